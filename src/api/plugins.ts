@@ -1,0 +1,68 @@
+import type { ConnectRecord } from './record.js';
+import type { Schema } from './schema.js';
+import type { Config, SettingsDefinition } from './settings.js';
+import type { SourceConnector } from './source.js';
+import type { Value } from './values.js';
+
+/** Null is a tombstone. The bytes are only valid until the next call of any encoder of the same converter. */
+export type Encoder = (value: Value) => Uint8Array | null;
+
+export interface Converter {
+  /** Compiles an encoder. The worker keeps it for as long as the schema lives. */
+  encoder(topic: string, schema: Schema | null): Encoder;
+}
+
+export interface ConverterPlugin {
+  readonly settings: SettingsDefinition;
+  create(config: Config, role: 'key' | 'value' | 'header'): Converter;
+}
+
+/** Null drops the record. */
+export type Transformation = (record: ConnectRecord) => ConnectRecord | null;
+
+export interface TransformationPlugin {
+  readonly settings: SettingsDefinition;
+  create(config: Config): Transformation;
+}
+
+export type Predicate = (record: ConnectRecord) => boolean;
+
+export interface PredicatePlugin {
+  readonly settings: SettingsDefinition;
+  create(config: Config): Predicate;
+}
+
+/** Resolves `${provider:path:key}`, where the path may be empty. Undefined leaves the placeholder as it is. */
+export type ConfigProvider = (path: string, key: string) => Promise<string | undefined>;
+
+export interface ConfigProviderPlugin {
+  readonly settings: SettingsDefinition;
+  create(config: Config): ConfigProvider;
+}
+
+export interface PluginsByKind {
+  source: SourceConnector;
+  transformation: TransformationPlugin;
+  predicate: PredicatePlugin;
+  converter: ConverterPlugin;
+  header_converter: ConverterPlugin;
+  config_provider: ConfigProviderPlugin;
+}
+
+export type PluginKind = keyof PluginsByKind;
+
+/** What the worker knows of a plugin without running its code. */
+export interface PluginOf<Kind extends PluginKind> {
+  readonly kind: Kind;
+  /** The Java class that it answers to. */
+  readonly className: string;
+  /** For a connector, the Java task class: a JVM worker loads it from the stored task configs. */
+  readonly taskClassName?: string;
+  readonly version: string;
+  load(): Promise<PluginsByKind[Kind]>;
+}
+
+export type PluginEntry = { [Kind in PluginKind]: PluginOf<Kind> }[PluginKind];
+
+/** The release of Kafka Connect that Penstock matches, and so the version of the plugins that ship with it. */
+export const KAFKA_VERSION = '4.4.0';

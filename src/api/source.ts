@@ -1,0 +1,67 @@
+import type { ConfigProblem } from './errors.js';
+import type { Logger } from './logger.js';
+import type { ConnectRecord } from './record.js';
+import type { Config, SettingsDefinition } from './settings.js';
+
+/** A source partition or offset: a flat map. An integer is a `bigint`; a `number` is stored as a float. */
+export type OffsetMap = Readonly<Record<string, string | boolean | bigint | number | null>>;
+
+export interface SourceOffset {
+  readonly partition: OffsetMap;
+  /** Null removes the partition's stored offset. */
+  readonly offset: OffsetMap | null;
+}
+
+/** A batch ends between source events. It may carry offsets and no records. */
+export interface SourceBatch {
+  readonly records: readonly ConnectRecord[];
+  /** Where to resume once these records, and all before them, are acknowledged. */
+  readonly offsets: readonly SourceOffset[];
+  /** Asks for the offsets to be stored before the next poll, instead of at the next flush interval. */
+  readonly storeNow?: boolean;
+}
+
+export interface ConnectorContext {
+  readonly connectorName: string;
+  readonly log: Logger;
+  /** Aborts when the work is no longer wanted. Every wait must end with it. */
+  readonly signal: AbortSignal;
+  /** The latest stored offset of one of this connector's partitions. */
+  storedOffset(partition: OffsetMap): Promise<OffsetMap | null>;
+}
+
+export interface SourceTaskContext extends ConnectorContext {
+  readonly taskId: number;
+  /** How many starts in a row have ended in a `RetriableError` before any record was polled. */
+  readonly retries: number;
+}
+
+export interface SourceTask {
+  /**
+   * Waits for the next batch; keep it to about a megabyte of source data. The worker polls again only when it has
+   * room, and not while paused. Once the context's signal aborts, a pending poll must settle promptly, and it may
+   * reject.
+   */
+  poll(): Promise<SourceBatch>;
+
+  /** These offsets are now stored in Kafka. May be called during a poll, and after the signal aborts. */
+  committed?(offsets: readonly SourceOffset[]): void | Promise<void>;
+
+  /** The last call. The signal has aborted only if the task was asked to stop, not if it failed or will retry. */
+  stop(): Promise<void>;
+}
+
+export interface SourceConnector {
+  readonly settings: SettingsDefinition;
+
+  /** Checks that go beyond single settings, which have already passed. It may connect, but changes nothing. */
+  validate?(config: Config, context: ConnectorContext): Promise<readonly ConfigProblem[]>;
+
+  taskConfigs(config: Config, maxTasks: number, context: ConnectorContext): Promise<readonly Config[]>;
+
+  /** A start that throws has released whatever it opened. */
+  startTask(config: Config, context: SourceTaskContext): Promise<SourceTask>;
+
+  /** Throws if offsets that a user wants to store, or remove, make no sense to this connector. */
+  checkOffsets?(config: Config, offsets: readonly SourceOffset[]): void;
+}

@@ -1,0 +1,77 @@
+import { setTimeout as delay } from 'node:timers/promises';
+
+/** Node fires a longer timer at once, while Java configs use the int64 maximum for "never". */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Rejects with the signal's reason if it aborts first. */
+export async function sleep(ms: number, signal: AbortSignal): Promise<void> {
+  try {
+    await delay(Math.min(ms, LONGEST_TIMER_MS), undefined, { signal });
+  } catch {
+    throw signal.reason;
+  }
+}
+
+/** Stops waiting when the signal aborts. The work itself goes on. */
+export function abortable<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const onAbort = (): void => reject(signal.reason);
+    if (signal.aborted) onAbort();
+    else signal.addEventListener('abort', onAbort, { once: true });
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', onAbort));
+  });
+}
+
+/**
+ * Runs `work` with a signal that aborts with the parent, or with `timedOut()` once the time is up. Unlike
+ * `AbortSignal.any`, it leaves nothing behind on a long-lived parent.
+ */
+export async function withTimeout<T>(
+  ms: number,
+  timedOut: () => Error,
+  work: (signal: AbortSignal) => Promise<T>,
+  parent?: AbortSignal,
+): Promise<T> {
+  parent?.throwIfAborted();
+  const controller = new AbortController();
+  const follow = (): void => controller.abort(parent?.reason);
+  const timer = setTimeout(() => controller.abort(timedOut()), Math.min(ms, LONGEST_TIMER_MS));
+  parent?.addEventListener('abort', follow, { once: true });
+  try {
+    return await abortable(work(controller.signal), controller.signal);
+  } finally {
+    clearTimeout(timer);
+    parent?.removeEventListener('abort', follow);
+  }
+}
+
+/** Lets code wait for a state that other code changes. Whoever changes it calls `notify`. */
+export class Condition {
+  private readonly waiters = new Set<() => void>();
+
+  notify(): void {
+    for (const check of this.waiters) check();
+  }
+
+  /** Resolves once `holds` is true. Rejects if it throws, or when the signal aborts. */
+  until(holds: () => boolean, signal?: AbortSignal): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const check = (): void => {
+        try {
+          if (!holds()) {
+            signal?.throwIfAborted();
+            return;
+          }
+          resolve();
+        } catch (error) {
+          reject(error);
+        }
+        this.waiters.delete(check);
+        signal?.removeEventListener('abort', check);
+      };
+      this.waiters.add(check);
+      signal?.addEventListener('abort', check);
+      check();
+    });
+  }
+}
