@@ -1,0 +1,10 @@
+export { type Exit, run } from './child.js';
+export { DEBEZIUM_VERSION, debeziumPluginPath, KAFKA_VERSION } from './jars.js';
+export { runJava, STOCK_BROKER_JVM, STOCK_CONNECT_JVM } from './java.js';
+export { type Kafka, startKafka } from './kafka.js';
+export { tempDirectory } from './leftovers.js';
+export { freePort } from './ports.js';
+export { type Postgres, startPostgres } from './postgres.js';
+export { type Properties, writeProperties } from './properties.js';
+export { type Reply, request } from './rest.js';
+export { startJvmWorker, startPenstock, type Worker, workerProperties } from './workers.js';

@@ -1,0 +1,71 @@
+import { createHash } from 'node:crypto';
+import { readdir, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { cached } from './cache.js';
+import { run } from './child.js';
+import { locate } from './install.js';
+import { CACHE_ROOT } from './paths.js';
+import { step } from './progress.js';
+import { JAVA, MAVEN } from './tools.js';
+
+export const KAFKA_VERSION = '4.4.0';
+export const DEBEZIUM_VERSION = '3.7.1.Final';
+const LOG4J_VERSION = '2.25.3';
+
+function pom(coordinates: readonly string[]): string {
+  const dependencies = coordinates.map((coordinate) => {
+    const [group, artifact, version] = coordinate.split(':');
+    return `<dependency><groupId>${group}</groupId><artifactId>${artifact}</artifactId><version>${version}</version></dependency>`;
+  });
+  return `<project><modelVersion>4.0.0</modelVersion>
+<groupId>penstock</groupId><artifactId>jars</artifactId><version>1</version>
+<dependencies>\n${dependencies.join('\n')}\n</dependencies></project>\n`;
+}
+
+async function download(name: string, coordinates: readonly string[], directory: string): Promise<void> {
+  const javaHome = /^\s*java\.home = (.*)$/m;
+  let settings = '';
+  await run(join(await locate(JAVA), 'java'), ['-XshowSettings:properties', '-version'], {
+    onOutput: (text) => (settings += text),
+  });
+  const maven = join(await locate(MAVEN), 'mvn');
+  await writeFile(join(directory, 'pom.xml'), pom(coordinates));
+  let files = 0;
+  await step(
+    `Fetching the jars of ${name} through Maven into ${CACHE_ROOT} (first run only)`,
+    () =>
+      run(maven, ['-B', 'dependency:copy-dependencies', '-DincludeScope=runtime', '-DoutputDirectory=lib'], {
+        cwd: directory,
+        env: { JAVA_HOME: javaHome.exec(settings)?.[1] },
+        onOutput: (text) => (files += text.split('Downloaded from').length - 1),
+      }),
+    () => `${files} files downloaded`,
+  );
+}
+
+/** A directory whose `lib` holds the artifacts and their dependencies, less the jars that match `leaveOut`. */
+function resolveJars(name: string, coordinates: readonly string[], leaveOut?: RegExp): Promise<string> {
+  const digest = createHash('sha256').update(`${coordinates} ${leaveOut}`).digest('hex').slice(0, 8);
+  return cached(CACHE_ROOT, `${name}-${digest}`, async (directory) => {
+    await download(name, coordinates, directory);
+    const lib = join(directory, 'lib');
+    for (const jar of await readdir(lib)) if (leaveOut?.test(jar)) await rm(join(lib, jar));
+  });
+}
+
+/** The broker, the tools and Connect. */
+export async function kafkaClassPath(): Promise<string> {
+  const kafka = ['kafka_2.13', 'kafka-tools', 'connect-runtime', 'connect-json', 'connect-transforms'];
+  const directory = await resolveJars(`kafka-${KAFKA_VERSION}`, [
+    ...kafka.map((artifact) => `org.apache.kafka:${artifact}:${KAFKA_VERSION}`),
+    ...['log4j-slf4j-impl', 'log4j-core'].map((artifact) => `org.apache.logging.log4j:${artifact}:${LOG4J_VERSION}`),
+  ]);
+  return join(directory, 'lib', '*');
+}
+
+/** A `plugin.path` with Debezium's Postgres source. */
+export function debeziumPluginPath(): Promise<string> {
+  const suppliedByWorker = /^(kafka-clients|connect-api|slf4j-api|jakarta\.ws\.rs-api)-/;
+  const coordinates = [`io.debezium:debezium-connector-postgres:${DEBEZIUM_VERSION}`];
+  return resolveJars(`debezium-${DEBEZIUM_VERSION}`, coordinates, suppliedByWorker);
+}

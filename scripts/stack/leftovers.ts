@@ -1,0 +1,53 @@
+import { spawn } from 'node:child_process';
+import { mkdtempSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import type { Socket } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { Leftovers } from './janitor.js';
+
+const groups = new Map<number, NodeJS.Signals>();
+const directories = new Set<string>();
+let janitor: Socket | undefined;
+
+function startJanitor(): Socket {
+  const script = fileURLToPath(new URL('janitor.js', import.meta.url));
+  const child = spawn(process.execPath, [script], { detached: true, stdio: ['pipe', 'ignore', 'ignore'] });
+  child.unref();
+  return (child.stdin as Socket).unref();
+}
+
+function tellJanitor(): void {
+  const leftovers: Leftovers = { groups: [...groups], directories: [...directories] };
+  janitor ??= startJanitor();
+  janitor.write(`${JSON.stringify(leftovers)}\n`);
+}
+
+/** The process group gets the signal when this process ends, unless the returned function was called before. */
+export function killAtExit(leader: number, signal: NodeJS.Signals): () => void {
+  groups.set(leader, signal);
+  tellJanitor();
+  return () => {
+    groups.delete(leader);
+    tellJanitor();
+  };
+}
+
+export interface TempDirectory {
+  readonly path: string;
+  remove(): Promise<void>;
+  keep(): void;
+}
+
+/** A new directory that is removed when this process ends, at the latest. */
+export function tempDirectory(name: string, parent: string = tmpdir()): TempDirectory {
+  const path = mkdtempSync(join(parent, `penstock-${name}-`));
+  directories.add(path);
+  tellJanitor();
+  const keep = (): void => {
+    directories.delete(path);
+    tellJanitor();
+  };
+  return { path, keep, remove: () => rm(path, { recursive: true, force: true, maxRetries: 5 }).then(keep) };
+}

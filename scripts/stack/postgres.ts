@@ -1,0 +1,122 @@
+import { chown, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Child, run } from './child.js';
+import { locate } from './install.js';
+import { tempDirectory } from './leftovers.js';
+import { freePort, LOOPBACK } from './ports.js';
+import type { Properties } from './properties.js';
+import { asPostgresUser, POSTGRES } from './tools.js';
+
+export interface PostgresOptions {
+  readonly settings?: Properties;
+  /** Lines that go before the rules that trust everyone, such as `host all alice 127.0.0.1/32 scram-sha-256`. */
+  readonly hba?: string | readonly string[];
+  /** Private files for the data directory, by name, such as `server.key`. */
+  readonly files?: Readonly<Record<string, string | Buffer>>;
+}
+
+export interface Postgres {
+  /** For the superuser `postgres`, who needs no password. */
+  readonly url: string;
+  readonly host: string;
+  readonly port: number;
+  /** Where psql and the other programs are. */
+  readonly binDirectory: string;
+  output(): string;
+  /** A fast shutdown that keeps the data. */
+  shutDown(): Promise<void>;
+  /** An immediate shutdown, after which the server has to recover. */
+  crash(): Promise<void>;
+  /** Brings the server back on its port. The settings override those it was first given. */
+  start(settings?: Properties): Promise<void>;
+  restart(settings?: Properties): Promise<void>;
+  /** Ends the server and removes the data. */
+  stop(): Promise<void>;
+}
+
+const DEFAULT_SETTINGS: Properties = {
+  listen_addresses: LOOPBACK,
+  unix_socket_directories: '',
+  wal_level: 'logical',
+  max_replication_slots: 100,
+  max_wal_senders: 100,
+  max_connections: 200,
+  fsync: 'off',
+  timezone: 'UTC',
+  lc_messages: 'C',
+};
+
+const TRUST_EVERYONE = [`host all all ${LOOPBACK}/32 trust`, `host replication all ${LOOPBACK}/32 trust`];
+
+/** Starts a new Postgres cluster on loopback, with logical replication. */
+export async function startPostgres(options: PostgresOptions = {}): Promise<Postgres> {
+  const binDirectory = await locate(POSTGRES);
+  const owner = await asPostgresUser();
+  const port = await freePort();
+  const directory = tempDirectory('postgres');
+  let child: Child | undefined;
+
+  async function handOver(path: string): Promise<void> {
+    if (owner.user) await chown(path, owner.user.uid, owner.user.gid);
+  }
+
+  async function initialize(): Promise<void> {
+    await handOver(directory.path);
+    const args = ['-D', directory.path, '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--locale=C', '--no-sync'];
+    await run(join(binDirectory, 'initdb'), args, owner);
+    const hba = `${[options.hba ?? [], TRUST_EVERYONE].flat().join('\n')}\n`;
+    for (const [name, content] of Object.entries({ 'pg_hba.conf': hba, ...options.files })) {
+      await writeFile(join(directory.path, name), content, { mode: 0o600 });
+      await handOver(join(directory.path, name));
+    }
+  }
+
+  async function start(overrides?: Properties): Promise<void> {
+    const settings = Object.entries<Properties[string]>({
+      ...DEFAULT_SETTINGS,
+      ...options.settings,
+      ...overrides,
+      port,
+    });
+    const args = settings.flatMap(([key, value]) => (value === undefined ? [] : ['-c', `${key}=${value}`]));
+    // SIGKILL would leave the backends and the shared memory behind.
+    const server = new Child('Postgres', join(binDirectory, 'postgres'), ['-D', directory.path, ...args], {
+      ...owner,
+      env: { LC_ALL: 'C' },
+      stopSignal: 'SIGINT',
+      killSignal: 'SIGQUIT',
+    });
+    child = server;
+    await server.ready(() => server.output().includes('ready to accept'));
+  }
+
+  async function shutDown(): Promise<void> {
+    await child?.stop();
+  }
+
+  async function crash(): Promise<void> {
+    await child?.kill();
+  }
+
+  const stop = (): Promise<void> => crash().then(directory.remove);
+
+  try {
+    await initialize();
+    await start();
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return {
+    url: `postgres://postgres@${LOOPBACK}:${port}`,
+    host: LOOPBACK,
+    port,
+    binDirectory,
+    output: () => child?.output() ?? '',
+    shutDown,
+    crash,
+    start,
+    restart: (settings) => shutDown().then(() => start(settings)),
+    stop,
+  };
+}
