@@ -1,4 +1,5 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { mkdtempSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import type { Socket } from 'node:net';
@@ -9,19 +10,30 @@ import type { Leftovers } from './janitor.js';
 
 const groups = new Map<number, NodeJS.Signals>();
 const directories = new Set<string>();
-let janitor: Socket | undefined;
+let janitor: ChildProcess | undefined;
 
-function startJanitor(): Socket {
+function startJanitor(): ChildProcess {
   const script = fileURLToPath(new URL('janitor.js', import.meta.url));
   const child = spawn(process.execPath, [script], { detached: true, stdio: ['pipe', 'ignore', 'ignore'] });
   child.unref();
-  return (child.stdin as Socket).unref();
+  (child.stdin as Socket).unref();
+  return child;
 }
 
 function tellJanitor(): void {
   const leftovers: Leftovers = { groups: [...groups], directories: [...directories] };
   janitor ??= startJanitor();
-  janitor.write(`${JSON.stringify(leftovers)}\n`);
+  janitor.stdin?.write(`${JSON.stringify(leftovers)}\n`);
+}
+
+/** Does now what would otherwise happen just after this process ends. */
+export async function removeLeftovers(): Promise<void> {
+  const dismissed = janitor;
+  if (!dismissed) return;
+  janitor = undefined;
+  dismissed.ref();
+  dismissed.stdin?.end();
+  await once(dismissed, 'exit');
 }
 
 /** The process group gets the signal when this process ends, unless the returned function was called before. */
