@@ -1,4 +1,5 @@
 export * from './errors.js';
+export * from './java/index.js';
 export * from './logger.js';
 export * from './plugins.js';
 export * from './record.js';
