@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { readdir, rm, writeFile } from 'node:fs/promises';
+import { access, constants, readdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { cached } from './cache.js';
 import { run } from './child.js';
@@ -22,21 +22,31 @@ function pom(coordinates: readonly string[]): string {
 <dependencies>\n${dependencies.join('\n')}\n</dependencies></project>\n`;
 }
 
-async function download(name: string, coordinates: readonly string[], directory: string): Promise<void> {
-  const javaHome = /^\s*java\.home = (.*)$/m;
+/** Where our Java is, for Maven to use too, and what it takes for the user's home, which need not be $HOME. */
+async function javaHomes(): Promise<{ java: string | undefined; user: string | undefined }> {
   let settings = '';
   await run(join(await locate(JAVA), 'java'), ['-XshowSettings:properties', '-version'], {
     onOutput: (text) => (settings += text),
   });
+  return { java: /^\s*java\.home = (.*)$/m.exec(settings)?.[1], user: /^\s*user\.home = (.*)$/m.exec(settings)?.[1] };
+}
+
+async function download(name: string, coordinates: readonly string[], directory: string): Promise<void> {
+  const homes = await javaHomes();
   const maven = join(await locate(MAVEN), 'mvn');
+  const repository = await access(homes.user ?? '', constants.W_OK).then(
+    () => [],
+    () => [`-Dmaven.repo.local=${join(CACHE_ROOT, 'maven-repository')}`],
+  );
+  const args = ['-B', ...repository, 'dependency:copy-dependencies', '-DincludeScope=runtime', '-DoutputDirectory=lib'];
   await writeFile(join(directory, 'pom.xml'), pom(coordinates));
   let files = 0;
   await step(
     `Fetching the jars of ${name} through Maven into ${CACHE_ROOT} (first run only)`,
     () =>
-      run(maven, ['-B', 'dependency:copy-dependencies', '-DincludeScope=runtime', '-DoutputDirectory=lib'], {
+      run(maven, args, {
         cwd: directory,
-        env: { JAVA_HOME: javaHome.exec(settings)?.[1] },
+        env: { JAVA_HOME: homes.java },
         onOutput: (text) => (files += text.split('Downloaded from').length - 1),
       }),
     () => `${files} files downloaded`,
