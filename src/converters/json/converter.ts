@@ -1,0 +1,91 @@
+import { type Converter, type ConverterPlugin, type Encoder, type Schema, Settings, setting } from '../../api/index.js';
+import type { Literal } from '../output.js';
+import { writeSchema } from './schema-text.js';
+import { writeSchemaless } from './schemaless.js';
+import { JsonWriter } from './writer.js';
+
+const CLOSING_BRACE = 0x7d;
+
+const settings = new Settings({
+  'schemas.enable': setting.boolean({
+    default: true,
+    importance: 'HIGH',
+    group: 'Schemas',
+    displayName: 'Enable Schemas',
+    doc: 'Wraps each message as `{"schema":…,"payload":…}`. When false, only the payload is written.',
+  }),
+  'schemas.cache.size': setting.int({
+    default: 1000,
+    importance: 'HIGH',
+    group: 'Schemas',
+    displayName: 'Schema Cache Size',
+    doc: 'Has no effect: Penstock keeps the text of a schema for as long as the schema is in use.',
+  }),
+  'schema.content': setting.string({
+    default: null,
+    importance: 'HIGH',
+    group: 'Schemas',
+    displayName: 'Schema Content',
+    doc: 'A schema for reading messages that carry none. It has no effect on what is written.',
+  }),
+  'decimal.format': setting.choice(['BASE64', 'NUMERIC'], {
+    default: 'BASE64',
+    importance: 'LOW',
+    group: 'Serialization',
+    displayName: 'Decimal Format',
+    doc: 'Writes a Decimal as the Base64 of its unscaled value, or as a JSON number that keeps its scale.',
+  }),
+  'replace.null.with.default': setting.boolean({
+    default: true,
+    importance: 'LOW',
+    group: 'Serialization',
+    displayName: 'Replace null with default',
+    doc: "Writes the schema's default, where there is one, in place of a null, even for an optional field.",
+  }),
+});
+
+class JsonConverter implements Converter {
+  constructor(
+    private readonly writer: JsonWriter,
+    private readonly withSchemas: boolean,
+  ) {}
+
+  encoder(_topic: string, schema: Schema | null): Encoder {
+    const { writer } = this;
+    const { out } = writer;
+    const shape = schema && writer.shapeOf(schema);
+    const opening = this.withSchemas ? this.envelopeOpening(schema) : null;
+    return (value) => {
+      if (shape === null && value === null) return null;
+      out.position = 0;
+      if (opening !== null) out.literal(opening);
+      if (shape === null) writeSchemaless(out, value);
+      else writer.write(shape, value);
+      if (opening !== null) out.byte(CLOSING_BRACE);
+      return out.finish();
+    };
+  }
+
+  private envelopeOpening(schema: Schema | null): Literal {
+    const { out } = this.writer;
+    // The last value may still be in use, so this is written after it.
+    const start = out.position;
+    out.ascii('{"schema":');
+    if (schema) writeSchema(this.writer, schema);
+    else out.ascii('null');
+    out.ascii(',"payload":');
+    return out.cut(start);
+  }
+}
+
+export const jsonConverter: ConverterPlugin = {
+  settings,
+  create(config) {
+    const values = settings.read(config);
+    const writer = new JsonWriter({
+      numericDecimals: values['decimal.format'] === 'NUMERIC',
+      replaceNullWithDefault: values['replace.null.with.default'],
+    });
+    return new JsonConverter(writer, values['schemas.enable']);
+  },
+};

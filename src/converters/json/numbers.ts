@@ -1,0 +1,76 @@
+import { formatJavaDouble, formatJavaFloat } from '../../api/index.js';
+import type { Output } from '../output.js';
+
+const ZERO = 0x30;
+const NINE = 0x39;
+const MINUS = 0x2d;
+const POINT = 0x2e;
+const BILLION = 1_000_000_000;
+const LONGEST_SAFE_INTEGER = 17;
+/** With more digits before the point, Java uses an exponent. */
+const MOST_PLAIN_DIGITS = 7;
+
+function digitCount(value: number): number {
+  if (value < 10_000) return value < 100 ? (value < 10 ? 1 : 2) : value < 1000 ? 3 : 4;
+  if (value < 1_000_000) return value < 100_000 ? 5 : 6;
+  return value < 100_000_000 ? (value < 10_000_000 ? 7 : 8) : 9;
+}
+
+/** Writes a value below a billion as exactly `count` digits, in 32-bit arithmetic, and returns the end. */
+function writeDigits(bytes: Buffer, start: number, value: number, count: number): number {
+  let rest = value | 0;
+  let at = start + count;
+  for (; at - start >= 2; at -= 2) {
+    const hundreds = (rest / 100) | 0;
+    const pair = rest - hundreds * 100;
+    const tens = (pair * 103) >> 10;
+    bytes[at - 2] = ZERO + tens;
+    bytes[at - 1] = ZERO + pair - tens * 10;
+    rest = hundreds;
+  }
+  if (at > start) bytes[start] = ZERO + rest;
+  return start + count;
+}
+
+export function writeSafeInteger(out: Output, value: number): void {
+  const bytes = out.reserve(LONGEST_SAFE_INTEGER);
+  let at = out.position;
+  if (value < 0) bytes[at++] = MINUS;
+  const size = Math.abs(value);
+  const billions = (size / BILLION) | 0;
+  const rest = (size - billions * BILLION) | 0;
+  if (billions > 0) at = writeDigits(bytes, at, billions, digitCount(billions));
+  out.position = writeDigits(bytes, at, rest, billions > 0 ? 9 : digitCount(rest));
+}
+
+/** JSON has no NaN or infinity, so Jackson quotes them. */
+export function writeFloat(out: Output, value: number, bits: 32 | 64): void {
+  const float = bits === 32 ? Math.fround(value) : value;
+  if (Number.isFinite(float)) out.ascii(bits === 32 ? formatJavaFloat(float) : formatJavaDouble(float));
+  else out.ascii(`"${float}"`);
+}
+
+/** Takes a float's shortest text, and copies it where that is also Java's. */
+export function writeFloatText(out: Output, source: Buffer, start: number, end: number, bits: 32 | 64): void {
+  const first = source[start] === MINUS ? start + 1 : start;
+  const point = endOfDigits(source, first, end);
+  const isWhole = point === end;
+  const isPlain = isWhole || (source[point] === POINT && endOfDigits(source, point + 1, end) === end);
+  if (isPlain && point - first <= MOST_PLAIN_DIGITS && (isWhole || !isSmall(source, first, bits))) {
+    out.copy(source, start, end);
+    if (isWhole) out.ascii('.0');
+  } else {
+    writeFloat(out, Number(source.toString('latin1', start, end)), bits);
+  }
+}
+
+function endOfDigits(source: Buffer, start: number, end: number): number {
+  let at = start;
+  while (at < end && (source[at] as number) >= ZERO && (source[at] as number) <= NINE) at++;
+  return at;
+}
+
+/** Below 0.01 for a double and 0.1 for a float, Java's digits are not always the shortest. */
+function isSmall(source: Buffer, first: number, bits: 32 | 64): boolean {
+  return source[first] === ZERO && source[first + 2] === ZERO && (bits === 32 || source[first + 3] === ZERO);
+}

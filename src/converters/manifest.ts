@@ -1,0 +1,22 @@
+import { type ConverterPlugin, KAFKA_VERSION, type PluginEntry } from '../api/plugins.js';
+
+function entries(
+  kinds: readonly ('converter' | 'header_converter')[],
+  name: string,
+  load: () => Promise<ConverterPlugin>,
+): PluginEntry[] {
+  return kinds.map((kind) => ({ kind, className: `org.apache.kafka.connect.${name}`, version: KAFKA_VERSION, load }));
+}
+
+const BOTH = ['converter', 'header_converter'] as const;
+
+export const plugins: readonly PluginEntry[] = [
+  ...entries(BOTH, 'converters.ByteArrayConverter', async () => (await import('./byte-array.js')).byteArrayConverter),
+  ...entries(BOTH, 'json.JsonConverter', async () => (await import('./json/converter.js')).jsonConverter),
+  ...entries(BOTH, 'storage.StringConverter', async () => (await import('./string.js')).stringConverter),
+  ...entries(
+    ['header_converter'],
+    'storage.SimpleHeaderConverter',
+    async () => (await import('./simple-header.js')).simpleHeaderConverter,
+  ),
+];

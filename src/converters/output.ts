@@ -1,0 +1,110 @@
+import { constants } from 'node:buffer';
+import { DataError } from '../api/index.js';
+
+const FIRST_CAPACITY = 8 * 1024;
+/** A buffer that has grown past this is given up at the first value that does not need it. */
+const KEPT_CAPACITY = 1024 * 1024;
+const LARGEST_CAPACITY = Math.min(constants.MAX_LENGTH, 2 ** 31 - 1);
+const WORD_BYTES = 8;
+/** Up to this length, storing words is quicker than a call of `set`. */
+const LONGEST_IN_WORDS = 64;
+const NO_BYTES = new Uint8Array(0);
+
+/** A run of JSON text that is encoded once and written often. */
+export class Literal {
+  readonly length: number;
+  /** Doubles carry any UTF-8 unchanged: the bytes of a NaN are not valid in it. */
+  readonly words: number[] = [];
+  readonly bytes: Uint8Array = NO_BYTES;
+
+  constructor(text: Uint8Array) {
+    this.length = text.length;
+    if (text.length > LONGEST_IN_WORDS) {
+      this.bytes = new Uint8Array(text);
+      return;
+    }
+    wordScratch.fill(0).set(text);
+    for (let at = 0; at < text.length; at += WORD_BYTES) this.words.push(wordScratch.readDoubleLE(at));
+  }
+}
+
+const wordScratch = Buffer.alloc(LONGEST_IN_WORDS);
+
+/** One growable buffer, reused for every value of a converter. */
+export class Output {
+  bytes: Buffer = Buffer.allocUnsafeSlow(FIRST_CAPACITY);
+  position = 0;
+  private memory = this.bytes.buffer;
+  private view = new DataView(this.memory);
+  private capacity = FIRST_CAPACITY;
+
+  /** The value written since `position` was set to 0. */
+  finish(): Uint8Array {
+    if (this.capacity > KEPT_CAPACITY && this.position * 4 < this.capacity) {
+      this.resize(Math.max(this.position, FIRST_CAPACITY));
+    }
+    return new Uint8Array(this.memory, 0, this.position);
+  }
+
+  /** Makes room for `count` more bytes, and returns the buffer, which may be a new one. */
+  reserve(count: number): Buffer {
+    if (this.position + count > this.capacity) this.grow(this.position + count);
+    return this.bytes;
+  }
+
+  byte(value: number): void {
+    this.reserve(1)[this.position++] = value;
+  }
+
+  ascii(text: string): void {
+    const bytes = this.reserve(text.length);
+    let at = this.position;
+    for (let index = 0; index < text.length; index++) bytes[at++] = text.charCodeAt(index);
+    this.position = at;
+  }
+
+  /** The text as UTF-8. */
+  text(text: string): void {
+    const bytes = this.reserve(text.length * 3 > KEPT_CAPACITY ? Buffer.byteLength(text) : text.length * 3);
+    this.position += bytes.write(text, this.position);
+  }
+
+  /** For a few bytes, which a loop copies quicker than a call does. */
+  copy(source: Uint8Array, start: number, end: number): void {
+    const bytes = this.reserve(end - start);
+    let at = this.position;
+    for (let index = start; index < end; index++) bytes[at++] = source[index] as number;
+    this.position = at;
+  }
+
+  literal({ length, words, bytes }: Literal): void {
+    const target = this.reserve(length + WORD_BYTES);
+    const { position, view } = this;
+    if (length > LONGEST_IN_WORDS) target.set(bytes, position);
+    for (let index = 0; index < words.length; index++) {
+      view.setFloat64(position + index * WORD_BYTES, words[index] as number, true);
+    }
+    this.position = position + length;
+  }
+
+  /** Takes back what was written from `start` on. */
+  cut(start: number): Literal {
+    const literal = new Literal(this.bytes.subarray(start, this.position));
+    this.position = start;
+    return literal;
+  }
+
+  private grow(needed: number): void {
+    if (needed > LARGEST_CAPACITY) throw new DataError('The converted value is over 2 GB, which Kafka cannot hold');
+    this.resize(Math.min(Math.max(needed + FIRST_CAPACITY, Math.ceil(this.capacity * 1.5)), LARGEST_CAPACITY));
+  }
+
+  private resize(capacity: number): void {
+    const bytes = Buffer.allocUnsafeSlow(capacity);
+    this.bytes.copy(bytes, 0, 0, this.position);
+    this.bytes = bytes;
+    this.memory = bytes.buffer;
+    this.view = new DataView(this.memory);
+    this.capacity = capacity;
+  }
+}

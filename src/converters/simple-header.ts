@@ -1,0 +1,25 @@
+import { type ConverterPlugin, formatConnectDate, Settings } from '../api/index.js';
+import { utf8 } from './charsets.js';
+import { embeddedTextOf, type TextForm, textOf } from './text-form.js';
+
+/** Like JSON, but only quotes and backslashes are escaped, dates are bare, and any value can be a key. */
+const HEADER_TEXT: TextForm = {
+  date: formatConnectDate,
+  embedded: (text) => `"${text.replace(/["\\]/g, '\\$&')}"`,
+  separator: ',',
+  assignment: ':',
+  struct(struct) {
+    const members = struct.schema.fields.map(({ name, schema }, index) => {
+      const value = struct.at(index) ?? schema.defaultValue ?? null;
+      return `${HEADER_TEXT.embedded(name)}:${embeddedTextOf(HEADER_TEXT, schema, value)}`;
+    });
+    return `{${members.join(',')}}`;
+  },
+};
+
+export const simpleHeaderConverter: ConverterPlugin = {
+  settings: new Settings({}),
+  create: () => ({
+    encoder: (_topic, schema) => (value) => (value === null ? null : utf8(textOf(HEADER_TEXT, schema, value))),
+  }),
+};

@@ -1,0 +1,40 @@
+import { type ConverterPlugin, formatJavaDate, Settings, setting } from '../api/index.js';
+import { charsetNamed } from './charsets.js';
+import { type TextForm, textOf } from './text-form.js';
+
+const settings = new Settings({
+  'converter.encoding': setting
+    .string({
+      default: 'UTF-8',
+      importance: 'HIGH',
+      displayName: 'Encoding',
+      doc: 'The character set to write: UTF-8, ISO-8859-1, US-ASCII, UTF-16, UTF-16BE or UTF-16LE.',
+    })
+    .map(charsetNamed),
+});
+
+/** Java's `toString`, except that bytes are Base64: Java prints the address of the array, which loses them. */
+const TO_STRING: TextForm = {
+  date: formatJavaDate,
+  embedded: (text) => text,
+  separator: ', ',
+  assignment: '=',
+  struct(struct) {
+    const members: string[] = [];
+    for (const [index, { name, schema }] of struct.schema.fields.entries()) {
+      const value = struct.at(index);
+      if (value !== null) members.push(`${name}=${textOf(TO_STRING, schema, value)}`);
+    }
+    return `Struct{${members.join(',')}}`;
+  },
+};
+
+export const stringConverter: ConverterPlugin = {
+  settings,
+  create(config) {
+    const encode = settings.read(config)['converter.encoding'];
+    return {
+      encoder: (_topic, schema) => (value) => (value === null ? null : encode(textOf(TO_STRING, schema, value))),
+    };
+  },
+};
