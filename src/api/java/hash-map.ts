@@ -13,9 +13,9 @@ function spreadHash(key: string): number {
  * The order in which a `new HashMap<>()` lists these keys, once they were put in this order. It may differ within a
  * bucket that Java has turned into a tree, which takes nine colliding keys in a table of 64 or more.
  */
-export function javaHashMapOrder(keys: readonly string[]): string[] {
+export function javaHashMapOrder(keys: readonly string[], initialCapacity = FIRST_CAPACITY): string[] {
   const entries = [...new Set(keys)].map((key) => ({ key, hash: spreadHash(key) }));
-  let capacity = FIRST_CAPACITY;
+  let capacity = 2 ** Math.ceil(Math.log2(initialCapacity));
   const bucketOf = ({ hash }: { hash: number }): number => hash & (capacity - 1);
   for (const [index, entry] of entries.entries()) {
     // A small table grows instead of keeping a long chain.

@@ -51,7 +51,7 @@ export function unreliableGroups(tree: RegexNode): Set<number> {
     if (node.kind === 'look') return groupsIn(node);
     if (node.kind !== 'repeat') return [];
     // Whether such a round is tried first also decides what is left for the groups around it.
-    if (canBeEmpty(node.body) && prefersEmpty(node.body)) return groupsIn(tree);
+    if (canBeEmpty(node.body) && prefersEmpty(node.body)) return [0, ...groupsIn(tree)];
     if (node.max <= 1) return [];
     const outermost = node.body.kind === 'capture' && !canBeEmpty(node.body) ? node.body.group : null;
     return groupsIn(node).filter((group) => group !== outermost);

@@ -2,16 +2,19 @@ import { type RegexNode, RegexParser, type Repeat } from './regex-parser.js';
 import { canBeEmpty, certainGroups, descendants, groupsIn, unreliableGroups } from './regex-tree.js';
 
 export interface JavaPattern {
-  readonly regex: RegExp;
+  /** As `matches()`. */
+  readonly whole: RegExp;
+  /** As `lookingAt()`. */
+  readonly start: RegExp;
   readonly groupCount: number;
   readonly groupNames: ReadonlyMap<string, number>;
-  /** Groups that may capture other text than in Java, such as an optional one inside a repetition. */
+  /** Groups that may capture other text than in Java, such as an optional one inside a repetition. 0 is all of `start`. */
   readonly unreliableGroups: ReadonlySet<number>;
 }
 
 /** Matches the whole string, as Java's `matches()` does. Throws rather than match differently. */
 export function javaRegex(source: string, options: { ignoreCase?: boolean } = {}): RegExp {
-  return javaPattern(source, options).regex;
+  return javaPattern(source, options).whole;
 }
 
 /** `javaRegex`, with what a reader of its groups needs to know. */
@@ -19,8 +22,14 @@ export function javaPattern(source: string, options: { ignoreCase?: boolean } = 
   const parser = new RegexParser(source, options.ignoreCase ?? false);
   const tree = parser.parse();
   const unreliable = unreliableGroups(tree);
-  const regex = new RegExp(`^${new RegexWriter(parser, unreliable).write(tree, [])}$`, 'u');
-  return { regex, groupCount: parser.groupCount, groupNames: parser.groupNames, unreliableGroups: unreliable };
+  const pattern = new RegexWriter(parser, unreliable).write(tree, []);
+  return {
+    whole: new RegExp(`^${pattern}$`, 'u'),
+    start: new RegExp(`^${pattern}`, 'u'),
+    groupCount: parser.groupCount,
+    groupNames: parser.groupNames,
+    unreliableGroups: unreliable,
+  };
 }
 
 /** Splits as Debezium does: at every comma that has no backslash before it, even inside braces or brackets. */

@@ -1,4 +1,4 @@
-import { formatJavaDouble, formatJavaFloat } from '../../api/index.js';
+import { formatJavaDouble, formatJavaFloat, parseFloat32 } from '../../api/index.js';
 import type { Output } from '../output.js';
 
 const ZERO = 0x30;
@@ -60,7 +60,8 @@ export function writeFloatText(out: Output, source: Buffer, start: number, end: 
     out.copy(source, start, end);
     if (isWhole) out.ascii('.0');
   } else {
-    writeFloat(out, Number(source.toString('latin1', start, end)), bits);
+    const text = source.toString('latin1', start, end);
+    writeFloat(out, bits === 32 ? parseFloat32(text) : Number(text), bits);
   }
 }
 

@@ -1,0 +1,20 @@
+import type { SourceConnector } from 'penstock/api';
+import { checkOffsets, partitionOf, positionOf } from './offsets.js';
+import { settings } from './settings.js';
+import { FileTask } from './task.js';
+
+export const fileSource: SourceConnector = {
+  settings,
+
+  async taskConfigs(config) {
+    return [config];
+  },
+
+  async startTask(config, context) {
+    const values = settings.read(config);
+    const stored = await context.storedOffset(partitionOf(values.file));
+    return new FileTask(values, context, stored ? positionOf(stored) : 0);
+  },
+
+  checkOffsets: (_config, offsets) => checkOffsets(offsets),
+};

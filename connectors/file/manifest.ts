@@ -1,0 +1,11 @@
+import { KAFKA_VERSION, type PluginEntry } from 'penstock/api';
+
+export const plugins: readonly PluginEntry[] = [
+  {
+    kind: 'source',
+    className: 'org.apache.kafka.connect.file.FileStreamSourceConnector',
+    taskClassName: 'org.apache.kafka.connect.file.FileStreamSourceTask',
+    version: KAFKA_VERSION,
+    load: async () => (await import('./connector.js')).fileSource,
+  },
+];

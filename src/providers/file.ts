@@ -1,0 +1,23 @@
+import { type Config, type ConfigProviderPlugin, ConnectError, messageOf, parseProperties } from '../api/index.js';
+import { pathSettings, readAllowedFile } from './allowed-paths.js';
+
+function parse(path: string, bytes: Uint8Array): Config {
+  try {
+    return parseProperties(bytes);
+  } catch (error) {
+    throw new ConnectError(`Could not read properties from file ${path}: ${messageOf(error)}`);
+  }
+}
+
+/** `${file:/path/to.properties:key}` */
+export const fileProvider: ConfigProviderPlugin = {
+  settings: pathSettings,
+  create(config) {
+    const roots = pathSettings.read(config)['allowed.paths'];
+    return async (path, key) => {
+      if (path === '') return undefined;
+      const properties = parse(path, await readAllowedFile(path, roots));
+      return Object.hasOwn(properties, key) ? properties[key] : undefined;
+    };
+  },
+};

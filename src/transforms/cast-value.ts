@@ -1,0 +1,86 @@
+import {
+  DataError,
+  Decimal,
+  Float,
+  formatConnectDate,
+  formatJavaNumber,
+  isNumeric,
+  javaDateMillis,
+  type Numeric,
+  parseFloat32,
+  type Schema,
+  type Value,
+} from '../api/index.js';
+
+export const CAST_TYPES = ['int8', 'int16', 'int32', 'int64', 'float32', 'float64', 'boolean', 'string'] as const;
+export type CastType = (typeof CAST_TYPES)[number];
+
+type Scalar = Numeric | boolean | string;
+
+const INTEGER_BITS = { int8: 8, int16: 16, int32: 32, int64: 64 } as const;
+const FLOAT_TEXT = /^[\0- ]*(?:([+-]?(?:NaN|Infinity))|([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)[fFdD]?)[\0- ]*$/;
+
+/** Converts as Java's casts and parsers do. `schema` is that of the value as it is. */
+export function castValue(schema: Schema | null, value: Value, type: CastType): Value {
+  if (value === null) return null;
+  if (value instanceof Uint8Array) {
+    if (type === 'string') return Buffer.from(value.buffer, value.byteOffset, value.length).toString('base64');
+    throw new DataError('bytes can only be cast to string');
+  }
+  if (typeof value === 'object' && !(value instanceof Float) && !(value instanceof Decimal && schema)) {
+    throw new DataError('only numbers, booleans, strings and bytes can be cast');
+  }
+  if (type === 'string') return toText(schema, value);
+  const scalar = typeof value === 'number' && isFloat(schema, value) ? new Float(value, 64) : value;
+  if (type === 'boolean')
+    return typeof scalar === 'string' ? scalar.toLowerCase() === 'true' : toInteger(scalar, 64) !== 0n;
+  if (type === 'float32' || type === 'float64') {
+    const bits = type === 'float32' ? 32 : 64;
+    return schema ? toFloat(scalar, bits) : new Float(toFloat(scalar, bits), bits);
+  }
+  const integer = toInteger(scalar, INTEGER_BITS[type]);
+  return type === 'int64' ? integer : Number(integer);
+}
+
+function isFloat(schema: Schema | null, value: number): boolean {
+  if (schema?.type === 'float32' || schema?.type === 'float64') return true;
+  return !Number.isInteger(value) || Math.abs(value) >= 2 ** 63;
+}
+
+function toText(schema: Schema | null, value: Scalar): string {
+  if (!isNumeric(value)) return String(value);
+  const millis = typeof value === 'object' ? null : javaDateMillis(schema, value);
+  return millis === null ? formatJavaNumber(value, schema) : formatConnectDate(millis);
+}
+
+function toInteger(value: Scalar, bits: number): bigint {
+  if (typeof value === 'string') {
+    const parsed = /^[+-]?\d+$/.test(value) ? BigInt(value) : null;
+    if (parsed !== null && BigInt.asIntN(bits, parsed) === parsed) return parsed;
+    throw new DataError('the text is not a whole number in the range of that type');
+  }
+  // Java clamps a float to an int or a long, and only then wraps it into a smaller type.
+  if (value instanceof Float) return BigInt.asIntN(bits, clamp(value.value, Math.max(bits, 32)));
+  if (!(value instanceof Decimal)) return BigInt.asIntN(bits, BigInt(value));
+  const power = 10n ** BigInt(Math.abs(value.scale));
+  return BigInt.asIntN(bits, value.scale < 0 ? value.unscaled * power : value.unscaled / power);
+}
+
+function clamp(value: number, bits: number): bigint {
+  if (Number.isNaN(value)) return 0n;
+  const limit = 2 ** (bits - 1);
+  return value >= limit ? BigInt(limit) - 1n : BigInt(Math.trunc(Math.max(value, -limit)));
+}
+
+function toFloat(value: Scalar, bits: 32 | 64): number {
+  const parse = bits === 32 ? parseFloat32 : Number;
+  if (typeof value === 'bigint') return parse(String(value));
+  if (value instanceof Decimal) return parse(`${value.unscaled}e${-value.scale}`);
+  if (typeof value === 'string') {
+    const [, special, finite = special] = FLOAT_TEXT.exec(value) ?? [];
+    if (finite === undefined) throw new DataError('the text is not a decimal number');
+    return parse(finite);
+  }
+  const number = value instanceof Float ? value.value : Number(value);
+  return bits === 32 ? Math.fround(number) : number;
+}

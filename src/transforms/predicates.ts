@@ -1,0 +1,39 @@
+import { ConnectError, javaRegex, type PredicatePlugin, Settings, setting } from '../api/index.js';
+import { perTopic } from './per-topic.js';
+
+function nonEmpty(text: string): string {
+  if (text === '') throw new ConnectError('String must be non-empty');
+  return text;
+}
+
+export const recordIsTombstone: PredicatePlugin = {
+  settings: new Settings({}),
+  create: () => (record) => record.value === null,
+};
+
+const topicSettings = new Settings({
+  pattern: setting
+    .string({ importance: 'MEDIUM', doc: "A Java regular expression that all of the record's topic must match." })
+    .map((source) => javaRegex(nonEmpty(source))),
+});
+
+export const topicNameMatches: PredicatePlugin = {
+  settings: topicSettings,
+  create(config) {
+    const { pattern } = topicSettings.read(config);
+    const matches = perTopic((topic) => pattern.test(topic));
+    return (record) => matches(record.topic);
+  },
+};
+
+const headerSettings = new Settings({
+  name: setting.string({ importance: 'MEDIUM', doc: 'The key of a header that the record must have.' }).map(nonEmpty),
+});
+
+export const hasHeaderKey: PredicatePlugin = {
+  settings: headerSettings,
+  create(config) {
+    const { name } = headerSettings.read(config);
+    return (record) => record.headers.some((header) => header.key === name);
+  },
+};

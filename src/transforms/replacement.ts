@@ -1,0 +1,35 @@
+import { ConnectError, type JavaPattern } from '../api/index.js';
+
+const TOKEN = /\\(.?)|\$(?:\{([^}]*)\}|(\d*))|[^\\$]+/gs;
+
+/** Java's replacement syntax as literal texts and group numbers: `$1`, `${name}`, and a backslash to quote. */
+export function parseReplacement(replacement: string, pattern: JavaPattern): (string | number)[] {
+  const parts = [...replacement.matchAll(TOKEN)].flatMap(([text, quoted, name, digits]) => {
+    if (quoted === '') throw new ConnectError('A backslash at the end quotes nothing. Write \\\\ for a backslash');
+    if (name !== undefined) return [namedGroup(name, pattern)];
+    return digits === undefined ? [quoted ?? text] : numberedGroup(digits, pattern);
+  });
+  if ([0, ...parts].some((part) => typeof part === 'number' && pattern.unreliableGroups.has(part))) {
+    throw new ConnectError(
+      'Penstock may capture other text than Java for a group inside a repetition or a lookahead, or where a ' +
+        'repetition can match nothing. Put the group around the whole repetition, and let each round match something',
+    );
+  }
+  return parts;
+}
+
+function namedGroup(name: string, { groupNames }: JavaPattern): number {
+  const group = groupNames.get(name);
+  if (group === undefined) throw new ConnectError(`The regex has no group named ${name}`);
+  return group;
+}
+
+/** The number takes as many digits as still name a group; the rest are text. */
+function numberedGroup(digits: string, { groupCount }: JavaPattern): (string | number)[] {
+  if (digits === '') throw new ConnectError('A $ must be followed by a group number or {name}. Write \\$ for the sign');
+  let length = 1;
+  while (length < digits.length && Number(digits.slice(0, length + 1)) <= groupCount) length++;
+  const group = Number(digits.slice(0, length));
+  if (group > groupCount) throw new ConnectError(`The regex has no group ${group}`);
+  return [group, digits.slice(length)];
+}
