@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { access, constants, readdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { messageOf } from '../../src/api/index.js';
 import { cached } from './cache.js';
 import { run } from './child.js';
 import { locate } from './install.js';
@@ -31,6 +32,14 @@ async function javaHomes(): Promise<{ java: string | undefined; user: string | u
   return { java: /^\s*java\.home = (.*)$/m.exec(settings)?.[1], user: /^\s*user\.home = (.*)$/m.exec(settings)?.[1] };
 }
 
+function explain(error: unknown): Error {
+  const remedy = messageOf(error).includes('PKIX')
+    ? "This Java does not trust the repository's certificate, as happens behind a proxy. Name a trust store that does, " +
+      'such as MAVEN_OPTS=-Djavax.net.ssl.trustStore=/etc/ssl/certs/java/cacerts'
+    : 'Check the network, and any mirror or proxy in ~/.m2/settings.xml.';
+  return new Error(`${messageOf(error)}\n\nMaven could not fetch the jars. ${remedy}`);
+}
+
 async function download(name: string, coordinates: readonly string[], directory: string): Promise<void> {
   const homes = await javaHomes();
   const maven = join(await locate(MAVEN), 'mvn');
@@ -38,7 +47,14 @@ async function download(name: string, coordinates: readonly string[], directory:
     () => [],
     () => [`-Dmaven.repo.local=${join(CACHE_ROOT, 'maven-repository')}`],
   );
-  const args = ['-B', ...repository, 'dependency:copy-dependencies', '-DincludeScope=runtime', '-DoutputDirectory=lib'];
+  const args = [
+    '-B',
+    '-U',
+    ...repository,
+    'dependency:copy-dependencies',
+    '-DincludeScope=runtime',
+    '-DoutputDirectory=lib',
+  ];
   await writeFile(join(directory, 'pom.xml'), pom(coordinates));
   let files = 0;
   await step(
@@ -50,7 +66,9 @@ async function download(name: string, coordinates: readonly string[], directory:
         onOutput: (text) => (files += text.split('Downloaded from').length - 1),
       }),
     () => `${files} files downloaded`,
-  );
+  ).catch((error: unknown) => {
+    throw explain(error);
+  });
 }
 
 /** A directory whose `lib` holds the artifacts and their dependencies, less the jars that match `leaveOut`. */
