@@ -81,6 +81,7 @@ function toFloat(value: Scalar, bits: 32 | 64): number {
     if (finite === undefined) throw new DataError('the text is not a decimal number');
     return parse(finite);
   }
-  const number = value instanceof Float ? value.value : Number(value);
+  // An integer has no negative zero.
+  const number = value instanceof Float ? value.value : Number(value) || 0;
   return bits === 32 ? Math.fround(number) : number;
 }

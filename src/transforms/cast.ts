@@ -135,7 +135,7 @@ function compileStructCast(source: StructSchema, casts: FieldCasts, useDefaults:
 
 /** Java copies the map into a HashMap, which reorders it, and adds a null for each field that is missing. */
 function castMap(map: ReadonlyMap<Value, Value>, casts: FieldCasts): Value {
-  const keys = [...map.keys(), ...casts.keys()];
+  const keys = [...map.keys(), ...javaHashMapOrder([...casts.keys()])];
   const capacity = map.size > 0 ? Math.floor(map.size / 0.75 + 1) : undefined;
   const ordered = keys.every((key) => typeof key === 'string') ? javaHashMapOrder(keys, capacity) : keys;
   const result = new Map<Value, Value>(ordered.map((key) => [key, map.get(key) ?? null]));

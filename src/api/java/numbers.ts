@@ -25,7 +25,7 @@ export function parseFloat32(text: string): number {
   const double = Number(text);
   const inner = Math.fround(double * (1 - Number.EPSILON));
   const outer = Math.fround(double * (1 + Number.EPSILON));
-  const parts = inner === outer ? null : /(\d*)\.?(\d*)(?:e([+-]?\d+))?$/i.exec(text);
+  const parts = Object.is(inner, outer) ? null : /(\d*)\.?(\d*)(?:e([+-]?\d+))?$/i.exec(text);
   if (!parts) return Math.fround(double);
   const [, whole = '', fraction = '', power = '0'] = parts;
   const exponent = BigInt(power) - BigInt(fraction.length);

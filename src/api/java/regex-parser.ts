@@ -100,6 +100,7 @@ export class RegexParser {
   }
 
   private atom(): RegexNode {
+    if (this.reader.match(/^\{\d+,?\d*\}/)) throw this.reader.unsupported('a count with nothing to repeat');
     const char = this.reader.next();
     switch (char) {
       case '(':
