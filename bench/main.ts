@@ -71,7 +71,7 @@ export async function bench(args: string[], signal: AbortSignal): Promise<number
   const database = new pg.Client(postgres.url).on('error', () => {});
   await database.connect();
   await step('Filling the tables', () => createTables(database, options.scenarios));
-  const topics = await Topics.connect(kafka.bootstrap);
+  const topics = new Topics(kafka.bootstrap);
   const rig: Rig = { postgres, database, topics, signal };
 
   const results: Result[] = [];
@@ -80,6 +80,7 @@ export async function bench(args: string[], signal: AbortSignal): Promise<number
   console.log(`\n${markdown}`);
   console.log(`- Measured rounds: ${options.rounds}, after one that warms the worker up.`);
   console.log(`- ${await describeMachine(database)}`);
-  await Promise.all([topics.close(), database.end()]);
+  topics.close();
+  await database.end();
   return targetMissed ? 1 : 0;
 }

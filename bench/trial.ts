@@ -13,7 +13,7 @@ import type { Topics } from './topics.js';
 import { cpuMicros } from './usage.js';
 import { insertRows, PUBLICATION, type Scenario, tableOf, writeBacklog } from './workload.js';
 
-export const POLL_MS = 25;
+export const POLL_MS = 20;
 const STATUS_EVERY_MS = 2000;
 const STALL_MS = 120_000;
 
@@ -61,7 +61,7 @@ export class Trial {
 
   async run(): Promise<Measurement> {
     const { topics, database } = this.rig;
-    await topics.create(this.topic);
+    await topics.create(this.topic, this.rig.signal);
     if (this.scenario.phase === 'stream') await this.prepareBacklog();
     const before = await topics.count(this.topic);
     const measurement = await this.measure(before);
