@@ -2,7 +2,7 @@ import { constants } from 'node:buffer';
 import { DataError } from '../api/index.js';
 
 const FIRST_CAPACITY = 8 * 1024;
-/** A buffer that has grown past this is given up at the first value that does not need it. */
+/** A buffer that has grown past this goes with its value, so that one huge row does not hold memory for good. */
 const KEPT_CAPACITY = 1024 * 1024;
 const LARGEST_CAPACITY = Math.min(constants.MAX_LENGTH, 2 ** 31 - 1);
 const WORD_BYTES = 8;
@@ -40,10 +40,12 @@ export class Output {
 
   /** The value written since `position` was set to 0. */
   finish(): Uint8Array {
-    if (this.capacity > KEPT_CAPACITY && this.position * 4 < this.capacity) {
-      this.resize(Math.max(this.position, FIRST_CAPACITY));
+    const value = new Uint8Array(this.memory, 0, this.position);
+    if (this.capacity > KEPT_CAPACITY) {
+      this.position = 0;
+      this.resize(FIRST_CAPACITY);
     }
-    return new Uint8Array(this.memory, 0, this.position);
+    return value;
   }
 
   /** Makes room for `count` more bytes, and returns the buffer, which may be a new one. */

@@ -5,6 +5,7 @@ import { ConnectError, formatJavaNumber, javaHashMapOrder, javaPattern, parsePro
 import { plugins as converters } from '#src/converters/manifest.js';
 import { plugins as transforms } from '#src/transforms/manifest.js';
 import { bytesOf, json, textOf } from '../converters/plugin.js';
+import { MALFORMED, MATCHES, UNTRANSLATABLE } from '../java/regex-cases.js';
 import { subjects } from './plugins/questions.js';
 import { askJava, questionText } from './plugins/reference.js';
 
@@ -51,7 +52,22 @@ const isEarlyRefusal = (question, actual, expected) =>
   /has no group/.test(actual.error) && expected[0] === question.topic;
 
 const samples = Object.entries(subjects).map(([name, arbitrary]) => [name, fc.sample(arbitrary, SAMPLING)]);
-const answers = await askJava(samples.flatMap(([, questions]) => questions));
+const tabled = [...MATCHES, ...[...MALFORMED, ...UNTRANSLATABLE].map((pattern) => [pattern])].map(
+  ([pattern, ...inputs]) => ({ ask: 'match', pattern, ignoreCase: false, inputs: inputs.flat() }),
+);
+const answers = await askJava([...samples.flatMap(([, questions]) => questions), ...tabled]);
+
+test("the regex cases of the ordinary tests hold Java's answers", () => {
+  const outcomes = answers.slice(-tabled.length).map((answer, index) => {
+    const { pattern, inputs } = tabled[index];
+    return [pattern, answer.error ? 'malformed' : inputs.filter((_, at) => answer[at] !== null)];
+  });
+  assert.deepEqual(outcomes, [
+    ...MATCHES.map(([pattern, accepted]) => [pattern, accepted]),
+    ...MALFORMED.map((pattern) => [pattern, 'malformed']),
+    ...UNTRANSLATABLE.map((pattern) => [pattern, []]),
+  ]);
+});
 
 for (const [subject, [name, questions]] of samples.entries()) {
   test(`${name}: the same as on the JVM`, async (t) => {

@@ -1,3 +1,4 @@
+import { endianness } from 'node:os';
 import { formatJavaDouble, formatJavaFloat, parseFloat32 } from '../../api/index.js';
 import type { Output } from '../output.js';
 
@@ -5,10 +6,16 @@ const ZERO = 0x30;
 const NINE = 0x39;
 const MINUS = 0x2d;
 const POINT = 0x2e;
+const MILLION = 1_000_000;
 const BILLION = 1_000_000_000;
 const LONGEST_SAFE_INTEGER = 17;
 /** With more digits before the point, Java uses an exponent. */
 const MOST_PLAIN_DIGITS = 7;
+const SAFE_HIGH_HALF = 2 ** 21;
+const HIGH_HALF = endianness() === 'LE' ? 1 : 0;
+
+const int64 = new BigInt64Array(1);
+const int64Halves = new Int32Array(int64.buffer);
 
 function digitCount(value: number): number {
   if (value < 10_000) return value < 100 ? (value < 10 ? 1 : 2) : value < 1000 ? 3 : 4;
@@ -41,6 +48,24 @@ export function writeSafeInteger(out: Output, value: number): void {
   const rest = (size - billions * BILLION) | 0;
   if (billions > 0) at = writeDigits(bytes, at, billions, digitCount(billions));
   out.position = writeDigits(bytes, at, rest, billions > 0 ? 9 : digitCount(rest));
+}
+
+/** Writes an int64 from its two halves, since printing a bigint, or making a number of one, is slow. */
+export function writeInt64(out: Output, value: bigint): void {
+  int64[0] = value;
+  const high = int64Halves[HIGH_HALF] as number;
+  const low = (int64Halves[1 - HIGH_HALF] as number) >>> 0;
+  if (high > -SAFE_HIGH_HALF && high < SAFE_HIGH_HALF) {
+    writeSafeInteger(out, high * 2 ** 32 + low);
+  } else if (high < 0) {
+    out.ascii(value.toString());
+  } else {
+    // 2^32 is 4,294 million and 967,296, and with these factors no step leaves the safe range.
+    const units = high * 967_296 + low;
+    const carry = Math.floor(units / MILLION);
+    writeSafeInteger(out, high * 4294 + carry);
+    out.position = writeDigits(out.reserve(6), out.position, units - carry * MILLION, 6);
+  }
 }
 
 /** JSON has no NaN or infinity, so Jackson quotes them. */

@@ -13,7 +13,7 @@ import { describeSchema, mismatch } from '../mismatch.js';
 import { Literal, Output } from '../output.js';
 import { writeBase64, writeIntegerBase64 } from './base64.js';
 import { writeList, writeObject, writePairs } from './collections.js';
-import { writeFloat, writeFloatText, writeSafeInteger } from './numbers.js';
+import { writeFloat, writeFloatText, writeInt64, writeSafeInteger } from './numbers.js';
 import { type Plan, Shape, type Step, sameLayout } from './shapes.js';
 import { writeString, writeUtf8 } from './strings.js';
 
@@ -125,9 +125,8 @@ export class JsonWriter implements ValueSink {
   }
 
   private writeLong(shape: Shape, value: bigint): void {
-    const rounded = Number(value);
-    if (Number.isSafeInteger(rounded)) this.writeInteger(shape, rounded);
-    else if (shape.schema.type === 'int64' && BigInt.asIntN(64, value) === value) this.out.ascii(value.toString());
+    if (shape.max < Number.MAX_SAFE_INTEGER) this.writeInteger(shape, Number(value));
+    else if (BigInt.asIntN(64, value) === value) writeInt64(this.out, value);
     else throw outOfRange(shape);
   }
 

@@ -1,0 +1,191 @@
+import assert from 'node:assert/strict';
+import { appendFile, mkdir, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { plugins } from '#connectors/file/manifest.js';
+import { eventually, recordingLog } from '../support/servers.js';
+
+const connector = await plugins[0].load();
+
+/** A task on a new file, which is missing if `content` is null. */
+async function start(t, content, { position, config } = {}) {
+  const directory = await mkdtemp(join(tmpdir(), 'penstock-file-'));
+  const file = join(directory, 'input.txt');
+  if (content !== null) await writeFile(file, content);
+  const controller = new AbortController();
+  const log = recordingLog();
+  const storedOffset = async ({ filename }) => (filename === file && position !== undefined ? { position } : null);
+  const task = await connector.startTask(
+    { file, topic: 'lines', ...config },
+    { log, signal: controller.signal, storedOffset },
+  );
+  t.after(async () => {
+    controller.abort();
+    await task.stop();
+    await rm(directory, { recursive: true });
+  });
+  const next = async () => {
+    const { records, offsets } = await task.poll();
+    return [records.map(({ value }) => value), offsets[0].offset.position];
+  };
+  return { file, task, next, controller, warnings: () => log.messages('warn').join('\n') };
+}
+
+test("a line becomes a record, and Kafka's offset counts its bytes", async (t) => {
+  const { file, task } = await start(t, 'é😀\n');
+  const { records, offsets } = await task.poll();
+  const [{ timestamp, ...record }] = records;
+  assert.equal(typeof timestamp, 'number');
+  assert.deepEqual(record, {
+    topic: 'lines',
+    partition: null,
+    keySchema: null,
+    key: null,
+    valueSchema: { type: 'string', optional: false },
+    value: 'é😀',
+    headers: [],
+  });
+  assert.deepEqual(offsets, [{ partition: { filename: file }, offset: { position: 7n } }]);
+});
+
+test('LF, CRLF and CR each end a line, and batch.size bounds a batch', async (t) => {
+  const { next } = await start(t, 'a\r\n\nb\rc\n', { config: { 'batch.size': '3' } });
+  assert.deepEqual(await next(), [['a', '', 'b'], 6n]);
+  assert.deepEqual(await next(), [['c'], 8n]);
+});
+
+test('a line is held until it is whole, even inside a character or a CRLF', async (t) => {
+  const { file, next } = await start(t, Buffer.from('a\né').subarray(0, 3));
+  assert.deepEqual(await next(), [['a'], 2n]);
+  await appendFile(file, Buffer.from('é\nb\r').subarray(1));
+  assert.deepEqual(await next(), [['é'], 5n]);
+  const waiting = next();
+  await appendFile(file, '\nc\n');
+  assert.deepEqual(await waiting, [['b', 'c'], 10n]);
+});
+
+test('a large file arrives complete, in bounded batches', async (t) => {
+  const lines = Array.from({ length: 3000 }, (_, n) => `${n}é`.repeat(n === 1500 ? 150_000 : n % 300));
+  const { next } = await start(t, `${lines.join('\r\n')}\r\n`, { config: { 'batch.size': '1000000' } });
+  const seen = [];
+  for (let position = 0n; seen.length < lines.length; ) {
+    const [batch, end] = await next();
+    assert.ok(end - position < 2_000_000n);
+    seen.push(...batch);
+    position = end;
+  }
+  assert.ok(seen.join('\n') === lines.join('\n'));
+});
+
+test('it resumes at the stored offset', async (t) => {
+  const { next, warnings } = await start(t, 'é\nb\n', { position: 3n });
+  assert.deepEqual(await next(), [['b'], 5n]);
+  assert.equal(warnings(), '');
+});
+
+test('an offset inside a line, as the JVM stores after non-ASCII text, repeats that line whole', async (t) => {
+  for (const position of [3n, 7n]) {
+    const { next, warnings } = await start(t, 'a\néé\r\nb\n', { position });
+    assert.deepEqual(await next(), [['éé', 'b'], 10n]);
+    assert.match(warnings(), /inside a line/);
+  }
+});
+
+test('it waits for a missing file', async (t) => {
+  const { file, next, warnings } = await start(t, null);
+  const waiting = next();
+  await eventually(() => assert.match(warnings(), /does not exist/));
+  await writeFile(file, 'a\n');
+  assert.deepEqual(await waiting, [['a'], 2n]);
+});
+
+test('a truncated file is read from the start, even if it has grown again', async (t) => {
+  for (const content of ['c\n', 'a much longer line\n']) {
+    const { file, task, next, warnings } = await start(t, 'one\ntwo\n');
+    await next();
+    await writeFile(file, content);
+    const reset = {
+      records: [],
+      offsets: [{ partition: { filename: file }, offset: { position: 0n } }],
+      storeNow: true,
+    };
+    assert.deepEqual(await task.poll(), reset);
+    assert.deepEqual(await next(), [[content.trim()], BigInt(content.length)]);
+    assert.match(warnings(), /was truncated/);
+  }
+});
+
+test('a file that is shorter than its stored offset is read from the start', async (t) => {
+  const { next, warnings } = await start(t, 'a\n', { position: 100n });
+  assert.deepEqual(
+    [await next(), await next()],
+    [
+      [[], 0n],
+      [['a'], 2n],
+    ],
+  );
+  assert.match(warnings(), /shorter than its stored offset/);
+});
+
+test('a rotated file is read to its end before the new one', async (t) => {
+  const { file, next, warnings } = await start(t, 'a\n');
+  await next();
+  await rename(file, `${file}.1`);
+  await appendFile(`${file}.1`, 'b\nrest');
+  await writeFile(file, 'c\n');
+  assert.deepEqual(
+    [await next(), await next(), await next()],
+    [
+      [['b'], 4n],
+      [[], 0n],
+      [['c'], 2n],
+    ],
+  );
+  assert.match(warnings(), /was replaced.*unfinished last line of 4 bytes/);
+});
+
+test('an absurdly long line is an error, after the lines before it', async (t) => {
+  const { next } = await start(t, `a\n${'x'.repeat(17 * 1024 * 1024)}\n`);
+  assert.deepEqual(await next(), [['a'], 2n]);
+  await assert.rejects(next(), /The line at byte 2 of .* is longer than 16777216 bytes/);
+});
+
+test('a directory is refused', async (t) => {
+  const { file, next } = await start(t, null);
+  await mkdir(file);
+  await assert.rejects(next(), /not a regular file/);
+});
+
+test('the signal ends a poll that waits for a file or for a line', async (t) => {
+  for (const content of [null, 'unfinished']) {
+    const { next, controller } = await start(t, content);
+    const waiting = next();
+    controller.abort(new Error('stopped'));
+    await assert.rejects(waiting, /stopped/);
+  }
+});
+
+test('standard input, an empty topic and an empty batch are refused by name', () => {
+  const problems = connector.settings.check({ topic: '', 'batch.size': '0' });
+  assert.deepEqual(
+    problems.map(({ key }) => key),
+    ['file', 'topic', 'batch.size'],
+  );
+  assert.match(problems[0].message, /does not read standard input/);
+});
+
+test('there is one task, whatever tasks.max allows', async () => {
+  const config = { file: 'input.txt', topic: 'lines' };
+  assert.deepEqual(await connector.taskConfigs(config, 4), [config]);
+});
+
+test('offsets from users are checked, and any partition may be removed', () => {
+  const check = (partition, offset) => connector.checkOffsets({}, [{ partition, offset }]);
+  check({ filename: 'a' }, { position: 0n });
+  check({ other: 'a' }, null);
+  assert.throws(() => check({ file: 'a' }, { position: 0n }), /"filename"/);
+  for (const offset of [{}, { position: -1n }, { position: '1' }, { position: 1.5 }]) {
+    assert.throws(() => check({ filename: 'a' }, offset), /"position"/);
+  }
+});

@@ -1,0 +1,32 @@
+import { PlainStruct, schemas } from 'penstock/api';
+import { plugins } from '#src/transforms/manifest.js';
+
+export const load = (name) =>
+  plugins.find(({ className }) => className === `org.apache.kafka.connect.transforms.${name}`).load();
+
+export const create = async (name, config = {}) => (await load(name)).create(config);
+
+export const problems = async (name, config) => (await load(name)).settings.check(config, 'transforms.t.');
+
+export const record = (members) => ({
+  topic: 'topic',
+  partition: 3,
+  timestamp: 5,
+  keySchema: null,
+  key: 'key',
+  valueSchema: null,
+  value: 'value',
+  headers: [{ key: 'h', schema: null, value: null }],
+  ...members,
+});
+
+/** A struct from `{ name: [schema, value] }`. */
+export function structOf(columns, traits) {
+  const fields = Object.entries(columns).map(([name, [schema]]) => ({ name, schema }));
+  return new PlainStruct(
+    schemas.struct(fields, traits),
+    Object.values(columns).map(([, value]) => value),
+  );
+}
+
+export const holding = (struct) => record({ valueSchema: struct.schema, value: struct });
