@@ -19,7 +19,13 @@ export interface SourceBatch {
   readonly offsets: readonly SourceOffset[];
   /** Asks for the offsets to be stored before the next poll, instead of at the next flush interval. */
   readonly storeNow?: boolean;
+  /** With `transaction.boundary=connector`, the Kafka transaction is committed after this batch. */
+  readonly endsTransaction?: boolean;
 }
+
+/** Facts for people, served as JSON. */
+export type Report = { readonly [name: string]: ReportValue | undefined };
+export type ReportValue = string | number | boolean | null | Report | readonly ReportValue[];
 
 export interface ConnectorContext {
   readonly connectorName: string;
@@ -47,6 +53,9 @@ export interface SourceTask {
   /** These offsets are now stored in Kafka. May be called during a poll, and after the signal aborts. */
   committed?(offsets: readonly SourceOffset[]): void | Promise<void>;
 
+  /** What the task is doing, for `/penstock/connectors/{name}`. May be called at any time, and must not wait. */
+  report?(): Report;
+
   /** The last call. The signal has aborted only if the task was asked to stop, not if it failed or will retry. */
   stop(): Promise<void>;
 }
@@ -64,4 +73,13 @@ export interface SourceConnector {
 
   /** Throws if offsets that a user wants to store, or remove, make no sense to this connector. */
   checkOffsets?(config: Config, offsets: readonly SourceOffset[]): void;
+
+  /** Whether a task that starts from any batch's offsets sends exactly the records after that batch. */
+  resumesExactly?(config: Config): boolean;
+
+  /** Whether its batches set `endsTransaction`. */
+  readonly definesTransactions?: boolean;
+
+  /** What would change if the JVM's connector took over this config and these offsets, a sentence for each thing. */
+  handBackRisks?(config: Config, offsets: readonly SourceOffset[]): readonly string[];
 }

@@ -1,4 +1,5 @@
 import { DataError } from './errors.js';
+import { parseFloat32 } from './java/index.js';
 import { decimalScale, fieldIndex, type Schema, type StructSchema } from './schema.js';
 import { Decimal, type Value } from './values.js';
 
@@ -92,8 +93,8 @@ export class DecodingSink implements ValueSink {
   }
 
   floatText(bytes: Buffer, start: number, end: number): void {
-    const value = Number(bytes.toString('latin1', start, end));
-    this.decoded = this.schema.type === 'float32' ? Math.fround(value) : value;
+    const text = bytes.toString('latin1', start, end);
+    this.decoded = this.schema.type === 'float32' ? parseFloat32(text) : Number(text);
   }
 
   utf8(bytes: Buffer, start: number, end: number): void {

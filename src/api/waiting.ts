@@ -75,3 +75,19 @@ export class Condition {
     });
   }
 }
+
+/** Runs steps one at a time, in the order they were given. A step that fails does not hold up the next. */
+export class SerialQueue {
+  private last: Promise<unknown> = Promise.resolve();
+
+  run<T>(step: () => Promise<T>): Promise<T> {
+    const result = this.last.then(step);
+    this.last = result.catch(() => {});
+    return result;
+  }
+
+  /** Resolves when the steps given so far have ended. */
+  async idle(): Promise<void> {
+    await this.last;
+  }
+}
