@@ -1,0 +1,91 @@
+import { EventEmitter } from 'node:events';
+import type { Config, Logger } from '../api/index.js';
+import {
+  type ConfigRecord,
+  formatConfigRecord,
+  parseConfigRecord,
+  type RestartRequest,
+  type SessionKey,
+} from './config-records.js';
+import { ConfigState, type ConnectorState } from './config-state.js';
+import { parseObject } from './json.js';
+import type { LogRecord, RecordLog } from './record-log.js';
+
+interface ConfigEvents {
+  /** `workChanged`: the connector came or went, or has a new set of tasks, so the group must rebalance. */
+  connector: [name: string, workChanged: boolean];
+  restart: [request: RestartRequest];
+  logger: [namespace: string, level: string];
+}
+
+/** Connector and task configs. Events begin after the start-up replay, so old requests are never acted on. */
+export class ConfigStore extends EventEmitter<ConfigEvents> {
+  /**
+   * The position that group members compare: one past the last data record, which is not the end of a log that ends
+   * in a transaction marker.
+   */
+  offset = -1n;
+  private readonly state = new ConfigState();
+  private replayed = false;
+
+  constructor(
+    private readonly records: RecordLog,
+    private readonly log: Logger,
+  ) {
+    super();
+  }
+
+  get connectors(): ReadonlyMap<string, ConnectorState> {
+    return this.state.connectors;
+  }
+
+  get sessionKey(): SessionKey | null {
+    return this.state.sessionKey;
+  }
+
+  async start(signal: AbortSignal): Promise<void> {
+    await this.records.start((record, offset) => this.apply(record, offset), signal);
+    this.replayed = true;
+  }
+
+  refresh(signal: AbortSignal): Promise<void> {
+    return this.records.readToEnd(signal);
+  }
+
+  /** Resolves once the records have been read back. */
+  async write(records: readonly ConfigRecord[], signal: AbortSignal): Promise<void> {
+    await this.records.write(records.map(formatConfigRecord), signal);
+    await this.refresh(signal);
+  }
+
+  async writeTasks(connector: string, configs: readonly Config[], signal: AbortSignal): Promise<void> {
+    const tasks = configs.map((config, task) => formatConfigRecord({ kind: 'task', id: { connector, task }, config }));
+    // The commit must not be written if a task record is refused.
+    await this.records.write(tasks, signal);
+    await this.write([{ kind: 'commit', connector, tasks: configs.length }], signal);
+  }
+
+  stop(): Promise<void> {
+    return this.records.stop();
+  }
+
+  private apply(stored: LogRecord, offset: bigint): void {
+    const record = parseConfigRecord(stored);
+    if (!record && stored.value !== null && !parseObject(stored.value)) {
+      this.log.warn(`Ignoring the config record at offset ${offset}, which is not a JSON object`);
+      return;
+    }
+    this.offset = offset + 1n;
+    if (!record) return;
+    const countBefore = this.connectors.size;
+    this.state.apply(record);
+    if (this.replayed) this.announce(record, this.connectors.size !== countBefore);
+  }
+
+  private announce(record: ConfigRecord, addedOrDeleted: boolean): void {
+    if (record.kind === 'restart') this.emit('restart', record);
+    else if (record.kind === 'logger') this.emit('logger', record.namespace, record.level);
+    else if ('connector' in record)
+      this.emit('connector', record.connector, addedOrDeleted || record.kind === 'commit');
+  }
+}

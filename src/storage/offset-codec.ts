@@ -1,0 +1,62 @@
+import { DataError, formatJavaDouble, javaHashMapOrder, type OffsetMap, quoteJson } from '../api/index.js';
+import { exactNumber, isJsonObject, parseJson } from './json.js';
+
+export interface OffsetKey {
+  readonly connector: string;
+  readonly partition: OffsetMap | null;
+}
+
+function formatMember(value: OffsetMap[string]): string {
+  if (typeof value === 'string') return quoteJson(value);
+  if (typeof value !== 'number') return String(value);
+  return Number.isFinite(value) ? formatJavaDouble(value) : `"${value}"`;
+}
+
+function formatInOrder(map: OffsetMap | null, order: (keys: string[]) => string[]): string {
+  if (map === null) return 'null';
+  return `{${order(Object.keys(map)).map((key) => `${quoteJson(key)}:${formatMember(map[key] ?? null)}`)}}`;
+}
+
+/** The JSON that the JVM writes for a HashMap with these members. */
+export function formatOffsetMap(map: OffsetMap | null): string {
+  return formatInOrder(map, javaHashMapOrder);
+}
+
+/** The JVM finds an offset by the bytes of its key, so the order and spelling of members matter. */
+export function formatOffsetKey({ connector, partition }: OffsetKey): string {
+  return `[${quoteJson(connector)},${formatOffsetMap(partition)}]`;
+}
+
+/** Equal for partitions that mean the same, however they were spelled. */
+export function partitionIdentity(partition: OffsetMap | null): string {
+  return formatInOrder(partition, (keys) => keys.sort());
+}
+
+export function asOffsetMap(value: unknown): OffsetMap {
+  if (!isJsonObject(value)) throw new DataError('Partitions and offsets must be JSON objects');
+  for (const [key, member] of Object.entries(value)) {
+    if (typeof member === 'object' && member !== null) {
+      throw new DataError(`Offsets may only contain primitive types as values, but field ${key} is nested`);
+    }
+    if (typeof member === 'bigint' && BigInt.asIntN(64, member) !== member) {
+      throw new DataError(`The value of the offset field ${key} does not fit in 64 bits`);
+    }
+  }
+  return value as OffsetMap;
+}
+
+export function parseOffset(text: string): OffsetMap | null {
+  const value = parseJson(text, exactNumber);
+  return value === null ? null : asOffsetMap(value);
+}
+
+/** Null if the key is not one of Connect's. */
+export function parseOffsetKey(text: string): OffsetKey | null {
+  try {
+    const key = parseJson(text, exactNumber);
+    if (!Array.isArray(key) || key.length !== 2 || typeof key[0] !== 'string') return null;
+    return { connector: key[0], partition: key[1] === null ? null : asOffsetMap(key[1]) };
+  } catch {
+    return null;
+  }
+}

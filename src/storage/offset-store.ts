@@ -1,0 +1,106 @@
+import { ConnectError, type Logger, messageOf, type OffsetMap } from '../api/index.js';
+import { formatOffsetKey, formatOffsetMap, parseOffset, parseOffsetKey, partitionIdentity } from './offset-codec.js';
+import type { LogRecord, RecordLog } from './record-log.js';
+
+/** Like `SourceOffset`, but a JVM connector may have stored a null partition. */
+export interface StoredOffset {
+  readonly partition: OffsetMap | null;
+  readonly offset: OffsetMap | null;
+}
+
+interface PartitionEntry {
+  readonly partition: OffsetMap | null;
+  /** The stored offset under each spelling of the key. There is one, unless someone reordered its members. */
+  readonly values: Map<string, string>;
+}
+
+/** Source offsets. Keys are matched by meaning, and written back as the bytes that were found. */
+export class OffsetStore {
+  private readonly connectors = new Map<string, Map<string, PartitionEntry>>();
+  /** Spares a long replay from parsing the same key again and again. */
+  private readonly entriesByKey = new Map<string, PartitionEntry>();
+
+  constructor(
+    private readonly records: RecordLog,
+    private readonly log: Logger,
+  ) {}
+
+  start(signal: AbortSignal): Promise<void> {
+    return this.records.start((record) => this.apply(record), signal);
+  }
+
+  async read(connector: string, partition: OffsetMap, signal: AbortSignal): Promise<OffsetMap | null> {
+    await this.records.readToEnd(signal);
+    const entry = this.find(connector, partition);
+    return entry ? offsetOf(connector, entry) : null;
+  }
+
+  async readAll(connector: string, signal: AbortSignal): Promise<StoredOffset[]> {
+    return (await this.liveEntries(connector, signal)).map((entry) => ({
+      partition: entry.partition,
+      offset: offsetOf(connector, entry),
+    }));
+  }
+
+  /** The partitions that have an offset, also one that cannot be read. */
+  async partitions(connector: string, signal: AbortSignal): Promise<(OffsetMap | null)[]> {
+    return (await this.liveEntries(connector, signal)).map((entry) => entry.partition);
+  }
+
+  write(connector: string, offsets: readonly StoredOffset[], signal: AbortSignal): Promise<void> {
+    const records = offsets.flatMap(({ partition, offset }) => {
+      const found = [...(this.find(connector, partition)?.values.keys() ?? [])];
+      const keys = found.length > 0 ? found : [formatOffsetKey({ connector, partition })];
+      return keys.map((key) => ({ key, value: offset && formatOffsetMap(offset) }));
+    });
+    return this.records.write(records, signal);
+  }
+
+  stop(): Promise<void> {
+    return this.records.stop();
+  }
+
+  private async liveEntries(connector: string, signal: AbortSignal): Promise<PartitionEntry[]> {
+    await this.records.readToEnd(signal);
+    return [...(this.connectors.get(connector)?.values() ?? [])].filter((entry) => entry.values.size > 0);
+  }
+
+  private find(connector: string, partition: OffsetMap | null): PartitionEntry | undefined {
+    return this.connectors.get(connector)?.get(partitionIdentity(partition));
+  }
+
+  private apply({ key, value }: LogRecord): void {
+    const entry = this.entriesByKey.get(key) ?? this.addEntry(key);
+    if (value === null) entry?.values.delete(key);
+    else entry?.values.set(key, value);
+  }
+
+  private addEntry(key: string): PartitionEntry | null {
+    const parsed = parseOffsetKey(key);
+    if (!parsed) {
+      this.log.warn(`Ignoring an offset record whose key is not a connector and a partition: ${key.slice(0, 200)}`);
+      return null;
+    }
+    const { connector, partition } = parsed;
+    const entry = this.find(connector, partition) ?? { partition, values: new Map() };
+    const partitions = this.connectors.get(connector) ?? new Map<string, PartitionEntry>();
+    this.connectors.set(connector, partitions.set(partitionIdentity(partition), entry));
+    this.entriesByKey.set(key, entry);
+    return entry;
+  }
+}
+
+function offsetOf(connector: string, { partition, values }: PartitionEntry): OffsetMap | null {
+  const usualKey = formatOffsetKey({ connector, partition });
+  const [first] = values.values();
+  const text = values.get(usualKey) ?? first;
+  try {
+    return text === undefined ? null : parseOffset(text);
+  } catch (error) {
+    // Taking it for "no offset" would silently start the connector over.
+    throw new ConnectError(
+      `The offset stored under ${usualKey} cannot be read: ${messageOf(error)}. Stop the connector, then correct ` +
+        'its offsets with PATCH, or clear them with DELETE, on its /offsets route.',
+    );
+  }
+}

@@ -1,0 +1,139 @@
+import { EventEmitter } from 'node:events';
+import { abortable, type Logger, messageOf, sleep } from '../api/index.js';
+import type { LogRecord, RecordLog } from './record-log.js';
+import {
+  CONNECTOR_INSTANCE,
+  formatStatus,
+  formatStatusKey,
+  parseStatus,
+  parseStatusKey,
+  type Status,
+  type StatusKey,
+} from './status-records.js';
+import type { TaskId } from './task-id.js';
+
+const RETRY_DELAY_MS = 5000;
+
+interface StatusEvents {
+  topicForgotten: [connector: string];
+}
+
+/** The states of connectors and tasks, and the topics that they use. Writes happen in the background. */
+export class StatusStore extends EventEmitter<StatusEvents> {
+  private readonly statuses = new Map<string, Map<number, Status>>();
+  private readonly topicsInUse = new Map<string, Set<string>>();
+  /** Only the latest value of a key waits, which bounds the queue while Kafka is away. */
+  private unsent = new Map<string, string | null>();
+  private sending: Promise<void> | null = null;
+  private readonly stopped = new AbortController();
+
+  constructor(
+    private readonly records: RecordLog,
+    private readonly log: Logger,
+  ) {
+    super();
+  }
+
+  /** By connector, then by task number or `CONNECTOR_INSTANCE`. */
+  get all(): ReadonlyMap<string, ReadonlyMap<number, Status>> {
+    return this.statuses;
+  }
+
+  start(signal: AbortSignal): Promise<void> {
+    return this.records.start((record) => this.apply(record), signal);
+  }
+
+  get({ connector, task }: TaskId): Status | undefined {
+    return this.statuses.get(connector)?.get(task);
+  }
+
+  topics(connector: string): string[] {
+    return [...(this.topicsInUse.get(connector) ?? [])];
+  }
+
+  put(id: TaskId, status: Status): void {
+    const known = this.get(id);
+    const takenOver = known && known.workerId !== status.workerId && known.generation > status.generation;
+    // A worker that has lost its work must not report over the new owner.
+    if (takenOver && (status.state === 'UNASSIGNED' || status.state === 'FAILED')) return;
+    this.send(id, formatStatus(status));
+  }
+
+  remove(id: TaskId): void {
+    this.send(id, null);
+  }
+
+  addTopic({ connector, task }: TaskId, topic: string): void {
+    if (this.topicsInUse.get(connector)?.has(topic)) return;
+    const value = { topic: { name: topic, connector, task, discoverTimestamp: Date.now() } };
+    this.send({ connector, topic }, JSON.stringify(value));
+  }
+
+  forgetTopics(connector: string): void {
+    for (const topic of this.topics(connector)) this.send({ connector, topic }, null);
+  }
+
+  async flush(signal: AbortSignal): Promise<void> {
+    if (this.sending) await abortable(this.sending, signal);
+  }
+
+  /** Resolves once this worker's writes so far can be read. */
+  async refresh(signal: AbortSignal): Promise<void> {
+    await this.flush(signal);
+    await this.records.readToEnd(signal);
+  }
+
+  stop(): Promise<void> {
+    this.stopped.abort();
+    return this.records.stop();
+  }
+
+  private send(key: StatusKey, value: string | null): void {
+    const text = formatStatusKey(key);
+    this.unsent.delete(text);
+    this.unsent.set(text, value);
+    if (!this.stopped.signal.aborted) this.sending ??= this.sendAll(this.stopped.signal);
+  }
+
+  private async sendAll(signal: AbortSignal): Promise<void> {
+    while (this.unsent.size > 0 && !signal.aborted) {
+      const batch = this.unsent;
+      this.unsent = new Map();
+      try {
+        const records = [...batch].map(([key, value]) => ({ key, value }));
+        await this.records.write(records, signal);
+      } catch (error) {
+        if (!signal.aborted) this.log.warn(`Could not store statuses, and will try again: ${messageOf(error)}`);
+        this.unsent = new Map([...batch, ...this.unsent]);
+        await sleep(RETRY_DELAY_MS, signal).catch(() => {});
+      }
+    }
+    this.sending = null;
+  }
+
+  private apply({ key: text, value }: LogRecord): void {
+    const key = parseStatusKey(text);
+    if (!key) return;
+    if ('topic' in key) this.applyTopic(key.connector, key.topic, value !== null);
+    else if (value !== null) this.applyStatus(key, parseStatus(value));
+    else if (key.task === CONNECTOR_INSTANCE) this.statuses.delete(key.connector);
+    else this.statuses.get(key.connector)?.delete(key.task);
+  }
+
+  private applyStatus(id: TaskId, status: Status | null): void {
+    if (!status) return;
+    const known = this.get(id);
+    const lateGoodbye =
+      status.state === 'UNASSIGNED' &&
+      known?.state === 'RUNNING' &&
+      known.workerId !== status.workerId &&
+      known.generation >= status.generation;
+    if (lateGoodbye) return;
+    this.statuses.set(id.connector, (this.statuses.get(id.connector) ?? new Map()).set(id.task, status));
+  }
+
+  private applyTopic(connector: string, topic: string, inUse: boolean): void {
+    if (inUse) this.topicsInUse.set(connector, (this.topicsInUse.get(connector) ?? new Set<string>()).add(topic));
+    else if (this.topicsInUse.get(connector)?.delete(topic)) this.emit('topicForgotten', connector);
+  }
+}

@@ -1,0 +1,46 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { MemoryLog } from '#src/storage/record-log.js';
+import { StatusStore } from '#src/storage/status-store.js';
+import { silentLog } from '../support/servers.js';
+
+const TASK = { connector: 'a-b', task: 0 };
+const status = (state, workerId, generation) => ({ state, workerId, generation, trace: null, version: null });
+const record = (state, worker, generation) => ({
+  key: 'status-task-a-b-0',
+  value: JSON.stringify({ state, trace: null, worker_id: worker, generation }),
+});
+
+async function storeWith(records) {
+  const log = new MemoryLog();
+  const store = new StatusStore(log, silentLog);
+  await store.start();
+  await log.write(records);
+  return store;
+}
+
+test("a former owner's late word does not hide the new owner's", async () => {
+  const store = await storeWith([record('RUNNING', 'new:1', 5), record('UNASSIGNED', 'old:1', 4)]);
+  store.put(TASK, status('FAILED', 'old:1', 4));
+  await store.refresh(new AbortController().signal);
+  assert.deepEqual(store.get(TASK), status('RUNNING', 'new:1', 5));
+});
+
+test("an owner's own UNASSIGNED counts", async () => {
+  const store = await storeWith([record('RUNNING', 'w:1', 5), record('UNASSIGNED', 'w:1', 5)]);
+  assert.equal(store.get(TASK).state, 'UNASSIGNED');
+});
+
+test("a connector's tombstone clears its tasks, and a record with no generation is dropped", async () => {
+  const store = await storeWith([
+    record('RUNNING', 'w:1', 5),
+    { key: 'status-connector-a-b', value: null },
+    record('RUNNING', 'w:1'),
+  ]);
+  assert.equal(store.get(TASK), undefined);
+});
+
+test('a topic key splits at its first colon', async () => {
+  const store = await storeWith([{ key: 'status-topic-t:connector-a:connector-b', value: '{"topic":{}}' }]);
+  assert.deepEqual(store.topics('a:connector-b'), ['t']);
+});
