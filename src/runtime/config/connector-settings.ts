@@ -1,0 +1,123 @@
+import { ConnectError, type ReadSettings, type Setting, Settings, setting } from '../../api/index.js';
+import { nonEmpty } from './worker-settings.js';
+
+function connectorName(name: string): string {
+  if (/[\p{Cc}\p{Surrogate}]/u.test(name)) throw new ConnectError('String may not contain control sequences');
+  return nonEmpty(name);
+}
+
+function aliases(group: string, doc: string): Setting<string[]> {
+  return setting.list({ default: '', group, importance: 'LOW', doc }).map((names) => {
+    if (new Set(names).size < names.length) throw new ConnectError('Duplicate alias provided.');
+    return names.filter((name) => name !== '');
+  });
+}
+
+const converter = (part: string): Setting<string | null> =>
+  setting.className({
+    default: null,
+    group: 'Common',
+    importance: 'LOW',
+    doc: `Turns record ${part}s into bytes. When set, only this connector's \`${part}.converter.*\` keys apply; otherwise only the worker's.`,
+  });
+
+export const pluginVersion = (group: string): Setting<string | null> =>
+  setting.string({
+    default: null,
+    group,
+    importance: 'LOW',
+    doc: 'The version that the plugin must have, or a Maven range such as `[3,4)`.',
+  });
+
+const COMMON = { group: 'Common' } as const;
+const ERRORS = { group: 'Error Handling' } as const;
+const EXACTLY_ONCE = { group: 'Exactly Once Support' } as const;
+
+/** The keys that the worker itself reads from a source connector's config, in Connect's order. */
+export const connectorSettings = new Settings({
+  name: setting
+    .string({ ...COMMON, importance: 'HIGH', displayName: 'Connector name', doc: 'Unique in the cluster.' })
+    .map(connectorName),
+  'connector.class': setting.string({
+    ...COMMON,
+    importance: 'HIGH',
+    displayName: 'Connector class',
+    doc: 'The Java class name of the connector, in full or without its package.',
+  }),
+  'connector.plugin.version': pluginVersion('Common'),
+  'tasks.max': setting.int({ ...COMMON, default: 1, min: 1, importance: 'HIGH', doc: 'The most tasks to run.' }),
+  'tasks.max.enforce': setting.boolean({
+    ...COMMON,
+    default: true,
+    importance: 'LOW',
+    doc: 'Fails a connector that plans more tasks than `tasks.max`.',
+  }),
+  'key.converter': converter('key'),
+  'key.converter.plugin.version': pluginVersion('Common'),
+  'value.converter': converter('value'),
+  'value.converter.plugin.version': pluginVersion('Common'),
+  'header.converter': converter('header'),
+  'header.converter.plugin.version': pluginVersion('Common'),
+  transforms: aliases('Transforms', 'Names of transforms to apply in order, each with `transforms.<name>.type`.'),
+  predicates: aliases(
+    'Predicates',
+    'Names of predicates that transforms refer to, each with `predicates.<name>.type`.',
+  ),
+  'config.action.reload': setting.choice(['none', 'restart'], {
+    ...COMMON,
+    default: 'restart',
+    importance: 'LOW',
+    doc: "No effect: the built-in config providers' values do not expire.",
+  }),
+  'errors.retry.timeout': setting.long({
+    ...ERRORS,
+    default: 0,
+    doc: 'No effect: no built-in transform or converter fails in a way that a retry could mend.',
+  }),
+  'errors.retry.delay.max.ms': setting.long({ ...ERRORS, default: 60_000, doc: 'No effect, likewise.' }),
+  'errors.tolerance': setting.choice(['none', 'all'], {
+    ...ERRORS,
+    default: 'none',
+    doc: '`all` skips a record that cannot be transformed or converted, or that exceeds `max.request.size`. It is then lost.',
+  }),
+  'errors.log.enable': setting.boolean({ ...ERRORS, default: false, doc: 'Logs each record that fails.' }),
+  'errors.log.include.messages': setting.boolean({
+    ...ERRORS,
+    default: false,
+    doc: "Adds the record's key and value to that log line.",
+  }),
+  'topic.creation.groups': aliases(
+    'Topic Creation',
+    'Names of groups of topics that are created with their own `topic.creation.<name>.*` keys.',
+  ),
+  'exactly.once.support': setting
+    .choice(['requested', 'required'], {
+      ...EXACTLY_ONCE,
+      default: 'requested',
+      doc: '`required` is refused, as delivery is at least once.',
+    })
+    .map((support) => {
+      if (support === 'required')
+        throw new ConnectError('This worker does not have exactly-once source support enabled.');
+      return support;
+    }),
+  'transaction.boundary': setting.choice(['poll', 'interval', 'connector'], {
+    ...EXACTLY_ONCE,
+    default: 'poll',
+    doc: 'No effect without exactly-once delivery.',
+  }),
+  'transaction.boundary.interval.ms': setting.long({
+    ...EXACTLY_ONCE,
+    default: null,
+    min: 0,
+    importance: 'LOW',
+    doc: 'No effect without exactly-once delivery.',
+  }),
+  'offsets.storage.topic': setting.unsupported({
+    group: 'offsets.topic',
+    importance: 'LOW',
+    doc: "A topic of the connector's own for its offsets.",
+  }),
+});
+
+export type ConnectorSettings = ReadSettings<typeof connectorSettings>;

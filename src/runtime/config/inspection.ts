@@ -1,0 +1,171 @@
+import {
+  type Config,
+  type ConfigProblem,
+  invalidValue,
+  messageOf,
+  type PluginKind,
+  type PluginOf,
+  Settings,
+  type SettingsDefinition,
+  setting,
+  splitList,
+  withPrefix,
+} from '../../api/index.js';
+import { clientSettings, producerSettings } from '../../kafka/index.js';
+import { requireVersion } from '../version-range.js';
+import { adminConfig, overridePolicyProblems, producerConfig } from './client-configs.js';
+import { connectorSettings, pluginVersion } from './connector-settings.js';
+import { CONVERTER_ROLES, converterIn } from './converter-choice.js';
+import type { Environment } from './environment.js';
+import { defaultTopicSettings, topicGroupPrefixes, topicGroupSettings } from './topic-creation-rules.js';
+
+/** Settings that apply to the keys under one prefix of a config. */
+export interface Section {
+  readonly prefix: string;
+  readonly settings: SettingsDefinition;
+  readonly group?: string;
+  /** Describe only the keys that are set: there are too many to list them all. */
+  readonly sparse?: boolean;
+}
+
+const STAGE_KINDS = [
+  { kind: 'transformation', list: 'transforms', title: 'Transforms' },
+  { kind: 'predicate', list: 'predicates', title: 'Predicates' },
+] as const;
+
+const stageSettings = (group: string): SettingsDefinition =>
+  new Settings({
+    type: setting.className({ importance: 'HIGH', doc: 'The Java class name, in full or without its package.' }),
+    'plugin.version': pluginVersion(group),
+  });
+
+export const conditionSettings = new Settings({
+  negate: setting.boolean({ default: false, doc: 'Applies the transform where the predicate does not hold.' }),
+  predicate: setting.string({
+    default: null,
+    doc: 'The name of the predicate that decides where the transform applies.',
+  }),
+});
+
+/** Everything that can be said of a config without connecting anywhere: its sections, plugins and problems. */
+export class Inspection {
+  readonly sections: Section[] = [];
+  readonly problems: ConfigProblem[] = [];
+  /** Values to offer, for the keys that name a plugin or its version. */
+  readonly offers = new Map<string, readonly string[]>();
+  /** The canonical or inherited value of those keys. */
+  readonly effective = new Map<string, string>();
+
+  private constructor(
+    private readonly environment: Environment,
+    private readonly config: Config,
+  ) {}
+
+  static async ofConnector(environment: Environment, config: Config): Promise<Inspection> {
+    const inspection = new Inspection(environment, config);
+    inspection.add({ prefix: '', settings: connectorSettings });
+    await inspection.addStages();
+    const connector = inspection.findPlugin('source', 'connector.class', 'connector.plugin.version');
+    if (connector) inspection.add({ prefix: '', settings: (await connector.load()).settings });
+    inspection.addTopicCreation();
+    inspection.addClients('.override.');
+    inspection.problems.push(...overridePolicyProblems(environment, config));
+    await inspection.addConverters();
+    return inspection;
+  }
+
+  /** The parts of a worker's own config that connectors inherit. */
+  static async ofWorker(environment: Environment): Promise<Inspection> {
+    const inspection = new Inspection(environment, environment.config);
+    inspection.addClients('.');
+    await inspection.addConverters();
+    return inspection;
+  }
+
+  private add(section: Section, config = withPrefix(this.config, section.prefix)): void {
+    this.sections.push(section);
+    const known = new Set(this.problems.map(({ message }) => message));
+    this.problems.push(...section.settings.check(config, section.prefix).filter(({ message }) => !known.has(message)));
+  }
+
+  private findPlugin<Kind extends PluginKind>(kind: Kind, key: string, versionKey: string): PluginOf<Kind> | null {
+    const { catalog } = this.environment;
+    const name = this.config[key]?.trim();
+    if (kind !== 'source') {
+      const installed = catalog.ofKind(kind).map(({ className }) => className);
+      this.offers.set(key, installed.sort());
+    }
+    if (name === undefined) return null;
+    let plugin: PluginOf<Kind>;
+    try {
+      plugin = catalog.require(kind, name);
+    } catch (error) {
+      this.problems.push(invalidValue(key, name, messageOf(error)));
+      return null;
+    }
+    this.noteChoice(plugin, key, versionKey);
+    try {
+      requireVersion(plugin, this.config[versionKey] ?? '');
+    } catch (error) {
+      this.problems.push({ key: versionKey, message: messageOf(error) });
+    }
+    return plugin;
+  }
+
+  private noteChoice(plugin: PluginOf<PluginKind>, key: string, versionKey: string): void {
+    if (plugin.kind !== 'source') this.effective.set(key, plugin.className);
+    this.offers.set(versionKey, [plugin.version]);
+    if (!this.config[versionKey]) this.effective.set(versionKey, plugin.version);
+  }
+
+  private async addStages(): Promise<void> {
+    const names = (list: string): string[] => [...new Set(splitList(this.config[list] ?? ''))].filter(Boolean);
+    for (const { kind, list, title } of STAGE_KINDS) {
+      for (const name of names(list)) {
+        const [prefix, group] = [`${list}.${name}.`, `${title}: ${name}`];
+        this.add({ prefix, group, settings: stageSettings(group) });
+        const plugin = this.findPlugin(kind, `${prefix}type`, `${prefix}plugin.version`);
+        if (!plugin) continue;
+        this.add({ prefix, group, settings: (await plugin.load()).settings });
+        if (kind === 'transformation') this.addCondition(prefix, group, names('predicates'));
+      }
+    }
+  }
+
+  private addCondition(prefix: string, group: string, predicates: readonly string[]): void {
+    this.add({ prefix, group, settings: conditionSettings });
+    const predicate = this.config[`${prefix}predicate`]?.trim();
+    if (predicate && !predicates.includes(predicate)) {
+      this.problems.push(invalidValue(`${prefix}predicate`, predicate, 'No such name is listed in predicates'));
+    } else if (!predicate && this.config[`${prefix}negate`]?.trim().toLowerCase() === 'true') {
+      this.problems.push(invalidValue(`${prefix}negate`, 'true', `There is no ${prefix}predicate to negate`));
+    }
+  }
+
+  private addTopicCreation(): void {
+    if (!this.environment.settings['topic.creation.enable']) return;
+    for (const [index, prefix] of topicGroupPrefixes(this.config).entries()) {
+      this.add({ prefix, settings: index === 0 ? defaultTopicSettings : topicGroupSettings });
+    }
+  }
+
+  /** Checks the clients as they will be configured, since one setting may rule out another. */
+  private addClients(infix: '.' | '.override.'): void {
+    const producer = producerConfig(this.environment, this.config, 'check');
+    const admin = adminConfig(this.environment, this.config, 'check');
+    this.add({ prefix: `producer${infix}`, settings: clientSettings, sparse: true }, producer);
+    this.add({ prefix: `producer${infix}`, settings: producerSettings, sparse: true }, producer);
+    this.add({ prefix: `admin${infix}`, settings: clientSettings, sparse: true }, admin);
+  }
+
+  private async addConverters(): Promise<void> {
+    const { catalog, settings } = this.environment;
+    for (const role of CONVERTER_ROLES) {
+      const { key, kind, config } = converterIn(this.config, role);
+      const own = this.findPlugin(kind, key, `${key}.plugin.version`);
+      const inherited = this.config[key] === undefined && catalog.find(kind, settings[key]);
+      if (own) this.add({ prefix: `${key}.`, settings: (await own.load()).settings }, config);
+      else if (inherited) this.noteChoice(inherited, key, `${key}.plugin.version`);
+    }
+  }
+}

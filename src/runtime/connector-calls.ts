@@ -1,0 +1,96 @@
+import {
+  type Config,
+  ConfigError,
+  type ConfigProblem,
+  ConnectError,
+  type ConnectorContext,
+  messageOf,
+  type PluginOf,
+  type SourceOffset,
+} from '../api/index.js';
+import { connectorSettings } from './config/connector-settings.js';
+import { describeValidation, type Validation } from './config/descriptions.js';
+import type { Environment } from './config/environment.js';
+import { Inspection } from './config/inspection.js';
+import type { Secrets } from './config/placeholders.js';
+
+/** One call into a connector's code. */
+export interface ConnectorCall {
+  readonly environment: Environment;
+  readonly secrets: Secrets;
+  readonly context: ConnectorContext;
+}
+
+export function connectorOf({ catalog }: Environment, config: Config): PluginOf<'source'> {
+  return catalog.require('source', config['connector.class'] ?? '');
+}
+
+/** Resolves a stored config, and refuses it if this worker cannot honour it: a JVM worker may have accepted it. */
+export async function runnableConfig(environment: Environment, secrets: Secrets, raw: Config): Promise<Config> {
+  connectorOf(environment, raw);
+  const config = await secrets.resolve(raw);
+  const { problems } = await Inspection.ofConnector(environment, config);
+  if (problems.length > 0) throw new ConfigError(problems);
+  return config;
+}
+
+export async function validateConnector(
+  { environment, secrets, context }: ConnectorCall,
+  raw: Config,
+  nullKeys: readonly string[],
+): Promise<Validation> {
+  const problems: ConfigProblem[] = nullKeys.map((key) => ({
+    key,
+    message: `Null value can not be supplied as the configuration value. Remove ${key}, or give it a value.`,
+  }));
+  const config = await secrets.resolve(raw).catch((error: unknown) => {
+    if (!(error instanceof ConfigError)) throw error;
+    problems.push(...error.problems);
+    return raw;
+  });
+  const inspection = await Inspection.ofConnector(environment, config);
+  problems.push(...inspection.problems);
+  // UIs and kcctl validate before a name is chosen, and still want to hear from the database.
+  if (problems.every(({ key }) => key === 'name')) {
+    const connector = await connectorOf(environment, config).load();
+    try {
+      problems.push(...((await connector.validate?.(config, context)) ?? []));
+    } catch (error) {
+      if (!(error instanceof ConnectError)) throw error;
+      problems.push(
+        ...(error instanceof ConfigError ? error.problems : [{ key: 'connector.class', message: messageOf(error) }]),
+      );
+    }
+  }
+  const redacted = problems.map(({ key, message }) => ({ key, message: secrets.redact(message) }));
+  return describeValidation(inspection, redacted, raw);
+}
+
+/** The task configs to store for a connector. */
+export async function planTasks({ environment, secrets, context }: ConnectorCall, raw: Config): Promise<Config[]> {
+  const config = await runnableConfig(environment, secrets, raw);
+  const plugin = connectorOf(environment, config);
+  const { 'tasks.max': maxTasks, 'tasks.max.enforce': enforce } = connectorSettings.read(config);
+  const planned = await (await plugin.load()).taskConfigs(config, maxTasks, context);
+  if (enforce && planned.length > maxTasks) {
+    throw new ConnectError(
+      `The connector planned ${planned.length} tasks, but tasks.max is ${maxTasks}. Raise tasks.max.`,
+    );
+  }
+  const { topics, 'topics.regex': topicsRegex } = raw;
+  return planned.map((task) => ({
+    ...secrets.unresolve(task, raw),
+    'task.class': plugin.taskClassName ?? plugin.className,
+    ...(topics === undefined ? {} : { topics }),
+    ...(topicsRegex === undefined ? {} : { 'topics.regex': topicsRegex }),
+  }));
+}
+
+export async function checkOffsets(
+  { environment, secrets }: ConnectorCall,
+  raw: Config,
+  offsets: readonly SourceOffset[],
+): Promise<void> {
+  const config = await secrets.resolve(raw);
+  (await connectorOf(environment, config).load()).checkOffsets?.(config, offsets);
+}

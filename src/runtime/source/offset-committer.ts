@@ -1,0 +1,89 @@
+import {
+  abortable,
+  Condition,
+  type Logger,
+  messageOf,
+  SerialQueue,
+  type SourceOffset,
+  sleep,
+} from '../../api/index.js';
+import { partitionIdentity } from '../../storage/offset-codec.js';
+
+/** Batches that carry only offsets take no room in the producer, so their number has a bound of its own. */
+const MAX_UNACKNOWLEDGED_BATCHES = 4096;
+const RETRY_DELAY_MS = 1000;
+
+export interface CommitterOptions {
+  /** Resolves, in call order, when all records sent so far are acknowledged. */
+  acknowledged(): Promise<void>;
+  store(offsets: readonly SourceOffset[]): Promise<void>;
+  stored(offsets: readonly SourceOffset[]): void | Promise<void>;
+  /** A record was refused for good. No later offset will ever be stored. */
+  onFailure(error: unknown): void;
+  readonly log: Logger;
+}
+
+/** Stores a batch's offsets only after its records, and all before them, are acknowledged. */
+export class OffsetCommitter {
+  private storable = new Map<string, SourceOffset>();
+  private unacknowledged = 0;
+  private readonly progress = new Condition();
+  private readonly commits = new SerialQueue();
+  private committing = false;
+
+  constructor(private readonly options: CommitterOptions) {}
+
+  /** Call it once the batch's records are with the producer. */
+  async track(offsets: readonly SourceOffset[], signal: AbortSignal): Promise<void> {
+    this.unacknowledged++;
+    this.options.acknowledged().then(() => {
+      for (const offset of offsets) this.storable.set(partitionIdentity(offset.partition), offset);
+      this.unacknowledged--;
+      this.progress.notify();
+    }, this.options.onFailure);
+    if (this.unacknowledged >= MAX_UNACKNOWLEDGED_BATCHES) await this.allAcknowledged(signal);
+  }
+
+  allAcknowledged(signal: AbortSignal): Promise<void> {
+    return this.progress.until(() => this.unacknowledged === 0, signal);
+  }
+
+  /** For the flush interval: does nothing while the last attempt is still under way. */
+  commitInBackground(): void {
+    if (!this.committing && this.storable.size > 0) void this.commit();
+  }
+
+  async commitUntilStored(signal: AbortSignal): Promise<void> {
+    while (!(await abortable(this.commit(), signal))) await sleep(RETRY_DELAY_MS, signal);
+  }
+
+  /** One attempt to store what is acknowledged. Offsets that could not be stored are kept for the next. */
+  commit(): Promise<boolean> {
+    return this.commits.run(async () => {
+      const taken = this.storable;
+      if (taken.size === 0) return true;
+      this.storable = new Map();
+      this.committing = true;
+      const stored = await this.store([...taken.values()]);
+      if (!stored) this.storable = new Map([...taken, ...this.storable]);
+      this.committing = false;
+      return stored;
+    });
+  }
+
+  private async store(offsets: readonly SourceOffset[]): Promise<boolean> {
+    const { store, stored, log } = this.options;
+    try {
+      await store(offsets);
+    } catch (error) {
+      log.warn(`Could not store offsets: ${messageOf(error)}`);
+      return false;
+    }
+    try {
+      await stored(offsets);
+    } catch (error) {
+      log.warn(`Offsets are stored, but the source could not be told: ${messageOf(error)}`);
+    }
+    return true;
+  }
+}

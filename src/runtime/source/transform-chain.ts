@@ -1,0 +1,51 @@
+import {
+  type Config,
+  type ConnectRecord,
+  DataError,
+  messageOf,
+  type PluginsByKind,
+  type Transformation,
+  withPrefix,
+} from '../../api/index.js';
+import { conditionSettings } from '../config/inspection.js';
+import type { PluginCatalog } from '../plugin-catalog.js';
+
+async function loadStage<Kind extends 'transformation' | 'predicate'>(
+  catalog: PluginCatalog,
+  kind: Kind,
+  config: Config,
+): Promise<PluginsByKind[Kind]> {
+  return catalog.require(kind, config.type ?? '').load();
+}
+
+async function createStage(catalog: PluginCatalog, connector: Config, name: string): Promise<Transformation> {
+  const config = withPrefix(connector, `transforms.${name}.`);
+  const transform = (await loadStage(catalog, 'transformation', config)).create(config);
+  const { predicate: predicateName, negate } = conditionSettings.read(config);
+  const predicateConfig = withPrefix(connector, `predicates.${predicateName}.`);
+  const holds = predicateName ? (await loadStage(catalog, 'predicate', predicateConfig)).create(predicateConfig) : null;
+  return (record) => {
+    try {
+      return holds === null || holds(record) !== negate ? transform(record) : record;
+    } catch (error) {
+      throw new DataError(`The transform ${name} (${config.type}) failed: ${messageOf(error)}`, { cause: error });
+    }
+  };
+}
+
+/** The connector's transforms, in order, as one. */
+export async function createTransformChain(
+  catalog: PluginCatalog,
+  connector: Config,
+  names: readonly string[],
+): Promise<Transformation> {
+  const stages = await Promise.all(names.map((name) => createStage(catalog, connector, name)));
+  return (original) => {
+    let record: ConnectRecord | null = original;
+    for (const stage of stages) {
+      record = stage(record);
+      if (record === null) break;
+    }
+    return record;
+  };
+}

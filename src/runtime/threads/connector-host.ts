@@ -1,0 +1,56 @@
+import { abortable, type Config, type SourceOffset } from '../../api/index.js';
+import type { KeyDefinition, Validation } from '../config/descriptions.js';
+import { unwrap } from './outcome.js';
+import { PluginThread, type ThreadOptions } from './plugin-thread.js';
+import type { Outcome } from './protocol.js';
+
+const IDLE_THREAD_LIFE_MS = 10_000;
+
+/**
+ * Runs validation and planning on a thread apart from the tasks', so that a bad request cannot stall any rows. The
+ * thread ends when idle, to give its memory back.
+ */
+export class ConnectorHost {
+  private thread: PluginThread | null = null;
+  private pendingCalls = 0;
+  private idleTimer: NodeJS.Timeout | undefined;
+
+  constructor(private readonly options: ThreadOptions) {}
+
+  checkWorker(signal: AbortSignal): Promise<void> {
+    return this.call((calls) => calls.checkWorker(), signal);
+  }
+
+  describePlugin(name: string, signal: AbortSignal): Promise<KeyDefinition[]> {
+    return this.call((calls) => calls.describePlugin(name), signal);
+  }
+
+  validate(config: Config, nullKeys: readonly string[], signal: AbortSignal): Promise<Validation> {
+    return this.call((calls) => calls.validate(config, nullKeys), signal);
+  }
+
+  planTasks(config: Config, signal: AbortSignal): Promise<Config[]> {
+    return this.call((calls) => calls.planTasks(config), signal);
+  }
+
+  checkOffsets(config: Config, offsets: readonly SourceOffset[], signal: AbortSignal): Promise<void> {
+    return this.call((calls) => calls.checkOffsets(config, offsets), signal);
+  }
+
+  async stop(): Promise<void> {
+    clearTimeout(this.idleTimer);
+    await this.thread?.end();
+  }
+
+  private async call<T>(send: (calls: PluginThread['calls']) => Promise<Outcome<T>>, signal: AbortSignal): Promise<T> {
+    signal.throwIfAborted();
+    clearTimeout(this.idleTimer);
+    if (!this.thread || this.thread.ended) this.thread = new PluginThread(this.options);
+    this.pendingCalls++;
+    try {
+      return unwrap(await abortable(send(this.thread.calls), signal));
+    } finally {
+      if (--this.pendingCalls === 0) this.idleTimer = setTimeout(() => void this.stop(), IDLE_THREAD_LIFE_MS).unref();
+    }
+  }
+}

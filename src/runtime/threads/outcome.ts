@@ -1,0 +1,32 @@
+import { ConnectError, messageOf, RetriableError } from '../../api/index.js';
+import { traceOf } from '../trace.js';
+import type { Failure, Outcome } from './protocol.js';
+
+/** A failure that happened on another thread. */
+export class RemoteError extends ConnectError {
+  constructor(readonly failure: Failure) {
+    super(failure.message);
+  }
+}
+
+export function failureOf(error: unknown, redact = (text: string): string => text): Failure {
+  if (error instanceof RemoteError) return error.failure;
+  return {
+    message: redact(messageOf(error)),
+    trace: redact(traceOf(error)),
+    retriable: error instanceof RetriableError,
+  };
+}
+
+export async function outcomeOf<T>(work: () => Promise<T>, redact?: (text: string) => string): Promise<Outcome<T>> {
+  try {
+    return { value: await work() };
+  } catch (error) {
+    return { failure: failureOf(error, redact) };
+  }
+}
+
+export function unwrap<T>(outcome: Outcome<T>): T {
+  if (outcome.failure) throw new RemoteError(outcome.failure);
+  return outcome.value;
+}

@@ -1,0 +1,59 @@
+import { type Config, ConnectError, RetriableError, withTimeout } from '../../api/index.js';
+import type { OffsetStore } from '../../storage/offset-store.js';
+import type { WorkerSettings } from '../config/worker-settings.js';
+import type { Logging } from '../logging.js';
+import { ConnectorHost } from './connector-host.js';
+import { outcomeOf } from './outcome.js';
+import type { ThreadOptions } from './plugin-thread.js';
+import type { MainCalls } from './protocol.js';
+import { TaskPool } from './task-pool.js';
+
+const OFFSET_READ_TIMEOUT_MS = 30_000;
+
+export interface PluginRuntimeOptions {
+  readonly entry: URL;
+  readonly config: Config;
+  readonly settings: WorkerSettings;
+  readonly offsets: OffsetStore;
+  readonly logging: Logging;
+}
+
+/** The plugin threads, and the main thread's services to them. */
+export class PluginRuntime {
+  readonly connectors: ConnectorHost;
+  readonly tasks: TaskPool;
+
+  constructor(private readonly options: PluginRuntimeOptions) {
+    const { entry, config, settings, logging } = options;
+    const byteShare = new Float64Array(new SharedArrayBuffer(Float64Array.BYTES_PER_ELEMENT));
+    const threadOptions: ThreadOptions = { entry, settings, data: { config, byteShare }, mainCalls: this.mainCalls() };
+    this.connectors = new ConnectorHost(threadOptions);
+    this.tasks = new TaskPool(threadOptions, logging.logger('penstock.runtime'));
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([this.connectors.stop(), this.tasks.stop()]);
+  }
+
+  private mainCalls(): MainCalls {
+    const { offsets, logging, settings } = this.options;
+    const unreadable = (): Error => new RetriableError('The stored offsets cannot be read, as Kafka does not answer.');
+    const unstored = (): Error => new ConnectError('Kafka took longer than offset.flush.timeout.ms');
+    return {
+      log: (level, logger, message) => logging.write(level, logger, message),
+      readOffset: (connector, partition) =>
+        outcomeOf(() =>
+          withTimeout(OFFSET_READ_TIMEOUT_MS, unreadable, (signal) => offsets.read(connector, partition, signal)),
+        ),
+      storeOffsets: (run, values) =>
+        outcomeOf(async () => {
+          const connector = this.tasks.find(run)?.spec.id.connector;
+          if (connector === undefined) throw new ConnectError('The task has ended');
+          const timeoutMs = settings['offset.flush.timeout.ms'];
+          await withTimeout(timeoutMs, unstored, (signal) => offsets.write(connector, values, signal));
+        }),
+      taskState: (run, state) => this.tasks.find(run)?.listener.onState(state),
+      topicUsed: (run, topic) => this.tasks.find(run)?.listener.onTopic(topic),
+    };
+  }
+}

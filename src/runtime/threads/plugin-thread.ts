@@ -1,0 +1,80 @@
+import { Worker } from 'node:worker_threads';
+import { type BirpcReturn, createBirpc } from 'birpc';
+import { ConnectError, messageOf } from '../../api/index.js';
+import type { WorkerSettings } from '../config/worker-settings.js';
+import type { MainCalls, ThreadCalls, ThreadData } from './protocol.js';
+
+/** Enough for a batch's records to die young. */
+const YOUNG_HEAP_MB = 24;
+const PINGS_PER_TIMEOUT = 4;
+
+/** Every call that was pending when a thread ended rejects with this. */
+export class ThreadEndedError extends ConnectError {}
+
+export interface ThreadOptions {
+  /** The module that starts a `ThreadServer`. */
+  readonly entry: URL;
+  readonly data: ThreadData;
+  readonly settings: WorkerSettings;
+  readonly mainCalls: MainCalls;
+}
+
+/** The main thread's hold on one plugin thread. It ends a thread that stops answering. */
+export class PluginThread {
+  readonly calls: BirpcReturn<ThreadCalls, MainCalls>;
+  private readonly worker: Worker;
+  private readonly watchdog: NodeJS.Timeout;
+  private unansweredPings = 0;
+
+  constructor({ entry, data, settings, mainCalls }: ThreadOptions) {
+    const heapMb = settings['penstock.thread.heap.mb'];
+    const stallMs = settings['penstock.thread.stall.timeout.ms'];
+    this.worker = new Worker(entry, {
+      workerData: data,
+      resourceLimits: { maxOldGenerationSizeMb: heapMb, maxYoungGenerationSizeMb: YOUNG_HEAP_MB },
+    });
+    this.calls = createBirpc<ThreadCalls, MainCalls>(mainCalls, {
+      post: (message) => this.worker.postMessage(message),
+      on: (listener) => void this.worker.on('message', listener),
+      eventNames: ['setPaused', 'forgetTopics', 'stopTask'],
+      timeout: -1,
+    });
+    this.worker.on('error', (error: NodeJS.ErrnoException) => {
+      const outOfHeap = error.code === 'ERR_WORKER_OUT_OF_MEMORY';
+      void this.end(
+        outOfHeap
+          ? `it ran out of its ${heapMb} MB of heap. Raise the worker's penstock.thread.heap.mb`
+          : `of an uncaught error: ${error.stack ?? messageOf(error)}`,
+      );
+    });
+    this.worker.on('exit', (code) => void this.end(`it exited with code ${code}`));
+    // Pings are counted, not timed, so a pause of the whole process does not condemn a healthy thread.
+    this.watchdog = setInterval(() => this.ping(stallMs), stallMs / PINGS_PER_TIMEOUT);
+  }
+
+  get ended(): boolean {
+    return this.calls.$closed;
+  }
+
+  async end(because = 'it was no longer needed'): Promise<void> {
+    clearInterval(this.watchdog);
+    this.calls.$close(new ThreadEndedError(`The thread that ran it ended because ${because}`, { cause: because }));
+    await this.worker.terminate();
+  }
+
+  private ping(stallMs: number): void {
+    if (this.unansweredPings++ >= PINGS_PER_TIMEOUT) {
+      void this.end(
+        `it did not answer for ${stallMs} ms (penstock.thread.stall.timeout.ms). A regex that backtracks without ` +
+          'end is the usual cause',
+      );
+      return;
+    }
+    this.calls.ping().then(
+      () => {
+        this.unansweredPings = 0;
+      },
+      () => {},
+    );
+  }
+}

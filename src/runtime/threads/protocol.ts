@@ -1,0 +1,50 @@
+import type { Config, Logger, OffsetMap, SourceOffset } from '../../api/index.js';
+import type { TaskId } from '../../storage/task-id.js';
+import type { KeyDefinition, Validation } from '../config/descriptions.js';
+import type { StopMode } from '../source/task-control.js';
+
+export interface ThreadData {
+  /** The worker's properties, with placeholders resolved. */
+  readonly config: Config;
+  /** One shared number: the bytes that each task's producer may hold just now. */
+  readonly byteShare: Float64Array;
+}
+
+export interface TaskSpec {
+  readonly id: TaskId;
+  readonly connectorConfig: Config;
+  readonly taskConfig: Config;
+}
+
+/** A failure that the worker's users should hear of. It crosses threads as text, with secrets taken out. */
+export interface Failure {
+  readonly message: string;
+  readonly trace: string;
+  readonly retriable: boolean;
+}
+
+export type Outcome<T> = { readonly value: T; readonly failure?: undefined } | { readonly failure: Failure };
+
+/** What the main thread asks of a plugin thread. `run` tells the runs of one task apart. */
+export interface ThreadCalls {
+  ping(): void;
+  checkWorker(): Promise<Outcome<void>>;
+  describePlugin(name: string): Promise<Outcome<KeyDefinition[]>>;
+  validate(config: Config, nullKeys: readonly string[]): Promise<Outcome<Validation>>;
+  planTasks(config: Config): Promise<Outcome<Config[]>>;
+  checkOffsets(config: Config, offsets: readonly SourceOffset[]): Promise<Outcome<void>>;
+  /** Resolves when the task has ended. */
+  runTask(run: number, spec: TaskSpec, paused: boolean): Promise<Outcome<void>>;
+  setPaused(run: number, paused: boolean): void;
+  forgetTopics(run: number): void;
+  stopTask(run: number, mode: StopMode): void;
+}
+
+/** What a plugin thread asks of the main thread. Rows never cross: only offsets, states and log lines do. */
+export interface MainCalls {
+  log(level: keyof Logger, logger: string, message: string): void;
+  readOffset(connector: string, partition: OffsetMap): Promise<Outcome<OffsetMap | null>>;
+  storeOffsets(run: number, offsets: readonly SourceOffset[]): Promise<Outcome<void>>;
+  taskState(run: number, state: 'RUNNING' | 'PAUSED'): void;
+  topicUsed(run: number, topic: string): void;
+}

@@ -1,0 +1,151 @@
+import { availableParallelism } from 'node:os';
+import { LONGEST_TIMER_MS, type Logger, messageOf } from '../../api/index.js';
+import { formatTaskId } from '../../storage/task-id.js';
+import type { StopMode } from '../source/task-control.js';
+import { failureOf } from './outcome.js';
+import { PluginThread, type ThreadOptions } from './plugin-thread.js';
+import type { Failure, TaskSpec } from './protocol.js';
+
+const DEFAULT_MAX_THREADS = 4;
+const STOP_GRACE_MS = 2000;
+const IDLE_THREAD_LIFE_MS = 60_000;
+
+export interface TaskListener {
+  onState(state: 'RUNNING' | 'PAUSED'): void;
+  onTopic(topic: string): void;
+  onFailure(failure: Failure): void;
+}
+
+export interface TaskHandle {
+  setPaused(paused: boolean): void;
+  forgetTopics(): void;
+  /** Resolves once the task can send nothing more. */
+  stop(mode: StopMode): Promise<void>;
+}
+
+export interface TaskRun {
+  readonly spec: TaskSpec;
+  readonly listener: TaskListener;
+  paused: boolean;
+  stopping: boolean;
+  thread: PluginThread | null;
+}
+
+interface Seating {
+  tasks: number;
+  /** The most tasks that the thread has held at once: with one, that task is to blame for its end. */
+  peak: number;
+  readonly exclusive: boolean;
+  idleTimer?: NodeJS.Timeout;
+}
+
+/** Spreads tasks over a few threads. When one dies, its tasks go on in threads of their own, which finds the guilty. */
+export class TaskPool {
+  private readonly threads = new Map<PluginThread, Seating>();
+  private readonly runs = new Map<number, TaskRun>();
+  private nextRun = 0;
+
+  constructor(
+    private readonly options: ThreadOptions,
+    private readonly log: Logger,
+  ) {}
+
+  /** Undefined once the run has ended, so that nothing late is taken for the word of a live task. */
+  find(run: number): TaskRun | undefined {
+    return this.runs.get(run);
+  }
+
+  start(spec: TaskSpec, paused: boolean, listener: TaskListener): TaskHandle {
+    const id = this.nextRun++;
+    const run: TaskRun = { spec, listener, paused, stopping: false, thread: null };
+    const ended = this.supervise(id, run);
+    const calls = (): PluginThread['calls'] | null => (run.thread && !run.thread.ended ? run.thread.calls : null);
+    return {
+      setPaused: (wanted) => {
+        run.paused = wanted;
+        void calls()?.setPaused(id, wanted);
+      },
+      forgetTopics: () => void calls()?.forgetTopics(id),
+      stop: async (mode) => {
+        run.stopping = true;
+        void calls()?.stopTask(id, mode);
+        const force = (): void => void run.thread?.end(`the task ${formatTaskId(spec.id)} would not stop`);
+        const deadline = setTimeout(force, this.stopTimeoutMs(mode));
+        await ended;
+        clearTimeout(deadline);
+      },
+    };
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([...this.threads.keys()].map((thread) => thread.end()));
+  }
+
+  private async supervise(id: number, run: TaskRun): Promise<void> {
+    this.runs.set(id, run);
+    this.shareBudget();
+    let failure = await this.runOn(this.sharedThread(), id, run);
+    if (failure === 'suspect') failure = await this.runOn(this.newThread(true), id, run);
+    this.runs.delete(id);
+    this.shareBudget();
+    if (failure && failure !== 'suspect' && !run.stopping) run.listener.onFailure(failure);
+  }
+
+  private async runOn(
+    [thread, seating]: [PluginThread, Seating],
+    id: number,
+    run: TaskRun,
+  ): Promise<Failure | 'suspect' | undefined> {
+    clearTimeout(seating.idleTimer);
+    seating.peak = Math.max(seating.peak, ++seating.tasks);
+    run.thread = thread;
+    try {
+      return (await thread.calls.runTask(id, run.spec, run.paused)).failure;
+    } catch (error) {
+      await thread.end();
+      if (run.stopping || seating.peak === 1) return failureOf(error);
+      this.log.warn(`[${formatTaskId(run.spec.id)}] ${messageOf(error)}. The task goes on in a thread of its own.`);
+      return 'suspect';
+    } finally {
+      run.thread = null;
+      if (--seating.tasks === 0) this.retireLater(thread, seating);
+    }
+  }
+
+  /** A task that is only restarting finds its code still compiled. */
+  private retireLater(thread: PluginThread, seating: Seating): void {
+    seating.peak = 0;
+    const retire = (): void => {
+      this.threads.delete(thread);
+      void thread.end();
+    };
+    if (seating.exclusive || thread.ended) retire();
+    else seating.idleTimer = setTimeout(retire, IDLE_THREAD_LIFE_MS).unref();
+  }
+
+  private sharedThread(): [PluginThread, Seating] {
+    const shared = [...this.threads].filter(([thread, { exclusive }]) => !exclusive && !thread.ended);
+    const limit =
+      this.options.settings['penstock.task.threads'] ?? Math.min(availableParallelism(), DEFAULT_MAX_THREADS);
+    const [leastBusy] = shared.sort(([, a], [, b]) => a.tasks - b.tasks);
+    return leastBusy && (leastBusy[1].tasks === 0 || shared.length >= limit) ? leastBusy : this.newThread(false);
+  }
+
+  private newThread(exclusive: boolean): [PluginThread, Seating] {
+    const entry: [PluginThread, Seating] = [new PluginThread(this.options), { tasks: 0, peak: 0, exclusive }];
+    this.threads.set(...entry);
+    return entry;
+  }
+
+  private shareBudget(): void {
+    const { data, settings } = this.options;
+    data.byteShare[0] = Math.floor(settings['penstock.buffer.memory'] / Math.max(1, this.runs.size));
+  }
+
+  /** A task bounds each step of its own stop: acknowledgements, offsets, release. This is for one that is stuck. */
+  private stopTimeoutMs(mode: StopMode): number {
+    const { settings } = this.options;
+    const draining = mode === 'drain' ? 2 * settings['offset.flush.timeout.ms'] : 0;
+    return Math.min(draining + settings['task.shutdown.graceful.timeout.ms'] + STOP_GRACE_MS, LONGEST_TIMER_MS);
+  }
+}
