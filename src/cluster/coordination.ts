@@ -1,0 +1,63 @@
+import type { StopMode } from '../runtime/source/task-control.js';
+import type { ConfigStore } from '../storage/config-store.js';
+import { configuredJobs, type JobId } from './job-id.js';
+
+/** The outcome of the last rebalance. */
+export interface GroupView {
+  readonly isLeader: boolean;
+  readonly leaderUrl: string;
+  /** Whether calls between workers carry signatures. */
+  readonly signed: boolean;
+  /** Only the leader knows. */
+  ownerUrl(job: JobId): string | null;
+}
+
+/** The work that this worker runs. */
+export interface Workload {
+  readonly held: ReadonlySet<JobId>;
+  /** Runs exactly these jobs. Resolves once all others have stopped. */
+  hold(jobs: ReadonlySet<JobId>, mode?: StopMode): Promise<void>;
+}
+
+/** Decides what this worker runs, and who may write configs. */
+export interface Coordination {
+  readonly generation: number;
+  /** Resolves after the first assignment. */
+  start(workload: Workload, signal: AbortSignal): Promise<void>;
+  requestRebalance(): void;
+  /** Waits for any rebalance that is under way, or due, to end. */
+  settled(signal: AbortSignal): Promise<GroupView>;
+  /** Stops the work, and only then gives it up. */
+  stop(): Promise<void>;
+}
+
+/** A standalone worker leads itself, and runs everything. */
+export class SoloCoordination implements Coordination {
+  readonly generation = 0;
+  private workload: Workload | null = null;
+  private assigning: Promise<void> | undefined;
+
+  constructor(
+    private readonly configs: ConfigStore,
+    private readonly url: string,
+  ) {}
+
+  async start(workload: Workload): Promise<void> {
+    this.workload = workload;
+  }
+
+  requestRebalance(): void {
+    this.assigning = this.workload?.hold(configuredJobs(this.configs.connectors));
+  }
+
+  async settled(): Promise<GroupView> {
+    await this.assigning;
+    return { isLeader: true, leaderUrl: this.url, signed: false, ownerUrl: () => null };
+  }
+
+  async stop(): Promise<void> {
+    const { workload } = this;
+    this.workload = null;
+    await workload?.hold(new Set());
+  }
+}

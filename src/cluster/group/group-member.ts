@@ -1,0 +1,232 @@
+import { abortable, Condition, ConnectError, type Logger, messageOf, sleep, withTimeout } from '../../api/index.js';
+import { ErrorCode, GroupClient, type KafkaClient, KafkaError } from '../../kafka/index.js';
+import type { DistributedSettings } from '../../runtime/config/worker-settings.js';
+import type { ConfigStore } from '../../storage/config-store.js';
+import type { Coordination, GroupView, Workload } from '../coordination.js';
+import type { JobId } from '../job-id.js';
+import { Heartbeats, type Membership } from './heartbeats.js';
+import { Leader } from './leader.js';
+import { type Assignment, decodeAssignment, encodeMetadata, PROTOCOL_NAMES } from './protocol.js';
+
+const RETRY_DELAY_MS = 250;
+const LEAVE_TIMEOUT_MS = 2000;
+const CONFIG_READ_TIMEOUT_MS = 10_000;
+const NOTHING: ReadonlySet<JobId> = new Set();
+
+/** The coordinator's answers that no retry can mend, with their remedies. */
+const REFUSALS: ReadonlyMap<number, string> = new Map([
+  [
+    ErrorCode.INCONSISTENT_GROUP_PROTOCOL,
+    'Something other than Kafka Connect uses this group: choose another group.id',
+  ],
+  [ErrorCode.GROUP_AUTHORIZATION_FAILED, "Allow the worker's principal to Read this group"],
+  [ErrorCode.INVALID_SESSION_TIMEOUT, "Keep session.timeout.ms within the broker's group.min/max.session.timeout.ms"],
+  [ErrorCode.INVALID_GROUP_ID, 'Choose another group.id'],
+]);
+
+export interface GroupMemberOptions {
+  readonly client: KafkaClient;
+  readonly settings: DistributedSettings;
+  readonly configs: ConfigStore;
+  readonly url: string;
+  readonly log: Logger;
+  /** Called after each rebalance that this worker leads, before requests are served again. */
+  onLed(view: GroupView, signal: AbortSignal): Promise<void>;
+  onFailure(error: Error): void;
+}
+
+/** Membership of a Connect group. Work runs only while an assignment and a live session cover it. */
+export class GroupMember implements Coordination {
+  private readonly group: GroupClient;
+  private readonly heartbeats: Heartbeats;
+  private readonly leader: Leader;
+  private readonly changed = new Condition();
+  private readonly rebalances = new AbortController();
+  private readonly session = new AbortController();
+  private running: Promise<unknown> = Promise.resolve();
+  private workload: Workload | null = null;
+  private membership: Membership = { memberId: '', generation: -1 };
+  private assignment: Assignment | null = null;
+  private eager = false;
+  /** Null during a rebalance. */
+  private view: GroupView | null = null;
+  private rebalanceWanted = true;
+  private delayTimer: NodeJS.Timeout | undefined;
+  /** Counts the times that the work was dropped, so that an assignment from before one is not acted on. */
+  private losses = 0;
+
+  constructor(private readonly options: GroupMemberOptions) {
+    const { client, settings, configs, url } = options;
+    const sessionTimeoutMs = settings['session.timeout.ms'];
+    this.group = new GroupClient(client, {
+      groupId: settings['group.id'],
+      protocolType: 'connect',
+      sessionTimeoutMs,
+      rebalanceTimeoutMs: settings['rebalance.timeout.ms'],
+    });
+    this.leader = new Leader(configs, url, settings['scheduled.rebalance.max.delay.ms']);
+    this.heartbeats = new Heartbeats(this.group, {
+      intervalMs: settings['heartbeat.interval.ms'],
+      sessionTimeoutMs,
+      onRebalance: (membership) => {
+        if (membership === this.membership) this.requestRebalance();
+      },
+      onUnknownMember: (membership) => {
+        if (membership === this.membership) this.startOver();
+      },
+      onLeaseExpired: () => this.dropWork('has not heard from its group coordinator for session.timeout.ms'),
+    });
+  }
+
+  get generation(): number {
+    return this.membership.generation;
+  }
+
+  async start(workload: Workload, signal: AbortSignal): Promise<void> {
+    this.workload = workload;
+    void this.heartbeats.run(this.session.signal);
+    this.running = this.rebalanceForever(workload, this.rebalances.signal).catch((error: Error) => {
+      if (!this.rebalances.signal.aborted) this.options.onFailure(error);
+    });
+    await this.settled(signal);
+  }
+
+  requestRebalance(): void {
+    this.rebalanceWanted = true;
+    this.changed.notify();
+  }
+
+  async settled(signal: AbortSignal): Promise<GroupView> {
+    for (;;) {
+      if (this.view && !this.rebalanceWanted) return this.view;
+      await this.changed.until(() => this.view !== null && !this.rebalanceWanted, signal);
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.rebalances.abort();
+    clearTimeout(this.delayTimer);
+    await this.running;
+    await this.workload?.hold(NOTHING);
+    this.session.abort();
+    const { memberId } = this.membership;
+    if (memberId === '') return;
+    const tooSlow = (): Error => new ConnectError('Kafka did not answer');
+    await withTimeout(LEAVE_TIMEOUT_MS, tooSlow, (signal) => this.group.leave(memberId, signal)).catch((error) => {
+      this.options.log.warn(`Could not leave the group, which will notice by itself: ${messageOf(error)}`);
+    });
+  }
+
+  private async rebalanceForever(workload: Workload, signal: AbortSignal): Promise<never> {
+    for (;;) {
+      await this.changed.until(() => this.rebalanceWanted, signal);
+      this.view = null;
+      try {
+        this.view = await this.rebalance(workload, signal);
+        this.changed.notify();
+      } catch (error) {
+        signal.throwIfAborted();
+        this.rebalanceWanted = true;
+        await this.recoverFrom(error, signal);
+      }
+    }
+  }
+
+  private async rebalance(workload: Workload, signal: AbortSignal): Promise<GroupView> {
+    const { settings, log } = this.options;
+    clearTimeout(this.delayTimer);
+    // Work that is missing from the metadata may go to another worker, so it must have stopped by now.
+    await abortable(workload.hold(this.eager ? NOTHING : workload.held), signal);
+    const losses = this.losses;
+    const { version, assignment } = await this.joinAndSync(workload.held, signal);
+    if (this.options.configs.offset < assignment.configOffset) await this.readConfigs(signal);
+    if (assignment.configMismatch || this.options.configs.offset < assignment.configOffset || losses !== this.losses) {
+      throw new ConnectError('The assignment is out of date');
+    }
+
+    this.assignment = assignment;
+    this.eager = version === 0;
+    const revoked = new Set(assignment.revoked);
+    const kept = this.eager ? [] : [...workload.held].filter((job) => !revoked.has(job));
+    void workload.hold(new Set([...kept, ...assignment.assigned]));
+    if (revoked.size > 0) this.rebalanceWanted = true;
+    if (assignment.delayMs > 0) this.delayTimer = setTimeout(() => this.requestRebalance(), assignment.delayMs);
+
+    const isLeader = assignment.leaderId === this.membership.memberId;
+    const waiting = assignment.delayMs > 0 ? `. Some work waits ${assignment.delayMs} ms to be assigned` : '';
+    log.info(
+      `Generation ${this.generation} of the group ${settings['group.id']}: ` +
+        `${isLeader ? 'leading' : `following ${assignment.leaderUrl}`}, with ${workload.held.size} job(s)${waiting}`,
+    );
+    const view: GroupView = {
+      isLeader,
+      leaderUrl: assignment.leaderUrl,
+      signed: version >= 2,
+      ownerUrl: (job) => this.leader.ownerUrl(job),
+    };
+    if (isLeader) await this.options.onLed(view, signal);
+    return view;
+  }
+
+  private async joinAndSync(
+    held: ReadonlySet<JobId>,
+    signal: AbortSignal,
+  ): Promise<{ version: number; assignment: Assignment }> {
+    const { settings, configs, url } = this.options;
+    const newest = ['eager', 'compatible', 'sessioned'].indexOf(settings['connect.protocol']);
+    const allocation = this.assignment && { ...this.assignment, assigned: [...held], revoked: [], delayMs: 0 };
+    const offers = PROTOCOL_NAMES.slice(0, newest + 1).map((name, version) => ({
+      name,
+      metadata: encodeMetadata(version, { url, configOffset: configs.offset, allocation }),
+    }));
+    const offsetAtJoin = configs.offset;
+    const joined = await this.group.join(this.membership.memberId, offers.reverse(), signal);
+    const { memberId, generation, members } = joined;
+    const isLeader = joined.leaderId === memberId;
+    if (!isLeader) this.leader.forget();
+    this.membership = { memberId, generation };
+    this.heartbeats.follow(this.membership);
+    this.heartbeats.renewLease(performance.now());
+    // This round serves every request made so far, unless configs changed that a leader elsewhere may not have seen.
+    this.rebalanceWanted = !isLeader && configs.offset !== offsetAtJoin;
+
+    const version = PROTOCOL_NAMES.indexOf(joined.protocol);
+    const assignments = isLeader ? await this.leader.assign({ memberId, version, members }, signal) : [];
+    return { version, assignment: decodeAssignment(await this.group.sync(memberId, generation, assignments, signal)) };
+  }
+
+  private readConfigs(parent: AbortSignal): Promise<void> {
+    const tooSlow = (): Error => new ConnectError('The config topic could not be read to its end');
+    return withTimeout(CONFIG_READ_TIMEOUT_MS, tooSlow, (signal) => this.options.configs.refresh(signal), parent);
+  }
+
+  private async recoverFrom(error: unknown, signal: AbortSignal): Promise<void> {
+    const code = error instanceof KafkaError ? error.code : null;
+    const remedy = code === null ? undefined : REFUSALS.get(code);
+    if (remedy) {
+      throw new ConnectError(
+        `Cannot join the group ${this.options.settings['group.id']}: ${messageOf(error)}. ${remedy}.`,
+      );
+    }
+    this.options.log.debug(`Joining the group again: ${messageOf(error)}`);
+    if (code === ErrorCode.UNKNOWN_MEMBER_ID) this.startOver();
+    else if (code !== ErrorCode.REBALANCE_IN_PROGRESS) await sleep(RETRY_DELAY_MS, signal);
+  }
+
+  private startOver(): void {
+    this.membership = { memberId: '', generation: this.generation };
+    this.heartbeats.follow(null);
+    this.dropWork('is no longer a member of its group');
+  }
+
+  private dropWork(reason: string): void {
+    this.losses++;
+    this.assignment = null;
+    this.leader.forget();
+    if (this.workload?.held.size) {
+      this.options.log.warn(`The worker ${reason}. It stops its tasks, since another worker may now run them.`);
+    }
+    void this.workload?.hold(NOTHING, 'abandon');
+    this.requestRebalance();
+  }
+}

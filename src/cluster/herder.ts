@@ -1,0 +1,138 @@
+import { type Logger, messageOf, withTimeout } from '../api/index.js';
+import type { KafkaClient } from '../kafka/index.js';
+import type { DistributedSettings, WorkerSettings } from '../runtime/config/worker-settings.js';
+import { type Logging, parseLevel } from '../runtime/logging.js';
+import type { PluginCatalog } from '../runtime/plugin-catalog.js';
+import type { ConnectorHost } from '../runtime/threads/connector-host.js';
+import type { PluginRuntime } from '../runtime/threads/plugin-runtime.js';
+import type { ConfigStore } from '../storage/config-store.js';
+import type { OffsetStore } from '../storage/offset-store.js';
+import type { StatusStore } from '../storage/status-store.js';
+import { ConnectorAdmin } from './connector-admin.js';
+import { type Coordination, type GroupView, SoloCoordination } from './coordination.js';
+import { GroupMember } from './group/group-member.js';
+import { Signatures } from './group/signatures.js';
+import { configuredJobs, jobId } from './job-id.js';
+import { Supervisor } from './jobs/supervisor.js';
+import { Leadership } from './leadership.js';
+import { OffsetAdmin } from './offset-admin.js';
+
+const KEY_CHECK_INTERVAL_MS = 60_000;
+const LAST_STATUS_TIMEOUT_MS = 2000;
+
+export interface Stores {
+  readonly configs: ConfigStore;
+  readonly offsets: OffsetStore;
+  readonly statuses: StatusStore;
+}
+
+export interface HerderOptions {
+  readonly stores: Stores;
+  readonly runtime: PluginRuntime;
+  readonly catalog: PluginCatalog;
+  readonly settings: WorkerSettings;
+  readonly logging: Logging;
+  /** Where other workers reach this one. */
+  readonly url: URL;
+  /** Null for a standalone worker. */
+  readonly group: { readonly client: KafkaClient; readonly settings: DistributedSettings } | null;
+  onFailure(error: Error): void;
+}
+
+/** Turns stored configs into running connectors and tasks, and is the REST API's way to both. */
+export class Herder {
+  readonly stores: Stores;
+  readonly host: ConnectorHost;
+  readonly coordination: Coordination;
+  readonly leadership: Leadership;
+  readonly connectors: ConnectorAdmin;
+  readonly offsets: OffsetAdmin;
+  private readonly supervisor: Supervisor;
+  private readonly log: Logger;
+  private readonly stopped = new AbortController();
+  private keyTimer: NodeJS.Timeout | undefined;
+
+  constructor({ stores, runtime, catalog, settings, logging, url, group, onFailure }: HerderOptions) {
+    const { configs, offsets, statuses } = stores;
+    const log = logging.logger('penstock.cluster');
+    const host = runtime.connectors;
+    const onLed = (view: GroupView, signal: AbortSignal): Promise<void> => this.doLeaderDuties(view, signal);
+    const coordination = group
+      ? new GroupMember({ ...group, configs, url: url.href, log, onLed, onFailure })
+      : new SoloCoordination(configs, url.href);
+    const leadership = new Leadership(configs, coordination, group && new Signatures(configs, group.settings));
+    const supervisor = new Supervisor({
+      configs,
+      statuses,
+      catalog,
+      host,
+      log,
+      pool: runtime.tasks,
+      workerId: `${url.hostname}:${url.port || 80}`,
+      trackTopics: settings['topic.tracking.enable'],
+      generation: () => coordination.generation,
+      publishTasks: (name, tasks, signal) => leadership.publishTasks(name, tasks, signal),
+    });
+    configs.on('connector', (_name, workChanged) => workChanged && coordination.requestRebalance());
+    configs.on('logger', (namespace, text) => {
+      const level = parseLevel(text);
+      if (level) logging.setLevel(namespace, level);
+    });
+
+    this.stores = stores;
+    this.host = host;
+    this.log = log;
+    this.coordination = coordination;
+    this.leadership = leadership;
+    this.supervisor = supervisor;
+    this.connectors = new ConnectorAdmin({ configs, catalog, host, coordination, leadership, supervisor });
+    this.offsets = new OffsetAdmin(configs, offsets, host, leadership);
+  }
+
+  async start(signal: AbortSignal): Promise<void> {
+    const { configs, offsets, statuses } = this.stores;
+    await Promise.all([offsets.start(signal), statuses.start(signal), configs.start(signal)]);
+    await this.coordination.start(this.supervisor, signal);
+    if (this.leadership.signatures) this.keyTimer = setInterval(() => void this.rotateKey(), KEY_CHECK_INTERVAL_MS);
+  }
+
+  async stop(): Promise<void> {
+    const { configs, offsets, statuses } = this.stores;
+    this.stopped.abort();
+    clearInterval(this.keyTimer);
+    await this.coordination.stop();
+    const tooSlow = (): Error => new Error('Kafka did not answer');
+    await withTimeout(LAST_STATUS_TIMEOUT_MS, tooSlow, (signal) => statuses.flush(signal)).catch((error) => {
+      this.log.warn(`Could not store the last statuses: ${messageOf(error)}`);
+    });
+    await Promise.all([configs.stop(), offsets.stop(), statuses.stop()]);
+  }
+
+  private async doLeaderDuties({ signed }: GroupView, signal: AbortSignal): Promise<void> {
+    this.removeStaleStatuses();
+    if (signed) await this.leadership.signatures?.renewKey(signal);
+  }
+
+  /** A worker that crashed never removes the statuses of its deleted work. */
+  private removeStaleStatuses(): void {
+    const { configs, statuses } = this.stores;
+    const configured = configuredJobs(configs.connectors);
+    for (const [connector, byTask] of statuses.all) {
+      if (!configs.connectors.has(connector)) statuses.forgetTopics(connector);
+      for (const task of byTask.keys()) {
+        if (!configured.has(jobId({ connector, task }))) statuses.remove({ connector, task });
+      }
+    }
+  }
+
+  private async rotateKey(): Promise<void> {
+    const tooSlow = (): Error => new Error('the group did not settle');
+    const rotate = async (signal: AbortSignal): Promise<void> => {
+      const { isLeader, signed } = await this.coordination.settled(signal);
+      if (isLeader && signed) await this.leadership.signatures?.renewKey(signal);
+    };
+    await withTimeout(KEY_CHECK_INTERVAL_MS, tooSlow, rotate, this.stopped.signal).catch((error: unknown) => {
+      this.log.debug(`Could not check the session key: ${messageOf(error)}`);
+    });
+  }
+}

@@ -1,0 +1,87 @@
+import { isDeepStrictEqual } from 'node:util';
+import { Condition, type Config, messageOf, sleep } from '../../api/index.js';
+import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
+import { failureOf } from '../../runtime/threads/outcome.js';
+import { ThreadEndedError } from '../../runtime/threads/plugin-thread.js';
+import type { TargetState } from '../../storage/config-records.js';
+import type { ConnectorState } from '../../storage/config-state.js';
+import type { TaskId } from '../../storage/task-id.js';
+import { Job, type JobContext } from './job.js';
+
+const FIRST_RETRY_DELAY_MS = 250;
+const LONGEST_RETRY_DELAY_MS = 60_000;
+
+export interface ConnectorJobContext extends JobContext {
+  readonly host: ConnectorHost;
+  /** Resolves once the leader has stored the configs and this worker has read them. */
+  publishTasks(connector: string, configs: readonly Config[], signal: AbortSignal): Promise<void>;
+}
+
+/** A connector's instance: it plans the tasks, and keeps the stored ones equal to its plan. */
+export class ConnectorJob extends Job {
+  private current: { readonly config: Config; readonly target: TargetState; readonly run: AbortController } | null =
+    null;
+  private readonly changed = new Condition();
+
+  constructor(
+    id: TaskId,
+    protected override readonly context: ConnectorJobContext,
+  ) {
+    super(id, context);
+  }
+
+  protected async reconcile(connector: ConnectorState | null): Promise<void> {
+    if (this.current && this.current.config === connector?.config && this.current.target === connector.target) {
+      this.changed.notify();
+      return;
+    }
+    await this.halt();
+    if (!connector || this.isRetired) return;
+    const run = new AbortController();
+    this.current = { config: connector.config, target: connector.target, run };
+    this.run(connector, run.signal).catch((error: unknown) => {
+      if (!run.signal.aborted) this.fail(failureOf(error));
+    });
+  }
+
+  protected async halt(): Promise<void> {
+    this.current?.run.abort();
+    this.current = null;
+  }
+
+  private async run({ name, config, target }: ConnectorState, signal: AbortSignal): Promise<void> {
+    this.context.catalog.require('source', config['connector.class'] ?? '');
+    if (target !== 'STARTED') {
+      this.report(target);
+      return;
+    }
+    const plan = await this.plan(config, signal);
+    this.report('RUNNING');
+    const isStale = (): boolean => {
+      const connector = this.connector();
+      if (connector?.config !== config || connector.target !== target) return false;
+      return !isDeepStrictEqual(connector.tasks, { configs: plan, connectorConfig: config });
+    };
+    for (let delayMs = FIRST_RETRY_DELAY_MS; ; ) {
+      await this.changed.until(isStale, signal);
+      signal.throwIfAborted();
+      try {
+        await this.context.publishTasks(name, plan, signal);
+        delayMs = FIRST_RETRY_DELAY_MS;
+      } catch (error) {
+        await sleep(delayMs, signal);
+        this.context.log.warn(`${this.label} Could not store the task configs, and tries again: ${messageOf(error)}`);
+        delayMs = Math.min(2 * delayMs, LONGEST_RETRY_DELAY_MS);
+      }
+    }
+  }
+
+  private plan(config: Config, signal: AbortSignal): Promise<Config[]> {
+    const { host } = this.context;
+    // The thread is shared, so another connector's call may have been the end of it.
+    return host.planTasks(config, signal).catch((error: unknown) => {
+      if (!(error instanceof ThreadEndedError)) throw error;
+      return host.planTasks(config, signal);
+    });
+  }
+}

@@ -1,0 +1,90 @@
+import { type Logger, messageOf, SerialQueue } from '../../api/index.js';
+import type { PluginCatalog } from '../../runtime/plugin-catalog.js';
+import type { StopMode } from '../../runtime/source/task-control.js';
+import type { Failure } from '../../runtime/threads/protocol.js';
+import type { ConnectorState } from '../../storage/config-state.js';
+import type { ConfigStore } from '../../storage/config-store.js';
+import { CONNECTOR_INSTANCE, type State } from '../../storage/status-records.js';
+import type { StatusStore } from '../../storage/status-store.js';
+import { formatTaskId, type TaskId } from '../../storage/task-id.js';
+
+export interface JobContext {
+  readonly configs: ConfigStore;
+  readonly statuses: StatusStore;
+  readonly catalog: PluginCatalog;
+  readonly workerId: string;
+  readonly log: Logger;
+  generation(): number;
+}
+
+/** A connector instance or a task that this worker owns. It brings what runs into line with what is stored. */
+export abstract class Job {
+  private readonly steps = new SerialQueue();
+  private retired = false;
+
+  constructor(
+    protected readonly id: TaskId,
+    protected readonly context: JobContext,
+  ) {}
+
+  /** Starts, changes or stops the work as the connector's state calls for. Null means that it was deleted. */
+  protected abstract reconcile(connector: ConnectorState | null): Promise<void>;
+
+  /** Ends the work, so that the next `reconcile` begins it afresh. It may be called again to hurry it. */
+  protected abstract halt(mode: StopMode): Promise<void>;
+
+  refresh(): Promise<void> {
+    return this.step(() => this.reconcile(this.connector()));
+  }
+
+  restart(): Promise<void> {
+    return this.step(async () => {
+      this.report('RESTARTING');
+      await this.halt('drain');
+      if (!this.retired) await this.reconcile(this.connector());
+    });
+  }
+
+  async retire(mode: StopMode): Promise<void> {
+    const first = !this.retired;
+    this.retired = true;
+    await Promise.all([this.halt(mode), this.steps.idle()]);
+    if (!first) return;
+    const { statuses } = this.context;
+    const connector = this.connector();
+    const exists = connector && (connector.tasks === null || this.id.task < connector.tasks.configs.length);
+    if (exists) this.report('UNASSIGNED');
+    else statuses.remove(this.id);
+    if (!connector) statuses.forgetTopics(this.id.connector);
+  }
+
+  protected get isRetired(): boolean {
+    return this.retired;
+  }
+
+  protected get label(): string {
+    return `[${this.id.task === CONNECTOR_INSTANCE ? this.id.connector : formatTaskId(this.id)}]`;
+  }
+
+  protected connector(): ConnectorState | null {
+    return this.context.configs.connectors.get(this.id.connector) ?? null;
+  }
+
+  protected report(state: State, trace: string | null = null): void {
+    const { statuses, catalog, workerId } = this.context;
+    const plugin = catalog.find('source', this.connector()?.config['connector.class'] ?? '');
+    const version = state === 'UNASSIGNED' || state === 'RESTARTING' ? null : (plugin?.version ?? null);
+    statuses.put(this.id, { state, trace, workerId, generation: this.context.generation(), version });
+  }
+
+  protected fail({ trace }: Failure): void {
+    this.context.log.error(`${this.label} Failed, and waits to be restarted. ${trace}`);
+    this.report('FAILED', trace);
+  }
+
+  private step(work: () => Promise<void>): Promise<void> {
+    return this.steps
+      .run(async () => (this.retired ? undefined : work()))
+      .catch((error: unknown) => this.context.log.error(`${this.label} ${messageOf(error)}`));
+  }
+}

@@ -1,0 +1,58 @@
+import { type Config, SerialQueue } from '../api/index.js';
+import type { ConnectorState } from '../storage/config-state.js';
+import type { ConfigStore } from '../storage/config-store.js';
+import type { Coordination } from './coordination.js';
+import { RequestError, WrongWorkerError } from './errors.js';
+import type { Signatures } from './group/signatures.js';
+import { requestPeer } from './peer-request.js';
+
+export function requireConnector(configs: ConfigStore, name: string, message?: string): ConnectorState {
+  const connector = configs.connectors.get(name);
+  if (!connector) throw new RequestError(404, message ?? `Connector ${name} not found`);
+  return connector;
+}
+
+/** The changes that only the group's leader may make, one at a time. */
+export class Leadership {
+  private readonly writes = new SerialQueue();
+
+  constructor(
+    private readonly configs: ConfigStore,
+    private readonly coordination: Coordination,
+    readonly signatures: Signatures | null,
+  ) {}
+
+  /** Runs `change` on up-to-date configs if this worker leads, and otherwise throws `WrongWorkerError`. */
+  asLeader<T>(change: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    return this.writes.run(async () => {
+      const { isLeader, leaderUrl } = await this.coordination.settled(signal);
+      if (!isLeader) throw new WrongWorkerError(leaderUrl);
+      await this.configs.refresh(signal);
+      return change();
+    });
+  }
+
+  storeTasks(name: string, configs: readonly Config[], signal: AbortSignal): Promise<void> {
+    return this.asLeader(async () => {
+      const { target } = requireConnector(this.configs, name);
+      if (target === 'STOPPED' && configs.length > 0) {
+        throw new RequestError(400, `Cannot submit non-empty set of task configs for stopped connector ${name}`);
+      }
+      await this.configs.writeTasks(name, configs, signal);
+    }, signal);
+  }
+
+  /** Stores a connector's tasks from whichever worker owns it. */
+  async publishTasks(name: string, configs: readonly Config[], signal: AbortSignal): Promise<void> {
+    const { isLeader, leaderUrl, signed } = await this.coordination.settled(signal);
+    if (isLeader) return this.storeTasks(name, configs, signal);
+
+    await this.configs.refresh(signal);
+    const body = Buffer.from(JSON.stringify(configs));
+    const url = new URL(`connectors/${encodeURIComponent(name)}/tasks?forward=false`, leaderUrl);
+    const headers = (signed && this.signatures?.sign(body)) || {};
+    const reply = await requestPeer({ method: 'POST', url, headers, body }, signal);
+    if (reply.status >= 300) throw new RequestError(reply.status, `The leader answered ${reply.status}: ${reply.body}`);
+    await this.configs.refresh(signal);
+  }
+}
