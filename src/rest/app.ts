@@ -1,0 +1,109 @@
+import { STATUS_CODES } from 'node:http';
+import express, { type Express, type NextFunction, type Request, type Response } from 'express';
+import { abortable, ConnectError, messageOf, withTimeout } from '../api/index.js';
+import { RequestError, WrongWorkerError } from '../cluster/errors.js';
+import { traceOf } from '../runtime/trace.js';
+import { MAX_BODY_BYTES } from './bodies.js';
+import { connectorRoutes } from './connector-routes.js';
+import { forward } from './forwarding.js';
+import { lifecycleRoutes } from './lifecycle-routes.js';
+import { loggerRoutes } from './logger-routes.js';
+import { offsetRoutes } from './offset-routes.js';
+import { pluginRoutes } from './plugin-routes.js';
+import type { Call, Reply, RestContext, Route } from './route.js';
+import { workerRoutes } from './worker-routes.js';
+
+const REQUEST_TIMEOUT_MS = 90_000;
+
+export const ROUTES: readonly Route[] = [
+  ...workerRoutes,
+  ...connectorRoutes,
+  ...lifecycleRoutes,
+  ...offsetRoutes,
+  ...pluginRoutes,
+  ...loggerRoutes,
+];
+
+const httpError = (status: number): RequestError => new RequestError(status, `HTTP ${status} ${STATUS_CODES[status]}`);
+
+function send(request: Request, response: Response, { status, body, location }: Reply): void {
+  if (location !== undefined) response.setHeader('Location', `${request.protocol}://${request.host}${location}`);
+  if (body === undefined) {
+    response.status(status).end();
+    return;
+  }
+  const json = Buffer.isBuffer(body) ? body : Buffer.from(JSON.stringify(body));
+  response.writeHead(status, { 'Content-Type': 'application/json', 'Content-Length': json.length }).end(json);
+}
+
+function checkMediaTypes(request: Request, body: Buffer): void {
+  // Refusing the types of an HTML form also keeps other sites' pages from posting configs.
+  if (body.length > 0 && request.get('content-type') && !request.is('json')) throw httpError(415);
+  if (!request.accepts('json')) throw httpError(406);
+}
+
+async function serve(route: Route, request: Request, context: RestContext, signal: AbortSignal): Promise<Reply> {
+  const body: Buffer = Buffer.isBuffer(request.body) ? request.body : Buffer.alloc(0);
+  checkMediaTypes(request, body);
+  const queryStart = request.url.indexOf('?');
+  const call: Call = {
+    param: (name) => String(request.params[name]),
+    header: (name) => request.get(name),
+    query: new URLSearchParams(queryStart < 0 ? '' : request.url.slice(queryStart)),
+    body,
+    signal,
+  };
+  if (!route.early) await abortable(context.started, signal);
+  try {
+    return await route.handle(call, context);
+  } catch (error) {
+    if (!(error instanceof WrongWorkerError)) throw error;
+    const reply = await forward(request, call, error);
+    // The client's next request to this worker should see its change.
+    await context.herder.stores.configs.refresh(signal);
+    return reply;
+  }
+}
+
+function errorReply(error: unknown, { logging }: RestContext): Reply {
+  const reply = (status: number, message: string): Reply => ({ status, body: { error_code: status, message } });
+  const { status, limit } = error as { status?: unknown; limit?: unknown };
+  if (status === 413) return reply(413, `The body is larger than the limit of ${limit} bytes`);
+  if (error instanceof RequestError) return reply(error.status, error.message);
+  // Express marks what is wrong with a URL or an encoding in the same way.
+  if (typeof status === 'number' && status >= 400 && status < 500) return reply(status, messageOf(error));
+  if (!(error instanceof ConnectError)) logging.write('error', 'penstock.rest', traceOf(error));
+  return reply(500, messageOf(error));
+}
+
+/** The REST API. Requests end early once `stopping` aborts. */
+export function createApp(context: RestContext, stopping: AbortSignal): Express {
+  const app = express().disable('x-powered-by').disable('etag').enable('case sensitive routing');
+  const routes = ROUTES.filter((route) => context.servesAdmin || !loggerRoutes.includes(route));
+  const timedOut = (): Error => new RequestError(500, 'Request timed out. Check that the worker can reach Kafka.');
+
+  for (const route of routes) {
+    const readBody = express.raw({ type: () => true, limit: route.maxBodyBytes ?? MAX_BODY_BYTES });
+    const method = route.method.toLowerCase() as Lowercase<Route['method']>;
+    app[method](route.path, readBody, async (request, response) => {
+      const work = (signal: AbortSignal): Promise<Reply> => serve(route, request, context, signal);
+      send(request, response, await withTimeout(REQUEST_TIMEOUT_MS, timedOut, work, stopping));
+    });
+  }
+  for (const path of new Set(routes.map((route) => route.path))) {
+    const methods = routes.filter((route) => route.path === path).map((route) => route.method);
+    const allowed = [...(methods.includes('GET') ? ['HEAD'] : []), ...methods, 'OPTIONS'];
+    app.all(path, (request, response) => {
+      response.setHeader('Allow', allowed.join(','));
+      if (request.method !== 'OPTIONS') throw httpError(405);
+      response.type('text/plain').end(allowed.join(', '));
+    });
+  }
+  app.use(() => {
+    throw httpError(404);
+  });
+  app.use((error: unknown, request: Request, response: Response, _next: NextFunction) => {
+    send(request, response, errorReply(error, context));
+  });
+  return app;
+}

@@ -1,0 +1,54 @@
+import type { Herder } from '../cluster/herder.js';
+import type { WorkerSettings } from '../runtime/config/worker-settings.js';
+import type { Logging } from '../runtime/logging.js';
+import type { PluginCatalog } from '../runtime/plugin-catalog.js';
+
+/** What routes know of the worker. */
+export interface RestContext {
+  readonly herder: Herder;
+  readonly catalog: PluginCatalog;
+  readonly settings: WorkerSettings;
+  readonly logging: Logging;
+  /** Penstock's own version. */
+  readonly version: string;
+  readonly servesAdmin: boolean;
+  /** Resolves with Kafka's cluster id once the worker has started. */
+  readonly started: Promise<string>;
+}
+
+export interface Call {
+  /** A decoded segment of the path. */
+  param(name: string): string;
+  header(name: string): string | undefined;
+  readonly query: URLSearchParams;
+  /** As it was sent, since that is what is signed and forwarded. */
+  readonly body: Buffer;
+  /** Aborts when the request has taken too long, or the worker stops. */
+  readonly signal: AbortSignal;
+}
+
+export interface Reply {
+  readonly status: number;
+  /** Sent as JSON. A Buffer is JSON already. */
+  readonly body?: unknown;
+  /** A path on this worker. */
+  readonly location?: string;
+}
+
+export interface Route {
+  readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  /** In Express's syntax. */
+  readonly path: string;
+  /** Served while the worker is still starting. Other requests wait. */
+  readonly early?: boolean;
+  readonly maxBodyBytes?: number;
+  handle(call: Call, context: RestContext): Reply | Promise<Reply>;
+}
+
+export const ok = (body: unknown): Reply => ({ status: 200, body });
+
+/** Clients write `True` too. As in Java, any other text is false. */
+export function flag({ query }: Call, name: string, fallback = false): boolean {
+  const value = query.get(name);
+  return value === null ? fallback : value.toLowerCase() === 'true';
+}

@@ -1,0 +1,69 @@
+import type { Config } from '../api/index.js';
+import { RequestError } from '../cluster/errors.js';
+import type { ConnectorState } from '../storage/config-state.js';
+import { CONNECTOR_INSTANCE, type State, type Status } from '../storage/status-records.js';
+import type { TaskId } from '../storage/task-id.js';
+import type { RestContext } from './route.js';
+
+// These are Connect's REST shapes, with their fields in wire order. Tools break on an extra field or state.
+
+interface StateView {
+  readonly state: State;
+  readonly worker_id: string;
+  readonly version: string | null;
+  readonly trace?: string;
+}
+
+export interface TaskStateView extends StateView {
+  readonly id: number;
+}
+
+export interface StatusView {
+  readonly name: string;
+  readonly connector: StateView;
+  readonly tasks: readonly TaskStateView[];
+  readonly type: string;
+}
+
+export interface InfoView {
+  readonly name: string;
+  readonly config: Config;
+  readonly tasks: readonly TaskId[];
+  readonly type: string;
+}
+
+function typeOf({ config }: ConnectorState, { catalog }: RestContext): string {
+  return catalog.find('source', config['connector.class'] ?? '')?.kind ?? 'unknown';
+}
+
+function stateView({ state, workerId, version, trace }: Status): StateView {
+  return { state, worker_id: workerId, version, ...(trace === null ? {} : { trace }) };
+}
+
+export function infoView(connector: ConnectorState, context: RestContext): InfoView {
+  const { name, config, tasks } = connector;
+  const ids = (tasks?.configs ?? []).map((_config, task) => ({ connector: name, task }));
+  return { name, config, tasks: ids, type: typeOf(connector, context) };
+}
+
+/** Null until the connector has a status. A status that outlives its connector or task for a moment is left out. */
+export function statusView(
+  name: string,
+  context: RestContext,
+  adjust = (_task: number, status: Status): Status => status,
+): StatusView | null {
+  const { configs, statuses } = context.herder.stores;
+  const connector = configs.connectors.get(name);
+  const own = statuses.get({ connector: name, task: CONNECTOR_INSTANCE });
+  if (!connector || !own) return null;
+  const tasks = (connector.tasks?.configs ?? []).flatMap((_config, task) => {
+    const status = statuses.get({ connector: name, task });
+    return status ? [{ id: task, ...stateView(adjust(task, status)) }] : [];
+  });
+  return { name, connector: stateView(adjust(CONNECTOR_INSTANCE, own)), tasks, type: typeOf(connector, context) };
+}
+
+export function requireStatus(name: string, view: StatusView | null): StatusView {
+  if (!view) throw new RequestError(404, `No status found for connector ${name}`);
+  return view;
+}
