@@ -1,0 +1,70 @@
+import { type Config, parseProperties } from '../api/index.js';
+
+type Variables = Readonly<Record<string, string | undefined>>;
+
+const JSON_CONVERTER = 'org.apache.kafka.connect.json.JsonConverter';
+
+/** Debezium's image reads these without a prefix, and they win over their `CONNECT_` twins. */
+const DEBEZIUM_VARIABLES: Config = {
+  BOOTSTRAP_SERVERS: 'bootstrap.servers',
+  GROUP_ID: 'group.id',
+  CONFIG_STORAGE_TOPIC: 'config.storage.topic',
+  OFFSET_STORAGE_TOPIC: 'offset.storage.topic',
+  STATUS_STORAGE_TOPIC: 'status.storage.topic',
+  KEY_CONVERTER: 'key.converter',
+  VALUE_CONVERTER: 'value.converter',
+  ADVERTISED_HOST_NAME: 'rest.advertised.host.name',
+  ADVERTISED_PORT: 'rest.advertised.port',
+  REST_HOST_NAME: 'rest.host.name',
+  REST_PORT: 'rest.port',
+  OFFSET_FLUSH_INTERVAL_MS: 'offset.flush.interval.ms',
+  OFFSET_FLUSH_TIMEOUT_MS: 'offset.flush.timeout.ms',
+  SHUTDOWN_TIMEOUT: 'task.shutdown.graceful.timeout.ms',
+};
+
+/** What that image implies, partly by way of Kafka's sample properties file. */
+const DEBEZIUM_DEFAULTS: Config = {
+  'group.id': '1',
+  'key.converter': JSON_CONVERTER,
+  'value.converter': JSON_CONVERTER,
+  'config.storage.replication.factor': '1',
+  'offset.storage.replication.factor': '1',
+  'status.storage.replication.factor': '1',
+  'task.shutdown.graceful.timeout.ms': '10000',
+};
+
+const SEPARATORS: Config = { ___: '-', __: '_', _: '.' };
+
+/** Both images paste values into a properties file, so backslashes are escapes, and compose files rely on it. */
+function asPropertyValue(text: string): string {
+  return parseProperties(Buffer.from(`value=${text}`)).value ?? '';
+}
+
+/** A worker's properties from the variables of Confluent's or Debezium's container image. */
+export function configFromEnvironment(variables: Variables): Config {
+  const prefixed: [string, string][] = [];
+  const unprefixed: [string, string][] = [];
+  for (const [name, text] of Object.entries(variables)) {
+    if (text === undefined) continue;
+    const key = Object.hasOwn(DEBEZIUM_VARIABLES, name) ? DEBEZIUM_VARIABLES[name] : undefined;
+    if (key !== undefined && text !== '') unprefixed.push([key, asPropertyValue(text)]);
+    if (name.startsWith('CONNECT_')) {
+      const words = name.slice('CONNECT_'.length).toLowerCase();
+      prefixed.push([words.replace(/_{1,3}/g, (run) => SEPARATORS[run] ?? run), asPropertyValue(text)]);
+    }
+  }
+  // Names as plain as GROUP_ID may be there for other reasons, so they count only beside Debezium's required ones.
+  const isDebezium = variables.BOOTSTRAP_SERVERS !== undefined || variables.CONFIG_STORAGE_TOPIC !== undefined;
+  const config = Object.fromEntries(prefixed);
+  return isDebezium ? { ...DEBEZIUM_DEFAULTS, ...config, ...Object.fromEntries(unprefixed) } : config;
+}
+
+/** Logger names and levels from the same images' variables, `root` first. */
+export function logLevelsFromEnvironment(variables: Variables): [logger: string, level: string][] {
+  const root = variables.CONNECT_LOG4J_ROOT_LOGLEVEL ?? variables.LOG_LEVEL;
+  const pairs = [...(root ? [`root=${root}`] : []), ...(variables.CONNECT_LOG4J_LOGGERS?.split(',') ?? [])];
+  return pairs.map((pair) => {
+    const [logger = '', level = ''] = pair.split('=');
+    return [logger.trim(), level];
+  });
+}

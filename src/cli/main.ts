@@ -1,0 +1,47 @@
+import { parseArgs } from 'node:util';
+import { ConnectError, messageOf } from '../api/index.js';
+import { UsageError } from './usage-error.js';
+import { VERSION } from './version.js';
+
+const USAGE = `Penstock ${VERSION}, a Kafka Connect-compatible worker
+
+Usage:
+  penstock worker [WORKER.properties]
+      Runs a distributed worker. With no file, reads the environment variables of
+      Confluent's or Debezium's image, such as CONNECT_BOOTSTRAP_SERVERS.
+  penstock standalone WORKER.properties [CONNECTOR.json | CONNECTOR.properties]...
+      Runs connectors in one process, with their offsets in a file.
+  penstock --version | --help
+`;
+
+type Command = (args: readonly string[]) => Promise<number>;
+
+/** Each command loads only its own code. */
+const COMMANDS: ReadonlyMap<string, () => Promise<Command>> = new Map([
+  ['worker', async () => (await import('./worker-commands.js')).runWorker],
+  ['standalone', async () => (await import('./worker-commands.js')).runStandalone],
+]);
+
+async function dispatch(argv: readonly string[]): Promise<number> {
+  const [name = '', ...args] = argv;
+  const options = { help: { type: 'boolean', short: 'h' }, version: { type: 'boolean', short: 'v' } } as const;
+  const { help, version } = parseArgs({ args: [...argv], options, strict: false }).values;
+  if (help || name === 'help' || version) {
+    process.stdout.write(version ? `${VERSION}\n` : USAGE);
+    return 0;
+  }
+  const load = COMMANDS.get(name);
+  if (!load) throw new UsageError(name === '' ? 'Name a command.' : `There is no command ${name}.`);
+  return (await load())(args);
+}
+
+/** Returns the exit code: 1 for a failure, and 2 for a wrong command line. */
+export async function main(argv: readonly string[]): Promise<number> {
+  try {
+    return await dispatch(argv);
+  } catch (error) {
+    if (!(error instanceof ConnectError)) throw error;
+    process.stderr.write(`penstock: ${messageOf(error)}\n${error instanceof UsageError ? `\n${USAGE}` : ''}`);
+    return error instanceof UsageError ? 2 : 1;
+  }
+}

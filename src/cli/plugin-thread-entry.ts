@@ -1,0 +1,5 @@
+import { parentPort, workerData } from 'node:worker_threads';
+import { ThreadServer } from '../runtime/threads/thread-server.js';
+import { catalog } from './catalog.js';
+
+if (parentPort) new ThreadServer(parentPort, workerData, catalog);

@@ -1,0 +1,85 @@
+import { closest, distance } from 'fastest-levenshtein';
+import { type Config, ConfigError, type ConfigProblem, invalidValue, type SettingsDefinition } from '../api/index.js';
+import { clientSettings } from '../kafka/index.js';
+import { loadProviders, Secrets } from '../runtime/config/placeholders.js';
+import { distributedSettings, standaloneSettings, workerSettings } from '../runtime/config/worker-settings.js';
+import { catalog } from './catalog.js';
+
+export type WorkerMode = 'distributed' | 'standalone';
+
+const STORAGE_KEYS = ['config.storage.topic', 'offset.storage.topic', 'status.storage.topic'];
+const NEAR_MISS_DISTANCE = 2;
+
+/** Keys that the JVM or its images know, and that do nothing here. None of them touches data. */
+const IDLE_KEYS: Config = {
+  'plugin.path': 'Penstock does not load Java jars',
+  'rest.port': 'as since Kafka 3.0. Use listeners',
+  'rest.host.name': 'as since Kafka 3.0. Use listeners',
+  'access.control.allow.origin': 'Penstock sends no CORS headers',
+};
+
+function definitionsFor(mode: WorkerMode): SettingsDefinition[] {
+  return [workerSettings, mode === 'distributed' ? distributedSettings : standaloneSettings, clientSettings];
+}
+
+function crossProblems(config: Config): ConfigProblem[] {
+  const settings = distributedSettings.read(config);
+  const topics = STORAGE_KEYS.map((key) => config[key]?.trim() ?? '');
+  const problems = STORAGE_KEYS.flatMap((key, index) => {
+    const first = topics.indexOf(topics[index] ?? '');
+    return first < index ? [invalidValue(key, topics[index] ?? '', `It must differ from ${STORAGE_KEYS[first]}`)] : [];
+  });
+  const interval = settings['heartbeat.interval.ms'];
+  if (interval * 2 > settings['session.timeout.ms']) {
+    problems.push(
+      invalidValue('heartbeat.interval.ms', String(interval), 'It must be at most half of session.timeout.ms'),
+    );
+  }
+  return problems;
+}
+
+/** Keys that are set, and look like a slip for one that is not. */
+function nearMisses(config: Config, mode: WorkerMode): [given: string, meant: string][] {
+  const known = definitionsFor(mode).flatMap(({ declarations }) => Object.keys(declarations));
+  return Object.keys(config).flatMap((given): [string, string][] => {
+    const plain = given.toLowerCase().replace(/[_-]/g, '.');
+    const meant = closest(plain, known);
+    const isSlip =
+      !known.includes(given) && config[meant] === undefined && distance(plain, meant) <= NEAR_MISS_DISTANCE;
+    return isSlip ? [[given, meant]] : [];
+  });
+}
+
+export function workerProblems(config: Config, mode: WorkerMode): ConfigProblem[] {
+  const all = definitionsFor(mode).flatMap((definition) => definition.check(config));
+  const problems = all.filter(({ key }, index) => all.findIndex((other) => other.key === key) === index);
+  if (problems.length === 0 && mode === 'distributed') return crossProblems(config);
+  const slips = nearMisses(config, mode);
+  return problems.map(({ key, message }) => {
+    const [given] = slips.find(([, meant]) => meant === key) ?? [];
+    const hint = given ? ` There is a key ${given}: correct its spelling.` : " Add it to the worker's configuration.";
+    return { key, message: config[key] === undefined ? message + hint : message };
+  });
+}
+
+export function workerWarnings(config: Config, mode: WorkerMode): string[] {
+  const idle = Object.entries(IDLE_KEYS).filter(([key]) => config[key]);
+  return [
+    ...idle.map(([key, reason]) => `${key} has no effect: ${reason}.`),
+    ...nearMisses(config, mode).map(
+      ([given, meant]) => `${given} is not a setting, and is ignored. Did you mean ${meant}?`,
+    ),
+  ];
+}
+
+/** Resolves placeholders, and throws a `ConfigError` with everything that is wrong. */
+export async function resolveWorkerConfig(
+  raw: Config,
+  mode: WorkerMode,
+): Promise<{ config: Config; secrets: Secrets }> {
+  const secrets = new Secrets(await loadProviders(raw, catalog));
+  const config = await secrets.resolve(raw);
+  const problems = workerProblems(config, mode).map(({ key, message }) => ({ key, message: secrets.redact(message) }));
+  if (problems.length > 0) throw new ConfigError(problems);
+  return { config, secrets };
+}
