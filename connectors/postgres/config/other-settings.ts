@@ -1,0 +1,124 @@
+import { type Setting, setting } from 'penstock/api';
+
+function refused(doc: string, ...harmless: string[]): Setting<null> {
+  return setting.unsupported({ doc, harmless, group: 'Not implemented', importance: 'LOW' });
+}
+
+function withoutEffect(doc: string, keys: readonly string[]): Record<string, Setting<string | null>> {
+  const declared = setting.string({ doc, default: null, group: 'Without effect', importance: 'LOW' });
+  return Object.fromEntries(keys.map((key) => [key, declared]));
+}
+
+/** Debezium's keys that would change the data. Each may still have the values that ask for what happens anyway. */
+export const refusedSettings = {
+  'provide.transaction.metadata': refused('Transaction records and counters.', 'false'),
+  'signal.data.collection': refused('The signal table.'),
+  'signal.enabled.channels': refused('Signal channels.', 'source'),
+  'notification.enabled.channels': refused('Notification channels.'),
+  'replica.identity.autoset.values': refused('Altering replica identities. Run ALTER TABLE yourself.'),
+  'column.propagate.source.type': refused('Source types as schema parameters.'),
+  'datatype.propagate.source.type': refused('Source types as schema parameters.'),
+  'include.schema.comments': refused('Column comments in schemas.', 'false'),
+  'slot.stream.params': refused('Extra options for the decoding plugin.'),
+  'xmin.fetch.interval.ms': refused("The slot's xmin in the source block.", '0'),
+  'snapshot.tables.order.by.row.count': refused('Ordering tables by size.', 'disabled'),
+  'snapshot.query.mode': refused('A Java class that writes snapshot queries.', 'select_all'),
+  'snapshot.locking.mode': refused('Tables always get an ACCESS SHARE lock during a snapshot.', 'none', 'shared'),
+  'event.processing.failure.handling.mode': refused('Skipping events that cannot be read.', 'fail'),
+  'event.converting.failure.handling.mode': refused(
+    'A value that cannot be converted always fails the task.',
+    'fail',
+    'warn',
+  ),
+  'guardrail.collections.limit.action': refused('Failing when too many tables are captured.', 'warn'),
+  'topic.naming.strategy': refused('A Java class that names topics.', 'io.debezium.schema.SchemaTopicNamingStrategy'),
+  'sourceinfo.struct.maker': refused(
+    'A Java class that builds the source block.',
+    'io.debezium.connector.postgresql.PostgresSourceInfoStructMaker',
+  ),
+  'transaction.metadata.factory': refused(
+    'A Java class that builds the transaction block.',
+    'io.debezium.pipeline.txmetadata.DefaultTransactionMetadataFactory',
+  ),
+  converters: refused('Java classes that convert column values.'),
+  'post.processors': refused('Java classes that rework events.'),
+  'database.sslfactory': refused('A Java class that makes TLS sockets. Use database.sslmode.'),
+  'database.connection.factory.class': refused('A Java class that makes connections.'),
+};
+
+/** Families of keys that cannot be declared one by one, and are refused whatever their value. */
+export const REFUSED_KEY_PATTERNS: readonly { readonly pattern: RegExp; readonly remedy: string }[] = [
+  {
+    pattern: /^column\.(mask|truncate)\./,
+    remedy: 'Remove it, and keep the column out with column.exclude.list',
+  },
+  {
+    pattern: /^(debezium\.)?snapshot\.scan\.order\.(?!columns$)/,
+    remedy: 'Remove it: snapshot.scan.order.columns is the one setting for order',
+  },
+  {
+    pattern: /^database\.(ssl|options|currentSchema|targetServerType)$/,
+    remedy: 'It is meant for the JDBC driver. Use database.sslmode or database.initial.statements',
+  },
+];
+
+export const inertSettings = {
+  ...withoutEffect('Reads are bounded in bytes, and a poll returns as soon as there is data.', [
+    'max.batch.size',
+    'max.queue.size',
+    'max.queue.size.in.bytes',
+    'poll.interval.ms',
+    'query.fetch.size',
+    'snapshot.fetch.size',
+  ]),
+  ...withoutEffect('A snapshot reads one table at a time, in one REPEATABLE READ transaction.', [
+    'snapshot.max.threads',
+    'snapshot.max.threads.multiplier',
+    'legacy.snapshot.max.threads',
+    'snapshot.isolation.mode',
+  ]),
+  ...withoutEffect('Belongs to a feature that is refused where it is switched on.', [
+    'hstore.handling.mode',
+    'read.only',
+    'topic.transaction',
+    'guardrail.collections.max',
+    'incremental.snapshot.chunk.size',
+    'incremental.snapshot.watermarking.strategy',
+    'incremental.snapshot.allow.schema.changes',
+    'signal.poll.interval.ms',
+    'signal.file',
+    'signal.kafka.topic',
+    'signal.kafka.bootstrap.servers',
+    'signal.kafka.groupId',
+    'signal.kafka.poll.timeout.ms',
+    'signal.emit.failure.max.retries',
+    'signal.emit.failure.backoff.ms',
+    'notification.sink.topic.name',
+    'notification.http.url',
+    'notification.http.timeout.ms',
+    'notification.http.retries',
+    'notification.http.allow.private.networks',
+    'snapshot.mode.custom.name',
+    'snapshot.query.mode.custom.name',
+    'snapshot.locking.mode.custom.name',
+    'snapshot.mode.configuration.based.snapshot.data',
+    'snapshot.mode.configuration.based.snapshot.schema',
+    'snapshot.mode.configuration.based.start.stream',
+    'snapshot.mode.configuration.based.snapshot.on.schema.error',
+    'snapshot.mode.configuration.based.snapshot.on.data.error',
+  ]),
+  ...withoutEffect("Tunes or monitors Debezium's internals, and does not change the data.", [
+    'schema.refresh.mode',
+    'topic.cache.size',
+    'lsn.flush.timeout.ms',
+    'lsn.flush.timeout.action',
+    'connection.validation.timeout.ms',
+    'executor.shutdown.timeout.ms',
+    'memory.management.schemas.class',
+    'memory.management.tables.class',
+    'statistics.metrics.enabled',
+    'custom.metric.tags',
+    'custom.sanitize.pattern',
+    'openlineage.integration.enabled',
+  ]),
+};

@@ -1,0 +1,62 @@
+import { ConnectError, javaRegex, setting, splitList, splitRegexList } from 'penstock/api';
+
+/** Declarations under one heading of the reference. */
+export function inGroup(group: string) {
+  return <const T extends object>(doc: string, options: T) => ({ doc, group, ...options });
+}
+
+export function notBlank(text: string): string {
+  if (text === '') throw new ConnectError('A value is required');
+  return text;
+}
+
+export function matching(pattern: RegExp, rule: string): (text: string) => string {
+  return (text) => {
+    if (!pattern.test(text)) throw new ConnectError(rule);
+    return text;
+  };
+}
+
+const namePattern = (source: string): RegExp => javaRegex(source, { ignoreCase: true });
+
+/** Java regexes that match a whole name in any case. Unset is the empty list. */
+export function patternList(doc: string, group: string, aliases: readonly string[] = []) {
+  return setting.string({ doc, group, aliases, default: '' }).map((text) => splitRegexList(text).map(namePattern));
+}
+
+/** Patterns for `schema.table.column`, in key order. */
+export function parseKeyColumns(text: string): RegExp[] {
+  const entries = text.split(';').filter((entry) => entry.trim() !== '');
+  return entries.flatMap((entry) => {
+    const [, table, columns] = /^\s*(.+):([^:]+)$/.exec(entry) ?? [];
+    if (!table || !columns) throw new ConnectError('Write it as schema.table:column,column;schema.table:column');
+    return splitList(columns).map((column) => namePattern(`(?:${table.trim()})\\.(?:${column})`));
+  });
+}
+
+export function parseOperations(operations: readonly string[]): ReadonlySet<string> {
+  const lower = operations.map((operation) => operation.toLowerCase());
+  if (lower.some((operation) => !/^([cudt]|none)$/.test(operation))) {
+    throw new ConnectError('List any of c, u, d and t, or write none');
+  }
+  return new Set(lower.filter((operation) => operation !== 'none'));
+}
+
+export function parseOrderColumns(names: readonly string[]): readonly string[] {
+  if (names.includes('')) throw new ConnectError('A column name is empty. Remove the stray comma');
+  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+  if (repeated) throw new ConnectError(`The column ${repeated} is listed twice`);
+  return names;
+}
+
+export function parsePlaceholder(text: string): Buffer {
+  if (!text.startsWith('hex:')) return Buffer.from(notBlank(text));
+  if (!/^hex:([0-9a-fA-F]{2})+$/.test(text)) throw new ConnectError('hex: must be followed by pairs of hex digits');
+  return Buffer.from(text.slice(4), 'hex');
+}
+
+/** Splits at semicolons; a doubled one stands for itself. */
+export function parseStatements(text: string): string[] {
+  const statements = text.match(/(?:;;|[^;])+/g) ?? [];
+  return statements.map((statement) => statement.replaceAll(';;', ';').trim()).filter(Boolean);
+}

@@ -1,0 +1,125 @@
+import { type Config, ConfigError, type ConfigProblem, invalidValue, Settings, type ValuesOf } from 'penstock/api';
+import { eventSettings, filterSettings, snapshotSettings, typeSettings } from './capture-settings.js';
+import { inertSettings, REFUSED_KEY_PATTERNS, refusedSettings } from './other-settings.js';
+import { connectionSettings, replicationSettings } from './server-settings.js';
+
+const declarations = {
+  ...connectionSettings,
+  ...replicationSettings,
+  ...filterSettings,
+  ...snapshotSettings,
+  ...eventSettings,
+  ...typeSettings,
+  ...refusedSettings,
+  ...inertSettings,
+};
+
+const OVERRIDES = 'snapshot.select.statement.overrides';
+
+export type PostgresSettings = ValuesOf<typeof declarations> & {
+  /** The SELECT for each `schema.table` that has its own. */
+  readonly selectOverrides: ReadonlyMap<string, string>;
+};
+
+const RENAMED_KEYS = new Map([
+  ['database.server.name', 'topic.prefix'],
+  ...['schema', 'table', 'column'].flatMap((kind): [string, string][] => [
+    [`${kind}.whitelist`, `${kind}.include.list`],
+    [`${kind}.blacklist`, `${kind}.exclude.list`],
+  ]),
+]);
+
+const RENAMED_SNAPSHOT_MODES = new Map([
+  ['never', 'no_data'],
+  ['schema_only', 'no_data'],
+  ['exported', 'initial'],
+]);
+
+/** Rewrites the spellings of Debezium 1 and 2. Where a config has both, the present one counts, as it does there. */
+export function modernize(original: Config): { config: Config; warnings: string[] } {
+  const config = { ...original };
+  const warnings: string[] = [];
+  for (const [old, present] of RENAMED_KEYS) {
+    const value = config[old];
+    if (value === undefined) continue;
+    warnings.push(
+      present in config
+        ? `${old} is ignored, because ${present} is set. Remove it.`
+        : `${old} is an old spelling, and is read as ${present}. Rename it.`,
+    );
+    config[present] ??= value;
+    delete config[old];
+  }
+  const oldMode = config['snapshot.mode']?.trim().toLowerCase() ?? '';
+  const mode = RENAMED_SNAPSHOT_MODES.get(oldMode);
+  if (mode) {
+    config['snapshot.mode'] = mode;
+    warnings.push(`snapshot.mode=${oldMode} is an old spelling, and is read as ${mode}. Rename it.`);
+  }
+  if (!('plugin.name' in config)) {
+    warnings.push('plugin.name is not set, and is read as pgoutput. Set it, for Debezium would read decoderbufs.');
+  }
+  return { config, warnings };
+}
+
+const NOT_IMPLEMENTED = 'Penstock does not implement this setting, and will not ignore it';
+
+function refusedKeys(config: Config): ConfigProblem[] {
+  return Object.keys(config).flatMap((key) => {
+    const family = REFUSED_KEY_PATTERNS.find(({ pattern }) => pattern.test(key));
+    // A hash mask has its salt in the key.
+    const shown = key.replace(/(\.with\.salt\.).+/s, '$1[hidden]');
+    return family
+      ? [{ key: shown, message: `Invalid configuration ${shown}: ${NOT_IMPLEMENTED}. ${family.remedy}` }]
+      : [];
+  });
+}
+
+function rivalFilters(config: Config): ConfigProblem[] {
+  return ['schema', 'table', 'column', 'message.prefix'].flatMap((kind) => {
+    const [include, exclude] = [`${kind}.include.list`, `${kind}.exclude.list`];
+    const excluded = config[exclude]?.trim();
+    if (!excluded || !config[include]?.trim()) return [];
+    return [invalidValue(exclude, excluded, `${include} is set as well. Keep one of them`)];
+  });
+}
+
+function overriddenTables(config: Config): { table: string; select: string }[] {
+  const listed = declarations[OVERRIDES].parse(config[OVERRIDES] ?? '').filter(Boolean);
+  return listed.map((name) => ({
+    table: name.replaceAll('"', ''),
+    select: config[`${OVERRIDES}.${name}`]?.trim() ?? '',
+  }));
+}
+
+function missingOverrides(config: Config): ConfigProblem[] {
+  return overriddenTables(config)
+    .filter(({ select }) => select === '')
+    .map(({ table }) => invalidValue(OVERRIDES, table, `Put its SELECT in ${OVERRIDES}.${table}`));
+}
+
+class PostgresSettingsDefinition extends Settings<typeof declarations> {
+  override check(original: Config, prefix = ''): ConfigProblem[] {
+    const { config } = modernize(original);
+    return [
+      ...super.check(config, prefix),
+      ...refusedKeys(config),
+      ...rivalFilters(config),
+      ...missingOverrides(config),
+    ];
+  }
+
+  override read(original: Config, prefix = ''): PostgresSettings {
+    const problems = this.check(original, prefix);
+    if (problems.length > 0) throw new ConfigError(problems);
+    const { config } = modernize(original);
+    const selectOverrides = new Map(overriddenTables(config).map(({ table, select }) => [table, select]));
+    return { ...super.read(config, prefix), selectOverrides };
+  }
+}
+
+export const settings = new PostgresSettingsDefinition(declarations);
+
+export function refusal(key: string, message: string): ConfigError {
+  return new ConfigError([{ key, message }]);
+}

@@ -1,0 +1,81 @@
+import { LazyStruct, type Struct, type StructSchema, schemas, type ValueSink } from 'penstock/api';
+import { TimeDigits } from './digits.js';
+import { SOURCE_SCHEMA } from './source-block.js';
+
+export type Operation = 'r' | 'c' | 'u' | 'd' | 't';
+
+const optionalInt64 = schemas.primitive('int64', { optional: true });
+
+export const TRANSACTION_SCHEMA = schemas.struct(
+  [
+    { name: 'id', schema: schemas.primitive('string') },
+    { name: 'total_order', schema: schemas.primitive('int64') },
+    { name: 'data_collection_order', schema: schemas.primitive('int64') },
+  ],
+  { optional: true, name: 'event.block', version: 1 },
+);
+
+const [BEFORE, AFTER, SOURCE, TRANSACTION, OP, TS_MS, TS_US] = [0, 1, 2, 3, 4, 5, 6];
+
+export function envelopeSchema(name: string, row: StructSchema): StructSchema {
+  return schemas.struct(
+    [
+      { name: 'before', schema: row },
+      { name: 'after', schema: row },
+      { name: 'source', schema: SOURCE_SCHEMA },
+      { name: 'transaction', schema: TRANSACTION_SCHEMA },
+      { name: 'op', schema: schemas.primitive('string') },
+      { name: 'ts_ms', schema: optionalInt64 },
+      { name: 'ts_us', schema: optionalInt64 },
+      { name: 'ts_ns', schema: optionalInt64 },
+    ],
+    { name, version: 2 },
+  );
+}
+
+/** The envelopes of one table and operation. */
+export interface EnvelopeKind {
+  readonly schema: StructSchema;
+  readonly op: Operation;
+  readonly constantFields: ReadonlySet<number>;
+}
+
+/** With `oneSource`, every envelope of the kind must be given the same source block. */
+export function envelopeKind(schema: StructSchema, op: Operation, oneSource = false): EnvelopeKind {
+  const constantFields = new Set([TRANSACTION, OP]);
+  if (op !== 'u' && op !== 'd') constantFields.add(BEFORE);
+  if (op === 'd' || op === 't') constantFields.add(AFTER);
+  if (oneSource) constantFields.add(SOURCE);
+  return { schema, op, constantFields };
+}
+
+const readTime = new TimeDigits();
+
+export class Envelope extends LazyStruct {
+  constructor(
+    private readonly kind: EnvelopeKind,
+    private readonly before: Struct | null,
+    private readonly after: Struct | null,
+    private readonly source: Struct,
+    private readonly micros: number,
+  ) {
+    super();
+  }
+
+  get schema(): StructSchema {
+    return this.kind.schema;
+  }
+
+  get constantFields(): ReadonlySet<number> {
+    return this.kind.constantFields;
+  }
+
+  emit(index: number, sink: ValueSink): void {
+    if (index === BEFORE) sink.value(this.before);
+    else if (index === AFTER) sink.value(this.after);
+    else if (index === SOURCE) sink.value(this.source);
+    else if (index === TRANSACTION) sink.value(null);
+    else if (index === OP) sink.value(this.kind.op);
+    else readTime.emit(this.micros, index === TS_MS ? 'ms' : index === TS_US ? 'us' : 'ns', sink);
+  }
+}

@@ -1,0 +1,31 @@
+import { randomUUID } from 'node:crypto';
+import { type Header, schemas } from 'penstock/api';
+import type { PostgresSettings } from '../config/settings.js';
+
+/** What all the events of one run of a task share. */
+export class EventContext {
+  readonly headers: readonly Header[];
+  /** The worker's time, as of the last `readClock`. */
+  micros = 0;
+
+  constructor(
+    readonly settings: PostgresSettings,
+    taskId: number,
+  ) {
+    const context = {
+      connectorLogicalName: settings['topic.prefix'],
+      taskId: String(taskId),
+      connectorName: 'postgresql',
+      runId: randomUUID(),
+    };
+    const schema = schemas.primitive('string');
+    this.headers = settings['extended.headers.enabled']
+      ? Object.entries(context).map(([name, value]) => ({ key: `__debezium.context.${name}`, schema, value }))
+      : [];
+  }
+
+  /** Called once for each batch. */
+  readClock(): void {
+    this.micros = Date.now() * 1000;
+  }
+}

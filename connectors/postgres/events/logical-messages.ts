@@ -1,0 +1,53 @@
+import { type ConnectRecord, PlainStruct, type StructSchema, schemas } from 'penstock/api';
+import type { Lsn } from '../protocol/lsn.js';
+import type { LogicalMessage } from '../protocol/pgoutput.js';
+import { binaryForm } from '../types/scalars.js';
+import { TRANSACTION_SCHEMA } from './envelope.js';
+import type { EventContext } from './event-context.js';
+import { topicName } from './names.js';
+import { type Provenance, SOURCE_SCHEMA, SourceBlock, SourceTemplate } from './source-block.js';
+
+const PREFIX = { name: 'prefix', schema: schemas.primitive('string', { optional: true }) };
+const NO_HEADERS = [] as const;
+
+function struct(name: string, fields: StructSchema['fields']): StructSchema {
+  return schemas.struct(fields, { name: `io.debezium.connector.postgresql.${name}`, version: 1 });
+}
+
+export type MessageRecords = (message: LogicalMessage, provenance: Provenance, lsn: Lsn) => ConnectRecord;
+
+/** Returns the builder of records for what `pg_logical_emit_message` writes. */
+export function messageRecords(context: EventContext): MessageRecords {
+  const { settings } = context;
+  const binary = binaryForm(settings);
+  const topic = topicName(settings, settings['topic.prefix'], 'message');
+  const template = new SourceTemplate(settings, { schema: '', name: '' }, null);
+  const keySchema = struct('MessageKey', [PREFIX]);
+  const bodySchema = struct('Message', [
+    PREFIX,
+    { name: 'content', schema: schemas.primitive(binary.type, { optional: true }) },
+  ]);
+  const valueSchema = struct('MessageValue', [
+    { name: 'op', schema: schemas.primitive('string') },
+    { name: 'ts_ms', schema: schemas.primitive('int64', { optional: true }) },
+    { name: 'source', schema: SOURCE_SCHEMA },
+    { name: 'transaction', schema: TRANSACTION_SCHEMA },
+    { name: 'message', schema: bodySchema },
+  ]);
+  return ({ prefix, content }, provenance, lsn) => ({
+    topic,
+    partition: null,
+    timestamp: null,
+    keySchema,
+    key: new PlainStruct(keySchema, [prefix]),
+    valueSchema,
+    value: new PlainStruct(valueSchema, [
+      'm',
+      BigInt(Math.floor(context.micros / 1000)),
+      new SourceBlock(template, provenance, lsn),
+      null,
+      new PlainStruct(bodySchema, [prefix, binary.encode(content)]),
+    ]),
+    headers: NO_HEADERS,
+  });
+}

@@ -1,0 +1,153 @@
+import { LazyStruct, type StructSchema, schemas, type Value, type ValueSink } from 'penstock/api';
+import type { TableName } from '../config/filters.js';
+import type { PostgresSettings } from '../config/settings.js';
+import type { Lsn } from '../protocol/lsn.js';
+import { semantic } from '../types/codec.js';
+import { DEBEZIUM_VERSION } from '../version.js';
+import { TimeDigits, writeDigits } from './digits.js';
+
+export type SnapshotMarker = 'true' | 'first' | 'first_in_data_collection' | 'last_in_data_collection' | 'last';
+
+/** What the events of one transaction, or of one table's scan, have in common. */
+export interface Provenance {
+  readonly micros: number;
+  readonly xid: number | bigint | null;
+  readonly previousCommit: Lsn | null;
+  readonly origin: { readonly name: string; readonly lsn: Lsn } | null;
+}
+
+const string = schemas.primitive('string');
+const optionalString = schemas.primitive('string', { optional: true });
+const optionalInt64 = schemas.primitive('int64', { optional: true });
+const MARKERS = 'true,first,first_in_data_collection,last_in_data_collection,last,false,incremental';
+
+const FIELDS = {
+  version: string,
+  connector: string,
+  name: string,
+  ts_ms: schemas.primitive('int64'),
+  snapshot: { ...semantic('string', 'data.Enum', { allowed: MARKERS }), optional: true, defaultValue: 'false' },
+  db: string,
+  sequence: optionalString,
+  ts_us: optionalInt64,
+  ts_ns: optionalInt64,
+  schema: string,
+  table: string,
+  txId: optionalInt64,
+  lsn: optionalInt64,
+  xmin: optionalInt64,
+  origin: optionalString,
+  origin_lsn: optionalInt64,
+};
+
+type FieldName = keyof typeof FIELDS;
+const NAMES = Object.keys(FIELDS) as FieldName[];
+
+export const SOURCE_SCHEMA = schemas.struct(
+  NAMES.map((name) => ({ name, schema: FIELDS[name] })),
+  { name: 'io.debezium.connector.postgresql.Source', version: 1 },
+);
+
+/** The part of the source block that is the same for all events of a table. */
+export class SourceTemplate {
+  readonly values: readonly Value[];
+  readonly constantFields: ReadonlySet<number>;
+
+  constructor(settings: PostgresSettings, table: TableName, snapshot: SnapshotMarker | null) {
+    const constants: Partial<Record<FieldName, Value>> = {
+      version: DEBEZIUM_VERSION,
+      connector: 'postgresql',
+      name: settings['topic.prefix'],
+      snapshot,
+      db: settings['database.dbname'],
+      schema: table.schema,
+      table: table.name,
+      xmin: null,
+      origin: null,
+      origin_lsn: null,
+    };
+    this.values = NAMES.map((name) => constants[name] ?? null);
+    this.constantFields = new Set(NAMES.flatMap((name, index) => (name in constants ? [index] : [])));
+  }
+}
+
+const commitTime = new TimeDigits();
+const sequence = Buffer.alloc(64, '[');
+let sequenceCommit: Lsn | null | undefined;
+let sequenceHeadEnd = 0;
+const QUOTE = 0x22;
+
+/** `["<previous commit>","<lsn>"]`. The first half is kept from one event to the next. */
+function emitSequence(previousCommit: Lsn | null, lsn: Lsn, sink: ValueSink): void {
+  if (previousCommit !== sequenceCommit) {
+    sequenceCommit = previousCommit;
+    if (previousCommit === null) {
+      sequenceHeadEnd = 1 + sequence.write('null', 1);
+    } else {
+      sequence[1] = QUOTE;
+      sequenceHeadEnd = writeDigits(sequence, 2, previousCommit);
+      sequence[sequenceHeadEnd++] = QUOTE;
+    }
+    sequence[sequenceHeadEnd++] = 0x2c; // ,
+    sequence[sequenceHeadEnd++] = QUOTE;
+  }
+  const end = writeDigits(sequence, sequenceHeadEnd, lsn);
+  sequence[end] = QUOTE;
+  sequence[end + 1] = 0x5d; // ]
+  sink.utf8(sequence, 0, end + 2);
+}
+
+function emitInt64(value: number | bigint | null, sink: ValueSink): void {
+  if (typeof value === 'number') sink.integer(value);
+  else sink.value(value);
+}
+
+export class SourceBlock extends LazyStruct {
+  constructor(
+    private readonly template: SourceTemplate,
+    private readonly provenance: Provenance,
+    private readonly lsn: Lsn,
+  ) {
+    super();
+  }
+
+  get schema(): StructSchema {
+    return SOURCE_SCHEMA;
+  }
+
+  get constantFields(): ReadonlySet<number> | null {
+    return this.provenance.origin ? null : this.template.constantFields;
+  }
+
+  emit(index: number, sink: ValueSink): void {
+    const { provenance } = this;
+    switch (NAMES[index]) {
+      case 'ts_ms':
+        commitTime.emit(provenance.micros, 'ms', sink);
+        break;
+      case 'sequence':
+        emitSequence(provenance.previousCommit, this.lsn, sink);
+        break;
+      case 'ts_us':
+        commitTime.emit(provenance.micros, 'us', sink);
+        break;
+      case 'ts_ns':
+        commitTime.emit(provenance.micros, 'ns', sink);
+        break;
+      case 'txId':
+        emitInt64(provenance.xid, sink);
+        break;
+      case 'lsn':
+        emitInt64(this.lsn, sink);
+        break;
+      case 'origin':
+        sink.value(provenance.origin?.name ?? null);
+        break;
+      case 'origin_lsn':
+        emitInt64(provenance.origin?.lsn ?? null, sink);
+        break;
+      default:
+        sink.value(this.template.values[index] ?? null);
+    }
+  }
+}

@@ -1,0 +1,12 @@
+import type { PluginEntry } from 'penstock/api';
+import { DEBEZIUM_VERSION } from './version.js';
+
+export const plugins: readonly PluginEntry[] = [
+  {
+    kind: 'source',
+    className: 'io.debezium.connector.postgresql.PostgresConnector',
+    taskClassName: 'io.debezium.connector.postgresql.PostgresConnectorTask',
+    version: DEBEZIUM_VERSION,
+    load: async () => (await import('./connector.js')).postgresConnector,
+  },
+];

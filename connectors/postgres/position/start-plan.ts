@@ -1,0 +1,87 @@
+import { ConnectError } from 'penstock/api';
+import type { PostgresSettings } from '../config/settings.js';
+import { formatLsn, type Lsn, laterLsn } from '../protocol/lsn.js';
+import type { Scope } from '../scope.js';
+import type { Slot } from '../server/slot.js';
+import type { StoredOffset } from './stored-offset.js';
+import type { StreamStart } from './stream-position.js';
+
+export interface StartPlan {
+  readonly snapshot: boolean;
+  /** `new` means from a slot that is yet to be made, and `now` from the snapshot's own position in the one there is. */
+  readonly streamFrom: StreamStart | 'new' | 'now';
+}
+
+/** Whether the mode and the offset call for a snapshot, whatever has become of the slot. */
+export function isSnapshotDue(settings: PostgresSettings, stored: StoredOffset | null): boolean {
+  const mode = settings['snapshot.mode'];
+  return mode === 'always' || (mode !== 'no_data' && stored?.snapshot !== 'finished');
+}
+
+export function startingAt(lsn: Lsn): StreamStart {
+  return { lsn, previousCommit: null, delivered: null };
+}
+
+export function trustsSlot(settings: PostgresSettings): boolean {
+  const strategy = settings['offset.mismatch.strategy'];
+  return strategy === 'trust_slot' || strategy === 'trust_greater_lsn';
+}
+
+/** Why the slot cannot give every change since the offset, or null if it can. */
+function gapIn(slot: Slot | null, stored: StoredOffset | null, { settings, log }: Scope): string | null {
+  if (slot?.invalidated) return 'has been invalidated by the server (see max_slot_wal_keep_size)';
+  if (!stored) return null;
+  if (!slot) return 'does not exist';
+  if (slot.confirmedLsn <= stored.limitLsn) return null;
+  const ahead = `is at ${formatLsn(slot.confirmedLsn)}, past the stored offset ${formatLsn(stored.limitLsn)}`;
+  // A slot that still holds the WAL of the offset cannot have been made after it.
+  const mayBeAhead = stored.limitIsRow || settings['lsn.flush.mode'] === 'connector_and_driver';
+  if (mayBeAhead && slot.restartLsn <= stored.limitLsn) return null;
+  if (!trustsSlot(settings)) return `${ahead}: it was recreated, or something else has read it`;
+  log.warn(`The replication slot ${settings['slot.name']} ${ahead}. Going on from there, by offset.mismatch.strategy.`);
+  return null;
+}
+
+function lostChanges(settings: PostgresSettings, slot: Slot | null, gap: string): ConnectError {
+  const orAccept = slot && !slot.invalidated ? ', or offset.mismatch.strategy=trust_slot to go on without them' : '';
+  return new ConnectError(
+    `The replication slot ${settings['slot.name']} ${gap}, so changes may be missing. ` +
+      `Set snapshot.mode=when_needed to take a new snapshot${orAccept}.`,
+  );
+}
+
+/** Decides how a task that streams begins. Throws rather than pass over changes unasked. */
+export function planStart(scope: Scope, stored: StoredOffset | null, slot: Slot | null): StartPlan {
+  const { settings, log } = scope;
+  const mode = settings['snapshot.mode'];
+  if (mode === 'no_data' && stored?.snapshot === 'unfinished') {
+    throw new ConnectError(
+      'The stored offset is that of an unfinished snapshot, which snapshot.mode=no_data would leave incomplete. ' +
+        'Set snapshot.mode=initial, or delete the offset.',
+    );
+  }
+  const snapshot = isSnapshotDue(settings, stored);
+  const gap = gapIn(slot, stored, scope);
+  if (gap) {
+    const wasDropped = !slot && snapshot && settings['slot.drop.on.stop'];
+    if (mode !== 'when_needed' && mode !== 'always' && !wasDropped) throw lostChanges(settings, slot, gap);
+    log.warn(
+      `The replication slot ${settings['slot.name']} ${gap}. Taking a new snapshot; ` +
+        'rows that were deleted meanwhile get no delete event.',
+    );
+    return { snapshot: true, streamFrom: !slot || slot.invalidated ? 'new' : 'now' };
+  }
+  if (!slot) return { snapshot, streamFrom: 'new' };
+  if (!stored) return { snapshot, streamFrom: snapshot ? 'now' : startingAt(slot.confirmedLsn) };
+  if (stored.hadAdHocSnapshot) log.warn('The incremental or blocking snapshot that Debezium began is not continued.');
+  // Also after a repeated snapshot: rows that were sent before and deleted since must get their deletes.
+  const lsn = laterLsn(stored.resumeLsn ?? 0, slot.confirmedLsn);
+  if (snapshot) return { snapshot, streamFrom: startingAt(lsn) };
+  return { snapshot, streamFrom: { lsn, previousCommit: stored.previousCommit, delivered: stored.delivered } };
+}
+
+/** For the moment when the task holds the slot, which may be hours after the plan was made. */
+export function checkHeldSlot(settings: PostgresSettings, slot: Slot | null, start: Lsn): void {
+  if (!slot || slot.confirmedLsn <= start || trustsSlot(settings)) return;
+  throw lostChanges(settings, slot, `has been moved from ${formatLsn(start)} to ${formatLsn(slot.confirmedLsn)}`);
+}

@@ -1,0 +1,143 @@
+import { ConnectError, type OffsetMap, type SourceOffset } from 'penstock/api';
+import { type Lsn, laterLsn, toLsn } from '../protocol/lsn.js';
+
+/** The part of a transaction that has been delivered already. */
+export type Delivered =
+  /** From our own offset: the transaction that commits here, and how many of its changes. */
+  | { readonly commitLsn: Lsn; readonly changes: number }
+  /** From Debezium's: the changes before `lsn`, and this many rows at it. */
+  | { readonly xid: number; readonly lsn: Lsn; readonly rowsAtLsn: number };
+
+/** What a stored offset says, whoever wrote it. */
+export interface StoredOffset {
+  readonly snapshot: 'unfinished' | 'finished';
+  /** Debezium was in an incremental or blocking snapshot. */
+  readonly hadAdHocSnapshot: boolean;
+  /** Everything that committed before this has been delivered. Null leaves it to the slot. */
+  readonly resumeLsn: Lsn | null;
+  /** A slot that has moved beyond this has dropped changes. */
+  readonly limitLsn: Lsn;
+  /** True where `limitLsn` is a row's own LSN, which a sound slot's confirmed position may exceed. */
+  readonly limitIsRow: boolean;
+  readonly previousCommit: Lsn | null;
+  readonly delivered: Delivered | null;
+}
+
+const OWN_MEMBER = 'penstock';
+const OWN_VERSION = 'v1';
+const ROW_TYPES: readonly unknown[] = ['INSERT', 'UPDATE', 'DELETE'];
+const COUNTERS = ['lsn', 'lsn_proc', 'lsn_commit', 'lsn_events_processed', 'txId', 'ts_usec'];
+
+export function partitionOf(topicPrefix: string): OffsetMap {
+  return { server: topicPrefix };
+}
+
+/** Adds our own state, tied to Debezium's members so that it lapses if someone edits them. */
+function withOwnState(offset: OffsetMap, state: string): OffsetMap {
+  return { ...offset, [OWN_MEMBER]: `${seal(offset)}${state}` };
+}
+
+function seal(offset: OffsetMap): string {
+  return `${OWN_VERSION};${[offset.lsn, offset.lsn_proc, offset.lsn_commit, offset.lsn_events_processed].join()};`;
+}
+
+function ownState(offset: OffsetMap): string {
+  const member = offset[OWN_MEMBER];
+  return typeof member === 'string' && member.startsWith(seal(offset)) ? member.slice(seal(offset).length) : '';
+}
+
+export interface SnapshotPoint {
+  /** Where streaming starts. */
+  readonly lsn: Lsn;
+  readonly xid: bigint;
+  readonly micros: number;
+}
+
+export function snapshotOffset(point: SnapshotPoint, state: 'unfinished' | 'finished' | 'skipped'): OffsetMap {
+  const position = { lsn: BigInt(point.lsn), txId: point.xid, ts_usec: BigInt(point.micros) };
+  if (state === 'skipped') return position;
+  const done = state === 'finished';
+  const offset = { ...position, snapshot: 'INITIAL', last_snapshot_record: done, snapshot_completed: done };
+  return done ? offset : withOwnState(offset, 'snapshot');
+}
+
+export interface StreamPoint {
+  /** The end of the last commit, or a later position between transactions. */
+  readonly boundary: Lsn;
+  readonly xid: number | null;
+  readonly micros: number;
+  /** The last row sent of an open transaction. */
+  readonly row: { readonly type: string; readonly lsn: Lsn; readonly countAtLsn: number } | null;
+  readonly open: { readonly commitLsn: Lsn; readonly changes: number } | null;
+}
+
+export function streamOffset({ boundary, xid, micros, row, open }: StreamPoint, publication: string): OffsetMap {
+  const lsn = BigInt(row?.lsn ?? boundary);
+  const offset = {
+    lsn,
+    lsn_proc: lsn,
+    lsn_commit: BigInt(boundary),
+    ...(row && { lsn_events_processed: BigInt(row.countAtLsn) }),
+    messageType: row?.type ?? 'COMMIT',
+    ...(xid !== null && { txId: BigInt(xid) }),
+    ts_usec: BigInt(micros),
+  };
+  // The count only holds for the publication that it was made under.
+  return open ? withOwnState(offset, `tx;${open.commitLsn};${open.changes};${publication}`) : offset;
+}
+
+function counter(offset: OffsetMap, name: string): Lsn | null {
+  const value = offset[name];
+  if (value === undefined || value === null) return null;
+  const whole = typeof value === 'bigint' || Number.isSafeInteger(value) ? BigInt(value) : -1n;
+  if (whole >= 0n && whole < 2n ** 63n) return toLsn(whole);
+  throw new ConnectError(`The offset's ${name} must be a whole number, and not negative, but is ${value}.`);
+}
+
+function deliveredPart(offset: OffsetMap, publication: string): Delivered | null {
+  const [, commitLsn, changes, countedUnder] = /^tx;(\d+);(\d+);(.*)$/s.exec(ownState(offset)) ?? [];
+  if (commitLsn && countedUnder === publication)
+    return { commitLsn: toLsn(BigInt(commitLsn)), changes: Number(changes) };
+  const [lsn, xid] = [counter(offset, 'lsn_proc'), counter(offset, 'txId')];
+  if (!ROW_TYPES.includes(offset.messageType) || lsn === null || xid === null || lsn !== counter(offset, 'lsn')) {
+    return null;
+  }
+  // Before 3.7 there is no count, and the rows of a COPY share an LSN: all those at it are sent again.
+  const rowsAtLsn = counter(offset, 'lsn_events_processed') ?? (offset.messageType === 'INSERT' ? 0 : 1);
+  return { xid: Number(xid) >>> 0, lsn, rowsAtLsn: Number(rowsAtLsn) };
+}
+
+export function readOffset(offset: OffsetMap, publication: string): StoredOffset {
+  const [processed, committed] = [counter(offset, 'lsn_proc'), counter(offset, 'lsn_commit')];
+  const latest = processed ?? counter(offset, 'lsn') ?? committed;
+  if (latest === null) throw new ConnectError('The offset has no lsn. Give it one, or delete the offset.');
+  const isSet = (name: string): boolean => String(offset[name]) === 'true';
+  const kind = isSet('snapshot') ? 'INITIAL' : String(offset.snapshot).toUpperCase();
+  const unfinished = kind === 'INITIAL' && !isSet('last_snapshot_record') && !isSet('snapshot_completed');
+  const isOwn = ownState(offset) !== '';
+  // A snapshot that Debezium began on an existing slot has moved lsn past changes that nobody has sent.
+  const lsnIsAhead = (unfinished && !isOwn) || (processed === null && (kind === 'BLOCKING' || kind === 'INCREMENTAL'));
+  const isBoundary = offset.messageType === undefined || offset.messageType === 'COMMIT';
+  return {
+    snapshot: unfinished ? 'unfinished' : 'finished',
+    hadAdHocSnapshot:
+      offset.incremental_snapshot_collections !== undefined || (kind === 'BLOCKING' && !isSet('snapshot_completed')),
+    resumeLsn: lsnIsAhead ? null : (committed ?? latest),
+    limitLsn: laterLsn(latest, committed ?? 0),
+    limitIsRow: !isBoundary && !isOwn,
+    previousCommit: committed,
+    delivered: deliveredPart(offset, publication),
+  };
+}
+
+export function checkOffsets(topicPrefix: string, offsets: readonly SourceOffset[]): void {
+  for (const { partition, offset } of offsets) {
+    // Any partition may be removed: one from an earlier topic.prefix too.
+    if (offset === null) continue;
+    if (partition.server !== topicPrefix || Object.keys(partition).length !== 1) {
+      throw new ConnectError(`The connector's only partition is {"server":"${topicPrefix}"}, after its topic.prefix.`);
+    }
+    for (const name of COUNTERS) counter(offset, name);
+    readOffset(offset, '');
+  }
+}

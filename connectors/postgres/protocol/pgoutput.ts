@@ -1,0 +1,203 @@
+import { type Lsn, readLsn } from './lsn.js';
+import { int32At, malformed, NULL_CELL, Tuple, UNCHANGED_CELL } from './tuple.js';
+
+export interface RelationColumn {
+  readonly name: string;
+  readonly typeOid: number;
+  readonly modifier: number;
+  /** Whether the old row of an update or delete carries it. */
+  readonly inIdentity: boolean;
+}
+
+export interface Relation {
+  readonly kind: 'relation';
+  readonly oid: number;
+  readonly schema: string;
+  readonly name: string;
+  /** As `pg_class.relreplident`. */
+  readonly identity: string;
+  readonly columns: readonly RelationColumn[];
+}
+
+export interface RowChange {
+  readonly kind: 'INSERT' | 'UPDATE' | 'DELETE';
+  readonly oid: number;
+  readonly before: Tuple | null;
+  /** False where `before` holds only the identity's columns, and NULL for the rest. */
+  readonly beforeIsWhole: boolean;
+  readonly after: Tuple | null;
+}
+
+export interface LogicalMessage {
+  readonly kind: 'message';
+  readonly transactional: boolean;
+  readonly prefix: string;
+  readonly content: Buffer;
+}
+
+export interface Begin {
+  readonly kind: 'begin';
+  readonly commitLsn: Lsn;
+  /** The commit time, since the Unix epoch. */
+  readonly micros: number;
+  readonly xid: number;
+}
+
+export type PgoutputMessage =
+  | RowChange
+  | Begin
+  | Relation
+  | LogicalMessage
+  | { readonly kind: 'commit'; readonly endLsn: Lsn }
+  | { readonly kind: 'origin'; readonly lsn: Lsn; readonly name: string }
+  | { readonly kind: 'type'; readonly oid: number; readonly schema: string; readonly name: string }
+  | { readonly kind: 'truncate'; readonly oids: readonly number[] };
+
+export const POSTGRES_EPOCH_MICROS = 946_684_800_000_000;
+
+const code = (char: string): number => char.charCodeAt(0);
+const TEXT = code('t');
+const NULL = code('n');
+const UNCHANGED = code('u');
+
+class Fields {
+  constructor(
+    private readonly bytes: Buffer,
+    public at: number,
+    private readonly end: number,
+  ) {}
+
+  /** Steps over a field, and returns where it starts. */
+  skip(length: number): number {
+    const start = this.at;
+    if (length < 0 || start + length > this.end) throw malformed('a field runs past the end');
+    this.at = start + length;
+    return start;
+  }
+
+  byte(): number {
+    return this.bytes[this.skip(1)] as number;
+  }
+
+  char(): string {
+    return String.fromCharCode(this.byte());
+  }
+
+  uint16(): number {
+    return (this.byte() << 8) | this.byte();
+  }
+
+  int32(): number {
+    return int32At(this.bytes, this.skip(4));
+  }
+
+  uint32(): number {
+    return this.int32() >>> 0;
+  }
+
+  lsn(): Lsn {
+    return readLsn(this.bytes, this.skip(8));
+  }
+
+  time(): number {
+    return this.int32() * 2 ** 32 + this.uint32() + POSTGRES_EPOCH_MICROS;
+  }
+
+  text(): string {
+    const length = this.bytes.indexOf(0, this.at) - this.at;
+    const start = this.skip(length);
+    return this.bytes.toString('utf8', start, this.skip(1));
+  }
+
+  counted(): Buffer {
+    const start = this.skip(this.int32());
+    return this.bytes.subarray(start, this.at);
+  }
+
+  tuple(): Tuple {
+    const tuple = new Tuple(this.bytes, this.uint16());
+    for (let cell = 0; cell < tuple.length; cell++) {
+      const form = this.byte();
+      if (form === TEXT) tuple.set(cell, this.skip(this.int32()), this.at);
+      else if (form === NULL) tuple.set(cell, NULL_CELL, 0);
+      else if (form === UNCHANGED) tuple.set(cell, UNCHANGED_CELL, 0);
+      else throw malformed(`a column has the unknown form ${form}`);
+    }
+    return tuple;
+  }
+}
+
+function readRowChange(kind: RowChange['kind'], fields: Fields): RowChange {
+  const oid = fields.uint32();
+  const first = fields.char();
+  const hasBefore = kind !== 'INSERT' && (first === 'K' || first === 'O');
+  const before = hasBefore ? fields.tuple() : null;
+  if (kind === 'DELETE') {
+    if (!before) throw malformed('a delete has no old row');
+    return { kind, oid, before, beforeIsWhole: first === 'O', after: null };
+  }
+  if ((hasBefore ? fields.char() : first) !== 'N') throw malformed('a change has no new row');
+  return { kind, oid, before, beforeIsWhole: first === 'O', after: fields.tuple() };
+}
+
+function readRelation(fields: Fields): Relation {
+  const table = { oid: fields.uint32(), schema: fields.text(), name: fields.text(), identity: fields.char() };
+  const columns = Array.from({ length: fields.uint16() }, () => ({
+    inIdentity: (fields.byte() & 1) === 1,
+    name: fields.text(),
+    typeOid: fields.uint32(),
+    modifier: fields.int32(),
+  }));
+  return { kind: 'relation', ...table, columns };
+}
+
+function readTruncate(fields: Fields): PgoutputMessage {
+  const count = fields.uint32();
+  fields.skip(1); // CASCADE and RESTART IDENTITY
+  const oids: number[] = [];
+  while (oids.length < count) oids.push(fields.uint32());
+  return { kind: 'truncate', oids };
+}
+
+function readMessage(fields: Fields): PgoutputMessage {
+  const tag = fields.char();
+  switch (tag) {
+    case 'I':
+      return readRowChange('INSERT', fields);
+    case 'U':
+      return readRowChange('UPDATE', fields);
+    case 'D':
+      return readRowChange('DELETE', fields);
+    case 'B':
+      return { kind: 'begin', commitLsn: fields.lsn(), micros: fields.time(), xid: fields.uint32() };
+    case 'C': {
+      fields.skip(9); // flags, and the start of the commit record
+      const endLsn = fields.lsn();
+      fields.skip(8); // the time, which Begin gave
+      return { kind: 'commit', endLsn };
+    }
+    case 'R':
+      return readRelation(fields);
+    case 'T':
+      return readTruncate(fields);
+    case 'O':
+      return { kind: 'origin', lsn: fields.lsn(), name: fields.text() };
+    case 'Y':
+      return { kind: 'type', oid: fields.uint32(), schema: fields.text(), name: fields.text() };
+    case 'M': {
+      const transactional = (fields.byte() & 1) === 1;
+      fields.skip(8); // the LSN, which the frame gave
+      return { kind: 'message', transactional, prefix: fields.text(), content: fields.counted() };
+    }
+    default:
+      throw malformed(`its type is ${code(tag)}`);
+  }
+}
+
+/** Reads one message of version 1 of the pgoutput protocol. Rows stay views of `bytes`. */
+export function parsePgoutput(bytes: Buffer, start: number, end: number): PgoutputMessage {
+  const fields = new Fields(bytes, start, end);
+  const message = readMessage(fields);
+  if (fields.at !== end) throw malformed('bytes are left over');
+  return message;
+}

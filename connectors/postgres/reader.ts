@@ -1,0 +1,12 @@
+import type { ConnectRecord, OffsetMap } from 'penstock/api';
+
+/** A batch ends at either limit, so that its records are collected while they are young. */
+export const BATCH_BYTES = 128 * 1024;
+export const BATCH_RECORDS = 1024;
+
+/** What one poll of the snapshot or of the stream gives. */
+export interface Reading {
+  readonly records: readonly ConnectRecord[];
+  readonly offset: OffsetMap | null;
+  readonly storeNow: boolean;
+}

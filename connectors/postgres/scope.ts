@@ -1,0 +1,33 @@
+import type { Config, ConnectorContext, Logger } from 'penstock/api';
+import { modernize, type PostgresSettings, settings } from './config/settings.js';
+
+/** What every part of one task, or of one validation, works within. */
+export interface Scope {
+  readonly settings: PostgresSettings;
+  /** Gives each distinct warning once. */
+  readonly log: Logger;
+  readonly signal: AbortSignal;
+}
+
+const REMEMBERED_WARNINGS = 10_000;
+
+function withoutRepeatedWarnings(log: Logger): Logger {
+  const given = new Set<string>();
+  return {
+    debug: (message) => log.debug(message),
+    info: (message) => log.info(message),
+    error: (message) => log.error(message),
+    warn(message) {
+      if (given.has(message)) return;
+      if (given.size >= REMEMBERED_WARNINGS) given.clear();
+      given.add(message);
+      log.warn(message);
+    },
+  };
+}
+
+export function openScope(config: Config, context: ConnectorContext): Scope {
+  const scope = { settings: settings.read(config), log: withoutRepeatedWarnings(context.log), signal: context.signal };
+  for (const warning of modernize(config).warnings) scope.log.warn(warning);
+  return scope;
+}

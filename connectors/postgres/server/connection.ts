@@ -1,0 +1,175 @@
+import { once } from 'node:events';
+import { connect } from 'node:net';
+import type { ConnectionOptions } from 'node:tls';
+import { abortable, RetriableError, withTimeout } from 'penstock/api';
+import pg from 'pg';
+import { type PostgresSettings, refusal } from '../config/settings.js';
+import type { Scope } from '../scope.js';
+import { connectFailure, isTlsFailure, lacksTls, SqlState, sqlState, statementFailure } from './failures.js';
+import { cancelRequest, destroySocket, sendTerminate } from './pg-internals.js';
+import { transports } from './tls.js';
+
+const CONNECT_TIMEOUT_MS = 10_000;
+const GOODBYE_TIMEOUT_MS = 2000;
+
+/** The text forms that the codecs read, and no timeouts. A parameter that this server lacks is passed over. */
+const SESSION_SETUP = `
+  SELECT pg_catalog.set_config(name, value, false)
+  FROM (VALUES
+    ('TimeZone', 'UTC'), ('DateStyle', 'ISO'), ('IntervalStyle', 'iso_8601'), ('bytea_output', 'hex'),
+    ('extra_float_digits', '3'), ('standard_conforming_strings', 'on'), ('client_encoding', 'UTF8'),
+    ('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'),
+    ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0')
+  ) AS wanted (name, value)
+  WHERE pg_catalog.current_setting(name, true) IS NOT NULL`;
+
+export interface Queryable {
+  /** `doing` continues "Postgres failed to". */
+  query<Row>(doing: string, sql: string, values?: unknown[]): Promise<Row[]>;
+}
+
+function newClient(settings: PostgresSettings, ssl: ConnectionOptions | false, replication: boolean): pg.Client {
+  const config: pg.ClientConfig & { replication?: string } = {
+    host: settings['database.hostname'].replace(/^\[(.*)\]$/, '$1'),
+    port: settings['database.port'],
+    user: settings['database.user'],
+    database: settings['database.dbname'],
+    // As a function, so that pg never falls back on the worker's own PGPASSWORD or ~/.pgpass.
+    password: () => {
+      const password = settings['database.password'];
+      if (password) return password;
+      throw refusal('database.password', 'Postgres asks for a password. Set database.password.');
+    },
+    ssl,
+    application_name: 'Penstock',
+    keepAlive: settings['database.tcpKeepAlive'],
+    keepAliveInitialDelayMillis: 30_000,
+    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+    ...(replication && { replication: 'database' }),
+  };
+  return new pg.Client(config);
+}
+
+/** One session. Its waits end with the scope's signal, and closing it cancels what the server is doing for it. */
+export class Connection implements Queryable {
+  isOpen = true;
+  private running = 0;
+  private readonly ended: Promise<void>;
+
+  private constructor(
+    readonly client: pg.Client,
+    private readonly scope: Scope,
+  ) {
+    // pg also reports the error to the running query, or to the next one.
+    client.on('error', () => {
+      this.isOpen = false;
+    });
+    this.ended = new Promise((resolve) => client.once('end', resolve));
+  }
+
+  static async open(scope: Scope, kind: 'sql' | 'replication' = 'sql'): Promise<Connection> {
+    const connection = await Connection.logIn(scope, kind === 'replication');
+    try {
+      for (const statement of scope.settings['database.initial.statements']) {
+        await connection.query('run database.initial.statements', statement);
+      }
+      await connection.query('set up the session', SESSION_SETUP);
+      return connection;
+    } catch (error) {
+      await connection.close();
+      throw error;
+    }
+  }
+
+  private static async logIn(scope: Scope, replication: boolean): Promise<Connection> {
+    let failure: unknown;
+    for (const ssl of await transports(scope.settings)) {
+      const connection = new Connection(newClient(scope.settings, ssl, replication), scope);
+      try {
+        await abortable(connection.client.connect(), scope.signal);
+        return connection;
+      } catch (error) {
+        destroySocket(connection.client);
+        scope.signal.throwIfAborted();
+        if (failure === undefined || !lacksTls(error)) failure = error;
+        if (!isTlsFailure(error) && sqlState(error) !== SqlState.noHbaEntry) break;
+      }
+    }
+    throw connectFailure(failure, scope.settings, replication);
+  }
+
+  async query<Row>(doing: string, sql: string, values?: unknown[]): Promise<Row[]> {
+    const { signal, settings } = this.scope;
+    const limitMs = settings['database.query.timeout.ms'] || Number.POSITIVE_INFINITY;
+    const timedOut = (): Error => {
+      this.isOpen = false;
+      return new RetriableError(`Postgres took over ${limitMs} ms (database.query.timeout.ms) to ${doing}.`);
+    };
+    const run = (): Promise<pg.QueryResult> => this.track(doing, this.client.query(sql, values));
+    return (await withTimeout(limitMs, timedOut, run, signal)).rows;
+  }
+
+  /** For a statement started on `client`: lets `close` cancel it, and explains its failure. It sets no time limit. */
+  async track<T>(doing: string, statement: Promise<T>): Promise<T> {
+    this.running++;
+    try {
+      return await statement;
+    } catch (error) {
+      throw statementFailure(error, doing);
+    } finally {
+      this.running--;
+    }
+  }
+
+  /** Never fails. A server that answers has ended the session, and so released its slot and locks, on return. */
+  async close(): Promise<void> {
+    this.isOpen = false;
+    const goodbye = async (signal: AbortSignal): Promise<void> => {
+      sendTerminate(this.client);
+      if (this.running > 0) await this.cancel(signal);
+      await this.ended;
+    };
+    await withTimeout(GOODBYE_TIMEOUT_MS, () => new Error('No answer'), goodbye).catch(() => undefined);
+    destroySocket(this.client);
+  }
+
+  /** A server that is sorting, or waiting for a lock, does not notice a closed socket. */
+  private async cancel(signal: AbortSignal): Promise<void> {
+    const socket = connect({ host: this.client.host, port: this.client.port, signal });
+    socket.resume().write(cancelRequest(this.client));
+    await once(socket, 'close');
+  }
+}
+
+export async function withConnection<T>(
+  scope: Scope,
+  kind: 'sql' | 'replication',
+  work: (connection: Connection) => Promise<T>,
+): Promise<T> {
+  const connection = await Connection.open(scope, kind);
+  try {
+    return await work(connection);
+  } finally {
+    await connection.close();
+  }
+}
+
+/** For occasional queries over a task's life: connects when needed, and again after the session has been ended. */
+export class LazyConnection implements Queryable {
+  private connection: Connection | null = null;
+
+  constructor(private readonly scope: Scope) {}
+
+  async query<Row>(doing: string, sql: string, values?: unknown[]): Promise<Row[]> {
+    if (!this.connection?.isOpen) {
+      await this.close();
+      this.connection = await Connection.open(this.scope);
+    }
+    return this.connection.query(doing, sql, values);
+  }
+
+  async close(): Promise<void> {
+    await this.connection?.close();
+    this.connection = null;
+  }
+}

@@ -1,0 +1,100 @@
+import { ConnectError, messageOf, RetriableError } from 'penstock/api';
+import pg from 'pg';
+import { type PostgresSettings, refusal } from '../config/settings.js';
+
+export const SqlState = {
+  noHbaEntry: '28000',
+  wrongPassword: '28P01',
+  unknownDatabase: '3D000',
+  noPrivilege: '42501',
+  undefinedObject: '42704',
+  undefinedFunction: '42883',
+  undefinedTable: '42P01',
+  duplicateObject: '42710',
+  uniqueViolation: '23505',
+  limitExceeded: '53400',
+  objectInUse: '55006',
+} as const;
+
+/** Lost connections, conflicts with other sessions, a server that is full, busy, stopping or starting. */
+const PASSING_STATES = /^(08|40|57|53[0-3]|55P03|55006|25P03)/;
+
+/** The SQLSTATE behind an error, however it has been wrapped. */
+export function sqlState(error: unknown): string | undefined {
+  if (error instanceof pg.DatabaseError) return error.code;
+  return error instanceof Error ? sqlState(error.cause) : undefined;
+}
+
+function serverText(error: pg.DatabaseError): string {
+  return [error.message, error.detail, error.hint].flatMap((part) => part?.replace(/\.$/, '') ?? []).join('. ');
+}
+
+export function serverAddress(settings: PostgresSettings): string {
+  return `${settings['database.hostname']}:${settings['database.port']}`;
+}
+
+/** What became of a statement. `doing` continues "Postgres failed to". */
+export function statementFailure(error: unknown, doing: string): ConnectError {
+  if (error instanceof ConnectError) return error;
+  if (!(error instanceof pg.DatabaseError)) {
+    return new RetriableError(`Lost the connection to Postgres while trying to ${doing}: ${messageOf(error)}.`);
+  }
+  const message = `Postgres failed to ${doing}: ${serverText(error)}.`;
+  const Failure = PASSING_STATES.test(error.code ?? '') ? RetriableError : ConnectError;
+  return new Failure(message, { cause: error });
+}
+
+export function lacksTls(error: unknown): boolean {
+  return messageOf(error) === 'The server does not support SSL connections';
+}
+
+export function isTlsFailure(error: unknown): boolean {
+  if (error instanceof pg.DatabaseError) return false;
+  const code = (error as NodeJS.ErrnoException).code ?? '';
+  return lacksTls(error) || /^(ERR_(SSL|TLS|OSSL)|EPROTO$|UNABLE_TO_)|CERT/.test(code);
+}
+
+function refusedLogin(error: pg.DatabaseError, settings: PostgresSettings, replication: boolean): Error | null {
+  const user = settings['database.user'];
+  const refused = (key: string, remedy: string): Error =>
+    refusal(key, `Postgres at ${serverAddress(settings)} refused the connection: ${serverText(error)}. ${remedy}`);
+  switch (error.code) {
+    case SqlState.wrongPassword:
+      return refused('database.password', 'Check database.user and database.password.');
+    case SqlState.noHbaEntry:
+      return refused('database.user', "Check database.user, database.sslmode and the server's pg_hba.conf.");
+    case SqlState.unknownDatabase:
+      return refused('database.dbname', 'Check database.dbname.');
+    case SqlState.noPrivilege: {
+      const role = pg.escapeIdentifier(user);
+      const grant = replication
+        ? `ALTER ROLE ${role} REPLICATION`
+        : `GRANT CONNECT ON DATABASE ${pg.escapeIdentifier(settings['database.dbname'])} TO ${role}`;
+      return refused('database.user', `To give database.user the privilege, run: ${grant};`);
+    }
+    default:
+      return null;
+  }
+}
+
+/** What became of an attempt to connect: a `ConfigError` if a person must act, else a `RetriableError`. */
+export function connectFailure(error: unknown, settings: PostgresSettings, replication: boolean): Error {
+  if (error instanceof ConnectError) return error;
+  const address = serverAddress(settings);
+  if (error instanceof pg.DatabaseError) {
+    return (
+      refusedLogin(error, settings, replication) ??
+      new RetriableError(`Postgres at ${address} refused the connection: ${serverText(error)}.`)
+    );
+  }
+  if (isTlsFailure(error)) {
+    return refusal(
+      'database.sslmode',
+      `TLS with Postgres at ${address} failed: ${messageOf(error)}. Check database.sslmode and database.sslrootcert.`,
+    );
+  }
+  return new RetriableError(
+    `Cannot reach Postgres at ${address}: ${messageOf(error)}. ` +
+      'Check database.hostname and database.port, and that the server is running.',
+  );
+}

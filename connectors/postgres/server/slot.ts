@@ -1,0 +1,122 @@
+import { randomBytes } from 'node:crypto';
+import { abortable, type ConfigProblem, ConnectError, sleep } from 'penstock/api';
+import type { PostgresSettings } from '../config/settings.js';
+import { type Lsn, parseLsn } from '../protocol/lsn.js';
+import type { Scope } from '../scope.js';
+import type { ServerFacts } from './catalog.js';
+import type { Connection, Queryable } from './connection.js';
+import { SqlState, sqlState } from './failures.js';
+
+export interface Slot {
+  readonly plugin: string | null;
+  readonly database: string | null;
+  readonly activePid: number | null;
+  /** The server has removed WAL or catalog rows that the slot needs. */
+  readonly invalidated: boolean;
+  readonly restartLsn: Lsn;
+  readonly confirmedLsn: Lsn;
+}
+
+/** A view of the database as of `lsn`. It can be imported until its connection does anything else. */
+export interface ExportedSnapshot {
+  readonly name: string;
+  readonly lsn: Lsn;
+}
+
+const BUSY_CHECK_INTERVAL_MS = 200;
+const SLOW_CREATION_MS = 10_000;
+
+export async function readSlot(db: Queryable, settings: PostgresSettings): Promise<Slot | null> {
+  type Row = Omit<Slot, 'restartLsn' | 'confirmedLsn'> & { restartLsn: string; confirmedLsn: string };
+  // Through JSON, since the columns differ between versions.
+  const [row] = await db.query<Row>(
+    'look up the replication slot',
+    `SELECT plugin, database, active_pid AS "activePid",
+       coalesce(restart_lsn, '0/0') AS "restartLsn", coalesce(confirmed_flush_lsn, '0/0') AS "confirmedLsn",
+       to_jsonb(s) @> '{"wal_status": "lost"}' OR to_jsonb(s) @> '{"conflicting": true}'
+         OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL AS invalidated
+     FROM pg_replication_slots s WHERE slot_name = $1`,
+    [settings['slot.name']],
+  );
+  return row ? { ...row, restartLsn: parseLsn(row.restartLsn), confirmedLsn: parseLsn(row.confirmedLsn) } : null;
+}
+
+export function slotProblems(slot: Slot | null, settings: PostgresSettings): ConfigProblem[] {
+  if (!slot) return [];
+  const problem = (text: string): ConfigProblem[] => [
+    { key: 'slot.name', message: `The replication slot ${settings['slot.name']} ${text}` },
+  ];
+  if (slot.database !== settings['database.dbname']) {
+    const owner = slot.database === null ? 'physical replication' : `the database ${slot.database}`;
+    return problem(`belongs to ${owner}. Choose another slot.name.`);
+  }
+  if (slot.plugin === 'pgoutput') return [];
+  return problem(
+    `uses the plugin ${slot.plugin}, and Penstock reads only pgoutput. Choose another slot.name, take a new ` +
+      'snapshot (snapshot.mode=when_needed), and drop the old slot.',
+  );
+}
+
+/** The slot, once nobody is reading it. It is checked often, so that taking over from a stopped worker is quick. */
+export async function awaitFreeSlot(db: Queryable, { settings, log, signal }: Scope): Promise<Slot | null> {
+  const deadline = performance.now() + settings['slot.max.retries'] * settings['slot.retry.delay.ms'];
+  for (;;) {
+    const slot = await readSlot(db, settings);
+    if (!slot?.activePid) return slot;
+    const busy = `The replication slot ${settings['slot.name']} is in use by server process ${slot.activePid}.`;
+    if (performance.now() >= deadline) {
+      throw new ConnectError(`${busy} Stop whatever reads it, or give this connector its own slot.name.`);
+    }
+    log.warn(`${busy} Waiting for it.`);
+    await sleep(BUSY_CHECK_INTERVAL_MS, signal);
+  }
+}
+
+async function create(replication: Connection, scope: Scope, name: string, options: string): Promise<ExportedSnapshot> {
+  const slow = setTimeout(
+    () => scope.log.warn(`Creating the replication slot ${name} is waiting for older transactions to end.`),
+    SLOW_CREATION_MS,
+  );
+  try {
+    const statement = replication.client.query(`CREATE_REPLICATION_SLOT "${name}" ${options}`);
+    const { rows } = await abortable(replication.track(`create the replication slot ${name}`, statement), scope.signal);
+    return { name: rows[0].snapshot_name, lsn: parseLsn(rows[0].consistent_point) };
+  } finally {
+    clearTimeout(slow);
+  }
+}
+
+export async function createSlot(
+  replication: Connection,
+  scope: Scope,
+  server: ServerFacts,
+): Promise<ExportedSnapshot> {
+  const { settings, log } = scope;
+  const failover = settings['slot.failover'] && server.version >= 170_000 && !server.isStandby;
+  if (settings['slot.failover'] && !failover) log.warn('slot.failover needs a primary of Postgres 17 or later.');
+  const options = failover ? "(SNAPSHOT 'export', FAILOVER)" : 'EXPORT_SNAPSHOT';
+  const exported = await create(replication, scope, settings['slot.name'], `LOGICAL pgoutput ${options}`);
+  log.info(`Created the replication slot ${settings['slot.name']}`);
+  return exported;
+}
+
+/** Ties a view to a WAL position by means of a slot that goes with the connection. Null if there is no slot to spare. */
+export async function exportSnapshot(replication: Connection, scope: Scope): Promise<ExportedSnapshot | null> {
+  try {
+    const name = `penstock_${randomBytes(8).toString('hex')}`;
+    return await create(replication, scope, name, 'TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT');
+  } catch (error) {
+    if (sqlState(error) === SqlState.limitExceeded) return null;
+    throw error;
+  }
+}
+
+export async function dropSlot(db: Queryable, { settings, log }: Scope): Promise<void> {
+  const name = settings['slot.name'];
+  await db.query(
+    `drop the replication slot ${name}`,
+    'SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1',
+    [name],
+  );
+  log.info(`Dropped the replication slot ${name}`);
+}

@@ -1,0 +1,67 @@
+import { createPrivateKey } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { type ConnectionOptions, createSecureContext } from 'node:tls';
+import { messageOf } from 'penstock/api';
+import { type PostgresSettings, refusal } from '../config/settings.js';
+
+async function readSettingFile(key: string, path: string): Promise<Buffer> {
+  try {
+    return await readFile(path);
+  } catch (error) {
+    throw refusal(key, `${key} cannot be read: ${messageOf(error)}. Give the path of a file on every worker.`);
+  }
+}
+
+async function clientIdentity(settings: PostgresSettings): Promise<ConnectionOptions> {
+  const { 'database.sslkey': keyPath, 'database.sslcert': certPath } = settings;
+  if (!keyPath) return {};
+  const passphrase = settings['database.sslpassword'] ?? undefined;
+  const key = await readSettingFile('database.sslkey', keyPath);
+  const cert = certPath ? await readSettingFile('database.sslcert', certPath) : undefined;
+  try {
+    if (/\.(p12|pfx)$/.test(keyPath)) return checked({ pfx: key, passphrase });
+    const format = key.includes('-----BEGIN') ? 'pem' : 'der';
+    const parsed = createPrivateKey({ key, format, type: 'pkcs8', passphrase });
+    return checked({ cert, key: parsed.export({ format: 'pem', type: 'pkcs8' }) });
+  } catch (error) {
+    throw refusal(
+      'database.sslkey',
+      `database.sslkey cannot be used: ${messageOf(error)}. Check it, database.sslcert and database.sslpassword.`,
+    );
+  }
+}
+
+function checked(identity: ConnectionOptions): ConnectionOptions {
+  createSecureContext(identity);
+  return identity;
+}
+
+async function verification(settings: PostgresSettings): Promise<ConnectionOptions> {
+  const mode = settings['database.sslmode'];
+  if (mode !== 'verify-ca' && mode !== 'verify-full') return { rejectUnauthorized: false };
+  const usualPath = join(homedir(), '.postgresql', 'root.crt');
+  const path = settings['database.sslrootcert'] || (existsSync(usualPath) ? usualPath : null);
+  if (!path && mode === 'verify-ca') {
+    throw refusal(
+      'database.sslrootcert',
+      'database.sslmode=verify-ca needs database.sslrootcert. Set it to the PEM file of your certificate authority.',
+    );
+  }
+  return {
+    rejectUnauthorized: true,
+    ...(path && { ca: await readSettingFile('database.sslrootcert', path) }),
+    ...(mode === 'verify-ca' && { checkServerIdentity: () => undefined }),
+  };
+}
+
+/** The ways to connect that `database.sslmode` allows, in the order to try them. False is plain text. */
+export async function transports(settings: PostgresSettings): Promise<(ConnectionOptions | false)[]> {
+  const mode = settings['database.sslmode'];
+  if (mode === 'disable') return [false];
+  const tls = { ...(await clientIdentity(settings)), ...(await verification(settings)) };
+  if (mode === 'prefer') return [tls, false];
+  return mode === 'allow' ? [false, tls] : [tls];
+}

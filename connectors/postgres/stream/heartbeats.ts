@@ -1,0 +1,59 @@
+import { type ConnectRecord, messageOf, PlainStruct, RetriableError, schemas } from 'penstock/api';
+import { topicName } from '../events/names.js';
+import type { Scope } from '../scope.js';
+import type { Queryable } from '../server/connection.js';
+import { SqlState, sqlState } from '../server/failures.js';
+
+const KEY = schemas.struct([{ name: 'serverName', schema: schemas.primitive('string') }], {
+  name: 'io.debezium.connector.common.ServerNameKey',
+  version: 1,
+});
+
+const VALUE = schemas.struct([{ name: 'ts_ms', schema: schemas.primitive('int64') }], {
+  name: 'io.debezium.connector.common.Heartbeat',
+  version: 1,
+});
+
+/** The first is due at once. */
+export class Heartbeats {
+  private lastAt = Number.NEGATIVE_INFINITY;
+
+  constructor(
+    private readonly scope: Scope,
+    private readonly db: Queryable,
+  ) {}
+
+  get isDue(): boolean {
+    const intervalMs = this.scope.settings['heartbeat.interval.ms'];
+    return intervalMs > 0 && performance.now() - this.lastAt >= intervalMs;
+  }
+
+  async beat(): Promise<ConnectRecord> {
+    await this.runAction();
+    this.lastAt = performance.now();
+    const { settings } = this.scope;
+    const prefix = settings['topic.prefix'];
+    return {
+      topic: settings['topic.heartbeat.name'] || topicName(settings, settings['topic.heartbeat.prefix'], prefix),
+      partition: 0,
+      timestamp: null,
+      keySchema: KEY,
+      key: new PlainStruct(KEY, [prefix]),
+      valueSchema: VALUE,
+      value: new PlainStruct(VALUE, [BigInt(Date.now())]),
+      headers: [],
+    };
+  }
+
+  private async runAction(): Promise<void> {
+    const { settings, log, signal } = this.scope;
+    const action = settings['heartbeat.action.query'];
+    if (!action) return;
+    try {
+      await this.db.query('run heartbeat.action.query', action);
+    } catch (error) {
+      if (signal.aborted || error instanceof RetriableError || sqlState(error) === SqlState.undefinedTable) throw error;
+      log.warn(messageOf(error));
+    }
+  }
+}

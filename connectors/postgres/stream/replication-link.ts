@@ -1,0 +1,159 @@
+import { Condition, ConnectError, RetriableError } from 'penstock/api';
+import pg from 'pg';
+import { formatLsn, type Lsn, readLsn } from '../protocol/lsn.js';
+import type { MessageQueue } from '../protocol/message-queue.js';
+import { POSTGRES_EPOCH_MICROS } from '../protocol/pgoutput.js';
+import type { Scope } from '../scope.js';
+import type { ServerFacts } from '../server/catalog.js';
+import type { Connection } from '../server/connection.js';
+import { SqlState, sqlState } from '../server/failures.js';
+import { COPY_DATA, onReplicationStart, sendCopyData, type Tap, tapMessages } from '../server/pg-internals.js';
+
+/** The two kinds of frame: a tag, then an LSN. */
+export const KEEPALIVE = 0x6b;
+export const WAL_DATA_HEADER_LENGTH = 25;
+
+const LONGEST_TICK_MS = 500;
+/** How long a server that wants its last position confirmed is kept waiting for the offset to be stored. */
+const CONFIRMATION_GRACE_MS = 3000;
+const SHORTEST_SILENCE_MS = 60_000;
+
+export function asksForReply(bytes: Buffer, start: number): boolean {
+  return bytes[start] === KEEPALIVE && bytes[start + 17] === 1;
+}
+
+function statusFrame(written: Lsn, flushed: Lsn, wantsReply: boolean): Buffer {
+  const frame = Buffer.alloc(34, 'r');
+  frame.writeBigUInt64BE(BigInt(written), 1);
+  frame.writeBigUInt64BE(BigInt(flushed), 9);
+  frame.writeBigUInt64BE(BigInt(flushed), 17);
+  frame.writeBigInt64BE(BigInt(Date.now() * 1000 - POSTGRES_EPOCH_MICROS), 25);
+  frame.writeUInt8(wantsReply ? 1 : 0, 33);
+  return frame;
+}
+
+/** The streaming side of a replication connection. It keeps the server informed whether or not it is being read. */
+export class ReplicationLink {
+  readonly queue: MessageQueue;
+  private readonly tap: Tap;
+  private readonly changed = new Condition();
+  private readonly statusIntervalMs: number;
+  private timer: NodeJS.Timeout | undefined;
+  private ticks = 0;
+  private failure: Error | null = null;
+  /** Zero, which moves no slot, until an offset is known to be stored. */
+  private confirmed: Lsn = 0;
+  private request: { readonly lsn: Lsn; readonly at: number } | null = null;
+  private statusSentAt = Number.NEGATIVE_INFINITY;
+  private heardAtTick = 0;
+
+  constructor(
+    private readonly scope: Scope,
+    private readonly connection: Connection,
+    private readonly server: ServerFacts,
+  ) {
+    const timeoutMs = server.senderTimeoutMs || Number.POSITIVE_INFINITY;
+    this.statusIntervalMs = Math.min(scope.settings['status.update.interval.ms'], timeoutMs / 4);
+    this.tap = tapMessages(connection.client, COPY_DATA, (bytes, lastStart) => this.arrived(bytes, lastStart));
+    this.queue = this.tap.queue;
+  }
+
+  async start(lsn: Lsn): Promise<void> {
+    const { settings, signal, log } = this.scope;
+    const { client } = this.connection;
+    const publication = pg.escapeIdentifier(settings['publication.name']).replaceAll("'", "''");
+    const messages = this.server.version >= 140_000 ? ", messages 'true'" : '';
+    const command =
+      `START_REPLICATION SLOT "${settings['slot.name']}" LOGICAL ${formatLsn(lsn)} ` +
+      `(proto_version '1', publication_names '${publication}'${messages})`;
+    client.on('notice', (notice) => {
+      if (notice.severity === 'WARNING') log.warn(`Postgres warns: ${notice.message}`);
+    });
+    onReplicationStart(client, () => {
+      this.timer = setInterval(() => this.tick(), this.tickMs);
+      this.changed.notify();
+    });
+    this.connection.track(`stream from the replication slot ${settings['slot.name']}`, client.query(command)).then(
+      () => this.fail(new RetriableError('Postgres ended the replication stream, as it does when it shuts down.')),
+      (error: Error) => this.fail(this.withRemedy(error)),
+    );
+    await this.changed.until(() => this.timer !== undefined || this.failure !== null, signal);
+    if (this.failure) throw this.failure;
+  }
+
+  /** Resolves to true when a frame is waiting, or to false after a short while without one. */
+  async hasFrames(): Promise<boolean> {
+    const { queue, ticks } = this;
+    await this.changed.until(() => !queue.isEmpty || this.failure !== null || this.ticks > ticks, this.scope.signal);
+    if (queue.isEmpty && this.failure) throw this.failure;
+    return !queue.isEmpty;
+  }
+
+  /** Lets the server forget what committed before `lsn`. */
+  confirm(lsn: Lsn): void {
+    if (lsn <= this.confirmed) return;
+    this.confirmed = lsn;
+    this.sendStatus(false);
+  }
+
+  async close(): Promise<void> {
+    this.fail(new ConnectError('The replication stream is closed.'));
+    this.tap.discard();
+    await this.connection.close();
+  }
+
+  private get tickMs(): number {
+    const heartbeatMs = this.scope.settings['heartbeat.interval.ms'] || Number.POSITIVE_INFINITY;
+    return Math.max(10, Math.min(LONGEST_TICK_MS, this.statusIntervalMs, heartbeatMs));
+  }
+
+  private arrived(bytes: Buffer, lastStart: number): void {
+    this.heardAtTick = this.ticks;
+    if (asksForReply(bytes, lastStart)) {
+      this.request ??= { lsn: readLsn(bytes, lastStart + 1), at: performance.now() };
+      if (this.request.lsn <= this.confirmed) this.sendStatus(false);
+    }
+    this.changed.notify();
+  }
+
+  private tick(): void {
+    const now = performance.now();
+    this.ticks++;
+    if (this.queue.paused) this.heardAtTick = this.ticks;
+    const silentMs = (this.ticks - this.heardAtTick) * this.tickMs;
+    const { senderTimeoutMs } = this.server;
+    // With no wal_sender_timeout, a server that is busy decoding never answers.
+    if (senderTimeoutMs > 0 && silentMs > Math.max(SHORTEST_SILENCE_MS, 2 * senderTimeoutMs)) {
+      this.fail(new RetriableError(`Postgres has not answered for ${Math.round(silentMs / 1000)} seconds.`));
+    } else if (this.request && now - this.request.at > CONFIRMATION_GRACE_MS) {
+      // Given no flushed position, a server that is shutting down settles for the written one. The slot stays put.
+      sendCopyData(this.connection.client, statusFrame(this.request.lsn, 0, false));
+      this.request = null;
+    } else if (now - this.statusSentAt >= this.statusIntervalMs) {
+      // The reply tells how far the server has read, which is what advances an idle slot.
+      this.sendStatus(true);
+    }
+    this.changed.notify();
+  }
+
+  private sendStatus(wantsReply: boolean): void {
+    if (this.failure) return;
+    sendCopyData(this.connection.client, statusFrame(this.confirmed, this.confirmed, wantsReply));
+    if (wantsReply) this.statusSentAt = performance.now();
+    if (this.request && this.request.lsn <= this.confirmed) this.request = null;
+  }
+
+  private withRemedy(error: Error): Error {
+    if (sqlState(error) !== SqlState.undefinedObject) return error;
+    return new ConnectError(
+      `${error.message} A publication must be older than the changes read through it. Restore publication.name, or ` +
+        'drop the slot and set snapshot.mode=when_needed.',
+    );
+  }
+
+  private fail(error: Error): void {
+    this.failure ??= error;
+    clearInterval(this.timer);
+    this.changed.notify();
+  }
+}

@@ -1,0 +1,139 @@
+import {
+  Condition,
+  type Config,
+  ConnectError,
+  messageOf,
+  type OffsetMap,
+  RetriableError,
+  type SourceBatch,
+  type SourceOffset,
+  type SourceTask,
+  type SourceTaskContext,
+  sleep,
+} from 'penstock/api';
+import { EventContext } from './events/event-context.js';
+import { partitionOf, readOffset, type StoredOffset } from './position/stored-offset.js';
+import type { Reading } from './reader.js';
+import { openScope, type Scope } from './scope.js';
+import { LazyConnection, withConnection } from './server/connection.js';
+import { dropSlot } from './server/slot.js';
+import { type Course, Startup } from './startup.js';
+import { StreamReader } from './stream/stream-reader.js';
+
+const FIRST_RETRY_MS = 250;
+const DROP_SLOT_TIMEOUT_MS = 3000;
+
+/** Takes the snapshot, if one is due, and then streams. */
+export class PostgresTask implements SourceTask {
+  private readonly scope: Scope;
+  private readonly events: EventContext;
+  private readonly db: LazyConnection;
+  private readonly partition: OffsetMap;
+  private course: Course = { opening: null, snapshot: null, stream: null, tables: [] };
+  private stream: StreamReader | null = null;
+  private stored: StoredOffset | null = null;
+  private retries: number;
+
+  private constructor(config: Config, context: SourceTaskContext) {
+    this.scope = openScope(config, context);
+    this.events = new EventContext(this.scope.settings, context.taskId);
+    this.db = new LazyConnection(this.scope);
+    this.partition = partitionOf(this.scope.settings['topic.prefix']);
+    this.retries = context.retries;
+  }
+
+  static async start(config: Config, context: SourceTaskContext): Promise<PostgresTask> {
+    const task = new PostgresTask(config, context);
+    try {
+      task.remember(await context.storedOffset(task.partition));
+      task.course = await new Startup(task.scope, task.events, task.db).run(task.stored);
+      if (!task.course.snapshot) await task.openStream();
+      return task;
+    } catch (error) {
+      await task.close();
+      throw task.withRetryPolicy(error);
+    }
+  }
+
+  async poll(): Promise<SourceBatch> {
+    try {
+      this.scope.signal.throwIfAborted();
+      const { records, offset, storeNow } = await this.read();
+      if (records.length > 0) this.retries = 0;
+      return { records, offsets: offset ? [{ partition: this.partition, offset }] : [], storeNow };
+    } catch (error) {
+      throw this.withRetryPolicy(error);
+    }
+  }
+
+  committed(offsets: readonly SourceOffset[]): void {
+    for (const { offset } of offsets) this.remember(offset);
+    this.confirm();
+  }
+
+  async stop(): Promise<void> {
+    const { scope } = this;
+    await this.close();
+    if (!scope.signal.aborted || !scope.settings['slot.drop.on.stop'] || !this.course.stream) return;
+    const lastScope = { ...scope, signal: AbortSignal.timeout(DROP_SLOT_TIMEOUT_MS) };
+    await withConnection(lastScope, 'sql', (db) => dropSlot(db, scope)).catch((error: unknown) =>
+      scope.log.warn(`The replication slot ${scope.settings['slot.name']} was not dropped: ${messageOf(error)}`),
+    );
+  }
+
+  private async read(): Promise<Reading> {
+    if (this.stream && !this.course.opening) return this.stream.poll();
+    const { opening, snapshot, stream } = this.course;
+    const { settings, signal } = this.scope;
+    if (opening) {
+      this.course = { ...this.course, opening: null };
+      return opening;
+    }
+    if (snapshot && !snapshot.isFinished) return snapshot.poll();
+    if (stream) {
+      await sleep(settings['streaming.delay.ms'], signal);
+      await this.openStream();
+    } else {
+      await this.db.close();
+      await new Condition().until(() => false, signal);
+    }
+    return this.read();
+  }
+
+  private async openStream(): Promise<void> {
+    const { stream, tables } = this.course;
+    if (!stream) return;
+    this.stream = await StreamReader.open({ scope: this.scope, events: this.events, db: this.db, tables }, stream);
+    this.confirm();
+  }
+
+  private remember(offset: OffsetMap | null): void {
+    this.stored = offset && readOffset(offset, this.scope.settings['publication.name']);
+  }
+
+  /** The slot follows the stored offset, and never leads it. */
+  private confirm(): void {
+    const { settings } = this.scope;
+    const isManual =
+      (settings['lsn.flush.mode'] ?? (settings['flush.lsn.source'] ? 'connector' : 'manual')) === 'manual';
+    const lsn = this.stored?.snapshot === 'finished' ? this.stored.resumeLsn : null;
+    // Some versions of Postgres would let an offset from before the slot's position move it backwards.
+    if (!isManual && lsn !== null && lsn >= (this.course.stream?.lsn ?? 0)) this.stream?.link.confirm(lsn);
+  }
+
+  private async close(): Promise<void> {
+    await Promise.all([this.course.snapshot?.close(), this.stream?.link.close(), this.db.close()]);
+  }
+
+  private withRetryPolicy(error: unknown): unknown {
+    if (!(error instanceof RetriableError)) return error;
+    const { 'errors.max.retries': limit, 'retriable.restart.connector.wait.ms': longestMs } = this.scope.settings;
+    if (limit >= 0 && this.retries >= limit) {
+      return new ConnectError(`${error.message} Gave up after ${limit} retries (errors.max.retries).`, {
+        cause: error,
+      });
+    }
+    const retryAfterMs = Math.min(longestMs, FIRST_RETRY_MS * 2 ** this.retries);
+    return new RetriableError(error.message, { cause: error, retryAfterMs });
+  }
+}

@@ -1,0 +1,75 @@
+// Postgres's ISO date style and ISO 8601, in the proleptic Gregorian calendar with 1 BC as year 0.
+
+export const MICROS_PER_DAY = 86_400_000_000;
+const ZERO = 0x30;
+
+export interface CivilDate {
+  readonly year: number;
+  readonly month: number;
+  readonly day: number;
+}
+
+const DAYS_BEFORE_MONTH = [0, 0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334];
+/** What the sum in `epochDay` comes to on 1970-01-01. */
+const DAYS_TO_1970 = 719_528;
+
+export function epochDay(year: number, month: number, day: number): number {
+  const last = month > 2 ? year : year - 1;
+  const leapDays = Math.floor(last / 4) - Math.floor(last / 100) + Math.floor(last / 400);
+  return year * 365 + leapDays + (DAYS_BEFORE_MONTH[month] as number) + day - DAYS_TO_1970;
+}
+
+function twoDigits(bytes: Buffer, at: number): number {
+  return ((bytes[at] as number) - ZERO) * 10 + (bytes[at + 1] as number) - ZERO;
+}
+
+/** Whether a date or timestamp is finite, AD, and has a year of four digits. */
+export function isOrdinary(bytes: Buffer, start: number, end: number): boolean {
+  return bytes[start + 4] === 0x2d && bytes[end - 1] !== 0x43;
+}
+
+/** Reads `YYYY-MM-DD`. */
+export function readEpochDay(bytes: Buffer, at: number): number {
+  const year = twoDigits(bytes, at) * 100 + twoDigits(bytes, at + 2);
+  return epochDay(year, twoDigits(bytes, at + 5), twoDigits(bytes, at + 8));
+}
+
+/** Reads `HH:MM:SS[.ffffff]`. */
+export function readMicrosOfDay(bytes: Buffer, start: number, end: number): number {
+  const seconds = twoDigits(bytes, start) * 3600 + twoDigits(bytes, start + 3) * 60 + twoDigits(bytes, start + 6);
+  let micros = 0;
+  for (let at = start + 9; at < start + 15; at++) micros = micros * 10 + (at < end ? (bytes[at] as number) - ZERO : 0);
+  return seconds * 1_000_000 + micros;
+}
+
+export function parseMicrosOfDay(text: string): number {
+  return readMicrosOfDay(Buffer.from(text), 0, text.length);
+}
+
+/** Reads any finite date or timestamp. An offset, which is always zero here, is passed over. */
+export function parseDateTime(text: string): CivilDate & { readonly microsOfDay: number } {
+  const [, year, month, day, time = '00:00:00'] = /^(\d+)-(\d\d)-(\d\d)(?: ([\d:.]+))?/.exec(text) ?? [];
+  return {
+    year: text.endsWith('BC') ? 1 - Number(year) : Number(year),
+    month: Number(month),
+    day: Number(day),
+    microsOfDay: parseMicrosOfDay(time),
+  };
+}
+
+const pad = (value: number, width: number): string => String(value).padStart(width, '0');
+
+export function isoDate({ year, month, day }: CivilDate): string {
+  const sign = year < 0 ? '-' : year > 9999 ? '+' : '';
+  return `${sign}${pad(Math.abs(year), 4)}-${pad(month, 2)}-${pad(day, 2)}`;
+}
+
+/** The fraction has no trailing zeros beyond `minimumDigits`. */
+export function isoTime(microsOfDay: number, minimumDigits = 0): string {
+  const seconds = Math.floor(microsOfDay / 1_000_000);
+  const fraction = pad(microsOfDay % 1_000_000, 6)
+    .replace(/0+$/, '')
+    .padEnd(minimumDigits, '0');
+  const clock = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60, seconds % 60].map((part) => pad(part, 2));
+  return clock.join(':') + (fraction && `.${fraction}`);
+}

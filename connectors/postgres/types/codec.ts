@@ -1,0 +1,71 @@
+import {
+  DataError,
+  DecodingSink,
+  type PrimitiveType,
+  type Schema,
+  schemas,
+  type Value,
+  type ValueSink,
+} from 'penstock/api';
+import type { Scope } from '../scope.js';
+
+/** Gives the sink the value that Postgres's text stands for. */
+export type Emit = (bytes: Buffer, start: number, end: number, sink: ValueSink) => void;
+
+/** How one Postgres type appears in records. */
+export interface Codec {
+  /** Required, and with no default. */
+  readonly schema: Schema;
+  readonly emit: Emit;
+  /** For a NOT NULL column that an old row leaves out. */
+  readonly zero: Value;
+  /** For an unchanged TOAST value, where the type has room for a placeholder. */
+  readonly unavailable?: Value;
+  /** Set if column defaults reach the schema. */
+  readonly defaults?: {
+    /** The literals that `emit` can read. */
+    readonly literal: RegExp;
+    /** The literal that stands in for a function call. */
+    readonly standIn: string;
+  };
+}
+
+/** The column that a codec is made for. */
+export interface Site extends Pick<Scope, 'settings' | 'log'> {
+  /** `schema.table.column` */
+  readonly column: string;
+  readonly nullable: boolean;
+}
+
+export function unrepresentable(site: Site, what: string, remedy?: string): DataError {
+  const choices = remedy ? `${remedy}, or leave` : 'Leave';
+  return new DataError(`The column ${site.column} holds ${what}. ${choices} it out with column.exclude.list.`);
+}
+
+/** The schema of one of Debezium's semantic types. */
+export function semantic(type: PrimitiveType, name: string, parameters?: Record<string, string>): Schema {
+  return schemas.primitive(type, {
+    name: `io.debezium.${name}`,
+    version: 1,
+    ...(parameters && { parameters: new Map(Object.entries(parameters)) }),
+  });
+}
+
+/** For types and values that are too rare to be worth reading as bytes. */
+export function fromText(decode: (text: string) => Value): Emit {
+  return (bytes, start, end, sink) => sink.value(decode(bytes.toString('utf8', start, end)));
+}
+
+export const emitUtf8: Emit = (bytes, start, end, sink) => sink.utf8(bytes, start, end);
+
+export function decodeText(codec: Pick<Codec, 'schema' | 'emit'>, text: string): Value {
+  const bytes = Buffer.from(text);
+  const sink = new DecodingSink(codec.schema);
+  codec.emit(bytes, 0, bytes.length, sink);
+  return sink.decoded;
+}
+
+/** A codec whose zero value is also what stands in for a default that calls a function. */
+export function codecWithZero(schema: Schema, emit: Emit, literal: RegExp, zeroText: string): Codec {
+  return { schema, emit, zero: decodeText({ schema, emit }, zeroText), defaults: { literal, standIn: zeroText } };
+}

@@ -1,0 +1,118 @@
+import { Decimal, PlainStruct, schemas, type Value } from 'penstock/api';
+import { type Codec, codecWithZero, decodeText, type Emit, fromText, type Site, unrepresentable } from './codec.js';
+import { NUMBER_LITERAL } from './scalars.js';
+
+const FINITE_LITERAL = /^-?\d+(\.\d+)?$/;
+const MINUS = 0x2d;
+const POINT = 0x2e;
+const ZERO = 0x30;
+/** Text no longer than this has an unscaled value below 2^53. */
+const SAFE_LENGTH = 15;
+
+const SPECIAL_NAMES = new Map([
+  ['NaN', 'NAN'],
+  ['Infinity', 'POSITIVE_INFINITY'],
+  ['-Infinity', 'NEGATIVE_INFINITY'],
+]);
+
+const VARIABLE_SCALE = schemas.struct(
+  [
+    { name: 'scale', schema: schemas.primitive('int32') },
+    { name: 'value', schema: schemas.primitive('bytes') },
+  ],
+  { name: 'io.debezium.data.VariableScaleDecimal', version: 1, doc: 'Variable scaled decimal' },
+);
+
+function parseDecimal(text: string): Decimal {
+  const [whole = '', fraction = ''] = text.split('.');
+  return new Decimal(BigInt(whole + fraction), fraction.length);
+}
+
+/** Rounds half away from zero, as Postgres does. */
+function rescale({ unscaled, scale }: Decimal, wanted: number): Decimal {
+  if (wanted >= scale) return new Decimal(unscaled * 10n ** BigInt(wanted - scale), wanted);
+  const divisor = 10n ** BigInt(scale - wanted);
+  return new Decimal((unscaled + (unscaled < 0n ? -divisor : divisor) / 2n) / divisor, wanted);
+}
+
+function plainText(decimal: Decimal): string {
+  const { unscaled, scale } = decimal.scale < 0 ? rescale(decimal, 0) : decimal;
+  const digits = (unscaled < 0n ? -unscaled : unscaled).toString().padStart(scale + 1, '0');
+  const sign = unscaled < 0n ? '-' : '';
+  return scale === 0 ? sign + digits : `${sign}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
+}
+
+/** NaN and the infinities have no exact form, and become null. */
+function exactly(site: Site, decode: (text: string) => Value): Emit {
+  return fromText((text) => {
+    if (!SPECIAL_NAMES.has(text)) return decode(text);
+    const remedy = 'Set decimal.handling.mode to string or double';
+    if (!site.nullable) throw unrepresentable(site, `${text}, which a required Decimal cannot be`, remedy);
+    site.log.warn(`The column ${site.column} holds ${text}, which is sent as null. ${remedy} to keep it.`);
+    return null;
+  });
+}
+
+function emitFixedScale(site: Site, scale: number): Emit {
+  const slowly = exactly(site, (text) => rescale(parseDecimal(text), scale));
+  return (bytes, start, end, sink) => {
+    if (end - start > SAFE_LENGTH) return slowly(bytes, start, end, sink);
+    const negative = bytes[start] === MINUS;
+    let unscaled = 0;
+    let fractionDigits = 0;
+    for (let at = negative ? start + 1 : start; at < end; at++) {
+      const byte = bytes[at] as number;
+      if (byte === POINT) fractionDigits = end - at - 1;
+      else if (byte > ZERO + 9) return slowly(bytes, start, end, sink);
+      else unscaled = unscaled * 10 + (byte - ZERO);
+    }
+    if (fractionDigits !== scale) return slowly(bytes, start, end, sink);
+    sink.unscaled(negative ? 0 - unscaled : unscaled);
+  };
+}
+
+function variableScaleCodec(site: Site): Codec {
+  const emit = exactly(site, (text) => {
+    let end = text.length;
+    if (text.includes('.')) while (text[end - 1] === '0') end--;
+    const decimal = parseDecimal(text.slice(0, end));
+    return new PlainStruct(VARIABLE_SCALE, [decimal.scale, decimal.toBytes()]);
+  });
+  return { schema: VARIABLE_SCALE, emit, zero: decodeText({ schema: VARIABLE_SCALE, emit }, '0') };
+}
+
+/** A null scale takes each value as it is stored. */
+function decimalCodec(site: Site, scale: number | null, parameters?: ReadonlyMap<string, string>): Codec {
+  switch (site.settings['decimal.handling.mode']) {
+    case 'double':
+      return codecWithZero(schemas.primitive('float64'), fromText(Number), NUMBER_LITERAL, '0');
+    case 'string': {
+      const emit = fromText(
+        (text) => SPECIAL_NAMES.get(text) ?? (scale === null ? text : plainText(rescale(parseDecimal(text), scale))),
+      );
+      const unavailable = site.settings['unavailable.value.placeholder'].toString();
+      return { ...codecWithZero(schemas.primitive('string'), emit, FINITE_LITERAL, '0'), unavailable };
+    }
+    case 'precise':
+      if (scale === null) return variableScaleCodec(site);
+      return codecWithZero(schemas.decimal(scale, { parameters }), emitFixedScale(site, scale), FINITE_LITERAL, '0');
+  }
+}
+
+export function numericCodec(site: Site, modifier: number): Codec {
+  if (modifier < 0) return decimalCodec(site, null);
+  // After a bias of 4: the precision in the high half, and the scale as 11 signed bits.
+  const precision = (modifier - 4) >> 16;
+  const scale = ((modifier - 4) << 21) >> 21;
+  return decimalCodec(site, scale, new Map([['connect.decimal.precision', String(precision)]]));
+}
+
+export function moneyCodec(site: Site, serverScale: number): Codec {
+  const decimal = decimalCodec(site, site.settings['money.fraction.digits']);
+  // Symbols and separators depend on the server's locale; the digits and the marks of a debit do not.
+  const emit = fromText((text) => {
+    const amount = BigInt(text.replace(/\D/g, ''));
+    return decodeText(decimal, plainText(new Decimal(/[-(]/.test(text) ? -amount : amount, serverScale)));
+  });
+  return { schema: decimal.schema, emit, zero: decimal.zero };
+}

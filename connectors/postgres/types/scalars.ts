@@ -1,0 +1,83 @@
+import { type Schema, schemas, type Value } from 'penstock/api';
+import type { PostgresSettings } from '../config/settings.js';
+import { type Codec, codecWithZero, type Emit, emitUtf8, fromText, type Site, semantic } from './codec.js';
+
+const emitInteger: Emit = (bytes, start, end, sink) => sink.integerText(bytes, start, end);
+const emitFloat: Emit = (bytes, start, end, sink) => sink.floatText(bytes, start, end);
+const emitBoolean: Emit = (bytes, start, _end, sink) => sink.value(bytes[start] === 0x74);
+
+export const NUMBER_LITERAL = /^(-?\d+(\.\d+)?(e[+-]\d+)?|NaN|-?Infinity)$/;
+const BIT_LITERAL = /^[01]+$/;
+const UNBOUNDED_BITS = 2 ** 31 - 1;
+
+export const booleanCodec = codecWithZero(schemas.primitive('boolean'), emitBoolean, /^(true|false)$/, 'false');
+
+export function integerCodec(type: 'int16' | 'int32' | 'int64'): Codec {
+  return codecWithZero(schemas.primitive(type), emitInteger, /^-?\d+$/, '0');
+}
+
+export function floatCodec(type: 'float32' | 'float64'): Codec {
+  return codecWithZero(schemas.primitive(type), emitFloat, NUMBER_LITERAL, '0');
+}
+
+/** A type that is sent as the server's text. Without a `standIn`, column defaults are not sent. */
+export function textCodec(site: Site, schema: Schema = schemas.primitive('string'), standIn?: string): Codec {
+  return {
+    schema,
+    emit: emitUtf8,
+    zero: '',
+    unavailable: site.settings['unavailable.value.placeholder'].toString(),
+    ...(standIn !== undefined && { defaults: { literal: /^/, standIn } }),
+  };
+}
+
+export function bitsCodec(length: number): Codec {
+  if (length === 1) {
+    const emit = fromText((text) => text === '1');
+    return codecWithZero(schemas.primitive('boolean'), emit, BIT_LITERAL, '0');
+  }
+  const emit = fromText((text) => {
+    const hex = BigInt(`0b0${text}`).toString(16).replace(/^0$/, '');
+    return Buffer.from(hex.length % 2 === 0 ? hex : `0${hex}`, 'hex').reverse();
+  });
+  const schema = semantic('bytes', 'data.Bits', { length: String(length < 0 ? UNBOUNDED_BITS : length) });
+  return codecWithZero(schema, emit, BIT_LITERAL, '0');
+}
+
+export interface BinaryForm {
+  readonly type: 'bytes' | 'string';
+  encode(bytes: Buffer): Value;
+}
+
+export function binaryForm(settings: PostgresSettings): BinaryForm {
+  switch (settings['binary.handling.mode']) {
+    case 'bytes':
+      return { type: 'bytes', encode: (bytes) => bytes };
+    case 'hex':
+      return { type: 'string', encode: (bytes) => bytes.toString('hex') };
+    case 'base64':
+      return { type: 'string', encode: (bytes) => bytes.toString('base64') };
+    case 'base64-url-safe':
+      // Node's base64url drops the padding, which Java keeps.
+      return { type: 'string', encode: (bytes) => bytes.toString('base64').replaceAll('+', '-').replaceAll('/', '_') };
+  }
+}
+
+function binaryCodec(site: Site, read: (bytes: Buffer, start: number, end: number) => Buffer): Codec {
+  const { type, encode } = binaryForm(site.settings);
+  const placeholder = site.settings['unavailable.value.placeholder'];
+  return {
+    schema: schemas.primitive(type),
+    emit: (bytes, start, end, sink) => sink.value(encode(read(bytes, start, end))),
+    zero: encode(Buffer.alloc(0)),
+    unavailable: type === 'bytes' ? placeholder : placeholder.toString(),
+  };
+}
+
+export function byteaCodec(site: Site): Codec {
+  return binaryCodec(site, (bytes, start, end) => Buffer.from(bytes.toString('latin1', start + 2, end), 'hex'));
+}
+
+export function unknownTypeCodec(site: Site): Codec {
+  return binaryCodec(site, (bytes, start, end) => bytes.subarray(start, end));
+}

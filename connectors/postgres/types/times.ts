@@ -1,0 +1,167 @@
+import { LogicalName, type Schema, schemas } from 'penstock/api';
+import {
+  epochDay,
+  isOrdinary,
+  isoDate,
+  isoTime,
+  MICROS_PER_DAY,
+  parseDateTime,
+  parseMicrosOfDay,
+  readEpochDay,
+  readMicrosOfDay,
+} from './calendar.js';
+import { type Codec, codecWithZero, type Emit, fromText, type Site, semantic, unrepresentable } from './codec.js';
+
+const DATE_LITERAL = /^(\d{4,}-\d\d-\d\d( BC)?|-?infinity)$/;
+const TIME_LITERAL = /^\d\d:\d\d:\d\d(\.\d+)?$/;
+const TIMESTAMP_LITERAL = /^(\d{4,}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?( BC)?|-?infinity)$/;
+const ZONED_LITERAL = /^(\d{4,}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?\+00( BC)?|-?infinity)$/;
+const INT64_MAX = 2n ** 63n - 1n;
+const INT64_MIN = -(2n ** 63n);
+
+type Unit = 'milli' | 'micro' | 'nano';
+
+const connectType = (type: 'int32' | 'int64', name: string): Schema => schemas.primitive(type, { name, version: 1 });
+
+/** Adds the values that Debezium sends for the two infinities. */
+function orInfinite<T>(positive: T, negative: T, finite: (text: string) => T): (text: string) => T {
+  return (text) => (text === 'infinity' ? positive : text === '-infinity' ? negative : finite(text));
+}
+
+function unitOf(site: Site, precision: number, type: 'time' | 'timestamp'): Unit {
+  const mode = site.settings['time.precision.mode'];
+  if (mode === 'connect') return 'milli';
+  if (mode === 'nanoseconds') return 'nano';
+  const adapts = mode === 'adaptive' || (mode === 'adaptive_time_microseconds' && type === 'timestamp');
+  return adapts && precision >= 0 && precision <= 3 ? 'milli' : 'micro';
+}
+
+export function dateCodec(site: Site): Codec {
+  const mode = site.settings['time.precision.mode'];
+  if (mode === 'isostring') {
+    const iso = orInfinite('+5877611-06-21Z', '-5877611-06-22Z', (text) => `${isoDate(parseDateTime(text))}Z`);
+    return codecWithZero(semantic('string', 'time.IsoDate'), fromText(iso), DATE_LITERAL, '1970-01-01');
+  }
+  const slowly = fromText(
+    orInfinite(2146033979, -2147472691, (text) => {
+      const { year, month, day } = parseDateTime(text);
+      return epochDay(year, month, day);
+    }),
+  );
+  const emit: Emit = (bytes, start, end, sink) =>
+    isOrdinary(bytes, start, end) ? sink.integer(readEpochDay(bytes, start)) : slowly(bytes, start, end, sink);
+  const schema = mode === 'connect' ? connectType('int32', LogicalName.date) : semantic('int32', 'time.Date');
+  return codecWithZero(schema, emit, DATE_LITERAL, '1970-01-01');
+}
+
+export function timeCodec(site: Site, precision: number): Codec {
+  const mode = site.settings['time.precision.mode'];
+  const codec = (schema: Schema, emit: Emit): Codec => codecWithZero(schema, emit, TIME_LITERAL, '00:00:00');
+  const counting =
+    (convert: (micros: number) => number): Emit =>
+    (bytes, start, end, sink) =>
+      sink.integer(convert(readMicrosOfDay(bytes, start, end)));
+  if (mode === 'isostring') {
+    const emit = fromText((text) => `${isoTime(parseMicrosOfDay(text) % MICROS_PER_DAY)}Z`);
+    return codec(semantic('string', 'time.IsoTime'), emit);
+  }
+  const unit = unitOf(site, precision, 'time');
+  if (unit === 'milli') {
+    const emit = counting((micros) => Math.floor(micros / 1000));
+    return codec(mode === 'connect' ? connectType('int32', LogicalName.time) : semantic('int32', 'time.Time'), emit);
+  }
+  const emit = counting((micros) => (unit === 'nano' ? micros * 1000 : micros));
+  return codec(semantic('int64', unit === 'nano' ? 'time.NanoTime' : 'time.MicroTime'), emit);
+}
+
+function countSinceEpoch(site: Site, unit: Unit): (text: string) => bigint {
+  const finite = (text: string): bigint => {
+    const { year, month, day, microsOfDay } = parseDateTime(text);
+    const days = BigInt(epochDay(year, month, day));
+    if (unit === 'milli') return days * 86_400_000n + BigInt(Math.floor(microsOfDay / 1000));
+    const micros = days * BigInt(MICROS_PER_DAY) + BigInt(microsOfDay);
+    if (unit === 'micro') return micros > INT64_MAX ? INT64_MAX : micros;
+    const nanos = micros * 1000n;
+    if (nanos >= INT64_MIN && nanos <= INT64_MAX) return nanos;
+    throw unrepresentable(site, 'a time outside the years 1677 to 2262', 'Choose another time.precision.mode');
+  };
+  return unit === 'milli'
+    ? orInfinite(9223372036825200000n, -9223372036832400000n, finite)
+    : orInfinite(INT64_MAX, INT64_MIN, finite);
+}
+
+/** Microseconds are exact in a double for this many days on either side of 1970. */
+const SAFE_DAYS = 104_000;
+
+function emitTimestamp(site: Site, unit: Unit): Emit {
+  const slowly = fromText(countSinceEpoch(site, unit));
+  if (unit === 'nano') return slowly;
+  const inMillis = unit === 'milli';
+  return (bytes, start, end, sink) => {
+    if (!isOrdinary(bytes, start, end)) return slowly(bytes, start, end, sink);
+    const days = readEpochDay(bytes, start);
+    const micros = readMicrosOfDay(bytes, start + 11, end);
+    if (inMillis) sink.integer(days * 86_400_000 + Math.floor(micros / 1000));
+    else if (Math.abs(days) < SAFE_DAYS) sink.integer(days * MICROS_PER_DAY + micros);
+    else slowly(bytes, start, end, sink);
+  };
+}
+
+function isoTimestamp(text: string, minimumDigits = 0): string {
+  const parsed = parseDateTime(text);
+  return `${isoDate(parsed)}T${isoTime(parsed.microsOfDay, minimumDigits)}Z`;
+}
+
+const TIMESTAMP_NAMES = { milli: 'time.Timestamp', micro: 'time.MicroTimestamp', nano: 'time.NanoTimestamp' };
+
+export function timestampCodec(site: Site, precision: number): Codec {
+  const mode = site.settings['time.precision.mode'];
+  const codec = (schema: Schema, emit: Emit): Codec =>
+    codecWithZero(schema, emit, TIMESTAMP_LITERAL, '1970-01-01 00:00:00');
+  if (mode === 'isostring') {
+    const iso = orInfinite('+292278994-08-16T23:00:00Z', '-292275055-05-16T23:00:00Z', isoTimestamp);
+    return codec(semantic('string', 'time.IsoTimestamp'), fromText(iso));
+  }
+  const unit = unitOf(site, precision, 'timestamp');
+  const schema =
+    mode === 'connect' ? connectType('int64', LogicalName.timestamp) : semantic('int64', TIMESTAMP_NAMES[unit]);
+  return codec(schema, emitTimestamp(site, unit));
+}
+
+const scratch = Buffer.alloc(32);
+const SECONDS_END = 'YYYY-MM-DD HH:MM:SS'.length;
+
+export function zonedTimestampCodec(precision: number): Codec {
+  const digits = precision < 0 ? 6 : precision;
+  const paddedLength = digits === 0 ? SECONDS_END : SECONDS_END + 1 + digits;
+  const slowly = fromText(orInfinite('infinity', '-infinity', (text) => isoTimestamp(text, digits)));
+  const emit: Emit = (bytes, start, end, sink) => {
+    if (!isOrdinary(bytes, start, end)) return slowly(bytes, start, end, sink);
+    // The session is in UTC, so the text ends with +00.
+    let length = end - start - 3;
+    for (let at = 0; at < length; at++) scratch[at] = bytes[start + at] as number;
+    scratch[10] = 0x54; // T
+    if (length === SECONDS_END && digits > 0) scratch[length++] = 0x2e; // .
+    while (length < paddedLength) scratch[length++] = 0x30; // 0
+    scratch[length] = 0x5a; // Z
+    sink.utf8(scratch, 0, length + 1);
+  };
+  return {
+    schema: semantic('string', 'time.ZonedTimestamp'),
+    emit,
+    zero: '1970-01-01T00:00:00Z',
+    defaults: { literal: ZONED_LITERAL, standIn: '1970-01-01 00:00:00+00' },
+  };
+}
+
+export const zonedTimeCodec: Codec = {
+  schema: semantic('string', 'time.ZonedTime'),
+  zero: '00:00:00Z',
+  emit: fromText((text) => {
+    const [time = '', offset = ''] = text.split(/[+-]/);
+    const offsetMicros = parseMicrosOfDay(`${offset}:00:00`.slice(0, 8)) * (text.includes('-') ? -1 : 1);
+    const micros = parseMicrosOfDay(time) - offsetMicros;
+    const isEndOfDay = micros === MICROS_PER_DAY && offsetMicros === 0;
+    return `${isoTime(isEndOfDay ? micros : (micros + MICROS_PER_DAY) % MICROS_PER_DAY)}Z`;
+  }),
+};
