@@ -12,11 +12,23 @@ export interface SourceOffset {
   readonly offset: OffsetMap | null;
 }
 
+/** A piece of a connector's state that is too big for an offset. Keep each under half a megabyte. */
+export interface StateEntry {
+  readonly key: string;
+  /** Null removes it. Called when the entry is stored, which a later entry with the same key may make needless. */
+  readonly value: (() => Uint8Array) | null;
+}
+
 /** A batch ends between source events. It may carry offsets and no records. */
 export interface SourceBatch {
   readonly records: readonly ConnectRecord[];
   /** Where to resume once these records, and all before them, are acknowledged. */
   readonly offsets: readonly SourceOffset[];
+  /**
+   * Stored in a compacted topic with the offsets: in their transaction under exactly-once, and otherwise just before
+   * them, so that a crash may leave it ahead of them but never ahead of the acknowledged records.
+   */
+  readonly state?: readonly StateEntry[];
   /** Asks for the offsets to be stored before the next poll, instead of at the next flush interval. */
   readonly storeNow?: boolean;
   /** With `transaction.boundary=connector`, the Kafka transaction is committed after this batch. */
@@ -40,6 +52,8 @@ export interface SourceTaskContext extends ConnectorContext {
   readonly taskId: number;
   /** How many starts in a row have ended in a `RetriableError` before any record was polled. */
   readonly retries: number;
+  /** The state that this connector's tasks have stored. It outlives a reset of the offsets. */
+  storedState(): Promise<ReadonlyMap<string, Uint8Array>>;
 }
 
 export interface SourceTask {
