@@ -1,4 +1,5 @@
 import { accessSync, constants, existsSync } from 'node:fs';
+import { mkdir, readdir, rm } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
 import { messageOf } from '../../src/api/index.js';
 import { cached } from './cache.js';
@@ -10,8 +11,11 @@ export interface Tool {
   readonly name: string;
   /** The name and what is required of it, for messages. */
   readonly description: string;
-  readonly condaPackage: string;
-  readonly debianPackage: string;
+  /** Several are separated by spaces. Null where that source has none. */
+  readonly condaPackage: string | null;
+  readonly debianPackage: string | null;
+  /** Set if Debian's build runs from any folder, and so needs no root: where its programs are in the package. */
+  readonly unpackedFolder?: string;
   readonly brewPackage: string;
   /** Where its conda environment goes, if not in the user's cache. */
   readonly cacheRoot?: string;
@@ -41,9 +45,12 @@ function onPath(program: string): string | undefined {
 
 const cacheRootOf = (tool: Tool): string => tool.cacheRoot ?? CACHE_ROOT;
 const cacheNameOf = (tool: Tool): string => `conda-${tool.name}`;
+const unpackedNameOf = (tool: Tool): string => `debian-${tool.name}`;
 
 async function find(tool: Tool): Promise<string | undefined> {
-  for (const folder of [...tool.folders(), join(cacheRootOf(tool), cacheNameOf(tool), 'env', 'bin')]) {
+  const inCache = [join(cacheRootOf(tool), cacheNameOf(tool), 'env', 'bin')];
+  if (tool.unpackedFolder) inCache.push(join(cacheRootOf(tool), unpackedNameOf(tool), tool.unpackedFolder));
+  for (const folder of [...tool.folders(), ...inCache]) {
     if (existsSync(folder) && (await tool.isUsable(folder))) return folder;
   }
   return undefined;
@@ -51,27 +58,52 @@ async function find(tool: Tool): Promise<string | undefined> {
 
 async function installWithConda(tool: Tool): Promise<void> {
   const conda = onPath('micromamba') ?? onPath('mamba') ?? onPath('conda');
-  if (!conda) return;
+  const packages = tool.condaPackage?.split(' ');
+  if (!conda || !packages) return;
   await cached(cacheRootOf(tool), cacheNameOf(tool), async (directory) => {
     const args = ['create', '-y', '-p', join(directory, 'env'), '--override-channels', '-c', 'conda-forge'];
     await step(`Installing ${tool.condaPackage} from conda-forge into ${cacheRootOf(tool)}`, () =>
-      run(conda, [...args, tool.condaPackage]),
+      run(conda, [...args, ...packages]),
     );
   });
 }
 
 async function installWithApt(tool: Tool): Promise<void> {
   const apt = onPath('apt-get');
-  if (!apt || !IS_ROOT) return;
+  const packages = tool.debianPackage?.split(' ');
+  if (!apt || !packages || !IS_ROOT) return;
   const env = { DEBIAN_FRONTEND: 'noninteractive' };
   await step(`Installing the system package ${tool.debianPackage} with apt-get`, async () => {
     await run(apt, ['update'], { env });
-    await run(apt, ['install', '-y', '--no-install-recommends', tool.debianPackage], { env });
+    await run(apt, ['install', '-y', '--no-install-recommends', ...packages], { env });
   });
+}
+
+/** Unpacks the packages, and those that they need and the system lacks, into the cache. */
+async function unpackWithApt(tool: Tool): Promise<void> {
+  const apt = onPath('apt-get');
+  const packages = tool.debianPackage?.split(' ');
+  if (!apt || !packages || !tool.unpackedFolder) return;
+  await cached(cacheRootOf(tool), unpackedNameOf(tool), (directory) =>
+    step(`Unpacking Debian's ${tool.debianPackage} into ${cacheRootOf(tool)}`, async () => {
+      const state = join(directory, 'apt');
+      const archives = join(state, 'archives');
+      for (const folder of [archives, join(state, 'lists')]) await mkdir(join(folder, 'partial'), { recursive: true });
+      const options = [`Dir::State::Lists=${state}/lists`, `Dir::Cache=${state}`, 'Debug::NoLocking=1'];
+      const flags = options.flatMap((option) => ['-o', option]);
+      await run(apt, [...flags, 'update']);
+      await run(apt, [...flags, 'install', '-y', '--download-only', '--no-install-recommends', ...packages]);
+      for (const name of await readdir(archives)) {
+        if (name.endsWith('.deb')) await run('dpkg-deb', ['-x', join(archives, name), directory]);
+      }
+      await rm(state, { recursive: true });
+    }),
+  );
 }
 
 function manualCommand(tool: Tool): string {
   if (process.platform === 'darwin') return `brew install ${tool.brewPackage}`;
+  if (!tool.debianPackage) return `micromamba install -c conda-forge ${tool.condaPackage}`;
   const sudo = IS_ROOT ? '' : 'sudo ';
   return `${sudo}apt-get update && ${sudo}apt-get install -y ${tool.debianPackage}`;
 }
@@ -80,14 +112,14 @@ async function findOrInstall(tool: Tool): Promise<string> {
   const installed = await find(tool);
   if (installed) return installed;
   say(`${tool.description} was not found.`);
-  for (const install of [installWithConda, installWithApt]) {
+  for (const install of [installWithConda, unpackWithApt, installWithApt]) {
     await install(tool).catch((error: unknown) => say(messageOf(error)));
     const folder = await find(tool);
     if (folder) return folder;
   }
   throw new Error(
-    `${tool.description} is needed and could not be installed. Run this, then try again:\n\n  ${manualCommand(tool)}\n\n` +
-      'Or put micromamba, mamba or conda on the PATH, which needs no root.',
+    `${tool.description} is needed and could not be installed. Run this, then try again:\n\n  ${manualCommand(tool)}` +
+      (tool.condaPackage ? '\n\nOr put micromamba, mamba or conda on the PATH, which needs no root.' : ''),
   );
 }
 

@@ -6,6 +6,7 @@ import { IS_ROOT } from './paths.js';
 
 const OLDEST_JAVA = 17;
 const OLDEST_POSTGRES = 14;
+const OLDEST_MYSQL = 8;
 
 /** The `bin` folder of each version under `parent`, newest first. */
 function versionFolders(parent: string, prefix = ''): string[] {
@@ -75,4 +76,30 @@ export const POSTGRES: Tool = {
   isUsable: async (folder) =>
     isExecutable(join(folder, 'initdb')) &&
     (await majorVersion(join(folder, 'postgres'), await asPostgresUser())) >= OLDEST_POSTGRES,
+};
+
+export const MYSQL: Tool = {
+  name: 'mysql',
+  description: 'The server of MySQL 8 or later',
+  condaPackage: 'mysql-server=9.6 mysql-client=9.6',
+  debianPackage: null,
+  brewPackage: 'mysql',
+  folders: () => [...pathFolders(), '/usr/sbin'],
+  async isUsable(folder) {
+    const server = join(folder, 'mysqld');
+    const version = isExecutable(server) ? await run(server, ['--version']).catch(() => '') : '';
+    // MariaDB installs itself under this name too.
+    return !version.includes('MariaDB') && Number(/Ver (\d+)/.exec(version)?.[1]) >= OLDEST_MYSQL;
+  },
+};
+
+export const MARIADB: Tool = {
+  name: 'mariadb',
+  description: 'The server of MariaDB',
+  condaPackage: null,
+  debianPackage: 'mariadb-server-core mariadb-client-core',
+  unpackedFolder: 'usr/sbin',
+  brewPackage: 'mariadb',
+  folders: () => [...pathFolders(), '/usr/sbin'],
+  isUsable: async (folder) => isExecutable(join(folder, 'mariadbd')),
 };
