@@ -1,0 +1,38 @@
+import { setting } from 'penstock/api';
+import { inGroup, patternList } from '../config/parsers.js';
+
+const types = inGroup('Types');
+
+export const typeSettings = {
+  'decimal.handling.mode': setting.choice(
+    ['precise', 'double', 'string'],
+    types('How numeric and money are sent.', { default: 'precise' }),
+  ),
+  'time.precision.mode': setting.choice(
+    ['adaptive', 'adaptive_time_microseconds', 'connect', 'isostring', 'microseconds', 'nanoseconds', 'structured'],
+    types('How date, time and timestamp are sent.', { default: 'adaptive' }),
+  ),
+  'interval.handling.mode': setting.choice(
+    ['numeric', 'string'],
+    types('Send intervals as microseconds or as ISO 8601 text.', { default: 'numeric' }),
+  ),
+  'binary.handling.mode': setting.choice(
+    ['bytes', 'base64', 'base64-url-safe', 'hex'],
+    types('How bytea and the content of logical messages are sent.', { default: 'bytes' }),
+  ),
+  'hstore.handling.mode': setting.choice(
+    ['json', 'map'],
+    types('Send hstore as JSON text or as a map.', { default: 'json' }),
+  ),
+  'money.fraction.digits': setting.short(types('The scale of money values.', { default: 2, min: 0 })),
+  'include.unknown.datatypes': setting.boolean(
+    types('Send columns of types with no mapping as the bytes of their text, instead of omitting them.', {
+      default: false,
+    }),
+  ),
+  'column.propagate.source.type': patternList(
+    'Regexes of the schema.table.column names whose schemas name their Postgres type.',
+    'Types',
+  ),
+  'datatype.propagate.source.type': patternList('The same, by regexes of schema.table.type.', 'Types'),
+};
