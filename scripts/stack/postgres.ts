@@ -1,13 +1,16 @@
+import { existsSync } from 'node:fs';
 import { chown, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Child, run } from './child.js';
-import { locate } from './install.js';
+import { locate, type Tool } from './install.js';
 import { tempDirectory } from './leftovers.js';
 import { freePort, LOOPBACK } from './ports.js';
 import type { Properties } from './properties.js';
 import { asPostgresUser, POSTGRES } from './tools.js';
 
 export interface PostgresOptions {
+  /** A major version, which comes with PostGIS and pgvector. The default is `PENSTOCK_POSTGRES_VERSION`, else any. */
+  readonly version?: number;
   readonly settings?: Properties;
   /** Lines that go before the rules that trust everyone, such as `host all alice 127.0.0.1/32 scram-sha-256`. */
   readonly hba?: string | readonly string[];
@@ -48,9 +51,32 @@ const DEFAULT_SETTINGS: Properties = {
 
 const TRUST_EVERYONE = [`host all all ${LOOPBACK}/32 trust`, `host replication all ${LOOPBACK}/32 trust`];
 
+const EXTENSIONS = ['postgis', 'vector'];
+
+async function hasVersionAndExtensions(folder: string, version: number): Promise<boolean> {
+  const ask = (flag: string): Promise<string> => run(join(folder, 'pg_config'), [flag]).catch(() => '');
+  if (Number(/\d+/.exec(await ask('--version'))?.[0]) !== version) return false;
+  const shared = (await ask('--sharedir')).trim();
+  return EXTENSIONS.every((name) => existsSync(join(shared, 'extension', `${name}.control`)));
+}
+
+function postgresTool(version: number | string | undefined): Tool {
+  if (!version) return POSTGRES;
+  if (!/^\d+$/.test(`${version}`)) throw new Error(`Name a major version of Postgres, such as 18, not "${version}".`);
+  return {
+    ...POSTGRES,
+    name: `postgres-${version}`,
+    description: `Postgres ${version} with PostGIS and pgvector`,
+    condaPackage: `postgresql=${version} postgis pgvector`,
+    debianPackage: `postgresql-${version} postgresql-${version}-postgis-3 postgresql-${version}-pgvector`,
+    brewPackage: `postgresql@${version} postgis pgvector`,
+    isUsable: async (folder) => (await POSTGRES.isUsable(folder)) && hasVersionAndExtensions(folder, Number(version)),
+  };
+}
+
 /** Starts a new Postgres cluster on loopback, with logical replication. */
 export async function startPostgres(options: PostgresOptions = {}): Promise<Postgres> {
-  const binDirectory = await locate(POSTGRES);
+  const binDirectory = await locate(postgresTool(options.version ?? process.env.PENSTOCK_POSTGRES_VERSION));
   const owner = await asPostgresUser();
   const port = await freePort();
   const directory = tempDirectory('postgres');
