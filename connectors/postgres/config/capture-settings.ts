@@ -1,18 +1,8 @@
 import { setting } from 'penstock/api';
-import {
-  inGroup,
-  matching,
-  parseKeyColumns,
-  parseOperations,
-  parseOrderColumns,
-  parsePlaceholder,
-  patternList,
-} from './parsers.js';
+import { inGroup, matching, parseKeyColumns, parseOperations, parsePlaceholder, patternList } from './parsers.js';
 
 const filters = inGroup('Filters');
-const snapshot = inGroup('Snapshot');
 const events = inGroup('Events');
-const types = inGroup('Types');
 
 const topicPart = matching(/^[\w.-]+$/, 'Use only letters, digits, dots, hyphens and underscores');
 const ADJUSTMENTS = ['none', 'avro', 'avro_unicode'] as const;
@@ -39,42 +29,6 @@ export const filterSettings = {
   'skip.messages.without.change': setting.boolean(
     filters('Drop updates that change no captured column. Needs REPLICA IDENTITY FULL.', { default: false }),
   ),
-};
-
-export const snapshotSettings = {
-  'snapshot.mode': setting.choice(
-    ['initial', 'initial_only', 'no_data', 'always', 'when_needed'],
-    snapshot(
-      'When existing rows are read: once; once, with no streaming; never; at every start; or once and whenever the slot is lost.',
-      { default: 'initial', importance: 'HIGH' },
-    ),
-  ),
-  'snapshot.scan.order.columns': setting
-    .list(
-      snapshot('Columns that every table is read in ascending order of: NULLs last, ties by primary key.', {
-        default: '',
-        importance: 'HIGH',
-        aliases: ['debezium.snapshot.scan.order.columns'],
-      }),
-    )
-    .map(parseOrderColumns),
-  'snapshot.include.collection.list': patternList(
-    'Regexes of the captured schema.table names to snapshot. The others are only streamed.',
-    'Snapshot',
-  ),
-  'snapshot.select.statement.overrides': setting.list(
-    snapshot('Tables that are read by the SELECT in snapshot.select.statement.overrides.<schema>.<table>.', {
-      default: '',
-    }),
-  ),
-  'snapshot.lock.timeout.ms': setting.int(
-    snapshot("Longest wait for a table's ACCESS SHARE lock before the snapshot is tried again.", {
-      default: 10_000,
-      min: 0,
-    }),
-  ),
-  'snapshot.delay.ms': setting.long(snapshot('Wait before a snapshot.', { default: 0, min: 0 })),
-  'streaming.delay.ms': setting.long(snapshot('Wait between a snapshot and streaming.', { default: 0, min: 0 })),
 };
 
 export const eventSettings = {
@@ -117,29 +71,4 @@ export const eventSettings = {
     )
     .map(topicPart),
   'topic.heartbeat.name': setting.string(events('The whole name of the heartbeat topic.', { default: null })),
-};
-
-export const typeSettings = {
-  'decimal.handling.mode': setting.choice(
-    ['precise', 'double', 'string'],
-    types('How numeric and money are sent.', { default: 'precise' }),
-  ),
-  'time.precision.mode': setting.choice(
-    ['adaptive', 'adaptive_time_microseconds', 'connect', 'isostring', 'microseconds', 'nanoseconds'],
-    types('How date, time and timestamp are sent.', { default: 'adaptive' }),
-  ),
-  'interval.handling.mode': setting.choice(
-    ['numeric', 'string'],
-    types('Send intervals as microseconds or as ISO 8601 text.', { default: 'numeric' }),
-  ),
-  'binary.handling.mode': setting.choice(
-    ['bytes', 'base64', 'base64-url-safe', 'hex'],
-    types('How bytea and the content of logical messages are sent.', { default: 'bytes' }),
-  ),
-  'money.fraction.digits': setting.short(types('The scale of money values.', { default: 2, min: 0 })),
-  'include.unknown.datatypes': setting.boolean(
-    types('Send columns of types with no mapping as the bytes of their text, instead of omitting them.', {
-      default: false,
-    }),
-  ),
 };

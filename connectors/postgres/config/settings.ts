@@ -1,7 +1,15 @@
 import { type Config, ConfigError, type ConfigProblem, invalidValue, Settings, type ValuesOf } from 'penstock/api';
-import { eventSettings, filterSettings, snapshotSettings, typeSettings } from './capture-settings.js';
+import { type ColumnRule, columnRuleProblems, readColumnRules } from '../types/column-rules.js';
+import { typeSettings } from '../types/settings.js';
+import { eventSettings, filterSettings } from './capture-settings.js';
 import { inertSettings, REFUSED_KEY_PATTERNS, refusedSettings } from './other-settings.js';
 import { connectionSettings, replicationSettings } from './server-settings.js';
+import {
+  type DerivedSnapshotSettings,
+  deriveSnapshotSettings,
+  snapshotSettingProblems,
+  snapshotSettings,
+} from './snapshot-settings.js';
 
 const declarations = {
   ...connectionSettings,
@@ -9,17 +17,13 @@ const declarations = {
   ...filterSettings,
   ...snapshotSettings,
   ...eventSettings,
-  ...typeSettings,
   ...refusedSettings,
   ...inertSettings,
+  ...typeSettings,
 };
 
-const OVERRIDES = 'snapshot.select.statement.overrides';
-
-export type PostgresSettings = ValuesOf<typeof declarations> & {
-  /** The SELECT for each `schema.table` that has its own. */
-  readonly selectOverrides: ReadonlyMap<string, string>;
-};
+export type PostgresSettings = ValuesOf<typeof declarations> &
+  DerivedSnapshotSettings & { readonly columnRules: readonly ColumnRule[] };
 
 const RENAMED_KEYS = new Map([
   ['database.server.name', 'topic.prefix'],
@@ -84,20 +88,6 @@ function rivalFilters(config: Config): ConfigProblem[] {
   });
 }
 
-function overriddenTables(config: Config): { table: string; select: string }[] {
-  const listed = declarations[OVERRIDES].parse(config[OVERRIDES] ?? '').filter(Boolean);
-  return listed.map((name) => ({
-    table: name.replaceAll('"', ''),
-    select: config[`${OVERRIDES}.${name}`]?.trim() ?? '',
-  }));
-}
-
-function missingOverrides(config: Config): ConfigProblem[] {
-  return overriddenTables(config)
-    .filter(({ select }) => select === '')
-    .map(({ table }) => invalidValue(OVERRIDES, table, `Put its SELECT in ${OVERRIDES}.${table}`));
-}
-
 class PostgresSettingsDefinition extends Settings<typeof declarations> {
   override check(original: Config, prefix = ''): ConfigProblem[] {
     const { config } = modernize(original);
@@ -105,7 +95,8 @@ class PostgresSettingsDefinition extends Settings<typeof declarations> {
       ...super.check(config, prefix),
       ...refusedKeys(config),
       ...rivalFilters(config),
-      ...missingOverrides(config),
+      ...snapshotSettingProblems(config),
+      ...columnRuleProblems(config),
     ];
   }
 
@@ -113,8 +104,8 @@ class PostgresSettingsDefinition extends Settings<typeof declarations> {
     const problems = this.check(original, prefix);
     if (problems.length > 0) throw new ConfigError(problems);
     const { config } = modernize(original);
-    const selectOverrides = new Map(overriddenTables(config).map(({ table, select }) => [table, select]));
-    return { ...super.read(config, prefix), selectOverrides };
+    const values = super.read(config, prefix);
+    return { ...values, ...deriveSnapshotSettings(config, values), columnRules: readColumnRules(config) };
   }
 }
 

@@ -1,0 +1,171 @@
+import { type Config, type ConfigProblem, invalidValue, Settings, setting, type ValuesOf } from 'penstock/api';
+import { inGroup, parseOrderColumns, patternList } from './parsers.js';
+
+const snapshot = inGroup('Snapshot');
+
+export const ORDER_COLUMNS = 'snapshot.scan.order.columns';
+export const ORDER_MERGE = 'snapshot.scan.order.merge';
+export const ORDER_TIMESTAMP = 'snapshot.scan.order.timestamp';
+export const OVERRIDES = 'snapshot.select.statement.overrides';
+
+const ORDER_KEY = /^(?:debezium\.)?(snapshot\.scan\.order\..*)$/s;
+
+/** Flink's users put `debezium.` before every key. */
+const flinkSpelling = (key: string): { aliases: string[] } => ({ aliases: [`debezium.${key}`] });
+
+const orderColumns = (key: string, doc: string) =>
+  setting.list(snapshot(doc, { default: '', importance: 'HIGH', ...flinkSpelling(key) })).map(parseOrderColumns);
+
+const flag = (doc: string) => setting.boolean(snapshot(doc, { default: false }));
+
+export const snapshotSettings = {
+  'snapshot.mode': setting.choice(
+    ['initial', 'initial_only', 'no_data', 'always', 'when_needed', 'configuration_based'],
+    snapshot(
+      'When existing rows are read: once; once, with no streaming; never; at every start; once and whenever the slot ' +
+        'is lost; or as the snapshot.mode.configuration.based settings say.',
+      { default: 'initial', importance: 'HIGH' },
+    ),
+  ),
+  'snapshot.mode.configuration.based.snapshot.data': flag('With that mode, take a snapshot at every start.'),
+  'snapshot.mode.configuration.based.start.stream': flag('With that mode, stream changes.'),
+  'snapshot.mode.configuration.based.snapshot.on.data.error': flag(
+    'With that mode, take a new snapshot when the slot has lost changes.',
+  ),
+  [ORDER_COLUMNS]: orderColumns(
+    ORDER_COLUMNS,
+    `Columns that every table is read in ascending order of, ties by primary key. ${ORDER_COLUMNS}.<schema>.<table> ` +
+      'gives one table its own, or with an empty value none.',
+  ),
+  'snapshot.scan.order.nulls': setting.choice(
+    ['last', 'first'],
+    snapshot('Where NULLs in order columns go.', { default: 'last', ...flinkSpelling('snapshot.scan.order.nulls') }),
+  ),
+  [ORDER_MERGE]: setting.boolean(
+    snapshot('Send the sorted tables as one stream, in order of their first order column, after the unsorted ones.', {
+      default: false,
+      ...flinkSpelling(ORDER_MERGE),
+    }),
+  ),
+  [ORDER_TIMESTAMP]: setting.boolean(
+    snapshot("Give a sorted table's snapshot records the time in their first order column as Kafka timestamp.", {
+      default: false,
+      ...flinkSpelling(ORDER_TIMESTAMP),
+    }),
+  ),
+  'snapshot.include.collection.list': patternList(
+    'Regexes of the captured schema.table names to snapshot. The others are only streamed.',
+    'Snapshot',
+  ),
+  [OVERRIDES]: setting.list(
+    snapshot(`Tables that are read by the SELECT in ${OVERRIDES}.<schema>.<table>.`, { default: '' }),
+  ),
+  'snapshot.max.threads': setting.int(
+    snapshot('How many unsorted tables are read at once, each on a connection of its own.', { default: 1, min: 1 }),
+  ),
+  'snapshot.lock.timeout.ms': setting.int(
+    snapshot("Longest wait for a table's ACCESS SHARE lock before the snapshot is tried again.", {
+      default: 10_000,
+      min: 0,
+    }),
+  ),
+  'snapshot.delay.ms': setting.long(snapshot('Wait before a snapshot.', { default: 0, min: 0 })),
+  'streaming.delay.ms': setting.long(snapshot('Wait between a snapshot and streaming.', { default: 0, min: 0 })),
+};
+
+/** What a snapshot mode comes to. */
+export interface SnapshotPolicy {
+  readonly reads: 'never' | 'once' | 'always';
+  readonly streams: boolean;
+  /** Whether a slot that has lost changes leads to a new snapshot instead of a failure. */
+  readonly startsAfresh: boolean;
+}
+
+export interface DerivedSnapshotSettings {
+  readonly snapshotPolicy: SnapshotPolicy;
+  /** The SELECT for each `schema.table` that has its own. */
+  readonly selectOverrides: ReadonlyMap<string, string>;
+  /** The order columns of each `schema.table` that has its own. */
+  readonly tableOrders: ReadonlyMap<string, readonly string[]>;
+}
+
+/** Whether a key, in either spelling, is one of Penstock's for the order of a snapshot. */
+export function isOrderKey(key: string): boolean {
+  return ORDER_KEY.test(key);
+}
+
+function orderKeys(config: Config): string[] {
+  return [...new Set(Object.keys(config).flatMap((key) => ORDER_KEY.exec(key)?.[1] ?? []))];
+}
+
+const isTableOrderKey = (key: string): boolean => key.startsWith(`${ORDER_COLUMNS}.`);
+
+function tableOrderSettings(config: Config) {
+  const keys = orderKeys(config).filter(isTableOrderKey);
+  return new Settings(Object.fromEntries(keys.map((key) => [key, orderColumns(key, "One table's order columns.")])));
+}
+
+function overriddenTables(config: Config): [table: string, select: string][] {
+  const listed = snapshotSettings[OVERRIDES].parse(config[OVERRIDES] ?? '').filter(Boolean);
+  return listed.map((name) => [name.replaceAll('"', ''), config[`${OVERRIDES}.${name}`]?.trim() ?? '']);
+}
+
+function unknownOrderKeys(config: Config): ConfigProblem[] {
+  const known = Object.keys(snapshotSettings).filter(isOrderKey).join(', ');
+  return orderKeys(config)
+    .filter((key) => !(key in snapshotSettings) && !isTableOrderKey(key))
+    .map((key) => ({ key, message: `Invalid configuration ${key}: there is no such setting. There are ${known}.` }));
+}
+
+function optionsWithoutColumns(config: Config): ConfigProblem[] {
+  const text = (key: string): string => (config[key] ?? config[`debezium.${key}`] ?? '').trim();
+  if (orderKeys(config).some((key) => key.startsWith(ORDER_COLUMNS) && text(key) !== '')) return [];
+  return [ORDER_MERGE, ORDER_TIMESTAMP]
+    .filter((key) => text(key).toLowerCase() === 'true')
+    .map((key) => invalidValue(key, text(key), `No table is sorted. Set ${ORDER_COLUMNS}`));
+}
+
+/** The faults that no single declaration can see. */
+export function snapshotSettingProblems(config: Config): ConfigProblem[] {
+  const missingSelects = overriddenTables(config)
+    .filter(([, select]) => select === '')
+    .map(([table]) => invalidValue(OVERRIDES, table, `Put its SELECT in ${OVERRIDES}.${table}`));
+  return [
+    ...missingSelects,
+    ...tableOrderSettings(config).check(config),
+    ...unknownOrderKeys(config),
+    ...optionsWithoutColumns(config),
+  ];
+}
+
+type Values = ValuesOf<typeof snapshotSettings>;
+
+function policyOf(values: Values): SnapshotPolicy {
+  switch (values['snapshot.mode']) {
+    case 'initial':
+      return { reads: 'once', streams: true, startsAfresh: false };
+    case 'initial_only':
+      return { reads: 'once', streams: false, startsAfresh: false };
+    case 'no_data':
+      return { reads: 'never', streams: true, startsAfresh: false };
+    case 'always':
+      return { reads: 'always', streams: true, startsAfresh: true };
+    case 'when_needed':
+      return { reads: 'once', streams: true, startsAfresh: true };
+    case 'configuration_based':
+      return {
+        reads: values['snapshot.mode.configuration.based.snapshot.data'] ? 'always' : 'never',
+        streams: values['snapshot.mode.configuration.based.start.stream'],
+        startsAfresh: values['snapshot.mode.configuration.based.snapshot.on.data.error'],
+      };
+  }
+}
+
+export function deriveSnapshotSettings(config: Config, values: Values): DerivedSnapshotSettings {
+  const orders = Object.entries(tableOrderSettings(config).read(config));
+  return {
+    snapshotPolicy: policyOf(values),
+    selectOverrides: new Map(overriddenTables(config)),
+    tableOrders: new Map(orders.map(([key, columns]) => [key.slice(ORDER_COLUMNS.length + 1), columns])),
+  };
+}
