@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
-import { chown, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { chmod, chown, realpath, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { Child, run } from './child.js';
 import { locate, type Tool } from './install.js';
 import { tempDirectory } from './leftovers.js';
@@ -11,6 +11,8 @@ import { asPostgresUser, POSTGRES } from './tools.js';
 export interface PostgresOptions {
   /** A major version, which comes with PostGIS and pgvector. The default is `PENSTOCK_POSTGRES_VERSION`, else any. */
   readonly version?: number;
+  /** Makes a streaming standby of that server, instead of an empty cluster. */
+  readonly replicaOf?: Pick<Postgres, 'host' | 'port' | 'binDirectory'>;
   readonly settings?: Properties;
   /** Lines that go before the rules that trust everyone, such as `host all alice 127.0.0.1/32 scram-sha-256`. */
   readonly hba?: string | readonly string[];
@@ -76,7 +78,10 @@ function postgresTool(version: number | string | undefined): Tool {
 
 /** Starts a new Postgres cluster on loopback, with logical replication. */
 export async function startPostgres(options: PostgresOptions = {}): Promise<Postgres> {
-  const binDirectory = await locate(postgresTool(options.version ?? process.env.PENSTOCK_POSTGRES_VERSION));
+  const { replicaOf, version = process.env.PENSTOCK_POSTGRES_VERSION } = options;
+  const found = replicaOf?.binDirectory ?? (await locate(postgresTool(version)));
+  // The PATH may have links to only some of the programs.
+  const binDirectory = dirname(await realpath(join(found, 'postgres')));
   const owner = await asPostgresUser();
   const port = await freePort();
   const directory = tempDirectory('postgres');
@@ -88,8 +93,11 @@ export async function startPostgres(options: PostgresOptions = {}): Promise<Post
 
   async function initialize(): Promise<void> {
     await handOver(directory.path);
-    const args = ['-D', directory.path, '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--locale=C', '--no-sync'];
-    await run(join(binDirectory, 'initdb'), args, owner);
+    await chmod(directory.path, 0o700);
+    const [program, args] = replicaOf
+      ? ['pg_basebackup', ['-h', replicaOf.host, '-p', `${replicaOf.port}`, '-R', '--checkpoint=fast']]
+      : ['initdb', ['-A', 'trust', '-E', 'UTF8', '--locale=C']];
+    await run(join(binDirectory, program), ['-D', directory.path, '-U', 'postgres', '--no-sync', ...args], owner);
     const hba = `${[options.hba ?? [], TRUST_EVERYONE].flat().join('\n')}\n`;
     for (const [name, content] of Object.entries({ 'pg_hba.conf': hba, ...options.files })) {
       await writeFile(join(directory.path, name), content, { mode: 0o600 });
