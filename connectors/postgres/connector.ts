@@ -7,6 +7,7 @@ import { validate } from './validation.js';
 export const postgresConnector: SourceConnector = {
   settings,
   validate,
+  definesTransactions: true,
   taskConfigs: async (config) => [config],
   startTask: (config, context) => PostgresTask.start(config, context),
   checkOffsets: (config, offsets) => checkOffsets(settings.read(config)['topic.prefix'], offsets),

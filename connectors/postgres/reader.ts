@@ -9,4 +9,5 @@ export interface Reading {
   readonly records: readonly ConnectRecord[];
   readonly offset: OffsetMap | null;
   readonly storeNow: boolean;
+  readonly endsTransaction?: boolean;
 }

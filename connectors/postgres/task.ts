@@ -34,7 +34,10 @@ export class PostgresTask implements SourceTask {
   private stored: StoredOffset | null = null;
   private retries: number;
 
-  private constructor(config: Config, context: SourceTaskContext) {
+  private constructor(
+    config: Config,
+    private readonly context: SourceTaskContext,
+  ) {
     this.scope = openScope(config, context);
     this.events = new EventContext(this.scope.settings, context.taskId);
     this.db = new LazyConnection(this.scope);
@@ -58,9 +61,9 @@ export class PostgresTask implements SourceTask {
   async poll(): Promise<SourceBatch> {
     try {
       this.scope.signal.throwIfAborted();
-      const { records, offset, storeNow } = await this.read();
+      const { records, offset, storeNow, endsTransaction = false } = await this.read();
       if (records.length > 0) this.retries = 0;
-      return { records, offsets: offset ? [{ partition: this.partition, offset }] : [], storeNow };
+      return { records, offsets: offset ? [{ partition: this.partition, offset }] : [], storeNow, endsTransaction };
     } catch (error) {
       throw this.withRetryPolicy(error);
     }
@@ -103,7 +106,8 @@ export class PostgresTask implements SourceTask {
   private async openStream(): Promise<void> {
     const { stream, tables } = this.course;
     if (!stream) return;
-    this.stream = await StreamReader.open({ scope: this.scope, events: this.events, db: this.db, tables }, stream);
+    const parts = { scope: this.scope, events: this.events, db: this.db, tables, context: this.context };
+    this.stream = await StreamReader.open(parts, stream);
     this.confirm();
   }
 

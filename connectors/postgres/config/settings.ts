@@ -10,6 +10,7 @@ import {
   snapshotSettingProblems,
   snapshotSettings,
 } from './snapshot-settings.js';
+import { readStreamFamilies, type StreamFamilies, streamProblems, streamSettings } from './stream-settings.js';
 
 const declarations = {
   ...connectionSettings,
@@ -19,11 +20,13 @@ const declarations = {
   ...eventSettings,
   ...refusedSettings,
   ...inertSettings,
+  ...streamSettings,
   ...typeSettings,
 };
 
 export type PostgresSettings = ValuesOf<typeof declarations> &
-  DerivedSnapshotSettings & { readonly columnRules: readonly ColumnRule[] };
+  DerivedSnapshotSettings &
+  StreamFamilies & { readonly columnRules: readonly ColumnRule[] };
 
 const RENAMED_KEYS = new Map([
   ['database.server.name', 'topic.prefix'],
@@ -97,6 +100,7 @@ class PostgresSettingsDefinition extends Settings<typeof declarations> {
       ...rivalFilters(config),
       ...snapshotSettingProblems(config),
       ...columnRuleProblems(config),
+      ...streamProblems(config),
     ];
   }
 
@@ -105,7 +109,12 @@ class PostgresSettingsDefinition extends Settings<typeof declarations> {
     if (problems.length > 0) throw new ConfigError(problems);
     const { config } = modernize(original);
     const values = super.read(config, prefix);
-    return { ...values, ...deriveSnapshotSettings(config, values), columnRules: readColumnRules(config) };
+    return {
+      ...values,
+      ...deriveSnapshotSettings(config, values),
+      ...readStreamFamilies(config),
+      columnRules: readColumnRules(config),
+    };
   }
 }
 
