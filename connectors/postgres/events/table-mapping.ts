@@ -32,7 +32,7 @@ export interface TableMapping {
 
 function mapColumn(scope: Scope, table: TableName, column: Column, isKey: boolean): MappedColumn | null {
   const { settings, log } = scope;
-  const site = { settings, log, column: `${qualifiedName(table)}.${column.name}`, nullable: column.nullable };
+  const site = { settings, log, column: `${qualifiedName(table)}.${column.name}`, nullable: column.nullable, isKey };
   const codec = mapType(site, column.type, column.modifier);
   if (typeof codec === 'string') {
     const subject = `The column ${column.name} of ${qualifiedName(table)} has the type ${column.type.sql}`;
@@ -43,17 +43,15 @@ function mapColumn(scope: Scope, table: TableName, column: Column, isKey: boolea
           'table out with table.exclude.list.',
       );
     }
-    if (codec === 'unsupported') {
-      throw refusal(
-        'column.exclude.list',
-        `${subject}, which Penstock cannot send. Exclude it by adding ${site.column} to column.exclude.list.`,
-      );
-    }
     log.warn(`${subject}, which has no mapping, and is left out. See include.unknown.datatypes.`);
     return null;
   }
   const defaultValue = schemaDefault(codec, column.defaultExpression);
-  const schema = { ...codec.schema, optional: column.nullable, ...(defaultValue !== null && { defaultValue }) };
+  const schema = {
+    ...codec.schema,
+    optional: column.nullable || codec.schema.optional,
+    ...(defaultValue !== null && { defaultValue }),
+  };
   const missing = column.nullable ? null : (defaultValue ?? codec.zero);
   return { column, site, codec, field: { name: fieldName(settings, column.name), schema }, missing };
 }

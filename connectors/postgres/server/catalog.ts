@@ -12,6 +12,10 @@ export interface PgType {
   /** The name as SQL. */
   readonly sql: string;
   readonly builtIn: boolean;
+  /** Implemented in C, unlike composites, enums, domains and ranges. */
+  readonly isScalar: boolean;
+  /** What separates the elements of an array of it. */
+  readonly delimiter: string;
   /** An enum's labels, in order. */
   readonly labels: readonly string[] | null;
   /** What a domain is over, and with which modifier. */
@@ -78,8 +82,8 @@ const TYPES = `
     SELECT unnest($1::oid[])
     UNION SELECT unnest(ARRAY[typbasetype, typelem]) FROM pg_type JOIN wanted USING (oid)
   )
-  SELECT t.oid, t.typname AS name, format_type(t.oid, -1) AS sql,
-    t.typnamespace = 'pg_catalog'::regnamespace AS "builtIn", t.typbasetype AS "baseOid", t.typtypmod AS "baseModifier",
+  SELECT t.oid, t.typname AS name, format_type(t.oid, -1) AS sql, t.typtype = 'b' AS "isScalar",
+    t.typdelim::text AS delimiter,    t.typnamespace = 'pg_catalog'::regnamespace AS "builtIn", t.typbasetype AS "baseOid", t.typtypmod AS "baseModifier",
     (SELECT e.oid FROM pg_type e WHERE e.oid = t.typelem AND e.typarray = t.oid) AS "elementOid",
     CASE WHEN t.typtype = 'e' THEN
       ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder)
@@ -125,7 +129,8 @@ const TABLES = `
     END AS identity,
     (SELECT coalesce(json_agg(json_build_object(
         'name', a.attname, 'typeOid', a.atttypid::int8, 'modifier', a.atttypmod,
-        'nullable', NOT (a.attnotnull OR t.typnotnull),
+        'nullable', NOT (a.attnotnull OR t.typnotnull) OR EXISTS (SELECT FROM pg_constraint k
+          WHERE k.conrelid = c.oid AND k.contype = 'n' AND NOT k.convalidated AND k.conkey = ARRAY[a.attnum]),
         'defaultExpression', CASE WHEN a.attgenerated = '' THEN pg_get_expr(d.adbin, d.adrelid) END,
         'readable', has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, a.attnum, 'SELECT')
       ) ORDER BY a.attnum), '[]')

@@ -1,27 +1,42 @@
 import { createHash } from 'node:crypto';
 import { schemas, type Value } from 'penstock/api';
-import { type Codec, decodeText, fromText, type Site, unrepresentable } from './codec.js';
+import {
+  type Codec,
+  decodeText,
+  fromText,
+  placeholderNumbers,
+  type Site,
+  unreadable,
+  unrepresentable,
+} from './codec.js';
+import { readQuoted } from './quoted.js';
 
-/** The elements of an array as Postgres writes it, or null if it has more than one dimension. */
-export function parseArray(text: string): (string | null)[] | null {
-  const elements: (string | null)[] = [];
-  // Bounds such as [2:3]= may come first.
-  let at = text.indexOf('{') + 1;
-  if (text[at] === '{') return null;
-  while (at < text.length - 1) {
-    if (text[at] === '"') {
-      const start = ++at;
-      while (at < text.length && text[at] !== '"') at += text[at] === '\\' ? 2 : 1;
-      elements.push(text.slice(start, at).replace(/\\(.)/gs, '$1'));
-      at += 2;
-    } else {
-      const comma = text.indexOf(',', at);
-      const element = text.slice(at, comma < 0 ? -1 : comma);
-      elements.push(element === 'NULL' ? null : element);
-      at += element.length + 1;
-    }
+type Elements = (string | null)[];
+
+function readBare(text: string, start: number, delimiter: string): { value: string | null; end: number } | null {
+  const next = text.indexOf(delimiter, start);
+  const end = next < 0 ? text.length - 1 : next;
+  const value = text.slice(start, end);
+  if (value === '' || /["\\{}]/.test(value)) return null;
+  return { value: value === 'NULL' ? null : value, end };
+}
+
+/** The elements of an array as Postgres writes it, or null for any other text. */
+export function parseArray(text: string, delimiter = ','): Elements | 'nested' | null {
+  const opening = /^(?:(?:\[-?\d+:-?\d+\])+=)?\{/.exec(text)?.[0];
+  if (!opening || !text.endsWith('}')) return null;
+  if (text[opening.length] === '{') return 'nested';
+  const elements: Elements = [];
+  const last = text.length - 1;
+  if (opening.length === last) return elements;
+  for (let at = opening.length; ; at++) {
+    const element = readQuoted(text, at) ?? readBare(text, at, delimiter);
+    if (!element) return null;
+    elements.push(element.value);
+    at = element.end;
+    if (at === last) return elements;
+    if (text[at] !== delimiter) return null;
   }
-  return elements;
 }
 
 /** The version 3 UUID of a name, with no namespace. */
@@ -38,12 +53,12 @@ function unavailableArray(site: Site, element: Codec): Value[] | undefined {
   if (name === 'io.debezium.data.Uuid') return [nameUuid(placeholder)];
   if (element.unavailable !== undefined) return [element.unavailable];
   if (type === 'string') return [placeholder.toString()];
-  if (type === 'int64') return [...placeholder].map(BigInt);
-  return /^(int|float)/.test(type) ? [...placeholder] : undefined;
+  if (type === 'int64') return placeholderNumbers(site).map(BigInt);
+  return /^(int|float)/.test(type) ? placeholderNumbers(site) : undefined;
 }
 
-export function arrayCodec(site: Site, element: Codec, elements: 'optional' | 'required'): Codec {
-  const optional = elements === 'optional';
+export function arrayCodec(site: Site, element: Codec, delimiter: string, elements: 'optional' | 'required'): Codec {
+  const optional = elements === 'optional' || element.schema.optional;
   const decode = (text: string | null): Value => {
     if (text !== null) return decodeText(element, text);
     if (optional) return null;
@@ -52,8 +67,8 @@ export function arrayCodec(site: Site, element: Codec, elements: 'optional' | 'r
   return {
     schema: schemas.array({ ...element.schema, optional }),
     emit: fromText((text) => {
-      const parsed = parseArray(text);
-      if (!parsed) throw unrepresentable(site, 'an array of more than one dimension');
+      const parsed = parseArray(text, delimiter) ?? unreadable(site, 'an array');
+      if (parsed === 'nested') throw unrepresentable(site, 'an array of more than one dimension');
       return parsed.map(decode);
     }),
     zero: [],

@@ -57,6 +57,13 @@ export function parseDateTime(text: string): CivilDate & { readonly microsOfDay:
   };
 }
 
+/** Reads `HH:MM:SS[.ffffff]±HH[:MM[:SS]]`. */
+export function parseZonedTime(text: string): { microsOfDay: number; offsetSeconds: number } {
+  const [time = '', offset = ''] = text.split(/[+-]/);
+  const seconds = parseMicrosOfDay(`${offset}:00:00`.slice(0, 8)) / 1_000_000;
+  return { microsOfDay: parseMicrosOfDay(time), offsetSeconds: text.includes('-') ? -seconds : seconds };
+}
+
 const pad = (value: number, width: number): string => String(value).padStart(width, '0');
 
 export function isoDate({ year, month, day }: CivilDate): string {

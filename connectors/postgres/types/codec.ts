@@ -14,7 +14,7 @@ export type Emit = (bytes: Buffer, start: number, end: number, sink: ValueSink) 
 
 /** How one Postgres type appears in records. */
 export interface Codec {
-  /** Required, and with no default. */
+  /** With no default. If it is optional, it stays so in a NOT NULL column. */
   readonly schema: Schema;
   readonly emit: Emit;
   /** For a NOT NULL column that an old row leaves out. */
@@ -35,11 +35,21 @@ export interface Site extends Pick<Scope, 'settings' | 'log'> {
   /** `schema.table.column` */
   readonly column: string;
   readonly nullable: boolean;
+  readonly isKey: boolean;
 }
 
 export function unrepresentable(site: Site, what: string, remedy?: string): DataError {
-  const choices = remedy ? `${remedy}, or leave` : 'Leave';
-  return new DataError(`The column ${site.column} holds ${what}. ${choices} it out with column.exclude.list.`);
+  const wayOut = site.isKey ? 'choose another key with message.key.columns' : 'leave it out with column.exclude.list';
+  return new DataError(`The column ${site.column} holds ${what}. ${remedy ? `${remedy}, or` : 'To go on,'} ${wayOut}.`);
+}
+
+export function unreadable(site: Site, expected: string): never {
+  throw unrepresentable(site, `text that cannot be read as ${expected}`);
+}
+
+/** The placeholder for an array of numbers: one for each of its bytes, which are signed in Java. */
+export function placeholderNumbers(site: Site): number[] {
+  return [...new Int8Array(site.settings['unavailable.value.placeholder'])];
 }
 
 /** The schema of one of Debezium's semantic types. */

@@ -47,7 +47,7 @@ function exactly(site: Site, decode: (text: string) => Value): Emit {
   return fromText((text) => {
     if (!SPECIAL_NAMES.has(text)) return decode(text);
     const remedy = 'Set decimal.handling.mode to string or double';
-    if (!site.nullable) throw unrepresentable(site, `${text}, which a required Decimal cannot be`, remedy);
+    if (!site.nullable || site.isKey) throw unrepresentable(site, `${text}, which a Decimal cannot be`, remedy);
     site.log.warn(`The column ${site.column} holds ${text}, which is sent as null. ${remedy} to keep it.`);
     return null;
   });
@@ -108,11 +108,12 @@ export function numericCodec(site: Site, modifier: number): Codec {
 }
 
 export function moneyCodec(site: Site, serverScale: number): Codec {
-  const decimal = decimalCodec(site, site.settings['money.fraction.digits']);
+  const fixed = decimalCodec(site, site.settings['money.fraction.digits']);
+  const decimal = site.settings['decimal.handling.mode'] === 'precise' ? fixed : decimalCodec(site, null);
   // Symbols and separators depend on the server's locale; the digits and the marks of a debit do not.
   const emit = fromText((text) => {
     const amount = BigInt(text.replace(/\D/g, ''));
     return decodeText(decimal, plainText(new Decimal(/[-(]/.test(text) ? -amount : amount, serverScale)));
   });
-  return { schema: decimal.schema, emit, zero: decimal.zero };
+  return { schema: decimal.schema, emit, zero: fixed.zero };
 }

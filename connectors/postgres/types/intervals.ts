@@ -1,20 +1,30 @@
-import { type Codec, codecWithZero, fromText, type Site, semantic, unrepresentable } from './codec.js';
+import { type Codec, codecWithZero, fromText, type Site, semantic, unreadable, unrepresentable } from './codec.js';
 
-const ISO_INTERVAL = /^P(?:(-?\d+)Y)?(?:(-?\d+)M)?(?:(-?\d+)D)?(?:T(?:(-?\d+)H)?(?:(-?\d+)M)?(?:(-?[\d.]+)S)?)?$/;
+const ISO_INTERVAL =
+  /^P(?:(-?\d+)Y)?(?:(-?\d+)M)?(?:(-?\d+)D)?(?:T(?:(-?\d+)H)?(?:(-?\d+)M)?(?:(-?\d+)(?:\.(\d{1,6}))?S)?)?$/;
 /** A month counts as a twelfth of 365.25 days. */
-const SECONDS_IN = { year: 31_557_600n, month: 2_629_800n, day: 86_400n, hour: 3600n, minute: 60n };
+const SECONDS_IN = { years: 31_557_600n, months: 2_629_800n, days: 86_400n, hours: 3600n, minutes: 60n };
+const INFINITE_MICROS = new Map([
+  ['infinity', 2n ** 63n - 1n],
+  ['-infinity', -(2n ** 63n)],
+]);
 
-function parseInterval(site: Site, text: string) {
-  const match = ISO_INTERVAL.exec(text);
-  if (!match) throw unrepresentable(site, 'an infinite interval');
-  const [, year = '0', month = '0', day = '0', hour = '0', minute = '0', second = '0'] = match;
-  return { year, month, day, hour, minute, second };
+/** Each part has its own sign. `micros` holds the seconds too. */
+export type IntervalParts = Record<keyof typeof SECONDS_IN | 'micros', number>;
+
+export function parseInterval(site: Site, text: string): IntervalParts {
+  if (INFINITE_MICROS.has(text)) {
+    throw unrepresentable(site, 'an infinite interval', 'Set interval.handling.mode=string, without structured times');
+  }
+  const [, years = 0, months = 0, days = 0, hours = 0, minutes = 0, seconds = '0', fraction = ''] =
+    ISO_INTERVAL.exec(text) ?? unreadable(site, 'an interval');
+  const micros = Number(seconds + fraction.padEnd(6, '0'));
+  return { years: +years, months: +months, days: +days, hours: +hours, minutes: +minutes, micros };
 }
 
 function intervalMicros(site: Site, text: string): bigint {
   const parts = parseInterval(site, text);
-  const [whole = '', fraction = ''] = parts.second.split('.');
-  let micros = BigInt(whole + fraction.padEnd(6, '0'));
+  let micros = BigInt(parts.micros);
   for (const [unit, seconds] of Object.entries(SECONDS_IN)) {
     micros += BigInt(parts[unit as keyof typeof SECONDS_IN]) * seconds * 1_000_000n;
   }
@@ -22,14 +32,17 @@ function intervalMicros(site: Site, text: string): bigint {
   throw unrepresentable(site, 'an interval of over 292,000 years', 'Set interval.handling.mode=string');
 }
 
+function intervalText(site: Site, text: string): string {
+  const { years, months, days, hours, minutes, micros } = parseInterval(site, text);
+  const seconds = (micros / 1_000_000).toFixed(6).replace(/\.?0+$/, '');
+  return `P${years}Y${months}M${days}DT${hours}H${minutes}M${seconds}S`;
+}
+
 export function intervalCodec(site: Site): Codec {
   if (site.settings['interval.handling.mode'] === 'numeric') {
-    const emit = fromText((text) => intervalMicros(site, text));
+    const emit = fromText((text) => INFINITE_MICROS.get(text) ?? intervalMicros(site, text));
     return codecWithZero(semantic('int64', 'time.MicroDuration'), emit, ISO_INTERVAL, 'PT0S');
   }
-  const emit = fromText((text) => {
-    const { year, month, day, hour, minute, second } = parseInterval(site, text);
-    return `P${year}Y${month}M${day}DT${hour}H${minute}M${second}S`;
-  });
+  const emit = fromText((text) => (INFINITE_MICROS.has(text) ? text : intervalText(site, text)));
   return codecWithZero(semantic('string', 'time.Interval'), emit, ISO_INTERVAL, 'PT0S');
 }

@@ -2,6 +2,17 @@ import type { PgType } from '../server/catalog.js';
 import { arrayCodec } from './arrays.js';
 import { type Codec, type Site, semantic } from './codec.js';
 import { moneyCodec, numericCodec } from './decimals.js';
+import {
+  boxCodec,
+  circleCodec,
+  lineCodec,
+  pathCodec,
+  pointCodec,
+  polygonCodec,
+  postgisCodec,
+  segmentCodec,
+} from './geometry.js';
+import { hstoreCodec } from './hstore.js';
 import { intervalCodec } from './intervals.js';
 import {
   bitsCodec,
@@ -12,10 +23,12 @@ import {
   textCodec,
   unknownTypeCodec,
 } from './scalars.js';
+import { STRUCTURED } from './structured.js';
 import { dateCodec, timeCodec, timestampCodec, zonedTimeCodec, zonedTimestampCodec } from './times.js';
+import { sparseVectorCodec, vectorCodec } from './vectors.js';
 
-/** Debezium leaves out an `omitted` column as well; it sends an `unsupported` one, so that must not be dropped. */
-export type Mapping = Codec | 'omitted' | 'unsupported';
+/** Debezium leaves out an `omitted` column as well. */
+export type Mapping = Codec | 'omitted';
 
 type Mapper = (site: Site, modifier: number, type: PgType) => Mapping;
 
@@ -44,27 +57,41 @@ const BUILT_IN = new Map<string, Mapper>([
   ['uuid', named('data.Uuid', '00000000-0000-0000-0000-000000000000')],
   ['tsvector', named('data.Tsvector')],
   ['bytea', byteaCodec],
-  ...each('bit varbit', (_, length) => bitsCodec(length)),
+  ...each('bit varbit', bitsCodec),
   ['date', dateCodec],
   ['time', timeCodec],
   ['timetz', () => zonedTimeCodec],
   ['timestamp', timestampCodec],
   ['timestamptz', (_, precision) => zonedTimestampCodec(precision)],
   ['interval', intervalCodec],
-  ...each('point box polygon lseg path circle line', () => 'unsupported'),
+  ['point', () => pointCodec],
+  ['line', () => lineCodec],
+  ['lseg', () => segmentCodec],
+  ['box', () => boxCodec],
+  ['circle', () => circleCodec],
+  ['path', pathCodec],
+  ['polygon', polygonCodec],
 ]);
 
 const FROM_EXTENSIONS = new Map<string, Mapper>([
   ...each('citext isbn', (site) => textCodec(site)),
   ['ltree', named('data.Ltree')],
-  ...each('hstore geometry geography vector halfvec sparsevec', () => 'unsupported'),
+  ['hstore', hstoreCodec],
+  ['geometry', (site) => postgisCodec(site, 'geometry')],
+  ['geography', (site) => postgisCodec(site, 'geography')],
+  ['vector', (site) => vectorCodec(site, 'float64')],
+  ['halfvec', (site) => vectorCodec(site, 'float32')],
+  ['sparsevec', sparseVectorCodec],
 ]);
 
-const OMITTED_ELEMENTS = new Set(['money', 'name', 'interval', 'varbit', 'xml', 'point']);
+const OMITTED_ELEMENTS = new Set(['money', 'name', 'interval', 'varbit', 'xml', 'point', 'refcursor']);
 
 function mapKnown(site: Site, type: PgType, modifier: number): Mapping | undefined {
   if (type.labels) return textCodec(site, semantic('string', 'data.Enum', { allowed: type.labels.join(',') }), '');
-  return (type.builtIn ? BUILT_IN : FROM_EXTENSIONS).get(type.name)?.(site, modifier, type);
+  // A table or a composite type may well be called geometry or vector.
+  if (!type.builtIn) return type.isScalar ? FROM_EXTENSIONS.get(type.name)?.(site, modifier, type) : undefined;
+  const structured = site.settings['time.precision.mode'] === 'structured' && STRUCTURED.get(type.name);
+  return (structured || BUILT_IN.get(type.name))?.(site, modifier, type);
 }
 
 function mapUnknown(site: Site): Mapping {
@@ -77,7 +104,7 @@ function mapArray(site: Site, element: PgType, modifier: number): Mapping {
   const mapping = known ?? mapUnknown(site);
   if (typeof mapping === 'string') return mapping;
   const required = !known || element.labels !== null || element.name === 'tsvector';
-  return arrayCodec(site, mapping, required ? 'required' : 'optional');
+  return arrayCodec(site, mapping, element.delimiter, required ? 'required' : 'optional');
 }
 
 export function mapType(site: Site, type: PgType, modifier: number): Mapping {

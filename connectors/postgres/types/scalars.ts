@@ -31,7 +31,7 @@ export function textCodec(site: Site, schema: Schema = schemas.primitive('string
   };
 }
 
-export function bitsCodec(length: number): Codec {
+export function bitsCodec(site: Site, length: number): Codec {
   if (length === 1) {
     const emit = fromText((text) => text === '1');
     return codecWithZero(schemas.primitive('boolean'), emit, BIT_LITERAL, '0');
@@ -41,7 +41,8 @@ export function bitsCodec(length: number): Codec {
     return Buffer.from(hex.length % 2 === 0 ? hex : `0${hex}`, 'hex').reverse();
   });
   const schema = semantic('bytes', 'data.Bits', { length: String(length < 0 ? UNBOUNDED_BITS : length) });
-  return codecWithZero(schema, emit, BIT_LITERAL, '0');
+  const unavailable = site.settings['unavailable.value.placeholder'];
+  return { ...codecWithZero(schema, emit, BIT_LITERAL, '0'), unavailable };
 }
 
 export interface BinaryForm {

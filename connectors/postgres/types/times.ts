@@ -7,6 +7,7 @@ import {
   MICROS_PER_DAY,
   parseDateTime,
   parseMicrosOfDay,
+  parseZonedTime,
   readEpochDay,
   readMicrosOfDay,
 } from './calendar.js';
@@ -74,13 +75,21 @@ export function timeCodec(site: Site, precision: number): Codec {
   return codec(semantic('int64', unit === 'nano' ? 'time.NanoTime' : 'time.MicroTime'), emit);
 }
 
+/** The last 29 years that Postgres allows read as infinity, which would make their keys collide. */
+function beyondMicros(site: Site): bigint {
+  const [what, remedy] = ['a time after the year 294246', 'Set time.precision.mode=isostring'];
+  if (site.isKey) throw unrepresentable(site, what, remedy);
+  site.log.warn(`The column ${site.column} holds ${what}, which is sent as infinity. ${remedy} to keep it.`);
+  return INT64_MAX;
+}
+
 function countSinceEpoch(site: Site, unit: Unit): (text: string) => bigint {
   const finite = (text: string): bigint => {
     const { year, month, day, microsOfDay } = parseDateTime(text);
     const days = BigInt(epochDay(year, month, day));
     if (unit === 'milli') return days * 86_400_000n + BigInt(Math.floor(microsOfDay / 1000));
     const micros = days * BigInt(MICROS_PER_DAY) + BigInt(microsOfDay);
-    if (unit === 'micro') return micros > INT64_MAX ? INT64_MAX : micros;
+    if (unit === 'micro') return micros < INT64_MAX ? micros : beyondMicros(site);
     const nanos = micros * 1000n;
     if (nanos >= INT64_MIN && nanos <= INT64_MAX) return nanos;
     throw unrepresentable(site, 'a time outside the years 1677 to 2262', 'Choose another time.precision.mode');
@@ -158,10 +167,9 @@ export const zonedTimeCodec: Codec = {
   schema: semantic('string', 'time.ZonedTime'),
   zero: '00:00:00Z',
   emit: fromText((text) => {
-    const [time = '', offset = ''] = text.split(/[+-]/);
-    const offsetMicros = parseMicrosOfDay(`${offset}:00:00`.slice(0, 8)) * (text.includes('-') ? -1 : 1);
-    const micros = parseMicrosOfDay(time) - offsetMicros;
-    const isEndOfDay = micros === MICROS_PER_DAY && offsetMicros === 0;
+    const { microsOfDay, offsetSeconds } = parseZonedTime(text);
+    const micros = microsOfDay - offsetSeconds * 1_000_000;
+    const isEndOfDay = micros === MICROS_PER_DAY && offsetSeconds === 0;
     return `${isoTime(isEndOfDay ? micros : (micros + MICROS_PER_DAY) % MICROS_PER_DAY)}Z`;
   }),
 };

@@ -1,0 +1,48 @@
+// The types of pgvector.
+import { javaHashMapOrder, PlainStruct, parseFloat32, schemas, type Value } from 'penstock/api';
+import { type Codec, fromText, placeholderNumbers, type Site, unrepresentable } from './codec.js';
+
+const MOST_SPARSE_DIMENSIONS = 32_767;
+const int16 = schemas.primitive('int16');
+
+const SPARSE = schemas.struct(
+  [
+    { name: 'dimensions', schema: int16 },
+    { name: 'vector', schema: schemas.map(int16, schemas.primitive('float64')) },
+  ],
+  { name: 'io.debezium.data.SparseDoubleVector', version: 1, doc: 'Sparse double vector' },
+);
+
+export function vectorCodec(site: Site, type: 'float32' | 'float64'): Codec {
+  const [name, parse] = type === 'float32' ? ['FloatVector', parseFloat32] : ['DoubleVector', Number];
+  return {
+    schema: schemas.array(schemas.primitive(type), { name: `io.debezium.data.${name}`, version: 1 }),
+    emit: fromText((text) =>
+      text
+        .slice(1, -1)
+        .split(',')
+        .map((element) => parse(element)),
+    ),
+    zero: [],
+    unavailable: placeholderNumbers(site),
+  };
+}
+
+/** Reads `index:value,…`, into the order of a Java map that was sized for them. */
+function sparseElements(text: string): Map<Value, Value> {
+  const pairs = text === '' ? [] : text.split(',').map((pair) => pair.split(':').map(Number));
+  // A string of one character has that character's code as its hash, like the index itself.
+  const byKey = new Map(pairs.map(([index = 0, value = 0]) => [String.fromCharCode(index), value]));
+  const keys = javaHashMapOrder([...byKey.keys()], Math.max(1, byKey.size));
+  return new Map(keys.map((key) => [key.charCodeAt(0), byKey.get(key) ?? null]));
+}
+
+export function sparseVectorCodec(site: Site): Codec {
+  const emit = fromText((text) => {
+    const [elements = '', size] = text.slice(1).split('}/');
+    const dimensions = Number(size);
+    if (dimensions <= MOST_SPARSE_DIMENSIONS) return new PlainStruct(SPARSE, [dimensions, sparseElements(elements)]);
+    throw unrepresentable(site, `a sparsevec of ${size} dimensions, and its schema allows ${MOST_SPARSE_DIMENSIONS}`);
+  });
+  return { schema: SPARSE, emit, zero: new PlainStruct(SPARSE, [0, new Map()]) };
+}
