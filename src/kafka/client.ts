@@ -1,0 +1,138 @@
+import { abortable, type Config, type Logger, sleep } from '../api/index.js';
+import { isRetriable, type KafkaError } from './errors.js';
+import { type Link, Links } from './link.js';
+import type { Requests } from './requests.js';
+import { type BrokerAddress, type ClientSettings, clientSettings } from './settings.js';
+
+/** Leaders move and topics appear within a moment, so only a longer outage is worth a warning. */
+const QUIET_OUTAGE_MS = 3000;
+const WARNING_INTERVAL_MS = 30_000;
+
+export interface TopicRoute {
+  readonly errorCode: number;
+  /** By partition. Null where there is no leader just now. */
+  readonly leaders: readonly (BrokerAddress | null)[];
+}
+
+export interface Metadata {
+  readonly clusterId: string;
+  readonly controller: BrokerAddress | null;
+  readonly anyBroker: (BrokerAddress & { readonly nodeId: number }) | null;
+  readonly topics: ReadonlyMap<string, TopicRoute>;
+}
+
+/** Paces the retries of one piece of work, and warns when they go on. */
+export class Backoff {
+  private failures = 0;
+  private warnAt = 0;
+
+  constructor(
+    private readonly settings: ClientSettings,
+    private readonly log: Logger,
+  ) {}
+
+  reset(): void {
+    this.failures = 0;
+  }
+
+  nextDelayMs(error: KafkaError): number {
+    const now = performance.now();
+    if (this.failures === 0) this.warnAt = now + QUIET_OUTAGE_MS;
+    if (now < this.warnAt) this.log.debug(`${error.message} Trying again.`);
+    else {
+      this.log.warn(`${error.message} Trying again.`);
+      this.warnAt = now + WARNING_INTERVAL_MS;
+    }
+    const doubled = this.settings['retry.backoff.ms'] * 2 ** Math.min(this.failures++, 20);
+    return Math.min(doubled, this.settings['retry.backoff.max.ms']);
+  }
+}
+
+/** The way to one Kafka cluster. It connects when first used. */
+export class KafkaClient {
+  readonly settings: ClientSettings;
+  /** For requests that a broker answers at once. */
+  readonly shared: Links;
+  private open: Set<Link> | null = new Set();
+  private brokers: readonly BrokerAddress[] = [];
+  private lastAnswered: BrokerAddress | null = null;
+
+  constructor(
+    config: Config,
+    readonly log: Logger,
+  ) {
+    this.settings = clientSettings.read(config);
+    this.shared = this.newLinks();
+  }
+
+  newLinks(): Links {
+    return new Links(this.settings, () => this.open);
+  }
+
+  newBackoff(): Backoff {
+    return new Backoff(this.settings, this.log);
+  }
+
+  /** Asks each known broker in turn, and then those of `bootstrap.servers`, until one answers. */
+  async callAny<Name extends keyof Requests>(
+    name: Name,
+    request: Requests[Name]['request'],
+    signal: AbortSignal,
+  ): Promise<Requests[Name]['response']> {
+    let failure: unknown;
+    for (const address of [this.lastAnswered ?? [], this.brokers, this.settings['bootstrap.servers']].flat()) {
+      try {
+        const reply = await abortable(this.shared.to(address).call(name, request), signal);
+        this.lastAnswered = address;
+        return reply;
+      } catch (error) {
+        // A caller that gave up may have been waiting on a broker that hangs.
+        if (this.lastAnswered === address) this.passOver(address);
+        if (signal.aborted || !isRetriable(error)) throw error;
+        failure = error;
+      }
+    }
+    throw failure;
+  }
+
+  async metadata(topics: readonly string[], autoCreate: boolean, signal: AbortSignal): Promise<Metadata> {
+    // kafkajs takes an empty list for "every topic".
+    const names = topics.length > 0 ? topics : ['__consumer_offsets'];
+    const reply = await this.callAny('Metadata', { topics: names, allowAutoTopicCreation: autoCreate }, signal);
+    const brokers = new Map(reply.brokers.map(({ nodeId, host, port }) => [nodeId, { host, port }]));
+    if (brokers.size > 0) this.brokers = [...brokers.values()];
+    const routes = reply.topicMetadata.map(({ topic, topicErrorCode, partitionMetadata }): [string, TopicRoute] => {
+      const inOrder = partitionMetadata.sort((a, b) => a.partitionId - b.partitionId);
+      return [topic, { errorCode: topicErrorCode, leaders: inOrder.map(({ leader }) => brokers.get(leader) ?? null) }];
+    });
+    return {
+      clusterId: reply.clusterId,
+      controller: brokers.get(reply.controllerId) ?? null,
+      anyBroker: reply.brokers[0] ?? null,
+      topics: new Map(routes),
+    };
+  }
+
+  /** Repeats an attempt until it succeeds, fails for good, or the signal aborts. */
+  async retrying<T>(attempt: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    const backoff = this.newBackoff();
+    for (;;) {
+      try {
+        return await abortable(attempt(), signal);
+      } catch (error) {
+        if (signal.aborted || !isRetriable(error)) throw error;
+        await sleep(backoff.nextDelayMs(error), signal);
+      }
+    }
+  }
+
+  async close(): Promise<void> {
+    for (const link of this.open ?? []) link.close();
+    this.open = null;
+  }
+
+  private passOver(address: BrokerAddress): void {
+    const isOther = ({ host, port }: BrokerAddress): boolean => host !== address.host || port !== address.port;
+    this.lastAnswered = this.brokers.find(isOther) ?? null;
+  }
+}

@@ -1,0 +1,10 @@
+export { Admin, type NewTopic } from './admin.js';
+export { KafkaClient } from './client.js';
+export { ErrorCode, KafkaError } from './errors.js';
+export { TopicReader } from './fetch/topic-reader.js';
+export type { FetchedRecord } from './fetch/visible-records.js';
+export { GroupClient } from './group-client.js';
+export { Producer } from './producer/producer.js';
+export { TransactionSession } from './producer/session.js';
+export { type EncodedHeaders, encodeHeaders, NO_HEADERS } from './records/headers.js';
+export { clientSettings, producerSettings } from './settings.js';

@@ -1,0 +1,139 @@
+import { createRequire } from 'node:module';
+import type { Socket } from 'node:net';
+import type { Requests, VersionRange } from './requests.js';
+
+// Every use of kafkajs's internals is in this file, which is why its version is pinned.
+
+export type Versions = ReadonlyMap<number, VersionRange>;
+
+/** A request whose body Penstock has encoded itself. */
+export interface RawRequest {
+  readonly apiKey: number;
+  readonly apiVersion: number;
+  readonly body: readonly Uint8Array[];
+  readonly expectsReply: boolean;
+}
+
+interface Codec {
+  request: { apiVersion: number };
+  response: { decode(payload: Buffer): Promise<unknown> };
+}
+
+interface RequestQueue {
+  pending: unknown[];
+  push(request: { entry: object; expectResponse: boolean; sendRequest(): void }): void;
+  scheduleCheckPendingRequests(): void;
+  destroy(): void;
+}
+
+interface Connection {
+  requestQueue: RequestQueue;
+  connect(): Promise<void>;
+  send(codec: object): Promise<unknown>;
+  nextCorrelationId(): number;
+  failIfNotConnected(): void;
+  rejectRequests(error: Error): void;
+}
+
+export interface TransportOptions {
+  readonly host: string;
+  readonly port: number;
+  readonly clientId: string;
+  readonly connectionTimeout: number;
+  onClose(): void;
+}
+
+const load = createRequire(import.meta.url);
+const KafkaJsConnection: new (options: object) => Connection = load('kafkajs/src/network/connection.js');
+const newSocket: (options: object) => Socket = load('kafkajs/src/network/socketFactory.js')();
+const apiKeys: Record<keyof Requests, number> = load('kafkajs/src/protocol/requests/apiKeys.js');
+const definitions: Record<keyof Requests, { versions: string[]; protocol(of: object): (request: unknown) => Codec }> =
+  load('kafkajs/src/protocol/requests/index.js').requests;
+
+/** Failures reach the caller as errors; kafkajs would log them too. */
+const silent = { namespace: () => silent, debug() {}, info() {}, warn() {}, error() {} };
+
+/** The first CreateTopics that takes -1 for the broker's defaults. Its layout is that of kafkajs's newest. */
+const CREATE_TOPICS_WITH_DEFAULTS = 4;
+
+function codecFor(name: keyof Requests, request: unknown, versions: Versions): Codec {
+  const offered = versions.get(apiKeys[name])?.maxVersion ?? 0;
+  const version = Math.min(offered, Math.max(...definitions[name].versions.map(Number)));
+  const codec = definitions[name].protocol({ version })(request);
+  if (name === 'CreateTopics') codec.request.apiVersion = Math.min(offered, CREATE_TOPICS_WITH_DEFAULTS);
+  return codec;
+}
+
+/** One kafkajs connection, used once: it is never connected again. */
+export class Transport {
+  private readonly connection: Connection;
+  private readonly clientId: Buffer;
+  private socket: Socket | null = null;
+
+  constructor({ onClose, ...options }: TransportOptions) {
+    this.clientId = Buffer.from(options.clientId);
+    this.connection = new KafkaJsConnection({
+      ...options,
+      logger: silent,
+      // Its own check polls ten times a second, and leaves a dead connection open.
+      enforceRequestTimeout: false,
+      socketFactory: (target: object) => {
+        this.socket = newSocket(target).setNoDelay(true).once('close', onClose);
+        return this.socket;
+      },
+    });
+    // Unguarded, this timer arms itself again for ever, and costs an idle worker several percent of a core.
+    const queue = this.connection.requestQueue;
+    const schedule = queue.scheduleCheckPendingRequests.bind(queue);
+    queue.scheduleCheckPendingRequests = () => {
+      if (queue.pending.length > 0) schedule();
+    };
+  }
+
+  connect(): Promise<void> {
+    return this.connection.connect();
+  }
+
+  /** Error codes come back as data: kafkajs would throw the first, and drop the rest of the reply. */
+  call<Name extends keyof Requests>(
+    name: Name,
+    parameters: Requests[Name]['request'],
+    versions: Versions,
+  ): Promise<Requests[Name]['response']> {
+    const { request, response } = codecFor(name, parameters, versions);
+    const reply = this.connection.send({
+      request,
+      response: { decode: response.decode, parse: (data: unknown) => data },
+    });
+    return reply as Promise<Requests[Name]['response']>;
+  }
+
+  /** Goes straight to the request queue, since `send` would copy the body twice. */
+  sendRaw({ apiKey, apiVersion, body, expectsReply }: RawRequest): Promise<{ payload: Buffer | null }> {
+    this.connection.failIfNotConnected();
+    const correlationId = this.connection.nextCorrelationId();
+    const head = Buffer.allocUnsafe(14 + this.clientId.length);
+    head.writeInt32BE(body.reduce((size, part) => size + part.length, head.length - 4));
+    head.writeInt16BE(apiKey, 4);
+    head.writeInt16BE(apiVersion, 6);
+    head.writeInt32BE(correlationId, 8);
+    head.writeInt16BE(this.clientId.length, 12);
+    head.set(this.clientId, 14);
+    const sendRequest = (): void => {
+      this.socket?.cork();
+      for (const part of [head, ...body]) this.socket?.write(part);
+      this.socket?.uncork();
+    };
+    return new Promise((resolve, reject) => {
+      const entry = { apiKey, apiVersion, correlationId, resolve, reject };
+      this.connection.requestQueue.push({ entry, expectResponse: expectsReply, sendRequest });
+    });
+  }
+
+  destroy(reason: Error): void {
+    this.connection.rejectRequests(reason);
+    this.connection.requestQueue.destroy();
+    // With an error, so that a connect still under way gives up its timer.
+    this.socket?.destroy(reason);
+  }
+}

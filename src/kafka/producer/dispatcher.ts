@@ -1,0 +1,130 @@
+import { LONGEST_TIMER_MS } from '../../api/index.js';
+import type { KafkaClient } from '../client.js';
+import { ErrorCode, refusal } from '../errors.js';
+import { type BrokerAddress, formatAddress, type ProducerSettings } from '../settings.js';
+import type { Batch, PartitionQueue } from './partition-queue.js';
+import { type Parcel, Sender } from './sender.js';
+import type { ProducerSession } from './session.js';
+
+export interface DispatcherOptions {
+  readonly client: KafkaClient;
+  readonly settings: ProducerSettings;
+  readonly session: ProducerSession;
+  /** Aborts when the producer fails or closes. */
+  readonly signal: AbortSignal;
+  onLeaderLost(queue: PartitionQueue): void;
+  onFailure(error: unknown): void;
+}
+
+interface Load {
+  readonly leader: BrokerAddress;
+  readonly parcels: Parcel[];
+  bytes: number;
+}
+
+/** Decides which batches go out when. */
+export class Dispatcher {
+  /** While callers wait for a flush, open batches go at once. */
+  flushes = 0;
+  /** While callers wait for room, open batches do not linger. */
+  starved = 0;
+  /** Partitions that have batches, the longest unserved first. */
+  private readonly active = new Set<PartitionQueue>();
+  private readonly sender: Sender;
+  private scheduled = false;
+  private preparing = false;
+  private timer: NodeJS.Timeout | undefined;
+  private wakeAt = Number.POSITIVE_INFINITY;
+
+  constructor(private readonly options: DispatcherOptions) {
+    const { client, settings, session, signal, onLeaderLost, onFailure } = options;
+    this.sender = new Sender(client, settings, session, { onReply: () => this.dispatch(), onLeaderLost, onFailure });
+    signal.addEventListener('abort', () => {
+      clearTimeout(this.timer);
+      this.sender.disconnect();
+    });
+  }
+
+  /** A sealed batch goes at once, so that the broker works while the next is filled. */
+  activate(queue: PartitionQueue, sealed: boolean): void {
+    this.active.add(queue);
+    if (sealed) this.dispatch();
+    if (this.scheduled) return;
+    this.scheduled = true;
+    setImmediate(() => {
+      this.scheduled = false;
+      this.dispatch();
+    });
+  }
+
+  dispatch(): void {
+    if (this.options.signal.aborted) return;
+    try {
+      for (let loads = this.collect(); loads.length > 0; loads = this.collect()) {
+        for (const { leader, parcels } of loads) {
+          for (const { queue } of parcels) if (this.active.delete(queue)) this.active.add(queue);
+          this.sender.send(leader, parcels);
+        }
+      }
+    } catch (error) {
+      this.options.onFailure(error);
+    }
+  }
+
+  /** At most one request for each broker, with at most one batch for each partition. */
+  private collect(): Load[] {
+    const { settings, session } = this.options;
+    const now = performance.now();
+    const loads = new Map<string, Load>();
+    const unprepared: PartitionQueue[] = [];
+    for (const queue of this.active) {
+      const batch = this.dueBatch(queue, now);
+      if (!batch || !queue.leader) continue;
+      const identity = session.identityFor(queue);
+      if (!identity) unprepared.push(queue);
+      const broker = formatAddress(queue.leader);
+      if (!identity || !this.sender.hasRoomFor(broker)) continue;
+      const load = loads.get(broker) ?? { leader: queue.leader, parcels: [], bytes: 0 };
+      if (load.bytes > 0 && load.bytes + batch.builder.size > settings['max.request.size']) continue;
+      load.parcels.push({ queue, batch, identity });
+      load.bytes += batch.builder.size;
+      loads.set(broker, load);
+    }
+    if (unprepared.length > 0) this.prepare(unprepared);
+    return [...loads.values()];
+  }
+
+  private dueBatch(queue: PartitionQueue, now: number): Batch | null {
+    if (!queue.oldest) this.active.delete(queue);
+    const batch = queue.next(this.sender.window, now, this.flushes > 0);
+    if (!batch) return null;
+    if (!queue.leader && now >= queue.retryAt) {
+      this.sender.postpone(queue, refusal(ErrorCode.LEADER_NOT_AVAILABLE, `append to ${queue.name}`));
+    }
+    const lingers = batch.state === 'open' && this.flushes + this.starved === 0;
+    const dueAt = Math.max(queue.retryAt, lingers ? batch.createdAt + this.options.settings['linger.ms'] : 0);
+    if (dueAt <= now) return batch;
+    this.wakeBy(dueAt, now);
+    return null;
+  }
+
+  private prepare(queues: readonly PartitionQueue[]): void {
+    if (this.preparing) return;
+    this.preparing = true;
+    this.options.session.prepare(queues, this.options.signal).then(() => {
+      this.preparing = false;
+      this.dispatch();
+    }, this.options.onFailure);
+  }
+
+  private wakeBy(time: number, now: number): void {
+    if (time >= this.wakeAt) return;
+    clearTimeout(this.timer);
+    this.wakeAt = time;
+    const wake = (): void => {
+      this.wakeAt = Number.POSITIVE_INFINITY;
+      this.dispatch();
+    };
+    this.timer = setTimeout(wake, Math.min(Math.ceil(time - now), LONGEST_TIMER_MS));
+  }
+}

@@ -1,0 +1,156 @@
+import { BatchBuilder } from '../records/batch-builder.js';
+import type { EncodedHeaders } from '../records/headers.js';
+import type { BrokerAddress } from '../settings.js';
+import type { Claim, Ledger } from './ledger.js';
+
+const SEQUENCE_LIMIT = 2 ** 31;
+/** A broker forgets a producer that is silent for producer.id.expiration.ms, which is a day unless it is lowered. */
+const REMEMBERED_FOR_MS = 10_000;
+
+export interface Batch {
+  readonly builder: BatchBuilder;
+  readonly claim: Claim;
+  readonly createdAt: number;
+  /** Fixed when the batch is first sent. */
+  sequence: number | null;
+  state: 'open' | 'sealed' | 'sent' | 'acknowledged';
+}
+
+/** One partition's unacknowledged batches, in the order in which the broker must append them. */
+export class PartitionQueue {
+  leader: BrokerAddress | null = null;
+  /** Added to the producer's epoch, to start the sequence again where a broker has forgotten the producer. */
+  epochBumps = 0;
+  retryAt = 0;
+  private readonly batches: Batch[] = [];
+  private open: Batch | null = null;
+  private inFlight = 0;
+  private nextSequence = 0;
+  private lastSize = 0;
+  /**
+   * A broker that knows nothing of a producer takes any sequence, so a second batch could overtake a first that failed.
+   * Batches therefore go singly until one is acknowledged, and again after every failure.
+   */
+  private pipelinesUntil = 0;
+  private recovering = false;
+
+  constructor(
+    readonly topic: string,
+    readonly partition: number,
+    private batchBytes: number,
+    private readonly ledger: Ledger,
+  ) {}
+
+  get name(): string {
+    return `${this.topic}-${this.partition}`;
+  }
+
+  get oldest(): Batch | undefined {
+    return this.batches[0];
+  }
+
+  /** Whether a record of at most this size would go into the open batch. */
+  fits(size: number): boolean {
+    return this.open !== null && this.open.builder.size + size <= this.batchBytes;
+  }
+
+  /** Seals the open batch, and says whether there was one. */
+  startBatch(shared: Claim | null): boolean {
+    const sealed = this.seal();
+    this.open = this.newBatch(shared, 'open');
+    this.batches.push(this.open);
+    return sealed;
+  }
+
+  append(timestamp: number, key: Uint8Array | null, value: Uint8Array | null, headers: EncodedHeaders): void {
+    const { builder } = this.open as Batch;
+    const before = builder.size;
+    builder.append(timestamp, key, value, headers);
+    this.ledger.bytes += builder.size - before;
+  }
+
+  /** The batch to send next, if one may go. An open one waits for those in flight, and fills meanwhile. */
+  next(window: number, now: number, hurried: boolean): Batch | null {
+    if (this.inFlight > 0 && (this.recovering || now > this.pipelinesUntil)) return null;
+    // The broker recognises repeats only among a producer's last five batches.
+    const index = this.batches.findIndex(({ state }) => state === 'open' || state === 'sealed');
+    const batch = index < window ? this.batches[index] : undefined;
+    return batch && (batch.state === 'sealed' || this.inFlight === 0 || hurried) ? batch : null;
+  }
+
+  /** Returns its sequence. */
+  markSent(batch: Batch): number {
+    if (batch === this.open) this.seal();
+    batch.state = 'sent';
+    this.inFlight++;
+    if (batch.sequence === null) {
+      batch.sequence = this.nextSequence;
+      this.nextSequence = (this.nextSequence + batch.builder.count) % SEQUENCE_LIMIT;
+    }
+    return batch.sequence;
+  }
+
+  /** `reusable` is false where the socket may still be reading the batch's buffer. */
+  markAcknowledged(batch: Batch, reusable: boolean): void {
+    batch.state = 'acknowledged';
+    this.inFlight--;
+    if (batch === this.oldest) this.recovering = false;
+    this.pipelinesUntil = performance.now() + REMEMBERED_FOR_MS;
+    for (let first = this.oldest; first?.state === 'acknowledged'; first = this.oldest) {
+      this.batches.shift();
+      if (reusable) first.builder.release();
+      this.ledger.settle(first.claim, first.builder.size);
+    }
+  }
+
+  markFailed(batch: Batch): void {
+    batch.state = 'sealed';
+    this.inFlight--;
+    this.recovering = true;
+  }
+
+  /** Numbers the batches from zero under a new epoch. Nothing may be in flight. */
+  restartSequence(): void {
+    this.epochBumps++;
+    this.nextSequence = 0;
+    for (const batch of this.batches) batch.sequence = null;
+  }
+
+  get isIdle(): boolean {
+    return this.inFlight === 0;
+  }
+
+  /** Halves the oldest batch. The halves keep its sequence numbers, so the batches after it keep theirs. */
+  splitOldest(): void {
+    const [whole] = this.batches;
+    if (!whole) return;
+    const records = whole.builder.records();
+    const middle = records.length >> 1;
+    const halves = [0, middle].map((start) => {
+      const half = this.newBatch(whole.claim, 'sealed');
+      for (const { timestamp, key, value, headers } of records.slice(start, start === 0 ? middle : undefined)) {
+        half.builder.append(timestamp, key, value, headers);
+      }
+      half.sequence = whole.sequence === null ? null : (whole.sequence + start) % SEQUENCE_LIMIT;
+      this.ledger.bytes += half.builder.size;
+      return half;
+    });
+    this.batches.splice(0, 1, ...halves);
+    this.batchBytes = Math.min(this.batchBytes, whole.builder.size >> 1);
+    whole.builder.release();
+    this.ledger.settle(whole.claim, whole.builder.size);
+  }
+
+  private newBatch(shared: Claim | null, state: Batch['state']): Batch {
+    const builder = new BatchBuilder(Math.min(this.lastSize, this.batchBytes));
+    return { builder, claim: this.ledger.claim(shared), createdAt: performance.now(), sequence: null, state };
+  }
+
+  private seal(): boolean {
+    if (!this.open) return false;
+    this.open.state = 'sealed';
+    this.lastSize = this.open.builder.size;
+    this.open = null;
+    return true;
+  }
+}

@@ -1,0 +1,50 @@
+import type { RawRequest } from '../kafkajs.js';
+import { WireReader, WireWriter } from '../wire.js';
+
+const PRODUCE = 0;
+/** The first version that allows zstd, from Kafka 2.1. */
+const VERSION = 7;
+
+export interface PartitionData {
+  readonly topic: string;
+  readonly partition: number;
+  readonly bytes: readonly Uint8Array[];
+}
+
+export function groupByTopic<Item extends { readonly topic: string }>(items: Iterable<Item>): Map<string, Item[]> {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) {
+    const group = groups.get(item.topic);
+    if (group) group.push(item);
+    else groups.set(item.topic, [item]);
+  }
+  return groups;
+}
+
+export function produceRequest(
+  data: readonly PartitionData[],
+  { transactionalId, acks, timeoutMs }: { transactionalId: string | null; acks: number; timeoutMs: number },
+): RawRequest {
+  const topics = groupByTopic(data);
+  const writer = new WireWriter().string(transactionalId).int16(acks).int32(timeoutMs).int32(topics.size);
+  for (const [topic, partitions] of topics) {
+    writer.string(topic).int32(partitions.length);
+    for (const { partition, bytes } of partitions) writer.int32(partition).bytes(bytes);
+  }
+  return { apiKey: PRODUCE, apiVersion: VERSION, body: writer.finish(), expectsReply: acks !== 0 };
+}
+
+/** The error code of each partition, under its name. */
+export function readProduceReply(reply: Buffer): Map<string, number> {
+  const codes = new Map<string, number>();
+  const reader = new WireReader(reply);
+  reader.array(() => {
+    const topic = reader.string();
+    reader.array(() => {
+      codes.set(`${topic}-${reader.int32()}`, reader.int16());
+      // The base offset, the append time and the log's start.
+      reader.skip(24);
+    });
+  });
+  return codes;
+}

@@ -1,0 +1,154 @@
+import { abortable, type Config, DataError, type Logger, messageOf } from '../../api/index.js';
+import type { KafkaClient } from '../client.js';
+import { KafkaError } from '../errors.js';
+import type { EncodedHeaders } from '../records/headers.js';
+import { At } from '../records/layout.js';
+import { type ProducerSettings, producerSettings } from '../settings.js';
+import { Dispatcher } from './dispatcher.js';
+import { Ledger } from './ledger.js';
+import type { PartitionQueue } from './partition-queue.js';
+import { Router } from './router.js';
+import { IdempotentSession, NO_SESSION, type ProducerSession, type TransactionSession } from './session.js';
+import { recordSizeBound, TopicQueue } from './topic-queue.js';
+
+export interface ProducerOptions {
+  readonly log: Logger;
+  /** A further limit on unacknowledged bytes, which may change. */
+  readonly byteLimit?: () => number;
+  /** Puts every record in this session's transactions. */
+  readonly transactions?: TransactionSession;
+}
+
+function sessionFor(client: KafkaClient, settings: ProducerSettings, log: Logger): ProducerSession {
+  if (settings.acks === -1) return settings['enable.idempotence'] ? new IdempotentSession(client) : NO_SESSION;
+  log.warn(`With acks=${settings.acks}, a broker that fails can lose rows whose offsets are stored. Prefer acks=all.`);
+  return NO_SESSION;
+}
+
+/**
+ * Batches records and sends them, keeping each partition's order through retries and leader changes. Outages are
+ * waited out. Once a broker refuses a record for good, nothing more is sent and every call throws that refusal.
+ */
+export class Producer {
+  private readonly settings: ProducerSettings;
+  private readonly ledger = new Ledger();
+  private readonly topics = new Map<string, TopicQueue>();
+  private readonly ended = new AbortController();
+  private readonly dispatcher: Dispatcher;
+  private readonly router: Router;
+  private readonly maxRecordBytes: number;
+  private byteLimit = 0;
+
+  constructor(
+    private readonly client: KafkaClient,
+    config: Config,
+    private readonly options: ProducerOptions,
+  ) {
+    const settings = producerSettings.read(config);
+    const { signal } = this.ended;
+    const onFailure = (error: unknown): void => this.fail(error);
+    this.settings = options.transactions ? { ...settings, acks: -1 } : settings;
+    this.maxRecordBytes = settings['max.request.size'] - At.RECORDS;
+    this.dispatcher = new Dispatcher({
+      client,
+      settings: this.settings,
+      session: options.transactions ?? sessionFor(client, settings, options.log),
+      signal,
+      onLeaderLost: ({ topic }) => this.router.request(this.topic(topic)),
+      onFailure,
+    });
+    const onRouted = (): void => this.dispatcher.dispatch();
+    this.router = new Router(client, settings['delivery.timeout.ms'], signal, { onRouted, onFailure });
+    this.updateByteLimit();
+  }
+
+  /** Whether the caller should wait for `room` before appending more. */
+  get full(): boolean {
+    return this.ledger.bytes >= this.byteLimit;
+  }
+
+  /** Copies the record. A `DataError` concerns this record alone; a `KafkaError` means that the producer has failed. */
+  append(
+    topic: string,
+    partition: number | null,
+    timestamp: number,
+    key: Uint8Array | null,
+    value: Uint8Array | null,
+    headers: EncodedHeaders,
+  ): void {
+    if (this.ledger.failure) throw this.ledger.failure;
+    const size = recordSizeBound(key, value, headers);
+    if (size > this.maxRecordBytes) {
+      throw new DataError(
+        `It takes ${size + At.RECORDS} bytes, and max.request.size is ${this.settings['max.request.size']}. Raise ` +
+          `producer.override.max.request.size, and max.message.bytes of the topic ${topic}.`,
+      );
+    }
+    if (timestamp < 0 || !Number.isSafeInteger(timestamp)) {
+      throw new DataError(`Its timestamp, ${timestamp}, is not a whole number of milliseconds since 1970.`);
+    }
+    if (partition !== null && !(partition >= 0 && Number.isInteger(partition))) {
+      throw new DataError(`Its partition, ${partition}, is not a whole number from 0 up.`);
+    }
+    this.topic(topic).append(partition, timestamp, key, value, headers);
+  }
+
+  async room(signal: AbortSignal): Promise<void> {
+    this.dispatcher.starved++;
+    if (this.full) this.dispatcher.dispatch();
+    const hasRoom = (): boolean => {
+      if (this.ledger.failure) throw this.ledger.failure;
+      this.updateByteLimit();
+      return !this.full;
+    };
+    await this.ledger.changed.until(hasRoom, signal).finally(() => this.dispatcher.starved--);
+  }
+
+  /** Resolves, in call order, once every record appended so far is acknowledged. */
+  acknowledged(): Promise<void> {
+    return this.ledger.acknowledged();
+  }
+
+  /** The same, without lingering. */
+  async flush(signal: AbortSignal): Promise<void> {
+    this.dispatcher.flushes++;
+    this.dispatcher.dispatch();
+    await abortable(this.acknowledged(), signal).finally(() => this.dispatcher.flushes--);
+  }
+
+  /** Drops whatever is not yet acknowledged. */
+  close(): void {
+    this.fail(new KafkaError('The producer is closed.', null, false));
+  }
+
+  private topic(name: string): TopicQueue {
+    let topic = this.topics.get(name);
+    if (topic === undefined) {
+      topic = new TopicQueue(name, this.settings, this.ledger, {
+        onBatch: (queue, sealed) => this.onBatch(queue, sealed),
+        onRouteNeeded: (unrouted) => this.router.request(unrouted),
+      });
+      this.topics.set(name, topic);
+    }
+    return topic;
+  }
+
+  private onBatch(queue: PartitionQueue, sealed: boolean): void {
+    const topic = this.topic(queue.topic);
+    if (performance.now() - topic.routedAt > this.client.settings['metadata.max.age.ms']) this.router.request(topic);
+    this.updateByteLimit();
+    this.dispatcher.activate(queue, sealed);
+  }
+
+  private updateByteLimit(): void {
+    const share = this.options.byteLimit?.() ?? Number.POSITIVE_INFINITY;
+    this.byteLimit = Math.max(1, Math.min(this.settings['buffer.memory'], share));
+  }
+
+  private fail(error: unknown): void {
+    if (this.ledger.failure) return;
+    const failure = error instanceof KafkaError ? error : new KafkaError(messageOf(error), null, false);
+    this.ledger.fail(failure);
+    this.ended.abort(failure);
+  }
+}

@@ -1,0 +1,132 @@
+import { sleep } from '../../api/index.js';
+import type { KafkaClient } from '../client.js';
+import { Coordinator } from '../coordinator.js';
+import { ErrorCode, KafkaError, throwIfRefused } from '../errors.js';
+import type { Link } from '../link.js';
+import type { PartitionQueue } from './partition-queue.js';
+import { groupByTopic } from './produce-request.js';
+
+/** The markers of the last transaction take about this long to write. */
+const CONCURRENT_RETRY_MS = 3;
+
+export interface ProducerIdentity {
+  readonly producerId: bigint;
+  readonly epoch: number;
+}
+
+/** What a producer must have from the brokers before it sends to a partition. */
+export interface ProducerSession {
+  readonly transactionalId: string | null;
+  /** Null until `prepare` has been called for the partition. */
+  identityFor(queue: PartitionQueue): ProducerIdentity | null;
+  prepare(queues: readonly PartitionQueue[], signal: AbortSignal): Promise<void>;
+}
+
+export const NO_SESSION: ProducerSession = {
+  transactionalId: null,
+  identityFor: () => ({ producerId: -1n, epoch: -1 }),
+  prepare: async () => {},
+};
+
+export class IdempotentSession implements ProducerSession {
+  readonly transactionalId = null;
+  private identity: ProducerIdentity | null = null;
+
+  constructor(private readonly client: KafkaClient) {}
+
+  identityFor(): ProducerIdentity | null {
+    return this.identity;
+  }
+
+  prepare(_queues: readonly PartitionQueue[], signal: AbortSignal): Promise<void> {
+    return this.client.retrying(async () => {
+      const request = { transactionalId: null, transactionTimeout: -1 };
+      const { errorCode, producerId, producerEpoch } = await this.client.callAny('InitProducerId', request, signal);
+      const forbidden = errorCode === ErrorCode.CLUSTER_AUTHORIZATION_FAILED;
+      const remedy = forbidden ? 'Grant Write on a topic, or set producer.enable.idempotence=false' : null;
+      throwIfRefused(errorCode, 'give out a producer id', remedy);
+      this.identity = { producerId: BigInt(producerId), epoch: producerEpoch };
+    }, signal);
+  }
+}
+
+/** A transactional id and its open transaction, which begins with the first batch after the last one ended. */
+export class TransactionSession implements ProducerSession {
+  private readonly coordinator: Coordinator;
+  private identity: ProducerIdentity | null = null;
+  private readonly enlisted = new Set<PartitionQueue>();
+  private begun = false;
+
+  constructor(
+    private readonly client: KafkaClient,
+    readonly transactionalId: string,
+    private readonly timeoutMs: number,
+  ) {
+    this.coordinator = new Coordinator(client, 'transactional id', transactionalId);
+  }
+
+  /** Takes the id over. Whoever had it is fenced, and their open transaction has been aborted when this resolves. */
+  init(signal: AbortSignal): Promise<void> {
+    const { transactionalId, timeoutMs } = this;
+    return this.ask(async (link) => {
+      const reply = await link.call('InitProducerId', { transactionalId, transactionTimeout: timeoutMs });
+      throwIfRefused(reply.errorCode, `hand over the transactional id ${transactionalId}`);
+      this.identity = { producerId: BigInt(reply.producerId), epoch: reply.producerEpoch };
+    }, signal);
+  }
+
+  identityFor(queue: PartitionQueue): ProducerIdentity | null {
+    return this.enlisted.has(queue) ? this.identity : null;
+  }
+
+  async prepare(queues: readonly PartitionQueue[], signal: AbortSignal): Promise<void> {
+    const topics = [...groupByTopic(queues)].map(([topic, members]) => ({
+      topic,
+      partitions: members.map(({ partition }) => partition),
+    }));
+    this.begun = true;
+    await this.ask(async (link) => {
+      const { errors } = await link.call('AddPartitionsToTxn', { ...this.credentials(), topics });
+      for (const { topic, partitionErrors } of errors) {
+        // The other partitions only say that they were left out because of the one at fault.
+        const faults = partitionErrors.filter(({ errorCode }) => errorCode !== ErrorCode.OPERATION_NOT_ATTEMPTED);
+        for (const { errorCode } of faults) throwIfRefused(errorCode, `add the topic ${topic} to a transaction`);
+      }
+    }, signal);
+    for (const queue of queues) this.enlisted.add(queue);
+  }
+
+  async end(commit: boolean, signal: AbortSignal): Promise<void> {
+    if (!this.begun) return;
+    this.enlisted.clear();
+    await this.ask(async (link) => {
+      const { errorCode } = await link.call('EndTxn', { ...this.credentials(), transactionResult: commit });
+      throwIfRefused(errorCode, `${commit ? 'commit' : 'abort'} the transaction of ${this.transactionalId}`);
+    }, signal);
+    this.begun = false;
+  }
+
+  disconnect(): void {
+    this.coordinator.disconnect();
+  }
+
+  private credentials(): { transactionalId: string; producerId: string; producerEpoch: number } {
+    if (!this.identity) throw new KafkaError('Transactions were not initialised.', null, false);
+    const { producerId, epoch } = this.identity;
+    return { transactionalId: this.transactionalId, producerId: String(producerId), producerEpoch: epoch };
+  }
+
+  private ask(exchange: (link: Link) => Promise<void>, signal: AbortSignal): Promise<void> {
+    return this.client.retrying(async () => {
+      for (let delayMs = CONCURRENT_RETRY_MS; ; delayMs *= 1.5) {
+        try {
+          return await this.coordinator.ask(exchange, signal);
+        } catch (error) {
+          const isBrief = error instanceof KafkaError && error.code === ErrorCode.CONCURRENT_TRANSACTIONS;
+          if (!isBrief || delayMs > this.client.settings['retry.backoff.ms']) throw error;
+          await sleep(delayMs, signal);
+        }
+      }
+    }, signal);
+  }
+}

@@ -1,0 +1,98 @@
+import type { TopicRoute } from '../client.js';
+import { KafkaError } from '../errors.js';
+import type { EncodedHeaders } from '../records/headers.js';
+import { At, MAX_RECORD_OVERHEAD } from '../records/layout.js';
+import { type ProducerSettings, usesRoundRobin } from '../settings.js';
+import type { Claim, Ledger } from './ledger.js';
+import { partitionOfKey } from './murmur2.js';
+import { PartitionQueue } from './partition-queue.js';
+
+/** What a held record's objects cost beyond its bytes. */
+const HELD_RECORD_BYTES = 400;
+
+type Bytes = Uint8Array | null;
+type HeldRecord = [partition: number | null, timestamp: number, key: Bytes, value: Bytes, headers: EncodedHeaders];
+
+export interface TopicListener {
+  /** A partition has a new batch. `sealed` says that the one before it is complete. */
+  onBatch(queue: PartitionQueue, sealed: boolean): void;
+  onRouteNeeded(topic: TopicQueue): void;
+}
+
+export function recordSizeBound(key: Bytes, value: Bytes, headers: EncodedHeaders): number {
+  return MAX_RECORD_OVERHEAD + (key?.length ?? 0) + (value?.length ?? 0) + headers.length;
+}
+
+/** Places a topic's records in its partitions, and holds them back until those are known. */
+export class TopicQueue {
+  routedAt = 0;
+  private readonly partitions: PartitionQueue[] = [];
+  private held: { readonly claim: Claim; readonly records: HeldRecord[]; bytes: number } | null = null;
+  /** The claim of the held records, while they are being placed. */
+  private inherited: Claim | null = null;
+  private turn = Math.floor(Math.random() * 2 ** 16);
+  private readonly roundRobin: boolean;
+  private readonly hashesKeys: boolean;
+
+  constructor(
+    readonly name: string,
+    private readonly settings: ProducerSettings,
+    private readonly ledger: Ledger,
+    private readonly listener: TopicListener,
+  ) {
+    this.roundRobin = usesRoundRobin(settings);
+    this.hashesKeys = !this.roundRobin && !settings['partitioner.ignore.keys'];
+  }
+
+  append(partition: number | null, timestamp: number, key: Bytes, value: Bytes, headers: EncodedHeaders): void {
+    const size = recordSizeBound(key, value, headers);
+    const queue = this.held ? undefined : this.partitions[partition ?? this.choose(key, size)];
+    if (queue === undefined) {
+      this.hold([partition, timestamp, key && Buffer.from(key), value && Buffer.from(value), headers], size);
+      return;
+    }
+    const isNew = !queue.fits(size);
+    const sealed = isNew && queue.startBatch(this.inherited);
+    queue.append(timestamp, key, value, headers);
+    if (isNew) this.listener.onBatch(queue, sealed);
+  }
+
+  /** Takes fresh metadata. Throws if a record names a partition that the topic does not have. */
+  route({ leaders }: TopicRoute): void {
+    const batchBytes = Math.min(this.settings['batch.size'], this.settings['max.request.size']) - At.RECORDS;
+    for (const [partition, leader] of leaders.entries()) {
+      const queue = this.partitions[partition] ?? new PartitionQueue(this.name, partition, batchBytes, this.ledger);
+      this.partitions[partition] = queue;
+      queue.leader = leader;
+    }
+    this.routedAt = performance.now();
+    const { held } = this;
+    if (!held) return;
+    const [missing] = held.records.find(([partition]) => (partition ?? 0) >= this.partitions.length) ?? [];
+    if (missing !== undefined) {
+      const problem = `A record names partition ${missing} of the topic ${this.name}, which has ${leaders.length}.`;
+      throw new KafkaError(`${problem} Add partitions, or correct what chooses them.`, null, false);
+    }
+    this.held = null;
+    this.inherited = held.claim;
+    for (const record of held.records) this.append(...record);
+    this.inherited = null;
+    this.ledger.settle(held.claim, held.bytes);
+  }
+
+  private choose(key: Bytes, size: number): number {
+    const count = this.partitions.length;
+    if (count <= 1) return 0;
+    if (key !== null && this.hashesKeys) return partitionOfKey(key, count);
+    if (this.roundRobin || !this.partitions[this.turn % count]?.fits(size)) this.turn++;
+    return this.turn % count;
+  }
+
+  private hold(record: HeldRecord, size: number): void {
+    this.held ??= { claim: this.ledger.claim(null), records: [], bytes: 0 };
+    this.held.records.push(record);
+    this.held.bytes += size + HELD_RECORD_BYTES;
+    this.ledger.bytes += size + HELD_RECORD_BYTES;
+    if (this.held.records.length === 1) this.listener.onRouteNeeded(this);
+  }
+}

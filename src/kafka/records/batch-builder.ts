@@ -1,0 +1,84 @@
+import { crc32c } from '@node-rs/crc32';
+import { type RawRecord, readRecords } from './batch-reader.js';
+import { returnBuffer, takeBuffer } from './buffer-pool.js';
+import type { Compress } from './compression.js';
+import type { EncodedHeaders } from './headers.js';
+import { At, MAGIC, sizedLength, varintSize, writeSized, writeVarint } from './layout.js';
+
+/** What lets a broker tell a retry from a new batch. All three are -1 without idempotence. */
+export interface BatchIdentity {
+  readonly producerId: bigint;
+  readonly epoch: number;
+  readonly sequence: number;
+}
+
+/** Encodes records straight into the bytes of one batch. */
+export class BatchBuilder {
+  count = 0;
+  /** Of the records, before compression. */
+  size = 0;
+  private buffer: Buffer;
+  private baseTimestamp = 0;
+  private maxTimestamp = 0;
+  private payload: Buffer | null = null;
+
+  constructor(expectedSize: number) {
+    this.buffer = takeBuffer(expectedSize);
+  }
+
+  append(timestamp: number, key: Uint8Array | null, value: Uint8Array | null, headers: EncodedHeaders): void {
+    if (this.count === 0) this.baseTimestamp = timestamp;
+    if (timestamp > this.maxTimestamp) this.maxTimestamp = timestamp;
+    const timeDelta = timestamp - this.baseTimestamp;
+    const length =
+      1 + varintSize(timeDelta) + varintSize(this.count) + sizedLength(key) + sizedLength(value) + headers.length;
+    const end = this.size + varintSize(length) + length;
+    if (end > this.buffer.length) this.grow(end);
+
+    const { buffer } = this;
+    let position = writeVarint(buffer, this.size, length);
+    buffer[position++] = 0;
+    position = writeVarint(buffer, position, timeDelta);
+    position = writeVarint(buffer, position, this.count++);
+    position = writeSized(buffer, position, key);
+    position = writeSized(buffer, position, value);
+    buffer.set(headers, position);
+    this.size = end;
+  }
+
+  /** The whole batch, as a header and a payload. No record may be added afterwards. */
+  encode({ producerId, epoch, sequence }: BatchIdentity, attributes: number, compress: Compress): [Buffer, Buffer] {
+    this.payload ??= compress(this.buffer.subarray(0, this.size));
+    const header = Buffer.allocUnsafe(At.RECORDS);
+    header.writeBigInt64BE(0n, At.BASE_OFFSET);
+    header.writeInt32BE(At.RECORDS - At.LEADER_EPOCH + this.payload.length, At.LENGTH);
+    header.writeInt32BE(-1, At.LEADER_EPOCH);
+    header.writeInt8(MAGIC, At.MAGIC);
+    header.writeInt16BE(attributes, At.ATTRIBUTES);
+    header.writeInt32BE(this.count - 1, At.LAST_OFFSET_DELTA);
+    header.writeBigInt64BE(BigInt(this.baseTimestamp), At.BASE_TIMESTAMP);
+    header.writeBigInt64BE(BigInt(this.maxTimestamp), At.MAX_TIMESTAMP);
+    header.writeBigInt64BE(producerId, At.PRODUCER_ID);
+    header.writeInt16BE(epoch, At.PRODUCER_EPOCH);
+    header.writeInt32BE(sequence, At.BASE_SEQUENCE);
+    header.writeInt32BE(this.count, At.COUNT);
+    header.writeUInt32BE(crc32c(this.payload, crc32c(header.subarray(At.ATTRIBUTES))), At.CRC);
+    return [header, this.payload];
+  }
+
+  /** Views of the records, valid until `release`. */
+  records(): RawRecord[] {
+    return readRecords(this.buffer, this.count, this.baseTimestamp);
+  }
+
+  release(): void {
+    returnBuffer(this.buffer);
+  }
+
+  private grow(size: number): void {
+    const larger = takeBuffer(size);
+    this.buffer.copy(larger, 0, 0, this.size);
+    returnBuffer(this.buffer);
+    this.buffer = larger;
+  }
+}

@@ -1,0 +1,88 @@
+/** The requests that kafkajs encodes and decodes for us, under its names for them and for their fields. */
+export interface Requests {
+  ApiVersions: Exchange<void, { errorCode: number; apiVersions: ({ apiKey: number } & VersionRange)[] }>;
+  Metadata: Exchange<
+    { topics: readonly string[]; allowAutoTopicCreation: boolean },
+    {
+      brokers: { nodeId: number; host: string; port: number }[];
+      clusterId: string;
+      controllerId: number;
+      topicMetadata: {
+        topicErrorCode: number;
+        topic: string;
+        partitionMetadata: { partitionId: number; leader: number }[];
+      }[];
+    }
+  >;
+  CreateTopics: Exchange<
+    {
+      topics: {
+        topic: string;
+        numPartitions: number;
+        replicationFactor: number;
+        configEntries: { name: string; value: string }[];
+      }[];
+      timeout: number;
+    },
+    { topicErrors: Explained[] }
+  >;
+  DescribeConfigs: Exchange<
+    { resources: { type: number; name: string }[] },
+    { resources: (Explained & { configEntries: { configName: string; configValue: string | null }[] })[] }
+  >;
+  ListOffsets: Exchange<
+    { isolationLevel: 0; topics: { topic: string; partitions: { partition: number; timestamp: number }[] }[] },
+    { responses: { partitions: (Coded & { partition: number; offset: string })[] }[] }
+  >;
+  GroupCoordinator: Exchange<
+    { groupId: string; coordinatorType: 0 | 1 },
+    Explained & { coordinator: { host: string; port: number } }
+  >;
+  JoinGroup: Exchange<
+    {
+      groupId: string;
+      sessionTimeout: number;
+      rebalanceTimeout: number;
+      memberId: string;
+      protocolType: string;
+      groupProtocols: readonly { name: string; metadata: Buffer }[];
+    },
+    Coded & {
+      generationId: number;
+      groupProtocol: string;
+      leaderId: string;
+      memberId: string;
+      members: { memberId: string; memberMetadata: Buffer }[];
+    }
+  >;
+  SyncGroup: Exchange<
+    Member & { generationId: number; groupAssignment: { memberId: string; memberAssignment: Buffer }[] },
+    Coded & { memberAssignment: Buffer }
+  >;
+  Heartbeat: Exchange<Member & { groupGenerationId: number }, Coded>;
+  LeaveGroup: Exchange<Member, Coded>;
+  InitProducerId: Exchange<
+    { transactionalId: string | null; transactionTimeout: number },
+    Coded & { producerId: string; producerEpoch: number }
+  >;
+  AddPartitionsToTxn: Exchange<
+    InTransaction & { topics: { topic: string; partitions: number[] }[] },
+    { errors: { topic: string; partitionErrors: Coded[] }[] }
+  >;
+  EndTxn: Exchange<InTransaction & { transactionResult: boolean }, Coded>;
+}
+
+export interface VersionRange {
+  readonly minVersion: number;
+  readonly maxVersion: number;
+}
+
+interface Exchange<Request, Response> {
+  readonly request: Request;
+  readonly response: Response;
+}
+
+type Coded = { errorCode: number };
+type Explained = Coded & { errorMessage: string | null };
+type Member = { groupId: string; memberId: string };
+type InTransaction = { transactionalId: string; producerId: string; producerEpoch: number };

@@ -1,0 +1,111 @@
+/** Builds the body of a request. Record batches are spliced in, not copied. */
+export class WireWriter {
+  private readonly parts: Uint8Array[] = [];
+  private scratch = Buffer.allocUnsafe(256);
+  private start = 0;
+  private end = 0;
+
+  int8(value: number): this {
+    this.end = this.room(1).writeInt8(value, this.end);
+    return this;
+  }
+
+  int16(value: number): this {
+    this.end = this.room(2).writeInt16BE(value, this.end);
+    return this;
+  }
+
+  int32(value: number): this {
+    this.end = this.room(4).writeInt32BE(value, this.end);
+    return this;
+  }
+
+  int64(value: bigint): this {
+    this.end = this.room(8).writeBigInt64BE(value, this.end);
+    return this;
+  }
+
+  string(text: string | null): this {
+    const length = text === null ? -1 : Buffer.byteLength(text);
+    this.int16(length);
+    if (text) this.end = this.room(length).write(text, this.end) + this.end;
+    return this;
+  }
+
+  bytes(parts: readonly Uint8Array[]): this {
+    this.int32(parts.reduce((size, part) => size + part.length, 0));
+    this.finish().push(...parts);
+    return this;
+  }
+
+  finish(): Uint8Array[] {
+    if (this.end > this.start) this.parts.push(this.scratch.subarray(this.start, this.end));
+    this.start = this.end;
+    return this.parts;
+  }
+
+  private room(size: number): Buffer {
+    if (this.end + size > this.scratch.length) {
+      this.finish();
+      this.scratch = Buffer.allocUnsafe(Math.max(size, 1024));
+      this.start = this.end = 0;
+    }
+    return this.scratch;
+  }
+}
+
+/** Reads the protocol's primitives in turn. Reading past the end throws a `RangeError`. */
+export class WireReader {
+  constructor(
+    private readonly buffer: Buffer,
+    public position = 0,
+  ) {}
+
+  int8(): number {
+    return this.buffer.readInt8(this.skip(1));
+  }
+
+  int16(): number {
+    return this.buffer.readInt16BE(this.skip(2));
+  }
+
+  int32(): number {
+    return this.buffer.readInt32BE(this.skip(4));
+  }
+
+  int64(): bigint {
+    return this.buffer.readBigInt64BE(this.skip(8));
+  }
+
+  /** Zigzag, exact up to 2^52. */
+  varint(): number {
+    let unsigned = 0;
+    for (let weight = 1; ; weight *= 128) {
+      const byte = this.buffer.readUInt8(this.position++);
+      unsigned += (byte & 0x7f) * weight;
+      if (byte < 0x80) return unsigned % 2 === 0 ? unsigned / 2 : -(unsigned + 1) / 2;
+    }
+  }
+
+  string(): string {
+    return this.slice(this.int16())?.toString() ?? '';
+  }
+
+  /** A view, not a copy. A negative length is null. */
+  slice(length: number): Buffer | null {
+    return length < 0 ? null : this.buffer.subarray(this.skip(length), this.position);
+  }
+
+  array<T>(readItem: () => T): T[] {
+    const items: T[] = [];
+    for (let left = this.int32(); left > 0; left--) items.push(readItem());
+    return items;
+  }
+
+  /** Returns where the skipped bytes start. */
+  skip(length: number): number {
+    if (this.position + length > this.buffer.length) throw new RangeError('The data ends too early');
+    this.position += length;
+    return this.position - length;
+  }
+}
