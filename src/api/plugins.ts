@@ -1,3 +1,4 @@
+import type { Logger } from './logger.js';
 import type { ConnectRecord } from './record.js';
 import type { Schema } from './schema.js';
 import type { Config, SettingsDefinition } from './settings.js';
@@ -10,6 +11,8 @@ export type Encoder = (value: Value) => Uint8Array | null;
 export interface Converter {
   /** Compiles an encoder. The worker keeps it for as long as the schema lives. */
   encoder(topic: string, schema: Schema | null): Encoder;
+  /** The other direction. The value does not view `bytes`. */
+  decode?(topic: string, bytes: Uint8Array | null): { readonly schema: Schema | null; readonly value: Value };
 }
 
 export interface ConverterPlugin {
@@ -22,7 +25,7 @@ export type Transformation = (record: ConnectRecord) => ConnectRecord | null;
 
 export interface TransformationPlugin {
   readonly settings: SettingsDefinition;
-  create(config: Config): Transformation;
+  create(config: Config, context: { readonly log: Logger }): Transformation;
 }
 
 export type Predicate = (record: ConnectRecord) => boolean;

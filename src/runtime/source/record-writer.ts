@@ -30,7 +30,7 @@ export class RecordWriter {
   static async create(options: RecordWriterOptions): Promise<RecordWriter> {
     const { environment, connectorConfig, log } = options;
     const settings = connectorSettings.read(connectorConfig);
-    const transform = await createTransformChain(environment.catalog, connectorConfig, settings.transforms);
+    const transform = await createTransformChain(environment.catalog, connectorConfig, settings.transforms, log);
     const converters = await createConverters(environment, connectorConfig);
     return new RecordWriter(options, transform, converters, new RecordErrors(settings, log));
   }

@@ -2,6 +2,7 @@ import {
   type Config,
   type ConnectRecord,
   DataError,
+  type Logger,
   messageOf,
   type PluginsByKind,
   type Transformation,
@@ -18,9 +19,14 @@ async function loadStage<Kind extends 'transformation' | 'predicate'>(
   return catalog.require(kind, config.type ?? '').load();
 }
 
-async function createStage(catalog: PluginCatalog, connector: Config, name: string): Promise<Transformation> {
+async function createStage(
+  catalog: PluginCatalog,
+  connector: Config,
+  name: string,
+  log: Logger,
+): Promise<Transformation> {
   const config = withPrefix(connector, `transforms.${name}.`);
-  const transform = (await loadStage(catalog, 'transformation', config)).create(config);
+  const transform = (await loadStage(catalog, 'transformation', config)).create(config, { log });
   const { predicate: predicateName, negate } = conditionSettings.read(config);
   const predicateConfig = withPrefix(connector, `predicates.${predicateName}.`);
   const holds = predicateName ? (await loadStage(catalog, 'predicate', predicateConfig)).create(predicateConfig) : null;
@@ -38,8 +44,9 @@ export async function createTransformChain(
   catalog: PluginCatalog,
   connector: Config,
   names: readonly string[],
+  log: Logger,
 ): Promise<Transformation> {
-  const stages = await Promise.all(names.map((name) => createStage(catalog, connector, name)));
+  const stages = await Promise.all(names.map((name) => createStage(catalog, connector, name, log)));
   return (original) => {
     let record: ConnectRecord | null = original;
     for (const stage of stages) {
