@@ -10,9 +10,13 @@ export function qualifiedName(table: TableName): string {
   return `${table.schema}.${table.name}`;
 }
 
-function passes(name: string, include: readonly RegExp[], exclude: readonly RegExp[] = []): boolean {
+export function passes(name: string, include: readonly RegExp[], exclude: readonly RegExp[] = []): boolean {
   const matches = (pattern: RegExp): boolean => pattern.test(name);
   return include.length > 0 ? include.some(matches) : !exclude.some(matches);
+}
+
+export function isSignalTable(settings: PostgresSettings, table: TableName): boolean {
+  return settings['signal.data.collection'] === qualifiedName(table);
 }
 
 export function capturesTable(settings: PostgresSettings, table: TableName): boolean {

@@ -11,16 +11,10 @@ function withoutEffect(doc: string, keys: readonly string[]): Record<string, Set
 
 /** Debezium's keys that would change the data. Each may still have the values that ask for what happens anyway. */
 export const refusedSettings = {
-  'provide.transaction.metadata': refused('Transaction records and counters.', 'false'),
   'signal.data.collection': refused('The signal table.'),
   'signal.enabled.channels': refused('Signal channels.', 'source'),
   'notification.enabled.channels': refused('Notification channels.'),
-  'replica.identity.autoset.values': refused('Altering replica identities. Run ALTER TABLE yourself.'),
-  'column.propagate.source.type': refused('Source types as schema parameters.'),
-  'datatype.propagate.source.type': refused('Source types as schema parameters.'),
   'include.schema.comments': refused('Column comments in schemas.', 'false'),
-  'slot.stream.params': refused('Extra options for the decoding plugin.'),
-  'xmin.fetch.interval.ms': refused("The slot's xmin in the source block.", '0'),
   'snapshot.tables.order.by.row.count': refused('Ordering tables by size.', 'disabled'),
   'snapshot.query.mode': refused('A Java class that writes snapshot queries.', 'select_all'),
   'snapshot.locking.mode': refused('Tables always get an ACCESS SHARE lock during a snapshot.', 'none', 'shared'),
@@ -41,21 +35,12 @@ export const refusedSettings = {
     'io.debezium.pipeline.txmetadata.DefaultTransactionMetadataFactory',
   ),
   converters: refused('Java classes that convert column values.'),
-  'post.processors': refused('Java classes that rework events.'),
   'database.sslfactory': refused('A Java class that makes TLS sockets. Use database.sslmode.'),
   'database.connection.factory.class': refused('A Java class that makes connections.'),
 };
 
 /** Families of keys that cannot be declared one by one, and are refused whatever their value. */
 export const REFUSED_KEY_PATTERNS: readonly { readonly pattern: RegExp; readonly remedy: string }[] = [
-  {
-    pattern: /^column\.(mask|truncate)\./,
-    remedy: 'Remove it, and keep the column out with column.exclude.list',
-  },
-  {
-    pattern: /^(debezium\.)?snapshot\.scan\.order\.(?!columns$)/,
-    remedy: 'Remove it: snapshot.scan.order.columns is the one setting for order',
-  },
   {
     pattern: /^database\.(ssl|options|currentSchema|targetServerType)$/,
     remedy: 'It is meant for the JDBC driver. Use database.sslmode or database.initial.statements',
@@ -71,16 +56,13 @@ export const inertSettings = {
     'query.fetch.size',
     'snapshot.fetch.size',
   ]),
-  ...withoutEffect('A snapshot reads one table at a time, in one REPEATABLE READ transaction.', [
-    'snapshot.max.threads',
+  ...withoutEffect('A snapshot is one REPEATABLE READ view, and each table is read by one query.', [
     'snapshot.max.threads.multiplier',
     'legacy.snapshot.max.threads',
     'snapshot.isolation.mode',
   ]),
   ...withoutEffect('Belongs to a feature that is refused where it is switched on.', [
-    'hstore.handling.mode',
     'read.only',
-    'topic.transaction',
     'guardrail.collections.max',
     'incremental.snapshot.chunk.size',
     'incremental.snapshot.watermarking.strategy',
@@ -101,11 +83,8 @@ export const inertSettings = {
     'snapshot.mode.custom.name',
     'snapshot.query.mode.custom.name',
     'snapshot.locking.mode.custom.name',
-    'snapshot.mode.configuration.based.snapshot.data',
     'snapshot.mode.configuration.based.snapshot.schema',
-    'snapshot.mode.configuration.based.start.stream',
     'snapshot.mode.configuration.based.snapshot.on.schema.error',
-    'snapshot.mode.configuration.based.snapshot.on.data.error',
   ]),
   ...withoutEffect("Tunes or monitors Debezium's internals, and does not change the data.", [
     'schema.refresh.mode',

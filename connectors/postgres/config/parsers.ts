@@ -60,3 +60,31 @@ export function parseStatements(text: string): string[] {
   const statements = text.match(/(?:;;|[^;])+/g) ?? [];
   return statements.map((statement) => statement.replaceAll(';;', ';').trim()).filter(Boolean);
 }
+
+export interface IdentityRule {
+  readonly pattern: RegExp;
+  readonly kind: string;
+  readonly index: string | null;
+}
+
+/** Reads a name as Postgres would in SQL: folded to lower case unless it is quoted. */
+export function foldName(name: string): string {
+  return name.startsWith('"') ? name.slice(1, -1) : name.replace(/[A-Z]/g, (char) => char.toLowerCase());
+}
+
+export function parseIdentityRules(text: string): IdentityRule[] {
+  return splitList(text).map((entry) => {
+    const [, table, kind, index] = /^([^\s:]+):(?:(DEFAULT|FULL|NOTHING)|INDEX\s+(\S+))$/i.exec(entry) ?? [];
+    if (!table) throw new ConnectError('Write each entry as schema.table:FULL, :DEFAULT, :NOTHING or :INDEX name');
+    return { pattern: namePattern(table), kind: kind?.toUpperCase() ?? 'INDEX', index: index ? foldName(index) : null };
+  });
+}
+
+/** As options of START_REPLICATION. The others that pgoutput knows would change the protocol. */
+export function parseStreamParameters(text: string): string[] {
+  return parseStatements(text).map((parameter) => {
+    const [, origin] = /^origin\s*=\s*(none|any)$/i.exec(parameter) ?? [];
+    if (!origin) throw new ConnectError('Penstock passes on only origin=none and origin=any. Remove the rest');
+    return `origin '${origin}'`;
+  });
+}

@@ -1,5 +1,5 @@
 import { ConnectError, setting } from 'penstock/api';
-import { inGroup, matching, notBlank, parseStatements } from './parsers.js';
+import { foldName, inGroup, matching, notBlank, parseStatements } from './parsers.js';
 
 const connection = inGroup('Connection');
 const replication = inGroup('Replication');
@@ -75,7 +75,7 @@ export const replicationSettings = {
     .string(replication('The publication whose changes are read.', { default: 'dbz_publication' }))
     .map(matching(/^("[^"]{1,63}"|[^"]{1,63})$/, 'Use 1 to 63 characters'))
     // Debezium puts the name into SQL as it is, where Postgres folds it unless it is quoted.
-    .map((name) => (name.startsWith('"') ? name.slice(1, -1) : name.replace(/[A-Z]/g, (char) => char.toLowerCase()))),
+    .map(foldName),
   'publication.autocreate.mode': setting.choice(
     ['all_tables', 'filtered', 'no_tables', 'disabled'],
     replication('What a missing publication is created for. filtered also updates its tables at each start.', {

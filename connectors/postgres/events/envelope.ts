@@ -40,12 +40,12 @@ export interface EnvelopeKind {
   readonly constantFields: ReadonlySet<number>;
 }
 
-/** With `oneSource`, every envelope of the kind must be given the same source block. */
-export function envelopeKind(schema: StructSchema, op: Operation, oneSource = false): EnvelopeKind {
-  const constantFields = new Set([TRANSACTION, OP]);
+/** Reads must all be given the same source block. Only `counted` envelopes may have a transaction block. */
+export function envelopeKind(schema: StructSchema, op: Operation, counted = false): EnvelopeKind {
+  const constantFields = new Set(counted ? [OP] : [TRANSACTION, OP]);
   if (op !== 'u' && op !== 'd') constantFields.add(BEFORE);
   if (op === 'd' || op === 't') constantFields.add(AFTER);
-  if (oneSource) constantFields.add(SOURCE);
+  if (op === 'r') constantFields.add(SOURCE);
   return { schema, op, constantFields };
 }
 
@@ -58,6 +58,7 @@ export class Envelope extends LazyStruct {
     private readonly after: Struct | null,
     private readonly source: Struct,
     private readonly micros: number,
+    private readonly transaction: Struct | null = null,
   ) {
     super();
   }
@@ -74,7 +75,7 @@ export class Envelope extends LazyStruct {
     if (index === BEFORE) sink.value(this.before);
     else if (index === AFTER) sink.value(this.after);
     else if (index === SOURCE) sink.value(this.source);
-    else if (index === TRANSACTION) sink.value(null);
+    else if (index === TRANSACTION) sink.value(this.transaction);
     else if (index === OP) sink.value(this.kind.op);
     else readTime.emit(this.micros, index === TS_MS ? 'ms' : index === TS_US ? 'us' : 'ns', sink);
   }

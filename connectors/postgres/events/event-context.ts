@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { type Header, schemas } from 'penstock/api';
 import type { PostgresSettings } from '../config/settings.js';
+import { TransactionMetadata } from './transactions.js';
 
 /** What all the events of one run of a task share. */
 export class EventContext {
   readonly headers: readonly Header[];
+  readonly transaction: TransactionMetadata | null;
   /** The worker's time, as of the last `readClock`. */
   micros = 0;
 
@@ -12,6 +14,7 @@ export class EventContext {
     readonly settings: PostgresSettings,
     taskId: number,
   ) {
+    this.transaction = settings['provide.transaction.metadata'] ? new TransactionMetadata(settings) : null;
     const context = {
       connectorLogicalName: settings['topic.prefix'],
       taskId: String(taskId),

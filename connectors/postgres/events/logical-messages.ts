@@ -4,11 +4,12 @@ import type { LogicalMessage } from '../protocol/pgoutput.js';
 import { binaryForm } from '../types/scalars.js';
 import { TRANSACTION_SCHEMA } from './envelope.js';
 import type { EventContext } from './event-context.js';
-import { topicName } from './names.js';
+import { plainRecord } from './plain-record.js';
 import { type Provenance, SOURCE_SCHEMA, SourceBlock, SourceTemplate } from './source-block.js';
 
 const PREFIX = { name: 'prefix', schema: schemas.primitive('string', { optional: true }) };
-const NO_HEADERS = [] as const;
+/** What messages are counted under in a transaction. */
+const COLLECTION = 'LOGICAL_DECODING_MESSAGE';
 
 function struct(name: string, fields: StructSchema['fields']): StructSchema {
   return schemas.struct(fields, { name: `io.debezium.connector.postgresql.${name}`, version: 1 });
@@ -20,7 +21,8 @@ export type MessageRecords = (message: LogicalMessage, provenance: Provenance, l
 export function messageRecords(context: EventContext): MessageRecords {
   const { settings } = context;
   const binary = binaryForm(settings);
-  const topic = topicName(settings, settings['topic.prefix'], 'message');
+  // Debezium does not apply topic.delimiter here.
+  const topic = `${settings['topic.prefix']}.message`;
   const template = new SourceTemplate(settings, { schema: '', name: '' }, null);
   const keySchema = struct('MessageKey', [PREFIX]);
   const bodySchema = struct('Message', [
@@ -34,20 +36,14 @@ export function messageRecords(context: EventContext): MessageRecords {
     { name: 'transaction', schema: TRANSACTION_SCHEMA },
     { name: 'message', schema: bodySchema },
   ]);
-  return ({ prefix, content }, provenance, lsn) => ({
-    topic,
-    partition: null,
-    timestamp: null,
-    keySchema,
-    key: new PlainStruct(keySchema, [prefix]),
-    valueSchema,
-    value: new PlainStruct(valueSchema, [
+  return ({ prefix, content, transactional }, provenance, lsn) => {
+    const value = new PlainStruct(valueSchema, [
       'm',
       BigInt(Math.floor(context.micros / 1000)),
       new SourceBlock(template, provenance, lsn),
-      null,
+      (transactional && context.transaction?.count(COLLECTION, lsn)) || null,
       new PlainStruct(bodySchema, [prefix, binary.encode(content)]),
-    ]),
-    headers: NO_HEADERS,
-  });
+    ]);
+    return plainRecord(topic, new PlainStruct(keySchema, [prefix]), value);
+  };
 }

@@ -6,13 +6,15 @@ import { semantic } from '../types/codec.js';
 import { DEBEZIUM_VERSION } from '../version.js';
 import { TimeDigits, writeDigits } from './digits.js';
 
-export type SnapshotMarker = 'true' | 'first' | 'first_in_data_collection' | 'last_in_data_collection' | 'last';
+export type SnapshotMarker =
+  'incremental' | 'true' | 'first' | 'first_in_data_collection' | 'last_in_data_collection' | 'last';
 
 /** What the events of one transaction, or of one table's scan, have in common. */
 export interface Provenance {
   readonly micros: number;
   readonly xid: number | bigint | null;
   readonly previousCommit: Lsn | null;
+  readonly xmin?: number | null;
   readonly origin: { readonly name: string; readonly lsn: Lsn } | null;
 }
 
@@ -106,7 +108,7 @@ export class SourceBlock extends LazyStruct {
   constructor(
     private readonly template: SourceTemplate,
     private readonly provenance: Provenance,
-    private readonly lsn: Lsn,
+    readonly lsn: Lsn,
   ) {
     super();
   }
@@ -116,7 +118,7 @@ export class SourceBlock extends LazyStruct {
   }
 
   get constantFields(): ReadonlySet<number> | null {
-    return this.provenance.origin ? null : this.template.constantFields;
+    return this.provenance.origin || this.provenance.xmin ? null : this.template.constantFields;
   }
 
   emit(index: number, sink: ValueSink): void {
@@ -139,6 +141,9 @@ export class SourceBlock extends LazyStruct {
         break;
       case 'lsn':
         emitInt64(this.lsn, sink);
+        break;
+      case 'xmin':
+        emitInt64(provenance.xmin ?? null, sink);
         break;
       case 'origin':
         sink.value(provenance.origin?.name ?? null);

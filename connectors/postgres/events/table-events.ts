@@ -1,5 +1,5 @@
-import { type ConnectRecord, type Header, type Struct, type StructSchema, schemas } from 'penstock/api';
-import type { TableName } from '../config/filters.js';
+import { type ConnectRecord, type Header, type StructSchema, schemas } from 'penstock/api';
+import { qualifiedName, type TableName } from '../config/filters.js';
 import type { Lsn } from '../protocol/lsn.js';
 import type { Tuple } from '../protocol/tuple.js';
 import { Envelope, type EnvelopeKind, envelopeKind, envelopeSchema } from './envelope.js';
@@ -14,6 +14,7 @@ export class TableEvents {
   readonly value: RowLayout;
   readonly key: RowLayout | null;
   private readonly table: TableName;
+  private readonly collection: string;
   private readonly topic: string;
   private readonly schema: StructSchema;
   private readonly kinds: Record<'c' | 'u' | 'd' | 't', EnvelopeKind>;
@@ -26,6 +27,7 @@ export class TableEvents {
   ) {
     const { settings } = context;
     this.table = table;
+    this.collection = qualifiedName(table);
     this.topic = topicName(settings, settings['topic.prefix'], table.schema, table.name);
     const name = (suffix: string): string => schemaName(settings, `${this.topic}.${suffix}`);
     const layout = (columns: typeof key, suffix: string, optional: boolean): RowLayout => {
@@ -36,53 +38,56 @@ export class TableEvents {
     this.key = key.length > 0 ? layout(key, 'Key', false) : null;
     const schema = envelopeSchema(name('Envelope'), this.value.schema);
     this.schema = schema;
+    const counted = context.transaction !== null;
     this.kinds = {
-      c: envelopeKind(schema, 'c'),
-      u: envelopeKind(schema, 'u'),
-      d: envelopeKind(schema, 'd'),
-      t: envelopeKind(schema, 't'),
+      c: envelopeKind(schema, 'c', counted),
+      u: envelopeKind(schema, 'u', counted),
+      d: envelopeKind(schema, 'd', counted),
+      t: envelopeKind(schema, 't', counted),
     };
     this.streamed = new SourceTemplate(settings, table, null);
   }
 
   /** Returns the builder of a scan's records that bear this marker. */
-  reads(marker: SnapshotMarker, provenance: Provenance, lsn: Lsn): (row: Tuple) => ConnectRecord {
+  reads(
+    marker: SnapshotMarker,
+    provenance: Provenance,
+    lsn: Lsn,
+  ): (row: Tuple, timestamp?: number | null) => ConnectRecord {
     const { context } = this;
-    const kind = envelopeKind(this.schema, 'r', true);
+    const kind = envelopeKind(this.schema, 'r');
     const source = new SourceBlock(new SourceTemplate(context.settings, this.table, marker), provenance, lsn);
-    return (row) =>
-      this.record(this.keyOf(row), new Envelope(kind, null, new Row(this.value, row), source, context.micros));
+    return (row, timestamp = null) => {
+      const envelope = new Envelope(kind, null, new Row(this.value, row), source, context.micros);
+      return this.record(this.keyOf(row), envelope, context.headers, timestamp);
+    };
   }
 
-  source(provenance: Provenance, lsn: Lsn): Struct {
+  source(provenance: Provenance, lsn: Lsn): SourceBlock {
     return new SourceBlock(this.streamed, provenance, lsn);
   }
 
-  insert(records: ConnectRecord[], source: Struct, after: Tuple, headers = this.context.headers): void {
+  insert(records: ConnectRecord[], source: SourceBlock, after: Tuple, headers = this.context.headers): void {
     records.push(this.record(this.keyOf(after), this.envelope(this.kinds.c, null, after, source), headers));
   }
 
-  update(records: ConnectRecord[], source: Struct, before: Tuple | null, after: Tuple): void {
+  update(records: ConnectRecord[], source: SourceBlock, before: Tuple | null, after: Tuple): void {
     records.push(this.record(this.keyOf(after), this.envelope(this.kinds.u, before, after, source)));
   }
 
-  delete(records: ConnectRecord[], source: Struct, before: Tuple, headers = this.context.headers): void {
+  delete(records: ConnectRecord[], source: SourceBlock, before: Tuple, headers = this.context.headers): void {
     const key = this.keyOf(before);
     records.push(this.record(key, this.envelope(this.kinds.d, before, null, source), headers));
     if (this.context.settings['tombstones.on.delete']) records.push(this.record(key, null, headers));
   }
 
-  /** An update that changes the key deletes the old key and creates the new one. */
-  changeKey(records: ConnectRecord[], source: Struct, before: Tuple, after: Tuple): void {
-    const naming = (key: string, row: Tuple): Header[] => [
-      { key, schema: this.key?.schema ?? null, value: this.keyOf(row) },
-      ...this.context.headers,
-    ];
-    this.delete(records, source, before, naming('__debezium.newkey', after));
-    this.insert(records, source, after, naming('__debezium.oldkey', before));
+  /** The headers with which each half of a key change names the other's key. */
+  headersNaming(which: 'oldkey' | 'newkey', row: Tuple): Header[] {
+    const header = { key: `__debezium.${which}`, schema: this.key?.schema ?? null, value: this.keyOf(row) };
+    return [header, ...this.context.headers];
   }
 
-  truncate(records: ConnectRecord[], source: Struct): void {
+  truncate(records: ConnectRecord[], source: SourceBlock): void {
     records.push(this.record(null, this.envelope(this.kinds.t, null, null, source)));
   }
 
@@ -90,7 +95,7 @@ export class TableEvents {
     return this.key && new Row(this.key, row);
   }
 
-  private envelope(kind: EnvelopeKind, before: Tuple | null, after: Tuple | null, source: Struct): Envelope {
+  private envelope(kind: EnvelopeKind, before: Tuple | null, after: Tuple | null, source: SourceBlock): Envelope {
     const { value } = this;
     return new Envelope(
       kind,
@@ -98,14 +103,20 @@ export class TableEvents {
       after && new Row(value, after),
       source,
       this.context.micros,
+      this.context.transaction?.count(this.collection, source.lsn),
     );
   }
 
-  private record(key: Row | null, value: Envelope | null, headers = this.context.headers): ConnectRecord {
+  private record(
+    key: Row | null,
+    value: Envelope | null,
+    headers = this.context.headers,
+    timestamp: number | null = null,
+  ): ConnectRecord {
     return {
       topic: this.topic,
       partition: null,
-      timestamp: null,
+      timestamp,
       keySchema: key ? key.schema : null,
       key,
       valueSchema: value ? this.schema : null,

@@ -8,6 +8,8 @@ export interface StreamStart {
   readonly lsn: Lsn;
   readonly previousCommit: Lsn | null;
   readonly delivered: Delivered | null;
+  /** Updates that commit up to here get their unchanged large values from the table. */
+  readonly rereadToastUntil?: Lsn;
 }
 
 /**
@@ -16,14 +18,24 @@ export interface StreamStart {
  */
 export type Delivery = 'none' | 'first record' | 'all';
 
+/** `IGNORED` is a row of a table that is not captured. */
+export type ChangeKind = RowChange['kind'] | 'IGNORED' | 'TRUNCATE' | 'MESSAGE';
+
 /** Follows the stream's messages, and knows where to resume after the last of them. */
 export class StreamPosition {
   /** Set whenever `point` changes. Its reader clears it. */
   moved = false;
   /** Of the open transaction, else of the last one. */
   provenance: Provenance;
+  /** Everything that committed before this has been read. */
+  boundary: Lsn;
+  /** The commit time of the latest transaction that this run has read. */
+  commitMicros: number | null = null;
+  /** For the source blocks of the transactions to come. */
+  xmin: number | null = null;
+  /** Whether the open transaction falls under `rereadToastUntil`. */
+  rereadsToast = false;
 
-  private boundary: Lsn;
   private previousCommit: Lsn | null;
   private delivered: Delivered | null;
   private open: Begin | null = null;
@@ -35,13 +47,19 @@ export class StreamPosition {
 
   /** `walEnd` is the server's position now, before which the transaction that was partly delivered has committed. */
   constructor(
-    start: StreamStart,
+    private readonly start: StreamStart,
     private readonly server: { readonly walEnd: Lsn; readonly micros: number },
   ) {
     this.boundary = start.lsn;
     this.previousCommit = start.previousCommit;
     this.delivered = start.delivered;
-    this.provenance = { micros: server.micros, xid: null, previousCommit: start.previousCommit, origin: null };
+    this.provenance = {
+      micros: server.micros,
+      xid: null,
+      previousCommit: start.previousCommit,
+      xmin: null,
+      origin: null,
+    };
   }
 
   /** Null until the stream has caught up with the stored offset, which an earlier point must not replace. */
@@ -57,55 +75,71 @@ export class StreamPosition {
     };
   }
 
-  begin(begin: Begin): void {
+  get openXid(): number | null {
+    return this.open ? this.open.xid : null;
+  }
+
+  /** False also while the transaction that an earlier run left unfinished is still to come. */
+  get isBetweenTransactions(): boolean {
+    return this.open === null && this.delivered === null;
+  }
+
+  begin(begin: Begin): Delivery {
     const { delivered } = this;
     // Only the first transaction can be the interrupted one. To skip part of a later one could reorder a key's changes.
     if (delivered && ('xid' in delivered ? delivered.xid !== begin.xid : delivered.commitLsn !== begin.commitLsn)) {
       this.delivered = null;
     }
     this.open = begin;
+    this.rereadsToast = begin.commitLsn <= (this.start.rereadToastUntil ?? -1);
     this.changes = 0;
-    this.provenance = { micros: begin.micros, xid: begin.xid, previousCommit: this.previousCommit, origin: null };
+    this.moved = true;
+    const { previousCommit, xmin } = this;
+    this.provenance = { micros: begin.micros, xid: begin.xid, previousCommit, xmin, origin: null };
+    return this.delivered ? 'all' : 'none';
   }
 
   origin(origin: Provenance['origin']): void {
     this.provenance = { ...this.provenance, origin };
   }
 
-  /** Counts a change of the open transaction, sent or not. `rowType` is for a row of a captured table. */
-  change(lsn: Lsn, rowType: RowChange['kind'] | null): Delivery {
+  /** Counts a change of the open transaction, sent or not. */
+  change(lsn: Lsn, kind: ChangeKind): Delivery {
     if (!this.open) throw malformed('a change is outside any transaction');
     this.changes++;
     this.moved = true;
-    if (rowType) {
+    if (kind === 'INSERT' || kind === 'UPDATE' || kind === 'DELETE') {
       this.rowsAtLsn = this.rowType && lsn === this.rowLsn ? this.rowsAtLsn + 1 : 1;
       this.rowLsn = lsn;
-      this.rowType = rowType;
+      this.rowType = kind;
     }
     if (!this.delivered) return 'none';
-    const delivery = this.deliveryOf(this.delivered, lsn, rowType !== null);
+    const delivery = this.deliveryOf(this.delivered, lsn, kind);
     if (delivery !== 'all') this.delivered = null;
     return delivery;
   }
 
   commit(endLsn: Lsn): void {
     this.lastXid = this.open?.xid ?? null;
+    this.commitMicros = this.provenance.micros;
     this.open = null;
     this.rowType = null;
     this.finishAt(endLsn);
   }
 
   /** A message outside any transaction counts as a commit of its own. */
-  standalone(lsn: Lsn): void {
+  standalone(lsn: Lsn): Delivery {
     this.lastXid = null;
-    this.provenance = { micros: this.provenance.micros, xid: null, previousCommit: lsn, origin: null };
+    this.provenance = { micros: this.provenance.micros, xid: null, previousCommit: lsn, xmin: this.xmin, origin: null };
     this.finishAt(lsn);
+    return 'none';
   }
 
   /** The server has sent all that committed before `lsn`. */
   keepalive(lsn: Lsn): void {
-    if (this.open || lsn <= this.boundary || (this.delivered && lsn < this.server.walEnd)) return;
+    if (this.open || (this.delivered && lsn < this.server.walEnd)) return;
     this.delivered = null;
+    if (lsn <= this.boundary) return;
     this.boundary = lsn;
     this.moved = true;
   }
@@ -118,11 +152,13 @@ export class StreamPosition {
   }
 
   /** Within one transaction, LSNs never go backwards. */
-  private deliveryOf(delivered: Delivered, lsn: Lsn, isRow: boolean): Delivery {
+  private deliveryOf(delivered: Delivered, lsn: Lsn, kind: ChangeKind): Delivery {
     if ('changes' in delivered) return this.changes <= delivered.changes ? 'all' : 'none';
     if (lsn !== delivered.lsn) return lsn < delivered.lsn ? 'all' : 'none';
     // A logical message bears the LSN of its end, which is that of the row after it.
-    if (!isRow || this.rowsAtLsn < delivered.rowsAtLsn) return 'all';
+    if (kind === 'MESSAGE' || kind === 'IGNORED') return 'all';
+    if (kind === 'TRUNCATE') return delivered.rowsAtLsn > 0 ? 'all' : 'none';
+    if (this.rowsAtLsn < delivered.rowsAtLsn) return 'all';
     return this.rowsAtLsn === delivered.rowsAtLsn ? 'first record' : 'none';
   }
 }

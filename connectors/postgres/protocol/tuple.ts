@@ -4,6 +4,9 @@ import { ConnectError } from 'penstock/api';
 export const NULL_CELL = -1;
 export const UNCHANGED_CELL = -2;
 
+/** A column's text; null for NULL, and undefined for a value that an update left alone. */
+export type Cell = string | null | undefined;
+
 const SLAB_LENGTH = 8192;
 let slab = new Int32Array(SLAB_LENGTH);
 let slabUsed = 0;
@@ -27,6 +30,28 @@ export class Tuple {
     slabUsed += 2 * length;
   }
 
+  /** For rows that do not come straight off the wire. */
+  static of(cells: readonly Cell[]): Tuple {
+    const tuple = new Tuple(Buffer.from(cells.join('')), cells.length);
+    let at = 0;
+    for (const [cell, text] of cells.entries()) {
+      const start = at;
+      at += Buffer.byteLength(text ?? '');
+      tuple.set(cell, text === null ? NULL_CELL : text === undefined ? UNCHANGED_CELL : start, at);
+    }
+    return tuple;
+  }
+
+  text(cell: number): Cell {
+    const start = this.start(cell);
+    if (start >= 0) return this.bytes.toString('utf8', start, this.end(cell));
+    return start === NULL_CELL ? null : undefined;
+  }
+
+  cells(): Cell[] {
+    return Array.from({ length: this.length }, (_, cell) => this.text(cell));
+  }
+
   start(cell: number): number {
     return this.bounds[this.base + 2 * cell] as number;
   }
@@ -42,6 +67,7 @@ export class Tuple {
 
   /** Takes unchanged values from the old row of the same message, where that has them. */
   fillUnchanged(old: Tuple): void {
+    if (old.bytes !== this.bytes) return;
     for (let cell = 0; cell < this.length; cell++) {
       if (this.start(cell) === UNCHANGED_CELL && old.start(cell) >= 0) this.set(cell, old.start(cell), old.end(cell));
     }

@@ -1,16 +1,20 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
-import { abortable, RetriableError, withTimeout } from 'penstock/api';
+import { abortable, RetriableError, SerialQueue, withTimeout } from 'penstock/api';
 import pg from 'pg';
 import { type PostgresSettings, refusal } from '../config/settings.js';
 import type { Scope } from '../scope.js';
 import { connectFailure, isTlsFailure, lacksTls, SqlState, sqlState, statementFailure } from './failures.js';
 import { cancelRequest, destroySocket, sendTerminate } from './pg-internals.js';
-import { transports } from './tls.js';
+import { serverHost, transports } from './tls.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const GOODBYE_TIMEOUT_MS = 2000;
+/** A session that stayed open would hold up a smart shutdown. */
+const IDLE_TIMEOUT_MS = 5000;
+
+const AS_TEXT = { getTypeParser: () => (text: string) => text } as pg.CustomTypesConfig;
 
 /** The text forms that the codecs read, and no timeouts. A parameter that this server lacks is passed over. */
 const SESSION_SETUP = `
@@ -30,7 +34,7 @@ export interface Queryable {
 
 function newClient(settings: PostgresSettings, ssl: ConnectionOptions | false, replication: boolean): pg.Client {
   const config: pg.ClientConfig & { replication?: string } = {
-    host: settings['database.hostname'].replace(/^\[(.*)\]$/, '$1'),
+    host: serverHost(settings),
     port: settings['database.port'],
     user: settings['database.user'],
     database: settings['database.dbname'],
@@ -99,14 +103,25 @@ export class Connection implements Queryable {
   }
 
   async query<Row>(doing: string, sql: string, values?: unknown[]): Promise<Row[]> {
+    return (await this.limited(doing, () => this.client.query(sql, values))).rows;
+  }
+
+  /** Runs one statement, and hands over its rows as the server's texts without collecting them. */
+  eachRow(doing: string, text: string, values: unknown[], onRow: (cells: (string | null)[]) => void): Promise<void> {
+    const config = { text, values, rowMode: 'array', types: AS_TEXT, queryMode: 'extended' };
+    return this.limited(doing, async () => {
+      await once(this.client.query(new pg.Query(config)).on('row', onRow), 'end');
+    });
+  }
+
+  private limited<T>(doing: string, statement: () => Promise<T>): Promise<T> {
     const { signal, settings } = this.scope;
     const limitMs = settings['database.query.timeout.ms'] || Number.POSITIVE_INFINITY;
     const timedOut = (): Error => {
       this.isOpen = false;
       return new RetriableError(`Postgres took over ${limitMs} ms (database.query.timeout.ms) to ${doing}.`);
     };
-    const run = (): Promise<pg.QueryResult> => this.track(doing, this.client.query(sql, values));
-    return (await withTimeout(limitMs, timedOut, run, signal)).rows;
+    return withTimeout(limitMs, timedOut, () => this.track(doing, statement()), signal);
   }
 
   /** For a statement started on `client`: lets `close` cancel it, and explains its failure. It sets no time limit. */
@@ -154,22 +169,38 @@ export async function withConnection<T>(
   }
 }
 
-/** For occasional queries over a task's life: connects when needed, and again after the session has been ended. */
+/** For occasional queries over a task's life: connects when needed, and disconnects when idle. */
 export class LazyConnection implements Queryable {
   private connection: Connection | null = null;
+  private readonly turns = new SerialQueue();
+  private idleTimer: NodeJS.Timeout | undefined;
 
   constructor(private readonly scope: Scope) {}
 
-  async query<Row>(doing: string, sql: string, values?: unknown[]): Promise<Row[]> {
-    if (!this.connection?.isOpen) {
-      await this.close();
-      this.connection = await Connection.open(this.scope);
-    }
-    return this.connection.query(doing, sql, values);
+  query<Row>(doing: string, sql: string, values?: unknown[]): Promise<Row[]> {
+    return this.use((connection) => connection.query(doing, sql, values));
+  }
+
+  /** `work` has the session to itself, and must leave it outside any transaction or closed. */
+  use<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
+    return this.turns.run(async () => {
+      clearTimeout(this.idleTimer);
+      if (!this.connection?.isOpen) {
+        await this.close();
+        this.connection = await Connection.open(this.scope);
+      }
+      try {
+        return await work(this.connection);
+      } finally {
+        this.idleTimer = setTimeout(() => void this.close(), IDLE_TIMEOUT_MS).unref();
+      }
+    });
   }
 
   async close(): Promise<void> {
-    await this.connection?.close();
+    const { connection } = this;
+    clearTimeout(this.idleTimer);
     this.connection = null;
+    await connection?.close();
   }
 }

@@ -14,6 +14,7 @@ export const SqlState = {
   uniqueViolation: '23505',
   limitExceeded: '53400',
   objectInUse: '55006',
+  cannotConnectNow: '57P03',
 } as const;
 
 /** Lost connections, conflicts with other sessions, a server that is full, busy, stopping or starting. */
@@ -84,7 +85,7 @@ export function connectFailure(error: unknown, settings: PostgresSettings, repli
   if (error instanceof pg.DatabaseError) {
     return (
       refusedLogin(error, settings, replication) ??
-      new RetriableError(`Postgres at ${address} refused the connection: ${serverText(error)}.`)
+      new RetriableError(`Postgres at ${address} refused the connection: ${serverText(error)}.`, { cause: error })
     );
   }
   if (isTlsFailure(error)) {

@@ -6,11 +6,14 @@ import type { Scope } from '../scope.js';
 import { type CatalogTable, listTables, sqlName } from './catalog.js';
 import type { Queryable } from './connection.js';
 import { SqlState, sqlState } from './failures.js';
+import { setReplicaIdentities } from './replica-identity.js';
 
 interface Publication {
   readonly allTables: boolean;
   readonly owned: boolean;
   readonly tableOids: readonly number[];
+  /** By the codes of `skipped.operations`. */
+  readonly publishes: Readonly<Record<string, boolean>>;
 }
 
 const MODE = 'publication.autocreate.mode';
@@ -20,6 +23,7 @@ async function readPublication(db: Queryable, settings: PostgresSettings): Promi
   const [publication] = await db.query<Publication>(
     'look up the publication',
     `SELECT puballtables AS "allTables", pg_has_role(pubowner, 'USAGE') AS owned,
+       json_build_object('c', pubinsert, 'u', pubupdate, 'd', pubdelete, 't', pubtruncate) AS publishes,
        ARRAY(SELECT prrelid FROM pg_publication_rel WHERE prpubid = p.oid) AS "tableOids"
      FROM pg_publication p WHERE pubname = $1`,
     [settings['publication.name']],
@@ -144,9 +148,24 @@ async function warnOfUnpublishedTables(db: Queryable, { settings, log }: Scope, 
   );
 }
 
+function warnOfUnpublishedOperations({ settings, log }: Scope, { publishes }: Publication): void {
+  const silent = Object.entries(OPERATIONS).filter(
+    ([code]) => !publishes[code] && !settings['skipped.operations'].has(code),
+  );
+  if (silent.length === 0) return;
+  log.warn(
+    `The publication ${settings['publication.name']} does not publish ${silent.map(([, name]) => name).join(', ')}. ` +
+      'Add that to its publish option with ALTER PUBLICATION, or to skipped.operations.',
+  );
+}
+
 export async function ensurePublication(db: Queryable, scope: Scope, tables: readonly CatalogTable[]): Promise<void> {
   const name = scope.settings['publication.name'];
-  const statement = neededStatement(scope.settings, await readPublication(db, scope.settings), tables);
+  // First, since publishing a table that has no identity blocks its updates.
+  await setReplicaIdentities(db, scope, tables);
+  const existing = await readPublication(db, scope.settings);
+  if (existing) warnOfUnpublishedOperations(scope, existing);
+  const statement = neededStatement(scope.settings, existing, tables);
   if (statement) {
     await warnOfBlockedTables(db, scope, tables);
     try {

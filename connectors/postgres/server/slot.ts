@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
-import { abortable, type ConfigProblem, ConnectError, sleep } from 'penstock/api';
+import { abortable, type ConfigProblem, ConnectError, RetriableError, sleep } from 'penstock/api';
 import type { PostgresSettings } from '../config/settings.js';
-import { type Lsn, parseLsn } from '../protocol/lsn.js';
+import { formatLsn, type Lsn, parseLsn } from '../protocol/lsn.js';
 import type { Scope } from '../scope.js';
 import type { ServerFacts } from './catalog.js';
 import type { Connection, Queryable } from './connection.js';
@@ -39,6 +39,28 @@ export async function readSlot(db: Queryable, settings: PostgresSettings): Promi
     [settings['slot.name']],
   );
   return row ? { ...row, restartLsn: parseLsn(row.restartLsn), confirmedLsn: parseLsn(row.confirmedLsn) } : null;
+}
+
+export async function readSlotXmin(db: Queryable, settings: PostgresSettings): Promise<number | null> {
+  const [row] = await db.query<{ xmin: number | null }>(
+    'look up the replication slot',
+    'SELECT catalog_xmin::text::float8 AS xmin FROM pg_replication_slots WHERE slot_name = $1',
+    [settings['slot.name']],
+  );
+  return row?.xmin ?? null;
+}
+
+/** Asked to start beyond the end of its WAL, Postgres would silently pass over all that is written up to there. */
+export function checkWithinWal(settings: PostgresSettings, server: ServerFacts, start: Lsn): void {
+  if (start <= server.walEnd) return;
+  const beyond =
+    `The position ${formatLsn(start)} for the replication slot ${settings['slot.name']} is beyond the end of the ` +
+    `server's WAL, ${formatLsn(server.walEnd)}.`;
+  if (server.isStandby) throw new RetriableError(`${beyond} Waiting for the standby to catch up.`);
+  throw new ConnectError(
+    `${beyond} It is another server, or one restored to an earlier time. Check database.hostname, or delete the ` +
+      "connector's offsets to take a new snapshot.",
+  );
 }
 
 export function slotProblems(slot: Slot | null, settings: PostgresSettings): ConfigProblem[] {

@@ -7,6 +7,10 @@ import { type ConnectionOptions, createSecureContext } from 'node:tls';
 import { messageOf } from 'penstock/api';
 import { type PostgresSettings, refusal } from '../config/settings.js';
 
+export function serverHost(settings: PostgresSettings): string {
+  return settings['database.hostname'].replace(/^\[(.*)\]$/, '$1');
+}
+
 async function readSettingFile(key: string, path: string): Promise<Buffer> {
   try {
     return await readFile(path);
@@ -52,6 +56,8 @@ async function verification(settings: PostgresSettings): Promise<ConnectionOptio
   }
   return {
     rejectUnauthorized: true,
+    // pg names the host only if it is not an address, and Node would then check for localhost.
+    host: serverHost(settings),
     ...(path && { ca: await readSettingFile('database.sslrootcert', path) }),
     ...(mode === 'verify-ca' && { checkServerIdentity: () => undefined }),
   };

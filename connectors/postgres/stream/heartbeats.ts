@@ -1,5 +1,6 @@
 import { type ConnectRecord, messageOf, PlainStruct, RetriableError, schemas } from 'penstock/api';
 import { topicName } from '../events/names.js';
+import { plainRecord } from '../events/plain-record.js';
 import type { Scope } from '../scope.js';
 import type { Queryable } from '../server/connection.js';
 import { SqlState, sqlState } from '../server/failures.js';
@@ -33,16 +34,8 @@ export class Heartbeats {
     this.lastAt = performance.now();
     const { settings } = this.scope;
     const prefix = settings['topic.prefix'];
-    return {
-      topic: settings['topic.heartbeat.name'] || topicName(settings, settings['topic.heartbeat.prefix'], prefix),
-      partition: 0,
-      timestamp: null,
-      keySchema: KEY,
-      key: new PlainStruct(KEY, [prefix]),
-      valueSchema: VALUE,
-      value: new PlainStruct(VALUE, [BigInt(Date.now())]),
-      headers: [],
-    };
+    const topic = settings['topic.heartbeat.name'] || topicName(settings, settings['topic.heartbeat.prefix'], prefix);
+    return plainRecord(topic, new PlainStruct(KEY, [prefix]), new PlainStruct(VALUE, [BigInt(Date.now())]), 0);
   }
 
   private async runAction(): Promise<void> {

@@ -64,9 +64,11 @@ export class Relations {
     this.typeNames.set(oid, name);
   }
 
-  async describe(relation: Relation): Promise<void> {
+  /** `untilVisible` waits until the catalog shows what the transaction at hand has done to the table. */
+  async describe(relation: Relation, untilVisible: () => Promise<void>): Promise<void> {
     const { scope, events } = this;
     const isCaptured = capturesTable(scope.settings, relation);
+    if (isCaptured) await untilVisible();
     const table = isCaptured ? new StreamedTable(scope, events, relation, await this.shapeOf(relation)) : null;
     this.streamed.set(relation.oid, table);
   }

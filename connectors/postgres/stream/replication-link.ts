@@ -5,9 +5,17 @@ import type { MessageQueue } from '../protocol/message-queue.js';
 import { POSTGRES_EPOCH_MICROS } from '../protocol/pgoutput.js';
 import type { Scope } from '../scope.js';
 import type { ServerFacts } from '../server/catalog.js';
-import type { Connection } from '../server/connection.js';
+import type { Connection, Queryable } from '../server/connection.js';
 import { SqlState, sqlState } from '../server/failures.js';
-import { COPY_DATA, onReplicationStart, sendCopyData, type Tap, tapMessages } from '../server/pg-internals.js';
+import {
+  COPY_DATA,
+  destroySocket,
+  onReplicationStart,
+  sendCopyData,
+  type Tap,
+  tapMessages,
+} from '../server/pg-internals.js';
+import { ShutdownWatch } from './shutdown-watch.js';
 
 /** The two kinds of frame: a tag, then an LSN. */
 export const KEEPALIVE = 0x6b;
@@ -35,23 +43,27 @@ function statusFrame(written: Lsn, flushed: Lsn, wantsReply: boolean): Buffer {
 /** The streaming side of a replication connection. It keeps the server informed whether or not it is being read. */
 export class ReplicationLink {
   readonly queue: MessageQueue;
+  /** Zero, which moves no slot, until an offset is known to be stored. */
+  confirmed: Lsn = 0;
   private readonly tap: Tap;
+  private readonly shutdownWatch: ShutdownWatch;
   private readonly changed = new Condition();
   private readonly statusIntervalMs: number;
   private timer: NodeJS.Timeout | undefined;
   private ticks = 0;
   private failure: Error | null = null;
-  /** Zero, which moves no slot, until an offset is known to be stored. */
-  private confirmed: Lsn = 0;
   private request: { readonly lsn: Lsn; readonly at: number } | null = null;
   private statusSentAt = Number.NEGATIVE_INFINITY;
   private heardAtTick = 0;
+  private sawChanges = false;
 
   constructor(
     private readonly scope: Scope,
     private readonly connection: Connection,
     private readonly server: ServerFacts,
+    db: Queryable,
   ) {
+    this.shutdownWatch = new ShutdownWatch(db, () => this.letServerGo());
     const timeoutMs = server.senderTimeoutMs || Number.POSITIVE_INFINITY;
     this.statusIntervalMs = Math.min(scope.settings['status.update.interval.ms'], timeoutMs / 4);
     this.tap = tapMessages(connection.client, COPY_DATA, (bytes, lastStart) => this.arrived(bytes, lastStart));
@@ -62,14 +74,14 @@ export class ReplicationLink {
     const { settings, signal, log } = this.scope;
     const { client } = this.connection;
     const publication = pg.escapeIdentifier(settings['publication.name']).replaceAll("'", "''");
-    const messages = this.server.version >= 140_000 ? ", messages 'true'" : '';
-    const command =
-      `START_REPLICATION SLOT "${settings['slot.name']}" LOGICAL ${formatLsn(lsn)} ` +
-      `(proto_version '1', publication_names '${publication}'${messages})`;
+    const options = ["proto_version '1'", `publication_names '${publication}'`, ...settings['slot.stream.params']];
+    if (this.server.version >= 140_000) options.push("messages 'true'");
+    const command = `START_REPLICATION SLOT "${settings['slot.name']}" LOGICAL ${formatLsn(lsn)} (${options.join(', ')})`;
     client.on('notice', (notice) => {
       if (notice.severity === 'WARNING') log.warn(`Postgres warns: ${notice.message}`);
     });
     onReplicationStart(client, () => {
+      if (this.failure) return;
       this.timer = setInterval(() => this.tick(), this.tickMs);
       this.changed.notify();
     });
@@ -104,11 +116,12 @@ export class ReplicationLink {
 
   private get tickMs(): number {
     const heartbeatMs = this.scope.settings['heartbeat.interval.ms'] || Number.POSITIVE_INFINITY;
-    return Math.max(10, Math.min(LONGEST_TICK_MS, this.statusIntervalMs, heartbeatMs));
+    return Math.max(10, Math.min(LONGEST_TICK_MS, this.statusIntervalMs, heartbeatMs / 4));
   }
 
   private arrived(bytes: Buffer, lastStart: number): void {
     this.heardAtTick = this.ticks;
+    this.sawChanges ||= bytes[lastStart] !== KEEPALIVE;
     if (asksForReply(bytes, lastStart)) {
       this.request ??= { lsn: readLsn(bytes, lastStart + 1), at: performance.now() };
       if (this.request.lsn <= this.confirmed) this.sendStatus(false);
@@ -120,6 +133,8 @@ export class ReplicationLink {
     const now = performance.now();
     this.ticks++;
     if (this.queue.paused) this.heardAtTick = this.ticks;
+    if (this.sawChanges || this.queue.paused) this.shutdownWatch.check();
+    this.sawChanges = false;
     const silentMs = (this.ticks - this.heardAtTick) * this.tickMs;
     const { senderTimeoutMs } = this.server;
     // With no wal_sender_timeout, a server that is busy decoding never answers.
@@ -141,6 +156,12 @@ export class ReplicationLink {
     sendCopyData(this.connection.client, statusFrame(this.confirmed, this.confirmed, wantsReply));
     if (wantsReply) this.statusSentAt = performance.now();
     if (this.request && this.request.lsn <= this.confirmed) this.request = null;
+  }
+
+  private letServerGo(): void {
+    this.fail(new RetriableError('Postgres is shutting down.'));
+    this.tap.discard();
+    destroySocket(this.connection.client);
   }
 
   private withRemedy(error: Error): Error {

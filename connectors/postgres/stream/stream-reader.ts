@@ -1,51 +1,41 @@
-import type { ConnectRecord } from 'penstock/api';
-import { capturesMessage } from '../config/filters.js';
-import type { EventContext } from '../events/event-context.js';
-import { type MessageRecords, messageRecords } from '../events/logical-messages.js';
+import type { ConnectRecord, OffsetMap, Report, SourceTaskContext } from 'penstock/api';
 import { checkHeldSlot } from '../position/start-plan.js';
 import { streamOffset } from '../position/stored-offset.js';
 import { StreamPosition, type StreamStart } from '../position/stream-position.js';
-import { formatLsn, type Lsn, readLsn } from '../protocol/lsn.js';
-import { type LogicalMessage, type PgoutputMessage, parsePgoutput, type Relation } from '../protocol/pgoutput.js';
+import { formatLsn, readLsn } from '../protocol/lsn.js';
+import { parsePgoutput } from '../protocol/pgoutput.js';
 import { BATCH_BYTES, BATCH_RECORDS, type Reading } from '../reader.js';
-import type { Scope } from '../scope.js';
-import { type CatalogTable, readServerFacts } from '../server/catalog.js';
-import { Connection, type Queryable } from '../server/connection.js';
-import { readSlot } from '../server/slot.js';
+import { readServerFacts } from '../server/catalog.js';
+import { Connection } from '../server/connection.js';
+import { checkWithinWal, readSlot, readSlotXmin } from '../server/slot.js';
+import { Dispatcher, type DispatcherParts } from './dispatcher.js';
 import { Heartbeats } from './heartbeats.js';
-import { Relations } from './relations.js';
 import { asksForReply, KEEPALIVE, ReplicationLink, WAL_DATA_HEADER_LENGTH } from './replication-link.js';
 
 /** A position that has moved without any record is reported no more often than this. */
 const QUIET_OFFSET_INTERVAL_MS = 200;
 
-export interface StreamParts {
-  readonly scope: Scope;
-  readonly events: EventContext;
-  readonly db: Queryable;
-  readonly tables: readonly CatalogTable[];
+export interface StreamParts extends DispatcherParts {
+  readonly context: SourceTaskContext;
 }
 
 /** Turns the replication stream into batches of records. */
 export class StreamReader {
-  private readonly scope: Scope;
-  private readonly events: EventContext;
-  private readonly relations: Relations;
+  private readonly dispatcher: Dispatcher;
   private readonly heartbeats: Heartbeats;
-  private readonly messageRecord: MessageRecords;
   private serverIsWaiting = false;
+  /** Records have gone out since the last batch that ended between transactions. */
+  private owesTransactionEnd = false;
   private quietOffsetAt = Number.NEGATIVE_INFINITY;
+  private xminReadAt = Number.NEGATIVE_INFINITY;
 
   private constructor(
-    { scope, events, db, tables }: StreamParts,
+    private readonly parts: StreamParts,
     readonly link: ReplicationLink,
     private readonly position: StreamPosition,
   ) {
-    this.scope = scope;
-    this.events = events;
-    this.relations = new Relations(scope, events, db, tables);
-    this.heartbeats = new Heartbeats(scope, db);
-    this.messageRecord = messageRecords(events);
+    this.dispatcher = new Dispatcher(parts, position);
+    this.heartbeats = new Heartbeats(parts.scope, parts.db);
   }
 
   static async open(parts: StreamParts, start: StreamStart): Promise<StreamReader> {
@@ -54,7 +44,8 @@ export class StreamReader {
     let link: ReplicationLink | undefined;
     try {
       const server = await readServerFacts(connection);
-      link = new ReplicationLink(scope, connection, server);
+      checkWithinWal(scope.settings, server, start.lsn);
+      link = new ReplicationLink(scope, connection, server, db);
       await link.start(start.lsn);
       checkHeldSlot(scope.settings, await readSlot(db, scope.settings), start.lsn);
       scope.log.info(`Streaming from ${formatLsn(start.lsn)} in the replication slot ${scope.settings['slot.name']}`);
@@ -69,18 +60,40 @@ export class StreamReader {
     const { link, position } = this;
     const records: ConnectRecord[] = [];
     for (;;) {
+      if (this.isXminDue) await this.readXmin();
       if (this.heartbeats.isDue) records.push(await this.heartbeats.beat());
-      const hasFrames = records.length > 0 ? !link.queue.isEmpty : await link.hasFrames();
-      this.events.readClock();
-      const relation = hasFrames ? this.readFrames(records) : null;
-      if (relation) await this.relations.describe(relation);
+      if (records.length > 0 || (await link.hasFrames())) await this.readFrames(records);
       const storeNow = this.serverIsWaiting;
-      if (records.length === 0 && !storeNow && !this.isQuietOffsetDue()) continue;
-      const point = position.moved || storeNow ? position.point : null;
+      const endsTransaction = position.isBetweenTransactions;
+      const isDue = records.length > 0 || storeNow || (endsTransaction && this.owesTransactionEnd);
+      if (!isDue && !this.isQuietOffsetDue()) continue;
+      const offset = position.moved || storeNow ? this.offset() : null;
       position.moved = false;
       this.serverIsWaiting = false;
-      return { records, offset: point && streamOffset(point, this.scope.settings['publication.name']), storeNow };
+      this.owesTransactionEnd = !endsTransaction && (this.owesTransactionEnd || records.length > 0);
+      return { records, offset, storeNow, endsTransaction };
     }
+  }
+
+  report(): Report {
+    const { position, link } = this;
+    return {
+      slot: this.parts.scope.settings['slot.name'],
+      readLsn: formatLsn(position.boundary),
+      confirmedLsn: link.confirmed ? formatLsn(link.confirmed) : null,
+      lastCommitAt: position.commitMicros === null ? null : new Date(position.commitMicros / 1000).toISOString(),
+    };
+  }
+
+  async close(): Promise<void> {
+    await this.link.close();
+  }
+
+  private offset(): OffsetMap | null {
+    const { scope, events } = this.parts;
+    const { point } = this.position;
+    if (!point) return null;
+    return { ...streamOffset(point, scope.settings['publication.name']), ...events.transaction?.offsetMembers() };
   }
 
   private isQuietOffsetDue(): boolean {
@@ -89,67 +102,40 @@ export class StreamReader {
     return true;
   }
 
-  /** Reads what is waiting, up to a batch. It stops at a Relation message, which takes a look at the catalog. */
-  private readFrames(records: ConnectRecord[]): Relation | null {
+  private get isXminDue(): boolean {
+    const intervalMs = this.parts.scope.settings['xmin.fetch.interval.ms'];
+    return intervalMs > 0 && performance.now() - this.xminReadAt >= intervalMs;
+  }
+
+  private async readXmin(): Promise<void> {
+    this.position.xmin = await readSlotXmin(this.parts.db, this.parts.scope.settings);
+    this.xminReadAt = performance.now();
+  }
+
+  /**
+   * Reads what is waiting, up to a batch. Batches should end at commits, where a Kafka transaction may end too: so one
+   * that began inside a transaction ends with it, and one that is half full ends at the next commit.
+   */
+  private async readFrames(records: ConnectRecord[]): Promise<void> {
+    const { position, dispatcher } = this;
     const { queue } = this.link;
+    const beganInside = !position.isBetweenTransactions;
+    this.parts.events.readClock();
     for (let size = 0; size < BATCH_BYTES && records.length < BATCH_RECORDS && queue.next(); ) {
       const { bytes, start, end } = queue;
       const lsn = readLsn(bytes, start + 1);
       size += end - start;
       if (bytes[start] === KEEPALIVE) {
-        this.position.keepalive(lsn);
+        position.keepalive(lsn);
         this.serverIsWaiting ||= asksForReply(bytes, start);
         continue;
       }
       const message = parsePgoutput(bytes, start + WAL_DATA_HEADER_LENGTH, end);
-      if (message.kind === 'relation') return message;
-      this.handle(records, message, lsn);
-    }
-    return null;
-  }
-
-  private handle(records: ConnectRecord[], message: Exclude<PgoutputMessage, Relation>, lsn: Lsn): void {
-    const { position, relations } = this;
-    switch (message.kind) {
-      case 'INSERT':
-      case 'UPDATE':
-      case 'DELETE': {
-        const table = relations.get(message.oid);
-        const delivery = position.change(lsn, table && message.kind);
-        if (!table || delivery === 'all') break;
-        const count = records.length;
-        table.change(records, message, position.provenance, lsn);
-        if (delivery === 'first record' && records.length === count + 1) records.pop();
-        break;
-      }
-      case 'begin':
-        position.begin(message);
-        break;
-      case 'commit':
-        position.commit(message.endLsn);
-        break;
-      case 'truncate':
-        if (position.change(lsn, null) === 'all') break;
-        for (const oid of message.oids) relations.get(oid)?.truncate(records, position.provenance, lsn);
-        break;
-      case 'message':
-        this.handleMessage(records, message, lsn);
-        break;
-      case 'origin':
-        position.origin(message);
-        break;
-      case 'type':
-        relations.nameType(message.oid, message);
-        break;
-    }
-  }
-
-  private handleMessage(records: ConnectRecord[], message: LogicalMessage, lsn: Lsn): void {
-    const { position } = this;
-    if (!message.transactional) position.standalone(lsn);
-    else if (position.change(lsn, null) === 'all') return;
-    if (capturesMessage(this.scope.settings, message.prefix)) {
-      records.push(this.messageRecord(message, position.provenance, lsn));
+      const query = dispatcher.dispatch(records, message, lsn);
+      // A query may have added values of any size.
+      if (query) size += await query.then(() => (message.kind === 'relation' ? 0 : BATCH_BYTES));
+      if (message.kind !== 'commit') continue;
+      if (beganInside || 2 * size >= BATCH_BYTES || 2 * records.length >= BATCH_RECORDS) return;
     }
   }
 }

@@ -1,5 +1,6 @@
 import { ConnectError, type ConnectRecord } from 'penstock/api';
 import { qualifiedName } from '../config/filters.js';
+import { ALL_TOAST, type ReselectRule } from '../config/reselect-settings.js';
 import type { EventContext } from '../events/event-context.js';
 import type { Provenance } from '../events/source-block.js';
 import { TableEvents } from '../events/table-events.js';
@@ -8,10 +9,14 @@ import type { Lsn } from '../protocol/lsn.js';
 import type { Relation, RowChange } from '../protocol/pgoutput.js';
 import { malformed, NULL_CELL, type Tuple } from '../protocol/tuple.js';
 import type { Scope } from '../scope.js';
+import type { LazyConnection } from '../server/connection.js';
+import { Reselector } from './reselect.js';
 
 interface Layout {
   readonly shape: TableShape;
   readonly events: TableEvents;
+  readonly reselectors: readonly Reselector[];
+  readonly toastReselector: Reselector;
   readonly requiredCells: readonly number[];
   /** Key columns that the old row of a change leaves out. */
   readonly keyOutsideIdentity: readonly string[];
@@ -25,7 +30,7 @@ export class StreamedTable {
   constructor(
     private readonly scope: Scope,
     private readonly context: EventContext,
-    private readonly relation: Relation,
+    readonly relation: Relation,
     shape: TableShape,
   ) {
     const skipped = scope.settings['skipped.operations'];
@@ -39,25 +44,41 @@ export class StreamedTable {
     this.layout = this.layOut(shape);
   }
 
+  /** With `allToast`, every unchanged large value is wanted, whatever the post-processors say. */
+  wantsReselect(change: RowChange, allToast: boolean): boolean {
+    for (const reselector of this.layout.reselectors) if (reselector.wants(change)) return true;
+    return allToast && this.layout.toastReselector.wants(change);
+  }
+
+  async reselect(db: LazyConnection, change: RowChange, allToast: boolean): Promise<RowChange> {
+    const { reselectors, toastReselector } = this.layout;
+    let completed = change;
+    for (const reselector of reselectors) completed = await reselector.complete(db, completed);
+    return allToast ? toastReselector.complete(db, completed) : completed;
+  }
+
   change(records: ConnectRecord[], change: RowChange, provenance: Provenance, lsn: Lsn): void {
     const { before, after, beforeIsWhole } = change;
-    if (this.skips[change.kind]) return;
+    const { skips } = this;
     if (before) this.admit(before, beforeIsWhole);
     if (after) this.admit(after, true);
     const { events, keyOutsideIdentity } = this.layout;
     const source = events.source(provenance, lsn);
     const knowsOldKey = beforeIsWhole || keyOutsideIdentity.length === 0;
-    if (after && change.kind === 'INSERT') {
-      events.insert(records, source, after);
-    } else if (after && before) {
+    if (after && before) {
       after.fillUnchanged(before);
       if (knowsOldKey && events.key && !after.equalsIn(events.key.cells, before)) {
-        events.changeKey(records, source, before, after);
-      } else if (!(this.skips.UNCHANGED && beforeIsWhole && after.equalsIn(events.value.cells, before))) {
-        events.update(records, source, before, after);
+        if (!skips.DELETE) events.delete(records, source, before, events.headersNaming('newkey', after));
+        if (!skips.INSERT) events.insert(records, source, after, events.headersNaming('oldkey', before));
+        return;
       }
+      if (skips.UNCHANGED && beforeIsWhole && after.equalsIn(events.value.cells, before)) return;
+    }
+    if (skips[change.kind]) return;
+    if (after && change.kind === 'INSERT') {
+      events.insert(records, source, after);
     } else if (after) {
-      events.update(records, source, null, after);
+      events.update(records, source, before, after);
     } else if (before) {
       if (!knowsOldKey) throw this.deleteWithoutKey();
       events.delete(records, source, before);
@@ -84,9 +105,12 @@ export class StreamedTable {
     const mapping = mapTable(this.scope, shape);
     const cellNames = shape.columns.map((column) => column.name);
     const keyNames = mapping.key.map(({ column }) => column.name);
+    const reselector = (rule: ReselectRule) => new Reselector(this.scope, rule, this.relation, mapping, shape.key);
     return {
       shape,
       events: new TableEvents(this.context, mapping, cellNames),
+      reselectors: this.scope.settings.reselectRules.map(reselector),
+      toastReselector: reselector(ALL_TOAST),
       requiredCells: shape.columns.flatMap((column, cell) => (column.nullable ? [] : [cell])),
       keyOutsideIdentity: keyNames.filter((name) => !this.relation.columns[cellNames.indexOf(name)]?.inIdentity),
     };

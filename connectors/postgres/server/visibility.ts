@@ -1,0 +1,59 @@
+import { sleep } from 'penstock/api';
+import type { Scope } from '../scope.js';
+import type { Queryable } from './connection.js';
+
+const LONGEST_WAIT_MS = 5000;
+const LONGEST_PAUSE_MS = 100;
+
+const shortXid = (text: string): number => Number(BigInt.asUintN(32, BigInt(text)));
+
+/** Which committed transactions a query saw, by the 32-bit ids that the stream gives them. */
+export class Visibility {
+  private readonly next: number;
+  private readonly running: ReadonlySet<number>;
+
+  /** From the text of `txid_current_snapshot()`. */
+  constructor(text: string) {
+    const [, next = '0', running] = text.split(':');
+    this.next = shortXid(next);
+    this.running = new Set(running ? running.split(',').map(shortXid) : []);
+  }
+
+  static async read(db: Queryable): Promise<Visibility> {
+    const sql = 'SELECT txid_current_snapshot()::text AS text';
+    const [row] = await db.query<{ text: string }>('list running transactions', sql);
+    return new Visibility(row?.text ?? '');
+  }
+
+  sees(xid: number): boolean {
+    return ((xid - this.next) | 0) < 0 && !this.running.has(xid);
+  }
+}
+
+/**
+ * A commit is streamed before queries can see it: by a moment, or by as long as a synchronous standby takes. The wait
+ * is bounded, because the standby that the commit waits for may be this very connector.
+ */
+export class CommitWaiter {
+  private awaited: number | null = null;
+
+  constructor(
+    private readonly scope: Scope,
+    private readonly db: Queryable,
+  ) {}
+
+  async untilVisible(xid: number | null): Promise<void> {
+    if (xid === null || xid === this.awaited) return;
+    this.awaited = xid;
+    const deadline = performance.now() + LONGEST_WAIT_MS;
+    for (let pauseMs = 1; ; pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS)) {
+      if ((await Visibility.read(this.db)).sees(xid)) return;
+      if (performance.now() > deadline) break;
+      await sleep(pauseMs, this.scope.signal);
+    }
+    this.scope.log.warn(
+      'A streamed transaction is not visible to queries yet, so its tables are read as they were before it. ' +
+        'Check the standbys in synchronous_standby_names, and that it does not match this connector.',
+    );
+  }
+}
