@@ -6,6 +6,7 @@ import type { Column } from '../server/catalog.js';
 import type { Codec, Site } from '../types/codec.js';
 import { schemaDefault } from '../types/defaults.js';
 import { mapType } from '../types/mapping.js';
+import { alterationOf, alteredCodec } from '../types/masks.js';
 import { fieldName } from './names.js';
 
 export interface TableShape extends TableName {
@@ -56,6 +57,20 @@ function mapColumn(scope: Scope, table: TableName, column: Column, isKey: boolea
   return { column, site, codec, field: { name: fieldName(settings, column.name), schema }, missing };
 }
 
+/** The column as values have it: masked, truncated, or with its source type. */
+function forValue(table: TableName, mapped: MappedColumn): MappedColumn {
+  const { site, column, codec, field } = mapped;
+  const alteration = alterationOf(site, qualifiedName(table), column, codec);
+  if (!alteration || alteration.parameters.length === 0) return mapped;
+  const parameters = new Map([...(field.schema.parameters ?? []), ...alteration.parameters]);
+  const { alter } = alteration;
+  return {
+    ...mapped,
+    field: { ...field, schema: { ...field.schema, parameters } },
+    ...(alter && { codec: alteredCodec(codec, alter), missing: alter(mapped.missing) }),
+  };
+}
+
 function checkFieldNames(table: TableName, columns: readonly MappedColumn[]): void {
   const seen = new Map<string, string>();
   for (const { column, field } of columns) {
@@ -83,7 +98,7 @@ export function mapTable(scope: Scope, table: TableShape): TableMapping {
     const isKey = keyNames.includes(column.name);
     const mapped = isCaptured || isKey ? mapColumn(scope, table, column, isKey) : null;
     if (mapped) byName.set(column.name, mapped);
-    if (mapped && isCaptured) value.push(mapped);
+    if (mapped && isCaptured) value.push(forValue(table, mapped));
   }
   checkFieldNames(table, [...byName.values()]);
   const key = keyNames.map((name) => {

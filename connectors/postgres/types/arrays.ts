@@ -75,3 +75,9 @@ export function arrayCodec(site: Site, element: Codec, delimiter: string, elemen
     unavailable: unavailableArray(site, element),
   };
 }
+
+/** For int2vector and oidvector, whose elements are written with spaces between. */
+export function spacedArrayCodec(element: Codec): Codec {
+  const emit = fromText((text) => (text.match(/\S+/g) ?? []).map((each) => decodeText(element, each)));
+  return { schema: schemas.array(element.schema), emit, zero: [] };
+}

@@ -12,6 +12,13 @@ import type { Scope } from '../scope.js';
 /** Gives the sink the value that Postgres's text stands for. */
 export type Emit = (bytes: Buffer, start: number, end: number, sink: ValueSink) => void;
 
+/** Turns a literal of a default expression into text for `emit`, or gives null if it is not of the type. */
+export type ReadLiteral = (literal: string) => string | null;
+
+export function literalsLike(pattern: RegExp): ReadLiteral {
+  return (literal) => (pattern.test(literal) ? literal : null);
+}
+
 /** How one Postgres type appears in records. */
 export interface Codec {
   /** With no default. If it is optional, it stays so in a NOT NULL column. */
@@ -23,10 +30,9 @@ export interface Codec {
   readonly unavailable?: Value;
   /** Set if column defaults reach the schema. */
   readonly defaults?: {
-    /** The literals that `emit` can read. */
-    readonly literal: RegExp;
-    /** The literal that stands in for a function call. */
-    readonly standIn: string;
+    readonly read: ReadLiteral;
+    /** The text that stands in for a function call. */
+    readonly standIn: string | null;
   };
 }
 
@@ -76,6 +82,6 @@ export function decodeText(codec: Pick<Codec, 'schema' | 'emit'>, text: string):
 }
 
 /** A codec whose zero value is also what stands in for a default that calls a function. */
-export function codecWithZero(schema: Schema, emit: Emit, literal: RegExp, zeroText: string): Codec {
-  return { schema, emit, zero: decodeText({ schema, emit }, zeroText), defaults: { literal, standIn: zeroText } };
+export function codecWithZero(schema: Schema, emit: Emit, read: ReadLiteral, zeroText: string): Codec {
+  return { schema, emit, zero: decodeText({ schema, emit }, zeroText), defaults: { read, standIn: zeroText } };
 }

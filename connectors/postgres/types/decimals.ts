@@ -1,8 +1,15 @@
 import { Decimal, PlainStruct, schemas, type Value } from 'penstock/api';
-import { type Codec, codecWithZero, decodeText, type Emit, fromText, type Site, unrepresentable } from './codec.js';
-import { NUMBER_LITERAL } from './scalars.js';
+import {
+  type Codec,
+  codecWithZero,
+  decodeText,
+  type Emit,
+  fromText,
+  type ReadLiteral,
+  type Site,
+  unrepresentable,
+} from './codec.js';
 
-const FINITE_LITERAL = /^-?\d+(\.\d+)?$/;
 const MINUS = 0x2d;
 const POINT = 0x2e;
 const ZERO = 0x30;
@@ -81,29 +88,46 @@ function variableScaleCodec(site: Site): Codec {
   return { schema: VARIABLE_SCALE, emit, zero: decodeText({ schema: VARIABLE_SCALE, emit }, '0') };
 }
 
+/** A default that would have to be rounded does not reach the schema. */
+function literalsAtScale(scale: number | null): ReadLiteral {
+  return (literal) => {
+    if (!/^-?\d+(\.\d+)?$/.test(literal)) return null;
+    const given = parseDecimal(literal);
+    return scale === null || rescale(rescale(given, scale), given.scale).unscaled === given.unscaled ? literal : null;
+  };
+}
+
 /** A null scale takes each value as it is stored. */
 function decimalCodec(site: Site, scale: number | null, parameters?: ReadonlyMap<string, string>): Codec {
+  const read = literalsAtScale(scale);
   switch (site.settings['decimal.handling.mode']) {
     case 'double':
-      return codecWithZero(schemas.primitive('float64'), fromText(Number), NUMBER_LITERAL, '0');
+      return codecWithZero(schemas.primitive('float64'), fromText(Number), read, '0');
     case 'string': {
       const emit = fromText(
         (text) => SPECIAL_NAMES.get(text) ?? (scale === null ? text : plainText(rescale(parseDecimal(text), scale))),
       );
       const unavailable = site.settings['unavailable.value.placeholder'].toString();
-      return { ...codecWithZero(schemas.primitive('string'), emit, FINITE_LITERAL, '0'), unavailable };
+      return {
+        ...codecWithZero(schemas.primitive('string'), emit, read, '0'),
+        defaults: { read, standIn: '0.0' },
+        unavailable,
+      };
     }
     case 'precise':
       if (scale === null) return variableScaleCodec(site);
-      return codecWithZero(schemas.decimal(scale, { parameters }), emitFixedScale(site, scale), FINITE_LITERAL, '0');
+      return codecWithZero(schemas.decimal(scale, { parameters }), emitFixedScale(site, scale), read, '0');
   }
+}
+
+/** After a bias of 4: the precision in the high half, and the scale as 11 signed bits. */
+export function numericModifier(modifier: number): [precision: number, scale: number] {
+  return [(modifier - 4) >> 16, ((modifier - 4) << 21) >> 21];
 }
 
 export function numericCodec(site: Site, modifier: number): Codec {
   if (modifier < 0) return decimalCodec(site, null);
-  // After a bias of 4: the precision in the high half, and the scale as 11 signed bits.
-  const precision = (modifier - 4) >> 16;
-  const scale = ((modifier - 4) << 21) >> 21;
+  const [precision, scale] = numericModifier(modifier);
   return decimalCodec(site, scale, new Map([['connect.decimal.precision', String(precision)]]));
 }
 

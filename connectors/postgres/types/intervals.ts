@@ -1,4 +1,13 @@
-import { type Codec, codecWithZero, fromText, type Site, semantic, unreadable, unrepresentable } from './codec.js';
+import {
+  type Codec,
+  codecWithZero,
+  fromText,
+  literalsLike,
+  type Site,
+  semantic,
+  unreadable,
+  unrepresentable,
+} from './codec.js';
 
 const ISO_INTERVAL =
   /^P(?:(-?\d+)Y)?(?:(-?\d+)M)?(?:(-?\d+)D)?(?:T(?:(-?\d+)H)?(?:(-?\d+)M)?(?:(-?\d+)(?:\.(\d{1,6}))?S)?)?$/;
@@ -41,8 +50,8 @@ function intervalText(site: Site, text: string): string {
 export function intervalCodec(site: Site): Codec {
   if (site.settings['interval.handling.mode'] === 'numeric') {
     const emit = fromText((text) => INFINITE_MICROS.get(text) ?? intervalMicros(site, text));
-    return codecWithZero(semantic('int64', 'time.MicroDuration'), emit, ISO_INTERVAL, 'PT0S');
+    return codecWithZero(semantic('int64', 'time.MicroDuration'), emit, literalsLike(ISO_INTERVAL), 'PT0S');
   }
   const emit = fromText((text) => (INFINITE_MICROS.has(text) ? text : intervalText(site, text)));
-  return codecWithZero(semantic('string', 'time.Interval'), emit, ISO_INTERVAL, 'PT0S');
+  return codecWithZero(semantic('string', 'time.Interval'), emit, literalsLike(ISO_INTERVAL), 'PT0S');
 }

@@ -1,6 +1,6 @@
 import type { PgType } from '../server/catalog.js';
-import { arrayCodec } from './arrays.js';
-import { type Codec, type Site, semantic } from './codec.js';
+import { arrayCodec, spacedArrayCodec } from './arrays.js';
+import { type Codec, literalsLike, type Site, semantic } from './codec.js';
 import { moneyCodec, numericCodec } from './decimals.js';
 import {
   boxCodec,
@@ -34,10 +34,13 @@ type Mapper = (site: Site, modifier: number, type: PgType) => Mapping;
 
 const each = (names: string, mapper: Mapper): [string, Mapper][] => names.split(' ').map((name) => [name, mapper]);
 const named =
-  (name: string, standIn?: string): Mapper =>
+  (name: string, defaults?: Codec['defaults']): Mapper =>
   (site) =>
-    textCodec(site, semantic('string', name), standIn);
+    textCodec(site, semantic('string', name), defaults);
+const anyText = (standIn: string): Codec['defaults'] => ({ read: (literal) => literal, standIn });
 const withoutDefaults = ({ defaults: _, ...codec }: Codec): Codec => codec;
+
+const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 
 const BUILT_IN = new Map<string, Mapper>([
   ['bool', () => booleanCodec],
@@ -49,12 +52,12 @@ const BUILT_IN = new Map<string, Mapper>([
   ['float8', () => floatCodec('float64')],
   ['numeric', numericCodec],
   ['money', (site, _, type) => moneyCodec(site, type.moneyScale)],
-  ...each('text varchar bpchar', (site) => textCodec(site, undefined, '')),
+  ...each('text varchar bpchar', (site) => textCodec(site, undefined, anyText(''))),
   ...each('char name inet cidr macaddr macaddr8', (site) => textCodec(site)),
   ...each('int4range int8range numrange daterange tsrange tstzrange', (site) => textCodec(site)),
-  ...each('json jsonb', named('data.Json', '{}')),
-  ['xml', named('data.Xml', '')],
-  ['uuid', named('data.Uuid', '00000000-0000-0000-0000-000000000000')],
+  ...each('json jsonb', named('data.Json', anyText('{}'))),
+  ['xml', named('data.Xml', anyText(''))],
+  ['uuid', named('data.Uuid', { read: literalsLike(UUID), standIn: '00000000-0000-0000-0000-000000000000' })],
   ['tsvector', named('data.Tsvector')],
   ['bytea', byteaCodec],
   ...each('bit varbit', bitsCodec),
@@ -64,6 +67,8 @@ const BUILT_IN = new Map<string, Mapper>([
   ['timestamp', timestampCodec],
   ['timestamptz', (_, precision) => zonedTimestampCodec(precision)],
   ['interval', intervalCodec],
+  ['int2vector', () => spacedArrayCodec(integerCodec('int16'))],
+  ['oidvector', () => spacedArrayCodec(integerCodec('int64'))],
   ['point', () => pointCodec],
   ['line', () => lineCodec],
   ['lseg', () => segmentCodec],
@@ -85,9 +90,15 @@ const FROM_EXTENSIONS = new Map<string, Mapper>([
 ]);
 
 const OMITTED_ELEMENTS = new Set(['money', 'name', 'interval', 'varbit', 'xml', 'point', 'refcursor']);
+const REQUIRED_ELEMENTS = new Set(['tsvector', 'isbn', 'vector', 'halfvec', 'sparsevec']);
+
+function enumCodec(site: Site, labels: readonly string[]): Codec {
+  const schema = semantic('string', 'data.Enum', { allowed: labels.join(',') });
+  return textCodec(site, schema, { read: (literal) => (labels.includes(literal) ? literal : null), standIn: null });
+}
 
 function mapKnown(site: Site, type: PgType, modifier: number): Mapping | undefined {
-  if (type.labels) return textCodec(site, semantic('string', 'data.Enum', { allowed: type.labels.join(',') }), '');
+  if (type.labels) return enumCodec(site, type.labels);
   // A table or a composite type may well be called geometry or vector.
   if (!type.builtIn) return type.isScalar ? FROM_EXTENSIONS.get(type.name)?.(site, modifier, type) : undefined;
   const structured = site.settings['time.precision.mode'] === 'structured' && STRUCTURED.get(type.name);
@@ -103,7 +114,7 @@ function mapArray(site: Site, element: PgType, modifier: number): Mapping {
   const known = element.base ? undefined : mapKnown({ ...site, nullable: true }, element, modifier);
   const mapping = known ?? mapUnknown(site);
   if (typeof mapping === 'string') return mapping;
-  const required = !known || element.labels !== null || element.name === 'tsvector';
+  const required = !known || element.labels !== null || REQUIRED_ELEMENTS.has(element.name);
   return arrayCodec(site, mapping, element.delimiter, required ? 'required' : 'optional');
 }
 

@@ -1,33 +1,56 @@
 import { type Schema, schemas, type Value } from 'penstock/api';
 import type { PostgresSettings } from '../config/settings.js';
-import { type Codec, codecWithZero, type Emit, emitUtf8, fromText, type Site, semantic } from './codec.js';
+import {
+  type Codec,
+  codecWithZero,
+  type Emit,
+  emitUtf8,
+  fromText,
+  literalsLike,
+  type ReadLiteral,
+  type Site,
+  semantic,
+} from './codec.js';
 
 const emitInteger: Emit = (bytes, start, end, sink) => sink.integerText(bytes, start, end);
 const emitFloat: Emit = (bytes, start, end, sink) => sink.floatText(bytes, start, end);
 const emitBoolean: Emit = (bytes, start, _end, sink) => sink.value(bytes[start] === 0x74);
 
-export const NUMBER_LITERAL = /^(-?\d+(\.\d+)?(e[+-]\d+)?|NaN|-?Infinity)$/;
-const BIT_LITERAL = /^[01]+$/;
+const NUMBER_LITERAL = literalsLike(/^(-?\d+(\.\d+)?(e[+-]\d+)?|NaN|-?Infinity)$/);
+const BIT_LITERAL = literalsLike(/^[01]+$/);
 const UNBOUNDED_BITS = 2 ** 31 - 1;
 
-export const booleanCodec = codecWithZero(schemas.primitive('boolean'), emitBoolean, /^(true|false)$/, 'false');
+export const booleanCodec = codecWithZero(
+  schemas.primitive('boolean'),
+  emitBoolean,
+  (text) => String(text === 'true'),
+  'false',
+);
 
 export function integerCodec(type: 'int16' | 'int32' | 'int64'): Codec {
-  return codecWithZero(schemas.primitive(type), emitInteger, /^-?\d+$/, '0');
+  const bits = Number(type.slice(3));
+  // Postgres checks that a default fits only when it uses it.
+  const read: ReadLiteral = (text) =>
+    /^-?\d+$/.test(text) && BigInt.asIntN(bits, BigInt(text)) === BigInt(text) ? text : null;
+  return codecWithZero(schemas.primitive(type), emitInteger, read, '0');
 }
 
 export function floatCodec(type: 'float32' | 'float64'): Codec {
   return codecWithZero(schemas.primitive(type), emitFloat, NUMBER_LITERAL, '0');
 }
 
-/** A type that is sent as the server's text. Without a `standIn`, column defaults are not sent. */
-export function textCodec(site: Site, schema: Schema = schemas.primitive('string'), standIn?: string): Codec {
+/** A type that is sent as the server's text. */
+export function textCodec(
+  site: Site,
+  schema: Schema = schemas.primitive('string'),
+  defaults?: Codec['defaults'],
+): Codec {
   return {
     schema,
     emit: emitUtf8,
     zero: '',
     unavailable: site.settings['unavailable.value.placeholder'].toString(),
-    ...(standIn !== undefined && { defaults: { literal: /^/, standIn } }),
+    defaults,
   };
 }
 

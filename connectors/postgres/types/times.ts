@@ -11,12 +11,31 @@ import {
   readEpochDay,
   readMicrosOfDay,
 } from './calendar.js';
-import { type Codec, codecWithZero, type Emit, fromText, type Site, semantic, unrepresentable } from './codec.js';
+import {
+  type Codec,
+  codecWithZero,
+  type Emit,
+  fromText,
+  literalsLike,
+  type ReadLiteral,
+  type Site,
+  semantic,
+  unrepresentable,
+} from './codec.js';
 
-const DATE_LITERAL = /^(\d{4,}-\d\d-\d\d( BC)?|-?infinity)$/;
-const TIME_LITERAL = /^\d\d:\d\d:\d\d(\.\d+)?$/;
-const TIMESTAMP_LITERAL = /^(\d{4,}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?( BC)?|-?infinity)$/;
-const ZONED_LITERAL = /^(\d{4,}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?\+00( BC)?|-?infinity)$/;
+/** A default may be a literal of any of date, timestamp and timestamptz, whichever of them the column is. */
+function literalsAs(form: (date: string, time: string) => string): ReadLiteral {
+  return (literal) => {
+    const [, date, time = '00:00:00', era = ''] =
+      /^(\d{4,}-\d\d-\d\d)(?: (\d\d:\d\d:\d\d(?:\.\d+)?)(?:\+00)?)?( BC)?$/.exec(literal) ?? [];
+    return date ? form(date, time) + era : null;
+  };
+}
+
+const DATE_LITERAL = literalsAs((date) => date);
+const TIME_LITERAL = literalsLike(/^\d\d:\d\d:\d\d(\.\d+)?$/);
+const TIMESTAMP_LITERAL = literalsAs((date, time) => `${date} ${time}`);
+const ZONED_LITERAL = literalsAs((date, time) => `${date} ${time}+00`);
 const INT64_MAX = 2n ** 63n - 1n;
 const INT64_MIN = -(2n ** 63n);
 
@@ -159,7 +178,7 @@ export function zonedTimestampCodec(precision: number): Codec {
     schema: semantic('string', 'time.ZonedTimestamp'),
     emit,
     zero: '1970-01-01T00:00:00Z',
-    defaults: { literal: ZONED_LITERAL, standIn: '1970-01-01 00:00:00+00' },
+    defaults: { read: ZONED_LITERAL, standIn: '1970-01-01 00:00:00+00' },
   };
 }
 

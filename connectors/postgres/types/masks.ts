@@ -1,0 +1,106 @@
+// What the column rules and the propagation of source types do to a column of a value. Keys are never touched.
+import { createHash } from 'node:crypto';
+import { DecodingSink, type Value } from 'penstock/api';
+import type { Column } from '../server/catalog.js';
+import type { Codec, Site } from './codec.js';
+import type { ColumnRule } from './column-rules.js';
+import { isCharacterType, type SourceType, sourceType } from './source-type.js';
+
+export interface Alteration {
+  readonly parameters: readonly (readonly [string, string])[];
+  /** Also given NULL. */
+  readonly alter?: (value: Value) => Value;
+}
+
+/** What `ObjectOutputStream` writes for one string: a header, the length, and each UTF-16 unit in modified UTF-8. */
+function javaSerialized(text: string): Buffer {
+  const bytes: number[] = [];
+  for (let at = 0; at < text.length; at++) {
+    const unit = text.charCodeAt(at);
+    if (unit > 0 && unit < 0x80) bytes.push(unit);
+    else if (unit < 0x800) bytes.push(0xc0 | (unit >> 6), 0x80 | (unit & 0x3f));
+    else bytes.push(0xe0 | (unit >> 12), 0x80 | ((unit >> 6) & 0x3f), 0x80 | (unit & 0x3f));
+  }
+  const length = bytes.length.toString(16);
+  const tagged = bytes.length > 0xffff ? `7c${length.padStart(16, '0')}` : `74${length.padStart(4, '0')}`;
+  return Buffer.concat([Buffer.from(`aced0005${tagged}`, 'hex'), Buffer.from(bytes)]);
+}
+
+function masking(site: Site, column: Column, rule: ColumnRule): Alteration {
+  const parameters = [['masked', 'true']] as const;
+  if (site.isKey) site.log.warn(`The column ${site.column} is masked in values, but not in keys.`);
+  if (!isCharacterType(column.type)) {
+    site.log.warn(
+      `The column ${site.column} is sent unmasked, because a mask does not apply to ${column.type.sql}. ` +
+        'Keep it out with column.exclude.list.',
+    );
+    return { parameters };
+  }
+  if (rule.kind !== 'hash') {
+    const stars = '*'.repeat(rule.length);
+    return { parameters, alter: () => stars };
+  }
+  const length = sourceType(column).length ?? undefined;
+  const hash = (text: string): string =>
+    createHash(rule.algorithm)
+      .update(rule.salt)
+      .update(rule.version === 1 ? javaSerialized(text) : text)
+      .digest('hex')
+      .slice(0, length);
+  return { parameters, alter: (value) => (typeof value === 'string' ? hash(value) : null) };
+}
+
+function truncating(type: SourceType, codec: Codec, length: number): Alteration {
+  if (type.length !== null && type.length <= length) return { parameters: [] };
+  // Bits and decimals are bytes too, but named ones.
+  const isBinary = codec.schema.name === undefined;
+  const alter = (value: Value): Value => {
+    if (typeof value === 'string') return value.slice(0, length);
+    return isBinary && value instanceof Uint8Array ? value.subarray(0, length) : value;
+  };
+  return { parameters: [['truncateLength', String(length)]], alter };
+}
+
+function propagating(column: Column, { name, length, scale }: SourceType): Alteration {
+  const facts = Object.entries({ type: name.toUpperCase(), length, scale, name: column.name });
+  const known = facts.filter(([, value]) => value !== null);
+  return { parameters: known.map(([fact, value]) => [`__debezium.source.column.${fact}`, String(value)]) };
+}
+
+/**
+ * Debezium heeds only the first that matches of: truncation, stars, propagation, hashes. Here a mask always applies,
+ * so that another setting cannot unmask a column.
+ */
+export function alterationOf(site: Site, table: string, column: Column, codec: Codec): Alteration | null {
+  const { settings } = site;
+  const matches = (patterns: readonly RegExp[], name = site.column): boolean => patterns.some((one) => one.test(name));
+  const rules = settings.columnRules.filter((rule) => matches(rule.columns));
+  const type = sourceType(column);
+  const stars = rules.find((rule) => rule.kind === 'mask');
+  if (stars) return masking(site, column, stars);
+  const propagates =
+    matches(settings['column.propagate.source.type']) ||
+    matches(settings['datatype.propagate.source.type'], `${table}.${type.name}`);
+  const propagation = propagates ? propagating(column, type) : null;
+  const hash = rules.find((rule) => rule.kind === 'hash');
+  if (hash) {
+    const masked = masking(site, column, hash);
+    return { ...masked, parameters: [...(propagation?.parameters ?? []), ...masked.parameters] };
+  }
+  const truncation = rules.find((rule) => rule.kind === 'truncate');
+  return truncation?.kind === 'truncate' ? truncating(type, codec, truncation.length) : propagation;
+}
+
+/** The placeholder of an unchanged value stays whole, or consumers would take what became of it for data. */
+export function alteredCodec(codec: Codec, alter: (value: Value) => Value): Codec {
+  const decoder = new DecodingSink(codec.schema);
+  return {
+    ...codec,
+    emit(bytes, start, end, sink) {
+      codec.emit(bytes, start, end, decoder);
+      sink.value(alter(decoder.decoded));
+    },
+    // Stars stand for every value, NULL included, so they are right for an unchanged one too.
+    unavailable: alter(null) ?? codec.unavailable,
+  };
+}
