@@ -17,4 +17,6 @@ export const fileSource: SourceConnector = {
   },
 
   checkOffsets: (_config, offsets) => checkOffsets(offsets),
+
+  resumesExactly: () => true,
 };

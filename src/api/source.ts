@@ -46,14 +46,35 @@ export interface ConnectorContext {
   readonly signal: AbortSignal;
   /** The latest stored offset of one of this connector's partitions. */
   storedOffset(partition: OffsetMap): Promise<OffsetMap | null>;
+  /** The Kafka config that a topic has, or would be created with. Keys that the worker may not see are missing. */
+  topicConfig(topic: string): Promise<Config>;
+}
+
+export interface FollowOptions {
+  readonly topic: string;
+  /** Kafka's client keys, `bootstrap.servers` among them. */
+  readonly clientConfig: Config;
+  readonly groupId: string;
+  /** Null is the offset that the consumer group has committed, or else the earliest. */
+  readonly fromOffset: bigint | null;
+}
+
+export interface FollowedRecord {
+  readonly offset: bigint;
+  readonly key: Uint8Array | null;
+  readonly value: Uint8Array | null;
 }
 
 export interface SourceTaskContext extends ConnectorContext {
   readonly taskId: number;
   /** How many starts in a row have ended in a `RetriableError` before any record was polled. */
   readonly retries: number;
+  /** Whether records and offsets are stored in one transaction. */
+  readonly exactlyOnce: boolean;
   /** The state that this connector's tasks have stored. It outlives a reset of the offsets. */
   storedState(): Promise<ReadonlyMap<string, Uint8Array>>;
+  /** Reads a topic's first partition until it is closed, waiting for the topic if need be. It commits nothing. */
+  followTopic(options: FollowOptions, onRecord: (record: FollowedRecord) => void): { close(): Promise<void> };
 }
 
 export interface SourceTask {

@@ -1,33 +1,26 @@
-import { type Config, withPrefix } from '../api/index.js';
+import type { Config } from '../api/index.js';
 import type { Stores } from '../cluster/herder.js';
 import type { KafkaClient } from '../kafka/index.js';
-import { type DistributedSettings, standaloneSettings } from '../runtime/config/worker-settings.js';
+import { internalTopic } from '../runtime/config/storage-topics.js';
+import { type DistributedSettings, standaloneSettings, workerSettings } from '../runtime/config/worker-settings.js';
 import type { Logging } from '../runtime/logging.js';
 import { ConfigStore } from '../storage/config-store.js';
+import { FencedWriter } from '../storage/fenced-writer.js';
 import { FileLog } from '../storage/file-log.js';
 import { OffsetStore } from '../storage/offset-store.js';
-import { MemoryLog, type RecordLog } from '../storage/record-log.js';
+import { MemoryLog } from '../storage/record-log.js';
 import { StatusStore } from '../storage/status-store.js';
 import { TopicLog } from '../storage/topic-log.js';
 
-type StoreName = 'config' | 'offset' | 'status';
-
 const LOGGER = 'penstock.storage';
-/** The keys under `<store>.storage.` that are not configs of the topic. */
-const NOT_TOPIC_CONFIGS = ['topic', 'partitions', 'replication.factor', 'file.filename'];
-
-function storesOver(open: (store: StoreName) => RecordLog, logging: Logging): Stores {
-  const log = logging.logger(LOGGER);
-  return {
-    configs: new ConfigStore(open('config'), log),
-    offsets: new OffsetStore(open('offset'), log),
-    statuses: new StatusStore(open('status'), log),
-  };
-}
 
 export function standaloneStores(config: Config, logging: Logging): Stores {
-  const path = standaloneSettings.read(config)['offset.storage.file.filename'];
-  return storesOver((store) => (store === 'offset' ? new FileLog(path) : new MemoryLog()), logging);
+  const log = logging.logger(LOGGER);
+  return {
+    configs: new ConfigStore(new MemoryLog(), log),
+    offsets: new OffsetStore(new FileLog(standaloneSettings.read(config)['offset.storage.file.filename']), log),
+    statuses: new StatusStore(new MemoryLog(), log),
+  };
 }
 
 export function topicStores(
@@ -36,17 +29,16 @@ export function topicStores(
   logging: Logging,
   onFailure: (error: Error) => void,
 ): Stores {
-  return storesOver((store) => {
-    const nested = Object.entries(withPrefix(config, `${store}.storage.`));
-    const topic = {
-      setting: `${store}.storage.topic`,
-      name: settings[`${store}.storage.topic`],
-      partitions: store === 'config' ? 1 : settings[`${store}.storage.partitions`],
-      replicationFactor: settings[`${store}.storage.replication.factor`],
-      configs: Object.fromEntries(nested.filter(([key]) => !NOT_TOPIC_CONFIGS.includes(key))),
-      singlePartition: store === 'config',
-      createIfMissing: settings['internal.topics.automatic.creation.enable'],
-    };
-    return new TopicLog(client, topic, logging.logger(LOGGER), onFailure);
-  }, logging);
+  const log = logging.logger(LOGGER);
+  const open = (store: 'config' | 'offset' | 'status'): TopicLog =>
+    new TopicLog(client, internalTopic(config, store), log, onFailure);
+  const leaderWriter =
+    workerSettings.read(config)['exactly.once.source.support'] === 'disabled'
+      ? null
+      : new FencedWriter(client, settings['config.storage.topic'], `connect-cluster-${settings['group.id']}`, log);
+  return {
+    configs: new ConfigStore(open('config'), log, leaderWriter),
+    offsets: new OffsetStore(open('offset'), log),
+    statuses: new StatusStore(open('status'), log),
+  };
 }

@@ -35,7 +35,19 @@ function crossProblems(config: Config): ConfigProblem[] {
       invalidValue('heartbeat.interval.ms', String(interval), 'It must be at most half of session.timeout.ms'),
     );
   }
+  if (
+    workerSettings.read(config)['exactly.once.source.support'] !== 'disabled' &&
+    settings['connect.protocol'] !== 'sessioned'
+  ) {
+    problems.push(invalidValue('connect.protocol', settings['connect.protocol'], 'Exactly-once needs sessioned'));
+  }
   return problems;
+}
+
+function standaloneProblems(config: Config): ConfigProblem[] {
+  const key = 'exactly.once.source.support';
+  const support = workerSettings.read(config)[key];
+  return support === 'disabled' ? [] : [invalidValue(key, support, 'Only a distributed worker delivers exactly once')];
 }
 
 /** Keys that are set, and look like a slip for one that is not. */
@@ -53,7 +65,7 @@ function nearMisses(config: Config, mode: WorkerMode): [given: string, meant: st
 export function workerProblems(config: Config, mode: WorkerMode): ConfigProblem[] {
   const all = definitionsFor(mode).flatMap((definition) => definition.check(config));
   const problems = all.filter(({ key }, index) => all.findIndex((other) => other.key === key) === index);
-  if (problems.length === 0 && mode === 'distributed') return crossProblems(config);
+  if (problems.length === 0) return mode === 'distributed' ? crossProblems(config) : standaloneProblems(config);
   const slips = nearMisses(config, mode);
   return problems.map(({ key, message }) => {
     const [given] = slips.find(([, meant]) => meant === key) ?? [];

@@ -92,7 +92,7 @@ export async function runUntilStopped({
   const entry = new URL('./plugin-thread-entry.js', import.meta.url);
   const runtime = new PluginRuntime({ entry, config, settings, offsets: stores.offsets, logging });
   const url = listeners.advertisedUrl;
-  const herder = new Herder({ stores, runtime, catalog, settings, logging, url, group, onFailure });
+  const herder = new Herder({ stores, runtime, catalog, config, settings, logging, url, group, onFailure });
 
   const start = async (): Promise<string> => {
     const reaching = reachKafka(client, settings['default.api.timeout.ms'], log, signal);

@@ -1,5 +1,6 @@
-import { type Logger, messageOf, withTimeout } from '../api/index.js';
+import { type Config, type Logger, messageOf, type Report, withTimeout } from '../api/index.js';
 import type { KafkaClient } from '../kafka/index.js';
+import { isExactlyOnce, ownOffsetsTopic } from '../runtime/config/storage-topics.js';
 import type { DistributedSettings, WorkerSettings } from '../runtime/config/worker-settings.js';
 import { type Logging, parseLevel } from '../runtime/logging.js';
 import type { PluginCatalog } from '../runtime/plugin-catalog.js';
@@ -8,12 +9,15 @@ import type { PluginRuntime } from '../runtime/threads/plugin-runtime.js';
 import type { ConfigStore } from '../storage/config-store.js';
 import type { OffsetStore } from '../storage/offset-store.js';
 import type { StatusStore } from '../storage/status-store.js';
+import type { TaskId } from '../storage/task-id.js';
 import { ConnectorAdmin } from './connector-admin.js';
 import { type Coordination, type GroupView, SoloCoordination } from './coordination.js';
+import { Fencing } from './fencing.js';
 import { GroupMember } from './group/group-member.js';
 import { Signatures } from './group/signatures.js';
 import { configuredJobs, jobId } from './job-id.js';
 import { Supervisor } from './jobs/supervisor.js';
+import { TaskJob } from './jobs/task-job.js';
 import { Leadership } from './leadership.js';
 import { OffsetAdmin } from './offset-admin.js';
 
@@ -30,6 +34,7 @@ export interface HerderOptions {
   readonly stores: Stores;
   readonly runtime: PluginRuntime;
   readonly catalog: PluginCatalog;
+  readonly config: Config;
   readonly settings: WorkerSettings;
   readonly logging: Logging;
   /** Where other workers reach this one. */
@@ -45,14 +50,16 @@ export class Herder {
   readonly host: ConnectorHost;
   readonly coordination: Coordination;
   readonly leadership: Leadership;
+  readonly fencing: Fencing;
   readonly connectors: ConnectorAdmin;
   readonly offsets: OffsetAdmin;
   private readonly supervisor: Supervisor;
   private readonly log: Logger;
   private readonly stopped = new AbortController();
+  private lastLedGeneration = -1;
   private keyTimer: NodeJS.Timeout | undefined;
 
-  constructor({ stores, runtime, catalog, settings, logging, url, group, onFailure }: HerderOptions) {
+  constructor({ stores, runtime, catalog, config, settings, logging, url, group, onFailure }: HerderOptions) {
     const { configs, offsets, statuses } = stores;
     const log = logging.logger('penstock.cluster');
     const host = runtime.connectors;
@@ -61,6 +68,7 @@ export class Herder {
       ? new GroupMember({ ...group, configs, url: url.href, log, onLed, onFailure })
       : new SoloCoordination(configs, url.href);
     const leadership = new Leadership(configs, coordination, group && new Signatures(configs, group.settings));
+    const fencing = new Fencing(configs, leadership, host);
     const supervisor = new Supervisor({
       configs,
       statuses,
@@ -71,6 +79,7 @@ export class Herder {
       workerId: `${url.hostname}:${url.port || 80}`,
       trackTopics: settings['topic.tracking.enable'],
       generation: () => coordination.generation,
+      fenceOldTasks: (name, signal) => fencing.request(name, signal),
       publishTasks: (name, tasks, signal) => leadership.publishTasks(name, tasks, signal),
     });
     configs.on('connector', (_name, workChanged) => workChanged && coordination.requestRebalance());
@@ -84,9 +93,17 @@ export class Herder {
     this.log = log;
     this.coordination = coordination;
     this.leadership = leadership;
+    this.fencing = fencing;
     this.supervisor = supervisor;
     this.connectors = new ConnectorAdmin({ configs, catalog, host, coordination, leadership, supervisor });
-    this.offsets = new OffsetAdmin(configs, offsets, host, leadership);
+    this.offsets = new OffsetAdmin({
+      configs,
+      offsets,
+      host,
+      leadership,
+      fencing: isExactlyOnce({ config, settings }) ? fencing : null,
+      hasOwnTopic: (connector) => ownOffsetsTopic({ config, settings }, connector) !== null,
+    });
   }
 
   async start(signal: AbortSignal): Promise<void> {
@@ -94,6 +111,12 @@ export class Herder {
     await Promise.all([offsets.start(signal), statuses.start(signal), configs.start(signal)]);
     await this.coordination.start(this.supervisor, signal);
     if (this.leadership.signatures) this.keyTimer = setInterval(() => void this.rotateKey(), KEY_CHECK_INTERVAL_MS);
+  }
+
+  /** Null unless the task is running on this worker. */
+  async taskReport(id: TaskId): Promise<Report | null> {
+    const job = this.supervisor.find(jobId(id));
+    return job instanceof TaskJob ? job.taskReport() : null;
   }
 
   async stop(): Promise<void> {
@@ -109,6 +132,12 @@ export class Herder {
   }
 
   private async doLeaderDuties({ signed }: GroupView, signal: AbortSignal): Promise<void> {
+    const { leaderWriter } = this.stores.configs;
+    const { generation } = this.coordination;
+    // Another worker may have led, and claimed, in a generation that this one did not lead.
+    const hasClaim = leaderWriter?.isClaimed && generation - this.lastLedGeneration <= 1;
+    if (!hasClaim) await leaderWriter?.claim(signal);
+    this.lastLedGeneration = generation;
     this.removeStaleStatuses();
     if (signed) await this.leadership.signatures?.renewKey(signal);
   }

@@ -28,7 +28,10 @@ export class Leadership {
       const { isLeader, leaderUrl } = await this.coordination.settled(signal);
       if (!isLeader) throw new WrongWorkerError(leaderUrl);
       await this.configs.refresh(signal);
-      return change();
+      return change().finally(() => {
+        // A write failed. Only a rebalance can tell whether this worker may claim the right to write again.
+        if (this.configs.leaderWriter?.isClaimed === false) this.coordination.requestRebalance();
+      });
     });
   }
 
@@ -44,15 +47,23 @@ export class Leadership {
 
   /** Stores a connector's tasks from whichever worker owns it. */
   async publishTasks(name: string, configs: readonly Config[], signal: AbortSignal): Promise<void> {
-    const { isLeader, leaderUrl, signed } = await this.coordination.settled(signal);
-    if (isLeader) return this.storeTasks(name, configs, signal);
+    const path = `connectors/${encodeURIComponent(name)}/tasks`;
+    const asked = await this.askLeader('POST', path, Buffer.from(JSON.stringify(configs)), signal);
+    if (!asked) await this.storeTasks(name, configs, signal);
+  }
 
+  /** Makes a signed internal call, and reads what the leader stored for it. False if this worker is the leader. */
+  async askLeader(method: string, path: string, body: Buffer, signal: AbortSignal): Promise<boolean> {
+    const { isLeader, leaderUrl, signed } = await this.coordination.settled(signal);
+    if (isLeader) return false;
     await this.configs.refresh(signal);
-    const body = Buffer.from(JSON.stringify(configs));
-    const url = new URL(`connectors/${encodeURIComponent(name)}/tasks?forward=false`, leaderUrl);
     const headers = (signed && this.signatures?.sign(body)) || {};
-    const reply = await requestPeer({ method: 'POST', url, headers, body }, signal);
+    const reply = await requestPeer(
+      { method, url: new URL(`${path}?forward=false`, leaderUrl), headers, body },
+      signal,
+    );
     if (reply.status >= 300) throw new RequestError(reply.status, `The leader answered ${reply.status}: ${reply.body}`);
     await this.configs.refresh(signal);
+    return true;
   }
 }

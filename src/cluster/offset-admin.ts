@@ -1,24 +1,37 @@
-import type { SourceOffset } from '../api/index.js';
+import type { Config, SourceOffset } from '../api/index.js';
 import type { ConnectorHost } from '../runtime/threads/connector-host.js';
 import { RemoteError } from '../runtime/threads/outcome.js';
 import type { ConfigStore } from '../storage/config-store.js';
+import { partitionIdentity } from '../storage/offset-codec.js';
 import type { OffsetStore, StoredOffset } from '../storage/offset-store.js';
 import { RequestError } from './errors.js';
+import type { Fencing } from './fencing.js';
 import { type Leadership, requireConnector } from './leadership.js';
+
+export interface OffsetAdminOptions {
+  readonly configs: ConfigStore;
+  readonly offsets: OffsetStore;
+  readonly host: ConnectorHost;
+  readonly leadership: Leadership;
+  /** Null without exactly-once. */
+  readonly fencing: Fencing | null;
+  hasOwnTopic(connector: Config): boolean;
+}
+
+/** Of two offsets for one partition, the later in the list wins. */
+function merged(offsets: readonly StoredOffset[]): StoredOffset[] {
+  return [...new Map(offsets.map((offset) => [partitionIdentity(offset.partition), offset])).values()];
+}
 
 /** Reads and changes a connector's offsets on a user's request. */
 export class OffsetAdmin {
-  constructor(
-    private readonly configs: ConfigStore,
-    private readonly offsets: OffsetStore,
-    private readonly host: ConnectorHost,
-    private readonly leadership: Leadership,
-  ) {}
+  constructor(private readonly options: OffsetAdminOptions) {}
 
   async read(name: string, signal: AbortSignal): Promise<StoredOffset[]> {
-    await this.configs.refresh(signal);
-    requireConnector(this.configs, name);
-    return this.offsets.readAll(name, signal);
+    const { configs, offsets } = this.options;
+    await configs.refresh(signal);
+    const own = await this.ownOffsets(name, signal);
+    return merged([...(await offsets.readAll(name, signal)), ...own]);
   }
 
   alter(name: string, offsets: readonly StoredOffset[], signal: AbortSignal): Promise<void> {
@@ -26,28 +39,51 @@ export class OffsetAdmin {
   }
 
   reset(name: string, signal: AbortSignal): Promise<void> {
-    const tombstones = async (): Promise<StoredOffset[]> =>
-      (await this.offsets.partitions(name, signal)).map((partition) => ({ partition, offset: null }));
+    const tombstones = async (): Promise<StoredOffset[]> => {
+      const own = (await this.ownOffsets(name, signal)).map(({ partition }) => partition);
+      const shared = await this.options.offsets.partitions(name, signal);
+      return merged([...shared, ...own].map((partition) => ({ partition, offset: null })));
+    };
     return this.modify(name, tombstones, signal);
   }
 
+  private async ownOffsets(name: string, signal: AbortSignal): Promise<StoredOffset[]> {
+    const { configs, host, hasOwnTopic } = this.options;
+    const { config } = requireConnector(configs, name);
+    return hasOwnTopic(config) ? host.readOwnOffsets(config, signal) : [];
+  }
+
   /** The leader's queue waits for the rebalance that follows a stop, and so for the tasks' last offsets. */
-  private modify(name: string, changes: () => Promise<readonly StoredOffset[]>, signal: AbortSignal): Promise<void> {
-    return this.leadership.asLeader(async () => {
-      const { config, target, tasks } = requireConnector(this.configs, name);
-      if (target !== 'STOPPED' || (tasks?.configs.length ?? 0) > 0) {
-        throw new RequestError(
-          400,
-          'Connectors must be in the STOPPED state before their offsets can be modified. This can be done for the ' +
-            `specified connector by issuing a 'PUT' request to the '/connectors/${name}/stop' endpoint`,
-        );
-      }
+  private async modify(
+    name: string,
+    changes: () => Promise<readonly StoredOffset[]>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { offsets: shared, host, leadership, fencing, hasOwnTopic } = this.options;
+    if (fencing) {
+      await leadership.asLeader(async () => this.stoppedConfig(name), signal);
+      await fencing.fence(name, signal);
+    }
+    await leadership.asLeader(async () => {
+      const config = this.stoppedConfig(name);
       const offsets = await changes();
       const checkable = offsets.filter((offset): offset is SourceOffset => offset.partition !== null);
-      await this.host.checkOffsets(config, checkable, signal).catch((error: unknown) => {
+      await host.checkOffsets(config, checkable, signal).catch((error: unknown) => {
         throw error instanceof RemoteError ? new RequestError(400, error.message) : error;
       });
-      await this.offsets.write(name, offsets, signal);
+      // The worker's topic first: a removal that reached only the connector's own would uncover the older copy.
+      await shared.write(name, offsets, signal);
+      if (hasOwnTopic(config)) await host.writeOwnOffsets(config, offsets, signal);
     }, signal);
+  }
+
+  private stoppedConfig(name: string): Config {
+    const { config, target, tasks } = requireConnector(this.options.configs, name);
+    if (target === 'STOPPED' && (tasks?.configs.length ?? 0) === 0) return config;
+    throw new RequestError(
+      400,
+      'Connectors must be in the STOPPED state before their offsets can be modified. This can be done for the ' +
+        `specified connector by issuing a 'PUT' request to the '/connectors/${name}/stop' endpoint`,
+    );
   }
 }

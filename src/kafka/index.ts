@@ -4,6 +4,7 @@ export { ErrorCode, KafkaError } from './errors.js';
 export { TopicReader } from './fetch/topic-reader.js';
 export type { FetchedRecord } from './fetch/visible-records.js';
 export { GroupClient } from './group-client.js';
+export { partitionOfKey } from './producer/murmur2.js';
 export { Producer } from './producer/producer.js';
 export { TransactionSession } from './producer/session.js';
 export { type EncodedHeaders, encodeHeaders, NO_HEADERS } from './records/headers.js';

@@ -61,6 +61,10 @@ export interface Requests {
   >;
   Heartbeat: Exchange<Member & { groupGenerationId: number }, Coded>;
   LeaveGroup: Exchange<Member, Coded>;
+  OffsetFetch: Exchange<
+    { groupId: string; topics: { topic: string; partitions: { partition: number }[] }[] },
+    Coded & { responses: { partitions: (Coded & { offset: string })[] }[] }
+  >;
   InitProducerId: Exchange<
     { transactionalId: string | null; transactionTimeout: number },
     Coded & { producerId: string; producerEpoch: number }

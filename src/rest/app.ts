@@ -10,6 +10,7 @@ import { lifecycleRoutes } from './lifecycle-routes.js';
 import { loggerRoutes } from './logger-routes.js';
 import { offsetRoutes } from './offset-routes.js';
 import { pluginRoutes } from './plugin-routes.js';
+import { reportRoutes } from './report-routes.js';
 import type { Call, Reply, RestContext, Route } from './route.js';
 import { workerRoutes } from './worker-routes.js';
 
@@ -22,6 +23,7 @@ export const ROUTES: readonly Route[] = [
   ...offsetRoutes,
   ...pluginRoutes,
   ...loggerRoutes,
+  ...reportRoutes,
 ];
 
 const httpError = (status: number): RequestError => new RequestError(status, `HTTP ${status} ${STATUS_CODES[status]}`);

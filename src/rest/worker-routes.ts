@@ -1,7 +1,5 @@
 import { abortable, KAFKA_VERSION, withTimeout } from '../api/index.js';
-import { RequestError } from '../cluster/errors.js';
 import { ALGORITHM_HEADER, SIGNATURE_HEADER } from '../cluster/group/signatures.js';
-import { requireConnector } from '../cluster/leadership.js';
 import { readTaskConfigs } from './bodies.js';
 import { type Call, ok, type Reply, type RestContext, type Route } from './route.js';
 
@@ -55,8 +53,8 @@ export const workerRoutes: readonly Route[] = [
     path: '/connectors/:name/fence',
     handle: async (call, context) => {
       await requireSignature(call, context);
-      requireConnector(context.herder.stores.configs, call.param('name'));
-      throw new RequestError(400, 'Fencing serves exactly-once delivery, which this worker does not have enabled.');
+      await context.herder.fencing.fence(call.param('name'), call.signal);
+      return { status: 204 };
     },
   },
 ];

@@ -6,6 +6,7 @@ import {
   type ConnectorContext,
   messageOf,
   type PluginOf,
+  type SourceConnector,
   type SourceOffset,
 } from '../api/index.js';
 import { connectorSettings } from './config/connector-settings.js';
@@ -13,12 +14,15 @@ import { describeValidation, type Validation } from './config/descriptions.js';
 import type { Environment } from './config/environment.js';
 import { Inspection } from './config/inspection.js';
 import type { Secrets } from './config/placeholders.js';
+import { isExactlyOnce } from './config/storage-topics.js';
+import type { Destination } from './destination.js';
 
 /** One call into a connector's code. */
 export interface ConnectorCall {
   readonly environment: Environment;
   readonly secrets: Secrets;
   readonly context: ConnectorContext;
+  destination(): Promise<Destination>;
 }
 
 export function connectorOf({ catalog }: Environment, config: Config): PluginOf<'source'> {
@@ -32,6 +36,25 @@ export async function runnableConfig(environment: Environment, secrets: Secrets,
   const { problems } = await Inspection.ofConnector(environment, config);
   if (problems.length > 0) throw new ConfigError(problems);
   return config;
+}
+
+function deliveryProblems(environment: Environment, connector: SourceConnector, config: Config): ConfigProblem[] {
+  const settings = connectorSettings.read({ ...config, name: 'unnamed' });
+  const problems: ConfigProblem[] = [];
+  if (settings['exactly.once.support'] === 'required') {
+    const key = 'exactly.once.support';
+    if (!isExactlyOnce(environment)) {
+      problems.push({ key, message: 'This worker does not have exactly-once source support enabled.' });
+    } else if (!connector.resumesExactly?.(config)) {
+      const reason = 'The connector does not support exactly-once delivery with this configuration.';
+      problems.push({ key, message: `${reason} Set ${key} to requested.` });
+    }
+  }
+  if (settings['transaction.boundary'] === 'connector' && !connector.definesTransactions) {
+    const message = 'The connector does not define its own transactions. Set transaction.boundary to poll or interval.';
+    problems.push({ key: 'transaction.boundary', message });
+  }
+  return problems;
 }
 
 export async function validateConnector(
@@ -54,6 +77,7 @@ export async function validateConnector(
   if (problems.every(({ key }) => key === 'name')) {
     const connector = await connectorOf(environment, config).load();
     try {
+      problems.push(...deliveryProblems(environment, connector, config));
       problems.push(...((await connector.validate?.(config, context)) ?? []));
     } catch (error) {
       if (!(error instanceof ConnectError)) throw error;

@@ -21,7 +21,7 @@ export interface RestartRequest {
 export type ConfigRecord =
   | { readonly kind: 'connector'; readonly connector: string; readonly config: Config | null }
   | { readonly kind: 'task'; readonly id: TaskId; readonly config: Config }
-  | { readonly kind: 'commit'; readonly connector: string; readonly tasks: number }
+  | { readonly kind: 'commit' | 'task-count'; readonly connector: string; readonly tasks: number }
   | { readonly kind: 'target-state'; readonly connector: string; readonly state: TargetState | null }
   | ({ readonly kind: 'restart' } & RestartRequest)
   | ({ readonly kind: 'session-key' } & SessionKey)
@@ -38,6 +38,8 @@ export function formatConfigRecord(record: ConfigRecord): LogRecord {
       return json(`task-${formatTaskId(record.id)}`, { properties: record.config });
     case 'commit':
       return json(`commit-${record.connector}`, { tasks: record.tasks });
+    case 'task-count':
+      return json(`tasks-fencing-${record.connector}`, { 'task-count': record.tasks });
     case 'target-state': {
       // Workers older than 3.5 read only `state`, and do not know STOPPED.
       const { state } = record;
@@ -67,6 +69,10 @@ function propertiesOf(value: JsonObject | null): Config | null {
   return Object.fromEntries(set.map(([key, text]) => [key, String(text)]));
 }
 
+function isCount(value: unknown): value is number {
+  return typeof value === 'number' && Number.isInteger(value) && value >= 0;
+}
+
 type Parser = (suffix: string, value: JsonObject | null) => ConfigRecord | null;
 
 const PARSERS: Readonly<Record<string, Parser>> = {
@@ -78,11 +84,10 @@ const PARSERS: Readonly<Record<string, Parser>> = {
     const [id, config] = [parseTaskId(suffix), propertiesOf(value)];
     return id && config && { kind: 'task', id, config };
   },
-  'commit-': (connector, value) => {
-    const tasks = value?.tasks;
-    return typeof tasks === 'number' && Number.isInteger(tasks) && tasks >= 0
-      ? { kind: 'commit', connector, tasks }
-      : null;
+  'commit-': (connector, value) => (isCount(value?.tasks) ? { kind: 'commit', connector, tasks: value.tasks } : null),
+  'tasks-fencing-': (connector, value) => {
+    const tasks = value?.['task-count'];
+    return isCount(tasks) ? { kind: 'task-count', connector, tasks } : null;
   },
   'target-state-': (connector, value) => {
     const known = (state: unknown): TargetState | undefined => TARGET_STATES.find((name) => name === state);

@@ -16,6 +16,13 @@ export interface ConnectorState {
   readonly tasks: TaskSet | null;
 }
 
+export interface FencingState {
+  /** How many tasks may have held transactional ids since the last round of fencing. */
+  readonly taskCount: number;
+  /** Whether a set of tasks was committed after that round. */
+  readonly isDue: boolean;
+}
+
 /** What a replay of the config topic amounts to. */
 export class ConfigState {
   sessionKey: SessionKey | null = null;
@@ -23,9 +30,15 @@ export class ConfigState {
   /** A target state may come before its connector. */
   private readonly targets = new Map<string, TargetState>();
   private readonly uncommittedTasks = new Map<string, Map<number, Config>>();
+  /** Outlives a deleted connector, whose tasks may too. */
+  private readonly fencing = new Map<string, FencingState>();
 
   get connectors(): ReadonlyMap<string, ConnectorState> {
     return this.states;
+  }
+
+  fencingOf(connector: string): FencingState {
+    return this.fencing.get(connector) ?? { taskCount: 0, isDue: false };
   }
 
   apply(record: ConfigRecord): void {
@@ -45,6 +58,10 @@ export class ConfigState {
       }
       case 'commit':
         this.commit(record.connector, record.tasks);
+        this.fencing.set(record.connector, { ...this.fencingOf(record.connector), isDue: true });
+        break;
+      case 'task-count':
+        this.fencing.set(record.connector, { taskCount: record.tasks, isDue: false });
         break;
       case 'session-key':
         this.sessionKey = record;

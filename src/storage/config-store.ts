@@ -7,7 +7,8 @@ import {
   type RestartRequest,
   type SessionKey,
 } from './config-records.js';
-import { ConfigState, type ConnectorState } from './config-state.js';
+import { ConfigState, type ConnectorState, type FencingState } from './config-state.js';
+import type { FencedWriter } from './fenced-writer.js';
 import { parseObject } from './json.js';
 import type { LogRecord, RecordLog } from './record-log.js';
 
@@ -31,6 +32,8 @@ export class ConfigStore extends EventEmitter<ConfigEvents> {
   constructor(
     private readonly records: RecordLog,
     private readonly log: Logger,
+    /** Takes the writes that only a leader may make, in a cluster that is prepared for exactly-once. */
+    readonly leaderWriter: FencedWriter | null = null,
   ) {
     super();
   }
@@ -43,8 +46,13 @@ export class ConfigStore extends EventEmitter<ConfigEvents> {
     return this.state.sessionKey;
   }
 
+  fencingOf(connector: string): FencingState {
+    return this.state.fencingOf(connector);
+  }
+
   async start(signal: AbortSignal): Promise<void> {
     await this.records.start((record, offset) => this.apply(record, offset), signal);
+    await this.refresh(signal);
     this.replayed = true;
   }
 
@@ -54,19 +62,25 @@ export class ConfigStore extends EventEmitter<ConfigEvents> {
 
   /** Resolves once the records have been read back. */
   async write(records: readonly ConfigRecord[], signal: AbortSignal): Promise<void> {
-    await this.records.write(records.map(formatConfigRecord), signal);
+    await this.append(records, signal);
     await this.refresh(signal);
   }
 
   async writeTasks(connector: string, configs: readonly Config[], signal: AbortSignal): Promise<void> {
-    const tasks = configs.map((config, task) => formatConfigRecord({ kind: 'task', id: { connector, task }, config }));
+    const tasks = configs.map((config, task): ConfigRecord => ({ kind: 'task', id: { connector, task }, config }));
     // The commit must not be written if a task record is refused.
-    await this.records.write(tasks, signal);
+    await this.append(tasks, signal);
     await this.write([{ kind: 'commit', connector, tasks: configs.length }], signal);
   }
 
   stop(): Promise<void> {
+    this.leaderWriter?.release();
     return this.records.stop();
+  }
+
+  private async append(records: readonly ConfigRecord[], signal: AbortSignal): Promise<void> {
+    const anyWorkerMay = records.every(({ kind }) => kind === 'target-state' || kind === 'logger');
+    await ((!anyWorkerMay && this.leaderWriter) || this.records).write(records.map(formatConfigRecord), signal);
   }
 
   private apply(stored: LogRecord, offset: bigint): void {

@@ -25,6 +25,7 @@ export class OffsetStore {
     private readonly log: Logger,
   ) {}
 
+  /** Does not wait for the replay, which a dead task's open transaction can hold up until that task starts again. */
   start(signal: AbortSignal): Promise<void> {
     return this.records.start((record) => this.apply(record), signal);
   }

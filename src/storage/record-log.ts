@@ -8,7 +8,7 @@ export type LogListener = (record: LogRecord, offset: bigint) => void;
 
 /** A keyed log that a store replays into memory, and then follows. */
 export interface RecordLog {
-  /** Resolves once everything in the log has reached the listener. */
+  /** Begins the replay. */
   start(listener: LogListener, signal: AbortSignal): Promise<void>;
   /** Resolves once the records are durable. A write that was cancelled may still land. */
   write(records: readonly LogRecord[], signal: AbortSignal): Promise<void>;

@@ -39,8 +39,9 @@ export class StatusStore extends EventEmitter<StatusEvents> {
     return this.statuses;
   }
 
-  start(signal: AbortSignal): Promise<void> {
-    return this.records.start((record) => this.apply(record), signal);
+  async start(signal: AbortSignal): Promise<void> {
+    await this.records.start((record) => this.apply(record), signal);
+    await this.records.readToEnd(signal);
   }
 
   get({ connector, task }: TaskId): Status | undefined {

@@ -11,7 +11,7 @@ function committerWith(overrides = {}) {
   const seen = { batches: [], stored: [], told: [], failures: [] };
   const committer = new OffsetCommitter({
     acknowledged: () => new Promise((resolve, reject) => seen.batches.push({ resolve, reject })),
-    store: async (offsets) => void seen.stored.push(offsets),
+    store: async ({ offsets }) => void seen.stored.push(offsets),
     stored: (offsets) => void seen.told.push(offsets),
     onFailure: (error) => seen.failures.push(error),
     log: silentLog,
@@ -22,7 +22,8 @@ function committerWith(overrides = {}) {
 
 test('only acknowledged batches are stored, the latest offset of each partition', async () => {
   const { committer, batches, stored, told } = committerWith();
-  for (const offset of [at('a', 1n), at('b', 1n), at('a', 2n), at('a', 3n)]) await committer.track([offset], signal);
+  for (const offset of [at('a', 1n), at('b', 1n), at('a', 2n), at('a', 3n)])
+    await committer.track({ offsets: [offset] }, signal);
   await committer.commit();
   assert.deepEqual(stored, []);
   for (const batch of batches.slice(0, 3)) batch.resolve();
@@ -34,7 +35,7 @@ test('only acknowledged batches are stored, the latest offset of each partition'
 
 test('a refused batch is reported, and its offset is never stored', async () => {
   const { committer, batches, stored, failures } = committerWith();
-  await committer.track([at('a', 1n)], signal);
+  await committer.track({ offsets: [at('a', 1n)] }, signal);
   batches[0].reject(new Error('refused'));
   await nextTurn();
   await committer.commit();
@@ -49,8 +50,8 @@ test('the source hears nothing of a failed write, which is tried again without u
     }),
   ];
   const { committer, batches, told } = committerWith({ store: () => writes.shift() });
-  await committer.track([at('a', 1n), at('b', 1n)], signal);
-  await committer.track([at('a', 2n)], signal);
+  await committer.track({ offsets: [at('a', 1n), at('b', 1n)] }, signal);
+  await committer.track({ offsets: [at('a', 2n)] }, signal);
   batches[0].resolve();
   await nextTurn();
   const first = committer.commit();

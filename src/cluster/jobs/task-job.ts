@@ -1,17 +1,22 @@
+import { ConnectError, messageOf, type Report, sleep } from '../../api/index.js';
 import type { StopMode } from '../../runtime/source/task-control.js';
 import type { TaskHandle, TaskPool } from '../../runtime/threads/task-pool.js';
 import type { ConnectorState, TaskSet } from '../../storage/config-state.js';
 import type { TaskId } from '../../storage/task-id.js';
+import { RequestError } from '../errors.js';
 import { Job, type JobContext } from './job.js';
+
+const FENCING_RETRY_DELAY_MS = 500;
 
 export interface TaskJobContext extends JobContext {
   readonly pool: TaskPool;
   readonly trackTopics: boolean;
+  fenceOldTasks(connector: string, signal: AbortSignal): Promise<void>;
 }
 
 export class TaskJob extends Job {
   /** A failed task keeps its entry, so that only a restart or a new set of configs starts it again. */
-  private current: { readonly set: TaskSet; readonly handle: TaskHandle } | null = null;
+  private current: { readonly set: TaskSet; readonly handle: TaskHandle; readonly run: AbortController } | null = null;
 
   constructor(
     id: TaskId,
@@ -22,6 +27,10 @@ export class TaskJob extends Job {
 
   forgetTopics(): void {
     this.current?.handle.forgetTopics();
+  }
+
+  async taskReport(): Promise<Report | null> {
+    return (await this.current?.handle.report()) ?? null;
   }
 
   protected async reconcile(connector: ConnectorState | null): Promise<void> {
@@ -39,19 +48,47 @@ export class TaskJob extends Job {
     }
     const { pool, statuses, trackTopics, log } = this.context;
     log.info(`${this.label} Starting the task`);
+    const [set, run] = [connector.tasks, new AbortController()];
     const handle = pool.start({ id: this.id, connectorConfig: connector.config, taskConfig }, paused, {
       onState: (state) => this.report(state),
       onTopic: (topic) => trackTopics && statuses.addTopic(this.id, topic),
       onFailure: (failure) => this.fail(failure),
+      fenceOldTasks: () => this.fenceOldTasks(run.signal),
+      confirmOwnership: () => this.confirmOwnership(set, run.signal),
     });
-    this.current = { set: connector.tasks, handle };
+    this.current = { set, handle, run };
   }
 
   protected async halt(mode: StopMode): Promise<void> {
     const { current } = this;
-    await current?.handle.stop(mode);
+    const stopped = current?.handle.stop(mode);
+    current?.run.abort();
+    await stopped;
     if (!current || this.current !== current) return;
     this.current = null;
     this.context.log.info(`${this.label} The task has stopped`);
+  }
+
+  /** Waits out a leader that is away or changing. */
+  private async fenceOldTasks(signal: AbortSignal): Promise<void> {
+    const { configs, log } = this.context;
+    await configs.refresh(signal);
+    for (let attempt = 1; configs.fencingOf(this.id.connector).isDue; attempt++) {
+      try {
+        return await this.context.fenceOldTasks(this.id.connector, signal);
+      } catch (error) {
+        if (!(error instanceof RequestError) || error.status === 400) throw error;
+        if (Number.isInteger(Math.log10(attempt))) log.warn(`${this.label} Waits for fencing: ${messageOf(error)}`);
+        await sleep(FENCING_RETRY_DELAY_MS, signal);
+      }
+    }
+  }
+
+  /** A newer set of configs stops this run when it is read, so an outdated run ends without failing. */
+  private async confirmOwnership(set: TaskSet, signal: AbortSignal): Promise<void> {
+    await this.context.configs.refresh(signal);
+    if (this.connector()?.tasks === set) return signal.throwIfAborted();
+    await this.refresh();
+    throw new ConnectError('The task has newer configs');
   }
 }

@@ -10,6 +10,8 @@ export interface TopicReaderOptions {
   readonly topic: string;
   readonly isolation: Isolation;
   readonly log: Logger;
+  /** Offsets to start from, by partition, in place of the earliest. */
+  readonly startAt?: ReadonlyMap<number, bigint>;
   /** Called in each partition's order. The bytes are views of a whole reply: copy what is kept. */
   onRecords(records: readonly FetchedRecord[]): void;
   /** Reading has ended for good. Outages are waited out, and do not come here. */
@@ -35,7 +37,10 @@ export class TopicReader {
 
   /** Waits for the topic to exist. */
   async start(signal: AbortSignal): Promise<void> {
-    this.positions = await this.offsets('earliest', signal);
+    this.positions = (await this.offsets('earliest', signal)).map((earliest, partition) => {
+      const wanted = this.options.startAt?.get(partition) ?? 0n;
+      return wanted > earliest ? wanted : earliest;
+    });
     this.following = this.follow().catch((error: Error) => {
       if (this.ended.signal.aborted) return;
       this.end(error);
@@ -52,6 +57,11 @@ export class TopicReader {
       this.ended.signal.throwIfAborted();
       return ends.every((end, partition) => (this.positions[partition] ?? 0n) >= end);
     }, signal);
+  }
+
+  /** Rejects when reading has ended, or the signal aborts. */
+  untilFailure(signal: AbortSignal): Promise<void> {
+    return this.progress.until(() => this.ended.signal.throwIfAborted() ?? false, signal);
   }
 
   async stop(): Promise<void> {

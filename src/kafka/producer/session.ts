@@ -60,7 +60,7 @@ export class TransactionSession implements ProducerSession {
   constructor(
     private readonly client: KafkaClient,
     readonly transactionalId: string,
-    private readonly timeoutMs: number,
+    readonly timeoutMs: number,
   ) {
     this.coordinator = new Coordinator(client, 'transactional id', transactionalId);
   }

@@ -4,7 +4,11 @@ import type { Environment } from './environment.js';
 const PRINCIPAL_KEYS = ['security.protocol', 'sasl.mechanism', 'sasl.jaas.config'];
 
 /** As on the JVM, a task's producer takes only the brokers from the worker's top level. */
-export function producerConfig({ config: worker }: Environment, connector: Config, clientId: string): Config {
+export function producerConfig(
+  { config: worker }: Pick<Environment, 'config'>,
+  connector: Config,
+  clientId: string,
+): Config {
   return {
     'bootstrap.servers': worker['bootstrap.servers'] ?? '',
     'client.id': clientId,

@@ -1,5 +1,5 @@
 import { ConnectError, type ReadSettings, type Setting, Settings, setting } from '../../api/index.js';
-import { nonEmpty } from './worker-settings.js';
+import { nonEmpty, topicName } from './worker-settings.js';
 
 function connectorName(name: string): string {
   if (/[\p{Cc}\p{Surrogate}]/u.test(name)) throw new ConnectError('String may not contain control sequences');
@@ -90,34 +90,31 @@ export const connectorSettings = new Settings({
     'Topic Creation',
     'Names of groups of topics that are created with their own `topic.creation.<name>.*` keys.',
   ),
-  'exactly.once.support': setting
-    .choice(['requested', 'required'], {
-      ...EXACTLY_ONCE,
-      default: 'requested',
-      doc: '`required` is refused, as delivery is at least once.',
-    })
-    .map((support) => {
-      if (support === 'required')
-        throw new ConnectError('This worker does not have exactly-once source support enabled.');
-      return support;
-    }),
+  'exactly.once.support': setting.choice(['requested', 'required'], {
+    ...EXACTLY_ONCE,
+    default: 'requested',
+    doc: '`required` refuses the config unless the worker and the connector can both deliver exactly once.',
+  }),
   'transaction.boundary': setting.choice(['poll', 'interval', 'connector'], {
     ...EXACTLY_ONCE,
     default: 'poll',
-    doc: 'No effect without exactly-once delivery.',
+    doc: 'Under exactly-once, when a transaction is committed: after a poll, at an interval, or where the connector says.',
   }),
   'transaction.boundary.interval.ms': setting.long({
     ...EXACTLY_ONCE,
     default: null,
     min: 0,
     importance: 'LOW',
-    doc: 'No effect without exactly-once delivery.',
+    doc: "That interval; by default `offset.flush.interval.ms`. It is cut to half the producer's `transaction.timeout.ms`.",
   }),
-  'offsets.storage.topic': setting.unsupported({
-    group: 'offsets.topic',
-    importance: 'LOW',
-    doc: "A topic of the connector's own for its offsets.",
-  }),
+  'offsets.storage.topic': setting
+    .string({
+      default: null,
+      group: 'offsets.topic',
+      importance: 'LOW',
+      doc: "A topic of the connector's own for its offsets, on the cluster that it produces to.",
+    })
+    .map(topicName),
 });
 
 export type ConnectorSettings = ReadSettings<typeof connectorSettings>;

@@ -108,6 +108,16 @@ export const workerSettings = new Settings({
     default: '',
     doc: 'The client keys that the `Allowlist` policy permits.',
   }),
+  'exactly.once.source.support': setting.choice(['disabled', 'preparing', 'enabled'], {
+    default: 'disabled',
+    doc: '`enabled` puts the records and offsets of every source in Kafka transactions. A running cluster gets there by way of `preparing`.',
+  }),
+  'penstock.state.topic': setting
+    .string({
+      default: null,
+      doc: "The compacted topic for connectors' state that is too big for an offset, made when first needed. By default `<offset.storage.topic>-state`.",
+    })
+    .map(topicName),
   'penstock.buffer.memory': setting.long({
     default: 128 * 1024 * 1024,
     min: 1024 * 1024,
@@ -134,14 +144,9 @@ export const workerSettings = new Settings({
   'rest.advertised.listener': setting.unsupported({ harmless: ['http'], doc: 'HTTPS between workers.' }),
   'rest.extension.classes': setting.unsupported({ doc: 'Java REST extensions, such as basic auth.' }),
   'response.http.headers.config': setting.unsupported({ doc: 'Extra headers on REST replies.' }),
-  'exactly.once.source.support': setting.unsupported({ harmless: ['disabled'], doc: 'Exactly-once delivery.' }),
 });
 
-export const distributedSettings = new Settings({
-  'group.id': setting.string({ doc: 'Workers with the same id form one cluster.', importance: 'HIGH' }).map(nonEmpty),
-  'config.storage.topic': setting.string({ doc: 'The compacted topic of connector and task configs.' }).map(topicName),
-  'offset.storage.topic': setting.string({ doc: 'The compacted topic of source offsets.' }).map(topicName),
-  'status.storage.topic': setting.string({ doc: 'The compacted topic of statuses.' }).map(topicName),
+export const storageSettings = new Settings({
   'config.storage.replication.factor': replicationFactor('config'),
   'offset.storage.replication.factor': replicationFactor('offset'),
   'status.storage.replication.factor': replicationFactor('status'),
@@ -151,6 +156,14 @@ export const distributedSettings = new Settings({
     default: true,
     doc: 'Creates those three topics when they are missing.',
   }),
+});
+
+export const distributedSettings = new Settings({
+  'group.id': setting.string({ doc: 'Workers with the same id form one cluster.', importance: 'HIGH' }).map(nonEmpty),
+  'config.storage.topic': setting.string({ doc: 'The compacted topic of connector and task configs.' }).map(topicName),
+  'offset.storage.topic': setting.string({ doc: 'The compacted topic of source offsets.' }).map(topicName),
+  'status.storage.topic': setting.string({ doc: 'The compacted topic of statuses.' }).map(topicName),
+  ...storageSettings.declarations,
   'connect.protocol': setting.choice(['eager', 'compatible', 'sessioned'], {
     default: 'sessioned',
     doc: 'The newest group protocol that the worker offers.',

@@ -7,7 +7,7 @@ import {
   type SourceOffset,
   sleep,
 } from '../../api/index.js';
-import { partitionIdentity } from '../../storage/offset-codec.js';
+import { type BatchPositions, Positions } from './positions.js';
 
 /** Batches that carry only offsets take no room in the producer, so their number has a bound of its own. */
 const MAX_UNACKNOWLEDGED_BATCHES = 4096;
@@ -16,7 +16,7 @@ const RETRY_DELAY_MS = 1000;
 export interface CommitterOptions {
   /** Resolves, in call order, when all records sent so far are acknowledged. */
   acknowledged(): Promise<void>;
-  store(offsets: readonly SourceOffset[]): Promise<void>;
+  store(positions: Positions): Promise<void>;
   stored(offsets: readonly SourceOffset[]): void | Promise<void>;
   /** A record was refused for good. No later offset will ever be stored. */
   onFailure(error: unknown): void;
@@ -25,7 +25,7 @@ export interface CommitterOptions {
 
 /** Stores a batch's offsets only after its records, and all before them, are acknowledged. */
 export class OffsetCommitter {
-  private storable = new Map<string, SourceOffset>();
+  private storable = new Positions();
   private unacknowledged = 0;
   private readonly progress = new Condition();
   private readonly commits = new SerialQueue();
@@ -34,10 +34,10 @@ export class OffsetCommitter {
   constructor(private readonly options: CommitterOptions) {}
 
   /** Call it once the batch's records are with the producer. */
-  async track(offsets: readonly SourceOffset[], signal: AbortSignal): Promise<void> {
+  async track(positions: BatchPositions, signal: AbortSignal): Promise<void> {
     this.unacknowledged++;
     this.options.acknowledged().then(() => {
-      for (const offset of offsets) this.storable.set(partitionIdentity(offset.partition), offset);
+      this.storable.add(positions);
       this.unacknowledged--;
       this.progress.notify();
     }, this.options.onFailure);
@@ -50,7 +50,7 @@ export class OffsetCommitter {
 
   /** For the flush interval: does nothing while the last attempt is still under way. */
   commitInBackground(): void {
-    if (!this.committing && this.storable.size > 0) void this.commit();
+    if (!this.committing && !this.storable.isEmpty) void this.commit();
   }
 
   async commitUntilStored(signal: AbortSignal): Promise<void> {
@@ -61,26 +61,26 @@ export class OffsetCommitter {
   commit(): Promise<boolean> {
     return this.commits.run(async () => {
       const taken = this.storable;
-      if (taken.size === 0) return true;
-      this.storable = new Map();
+      if (taken.isEmpty) return true;
+      this.storable = new Positions();
       this.committing = true;
-      const stored = await this.store([...taken.values()]);
-      if (!stored) this.storable = new Map([...taken, ...this.storable]);
+      const stored = await this.store(taken);
+      if (!stored) this.storable = taken.add(this.storable);
       this.committing = false;
       return stored;
     });
   }
 
-  private async store(offsets: readonly SourceOffset[]): Promise<boolean> {
+  private async store(positions: Positions): Promise<boolean> {
     const { store, stored, log } = this.options;
     try {
-      await store(offsets);
+      await store(positions);
     } catch (error) {
       log.warn(`Could not store offsets: ${messageOf(error)}`);
       return false;
     }
     try {
-      await stored(offsets);
+      await stored(positions.offsets);
     } catch (error) {
       log.warn(`Offsets are stored, but the source could not be told: ${messageOf(error)}`);
     }

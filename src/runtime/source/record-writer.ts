@@ -1,30 +1,36 @@
-import { type Config, type ConnectRecord, DataError, type Logger, type Transformation } from '../../api/index.js';
-import { KafkaClient, KafkaError, Producer } from '../../kafka/index.js';
-import { formatTaskId, type TaskId } from '../../storage/task-id.js';
-import { adminConfig, producerConfig } from '../config/client-configs.js';
+import {
+  type Config,
+  ConnectError,
+  type ConnectRecord,
+  DataError,
+  type Logger,
+  messageOf,
+  type Transformation,
+} from '../../api/index.js';
+import { KafkaError, type Producer } from '../../kafka/index.js';
 import { connectorSettings } from '../config/connector-settings.js';
 import type { Environment } from '../config/environment.js';
-import { topicCreationRules } from '../config/topic-creation-rules.js';
+import { type TopicShape, topicCreationRules } from '../config/topic-creation-rules.js';
+import type { Destination } from '../destination.js';
 import { RecordErrors } from './record-errors.js';
-import { TopicCreator } from './topic-creator.js';
 import { type Converters, createConverters, TopicEncoders } from './topic-encoders.js';
 import { createTransformChain } from './transform-chain.js';
 
 export interface RecordWriterOptions {
   readonly environment: Environment;
-  readonly id: TaskId;
   readonly connectorConfig: Config;
+  readonly destination: Destination;
+  readonly producer: Producer;
+  /** The task's offsets topic, which no record may go to. */
+  readonly reserved: string;
   readonly log: Logger;
-  /** The task's share of the worker's byte budget. */
-  byteLimit(): number;
   onTopic(topic: string): void;
 }
 
-/** A record's way to the broker: transforms, converters, topic creation and the producer. */
+/** A record's way to the producer: transforms, topic creation and converters. */
 export class RecordWriter {
-  readonly producer: Producer;
-  private readonly client: KafkaClient;
-  private readonly creator: TopicCreator | null;
+  private readonly producer: Producer;
+  private readonly shapeOf: ((topic: string) => TopicShape) | null;
   private readonly topics = new Map<string, TopicEncoders>();
 
   static async create(options: RecordWriterOptions): Promise<RecordWriter> {
@@ -41,14 +47,10 @@ export class RecordWriter {
     private readonly converters: Converters,
     private readonly errors: RecordErrors,
   ) {
-    const { environment, connectorConfig, log, byteLimit } = options;
-    const task = formatTaskId(options.id);
-    const rules = environment.settings['topic.creation.enable'] ? topicCreationRules(connectorConfig) : null;
-    const admin = adminConfig(environment, connectorConfig, `connector-adminclient-${task}`);
-    this.creator = rules && new TopicCreator(admin, rules, log);
-    const config = producerConfig(environment, connectorConfig, `connector-producer-${task}`);
-    this.client = new KafkaClient(config, log);
-    this.producer = new Producer(this.client, config, { log, byteLimit });
+    this.producer = options.producer;
+    this.shapeOf = options.environment.settings['topic.creation.enable']
+      ? topicCreationRules(options.connectorConfig)
+      : null;
   }
 
   /** Resolves when the producer holds all the records and has room for more. */
@@ -68,11 +70,6 @@ export class RecordWriter {
   /** Makes the next record of each topic report that topic again. */
   forgetTopics(): void {
     this.topics.clear();
-  }
-
-  async close(): Promise<void> {
-    this.producer.close();
-    await Promise.all([this.client.close(), this.creator?.close()]);
   }
 
   private transformed(original: ConnectRecord): ConnectRecord | null {
@@ -100,10 +97,28 @@ export class RecordWriter {
   }
 
   private async openTopic(topic: string, signal: AbortSignal): Promise<TopicEncoders> {
-    await this.creator?.ensure(topic, signal);
+    if (topic === this.options.reserved) {
+      throw new ConnectError(`A record is addressed to ${topic}, which holds offsets. Route it to another topic.`);
+    }
+    if (this.shapeOf) await this.createTopic(topic, this.shapeOf(topic), signal);
     const encoders = new TopicEncoders(this.converters, topic);
     this.topics.set(topic, encoders);
     this.options.onTopic(topic);
     return encoders;
+  }
+
+  /** A topic that exists is left alone. */
+  private async createTopic(name: string, shape: TopicShape, signal: AbortSignal): Promise<void> {
+    const {
+      destination: { admin },
+      log,
+    } = this.options;
+    try {
+      if ((await admin.partitionCount(name, signal)) !== null) return;
+      if (await admin.createTopic({ name, ...shape }, signal)) log.info(`Created the topic ${name}`);
+    } catch (error) {
+      signal.throwIfAborted();
+      throw new ConnectError(`${messageOf(error)} Check the connector's topic.creation.* keys.`, { cause: error });
+    }
   }
 }

@@ -3,144 +3,199 @@ import {
   abortable,
   type Config,
   ConnectError,
-  LONGEST_TIMER_MS,
   type Logger,
   messageOf,
-  type OffsetMap,
+  type Report,
   RetriableError,
   type SourceConnector,
-  type SourceOffset,
   type SourceTask,
+  type SourceTaskContext,
   sleep,
   withTimeout,
 } from '../../api/index.js';
-import { OffsetCommitter } from './offset-committer.js';
-import { RecordWriter, type RecordWriterOptions } from './record-writer.js';
+import { Producer, type TransactionSession } from '../../kafka/index.js';
+import { formatTaskId, type TaskId } from '../../storage/task-id.js';
+import { connectorSettings } from '../config/connector-settings.js';
+import type { Environment } from '../config/environment.js';
+import { isExactlyOnce } from '../config/storage-topics.js';
+import { Destination } from '../destination.js';
+import { AtLeastOnce } from './at-least-once.js';
+import type { Delivery, DeliveryOptions } from './delivery.js';
+import { ExactlyOnce } from './exactly-once.js';
+import { RecordWriter } from './record-writer.js';
 import type { TaskControl } from './task-control.js';
+import { TaskStorage, type WorkerOffsets } from './task-storage.js';
+import { followTopic } from './topic-follower.js';
 
-export interface SourceRunnerOptions extends RecordWriterOptions {
+export interface SourceRunnerOptions {
+  readonly environment: Environment;
+  readonly id: TaskId;
   readonly connector: SourceConnector;
+  readonly connectorConfig: Config;
   readonly taskConfig: Config;
-  readOffset(partition: OffsetMap): Promise<OffsetMap | null>;
-  storeOffsets(offsets: readonly SourceOffset[]): Promise<void>;
+  readonly workerOffsets: WorkerOffsets;
+  readonly log: Logger;
+  /** The task's share of the worker's byte budget. */
+  byteLimit(): number;
+  /** Has the leader shut out the tasks of the connector's earlier configs. */
+  fenceOldTasks(): Promise<void>;
+  /** Rejects unless this is still the task's current run. */
+  confirmOwnership(): Promise<void>;
   onState(state: 'RUNNING' | 'PAUSED'): void;
+  onTopic(topic: string): void;
 }
 
-/** Runs one source task: polls it, sends its records, and stores its offsets once they are safe. */
+/** What the runs of a task share. */
+interface Outlet {
+  readonly producer: Producer;
+  readonly writer: RecordWriter;
+  readonly transactions: TransactionSession | undefined;
+}
+
+/** Runs one source task: polls it, delivers its batches, and starts it again after a passing failure. */
 export class SourceRunner {
+  private readonly destination: Destination;
+  private readonly storage: TaskStorage;
+  private readonly log: Logger;
+  private task: SourceTask | null = null;
   private reported: 'RUNNING' | 'PAUSED' | null = null;
   private retries = 0;
-  private readonly log: Logger;
+  private retryingAfter: string | null = null;
+  private recordsPolled = 0;
 
   constructor(
     private readonly control: TaskControl,
     private readonly options: SourceRunnerOptions,
   ) {
-    this.log = options.log;
+    const { environment, connectorConfig, id, log } = options;
+    this.log = log;
+    this.destination = new Destination(environment, connectorConfig, formatTaskId(id), log);
+    this.storage = new TaskStorage({ ...options, connectorName: id.connector, destination: this.destination });
+  }
+
+  report(): Report {
+    return { recordsPolled: this.recordsPolled, retryingAfter: this.retryingAfter, ...this.task?.report?.() };
   }
 
   /** Resolves when the task has stopped as asked, and rejects when it has failed. */
   async run(): Promise<void> {
     const signal = this.control.stopping;
-    const writer = await RecordWriter.create(this.options);
-    this.control.on('forgetTopics', () => writer.forgetTopics());
+    let outlet: Outlet | undefined;
     // A pause shows at once, even while a poll is waiting for data.
-    this.control.on('pauseChanged', () => this.report());
-    if (this.control.paused) this.report();
+    this.control.on('pauseChanged', () => this.announceState());
+    if (this.control.paused) this.announceState();
     try {
+      outlet = await this.openOutlet(signal);
       for (;;) {
         await this.control.untilResumed();
-        await this.runOnce(writer).catch(async (error: unknown) => {
-          if (signal.aborted || !(error instanceof RetriableError)) throw error;
-          this.log.warn(`${error.message} The task starts again in ${error.retryAfterMs} ms.`);
-          this.report();
-          this.retries++;
-          await sleep(error.retryAfterMs, signal);
-        });
+        await this.runOnce(outlet).catch((error: unknown) => this.awaitRetry(error, signal));
       }
     } catch (error) {
       if (!signal.aborted) throw error;
       if (error !== signal.reason) this.log.debug(`While stopping: ${messageOf(error)}`);
     } finally {
       this.control.removeAllListeners();
-      await writer.close();
+      outlet?.producer.close();
+      await this.destination.close();
     }
   }
 
-  private async runOnce(writer: RecordWriter): Promise<void> {
-    const { connector, taskConfig, id, environment } = this.options;
-    const { stopping, halted } = this.control;
-    const task = await connector.startTask(taskConfig, {
-      connectorName: id.connector,
-      taskId: id.task,
-      retries: this.retries,
-      log: this.log,
-      signal: stopping,
-      storedOffset: (partition) => abortable(this.options.readOffset(partition), stopping),
+  private async openOutlet(signal: AbortSignal): Promise<Outlet> {
+    const { destination, options, log } = this;
+    let transactions: TransactionSession | undefined;
+    if (isExactlyOnce(options.environment)) {
+      await abortable(options.fenceOldTasks(), signal);
+      transactions = await destination.claimTransactions(options.id.task, signal);
+      await abortable(options.confirmOwnership(), signal);
+    }
+    const producerOptions = { log, byteLimit: options.byteLimit, transactions };
+    const producer = new Producer(destination.producerClient, destination.producerConfig, producerOptions);
+    const writer = await RecordWriter.create({
+      ...options,
+      producer,
+      destination,
+      reserved: this.storage.offsetsTopic,
     });
-    this.report();
+    this.control.on('forgetTopics', () => writer.forgetTopics());
+    return { producer, writer, transactions };
+  }
+
+  private async runOnce({ producer, writer, transactions }: Outlet): Promise<void> {
+    const { connector, taskConfig, connectorConfig, environment } = this.options;
+    const { halted } = this.control;
+    const task = await connector.startTask(taskConfig, this.taskContext());
+    this.task = task;
+    this.retryingAfter = null;
+    this.announceState();
 
     const interrupted = new AbortController();
     const halt = (): void => interrupted.abort(halted.reason);
+    if (halted.aborted) halt();
     halted.addEventListener('abort', halt);
-    const committer = new OffsetCommitter({
-      acknowledged: () => writer.producer.acknowledged(),
-      store: this.options.storeOffsets,
-      stored: (offsets) => task.committed?.(offsets),
-      onFailure: (error) => interrupted.abort(error),
+    const options: DeliveryOptions = {
+      producer,
+      storage: this.storage,
+      settings: environment.settings,
       log: this.log,
-    });
-    const interval = Math.min(environment.settings['offset.flush.interval.ms'], LONGEST_TIMER_MS);
-    const timer = setInterval(() => committer.commitInBackground(), interval);
+      signal: interrupted.signal,
+      onStored: (offsets) => task.committed?.(offsets),
+      onFailure: (error) => interrupted.abort(error),
+    };
+    const delivery = transactions
+      ? new ExactlyOnce(options, transactions, connectorSettings.read(connectorConfig))
+      : new AtLeastOnce(options);
     try {
-      await this.pump(task, writer, committer, interrupted.signal);
+      await this.pump(task, writer, delivery, interrupted.signal).finally(async () => {
+        if (!this.control.abandoned) await delivery.finish();
+      });
     } finally {
-      clearInterval(timer);
-      if (!this.control.abandoned) await this.drain(writer, committer, interrupted.signal);
+      delivery.close();
       halted.removeEventListener('abort', halt);
+      this.task = null;
       await this.release(task);
     }
   }
 
-  private async pump(
-    task: SourceTask,
-    writer: RecordWriter,
-    committer: OffsetCommitter,
-    signal: AbortSignal,
-  ): Promise<never> {
+  private async pump(task: SourceTask, writer: RecordWriter, delivery: Delivery, signal: AbortSignal): Promise<never> {
     for (;;) {
       await this.control.untilResumed();
       const batch = await abortable(task.poll(), signal);
       if (batch.records.length > 0) {
         this.retries = 0;
+        this.recordsPolled += batch.records.length;
         // The poll may have begun before the pause.
         if (this.control.paused) await this.control.untilResumed();
-        await writer.write(batch.records, signal);
       }
-      await committer.track(batch.offsets, signal);
-      if (batch.storeNow) {
-        await writer.producer.flush(signal);
-        await committer.allAcknowledged(signal);
-        await committer.commitUntilStored(signal);
-      }
+      await delivery.deliver(batch, () => writer.write(batch.records, signal));
       // A source that always has data ready must not starve the sockets.
       await nextTurn();
     }
   }
 
-  private async drain(writer: RecordWriter, committer: OffsetCommitter, interrupted: AbortSignal): Promise<void> {
-    const timeoutMs = this.options.environment.settings['offset.flush.timeout.ms'];
-    const tooSlow = (): Error => new ConnectError('Kafka took longer than offset.flush.timeout.ms');
-    const flush = async (signal: AbortSignal): Promise<void> => {
-      await writer.producer.flush(signal);
-      await committer.allAcknowledged(signal);
+  private taskContext(): SourceTaskContext {
+    const { id, environment } = this.options;
+    const signal = this.control.stopping;
+    return {
+      connectorName: id.connector,
+      taskId: id.task,
+      retries: this.retries,
+      exactlyOnce: isExactlyOnce(environment),
+      log: this.log,
+      signal,
+      storedOffset: (partition) => this.storage.readOffset(partition, signal),
+      storedState: () => this.storage.readState(signal),
+      topicConfig: (topic) => this.destination.topicConfig(topic, signal),
+      followTopic: (options, onRecord) => followTopic(options, onRecord, this.log),
     };
-    await withTimeout(timeoutMs, tooSlow, flush, interrupted).catch((error: unknown) => {
-      this.log.warn(
-        `Some records were not acknowledged, and will be sent again at the next start: ${messageOf(error)}`,
-      );
-    });
-    if (!this.control.abandoned) await committer.commit();
+  }
+
+  private async awaitRetry(error: unknown, signal: AbortSignal): Promise<void> {
+    if (signal.aborted || !(error instanceof RetriableError)) throw error;
+    this.log.warn(`${error.message} The task starts again in ${error.retryAfterMs} ms.`);
+    this.announceState();
+    this.retries++;
+    this.retryingAfter = error.message;
+    await sleep(error.retryAfterMs, signal);
   }
 
   private async release(task: SourceTask): Promise<void> {
@@ -151,7 +206,7 @@ export class SourceRunner {
     });
   }
 
-  private report(): void {
+  private announceState(): void {
     const state = this.control.paused ? 'PAUSED' : 'RUNNING';
     if (state !== this.reported) this.options.onState(state);
     this.reported = state;

@@ -1,4 +1,5 @@
 import { abortable, type Config, type SourceOffset } from '../../api/index.js';
+import type { StoredOffset } from '../../storage/offset-store.js';
 import type { KeyDefinition, Validation } from '../config/descriptions.js';
 import { unwrap } from './outcome.js';
 import { PluginThread, type ThreadOptions } from './plugin-thread.js';
@@ -35,6 +36,18 @@ export class ConnectorHost {
 
   checkOffsets(config: Config, offsets: readonly SourceOffset[], signal: AbortSignal): Promise<void> {
     return this.call((calls) => calls.checkOffsets(config, offsets), signal);
+  }
+
+  readOwnOffsets(config: Config, signal: AbortSignal): Promise<StoredOffset[]> {
+    return this.call((calls) => calls.readOwnOffsets(config), signal);
+  }
+
+  writeOwnOffsets(config: Config, offsets: readonly StoredOffset[], signal: AbortSignal): Promise<void> {
+    return this.call((calls) => calls.writeOwnOffsets(config, offsets), signal);
+  }
+
+  fenceTasks(config: Config, count: number, signal: AbortSignal): Promise<void> {
+    return this.call((calls) => calls.fenceTasks(config, count), signal);
   }
 
   async stop(): Promise<void> {

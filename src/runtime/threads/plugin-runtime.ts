@@ -2,11 +2,12 @@ import { type Config, ConnectError, RetriableError, withTimeout } from '../../ap
 import type { OffsetStore } from '../../storage/offset-store.js';
 import type { WorkerSettings } from '../config/worker-settings.js';
 import type { Logging } from '../logging.js';
+import { withinFlushTimeout } from '../source/flush-timeout.js';
 import { ConnectorHost } from './connector-host.js';
 import { outcomeOf } from './outcome.js';
 import type { ThreadOptions } from './plugin-thread.js';
 import type { MainCalls } from './protocol.js';
-import { TaskPool } from './task-pool.js';
+import { TaskPool, type TaskRun } from './task-pool.js';
 
 const OFFSET_READ_TIMEOUT_MS = 30_000;
 
@@ -35,10 +36,15 @@ export class PluginRuntime {
     await Promise.all([this.connectors.stop(), this.tasks.stop()]);
   }
 
+  private live(id: number): TaskRun {
+    const run = this.tasks.find(id);
+    if (!run || run.stopping === 'abandon') throw new ConnectError("The task is no longer this worker's");
+    return run;
+  }
+
   private mainCalls(): MainCalls {
     const { offsets, logging, settings } = this.options;
     const unreadable = (): Error => new RetriableError('The stored offsets cannot be read, as Kafka does not answer.');
-    const unstored = (): Error => new ConnectError('Kafka took longer than offset.flush.timeout.ms');
     return {
       log: (level, logger, message) => logging.write(level, logger, message),
       readOffset: (connector, partition) =>
@@ -46,12 +52,11 @@ export class PluginRuntime {
           withTimeout(OFFSET_READ_TIMEOUT_MS, unreadable, (signal) => offsets.read(connector, partition, signal)),
         ),
       storeOffsets: (run, values) =>
-        outcomeOf(async () => {
-          const connector = this.tasks.find(run)?.spec.id.connector;
-          if (connector === undefined) throw new ConnectError('The task has ended');
-          const timeoutMs = settings['offset.flush.timeout.ms'];
-          await withTimeout(timeoutMs, unstored, (signal) => offsets.write(connector, values, signal));
-        }),
+        outcomeOf(() =>
+          withinFlushTimeout(settings, (signal) => offsets.write(this.live(run).spec.id.connector, values, signal)),
+        ),
+      fenceOldTasks: (run) => outcomeOf(() => this.live(run).listener.fenceOldTasks()),
+      confirmOwnership: (run) => outcomeOf(() => this.live(run).listener.confirmOwnership()),
       taskState: (run, state) => this.tasks.find(run)?.listener.onState(state),
       topicUsed: (run, topic) => this.tasks.find(run)?.listener.onTopic(topic),
     };

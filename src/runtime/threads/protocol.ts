@@ -1,4 +1,5 @@
-import type { Config, Logger, OffsetMap, SourceOffset } from '../../api/index.js';
+import type { Config, Logger, OffsetMap, Report, SourceOffset } from '../../api/index.js';
+import type { StoredOffset } from '../../storage/offset-store.js';
 import type { TaskId } from '../../storage/task-id.js';
 import type { KeyDefinition, Validation } from '../config/descriptions.js';
 import type { StopMode } from '../source/task-control.js';
@@ -33,8 +34,13 @@ export interface ThreadCalls {
   validate(config: Config, nullKeys: readonly string[]): Promise<Outcome<Validation>>;
   planTasks(config: Config): Promise<Outcome<Config[]>>;
   checkOffsets(config: Config, offsets: readonly SourceOffset[]): Promise<Outcome<void>>;
+  /** These three reach the cluster that the connector produces to, with its own credentials. */
+  readOwnOffsets(config: Config): Promise<Outcome<StoredOffset[]>>;
+  writeOwnOffsets(config: Config, offsets: readonly StoredOffset[]): Promise<Outcome<void>>;
+  fenceTasks(config: Config, count: number): Promise<Outcome<void>>;
   /** Resolves when the task has ended. */
   runTask(run: number, spec: TaskSpec, paused: boolean): Promise<Outcome<void>>;
+  report(run: number): Report | null;
   setPaused(run: number, paused: boolean): void;
   forgetTopics(run: number): void;
   stopTask(run: number, mode: StopMode): void;
@@ -45,6 +51,8 @@ export interface MainCalls {
   log(level: keyof Logger, logger: string, message: string): void;
   readOffset(connector: string, partition: OffsetMap): Promise<Outcome<OffsetMap | null>>;
   storeOffsets(run: number, offsets: readonly SourceOffset[]): Promise<Outcome<void>>;
+  fenceOldTasks(run: number): Promise<Outcome<void>>;
+  confirmOwnership(run: number): Promise<Outcome<void>>;
   taskState(run: number, state: 'RUNNING' | 'PAUSED'): void;
   topicUsed(run: number, topic: string): void;
 }

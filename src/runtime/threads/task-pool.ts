@@ -1,5 +1,5 @@
 import { availableParallelism } from 'node:os';
-import { LONGEST_TIMER_MS, type Logger, messageOf } from '../../api/index.js';
+import { LONGEST_TIMER_MS, type Logger, messageOf, type Report } from '../../api/index.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import type { StopMode } from '../source/task-control.js';
 import { failureOf } from './outcome.js';
@@ -14,11 +14,15 @@ export interface TaskListener {
   onState(state: 'RUNNING' | 'PAUSED'): void;
   onTopic(topic: string): void;
   onFailure(failure: Failure): void;
+  fenceOldTasks(): Promise<void>;
+  confirmOwnership(): Promise<void>;
 }
 
 export interface TaskHandle {
   setPaused(paused: boolean): void;
   forgetTopics(): void;
+  /** Null unless it is running. */
+  report(): Promise<Report | null>;
   /** Resolves once the task can send nothing more. */
   stop(mode: StopMode): Promise<void>;
 }
@@ -27,7 +31,7 @@ export interface TaskRun {
   readonly spec: TaskSpec;
   readonly listener: TaskListener;
   paused: boolean;
-  stopping: boolean;
+  stopping: StopMode | null;
   thread: PluginThread | null;
 }
 
@@ -57,7 +61,7 @@ export class TaskPool {
 
   start(spec: TaskSpec, paused: boolean, listener: TaskListener): TaskHandle {
     const id = this.nextRun++;
-    const run: TaskRun = { spec, listener, paused, stopping: false, thread: null };
+    const run: TaskRun = { spec, listener, paused, stopping: null, thread: null };
     const ended = this.supervise(id, run);
     const calls = (): PluginThread['calls'] | null => (run.thread && !run.thread.ended ? run.thread.calls : null);
     return {
@@ -66,8 +70,9 @@ export class TaskPool {
         void calls()?.setPaused(id, wanted);
       },
       forgetTopics: () => void calls()?.forgetTopics(id),
+      report: async () => (await calls()?.report(id)) ?? null,
       stop: async (mode) => {
-        run.stopping = true;
+        if (run.stopping !== 'abandon') run.stopping = mode;
         void calls()?.stopTask(id, mode);
         const force = (): void => void run.thread?.end(`the task ${formatTaskId(spec.id)} would not stop`);
         const deadline = setTimeout(force, this.stopTimeoutMs(mode));

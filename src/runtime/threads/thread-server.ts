@@ -4,8 +4,10 @@ import {
   type Config,
   ConfigError,
   ConnectError,
+  type ConnectorContext,
   type Logger,
   type OffsetMap,
+  type Report,
   RetriableError,
   withTimeout,
 } from '../../api/index.js';
@@ -23,6 +25,7 @@ import {
   runnableConfig,
   validateConnector,
 } from '../connector-calls.js';
+import { Destination } from '../destination.js';
 import { loggerOver } from '../logger-over.js';
 import type { PluginCatalog } from '../plugin-catalog.js';
 import { SourceRunner } from '../source/source-runner.js';
@@ -38,6 +41,7 @@ export class ThreadServer {
   private readonly main: BirpcReturn<MainCalls, ThreadCalls>;
   private readonly environment: Environment;
   private readonly controls = new Map<number, TaskControl>();
+  private readonly reporters = new Map<number, () => Report>();
 
   constructor(
     port: MessagePort,
@@ -71,6 +75,22 @@ export class ThreadServer {
       validate: (config, nullKeys) => this.callConnector(config, (call) => validateConnector(call, config, nullKeys)),
       planTasks: (config) => this.callConnector(config, (call) => planTasks(call, config)),
       checkOffsets: (config, offsets) => this.callConnector(config, (call) => checkOffsets(call, config, offsets)),
+      readOwnOffsets: (config) =>
+        this.callConnector(config, async ({ destination, context: { connectorName, signal } }) => {
+          return (await (await destination()).ownOffsets(signal))?.readAll(connectorName, signal) ?? [];
+        }),
+      writeOwnOffsets: (config, offsets) =>
+        this.callConnector(config, async ({ destination, context: { connectorName, signal } }) => {
+          const own = await (await destination()).ownOffsets(signal);
+          // Reading first finds the spellings of the keys that are there.
+          await own?.partitions(connectorName, signal);
+          await own?.write(connectorName, offsets, signal);
+        }),
+      fenceTasks: (config, count) =>
+        this.callConnector(config, async ({ destination, context: { signal } }) => {
+          const cluster = await destination();
+          await Promise.all(Array.from({ length: count }, (_, task) => cluster.claimTransactions(task, signal)));
+        }),
       runTask: (run, spec, paused) => {
         const control = new TaskControl(paused, environment.settings['offset.flush.timeout.ms']);
         this.controls.set(run, control);
@@ -78,6 +98,7 @@ export class ThreadServer {
           this.controls.delete(run),
         );
       },
+      report: (run) => this.reporters.get(run)?.() ?? null,
       setPaused: (run, paused) => this.controls.get(run)?.setPaused(paused),
       forgetTopics: (run) => void this.controls.get(run)?.emit('forgetTopics'),
       stopTask: (run, mode) => this.controls.get(run)?.stop(mode),
@@ -93,14 +114,32 @@ export class ThreadServer {
   }
 
   private callConnector<T>(config: Config, work: (call: ConnectorCall) => Promise<T>): Promise<Outcome<T>> {
+    const { environment } = this;
     const connectorName = config.name ?? '';
     const tooSlow = (): Error =>
       new RetriableError(`The connector ${connectorName} did not answer within ${CONNECTOR_CALL_TIMEOUT_MS} ms.`);
     return this.withSecrets((secrets) =>
-      withTimeout(CONNECTOR_CALL_TIMEOUT_MS, tooSlow, (signal) => {
+      withTimeout(CONNECTOR_CALL_TIMEOUT_MS, tooSlow, async (signal) => {
         const log = this.loggerFor(config, connectorName, secrets);
-        const storedOffset = (partition: OffsetMap) => this.readOffset(connectorName, partition);
-        return work({ environment: this.environment, secrets, context: { connectorName, log, signal, storedOffset } });
+        let opened: Promise<Destination> | undefined;
+        const destination = (): Promise<Destination> => {
+          opened ??= secrets
+            .resolve(config)
+            .then((resolved) => new Destination(environment, resolved, connectorName, log));
+          return opened;
+        };
+        const context: ConnectorContext = {
+          connectorName,
+          log,
+          signal,
+          storedOffset: (partition) => this.readOffset(connectorName, partition),
+          topicConfig: async (topic) => (await destination()).topicConfig(topic, signal),
+        };
+        try {
+          return await work({ environment, secrets, context, destination });
+        } finally {
+          await opened?.then((cluster) => cluster.close()).catch(() => {});
+        }
       }),
     );
   }
@@ -116,12 +155,19 @@ export class ThreadServer {
       taskConfig: await secrets.resolve(spec.taskConfig),
       log: this.loggerFor(connectorConfig, formatTaskId(spec.id), secrets),
       byteLimit: () => this.data.byteShare[0] ?? 0,
-      readOffset: (partition) => this.readOffset(spec.id.connector, partition),
-      storeOffsets: async (offsets) => unwrap(await main.storeOffsets(run, offsets)),
+      workerOffsets: {
+        read: (partition) => this.readOffset(spec.id.connector, partition),
+        store: async (offsets) => unwrap(await main.storeOffsets(run, offsets)),
+      },
+      fenceOldTasks: async () => unwrap(await main.fenceOldTasks(run)),
+      confirmOwnership: async () => unwrap(await main.confirmOwnership(run)),
       onState: (state) => void main.taskState(run, state),
       onTopic: (topic) => void main.topicUsed(run, topic),
     });
-    await runner.run();
+    const redact = (_key: string, value: unknown): unknown =>
+      typeof value === 'string' ? secrets.redact(value) : value;
+    this.reporters.set(run, () => JSON.parse(JSON.stringify(runner.report(), redact)) as Report);
+    await runner.run().finally(() => this.reporters.delete(run));
   }
 
   private async readOffset(connector: string, partition: OffsetMap): Promise<OffsetMap | null> {

@@ -1,0 +1,113 @@
+import { abortable, LONGEST_TIMER_MS, messageOf, type SourceBatch } from '../../api/index.js';
+import type { TransactionSession } from '../../kafka/index.js';
+import type { ConnectorSettings } from '../config/connector-settings.js';
+import type { Delivery, DeliveryOptions } from './delivery.js';
+import { withinFlushTimeout } from './flush-timeout.js';
+import { Positions } from './positions.js';
+
+/** Under a backlog, polls share a transaction for this long. Each poll is still committed whole, or not at all. */
+const SHARED_TRANSACTION_MS = 100;
+/** A poll that takes longer than this shows that there is no backlog. */
+const BACKLOG_GAP_MS = 2;
+/** Leaves a transaction time to commit before Kafka aborts it. */
+const USABLE_PART_OF_TIMEOUT = 0.5;
+
+/** Records and their offsets share a Kafka transaction, which ends only between batches. */
+export class ExactlyOnce implements Delivery {
+  private positions = new Positions();
+  private pendingSince: number | null = null;
+  private recordsSince: number | null = null;
+  /** False while a batch is half written, or the connector's own transaction is. */
+  private atBoundary = true;
+  private committing: Promise<void> = Promise.resolve();
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly options: DeliveryOptions,
+    private readonly session: TransactionSession,
+    private readonly connector: ConnectorSettings,
+  ) {}
+
+  async deliver(batch: SourceBatch, write: () => Promise<void>): Promise<void> {
+    clearTimeout(this.timer);
+    await this.committing;
+    this.atBoundary = false;
+    await write();
+    const now = performance.now();
+    this.positions.add(batch);
+    this.pendingSince ??= now;
+    if (batch.records.length > 0) this.recordsSince ??= now;
+    const followsConnector = this.connector['transaction.boundary'] === 'connector';
+    this.atBoundary =
+      !followsConnector || this.recordsSince === null || Boolean(batch.endsTransaction || batch.storeNow);
+    if (!this.atBoundary) return;
+
+    const waitMs = batch.storeNow ? 0 : this.dueAt(now) - now;
+    if (waitMs > 0) this.timer = setTimeout(() => this.commitInBackground(), Math.min(waitMs, LONGEST_TIMER_MS));
+    else this.commitInBackground();
+    if (batch.storeNow) await this.committing;
+  }
+
+  /** Throws if a transaction may still be open. The task must not start again with this producer then. */
+  async finish(): Promise<void> {
+    const { settings, producer, signal } = this.options;
+    clearTimeout(this.timer);
+    try {
+      await abortable(this.committing, signal);
+      if (this.atBoundary) return await withinFlushTimeout(settings, (limit) => this.commit(limit), signal);
+      await withinFlushTimeout(settings, (limit) => producer.flush(limit), signal);
+    } catch (error) {
+      producer.close();
+      // Readers would otherwise wait for the task's next start, or for the transaction to time out.
+      await this.abort().catch(() => {});
+      throw error;
+    }
+    await this.abort();
+  }
+
+  close(): void {
+    clearTimeout(this.timer);
+  }
+
+  private dueAt(now: number): number {
+    const flushIntervalMs = this.options.settings['offset.flush.interval.ms'];
+    if (this.recordsSince === null) return (this.pendingSince ?? now) + flushIntervalMs;
+    switch (this.connector['transaction.boundary']) {
+      case 'poll':
+        return Math.min(this.recordsSince + SHARED_TRANSACTION_MS, now + BACKLOG_GAP_MS);
+      case 'interval': {
+        const intervalMs = this.connector['transaction.boundary.interval.ms'] ?? flushIntervalMs;
+        return this.recordsSince + Math.min(intervalMs, this.session.timeoutMs * USABLE_PART_OF_TIMEOUT);
+      }
+      case 'connector':
+        return now;
+    }
+  }
+
+  /** The source is polled meanwhile, but its next records wait for the commit. */
+  private commitInBackground(): void {
+    this.committing = this.commit(this.options.signal);
+    this.committing.catch(this.options.onFailure);
+  }
+
+  private async commit(signal: AbortSignal): Promise<void> {
+    const { producer, storage, log, onStored } = this.options;
+    const { positions } = this;
+    this.positions = new Positions();
+    this.pendingSince = this.recordsSince = null;
+    await storage.addToTransaction(positions, producer, signal);
+    await producer.flush(signal);
+    await this.session.end(true, signal);
+    if (positions.isEmpty) return;
+    storage.copyToWorker(positions.offsets);
+    try {
+      await onStored(positions.offsets);
+    } catch (error) {
+      log.warn(`Offsets are stored, but the source could not be told: ${messageOf(error)}`);
+    }
+  }
+
+  private abort(): Promise<void> {
+    return withinFlushTimeout(this.options.settings, (limit) => this.session.end(false, limit));
+  }
+}

@@ -1,0 +1,128 @@
+import {
+  abortable,
+  type Config,
+  type Logger,
+  messageOf,
+  type OffsetMap,
+  type SourceOffset,
+  type StateEntry,
+} from '../../api/index.js';
+import { Admin, NO_HEADERS, type Producer, partitionOfKey } from '../../kafka/index.js';
+import { ensureCompactedTopic } from '../../storage/compacted-topic.js';
+import { formatOffsetKey, formatOffsetMap } from '../../storage/offset-codec.js';
+import { formatStateKey, readState } from '../../storage/state-records.js';
+import type { Environment } from '../config/environment.js';
+import { internalTopic, ownOffsetsTopic, stateTopic } from '../config/storage-topics.js';
+import type { Destination } from '../destination.js';
+import { Positions } from './positions.js';
+
+/** The worker's own offset store, which lives on the main thread. */
+export interface WorkerOffsets {
+  read(partition: OffsetMap): Promise<OffsetMap | null>;
+  store(offsets: readonly SourceOffset[]): Promise<void>;
+}
+
+export interface TaskStorageOptions {
+  readonly environment: Environment;
+  readonly connectorConfig: Config;
+  readonly connectorName: string;
+  readonly destination: Destination;
+  readonly workerOffsets: WorkerOffsets;
+  readonly log: Logger;
+}
+
+/** Where a task's offsets and state are kept. A connector's own offsets topic comes first, and the worker's gets a copy. */
+export class TaskStorage {
+  /** The topic that the task's offsets go to first. */
+  readonly offsetsTopic: string;
+  private readonly hasOwnTopic: boolean;
+  private offsetPartitions: number | null = null;
+  private stateTopicExists = false;
+  private uncopied = new Positions();
+  private copying = false;
+
+  constructor(private readonly options: TaskStorageOptions) {
+    const own = ownOffsetsTopic(options.environment, options.connectorConfig);
+    this.hasOwnTopic = own !== null;
+    this.offsetsTopic = (own ?? internalTopic(options.environment.config, 'offset')).name;
+  }
+
+  async readOffset(partition: OffsetMap, signal: AbortSignal): Promise<OffsetMap | null> {
+    const { destination, connectorName, workerOffsets } = this.options;
+    const own = await destination.ownOffsets(signal);
+    return (await own?.read(connectorName, partition, signal)) ?? abortable(workerOffsets.read(partition), signal);
+  }
+
+  readState(signal: AbortSignal): Promise<Map<string, Uint8Array>> {
+    const { destination, environment, connectorName } = this.options;
+    return readState(destination.producerClient, stateTopic(environment).name, connectorName, signal);
+  }
+
+  /** State first, and then offsets, each durable before the next. */
+  async store({ offsets, state }: Positions, producer: Producer, signal: AbortSignal): Promise<void> {
+    const { destination, connectorName, workerOffsets } = this.options;
+    if (state.length > 0) {
+      await this.appendState(state, producer, signal);
+      await producer.flush(signal);
+    }
+    if (offsets.length === 0) return;
+    const own = await destination.ownOffsets(signal);
+    if (!own) return workerOffsets.store(offsets);
+    await this.removeFromWorker(offsets);
+    await own.write(connectorName, offsets, signal);
+    this.copyToWorker(offsets);
+  }
+
+  async addToTransaction({ offsets, state }: Positions, producer: Producer, signal: AbortSignal): Promise<void> {
+    const { destination, connectorName: connector } = this.options;
+    if (state.length > 0) await this.appendState(state, producer, signal);
+    if (offsets.length === 0) return;
+    if (await destination.ownOffsets(signal)) await this.removeFromWorker(offsets);
+    this.offsetPartitions ??= await new Admin(destination.producerClient).partitionCount(this.offsetsTopic, signal);
+    for (const { partition, offset } of offsets) {
+      const key = Buffer.from(formatOffsetKey({ connector, partition }));
+      const value = offset && Buffer.from(formatOffsetMap(offset));
+      // Not left to the task's partitioner, which may ignore keys.
+      const target = this.offsetPartitions && partitionOfKey(key, this.offsetPartitions);
+      producer.append(this.offsetsTopic, target, Date.now(), key, value, NO_HEADERS);
+    }
+  }
+
+  /** In the background, since only a connector that loses its own topic would read the copy. */
+  copyToWorker(offsets: readonly SourceOffset[]): void {
+    if (!this.hasOwnTopic) return;
+    this.uncopied.add({ offsets });
+    if (!this.copying) void this.copyAll();
+  }
+
+  private async copyAll(): Promise<void> {
+    const { workerOffsets, log } = this.options;
+    this.copying = true;
+    while (!this.uncopied.isEmpty) {
+      const { offsets } = this.uncopied;
+      this.uncopied = new Positions();
+      await workerOffsets.store(offsets).catch((error: unknown) => {
+        log.debug(`Could not copy offsets to the worker's topic: ${messageOf(error)}`);
+      });
+    }
+    this.copying = false;
+  }
+
+  /** Otherwise a removed offset would come back from the worker's copy. */
+  private async removeFromWorker(offsets: readonly SourceOffset[]): Promise<void> {
+    const removals = offsets.filter(({ offset }) => offset === null);
+    this.uncopied.add({ offsets: removals });
+    if (removals.length > 0) await this.options.workerOffsets.store(removals);
+  }
+
+  private async appendState(entries: readonly StateEntry[], producer: Producer, signal: AbortSignal): Promise<void> {
+    const { destination, environment, connectorName } = this.options;
+    const topic = stateTopic(environment);
+    if (!this.stateTopicExists) await ensureCompactedTopic(destination.admin, topic, signal);
+    this.stateTopicExists = true;
+    for (const { key, value } of entries) {
+      if (producer.full) await producer.room(signal);
+      producer.append(topic.name, 0, Date.now(), formatStateKey(connectorName, key), value?.() ?? null, NO_HEADERS);
+    }
+  }
+}

@@ -1,0 +1,53 @@
+import { type FollowedRecord, type FollowOptions, type Logger, messageOf, sleep } from '../../api/index.js';
+import { Admin, KafkaClient, TopicReader } from '../../kafka/index.js';
+
+const RETRY_DELAY_MS = 2000;
+
+/** Reads a topic for a plugin, such as one of signals, for as long as the plugin wants. */
+export function followTopic(
+  { topic, clientConfig, groupId, fromOffset }: FollowOptions,
+  onRecord: (record: FollowedRecord) => void,
+  log: Logger,
+): { close(): Promise<void> } {
+  const client = new KafkaClient(clientConfig, log);
+  const closed = new AbortController();
+  const { signal } = closed;
+  let next = fromOffset;
+
+  const follow = async (): Promise<void> => {
+    next ??= await new Admin(client).committedOffset(groupId, topic, 0, signal);
+    const reader = new TopicReader(client, {
+      topic,
+      isolation: 'read_committed',
+      log,
+      startAt: new Map([[0, next ?? 0n]]),
+      onFailure: () => {},
+      onRecords: (records) => {
+        for (const record of records.filter(({ partition }) => partition === 0)) {
+          next = record.offset + 1n;
+          onRecord(record);
+        }
+      },
+    });
+    try {
+      await reader.start(signal);
+      await reader.untilFailure(signal);
+    } finally {
+      await reader.stop();
+    }
+  };
+  const following = (async (): Promise<void> => {
+    while (!signal.aborted) {
+      await follow().catch((error: unknown) => {
+        if (!signal.aborted) log.warn(`Cannot read the topic ${topic}: ${messageOf(error)}`);
+      });
+      await sleep(RETRY_DELAY_MS, signal).catch(() => {});
+    }
+  })();
+  return {
+    close: async () => {
+      closed.abort();
+      await Promise.all([following, client.close()]);
+    },
+  };
+}

@@ -1,0 +1,60 @@
+import { ConnectError, type Logger, messageOf, SerialQueue } from '../api/index.js';
+import { type KafkaClient, NO_HEADERS, Producer, TransactionSession } from '../kafka/index.js';
+import type { LogRecord } from './record-log.js';
+
+/** Short, because readers of the topic wait this long for a leader that died in mid-write and has no successor. */
+const TRANSACTION_TIMEOUT_MS = 10_000;
+
+export function appendLogRecords(producer: Producer, topic: string, records: readonly LogRecord[]): void {
+  for (const { key, value } of records) {
+    producer.append(topic, null, Date.now(), Buffer.from(key), value === null ? null : Buffer.from(value), NO_HEADERS);
+  }
+}
+
+/** A leader's writes to the config topic, in transactions. Claiming the id shuts the previous leader out. */
+export class FencedWriter {
+  private claimed: { readonly session: TransactionSession; readonly producer: Producer } | null = null;
+  private readonly steps = new SerialQueue();
+
+  constructor(
+    private readonly client: KafkaClient,
+    private readonly topic: string,
+    private readonly transactionalId: string,
+    private readonly log: Logger,
+  ) {}
+
+  get isClaimed(): boolean {
+    return this.claimed !== null;
+  }
+
+  claim(signal: AbortSignal): Promise<void> {
+    this.release();
+    return this.steps.run(async () => {
+      const session = new TransactionSession(this.client, this.transactionalId, TRANSACTION_TIMEOUT_MS);
+      await session.init(signal);
+      this.claimed = { session, producer: new Producer(this.client, {}, { log: this.log, transactions: session }) };
+    });
+  }
+
+  /** After a failure the id must be claimed again. */
+  write(records: readonly LogRecord[], signal: AbortSignal): Promise<void> {
+    return this.steps.run(async () => {
+      const { claimed } = this;
+      try {
+        if (!claimed) throw new ConnectError('This worker does not hold the right to write configs.');
+        appendLogRecords(claimed.producer, this.topic, records);
+        await claimed.producer.flush(signal);
+        await claimed.session.end(true, signal);
+      } catch (error) {
+        this.release();
+        throw new ConnectError(`The config was not stored: ${messageOf(error)}`, { cause: error });
+      }
+    });
+  }
+
+  release(): void {
+    this.claimed?.producer.close();
+    this.claimed?.session.disconnect();
+    this.claimed = null;
+  }
+}

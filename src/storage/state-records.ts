@@ -1,0 +1,43 @@
+import { Admin, type KafkaClient, TopicReader } from '../kafka/index.js';
+
+/** The first member of every key, so that a later format can live in the same topic. */
+const FORMAT_VERSION = 1;
+
+export function formatStateKey(connector: string, key: string): Buffer {
+  return Buffer.from(JSON.stringify([FORMAT_VERSION, connector, key]));
+}
+
+/** One connector's entries in the state topic, which need not exist. */
+export async function readState(
+  client: KafkaClient,
+  topic: string,
+  connector: string,
+  signal: AbortSignal,
+): Promise<Map<string, Uint8Array>> {
+  const entries = new Map<string, Uint8Array>();
+  if ((await new Admin(client).partitionCount(topic, signal)) === null) return entries;
+  const prefix = `${JSON.stringify([FORMAT_VERSION, connector]).slice(0, -1)},`;
+  const reader = new TopicReader(client, {
+    topic,
+    isolation: 'read_committed',
+    log: client.log,
+    // `readToEnd` throws it.
+    onFailure: () => {},
+    onRecords: (records) => {
+      for (const { key, value } of records) {
+        const text = key?.toString() ?? '';
+        if (!text.startsWith(prefix)) continue;
+        const name = JSON.parse(text.slice(prefix.length, -1)) as string;
+        if (value === null) entries.delete(name);
+        else entries.set(name, Buffer.from(value));
+      }
+    },
+  });
+  try {
+    await reader.start(signal);
+    await reader.readToEnd(signal);
+    return entries;
+  } finally {
+    await reader.stop();
+  }
+}
