@@ -1,8 +1,15 @@
-import type { SourceConnector } from 'penstock/api';
+import type { Config, SourceConnector } from 'penstock/api';
 import { settings } from './config/settings.js';
 import { checkOffsets } from './position/stored-offset.js';
+import { handBackRisks } from './snapshot/hand-back.js';
 import { PostgresTask } from './task.js';
 import { validate } from './validation.js';
+
+/** False for the modes that read rows again by design. What each table of a snapshot can promise is in the report. */
+function resumesExactly(config: Config): boolean {
+  const { reads, streams } = settings.read(config).snapshotPolicy;
+  return reads === 'never' || (reads === 'once' && streams);
+}
 
 export const postgresConnector: SourceConnector = {
   settings,
@@ -11,4 +18,6 @@ export const postgresConnector: SourceConnector = {
   taskConfigs: async (config) => [config],
   startTask: (config, context) => PostgresTask.start(config, context),
   checkOffsets: (config, offsets) => checkOffsets(settings.read(config)['topic.prefix'], offsets),
+  resumesExactly,
+  handBackRisks,
 };

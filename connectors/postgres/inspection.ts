@@ -1,21 +1,23 @@
 import { ConfigError, type ConfigProblem } from 'penstock/api';
 import { qualifiedName } from './config/filters.js';
+import { isOrderKey } from './config/snapshot-settings.js';
 import { mapTable, type TableMapping } from './events/table-mapping.js';
 import type { Scope } from './scope.js';
 import { type CatalogTable, readCapturedTables, readServerFacts, type ServerFacts } from './server/catalog.js';
 import type { Queryable } from './server/connection.js';
 import { publicationProblems } from './server/publication.js';
 import { readSlot, slotProblems } from './server/slot.js';
-import { planSnapshot } from './snapshot/plan.js';
+import { planSnapshot, type SnapshotPlan } from './snapshot/plan.js';
 
 const OLDEST_VERSION = 130_000;
+const NO_PLAN: SnapshotPlan = { tables: [], problems: [] };
 
 export interface Inspection {
   readonly server: ServerFacts;
   readonly tables: readonly CatalogTable[];
   readonly problems: readonly ConfigProblem[];
-  /** What stands only in the way of a snapshot. */
-  readonly snapshotProblems: readonly ConfigProblem[];
+  /** Its problems stand only in the way of a snapshot. */
+  readonly snapshot: SnapshotPlan;
 }
 
 function serverProblems(server: ServerFacts, streams: boolean): ConfigProblem[] {
@@ -62,17 +64,22 @@ function tableProblems(scope: Scope, table: CatalogTable, streams: boolean): rea
 /** Compares the settings with the server, for a validation and for a start alike. It changes nothing. */
 export async function inspect(db: Queryable, scope: Scope): Promise<Inspection> {
   const { settings, log } = scope;
-  const streams = settings['snapshot.mode'] !== 'initial_only';
+  const streams = settings.snapshotPolicy.streams;
   const server = await readServerFacts(db);
   const unfit = serverProblems(server, streams);
-  if (unfit.length > 0) return { server, tables: [], problems: unfit, snapshotProblems: [] };
+  if (unfit.length > 0) return { server, tables: [], problems: unfit, snapshot: NO_PLAN };
   const tables = await readCapturedTables(db, settings);
   if (tables.length === 0) log.warn('No table is captured. Check table.include.list and the other filters.');
   const problems = tables.flatMap((table) => tableProblems(scope, table, streams));
-  const snapshotProblems = problems.length > 0 ? [] : (await planSnapshot(db, scope, tables)).problems;
+  const snapshot = problems.length > 0 ? NO_PLAN : await planSnapshot(db, scope, tables);
   if (streams) {
     problems.push(...slotProblems(await readSlot(db, settings), settings));
     problems.push(...(await publicationProblems(db, settings, tables)));
   }
-  return { server, tables, problems, snapshotProblems };
+  return { server, tables, problems, snapshot };
+}
+
+/** Once the snapshot is finished, a mistake in its order must not stop the stream. */
+export function warnOfUnusedOrder({ log }: Scope, { snapshot }: Inspection): void {
+  for (const { key, message } of snapshot.problems) if (isOrderKey(key)) log.warn(`${message} No snapshot is due.`);
 }

@@ -1,112 +1,143 @@
 import { sleep } from 'penstock/api';
-import type { EventContext } from './events/event-context.js';
-import { inspect } from './inspection.js';
+import { type Inspection, inspect, warnOfUnusedOrder } from './inspection.js';
 import { isSnapshotDue, planStart, type StartPlan, startingAt } from './position/start-plan.js';
 import { type SnapshotPoint, type StoredOffset, snapshotOffset } from './position/stored-offset.js';
 import type { StreamStart } from './position/stream-position.js';
 import type { Lsn } from './protocol/lsn.js';
 import type { Reading } from './reader.js';
-import type { Scope } from './scope.js';
-import { type CatalogTable, readCapturedTables, readServerFacts, type ServerFacts } from './server/catalog.js';
-import { Connection, type Queryable, withConnection } from './server/connection.js';
+import { type CatalogTable, readServerFacts, type ServerFacts } from './server/catalog.js';
+import { Connection, withConnection } from './server/connection.js';
 import { ensurePublication } from './server/publication.js';
 import { awaitFreeSlot, createSlot, dropSlot, exportSnapshot, type Slot } from './server/slot.js';
-import { ORDER_COLUMNS } from './snapshot/order.js';
-import { planSnapshot, throwProblems } from './snapshot/plan.js';
-import { SnapshotReader } from './snapshot/snapshot-reader.js';
-import { beginView, holdTables } from './snapshot/view.js';
+import { InitialSnapshot } from './snapshot/initial-snapshot.js';
+import { openSnapshot, type SnapshotRequest, type TaskParts } from './snapshot/open.js';
+import { throwProblems } from './snapshot/plan.js';
+import { parseProgress } from './snapshot/progress.js';
+import { stampProblems } from './snapshot/stamps.js';
+import { beginView, positionAfterView } from './snapshot/view.js';
+
+const OLD_ROWS_TIMEOUT_MS = 60_000;
 
 /** What a task does, in this order. */
 export interface Course {
   /** The first offset of a connector that takes no snapshot. */
   readonly opening: Reading | null;
-  readonly snapshot: SnapshotReader | null;
+  readonly snapshot: InitialSnapshot | null;
   readonly stream: StreamStart | null;
   readonly tables: readonly CatalogTable[];
 }
 
 const pointAt = (lsn: Lsn, server: ServerFacts): SnapshotPoint => ({ lsn, xid: server.nextXid, micros: server.micros });
 
+async function newSnapshot(view: Connection, lsn: Lsn, isTied: boolean): Promise<SnapshotRequest> {
+  return { point: pointAt(lsn, await readServerFacts(view)), isTied };
+}
+
 /** Checks the server, sets up the publication and the slot, and ties the snapshot to the stream's start. */
 export class Startup {
-  constructor(
-    private readonly scope: Scope,
-    private readonly events: EventContext,
-    private readonly db: Queryable,
-  ) {}
+  constructor(private readonly parts: TaskParts) {}
 
   async run(stored: StoredOffset | null): Promise<Course> {
-    const { scope, db } = this;
-    const { settings, log } = scope;
-    const { server, tables, problems, snapshotProblems } = await inspect(db, scope);
-    throwProblems(problems);
+    const { scope, db } = this.parts;
+    const found = await inspect(db, scope);
+    const { server, tables } = found;
+    throwProblems(found.problems);
     const course = { opening: null, snapshot: null, stream: null, tables };
 
-    if (settings['snapshot.mode'] === 'initial_only') {
-      if (!isSnapshotDue(settings, stored)) return course;
-      throwProblems(snapshotProblems);
-      const { snapshot } = await this.openSnapshot((view) => beginView(view, null).then(() => server.walEnd));
-      return { ...course, snapshot };
+    if (!scope.settings.snapshotPolicy.streams) {
+      if (!isSnapshotDue(scope.settings, stored)) return course;
+      await this.checkSnapshot(found);
+      if (stored?.snapshot === 'unfinished')
+        scope.log.warn('With no stream to catch up from, the unfinished snapshot starts again.');
+      const begin = (view: Connection) => beginView(view, null).then(() => newSnapshot(view, server.walEnd, false));
+      return { ...course, snapshot: (await this.openSnapshot(begin)).snapshot };
     }
 
     const slot = await awaitFreeSlot(db, scope);
-    const plan = planStart(scope, stored, slot);
-    if (plan.snapshot) throwProblems(snapshotProblems);
-    for (const { key, message } of snapshotProblems)
-      if (key === ORDER_COLUMNS) log.warn(`${message} No snapshot is due.`);
+    const plan = planStart(scope, stored, slot, server);
+    if (plan.snapshot) await this.checkSnapshot(found);
+    else warnOfUnusedOrder(scope, found);
     await ensurePublication(db, scope, tables);
     if (slot?.invalidated) await dropSlot(db, scope);
 
+    const { streamFrom } = plan;
     if (plan.snapshot) {
-      const { snapshot, lsn } = await this.openSnapshot((view) => this.tieToStream(view, plan, slot, server));
-      return { ...course, snapshot, stream: startingAt(lsn) };
+      const begun = await this.openSnapshot((view) =>
+        typeof streamFrom === 'object'
+          ? this.repeatView(view, streamFrom.lsn, stored)
+          : this.tieView(view, streamFrom, slot, server),
+      );
+      return { ...course, snapshot: begun.snapshot, stream: streamAfter(plan, begun.snapshot, begun.request) };
     }
     const stream =
-      typeof plan.streamFrom === 'object'
-        ? plan.streamFrom
+      typeof streamFrom === 'object'
+        ? streamFrom
         : startingAt((await withConnection(scope, 'replication', (link) => createSlot(link, scope, server))).lsn);
     const offset = snapshotOffset(pointAt(stream.lsn, server), 'skipped');
-    return { ...course, stream, opening: stored ? null : { records: [], offset, storeNow: true } };
+    return {
+      ...course,
+      stream,
+      opening: stored ? null : { records: [], offset, storeNow: true, endsTransaction: true },
+    };
   }
 
-  /** Begins the view, and returns where streaming must start so that nothing after the view is missed. */
-  private async tieToStream(
+  /** Before a slot or a publication is made. */
+  private async checkSnapshot({ snapshot }: Inspection): Promise<void> {
+    const { scope, db, context } = this.parts;
+    throwProblems(snapshot.problems);
+    throwProblems(await stampProblems(db, scope, context, snapshot.tables, OLD_ROWS_TIMEOUT_MS));
+  }
+
+  /** Begins a view that holds exactly what committed before the stream's start. */
+  private tieView(
     view: Connection,
-    { streamFrom }: StartPlan,
+    start: 'new' | 'now',
     slot: Slot | null,
     server: ServerFacts,
-  ): Promise<Lsn> {
-    const { scope } = this;
-    if (typeof streamFrom === 'object') {
-      await beginView(view, null);
-      return streamFrom.lsn;
-    }
+  ): Promise<SnapshotRequest> {
+    const { scope } = this.parts;
     return withConnection(scope, 'replication', async (link) => {
-      const exported = streamFrom === 'new' ? await createSlot(link, scope, server) : await exportSnapshot(link, scope);
-      await beginView(view, exported);
-      if (exported) return exported.lsn;
+      const exported = start === 'new' ? await createSlot(link, scope, server) : await exportSnapshot(link, scope);
+      await beginView(view, exported?.name ?? null);
+      if (exported) return newSnapshot(view, exported.lsn, true);
       scope.log.warn('The server has no replication slot to spare, so some changes will repeat rows of the snapshot.');
-      return slot?.confirmedLsn ?? 0;
+      return newSnapshot(view, slot?.confirmedLsn ?? 0, false);
     });
   }
 
+  /** Begins a view that is later than the stream's start, and goes on with the earlier snapshot if there is one. */
+  private async repeatView(view: Connection, start: Lsn, stored: StoredOffset | null): Promise<SnapshotRequest> {
+    const { scope, db } = this.parts;
+    await beginView(view, null);
+    const earlier = stored?.interrupted;
+    const progress = earlier?.point.lsn === start ? parseProgress(earlier.progress) : null;
+    if (earlier && progress) {
+      const interruption = { progress, from: start, until: await positionAfterView(db, scope) };
+      return { point: earlier.point, isTied: true, interruption };
+    }
+    if (stored?.snapshot === 'unfinished') {
+      scope.log.warn('The stored offset does not say how far the unfinished snapshot got, so it starts again.');
+    }
+    return newSnapshot(view, start, false);
+  }
+
   private async openSnapshot(
-    begin: (view: Connection) => Promise<Lsn>,
-  ): Promise<{ snapshot: SnapshotReader; lsn: Lsn }> {
-    const { scope } = this;
+    begin: (view: Connection) => Promise<SnapshotRequest>,
+  ): Promise<{ snapshot: InitialSnapshot; request: SnapshotRequest }> {
+    const { scope } = this.parts;
     await sleep(scope.settings['snapshot.delay.ms'], scope.signal);
     const view = await Connection.open(scope);
-    try {
-      const lsn = await begin(view);
-      // Planned again, for the tables as the view has them.
-      const { scans, problems } = await planSnapshot(this.db, scope, await readCapturedTables(view, scope.settings));
-      throwProblems(problems);
-      await holdTables(view, scope, scans);
-      const point = pointAt(lsn, await readServerFacts(view));
-      return { snapshot: new SnapshotReader(scope, this.events, view, scans, point), lsn };
-    } catch (error) {
+    const request = await begin(view).catch(async (error: unknown) => {
       await view.close();
       throw error;
-    }
+    });
+    return { snapshot: new InitialSnapshot(await openSnapshot(this.parts, view, request), request.point), request };
   }
+}
+
+function streamAfter({ streamFrom }: StartPlan, snapshot: InitialSnapshot, request: SnapshotRequest): StreamStart {
+  const { point, interruption } = request;
+  const start = typeof streamFrom === 'object' ? streamFrom : startingAt(point.lsn);
+  const mayMissRows = snapshot.reader.tables.some((table) => table.resumed === 'convergent' && table.startsAfter);
+  return interruption && mayMissRows ? { ...start, rereadToastUntil: interruption.until } : start;
 }

@@ -4,6 +4,7 @@ import {
   ConnectError,
   messageOf,
   type OffsetMap,
+  type Report,
   RetriableError,
   type SourceBatch,
   type SourceOffset,
@@ -12,7 +13,7 @@ import {
   sleep,
 } from 'penstock/api';
 import { EventContext } from './events/event-context.js';
-import { partitionOf, readOffset, type StoredOffset } from './position/stored-offset.js';
+import { partitionOf, readOffset, type StoredOffset, withReread } from './position/stored-offset.js';
 import type { Reading } from './reader.js';
 import { openScope, type Scope } from './scope.js';
 import { LazyConnection, withConnection } from './server/connection.js';
@@ -49,7 +50,9 @@ export class PostgresTask implements SourceTask {
     const task = new PostgresTask(config, context);
     try {
       task.remember(await context.storedOffset(task.partition));
-      task.course = await new Startup(task.scope, task.events, task.db).run(task.stored);
+      task.course = await new Startup({ scope: task.scope, events: task.events, db: task.db, context }).run(
+        task.stored,
+      );
       if (!task.course.snapshot) await task.openStream();
       return task;
     } catch (error) {
@@ -61,7 +64,9 @@ export class PostgresTask implements SourceTask {
   async poll(): Promise<SourceBatch> {
     try {
       this.scope.signal.throwIfAborted();
-      const { records, offset, storeNow, endsTransaction = false } = await this.read();
+      const { records, offset: reached, storeNow, endsTransaction = false } = await this.read();
+      const rereadUntil = this.course.stream?.rereadToastUntil;
+      const offset = reached && rereadUntil !== undefined ? withReread(reached, rereadUntil) : reached;
       if (records.length > 0) this.retries = 0;
       return { records, offsets: offset ? [{ partition: this.partition, offset }] : [], storeNow, endsTransaction };
     } catch (error) {
@@ -72,6 +77,12 @@ export class PostgresTask implements SourceTask {
   committed(offsets: readonly SourceOffset[]): void {
     for (const { offset } of offsets) this.remember(offset);
     this.confirm();
+  }
+
+  report(): Report {
+    const { snapshot, stream } = this.course;
+    const phase = snapshot && !snapshot.reader.isFinished ? 'snapshot' : stream ? 'streaming' : 'finished';
+    return { phase, snapshot: snapshot?.reader.report() ?? null, stream: this.stream?.report() ?? null };
   }
 
   async stop(): Promise<void> {
@@ -92,7 +103,7 @@ export class PostgresTask implements SourceTask {
       this.course = { ...this.course, opening: null };
       return opening;
     }
-    if (snapshot && !snapshot.isFinished) return snapshot.poll();
+    if (snapshot && !snapshot.reader.isFinished) return snapshot.poll();
     if (stream) {
       await sleep(settings['streaming.delay.ms'], signal);
       await this.openStream();
@@ -126,7 +137,7 @@ export class PostgresTask implements SourceTask {
   }
 
   private async close(): Promise<void> {
-    await Promise.all([this.course.snapshot?.close(), this.stream?.link.close(), this.db.close()]);
+    await Promise.all([this.course.snapshot?.reader.close(), this.stream?.close(), this.db.close()]);
   }
 
   private withRetryPolicy(error: unknown): unknown {

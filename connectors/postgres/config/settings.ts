@@ -42,6 +42,20 @@ const RENAMED_SNAPSHOT_MODES = new Map([
   ['exported', 'initial'],
 ]);
 
+const oldMode = (config: Config): string => config['snapshot.mode']?.trim().toLowerCase() ?? '';
+
+/** What the present Debezium makes of the spellings that `modernize` rewrites. */
+export function oldSpellingRisks(config: Config): string[] {
+  const risks = [...RENAMED_KEYS]
+    .filter(([old, present]) => old in config && !(present in config))
+    .map(([old, present]) => `Debezium ignores ${old}. Rename it to ${present}.`);
+  const mode = RENAMED_SNAPSHOT_MODES.get(oldMode(config));
+  if (mode) risks.push(`Debezium refuses snapshot.mode=${oldMode(config)}. Set it to ${mode}.`);
+  if (!('plugin.name' in config))
+    risks.push('Debezium would use decoderbufs, not this slot. Set plugin.name=pgoutput.');
+  return risks;
+}
+
 /** Rewrites the spellings of Debezium 1 and 2. Where a config has both, the present one counts, as it does there. */
 export function modernize(original: Config): { config: Config; warnings: string[] } {
   const config = { ...original };
@@ -57,11 +71,10 @@ export function modernize(original: Config): { config: Config; warnings: string[
     config[present] ??= value;
     delete config[old];
   }
-  const oldMode = config['snapshot.mode']?.trim().toLowerCase() ?? '';
-  const mode = RENAMED_SNAPSHOT_MODES.get(oldMode);
+  const mode = RENAMED_SNAPSHOT_MODES.get(oldMode(original));
   if (mode) {
     config['snapshot.mode'] = mode;
-    warnings.push(`snapshot.mode=${oldMode} is an old spelling, and is read as ${mode}. Rename it.`);
+    warnings.push(`snapshot.mode=${oldMode(original)} is an old spelling, and is read as ${mode}. Rename it.`);
   }
   if (!('plugin.name' in config)) {
     warnings.push('plugin.name is not set, and is read as pgoutput. Set it, for Debezium would read decoderbufs.');

@@ -2,6 +2,7 @@ import { ConnectError } from 'penstock/api';
 import type { PostgresSettings } from '../config/settings.js';
 import { formatLsn, type Lsn, laterLsn } from '../protocol/lsn.js';
 import type { Scope } from '../scope.js';
+import type { ServerFacts } from '../server/catalog.js';
 import type { Slot } from '../server/slot.js';
 import type { StoredOffset } from './stored-offset.js';
 import type { StreamStart } from './stream-position.js';
@@ -14,8 +15,9 @@ export interface StartPlan {
 
 /** Whether the mode and the offset call for a snapshot, whatever has become of the slot. */
 export function isSnapshotDue(settings: PostgresSettings, stored: StoredOffset | null): boolean {
-  const mode = settings['snapshot.mode'];
-  return mode === 'always' || (mode !== 'no_data' && stored?.snapshot !== 'finished');
+  const { reads, startsAfresh } = settings.snapshotPolicy;
+  if (reads === 'never') return startsAfresh && stored?.snapshot === 'unfinished';
+  return reads === 'always' || stored?.snapshot !== 'finished';
 }
 
 export function startingAt(lsn: Lsn): StreamStart {
@@ -51,20 +53,28 @@ function lostChanges(settings: PostgresSettings, slot: Slot | null, gap: string)
 }
 
 /** Decides how a task that streams begins. Throws rather than pass over changes unasked. */
-export function planStart(scope: Scope, stored: StoredOffset | null, slot: Slot | null): StartPlan {
+export function planStart(
+  scope: Scope,
+  stored: StoredOffset | null,
+  slot: Slot | null,
+  server: ServerFacts,
+): StartPlan {
   const { settings, log } = scope;
   const mode = settings['snapshot.mode'];
-  if (mode === 'no_data' && stored?.snapshot === 'unfinished') {
+  const snapshot = isSnapshotDue(settings, stored);
+  if (!snapshot && stored?.snapshot === 'unfinished') {
     throw new ConnectError(
-      'The stored offset is that of an unfinished snapshot, which snapshot.mode=no_data would leave incomplete. ' +
+      `The stored offset is that of an unfinished snapshot, which snapshot.mode=${mode} would leave incomplete. ` +
         'Set snapshot.mode=initial, or delete the offset.',
     );
   }
-  const snapshot = isSnapshotDue(settings, stored);
-  const gap = gapIn(slot, stored, scope);
+  // Without a new snapshot, the stream itself refuses such an offset.
+  const { startsAfresh } = settings.snapshotPolicy;
+  const isRestored = startsAfresh && !server.isStandby && (stored?.resumeLsn ?? 0) > server.walEnd;
+  const gap = isRestored ? 'is on a server that has gone back to before the stored offset' : gapIn(slot, stored, scope);
   if (gap) {
     const wasDropped = !slot && snapshot && settings['slot.drop.on.stop'];
-    if (mode !== 'when_needed' && mode !== 'always' && !wasDropped) throw lostChanges(settings, slot, gap);
+    if (!startsAfresh && !wasDropped) throw lostChanges(settings, slot, gap);
     log.warn(
       `The replication slot ${settings['slot.name']} ${gap}. Taking a new snapshot; ` +
         'rows that were deleted meanwhile get no delete event.',
@@ -76,8 +86,9 @@ export function planStart(scope: Scope, stored: StoredOffset | null, slot: Slot 
   if (stored.hadAdHocSnapshot) log.warn('The incremental or blocking snapshot that Debezium began is not continued.');
   // Also after a repeated snapshot: rows that were sent before and deleted since must get their deletes.
   const lsn = laterLsn(stored.resumeLsn ?? 0, slot.confirmedLsn);
-  if (snapshot) return { snapshot, streamFrom: startingAt(lsn) };
-  return { snapshot, streamFrom: { lsn, previousCommit: stored.previousCommit, delivered: stored.delivered } };
+  const { previousCommit, delivered, rereadUntil } = stored;
+  const start = snapshot ? startingAt(lsn) : { lsn, previousCommit, delivered };
+  return { snapshot, streamFrom: { ...start, ...(rereadUntil !== null && { rereadToastUntil: rereadUntil }) } };
 }
 
 /** For the moment when the task holds the slot, which may be hours after the plan was made. */

@@ -1,5 +1,6 @@
 import { ConnectError, type OffsetMap, type SourceOffset } from 'penstock/api';
 import { type Lsn, laterLsn, toLsn } from '../protocol/lsn.js';
+import { deliveredByDebezium } from './debezium-progress.js';
 
 /** The part of a transaction that has been delivered already. */
 export type Delivered =
@@ -21,11 +22,16 @@ export interface StoredOffset {
   readonly limitIsRow: boolean;
   readonly previousCommit: Lsn | null;
   readonly delivered: Delivered | null;
+  /** Of an unfinished snapshot of ours: where it began, and how far it got. */
+  readonly interrupted: { readonly point: SnapshotPoint; readonly progress: string } | null;
+  /** See `withReread`. */
+  readonly rereadUntil: Lsn | null;
 }
 
 const OWN_MEMBER = 'penstock';
 const OWN_VERSION = 'v1';
-const ROW_TYPES: readonly unknown[] = ['INSERT', 'UPDATE', 'DELETE'];
+const REREAD = /^reread=(\d+);/;
+const SNAPSHOT = 'snapshot;';
 const COUNTERS = ['lsn', 'lsn_proc', 'lsn_commit', 'lsn_events_processed', 'txId', 'ts_usec'];
 
 export function partitionOf(topicPrefix: string): OffsetMap {
@@ -41,9 +47,20 @@ function seal(offset: OffsetMap): string {
   return `${OWN_VERSION};${[offset.lsn, offset.lsn_proc, offset.lsn_commit, offset.lsn_events_processed].join()};`;
 }
 
-function ownState(offset: OffsetMap): string {
+function sealedText(offset: OffsetMap): string {
   const member = offset[OWN_MEMBER];
   return typeof member === 'string' && member.startsWith(seal(offset)) ? member.slice(seal(offset).length) : '';
+}
+
+const ownState = (offset: OffsetMap): string => sealedText(offset).replace(REREAD, '');
+
+/**
+ * A resumed snapshot may have missed rows that changed before `until`, so those changes must be sent whole. Every offset
+ * says so until the stream is past it.
+ */
+export function withReread(offset: OffsetMap, until: Lsn): OffsetMap {
+  const boundary = counter(offset, 'lsn_commit') ?? counter(offset, 'lsn') ?? 0;
+  return boundary > until ? offset : withOwnState(offset, `reread=${until};${ownState(offset)}`);
 }
 
 export interface SnapshotPoint {
@@ -53,12 +70,23 @@ export interface SnapshotPoint {
   readonly micros: number;
 }
 
-export function snapshotOffset(point: SnapshotPoint, state: 'unfinished' | 'finished' | 'skipped'): OffsetMap {
+export function snapshotOffset(point: SnapshotPoint, state: 'finished' | 'skipped'): OffsetMap {
   const position = { lsn: BigInt(point.lsn), txId: point.xid, ts_usec: BigInt(point.micros) };
   if (state === 'skipped') return position;
-  const done = state === 'finished';
-  const offset = { ...position, snapshot: 'INITIAL', last_snapshot_record: done, snapshot_completed: done };
-  return done ? offset : withOwnState(offset, 'snapshot');
+  return { ...position, snapshot: 'INITIAL', last_snapshot_record: true, snapshot_completed: true };
+}
+
+/** Debezium takes it for any unfinished snapshot, and passes over `progress`. */
+export function unfinishedOffset(point: SnapshotPoint, progress: string): OffsetMap {
+  const offset = { ...snapshotOffset(point, 'finished'), last_snapshot_record: false, snapshot_completed: false };
+  return withOwnState(offset, SNAPSHOT + progress);
+}
+
+function interruptedSnapshot(offset: OffsetMap, lsn: Lsn): StoredOffset['interrupted'] {
+  const state = ownState(offset);
+  if (!state.startsWith(SNAPSHOT)) return null;
+  const point = { lsn, xid: BigInt(counter(offset, 'txId') ?? 0), micros: Number(counter(offset, 'ts_usec') ?? 0) };
+  return { point, progress: state.slice(SNAPSHOT.length) };
 }
 
 export interface StreamPoint {
@@ -98,13 +126,7 @@ function deliveredPart(offset: OffsetMap, publication: string): Delivered | null
   const [, commitLsn, changes, countedUnder] = /^tx;(\d+);(\d+);(.*)$/s.exec(ownState(offset)) ?? [];
   if (commitLsn && countedUnder === publication)
     return { commitLsn: toLsn(BigInt(commitLsn)), changes: Number(changes) };
-  const [lsn, xid] = [counter(offset, 'lsn_proc'), counter(offset, 'txId')];
-  if (!ROW_TYPES.includes(offset.messageType) || lsn === null || xid === null || lsn !== counter(offset, 'lsn')) {
-    return null;
-  }
-  // Before 3.7 there is no count, and the rows of a COPY share an LSN: all those at it are sent again.
-  const rowsAtLsn = counter(offset, 'lsn_events_processed') ?? (offset.messageType === 'INSERT' ? 0 : 1);
-  return { xid: Number(xid) >>> 0, lsn, rowsAtLsn: Number(rowsAtLsn) };
+  return deliveredByDebezium(offset);
 }
 
 export function readOffset(offset: OffsetMap, publication: string): StoredOffset {
@@ -114,6 +136,7 @@ export function readOffset(offset: OffsetMap, publication: string): StoredOffset
   const isSet = (name: string): boolean => String(offset[name]) === 'true';
   const kind = isSet('snapshot') ? 'INITIAL' : String(offset.snapshot).toUpperCase();
   const unfinished = kind === 'INITIAL' && !isSet('last_snapshot_record') && !isSet('snapshot_completed');
+  const [, rereadUntil] = REREAD.exec(sealedText(offset)) ?? [];
   const isOwn = ownState(offset) !== '';
   // A snapshot that Debezium began on an existing slot has moved lsn past changes that nobody has sent.
   const lsnIsAhead = (unfinished && !isOwn) || (processed === null && (kind === 'BLOCKING' || kind === 'INCREMENTAL'));
@@ -127,6 +150,8 @@ export function readOffset(offset: OffsetMap, publication: string): StoredOffset
     limitIsRow: !isBoundary && !isOwn,
     previousCommit: committed,
     delivered: deliveredPart(offset, publication),
+    interrupted: unfinished ? interruptedSnapshot(offset, latest) : null,
+    rereadUntil: rereadUntil ? toLsn(BigInt(rereadUntil)) : null,
   };
 }
 

@@ -1,22 +1,41 @@
 import { distance } from 'fastest-levenshtein';
 import type { ConfigProblem } from 'penstock/api';
-import pg from 'pg';
-import { qualifiedName } from '../config/filters.js';
+import { qualifiedName, type TableName } from '../config/filters.js';
+import type { PostgresSettings } from '../config/settings.js';
+import { ORDER_COLUMNS, ORDER_MERGE, ORDER_TIMESTAMP } from '../config/snapshot-settings.js';
 import type { TableMapping } from '../events/table-mapping.js';
-import type { CatalogTable, PgType } from '../server/catalog.js';
+import type { CatalogTable, Column, PgType } from '../server/catalog.js';
+import { sortKind } from './sort-value.js';
 
-export const ORDER_COLUMNS = 'snapshot.scan.order.columns';
+/** A table's order columns, and the setting that names them. */
+export interface WantedOrder {
+  readonly key: string;
+  readonly names: readonly string[];
+}
 
-function nearMiss(name: string, candidates: readonly string[]): string | undefined {
+export interface OrderedTable {
+  readonly table: CatalogTable;
+  /** Empty for a table that is not sorted. */
+  readonly order: readonly Column[];
+}
+
+export function wantedOrder(settings: PostgresSettings, table: TableName): WantedOrder {
+  const own = settings.tableOrders.get(qualifiedName(table));
+  if (own) return { key: `${ORDER_COLUMNS}.${qualifiedName(table)}`, names: own };
+  return { key: ORDER_COLUMNS, names: settings[ORDER_COLUMNS] };
+}
+
+function suggestion(name: string, candidates: readonly string[]): string {
   const allowed = Math.max(2, Math.floor(name.length / 3));
-  return candidates
+  const [nearest] = candidates
     .map((candidate) => ({ candidate, edits: distance(name.toLowerCase(), candidate.toLowerCase()) }))
     .filter(({ edits }) => edits <= allowed && edits < name.length)
-    .sort((one, other) => one.edits - other.edits)[0]?.candidate;
+    .sort((one, other) => one.edits - other.edits);
+  return nearest ? ` Did you mean "${nearest.candidate}"?` : '';
 }
 
 export async function orderProblems(
-  names: readonly string[],
+  { key, names }: WantedOrder,
   table: CatalogTable,
   mapping: TableMapping,
   isSortable: (type: PgType) => Promise<boolean>,
@@ -24,30 +43,58 @@ export async function orderProblems(
   const all = table.columns.map((column) => column.name);
   const fault = async (name: string): Promise<string | null> => {
     const column = table.columns.find((candidate) => candidate.name === name);
-    if (!column) {
-      const suggestion = nearMiss(name, all);
-      return `there is no such column.${suggestion === undefined ? '' : ` Did you mean "${suggestion}"?`}`;
-    }
+    if (!column) return `there is no such column.${suggestion(name, all)}`;
     if (!(await isSortable(column.type))) return `its type, ${column.type.sql}, cannot be sorted.`;
-    return mapping.value.some((mapped) => mapped.column === column) ? null : 'it is excluded from capture.';
+    return mapping.value.some((mapped) => mapped.column.name === name) ? null : 'it is excluded from capture.';
   };
+  const tableName = qualifiedName(table);
+  const remedy =
+    key === ORDER_COLUMNS
+      ? `Change ${key}, or give this table its own columns, or none, in ${key}.${tableName}.`
+      : `Change ${key}.`;
   const problems: ConfigProblem[] = [];
   for (const name of names) {
     const reason = await fault(name);
     if (reason === null) continue;
-    problems.push({
-      key: ORDER_COLUMNS,
-      message:
-        `Invalid order column "${name}" for table ${qualifiedName(table)}: ${reason} Its columns are: ${all.join(', ')}. ` +
-        `Change ${ORDER_COLUMNS}, or give this table a select override.`,
-    });
+    const message = `Invalid order column "${name}" for table ${tableName}: ${reason} Its columns are: ${all.join(', ')}. ${remedy}`;
+    problems.push({ key, message });
   }
   return problems;
 }
 
-/** The order columns, then the rest of the key. */
-export function orderClause(names: readonly string[], table: CatalogTable): string {
-  if (names.length === 0) return '';
-  const terms = [...new Set([...names, ...table.key])].map((name) => `${pg.escapeIdentifier(name)} ASC NULLS LAST`);
-  return ` ORDER BY ${terms.join(', ')}`;
+export function strayTableOrders(settings: PostgresSettings, captured: readonly TableName[]): ConfigProblem[] {
+  const names = captured.map(qualifiedName);
+  return [...settings.tableOrders.keys()]
+    .filter((name) => !names.includes(name))
+    .map((name) => {
+      const key = `${ORDER_COLUMNS}.${name}`;
+      const hint = suggestion(name, names) || ' Write it as schema.table, or check table.include.list.';
+      return { key, message: `Invalid configuration ${key}: ${name} is not a captured table.${hint}` };
+    });
+}
+
+/** What merging and stamping ask of each table's first order column. */
+export function leadingColumnProblems(settings: PostgresSettings, tables: readonly OrderedTable[]): ConfigProblem[] {
+  const leading = tables.flatMap(({ table, order: [column] }) => {
+    if (!column) return [];
+    const subject = `"${column.name}" for table ${qualifiedName(table)}`;
+    return [{ subject, type: column.type.sql, kind: sortKind(column.type) }];
+  });
+  const mergedKind = leading.find(({ kind }) => kind !== null);
+  return leading.flatMap(({ subject, type, kind }) => {
+    const problem = (key: string, need: string): ConfigProblem[] => [
+      {
+        key,
+        message:
+          `Invalid order column ${subject}: its type is ${type}, and ${key} needs ${need}. Choose another first ` +
+          `order column, leave the table unsorted, or remove ${key}.`,
+      },
+    ];
+    if (settings[ORDER_TIMESTAMP] && kind !== 'time') return problem(ORDER_TIMESTAMP, 'a date or a timestamp');
+    if (!settings[ORDER_MERGE]) return [];
+    const rule = 'all dates and timestamps, or all numbers';
+    if (kind === null) return problem(ORDER_MERGE, rule);
+    if (kind === mergedKind?.kind) return [];
+    return problem(ORDER_MERGE, `${rule}, while ${mergedKind?.subject} has the type ${mergedKind?.type}`);
+  });
 }

@@ -2,23 +2,29 @@ import { ConfigError, type ConfigProblem } from 'penstock/api';
 import pg from 'pg';
 import { qualifiedName, snapshotsTable } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
+import { OVERRIDES } from '../config/snapshot-settings.js';
 import { mapTable, type TableMapping } from '../events/table-mapping.js';
 import type { Scope } from '../scope.js';
 import { type CatalogTable, isSortable, type PgType, sqlName } from '../server/catalog.js';
 import type { Queryable } from '../server/connection.js';
-import { orderClause, orderProblems } from './order.js';
+import { leadingColumnProblems, type OrderedTable, orderProblems, strayTableOrders, wantedOrder } from './order.js';
 
-export interface TableScan {
-  readonly table: CatalogTable;
+export interface PlannedTable extends OrderedTable {
   readonly mapping: TableMapping;
-  readonly sql: string;
+  /** A SELECT that is run as it is written. */
+  readonly override: string | null;
+  /** A SELECT whose rows are sorted in place of the table's. */
+  readonly selection: string | null;
 }
 
 export interface SnapshotPlan {
-  readonly scans: readonly TableScan[];
-  /** The scans must not run unless there are none. */
+  readonly tables: readonly PlannedTable[];
+  /** The tables must not be read unless there are none. */
   readonly problems: readonly ConfigProblem[];
 }
+
+/** Part of what is captured: the `schema.table` names to read, each with a SELECT for only some rows, or null. */
+export type TableChoice = ReadonlyMap<string, string | null>;
 
 /** By the first pattern of `table.include.list` that matches, then by name. */
 function inScanOrder(settings: PostgresSettings, tables: readonly CatalogTable[]): CatalogTable[] {
@@ -44,47 +50,51 @@ function privilegeProblems(
   return [{ key: 'database.user', message }];
 }
 
+export function sentColumns({ value, key }: TableMapping): string[] {
+  return [...new Set([...value, ...key].map(({ column }) => column.name))];
+}
+
 /** `db` must not be in a transaction. */
 export async function planSnapshot(
   db: Queryable,
   scope: Scope,
   captured: readonly CatalogTable[],
+  choice?: TableChoice,
 ): Promise<SnapshotPlan> {
   const { settings, log } = scope;
-  const order = settings['snapshot.scan.order.columns'];
   const sortable = new Map<number, boolean>();
   const canSort = async (type: PgType): Promise<boolean> => {
     const answer = sortable.get(type.oid) ?? (await isSortable(db, type));
     sortable.set(type.oid, answer);
     return answer;
   };
-  const scans: TableScan[] = [];
-  const problems: ConfigProblem[] = [];
+  const tables: PlannedTable[] = [];
+  const problems = strayTableOrders(settings, captured);
   for (const table of inScanOrder(settings, captured)) {
-    if (!snapshotsTable(settings, table)) continue;
-    if (table.hasRowSecurity) {
-      log.warn(`Row-level security limits the snapshot of ${qualifiedName(table)}. Give database.user BYPASSRLS.`);
-    }
+    const name = qualifiedName(table);
+    if (!(choice ? choice.has(name) : snapshotsTable(settings, table))) continue;
+    if (table.hasRowSecurity)
+      log.warn(`Row-level security limits the snapshot of ${name}. Give database.user BYPASSRLS.`);
     const mapping = mapTable(scope, table);
-    const override = settings.selectOverrides.get(qualifiedName(table));
+    const selection = choice?.get(name) ?? null;
+    const override = selection === null ? settings.selectOverrides.get(name) : undefined;
     if (override !== undefined) {
-      scans.push({ table, mapping, sql: override });
+      tables.push({ table, mapping, order: [], override, selection });
       continue;
     }
-    const selected = new Set([...mapping.value, ...mapping.key].map(({ column }) => column.name));
-    const read = new Set([...selected, ...(order.length > 0 ? table.key : [])]);
-    problems.push(
-      ...privilegeProblems(settings, table, read),
-      ...(await orderProblems(order, table, mapping, canSort)),
-    );
-    const columns = [...selected].map(pg.escapeIdentifier).join(', ');
-    scans.push({ table, mapping, sql: `SELECT ${columns} FROM ${sqlName(table)}${orderClause(order, table)}` });
+    const wanted = wantedOrder(settings, table);
+    const read = new Set([...sentColumns(mapping), ...(wanted.names.length > 0 ? table.key : [])]);
+    const faults = await orderProblems(wanted, table, mapping, canSort);
+    problems.push(...privilegeProblems(settings, table, read), ...faults);
+    const order = wanted.names.flatMap((column) => table.columns.filter((each) => each.name === column));
+    tables.push({ table, mapping, order: faults.length > 0 ? [] : order, override: null, selection });
   }
+  problems.push(...leadingColumnProblems(settings, tables));
   for (const name of settings.selectOverrides.keys()) {
-    if (scans.some(({ table }) => qualifiedName(table) === name)) continue;
-    log.warn(`snapshot.select.statement.overrides names ${name}, which is not among the tables to snapshot.`);
+    if (choice || tables.some(({ table }) => qualifiedName(table) === name)) continue;
+    log.warn(`${OVERRIDES} names ${name}, which is not among the tables to snapshot.`);
   }
-  return { scans, problems };
+  return { tables, problems };
 }
 
 export function throwProblems(problems: readonly ConfigProblem[]): void {

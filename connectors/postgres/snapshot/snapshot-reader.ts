@@ -1,113 +1,149 @@
-import type { ConnectRecord } from 'penstock/api';
-import { qualifiedName } from '../config/filters.js';
+import type { ConnectRecord, Report } from 'penstock/api';
 import type { EventContext } from '../events/event-context.js';
 import type { SnapshotMarker } from '../events/source-block.js';
 import { TableEvents } from '../events/table-events.js';
-import { type SnapshotPoint, snapshotOffset } from '../position/stored-offset.js';
+import type { SnapshotPoint } from '../position/stored-offset.js';
 import type { Tuple } from '../protocol/tuple.js';
-import { BATCH_BYTES, BATCH_RECORDS, type Reading } from '../reader.js';
+import { BATCH_BYTES, BATCH_RECORDS } from '../reader.js';
 import type { Scope } from '../scope.js';
-import { readServerFacts } from '../server/catalog.js';
 import type { Connection } from '../server/connection.js';
-import type { TableScan } from './plan.js';
-import { TableCursor } from './table-cursor.js';
+import type { TableProgress } from './progress.js';
+import type { OpenTable, RowSource } from './row-source.js';
+import { rowBytes } from './sort-value.js';
+import { stampOf } from './stamps.js';
 
-/** Turns a table's rows into records, one row behind, since a row's marker depends on whether another follows. */
-class MarkedRows {
-  count = 0;
-  private held: Tuple | null = null;
-  private readonly middle: (row: Tuple) => ConnectRecord;
+type Builder = ReturnType<TableEvents['reads']>;
+
+/** Turns one table's rows into records, and counts them. */
+class TableOutput {
+  private readonly builder: (marker: SnapshotMarker) => Builder;
+  private readonly middle: Builder;
 
   constructor(
-    private readonly builder: (marker: SnapshotMarker) => (row: Tuple) => ConnectRecord,
-    private readonly isFirstTable: boolean,
+    readonly progress: TableProgress,
+    { events, point, latestStamps }: SnapshotParts,
+    table: OpenTable,
+    private readonly latestStamp = latestStamps.get(progress),
   ) {
-    this.middle = builder('true');
+    const tableEvents = new TableEvents(events, progress.scan.mapping, table.cellNames());
+    const provenance = { micros: table.micros, xid: point.xid, previousCommit: null, xmin: null, origin: null };
+    this.builder = (marker) => tableEvents.reads(marker, provenance, point.lsn);
+    this.middle = this.builder('true');
   }
 
-  add(records: ConnectRecord[], row: Tuple): void {
-    if (this.held) {
-      const build =
-        this.count > 1 ? this.middle : this.builder(this.isFirstTable ? 'first' : 'first_in_data_collection');
-      records.push(build(this.held));
-    }
-    this.held = row;
-    this.count++;
-  }
-
-  finish(records: ConnectRecord[], marker: 'last' | 'last_in_data_collection'): void {
-    const isFirst = marker !== 'last' && this.isFirstTable && this.count === 1;
-    if (this.held) records.push(this.builder(isFirst ? 'first' : marker)(this.held));
+  record(row: Tuple, marker: SnapshotMarker): ConnectRecord {
+    const { progress, latestStamp } = this;
+    progress.sent(row);
+    const timestamp = latestStamp === undefined ? null : stampOf(row, progress.leadingCell, latestStamp);
+    return (marker === 'true' ? this.middle : this.builder(marker))(row, timestamp);
   }
 }
 
-/** Reads the tables one after another, in a transaction that is already open. */
+export interface SnapshotParts {
+  readonly scope: Scope;
+  readonly events: EventContext;
+  readonly point: SnapshotPoint;
+  /** They are in one view, and are the reader's to close. */
+  readonly connections: readonly Connection[];
+  readonly tables: readonly TableProgress[];
+  /** Of the unfinished tables, in the order in which to read them. */
+  readonly sources: readonly RowSource[];
+  /** The tables whose first row may be marked as the snapshot's first. */
+  readonly leaders: ReadonlySet<TableProgress>;
+  /** For each table whose records are stamped, the latest timestamp that its topic takes. */
+  readonly latestStamps: ReadonlyMap<TableProgress, number>;
+  readonly advice: readonly string[];
+}
+
+/** Turns the rows of a snapshot into batches of records. It knows nothing of offsets. */
 export class SnapshotReader {
   isFinished = false;
-  private readonly readings = this.read();
-  private cursor: TableCursor | null = null;
+  private readonly sources: RowSource[];
+  private readonly outputs = new Map<OpenTable, TableOutput>();
+  /** A table's last row waits until it is known whether it is also the snapshot's last. */
+  private held: { readonly output: TableOutput; readonly row: Tuple } | null = null;
+  private hasSent: boolean;
 
-  constructor(
-    private readonly scope: Scope,
-    private readonly events: EventContext,
-    private readonly connection: Connection,
-    private readonly scans: readonly TableScan[],
-    private readonly point: SnapshotPoint,
-  ) {}
+  constructor(private readonly parts: SnapshotParts) {
+    this.sources = [...parts.sources];
+    this.hasSent = parts.tables.some((table) => table.rows > 0);
+  }
 
-  async poll(): Promise<Reading> {
-    return (await this.readings.next()).value;
+  /** They count exactly the records that `poll` has returned. */
+  get tables(): readonly TableProgress[] {
+    return this.parts.tables;
+  }
+
+  /** The next records. Only the last batch, after which `isFinished` is true, may be empty. */
+  async poll(): Promise<ConnectRecord[]> {
+    const { events, scope } = this.parts;
+    const records: ConnectRecord[] = [];
+    for (let source = this.sources[0]; source; source = this.sources[0]) {
+      if (await source.ready()) {
+        events.readClock();
+        this.fill(records, source);
+        if (records.length > 0) return records;
+      } else {
+        this.sources.shift();
+      }
+    }
+    await this.close();
+    events.readClock();
+    this.release(records, true);
+    this.isFinished = true;
+    scope.log.info('Finished the snapshot');
+    return records;
+  }
+
+  report(): Report {
+    const { tables, advice } = this.parts;
+    return { state: this.isFinished ? 'finished' : 'running', tables: tables.map((table) => table.report()), advice };
   }
 
   async close(): Promise<void> {
-    this.cursor?.abandon();
-    await this.connection.close();
+    for (const source of this.sources) source.abandon();
+    await Promise.all(this.parts.connections.map((connection) => connection.close()));
   }
 
-  private async *read(): AsyncGenerator<Reading, Reading> {
-    const { log, signal } = this.scope;
-    yield { records: [], offset: snapshotOffset(this.point, 'unfinished'), storeNow: true };
-    let latest: MarkedRows | null = null;
-    for (const scan of this.scans) {
-      log.info(`Reading ${qualifiedName(scan.table)}`);
-      const { micros } = await readServerFacts(this.connection);
-      const cursor = new TableCursor(this.connection, scan);
-      this.cursor = cursor;
-      let rows: MarkedRows | null = null;
-      while (await cursor.hasRows(signal)) {
-        const records: ConnectRecord[] = [];
-        this.events.readClock();
-        if (!rows) {
-          latest?.finish(records, 'last_in_data_collection');
-          rows = this.markedRows(scan, cursor, micros);
-          latest = rows;
-        }
-        fill(records, cursor, rows);
-        if (records.length > 0) yield { records, offset: null, storeNow: false };
+  private fill(records: ConnectRecord[], source: RowSource): void {
+    for (let bytes = 0; bytes < BATCH_BYTES && records.length < BATCH_RECORDS; ) {
+      const row = source.next();
+      if (!row) return;
+      bytes += rowBytes(row);
+      const { table } = source;
+      const output = this.outputs.get(table) ?? this.openOutput(table);
+      if (this.held) this.release(records, false);
+      if (table.isDrained) {
+        this.held = { output, row };
+        this.outputs.delete(table);
+      } else {
+        records.push(
+          output.record(row, output.progress.rows > 0 ? 'true' : this.firstOr(output, 'first_in_data_collection')),
+        );
       }
-      this.cursor = null;
-      log.info(`Read ${rows?.count ?? 0} rows of ${qualifiedName(scan.table)}`);
     }
-    await this.connection.close();
-    const records: ConnectRecord[] = [];
-    this.events.readClock();
-    latest?.finish(records, 'last');
-    this.isFinished = true;
-    log.info('Finished the snapshot');
-    return { records, offset: snapshotOffset(this.point, 'finished'), storeNow: true };
   }
 
-  private markedRows(scan: TableScan, cursor: TableCursor, micros: number): MarkedRows {
-    const events = new TableEvents(this.events, scan.mapping, cursor.cellNames());
-    const provenance = { micros, xid: this.point.xid, previousCommit: null, origin: null };
-    return new MarkedRows((marker) => events.reads(marker, provenance, this.point.lsn), scan === this.scans[0]);
+  private openOutput(table: OpenTable): TableOutput {
+    const output = new TableOutput(table.progress, this.parts, table);
+    this.outputs.set(table, output);
+    return output;
   }
-}
 
-function fill(records: ConnectRecord[], cursor: TableCursor, rows: MarkedRows): void {
-  for (let bytes = 0; bytes < BATCH_BYTES && records.length < BATCH_RECORDS; bytes += cursor.rowBytes) {
-    const row = cursor.next();
-    if (!row) return;
-    rows.add(records, row);
+  private release(records: ConnectRecord[], isLast: boolean): void {
+    if (!this.held) return;
+    const { output, row } = this.held;
+    const { progress } = output;
+    this.held = null;
+    records.push(output.record(row, isLast ? 'last' : this.firstOr(output, 'last_in_data_collection')));
+    progress.finish();
+    this.parts.scope.log.info(`Read ${progress.rows} rows of ${progress.scan.name}`);
+  }
+
+  /** As in Debezium, no row is `first` if the first table is empty. */
+  private firstOr({ progress }: TableOutput, marker: SnapshotMarker): SnapshotMarker {
+    const isFirst = !this.hasSent && this.parts.leaders.has(progress);
+    this.hasSent = true;
+    return isFirst ? 'first' : marker;
   }
 }

@@ -1,13 +1,15 @@
-import { Condition, ConnectError } from 'penstock/api';
+import { type Condition, ConnectError } from 'penstock/api';
 import pg from 'pg';
-import Cursor from 'pg-cursor';
 import { qualifiedName } from '../config/filters.js';
-import { readDataRow, type Tuple } from '../protocol/tuple.js';
+import type { Tuple } from '../protocol/tuple.js';
 import type { Connection } from '../server/connection.js';
-import { DATA_ROW, onRowDescription, type Tap, tapMessages } from '../server/pg-internals.js';
 import { emitUtf8 } from '../types/codec.js';
 import { rootType } from '../types/mapping.js';
-import type { TableScan } from './plan.js';
+import type { TableProgress } from './progress.js';
+import { QueryRows } from './query-rows.js';
+import type { OpenTable } from './row-source.js';
+import type { TableScan } from './scan.js';
+import { readClock } from './view.js';
 
 const { INT2, INT4, INT8 } = pg.types.builtins;
 const INTEGERS_BY_WIDTH: readonly number[] = [INT2, INT4, INT8];
@@ -33,65 +35,54 @@ function checkResult({ table, mapping }: TableScan, fields: readonly pg.FieldDef
   }
 }
 
-/**
- * One table's rows, as bytes. The cursor is asked for all of them at once, so Postgres never waits for a round trip:
- * it is held back by the socket, which pauses while the queue is full.
- */
-export class TableCursor {
-  private readonly changed = new Condition();
-  private readonly tap: Tap;
-  private fields: readonly pg.FieldDef[] = [];
-  private outcome: 'running' | 'finished' | Error = 'running';
+/** One table on a connection of its own. It stays a row behind, so that it knows the last row when it gives it. */
+export class TableCursor implements OpenTable {
+  isDrained = false;
+  private ahead: Tuple | null = null;
 
-  constructor(
-    connection: Connection,
-    private readonly scan: TableScan,
-  ) {
-    const { client } = connection;
-    this.tap = tapMessages(client, DATA_ROW, () => this.changed.notify());
-    onRowDescription(client, (fields) => {
-      this.fields = fields;
-    });
-    const everyRow = client.query(new Cursor(scan.sql)).read(0);
-    connection.track(`read ${qualifiedName(scan.table)}`, everyRow).then(
-      () => this.end('finished'),
-      (error: Error) => this.end(error),
-    );
+  private constructor(
+    readonly progress: TableProgress,
+    readonly micros: number,
+    private readonly rows: QueryRows,
+  ) {}
+
+  static async open(connection: Connection, progress: TableProgress, changed: Condition): Promise<TableCursor> {
+    const { name, followsHeap } = progress.scan;
+    const micros = await readClock(connection);
+    // Parallel workers speed up a sort, but would shuffle the heap's order.
+    const workers = followsHeap ? '0' : 'DEFAULT';
+    await connection.query('prepare a scan', `SET LOCAL max_parallel_workers_per_gather TO ${workers}`);
+    return new TableCursor(progress, micros, new QueryRows(connection, `read ${name}`, progress.query(), changed));
   }
 
-  /** The names of the cells. Only once a row has come. */
   cellNames(): string[] {
-    checkResult(this.scan, this.fields);
-    return this.fields.map((field) => field.name);
+    const { scan } = this.progress;
+    if (scan.override !== null || scan.selection !== null) checkResult(scan, this.rows.fields);
+    return this.rows.fields.map((field) => field.name);
   }
 
-  /** Resolves to whether there is another row. After false, the connection is free again. */
-  async hasRows(signal: AbortSignal): Promise<boolean> {
-    const { queue } = this.tap;
-    await this.changed.until(() => !queue.isEmpty || this.outcome !== 'running', signal);
-    if (this.outcome instanceof Error) throw this.outcome;
-    if (!queue.isEmpty) return true;
-    this.tap.remove();
+  /** Whether `next` has a row. Throws if the query has failed. */
+  hasRow(): boolean {
+    if (this.isDrained) return false;
+    this.ahead ??= this.rows.next();
+    const isOver = this.rows.isDrained();
+    if (this.ahead) return isOver || this.rows.hasRow;
+    if (isOver) {
+      this.isDrained = true;
+      this.progress.finish();
+    }
     return false;
   }
 
-  /** Null when no row is waiting. */
+  /** Only when `hasRow`. */
   next(): Tuple | null {
-    const { queue } = this.tap;
-    return queue.next() ? readDataRow(queue.bytes, queue.start, queue.end) : null;
-  }
-
-  /** The size of the row that `next` returned last. */
-  get rowBytes(): number {
-    return this.tap.queue.end - this.tap.queue.start;
+    const row = this.ahead;
+    this.ahead = this.rows.next();
+    this.isDrained = this.ahead === null;
+    return row;
   }
 
   abandon(): void {
-    this.tap.discard();
-  }
-
-  private end(outcome: 'finished' | Error): void {
-    this.outcome = outcome;
-    this.changed.notify();
+    this.rows.abandon();
   }
 }

@@ -1,17 +1,55 @@
-import { RetriableError } from 'penstock/api';
+import { messageOf, RetriableError, sleep } from 'penstock/api';
 import pg from 'pg';
 import { qualifiedName } from '../config/filters.js';
+import { type Lsn, parseLsn } from '../protocol/lsn.js';
 import type { Scope } from '../scope.js';
-import { sqlName } from '../server/catalog.js';
-import type { Connection } from '../server/connection.js';
-import type { ExportedSnapshot } from '../server/slot.js';
-import type { TableScan } from './plan.js';
+import { type CatalogTable, sqlName } from '../server/catalog.js';
+import { Connection, type Queryable } from '../server/connection.js';
+import { SqlState, sqlState } from '../server/failures.js';
 
-/** Opens the transaction that all the tables are read in. */
-export async function beginView(connection: Connection, exported: ExportedSnapshot | null): Promise<void> {
+const FLUSH_CHECK_INTERVAL_MS = 20;
+
+/** Opens the transaction that all the tables are read in: as of now, or as of an exported snapshot. */
+export async function beginView(connection: Connection, exported: string | null): Promise<void> {
   await connection.query('begin the snapshot', 'BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY');
-  if (!exported) return;
-  await connection.query('import the snapshot', `SET TRANSACTION SNAPSHOT ${pg.escapeLiteral(exported.name)}`);
+  if (exported) await connection.query('import the snapshot', `SET TRANSACTION SNAPSHOT ${pg.escapeLiteral(exported)}`);
+  // A query fixes the view. A scan that joined another's would start in the middle of the heap.
+  await connection.query('fix the snapshot', "SELECT set_config('synchronize_seqscans', 'off', true)");
+}
+
+/** Another connection that sees what `view` sees. */
+export async function shareView(view: Connection, scope: Scope, tables: readonly CatalogTable[]): Promise<Connection> {
+  const [exported] = await view.query<{ name: string }>('export the snapshot', 'SELECT pg_export_snapshot() AS name');
+  const connection = await Connection.open(scope);
+  try {
+    await beginView(connection, (exported as { name: string }).name);
+    // A lock asked for later could queue behind a change that is itself waiting for this snapshot.
+    await holdTables(connection, scope, tables);
+    return connection;
+  } catch (error) {
+    await connection.close();
+    throw error;
+  }
+}
+
+/** The server's time in microseconds. */
+export async function readClock(db: Queryable): Promise<number> {
+  const sql = 'SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::int8::float8 AS micros';
+  const [row] = await db.query<{ micros: number }>('tell the time', sql);
+  return (row as { micros: number }).micros;
+}
+
+/** A position that the slot can be read up to, after every commit that a view taken so far can see. */
+export async function positionAfterView(db: Queryable, { signal }: Scope): Promise<Lsn> {
+  const position = async (onPrimary: string): Promise<Lsn> => {
+    const sql = `SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE ${onPrimary} END AS lsn`;
+    const [row] = await db.query<{ lsn: string }>('tell its position', sql);
+    return parseLsn((row as { lsn: string }).lsn);
+  };
+  // Asynchronous commits are visible before they are flushed. A commit of our own makes sure of a flush beyond them.
+  const inserted = await position('CASE WHEN txid_current() > 0 THEN pg_current_wal_insert_lsn() END');
+  while ((await position('pg_current_wal_flush_lsn()')) < inserted) await sleep(FLUSH_CHECK_INTERVAL_MS, signal);
+  return inserted;
 }
 
 /**
@@ -21,13 +59,18 @@ export async function beginView(connection: Connection, exported: ExportedSnapsh
 export async function holdTables(
   connection: Connection,
   { settings }: Scope,
-  scans: readonly TableScan[],
+  wanted: readonly CatalogTable[],
 ): Promise<void> {
   await connection.query('set a lock timeout', `SET LOCAL lock_timeout = ${settings['snapshot.lock.timeout.ms']}`);
   // Unlike LOCK TABLE, a query is allowed to a role that may read only some columns. An override may need not even that.
-  const tables = scans.map(({ table }) => table).filter((table) => table.columns.some((column) => column.readable));
+  const tables = wanted.filter((table) => table.columns.some((column) => column.readable));
   for (const table of tables) {
-    await connection.query(`lock ${qualifiedName(table)}`, `SELECT FROM ${sqlName(table)} LIMIT 0`);
+    await connection
+      .query(`lock ${qualifiedName(table)}`, `SELECT FROM ${sqlName(table)} LIMIT 0`)
+      .catch((error: unknown) => {
+        // The next view will know that it has been dropped or renamed.
+        throw sqlState(error) === SqlState.undefinedTable ? new RetriableError(messageOf(error)) : error;
+      });
   }
   await connection.query('clear the lock timeout', 'SET LOCAL lock_timeout = 0');
   const [rewritten] = await connection.query<{ name: string }>(

@@ -1,0 +1,27 @@
+import type { Config, SourceOffset } from 'penstock/api';
+import { oldSpellingRisks, settings } from '../config/settings.js';
+import { isOrderKey } from '../config/snapshot-settings.js';
+import { partitionOf, readOffset } from '../position/stored-offset.js';
+
+/** What would change if Debezium took over this config and these offsets. */
+export function handBackRisks(config: Config, offsets: readonly SourceOffset[]): string[] {
+  const { 'topic.prefix': prefix, 'publication.name': publication } = settings.read(config);
+  const offset = offsets.find(({ partition }) => partition.server === partitionOf(prefix).server)?.offset;
+  const stored = offset ? readOffset(offset, publication) : null;
+  const risks = oldSpellingRisks(config);
+  const ignored = Object.keys(config).filter(isOrderKey);
+  if (ignored.length > 0)
+    risks.push(`Debezium ignores ${ignored.join(', ')}, so a snapshot that it takes is unsorted.`);
+  if (stored?.snapshot === 'unfinished') {
+    risks.push(
+      'The snapshot is unfinished. Debezium would start it again from the first table, and send no delete for rows ' +
+        'that were sent and have since been deleted. Let it finish first.',
+    );
+  } else if (stored && stored.rereadUntil !== null) {
+    risks.push(
+      'The stream is still catching up with a resumed snapshot, and Debezium would send placeholders for large values ' +
+        'that consumers never got. Let it catch up first.',
+    );
+  }
+  return risks;
+}

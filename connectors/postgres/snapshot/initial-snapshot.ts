@@ -1,0 +1,26 @@
+import { type SnapshotPoint, snapshotOffset, unfinishedOffset } from '../position/stored-offset.js';
+import type { Reading } from '../reader.js';
+import { formatProgress } from './progress.js';
+import type { SnapshotReader } from './snapshot-reader.js';
+
+/** The snapshot that a task begins with. Each batch's offset tells another task how to go on after it. */
+export class InitialSnapshot {
+  private hasBegun = false;
+
+  constructor(
+    readonly reader: SnapshotReader,
+    private readonly point: SnapshotPoint,
+  ) {}
+
+  async poll(): Promise<Reading> {
+    const { reader, point } = this;
+    // No row goes out before an offset is stored that says where the stream must start.
+    const isOpening = !this.hasBegun;
+    this.hasBegun = true;
+    const records = isOpening ? [] : await reader.poll();
+    const offset = reader.isFinished
+      ? snapshotOffset(point, 'finished')
+      : unfinishedOffset(point, formatProgress(reader.tables));
+    return { records, offset, storeNow: isOpening || reader.isFinished, endsTransaction: true };
+  }
+}

@@ -1,0 +1,139 @@
+import type { Report } from 'penstock/api';
+import type { Tuple } from '../protocol/tuple.js';
+import type { TableScan } from './scan.js';
+import { type Query, type Rewind, scanQuery, type TextRow } from './scan-query.js';
+import { cellText } from './sort-value.js';
+
+/** How far an attempt got with one table. */
+export interface StoredTable {
+  readonly shape: string;
+  /** Whether the table could still come out as if nothing had interrupted it. */
+  readonly isExact: boolean;
+  readonly rows: number;
+  readonly isFinished: boolean;
+  readonly position: { readonly method: string; readonly after: TextRow } | null;
+}
+
+/** By the table's OID. */
+export type StoredProgress = ReadonlyMap<number, StoredTable>;
+
+type Entry = [oid: number, shape: string, exact: 0 | 1, rows: number, place?: 'done' | [string, ...TextRow]];
+
+/** An offset must stay far below the size of a Kafka message. */
+const LONGEST_POSITION = 4096;
+const LONGEST_PROGRESS = 256 * 1024;
+const LONGEST_SHOWN_VALUE = 200;
+
+function isEntry(entry: unknown): entry is Entry {
+  if (!Array.isArray(entry)) return false;
+  const [oid, shape, , rows, place] = entry;
+  const isPosition = Array.isArray(place) && place.every((value) => value === null || typeof value === 'string');
+  const isPlace = place === undefined || place === 'done' || isPosition;
+  return Number.isInteger(oid) && typeof shape === 'string' && Number.isSafeInteger(rows) && isPlace;
+}
+
+/** Null for a text that `formatProgress` did not write. */
+export function parseProgress(text: string): StoredProgress | null {
+  let entries: unknown;
+  try {
+    entries = JSON.parse(text);
+  } catch {
+    return null;
+  }
+  if (!Array.isArray(entries) || !entries.every(isEntry)) return null;
+  return new Map(
+    entries.map(([oid, shape, exact, rows, place]) => {
+      const position = Array.isArray(place) ? { method: place[0], after: place.slice(1) } : null;
+      return [oid, { shape, isExact: exact === 1, rows, isFinished: place === 'done', position }];
+    }),
+  );
+}
+
+/** Empty where there are too many tables to list, so that the snapshot would start again. */
+export function formatProgress(tables: readonly TableProgress[]): string {
+  const text = `[${tables.map((table) => table.entry()).join()}]`;
+  return text.length > LONGEST_PROGRESS ? '' : text;
+}
+
+/** Where one table's scan starts, and how much of it has been sent. */
+export class TableProgress {
+  rows = 0;
+  isFinished = false;
+  estimatedRows: number | null = null;
+  /** Why the table would not come out the same after an interruption. */
+  inexactReason: string | null;
+  /** What became of the table at the start of this attempt, if there was an earlier one. */
+  resumed: 'exact' | 'convergent' | 'restarted' | 'skipped' | null = null;
+  /** The sort values of the last row that an earlier attempt sent. */
+  startsAfter: TextRow | null = null;
+  rewind: Rewind | null = null;
+
+  /** The same for this attempt, as of the last `entry`. */
+  private position: TextRow | null = null;
+  private readonly termCells: readonly number[];
+  private lastRow: Tuple | null = null;
+  private cachedEntry: string | null = null;
+
+  constructor(readonly scan: TableScan) {
+    this.inexactReason = scan.restartReason ?? scan.inexactReason;
+    this.termCells = scan.terms.map((term) => scan.columns.findIndex((column) => column.name === term.name));
+  }
+
+  /** The cell of the first order column. */
+  get leadingCell(): number {
+    return this.termCells[0] ?? -1;
+  }
+
+  /** The same all through an attempt. */
+  query(): Query {
+    return scanQuery(this.scan, this.startsAfter, this.rewind);
+  }
+
+  sent(row: Tuple): void {
+    this.rows++;
+    this.lastRow = row;
+  }
+
+  finish(): void {
+    this.isFinished = true;
+    this.rewind = null;
+    this.cachedEntry = null;
+  }
+
+  entry(): string {
+    const { scan, lastRow } = this;
+    if (this.cachedEntry !== null && !lastRow) return this.cachedEntry;
+    let isExact = this.inexactReason === null;
+    if (lastRow && scan.terms.length > 0) {
+      const position = this.termCells.map((cell) => cellText(lastRow, cell));
+      // An earlier position serves as well, at the price of some repeated rows.
+      if (position.join().length > LONGEST_POSITION) isExact = false;
+      else this.position = position;
+    }
+    this.lastRow = null;
+    const entry: Entry = [scan.table.oid, scan.shape, isExact ? 1 : 0, this.rows];
+    const after = this.position ?? this.startsAfter;
+    if (this.isFinished) entry.push('done');
+    else if (after && scan.restartReason === null) entry.push([scan.method, ...after]);
+    this.cachedEntry = JSON.stringify(entry);
+    return this.cachedEntry;
+  }
+
+  report(): Report {
+    const { scan, lastRow, inexactReason } = this;
+    const sortValue =
+      lastRow && scan.order.length > 0 ? cellText(lastRow, this.leadingCell) : (this.position ?? this.startsAfter)?.[0];
+    const promise = scan.restartReason === null ? (inexactReason === null ? 'exact' : 'convergent') : 'restart';
+    return {
+      table: scan.name,
+      state: this.isFinished ? 'finished' : this.rows > 0 ? 'reading' : 'waiting',
+      orderColumns: scan.order.map((column) => column.name),
+      rowsDone: this.rows,
+      estimatedRows: this.isFinished ? this.rows : this.estimatedRows && Math.max(this.rows, this.estimatedRows),
+      sortValue: scan.order.length > 0 ? (sortValue?.slice(0, LONGEST_SHOWN_VALUE) ?? null) : null,
+      ...(this.resumed && { resumed: this.resumed }),
+      ...(!this.isFinished && { ifInterrupted: promise }),
+      ...(inexactReason !== null && this.resumed !== 'skipped' && { notExactBecause: inexactReason }),
+    };
+  }
+}

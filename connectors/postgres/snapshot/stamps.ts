@@ -1,0 +1,130 @@
+import type { Config, ConfigProblem, ConnectorContext } from 'penstock/api';
+import pg from 'pg';
+import { qualifiedName, type TableName } from '../config/filters.js';
+import { type PostgresSettings, refusal } from '../config/settings.js';
+import { ORDER_TIMESTAMP } from '../config/snapshot-settings.js';
+import { topicName } from '../events/names.js';
+import type { Tuple } from '../protocol/tuple.js';
+import type { Scope } from '../scope.js';
+import { type Column, sqlName } from '../server/catalog.js';
+import type { Queryable } from '../server/connection.js';
+import { sqlState } from '../server/failures.js';
+import type { OrderedTable } from './order.js';
+import { readTime } from './sort-value.js';
+
+export type TopicConfigs = ConnectorContext & { topicConfig?(topic: string): Promise<Config> };
+
+function topicConfig(topics: TopicConfigs, topic: string): Promise<Config> {
+  if (topics.topicConfig) return topics.topicConfig(topic);
+  throw refusal(ORDER_TIMESTAMP, `This worker cannot look up the retention of a topic. Remove ${ORDER_TIMESTAMP}.`);
+}
+
+const QUERY_CANCELED = '57014';
+/** For the difference between the worker's clock and the broker's. */
+const CLOCK_MARGIN_MS = 60_000;
+
+const topicOf = (settings: PostgresSettings, table: TableName): string =>
+  topicName(settings, settings['topic.prefix'], table.schema, table.name);
+
+function limitMs(config: Config, key: string): number {
+  const ms = Number(config[key] ?? -1);
+  return ms < 0 ? Number.POSITIVE_INFINITY : ms;
+}
+
+/** How old a record may be, and what happens to an older one. */
+function ageLimit(config: Config): { ms: number; key: string; fate: string; remedy: string } {
+  const deletes = (config['cleanup.policy'] ?? 'delete').includes('delete');
+  const [keptMs, acceptedMs] = [
+    deletes ? limitMs(config, 'retention.ms') : Number.POSITIVE_INFINITY,
+    limitMs(config, 'message.timestamp.before.max.ms'),
+  ];
+  return keptMs <= acceptedMs
+    ? {
+        ms: keptMs,
+        key: 'retention.ms',
+        fate: 'delete them at once',
+        remedy: 'retention.ms=-1 or cleanup.policy=compact',
+      }
+    : { ms: acceptedMs, key: 'message.timestamp.before.max.ms', fate: 'refuse them', remedy: 'a higher limit' };
+}
+
+/** Null if the server cannot tell in time. */
+async function hasOlderRows(
+  db: Queryable,
+  table: TableName,
+  column: Column,
+  ageMs: number,
+  timeoutMs: number,
+): Promise<boolean | null> {
+  // No record is stamped before the epoch.
+  if (ageMs > Date.now()) return false;
+  const name = pg.escapeIdentifier(column.name);
+  const doing = `look for old rows in ${qualifiedName(table)}`;
+  await db.query(doing, `SET statement_timeout = ${Math.max(1, Math.round(timeoutMs))}`);
+  try {
+    const sql = `SELECT FROM ${sqlName(table)} WHERE ${name} < to_timestamp($1) AND isfinite(${name}) LIMIT 1`;
+    return (await db.query(doing, sql, [(Date.now() - ageMs) / 1000])).length > 0;
+  } catch (error) {
+    if (sqlState(error) === QUERY_CANCELED) return null;
+    throw error;
+  } finally {
+    await db.query(doing, 'SET statement_timeout = 0');
+  }
+}
+
+/** The tables whose topics would lose records stamped with their rows' times. `db` must not be in a transaction. */
+export async function stampProblems(
+  db: Queryable,
+  { settings, log }: Scope,
+  topics: TopicConfigs,
+  tables: readonly OrderedTable[],
+  timeoutMs: number,
+): Promise<ConfigProblem[]> {
+  if (!settings[ORDER_TIMESTAMP]) return [];
+  const deadline = performance.now() + timeoutMs;
+  const problems: ConfigProblem[] = [];
+  for (const {
+    table,
+    order: [column],
+  } of tables) {
+    if (!column) continue;
+    const topic = topicOf(settings, table);
+    const refuse = (reason: string, remedy: string): number =>
+      problems.push({
+        key: ORDER_TIMESTAMP,
+        message:
+          `Invalid value true for configuration ${ORDER_TIMESTAMP}: ${reason}. Give the topic ${remedy} ` +
+          `(for a new topic, through topic.creation.*), or remove ${ORDER_TIMESTAMP}.`,
+      });
+    const config = await topicConfig(topics, topic);
+    if (config['message.timestamp.type'] === 'LogAppendTime') {
+      refuse(
+        `The topic ${topic} has message.timestamp.type=LogAppendTime, so Kafka would replace the times`,
+        'CreateTime',
+      );
+      continue;
+    }
+    const { ms, key, fate, remedy } = ageLimit(config);
+    const rows = `rows whose "${column.name}" is older than the ${key} of the topic ${topic} (${config[key]})`;
+    const found = await hasOlderRows(db, table, column, ms, deadline - performance.now());
+    if (found) refuse(`${qualifiedName(table)} has ${rows}, so Kafka would ${fate}`, remedy);
+    if (found === null)
+      log.warn(`It took too long to tell whether ${qualifiedName(table)} has ${rows}. Kafka would ${fate}.`);
+  }
+  return problems;
+}
+
+/** The latest timestamp that the table's topic takes. */
+export async function latestStamp(settings: PostgresSettings, topics: TopicConfigs, table: TableName): Promise<number> {
+  const aheadMs = limitMs(await topicConfig(topics, topicOf(settings, table)), 'message.timestamp.after.max.ms');
+  return Math.min(Number.MAX_SAFE_INTEGER, Date.now() + aheadMs - CLOCK_MARGIN_MS);
+}
+
+/** Null, which means the time of sending, for NULL, for an infinity, and for a time that the topic would refuse. */
+export function stampOf(row: Tuple, cell: number, latestMs: number): number | null {
+  const start = row.start(cell);
+  if (start < 0) return null;
+  const micros = readTime(row.bytes, start, row.end(cell));
+  const ms = Math.floor(micros / 1000);
+  return ms > latestMs || micros === -Number.MAX_VALUE ? null : Math.max(0, ms);
+}
