@@ -1,0 +1,169 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { MODES } from '../fixtures/modes.js';
+import {
+  CORE_SETUP,
+  columnOf,
+  inBothPhases,
+  lacksSpatial,
+  longArray,
+  plainTable,
+  SPATIAL_SETUP,
+  toastedTable,
+} from '../fixtures/types.js';
+import { createSource, setUp } from '../support.js';
+
+const PLACEHOLDER = '__debezium_unavailable_value';
+const INT64_MAX = 2n ** 63n - 1n;
+const afters = (records) => records.map(({ value }) => value.after);
+const serverVersion = async (db) => Number((await db.query('SHOW server_version_num')).rows[0].server_version_num);
+
+/** Each case is a type, a value of it, and what must be sent, in the snapshot and in the stream. */
+async function assertSent(t, config, cases, prelude = '') {
+  const tables = cases.map(([type, text], at) => plainTable(`t${String(at).padStart(2, '0')}`, { [type]: [text] }));
+  const { setup, steps } = inBothPhases(prelude, tables);
+  const { db, source } = await setUp(t, setup, config);
+  await source.start();
+  for (const step of ['', ...steps]) {
+    await db.query(step);
+    const rows = afters(await source.take(2 * cases.length));
+    const sent = cases.map(([type, text], at) => [type, text, rows[2 * at][columnOf(type)]]);
+    assert.deepEqual(sent, cases);
+  }
+  return source;
+}
+
+/** The value must fail the task, in the snapshot and in the stream. */
+async function assertFails(t, definition, value, reason, config = {}, prelude = '') {
+  const { db, source: streaming } = await setUp(t, `${prelude} CREATE TABLE t (v ${definition})`, config);
+  await streaming.start();
+  await db.query(`INSERT INTO t VALUES ('${value}')`);
+  const reading = createSource(t, db, config);
+  await reading.start();
+  for (const source of [streaming, reading]) {
+    assert.match((await source.failure()).message, new RegExp(`The column public\\.t\\.v holds .*${reason.source}`));
+    assert.deepEqual(source.records, []);
+  }
+}
+
+test('extreme values', async (t) => {
+  const source = await assertSent(t, {}, [
+    ['timestamp', 'infinity', INT64_MAX],
+    ['timestamp', '294276-12-31', INT64_MAX],
+    ['timestamptz', '-infinity', '-infinity'],
+    ['timestamptz', '21016-11-04 00:00+00', '+21016-11-04T00:00:00.000000Z'],
+    ['timestamptz', '0001-02-29 00:00+00 BC', '0000-02-29T00:00:00.000000Z'],
+    ['date', '0044-03-15 BC', -735_160],
+    ['date', '5874897-12-31', 2_145_042_905],
+    ['time', '24:00', 86_400_000_000],
+    ['timetz', '24:00+00', '24:00:00Z'],
+    ['interval', '1.000001 s', 1_000_001],
+    ['interval', '2562047788 hours', 9_223_372_036_800_000_000n],
+    ['numeric(5,-2)', '12300', 'ew=='],
+    ['numeric', 'NaN', null],
+    ['numeric(4,2)[]', '{NaN,1}', [null, 'ZA==']],
+    ['int4[]', '[2:3]={1,NULL}', [1, null]],
+    ['oidvector', '1 4294967295', [1, 4_294_967_295]],
+  ]);
+  assert.match(source.log.messages('warn').join(), /public\.t01\.c_timestamp holds a time after the year 294246/);
+  assert.match(source.log.messages('warn').join(), /public\.t12\.c_numeric holds NaN, which is sent as null/);
+});
+
+test('extreme values, as text', (t) =>
+  assertSent(t, MODES.isostring, [
+    ['timestamp', '294276-12-31 23:59:59.999999', '+294276-12-31T23:59:59.999999Z'],
+    ['interval', '178000000 years -0.000001 s', 'P178000000Y0M0DT0H0M-0.000001S'],
+    ['interval', '10 s', 'P0Y0M0DT0H0M10S'],
+    ['numeric(5,-2)', '12300', '12300'],
+    ['numeric', '-Infinity', 'NEGATIVE_INFINITY'],
+    ['money', '-92233720368547758.08', '-92233720368547758.08'],
+  ]));
+
+test('a type that only has the name of a known one is unknown', (t) =>
+  assertSent(
+    t,
+    { 'include.unknown.datatypes': 'true', 'binary.handling.mode': 'hex' },
+    ['geometry', 'vector', 'public.date'].map((type) => [type, '(1)', Buffer.from('(1)').toString('hex')]),
+    ['geometry', 'vector', 'public.date'].map((type) => `CREATE TYPE ${type} AS (x int);`).join(''),
+  ));
+
+const FAILURES = [
+  ['text[]', '{{a},{b}}', /more than one dimension.* column\.exclude\.list/],
+  ['mood[]', '{ok,NULL}', /a NULL in it/, {}, CORE_SETUP],
+  ['numeric(6,2) NOT NULL', 'NaN', /NaN.* Set decimal\.handling\.mode/],
+  ['numeric UNIQUE', 'Infinity', /Infinity.* message\.key\.columns/],
+  ['interval', '300000 years', /interval\.handling\.mode=string/],
+  ['timestamp', '1500-01-01', /outside the years 1677 to 2262/, MODES.nanoseconds],
+  ['timestamp PRIMARY KEY', '294276-12-31', /after the year 294246/],
+];
+
+for (const [definition, value, ...rest] of FAILURES) {
+  test(`${value} in ${definition} fails the task`, (t) => assertFails(t, definition, value, ...rest));
+}
+
+test('a sparsevec that is too long for its schema fails the task', async (t) => {
+  const reason = await lacksSpatial((await setUp(t)).db);
+  if (reason) return t.skip(reason);
+  await assertFails(t, 'sparsevec', '{1:1}/40000', /40000 dimensions/, {}, SPATIAL_SETUP);
+});
+
+test('infinite intervals', async (t) => {
+  if ((await serverVersion((await setUp(t)).db)) < 170_000) return t.skip('needs Postgres 17');
+  await assertSent(t, {}, [['interval', 'infinity', INT64_MAX]]);
+  await assertSent(t, MODES.isostring, [['interval', '-infinity', '-infinity']]);
+  await assertFails(t, 'interval', 'infinity', /an infinite interval/, MODES.structured);
+});
+
+test('a NULL under a NOT NULL that is not yet valid stays null', async (t) => {
+  const { db, source } = await setUp(t, 'CREATE TABLE t (v int); INSERT INTO t VALUES (NULL)');
+  if ((await serverVersion(db)) < 180_000) return t.skip('needs Postgres 18');
+  await db.query('ALTER TABLE t ADD NOT NULL v NOT VALID');
+  await source.start();
+  assert.deepEqual(afters(await source.take(1)), [{ v: null }]);
+});
+
+test('a large value that an update leaves alone is a placeholder, or fails the task', async (t) => {
+  const roomy = { 'float8[]': longArray('1', 'float8'), polygon: "polygon(200, circle '<(0,0),1>')" };
+  const { db, source } = await setUp(
+    t,
+    toastedTable('roomy', roomy) + toastedTable('tight', { numeric: "repeat('7', 9000)" }),
+    { 'snapshot.mode': 'no_data' },
+  );
+  await source.start();
+  await db.query('UPDATE roomy SET n = 1');
+  const [{ c_float8, c_polygon }] = afters(await source.take(1));
+  assert.equal(Buffer.from(c_float8).toString(), PLACEHOLDER);
+  assert.equal(Buffer.from(c_polygon.wkb, 'base64').toString(), PLACEHOLDER);
+  await db.query('UPDATE tight SET n = 1');
+  assert.match((await source.failure()).message, /public\.tight\.c_numeric holds a large value.*REPLICA IDENTITY FULL/);
+});
+
+test('NULL in a column with a default is up to the converter', async (t) => {
+  const rows = (base) => `INSERT INTO t VALUES (${base}, NULL), (${base + 1}, '')`;
+  const { db, source } = await setUp(t, `CREATE TABLE t (id int PRIMARY KEY, v text DEFAULT 'd'); ${rows(1)}`);
+  const converter = { 'schemas.enable': 'false', 'replace.null.with.default': 'false' };
+  const exact = createSource(t, db, {}, { converter });
+  for (const each of [source, exact]) await (await each.start()).until(() => each.records.length === 2);
+  await db.query(rows(3));
+  const values = async (each) => afters(await each.take(4)).map(({ v }) => v);
+  assert.deepEqual(await values(source), ['d', '', 'd', '']);
+  assert.deepEqual(await values(exact), [null, '', null, '']);
+});
+
+test('a key column that is left out of values keeps its value in keys', async (t) => {
+  const sql = 'CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (7, 1)';
+  const { source } = await setUp(t, sql, { 'column.exclude.list': 'public.t.id' });
+  const [{ key, value }] = await (await source.start()).take(1);
+  assert.deepEqual([key, value.after], [{ id: 7 }, { v: 1 }]);
+});
+
+test('a type without a mapping is left out with a warning, and refused in a key', async (t) => {
+  const { db, source } = await setUp(t, `CREATE TABLE t (id int, v pg_lsn); INSERT INTO t VALUES (1, '0/1')`);
+  assert.deepEqual(afters(await (await source.start()).take(1)), [{ id: 1 }]);
+  assert.match(source.log.messages('warn').join(), /column v of public\.t has the type pg_lsn.* is left out/);
+  await db.query('ALTER TABLE t ADD PRIMARY KEY (v)');
+  await assert.rejects(
+    createSource(t, db).start(),
+    /column v of public\.t has the type pg_lsn.* cannot be sent in a key/,
+  );
+});
