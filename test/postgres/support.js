@@ -28,18 +28,18 @@ function recordEncoding(converterConfig) {
   const encodeKey = encoding(json, converterConfig, 'key');
   const encodeValue = encoding(json, converterConfig, 'value');
   const encodeHeader = encoding(simpleHeader, {}, 'header');
-  return ({ topic, partition, keySchema, key, valueSchema, value, headers }) => {
+  return ({ topic, partition, timestamp, keySchema, key, valueSchema, value, headers }) => {
     const keyText = encodeKey(topic, keySchema, key);
     const valueText = encodeValue(topic, valueSchema, value);
     const texts = headers.map((header) => [header.key, encodeHeader(topic, header.schema, header.value)]);
     const parsed = { key: parse(keyText), value: parse(valueText), headers: Object.fromEntries(texts) };
-    return { topic, partition, keyText, valueText, ...parsed };
+    return { topic, partition, timestamp, keyText, valueText, ...parsed };
   };
 }
 
 /** One connector, driven through the plugin API as a worker would, with arrays and maps in Kafka's place. */
 class Source {
-  /** `{ topic, partition, key, value, keyText, valueText, headers }` of every run so far. */
+  /** `{ topic, partition, timestamp, key, value, keyText, valueText, headers }` of every run so far. */
   records = [];
   /** `{ records, offsets, offset, storeNow, endsTransaction, end }`, where `end` counts the records up to its last. */
   batches = [];
@@ -52,6 +52,8 @@ class Source {
   autoStore = true;
   /** Awaited after each batch is taken and before its offsets are stored. It may call `pause()`. */
   onBatch = () => {};
+  /** Members that are added to the task's context, or replace its own. */
+  contextExtras = {};
   state = new Map();
   task = null;
 
@@ -200,6 +202,9 @@ class Source {
       signal,
       storedOffset: async (partition) => this.#read(partition),
       storedState: async () => new Map(this.state),
+      exactlyOnce: false,
+      topicConfig: async () => ({}),
+      ...this.contextExtras,
     };
   }
 

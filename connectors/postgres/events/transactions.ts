@@ -70,7 +70,7 @@ export class TransactionMetadata {
     const collections = javaHashMapOrder([...this.counts.keys()]).map(
       (name) => new PlainStruct(COLLECTION, [name, this.counts.get(name) ?? 0n]),
     );
-    const record = this.record('END', lsn, this.total, collections.length > 0 ? collections : null);
+    const record = this.record('END', lsn, this.total, collections);
     this.open = null;
     return record;
   }
