@@ -15,6 +15,7 @@ const POINT = 0x2e;
 const ZERO = 0x30;
 /** Text no longer than this has an unscaled value below 2^53. */
 const SAFE_LENGTH = 15;
+const POWERS_OF_TEN = Array.from({ length: SAFE_LENGTH }, (_, exponent) => Number(`1e${exponent}`));
 
 const SPECIAL_NAMES = new Map([
   ['NaN', 'NAN'],
@@ -60,21 +61,45 @@ function exactly(site: Site, decode: (text: string) => Value): Emit {
   });
 }
 
+/** The number of digits after the point, or -1 for NaN and the infinities. */
+function scaleOf(bytes: Buffer, start: number, end: number): number {
+  if ((bytes[end - 1] as number) > ZERO + 9) return -1;
+  for (let at = end - 1; at > start; at--) if (bytes[at] === POINT) return end - at - 1;
+  return 0;
+}
+
+/** For finite text of at most `SAFE_LENGTH`. */
+function readUnscaled(bytes: Buffer, start: number, end: number): number {
+  const negative = bytes[start] === MINUS;
+  let unscaled = 0;
+  for (let at = negative ? start + 1 : start; at < end; at++) {
+    const byte = bytes[at] as number;
+    if (byte !== POINT) unscaled = unscaled * 10 + (byte - ZERO);
+  }
+  return negative ? 0 - unscaled : unscaled;
+}
+
 function emitFixedScale(site: Site, scale: number): Emit {
   const slowly = exactly(site, (text) => rescale(parseDecimal(text), scale));
+  if (scale < 0) return slowly;
   return (bytes, start, end, sink) => {
-    if (end - start > SAFE_LENGTH) return slowly(bytes, start, end, sink);
-    const negative = bytes[start] === MINUS;
-    let unscaled = 0;
-    let fractionDigits = 0;
-    for (let at = negative ? start + 1 : start; at < end; at++) {
-      const byte = bytes[at] as number;
-      if (byte === POINT) fractionDigits = end - at - 1;
-      else if (byte > ZERO + 9) return slowly(bytes, start, end, sink);
-      else unscaled = unscaled * 10 + (byte - ZERO);
-    }
-    if (fractionDigits !== scale) return slowly(bytes, start, end, sink);
-    sink.unscaled(negative ? 0 - unscaled : unscaled);
+    if (end - start > SAFE_LENGTH || scaleOf(bytes, start, end) !== scale) slowly(bytes, start, end, sink);
+    else sink.unscaled(readUnscaled(bytes, start, end));
+  };
+}
+
+const emitDouble: Emit = (bytes, start, end, sink) => {
+  const power = end - start > SAFE_LENGTH ? undefined : POWERS_OF_TEN[scaleOf(bytes, start, end)];
+  // Both operands are exact, so the quotient is the nearest double.
+  sink.value(power ? readUnscaled(bytes, start, end) / power : Number(bytes.toString('latin1', start, end)));
+};
+
+function emitPlainText(scale: number | null): Emit {
+  const slowly = fromText((text) => SPECIAL_NAMES.get(text) ?? plainText(rescale(parseDecimal(text), scale ?? 0)));
+  return (bytes, start, end, sink) => {
+    const written = scaleOf(bytes, start, end);
+    if (written >= 0 && written === (scale ?? written)) sink.utf8(bytes, start, end);
+    else slowly(bytes, start, end, sink);
   };
 }
 
@@ -102,11 +127,9 @@ function decimalCodec(site: Site, scale: number | null, parameters?: ReadonlyMap
   const read = literalsAtScale(scale);
   switch (site.settings['decimal.handling.mode']) {
     case 'double':
-      return codecWithZero(schemas.primitive('float64'), fromText(Number), read, '0');
+      return codecWithZero(schemas.primitive('float64'), emitDouble, read, '0');
     case 'string': {
-      const emit = fromText(
-        (text) => SPECIAL_NAMES.get(text) ?? (scale === null ? text : plainText(rescale(parseDecimal(text), scale))),
-      );
+      const emit = emitPlainText(scale);
       const unavailable = site.settings['unavailable.value.placeholder'].toString();
       return {
         ...codecWithZero(schemas.primitive('string'), emit, read, '0'),

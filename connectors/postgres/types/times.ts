@@ -135,9 +135,28 @@ function emitTimestamp(site: Site, unit: Unit): Emit {
   };
 }
 
-function isoTimestamp(text: string, minimumDigits = 0): string {
-  const parsed = parseDateTime(text);
-  return `${isoDate(parsed)}T${isoTime(parsed.microsOfDay, minimumDigits)}Z`;
+const scratch = Buffer.alloc(32);
+const SECONDS_END = 'YYYY-MM-DD HH:MM:SS'.length;
+
+/** Pads the fraction to `digits`, and puts Z in place of the `offset` that Postgres's text ends with. */
+function emitIsoTimestamp(infinities: [positive: string, negative: string], digits: number, offset: string): Emit {
+  const paddedLength = digits === 0 ? SECONDS_END : SECONDS_END + 1 + digits;
+  const slowly = fromText(
+    orInfinite(...infinities, (text) => {
+      const parsed = parseDateTime(text);
+      return `${isoDate(parsed)}T${isoTime(parsed.microsOfDay, digits)}Z`;
+    }),
+  );
+  return (bytes, start, end, sink) => {
+    if (!isOrdinary(bytes, start, end)) return slowly(bytes, start, end, sink);
+    let length = end - start - offset.length;
+    for (let at = 0; at < length; at++) scratch[at] = bytes[start + at] as number;
+    scratch[10] = 0x54; // T
+    if (length === SECONDS_END && digits > 0) scratch[length++] = 0x2e; // .
+    while (length < paddedLength) scratch[length++] = 0x30; // 0
+    scratch[length] = 0x5a; // Z
+    sink.utf8(scratch, 0, length + 1);
+  };
 }
 
 const TIMESTAMP_NAMES = { milli: 'time.Timestamp', micro: 'time.MicroTimestamp', nano: 'time.NanoTimestamp' };
@@ -147,8 +166,8 @@ export function timestampCodec(site: Site, precision: number): Codec {
   const codec = (schema: Schema, emit: Emit): Codec =>
     codecWithZero(schema, emit, TIMESTAMP_LITERAL, '1970-01-01 00:00:00');
   if (mode === 'isostring') {
-    const iso = orInfinite('+292278994-08-16T23:00:00Z', '-292275055-05-16T23:00:00Z', isoTimestamp);
-    return codec(semantic('string', 'time.IsoTimestamp'), fromText(iso));
+    const emit = emitIsoTimestamp(['+292278994-08-16T23:00:00Z', '-292275055-05-16T23:00:00Z'], 0, '');
+    return codec(semantic('string', 'time.IsoTimestamp'), emit);
   }
   const unit = unitOf(site, precision, 'timestamp');
   const schema =
@@ -156,24 +175,9 @@ export function timestampCodec(site: Site, precision: number): Codec {
   return codec(schema, emitTimestamp(site, unit));
 }
 
-const scratch = Buffer.alloc(32);
-const SECONDS_END = 'YYYY-MM-DD HH:MM:SS'.length;
-
 export function zonedTimestampCodec(precision: number): Codec {
-  const digits = precision < 0 ? 6 : precision;
-  const paddedLength = digits === 0 ? SECONDS_END : SECONDS_END + 1 + digits;
-  const slowly = fromText(orInfinite('infinity', '-infinity', (text) => isoTimestamp(text, digits)));
-  const emit: Emit = (bytes, start, end, sink) => {
-    if (!isOrdinary(bytes, start, end)) return slowly(bytes, start, end, sink);
-    // The session is in UTC, so the text ends with +00.
-    let length = end - start - 3;
-    for (let at = 0; at < length; at++) scratch[at] = bytes[start + at] as number;
-    scratch[10] = 0x54; // T
-    if (length === SECONDS_END && digits > 0) scratch[length++] = 0x2e; // .
-    while (length < paddedLength) scratch[length++] = 0x30; // 0
-    scratch[length] = 0x5a; // Z
-    sink.utf8(scratch, 0, length + 1);
-  };
+  // The session is in UTC.
+  const emit = emitIsoTimestamp(['infinity', '-infinity'], precision < 0 ? 6 : precision, '+00');
   return {
     schema: semantic('string', 'time.ZonedTimestamp'),
     emit,

@@ -7,7 +7,7 @@ import { readTables } from '#connectors/postgres/server/catalog.js';
 import { parseArray } from '#connectors/postgres/types/arrays.js';
 import { epochDay } from '#connectors/postgres/types/calendar.js';
 import { decodeText } from '#connectors/postgres/types/codec.js';
-import { moneyCodec } from '#connectors/postgres/types/decimals.js';
+import { moneyCodec, numericCodec } from '#connectors/postgres/types/decimals.js';
 import { schemaDefault } from '#connectors/postgres/types/defaults.js';
 import { parseHstore } from '#connectors/postgres/types/hstore.js';
 import { parseInterval } from '#connectors/postgres/types/intervals.js';
@@ -139,6 +139,53 @@ test('money is read in any locale', () => {
   ];
   for (const [written, serverScale, cents] of forms) {
     assert.deepEqual(decodeText(moneyCodec(siteWith(), serverScale), written), new Decimal(cents, 2), written);
+  }
+});
+
+test('the quick ways of reading a numeric agree with exact arithmetic', () => {
+  const [precise, double, string] = ['precise', 'double', 'string'].map((mode) =>
+    siteWith({ 'decimal.handling.mode': mode }),
+  );
+  const unscaledValues = fc
+    .integer({ min: 1, max: 20 })
+    .chain((digits) => fc.bigInt(-(10n ** BigInt(digits)), 10n ** BigInt(digits)));
+  const property = fc.property(unscaledValues, fc.nat(16), (unscaled, scale) => {
+    const digits = `${unscaled}`.replace('-', '').padStart(scale + 1, '0');
+    const written =
+      (unscaled < 0n ? '-' : '') + (scale ? `${digits.slice(0, -scale)}.${digits.slice(-scale)}` : digits);
+    const read = (site, declared = scale) => decodeText(numericCodec(site, (40 << 16) + declared + 4), written);
+    assert.deepEqual(
+      [read(precise), read(double), read(string)],
+      [new Decimal(unscaled, scale), Number(written), written],
+    );
+    assert.deepEqual(read(precise, scale + 1), new Decimal(unscaled * 10n, scale + 1));
+    assert.equal(read(string, scale + 1), written + (scale ? '0' : '.0'));
+  });
+  fc.assert(property, RUNS);
+});
+
+test('everyday types reach the converter without a string or an object', () => {
+  const everyday = [
+    ['int4', '7'],
+    ['int8', '9007199254740993'],
+    ['float8', '1.5'],
+    ['bool', 't'],
+    ['text', 'é'],
+    ['jsonb', '{}'],
+    ['uuid', CORE.uuid[0]],
+    ['numeric', '12.50', (12 << 16) + 2 + 4],
+    ['timestamptz', '2020-01-02 03:04:05+00'],
+    ['timestamp', '2020-01-02 03:04:05.6'],
+  ];
+  for (const site of [MODES.default, MODES.connect, MODES.isostring].map(siteWith)) {
+    for (const [name, written, modifier = -1] of everyday) {
+      const calls = [];
+      const sink = new Proxy({}, { get: () => (given) => calls.push(given) });
+      const bytes = Buffer.from(written);
+      mapType(site, { name, builtIn: true }, modifier).emit(bytes, 0, bytes.length, sink);
+      assert.equal(calls.length, 1);
+      assert.ok(Buffer.isBuffer(calls[0]) || /number|boolean/.test(typeof calls[0]), name);
+    }
   }
 });
 
