@@ -71,6 +71,11 @@ function forValue(table: TableName, mapped: MappedColumn): MappedColumn {
   };
 }
 
+/** Debezium streams an excluded key column as optional and without a default, and keys must keep their bytes. */
+function onlyInKeys(mapped: MappedColumn): MappedColumn {
+  return { ...mapped, field: { ...mapped.field, schema: { ...mapped.codec.schema, optional: true } } };
+}
+
 function checkFieldNames(table: TableName, columns: readonly MappedColumn[]): void {
   const seen = new Map<string, string>();
   for (const { column, field } of columns) {
@@ -97,7 +102,7 @@ export function mapTable(scope: Scope, table: TableShape): TableMapping {
     const isCaptured = capturesColumn(scope.settings, table, column.name);
     const isKey = keyNames.includes(column.name);
     const mapped = isCaptured || isKey ? mapColumn(scope, table, column, isKey) : null;
-    if (mapped) byName.set(column.name, mapped);
+    if (mapped) byName.set(column.name, isCaptured ? mapped : onlyInKeys(mapped));
     if (mapped && isCaptured) value.push(forValue(table, mapped));
   }
   checkFieldNames(table, [...byName.values()]);

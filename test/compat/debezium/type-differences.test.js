@@ -6,8 +6,10 @@ import {
   CORE_SETUP,
   inBothPhases,
   LONG_TEXT,
+  lacksSpatial,
   longArray,
   plainTable,
+  SPATIAL_SETUP,
   toastedTable,
 } from '../../postgres/fixtures/types.js';
 import { differential } from './harness.js';
@@ -119,7 +121,22 @@ test('defaults that Debezium garbles', (t) =>
     ],
   }));
 
+test('a key column that is left out of values', (t) =>
+  compare(t, {
+    config: { 'column.exclude.list': 'public.t.id' },
+    setup: 'CREATE TABLE t (id serial PRIMARY KEY, v int); INSERT INTO t VALUES (7, 1)',
+    steps: ['INSERT INTO t VALUES (8, 1)'],
+    differences: [
+      {
+        why: 'the snapshot has the true key, in the form that Debezium streams',
+        topic: 'p.public.t',
+        rewrite: ([read, streamed]) => [{ ...read, key: streamed.key.replace('{"id":8}', '{"id":7}') }, streamed],
+      },
+    ],
+  }));
+
 const FAILURES = [
+  ['sparsevec', '{1:1}/40000', /40000 dimensions/],
   ['int4[]', '{{1,2},{3,4}}', /more than one dimension/],
   ['mood[]', '{ok,NULL}', /a NULL in it/],
   ['interval', '300000 years', /over 292,000 years/],
@@ -130,7 +147,8 @@ for (const [type, text, reason, config] of FAILURES) {
   test(`${type} ${text} fails the task`, (t) =>
     compare(t, {
       config,
-      setup: `${CORE_SETUP} CREATE TABLE t (id int PRIMARY KEY, v ${type}); INSERT INTO t VALUES (1)`,
+      skip: type === 'sparsevec' ? lacksSpatial : undefined,
+      setup: `${type === 'sparsevec' ? SPATIAL_SETUP : CORE_SETUP} CREATE TABLE t (id int, v ${type}); INSERT INTO t VALUES (1)`,
       steps: ['INSERT INTO t VALUES (2)', `INSERT INTO t VALUES (3, '${text}')`],
       penstockFails: new RegExp(`public\\.t\\.v holds .*${reason.source}`),
       differences: [{ why: 'the row has no true form', topic: 'p.public.t', rewrite: (all) => all.slice(0, -1) }],
