@@ -3,16 +3,23 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import pg from 'pg';
 import { postgresConnector } from '#connectors/postgres/connector.js';
 import { abortable, Condition, RetriableError, sleep, withTimeout } from '#src/api/index.js';
-import { parseJson } from '#src/storage/json.js';
 import { formatOffsetMap, parseOffset, partitionIdentity } from '#src/storage/offset-codec.js';
 import { json, simpleHeader } from '../converters/plugin.js';
 import { createDatabase, recordingLog, uniqueName } from '../support/servers.js';
 
 const WAIT_MS = 30_000;
 
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const wrapUnsafe = (token) =>
+  /^-?\d{16,}$/.test(token) && !Number.isSafeInteger(+token) ? `{"$int":"${token}"}` : token;
+
 /** Integers that a double would round become bigints. */
-const safeNumber = (text) => (/^-?\d+$/.test(text) && !Number.isSafeInteger(+text) ? BigInt(text) : Number(text));
-const parse = (text) => (text === null ? null : parseJson(text, safeNumber));
+function parse(text) {
+  return (
+    text &&
+    JSON.parse(text.replace(STRING_OR_NUMBER, wrapUnsafe), (_, value) => (value?.$int ? BigInt(value.$int) : value))
+  );
+}
 
 function encoding(plugin, config, role) {
   const converter = plugin.create(config, role);

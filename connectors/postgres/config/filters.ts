@@ -16,10 +16,11 @@ export function passes(name: string, include: readonly RegExp[], exclude: readon
 }
 
 export function isSignalTable(settings: PostgresSettings, table: TableName): boolean {
-  return settings['signal.data.collection'] === qualifiedName(table);
+  return settings['signal.data.collection'].includes(qualifiedName(table));
 }
 
 export function capturesTable(settings: PostgresSettings, table: TableName): boolean {
+  if (isSignalTable(settings, table)) return true;
   if (settings['table.ignore.builtin'] && table.name === 'spatial_ref_sys') return false;
   return (
     passes(table.schema, settings['schema.include.list'], settings['schema.exclude.list']) &&
@@ -28,7 +29,7 @@ export function capturesTable(settings: PostgresSettings, table: TableName): boo
 }
 
 export function snapshotsTable(settings: PostgresSettings, table: TableName): boolean {
-  return passes(qualifiedName(table), settings['snapshot.include.collection.list']);
+  return !isSignalTable(settings, table) && passes(qualifiedName(table), settings['snapshot.include.collection.list']);
 }
 
 export function capturesColumn(settings: PostgresSettings, table: TableName, column: string): boolean {

@@ -11,9 +11,6 @@ function withoutEffect(doc: string, keys: readonly string[]): Record<string, Set
 
 /** Debezium's keys that would change the data. Each may still have the values that ask for what happens anyway. */
 export const refusedSettings = {
-  'signal.data.collection': refused('The signal table.'),
-  'signal.enabled.channels': refused('Signal channels.', 'source'),
-  'notification.enabled.channels': refused('Notification channels.'),
   'include.schema.comments': refused('Column comments in schemas.', 'false'),
   'snapshot.tables.order.by.row.count': refused('Ordering tables by size.', 'disabled'),
   'snapshot.query.mode': refused('A Java class that writes snapshot queries.', 'select_all'),
@@ -61,21 +58,13 @@ export const inertSettings = {
     'legacy.snapshot.max.threads',
     'snapshot.isolation.mode',
   ]),
-  ...withoutEffect('Belongs to a feature that is refused where it is switched on.', [
+  ...withoutEffect('Incremental snapshots never write to the database, and always cope with schema changes.', [
     'read.only',
-    'guardrail.collections.max',
-    'incremental.snapshot.chunk.size',
     'incremental.snapshot.watermarking.strategy',
     'incremental.snapshot.allow.schema.changes',
-    'signal.poll.interval.ms',
-    'signal.file',
-    'signal.kafka.topic',
-    'signal.kafka.bootstrap.servers',
-    'signal.kafka.groupId',
-    'signal.kafka.poll.timeout.ms',
-    'signal.emit.failure.max.retries',
-    'signal.emit.failure.backoff.ms',
-    'notification.sink.topic.name',
+  ]),
+  ...withoutEffect('Belongs to a feature that is refused where it is switched on.', [
+    'guardrail.collections.max',
     'notification.http.url',
     'notification.http.timeout.ms',
     'notification.http.retries',
@@ -89,6 +78,9 @@ export const inertSettings = {
   ...withoutEffect("Tunes or monitors Debezium's internals, and does not change the data.", [
     'schema.refresh.mode',
     'topic.cache.size',
+    'signal.kafka.poll.timeout.ms',
+    'signal.emit.failure.max.retries',
+    'signal.emit.failure.backoff.ms',
     'lsn.flush.timeout.ms',
     'lsn.flush.timeout.action',
     'connection.validation.timeout.ms',

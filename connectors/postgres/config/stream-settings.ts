@@ -1,6 +1,7 @@
-import { type Config, type ConfigProblem, setting } from 'penstock/api';
+import { type Config, type ConfigProblem, setting, withPrefix } from 'penstock/api';
 import { inGroup, parseIdentityRules, parseStreamParameters } from './parsers.js';
 import { type ReselectRule, readReselectRules, reselectProblems } from './reselect-settings.js';
+import { signalProblems, signalSettings } from './signal-settings.js';
 
 const events = inGroup('Events');
 const replication = inGroup('Replication');
@@ -31,17 +32,20 @@ export const streamSettings = {
   'slot.stream.params': setting
     .string(replication('Options for pgoutput: origin=none or origin=any, from Postgres 16.', { default: '' }))
     .map(parseStreamParameters),
+  ...signalSettings,
 };
 
 /** What is read from families of keys that cannot be declared one by one. */
 export interface StreamFamilies {
   readonly reselectRules: readonly ReselectRule[];
+  /** The keys under `signal.consumer.` */
+  readonly signalConsumer: Config;
 }
 
 export function streamProblems(config: Config): ConfigProblem[] {
-  return reselectProblems(config);
+  return [...reselectProblems(config), ...signalProblems(config)];
 }
 
 export function readStreamFamilies(config: Config): StreamFamilies {
-  return { reselectRules: readReselectRules(config) };
+  return { reselectRules: readReselectRules(config), signalConsumer: withPrefix(config, 'signal.consumer.') };
 }

@@ -52,6 +52,7 @@ export const SOURCE_SCHEMA = schemas.struct(
 
 /** The part of the source block that is the same for all events of a table. */
 export class SourceTemplate {
+  readonly hasLsn: boolean;
   readonly values: readonly Value[];
   readonly constantFields: ReadonlySet<number>;
 
@@ -67,7 +68,9 @@ export class SourceTemplate {
       xmin: null,
       origin: null,
       origin_lsn: null,
+      ...(snapshot === 'incremental' && { lsn: null }),
     };
+    this.hasLsn = !('lsn' in constants);
     this.values = NAMES.map((name) => constants[name] ?? null);
     this.constantFields = new Set(NAMES.flatMap((name, index) => (name in constants ? [index] : [])));
   }
@@ -140,7 +143,7 @@ export class SourceBlock extends LazyStruct {
         emitInt64(provenance.xid, sink);
         break;
       case 'lsn':
-        emitInt64(this.lsn, sink);
+        emitInt64(this.template.hasLsn ? this.lsn : null, sink);
         break;
       case 'xmin':
         emitInt64(provenance.xmin ?? null, sink);

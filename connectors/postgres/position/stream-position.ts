@@ -2,6 +2,7 @@ import type { Provenance } from '../events/source-block.js';
 import type { Lsn } from '../protocol/lsn.js';
 import type { Begin, RowChange } from '../protocol/pgoutput.js';
 import { malformed } from '../protocol/tuple.js';
+import { RecentCommits } from '../server/visibility.js';
 import type { Delivered, StreamPoint } from './stored-offset.js';
 
 export interface StreamStart {
@@ -29,6 +30,8 @@ export class StreamPosition {
   provenance: Provenance;
   /** Everything that committed before this has been read. */
   boundary: Lsn;
+  previousCommit: Lsn | null;
+  readonly recentCommits = new RecentCommits();
   /** The commit time of the latest transaction that this run has read. */
   commitMicros: number | null = null;
   /** For the source blocks of the transactions to come. */
@@ -36,7 +39,6 @@ export class StreamPosition {
   /** Whether the open transaction falls under `rereadToastUntil`. */
   rereadsToast = false;
 
-  private previousCommit: Lsn | null;
   private delivered: Delivered | null;
   private open: Begin | null = null;
   private lastXid: number | null = null;
@@ -121,6 +123,7 @@ export class StreamPosition {
 
   commit(endLsn: Lsn): void {
     this.lastXid = this.open?.xid ?? null;
+    if (this.open) this.recentCommits.add(this.open.xid);
     this.commitMicros = this.provenance.micros;
     this.open = null;
     this.rowType = null;

@@ -5,6 +5,10 @@ import type { Queryable } from './connection.js';
 const LONGEST_WAIT_MS = 5000;
 const LONGEST_PAUSE_MS = 100;
 
+/** An id that seems this far ahead is really an old one, from before the ids wrapped around. */
+const FARTHEST_AHEAD = 2 ** 28;
+const REMEMBERED_COMMITS = 4096;
+
 const shortXid = (text: string): number => Number(BigInt.asUintN(32, BigInt(text)));
 
 /** Which committed transactions a query saw, by the 32-bit ids that the stream gives them. */
@@ -26,7 +30,24 @@ export class Visibility {
   }
 
   sees(xid: number): boolean {
-    return ((xid - this.next) | 0) < 0 && !this.running.has(xid);
+    return (xid - this.next) >>> 0 >= FARTHEST_AHEAD && !this.running.has(xid);
+  }
+}
+
+/** The latest transactions that have been streamed, which a snapshot's query must see. */
+export class RecentCommits {
+  private readonly xids = new Uint32Array(REMEMBERED_COMMITS);
+  private count = 0;
+
+  add(xid: number): void {
+    this.xids[this.count++ % REMEMBERED_COMMITS] = xid;
+  }
+
+  /** What one query has seen, all later ones see too. */
+  areSeenBy(visibility: Visibility): boolean {
+    if (!this.xids.subarray(0, this.count).every((xid) => visibility.sees(xid))) return false;
+    this.count = 0;
+    return true;
   }
 }
 

@@ -9,6 +9,7 @@ import type { Scope } from '../scope.js';
 import type { CatalogTable } from '../server/catalog.js';
 import type { LazyConnection } from '../server/connection.js';
 import { CommitWaiter } from '../server/visibility.js';
+import type { Signals } from '../signals/signals.js';
 import { Relations } from './relations.js';
 import type { StreamedTable } from './streamed-table.js';
 
@@ -27,6 +28,8 @@ function dropDelivered(records: ConnectRecord[], first: number, delivery: Delive
 
 /** Turns each message of the stream into its records, and moves the position over it. */
 export class Dispatcher {
+  /** What reselection has added to the records, beyond the stream's own bytes. Its reader clears it. */
+  reselectedBytes = 0;
   private readonly relations: Relations;
   private readonly commits: CommitWaiter;
   private readonly messageRecord: MessageRecords;
@@ -34,6 +37,7 @@ export class Dispatcher {
   constructor(
     private readonly parts: DispatcherParts,
     private readonly position: StreamPosition,
+    private readonly signals: Signals,
   ) {
     const { scope, events, db, tables } = parts;
     this.relations = new Relations(scope, events, db, tables);
@@ -80,13 +84,30 @@ export class Dispatcher {
 
   private row(records: ConnectRecord[], change: RowChange, lsn: Lsn): Promise<void> | null {
     const table = this.relations.get(change.oid);
+    if (table && change.after && table.labels.findsNewLabel(change.after)) {
+      return this.rowWithNewLabel(records, table, change, lsn);
+    }
     const delivery = this.position.change(lsn, table ? change.kind : 'IGNORED');
     if (!table || (delivery === 'all' && !this.parts.events.transaction)) return null;
+    this.signals.incremental.rowChanged(table.relation, change);
+    if (table.carriesSignals && change.kind === 'INSERT' && delivery === 'none') {
+      return this.signalRow(records, table, change, lsn);
+    }
     if (delivery !== 'all' && table.wantsReselect(change, this.position.rereadsToast)) {
       return this.completeRow(records, table, change, lsn, delivery);
     }
     this.send(records, table, change, lsn, delivery);
     return null;
+  }
+
+  private async rowWithNewLabel(
+    records: ConnectRecord[],
+    table: StreamedTable,
+    change: RowChange,
+    lsn: Lsn,
+  ): Promise<void> {
+    await this.relations.refresh(table);
+    await this.row(records, change, lsn);
   }
 
   private async completeRow(
@@ -98,7 +119,15 @@ export class Dispatcher {
   ): Promise<void> {
     await this.commits.untilVisible(this.position.openXid);
     const completed = await table.reselect(this.parts.db, change, this.position.rereadsToast);
+    if (completed !== change) this.reselectedBytes += completed.after?.bytes.length ?? 0;
     this.send(records, table, completed, lsn, delivery);
+  }
+
+  private async signalRow(records: ConnectRecord[], table: StreamedTable, change: RowChange, lsn: Lsn): Promise<void> {
+    const [id, type, data] = change.after?.cells() ?? [];
+    this.send(records, table, change, lsn, 'none');
+    await this.commits.untilVisible(this.position.openXid);
+    await this.signals.receive(records, { id: id ?? '', type: type ?? '', data });
   }
 
   private send(records: ConnectRecord[], table: StreamedTable, change: RowChange, lsn: Lsn, delivery: Delivery): void {
@@ -108,13 +137,17 @@ export class Dispatcher {
   }
 
   private async describe(relation: Relation): Promise<void> {
+    this.signals.incremental.tableChanged(relation.oid);
     await this.relations.describe(relation, () => this.commits.untilVisible(this.position.openXid));
   }
 
   private truncate(records: ConnectRecord[], oids: readonly number[], lsn: Lsn): void {
     const first = records.length;
     const delivery = this.position.change(lsn, 'TRUNCATE');
-    for (const oid of oids) this.relations.get(oid)?.truncate(records, this.position.provenance, lsn);
+    for (const oid of oids) {
+      this.signals.incremental.tableChanged(oid);
+      this.relations.get(oid)?.truncate(records, this.position.provenance, lsn);
+    }
     dropDelivered(records, first, delivery);
   }
 

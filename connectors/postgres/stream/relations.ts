@@ -73,6 +73,12 @@ export class Relations {
     this.streamed.set(relation.oid, table);
   }
 
+  /** For an enum's new label, which no Relation message announces. */
+  async refresh({ relation, labels }: StreamedTable): Promise<void> {
+    const shape = await this.shapeOf(relation);
+    this.streamed.set(relation.oid, new StreamedTable(this.scope, this.events, relation, shape, labels));
+  }
+
   private async shapeOf(relation: Relation): Promise<TableShape> {
     const [table = this.known.get(relation.oid)] = await readTables(this.db, [relation.oid]);
     if (table) this.known.set(relation.oid, table);

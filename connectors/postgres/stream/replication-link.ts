@@ -108,6 +108,11 @@ export class ReplicationLink {
     this.sendStatus(false);
   }
 
+  /** Has the server say how far it has read. */
+  askPosition(): void {
+    this.sendStatus(true);
+  }
+
   async close(): Promise<void> {
     this.fail(new ConnectError('The replication stream is closed.'));
     this.tap.discard();

@@ -1,6 +1,6 @@
 import type { ConnectRecord, OffsetMap, Report, SourceTaskContext } from 'penstock/api';
 import { checkHeldSlot } from '../position/start-plan.js';
-import { streamOffset } from '../position/stored-offset.js';
+import { partitionOf, streamOffset } from '../position/stored-offset.js';
 import { StreamPosition, type StreamStart } from '../position/stream-position.js';
 import { formatLsn, readLsn } from '../protocol/lsn.js';
 import { parsePgoutput } from '../protocol/pgoutput.js';
@@ -8,6 +8,7 @@ import { BATCH_BYTES, BATCH_RECORDS, type Reading } from '../reader.js';
 import { readServerFacts } from '../server/catalog.js';
 import { Connection } from '../server/connection.js';
 import { checkWithinWal, readSlot, readSlotXmin } from '../server/slot.js';
+import { Signals } from '../signals/signals.js';
 import { Dispatcher, type DispatcherParts } from './dispatcher.js';
 import { Heartbeats } from './heartbeats.js';
 import { asksForReply, KEEPALIVE, ReplicationLink, WAL_DATA_HEADER_LENGTH } from './replication-link.js';
@@ -23,6 +24,7 @@ export interface StreamParts extends DispatcherParts {
 export class StreamReader {
   private readonly dispatcher: Dispatcher;
   private readonly heartbeats: Heartbeats;
+  private readonly signals: Signals;
   private serverIsWaiting = false;
   /** Records have gone out since the last batch that ended between transactions. */
   private owesTransactionEnd = false;
@@ -33,13 +35,16 @@ export class StreamReader {
     private readonly parts: StreamParts,
     readonly link: ReplicationLink,
     private readonly position: StreamPosition,
+    stored: OffsetMap | null,
   ) {
-    this.dispatcher = new Dispatcher(parts, position);
+    this.signals = new Signals(parts, position, stored, () => link.askPosition());
+    this.dispatcher = new Dispatcher(parts, position, this.signals);
     this.heartbeats = new Heartbeats(parts.scope, parts.db);
   }
 
   static async open(parts: StreamParts, start: StreamStart): Promise<StreamReader> {
-    const { scope, db } = parts;
+    const { scope, db, context } = parts;
+    const stored = await context.storedOffset(partitionOf(scope.settings['topic.prefix']));
     const connection = await Connection.open(scope, 'replication');
     let link: ReplicationLink | undefined;
     try {
@@ -49,7 +54,7 @@ export class StreamReader {
       await link.start(start.lsn);
       checkHeldSlot(scope.settings, await readSlot(db, scope.settings), start.lsn);
       scope.log.info(`Streaming from ${formatLsn(start.lsn)} in the replication slot ${scope.settings['slot.name']}`);
-      return new StreamReader(parts, link, new StreamPosition(start, server));
+      return new StreamReader(parts, link, new StreamPosition(start, server), stored);
     } catch (error) {
       await (link ?? connection).close();
       throw error;
@@ -57,13 +62,15 @@ export class StreamReader {
   }
 
   async poll(): Promise<Reading> {
-    const { link, position } = this;
+    const { link, position, signals } = this;
     const records: ConnectRecord[] = [];
     for (;;) {
       if (this.isXminDue) await this.readXmin();
       if (this.heartbeats.isDue) records.push(await this.heartbeats.beat());
-      if (records.length > 0 || (await link.hasFrames())) await this.readFrames(records);
-      const storeNow = this.serverIsWaiting;
+      const tookSignals = this.signalsAreDue && (await signals.step(records));
+      const mayWait = records.length === 0 && !tookSignals && !this.signalsAreDue;
+      if (!signals.holdsStream && (!mayWait || (await link.hasFrames()))) await this.readFrames(records);
+      const storeNow = this.serverIsWaiting || tookSignals;
       const endsTransaction = position.isBetweenTransactions;
       const isDue = records.length > 0 || storeNow || (endsTransaction && this.owesTransactionEnd);
       if (!isDue && !this.isQuietOffsetDue()) continue;
@@ -82,18 +89,27 @@ export class StreamReader {
       readLsn: formatLsn(position.boundary),
       confirmedLsn: link.confirmed ? formatLsn(link.confirmed) : null,
       lastCommitAt: position.commitMicros === null ? null : new Date(position.commitMicros / 1000).toISOString(),
+      ...this.signals.report(),
     };
   }
 
   async close(): Promise<void> {
-    await this.link.close();
+    await Promise.all([this.link.close(), this.signals.close()]);
   }
 
   private offset(): OffsetMap | null {
     const { scope, events } = this.parts;
     const { point } = this.position;
     if (!point) return null;
-    return { ...streamOffset(point, scope.settings['publication.name']), ...events.transaction?.offsetMembers() };
+    return {
+      ...streamOffset(point, scope.settings['publication.name']),
+      ...events.transaction?.offsetMembers(),
+      ...this.signals.offsetMembers(),
+    };
+  }
+
+  private get signalsAreDue(): boolean {
+    return this.position.isBetweenTransactions && this.signals.isDue;
   }
 
   private isQuietOffsetDue(): boolean {
@@ -132,8 +148,11 @@ export class StreamReader {
       }
       const message = parsePgoutput(bytes, start + WAL_DATA_HEADER_LENGTH, end);
       const query = dispatcher.dispatch(records, message, lsn);
-      // A query may have added values of any size.
-      if (query) size += await query.then(() => (message.kind === 'relation' ? 0 : BATCH_BYTES));
+      if (query) {
+        await query;
+        size += dispatcher.reselectedBytes;
+        dispatcher.reselectedBytes = 0;
+      }
       if (message.kind !== 'commit') continue;
       if (beganInside || 2 * size >= BATCH_BYTES || 2 * records.length >= BATCH_RECORDS) return;
     }

@@ -1,5 +1,5 @@
 import { ConnectError, type ConnectRecord } from 'penstock/api';
-import { qualifiedName } from '../config/filters.js';
+import { isSignalTable, qualifiedName } from '../config/filters.js';
 import { ALL_TOAST, type ReselectRule } from '../config/reselect-settings.js';
 import type { EventContext } from '../events/event-context.js';
 import type { Provenance } from '../events/source-block.js';
@@ -10,6 +10,7 @@ import type { Relation, RowChange } from '../protocol/pgoutput.js';
 import { malformed, NULL_CELL, type Tuple } from '../protocol/tuple.js';
 import type { Scope } from '../scope.js';
 import type { LazyConnection } from '../server/connection.js';
+import { LabelWatch } from '../types/label-watch.js';
 import { Reselector } from './reselect.js';
 
 interface Layout {
@@ -24,6 +25,8 @@ interface Layout {
 
 /** Decides which records a captured table's changes become. */
 export class StreamedTable {
+  /** Whether its inserts are signals. */
+  readonly carriesSignals: boolean;
   private layout: Layout;
   private readonly skips: Readonly<Record<RowChange['kind'] | 'TRUNCATE' | 'UNCHANGED', boolean>>;
 
@@ -32,7 +35,10 @@ export class StreamedTable {
     private readonly context: EventContext,
     readonly relation: Relation,
     shape: TableShape,
+    readonly labels = new LabelWatch(shape.columns),
   ) {
+    this.carriesSignals =
+      scope.settings['signal.enabled.channels'].includes('source') && isSignalTable(scope.settings, relation);
     const skipped = scope.settings['skipped.operations'];
     this.skips = {
       INSERT: skipped.has('c'),

@@ -50,6 +50,8 @@ test('the last changes of a dropped table and type are still sent, with their ke
 test('a new enum label reaches the schema', async (t) => {
   const sql = `CREATE TYPE z AS ENUM (); CREATE TYPE m AS ENUM ('b', 'a'); CREATE TABLE k (x m PRIMARY KEY)`;
   const { db, source } = await streaming(t, sql, {}, { converter: {} });
+  await db.query(`INSERT INTO k VALUES ('a')`);
+  await source.take(1);
   await db.query(`ALTER TYPE m ADD VALUE 'c'`);
   await db.query(`INSERT INTO k VALUES ('c')`);
   const [{ key }] = await source.take(1);

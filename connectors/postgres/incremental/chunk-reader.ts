@@ -1,0 +1,155 @@
+import { ConnectError } from 'penstock/api';
+import pg from 'pg';
+import { qualifiedName } from '../config/filters.js';
+import { mapTable, type TableMapping } from '../events/table-mapping.js';
+import { type Lsn, parseLsn } from '../protocol/lsn.js';
+import type { Cell } from '../protocol/tuple.js';
+import type { Scope } from '../scope.js';
+import { type CatalogTable, listTables, readTables, sqlName } from '../server/catalog.js';
+import type { Connection } from '../server/connection.js';
+import { Visibility } from '../server/visibility.js';
+import type { Cursor, Job } from '../signals/agenda.js';
+import { chooseWalk, type Place, type Walk } from './walk.js';
+
+const CHUNK_BYTES = 2 << 20;
+/** Until the width of a table's rows is known, few are asked for. */
+const FIRST_LIMIT = 64;
+
+/**
+ * The stream waits while a chunk is read, so a lock is not waited for long. The search path gains the schemas of all
+ * operator classes: otherwise `>` on a key of an extension's type could disagree with ORDER BY.
+ */
+const BEGIN = `
+  BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY;
+  SET LOCAL lock_timeout = '500ms';
+  SELECT set_config('search_path', concat_ws(',', nullif(current_setting('search_path'), ''),
+    string_agg(DISTINCT opcnamespace::regnamespace::text, ',')), true)
+  FROM pg_opclass WHERE opcdefault AND opcnamespace <> 'pg_catalog'::regnamespace`;
+
+/** Rows of one table, as one query saw them. */
+export interface Chunk {
+  readonly table: CatalogTable;
+  readonly mapping: TableMapping;
+  readonly cellNames: readonly string[];
+  readonly rows: Cell[][];
+  /** Null if there are no rows. */
+  readonly visibility: Visibility | null;
+  /** A position after the commits that the query saw. */
+  readonly lsn: Lsn;
+  /** Where the next chunk starts. Null if the table is empty. */
+  readonly cursor: Cursor | null;
+  readonly isLast: boolean;
+}
+
+interface Rows extends Pick<Chunk, 'rows' | 'visibility'> {
+  /** Null if the rows are all that there are in the range. */
+  readonly stoppedAt: Place | null;
+}
+
+/** Reads the chunks of one job's table. */
+export class ChunkReader {
+  private table: Pick<CatalogTable, 'oid' | 'schema' | 'name'> | undefined;
+  private limit: number;
+
+  constructor(
+    private readonly scope: Scope,
+    readonly job: Job,
+  ) {
+    this.limit = Math.min(FIRST_LIMIT, scope.settings['incremental.snapshot.chunk.size']);
+  }
+
+  async read(connection: Connection, cursor: Cursor | null): Promise<Chunk> {
+    try {
+      await connection.query('begin a chunk', BEGIN);
+      const chunk = await this.readLocked(connection, await this.lock(connection), cursor);
+      const [flushed] = await connection.query<{ lsn: string }>(
+        'tell its position',
+        'SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END AS lsn',
+      );
+      await connection.query('end a chunk', 'ROLLBACK');
+      return { ...chunk, lsn: parseLsn(flushed?.lsn ?? '0/0') };
+    } catch (error) {
+      await connection.close();
+      throw error;
+    }
+  }
+
+  private async lock(connection: Connection): Promise<CatalogTable> {
+    const name = this.job.table;
+    this.table ??= (await listTables(connection)).find((table) => qualifiedName(table) === name);
+    if (this.table) await connection.query(`lock ${name}`, `SELECT FROM ${sqlName(this.table)} LIMIT 0`);
+    const [table] = await readTables(connection, this.table ? [this.table.oid] : []);
+    if (!table || qualifiedName(table) !== name) throw new ConnectError(`The table ${name} no longer exists.`);
+    return table;
+  }
+
+  private async readLocked(connection: Connection, table: CatalogTable, stored: Cursor | null) {
+    const mapping = mapTable(this.scope, table);
+    const sent = [...mapping.value, ...mapping.key].map(({ column }) => column.name);
+    const cellNames = [...new Set([...sent, ...(table.identity ?? [])])];
+    const walk = await chooseWalk(connection, table, this.job.surrogateKey);
+    const cursor = stored?.walk === walk.name ? stored : null;
+    const end = cursor?.end ?? (await walk.findEnd());
+    if (!end) return { table, mapping, cellNames, rows: [], visibility: null, cursor: null, isLast: true };
+    const after = cursor?.after ?? null;
+    const reach = walk.reach(after, end);
+    const range = { table, cellNames, walk, after, reach };
+    const { rows, visibility, stoppedAt } = await this.select(connection, range);
+    const next = { walk: walk.name, after: stoppedAt ?? reach, end, rows: (cursor?.rows ?? 0) + rows.length };
+    return { table, mapping, cellNames, rows, visibility, cursor: next, isLast: isSamePlace(next.after, end) };
+  }
+
+  private async select(connection: Connection, range: Range): Promise<Rows> {
+    const rows: Cell[][] = [];
+    let last: Place | null = null;
+    let snapshot: Cell;
+    let bytes = 0;
+    let isCut = false;
+    const values = [...range.reach, ...(range.after ?? [])];
+    await connection.eachRow(
+      `read ${this.job.table}`,
+      rangeSql(range, this.job.filter, this.limit),
+      values,
+      (cells) => {
+        snapshot = cells.pop();
+        const place = cells.splice(range.cellNames.length) as string[];
+        isCut ||= bytes >= CHUNK_BYTES && last !== null && !isSamePlace(place, last);
+        if (isCut) return;
+        for (const cell of cells) bytes += cell?.length ?? 0;
+        rows.push(cells);
+        last = place;
+      },
+    );
+    const stoppedAt = isCut || rows.length >= this.limit ? last : null;
+    const fitting = Math.ceil((rows.length * CHUNK_BYTES) / Math.max(1, bytes)) || this.limit;
+    this.limit = Math.min(fitting, this.scope.settings['incremental.snapshot.chunk.size']);
+    return { rows, visibility: snapshot ? new Visibility(snapshot) : null, stoppedAt };
+  }
+}
+
+interface Range {
+  readonly table: CatalogTable;
+  readonly cellNames: readonly string[];
+  readonly walk: Walk;
+  readonly after: Place | null;
+  readonly reach: Place;
+}
+
+function isSamePlace(one: Place, other: Place): boolean {
+  return one.every((text, index) => text === other[index]);
+}
+
+/** Each row is followed by its place and by the query's own snapshot. The parameters are `reach`, then `after`. */
+function rangeSql({ table, cellNames, walk: { columns }, after }: Range, filter: string | null, limit: number): string {
+  const place = columns.map(({ name }) => name).join();
+  const parameters = (first: number): string => columns.map(({ type }, index) => `$${first + index}::${type}`).join();
+  const conditions = [`(${place}) <= (${parameters(1)})`];
+  if (after) conditions.push(`(${place}) > (${parameters(1 + columns.length)})`);
+  if (filter !== null) conditions.push(`(${filter}\n)`);
+  const selected = [...cellNames.map(pg.escapeIdentifier), place, '(SELECT txid_current_snapshot()::text)'];
+  const order = columns.map((_, index) => cellNames.length + 1 + index);
+  return (
+    `SELECT ${selected.join()} FROM ${sqlName(table)} WHERE ${conditions.join(' AND ')} ` +
+    `ORDER BY ${order.join()} FETCH FIRST ${limit} ROWS WITH TIES`
+  );
+}

@@ -1,0 +1,171 @@
+import { type ConnectRecord, messageOf, type Report, RetriableError } from 'penstock/api';
+import type { EventContext } from '../events/event-context.js';
+import { TableEvents } from '../events/table-events.js';
+import type { StreamPosition } from '../position/stream-position.js';
+import type { Relation, RowChange } from '../protocol/pgoutput.js';
+import { Tuple } from '../protocol/tuple.js';
+import type { Scope } from '../scope.js';
+import type { LazyConnection } from '../server/connection.js';
+import type { Agenda, Job } from '../signals/agenda.js';
+import { type Details, Notifier } from '../signals/notifier.js';
+import type { NameMatcher } from '../signals/signal.js';
+import { type Chunk, ChunkReader } from './chunk-reader.js';
+import { HeldChunk } from './held-chunk.js';
+
+const RETRY_MS = 1000;
+const UNSEEN_COMMIT_RETRY_MS = 20;
+
+const namesOf = (jobs: readonly Job[]): Details => ({ data_collections: jobs.map((job) => job.table).join() });
+
+/** Reads the agenda's tables a chunk at a time, beside the stream. It writes nothing to the database. */
+export class IncrementalSnapshots {
+  private readonly notifier: Notifier;
+  private reader: ChunkReader | null = null;
+  private held: HeldChunk | null = null;
+  /** Kept for as long as the table is the same, since each new schema costs the converter a compilation. */
+  private output: { readonly table: string; readonly events: TableEvents } | null = null;
+  private notBefore = 0;
+
+  constructor(
+    private readonly parts: { readonly scope: Scope; readonly events: EventContext; readonly db: LazyConnection },
+    private readonly position: StreamPosition,
+    private readonly agenda: Agenda,
+    private readonly askPosition: () => void,
+  ) {
+    this.notifier = new Notifier(parts.scope, 'Incremental Snapshot');
+  }
+
+  get isDue(): boolean {
+    const { incremental, isPaused } = this.agenda.state;
+    if (incremental.length === 0 || isPaused) return false;
+    return this.held ? this.position.boundary >= this.held.chunk.lsn : performance.now() >= this.notBefore;
+  }
+
+  add(records: ConnectRecord[], jobs: readonly Job[]): void {
+    const incremental = [...this.agenda.state.incremental, ...jobs];
+    this.agenda.update({ incremental });
+    for (const type of ['STARTED', 'DATA_COLLECTIONS_RESOLVED']) {
+      this.notifier.notify(records, type, namesOf(incremental), jobs[0]?.signalId);
+    }
+  }
+
+  /** With no tables named, it stops them all. */
+  stop(records: ConnectRecord[], tables: readonly NameMatcher[]): void {
+    const { incremental: jobs, isPaused } = this.agenda.state;
+    const stopped = jobs.filter((job) => tables.length === 0 || tables.some((matches) => matches(job.table)));
+    if (!stopped[0]) return;
+    const incremental = jobs.filter((job) => !stopped.includes(job));
+    if (stopped[0] === jobs[0]) {
+      this.held = null;
+      this.agenda.update({ cursor: null });
+    }
+    this.agenda.update({ incremental, isPaused: isPaused && incremental.length > 0 });
+    this.notifier.notify(records, 'ABORTED', tables.length > 0 ? namesOf(stopped) : {}, stopped[0].signalId);
+  }
+
+  setPaused(records: ConnectRecord[], isPaused: boolean): void {
+    const { state } = this.agenda;
+    const [job] = state.incremental;
+    if (!job || isPaused === state.isPaused) return;
+    this.held = null;
+    this.agenda.update({ isPaused });
+    this.notifier.notify(records, isPaused ? 'PAUSED' : 'RESUMED', namesOf(state.incremental), job.signalId);
+  }
+
+  /** Told of every change to a captured table. */
+  rowChanged(relation: Relation, change: RowChange): void {
+    if (this.held?.misses(relation.oid, this.position.openXid ?? 0)) this.held.apply(relation, change);
+  }
+
+  /** The table was truncated or may have a new shape, so a chunk from before that is read again. */
+  tableChanged(oid: number): void {
+    if (this.held?.misses(oid, this.position.openXid ?? 0)) this.held = null;
+  }
+
+  /** Reads a chunk, or sends the one that the stream has caught up with. Only between transactions. */
+  async step(records: ConnectRecord[]): Promise<void> {
+    const [job] = this.agenda.state.incremental;
+    if (!job || !this.isDue) return;
+    this.held ??= await this.read(records, job);
+    if (!this.held) return;
+    if (this.held.rows.size === 0 || this.isDue) this.send(records, job, this.held);
+    else this.askPosition();
+  }
+
+  report(): Report | null {
+    const { incremental, cursor, isPaused } = this.agenda.state;
+    if (incremental.length === 0) return null;
+    return {
+      state: isPaused ? 'paused' : 'running',
+      tables: incremental.map((job) => job.table),
+      rowsDone: cursor?.rows ?? 0,
+    };
+  }
+
+  private async read(records: ConnectRecord[], job: Job): Promise<HeldChunk | null> {
+    const { scope, db } = this.parts;
+    const reader = this.reader?.job === job ? this.reader : new ChunkReader(scope, job);
+    this.reader = reader;
+    try {
+      const chunk = await db.use((connection) => reader.read(connection, this.agenda.state.cursor));
+      // Otherwise its rows could be older than changes that have been sent.
+      if (!chunk.visibility || this.position.recentCommits.areSeenBy(chunk.visibility)) return new HeldChunk(chunk);
+      this.notBefore = performance.now() + UNSEEN_COMMIT_RETRY_MS;
+    } catch (error) {
+      scope.signal.throwIfAborted();
+      if (error instanceof RetriableError) {
+        scope.log.warn(`${error.message} The incremental snapshot tries again.`);
+        this.notBefore = performance.now() + RETRY_MS;
+      } else {
+        scope.log.error(`The incremental snapshot of ${job.table} is given up. ${messageOf(error)}`);
+        this.finish(records, job, 'SQL_EXCEPTION');
+      }
+    }
+    return null;
+  }
+
+  private send(records: ConnectRecord[], job: Job, { chunk, rows }: HeldChunk): void {
+    const { scope, events } = this.parts;
+    const { previousCommit, boundary } = this.position;
+    const { cursor } = chunk;
+    events.readClock();
+    const provenance = { micros: events.micros, xid: null, previousCommit, origin: null };
+    const build = this.eventsOf(chunk).reads('incremental', provenance, boundary);
+    for (const row of rows) records.push(build(Tuple.of(row)));
+    this.held = null;
+    this.agenda.update({ cursor });
+    if (cursor && chunk.rows.length > 0 && this.notifier.isEnabled) {
+      const progress = {
+        last_processed_key: cursor.after?.join() ?? '',
+        current_collection_in_progress: job.table,
+        maximum_key: cursor.end.join(),
+        ...namesOf(this.agenda.state.incremental),
+      };
+      this.notifier.notify(records, 'IN_PROGRESS', progress, job.signalId);
+    }
+    if (!chunk.isLast) return;
+    scope.log.info(`Read ${cursor?.rows ?? 0} rows of ${job.table} incrementally`);
+    this.finish(records, job, cursor ? 'SUCCEEDED' : 'EMPTY');
+  }
+
+  private finish(records: ConnectRecord[], job: Job, status: string): void {
+    const { incremental, cursor } = this.agenda.state;
+    const outcome = {
+      scanned_collection: job.table,
+      total_rows_scanned: String(cursor?.rows ?? 0),
+      ...namesOf(incremental),
+      status,
+    };
+    this.notifier.notify(records, 'TABLE_SCAN_COMPLETED', outcome, job.signalId);
+    if (incremental.length === 1) this.notifier.notify(records, 'COMPLETED', {}, job.signalId);
+    this.agenda.update({ incremental: incremental.slice(1), cursor: null });
+  }
+
+  private eventsOf({ table, mapping, cellNames }: Chunk): TableEvents {
+    const description = JSON.stringify(table);
+    if (this.output?.table !== description) {
+      this.output = { table: description, events: new TableEvents(this.parts.events, mapping, cellNames) };
+    }
+    return this.output.events;
+  }
+}

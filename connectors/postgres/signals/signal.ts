@@ -1,0 +1,83 @@
+import { ConnectError, javaRegex } from 'penstock/api';
+
+/** A signal as it arrived. Its data is an object, or the JSON text of one. */
+export interface Signal {
+  readonly id: string;
+  readonly type: string;
+  readonly data: unknown;
+}
+
+export type NameMatcher = (name: string) => boolean;
+
+export interface SnapshotOrder {
+  readonly isBlocking: boolean;
+  /** Of `schema.table` names, in the order in which to read them. */
+  readonly tables: readonly NameMatcher[];
+  readonly conditions: readonly { readonly table: NameMatcher; readonly filter: string }[];
+  readonly surrogateKey: string | null;
+}
+
+type JsonObject = Readonly<Record<string, unknown>>;
+
+function objectOf(value: unknown, what: string): JsonObject {
+  let parsed = value;
+  try {
+    if (typeof value === 'string') parsed = JSON.parse(value);
+  } catch {
+    // Not quoted, for the text may come from a file that was never meant for signals.
+    throw new ConnectError(`${what} is not JSON`);
+  }
+  if (typeof parsed === 'object' && parsed !== null && !Array.isArray(parsed)) return parsed as JsonObject;
+  throw new ConnectError(`${what} is not a JSON object`);
+}
+
+function textOf(value: unknown, what: string): string {
+  if (typeof value !== 'string') throw new ConnectError(`${what} is not a string`);
+  return value.trim();
+}
+
+function listOf(value: unknown, what: string): readonly unknown[] {
+  if (!Array.isArray(value ?? [])) throw new ConnectError(`${what} is not a list`);
+  return (value ?? []) as unknown[];
+}
+
+/** A regex, or a name whose parts are in double quotes. */
+function matcherOf(value: unknown, what: string): NameMatcher {
+  const text = textOf(value, what);
+  if (text.includes('"')) return (name) => name === text.replaceAll('"', '');
+  const pattern = javaRegex(text, { ignoreCase: true });
+  return (name) => name === text || pattern.test(name);
+}
+
+/** From a line of the file, or a record of the topic. */
+export function parseSignal(text: string): Signal {
+  const { id, type, data } = objectOf(text, 'it');
+  const hasId = typeof id === 'string' || typeof id === 'number';
+  return { id: hasId ? String(id) : '', type: textOf(type, 'its type'), data };
+}
+
+export function dataOf({ data }: Signal): JsonObject {
+  return objectOf(data || {}, 'its data');
+}
+
+export function snapshotOrderOf(signal: Signal): SnapshotOrder {
+  const data = dataOf(signal);
+  const type = textOf(data.type ?? 'incremental', 'data.type').toLowerCase();
+  if (type !== 'incremental' && type !== 'blocking') throw new ConnectError('data.type is not incremental or blocking');
+  if (data['additional-condition']) {
+    throw new ConnectError('additional-condition is an old spelling. Write additional-conditions');
+  }
+  const conditions = listOf(data['additional-conditions'], 'additional-conditions').map((entry) => {
+    const condition = objectOf(entry, 'a condition');
+    return {
+      table: matcherOf(condition['data-collection'], "a condition's data-collection"),
+      filter: textOf(condition.filter, "a condition's filter"),
+    };
+  });
+  return {
+    isBlocking: type === 'blocking',
+    tables: listOf(data['data-collections'], 'data-collections').map((name) => matcherOf(name, 'a data collection')),
+    conditions,
+    surrogateKey: textOf(data['surrogate-key'] ?? '', 'surrogate-key') || null,
+  };
+}

@@ -1,0 +1,152 @@
+import {
+  ConnectError,
+  type ConnectRecord,
+  messageOf,
+  type OffsetMap,
+  type Report,
+  RetriableError,
+  type SourceTaskContext,
+} from 'penstock/api';
+import { capturesTable, qualifiedName } from '../config/filters.js';
+import type { EventContext } from '../events/event-context.js';
+import { IncrementalSnapshots } from '../incremental/incremental-snapshots.js';
+import type { StreamPosition } from '../position/stream-position.js';
+import type { Scope } from '../scope.js';
+import { listTables } from '../server/catalog.js';
+import type { LazyConnection } from '../server/connection.js';
+import { Agenda, type Job } from './agenda.js';
+import { BlockingSnapshots } from './blocking-snapshot.js';
+import { FileChannel } from './file-channel.js';
+import { KafkaChannel } from './kafka-channel.js';
+import { dataOf, type Signal, type SnapshotOrder, snapshotOrderOf } from './signal.js';
+
+/** The agenda is part of every offset, which must stay far below the size of a Kafka message. */
+const LONGEST_AGENDA = 400 * 1024;
+
+export interface SignalParts {
+  readonly scope: Scope;
+  readonly events: EventContext;
+  readonly db: LazyConnection;
+  readonly context: SourceTaskContext;
+}
+
+/** Takes in signals, and runs the snapshots that they ask for between the stream's transactions. */
+export class Signals {
+  readonly incremental: IncrementalSnapshots;
+  private readonly blocking: BlockingSnapshots;
+  private readonly agenda: Agenda;
+  private readonly file: FileChannel | null;
+  private readonly kafka: KafkaChannel | null;
+
+  /** `askPosition` has the server say how far it has read. */
+  constructor(
+    private readonly parts: SignalParts,
+    position: StreamPosition,
+    stored: OffsetMap | null,
+    askPosition: () => void,
+  ) {
+    const { scope, context } = parts;
+    this.agenda = new Agenda(stored, scope.log, () => {
+      position.moved = true;
+    });
+    this.incremental = new IncrementalSnapshots(parts, position, this.agenda, askPosition);
+    this.blocking = new BlockingSnapshots(parts, position, this.agenda);
+    const channels = scope.settings['signal.enabled.channels'];
+    const { kafkaOffset } = this.agenda.state;
+    this.file = channels.includes('file') ? new FileChannel(scope) : null;
+    this.kafka = channels.includes('kafka')
+      ? new KafkaChannel(scope, context, kafkaOffset === null ? null : BigInt(kafkaOffset))
+      : null;
+  }
+
+  get holdsStream(): boolean {
+    return this.blocking.reader !== null;
+  }
+
+  get isDue(): boolean {
+    return this.blocking.isDue || this.incremental.isDue || this.channelIsDue;
+  }
+
+  /** Only between transactions. Resolves to whether it took signals that only the next offset will remember. */
+  async step(records: ConnectRecord[]): Promise<boolean> {
+    if (this.channelIsDue && !this.holdsStream) return this.readChannels(records);
+    await (this.blocking.isDue ? this.blocking : this.incremental).step(records);
+    return false;
+  }
+
+  /** A signal that makes no sense is passed over, with a warning. */
+  async receive(records: ConnectRecord[], signal: Signal): Promise<void> {
+    const { scope } = this.parts;
+    try {
+      await this.carryOut(records, signal);
+    } catch (error) {
+      if (scope.signal.aborted || error instanceof RetriableError) throw error;
+      scope.log.warn(`The signal ${JSON.stringify(signal.id)} is ignored: ${messageOf(error)}.`);
+    }
+  }
+
+  offsetMembers(): OffsetMap {
+    return this.agenda.offsetMembers();
+  }
+
+  report(): Report {
+    return { incrementalSnapshot: this.incremental.report(), blockingSnapshot: this.blocking.reader?.report() ?? null };
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.kafka?.close(), this.blocking.close()]);
+  }
+
+  private get channelIsDue(): boolean {
+    return this.file?.isDue === true || this.kafka?.isDue === true;
+  }
+
+  private async readChannels(records: ConnectRecord[]): Promise<boolean> {
+    const signals = this.file?.isDue ? await this.file.take() : [];
+    const fromKafka = this.kafka?.isDue ? await this.kafka.take() : null;
+    for (const signal of [...signals, ...(fromKafka?.signals ?? [])]) await this.receive(records, signal);
+    if (fromKafka) this.agenda.update({ kafkaOffset: String(fromKafka.nextOffset) });
+    return signals.length > 0;
+  }
+
+  private async carryOut(records: ConnectRecord[], signal: Signal): Promise<void> {
+    switch (signal.type) {
+      case 'execute-snapshot':
+        return this.execute(records, signal.id, snapshotOrderOf(signal));
+      case 'stop-snapshot':
+        return this.incremental.stop(records, snapshotOrderOf(signal).tables);
+      case 'pause-snapshot':
+      case 'resume-snapshot':
+        return this.incremental.setPaused(records, signal.type === 'pause-snapshot');
+      case 'log':
+        return this.parts.scope.log.info(
+          `Signal ${JSON.stringify(signal.id)}: ${JSON.stringify(dataOf(signal).message)}`,
+        );
+      // Debezium's own, from before a takeover or from another connector.
+      case 'snapshot-window-open':
+      case 'snapshot-window-close':
+        return;
+      default:
+        throw new ConnectError(`its type ${JSON.stringify(signal.type)} is unknown`);
+    }
+  }
+
+  private async execute(records: ConnectRecord[], signalId: string, order: SnapshotOrder): Promise<void> {
+    const { scope, db } = this.parts;
+    const captured = (await listTables(db)).filter((table) => capturesTable(scope.settings, table)).map(qualifiedName);
+    const jobs = [...new Set(order.tables.flatMap((matches) => captured.filter(matches)))].map(
+      (table): Job => ({
+        signalId,
+        table,
+        filter: order.conditions.find((condition) => condition.table(table))?.filter || null,
+        surrogateKey: order.surrogateKey,
+      }),
+    );
+    if (jobs.length === 0) throw new ConnectError('its data-collections match no captured table');
+    if (JSON.stringify([this.agenda.state, jobs]).length > LONGEST_AGENDA) {
+      throw new ConnectError('too many tables would be waiting. Ask for fewer at a time');
+    }
+    if (order.isBlocking) this.agenda.update({ blocking: [...this.agenda.state.blocking, jobs] });
+    else this.incremental.add(records, jobs);
+  }
+}
