@@ -22,7 +22,6 @@ export class Events {
     this.reader = new TopicReader(new KafkaClient({ 'bootstrap.servers': bootstrap }, log), {
       topic,
       isolation: 'read_committed',
-      log,
       onRecords: (records) => {
         for (const { value } of records) if (value) this.unread.push(value);
         this.changed.notify();

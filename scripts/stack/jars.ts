@@ -72,7 +72,7 @@ async function download(name: string, coordinates: readonly string[], directory:
 }
 
 /** A directory whose `lib` holds the artifacts and their dependencies, less the jars that match `leaveOut`. */
-function resolveJars(name: string, coordinates: readonly string[], leaveOut?: RegExp): Promise<string> {
+export function resolveJars(name: string, coordinates: readonly string[], leaveOut?: RegExp): Promise<string> {
   const digest = createHash('sha256').update(`${coordinates} ${leaveOut}`).digest('hex').slice(0, 8);
   return cached(CACHE_ROOT, `${name}-${digest}`, async (directory) => {
     await download(name, coordinates, directory);

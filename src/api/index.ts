@@ -6,6 +6,7 @@ export * from './record.js';
 export * from './schema.js';
 export * from './setting.js';
 export * from './settings.js';
+export * from './sink.js';
 export * from './source.js';
 export * from './struct.js';
 export * from './values.js';

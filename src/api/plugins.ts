@@ -2,8 +2,19 @@ import type { Logger } from './logger.js';
 import type { ConnectRecord } from './record.js';
 import type { Schema } from './schema.js';
 import type { Config, SettingsDefinition } from './settings.js';
+import type { SinkConnector } from './sink.js';
 import type { SourceConnector } from './source.js';
 import type { Value } from './values.js';
+
+/**
+ * Thrown by an encoder or by `decode` when it must first fetch something, such as a schema's id. The worker awaits
+ * `prepare`, again after each `RetriableError`, and then repeats the call. Any other error is the record's failure.
+ */
+export class NotReady extends Error {
+  constructor(readonly prepare: (signal: AbortSignal) => Promise<void>) {
+    super('The converter is not ready');
+  }
+}
 
 /** Null is a tombstone. The bytes are only valid until the next call of any encoder of the same converter. */
 export type Encoder = (value: Value) => Uint8Array | null;
@@ -44,6 +55,7 @@ export interface ConfigProviderPlugin {
 }
 
 export interface PluginsByKind {
+  sink: SinkConnector;
   source: SourceConnector;
   transformation: TransformationPlugin;
   predicate: PredicatePlugin;
@@ -64,6 +76,8 @@ export interface PluginOf<Kind extends PluginKind> {
   readonly version: string;
   load(): Promise<PluginsByKind[Kind]>;
 }
+
+export type ConnectorPlugin = PluginOf<'source'> | PluginOf<'sink'>;
 
 export type PluginEntry = { [Kind in PluginKind]: PluginOf<Kind> }[PluginKind];
 

@@ -95,7 +95,8 @@ export interface SourceTask {
   stop(): Promise<void>;
 }
 
-export interface SourceConnector {
+/** What sources and sinks have in common. */
+export interface Connector {
   readonly settings: SettingsDefinition;
 
   /** Checks that go beyond single settings, which have already passed. It may connect, but changes nothing. */
@@ -103,6 +104,11 @@ export interface SourceConnector {
 
   taskConfigs(config: Config, maxTasks: number, context: ConnectorContext): Promise<readonly Config[]>;
 
+  /** What would change if the JVM's connector took over this config and these offsets, a sentence for each thing. */
+  handBackRisks?(config: Config, offsets: readonly SourceOffset[]): readonly string[];
+}
+
+export interface SourceConnector extends Connector {
   /** A start that throws has released whatever it opened. */
   startTask(config: Config, context: SourceTaskContext): Promise<SourceTask>;
 
@@ -114,7 +120,4 @@ export interface SourceConnector {
 
   /** Whether its batches set `endsTransaction`. */
   readonly definesTransactions?: boolean;
-
-  /** What would change if the JVM's connector took over this config and these offsets, a sentence for each thing. */
-  handBackRisks?(config: Config, offsets: readonly SourceOffset[]): readonly string[];
 }

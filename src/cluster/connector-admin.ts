@@ -40,7 +40,7 @@ export class ConnectorAdmin {
       throw new RequestError(400, 'Connector config contains no connector type');
     }
     try {
-      catalog.require('source', className);
+      catalog.requireConnector(className);
     } catch (error) {
       throw new RequestError(400, (error as Error).message);
     }

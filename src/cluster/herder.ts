@@ -102,6 +102,7 @@ export class Herder {
       host,
       leadership,
       fencing: isExactlyOnce({ config, settings }) ? fencing : null,
+      isSink: (connector) => catalog.findConnector(connector['connector.class'] ?? '')?.kind === 'sink',
       hasOwnTopic: (connector) => ownOffsetsTopic({ config, settings }, connector) !== null,
     });
   }

@@ -15,6 +15,7 @@ export interface OffsetAdminOptions {
   readonly leadership: Leadership;
   /** Null without exactly-once. */
   readonly fencing: Fencing | null;
+  isSink(connector: Config): boolean;
   hasOwnTopic(connector: Config): boolean;
 }
 
@@ -28,9 +29,10 @@ export class OffsetAdmin {
   constructor(private readonly options: OffsetAdminOptions) {}
 
   async read(name: string, signal: AbortSignal): Promise<StoredOffset[]> {
-    const { configs, offsets } = this.options;
+    const { configs, offsets, isSink } = this.options;
     await configs.refresh(signal);
     const own = await this.ownOffsets(name, signal);
+    if (isSink(requireConnector(configs, name).config)) return own;
     return merged([...(await offsets.readAll(name, signal)), ...own]);
   }
 
@@ -41,16 +43,18 @@ export class OffsetAdmin {
   reset(name: string, signal: AbortSignal): Promise<void> {
     const tombstones = async (): Promise<StoredOffset[]> => {
       const own = (await this.ownOffsets(name, signal)).map(({ partition }) => partition);
-      const shared = await this.options.offsets.partitions(name, signal);
+      const shared = this.options.isSink(this.stoppedConfig(name))
+        ? []
+        : await this.options.offsets.partitions(name, signal);
       return merged([...shared, ...own].map((partition) => ({ partition, offset: null })));
     };
     return this.modify(name, tombstones, signal);
   }
 
   private async ownOffsets(name: string, signal: AbortSignal): Promise<StoredOffset[]> {
-    const { configs, host, hasOwnTopic } = this.options;
+    const { configs, host, isSink, hasOwnTopic } = this.options;
     const { config } = requireConnector(configs, name);
-    return hasOwnTopic(config) ? host.readOwnOffsets(config, signal) : [];
+    return isSink(config) || hasOwnTopic(config) ? host.readOwnOffsets(config, signal) : [];
   }
 
   /** The leader's queue waits for the rebalance that follows a stop, and so for the tasks' last offsets. */
@@ -59,11 +63,9 @@ export class OffsetAdmin {
     changes: () => Promise<readonly StoredOffset[]>,
     signal: AbortSignal,
   ): Promise<void> {
-    const { offsets: shared, host, leadership, fencing, hasOwnTopic } = this.options;
-    if (fencing) {
-      await leadership.asLeader(async () => this.stoppedConfig(name), signal);
-      await fencing.fence(name, signal);
-    }
+    const { offsets: shared, host, leadership, fencing, isSink, hasOwnTopic } = this.options;
+    const ofSink = isSink(await leadership.asLeader(async () => this.stoppedConfig(name), signal));
+    if (!ofSink) await fencing?.fence(name, signal);
     await leadership.asLeader(async () => {
       const config = this.stoppedConfig(name);
       const offsets = await changes();
@@ -72,8 +74,8 @@ export class OffsetAdmin {
         throw error instanceof RemoteError ? new RequestError(400, error.message) : error;
       });
       // The worker's topic first: a removal that reached only the connector's own would uncover the older copy.
-      await shared.write(name, offsets, signal);
-      if (hasOwnTopic(config)) await host.writeOwnOffsets(config, offsets, signal);
+      if (!ofSink) await shared.write(name, offsets, signal);
+      if (ofSink || hasOwnTopic(config)) await host.writeOwnOffsets(config, offsets, signal);
     }, signal);
   }
 

@@ -1,8 +1,6 @@
 import type { Config } from '../api/index.js';
 import type { KafkaClient } from './client.js';
-import { Coordinator } from './coordinator.js';
 import { ErrorCode, KafkaError, throwIfRefused } from './errors.js';
-import type { Link } from './link.js';
 import type { Requests } from './requests.js';
 
 const TOPIC_RESOURCE = 2;
@@ -68,23 +66,6 @@ export class Admin {
       async () => configOf(await this.client.callAny('DescribeConfigs', { resources }, signal), `the topic ${topic}`),
       signal,
     );
-  }
-
-  /** Null if the consumer group has committed none. */
-  async committedOffset(
-    groupId: string,
-    topic: string,
-    partition: number,
-    signal: AbortSignal,
-  ): Promise<bigint | null> {
-    const coordinator = new Coordinator(this.client, 'group', groupId);
-    const fetch = async (link: Link): Promise<bigint | null> => {
-      const reply = await link.call('OffsetFetch', { groupId, topics: [{ topic, partitions: [{ partition }] }] });
-      const found = reply.responses[0]?.partitions[0];
-      throwIfRefused(reply.errorCode || (found?.errorCode ?? 0), `give the offsets of the group ${groupId}`);
-      return found && BigInt(found.offset) >= 0n ? BigInt(found.offset) : null;
-    };
-    return this.client.retrying(() => coordinator.ask(fetch, signal), signal).finally(() => coordinator.disconnect());
   }
 
   /** The effective config of one of the brokers. Null if the client may not see it. */

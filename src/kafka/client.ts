@@ -10,6 +10,7 @@ const WARNING_INTERVAL_MS = 30_000;
 
 export interface TopicRoute {
   readonly errorCode: number;
+  readonly isInternal?: boolean;
   /** By partition. Null where there is no leader just now. */
   readonly leaders: readonly (BrokerAddress | null)[];
 }
@@ -95,16 +96,22 @@ export class KafkaClient {
     throw failure;
   }
 
-  async metadata(topics: readonly string[], autoCreate: boolean, signal: AbortSignal): Promise<Metadata> {
+  /** Null asks for every topic. */
+  async metadata(topics: readonly string[] | null, autoCreate: boolean, signal: AbortSignal): Promise<Metadata> {
     // kafkajs takes an empty list for "every topic".
-    const names = topics.length > 0 ? topics : ['__consumer_offsets'];
+    const names = topics?.length === 0 ? ['__consumer_offsets'] : (topics ?? []);
     const reply = await this.callAny('Metadata', { topics: names, allowAutoTopicCreation: autoCreate }, signal);
     const brokers = new Map(reply.brokers.map(({ nodeId, host, port }) => [nodeId, { host, port }]));
     if (brokers.size > 0) this.brokers = [...brokers.values()];
-    const routes = reply.topicMetadata.map(({ topic, topicErrorCode, partitionMetadata }): [string, TopicRoute] => {
-      const inOrder = partitionMetadata.sort((a, b) => a.partitionId - b.partitionId);
-      return [topic, { errorCode: topicErrorCode, leaders: inOrder.map(({ leader }) => brokers.get(leader) ?? null) }];
-    });
+    const routes = reply.topicMetadata.map(
+      ({ topic, topicErrorCode, isInternal, partitionMetadata }): [string, TopicRoute] => {
+        const inOrder = partitionMetadata.sort((a, b) => a.partitionId - b.partitionId);
+        return [
+          topic,
+          { errorCode: topicErrorCode, isInternal, leaders: inOrder.map(({ leader }) => brokers.get(leader) ?? null) },
+        ];
+      },
+    );
     return {
       clusterId: reply.clusterId,
       controller: brokers.get(reply.controllerId) ?? null,

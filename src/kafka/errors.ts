@@ -32,7 +32,9 @@ export const ErrorCode = {
   TRANSACTIONAL_ID_AUTHORIZATION_FAILED: 53,
   OPERATION_NOT_ATTEMPTED: 55,
   UNKNOWN_PRODUCER_ID: 59,
+  GROUP_ID_NOT_FOUND: 69,
   MEMBER_ID_REQUIRED: 79,
+  GROUP_SUBSCRIBED_TO_TOPIC: 86,
   INVALID_RECORD: 87,
   PRODUCER_FENCED: 90,
 } as const;
@@ -53,6 +55,8 @@ const REMEDIES: ReadonlyMap<number, string> = new Map([
   [ErrorCode.INVALID_RECORD, 'A compacted topic refuses records that have no key'],
   [ErrorCode.INVALID_TRANSACTION_TIMEOUT, "Keep transaction.timeout.ms under the broker's transaction.max.timeout.ms"],
   [ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER, 'The broker has lost records that it had acknowledged: check its log'],
+  [ErrorCode.GROUP_AUTHORIZATION_FAILED, "Grant the client's principal Read on the group"],
+  [ErrorCode.GROUP_SUBSCRIBED_TO_TOPIC, 'The group still has members: stop them first'],
   [ErrorCode.INVALID_PRODUCER_EPOCH, FENCED],
   [ErrorCode.PRODUCER_FENCED, FENCED],
 ]);

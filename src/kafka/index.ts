@@ -1,6 +1,9 @@
 export { Admin, type NewTopic } from './admin.js';
 export { KafkaClient } from './client.js';
+export { GroupConsumer, type Tenure } from './consumer/group-consumer.js';
+export { GroupOffsets } from './consumer/group-offsets.js';
 export { ErrorCode, KafkaError } from './errors.js';
+export type { Chunk } from './fetch/fetcher.js';
 export { TopicReader } from './fetch/topic-reader.js';
 export type { FetchedRecord } from './fetch/visible-records.js';
 export { GroupClient } from './group-client.js';
@@ -8,4 +11,5 @@ export { partitionOfKey } from './producer/murmur2.js';
 export { Producer } from './producer/producer.js';
 export { TransactionSession } from './producer/session.js';
 export { type EncodedHeaders, encodeHeaders, NO_HEADERS } from './records/headers.js';
-export { clientSettings, producerSettings } from './settings.js';
+export { clientSettings, consumerSettings, producerSettings } from './settings.js';
+export { type Position, partitionName, type TopicPartition } from './topic-partition.js';

@@ -10,6 +10,7 @@ export interface Requests {
       topicMetadata: {
         topicErrorCode: number;
         topic: string;
+        isInternal: boolean;
         partitionMetadata: { partitionId: number; leader: number }[];
       }[];
     }
@@ -32,7 +33,7 @@ export interface Requests {
   >;
   ListOffsets: Exchange<
     { isolationLevel: 0; topics: { topic: string; partitions: { partition: number; timestamp: number }[] }[] },
-    { responses: { partitions: (Coded & { partition: number; offset: string })[] }[] }
+    PartitionOffsets
   >;
   GroupCoordinator: Exchange<
     { groupId: string; coordinatorType: 0 | 1 },
@@ -61,9 +62,14 @@ export interface Requests {
   >;
   Heartbeat: Exchange<Member & { groupGenerationId: number }, Coded>;
   LeaveGroup: Exchange<Member, Coded>;
-  OffsetFetch: Exchange<
-    { groupId: string; topics: { topic: string; partitions: { partition: number }[] }[] },
-    Coded & { responses: { partitions: (Coded & { offset: string })[] }[] }
+  /** An empty list asks for every topic. */
+  OffsetFetch: Exchange<{ groupId: string; topics: [] }, Coded & PartitionOffsets>;
+  OffsetCommit: Exchange<
+    Member & {
+      groupGenerationId: number;
+      topics: { topic: string; partitions: { partition: number; offset: string; metadata: string }[] }[];
+    },
+    { responses: { topic: string; partitions: (Coded & { partition: number })[] }[] }
   >;
   InitProducerId: Exchange<
     { transactionalId: string | null; transactionTimeout: number },
@@ -88,5 +94,8 @@ interface Exchange<Request, Response> {
 
 type Coded = { errorCode: number };
 type Explained = Coded & { errorMessage: string | null };
+type PartitionOffsets = {
+  responses: { topic: string; partitions: (Coded & { partition: number; offset: string })[] }[];
+};
 type Member = { groupId: string; memberId: string };
 type InTransaction = { transactionalId: string; producerId: string; producerEpoch: number };

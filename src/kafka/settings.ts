@@ -102,3 +102,34 @@ export type ProducerSettings = ReadSettings<typeof producerSettings>;
 export function usesRoundRobin(settings: ProducerSettings): boolean {
   return settings['partitioner.class'] === ROUND_ROBIN;
 }
+
+const BYTE_DESERIALIZER = 'org.apache.kafka.common.serialization.ByteArrayDeserializer';
+
+export const consumerSettings = new Settings({
+  'group.id': setting.string({ doc: "A sink's consumer group: `connect-<name>` unless it is overridden." }),
+  'auto.offset.reset': setting.choice(['earliest', 'latest', 'none'], {
+    default: 'earliest',
+    doc: 'Where to start in a partition for which the group has no usable offset. `none` fails the task.',
+  }),
+  'isolation.level': setting.choice(['read_uncommitted', 'read_committed'], {
+    default: 'read_uncommitted',
+    doc: '`read_committed` leaves out the records of aborted transactions. Set it after an exactly-once source.',
+  }),
+  'max.poll.records': setting.int({ default: 5000, min: 1, doc: 'The most records that a sink gets at once.' }),
+  'max.poll.interval.ms': setting.int({
+    default: 300_000,
+    min: 1,
+    doc: 'How long the group waits for a task to finish a write and join a rebalance.',
+  }),
+  'session.timeout.ms': setting.int({
+    default: 45_000,
+    min: 1,
+    doc: 'A task that is silent for this long loses its partitions.',
+  }),
+  'heartbeat.interval.ms': setting.int({ default: 1000, min: 1, doc: 'How often a task reports to its group.' }),
+  'interceptor.classes': setting.unsupported({ doc: 'Java classes that see or change records.' }),
+  'key.deserializer': setting.unsupported({ harmless: [BYTE_DESERIALIZER], doc: 'Converters read the bytes.' }),
+  'value.deserializer': setting.unsupported({ harmless: [BYTE_DESERIALIZER], doc: 'Converters read the bytes.' }),
+});
+
+export type ConsumerSettings = ReadSettings<typeof consumerSettings>;

@@ -4,7 +4,7 @@ import { requireVersion } from '../runtime/version-range.js';
 import { asConfig, readJson } from './bodies.js';
 import { type Call, flag, ok, type Reply, type RestContext, type Route } from './route.js';
 
-const CONNECTOR_KINDS: readonly PluginKind[] = ['source'];
+const CONNECTOR_KINDS: readonly PluginKind[] = ['sink', 'source'];
 const LISTED_KINDS: readonly PluginKind[] = [
   ...CONNECTOR_KINDS,
   'transformation',

@@ -33,7 +33,7 @@ export interface InfoView {
 }
 
 function typeOf({ config }: ConnectorState, { catalog }: RestContext): string {
-  return catalog.find('source', config['connector.class'] ?? '')?.kind ?? 'unknown';
+  return catalog.findConnector(config['connector.class'] ?? '')?.kind ?? 'unknown';
 }
 
 function stateView({ state, workerId, version, trace }: Status): StateView {

@@ -4,18 +4,20 @@ import {
   type ConfigProblem,
   ConnectError,
   type ConnectorContext,
+  type ConnectorPlugin,
   messageOf,
-  type PluginOf,
   type SourceConnector,
   type SourceOffset,
 } from '../api/index.js';
-import { connectorSettings } from './config/connector-settings.js';
+import type { StoredOffset } from '../storage/offset-store.js';
+import { connectorSettings, sourceSettings } from './config/connector-settings.js';
 import { describeValidation, type Validation } from './config/descriptions.js';
 import type { Environment } from './config/environment.js';
 import { Inspection } from './config/inspection.js';
 import type { Secrets } from './config/placeholders.js';
 import { isExactlyOnce } from './config/storage-topics.js';
 import type { Destination } from './destination.js';
+import { checkSinkOffsets, SinkOffsets } from './sink/sink-offsets.js';
 
 /** One call into a connector's code. */
 export interface ConnectorCall {
@@ -25,8 +27,8 @@ export interface ConnectorCall {
   destination(): Promise<Destination>;
 }
 
-export function connectorOf({ catalog }: Environment, config: Config): PluginOf<'source'> {
-  return catalog.require('source', config['connector.class'] ?? '');
+export function connectorOf({ catalog }: Environment, config: Config): ConnectorPlugin {
+  return catalog.requireConnector(config['connector.class'] ?? '');
 }
 
 /** Resolves a stored config, and refuses it if this worker cannot honour it: a JVM worker may have accepted it. */
@@ -39,7 +41,7 @@ export async function runnableConfig(environment: Environment, secrets: Secrets,
 }
 
 function deliveryProblems(environment: Environment, connector: SourceConnector, config: Config): ConfigProblem[] {
-  const settings = connectorSettings.read({ ...config, name: 'unnamed' });
+  const settings = sourceSettings.read({ ...config, name: 'unnamed' });
   const problems: ConfigProblem[] = [];
   if (settings['exactly.once.support'] === 'required') {
     const key = 'exactly.once.support';
@@ -75,9 +77,10 @@ export async function validateConnector(
   problems.push(...inspection.problems);
   // UIs and kcctl validate before a name is chosen, and still want to hear from the database.
   if (problems.every(({ key }) => key === 'name')) {
-    const connector = await connectorOf(environment, config).load();
+    const plugin = connectorOf(environment, config);
+    const connector = await plugin.load();
     try {
-      problems.push(...deliveryProblems(environment, connector, config));
+      if (plugin.kind === 'source') problems.push(...deliveryProblems(environment, await plugin.load(), config));
       problems.push(...((await connector.validate?.(config, context)) ?? []));
     } catch (error) {
       if (!(error instanceof ConnectError)) throw error;
@@ -116,5 +119,33 @@ export async function checkOffsets(
   offsets: readonly SourceOffset[],
 ): Promise<void> {
   const config = await secrets.resolve(raw);
-  (await connectorOf(environment, config).load()).checkOffsets?.(config, offsets);
+  const plugin = connectorOf(environment, config);
+  if (plugin.kind === 'sink') checkSinkOffsets(offsets);
+  else (await plugin.load()).checkOffsets?.(config, offsets);
+}
+
+/** The offsets that a connector keeps outside the worker's topic: in a topic of its own, or in its consumer group. */
+export async function readOwnOffsets(call: ConnectorCall, raw: Config): Promise<StoredOffset[]> {
+  const { connectorName, signal } = call.context;
+  const destination = await call.destination();
+  if (isSink(call, raw)) return new SinkOffsets(destination).read(signal);
+  return (await destination.ownOffsets(signal))?.readAll(connectorName, signal) ?? [];
+}
+
+export async function writeOwnOffsets(
+  call: ConnectorCall,
+  raw: Config,
+  offsets: readonly StoredOffset[],
+): Promise<void> {
+  const { connectorName, signal } = call.context;
+  const destination = await call.destination();
+  if (isSink(call, raw)) return new SinkOffsets(destination).write(offsets, signal);
+  const own = await destination.ownOffsets(signal);
+  // Reading first finds the spellings of the keys that are there.
+  await own?.partitions(connectorName, signal);
+  await own?.write(connectorName, offsets, signal);
+}
+
+function isSink({ environment }: ConnectorCall, config: Config): boolean {
+  return environment.catalog.findConnector(config['connector.class'] ?? '')?.kind === 'sink';
 }

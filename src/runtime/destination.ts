@@ -1,11 +1,13 @@
-import type { Config, Logger } from '../api/index.js';
+import { type Config, ConnectError, type Logger, messageOf } from '../api/index.js';
 import { Admin, KafkaClient, producerSettings, TransactionSession } from '../kafka/index.js';
 import { OffsetStore } from '../storage/offset-store.js';
 import { TopicLog } from '../storage/topic-log.js';
-import { adminConfig, producerConfig } from './config/client-configs.js';
+import { adminConfig, consumerConfig, producerConfig } from './config/client-configs.js';
 import type { Environment } from './config/environment.js';
 import { ownOffsetsTopic, taskTransactionalId } from './config/storage-topics.js';
-import { topicCreationRules } from './config/topic-creation-rules.js';
+import { type TopicShape, topicCreationRules } from './config/topic-creation-rules.js';
+
+type Role = 'producer' | 'consumer' | 'admin';
 
 const HOUR_MS = 3_600_000;
 const MINUTE_MS = 60_000;
@@ -24,9 +26,9 @@ function topicDefaults(broker: Config): Config {
   return { ...Object.fromEntries(inherited), ...(retention && { 'retention.ms': retention }) };
 }
 
-/** The Kafka cluster that a connector produces to, reached with that connector's own client settings. */
+/** The Kafka cluster that a connector produces to or reads from, reached with that connector's own client settings. */
 export class Destination {
-  private readonly clients = new Map<'producer' | 'admin', KafkaClient>();
+  private readonly clients = new Map<Role, KafkaClient>();
   private offsets: Promise<OffsetStore | null> | null = null;
 
   constructor(
@@ -45,9 +47,33 @@ export class Destination {
     return this.client('producer', () => this.producerConfig);
   }
 
+  get consumerConfig(): Config {
+    return consumerConfig(this.environment, this.connector, `connector-consumer-${this.label}`);
+  }
+
+  get consumerClient(): KafkaClient {
+    return this.client('consumer', () => this.consumerConfig);
+  }
+
+  get adminClient(): KafkaClient {
+    return this.client('admin', () =>
+      adminConfig(this.environment, this.connector, `connector-adminclient-${this.label}`),
+    );
+  }
+
   get admin(): Admin {
-    const config = (): Config => adminConfig(this.environment, this.connector, `connector-adminclient-${this.label}`);
-    return new Admin(this.client('admin', config));
+    return new Admin(this.adminClient);
+  }
+
+  /** A topic that exists is left alone. `keys` names the settings that gave the shape. */
+  async ensureTopic(name: string, shape: TopicShape, keys: string, signal: AbortSignal): Promise<void> {
+    try {
+      if ((await this.admin.partitionCount(name, signal)) !== null) return;
+      if (await this.admin.createTopic({ name, ...shape }, signal)) this.log.info(`Created the topic ${name}`);
+    } catch (error) {
+      signal.throwIfAborted();
+      throw new ConnectError(`${messageOf(error)} Check the connector's ${keys} keys.`, { cause: error });
+    }
   }
 
   /** What the topic has, or would be created with. Empty where the client may not see it. */
@@ -89,7 +115,7 @@ export class Destination {
     return store;
   }
 
-  private client(role: 'producer' | 'admin', config: () => Config): KafkaClient {
+  private client(role: Role, config: () => Config): KafkaClient {
     const client = this.clients.get(role) ?? new KafkaClient(config(), this.log);
     this.clients.set(role, client);
     return client;

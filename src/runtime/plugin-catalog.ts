@@ -1,7 +1,8 @@
-import { ConnectError, type PluginEntry, type PluginKind, type PluginOf } from '../api/index.js';
+import { ConnectError, type ConnectorPlugin, type PluginEntry, type PluginKind, type PluginOf } from '../api/index.js';
 
 /** What Connect lets users leave off the end of a simple class name. */
 const SUFFIXES: Readonly<Record<PluginKind, string>> = {
+  sink: 'Connector',
   source: 'Connector',
   transformation: 'Transformation',
   predicate: 'Predicate',
@@ -13,6 +14,11 @@ const SUFFIXES: Readonly<Record<PluginKind, string>> = {
 function answersTo(plugin: PluginEntry, name: string): boolean {
   const simpleName = plugin.className.slice(plugin.className.lastIndexOf('.') + 1);
   return name === plugin.className || name === simpleName || name + SUFFIXES[plugin.kind] === simpleName;
+}
+
+/** Tools recognise how these messages begin. */
+function missingPlugin(opening: string, installed: readonly string[]): ConnectError {
+  return new ConnectError(`${opening} Penstock does not load Java jars. It has: ${installed.join(', ')}`);
 }
 
 /** The installed plugins, by their Java class names and aliases. Looking one up runs none of its code. */
@@ -27,6 +33,17 @@ export class PluginCatalog {
     return this.ofKind(kind).find((plugin) => answersTo(plugin as PluginEntry, name.trim()));
   }
 
+  findConnector(name: string): ConnectorPlugin | undefined {
+    return this.find('source', name) ?? this.find('sink', name);
+  }
+
+  requireConnector(name: string): ConnectorPlugin {
+    const plugin = this.findConnector(name);
+    if (plugin) return plugin;
+    const names = [...this.ofKind('sink'), ...this.ofKind('source')].map(({ className }) => className);
+    throw missingPlugin(`Failed to find any class that implements Connector and which name matches ${name}.`, names);
+  }
+
   findAny(name: string): PluginEntry | undefined {
     return this.all.find((plugin) => answersTo(plugin, name.trim()));
   }
@@ -39,11 +56,6 @@ export class PluginCatalog {
     if (variants.length > 0) {
       throw new ConnectError(`This class is abstract and cannot be created. Did you mean ${variants.join(', ')}?`);
     }
-    // Tools recognise how both messages begin.
-    const missing =
-      kind === 'source'
-        ? `Failed to find any class that implements Connector and which name matches ${name}.`
-        : `Class ${name} could not be found.`;
-    throw new ConnectError(`${missing} Penstock does not load Java jars. It has: ${names.join(', ')}`);
+    throw missingPlugin(`Class ${name} could not be found.`, names);
   }
 }

@@ -20,9 +20,6 @@ export async function readState(
   const reader = new TopicReader(client, {
     topic,
     isolation: 'read_committed',
-    log: client.log,
-    // `readToEnd` throws it.
-    onFailure: () => {},
     onRecords: (records) => {
       for (const { key, value } of records) {
         const text = key?.toString() ?? '';

@@ -29,7 +29,6 @@ export class TopicLog implements RecordLog {
     this.reader = new TopicReader(this.client, {
       topic: this.topic.name,
       isolation: 'read_committed',
-      log: this.log,
       onFailure: this.onFailure,
       onRecords: (records) => {
         for (const { key, value, offset } of records) {

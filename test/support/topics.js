@@ -22,8 +22,6 @@ export function readTopic(topic, bootstrap = kafkaBootstrap()) {
     const reader = new TopicReader(client, {
       topic,
       isolation: 'read_committed',
-      log: silentLog,
-      onFailure: assert.ifError,
       onRecords: (batch) => {
         for (const { partition, offset, key, value, headers } of batch) {
           const headerPairs = headers.map((header) => [header.key, text(header.value)]);

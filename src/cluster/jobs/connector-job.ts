@@ -50,7 +50,7 @@ export class ConnectorJob extends Job {
   }
 
   private async run({ name, config, target }: ConnectorState, signal: AbortSignal): Promise<void> {
-    this.context.catalog.require('source', config['connector.class'] ?? '');
+    this.context.catalog.requireConnector(config['connector.class'] ?? '');
     if (target !== 'STARTED') {
       this.report(target);
       return;

@@ -72,7 +72,7 @@ export abstract class Job {
 
   protected report(state: State, trace: string | null = null): void {
     const { statuses, catalog, workerId } = this.context;
-    const plugin = catalog.find('source', this.connector()?.config['connector.class'] ?? '');
+    const plugin = catalog.findConnector(this.connector()?.config['connector.class'] ?? '');
     const version = state === 'UNASSIGNED' || state === 'RESTARTING' ? null : (plugin?.version ?? null);
     statuses.put(this.id, { state, trace, workerId, generation: this.context.generation(), version });
   }

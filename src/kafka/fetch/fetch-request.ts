@@ -1,4 +1,5 @@
 import type { Link } from '../link.js';
+import { groupByTopic, type Position, type TopicPartition } from '../topic-partition.js';
 import { WireReader, WireWriter } from '../wire.js';
 
 const FETCH = 1;
@@ -10,28 +11,21 @@ const MAX_PARTITION_BYTES = 1024 * 1024;
 
 export type Isolation = 'read_committed' | 'read_uncommitted';
 
-export interface FetchPosition {
-  readonly partition: number;
-  readonly offset: bigint;
-}
-
 export interface AbortedTransaction {
   readonly producerId: bigint;
   readonly firstOffset: bigint;
 }
 
-export interface FetchedPartition {
-  readonly partition: number;
+export interface FetchedPartition extends TopicPartition {
   readonly errorCode: number;
   readonly aborted: readonly AbortedTransaction[];
   readonly batches: Buffer;
 }
 
 /** A long poll: the broker answers as soon as one of the partitions has something. */
-export async function fetchTopic(
+export async function fetchPartitions(
   link: Link,
-  topic: string,
-  positions: readonly FetchPosition[],
+  positions: readonly Position[],
   isolation: Isolation,
 ): Promise<FetchedPartition[]> {
   const [consumerReplica, minBytes, noSession, noEpoch, noForgottenTopics] = [-1, 1, 0, -1, 0];
@@ -40,26 +34,30 @@ export async function fetchTopic(
     .int8(isolation === 'read_committed' ? 1 : 0)
     .int32(noSession)
     .int32(noEpoch);
-  writer.int32(1).string(topic).int32(positions.length);
-  for (const { partition, offset } of positions) {
-    writer.int32(partition).int32(noEpoch).int64(offset).int64(-1n).int32(MAX_PARTITION_BYTES);
+  const topics = groupByTopic(positions);
+  writer.int32(topics.size);
+  for (const [topic, members] of topics) {
+    writer.string(topic).int32(members.length);
+    for (const { partition, offset } of members) {
+      writer.int32(partition).int32(noEpoch).int64(offset).int64(-1n).int32(MAX_PARTITION_BYTES);
+    }
   }
   const body = writer.int32(noForgottenTopics).finish();
   const reply = await link.sendRaw({ apiKey: FETCH, apiVersion: VERSION, body, expectsReply: true }, MAX_WAIT_MS);
 
   // The throttle time, and an error and an id that concern only fetch sessions.
   const reader = new WireReader(reply ?? Buffer.alloc(0), 10);
-  const readPartition = (): FetchedPartition => {
+  const readPartition = (topic: string): FetchedPartition => {
     const [partition, errorCode] = [reader.int32(), reader.int16()];
     // The high watermark, the last stable offset and the log's start.
     reader.skip(24);
     const aborted = reader.array(() => ({ producerId: reader.int64(), firstOffset: reader.int64() }));
-    return { partition, errorCode, aborted, batches: reader.slice(reader.int32()) ?? Buffer.alloc(0) };
+    return { topic, partition, errorCode, aborted, batches: reader.slice(reader.int32()) ?? Buffer.alloc(0) };
   };
   return reader
     .array(() => {
-      reader.string();
-      return reader.array(readPartition);
+      const topic = reader.string();
+      return reader.array(() => readPartition(topic));
     })
     .flat();
 }

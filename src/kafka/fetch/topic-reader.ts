@@ -1,67 +1,60 @@
-import { Condition, ConnectError, type Logger, messageOf, sleep } from '../../api/index.js';
-import type { Backoff, KafkaClient } from '../client.js';
-import { ErrorCode, isRetriable, throwIfRefused } from '../errors.js';
-import type { Link, Links } from '../link.js';
-import { type FetchedPartition, fetchTopic, type Isolation } from './fetch-request.js';
-import { listOffsets, partitionsByLeader } from './partition-offsets.js';
-import { type FetchedRecord, visibleRecords } from './visible-records.js';
+import { Condition, ConnectError } from '../../api/index.js';
+import { Admin } from '../admin.js';
+import type { KafkaClient } from '../client.js';
+import { ErrorCode, refusal } from '../errors.js';
+import { type Position, partitionName, partitionsOf, type TopicPartition } from '../topic-partition.js';
+import type { Isolation } from './fetch-request.js';
+import { type Chunk, Fetcher } from './fetcher.js';
+import { listOffsets } from './partition-offsets.js';
+import type { FetchedRecord } from './visible-records.js';
 
 export interface TopicReaderOptions {
   readonly topic: string;
   readonly isolation: Isolation;
-  readonly log: Logger;
   /** Offsets to start from, by partition, in place of the earliest. */
   readonly startAt?: ReadonlyMap<number, bigint>;
   /** Called in each partition's order. The bytes are views of a whole reply: copy what is kept. */
   onRecords(records: readonly FetchedRecord[]): void;
   /** Reading has ended for good. Outages are waited out, and do not come here. */
-  onFailure(error: Error): void;
+  onFailure?(error: Error): void;
 }
 
-/** Follows every partition of a topic from its start, without a consumer group. */
+/** Follows the partitions that a topic has at the start, without a consumer group. */
 export class TopicReader {
-  private positions: bigint[] = [];
+  private partitions: TopicPartition[] = [];
+  private readonly delivered = new Map<string, bigint>();
   private readonly progress = new Condition();
   private readonly ended = new AbortController();
-  private readonly links: Links;
-  private readonly backoff: Backoff;
   private following: Promise<void> = Promise.resolve();
 
   constructor(
     private readonly client: KafkaClient,
     private readonly options: TopicReaderOptions,
-  ) {
-    this.links = client.newLinks();
-    this.backoff = client.newBackoff();
-  }
+  ) {}
 
   /** Waits for the topic to exist. */
   async start(signal: AbortSignal): Promise<void> {
-    this.positions = (await this.offsets('earliest', signal)).map((earliest, partition) => {
-      const wanted = this.options.startAt?.get(partition) ?? 0n;
-      return wanted > earliest ? wanted : earliest;
-    });
-    this.following = this.follow().catch((error: Error) => {
+    const { isolation, onFailure } = this.options;
+    const start = await this.startPositions(signal);
+    for (const position of start) this.delivered.set(partitionName(position), position.offset);
+    const onReply = (chunks: Iterable<Chunk>): void => this.deliver(chunks);
+    const fetcher = new Fetcher(this.client, start, { isolation, reset: 'earliest', onReply });
+    this.following = fetcher.run(this.ended.signal).catch((error: Error) => {
       if (this.ended.signal.aborted) return;
       this.end(error);
-      this.options.onFailure(error);
+      onFailure?.(error);
     });
   }
 
   /** Resolves once all that was written before the call is read. It waits for open transactions to end. */
   async readToEnd(signal: AbortSignal): Promise<void> {
-    const ends = await this.offsets('latest', signal);
-    // Partitions were added: the round under way does not cover them.
-    if (ends.length > this.positions.length) this.links.disconnect();
-    await this.progress.until(() => {
-      this.ended.signal.throwIfAborted();
-      return ends.every((end, partition) => (this.positions[partition] ?? 0n) >= end);
-    }, signal);
+    const ends = [...(await listOffsets(this.client, this.partitions, 'latest', signal))];
+    await this.until(() => ends.every(([name, end]) => (this.delivered.get(name) ?? 0n) >= end), signal);
   }
 
   /** Rejects when reading has ended, or the signal aborts. */
   untilFailure(signal: AbortSignal): Promise<void> {
-    return this.progress.until(() => this.ended.signal.throwIfAborted() ?? false, signal);
+    return this.until(() => false, signal);
   }
 
   async stop(): Promise<void> {
@@ -69,70 +62,37 @@ export class TopicReader {
     await this.following;
   }
 
-  private end(reason: Error): void {
-    this.ended.abort(reason);
-    this.links.disconnect();
+  private async startPositions(signal: AbortSignal): Promise<Position[]> {
+    const { topic, startAt } = this.options;
+    this.partitions = await this.client.retrying(async () => {
+      const count = await new Admin(this.client).partitionCount(topic, signal);
+      if (count === null) throw refusal(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, `describe the topic ${topic}`);
+      return partitionsOf(topic, count);
+    }, signal);
+    const earliest = await listOffsets(this.client, this.partitions, 'earliest', signal);
+    return this.partitions.map((one) => {
+      const [first, wanted] = [earliest.get(partitionName(one)) ?? 0n, startAt?.get(one.partition) ?? 0n];
+      return { ...one, offset: wanted > first ? wanted : first };
+    });
+  }
+
+  private deliver(chunks: Iterable<Chunk>): void {
+    for (const { records, next } of chunks) {
+      if (records.length > 0) this.options.onRecords(records);
+      this.delivered.set(partitionName(next), next.offset);
+    }
     this.progress.notify();
   }
 
-  private offsets(which: 'earliest' | 'latest', signal: AbortSignal): Promise<bigint[]> {
-    return this.client.retrying(() => listOffsets(this.client, this.options.topic, which, signal), signal);
+  private until(holds: () => boolean, signal: AbortSignal): Promise<void> {
+    return this.progress.until(() => {
+      this.ended.signal.throwIfAborted();
+      return holds();
+    }, signal);
   }
 
-  /** A round lasts until a leader fails or moves. */
-  private async follow(): Promise<never> {
-    const { signal } = this.ended;
-    for (;;) {
-      let polls: Promise<never>[] = [];
-      try {
-        const byLeader = await partitionsByLeader(this.client, this.options.topic, signal);
-        signal.throwIfAborted();
-        polls = [...byLeader].map(([leader, partitions]) => this.poll(this.links.to(leader), partitions));
-        await Promise.all(polls);
-      } catch (error) {
-        this.links.disconnect();
-        await Promise.allSettled(polls);
-        if (signal.aborted || !isRetriable(error)) throw error;
-        await sleep(this.backoff.nextDelayMs(error), signal);
-      }
-    }
-  }
-
-  private async poll(link: Link, partitions: number[]): Promise<never> {
-    const { topic, isolation } = this.options;
-    for (const partition of partitions) this.positions[partition] ??= 0n;
-    for (;;) {
-      // A full reply leaves out the last partitions, so each takes its turn at the front.
-      partitions.push(...partitions.splice(0, 1));
-      const positions = partitions.map((partition) => ({ partition, offset: this.positions[partition] ?? 0n }));
-      for (const fetched of await fetchTopic(link, topic, positions, isolation)) {
-        if (fetched.errorCode === ErrorCode.OFFSET_OUT_OF_RANGE) await this.rewind(fetched.partition);
-        else this.deliver(fetched);
-      }
-      this.backoff.reset();
-      this.progress.notify();
-    }
-  }
-
-  private deliver(fetched: FetchedPartition): void {
-    const { partition, errorCode } = fetched;
-    const name = `${this.options.topic}-${partition}`;
-    throwIfRefused(errorCode, `serve ${name}`);
-    try {
-      for (const { records, next } of visibleRecords(fetched, this.positions[partition] ?? 0n)) {
-        if (records.length > 0) this.options.onRecords(records);
-        this.positions[partition] = next;
-      }
-    } catch (error) {
-      const where = `the batch at offset ${this.positions[partition]} of ${name}`;
-      throw new ConnectError(`Cannot read ${where}: ${messageOf(error)}.`, { cause: error });
-    }
-  }
-
-  private async rewind(partition: number): Promise<void> {
-    const { topic, log } = this.options;
-    const start = (await this.offsets('earliest', this.ended.signal))[partition] ?? 0n;
-    log.warn(`${topic}-${partition} no longer has offset ${this.positions[partition]}. Reading on from ${start}.`);
-    this.positions[partition] = start;
+  private end(reason: Error): void {
+    this.ended.abort(reason);
+    this.progress.notify();
   }
 }

@@ -1,16 +1,18 @@
 import { readBatches, type StoredBatch } from '../records/batch-reader.js';
-import { decodeHeaders, type RecordHeader } from '../records/headers.js';
+import { decodeHeaders, NO_HEADERS, type RecordHeader } from '../records/headers.js';
 import { Attribute } from '../records/layout.js';
 import type { FetchedPartition } from './fetch-request.js';
 
 const ABORT_MARKER = 0;
 
 export interface FetchedRecord {
+  readonly topic: string;
   readonly partition: number;
   readonly offset: bigint;
   readonly timestamp: number;
   readonly key: Buffer | null;
   readonly value: Buffer | null;
+  /** Consecutive records with equal headers share the array. */
   readonly headers: readonly RecordHeader[];
 }
 
@@ -23,11 +25,12 @@ function endsAbortedTransaction(marker: StoredBatch): boolean {
  * on past markers, aborted records and what compaction removed.
  */
 export function* visibleRecords(
-  { partition, aborted, batches }: FetchedPartition,
+  { topic, partition, aborted, batches }: FetchedPartition,
   from: bigint,
 ): Generator<{ records: FetchedRecord[]; next: bigint }> {
   const upcoming = aborted.toSorted((a, b) => Number(b.firstOffset - a.firstOffset));
   const aborting = new Set<bigint>();
+  let [encoded, decoded] = [NO_HEADERS, [] as RecordHeader[]];
   for (const batch of readBatches(batches)) {
     for (let last = upcoming.at(-1); last && last.firstOffset <= batch.lastOffset; last = upcoming.at(-1)) {
       aborting.add(last.producerId);
@@ -39,7 +42,8 @@ export function* visibleRecords(
     } else if (!(batch.has(Attribute.TRANSACTIONAL) && aborting.has(batch.producerId))) {
       for (const { offsetDelta, timestamp, key, value, headers } of batch.records()) {
         const offset = batch.baseOffset + BigInt(offsetDelta);
-        if (offset >= from) records.push({ partition, offset, timestamp, key, value, headers: decodeHeaders(headers) });
+        if (!headers.equals(encoded)) [encoded, decoded] = [headers, decodeHeaders(headers)];
+        if (offset >= from) records.push({ topic, partition, offset, timestamp, key, value, headers: decoded });
       }
     }
     if (batch.lastOffset >= from) yield { records, next: batch.lastOffset + 1n };

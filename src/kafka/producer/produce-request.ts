@@ -1,4 +1,5 @@
 import type { RawRequest } from '../kafkajs.js';
+import { groupByTopic } from '../topic-partition.js';
 import { WireReader, WireWriter } from '../wire.js';
 
 const PRODUCE = 0;
@@ -9,16 +10,6 @@ export interface PartitionData {
   readonly topic: string;
   readonly partition: number;
   readonly bytes: readonly Uint8Array[];
-}
-
-export function groupByTopic<Item extends { readonly topic: string }>(items: Iterable<Item>): Map<string, Item[]> {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const group = groups.get(item.topic);
-    if (group) group.push(item);
-    else groups.set(item.topic, [item]);
-  }
-  return groups;
 }
 
 export function produceRequest(

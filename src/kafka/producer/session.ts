@@ -3,8 +3,8 @@ import type { KafkaClient } from '../client.js';
 import { Coordinator } from '../coordinator.js';
 import { ErrorCode, KafkaError, throwIfRefused } from '../errors.js';
 import type { Link } from '../link.js';
+import { groupByTopic } from '../topic-partition.js';
 import type { PartitionQueue } from './partition-queue.js';
-import { groupByTopic } from './produce-request.js';
 
 /** The markers of the last transaction take about this long to write. */
 const CONCURRENT_RETRY_MS = 3;

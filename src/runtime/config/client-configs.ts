@@ -17,6 +17,16 @@ export function producerConfig(
   };
 }
 
+export function consumerConfig({ config: worker }: Environment, connector: Config, clientId: string): Config {
+  return {
+    'bootstrap.servers': worker['bootstrap.servers'] ?? '',
+    'client.id': clientId,
+    'group.id': `connect-${connector.name}`,
+    ...withPrefix(worker, 'consumer.'),
+    ...withPrefix(connector, 'consumer.override.'),
+  };
+}
+
 export function adminConfig({ config: worker }: Environment, connector: Config, clientId: string): Config {
   return {
     ...worker,

@@ -33,7 +33,7 @@ const COMMON = { group: 'Common' } as const;
 const ERRORS = { group: 'Error Handling' } as const;
 const EXACTLY_ONCE = { group: 'Exactly Once Support' } as const;
 
-/** The keys that the worker itself reads from a source connector's config, in Connect's order. */
+/** The keys that the worker itself reads from every connector's config, in Connect's order. */
 export const connectorSettings = new Settings({
   name: setting
     .string({ ...COMMON, importance: 'HIGH', displayName: 'Connector name', doc: 'Unique in the cluster.' })
@@ -72,13 +72,17 @@ export const connectorSettings = new Settings({
   'errors.retry.timeout': setting.long({
     ...ERRORS,
     default: 0,
-    doc: 'No effect: no built-in transform or converter fails in a way that a retry could mend.',
+    doc: 'No effect: an outage of a schema registry is waited out for as long as it lasts, and no record is skipped for it.',
   }),
-  'errors.retry.delay.max.ms': setting.long({ ...ERRORS, default: 60_000, doc: 'No effect, likewise.' }),
+  'errors.retry.delay.max.ms': setting.long({
+    ...ERRORS,
+    default: 60_000,
+    doc: 'The longest wait between those tries.',
+  }),
   'errors.tolerance': setting.choice(['none', 'all'], {
     ...ERRORS,
     default: 'none',
-    doc: '`all` skips a record that cannot be transformed or converted, or that exceeds `max.request.size`. It is then lost.',
+    doc: '`all` skips a record that cannot be transformed or converted, or that exceeds `max.request.size`. It is then lost, unless a sink has a dead-letter topic.',
   }),
   'errors.log.enable': setting.boolean({ ...ERRORS, default: false, doc: 'Logs each record that fails.' }),
   'errors.log.include.messages': setting.boolean({
@@ -86,6 +90,10 @@ export const connectorSettings = new Settings({
     default: false,
     doc: "Adds the record's key and value to that log line.",
   }),
+});
+
+export const sourceSettings = new Settings({
+  ...connectorSettings.declarations,
   'topic.creation.groups': aliases(
     'Topic Creation',
     'Names of groups of topics that are created with their own `topic.creation.<name>.*` keys.',
@@ -117,4 +125,5 @@ export const connectorSettings = new Settings({
     .map(topicName),
 });
 
+export type SourceSettings = ReadSettings<typeof sourceSettings>;
 export type ConnectorSettings = ReadSettings<typeof connectorSettings>;

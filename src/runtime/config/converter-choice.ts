@@ -1,4 +1,5 @@
 import { type Config, withPrefix } from '../../api/index.js';
+import type { Environment } from './environment.js';
 
 export const CONVERTER_ROLES = ['key', 'value', 'header'] as const;
 
@@ -20,4 +21,10 @@ export function converterIn(config: Config, role: ConverterRole, fallbackClass =
     className: config[key]?.trim() || fallbackClass,
     config: { ...withPrefix(config, `${key}.`), 'converter.type': role },
   };
+}
+
+/** Settings are not merged: they all come from whichever config names the class. */
+export function chosenConverter(worker: Environment, connector: Config, role: ConverterRole): ConverterChoice {
+  const own = converterIn(connector, role);
+  return own.className ? own : converterIn(worker.config, role, worker.settings[own.key]);
 }

@@ -6,9 +6,8 @@ import {
   type SettingTraits,
   splitList,
 } from '../../api/index.js';
-import { connectorSettings } from './connector-settings.js';
 import type { Environment } from './environment.js';
-import { Inspection, type Section } from './inspection.js';
+import { commonSettings, Inspection, type Section } from './inspection.js';
 import { hasPlaceholder } from './placeholders.js';
 
 // These are Connect's REST shapes, with their fields in wire order.
@@ -129,8 +128,8 @@ export function describeValidation(
 /** A plugin's own keys, and for a connector then the worker's, with the converters that it would inherit. */
 export async function describePlugin(environment: Environment, plugin: PluginEntry): Promise<KeyDefinition[]> {
   const own: Section = { prefix: '', settings: (await plugin.load()).settings };
-  const isConnector = plugin.kind === 'source';
-  const sections = isConnector ? [own, { prefix: '', settings: connectorSettings }] : [own];
+  const isConnector = plugin.kind === 'source' || plugin.kind === 'sink';
+  const sections = isConnector ? [own, { prefix: '', settings: commonSettings(plugin) }] : [own];
   const inspection = isConnector
     ? await Inspection.ofConnector(environment, { 'connector.class': plugin.className })
     : null;

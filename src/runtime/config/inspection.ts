@@ -11,12 +11,13 @@ import {
   splitList,
   withPrefix,
 } from '../../api/index.js';
-import { clientSettings, producerSettings } from '../../kafka/index.js';
+import { clientSettings, consumerSettings, producerSettings } from '../../kafka/index.js';
 import { requireVersion } from '../version-range.js';
-import { adminConfig, overridePolicyProblems, producerConfig } from './client-configs.js';
-import { connectorSettings, pluginVersion } from './connector-settings.js';
+import { adminConfig, consumerConfig, overridePolicyProblems, producerConfig } from './client-configs.js';
+import { pluginVersion, sourceSettings } from './connector-settings.js';
 import { CONVERTER_ROLES, converterIn } from './converter-choice.js';
 import type { Environment } from './environment.js';
+import { sinkProblems, sinkSettings } from './sink-settings.js';
 import { defaultTopicSettings, topicGroupPrefixes, topicGroupSettings } from './topic-creation-rules.js';
 
 /** Settings that apply to the keys under one prefix of a config. */
@@ -47,6 +48,11 @@ export const conditionSettings = new Settings({
   }),
 });
 
+/** The keys that the worker itself reads from the config of such a connector. */
+export function commonSettings(plugin: { readonly kind: PluginKind } | undefined): SettingsDefinition {
+  return plugin?.kind === 'sink' ? sinkSettings : sourceSettings;
+}
+
 /** Everything that can be said of a config without connecting anywhere: its sections, plugins and problems. */
 export class Inspection {
   readonly sections: Section[] = [];
@@ -63,11 +69,13 @@ export class Inspection {
 
   static async ofConnector(environment: Environment, config: Config): Promise<Inspection> {
     const inspection = new Inspection(environment, config);
-    inspection.add({ prefix: '', settings: connectorSettings });
+    const known = environment.catalog.findConnector(config['connector.class'] ?? '');
+    inspection.add({ prefix: '', settings: commonSettings(known) });
     await inspection.addStages();
-    const connector = inspection.findPlugin('source', 'connector.class', 'connector.plugin.version');
+    const connector = inspection.findPlugin(known?.kind ?? 'source', 'connector.class', 'connector.plugin.version');
     if (connector) inspection.add({ prefix: '', settings: (await connector.load()).settings });
-    inspection.addTopicCreation();
+    if (known?.kind === 'sink') inspection.addSinkChecks();
+    else inspection.addTopicCreation();
     inspection.addClients('.override.');
     inspection.problems.push(...overridePolicyProblems(environment, config));
     await inspection.addConverters();
@@ -91,14 +99,15 @@ export class Inspection {
   private findPlugin<Kind extends PluginKind>(kind: Kind, key: string, versionKey: string): PluginOf<Kind> | null {
     const { catalog } = this.environment;
     const name = this.config[key]?.trim();
-    if (kind !== 'source') {
+    const isConnector = kind === 'source' || kind === 'sink';
+    if (!isConnector) {
       const installed = catalog.ofKind(kind).map(({ className }) => className);
       this.offers.set(key, installed.sort());
     }
     if (name === undefined) return null;
     let plugin: PluginOf<Kind>;
     try {
-      plugin = catalog.require(kind, name);
+      plugin = isConnector ? (catalog.requireConnector(name) as PluginOf<Kind>) : catalog.require(kind, name);
     } catch (error) {
       this.problems.push(invalidValue(key, name, messageOf(error)));
       return null;
@@ -113,7 +122,7 @@ export class Inspection {
   }
 
   private noteChoice(plugin: PluginOf<PluginKind>, key: string, versionKey: string): void {
-    if (plugin.kind !== 'source') this.effective.set(key, plugin.className);
+    if (key !== 'connector.class') this.effective.set(key, plugin.className);
     this.offers.set(versionKey, [plugin.version]);
     if (!this.config[versionKey]) this.effective.set(versionKey, plugin.version);
   }
@@ -142,6 +151,14 @@ export class Inspection {
     }
   }
 
+  private addSinkChecks(): void {
+    const group = consumerConfig(this.environment, this.config, 'check')['group.id']?.trim();
+    this.problems.push(...sinkProblems(this.config));
+    if (group !== this.environment.config['group.id']?.trim()) return;
+    const key = this.config['consumer.override.group.id'] === undefined ? 'name' : 'consumer.override.group.id';
+    this.problems.push({ key, message: `The consumer group ${group} would be the workers' own. Change ${key}.` });
+  }
+
   private addTopicCreation(): void {
     if (!this.environment.settings['topic.creation.enable']) return;
     for (const [index, prefix] of topicGroupPrefixes(this.config).entries()) {
@@ -155,6 +172,12 @@ export class Inspection {
     const admin = adminConfig(this.environment, this.config, 'check');
     this.add({ prefix: `producer${infix}`, settings: clientSettings, sparse: true }, producer);
     this.add({ prefix: `producer${infix}`, settings: producerSettings, sparse: true }, producer);
+    for (const settings of [clientSettings, consumerSettings]) {
+      this.add(
+        { prefix: `consumer${infix}`, settings, sparse: true },
+        consumerConfig(this.environment, this.config, 'check'),
+      );
+    }
     this.add({ prefix: `admin${infix}`, settings: clientSettings, sparse: true }, admin);
   }
 

@@ -1,6 +1,6 @@
 import { abortable, LONGEST_TIMER_MS, messageOf, type SourceBatch } from '../../api/index.js';
 import type { TransactionSession } from '../../kafka/index.js';
-import type { ConnectorSettings } from '../config/connector-settings.js';
+import type { SourceSettings } from '../config/connector-settings.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
 import { withinFlushTimeout } from './flush-timeout.js';
 import { Positions } from './positions.js';
@@ -25,7 +25,7 @@ export class ExactlyOnce implements Delivery {
   constructor(
     private readonly options: DeliveryOptions,
     private readonly session: TransactionSession,
-    private readonly connector: ConnectorSettings,
+    private readonly connector: SourceSettings,
   ) {}
 
   async deliver(batch: SourceBatch, write: () => Promise<void>): Promise<void> {

@@ -1,6 +1,7 @@
 import { inspect } from 'node:util';
-import { ConnectError, type ConnectRecord, type Logger, messageOf, Struct, type Value } from '../../api/index.js';
+import { type ConnectRecord, type Logger, messageOf, Struct, type Value } from '../../api/index.js';
 import type { ConnectorSettings } from '../config/connector-settings.js';
+import { ErrorPolicy } from '../error-policy.js';
 
 function readable(value: Value): unknown {
   if (!(value instanceof Struct)) return value;
@@ -17,26 +18,15 @@ function contentOf({ key, value }: ConnectRecord): string {
 
 /** Applies `errors.*` to a record that cannot be transformed, converted or sent. */
 export class RecordErrors {
-  private skipped = 0;
+  private readonly policy: ErrorPolicy;
 
-  constructor(
-    private readonly settings: ConnectorSettings,
-    private readonly log: Logger,
-  ) {}
+  constructor(settings: ConnectorSettings, log: Logger) {
+    this.policy = new ErrorPolicy(settings, log);
+  }
 
   /** Returns if the record is to be skipped, and otherwise throws. */
   handle(record: ConnectRecord, error: unknown): void {
     const description = `A record for the topic ${record.topic} cannot be sent: ${messageOf(error)}`;
-    if (this.settings['errors.log.enable']) {
-      const content = this.settings['errors.log.include.messages'] ? ` The record: ${contentOf(record)}` : '';
-      this.log.error(description + content);
-    }
-    if (this.settings['errors.tolerance'] === 'none') {
-      throw new ConnectError(`${description}\nThe stored offset stays before this record.`, { cause: error });
-    }
-    // Loss is never silent, but a flood of it must not drown the log.
-    if (Number.isInteger(Math.log10(++this.skipped))) {
-      this.log.warn(`errors.tolerance=all has skipped ${this.skipped} record(s). The latest: ${description}`);
-    }
+    this.policy.apply(description, () => contentOf(record), error);
   }
 }

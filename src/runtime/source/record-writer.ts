@@ -4,13 +4,14 @@ import {
   type ConnectRecord,
   DataError,
   type Logger,
-  messageOf,
+  NotReady,
   type Transformation,
 } from '../../api/index.js';
 import { KafkaError, type Producer } from '../../kafka/index.js';
 import { connectorSettings } from '../config/connector-settings.js';
 import type { Environment } from '../config/environment.js';
 import { type TopicShape, topicCreationRules } from '../config/topic-creation-rules.js';
+import { untilReady } from '../converter-readiness.js';
 import type { Destination } from '../destination.js';
 import { RecordErrors } from './record-errors.js';
 import { type Converters, createConverters, TopicEncoders } from './topic-encoders.js';
@@ -59,7 +60,12 @@ export class RecordWriter {
     for (const original of records) {
       const record = this.transformed(original);
       if (record === null) continue;
-      this.append(record, this.topics.get(record.topic) ?? (await this.openTopic(record.topic, signal)), now);
+      const encoders = this.topics.get(record.topic) ?? (await this.openTopic(record.topic, signal));
+      try {
+        this.append(record, encoders, now);
+      } catch (error) {
+        await this.recover(record, encoders, error, signal);
+      }
       if (this.producer.full) {
         await this.producer.room(signal);
         now = Date.now();
@@ -84,41 +90,44 @@ export class RecordWriter {
   }
 
   private append(record: ConnectRecord, encoders: TopicEncoders, now: number): void {
-    try {
-      const headers = encoders.headers(record.headers);
-      const key = encoders.key.encode(record.keySchema, record.key);
-      const value = encoders.value.encode(record.valueSchema, record.value);
-      this.producer.append(record.topic, record.partition, record.timestamp ?? now, key, value, headers);
-    } catch (error) {
-      // A failed producer is no fault of this record, and must never be tolerated.
-      if (error instanceof KafkaError) throw error;
-      this.errors.handle(record, error);
+    const headers = encoders.headers(record.headers);
+    const key = encoders.key.encode(record.keySchema, record.key);
+    const value = encoders.value.encode(record.valueSchema, record.value);
+    this.producer.append(record.topic, record.partition, record.timestamp ?? now, key, value, headers);
+  }
+
+  private async recover(
+    record: ConnectRecord,
+    encoders: TopicEncoders,
+    first: unknown,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { connectorConfig, log } = this.options;
+    let error = first;
+    while (error instanceof NotReady) {
+      const longestDelayMs = connectorSettings.read(connectorConfig)['errors.retry.delay.max.ms'];
+      try {
+        await untilReady(error, { longestDelayMs, log }, signal);
+        return this.append(record, encoders, Date.now());
+      } catch (next) {
+        signal.throwIfAborted();
+        error = next;
+      }
     }
+    // A failed producer is no fault of this record, and must never be tolerated.
+    if (error instanceof KafkaError) throw error;
+    this.errors.handle(record, error);
   }
 
   private async openTopic(topic: string, signal: AbortSignal): Promise<TopicEncoders> {
     if (topic === this.options.reserved) {
       throw new ConnectError(`A record is addressed to ${topic}, which holds offsets. Route it to another topic.`);
     }
-    if (this.shapeOf) await this.createTopic(topic, this.shapeOf(topic), signal);
+    if (this.shapeOf)
+      await this.options.destination.ensureTopic(topic, this.shapeOf(topic), 'topic.creation.*', signal);
     const encoders = new TopicEncoders(this.converters, topic);
     this.topics.set(topic, encoders);
     this.options.onTopic(topic);
     return encoders;
-  }
-
-  /** A topic that exists is left alone. */
-  private async createTopic(name: string, shape: TopicShape, signal: AbortSignal): Promise<void> {
-    const {
-      destination: { admin },
-      log,
-    } = this.options;
-    try {
-      if ((await admin.partitionCount(name, signal)) !== null) return;
-      if (await admin.createTopic({ name, ...shape }, signal)) log.info(`Created the topic ${name}`);
-    } catch (error) {
-      signal.throwIfAborted();
-      throw new ConnectError(`${messageOf(error)} Check the connector's topic.creation.* keys.`, { cause: error });
-    }
   }
 }

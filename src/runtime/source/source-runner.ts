@@ -1,24 +1,19 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   abortable,
-  type Config,
-  ConnectError,
-  type Logger,
-  messageOf,
   type Report,
   RetriableError,
   type SourceConnector,
   type SourceTask,
   type SourceTaskContext,
   sleep,
-  withTimeout,
 } from '../../api/index.js';
 import { Producer, type TransactionSession } from '../../kafka/index.js';
-import { formatTaskId, type TaskId } from '../../storage/task-id.js';
-import { connectorSettings } from '../config/connector-settings.js';
-import type { Environment } from '../config/environment.js';
+import { formatTaskId } from '../../storage/task-id.js';
+import { sourceSettings } from '../config/connector-settings.js';
 import { isExactlyOnce } from '../config/storage-topics.js';
 import { Destination } from '../destination.js';
+import { TaskRunner, type TaskRunnerOptions } from '../task-runner.js';
 import { AtLeastOnce } from './at-least-once.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
 import { ExactlyOnce } from './exactly-once.js';
@@ -27,22 +22,13 @@ import type { TaskControl } from './task-control.js';
 import { TaskStorage, type WorkerOffsets } from './task-storage.js';
 import { followTopic } from './topic-follower.js';
 
-export interface SourceRunnerOptions {
-  readonly environment: Environment;
-  readonly id: TaskId;
+export interface SourceRunnerOptions extends TaskRunnerOptions {
   readonly connector: SourceConnector;
-  readonly connectorConfig: Config;
-  readonly taskConfig: Config;
   readonly workerOffsets: WorkerOffsets;
-  readonly log: Logger;
-  /** The task's share of the worker's byte budget. */
-  byteLimit(): number;
   /** Has the leader shut out the tasks of the connector's earlier configs. */
   fenceOldTasks(): Promise<void>;
   /** Rejects unless this is still the task's current run. */
   confirmOwnership(): Promise<void>;
-  onState(state: 'RUNNING' | 'PAUSED'): void;
-  onTopic(topic: string): void;
 }
 
 /** What the runs of a task share. */
@@ -53,22 +39,16 @@ interface Outlet {
 }
 
 /** Runs one source task: polls it, delivers its batches, and starts it again after a passing failure. */
-export class SourceRunner {
+export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
   private readonly destination: Destination;
   private readonly storage: TaskStorage;
-  private readonly log: Logger;
   private task: SourceTask | null = null;
-  private reported: 'RUNNING' | 'PAUSED' | null = null;
   private retries = 0;
-  private retryingAfter: string | null = null;
   private recordsPolled = 0;
 
-  constructor(
-    private readonly control: TaskControl,
-    private readonly options: SourceRunnerOptions,
-  ) {
+  constructor(control: TaskControl, options: SourceRunnerOptions) {
+    super(control, options);
     const { environment, connectorConfig, id, log } = options;
-    this.log = log;
     this.destination = new Destination(environment, connectorConfig, formatTaskId(id), log);
     this.storage = new TaskStorage({ ...options, connectorName: id.connector, destination: this.destination });
   }
@@ -77,24 +57,15 @@ export class SourceRunner {
     return { recordsPolled: this.recordsPolled, retryingAfter: this.retryingAfter, ...this.task?.report?.() };
   }
 
-  /** Resolves when the task has stopped as asked, and rejects when it has failed. */
-  async run(): Promise<void> {
-    const signal = this.control.stopping;
+  protected async work(stopping: AbortSignal): Promise<never> {
     let outlet: Outlet | undefined;
-    // A pause shows at once, even while a poll is waiting for data.
-    this.control.on('pauseChanged', () => this.announceState());
-    if (this.control.paused) this.announceState();
     try {
-      outlet = await this.openOutlet(signal);
+      outlet = await this.openOutlet(stopping);
       for (;;) {
         await this.control.untilResumed();
-        await this.runOnce(outlet).catch((error: unknown) => this.awaitRetry(error, signal));
+        await this.runOnce(outlet).catch((error: unknown) => this.awaitRetry(error, stopping));
       }
-    } catch (error) {
-      if (!signal.aborted) throw error;
-      if (error !== signal.reason) this.log.debug(`While stopping: ${messageOf(error)}`);
     } finally {
-      this.control.removeAllListeners();
       outlet?.producer.close();
       await this.destination.close();
     }
@@ -142,7 +113,7 @@ export class SourceRunner {
       onFailure: (error) => interrupted.abort(error),
     };
     const delivery = transactions
-      ? new ExactlyOnce(options, transactions, connectorSettings.read(connectorConfig))
+      ? new ExactlyOnce(options, transactions, sourceSettings.read(connectorConfig))
       : new AtLeastOnce(options);
     try {
       await this.pump(task, writer, delivery, interrupted.signal).finally(async () => {
@@ -196,19 +167,5 @@ export class SourceRunner {
     this.retries++;
     this.retryingAfter = error.message;
     await sleep(error.retryAfterMs, signal);
-  }
-
-  private async release(task: SourceTask): Promise<void> {
-    const timeoutMs = this.options.environment.settings['task.shutdown.graceful.timeout.ms'];
-    const tooSlow = (): Error => new ConnectError('it took longer than task.shutdown.graceful.timeout.ms');
-    await withTimeout(timeoutMs, tooSlow, () => task.stop()).catch((error: unknown) => {
-      this.log.warn(`The task did not stop cleanly: ${messageOf(error)}`);
-    });
-  }
-
-  private announceState(): void {
-    const state = this.control.paused ? 'PAUSED' : 'RUNNING';
-    if (state !== this.reported) this.options.onState(state);
-    this.reported = state;
   }
 }

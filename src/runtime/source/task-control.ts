@@ -26,10 +26,10 @@ export class TaskControl extends EventEmitter<{ pauseChanged: []; forgetTopics: 
     this.emit('pauseChanged');
   }
 
-  /** Rejects once the task is asked to stop. */
-  async untilResumed(): Promise<void> {
-    this.stopping.throwIfAborted();
-    while (this.paused) await once(this, 'pauseChanged', { signal: this.stopping });
+  /** Rejects once the signal aborts, by default when the task is asked to stop. */
+  async untilResumed(signal = this.stopping): Promise<void> {
+    while (this.paused && !signal.aborted) await once(this, 'pauseChanged', { signal }).catch(() => {});
+    signal.throwIfAborted();
   }
 
   stop(mode: StopMode): void {

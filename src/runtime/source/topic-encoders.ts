@@ -1,15 +1,13 @@
 import type { Config, Converter, Encoder, Header, Schema, Value } from '../../api/index.js';
 import { type EncodedHeaders, encodeHeaders, NO_HEADERS } from '../../kafka/index.js';
-import { type ConverterRole, converterIn } from '../config/converter-choice.js';
+import { type ConverterRole, chosenConverter } from '../config/converter-choice.js';
 import type { Environment } from '../config/environment.js';
 
 export type Converters = Readonly<Record<ConverterRole, Converter>>;
 
 export async function createConverters(environment: Environment, connector: Config): Promise<Converters> {
   const create = async (role: ConverterRole): Promise<Converter> => {
-    const own = converterIn(connector, role);
-    // Settings are not merged: they all come from whichever config names the class.
-    const choice = own.className ? own : converterIn(environment.config, role, environment.settings[own.key]);
+    const choice = chosenConverter(environment, connector, role);
     return (await environment.catalog.require(choice.kind, choice.className).load()).create(choice.config, role);
   };
   return { key: await create('key'), value: await create('value'), header: await create('header') };

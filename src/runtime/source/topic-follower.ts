@@ -1,5 +1,5 @@
 import { type FollowedRecord, type FollowOptions, type Logger, messageOf, sleep } from '../../api/index.js';
-import { Admin, KafkaClient, TopicReader } from '../../kafka/index.js';
+import { GroupOffsets, KafkaClient, TopicReader } from '../../kafka/index.js';
 
 const RETRY_DELAY_MS = 2000;
 
@@ -10,18 +10,17 @@ export function followTopic(
   log: Logger,
 ): { close(): Promise<void> } {
   const client = new KafkaClient(clientConfig, log);
+  const group = new GroupOffsets(client, groupId);
   const closed = new AbortController();
   const { signal } = closed;
   let next = fromOffset;
 
   const follow = async (): Promise<void> => {
-    next ??= await new Admin(client).committedOffset(groupId, topic, 0, signal);
+    next ??= (await group.read(signal)).find((one) => one.topic === topic && one.partition === 0)?.offset ?? 0n;
     const reader = new TopicReader(client, {
       topic,
       isolation: 'read_committed',
-      log,
-      startAt: new Map([[0, next ?? 0n]]),
-      onFailure: () => {},
+      startAt: new Map([[0, next]]),
       onRecords: (records) => {
         for (const record of records.filter(({ partition }) => partition === 0)) {
           next = record.offset + 1n;

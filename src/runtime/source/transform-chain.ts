@@ -11,6 +11,16 @@ import {
 import { conditionSettings } from '../config/inspection.js';
 import type { PluginCatalog } from '../plugin-catalog.js';
 
+export class TransformError extends DataError {
+  constructor(
+    alias: string,
+    readonly className: string,
+    cause: unknown,
+  ) {
+    super(`The transform ${alias} (${className}) failed: ${messageOf(cause)}`, { cause });
+  }
+}
+
 async function loadStage<Kind extends 'transformation' | 'predicate'>(
   catalog: PluginCatalog,
   kind: Kind,
@@ -34,7 +44,7 @@ async function createStage(
     try {
       return holds === null || holds(record) !== negate ? transform(record) : record;
     } catch (error) {
-      throw new DataError(`The transform ${name} (${config.type}) failed: ${messageOf(error)}`, { cause: error });
+      throw new TransformError(name, config.type ?? '', error);
     }
   };
 }

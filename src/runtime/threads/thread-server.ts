@@ -22,14 +22,18 @@ import {
   checkOffsets,
   connectorOf,
   planTasks,
+  readOwnOffsets,
   runnableConfig,
   validateConnector,
+  writeOwnOffsets,
 } from '../connector-calls.js';
 import { Destination } from '../destination.js';
 import { loggerOver } from '../logger-over.js';
 import type { PluginCatalog } from '../plugin-catalog.js';
+import { SinkRunner } from '../sink/sink-runner.js';
 import { SourceRunner } from '../source/source-runner.js';
 import { TaskControl } from '../source/task-control.js';
+import type { TaskRunnerOptions } from '../task-runner.js';
 import { outcomeOf, unwrap } from './outcome.js';
 import type { MainCalls, Outcome, TaskSpec, ThreadCalls, ThreadData } from './protocol.js';
 
@@ -75,17 +79,9 @@ export class ThreadServer {
       validate: (config, nullKeys) => this.callConnector(config, (call) => validateConnector(call, config, nullKeys)),
       planTasks: (config) => this.callConnector(config, (call) => planTasks(call, config)),
       checkOffsets: (config, offsets) => this.callConnector(config, (call) => checkOffsets(call, config, offsets)),
-      readOwnOffsets: (config) =>
-        this.callConnector(config, async ({ destination, context: { connectorName, signal } }) => {
-          return (await (await destination()).ownOffsets(signal))?.readAll(connectorName, signal) ?? [];
-        }),
+      readOwnOffsets: (config) => this.callConnector(config, (call) => readOwnOffsets(call, config)),
       writeOwnOffsets: (config, offsets) =>
-        this.callConnector(config, async ({ destination, context: { connectorName, signal } }) => {
-          const own = await (await destination()).ownOffsets(signal);
-          // Reading first finds the spellings of the keys that are there.
-          await own?.partitions(connectorName, signal);
-          await own?.write(connectorName, offsets, signal);
-        }),
+        this.callConnector(config, (call) => writeOwnOffsets(call, config, offsets)),
       fenceTasks: (config, count) =>
         this.callConnector(config, async ({ destination, context: { signal } }) => {
           const cluster = await destination();
@@ -147,23 +143,30 @@ export class ThreadServer {
   private async runTask(run: number, spec: TaskSpec, control: TaskControl, secrets: Secrets): Promise<void> {
     const { environment, main } = this;
     const connectorConfig = await runnableConfig(environment, secrets, spec.connectorConfig);
-    const runner = new SourceRunner(control, {
+    const plugin = connectorOf(environment, connectorConfig);
+    const options: TaskRunnerOptions = {
       environment,
       id: spec.id,
       connectorConfig,
-      connector: await connectorOf(environment, connectorConfig).load(),
       taskConfig: await secrets.resolve(spec.taskConfig),
       log: this.loggerFor(connectorConfig, formatTaskId(spec.id), secrets),
       byteLimit: () => this.data.byteShare[0] ?? 0,
-      workerOffsets: {
-        read: (partition) => this.readOffset(spec.id.connector, partition),
-        store: async (offsets) => unwrap(await main.storeOffsets(run, offsets)),
-      },
-      fenceOldTasks: async () => unwrap(await main.fenceOldTasks(run)),
-      confirmOwnership: async () => unwrap(await main.confirmOwnership(run)),
       onState: (state) => void main.taskState(run, state),
       onTopic: (topic) => void main.topicUsed(run, topic),
-    });
+    };
+    const runner =
+      plugin.kind === 'sink'
+        ? new SinkRunner(control, { ...options, connector: await plugin.load() })
+        : new SourceRunner(control, {
+            ...options,
+            connector: await plugin.load(),
+            workerOffsets: {
+              read: (partition) => this.readOffset(spec.id.connector, partition),
+              store: async (offsets) => unwrap(await main.storeOffsets(run, offsets)),
+            },
+            fenceOldTasks: async () => unwrap(await main.fenceOldTasks(run)),
+            confirmOwnership: async () => unwrap(await main.confirmOwnership(run)),
+          });
     const redact = (_key: string, value: unknown): unknown =>
       typeof value === 'string' ? secrets.redact(value) : value;
     this.reporters.set(run, () => JSON.parse(JSON.stringify(runner.report(), redact)) as Report);
@@ -178,7 +181,7 @@ export class ThreadServer {
 
   /** A connector logs under its Java class name, so that users' logger settings carry over. */
   private loggerFor(config: Config, label: string, secrets: Secrets): Logger {
-    const name = this.environment.catalog.find('source', config['connector.class'] ?? '')?.className ?? 'root';
+    const name = this.environment.catalog.findConnector(config['connector.class'] ?? '')?.className ?? 'root';
     return loggerOver((level, message) => void this.main.log(level, name, `[${label}] ${secrets.redact(message)}`));
   }
 }

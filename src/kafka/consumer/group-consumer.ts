@@ -1,0 +1,192 @@
+import { type Config, ConnectError, messageOf, sleep, withTimeout } from '../../api/index.js';
+import type { KafkaClient } from '../client.js';
+import { ErrorCode, isRetriable, KafkaError } from '../errors.js';
+import { Fetcher, type FetcherOptions } from '../fetch/fetcher.js';
+import { listOffsets } from '../fetch/partition-offsets.js';
+import { GroupClient, type Joined } from '../group-client.js';
+import { type ConsumerSettings, consumerSettings } from '../settings.js';
+import { type Position, partitionName, type TopicPartition } from '../topic-partition.js';
+import {
+  assignEvenly,
+  decodeAssignment,
+  decodeSubscription,
+  encodeAssignment,
+  encodeSubscription,
+} from './assignment.js';
+import { GroupOffsets, type Membership } from './group-offsets.js';
+import { type PartitionCounts, partitionCounts, type Topics, untilTopicsChange } from './subscription.js';
+
+/** The strategy that Java's consumers offer by default, so that they can share the group. */
+const PROTOCOL = 'range';
+const LEAVE_TIMEOUT_MS = 2000;
+const REJOIN_CODES: readonly unknown[] = [
+  ErrorCode.REBALANCE_IN_PROGRESS,
+  ErrorCode.ILLEGAL_GENERATION,
+  ErrorCode.UNKNOWN_MEMBER_ID,
+];
+
+/** The time for which a member holds one assignment. */
+export interface Tenure {
+  readonly partitions: readonly TopicPartition[];
+  /** Aborts when the partitions must be given up: finish what is under way, commit, and return. */
+  readonly revoked: AbortSignal;
+  /** Reads from the committed offsets, and resolves once the partitions are revoked. */
+  read(onReply: FetcherOptions['onReply']): Promise<void>;
+  commit(positions: readonly Position[], signal: AbortSignal): Promise<void>;
+}
+
+function mustRejoin(error: unknown): boolean {
+  return error instanceof KafkaError && REJOIN_CODES.includes(error.code);
+}
+
+/** A member of a consumer group. All partitions are given up at each rebalance. */
+export class GroupConsumer {
+  private readonly settings: ConsumerSettings;
+  private readonly group: GroupClient;
+  private readonly offsets: GroupOffsets;
+  private memberId = '';
+
+  constructor(
+    private readonly client: KafkaClient,
+    config: Config,
+    private readonly topics: Topics,
+  ) {
+    this.settings = consumerSettings.read(config);
+    this.offsets = new GroupOffsets(client, this.settings['group.id']);
+    this.group = new GroupClient(client, {
+      groupId: this.settings['group.id'],
+      protocolType: 'consumer',
+      sessionTimeoutMs: this.settings['session.timeout.ms'],
+      rebalanceTimeoutMs: this.settings['max.poll.interval.ms'],
+    });
+  }
+
+  /** Calls `consume` for one assignment after another, until it throws or the signal aborts. */
+  async run(consume: (tenure: Tenure) => Promise<void>, signal: AbortSignal): Promise<never> {
+    try {
+      for (;;) {
+        signal.throwIfAborted();
+        const counts = await partitionCounts(this.client, this.topics, signal);
+        const joined = await this.client.retrying(() => this.join(counts, signal), signal);
+        if (joined) await this.hold(joined, counts, consume, signal);
+      }
+    } finally {
+      await this.leave();
+    }
+  }
+
+  /** Null if the group moved on meanwhile. */
+  private async join(counts: PartitionCounts, signal: AbortSignal): Promise<[Membership, TopicPartition[]] | null> {
+    const metadata = encodeSubscription(this.topics instanceof RegExp ? [...counts.keys()] : this.topics);
+    try {
+      const joined = await this.group.join(this.memberId, [{ name: PROTOCOL, metadata }], signal);
+      const { memberId, generation } = joined;
+      this.memberId = memberId;
+      const assignments = joined.leaderId === memberId ? await this.assign(joined, signal) : [];
+      return [
+        { memberId, generation },
+        decodeAssignment(await this.group.sync(memberId, generation, assignments, signal)),
+      ];
+    } catch (error) {
+      if (!mustRejoin(error)) throw error;
+      if ((error as KafkaError).code === ErrorCode.UNKNOWN_MEMBER_ID) this.memberId = '';
+      return null;
+    }
+  }
+
+  private async assign({ members }: Joined, signal: AbortSignal): Promise<{ memberId: string; assignment: Buffer }[]> {
+    const subscriptions = new Map(members.map(({ memberId, metadata }) => [memberId, decodeSubscription(metadata)]));
+    const counts = await partitionCounts(this.client, [...new Set([...subscriptions.values()].flat())], signal);
+    const shares = [...assignEvenly(subscriptions, counts)];
+    return shares.map(([memberId, share]) => ({ memberId, assignment: encodeAssignment(share) }));
+  }
+
+  private async hold(
+    [membership, partitions]: [Membership, TopicPartition[]],
+    counts: PartitionCounts,
+    consume: (tenure: Tenure) => Promise<void>,
+    parent: AbortSignal,
+  ): Promise<void> {
+    const [revoker, ended] = [new AbortController(), new AbortController()];
+    const revoke = (): void => revoker.abort(new ConnectError('The partitions were revoked'));
+    const failures: unknown[] = [];
+    const revokeAfter = (watch: Promise<void>): Promise<void> =>
+      watch.catch((error: unknown) => void (ended.signal.aborted || failures.push(error))).finally(revoke);
+    if (parent.aborted) revoke();
+    parent.addEventListener('abort', revoke);
+    void revokeAfter(this.sendHeartbeats(membership, revoke, ended.signal));
+    void revokeAfter(untilTopicsChange(this.client, this.topics, counts, ended.signal));
+    try {
+      await consume({
+        partitions,
+        revoked: revoker.signal,
+        read: (onReply) => this.read(partitions, onReply, revoker.signal),
+        commit: (positions, signal) => this.offsets.commit(positions, signal, membership),
+      });
+      if (failures.length > 0) throw failures[0];
+    } finally {
+      parent.removeEventListener('abort', revoke);
+      revoke();
+      ended.abort();
+    }
+  }
+
+  /** They go on during a rebalance, while the last records are written. Resolves if the membership is lost. */
+  private async sendHeartbeats(
+    { memberId, generation }: Membership,
+    revoke: () => void,
+    parent: AbortSignal,
+  ): Promise<void> {
+    const silence = new KafkaError('The group coordinator did not answer for session.timeout.ms.', null, true);
+    const beat = (signal: AbortSignal): Promise<void> =>
+      this.client.retrying(() => this.group.heartbeat(memberId, generation, signal), signal);
+    for (;;) {
+      await sleep(this.settings['heartbeat.interval.ms'], parent);
+      try {
+        await withTimeout(this.settings['session.timeout.ms'], () => silence, beat, parent);
+      } catch (error) {
+        if (!mustRejoin(error) && !isRetriable(error)) throw error;
+        if ((error as KafkaError).code !== ErrorCode.REBALANCE_IN_PROGRESS) return;
+        revoke();
+      }
+    }
+  }
+
+  private async read(
+    partitions: readonly TopicPartition[],
+    onReply: FetcherOptions['onReply'],
+    revoked: AbortSignal,
+  ): Promise<void> {
+    const { 'isolation.level': isolation, 'auto.offset.reset': reset } = this.settings;
+    try {
+      const start = await this.startPositions(partitions, revoked);
+      // So that a start at the latest offset is committed, and a restart does not skip what came in between.
+      await onReply(start.map((next) => ({ records: [], next })));
+      await new Fetcher(this.client, start, { isolation, reset, onReply }).run(revoked);
+    } catch (error) {
+      if (error !== revoked.reason) throw error;
+    }
+  }
+
+  private async startPositions(partitions: readonly TopicPartition[], signal: AbortSignal): Promise<Position[]> {
+    const { 'auto.offset.reset': reset, 'group.id': groupId } = this.settings;
+    const committed = new Map((await this.offsets.read(signal)).map((one) => [partitionName(one), one.offset]));
+    const unknown = partitions.filter((one) => !committed.has(partitionName(one)));
+    if (reset === 'none' && unknown.length > 0) {
+      const names = unknown.map(partitionName).join(', ');
+      throw new ConnectError(`The group ${groupId} has no offset for ${names}. Set one, or change auto.offset.reset.`);
+    }
+    const fallback = await listOffsets(this.client, unknown, reset === 'latest' ? 'latest' : 'earliest', signal);
+    const offsets = new Map([...committed, ...fallback]);
+    return partitions.map((one) => ({ ...one, offset: offsets.get(partitionName(one)) ?? 0n }));
+  }
+
+  private async leave(): Promise<void> {
+    const { memberId } = this;
+    if (memberId === '') return;
+    const tooSlow = (): Error => new ConnectError('Kafka did not answer');
+    await withTimeout(LEAVE_TIMEOUT_MS, tooSlow, (signal) => this.group.leave(memberId, signal)).catch((error) => {
+      this.client.log.debug(`Could not leave the consumer group, which will notice by itself: ${messageOf(error)}`);
+    });
+  }
+}

@@ -1,0 +1,91 @@
+import type { KafkaClient } from '../client.js';
+import { Coordinator } from '../coordinator.js';
+import { ErrorCode, throwIfRefused } from '../errors.js';
+import type { Link } from '../link.js';
+import { groupByTopic, type Position, partitionName, type TopicPartition } from '../topic-partition.js';
+import { WireReader, WireWriter } from '../wire.js';
+
+const OFFSET_DELETE = 47;
+
+export interface Membership {
+  readonly memberId: string;
+  readonly generation: number;
+}
+
+/** Kafka takes an outsider's commit only while the group has no members. */
+const OUTSIDER: Membership = { memberId: '', generation: -1 };
+
+/** A consumer group's committed offsets. Every method waits out an outage until its signal aborts. */
+export class GroupOffsets {
+  private readonly coordinator: Coordinator;
+
+  constructor(
+    private readonly client: KafkaClient,
+    private readonly groupId: string,
+  ) {
+    this.coordinator = new Coordinator(client, 'group', groupId);
+  }
+
+  read(signal: AbortSignal): Promise<Position[]> {
+    const { groupId } = this;
+    return this.ask(async (link) => {
+      const { errorCode, responses } = await link.call('OffsetFetch', { groupId, topics: [] });
+      throwIfRefused(errorCode, `give the offsets of the group ${groupId}`);
+      const positions = responses.flatMap(({ topic, partitions }) =>
+        partitions.map(({ partition, offset, errorCode: code }) => {
+          throwIfRefused(code, `give the offset of ${partitionName({ topic, partition })} in the group ${groupId}`);
+          return { topic, partition, offset: BigInt(offset) };
+        }),
+      );
+      return positions.filter(({ offset }) => offset >= 0n);
+    }, signal);
+  }
+
+  commit(positions: readonly Position[], signal: AbortSignal, { memberId, generation } = OUTSIDER): Promise<void> {
+    const { groupId } = this;
+    const topics = [...groupByTopic(positions)].map(([topic, members]) => ({
+      topic,
+      partitions: members.map(({ partition, offset }) => ({ partition, offset: String(offset), metadata: '' })),
+    }));
+    return this.ask(async (link) => {
+      const { responses } = await link.call('OffsetCommit', {
+        groupId,
+        memberId,
+        groupGenerationId: generation,
+        topics,
+      });
+      for (const { topic, partitions } of responses) {
+        for (const { partition, errorCode } of partitions) {
+          const inUse = memberId === '' && errorCode === ErrorCode.UNKNOWN_MEMBER_ID;
+          const action = `commit an offset of ${partitionName({ topic, partition })} in the group ${groupId}`;
+          throwIfRefused(errorCode, action, inUse ? 'The group still has members: stop them first' : null);
+        }
+      }
+    }, signal);
+  }
+
+  /** kafkajs has no such request. */
+  remove(partitions: readonly TopicPartition[], signal: AbortSignal): Promise<void> {
+    const topics = groupByTopic(partitions);
+    const writer = new WireWriter().string(this.groupId).int32(topics.size);
+    for (const [topic, members] of topics) {
+      writer.string(topic).int32(members.length);
+      for (const { partition } of members) writer.int32(partition);
+    }
+    const request = { apiKey: OFFSET_DELETE, apiVersion: 0, body: writer.finish(), expectsReply: true };
+    return this.ask(async (link) => {
+      const reader = new WireReader((await link.sendRaw(request)) ?? Buffer.alloc(0));
+      const check = (code: number): void => {
+        if (code !== ErrorCode.GROUP_ID_NOT_FOUND) throwIfRefused(code, `delete offsets of the group ${this.groupId}`);
+      };
+      check(reader.int16());
+      // The throttle time.
+      reader.skip(4);
+      reader.array(() => [reader.string(), reader.array(() => [reader.int32(), check(reader.int16())])]);
+    }, signal);
+  }
+
+  private ask<T>(exchange: (link: Link) => Promise<T>, signal: AbortSignal): Promise<T> {
+    return this.client.retrying(() => this.coordinator.ask(exchange, signal), signal);
+  }
+}

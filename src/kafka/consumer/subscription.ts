@@ -1,0 +1,42 @@
+import { isDeepStrictEqual } from 'node:util';
+import { sleep } from '../../api/index.js';
+import type { KafkaClient } from '../client.js';
+import { ErrorCode, throwIfRefused } from '../errors.js';
+
+const CHECK_INTERVAL_MS = 30_000;
+/** A sink is often created just before its topics are. */
+const EAGER_CHECK_INTERVAL_MS = 1000;
+const EAGER_CHECKS = 60;
+
+export type Topics = readonly string[] | RegExp;
+export type PartitionCounts = ReadonlyMap<string, number>;
+
+/** The topics that exist, in the order of their names. Looking does not create any. */
+export function partitionCounts(client: KafkaClient, topics: Topics, signal: AbortSignal): Promise<PartitionCounts> {
+  return client.retrying(async () => {
+    const metadata = await client.metadata(topics instanceof RegExp ? null : topics, false, signal);
+    const wanted = [...metadata.topics].filter(([name, { isInternal }]) =>
+      topics instanceof RegExp ? !isInternal && topics.test(name) : topics.includes(name),
+    );
+    const counts = wanted.flatMap(([name, { errorCode, leaders }]): [string, number][] => {
+      if (errorCode === ErrorCode.UNKNOWN_TOPIC_OR_PARTITION) return [];
+      throwIfRefused(errorCode, `describe the topic ${name}`);
+      return [[name, leaders.length]];
+    });
+    return new Map(counts.sort(([a], [b]) => (a < b ? -1 : 1)));
+  }, signal);
+}
+
+/** Resolves when a topic has come or gone, or has more partitions. */
+export async function untilTopicsChange(
+  client: KafkaClient,
+  topics: Topics,
+  known: PartitionCounts,
+  signal: AbortSignal,
+): Promise<void> {
+  for (let checks = 0; ; checks++) {
+    const intervalMs = checks < EAGER_CHECKS ? EAGER_CHECK_INTERVAL_MS : CHECK_INTERVAL_MS;
+    await sleep(Math.min(intervalMs, Math.max(client.settings['metadata.max.age.ms'], 100)), signal);
+    if (!isDeepStrictEqual(await partitionCounts(client, topics, signal), known)) return;
+  }
+}

@@ -1,0 +1,118 @@
+import { ConnectError, messageOf, SerialQueue, sleep } from '../../api/index.js';
+import type { Backoff, KafkaClient } from '../client.js';
+import { ErrorCode, isRetriable, KafkaError, throwIfRefused } from '../errors.js';
+import type { Link, Links } from '../link.js';
+import { type Position, partitionName } from '../topic-partition.js';
+import { type FetchedPartition, fetchPartitions, type Isolation } from './fetch-request.js';
+import { groupByLeader, type LogEnd, listOffsets } from './partition-offsets.js';
+import { type FetchedRecord, visibleRecords } from './visible-records.js';
+
+/** One stored batch's records, which may be none, and the position after them. */
+export interface Chunk {
+  readonly records: readonly FetchedRecord[];
+  readonly next: Position;
+}
+
+export interface FetcherOptions {
+  readonly isolation: Isolation;
+  /** Where to go on when a partition no longer has the wanted offset. */
+  readonly reset: LogEnd | 'none';
+  /** Calls never overlap. Chunks are decompressed as they are taken, and the broker is not asked for more meanwhile. */
+  onReply(chunks: Iterable<Chunk>): void | Promise<void>;
+}
+
+/** Reads a fixed set of partitions through outages and leader changes. */
+export class Fetcher {
+  private readonly positions: Map<string, Position>;
+  private readonly links: Links;
+  private readonly backoff: Backoff;
+  private readonly deliveries = new SerialQueue();
+
+  constructor(
+    private readonly client: KafkaClient,
+    start: readonly Position[],
+    private readonly options: FetcherOptions,
+  ) {
+    this.positions = new Map(start.map((position) => [partitionName(position), position]));
+    this.links = client.newLinks();
+    this.backoff = client.newBackoff();
+  }
+
+  /** Rejects when the signal aborts or reading has failed for good, and not before the last `onReply` has ended. */
+  async run(signal: AbortSignal): Promise<never> {
+    const disconnect = (): void => this.links.disconnect();
+    signal.addEventListener('abort', disconnect);
+    try {
+      for (;;) {
+        await this.round(signal).catch((error: unknown) => {
+          signal.throwIfAborted();
+          if (!isRetriable(error)) throw error;
+          return sleep(this.backoff.nextDelayMs(error), signal);
+        });
+      }
+    } finally {
+      signal.removeEventListener('abort', disconnect);
+    }
+  }
+
+  /** Lasts until a leader fails or moves. */
+  private async round(signal: AbortSignal): Promise<void> {
+    if (this.positions.size === 0) return sleep(Number.POSITIVE_INFINITY, signal);
+    const byLeader = await groupByLeader(this.client, [...this.positions.values()], signal);
+    signal.throwIfAborted();
+    const polls = [...byLeader].map(([leader, share]) =>
+      this.poll(this.links.to(leader), share.map(partitionName), signal),
+    );
+    await Promise.race(polls).catch(() => this.links.disconnect());
+    // A failure for good must not hide behind the disconnections that it caused, or that came first.
+    const failures = (await Promise.allSettled(polls)).map((result) => (result as PromiseRejectedResult).reason);
+    throw failures.find((failure) => !isRetriable(failure)) ?? (await Promise.race(polls));
+  }
+
+  private async poll(link: Link, names: string[], signal: AbortSignal): Promise<never> {
+    for (;;) {
+      // A full reply leaves out the last partitions, so each takes its turn at the front.
+      names.push(...names.splice(0, 1));
+      const wanted = names.flatMap((name) => this.positions.get(name) ?? []);
+      const reply = await fetchPartitions(link, wanted, this.options.isolation);
+      await this.deliveries.run(async () => this.options.onReply(this.chunksOf(reply)));
+      for (const fetched of reply) {
+        if (fetched.errorCode === ErrorCode.OFFSET_OUT_OF_RANGE) await this.reset(fetched, signal);
+        else throwIfRefused(fetched.errorCode, `serve ${partitionName(fetched)}`);
+      }
+      this.backoff.reset();
+    }
+  }
+
+  private *chunksOf(reply: readonly FetchedPartition[]): Generator<Chunk> {
+    for (const fetched of reply) {
+      const { topic, partition } = fetched;
+      const name = partitionName(fetched);
+      const offset = (): bigint => this.positions.get(name)?.offset ?? 0n;
+      try {
+        for (const { records, next } of visibleRecords(fetched, offset())) {
+          const position = { topic, partition, offset: next };
+          this.positions.set(name, position);
+          yield { records, next: position };
+        }
+      } catch (error) {
+        const where = `the batch at offset ${offset()} of ${name}`;
+        throw new ConnectError(`Cannot read ${where}: ${messageOf(error)}.`, { cause: error });
+      }
+    }
+  }
+
+  private async reset({ topic, partition }: FetchedPartition, signal: AbortSignal): Promise<void> {
+    const { reset } = this.options;
+    const name = partitionName({ topic, partition });
+    const problem = `${name} has no offset ${this.positions.get(name)?.offset}: its records were deleted or lost.`;
+    if (reset === 'none') {
+      throw new KafkaError(`${problem} Set the offset, or auto.offset.reset.`, ErrorCode.OFFSET_OUT_OF_RANGE, false);
+    }
+    const offset = (await listOffsets(this.client, [{ topic, partition }], reset, signal)).get(name) ?? 0n;
+    this.client.log.warn(`${problem} Reading on from ${offset}.`);
+    const next = { topic, partition, offset };
+    this.positions.set(name, next);
+    await this.deliveries.run(async () => this.options.onReply([{ records: [], next }]));
+  }
+}

@@ -1,0 +1,55 @@
+import { DataError, type OffsetMap } from '../../api/index.js';
+import { consumerSettings, GroupOffsets, type TopicPartition } from '../../kafka/index.js';
+import type { StoredOffset } from '../../storage/offset-store.js';
+import type { Destination } from '../destination.js';
+
+function wholeNumber(map: OffsetMap | null, key: string): bigint {
+  const value = map?.[key];
+  if ((typeof value === 'bigint' || typeof value === 'string') && /^\d+$/.test(String(value))) return BigInt(value);
+  throw new DataError(
+    `The value of '${key}' must be a whole number from 0 up, and it is ${String(value ?? 'missing')}.`,
+  );
+}
+
+function topicPartition(partition: OffsetMap | null): TopicPartition {
+  const topic = partition?.kafka_topic;
+  if (typeof topic !== 'string') {
+    throw new DataError(
+      "The partition for a sink connector offset must contain the keys 'kafka_topic' and 'kafka_partition'",
+    );
+  }
+  return { topic, partition: Number(wholeNumber(partition, 'kafka_partition')) };
+}
+
+/** Throws if a user's offsets are not those of Kafka partitions. */
+export function checkSinkOffsets(offsets: readonly StoredOffset[]): void {
+  for (const { partition, offset } of offsets) {
+    topicPartition(partition);
+    if (offset) wholeNumber(offset, 'kafka_offset');
+  }
+}
+
+/** A sink's consumer group offsets, in the shape of the REST API. */
+export class SinkOffsets {
+  private readonly group: GroupOffsets;
+
+  constructor({ adminClient, consumerConfig }: Destination) {
+    this.group = new GroupOffsets(adminClient, consumerSettings.read(consumerConfig)['group.id']);
+  }
+
+  async read(signal: AbortSignal): Promise<StoredOffset[]> {
+    return (await this.group.read(signal)).map(({ topic, partition, offset }) => ({
+      partition: { kafka_partition: BigInt(partition), kafka_topic: topic },
+      offset: { kafka_offset: offset },
+    }));
+  }
+
+  async write(offsets: readonly StoredOffset[], signal: AbortSignal): Promise<void> {
+    const positions = offsets.flatMap(({ partition, offset }) =>
+      offset ? [{ ...topicPartition(partition), offset: wholeNumber(offset, 'kafka_offset') }] : [],
+    );
+    const removals = offsets.flatMap(({ partition, offset }) => (offset ? [] : [topicPartition(partition)]));
+    if (positions.length > 0) await this.group.commit(positions, signal);
+    if (removals.length > 0) await this.group.remove(removals, signal);
+  }
+}

@@ -1,0 +1,121 @@
+import {
+  abortable,
+  type Report,
+  RetriableError,
+  type SinkConnector,
+  type SinkRecord,
+  type SinkTask,
+  sleep,
+} from '../../api/index.js';
+import { consumerSettings, type FetchedRecord, GroupConsumer, partitionName, type Tenure } from '../../kafka/index.js';
+import { formatTaskId } from '../../storage/task-id.js';
+import { type SinkSettings, sinkSettings } from '../config/sink-settings.js';
+import { Destination } from '../destination.js';
+import { ErrorPolicy } from '../error-policy.js';
+import { TaskRunner, type TaskRunnerOptions } from '../task-runner.js';
+import { DeadLetters } from './dead-letters.js';
+import { RecordReader } from './record-reader.js';
+import { SinkErrors } from './sink-errors.js';
+import { SinkPipeline } from './sink-pipeline.js';
+
+export interface SinkRunnerOptions extends TaskRunnerOptions {
+  readonly connector: SinkConnector;
+}
+
+/** Runs one sink task as a member of its connector's consumer group. */
+export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
+  private readonly settings: SinkSettings = sinkSettings.read(this.options.connectorConfig);
+  private readonly policy = new ErrorPolicy(this.settings, this.log);
+  private readonly topicsInUse = new Set<string>();
+  private task: SinkTask | null = null;
+  private partitions: readonly string[] = [];
+  private recordsWritten = 0;
+
+  report(): Report {
+    const { recordsWritten, retryingAfter, partitions } = this;
+    return { recordsWritten, recordsSkipped: this.policy.skipped, retryingAfter, partitions, ...this.task?.report?.() };
+  }
+
+  protected async work(stopping: AbortSignal): Promise<never> {
+    const { environment, connectorConfig, id } = this.options;
+    const { settings, log } = this;
+    const destination = new Destination(environment, connectorConfig, formatTaskId(id), log);
+    let deadLetters: DeadLetters | null = null;
+    this.control.on('forgetTopics', () => this.topicsInUse.clear());
+    try {
+      await this.control.untilResumed();
+      deadLetters = await DeadLetters.open({ ...this.options, settings, destination }, stopping);
+      const errors = new SinkErrors(this.policy, deadLetters);
+      const reader = await RecordReader.create({ ...this.options, settings, errors });
+      const task = await this.retrying(() => this.startTask(errors), stopping);
+      this.task = task;
+      this.announceState();
+      const { consumerClient, consumerConfig } = destination;
+      const maxRecords = consumerSettings.read(consumerConfig)['max.poll.records'];
+      const consume = (tenure: Tenure): Promise<void> => {
+        this.partitions = tenure.partitions.map(partitionName);
+        return new SinkPipeline(tenure, {
+          settings: environment.settings,
+          maxRecords,
+          log,
+          untilResumed: (signal) => this.control.untilResumed(signal),
+          read: (records, signal) => reader.read(records, signal),
+          write: (records, revoked) => this.write(task, errors, records, revoked),
+        }).run();
+      };
+      const topics = settings['topics.regex'] ?? settings.topics;
+      return await new GroupConsumer(consumerClient, consumerConfig, topics).run(consume, stopping);
+    } finally {
+      if (this.task) await this.release(this.task);
+      deadLetters?.close();
+      await destination.close();
+    }
+  }
+
+  private startTask(errors: SinkErrors): Promise<SinkTask> {
+    const { connector, taskConfig, id } = this.options;
+    const signal = this.control.halted;
+    const className = taskConfig['task.class'] ?? '';
+    return connector.startTask(taskConfig, {
+      connectorName: id.connector,
+      taskId: id.task,
+      log: this.log,
+      signal,
+      reject: ({ origin }, error) =>
+        errors.handle({ record: origin as FetchedRecord, stage: 'TASK_PUT', className, error }, signal),
+    });
+  }
+
+  private async write(
+    task: SinkTask,
+    errors: SinkErrors,
+    records: readonly SinkRecord[],
+    revoked: AbortSignal,
+  ): Promise<void> {
+    const { halted } = this.control;
+    for (const { origin } of records) {
+      if (this.topicsInUse.has(origin.topic)) continue;
+      this.topicsInUse.add(origin.topic);
+      this.options.onTopic(origin.topic);
+    }
+    if (records.length > 0) await this.retrying(() => abortable(task.put(records), halted), revoked);
+    await errors.flush(halted);
+    this.recordsWritten += records.length;
+  }
+
+  private async retrying<T>(attempt: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    for (;;) {
+      try {
+        const result = await attempt();
+        this.retryingAfter = null;
+        return result;
+      } catch (error) {
+        if (!(error instanceof RetriableError)) throw error;
+        this.log.warn(`${error.message} Trying again in ${error.retryAfterMs} ms.`);
+        this.retryingAfter = error.message;
+        this.announceState();
+        await sleep(error.retryAfterMs, signal);
+      }
+    }
+  }
+}
