@@ -1,16 +1,50 @@
+import { isAscii, isUtf8 } from 'node:buffer';
 import { ConnectError } from '../api/index.js';
 
-export type Charset = (text: string) => Uint8Array;
+export interface Charset {
+  encode(text: string): Uint8Array;
+  /** Null if the bytes are not valid, where Java would put U+FFFD in their place. */
+  decode(bytes: Buffer): string | null;
+}
 
 const LONE_SURROGATES = /\p{Surrogate}/gu;
 
 /** Java writes a question mark for what a byte charset cannot hold. */
-export const utf8: Charset = (text) => Buffer.from(text.replace(LONE_SURROGATES, '?'));
-const latin1: Charset = (text) => Buffer.from(text.replace(/[\u{100}-\u{10ffff}]/gu, '?'), 'latin1');
-const ascii: Charset = (text) => Buffer.from(text.replace(/\P{ASCII}/gu, '?'), 'latin1');
-const utf16le = (text: string): Buffer => Buffer.from(text.replace(LONE_SURROGATES, '\ufffd'), 'utf16le');
-const utf16be: Charset = (text) => utf16le(text).swap16();
-const utf16: Charset = (text) => utf16be(text === '' ? '' : `\ufeff${text}`);
+export const utf8: Charset = {
+  encode: (text) => Buffer.from(text.replace(LONE_SURROGATES, '?')),
+  decode: (bytes) => (isUtf8(bytes) ? bytes.toString() : null),
+};
+
+const latin1: Charset = {
+  encode: (text) => Buffer.from(text.replace(/[\u{100}-\u{10ffff}]/gu, '?'), 'latin1'),
+  decode: (bytes) => bytes.toString('latin1'),
+};
+
+const ascii: Charset = {
+  encode: (text) => Buffer.from(text.replace(/\P{ASCII}/gu, '?'), 'latin1'),
+  decode: (bytes) => (isAscii(bytes) ? bytes.toString('latin1') : null),
+};
+
+const littleEndian = (text: string): Buffer => Buffer.from(text.replace(LONE_SURROGATES, '\ufffd'), 'utf16le');
+
+const utf16le: Charset = {
+  encode: littleEndian,
+  decode(bytes) {
+    const text = bytes.toString('utf16le');
+    return bytes.length % 2 === 0 && text.search(LONE_SURROGATES) < 0 ? text : null;
+  },
+};
+
+const utf16be: Charset = {
+  encode: (text) => littleEndian(text).swap16(),
+  decode: (bytes) => (bytes.length % 2 === 0 ? utf16le.decode(Buffer.from(bytes).swap16()) : null),
+};
+
+const utf16: Charset = {
+  encode: (text) => utf16be.encode(text === '' ? '' : `\ufeff${text}`),
+  decode: (bytes) =>
+    (bytes[0] === 0xff && bytes[1] === 0xfe ? utf16le : utf16be).decode(bytes)?.replace(/^\ufeff/, '') ?? null,
+};
 
 /** The six that every JVM has, by their names and common aliases without punctuation. */
 const CHARSETS = new Map<string, Charset>([
@@ -27,5 +61,5 @@ const CHARSETS = new Map<string, Charset>([
 export function charsetNamed(name: string): Charset {
   const charset = CHARSETS.get(name.toLowerCase().replace(/[-_]/g, ''));
   if (charset) return charset;
-  throw new ConnectError('Penstock writes only UTF-8, ISO-8859-1, US-ASCII, UTF-16, UTF-16BE and UTF-16LE');
+  throw new ConnectError('Penstock knows only UTF-8, ISO-8859-1, US-ASCII, UTF-16, UTF-16BE and UTF-16LE');
 }

@@ -11,7 +11,13 @@ function entries(
 const BOTH = ['converter', 'header_converter'] as const;
 
 export const plugins: readonly PluginEntry[] = [
+  ...entries(BOTH, 'converters.BooleanConverter', async () => (await import('./fixed-width.js')).booleanConverter),
   ...entries(BOTH, 'converters.ByteArrayConverter', async () => (await import('./byte-array.js')).byteArrayConverter),
+  ...entries(BOTH, 'converters.DoubleConverter', async () => (await import('./fixed-width.js')).doubleConverter),
+  ...entries(BOTH, 'converters.FloatConverter', async () => (await import('./fixed-width.js')).floatConverter),
+  ...entries(BOTH, 'converters.IntegerConverter', async () => (await import('./fixed-width.js')).integerConverter),
+  ...entries(BOTH, 'converters.LongConverter', async () => (await import('./fixed-width.js')).longConverter),
+  ...entries(BOTH, 'converters.ShortConverter', async () => (await import('./fixed-width.js')).shortConverter),
   ...entries(BOTH, 'json.JsonConverter', async () => (await import('./json/converter.js')).jsonConverter),
   ...entries(BOTH, 'storage.StringConverter', async () => (await import('./string.js')).stringConverter),
   ...entries(

@@ -1,6 +1,9 @@
-import { type ConverterPlugin, formatConnectDate, Settings } from '../api/index.js';
+import { type ConverterPlugin, formatConnectDate, guessValue, Settings, schemas } from '../api/index.js';
 import { utf8 } from './charsets.js';
 import { embeddedTextOf, type TextForm, textOf } from './text-form.js';
+import { asBuffer } from './unreadable.js';
+
+const BYTES = schemas.primitive('bytes');
 
 /** Like JSON, but only quotes and backslashes are escaped, dates are bare, and any value can be a key. */
 const HEADER_TEXT: TextForm = {
@@ -20,6 +23,12 @@ const HEADER_TEXT: TextForm = {
 export const simpleHeaderConverter: ConverterPlugin = {
   settings: new Settings({}),
   create: () => ({
-    encoder: (_topic, schema) => (value) => (value === null ? null : utf8(textOf(HEADER_TEXT, schema, value))),
+    encoder: (_topic, schema) => (value) => (value === null ? null : utf8.encode(textOf(HEADER_TEXT, schema, value))),
+    decode(_topic, bytes) {
+      if (bytes === null) return { schema: null, value: null };
+      // Producers often send binary headers, which must neither stop a sink nor be damaged.
+      const text = utf8.decode(asBuffer(bytes));
+      return text === null ? { schema: BYTES, value: Buffer.from(bytes) } : guessValue(text);
+    },
   }),
 };

@@ -1,14 +1,18 @@
-import { type ConverterPlugin, formatJavaDate, Settings, setting } from '../api/index.js';
+import { type ConverterPlugin, formatJavaDate, schemas, setting } from '../api/index.js';
 import { charsetNamed } from './charsets.js';
+import { ConverterSettings } from './settings.js';
 import { type TextForm, textOf } from './text-form.js';
+import { asBuffer, diagnose, unreadable } from './unreadable.js';
 
-const settings = new Settings({
+const OPTIONAL_STRING = schemas.primitive('string', { optional: true });
+
+const settings = new ConverterSettings({
   'converter.encoding': setting
     .string({
       default: 'UTF-8',
       importance: 'HIGH',
       displayName: 'Encoding',
-      doc: 'The character set to write: UTF-8, ISO-8859-1, US-ASCII, UTF-16, UTF-16BE or UTF-16LE.',
+      doc: 'The character set to write and read: UTF-8, ISO-8859-1, US-ASCII, UTF-16, UTF-16BE or UTF-16LE.',
     })
     .map(charsetNamed),
 });
@@ -31,10 +35,16 @@ const TO_STRING: TextForm = {
 
 export const stringConverter: ConverterPlugin = {
   settings,
-  create(config) {
-    const encode = settings.read(config)['converter.encoding'];
+  create(config, role) {
+    const { encode, decode } = settings.read(config)['converter.encoding'];
     return {
       encoder: (_topic, schema) => (value) => (value === null ? null : encode(textOf(TO_STRING, schema, value))),
+      decode(topic, bytes) {
+        const value = bytes && decode(asBuffer(bytes));
+        if (bytes === null || value !== null) return { schema: OPTIONAL_STRING, value };
+        const advice = `${diagnose(asBuffer(bytes), role)}, or change ${role}.converter.converter.encoding`;
+        throw unreadable('StringConverter', role, topic, `it is not text in that character set. ${advice}`);
+      },
     };
   },
 };

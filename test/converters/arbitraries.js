@@ -65,7 +65,7 @@ export function valueUnder(schema) {
 }
 
 const label = fc.oneof(fc.constantFrom('a', 'b', 'c', 'id', '1'), text);
-const traits = fc.record(
+export const traits = fc.record(
   {
     optional: fc.boolean(),
     name: label,
@@ -78,7 +78,7 @@ const traits = fc.record(
 
 const logical = (type, name) => fc.boolean().map((optional) => schemas.primitive(type, { name, version: 1, optional }));
 
-const maybeWithDefault = (schema) =>
+export const maybeWithDefault = (schema) =>
   fc.oneof(
     fc.constant(schema),
     presentValue(schema).map((defaultValue) => ({ ...schema, defaultValue })),

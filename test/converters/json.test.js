@@ -103,7 +103,6 @@ test('a value that does not fit is a DataError', () => {
   refuses(primitive('int64'), 2n ** 63n, /range of int64/);
   refuses(primitive('int32', { name: LogicalName.time }), 86_400_001, /range of org.apache.kafka.connect.data.Time/);
   refuses(schemas.decimal(2), new Decimal(1n, 3), /scale 3, but its schema has scale 2/);
-  refuses(null, new Decimal(1n, 3), /Without a schema, JSON cannot hold a Decimal/);
 });
 
 test("an error names the field's path and not its value, and the encoder still works", () => {

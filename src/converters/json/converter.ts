@@ -1,12 +1,23 @@
-import { type Converter, type ConverterPlugin, type Encoder, type Schema, Settings, setting } from '../../api/index.js';
+import {
+  type Converter,
+  type ConverterPlugin,
+  type Encoder,
+  parseExactJson,
+  type Schema,
+  setting,
+} from '../../api/index.js';
 import type { Literal } from '../output.js';
+import { ConverterSettings } from '../settings.js';
+import { asBuffer } from '../unreadable.js';
+import { JsonDecoder } from './decoder.js';
+import { readSchema } from './schema-reader.js';
 import { writeSchema } from './schema-text.js';
 import { writeSchemaless } from './schemaless.js';
 import { JsonWriter } from './writer.js';
 
 const CLOSING_BRACE = 0x7d;
 
-const settings = new Settings({
+const settings = new ConverterSettings({
   'schemas.enable': setting.boolean({
     default: true,
     importance: 'HIGH',
@@ -19,15 +30,17 @@ const settings = new Settings({
     importance: 'HIGH',
     group: 'Schemas',
     displayName: 'Schema Cache Size',
-    doc: 'Has no effect: Penstock keeps the text of a schema for as long as the schema is in use.',
+    doc: 'How many schemas to remember when reading.',
   }),
-  'schema.content': setting.string({
-    default: null,
-    importance: 'HIGH',
-    group: 'Schemas',
-    displayName: 'Schema Content',
-    doc: 'A schema for reading messages that carry none. It has no effect on what is written.',
-  }),
+  'schema.content': setting
+    .string({
+      default: null,
+      importance: 'HIGH',
+      group: 'Schemas',
+      displayName: 'Schema Content',
+      doc: 'A schema for reading messages that carry none. It has no effect on what is written.',
+    })
+    .map((text) => (text === '' ? null : readSchema(parseExactJson(text)))),
   'decimal.format': setting.choice(['BASE64', 'NUMERIC'], {
     default: 'BASE64',
     importance: 'LOW',
@@ -40,7 +53,7 @@ const settings = new Settings({
     importance: 'LOW',
     group: 'Serialization',
     displayName: 'Replace null with default',
-    doc: "Writes the schema's default, where there is one, in place of a null, even for an optional field.",
+    doc: "Writes and reads the schema's default, where there is one, in place of a null, even for an optional field.",
   }),
 });
 
@@ -48,7 +61,12 @@ class JsonConverter implements Converter {
   constructor(
     private readonly writer: JsonWriter,
     private readonly withSchemas: boolean,
+    private readonly decoder: JsonDecoder,
   ) {}
+
+  decode(topic: string, bytes: Uint8Array | null) {
+    return this.decoder.decode(topic, bytes && asBuffer(bytes));
+  }
 
   encoder(_topic: string, schema: Schema | null): Encoder {
     const { writer } = this;
@@ -80,12 +98,19 @@ class JsonConverter implements Converter {
 
 export const jsonConverter: ConverterPlugin = {
   settings,
-  create(config) {
+  create(config, role) {
     const values = settings.read(config);
     const writer = new JsonWriter({
       numericDecimals: values['decimal.format'] === 'NUMERIC',
       replaceNullWithDefault: values['replace.null.with.default'],
     });
-    return new JsonConverter(writer, values['schemas.enable']);
+    const decoder = new JsonDecoder({
+      role,
+      withSchemas: values['schemas.enable'],
+      fixedSchema: values['schema.content'],
+      useDefaults: values['replace.null.with.default'],
+      cacheSize: values['schemas.cache.size'],
+    });
+    return new JsonConverter(writer, values['schemas.enable'], decoder);
   },
 };

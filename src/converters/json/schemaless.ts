@@ -1,4 +1,4 @@
-import { DataError, Float, formatJavaNumber, type Value } from '../../api/index.js';
+import { DataError, Decimal, Float, formatJavaNumber, type Value } from '../../api/index.js';
 import { describeValue } from '../mismatch.js';
 import type { Output } from '../output.js';
 import { writeBase64 } from './base64.js';
@@ -13,6 +13,7 @@ export function writeSchemaless(out: Output, value: Value): void {
   else if (typeof value === 'number' && Number.isFinite(value)) out.ascii(formatJavaNumber(value, null));
   else if (typeof value === 'number') writeFloat(out, value, 64);
   else if (value instanceof Float) writeFloat(out, value.value, value.bits);
+  else if (value instanceof Decimal) out.ascii(formatJavaNumber(value, null));
   else if (value instanceof Uint8Array) writeBase64(out, value);
   else if (Array.isArray(value)) writeList(out, value, write);
   else if (!(value instanceof Map)) throw new DataError(`Without a schema, JSON cannot hold ${describeValue(value)}`);

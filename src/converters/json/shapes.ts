@@ -56,7 +56,7 @@ function kindOf({ type, name }: Schema): Kind {
   return type === 'bytes' && name === LogicalName.decimal ? 'decimal' : type;
 }
 
-function rangeOf({ type, name }: Schema): [min: number, max: number] {
+export function rangeOf({ type, name }: Schema): [min: number, max: number] {
   if (name === LogicalName.time) return [0, DAY_MS];
   if (type === 'int8') return [-128, 127];
   if (type === 'int16') return [-32_768, 32_767];

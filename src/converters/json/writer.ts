@@ -4,7 +4,6 @@ import {
   formatJavaDecimal,
   type Schema,
   Struct,
-  type StructSchema,
   schemas,
   type Value,
   type ValueSink,
@@ -13,6 +12,7 @@ import { describeSchema, mismatch } from '../mismatch.js';
 import { Literal, Output } from '../output.js';
 import { writeBase64, writeIntegerBase64 } from './base64.js';
 import { writeList, writeObject, writePairs } from './collections.js';
+import { inField } from './field-error.js';
 import { writeFloat, writeFloatText, writeInt64, writeSafeInteger } from './numbers.js';
 import { type Plan, Shape, type Step, sameLayout } from './shapes.js';
 import { writeString, writeUtf8 } from './strings.js';
@@ -25,25 +25,6 @@ export interface JsonOptions {
 const NULL = new Literal(Buffer.from('null'));
 const TRUE = new Literal(Buffer.from('true'));
 const FALSE = new Literal(Buffer.from('false'));
-
-/** A value that cannot be written, and the path of the field that holds it. */
-class FieldError extends DataError {
-  constructor(
-    readonly path: string,
-    readonly reason: string,
-  ) {
-    super(`Field ${path}: ${reason}`);
-    this.name = DataError.name;
-  }
-}
-
-function inField(error: unknown, schema: StructSchema, index: number): unknown {
-  const name = schema.fields[index]?.name;
-  if (!(error instanceof DataError) || name === undefined) return error;
-  return error instanceof FieldError
-    ? new FieldError(`${name}.${error.path}`, error.reason)
-    : new FieldError(name, error.message);
-}
 
 /** Writes values under their schemas. As a sink, it takes the field that its current struct was asked for. */
 export class JsonWriter implements ValueSink {

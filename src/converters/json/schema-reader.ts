@@ -1,0 +1,67 @@
+import {
+  DataError,
+  type Json,
+  JsonNumber,
+  LogicalName,
+  type PrimitiveType,
+  type Schema,
+  schemas,
+} from '../../api/index.js';
+import { valueReader } from './value-reader.js';
+
+const PRIMITIVES = new Map<Json | undefined, PrimitiveType>([
+  ...(['boolean', 'int8', 'int16', 'int32', 'int64', 'string', 'bytes'] as const).map((type) => [type, type] as const),
+  ['float', 'float32'],
+  ['double', 'float64'],
+]);
+
+/** Reads a schema in the form that JsonConverter writes. */
+export function readSchema(json: Json | undefined): Schema {
+  if (!(json instanceof Map)) throw new DataError('a schema is missing, or is not an object');
+  const [name, version, doc] = [json.get('name'), json.get('version'), json.get('doc')];
+  const parameters = readParameters(json.get('parameters'));
+  const schema: Schema = {
+    ...readType(json),
+    optional: json.get('optional') === true,
+    ...(typeof name === 'string' && { name }),
+    ...(version instanceof JsonNumber && version.isInteger && { version: Number(version.text) }),
+    ...(typeof doc === 'string' && { doc }),
+    ...(parameters.size > 0 && { parameters }),
+  };
+  if (name === LogicalName.decimal && !/^-?\d{1,5}$/.test(parameters.get('scale') ?? '')) {
+    throw new DataError("a Decimal's schema needs a whole number in its parameter scale");
+  }
+  const fallback = json.get('default') ?? null;
+  return fallback === null ? schema : { ...schema, defaultValue: valueReader(schema, true)(fallback) ?? undefined };
+}
+
+function readType(json: ReadonlyMap<string, Json>): Schema {
+  const type = json.get('type');
+  const primitive = PRIMITIVES.get(type);
+  if (primitive) return schemas.primitive(primitive);
+  if (type === 'array') return schemas.array(readSchema(json.get('items')));
+  if (type === 'map') return schemas.map(readSchema(json.get('keys')), readSchema(json.get('values')));
+  if (type !== 'struct') {
+    throw new DataError(`a schema's type must be one of ${[...PRIMITIVES.keys()].join(', ')}, array, map and struct`);
+  }
+  const members = json.get('fields');
+  if (!Array.isArray(members)) throw new DataError("a struct's schema needs an array of fields");
+  const fields = members.map((member) => {
+    const name = member instanceof Map ? member.get('field') : null;
+    if (typeof name !== 'string' || name === '')
+      throw new DataError('each field of a struct needs its name in "field"');
+    return { name, schema: readSchema(member) };
+  });
+  if (new Set(fields.map(({ name }) => name)).size < fields.length)
+    throw new DataError('a struct has two fields of one name');
+  return schemas.struct(fields);
+}
+
+function readParameters(json: Json | undefined): Map<string, string> {
+  const parameters = new Map<string, string>();
+  for (const [name, text] of json instanceof Map ? json : []) {
+    if (typeof text !== 'string') throw new DataError("a schema's parameters must be strings");
+    parameters.set(name, text);
+  }
+  return parameters;
+}
