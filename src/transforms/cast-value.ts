@@ -27,7 +27,7 @@ export function castValue(schema: Schema | null, value: Value, type: CastType): 
     if (type === 'string') return Buffer.from(value.buffer, value.byteOffset, value.length).toString('base64');
     throw new DataError('bytes can only be cast to string');
   }
-  if (typeof value === 'object' && !(value instanceof Float) && !(value instanceof Decimal && schema)) {
+  if (typeof value === 'object' && !(value instanceof Float) && !(value instanceof Decimal)) {
     throw new DataError('only numbers, booleans, strings and bytes can be cast');
   }
   if (type === 'string') return toText(schema, value);
@@ -42,7 +42,7 @@ export function castValue(schema: Schema | null, value: Value, type: CastType): 
   return type === 'int64' ? integer : Number(integer);
 }
 
-function isFloat(schema: Schema | null, value: number): boolean {
+export function isFloat(schema: Schema | null, value: number): boolean {
   if (schema?.type === 'float32' || schema?.type === 'float64') return true;
   return !Number.isInteger(value) || Math.abs(value) >= 2 ** 63;
 }

@@ -6,18 +6,18 @@ import {
   messageOf,
   type Schema,
   Settings,
-  Struct,
   type StructSchema,
   schemas,
   setting,
   type Transformation,
   type TransformationPlugin,
   type Value,
-  type ValueSink,
 } from '../api/index.js';
 import { CAST_TYPES, type CastType, castValue } from './cast-value.js';
+import { copyWith } from './maps.js';
 import { memoize } from './memoize.js';
-import { replaceNullWithDefault, requireMap, requireStruct, type Side } from './sides.js';
+import { type Column, columnsOf, labelsOf, Projection } from './projection.js';
+import { onFields, replaceNullWithDefault, type Side } from './sides.js';
 
 type FieldCasts = ReadonlyMap<string, CastType>;
 
@@ -86,75 +86,35 @@ function castWhole(side: Side, type: CastType): Transformation {
   };
 }
 
-/** A struct with some fields replaced. The others still reach an encoder in their cheapest form. */
-class PatchedStruct extends Struct {
-  constructor(
-    readonly schema: StructSchema,
-    readonly constantFields: ReadonlySet<number> | null,
-    private readonly original: Struct,
-    private readonly patches: readonly (Value | undefined)[],
-  ) {
-    super();
-  }
-
-  at(index: number): Value {
-    const patch = this.patches[index];
-    return patch === undefined ? this.original.at(index) : patch;
-  }
-
-  override emit(index: number, sink: ValueSink): void {
-    const patch = this.patches[index];
-    if (patch === undefined) this.original.emit(index, sink);
-    else sink.value(patch);
-  }
-}
-
-function compileStructCast(source: StructSchema, casts: FieldCasts, useDefaults: boolean): (struct: Struct) => Struct {
-  const columns = source.fields.map(({ name, schema }, index) => {
+function castStruct(source: StructSchema, casts: FieldCasts, useDefaults: boolean): Projection {
+  const columns = columnsOf(source, useDefaults).map((column): Column => {
+    const { name, schema } = column;
     const type = casts.get(name);
-    const fallback = useDefaults ? (schema.defaultValue ?? null) : null;
-    return { name, schema, index, type, fallback, what: `field ${name}` };
+    const what = `field ${name}`;
+    if (!type) return column;
+    return {
+      ...column,
+      schema: castSchema(what, schema, type),
+      convert: (value) => castNamed(what, schema, value, type),
+    };
   });
-  const fields = columns.map(({ name, schema, type, what }) => ({
-    name,
-    schema: type ? castSchema(what, schema, type) : schema,
-  }));
-  const target: StructSchema = { ...source, fields, defaultValue: undefined };
-  const patched = columns.filter(({ type, fallback }) => type || fallback !== null);
-  // A set of constant fields belongs to one schema.
-  const constantsFor = memoize((constants: ReadonlySet<number>) => new Set(constants));
-  return (struct) => {
-    const patches = new Array<Value | undefined>(columns.length);
-    for (const { schema, index, type, fallback, what } of patched) {
-      const value = struct.at(index) ?? fallback;
-      patches[index] = type ? castNamed(what, schema, value, type) : value;
-    }
-    return new PatchedStruct(target, struct.constantFields && constantsFor(struct.constantFields), struct, patches);
-  };
-}
-
-/** Java copies the map into a HashMap, which reorders it, and adds a null for each field that is missing. */
-function castMap(map: ReadonlyMap<Value, Value>, casts: FieldCasts): Value {
-  const keys = [...map.keys(), ...javaHashMapOrder([...casts.keys()])];
-  const capacity = map.size > 0 ? Math.floor(map.size / 0.75 + 1) : undefined;
-  const ordered = keys.every((key) => typeof key === 'string') ? javaHashMapOrder(keys, capacity) : keys;
-  const result = new Map<Value, Value>(ordered.map((key) => [key, map.get(key) ?? null]));
-  for (const [name, type] of casts) result.set(name, castNamed(`field ${name}`, null, map.get(name) ?? null, type));
-  return result;
+  return new Projection(columns, { ...labelsOf(source), optional: source.optional });
 }
 
 function castFields(side: Side, casts: FieldCasts, useDefaults: boolean): Transformation {
-  const what = `Cast was given field names, and the ${side.name}`;
-  const castFor = memoize((schema: StructSchema) => compileStructCast(schema, casts, useDefaults));
-  return (record) => {
-    const schema = side.schema(record);
-    const value = side.value(record);
-    if (value === null) return record;
-    if (schema === null) return side.replace(record, null, castMap(requireMap(value, what), casts));
-    const struct = requireStruct(value, what);
-    const result = castFor(schema.type === 'struct' ? schema : struct.schema)(struct);
-    return side.replace(record, result.schema, result);
-  };
+  const names = javaHashMapOrder([...casts.keys()]);
+  return onFields(side, 'Cast', {
+    project: (schema) => castStruct(schema, casts, useDefaults),
+    // Java adds a null for each field that is missing.
+    map: (map) =>
+      copyWith(
+        map,
+        names.map((name) => [
+          name,
+          castNamed(`field ${name}`, null, map.get(name) ?? null, casts.get(name) as CastType),
+        ]),
+      ),
+  });
 }
 
 export function cast(side: Side): TransformationPlugin {

@@ -1,13 +1,64 @@
-import { ConnectError } from '../api/index.js';
+import { ConnectError, DataError, type Schema, setting, type Value } from '../api/index.js';
+import { describeFields, type FieldAt, findField } from './fields.js';
+import { requireMap, requireStruct } from './sides.js';
 
 /** A name in backticks ends at the first unescaped backtick that comes before a dot or the end. */
 const STEP = /^(?:`(.*?)(?<!\\)`|(?!`)([^.]*))(\.|$)/s;
 
-/** The names along a path in the V2 syntax: `a.b`, or `` `a.b`.c `` where a name holds a dot. */
-export function parseFieldPath(path: string): string[] {
+export const fieldSyntaxVersion = setting.choice(['V1', 'V2'], {
+  default: 'V1',
+  importance: 'HIGH',
+  doc: 'With V1, a field is one name. With V2 it is a path of names joined by dots; put a name that holds a dot in backticks.',
+});
+
+/** The names along a path. In V2 that is `a.b`, or `` `a.b`.c `` where a name holds a dot. */
+export function parseFieldPath(path: string, syntax: 'V1' | 'V2'): string[] {
+  if (syntax === 'V1') return [path];
   const step = STEP.exec(path);
   if (!step) throw new ConnectError('A backtick is never closed. The closing one must come before a dot or the end');
   const [text, quoted, plain = '', dot] = step;
   const name = quoted?.replaceAll('\\`.', '`.') ?? plain;
-  return dot ? [name, ...parseFieldPath(path.slice(text.length))] : [name];
+  return dot ? [name, ...parseFieldPath(path.slice(text.length), syntax)] : [name];
+}
+
+/** A path as it runs through one schema. `what` names the transform and the place, for errors. */
+export class Route {
+  readonly schema: Schema;
+  private readonly steps: FieldAt[] = [];
+
+  constructor(
+    root: Schema,
+    path: readonly string[],
+    private readonly what: string,
+  ) {
+    this.schema = root;
+    for (const name of path) {
+      const field = findField(this.schema, name);
+      if (!field) {
+        throw new DataError(
+          `Unknown field: ${path.join('.')}. ${what} has ${describeFields(this.schema)} where ${name} should be`,
+        );
+      }
+      this.steps.push(field);
+      this.schema = field.schema;
+    }
+  }
+
+  /** As in Java, a null struct on the way is always read as its default. */
+  follow(root: Value, useDefault: boolean): Value {
+    const last = this.steps.at(-1);
+    let value = root;
+    for (const step of this.steps) {
+      if (value === null) break;
+      const struct = requireStruct(value, this.what);
+      value = useDefault || step !== last ? step.orDefault(struct) : step.raw(struct);
+    }
+    return value;
+  }
+}
+
+export function followInMaps(root: Value, path: readonly string[], what: string): Value {
+  let value = root;
+  for (const name of path) if (value !== null) value = requireMap(value, what).get(name) ?? null;
+  return value;
 }

@@ -2,6 +2,7 @@ import {
   type Config,
   ConfigError,
   type ConfigProblem,
+  ConnectError,
   type Declarations,
   invalidValue,
   messageOf,
@@ -9,6 +10,32 @@ import {
   type SettingsDefinition,
   type ValuesOf,
 } from '../api/index.js';
+
+/** Blames a setting other than the usual one. */
+class SettingError extends ConnectError {
+  constructor(
+    readonly key: string,
+    reason: string,
+  ) {
+    super(reason);
+  }
+}
+
+/** For use in `combine`: a failure of `parse` is a problem of this key. */
+export function blaming<T>(key: string, parse: () => T): T {
+  try {
+    return parse();
+  } catch (error) {
+    throw new SettingError(key, messageOf(error));
+  }
+}
+
+/** For use in `combine`, where Java's definition calls a setting optional and the plugin then demands it. */
+export function demand<Values, Key extends keyof Values & string>(values: Values, key: Key): NonNullable<Values[Key]> {
+  const value = values[key];
+  if (value === null || value === undefined || value === '') throw new SettingError(key, 'A value is required');
+  return value;
+}
 
 /** Settings of which one, `key`, can only be parsed together with the others. `combine` throws with the reason. */
 export class JointSettings<D extends Declarations, Combined> implements SettingsDefinition {
@@ -37,7 +64,8 @@ export class JointSettings<D extends Declarations, Combined> implements Settings
     try {
       return this.combine(values);
     } catch (error) {
-      throw new ConfigError([invalidValue(prefix + this.key, config[this.key] ?? '', messageOf(error))]);
+      const key = error instanceof SettingError ? error.key : this.key;
+      throw new ConfigError([invalidValue(prefix + key, config[key] ?? 'null', messageOf(error))]);
     }
   }
 }

@@ -12,3 +12,12 @@ export function memoize<Key extends object, Derived extends object>(
     return derived;
   };
 }
+
+/** Derives again only when the argument changes. Records that shared their headers then still share them. */
+export function rememberLast<Key extends object, Derived>(derive: (key: Key) => Derived): (key: Key) => Derived {
+  let last: { readonly key: Key; readonly derived: Derived } | null = null;
+  return (key) => {
+    if (last?.key !== key) last = { key, derived: derive(key) };
+    return last.derived;
+  };
+}

@@ -1,10 +1,6 @@
-import { ConnectError, javaRegex, type PredicatePlugin, Settings, setting } from '../api/index.js';
-import { perTopic } from './per-topic.js';
-
-function nonEmpty(text: string): string {
-  if (text === '') throw new ConnectError('String must be non-empty');
-  return text;
-}
+import { javaRegex, type PredicatePlugin, Settings, setting } from '../api/index.js';
+import { nonEmpty } from './checks.js';
+import { perText } from './per-text.js';
 
 export const recordIsTombstone: PredicatePlugin = {
   settings: new Settings({}),
@@ -21,7 +17,7 @@ export const topicNameMatches: PredicatePlugin = {
   settings: topicSettings,
   create(config) {
     const { pattern } = topicSettings.read(config);
-    const matches = perTopic((topic) => pattern.test(topic));
+    const matches = perText((topic) => pattern.test(topic));
     return (record) => matches(record.topic);
   },
 };

@@ -1,7 +1,6 @@
 import { javaPattern, setting, type TransformationPlugin } from '../api/index.js';
 import { JointSettings } from './joint-settings.js';
-import { perTopic } from './per-topic.js';
-import { parseReplacement } from './replacement.js';
+import { replacer } from './replacement.js';
 
 const settings = new JointSettings(
   {
@@ -14,27 +13,16 @@ const settings = new JointSettings(
     }),
   },
   'replacement',
-  ({ regex, replacement }) => ({ pattern: regex, parts: parseReplacement(replacement, regex) }),
+  ({ regex, replacement }) => replacer(regex, replacement),
 );
 
 export const regexRouter: TransformationPlugin = {
   settings,
   create(config) {
-    const { pattern, parts } = settings.read(config);
-    const route = perTopic((topic) => {
-      // Java tests the whole name, but then replaces the first match, which a lazy pattern may end early.
-      const match = pattern.whole.test(topic) ? pattern.start.exec(topic) : null;
-      if (!match) return topic;
-      return (
-        parts.map((part) => (typeof part === 'number' ? (match[part] ?? '') : part)).join('') +
-        topic.slice(match[0].length)
-      );
-    });
+    const route = settings.read(config);
     return (record) => {
       const topic = route(record.topic);
-      if (topic === record.topic) return record;
-      const { partition, timestamp, keySchema, key, valueSchema, value, headers } = record;
-      return { topic, partition, timestamp, keySchema, key, valueSchema, value, headers };
+      return topic === null || topic === record.topic ? record : { ...record, topic };
     };
   },
 };

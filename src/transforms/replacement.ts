@@ -1,9 +1,22 @@
 import { ConnectError, type JavaPattern } from '../api/index.js';
+import { perText } from './per-text.js';
 
 const TOKEN = /\\(.?)|\$(?:\{([^}]*)\}|(\d*))|[^\\$]+/gs;
 
+/** Rewrites a text that the pattern matches as a whole, and gives null for any other. Each text is matched once. */
+export function replacer(pattern: JavaPattern, replacement: string): (text: string) => string | null {
+  const parts = parseReplacement(replacement, pattern);
+  return perText((text) => {
+    // Java tests the whole text, but then replaces the first match, which a lazy pattern may end early.
+    const match = pattern.whole.test(text) ? pattern.start.exec(text) : null;
+    if (!match) return null;
+    const replaced = parts.map((part) => (typeof part === 'number' ? (match[part] ?? '') : part));
+    return replaced.join('') + text.slice(match[0].length);
+  });
+}
+
 /** Java's replacement syntax as literal texts and group numbers: `$1`, `${name}`, and a backslash to quote. */
-export function parseReplacement(replacement: string, pattern: JavaPattern): (string | number)[] {
+function parseReplacement(replacement: string, pattern: JavaPattern): (string | number)[] {
   const parts = [...replacement.matchAll(TOKEN)].flatMap(([text, quoted, name, digits]) => {
     if (quoted === '') throw new ConnectError('A backslash at the end quotes nothing. Write \\\\ for a backslash');
     if (name !== undefined) return [namedGroup(name, pattern)];

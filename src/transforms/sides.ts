@@ -1,4 +1,15 @@
-import { type ConnectRecord, DataError, type Schema, Struct, setting, type Value } from '../api/index.js';
+import {
+  type ConnectRecord,
+  DataError,
+  type Schema,
+  Struct,
+  type StructSchema,
+  setting,
+  type Transformation,
+  type Value,
+} from '../api/index.js';
+import { memoize } from './memoize.js';
+import type { Projection } from './projection.js';
 
 /** The key or the value of a record: what `$Key` and `$Value` choose between. */
 export interface Side {
@@ -46,13 +57,39 @@ export const replaceNullWithDefault = setting.boolean({
   doc: "Reads a null field as its schema's default, where there is one.",
 });
 
-/** `what` names the transform and the place, as in "Cast: the value". */
+const NULL_REMEDY = 'is null. Keep tombstones away from this transform with a negated RecordIsTombstone predicate';
+
+/** `what` names the transform and the place, as in "What Cast reads in the value". */
 export function requireStruct(value: Value, what: string): Struct {
   if (value instanceof Struct) return value;
-  throw new DataError(`${what} has a schema, so it must be a struct, and is not`);
+  throw new DataError(`${what} ${value === null ? NULL_REMEDY : 'has a schema, so it must be a struct, and is not'}`);
 }
 
 export function requireMap(value: Value, what: string): ReadonlyMap<Value, Value> {
   if (value instanceof Map) return value;
-  throw new DataError(`${what} has no schema, so it must be a map, and is not`);
+  throw new DataError(`${what} ${value === null ? NULL_REMEDY : 'has no schema, so it must be a map, and is not'}`);
+}
+
+export interface FieldChange {
+  /** Called once for each schema. */
+  project(schema: StructSchema): Pick<Projection, 'apply'>;
+  /** The values of the columns that the projection adds. */
+  added?(record: ConnectRecord): readonly Value[];
+  map(map: ReadonlyMap<Value, Value>, record: ConnectRecord): Value;
+  /** By default a null passes unchanged. */
+  readonly refusesNull?: boolean;
+}
+
+/** Changes the fields of a struct, or those of a map if there is no schema. */
+export function onFields(side: Side, transform: string, change: FieldChange): Transformation {
+  const what = `What ${transform} reads in the ${side.name}`;
+  const projectionFor = memoize(change.project);
+  return (record) => {
+    const value = side.value(record);
+    if (value === null && !change.refusesNull) return record;
+    if (side.schema(record) === null) return side.replace(record, null, change.map(requireMap(value, what), record));
+    const struct = requireStruct(value, what);
+    const result = projectionFor(struct.schema).apply(struct, change.added?.(record));
+    return side.replace(record, result.schema, result);
+  };
 }

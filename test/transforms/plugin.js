@@ -1,10 +1,15 @@
 import { PlainStruct, schemas } from 'penstock/api';
 import { plugins } from '#src/transforms/manifest.js';
 
+/** Takes a full class name, or the simple name of one of Kafka's. */
 export const load = (name) =>
-  plugins.find(({ className }) => className === `org.apache.kafka.connect.transforms.${name}`).load();
+  plugins.find(({ className }) => [name, `org.apache.kafka.connect.transforms.${name}`].includes(className)).load();
 
-export const create = async (name, config = {}) => (await load(name)).create(config);
+/** `logged` receives each line of the log as "level: message". */
+export async function create(name, config = {}, logged = []) {
+  const levels = ['debug', 'info', 'warn', 'error'].map((level) => [level, (text) => logged.push(`${level}: ${text}`)]);
+  return (await load(name)).create(config, { log: Object.fromEntries(levels) });
+}
 
 export const problems = async (name, config) => (await load(name)).settings.check(config, 'transforms.t.');
 

@@ -1,0 +1,66 @@
+import {
+  ConnectError,
+  type ConnectRecord,
+  DataError,
+  setting,
+  type TransformationPlugin,
+  type Value,
+} from '../../api/index.js';
+import { JointSettings } from '../joint-settings.js';
+import type { Side } from '../sides.js';
+import { parseJsonPath, valueAt } from './json-path.js';
+
+const declarations = {
+  field: setting.string({
+    default: '',
+    importance: 'MEDIUM',
+    doc: 'The field or header whose text is the new topic. Empty takes the whole key or value.',
+  }),
+  'field.format': setting.choice(['PLAIN', 'JSON_PATH'], {
+    default: 'PLAIN',
+    importance: 'MEDIUM',
+    doc: 'Whether `field` is one name, or a plain JSON path such as `$.after.topic`.',
+  }),
+  'skip.missing.or.null': setting.boolean({
+    default: false,
+    importance: 'LOW',
+    doc: 'Leaves a record in its topic if that text is missing or null, instead of failing.',
+  }),
+};
+
+type Reader = (record: ConnectRecord) => Value;
+
+function extractor(place: string, readerFor: (field: string, isPath: boolean) => Reader): TransformationPlugin {
+  const settings = new JointSettings(declarations, 'field', (values) => ({
+    read: readerFor(values.field, values['field.format'] === 'JSON_PATH'),
+    source: values.field === '' ? `the ${place}` : `${values.field} in the ${place}`,
+    skips: values['skip.missing.or.null'],
+  }));
+  return {
+    settings,
+    create(config) {
+      const { read, source, skips } = settings.read(config);
+      return (record) => {
+        const topic = read(record);
+        if (typeof topic === 'string' && topic !== '') return { ...record, topic };
+        if (topic !== null) throw new DataError(`ExtractTopic needs ${source} to be a string that is not empty`);
+        if (skips) return record;
+        throw new DataError(
+          `ExtractTopic found ${source} missing or null. Set skip.missing.or.null to keep the old topic then`,
+        );
+      };
+    },
+  };
+}
+
+export function extractTopic(side: Side): TransformationPlugin {
+  return extractor(side.name, (field, isPath) => {
+    const path = field === '' ? [] : isPath ? parseJsonPath(field) : [field];
+    return (record) => valueAt(side.value(record), path);
+  });
+}
+
+export const extractTopicFromHeader = extractor('headers', (field, isPath) => {
+  if (field === '' || isPath) throw new ConnectError('It must be the key of a header, with field.format PLAIN');
+  return ({ headers }) => headers.findLast(({ key }) => key === field)?.value ?? null;
+});

@@ -1,0 +1,41 @@
+import { DataError, Settings, setting, type TransformationPlugin } from '../../api/index.js';
+import type { Side } from '../sides.js';
+import { parseJsonPath, valueAt } from './json-path.js';
+
+const settings = new Settings({
+  'filter.condition': setting
+    .string({
+      importance: 'HIGH',
+      doc: 'A plain JSON path such as `$.after.id`. A record matches if it has a value there.',
+    })
+    .map(parseJsonPath),
+  'filter.type': setting.choice(['include', 'exclude'], {
+    importance: 'HIGH',
+    doc: 'Whether a record that matches is kept.',
+  }),
+  'missing.or.null.behavior': setting.choice(['fail', 'include', 'exclude'], {
+    default: 'fail',
+    importance: 'MEDIUM',
+    doc: 'What happens to a record that has nothing or null there, such as a tombstone.',
+  }),
+});
+
+export function pathFilter(side: Side): TransformationPlugin {
+  return {
+    settings,
+    create(config) {
+      const {
+        'filter.condition': path,
+        'filter.type': ifFound,
+        'missing.or.null.behavior': ifMissing,
+      } = settings.read(config);
+      return (record) => {
+        const action = valueAt(side.value(record), path) === null ? ifMissing : ifFound;
+        if (action !== 'fail') return action === 'include' ? record : null;
+        throw new DataError(
+          `The ${side.name} has nothing at ${path.join('.')}. Set missing.or.null.behavior to include or exclude such records`,
+        );
+      };
+    },
+  };
+}

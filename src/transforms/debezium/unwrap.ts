@@ -1,0 +1,147 @@
+import {
+  type ConnectRecord,
+  type Header,
+  type Logger,
+  Struct,
+  type StructSchema,
+  schemas,
+  type TransformationPlugin,
+  type Value,
+} from '../../api/index.js';
+import { isBlank } from '../checks.js';
+import { requireField } from '../fields.js';
+import { memoize } from '../memoize.js';
+import { columnsOf, labelsOf, Projection } from '../projection.js';
+import { FieldDropper } from './drop-fields.js';
+import { envelopeOf } from './envelope.js';
+import { findMetadata, type Metadatum } from './metadata.js';
+import { type DeleteHandling, deleteHandling, type UnwrapSettings, unwrapSettings } from './unwrap-settings.js';
+
+const DELETED_COLUMN = { name: '__deleted', schema: schemas.primitive('string', { optional: true }) };
+const DELETED = ['true'];
+const NOT_DELETED = ['false'];
+const STRING = schemas.primitive('string');
+
+/** What is worked out once for each schema of envelope. */
+function layoutOf(envelope: StructSchema, settings: UnwrapSettings, log: Logger) {
+  const fields = findMetadata(envelope, 'add.fields', settings['add.fields'], settings['add.fields.prefix'], log);
+  return {
+    before: requireField(envelope, 'before', 'ExtractNewRecordState'),
+    after: requireField(envelope, 'after', 'ExtractNewRecordState'),
+    headers: findMetadata(envelope, 'add.headers', settings['add.headers'], settings['add.headers.prefix'], log),
+    fields,
+    withFields: memoize((row: StructSchema) => new Projection([...columnsOf(row, false), ...fields], labelsOf(row))),
+  };
+}
+
+type Layout = ReturnType<typeof layoutOf>;
+
+function readAll(metadata: readonly Metadatum[], envelope: Struct): Value[] | undefined {
+  if (metadata.length === 0) return undefined;
+  const values: Value[] = [];
+  for (const { read } of metadata) values.push(read(envelope));
+  return values;
+}
+
+function headersWith(headers: readonly Header[], metadata: readonly Metadatum[], envelope: Struct): readonly Header[] {
+  if (metadata.length === 0) return headers;
+  const all = [...headers];
+  for (const { name, schema, read } of metadata) all.push({ key: name, schema, value: read(envelope) });
+  return all;
+}
+
+class Unwrapper {
+  private readonly layoutFor: (envelope: StructSchema) => Layout;
+  private readonly tombstoneHeaders: readonly Header[];
+  private readonly dropper: FieldDropper | null;
+  private readonly withDeleted = memoize((row: StructSchema) => {
+    const columns = columnsOf(row, this.settings['replace.null.with.default']);
+    return new Projection([...columns, DELETED_COLUMN], labelsOf(row));
+  });
+  private readonly routeField = memoize((row: StructSchema) =>
+    requireField(row, this.settings['route.by.field'], 'route.by.field', 'string'),
+  );
+
+  constructor(
+    private readonly settings: UnwrapSettings,
+    private readonly handling: DeleteHandling,
+    log: Logger,
+  ) {
+    this.layoutFor = memoize((envelope) => layoutOf(envelope, settings, log));
+    this.dropper = settings['drop.fields.header.name'] ? new FieldDropper(settings) : null;
+    this.tombstoneHeaders = settings['add.headers']
+      .filter(({ field }) => field === 'op')
+      .map(({ label }) => ({ key: settings['add.headers.prefix'] + label, schema: STRING, value: 'd' }));
+  }
+
+  apply(record: ConnectRecord): ConnectRecord | null {
+    if (record.value === null) return this.tombstone(record);
+    const envelope = envelopeOf(record);
+    if (envelope === null) return record;
+    const layout = this.layoutFor(envelope.schema);
+    const after = layout.after.raw(envelope);
+    const isDelete = after === null;
+    const row = after ?? layout.before.raw(envelope);
+    const { deletes } = this.handling;
+    // A truncate has neither image.
+    if (!(row instanceof Struct) || (isDelete && deletes === 'drop')) return null;
+
+    const dropped = this.dropper?.namesIn(record) ?? null;
+    const { partition, timestamp, keySchema, key } = (dropped && this.dropper?.fromKey(record, dropped)) ?? record;
+    const value = isDelete && deletes !== 'rewrite' ? null : this.flatRow(layout, envelope, row, isDelete, dropped);
+    const valueSchema = value?.schema ?? (deletes === 'tombstone' ? null : layout.after.schema);
+    const headers = headersWith(record.headers, layout.headers, envelope);
+    return {
+      topic: this.topicOf(row, isDelete) ?? record.topic,
+      partition,
+      timestamp,
+      keySchema,
+      key,
+      valueSchema,
+      value,
+      headers,
+    };
+  }
+
+  private tombstone(record: ConnectRecord): ConnectRecord | null {
+    if (!this.handling.keepTombstones) return null;
+    if (this.tombstoneHeaders.length === 0) return record;
+    return { ...record, headers: [...record.headers, ...this.tombstoneHeaders] };
+  }
+
+  private topicOf(row: Struct, isDelete: boolean): string | null {
+    if (this.settings['route.by.field'] === '') return null;
+    const field = this.routeField(row.schema);
+    // Debezium routes a delete by the old row as it came, and the others by the row as it is sent.
+    const useDefault = !isDelete && this.handling.deletes === 'rewrite' && this.settings['replace.null.with.default'];
+    const topic = useDefault ? field.orDefault(row) : field.raw(row);
+    return typeof topic === 'string' && !isBlank(topic) ? topic : null;
+  }
+
+  private flatRow(
+    layout: Layout,
+    envelope: Struct,
+    image: Struct,
+    isDelete: boolean,
+    dropped: readonly unknown[] | null,
+  ): Struct {
+    const { dropper } = this;
+    let row = image;
+    if (this.handling.deletes === 'rewrite')
+      row = this.withDeleted(row.schema).apply(row, isDelete ? DELETED : NOT_DELETED);
+    // Debezium lets the header remove an added field, except from a delete.
+    if (dropper && dropped && isDelete) row = dropper.from(row, dropped);
+    row = layout.withFields(row.schema).apply(row, readAll(layout.fields, envelope));
+    return dropper && dropped && !isDelete ? dropper.from(row, dropped) : row;
+  }
+}
+
+export const extractNewRecordState: TransformationPlugin = {
+  settings: unwrapSettings,
+  create(config, { log }) {
+    const settings = unwrapSettings.read(config);
+    const handling = deleteHandling(settings, 'delete.tombstone.handling.mode' in config, log);
+    const unwrapper = new Unwrapper(settings, handling, log);
+    return (record) => unwrapper.apply(record);
+  },
+};

@@ -1,0 +1,121 @@
+import {
+  DataError,
+  type Field,
+  Settings,
+  Struct,
+  type StructSchema,
+  setting,
+  type TransformationPlugin,
+  type Value,
+  type ValueSink,
+} from '../api/index.js';
+import { DefaultingSink } from './defaulting-sink.js';
+import { labelsOf, structOfFields } from './projection.js';
+import { onFields, type Side } from './sides.js';
+
+const settings = new Settings({
+  delimiter: setting.string({ default: '.', importance: 'MEDIUM', doc: 'Joins the names of nested fields.' }),
+});
+
+/** A field of one of the nested structs, which are numbered from the outermost, 0. */
+interface Place {
+  readonly holder: number;
+  readonly index: number;
+}
+
+interface Leaf extends Place {
+  readonly defaulting: DefaultingSink;
+}
+
+type Joiner = (prefix: string, name: string) => string;
+
+class Flattening {
+  readonly schema: StructSchema;
+  readonly leaves: Leaf[] = [];
+  private readonly nested: Place[] = [];
+  private readonly fields: Field[] = [];
+
+  constructor(
+    root: StructSchema,
+    private readonly join: Joiner,
+  ) {
+    this.collect(root, '', root.optional, root.defaultValue);
+    this.schema = structOfFields(this.fields, labelsOf(root));
+  }
+
+  apply(root: Struct): Struct {
+    const holders: (Struct | null)[] = [root];
+    for (const { holder, index } of this.nested) holders.push((holders[holder]?.at(index) ?? null) as Struct | null);
+    return new FlatStruct(this, holders);
+  }
+
+  /** A member inherits from the structs around it both that it is optional and, if it has none, its default. */
+  private collect(struct: StructSchema, prefix: string, inOptional: boolean, defaults: Value | undefined): void {
+    const holder = this.nested.length;
+    for (const [index, { name: ownName, schema }] of struct.fields.entries()) {
+      const name = this.join(prefix, ownName);
+      const optional = inOptional || schema.optional;
+      const defaultValue = schema.defaultValue ?? (defaults instanceof Struct ? defaults.at(index) : null) ?? undefined;
+      if (schema.type === 'map')
+        throw new DataError(`Flatten cannot flatten the map in ${name}. Exclude that field first`);
+      if (schema.type === 'struct') {
+        this.nested.push({ holder, index });
+        this.collect(schema, name, optional, defaultValue);
+      } else {
+        this.fields.push({ name, schema: { ...schema, optional, defaultValue } });
+        this.leaves.push({ holder, index, defaulting: new DefaultingSink(schema.defaultValue ?? null) });
+      }
+    }
+  }
+}
+
+class FlatStruct extends Struct {
+  readonly constantFields = null;
+
+  constructor(
+    private readonly flattening: Flattening,
+    private readonly holders: readonly (Struct | null)[],
+  ) {
+    super();
+  }
+
+  get schema(): StructSchema {
+    return this.flattening.schema;
+  }
+
+  at(position: number): Value {
+    const leaf = this.flattening.leaves[position];
+    const holder = leaf && this.holders[leaf.holder];
+    return holder ? (holder.at(leaf.index) ?? leaf.defaulting.fallback) : null;
+  }
+
+  override emit(position: number, sink: ValueSink): void {
+    const { holder, index, defaulting } = this.flattening.leaves[position] as Leaf;
+    const struct = this.holders[holder];
+    if (struct) struct.emit(index, defaulting.fallback === null ? sink : defaulting.into(sink));
+    else sink.value(null);
+  }
+}
+
+function flattenMap(map: ReadonlyMap<Value, Value>, prefix: string, join: Joiner, flat: Map<Value, Value>): Value {
+  for (const [key, value] of map) {
+    if (typeof key !== 'string') throw new DataError('Flatten needs every key of a map to be a string');
+    if (value instanceof Map) flattenMap(value, join(prefix, key), join, flat);
+    else flat.set(join(prefix, key), value);
+  }
+  return flat;
+}
+
+export function flatten(side: Side): TransformationPlugin {
+  return {
+    settings,
+    create(config) {
+      const { delimiter } = settings.read(config);
+      const join: Joiner = (prefix, name) => (prefix === '' ? name : prefix + delimiter + name);
+      return onFields(side, 'Flatten', {
+        project: (schema) => new Flattening(schema, join),
+        map: (map) => flattenMap(map, '', join, new Map()),
+      });
+    },
+  };
+}

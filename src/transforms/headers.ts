@@ -1,0 +1,101 @@
+import {
+  ConnectError,
+  guessValue,
+  type Header,
+  Settings,
+  type StructSchema,
+  setting,
+  type TransformationPlugin,
+} from '../api/index.js';
+import { nonEmptyList, someNames } from './checks.js';
+import { requireField } from './fields.js';
+import { JointSettings } from './joint-settings.js';
+import { copyWith } from './maps.js';
+import { memoize, rememberLast } from './memoize.js';
+import { columnsOf, labelsOf, Projection } from './projection.js';
+import { replaceNullWithDefault, requireMap, requireStruct, type Side } from './sides.js';
+
+const high = { importance: 'HIGH' } as const;
+
+const dropSettings = new Settings({
+  headers: setting.list({ ...high, doc: 'The keys of the headers to remove.' }).map(someNames),
+});
+
+export const dropHeaders: TransformationPlugin = {
+  settings: dropSettings,
+  create(config) {
+    const dropped = new Set(dropSettings.read(config).headers);
+    const without = rememberLast((headers: readonly Header[]) => headers.filter(({ key }) => !dropped.has(key)));
+    return (record) => ({ ...record, headers: without(record.headers) });
+  },
+};
+
+const insertSettings = new Settings({
+  header: setting.string({ ...high, doc: 'The key of a header to add after the others.' }),
+  'value.literal': setting
+    .string({
+      ...high,
+      doc: 'Its value. Text that looks like a number, boolean, date, list or map becomes one, so `007` is 7.',
+    })
+    .map(guessValue),
+});
+
+export const insertHeader: TransformationPlugin = {
+  settings: insertSettings,
+  create(config) {
+    const { header: key, 'value.literal': literal } = insertSettings.read(config);
+    const header = { key, ...literal };
+    const extended = rememberLast((headers: readonly Header[]) => [...headers, header]);
+    return (record) => ({ ...record, headers: extended(record.headers) });
+  },
+};
+
+const fromSettings = new JointSettings(
+  {
+    fields: setting.list({ ...high, doc: 'The fields whose values become headers.' }).map(nonEmptyList),
+    headers: setting
+      .list({ ...high, doc: 'The key of a header for each of those fields, in order.' })
+      .map(nonEmptyList),
+    operation: setting.choice(['move', 'copy'], { ...high, doc: 'Whether the fields are removed or stay.' }),
+    'replace.null.with.default': replaceNullWithDefault,
+  },
+  'headers',
+  ({ fields, headers, operation, 'replace.null.with.default': useDefaults }) => {
+    if (fields.length !== headers.length)
+      throw new ConnectError(`It must name one header for each of the ${fields.length} fields`);
+    const pairs = fields.map((name, index) => ({ name, key: headers[index] as string }));
+    return { pairs, moved: new Set<unknown>(operation === 'move' ? fields : []), useDefaults };
+  },
+);
+
+export function headerFrom(side: Side): TransformationPlugin {
+  const what = `What HeaderFrom reads in the ${side.name}`;
+  return {
+    settings: fromSettings,
+    create(config) {
+      const { pairs, moved, useDefaults } = fromSettings.read(config);
+      const layoutFor = memoize((schema: StructSchema) => {
+        const kept = columnsOf(schema, useDefaults).filter(({ name }) => !moved.has(name));
+        return {
+          sources: pairs.map(({ name, key }) => ({ key, field: requireField(schema, name, 'HeaderFrom') })),
+          rest: moved.size > 0 ? new Projection(kept, labelsOf(schema)) : null,
+        };
+      });
+      return (record) => {
+        const headers = [...record.headers];
+        if (side.schema(record) === null) {
+          const map = requireMap(side.value(record), what);
+          for (const { name, key } of pairs) headers.push({ key, schema: null, value: map.get(name) ?? null });
+          const rest = new Map([...copyWith(map, [])].filter(([key]) => !moved.has(key)));
+          return side.replace({ ...record, headers }, null, rest);
+        }
+        const struct = requireStruct(side.value(record), what);
+        const { sources, rest } = layoutFor(struct.schema);
+        for (const { key, field } of sources) {
+          headers.push({ key, schema: field.schema, value: useDefaults ? field.orDefault(struct) : field.raw(struct) });
+        }
+        return rest ? side.replace({ ...record, headers }, rest.schema, rest.apply(struct)) : { ...record, headers };
+      };
+    },
+  };
+}

@@ -1,0 +1,106 @@
+import {
+  atScale,
+  DataError,
+  Decimal,
+  Float,
+  javaDateMillis,
+  javaHashMapOrder,
+  parseJavaDecimal,
+  type Schema,
+  Settings,
+  schemas,
+  setting,
+  type TransformationPlugin,
+  type Value,
+} from '../api/index.js';
+import { type CastType, castValue, isFloat } from './cast-value.js';
+import { nonEmpty, someNames } from './checks.js';
+import { copyWith } from './maps.js';
+import { type Column, columnsOf, Projection } from './projection.js';
+import { onFields, replaceNullWithDefault, type Side } from './sides.js';
+
+const ZERO = new Decimal(0n, 0);
+const ANY_DECIMAL = schemas.decimal(0);
+
+const settings = new Settings({
+  fields: setting.list({ importance: 'HIGH', doc: 'The fields to overwrite. A null stays null.' }).map(someNames),
+  replacement: setting
+    .string({
+      default: null,
+      importance: 'LOW',
+      doc: 'What strings and numbers become. Without it, each field gets the zero or empty value of its type.',
+    })
+    .map(nonEmpty),
+  'replace.null.with.default': replaceNullWithDefault,
+});
+
+function maskedNumber(
+  schema: Schema | null,
+  value: number | bigint | Float | Decimal,
+  mask: Decimal,
+): Value | undefined {
+  if (value instanceof Decimal) return schema ? (atScale(mask, value.scale) ?? undefined) : mask;
+  const double = castValue(ANY_DECIMAL, mask, 'float64') as number;
+  if (schema?.type === 'float32') return Math.fround(double);
+  if (schema) return castValue(ANY_DECIMAL, mask, schema.type as CastType);
+  if (value instanceof Float) return new Float(value.bits === 32 ? Math.fround(double) : double, value.bits);
+  return typeof value === 'bigint' || !isFloat(null, value)
+    ? castValue(ANY_DECIMAL, mask, 'int64')
+    : new Float(double, 64);
+}
+
+/** Undefined if there is no mask for such a value. */
+function masked(schema: Schema | null, value: Value, replacement: string | null): Value | undefined {
+  if (value === null) return null;
+  if (typeof value === 'string') return replacement ?? '';
+  if (typeof value === 'number' || typeof value === 'bigint' || value instanceof Float || value instanceof Decimal) {
+    if (replacement === null) return maskedNumber(schema, value, ZERO);
+    const mask = javaDateMillis(schema, 0) === null ? parseJavaDecimal(replacement) : null;
+    return mask ? maskedNumber(schema, value, mask) : undefined;
+  }
+  if (replacement !== null) return undefined;
+  if (typeof value === 'boolean') return false;
+  if (Array.isArray(value)) return [];
+  return value instanceof Map ? new Map() : undefined;
+}
+
+function maskOrFail(name: string, schema: Schema | null, value: Value, replacement: string | null): Value {
+  const mask = masked(schema, value, replacement);
+  if (mask !== undefined) return mask;
+  throw new DataError(
+    replacement === null
+      ? `MaskField cannot mask ${name}, which holds bytes or a struct. Remove the field with ReplaceField instead`
+      : `MaskField cannot put the replacement in ${name}. It needs a string field, or a number field that can hold it`,
+  );
+}
+
+export function maskField(side: Side): TransformationPlugin {
+  return {
+    settings,
+    create(config) {
+      const { fields, replacement, 'replace.null.with.default': useDefaults } = settings.read(config);
+      const names = javaHashMapOrder(fields, Math.max(Math.floor(fields.length / 0.75) + 1, 16));
+      const masking = (column: Column): Column => {
+        const { name, schema } = column;
+        if (!names.includes(name)) return column;
+        // The mask does not depend on the value.
+        let mask: Value = null;
+        const convert = (value: Value): Value => {
+          if (value === null) return null;
+          mask ??= maskOrFail(name, schema, value, replacement);
+          return mask;
+        };
+        return { ...column, convert };
+      };
+      return onFields(side, 'MaskField', {
+        refusesNull: true,
+        project: (schema) => new Projection(columnsOf(schema, useDefaults).map(masking), schema),
+        map: (map) =>
+          copyWith(
+            map,
+            names.map((name) => [name, maskOrFail(name, null, map.get(name) ?? null, replacement)]),
+          ),
+      });
+    },
+  };
+}

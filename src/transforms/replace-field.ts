@@ -1,0 +1,62 @@
+import {
+  ConnectError,
+  inJavaHashMapOrder,
+  Settings,
+  setting,
+  type TransformationPlugin,
+  type Value,
+} from '../api/index.js';
+import { names } from './checks.js';
+import { columnsOf, labelsOf, Projection } from './projection.js';
+import { onFields, replaceNullWithDefault, type Side } from './sides.js';
+
+const OLD_SPELLINGS = { blacklist: 'exclude', whitelist: 'include' };
+const list = { default: '', importance: 'MEDIUM' } as const;
+
+function parseRename(item: string): [from: string, to: string] {
+  const [from = '', to, extra] = item.split(':');
+  if (!to || extra !== undefined) throw new ConnectError(`"${item}" is not of the form old:new`);
+  return [from, to];
+}
+
+const settings = new Settings({
+  exclude: setting
+    .list({ ...list, aliases: ['blacklist'], doc: 'Fields to remove, even if `include` names them.' })
+    .map(names),
+  include: setting
+    .list({ ...list, aliases: ['whitelist'], doc: 'The only fields to keep. Empty keeps all.' })
+    .map(names),
+  renames: setting
+    .list({ ...list, doc: 'Pairs of `old:new`. The other two lists use the old names.' })
+    .map((items) => new Map<Value, string>(items.map(parseRename))),
+  'replace.null.with.default': replaceNullWithDefault,
+});
+
+export function replaceField(side: Side): TransformationPlugin {
+  return {
+    settings,
+    create(config, { log }) {
+      const { exclude, include, renames, 'replace.null.with.default': useDefaults } = settings.read(config);
+      for (const [old, current] of Object.entries(OLD_SPELLINGS)) {
+        if (old in config)
+          log.warn(`ReplaceField reads ${old} as ${current}, but Kafka 4 ignores it. Rename it to ${current}.`);
+      }
+      const [excluded, included] = [new Set<Value>(exclude), new Set<Value>(include)];
+      const keeps = (name: Value): boolean => !excluded.has(name) && (included.size === 0 || included.has(name));
+      return onFields(side, 'ReplaceField', {
+        project(schema) {
+          const kept = columnsOf(schema, useDefaults).filter(({ name }) => keeps(name));
+          return new Projection(
+            kept.map((column) => ({ ...column, name: renames.get(column.name) ?? column.name })),
+            labelsOf(schema),
+          );
+        },
+        map(map) {
+          const result = new Map<Value, Value>();
+          for (const [name, value] of map) if (keeps(name)) result.set(renames.get(name) ?? name, value);
+          return inJavaHashMapOrder(result, map.size);
+        },
+      });
+    },
+  };
+}

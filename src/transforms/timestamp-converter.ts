@@ -1,0 +1,162 @@
+import {
+  DataError,
+  JavaDateFormat,
+  javaDateMillis,
+  LogicalName,
+  logicalDateValue,
+  messageOf,
+  type Schema,
+  schemas,
+  setting,
+  type Transformation,
+  type TransformationPlugin,
+  type Value,
+} from '../api/index.js';
+import { demand, JointSettings } from './joint-settings.js';
+import { copyWith } from './maps.js';
+import { memoize } from './memoize.js';
+import { type Column, columnsOf, Projection } from './projection.js';
+import { replaceNullWithDefault, requireMap, requireStruct, type Side } from './sides.js';
+
+const TARGETS = {
+  string: schemas.primitive('string'),
+  unix: schemas.primitive('int64'),
+  Date: schemas.primitive('int32', { name: LogicalName.date, version: 1 }),
+  Time: schemas.primitive('int32', { name: LogicalName.time, version: 1 }),
+  Timestamp: schemas.primitive('int64', { name: LogicalName.timestamp, version: 1 }),
+};
+const DATE_KINDS = { Date: 'date', Time: 'time', Timestamp: 'timestamp' } as const;
+const NANOSECONDS = { nanoseconds: 1n, microseconds: 1000n, milliseconds: 1_000_000n, seconds: 1_000_000_000n };
+
+const settings = new JointSettings(
+  {
+    field: setting.string({
+      default: '',
+      importance: 'HIGH',
+      doc: 'The field to convert. Empty converts the whole key or value.',
+    }),
+    'target.type': setting.choice(Object.keys(TARGETS) as (keyof typeof TARGETS)[], {
+      importance: 'HIGH',
+      doc: 'What the time becomes: text, a count since 1970 (`unix`), or one of the three logical types.',
+    }),
+    format: setting
+      .string({
+        default: '',
+        importance: 'MEDIUM',
+        doc: 'A SimpleDateFormat pattern for reading or writing text, in UTC.',
+      })
+      .map((pattern) => (pattern === '' ? null : new JavaDateFormat(pattern))),
+    'unix.precision': setting.choice(Object.keys(NANOSECONDS) as (keyof typeof NANOSECONDS)[], {
+      default: 'milliseconds',
+      importance: 'LOW',
+      doc: 'The unit of a count that is read or written. Anything finer than a millisecond is lost.',
+    }),
+    'replace.null.with.default': replaceNullWithDefault,
+  },
+  'format',
+  (values) => {
+    if (values['target.type'] === 'string') demand(values, 'format');
+    return values;
+  },
+);
+
+type Options = ReturnType<typeof settings.read>;
+
+function fitting(value: bigint, bits: number): bigint {
+  if (BigInt.asIntN(bits, value) === value) return value;
+  throw new DataError('the time is out of range. Check unix.precision');
+}
+
+function readMillis({ format, 'unix.precision': unit }: Options, schema: Schema | null, value: Value): bigint {
+  if (typeof value === 'string') {
+    if (format === null) throw new DataError('it is text, and format is not set');
+    const millis = format.parse(value);
+    if (millis === null) throw new DataError(`the text does not fit the format ${format.pattern}`);
+    return fitting(millis, 64);
+  }
+  if (typeof value === 'bigint' || (typeof value === 'number' && Number.isSafeInteger(value))) {
+    const millis = javaDateMillis(schema, value);
+    if (millis !== null) return millis;
+    if (schema === null || schema.type === 'int64')
+      return fitting((BigInt(value) * NANOSECONDS[unit]) / NANOSECONDS.milliseconds, 64);
+  }
+  const found = schema ? `it is ${schema.name ?? schema.type}, not` : 'it is not';
+  throw new DataError(`${found} a string, an int64, or a Date, Time or Timestamp of Kafka Connect`);
+}
+
+function writeMillis({ format, 'target.type': target, 'unix.precision': unit }: Options, millis: bigint): Value {
+  if (target === 'string') return format?.format(millis) ?? null;
+  if (target === 'unix') return fitting((millis * NANOSECONDS.milliseconds) / NANOSECONDS[unit], 64);
+  const value = logicalDateValue(DATE_KINDS[target], millis);
+  if (target === 'Date') fitting(BigInt(value), 32);
+  return value;
+}
+
+function convert(options: Options, schema: Schema | null, value: Value): Value {
+  if (value === null) return null;
+  try {
+    if (schema === null && options['target.type'] in DATE_KINDS) {
+      throw new DataError(
+        `a ${options['target.type']} needs a schema, and the record has none. Convert to string or unix`,
+      );
+    }
+    return writeMillis(options, readMillis(options, schema, value));
+  } catch (error) {
+    throw new DataError(`TimestampConverter cannot convert ${options.field || 'the record'}: ${messageOf(error)}`);
+  }
+}
+
+const targetFor = (options: Options, { optional }: Schema): Schema => ({
+  ...TARGETS[options['target.type']],
+  optional,
+});
+
+function convertWhole(side: Side, options: Options): Transformation {
+  const schemaFor = memoize((schema: Schema) => targetFor(options, schema));
+  return (record) => {
+    const schema = side.schema(record);
+    return side.replace(record, schema && schemaFor(schema), convert(options, schema, side.value(record)));
+  };
+}
+
+function convertField(side: Side, options: Options): Transformation {
+  const what = `What TimestampConverter reads in the ${side.name}`;
+  const { field } = options;
+  const converting = (column: Column): Column =>
+    column.name === field
+      ? {
+          ...column,
+          schema: targetFor(options, column.schema),
+          convert: (value) => convert(options, column.schema, value),
+        }
+      : column;
+  const projectionFor = memoize((schema: Schema) => {
+    if (schema.type !== 'struct') throw new DataError(`${what} must be a struct, but is of type ${schema.type}`);
+    return new Projection(columnsOf(schema, options['replace.null.with.default']).map(converting), schema);
+  });
+  return (record) => {
+    const schema = side.schema(record);
+    const value = side.value(record);
+    if (schema !== null) {
+      const projection = projectionFor(schema);
+      return side.replace(
+        record,
+        projection.schema,
+        value === null ? null : projection.apply(requireStruct(value, what)),
+      );
+    }
+    if (value === null) return record;
+    const map = requireMap(value, what);
+    return side.replace(record, null, copyWith(map, [[field, convert(options, null, map.get(field) ?? null)]]));
+  };
+}
+
+export function timestampConverter(side: Side): TransformationPlugin {
+  return {
+    settings,
+    create(config) {
+      const options = settings.read(config);
+      return options.field === '' ? convertWhole(side, options) : convertField(side, options);
+    },
+  };
+}
