@@ -5,26 +5,41 @@ import com.fasterxml.jackson.databind.json.JsonMapper;
 import java.io.StringReader;
 import java.math.BigDecimal;
 import java.math.BigInteger;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.text.ParsePosition;
+import java.text.SimpleDateFormat;
 import java.util.*;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.apache.kafka.common.Configurable;
+import org.apache.kafka.common.config.ConfigDef;
 import org.apache.kafka.connect.data.ConnectSchema;
 import org.apache.kafka.connect.data.Field;
 import org.apache.kafka.connect.data.Schema;
+import org.apache.kafka.connect.data.SchemaAndValue;
 import org.apache.kafka.connect.data.Struct;
+import org.apache.kafka.connect.header.Header;
 import org.apache.kafka.connect.json.JsonConverter;
 import org.apache.kafka.connect.source.SourceRecord;
 import org.apache.kafka.connect.storage.HeaderConverter;
 import org.apache.kafka.connect.transforms.Transformation;
+import org.apache.kafka.connect.transforms.predicates.Predicate;
+import org.apache.logging.log4j.Level;
+import org.apache.logging.log4j.core.config.Configurator;
 
 /** Answers each question in the first file with the real classes, and writes the answers to the second. */
 public class Reference {
   static final ObjectMapper JSON = JsonMapper.builder().enable(JsonWriteFeature.ESCAPE_NON_ASCII).build();
 
+  /** Debezium holds bytes in a ByteBuffer. */
+  static boolean wrapsBytes;
+
   public static void main(String[] args) throws Exception {
     TimeZone.setDefault(TimeZone.getTimeZone("UTC"));
+    Locale.setDefault(Locale.US);
+    Configurator.setRootLevel(Level.OFF);
     try (var questions = Files.newBufferedReader(Path.of(args[0]));
         var answers = Files.newBufferedWriter(Path.of(args[1]))) {
       for (String line; (line = questions.readLine()) != null; ) {
@@ -41,12 +56,20 @@ public class Reference {
   }
 
   static Object answer(JsonNode question) throws Exception {
+    wrapsBytes = question.path("wrapsBytes").asBoolean();
     Schema schema = schema(question.path("schema"));
     Object value = value(schema, question.path("value"));
     return switch (question.get("ask").asText()) {
       case "toString" -> value.toString();
       case "convert" -> convert(question, schema, value);
+      case "read" -> read(question);
       case "transform" -> transform(question, schema, value);
+      case "definition" -> definition(question);
+      case "formatDate" -> dateFormat(question).format(new Date((Long) value));
+      case "parseDate" -> {
+        Date date = dateFormat(question).parse((String) value, new ParsePosition(0));
+        yield date == null ? null : String.valueOf(date.getTime());
+      }
       case "match" -> match(question);
       case "keyOrder" -> {
         Map<String, Object> map = new HashMap<>();
@@ -63,7 +86,7 @@ public class Reference {
   }
 
   static Object plugin(JsonNode question) throws Exception {
-    return Class.forName("org.apache.kafka.connect." + question.get("plugin").asText()).getConstructor().newInstance();
+    return Class.forName(question.get("plugin").asText()).getConstructor().newInstance();
   }
 
   static Map<String, String> config(JsonNode question) {
@@ -86,13 +109,73 @@ public class Reference {
     EXACT_JSON.configure(Map.of("replace.null.with.default", "false"), false);
   }
 
+  static String json(Schema schema, Object value) throws Exception {
+    byte[] bytes = EXACT_JSON.fromConnectData("topic", schema, value);
+    return bytes == null ? null : new String(bytes, "UTF-8");
+  }
+
+  /** What was read, as the converter writes it again and as JSON with its schema. */
+  static Object read(JsonNode question) throws Exception {
+    HeaderConverter converter = (HeaderConverter) plugin(question);
+    converter.configure(config(question));
+    String text = question.get("bytes").textValue();
+    SchemaAndValue result = converter.toConnectHeader("topic", "header", text == null ? null : text.getBytes("ISO-8859-1"));
+    Schema schema = isComplete(result.schema()) ? result.schema() : null;
+    return Arrays.asList(convert(question, schema, result.value()), json(schema, result.value()));
+  }
+
+  /** A guessed list or map of mixed types has a schema that lacks its parts. Penstock gives it none. */
+  static boolean isComplete(Schema schema) {
+    if (schema == null) return false;
+    if (schema.type() == Schema.Type.MAP && !isComplete(schema.keySchema())) return false;
+    return (schema.type() != Schema.Type.MAP && schema.type() != Schema.Type.ARRAY) || isComplete(schema.valueSchema());
+  }
+
   @SuppressWarnings("unchecked")
   static Object transform(JsonNode question, Schema schema, Object value) throws Exception {
-    Transformation<SourceRecord> transform = (Transformation<SourceRecord>) plugin(question);
-    transform.configure(config(question));
-    SourceRecord result = transform.apply(new SourceRecord(null, null, question.get("topic").asText(), schema, value));
-    byte[] bytes = EXACT_JSON.fromConnectData("topic", result.valueSchema(), result.value());
-    return Arrays.asList(result.topic(), bytes == null ? null : new String(bytes, "UTF-8"));
+    Schema keySchema = schema(question.path("keySchema"));
+    SourceRecord record = new SourceRecord(
+        null,
+        null,
+        question.get("topic").asText(),
+        question.hasNonNull("partition") ? question.get("partition").asInt() : null,
+        keySchema,
+        value(keySchema, question.path("key")),
+        schema,
+        value,
+        question.hasNonNull("timestamp") ? question.get("timestamp").asLong() : null);
+    for (JsonNode header : question.path("headers")) {
+      Schema headerSchema = schema(header.path("schema"));
+      record.headers().add(header.get("key").asText(), value(headerSchema, header.path("value")), headerSchema);
+    }
+    Object plugin = plugin(question);
+    ((Configurable) plugin).configure(config(question));
+    if (plugin instanceof Predicate) return ((Predicate<SourceRecord>) plugin).test(record);
+    SourceRecord result = ((Transformation<SourceRecord>) plugin).apply(record);
+    if (result == null) return null;
+    List<Object> headers = new ArrayList<>();
+    for (Header header : result.headers()) headers.add(Arrays.asList(header.key(), json(header.schema(), header.value())));
+    return Arrays.asList(
+        result.topic(),
+        result.kafkaPartition(),
+        result.timestamp(),
+        json(result.keySchema(), result.key()),
+        json(result.valueSchema(), result.value()),
+        headers);
+  }
+
+  static Object definition(JsonNode question) throws Exception {
+    Object plugin = plugin(question);
+    List<Object> keys = new ArrayList<>();
+    for (ConfigDef.ConfigKey key : ((ConfigDef) plugin.getClass().getMethod("config").invoke(plugin)).configKeys().values()) {
+      String fallback = key.hasDefault() ? ConfigDef.convertToString(key.defaultValue, key.type) : "(required)";
+      keys.add(Arrays.asList(key.name, key.type, fallback, key.importance, key.group));
+    }
+    return keys;
+  }
+
+  static SimpleDateFormat dateFormat(JsonNode question) {
+    return new SimpleDateFormat(question.get("pattern").asText());
   }
 
   static Object match(JsonNode question) {
@@ -150,7 +233,10 @@ public class Reference {
       case "int64" -> Long.valueOf(text);
       case "float32" -> Float.valueOf((float) Double.longBitsToDouble(Long.parseLong(text)));
       case "float64" -> Double.valueOf(Double.longBitsToDouble(Long.parseLong(text)));
-      case "bytes" -> Base64.getDecoder().decode(text);
+      case "bytes" -> {
+        byte[] bytes = Base64.getDecoder().decode(text);
+        yield wrapsBytes ? ByteBuffer.wrap(bytes) : bytes;
+      }
       case "decimal" -> new BigDecimal(new BigInteger(text), node.get(2).asInt());
       case "date" -> new Date(Long.parseLong(text));
       case "array" -> {

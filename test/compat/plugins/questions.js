@@ -1,14 +1,18 @@
 import fc from 'fast-check';
 import { Float, LogicalName, schemas } from 'penstock/api';
 import * as any from '../../converters/arbitraries.js';
-
-const pieces = (parts, maxLength) =>
-  fc.array(fc.constantFrom(...parts), { maxLength, size: 'max' }).map((chosen) => chosen.join(''));
-const words = (list) => list.trim().split(/\s+/);
-const flag = fc.constantFrom('true', 'false');
-const schemaless = (value) => value.map((chosen) => ({ schema: null, value: chosen }));
-const ask = (fixed, ...parts) => fc.tuple(...parts).map((chosen) => Object.assign({}, fixed, ...chosen));
-const config = (model) => fc.record({ config: fc.record(model) });
+import {
+  ask,
+  config,
+  fieldName,
+  flag,
+  KAFKA,
+  pieces,
+  schemaless,
+  schemalessRow,
+  transforming,
+  words,
+} from './asking.js';
 
 const datum = fc.oneof({ weight: 4, arbitrary: any.withValue(any.anySchema(2)) }, schemaless(any.schemalessValue(2)));
 
@@ -30,9 +34,7 @@ const castable = fc.oneof(
   numberText.map((value) => ({ schema: schemas.primitive('string'), value })),
   schemaless(any.schemalessValue(0)),
 );
-const fieldName = fc.constantFrom('a', 'b', 'c', 'id', '1');
 const fieldCasts = fc.array(fc.tuple(fieldName, castType), { minLength: 1, maxLength: 4 });
-const schemalessRow = fc.array(fc.tuple(fc.oneof(fieldName, fc.string()), any.schemalessValue(0)), { maxLength: 14 });
 
 const pathName = fc.constantFrom('a', 'b', '', 'a.b', '`', 'a`b', 'a`.b', '\\');
 const pathTree = (depth) =>
@@ -82,8 +84,6 @@ const propertiesText = pieces([...'ab=: \t\f#!\\\\\n\n\rnué', '\r\n', '\\\n', '
   // Java reads a last line of only a backslash as an empty key.
   .filter((text) => !/(^|[\r\n])\s*\\\s?$/.test(text));
 
-const transforming = (name, ...parts) => ask({ ask: 'transform', plugin: `transforms.${name}`, topic: 't' }, ...parts);
-
 /** For each subject, the questions to put to both sides. */
 export const subjects = {
   'the spelling of floats': ask(
@@ -96,7 +96,7 @@ export const subjects = {
     ),
   ),
   JsonConverter: ask(
-    { ask: 'convert', plugin: 'json.JsonConverter' },
+    { ask: 'convert', plugin: `${KAFKA}.json.JsonConverter` },
     config({
       'schemas.enable': flag,
       'replace.null.with.default': flag,
@@ -105,14 +105,14 @@ export const subjects = {
     datum,
   ),
   StringConverter: ask(
-    { ask: 'convert', plugin: 'storage.StringConverter' },
+    { ask: 'convert', plugin: `${KAFKA}.storage.StringConverter` },
     config({
       'converter.encoding': fc.constantFrom(...words('UTF-8 UTF8 ISO-8859-1 US-ASCII UTF-16 UTF-16BE UTF-16LE')),
     }),
     // Java prints the address of a byte array.
     datum.filter(({ value }) => !holdsBytes(value)),
   ),
-  SimpleHeaderConverter: ask({ ask: 'convert', plugin: 'storage.SimpleHeaderConverter', config: {} }, datum),
+  SimpleHeaderConverter: ask({ ask: 'convert', plugin: `${KAFKA}.storage.SimpleHeaderConverter`, config: {} }, datum),
   'Cast of a whole value': transforming('Cast$Value', config({ spec: castType }), castable),
   'Cast of fields': transforming(
     'Cast$Value',
@@ -120,10 +120,7 @@ export const subjects = {
       spec: fieldCasts.map((casts) => casts.map((cast) => cast.join(':')).join()),
       'replace.null.with.default': flag,
     }),
-    fc.oneof(
-      { weight: 4, arbitrary: any.withValue(any.structSchema(any.anySchema(1))) },
-      schemaless(schemalessRow.map((pairs) => new Map(pairs))),
-    ),
+    fc.oneof({ weight: 4, arbitrary: any.withValue(any.structSchema(any.anySchema(1))) }, schemalessRow),
   ),
   'ExtractField under a schema': transforming(
     'ExtractField$Value',

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Decimal, Float, LogicalName, Struct } from 'penstock/api';
-import { runJava } from '#scripts/stack/index.js';
+import { debeziumPluginPath, runJava } from '#scripts/stack/index.js';
 
 const SOURCE = fileURLToPath(new URL('Reference.java', import.meta.url));
 const MILLIS_PER_UNIT = new Map([
@@ -49,8 +49,19 @@ function wireSchema(schema) {
   );
 }
 
-export const questionText = ({ schema, value = null, ...rest }) =>
-  JSON.stringify({ ...rest, schema: wireSchema(schema), value: wireValue(schema, value) });
+const wire = ({ schema, value = null, ...rest }) => ({
+  ...rest,
+  schema: wireSchema(schema),
+  value: wireValue(schema, value),
+});
+
+export const questionText = ({ keySchema, key = null, headers, ...rest }) =>
+  JSON.stringify({
+    ...wire(rest),
+    keySchema: wireSchema(keySchema),
+    key: wireValue(keySchema, key),
+    headers: headers?.map(wire),
+  });
 
 /** The JVM's answers, in order, from one run. An exception comes back as `{ error }`. */
 export async function askJava(questions) {
@@ -61,7 +72,7 @@ export async function askJava(questions) {
       input,
       questions.map((question) => `${questionText(question)}\n`),
     );
-    await runJava(SOURCE, [input, output]);
+    await runJava(SOURCE, [input, output], { classPath: [join(await debeziumPluginPath(), 'lib', '*')] });
     const lines = (await readFile(output, 'utf8')).trimEnd().split('\n');
     return lines.map((line) => JSON.parse(line));
   } finally {
