@@ -112,7 +112,7 @@ export class Startup {
     const earlier = stored?.interrupted;
     const progress = earlier?.point.lsn === start ? parseProgress(earlier.progress) : null;
     if (earlier && progress) {
-      const interruption = { progress, from: start, until: await positionAfterView(db, scope) };
+      const interruption = { progress, from: start, until: await positionAfterView(db) };
       return { point: earlier.point, isTied: true, interruption };
     }
     if (stored?.snapshot === 'unfinished') {

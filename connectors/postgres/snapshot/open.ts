@@ -23,7 +23,7 @@ export interface TaskParts {
   readonly events: EventContext;
   /** Outside any transaction. */
   readonly db: Queryable;
-  readonly context: SourceTaskContext & { readonly exactlyOnce?: boolean };
+  readonly context: Pick<SourceTaskContext, 'topicConfig' | 'exactlyOnce'>;
 }
 
 export interface SnapshotRequest {
@@ -50,7 +50,7 @@ async function planTables(
   const conditions = {
     settings,
     operatorSchemas: await readOperatorSchemas(view),
-    exactlyOnce: context.exactlyOnce ?? false,
+    exactlyOnce: context.exactlyOnce,
   };
   return plan.tables.map(
     (planned) => new TableProgress(describeScan(conditions, planned, facts.get(planned.table.oid) as TableFacts)),

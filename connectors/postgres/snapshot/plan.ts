@@ -77,12 +77,13 @@ export async function planSnapshot(
       log.warn(`Row-level security limits the snapshot of ${name}. Give database.user BYPASSRLS.`);
     const mapping = mapTable(scope, table);
     const selection = choice?.get(name) ?? null;
-    const override = selection === null ? settings.selectOverrides.get(name) : undefined;
-    if (override !== undefined) {
-      tables.push({ table, mapping, order: [], override, selection });
+    const wanted = wantedOrder(settings, table);
+    const asWritten = wanted.names.length === 0 ? selection : null;
+    const override = selection === null ? (settings.selectOverrides.get(name) ?? null) : asWritten;
+    if (override !== null) {
+      tables.push({ table, mapping, order: [], override, selection: null });
       continue;
     }
-    const wanted = wantedOrder(settings, table);
     const read = new Set([...sentColumns(mapping), ...(wanted.names.length > 0 ? table.key : [])]);
     const faults = await orderProblems(wanted, table, mapping, canSort);
     problems.push(...privilegeProblems(settings, table, read), ...faults);

@@ -9,6 +9,7 @@ import { QueryRows } from './query-rows.js';
 import type { TableScan } from './scan.js';
 import { keyColumns, type Rewind, type TextRow } from './scan-query.js';
 import { cellText } from './sort-value.js';
+import { awaitFlush } from './view.js';
 
 const MOST_BYTES = 32 << 20;
 /** What a string costs beyond its characters. */
@@ -132,6 +133,7 @@ export async function readRewinds(
   };
   let count = 0;
   await withConnection(scope, 'sql', async (connection) => {
+    await awaitFlush(connection, end, signal);
     const changed = new Condition();
     const rows = new QueryRows(connection, 'read the changes since the snapshot began', query, changed);
     try {

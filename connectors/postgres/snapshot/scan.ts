@@ -98,7 +98,9 @@ export function describeScan(conditions: ScanConditions, planned: PlannedTable, 
   const restart = restartReason(settings, planned, facts);
   const inexact = inexactReason(planned, facts);
   const hasKey = keyIndex(table, facts) !== undefined;
-  const usesCtid = facts.hasCtid && restart === null;
+  // A row that moves across the cursor is only made up for by an event, so it must not be able to move without one.
+  const dropsSomeUpdates = settings['skip.messages.without.change'];
+  const usesCtid = facts.hasCtid && restart === null && !dropsSomeUpdates;
   // A policy's condition could lead the planner to an index, and so out of the heap's order.
   const mayFollowHeap = usesCtid && !table.hasRowSecurity;
 
@@ -112,9 +114,10 @@ export function describeScan(conditions: ScanConditions, planned: PlannedTable, 
     else if (hasKey) terms = named(table.key);
   }
   const followsHeap = terms[0] === CTID;
-  const isTotalOrder = terms.includes(CTID) || (hasKey && terms.length > 0);
   const sent = planned.override === null ? named(sentColumns(planned.mapping)) : [];
-  const columns = [...sent, ...terms.filter((term) => !sent.some(({ name }) => name === term.name))];
+  const unsent = terms.filter((term) => !sent.some(({ name }) => name === term.name));
+  const columns = [...sent, ...unsent];
+  const isTotalOrder = terms.includes(CTID) || (hasKey && terms.length > 0 && !(dropsSomeUpdates && unsent.length > 0));
   const structure = table.columns.map(({ name, type, modifier }) => [name, typeIdentity(type), modifier]);
   return {
     ...planned,
@@ -123,7 +126,7 @@ export function describeScan(conditions: ScanConditions, planned: PlannedTable, 
     columns,
     terms,
     followsHeap,
-    restartReason: restart ?? (isTotalOrder ? null : 'it has no primary key'),
+    restartReason: restart ?? (isTotalOrder ? null : 'it has no key to go on from'),
     inexactReason: inexact ?? (followsHeap ? 'it is read in the order in which it is stored' : null),
     shape: digest([table.schema, table.name, table.key, structure, facts.incarnation]),
     method: digest([columns.map(({ name }) => name), terms.map(({ name, nulls }) => [name, nulls])]),

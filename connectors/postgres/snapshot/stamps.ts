@@ -1,7 +1,7 @@
 import type { Config, ConfigProblem, ConnectorContext } from 'penstock/api';
 import pg from 'pg';
 import { qualifiedName, type TableName } from '../config/filters.js';
-import { type PostgresSettings, refusal } from '../config/settings.js';
+import type { PostgresSettings } from '../config/settings.js';
 import { ORDER_TIMESTAMP } from '../config/snapshot-settings.js';
 import { topicName } from '../events/names.js';
 import type { Tuple } from '../protocol/tuple.js';
@@ -12,12 +12,7 @@ import { sqlState } from '../server/failures.js';
 import type { OrderedTable } from './order.js';
 import { readTime } from './sort-value.js';
 
-export type TopicConfigs = ConnectorContext & { topicConfig?(topic: string): Promise<Config> };
-
-function topicConfig(topics: TopicConfigs, topic: string): Promise<Config> {
-  if (topics.topicConfig) return topics.topicConfig(topic);
-  throw refusal(ORDER_TIMESTAMP, `This worker cannot look up the retention of a topic. Remove ${ORDER_TIMESTAMP}.`);
-}
+type TopicConfigs = Pick<ConnectorContext, 'topicConfig'>;
 
 const QUERY_CANCELED = '57014';
 /** For the difference between the worker's clock and the broker's. */
@@ -96,7 +91,7 @@ export async function stampProblems(
           `Invalid value true for configuration ${ORDER_TIMESTAMP}: ${reason}. Give the topic ${remedy} ` +
           `(for a new topic, through topic.creation.*), or remove ${ORDER_TIMESTAMP}.`,
       });
-    const config = await topicConfig(topics, topic);
+    const config = await topics.topicConfig(topic);
     if (config['message.timestamp.type'] === 'LogAppendTime') {
       refuse(
         `The topic ${topic} has message.timestamp.type=LogAppendTime, so Kafka would replace the times`,
@@ -116,7 +111,7 @@ export async function stampProblems(
 
 /** The latest timestamp that the table's topic takes. */
 export async function latestStamp(settings: PostgresSettings, topics: TopicConfigs, table: TableName): Promise<number> {
-  const aheadMs = limitMs(await topicConfig(topics, topicOf(settings, table)), 'message.timestamp.after.max.ms');
+  const aheadMs = limitMs(await topics.topicConfig(topicOf(settings, table)), 'message.timestamp.after.max.ms');
   return Math.min(Number.MAX_SAFE_INTEGER, Date.now() + aheadMs - CLOCK_MARGIN_MS);
 }
 

@@ -103,7 +103,7 @@ export class TableMerge implements RowSource {
     const { heap } = this;
     let at = 0;
     for (let child = 1; child < heap.length; child = 2 * at + 1) {
-      if (heap[child + 1]?.precedes(heap[child] as FetchedTable)) child++;
+      if (child + 1 < heap.length && (heap[child + 1] as FetchedTable).precedes(heap[child] as FetchedTable)) child++;
       const earlier = heap[child] as FetchedTable;
       if (table.precedes(earlier)) break;
       heap[at] = earlier;

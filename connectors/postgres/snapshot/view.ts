@@ -39,17 +39,24 @@ export async function readClock(db: Queryable): Promise<number> {
   return (row as { micros: number }).micros;
 }
 
-/** A position that the slot can be read up to, after every commit that a view taken so far can see. */
-export async function positionAfterView(db: Queryable, { signal }: Scope): Promise<Lsn> {
-  const position = async (onPrimary: string): Promise<Lsn> => {
-    const sql = `SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE ${onPrimary} END AS lsn`;
-    const [row] = await db.query<{ lsn: string }>('tell its position', sql);
-    return parseLsn((row as { lsn: string }).lsn);
-  };
-  // Asynchronous commits are visible before they are flushed. A commit of our own makes sure of a flush beyond them.
-  const inserted = await position('CASE WHEN txid_current() > 0 THEN pg_current_wal_insert_lsn() END');
-  while ((await position('pg_current_wal_flush_lsn()')) < inserted) await sleep(FLUSH_CHECK_INTERVAL_MS, signal);
-  return inserted;
+async function readPosition(db: Queryable, onPrimary: string): Promise<Lsn> {
+  const sql = `SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE ${onPrimary} END AS lsn`;
+  const [row] = await db.query<{ lsn: string }>('tell its position', sql);
+  return parseLsn((row as { lsn: string }).lsn);
+}
+
+/** A position after every commit that a view taken so far can see. Asynchronous ones may not be flushed yet. */
+export function positionAfterView(db: Queryable): Promise<Lsn> {
+  return readPosition(db, 'pg_current_wal_insert_lsn()');
+}
+
+/** Waits until a slot can be read up to `lsn`. `db` must not be in a transaction. */
+export async function awaitFlush(db: Queryable, lsn: Lsn, signal: AbortSignal): Promise<void> {
+  const isFlushed = async (): Promise<boolean> => (await readPosition(db, 'pg_current_wal_flush_lsn()')) >= lsn;
+  if (await isFlushed()) return;
+  // An idle server flushes only up to its last commit.
+  await db.query('commit an empty transaction', 'SELECT txid_current()');
+  while (!(await isFlushed())) await sleep(FLUSH_CHECK_INTERVAL_MS, signal);
 }
 
 /**

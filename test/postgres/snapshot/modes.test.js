@@ -157,6 +157,17 @@ test("Debezium's unfinished snapshot starts again, and rows that it sent still g
   assert.equal(ids(reads(source)).filter((id) => id === 2).length, 2);
 });
 
+test('when_needed takes a new snapshot of a server that has gone back to before the offset', async (t) => {
+  const { db, source } = await setUp(t, SMALL, { 'snapshot.mode': 'when_needed' });
+  await snapshot(source);
+  await source.stop();
+  source.offset = { lsn: 2n ** 60n };
+  await snapshot(source);
+  await db.query('INSERT INTO t VALUES (3)');
+  await catchUp(db, source);
+  assert.deepEqual(ops(source), ['r1', 'r2', 'r1', 'r2', 'c3']);
+});
+
 test('a select override is run as written, and refused if its result does not fit the table', async (t) => {
   const { db } = await setUp(t, SMALL);
   const overridden = (select) =>

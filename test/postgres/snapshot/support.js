@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { createHash } from 'node:crypto';
 import { uniqueName } from '../../support/servers.js';
 
 export const ORDER = 'snapshot.scan.order.columns';
@@ -79,11 +80,14 @@ export async function assertReplays(db, source, table, options) {
   assert.deepEqual(replay(source.records, table, options), rows);
 }
 
+const shortened = (_, value) =>
+  typeof value === 'string' && value.length > 40 ? createHash('sha1').update(value).digest('hex') : value;
+
 /** What must not depend on whether, or when, the task was interrupted. */
 export function essence(records) {
   return records
     .filter(({ value }) => value && value.op !== 'm')
     .map(({ topic, key, value: { op, before, after, source } }) =>
-      JSON.stringify([topic, key, op, before, after, source.snapshot]),
+      JSON.stringify([topic, key, op, before, after, source.snapshot], shortened),
     );
 }
