@@ -17,7 +17,7 @@ import { valueDiffers } from './type-scenarios.js';
 
 const compare = differential();
 
-const FIRST_ROWS = '1|101';
+const FIRST_ROWS = '1|1000001';
 const PLACEHOLDER = '__debezium_unavailable_value';
 const PLACEHOLDER_NUMBERS = JSON.stringify([...Buffer.from(PLACEHOLDER)]);
 const SCHEMALESS = {

@@ -1,6 +1,9 @@
 // For each type: random input for Postgres, and how to check what is sent against what Postgres says the value is.
 import fc from 'fast-check';
 
+export const SEED = Number(process.env.PENSTOCK_TEST_SEED ?? 20_240_229);
+export const ROWS = Number(process.env.PENSTOCK_TEST_ROWS ?? 80);
+
 const pad = (value, width = 2) => String(value).padStart(width, '0');
 const int = (min, max) => fc.integer({ min, max });
 const joined = (format, ...parts) => fc.tuple(...parts).map((values) => format(...values));

@@ -4,10 +4,7 @@ import fc from 'fast-check';
 import { MODES } from '../fixtures/modes.js';
 import { CORE_SETUP, columnOf, lacksSpatial, SPATIAL_SETUP } from '../fixtures/types.js';
 import { setUp } from '../support.js';
-import { RANDOM_SPATIAL_TYPES, randomTypes } from './random-types.js';
-
-const SEED = Number(process.env.PENSTOCK_TEST_SEED ?? 20_240_229);
-const ROWS = Number(process.env.PENSTOCK_TEST_ROWS ?? 80);
+import { RANDOM_SPATIAL_TYPES, ROWS, randomTypes, SEED } from './random-types.js';
 
 process.env.TZ = 'Pacific/Chatham';
 
