@@ -9,6 +9,7 @@ import { type CatalogTable, readServerFacts, type ServerFacts } from './server/c
 import { Connection, withConnection } from './server/connection.js';
 import { ensurePublication } from './server/publication.js';
 import { awaitFreeSlot, createSlot, dropSlot, exportSnapshot, type Slot } from './server/slot.js';
+import { SnapshotNotices } from './signals/snapshot-notices.js';
 import { InitialSnapshot } from './snapshot/initial-snapshot.js';
 import { openSnapshot, type SnapshotRequest, type TaskParts } from './snapshot/open.js';
 import { throwProblems } from './snapshot/plan.js';
@@ -20,7 +21,7 @@ const OLD_ROWS_TIMEOUT_MS = 60_000;
 
 /** What a task does, in this order. */
 export interface Course {
-  /** The first offset of a connector that takes no snapshot. */
+  /** The first batch of a task that takes no snapshot. */
   readonly opening: Reading | null;
   readonly snapshot: InitialSnapshot | null;
   readonly stream: StreamStart | null;
@@ -73,12 +74,10 @@ export class Startup {
       typeof streamFrom === 'object'
         ? streamFrom
         : startingAt((await withConnection(scope, 'replication', (link) => createSlot(link, scope, server))).lsn);
-    const offset = snapshotOffset(pointAt(stream.lsn, server), 'skipped');
-    return {
-      ...course,
-      stream,
-      opening: stored ? null : { records: [], offset, storeNow: true, endsTransaction: true },
-    };
+    const offset = stored ? null : snapshotOffset(pointAt(stream.lsn, server), 'skipped');
+    const records = new SnapshotNotices(scope).skipped();
+    const opening = { records, offset, storeNow: offset !== null, endsTransaction: true };
+    return { ...course, stream, opening: offset || records.length > 0 ? opening : null };
   }
 
   /** Before a slot or a publication is made. */
@@ -131,7 +130,8 @@ export class Startup {
       await view.close();
       throw error;
     });
-    return { snapshot: new InitialSnapshot(await openSnapshot(this.parts, view, request), request.point), request };
+    const reader = await openSnapshot(this.parts, view, request);
+    return { snapshot: new InitialSnapshot(reader, request.point, new SnapshotNotices(scope)), request };
   }
 }
 

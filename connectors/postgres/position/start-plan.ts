@@ -83,7 +83,8 @@ export function planStart(
   }
   if (!slot) return { snapshot, streamFrom: 'new' };
   if (!stored) return { snapshot, streamFrom: snapshot ? 'now' : startingAt(slot.confirmedLsn) };
-  if (stored.hadAdHocSnapshot) log.warn('The incremental or blocking snapshot that Debezium began is not continued.');
+  if (stored.hadBlockingSnapshot)
+    log.warn('The blocking snapshot that Debezium began is not continued. Signal it again.');
   // Also after a repeated snapshot: rows that were sent before and deleted since must get their deletes.
   const lsn = laterLsn(stored.resumeLsn ?? 0, slot.confirmedLsn);
   const { previousCommit, delivered, rereadUntil } = stored;

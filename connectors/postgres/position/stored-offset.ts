@@ -12,8 +12,8 @@ export type Delivered =
 /** What a stored offset says, whoever wrote it. */
 export interface StoredOffset {
   readonly snapshot: 'unfinished' | 'finished';
-  /** Debezium was in an incremental or blocking snapshot. */
-  readonly hadAdHocSnapshot: boolean;
+  /** Debezium was in a blocking snapshot. */
+  readonly hadBlockingSnapshot: boolean;
   /** Everything that committed before this has been delivered. Null leaves it to the slot. */
   readonly resumeLsn: Lsn | null;
   /** A slot that has moved beyond this has dropped changes. */
@@ -143,8 +143,7 @@ export function readOffset(offset: OffsetMap, publication: string): StoredOffset
   const isBoundary = offset.messageType === undefined || offset.messageType === 'COMMIT';
   return {
     snapshot: unfinished ? 'unfinished' : 'finished',
-    hadAdHocSnapshot:
-      offset.incremental_snapshot_collections !== undefined || (kind === 'BLOCKING' && !isSet('snapshot_completed')),
+    hadBlockingSnapshot: kind === 'BLOCKING' && !isSet('snapshot_completed'),
     resumeLsn: lsnIsAhead ? null : (committed ?? latest),
     limitLsn: laterLsn(latest, committed ?? 0),
     limitIsRow: !isBoundary && !isOwn,

@@ -1,12 +1,13 @@
 import type { Config, SourceOffset } from 'penstock/api';
 import { oldSpellingRisks, settings } from '../config/settings.js';
 import { isOrderKey } from '../config/snapshot-settings.js';
-import { partitionOf, readOffset } from '../position/stored-offset.js';
+import { readOffset } from '../position/stored-offset.js';
+import { signalRisks } from '../signals/agenda.js';
 
 /** What would change if Debezium took over this config and these offsets. */
 export function handBackRisks(config: Config, offsets: readonly SourceOffset[]): string[] {
   const { 'topic.prefix': prefix, 'publication.name': publication } = settings.read(config);
-  const offset = offsets.find(({ partition }) => partition.server === partitionOf(prefix).server)?.offset;
+  const offset = offsets.find(({ partition }) => partition.server === prefix)?.offset;
   const stored = offset ? readOffset(offset, publication) : null;
   const risks = oldSpellingRisks(config);
   const ignored = Object.keys(config).filter(isOrderKey);
@@ -23,5 +24,5 @@ export function handBackRisks(config: Config, offsets: readonly SourceOffset[]):
         'that consumers never got. Let it catch up first.',
     );
   }
-  return risks;
+  return [...risks, ...signalRisks(offset ?? null)];
 }

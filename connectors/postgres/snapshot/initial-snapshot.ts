@@ -1,5 +1,6 @@
 import { type SnapshotPoint, snapshotOffset, unfinishedOffset } from '../position/stored-offset.js';
 import type { Reading } from '../reader.js';
+import type { SnapshotNotices } from '../signals/snapshot-notices.js';
 import { formatProgress } from './progress.js';
 import type { SnapshotReader } from './snapshot-reader.js';
 
@@ -10,6 +11,7 @@ export class InitialSnapshot {
   constructor(
     readonly reader: SnapshotReader,
     private readonly point: SnapshotPoint,
+    private readonly notices: SnapshotNotices,
   ) {}
 
   async poll(): Promise<Reading> {
@@ -18,6 +20,7 @@ export class InitialSnapshot {
     const isOpening = !this.hasBegun;
     this.hasBegun = true;
     const records = isOpening ? [] : await reader.poll();
+    this.notices.append(records, reader);
     const offset = reader.isFinished
       ? snapshotOffset(point, 'finished')
       : unfinishedOffset(point, formatProgress(reader.tables));

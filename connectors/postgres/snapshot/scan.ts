@@ -64,6 +64,8 @@ function restartReason(settings: PostgresSettings, planned: PlannedTable, facts:
   if (['c', 'u', 'd'].some((operation) => settings['skipped.operations'].has(operation))) {
     return 'skipped.operations leaves out some of its changes';
   }
+  if (settings['slot.stream.params'].some((option) => /'none'/i.test(option)))
+    return 'slot.stream.params leaves out some changes';
   if (facts.hasHeirs) return 'other tables inherit from it';
   const lacks = (name: string): boolean =>
     facts.publishedColumns?.includes(name) === false && !facts.generatedColumns.includes(name);
