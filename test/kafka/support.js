@@ -1,0 +1,23 @@
+import { KafkaClient, NO_HEADERS, Producer } from '#src/kafka/index.js';
+import { kafkaBootstrap, silentLog } from '../support/servers.js';
+
+export const deadline = () => AbortSignal.timeout(120_000);
+
+/** A client that is closed after the test. */
+export function newClient(t, config = {}, log = silentLog) {
+  const client = new KafkaClient({ 'bootstrap.servers': kafkaBootstrap(), ...config }, log);
+  t.after(() => client.close());
+  return client;
+}
+
+/** A producer of text. `send` takes the topic, the key and the value. */
+export function newProducer(t, config = {}, { client = newClient(t, config), ...options } = {}) {
+  const producer = new Producer(client, config, { log: silentLog, ...options });
+  t.after(() => producer.close());
+  const bytes = (text) => (text === null ? null : Buffer.from(text));
+  const send = (topic, key, value, { partition = null, timestamp = Date.now(), headers = NO_HEADERS } = {}) =>
+    producer.append(topic, partition, timestamp, bytes(key), bytes(value), headers);
+  return { producer, send, flush: () => producer.flush(deadline()) };
+}
+
+export const numbers = (count) => Array.from({ length: count }, (_, index) => String(index));
