@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { plugins } from '#src/converters/manifest.js';
 
-async function load(name) {
+export async function load(name) {
   const entry = plugins.find(({ className }) => className.endsWith(`.${name}`));
   assert.ok(entry, `${name} is in the manifest`);
   return entry.load();
