@@ -1,6 +1,14 @@
-import { type ConverterPlugin, formatConnectDate, guessValue, Settings, schemas } from '../api/index.js';
+import {
+  type ConverterPlugin,
+  embeddedTextOf,
+  formatConnectDate,
+  guessValue,
+  Settings,
+  schemas,
+  type TextForm,
+  textOf,
+} from '../api/index.js';
 import { utf8 } from './charsets.js';
-import { embeddedTextOf, type TextForm, textOf } from './text-form.js';
 import { asBuffer } from './unreadable.js';
 
 const BYTES = schemas.primitive('bytes');

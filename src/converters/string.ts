@@ -1,7 +1,6 @@
-import { type ConverterPlugin, formatJavaDate, schemas, setting } from '../api/index.js';
+import { type ConverterPlugin, javaToString, schemas, setting } from '../api/index.js';
 import { charsetNamed } from './charsets.js';
 import { ConverterSettings } from './settings.js';
-import { type TextForm, textOf } from './text-form.js';
 import { asBuffer, diagnose, unreadable } from './unreadable.js';
 
 const OPTIONAL_STRING = schemas.primitive('string', { optional: true });
@@ -17,28 +16,12 @@ const settings = new ConverterSettings({
     .map(charsetNamed),
 });
 
-/** Java's `toString`, except that bytes are Base64: Java prints the address of the array, which loses them. */
-const TO_STRING: TextForm = {
-  date: formatJavaDate,
-  embedded: (text) => text,
-  separator: ', ',
-  assignment: '=',
-  struct(struct) {
-    const members: string[] = [];
-    for (const [index, { name, schema }] of struct.schema.fields.entries()) {
-      const value = struct.at(index);
-      if (value !== null) members.push(`${name}=${textOf(TO_STRING, schema, value)}`);
-    }
-    return `Struct{${members.join(',')}}`;
-  },
-};
-
 export const stringConverter: ConverterPlugin = {
   settings,
   create(config, role) {
     const { encode, decode } = settings.read(config)['converter.encoding'];
     return {
-      encoder: (_topic, schema) => (value) => (value === null ? null : encode(textOf(TO_STRING, schema, value))),
+      encoder: (_topic, schema) => (value) => (value === null ? null : encode(javaToString(schema, value))),
       decode(topic, bytes) {
         const value = bytes && decode(asBuffer(bytes));
         if (bytes === null || value !== null) return { schema: OPTIONAL_STRING, value };

@@ -11,3 +11,4 @@ export * from './json-reader.js';
 export * from './numbers.js';
 export * from './properties.js';
 export * from './regex.js';
+export * from './text-form.js';

@@ -14,13 +14,13 @@ export type Json = null | boolean | string | JsonNumber | Json[] | Map<string, J
 
 /** Jackson's limit. */
 const DEEPEST = 1000;
-const NUMBER = /-?(?:0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?/y;
-const PADDED_NUMBER = /-?\d+(\.\d+)?([eE][+-]?\d+)?/y;
+const FRACTION_AND_EXPONENT = /(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
 const [QUOTE, BACKSLASH, SPACE] = [0x22, 0x5c, 0x20];
+const [MINUS, ZERO, NINE] = [0x2d, 0x30, 0x39];
 
 /** Reads one JSON text without loss. Its errors give a position and never the content, which may be private. */
 export function parseExactJson(text: string, options: { leadingZeros?: boolean } = {}): Json {
-  const reader = new JsonReader(text, options.leadingZeros ? PADDED_NUMBER : NUMBER);
+  const reader = new JsonReader(text, options.leadingZeros ?? false);
   const value = reader.value(0);
   if (reader.peek() !== '') throw reader.expected('the end');
   return value;
@@ -31,7 +31,7 @@ class JsonReader {
 
   constructor(
     private readonly text: string,
-    private readonly numberSyntax: RegExp,
+    private readonly allowsLeadingZeros: boolean,
   ) {}
 
   value(depth: number): Json {
@@ -127,10 +127,19 @@ class JsonReader {
   }
 
   private number(): JsonNumber {
-    this.numberSyntax.lastIndex = this.position;
-    const match = this.numberSyntax.exec(this.text);
-    if (!match) throw this.expected('a value');
-    this.position += match[0].length;
-    return new JsonNumber(match[0], match[1] === undefined && match[2] === undefined);
+    const { text, position: start } = this;
+    const digits = text.charCodeAt(start) === MINUS ? start + 1 : start;
+    let end = digits;
+    while (text.charCodeAt(end) >= ZERO && text.charCodeAt(end) <= NINE) end++;
+    const isPadded = end > digits + 1 && text.charCodeAt(digits) === ZERO;
+    if (end === digits || (isPadded && !this.allowsLeadingZeros)) throw this.expected('a value');
+    this.position = end;
+    const next = text.charAt(end);
+    if (next === '.' || next === 'e' || next === 'E') {
+      FRACTION_AND_EXPONENT.lastIndex = end;
+      FRACTION_AND_EXPONENT.test(text);
+      this.position = FRACTION_AND_EXPONENT.lastIndex;
+    }
+    return new JsonNumber(text.slice(start, this.position), this.position === end);
   }
 }

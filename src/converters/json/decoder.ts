@@ -18,13 +18,19 @@ interface Format {
   readonly read: ValueReader;
 }
 
+/** An envelope's text up to its payload. */
+interface Opening {
+  readonly bytes: Buffer;
+  readonly format: Format;
+}
+
 type Decoded = { readonly schema: Schema | null; readonly value: Value };
 
 const SCHEMALESS: Format = { schema: null, read: readSchemaless };
 const NOTHING: Decoded = { schema: null, value: null };
 const PAYLOAD_LABEL = Buffer.from(',"payload":');
 const CLOSING_BRACE = 0x7d;
-const MOST_CACHED_CHARACTERS = 16_000_000;
+const MOST_CACHED_CHARACTERS = 4_000_000;
 
 const parse = (text: string): Json => parseExactJson(text, { leadingZeros: true });
 
@@ -36,14 +42,23 @@ function parseIfValid(text: string): Json | undefined {
   }
 }
 
+function openingOf(bytes: Buffer): Buffer {
+  const label = bytes.indexOf(PAYLOAD_LABEL);
+  return bytes.subarray(0, label < 0 ? 0 : label + PAYLOAD_LABEL.length);
+}
+
+const payloadAfter = (start: number, bytes: Buffer): Json | undefined =>
+  parseIfValid(bytes.toString('utf8', start, bytes.length - 1));
+
 const isEnvelope = (json: Json | undefined): json is Map<string, Json> =>
   json instanceof Map && json.size === 2 && json.has('schema') && json.has('payload');
 
 /** Messages with the same schema text get the very same schema, and that text is parsed only once. */
 export class JsonDecoder {
   private readonly bareFormat: Format | null;
-  /** By an envelope's text up to its payload, or else by its schema. Only the former begin with a brace. */
   private readonly formats = new Map<string, Format>();
+  private readonly openings = new Map<string, Opening>();
+  private lastOpening: Opening | undefined;
   private cachedCharacters = 0;
 
   constructor(private readonly options: DecoderOptions) {
@@ -63,40 +78,53 @@ export class JsonDecoder {
   }
 
   private open(bytes: Buffer): [Format, Json] {
-    const label = bytes[bytes.length - 1] === CLOSING_BRACE ? bytes.indexOf(PAYLOAD_LABEL) : -1;
-    const start = label + PAYLOAD_LABEL.length;
-    const opening = label < 0 ? '' : bytes.toString('utf8', 0, start);
-    const known = opening.startsWith('{') ? this.formats.get(opening) : undefined;
-    const payload = known && parseIfValid(bytes.toString('utf8', start, bytes.length - 1));
-    if (known && payload !== undefined) return [known, payload];
+    const known = bytes[bytes.length - 1] === CLOSING_BRACE ? this.knownOpening(bytes) : undefined;
+    const payload = known && payloadAfter(known.bytes.length, bytes);
+    if (known && payload !== undefined) return [known.format, payload];
 
     const envelope = this.parseAll(bytes);
     if (!isEnvelope(envelope)) throw this.notEnvelope(envelope);
-    const schemaJson = envelope.get('schema') ?? null;
-    const key = `schema ${JSON.stringify(schemaJson, (_name, part) => (part instanceof Map ? { members: [...part] } : part))}`;
-    const format =
-      this.formats.get(key) ??
-      this.remember(key, schemaJson === null ? SCHEMALESS : this.formatOf(readSchema(schemaJson)));
-    const alone = opening.startsWith('{') ? parseIfValid(`${opening}null}`) : undefined;
-    // The label may also occur inside the schema, or the schema come a second time after it.
-    if (isEnvelope(alone) && parseIfValid(bytes.toString('utf8', start, bytes.length - 1)) !== undefined) {
-      this.remember(opening, format);
+    const format = this.formatFor(envelope.get('schema') ?? null);
+    const opening = openingOf(bytes);
+    // The label may also occur inside the schema, or the schema come after the payload.
+    if (isEnvelope(parseIfValid(`${opening}null}`)) && payloadAfter(opening.length, bytes) !== undefined) {
+      this.makeRoom(opening.length);
+      this.openings.set(opening.toString('latin1'), { bytes: Buffer.from(opening), format });
     }
     return [format, envelope.get('payload') ?? null];
+  }
+
+  private knownOpening(bytes: Buffer): Opening | undefined {
+    const last = this.lastOpening;
+    if (last && last.bytes.length < bytes.length && last.bytes.compare(bytes, 0, last.bytes.length) === 0) return last;
+    this.lastOpening = this.openings.get(openingOf(bytes).toString('latin1'));
+    return this.lastOpening;
+  }
+
+  private formatFor(schema: Json): Format {
+    if (schema === null) return SCHEMALESS;
+    const text = JSON.stringify(schema, (_name, part) => (part instanceof Map ? { members: [...part] } : part));
+    let format = this.formats.get(text);
+    if (!format) {
+      format = this.formatOf(readSchema(schema));
+      this.makeRoom(text.length);
+      this.formats.set(text, format);
+    }
+    return format;
   }
 
   private formatOf(schema: Schema): Format {
     return { schema, read: valueReader(schema, this.options.useDefaults) };
   }
 
-  private remember(key: string, format: Format): Format {
-    if (this.formats.size >= 2 * this.options.cacheSize || this.cachedCharacters > MOST_CACHED_CHARACTERS) {
+  private makeRoom(characters: number): void {
+    const entries = Math.max(this.formats.size, this.openings.size);
+    if (entries > this.options.cacheSize || this.cachedCharacters > MOST_CACHED_CHARACTERS) {
       this.formats.clear();
+      this.openings.clear();
       this.cachedCharacters = 0;
     }
-    this.formats.set(key, format);
-    this.cachedCharacters += key.length;
-    return format;
+    this.cachedCharacters += characters;
   }
 
   private parseAll(bytes: Buffer): Json {

@@ -27,6 +27,7 @@ type TypeReader = (json: Exclude<Json, null>) => Value | undefined;
 
 /** A decimal text of up to 15 digits survives a double, and any integer that short is safe. */
 const SURELY_EXACT_LENGTH = 15;
+const SURELY_INT64_LENGTH = 18;
 const NON_FINITE: readonly Json[] = ['NaN', 'Infinity', '-Infinity'];
 
 function describeJson(json: Json): string {
@@ -90,6 +91,7 @@ function readFloat(json: Json, parse: (text: string) => number): number | undefi
 
 function readLong(json: Json): bigint | undefined {
   if (!(json instanceof JsonNumber)) return undefined;
+  if (json.isInteger && json.text.length <= SURELY_INT64_LENGTH) return BigInt(json.text);
   const decimal = json.isInteger ? null : parseJavaDecimal(json.text);
   const whole = json.isInteger ? BigInt(json.text) : decimal ? atScale(decimal, 0)?.unscaled : undefined;
   return whole !== undefined && BigInt.asIntN(64, whole) === whole ? whole : undefined;

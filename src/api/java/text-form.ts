@@ -1,4 +1,8 @@
-import { formatJavaNumber, isNumeric, javaDateMillis, type Schema, Struct, type Value } from '../api/index.js';
+import type { Schema } from '../schema.js';
+import type { Struct } from '../struct.js';
+import type { Value } from '../values.js';
+import { formatJavaDate, javaDateMillis } from './dates.js';
+import { formatJavaNumber, isNumeric } from './numbers.js';
 
 /** What sets one of Java's ways to print a value apart from another. */
 export interface TextForm {
@@ -19,7 +23,7 @@ export function textOf(form: TextForm, schema: Schema | null, value: Value): str
     const millis = typeof value === 'object' ? null : javaDateMillis(schema, value);
     return millis === null ? formatJavaNumber(value, schema) : form.date(millis);
   }
-  if (value instanceof Struct) return form.struct(value);
+  if ('schema' in value) return form.struct(value);
   if ('length' in value) {
     const items = schema?.type === 'array' ? schema.items : null;
     return `[${value.map((item) => embeddedTextOf(form, items, item)).join(form.separator)}]`;
@@ -34,4 +38,24 @@ export function textOf(form: TextForm, schema: Schema | null, value: Value): str
 export function embeddedTextOf(form: TextForm, schema: Schema | null, value: Value): string {
   const text = textOf(form, schema, value);
   return typeof value === 'string' || value instanceof Uint8Array ? form.embedded(text) : text;
+}
+
+const TO_STRING: TextForm = {
+  date: formatJavaDate,
+  embedded: (text) => text,
+  separator: ', ',
+  assignment: '=',
+  struct(struct) {
+    const members: string[] = [];
+    for (const [index, { name, schema }] of struct.schema.fields.entries()) {
+      const value = struct.at(index);
+      if (value !== null) members.push(`${name}=${textOf(TO_STRING, schema, value)}`);
+    }
+    return `Struct{${members.join(',')}}`;
+  },
+};
+
+/** Java's `String.valueOf`, except that bytes are Base64: Java prints the address of the array, which loses them. */
+export function javaToString(schema: Schema | null, value: Value): string {
+  return textOf(TO_STRING, schema, value);
 }
