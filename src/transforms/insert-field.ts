@@ -1,9 +1,11 @@
 import {
   ConnectError,
   type ConnectRecord,
+  DataError,
   type Field,
   LogicalName,
   type Schema,
+  type SinkRecord,
   schemas,
   setting,
   type TransformationPlugin,
@@ -33,11 +35,16 @@ function insertion(spec: string | null, schema: Schema, read: Insertion['read'])
   return [{ name: spec.replace(/[!?]$/, ''), schema: { ...schema, optional: !spec.endsWith('!') }, read }];
 }
 
+function offsetOf({ origin }: Partial<SinkRecord>): bigint {
+  if (origin) return origin.offset;
+  throw new DataError('offset.field works only in a sink connector, since a record has no offset before it is sent');
+}
+
 const settings = new JointSettings(
   {
     'topic.field': fieldFor('the topic'),
     'partition.field': fieldFor('the partition, if the record has one'),
-    'offset.field': setting.unsupported({ importance: 'MEDIUM', doc: "A new field for a sink record's offset." }),
+    'offset.field': fieldFor("a sink record's offset"),
     'timestamp.field': fieldFor("the record's timestamp, if it has one"),
     'static.field': fieldFor('`static.value`'),
     'static.value': setting.string({ default: null, importance: 'MEDIUM', doc: 'The text that `static.field` holds.' }),
@@ -52,6 +59,7 @@ const settings = new JointSettings(
     const insertions = [
       ...insertion(values['topic.field'], STRING, ({ topic }) => topic),
       ...insertion(values['partition.field'], schemas.primitive('int32'), ({ partition }) => partition),
+      ...insertion(values['offset.field'], schemas.primitive('int64'), offsetOf),
       ...insertion(values['timestamp.field'], TIMESTAMP, ({ timestamp }) =>
         timestamp === null ? null : BigInt(timestamp),
       ),
@@ -59,7 +67,7 @@ const settings = new JointSettings(
     ];
     if (insertions.length === 0) {
       throw new ConnectError(
-        'No field insertion configured. Set topic.field, partition.field, timestamp.field or static.field',
+        'No field insertion configured. Set topic.field, partition.field, offset.field, timestamp.field or static.field',
       );
     }
     return { insertions, useDefaults: values['replace.null.with.default'] };

@@ -23,32 +23,14 @@ export const keySide: Side = {
   name: 'key',
   schema: (record) => record.keySchema,
   value: (record) => record.key,
-  replace: ({ topic, partition, timestamp, valueSchema, value, headers }, keySchema, key) => ({
-    topic,
-    partition,
-    timestamp,
-    keySchema,
-    key,
-    valueSchema,
-    value,
-    headers,
-  }),
+  replace: (record, keySchema, key) => ({ ...record, keySchema, key }),
 };
 
 export const valueSide: Side = {
   name: 'value',
   schema: (record) => record.valueSchema,
   value: (record) => record.value,
-  replace: ({ topic, partition, timestamp, keySchema, key, headers }, valueSchema, value) => ({
-    topic,
-    partition,
-    timestamp,
-    keySchema,
-    key,
-    valueSchema,
-    value,
-    headers,
-  }),
+  replace: (record, valueSchema, value) => ({ ...record, valueSchema, value }),
 };
 
 export const replaceNullWithDefault = setting.boolean({

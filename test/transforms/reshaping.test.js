@@ -110,7 +110,6 @@ test('what Java finds only when a task starts is found by validation', async () 
   for (const [name, config, key] of [
     ['InsertField$Value', {}, 'static.field'],
     ['InsertField$Value', { 'static.field': 'a' }, 'static.value'],
-    ['InsertField$Value', { 'offset.field': 'a' }, 'offset.field'],
     ['HeaderFrom$Key', { fields: 'a,b', headers: 'a', operation: 'move' }, 'headers'],
     ['SetSchemaMetadata$Key', {}, 'schema.name'],
     ['TimestampConverter$Key', { 'target.type': 'string' }, 'format'],
@@ -121,4 +120,15 @@ test('what Java finds only when a task starts is found by validation', async () 
       [`transforms.t.${key}`],
     );
   }
+});
+
+test("a sink record's offset can be inserted after other transforms, and a source record has none", async () => {
+  const insert = await create('InsertField$Value', { 'offset.field': 'at' });
+  const read = { ...ROW, origin: { topic: 'topic', partition: 3, offset: 2n ** 60n } };
+  const keyed = await applied('ValueToKey', { fields: 'id' }, read);
+  assert.equal(
+    payloadOf(insert(await applied('ReplaceField$Value', { include: 'id' }, keyed))),
+    '{"id":1,"at":1152921504606846976}',
+  );
+  assert.throws(() => insert(ROW), { name: 'DataError', message: /only in a sink connector/ });
 });

@@ -62,6 +62,16 @@ test('fields and headers come from the envelope, and an unknown one is reported 
   assert.match((await problems(UNWRAP, { 'add.fields': 'a.b.c' }))[0].message, /"a.b.c" is not of the form/);
 });
 
+test("a tombstone carries its delete's added headers in a source, and only its own in a sink", async () => {
+  const unwrap = await create(UNWRAP, { [MODE]: 'rewrite-with-tombstone', 'add.headers': 'table,op' });
+  const added = (members) => {
+    const [, tombstone] = [event('d', row(1, 'a'), null, members), { ...TOMBSTONE, ...members }].map(unwrap);
+    return headersOf(tombstone).join(' ');
+  };
+  assert.equal(added({ headers: [] }), '__table,orders __op,d __op,d');
+  assert.equal(added({ headers: [], origin: { topic: 'topic', partition: 0, offset: 0n } }), '__op,d');
+});
+
 test('an added field may not take the name of a column', async () => {
   const unwrap = await create(UNWRAP, { 'add.fields': 'op:id', 'add.fields.prefix': '' });
   assert.throws(() => unwrap(event('c', null, row(1, 'a'))), { name: 'DataError', message: /two fields named id/ });

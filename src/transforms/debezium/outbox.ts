@@ -57,6 +57,7 @@ class OutboxRouter {
       headers.push({ key: label, schema: field.schema, value: field.orDefault(row) });
     const { schema: valueSchema, value } = this.payloadOf(table, row, route, record.topic);
     return {
+      ...record,
       topic: this.settings.route(route) ?? route,
       partition: table.partitionOf(row),
       timestamp: time === null ? null : Number(time),

@@ -54,6 +54,8 @@ class Unwrapper {
   private readonly layoutFor: (envelope: StructSchema) => Layout;
   private readonly tombstoneHeaders: readonly Header[];
   private readonly dropper: FieldDropper | null;
+  /** In a Debezium source a delete and its tombstone share one set of headers, so what is added to one is on both. */
+  private lastDelete: { readonly given: readonly Header[]; readonly extended: readonly Header[] } | null = null;
   private readonly withDeleted = memoize((row: StructSchema) => {
     const columns = columnsOf(row, this.settings['replace.null.with.default']);
     return new Projection([...columns, DELETED_COLUMN], labelsOf(row));
@@ -83,30 +85,23 @@ class Unwrapper {
     const isDelete = after === null;
     const row = after ?? layout.before.raw(envelope);
     const { deletes } = this.handling;
+    const headers = headersWith(record.headers, layout.headers, envelope);
+    this.lastDelete = isDelete && !('origin' in record) ? { given: record.headers, extended: headers } : null;
     // A truncate has neither image.
     if (!(row instanceof Struct) || (isDelete && deletes === 'drop')) return null;
 
     const dropped = this.dropper?.namesIn(record) ?? null;
-    const { partition, timestamp, keySchema, key } = (dropped && this.dropper?.fromKey(record, dropped)) ?? record;
+    const base = (dropped && this.dropper?.fromKey(record, dropped)) ?? record;
     const value = isDelete && deletes !== 'rewrite' ? null : this.flatRow(layout, envelope, row, isDelete, dropped);
     const valueSchema = value?.schema ?? (deletes === 'tombstone' ? null : layout.after.schema);
-    const headers = headersWith(record.headers, layout.headers, envelope);
-    return {
-      topic: this.topicOf(row, isDelete) ?? record.topic,
-      partition,
-      timestamp,
-      keySchema,
-      key,
-      valueSchema,
-      value,
-      headers,
-    };
+    return { ...base, topic: this.topicOf(row, isDelete) ?? record.topic, valueSchema, value, headers };
   }
 
   private tombstone(record: ConnectRecord): ConnectRecord | null {
     if (!this.handling.keepTombstones) return null;
-    if (this.tombstoneHeaders.length === 0) return record;
-    return { ...record, headers: [...record.headers, ...this.tombstoneHeaders] };
+    if (this.settings['add.headers'].length === 0) return record;
+    const inherited = this.lastDelete?.given === record.headers ? this.lastDelete.extended : record.headers;
+    return { ...record, headers: [...inherited, ...this.tombstoneHeaders] };
   }
 
   private topicOf(row: Struct, isDelete: boolean): string | null {
