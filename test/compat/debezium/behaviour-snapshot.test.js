@@ -6,9 +6,9 @@ import { differential } from './harness.js';
 const compare = differential();
 
 const TABLES = `CREATE TABLE empty (id int PRIMARY KEY); CREATE TABLE one (id int PRIMARY KEY); CREATE TABLE "Upper" (id int);
-  CREATE TABLE many (id int PRIMARY KEY, v text); CREATE TABLE zero (id int PRIMARY KEY); ALTER TABLE many REPLICA IDENTITY FULL;
+  CREATE TABLE many (id int PRIMARY KEY, note text, v text); CREATE TABLE zero (id int PRIMARY KEY); ALTER TABLE many REPLICA IDENTITY FULL;
   INSERT INTO one VALUES (1); INSERT INTO "Upper" VALUES (2), (1);
-  INSERT INTO many SELECT g * 7 % 2500, 'v' FROM generate_series(1, 2500) g; UPDATE many SET v = 'w' WHERE id < 3`;
+  INSERT INTO many SELECT g * 7 % 2500, 'n', 'v' FROM generate_series(1, 2500) g; UPDATE many SET v = 'w' WHERE id < 3`;
 
 for (const list of ['', 'public.one,public.many', 'public.empty,public.many,public.zero', 'public.one']) {
   test(`the order of tables and rows, and their markers, for "${list}"`, (t) =>
@@ -21,7 +21,7 @@ test('a select override, and a table that is only streamed', (t) =>
     config: {
       'snapshot.include.collection.list': 'public.many,public.upper',
       'snapshot.select.statement.overrides': 'public.many',
-      'snapshot.select.statement.overrides.public.many': 'SELECT id FROM many WHERE id < 5 ORDER BY id DESC',
+      'snapshot.select.statement.overrides.public.many': 'SELECT v, id FROM many WHERE id < 5 ORDER BY id DESC',
     },
     steps: ['INSERT INTO one VALUES (2)'],
   }));

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
+import { eventually } from '../../support/servers.js';
 import { createSource, setUp } from '../support.js';
 import { assertReplays, catchUp, essence, ORDER, runUntil, snapshot } from './support.js';
 
@@ -8,6 +9,8 @@ const SEED = Number(process.env.PENSTOCK_TEST_SEED ?? 20_260_101);
 const RUNS = Number(process.env.PENSTOCK_TEST_RUNS ?? 3);
 const TABLES = ['a', 'b', 'c'];
 const ROWS = 80;
+const DROP_SLOTS =
+  'SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE database = current_database()';
 
 // The large values lie out of line, so updates that leave them alone do not send them.
 const create = (identity) =>
@@ -85,9 +88,7 @@ function forAllHistories(t, identity, check) {
         await check(db, () => createSource(t, db, { [ORDER]: 'at', ...config }), kills);
       } finally {
         await Promise.all(db.sources.map((source) => source.crash()));
-        await db.query(
-          'SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE database = current_database()',
-        );
+        await eventually(() => db.query(DROP_SLOTS));
       }
     });
     return fc.assert(property, { seed: SEED, numRuns: RUNS, endOnFailure: true });

@@ -114,7 +114,11 @@ test('a scan resumes exactly, for every kind of order column', async (t) => {
   ];
   for (const [columns, nulls] of cases) {
     await db.query(fill);
-    const source = createSource(t, db, { [ORDER]: columns, 'snapshot.scan.order.nulls': nulls });
+    const source = createSource(t, db, {
+      [ORDER]: columns,
+      'snapshot.scan.order.nulls': nulls,
+      'column.truncate.to.1.chars': 'public.t.pad',
+    });
     const witness = await witnessOf(t, db, source);
     for (let round = 0; round < 4; round++) {
       await interrupt(source, Math.max(source.records.length + 1, 1 + 7 * round));
