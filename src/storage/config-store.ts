@@ -90,7 +90,11 @@ export class ConfigStore extends EventEmitter<ConfigEvents> {
       return;
     }
     this.offset = offset + 1n;
-    if (!record) return;
+    if (!record) {
+      const what = `the config record at offset ${offset}, whose key or shape is not Connect's`;
+      if (stored.value !== null) this.log.warn(`Ignoring ${what}: ${stored.key.slice(0, 200)}`);
+      return;
+    }
     const countBefore = this.connectors.size;
     this.state.apply(record);
     if (this.replayed) this.announce(record, this.connectors.size !== countBefore);

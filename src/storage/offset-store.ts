@@ -57,6 +57,11 @@ export class OffsetStore {
     return this.records.write(records, signal);
   }
 
+  /** For a worker that has lost its tasks: its retries must not land over the new owner's offsets. */
+  discardUnsent(): void {
+    this.records.discardUnsent?.();
+  }
+
   stop(): Promise<void> {
     return this.records.stop();
   }

@@ -14,6 +14,8 @@ export interface RecordLog {
   write(records: readonly LogRecord[], signal: AbortSignal): Promise<void>;
   /** Resolves once all that was written before the call, by any worker, has reached the listener. */
   readToEnd(signal: AbortSignal): Promise<void>;
+  /** Drops the writes that are not yet acknowledged, which then fail. */
+  discardUnsent?(): void;
   stop(): Promise<void>;
 }
 

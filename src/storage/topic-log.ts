@@ -56,6 +56,11 @@ export class TopicLog implements RecordLog {
     await this.reader?.readToEnd(signal);
   }
 
+  discardUnsent(): void {
+    this.producer?.close();
+    this.producer = null;
+  }
+
   async stop(): Promise<void> {
     this.producer?.close();
     await this.reader?.stop();

@@ -73,7 +73,7 @@ test('restart and logger requests found at start-up are not acted on', async () 
     { key: 'logger-cluster-io.debezium', value: '{"level":"DEBUG"}' },
   ];
   const log = new MemoryLog();
-  const preloaded = { start: (listener) => log.start(listener).then(() => log.write(requests)) };
+  const preloaded = { start: (listener) => log.start(listener), readToEnd: () => log.write(requests) };
   const store = new ConfigStore(preloaded, silentLog);
   const seen = [];
   store.on('restart', ({ connector: name, includeTasks }) => seen.push([name, includeTasks]));
