@@ -1,0 +1,97 @@
+import type { Session } from './session.js';
+
+/** How a column's text is to be read. `datetime` has no zone; an `instant` is written in UTC. */
+export type ColumnKind =
+  | 'int8'
+  | 'int16'
+  | 'int32'
+  | 'int64'
+  | 'uint64'
+  | 'float32'
+  | 'float64'
+  | 'decimal'
+  | 'money'
+  | 'boolean'
+  | 'rawBits'
+  | 'textBits'
+  | 'text'
+  | 'rawBytes'
+  | 'hexBytes'
+  | 'date'
+  | 'year'
+  | 'time'
+  | 'zonedTime'
+  | 'datetime'
+  | 'instant';
+
+export interface Column {
+  readonly name: string;
+  readonly kind: ColumnKind;
+  /** The server's name for the type, for messages. */
+  readonly type: string;
+  /** Digits or bits. 0 if the type sets no limit. */
+  readonly precision: number;
+  /** Digits after the point, of a number or of a second. */
+  readonly scale: number;
+  readonly nullable: boolean;
+  readonly autoIncrement: boolean;
+  /** Whether comparing it with its own text agrees with ORDER BY, so that a page can start after a value. */
+  readonly pageable: boolean;
+}
+
+export const isInteger = (column: Column): boolean =>
+  /^u?int/.test(column.kind) || (column.kind === 'decimal' && column.scale === 0);
+
+export const isTemporal = ({ kind }: Column): boolean => kind === 'date' || kind === 'datetime' || kind === 'instant';
+
+export interface TableName {
+  /** A Postgres schema or a MySQL database. */
+  readonly schema: string;
+  readonly name: string;
+}
+
+export interface ListedTable extends TableName {
+  readonly catalog: string;
+  /** As JDBC names it, such as `TABLE` or `VIEW`. */
+  readonly type: string;
+}
+
+export interface Index {
+  /** An expression is the empty string. */
+  readonly columns: readonly string[];
+  readonly unique: boolean;
+  readonly primary: boolean;
+}
+
+/** In milliseconds since the epoch, by the server. */
+export interface Clock {
+  readonly now: number;
+  /** Every commit before this is visible. Null on a replica that cannot tell. */
+  readonly replayed: number | null;
+}
+
+/** What differs between the servers' SQL. All of it needs SELECT alone. */
+export interface Dialect {
+  quote(name: string): string;
+  /** `text` is the column's own text, or for raw bytes their hex. */
+  literal(column: Column, text: string): string;
+  nullsLast(expression: string): string;
+  /** A 48-bit integer that changes with any of the values. Adding a NULL at the end leaves it as it was. */
+  digest(expressions: readonly string[]): string;
+  /** The columns of a SELECT, which must be one that returns no rows. */
+  describe(session: Session, select: string): Promise<Column[]>;
+  tables(session: Session): Promise<ListedTable[]>;
+  indexes(session: Session, table: TableName): Promise<Index[]>;
+  clock(session: Session): Promise<Clock>;
+}
+
+/** Groups rows of index name, column, unique and primary, which are in column order. */
+export function groupIndexes(rows: readonly (string | null)[][]): Index[] {
+  const indexes = new Map<unknown, Index & { columns: string[] }>();
+  for (const [name, column, unique, primary] of rows) {
+    const index = indexes.get(name) ?? { columns: [], unique: unique === '1', primary: primary === '1' };
+    index.columns.push(column ?? '');
+    indexes.set(name, index);
+  }
+  return [...indexes.values()];
+}

@@ -1,0 +1,94 @@
+import { type Config, ConfigError, ConnectError, type ReadSettings, Settings, setting, withPrefix } from 'penstock/api';
+import { type JdbcUrl, parseJdbcUrl } from './url.js';
+
+const group = 'Database';
+
+export const connectionSettings = {
+  'connection.url': setting.password({ group, importance: 'HIGH', doc: 'The JDBC URL.' }).map(parseJdbcUrl),
+  'connection.user': setting.string({ group, importance: 'HIGH', default: null, doc: 'The user, unless in the URL.' }),
+  'connection.password': setting.password({ group, importance: 'HIGH', default: null, doc: 'The password.' }),
+  'connection.attempts': setting.int({ group, default: 3, doc: 'No effect: see query.retry.attempts.' }),
+  'connection.backoff.ms': setting.long({ group, default: 10_000, min: 0, doc: 'The longest pause between retries.' }),
+  'dialect.name': setting.string({ group, default: '', doc: 'No effect: the URL decides.' }).map((name) => {
+    if (/^((MySql|PostgreSql|Generic)DatabaseDialect)?$/.test(name)) return name;
+    throw new ConnectError('Penstock has MySqlDatabaseDialect and PostgreSqlDatabaseDialect only. Remove it');
+  }),
+  'query.timeout.ms': setting.long({
+    group,
+    default: 0,
+    min: 0,
+    doc: 'How long to wait for a statement before cancelling and retrying it. 0 is no limit.',
+  }),
+  'transaction.isolation.mode': setting.choice(
+    ['DEFAULT', 'READ_UNCOMMITTED', 'READ_COMMITTED', 'REPEATABLE_READ', 'SERIALIZABLE'],
+    { group, default: 'DEFAULT', doc: 'The isolation level of each statement.' },
+  ),
+};
+
+const settings = new Settings(connectionSettings);
+
+/** Driver properties that need Java classes or Java's key stores, with what to do instead. */
+const REFUSED: Readonly<Record<string, string>> = {
+  socketFactory: 'Connect through a proxy that listens on a TCP port',
+  localSocket: 'Connect over TCP',
+  socksProxyHost: 'Connect directly',
+  authenticationPluginClassName: 'Log in with a password or a client certificate',
+  credentialType: 'Log in with a password or a client certificate',
+  queryInterceptors: 'Remove it',
+  sslhostnameverifier: 'Use sslmode=verify-full',
+  trustCertificateKeyStoreUrl: 'Give the certificate authority as a PEM file in sslrootcert',
+  trustStore: 'Give the certificate authority as a PEM file in sslrootcert',
+  clientCertificateKeyStoreUrl: 'Give PEM files in sslcert and sslkey',
+  keyStore: 'Give PEM files in sslcert and sslkey',
+};
+
+export function refusal(key: string, message: string): ConfigError {
+  return new ConfigError([{ key, message }]);
+}
+
+/** Where and how to connect: the URL, with the `connection.*` keys as further driver properties. */
+export class Endpoint {
+  readonly url: JdbcUrl;
+  readonly settings: ReadSettings<typeof settings>;
+  private readonly properties: ReadonlyMap<string, string>;
+
+  constructor(config: Config) {
+    this.settings = settings.read(config);
+    this.url = this.settings['connection.url'];
+    const keys = Object.entries(withPrefix(config, 'connection.'));
+    this.properties = new Map([
+      ...this.url.parameters,
+      ...keys.filter(([, value]) => value !== '').map(([key, value]) => [key.toLowerCase(), value] as const),
+    ]);
+    for (const [name, remedy] of Object.entries(REFUSED)) if (this.property(name)) throw this.refuse(name, remedy);
+  }
+
+  /** The first of these driver properties that is set. */
+  property(...names: string[]): string | undefined {
+    return names.map((name) => this.properties.get(name.toLowerCase())).find((value) => value !== undefined);
+  }
+
+  flag(name: string, fallback: boolean): boolean {
+    const text = this.property(name);
+    return text === undefined ? fallback : /^(true|yes|1|)$/i.test(text);
+  }
+
+  /** A property that Postgres's driver gives in seconds and the others in milliseconds. 0 if unset. */
+  milliseconds(name: string): number {
+    return (Number(this.property(name)) || 0) * (this.url.driver === 'postgresql' ? 1000 : 1);
+  }
+
+  /** The entry of `choices` that a property names, whatever its case, hyphens and underscores. */
+  choice<T>(name: string, choices: Readonly<Record<string, T>>): T | undefined {
+    const text = this.property(name);
+    if (text === undefined) return undefined;
+    const plain = (word: string): string => word.toLowerCase().replace(/[-_]/g, '');
+    const found = Object.keys(choices).find((choice) => plain(choice) === plain(text));
+    if (found === undefined) throw this.refuse(name, `Set it to one of ${Object.keys(choices).join(', ')}`);
+    return choices[found];
+  }
+
+  refuse(name: string, remedy: string): ConfigError {
+    return refusal('connection.url', `Penstock cannot honour the property ${name} of connection.url. ${remedy}.`);
+  }
+}

@@ -1,0 +1,38 @@
+import { subjectOf } from './choices.js';
+import { isResumable, type Layout } from './layout.js';
+import type { Options } from './options.js';
+
+/** What would make polling this table cheaper or safer. */
+export function adviceFor(layout: Layout, { settings }: Options): string[] {
+  const { table, indexes } = layout.description;
+  const { timestamps, id, order, range, key } = layout.choices;
+  const subject = subjectOf(table);
+  const advice: string[] = [];
+  const isIndexed = (name: string): boolean => indexes.some(({ columns }) => columns[0] === name);
+  const cursor = timestamps[0] ?? id;
+  if (table && table.type !== 'VIEW') {
+    if (timestamps.length > 1) {
+      advice.push(`Each poll scans all of ${subject}, unless it has an index on ${layout.time?.sql}.`);
+    } else if (cursor && !isIndexed(cursor.name)) {
+      const columns = layout.pollOrder.terms.map(({ sql }) => sql).join(', ');
+      advice.push(`No index of ${subject} starts with ${cursor.name}, so each poll scans it. Add one on (${columns}).`);
+    }
+    const leading = order[0] ?? range;
+    if (leading && leading !== cursor && !isIndexed(leading.name)) {
+      advice.push(`No index of ${subject} starts with ${leading.name}, so each page of a pass has to sort it.`);
+    }
+  }
+  if (key.length === 0 && (timestamps.length > 0 || settings.mode === 'xmin')) {
+    advice.push(
+      `Rows of ${subject} have no key, so one that returns to an earlier state within a clock tick is not sent ` +
+        'again, and a restart may repeat rows. Set key.columns.',
+    );
+  }
+  if (order.length > 0 && !isResumable(layout.passOrder)) {
+    advice.push(`The sorted pass of ${subject} is one statement, and starts over if it is interrupted.`);
+  }
+  if (timestamps.length > 0 && settings['timestamp.delay.interval.ms'] < 0) {
+    advice.push('timestamp.delay.interval.ms is negative. If that makes up for a time zone, set db.timezone instead.');
+  }
+  return advice;
+}

@@ -1,0 +1,60 @@
+import { createHash } from 'node:crypto';
+import { type Config, type ConnectorContext, RetriableError, splitList } from 'penstock/api';
+import { withSession } from '../db/connect.js';
+import type { ListedTable } from '../db/dialect.js';
+import type { Options } from './options.js';
+import { discover, names, qualifiedName } from './tables.js';
+
+const TASK_COUNT = 'penstock.task.count';
+const PLANNED_TABLES = 'penstock.task.tables';
+
+async function knownTables(options: Options, { signal, log }: ConnectorContext): Promise<readonly string[] | null> {
+  const listed = options.settings['table.whitelist'];
+  if (listed.length > 0) return listed;
+  try {
+    const { tables } = await withSession(options.endpoint, signal, (session) => discover(session, options));
+    return tables.map(qualifiedName);
+  } catch (error) {
+    if (!(error instanceof RetriableError)) throw error;
+    log.warn(`${error.message} The tasks will share the tables by a hash of their names.`);
+    return null;
+  }
+}
+
+/** The tables known now are dealt out in turn. Each task finds later ones itself, and takes them by a hash. */
+export async function planTasks(
+  config: Config,
+  options: Options,
+  maxTasks: number,
+  context: ConnectorContext,
+): Promise<Config[]> {
+  const tables = options.query || maxTasks === 1 ? [] : await knownTables(options, context);
+  const wanted = tables === null || options.settings['snapshot.split.enabled'] ? maxTasks : tables.length;
+  const count = Math.max(1, Math.min(maxTasks, wanted));
+  const planned = { ...config, [TASK_COUNT]: String(count), [PLANNED_TABLES]: JSON.stringify(tables ?? []) };
+  return Array.from({ length: count }, () => planned);
+}
+
+export class Assignment {
+  readonly taskCount: number;
+  private readonly planned: readonly string[];
+  /** Until the connector has planned again, a task may start from a config that a JVM worker wrote. */
+  private readonly jvmTables: readonly string[] | null;
+
+  constructor(
+    config: Config,
+    private readonly taskId: number,
+  ) {
+    this.taskCount = Number(config[TASK_COUNT] ?? 1);
+    this.planned = JSON.parse(config[PLANNED_TABLES] ?? '[]');
+    this.jvmTables = config[TASK_COUNT] === undefined && config.tables !== undefined ? splitList(config.tables) : null;
+  }
+
+  /** Slice 0 of a table belongs to the task that owns it. */
+  has(table: ListedTable, slice = 0): boolean {
+    if (this.jvmTables) return this.jvmTables.some((entry) => names(entry, table));
+    const place = this.planned.findIndex((entry) => names(entry, table));
+    const first = place >= 0 ? place : createHash('sha256').update(qualifiedName(table)).digest().readUInt32BE();
+    return (first + slice) % this.taskCount === this.taskId;
+  }
+}

@@ -1,0 +1,127 @@
+import { ConnectError, type OffsetMap, type SourceOffset, type StateEntry } from 'penstock/api';
+import type { Order } from './layout.js';
+import type { Position } from './scanner.js';
+
+const OWN_MEMBER = 'penstock';
+const VERSION = 1;
+const JVM_MEMBERS = ['timestamp', 'timestamp_nanos', 'incrementing'] as const;
+
+/** A position, with the order that it is in: it means nothing once that has changed. */
+export interface Bookmark {
+  readonly order: string;
+  readonly at: Position;
+}
+
+const nameOf = (order: Order): string => order.terms.map(({ sql }) => sql).join();
+
+export const bookmark = (order: Order, at: Position): Bookmark => ({ order: nameOf(order), at });
+
+export const positionIn = (order: Order, mark: Bookmark | undefined): Position | null =>
+  mark?.order === nameOf(order) ? mark.at : null;
+
+/** An unfinished first pass. */
+export interface Pass {
+  /** Only the rows whose tracked column is NULL: polls read the others. */
+  readonly nullsOnly?: boolean;
+  readonly bookmark?: Bookmark;
+  /** If it is split among tasks: the values of the first key column at which each slice but the first begins. */
+  readonly cuts?: readonly string[];
+}
+
+/** What we keep in a table's offset beside the JVM connectors' members. */
+export interface Progress {
+  /** Drawn when reading starts without an offset of ours. Stored state from other epochs does not count. */
+  readonly epoch: string;
+  /** The mode and the tracked columns. */
+  readonly basis: string;
+  readonly tracker: unknown;
+  readonly pass: Pass | undefined;
+  readonly reconciledAt: number | undefined;
+}
+
+const fingerprint = (offset: OffsetMap): string => JVM_MEMBERS.map((name) => offset[name] ?? '').join();
+
+export function writeOffset(members: OffsetMap, progress: Progress): OffsetMap {
+  return { ...members, [OWN_MEMBER]: JSON.stringify({ version: VERSION, beside: fingerprint(members), ...progress }) };
+}
+
+/** Null if there is none, or if someone has edited the other members since. */
+export function readProgress(offset: OffsetMap | null): Progress | null {
+  const text = offset?.[OWN_MEMBER];
+  if (!offset || text === undefined) return null;
+  let parsed: (Progress & { version?: unknown; beside?: unknown }) | null = null;
+  try {
+    parsed = JSON.parse(String(text));
+  } catch {
+    // Refused below.
+  }
+  if (parsed?.version !== VERSION || typeof parsed.epoch !== 'string' || !parsed.tracker) {
+    throw new ConnectError(
+      `The member "${OWN_MEMBER}" of the offset is damaged, or from a later version. Store the offset without it.`,
+    );
+  }
+  return parsed.beside === fingerprint(offset) ? parsed : null;
+}
+
+export function integerMember(offset: OffsetMap | null, name: (typeof JVM_MEMBERS)[number]): bigint | null {
+  const value = offset?.[name] ?? null;
+  if (value === null || typeof value === 'bigint') return value;
+  throw new ConnectError(`The member "${name}" of an offset must be an integer, but is ${JSON.stringify(value)}.`);
+}
+
+export function checkOffsets(offsets: readonly SourceOffset[]): void {
+  for (const { partition, offset } of offsets) {
+    if (offset === null) continue;
+    if (typeof partition.table !== 'string' && partition.query !== 'query') {
+      throw new ConnectError('A partition must be {"protocol":"1","table":"schema.table"} or {"query":"query"}.');
+    }
+    if (partition.slice !== undefined) continue;
+    const [millis = null, nanos, id] = JVM_MEMBERS.map((name) => integerMember(offset, name));
+    if (readProgress(offset) === null && millis === null && id === null) {
+      throw new ConnectError('An offset needs "incrementing", "timestamp" (epoch milliseconds), or both.');
+    }
+    if (millis !== null && (millis < -62_135_596_800_000n || millis > 253_402_214_400_000n)) {
+      throw new ConnectError('"timestamp" must be in epoch milliseconds, within the years 1 to 9999.');
+    }
+    if (nanos && (nanos < 0n || nanos > 999_999_999n)) {
+      throw new ConnectError('"timestamp_nanos" is the fraction of a second, from 0 to 999999999.');
+    }
+  }
+}
+
+/** One table's share of the connector's stored state, and the changes to it that no batch has carried yet. */
+export class TableState {
+  private readonly prefix: string;
+  private readonly stored = new Map<string, Uint8Array>();
+  private readonly changes = new Map<string, StateEntry['value']>();
+
+  constructor(table: string, epoch: string, all: ReadonlyMap<string, Uint8Array>) {
+    const ofTable = `${JSON.stringify(table)}/`;
+    this.prefix = `${ofTable}${epoch}/`;
+    for (const [key, value] of all) {
+      if (key.startsWith(this.prefix)) this.stored.set(key.slice(this.prefix.length), value);
+      else if (key.startsWith(ofTable)) this.changes.set(key, null);
+    }
+  }
+
+  /** Hands over the stored entries named `kind/…`, by the rest of their names. */
+  take(kind: string): [name: string, value: Buffer][] {
+    const taken = [...this.stored].filter(([name]) => name.startsWith(`${kind}/`));
+    for (const [name] of taken) this.stored.delete(name);
+    return taken.map(([name, value]) => [name.slice(kind.length + 1), Buffer.from(value)]);
+  }
+
+  /** `value` is called later, and must give the entry as it is when the next batch is made. */
+  set(kind: string, name: string | number | bigint, value: StateEntry['value']): void {
+    this.changes.set(`${this.prefix}${kind}/${name}`, value);
+  }
+
+  drain(): StateEntry[] {
+    // What nobody took belongs to a feature that is now off, and would be stale by the time it is on again.
+    for (const name of this.stored.keys()) this.changes.set(this.prefix + name, null);
+    this.stored.clear();
+    const entries = [...this.changes].map(([key, value]) => ({ key, value }));
+    this.changes.clear();
+    return entries;
+  }
+}

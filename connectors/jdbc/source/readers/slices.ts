@@ -1,0 +1,46 @@
+import type { OffsetMap, SourceTaskContext } from 'penstock/api';
+import { isInteger } from '../../db/dialect.js';
+import type { Layout } from '../layout.js';
+import type { Bookmark } from '../progress.js';
+import type { Scanner } from '../scanner.js';
+import type { Subject } from '../subject.js';
+
+/** The offset of one slice of a split first pass. */
+export interface SliceProgress {
+  readonly epoch: string;
+  readonly bookmark?: Bookmark;
+  readonly done?: boolean;
+}
+
+export const slicePartition = ({ partitions }: Subject, slice: number): OffsetMap => ({
+  ...partitions[0],
+  slice: String(slice),
+});
+
+export const sliceOffset = (progress: SliceProgress): OffsetMap => ({ penstock: JSON.stringify(progress) });
+
+export async function sliceProgress(
+  subject: Subject,
+  slice: number,
+  epoch: string,
+  context: SourceTaskContext,
+): Promise<SliceProgress> {
+  const offset = await context.storedOffset(slicePartition(subject, slice));
+  const progress: SliceProgress | null = JSON.parse(String(offset?.penstock ?? null));
+  return progress?.epoch === epoch ? progress : { epoch };
+}
+
+/** Even cuts through the first key column. Undefined if it is not an integer, or has too few values. */
+export async function planCuts(scanner: Scanner, slices: number): Promise<string[] | undefined> {
+  const [key] = scanner.layout.key;
+  if (!key || key.nullable || !isInteger(key.column) || slices < 2) return undefined;
+  const [least, most] = await scanner.first(`MIN(${key.sql}), MAX(${key.sql})`, []);
+  const width = (BigInt(most ?? 0) - BigInt(least ?? 0) + 1n) / BigInt(slices);
+  if (width === 0n) return undefined;
+  return Array.from({ length: slices - 1 }, (_, index) => String(BigInt(least ?? 0) + width * BigInt(index + 1)));
+}
+
+export function sliceConditions({ key: [key] }: Layout, cuts: readonly string[], slice: number): string[] {
+  const [from, to] = [cuts[slice - 1], cuts[slice]];
+  return [from && `${key?.sql} >= ${BigInt(from)}`, to && `${key?.sql} < ${BigInt(to)}`].flatMap((sql) => sql || []);
+}

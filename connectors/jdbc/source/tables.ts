@@ -1,0 +1,82 @@
+import { didYouMean } from '../../shared/order-columns.js';
+import type { ListedTable, TableName } from '../db/dialect.js';
+import { refusal } from '../db/endpoint.js';
+import type { Session } from '../db/session.js';
+import type { Options } from './options.js';
+
+export const qualifiedName = ({ schema, name }: TableName): string => `${schema}.${name}`;
+
+/** Whether an entry of a list names the table: bare or qualified, with or without quotes. */
+export function names(entry: string, table: ListedTable): boolean {
+  const spellings = [table.name, qualifiedName(table), `${table.catalog}.${qualifiedName(table)}`];
+  return spellings.includes(entry) || spellings.includes(entry.replace(/["`]/g, ''));
+}
+
+export function matches(pattern: RegExp, table: ListedTable): boolean {
+  return pattern.test(qualifiedName(table)) || pattern.test(`${table.catalog}.${qualifiedName(table)}`);
+}
+
+function isLike(pattern: string, text: string): boolean {
+  const source = pattern.replace(/\\?./gs, (token) => {
+    if (token === '%' || token === '_') return token === '%' ? '.*' : '.';
+    return token.slice(-1).replace(/[\\^$.*+?()[\]{}|]/, '\\$&');
+  });
+  return new RegExp(`^${source}$`, 's').test(text);
+}
+
+function isInScope({ settings, endpoint, isPostgres }: Options, table: ListedTable): boolean {
+  if (isPostgres) return isLike(settings['schema.pattern'] || '%', table.schema);
+  const onlyCurrent = endpoint.flag(
+    'nullDatabaseMeansCurrent',
+    endpoint.flag('nullCatalogMeansCurrent', endpoint.url.driver === 'mariadb'),
+  );
+  return isLike(settings['catalog.pattern'] || (onlyCurrent && endpoint.url.database) || '%', table.catalog);
+}
+
+function isWanted({ settings }: Options, table: ListedTable): boolean {
+  const { 'table.whitelist': whitelist, 'table.include.list': included } = settings;
+  return (
+    settings['table.types'].some((type) => type.toUpperCase() === table.type) &&
+    (whitelist.length === 0 || whitelist.some((entry) => names(entry, table))) &&
+    (included.length === 0 || included.some((pattern) => matches(pattern, table))) &&
+    !settings['table.blacklist'].some((entry) => names(entry, table)) &&
+    !settings['table.exclude.list'].some((pattern) => matches(pattern, table))
+  );
+}
+
+export interface Discovery {
+  /** In order of name. */
+  readonly tables: readonly ListedTable[];
+  /** About tables that were asked for and not found, which may yet be created. */
+  readonly warnings: readonly string[];
+}
+
+export async function discover(session: Session, options: Options): Promise<Discovery> {
+  const visible = (await session.dialect.tables(session)).filter((table) => isInScope(options, table));
+  const tables = visible
+    .filter((table) => isWanted(options, table))
+    .sort((one, other) => (qualifiedName(one) < qualifiedName(other) ? -1 : 1));
+
+  const byBareName = new Map<string, ListedTable>();
+  for (const table of tables) {
+    const twin = byBareName.get(table.name);
+    byBareName.set(table.name, table);
+    if (!twin) continue;
+    throw refusal(
+      'table.whitelist',
+      `The tables ${qualifiedName(twin)} and ${qualifiedName(table)} would share a topic. ` +
+        `Qualify the name in table.whitelist, or set ${options.isPostgres ? 'schema' : 'catalog'}.pattern.`,
+    );
+  }
+
+  const warnings = options.settings['table.whitelist']
+    .filter((entry) => !tables.some((table) => names(entry, table)))
+    .map((entry) => {
+      const other = visible.find((table) => names(entry, table));
+      if (other) return `${entry} is not read, since table.types does not list ${other.type}.`;
+      const candidates = visible.map((table) => (entry.includes('.') ? qualifiedName(table) : table.name));
+      return `table.whitelist names ${entry}, but this user sees no such table.${didYouMean(entry, candidates)}`;
+    });
+  if (tables.length === 0 && warnings.length === 0) warnings.push('No table matches the table lists and table.types.');
+  return { tables, warnings };
+}
