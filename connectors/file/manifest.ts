@@ -8,4 +8,11 @@ export const plugins: readonly PluginEntry[] = [
     version: KAFKA_VERSION,
     load: async () => (await import('./connector.js')).fileSource,
   },
+  {
+    kind: 'sink',
+    className: 'org.apache.kafka.connect.file.FileStreamSinkConnector',
+    taskClassName: 'org.apache.kafka.connect.file.FileStreamSinkTask',
+    version: KAFKA_VERSION,
+    load: async () => (await import('./sink.js')).fileSink,
+  },
 ];

@@ -89,6 +89,10 @@ export const workerSettings = new Settings({
   }),
   'topic.tracking.enable': setting.boolean({ default: true, doc: 'Records which topics each connector writes to.' }),
   'topic.tracking.allow.reset': setting.boolean({ default: true, doc: 'Lets REST clients clear that record.' }),
+  'plugin.path': setting.list({
+    default: '',
+    doc: 'Folders and npm packages with plugins in JavaScript. Java jars are not loaded.',
+  }),
   'config.providers': setting.list({
     default: '',
     doc: 'Names of config providers, each with `config.providers.<name>.class` and `.param.<key>`.',
