@@ -8,6 +8,8 @@ export interface GroupView {
   readonly leaderUrl: string;
   /** Whether calls between workers carry signatures. */
   readonly signed: boolean;
+  /** The other workers that this one knows of: all of them for the leader, and otherwise the leader. */
+  readonly peerUrls: readonly string[];
   /** Only the leader knows. */
   ownerUrl(job: JobId): string | null;
 }
@@ -25,6 +27,8 @@ export interface Coordination {
   /** Resolves after the first assignment. */
   start(workload: Workload, signal: AbortSignal): Promise<void>;
   requestRebalance(): void;
+  /** Drops the work at once if another worker may have it by now. */
+  checkLease(): void;
   /** Waits for any rebalance that is under way, or due, to end. */
   settled(signal: AbortSignal): Promise<GroupView>;
   /** Stops the work, and only then gives it up. */
@@ -46,13 +50,15 @@ export class SoloCoordination implements Coordination {
     this.workload = workload;
   }
 
+  checkLease(): void {}
+
   requestRebalance(): void {
     this.assigning = this.workload?.hold(configuredJobs(this.configs.connectors));
   }
 
   async settled(): Promise<GroupView> {
     await this.assigning;
-    return { isLeader: true, leaderUrl: this.url, signed: false, ownerUrl: () => null };
+    return { isLeader: true, leaderUrl: this.url, signed: false, peerUrls: [], ownerUrl: () => null };
   }
 
   async stop(): Promise<void> {

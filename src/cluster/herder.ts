@@ -19,6 +19,7 @@ import { configuredJobs, jobId } from './job-id.js';
 import { Supervisor } from './jobs/supervisor.js';
 import { TaskJob } from './jobs/task-job.js';
 import { Leadership } from './leadership.js';
+import { MixedGroup } from './mixed-group.js';
 import { OffsetAdmin } from './offset-admin.js';
 
 const KEY_CHECK_INTERVAL_MS = 60_000;
@@ -64,8 +65,10 @@ export class Herder {
     const log = logging.logger('penstock.cluster');
     const host = runtime.connectors;
     const onLed = (view: GroupView, signal: AbortSignal): Promise<void> => this.doLeaderDuties(view, signal);
+    const mixedGroup = new MixedGroup({ configs, catalog, host, log, signal: this.stopped.signal });
+    const onSettled = ({ peerUrls }: GroupView): void => mixedGroup.review(peerUrls);
     const coordination = group
-      ? new GroupMember({ ...group, configs, url: url.href, log, onLed, onFailure })
+      ? new GroupMember({ ...group, configs, url: url.href, log, onLed, onSettled, onFailure })
       : new SoloCoordination(configs, url.href);
     const leadership = new Leadership(configs, coordination, group && new Signatures(configs, group.settings));
     const fencing = new Fencing(configs, leadership, host);
@@ -79,6 +82,7 @@ export class Herder {
       workerId: `${url.hostname}:${url.port || 80}`,
       trackTopics: settings['topic.tracking.enable'],
       generation: () => coordination.generation,
+      checkLease: () => coordination.checkLease(),
       fenceOldTasks: (name, signal) => fencing.request(name, signal),
       publishTasks: (name, tasks, signal) => leadership.publishTasks(name, tasks, signal),
     });

@@ -32,6 +32,7 @@ export interface GroupMemberOptions {
   readonly log: Logger;
   /** Called after each rebalance that this worker leads, before requests are served again. */
   onLed(view: GroupView, signal: AbortSignal): Promise<void>;
+  onSettled(view: GroupView): void;
   onFailure(error: Error): void;
 }
 
@@ -96,6 +97,10 @@ export class GroupMember implements Coordination {
     this.changed.notify();
   }
 
+  checkLease(): void {
+    this.heartbeats.checkLease();
+  }
+
   async settled(signal: AbortSignal): Promise<GroupView> {
     for (;;) {
       if (this.view && !this.rebalanceWanted) return this.view;
@@ -124,6 +129,7 @@ export class GroupMember implements Coordination {
       try {
         this.view = await this.rebalance(workload, signal);
         this.changed.notify();
+        this.options.onSettled(this.view);
       } catch (error) {
         signal.throwIfAborted();
         this.rebalanceWanted = true;
@@ -140,6 +146,7 @@ export class GroupMember implements Coordination {
     const losses = this.losses;
     const { version, assignment } = await this.joinAndSync(workload.held, signal);
     if (this.options.configs.offset < assignment.configOffset) await this.readConfigs(signal);
+    this.checkLease();
     if (assignment.configMismatch || this.options.configs.offset < assignment.configOffset || losses !== this.losses) {
       throw new ConnectError('The assignment is out of date');
     }
@@ -162,6 +169,7 @@ export class GroupMember implements Coordination {
       isLeader,
       leaderUrl: assignment.leaderUrl,
       signed: version >= 2,
+      peerUrls: isLeader ? this.leader.followerUrls : [assignment.leaderUrl],
       ownerUrl: (job) => this.leader.ownerUrl(job),
     };
     if (isLeader) await this.options.onLed(view, signal);

@@ -2,8 +2,12 @@ import { ConnectError, LONGEST_TIMER_MS, sleep, withTimeout } from '../../api/in
 import { ErrorCode, type GroupClient, KafkaError } from '../../kafka/index.js';
 
 const RETRY_DELAY_MS = 250;
+/** Only a heartbeat's answer tells of a rebalance, so the interval adds to every handover of work. */
+const LONGEST_INTERVAL_MS = 500;
 /** The lease ends a little before the coordinator's session, to leave time for stopping. */
 const LEASE_FRACTION = 0.9;
+/** A silent connection is replaced while there is still time to keep the lease. */
+const PATIENCE_FRACTION = 0.4;
 
 export interface Membership {
   readonly memberId: string;
@@ -24,6 +28,7 @@ export interface HeartbeatOptions {
 export class Heartbeats {
   private membership: Membership | null = null;
   private lease: NodeJS.Timeout | undefined;
+  private leaseEnd: number | null = null;
 
   constructor(
     private readonly group: GroupClient,
@@ -36,18 +41,33 @@ export class Heartbeats {
 
   /** The coordinator was seen to know this member, in answer to a request sent at that time. */
   renewLease(sentAt: number): void {
+    const end = sentAt + this.options.sessionTimeoutMs * LEASE_FRACTION;
+    // The answer to an old heartbeat may come after that to a join.
+    if (end <= (this.leaseEnd ?? performance.now())) return;
     clearTimeout(this.lease);
-    const remainingMs = sentAt + this.options.sessionTimeoutMs * LEASE_FRACTION - performance.now();
-    this.lease = setTimeout(this.options.onLeaseExpired, Math.min(Math.max(0, remainingMs), LONGEST_TIMER_MS));
+    this.leaseEnd = end;
+    this.lease = setTimeout(() => this.expire(), Math.min(Math.max(0, end - performance.now()), LONGEST_TIMER_MS));
+  }
+
+  /** A process that wakes from a freeze may get to other work before the lease's timer. */
+  checkLease(): void {
+    if (this.leaseEnd !== null && performance.now() >= this.leaseEnd) this.expire();
   }
 
   async run(signal: AbortSignal): Promise<void> {
+    const intervalMs = Math.min(this.options.intervalMs, LONGEST_INTERVAL_MS);
     let answered = true;
     while (!signal.aborted) {
-      await sleep(answered ? this.options.intervalMs : RETRY_DELAY_MS, signal).catch(() => {});
+      await sleep(answered ? intervalMs : RETRY_DELAY_MS, signal).catch(() => {});
       answered = this.membership === null || (await this.beat(this.membership, signal));
     }
     clearTimeout(this.lease);
+  }
+
+  private expire(): void {
+    clearTimeout(this.lease);
+    this.leaseEnd = null;
+    this.options.onLeaseExpired();
   }
 
   private async beat(membership: Membership, parent: AbortSignal): Promise<boolean> {
@@ -56,7 +76,12 @@ export class Heartbeats {
     const send = (signal: AbortSignal): Promise<void> =>
       this.group.heartbeat(membership.memberId, membership.generation, signal);
     try {
-      await withTimeout(sessionTimeoutMs, () => new ConnectError('No answer to a heartbeat'), send, parent);
+      await withTimeout(
+        sessionTimeoutMs * PATIENCE_FRACTION,
+        () => new ConnectError('No answer to a heartbeat'),
+        send,
+        parent,
+      );
       this.renewLease(sentAt);
       return true;
     } catch (error) {

@@ -14,6 +14,7 @@ export interface Election {
 
 /** The leader's half of a rebalance. */
 export class Leader {
+  followerUrls: readonly string[] = [];
   private memory: LeaderMemory = NO_MEMORY;
   private owners = new Map<JobId, string>();
 
@@ -50,6 +51,7 @@ export class Leader {
           now: Math.round(performance.now()),
           maxDelayMs: Math.min(this.maxDelayMs, LONGEST_DELAY_MS),
         });
+    this.followerUrls = members.filter(({ memberId }) => memberId !== election.memberId).map(({ url }) => url);
     this.memory = decision?.memory ?? this.memory;
     this.owners = new Map();
 

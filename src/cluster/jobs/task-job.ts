@@ -11,6 +11,7 @@ const FENCING_RETRY_DELAY_MS = 500;
 export interface TaskJobContext extends JobContext {
   readonly pool: TaskPool;
   readonly trackTopics: boolean;
+  checkLease(): void;
   fenceOldTasks(connector: string, signal: AbortSignal): Promise<void>;
 }
 
@@ -53,6 +54,7 @@ export class TaskJob extends Job {
       onState: (state) => this.report(state),
       onTopic: (topic) => trackTopics && statuses.addTopic(this.id, topic),
       onFailure: (failure) => this.fail(failure),
+      checkLease: () => this.context.checkLease(),
       fenceOldTasks: () => this.fenceOldTasks(run.signal),
       confirmOwnership: () => this.confirmOwnership(set, run.signal),
     });
@@ -87,6 +89,7 @@ export class TaskJob extends Job {
   /** A newer set of configs stops this run when it is read, so an outdated run ends without failing. */
   private async confirmOwnership(set: TaskSet, signal: AbortSignal): Promise<void> {
     await this.context.configs.refresh(signal);
+    this.context.checkLease();
     if (this.connector()?.tasks === set) return signal.throwIfAborted();
     await this.refresh();
     throw new ConnectError('The task has newer configs');

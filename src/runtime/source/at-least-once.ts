@@ -1,4 +1,5 @@
 import { LONGEST_TIMER_MS, messageOf, type SourceBatch } from '../../api/index.js';
+import { failpoint } from '../failpoints.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
 import { withinFlushTimeout } from './flush-timeout.js';
 import { OffsetCommitter } from './offset-committer.js';
@@ -24,6 +25,7 @@ export class AtLeastOnce implements Delivery {
   async deliver(batch: SourceBatch, write: () => Promise<void>): Promise<void> {
     const { signal } = this.options;
     await write();
+    failpoint('after-write');
     await this.committer.track({ offsets: batch.offsets, state: batch.state }, signal);
     if (!batch.storeNow) return;
     await this.flush(signal);

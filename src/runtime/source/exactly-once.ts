@@ -1,8 +1,9 @@
 import { abortable, LONGEST_TIMER_MS, messageOf, type SourceBatch } from '../../api/index.js';
-import type { TransactionSession } from '../../kafka/index.js';
+import { ErrorCode, KafkaError, type TransactionSession } from '../../kafka/index.js';
 import type { SourceSettings } from '../config/connector-settings.js';
+import { failpoint } from '../failpoints.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
-import { withinFlushTimeout } from './flush-timeout.js';
+import { FlushTimeoutError, withinFlushTimeout } from './flush-timeout.js';
 import { Positions } from './positions.js';
 
 /** Under a backlog, polls share a transaction for this long. Each poll is still committed whole, or not at all. */
@@ -11,6 +12,12 @@ const SHARED_TRANSACTION_MS = 100;
 const BACKLOG_GAP_MS = 2;
 /** Leaves a transaction time to commit before Kafka aborts it. */
 const USABLE_PART_OF_TIMEOUT = 0.5;
+
+/** Whether the transaction was aborted from outside, or its fate is unknown. Claiming the id again settles both. */
+export function isTransactionLost(error: unknown): boolean {
+  if (error instanceof KafkaError) return error.fenced || error.code === ErrorCode.INVALID_TXN_STATE;
+  return error instanceof FlushTimeoutError;
+}
 
 /** Records and their offsets share a Kafka transaction, which ends only between batches. */
 export class ExactlyOnce implements Delivery {
@@ -33,6 +40,7 @@ export class ExactlyOnce implements Delivery {
     await this.committing;
     this.atBoundary = false;
     await write();
+    failpoint('after-write');
     const now = performance.now();
     this.positions.add(batch);
     this.pendingSince ??= now;
@@ -95,13 +103,17 @@ export class ExactlyOnce implements Delivery {
     const { positions } = this;
     this.positions = new Positions();
     this.pendingSince = this.recordsSince = null;
+    failpoint('before-store');
     await storage.addToTransaction(positions, producer, signal);
     await producer.flush(signal);
+    failpoint('before-commit');
     await this.session.end(true, signal);
+    failpoint('after-commit');
     if (positions.isEmpty) return;
     storage.copyToWorker(positions.offsets);
     try {
       await onStored(positions.offsets);
+      failpoint('after-confirm');
     } catch (error) {
       log.warn(`Offsets are stored, but the source could not be told: ${messageOf(error)}`);
     }

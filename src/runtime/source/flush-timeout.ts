@@ -1,11 +1,13 @@
 import { ConnectError, withTimeout } from '../../api/index.js';
 import type { WorkerSettings } from '../config/worker-settings.js';
 
+export class FlushTimeoutError extends ConnectError {}
+
 export function withinFlushTimeout<T>(
   settings: WorkerSettings,
   work: (signal: AbortSignal) => Promise<T>,
   parent?: AbortSignal,
 ): Promise<T> {
-  const tooSlow = (): Error => new ConnectError('Kafka took longer than offset.flush.timeout.ms');
+  const tooSlow = (): Error => new FlushTimeoutError('Kafka took longer than offset.flush.timeout.ms');
   return withTimeout(settings['offset.flush.timeout.ms'], tooSlow, work, parent);
 }

@@ -7,6 +7,7 @@ import {
   type SourceOffset,
   sleep,
 } from '../../api/index.js';
+import { failpoint } from '../failpoints.js';
 import { type BatchPositions, Positions } from './positions.js';
 
 /** Batches that carry only offsets take no room in the producer, so their number has a bound of its own. */
@@ -73,14 +74,17 @@ export class OffsetCommitter {
 
   private async store(positions: Positions): Promise<boolean> {
     const { store, stored, log } = this.options;
+    failpoint('before-store');
     try {
       await store(positions);
     } catch (error) {
       log.warn(`Could not store offsets: ${messageOf(error)}`);
       return false;
     }
+    failpoint('after-store');
     try {
       await stored(positions.offsets);
+      failpoint('after-confirm');
     } catch (error) {
       log.warn(`Offsets are stored, but the source could not be told: ${messageOf(error)}`);
     }

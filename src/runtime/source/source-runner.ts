@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   abortable,
+  messageOf,
   type Report,
   RetriableError,
   type SourceConnector,
@@ -16,11 +17,14 @@ import { Destination } from '../destination.js';
 import { TaskRunner, type TaskRunnerOptions } from '../task-runner.js';
 import { AtLeastOnce } from './at-least-once.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
-import { ExactlyOnce } from './exactly-once.js';
+import { ExactlyOnce, isTransactionLost } from './exactly-once.js';
 import { RecordWriter } from './record-writer.js';
 import type { TaskControl } from './task-control.js';
 import { TaskStorage, type WorkerOffsets } from './task-storage.js';
 import { followTopic } from './topic-follower.js';
+
+/** More in a row, with no commit between, show a lasting cause, such as too short a `transaction.timeout.ms`. */
+const MAX_LOST_TRANSACTIONS = 3;
 
 export interface SourceRunnerOptions extends TaskRunnerOptions {
   readonly connector: SourceConnector;
@@ -44,6 +48,7 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
   private readonly storage: TaskStorage;
   private task: SourceTask | null = null;
   private retries = 0;
+  private lostTransactions = 0;
   private recordsPolled = 0;
 
   constructor(control: TaskControl, options: SourceRunnerOptions) {
@@ -59,11 +64,19 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
 
   protected async work(stopping: AbortSignal): Promise<never> {
     let outlet: Outlet | undefined;
+    this.control.on('forgetTopics', () => outlet?.writer.forgetTopics());
     try {
-      outlet = await this.openOutlet(stopping);
       for (;;) {
+        outlet ??= await this.openOutlet(stopping);
         await this.control.untilResumed();
-        await this.runOnce(outlet).catch((error: unknown) => this.awaitRetry(error, stopping));
+        try {
+          await this.runOnce(outlet);
+        } catch (error) {
+          if (outlet.transactions && isTransactionLost(error) && !stopping.aborted) {
+            this.giveUpOutlet(outlet, error);
+            outlet = undefined;
+          } else await this.awaitRetry(error, stopping);
+        }
       }
     } finally {
       outlet?.producer.close();
@@ -76,6 +89,8 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     let transactions: TransactionSession | undefined;
     if (isExactlyOnce(options.environment)) {
       await abortable(options.fenceOldTasks(), signal);
+      // Before the claim too, so that a worker that has lost the task does not fence its new owner.
+      await abortable(options.confirmOwnership(), signal);
       transactions = await destination.claimTransactions(options.id.task, signal);
       await abortable(options.confirmOwnership(), signal);
     }
@@ -87,8 +102,14 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
       destination,
       reserved: this.storage.offsetsTopic,
     });
-    this.control.on('forgetTopics', () => writer.forgetTopics());
     return { producer, writer, transactions };
+  }
+
+  private giveUpOutlet({ producer, transactions }: Outlet, error: unknown): void {
+    producer.close();
+    transactions?.disconnect();
+    if (++this.lostTransactions > MAX_LOST_TRANSACTIONS) throw error;
+    this.log.warn(`A transaction was lost, so the task starts again from its stored offsets: ${messageOf(error)}`);
   }
 
   private async runOnce({ producer, writer, transactions }: Outlet): Promise<void> {
@@ -109,7 +130,10 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
       settings: environment.settings,
       log: this.log,
       signal: interrupted.signal,
-      onStored: (offsets) => task.committed?.(offsets),
+      onStored: (offsets) => {
+        this.lostTransactions = 0;
+        return task.committed?.(offsets);
+      },
       onFailure: (error) => interrupted.abort(error),
     };
     const delivery = transactions

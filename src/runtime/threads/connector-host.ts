@@ -34,6 +34,10 @@ export class ConnectorHost {
     return this.call((calls) => calls.planTasks(config), signal);
   }
 
+  handBackRisks(config: Config, signal: AbortSignal): Promise<readonly string[]> {
+    return this.call((calls) => calls.handBackRisks(config), signal);
+  }
+
   checkOffsets(config: Config, offsets: readonly SourceOffset[], signal: AbortSignal): Promise<void> {
     return this.call((calls) => calls.checkOffsets(config, offsets), signal);
   }

@@ -38,6 +38,7 @@ export class PluginRuntime {
 
   private live(id: number): TaskRun {
     const run = this.tasks.find(id);
+    run?.listener.checkLease();
     if (!run || run.stopping === 'abandon') throw new ConnectError("The task is no longer this worker's");
     return run;
   }

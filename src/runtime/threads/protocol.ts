@@ -33,6 +33,8 @@ export interface ThreadCalls {
   describePlugin(name: string): Promise<Outcome<KeyDefinition[]>>;
   validate(config: Config, nullKeys: readonly string[]): Promise<Outcome<Validation>>;
   planTasks(config: Config): Promise<Outcome<Config[]>>;
+  /** Rejects if the connector cannot run here. */
+  handBackRisks(config: Config): Promise<Outcome<readonly string[]>>;
   checkOffsets(config: Config, offsets: readonly SourceOffset[]): Promise<Outcome<void>>;
   /** These three reach the cluster that the connector produces to, with its own credentials. */
   readOwnOffsets(config: Config): Promise<Outcome<StoredOffset[]>>;

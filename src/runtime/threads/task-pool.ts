@@ -14,6 +14,8 @@ export interface TaskListener {
   onState(state: 'RUNNING' | 'PAUSED'): void;
   onTopic(topic: string): void;
   onFailure(failure: Failure): void;
+  /** Abandons the task at once if another worker may have it by now. */
+  checkLease(): void;
   fenceOldTasks(): Promise<void>;
   confirmOwnership(): Promise<void>;
 }

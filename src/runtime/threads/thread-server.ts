@@ -78,6 +78,13 @@ export class ThreadServer {
         }),
       validate: (config, nullKeys) => this.callConnector(config, (call) => validateConnector(call, config, nullKeys)),
       planTasks: (config) => this.callConnector(config, (call) => planTasks(call, config)),
+      handBackRisks: (raw) =>
+        this.withSecrets(async (secrets) => {
+          const config = await runnableConfig(environment, secrets, raw);
+          const plugin = connectorOf(environment, config);
+          const risks = plugin.kind === 'source' ? (await plugin.load()).handBackRisks?.(config, []) : undefined;
+          return (risks ?? []).map((risk) => secrets.redact(risk));
+        }),
       checkOffsets: (config, offsets) => this.callConnector(config, (call) => checkOffsets(call, config, offsets)),
       readOwnOffsets: (config) => this.callConnector(config, (call) => readOwnOffsets(call, config)),
       writeOwnOffsets: (config, offsets) =>
