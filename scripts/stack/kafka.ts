@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Child } from './child.js';
 import { runJava, spawnJava } from './java.js';
@@ -106,7 +107,12 @@ export async function startKafka(options: KafkaOptions = {}): Promise<Kafka> {
       ...settings,
       ...options.settings,
     });
-    await runJava('kafka.tools.StorageTool', ['format', `--cluster-id=${clusterId}`, '--config', file]);
+    if (settings['process.roles'] === 'broker') {
+      // All that formatting gives a plain broker, without the seconds that a JVM takes to start.
+      const identity = { version: 1, 'cluster.id': clusterId, 'node.id': id };
+      await mkdir(join(directory.path, `${id}`));
+      await writeProperties(join(directory.path, `${id}`, 'meta.properties'), identity);
+    } else await runJava('kafka.tools.StorageTool', ['format', `--cluster-id=${clusterId}`, '--config', file]);
     nodes.push(new KafkaNode(id, file, options.jvmFlags));
   }
 

@@ -1,0 +1,22 @@
+// Preloaded into workers by --broken, to show that the harness catches the two classic mistakes.
+import { Producer } from '../../src/kafka/index.js';
+import { AtLeastOnce } from '../../src/runtime/source/at-least-once.js';
+import { TaskStorage } from '../../src/runtime/source/task-storage.js';
+
+// At-least-once stores offsets without waiting for acknowledgements, which loses rows.
+const { deliver } = AtLeastOnce.prototype;
+const { acknowledged } = Producer.prototype;
+AtLeastOnce.prototype.deliver = function (this: AtLeastOnce, ...args): Promise<void> {
+  const { producer } = Reflect.get(this, 'options') as { producer: Producer };
+  producer.acknowledged = async () => void acknowledged.call(producer).catch(() => {});
+  return deliver.apply(this, args);
+};
+
+// Exactly-once stores offsets apart from the transaction, and a step behind it, which repeats rows.
+const { store } = TaskStorage.prototype;
+const delayed = new WeakMap<TaskStorage, Parameters<typeof store>>();
+TaskStorage.prototype.addToTransaction = async function (this: TaskStorage, ...args): Promise<void> {
+  const previous = delayed.get(this);
+  delayed.set(this, args);
+  if (previous) await store.apply(this, previous);
+};

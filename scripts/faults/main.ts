@@ -1,0 +1,80 @@
+import { randomInt } from 'node:crypto';
+import { parseArgs } from 'node:util';
+import { tempDirectory } from '../stack/index.js';
+import { say, step } from '../stack/progress.js';
+import { MODES } from './cluster.js';
+import { FAULT_NAMES } from './faults.js';
+import { startServers } from './servers.js';
+import { Trial, type TrialResult } from './trial.js';
+
+const USAGE = `Usage: npm run faults -- [options]
+
+  --faults N           how many faults to inject, each in every mode (default: one of each kind)
+  --seed TEXT          repeats a run's choices (default: random)
+  --mode NAME          only this one: ${MODES.join(', ')}
+  --kind NAME          only this one, may be repeated: ${FAULT_NAMES.join(', ')}
+  --session-timeout MS the workers' session.timeout.ms (default: 3000)
+  --broken             breaks the workers on purpose, so the run must fail`;
+
+const OPTIONS = {
+  help: { type: 'boolean' },
+  faults: { type: 'string' },
+  seed: { type: 'string' },
+  mode: { type: 'string', multiple: true },
+  kind: { type: 'string', multiple: true },
+  'session-timeout': { type: 'string', default: '3000' },
+  broken: { type: 'boolean', default: false },
+} as const;
+
+function count(flag: string, text: string, least: number): number {
+  if (/^\d{1,7}$/.test(text) && Number(text) >= least) return Number(text);
+  throw new Error(`${flag} takes a whole number from ${least} up, not "${text}".`);
+}
+
+function choose<T extends string>(flag: string, choices: readonly T[], wanted: string[] = []): readonly T[] {
+  const unknown = wanted.find((name) => !choices.includes(name as T));
+  if (unknown !== undefined) throw new Error(`${flag} takes one of ${choices.join(', ')}, not "${unknown}".`);
+  return choices.filter((name) => wanted.length === 0 || wanted.includes(name));
+}
+
+function describe({ injected, modes, violations }: TrialResult): string[] {
+  const seconds = (ms = 0): string => `${(ms / 1000).toFixed(2)} s`;
+  const lines = modes.flatMap(({ mode, rows, repeats, recoveries }) => [
+    `${mode}: ${injected} faults, ${rows} rows, ${repeats} repeats`,
+    ...[...recoveries].map(([label, times]) => {
+      const sorted = times.toSorted((a, b) => a - b);
+      const figures = `median ${seconds(sorted[sorted.length >> 1])}, longest ${seconds(sorted.at(-1))}`;
+      return `  rows flowed again after ${label}: ${figures} (${times.length} times)`;
+    }),
+  ]);
+  if (violations.length > 0) return [...lines, ...violations.map((violation) => `FAILED: ${violation}`)];
+  return [...lines, 'No row was lost or out of order, none was repeated under exactly-once, and no task was stuck.'];
+}
+
+export async function faults(args: string[]): Promise<number> {
+  const { values } = parseArgs({ args, options: OPTIONS });
+  if (values.help) {
+    console.log(USAGE);
+    return 0;
+  }
+  const kinds = choose('--kind', FAULT_NAMES, values.kind);
+  const logs = tempDirectory('faults');
+  const options = {
+    seed: values.seed ?? `${randomInt(1_000_000)}`,
+    faults: count('--faults', values.faults ?? `${kinds.length}`, 1),
+    kinds,
+    modes: choose('--mode', MODES, values.mode),
+    sessionTimeoutMs: count('--session-timeout', values['session-timeout'], 1000),
+    broken: values.broken,
+    logFolder: logs.path,
+    onProgress: say,
+  };
+  console.log(`Seed ${options.seed}, session.timeout.ms=${options.sessionTimeoutMs}`);
+  const servers = await step('Starting three brokers and Postgres', startServers);
+  const result = await new Trial(servers, options).run().finally(servers.stop);
+  console.log(describe(result).join('\n'));
+  if (result.violations.length === 0) return 0;
+  logs.keep();
+  console.log(`The workers' logs are in ${logs.path}`);
+  return 1;
+}

@@ -1,0 +1,36 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { FAULT_NAMES } from '#scripts/faults/faults.js';
+import { History } from '#scripts/faults/history.js';
+import { schedule, tooFewRows } from '#scripts/faults/trial.js';
+
+/** Odd and even rows have a key each. */
+function violations(rows, { written = 4, mayRepeat = true } = {}) {
+  const history = new History();
+  for (const row of rows) history.add(row, row % 2);
+  return history.violations(written, mayRepeat);
+}
+
+test('keys may overtake each other, and rows may repeat only where that is allowed', () => {
+  assert.deepEqual(violations([2, 4, 1, 3], { mayRepeat: false }), []);
+  assert.deepEqual(violations([1, 2, 3, 1, 2, 3, 4]), []);
+  assert.deepEqual(violations([1, 2, 3, 2, 3, 4], { mayRepeat: false }), ['2 rows were repeated']);
+});
+
+test('lost, invented and late rows are named', () => {
+  assert.deepEqual(violations([1, 3]), ['2 rows were lost, such as 2, 4']);
+  assert.deepEqual(violations([1, 2, 3, 4, 5]), ['1 rows were never written, such as 5']);
+  assert.deepEqual(violations([3, 1, 2, 4]), ['1 rows came after a later row of their key, such as 1']);
+});
+
+test('a run that moved few rows fails', () => {
+  assert.deepEqual(tooFewRows(100, 10), ['only 100 rows were moved during 10 faults']);
+  assert.deepEqual(tooFewRows(5000, 10), []);
+});
+
+test('the seed decides the order of faults, and no kind is left out', () => {
+  const plan = (seed) => schedule({ seed, faults: FAULT_NAMES.length, kinds: FAULT_NAMES });
+  assert.deepEqual(plan('1'), plan('1'));
+  assert.notDeepEqual(plan('1'), plan('2'));
+  assert.deepEqual(plan('1').sort(), FAULT_NAMES.toSorted());
+});
