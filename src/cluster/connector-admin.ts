@@ -25,6 +25,19 @@ export interface ConnectorAdminOptions {
   readonly supervisor: Supervisor;
 }
 
+/** Kafka's default limit on a record is 1 MiB. The rest is room for what a task's config adds. */
+const MAX_STORED_BYTES = 1_040_000;
+
+function requireStorable(name: string, config: SubmittedConfig): void {
+  const bytes = Buffer.byteLength(name + JSON.stringify(config));
+  if (bytes <= MAX_STORED_BYTES) return;
+  throw new RequestError(
+    413,
+    `The config would take ${bytes} bytes to store, and the limit is ${MAX_STORED_BYTES}. ` +
+      'Move large values to files, and read them with a config provider.',
+  );
+}
+
 function withoutNulls(config: SubmittedConfig): Config {
   return Object.fromEntries(Object.entries(config).filter((entry): entry is [string, string] => entry[1] !== null));
 }
@@ -149,6 +162,7 @@ export class ConnectorAdmin {
       throw new RequestError(400, message);
     }
     const config = { ...submitted, name };
+    requireStorable(name, config);
     const { configs, error_count: count } = await this.validate(config, signal);
     if (count === 0) return withoutNulls(config);
     const lines = [

@@ -9,6 +9,7 @@ import { forward } from './forwarding.js';
 import { lifecycleRoutes } from './lifecycle-routes.js';
 import { loggerRoutes } from './logger-routes.js';
 import { offsetRoutes } from './offset-routes.js';
+import { openApiRoute } from './openapi/document.js';
 import { pluginRoutes } from './plugin-routes.js';
 import { reportRoutes } from './report-routes.js';
 import type { Call, Reply, RestContext, Route } from './route.js';
@@ -24,6 +25,7 @@ export const ROUTES: readonly Route[] = [
   ...pluginRoutes,
   ...loggerRoutes,
   ...reportRoutes,
+  openApiRoute,
 ];
 
 const httpError = (status: number): RequestError => new RequestError(status, `HTTP ${status} ${STATUS_CODES[status]}`);
@@ -70,8 +72,8 @@ async function serve(route: Route, request: Request, context: RestContext, signa
 function errorReply(error: unknown, { logging }: RestContext): Reply {
   const reply = (status: number, message: string): Reply => ({ status, body: { error_code: status, message } });
   const { status, limit } = error as { status?: unknown; limit?: unknown };
-  if (status === 413) return reply(413, `The body is larger than the limit of ${limit} bytes`);
   if (error instanceof RequestError) return reply(error.status, error.message);
+  if (status === 413) return reply(413, `The body is larger than the limit of ${limit} bytes`);
   // Express marks what is wrong with a URL or an encoding in the same way.
   if (typeof status === 'number' && status >= 400 && status < 500) return reply(status, messageOf(error));
   if (!(error instanceof ConnectError)) logging.write('error', 'penstock.rest', traceOf(error));
@@ -98,7 +100,7 @@ export function createApp(context: RestContext, stopping: AbortSignal): Express 
     app.all(path, (request, response) => {
       response.setHeader('Allow', allowed.join(','));
       if (request.method !== 'OPTIONS') throw httpError(405);
-      response.type('text/plain').end(allowed.join(', '));
+      response.setHeader('Content-Type', 'text/plain').end(allowed.join(', '));
     });
   }
   app.use(() => {

@@ -10,18 +10,22 @@ function connectorOf(call: Call, { herder }: RestContext): ConnectorState {
 }
 
 function created(connector: ConnectorState, context: RestContext): Reply {
-  const location = `/connectors/${encodeURIComponent(connector.name)}`;
-  return { status: 201, body: infoView(connector, context), location };
+  // As on the JVM, the punctuation that a path may hold is left as it is.
+  const segment = connector.name.replace(/[^$&+,=:@]+/g, encodeURIComponent);
+  return { status: 201, body: infoView(connector, context), location: `/connectors/${segment}` };
 }
 
 function listConnectors({ query }: Call, context: RestContext): Reply {
   const { connectors } = context.herder.stores.configs;
   const expansions = query.getAll('expand');
   if (expansions.length === 0) return ok([...connectors.keys()]);
+  const known = [...new Set(expansions)].filter((expansion) => expansion === 'info' || expansion === 'status');
   const entries = [...connectors.values()].flatMap((connector) => {
-    const info = expansions.includes('info') ? infoView(connector, context) : undefined;
-    const status = expansions.includes('status') ? statusView(connector.name, context) : undefined;
-    return status === null ? [] : [[connector.name, { info, status }]];
+    const views = known.map((expansion) => [
+      expansion,
+      expansion === 'info' ? infoView(connector, context) : statusView(connector.name, context),
+    ]);
+    return views.some(([, view]) => view === null) ? [] : [[connector.name, Object.fromEntries(views)]];
   });
   return ok(Object.fromEntries(entries));
 }

@@ -2,14 +2,9 @@ import { RequestError } from '../cluster/errors.js';
 import { isChosenForRestart } from '../cluster/jobs/supervisor.js';
 import type { RestartRequest, TargetState } from '../storage/config-records.js';
 import { CONNECTOR_INSTANCE, type Status } from '../storage/status-records.js';
-import { formatTaskId, type TaskId } from '../storage/task-id.js';
-import { type Call, flag, ok, type Reply, type RestContext, type Route } from './route.js';
+import { formatTaskId } from '../storage/task-id.js';
+import { type Call, flag, ok, type Reply, type RestContext, type Route, taskOf } from './route.js';
 import { requireStatus, statusView } from './views.js';
-
-function taskOf({ param }: Call): TaskId {
-  if (!/^\d{1,9}$/.test(param('task'))) throw new RequestError(404, 'HTTP 404 Not Found');
-  return { connector: param('name'), task: Number(param('task')) };
-}
 
 function targetRoute(verb: string, state: TargetState, status: number): Route {
   return {
@@ -69,7 +64,9 @@ export const lifecycleRoutes: readonly Route[] = [
     method: 'POST',
     path: '/connectors/:name/tasks/:task/restart',
     handle: async (call, { herder }) => {
-      await herder.connectors.restartJob(taskOf(call), call.signal);
+      const id = taskOf(call);
+      if (id.task === CONNECTOR_INSTANCE) throw new RequestError(404, `Unknown task: ${formatTaskId(id)}`);
+      await herder.connectors.restartJob(id, call.signal);
       return { status: 204 };
     },
   },

@@ -1,7 +1,8 @@
 import { ConnectError, messageOf, type Report, withTimeout } from '../api/index.js';
 import { RequestError } from '../cluster/errors.js';
 import { requestPeer } from '../cluster/peer-request.js';
-import { type Call, ok, type Reply, type RestContext, type Route } from './route.js';
+import { formatTaskId } from '../storage/task-id.js';
+import { type Call, ok, type Reply, type RestContext, type Route, taskOf } from './route.js';
 import { requireStatus, statusView, type TaskStateView } from './views.js';
 
 const REPORT_TIMEOUT_MS = 3000;
@@ -35,10 +36,10 @@ export const reportRoutes: readonly Route[] = [
   {
     method: 'GET',
     path: '/penstock/connectors/:name/tasks/:task',
-    handle: async ({ param }, { herder }) => {
-      const report = await herder.taskReport({ connector: param('name'), task: Number(param('task')) });
-      if (!report)
-        throw new RequestError(404, `The task ${param('name')}-${param('task')} is not running on this worker`);
+    handle: async (call, { herder }) => {
+      const id = taskOf(call);
+      const report = await herder.taskReport(id);
+      if (!report) throw new RequestError(404, `The task ${formatTaskId(id)} is not running on this worker`);
       return ok(report);
     },
   },

@@ -1,7 +1,9 @@
+import { RequestError } from '../cluster/errors.js';
 import type { Herder } from '../cluster/herder.js';
 import type { WorkerSettings } from '../runtime/config/worker-settings.js';
 import type { Logging } from '../runtime/logging.js';
 import type { PluginCatalog } from '../runtime/plugin-catalog.js';
+import type { TaskId } from '../storage/task-id.js';
 
 /** What routes know of the worker. */
 export interface RestContext {
@@ -51,4 +53,9 @@ export const ok = (body: unknown): Reply => ({ status: 200, body });
 export function flag({ query }: Call, name: string, fallback = false): boolean {
   const value = query.get(name);
   return value === null ? fallback : value.toLowerCase() === 'true';
+}
+
+export function taskOf({ param }: Call): TaskId {
+  if (!/^-?\d{1,9}$/.test(param('task'))) throw new RequestError(404, 'HTTP 404 Not Found');
+  return { connector: param('name'), task: Number(param('task')) };
 }

@@ -40,7 +40,11 @@ export async function runnableConfig(environment: Environment, secrets: Secrets,
   return config;
 }
 
-function deliveryProblems(environment: Environment, connector: SourceConnector, config: Config): ConfigProblem[] {
+export function deliveryProblems(
+  environment: Environment,
+  connector: SourceConnector,
+  config: Config,
+): ConfigProblem[] {
   const settings = sourceSettings.read({ ...config, name: 'unnamed' });
   const problems: ConfigProblem[] = [];
   if (settings['exactly.once.support'] === 'required') {

@@ -1,37 +1,45 @@
-import { ConnectError, type ReadSettings, type Setting, Settings, setting } from '../../api/index.js';
+import {
+  ConnectError,
+  type ReadSettings,
+  type Setting,
+  type SettingOptions,
+  Settings,
+  setting,
+} from '../../api/index.js';
 import { nonEmpty, topicName } from './worker-settings.js';
+
+const COMMON = { group: 'Common' } as const;
+const ERRORS = { group: 'Error Handling' } as const;
+const EXACTLY_ONCE = { group: 'Exactly Once Support' } as const;
 
 function connectorName(name: string): string {
   if (/[\p{Cc}\p{Surrogate}]/u.test(name)) throw new ConnectError('String may not contain control sequences');
   return nonEmpty(name);
 }
 
-function aliases(group: string, doc: string): Setting<string[]> {
-  return setting.list({ default: '', group, importance: 'LOW', doc }).map((names) => {
+function aliases(group: string, doc: string, displayName = group): Setting<string[]> {
+  return setting.list({ default: '', group, displayName, importance: 'LOW', doc }).map((names) => {
     if (new Set(names).size < names.length) throw new ConnectError('Duplicate alias provided.');
     return names.filter((name) => name !== '');
   });
 }
 
-const converter = (part: string): Setting<string | null> =>
+const converter = (part: string, displayName: string): Setting<string | null> =>
   setting.className({
     default: null,
-    group: 'Common',
+    ...COMMON,
+    displayName,
     importance: 'LOW',
     doc: `Turns record ${part}s into bytes. When set, only this connector's \`${part}.converter.*\` keys apply; otherwise only the worker's.`,
   });
 
-export const pluginVersion = (group: string): Setting<string | null> =>
+export const pluginVersion = (options: Omit<SettingOptions, 'doc'>): Setting<string | null> =>
   setting.string({
     default: null,
-    group,
     importance: 'LOW',
+    ...options,
     doc: 'The version that the plugin must have, or a Maven range such as `[3,4)`.',
   });
-
-const COMMON = { group: 'Common' } as const;
-const ERRORS = { group: 'Error Handling' } as const;
-const EXACTLY_ONCE = { group: 'Exactly Once Support' } as const;
 
 /** The keys that the worker itself reads from every connector's config, in Connect's order. */
 export const connectorSettings = new Settings({
@@ -44,20 +52,28 @@ export const connectorSettings = new Settings({
     displayName: 'Connector class',
     doc: 'The Java class name of the connector, in full or without its package.',
   }),
-  'connector.plugin.version': pluginVersion('Common'),
-  'tasks.max': setting.int({ ...COMMON, default: 1, min: 1, importance: 'HIGH', doc: 'The most tasks to run.' }),
+  'connector.plugin.version': pluginVersion({ ...COMMON, importance: 'MEDIUM', displayName: 'Connector version' }),
+  'tasks.max': setting.int({
+    ...COMMON,
+    default: 1,
+    min: 1,
+    importance: 'HIGH',
+    displayName: 'Tasks max',
+    doc: 'The most tasks to run.',
+  }),
   'tasks.max.enforce': setting.boolean({
     ...COMMON,
     default: true,
     importance: 'LOW',
+    displayName: 'Enforce tasks max',
     doc: 'Fails a connector that plans more tasks than `tasks.max`.',
   }),
-  'key.converter': converter('key'),
-  'key.converter.plugin.version': pluginVersion('Common'),
-  'value.converter': converter('value'),
-  'value.converter.plugin.version': pluginVersion('Common'),
-  'header.converter': converter('header'),
-  'header.converter.plugin.version': pluginVersion('Common'),
+  'key.converter': converter('key', 'Key converter class'),
+  'key.converter.plugin.version': pluginVersion({ ...COMMON, displayName: 'Key converter version' }),
+  'value.converter': converter('value', 'Value converter class'),
+  'value.converter.plugin.version': pluginVersion({ ...COMMON, displayName: 'Value converter version' }),
+  'header.converter': converter('header', 'Header converter class'),
+  'header.converter.plugin.version': pluginVersion({ ...COMMON, displayName: 'Header converter version' }),
   transforms: aliases('Transforms', 'Names of transforms to apply in order, each with `transforms.<name>.type`.'),
   predicates: aliases(
     'Predicates',
@@ -67,27 +83,37 @@ export const connectorSettings = new Settings({
     ...COMMON,
     default: 'restart',
     importance: 'LOW',
+    displayName: 'Reload Action',
     doc: "No effect: the built-in config providers' values do not expire.",
   }),
   'errors.retry.timeout': setting.long({
     ...ERRORS,
     default: 0,
+    displayName: 'Retry Timeout for Errors',
     doc: 'No effect: an outage of a schema registry is waited out for as long as it lasts, and no record is skipped for it.',
   }),
   'errors.retry.delay.max.ms': setting.long({
     ...ERRORS,
     default: 60_000,
+    displayName: 'Maximum Delay Between Retries for Errors',
     doc: 'The longest wait between those tries.',
   }),
   'errors.tolerance': setting.choice(['none', 'all'], {
     ...ERRORS,
     default: 'none',
+    displayName: 'Error Tolerance',
     doc: '`all` skips a record that cannot be transformed or converted, or that exceeds `max.request.size`. It is then lost, unless a sink has a dead-letter topic.',
   }),
-  'errors.log.enable': setting.boolean({ ...ERRORS, default: false, doc: 'Logs each record that fails.' }),
+  'errors.log.enable': setting.boolean({
+    ...ERRORS,
+    default: false,
+    displayName: 'Log Errors',
+    doc: 'Logs each record that fails.',
+  }),
   'errors.log.include.messages': setting.boolean({
     ...ERRORS,
     default: false,
+    displayName: 'Log Error Details',
     doc: "Adds the record's key and value to that log line.",
   }),
 });
@@ -97,15 +123,18 @@ export const sourceSettings = new Settings({
   'topic.creation.groups': aliases(
     'Topic Creation',
     'Names of groups of topics that are created with their own `topic.creation.<name>.*` keys.',
+    'Topic Creation Groups',
   ),
   'exactly.once.support': setting.choice(['requested', 'required'], {
     ...EXACTLY_ONCE,
     default: 'requested',
+    displayName: 'Exactly once support',
     doc: '`required` refuses the config unless the worker and the connector can both deliver exactly once.',
   }),
   'transaction.boundary': setting.choice(['poll', 'interval', 'connector'], {
     ...EXACTLY_ONCE,
     default: 'poll',
+    displayName: 'Transaction Boundary',
     doc: 'Under exactly-once, when a transaction is committed: after a poll, at an interval, or where the connector says.',
   }),
   'transaction.boundary.interval.ms': setting.long({
@@ -113,6 +142,7 @@ export const sourceSettings = new Settings({
     default: null,
     min: 0,
     importance: 'LOW',
+    displayName: 'Transaction boundary interval',
     doc: "That interval; by default `offset.flush.interval.ms`. It is cut to half the producer's `transaction.timeout.ms`.",
   }),
   'offsets.storage.topic': setting
@@ -120,6 +150,7 @@ export const sourceSettings = new Settings({
       default: null,
       group: 'offsets.topic',
       importance: 'LOW',
+      displayName: 'Offsets topic',
       doc: "A topic of the connector's own for its offsets, on the cluster that it produces to.",
     })
     .map(topicName),

@@ -7,7 +7,7 @@ import {
   splitList,
 } from '../../api/index.js';
 import type { Environment } from './environment.js';
-import { commonSettings, Inspection, type Section } from './inspection.js';
+import { commonSettings, type Inspection, type Section } from './inspection.js';
 import { hasPlaceholder } from './placeholders.js';
 
 // These are Connect's REST shapes, with their fields in wire order.
@@ -108,9 +108,11 @@ export function describeValidation(
     return { definition, value: { name, value, recommended_values: recommended, errors, visible: true } };
   };
   const configs = [...described].map(([name, key]) => {
-    const effective = inspection.effective.get(name);
-    const inherited = effective !== undefined && !key.definition.required && raw[name] === undefined;
-    const definition = inherited ? { ...key.definition, default_value: effective } : key.definition;
+    const definition = {
+      ...key.definition,
+      default_value: inspection.defaults.get(name) ?? key.definition.default_value,
+    };
+    const effective = hasPlaceholder(raw[name] ?? '') ? undefined : inspection.effective.get(name);
     return entry(definition, effective ?? shownValue(key, raw), key.declared.traits.choices);
   });
   for (const name of new Set(problems.map(({ key }) => key))) {
@@ -125,16 +127,12 @@ export function describeValidation(
   };
 }
 
-/** A plugin's own keys, and for a connector then the worker's, with the converters that it would inherit. */
-export async function describePlugin(environment: Environment, plugin: PluginEntry): Promise<KeyDefinition[]> {
-  const own: Section = { prefix: '', settings: (await plugin.load()).settings };
-  const isConnector = plugin.kind === 'source' || plugin.kind === 'sink';
-  const sections = isConnector ? [own, { prefix: '', settings: commonSettings(plugin) }] : [own];
-  const inspection = isConnector
-    ? await Inspection.ofConnector(environment, { 'connector.class': plugin.className })
-    : null;
-  return [...describeSections(sections, {}).values()].map(({ definition }) => ({
-    ...definition,
-    default_value: inspection?.effective.get(definition.name) ?? definition.default_value,
-  }));
+/** A plugin's own keys, and for a connector then the worker's. */
+export async function describePlugin(_environment: Environment, plugin: PluginEntry): Promise<KeyDefinition[]> {
+  const sections: Section[] = [{ prefix: '', settings: (await plugin.load()).settings }];
+  if (plugin.kind === 'source' || plugin.kind === 'sink')
+    sections.push({ prefix: '', settings: commonSettings(plugin) });
+  return [...describeSections(sections, {}).values()].map(({ definition }) =>
+    definition.name === 'connector.plugin.version' ? { ...definition, default_value: plugin.version } : definition,
+  );
 }

@@ -34,11 +34,10 @@ const STAGE_KINDS = [
   { kind: 'predicate', list: 'predicates', title: 'Predicates' },
 ] as const;
 
-const stageSettings = (group: string): SettingsDefinition =>
-  new Settings({
-    type: setting.className({ importance: 'HIGH', doc: 'The Java class name, in full or without its package.' }),
-    'plugin.version': pluginVersion(group),
-  });
+export const stageSettings = new Settings({
+  type: setting.className({ importance: 'HIGH', doc: 'The Java class name, in full or without its package.' }),
+  'plugin.version': pluginVersion({ importance: 'HIGH' }),
+});
 
 export const conditionSettings = new Settings({
   negate: setting.boolean({ default: false, doc: 'Applies the transform where the predicate does not hold.' }),
@@ -61,6 +60,8 @@ export class Inspection {
   readonly offers = new Map<string, readonly string[]>();
   /** The canonical or inherited value of those keys. */
   readonly effective = new Map<string, string>();
+  /** What those keys would be on this worker if they were not set. */
+  readonly defaults = new Map<string, string>();
 
   private constructor(
     private readonly environment: Environment,
@@ -124,6 +125,7 @@ export class Inspection {
   private noteChoice(plugin: PluginOf<PluginKind>, key: string, versionKey: string): void {
     if (key !== 'connector.class') this.effective.set(key, plugin.className);
     this.offers.set(versionKey, [plugin.version]);
+    this.defaults.set(versionKey, plugin.version);
     if (!this.config[versionKey]) this.effective.set(versionKey, plugin.version);
   }
 
@@ -132,7 +134,7 @@ export class Inspection {
     for (const { kind, list, title } of STAGE_KINDS) {
       for (const name of names(list)) {
         const [prefix, group] = [`${list}.${name}.`, `${title}: ${name}`];
-        this.add({ prefix, group, settings: stageSettings(group) });
+        this.add({ prefix, group, settings: stageSettings });
         const plugin = this.findPlugin(kind, `${prefix}type`, `${prefix}plugin.version`);
         if (!plugin) continue;
         this.add({ prefix, group, settings: (await plugin.load()).settings });
@@ -146,8 +148,10 @@ export class Inspection {
     const predicate = this.config[`${prefix}predicate`]?.trim();
     if (predicate && !predicates.includes(predicate)) {
       this.problems.push(invalidValue(`${prefix}predicate`, predicate, 'No such name is listed in predicates'));
-    } else if (!predicate && this.config[`${prefix}negate`]?.trim().toLowerCase() === 'true') {
-      this.problems.push(invalidValue(`${prefix}negate`, 'true', `There is no ${prefix}predicate to negate`));
+    } else if (!predicate && this.config[`${prefix}negate`] !== undefined) {
+      // The JVM refuses even `false`, so a config that had it could not go back.
+      const message = `Config '${prefix}negate' was provided but there is no config '${prefix}predicate' defining a predicate to be negated.`;
+      this.problems.push({ key: `${prefix}type`, message });
     }
   }
 
@@ -186,9 +190,10 @@ export class Inspection {
     for (const role of CONVERTER_ROLES) {
       const { key, kind, config } = converterIn(this.config, role);
       const own = this.findPlugin(kind, key, `${key}.plugin.version`);
-      const inherited = this.config[key] === undefined && catalog.find(kind, settings[key]);
+      const inherited = catalog.find(kind, settings[key]);
+      if (inherited) this.defaults.set(key, inherited.className);
       if (own) this.add({ prefix: `${key}.`, settings: (await own.load()).settings }, config);
-      else if (inherited) this.noteChoice(inherited, key, `${key}.plugin.version`);
+      else if (inherited && this.config[key] === undefined) this.noteChoice(inherited, key, `${key}.plugin.version`);
     }
   }
 }

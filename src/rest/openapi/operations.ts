@@ -1,0 +1,115 @@
+import { boolean, type JsonSchema, listOf, mapOf, object, oneOfTexts, ref, text } from './schemas.js';
+
+export interface Operation {
+  readonly summary: string;
+  readonly query?: Readonly<Record<string, JsonSchema>>;
+  readonly body?: JsonSchema;
+  /** By status; null is no body. Any other status comes with an Error. */
+  readonly replies: Readonly<Record<number, JsonSchema | null>>;
+}
+
+const config = ref('SubmittedConfig');
+const info = ref('Info');
+
+/** By method and path, as the routes write them. */
+export const operations: Readonly<Record<string, Operation>> = {
+  'GET /': { summary: "The version of Kafka Connect matched, and Penstock's own", replies: { 200: ref('Worker') } },
+  'GET /health': {
+    summary: 'Whether the worker has started and joined its group',
+    replies: { 200: ref('Health'), 500: ref('Health'), 503: ref('Health') },
+  },
+  'GET /connectors': {
+    summary: 'Lists connectors: their names, or with expand a map from name to details',
+    query: { expand: listOf(oneOfTexts('status', 'info')) },
+    replies: { 200: { oneOf: [listOf(text), mapOf(object({}, { status: ref('Status'), info }))] } },
+  },
+  'POST /connectors': { summary: 'Creates a connector', body: ref('CreateRequest'), replies: { 201: info } },
+  'GET /connectors/:name': { summary: "A connector's config and task ids", replies: { 200: info } },
+  'DELETE /connectors/:name': { summary: 'Deletes a connector, and keeps its offsets', replies: { 204: null } },
+  'GET /connectors/:name/config': { summary: 'The config, as it was sent', replies: { 200: ref('Config') } },
+  'PUT /connectors/:name/config': {
+    summary: 'Creates a connector, or replaces its config',
+    body: config,
+    replies: { 200: info, 201: info },
+  },
+  'PATCH /connectors/:name/config': {
+    summary: 'Changes some keys; null removes one',
+    body: config,
+    replies: { 200: info },
+  },
+  'GET /connectors/:name/status': {
+    summary: 'The states of a connector and its tasks',
+    replies: { 200: ref('Status') },
+  },
+  'PUT /connectors/:name/pause': { summary: 'Pauses a connector', replies: { 202: null } },
+  'PUT /connectors/:name/resume': { summary: 'Resumes a paused or stopped connector', replies: { 202: null } },
+  'PUT /connectors/:name/stop': { summary: 'Stops a connector and removes its tasks', replies: { 204: null } },
+  'POST /connectors/:name/restart': {
+    summary: 'Restarts a connector; with either flag, answers 202 and the plan',
+    query: { includeTasks: boolean, onlyFailed: boolean },
+    replies: { 202: ref('Status'), 204: null },
+  },
+  'GET /connectors/:name/tasks': { summary: 'The tasks and their configs', replies: { 200: listOf(ref('Task')) } },
+  'GET /connectors/:name/tasks-config': {
+    summary: 'Task configs by id, for clients older than Kafka 4.0',
+    replies: { 200: mapOf(ref('Config')) },
+  },
+  'GET /connectors/:name/tasks/:task/status': { summary: "A task's state", replies: { 200: ref('TaskState') } },
+  'POST /connectors/:name/tasks/:task/restart': { summary: 'Restarts a task', replies: { 204: null } },
+  'GET /connectors/:name/topics': {
+    summary: 'The topics that a connector has used',
+    replies: { 200: mapOf(object({ topics: listOf(text) })) },
+  },
+  'PUT /connectors/:name/topics/reset': { summary: 'Clears that list', replies: { 202: null } },
+  'GET /connectors/:name/offsets': { summary: "A connector's offsets", replies: { 200: ref('Offsets') } },
+  'PATCH /connectors/:name/offsets': {
+    summary: 'Alters offsets of a stopped connector; a null offset removes one',
+    body: ref('Offsets'),
+    replies: { 200: ref('Message') },
+  },
+  'DELETE /connectors/:name/offsets': {
+    summary: 'Removes all offsets of a stopped connector',
+    replies: { 200: ref('Message') },
+  },
+  'GET /connector-plugins': {
+    summary: 'Lists connector plugins, or all plugins',
+    query: { connectorsOnly: { ...boolean, default: true } },
+    replies: { 200: listOf(ref('Plugin')) },
+  },
+  'GET /connector-plugins/:plugin/config': {
+    summary: "The definitions of a plugin's settings",
+    query: { version: text },
+    replies: { 200: listOf(ref('KeyDefinition')) },
+  },
+  'PUT /connector-plugins/:plugin/config/validate': {
+    summary: 'Validates a config; an invalid one also gives 200',
+    body: config,
+    replies: { 200: ref('Validation') },
+  },
+  'GET /admin/loggers': { summary: 'The level of every logger', replies: { 200: mapOf(ref('LoggerLevel')) } },
+  'GET /admin/loggers/:logger': { summary: "A logger's level", replies: { 200: ref('LoggerLevel') } },
+  'PUT /admin/loggers/:logger': {
+    summary: 'Sets the level of the loggers under a name; for the cluster, answers 204',
+    query: { scope: oneOfTexts('worker', 'cluster') },
+    body: object({ level: text }),
+    replies: { 200: listOf(text), 204: null },
+  },
+  'POST /connectors/:name/tasks': {
+    summary: 'Internal and signed: a worker hands task configs to its leader',
+    body: listOf(ref('Config')),
+    replies: { 204: null },
+  },
+  'PUT /connectors/:name/fence': {
+    summary: "Internal and signed: a worker asks its leader to fence a source's earlier tasks",
+    replies: { 204: null },
+  },
+  'GET /penstock/connectors/:name': {
+    summary: "A connector's status, with each task's report of what it is doing",
+    replies: { 200: ref('StatusWithReports') },
+  },
+  'GET /penstock/connectors/:name/tasks/:task': {
+    summary: 'The report of a task that runs on this worker',
+    replies: { 200: ref('Report') },
+  },
+  'GET /penstock/openapi.json': { summary: 'This description', replies: { 200: { type: 'object' } } },
+};

@@ -1,0 +1,87 @@
+export type JsonSchema = Readonly<Record<string, unknown>>;
+type Fields = Readonly<Record<string, JsonSchema>>;
+
+export const text: JsonSchema = { type: 'string' };
+export const integer: JsonSchema = { type: 'integer' };
+export const boolean: JsonSchema = { type: 'boolean' };
+const textOrNull: JsonSchema = { type: ['string', 'null'] };
+
+export const ref = (name: string): JsonSchema => ({ $ref: `#/components/schemas/${name}` });
+export const listOf = (items: JsonSchema): JsonSchema => ({ type: 'array', items });
+export const mapOf = (values: JsonSchema): JsonSchema => ({ type: 'object', additionalProperties: values });
+export const oneOfTexts = (...values: string[]): JsonSchema => ({ type: 'string', enum: values });
+
+/** Has no other fields: tools break on an extra one. */
+export function object(required: Fields, optional: Fields = {}): JsonSchema {
+  const properties = { ...required, ...optional };
+  return { type: 'object', properties, required: Object.keys(required), additionalProperties: false };
+}
+
+const TASK_STATES = ['UNASSIGNED', 'RUNNING', 'PAUSED', 'FAILED', 'RESTARTING'];
+const primitive: JsonSchema = { type: ['string', 'number', 'boolean', 'null'] };
+const offsetMap: JsonSchema = { ...mapOf(primitive), type: ['object', 'null'] };
+const connectorType = oneOfTexts('source', 'sink', 'unknown');
+const placement: Fields = { worker_id: text, version: textOrNull };
+const taskState: Fields = { id: integer, state: oneOfTexts(...TASK_STATES), ...placement };
+
+const statusWith = (task: JsonSchema): JsonSchema =>
+  object({ name: text, connector: ref('ConnectorState'), tasks: listOf(task), type: connectorType });
+
+export const schemas: Fields = {
+  Error: object({ error_code: integer, message: text }),
+  Message: object({ message: text }),
+  Worker: object({ version: text, commit: text, kafka_cluster_id: text }),
+  Health: object({ status: oneOfTexts('healthy', 'starting', 'unhealthy'), message: text }),
+  Config: mapOf(text),
+  SubmittedConfig: { ...mapOf(primitive), description: 'Numbers and booleans are stored as they are spelled.' },
+  CreateRequest: object(
+    { name: text, config: ref('SubmittedConfig') },
+    { initial_state: { ...textOrNull, description: 'RUNNING, PAUSED or STOPPED, in any letter case.' } },
+  ),
+  TaskId: object({ connector: text, task: integer }),
+  Task: object({ id: ref('TaskId'), config: ref('Config') }),
+  Info: object({ name: text, config: ref('Config'), tasks: listOf(ref('TaskId')), type: connectorType }),
+  ConnectorState: object({ state: oneOfTexts(...TASK_STATES, 'STOPPED'), ...placement }, { trace: text }),
+  TaskState: object(taskState, { trace: text }),
+  Status: statusWith(ref('TaskState')),
+  Report: { type: 'object', description: 'What a task is doing. Each connector has its own fields.' },
+  StatusWithReports: statusWith(
+    object({ ...taskState, report: { anyOf: [ref('Report'), { type: 'null' }] } }, { trace: text, report_error: text }),
+  ),
+  Offsets: object({ offsets: listOf(object({ partition: offsetMap, offset: offsetMap })) }),
+  Plugin: object({
+    class: text,
+    type: oneOfTexts('sink', 'source', 'transformation', 'predicate', 'converter', 'header_converter'),
+    version: text,
+  }),
+  KeyDefinition: object({
+    name: text,
+    type: oneOfTexts('BOOLEAN', 'STRING', 'INT', 'SHORT', 'LONG', 'DOUBLE', 'LIST', 'CLASS', 'PASSWORD'),
+    required: boolean,
+    default_value: textOrNull,
+    importance: oneOfTexts('HIGH', 'MEDIUM', 'LOW'),
+    documentation: text,
+    group: textOrNull,
+    order_in_group: integer,
+    width: oneOfTexts('NONE', 'SHORT', 'MEDIUM', 'LONG'),
+    display_name: text,
+    dependents: listOf(text),
+  }),
+  KeyValue: object({
+    name: text,
+    value: textOrNull,
+    recommended_values: listOf(text),
+    errors: listOf(text),
+    visible: boolean,
+  }),
+  Validation: object({
+    name: text,
+    error_count: integer,
+    groups: listOf(text),
+    configs: listOf(object({ definition: ref('KeyDefinition'), value: ref('KeyValue') })),
+  }),
+  LoggerLevel: object({
+    level: oneOfTexts('OFF', 'FATAL', 'ERROR', 'WARN', 'INFO', 'DEBUG', 'TRACE', 'ALL'),
+    last_modified: { type: ['integer', 'null'], description: 'Milliseconds since 1970.' },
+  }),
+};
