@@ -34,6 +34,8 @@ export interface Chunk {
   readonly rows: Cell[][];
   /** Null if there are no rows. */
   readonly visibility: Visibility | null;
+  /** On a standby, whose snapshots do not list the running transactions: how far it had replayed before the query. */
+  readonly replayedLsn: Lsn | null;
   /** A position after the commits that the query saw. */
   readonly lsn: Lsn;
   /** Where the next chunk starts. Null if the table is empty. */
@@ -44,6 +46,16 @@ export interface Chunk {
 interface Rows extends Pick<Chunk, 'rows' | 'visibility'> {
   /** Null if the rows are all that there are in the range. */
   readonly stoppedAt: Place | null;
+}
+
+/** How far the stream could have read by now. */
+async function readPosition(connection: Connection): Promise<{ isStandby: boolean; lsn: Lsn }> {
+  const [row] = await connection.query<{ isStandby: boolean; lsn: string }>(
+    'tell its position',
+    `SELECT standby AS "isStandby", CASE WHEN standby THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END AS lsn
+     FROM pg_is_in_recovery() AS standby`,
+  );
+  return { isStandby: row?.isStandby === true, lsn: parseLsn(row?.lsn ?? '0/0') };
 }
 
 /** Reads the chunks of one job's table. */
@@ -61,13 +73,11 @@ export class ChunkReader {
   async read(connection: Connection, cursor: Cursor | null): Promise<Chunk> {
     try {
       await connection.query('begin a chunk', BEGIN);
+      const before = await readPosition(connection);
       const chunk = await this.readLocked(connection, await this.lock(connection), cursor);
-      const [flushed] = await connection.query<{ lsn: string }>(
-        'tell its position',
-        'SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END AS lsn',
-      );
+      const { lsn } = await readPosition(connection);
       await connection.query('end a chunk', 'ROLLBACK');
-      return { ...chunk, lsn: parseLsn(flushed?.lsn ?? '0/0') };
+      return { ...chunk, replayedLsn: before.isStandby ? before.lsn : null, lsn };
     } catch (error) {
       await connection.close();
       throw error;

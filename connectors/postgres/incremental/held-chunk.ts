@@ -1,4 +1,4 @@
-import type { Relation, RowChange } from '../protocol/pgoutput.js';
+import type { Begin, Relation, RowChange } from '../protocol/pgoutput.js';
 import type { Cell } from '../protocol/tuple.js';
 import type { Chunk } from './chunk-reader.js';
 
@@ -50,8 +50,10 @@ export class HeldChunk {
   }
 
   /** Whether the query missed what this transaction does to this table. */
-  misses(oid: number, xid: number): boolean {
-    return oid === this.chunk.table.oid && this.chunk.visibility?.sees(xid) === false;
+  misses(oid: number, transaction: Begin | null): boolean {
+    const { table, visibility, replayedLsn } = this.chunk;
+    if (oid !== table.oid || !transaction || !visibility) return false;
+    return replayedLsn === null ? !visibility.sees(transaction.xid) : transaction.commitLsn >= replayedLsn;
   }
 
   apply(relation: Relation, { kind, before, after }: RowChange): void {

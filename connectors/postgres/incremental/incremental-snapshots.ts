@@ -74,12 +74,12 @@ export class IncrementalSnapshots {
 
   /** Told of every change to a captured table. */
   rowChanged(relation: Relation, change: RowChange): void {
-    if (this.held?.misses(relation.oid, this.position.openXid ?? 0)) this.held.apply(relation, change);
+    if (this.held?.misses(relation.oid, this.position.open)) this.held.apply(relation, change);
   }
 
   /** The table was truncated or may have a new shape, so a chunk from before that is read again. */
   tableChanged(oid: number): void {
-    if (this.held?.misses(oid, this.position.openXid ?? 0)) this.held = null;
+    if (this.held?.misses(oid, this.position.open)) this.held = null;
   }
 
   /** Reads a chunk, or sends the one that the stream has caught up with. Only between transactions. */

@@ -31,6 +31,7 @@ export class StreamPosition {
   /** Everything that committed before this has been read. */
   boundary: Lsn;
   previousCommit: Lsn | null;
+  open: Begin | null = null;
   readonly recentCommits = new RecentCommits();
   /** The commit time of the latest transaction that this run has read. */
   commitMicros: number | null = null;
@@ -40,7 +41,6 @@ export class StreamPosition {
   rereadsToast = false;
 
   private delivered: Delivered | null;
-  private open: Begin | null = null;
   private lastXid: number | null = null;
   private changes = 0;
   private rowType: RowChange['kind'] | null = null;

@@ -65,7 +65,12 @@ export class BlockingSnapshots {
         return null;
       }
       const server = await readServerFacts(view);
-      const point = { lsn: position.boundary, xid: server.nextXid, micros: server.micros };
+      const point = {
+        lsn: position.boundary,
+        previousCommit: position.previousCommit,
+        xid: server.nextXid,
+        micros: server.micros,
+      };
       const choice = new Map(jobs.map((job) => [job.table, job.filter]));
       const reader = await openSnapshot(parts, view, { point, isTied: false, choice });
       return { reader, notices: new SnapshotNotices(parts.scope) };

@@ -1,4 +1,4 @@
-import { readFile, stat, truncate } from 'node:fs/promises';
+import { access, constants, readFile, stat, writeFile } from 'node:fs/promises';
 import { ConnectError, messageOf } from 'penstock/api';
 import type { Scope } from '../scope.js';
 import { parseSignal, type Signal } from './signal.js';
@@ -8,23 +8,35 @@ const LARGEST_FILE = 1 << 20;
 /** Signals from `signal.file`, a line each. */
 export class FileChannel {
   private readAt = Number.NEGATIVE_INFINITY;
+  /** The text of the signals last taken. It stays in the file until an offset remembers them. */
+  private taken = '';
 
   constructor(private readonly scope: Scope) {}
 
   get isDue(): boolean {
-    return performance.now() - this.readAt >= this.scope.settings['signal.poll.interval.ms'];
+    return this.taken !== '' || performance.now() - this.readAt >= this.scope.settings['signal.poll.interval.ms'];
   }
 
+  /** If it gives any signals, it must not be called again before an offset is stored. */
   async take(): Promise<Signal[]> {
     const { settings, log } = this.scope;
     const path = settings['signal.file'];
+    const { taken } = this;
+    this.taken = '';
     this.readAt = performance.now();
     try {
       const file = await stat(path);
       if (!file.isFile() || file.size > LARGEST_FILE) throw new ConnectError('it is not a plain file of up to 1 MB');
-      const signals = (await readFile(path, 'utf8')).split('\n').flatMap((line, index) => this.parse(line, index + 1));
-      // A file with no signal in it may be something else, named by mistake.
-      if (signals.length > 0) await truncate(path);
+      // Signals that could not be removed would be carried out again and again.
+      await access(path, constants.W_OK);
+      let text = await readFile(path, 'utf8');
+      if (taken !== '' && text.startsWith(taken)) {
+        text = text.slice(taken.length);
+        await writeFile(path, text);
+      }
+      const signals = text.split('\n').flatMap((line, index) => this.parse(line, index + 1));
+      // A file with no signal in it may be something else, named by mistake, and is left as it is.
+      if (signals.length > 0) this.taken = text;
       return signals;
     } catch (error) {
       const isAbsent = (error as NodeJS.ErrnoException).code === 'ENOENT';

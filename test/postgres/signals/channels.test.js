@@ -6,7 +6,7 @@ import { awaitRecords, writeTopic } from '../../support/topics.js';
 import { newCluster, postgresSource, scratchFiles } from '../../support/workers.js';
 import { assertWarned, drain, TABLE } from '../stream/helpers.js';
 import { setUp } from '../support.js';
-import { idsOf, isNote, pauseAtRows, range, rowsOf, signalled } from './support.js';
+import { idsOf, isNote, NOTES, pauseAtRows, range, rowsOf, signalled } from './support.js';
 
 const filled = (count) => `${TABLE} INSERT INTO t SELECT g, 'v' FROM generate_series(1, ${count}) g;`;
 const executeSnapshot = (id, data) =>
@@ -56,6 +56,19 @@ test('a blocking snapshot holds the stream back, and starts again after a crash'
   await source.start();
   assert.ok(sent < 3000);
   assert.equal(idsOf(await untilCompleted()).length, 3001);
+});
+
+test('the first snapshot is announced, and leaves the signal table out', async (t) => {
+  const sql = `${filled(2)} CREATE TABLE signals (id text PRIMARY KEY, type text, data text); INSERT INTO signals VALUES ('old')`;
+  const { source } = await setUp(t, sql, { ...NOTES, 'signal.data.collection': 'public.signals' });
+  const records = await (await source.start()).takeThrough(isNote('COMPLETED'));
+  assert.deepEqual(
+    records.map(({ value }) => value.type ?? value.op).filter((type) => type !== 'r'),
+    ['STARTED', 'DATA_COLLECTIONS_RESOLVED', 'IN_PROGRESS', 'TABLE_SCAN_COMPLETED', 'COMPLETED'],
+  );
+  assert.deepEqual([idsOf(records), idsOf(records, 'signals')], [[1, 2], []]);
+  await source.restart();
+  assert.equal((await source.take(1))[0].value.type, 'SKIPPED');
 });
 
 test('a signal file is emptied once read, unless it holds no signal', async (t) => {

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { parseLsn } from '#connectors/postgres/protocol/lsn.js';
 import { eventually } from '../../support/servers.js';
 import { openSession, slotOf } from '../support.js';
 import { brief, copyIds, drain, drainBriefly, ownServer, slotReaches, streaming, TABLE, walEnd } from './helpers.js';
@@ -76,6 +77,8 @@ test('the slot follows the stored offset and never leads it, so a crash loses no
   assert.equal(await drainBriefly(db, await source.start()), 'c1');
   await source.store();
   await slotReaches(db, source, value.source.lsn + 1);
+  const { confirmedLsn, lastCommitAt } = source.task.report().stream;
+  assert.ok(parseLsn(confirmedLsn) > value.source.lsn && Date.parse(lastCommitAt) >= value.source.ts_ms);
 });
 
 for (const metadata of ['false', 'true']) {
