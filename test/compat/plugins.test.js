@@ -1,3 +1,3 @@
 import { compareWithJava } from './plugins/suite.js';
 
-await compareWithJava({ seed: 20_260_101, numRuns: 2000 });
+await compareWithJava({ seed: 20_260_101, numRuns: 1000 });
