@@ -137,3 +137,13 @@ test('types in other schemas, and domains over domains and arrays', (t) =>
       ],
     ),
   }));
+
+test('an enum gains a label while its table is streamed', (t) =>
+  compare(t, {
+    setup: `CREATE TYPE m AS ENUM ('b', 'a'); CREATE TYPE empty AS ENUM (); CREATE DOMAIN d AS m;
+      CREATE TABLE plain (x m PRIMARY KEY, e empty); CREATE TABLE arrays (x m[]); CREATE TABLE domains (x d)`,
+    steps: ['a', 'c'].flatMap((label) => [
+      `ALTER TYPE m ADD VALUE IF NOT EXISTS '${label}'`,
+      `INSERT INTO plain VALUES ('${label}'); INSERT INTO arrays VALUES ('{${label}}'); INSERT INTO domains VALUES ('${label}')`,
+    ]),
+  }));
