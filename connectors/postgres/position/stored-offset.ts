@@ -68,6 +68,8 @@ export interface SnapshotPoint {
   readonly lsn: Lsn;
   readonly xid: bigint;
   readonly micros: number;
+  /** For a snapshot in mid-stream. */
+  readonly previousCommit?: Lsn | null;
 }
 
 export function snapshotOffset(point: SnapshotPoint, state: 'finished' | 'skipped'): OffsetMap {

@@ -26,7 +26,8 @@ class TableOutput {
     private readonly latestStamp = latestStamps.get(progress),
   ) {
     const tableEvents = new TableEvents(events, progress.scan.mapping, table.cellNames());
-    const provenance = { micros: table.micros, xid: point.xid, previousCommit: null, xmin: null, origin: null };
+    const { previousCommit = null } = point;
+    const provenance = { micros: table.micros, xid: point.xid, previousCommit, xmin: null, origin: null };
     this.builder = (marker) => tableEvents.reads(marker, provenance, point.lsn);
     this.middle = this.builder('true');
   }
