@@ -1,7 +1,11 @@
-import { KAFKA_VERSION, type PluginEntry, type PredicatePlugin, type TransformationPlugin } from '../api/plugins.js';
+import {
+  DEBEZIUM_VERSION,
+  KAFKA_VERSION,
+  type PluginEntry,
+  type PredicatePlugin,
+  type TransformationPlugin,
+} from '../api/plugins.js';
 import type { Side } from './sides.js';
-
-const DEBEZIUM_VERSION = '3.7.1.Final';
 
 /** Makes the entries of one Java package. */
 function family(prefix: string, version: string) {
