@@ -21,6 +21,8 @@ interface StatusEvents {
 /** The states of connectors and tasks, and the topics that they use. Writes happen in the background. */
 export class StatusStore extends EventEmitter<StatusEvents> {
   private readonly statuses = new Map<string, Map<number, Status>>();
+  /** Found at start-up. Their generations may be of a group that has since expired, and begun again from 1. */
+  private inherited = new WeakSet<Status>();
   private readonly topicsInUse = new Map<string, Set<string>>();
   /** Only the latest value of a key waits, which bounds the queue while Kafka is away. */
   private unsent = new Map<string, string | null>();
@@ -42,6 +44,7 @@ export class StatusStore extends EventEmitter<StatusEvents> {
   async start(signal: AbortSignal): Promise<void> {
     await this.records.start((record) => this.apply(record), signal);
     await this.records.readToEnd(signal);
+    this.inherited = new WeakSet([...this.statuses.values()].flatMap((byTask) => [...byTask.values()]));
   }
 
   get({ connector, task }: TaskId): Status | undefined {
@@ -54,7 +57,8 @@ export class StatusStore extends EventEmitter<StatusEvents> {
 
   put(id: TaskId, status: Status): void {
     const known = this.get(id);
-    const takenOver = known && known.workerId !== status.workerId && known.generation > status.generation;
+    const takenOver =
+      known && !this.inherited.has(known) && known.workerId !== status.workerId && known.generation > status.generation;
     // A worker that has lost its work must not report over the new owner.
     if (takenOver && (status.state === 'UNASSIGNED' || status.state === 'FAILED')) return;
     this.send(id, formatStatus(status));

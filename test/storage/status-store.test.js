@@ -44,3 +44,13 @@ test('a topic key splits at its first colon', async () => {
   const store = await storeWith([{ key: 'status-topic-t:connector-a:connector-b', value: '{"topic":{}}' }]);
   assert.deepEqual(store.topics('a:connector-b'), ['t']);
 });
+
+test('a failure is reported over a status that an expired group left, whatever its generation', async () => {
+  const log = new MemoryLog();
+  const store = new StatusStore(log, silentLog);
+  log.readToEnd = () => log.write([record('RUNNING', 'old:1', 500)]);
+  await store.start();
+  store.put(TASK, status('FAILED', 'new:1', 1));
+  await store.flush(new AbortController().signal);
+  assert.deepEqual(store.get(TASK), status('FAILED', 'new:1', 1));
+});
