@@ -1,4 +1,4 @@
-import { type Config, parseProperties } from '../api/index.js';
+import { type Config, ConnectError, parseProperties } from '../api/index.js';
 
 type Variables = Readonly<Record<string, string | undefined>>;
 
@@ -36,8 +36,12 @@ const DEBEZIUM_DEFAULTS: Config = {
 const SEPARATORS: Config = { ___: '-', __: '_', _: '.' };
 
 /** Both images paste values into a properties file, so backslashes are escapes, and compose files rely on it. */
-function asPropertyValue(text: string): string {
-  return parseProperties(Buffer.from(`value=${text}`)).value ?? '';
+function asPropertyValue(name: string, text: string): string {
+  try {
+    return parseProperties(Buffer.from(`value=${text}`)).value ?? '';
+  } catch {
+    throw new ConnectError(`${name} has a \\u without four hex digits after it. Write \\\\ for a backslash.`);
+  }
 }
 
 /** A worker's properties from the variables of Confluent's or Debezium's container image. */
@@ -47,10 +51,10 @@ export function configFromEnvironment(variables: Variables): Config {
   for (const [name, text] of Object.entries(variables)) {
     if (text === undefined) continue;
     const key = Object.hasOwn(DEBEZIUM_VARIABLES, name) ? DEBEZIUM_VARIABLES[name] : undefined;
-    if (key !== undefined && text !== '') unprefixed.push([key, asPropertyValue(text)]);
+    if (key !== undefined && text !== '') unprefixed.push([key, asPropertyValue(name, text)]);
     if (name.startsWith('CONNECT_')) {
       const words = name.slice('CONNECT_'.length).toLowerCase();
-      prefixed.push([words.replace(/_{1,3}/g, (run) => SEPARATORS[run] ?? run), asPropertyValue(text)]);
+      prefixed.push([words.replace(/_{1,3}/g, (run) => SEPARATORS[run] ?? run), asPropertyValue(name, text)]);
     }
   }
   // Names as plain as GROUP_ID may be there for other reasons, so they count only beside Debezium's required ones.

@@ -1,5 +1,6 @@
 import { parseArgs } from 'node:util';
 import { ConnectError, messageOf } from '../api/index.js';
+import { printable } from './terminal.js';
 import { UsageError } from './usage-error.js';
 import { VERSION } from './version.js';
 
@@ -11,6 +12,12 @@ Usage:
       Confluent's or Debezium's image, such as CONNECT_BOOTSTRAP_SERVERS.
   penstock standalone WORKER.properties [CONNECTOR.json | CONNECTOR.properties]...
       Runs connectors in one process, with their offsets in a file.
+  penstock check [--json] [--hand-back] [--jvm URL] [--plugin-path PATH] [URL] [FILE]...
+      Says whether Penstock can run the connectors of a cluster, or these worker
+      and connector files. It changes nothing. Pointed at Penstock, or with
+      --hand-back, it also says what would change on the JVM; --jvm names a JVM
+      worker whose plugins to compare. Exits with 0 if nothing is in the way, 1 if
+      something is, and 3 if something could not be read.
   penstock --version | --help
 `;
 
@@ -20,6 +27,7 @@ type Command = (args: readonly string[]) => Promise<number>;
 const COMMANDS: ReadonlyMap<string, () => Promise<Command>> = new Map([
   ['worker', async () => (await import('./worker-commands.js')).runWorker],
   ['standalone', async () => (await import('./worker-commands.js')).runStandalone],
+  ['check', async () => (await import('./check/command.js')).runCheck],
 ]);
 
 async function dispatch(argv: readonly string[]): Promise<number> {
@@ -41,7 +49,8 @@ export async function main(argv: readonly string[]): Promise<number> {
     return await dispatch(argv);
   } catch (error) {
     if (!(error instanceof ConnectError)) throw error;
-    process.stderr.write(`penstock: ${messageOf(error)}\n${error instanceof UsageError ? `\n${USAGE}` : ''}`);
+    const message = messageOf(error).split('\n').map(printable).join('\n  ');
+    process.stderr.write(`penstock: ${message}\n${error instanceof UsageError ? `\n${USAGE}` : ''}`);
     return error instanceof UsageError ? 2 : 1;
   }
 }

@@ -1,5 +1,5 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { ThreadServer } from '../runtime/threads/thread-server.js';
-import { catalog } from './catalog.js';
+import { installedCatalog } from './installed-plugins.js';
 
-if (parentPort) new ThreadServer(parentPort, workerData, catalog);
+if (parentPort) new ThreadServer(parentPort, workerData, installedCatalog());

@@ -3,7 +3,7 @@ import { type Config, ConfigError, type ConfigProblem, invalidValue, type Settin
 import { clientSettings } from '../kafka/index.js';
 import { loadProviders, Secrets } from '../runtime/config/placeholders.js';
 import { distributedSettings, standaloneSettings, workerSettings } from '../runtime/config/worker-settings.js';
-import { catalog } from './catalog.js';
+import type { PluginCatalog } from '../runtime/plugin-catalog.js';
 
 export type WorkerMode = 'distributed' | 'standalone';
 
@@ -12,7 +12,6 @@ const NEAR_MISS_DISTANCE = 2;
 
 /** Keys that the JVM or its images know, and that do nothing here. None of them touches data. */
 const IDLE_KEYS: Config = {
-  'plugin.path': 'Penstock does not load Java jars',
   'rest.port': 'as since Kafka 3.0. Use listeners',
   'rest.host.name': 'as since Kafka 3.0. Use listeners',
   'access.control.allow.origin': 'Penstock sends no CORS headers',
@@ -76,7 +75,9 @@ export function workerProblems(config: Config, mode: WorkerMode): ConfigProblem[
 
 export function workerWarnings(config: Config, mode: WorkerMode): string[] {
   const idle = Object.entries(IDLE_KEYS).filter(([key]) => config[key]);
+  const quoted = Object.keys(config).filter((key) => /^(["']).*\1$/.test(config[key]?.trim() ?? ''));
   return [
+    ...quoted.map((key) => `The quotes around the value of ${key} are part of it, as on the JVM.`),
     ...idle.map(([key, reason]) => `${key} has no effect: ${reason}.`),
     ...nearMisses(config, mode).map(
       ([given, meant]) => `${given} is not a setting, and is ignored. Did you mean ${meant}?`,
@@ -88,6 +89,7 @@ export function workerWarnings(config: Config, mode: WorkerMode): string[] {
 export async function resolveWorkerConfig(
   raw: Config,
   mode: WorkerMode,
+  catalog: PluginCatalog,
 ): Promise<{ config: Config; secrets: Secrets }> {
   const secrets = new Secrets(await loadProviders(raw, catalog));
   const config = await secrets.resolve(raw);

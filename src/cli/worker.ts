@@ -8,8 +8,8 @@ import type { CreateRequest } from '../rest/bodies.js';
 import { Listeners } from '../rest/listeners.js';
 import { distributedSettings, workerSettings } from '../runtime/config/worker-settings.js';
 import type { Logging } from '../runtime/logging.js';
+import type { PluginCatalog } from '../runtime/plugin-catalog.js';
 import { PluginRuntime } from '../runtime/threads/plugin-runtime.js';
-import { catalog } from './catalog.js';
 import { standaloneStores, topicStores } from './stores.js';
 import { VERSION } from './version.js';
 import type { WorkerMode } from './worker-config.js';
@@ -20,6 +20,7 @@ export interface WorkerOptions {
   readonly mode: WorkerMode;
   /** Checked, and with placeholders resolved. */
   readonly config: Config;
+  readonly catalog: PluginCatalog;
   readonly logging: Logging;
   /** Connectors to create once the worker has started. */
   readonly connectors: readonly CreateRequest[];
@@ -66,6 +67,7 @@ async function createConnectors(
 export async function runUntilStopped({
   mode,
   config,
+  catalog,
   logging,
   connectors,
   stopRequested,

@@ -30,3 +30,9 @@ test("Debezium's unprefixed variables win, and bring that image's defaults", () 
     'task.shutdown.graceful.timeout.ms': '7',
   });
 });
+
+test('a bad escape is reported with its variable, and without its value', () => {
+  assert.throws(() => configFromEnvironment({ CONNECT_SSL_KEY_PASSWORD: 'top\\user' }), {
+    message: 'CONNECT_SSL_KEY_PASSWORD has a \\u without four hex digits after it. Write \\\\ for a backslash.',
+  });
+});

@@ -1,0 +1,91 @@
+import { get as getOverHttp, type IncomingMessage } from 'node:http';
+import { get as getOverHttps } from 'node:https';
+import { ConnectError, messageOf, type SourceOffset } from '../../api/index.js';
+import { asConfig, asObject, readJson } from '../../rest/bodies.js';
+import { exactNumber, isJsonObject } from '../../storage/json.js';
+import { asOffsetMap } from '../../storage/offset-codec.js';
+import { UsageError } from '../usage-error.js';
+import type { Connector } from './connector.js';
+
+const TIMEOUT_MS = 30_000;
+const LARGEST_REPLY_BYTES = 128 * 1024 * 1024;
+
+export const isUrl = (text: string): boolean => /^https?:\/\//i.test(text);
+
+async function readBody(reply: IncomingMessage): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of reply as AsyncIterable<Buffer>) {
+    length += chunk.length;
+    if (length > LARGEST_REPLY_BYTES) throw new Error(`the reply is over ${LARGEST_REPLY_BYTES} bytes`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+function asArray(value: unknown): unknown[] {
+  if (!Array.isArray(value)) throw new Error('the reply is not the list that Kafka Connect gives');
+  return value;
+}
+
+/** A Connect cluster of either kind. It is only ever sent GETs, and no redirect is followed. */
+export class Cluster {
+  /** Without the user and password. */
+  readonly address: string;
+  private readonly base: URL;
+
+  constructor(url: string) {
+    if (!isUrl(url) || !URL.canParse(url)) throw new UsageError('A URL has the form http://host:8083.');
+    this.base = new URL(url);
+    this.base.pathname = this.base.pathname.replace(/\/?$/, '/');
+    this.address = this.base.origin + this.base.pathname.slice(0, -1);
+  }
+
+  isPenstock(): Promise<boolean> {
+    return this.get('', (root) => {
+      if (!isJsonObject(root) || !root.version || !root.commit) throw new Error("the reply is not Kafka Connect's");
+      return String(root.commit).startsWith('penstock-');
+    });
+  }
+
+  connectorNames(): Promise<string[]> {
+    return this.get('connectors', (names) => asArray(names).map(String).sort());
+  }
+
+  async connector(name: string): Promise<Connector> {
+    const path = `connectors/${encodeURIComponent(name)}`;
+    const config = await this.get(`${path}/config`, asConfig);
+    return { name, source: this.address, config, storedOffsets: () => this.offsets(`${path}/offsets`) };
+  }
+
+  plugins(): Promise<Set<string>> {
+    const classOf = (plugin: unknown): string => String(asObject(plugin, 'A plugin').class);
+    return this.get('connector-plugins?connectorsOnly=false', (plugins) => new Set(asArray(plugins).map(classOf)));
+  }
+
+  private offsets(path: string): Promise<SourceOffset[]> {
+    const asOffset = (entry: unknown): SourceOffset => {
+      const { partition, offset } = asObject(entry, 'An offset');
+      return { partition: asOffsetMap(partition ?? {}), offset: offset ? asOffsetMap(offset) : null };
+    };
+    return this.get(path, (body) => asArray(asObject(body, 'The reply').offsets).map(asOffset), exactNumber);
+  }
+
+  private async get<T>(path: string, read: (json: unknown) => T, numbers?: typeof exactNumber): Promise<T> {
+    const url = new URL(path, this.base);
+    const signal = AbortSignal.timeout(TIMEOUT_MS);
+    try {
+      const reply = await new Promise<IncomingMessage>((resolve, reject) => {
+        const options = { signal, headers: { accept: 'application/json' } };
+        (url.protocol === 'https:' ? getOverHttps : getOverHttp)(url, options, resolve).on('error', reject);
+      });
+      const body = await readBody(reply);
+      if (reply.statusCode === 200) return read(readJson(body, numbers));
+      const login = reply.statusCode === 401 ? '. Give a login as http://user:password@host:port' : '';
+      throw new Error(`the status is ${reply.statusCode}${login}`);
+    } catch (error) {
+      const reason = signal.aborted ? `no answer came within ${TIMEOUT_MS / 1000} s` : messageOf(error);
+      throw new ConnectError(`Cannot GET ${this.address}/${path}: ${reason}.`);
+    }
+  }
+}

@@ -1,0 +1,104 @@
+import { parseArgs } from 'node:util';
+import { ConnectError, messageOf } from '../../api/index.js';
+import { installPlugins } from '../installed-plugins.js';
+import { UsageError } from '../usage-error.js';
+import { Cluster, isUrl } from './cluster.js';
+import { type Connector, checkConnector } from './connector.js';
+import { readConfigFile } from './files.js';
+import { finding, type Purpose, type Result } from './findings.js';
+import { exitCodeOf, formatJson, formatText, type Report } from './report.js';
+import { anyWorker, checkWorker } from './worker.js';
+
+const OPTIONS = {
+  json: { type: 'boolean' },
+  'hand-back': { type: 'boolean' },
+  jvm: { type: 'string' },
+  'plugin-path': { type: 'string' },
+} as const;
+
+const NO_DATABASE = 'No database was asked, so logins, slots, tables and column types were not checked.';
+const NO_WORKER =
+  "The connectors were not checked against a worker's converters and client settings. Name one worker file to do that.";
+
+interface Request {
+  readonly cluster: Cluster | null;
+  readonly paths: readonly string[];
+  readonly jvm: Cluster | null;
+  readonly pluginPath: string | undefined;
+  readonly handBack: boolean;
+  readonly json: boolean;
+}
+
+function parseOptions(args: readonly string[]) {
+  try {
+    return parseArgs({ args: [...args], options: OPTIONS, allowPositionals: true });
+  } catch (error) {
+    throw new UsageError(messageOf(error));
+  }
+}
+
+function parseRequest(args: readonly string[]): Request {
+  const { values, positionals } = parseOptions(args);
+  const [url, ...otherUrls] = positionals.filter(isUrl);
+  if (positionals.length === 0) throw new UsageError("Name a worker's URL, or config files.");
+  if (otherUrls.length > 0) throw new UsageError('Name one URL. Any worker answers for its whole cluster.');
+  return {
+    cluster: url === undefined ? null : new Cluster(url),
+    paths: positionals.filter((text) => !isUrl(text)),
+    jvm: values.jvm === undefined ? null : new Cluster(values.jvm),
+    pluginPath: values['plugin-path'],
+    handBack: values['hand-back'] === true || values.jvm !== undefined,
+    json: values.json === true,
+  };
+}
+
+async function check({ cluster, paths, jvm, pluginPath, handBack }: Request): Promise<Report> {
+  const results: Result[] = [];
+  /** What cannot be read is reported, and the rest is still checked. */
+  const attempt = <T>(kind: Result['kind'], name: string, source: string, read: Promise<T>): Promise<T | null> =>
+    read.catch((error: unknown) => {
+      if (!(error instanceof ConnectError)) throw error;
+      results.push({ kind, name, source, findings: [finding('unread', error.message)] });
+      return null;
+    });
+  const ask = async <T>(target: Cluster | null, read: (cluster: Cluster) => Promise<T>): Promise<T | null> =>
+    target && attempt('cluster', target.address, target.address, read(target));
+
+  const found = await ask(cluster, async (it) => ({ ours: await it.isPenstock(), names: await it.connectorNames() }));
+  const { catalog, warnings } = await installPlugins(pluginPath);
+  const purpose: Purpose = {
+    catalog,
+    direction: handBack || found?.ours ? 'hand-back' : cluster ? 'takeover' : 'files',
+    jvmPlugins: await ask(jvm, (it) => it.plugins()),
+  };
+
+  const connectors: (Connector | null)[] = [];
+  const environments = [];
+  for (const name of found?.names ?? []) {
+    if (cluster) connectors.push(await attempt('connector', name, cluster.address, cluster.connector(name)));
+  }
+  for (const path of paths) {
+    const file = await attempt('file', path, path, readConfigFile(path));
+    if (file?.kind === 'connector') connectors.push(file);
+    if (file?.kind !== 'worker') continue;
+    const { findings, environment } = await checkWorker(file, purpose);
+    results.push({ kind: 'worker', name: path, source: path, findings });
+    environments.push(environment);
+  }
+
+  const worker = environments.length === 1 ? environments[0] : undefined;
+  const readable = connectors.filter((connector) => connector !== null);
+  for (const connector of readable) {
+    const findings = await checkConnector(connector, worker ?? anyWorker(purpose), purpose);
+    results.push({ kind: 'connector', name: connector.name, source: connector.source, findings });
+  }
+  const limits = readable.length === 0 ? [] : [NO_DATABASE, ...(worker ? [] : [NO_WORKER])];
+  return { direction: purpose.direction, results, limits: [...warnings, ...limits] };
+}
+
+export async function runCheck(args: readonly string[]): Promise<number> {
+  const request = parseRequest(args);
+  const report = await check(request);
+  process.stdout.write(request.json ? formatJson(report) : formatText(report));
+  return exitCodeOf(report);
+}

@@ -1,0 +1,74 @@
+import { type Config, type ConfigProblem, ConnectError, type SourceOffset } from '../../api/index.js';
+import type { SubmittedConfig } from '../../cluster/connector-admin.js';
+import type { Environment } from '../../runtime/config/environment.js';
+import { Inspection } from '../../runtime/config/inspection.js';
+import { deliveryProblems } from '../../runtime/connector-calls.js';
+import { difference, type Finding, finding, type Purpose } from './findings.js';
+import { ownKeyDifferences, pluginDifferences, transformDifferences } from './jvm-differences.js';
+import { problemFindings, withoutKeys } from './problems.js';
+
+export interface Connector {
+  readonly name: string;
+  readonly source: string;
+  readonly config: SubmittedConfig;
+  /** Null if the config is a file's, and so has yet to be accepted by a worker. */
+  readonly storedOffsets: (() => Promise<SourceOffset[]>) | null;
+}
+
+/** What a worker refuses in a request, but lets pass in a config that is already stored. */
+function requestProblems({ name, config }: Connector): ConfigProblem[] {
+  const problems = Object.keys(config)
+    .filter((key) => config[key] === null)
+    .map((key) => ({ key, message: `${key} is null. Remove it, or give it a value.` }));
+  if ((config.name ?? name) !== name) {
+    problems.push({ key: 'name', message: `The connector has two names, ${name} and ${config.name}. Keep one.` });
+  }
+  return problems;
+}
+
+async function connectorDifferences(
+  { storedOffsets }: Connector,
+  config: Config,
+  { catalog }: Environment,
+  purpose: Purpose,
+): Promise<Finding[]> {
+  const plugin = await catalog.findConnector(config['connector.class'] ?? '')?.load();
+  if (!plugin?.handBackRisks) return [];
+  try {
+    const offsets = purpose.direction === 'hand-back' && storedOffsets ? await storedOffsets() : [];
+    return plugin.handBackRisks(config, offsets).map((risk) => difference(purpose, risk));
+  } catch (error) {
+    if (!(error instanceof ConnectError)) throw error;
+    const level = purpose.direction === 'hand-back' ? 'unread' : 'note';
+    return [finding(level, `It was not compared with the JVM's connector: ${error.message}`)];
+  }
+}
+
+/** Judges a config as a worker would, short of resolving placeholders and of asking the database. */
+export async function checkConnector(
+  connector: Connector,
+  environment: Environment,
+  purpose: Purpose,
+): Promise<Finding[]> {
+  const given = Object.entries(connector.config).filter((entry): entry is [string, string] => entry[1] !== null);
+  const config = { ...Object.fromEntries(given), name: connector.name } as Config;
+  const { problems } = await Inspection.ofConnector(environment, config);
+  const findings = problemFindings(problems, config);
+  const canRun = findings.every(({ level }) => level !== 'problem');
+  const known = withoutKeys(config, problems);
+  const plugin = await environment.catalog.find('source', config['connector.class'] ?? '')?.load();
+  const further = [
+    ...(connector.storedOffsets ? [] : requestProblems(connector)),
+    ...(plugin && canRun && plugin.settings.check(known).length === 0
+      ? deliveryProblems(environment, plugin, known)
+      : []),
+  ];
+  return [
+    ...findings,
+    ...problemFindings(further, config),
+    ...ownKeyDifferences(config, purpose),
+    ...(canRun ? await connectorDifferences(connector, known, environment, purpose) : []),
+    ...(await transformDifferences(config, purpose)),
+    ...pluginDifferences(config, purpose),
+  ];
+}

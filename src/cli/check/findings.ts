@@ -1,0 +1,53 @@
+import type { Config, ConfigProblem } from '../../api/index.js';
+import type { PluginCatalog } from '../../runtime/plugin-catalog.js';
+
+export interface Finding {
+  /** `problem`: Penstock cannot run it. `risk`: the two kinds of worker would differ. `unread`: nothing is known. */
+  readonly level: 'problem' | 'risk' | 'unread' | 'note';
+  readonly key: string | null;
+  readonly message: string;
+}
+
+export interface Result {
+  readonly kind: 'worker' | 'connector' | 'cluster' | 'file';
+  readonly name: string;
+  /** The file or cluster that it came from. */
+  readonly source: string;
+  readonly findings: readonly Finding[];
+}
+
+/** What the configs are checked for. `files` asks only whether Penstock can run them. */
+export interface Purpose {
+  readonly direction: 'takeover' | 'hand-back' | 'files';
+  /** The plugins that Penstock would have. */
+  readonly catalog: PluginCatalog;
+  /** The class names that a JVM worker has, if one was named. */
+  readonly jvmPlugins: ReadonlySet<string> | null;
+}
+
+const HIDDEN = '[hidden]';
+const SECRET_KEY = /password|passwd|secret|token|jaas|credential|user\.info|(?:keystore|private|api|access)[._]?key/i;
+const SECRETS_IN_TEXT = [
+  /(:\/\/[^\s/:@]*:)\S+(?=@)/g,
+  /((?:password|passwd|pwd|secret|token)\w*=)(?:"[^"]*"|'[^']*'|[^\s&;]+)/gi,
+  /(\.with\.salt\.)[^\s:]+/g,
+];
+
+function withoutInlineSecrets(text: string): string {
+  return SECRETS_IN_TEXT.reduce((rest, pattern) => rest.replace(pattern, `$1${HIDDEN}`), text);
+}
+
+export function finding(level: Finding['level'], message: string, key: string | null = null): Finding {
+  return { level, key: key && withoutInlineSecrets(key), message: withoutInlineSecrets(message) };
+}
+
+/** A problem quotes the value at fault, which a report that is pasted into a ticket must not do with a secret. */
+export function problemFinding({ key, message }: ConfigProblem, config: Config): Finding {
+  const value = config[key]?.trim();
+  const isSecret = value && SECRET_KEY.test(key);
+  return finding('problem', isSecret ? message.replace(`value ${value} `, `value ${HIDDEN} `) : message, key);
+}
+
+export function difference({ direction }: Purpose, message: string, key: string | null = null): Finding {
+  return finding(direction === 'files' ? 'note' : 'risk', message, key);
+}

@@ -1,0 +1,201 @@
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { test } from 'node:test';
+import { fileURLToPath } from 'node:url';
+import { freePort } from '#scripts/stack/index.js';
+import { readTopic, writeTopic } from '../support/topics.js';
+import { FILE_SOURCE, fileSource, newCluster, propertiesText, runPenstock, scratchFiles } from '../support/workers.js';
+
+const fixture = (name) => fileURLToPath(new URL(`fixtures/${name}`, import.meta.url));
+const ORDERS = JSON.parse(readFileSync(fixture('orders.json'), 'utf8')).config;
+const WORKER = readFileSync(fixture('worker.properties'), 'utf8');
+
+async function check(t, ...args) {
+  const { code, stdout, stderr } = await runPenstock(t, ['check', '--json', ...args]).ended;
+  assert.equal(stderr, '');
+  const report = JSON.parse(stdout);
+  assert.equal(report.ok, code === 0);
+  const of = (name) => report.results.find((result) => result.name.endsWith(name));
+  const at = (name, level) => of(name).findings.filter((finding) => finding.level === level);
+  return {
+    ...report,
+    code,
+    stdout,
+    verdicts: report.results.map(({ verdict }) => verdict),
+    keys: (name, level) => at(name, level).map(({ key }) => key),
+    text: (name, level) =>
+      at(name, level)
+        .map(({ message }) => message)
+        .join('\n'),
+  };
+}
+
+function connectorFiles(t, configs) {
+  const write = scratchFiles(t);
+  return Object.entries(configs).map(([name, config]) => write(`${name}.json`, JSON.stringify(config)));
+}
+
+/** Stands for a JVM worker behind a proxy. The real one is asked in test/compat/takeover. */
+async function serve(t, replies) {
+  const requests = [];
+  const server = createServer((request, response) => {
+    requests.push(request);
+    const reply = replies[request.url];
+    response.writeHead(reply === undefined ? 404 : 200).end(JSON.stringify(reply));
+  }).listen(0, '127.0.0.1');
+  t.after(() => server.close());
+  await once(server, 'listening');
+  return { host: `127.0.0.1:${server.address().port}`, requests };
+}
+
+test('files of every kind that Penstock can run give 0', async (t) => {
+  const report = await check(
+    t,
+    ...['worker.properties', 'confluent.env', 'orders.json', 'orders.properties'].map(fixture),
+  );
+  assert.deepEqual(
+    report.results.map(({ kind, verdict }) => `${kind} ${verdict}`),
+    ['worker ok', 'worker ok', 'connector ok', 'connector ok'],
+  );
+  assert.equal(report.code, 0);
+});
+
+test('each class and setting in the way is named, and a placeholder is not judged', async (t) => {
+  const files = connectorFiles(t, {
+    unknown: { 'connector.class': 'example.Source' },
+    several: { ...ORDERS, 'transforms.route.type': 'example.Route', converters: 'geo', 'tasks.max': null },
+    renamed: { name: 'renamed', config: { ...ORDERS, name: 'other' } },
+    provided: { ...ORDERS, 'database.port': '${env:PORT}' },
+    boundary: fileSource('lines', { 'transaction.boundary': 'connector' }),
+  });
+  const { code, keys, verdicts } = await check(t, ...files);
+  assert.deepEqual(keys('unknown', 'problem'), ['connector.class']);
+  assert.deepEqual(keys('several', 'problem'), ['transforms.route.type', 'converters', 'tasks.max']);
+  assert.deepEqual(keys('renamed', 'problem'), ['name']);
+  assert.deepEqual(keys('provided', 'note'), ['database.port']);
+  assert.deepEqual(keys('boundary', 'problem'), ['transaction.boundary']);
+  assert.deepEqual([code, verdicts], [1, ['blocked', 'blocked', 'blocked', 'ok', 'blocked']]);
+});
+
+test("connectors are held to the worker's file, whose own problems are reported once", async (t) => {
+  const changes = propertiesText({
+    'connector.client.config.override.policy': 'None',
+    'producer.interceptor.classes': 'example.Interceptor',
+    'config.providers': 'vault',
+    'config.providers.vault.class': 'example.Vault',
+  });
+  const worker = scratchFiles(t)('worker.properties', WORKER + changes);
+  const strict = { 'producer.override.linger.ms': 5 };
+  const files = connectorFiles(t, {
+    plain: ORDERS,
+    override: { ...ORDERS, ...strict },
+    exact: fileSource('lines', { 'exactly.once.support': 'required' }),
+  });
+  const { keys } = await check(t, ...files, worker);
+  assert.deepEqual(keys('worker.properties', 'problem'), [
+    'config.providers.vault.class',
+    'producer.interceptor.classes',
+  ]);
+  assert.deepEqual(keys('plain', 'problem'), []);
+  assert.deepEqual(keys('override', 'problem'), Object.keys(strict));
+  assert.deepEqual(keys('exact', 'problem'), ['exactly.once.support']);
+});
+
+test('--hand-back makes risks of what the JVM would ignore or misread', async (t) => {
+  const files = [
+    scratchFiles(t)('worker.properties', `${WORKER}penstock.task.threads=2\nclient.id=café\n`),
+    ...connectorFiles(t, {
+      old: {
+        ...ORDERS,
+        'snapshot.mode': 'never',
+        transforms: 'drop',
+        'transforms.drop.type': 'org.apache.kafka.connect.transforms.ReplaceField$Value',
+        'transforms.drop.blacklist': 'before',
+      },
+    }),
+  ];
+  assert.equal((await check(t, ...files)).code, 0);
+  const { code, keys, text } = await check(t, '--hand-back', ...files);
+  assert.deepEqual(keys('worker.properties', 'risk'), ['penstock.task.threads', 'client.id']);
+  assert.match(text('old', 'risk'), /snapshot\.mode=never.*\n.*blacklist/);
+  assert.equal(code, 1);
+});
+
+test("users' text stays text, and secrets are not printed", async (t) => {
+  const name = 'a\u001b[2J\nok\u009b\u202e';
+  const files = connectorFiles(t, {
+    loud: {
+      name,
+      config: {
+        ...ORDERS,
+        'database.port': 'postgres://user:marlin@fish@db.test/shop?password=swordfish',
+        'database.sslfactory': 'example.Factory',
+        'column.mask.hash.NONE.with.salt.swordfish': '(',
+        'producer.override.key.serializer': 'Login required password="marlin fish";',
+      },
+    },
+  });
+  const { stdout, code } = await runPenstock(t, ['check', ...files]).ended;
+  const json = await check(t, ...files);
+  assert.ok(stdout.startsWith(String.raw`cannot run    connector a\u001b[2J\u000aok\u009b\u202e (`), stdout);
+  assert.match(stdout, /postgres:\/\/user:\[hidden\]@db\.test/);
+  assert.equal(json.results[0].name, name);
+  for (const text of [stdout, json.stdout]) assert.doesNotMatch(text, /marlin|fish|[^\n -~]/);
+  assert.equal(code, 1);
+});
+
+test('what cannot be read gives 3, and the rest is still checked', async (t) => {
+  const write = scratchFiles(t);
+  const closed = `127.0.0.1:${await freePort()}`;
+  const files = [write('absent'), write('notes.txt', 'Some notes.\n'), fixture('orders.json')];
+  const { code, verdicts, text, stdout } = await check(t, `http://me:swordfish@${closed}`, ...files);
+  assert.match(text(closed, 'unread'), /ECONNREFUSED/);
+  assert.match(text('notes.txt', 'unread'), /neither a connector's config/);
+  assert.doesNotMatch(stdout, /swordfish/);
+  assert.deepEqual([code, verdicts], [3, ['unread', 'unread', 'unread', 'ok']]);
+  assert.equal((await runPenstock(t, ['check', '--jsno', files[2]]).ended).code, 2);
+});
+
+test('a cluster is read with GETs alone, under its path and login', async (t) => {
+  const { host, requests } = await serve(t, {
+    '/connect/': { version: '4.4.0', commit: 'abc' },
+    '/connect/connectors': ['a/b', 'gone', 'decoded'],
+    '/connect/connectors/a%2Fb/config': { ...ORDERS, old: null },
+    '/connect/connectors/decoded/config': { ...ORDERS, 'plugin.name': undefined },
+  });
+  const { direction, code, verdicts, text } = await check(t, `http://me:p%40ss@${host}/connect`);
+  assert.deepEqual([direction, code, verdicts], ['takeover', 3, ['unread', 'ok', 'differs']]);
+  assert.match(text('decoded', 'risk'), /decoderbufs/);
+  const kinds = new Set(requests.map(({ method, headers }) => `${method} ${headers.authorization}`));
+  assert.deepEqual([...kinds], [`GET Basic ${btoa('me:p@ss')}`]);
+});
+
+test('pointed at Penstock it names what going back would change, and stores nothing', async (t) => {
+  const cluster = newCluster(t);
+  const worker = await cluster.startWorker();
+  await worker.create('lines', fileSource(scratchFiles(t)('lines')), { initial_state: 'STOPPED' });
+  const sorted = { ...ORDERS, name: 'sorted', 'snapshot.scan.order.columns': 'created_at' };
+  await writeTopic(`${cluster.group}-configs`, [
+    ['target-state-sorted', '{"state":"PAUSED","state.v2":"STOPPED"}'],
+    ['connector-sorted', JSON.stringify({ properties: sorted })],
+  ]);
+  const unfinished = '{"lsn":9007199254740991,"snapshot":"INITIAL","snapshot_completed":false}';
+  await writeTopic(`${cluster.group}-offsets`, [['["sorted",{"server":"shop"}]', unfinished]]);
+  await worker.awaitStates('sorted', 'STOPPED');
+  const stored = () => Promise.all(['configs', 'offsets'].map((name) => readTopic(`${cluster.group}-${name}`)));
+  const before = await stored();
+
+  const report = await check(t, worker.url);
+  assert.deepEqual([report.direction, report.code, report.verdicts], ['hand-back', 1, ['ok', 'differs']]);
+  assert.match(report.text('sorted', 'risk'), /ignores snapshot\.scan\.order\.columns.*\n.*snapshot is unfinished/);
+  assert.deepEqual(report.keys('lines', 'note'), ['connector.class']);
+
+  const plugins = [{ class: ORDERS['connector.class'] }];
+  const jvm = await serve(t, { '/connector-plugins?connectorsOnly=false': plugins });
+  const compared = await check(t, worker.url, '--jvm', `http://${jvm.host}`);
+  assert.ok(compared.text('lines', 'risk').includes(`lacks ${FILE_SOURCE}`));
+  assert.deepEqual(compared.keys('sorted', 'note'), []);
+  assert.deepEqual(await stored(), before);
+});
