@@ -1,5 +1,4 @@
-import type { PluginEntry } from 'penstock/api';
-import { DEBEZIUM_VERSION } from './version.js';
+import { DEBEZIUM_VERSION, type PluginEntry } from 'penstock/api';
 
 export const plugins: readonly PluginEntry[] = [
   {

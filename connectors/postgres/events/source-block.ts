@@ -1,9 +1,8 @@
-import { LazyStruct, type StructSchema, schemas, type Value, type ValueSink } from 'penstock/api';
+import { DEBEZIUM_VERSION, LazyStruct, type StructSchema, schemas, type Value, type ValueSink } from 'penstock/api';
 import type { TableName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
 import type { Lsn } from '../protocol/lsn.js';
 import { semantic } from '../types/codec.js';
-import { DEBEZIUM_VERSION } from '../version.js';
 import { TimeDigits, writeDigits } from './digits.js';
 
 export type SnapshotMarker =

@@ -1,5 +1,6 @@
 import { ConnectError, messageOf, RetriableError } from 'penstock/api';
 import pg from 'pg';
+import { isTlsError } from '../../shared/tls.js';
 import { type PostgresSettings, refusal } from '../config/settings.js';
 
 export const SqlState = {
@@ -50,9 +51,7 @@ export function lacksTls(error: unknown): boolean {
 }
 
 export function isTlsFailure(error: unknown): boolean {
-  if (error instanceof pg.DatabaseError) return false;
-  const code = (error as NodeJS.ErrnoException).code ?? '';
-  return lacksTls(error) || /^(ERR_(SSL|TLS|OSSL)|EPROTO$|UNABLE_TO_)|CERT/.test(code);
+  return lacksTls(error) || isTlsError(error);
 }
 
 function refusedLogin(error: pg.DatabaseError, settings: PostgresSettings, replication: boolean): Error | null {

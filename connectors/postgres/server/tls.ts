@@ -1,10 +1,10 @@
-import { createPrivateKey } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { type ConnectionOptions, createSecureContext } from 'node:tls';
+import type { ConnectionOptions } from 'node:tls';
 import { messageOf } from 'penstock/api';
+import { clientIdentity } from '../../shared/tls.js';
 import { type PostgresSettings, refusal } from '../config/settings.js';
 
 export function serverHost(settings: PostgresSettings): string {
@@ -19,28 +19,20 @@ async function readSettingFile(key: string, path: string): Promise<Buffer> {
   }
 }
 
-async function clientIdentity(settings: PostgresSettings): Promise<ConnectionOptions> {
+async function identity(settings: PostgresSettings): Promise<ConnectionOptions> {
   const { 'database.sslkey': keyPath, 'database.sslcert': certPath } = settings;
   if (!keyPath) return {};
   const passphrase = settings['database.sslpassword'] ?? undefined;
   const key = await readSettingFile('database.sslkey', keyPath);
   const cert = certPath ? await readSettingFile('database.sslcert', certPath) : undefined;
   try {
-    if (/\.(p12|pfx)$/.test(keyPath)) return checked({ pfx: key, passphrase });
-    const format = key.includes('-----BEGIN') ? 'pem' : 'der';
-    const parsed = createPrivateKey({ key, format, type: 'pkcs8', passphrase });
-    return checked({ cert, key: parsed.export({ format: 'pem', type: 'pkcs8' }) });
+    return clientIdentity({ path: keyPath, key, cert, passphrase });
   } catch (error) {
     throw refusal(
       'database.sslkey',
       `database.sslkey cannot be used: ${messageOf(error)}. Check it, database.sslcert and database.sslpassword.`,
     );
   }
-}
-
-function checked(identity: ConnectionOptions): ConnectionOptions {
-  createSecureContext(identity);
-  return identity;
 }
 
 async function verification(settings: PostgresSettings): Promise<ConnectionOptions> {
@@ -67,7 +59,7 @@ async function verification(settings: PostgresSettings): Promise<ConnectionOptio
 export async function transports(settings: PostgresSettings): Promise<(ConnectionOptions | false)[]> {
   const mode = settings['database.sslmode'];
   if (mode === 'disable') return [false];
-  const tls = { ...(await clientIdentity(settings)), ...(await verification(settings)) };
+  const tls = { ...(await identity(settings)), ...(await verification(settings)) };
   if (mode === 'prefer') return [tls, false];
   return mode === 'allow' ? [false, tls] : [tls];
 }

@@ -131,14 +131,16 @@ for (const mode of ['none', 'avro', 'avro_unicode']) {
 test('schema changes and new tables', (t) =>
   compare(t, {
     setup: `${TABLE} CREATE TYPE m AS ENUM ('b', 'a'); CREATE TABLE k (x m PRIMARY KEY)`,
+    // Debezium may read the catalog before a commit is visible, so no step has both DDL and rows.
     steps: [
-      `ALTER TABLE t ADD n int NOT NULL DEFAULT 1; INSERT INTO t VALUES (1, 'a')`,
-      `ALTER TABLE t RENAME v TO w; INSERT INTO t VALUES (2, 'b')`,
-      `ALTER TABLE t ALTER n TYPE bigint, DROP w; UPDATE t SET n = 5`,
-      'ALTER TABLE t RENAME TO renamed; INSERT INTO renamed VALUES (3)',
-      'CREATE TABLE fresh (a int, b int, PRIMARY KEY (b, a)); INSERT INTO fresh VALUES (1, 2)',
-      `ALTER TYPE m ADD VALUE 'c'`,
-      `INSERT INTO k VALUES ('c')`,
+      'ALTER TABLE t ADD n int NOT NULL DEFAULT 1',
+      `INSERT INTO t VALUES (1, 'a')`,
+      'ALTER TABLE t RENAME v TO w',
+      `INSERT INTO t VALUES (2, 'b')`,
+      'ALTER TABLE t ALTER n TYPE bigint, DROP w',
+      'UPDATE t SET n = 5',
+      `ALTER TABLE t RENAME TO renamed; CREATE TABLE fresh (a int, b int, PRIMARY KEY (b, a)); ALTER TYPE m ADD VALUE 'c'`,
+      `INSERT INTO renamed VALUES (3); INSERT INTO fresh VALUES (1, 2); INSERT INTO k VALUES ('c')`,
     ],
   }));
 
