@@ -143,7 +143,6 @@ export class Cluster {
       'publication.name': writer.table,
       'table.include.list': `public.${writer.table}`,
       'message.key.columns': `public.${writer.table}:k`,
-      'max.batch.size': '200',
       transforms: 'row',
       'transforms.row.type': 'org.apache.kafka.connect.transforms.ExtractField$Value',
       'transforms.row.field': 'after',

@@ -22,6 +22,7 @@ export class Writer {
   async createTable(): Promise<void> {
     await this.pool.query(
       `CREATE TABLE ${this.table} (n int PRIMARY KEY, k int NOT NULL DEFAULT floor(random() * ${KEYS}));
+       ALTER TABLE ${this.table} REPLICA IDENTITY FULL;
        CREATE PUBLICATION ${this.table} FOR TABLE ${this.table}`,
     );
   }

@@ -67,8 +67,10 @@ export class Herder {
     const onLed = (view: GroupView, signal: AbortSignal): Promise<void> => this.doLeaderDuties(view, signal);
     const mixedGroup = new MixedGroup({ configs, catalog, host, log, signal: this.stopped.signal });
     const onSettled = ({ peerUrls }: GroupView): void => mixedGroup.review(peerUrls);
+    // A write that is still being retried could land over the new owner's.
+    const onDropped = (): void => offsets.discardUnsent();
     const coordination = group
-      ? new GroupMember({ ...group, configs, url: url.href, log, onLed, onSettled, onFailure })
+      ? new GroupMember({ ...group, configs, url: url.href, log, onLed, onSettled, onDropped, onFailure })
       : new SoloCoordination(configs, url.href);
     const leadership = new Leadership(configs, coordination, group && new Signatures(configs, group.settings));
     const fencing = new Fencing(configs, leadership, host);

@@ -115,15 +115,15 @@ describe('exactly-once', { concurrency: 3 }, () => {
     });
   }
 
-  const ROWS = 10_000;
+  const ROWS = 6000;
   const WRITES = {
     transaction: `INSERT INTO numbers SELECT generate_series(1, ${ROWS})`,
     COPY: `COPY numbers FROM PROGRAM 'seq 1 ${ROWS}'`,
   };
   const KILLS = [
-    ['poll', 'COPY', 'after-commit', 1],
-    ['interval', 'transaction', 'before-commit', 5],
-    ['connector', 'transaction', 'after-write', 1000],
+    ['poll', 'COPY', 'after-commit', 0],
+    ['interval', 'transaction', 'before-commit', 1],
+    ['connector', 'transaction', 'after-write', 1],
   ];
   for (const [boundary, write, failpoint, passes] of KILLS) {
     test(`boundary ${boundary}: a kill ${failpoint}, inside a Postgres ${write}, repeats and drops nothing`, async (t) => {
@@ -131,8 +131,10 @@ describe('exactly-once', { concurrency: 3 }, () => {
       await database.query('CREATE TABLE numbers (n int PRIMARY KEY); INSERT INTO numbers VALUES (-1)');
       const traps = new Traps();
       const cluster = newCluster(t, { ...SETTINGS, 'key.converter.schemas.enable': false });
-      // Its values tell its records from those of the next worker.
-      const doomed = await cluster.startWorker({ 'value.converter': STRING_CONVERTER }, (properties) =>
+      // Polls that come quickly would all share one commit.
+      const slow = boundary === 'poll' && { 'producer.buffer.memory': 300 };
+      // Its values tell its records from the next worker's.
+      const doomed = await cluster.startWorker({ 'value.converter': STRING_CONVERTER, ...slow }, (properties) =>
         startPenstock(properties, { env: traps.env }),
       );
       const topic = `${database.name}.public.numbers`;
@@ -140,15 +142,19 @@ describe('exactly-once', { concurrency: 3 }, () => {
         'value.converter': undefined,
         'transaction.boundary': boundary,
         'transaction.boundary.interval.ms': '1',
-        'max.batch.size': '1',
         transforms: 'op',
         'transforms.op.type': 'org.apache.kafka.connect.transforms.ExtractField$Value',
         'transforms.op.field': 'op',
       });
       await doomed.create('numbers', config);
       await awaitRecords(topic, 1);
-      await database.query('INSERT INTO numbers VALUES (0)');
-      await awaitRecords(topic, 2);
+      const inserted = await database.query(
+        'INSERT INTO numbers VALUES (0) RETURNING pg_current_wal_insert_lsn() AS lsn',
+      );
+      const confirmed = 'SELECT FROM pg_replication_slots WHERE slot_name = $1 AND confirmed_flush_lsn > $2';
+      await eventually(async () => {
+        assert.equal((await database.query(confirmed, [database.name, inserted.rows[0].lsn])).rowCount, 1);
+      });
 
       traps.set(failpoint, { signal: 'SIGKILL', passes });
       await database.query(WRITES[write]);

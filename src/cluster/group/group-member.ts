@@ -33,6 +33,8 @@ export interface GroupMemberOptions {
   /** Called after each rebalance that this worker leads, before requests are served again. */
   onLed(view: GroupView, signal: AbortSignal): Promise<void>;
   onSettled(view: GroupView): void;
+  /** Other workers may have this one's work by now. */
+  onDropped(): void;
   onFailure(error: Error): void;
 }
 
@@ -45,6 +47,7 @@ export class GroupMember implements Coordination {
   private readonly rebalances = new AbortController();
   private readonly session = new AbortController();
   private running: Promise<unknown> = Promise.resolve();
+  private beating: Promise<void> = Promise.resolve();
   private workload: Workload | null = null;
   private membership: Membership = { memberId: '', generation: -1 };
   private assignment: Assignment | null = null;
@@ -85,7 +88,7 @@ export class GroupMember implements Coordination {
 
   async start(workload: Workload, signal: AbortSignal): Promise<void> {
     this.workload = workload;
-    void this.heartbeats.run(this.session.signal);
+    this.beating = this.heartbeats.run(this.session.signal);
     this.running = this.rebalanceForever(workload, this.rebalances.signal).catch((error: Error) => {
       if (!this.rebalances.signal.aborted) this.options.onFailure(error);
     });
@@ -114,10 +117,14 @@ export class GroupMember implements Coordination {
     await this.running;
     await this.workload?.hold(NOTHING);
     this.session.abort();
+    // A heartbeat that is given up closes its connection, which the goodbye would share.
+    await this.beating;
     const { memberId } = this.membership;
     if (memberId === '') return;
     const tooSlow = (): Error => new ConnectError('Kafka did not answer');
-    await withTimeout(LEAVE_TIMEOUT_MS, tooSlow, (signal) => this.group.leave(memberId, signal)).catch((error) => {
+    const leave = (signal: AbortSignal): Promise<void> =>
+      this.options.client.retrying(() => this.group.leave(memberId, signal), signal);
+    await withTimeout(LEAVE_TIMEOUT_MS, tooSlow, leave).catch((error) => {
       this.options.log.warn(`Could not leave the group, which will notice by itself: ${messageOf(error)}`);
     });
   }
@@ -235,6 +242,7 @@ export class GroupMember implements Coordination {
       this.options.log.warn(`The worker ${reason}. It stops its tasks, since another worker may now run them.`);
     }
     void this.workload?.hold(NOTHING, 'abandon');
+    this.options.onDropped();
     this.requestRebalance();
   }
 }

@@ -39,12 +39,13 @@ export class ExactlyOnce implements Delivery {
     clearTimeout(this.timer);
     await this.committing;
     this.atBoundary = false;
+    const began = performance.now();
     await write();
     failpoint('after-write');
     const now = performance.now();
     this.positions.add(batch);
     this.pendingSince ??= now;
-    if (batch.records.length > 0) this.recordsSince ??= now;
+    if (batch.records.length > 0) this.recordsSince ??= began;
     const followsConnector = this.connector['transaction.boundary'] === 'connector';
     this.atBoundary =
       !followsConnector || this.recordsSince === null || Boolean(batch.endsTransaction || batch.storeNow);
