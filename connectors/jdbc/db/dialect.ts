@@ -75,6 +75,8 @@ export interface Dialect {
   quote(name: string): string;
   /** `text` is the column's own text, or for raw bytes their hex. */
   literal(column: Column, text: string): string;
+  /** Whether an index can seek to `(a, b) > (x, y)`. Otherwise it can to `a > x OR (a = x AND b > y)`. */
+  readonly seeksRows: boolean;
   nullsLast(expression: string): string;
   /** A 48-bit integer that changes with any of the values. Adding a NULL at the end leaves it as it was. */
   digest(expressions: readonly string[]): string;

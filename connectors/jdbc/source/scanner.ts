@@ -65,6 +65,24 @@ export class Scanner {
     return this.session.first(this.sql(select, where));
   }
 
+  /** Rows after a position, NULLs last, written so that an index goes straight there even within a long tie. */
+  beyond(all: readonly Term[], position: Position): string {
+    const [term, ...terms] = all;
+    const [value, ...values] = position;
+    if (!term) return '1 = 0';
+    const { sql } = term;
+    if (value === null || value === undefined) return `(${sql} IS NULL AND ${this.beyond(terms, values)})`;
+    if (this.session.dialect.seeksRows && !position.includes(null) && !all.some(({ nullable }) => nullable)) {
+      return `((${listOf(all)}) > (${all.map((each, index) => this.literal(each, position[index] as string)).join(', ')}))`;
+    }
+    const literal = this.literal(term, value);
+    const later =
+      terms.length === 0
+        ? `${sql} > ${literal}`
+        : `${sql} >= ${literal} AND (${sql} > ${literal} OR (${sql} = ${literal} AND ${this.beyond(terms, values)}))`;
+    return term.nullable ? `(${later} OR ${sql} IS NULL)` : `(${later})`;
+  }
+
   /** Every row, in one statement that ends with the user's own SQL. A query keeps its ORDER BY by not being wrapped. */
   async *asWritten(): Turns<Piece> {
     const { layout, options } = this;
@@ -105,7 +123,8 @@ export class Scanner {
       return;
     }
     for (let position = after ?? null; ; yield FREE) {
-      const remaining = position ? [...where, this.beyond(terms, position)] : where;
+      // Of two row comparisons, Postgres seeks by the first.
+      const remaining = position ? [this.beyond(terms, position), ...where] : where;
       const size = this.pageRows;
       if (order.unique) {
         let count = 0;
@@ -155,19 +174,6 @@ export class Scanner {
     if (this.options.pageSize === null && performance.now() - began > SLOW_START_MS) {
       this.pageRows = Math.min(4 * this.pageRows, MOST_PAGE_ROWS);
     }
-  }
-
-  /** Rows after a position, NULLs last. Written as `a >= x AND (a > x OR …)`, which both servers answer from an index. */
-  private beyond([term, ...terms]: readonly Term[], [value, ...values]: Position): string {
-    if (!term) return '1 = 0';
-    const { sql } = term;
-    if (value === null || value === undefined) return `(${sql} IS NULL AND ${this.beyond(terms, values)})`;
-    const literal = this.literal(term, value);
-    const later =
-      terms.length === 0
-        ? `${sql} > ${literal}`
-        : `${sql} >= ${literal} AND (${sql} > ${literal} OR ${this.beyond(terms, values)})`;
-    return term.nullable ? `(${later} OR ${sql} IS NULL)` : `(${later})`;
   }
 
   private upTo(terms: readonly Term[], position: Position): string {

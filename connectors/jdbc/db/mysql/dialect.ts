@@ -14,6 +14,7 @@ export const mysqlDialect: Dialect = {
     return kind === 'rawBytes' && /^[\da-f]*$/.test(value) ? `X'${value}'` : text(value);
   },
 
+  seeksRows: false,
   nullsLast: (expression) => `${expression} IS NULL, ${expression}`,
 
   digest(expressions) {

@@ -1,5 +1,4 @@
-import { connect, isIP, type Socket } from 'node:net';
-import { checkServerIdentity, type TLSSocket } from 'node:tls';
+import { connect, type Socket } from 'node:net';
 import mysql, { type Connection, type FieldPacket, type QueryError, type SslOptions } from 'mysql2';
 import { abortable, messageOf, RetriableError } from 'penstock/api';
 import { isTlsError } from '../../../shared/tls.js';
@@ -55,16 +54,12 @@ function failureOf(error: unknown): Error {
   return new (passing ? RetriableError : StatementError)(`The database answered: ${error.message}`);
 }
 
-/** mysql2 checks the name in a certificate only if the host is not an IP address. */
-function checkAddress(connection: Connection, host: string): void {
-  const mismatch = isIP(host) && checkServerIdentity(host, (socketOf(connection) as TLSSocket).getPeerCertificate());
-  if (mismatch) throw mismatch;
-}
-
 async function open(endpoint: Endpoint, address: Address, tls: Transport, signal: AbortSignal): Promise<Connection> {
   const verifyIdentity = tls && tls.rejectUnauthorized === true && !tls.checkServerIdentity;
   if (tls !== false && tls.pfx) throw endpoint.refuse('sslkey', 'For MySQL, give PEM files in sslcert and sslkey');
   const socket = connect({ ...address, noDelay: true, keepAlive: true, keepAliveInitialDelay: 30_000 });
+  // mysql2 gives TLS no host that is an IP address, so Node would check the certificate against "localhost".
+  Object.assign(socket, { _host: address.host });
   const connection = mysql.createConnection({
     ...address,
     stream: socket,
@@ -80,7 +75,6 @@ async function open(endpoint: Endpoint, address: Address, tls: Transport, signal
   const ready = new Promise<void>((resolve, reject) => connection.on('error', reject).once('connect', () => resolve()));
   try {
     await abortable(ready, signal);
-    if (verifyIdentity) checkAddress(connection, address.host);
     return connection;
   } catch (error) {
     connection.destroy();

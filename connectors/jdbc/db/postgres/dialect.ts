@@ -13,6 +13,7 @@ const TABLE_TYPES: Readonly<Record<string, string>> = {
 export const postgresDialect: Dialect = {
   quote: pg.escapeIdentifier,
   literal: (_column, text) => pg.escapeLiteral(text),
+  seeksRows: true,
   nullsLast: (expression) => `${expression} NULLS LAST`,
 
   digest(expressions) {

@@ -117,7 +117,8 @@ export const postgresDriver: Driver = {
         if (password) return password;
         throw refusal('connection.password', 'Postgres asks for a password. Set connection.password.');
       },
-      ssl,
+      // Without a host, an IP address would be checked as "localhost".
+      ssl: ssl && { ...ssl, host: address.host },
       options: endpoint.property('options'),
       application_name: endpoint.property('ApplicationName') ?? 'Penstock',
       keepAlive: true,

@@ -33,9 +33,8 @@ export function stampSql(scanner: Scanner, stamp: number): string {
 export function afterSql(scanner: Scanner, point: Point | null): string[] {
   const { time, id } = scanner.layout;
   if (!point || !time) return [];
-  const stamp = stampSql(scanner, point.stamp);
-  if (point.id === undefined || !id) return [`${time.sql} > ${stamp}`];
-  return [`${time.sql} >= ${stamp} AND (${time.sql} > ${stamp} OR ${id.sql} > ${BigInt(point.id)})`];
+  const terms = (point.id === undefined || !id ? [time] : [time, id]).map((term) => ({ ...term, nullable: false }));
+  return [scanner.beyond(terms, [formatStamp(point.stamp), point.id ?? null].slice(0, terms.length))];
 }
 
 function shifted(micros: number, convert: (millis: number) => number): number {
