@@ -1,0 +1,14 @@
+import { after } from 'node:test';
+import { decimalsAndTimes } from './suites/decimals-and-times.js';
+import { dropIn } from './suites/drop-in.js';
+import { lateCommits } from './suites/late-commits.js';
+import { passes } from './suites/passes.js';
+import { postgresOnly } from './suites/postgres-only.js';
+import { shortLoad } from './suites/short-load.js';
+import { tls } from './suites/tls.js';
+import { startEngine } from './support/engines.js';
+
+const engine = await startEngine('postgres');
+after(engine.stop);
+
+for (const suite of [dropIn, tls, decimalsAndTimes, postgresOnly, lateCommits, passes, shortLoad]) suite(engine);
