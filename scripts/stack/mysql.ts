@@ -26,7 +26,7 @@ export interface Mysql {
   readonly port: number;
   output(): string;
   /** Runs the server's own command-line client as root, and returns what it prints. */
-  client(args: readonly string[]): Promise<string>;
+  client(args: readonly string[], options?: { readonly discardsOutput?: boolean }): Promise<string>;
   /** A clean shutdown that keeps the data. */
   shutDown(): Promise<void>;
   /** Brings the server back on its port. */
@@ -140,7 +140,10 @@ export async function startMysql({ flavor, settings, replicaOf }: MysqlOptions):
     host: LOOPBACK,
     port,
     output: () => child?.output() ?? '',
-    client: (args) => run(join(prefix, 'bin', flavor), [...login, ...args], { env }),
+    client(args, { discardsOutput } = {}) {
+      const script = discardsOutput ? 'exec "$@" >/dev/null' : 'exec "$@"';
+      return run('sh', ['-c', script, 'sh', join(prefix, 'bin', flavor), ...login, ...args], { env });
+    },
     shutDown: async () => void (await child?.stop()),
     start,
     stop,
