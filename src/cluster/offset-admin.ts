@@ -70,6 +70,9 @@ export class OffsetAdmin {
       const config = this.stoppedConfig(name);
       const offsets = await changes();
       const checkable = offsets.filter((offset): offset is SourceOffset => offset.partition !== null);
+      if (ofSink && checkable.length < offsets.length) {
+        throw new RequestError(400, 'The partition for a sink connector offset cannot be null or missing');
+      }
       await host.checkOffsets(config, checkable, signal).catch((error: unknown) => {
         throw error instanceof RemoteError ? new RequestError(400, error.message) : error;
       });

@@ -4,7 +4,7 @@ export const DIFFERENCES = {
   labelledErrors: 'every error is labelled as JSON, and a 405 lists the methods allowed',
   refusedEarlier: 'refused at validation, where the JVM accepts the config and then fails the task',
   oneErrorEach: 'a bad key gives one error, and no second one that follows from it',
-  keyAtFault: 'a failure to connect is reported on the key at fault, not always on database.hostname',
+  keyAtFault: 'an error is reported on the key to change, where the JVM picks database.hostname or topics',
   olderRoute: 'a route that Kafka 4.0 dropped is kept for older clients',
   anyName: 'a connector can be addressed whatever its name',
   shortNestedNames: 'a nested class such as Cast$Key answers to its name without the package',

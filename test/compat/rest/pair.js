@@ -5,7 +5,7 @@ import { newCluster, postgresSource } from '../../support/workers.js';
 import { DIFFERENCES } from './differences.js';
 
 // Each worker has a database and an address of its own. Requests and replies name them by these placeholders.
-const DATABASE = 'the_database';
+export const DATABASE = 'the_database';
 const WORKER = 'the-worker';
 
 const HEADERS = ['content-type', 'location'];

@@ -3,6 +3,7 @@ import { test } from 'node:test';
 import { POSTGRES_SOURCE } from '../../support/workers.js';
 import { DIFFERENCES } from './differences.js';
 import { startPair } from './pair.js';
+import { byName, commonKeys, contract, entryOf, errorCounts, firstErrors, keysWithErrors, meaning } from './views.js';
 
 const TRANSFORMS = 'org.apache.kafka.connect.transforms';
 const JSON_CONVERTER = 'org.apache.kafka.connect.json.JsonConverter';
@@ -14,30 +15,6 @@ const SETTINGS = {
   'connector.client.config.override.policy': 'Allowlist',
   'connector.client.config.override.allowlist': 'acks,linger.ms,compression.type',
 };
-
-/** Our documentation is in our own words, and the hints for laying out a form follow from a key's type and place. */
-function meaning(definition) {
-  const { documentation, width, order_in_group: order } = definition;
-  return { ...definition, documentation: typeof documentation, width: typeof width, order_in_group: typeof order };
-}
-
-/** A plugin's own keys are also grouped, ranked and labelled in our own way. */
-const contract = ({ name, type, required, default_value }) => ({ name, type, required, default_value });
-
-const byName = (a, b) => (a.name < b.name ? -1 : 1);
-const commonKeys = (definitions) => definitions.slice(definitions.findIndex(({ name }) => name === 'name'));
-const entryOf = ({ configs }, key) => configs.find(({ value }) => value?.name === key);
-const withErrors = ({ configs }) => configs.filter(({ value }) => value?.errors.length > 0).map(({ value }) => value);
-const keysWithErrors = (validation) =>
-  withErrors(validation)
-    .map(({ name }) => name)
-    .sort();
-const errorCounts = (validation) =>
-  Object.fromEntries(withErrors(validation).map(({ name, errors }) => [name, errors.length]));
-const firstErrors = (validation) =>
-  withErrors(validation)
-    .map(({ errors }) => errors[0])
-    .sort();
 
 const transform = (type, keys = {}) => ({
   transforms: 't',
