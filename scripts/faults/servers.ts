@@ -17,7 +17,6 @@ export interface Servers {
 const BROKER_SETTINGS = {
   'min.insync.replicas': 2,
   'transaction.state.log.min.isr': 2,
-  'group.min.session.timeout.ms': 1000,
   'broker.session.timeout.ms': 3000,
   'leader.imbalance.check.interval.seconds': 1,
   'auto.create.topics.enable': false,

@@ -27,7 +27,6 @@ describe('a group of workers', { concurrency: 3 }, () => {
   test('a worker that is cut off stops its tasks, and takes them up again when it is back', async (t) => {
     let proxy;
     const kafka = await startKafka({
-      settings: { 'group.min.session.timeout.ms': 1000 },
       advertise: async (port) => {
         proxy = await startProxy(t, port);
         return proxy.port;
