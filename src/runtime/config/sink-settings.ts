@@ -28,16 +28,23 @@ export const sinkSettings = new Settings({
     })
     .map((source) => (source === '' ? null : javaRegex(source))),
   [DEAD_LETTER_TOPIC]: setting
-    .string({ ...ERRORS, default: '', doc: 'Receives, as it was read, each record that fails.' })
+    .string({
+      ...ERRORS,
+      default: '',
+      displayName: 'Dead Letter Queue Topic Name',
+      doc: 'Receives, as it was read, each record that fails.',
+    })
     .map((name) => (name === '' ? null : topicName(name))),
   'errors.deadletterqueue.topic.replication.factor': setting.short({
     ...ERRORS,
     default: 3,
+    displayName: 'Dead Letter Queue Topic Replication Factor',
     doc: 'Replicas of that topic, if the worker creates it.',
   }),
   'errors.deadletterqueue.context.headers.enable': setting.boolean({
     ...ERRORS,
     default: false,
+    displayName: 'Enable Error Context Headers',
     doc: 'Adds `__connect.errors.*` headers that say where and why the record failed.',
   }),
 });
