@@ -9,7 +9,6 @@ export const DIFFERENCES = {
   anyName: 'a connector can be addressed whatever its name',
   shortNestedNames: 'a nested class such as Cast$Key answers to its name without the package',
   alwaysDefined: 'an error on an undeclared key comes with a definition, never with null',
-  secretsStayHidden: 'an error never quotes what a placeholder stands for',
   valuesEchoed: "a connector's own keys are echoed with their values, where Debezium gives null",
   policyAlwaysHolds: 'the override policy also covers a client that the JVM would not create for this connector',
 };

@@ -144,7 +144,7 @@ async function validation({ same, differs, bodiesDiffer, source }) {
   const placeholder = transform('RegexRouter', { regex: '.*', replacement: '${env:HOME}' });
   await agree('a placeholder', echo('transforms.t.replacement'), placeholder);
   const quotesValue = (body) => firstErrors(body)[0].includes(process.env.HOME);
-  await disagree(DIFFERENCES.secretsStayHidden, quotesValue, { 'tasks.max': '${env:HOME}' }, true, false);
+  await agree('an error about a placeholder', quotesValue, { 'tasks.max': '${env:HOME}' });
   await disagree(DIFFERENCES.valuesEchoed, echo('database.password'), { 'database.password': 'a' }, null, '[hidden]');
 
   await same('PUT /connector-plugins/Other/config/validate', 400, { body: config() });
