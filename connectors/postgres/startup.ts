@@ -38,7 +38,7 @@ async function newSnapshot(view: Connection, lsn: Lsn, isTied: boolean): Promise
 export class Startup {
   constructor(private readonly parts: TaskParts) {}
 
-  async run(stored: StoredOffset | null): Promise<Course> {
+  async run(readStored: () => Promise<StoredOffset | null>): Promise<Course> {
     const { scope, db } = this.parts;
     const found = await inspect(db, scope);
     const { server, tables } = found;
@@ -46,6 +46,7 @@ export class Startup {
     const course = { opening: null, snapshot: null, stream: null, tables };
 
     if (!scope.settings.snapshotPolicy.streams) {
+      const stored = await readStored();
       if (!isSnapshotDue(scope.settings, stored)) return course;
       await this.checkSnapshot(found);
       if (stored?.snapshot === 'unfinished')
@@ -55,6 +56,8 @@ export class Startup {
     }
 
     const slot = await awaitFreeSlot(db, scope);
+    // Only now: until it let go of the slot, the last owner could store and confirm a later offset.
+    const stored = await readStored();
     const plan = planStart(scope, stored, slot, server);
     if (plan.snapshot) await this.checkSnapshot(found);
     else warnOfUnusedOrder(scope, found);

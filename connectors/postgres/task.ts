@@ -49,10 +49,11 @@ export class PostgresTask implements SourceTask {
   static async start(config: Config, context: SourceTaskContext): Promise<PostgresTask> {
     const task = new PostgresTask(config, context);
     try {
-      task.remember(await context.storedOffset(task.partition));
-      task.course = await new Startup({ scope: task.scope, events: task.events, db: task.db, context }).run(
-        task.stored,
-      );
+      const startup = new Startup({ scope: task.scope, events: task.events, db: task.db, context });
+      task.course = await startup.run(async () => {
+        task.remember(await context.storedOffset(task.partition));
+        return task.stored;
+      });
       if (!task.course.snapshot) await task.openStream();
       return task;
     } catch (error) {

@@ -1,9 +1,9 @@
 import { type Config, type ConfigProblem, invalidValue, Settings, setting, type ValuesOf } from 'penstock/api';
-import { inGroup, parseOrderColumns, patternList } from './parsers.js';
+import { ORDER_COLUMNS, parseOrderColumns } from '../../shared/order-columns.js';
+import { inGroup, patternList } from './parsers.js';
 
 const snapshot = inGroup('Snapshot');
 
-export const ORDER_COLUMNS = 'snapshot.scan.order.columns';
 export const ORDER_MERGE = 'snapshot.scan.order.merge';
 export const ORDER_TIMESTAMP = 'snapshot.scan.order.timestamp';
 export const OVERRIDES = 'snapshot.select.statement.overrides';

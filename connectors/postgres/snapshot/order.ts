@@ -1,8 +1,8 @@
-import { distance } from 'fastest-levenshtein';
 import type { ConfigProblem } from 'penstock/api';
+import { didYouMean, ORDER_COLUMNS, orderFaults, orderProblem } from '../../shared/order-columns.js';
 import { qualifiedName, type TableName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
-import { ORDER_COLUMNS, ORDER_MERGE, ORDER_TIMESTAMP } from '../config/snapshot-settings.js';
+import { ORDER_MERGE, ORDER_TIMESTAMP } from '../config/snapshot-settings.js';
 import type { TableMapping } from '../events/table-mapping.js';
 import type { CatalogTable, Column, PgType } from '../server/catalog.js';
 import { sortKind } from './sort-value.js';
@@ -25,15 +25,6 @@ export function wantedOrder(settings: PostgresSettings, table: TableName): Wante
   return { key: ORDER_COLUMNS, names: settings[ORDER_COLUMNS] };
 }
 
-function suggestion(name: string, candidates: readonly string[]): string {
-  const allowed = Math.max(2, Math.floor(name.length / 3));
-  const [nearest] = candidates
-    .map((candidate) => ({ candidate, edits: distance(name.toLowerCase(), candidate.toLowerCase()) }))
-    .filter(({ edits }) => edits <= allowed && edits < name.length)
-    .sort((one, other) => one.edits - other.edits);
-  return nearest ? ` Did you mean "${nearest.candidate}"?` : '';
-}
-
 export async function orderProblems(
   { key, names }: WantedOrder,
   table: CatalogTable,
@@ -43,21 +34,19 @@ export async function orderProblems(
   const all = table.columns.map((column) => column.name);
   const fault = async (name: string): Promise<string | null> => {
     const column = table.columns.find((candidate) => candidate.name === name);
-    if (!column) return `there is no such column.${suggestion(name, all)}`;
-    if (!(await isSortable(column.type))) return `its type, ${column.type.sql}, cannot be sorted.`;
-    return mapping.value.some((mapped) => mapped.column.name === name) ? null : 'it is excluded from capture.';
+    if (!column) return orderFaults.missing(name, all);
+    if (!(await isSortable(column.type))) return orderFaults.unsortable(column.type.sql);
+    return mapping.value.some((mapped) => mapped.column.name === name) ? null : orderFaults.excluded;
   };
   const tableName = qualifiedName(table);
   const remedy =
-    key === ORDER_COLUMNS
-      ? `Change ${key}, or give this table its own columns, or none, in ${key}.${tableName}.`
-      : `Change ${key}.`;
+    key === ORDER_COLUMNS ? `give this table its own columns, or none, in ${key}.${tableName}` : 'leave it empty';
   const problems: ConfigProblem[] = [];
   for (const name of names) {
     const reason = await fault(name);
     if (reason === null) continue;
-    const message = `Invalid order column "${name}" for table ${tableName}: ${reason} Its columns are: ${all.join(', ')}. ${remedy}`;
-    problems.push({ key, message });
+    const { message } = orderProblem(name, { name: tableName, columns: all }, reason, remedy);
+    problems.push({ key, message: message.replace(`Change ${ORDER_COLUMNS},`, () => `Change ${key},`) });
   }
   return problems;
 }
@@ -68,7 +57,7 @@ export function strayTableOrders(settings: PostgresSettings, captured: readonly 
     .filter((name) => !names.includes(name))
     .map((name) => {
       const key = `${ORDER_COLUMNS}.${name}`;
-      const hint = suggestion(name, names) || ' Write it as schema.table, or check table.include.list.';
+      const hint = didYouMean(name, names) || ' Write it as schema.table, or check table.include.list.';
       return { key, message: `Invalid configuration ${key}: ${name} is not a captured table.${hint}` };
     });
 }

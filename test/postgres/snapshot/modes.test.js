@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { postgresConnector } from '#connectors/postgres/connector.js';
+import { eventually } from '../../support/servers.js';
 import { createSource, setUp, slotOf } from '../support.js';
 import {
   assertReplays,
@@ -166,6 +167,23 @@ test('when_needed takes a new snapshot of a server that has gone back to before 
   await db.query('INSERT INTO t VALUES (3)');
   await catchUp(db, source);
   assert.deepEqual(ops(source), ['r1', 'r2', 'r1', 'r2', 'c3']);
+});
+
+test('a task that waited for the slot starts from the offset that its last owner left', async (t) => {
+  const { db, source } = await setUp(t, SMALL);
+  await source.start();
+  await catchUp(db, source);
+  const heir = createSource(t, db, source.config);
+  heir.contextExtras = { storedOffset: async () => source.offset };
+  const starting = heir.start();
+  await eventually(() => assert.match(heir.log.messages('warn').join(), /Waiting for it/));
+  await db.query('INSERT INTO t VALUES (3)');
+  await catchUp(db, source);
+  await source.stop();
+  await starting;
+  await db.query('INSERT INTO t VALUES (4)');
+  await catchUp(db, heir);
+  assert.deepEqual(ops(heir), ['c4']);
 });
 
 test('a select override is run as written, and refused if its result does not fit the table', async (t) => {

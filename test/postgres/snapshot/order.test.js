@@ -55,7 +55,7 @@ test('a bad order column is refused before any slot or publication is made', asy
     key,
     message:
       `Invalid order column "${name}" for table public.e: ${reason} Its columns are: id, time, doc, note. Change ${key}` +
-      (key === ORDER ? `, or give this table its own columns, or none, in ${ORDER}.public.e.` : '.'),
+      (key === ORDER ? `, or give this table its own columns, or none, in ${ORDER}.public.e.` : ', or leave it empty.'),
   });
   const own = `${ORDER}.public.e`;
   const cases = [
