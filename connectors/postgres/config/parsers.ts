@@ -42,13 +42,6 @@ export function parseOperations(operations: readonly string[]): ReadonlySet<stri
   return new Set(lower.filter((operation) => operation !== 'none'));
 }
 
-export function parseOrderColumns(names: readonly string[]): readonly string[] {
-  if (names.includes('')) throw new ConnectError('A column name is empty. Remove the stray comma');
-  const repeated = names.find((name, index) => names.indexOf(name) !== index);
-  if (repeated) throw new ConnectError(`The column ${repeated} is listed twice`);
-  return names;
-}
-
 export function parsePlaceholder(text: string): Buffer {
   if (!text.startsWith('hex:')) return Buffer.from(notBlank(text));
   if (!/^hex:([0-9a-fA-F]{2})+$/.test(text)) throw new ConnectError('hex: must be followed by pairs of hex digits');
