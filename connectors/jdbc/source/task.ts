@@ -16,6 +16,7 @@ import { safeMessage } from './failures.js';
 import { Health } from './health.js';
 import type { Options } from './options.js';
 import { BulkReader } from './readers/bulk-reader.js';
+import { type StateLoader, sharedStateLoader } from './readers/position.js';
 import type { Reader } from './readers/reader.js';
 import { SliceReader } from './readers/slice-reader.js';
 import { TableReader } from './readers/table-reader.js';
@@ -58,7 +59,7 @@ export class PollingTask implements SourceTask {
     context.signal.addEventListener('abort', this.follow);
     const rate = options.settings['poll.max.rows.per.second'] / assignment.taskCount;
     this.throttle = new Throttle(rate, this.stopping.signal);
-    if (options.query) this.jobs.set('query', this.jobsFor(null));
+    if (options.query) this.jobs.set('query', this.jobsFor(null, sharedStateLoader(context)));
   }
 
   async poll(): Promise<SourceBatch> {
@@ -147,20 +148,23 @@ export class PollingTask implements SourceTask {
       if (jobs.length > 0) log.warn(`The table ${name} is gone, and is no longer polled.`);
       this.jobs.delete(name);
     }
-    for (const [name, table] of present) if (!this.jobs.has(name)) this.jobs.set(name, this.jobsFor(table));
+    const loadState = sharedStateLoader(this.context);
+    for (const [name, table] of present) if (!this.jobs.has(name)) this.jobs.set(name, this.jobsFor(table, loadState));
     this.discoverAt = Date.now() + this.options.settings['table.poll.interval.ms'];
   }
 
-  private jobsFor(table: ListedTable | null): Job[] {
+  private jobsFor(table: ListedTable | null, loadState: StateLoader): Job[] {
     const { options, context, assignment } = this;
     const subject = new Subject(table, options, this.throttle, context.log);
     const readers: Reader[] = [];
     if (!table || assignment.has(table)) {
       const isBulk = options.settings.mode === 'bulk';
-      readers.push(isBulk ? new BulkReader(subject) : new TableReader(subject, context, assignment.taskCount));
+      readers.push(
+        isBulk ? new BulkReader(subject) : new TableReader(subject, context, assignment.taskCount, loadState),
+      );
     }
     if (table && options.settings['snapshot.split.enabled']) {
-      readers.push(new SliceReader(subject, context, (slice) => assignment.has(table, slice)));
+      readers.push(new SliceReader(subject, context, assignment.has.bind(assignment, table)));
     }
     return readers.map((reader) => ({ reader, health: new Health(), round: null, notBefore: 0, records: 0 }));
   }

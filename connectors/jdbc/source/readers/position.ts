@@ -10,7 +10,6 @@ import type { Tracker } from '../tracking/tracker.js';
 export interface Restored {
   readonly epoch: string;
   readonly basis: string;
-  /** Null unless the offset is ours, and for the same mode and columns. */
   readonly progress: Progress | null;
   readonly state: TableState;
   readonly tracker: Tracker;
@@ -24,14 +23,37 @@ export async function storedOffset({ partitions }: Subject, context: SourceTaskC
   return null;
 }
 
-export async function restore(subject: Subject, layout: Layout, context: SourceTaskContext): Promise<Restored> {
+export type StateLoader = () => Promise<ReadonlyMap<string, Uint8Array>>;
+
+/** Reading the state topic is costly, so tables that start together share one reading of it. */
+export function sharedStateLoader(context: SourceTaskContext): StateLoader {
+  let state: ReadonlyMap<string, Uint8Array> | undefined;
+  return async () => {
+    state ??= await context.storedState();
+    return state;
+  };
+}
+
+const basisOf = ({ options }: Subject, { time, id }: Layout): string =>
+  [options.settings.mode, time?.sql, id?.sql].filter(Boolean).join(' ');
+
+/** Null unless the offset is ours, and for the same mode and columns. */
+export function progressIn(offset: OffsetMap | null, subject: Subject, layout: Layout): Progress | null {
+  const stored = readProgress(offset);
+  return stored?.basis === basisOf(subject, layout) ? stored : null;
+}
+
+export async function restore(
+  subject: Subject,
+  layout: Layout,
+  context: SourceTaskContext,
+  loadState: StateLoader,
+): Promise<Restored> {
   const { options, name: table } = subject;
   const offset = await storedOffset(subject, context);
-  const basis = [options.settings.mode, layout.time?.sql, layout.id?.sql].filter(Boolean).join(' ');
-  const stored = readProgress(offset);
-  const progress = stored?.basis === basis ? stored : null;
+  const progress = progressIn(offset, subject, layout);
   const epoch = progress?.epoch ?? randomBytes(6).toString('hex');
-  const state = new TableState(table, epoch, await context.storedState());
+  const state = new TableState(table, epoch, await loadState());
   const tracker = trackerFor({ table, options, layout, log: context.log, state, offset, saved: progress?.tracker });
-  return { epoch, basis, progress, state, tracker };
+  return { epoch, basis: basisOf(subject, layout), progress, state, tracker };
 }

@@ -1,9 +1,9 @@
 import type { ConnectRecord, Report, SourceBatch, SourceTaskContext } from 'penstock/api';
 import type { Session } from '../../db/session.js';
 import { bookmark, positionIn } from '../progress.js';
-import { FREE, type Turns } from '../scanner.js';
+import { FREE, type Scanner, type Turns } from '../scanner.js';
 import type { Subject } from '../subject.js';
-import { restore, storedOffset } from './position.js';
+import { progressIn, restore, storedOffset } from './position.js';
 import type { Reader } from './reader.js';
 import { type SliceProgress, sliceConditions, sliceOffset, slicePartition, sliceProgress } from './slices.js';
 
@@ -23,13 +23,25 @@ export class SliceReader implements Reader {
   async *round(session: Session): Turns<SourceBatch> {
     const { subject, context } = this;
     this.dueAt = Date.now() + Math.min(subject.options.settings['poll.interval.ms'], LONGEST_WAIT_MS);
-    if (!(await storedOffset(subject, context))) return;
+    const offset = await storedOffset(subject, context);
+    if (!offset) return;
     const scanner = await subject.open(session);
-    const { progress, tracker, epoch } = await restore(subject, scanner.layout, context);
+    const progress = progressIn(offset, subject, scanner.layout);
     // The owner has yet to replace an offset that is not of this config.
     if (!progress) return;
-    const cuts = progress.pass?.cuts;
-    for (let slice = 0; cuts && slice <= cuts.length; slice++) {
+    if (progress.pass?.cuts) yield* this.readSlices(scanner, progress.pass.cuts);
+    this.dueAt = Number.POSITIVE_INFINITY;
+  }
+
+  report(): Report | null {
+    if (this.slices.size === 0) return null;
+    return { slices: [...this.slices].map(([slice, { done = false }]) => ({ slice, done })) };
+  }
+
+  private async *readSlices(scanner: Scanner, cuts: readonly string[]): Turns<SourceBatch> {
+    const { subject, context } = this;
+    const { tracker, epoch } = await restore(subject, scanner.layout, context, () => context.storedState());
+    for (let slice = 0; slice <= cuts.length; slice++) {
       if (!this.isMine(slice)) continue;
       const known = this.slices.get(slice) ?? (await sliceProgress(subject, slice, epoch, context));
       if (known.done) continue;
@@ -46,12 +58,6 @@ export class SliceReader implements Reader {
       }
       yield { ...this.batch(slice, [], { epoch, done: true }), storeNow: true };
     }
-    this.dueAt = Number.POSITIVE_INFINITY;
-  }
-
-  report(): Report | null {
-    if (this.slices.size === 0) return null;
-    return { slices: [...this.slices].map(([slice, { done = false }]) => ({ slice, done })) };
   }
 
   private batch(slice: number, records: readonly ConnectRecord[], progress: SliceProgress): SourceBatch {

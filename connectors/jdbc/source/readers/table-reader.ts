@@ -5,7 +5,7 @@ import { Reconciler } from '../reconciliation/reconciler.js';
 import type { Row } from '../row.js';
 import { FREE, type Scanner, type Turns } from '../scanner.js';
 import type { Subject } from '../subject.js';
-import { type Restored, restore } from './position.js';
+import { type Restored, restore, type StateLoader } from './position.js';
 import type { Reader } from './reader.js';
 import { planCuts, sliceProgress } from './slices.js';
 
@@ -26,6 +26,8 @@ export class TableReader implements Reader {
     readonly subject: Subject,
     private readonly context: SourceTaskContext,
     private readonly taskCount: number,
+    /** Dropped after use, since it holds every table's state. */
+    private loadState: StateLoader | null,
   ) {}
 
   get dueAt(): number {
@@ -73,7 +75,8 @@ export class TableReader implements Reader {
 
   private async restore({ layout }: Scanner): Promise<Restored> {
     const { settings, reconciles } = this.subject.options;
-    const restored = await restore(this.subject, layout, this.context);
+    const restored = await restore(this.subject, layout, this.context, this.loadState as StateLoader);
+    this.loadState = null;
     const { progress, state, tracker } = restored;
     this.restored = restored;
     this.hasStarted = tracker.hasStarted;
