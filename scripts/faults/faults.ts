@@ -11,6 +11,7 @@ export interface Scene {
   readonly servers: Servers;
   readonly clusters: readonly Cluster[];
   readonly random: Random;
+  readonly sessionTimeoutMs: number;
   /** Waits until every connector has delivered a row that is yet to be written. With a label, the wait is reported. */
   flowing(cluster: Cluster, timed?: { readonly label: string; readonly since: number }): Promise<void>;
 }
@@ -101,7 +102,7 @@ export const FAULTS = {
     const { network } = scene.servers;
     const isHit = network.harm('drop-requests', ({ clientId, produces }) => produces && clientId === `${seat}/task`);
     await until('a record to be dropped', isHit);
-    await delay(1000);
+    await delay(scene.sessionTimeoutMs / 2);
     await inEach(scene, async (cluster) => void (await cluster.worker(seat).kill()));
     network.heal();
     await inEach(scene, (cluster) => scene.flowing(cluster));

@@ -115,6 +115,7 @@ export class Trial {
       const scene: Scene = {
         servers: this.servers,
         clusters: this.clusters,
+        sessionTimeoutMs: this.options.sessionTimeoutMs,
         random: new Random(`${seed}/fault/${this.injected++}`),
         flowing: (cluster, timed) => this.flowing(cluster, timed),
       };
