@@ -11,6 +11,7 @@ const COMMANDS = new Map([
   ['test', ['../dist/scripts/test/main.js', 'test']],
   ['test-compat', ['../dist/scripts/test/main.js', 'testCompat']],
   ['bench', ['../dist/bench/main.js', 'bench']],
+  ['bench-polling', ['../dist/bench/polling/main.js', 'bench']],
   ['faults', ['../dist/scripts/faults/main.js', 'faults']],
 ]);
 
