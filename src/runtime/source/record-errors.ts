@@ -24,6 +24,10 @@ export class RecordErrors {
     this.policy = new ErrorPolicy(settings, log);
   }
 
+  get skipped(): number {
+    return this.policy.skipped;
+  }
+
   /** Returns if the record is to be skipped, and otherwise throws. */
   handle(record: ConnectRecord, error: unknown): void {
     const description = `A record for the topic ${record.topic} cannot be sent: ${messageOf(error)}`;

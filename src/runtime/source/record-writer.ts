@@ -54,6 +54,10 @@ export class RecordWriter {
       : null;
   }
 
+  get skipped(): number {
+    return this.errors.skipped;
+  }
+
   /** Resolves when the producer holds all the records and has room for more. */
   async write(records: readonly ConnectRecord[], signal: AbortSignal): Promise<void> {
     let now = Date.now();
