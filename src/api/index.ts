@@ -10,4 +10,5 @@ export * from './sink.js';
 export * from './source.js';
 export * from './struct.js';
 export * from './values.js';
+export * from './verification.js';
 export * from './waiting.js';
