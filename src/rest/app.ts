@@ -10,6 +10,7 @@ import { lifecycleRoutes } from './lifecycle-routes.js';
 import { loggerRoutes } from './logger-routes.js';
 import { offsetRoutes } from './offset-routes.js';
 import { openApiRoute } from './openapi/document.js';
+import { operatorRoutes } from './operator-routes.js';
 import { pluginRoutes } from './plugin-routes.js';
 import { reportRoutes } from './report-routes.js';
 import type { Call, Reply, RestContext, Route } from './route.js';
@@ -25,30 +26,36 @@ export const ROUTES: readonly Route[] = [
   ...pluginRoutes,
   ...loggerRoutes,
   ...reportRoutes,
+  ...operatorRoutes,
   openApiRoute,
 ];
 
 const httpError = (status: number): RequestError => new RequestError(status, `HTTP ${status} ${STATUS_CODES[status]}`);
 
-function send(request: Request, response: Response, { status, body, location }: Reply): void {
+function send(
+  request: Request,
+  response: Response,
+  { status, body, location }: Reply,
+  type = 'application/json',
+): void {
   if (location !== undefined) response.setHeader('Location', `${request.protocol}://${request.host}${location}`);
   if (body === undefined) {
     response.status(status).end();
     return;
   }
   const json = Buffer.isBuffer(body) ? body : Buffer.from(JSON.stringify(body));
-  response.writeHead(status, { 'Content-Type': 'application/json', 'Content-Length': json.length }).end(json);
+  response.writeHead(status, { 'Content-Type': type, 'Content-Length': json.length }).end(json);
 }
 
-function checkMediaTypes(request: Request, body: Buffer): void {
+function checkMediaTypes(route: Route, request: Request, body: Buffer): void {
   // Refusing the types of an HTML form also keeps other sites' pages from posting configs.
   if (body.length > 0 && request.get('content-type') && !request.is('json')) throw httpError(415);
-  if (!request.accepts('json')) throw httpError(406);
+  if (!route.produces && !request.accepts('json')) throw httpError(406);
 }
 
 async function serve(route: Route, request: Request, context: RestContext, signal: AbortSignal): Promise<Reply> {
   const body: Buffer = Buffer.isBuffer(request.body) ? request.body : Buffer.alloc(0);
-  checkMediaTypes(request, body);
+  checkMediaTypes(route, request, body);
   const queryStart = request.url.indexOf('?');
   const call: Call = {
     param: (name) => String(request.params[name]),
@@ -91,7 +98,8 @@ export function createApp(context: RestContext, stopping: AbortSignal): Express 
     const method = route.method.toLowerCase() as Lowercase<Route['method']>;
     app[method](route.path, readBody, async (request, response) => {
       const work = (signal: AbortSignal): Promise<Reply> => serve(route, request, context, signal);
-      send(request, response, await withTimeout(REQUEST_TIMEOUT_MS, timedOut, work, stopping));
+      const reply = await withTimeout(REQUEST_TIMEOUT_MS, timedOut, work, stopping);
+      send(request, response, reply, reply.status < 300 ? route.produces : undefined);
     });
   }
   for (const path of new Set(routes.map((route) => route.path))) {

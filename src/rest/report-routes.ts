@@ -19,12 +19,12 @@ async function connectorReport({ param, signal: parent }: Call, context: RestCon
   const status = requireStatus(name, statusView(name, context));
   const tooSlow = (): Error => new ConnectError(`No report came within ${REPORT_TIMEOUT_MS} ms.`);
   const withReport = async (task: TaskStateView): Promise<object> => {
-    if (task.state !== 'RUNNING' && task.state !== 'PAUSED') return { ...task, report: null };
+    const mustHaveReport = task.state === 'RUNNING' || task.state === 'PAUSED';
     const ask = async (signal: AbortSignal): Promise<Report> =>
       (await context.herder.taskReport({ connector: name, task: task.id })) ?? askOwner(name, task, signal);
     return withTimeout(REPORT_TIMEOUT_MS, tooSlow, ask, parent).then(
       (report) => ({ ...task, report }),
-      (error: unknown) => ({ ...task, report: null, report_error: messageOf(error) }),
+      (error: unknown) => ({ ...task, report: null, ...(mustHaveReport && { report_error: messageOf(error) }) }),
     );
   };
   return ok({ ...status, tasks: await Promise.all(status.tasks.map(withReport)) });

@@ -43,6 +43,8 @@ export interface Route {
   readonly path: string;
   /** Served while the worker is still starting. Other requests wait. */
   readonly early?: boolean;
+  /** The media type of a successful reply's Buffer, if it is not JSON. */
+  readonly produces?: string;
   readonly maxBodyBytes?: number;
   handle(call: Call, context: RestContext): Reply | Promise<Reply>;
 }

@@ -1,4 +1,5 @@
 import { ConnectError, type ReadSettings, type Setting, Settings, setting } from '../../api/index.js';
+import { healingDeclarations } from './healing-settings.js';
 
 export function topicName(name: string): string {
   if (!/^[\w.-]{1,249}$/.test(name) || name === '.' || name === '..') {
@@ -142,6 +143,7 @@ export const workerSettings = new Settings({
     min: 1000,
     doc: 'A thread that does not answer for this long is ended, and the task at fault fails.',
   }),
+  ...healingDeclarations,
   'admin.listeners': setting.unsupported({
     doc: 'Separate listeners for `/admin`. An empty value turns `/admin` off.',
   }),
