@@ -17,8 +17,6 @@ import { parseProgress } from './snapshot/progress.js';
 import { stampProblems } from './snapshot/stamps.js';
 import { beginView, positionAfterView } from './snapshot/view.js';
 
-const OLD_ROWS_TIMEOUT_MS = 60_000;
-
 /** What a task does, in this order. */
 export interface Course {
   /** The first batch of a task that takes no snapshot. */
@@ -87,7 +85,7 @@ export class Startup {
   private async checkSnapshot({ snapshot }: Inspection): Promise<void> {
     const { scope, db, context } = this.parts;
     throwProblems(snapshot.problems);
-    throwProblems(await stampProblems(db, scope, context, snapshot.tables, OLD_ROWS_TIMEOUT_MS));
+    throwProblems(await stampProblems(db, scope, context, snapshot.tables));
   }
 
   /** Begins a view that holds exactly what committed before the stream's start. */

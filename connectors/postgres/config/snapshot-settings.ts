@@ -1,4 +1,12 @@
-import { type Config, type ConfigProblem, invalidValue, Settings, setting, type ValuesOf } from 'penstock/api';
+import {
+  type Config,
+  type ConfigProblem,
+  invalidValue,
+  Settings,
+  setting,
+  splitList,
+  type ValuesOf,
+} from 'penstock/api';
 import { ORDER_COLUMNS, parseOrderColumns } from '../../shared/order-columns.js';
 import { inGroup, patternList } from './parsers.js';
 
@@ -87,6 +95,8 @@ export interface DerivedSnapshotSettings {
   readonly selectOverrides: ReadonlyMap<string, string>;
   /** The order columns of each `schema.table` that has its own. */
   readonly tableOrders: ReadonlyMap<string, readonly string[]>;
+  /** The names of the transforms that may change a record's topic. */
+  readonly routingTransforms: readonly string[];
 }
 
 /** Whether a key, in either spelling, is one of Penstock's for the order of a snapshot. */
@@ -161,11 +171,19 @@ function policyOf(values: Values): SnapshotPolicy {
   }
 }
 
+/** A class from elsewhere, or one that is named without its package, may do anything. */
+function mayRoute(config: Config, transform: string): boolean {
+  const type = config[`transforms.${transform}.type`]?.trim() ?? '';
+  if (config[`transforms.${transform}.route.by.field`]?.trim()) return true;
+  return !/^(org\.apache\.kafka|io\.debezium|io\.confluent)\./.test(type) || /Router|ExtractTopic/.test(type);
+}
+
 export function deriveSnapshotSettings(config: Config, values: Values): DerivedSnapshotSettings {
   const orders = Object.entries(tableOrderSettings(config).read(config));
   return {
     snapshotPolicy: policyOf(values),
     selectOverrides: new Map(overriddenTables(config)),
+    routingTransforms: splitList(config.transforms ?? '').filter((name) => name && mayRoute(config, name)),
     tableOrders: new Map(orders.map(([key, columns]) => [key.slice(ORDER_COLUMNS.length + 1), columns])),
   };
 }

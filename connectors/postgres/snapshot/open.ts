@@ -12,7 +12,7 @@ import { type Interruption, resumeTables } from './resume.js';
 import type { RowSource } from './row-source.js';
 import { describeScan } from './scan.js';
 import { SnapshotReader } from './snapshot-reader.js';
-import { latestStamp } from './stamps.js';
+import { latestStamp, stampAdvice, stampProblems } from './stamps.js';
 import { readOperatorSchemas, readTableFacts, type TableFacts } from './table-facts.js';
 import { TableMerge } from './table-merge.js';
 import { TableQueue } from './table-queue.js';
@@ -44,6 +44,8 @@ async function planTables(
   const { settings } = scope;
   const plan = await planSnapshot(db, scope, await readCapturedTables(view, settings), choice);
   throwProblems(plan.problems);
+  // The first snapshot has had this check, before its slot was made.
+  if (choice) throwProblems(await stampProblems(db, scope, context, plan.tables));
   const tables = plan.tables.map(({ table }) => table);
   await holdTables(view, scope, tables);
   const facts = await readTableFacts(view, settings, tables);
@@ -96,7 +98,7 @@ export async function openSnapshot(
   try {
     const tables = await planTables(task, view, request.choice);
     if (request.interruption) await resumeTables(view, scope, tables, request.interruption);
-    const advice: string[] = [];
+    const advice = stampAdvice(settings);
     const latestStamps = new Map<TableProgress, number>();
     for (const table of tables.filter(({ isFinished }) => !isFinished)) {
       const { scan } = table;

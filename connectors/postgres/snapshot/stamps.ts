@@ -26,11 +26,12 @@ function limitMs(config: Config, key: string): number {
   return ms < 0 ? Number.POSITIVE_INFINITY : ms;
 }
 
+const deletesByAge = (config: Config): boolean => (config['cleanup.policy'] ?? 'delete').includes('delete');
+
 /** How old a record may be, and what happens to an older one. */
 function ageLimit(config: Config): { ms: number; key: string; fate: string; remedy: string } {
-  const deletes = (config['cleanup.policy'] ?? 'delete').includes('delete');
   const [keptMs, acceptedMs] = [
-    deletes ? limitMs(config, 'retention.ms') : Number.POSITIVE_INFINITY,
+    deletesByAge(config) ? limitMs(config, 'retention.ms') : Number.POSITIVE_INFINITY,
     limitMs(config, 'message.timestamp.before.max.ms'),
   ];
   return keptMs <= acceptedMs
@@ -55,25 +56,31 @@ async function hasOlderRows(
   if (ageMs > Date.now()) return false;
   const name = pg.escapeIdentifier(column.name);
   const doing = `look for old rows in ${qualifiedName(table)}`;
-  await db.query(doing, `SET statement_timeout = ${Math.max(1, Math.round(timeoutMs))}`);
+  await db.query(
+    doing,
+    `SET statement_timeout = ${Number.isFinite(timeoutMs) ? Math.max(1, Math.round(timeoutMs)) : 0}`,
+  );
   try {
     const sql = `SELECT FROM ${sqlName(table)} WHERE ${name} < to_timestamp($1) AND isfinite(${name}) LIMIT 1`;
     return (await db.query(doing, sql, [(Date.now() - ageMs) / 1000])).length > 0;
   } catch (error) {
-    if (sqlState(error) === QUERY_CANCELED) return null;
+    if (sqlState(error) === QUERY_CANCELED && Number.isFinite(timeoutMs)) return null;
     throw error;
   } finally {
     await db.query(doing, 'SET statement_timeout = 0');
   }
 }
 
-/** The tables whose topics would lose records stamped with their rows' times. `db` must not be in a transaction. */
+/**
+ * The tables whose topics would lose records stamped with their rows' times. `db` must not be in a transaction. Only a
+ * validation may give a `timeoutMs`, after which a table passes unchecked.
+ */
 export async function stampProblems(
   db: Queryable,
   { settings, log }: Scope,
   topics: TopicConfigs,
   tables: readonly OrderedTable[],
-  timeoutMs: number,
+  timeoutMs = Number.POSITIVE_INFINITY,
 ): Promise<ConfigProblem[]> {
   if (!settings[ORDER_TIMESTAMP]) return [];
   const deadline = performance.now() + timeoutMs;
@@ -99,14 +106,31 @@ export async function stampProblems(
       );
       continue;
     }
+    if (deletesByAge(config) && config['retention.ms'] === undefined) {
+      refuse(
+        `The worker may not see the retention.ms of the topic ${topic}, so Kafka might delete the records at once`,
+        'an ACL that lets the worker DescribeConfigs, or a retention.ms of its own',
+      );
+      continue;
+    }
     const { ms, key, fate, remedy } = ageLimit(config);
     const rows = `rows whose "${column.name}" is older than the ${key} of the topic ${topic} (${config[key]})`;
     const found = await hasOlderRows(db, table, column, ms, deadline - performance.now());
     if (found) refuse(`${qualifiedName(table)} has ${rows}, so Kafka would ${fate}`, remedy);
-    if (found === null)
-      log.warn(`It took too long to tell whether ${qualifiedName(table)} has ${rows}. Kafka would ${fate}.`);
+    if (found === null) log.debug(`The task will check whether ${qualifiedName(table)} has ${rows}.`);
   }
   return problems;
+}
+
+/** The check sees only the topic that a record has before the transforms. */
+export function stampAdvice(settings: PostgresSettings): string[] {
+  const { routingTransforms } = settings;
+  if (!settings[ORDER_TIMESTAMP] || routingTransforms.length === 0) return [];
+  return [
+    `The transform ${routingTransforms.join(' or ')} may send records to topics whose retention has not been checked. ` +
+      `With ${ORDER_TIMESTAMP}, Kafka deletes at once the rows that are older than a topic's retention.ms. Give each ` +
+      'such topic retention.ms=-1 or cleanup.policy=compact.',
+  ];
 }
 
 /** The latest timestamp that the table's topic takes. */

@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import pg from 'pg';
+import { eventually } from '../../support/servers.js';
 import { setUp, slotOf } from '../support.js';
 import { catchUp, ORDER, snapshot } from './support.js';
 
@@ -49,8 +51,46 @@ test('stamping is refused where the topic would lose the records or their times'
     await refusals({ 'retention.ms': '-1', 'message.timestamp.before.max.ms': '1000' }),
     /would refuse them/,
   );
+  assert.match(await refusals({ 'retention.ms': undefined }), /may not see the retention\.ms of the topic/);
   assert.match(await refusals({ 'message.timestamp.type': 'LogAppendTime' }), /would replace the times/);
   assert.match(await refusals({}, { [ORDER]: 'id' }), /Invalid order column "id" .* needs a date or a timestamp/);
   await db.query("UPDATE t SET at = now() - interval '6 days' WHERE at < now() AND isfinite(at)");
   assert.equal(await refusals({}), '');
+});
+
+test('a check that is too slow for a validation is waited for at the start', async (t) => {
+  const { db, source } = await setUp(t, TABLES, STAMPED);
+  giveTopics(source, {});
+  const holder = new pg.Client(db.connection).on('error', () => {});
+  await holder.connect();
+  t.after(() => holder.end());
+  // Unlike a lock on the table, this takes no transaction id, which would hold up other tests' slots.
+  await holder.query('SELECT pg_advisory_lock(1)');
+  await db.query(`CREATE FUNCTION public.to_timestamp(float8) RETURNS timestamptz LANGUAGE sql
+      AS 'SELECT pg_advisory_xact_lock_shared(1); SELECT pg_catalog.to_timestamp($1)'`);
+  const slow = { 'database.initial.statements': 'SET search_path = public, pg_catalog' };
+  assert.deepEqual(await source.validate(slow), []);
+  const refused = assert.rejects(source.start(slow), /older than the retention\.ms/);
+  await eventually(async () => {
+    const waiting = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'";
+    assert.equal((await db.query(waiting)).rowCount, 1);
+  });
+  await holder.query('SELECT pg_advisory_unlock(1)');
+  await refused;
+});
+
+test('a transform that may rename the topic brings a warning, in the log and the report', async (t) => {
+  const types = {
+    route: 'org.apache.kafka.connect.transforms.RegexRouter',
+    unwrap: 'io.debezium.transforms.ExtractNewRecordState',
+    own: 'com.example.Anything',
+  };
+  const transforms = Object.entries(types).map(([name, type]) => [`transforms.${name}.type`, type]);
+  const config = { ...STAMPED, transforms: 'route, unwrap, own', ...Object.fromEntries(transforms) };
+  const { source } = await setUp(t, TABLES, config);
+  giveTopics(source, { 'retention.ms': '-1' });
+  await snapshot(source);
+  const [warning] = source.task.report().snapshot.advice;
+  assert.match(warning, /^The transform route or own may send records to topics whose retention has not been checked/);
+  assert.ok(source.log.messages('warn').includes(warning));
 });
