@@ -1,0 +1,108 @@
+import type { LiveTable } from '../../api/index.js';
+import { type Entry, KeyFold, type KeyHistory, partsOf } from './key-fold.js';
+import { OrderCheck, type OrderTally } from './order-check.js';
+import type { Spill } from './spill.js';
+import type { Subject } from './subject.js';
+
+const EXAMPLES = 10;
+
+export interface Differences {
+  count: number;
+  /** `fields` names those that differ. */
+  readonly examples: { readonly key: string; readonly fields?: readonly string[] }[];
+}
+
+export interface SnapshotOrder extends Readonly<OrderTally> {
+  readonly table: string;
+  /** Rows that a snapshot sent more than once. */
+  readonly repeated: number;
+}
+
+export interface TopicFindings {
+  readonly topic: string;
+  readonly tables: readonly string[];
+  /** If this is set, the counts are zero. */
+  readonly notCompared: string | null;
+  readonly rows: number;
+  /** In a table and not in the topic. */
+  readonly missing: Differences;
+  readonly extra: Differences;
+  readonly different: Differences;
+  /** For each sorted table. */
+  readonly order: readonly SnapshotOrder[];
+  readonly notes: readonly string[];
+}
+
+type Tally = Pick<TopicFindings, 'missing' | 'extra' | 'different'> & { rows: number };
+
+const none = (): Differences => ({ count: 0, examples: [] });
+const newTally = (): Tally => ({ rows: 0, missing: none(), extra: none(), different: none() });
+
+export const hasDifferences = ({ missing, extra, different }: Tally): boolean =>
+  missing.count + extra.count + different.count > 0;
+
+function addDifference(tally: Tally, subject: Subject, key: string, { live, replayed }: KeyHistory): void {
+  const kind = live && replayed ? tally.different : live ? tally.missing : tally.extra;
+  if (kind.count++ >= EXAMPLES) return;
+  const fields = live && replayed && subject.fields.filter((_, at) => live.cells[at] !== replayed[at]);
+  kind.examples.push(fields ? { key, fields } : { key });
+}
+
+function notesOn(subject: Subject, tally: Tally): string[] {
+  const { ignoredFields, marksSnapshot, tables, caveats } = subject;
+  const notes = hasDifferences(tally) ? [...caveats] : [];
+  if (ignoredFields.length > 0) {
+    notes.push(`These fields vary between the events of a row, and were left out: ${ignoredFields.join(', ')}.`);
+  }
+  if (!marksSnapshot && tables.some((table) => table.isSorted)) {
+    notes.push("The order was not checked: after the transforms, nothing marks the snapshot's records.");
+  }
+  return notes;
+}
+
+export interface Evidence {
+  readonly entries: Spill<Entry>;
+  /** Entries name subjects and tables by their places in these. */
+  readonly subjects: readonly Subject[];
+  readonly tables: readonly LiveTable[];
+  readonly limitBytes: number;
+}
+
+export function judge({ entries, subjects, tables, limitBytes }: Evidence): TopicFindings[] {
+  const tallies = subjects.map(newTally);
+  const repeats = tables.map(() => 0);
+  const placeholders = subjects.map((subject) => subject.placeholders);
+  const orderCheck = new OrderCheck(limitBytes);
+  const count = (group: string, history: KeyHistory): void => {
+    const { topic, key } = partsOf(group);
+    const [subject, tally] = [subjects[topic] as Subject, tallies[topic] as Tally];
+    const { live, liveRows, snapshotPlace, agrees } = history;
+    if (liveRows > 1) subject.obstacle ??= `Several rows have the key ${key}, so a replay cannot give them all.`;
+    tally.rows += liveRows;
+    if (!agrees) addDifference(tally, subject, key, history);
+    if (!live || !tables[live.table]?.isSorted) return;
+    if (history.snapshotRecords > 1) repeats[live.table] = (repeats[live.table] ?? 0) + 1;
+    if (agrees && snapshotPlace) orderCheck.add(live.table, snapshotPlace.partition, snapshotPlace.offset, live.rank);
+  };
+  try {
+    for (const fold of entries.folds(() => new KeyFold(placeholders))) {
+      for (const [group, history] of fold.histories) count(group, history);
+    }
+    const orders = orderCheck.tallies();
+    const orderOf = (table: LiveTable): SnapshotOrder => {
+      const at = tables.indexOf(table);
+      const tally = orders.get(at) ?? { checked: 0, outOfOrder: 0, firstOutOfOrder: null };
+      return { table: table.name, ...tally, repeated: repeats[at] ?? 0 };
+    };
+    return subjects.map((subject) => {
+      const { topic, obstacle } = subject;
+      const named = { topic, tables: subject.tables.map(({ name }) => name), notCompared: obstacle };
+      if (obstacle) return { ...named, ...newTally(), order: [], notes: [] };
+      const tally = tallies[subject.index] as Tally;
+      const sorted = subject.tables.filter((table) => table.isSorted && subject.marksSnapshot);
+      return { ...named, ...tally, order: sorted.map(orderOf), notes: notesOn(subject, tally) };
+    });
+  } finally {
+    orderCheck.close();
+  }
+}

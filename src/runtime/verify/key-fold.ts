@@ -1,0 +1,107 @@
+import type { Cell } from './change.js';
+import type { Fold } from './spill.js';
+
+const BYTES_PER_KEY = 400;
+const BYTES_PER_CELL = 64;
+
+/** A record, with null cells for a delete. It is `late` if it was read after the tables were. */
+export type RecordEntry = [
+  kind: 'snapshot' | 'write',
+  late: boolean,
+  cells: Cell[] | null,
+  partition: number,
+  offset: number,
+  timestamp: number,
+];
+
+/** A key's entries come in this order: early records, its live row, late records. */
+export type Entry =
+  | RecordEntry
+  | [kind: 'live', cells: Cell[], table: number, rank: number]
+  | [kind: 'truncate', late: boolean, topic: number];
+
+export const groupOf = (topic: number, key: string | null): string => `${topic} ${key}`;
+
+export function partsOf(group: string): { topic: number; key: string } {
+  const space = group.indexOf(' ');
+  return { topic: Number(group.slice(0, space)), key: group.slice(space + 1) };
+}
+
+/** All that is known of one key. */
+export class KeyHistory {
+  /** What replaying the records so far gives. */
+  replayed: Cell[] | null = null;
+  live: { readonly cells: Cell[]; readonly table: number; readonly rank: number } | null = null;
+  liveRows = 0;
+  /** The first snapshot record, unless the row has been written too, and so may have moved. */
+  snapshotPlace: { readonly partition: number; readonly offset: number } | null = null;
+  snapshotRecords = 0;
+  private isWritten = false;
+  private hasAgreed = false;
+  private partition = -1;
+  private timestamp = Number.NEGATIVE_INFINITY;
+
+  /**
+   * The tables were read at a moment between the early records and the last of the late ones. So a sound topic
+   * passes through the live row, while one that lost or garbled a change before that moment does not.
+   */
+  get agrees(): boolean {
+    const { replayed, live } = this;
+    if (this.hasAgreed) return true;
+    return replayed && live ? replayed.every((cell, at) => cell === live.cells[at]) : !replayed && !live;
+  }
+
+  apply([kind, late, cells, partition, offset, timestamp]: RecordEntry, placeholders: readonly Cell[]): void {
+    this.isWritten ||= kind === 'write';
+    if (kind === 'snapshot') this.snapshotRecords++;
+    this.snapshotPlace = this.isWritten ? null : (this.snapshotPlace ?? { partition, offset });
+    // A key moves when partitions are added, and only time then tells which of its records is the last.
+    if (partition !== this.partition && timestamp < this.timestamp) return;
+    [this.partition, this.timestamp] = [partition, timestamp];
+    const before = this.replayed;
+    const keepsOld = (cell: Cell, at: number): boolean => cell !== null && cell === placeholders[at];
+    this.become(
+      before && cells ? cells.map((cell, at) => (keepsOld(cell, at) ? (before[at] ?? null) : cell)) : cells,
+      late,
+    );
+  }
+
+  become(cells: Cell[] | null, late: boolean): void {
+    if (late) this.hasAgreed = this.agrees;
+    this.replayed = cells;
+  }
+}
+
+export class KeyFold implements Fold<Entry> {
+  readonly histories = new Map<string, KeyHistory>();
+  bytes = 0;
+
+  /** `placeholders` has one for each field of each topic, or null. */
+  constructor(private readonly placeholders: readonly (readonly Cell[])[]) {}
+
+  get groups(): number {
+    return this.histories.size;
+  }
+
+  take(group: string | null, entry: Entry): void {
+    if (entry[0] === 'truncate') {
+      const [, late, topic] = entry;
+      for (const [other, history] of this.histories) if (partsOf(other).topic === topic) history.become(null, late);
+    } else if (group !== null) {
+      const placeholders = this.placeholders[partsOf(group).topic] ?? [];
+      const history = this.histories.get(group) ?? this.begin(group, placeholders.length);
+      if (entry[0] === 'live') {
+        const [, cells, table, rank] = entry;
+        history.live = { cells, table, rank };
+        history.liveRows++;
+      } else history.apply(entry, placeholders);
+    }
+  }
+
+  private begin(group: string, width: number): KeyHistory {
+    const history = new KeyHistory();
+    this.histories.set(group, history);
+    this.bytes += BYTES_PER_KEY + 2 * group.length + 2 * width * BYTES_PER_CELL;
+    return history;
+  }
+}

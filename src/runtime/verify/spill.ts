@@ -1,0 +1,130 @@
+import { randomUUID } from 'node:crypto';
+import { appendFileSync, closeSync, openSync, readSync, unlinkSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { ConnectError, messageOf } from '../../api/index.js';
+
+const SHARES = 64;
+const SHARE_BUFFER_CHARS = 64 * 1024;
+const LENGTH_BYTES = 4;
+
+export class SpillError extends ConnectError {}
+
+/** A null group is every group. */
+type Item<Entry> = [group: string | null, entry: Entry];
+
+/** Takes in some of the groups, each with all of its entries in the order in which they were added. */
+export interface Fold<Entry> {
+  take(group: string | null, entry: Entry): void;
+  readonly groups: number;
+  /** About how much memory it holds. */
+  readonly bytes: number;
+}
+
+function shareOf(group: string, depth: number): number {
+  let hash = Math.imul(depth + 1, 0x9e3779b9);
+  for (let at = 0; at < group.length; at++) {
+    hash = Math.imul(hash ^ group.charCodeAt(at), 0x85ebca6b);
+    hash ^= hash >>> 15;
+  }
+  return (hash >>> 0) % SHARES;
+}
+
+/** The file has no name, so that nothing is left of it however the process ends. */
+function openScratchFile(): number {
+  const path = join(tmpdir(), `penstock-verify-${randomUUID()}`);
+  const file = openSync(path, 'ax+', 0o600);
+  unlinkSync(path);
+  return file;
+}
+
+class Share<Entry> {
+  private file: number | null = null;
+  private fileBytes = 0;
+  private buffered: string[] = [];
+  private bufferedChars = 0;
+
+  add(json: string): void {
+    this.buffered.push(json);
+    this.bufferedChars += json.length;
+    if (this.bufferedChars >= SHARE_BUFFER_CHARS) this.flush();
+  }
+
+  *items(): Generator<Item<Entry>> {
+    for (let at = 0; at < this.fileBytes; ) {
+      const length = this.read(at, LENGTH_BYTES).readUInt32BE();
+      yield* JSON.parse(this.read(at + LENGTH_BYTES, length).toString());
+      at += LENGTH_BYTES + length;
+    }
+    yield* JSON.parse(`[${this.buffered}]`);
+  }
+
+  close(): void {
+    if (this.file !== null) closeSync(this.file);
+  }
+
+  private flush(): void {
+    const block = Buffer.from(`${' '.repeat(LENGTH_BYTES)}[${this.buffered}]`);
+    block.writeUInt32BE(block.length - LENGTH_BYTES);
+    try {
+      this.file ??= openScratchFile();
+      appendFileSync(this.file, block);
+    } catch (error) {
+      throw new SpillError(`Cannot write to ${tmpdir()}: ${messageOf(error)}. Set TMPDIR to a folder with room.`);
+    }
+    this.fileBytes += block.length;
+    this.buffered = [];
+    this.bufferedChars = 0;
+  }
+
+  private read(position: number, length: number): Buffer {
+    const bytes = Buffer.allocUnsafe(length);
+    return bytes.subarray(0, readSync(this.file as number, bytes, 0, length, position));
+  }
+}
+
+/** Groups more entries than memory holds, by hashing them into temporary files. Entries must survive JSON. */
+export class Spill<Entry> {
+  private readonly shares = Array.from({ length: SHARES }, () => new Share<Entry>());
+
+  constructor(
+    private readonly limitBytes: number,
+    private readonly depth = 0,
+  ) {}
+
+  add(group: string | null, entry: Entry): void {
+    const json = JSON.stringify([group, entry]);
+    if (group === null) for (const share of this.shares) share.add(json);
+    else this.shares[shareOf(group, this.depth)]?.add(json);
+  }
+
+  /** Each group is in exactly one of the folds. A fold outgrows the limit only if one group does. */
+  *folds<Result extends Fold<Entry>>(newFold: () => Result): Generator<Result> {
+    for (const share of this.shares) {
+      const whole = this.foldWithinLimit(share, newFold());
+      if (whole) {
+        yield whole;
+        continue;
+      }
+      const finer = new Spill<Entry>(this.limitBytes, this.depth + 1);
+      try {
+        for (const [group, entry] of share.items()) finer.add(group, entry);
+        yield* finer.folds(newFold);
+      } finally {
+        finer.close();
+      }
+    }
+  }
+
+  close(): void {
+    for (const share of this.shares) share.close();
+  }
+
+  private foldWithinLimit<Result extends Fold<Entry>>(share: Share<Entry>, fold: Result): Result | null {
+    for (const [group, entry] of share.items()) {
+      fold.take(group, entry);
+      if (fold.bytes > this.limitBytes && fold.groups > 1) return null;
+    }
+    return fold;
+  }
+}

@@ -1,0 +1,166 @@
+import { ConnectError, type LiveRow, type LiveSource, type LiveTable, type Logger, sleep } from '../../api/index.js';
+import { type FetchedRecord, type KafkaClient, partitionName } from '../../kafka/index.js';
+import { hasDifferences, judge, type TopicFindings } from './findings.js';
+import { type Entry, groupOf } from './key-fold.js';
+import type { Pipeline } from './pipeline.js';
+import { type Obstacle, probe, type Shape } from './probe.js';
+import { Replay } from './replay.js';
+import { Spill, SpillError } from './spill.js';
+import { Subject } from './subject.js';
+
+const FOLD_LIMIT_BYTES = 32 * 1024 * 1024;
+const OFFSET_CHECK_INTERVAL_MS = 250;
+
+export interface VerificationOptions {
+  readonly source: LiveSource;
+  readonly pipeline: Pipeline;
+  readonly client: KafkaClient;
+  /** Empty for all of them. */
+  readonly topics: readonly string[];
+  /** How long the connector may take to catch up with the tables. */
+  readonly waitMs: number;
+  readonly log: Logger;
+  readonly signal: AbortSignal;
+}
+
+export interface Findings {
+  readonly topics: readonly TopicFindings[];
+  /** The connector did not catch up, so the differences may be no more than its lag. */
+  readonly isBehind: boolean;
+}
+
+async function subjectsOf({ source, pipeline, topics }: VerificationOptions): Promise<Subject[]> {
+  const probes: [LiveTable, Shape | Obstacle][] = [];
+  for (const table of source.tables) probes.push([table, await probe(pipeline, table)]);
+  const all = [...new Set(probes.map(([, { topic }]) => topic))];
+  if (all.length === 0) throw new ConnectError('The connector reads no table, so there is nothing to compare.');
+  const stranger = topics.find((topic) => !all.includes(topic));
+  if (stranger !== undefined) throw new ConnectError(`No table goes to ${stranger}. They go to ${all.join(', ')}.`);
+  const probesOf = (topic: string): typeof probes => probes.filter(([, found]) => found.topic === topic);
+  return all
+    .filter((topic) => topics.length === 0 || topics.includes(topic))
+    .map((topic, index) => new Subject(index, topic, probesOf(topic)));
+}
+
+/** Reads the topics, then the tables at one moment, and then the topics again as far as that moment or beyond. */
+class Verification {
+  readonly entries = new Spill<Entry>(FOLD_LIMIT_BYTES);
+  private readonly replay: Replay;
+  private readonly byTopic: ReadonlyMap<string, Subject>;
+
+  constructor(
+    private readonly options: VerificationOptions,
+    private readonly subjects: readonly Subject[],
+  ) {
+    this.replay = new Replay(options.client, options.signal);
+    this.byTopic = new Map(subjects.map((subject) => [subject.topic, subject]));
+  }
+
+  async run(): Promise<Findings> {
+    const { log } = this.options;
+    log.info('Reading the topics ...');
+    await this.readTopics(false);
+    log.info('Reading the tables ...');
+    await this.readTables();
+    await this.readTopics(true);
+    const first = this.judge();
+    // Offsets are stored seldom, so they are only waited for if something is still amiss.
+    if (!first.some(hasDifferences)) return { topics: first, isBehind: false };
+    log.info('Waiting for the connector to store an offset beyond what was read ...');
+    const isDelivered = await this.awaitDelivery();
+    await this.readTopics(true);
+    const topics = this.judge();
+    return { topics, isBehind: !isDelivered && topics.some(hasDifferences) };
+  }
+
+  private get comparable(): Subject[] {
+    return this.subjects.filter(({ obstacle }) => obstacle === null);
+  }
+
+  private judge(): TopicFindings[] {
+    const { entries, subjects, replay } = this;
+    const topics = judge({ entries, subjects, tables: this.options.source.tables, limitBytes: FOLD_LIMIT_BYTES });
+    return topics.map((found) => {
+      if (found.missing.count === 0) return found;
+      const notes = [...found.notes];
+      if (replay.partitionCounts.get(found.topic) === null) notes.unshift('The topic does not exist.');
+      if (replay.shortened.has(found.topic)) notes.unshift("Kafka has deleted the topic's first records.");
+      return { ...found, notes };
+    });
+  }
+
+  private async awaitDelivery(): Promise<boolean> {
+    const { source, waitMs, signal } = this.options;
+    const deadline = performance.now() + waitMs;
+    while (!(await source.isDelivered())) {
+      if (performance.now() >= deadline) return false;
+      await sleep(OFFSET_CHECK_INTERVAL_MS, signal);
+    }
+    return true;
+  }
+
+  private readTopics(late: boolean): Promise<void> {
+    const topics = this.comparable.map(({ topic }) => topic);
+    return this.replay.readToEnd(topics, async (records) => {
+      const subject = this.byTopic.get(records[0]?.topic ?? '');
+      if (!subject) return;
+      const failure = (record: FetchedRecord): string =>
+        `The converter cannot read offset ${record.offset} of ${partitionName(record)}`;
+      await this.takeAll(subject, records, (record) => this.takeRecord(subject, record, late), failure);
+    });
+  }
+
+  private takeRecord(subject: Subject, record: FetchedRecord, late: boolean): void {
+    const { topic, partition, offset, timestamp } = record;
+    const { kind, key, row } = this.options.pipeline.receive(topic, record.key, record.value);
+    if (kind !== 'truncate') {
+      const cells = kind === 'delete' ? null : subject.cellsOf(row);
+      const origin = kind === 'snapshot' ? kind : 'write';
+      this.entries.add(groupOf(subject.index, key), [origin, late, cells, partition, Number(offset), timestamp]);
+    } else if (subject.tables.length === 1 && this.replay.partitionCounts.get(topic) === 1) {
+      this.entries.add(null, ['truncate', late, subject.index]);
+    } else {
+      subject.obstacle ??= 'It has a truncate, which cannot be replayed in a topic of several partitions or tables.';
+    }
+  }
+
+  private async readTables(): Promise<void> {
+    const { source, pipeline } = this.options;
+    const subjects = new Map(this.comparable.flatMap((subject) => subject.tables.map((table) => [table, subject])));
+    for await (const { table, rows } of source.read([...subjects.keys()])) {
+      const [subject, tableIndex] = [subjects.get(table) as Subject, source.tables.indexOf(table)];
+      const takeRow = ({ record, rank }: LiveRow): void => {
+        const change = pipeline.send(record);
+        if (change?.topic !== subject.topic) throw new ConnectError('it is dropped, or goes to another topic.');
+        this.entries.add(groupOf(subject.index, change.key), ['live', subject.cellsOf(change.row), tableIndex, rank]);
+      };
+      const failure = (): string => `A transform or converter makes comparison impossible for a row of ${table.name}`;
+      await this.takeAll(subject, rows, takeRow, failure);
+    }
+  }
+
+  /** An item that cannot be understood ends the comparison of its topic, and of no other. */
+  private async takeAll<Item>(
+    subject: Subject,
+    items: readonly Item[],
+    take: (item: Item) => void,
+    failure: (item: Item) => string,
+  ): Promise<void> {
+    if (subject.obstacle !== null) return;
+    let current = items[0] as Item;
+    try {
+      await this.options.pipeline.forEach(items, (item) => {
+        current = item;
+        take(item);
+      });
+    } catch (error) {
+      if (!(error instanceof ConnectError) || error instanceof SpillError) throw error;
+      subject.obstacle = `${failure(current)}: ${error.message}`;
+    }
+  }
+}
+
+export async function verify(options: VerificationOptions): Promise<Findings> {
+  const verification = new Verification(options, await subjectsOf(options));
+  return verification.run().finally(() => verification.entries.close());
+}

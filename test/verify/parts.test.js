@@ -1,0 +1,73 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import fc from 'fast-check';
+import { KeyFold } from '#src/runtime/verify/key-fold.js';
+import { OrderCheck } from '#src/runtime/verify/order-check.js';
+import { Spill } from '#src/runtime/verify/spill.js';
+
+const SEEDED = { seed: 7, numRuns: 50 };
+
+test('a spill gives each group whole and in order, in folds that keep to the limit', () => {
+  const [groups, limit] = [20_000, 100];
+  const spill = new Spill(limit);
+  const padding = 'é\n"'.repeat(40);
+  for (let at = 0; at < 3 * groups; at++) {
+    if (at === groups) spill.add(null, ['all']);
+    spill.add(`key ${at % groups}`, [Math.floor(at / groups), padding]);
+  }
+  const newFold = () => ({
+    seen: new Map(),
+    groups: 0,
+    bytes: 0,
+    take(group, [round, text = padding]) {
+      assert.equal(text, padding);
+      for (const one of group === null ? this.seen.keys() : [group])
+        this.seen.set(one, `${this.seen.get(one) ?? ''}${round} `);
+      this.groups = this.bytes = this.seen.size;
+    },
+  });
+  let found = 0;
+  for (const { seen } of spill.folds(newFold)) {
+    assert.ok(seen.size <= limit);
+    for (const rounds of seen.values()) assert.equal(rounds, '0 all 1 2 ');
+    found += seen.size;
+  }
+  spill.close();
+  assert.equal(found, groups);
+});
+
+test('the order check counts the descents of each partition, whatever order it is told them in', () => {
+  const place = fc.record({ partition: fc.nat(1), offset: fc.nat(40_000), rank: fc.nat(20) });
+  const places = fc.uniqueArray(place, { selector: ({ partition, offset }) => `${partition} ${offset}`, minLength: 1 });
+  const agrees = (given) => {
+    const check = new OrderCheck(300);
+    for (const { partition, offset, rank } of given) check.add(0, partition, offset, rank);
+    const sorted = given.toSorted((a, b) => a.partition - b.partition || a.offset - b.offset);
+    const descents = sorted.filter(
+      (one, at) => sorted[at - 1]?.partition === one.partition && sorted[at - 1].rank > one.rank,
+    );
+    const [first = null] = descents.map(({ partition, offset }) => ({ partition, offset }));
+    assert.deepEqual(check.tallies().get(0), {
+      checked: given.length,
+      outOfOrder: descents.length,
+      firstOutOfOrder: first,
+    });
+    check.close();
+  };
+  fc.assert(fc.property(places, agrees), SEEDED);
+});
+
+test('a key agrees if its topic passes through the live row from the moment of reading on, and not before', () => {
+  const agrees = (early, live, late) => {
+    const fold = new KeyFold([[null]]);
+    const cells = (state) => (state === '-' ? null : [state]);
+    for (const state of early) fold.take('0 k', ['write', false, cells(state), 0, 0, 0]);
+    if (live !== '-') fold.take('0 k', ['live', cells(live), 0, 0]);
+    for (const state of late) fold.take('0 k', ['write', true, cells(state), 0, 0, 0]);
+    return fold.histories.get('0 k').agrees;
+  };
+  const state = fc.constantFrom('a', 'b', 'c', '-');
+  const holds = (early, live, late) => assert.equal(agrees(early, live, late), [early.at(-1), ...late].includes(live));
+  const states = (minLength) => fc.array(state, { minLength, maxLength: 3 });
+  fc.assert(fc.property(states(1), state, states(0), holds), { ...SEEDED, numRuns: 500 });
+});
