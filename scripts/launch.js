@@ -12,6 +12,8 @@ const COMMANDS = new Map([
   ['test-compat', ['../dist/scripts/test/main.js', 'testCompat']],
   ['bench', ['../dist/bench/main.js', 'bench']],
   ['bench-polling', ['../dist/bench/polling/main.js', 'bench']],
+  ['bench-merge', ['../dist/bench/merge/main.js', 'benchMerge']],
+  ['bench-sink', ['../dist/bench/sink/main.js', 'bench']],
   ['faults', ['../dist/scripts/faults/main.js', 'faults']],
 ]);
 
