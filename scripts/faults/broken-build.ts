@@ -1,6 +1,7 @@
 // Preloaded into workers by --broken, to show that the harness catches the two classic mistakes.
 import { Producer } from '../../src/kafka/index.js';
 import { AtLeastOnce } from '../../src/runtime/source/at-least-once.js';
+import { ExactlyOnce } from '../../src/runtime/source/exactly-once.js';
 import { TaskStorage } from '../../src/runtime/source/task-storage.js';
 
 // At-least-once stores offsets without waiting for acknowledgements, which loses rows.
@@ -19,4 +20,11 @@ TaskStorage.prototype.addToTransaction = async function (this: TaskStorage, ...a
   const previous = delayed.get(this);
   delayed.set(this, args);
   if (previous) await store.apply(this, previous);
+};
+
+// The source is told nothing, or its slot would pass those offsets and it would refuse to start.
+const deliverOnce = ExactlyOnce.prototype.deliver;
+ExactlyOnce.prototype.deliver = function (this: ExactlyOnce, ...args): Promise<void> {
+  Object.assign(Reflect.get(this, 'options'), { onStored: () => {} });
+  return deliverOnce.apply(this, args);
 };
