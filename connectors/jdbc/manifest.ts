@@ -1,4 +1,4 @@
-import type { PluginEntry } from 'penstock/api';
+import { DEBEZIUM_VERSION, type PluginEntry } from 'penstock/api';
 
 export const plugins: readonly PluginEntry[] = [
   {
@@ -14,5 +14,26 @@ export const plugins: readonly PluginEntry[] = [
     taskClassName: 'io.aiven.connect.jdbc.source.JdbcSourceTask',
     version: '6.12.0',
     load: async () => (await import('./source/connector.js')).jdbcSource('aiven'),
+  },
+  {
+    kind: 'sink',
+    className: 'io.confluent.connect.jdbc.JdbcSinkConnector',
+    taskClassName: 'io.confluent.connect.jdbc.sink.JdbcSinkTask',
+    version: '10.10.0',
+    load: async () => (await import('./sink/connector.js')).jdbcSink('confluent'),
+  },
+  {
+    kind: 'sink',
+    className: 'io.aiven.connect.jdbc.JdbcSinkConnector',
+    taskClassName: 'io.aiven.connect.jdbc.sink.JdbcSinkTask',
+    version: '6.12.0',
+    load: async () => (await import('./sink/connector.js')).jdbcSink('confluent'),
+  },
+  {
+    kind: 'sink',
+    className: 'io.debezium.connector.jdbc.JdbcSinkConnector',
+    taskClassName: 'io.debezium.connector.jdbc.JdbcSinkConnectorTask',
+    version: DEBEZIUM_VERSION,
+    load: async () => (await import('./sink/connector.js')).jdbcSink('debezium'),
   },
 ];

@@ -4,7 +4,7 @@ import { type Flow, Result, type RowMaker } from './result.js';
 
 const GOODBYE_TIMEOUT_MS = 2000;
 
-/** The server refused a statement, and would do so again. */
+/** The server refused a statement, and would do so again. Its `cause` is the driver's error. */
 export class StatementError extends ConnectError {}
 
 /** One driver's connection. It runs one statement at a time. */

@@ -51,7 +51,7 @@ const isFromServer = (error: unknown): error is QueryError => (error as QueryErr
 function failureOf(error: unknown): Error {
   if (!isFromServer(error)) return new RetriableError(`Lost the connection to the database: ${messageOf(error)}`);
   const passing = PASSING_ERRORS.has(error.errno ?? 0) || error.sqlState?.startsWith('08');
-  return new (passing ? RetriableError : StatementError)(`The database answered: ${error.message}`);
+  return new (passing ? RetriableError : StatementError)(`The database answered: ${error.message}`, { cause: error });
 }
 
 async function open(endpoint: Endpoint, address: Address, tls: Transport, signal: AbortSignal): Promise<Connection> {

@@ -45,7 +45,7 @@ function failureOf(error: unknown): Error {
     return new RetriableError(`Lost the connection to the database: ${messageOf(error)}`);
   }
   const Failure = PASSING_STATES.test(error.code ?? '') ? RetriableError : StatementError;
-  return new Failure(`The database answered: ${error.message}`);
+  return new Failure(`The database answered: ${error.message}`, { cause: error });
 }
 
 class PostgresLink implements Link {

@@ -1,0 +1,170 @@
+import type { Config } from 'penstock/api';
+import { Endpoint, refusal } from '../../db/endpoint.js';
+import type { Zone } from '../../source/values/zone.js';
+import { confluentSettings } from './confluent.js';
+import { debeziumSettings } from './debezium.js';
+
+/** Whose keys a config has. Aiven's are Confluent's. */
+export type Vendor = 'confluent' | 'debezium';
+
+const KAFKA_KEY_COLUMNS = ['__connect_topic', '__connect_partition', '__connect_offset'];
+const HARMLESS_HIBERNATE_KEY = /^hibernate\.(c3p0\.|hikari\.|agroal\.|dialect$|(show|format)_sql$|jdbc\.batch_size$)/;
+
+/** What a config asks for, whichever vendor's keys say it. */
+export interface Options {
+  readonly vendor: Vendor;
+  /** How this vendor spells the keys that messages name. */
+  readonly keys: Readonly<
+    Record<'keyMode' | 'keyFields' | 'tableFormat' | 'create' | 'evolve' | 'filter' | 'retries', string>
+  >;
+  readonly endpoint: Endpoint;
+  readonly retries: number | null;
+  readonly retryDelayMs: number;
+  readonly hidesValues: boolean;
+
+  readonly mode: 'insert' | 'upsert' | 'update';
+  readonly keyMode: 'none' | 'kafka' | 'record_key' | 'record_value' | 'record_header';
+  readonly keyFields: readonly string[];
+  readonly deletes: boolean;
+  readonly truncates: boolean;
+  readonly reduces: boolean;
+  readonly statementRows: number;
+
+  readonly tableFormat: string;
+  readonly normalizesNames: boolean;
+  readonly tablesByTopic: ReadonlyMap<string, string>;
+  readonly keepsCase: boolean;
+  readonly creates: boolean;
+  readonly evolves: boolean;
+
+  includes(topic: string, field: string): boolean;
+  readonly usesDefaults: boolean;
+  readonly zone: Zone;
+  readonly julian: boolean;
+  readonly timestampFields: readonly string[];
+  readonly timestampUnit: 'microseconds' | 'nanoseconds';
+  readonly stringColumn: string | null;
+  readonly placeholder: Buffer;
+}
+
+function readConfluent(config: Config): Options {
+  const settings = confluentSettings.read(config);
+  const whitelist = settings['fields.whitelist'];
+  return {
+    vendor: 'confluent',
+    keys: {
+      keyMode: 'pk.mode',
+      keyFields: 'pk.fields',
+      tableFormat: 'table.name.format',
+      create: 'auto.create=true',
+      evolve: 'auto.evolve=true',
+      filter: 'fields.whitelist',
+      retries: 'max.retries',
+    },
+    endpoint: new Endpoint(config),
+    retries: settings['max.retries'],
+    retryDelayMs: settings['retry.backoff.ms'],
+    hidesValues: settings['trim.sensitive.log'],
+    mode: settings['insert.mode'] === 'multi' ? 'insert' : settings['insert.mode'],
+    keyMode: settings['pk.mode'],
+    keyFields: settings['pk.fields'],
+    deletes: settings['delete.enabled'],
+    truncates: false,
+    reduces: false,
+    statementRows: settings['batch.size'],
+    tableFormat: settings['table.name.format'],
+    normalizesNames: settings['table.name.normalize'],
+    tablesByTopic: settings['topics.to.tables.mapping'],
+    keepsCase: settings['quote.sql.identifiers'] === 'always' && settings['sql.quote.identifiers'],
+    creates: settings['auto.create'],
+    evolves: settings['auto.evolve'],
+    includes: (_topic, field) => whitelist.length === 0 || whitelist.includes(field),
+    usesDefaults: settings['replace.null.with.default'],
+    zone: settings['db.timezone'],
+    julian: settings['date.calendar.system'] === 'LEGACY',
+    timestampFields: settings['timestamp.fields.list'],
+    timestampUnit: settings['timestamp.precision.mode'],
+    stringColumn: settings['string.output.value.column.name'],
+    placeholder: settings['unavailable.value.placeholder'],
+  };
+}
+
+/** A list restricts only the topics that it has an entry for. */
+function fieldFilter(included: readonly string[], excluded: readonly string[]): Options['includes'] {
+  if (included.length > 0 && excluded.length > 0) {
+    throw refusal('field.exclude.list', 'field.include.list and field.exclude.list are both set. Keep one of them.');
+  }
+  const fieldsOf = (list: readonly string[], topic: string): string[] =>
+    list.map((entry) => (entry.startsWith(`${topic}:`) ? entry.slice(topic.length + 1) : entry));
+  return (topic, field) => {
+    const wanted = fieldsOf(included, topic).filter((entry) => !entry.includes(':'));
+    return (wanted.length === 0 || wanted.includes(field)) && !fieldsOf(excluded, topic).includes(field);
+  };
+}
+
+function readDebezium(config: Config): Options {
+  const settings = debeziumSettings.read(config);
+  const hibernate = Object.keys(config).find(
+    (key) => key.startsWith('hibernate.') && !HARMLESS_HIBERNATE_KEY.test(key),
+  );
+  if (hibernate) throw refusal(hibernate, `Penstock has no Hibernate, and will not ignore ${hibernate}. Remove it.`);
+  const user = settings['connection.username'];
+  const evolves = settings['schema.evolution'] === 'basic';
+  return {
+    vendor: 'debezium',
+    keys: {
+      keyMode: 'primary.key.mode',
+      keyFields: 'primary.key.fields',
+      tableFormat: 'collection.name.format',
+      create: 'schema.evolution=basic',
+      evolve: 'schema.evolution=basic',
+      filter: 'field.exclude.list',
+      retries: 'flush.max.retries',
+    },
+    endpoint: new Endpoint(user === null ? config : { ...config, 'connection.user': user }),
+    retries: settings['flush.max.retries'],
+    retryDelayMs: settings['flush.retry.delay.ms'],
+    hidesValues: false,
+    mode: settings['insert.mode'],
+    keyMode: settings['primary.key.mode'],
+    keyFields: settings['primary.key.fields'],
+    deletes: settings['delete.enabled'],
+    truncates: settings['truncate.enabled'],
+    reduces: settings['use.reduction.buffer'],
+    statementRows: settings['batch.size'],
+    tableFormat: settings['collection.name.format'],
+    normalizesNames: false,
+    tablesByTopic: new Map(),
+    keepsCase: settings['quote.identifiers'],
+    creates: evolves,
+    evolves,
+    includes: fieldFilter(settings['field.include.list'], settings['field.exclude.list']),
+    usesDefaults: false,
+    zone: settings['use.time.zone'],
+    julian: false,
+    timestampFields: [],
+    timestampUnit: 'microseconds',
+    stringColumn: null,
+    placeholder: settings['unavailable.value.placeholder'],
+  };
+}
+
+/** Throws a `ConfigError` if keys that are each valid do not go together. */
+export function readOptions(config: Config, vendor: Vendor): Options {
+  const options = vendor === 'debezium' ? readDebezium(config) : readConfluent(config);
+  const { keys, keyMode, keyFields, mode } = options;
+  if (options.tableFormat === '') throw refusal(keys.tableFormat, `${keys.tableFormat} is empty. Name a table.`);
+  if (mode !== 'insert' && keyMode === 'none') {
+    throw refusal(keys.keyMode, `insert.mode=${mode} needs a key. Set ${keys.keyMode}.`);
+  }
+  const findsDeletedRows = vendor === 'debezium' ? keyMode.startsWith('record_') : keyMode === 'record_key';
+  if (options.deletes && !findsDeletedRows) {
+    throw refusal(keys.keyMode, `delete.enabled=true needs the deleted row's key. Set ${keys.keyMode}=record_key.`);
+  }
+  if (keyMode !== 'kafka' || keyFields.length === KAFKA_KEY_COLUMNS.length) return options;
+  if (keyFields.length === 0) return { ...options, keyFields: KAFKA_KEY_COLUMNS };
+  throw refusal(
+    keys.keyFields,
+    `With ${keys.keyMode}=kafka, ${keys.keyFields} names the columns for topic, partition and offset. Give three or none.`,
+  );
+}

@@ -1,0 +1,39 @@
+import {
+  type Config,
+  ConfigError,
+  type ConfigProblem,
+  type ConnectorContext,
+  messageOf,
+  type SinkConnector,
+  withTimeout,
+} from 'penstock/api';
+import { withSession } from '../db/connect.js';
+import { confluentSettings } from './config/confluent.js';
+import { debeziumSettings } from './config/debezium.js';
+import { readOptions, type Vendor } from './config/options.js';
+import { JdbcSinkTask } from './task.js';
+
+const LOGIN_TIMEOUT_MS = 5000;
+
+/** A refused login is a problem. A database that is away is not, since the tasks wait for it. */
+async function validate(config: Config, vendor: Vendor, context: ConnectorContext): Promise<readonly ConfigProblem[]> {
+  try {
+    const { endpoint } = readOptions(config, vendor);
+    const logIn = (signal: AbortSignal): Promise<void> => withSession(endpoint, signal, async () => {});
+    await withTimeout(LOGIN_TIMEOUT_MS, () => new Error('The database did not answer.'), logIn, context.signal);
+  } catch (error) {
+    context.signal.throwIfAborted();
+    if (error instanceof ConfigError) return error.problems;
+    context.log.warn(messageOf(error));
+  }
+  return [];
+}
+
+export function jdbcSink(vendor: Vendor): SinkConnector {
+  return {
+    settings: vendor === 'debezium' ? debeziumSettings : confluentSettings,
+    validate: (config, context) => validate(config, vendor, context),
+    taskConfigs: async (config, maxTasks) => Array.from({ length: maxTasks }, () => config),
+    startTask: async (config, context) => new JdbcSinkTask(readOptions(config, vendor), context),
+  };
+}

@@ -1,0 +1,45 @@
+import { ConnectError, DataError } from 'penstock/api';
+import type { TableName } from '../db/dialect.js';
+import type { Options } from './config/options.js';
+import { type Event, member } from './events.js';
+
+/** The format with the event's `${source.…}` filled in. Null for a tombstone, whose delete event named the table. */
+export function formatFor({ envelope, action }: Event, { tableFormat, keys }: Options): string | null {
+  if (!tableFormat.includes('${source.')) return tableFormat;
+  if (envelope === null && action === 'delete') return null;
+  return tableFormat.replace(/\$\{source\.(\w+)\}/g, (placeholder, name: string) => {
+    const value = member(member(envelope, 'source'), name);
+    if (value !== null) return String(value);
+    throw new DataError(`The record has nothing for ${placeholder} in ${keys.tableFormat}, which needs change events.`);
+  });
+}
+
+function fullName(format: string, topic: string, options: Options): string {
+  if (options.tablesByTopic.size > 0) {
+    const mapped = options.tablesByTopic.get(topic);
+    if (mapped) return mapped;
+    throw new ConnectError(`The topic ${topic} is not in topics.to.tables.mapping. Add ${topic}:TABLE to it.`);
+  }
+  const name = format.replaceAll('${topic}', () =>
+    options.vendor === 'debezium' ? topic.replaceAll('.', '_') : topic,
+  );
+  return options.normalizesNames ? name.replace(/\W/g, '_') : name;
+}
+
+export function namingAdvice({ vendor, keys }: Options): string {
+  const others = vendor === 'debezium' ? '' : ', table.name.normalize=true or topics.to.tables.mapping';
+  return `A dot in a table's name ends its schema. To name another table, set ${keys.tableFormat}${others}.`;
+}
+
+export function tableNameOf(format: string, topic: string, options: Options): TableName {
+  const full = fullName(format, topic, options);
+  const parts = full.split('.');
+  const [name = '', schema = '', catalog] = parts.toReversed();
+  const { url } = options.endpoint;
+  const database = url.driver === 'postgresql' ? url.database || options.endpoint.property('user') : undefined;
+  if (parts.length <= 3 && !parts.includes('') && (catalog === undefined || catalog === database))
+    return { schema, name };
+  throw new ConnectError(
+    `The topic ${topic} leads to "${full}", which is no table of this database. ${namingAdvice(options)}`,
+  );
+}

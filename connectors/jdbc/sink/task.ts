@@ -1,0 +1,172 @@
+import {
+  ConnectError,
+  DataError,
+  messageOf,
+  type Report,
+  RetriableError,
+  type SinkRecord,
+  type SinkTask,
+  type SinkTaskContext,
+} from 'penstock/api';
+import { connect } from '../db/connect.js';
+import { StatementError } from '../db/session.js';
+import { batchesOf } from './batches.js';
+import type { Options } from './config/options.js';
+import type { Change } from './layout.js';
+import { Mapper } from './mapper.js';
+import { MysqlTarget } from './targets/mysql.js';
+import { PostgresTarget } from './targets/postgres.js';
+import type { Target } from './targets/target.js';
+
+/** How long a table's description is trusted while no write fails. */
+const DESCRIPTION_LIFE_MS = 1000;
+const MOST_WARNINGS = 100;
+
+export class JdbcSinkTask implements SinkTask {
+  private target: Target | null = null;
+  private mapper: Mapper | null = null;
+  private failures = 0;
+  private rowsRefused = 0;
+  private readonly warnings = new Set<string>();
+
+  constructor(
+    private readonly options: Options,
+    private readonly context: SinkTaskContext,
+  ) {}
+
+  async put(records: readonly SinkRecord[]): Promise<void> {
+    try {
+      const target = this.target?.session.isReady ? this.target : await this.reconnect();
+      if (!(await this.writeAtOnce(target, records))) await this.writeWithCare(target, records);
+      this.failures = 0;
+    } catch (error) {
+      const isPassing =
+        error instanceof RetriableError || (error instanceof StatementError && this.target?.blame(error) === 'passing');
+      // Closing the session also ends its transaction.
+      await this.stop();
+      throw isPassing ? this.outage(error) : error;
+    }
+  }
+
+  report(): Report {
+    return { rowsRefused: this.rowsRefused, warnings: [...this.warnings] };
+  }
+
+  async stop(): Promise<void> {
+    const { target } = this;
+    this.target = null;
+    this.mapper = null;
+    await target?.session.close();
+  }
+
+  private async reconnect(): Promise<Target> {
+    await this.stop();
+    const { endpoint } = this.options;
+    const session = await connect(endpoint, this.context.signal);
+    try {
+      this.target = await (endpoint.url.driver === 'postgresql' ? PostgresTarget : MysqlTarget).prepare(session);
+      return this.target;
+    } catch (error) {
+      await session.close();
+      throw error;
+    }
+  }
+
+  private outage(error: unknown): Error {
+    const { retries, retryDelayMs, keys } = this.options;
+    const message = messageOf(error).replace(/\.?$/, '.');
+    if (retries === null || this.failures++ < retries)
+      return new RetriableError(message, { retryAfterMs: retryDelayMs });
+    return new ConnectError(
+      `${message} Gave up after ${retries} retries. Remove ${keys.retries} to wait out any outage.`,
+    );
+  }
+
+  /**
+   * The usual way: one transaction, sent with no wait before it, so that the server works while the worker converts the
+   * next records. False if nothing was written, because of a bad record or a description that is out of date.
+   */
+  private async writeAtOnce(target: Target, records: readonly SinkRecord[]): Promise<boolean> {
+    if (!this.mapper || performance.now() - this.mapper.madeAt > DESCRIPTION_LIFE_MS)
+      this.mapper = this.newMapper(target);
+    const { mapper } = this;
+    try {
+      const changes: Change[] = [];
+      for (const record of records) {
+        const found = mapper.changeOf(record);
+        const change = found instanceof Promise ? await found : found;
+        if (change) changes.push(change);
+      }
+      await this.transact(target, changes);
+      return true;
+    } catch (error) {
+      if (error instanceof ConnectError && !(error instanceof RetriableError)) return false;
+      throw error;
+    }
+  }
+
+  /** Looks at the tables again, and writes all that can be written, in order. */
+  private async writeWithCare(target: Target, records: readonly SinkRecord[]): Promise<void> {
+    const mapper = this.newMapper(target);
+    this.mapper = mapper;
+    const changes: Change[] = [];
+    for (const record of records) {
+      try {
+        const found = mapper.changeOf(record);
+        const change = found instanceof Promise ? await found : found;
+        if (change) changes.push(change);
+      } catch (error) {
+        if (!(error instanceof DataError)) throw error;
+        await this.writeByHalves(target, changes.splice(0));
+        await this.refuse(record, error);
+      }
+    }
+    await this.writeByHalves(target, changes);
+  }
+
+  /** A row is refused only when it fails alone, after all before it are written. */
+  private async writeByHalves(target: Target, changes: readonly Change[]): Promise<void> {
+    try {
+      await this.transact(target, changes);
+    } catch (error) {
+      const blame = error instanceof StatementError ? target.blame(error) : error instanceof DataError ? 'row' : null;
+      if (blame === null || blame === 'passing') throw error;
+      if (changes.length > 1) {
+        const half = changes.length >> 1;
+        await this.writeByHalves(target, changes.slice(0, half));
+        await this.writeByHalves(target, changes.slice(half));
+        return;
+      }
+      const { record, shape } = changes[0] as Change;
+      const reason = error instanceof StatementError ? target.explain(error) : messageOf(error);
+      if (blame === 'table') {
+        throw new ConnectError(
+          `Cannot write to ${shape.table.sql}. ${reason}. Check the table, its key and its grants.`,
+        );
+      }
+      const shown = this.options.hidesValues ? 'Set trim.sensitive.log=false to see why' : reason;
+      await this.refuse(record, new DataError(`The row was refused by ${shape.table.sql}. ${shown}.`));
+    }
+  }
+
+  private async transact(target: Target, changes: readonly Change[]): Promise<void> {
+    if (changes.length === 0) return;
+    await target.transact(
+      batchesOf(changes, this.options).flatMap(({ shape, rows }) => target.statements(shape, rows)),
+    );
+  }
+
+  private refuse(record: SinkRecord, error: DataError): Promise<void> {
+    this.rowsRefused++;
+    return this.context.reject(record, error);
+  }
+
+  private newMapper(target: Target): Mapper {
+    const { log } = this.context;
+    return new Mapper(target, this.options, log, (message) => {
+      if (this.warnings.has(message) || this.warnings.size >= MOST_WARNINGS) return;
+      this.warnings.add(message);
+      log.warn(message);
+    });
+  }
+}

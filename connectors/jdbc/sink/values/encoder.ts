@@ -1,0 +1,139 @@
+import { isUtf8 } from 'node:buffer';
+import { DataError, JsonNumber, parseExactJson, type Schema, Struct, type Value } from 'penstock/api';
+import type { Options } from '../config/options.js';
+import type { ColumnType, Family, Target } from '../targets/target.js';
+import { BITS, isDebeziumType, logicalKind } from './kinds.js';
+import { arrayLiteral, bufferOf, geometryText, isJson, jsonText, numberText, numericText, quoted } from './literals.js';
+import { countEncoder, isoText, type TimeRules, timeEncoder } from './times.js';
+
+/** Gives a value that is not null the text that its column reads. Throws a `DataError` if it has none. */
+export type Encode = (value: Value) => string;
+
+const TEMPORAL: readonly Family[] = ['date', 'time', 'zonedTime', 'timestamp', 'instant', 'interval'];
+const BASE64 = /^[A-Za-z\d+/]*={0,2}$/;
+
+/** As `decimal.handling.mode=string` spells them. */
+const SPECIAL_NUMBERS = new Map([
+  ['NAN', 'NaN'],
+  ['POSITIVE_INFINITY', 'Infinity'],
+  ['NEGATIVE_INFINITY', '-Infinity'],
+]);
+
+function plainText(schema: Schema | null, value: Value): string {
+  if (typeof value === 'string') return value;
+  if (!(value instanceof Uint8Array)) return numericText(schema, value) ?? jsonText(schema, value);
+  if (isUtf8(value)) return bufferOf(value).toString();
+  throw new DataError('its bytes are not UTF-8, and the column is not binary');
+}
+
+function numberCell(schema: Schema | null, value: Value): string {
+  if (typeof value === 'boolean') return value ? '1' : '0';
+  return typeof value === 'string' ? (SPECIAL_NUMBERS.get(value) ?? value) : plainText(schema, value);
+}
+
+/** JSON with no schema has bytes in Base64. */
+function bytesOf(schema: Schema | null, value: Value): Buffer {
+  if (value instanceof Uint8Array) return bufferOf(value);
+  if (typeof value !== 'string' || schema) return Buffer.from(plainText(schema, value));
+  if (value.length % 4 === 0 && BASE64.test(value)) return Buffer.from(value, 'base64');
+  throw new DataError('it is not Base64, and the column is binary');
+}
+
+function bitsCell(schema: Schema | null, value: Value, length: number): string {
+  if (typeof value === 'string' && /^[01]*$/.test(value)) return value;
+  let number: bigint;
+  if (value instanceof Uint8Array) {
+    const bytes = schema?.name === BITS ? Buffer.from(value).reverse() : bufferOf(value);
+    number = BigInt(`0x0${bytes.toString('hex')}`);
+  } else {
+    const text = typeof value === 'string' ? '' : numberCell(schema, value);
+    if (!/^\d+$/.test(text)) throw new DataError('the column holds bits');
+    number = BigInt(text);
+  }
+  return number.toString(2).padStart(length, '0');
+}
+
+/** A string is taken for JSON text. With no schema to say so, one that is not becomes a JSON string. */
+function jsonCell(schema: Schema | null, value: Value): string {
+  if (typeof value === 'string') return schema || isJson(value) ? value : JSON.stringify(value);
+  return jsonText(schema, value);
+}
+
+function hstoreCell(schema: Schema | null, value: Value): string {
+  const pairs = typeof value === 'string' && value.startsWith('{') ? parseExactJson(value) : value;
+  if (!(pairs instanceof Map)) return plainText(schema, value);
+  const text = (part: unknown): string =>
+    quoted(part === null ? null : part instanceof JsonNumber ? part.text : plainText(null, part as Value));
+  return [...pairs].map(([key, member]) => `${text(key)}=>${text(member)}`).join(',');
+}
+
+/** Compiles the way from a field to a column. The column's type decides, so a table may differ from the schema. */
+export class Encoders {
+  private readonly rules: TimeRules;
+
+  constructor(
+    private readonly options: Options,
+    private readonly target: Pick<Target, 'bytes' | 'readsIso'>,
+  ) {
+    this.rules = { zone: options.zone, julian: options.julian, readsIso: target.readsIso };
+  }
+
+  of(field: string, schema: Schema | null, column: ColumnType): Encode {
+    if (column.isArray) return this.array(field, schema, column);
+    const { family } = column;
+    if (TEMPORAL.includes(family)) {
+      return this.isListedTimestamp(field, schema) ? this.listed(family) : timeEncoder(schema, family, this.rules);
+    }
+    switch (family) {
+      case 'number':
+      case 'boolean':
+        return (value) => numberCell(schema, value);
+      case 'float':
+        return (value) => (typeof value === 'number' ? numberText(value) : numberCell(schema, value));
+      case 'bytes':
+        return (value) => this.target.bytes(bytesOf(schema, value).toString('hex'));
+      case 'bits':
+        return (value) => bitsCell(schema, value, column.bits);
+      case 'json':
+        return (value) => jsonCell(schema, value);
+      case 'hstore':
+        return (value) => hstoreCell(schema, value);
+      case 'geometry':
+        return (value) => (value instanceof Struct ? geometryText(value, column.type) : plainText(schema, value));
+      default:
+        return this.text(schema);
+    }
+  }
+
+  isListedTimestamp(field: string, schema: Schema | null): boolean {
+    const isCountOrText = !schema || ((schema.type === 'int64' || schema.type === 'string') && !logicalKind(schema));
+    return isCountOrText && this.options.timestampFields.includes(field);
+  }
+
+  private listed(family: Family): Encode {
+    const digits = this.options.timestampUnit === 'nanoseconds' ? 9 : 6;
+    const count = countEncoder(digits, true, family, { ...this.rules, julian: false });
+    return (value) => {
+      const text = plainText(null, value);
+      return /^-?\d{1,19}$/.test(text) ? count(BigInt(text)) : isoText(text, false, family, this.rules);
+    };
+  }
+
+  private text(schema: Schema | null): Encode {
+    const kind = logicalKind(schema);
+    const isTime = TEMPORAL.includes(kind as Family) && (!isDebeziumType(schema) || schema?.type === 'struct');
+    return isTime ? timeEncoder(schema, kind as Family, this.rules) : (value) => plainText(schema, value);
+  }
+
+  private array(field: string, schema: Schema | null, column: ColumnType): Encode {
+    const items = schema?.type === 'array' ? schema.items : null;
+    const encode = this.of(field, items, { ...column, isArray: false });
+    const isNested = (list: readonly Value[]): boolean => column.family !== 'json' && list.some(Array.isArray);
+    const cell = (value: Value): string => {
+      if (!Array.isArray(value)) return plainText(schema, value);
+      if (isNested(value)) return `{${value.map(cell).join(',')}}`;
+      return arrayLiteral(value.map((item) => (item === null ? null : encode(item))));
+    };
+    return cell;
+  }
+}

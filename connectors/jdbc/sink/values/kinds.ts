@@ -1,0 +1,62 @@
+import { decimalScale, LogicalName, type PrimitiveType, type Schema } from 'penstock/api';
+
+export type KindName =
+  | PrimitiveType
+  | 'decimal'
+  | 'bits'
+  | 'uuid'
+  | 'xml'
+  | 'json'
+  | 'date'
+  | 'time'
+  | 'zonedTime'
+  | 'timestamp'
+  | 'instant'
+  | 'duration'
+  | 'interval'
+  | 'point'
+  | 'array';
+
+/** What a new column has to hold. `size` is a decimal's scale, or a number of bits. */
+export type Kind =
+  | { readonly name: Exclude<KindName, 'array'>; readonly size?: number }
+  | { readonly name: 'array'; readonly items: Kind };
+
+export const VARIABLE_SCALE_DECIMAL = 'io.debezium.data.VariableScaleDecimal';
+export const BITS = 'io.debezium.data.Bits';
+const UNBOUNDED_BITS = 2 ** 31 - 1;
+
+const KINDS: readonly (readonly [RegExp, Exclude<KindName, 'array'>])[] = [
+  [/^(org\.apache\.kafka\.connect\.data\.|io\.debezium\.time\.(Iso|Structured)?)Date$/, 'date'],
+  [/^(org\.apache\.kafka\.connect\.data\.|io\.debezium\.time\.(Micro|Nano|Iso|Structured)?)Time$/, 'time'],
+  [/^(org\.apache\.kafka\.connect\.data\.|io\.debezium\.time\.(Micro|Nano|Iso|Structured)?)Timestamp$/, 'timestamp'],
+  [/^io\.debezium\.time\.(Structured)?ZonedTime$/, 'zonedTime'],
+  [/^io\.debezium\.time\.(Structured)?ZonedTimestamp$/, 'instant'],
+  [/^io\.debezium\.time\.MicroDuration$/, 'duration'],
+  [/^io\.debezium\.time\.(Interval|StructuredDuration)$/, 'interval'],
+  [/^io\.debezium\.data\.VariableScaleDecimal$/, 'decimal'],
+  [/^io\.debezium\.data\.Bits$/, 'bits'],
+  [/^io\.debezium\.data\.Uuid$/, 'uuid'],
+  [/^io\.debezium\.data\.Xml$/, 'xml'],
+  [/^io\.debezium\.data\.Json$/, 'json'],
+  [/^io\.debezium\.data\.geometry\.Point$/, 'point'],
+];
+
+export function logicalKind(schema: Schema | null): Exclude<KindName, 'array'> | undefined {
+  return KINDS.find(([pattern]) => pattern.test(schema?.name ?? ''))?.[1];
+}
+
+export const isDebeziumType = (schema: Schema | null): boolean => schema?.name?.startsWith('io.debezium.') ?? false;
+
+/** Confluent's and Aiven's connectors do not know Debezium's types, and give them the column of their base type. */
+export function kindOf(schema: Schema, knowsDebezium: boolean): Kind {
+  if (schema.name === LogicalName.decimal) return { name: 'decimal', size: decimalScale(schema) };
+  const name = knowsDebezium || schema.type === 'struct' || !isDebeziumType(schema) ? logicalKind(schema) : undefined;
+  const bits = Number(schema.parameters?.get('length'));
+  if (name) return name === 'bits' && bits < UNBOUNDED_BITS ? { name, size: bits } : { name };
+  if (schema.type === 'struct' || schema.type === 'map') return { name: 'json' };
+  if (schema.type !== 'array') return { name: schema.type };
+  const items = kindOf(schema.items, knowsDebezium);
+  const isNested = items.name === 'array' || (items.name === 'json' && schema.items.type !== 'string');
+  return isNested ? { name: 'json' } : { name: 'array', items };
+}

@@ -1,0 +1,4 @@
+import { everySuite } from './suites/index.js';
+import { mysqlDatabase } from './support/databases.js';
+
+everySuite(await mysqlDatabase('mysql'));

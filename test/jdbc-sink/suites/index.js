@@ -1,0 +1,8 @@
+import { failures } from './failures.js';
+import { tables } from './tables.js';
+import { values } from './values.js';
+import { writes } from './writes.js';
+
+export function everySuite(db) {
+  for (const suite of [writes, tables, values, failures]) suite(db);
+}
