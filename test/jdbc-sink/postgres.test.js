@@ -75,5 +75,8 @@ test('an unchanged large value is kept in a column that would refuse the placeho
   const unchanged = (id) => event('u', { id, note: 'new', body: PLACEHOLDER });
   await sink.put(event('c', { id: 1, body: 'abc' }), unchanged(1), unchanged(2));
   assert.deepEqual(await db.rows('SELECT * FROM checked'), [['1', 'new', 'abc']]);
-  assert.deepEqual(sink.refused.map(({ offset }) => offset), [2]);
+  assert.deepEqual(
+    sink.refused.map(({ offset }) => offset),
+    [2],
+  );
 });

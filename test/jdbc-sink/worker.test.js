@@ -18,7 +18,9 @@ test('pipelines as users write them', async (t) => {
   await t.test('change events arrive whole, flattened and rewritten', async () => {
     const topics = `${origin.name}.public.pets`;
     await createTopic(topics);
-    await origin.query("CREATE TABLE pets (id int PRIMARY KEY, born timestamp); INSERT INTO pets VALUES (1, '2020-01-02'), (2, NULL)");
+    await origin.query(
+      "CREATE TABLE pets (id int PRIMARY KEY, born timestamp); INSERT INTO pets VALUES (1, '2020-01-02'), (2, NULL)",
+    );
     await db.rows('CREATE SCHEMA copy; CREATE TABLE copy.flat (id int PRIMARY KEY, born timestamp)');
     const withSchemas = { 'key.converter.schemas.enable': 'true', 'value.converter.schemas.enable': 'true' };
     await worker.create('source', postgresSource(origin, withSchemas));
@@ -50,14 +52,21 @@ test('pipelines as users write them', async (t) => {
     for (const table of tables) await awaitRows(`SELECT count(*) FROM ${table}`, [['2']]);
     await origin.query('DELETE FROM pets WHERE id = 2');
     for (const table of tables) await awaitRows(`SELECT * FROM ${table}`, [['1', '2020-01-02 00:00:00']]);
-    await awaitRows('SELECT id, __deleted FROM copy.pets ORDER BY id', [['1', 'false'], ['2', 'true']]);
+    await awaitRows('SELECT id, __deleted FROM copy.pets ORDER BY id', [
+      ['1', 'false'],
+      ['2', 'true'],
+    ]);
   });
 
   await t.test('plain JSON under a string key is written, and a refused row is a dead letter', async () => {
     const [topics, deadLetters] = [uniqueName('plain'), uniqueName('dead')];
     await db.rows(`CREATE TABLE ${topics} ("KEY" text PRIMARY KEY, amount numeric CHECK (amount > 0))`);
     await createTopic(topics);
-    await writeTopic(topics, [['a', '{"amount":12345678901234567890.123}'], ['b', '{"amount":-1}'], ['c', '{"amount":2}']]);
+    await writeTopic(topics, [
+      ['a', '{"amount":12345678901234567890.123}'],
+      ['b', '{"amount":-1}'],
+      ['c', '{"amount":2}'],
+    ]);
     await sink(CONFLUENT, {
       ...UPSERT,
       ...SCHEMALESS_JSON,
@@ -68,7 +77,13 @@ test('pipelines as users write them', async (t) => {
       'errors.deadletterqueue.topic.name': deadLetters,
       'errors.deadletterqueue.topic.replication.factor': '1',
     });
-    await awaitRows(`SELECT * FROM ${topics} ORDER BY 1`, [['a', '12345678901234567890.123'], ['c', '2']]);
-    assert.deepEqual((await awaitRecords(deadLetters, 1)).map(({ key }) => key), ['b']);
+    await awaitRows(`SELECT * FROM ${topics} ORDER BY 1`, [
+      ['a', '12345678901234567890.123'],
+      ['c', '2'],
+    ]);
+    assert.deepEqual(
+      (await awaitRecords(deadLetters, 1)).map(({ key }) => key),
+      ['b'],
+    );
   });
 });

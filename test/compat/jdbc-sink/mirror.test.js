@@ -39,11 +39,15 @@ function changes(step) {
 const COMMON = 'version, price, note, token, details, born, md5(body), md5(mark)';
 const postgresTime = (column) => `to_char(${column}, 'YYYY-MM-DD HH24:MI:SS.US')`;
 const contents = (db, table) =>
-  db.rows(`SELECT id, ${COMMON}, ${['seen', 'stamped'].map(db.isPostgres ? postgresTime : String)} FROM ${table} ORDER BY id`);
+  db.rows(
+    `SELECT id, ${COMMON}, ${['seen', 'stamped'].map(db.isPostgres ? postgresTime : String)} FROM ${table} ORDER BY id`,
+  );
 
 const both = (settings) =>
   Object.fromEntries(
-    ['key', 'value'].flatMap((role) => Object.entries(settings).map(([key, value]) => [`${role}.converter${key}`, value])),
+    ['key', 'value'].flatMap((role) =>
+      Object.entries(settings).map(([key, value]) => [`${role}.converter${key}`, value]),
+    ),
   );
 
 test('Postgres to Kafka to Postgres and MySQL leaves equal tables, under writes and worker kills', async (t) => {
