@@ -20,4 +20,5 @@ export const postgresConnector: SourceConnector = {
   checkOffsets: (config, offsets) => checkOffsets(settings.read(config)['topic.prefix'], offsets),
   resumesExactly,
   handBackRisks,
+  openLiveSource: async (config, context) => (await import('./verify/live-source.js')).openLiveSource(config, context),
 };

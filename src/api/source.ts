@@ -2,6 +2,7 @@ import type { ConfigProblem } from './errors.js';
 import type { Logger } from './logger.js';
 import type { ConnectRecord } from './record.js';
 import type { Config, SettingsDefinition } from './settings.js';
+import type { LiveSource } from './verification.js';
 
 /** A source partition or offset: a flat map. An integer is a `bigint`; a `number` is stored as a float. */
 export type OffsetMap = Readonly<Record<string, string | boolean | bigint | number | null>>;
@@ -117,6 +118,9 @@ export interface SourceConnector extends Connector {
 
   /** Whether a task that starts from any batch's offsets sends exactly the records after that batch. */
   resumesExactly?(config: Config): boolean;
+
+  /** Opens the tables for `penstock verify`, which runs in a process of its own. */
+  openLiveSource?(config: Config, context: ConnectorContext): Promise<LiveSource>;
 
   /** Whether its batches set `endsTransaction`. */
   readonly definesTransactions?: boolean;

@@ -18,6 +18,9 @@ Usage:
       --hand-back, it also says what would change on the JVM; --jvm names a JVM
       worker whose plugins to compare. Exits with 0 if nothing is in the way, 1 if
       something is, and 3 if something could not be read.
+  penstock verify [--json] [--topic TOPIC]... [--wait SECONDS] NAME [WORKER.properties] [URL]
+      Replays a source connector's topics and compares them with its live tables.
+      Exits with 0 if they match, 1 if they differ, and 3 if it cannot tell.
   penstock --version | --help
 `;
 
@@ -28,6 +31,7 @@ const COMMANDS: ReadonlyMap<string, () => Promise<Command>> = new Map([
   ['worker', async () => (await import('./worker-commands.js')).runWorker],
   ['standalone', async () => (await import('./worker-commands.js')).runStandalone],
   ['check', async () => (await import('./check/command.js')).runCheck],
+  ['verify', async () => (await import('./verify/command.js')).runVerify],
 ]);
 
 async function dispatch(argv: readonly string[]): Promise<number> {

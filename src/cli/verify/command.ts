@@ -1,0 +1,115 @@
+import { isIPv6 } from 'node:net';
+import { isDeepStrictEqual } from 'node:util';
+import { type Config, ConnectError, type ConnectorContext, type Logger } from '../../api/index.js';
+import { Admin, KafkaClient } from '../../kafka/index.js';
+import type { Environment } from '../../runtime/config/environment.js';
+import type { Secrets } from '../../runtime/config/placeholders.js';
+import { workerSettings } from '../../runtime/config/worker-settings.js';
+import { connectorOf, runnableConfig } from '../../runtime/connector-calls.js';
+import { Destination } from '../../runtime/destination.js';
+import { traceOf } from '../../runtime/trace.js';
+import { Pipeline } from '../../runtime/verify/pipeline.js';
+import { type Findings, verify } from '../../runtime/verify/verification.js';
+import { Cluster } from '../check/cluster.js';
+import { readWorkerFile } from '../config-files.js';
+import { configFromEnvironment } from '../environment-config.js';
+import { installPlugins } from '../installed-plugins.js';
+import { printable } from '../terminal.js';
+import { UsageError } from '../usage-error.js';
+import { resolveWorkerConfig } from '../worker-config.js';
+import { EXIT_CODES, formatJson, formatText, verdictOf } from './report.js';
+import { parseRequest, type Request } from './request.js';
+
+/** Allowed for the connector's lag, on top of two intervals between its stored offsets. */
+const LAG_ALLOWANCE_MS = 60_000;
+
+interface Worker {
+  readonly environment: Environment;
+  readonly secrets: Secrets;
+}
+
+async function openWorker(path: string | undefined): Promise<Worker> {
+  const raw = path === undefined ? configFromEnvironment(process.env) : await readWorkerFile(path);
+  if (path === undefined && raw['bootstrap.servers'] === undefined) {
+    throw new UsageError(
+      "Name the worker's properties file, or set CONNECT_BOOTSTRAP_SERVERS and the other variables.",
+    );
+  }
+  const { catalog } = await installPlugins(raw['plugin.path']);
+  const mode = raw['config.storage.topic'] === undefined ? 'standalone' : 'distributed';
+  const { config, secrets } = await resolveWorkerConfig(raw, mode, catalog);
+  return { environment: { catalog, config, settings: workerSettings.read(config) }, secrets };
+}
+
+function ownCluster({ config, settings }: Environment): Cluster {
+  const [{ host, port }] = settings.listeners;
+  const scheme = /^\s*https:/i.test(config.listeners ?? '') ? 'https' : 'http';
+  const name = ['', '0.0.0.0', '::'].includes(host) ? 'localhost' : host;
+  return new Cluster(`${scheme}://${isIPv6(name) ? `[${name}]` : name}:${port}`);
+}
+
+/** The producer's settings say where the records are, and the consumer's who may read them there. */
+function readerConfig({ producerConfig: producer, consumerConfig: consumer }: Destination): Config {
+  return producer['bootstrap.servers'] === consumer['bootstrap.servers'] ? { ...producer, ...consumer } : producer;
+}
+
+async function verifyConnector(request: Request, { environment, secrets }: Worker, log: Logger): Promise<Findings> {
+  const { name, topics, waitSeconds } = request;
+  const { settings } = environment;
+  const stored = await (request.cluster ?? ownCluster(environment)).connector(name);
+  const given = Object.entries(stored.config).filter((entry): entry is [string, string] => entry[1] !== null);
+  const config = await runnableConfig(environment, secrets, { ...Object.fromEntries(given), name });
+  const plugin = connectorOf(environment, config);
+  const connector = plugin.kind === 'source' ? await plugin.load() : null;
+  if (!connector?.openLiveSource) throw new ConnectError(`${plugin.className} cannot list its rows for a comparison.`);
+
+  // The command holds nothing that would outlive it, so a signal may simply end the process.
+  const { signal } = new AbortController();
+  const destination = new Destination(environment, config, `${name}-verify`, log);
+  const client = new KafkaClient(readerConfig(destination), log);
+  const context: ConnectorContext = {
+    connectorName: name,
+    log,
+    signal,
+    storedOffset: async (partition) =>
+      (await stored.storedOffsets?.())?.find((one) => isDeepStrictEqual({ ...one.partition }, partition))?.offset ??
+      null,
+    topicConfig: (topic) => destination.topicConfig(topic, signal),
+  };
+  try {
+    // Unlike the reading, this does not wait for a cluster that is not there.
+    await new Admin(client).clusterId(signal);
+    const pipeline = await Pipeline.create(environment, config, log, signal);
+    const source = await connector.openLiveSource(config, context);
+    const waitMs =
+      waitSeconds === null ? 2 * settings['offset.flush.interval.ms'] + LAG_ALLOWANCE_MS : waitSeconds * 1000;
+    return await verify({ source, pipeline, client, topics, waitMs, log, signal });
+  } finally {
+    await Promise.all([client.close(), destination.close()]);
+  }
+}
+
+export async function runVerify(args: readonly string[]): Promise<number> {
+  const request = parseRequest(args);
+  let worker: Worker | undefined;
+  const say = (message: string): void => {
+    const lines = (worker?.secrets.redact(message) ?? message).split('\n');
+    process.stderr.write(`${lines.map(printable).join('\n  ')}\n`);
+  };
+  try {
+    worker = await openWorker(request.workerPath);
+    const findings = await verifyConnector(request, worker, { debug() {}, info: say, warn: say, error: say });
+    const { secrets } = worker;
+    const topics = findings.topics.map((found) => ({
+      ...found,
+      notCompared: found.notCompared && secrets.redact(found.notCompared),
+    }));
+    process.stdout.write((request.json ? formatJson : formatText)({ ...findings, topics }));
+    return EXIT_CODES[verdictOf(findings)];
+  } catch (error) {
+    if (error instanceof UsageError) throw error;
+    // Exit code 1 must mean a difference and nothing else.
+    say(`penstock: ${error instanceof ConnectError ? error.message : traceOf(error)}`);
+    return EXIT_CODES.unknown;
+  }
+}

@@ -1,0 +1,65 @@
+import {
+  type Differences,
+  hasDifferences,
+  type SnapshotOrder,
+  type TopicFindings,
+} from '../../runtime/verify/findings.js';
+import type { Findings } from '../../runtime/verify/verification.js';
+import { printable } from '../terminal.js';
+
+export const EXIT_CODES = { same: 0, different: 1, unknown: 3 } as const;
+
+export type Verdict = keyof typeof EXIT_CODES;
+
+const isOutOfOrder = ({ order }: TopicFindings): boolean => order.some(({ outOfOrder }) => outOfOrder > 0);
+
+export function verdictOf({ topics, isBehind }: Findings): Verdict {
+  if (topics.some(isOutOfOrder) || (topics.some(hasDifferences) && !isBehind)) return 'different';
+  return isBehind || topics.some(({ notCompared }) => notCompared !== null) ? 'unknown' : 'same';
+}
+
+const whole = (count: number): string => count.toLocaleString('en-US');
+
+function exampleLines(label: string, { count, examples }: Differences): string[] {
+  const lines = examples.map(({ key, fields }) => `${label} ${key}${fields ? ` in ${fields.join(', ')}` : ''}`);
+  return count > lines.length ? [...lines, `and ${whole(count - lines.length)} more ${label}`] : lines;
+}
+
+function orderLine({ table, checked, outOfOrder, firstOutOfOrder: first, repeated }: SnapshotOrder): string {
+  const repeats = repeated > 0 ? ` Rows that were sent more than once: ${whole(repeated)}.` : '';
+  const subject = `The snapshot of ${table}`;
+  if (checked === 0) return `${subject} has no unchanged row to check its order by.${repeats}`;
+  if (!first) return `${subject} was in order (unchanged rows checked: ${whole(checked)}).${repeats}`;
+  const where = `first at offset ${first.offset} of partition ${first.partition}`;
+  return `${subject} was OUT OF ORDER at ${whole(outOfOrder)} of ${whole(checked)} unchanged rows, ${where}.${repeats}`;
+}
+
+function topicLines(found: TopicFindings): string[] {
+  const { topic, notCompared, rows, missing, extra, different } = found;
+  if (notCompared !== null) return [`${topic}: not compared`, `  ${notCompared}`];
+  const kinds = Object.entries({ missing, extra, different });
+  const counts = kinds.map(([label, { count }]) => `${whole(count)} ${label}`).join(', ');
+  const details = [...kinds.flatMap((kind) => exampleLines(...kind)), ...found.order.map(orderLine), ...found.notes];
+  return [`${topic}: ${whole(rows)} ${rows === 1 ? 'row' : 'rows'}, ${counts}`, ...details.map((line) => `  ${line}`)];
+}
+
+function conclusion({ topics, isBehind }: Findings): string {
+  if (isBehind) {
+    return (
+      'The connector did not catch up with the tables, so these differences may be only its lag. Check that it is ' +
+      'running, or raise --wait.'
+    );
+  }
+  if (topics.some(hasDifferences)) return 'The topics differ from the tables.';
+  if (topics.some(isOutOfOrder)) return 'No key differs, but a snapshot was out of order.';
+  const isWhole = topics.every(({ notCompared }) => notCompared === null);
+  return isWhole ? 'The topics match the tables.' : 'No difference was found, but not every topic could be compared.';
+}
+
+export function formatText(findings: Findings): string {
+  return `${[...findings.topics.flatMap(topicLines), '', conclusion(findings)].map(printable).join('\n')}\n`;
+}
+
+export function formatJson(findings: Findings): string {
+  return `${JSON.stringify({ verdict: verdictOf(findings), ...findings }, null, 2)}\n`;
+}
