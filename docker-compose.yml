@@ -1,4 +1,4 @@
-# Kafka, Postgres and two workers, for trying Penstock out. Every port is published on loopback only.
+# Kafka, Postgres, a schema registry and two workers, for trying Penstock out. Every port is published on loopback only.
 name: penstock
 
 x-worker: &worker
@@ -68,6 +68,20 @@ services:
       test: [CMD, pg_isready, --host=127.0.0.1, --username=postgres]
       interval: 5s
       start_period: 30s
+
+  # For the Avro converter: schema.registry.url=http://registry:8081
+  registry:
+    image: confluentinc/cp-schema-registry:8.0.0
+    depends_on:
+      kafka:
+        condition: service_healthy
+    ports:
+      - 127.0.0.1:8081:8081
+    environment:
+      SCHEMA_REGISTRY_HOST_NAME: registry
+      SCHEMA_REGISTRY_LISTENERS: http://0.0.0.0:8081
+      SCHEMA_REGISTRY_KAFKASTORE_BOOTSTRAP_SERVERS: PLAINTEXT://kafka:19092
+      SCHEMA_REGISTRY_KAFKASTORE_TOPIC_REPLICATION_FACTOR: 1
 
   worker-1:
     <<: *worker

@@ -11,6 +11,12 @@ function entries(
 const BOTH = ['converter', 'header_converter'] as const;
 
 export const plugins: readonly PluginEntry[] = [
+  {
+    kind: 'converter',
+    className: 'io.confluent.connect.avro.AvroConverter',
+    version: KAFKA_VERSION,
+    load: async () => (await import('./avro/converter.js')).avroConverter,
+  },
   ...entries(BOTH, 'converters.BooleanConverter', async () => (await import('./fixed-width.js')).booleanConverter),
   ...entries(BOTH, 'converters.ByteArrayConverter', async () => (await import('./byte-array.js')).byteArrayConverter),
   ...entries(BOTH, 'converters.DoubleConverter', async () => (await import('./fixed-width.js')).doubleConverter),

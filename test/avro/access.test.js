@@ -1,0 +1,46 @@
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:https';
+import { test } from 'node:test';
+import { RetriableError, schemas } from 'penstock/api';
+import { scratchFiles } from '../support/workers.js';
+import { converterOn } from './support.js';
+
+const SSL = 'schema.registry.ssl';
+
+test('credentials and client certificates reach the server', async (t) => {
+  const path = scratchFiles(t);
+  const openssl = (words, ...rest) => execFileSync('openssl', [...words.split(' '), ...rest], { stdio: 'pipe' });
+  const newPair = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test';
+  openssl(`${newPair} -addext subjectAltName=IP:127.0.0.1 -keyout`, path('key'), '-out', path('cert'));
+  openssl('pkcs12 -export -passout pass:hunter2 -inkey', path('key'), '-in', path('cert'), '-out', path('p12'));
+  const [key, cert] = ['key', 'cert'].map((name) => readFileSync(path(name), 'utf8'));
+  const seen = [];
+  const server = createServer({ key, cert, ca: cert, requestCert: true }, (request, response) => {
+    seen.push(request.headers.authorization);
+    response.writeHead(request.headers.authorization ? 200 : 401).end('{"id":7}');
+  }).listen(0, '127.0.0.1');
+  t.after(() => server.close());
+  await once(server, 'listening');
+  const write = (config, user = '') =>
+    converterOn(`https://${user}127.0.0.1:${server.address().port}`, config).write('t', schemas.primitive('int8'), 1);
+  const trust = { [`${SSL}.truststore.location`]: path('cert') };
+  const pem = { ...trust, [`${SSL}.keystore.location`]: path('both', key + cert) };
+  const pkcs12 = { ...trust, [`${SSL}.keystore.location`]: path('p12'), [`${SSL}.keystore.password`]: 'hunter2' };
+
+  assert.equal((await write(pem, 'a:b%40@')).toString('hex'), '000000000702');
+  await write({ ...pkcs12, 'basic.auth.credentials.source': 'USER_INFO', 'basic.auth.user.info': 'c:d' });
+  await write({ ...pem, 'bearer.auth.token': 'token' });
+  assert.deepEqual(seen, [`Basic ${btoa('a:b@')}`, `Basic ${btoa('c:d')}`, 'Bearer token']);
+
+  await assert.rejects(write(pem), { name: 'RetriableError', message: /HTTP 401.*basic.auth/ });
+  await assert.rejects(write(trust, 'a:b@'), RetriableError);
+  await assert.rejects(
+    write({}, 'a:hunter2@'),
+    ({ message }) => /self.signed/.test(message) && !/hunter2/.test(message),
+  );
+  const jks = path('jks', Buffer.from('feedfeed', 'hex'));
+  assert.throws(() => write({ [`${SSL}.keystore.location`]: jks }), /JKS.*keytool/);
+});
