@@ -116,10 +116,11 @@ export class Ledger {
   }
 
   async #writeTransaction(client) {
-    const id = this.#nextId;
     await client.query('BEGIN');
+    // With no wait before the insert, or the open transaction could take this id.
+    const id = this.#nextId;
     const inserted = await this.#insertNext(client);
-    await client.query('DELETE FROM ledger WHERE id = $1', [id]);
+    assert.equal((await client.query('DELETE FROM ledger WHERE id = $1', [id])).rowCount, 1);
     const { rows } = await client.query('UPDATE ledger SET version = version + 1 WHERE id = 1 RETURNING version');
     await client.query('COMMIT');
     this.committed.push(...inserted, `d ${id} 0`, `u 1 ${rows[0].version}`);
