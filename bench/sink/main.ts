@@ -1,7 +1,6 @@
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import pg from 'pg';
-import type { ConnectorConfig } from '../../scripts/stack/connectors.js';
 import {
   STOCK_BROKER_JVM,
   startKafka,
@@ -16,18 +15,19 @@ import { Topics } from '../topics.js';
 import { type Measurement, POLL_MS, type Rig } from '../trial.js';
 import { peakResidentBytes } from '../usage.js';
 import { type Contender, DEBEZIUM, PENSTOCK } from './contenders.js';
-import { fillTopic, runSink } from './trial.js';
+import { fillTopic, runSink, type SinkScenario } from './trial.js';
 
 const TARGET_RATIO = 3;
 const POSTGRES_SETTINGS = { shared_buffers: '1GB', max_wal_size: '8GB', autovacuum: 'off' };
 
-const SCENARIOS: readonly { readonly name: string; readonly settings: ConnectorConfig }[] = [
-  { name: 'default', settings: {} },
+/** Debezium's dialect.postgres.unnest.insert.enabled fails on these rows' timestamps, so its driver batches them. */
+const SCENARIOS: readonly SinkScenario[] = [
+  { name: 'default', urlQuery: '', settings: {} },
   {
     name: 'tuned',
+    urlQuery: '?reWriteBatchedInserts=true',
     settings: {
       'batch.size': '5000',
-      'dialect.postgres.unnest.insert.enabled': 'true',
       'consumer.override.max.poll.records': '5000',
       'consumer.override.max.partition.fetch.bytes': '8388608',
     },
@@ -112,8 +112,9 @@ export async function bench(args: string[], signal: AbortSignal): Promise<number
     return withWorker(contender, contender.name, async (worker) => {
       const measured = SCENARIOS.map((): Measurement[] => []);
       for (let round = 0; round <= rounds; round++) {
-        for (const [index, { name, settings }] of SCENARIOS.entries()) {
-          const result = await runSink(rig, worker, `${contender.name}_${name}_${round}`, rows, settings);
+        for (const [index, scenario] of SCENARIOS.entries()) {
+          const { name } = scenario;
+          const result = await runSink(rig, worker, `${contender.name}_${name}_${round}`, rows, scenario);
           if (round > 0) measured[index]?.push(result);
           say(
             `  ${round === 0 ? 'warm-up' : `round ${round}`}  ${name.padEnd(8)} ${whole(result.rowsPerSecond).padStart(8)} rows/s`,
@@ -127,7 +128,9 @@ export async function bench(args: string[], signal: AbortSignal): Promise<number
   await step('Filling the topic', () => withWorker(PENSTOCK, 'source', (worker) => fillTopic(rig, worker, rows)));
   const isMet = print(await measure(PENSTOCK), await measure(DEBEZIUM));
   console.log(`- Each run upserts ${whole(rows)} change events, in JSON with schemas, from one partition into an empty table.
-- Both workers get the same config. Tuned adds ${Object.entries(SCENARIOS[1]?.settings ?? {})
+- Both workers get the same config. Tuned adds ${SCENARIOS[1]?.urlQuery} to the URL, and ${Object.entries(
+    SCENARIOS[1]?.settings ?? {},
+  )
     .map((pair) => pair.join('='))
     .join(', ')}.
 - Rows are counted in Postgres every ${POLL_MS} ms and timed from the first commit. Each copy must equal the source.

@@ -15,6 +15,12 @@ const PREFIX = 'bench';
 const STATUS_EVERY_MS = 2000;
 const LONGEST_RUN_MS = 600_000;
 
+export interface SinkScenario {
+  readonly name: string;
+  readonly urlQuery: string;
+  readonly settings: ConnectorConfig;
+}
+
 const snapshotOf = (rows: number): Scenario => ({ name: 'orders', title: '', phase: 'snapshot', rows, settings: {} });
 const SOURCE_TABLE = tableOf(snapshotOf(0));
 const TOPIC = `${PREFIX}.${SOURCE_TABLE}`;
@@ -56,7 +62,7 @@ export async function runSink(
   worker: Worker,
   name: string,
   rows: number,
-  settings: ConnectorConfig,
+  { urlQuery, settings }: SinkScenario,
 ): Promise<Measurement> {
   const { database, postgres } = rig;
   await database.query(`CREATE TABLE ${name} (LIKE ${SOURCE_TABLE} INCLUDING ALL)`);
@@ -66,7 +72,7 @@ export async function runSink(
   await createConnector(worker.url, name, {
     'connector.class': 'io.debezium.connector.jdbc.JdbcSinkConnector',
     topics: TOPIC,
-    'connection.url': `jdbc:postgresql://${postgres.host}:${postgres.port}/postgres`,
+    'connection.url': `jdbc:postgresql://${postgres.host}:${postgres.port}/postgres${urlQuery}`,
     'connection.username': 'postgres',
     'connection.password': 'unused',
     'collection.name.format': name,
