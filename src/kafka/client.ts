@@ -1,6 +1,6 @@
 import { abortable, type Config, type Logger, sleep } from '../api/index.js';
 import { isRetriable, type KafkaError } from './errors.js';
-import { type Link, Links } from './link.js';
+import { type Link, Links, type SecuritySource, securitySource } from './link.js';
 import type { Requests } from './requests.js';
 import { type BrokerAddress, type ClientSettings, clientSettings } from './settings.js';
 
@@ -54,6 +54,7 @@ export class KafkaClient {
   readonly settings: ClientSettings;
   /** For requests that a broker answers at once. */
   readonly shared: Links;
+  private readonly security: SecuritySource;
   private open: Set<Link> | null = new Set();
   private brokers: readonly BrokerAddress[] = [];
   private lastAnswered: BrokerAddress | null = null;
@@ -63,11 +64,12 @@ export class KafkaClient {
     readonly log: Logger,
   ) {
     this.settings = clientSettings.read(config);
+    this.security = securitySource(this.settings);
     this.shared = this.newLinks();
   }
 
   newLinks(): Links {
-    return new Links(this.settings, () => this.open);
+    return new Links(this.settings, this.security, () => this.open);
   }
 
   newBackoff(): Backoff {

@@ -22,6 +22,7 @@ export const ErrorCode = {
   GROUP_AUTHORIZATION_FAILED: 30,
   CLUSTER_AUTHORIZATION_FAILED: 31,
   INVALID_TIMESTAMP: 32,
+  UNSUPPORTED_SASL_MECHANISM: 33,
   TOPIC_ALREADY_EXISTS: 36,
   OUT_OF_ORDER_SEQUENCE_NUMBER: 45,
   DUPLICATE_SEQUENCE_NUMBER: 46,
@@ -49,7 +50,6 @@ const REMEDIES: ReadonlyMap<number, string> = new Map([
   [ErrorCode.MESSAGE_TOO_LARGE, TOO_LARGE],
   [ErrorCode.RECORD_LIST_TOO_LARGE, "Raise the topic's segment.bytes"],
   [ErrorCode.INVALID_TOPIC, 'A topic name has 1 to 249 letters, digits, dots, underscores or hyphens'],
-  [ErrorCode.TOPIC_AUTHORIZATION_FAILED, "Grant the client's principal an ACL for this operation on the topic"],
   [ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED, 'Grant Write and Describe on the transactional id'],
   [ErrorCode.INVALID_TIMESTAMP, "Widen the topic's message.timestamp.before.max.ms or message.timestamp.after.max.ms"],
   [ErrorCode.INVALID_RECORD, 'A compacted topic refuses records that have no key'],
@@ -60,6 +60,20 @@ const REMEDIES: ReadonlyMap<number, string> = new Map([
   [ErrorCode.INVALID_PRODUCER_EPOCH, FENCED],
   [ErrorCode.PRODUCER_FENCED, FENCED],
 ]);
+
+/** What a topic's ACL must allow, by the first word of the action. The rest read from the topic. */
+const TOPIC_OPERATIONS: Readonly<Record<string, string>> = {
+  append: 'Write on the topic',
+  add: 'Write on the topic',
+  create: 'Create on the topic, or create the topic beforehand',
+  describe: 'Describe on the topic, which Read and Write include. A topic that is missing also needs Create',
+};
+
+function remedyFor(code: number, action: string): string | undefined {
+  if (code !== ErrorCode.TOPIC_AUTHORIZATION_FAILED) return REMEDIES.get(code);
+  const [verb = ''] = action.split(' ');
+  return `Grant the client's principal ${TOPIC_OPERATIONS[verb] ?? 'Read on the topic'}`;
+}
 
 export class KafkaError extends ConnectError {
   constructor(
@@ -83,7 +97,7 @@ export function isRetriable(error: unknown): error is KafkaError {
 /** `action` completes "Kafka refused to". */
 export function refusal(code: number, action: string, detail?: string | null): KafkaError {
   const name = Object.entries(ErrorCode).find(([, known]) => known === code)?.[0] ?? `error ${code}`;
-  const remedy = REMEDIES.get(code);
+  const remedy = remedyFor(code, action);
   const sentences = [`Kafka refused to ${action} (${name})`, detail?.replace(/\.$/, ''), remedy];
   return new KafkaError(`${sentences.filter(Boolean).join('. ')}.`, code, RETRIABLE.has(code));
 }

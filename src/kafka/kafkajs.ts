@@ -1,5 +1,7 @@
 import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
+import type { ConnectionOptions } from 'node:tls';
+import { ConnectError, messageOf } from '../api/index.js';
 import type { Requests, VersionRange } from './requests.js';
 
 // Every use of kafkajs's internals is in this file, which is why its version is pinned.
@@ -28,6 +30,7 @@ interface RequestQueue {
 
 interface Connection {
   requestQueue: RequestQueue;
+  ssl: ConnectionOptions | null;
   connect(): Promise<void>;
   send(codec: object): Promise<unknown>;
   nextCorrelationId(): number;
@@ -64,6 +67,45 @@ function codecFor(name: keyof Requests, request: unknown, versions: Versions): C
   return codec;
 }
 
+/** Sends a SASL message, and gives the broker's answer. */
+export type SaslExchange = (message: Buffer) => Promise<Buffer>;
+
+interface SaslStep {
+  request: { encode(): Promise<Buffer> };
+  response: { decode(payload: Buffer): Promise<unknown>; parse(decoded: unknown): Promise<unknown> };
+}
+
+const PASSWORD_MECHANISMS = { PLAIN: 'plain', 'SCRAM-SHA-256': 'scram256', 'SCRAM-SHA-512': 'scram512' } as const;
+const LENGTH_BYTES = 4;
+
+function withLength(bytes: Buffer): Buffer {
+  const framed = Buffer.concat([Buffer.alloc(LENGTH_BYTES), bytes]);
+  framed.writeInt32BE(bytes.length);
+  return framed;
+}
+
+/** Runs one of kafkajs's mechanisms. It would give a lost connection and a wrong password as the same error. */
+export async function logInWithPassword(
+  mechanism: keyof typeof PASSWORD_MECHANISMS,
+  credentials: { readonly username: string; readonly password: string },
+  exchange: SaslExchange,
+): Promise<void> {
+  let failure: unknown;
+  const saslAuthenticate = async ({ request, response }: SaslStep): Promise<unknown> => {
+    const answer = await exchange((await request.encode()).subarray(LENGTH_BYTES)).catch((error: unknown) => {
+      failure = error;
+      throw error;
+    });
+    return response.parse(await response.decode(withLength(answer)));
+  };
+  const provider = load(`kafkajs/src/broker/saslAuthenticator/${PASSWORD_MECHANISMS[mechanism]}.js`)(credentials);
+  try {
+    await provider({ logger: silent, saslAuthenticate }).authenticate();
+  } catch (error) {
+    throw failure ?? new ConnectError(`${messageOf(error)}. Check that bootstrap.servers names the right cluster.`);
+  }
+}
+
 /** One kafkajs connection, used once: it is never connected again. */
 export class Transport {
   private readonly connection: Connection;
@@ -90,7 +132,9 @@ export class Transport {
     };
   }
 
-  connect(): Promise<void> {
+  /** Without `tls`, in plaintext. */
+  connect(tls: ConnectionOptions | null): Promise<void> {
+    this.connection.ssl = tls;
     return this.connection.connect();
   }
 
@@ -106,6 +150,12 @@ export class Transport {
       response: { decode: response.decode, parse: (data: unknown) => data },
     });
     return reply as Promise<Requests[Name]['response']>;
+  }
+
+  /** One step of a login. Neither the message nor the answer has a length before it. */
+  async authenticate(message: Buffer, versions: Versions): Promise<Requests['SaslAuthenticate']['response']> {
+    const reply = await this.call('SaslAuthenticate', { authBytes: withLength(message) }, versions);
+    return { ...reply, authBytes: reply.authBytes.subarray(LENGTH_BYTES) };
   }
 
   /** Goes straight to the request queue, since `send` would copy the body twice. */

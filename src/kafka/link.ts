@@ -1,21 +1,42 @@
-import { abortable, LONGEST_TIMER_MS, messageOf } from '../api/index.js';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { abortable, ConnectError, LONGEST_TIMER_MS, messageOf } from '../api/index.js';
 import { KafkaError } from './errors.js';
 import { type RawRequest, Transport, type Versions } from './kafkajs.js';
 import type { Requests } from './requests.js';
+import type { Security } from './security/security.js';
 import { type BrokerAddress, type ClientSettings, formatAddress } from './settings.js';
 
 const UNANSWERED_HINT = 'Check that it is a Kafka listener, and that security.protocol matches it';
+/** A broker drops a connection that uses an expired session, so it is renewed after this share of its life. */
+const SESSION_SHARE = 0.85;
+
+/** Null for plaintext. */
+export type SecuritySource = (() => Promise<Security>) | null;
+
+export function securitySource(settings: ClientSettings): SecuritySource {
+  if (!/SSL|SASL/.test(settings['security.protocol'])) return null;
+  let security: Security | undefined;
+  return async () => {
+    const { Security } = await import('./security/security.js');
+    security ??= new Security(settings);
+    return security;
+  };
+}
 
 /** A connection to one broker. Requests go out in the order given. The first failure ends it, and all that is on it. */
 export class Link {
   private readonly transport: Transport;
   private readonly ended = new AbortController();
-  private readonly versions: Promise<Versions>;
-  private stage: 'connecting' | 'greeting' | 'open' = 'connecting';
+  /** Resolves when requests may be sent. */
+  private ready: Promise<Versions>;
+  private security: Security | null = null;
+  private logInAgainAt: number | null = null;
+  private stage: 'connecting' | 'greeting' | 'greeted' | 'open' = 'connecting';
 
   constructor(
     private readonly address: BrokerAddress,
     private readonly settings: ClientSettings,
+    security: SecuritySource,
   ) {
     this.transport = new Transport({
       ...address,
@@ -24,8 +45,8 @@ export class Link {
       // Later than kafkajs's own report of a socket error, which says more.
       onClose: () => setImmediate(() => this.fail('the connection was closed')),
     });
-    this.versions = abortable(this.open(), this.ended.signal);
-    this.versions.catch((error: unknown) => this.fail(messageOf(error)));
+    this.ready = abortable(this.open(security), this.ended.signal);
+    this.ready.catch((error: unknown) => this.failWith(error));
   }
 
   get isAlive(): boolean {
@@ -51,23 +72,44 @@ export class Link {
     this.transport.destroy(reason);
   }
 
-  private async open(): Promise<Versions> {
-    await this.transport.connect();
+  private async open(source: SecuritySource): Promise<Versions> {
+    this.security = source && (await source());
+    this.ended.signal.throwIfAborted();
+    await this.transport.connect(this.security?.tls() ?? null);
     this.stage = 'greeting';
     const timer = this.failAfter(this.settings['socket.connection.setup.timeout.ms']);
     const reply = await this.transport.call('ApiVersions', undefined, new Map()).finally(() => clearTimeout(timer));
-    this.stage = 'open';
-    return new Map(reply.apiVersions.map((range) => [range.apiKey, range]));
+    const versions = new Map(reply.apiVersions.map((range) => [range.apiKey, range]));
+    this.stage = 'greeted';
+    return this.logIn(versions);
+  }
+
+  private async logIn(versions: Versions): Promise<Versions> {
+    const startedAt = performance.now();
+    const lifetimeMs = await this.security?.login?.run(this.transport, versions, this.address, this.stage === 'open');
+    if (lifetimeMs) this.logInAgainAt = startedAt + lifetimeMs * SESSION_SHARE;
+    return versions;
+  }
+
+  /** Later requests all wait on the new promise, and so keep their order. */
+  private renewSession(): void {
+    this.logInAgainAt = null;
+    // kafkajs encodes a request over several microtasks, and none may be written in the middle of a login.
+    const renewed = this.ready.then((versions) => nextTurn(versions)).then((versions) => this.logIn(versions));
+    this.ready = abortable(renewed, this.ended.signal);
   }
 
   private async exchange<T>(send: (versions: Versions) => Promise<T>, blocksForMs: number): Promise<T> {
     const timer = this.failAfter(this.settings['request.timeout.ms'] + blocksForMs);
     try {
-      const versions = await this.versions;
+      if (this.logInAgainAt !== null && performance.now() >= this.logInAgainAt && this.isAlive) this.renewSession();
+      const versions = await this.ready;
       this.ended.signal.throwIfAborted();
-      return await send(versions);
+      const reply = await send(versions);
+      this.stage = 'open';
+      return reply;
     } catch (error) {
-      this.fail(messageOf(error));
+      this.failWith(error);
       throw this.ended.signal.reason;
     } finally {
       clearTimeout(timer);
@@ -78,12 +120,27 @@ export class Link {
     return setTimeout(() => this.fail(`no answer in ${ms} ms`), Math.min(ms, LONGEST_TIMER_MS));
   }
 
+  /** A refused login or certificate would be refused again, so it is not retriable. */
+  private failWith(error: unknown): void {
+    const remedy = this.security?.remedyFor(error);
+    if (error instanceof KafkaError) this.close(error);
+    else if (error instanceof ConnectError) this.close(new KafkaError(error.message, null, false));
+    else if (remedy) {
+      const cause = messageOf(error).replace(/^.*SSL routines:[^:]*:([^:]*):.*$/s, '$1');
+      const message = `TLS with the Kafka broker at ${formatAddress(this.address)} failed (${cause}). ${remedy}.`;
+      this.close(new KafkaError(message, null, false));
+    } else this.fail(messageOf(error));
+  }
+
   private fail(cause: string): void {
     const where = formatAddress(this.address);
+    const usesTls = this.settings['security.protocol'].endsWith('SSL');
+    const lost = `Lost the connection to the Kafka broker at ${where} (${cause}).`;
     const message = {
-      connecting: `Cannot reach the Kafka broker at ${where} (${cause}). Check that it runs, and that bootstrap.servers and its advertised.listeners are right.`,
-      greeting: `${where} did not answer as a Kafka broker (${cause}). ${UNANSWERED_HINT}.`,
-      open: `Lost the connection to the Kafka broker at ${where} (${cause}).`,
+      connecting: `Cannot reach the Kafka broker at ${where} (${cause}). Check that it runs, and that ${usesTls ? 'security.protocol, ' : ''}bootstrap.servers and its advertised.listeners are right.`,
+      greeting: `${where} did not answer as a Kafka broker (${cause}). ${UNANSWERED_HINT}.${usesTls ? ' It may want a client certificate.' : ''}`,
+      greeted: this.security?.login ? lost : `${lost} If that listener wants a SASL login, set security.protocol.`,
+      open: lost,
     }[this.stage];
     this.close(new KafkaError(message, null, true));
   }
@@ -98,6 +155,7 @@ export class Links {
 
   constructor(
     private readonly settings: ClientSettings,
+    private readonly security: SecuritySource,
     /** The client's links that are open, or null once it is closed. */
     private readonly registry: () => Set<Link> | null,
   ) {}
@@ -109,7 +167,7 @@ export class Links {
     const registry = this.registry();
     if (!registry) throw new KafkaError('The Kafka client is closed.', null, false);
     if (known) registry.delete(known);
-    const link = new Link(address, this.settings);
+    const link = new Link(address, this.settings, this.security);
     this.byAddress.set(key, link);
     registry.add(link);
     return link;

@@ -1,6 +1,9 @@
 /** The requests that kafkajs encodes and decodes for us, under its names for them and for their fields. */
 export interface Requests {
   ApiVersions: Exchange<void, { errorCode: number; apiVersions: ({ apiKey: number } & VersionRange)[] }>;
+  SaslHandshake: Exchange<{ mechanism: string }, Coded & { enabledMechanisms: string[] }>;
+  /** Either way, `authBytes` starts with its length. */
+  SaslAuthenticate: Exchange<{ authBytes: Buffer }, Explained & { authBytes: Buffer; sessionLifetimeMs?: string }>;
   Metadata: Exchange<
     { topics: readonly string[]; allowAutoTopicCreation: boolean },
     {

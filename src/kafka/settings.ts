@@ -1,4 +1,14 @@
-import { ConnectError, type ReadSettings, Settings, setting } from '../api/index.js';
+import {
+  type Config,
+  ConfigError,
+  type ConfigProblem,
+  ConnectError,
+  type ReadSettings,
+  Settings,
+  setting,
+} from '../api/index.js';
+import { loginProblems } from './security/credentials.js';
+import { saslSettings, tlsSettings } from './security/settings.js';
 
 export interface BrokerAddress {
   readonly host: string;
@@ -19,8 +29,7 @@ function parseAddresses(texts: string[]): BrokerAddress[] {
   return addresses;
 }
 
-/** The Java client's keys that every connection uses. */
-export const clientSettings = new Settings({
+const connectionSettings = new Settings({
   'bootstrap.servers': setting
     .list({ doc: 'Kafka brokers to start from, as `host:port`.', importance: 'HIGH' })
     .map(parseAddresses),
@@ -34,10 +43,46 @@ export const clientSettings = new Settings({
   'retry.backoff.ms': setting.long({ default: 100, min: 0, doc: 'The wait before the first retry of a request.' }),
   'retry.backoff.max.ms': setting.long({ default: 1000, min: 0, doc: 'That wait doubles up to this.' }),
   'metadata.max.age.ms': setting.long({ default: 300_000, min: 0, doc: 'How often new partitions are looked for.' }),
-  'security.protocol': setting.unsupported({ harmless: ['PLAINTEXT'], doc: 'TLS and SASL.' }),
+  'security.protocol': setting.choice(['PLAINTEXT', 'SSL', 'SASL_PLAINTEXT', 'SASL_SSL', ''], {
+    default: 'PLAINTEXT',
+    doc: 'Whether connections use TLS, a SASL login, or both.',
+  }),
+  ...tlsSettings.declarations,
+  ...saslSettings.declarations,
 });
 
-export type ClientSettings = ReadSettings<typeof clientSettings>;
+export type ClientSettings = ReadSettings<typeof connectionSettings>;
+
+/** The `ssl.` and `sasl.` keys count only under a protocol that uses them. */
+function keysInUse(config: Config): Config {
+  const layers = config['security.protocol']?.trim().toLowerCase().split('_') ?? [];
+  const isIdle = (key: string): boolean =>
+    ['ssl', 'sasl'].some((layer) => key.startsWith(`${layer}.`) && !layers.includes(layer));
+  return Object.fromEntries(Object.entries(config).filter(([key]) => !isIdle(key)));
+}
+
+/** The Java client's keys that every connection uses. */
+export const clientSettings = {
+  declarations: connectionSettings.declarations,
+
+  check(config: Config, prefix = ''): ConfigProblem[] {
+    const used = keysInUse(config);
+    const logsIn = /^\s*SASL_/i.test(used['security.protocol'] ?? '') && saslSettings.check(used).length === 0;
+    return [
+      ...connectionSettings.check(used, prefix),
+      ...(logsIn ? loginProblems(saslSettings.read(used), prefix) : []),
+    ];
+  },
+
+  read(config: Config): ClientSettings {
+    const problems = this.check(config);
+    if (problems.length > 0) throw new ConfigError(problems);
+    return connectionSettings.read(keysInUse(config));
+  },
+};
+
+/** These only report to Confluent's Control Center, and leave records alone. */
+const MONITORING_INTERCEPTORS = 'io.confluent.monitoring.clients.interceptor';
 
 const BYTE_SERIALIZER = 'org.apache.kafka.common.serialization.ByteArraySerializer';
 const ROUND_ROBIN = 'org.apache.kafka.clients.producer.RoundRobinPartitioner';
@@ -92,7 +137,10 @@ export const producerSettings = new Settings({
     doc: "Unset, a key is hashed as Java's client does it, and records without one fill a batch in each partition in turn.",
   }),
   'partitioner.ignore.keys': setting.boolean({ default: false, doc: 'Places every record as if it had no key.' }),
-  'interceptor.classes': setting.unsupported({ doc: 'Java classes that see or change records.' }),
+  'interceptor.classes': setting.unsupported({
+    harmless: [`${MONITORING_INTERCEPTORS}.MonitoringProducerInterceptor`],
+    doc: 'Java classes that see or change records.',
+  }),
   'key.serializer': setting.unsupported({ harmless: [BYTE_SERIALIZER], doc: 'Converters make the bytes.' }),
   'value.serializer': setting.unsupported({ harmless: [BYTE_SERIALIZER], doc: 'Converters make the bytes.' }),
 });
@@ -127,7 +175,10 @@ export const consumerSettings = new Settings({
     doc: 'A task that is silent for this long loses its partitions.',
   }),
   'heartbeat.interval.ms': setting.int({ default: 1000, min: 1, doc: 'How often a task reports to its group.' }),
-  'interceptor.classes': setting.unsupported({ doc: 'Java classes that see or change records.' }),
+  'interceptor.classes': setting.unsupported({
+    harmless: [`${MONITORING_INTERCEPTORS}.MonitoringConsumerInterceptor`],
+    doc: 'Java classes that see or change records.',
+  }),
   'key.deserializer': setting.unsupported({ harmless: [BYTE_DESERIALIZER], doc: 'Converters read the bytes.' }),
   'value.deserializer': setting.unsupported({ harmless: [BYTE_DESERIALIZER], doc: 'Converters read the bytes.' }),
 });
