@@ -1,10 +1,12 @@
 import type { SourceConnector } from 'penstock/api';
+import { validateFile } from './allowed-paths.js';
 import { checkOffsets, partitionOf, positionOf } from './offsets.js';
 import { settings } from './settings.js';
 import { FileTask } from './task.js';
 
 export const fileSource: SourceConnector = {
   settings,
+  validate: validateFile,
 
   async taskConfigs(config) {
     return [config];

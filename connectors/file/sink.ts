@@ -1,5 +1,6 @@
 import { type FileHandle, open } from 'node:fs/promises';
 import { ConnectError, javaToString, messageOf, Settings, type SinkConnector, setting } from 'penstock/api';
+import { allowedPath, validateFile } from './allowed-paths.js';
 
 const settings = new Settings({
   file: setting.string({
@@ -31,6 +32,7 @@ function print(text: string): Promise<void> {
 
 export const fileSink: SinkConnector = {
   settings,
+  validate: validateFile,
 
   async taskConfigs(config, maxTasks) {
     return Array.from({ length: maxTasks }, () => config);
@@ -38,7 +40,7 @@ export const fileSink: SinkConnector = {
 
   async startTask(config) {
     const { file: path } = settings.read(config);
-    const file = path ? await openForAppending(path) : null;
+    const file = path ? await openForAppending(await allowedPath(path)) : null;
     return {
       async put(records) {
         const text = records.map(({ valueSchema, value }) => `${javaToString(valueSchema, value)}\n`).join('');

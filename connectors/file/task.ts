@@ -11,6 +11,7 @@ import {
   schemas,
   sleep,
 } from 'penstock/api';
+import { allowedPath } from './allowed-paths.js';
 import { LineReader } from './line-reader.js';
 import { offsetAt } from './offsets.js';
 import type { FileSettings } from './settings.js';
@@ -87,10 +88,11 @@ export class FileTask implements SourceTask {
   private async waitForFile(): Promise<FileHandle> {
     const { file: path } = this.settings;
     for (let attempt = 0; ; attempt++) {
+      const real = await allowedPath(path);
       try {
         // Opening a pipe would block, and neither it nor a device has positions.
-        if (!(await stat(path)).isFile()) throw new Error('it is not a regular file');
-        return await open(path);
+        if (!(await stat(real)).isFile()) throw new Error('it is not a regular file');
+        return await open(real);
       } catch (error) {
         if ((error as NodeJS.ErrnoException).code !== 'ENOENT') {
           throw new ConnectError(

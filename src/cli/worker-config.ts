@@ -1,6 +1,7 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { type Config, ConfigError, type ConfigProblem, invalidValue, type SettingsDefinition } from '../api/index.js';
 import { clientSettings } from '../kafka/index.js';
+import { restProblems } from '../rest/security/config.js';
 import { loadProviders, Secrets } from '../runtime/config/placeholders.js';
 import { distributedSettings, standaloneSettings, workerSettings } from '../runtime/config/worker-settings.js';
 import type { PluginCatalog } from '../runtime/plugin-catalog.js';
@@ -14,7 +15,6 @@ const NEAR_MISS_DISTANCE = 2;
 const IDLE_KEYS: Config = {
   'rest.port': 'as since Kafka 3.0. Use listeners',
   'rest.host.name': 'as since Kafka 3.0. Use listeners',
-  'access.control.allow.origin': 'Penstock sends no CORS headers',
 };
 
 function definitionsFor(mode: WorkerMode): SettingsDefinition[] {
@@ -61,10 +61,25 @@ function nearMisses(config: Config, mode: WorkerMode): [given: string, meant: st
   });
 }
 
+/** A misspelt key is otherwise ignored, which for these would leave the worker open. */
+function securitySlips(config: Config, mode: WorkerMode): ConfigProblem[] {
+  const guards = /^(penstock\.(rest|file)\.|rest\.extension\.classes$|ssl\.client\.auth$)/;
+  const slips = new Map(nearMisses(config, mode));
+  return Object.keys(config)
+    .filter((key) => !Object.hasOwn(workerSettings.declarations, key) && guards.test(slips.get(key) ?? key))
+    .map((key) => ({
+      key,
+      message: `${key} is not a setting. Correct it${slips.has(key) ? ` to ${slips.get(key)}` : ''}, or remove it.`,
+    }));
+}
+
 export function workerProblems(config: Config, mode: WorkerMode): ConfigProblem[] {
   const all = definitionsFor(mode).flatMap((definition) => definition.check(config));
   const problems = all.filter(({ key }, index) => all.findIndex((other) => other.key === key) === index);
-  if (problems.length === 0) return mode === 'distributed' ? crossProblems(config) : standaloneProblems(config);
+  problems.push(...securitySlips(config, mode));
+  if (problems.length === 0) {
+    return [...(mode === 'distributed' ? crossProblems(config) : standaloneProblems(config)), ...restProblems(config)];
+  }
   const slips = nearMisses(config, mode);
   return problems.map(({ key, message }) => {
     const [given] = slips.find(([, meant]) => meant === key) ?? [];
@@ -73,12 +88,28 @@ export function workerProblems(config: Config, mode: WorkerMode): ConfigProblem[
   });
 }
 
+function clientWarnings(config: Config, client: 'producer' | 'consumer'): string[] {
+  const warnings: string[] = [];
+  if (/SSL|SASL/i.test(config['security.protocol'] ?? '') && !config[`${client}.security.protocol`]) {
+    warnings.push(
+      `${client}.security.protocol is not set, so connectors' ${client}s use PLAINTEXT, as on the JVM. ` +
+        `Repeat the security settings under "${client}.".`,
+    );
+  }
+  if (/^\s*io\.confluent\.monitoring\./.test(config[`${client}.interceptor.classes`] ?? '')) {
+    warnings.push(`${client}.interceptor.classes has no effect: Penstock does not report to Control Center.`);
+  }
+  return warnings;
+}
+
 export function workerWarnings(config: Config, mode: WorkerMode): string[] {
   const idle = Object.entries(IDLE_KEYS).filter(([key]) => config[key]);
   const quoted = Object.keys(config).filter((key) => /^(["']).*\1$/.test(config[key]?.trim() ?? ''));
   return [
     ...quoted.map((key) => `The quotes around the value of ${key} are part of it, as on the JVM.`),
     ...idle.map(([key, reason]) => `${key} has no effect: ${reason}.`),
+    ...clientWarnings(config, 'producer'),
+    ...clientWarnings(config, 'consumer'),
     ...nearMisses(config, mode).map(
       ([given, meant]) => `${given} is not a setting, and is ignored. Did you mean ${meant}?`,
     ),

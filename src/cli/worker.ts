@@ -6,6 +6,7 @@ import { Admin, KafkaClient, KafkaError } from '../kafka/index.js';
 import { createApp } from '../rest/app.js';
 import type { CreateRequest } from '../rest/bodies.js';
 import { Listeners } from '../rest/listeners.js';
+import { wantsLogin } from '../rest/security/config.js';
 import { distributedSettings, workerSettings } from '../runtime/config/worker-settings.js';
 import type { Logging } from '../runtime/logging.js';
 import type { PluginCatalog } from '../runtime/plugin-catalog.js';
@@ -75,7 +76,11 @@ export async function runUntilStopped({
   const settings = workerSettings.read(config);
   const log = logging.logger('penstock');
   const client = new KafkaClient(config, logging.logger('penstock.kafka'));
-  const listeners = await Listeners.open(settings);
+  const guard = wantsLogin(settings) ? new (await import('../rest/security/guard.js')).Guard(settings) : null;
+  const listeners = await Listeners.open(config, settings, log);
+  // Connectors see none of the worker's settings, but their threads inherit its environment.
+  const allowedPaths = settings['penstock.file.allowed.paths'];
+  if (allowedPaths) process.env.PENSTOCK_FILE_ALLOWED_PATHS = allowedPaths.join();
 
   let failure: unknown;
   const stopper = new AbortController();
@@ -105,8 +110,8 @@ export async function runUntilStopped({
     return clusterId;
   };
   const started = start();
-  const servesAdmin = config['admin.listeners'] === undefined;
-  listeners.serve(createApp({ herder, catalog, settings, logging, version: VERSION, servesAdmin, started }, signal));
+  const context = { herder, catalog, settings, logging, version: VERSION, url, started };
+  listeners.serve((key) => createApp(context, key, guard, signal));
   await started.catch(onFailure);
 
   if (!signal.aborted) await once(signal, 'abort');

@@ -14,6 +14,9 @@ import { operatorRoutes } from './operator-routes.js';
 import { pluginRoutes } from './plugin-routes.js';
 import { reportRoutes } from './report-routes.js';
 import type { Call, Reply, RestContext, Route } from './route.js';
+import type { ListenersKey } from './security/config.js';
+import { cors } from './security/cors.js';
+import type { Guard } from './security/guard.js';
 import { workerRoutes } from './worker-routes.js';
 
 const REQUEST_TIMEOUT_MS = 90_000;
@@ -53,7 +56,13 @@ function checkMediaTypes(route: Route, request: Request, body: Buffer): void {
   if (!route.produces && !request.accepts('json')) throw httpError(406);
 }
 
-async function serve(route: Route, request: Request, context: RestContext, signal: AbortSignal): Promise<Reply> {
+async function serve(
+  route: Route,
+  request: Request,
+  context: RestContext,
+  guard: Guard | null,
+  signal: AbortSignal,
+): Promise<Reply> {
   const body: Buffer = Buffer.isBuffer(request.body) ? request.body : Buffer.alloc(0);
   checkMediaTypes(route, request, body);
   const queryStart = request.url.indexOf('?');
@@ -65,13 +74,18 @@ async function serve(route: Route, request: Request, context: RestContext, signa
     signal,
   };
   if (!route.early) await abortable(context.started, signal);
+  const handle = (): Promise<Reply> => handleOrForward(route, request, call, context);
+  return guard ? guard.serve(request, call, context, handle) : handle();
+}
+
+async function handleOrForward(route: Route, request: Request, call: Call, context: RestContext): Promise<Reply> {
   try {
     return await route.handle(call, context);
   } catch (error) {
     if (!(error instanceof WrongWorkerError)) throw error;
     const reply = await forward(request, call, error);
     // The client's next request to this worker should see its change.
-    await context.herder.stores.configs.refresh(signal);
+    await context.herder.stores.configs.refresh(call.signal);
     return reply;
   }
 }
@@ -87,21 +101,33 @@ function errorReply(error: unknown, { logging }: RestContext): Reply {
   return reply(500, messageOf(error));
 }
 
-/** The REST API. Requests end early once `stopping` aborts. */
-export function createApp(context: RestContext, stopping: AbortSignal): Express {
+function routesOf(listeners: ListenersKey, { settings }: RestContext): readonly Route[] {
+  if (listeners === 'admin.listeners') return loggerRoutes;
+  return settings['admin.listeners'] === null ? ROUTES : ROUTES.filter((route) => !loggerRoutes.includes(route));
+}
+
+/** The REST API, open to all where there is no guard. Requests end early once `stopping` aborts. */
+export function createApp(
+  context: RestContext,
+  listeners: ListenersKey,
+  guard: Guard | null,
+  stopping: AbortSignal,
+): Express {
   const app = express().disable('x-powered-by').disable('etag').enable('case sensitive routing');
-  const routes = ROUTES.filter((route) => context.servesAdmin || !loggerRoutes.includes(route));
+  const routes = routesOf(listeners, context);
   const timedOut = (): Error => new RequestError(500, 'Request timed out. Check that the worker can reach Kafka.');
 
+  if (context.settings['access.control.allow.origin'].length > 0) app.use(cors(context.settings));
   for (const route of routes) {
     const readBody = express.raw({ type: () => true, limit: route.maxBodyBytes ?? MAX_BODY_BYTES });
     const method = route.method.toLowerCase() as Lowercase<Route['method']>;
-    app[method](route.path, readBody, async (request, response) => {
-      const work = (signal: AbortSignal): Promise<Reply> => serve(route, request, context, signal);
+    app[method](route.path, guard?.admit(route) ?? [], readBody, async (request: Request, response: Response) => {
+      const work = (signal: AbortSignal): Promise<Reply> => serve(route, request, context, guard, signal);
       const reply = await withTimeout(REQUEST_TIMEOUT_MS, timedOut, work, stopping);
       send(request, response, reply, reply.status < 300 ? route.produces : undefined);
     });
   }
+  if (guard) app.use(guard.admit());
   for (const path of new Set(routes.map((route) => route.path))) {
     const methods = routes.filter((route) => route.path === path).map((route) => route.method);
     const allowed = [...(methods.includes('GET') ? ['HEAD'] : []), ...methods, 'OPTIONS'];

@@ -7,22 +7,33 @@ import { requireStatus, statusView, type TaskStateView } from './views.js';
 
 const REPORT_TIMEOUT_MS = 3000;
 
-async function askOwner(name: string, task: TaskStateView, signal: AbortSignal): Promise<Report> {
-  const url = new URL(`http://${task.worker_id}/penstock/connectors/${encodeURIComponent(name)}/tasks/${task.id}`);
-  const { status, body } = await requestPeer({ method: 'GET', url, headers: {}, body: Buffer.alloc(0) }, signal);
+async function askOwner(
+  { param, header }: Call,
+  task: TaskStateView,
+  { protocol }: URL,
+  signal: AbortSignal,
+): Promise<Report> {
+  // A worker's id has no scheme, so it is taken to be this worker's.
+  const url = new URL(
+    `${protocol}//${task.worker_id}/penstock/connectors/${encodeURIComponent(param('name'))}/tasks/${task.id}`,
+  );
+  const authorization = header('authorization');
+  const headers: Record<string, string> = authorization === undefined ? {} : { authorization };
+  const { status, body } = await requestPeer({ method: 'GET', url, headers, body: Buffer.alloc(0) }, signal);
   if (status !== 200) throw new ConnectError(`${task.worker_id} answered ${status}. A JVM worker gives no report.`);
   return JSON.parse(body.toString()) as Report;
 }
 
-async function connectorReport({ param, signal: parent }: Call, context: RestContext): Promise<Reply> {
-  const name = param('name');
+async function connectorReport(call: Call, context: RestContext): Promise<Reply> {
+  const name = call.param('name');
   const status = requireStatus(name, statusView(name, context));
   const tooSlow = (): Error => new ConnectError(`No report came within ${REPORT_TIMEOUT_MS} ms.`);
   const withReport = async (task: TaskStateView): Promise<object> => {
     const mustHaveReport = task.state === 'RUNNING' || task.state === 'PAUSED';
     const ask = async (signal: AbortSignal): Promise<Report> =>
-      (await context.herder.taskReport({ connector: name, task: task.id })) ?? askOwner(name, task, signal);
-    return withTimeout(REPORT_TIMEOUT_MS, tooSlow, ask, parent).then(
+      (await context.herder.taskReport({ connector: name, task: task.id })) ??
+      askOwner(call, task, context.url, signal);
+    return withTimeout(REPORT_TIMEOUT_MS, tooSlow, ask, call.signal).then(
       (report) => ({ ...task, report }),
       (error: unknown) => ({ ...task, report: null, ...(mustHaveReport && { report_error: messageOf(error) }) }),
     );

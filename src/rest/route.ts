@@ -13,7 +13,8 @@ export interface RestContext {
   readonly logging: Logging;
   /** Penstock's own version. */
   readonly version: string;
-  readonly servesAdmin: boolean;
+  /** Where other workers reach this one. */
+  readonly url: URL;
   /** Resolves with Kafka's cluster id once the worker has started. */
   readonly started: Promise<string>;
 }

@@ -1,5 +1,6 @@
 import { ConnectError, type ReadSettings, type Setting, Settings, setting } from '../../api/index.js';
 import { healingDeclarations } from './healing-settings.js';
+import { parseListeners, restDeclarations } from './rest-settings.js';
 
 export function topicName(name: string): string {
   if (!/^[\w.-]{1,249}$/.test(name) || name === '.' || name === '..') {
@@ -16,30 +17,6 @@ export function nonEmpty(text: string): string {
 export function positiveOrBrokerDefault(count: number): number {
   if (count < 1 && count !== -1) throw new ConnectError("Value must be positive, or -1 for the broker's default");
   return count;
-}
-
-export interface Listener {
-  /** Empty for every interface. */
-  readonly host: string;
-  readonly port: number;
-}
-
-function parseListener(text: string): Listener {
-  const [, scheme, host = '', port] = /^(\w+):\/\/(\[[\w:.%]+\]|[\w.-]*):(\d{1,5})\/?$/.exec(text) ?? [];
-  if (scheme?.toLowerCase() === 'https') {
-    throw new ConnectError(
-      'Penstock does not serve HTTPS. Put a TLS proxy in front of an http:// listener on loopback',
-    );
-  }
-  if (scheme?.toLowerCase() !== 'http' || Number(port) > 65535) {
-    throw new ConnectError('A listener has the form http://host:port, such as http://127.0.0.1:8083');
-  }
-  return { host: host.replace(/^\[|\]$/g, ''), port: Number(port) };
-}
-
-function parseListeners(texts: string[]): [Listener, ...Listener[]] {
-  const [first = '', ...others] = texts;
-  return [parseListener(first), ...others.map(parseListener)];
 }
 
 const milliseconds = (fallback: number, doc: string): Setting<number> =>
@@ -71,11 +48,14 @@ export const workerSettings = new Settings({
     doc: 'Turns header values into bytes, unless a connector names its own.',
   }),
   listeners: setting
-    .list({ default: 'http://:8083', doc: 'Where the REST API listens. With no host, on every interface.' })
+    .list({
+      default: 'http://:8083',
+      doc: 'Where the REST API listens, as `http://` or `https://`. With no host, on every interface.',
+    })
     .map(parseListeners),
   'rest.advertised.host.name': setting.string({
     default: null,
-    doc: "The host at which other workers reach this one. By default, the first listener's.",
+    doc: "The host at which other workers reach this one. By default, the listener's.",
   }),
   'rest.advertised.port': setting.int({ default: null, min: 1, max: 65535, doc: 'The port that goes with it.' }),
   'offset.flush.interval.ms': milliseconds(60_000, 'How often the offsets of acknowledged records are stored.'),
@@ -144,12 +124,7 @@ export const workerSettings = new Settings({
     doc: 'A thread that does not answer for this long is ended, and the task at fault fails.',
   }),
   ...healingDeclarations,
-  'admin.listeners': setting.unsupported({
-    doc: 'Separate listeners for `/admin`. An empty value turns `/admin` off.',
-  }),
-  'rest.advertised.listener': setting.unsupported({ harmless: ['http'], doc: 'HTTPS between workers.' }),
-  'rest.extension.classes': setting.unsupported({ doc: 'Java REST extensions, such as basic auth.' }),
-  'response.http.headers.config': setting.unsupported({ doc: 'Extra headers on REST replies.' }),
+  ...restDeclarations,
 });
 
 export const storageSettings = new Settings({

@@ -1,0 +1,63 @@
+import type { Request, RequestHandler, Response } from 'express';
+import { RequestError } from '../../cluster/errors.js';
+import { ALGORITHM_HEADER, SIGNATURE_HEADER } from '../../cluster/group/signatures.js';
+import type { WorkerSettings } from '../../runtime/config/worker-settings.js';
+import type { Call, Reply, RestContext, Route } from '../route.js';
+import { Accounts } from './accounts.js';
+import { Masking } from './masking.js';
+
+/** Workers call these on their leader with a signature, and no password. */
+const SIGNED_ROUTES = ['POST /connectors/:name/tasks', 'PUT /connectors/:name/fence'];
+const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS'];
+
+/** Decides who may call a route, and what they see of its reply. */
+export class Guard {
+  private readonly accounts: Accounts;
+  private readonly masking = new Masking();
+  private readonly admittedAs = new WeakMap<Request, 'admin' | 'readonly' | 'worker' | 'probe'>();
+
+  constructor(settings: WorkerSettings) {
+    this.accounts = new Accounts(settings);
+  }
+
+  /** Runs before the body is read. With no route, it guards the replies that say so. */
+  admit(route?: Route): RequestHandler {
+    const line = `${route?.method} ${route?.path}`;
+    return async (request, response, next) => {
+      if (line === 'GET /health') this.admittedAs.set(request, 'probe');
+      else if (SIGNED_ROUTES.includes(line) && request.get(SIGNATURE_HEADER)) this.admittedAs.set(request, 'worker');
+      else this.admittedAs.set(request, await this.logIn(request, response));
+      next();
+    };
+  }
+
+  async serve(request: Request, call: Call, context: RestContext, handle: () => Promise<Reply>): Promise<Reply> {
+    const caller = this.admittedAs.get(request);
+    if (caller === 'worker') {
+      // The routes' own check passes anything in a group that does not sign.
+      const { signatures } = context.herder.leadership;
+      if (!signatures) throw new RequestError(403, 'A standalone worker takes no calls from other workers.');
+      signatures.verify(call.body, call.header(SIGNATURE_HEADER), call.header(ALGORITHM_HEADER));
+    }
+    const reply = await handle();
+    if (caller !== 'readonly' || reply.body === undefined || Buffer.isBuffer(reply.body)) return reply;
+    const replacer = await this.masking.replacer(context, call.signal);
+    return { ...reply, body: Buffer.from(JSON.stringify(reply.body, replacer)) };
+  }
+
+  private async logIn(request: Request, response: Response): Promise<'admin' | 'readonly'> {
+    const role = await this.accounts.roleOf(request.get('authorization'));
+    if (!role) {
+      response.setHeader('WWW-Authenticate', this.accounts.challenges);
+      throw new RequestError(401, 'User cannot access the resource. Send a valid password or token.');
+    }
+    if (SAFE_METHODS.includes(request.method)) return role;
+    if (role === 'readonly') throw new RequestError(403, 'This user may only read (penstock.rest.readonly.names).');
+    // A browser adds a password that it remembers to any page's form.
+    const isForeign = request.get('sec-fetch-site')?.endsWith('-site');
+    if (isForeign && !response.hasHeader('Access-Control-Allow-Credentials') && !request.is('json')) {
+      throw new RequestError(403, "Another site's page sent this request. List it in access.control.allow.origin.");
+    }
+    return role;
+  }
+}
