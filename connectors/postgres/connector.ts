@@ -1,6 +1,8 @@
 import type { Config, SourceConnector } from 'penstock/api';
 import { settings } from './config/settings.js';
+import { holdings, releaseHoldings } from './holdings.js';
 import { checkOffsets } from './position/stored-offset.js';
+import { previewConfig } from './preview-config.js';
 import { handBackRisks } from './snapshot/hand-back.js';
 import { PostgresTask } from './task.js';
 import { validate } from './validation.js';
@@ -19,6 +21,9 @@ export const postgresConnector: SourceConnector = {
   startTask: (config, context) => PostgresTask.start(config, context),
   checkOffsets: (config, offsets) => checkOffsets(settings.read(config)['topic.prefix'], offsets),
   resumesExactly,
+  previewConfig,
+  holdings,
+  releaseHoldings,
   handBackRisks,
   openLiveSource: async (config, context) => (await import('./verify/live-source.js')).openLiveSource(config, context),
 };

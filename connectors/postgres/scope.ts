@@ -1,8 +1,8 @@
-import type { Config, ConnectorContext, Logger } from 'penstock/api';
+import type { Config, ConnectorContext, Logger, SourceTaskContext } from 'penstock/api';
 import { modernize, type PostgresSettings, settings } from './config/settings.js';
 
 /** What every part of one task, or of one validation, works within. */
-export interface Scope {
+export interface Scope extends Pick<SourceTaskContext, 'reportWait'> {
   readonly settings: PostgresSettings;
   /** Gives each distinct warning once. */
   readonly log: Logger;
@@ -26,8 +26,9 @@ function withoutRepeatedWarnings(log: Logger): Logger {
   };
 }
 
-export function openScope(config: Config, context: ConnectorContext): Scope {
-  const scope = { settings: settings.read(config), log: withoutRepeatedWarnings(context.log), signal: context.signal };
+export function openScope(config: Config, context: ConnectorContext & Pick<Scope, 'reportWait'>): Scope {
+  const { log, signal, reportWait } = context;
+  const scope = { settings: settings.read(config), log: withoutRepeatedWarnings(log), signal, reportWait };
   for (const warning of modernize(config).warnings) scope.log.warn(warning);
   return scope;
 }

@@ -2,6 +2,7 @@ import {
   Condition,
   type Config,
   ConnectError,
+  ContestedError,
   messageOf,
   type OffsetMap,
   type Report,
@@ -17,6 +18,7 @@ import { partitionOf, readOffset, type StoredOffset, withReread } from './positi
 import type { Reading } from './reader.js';
 import { openScope, type Scope } from './scope.js';
 import { LazyConnection, withConnection } from './server/connection.js';
+import { SqlState, sqlState } from './server/failures.js';
 import { dropSlot } from './server/slot.js';
 import { type Course, Startup } from './startup.js';
 import { StreamReader } from './stream/stream-reader.js';
@@ -104,7 +106,10 @@ export class PostgresTask implements SourceTask {
       this.course = { ...this.course, opening: null };
       return opening;
     }
-    if (snapshot && !snapshot.reader.isFinished) return snapshot.poll();
+    if (snapshot && !snapshot.reader.isFinished) {
+      this.scope.reportWait?.("Postgres to send the snapshot's next rows, which it may be sorting");
+      return snapshot.poll();
+    }
     if (stream) {
       await sleep(settings['streaming.delay.ms'], signal);
       await this.openStream();
@@ -145,7 +150,8 @@ export class PostgresTask implements SourceTask {
     if (!(error instanceof RetriableError)) return error;
     const { 'errors.max.retries': limit, 'retriable.restart.connector.wait.ms': longestMs } = this.scope.settings;
     if (limit >= 0 && this.retries >= limit) {
-      return new ConnectError(`${error.message} Gave up after ${limit} retries (errors.max.retries).`, {
+      const Failure = sqlState(error) === SqlState.objectInUse ? ContestedError : ConnectError;
+      return new Failure(`${error.message} Gave up after ${limit} retries (errors.max.retries).`, {
         cause: error,
       });
     }

@@ -9,6 +9,9 @@ export class ConnectError extends Error {
 /** A record that does not fit its schema, or that a converter or transform cannot handle. */
 export class DataError extends ConnectError {}
 
+/** Another may hold what the task needs, such as its slot. The worker never restarts such a task by itself. */
+export class ContestedError extends ConnectError {}
+
 /** A failure that may pass. A source task that throws it is started again from its stored offsets. */
 export class RetriableError extends ConnectError {
   readonly retryAfterMs: number;

@@ -76,6 +76,11 @@ export interface SourceTaskContext extends ConnectorContext {
   storedState(): Promise<ReadonlyMap<string, Uint8Array>>;
   /** Reads a topic's first partition until it is closed, waiting for the topic if need be. It commits nothing. */
   followTopic(options: FollowOptions, onRecord: (record: FollowedRecord) => void): { close(): Promise<void> };
+  /**
+   * Says what holds up the pending start or poll, so that the task shows as stalled instead of idle. The text
+   * continues "The task waits for". It holds until that call settles, or null withdraws it.
+   */
+  reportWait?(what: string | null): void;
 }
 
 export interface SourceTask {
@@ -109,6 +114,16 @@ export interface Connector {
   handBackRisks?(config: Config, offsets: readonly SourceOffset[]): readonly string[];
 }
 
+/** Something that a connector keeps at its source, and that outlives it, such as a replication slot. */
+export interface Holding {
+  readonly name: string;
+  /** What it costs to leave it there, and how to remove it by hand. */
+  readonly description: string;
+  /** Of the source's log: what is kept for the connector, and what the connector has not confirmed. */
+  readonly retainedBytes: number;
+  readonly lagBytes: number;
+}
+
 export interface SourceConnector extends Connector {
   /** A start that throws has released whatever it opened. */
   startTask(config: Config, context: SourceTaskContext): Promise<SourceTask>;
@@ -121,6 +136,18 @@ export interface SourceConnector extends Connector {
 
   /** Opens the tables for `penstock verify`, which runs in a process of its own. */
   openLiveSource?(config: Config, context: ConnectorContext): Promise<LiveSource>;
+
+  /**
+   * A config under which a task gives the same first records and changes nothing at the source, or null if there is
+   * none. Such a task is never told of stored offsets, and may end the preview by reporting the phase `finished`.
+   */
+  previewConfig?(config: Config): Config | null;
+
+  /** Asked at each scrape of the metrics, and before a deletion. It changes nothing. */
+  holdings?(config: Config, context: ConnectorContext): Promise<readonly Holding[]>;
+
+  /** Removes a deleted connector's holdings. It throws if one of `others`, its class's remaining configs, needs them. */
+  releaseHoldings?(config: Config, others: readonly Config[], context: ConnectorContext): Promise<void>;
 
   /** Whether its batches set `endsTransaction`. */
   readonly definesTransactions?: boolean;

@@ -1,4 +1,4 @@
-import { type Config, type Logger, messageOf, type Report, withTimeout } from '../api/index.js';
+import { type Config, type Holding, type Logger, messageOf, type Report, withTimeout } from '../api/index.js';
 import type { KafkaClient } from '../kafka/index.js';
 import { isExactlyOnce, ownOffsetsTopic } from '../runtime/config/storage-topics.js';
 import type { DistributedSettings, WorkerSettings } from '../runtime/config/worker-settings.js';
@@ -15,7 +15,7 @@ import { type Coordination, type GroupView, SoloCoordination } from './coordinat
 import { Fencing } from './fencing.js';
 import { GroupMember } from './group/group-member.js';
 import { Signatures } from './group/signatures.js';
-import { configuredJobs, jobId } from './job-id.js';
+import { configuredJobs, jobId, parseJobId } from './job-id.js';
 import { Supervisor } from './jobs/supervisor.js';
 import { TaskJob } from './jobs/task-job.js';
 import { Leadership } from './leadership.js';
@@ -54,6 +54,7 @@ export class Herder {
   readonly fencing: Fencing;
   readonly connectors: ConnectorAdmin;
   readonly offsets: OffsetAdmin;
+  private readonly runtime: PluginRuntime;
   private readonly supervisor: Supervisor;
   private readonly log: Logger;
   private readonly stopped = new AbortController();
@@ -80,6 +81,7 @@ export class Herder {
       catalog,
       host,
       log,
+      settings,
       pool: runtime.tasks,
       workerId: `${url.hostname}:${url.port || 80}`,
       trackTopics: settings['topic.tracking.enable'],
@@ -96,6 +98,7 @@ export class Herder {
 
     this.stores = stores;
     this.host = host;
+    this.runtime = runtime;
     this.log = log;
     this.coordination = coordination;
     this.leadership = leadership;
@@ -124,6 +127,19 @@ export class Herder {
   async taskReport(id: TaskId): Promise<Report | null> {
     const job = this.supervisor.find(jobId(id));
     return job instanceof TaskJob ? job.taskReport() : null;
+  }
+
+  /** The connector instances and tasks of this worker, and how often each has been restarted by itself. */
+  ownJobs(): { id: TaskId; restarts: number }[] {
+    const { supervisor } = this;
+    return [...supervisor.held].map((job) => ({
+      id: parseJobId(job),
+      restarts: supervisor.find(job)?.restarts.total ?? 0,
+    }));
+  }
+
+  holdings(config: Config, signal: AbortSignal): Promise<Holding[]> {
+    return this.runtime.holdings(config, signal);
   }
 
   async stop(): Promise<void> {

@@ -1,5 +1,6 @@
 import type { Config } from '../api/index.js';
 import { RequestError } from '../cluster/errors.js';
+import type { KnownReport } from '../runtime/known-report.js';
 import type { ConnectorState } from '../storage/config-state.js';
 import { CONNECTOR_INSTANCE, type State, type Status } from '../storage/status-records.js';
 import type { TaskId } from '../storage/task-id.js';
@@ -23,6 +24,16 @@ export interface StatusView {
   readonly connector: StateView;
   readonly tasks: readonly TaskStateView[];
   readonly type: string;
+}
+
+/** What `/penstock/connectors/{name}` gives. */
+export interface TaskHealth extends TaskStateView {
+  readonly report?: KnownReport | null;
+  readonly report_error?: string;
+}
+
+export interface Health extends StatusView {
+  readonly tasks: readonly TaskHealth[];
 }
 
 export interface InfoView {

@@ -1,5 +1,6 @@
 import { type Config, ConnectError, type Logger, messageOf, type Report, withTimeout } from '../api/index.js';
 import type { TaskId } from '../storage/task-id.js';
+import { Activity } from './activity.js';
 import type { Environment } from './config/environment.js';
 import type { TaskControl } from './source/task-control.js';
 
@@ -18,8 +19,7 @@ export interface TaskRunnerOptions {
 /** What running a source task and a sink task have in common. */
 export abstract class TaskRunner<Options extends TaskRunnerOptions> {
   protected readonly log: Logger;
-  /** The failure that the task is waiting out. */
-  protected retryingAfter: string | null = null;
+  protected readonly activity: Activity;
   private announced: 'RUNNING' | 'PAUSED' | null = null;
 
   constructor(
@@ -27,6 +27,7 @@ export abstract class TaskRunner<Options extends TaskRunnerOptions> {
     protected readonly options: Options,
   ) {
     this.log = options.log;
+    this.activity = new Activity(options.environment.settings['penstock.task.stalled.after.ms']);
   }
 
   abstract report(): Report;
@@ -48,6 +49,10 @@ export abstract class TaskRunner<Options extends TaskRunnerOptions> {
     } finally {
       this.control.removeAllListeners();
     }
+  }
+
+  protected activityReport(): Report {
+    return { activity: this.activity.report(this.control.paused), retryingAfter: this.activity.retryingAfter };
   }
 
   protected async release(task: { stop(): Promise<void> }): Promise<void> {

@@ -37,7 +37,8 @@ export async function describedWorker(worker) {
     assert.equal(reply.status, status, `${method} ${target}: ${reply.text}`);
     if (status < 300 && body !== undefined) assertFits(requestBody, body, `The request of ${line}`);
     const response = responses[status] ?? responses.default;
-    if (response.content) assertFits(response, reply.body, `The reply to ${line}`);
+    if (response.content?.['text/plain']) assert.match(reply.headers['content-type'], /^text\/plain/);
+    else if (response.content) assertFits(response, reply.body, `The reply to ${line}`);
     else assert.equal(reply.text, '');
     seen.add(`${line} ${status}`);
     return reply.body;

@@ -43,6 +43,10 @@ test('every route is described, and real replies fit the description', async (t)
   }
   await expect(200, 'GET', '/penstock/connectors/lines/tasks/0');
   await expect(404, 'GET', '/penstock/connectors/broken/tasks/0');
+  await expect(200, 'GET', '/metrics');
+  await expect(200, 'GET', '/penstock/connectors/lines/holdings');
+  await expect(200, 'POST', '/penstock/preview?limit=1', config);
+  await expect(200, 'POST', '/penstock/connectors/lines/tail?limit=1', {});
   await expect(200, 'GET', '/connectors');
   await expect(200, 'GET', '/connectors?expand=info&expand=status');
 
@@ -64,5 +68,6 @@ test('every route is described, and real replies fit the description', async (t)
   await eventually(async () => assert.deepEqual(await expect(200, 'GET', '/connectors/lines/offsets'), offsets));
   await expect(200, 'PATCH', '/connectors/lines/offsets', offsets);
   await expect(200, 'DELETE', '/connectors/lines/offsets');
+  await expect(200, 'DELETE', '/penstock/connectors/lines');
   assert.deepEqual(unseen(), []);
 });

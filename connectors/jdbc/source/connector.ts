@@ -17,5 +17,6 @@ export function jdbcSource(vendor: Vendor): SourceConnector {
     checkOffsets: (_config, offsets) => checkOffsets(offsets),
     resumesExactly: (config) => config.mode?.trim().toLowerCase() !== 'bulk',
     handBackRisks,
+    previewConfig: (config) => config,
   };
 }

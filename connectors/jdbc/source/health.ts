@@ -6,8 +6,12 @@ export class Health {
   failures = 0;
   /** Whether the server has refused a statement since the whole of it last went well. */
   wasRefused = false;
-  private lastError: Report | null = null;
+  private lastError: { readonly message: string; readonly at: string } | null = null;
   private lastSuccessAt: string | null = null;
+
+  get lastMessage(): string | undefined {
+    return this.lastError?.message;
+  }
 
   succeed(isWhole: boolean): void {
     if (isWhole) this.wasRefused = false;

@@ -66,6 +66,7 @@ export class PollingTask implements SourceTask {
     for (;;) {
       this.stopping.signal.throwIfAborted();
       try {
+        this.context.reportWait?.(this.obstacle());
         const batch = await this.step();
         if (batch) return batch;
       } catch (error) {
@@ -94,6 +95,11 @@ export class PollingTask implements SourceTask {
 
   private allJobs(): Job[] {
     return [...this.jobs.values()].flat();
+  }
+
+  private obstacle(): string | null {
+    const failing = [this.health, ...this.allJobs().map((job) => job.health)].find(({ failures }) => failures > 0);
+    return failing ? `another try, after: ${failing.lastMessage}` : null;
   }
 
   private async step(): Promise<SourceBatch | null> {

@@ -88,3 +88,7 @@ export function cancelRequest(client: pg.Client): Buffer {
   request.writeInt32BE(secretKey ?? 0, 12);
   return request;
 }
+
+export function backendPid(client: pg.Client): number {
+  return internals(client).processID ?? 0;
+}

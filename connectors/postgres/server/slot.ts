@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import { abortable, type ConfigProblem, ConnectError, RetriableError, sleep } from 'penstock/api';
+import { abortable, type ConfigProblem, ConnectError, ContestedError, RetriableError, sleep } from 'penstock/api';
 import type { PostgresSettings } from '../config/settings.js';
 import { formatLsn, type Lsn, parseLsn } from '../protocol/lsn.js';
 import type { Scope } from '../scope.js';
+import { namingBlockers } from './blockers.js';
 import type { ServerFacts } from './catalog.js';
 import type { Connection, Queryable } from './connection.js';
 import { SqlState, sqlState } from './failures.js';
@@ -24,7 +25,7 @@ export interface ExportedSnapshot {
 }
 
 const BUSY_CHECK_INTERVAL_MS = 200;
-const SLOW_CREATION_MS = 10_000;
+const OWN_SLOT = 'Stop whatever reads it, or give this connector its own slot.name.';
 
 export async function readSlot(db: Queryable, settings: PostgresSettings): Promise<Slot | null> {
   type Row = Omit<Slot, 'restartLsn' | 'confirmedLsn'> & { restartLsn: string; confirmedLsn: string };
@@ -80,31 +81,38 @@ export function slotProblems(slot: Slot | null, settings: PostgresSettings): Con
 }
 
 /** The slot, once nobody is reading it. It is checked often, so that taking over from a stopped worker is quick. */
-export async function awaitFreeSlot(db: Queryable, { settings, log, signal }: Scope): Promise<Slot | null> {
+export async function awaitFreeSlot(db: Queryable, scope: Scope): Promise<Slot | null> {
+  const { settings, log, signal } = scope;
   const deadline = performance.now() + settings['slot.max.retries'] * settings['slot.retry.delay.ms'];
   for (;;) {
     const slot = await readSlot(db, settings);
+    scope.reportWait?.(
+      slot?.activePid
+        ? `server process ${slot.activePid} to let go of the replication slot ${settings['slot.name']}`
+        : null,
+    );
     if (!slot?.activePid) return slot;
     const busy = `The replication slot ${settings['slot.name']} is in use by server process ${slot.activePid}.`;
-    if (performance.now() >= deadline) {
-      throw new ConnectError(`${busy} Stop whatever reads it, or give this connector its own slot.name.`);
-    }
+    if (performance.now() >= deadline) throw new ContestedError(`${busy} ${OWN_SLOT}`);
     log.warn(`${busy} Waiting for it.`);
     await sleep(BUSY_CHECK_INTERVAL_MS, signal);
   }
 }
 
 async function create(replication: Connection, scope: Scope, name: string, options: string): Promise<ExportedSnapshot> {
-  const slow = setTimeout(
-    () => scope.log.warn(`Creating the replication slot ${name} is waiting for older transactions to end.`),
-    SLOW_CREATION_MS,
+  const purpose = `create the replication slot ${name}`;
+  const statement = replication.track(
+    purpose,
+    replication.client.query(`CREATE_REPLICATION_SLOT "${name}" ${options}`),
   );
   try {
-    const statement = replication.client.query(`CREATE_REPLICATION_SLOT "${name}" ${options}`);
-    const { rows } = await abortable(replication.track(`create the replication slot ${name}`, statement), scope.signal);
+    const { rows } = await namingBlockers(replication, scope, purpose, abortable(statement, scope.signal));
     return { name: rows[0].snapshot_name, lsn: parseLsn(rows[0].consistent_point) };
-  } finally {
-    clearTimeout(slow);
+  } catch (error) {
+    if (sqlState(error) !== SqlState.duplicateObject) throw error;
+    throw new ContestedError(`Another client has just created the replication slot ${name}. ${OWN_SLOT}`, {
+      cause: error,
+    });
   }
 }
 

@@ -30,6 +30,10 @@ export class StreamReader {
   private owesTransactionEnd = false;
   private quietOffsetAt = Number.NEGATIVE_INFINITY;
   private xminReadAt = Number.NEGATIVE_INFINITY;
+  private recordsRead = 0;
+  private readAt = Date.now();
+  /** The age of the last transaction when it was read, or zero if the last read found none. */
+  private behindMs = 0;
 
   private constructor(
     private readonly parts: StreamParts,
@@ -69,7 +73,11 @@ export class StreamReader {
       if (this.heartbeats.isDue) records.push(await this.heartbeats.beat());
       const tookSignals = this.signalsAreDue && (await signals.step(records));
       const mayWait = records.length === 0 && !tookSignals && !this.signalsAreDue;
-      if (!signals.holdsStream && (!mayWait || (await link.hasFrames()))) await this.readFrames(records);
+      if (!signals.holdsStream && (!mayWait || (await link.hasFrames()))) {
+        const { provenance } = position;
+        await this.readFrames(records);
+        this.noteLag(position.open !== null || position.provenance !== provenance);
+      }
       const storeNow = this.serverIsWaiting || tookSignals;
       const endsTransaction = position.isBetweenTransactions;
       const isDue = records.length > 0 || storeNow || (endsTransaction && this.owesTransactionEnd);
@@ -78,6 +86,7 @@ export class StreamReader {
       position.moved = false;
       this.serverIsWaiting = false;
       this.owesTransactionEnd = !endsTransaction && (this.owesTransactionEnd || records.length > 0);
+      this.recordsRead += records.length;
       return { records, offset, storeNow, endsTransaction };
     }
   }
@@ -89,12 +98,19 @@ export class StreamReader {
       readLsn: formatLsn(position.boundary),
       confirmedLsn: link.confirmed ? formatLsn(link.confirmed) : null,
       lastCommitAt: position.commitMicros === null ? null : new Date(position.commitMicros / 1000).toISOString(),
+      lagMs: Math.round(this.behindMs) + (link.queue.isEmpty ? 0 : Date.now() - this.readAt),
+      records: this.recordsRead,
       ...this.signals.report(),
     };
   }
 
   async close(): Promise<void> {
     await Promise.all([this.link.close(), this.signals.close()]);
+  }
+
+  private noteLag(readChanges: boolean): void {
+    this.readAt = Date.now();
+    this.behindMs = readChanges ? Math.max(0, this.readAt - this.position.provenance.micros / 1000) : 0;
   }
 
   private offset(): OffsetMap | null {

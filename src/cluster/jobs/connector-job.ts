@@ -45,6 +45,7 @@ export class ConnectorJob extends Job {
   }
 
   protected async halt(): Promise<void> {
+    this.restarts.reset();
     this.current?.run.abort();
     this.current = null;
   }

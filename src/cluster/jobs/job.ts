@@ -1,4 +1,5 @@
 import { type Logger, messageOf, SerialQueue } from '../../api/index.js';
+import type { WorkerSettings } from '../../runtime/config/worker-settings.js';
 import type { PluginCatalog } from '../../runtime/plugin-catalog.js';
 import type { StopMode } from '../../runtime/source/task-control.js';
 import type { Failure } from '../../runtime/threads/protocol.js';
@@ -7,11 +8,13 @@ import type { ConfigStore } from '../../storage/config-store.js';
 import { CONNECTOR_INSTANCE, type State } from '../../storage/status-records.js';
 import type { StatusStore } from '../../storage/status-store.js';
 import { formatTaskId, type TaskId } from '../../storage/task-id.js';
+import { Restarts } from './restarts.js';
 
 export interface JobContext {
   readonly configs: ConfigStore;
   readonly statuses: StatusStore;
   readonly catalog: PluginCatalog;
+  readonly settings: WorkerSettings;
   readonly workerId: string;
   readonly log: Logger;
   generation(): number;
@@ -19,22 +22,30 @@ export interface JobContext {
 
 /** A connector instance or a task that this worker owns. It brings what runs into line with what is stored. */
 export abstract class Job {
+  readonly restarts: Restarts;
   private readonly steps = new SerialQueue();
   private retired = false;
 
   constructor(
     protected readonly id: TaskId,
     protected readonly context: JobContext,
-  ) {}
+  ) {
+    this.restarts = new Restarts(context.settings, () => void this.refresh());
+  }
 
   /** Starts, changes or stops the work as the connector's state calls for. Null means that it was deleted. */
   protected abstract reconcile(connector: ConnectorState | null): Promise<void>;
 
-  /** Ends the work, so that the next `reconcile` begins it afresh. It may be called again to hurry it. */
+  /** Ends the work, so that the next `reconcile` begins it afresh. It resets `restarts`, and may be called again to hurry it. */
   protected abstract halt(mode: StopMode): Promise<void>;
 
   refresh(): Promise<void> {
-    return this.step(() => this.reconcile(this.connector()));
+    return this.step(async () => {
+      // A paused job would start as PAUSED, and so hide its failure.
+      if (this.restarts.isDue && this.connector()?.target === 'STARTED')
+        await this.restarts.carryOut(() => this.halt('drain'));
+      if (!this.retired) await this.reconcile(this.connector());
+    });
   }
 
   restart(): Promise<void> {
@@ -77,8 +88,9 @@ export abstract class Job {
     statuses.put(this.id, { state, trace, workerId, generation: this.context.generation(), version });
   }
 
-  protected fail({ trace }: Failure): void {
-    this.context.log.error(`${this.label} Failed, and waits to be restarted. ${trace}`);
+  protected fail(failure: Failure): void {
+    const trace = `${failure.trace}\n${this.restarts.schedule(failure)}`;
+    this.context.log.error(`${this.label} Failed. ${trace}`);
     this.report('FAILED', trace);
   }
 

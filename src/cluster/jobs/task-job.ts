@@ -1,12 +1,13 @@
 import { ConnectError, messageOf, type Report, sleep } from '../../api/index.js';
 import type { StopMode } from '../../runtime/source/task-control.js';
-import type { TaskHandle, TaskPool } from '../../runtime/threads/task-pool.js';
+import type { TaskHandle, TaskListener, TaskPool } from '../../runtime/threads/task-pool.js';
 import type { ConnectorState, TaskSet } from '../../storage/config-state.js';
 import type { TaskId } from '../../storage/task-id.js';
 import { RequestError } from '../errors.js';
 import { Job, type JobContext } from './job.js';
 
 const FENCING_RETRY_DELAY_MS = 500;
+const SLOW_START_MS = 2000;
 
 export interface TaskJobContext extends JobContext {
   readonly pool: TaskPool;
@@ -18,6 +19,8 @@ export interface TaskJobContext extends JobContext {
 export class TaskJob extends Job {
   /** A failed task keeps its entry, so that only a restart or a new set of configs starts it again. */
   private current: { readonly set: TaskSet; readonly handle: TaskHandle; readonly run: AbortController } | null = null;
+  private hasEndedThread = false;
+  private slowStart: NodeJS.Timeout | undefined;
 
   constructor(
     id: TaskId,
@@ -50,19 +53,36 @@ export class TaskJob extends Job {
     const { pool, statuses, trackTopics, log } = this.context;
     log.info(`${this.label} Starting the task`);
     const [set, run] = [connector.tasks, new AbortController()];
-    const handle = pool.start({ id: this.id, connectorConfig: connector.config, taskConfig }, paused, {
-      onState: (state) => this.report(state),
+    const listener: TaskListener = {
+      onState: (state) => {
+        clearTimeout(this.slowStart);
+        this.report(state);
+      },
       onTopic: (topic) => trackTopics && statuses.addTopic(this.id, topic),
-      onFailure: (failure) => this.fail(failure),
+      onFailure: (failure) => {
+        clearTimeout(this.slowStart);
+        this.hasEndedThread = failure.endedThread === true;
+        this.fail(failure);
+      },
       checkLease: () => this.context.checkLease(),
       fenceOldTasks: () => this.fenceOldTasks(run.signal),
       confirmOwnership: () => this.confirmOwnership(set, run.signal),
-    });
-    this.current = { set, handle, run };
+    };
+    const spec = { id: this.id, connectorConfig: connector.config, taskConfig };
+    this.current = { set, handle: pool.start(spec, paused, listener, this.hasEndedThread), run };
+    this.slowStart = setTimeout(() => this.showOwner(), SLOW_START_MS);
+  }
+
+  /** A task that is slow to start is not RUNNING, but others need a status to learn which worker to ask about it. */
+  private showOwner(): void {
+    const { statuses, workerId } = this.context;
+    if (statuses.get(this.id)?.workerId !== workerId) this.report('UNASSIGNED');
   }
 
   protected async halt(mode: StopMode): Promise<void> {
     const { current } = this;
+    this.restarts.reset();
+    clearTimeout(this.slowStart);
     const stopped = current?.handle.stop(mode);
     current?.run.abort();
     await stopped;

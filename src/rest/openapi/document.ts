@@ -6,9 +6,9 @@ import { integer, type JsonSchema, ref, schemas, text } from './schemas.js';
 
 const PATH_PARAMETER = /:(\w+)/g;
 
-const json = (schema: JsonSchema) => ({ content: { 'application/json': { schema } } });
+const content = (schema: JsonSchema, mediaType = 'application/json') => ({ content: { [mediaType]: { schema } } });
 
-function describe(path: string, { summary, query = {}, body, replies }: Operation): object {
+function describe(path: string, { summary, query = {}, body, mediaType, replies }: Operation): object {
   const inPath = [...path.matchAll(PATH_PARAMETER)].map(([, name]) => ({
     name,
     in: 'path',
@@ -18,13 +18,13 @@ function describe(path: string, { summary, query = {}, body, replies }: Operatio
   const inQuery = Object.entries(query).map(([name, schema]) => ({ name, in: 'query', schema }));
   const responses = Object.entries(replies).map(([status, schema]) => [
     status,
-    { description: STATUS_CODES[status], ...(schema && json(schema)) },
+    { description: STATUS_CODES[status], ...(schema && content(schema, mediaType)) },
   ]);
   return {
     summary,
     parameters: [...inPath, ...inQuery],
-    requestBody: body && { required: true, ...json(body) },
-    responses: { ...Object.fromEntries(responses), default: { description: 'An error', ...json(ref('Error')) } },
+    requestBody: body && { required: true, ...content(body) },
+    responses: { ...Object.fromEntries(responses), default: { description: 'An error', ...content(ref('Error')) } },
   };
 }
 

@@ -1,9 +1,11 @@
-import { boolean, type JsonSchema, listOf, mapOf, object, oneOfTexts, ref, text } from './schemas.js';
+import { boolean, integer, type JsonSchema, listOf, mapOf, object, oneOfTexts, ref, text } from './schemas.js';
 
 export interface Operation {
   readonly summary: string;
   readonly query?: Readonly<Record<string, JsonSchema>>;
   readonly body?: JsonSchema;
+  /** Of a successful reply that is not JSON. */
+  readonly mediaType?: string;
   /** By status; null is no body. Any other status comes with an Error. */
   readonly replies: Readonly<Record<number, JsonSchema | null>>;
 }
@@ -111,5 +113,26 @@ export const operations: Readonly<Record<string, Operation>> = {
     summary: 'The report of a task that runs on this worker',
     replies: { 200: ref('Report') },
   },
+  'DELETE /penstock/connectors/:name': {
+    summary: 'Deletes a connector, and then removes what it holds at its source, such as a replication slot',
+    replies: { 200: object({ released: boolean }, { message: text }) },
+  },
+  'GET /penstock/connectors/:name/holdings': {
+    summary: 'What a connector holds at its source, and would leave behind',
+    replies: { 200: listOf(object({ name: text, description: text, retainedBytes: integer, lagBytes: integer })) },
+  },
+  'POST /penstock/connectors/:name/tail': {
+    summary: "The latest records of a connector's topics, or those after the cursor of an earlier reply",
+    query: { limit: integer, topic: listOf(text) },
+    body: object({}, { cursor: mapOf(text) }),
+    replies: { 200: object({ records: listOf(ref('Sample')), cursor: mapOf(text) }) },
+  },
+  'POST /penstock/preview': {
+    summary: 'Validates a config, and gives its first records as they would reach Kafka. It creates nothing',
+    query: { limit: integer },
+    body: config,
+    replies: { 200: object({ records: listOf(ref('Sample')), notes: listOf(text) }) },
+  },
+  'GET /metrics': { summary: "This worker's metrics, for Prometheus", mediaType: 'text/plain', replies: { 200: text } },
   'GET /penstock/openapi.json': { summary: 'This description', replies: { 200: { type: 'object' } } },
 };

@@ -44,6 +44,21 @@ export const schemas: Fields = {
   ConnectorState: object({ state: oneOfTexts(...TASK_STATES, 'STOPPED'), ...placement }, { trace: text }),
   TaskState: object(taskState, { trace: text }),
   Status: statusWith(ref('TaskState')),
+  Bytes: {
+    ...object({ encoding: oneOfTexts('text', 'base64'), content: text, size: integer }, { truncated: boolean }),
+    type: ['object', 'null'],
+  },
+  Sample: object(
+    {
+      topic: text,
+      partition: { type: ['integer', 'null'] },
+      timestamp: { type: ['integer', 'null'] },
+      key: ref('Bytes'),
+      value: ref('Bytes'),
+      headers: listOf(object({ key: text, value: ref('Bytes') })),
+    },
+    { offset: text },
+  ),
   Report: { type: 'object', description: 'What a task is doing. Each connector has its own fields.' },
   StatusWithReports: statusWith(
     object({ ...taskState, report: { anyOf: [ref('Report'), { type: 'null' }] } }, { trace: text, report_error: text }),

@@ -32,8 +32,14 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
   private recordsWritten = 0;
 
   report(): Report {
-    const { recordsWritten, retryingAfter, partitions } = this;
-    return { recordsWritten, recordsSkipped: this.policy.skipped, retryingAfter, partitions, ...this.task?.report?.() };
+    const { recordsWritten, partitions } = this;
+    return {
+      recordsWritten,
+      recordsSkipped: this.policy.skipped,
+      ...this.activityReport(),
+      partitions,
+      ...this.task?.report?.(),
+    };
   }
 
   protected async work(stopping: AbortSignal): Promise<never> {
@@ -49,6 +55,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       const reader = await RecordReader.create({ ...this.options, settings, errors });
       const task = await this.retrying(() => this.startTask(errors), stopping);
       this.task = task;
+      this.activity.started();
       this.announceState();
       const { consumerClient, consumerConfig } = destination;
       const maxRecords = consumerSettings.read(consumerConfig)['max.poll.records'];
@@ -98,8 +105,16 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       this.topicsInUse.add(origin.topic);
       this.options.onTopic(origin.topic);
     }
-    if (records.length > 0) await this.retrying(() => abortable(task.put(records), halted), revoked);
+    if (records.length > 0) {
+      this.activity.waitFor('the sink to write a batch');
+      await this.retrying(() => abortable(task.put(records), halted), revoked).finally(() =>
+        this.activity.waitFor(null),
+      );
+      this.activity.sawRecords();
+    }
+    this.activity.waitFor('Kafka to acknowledge dead letters');
     await errors.flush(halted);
+    this.activity.waitFor(null);
     this.recordsWritten += records.length;
   }
 
@@ -107,14 +122,15 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
     for (;;) {
       try {
         const result = await attempt();
-        this.retryingAfter = null;
+        this.activity.recovered();
         return result;
       } catch (error) {
         if (!(error instanceof RetriableError)) throw error;
         this.log.warn(`${error.message} Trying again in ${error.retryAfterMs} ms.`);
-        this.retryingAfter = error.message;
+        this.activity.retry(error.message);
         this.announceState();
-        await sleep(error.retryAfterMs, signal);
+        // A batch that is revoked meanwhile is another task's trouble.
+        await sleep(error.retryAfterMs, signal).finally(() => signal.aborted && this.activity.recovered());
       }
     }
   }

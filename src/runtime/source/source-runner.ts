@@ -50,6 +50,7 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
   private retries = 0;
   private lostTransactions = 0;
   private recordsPolled = 0;
+  private writer: RecordWriter | null = null;
 
   constructor(control: TaskControl, options: SourceRunnerOptions) {
     super(control, options);
@@ -59,7 +60,8 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
   }
 
   report(): Report {
-    return { recordsPolled: this.recordsPolled, retryingAfter: this.retryingAfter, ...this.task?.report?.() };
+    const counts = { recordsPolled: this.recordsPolled, recordsSkipped: this.writer?.skipped ?? 0 };
+    return { ...counts, ...this.activityReport(), ...this.task?.report?.() };
   }
 
   protected async work(stopping: AbortSignal): Promise<never> {
@@ -68,6 +70,7 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     try {
       for (;;) {
         outlet ??= await this.openOutlet(stopping);
+        this.writer = outlet.writer;
         await this.control.untilResumed();
         try {
           await this.runOnce(outlet);
@@ -88,6 +91,7 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     const { destination, options, log } = this;
     let transactions: TransactionSession | undefined;
     if (isExactlyOnce(options.environment)) {
+      this.activity.waitFor('earlier runs of the task to be fenced');
       await abortable(options.fenceOldTasks(), signal);
       // Before the claim too, so that a worker that has lost the task does not fence its new owner.
       await abortable(options.confirmOwnership(), signal);
@@ -112,12 +116,14 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     this.log.warn(`A transaction was lost, so the task starts again from its stored offsets: ${messageOf(error)}`);
   }
 
-  private async runOnce({ producer, writer, transactions }: Outlet): Promise<void> {
+  private async runOnce(outlet: Outlet): Promise<void> {
+    const { producer, transactions } = outlet;
     const { connector, taskConfig, connectorConfig, environment } = this.options;
     const { halted } = this.control;
+    this.activity.waitFor('its start to finish');
     const task = await connector.startTask(taskConfig, this.taskContext());
     this.task = task;
-    this.retryingAfter = null;
+    this.activity.started();
     this.announceState();
 
     const interrupted = new AbortController();
@@ -140,7 +146,7 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
       ? new ExactlyOnce(options, transactions, sourceSettings.read(connectorConfig))
       : new AtLeastOnce(options);
     try {
-      await this.pump(task, writer, delivery, interrupted.signal).finally(async () => {
+      await this.pump(task, outlet, delivery, interrupted.signal).finally(async () => {
         if (!this.control.abandoned) await delivery.finish();
       });
     } finally {
@@ -151,17 +157,27 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     }
   }
 
-  private async pump(task: SourceTask, writer: RecordWriter, delivery: Delivery, signal: AbortSignal): Promise<never> {
+  private async pump(
+    task: SourceTask,
+    { writer, producer }: Outlet,
+    delivery: Delivery,
+    signal: AbortSignal,
+  ): Promise<never> {
+    const { activity } = this;
     for (;;) {
       await this.control.untilResumed();
       const batch = await abortable(task.poll(), signal);
       if (batch.records.length > 0) {
         this.retries = 0;
         this.recordsPolled += batch.records.length;
+        activity.sawRecords();
         // The poll may have begun before the pause.
         if (this.control.paused) await this.control.untilResumed();
       }
+      activity.waitFor('Kafka, or the schema registry, to take a batch');
       await delivery.deliver(batch, () => writer.write(batch.records, signal));
+      activity.waitFor(null);
+      if (batch.records.length > 0) activity.sent(producer);
       // A source that always has data ready must not starve the sockets.
       await nextTurn();
     }
@@ -181,6 +197,7 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
       storedState: () => this.storage.readState(signal),
       topicConfig: (topic) => this.destination.topicConfig(topic, signal),
       followTopic: (options, onRecord) => followTopic(options, onRecord, this.log),
+      reportWait: (what) => this.activity.explain(what),
     };
   }
 
@@ -189,7 +206,7 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     this.log.warn(`${error.message} The task starts again in ${error.retryAfterMs} ms.`);
     this.announceState();
     this.retries++;
-    this.retryingAfter = error.message;
+    this.activity.retry(error.message);
     await sleep(error.retryAfterMs, signal);
   }
 }

@@ -1,6 +1,8 @@
-import { abortable, type Config, type SourceOffset } from '../../api/index.js';
+import { abortable, type Config, type Holding, type SourceOffset } from '../../api/index.js';
 import type { StoredOffset } from '../../storage/offset-store.js';
 import type { KeyDefinition, Validation } from '../config/descriptions.js';
+import type { Preview } from '../samples/preview.js';
+import type { TailPage, TailRequest } from '../samples/tail.js';
 import { unwrap } from './outcome.js';
 import { PluginThread, type ThreadOptions } from './plugin-thread.js';
 import type { Outcome } from './protocol.js';
@@ -40,6 +42,22 @@ export class ConnectorHost {
 
   checkOffsets(config: Config, offsets: readonly SourceOffset[], signal: AbortSignal): Promise<void> {
     return this.call((calls) => calls.checkOffsets(config, offsets), signal);
+  }
+
+  holdings(config: Config, signal: AbortSignal): Promise<Holding[]> {
+    return this.call((calls) => calls.holdings(config), signal);
+  }
+
+  releaseHoldings(config: Config, others: readonly Config[], signal: AbortSignal): Promise<void> {
+    return this.call((calls) => calls.releaseHoldings(config, others), signal);
+  }
+
+  preview(config: Config, limit: number, signal: AbortSignal): Promise<Preview> {
+    return this.call((calls) => calls.preview(config, limit), signal);
+  }
+
+  tail(config: Config, request: TailRequest, signal: AbortSignal): Promise<TailPage> {
+    return this.call((calls) => calls.tail(config, request), signal);
   }
 
   readOwnOffsets(config: Config, signal: AbortSignal): Promise<StoredOffset[]> {

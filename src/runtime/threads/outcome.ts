@@ -1,4 +1,5 @@
-import { ConnectError, messageOf, RetriableError } from '../../api/index.js';
+import { ConnectError, ContestedError, messageOf, RetriableError } from '../../api/index.js';
+import { KafkaError } from '../../kafka/index.js';
 import { traceOf } from '../trace.js';
 import type { Failure, Outcome } from './protocol.js';
 
@@ -9,12 +10,22 @@ export class RemoteError extends ConnectError {
   }
 }
 
+function isContested(error: unknown): boolean {
+  const seen = new Set<Error>();
+  for (let cause = error; cause instanceof Error && !seen.has(cause); cause = cause.cause) {
+    if (cause instanceof ContestedError || (cause instanceof KafkaError && cause.fenced)) return true;
+    seen.add(cause);
+  }
+  return false;
+}
+
 export function failureOf(error: unknown, redact = (text: string): string => text): Failure {
   if (error instanceof RemoteError) return error.failure;
   return {
     message: redact(messageOf(error)),
     trace: redact(traceOf(error)),
     retriable: error instanceof RetriableError,
+    contested: isContested(error),
   };
 }
 

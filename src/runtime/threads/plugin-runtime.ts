@@ -1,10 +1,10 @@
-import { type Config, ConnectError, RetriableError, withTimeout } from '../../api/index.js';
+import { abortable, type Config, ConnectError, type Holding, RetriableError, withTimeout } from '../../api/index.js';
 import type { OffsetStore } from '../../storage/offset-store.js';
 import type { WorkerSettings } from '../config/worker-settings.js';
 import type { Logging } from '../logging.js';
 import { withinFlushTimeout } from '../source/flush-timeout.js';
 import { ConnectorHost } from './connector-host.js';
-import { outcomeOf } from './outcome.js';
+import { outcomeOf, unwrap } from './outcome.js';
 import type { ThreadOptions } from './plugin-thread.js';
 import type { MainCalls } from './protocol.js';
 import { TaskPool, type TaskRun } from './task-pool.js';
@@ -30,6 +30,12 @@ export class PluginRuntime {
     const threadOptions: ThreadOptions = { entry, settings, data: { config, byteShare }, mainCalls: this.mainCalls() };
     this.connectors = new ConnectorHost(threadOptions);
     this.tasks = new TaskPool(threadOptions, logging.logger('penstock.runtime'));
+  }
+
+  /** Every scrape asks, so a task thread is used if there is one: starting a thread each time would cost more. */
+  async holdings(config: Config, signal: AbortSignal): Promise<Holding[]> {
+    const calls = this.tasks.callsNear(config.name ?? '');
+    return calls ? unwrap(await abortable(calls.holdings(config), signal)) : this.connectors.holdings(config, signal);
   }
 
   async stop(): Promise<void> {

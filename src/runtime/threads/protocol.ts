@@ -1,7 +1,9 @@
-import type { Config, Logger, OffsetMap, Report, SourceOffset } from '../../api/index.js';
+import type { Config, Holding, Logger, OffsetMap, Report, SourceOffset } from '../../api/index.js';
 import type { StoredOffset } from '../../storage/offset-store.js';
 import type { TaskId } from '../../storage/task-id.js';
 import type { KeyDefinition, Validation } from '../config/descriptions.js';
+import type { Preview } from '../samples/preview.js';
+import type { TailPage, TailRequest } from '../samples/tail.js';
 import type { StopMode } from '../source/task-control.js';
 
 export interface ThreadData {
@@ -22,6 +24,9 @@ export interface Failure {
   readonly message: string;
   readonly trace: string;
   readonly retriable: boolean;
+  /** The task was fenced, or found another on what it reads. */
+  readonly contested: boolean;
+  readonly endedThread?: boolean;
 }
 
 export type Outcome<T> = { readonly value: T; readonly failure?: undefined } | { readonly failure: Failure };
@@ -36,6 +41,10 @@ export interface ThreadCalls {
   /** Rejects if the connector cannot run here. */
   handBackRisks(config: Config): Promise<Outcome<readonly string[]>>;
   checkOffsets(config: Config, offsets: readonly SourceOffset[]): Promise<Outcome<void>>;
+  holdings(config: Config): Promise<Outcome<Holding[]>>;
+  releaseHoldings(config: Config, others: readonly Config[]): Promise<Outcome<void>>;
+  preview(config: Config, limit: number): Promise<Outcome<Preview>>;
+  tail(config: Config, request: TailRequest): Promise<Outcome<TailPage>>;
   /** These three reach the cluster that the connector produces to, with its own credentials. */
   readOwnOffsets(config: Config): Promise<Outcome<StoredOffset[]>>;
   writeOwnOffsets(config: Config, offsets: readonly StoredOffset[]): Promise<Outcome<void>>;

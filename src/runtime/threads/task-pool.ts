@@ -61,10 +61,17 @@ export class TaskPool {
     return this.runs.get(run);
   }
 
-  start(spec: TaskSpec, paused: boolean, listener: TaskListener): TaskHandle {
+  /** The thread of one of the connector's tasks, or else of any task. */
+  callsNear(connector: string): PluginThread['calls'] | undefined {
+    const live = [...this.runs.values()].filter(({ thread }) => thread && !thread.ended);
+    return (live.find(({ spec }) => spec.id.connector === connector) ?? live[0])?.thread?.calls;
+  }
+
+  /** `alone` is for a task that has ended a thread before. */
+  start(spec: TaskSpec, paused: boolean, listener: TaskListener, alone = false): TaskHandle {
     const id = this.nextRun++;
     const run: TaskRun = { spec, listener, paused, stopping: null, thread: null };
-    const ended = this.supervise(id, run);
+    const ended = this.supervise(id, run, alone);
     const calls = (): PluginThread['calls'] | null => (run.thread && !run.thread.ended ? run.thread.calls : null);
     return {
       setPaused: (wanted) => {
@@ -88,10 +95,10 @@ export class TaskPool {
     await Promise.all([...this.threads.keys()].map((thread) => thread.end()));
   }
 
-  private async supervise(id: number, run: TaskRun): Promise<void> {
+  private async supervise(id: number, run: TaskRun, alone: boolean): Promise<void> {
     this.runs.set(id, run);
     this.shareBudget();
-    let failure = await this.runOn(this.sharedThread(), id, run);
+    let failure = await this.runOn(alone ? this.newThread(true) : this.sharedThread(), id, run);
     if (failure === 'suspect') failure = await this.runOn(this.newThread(true), id, run);
     this.runs.delete(id);
     this.shareBudget();
@@ -110,7 +117,7 @@ export class TaskPool {
       return (await thread.calls.runTask(id, run.spec, run.paused)).failure;
     } catch (error) {
       await thread.end();
-      if (run.stopping || seating.peak === 1) return failureOf(error);
+      if (run.stopping || seating.peak === 1) return { ...failureOf(error), endedThread: true };
       this.log.warn(`[${formatTaskId(run.spec.id)}] ${messageOf(error)}. The task goes on in a thread of its own.`);
       return 'suspect';
     } finally {

@@ -28,6 +28,7 @@ import {
   writeOwnOffsets,
 } from '../connector-calls.js';
 import { Destination } from '../destination.js';
+import { readHoldings, releaseHoldings } from '../holdings.js';
 import { loggerOver } from '../logger-over.js';
 import type { PluginCatalog } from '../plugin-catalog.js';
 import { SinkRunner } from '../sink/sink-runner.js';
@@ -86,6 +87,14 @@ export class ThreadServer {
           return (risks ?? []).map((risk) => secrets.redact(risk));
         }),
       checkOffsets: (config, offsets) => this.callConnector(config, (call) => checkOffsets(call, config, offsets)),
+      holdings: (config) => this.callConnector(config, (call) => readHoldings(call, config)),
+      releaseHoldings: (config, others) => this.callConnector(config, (call) => releaseHoldings(call, config, others)),
+      preview: (config, limit) =>
+        this.callConnector(config, async (call) =>
+          (await import('../samples/preview.js')).preview(call, config, limit),
+        ),
+      tail: (config, request) =>
+        this.callConnector(config, async (call) => (await import('../samples/tail.js')).tail(call, config, request)),
       readOwnOffsets: (config) => this.callConnector(config, (call) => readOwnOffsets(call, config)),
       writeOwnOffsets: (config, offsets) =>
         this.callConnector(config, (call) => writeOwnOffsets(call, config, offsets)),

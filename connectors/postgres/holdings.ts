@@ -1,0 +1,77 @@
+import { type Config, ConnectError, type ConnectorContext, type Holding, messageOf } from 'penstock/api';
+import { settings as declared } from './config/settings.js';
+import type { Scope } from './scope.js';
+import { type Queryable, withConnection } from './server/connection.js';
+import { awaitFreeSlot, dropSlot, slotProblems } from './server/slot.js';
+
+/** Time for the deleted connector's task to stop on another worker. */
+const SLOT_RELEASE_MS = 15_000;
+
+const scopeOf = (config: Config, { log, signal }: ConnectorContext): Scope => ({
+  settings: declared.read(config),
+  log,
+  signal,
+});
+
+export async function holdings(config: Config, context: ConnectorContext): Promise<Holding[]> {
+  const scope = scopeOf(config, context);
+  const { 'slot.name': name, snapshotPolicy } = scope.settings;
+  if (!snapshotPolicy.streams) return [];
+  const rows = await withConnection(scope, 'sql', (db) =>
+    db.query<Pick<Holding, 'retainedBytes' | 'lagBytes'>>(
+      'look up the replication slot',
+      `SELECT greatest(wal_end - restart_lsn, 0)::float8 AS "retainedBytes",
+         greatest(wal_end - confirmed_flush_lsn, 0)::float8 AS "lagBytes"
+       FROM pg_replication_slots,
+         (SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END) AS now (wal_end)
+       WHERE slot_name = $1 AND database = current_database()`,
+      [name],
+    ),
+  );
+  const description =
+    `The replication slot ${name} makes Postgres keep all new WAL until it is dropped, which can fill the disk. ` +
+    `To drop it in SQL: SELECT pg_drop_replication_slot('${name}');`;
+  return rows.map((row) => ({ name, description, ...row }));
+}
+
+/** One server may go by several host names. */
+async function serverIdentity(db: Queryable): Promise<string | undefined> {
+  const sql = 'SELECT extract(epoch FROM pg_postmaster_start_time())::text AS started';
+  return (await db.query<{ started: string }>('identify itself', sql))[0]?.started;
+}
+
+/** A connector that is stopped, failed or taking its snapshot leaves its slot inactive, and still needs it. */
+async function refuseIfShared(
+  db: Queryable,
+  { settings }: Scope,
+  other: Config,
+  context: ConnectorContext,
+): Promise<void> {
+  const slot = settings['slot.name'];
+  try {
+    const theirs = scopeOf(other, context);
+    if (theirs.settings['slot.name'] !== slot || theirs.settings['database.dbname'] !== settings['database.dbname'])
+      return;
+    if ((await withConnection(theirs, 'sql', serverIdentity)) !== (await serverIdentity(db))) return;
+  } catch (error) {
+    throw new ConnectError(`The connector ${other.name} may use the replication slot ${slot} too: ${messageOf(error)}`);
+  }
+  throw new ConnectError(`The connector ${other.name} uses the replication slot ${slot} too.`);
+}
+
+export async function releaseHoldings(
+  config: Config,
+  others: readonly Config[],
+  context: ConnectorContext,
+): Promise<void> {
+  const scope = scopeOf(config, context);
+  if (!scope.settings.snapshotPolicy.streams) return;
+  await withConnection(scope, 'sql', async (db) => {
+    for (const other of others) await refuseIfShared(db, scope, other, context);
+    const settings = { ...scope.settings, 'slot.max.retries': 1, 'slot.retry.delay.ms': SLOT_RELEASE_MS };
+    const slot = await awaitFreeSlot(db, { ...scope, settings, log: { ...scope.log, warn: scope.log.debug } });
+    if (slot && slotProblems(slot, settings).length === 0) await dropSlot(db, scope);
+    else if (slot)
+      throw new ConnectError(`The replication slot ${settings['slot.name']} was not made by this connector.`);
+  });
+}

@@ -1,0 +1,74 @@
+import type { KnownReport } from '../../runtime/known-report.js';
+import { snapshotTables } from '../../runtime/known-report.js';
+import type { Facts, TaskFacts } from './facts.js';
+import type { Families } from './families.js';
+
+const TASK_STATES = ['running', 'paused', 'failed', 'unassigned', 'restarting', 'destroyed'];
+
+/** Under the names that Strimzi's JMX exporter rules give. */
+export function addConnectMetrics(out: Families, { connectors, tasks, isRebalancing }: Facts): void {
+  const gauge: Families['gauge'] = (name, ...rest) => out.gauge(`kafka_connect_${name}`, ...rest);
+  gauge('worker_connector_count', 'Connectors on this worker.', {}, connectors.length);
+  gauge('worker_task_count', 'Tasks on this worker.', {}, tasks.length);
+  gauge('coordinator_assigned_connectors', 'Connectors assigned to this worker.', {}, connectors.length);
+  gauge('coordinator_assigned_tasks', 'Tasks assigned to this worker.', {}, tasks.length);
+  gauge('worker_rebalance_rebalancing', 'Whether the group is rebalancing.', {}, isRebalancing);
+  for (const { connector, status, plugin } of connectors) {
+    gauge('connector_status', "The connector's state.", { connector, status }, 1);
+    if (!plugin) continue;
+    gauge('connector_connector_class', "The connector's class.", { connector, connector_class: plugin.className }, 1);
+    gauge('connector_connector_type', 'Source or sink.', { connector, connector_type: plugin.kind }, 1);
+    gauge('connector_connector_version', "The plugin's version.", { connector, connector_version: plugin.version }, 1);
+  }
+  for (const { connector, task, status, report } of tasks) {
+    const labels = { connector, task };
+    gauge('connector_task_status', "The task's state.", { ...labels, status }, 1);
+    // Values with equal labels add up.
+    for (const state of TASK_STATES) {
+      gauge(
+        `worker_connector_${state}_task_count`,
+        `The connector's ${state} tasks on this worker.`,
+        { connector },
+        status === state,
+      );
+    }
+    gauge('task_error_total_record_failures', 'Records that failed and were skipped.', labels, report?.recordsSkipped);
+  }
+}
+
+/** Under the names of Debezium's example dashboard. */
+export function addDebeziumMetrics(out: Families, { plugin, config }: TaskFacts, report: KnownReport): void {
+  const [, database] = /^io\.debezium\.connector\.(postgres|mysql)/.exec(plugin?.className ?? '') ?? [];
+  if (!database) return;
+  const within =
+    (context: string) =>
+    (name: string, help: string, value: number | boolean | undefined, more = {}) =>
+      out.gauge(
+        `debezium_metrics_${name}`,
+        help,
+        { plugin: database, name: config['topic.prefix'] ?? '', context, ...more },
+        value,
+      );
+  const [snapshot, streaming] = [within('snapshot'), within('streaming')];
+  const tables = snapshotTables(report);
+  const snapshotRows = tables.reduce((sum, { rowsDone }) => sum + rowsDone, 0);
+  const isSnapshot = report.snapshot?.state === 'running';
+  const lastRecordAt = report.activity?.lastRecordAt;
+
+  streaming('Connected', 'Whether the task is streaming.', Boolean(report.stream));
+  streaming('MilliSecondsBehindSource', 'From a commit to its being read.', report.stream?.lagMs);
+  const current = isSnapshot ? snapshot : streaming;
+  current(
+    'MilliSecondsSinceLastEvent',
+    'Since the last record.',
+    lastRecordAt ? Date.now() - Date.parse(lastRecordAt) : -1,
+  );
+  current('NumberOfEventsSkipped', 'Records that failed and were skipped.', report.recordsSkipped);
+  snapshot('TotalNumberOfEventsSeen', 'Records read.', snapshotRows);
+  streaming('TotalNumberOfEventsSeen', 'Records read.', report.stream?.records ?? 0);
+  snapshot('SnapshotRunning', 'Whether a snapshot is under way.', isSnapshot);
+  snapshot('SnapshotCompleted', 'Whether this run has finished a snapshot.', report.snapshot?.state === 'finished');
+  snapshot('TotalTableCount', 'Tables in the snapshot.', tables.length);
+  snapshot('RemainingTableCount', 'Tables still to read.', tables.filter(({ state }) => state !== 'finished').length);
+  for (const { table, rowsDone } of tables) snapshot('RowsScanned', 'Rows read from the table.', rowsDone, { table });
+}

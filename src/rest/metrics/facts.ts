@@ -1,0 +1,62 @@
+import { setMaxListeners } from 'node:events';
+import { type Config, type ConnectorPlugin, type Holding, withTimeout } from '../../api/index.js';
+import type { KnownReport } from '../../runtime/known-report.js';
+import { CONNECTOR_INSTANCE } from '../../storage/status-records.js';
+import type { TaskId } from '../../storage/task-id.js';
+import type { RestContext } from '../route.js';
+
+/** Well within Prometheus's default of 10 s for a scrape. */
+const ANSWER_TIMEOUT_MS = 4000;
+
+interface JobFacts extends TaskId {
+  readonly config: Config;
+  readonly plugin: ConnectorPlugin | undefined;
+  /** In lower case. */
+  readonly status: string;
+  readonly restarts: number;
+}
+
+export interface ConnectorFacts extends JobFacts {
+  /** Null if the source did not answer. */
+  readonly holdings: readonly Holding[] | null;
+}
+
+export interface TaskFacts extends JobFacts {
+  readonly report: KnownReport | null;
+}
+
+export interface Facts {
+  readonly connectors: readonly ConnectorFacts[];
+  readonly tasks: readonly TaskFacts[];
+  readonly isRebalancing: boolean;
+}
+
+/** As with JMX, a worker speaks only of its own jobs, so that sums over workers are right. */
+export async function gatherFacts({ herder, catalog }: RestContext, signal: AbortSignal): Promise<Facts> {
+  const { configs, statuses } = herder.stores;
+  const orNull = <T>(ask: (signal: AbortSignal) => Promise<T>, timeoutMs = ANSWER_TIMEOUT_MS): Promise<T | null> =>
+    withTimeout(timeoutMs, () => new Error('No answer'), ask, signal).catch(() => null);
+  const jobs = herder.ownJobs().flatMap(({ id, restarts }): JobFacts[] => {
+    const config = configs.connectors.get(id.connector)?.config;
+    if (!config) return [];
+    const status = statuses.get(id)?.state.toLowerCase() ?? 'unassigned';
+    return [
+      { ...id, config, plugin: catalog.findConnector(config['connector.class'] ?? '') ?? undefined, status, restarts },
+    ];
+  });
+  const withHoldings = async (job: JobFacts): Promise<ConnectorFacts> => ({
+    ...job,
+    holdings: job.plugin?.kind === 'source' ? await orNull((limit) => herder.holdings(job.config, limit)) : [],
+  });
+  const withReport = async (job: JobFacts): Promise<TaskFacts> => ({
+    ...job,
+    report: (await orNull(() => herder.taskReport(job))) as KnownReport | null,
+  });
+  setMaxListeners(0, signal);
+  const [connectors, tasks, view] = await Promise.all([
+    Promise.all(jobs.filter(({ task }) => task === CONNECTOR_INSTANCE).map(withHoldings)),
+    Promise.all(jobs.filter(({ task }) => task !== CONNECTOR_INSTANCE).map(withReport)),
+    orNull((limit) => herder.coordination.settled(limit), 1),
+  ]);
+  return { connectors, tasks, isRebalancing: view === null };
+}

@@ -1,0 +1,35 @@
+import { isUtf8 } from 'node:buffer';
+
+export const MAX_SAMPLES = 100;
+const MAX_SHOWN_BYTES = 65_536;
+
+/** Bytes for people to read. `size` is their whole length, which is more than is shown if `truncated` is set. */
+export interface Shown {
+  readonly encoding: 'text' | 'base64';
+  readonly content: string;
+  readonly size: number;
+  readonly truncated?: true;
+}
+
+export interface Sample {
+  readonly topic: string;
+  readonly partition: number | null;
+  /** An int64, so as text. Only a record that is in Kafka has one. */
+  readonly offset?: string;
+  readonly timestamp: number | null;
+  readonly key: Shown | null;
+  readonly value: Shown | null;
+  readonly headers: readonly { readonly key: string; readonly value: Shown | null }[];
+}
+
+export function show(bytes: Uint8Array | null): Shown | null {
+  if (bytes === null) return null;
+  const all = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  const isText = isUtf8(all) && !all.includes(0);
+  return {
+    encoding: isText ? 'text' : 'base64',
+    content: all.toString(isText ? 'utf8' : 'base64', 0, MAX_SHOWN_BYTES),
+    size: all.length,
+    ...(all.length > MAX_SHOWN_BYTES && { truncated: true }),
+  };
+}
