@@ -1,5 +1,6 @@
 import { parseArgs } from 'node:util';
 import { ConnectError, messageOf } from '../api/index.js';
+import type { ClientCommandName } from './client/run.js';
 import { printable } from './terminal.js';
 import { UsageError } from './usage-error.js';
 import { VERSION } from './version.js';
@@ -22,6 +23,15 @@ Usage:
       Replays a source connector's topics and compares them with its live tables.
       Exits with 0 if they match, 1 if they differ, and 3 if it cannot tell.
   penstock --version | --help
+
+With a running worker, which --url or PENSTOCK_URL names. Each has its own --help:
+  penstock apply [--dry-run] FILE...    Creates or updates connectors, or previews their records
+  penstock list                         Lists the connectors
+  penstock status [--watch] [NAME]...   Shows progress, lag, stalls and failures
+  penstock pause | resume | stop | restart NAME
+  penstock delete NAME                  Deletes a connector, and offers to drop its slot
+  penstock offsets NAME                 Prints, sets or resets its offsets
+  penstock tail [--follow] NAME         Shows the latest records of its topics
 `;
 
 type Command = (args: readonly string[]) => Promise<number>;
@@ -34,8 +44,23 @@ const COMMANDS: ReadonlyMap<string, () => Promise<Command>> = new Map([
   ['verify', async () => (await import('./verify/command.js')).runVerify],
 ]);
 
+const CLIENT_COMMANDS: readonly ClientCommandName[] = [
+  'apply',
+  'list',
+  'status',
+  'pause',
+  'resume',
+  'stop',
+  'restart',
+  'delete',
+  'offsets',
+  'tail',
+];
+
 async function dispatch(argv: readonly string[]): Promise<number> {
   const [name = '', ...args] = argv;
+  const client = CLIENT_COMMANDS.find((known) => known === name);
+  if (client) return (await import('./client/run.js')).runClient(client, args);
   const options = { help: { type: 'boolean', short: 'h' }, version: { type: 'boolean', short: 'v' } } as const;
   const { help, version } = parseArgs({ args: [...argv], options, strict: false }).values;
   if (help || name === 'help' || version) {

@@ -1,0 +1,60 @@
+import type { Sample, Shown } from '../../runtime/samples/sample.js';
+import { printable } from '../terminal.js';
+
+const BAR_WIDTH = 24;
+const BYTE_UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
+
+export function print(...lines: readonly string[]): void {
+  process.stdout.write(lines.map((line) => `${printable(line)}\n`).join(''));
+}
+
+/** One line. The escapes that `printable` adds are JSON's own. */
+export const printJson = (value: unknown): void => print(JSON.stringify(value));
+
+export const indented = (text: string, indent: string): string[] => text.split('\n').map((line) => indent + line);
+
+export const count = (value: number): string => value.toLocaleString('en-US');
+
+export function byteSize(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log2(Math.max(1, bytes)) / 10), BYTE_UNITS.length - 1);
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${BYTE_UNITS[power]}`;
+}
+
+export function duration(ms: number): string {
+  const seconds = Math.max(0, ms) / 1000;
+  if (seconds < 120) return `${Number(seconds.toFixed(seconds < 10 ? 1 : 0))} s`;
+  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
+}
+
+export function progressBar(fraction: number): string {
+  const filled = Math.floor(BAR_WIDTH * fraction);
+  return `${'█'.repeat(filled)}${'░'.repeat(BAR_WIDTH - filled)} ${String(Math.floor(100 * fraction)).padStart(3)}%`;
+}
+
+export function table(rows: readonly (readonly string[])[]): string[] {
+  const cells = rows.map((row) => row.map(printable));
+  const widths = (cells[0] ?? []).map((_cell, column) => Math.max(...cells.map((row) => row[column]?.length ?? 0)));
+  return cells.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join('  ')
+      .trimEnd(),
+  );
+}
+
+function shownText(shown: Shown | null): string {
+  if (shown === null) return 'null';
+  const rest = shown.truncated ? `... (${byteSize(shown.size)} in all)` : '';
+  return `${shown.encoding === 'base64' ? 'base64:' : ''}${shown.content}${rest}`;
+}
+
+export function sampleLines({ topic, partition, offset, timestamp, key, value, headers }: Sample): string[] {
+  const place = [topic, partition !== null && `partition ${partition}`, offset && `offset ${offset}`];
+  const time = timestamp === null ? null : new Date(timestamp).toJSON();
+  return [
+    [...place, time].filter(Boolean).join('  '),
+    ...headers.map((header) => `  header ${header.key}: ${shownText(header.value)}`),
+    `  key    ${shownText(key)}`,
+    `  value  ${shownText(value)}`,
+  ];
+}

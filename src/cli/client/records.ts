@@ -1,0 +1,60 @@
+import { sleep } from '../../api/index.js';
+import type { TailPage } from '../../runtime/samples/tail.js';
+import { parseFile } from '../config-files.js';
+import { UsageError } from '../usage-error.js';
+import { type ClientCommand, wholeNumber } from './command.js';
+import { NEVER } from './health.js';
+import { print, printJson, sampleLines } from './output.js';
+import { connectorPath } from './worker-api.js';
+
+const DEFAULT_TAIL_RECORDS = 10;
+const FOLLOW_INTERVAL_MS = 1000;
+
+export const tail: ClientCommand = {
+  help: `penstock tail [--follow] [--records N] [--topic TOPIC]... NAME
+
+Shows the latest committed records of a connector's topics, read through the worker.
+
+  -f, --follow    Goes on showing new records until Ctrl-C
+  -n, --records N How many to begin with: ${DEFAULT_TAIL_RECORDS} by default, and at most 100
+  --topic TOPIC   Only this topic`,
+  operands: [1, 1],
+  options: {
+    follow: { type: 'boolean', short: 'f' },
+    records: { type: 'string', short: 'n' },
+    topic: { type: 'string', multiple: true },
+  },
+  async run(invocation) {
+    const { api, options, json } = invocation;
+    const query = new URLSearchParams({ limit: String(wholeNumber(invocation, 'records', DEFAULT_TAIL_RECORDS)) });
+    for (const topic of [options.topic ?? []].flat()) query.append('topic', String(topic));
+    const path = `/penstock${connectorPath(invocation.operands[0] ?? '', `/tail?${query}`)}`;
+    for (let request = {}; ; ) {
+      const { records, cursor } = await api.json<TailPage>('POST', path, request);
+      if (json) records.forEach(printJson);
+      else for (const record of records) print(...sampleLines(record));
+      if (!options.follow) return 0;
+      request = { cursor };
+      if (records.length === 0) await sleep(FOLLOW_INTERVAL_MS, NEVER);
+    }
+  },
+};
+
+export const offsets: ClientCommand = {
+  help: `penstock offsets [--set FILE | --reset] NAME
+
+Prints a connector's stored offsets as JSON. To change them, stop the connector first.
+
+  --set FILE      Stores the offsets in the file, which has the form that is printed
+  --reset         Removes them all, so that the connector starts from the beginning`,
+  operands: [1, 1],
+  options: { set: { type: 'string' }, reset: { type: 'boolean' } },
+  async run({ api, operands: [name = ''], options: { set, reset } }) {
+    const path = connectorPath(name, '/offsets');
+    if (set !== undefined && reset) throw new UsageError('Choose --set or --reset.');
+    if (set !== undefined) await api.text('PATCH', path, await parseFile(String(set), (bytes) => bytes));
+    if (reset) await api.text('DELETE', path);
+    print(await api.text('GET', path));
+    return 0;
+  },
+};

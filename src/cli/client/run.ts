@@ -1,0 +1,67 @@
+import { parseArgs } from 'node:util';
+import { ConnectError, messageOf } from '../../api/index.js';
+import { printable } from '../terminal.js';
+import { UsageError } from '../usage-error.js';
+import { apply } from './apply.js';
+import type { ClientCommand } from './command.js';
+import { remove } from './delete.js';
+import { pause, restart, resume, stop } from './lifecycle.js';
+import { offsets, tail } from './records.js';
+import { list, status } from './status.js';
+import { DEFAULT_URL, UnreachableError, WorkerApi } from './worker-api.js';
+
+const COMMANDS = { apply, list, status, pause, resume, stop, restart, delete: remove, offsets, tail };
+
+export type ClientCommandName = keyof typeof COMMANDS;
+
+const COMMON_OPTIONS = {
+  url: { type: 'string' },
+  json: { type: 'boolean' },
+  help: { type: 'boolean', short: 'h' },
+} as const;
+
+const COMMON_HELP = `  --url URL       Any worker of the cluster. By default PENSTOCK_URL, or ${DEFAULT_URL}
+  --json          Prints JSON, one value a line
+
+A login comes from PENSTOCK_USER and PENSTOCK_PASSWORD, or from PENSTOCK_TOKEN.
+Exit codes: 0 done, 1 refused or failed, 2 wrong command line, 3 no answer from the worker.
+`;
+
+function parse(command: ClientCommand, args: readonly string[]) {
+  try {
+    return parseArgs({ args: [...args], options: { ...command.options, ...COMMON_OPTIONS }, allowPositionals: true });
+  } catch (error) {
+    throw new UsageError(messageOf(error));
+  }
+}
+
+async function invoke(command: ClientCommand, args: readonly string[]): Promise<number> {
+  const { values, positionals: operands } = parse(command, args);
+  if (values.help) {
+    process.stdout.write(`Usage: ${command.help}\n\n${COMMON_HELP}`);
+    return 0;
+  }
+  const [fewest, most] = command.operands;
+  if (operands.length < fewest || operands.includes('')) throw new UsageError('An argument is missing.');
+  if (operands.length > most) throw new UsageError('There are too many arguments.');
+  // A URL would read these as a step in its path.
+  if (operands.some((operand) => /^\.\.?$/.test(operand))) throw new UsageError('. and .. name no connector or file.');
+  const api = new WorkerApi(values.url ?? (process.env.PENSTOCK_URL || DEFAULT_URL), process.env);
+  return command.run({ api, operands, options: values, json: values.json === true });
+}
+
+/** The commands that talk to a running worker. */
+export async function runClient(name: ClientCommandName, args: readonly string[]): Promise<number> {
+  const command = COMMANDS[name];
+  // As when the output is piped into head.
+  process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
+  try {
+    return await invoke(command, args);
+  } catch (error) {
+    if (!(error instanceof ConnectError)) throw error;
+    process.stderr.write(`penstock: ${error.message.split('\n').map(printable).join('\n  ')}\n`);
+    if (!(error instanceof UsageError)) return error instanceof UnreachableError ? 3 : 1;
+    process.stderr.write(`Usage: ${command.help.split('\n')[0]}\n`);
+    return 2;
+  }
+}

@@ -1,0 +1,30 @@
+import { type Invocation, wholeNumber } from './command.js';
+import { awaitStates, healthLines } from './health.js';
+import { print, printJson } from './output.js';
+
+const DEFAULT_WAIT_SECONDS = 60;
+
+export const WAIT_OPTION = { wait: { type: 'string' } } as const;
+export const WAIT_HELP = `  --wait SECONDS  How long to wait for the result: ${DEFAULT_WAIT_SECONDS} by default, and 0 for not at all`;
+
+export const waitMsOf = (invocation: Invocation): number =>
+  1000 * wholeNumber(invocation, 'wait', DEFAULT_WAIT_SECONDS);
+
+/** Says what came of a change that the worker has accepted, and gives the exit code. */
+export async function conclude(
+  invocation: Invocation,
+  name: string,
+  action: string,
+  wanted: readonly string[],
+): Promise<number> {
+  const { api, json } = invocation;
+  const waitMs = waitMsOf(invocation);
+  if (!json) print(`${name}: ${action}`);
+  const { outcome, status } =
+    waitMs > 0 ? await awaitStates(api, name, wanted, waitMs) : { outcome: 'accepted', status: null };
+  if (json) printJson({ name, action, outcome, status });
+  else if (status) print(...healthLines(status));
+  if (!json && outcome === 'timed out')
+    print(`The change is stored, but has not taken effect within ${waitMs / 1000} s.`);
+  return outcome === 'reached' || outcome === 'accepted' ? 0 : 1;
+}
