@@ -83,7 +83,7 @@ export class Herder {
       log,
       settings,
       pool: runtime.tasks,
-      workerId: `${url.hostname}:${url.port || 80}`,
+      workerId: `${url.hostname}:${url.port || (url.protocol === 'https:' ? 443 : 80)}`,
       trackTopics: settings['topic.tracking.enable'],
       generation: () => coordination.generation,
       checkLease: () => coordination.checkLease(),
