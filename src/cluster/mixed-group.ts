@@ -23,18 +23,20 @@ interface JvmWorker {
   readonly plugins: ReadonlySet<string>;
 }
 
-async function getJson<T>(workerUrl: string, path: string, signal: AbortSignal): Promise<T> {
+/** Null if the worker wants a login, which no retry would supply. */
+async function getJson<T>(workerUrl: string, path: string, signal: AbortSignal): Promise<T | null> {
   const url = new URL(path, workerUrl);
   const { status, body } = await requestPeer({ method: 'GET', url, headers: {}, body: Buffer.alloc(0) }, signal);
+  if (status === 401 || status === 403) return null;
   if (status !== 200) throw new ConnectError(`${url} answered ${status}`);
   return JSON.parse(body.toString()) as T;
 }
 
-/** Empty for a Penstock worker. */
+/** Empty for a Penstock worker, and for one that will not say. */
 async function asJvmWorker(url: string, signal: AbortSignal): Promise<JvmWorker[]> {
-  if ((await getJson<{ commit?: string }>(url, '', signal)).commit?.startsWith('penstock')) return [];
+  if ((await getJson<{ commit?: string }>(url, '', signal))?.commit?.startsWith('penstock')) return [];
   const plugins = await getJson<{ class: string }[]>(url, 'connector-plugins?connectorsOnly=false', signal);
-  return [{ url, plugins: new Set(plugins.map((plugin) => plugin.class)) }];
+  return plugins ? [{ url, plugins: new Set(plugins.map((plugin) => plugin.class)) }] : [];
 }
 
 /** A leader gives any work to any worker. This warns of connectors that JVM members would not run as Penstock does. */
