@@ -5,6 +5,7 @@ import { MAX_SAMPLES } from '../runtime/samples/sample.js';
 import type { TailCursor } from '../runtime/samples/tail.js';
 import { RemoteError } from '../runtime/threads/outcome.js';
 import { asConfig, asObject, readJson } from './bodies.js';
+import { consoleRoutes } from './console-routes.js';
 import { type Call, ok, type Reply, type RestContext, type Route } from './route.js';
 
 const DEFAULT_SAMPLES = 10;
@@ -60,8 +61,9 @@ async function deleteAndRelease({ param, signal }: Call, { herder }: RestContext
   );
 }
 
-/** Metrics, and what the command line needs beyond Connect's routes. */
+/** Metrics, the console, and what the command line needs beyond Connect's routes. */
 export const operatorRoutes: readonly Route[] = [
+  ...consoleRoutes,
   {
     method: 'GET',
     path: '/metrics',

@@ -37,7 +37,8 @@ export async function describedWorker(worker) {
     assert.equal(reply.status, status, `${method} ${target}: ${reply.text}`);
     if (status < 300 && body !== undefined) assertFits(requestBody, body, `The request of ${line}`);
     const response = responses[status] ?? responses.default;
-    if (response.content?.['text/plain']) assert.match(reply.headers['content-type'], /^text\/plain/);
+    const [mediaType = ''] = Object.keys(response.content ?? {});
+    if (mediaType.startsWith('text/')) assert.equal(reply.headers['content-type'].split(';')[0], mediaType);
     else if (response.content) assertFits(response, reply.body, `The reply to ${line}`);
     else assert.equal(reply.text, '');
     seen.add(`${line} ${status}`);

@@ -43,7 +43,8 @@ test('every route is described, and real replies fit the description', async (t)
   }
   await expect(200, 'GET', '/penstock/connectors/lines/tasks/0');
   await expect(404, 'GET', '/penstock/connectors/broken/tasks/0');
-  await expect(200, 'GET', '/metrics');
+  for (const path of ['/metrics', '/console', '/console/main.js']) await expect(200, 'GET', path);
+  await expect(404, 'GET', '/console/..%2Fpage.js');
   await expect(200, 'GET', '/penstock/connectors/lines/holdings');
   await expect(200, 'POST', '/penstock/preview?limit=1', config);
   await expect(200, 'POST', '/penstock/connectors/lines/tail?limit=1', {});

@@ -134,5 +134,11 @@ export const operations: Readonly<Record<string, Operation>> = {
     replies: { 200: object({ records: listOf(ref('Sample')), notes: listOf(text) }) },
   },
   'GET /metrics': { summary: "This worker's metrics, for Prometheus", mediaType: 'text/plain', replies: { 200: text } },
+  'GET /console': { summary: 'The web console', mediaType: 'text/html', replies: { 200: text } },
+  'GET /console/:script': {
+    summary: "One of the console's modules",
+    mediaType: 'text/javascript',
+    replies: { 200: text },
+  },
   'GET /penstock/openapi.json': { summary: 'This description', replies: { 200: { type: 'object' } } },
 };
