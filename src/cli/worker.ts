@@ -1,8 +1,8 @@
 import { once, setMaxListeners } from 'node:events';
-import { type Config, ConnectError, type Logger, messageOf, sleep, withTimeout } from '../api/index.js';
+import { type Config, ConnectError, type Logger, messageOf, sleep, withPrefix, withTimeout } from '../api/index.js';
 import { RequestError } from '../cluster/errors.js';
 import { Herder } from '../cluster/herder.js';
-import { Admin, KafkaClient, KafkaError } from '../kafka/index.js';
+import { Admin, adoptKeytab, clientSettings, KafkaClient, KafkaError } from '../kafka/index.js';
 import { createApp } from '../rest/app.js';
 import type { CreateRequest } from '../rest/bodies.js';
 import { Listeners } from '../rest/listeners.js';
@@ -76,6 +76,13 @@ export async function runUntilStopped({
   const settings = workerSettings.read(config);
   const log = logging.logger('penstock');
   const client = new KafkaClient(config, logging.logger('penstock.kafka'));
+  const clients = ['', 'producer.', 'consumer.'].map((prefix) => ({
+    ...withPrefix(config, prefix),
+    'bootstrap.servers': config['bootstrap.servers'] ?? '',
+  }));
+  adoptKeytab(
+    clients.filter((keys) => clientSettings.check(keys).length === 0).map((keys) => clientSettings.read(keys)),
+  );
   const guard = wantsLogin(settings) ? new (await import('../rest/security/guard.js')).Guard(settings) : null;
   const listeners = await Listeners.open(config, settings, log);
   // Connectors see none of the worker's settings, but their threads inherit its environment.

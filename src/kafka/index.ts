@@ -12,6 +12,7 @@ export { partitionOfKey } from './producer/murmur2.js';
 export { Producer } from './producer/producer.js';
 export { TransactionSession } from './producer/session.js';
 export { type EncodedHeaders, encodeHeaders, NO_HEADERS } from './records/headers.js';
+export { adoptKeytab } from './security/credentials.js';
 export { readSecurityFile } from './security/files.js';
 export { type TlsSettings, tlsSettings } from './security/settings.js';
 export { JAAS_FILE_PROPERTY, moduleOfJaasFile } from './security/system-properties.js';

@@ -21,6 +21,27 @@ export function clientCredentials(settings: SaslSettings, options: JaasOptions):
   };
 }
 
+export function kerberosService(settings: SaslSettings, options: JaasOptions): string | undefined {
+  return settings['sasl.kerberos.service.name'] || options.get('serviceName');
+}
+
+export const keytabVariable = (path: string): string => `FILE:${path}`;
+
+/**
+ * Kerberos's library takes its keytab from the process's environment, which only the main thread can set, and gets and
+ * renews tickets by itself. The first of these clients that uses GSSAPI decides.
+ */
+export function adoptKeytab(clients: readonly (SaslSettings & { readonly 'security.protocol': string })[]): void {
+  const client = clients.find(
+    (each) => each['security.protocol'].startsWith('SASL') && each['sasl.mechanism'] === 'GSSAPI',
+  );
+  if (!client) return;
+  const krb5Config = systemProperty('java.security.krb5.conf');
+  if (krb5Config) process.env.KRB5_CONFIG = krb5Config;
+  process.env.KRB5_CLIENT_KTNAME = keytabVariable(jaasOptions(client)?.get('keyTab') ?? '');
+  process.env.KRB5CCNAME = 'MEMORY:penstock';
+}
+
 /** A key, and what completes a sentence that starts with it. */
 type Lack = [key: string, predicate: string];
 
@@ -39,13 +60,18 @@ function tokenLack(settings: SaslSettings, options: JaasOptions): Lack | null {
   return url.startsWith('file:') || (id && secret) ? null : [JAAS, 'needs the options clientId and clientSecret'];
 }
 
+function kerberosLack(settings: SaslSettings, options: JaasOptions): Lack | null {
+  if (!options.get('keyTab') || !options.get('principal')) {
+    return [JAAS, 'needs the options keyTab and principal for GSSAPI, which is the default sasl.mechanism'];
+  }
+  return kerberosService(settings, options) ? null : ['sasl.kerberos.service.name', 'is needed for GSSAPI'];
+}
+
 function lackOf(settings: SaslSettings): Lack | null {
   const mechanism = settings['sasl.mechanism'];
-  if (mechanism === 'GSSAPI') {
-    return ['sasl.mechanism', 'is GSSAPI, the default, which Penstock does not implement. Choose another'];
-  }
   const options = jaasOptions(settings);
   if (!options) return [JAAS, `is needed for ${mechanism}`];
+  if (mechanism === 'GSSAPI') return kerberosLack(settings, options);
   if (mechanism === 'OAUTHBEARER') return tokenLack(settings, options);
   if (options.get('tokenauth') === 'true')
     return [JAAS, 'asks for a delegation token, which Penstock does not implement'];

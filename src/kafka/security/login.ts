@@ -3,6 +3,7 @@ import { ErrorCode, KafkaError } from '../errors.js';
 import { logInWithPassword, type SaslExchange, type Transport, type Versions } from '../kafkajs.js';
 import { type BrokerAddress, formatAddress } from '../settings.js';
 import { type JaasOptions, jaasOptions } from './credentials.js';
+import { logInWithKerberos } from './kerberos.js';
 import { TokenSource } from './oauth.js';
 import type { SaslSettings } from './settings.js';
 
@@ -45,14 +46,14 @@ export class Login {
       lifetimeMs = Number(reply.sessionLifetimeMs ?? 0);
       return reply.authBytes;
     };
-    await this.converse(exchange);
+    await this.converse(exchange, address);
     return lifetimeMs;
   }
 
-  private converse(exchange: SaslExchange): Promise<void> {
+  private converse(exchange: SaslExchange, { host }: BrokerAddress): Promise<void> {
     const mechanism = this.settings['sasl.mechanism'];
     if (mechanism === 'OAUTHBEARER') return this.presentToken(exchange);
-    if (mechanism === 'GSSAPI') throw new ConnectError('Penstock does not implement GSSAPI.');
+    if (mechanism === 'GSSAPI') return logInWithKerberos(this.settings, this.options, host, exchange);
     const { username = '', password = '' } = Object.fromEntries(this.options);
     return logInWithPassword(mechanism, { username, password }, exchange);
   }
