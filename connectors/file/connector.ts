@@ -20,5 +20,7 @@ export const fileSource: SourceConnector = {
 
   checkOffsets: (_config, offsets) => checkOffsets(offsets),
 
+  previewConfig: (config) => config,
+
   resumesExactly: () => true,
 };
