@@ -36,12 +36,15 @@ function changes(step) {
   ];
 }
 
-const COMMON = 'version, price, note, token, details, born, md5(body), md5(mark)';
+const COMMON = 'id, version, price, note, token, details, born, body';
 const postgresTime = (column) => `to_char(${column}, 'YYYY-MM-DD HH24:MI:SS.US')`;
-const contents = (db, table) =>
-  db.rows(
-    `SELECT id, ${COMMON}, ${['seen', 'stamped'].map(db.isPostgres ? postgresTime : String)} FROM ${table} ORDER BY id`,
-  );
+
+function contents(db, table) {
+  const others = db.isPostgres
+    ? `encode(mark, 'hex'), ${postgresTime('seen')}, ${postgresTime('stamped')}`
+    : 'lower(hex(mark)), seen, stamped';
+  return db.rows(`SELECT ${COMMON}, ${others} FROM ${table} ORDER BY id`);
+}
 
 const both = (settings) =>
   Object.fromEntries(
