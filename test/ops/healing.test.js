@@ -103,7 +103,7 @@ describe('self-healing and stalls', { concurrency: 2 }, () => {
     });
 
     await t.test('sources whose database is away are stalled, until it is back', async () => {
-      await worker.create('polling', {
+      const polling = {
         'connector.class': 'io.confluent.connect.jdbc.JdbcSourceConnector',
         'connection.url': `jdbc:postgresql://${server.host}:${server.port}/${db.name}`,
         'connection.user': 'postgres',
@@ -111,8 +111,13 @@ describe('self-healing and stalls', { concurrency: 2 }, () => {
         'incrementing.column.name': 'id',
         'topic.prefix': `${db.name}-`,
         'poll.interval.ms': '100',
-      });
-      await awaitRecords(`${db.name}-t`, 2);
+      };
+      const { records } = await worker.expect(200, 'POST', '/penstock/preview?limit=2', polling);
+      await worker.create('polling', polling);
+      assert.deepEqual(
+        records.map(({ value }) => value.content),
+        (await awaitRecords(`${db.name}-t`, 2)).map(({ value }) => value),
+      );
       await server.shutDown();
       for (const name of ['first', 'polling']) await awaitActivity(worker, name, 'stalled', /^another try, after: /);
       assert.equal((await scrape(worker))('penstock_source_check_failed', { connector: 'first' }), 1);

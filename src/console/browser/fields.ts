@@ -50,7 +50,9 @@ export class Fields {
     for (const entry of configs.filter(({ definition }) => definition.name !== 'connector.class')) {
       const field = this.fields.get(entry.definition.name) ?? this.add(entry);
       field.entry = entry;
-      field.errors.replaceChildren(entry.value.errors.join(' '));
+      // An empty field already says that it is required.
+      const isMissing = entry.definition.required && field.input.value === '';
+      field.errors.replaceChildren(isMissing ? '' : entry.value.errors.join(' '));
       field.input.setAttribute('aria-invalid', String(entry.value.errors.length > 0));
     }
     for (const [name, { view }] of this.fields) {
