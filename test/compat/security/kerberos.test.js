@@ -36,7 +36,15 @@ async function startKdc(t) {
   const realm = [`kdc = ${address}`, `kdc_tcp_listen = ${address}`, 'kdc_listen = ""'];
   const lines = [
     ...['[libdefaults]', 'default_realm = TEST', 'dns_lookup_kdc = false', 'dns_canonicalize_hostname = false'],
-    ...['qualify_shortname = ""', 'udp_preference_limit = 1', '[logging]', 'kdc = STDERR', '[realms]', 'TEST = {', ...realm],
+    ...[
+      'qualify_shortname = ""',
+      'udp_preference_limit = 1',
+      '[logging]',
+      'kdc = STDERR',
+      '[realms]',
+      'TEST = {',
+      ...realm,
+    ],
     ...[`database_name = ${path}/db`, `key_stash_file = ${path}/stash`, '}', ''],
   ];
   writeFileSync(config, lines.join('\n'));
