@@ -13,13 +13,15 @@ AtLeastOnce.prototype.deliver = function (this: AtLeastOnce, ...args): Promise<v
   return deliver.apply(this, args);
 };
 
-// Exactly-once stores offsets apart from the transaction, and a step behind it, which repeats rows.
+// Exactly-once stores offsets apart from the transaction, and some commits behind it, which repeats rows.
+const COMMITS_BEHIND = 5;
 const { store } = TaskStorage.prototype;
-const delayed = new WeakMap<TaskStorage, Parameters<typeof store>>();
+const delayed = new WeakMap<TaskStorage, Parameters<typeof store>[]>();
 TaskStorage.prototype.addToTransaction = async function (this: TaskStorage, ...args): Promise<void> {
-  const previous = delayed.get(this);
-  delayed.set(this, args);
-  if (previous) await store.apply(this, previous);
+  const waiting = [...(delayed.get(this) ?? []), args];
+  const due = waiting.length > COMMITS_BEHIND ? waiting.shift() : undefined;
+  delayed.set(this, waiting);
+  if (due) await store.apply(this, due);
 };
 
 // The source is told nothing, or its slot would pass those offsets and it would refuse to start.

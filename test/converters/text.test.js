@@ -67,10 +67,10 @@ test('ByteArrayConverter passes bytes and null, and nothing else', () => {
   }
 });
 
-test('every converter serves headers, and SimpleHeaderConverter nothing else', () => {
+test('every converter but Avro serves headers, and SimpleHeaderConverter nothing else', () => {
   const namesOf = (kind) => plugins.filter((entry) => entry.kind === kind).map(({ className }) => className);
   assert.deepEqual(namesOf('header_converter'), [
-    ...namesOf('converter'),
+    ...namesOf('converter').filter((name) => !name.endsWith('AvroConverter')),
     'org.apache.kafka.connect.storage.SimpleHeaderConverter',
   ]);
 });

@@ -13,9 +13,18 @@ const BACKLOG_GAP_MS = 2;
 /** Leaves a transaction time to commit before Kafka aborts it. */
 const USABLE_PART_OF_TIMEOUT = 0.5;
 
+const LOST_TRANSACTION_CODES: readonly unknown[] = [
+  ErrorCode.INVALID_TXN_STATE,
+  // Brokers forget the id of a task that has been idle for days.
+  ErrorCode.INVALID_PRODUCER_ID_MAPPING,
+  ErrorCode.UNKNOWN_PRODUCER_ID,
+  // Kafka 4.4 has given this answer to a commit that crossed with a claim of its id.
+  ErrorCode.UNKNOWN_SERVER_ERROR,
+];
+
 /** Whether the transaction was aborted from outside, or its fate is unknown. Claiming the id again settles both. */
 export function isTransactionLost(error: unknown): boolean {
-  if (error instanceof KafkaError) return error.fenced || error.code === ErrorCode.INVALID_TXN_STATE;
+  if (error instanceof KafkaError) return error.fenced || LOST_TRANSACTION_CODES.includes(error.code);
   return error instanceof FlushTimeoutError;
 }
 

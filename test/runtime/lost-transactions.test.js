@@ -1,0 +1,16 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { ErrorCode, refusal } from '#src/kafka/errors.js';
+import { isTransactionLost } from '#src/runtime/source/exactly-once.js';
+
+test('a task claims its id again after the refusals that a new claim can mend, and only those', () => {
+  const lost = Object.keys(ErrorCode).filter((name) => isTransactionLost(refusal(ErrorCode[name], 'commit')));
+  assert.deepEqual(lost.sort(), [
+    'INVALID_PRODUCER_EPOCH',
+    'INVALID_PRODUCER_ID_MAPPING',
+    'INVALID_TXN_STATE',
+    'PRODUCER_FENCED',
+    'UNKNOWN_PRODUCER_ID',
+    'UNKNOWN_SERVER_ERROR',
+  ]);
+});
