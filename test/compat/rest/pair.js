@@ -57,7 +57,9 @@ function assertError(reply, status, pattern) {
 export async function startPair(t, settings = {}) {
   const sides = await Promise.all([startJvmWorker, startPenstock].map((start) => startSide(t, start, settings)));
   const send = (line, options) => Promise.all(sides.map((side) => side.send(...line.split(' '), options)));
-  const subtest = (line, { about }, check) => t.test(about ? `${line}: ${about}` : line, check);
+  // The JVM answers some reads from a view that lags its last write, so a read may be repeated.
+  const patient = (line, check) => (line.startsWith('GET ') ? () => eventually(check, { timeoutMs: 10_000 }) : check);
+  const subtest = (line, { about }, check) => t.test(about ? `${line}: ${about}` : line, patient(line, check));
 
   return {
     sides,
