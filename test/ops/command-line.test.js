@@ -115,7 +115,8 @@ describe('with a worker', { concurrency: 2 }, () => {
       await eventually(async () => assert.equal((await scrape(worker))('penstock_source_lag_seconds', labels), 0));
 
       await penstock(0, 'stop', 'shop');
-      await db.query("SELECT pg_logical_emit_message(true, 'filler', repeat('x', 1000000))");
+      // In pieces that fit a Kafka record, since the connector sends them once it resumes.
+      await db.query("SELECT pg_logical_emit_message(true, 'filler', repeat('x', 100000)) FROM generate_series(1, 10)");
       const stopped = await scrape(worker);
       assert.equal(stopped('penstock_source_records_total', labels), undefined);
       for (const name of ['penstock_retained_wal_bytes', 'penstock_source_lag_bytes']) {
