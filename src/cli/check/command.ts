@@ -1,5 +1,5 @@
-import { parseArgs } from 'node:util';
-import { ConnectError, messageOf } from '../../api/index.js';
+import { ConnectError } from '../../api/index.js';
+import { parseCommandLine } from '../command-line.js';
 import { installPlugins } from '../installed-plugins.js';
 import { UsageError } from '../usage-error.js';
 import { Cluster, isUrl } from './cluster.js';
@@ -29,16 +29,8 @@ interface Request {
   readonly json: boolean;
 }
 
-function parseOptions(args: readonly string[]) {
-  try {
-    return parseArgs({ args: [...args], options: OPTIONS, allowPositionals: true });
-  } catch (error) {
-    throw new UsageError(messageOf(error));
-  }
-}
-
 function parseRequest(args: readonly string[]): Request {
-  const { values, positionals } = parseOptions(args);
+  const { values, positionals } = parseCommandLine(args, OPTIONS);
   const [url, ...otherUrls] = positionals.filter(isUrl);
   if (positionals.length === 0) throw new UsageError("Name a worker's URL, or config files.");
   if (otherUrls.length > 0) throw new UsageError('Name one URL. Any worker answers for its whole cluster.');

@@ -1,5 +1,5 @@
-import { parseArgs } from 'node:util';
-import { ConnectError, messageOf } from '../../api/index.js';
+import { ConnectError } from '../../api/index.js';
+import { parseCommandLine } from '../command-line.js';
 import { printable } from '../terminal.js';
 import { UsageError } from '../usage-error.js';
 import { apply } from './apply.js';
@@ -28,11 +28,7 @@ Exit codes: 0 done, 1 refused or failed, 2 wrong command line, 3 no answer from 
 `;
 
 function parse(command: ClientCommand, args: readonly string[]) {
-  try {
-    return parseArgs({ args: [...args], options: { ...command.options, ...COMMON_OPTIONS }, allowPositionals: true });
-  } catch (error) {
-    throw new UsageError(messageOf(error));
-  }
+  return parseCommandLine(args, { ...command.options, ...COMMON_OPTIONS });
 }
 
 async function invoke(command: ClientCommand, args: readonly string[]): Promise<number> {

@@ -1,6 +1,5 @@
-import { parseArgs } from 'node:util';
-import { messageOf } from '../../api/index.js';
 import { Cluster, isUrl } from '../check/cluster.js';
+import { parseCommandLine } from '../command-line.js';
 import { UsageError } from '../usage-error.js';
 
 const OPTIONS = {
@@ -20,16 +19,8 @@ export interface Request {
   readonly json: boolean;
 }
 
-function parseOptions(args: readonly string[]) {
-  try {
-    return parseArgs({ args: [...args], options: OPTIONS, allowPositionals: true });
-  } catch (error) {
-    throw new UsageError(messageOf(error));
-  }
-}
-
 export function parseRequest(args: readonly string[]): Request {
-  const { values, positionals } = parseOptions(args);
+  const { values, positionals } = parseCommandLine(args, OPTIONS);
   const [url, ...otherUrls] = positionals.filter(isUrl);
   const [name, workerPath, ...others] = positionals.filter((text) => !isUrl(text));
   if (name === undefined) throw new UsageError('Name a connector.');
