@@ -6,7 +6,6 @@ import {
   type SettingTraits,
   splitList,
 } from '../../api/index.js';
-import type { Environment } from './environment.js';
 import { commonSettings, type Inspection, type Section } from './inspection.js';
 import { hasPlaceholder } from './placeholders.js';
 
@@ -128,7 +127,7 @@ export function describeValidation(
 }
 
 /** A plugin's own keys, and for a connector then the worker's. */
-export async function describePlugin(_environment: Environment, plugin: PluginEntry): Promise<KeyDefinition[]> {
+export async function describePlugin(plugin: PluginEntry): Promise<KeyDefinition[]> {
   const sections: Section[] = [{ prefix: '', settings: (await plugin.load()).settings }];
   if (plugin.kind === 'source' || plugin.kind === 'sink')
     sections.push({ prefix: '', settings: commonSettings(plugin) });

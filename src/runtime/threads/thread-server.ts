@@ -75,7 +75,7 @@ export class ThreadServer {
         outcomeOf(async () => {
           const plugin = environment.catalog.findAny(name);
           if (!plugin) throw new ConnectError(`Unknown plugin ${name}.`);
-          return describePlugin(environment, plugin);
+          return describePlugin(plugin);
         }),
       validate: (config, nullKeys) => this.callConnector(config, (call) => validateConnector(call, config, nullKeys)),
       planTasks: (config) => this.callConnector(config, (call) => planTasks(call, config)),
