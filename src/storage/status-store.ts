@@ -16,6 +16,8 @@ const RETRY_DELAY_MS = 5000;
 
 interface StatusEvents {
   topicForgotten: [connector: string];
+  /** Some worker has let go of a connector or a task. */
+  unassigned: [];
 }
 
 /** The states of connectors and tasks, and the topics that they use. Writes happen in the background. */
@@ -23,6 +25,8 @@ export class StatusStore extends EventEmitter<StatusEvents> {
   private readonly statuses = new Map<string, Map<number, Status>>();
   /** Found at start-up. Their generations may be of a group that has since expired, and begun again from 1. */
   private inherited = new WeakSet<Status>();
+  /** What this worker last said of the work that it holds, by status key. */
+  private readonly own = new Map<string, Status>();
   private readonly topicsInUse = new Map<string, Set<string>>();
   /** Only the latest value of a key waits, which bounds the queue while Kafka is away. */
   private unsent = new Map<string, string | null>();
@@ -56,6 +60,8 @@ export class StatusStore extends EventEmitter<StatusEvents> {
   }
 
   put(id: TaskId, status: Status): void {
+    if (status.state === 'UNASSIGNED') this.own.delete(formatStatusKey(id));
+    else this.own.set(formatStatusKey(id), status);
     const known = this.get(id);
     const takenOver =
       known && !this.inherited.has(known) && known.workerId !== status.workerId && known.generation > status.generation;
@@ -65,6 +71,7 @@ export class StatusStore extends EventEmitter<StatusEvents> {
   }
 
   remove(id: TaskId): void {
+    this.own.delete(formatStatusKey(id));
     this.send(id, null);
   }
 
@@ -127,6 +134,10 @@ export class StatusStore extends EventEmitter<StatusEvents> {
 
   private applyStatus(id: TaskId, status: Status | null): void {
     if (!status) return;
+    if (status.state === 'UNASSIGNED') this.emit('unassigned');
+    const own = this.own.get(formatStatusKey(id));
+    // A worker that was cut off delivers its old statuses when it is back, and the topic keeps only the last.
+    if (own && own.workerId !== status.workerId && own.generation > status.generation) this.send(id, formatStatus(own));
     const known = this.get(id);
     const lateGoodbye =
       status.state === 'UNASSIGNED' &&

@@ -54,3 +54,19 @@ test('a failure is reported over a status that an expired group left, whatever i
   await store.flush(new AbortController().signal);
   assert.deepEqual(store.get(TASK), status('FAILED', 'new:1', 1));
 });
+
+test("the owner says its status again when a former owner's lands over it", async () => {
+  const log = new MemoryLog();
+  const store = new StatusStore(log, silentLog);
+  const settle = () => store.refresh(new AbortController().signal);
+  await store.start();
+  store.put(TASK, status('PAUSED', 'new:1', 5));
+  await settle();
+  await log.write([record('RUNNING', 'old:1', 4), record('UNASSIGNED', 'old:1', 4)]);
+  await settle();
+  assert.deepEqual(store.get(TASK), status('PAUSED', 'new:1', 5));
+
+  await log.write([record('RUNNING', 'newer:1', 6)]);
+  await settle();
+  assert.deepEqual(store.get(TASK), status('RUNNING', 'newer:1', 6));
+});
