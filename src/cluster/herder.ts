@@ -73,6 +73,7 @@ export class Herder {
     const coordination = group
       ? new GroupMember({ ...group, configs, url: url.href, log, onLed, onSettled, onDropped, onFailure })
       : new SoloCoordination(configs, url.href);
+    if (coordination instanceof GroupMember) statuses.on('unassigned', () => coordination.expectRebalance());
     const leadership = new Leadership(configs, coordination, group && new Signatures(configs, group.settings));
     const fencing = new Fencing(configs, leadership, host);
     const supervisor = new Supervisor({

@@ -100,6 +100,11 @@ export class GroupMember implements Coordination {
     this.changed.notify();
   }
 
+  /** A worker that lets go of work leaves or joins again a moment later. Asking early shortens the handover. */
+  expectRebalance(): void {
+    this.heartbeats.hurry();
+  }
+
   checkLease(): void {
     this.heartbeats.checkLease();
   }

@@ -4,6 +4,8 @@ import { ErrorCode, type GroupClient, KafkaError } from '../../kafka/index.js';
 const RETRY_DELAY_MS = 250;
 /** Only a heartbeat's answer tells of a rebalance, so the interval adds to every handover of work. */
 const LONGEST_INTERVAL_MS = 500;
+/** While a rebalance is expected, for the length of one usual interval. */
+const HURRIED_INTERVAL_MS = 50;
 /** The lease ends a little before the coordinator's session, to leave time for stopping. */
 const LEASE_FRACTION = 0.9;
 /** A silent connection is replaced while there is still time to keep the lease. */
@@ -29,6 +31,8 @@ export class Heartbeats {
   private membership: Membership | null = null;
   private lease: NodeJS.Timeout | undefined;
   private leaseEnd: number | null = null;
+  private hurriedUntil = 0;
+  private pause = new AbortController();
 
   constructor(
     private readonly group: GroupClient,
@@ -54,14 +58,26 @@ export class Heartbeats {
     if (this.leaseEnd !== null && performance.now() >= this.leaseEnd) this.expire();
   }
 
+  hurry(): void {
+    const now = performance.now();
+    if (now >= this.hurriedUntil) this.pause.abort();
+    this.hurriedUntil = now + LONGEST_INTERVAL_MS;
+  }
+
   async run(signal: AbortSignal): Promise<void> {
-    const intervalMs = Math.min(this.options.intervalMs, LONGEST_INTERVAL_MS);
+    signal.addEventListener('abort', () => this.pause.abort());
     let answered = true;
     while (!signal.aborted) {
-      await sleep(answered ? intervalMs : RETRY_DELAY_MS, signal).catch(() => {});
+      if (this.pause.signal.aborted) this.pause = new AbortController();
+      await sleep(answered ? this.intervalMs() : RETRY_DELAY_MS, this.pause.signal).catch(() => {});
       answered = this.membership === null || (await this.beat(this.membership, signal));
     }
     clearTimeout(this.lease);
+  }
+
+  private intervalMs(): number {
+    const longestMs = performance.now() < this.hurriedUntil ? HURRIED_INTERVAL_MS : LONGEST_INTERVAL_MS;
+    return Math.min(this.options.intervalMs, longestMs);
   }
 
   private expire(): void {
