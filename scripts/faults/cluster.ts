@@ -126,7 +126,7 @@ export class Cluster {
       'session.timeout.ms': this.options.sessionTimeoutMs,
       'heartbeat.interval.ms': Math.min(3000, this.options.sessionTimeoutMs >> 1),
       'scheduled.rebalance.max.delay.ms': 0,
-      'offset.flush.interval.ms': 300,
+      'offset.flush.interval.ms': 500,
       'request.timeout.ms': REQUEST_TIMEOUT_MS,
       'producer.request.timeout.ms': REQUEST_TIMEOUT_MS,
       'value.converter.schemas.enable': false,
@@ -147,7 +147,7 @@ export class Cluster {
       'transforms.row.type': 'org.apache.kafka.connect.transforms.ExtractField$Value',
       'transforms.row.field': 'after',
       'transaction.boundary': ['poll', 'interval', 'connector'][index],
-      'transaction.boundary.interval.ms': '200',
+      'transaction.boundary.interval.ms': '500',
       ...(index === 1 && { 'offsets.storage.topic': `${name}-offsets` }),
     };
   }

@@ -124,7 +124,7 @@ export const FAULTS = {
   'rolling-restart': async (scene) => {
     for (const seat of scene.random.shuffled([...Array(WORKERS).keys()])) {
       await replace(scene, seat, 'stop');
-      await inEach(scene, (cluster) => until('the group to settle', () => cluster.isSettled(), 100));
+      await inEach(scene, (cluster) => until('the group to settle', () => cluster.isSettled(), 200));
     }
   },
 

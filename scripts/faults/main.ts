@@ -14,6 +14,7 @@ const USAGE = `Usage: npm run faults -- [options]
   --mode NAME          only this one: ${MODES.join(', ')}
   --kind NAME          only this one, may be repeated: ${FAULT_NAMES.join(', ')}
   --session-timeout MS the workers' session.timeout.ms (default: 3000)
+  --keep-logs          keeps the workers' logs also when the run passes
   --broken             breaks the workers on purpose, so the run must fail`;
 
 const OPTIONS = {
@@ -23,6 +24,7 @@ const OPTIONS = {
   mode: { type: 'string', multiple: true },
   kind: { type: 'string', multiple: true },
   'session-timeout': { type: 'string', default: '3000' },
+  'keep-logs': { type: 'boolean', default: false },
   broken: { type: 'boolean', default: false },
 } as const;
 
@@ -73,8 +75,10 @@ export async function faults(args: string[]): Promise<number> {
   const servers = await step('Starting three brokers and Postgres', startServers);
   const result = await new Trial(servers, options).run().finally(servers.stop);
   console.log(describe(result).join('\n'));
-  if (result.violations.length === 0) return 0;
-  logs.keep();
-  console.log(`The workers' logs are in ${logs.path}`);
-  return 1;
+  const failed = result.violations.length > 0;
+  if (failed || values['keep-logs']) {
+    logs.keep();
+    console.log(`The workers' logs are in ${logs.path}`);
+  }
+  return failed ? 1 : 0;
 }

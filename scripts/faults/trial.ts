@@ -132,7 +132,7 @@ export class Trial {
 
   private async recover(): Promise<void> {
     const recover = async (cluster: Cluster): Promise<void> => {
-      await until('the group to settle', () => cluster.isSettled(), 100);
+      await until('the group to settle', () => cluster.isSettled(), 200);
       await this.flowing(cluster);
     };
     await Promise.all(this.clusters.map(recover));

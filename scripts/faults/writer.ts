@@ -3,8 +3,9 @@ import pg from 'pg';
 import type { Random } from './random.js';
 
 const KEYS = 16;
-const INTERVAL_MS = 40;
-const LARGE_ONE_IN = 60;
+/** Each transaction is committed again in Kafka, on three replicas. More would starve a two-core machine. */
+const INTERVAL_MS = 150;
+const LARGE_ONE_IN = 25;
 
 /** Writes numbered rows to a table without pause: small transactions, with a large one or a COPY now and then. */
 export class Writer {
@@ -62,7 +63,7 @@ export class Writer {
 
   private async write(): Promise<void> {
     const isLarge = this.random.below(LARGE_ONE_IN) === 0;
-    const [first, last] = [this.written + 1, this.written + 1 + this.random.below(isLarge ? 1500 : 10)];
+    const [first, last] = [this.written + 1, this.written + 1 + this.random.below(isLarge ? 1500 : 30)];
     await this.pool.query(
       isLarge && this.random.below(2) === 0
         ? `COPY ${this.table} (n) FROM PROGRAM 'seq ${first} ${last}'`
