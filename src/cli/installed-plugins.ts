@@ -7,10 +7,17 @@ import { catalog as builtIn } from './catalog.js';
 
 const EXTERNAL_PLUGINS = 'penstock.plugins';
 
+function externalPlugins(): ExternalPlugin[] {
+  return (getEnvironmentData(EXTERNAL_PLUGINS) ?? []) as ExternalPlugin[];
+}
+
+export function hasExternalPlugins(): boolean {
+  return externalPlugins().length > 0;
+}
+
 /** The built-in plugins, and those that `installPlugins` found. A thread inherits them as it starts. */
 export function installedCatalog(): PluginCatalog {
-  const external = (getEnvironmentData(EXTERNAL_PLUGINS) ?? []) as ExternalPlugin[];
-  return new PluginCatalog([...builtIn.all, ...external.map(lazyEntry)]);
+  return new PluginCatalog([...builtIn.all, ...externalPlugins().map(lazyEntry)]);
 }
 
 export async function installPlugins(pluginPath = ''): Promise<{ catalog: PluginCatalog; warnings: string[] }> {

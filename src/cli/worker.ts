@@ -7,10 +7,12 @@ import { createApp } from '../rest/app.js';
 import type { CreateRequest } from '../rest/bodies.js';
 import { Listeners } from '../rest/listeners.js';
 import { wantsLogin } from '../rest/security/config.js';
+import { checkWorker } from '../runtime/config/worker-check.js';
 import { distributedSettings, workerSettings } from '../runtime/config/worker-settings.js';
 import type { Logging } from '../runtime/logging.js';
 import type { PluginCatalog } from '../runtime/plugin-catalog.js';
 import { PluginRuntime } from '../runtime/threads/plugin-runtime.js';
+import { hasExternalPlugins } from './installed-plugins.js';
 import { standaloneStores, topicStores } from './stores.js';
 import { VERSION } from './version.js';
 import type { WorkerMode } from './worker-config.js';
@@ -110,7 +112,11 @@ export async function runUntilStopped({
 
   const start = async (): Promise<string> => {
     const reaching = reachKafka(client, settings['default.api.timeout.ms'], log, signal);
-    const [clusterId] = await Promise.all([reaching, runtime.connectors.checkWorker(signal)]);
+    // Starting a thread would be a third of the start-up, and only outside code needs one.
+    const checking = hasExternalPlugins()
+      ? runtime.connectors.checkWorker(signal)
+      : checkWorker({ catalog, config, settings });
+    const [clusterId] = await Promise.all([reaching, checking]);
     await herder.start(signal);
     await createConnectors(herder, connectors, signal);
     log.info(`Penstock ${VERSION} is running at ${url}`);

@@ -2,7 +2,6 @@ import type { MessagePort } from 'node:worker_threads';
 import { type BirpcReturn, createBirpc } from 'birpc';
 import {
   type Config,
-  ConfigError,
   ConnectError,
   type ConnectorContext,
   type Logger,
@@ -14,8 +13,8 @@ import {
 import { formatTaskId } from '../../storage/task-id.js';
 import { describePlugin } from '../config/descriptions.js';
 import type { Environment } from '../config/environment.js';
-import { Inspection } from '../config/inspection.js';
 import { loadProviders, Secrets } from '../config/placeholders.js';
+import { checkWorker } from '../config/worker-check.js';
 import { workerSettings } from '../config/worker-settings.js';
 import {
   type ConnectorCall,
@@ -31,8 +30,6 @@ import { Destination } from '../destination.js';
 import { readHoldings, releaseHoldings } from '../holdings.js';
 import { loggerOver } from '../logger-over.js';
 import type { PluginCatalog } from '../plugin-catalog.js';
-import { SinkRunner } from '../sink/sink-runner.js';
-import { SourceRunner } from '../source/source-runner.js';
 import { TaskControl } from '../source/task-control.js';
 import type { TaskRunnerOptions } from '../task-runner.js';
 import { outcomeOf, unwrap } from './outcome.js';
@@ -66,11 +63,7 @@ export class ThreadServer {
     const { environment } = this;
     return {
       ping: () => {},
-      checkWorker: () =>
-        outcomeOf(async () => {
-          const { problems } = await Inspection.ofWorker(environment);
-          if (problems.length > 0) throw new ConfigError(problems);
-        }),
+      checkWorker: () => outcomeOf(() => checkWorker(environment)),
       describePlugin: (name) =>
         outcomeOf(async () => {
           const plugin = environment.catalog.findAny(name);
@@ -172,8 +165,11 @@ export class ThreadServer {
     };
     const runner =
       plugin.kind === 'sink'
-        ? new SinkRunner(control, { ...options, connector: await plugin.load() })
-        : new SourceRunner(control, {
+        ? new (await import('../sink/sink-runner.js')).SinkRunner(control, {
+            ...options,
+            connector: await plugin.load(),
+          })
+        : new (await import('../source/source-runner.js')).SourceRunner(control, {
             ...options,
             connector: await plugin.load(),
             workerOffsets: {
