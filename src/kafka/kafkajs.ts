@@ -3,6 +3,7 @@ import type { Socket } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 import { ConnectError, messageOf } from '../api/index.js';
 import type { Requests, VersionRange } from './requests.js';
+import { meterSocket } from './traffic.js';
 
 // Every use of kafkajs's internals is in this file, which is why its version is pinned.
 
@@ -121,6 +122,7 @@ export class Transport {
       enforceRequestTimeout: false,
       socketFactory: (target: object) => {
         this.socket = newSocket(target).setNoDelay(true).once('close', onClose);
+        meterSocket(options.clientId, this.socket);
         return this.socket;
       },
     });
