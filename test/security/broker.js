@@ -41,12 +41,16 @@ async function addScramUser(bootstrap, bits) {
   await client.close();
 }
 
-/** One broker with a listener for each protocol. `admin` and the client's certificate may do anything; `limited` nothing. */
+/**
+ * One broker with a listener for each protocol. `admin` and the client's certificate may do anything, and `limited`
+ * what it is granted. Topics that begin with "o" have no ACL and are open to all, so `guest` may write to them, yet is
+ * given no producer id.
+ */
 export async function startSecuredBroker({ file }) {
   const protocols = ['PLAINTEXT', 'SSL', 'SASL_PLAINTEXT', 'SASL_SSL'];
   const ports = {};
   for (const name of [...protocols, 'CONTROLLER']) ports[name] = await freePort();
-  const users = ['admin', 'limited'].map((name) => `user_${name}=${JSON.stringify(PASSWORD)}`).join(' ');
+  const users = ['admin', 'limited', 'guest'].map((name) => `user_${name}=${JSON.stringify(PASSWORD)}`).join(' ');
   const logins = ['sasl_plaintext', 'sasl_ssl'].flatMap((listener) =>
     Object.entries({
       plain: `plain.PlainLoginModule required ${users};`,
@@ -65,6 +69,7 @@ export async function startSecuredBroker({ file }) {
       'inter.broker.listener.name': 'PLAINTEXT',
       'controller.quorum.voters': `1@127.0.0.1:${ports.CONTROLLER}`,
       'authorizer.class.name': 'org.apache.kafka.metadata.authorizer.StandardAuthorizer',
+      'allow.everyone.if.no.acl.found': true,
       'super.users': 'User:ANONYMOUS;User:admin;User:CN=client',
       'ssl.keystore.type': 'PEM',
       'ssl.keystore.location': file('server.pem'),
@@ -90,23 +95,29 @@ export async function startSecuredBroker({ file }) {
     assert.ok(await clusterIdOver(over('SASL_SSL', passwordLogin('SCRAM-SHA-512', 'admin')))),
   );
 
-  /** Allows `limited` an operation on the topics or groups with this prefix. */
-  async function grant(operation, type, prefix) {
+  const aclFor = (user, operation, type, prefix) => ({
+    resourceType: AclResourceTypes[type],
+    resourceName: prefix ?? (type === 'CLUSTER' ? 'kafka-cluster' : '*'),
+    resourcePatternType: prefix ? ResourcePatternTypes.PREFIXED : ResourcePatternTypes.LITERAL,
+    principal: `User:${user}`,
+    host: '*',
+    operation: AclOperationTypes[operation],
+    permissionType: AclPermissionTypes.ALLOW,
+  });
+  async function addAcls(...acl) {
     const admin = new Kafka({ brokers: [bootstrap], logLevel: logLevel.NOTHING }).admin();
-    const acl = {
-      resourceType: AclResourceTypes[type],
-      resourceName: prefix,
-      resourcePatternType: ResourcePatternTypes.PREFIXED,
-      principal: 'User:limited',
-      host: '*',
-      operation: AclOperationTypes[operation],
-      permissionType: AclPermissionTypes.ALLOW,
-    };
     await admin.connect();
-    await admin.createAcls({ acl: [acl] });
-    await eventually(async () => assert.equal((await admin.describeAcls(acl)).resources.length, 1));
+    await admin.createAcls({ acl });
+    await eventually(async () => assert.equal((await admin.describeAcls(acl.at(-1))).resources.length, 1));
     await admin.disconnect();
   }
+  await addAcls(
+    ...['CLUSTER', 'GROUP', 'TRANSACTIONAL_ID'].map((type) => aclFor('nobody', 'DESCRIBE', type)),
+    ...[...'abcdefghijklmnpqrstuvwxyz_'].map((letter) => aclFor('nobody', 'DESCRIBE', 'TOPIC', letter)),
+  );
+
+  /** Allows `limited` an operation on the topics, groups or transactional ids with this prefix. */
+  const grant = (operation, type, prefix) => addAcls(aclFor('limited', operation, type, prefix));
   return { bootstrap, ports, over, grant, stop: kafka.stop };
 }
 

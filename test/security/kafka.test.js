@@ -5,15 +5,17 @@ import { createServer } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { after, before, test } from 'node:test';
 import { setTimeout as delay } from 'node:timers/promises';
+import { hashSync } from 'bcryptjs';
 import { workerProperties } from '#scripts/stack/index.js';
 import { Admin, GroupOffsets, TopicReader } from '#src/kafka/index.js';
+import { assertEachOnce, awaitProgress, counter, EXACTLY_ONCE } from '../cluster/support.js';
 import { deadline, newClient, newProducer, numbers } from '../kafka/support.js';
-import { eventually, uniqueName } from '../support/servers.js';
-import { awaitRecords, createTopic } from '../support/topics.js';
+import { eventually, recordingLog, uniqueName } from '../support/servers.js';
+import { awaitRecords, createTopic, readTopic } from '../support/topics.js';
 import { fileSource, restClient, STRING_CONVERTER, scratchFiles } from '../support/workers.js';
 import { clusterIdOver, passwordLogin, SESSION_MS, startSecuredBroker, tokenLogin } from './broker.js';
 import { KEY_PASSWORD, makeCertificates, makeJavaStores, STORE_PASSWORD } from './certificates.js';
-import { launch, prefixed } from './workers.js';
+import { call, launch, prefixed } from './workers.js';
 
 const certificates = makeCertificates();
 const { file } = certificates;
@@ -188,8 +190,7 @@ test('a missing ACL is named, and Write alone is enough for a topic that exists'
   await createTopic(topic, { bootstrap: broker.bootstrap });
   await assert.rejects(write(t, config, topic), /principal Describe on the topic/);
   await broker.grant('DESCRIBE', 'TOPIC', topic);
-  await assert.rejects(write(t, config, topic), /Grant Write on a topic, or set producer\.enable\.idempotence=false/);
-  await assert.rejects(write(t, { ...config, 'enable.idempotence': 'false' }, topic), /principal Write on the topic/);
+  await assert.rejects(write(t, config, topic), /principal Write on the topic/);
   await broker.grant('WRITE', 'TOPIC', topic);
   await write(t, config, topic);
 
@@ -201,12 +202,47 @@ test('a missing ACL is named, and Write alone is enough for a topic that exists'
   await assert.rejects(reading, /principal Read on the topic/).finally(() => reader.stop());
 });
 
-async function securedWorker(t, group, security, more = {}) {
+test('where idempotence is not allowed, records keep their order without it, unless it was asked for', async (t) => {
+  const config = broker.over('SASL_PLAINTEXT', passwordLogin('PLAIN', 'guest'), { 'batch.size': '2300' });
+  const [topic, log] = [uniqueName('open'), recordingLog()];
+  await createTopic(topic, { configs: { 'max.message.bytes': '1500' }, bootstrap: broker.bootstrap });
+  const demanding = { ...config, 'enable.idempotence': 'true' };
+  await assert.rejects(write(t, demanding, topic), /producer id.*IdempotentWrite on the cluster/);
+
+  const { send, flush } = newProducer(t, config, { log });
+  const rows = numbers(4).map((number) => number.padEnd(1000));
+  // The batch of the next two is refused as too large, and a batch in flight behind it would overtake it.
+  for (const group of [rows.slice(0, 1), rows.slice(1)]) {
+    for (const row of group) send(topic, null, row);
+    await flush();
+  }
+  assert.deepEqual(await valuesIn(topic, rows.length), rows);
+  assert.match(
+    log.messages('warn').join('\n'),
+    /^[^\n]*IdempotentWrite on the cluster.*Going on without idempotence.*$/,
+  );
+});
+
+test('each value of acks delivers, and those that can lose rows warn', async (t) => {
+  for (const acks of ['0', '1', 'all']) {
+    const [topic, log] = [uniqueName('acks'), recordingLog()];
+    await createTopic(topic, { bootstrap: broker.bootstrap });
+    const config = broker.over('SASL_SSL', passwordLogin('PLAIN', 'admin'), { acks, 'batch.size': '200' });
+    const { send, flush } = newProducer(t, config, { log });
+    for (const number of numbers(50)) send(topic, null, number);
+    await flush();
+    assert.deepEqual(await valuesIn(topic, 50), numbers(50));
+    assert.equal(/can lose rows/.test(log.messages('warn').join()), acks !== 'all');
+  }
+});
+
+async function securedWorker(t, group, security, more = {}, env = {}) {
   const clients = { ...security, ...prefixed('producer.', security), ...prefixed('consumer.', security) };
-  return launch(t, await workerProperties({ bootstrap: '', group, ...clients, ...more }));
+  return launch(t, await workerProperties({ bootstrap: '', group, ...clients, ...more }), env);
 }
 
-test('a worker that may only read and write runs a source and a sink on topics made for it', async (t) => {
+/** A group whose topics exist, and which `limited` may read and write. */
+async function provisionGroup() {
   const group = uniqueName('least');
   for (const name of ['configs', 'offsets', 'status', 'lines']) {
     const configs = name === 'lines' ? {} : { 'cleanup.policy': 'compact' };
@@ -214,8 +250,13 @@ test('a worker that may only read and write runs a source and a sink on topics m
   }
   for (const operation of ['READ', 'WRITE']) await broker.grant(operation, 'TOPIC', group);
   for (const name of [group, `connect-${group}`]) await broker.grant('READ', 'GROUP', name);
+  return group;
+}
+
+test('a worker that may only read and write runs a source and a sink on topics made for it', async (t) => {
+  const group = await provisionGroup();
   const security = broker.over('SASL_SSL', passwordLogin('PLAIN', 'limited'), store('truststore', 'trust.p12'));
-  const worker = await securedWorker(t, group, security, { 'producer.enable.idempotence': false });
+  const worker = await securedWorker(t, group, security);
   const rest = restClient(await worker.started());
   const [scratch, topic] = [scratchFiles(t), `${group}-lines`];
   await rest.create('source', fileSource(scratch('in', 'a\nb\n'), { topic }));
@@ -228,6 +269,50 @@ test('a worker that may only read and write runs a source and a sink on topics m
   const { tasks } = await rest.awaitStates('refused', 'RUNNING', 'FAILED');
   assert.match(tasks[0].trace, /refused the PLAIN login/);
   assert.doesNotMatch(worker.log() + tasks[0].trace, /mistyped|sb:\/\/|store-secret/);
+});
+
+test('exactly-once runs under ACLs and a REST login, and a follower has the leader fence old tasks', async (t) => {
+  const group = await provisionGroup();
+  await broker.grant('WRITE', 'TRANSACTIONAL_ID', `connect-cluster-${group}`);
+  const security = broker.over('SASL_PLAINTEXT', passwordLogin('PLAIN', 'limited'));
+  const settings = {
+    ...EXACTLY_ONCE,
+    'heartbeat.interval.ms': 300,
+    'penstock.rest.users.file': file('users', `root:${hashSync('secret', 4)}\n`),
+  };
+  const env = { NODE_OPTIONS: `--import=${new URL('../cluster/counter-plugin.js', import.meta.url)}` };
+  const start = async () => (await securedWorker(t, group, security, settings, env)).started();
+  const [, follower] = [await start(), await start()];
+  const ask = (method, path, body) =>
+    call(follower, method, `/connectors/counts${path}`, { auth: 'root:secret', body });
+  const config = counter({ topic: `${group}-lines`, 'tasks.max': '3', 'exactly.once.support': 'required' });
+  const progress = () => awaitProgress(config, { tasks: 2, bootstrap: broker.bootstrap });
+  const awaitTasks = (...states) =>
+    eventually(async () => {
+      const { tasks } = (await ask('GET', '/status')).body;
+      assert.deepEqual(
+        tasks.map(({ state }) => state),
+        states,
+        JSON.stringify(tasks),
+      );
+      assert.equal(new Set(tasks.map((task) => task.worker_id)).size, 2);
+      return tasks;
+    });
+
+  await eventually(async () => assert.ok((await ask('PUT', '/config', config)).status < 300));
+  const [{ trace }] = await awaitTasks('FAILED', 'FAILED', 'FAILED');
+  assert.match(trace, new RegExp(`transactional id ${group}-counts-0.*Grant Write and Describe`));
+  await broker.grant('WRITE', 'TRANSACTIONAL_ID', `${group}-counts-`);
+  await ask('POST', '/restart?includeTasks=true');
+  await progress();
+
+  assert.equal((await ask('PATCH', '/config', { 'tasks.max': '2' })).status, 200);
+  await eventually(async () => {
+    const records = await readTopic(`${group}-configs`, broker.bootstrap);
+    assert.equal(records.findLast(({ key }) => key === 'tasks-fencing-counts').value, '{"task-count":2}');
+  });
+  await awaitTasks('RUNNING', 'RUNNING');
+  assertEachOnce(await progress());
 });
 
 test('a worker whose login is refused stops, and says so once', async (t) => {

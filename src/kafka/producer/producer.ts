@@ -19,9 +19,11 @@ export interface ProducerOptions {
   readonly transactions?: TransactionSession;
 }
 
-function sessionFor(client: KafkaClient, settings: ProducerSettings, log: Logger): ProducerSession {
-  if (settings.acks === -1) return settings['enable.idempotence'] ? new IdempotentSession(client) : NO_SESSION;
-  log.warn(`With acks=${settings.acks}, a broker that fails can lose rows whose offsets are stored. Prefer acks=all.`);
+function sessionFor(client: KafkaClient, config: Config, log: Logger): ProducerSession {
+  const { acks, 'enable.idempotence': isWanted } = producerSettings.read(config);
+  const isDemanded = config['enable.idempotence'] !== undefined;
+  if (acks === -1) return isWanted ? new IdempotentSession(client, isDemanded, log) : NO_SESSION;
+  log.warn(`With acks=${acks}, a broker that fails can lose rows whose offsets are stored. Prefer acks=all.`);
   return NO_SESSION;
 }
 
@@ -52,7 +54,7 @@ export class Producer {
     this.dispatcher = new Dispatcher({
       client,
       settings: this.settings,
-      session: options.transactions ?? sessionFor(client, settings, options.log),
+      session: options.transactions ?? sessionFor(client, config, options.log),
       signal,
       onLeaderLost: ({ topic }) => this.router.request(this.topic(topic)),
       onFailure,

@@ -6,7 +6,7 @@ import { Attribute } from '../records/layout.js';
 import { type BrokerAddress, formatAddress, type ProducerSettings } from '../settings.js';
 import type { Batch, PartitionQueue } from './partition-queue.js';
 import { type PartitionData, produceRequest, readProduceReply } from './produce-request.js';
-import { NO_SESSION, type ProducerIdentity, type ProducerSession } from './session.js';
+import type { ProducerIdentity, ProducerSession } from './session.js';
 
 const MAX_IDEMPOTENT_WINDOW = 5;
 
@@ -25,8 +25,6 @@ export interface SenderListener {
 
 /** Sends batches to their leaders, and turns each reply into an acknowledgement, a retry or a failure. */
 export class Sender {
-  /** How many of a partition's batches may be unacknowledged on the wire. */
-  readonly window: number;
   private readonly maxInFlight: number;
   private readonly inFlight = new Map<string, number>();
   private readonly links: Links;
@@ -42,10 +40,14 @@ export class Sender {
   ) {
     this.links = client.newLinks();
     this.maxInFlight = Math.min(settings['max.in.flight.requests.per.connection'], MAX_IDEMPOTENT_WINDOW);
-    this.window = session === NO_SESSION ? 1 : this.maxInFlight;
     this.compress = compressor(settings);
     this.attributes =
       CODECS.indexOf(settings['compression.type']) | (session.transactionalId === null ? 0 : Attribute.TRANSACTIONAL);
+  }
+
+  /** How many of a partition's batches may be unacknowledged on the wire. */
+  get window(): number {
+    return this.session.isSequenced ? this.maxInFlight : 1;
   }
 
   hasRoomFor(broker: string): boolean {

@@ -1,13 +1,14 @@
-import { sleep } from '../../api/index.js';
+import { type Logger, sleep } from '../../api/index.js';
 import type { KafkaClient } from '../client.js';
 import { Coordinator } from '../coordinator.js';
-import { ErrorCode, KafkaError, throwIfRefused } from '../errors.js';
+import { ErrorCode, KafkaError, refusal, throwIfRefused } from '../errors.js';
 import type { Link } from '../link.js';
 import { groupByTopic } from '../topic-partition.js';
 import type { PartitionQueue } from './partition-queue.js';
 
 /** The markers of the last transaction take about this long to write. */
 const CONCURRENT_RETRY_MS = 3;
+const GIVE_ID = 'give out a producer id';
 
 export interface ProducerIdentity {
   readonly producerId: bigint;
@@ -17,14 +18,19 @@ export interface ProducerIdentity {
 /** What a producer must have from the brokers before it sends to a partition. */
 export interface ProducerSession {
   readonly transactionalId: string | null;
+  /** Whether brokers keep this producer's batches in order, so that a partition may have several in flight. */
+  readonly isSequenced: boolean;
   /** Null until `prepare` has been called for the partition. */
   identityFor(queue: PartitionQueue): ProducerIdentity | null;
   prepare(queues: readonly PartitionQueue[], signal: AbortSignal): Promise<void>;
 }
 
+const NO_IDENTITY: ProducerIdentity = { producerId: -1n, epoch: -1 };
+
 export const NO_SESSION: ProducerSession = {
   transactionalId: null,
-  identityFor: () => ({ producerId: -1n, epoch: -1 }),
+  isSequenced: false,
+  identityFor: () => NO_IDENTITY,
   prepare: async () => {},
 };
 
@@ -32,7 +38,16 @@ export class IdempotentSession implements ProducerSession {
   readonly transactionalId = null;
   private identity: ProducerIdentity | null = null;
 
-  constructor(private readonly client: KafkaClient) {}
+  constructor(
+    private readonly client: KafkaClient,
+    /** Whether the user asked for idempotence by name. Otherwise a cluster that forbids it is used without. */
+    private readonly isDemanded: boolean,
+    private readonly log: Logger,
+  ) {}
+
+  get isSequenced(): boolean {
+    return this.identity !== NO_IDENTITY;
+  }
 
   identityFor(): ProducerIdentity | null {
     return this.identity;
@@ -42,16 +57,26 @@ export class IdempotentSession implements ProducerSession {
     return this.client.retrying(async () => {
       const request = { transactionalId: null, transactionTimeout: -1 };
       const { errorCode, producerId, producerEpoch } = await this.client.callAny('InitProducerId', request, signal);
-      const forbidden = errorCode === ErrorCode.CLUSTER_AUTHORIZATION_FAILED;
-      const remedy = forbidden ? 'Grant Write on a topic, or set producer.enable.idempotence=false' : null;
-      throwIfRefused(errorCode, 'give out a producer id', remedy);
+      if (errorCode === ErrorCode.CLUSTER_AUTHORIZATION_FAILED) return this.goWithout();
+      throwIfRefused(errorCode, GIVE_ID);
       this.identity = { producerId: BigInt(producerId), epoch: producerEpoch };
     }, signal);
+  }
+
+  /** Nothing has been sent yet, so no batch has a sequence to lose. */
+  private goWithout(): void {
+    const remedy =
+      "Grant the client's principal IdempotentWrite on the cluster, or set producer.enable.idempotence=false";
+    const error = refusal(ErrorCode.CLUSTER_AUTHORIZATION_FAILED, GIVE_ID, remedy);
+    if (this.isDemanded) throw error;
+    this.log.warn(`${error.message} Going on without idempotence: order holds, but a retry may repeat records.`);
+    this.identity = NO_IDENTITY;
   }
 }
 
 /** A transactional id and its open transaction, which begins with the first batch after the last one ended. */
 export class TransactionSession implements ProducerSession {
+  readonly isSequenced = true;
   private readonly coordinator: Coordinator;
   private identity: ProducerIdentity | null = null;
   private readonly enlisted = new Set<PartitionQueue>();
