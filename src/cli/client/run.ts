@@ -24,6 +24,8 @@ const COMMON_HELP = `  --url URL       Any worker of the cluster. By default PEN
   --json          Prints JSON, one value a line
 
 A login comes from PENSTOCK_USER and PENSTOCK_PASSWORD, or from PENSTOCK_TOKEN.
+For https://, PENSTOCK_CA names the authorities to trust, and PENSTOCK_CERT a client certificate
+with its key (or that is in PENSTOCK_KEY). PENSTOCK_CA_PASSWORD and PENSTOCK_KEY_PASSWORD open them.
 Exit codes: 0 done, 1 refused or failed, 2 wrong command line, 3 no answer from the worker.
 `;
 

@@ -1,8 +1,7 @@
-import { type IncomingMessage, request as overHttp } from 'node:http';
-import { request as overHttps } from 'node:https';
 import { buffer } from 'node:stream/consumers';
-import { ConnectError, messageOf } from '../../api/index.js';
+import { ConnectError } from '../../api/index.js';
 import { UsageError } from '../usage-error.js';
+import { type Access, accessFrom, failureOf, send } from './access.js';
 
 export const DEFAULT_URL = 'http://127.0.0.1:8083';
 /** Above the worker's own limit, so that its explanation arrives. */
@@ -20,16 +19,8 @@ export class RefusedError extends ConnectError {
   }
 }
 
-function authorization(env: NodeJS.ProcessEnv): { authorization?: string } {
-  const { PENSTOCK_TOKEN: token, PENSTOCK_USER: user, PENSTOCK_PASSWORD: password = '' } = env;
-  if (token && user) throw new UsageError('Set PENSTOCK_TOKEN or PENSTOCK_USER, not both.');
-  if (token) return { authorization: `Bearer ${token.trim()}` };
-  return user ? { authorization: `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}` } : {};
-}
-
-function explanation(status: number, text: string): string {
-  if (status === 401)
-    return 'The worker wants a valid login. Set PENSTOCK_USER and PENSTOCK_PASSWORD, or PENSTOCK_TOKEN.';
+function explanation(status: number, text: string, { loginHint }: Access): string {
+  if (status === 401) return `The worker wants a valid login. ${loginHint}.`;
   try {
     const { message } = JSON.parse(text) as { message?: unknown };
     if (typeof message === 'string') return message;
@@ -41,23 +32,23 @@ function explanation(status: number, text: string): string {
 
 export const connectorPath = (name: string, rest = ''): string => `/connectors/${encodeURIComponent(name)}${rest}`;
 
-/** A worker's REST API. No redirect is followed, so the credentials go nowhere else. */
+/** A worker's REST API. */
 export class WorkerApi {
   private readonly address: string;
-  private readonly login: { authorization?: string };
+  private readonly access: Access;
 
   constructor(url: string, env: NodeJS.ProcessEnv) {
     if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) throw new UsageError('A URL has the form http://host:8083.');
     const { origin, pathname, username } = new URL(url);
     if (username) throw new UsageError('Give the login in PENSTOCK_USER and PENSTOCK_PASSWORD, not in the URL.');
     this.address = origin + pathname.replace(/\/$/, '');
-    this.login = authorization(env);
+    this.access = accessFrom(env);
   }
 
   /** The reply as it came, which keeps int64 values exact. A Buffer is sent as it is, and any other body as JSON. */
   async text(method: string, path: string, body?: unknown): Promise<string> {
     const { status, text } = await this.exchange(method, path, body);
-    if (status >= 300) throw new RefusedError(status, explanation(status, text));
+    if (status >= 300) throw new RefusedError(status, explanation(status, text, this.access));
     return text;
   }
 
@@ -82,15 +73,12 @@ export class WorkerApi {
     const url = new URL(this.address + path);
     const signal = AbortSignal.timeout(TIMEOUT_MS);
     const bytes = body === undefined || Buffer.isBuffer(body) ? body : Buffer.from(JSON.stringify(body));
-    const headers = { accept: 'application/json', ...this.login, ...(bytes && { 'content-type': 'application/json' }) };
+    const replying = send(url, { method, body: bytes, signal }, this.access);
     try {
-      const reply = await new Promise<IncomingMessage>((resolve, reject) => {
-        const send = url.protocol === 'https:' ? overHttps : overHttp;
-        send(url, { method, headers, signal, agent: false }, resolve).on('error', reject).end(bytes);
-      });
+      const reply = await replying;
       return { status: reply.statusCode ?? 0, text: (await buffer(reply)).toString() };
     } catch (error) {
-      const reason = signal.aborted ? `no answer came within ${TIMEOUT_MS / 1000} s` : messageOf(error);
+      const reason = signal.aborted ? `no answer came within ${TIMEOUT_MS / 1000} s` : failureOf(error, url);
       throw new UnreachableError(`Cannot reach a worker at ${this.address}: ${reason}. Check --url or PENSTOCK_URL.`);
     }
   }
