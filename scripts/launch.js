@@ -14,6 +14,7 @@ const COMMANDS = new Map([
   ['bench-polling', ['../dist/bench/polling/main.js', 'bench']],
   ['bench-merge', ['../dist/bench/merge/main.js', 'benchMerge']],
   ['bench-sink', ['../dist/bench/sink/main.js', 'bench']],
+  ['bench-scale', ['../dist/bench/scale/main.js', 'bench']],
   ['faults', ['../dist/scripts/faults/main.js', 'faults']],
 ]);
 
@@ -47,7 +48,8 @@ function differsFromLockfile() {
 }
 
 function install() {
-  const flags = ['--include=dev', '--no-audit', '--no-fund'];
+  // The only script that matters is the build, which follows.
+  const flags = ['--include=dev', '--ignore-scripts', '--no-audit', '--no-fund'];
   // npm writes this file last, so an interrupted install lacks it.
   if (!existsSync(join(ROOT, 'node_modules/.package-lock.json'))) npm('Installing packages', 'ci', ...flags);
   else if (differsFromLockfile()) npm('Updating packages to the lockfile', 'install', '--no-save', ...flags);

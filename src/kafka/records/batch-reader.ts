@@ -1,6 +1,6 @@
-import { crc32c } from '@node-rs/crc32';
 import { ConnectError } from '../../api/index.js';
 import { WireReader } from '../wire.js';
+import { crc32c } from './codecs/crc32c.js';
 import { decompress } from './compression.js';
 import type { EncodedHeaders } from './headers.js';
 import { At, Attribute, MAGIC } from './layout.js';
