@@ -1,12 +1,11 @@
-import type { SourceConnector } from 'penstock/api';
-import { validateFile } from './allowed-paths.js';
+import { pathProblems, type SourceConnector } from 'penstock/api';
 import { checkOffsets, partitionOf, positionOf } from './offsets.js';
 import { settings } from './settings.js';
 import { FileTask } from './task.js';
 
 export const fileSource: SourceConnector = {
   settings,
-  validate: validateFile,
+  validate: async (config) => pathProblems('file', config.file),
 
   async taskConfigs(config) {
     return [config];

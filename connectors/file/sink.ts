@@ -1,6 +1,14 @@
 import { type FileHandle, open } from 'node:fs/promises';
-import { ConnectError, javaToString, messageOf, Settings, type SinkConnector, setting } from 'penstock/api';
-import { allowedPath, validateFile } from './allowed-paths.js';
+import {
+  allowedPath,
+  ConnectError,
+  javaToString,
+  messageOf,
+  pathProblems,
+  Settings,
+  type SinkConnector,
+  setting,
+} from 'penstock/api';
 
 const settings = new Settings({
   file: setting.string({
@@ -32,7 +40,7 @@ function print(text: string): Promise<void> {
 
 export const fileSink: SinkConnector = {
   settings,
-  validate: validateFile,
+  validate: async (config) => pathProblems('file', config.file),
 
   async taskConfigs(config, maxTasks) {
     return Array.from({ length: maxTasks }, () => config);
@@ -40,7 +48,7 @@ export const fileSink: SinkConnector = {
 
   async startTask(config) {
     const { file: path } = settings.read(config);
-    const file = path ? await openForAppending(await allowedPath(path)) : null;
+    const file = path ? await openForAppending(allowedPath(path)) : null;
     return {
       async put(records) {
         const text = records.map(({ valueSchema, value }) => `${javaToString(valueSchema, value)}\n`).join('');

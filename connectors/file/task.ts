@@ -1,6 +1,7 @@
 import type { Stats } from 'node:fs';
 import { type FileHandle, open, stat } from 'node:fs/promises';
 import {
+  allowedPath,
   ConnectError,
   type ConnectRecord,
   type Header,
@@ -11,7 +12,6 @@ import {
   schemas,
   sleep,
 } from 'penstock/api';
-import { allowedPath } from './allowed-paths.js';
 import { LineReader } from './line-reader.js';
 import { offsetAt } from './offsets.js';
 import type { FileSettings } from './settings.js';
@@ -88,7 +88,7 @@ export class FileTask implements SourceTask {
   private async waitForFile(): Promise<FileHandle> {
     const { file: path } = this.settings;
     for (let attempt = 0; ; attempt++) {
-      const real = await allowedPath(path);
+      const real = allowedPath(path);
       try {
         // Opening a pipe would block, and neither it nor a device has positions.
         if (!(await stat(real)).isFile()) throw new Error('it is not a regular file');

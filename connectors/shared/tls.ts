@@ -1,5 +1,16 @@
 import { createPrivateKey } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
 import { type ConnectionOptions, createSecureContext } from 'node:tls';
+import { allowedPath } from 'penstock/api';
+
+export const usualRootCertificate = (): string => join(homedir(), '.postgresql', 'root.crt');
+
+/** The drivers' default file is the worker's own choice, so it need not be within the allowed paths. */
+export async function readTlsFile(path: string): Promise<Buffer> {
+  return readFile(path === usualRootCertificate() ? path : allowedPath(path));
+}
 
 export interface ClientKey {
   readonly path: string;

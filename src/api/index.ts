@@ -1,3 +1,4 @@
+export * from './allowed-paths.js';
 export * from './errors.js';
 export * from './java/index.js';
 export * from './logger.js';

@@ -1,10 +1,7 @@
 import { existsSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
-import { homedir } from 'node:os';
-import { join } from 'node:path';
 import type { ConnectionOptions } from 'node:tls';
 import { messageOf } from 'penstock/api';
-import { clientIdentity } from '../../shared/tls.js';
+import { clientIdentity, readTlsFile, usualRootCertificate } from '../../shared/tls.js';
 import { type Endpoint, refusal } from './endpoint.js';
 
 type Mode = 'disable' | 'allow' | 'prefer' | 'require' | 'verify-ca' | 'verify-full';
@@ -44,11 +41,11 @@ export function tlsMode(endpoint: Endpoint): Mode {
 async function read(name: string, path: string): Promise<Buffer> {
   if (path.startsWith('-----BEGIN')) return Buffer.from(path);
   try {
-    return await readFile(path);
+    return await readTlsFile(path);
   } catch (error) {
     throw refusal(
       'connection.url',
-      `${name} in connection.url cannot be read: ${messageOf(error)}. Give the path of a file on every worker.`,
+      `${name} in connection.url cannot be read: ${messageOf(error).replace(/\.$/, '')}. Give the path of a file on every worker.`,
     );
   }
 }
@@ -71,7 +68,7 @@ async function identity(endpoint: Endpoint): Promise<ConnectionOptions> {
 
 async function verification(endpoint: Endpoint, mode: Mode): Promise<ConnectionOptions> {
   if (mode !== 'verify-ca' && mode !== 'verify-full') return { rejectUnauthorized: false };
-  const usual = join(homedir(), '.postgresql', 'root.crt');
+  const usual = usualRootCertificate();
   const hasUsual = endpoint.url.driver === 'postgresql' && existsSync(usual);
   const path = endpoint.property('sslrootcert', 'serverSslCert') ?? (hasUsual ? usual : undefined);
   return {

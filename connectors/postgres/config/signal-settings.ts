@@ -1,7 +1,16 @@
-import { type Config, type ConfigProblem, ConnectError, invalidValue, setting, splitList } from 'penstock/api';
+import {
+  type Config,
+  type ConfigProblem,
+  ConnectError,
+  invalidValue,
+  pathProblems,
+  setting,
+  splitList,
+} from 'penstock/api';
 import { inGroup } from './parsers.js';
 
 const signals = inGroup('Signals');
+const DEFAULT_FILE = 'file-signals.txt';
 
 function channelsAmong(...known: string[]): (names: readonly string[]) => string[] {
   return (names) => {
@@ -25,7 +34,7 @@ export const signalSettings = {
     .map(parseTableNames),
   'signal.file': setting.string(
     signals("A file of signals, one JSON object a line, on the task's worker. It is emptied when read.", {
-      default: 'file-signals.txt',
+      default: DEFAULT_FILE,
     }),
   ),
   'signal.poll.interval.ms': setting.long(signals('Time between readings of that file.', { default: 5000, min: 1 })),
@@ -54,9 +63,11 @@ const NEEDS = [
 ] as const;
 
 export function signalProblems(config: Config): ConfigProblem[] {
-  return NEEDS.flatMap(([key, channel, needed]) => {
+  const readsFile = splitList((config['signal.enabled.channels'] ?? '').toLowerCase()).includes('file');
+  const lacks = NEEDS.flatMap(([key, channel, needed]) => {
     const text = config[key] ?? '';
     if (!splitList(text.toLowerCase()).includes(channel) || needed.some((name) => config[name]?.trim())) return [];
     return [invalidValue(key, text, `The ${channel} channel needs ${needed[0]}`)];
   });
+  return [...lacks, ...(readsFile ? pathProblems('signal.file', config['signal.file'] ?? DEFAULT_FILE) : [])];
 }

@@ -1,10 +1,7 @@
 import { existsSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
-import { homedir } from 'node:os';
-import { join } from 'node:path';
 import type { ConnectionOptions } from 'node:tls';
 import { messageOf } from 'penstock/api';
-import { clientIdentity } from '../../shared/tls.js';
+import { clientIdentity, readTlsFile, usualRootCertificate } from '../../shared/tls.js';
 import { type PostgresSettings, refusal } from '../config/settings.js';
 
 export function serverHost(settings: PostgresSettings): string {
@@ -13,9 +10,10 @@ export function serverHost(settings: PostgresSettings): string {
 
 async function readSettingFile(key: string, path: string): Promise<Buffer> {
   try {
-    return await readFile(path);
+    return await readTlsFile(path);
   } catch (error) {
-    throw refusal(key, `${key} cannot be read: ${messageOf(error)}. Give the path of a file on every worker.`);
+    const reason = messageOf(error).replace(/\.$/, '');
+    throw refusal(key, `${key} cannot be read: ${reason}. Give the path of a file on every worker.`);
   }
 }
 
@@ -38,7 +36,7 @@ async function identity(settings: PostgresSettings): Promise<ConnectionOptions> 
 async function verification(settings: PostgresSettings): Promise<ConnectionOptions> {
   const mode = settings['database.sslmode'];
   if (mode !== 'verify-ca' && mode !== 'verify-full') return { rejectUnauthorized: false };
-  const usualPath = join(homedir(), '.postgresql', 'root.crt');
+  const usualPath = usualRootCertificate();
   const path = settings['database.sslrootcert'] || (existsSync(usualPath) ? usualPath : null);
   if (!path && mode === 'verify-ca') {
     throw refusal(

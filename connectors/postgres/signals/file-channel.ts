@@ -1,5 +1,5 @@
 import { access, constants, readFile, stat, writeFile } from 'node:fs/promises';
-import { ConnectError, messageOf } from 'penstock/api';
+import { allowedPath, ConnectError, messageOf } from 'penstock/api';
 import type { Scope } from '../scope.js';
 import { parseSignal, type Signal } from './signal.js';
 
@@ -25,14 +25,15 @@ export class FileChannel {
     this.taken = '';
     this.readAt = performance.now();
     try {
-      const file = await stat(path);
+      const real = allowedPath(path);
+      const file = await stat(real);
       if (!file.isFile() || file.size > LARGEST_FILE) throw new ConnectError('it is not a plain file of up to 1 MB');
       // Signals that could not be removed would be carried out again and again.
-      await access(path, constants.W_OK);
-      let text = await readFile(path, 'utf8');
+      await access(real, constants.W_OK);
+      let text = await readFile(real, 'utf8');
       if (taken !== '' && text.startsWith(taken)) {
         text = text.slice(taken.length);
-        await writeFile(path, text);
+        await writeFile(real, text);
       }
       const signals = text.split('\n').flatMap((line, index) => this.parse(line, index + 1));
       // A file with no signal in it may be something else, named by mistake, and is left as it is.
@@ -40,7 +41,8 @@ export class FileChannel {
       return signals;
     } catch (error) {
       const isAbsent = (error as NodeJS.ErrnoException).code === 'ENOENT';
-      if (!isAbsent) log.warn(`Signals cannot be taken from ${path} (signal.file): ${messageOf(error)}.`);
+      if (!isAbsent)
+        log.warn(`Signals cannot be taken from ${path} (signal.file): ${messageOf(error).replace(/\.$/, '')}.`);
       return [];
     }
   }

@@ -14,6 +14,7 @@ import {
 import { clientSettings, consumerSettings, producerSettings } from '../../kafka/index.js';
 import { requireVersion } from '../version-range.js';
 import { adminConfig, consumerConfig, overridePolicyProblems, producerConfig } from './client-configs.js';
+import { confinementProblems } from './confinement.js';
 import { pluginVersion, sourceSettings } from './connector-settings.js';
 import { CONVERTER_ROLES, converterIn } from './converter-choice.js';
 import type { Environment } from './environment.js';
@@ -78,7 +79,10 @@ export class Inspection {
     if (known?.kind === 'sink') inspection.addSinkChecks();
     else inspection.addTopicCreation();
     inspection.addClients('.override.');
-    inspection.problems.push(...overridePolicyProblems(environment, config));
+    inspection.problems.push(
+      ...overridePolicyProblems(environment, config),
+      ...confinementProblems(environment, config),
+    );
     await inspection.addConverters();
     return inspection;
   }

@@ -80,6 +80,6 @@ export const restDeclarations = {
   }),
   'response.http.headers.config': setting.unsupported({ doc: 'Extra headers on REST replies.' }),
   'penstock.file.allowed.paths': setting
-    .list({ default: null, doc: 'The files and directories that the file connectors may use. By default, any.' })
+    .list({ default: null, doc: 'The files and directories that a connector may name in its config. By default, any.' })
     .map(absolutePaths),
 };
