@@ -1,11 +1,17 @@
 import { ConnectError, messageOf, type Report, withTimeout } from '../api/index.js';
-import { RequestError } from '../cluster/errors.js';
+import { RequestError, WrongWorkerError } from '../cluster/errors.js';
 import { requestPeer } from '../cluster/peer-request.js';
 import { formatTaskId } from '../storage/task-id.js';
 import { type Call, ok, type Reply, type RestContext, type Route, taskOf } from './route.js';
 import { requireStatus, statusView, type TaskStateView } from './views.js';
 
 const REPORT_TIMEOUT_MS = 3000;
+
+export interface WorkerView {
+  readonly worker_id: string;
+  readonly url: string;
+  readonly leader: boolean;
+}
 
 async function askOwner(
   { param, header }: Call,
@@ -41,8 +47,22 @@ async function connectorReport(call: Call, context: RestContext): Promise<Reply>
   return ok({ ...status, tasks: await Promise.all(status.tasks.map(withReport)) });
 }
 
+/** Only the leader knows every member of the group, so the others forward. */
+async function workers({ signal }: Call, { herder }: RestContext): Promise<Reply> {
+  const rebalancing = (): Error => new WrongWorkerError(null);
+  const settled = (limit: AbortSignal) => herder.coordination.settled(limit);
+  const { isLeader, leaderUrl, peerUrls } = await withTimeout(REPORT_TIMEOUT_MS, rebalancing, settled, signal);
+  if (!isLeader) throw new WrongWorkerError(leaderUrl);
+  const views = [...new Set([leaderUrl, ...peerUrls])].map((url): WorkerView => {
+    const { hostname, port, protocol } = new URL(url);
+    return { worker_id: `${hostname}:${port || (protocol === 'https:' ? 443 : 80)}`, url, leader: url === leaderUrl };
+  });
+  return ok(views.sort((a, b) => a.worker_id.localeCompare(b.worker_id)));
+}
+
 /** What Connect's own routes have no field for. */
 export const reportRoutes: readonly Route[] = [
+  { method: 'GET', path: '/penstock/workers', handle: workers },
   { method: 'GET', path: '/penstock/connectors/:name', handle: connectorReport },
   {
     method: 'GET',

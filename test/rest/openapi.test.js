@@ -13,7 +13,14 @@ test('every route is described, and real replies fit the description', async (t)
   const served = ROUTES.map(({ method, path }) => `${method} ${path.replace(/:(\w+)/g, '{$1}')}`);
   assert.deepEqual(operations.map(({ line }) => line).sort(), served.sort());
 
-  for (const path of ['/', '/health', '/penstock/openapi.json', '/admin/loggers', '/admin/loggers/root']) {
+  for (const path of [
+    '/',
+    '/health',
+    '/penstock/workers',
+    '/penstock/openapi.json',
+    '/admin/loggers',
+    '/admin/loggers/root',
+  ]) {
     await expect(200, 'GET', path);
   }
   await expect(200, 'PUT', '/admin/loggers/some.name', { level: 'warn' });

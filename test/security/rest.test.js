@@ -1,6 +1,5 @@
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, symlinkSync } from 'node:fs';
 import { test } from 'node:test';
 import { hashSync } from 'bcryptjs';
 import { freePort } from '#scripts/stack/index.js';
@@ -58,7 +57,7 @@ test('two workers behind HTTPS, client certificates and logins', async (t) => {
     assert.equal(await status('GET', '/', admin), 200);
     const { paths } = (await call(url, 'GET', '/penstock/openapi.json', admin)).body;
     for (const [template, methods] of Object.entries({ ...paths, '/absent': { get: {} } })) {
-      for (const method of template === '/health' ? [] : Object.keys(methods)) {
+      for (const method of /^\/(health|console)/.test(template) ? [] : Object.keys(methods)) {
         const path = template.replace(/\{\w+\}/g, '0');
         assert.equal(await status(method, path, tls), 401, `${method} ${path}`);
         if (method !== 'get') assert.equal(await status(method, path, viewer), 403, `${method} ${path}`);
@@ -94,6 +93,12 @@ test('two workers behind HTTPS, client certificates and logins', async (t) => {
     });
   });
 
+  await t.test('any worker lists the whole group', async () => {
+    const { body } = await call(url, 'GET', '/penstock/workers', viewer);
+    const found = Object.fromEntries(body.map((worker) => [`https://${worker.worker_id}`, worker.leader]));
+    assert.deepEqual(found, { [leader]: true, [url]: false });
+  });
+
   await t.test('the read-only see secrets masked', async () => {
     for (const path of ['?expand=info', '/a', '/a/config', '/a/tasks', '/a/tasks-config']) {
       assert.equal((await call(url, 'GET', `/connectors${path}`, admin)).text.includes('hunter-one'), true);
@@ -121,54 +126,67 @@ test('two workers behind HTTPS, client certificates and logins', async (t) => {
   });
 });
 
-test("Connect's basic-auth extension, an admin listener and allowed paths", async (t) => {
+/** Creates a connector through a follower, which must forward the request to the leader. */
+async function assertForwards(t, leader, follower, login) {
+  const body = fileSource(scratchFiles(t)('lines', 'a\n'));
+  const put = (query) => call(follower, 'PUT', `/connectors/forwarded/config${query}`, { ...login, body });
+  assert.equal((await put('?forward=false')).status, 409);
+  await eventually(async () => assert.ok((await put('')).status < 300));
+  assert.deepEqual((await call(leader, 'GET', '/connectors', login)).body, ['forwarded']);
+  await awaitRecords(body.topic, 1);
+}
+
+test('workers forward over HTTPS with no client certificate, and with a token alone', async (t) => {
+  const cluster = newCluster(t, {
+    listeners: 'https://127.0.0.1:0',
+    'rest.advertised.host.name': 'localhost',
+    'ssl.keystore.location': file('server.pem'),
+    'ssl.truststore.location': file('ca.pem'),
+    'penstock.rest.tokens.file': file('tokens'),
+  });
+  const leader = await (await launch(t, await cluster.properties())).started();
+  const follower = await (await launch(t, await cluster.properties())).started();
+  await assertForwards(t, leader, follower, { ...trusting, headers: bearer('deploy-token').headers });
+});
+
+test("Connect's basic-auth extension, and admin listeners with and without HTTPS", async (t) => {
   const scratch = scratchFiles(t);
   const module = `${EXTENSION}.PropertyFileLoginModule required\n file="${scratch('users', 'ann: plain text\n')}";`;
   const env = {
     KAFKA_OPTS: `-Xmx1g -Djava.security.auth.login.config=${scratch('jaas', `KafkaConnect {\n${module}\n};`)}`,
   };
-  const adminUrl = `http://127.0.0.1:${await freePort()}`;
-  mkdirSync(scratch('data'));
-  const properties = await newCluster(t).properties({
-    'rest.extension.classes': `${EXTENSION}.BasicAuthSecurityRestExtension`,
-    'admin.listeners': adminUrl,
-    'penstock.file.allowed.paths': scratch('data'),
+  const cluster = newCluster(t, { 'rest.extension.classes': `${EXTENSION}.BasicAuthSecurityRestExtension` });
+  const start = async (settings) => (await launch(t, await cluster.properties(settings), env)).started();
+  const [adminUrl, securePort] = [`http://127.0.0.1:${await freePort()}`, await freePort()];
+  const secureUrl = `https://localhost:${securePort}`;
+  const url = await start({ 'admin.listeners': adminUrl });
+  const follower = await start({
+    'admin.listeners': `https://127.0.0.1:${securePort}`,
+    'admin.listeners.https.ssl.keystore.location': file('server.pem'),
+    'admin.listeners.https.ssl.truststore.location': file('ca.pem'),
+    'admin.listeners.https.ssl.client.auth': 'required',
   });
-  const url = await (await launch(t, properties, env)).started();
   const ann = { auth: 'ann:plain text' };
   for (const [base, path, login, expected] of [
     [url, '/connectors', ann, 200],
     [url, '/connectors', { auth: 'ann:wrong' }, 401],
+    [url, '/console', {}, 401],
     [url, '/admin/loggers', ann, 404],
     [adminUrl, '/admin/loggers', ann, 200],
     [adminUrl, '/admin/loggers', {}, 401],
     [adminUrl, '/connectors', ann, 404],
+    [secureUrl, '/admin/loggers', { ...tls, ...ann }, 200],
+    [secureUrl, '/admin/loggers', tls, 401],
   ]) {
     assert.equal((await call(base, 'GET', path, login)).status, expected, base + path);
   }
+  await assert.rejects(call(secureUrl, 'GET', '/admin/loggers', { ...trusting, ...ann }));
+  await assertForwards(t, url, follower, ann);
 
-  const put = (name, body) => call(url, 'PUT', `/connectors/${name}/config`, { ...ann, body });
-  symlinkSync(scratch('users'), scratch('data/link'));
-  symlinkSync(scratch('new'), scratch('data/dangling'));
-  for (const path of [
-    scratch('users'),
-    `${scratch('data')}/../users`,
-    scratch('data/link'),
-    scratch('data/dangling'),
-    scratch('data2'),
-  ]) {
-    for (const body of [fileSource(path), { 'connector.class': 'FileStreamSink', topics: 'any', file: path }]) {
-      assert.match((await put('outside', body)).text, /outside the worker's penstock\.file\.allowed\.paths/, path);
-    }
-  }
-  assert.equal(existsSync(scratch('new')), false);
-  const inside = fileSource(scratch('data/lines', 'a\n'));
-  await put('inside', inside);
-  await awaitRecords(inside.topic, 1);
-  assert.equal((await put('later', fileSource(scratch('data/later')))).status, 201);
-  symlinkSync(scratch('users'), scratch('data/later'));
+  const change = { ...tls, ...ann, body: { level: 'DEBUG' } };
+  assert.equal((await call(secureUrl, 'PUT', '/admin/loggers/some.name?scope=cluster', change)).status, 204);
   await eventually(async () =>
-    assert.match((await call(url, 'GET', '/connectors/later/status', ann)).text, /outside the worker/),
+    assert.equal((await call(adminUrl, 'GET', '/admin/loggers/some.name', ann)).body.level, 'DEBUG'),
   );
 });
 

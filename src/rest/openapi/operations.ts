@@ -105,6 +105,10 @@ export const operations: Readonly<Record<string, Operation>> = {
     summary: "Internal and signed: a worker asks its leader to fence a source's earlier tasks",
     replies: { 204: null },
   },
+  'GET /penstock/workers': {
+    summary: "The members of the workers' group, also those that run nothing",
+    replies: { 200: listOf(object({ worker_id: text, url: text, leader: boolean })) },
+  },
   'GET /penstock/connectors/:name': {
     summary: "A connector's status, with each task's report of what it is doing",
     replies: { 200: ref('StatusWithReports') },

@@ -77,6 +77,10 @@ export class Accounts {
     ];
   }
 
+  get takesTokens(): boolean {
+    return this.namesByTokenHash.size > 0;
+  }
+
   /** Null if the header proves nobody's identity. */
   async roleOf(authorization = ''): Promise<Role | null> {
     const [, scheme, value = ''] = /^(basic|bearer) +(\S+)$/i.exec(authorization) ?? [];

@@ -8,13 +8,15 @@ import { Masking } from './masking.js';
 
 /** Workers call these on their leader with a signature, and no password. */
 const SIGNED_ROUTES = ['POST /connectors/:name/tasks', 'PUT /connectors/:name/fence'];
+/** These hold no data. A browser cannot send a token to load a page, so the page must be there to ask for one. */
+const CONSOLE_ROUTES = ['GET /console', 'GET /console/:script'];
 const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS'];
 
 /** Decides who may call a route, and what they see of its reply. */
 export class Guard {
   private readonly accounts: Accounts;
   private readonly masking = new Masking();
-  private readonly admittedAs = new WeakMap<Request, 'admin' | 'readonly' | 'worker' | 'probe'>();
+  private readonly admittedAs = new WeakMap<Request, 'admin' | 'readonly' | 'worker' | 'anyone'>();
 
   constructor(settings: WorkerSettings) {
     this.accounts = new Accounts(settings);
@@ -23,8 +25,9 @@ export class Guard {
   /** Runs before the body is read. With no route, it guards the replies that say so. */
   admit(route?: Route): RequestHandler {
     const line = `${route?.method} ${route?.path}`;
+    const isOpen = line === 'GET /health' || (this.accounts.takesTokens && CONSOLE_ROUTES.includes(line));
     return async (request, response, next) => {
-      if (line === 'GET /health') this.admittedAs.set(request, 'probe');
+      if (isOpen) this.admittedAs.set(request, 'anyone');
       else if (SIGNED_ROUTES.includes(line) && request.get(SIGNATURE_HEADER)) this.admittedAs.set(request, 'worker');
       else this.admittedAs.set(request, await this.logIn(request, response));
       next();
@@ -45,10 +48,17 @@ export class Guard {
     return { ...reply, body: Buffer.from(JSON.stringify(reply.body, replacer)) };
   }
 
+  /** Under its own name, Basic would have the browser put its password dialog over the console's form. */
+  private challengesFor(request: Request): readonly string[] {
+    const { challenges, takesTokens } = this.accounts;
+    const hasForm = takesTokens && request.get('x-requested-with') === 'penstock-console';
+    return hasForm ? challenges.map((challenge) => challenge.replace(/^Basic/, 'X-Basic')) : challenges;
+  }
+
   private async logIn(request: Request, response: Response): Promise<'admin' | 'readonly'> {
     const role = await this.accounts.roleOf(request.get('authorization'));
     if (!role) {
-      response.setHeader('WWW-Authenticate', this.accounts.challenges);
+      response.setHeader('WWW-Authenticate', this.challengesFor(request));
       throw new RequestError(401, 'User cannot access the resource. Send a valid password or token.');
     }
     if (SAFE_METHODS.includes(request.method)) return role;
