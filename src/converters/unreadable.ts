@@ -3,7 +3,8 @@ import { DataError } from '../api/index.js';
 
 export type Role = 'key' | 'value' | 'header';
 
-export const asBuffer = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+export const asBuffer = (bytes: Uint8Array): Buffer =>
+  bytes instanceof Buffer ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 
 const BY_LENGTH: Readonly<Record<number, string>> = {
   1: 'BooleanConverter',

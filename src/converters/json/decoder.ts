@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { DataError, type Json, parseExactJson, type Schema, type Value } from '../../api/index.js';
 import { diagnose, type Role, unreadable } from '../unreadable.js';
+import { PayloadReader } from './payload-reader.js';
 import { readSchema } from './schema-reader.js';
 import { readSchemaless, type ValueReader, valueReader } from './value-reader.js';
 
@@ -16,6 +17,7 @@ export interface DecoderOptions {
 interface Format {
   readonly schema: Schema | null;
   readonly read: ValueReader;
+  readonly direct: PayloadReader | null;
 }
 
 /** An envelope's text up to its payload. */
@@ -26,7 +28,7 @@ interface Opening {
 
 type Decoded = { readonly schema: Schema | null; readonly value: Value };
 
-const SCHEMALESS: Format = { schema: null, read: readSchemaless };
+const SCHEMALESS: Format = { schema: null, read: readSchemaless, direct: null };
 const NOTHING: Decoded = { schema: null, value: null };
 const PAYLOAD_LABEL = Buffer.from(',"payload":');
 const CLOSING_BRACE = 0x7d;
@@ -68,17 +70,21 @@ export class JsonDecoder {
 
   decode(topic: string, bytes: Buffer | null): Decoded {
     if (bytes === null || (bytes.length === 0 && !this.options.withSchemas)) return NOTHING;
+    const { bareFormat } = this;
+    const opening = bareFormat ? undefined : this.knownOpening(bytes);
+    const format = bareFormat ?? opening?.format;
+    const value = format?.direct?.read(bytes, opening?.bytes.length ?? 0, bytes.length - (opening ? 1 : 0));
+    if (format && value !== undefined) return { schema: format.schema, value };
     try {
       if (!isUtf8(bytes)) throw this.notJson(bytes, 'it is not UTF-8');
-      const [{ schema, read }, payload] = this.bareFormat ? [this.bareFormat, this.parseAll(bytes)] : this.open(bytes);
+      const [{ schema, read }, payload] = bareFormat ? [bareFormat, this.parseAll(bytes)] : this.open(bytes, opening);
       return { schema, value: read(payload) };
     } catch (error) {
       throw error instanceof DataError ? unreadable('JsonConverter', this.options.role, topic, error.message) : error;
     }
   }
 
-  private open(bytes: Buffer): [Format, Json] {
-    const known = bytes[bytes.length - 1] === CLOSING_BRACE ? this.knownOpening(bytes) : undefined;
+  private open(bytes: Buffer, known: Opening | undefined): [Format, Json] {
     const payload = known && payloadAfter(known.bytes.length, bytes);
     if (known && payload !== undefined) return [known.format, payload];
 
@@ -95,6 +101,7 @@ export class JsonDecoder {
   }
 
   private knownOpening(bytes: Buffer): Opening | undefined {
+    if (bytes[bytes.length - 1] !== CLOSING_BRACE) return undefined;
     const last = this.lastOpening;
     if (last && last.bytes.length < bytes.length && last.bytes.compare(bytes, 0, last.bytes.length) === 0) return last;
     this.lastOpening = this.openings.get(openingOf(bytes).toString('latin1'));
@@ -114,7 +121,8 @@ export class JsonDecoder {
   }
 
   private formatOf(schema: Schema): Format {
-    return { schema, read: valueReader(schema, this.options.useDefaults) };
+    const { useDefaults } = this.options;
+    return { schema, read: valueReader(schema, useDefaults), direct: new PayloadReader(schema, useDefaults) };
   }
 
   private makeRoom(characters: number): void {

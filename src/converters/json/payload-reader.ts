@@ -1,0 +1,164 @@
+import {
+  DataError,
+  Decimal,
+  decimalScale,
+  LogicalName,
+  PlainStruct,
+  parseExactJson,
+  type Schema,
+  type StructSchema,
+  type Value,
+} from '../../api/index.js';
+import { Cursor } from './cursor.js';
+import { rangeOf } from './shapes.js';
+import { type ValueReader, valueReader } from './value-reader.js';
+
+const [NULL, TRUE, FALSE] = [Buffer.from('null'), Buffer.from('true'), Buffer.from('false')];
+const [QUOTE, COMMA, OPEN_BRACKET, CLOSE_BRACKET, LETTER_N] = [0x22, 0x2c, 0x5b, 0x5d, 0x6e];
+const BASE64_DIGITS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/';
+const SIX_BITS = Int8Array.from({ length: 128 }, (_, code) => BASE64_DIGITS.indexOf(String.fromCharCode(code)));
+/** Six bytes, which a number holds exactly. */
+const LONGEST_SMALL_DECIMAL = 8;
+
+type Kind = 'string' | 'boolean' | 'integer' | 'long' | 'decimal' | 'array' | 'struct' | 'other';
+
+function kindOf({ type, name }: Schema): Kind {
+  if (type === 'int8' || type === 'int16' || type === 'int32') return 'integer';
+  if (type === 'int64') return 'long';
+  if (type === 'bytes' && name === LogicalName.decimal) return 'decimal';
+  return type === 'string' || type === 'boolean' || type === 'array' || type === 'struct' ? type : 'other';
+}
+
+/** The text before each field's value, and after the last. */
+function labelsOf({ fields }: StructSchema): Buffer[] {
+  const labels = fields.map(({ name }, index) => `${index === 0 ? '{' : ','}${JSON.stringify(name)}:`);
+  return [...labels, fields.length === 0 ? '{}' : '}'].map((label) => Buffer.from(label));
+}
+
+/** The two's complement in a short Base64 text. */
+function smallUnscaled(text: string): number | undefined {
+  const { length } = text;
+  if (length !== 4 && length !== LONGEST_SMALL_DECIMAL) return undefined;
+  const digits = text.endsWith('==') ? length - 2 : text.endsWith('=') ? length - 1 : length;
+  let value = 0;
+  for (let index = 0; index < digits; index++) {
+    const bits = SIX_BITS[text.charCodeAt(index)] ?? -1;
+    if (bits < 0) return undefined;
+    value = 64 * value + (index === 0 && bits >= 32 ? bits - 64 : bits);
+  }
+  return Math.floor(value / (1 << (2 * (length - digits))));
+}
+
+/**
+ * Goes straight from bytes to values, for a payload as JsonConverter writes it: compact, with every field in the
+ * schema's order. For anything else, valid or not, it gives undefined, and `valueReader` has the last word. One class
+ * serves every type, so that its code is monomorphic.
+ */
+export class PayloadReader {
+  private readonly kind: Kind;
+  private readonly min: number;
+  private readonly max: number;
+  private readonly scale: number;
+  private readonly ifNull: Value | undefined;
+  private readonly parts: readonly PayloadReader[];
+  private readonly labels: readonly Buffer[];
+  private readonly plain: ValueReader | null;
+
+  constructor(
+    private readonly schema: Schema,
+    useDefaults: boolean,
+  ) {
+    const parts = schema.type === 'struct' ? schema.fields.map((field) => field.schema) : [];
+    this.kind = kindOf(schema);
+    [this.min, this.max] = rangeOf(schema);
+    this.scale = this.kind === 'decimal' ? decimalScale(schema) : 0;
+    this.ifNull = (useDefaults ? schema.defaultValue : undefined) ?? (schema.optional ? null : undefined);
+    this.parts = (schema.type === 'array' ? [schema.items] : parts).map((part) => new PayloadReader(part, useDefaults));
+    this.labels = schema.type === 'struct' ? labelsOf(schema) : [];
+    this.plain = this.kind === 'other' || this.kind === 'decimal' ? valueReader(schema, useDefaults) : null;
+  }
+
+  /** The value that lies exactly between the two positions. */
+  read(bytes: Buffer, start: number, end: number): Value | undefined {
+    const cursor = new Cursor(bytes, start);
+    try {
+      const value = this.value(cursor);
+      return cursor.position === end ? value : undefined;
+    } catch (error) {
+      if (error instanceof DataError) return undefined;
+      throw error;
+    }
+  }
+
+  private value(cursor: Cursor): Value | undefined {
+    if (cursor.bytes[cursor.position] === LETTER_N) return cursor.take(NULL) ? this.ifNull : undefined;
+    switch (this.kind) {
+      case 'string':
+        return cursor.string();
+      case 'long':
+        return this.long(cursor);
+      case 'integer': {
+        const value = cursor.integer();
+        return value !== undefined && value >= this.min && value <= this.max ? value | 0 : undefined;
+      }
+      case 'boolean':
+        return cursor.take(TRUE) || (cursor.take(FALSE) ? false : undefined);
+      case 'struct':
+        return this.struct(cursor);
+      case 'decimal':
+        return this.decimal(cursor);
+      case 'array':
+        return this.array(cursor);
+      case 'other':
+        return this.parsed(cursor);
+    }
+  }
+
+  private long(cursor: Cursor): bigint | undefined {
+    const start = cursor.position;
+    const rounded = cursor.integer();
+    if (rounded === undefined) return undefined;
+    if (Number.isSafeInteger(rounded)) return BigInt(rounded);
+    const exact = BigInt(cursor.ascii(start, cursor.position));
+    return BigInt.asIntN(64, exact) === exact ? exact : undefined;
+  }
+
+  private decimal(cursor: Cursor): Value | undefined {
+    const text = cursor.bytes[cursor.position] === QUOTE ? cursor.string() : null;
+    if (text === null) return this.parsed(cursor);
+    if (text === undefined) return undefined;
+    const unscaled = smallUnscaled(text);
+    return unscaled === undefined ? this.plain?.(text) : new Decimal(BigInt(unscaled), this.scale);
+  }
+
+  private struct(cursor: Cursor): Value | undefined {
+    const { parts, labels } = this;
+    const values = new Array<Value>(parts.length);
+    for (let index = 0; index < parts.length; index++) {
+      if (!cursor.take(labels[index] as Buffer)) return undefined;
+      const value = (parts[index] as PayloadReader).value(cursor);
+      if (value === undefined) return undefined;
+      values[index] = value;
+    }
+    return cursor.take(labels[parts.length] as Buffer)
+      ? new PlainStruct(this.schema as StructSchema, values)
+      : undefined;
+  }
+
+  private array(cursor: Cursor): Value | undefined {
+    const items: Value[] = [];
+    if (!cursor.takeByte(OPEN_BRACKET)) return undefined;
+    if (cursor.takeByte(CLOSE_BRACKET)) return items;
+    do {
+      const item = (this.parts[0] as PayloadReader).value(cursor);
+      if (item === undefined) return undefined;
+      items.push(item);
+    } while (cursor.takeByte(COMMA));
+    return cursor.takeByte(CLOSE_BRACKET) ? items : undefined;
+  }
+
+  private parsed(cursor: Cursor): Value | undefined {
+    const text = cursor.anyValue();
+    return text === undefined ? undefined : this.plain?.(parseExactJson(text));
+  }
+}
