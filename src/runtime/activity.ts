@@ -6,15 +6,20 @@ export type ActivityReport = {
   readonly lastRecordAt: string | null;
 };
 
-interface Wait {
+export interface Wait {
   readonly what: string;
   readonly since: number;
+}
+
+interface Waiter {
+  readonly wait: Wait | null;
 }
 
 const isoTime = (ms: number | null | undefined): string | null => (ms ? new Date(ms).toISOString() : null);
 
 /** Tells a task that has nothing to do from one that cannot go on. It is told of batches, and keeps no timer. */
 export class Activity {
+  private readonly parts: Waiter[] = [];
   private isStarting = true;
   private step: Wait | null = { what: 'its start to finish', since: Date.now() };
   private setback: Wait | null = null;
@@ -74,9 +79,15 @@ export class Activity {
     producer.acknowledged().then(settled, settled);
   }
 
+  /** For a part of the task that has waits of its own, beside the task's step. */
+  watch(part: Waiter): void {
+    this.parts.push(part);
+  }
+
   report(isPaused: boolean): ActivityReport {
     const longAgo = Date.now() - this.stalledAfterMs;
-    const overdue = [this.unacknowledged, this.step].find((wait) => wait && wait.since <= longAgo);
+    const waits = [this.unacknowledged, this.step, ...this.parts.map(({ wait }) => wait)];
+    const overdue = waits.find((wait) => wait && wait.since <= longAgo);
     const stall = this.setback ?? overdue;
     const lastRecordAt = isoTime(this.lastRecordAt);
     const as = (state: ActivityReport['state'], wait?: Wait | null): ActivityReport => ({

@@ -5,15 +5,15 @@ import {
   type Converter,
   type Header,
   type Logger,
-  NotReady,
   type SinkRecord,
   type Transformation,
 } from '../../api/index.js';
 import type { FetchedRecord } from '../../kafka/index.js';
+import type { Wait } from '../activity.js';
 import { CONVERTER_ROLES, type ConverterRole, chosenConverter } from '../config/converter-choice.js';
 import type { Environment } from '../config/environment.js';
 import type { SinkSettings } from '../config/sink-settings.js';
-import { untilReady } from '../converter-readiness.js';
+import { convertWhenReady } from '../converter-readiness.js';
 import { type Converters, createConverters } from '../source/topic-encoders.js';
 import { createTransformChain, TransformError } from '../source/transform-chain.js';
 import type { RecordFailure } from './dead-letters.js';
@@ -31,6 +31,8 @@ export interface RecordReaderOptions {
 
 /** A record's way from the broker to a sink: converters, then transforms. */
 export class RecordReader {
+  /** Set while a converter waits out an outage, as of a schema registry. */
+  wait: Wait | null = null;
   private role: ConverterRole = 'key';
   private lastRaw: FetchedRecord['headers'] = [];
   private lastHeaders: readonly Header[] = [];
@@ -100,16 +102,16 @@ export class RecordReader {
 
   private async recover(record: FetchedRecord, first: unknown, signal: AbortSignal): Promise<SinkRecord | null> {
     const { settings, log, errors } = this.options;
-    let error = first;
-    while (error instanceof NotReady) {
-      try {
-        await untilReady(error, { longestDelayMs: settings['errors.retry.delay.max.ms'], log }, signal);
-        return this.convert(record);
-      } catch (next) {
-        signal.throwIfAborted();
-        error = next;
-      }
-    }
+    const since = Date.now();
+    const onOutage = ({ message }: Error): void => {
+      this.wait = { what: `its ${this.role} converter, after: ${message}`, since };
+    };
+    const readiness = { longestDelayMs: settings['errors.retry.delay.max.ms'], log, onOutage };
+    const outcome = await convertWhenReady(first, () => this.convert(record), readiness, signal).finally(() => {
+      this.wait = null;
+    });
+    if ('result' in outcome) return outcome.result;
+    const { error } = outcome;
     await errors.handle({ record, error, ...this.culprit(error) }, signal);
     return null;
   }

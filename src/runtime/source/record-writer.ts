@@ -4,14 +4,13 @@ import {
   type ConnectRecord,
   DataError,
   type Logger,
-  NotReady,
   type Transformation,
 } from '../../api/index.js';
 import { KafkaError, type Producer } from '../../kafka/index.js';
 import { connectorSettings } from '../config/connector-settings.js';
 import type { Environment } from '../config/environment.js';
 import { type TopicShape, topicCreationRules } from '../config/topic-creation-rules.js';
-import { untilReady } from '../converter-readiness.js';
+import { convertWhenReady, type ReadinessOptions } from '../converter-readiness.js';
 import type { Destination } from '../destination.js';
 import { RecordErrors } from './record-errors.js';
 import { type Converters, createConverters, TopicEncoders } from './topic-encoders.js';
@@ -39,7 +38,8 @@ export class RecordWriter {
     const settings = connectorSettings.read(connectorConfig);
     const transform = await createTransformChain(environment.catalog, connectorConfig, settings.transforms, log);
     const converters = await createConverters(environment, connectorConfig);
-    return new RecordWriter(options, transform, converters, new RecordErrors(settings, log));
+    const readiness = { longestDelayMs: settings['errors.retry.delay.max.ms'], log };
+    return new RecordWriter(options, transform, converters, new RecordErrors(settings, log), readiness);
   }
 
   private constructor(
@@ -47,6 +47,7 @@ export class RecordWriter {
     private readonly transform: Transformation,
     private readonly converters: Converters,
     private readonly errors: RecordErrors,
+    private readonly readiness: ReadinessOptions,
   ) {
     this.producer = options.producer;
     this.shapeOf = options.environment.settings['topic.creation.enable']
@@ -106,18 +107,10 @@ export class RecordWriter {
     first: unknown,
     signal: AbortSignal,
   ): Promise<void> {
-    const { connectorConfig, log } = this.options;
-    let error = first;
-    while (error instanceof NotReady) {
-      const longestDelayMs = connectorSettings.read(connectorConfig)['errors.retry.delay.max.ms'];
-      try {
-        await untilReady(error, { longestDelayMs, log }, signal);
-        return this.append(record, encoders, Date.now());
-      } catch (next) {
-        signal.throwIfAborted();
-        error = next;
-      }
-    }
+    const append = (): void => this.append(record, encoders, Date.now());
+    const outcome = await convertWhenReady(first, append, this.readiness, signal);
+    if ('result' in outcome) return;
+    const { error } = outcome;
     // A failed producer is no fault of this record, and must never be tolerated.
     if (error instanceof KafkaError) throw error;
     this.errors.handle(record, error);
