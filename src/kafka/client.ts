@@ -30,6 +30,7 @@ export class Backoff {
   constructor(
     private readonly settings: ClientSettings,
     private readonly log: Logger,
+    private readonly onFailure: (error: KafkaError) => void,
   ) {}
 
   reset(): void {
@@ -37,6 +38,7 @@ export class Backoff {
   }
 
   nextDelayMs(error: KafkaError): number {
+    this.onFailure(error);
     const now = performance.now();
     if (this.failures === 0) this.warnAt = now + QUIET_OUTAGE_MS;
     if (now < this.warnAt) this.log.debug(`${error.message} Trying again.`);
@@ -54,6 +56,8 @@ export class KafkaClient {
   readonly settings: ClientSettings;
   /** For requests that a broker answers at once. */
   readonly shared: Links;
+  /** The latest failure after which some work was tried again. */
+  lastRetried: KafkaError | null = null;
   private readonly security: SecuritySource;
   private open: Set<Link> | null = new Set();
   private brokers: readonly BrokerAddress[] = [];
@@ -73,7 +77,9 @@ export class KafkaClient {
   }
 
   newBackoff(): Backoff {
-    return new Backoff(this.settings, this.log);
+    return new Backoff(this.settings, this.log, (error) => {
+      this.lastRetried = error;
+    });
   }
 
   /** Asks each known broker in turn, and then those of `bootstrap.servers`, until one answers. */

@@ -5,7 +5,22 @@ export interface TableProgress {
   readonly state: string;
   readonly rowsDone: number;
   readonly estimatedRows: number | null;
+  readonly resumed?: string;
 }
+
+export interface ClientTraffic {
+  readonly role: 'producer' | 'consumer' | 'admin';
+  readonly clientId: string;
+  readonly connections: number;
+  readonly bytesIn: number;
+  readonly bytesOut: number;
+}
+
+/** The records that a sink has yet to write, in the partitions whose end it knows. */
+export type SinkLag = {
+  readonly records: number;
+  readonly partitions: readonly { readonly topic: string; readonly partition: number; readonly records: number }[];
+};
 
 /** The fields of a task's report that the metrics and the command line read. A connector gives those that it has. */
 export interface KnownReport {
@@ -14,6 +29,8 @@ export interface KnownReport {
   readonly recordsWritten?: number;
   readonly recordsSkipped?: number;
   readonly retryingAfter?: string | null;
+  readonly lag?: SinkLag | null;
+  readonly clients?: readonly ClientTraffic[];
   readonly phase?: string;
   readonly snapshot?: { readonly state: string; readonly tables?: readonly TableProgress[] } | null;
   readonly stream?: { readonly lagMs?: number; readonly records?: number } | null;

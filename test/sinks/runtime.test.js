@@ -1,44 +1,16 @@
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { TransactionSession } from '#src/kafka/index.js';
 import { deadline, newClient, newProducer, numbers } from '../kafka/support.js';
-import { eventually, uniqueName } from '../support/servers.js';
-import { awaitRecords, createTopic, writeTopic } from '../support/topics.js';
-import { newCluster, SCHEMALESS_JSON, STRING_CONVERTER, scratchFiles } from '../support/workers.js';
-
-const linesOf = (file) => (existsSync(file) ? readFileSync(file, 'utf8').split('\n').slice(0, -1) : []);
-const awaitLines = (file, expected, arrange = (lines) => lines) =>
-  eventually(() => assert.deepEqual(arrange(linesOf(file)), arrange([...expected])));
-const sorted = (lines) => lines.sort();
-const write = (topic, values) =>
-  writeTopic(
-    topic,
-    values.map((value) => [value, value]),
-  );
+import { eventually } from '../support/servers.js';
+import { awaitRecords, createTopic } from '../support/topics.js';
+import { newCluster, SCHEMALESS_JSON, STRING_CONVERTER } from '../support/workers.js';
+import { awaitLines, fileSinks, linesOf, sorted, write } from './support.js';
 
 test('sinks', async (t) => {
   const cluster = newCluster(t, { 'offset.flush.interval.ms': 100, 'consumer.heartbeat.interval.ms': 100 });
   const worker = await cluster.startWorker();
-  const path = scratchFiles(t);
-
-  async function newSink(t, settings = {}, partitions = 1) {
-    const name = uniqueName('sink');
-    await createTopic(name, { partitions });
-    const config = {
-      'connector.class': 'FileStreamSink',
-      topics: name,
-      file: path(name),
-      'key.converter': STRING_CONVERTER,
-      'value.converter': STRING_CONVERTER,
-      ...(typeof settings === 'function' ? settings(name) : settings),
-    };
-    t.after(() => worker.call('DELETE', `/connectors/${name}`));
-    const offsets = async () => (await worker.expect(200, 'GET', `/connectors/${name}/offsets`)).offsets;
-    const at = (offset) => [{ partition: { kafka_partition: 0, kafka_topic: name }, offset: { kafka_offset: offset } }];
-    const awaitOffset = (offset) => eventually(async () => assert.deepEqual(await offsets(), at(offset)));
-    return { name, file: config.file, config, route: `/connectors/${name}`, offsets, at, awaitOffset };
-  }
+  const newSink = fileSinks(t, worker);
 
   await t.test('records arrive once through a pause, a restart and changed offsets', async (t) => {
     const { name, file, config, route, offsets, at, awaitOffset } = await newSink(t, {

@@ -1,4 +1,4 @@
-import { groupByTopic, partitionsOf, type TopicPartition } from '../topic-partition.js';
+import { groupByTopic, partitionName, partitionsOf, type TopicPartition } from '../topic-partition.js';
 import { WireReader, WireWriter } from '../wire.js';
 
 // Kafka's consumer protocol. Later versions only add fields at the end, so every version reads as the first.
@@ -12,9 +12,20 @@ export function encodeSubscription(topics: readonly string[]): Buffer {
   return Buffer.concat(writer.int32(NO_USER_DATA).finish());
 }
 
-export function decodeSubscription(bytes: Buffer): string[] {
-  const reader = new WireReader(bytes, AFTER_VERSION);
-  return reader.array(() => reader.string());
+export interface Subscription {
+  readonly topics: readonly string[];
+  /** What a cooperative member goes on reading during the rebalance. */
+  readonly owned: readonly TopicPartition[];
+}
+
+export function decodeSubscription(bytes: Buffer): Subscription {
+  const reader = new WireReader(bytes);
+  const version = reader.int16();
+  const topics = reader.array(() => reader.string());
+  if (version === 0) return { topics, owned: [] };
+  const userDataBytes = reader.int32();
+  reader.slice(userDataBytes);
+  return { topics, owned: readPartitions(reader) };
 }
 
 export function encodeAssignment(partitions: readonly TopicPartition[]): Buffer {
@@ -28,8 +39,10 @@ export function encodeAssignment(partitions: readonly TopicPartition[]): Buffer 
 }
 
 export function decodeAssignment(bytes: Buffer): TopicPartition[] {
-  if (bytes.length === 0) return [];
-  const reader = new WireReader(bytes, AFTER_VERSION);
+  return bytes.length === 0 ? [] : readPartitions(new WireReader(bytes, AFTER_VERSION));
+}
+
+function readPartitions(reader: WireReader): TopicPartition[] {
   const readTopic = (): TopicPartition[] => {
     const topic = reader.string();
     return reader.array(() => ({ topic, partition: reader.int32() }));
@@ -55,4 +68,20 @@ export function assignEvenly(
     }
   }
   return shares;
+}
+
+/**
+ * Holds back each partition that is to leave a cooperative member. That member gives it up and joins again, and the
+ * next round hands it on.
+ */
+export function withoutMoving(
+  shares: ReadonlyMap<string, readonly TopicPartition[]>,
+  subscriptions: ReadonlyMap<string, Subscription>,
+): Map<string, TopicPartition[]> {
+  const owners = new Map(
+    [...subscriptions].flatMap(([member, { owned }]) => owned.map((one) => [partitionName(one), member] as const)),
+  );
+  const isFreeFor = (member: string, one: TopicPartition): boolean =>
+    (owners.get(partitionName(one)) ?? member) === member;
+  return new Map([...shares].map(([member, share]) => [member, share.filter((one) => isFreeFor(member, one))]));
 }

@@ -12,12 +12,16 @@ import {
   decodeSubscription,
   encodeAssignment,
   encodeSubscription,
+  withoutMoving,
 } from './assignment.js';
 import { GroupOffsets, type Membership } from './group-offsets.js';
+import { Holdup } from './holdup.js';
+import { PartitionEnds } from './partition-ends.js';
 import { type PartitionCounts, partitionCounts, type Topics, untilTopicsChange } from './subscription.js';
 
-/** The strategy that Java's consumers offer by default, so that they can share the group. */
-const PROTOCOL = 'range';
+const COOPERATIVE = 'cooperative-sticky';
+/** A group needs a strategy that all its members offer, so these are the names of all that Java's consumers have. */
+const PROTOCOLS = ['range', 'roundrobin', 'sticky', COOPERATIVE];
 const LEAVE_TIMEOUT_MS = 2000;
 const REJOIN_CODES: readonly unknown[] = [
   ErrorCode.REBALANCE_IN_PROGRESS,
@@ -28,6 +32,10 @@ const REJOIN_CODES: readonly unknown[] = [
 /** The time for which a member holds one assignment. */
 export interface Tenure {
   readonly partitions: readonly TopicPartition[];
+  /** Where they end, by name, as far as that is known. */
+  readonly ends: ReadonlyMap<string, bigint>;
+  /** Those of the listed topics that do not exist. */
+  readonly missingTopics: readonly string[];
   /** Aborts when the partitions must be given up: finish what is under way, commit, and return. */
   readonly revoked: AbortSignal;
   /** Reads from the committed offsets, and resolves once the partitions are revoked. */
@@ -41,6 +49,7 @@ function mustRejoin(error: unknown): boolean {
 
 /** A member of a consumer group. All partitions are given up at each rebalance. */
 export class GroupConsumer {
+  readonly holdup: Holdup;
   private readonly settings: ConsumerSettings;
   private readonly group: GroupClient;
   private readonly offsets: GroupOffsets;
@@ -51,6 +60,7 @@ export class GroupConsumer {
     config: Config,
     private readonly topics: Topics,
   ) {
+    this.holdup = new Holdup(client);
     this.settings = consumerSettings.read(config);
     this.offsets = new GroupOffsets(client, this.settings['group.id']);
     this.group = new GroupClient(client, {
@@ -66,7 +76,9 @@ export class GroupConsumer {
     try {
       for (;;) {
         signal.throwIfAborted();
+        this.holdup.waitFor('Kafka to describe its topics');
         const counts = await partitionCounts(this.client, this.topics, signal);
+        this.holdup.waitFor(`the group ${this.settings['group.id']} to assign partitions`);
         const joined = await this.client.retrying(() => this.join(counts, signal), signal);
         if (joined) await this.hold(joined, counts, consume, signal);
       }
@@ -78,8 +90,9 @@ export class GroupConsumer {
   /** Null if the group moved on meanwhile. */
   private async join(counts: PartitionCounts, signal: AbortSignal): Promise<[Membership, TopicPartition[]] | null> {
     const metadata = encodeSubscription(this.topics instanceof RegExp ? [...counts.keys()] : this.topics);
+    const protocols = PROTOCOLS.map((name) => ({ name, metadata }));
     try {
-      const joined = await this.group.join(this.memberId, [{ name: PROTOCOL, metadata }], signal);
+      const joined = await this.group.join(this.memberId, protocols, signal);
       const { memberId, generation } = joined;
       this.memberId = memberId;
       const assignments = joined.leaderId === memberId ? await this.assign(joined, signal) : [];
@@ -94,11 +107,16 @@ export class GroupConsumer {
     }
   }
 
-  private async assign({ members }: Joined, signal: AbortSignal): Promise<{ memberId: string; assignment: Buffer }[]> {
+  private async assign(
+    { members, protocol }: Joined,
+    signal: AbortSignal,
+  ): Promise<{ memberId: string; assignment: Buffer }[]> {
     const subscriptions = new Map(members.map(({ memberId, metadata }) => [memberId, decodeSubscription(metadata)]));
-    const counts = await partitionCounts(this.client, [...new Set([...subscriptions.values()].flat())], signal);
-    const shares = [...assignEvenly(subscriptions, counts)];
-    return shares.map(([memberId, share]) => ({ memberId, assignment: encodeAssignment(share) }));
+    const wanted = new Map([...subscriptions].map(([memberId, { topics }]) => [memberId, topics]));
+    const counts = await partitionCounts(this.client, [...new Set([...wanted.values()].flat())], signal);
+    const even = assignEvenly(wanted, counts);
+    const shares = protocol === COOPERATIVE ? withoutMoving(even, subscriptions) : even;
+    return [...shares].map(([memberId, share]) => ({ memberId, assignment: encodeAssignment(share) }));
   }
 
   private async hold(
@@ -116,11 +134,15 @@ export class GroupConsumer {
     parent.addEventListener('abort', revoke);
     void revokeAfter(this.sendHeartbeats(membership, revoke, ended.signal));
     void revokeAfter(untilTopicsChange(this.client, this.topics, counts, ended.signal));
+    const ends = new PartitionEnds(this.client, partitions);
+    void ends.follow(ended.signal);
     try {
       await consume({
         partitions,
+        ends: ends.offsets,
+        missingTopics: this.topics instanceof RegExp ? [] : this.topics.filter((topic) => !counts.has(topic)),
         revoked: revoker.signal,
-        read: (onReply) => this.read(partitions, onReply, revoker.signal),
+        read: (onReply) => this.read(partitions, ends, onReply, revoker.signal),
         commit: (positions, signal) => this.offsets.commit(positions, signal, membership),
       });
       if (failures.length > 0) throw failures[0];
@@ -154,15 +176,29 @@ export class GroupConsumer {
 
   private async read(
     partitions: readonly TopicPartition[],
+    ends: PartitionEnds,
     onReply: FetcherOptions['onReply'],
     revoked: AbortSignal,
   ): Promise<void> {
     const { 'isolation.level': isolation, 'auto.offset.reset': reset } = this.settings;
+    const { holdup } = this;
+    const options: FetcherOptions = {
+      isolation,
+      reset,
+      onReply,
+      onSetback: () => holdup.waitFor('Kafka to serve its partitions'),
+      onAnswer: (reply, isWhole) => {
+        ends.note(reply);
+        if (isWhole) holdup.end();
+      },
+    };
     try {
+      holdup.waitFor('Kafka to say where to start');
       const start = await this.startPositions(partitions, revoked);
+      holdup.end();
       // So that a start at the latest offset is committed, and a restart does not skip what came in between.
       await onReply(start.map((next) => ({ records: [], next })));
-      await new Fetcher(this.client, start, { isolation, reset, onReply }).run(revoked);
+      await new Fetcher(this.client, start, options).run(revoked);
     } catch (error) {
       if (error !== revoked.reason) throw error;
     }

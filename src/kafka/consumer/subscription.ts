@@ -7,9 +7,15 @@ const CHECK_INTERVAL_MS = 30_000;
 /** A sink is often created just before its topics are. */
 const EAGER_CHECK_INTERVAL_MS = 1000;
 const EAGER_CHECKS = 60;
+const SHORTEST_INTERVAL_MS = 100;
 
 export type Topics = readonly string[] | RegExp;
 export type PartitionCounts = ReadonlyMap<string, number>;
+
+/** `metadata.max.age.ms` may shorten the usual interval. */
+export function checkIntervalMs(client: KafkaClient, usualMs: number): number {
+  return Math.min(usualMs, Math.max(client.settings['metadata.max.age.ms'], SHORTEST_INTERVAL_MS));
+}
 
 /** The topics that exist, in the order of their names. Looking does not create any. */
 export function partitionCounts(client: KafkaClient, topics: Topics, signal: AbortSignal): Promise<PartitionCounts> {
@@ -36,7 +42,7 @@ export async function untilTopicsChange(
 ): Promise<void> {
   for (let checks = 0; ; checks++) {
     const intervalMs = checks < EAGER_CHECKS ? EAGER_CHECK_INTERVAL_MS : CHECK_INTERVAL_MS;
-    await sleep(Math.min(intervalMs, Math.max(client.settings['metadata.max.age.ms'], 100)), signal);
+    await sleep(checkIntervalMs(client, intervalMs), signal);
     if (!isDeepStrictEqual(await partitionCounts(client, topics, signal), known)) return;
   }
 }

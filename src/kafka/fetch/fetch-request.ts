@@ -18,18 +18,21 @@ export interface AbortedTransaction {
 
 export interface FetchedPartition extends TopicPartition {
   readonly errorCode: number;
+  readonly highWatermark: bigint;
   readonly aborted: readonly AbortedTransaction[];
   readonly batches: Buffer;
 }
 
-/** A long poll: the broker answers as soon as one of the partitions has something. */
+/** In a long poll, the broker answers as soon as one of the partitions has something. */
 export async function fetchPartitions(
   link: Link,
   positions: readonly Position[],
   isolation: Isolation,
+  isLongPoll: boolean,
 ): Promise<FetchedPartition[]> {
   const [consumerReplica, minBytes, noSession, noEpoch, noForgottenTopics] = [-1, 1, 0, -1, 0];
-  const writer = new WireWriter().int32(consumerReplica).int32(MAX_WAIT_MS).int32(minBytes).int32(MAX_REPLY_BYTES);
+  const waitMs = isLongPoll ? MAX_WAIT_MS : 0;
+  const writer = new WireWriter().int32(consumerReplica).int32(waitMs).int32(minBytes).int32(MAX_REPLY_BYTES);
   writer
     .int8(isolation === 'read_committed' ? 1 : 0)
     .int32(noSession)
@@ -43,16 +46,17 @@ export async function fetchPartitions(
     }
   }
   const body = writer.int32(noForgottenTopics).finish();
-  const reply = await link.sendRaw({ apiKey: FETCH, apiVersion: VERSION, body, expectsReply: true }, MAX_WAIT_MS);
+  const reply = await link.sendRaw({ apiKey: FETCH, apiVersion: VERSION, body, expectsReply: true }, waitMs);
 
   // The throttle time, and an error and an id that concern only fetch sessions.
   const reader = new WireReader(reply ?? Buffer.alloc(0), 10);
   const readPartition = (topic: string): FetchedPartition => {
-    const [partition, errorCode] = [reader.int32(), reader.int16()];
-    // The high watermark, the last stable offset and the log's start.
-    reader.skip(24);
+    const [partition, errorCode, highWatermark] = [reader.int32(), reader.int16(), reader.int64()];
+    // The last stable offset and the log's start.
+    reader.skip(16);
     const aborted = reader.array(() => ({ producerId: reader.int64(), firstOffset: reader.int64() }));
-    return { topic, partition, errorCode, aborted, batches: reader.slice(reader.int32()) ?? Buffer.alloc(0) };
+    const batches = reader.slice(reader.int32()) ?? Buffer.alloc(0);
+    return { topic, partition, errorCode, highWatermark, aborted, batches };
   };
   return reader
     .array(() => {

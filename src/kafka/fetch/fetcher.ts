@@ -19,6 +19,10 @@ export interface FetcherOptions {
   readonly reset: LogEnd | 'none';
   /** Calls never overlap. Chunks are decompressed as they are taken, and the broker is not asked for more meanwhile. */
   onReply(chunks: Iterable<Chunk>): void | Promise<void>;
+  /** Fetching has failed, and will be tried again. */
+  onSetback?(): void;
+  /** Comes before `onReply`, for a reply with no error. `isWhole` once every leader has given one since the last setback. */
+  onAnswer?(reply: readonly FetchedPartition[], isWhole: boolean): void;
 }
 
 /** Reads a fixed set of partitions through outages and leader changes. */
@@ -27,6 +31,7 @@ export class Fetcher {
   private readonly links: Links;
   private readonly backoff: Backoff;
   private readonly deliveries = new SerialQueue();
+  private silentLeaders = new Set<Link>();
 
   constructor(
     private readonly client: KafkaClient,
@@ -47,6 +52,7 @@ export class Fetcher {
         await this.round(signal).catch((error: unknown) => {
           signal.throwIfAborted();
           if (!isRetriable(error)) throw error;
+          this.options.onSetback?.();
           return sleep(this.backoff.nextDelayMs(error), signal);
         });
       }
@@ -60,9 +66,9 @@ export class Fetcher {
     if (this.positions.size === 0) return sleep(Number.POSITIVE_INFINITY, signal);
     const byLeader = await groupByLeader(this.client, [...this.positions.values()], signal);
     signal.throwIfAborted();
-    const polls = [...byLeader].map(([leader, share]) =>
-      this.poll(this.links.to(leader), share.map(partitionName), signal),
-    );
+    const shares = [...byLeader].map(([leader, share]) => [this.links.to(leader), share.map(partitionName)] as const);
+    this.silentLeaders = new Set(shares.map(([link]) => link));
+    const polls = shares.map(([link, names]) => this.poll(link, names, signal));
     await Promise.race(polls).catch(() => this.links.disconnect());
     // A failure for good must not hide behind the disconnections that it caused, or that came first.
     const failures = (await Promise.allSettled(polls)).map((result) => (result as PromiseRejectedResult).reason);
@@ -70,11 +76,16 @@ export class Fetcher {
   }
 
   private async poll(link: Link, names: string[], signal: AbortSignal): Promise<never> {
-    for (;;) {
+    // The first answer comes at once, so that the end of an outage is known even if there is nothing to read.
+    for (let isLongPoll = false; ; isLongPoll = true) {
       // A full reply leaves out the last partitions, so each takes its turn at the front.
       names.push(...names.splice(0, 1));
       const wanted = names.flatMap((name) => this.positions.get(name) ?? []);
-      const reply = await fetchPartitions(link, wanted, this.options.isolation);
+      const reply = await fetchPartitions(link, wanted, this.options.isolation, isLongPoll);
+      if (reply.every(({ errorCode }) => errorCode === 0)) {
+        this.silentLeaders.delete(link);
+        this.options.onAnswer?.(reply, this.silentLeaders.size === 0);
+      }
       await this.deliveries.run(async () => this.options.onReply(this.chunksOf(reply)));
       for (const fetched of reply) {
         if (fetched.errorCode === ErrorCode.OFFSET_OUT_OF_RANGE) await this.reset(fetched, signal);

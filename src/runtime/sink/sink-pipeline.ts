@@ -1,6 +1,7 @@
 import { abortable, LONGEST_TIMER_MS, type Logger, messageOf, SerialQueue, type SinkRecord } from '../../api/index.js';
 import { type Chunk, type FetchedRecord, type Position, partitionName, type Tenure } from '../../kafka/index.js';
 import type { WorkerSettings } from '../config/worker-settings.js';
+import type { SinkLag } from '../known-report.js';
 import { withinFlushTimeout } from '../source/flush-timeout.js';
 
 /** Of records as they lie in Kafka. Two batches are in memory at most: one being written, and the next. */
@@ -17,18 +18,35 @@ export interface PipelineOptions {
   write(records: readonly SinkRecord[], revoked: AbortSignal): Promise<void>;
 }
 
-/** Moves one assignment's records to the sink, converting a batch while the one before it is written. */
+/** The records of one write. */
+interface Batch {
+  readonly records: SinkRecord[];
+  readonly positions: Position[];
+  /** These two also count the records that were left out. */
+  count: number;
+  bytes: number;
+}
+
+/**
+ * Moves one assignment's records to the sink. While a batch is written the next is fetched and converted, and grows until
+ * the sink is ready for it.
+ */
 export class SinkPipeline {
   private fetched: FetchedRecord[] = [];
   private fetchedBytes = 0;
   private positions: Position[] = [];
+  private waiting: Batch | null = null;
+  /** Resolves when the sink takes the waiting batch. */
+  private taken: Promise<void> = Promise.resolve();
   private writing: Promise<void> = Promise.resolve();
-  private durable = new Map<string, Position>();
+  /** The first record of each partition that is not yet written. */
+  private readonly reached = new Map<string, bigint>();
+  private uncommitted = new Map<string, Position>();
   private readonly commits = new SerialQueue();
   private readonly failed = new AbortController();
 
   constructor(
-    private readonly tenure: Tenure,
+    readonly tenure: Tenure,
     private readonly options: PipelineOptions,
   ) {}
 
@@ -52,10 +70,26 @@ export class SinkPipeline {
     }
   }
 
+  /** Null until the end of some partition is known. */
+  lag(): SinkLag | null {
+    const partitions = this.tenure.partitions.flatMap(({ topic, partition }) => {
+      const name = partitionName({ topic, partition });
+      const [end, reached] = [this.tenure.ends.get(name), this.reached.get(name)];
+      if (end === undefined || reached === undefined) return [];
+      return { topic, partition, records: Math.max(0, Number(end - reached)) };
+    });
+    if (partitions.length === 0 && this.tenure.partitions.length > 0) return null;
+    return { records: partitions.reduce((sum, { records }) => sum + records, 0), partitions };
+  }
+
   private async take(chunks: Iterable<Chunk>): Promise<void> {
     for (const { records, next } of chunks) {
+      // The first chunk of a partition says where it starts.
+      if (records.length === 0 && !this.reached.has(partitionName(next))) {
+        this.reached.set(partitionName(next), next.offset);
+      }
       for (const record of records) {
-        if (this.fetched.length >= this.options.maxRecords || this.fetchedBytes >= MAX_BATCH_BYTES) {
+        if (this.isFull()) {
           this.positions.push({ ...next, offset: record.offset });
           await this.pass();
         }
@@ -67,31 +101,62 @@ export class SinkPipeline {
     if (this.positions.length > 0) await this.pass();
   }
 
+  private isFull(): boolean {
+    const { waiting } = this;
+    return (
+      this.fetched.length + (waiting?.count ?? 0) >= this.options.maxRecords ||
+      this.fetchedBytes + (waiting?.bytes ?? 0) >= MAX_BATCH_BYTES
+    );
+  }
+
+  /** Adds what was fetched to the waiting batch. Resolves when there is room for more. */
   private async pass(): Promise<void> {
     const { revoked } = this.tenure;
-    const { fetched, positions } = this;
+    const { fetched, fetchedBytes, positions } = this;
     [this.fetched, this.fetchedBytes, this.positions] = [[], 0, []];
     await this.options.untilResumed(revoked);
     const records = await this.options.read(fetched, revoked);
-    await this.writing;
-    await this.options.untilResumed(revoked);
-    this.writing = this.options.write(records, revoked).then(() => {
-      for (const position of positions) this.durable.set(partitionName(position), position);
+    const batch = this.waiting ?? this.queueBatch();
+    for (const record of records) batch.records.push(record);
+    for (const position of positions) batch.positions.push(position);
+    batch.count += Math.max(fetched.length, 1);
+    batch.bytes += fetchedBytes;
+    if (this.isFull()) await this.taken;
+  }
+
+  /** A write that fails also fails the one queued behind it, so no position passes a record that was not written. */
+  private queueBatch(): Batch {
+    const { revoked } = this.tenure;
+    const batch: Batch = { records: [], positions: [], count: 0, bytes: 0 };
+    this.waiting = batch;
+    this.taken = this.writing.then(async () => {
+      await this.options.untilResumed(revoked);
+      this.waiting = null;
+    });
+    this.writing = this.taken.then(async () => {
+      await this.options.write(batch.records, revoked);
+      for (const position of batch.positions) {
+        this.uncommitted.set(partitionName(position), position);
+        this.reached.set(partitionName(position), position.offset);
+      }
     });
     this.writing.catch((error: unknown) => this.failed.abort(error));
+    return batch;
   }
 
   /** A commit that fails costs only repeats, so its offsets are kept for the next. */
   private commit(): Promise<void> {
     const { settings, log } = this.options;
     return this.commits.run(async () => {
-      const taken = this.durable;
-      if (taken.size === 0) return;
-      this.durable = new Map();
-      await withinFlushTimeout(settings, (signal) => this.tenure.commit([...taken.values()], signal)).catch((error) => {
-        log.warn(`Could not commit offsets: ${messageOf(error)}`);
-        this.durable = new Map([...taken, ...this.durable]);
-      });
+      const durable = this.uncommitted;
+      if (durable.size === 0) return;
+      this.uncommitted = new Map();
+      await withinFlushTimeout(settings, (signal) => this.tenure.commit([...durable.values()], signal)).catch(
+        (error) => {
+          log.warn(`Could not commit offsets: ${messageOf(error)}`);
+          this.uncommitted = new Map([...durable, ...this.uncommitted]);
+        },
+      );
     });
   }
 }

@@ -28,16 +28,18 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
   private readonly policy = new ErrorPolicy(this.settings, this.log);
   private readonly topicsInUse = new Set<string>();
   private task: SinkTask | null = null;
-  private partitions: readonly string[] = [];
+  private pipeline: SinkPipeline | null = null;
   private recordsWritten = 0;
 
   report(): Report {
-    const { recordsWritten, partitions } = this;
+    const { recordsWritten, pipeline } = this;
     return {
       recordsWritten,
       recordsSkipped: this.policy.skipped,
       ...this.activityReport(),
-      partitions,
+      partitions: pipeline?.tenure.partitions.map(partitionName) ?? [],
+      missingTopics: pipeline?.tenure.missingTopics ?? [],
+      lag: pipeline?.lag() ?? null,
       ...this.task?.report?.(),
     };
   }
@@ -53,6 +55,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       deadLetters = await DeadLetters.open({ ...this.options, settings, destination }, stopping);
       const errors = new SinkErrors(this.policy, deadLetters);
       const reader = await RecordReader.create({ ...this.options, settings, errors });
+      this.activity.watch(reader);
       const task = await this.retrying(() => this.startTask(errors), stopping);
       this.task = task;
       this.activity.started();
@@ -60,18 +63,20 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       const { consumerClient, consumerConfig } = destination;
       const maxRecords = consumerSettings.read(consumerConfig)['max.poll.records'];
       const consume = (tenure: Tenure): Promise<void> => {
-        this.partitions = tenure.partitions.map(partitionName);
-        return new SinkPipeline(tenure, {
+        this.pipeline = new SinkPipeline(tenure, {
           settings: environment.settings,
           maxRecords,
           log,
           untilResumed: (signal) => this.control.untilResumed(signal),
           read: (records, signal) => reader.read(records, signal),
           write: (records, revoked) => this.write(task, errors, records, revoked),
-        }).run();
+        });
+        return this.pipeline.run();
       };
       const topics = settings['topics.regex'] ?? settings.topics;
-      return await new GroupConsumer(consumerClient, consumerConfig, topics).run(consume, stopping);
+      const consumer = new GroupConsumer(consumerClient, consumerConfig, topics);
+      this.activity.watch(consumer.holdup);
+      return await consumer.run(consume, stopping);
     } finally {
       if (this.task) await this.release(this.task);
       deadLetters?.close();

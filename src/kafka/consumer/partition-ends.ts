@@ -1,0 +1,42 @@
+import { messageOf, sleep } from '../../api/index.js';
+import type { KafkaClient } from '../client.js';
+import type { FetchedPartition } from '../fetch/fetch-request.js';
+import { listOffsets } from '../fetch/partition-offsets.js';
+import { partitionName, type TopicPartition } from '../topic-partition.js';
+import { checkIntervalMs } from './subscription.js';
+
+const CHECK_INTERVAL_MS = 5000;
+
+/** Where a member's partitions end, counting the records of open transactions. */
+export class PartitionEnds {
+  /** By partition name. */
+  readonly offsets = new Map<string, bigint>();
+  private isFetching = false;
+
+  constructor(
+    private readonly client: KafkaClient,
+    private readonly partitions: readonly TopicPartition[],
+  ) {}
+
+  note(reply: readonly FetchedPartition[]): void {
+    this.isFetching = true;
+    for (const fetched of reply) this.offsets.set(partitionName(fetched), fetched.highWatermark);
+  }
+
+  /** A consumer that is paused or held up fetches nothing, and that is when its lag matters most. Never rejects. */
+  async follow(signal: AbortSignal): Promise<void> {
+    const { client } = this;
+    while (!signal.aborted) {
+      try {
+        this.isFetching = false;
+        await sleep(checkIntervalMs(client, CHECK_INTERVAL_MS), signal);
+        if (this.isFetching) continue;
+        for (const [name, end] of await listOffsets(client, this.partitions, 'latest', signal)) {
+          this.offsets.set(name, end);
+        }
+      } catch (error) {
+        if (!signal.aborted) client.log.debug(`Could not measure the lag: ${messageOf(error)}`);
+      }
+    }
+  }
+}
