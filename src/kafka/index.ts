@@ -18,3 +18,4 @@ export { type TlsSettings, tlsSettings } from './security/settings.js';
 export { JAAS_FILE_PROPERTY, moduleOfJaasFile } from './security/system-properties.js';
 export { clientSettings, consumerSettings, producerSettings } from './settings.js';
 export { type Position, partitionName, partitionsOf, type TopicPartition } from './topic-partition.js';
+export { type Traffic, threadTraffic } from './traffic.js';
