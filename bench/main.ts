@@ -1,62 +1,44 @@
-import { availableParallelism, cpus, totalmem } from 'node:os';
-import { join } from 'node:path';
-import pg from 'pg';
-import {
-  KAFKA_VERSION,
-  run,
-  STOCK_BROKER_JVM,
-  startKafka,
-  startPostgres,
-  workerProperties,
-} from '../scripts/stack/index.js';
-import { locate } from '../scripts/stack/install.js';
-import { say, step } from '../scripts/stack/progress.js';
-import { JAVA } from '../scripts/stack/tools.js';
+import { writeFile } from 'node:fs/promises';
+import { removeLeftovers } from '../scripts/stack/leftovers.js';
+import { say } from '../scripts/stack/progress.js';
 import { messageOf } from '../src/api/index.js';
-import type { Contender } from './contenders.js';
+import { Arena } from './arena.js';
+import { chart } from './chart.js';
 import { type Options, parseOptions, USAGE } from './options.js';
-import { type Result, report, whole } from './report.js';
-import { Topics } from './topics.js';
-import { type Measurement, type Rig, Trial } from './trial.js';
-import { peakResidentBytes } from './usage.js';
-import { createTables } from './workload.js';
+import { METHOD, report } from './report.js';
+import type { Results } from './results.js';
+import { runSuite } from './suites.js';
 
-const POSTGRES_SETTINGS = { shared_buffers: '1GB', max_wal_size: '8GB', autovacuum: 'off' };
-
-/** Runs every round on one worker, which is gone before the next one starts. */
-async function measure(contender: Contender, rig: Rig, bootstrap: string, options: Options): Promise<Result> {
-  const properties = await workerProperties({ bootstrap, group: contender.name });
-  const worker = await step(`Starting ${contender.title}`, () => contender.start(properties, options.profileDirectory));
-  const rounds = new Map(options.scenarios.map(({ name }): [string, Measurement[]] => [name, []]));
-  try {
-    for (let round = 0; round <= options.rounds; round++) {
-      for (const scenario of options.scenarios) {
-        const name = `${contender.name}_${scenario.name.replace('-', '_')}_${round}`;
-        const measurement = await new Trial(rig, worker, contender, scenario, name).run();
-        if (round > 0) rounds.get(scenario.name)?.push(measurement);
-        const label = round === 0 ? 'warm-up' : `round ${round}`;
-        say(`  ${label}  ${scenario.name.padEnd(16)} ${whole(measurement.rowsPerSecond).padStart(8)} rows/s`);
-      }
-    }
-  } catch (error) {
-    throw new Error(`${messageOf(error)}\n\nThe end of the worker's log:\n${worker.output().slice(-4000)}`);
+async function benchSources(options: Options, signal: AbortSignal): Promise<number> {
+  const arena = await Arena.open(options, signal);
+  const measured: Results[] = [];
+  let code = 0;
+  for (const suite of options.suites) {
+    const results = await runSuite(arena, suite, options.rounds, signal);
+    const { markdown, targetMissed } = report(results, suite.targets);
+    if (targetMissed) code = 1;
+    console.log(`\n## ${suite.name}\n\n${markdown}\n\n- ${suite.setup}\n${METHOD}`);
+    console.log(`- Measured rounds: ${options.rounds}, after one that warms the worker up.`);
+    console.log(`- ${await arena.describeMachine()}`);
+    measured.push(results);
+    if (options.chartFile) await writeFile(options.chartFile, chart(measured));
   }
-  const peakBytes = peakResidentBytes(worker.pid);
-  await worker.stop();
-  return { contender, rounds, peakBytes };
+  await arena.close();
+  return code;
 }
 
-async function describeMachine(database: pg.Client): Promise<string> {
-  const java = (await run(join(await locate(JAVA), 'java'), ['--version'])).split(' ')[1];
-  const { rows } = await database.query<{ server_version: string }>('SHOW server_version');
-  return (
-    `${availableParallelism()} cores (${cpus()[0]?.model}) and ${Math.round(totalmem() / 2 ** 30)} GiB, shared by ` +
-    `the worker, Kafka ${KAFKA_VERSION} and Postgres ${rows[0]?.server_version.split(' ')[0]}. ` +
-    `Node ${process.versions.node}, Java ${java}.`
-  );
+/** Returns its exit code. Its servers are gone before the next part starts, even if it failed. */
+async function runPart(part: () => Promise<number>, signal: AbortSignal): Promise<number> {
+  const code = await part().catch((error: unknown) => {
+    signal.throwIfAborted();
+    say(`\n${messageOf(error)}`);
+    return 1;
+  });
+  await removeLeftovers();
+  return code;
 }
 
-/** Exits with 1 if a target is missed. */
+/** Exits with 1 if a target is missed or a run fails. */
 export async function bench(args: string[], signal: AbortSignal): Promise<number> {
   const options = parseOptions(args);
   if (options.help) {
@@ -65,22 +47,10 @@ export async function bench(args: string[], signal: AbortSignal): Promise<number
   }
   if (process.platform !== 'linux') throw new Error('The benchmark needs Linux: it reads CPU and memory from /proc.');
 
-  const postgres = await step('Starting Postgres', () => startPostgres({ settings: POSTGRES_SETTINGS }));
-  const kafka = await step('Starting Kafka', () => startKafka({ jvmFlags: STOCK_BROKER_JVM }));
-  // The next query reports a lost connection.
-  const database = new pg.Client(postgres.url).on('error', () => {});
-  await database.connect();
-  await step('Filling the tables', () => createTables(database, options.scenarios));
-  const topics = new Topics(kafka.bootstrap);
-  const rig: Rig = { postgres, database, topics, signal };
-
-  const results: Result[] = [];
-  for (const contender of options.contenders) results.push(await measure(contender, rig, kafka.bootstrap, options));
-  const { markdown, targetMissed } = report(options.scenarios, results);
-  console.log(`\n${markdown}`);
-  console.log(`- Measured rounds: ${options.rounds}, after one that warms the worker up.`);
-  console.log(`- ${await describeMachine(database)}`);
-  topics.close();
-  await database.end();
-  return targetMissed ? 1 : 0;
+  const codes = options.suites.length > 0 ? [await runPart(() => benchSources(options, signal), signal)] : [];
+  for (const { suite, args } of options.separateSuites) {
+    console.log(`\n## ${suite.name}`);
+    codes.push(await runPart(() => suite.bench(args, signal), signal));
+  }
+  return Math.max(...codes);
 }

@@ -1,103 +1,129 @@
-import { type Contender, DEBEZIUM, PENSTOCK } from './contenders.js';
-import { type Measurement, POLL_MS } from './trial.js';
+import { type Contender, DEBEZIUM, PENSTOCK, PENSTOCK_AGAIN, SMALL_DEBEZIUM } from './contenders.js';
+import type { Entry, Results } from './results.js';
+import { POLL_MS } from './trial.js';
 import { type Scenario, TRANSACTION_ROWS } from './workload.js';
 
-const TARGET_RATIO = 2;
-const TARGET_MEGABYTES = 300;
-
-export interface Result {
-  readonly contender: Contender;
-  /** Each scenario's rounds, by its name. */
-  readonly rounds: ReadonlyMap<string, readonly Measurement[]>;
-  readonly peakBytes: number;
+/** How many times better than Debezium with its stock heap. */
+export interface Targets {
+  readonly speed: number;
+  readonly cpu?: number;
+  readonly memory?: number;
 }
 
 export interface Report {
   readonly markdown: string;
+  /** A target was missed, or a run failed. */
   readonly targetMissed: boolean;
+}
+
+interface Check {
+  readonly what: string;
+  readonly ratio: number;
+  readonly least: number;
 }
 
 export const whole = (value: number): string => Math.round(value).toLocaleString('en-US');
 
-const megabytes = (result: Result): number => result.peakBytes / 1e6;
-
 /** Rounds down, so that a miss never reads as 2.00. */
-const times = (ratio: number): string => `${(Math.floor(ratio * 100) / 100).toFixed(2)}x`;
-
-function valuesOf(result: Result, scenario: Scenario, metric: keyof Measurement): number[] {
-  return (result.rounds.get(scenario.name) ?? []).map((round) => round[metric]).sort((a, b) => a - b);
-}
-
-function median(result: Result, scenario: Scenario, metric: keyof Measurement): number {
-  const values = valuesOf(result, scenario, metric);
-  const middle = values.slice(Math.floor((values.length - 1) / 2), Math.floor(values.length / 2) + 1);
-  return middle.reduce((sum, value) => sum + value, 0) / middle.length;
-}
+export const times = (ratio: number, digits = 2): string =>
+  Number.isNaN(ratio) ? '' : `${(Math.floor(ratio * 10 ** digits) / 10 ** digits).toFixed(digits)}x`;
 
 function table(header: readonly string[], rows: readonly (readonly string[])[]): string {
   return [header, header.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
 }
 
-function speedCell(result: Result, scenario: Scenario): string {
-  const speeds = valuesOf(result, scenario, 'rowsPerSecond');
-  const spread = `${whole(Math.min(...speeds))}–${whole(Math.max(...speeds))}`;
-  return `${whole(median(result, scenario, 'rowsPerSecond'))} (${spread})`;
+function speedCell(results: Results, { contender, scenario, runs }: Entry): string {
+  const speeds = runs.map(({ rowsPerSecond }) => rowsPerSecond);
+  const range = `${whole(Math.min(...speeds))}–${whole(Math.max(...speeds))}`;
+  return `${whole(results.median(contender, scenario, 'rowsPerSecond'))} (${range})`;
 }
 
-function costCell(result: Result, scenario: Scenario): string {
-  const seconds = median(result, scenario, 'totalSeconds');
-  return `${seconds.toFixed(1)} s, ${median(result, scenario, 'cpuMicrosPerRow').toFixed(1)} µs`;
+function cpuCell(results: Results, { contender, scenario }: Entry): string {
+  return `${results.median(contender, scenario, 'cpuMicrosPerRow').toFixed(1)} µs`;
 }
 
-function method(scenarios: readonly Scenario[]): string {
-  return [
-    `- Rows in a run: ${scenarios.map(({ title, rows }) => `${title.toLowerCase()} ${whole(rows)}`).join(', ')}.`,
-    `  A stream is a backlog in transactions of ${whole(TRANSACTION_ROWS)} rows, written while the connector is stopped.`,
-    `- Records are counted at the broker every ${POLL_MS} ms, and each run's count must be exact.`,
-    "- Rows a second are timed from the first record to the last, which leaves out start-up and Postgres's sort.",
-    '  The second table includes both: it runs from the POST to the last record.',
-    "- Peak memory is the worker's highest resident size over all of its runs.",
-  ].join('\n');
+function runCell(results: Results, { contender, scenario }: Entry): string {
+  const seconds = results.median(contender, scenario, 'totalSeconds');
+  return `${whole(contender.rowsIn(scenario) ?? 0)} rows in ${seconds.toFixed(1)} s`;
 }
 
-export function report(scenarios: readonly Scenario[], results: readonly Result[]): Report {
-  const rowOf = (result: Result, cell: typeof speedCell): string[] => [
-    result.contender.title,
-    ...scenarios.map((scenario) => cell(result, scenario)),
+type Column = readonly [heading: string, cell: (scenario: Scenario) => string];
+
+function byScenario(results: Results, title: string, cell: typeof speedCell, more: readonly Column[] = []): string {
+  const columnOf = (contender: Contender): Column => [
+    contender.title,
+    (scenario) => {
+      const entry = results.entry(contender, scenario);
+      return entry?.failed ? 'FAILED' : entry ? cell(results, entry) : '';
+    },
   ];
-  const speeds = results.map((result) => [...rowOf(result, speedCell), `${whole(megabytes(result))} MB`]);
-  const costs = results.map((result) => rowOf(result, costCell));
-  const targets: [target: string, met: boolean][] = [];
+  const columns = [...results.contenders.map(columnOf), ...more];
+  return table(
+    [title, ...columns.map(([heading]) => heading)],
+    results.scenarios.map((scenario) => [scenario.title, ...columns.map(([, cell]) => cell(scenario))]),
+  );
+}
 
-  const ours = results.find(({ contender }) => contender === PENSTOCK);
-  const theirs = results.find(({ contender }) => contender === DEBEZIUM);
-  if (ours && theirs) {
-    const ratio = (scenario: Scenario, metric: keyof Measurement): number =>
-      median(ours, scenario, metric) / median(theirs, scenario, metric);
-    const label = 'Penstock ÷ Debezium';
-    speeds.push([
-      label,
-      ...scenarios.map((scenario) => times(ratio(scenario, 'rowsPerSecond'))),
-      times(ours.peakBytes / theirs.peakBytes),
-    ]);
-    costs.push([
-      label,
-      ...scenarios.map((each) => `${times(ratio(each, 'totalSeconds'))}, ${times(ratio(each, 'cpuMicrosPerRow'))}`),
-    ]);
-    for (const scenario of scenarios) {
-      const met = ratio(scenario, 'rowsPerSecond') >= TARGET_RATIO;
-      targets.push([`${scenario.title}, at least ${TARGET_RATIO}x Debezium's rows a second`, met]);
+function speedComparisons(results: Results): Column[] {
+  const { contenders, ceilings } = results;
+  const others = [
+    [DEBEZIUM, 'Penstock ÷ Debezium'],
+    [SMALL_DEBEZIUM, 'Penstock ÷ 256 MB heap'],
+    [PENSTOCK_AGAIN, 'Penstock ÷ itself'],
+  ] as const;
+  const ratios = others
+    .filter(([other]) => contenders.includes(PENSTOCK) && contenders.includes(other))
+    .map(
+      ([other, heading]): Column => [heading, (each) => times(results.ratio(PENSTOCK, other, each, 'rowsPerSecond'))],
+    );
+  const ceiling: Column = ['Postgres alone', (each) => (ceilings.get(each) ? whole(ceilings.get(each) ?? 0) : '')];
+  return ceilings.size > 0 ? [ceiling, ...ratios] : ratios;
+}
+
+function checksOf(results: Results, { speed, cpu, memory }: Targets): Check[] {
+  if (![PENSTOCK, DEBEZIUM].every((contender) => results.contenders.includes(contender))) return [];
+  const checks = results.scenarios.map((scenario) => ({
+    what: `${scenario.title}: more rows a second`,
+    ratio: results.ratio(PENSTOCK, DEBEZIUM, scenario, 'rowsPerSecond'),
+    least: speed,
+  }));
+  if (cpu) {
+    for (const scenario of results.scenarios) {
+      const ratio = results.ratio(DEBEZIUM, PENSTOCK, scenario, 'cpuMicrosPerRow');
+      checks.push({ what: `${scenario.title}: less CPU a row`, ratio, least: cpu });
     }
   }
-  if (ours) targets.push([`Peak memory under ${TARGET_MEGABYTES} MB`, megabytes(ours) < TARGET_MEGABYTES]);
-
-  const titles = scenarios.map(({ title }) => title);
-  const verdicts = targets.map(([target, met]) => [target, met ? 'met' : 'MISSED']);
-  const sections = [
-    table(['Rows a second: median (range)', ...titles, 'Peak memory'], speeds),
-    table(["Whole run, worker's CPU a row: medians", ...titles], costs),
-    ...(targets.length > 0 ? [table(['Target', 'Result'], verdicts)] : []),
-    method(scenarios),
-  ];
-  return { markdown: sections.join('\n\n'), targetMissed: targets.some(([, met]) => !met) };
+  const ratio = results.peakBytes(DEBEZIUM) / results.peakBytes(PENSTOCK);
+  if (memory) checks.push({ what: 'Less memory at the peak', ratio, least: memory });
+  return checks;
 }
+
+const isMet = ({ ratio, least }: Check): boolean => ratio >= least;
+
+export function report(results: Results, targets: Targets): Report {
+  const checks = checksOf(results, targets);
+  const verdicts = checks.map((check) => [
+    check.what,
+    `${check.least}x`,
+    times(check.ratio),
+    isMet(check) ? 'met' : 'MISSED',
+  ]);
+  const peaks = results.contenders.map((each) => [each.title, `${whole(results.peakBytes(each) / 1e6)} MB`]);
+  const sections = [
+    byScenario(results, 'Rows a second: median (range)', speedCell, speedComparisons(results)),
+    byScenario(results, "Worker's CPU a row", cpuCell),
+    byScenario(results, 'From the POST to the last record', runCell),
+    table(['Worker', 'Peak memory'], peaks),
+    ...(checks.length > 0 ? [table(['Beside Debezium', 'Target', 'Measured', 'Result'], verdicts)] : []),
+  ];
+  const targetMissed = !checks.every(isMet) || results.entries.some(({ failed }) => failed);
+  return { markdown: sections.join('\n\n'), targetMissed };
+}
+
+export const METHOD = [
+  `- A stream is a backlog in transactions of ${whole(TRANSACTION_ROWS)} rows, unless its name says otherwise.`,
+  `- Records are counted at the broker every ${POLL_MS} ms, and each run's count must be exact.`,
+  '- Rows a second and CPU are taken from a tenth of the rows to nine tenths, which leaves out start-up and the sort.',
+  '- Postgres alone is the same query or stream, to a reader that throws the rows away.',
+  "- Peak memory is the worker's highest resident size since it started.",
+].join('\n');

@@ -9,16 +9,20 @@ export interface Scenario {
   readonly title: string;
   readonly phase: 'snapshot' | 'stream';
   readonly rows: number;
+  /** Rows in a run on the JVM, which takes longer over them. */
+  readonly jvmRows?: number;
   readonly settings: ConnectorConfig;
+  readonly partitions?: number;
+  readonly transactionRows?: number;
+  readonly avro?: boolean;
+  readonly exactlyOnce?: boolean;
+  /** Whether Postgres is also timed alone on these rows. */
+  readonly hasCeiling?: boolean;
 }
 
 const JSON_CONVERTER = 'org.apache.kafka.connect.json.JsonConverter';
 
-const TUNED: ConnectorConfig = {
-  'key.converter': JSON_CONVERTER,
-  'key.converter.schemas.enable': 'false',
-  'value.converter': JSON_CONVERTER,
-  'value.converter.schemas.enable': 'false',
+const LARGE_BATCHES: ConnectorConfig = {
   'producer.override.compression.type': 'lz4',
   'producer.override.batch.size': '1048576',
   'producer.override.linger.ms': '10',
@@ -27,12 +31,50 @@ const TUNED: ConnectorConfig = {
   'poll.interval.ms': '10',
 };
 
-/** Tuned runs get more rows, so that they too last some seconds. */
+const TUNED: ConnectorConfig = {
+  'key.converter': JSON_CONVERTER,
+  'key.converter.schemas.enable': 'false',
+  'value.converter': JSON_CONVERTER,
+  'value.converter.schemas.enable': 'false',
+  ...LARGE_BATCHES,
+};
+
+const UNWRAP: ConnectorConfig = {
+  transforms: 'unwrap',
+  'transforms.unwrap.type': 'io.debezium.transforms.ExtractNewRecordState',
+};
+
+type Traits = Omit<Scenario, 'name' | 'title' | 'phase'>;
+
+function inBothPhases(name: string, title: string, traits: Traits): Scenario[] {
+  const phases = ['snapshot', 'stream'] as const;
+  return phases.map((phase) => ({ name: `${name}-${phase}`, title: `${title} ${phase}`, phase, ...traits }));
+}
+
+/** Sized so that every worker's run lasts some seconds. Few sizes, since scenarios of one size share their rows. */
+const TUNED_RUN: Traits = { rows: 600_000, jvmRows: 160_000, settings: TUNED };
+
 export const SCENARIOS: readonly Scenario[] = [
-  { name: 'default-snapshot', title: 'Default snapshot', phase: 'snapshot', rows: 100_000, settings: {} },
-  { name: 'default-stream', title: 'Default stream', phase: 'stream', rows: 100_000, settings: {} },
-  { name: 'tuned-snapshot', title: 'Tuned snapshot', phase: 'snapshot', rows: 400_000, settings: TUNED },
-  { name: 'tuned-stream', title: 'Tuned stream', phase: 'stream', rows: 400_000, settings: TUNED },
+  ...inBothPhases('default', 'Default', { rows: 160_000, jvmRows: 30_000, settings: {} }),
+  ...inBothPhases('tuned', 'Tuned', { ...TUNED_RUN, hasCeiling: true }),
+];
+
+/** Each is a change to the tuned settings, with which Debezium is at its fastest. */
+export const VARIANTS: readonly Scenario[] = [
+  ...inBothPhases('unwrap', 'ExtractNewRecordState', { ...TUNED_RUN, settings: { ...TUNED, ...UNWRAP } }),
+  ...inBothPhases('avro', 'Avro', { ...TUNED_RUN, settings: LARGE_BATCHES, avro: true }),
+  ...inBothPhases('partitions', '12 partitions', { ...TUNED_RUN, partitions: 12 }),
+  {
+    name: 'one-row-stream',
+    title: 'One-row transactions',
+    phase: 'stream',
+    rows: 200_000,
+    jvmRows: 60_000,
+    settings: TUNED,
+    transactionRows: 1,
+    hasCeiling: true,
+  },
+  ...inBothPhases('exactly-once', 'Exactly-once', { ...TUNED_RUN, exactlyOnce: true }),
 ];
 
 const COLUMNS = `
@@ -40,17 +82,17 @@ const COLUMNS = `
   details jsonb, created_at timestamp, updated_at timestamptz`;
 
 /** About 185 bytes of text a row. Multiplying by a large prime scatters created_at, so the sort has work to do. */
-const ROWS = `
+const rowsBetween = (first: string, last: string): string => `
   SELECT n, n % 1000, n * 7919 % 1000000 / 100.0, 'customer-' || n % 50000, 'order note ' || md5('note' || n),
     n % 3 = 0, md5('token' || n)::uuid, jsonb_build_object('warehouse', 'w' || n % 1000),
     timestamp '2024-01-01' + n * 2654435761 % 4294967296 * interval '7001 microseconds',
     timestamptz '2025-01-01 00:00Z' + n * interval '1000003 microseconds'
-  FROM generate_series($1::bigint, $2::bigint) n`;
+  FROM generate_series(${first}::bigint, ${last}::bigint) n`;
 
-export const tableOf = (scenario: Scenario): string => `public.${scenario.name.replace('-', '_')}`;
+export const tableOf = (scenario: Scenario): string => `public.${scenario.name.replaceAll('-', '_')}`;
 
 export async function insertRows(database: pg.Client, table: string, first: number, last: number): Promise<void> {
-  await database.query(`INSERT INTO ${table} ${ROWS}`, [first, last]);
+  await database.query(`INSERT INTO ${table} ${rowsBetween('$1', '$2')}`, [first, last]);
 }
 
 /** Leaves Postgres nothing to do in the background while the clock runs. */
@@ -59,18 +101,30 @@ export async function settle(database: pg.Client, table: string): Promise<void> 
   await database.query('CHECKPOINT');
 }
 
+export async function createTable(database: pg.Client, table: string): Promise<void> {
+  await database.query(`CREATE TABLE ${table} (${COLUMNS})`);
+}
+
 export async function createTables(database: pg.Client, scenarios: readonly Scenario[]): Promise<void> {
   for (const scenario of scenarios) {
-    await database.query(`CREATE TABLE ${tableOf(scenario)} (${COLUMNS})`);
+    await createTable(database, tableOf(scenario));
     if (scenario.phase === 'snapshot') await insertRows(database, tableOf(scenario), 1, scenario.rows);
     await settle(database, tableOf(scenario));
   }
   await database.query(`CREATE PUBLICATION ${PUBLICATION} FOR TABLE ${scenarios.map(tableOf).join(', ')}`);
 }
 
-export async function writeBacklog(database: pg.Client, table: string, rows: number): Promise<void> {
-  for (let first = 1; first <= rows; first += TRANSACTION_ROWS) {
-    await insertRows(database, table, first, Math.min(first + TRANSACTION_ROWS - 1, rows));
-  }
+export async function writeBacklog(
+  database: pg.Client,
+  table: string,
+  rows: number,
+  transactionRows = TRANSACTION_ROWS,
+): Promise<void> {
+  await database.query(`DO $$ BEGIN
+    FOR low IN 1..${rows} BY ${transactionRows} LOOP
+      INSERT INTO ${table} ${rowsBetween('low', `least(low + ${transactionRows - 1}, ${rows})`)};
+      COMMIT;
+    END LOOP;
+  END $$`);
   await settle(database, table);
 }

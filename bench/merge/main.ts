@@ -5,7 +5,7 @@ import { say, step } from '../../scripts/stack/progress.js';
 import { PENSTOCK } from '../contenders.js';
 import { whole } from '../report.js';
 import { type Measurement, type Rig, Trial } from '../trial.js';
-import { createTables, SCENARIOS, type Scenario, tableOf } from '../workload.js';
+import { createTables, PUBLICATION, SCENARIOS, type Scenario, tableOf } from '../workload.js';
 import { TableTopics } from './table-topics.js';
 
 const TARGET_RATIO = 0.7;
@@ -48,9 +48,7 @@ function report(rounds: Record<(typeof WAYS)[number], Measurement[]>): boolean {
     const [speed, seconds] = [median(rounds[way], 'rowsPerSecond'), median(rounds[way], 'totalSeconds')];
     return `| ${way} | ${whole(speed)} | ${seconds.toFixed(2)} s |`;
   });
-  console.log(
-    `\n| Medians | Rows a second, first record to last | From the POST to the last record |\n| --- | --- | --- |`,
-  );
+  console.log(`\n| Medians | Rows a second | From the POST to the last record |\n| --- | --- | --- |`);
   console.log(`${lines.join('\n')}\n| merged speed ÷ sorted | ${shares.map(percent).join(' | ')} |`);
   console.log(`\nThe target of ${percent(TARGET_RATIO)} is ${isMet ? 'met' : 'MISSED'}.`);
   return isMet;
@@ -78,12 +76,19 @@ export async function benchMerge(args: string[], signal: AbortSignal): Promise<n
     undefined,
   );
 
+  const dataset = {
+    table: tables.join(),
+    publication: PUBLICATION,
+    rows: options.rowsEach * tables.length,
+    slot: null,
+  };
   const rounds = { sorted: [] as Measurement[], merged: [] as Measurement[] };
   for (let round = 0; round <= options.rounds; round++) {
     for (const way of WAYS) {
       const order = { 'table.include.list': tables.join(), 'snapshot.scan.order.merge': `${way === 'merged'}` };
-      const scenario = { ...TUNED, rows: options.rowsEach * tables.length, settings: { ...TUNED.settings, ...order } };
-      const measurement = await new Trial(rig, worker, PENSTOCK, scenario, `${way}_${round}`).run();
+      const scenario = { ...TUNED, settings: { ...TUNED.settings, ...order } };
+      const plan = { name: `${way}_${round}`, contender: PENSTOCK, scenario, dataset };
+      const measurement = await new Trial(rig, worker, plan).run();
       if (round > 0) rounds[way].push(measurement);
       say(
         `  ${round === 0 ? 'warm-up' : `round ${round}`}  ${way} ${whole(measurement.rowsPerSecond).padStart(8)} rows/s`,

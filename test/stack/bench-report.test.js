@@ -1,34 +1,81 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { chart } from '../../dist/bench/chart.js';
 import { DEBEZIUM, PENSTOCK } from '../../dist/bench/contenders.js';
 import { parseOptions } from '../../dist/bench/options.js';
+import { steadyPace } from '../../dist/bench/pace.js';
 import { report } from '../../dist/bench/report.js';
+import { Results } from '../../dist/bench/results.js';
 
-const { scenarios } = parseOptions(['--scenario', 'tuned-stream']);
+const [{ scenarios, targets }] = parseOptions(['--scenario', 'tuned-stream']).suites;
 
-function result(contender, speeds, megabytes) {
-  const rounds = speeds.map((rowsPerSecond) => ({ rowsPerSecond, totalSeconds: 1, cpuMicrosPerRow: 1 }));
-  return { contender, rounds: new Map([['tuned-stream', rounds]]), peakBytes: megabytes * 1e6 };
+function entry(contender, { speeds, cpu, megabytes, failed = false }) {
+  const cost = { totalSeconds: 1, cpuMicrosPerRow: cpu, peakBytes: megabytes * 1e6 };
+  return {
+    contender,
+    scenario: scenarios[0],
+    runs: speeds.map((rowsPerSecond) => ({ rowsPerSecond, ...cost })),
+    failed,
+  };
 }
 
-const against1000 = (speeds, megabytes) =>
-  report(scenarios, [result(PENSTOCK, speeds, megabytes), result(DEBEZIUM, [900, 1100], 2000)]);
+function justMeeting(changes) {
+  const ours = entry(PENSTOCK, { speeds: [10_000, 500, 3000], cpu: 10, megabytes: 250, ...changes });
+  return new Results([ours, entry(DEBEZIUM, { speeds: [900, 1100], cpu: 50, megabytes: 2000 })], new Map());
+}
 
 test('the targets are judged on medians', () => {
-  const { markdown, targetMissed } = against1000([10_000, 500, 2000], 299);
-  assert.match(markdown, /\| Penstock \| 2,000 \(500–10,000\) \| 299 MB \|/);
-  assert.match(markdown, /\| 2\.00x \|/);
+  const { markdown, targetMissed } = report(justMeeting(), targets);
+  assert.match(markdown, /\| Tuned stream \| 3,000 \(500–10,000\) \| 1,000 \(900–1,100\) \| 3\.00x \|/);
+  assert.match(markdown, /\| Penstock \| 250 MB \|/);
   assert.equal(targetMissed, false);
 });
 
-test('a narrow miss of either target shows as a miss', () => {
-  const slow = against1000([1999], 100);
-  assert.match(slow.markdown, /1\.99x.*rows a second \| MISSED/s);
-  assert.equal(slow.targetMissed, true);
-  assert.equal(against1000([5000], 300).targetMissed, true);
+test('a narrow miss of any target shows as a miss', () => {
+  for (const [changes, line] of [
+    [{ speeds: [2999] }, /rows a second \| 3x \| 2\.99x \| MISSED/],
+    [{ cpu: 10.01 }, /CPU a row \| 5x \| 4\.99x \| MISSED/],
+    [{ megabytes: 250.1 }, /peak \| 8x \| 7\.99x \| MISSED/],
+  ]) {
+    const { markdown, targetMissed } = report(justMeeting(changes), targets);
+    assert.match(markdown, line);
+    assert.equal(targetMissed, true);
+  }
+});
+
+test("a failed run meets no target, and keeps the others' figures", () => {
+  const results = justMeeting({ failed: true });
+  const { markdown, targetMissed } = report(results, targets);
+  assert.match(markdown, /\| Tuned stream \| FAILED \| 1,000 /);
+  assert.equal(targetMissed, true);
+  assert.doesNotMatch(chart([results]), /NaN|3,000/);
+});
+
+test("the chart's bars are to scale", () => {
+  assert.match(chart([justMeeting()]), /width="380".*>3,000 \(3\.0x\)<.*width="127".*>1,000</);
+});
+
+test('the pace leaves out a slow start and a late last batch', () => {
+  const sightings = (...points) => points.map(([atMs, rows]) => ({ atMs, rows, cpuMicros: atMs * 500 }));
+  const steady = sightings([0, 0], [5000, 0], [5100, 100], [5500, 500], [5900, 900], [9000, 1000]);
+  assert.deepEqual(steadyPace(steady, 1000), { rowsPerSecond: 1000, cpuMicrosPerRow: 500 });
+  assert.equal(steadyPace(sightings([0, 0], [80, 0], [100, 10]), 10).rowsPerSecond, 500);
+});
+
+test('options choose the suites', () => {
+  const chosen = (...args) => {
+    const { suites, separateSuites } = parseOptions(args);
+    return [...suites, ...separateSuites.map(({ suite }) => suite)].map(({ name }) => name);
+  };
+  assert.deepEqual(chosen(), ['source', 'variants', 'sink']);
+  assert.deepEqual(chosen('--suite', 'sink', '--suite', 'source'), ['source', 'sink']);
+  assert.deepEqual(chosen('--worker', 'penstock'), ['source', 'variants']);
+  assert.deepEqual(chosen('--scenario', 'avro-stream'), ['variants']);
+  assert.deepEqual(parseOptions(['--suite', 'sink', '--rounds', '1']).separateSuites[0].args, ['--rounds', '1']);
 });
 
 test('a bad option is refused with the choices', () => {
   assert.throws(() => parseOptions(['--rows', '1e3']), /--rows takes a whole number/);
-  assert.throws(() => parseOptions(['--worker', 'jvm']), /one of penstock, debezium, not "jvm"/);
+  assert.throws(() => parseOptions(['--worker', 'jvm']), /one of penstock, debezium, .* not "jvm"/);
+  assert.throws(() => parseOptions(['--suite', 'source', '--scenario', 'avro-stream']), /No run matches/);
 });

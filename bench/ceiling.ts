@@ -1,0 +1,41 @@
+import pg from 'pg';
+import Cursor from 'pg-cursor';
+import { COPY_DATA, DATA_ROW, destroySocket, tapMessages } from '../connectors/postgres/server/pg-internals.js';
+import { WAL_DATA_HEADER_LENGTH } from '../connectors/postgres/stream/replication-link.js';
+import { abortable } from '../src/api/index.js';
+import { type Dataset, sortedQuery } from './datasets.js';
+import { type Sighting, steadyPace } from './pace.js';
+import type { Rig } from './trial.js';
+
+const WAL_DATA = 'w'.charCodeAt(0);
+const INSERT = 'I'.charCodeAt(0);
+
+async function request(client: pg.Client, { table, publication, slot }: Dataset): Promise<unknown> {
+  if (!slot) return client.query(new Cursor(sortedQuery(table))).read(0);
+  const copy = `ceiling_${Date.now()}`;
+  await client.query(`DO $$ BEGIN PERFORM pg_copy_logical_replication_slot('${slot}', '${copy}', true); END $$`);
+  return client.query(
+    `START_REPLICATION SLOT ${copy} LOGICAL 0/0 (proto_version '1', publication_names '${publication}')`,
+  );
+}
+
+/** The rows a second that Postgres gives a reader that counts them and throws them away. */
+export async function postgresCeiling({ postgres, signal }: Rig, dataset: Dataset): Promise<number> {
+  const client = new pg.Client(dataset.slot ? `${postgres.url}?replication=database` : postgres.url);
+  await client.on('error', () => {}).connect();
+  const sightings: Sighting[] = [{ atMs: performance.now(), rows: 0, cpuMicros: 0 }];
+  let rows = 0;
+  const allRead = new Promise<void>((resolve, reject) => {
+    const { queue } = tapMessages(client, dataset.slot ? COPY_DATA : DATA_ROW, () => {
+      while (queue.next()) {
+        const { bytes, start } = queue;
+        if (!dataset.slot || (bytes[start] === WAL_DATA && bytes[start + WAL_DATA_HEADER_LENGTH] === INSERT)) rows++;
+      }
+      sightings.push({ atMs: performance.now(), rows, cpuMicros: 0 });
+      if (rows >= dataset.rows) resolve();
+    });
+    request(client, dataset).then(() => reject(new Error(`Postgres gave ${rows} of ${dataset.rows} rows.`)), reject);
+  });
+  await abortable(allRead, signal).finally(() => destroySocket(client));
+  return steadyPace(sightings, dataset.rows).rowsPerSecond;
+}
