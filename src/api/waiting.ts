@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 
 /** Node fires a longer timer at once, while Java configs use the int64 maximum for "never". */
@@ -34,6 +35,8 @@ export async function withTimeout<T>(
 ): Promise<T> {
   parent?.throwIfAborted();
   const controller = new AbortController();
+  // Work may fan out over many tasks or topics, which Node would report as a leak.
+  setMaxListeners(0, controller.signal);
   const follow = (): void => controller.abort(parent?.reason);
   const timer = setTimeout(() => controller.abort(timedOut()), Math.min(ms, LONGEST_TIMER_MS));
   parent?.addEventListener('abort', follow, { once: true });

@@ -12,7 +12,12 @@ const COMMON = { group: 'Common' } as const;
 const ERRORS = { group: 'Error Handling' } as const;
 const EXACTLY_ONCE = { group: 'Exactly Once Support' } as const;
 
+/** The group protocol, client ids and group ids hold the name in a string of at most 32,767 bytes. */
+const MAX_NAME_BYTES = 32_000;
+
 function connectorName(name: string): string {
+  if (Buffer.byteLength(name) > MAX_NAME_BYTES)
+    throw new ConnectError(`A name may have at most ${MAX_NAME_BYTES} bytes`);
   if (/[\p{Cc}\p{Surrogate}]/u.test(name)) throw new ConnectError('String may not contain control sequences');
   return nonEmpty(name);
 }
