@@ -31,7 +31,10 @@ export class FencedWriter {
     this.release();
     return this.steps.run(async () => {
       const session = new TransactionSession(this.client, this.transactionalId, TRANSACTION_TIMEOUT_MS);
-      await session.init(signal);
+      await session.init(signal).catch((error: unknown) => {
+        session.disconnect();
+        throw error;
+      });
       this.claimed = { session, producer: new Producer(this.client, {}, { log: this.log, transactions: session }) };
     });
   }
