@@ -2,7 +2,9 @@ import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 import { ConnectError, messageOf } from '../api/index.js';
+import { KafkaError } from './errors.js';
 import type { Requests, VersionRange } from './requests.js';
+import { formatAddress } from './settings.js';
 import { meterSocket } from './traffic.js';
 
 // Every use of kafkajs's internals is in this file, which is why its version is pinned.
@@ -14,11 +16,20 @@ export interface RawRequest {
   readonly apiKey: number;
   readonly apiVersion: number;
   readonly body: readonly Uint8Array[];
-  readonly expectsReply: boolean;
+  readonly expectsReply?: boolean;
+  /** Where the reply says for how long a quota holds the connection back. */
+  readonly throttleAt?: 'start' | 'end';
+}
+
+/** Nothing was written, so the connection is as good as before. Sending the same again would not help. */
+export class UnsendableError extends KafkaError {
+  constructor(message: string) {
+    super(message, null, false);
+  }
 }
 
 interface Codec {
-  request: { apiVersion: number };
+  request: { apiKey: number; apiVersion: number; encode(): Promise<unknown> };
   response: { decode(payload: Buffer): Promise<unknown> };
 }
 
@@ -34,6 +45,7 @@ interface Connection {
   ssl: ConnectionOptions | null;
   connect(): Promise<void>;
   send(codec: object): Promise<unknown>;
+  processData(data: Buffer): void;
   nextCorrelationId(): number;
   failIfNotConnected(): void;
   rejectRequests(error: Error): void;
@@ -111,10 +123,12 @@ export async function logInWithPassword(
 export class Transport {
   private readonly connection: Connection;
   private readonly clientId: Buffer;
+  private readonly where: string;
   private socket: Socket | null = null;
 
   constructor({ onClose, ...options }: TransportOptions) {
     this.clientId = Buffer.from(options.clientId);
+    this.where = formatAddress(options);
     this.connection = new KafkaJsConnection({
       ...options,
       logger: silent,
@@ -132,6 +146,15 @@ export class Transport {
     queue.scheduleCheckPendingRequests = () => {
       if (queue.pending.length > 0) schedule();
     };
+    // A server that is no broker may send a length that kafkajs throws on, outside any request.
+    const processData = this.connection.processData.bind(this.connection);
+    this.connection.processData = (data) => {
+      try {
+        processData(data);
+      } catch {
+        this.destroy(new Error('its reply is malformed'));
+      }
+    };
   }
 
   /** Without `tls`, in plaintext. */
@@ -147,8 +170,15 @@ export class Transport {
     versions: Versions,
   ): Promise<Requests[Name]['response']> {
     const { request, response } = codecFor(name, parameters, versions);
+    if (name !== 'ApiVersions') this.requireVersion(request, versions);
+    const encode = (): Promise<unknown> =>
+      request.encode().catch((error: unknown) => {
+        throw new UnsendableError(
+          `A ${name} request cannot be encoded (${messageOf(error)}). A name in it may be too long.`,
+        );
+      });
     const reply = this.connection.send({
-      request,
+      request: { ...request, encode },
       response: { decode: response.decode, parse: (data: unknown) => data },
     });
     return reply as Promise<Requests[Name]['response']>;
@@ -161,7 +191,9 @@ export class Transport {
   }
 
   /** Goes straight to the request queue, since `send` would copy the body twice. */
-  sendRaw({ apiKey, apiVersion, body, expectsReply }: RawRequest): Promise<{ payload: Buffer | null }> {
+  sendRaw(request: RawRequest, versions: Versions): Promise<{ payload: Buffer }> {
+    const { apiKey, apiVersion, body } = request;
+    this.requireVersion(request, versions);
     this.connection.failIfNotConnected();
     const correlationId = this.connection.nextCorrelationId();
     const head = Buffer.allocUnsafe(14 + this.clientId.length);
@@ -178,7 +210,7 @@ export class Transport {
     };
     return new Promise((resolve, reject) => {
       const entry = { apiKey, apiVersion, correlationId, resolve, reject };
-      this.connection.requestQueue.push({ entry, expectResponse: expectsReply, sendRequest });
+      this.connection.requestQueue.push({ entry, expectResponse: true, sendRequest });
     });
   }
 
@@ -187,5 +219,16 @@ export class Transport {
     this.connection.requestQueue.destroy();
     // With an error, so that a connect still under way gives up its timer.
     this.socket?.destroy(reason);
+  }
+
+  /** A broker answers a version that it does not know by closing the connection, which looks like an outage. */
+  private requireVersion({ apiKey, apiVersion }: { apiKey: number; apiVersion: number }, versions: Versions): void {
+    const range = versions.get(apiKey);
+    if (range && range.minVersion <= apiVersion && apiVersion <= range.maxVersion) return;
+    const name = Object.entries(apiKeys).find(([, key]) => key === apiKey)?.[0] ?? `request ${apiKey}`;
+    throw new UnsendableError(
+      `The server at ${this.where} does not take ${range ? `version ${apiVersion} of ` : ''}${name}. ` +
+        'Penstock needs a broker, not a controller, of Kafka 2.4 or later.',
+    );
   }
 }

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { abortable, ConnectError, LONGEST_TIMER_MS, messageOf } from '../api/index.js';
 import { KafkaError } from './errors.js';
-import { type RawRequest, Transport, type Versions } from './kafkajs.js';
+import { type RawRequest, Transport, UnsendableError, type Versions } from './kafkajs.js';
 import type { Requests } from './requests.js';
 import type { Security } from './security/security.js';
 import { type BrokerAddress, type ClientSettings, formatAddress } from './settings.js';
@@ -31,10 +31,12 @@ export class Link {
   private ready: Promise<Versions>;
   private security: Security | null = null;
   private logInAgainAt: number | null = null;
+  /** A broker reads nothing from a connection that is over its quota, so no request is late before then. */
+  private throttledUntil = Number.NEGATIVE_INFINITY;
   private stage: 'connecting' | 'greeting' | 'greeted' | 'open' = 'connecting';
 
   constructor(
-    private readonly address: BrokerAddress,
+    readonly address: BrokerAddress,
     private readonly settings: ClientSettings,
     security: SecuritySource,
   ) {
@@ -62,8 +64,13 @@ export class Link {
     return this.exchange((versions) => this.transport.call(name, request, versions), blocksForMs);
   }
 
-  async sendRaw(request: RawRequest, blocksForMs = 0): Promise<Buffer | null> {
-    return (await this.exchange(() => this.transport.sendRaw(request), blocksForMs)).payload;
+  async sendRaw(request: RawRequest, blocksForMs = 0): Promise<Buffer> {
+    const { payload } = await this.exchange((versions) => this.transport.sendRaw(request, versions), blocksForMs);
+    const throttleMs = request.throttleAt
+      ? payload.readInt32BE(request.throttleAt === 'end' ? payload.length - 4 : 0)
+      : 0;
+    if (throttleMs > 0) this.throttledUntil = performance.now() + throttleMs;
+    return payload;
   }
 
   close(reason = new KafkaError('The connection to Kafka was closed.', null, true)): void {
@@ -77,8 +84,8 @@ export class Link {
     this.ended.signal.throwIfAborted();
     await this.transport.connect(this.security?.tls() ?? null);
     this.stage = 'greeting';
-    const timer = this.failAfter(this.settings['socket.connection.setup.timeout.ms']);
-    const reply = await this.transport.call('ApiVersions', undefined, new Map()).finally(() => clearTimeout(timer));
+    const inTime = this.failAfter(this.settings['socket.connection.setup.timeout.ms']);
+    const reply = await this.transport.call('ApiVersions', undefined, new Map()).finally(inTime);
     const versions = new Map(reply.apiVersions.map((range) => [range.apiKey, range]));
     this.stage = 'greeted';
     return this.logIn(versions);
@@ -100,7 +107,7 @@ export class Link {
   }
 
   private async exchange<T>(send: (versions: Versions) => Promise<T>, blocksForMs: number): Promise<T> {
-    const timer = this.failAfter(this.settings['request.timeout.ms'] + blocksForMs);
+    const inTime = this.failAfter(this.settings['request.timeout.ms'] + blocksForMs);
     try {
       if (this.logInAgainAt !== null && performance.now() >= this.logInAgainAt && this.isAlive) this.renewSession();
       const versions = await this.ready;
@@ -109,15 +116,23 @@ export class Link {
       this.stage = 'open';
       return reply;
     } catch (error) {
+      if (error instanceof UnsendableError) throw error;
       this.failWith(error);
       throw this.ended.signal.reason;
     } finally {
-      clearTimeout(timer);
+      inTime();
     }
   }
 
-  private failAfter(ms: number): NodeJS.Timeout {
-    return setTimeout(() => this.fail(`no answer in ${ms} ms`), Math.min(ms, LONGEST_TIMER_MS));
+  /** Returns what calls it off. */
+  private failAfter(ms: number): () => void {
+    const check = (): void => {
+      const leftMs = this.throttledUntil + ms - performance.now();
+      if (leftMs > 0) timer = setTimeout(check, Math.min(leftMs, LONGEST_TIMER_MS));
+      else this.fail(`no answer in ${ms} ms`);
+    };
+    let timer = setTimeout(check, Math.min(ms, LONGEST_TIMER_MS));
+    return () => clearTimeout(timer);
   }
 
   /** A refused login or certificate would be refused again, so it is not retriable. */

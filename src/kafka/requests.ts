@@ -35,7 +35,7 @@ export interface Requests {
     { resources: (Explained & { configEntries: { configName: string; configValue: string | null }[] })[] }
   >;
   ListOffsets: Exchange<
-    { isolationLevel: 0; topics: { topic: string; partitions: { partition: number; timestamp: number }[] }[] },
+    { isolationLevel: 0 | 1; topics: { topic: string; partitions: { partition: number; timestamp: number }[] }[] },
     PartitionOffsets
   >;
   GroupCoordinator: Exchange<

@@ -92,9 +92,10 @@ export const producerSettings = new Settings({
   acks: setting
     .choice(['all', '-1', '1', '0'], {
       default: 'all',
-      doc: 'Who must have a record before it counts as sent. With `1` or `0`, a broker that fails can lose rows.',
+      doc: 'Who must have a record before it counts as sent. With `1`, a broker that fails can lose rows. `0` counts as `1`.',
     })
-    .map((acks) => (acks === 'all' ? -1 : Number(acks))),
+    // Without answers, a producer would learn of neither a leader that has moved nor a broker that has stopped reading.
+    .map((acks) => (acks === 'all' || acks === '-1' ? -1 : 1)),
   'enable.idempotence': setting.boolean({
     default: true,
     doc: 'Lets brokers drop the repeats of a retry. Without it, or without `acks=all`, a partition has one request in flight.',

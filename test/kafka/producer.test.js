@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import { setTimeout as delay } from 'node:timers/promises';
 import { DataError } from 'penstock/api';
 import { Admin, KafkaError, TopicReader, TransactionSession } from '#src/kafka/index.js';
-import { eventually, kafkaBootstrap, uniqueName } from '../support/servers.js';
+import { kafkaBootstrap, uniqueName } from '../support/servers.js';
 import { startProxy } from '../support/tcp-proxy.js';
 import { createTopic, readTopic } from '../support/topics.js';
 import { deadline, newClient, newProducer, numbers } from './support.js';
@@ -16,7 +16,7 @@ async function newTopic(options) {
   return topic;
 }
 
-for (const config of [{}, { 'enable.idempotence': 'false' }, { acks: '1' }, { 'linger.ms': '600000' }]) {
+for (const config of [{}, { 'enable.idempotence': 'false' }, { acks: '1' }, { acks: '0' }, { 'linger.ms': '600000' }]) {
   test(`records reach a new topic in order with ${JSON.stringify(config)}`, async (t) => {
     const topic = uniqueName('producer');
     const { send, flush } = newProducer(t, { 'batch.size': '2000', ...config });
@@ -25,14 +25,6 @@ for (const config of [{}, { 'enable.idempotence': 'false' }, { acks: '1' }, { 'l
     assert.deepEqual(await valuesIn(topic), numbers(3000));
   });
 }
-
-test('acks=0 sends without an answer', async (t) => {
-  const topic = await newTopic();
-  const { send, flush } = newProducer(t, { acks: '0', 'batch.size': '500' });
-  for (const number of numbers(500)) send(topic, null, number);
-  await flush();
-  await eventually(async () => assert.deepEqual(await valuesIn(topic), numbers(500)));
-});
 
 test('records without a key spread over the partitions, and a named partition is obeyed', async (t) => {
   const topic = await newTopic({ partitions: 3 });

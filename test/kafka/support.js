@@ -1,5 +1,6 @@
-import { KafkaClient, NO_HEADERS, Producer } from '#src/kafka/index.js';
-import { kafkaBootstrap, silentLog } from '../support/servers.js';
+import assert from 'node:assert/strict';
+import { Admin, KafkaClient, NO_HEADERS, Producer } from '#src/kafka/index.js';
+import { eventually, kafkaBootstrap, silentLog } from '../support/servers.js';
 
 export const deadline = () => AbortSignal.timeout(120_000);
 
@@ -21,3 +22,9 @@ export function newProducer(t, config = {}, { client = newClient(t, config), ...
 }
 
 export const numbers = (count) => Array.from({ length: count }, (_, index) => String(index));
+
+/** Deletes a topic, and waits until it is gone. */
+export async function deleteTopic(client, topic) {
+  await client.callAny('DeleteTopics', { topics: [topic], timeout: 30_000 }, deadline());
+  await eventually(async () => assert.equal(await new Admin(client).partitionCount(topic, deadline()), null));
+}

@@ -1,7 +1,8 @@
 import type { KafkaClient } from '../client.js';
-import { ErrorCode, refusal, throwIfRefused } from '../errors.js';
-import type { BrokerAddress } from '../settings.js';
+import { ErrorCode, KafkaError, refusal, throwIfRefused } from '../errors.js';
+import { type BrokerAddress, formatAddress } from '../settings.js';
 import { groupByTopic, partitionName, type TopicPartition } from '../topic-partition.js';
+import type { Isolation } from './fetch-request.js';
 
 const TIMESTAMPS = { earliest: -2, latest: -1 } as const;
 
@@ -25,20 +26,39 @@ export async function groupByLeader<Item extends TopicPartition>(
   return byLeader;
 }
 
-/** By partition name. The latest offsets count the records of open transactions too. It waits out an outage. */
+/**
+ * Throws a retriable error unless this broker still leads the partitions. One that is cut off from its controller goes
+ * on answering as their leader, from a log that has stopped growing.
+ */
+export async function confirmLeader(
+  client: KafkaClient,
+  broker: BrokerAddress,
+  partitions: readonly TopicPartition[],
+  signal: AbortSignal,
+): Promise<void> {
+  const where = formatAddress(broker);
+  for (const [leader, share] of await groupByLeader(client, partitions, signal)) {
+    if (formatAddress(leader) === where) continue;
+    throw new KafkaError(`The broker at ${where} no longer leads ${share.map(partitionName).join(', ')}.`, null, true);
+  }
+}
+
+/** By partition name. Under `read_committed`, the latest offset is where an open transaction begins. It waits out an outage. */
 export function listOffsets(
   client: KafkaClient,
   partitions: readonly TopicPartition[],
   end: LogEnd,
   signal: AbortSignal,
+  isolation: Isolation = 'read_uncommitted',
 ): Promise<Map<string, bigint>> {
+  const isolationLevel = isolation === 'read_committed' ? 1 : 0;
   const offsets = new Map<string, bigint>();
   const ask = async ([leader, share]: [BrokerAddress, TopicPartition[]]): Promise<void> => {
     const topics = [...groupByTopic(share)].map(([topic, members]) => ({
       topic,
       partitions: members.map(({ partition }) => ({ partition, timestamp: TIMESTAMPS[end] })),
     }));
-    const { responses } = await client.shared.to(leader).call('ListOffsets', { isolationLevel: 0, topics });
+    const { responses } = await client.shared.to(leader).call('ListOffsets', { isolationLevel, topics });
     for (const { topic, partitions: answers } of responses) {
       for (const { partition, errorCode, offset } of answers) {
         const name = partitionName({ topic, partition });

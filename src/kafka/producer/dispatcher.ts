@@ -1,6 +1,6 @@
 import { LONGEST_TIMER_MS } from '../../api/index.js';
 import type { KafkaClient } from '../client.js';
-import { ErrorCode, refusal } from '../errors.js';
+import { ErrorCode, isRetriable, refusal } from '../errors.js';
 import { type BrokerAddress, formatAddress, type ProducerSettings } from '../settings.js';
 import type { Batch, PartitionQueue } from './partition-queue.js';
 import { type Parcel, Sender } from './sender.js';
@@ -111,10 +111,17 @@ export class Dispatcher {
   private prepare(queues: readonly PartitionQueue[]): void {
     if (this.preparing) return;
     this.preparing = true;
-    this.options.session.prepare(queues, this.options.signal).then(() => {
-      this.preparing = false;
-      this.dispatch();
-    }, this.options.onFailure);
+    this.options.session
+      .prepare(queues, this.options.signal)
+      .catch((error: unknown) => {
+        if (!isRetriable(error)) throw error;
+        // As after a refused batch, this looks the topics up again, and heeds delivery.timeout.ms.
+        for (const queue of queues) this.sender.postpone(queue, error);
+      })
+      .then(() => {
+        this.preparing = false;
+        this.dispatch();
+      }, this.options.onFailure);
   }
 
   private wakeBy(time: number, now: number): void {

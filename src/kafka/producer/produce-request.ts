@@ -22,7 +22,7 @@ export function produceRequest(
     writer.string(topic).int32(partitions.length);
     for (const { partition, bytes } of partitions) writer.int32(partition).bytes(bytes);
   }
-  return { apiKey: PRODUCE, apiVersion: VERSION, body: writer.finish(), expectsReply: acks !== 0 };
+  return { apiKey: PRODUCE, apiVersion: VERSION, body: writer.finish(), throttleAt: 'end' };
 }
 
 /** The error code of each partition, under its name. */

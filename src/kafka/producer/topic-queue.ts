@@ -57,8 +57,12 @@ export class TopicQueue {
     if (isNew) this.listener.onBatch(queue, sealed);
   }
 
-  /** Takes fresh metadata. Throws if a record names a partition that the topic does not have. */
+  /** Takes fresh metadata. Throws if records are, or could be, bound for a partition that the topic does not have. */
   route({ leaders }: TopicRoute): void {
+    if (leaders.length < this.partitions.length) {
+      const problem = `The topic ${this.name} had ${this.partitions.length} partitions, and now has ${leaders.length}`;
+      throw new KafkaError(`${problem}, so it was deleted and created again. Restart the task.`, null, false);
+    }
     const batchBytes = Math.min(this.settings['batch.size'], this.settings['max.request.size']) - At.RECORDS;
     for (const [partition, leader] of leaders.entries()) {
       const queue = this.partitions[partition] ?? new PartitionQueue(this.name, partition, batchBytes, this.ledger);

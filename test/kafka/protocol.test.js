@@ -1,0 +1,134 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { Admin, listOffsets, TransactionSession } from '#src/kafka/index.js';
+import { WireWriter } from '#src/kafka/wire.js';
+import { recordingLog, uniqueName } from '../support/servers.js';
+import { createTopic, readTopic } from '../support/topics.js';
+import { ApiKey, listen, mockBroker, writeMetadata } from './mock-broker.js';
+import { deadline, deleteTopic, newClient, newProducer, numbers } from './support.js';
+
+const ALTER_CLIENT_QUOTAS = 49;
+
+const valuesIn = async (topic) => (await readTopic(topic)).map(({ value }) => value);
+
+async function newTopic(options) {
+  const topic = uniqueName('protocol');
+  await createTopic(topic, options);
+  return topic;
+}
+
+/** Null removes the quota. */
+async function setQuota(client, clientId, key, rate) {
+  const value = Buffer.alloc(9);
+  value.writeDoubleBE(rate ?? 0);
+  value[8] = rate === null ? 1 : 0;
+  const head = new WireWriter().int32(1).int32(1).string('client-id').string(clientId).int32(1).string(key);
+  const body = [...head.finish(), value, Buffer.of(0)];
+  const { anyBroker } = await client.metadata([], false, deadline());
+  await client.shared.to(anyBroker).sendRaw({ apiKey: ALTER_CLIENT_QUOTAS, apiVersion: 0, body });
+}
+
+for (const acks of ['0', 'all']) {
+  test(`with acks=${acks}, a topic that was deleted is looked up again`, async (t) => {
+    const topic = await newTopic();
+    const { send, flush } = newProducer(t, { acks, 'enable.idempotence': 'false' });
+    send(topic, null, 'before');
+    await flush();
+    await deleteTopic(newClient(t), topic);
+    send(topic, null, 'after');
+    await flush();
+    assert.deepEqual(await valuesIn(topic), ['after']);
+  });
+}
+
+test('an idempotent producer goes on in a topic that was created again', async (t) => {
+  const topic = await newTopic();
+  const { send, flush } = newProducer(t, { 'batch.size': '200' });
+  for (const number of numbers(200)) send(topic, null, number);
+  await flush();
+  await deleteTopic(newClient(t), topic);
+  await createTopic(topic);
+  for (const number of numbers(200)) send(topic, null, number);
+  await flush();
+  assert.deepEqual(await valuesIn(topic), numbers(200));
+});
+
+test('a topic that comes back with fewer partitions fails the producer, which could never reach the others', async (t) => {
+  const topic = await newTopic({ partitions: 3 });
+  const { send, flush } = newProducer(t);
+  send(topic, null, 'before', { partition: 2 });
+  await flush();
+  await deleteTopic(newClient(t), topic);
+  await createTopic(topic);
+  send(topic, null, 'after', { partition: 2 });
+  await assert.rejects(flush(), /had 3 partitions, and now has 1/);
+});
+
+async function newTransactional(t) {
+  const client = newClient(t);
+  const session = new TransactionSession(client, uniqueName('id'), 60_000);
+  await session.init(deadline());
+  return { session, ...newProducer(t, {}, { client, transactions: session }) };
+}
+
+test('for a reader of committed records, a partition ends where an open transaction begins', async (t) => {
+  const topic = await newTopic();
+  const { session, send, flush } = await newTransactional(t);
+  send(topic, null, 'pending');
+  await flush();
+  const endFor = async (isolation) =>
+    (await listOffsets(newClient(t), [{ topic, partition: 0 }], 'latest', deadline(), isolation)).get(`${topic}-0`);
+  assert.deepEqual([await endFor('read_committed'), await endFor('read_uncommitted')], [0n, 1n]);
+  await session.end(false, deadline());
+});
+
+test('a compacted topic refuses a record without a key for good', async (t) => {
+  const { send, flush } = newProducer(t);
+  send(await newTopic({ configs: { 'cleanup.policy': 'compact' } }), null, 'x');
+  await assert.rejects(flush(), /INVALID_RECORD.*no key/);
+});
+
+test('the time for which a quota holds a producer back is no timeout', async (t) => {
+  const [topic, clientId, admin] = [await newTopic(), uniqueName('throttled'), newClient(t)];
+  const config = { 'client.id': clientId, 'request.timeout.ms': '3000', 'enable.idempotence': 'false' };
+  const log = recordingLog();
+  await setQuota(admin, clientId, 'producer_byte_rate', 10_000);
+  try {
+    const { send, flush } = newProducer(t, config, { client: newClient(t, config, log) });
+    // A broker averages over ten seconds, so this is about five seconds too much.
+    send(topic, null, 'x'.repeat(150_000));
+    await flush();
+    send(topic, null, 'held back');
+    await flush();
+  } finally {
+    await setQuota(admin, clientId, 'producer_byte_rate', null);
+  }
+  assert.doesNotMatch(log.messages().join(), /no answer/);
+  assert.equal((await valuesIn(topic)).length, 2);
+});
+
+test('a broker that lacks a version that is needed is named, and not tried for ever', async (t) => {
+  const answers = { [ApiKey.METADATA]: (reply, self) => writeMetadata(reply, [self], 'old') };
+  const old = await mockBroker(t, answers, { [ApiKey.PRODUCE]: 6, [ApiKey.METADATA]: 6 });
+  const { send, flush } = newProducer(t, { 'bootstrap.servers': old, 'enable.idempotence': 'false' });
+  send('old', null, 'x');
+  await assert.rejects(flush(), /does not take version 7 of Produce.*Kafka 2\.4/);
+
+  const controller = newClient(t, { 'bootstrap.servers': await mockBroker(t, {}, {}) });
+  await assert.rejects(new Admin(controller).partitionCount('any', deadline()), /does not take .*Metadata/);
+});
+
+test('a name too long for the protocol fails its own request, and no other', async (t) => {
+  const admin = new Admin(newClient(t));
+  const [tooLong, other] = [admin.partitionCount('x'.repeat(40_000), deadline()), admin.clusterId(deadline())];
+  await assert.rejects(tooLong, /Metadata request cannot be encoded/);
+  assert.match(await other, /./);
+});
+
+for (const greeting of ['fffd18ff', '00000000', '000000020000']) {
+  test(`a server that is no broker and greets with ${greeting} is reported`, async (t) => {
+    const address = await listen(t, (socket) => socket.write(Buffer.from(greeting, 'hex')));
+    const admin = new Admin(newClient(t, { 'bootstrap.servers': address }));
+    await assert.rejects(admin.clusterId(deadline()), /did not answer as a Kafka broker/);
+  });
+}
