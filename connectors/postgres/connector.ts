@@ -3,7 +3,7 @@ import { settings } from './config/settings.js';
 import { holdings, releaseHoldings } from './holdings.js';
 import { checkOffsets } from './position/stored-offset.js';
 import { previewConfig } from './preview-config.js';
-import { handBackRisks } from './snapshot/hand-back.js';
+import { handBackRisks, takeoverRisks } from './snapshot/hand-back.js';
 import { PostgresTask } from './task.js';
 import { validate } from './validation.js';
 
@@ -25,5 +25,6 @@ export const postgresConnector: SourceConnector = {
   holdings,
   releaseHoldings,
   handBackRisks,
+  takeoverRisks,
   openLiveSource: async (config, context) => (await import('./verify/live-source.js')).openLiveSource(config, context),
 };

@@ -112,6 +112,9 @@ export interface Connector {
 
   /** What would change if the JVM's connector took over this config and these offsets, a sentence for each thing. */
   handBackRisks?(config: Config, offsets: readonly SourceOffset[]): readonly string[];
+
+  /** The same for taking over a config that the JVM's connector runs. Without it, `handBackRisks` serves both ways. */
+  takeoverRisks?(config: Config): readonly string[];
 }
 
 /** Something that a connector keeps at its source, and that outlives it, such as a replication slot. */

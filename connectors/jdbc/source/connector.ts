@@ -1,6 +1,6 @@
 import type { SourceConnector } from 'penstock/api';
 import { Assignment, planTasks } from './assignment.js';
-import { handBackRisks } from './hand-back.js';
+import { handBackRisks, takeoverRisks } from './hand-back.js';
 import { readOptions, type Vendor } from './options.js';
 import { checkOffsets } from './progress.js';
 import { settings } from './settings.js';
@@ -17,6 +17,7 @@ export function jdbcSource(vendor: Vendor): SourceConnector {
     checkOffsets: (_config, offsets) => checkOffsets(offsets),
     resumesExactly: (config) => config.mode?.trim().toLowerCase() !== 'bulk',
     handBackRisks,
+    takeoverRisks,
     previewConfig: (config) => config,
   };
 }

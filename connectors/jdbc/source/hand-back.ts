@@ -12,12 +12,18 @@ const OWN_SETTINGS = [
   'reconcile.interval.ms',
 ];
 
+function ownSettingsIn(config: Config): string[] {
+  return OWN_SETTINGS.filter((key) => !/^(false|0|long|coalesce)?$/i.test(config[key]?.trim() ?? ''));
+}
+
+export function takeoverRisks(config: Config): string[] {
+  return ownSettingsIn(config).map((key) => `The JVM connector ignores ${key}, which would begin to take effect.`);
+}
+
 export function handBackRisks(config: Config, offsets: readonly SourceOffset[]): string[] {
   const mode = config.mode?.trim().toLowerCase();
   if (mode === 'xmin') return ['The JVM connector has no mode=xmin, and would refuse the config.'];
-  const risks = OWN_SETTINGS.filter((key) => !/^(false|0|long|coalesce)?$/i.test(config[key]?.trim() ?? '')).map(
-    (key) => `The JVM connector would ignore ${key}.`,
-  );
+  const risks = ownSettingsIn(config).map((key) => `The JVM connector would ignore ${key}.`);
   if (mode !== 'bulk') risks.push('The JVM connector would lose rows that commit after a later row has been read.');
   for (const { partition, offset } of offsets) {
     const pass = partition.slice === undefined ? readProgress(offset)?.pass : undefined;

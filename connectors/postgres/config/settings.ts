@@ -44,11 +44,14 @@ const RENAMED_SNAPSHOT_MODES = new Map([
 
 const oldMode = (config: Config): string => config['snapshot.mode']?.trim().toLowerCase() ?? '';
 
+/** The keys that count here, and that the present Debezium has dropped. */
+export function ignoredOldKeys(config: Config): string[] {
+  return [...RENAMED_KEYS].filter(([old, present]) => old in config && !(present in config)).map(([old]) => old);
+}
+
 /** What the present Debezium makes of the spellings that `modernize` rewrites. */
 export function oldSpellingRisks(config: Config): string[] {
-  const risks = [...RENAMED_KEYS]
-    .filter(([old, present]) => old in config && !(present in config))
-    .map(([old, present]) => `Debezium ignores ${old}. Rename it to ${present}.`);
+  const risks = ignoredOldKeys(config).map((old) => `Debezium ignores ${old}. Rename it to ${RENAMED_KEYS.get(old)}.`);
   const mode = RENAMED_SNAPSHOT_MODES.get(oldMode(config));
   if (mode) risks.push(`Debezium refuses snapshot.mode=${oldMode(config)}. Set it to ${mode}.`);
   if (!('plugin.name' in config))

@@ -1,8 +1,24 @@
 import type { Config, SourceOffset } from 'penstock/api';
-import { oldSpellingRisks, settings } from '../config/settings.js';
+import { ignoredOldKeys, oldSpellingRisks, settings } from '../config/settings.js';
 import { isOrderKey } from '../config/snapshot-settings.js';
 import { readOffset } from '../position/stored-offset.js';
 import { signalRisks } from '../signals/agenda.js';
+
+/** What would change if Penstock took over this config from the Debezium that runs it. */
+export function takeoverRisks(config: Config): string[] {
+  // Only Debezium 1 runs without topic.prefix, and it honours the old keys.
+  const ignored = [
+    ...('topic.prefix' in config ? ignoredOldKeys(config) : []),
+    ...Object.keys(config).filter(isOrderKey),
+  ];
+  const risks = ignored.map((key) => `Debezium ignores ${key}, which would begin to take effect.`);
+  if (!('plugin.name' in config)) {
+    risks.push(
+      "With no plugin.name the slot is decoderbufs', which Penstock cannot read. Set plugin.name=pgoutput, with a new slot.name.",
+    );
+  }
+  return risks;
+}
 
 /** What would change if Debezium took over this config and these offsets. */
 export function handBackRisks(config: Config, offsets: readonly SourceOffset[]): string[] {

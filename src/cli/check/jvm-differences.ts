@@ -1,4 +1,4 @@
-import { type Config, splitList, withPrefix } from '../../api/index.js';
+import { type Config, type PluginEntry, splitList, withPrefix } from '../../api/index.js';
 import { CONVERTER_ROLES } from '../../runtime/config/converter-choice.js';
 import { loggerOver } from '../../runtime/logger-over.js';
 import { catalog as builtIn } from '../catalog.js';
@@ -16,21 +16,49 @@ export function ownKeyDifferences(config: Config, purpose: Purpose): Finding[] {
     .map((key) => difference(purpose, `The JVM ignores ${key}.`, key));
 }
 
-export function pluginDifferences(config: Config, { direction, catalog, jvmPlugins }: Purpose): Finding[] {
-  if (direction !== 'hand-back') return [];
-  const keys = [
+function pluginKeys(config: Config): string[] {
+  return [
     'connector.class',
     ...['transforms', 'predicates'].flatMap((list) => namesIn(config, list).map((name) => `${list}.${name}.type`)),
     ...CONVERTER_ROLES.map((role) => `${role}.converter`),
+    ...namesIn(config, 'config.providers').map((name) => `config.providers.${name}.class`),
   ];
-  return keys.flatMap((key) => {
-    const className = catalog.findAny(config[key] ?? '')?.className;
-    if (!className || ON_EVERY_JVM.test(className) || jvmPlugins?.has(className)) return [];
-    if (!builtIn.findAny(className))
-      return finding('risk', `${className} is a JavaScript plugin, which the JVM cannot load.`, key);
-    return jvmPlugins
-      ? finding('risk', `The JVM worker lacks ${className}. Add it to the plugin.path of each.`, key)
-      : finding('note', `JVM workers need ${className} on their plugin.path. --jvm URL checks that.`, key);
+}
+
+/** Why the JVM would not find the plugin under this name, though it has the class. */
+function namingFault(name: string, { className, kind }: PluginEntry, { jvmPlugins }: Purpose): string | null {
+  if (name === className) return null;
+  if (name !== name.trim() && (kind === 'source' || kind === 'sink'))
+    return 'The JVM keeps the blanks around this name';
+  if (name.trim() === className) return null;
+  if (name.includes('$')) return 'The JVM finds a nested class only with its package';
+  if (kind === 'config_provider') return 'The JVM finds a config provider only with its package';
+  const simpleName = className.slice(className.lastIndexOf('.'));
+  const twins = [...(jvmPlugins ?? [])].filter((other) => other.endsWith(simpleName));
+  return twins.length > 1 ? `On the JVM worker this name fits ${twins.join(' and ')}` : null;
+}
+
+function missingClass(key: string, className: string, { jvmPlugins }: Purpose): Finding[] {
+  if (ON_EVERY_JVM.test(className) || jvmPlugins?.has(className)) return [];
+  if (!builtIn.findAny(className)) {
+    return [finding('risk', `${className} is a JavaScript plugin, which the JVM cannot load.`, key)];
+  }
+  return jvmPlugins
+    ? [finding('risk', `The JVM worker lacks ${className}. Add it to the plugin.path of each.`, key)]
+    : [finding('note', `JVM workers need ${className} on their plugin.path. --jvm URL checks that.`, key)];
+}
+
+export function pluginDifferences(config: Config, purpose: Purpose): Finding[] {
+  if (purpose.direction === 'takeover') return [];
+  return pluginKeys(config).flatMap((key) => {
+    const name = config[key] ?? '';
+    const plugin = purpose.catalog.findAny(name);
+    if (!plugin) return [];
+    const fault = namingFault(name, plugin, purpose);
+    return [
+      ...(fault ? [difference(purpose, `${fault}. Set ${key} to ${plugin.className}.`, key)] : []),
+      ...(purpose.direction === 'hand-back' ? missingClass(key, plugin.className, purpose) : []),
+    ];
   });
 }
 
