@@ -60,8 +60,16 @@ function parseOne(config: Config, name: string, declared: Setting<unknown>, pref
   } catch (error) {
     // An unsupported key may hold anything, a secret too.
     const hidden = type === 'PASSWORD' || (declared.traits.unsupported && /password|secret|jaas|salt/i.test(key));
-    throw new Error(invalidValue(prefix + key, hidden ? '[hidden]' : text, messageOf(error)).message);
+    throw new Error(
+      invalidValue(prefix + key, hidden ? '[hidden]' : text, messageOf(error) + likelyCause(text)).message,
+    );
   }
+}
+
+/** Other formats have quotes and comments after a value, and Connect's have neither. */
+function likelyCause(text: string): string {
+  if (/^["'“‘].*["'”’]$/.test(text)) return '. The quotes are part of the value: remove them';
+  return /\s#/.test(text) ? '. What follows the # is part of the value: put a comment on a line of its own' : '';
 }
 
 /** A problem in Kafka's own wording, which tools recognise. */

@@ -1,42 +1,90 @@
 import { readFile } from 'node:fs/promises';
 import { basename, extname } from 'node:path';
 import { type Config, ConnectError, messageOf, parseProperties } from '../api/index.js';
+import { decodeConfig } from '../api/text-file.js';
 import { asConfig, asCreateRequest, asObject, type CreateRequest, readJson } from '../rest/bodies.js';
+import { foldKey } from '../runtime/config/key-slips.js';
+import { isJsonObject, type JsonObject } from '../storage/json.js';
+import { propertiesDoubts, quoteDoubts } from './properties-doubts.js';
+import { printable } from './terminal.js';
+import { configFromVariablesFile } from './variables-file.js';
 
-export async function parseFile<T>(path: string, parse: (bytes: Buffer) => T): Promise<T> {
+/** Hears of what is read as the JVM reads it, but may have been meant otherwise. */
+export type Warn = (message: string) => void;
+
+const WORKER_KEYS = ['bootstrap.servers', 'group.id', 'config.storage.topic', 'offset.storage.file.filename'];
+
+function warnOnTerminal(path: string): Warn {
+  return (message) => process.stderr.write(`${printable(`penstock warns of ${path}: ${message}`)}\n`);
+}
+
+export async function parseFile<T>(path: string, parse: (bytes: Buffer) => T | Promise<T>): Promise<T> {
   try {
-    return parse(await readFile(path));
+    return await parse(await readFile(path));
   } catch (error) {
     const missing = (error as NodeJS.ErrnoException).code === 'ENOENT';
     throw new ConnectError(`Cannot read ${path}: ${missing ? 'there is no such file' : messageOf(error)}`);
   }
 }
 
-export function looksLikeJson(path: string, bytes: Buffer): boolean {
-  if (extname(path).toLowerCase() === '.json') return true;
-  // Skips a byte order mark, blanks, and the zero bytes of UTF-16.
-  return /^[\0\s\xef\xbb\xbf\xfe\xff]*[{[]/.test(bytes.toString('latin1', 0, 4096));
+const textOf = (bytes: Buffer): string => decodeConfig(bytes, { orLatin1: true });
+
+export function formatOf(path: string, bytes: Buffer): 'JSON' | 'YAML' | 'properties' {
+  if (/\.ya?ml$/i.test(path)) return 'YAML';
+  return /\.json$/i.test(path) || /^\s*[{[]/.test(textOf(bytes)) ? 'JSON' : 'properties';
 }
 
-export function readWorkerFile(path: string): Promise<Config> {
+export function hasKey(config: Config, ...wanted: string[]): boolean {
+  return Object.keys(config).some((key) => wanted.includes(foldKey(key)));
+}
+
+function propertiesOf(bytes: Buffer, warn: Warn): Config {
+  const properties = parseProperties(bytes);
+  for (const doubt of propertiesDoubts(textOf(bytes))) warn(doubt);
+  return properties;
+}
+
+export const isWorkerProperties = (bytes: Buffer): boolean => hasKey(parseProperties(bytes), ...WORKER_KEYS);
+
+/** A worker's properties, or the variables of its container. Null if it is neither. */
+export function parseWorker(bytes: Buffer, warn: Warn): Config | null {
+  if (isWorkerProperties(bytes)) return propertiesOf(bytes, warn);
+  const config = configFromVariablesFile(textOf(bytes));
+  return Object.keys(config).length > 0 ? config : null;
+}
+
+export function readWorkerFile(path: string, warn = warnOnTerminal(path)): Promise<Config> {
   return parseFile(path, (bytes) => {
-    if (looksLikeJson(path, bytes))
+    if (formatOf(path, bytes) === 'JSON') {
       throw new ConnectError("it is JSON, but a worker's settings are a properties file.");
-    return parseProperties(bytes);
+    }
+    return parseWorker(bytes, warn) ?? propertiesOf(bytes, warn);
   });
 }
 
-/** A connector as users keep it: the JSON of a POST or of a GET, a flat JSON map, or a properties file. */
-export function parseConnector(path: string, bytes: Buffer): CreateRequest {
-  const content = looksLikeJson(path, bytes) ? asObject(readJson(bytes), 'A connector') : parseProperties(bytes);
+/** The body of a POST or of a GET's reply, or a flat map. */
+function asConnector(path: string, content: JsonObject): CreateRequest {
   const { tasks: _tasks, type: _type, ...body } = content;
-  const wrapped = typeof content.config === 'object' && content.config !== null;
+  const wrapped = Object.keys(content).some((key) => foldKey(key) === 'config' && isJsonObject(content[key]));
   const request = asCreateRequest(wrapped ? body : { config: asConfig(content) });
   const name = request.name || request.config.name?.trim() || basename(path, extname(path));
   const sameName = request.config.name?.trim() === name;
   return { ...request, name, config: sameName ? { ...request.config, name } : request.config };
 }
 
-export function readConnectorFile(path: string): Promise<CreateRequest> {
-  return parseFile(path, (bytes) => parseConnector(path, bytes));
+/** Only YAML can hold more than one. */
+export async function parseConnectors(path: string, bytes: Buffer, warn: Warn): Promise<CreateRequest[]> {
+  const format = formatOf(path, bytes);
+  if (format === 'JSON') return [asConnector(path, asObject(readJson(bytes), 'A connector'))];
+  if (format === 'YAML') {
+    const { connectorsInYaml } = await import('./connector-yaml.js');
+    return connectorsInYaml(decodeConfig(bytes), warn).map((content) => asConnector(path, content));
+  }
+  const properties = propertiesOf(bytes, warn);
+  for (const doubt of quoteDoubts(properties)) warn(doubt);
+  return [asConnector(path, properties)];
+}
+
+export function readConnectorFile(path: string, warn = warnOnTerminal(path)): Promise<CreateRequest[]> {
+  return parseFile(path, (bytes) => parseConnectors(path, bytes, warn));
 }

@@ -1,7 +1,8 @@
 import { type Config, ConnectError } from '../api/index.js';
 import type { CreateRequest } from '../rest/bodies.js';
 import { Logging, parseLevel, standardOutputSink } from '../runtime/logging.js';
-import { readConnectorFile, readWorkerFile } from './config-files.js';
+import { readConnectors } from './client/connector-files.js';
+import { readWorkerFile } from './config-files.js';
 import { configFromEnvironment, logLevelsFromEnvironment } from './environment-config.js';
 import { installPlugins } from './installed-plugins.js';
 import { UsageError } from './usage-error.js';
@@ -47,5 +48,5 @@ export async function runWorker([path, ...extra]: readonly string[]): Promise<nu
 
 export async function runStandalone([path, ...connectorPaths]: readonly string[]): Promise<number> {
   if (path === undefined) throw new UsageError("Name the worker's properties file.");
-  return run('standalone', await readWorkerFile(path), await Promise.all(connectorPaths.map(readConnectorFile)));
+  return run('standalone', await readWorkerFile(path), await readConnectors(connectorPaths));
 }

@@ -2,9 +2,11 @@ import { closest, distance } from 'fastest-levenshtein';
 import { type Config, ConfigError, type ConfigProblem, invalidValue, type SettingsDefinition } from '../api/index.js';
 import { clientSettings } from '../kafka/index.js';
 import { restProblems } from '../rest/security/config.js';
+import { foldKey, visibleKey } from '../runtime/config/key-slips.js';
 import { loadProviders, Secrets } from '../runtime/config/placeholders.js';
 import { distributedSettings, standaloneSettings, workerSettings } from '../runtime/config/worker-settings.js';
 import type { PluginCatalog } from '../runtime/plugin-catalog.js';
+import { quoteDoubts } from './properties-doubts.js';
 
 export type WorkerMode = 'distributed' | 'standalone';
 
@@ -53,13 +55,22 @@ function standaloneProblems(config: Config): ConfigProblem[] {
 function nearMisses(config: Config, mode: WorkerMode): [given: string, meant: string][] {
   const known = definitionsFor(mode).flatMap(({ declarations }) => Object.keys(declarations));
   return Object.keys(config).flatMap((given): [string, string][] => {
-    const plain = given.toLowerCase().replace(/[_-]/g, '.');
+    const plain = foldKey(given).replace(/[_-]/g, '.');
     const meant = closest(plain, known);
     const isSlip =
       !known.includes(given) && config[meant] === undefined && distance(plain, meant) <= NEAR_MISS_DISTANCE;
     return isSlip ? [[given, meant]] : [];
   });
 }
+
+/** The keys of clients and converters are not the worker's own, but are all in lower case. */
+function nestedSlips(config: Config): [given: string, meant: string][] {
+  return Object.keys(config)
+    .map((given): [string, string] => [given, foldKey(given)])
+    .filter(([, meant]) => /^(producer|consumer|admin|\w+\.converter)\./.test(meant) && config[meant] === undefined);
+}
+
+const shown = (key: string): string => (/^[!-~]+$/.test(key) ? key : visibleKey(key));
 
 /** A misspelt key is otherwise ignored, which for these would leave the worker open. */
 function securitySlips(config: Config, mode: WorkerMode): ConfigProblem[] {
@@ -83,7 +94,9 @@ export function workerProblems(config: Config, mode: WorkerMode): ConfigProblem[
   const slips = nearMisses(config, mode);
   return problems.map(({ key, message }) => {
     const [given] = slips.find(([, meant]) => meant === key) ?? [];
-    const hint = given ? ` There is a key ${given}: correct its spelling.` : " Add it to the worker's configuration.";
+    const hint = given
+      ? ` There is a key ${shown(given)}: correct its spelling.`
+      : " Add it to the worker's configuration.";
     return { key, message: config[key] === undefined ? message + hint : message };
   });
 }
@@ -104,14 +117,13 @@ function clientWarnings(config: Config, client: 'producer' | 'consumer'): string
 
 export function workerWarnings(config: Config, mode: WorkerMode): string[] {
   const idle = Object.entries(IDLE_KEYS).filter(([key]) => config[key]);
-  const quoted = Object.keys(config).filter((key) => /^(["']).*\1$/.test(config[key]?.trim() ?? ''));
   return [
-    ...quoted.map((key) => `The quotes around the value of ${key} are part of it, as on the JVM.`),
+    ...quoteDoubts(config),
     ...idle.map(([key, reason]) => `${key} has no effect: ${reason}.`),
     ...clientWarnings(config, 'producer'),
     ...clientWarnings(config, 'consumer'),
-    ...nearMisses(config, mode).map(
-      ([given, meant]) => `${given} is not a setting, and is ignored. Did you mean ${meant}?`,
+    ...[...new Map([...nearMisses(config, mode), ...nestedSlips(config)])].map(
+      ([given, meant]) => `${shown(given)} is not a setting, and is ignored. Did you mean ${meant}?`,
     ),
   ];
 }

@@ -17,7 +17,10 @@ export const fileProvider: ConfigProviderPlugin = {
     return async (path, key) => {
       if (path === '') return undefined;
       const properties = parse(path, await readAllowedFile(path, roots));
-      return Object.hasOwn(properties, key) ? properties[key] : undefined;
+      if (Object.hasOwn(properties, key)) return properties[key];
+      const meant = Object.keys(properties).find((other) => other.trim().toLowerCase() === key.trim().toLowerCase());
+      if (meant === undefined) return undefined;
+      throw new ConnectError(`${path} has no key "${key}", but has "${meant}". Letter case and blanks count in a key.`);
     };
   },
 };

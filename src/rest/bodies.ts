@@ -1,10 +1,12 @@
 import { type Config, messageOf } from '../api/index.js';
+import { decodeConfig } from '../api/text-file.js';
 import type { SubmittedConfig } from '../cluster/connector-admin.js';
 import { RequestError } from '../cluster/errors.js';
 import type { TargetState } from '../storage/config-records.js';
 import { exactNumber, isJsonObject, type JsonObject, parseJson } from '../storage/json.js';
 import { asOffsetMap } from '../storage/offset-codec.js';
 import type { StoredOffset } from '../storage/offset-store.js';
+import { describeJsonFault } from './json-faults.js';
 
 /** A config has to fit in one Kafka record, whose default limit is 1 MiB. */
 export const MAX_BODY_BYTES = 1_000_000;
@@ -35,12 +37,10 @@ function refuseDeepNesting(text: string): void {
 }
 
 function decode(body: Buffer): string {
-  // Windows saves UTF-16, with a byte order mark. The decoder drops the mark, as it does UTF-8's.
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[body.toString('hex', 0, 2)] ?? 'utf-8';
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(body);
-  } catch {
-    throw bad('The JSON is not valid UTF-8. Save it as UTF-8.');
+    return decodeConfig(body);
+  } catch (error) {
+    throw bad(messageOf(error));
   }
 }
 
@@ -52,10 +52,8 @@ export function readJson(body: Buffer, parseNumber: (spelling: string) => unknow
   try {
     return parseJson(text, parseNumber);
   } catch (error) {
-    // The parser quotes what it stumbled over, which may be part of a password.
     const [, position = text.length] = /position (\d+)$/.exec(messageOf(error)) ?? [];
-    const lines = text.slice(0, Number(position)).split('\n');
-    throw bad(`The JSON is malformed at line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}`);
+    throw bad(describeJsonFault(text, Number(position)));
   }
 }
 

@@ -17,7 +17,12 @@ function answersTo(plugin: PluginEntry, name: string): boolean {
 }
 
 /** Tools recognise how these messages begin. */
-function missingPlugin(opening: string, installed: readonly string[]): ConnectError {
+function missingPlugin(opening: string, name: string, installed: readonly string[]): ConnectError {
+  const bare = name.replace(/\s#.*|["'“”‘’\s]/g, '').toLowerCase();
+  const meant = installed.find((className) => `.${className.toLowerCase()}`.endsWith(`.${bare}`));
+  if (meant) {
+    return new ConnectError(`${opening} Did you mean ${meant}? Letter case, quotes and comments are part of a value.`);
+  }
   return new ConnectError(`${opening} Penstock does not load Java jars. It has: ${installed.join(', ')}`);
 }
 
@@ -41,7 +46,11 @@ export class PluginCatalog {
     const plugin = this.findConnector(name);
     if (plugin) return plugin;
     const names = [...this.ofKind('sink'), ...this.ofKind('source')].map(({ className }) => className);
-    throw missingPlugin(`Failed to find any class that implements Connector and which name matches ${name}.`, names);
+    throw missingPlugin(
+      `Failed to find any class that implements Connector and which name matches ${name}.`,
+      name,
+      names,
+    );
   }
 
   findAny(name: string): PluginEntry | undefined {
@@ -56,6 +65,6 @@ export class PluginCatalog {
     if (variants.length > 0) {
       throw new ConnectError(`This class is abstract and cannot be created. Did you mean ${variants.join(', ')}?`);
     }
-    throw missingPlugin(`Class ${name} could not be found.`, names);
+    throw missingPlugin(`Class ${name} could not be found.`, name, names);
   }
 }

@@ -37,7 +37,7 @@ function connectorFiles(t, configs) {
   return Object.entries(configs).map(([name, config]) => write(`${name}.json`, JSON.stringify(config)));
 }
 
-/** Stands for a JVM worker behind a proxy. The real one is asked in test/compat/takeover. */
+/** Stands for a JVM worker behind a proxy. The real one is asked in test/compat/takeover/check.test.js. */
 async function serve(t, replies) {
   const requests = [];
   const server = createServer((request, response) => {
@@ -170,6 +170,72 @@ test('a cluster is read with GETs alone, under its path and login', async (t) =>
   assert.match(text('decoded', 'risk'), /decoderbufs/);
   const kinds = new Set(requests.map(({ method, headers }) => `${method} ${headers.authorization}`));
   assert.deepEqual([...kinds], [`GET Basic ${btoa('me:p@ss')}`]);
+});
+
+test('a risk counts only in its own direction', async (t) => {
+  const polling = {
+    'connector.class': 'io.confluent.connect.jdbc.JdbcSourceConnector',
+    'connection.url': 'jdbc:postgresql://db.test/shop',
+    mode: 'timestamp',
+    'timestamp.column.name': 'changed',
+  };
+  const old = { ...ORDERS, 'table.include.list': undefined, 'table.whitelist': 'public.orders' };
+  const ordinary = {
+    debezium1: { ...old, 'topic.prefix': undefined, 'database.server.name': 'shop', 'snapshot.mode': 'never' },
+    polling,
+    slip: { ...polling, 'Table.Whitelist': 'orders' },
+  };
+  const changing = { ignored: old, narrowed: { ...polling, 'table.where': 'id > 5' } };
+  const clusterOf = async (configs) => {
+    const replies = Object.entries(configs).flatMap(([name, config]) => [
+      [`/connectors/${name}/config`, config],
+      [`/connectors/${name}/offsets`, { offsets: [] }],
+    ]);
+    const root = { '/': { version: '4.4.0', commit: 'abc' }, '/connectors': Object.keys(configs) };
+    return `http://${(await serve(t, { ...root, ...Object.fromEntries(replies) })).host}`;
+  };
+  const url = await clusterOf(ordinary);
+  const [takeover, handBack] = [await check(t, url), await check(t, '--hand-back', url)];
+  assert.deepEqual([takeover.code, takeover.verdicts], [0, ['ok', 'ok', 'ok']]);
+  assert.deepEqual(takeover.keys('slip', 'note'), ['Table.Whitelist']);
+  assert.deepEqual([handBack.code, handBack.verdicts], [1, ['differs', 'differs', 'differs']]);
+  assert.match(handBack.text('polling', 'risk'), /would lose rows/);
+
+  const { code, text } = await check(t, await clusterOf(changing));
+  assert.equal(text('ignored', 'risk'), 'Debezium ignores table.whitelist, which would begin to take effect.');
+  assert.equal(text('narrowed', 'risk'), 'The JVM connector ignores table.where, which would begin to take effect.');
+  assert.equal(code, 1);
+});
+
+test('a name under which the JVM would not find a plugin is a risk on the way back', async (t) => {
+  const cast = { transforms: 'cast', 'transforms.cast.type': 'Cast$Key', 'transforms.cast.spec': 'string' };
+  const sinks = ['io.confluent.connect.jdbc.JdbcSinkConnector', 'io.debezium.connector.jdbc.JdbcSinkConnector'];
+  const files = connectorFiles(t, {
+    nested: { ...ORDERS, ...cast },
+    short: { ...ORDERS, 'connector.class': 'Postgres', 'transforms.route.type': 'RegexRouter' },
+    twin: { 'connector.class': 'JdbcSink', 'connection.url': 'jdbc:postgresql://db.test/shop', topics: 'orders' },
+  });
+  const plugins = [ORDERS['connector.class'], ...sinks].map((name) => ({ class: name }));
+  const jvm = await serve(t, { '/connector-plugins?connectorsOnly=false': plugins });
+  const { verdicts, text } = await check(t, '--jvm', `http://${jvm.host}`, ...files);
+  assert.deepEqual(verdicts, ['differs', 'ok', 'differs']);
+  assert.match(
+    text('nested', 'risk'),
+    /Set transforms\.cast\.type to org\.apache\.kafka\.connect\.transforms\.Cast\$Key/,
+  );
+  assert.ok(text('twin', 'risk').includes(sinks.join(' and ')));
+});
+
+test('YAML is checked, a doubt is a note, and a key in another letter case is a problem', async (t) => {
+  const properties = `${readFileSync(fixture('orders.properties'), 'utf8')}Column.Exclude.List=card # secret\n`;
+  const { verdicts, results, text } = await check(
+    t,
+    fixture('orders.yaml'),
+    scratchFiles(t)('slip', properties.replace('orders', 'slip')),
+  );
+  assert.deepEqual([results[0].name, verdicts], ['orders', ['ok', 'blocked']]);
+  assert.match(text('slip', 'problem'), /Correct it to column\.exclude\.list/);
+  assert.match(text('slip', 'note'), /Line 19 has a #/);
 });
 
 test('pointed at Penstock it names what going back would change, and stores nothing', async (t) => {

@@ -3,20 +3,31 @@ import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { readConfigFile } from '#src/cli/check/files.js';
-import { readConnectorFile, readWorkerFile } from '#src/cli/config-files.js';
+import * as files from '#src/cli/config-files.js';
 import { workerProblems, workerWarnings } from '#src/cli/worker-config.js';
 import { scratchFiles } from '../support/workers.js';
 
 const fixture = (name) => fileURLToPath(new URL(`fixtures/${name}`, import.meta.url));
 
+const readWorkerFile = (path) => files.readWorkerFile(path, () => {});
+const readConnectorFile = async (path) => (await files.readConnectorFile(path, assert.fail))[0];
+
+async function warningsOf(read, path) {
+  const warnings = [];
+  return { content: await read(path, (warning) => warnings.push(warning)), warnings };
+}
+
 const AS_SAVED = {
   'as it is': (text) => text,
   'with CRLF': (text) => text.replaceAll('\n', '\r\n'),
+  'with CR': (text) => text.replaceAll('\n', '\r'),
   'with a byte order mark': (text) => `\ufeff${text}`,
   'with no last line break': (text) => text.trimEnd(),
   'with a line of blanks': (text) => text.replace('\n', '\n   \n'),
+  'as UTF-16': (text) => Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`, 'utf16le'),
+  'as big-endian UTF-16': (text) => Buffer.from(`\ufeff${text}`, 'utf16le').swap16(),
 };
-const AS_SAVED_ON_WINDOWS = { ...AS_SAVED, 'as UTF-16': (text) => Buffer.from(`\ufeff${text}`, 'utf16le') };
+const latin1 = (text) => Buffer.from(text, 'latin1');
 
 async function assertReads(t, name, forms, read, expected) {
   const write = scratchFiles(t);
@@ -54,7 +65,7 @@ const ORDERS = {
 };
 
 test("a worker's properties are read as Java reads them, however the file was saved", (t) =>
-  assertReads(t, 'worker.properties', AS_SAVED_ON_WINDOWS, readWorkerFile, {
+  assertReads(t, 'worker.properties', AS_SAVED, readWorkerFile, {
     ...BILLING,
     'bootstrap.servers': 'one.test:9092, two.test:9092',
     'value.converter.schemas.enable': 'FALSE',
@@ -77,23 +88,102 @@ test('unknown and obsolete worker keys are no problem, and those that mislead ge
   ]);
 });
 
-test("a container's variables are read from Docker's and Compose's files", (t) => {
+test("a container's variables are read from Docker's and Compose's files, by check and by the worker", async (t) => {
   const forms = {
     ...AS_SAVED,
+    'as Latin-1': latin1,
+    'with blanks': (text) => text.replace(/^(\w+)=(.*)/gm, '\u00a0 $1 = $2 \t'),
     'with quotes': (text) => text.replace(/=(.*)/g, '="$1"'),
+    'with quotes and comments': (text) => text.replace(/=(.*)/g, "='$1' # a note"),
+    'with a continued line': (text) => text.replace(/=(one.test:9092,)(.*)/, '="$1\\\n  $2"'),
+    'with a comment after a variable of another program': (text) => `${text}TZ=UTC # a note\n`,
     'for a shell': (text) => text.replace(/^CONNECT/gm, 'export CONNECT'),
   };
-  return assertReads(t, 'confluent.env', forms, async (path) => (await readConfigFile(path)).config, {
-    ...BILLING,
-    'bootstrap.servers': 'one.test:9092,two.test:9092',
-    'rest.advertised.host.name': 'worker.test',
+  for (const read of [readWorkerFile, async (path) => (await readConfigFile(path)).config]) {
+    await assertReads(t, 'confluent.env', forms, read, {
+      ...BILLING,
+      'bootstrap.servers': 'one.test:9092,two.test:9092',
+      'rest.advertised.host.name': 'worker.test',
+      'ssl.key.password': 'Zürich#1',
+    });
+  }
+});
+
+test("a worker's key in another letter case, or with an invisible character, is pointed out", async () => {
+  const { 'group.id': group, ...others } = await readWorkerFile(fixture('confluent.env'));
+  assert.match(
+    workerProblems({ ...others, 'group.id\u00a0': group }, 'distributed')[0].message,
+    /There is a key "group.id\\u00a0": correct its spelling/,
+  );
+  const slips = { 'Offset.Flush.Interval.Ms': '1', 'Producer.Acks': '1', 'value.converter.Schemas.Enable': 'false' };
+  assert.deepEqual(
+    workerWarnings({ ...others, 'group.id': group, ...slips }, 'distributed'),
+    Object.keys(slips).map((key) => `${key} is not a setting, and is ignored. Did you mean ${key.toLowerCase()}?`),
+  );
+});
+
+test('properties that may not say what was meant are read as in Java, with a warning', async (t) => {
+  const lines = [
+    '# C:\\notes # and more \\ ',
+    'tables=a, \\ ',
+    '  b',
+    'regex=a\\.b',
+    'file=C:\\temp',
+    'topic=t # the topic',
+    'password="secret"',
+    'fine=C\\:\\\\temp\\\\#1\\t\\u00e9 \\"x\\" \\\\ ',
+  ];
+  const { content, warnings } = await warningsOf(files.readConnectorFile, scratchFiles(t)('a', lines.join('\r\n')));
+  assert.deepEqual(content[0].config, {
+    tables: 'a,  ',
+    b: '',
+    regex: 'a.b',
+    file: 'C:\temp',
+    topic: 't # the topic',
+    password: '"secret"',
+    fine: 'C:\\temp\\#1\té "x" \\ ',
+  });
+  assert.deepEqual(
+    warnings.map((warning) => warning.split(/[,.]/)[0]),
+    [
+      'Line 2 has blanks after its last backslash',
+      'Line 4 has a single backslash',
+      'Line 5 has a single backslash',
+      'Line 6 has a # that is part of the value',
+      'The quotes around the value of password are part of it',
+    ],
+  );
+  assert.match(
+    (await warningsOf(files.readWorkerFile, fixture('worker.properties'))).warnings.join(),
+    /^Line 19 has a #/,
+  );
+});
+
+test('a connector reads the same from YAML, however it was saved', (t) => {
+  const forms = {
+    ...AS_SAVED,
+    'with blanks and comments': (text) => text.replaceAll('\n', '  # a note \n'),
+    'with its kind in lower case': (text) => text.replace('KafkaConnector', 'kafkaconnector'),
+  };
+  return assertReads(t, 'orders.yaml', forms, readConnectorFile, {
+    name: 'orders',
+    config: ORDERS,
+    initialState: 'PAUSED',
+  });
+});
+
+test('YAML may merge maps, and hold resources of other kinds', async (t) => {
+  const yaml = 'apiVersion: v1\nkind: Secret\n---\nname: a\nconfig:\n  <<: {topic: t, file: f}\n  file: g\n';
+  assert.deepEqual(await warningsOf(files.readConnectorFile, scratchFiles(t)('a.YML', yaml)), {
+    content: [{ name: 'a', config: { topic: 't', file: 'g' }, initialState: null }],
+    warnings: ['A resource of kind Secret is passed over, since it is not a KafkaConnector.'],
   });
 });
 
 test('a connector reads the same from JSON and from properties', async (t) => {
   const request = { name: 'orders', config: ORDERS, initialState: null };
-  await assertReads(t, 'orders.json', AS_SAVED_ON_WINDOWS, readConnectorFile, request);
-  const forms = { ...AS_SAVED_ON_WINDOWS, 'as Latin-1': (text) => Buffer.from(text, 'latin1') };
+  await assertReads(t, 'orders.json', AS_SAVED, readConnectorFile, request);
+  const forms = { ...AS_SAVED, 'as Latin-1': latin1 };
   const named = { ...request, config: { ...ORDERS, name: 'orders' } };
   await assertReads(t, 'orders.properties', forms, readConnectorFile, named);
 });
@@ -113,8 +203,27 @@ test('a connector that was saved from GET /connectors/NAME is read', async (t) =
 test('a file that cannot be understood is refused with its place and cause', async (t) => {
   const write = scratchFiles(t);
   const refusals = [
-    [readConnectorFile, 'a.json', '{\n"a": 1,\n}', /a\.json: The JSON is malformed at line 3, column 1/],
-    [readConnectorFile, 'b.json', '// note\n{}', /b\.json: The JSON is malformed at line 1/],
+    [
+      readConnectorFile,
+      'a.json',
+      '{\n"a": 1,\n}',
+      /a\.json: The JSON is malformed at line 3, column 1\. Remove the comma/,
+    ],
+    [readConnectorFile, 'b.json', '// note\n{}', /b\.json: The JSON is malformed at line 1.*no comments/],
+    [readConnectorFile, 'a.json', '```json\n{}\n```', /code fence/],
+    [readConnectorFile, 'a.json', '{“a”: 1}', /column 2\. Use straight double quotes/],
+    [readConnectorFile, 'a.json', '{"a": "b\\.c"}', /column 9\. Write \\\\ for a backslash/],
+    [readConnectorFile, 'a.json', '{"a": "b\n}', /Close the quotes/],
+    [readConnectorFile, 'a.json', '{\r"a":\u00a01}', /line 2, column 5\. There is a no-break space/],
+    [readConnectorFile, 'a.json', '{"a": 1\n "b": 2}', /line 2, column 2\. A comma or a colon is missing/],
+    [readConnectorFile, 'a.json', '{"Name": "a", "Config": {}}', /Unrecognized field "Name".*name, config/],
+    [readConnectorFile, 'a.json', latin1('{"a": "é"}'), /not valid UTF-8\. Save it as UTF-8/],
+    [readConnectorFile, 'a.yaml', latin1('a: é'), /not valid UTF-8\. Save it as UTF-8/],
+    [readConnectorFile, 'a.yaml', 'config:\n\ta: b', /line 2, column 1 \(tab as indent\)/],
+    [readConnectorFile, 'a.yaml', 'password: *hunter2', /^(?!.*hunter2).*starts with \* in quotes/],
+    [readConnectorFile, 'a.json', Buffer.from('{}', 'utf16le'), /UTF-16 without a byte order mark/],
+    [readWorkerFile, 'a.properties', Buffer.from('a=b', 'utf16le'), /UTF-16 without a byte order mark/],
+    [readWorkerFile, 'a.env', 'CONNECT_GROUP_ID=a # b', /group\.id has a #, which starts a comment for Compose/],
     [readConnectorFile, 'c.json', '{"topics":["a"]}', /topics must be a string.*comma-separated/],
     [readWorkerFile, 'd.properties', 'a=1\nb=C:\\users', /d\.properties: Line 2 has a \\u/],
     [readWorkerFile, 'e.json', '{}', /it is JSON, but a worker's settings are a properties file/],

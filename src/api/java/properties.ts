@@ -1,24 +1,16 @@
-import { isUtf8 } from 'node:buffer';
 import { parseLines } from 'dot-properties';
 import { ConnectError } from '../errors.js';
 import type { Config } from '../settings.js';
+import { decodeConfig } from '../text-file.js';
 
 /** A comment, which is never continued, or any other line together with the lines that continue it. */
 const LOGICAL_LINE = /^(?:[ \t\f]|\\\n)*(?:[#!][^\n]*|((?:[^\\\n]+|\\.?)*))/s;
 
 /** Reads a Java properties file. Java takes every file for Latin-1; here UTF-8 and marked UTF-16 are recognised. */
 export function parseProperties(bytes: Uint8Array): Config {
-  const text = decode(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
+  const text = decodeConfig(bytes, { orLatin1: true });
   const pairs = logicalLines(text.replace(/\r\n?/g, '\n')).flatMap((line) => parseLines(line));
   return Object.fromEntries(pairs.filter((pair) => Array.isArray(pair)));
-}
-
-function decode(bytes: Buffer): string {
-  const mark = bytes.toString('hex', 0, 3);
-  if (mark.startsWith('fffe')) return new TextDecoder('utf-16le').decode(bytes);
-  if (mark.startsWith('feff')) return new TextDecoder('utf-16be').decode(bytes);
-  const content = mark === 'efbbbf' ? bytes.subarray(3) : bytes;
-  return content.toString(isUtf8(content) ? 'utf8' : 'latin1');
 }
 
 /** Lines are joined first, as in Java, so that a break may fall anywhere: the library allows it only in places. */

@@ -1,9 +1,9 @@
-import { get as getOverHttp, type IncomingMessage } from 'node:http';
-import { get as getOverHttps } from 'node:https';
-import { ConnectError, messageOf, type SourceOffset } from '../../api/index.js';
+import type { IncomingMessage } from 'node:http';
+import { ConnectError, type SourceOffset } from '../../api/index.js';
 import { asConfig, asObject, readJson } from '../../rest/bodies.js';
 import { exactNumber, isJsonObject } from '../../storage/json.js';
 import { asOffsetMap } from '../../storage/offset-codec.js';
+import { type Access, accessFrom, failureOf, send } from '../client/access.js';
 import { UsageError } from '../usage-error.js';
 import type { Connector } from './connector.js';
 
@@ -34,7 +34,10 @@ export class Cluster {
   readonly address: string;
   private readonly base: URL;
 
-  constructor(url: string) {
+  constructor(
+    url: string,
+    private readonly access: Access = accessFrom(process.env),
+  ) {
     if (!isUrl(url) || !URL.canParse(url)) throw new UsageError('A URL has the form http://host:8083.');
     this.base = new URL(url);
     this.base.pathname = this.base.pathname.replace(/\/?$/, '/');
@@ -75,16 +78,13 @@ export class Cluster {
     const url = new URL(path, this.base);
     const signal = AbortSignal.timeout(TIMEOUT_MS);
     try {
-      const reply = await new Promise<IncomingMessage>((resolve, reject) => {
-        const options = { signal, headers: { accept: 'application/json' } };
-        (url.protocol === 'https:' ? getOverHttps : getOverHttp)(url, options, resolve).on('error', reject);
-      });
+      const reply = await send(url, { method: 'GET', signal }, this.access);
       const body = await readBody(reply);
       if (reply.statusCode === 200) return read(readJson(body, numbers));
-      const login = reply.statusCode === 401 ? '. Give a login as http://user:password@host:port' : '';
+      const login = reply.statusCode === 401 ? `. ${this.access.loginHint}` : '';
       throw new Error(`the status is ${reply.statusCode}${login}`);
     } catch (error) {
-      const reason = signal.aborted ? `no answer came within ${TIMEOUT_MS / 1000} s` : messageOf(error);
+      const reason = signal.aborted ? `no answer came within ${TIMEOUT_MS / 1000} s` : failureOf(error, url);
       throw new ConnectError(`Cannot GET ${this.address}/${path}: ${reason}.`);
     }
   }

@@ -1,4 +1,5 @@
 import { ConnectError } from '../../api/index.js';
+import { loginlessAccess } from '../client/access.js';
 import { parseCommandLine } from '../command-line.js';
 import { installPlugins } from '../installed-plugins.js';
 import { UsageError } from '../usage-error.js';
@@ -37,7 +38,7 @@ function parseRequest(args: readonly string[]): Request {
   return {
     cluster: url === undefined ? null : new Cluster(url),
     paths: positionals.filter((text) => !isUrl(text)),
-    jvm: values.jvm === undefined ? null : new Cluster(values.jvm),
+    jvm: values.jvm === undefined ? null : new Cluster(values.jvm, loginlessAccess(process.env)),
     pluginPath: values['plugin-path'],
     handBack: values['hand-back'] === true || values.jvm !== undefined,
     json: values.json === true,
@@ -71,7 +72,7 @@ async function check({ cluster, paths, jvm, pluginPath, handBack }: Request): Pr
   }
   for (const path of paths) {
     const file = await attempt('file', path, path, readConfigFile(path));
-    if (file?.kind === 'connector') connectors.push(file);
+    if (file?.kind === 'connectors') connectors.push(...file.connectors);
     if (file?.kind !== 'worker') continue;
     const { findings, environment } = await checkWorker(file, purpose);
     results.push({ kind: 'worker', name: path, source: path, findings });

@@ -2,6 +2,7 @@ import { type Config, type ConfigProblem, ConnectError, type SourceOffset } from
 import type { SubmittedConfig } from '../../cluster/connector-admin.js';
 import type { Environment } from '../../runtime/config/environment.js';
 import { Inspection } from '../../runtime/config/inspection.js';
+import { keySlips } from '../../runtime/config/key-slips.js';
 import { deliveryProblems } from '../../runtime/connector-calls.js';
 import { difference, type Finding, finding, type Purpose } from './findings.js';
 import { ownKeyDifferences, pluginDifferences, transformDifferences } from './jvm-differences.js';
@@ -11,6 +12,8 @@ export interface Connector {
   readonly name: string;
   readonly source: string;
   readonly config: SubmittedConfig;
+  /** Where its file may not say what was meant. */
+  readonly doubts?: readonly string[];
   /** Null if the config is a file's, and so has yet to be accepted by a worker. */
   readonly storedOffsets: (() => Promise<SourceOffset[]>) | null;
 }
@@ -32,11 +35,12 @@ async function connectorDifferences(
   { catalog }: Environment,
   purpose: Purpose,
 ): Promise<Finding[]> {
-  const plugin = await catalog.findConnector(config['connector.class'] ?? '')?.load();
-  if (!plugin?.handBackRisks) return [];
+  const plugin = await catalog.find('source', config['connector.class'] ?? '')?.load();
+  if (!plugin?.handBackRisks && !plugin?.takeoverRisks) return [];
   try {
     const offsets = purpose.direction === 'hand-back' && storedOffsets ? await storedOffsets() : [];
-    return plugin.handBackRisks(config, offsets).map((risk) => difference(purpose, risk));
+    const onTheWayIn = purpose.direction === 'takeover' ? plugin.takeoverRisks?.(config) : undefined;
+    return (onTheWayIn ?? plugin.handBackRisks?.(config, offsets) ?? []).map((risk) => difference(purpose, risk));
   } catch (error) {
     if (!(error instanceof ConnectError)) throw error;
     const level = purpose.direction === 'hand-back' ? 'unread' : 'note';
@@ -52,7 +56,7 @@ export async function checkConnector(
 ): Promise<Finding[]> {
   const given = Object.entries(connector.config).filter((entry): entry is [string, string] => entry[1] !== null);
   const config = { ...Object.fromEntries(given), name: connector.name } as Config;
-  const { problems } = await Inspection.ofConnector(environment, config);
+  const { problems, sections } = await Inspection.ofConnector(environment, config);
   const findings = problemFindings(problems, config);
   const canRun = findings.every(({ level }) => level !== 'problem');
   const known = withoutKeys(config, problems);
@@ -66,6 +70,10 @@ export async function checkConnector(
   return [
     ...findings,
     ...problemFindings(further, config),
+    ...keySlips(sections, config).map(({ key, message }) =>
+      finding(connector.storedOffsets ? 'note' : 'problem', message, key),
+    ),
+    ...(connector.doubts ?? []).map((doubt) => finding('note', doubt)),
     ...ownKeyDifferences(config, purpose),
     ...(canRun ? await connectorDifferences(connector, known, environment, purpose) : []),
     ...(await transformDifferences(config, purpose)),

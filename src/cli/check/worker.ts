@@ -38,7 +38,7 @@ function providerProblems(config: Config, { catalog }: Purpose): ConfigProblem[]
 }
 
 export async function checkWorker(
-  { config, garbledOnJvm }: WorkerFile,
+  { config, doubts, garbledOnJvm }: WorkerFile,
   purpose: Purpose,
 ): Promise<{ findings: Finding[]; environment: Environment }> {
   const mode = 'offset.storage.file.filename' in config && !('group.id' in config) ? 'standalone' : 'distributed';
@@ -53,7 +53,7 @@ export async function checkWorker(
       ...ownKeyDifferences(config, purpose),
       ...garbledOnJvm.map((key) => difference(purpose, `${garbled} ${key}. Save it as ASCII, with \\u escapes.`, key)),
       ...pluginDifferences(config, purpose),
-      ...workerWarnings(config, mode).map((warning) => finding('note', warning)),
+      ...[...doubts, ...workerWarnings(config, mode)].map((warning) => finding('note', warning)),
     ],
   };
 }
