@@ -97,7 +97,11 @@ export class Destination {
 
   /** Null if the connector's offsets are in the worker's topic alone. */
   ownOffsets(signal: AbortSignal): Promise<OffsetStore | null> {
-    this.offsets ??= this.openOffsets(signal);
+    this.offsets ??= this.openOffsets(signal).catch((error: unknown) => {
+      // One caller's time limit must not fail every later one.
+      this.offsets = null;
+      throw error;
+    });
     return this.offsets;
   }
 

@@ -37,7 +37,7 @@ async function addScramUser(bootstrap, bits) {
   const body = [Buffer.from([0, 1, 2]), ...user, Buffer.from([0, 0])];
   const client = new KafkaClient({ 'bootstrap.servers': bootstrap }, silentLog);
   const link = client.shared.to(client.settings['bootstrap.servers'][0]);
-  await link.sendRaw({ apiKey: ALTER_USER_SCRAM_CREDENTIALS, apiVersion: 0, body, expectsReply: true });
+  await link.sendRaw({ apiKey: ALTER_USER_SCRAM_CREDENTIALS, apiVersion: 0, body });
   await client.close();
 }
 

@@ -173,7 +173,7 @@ test('connections outlive their sessions and tokens, and keep the order of recor
   const idle = async (config) => {
     const client = newClient(t, config);
     const link = client.shared.to(client.settings['bootstrap.servers'][0]);
-    const metadata = { apiKey: 3, apiVersion: 4, body: [Buffer.alloc(5)], expectsReply: true };
+    const metadata = { apiKey: 3, apiVersion: 4, body: [Buffer.alloc(5)] };
     await link.sendRaw(metadata);
     await delay(SESSION_MS);
     const answered = [];

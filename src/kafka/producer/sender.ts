@@ -104,14 +104,14 @@ export class Sender {
     return { topic: queue.topic, partition: queue.partition, bytes };
   }
 
-  private onReply(parcels: readonly Parcel[], reply: Buffer | null): void {
-    const codes = reply && readProduceReply(reply);
+  private onReply(parcels: readonly Parcel[], reply: Buffer): void {
+    const codes = readProduceReply(reply);
     for (const parcel of parcels) {
       const { queue, batch } = parcel;
-      const code = codes ? (codes.get(queue.name) ?? -1) : ErrorCode.NONE;
+      const code = codes.get(queue.name) ?? ErrorCode.UNKNOWN_SERVER_ERROR;
       if (code === ErrorCode.NONE || code === ErrorCode.DUPLICATE_SEQUENCE_NUMBER) {
         this.backoffs.delete(queue);
-        queue.markAcknowledged(batch, reply !== null);
+        queue.markAcknowledged(batch, true);
       } else {
         this.onRefusal(parcel, refusal(code, `append to ${queue.name}`));
       }

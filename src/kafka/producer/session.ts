@@ -22,6 +22,7 @@ export interface ProducerSession {
   readonly isSequenced: boolean;
   /** Null until `prepare` has been called for the partition. */
   identityFor(queue: PartitionQueue): ProducerIdentity | null;
+  /** One attempt. */
   prepare(queues: readonly PartitionQueue[], signal: AbortSignal): Promise<void>;
 }
 
@@ -53,14 +54,12 @@ export class IdempotentSession implements ProducerSession {
     return this.identity;
   }
 
-  prepare(_queues: readonly PartitionQueue[], signal: AbortSignal): Promise<void> {
-    return this.client.retrying(async () => {
-      const request = { transactionalId: null, transactionTimeout: -1 };
-      const { errorCode, producerId, producerEpoch } = await this.client.callAny('InitProducerId', request, signal);
-      if (errorCode === ErrorCode.CLUSTER_AUTHORIZATION_FAILED) return this.goWithout();
-      throwIfRefused(errorCode, GIVE_ID);
-      this.identity = { producerId: BigInt(producerId), epoch: producerEpoch };
-    }, signal);
+  async prepare(_queues: readonly PartitionQueue[], signal: AbortSignal): Promise<void> {
+    const request = { transactionalId: null, transactionTimeout: -1 };
+    const { errorCode, producerId, producerEpoch } = await this.client.callAny('InitProducerId', request, signal);
+    if (errorCode === ErrorCode.CLUSTER_AUTHORIZATION_FAILED) return this.goWithout();
+    throwIfRefused(errorCode, GIVE_ID);
+    this.identity = { producerId: BigInt(producerId), epoch: producerEpoch };
   }
 
   /** Nothing has been sent yet, so no batch has a sequence to lose. */
@@ -110,7 +109,7 @@ export class TransactionSession implements ProducerSession {
       partitions: members.map(({ partition }) => partition),
     }));
     this.begun = true;
-    await this.ask(async (link) => {
+    await this.askOnce(async (link) => {
       const { errors } = await link.call('AddPartitionsToTxn', { ...this.credentials(), topics });
       for (const { topic, partitionErrors } of errors) {
         // The other partitions only say that they were left out because of the one at fault.
@@ -142,16 +141,18 @@ export class TransactionSession implements ProducerSession {
   }
 
   private ask(exchange: (link: Link) => Promise<void>, signal: AbortSignal): Promise<void> {
-    return this.client.retrying(async () => {
-      for (let delayMs = CONCURRENT_RETRY_MS; ; delayMs *= 1.5) {
-        try {
-          return await this.coordinator.ask(exchange, signal);
-        } catch (error) {
-          const isBrief = error instanceof KafkaError && error.code === ErrorCode.CONCURRENT_TRANSACTIONS;
-          if (!isBrief || delayMs > this.client.settings['retry.backoff.ms']) throw error;
-          await sleep(delayMs, signal);
-        }
+    return this.client.retrying(() => this.askOnce(exchange, signal), signal);
+  }
+
+  private async askOnce(exchange: (link: Link) => Promise<void>, signal: AbortSignal): Promise<void> {
+    for (let delayMs = CONCURRENT_RETRY_MS; ; delayMs *= 1.5) {
+      try {
+        return await this.coordinator.ask(exchange, signal);
+      } catch (error) {
+        const isBrief = error instanceof KafkaError && error.code === ErrorCode.CONCURRENT_TRANSACTIONS;
+        if (!isBrief || delayMs > this.client.settings['retry.backoff.ms']) throw error;
+        await sleep(delayMs, signal);
       }
-    }, signal);
+    }
   }
 }
