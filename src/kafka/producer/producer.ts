@@ -23,7 +23,9 @@ function sessionFor(client: KafkaClient, config: Config, log: Logger): ProducerS
   const { acks, 'enable.idempotence': isWanted } = producerSettings.read(config);
   const isDemanded = config['enable.idempotence'] !== undefined;
   if (acks === -1) return isWanted ? new IdempotentSession(client, isDemanded, log) : NO_SESSION;
-  log.warn(`With acks=${acks}, a broker that fails can lose rows whose offsets are stored. Prefer acks=all.`);
+  log.warn(
+    `With acks=${config.acks?.trim()}, a broker that fails can lose rows whose offsets are stored. Prefer acks=all.`,
+  );
   return NO_SESSION;
 }
 
