@@ -2,6 +2,8 @@ import { isIPv6 } from 'node:net';
 import { isDeepStrictEqual } from 'node:util';
 import { type Config, ConnectError, type ConnectorContext, type Logger } from '../../api/index.js';
 import { Admin, KafkaClient } from '../../kafka/index.js';
+import { httpsOf } from '../../rest/security/config.js';
+import { peerTls } from '../../rest/security/https.js';
 import type { Environment } from '../../runtime/config/environment.js';
 import type { Secrets } from '../../runtime/config/placeholders.js';
 import { workerSettings } from '../../runtime/config/worker-settings.js';
@@ -11,6 +13,7 @@ import { traceOf } from '../../runtime/trace.js';
 import { Pipeline } from '../../runtime/verify/pipeline.js';
 import { type Findings, verify } from '../../runtime/verify/verification.js';
 import { Cluster } from '../check/cluster.js';
+import { accessFrom } from '../client/access.js';
 import { readWorkerFile } from '../config-files.js';
 import { configFromEnvironment } from '../environment-config.js';
 import { installPlugins } from '../installed-plugins.js';
@@ -42,10 +45,12 @@ async function openWorker(path: string | undefined): Promise<Worker> {
 }
 
 function ownCluster({ config, settings }: Environment): Cluster {
-  const [{ host, port }] = settings.listeners;
-  const scheme = /^\s*https:/i.test(config.listeners ?? '') ? 'https' : 'http';
-  const name = ['', '0.0.0.0', '::'].includes(host) ? 'localhost' : host;
-  return new Cluster(`${scheme}://${isIPv6(name) ? `[${name}]` : name}:${port}`);
+  const [{ scheme, host, port }] = settings.listeners;
+  // Its certificate has the name that other workers use, and its stores are fit for calling it.
+  const certified = scheme === 'https' && settings['rest.advertised.host.name'];
+  const name = certified || (['', '0.0.0.0', '::'].includes(host) ? 'localhost' : host);
+  const access = accessFrom(process.env, () => peerTls(httpsOf(config, 'listeners')));
+  return new Cluster(`${scheme}://${isIPv6(name) ? `[${name}]` : name}:${port}`, access);
 }
 
 /** The producer's settings say where the records are, and the consumer's who may read them there. */
