@@ -1,5 +1,6 @@
+export { DEBEZIUM_VERSION, KAFKA_VERSION } from '../../src/api/index.js';
 export { type Exit, run } from './child.js';
-export { DEBEZIUM_VERSION, debeziumPluginPath, KAFKA_VERSION } from './jars.js';
+export { debeziumPluginPath } from './jars.js';
 export { runJava, STOCK_BROKER_JVM, STOCK_CONNECT_JVM } from './java.js';
 export { type Kafka, startKafka } from './kafka.js';
 export { tempDirectory } from './leftovers.js';

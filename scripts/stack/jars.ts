@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { access, constants, readdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { messageOf } from '../../src/api/index.js';
+import { DEBEZIUM_VERSION, KAFKA_VERSION, messageOf } from '../../src/api/index.js';
 import { cached } from './cache.js';
 import { run } from './child.js';
 import { locate } from './install.js';
@@ -9,9 +9,8 @@ import { CACHE_ROOT } from './paths.js';
 import { step } from './progress.js';
 import { JAVA, MAVEN } from './tools.js';
 
-export const KAFKA_VERSION = '4.4.0';
-export const DEBEZIUM_VERSION = '3.7.1.Final';
 const LOG4J_VERSION = '2.25.3';
+const LOGGING = ['log4j-slf4j-impl', 'log4j-core'].map((name) => `org.apache.logging.log4j:${name}:${LOG4J_VERSION}`);
 
 function pom(coordinates: readonly string[]): string {
   const dependencies = coordinates.map((coordinate) => {
@@ -86,7 +85,16 @@ export async function kafkaClassPath(): Promise<string> {
   const kafka = ['kafka_2.13', 'kafka-tools', 'connect-runtime', 'connect-json', 'connect-transforms'];
   const directory = await resolveJars(`kafka-${KAFKA_VERSION}`, [
     ...kafka.map((artifact) => `org.apache.kafka:${artifact}:${KAFKA_VERSION}`),
-    ...['log4j-slf4j-impl', 'log4j-core'].map((artifact) => `org.apache.logging.log4j:${artifact}:${LOG4J_VERSION}`),
+    ...LOGGING,
+  ]);
+  return join(directory, 'lib', '*');
+}
+
+/** The broker alone, of another release. */
+export async function brokerClassPath(version: string): Promise<string> {
+  const directory = await resolveJars(`kafka-broker-${version}`, [
+    `org.apache.kafka:kafka_2.13:${version}`,
+    ...LOGGING,
   ]);
   return join(directory, 'lib', '*');
 }

@@ -1,7 +1,7 @@
 import { delimiter, join } from 'node:path';
 import { Child, type ChildOptions } from './child.js';
 import { locate } from './install.js';
-import { kafkaClassPath } from './jars.js';
+import { brokerClassPath, kafkaClassPath } from './jars.js';
 import { PROJECT_ROOT } from './paths.js';
 import { JAVA } from './tools.js';
 
@@ -26,11 +26,14 @@ export interface JavaOptions extends ChildOptions {
   readonly jvmFlags?: readonly string[];
   /** Added after Kafka's jars. */
   readonly classPath?: readonly string[];
+  /** Puts this release's broker in place of Kafka's usual jars. */
+  readonly brokerVersion?: string;
 }
 
 async function javaCommand(main: string, options: JavaOptions): Promise<[java: string, args: string[]]> {
   const java = join(await locate(JAVA), 'java');
-  const classPath = [await kafkaClassPath(), ...(options.classPath ?? [])].join(delimiter);
+  const kafka = await (options.brokerVersion ? brokerClassPath(options.brokerVersion) : kafkaClassPath());
+  const classPath = [kafka, ...(options.classPath ?? [])].join(delimiter);
   const logging = `-Dlog4j2.configurationFile=${join(PROJECT_ROOT, 'scripts/stack/log4j2.properties')}`;
   return [java, [...(options.jvmFlags ?? LIGHT_JVM), '-Dfile.encoding=UTF-8', logging, '-cp', classPath, main]];
 }

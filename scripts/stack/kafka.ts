@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Child } from './child.js';
-import { runJava, spawnJava } from './java.js';
+import { type JavaOptions, runJava, spawnJava } from './java.js';
 import { tempDirectory } from './leftovers.js';
 import { freePort, LOOPBACK } from './ports.js';
 import { type Properties, writeProperties } from './properties.js';
@@ -10,6 +10,8 @@ import { type Properties, writeProperties } from './properties.js';
 export interface KafkaOptions {
   /** More than one also get a controller of their own, so that any of them may fail. */
   readonly brokers?: number;
+  /** Another release than the usual one, such as `3.9.1`. */
+  readonly version?: string;
   readonly settings?: Properties;
   readonly jvmFlags?: readonly string[];
   /** Given a broker's port, returns the port that clients are told to use, such as that of a proxy in front of it. */
@@ -34,7 +36,7 @@ export class KafkaNode {
   constructor(
     readonly id: number,
     private readonly configFile: string,
-    private readonly jvmFlags: readonly string[] | undefined,
+    private readonly java: JavaOptions,
   ) {}
 
   get pid(): number | undefined {
@@ -47,7 +49,7 @@ export class KafkaNode {
 
   /** Also brings a stopped or killed node back, with its data and ports. */
   async start(): Promise<void> {
-    const child = await spawnJava('kafka.Kafka', [this.configFile], { jvmFlags: this.jvmFlags });
+    const child = await spawnJava('kafka.Kafka', [this.configFile], this.java);
     this.child = child;
     await child.ready(() => child.output().includes('Kafka Server started'));
   }
@@ -89,7 +91,7 @@ function clusterSettings(brokers: number): Properties {
 
 /** Starts a KRaft cluster on loopback. */
 export async function startKafka(options: KafkaOptions = {}): Promise<Kafka> {
-  const { brokers: count = 1, advertise = (port: number) => port } = options;
+  const { brokers: count = 1, version: brokerVersion, advertise = (port: number) => port } = options;
   const directory = tempDirectory('kafka');
   const clusterId = randomBytes(16).toString('base64url');
   const controller = `${LOOPBACK}:${await freePort()}`;
@@ -113,8 +115,11 @@ export async function startKafka(options: KafkaOptions = {}): Promise<Kafka> {
       const identity = { version: 1, 'cluster.id': clusterId, 'node.id': id };
       await mkdir(join(directory.path, `${id}`));
       await writeProperties(join(directory.path, `${id}`, 'meta.properties'), identity);
-    } else await runJava('kafka.tools.StorageTool', ['format', `--cluster-id=${clusterId}`, '--config', file]);
-    nodes.push(new KafkaNode(id, file, options.jvmFlags));
+    } else
+      await runJava('kafka.tools.StorageTool', ['format', `--cluster-id=${clusterId}`, '--config', file], {
+        brokerVersion,
+      });
+    nodes.push(new KafkaNode(id, file, { jvmFlags: options.jvmFlags, brokerVersion }));
   }
 
   async function stop(): Promise<void> {
