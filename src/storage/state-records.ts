@@ -1,3 +1,4 @@
+import { ConnectError } from '../api/index.js';
 import { Admin, type KafkaClient, TopicReader } from '../kafka/index.js';
 
 /** The first member of every key, so that a later format can live in the same topic. */
@@ -5,6 +6,11 @@ const FORMAT_VERSION = 1;
 
 export function formatStateKey(connector: string, key: string): Buffer {
   return Buffer.from(JSON.stringify([FORMAT_VERSION, connector, key]));
+}
+
+function isLaterKeyOf(connector: string, key: string): boolean {
+  const [head = '', version] = /^\[(\d+),/.exec(key) ?? [];
+  return Number(version) > FORMAT_VERSION && key.startsWith(JSON.stringify(connector), head.length);
 }
 
 /** One connector's entries in the state topic, which need not exist. */
@@ -17,13 +23,18 @@ export async function readState(
   const entries = new Map<string, Uint8Array>();
   if ((await new Admin(client).partitionCount(topic, signal)) === null) return entries;
   const prefix = `${JSON.stringify([FORMAT_VERSION, connector]).slice(0, -1)},`;
+  const laterKeys = new Set<string>();
   const reader = new TopicReader(client, {
     topic,
     isolation: 'read_committed',
     onRecords: (records) => {
       for (const { key, value } of records) {
         const text = key?.toString() ?? '';
-        if (!text.startsWith(prefix)) continue;
+        if (!text.startsWith(prefix)) {
+          if (value === null) laterKeys.delete(text);
+          else if (isLaterKeyOf(connector, text)) laterKeys.add(text);
+          continue;
+        }
         const name = JSON.parse(text.slice(prefix.length, -1)) as string;
         if (value === null) entries.delete(name);
         else entries.set(name, Buffer.from(value));
@@ -33,7 +44,11 @@ export async function readState(
   try {
     await reader.start(signal);
     await reader.readToEnd(signal);
-    return entries;
+    if (laterKeys.size === 0) return entries;
+    throw new ConnectError(
+      `The state of ${connector} in ${topic} is from a later version of Penstock. Upgrade this worker, or start ` +
+        'afresh with a connector of another name.',
+    );
   } finally {
     await reader.stop();
   }

@@ -1,4 +1,5 @@
 import type { Logger, OffsetMap } from 'penstock/api';
+import { refuseLaterVersion, versionOf } from '../../shared/later-version.js';
 
 /** One table that a signal asked for. */
 export interface Job {
@@ -69,6 +70,7 @@ function debeziumJobs(offset: OffsetMap): Job[] {
 }
 
 function readState(offset: OffsetMap | null, log: Pick<Logger, 'warn'>): AgendaState {
+  refuseLaterVersion(MEMBER, versionOf(offset?.[MEMBER]), versionOf(VERSION));
   try {
     if (offset?.[MEMBER]) return parseState(String(offset[MEMBER]));
     const incremental = offset?.incremental_snapshot_collections ? debeziumJobs(offset) : [];

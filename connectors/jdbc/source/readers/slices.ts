@@ -1,9 +1,13 @@
 import type { OffsetMap, SourceTaskContext } from 'penstock/api';
+import { refuseLaterVersion } from '../../../shared/later-version.js';
 import { isInteger } from '../../db/dialect.js';
 import type { Layout } from '../layout.js';
 import type { Bookmark } from '../progress.js';
 import type { Scanner } from '../scanner.js';
 import type { Subject } from '../subject.js';
+
+/** An offset without a version has this one too. */
+const VERSION = 1;
 
 /** The offset of one slice of a split first pass. */
 export interface SliceProgress {
@@ -17,7 +21,9 @@ export const slicePartition = ({ partitions }: Subject, slice: number): OffsetMa
   slice: String(slice),
 });
 
-export const sliceOffset = (progress: SliceProgress): OffsetMap => ({ penstock: JSON.stringify(progress) });
+export const sliceOffset = (progress: SliceProgress): OffsetMap => ({
+  penstock: JSON.stringify({ ...progress, version: VERSION }),
+});
 
 export async function sliceProgress(
   subject: Subject,
@@ -26,7 +32,8 @@ export async function sliceProgress(
   context: SourceTaskContext,
 ): Promise<SliceProgress> {
   const offset = await context.storedOffset(slicePartition(subject, slice));
-  const progress: SliceProgress | null = JSON.parse(String(offset?.penstock ?? null));
+  const progress: (SliceProgress & { version?: number }) | null = JSON.parse(String(offset?.penstock ?? null));
+  refuseLaterVersion('penstock', progress?.version ?? VERSION, VERSION);
   return progress?.epoch === epoch ? progress : { epoch };
 }
 
