@@ -1,0 +1,114 @@
+import { readdirSync } from 'node:fs';
+import { request } from '../../scripts/stack/index.js';
+import { say } from '../../scripts/stack/progress.js';
+import { sleep } from '../../src/api/index.js';
+import { whole } from '../report.js';
+import { cpuMicros } from '../usage.js';
+import { type Case, type Outcome, withWorker } from './case.js';
+import { duration, median, megabytes, residentBytes } from './figures.js';
+import { COMPACT, rowsBetween, Trial } from './trial.js';
+
+const SECONDS = 20 * 60;
+const PARTS = 5;
+const WRITES_A_SECOND = 10;
+const ROWS_IN_WRITE = 25;
+const RESTART_EVERY_SECONDS = 10;
+const ALLOWED_BYTES = 10e6;
+/** A restart that is under way has a few connections more or fewer. */
+const ALLOWED_FILES = 4;
+
+/** One connector is never restarted, since that would clear whatever a task leaks. */
+const TABLES = ['steady', 'restarted'];
+
+interface Part {
+  readonly bytes: number;
+  readonly files: number;
+  readonly cores: number;
+}
+
+class Soak {
+  rows = 0;
+  private seconds = 0;
+
+  constructor(
+    private readonly trial: Trial,
+    private readonly restarted: string,
+  ) {}
+
+  /** Medians over the time, which pass over the collector's ups and downs. */
+  async runFor(seconds: number): Promise<Part> {
+    const { pid } = this.trial.worker;
+    const [began, cpuBefore] = [performance.now(), cpuMicros(pid)];
+    const [bytes, files]: [number[], number[]] = [[], []];
+    while (performance.now() - began < seconds * 1000) {
+      await Promise.all([this.writeForASecond(), this.operate()]);
+      bytes.push(residentBytes(pid));
+      files.push(readdirSync(`/proc/${pid}/fd`).length);
+    }
+    const cores = (cpuMicros(pid) - cpuBefore) / 1000 / (performance.now() - began);
+    say(`  ${megabytes(median(bytes))} after ${whole(this.rows * TABLES.length)} rows`);
+    return { bytes: median(bytes), files: median(files), cores };
+  }
+
+  private async writeForASecond(): Promise<void> {
+    const { database, rig } = this.trial;
+    for (let write = 0; write < WRITES_A_SECOND; write++) {
+      const rows = rowsBetween(this.rows + 1, this.rows + ROWS_IN_WRITE);
+      this.rows += ROWS_IN_WRITE;
+      const inserts = TABLES.map((table) => `INSERT INTO ${table} ${rows}`).join(';');
+      await Promise.all([database.query(inserts), sleep(1000 / WRITES_A_SECOND, rig.signal)]);
+    }
+  }
+
+  private async operate(): Promise<void> {
+    const connector = `/connectors/${this.restarted}`;
+    for (const path of ['/connectors?expand=status', '/metrics', `/penstock${connector}`, `${connector}/offsets`]) {
+      await this.call('GET', path);
+    }
+    if (++this.seconds % RESTART_EVERY_SECONDS === 0) await this.call('POST', `${connector}/restart?includeTasks=true`);
+  }
+
+  private async call(method: string, path: string): Promise<void> {
+    const { status, text } = await request(this.trial.worker.url, method, path);
+    if (status >= 300) throw new Error(`The worker answered ${method} ${path} with ${status}: ${text}`);
+  }
+}
+
+async function soak(trial: Trial, seconds: number): Promise<Outcome> {
+  await trial.createTables(TABLES);
+  await trial.startConnector({ 'table.include.list': 'public.steady', 'producer.override.compression.type': 'lz4' });
+  const settings = { ...COMPACT, 'table.include.list': 'public.restarted' };
+  const load = new Soak(trial, await trial.startConnector(settings));
+  await trial.untilStreaming();
+  const parts: Part[] = [];
+  while (parts.length < PARTS) parts.push(await load.runFor(seconds / PARTS));
+  for (const table of TABLES) trial.expect(table, load.rows);
+  await trial.untilDelivered();
+
+  // The first part has the worker's warming up.
+  const growth = (measure: keyof Part): number => (parts.at(-1)?.[measure] ?? Number.NaN) - (parts[1]?.[measure] ?? 0);
+  return {
+    figures: [
+      ['Up to', ...parts.map((_, index) => duration(((index + 1) * seconds * 1000) / PARTS))],
+      ['Median memory', ...parts.map(({ bytes }) => megabytes(bytes))],
+      ['Median open files', ...parts.map(({ files }) => whole(files))],
+      ["Worker's cores", ...parts.map(({ cores }) => cores.toFixed(3))],
+    ],
+    verdicts: [
+      [
+        `from the second part to the last, memory grows by ${megabytes(growth('bytes'))} (at most ${megabytes(ALLOWED_BYTES)})`,
+        growth('bytes') <= ALLOWED_BYTES,
+      ],
+      [`open files grow by ${growth('files')} (at most ${ALLOWED_FILES})`, growth('files') <= ALLOWED_FILES],
+    ],
+  };
+}
+
+export const SOAK: Case = {
+  name: 'soak',
+  title:
+    `${WRITES_A_SECOND * ROWS_IN_WRITE * TABLES.length} rows a second through two connectors, with a restart of one ` +
+    `every ${RESTART_EVERY_SECONDS} s, and REST and metrics read every second`,
+  run: (stage) =>
+    withWorker(stage, (worker) => Trial.run(stage.rig, worker, (trial) => soak(trial, SECONDS * stage.size))),
+};
