@@ -1,4 +1,5 @@
 import { ConnectError } from '../../api/index.js';
+import { WireReader, WireWriter } from '../../kafka/wire.js';
 import { type JobId, jobId, parseJobId } from '../job-id.js';
 
 /** Connect's protocol names, by version. Version 0 is eager, and 2 adds signed internal calls to 1. */
@@ -23,109 +24,68 @@ export interface MemberMetadata {
   readonly allocation: Assignment | null;
 }
 
-function int(value: number, bytes: 2 | 4): Buffer {
-  const buffer = Buffer.alloc(bytes);
-  buffer.writeIntBE(value, 0, bytes);
-  return buffer;
-}
-
-function int64(value: bigint): Buffer {
-  const buffer = Buffer.alloc(8);
-  buffer.writeBigInt64BE(value);
-  return buffer;
-}
-
-function string(text: string): Buffer {
-  const bytes = Buffer.from(text);
-  return Buffer.concat([int(bytes.length, 2), bytes]);
-}
-
-function jobs(list: readonly JobId[]): Buffer {
-  const byConnector = new Map<string, Buffer[]>();
+function writeJobs(writer: WireWriter, list: readonly JobId[]): WireWriter {
+  const byConnector = new Map<string, number[]>();
   for (const { connector, task } of list.map(parseJobId)) {
-    const tasks = byConnector.get(connector) ?? [];
-    tasks.push(int(task, 4));
-    byConnector.set(connector, tasks);
+    if (!byConnector.get(connector)?.push(task)) byConnector.set(connector, [task]);
   }
-  const entries = [...byConnector].flatMap(([name, tasks]) => [string(name), int(tasks.length, 4), ...tasks]);
-  return Buffer.concat([int(byConnector.size, 4), ...entries]);
+  writer.int32(byConnector.size);
+  for (const [name, tasks] of byConnector) {
+    writer.string(name).int32(tasks.length);
+    for (const task of tasks) writer.int32(task);
+  }
+  return writer;
 }
 
 export function encodeAssignment(version: number, assignment: Assignment): Buffer {
   const { configMismatch, leaderId, leaderUrl, configOffset, assigned, revoked, delayMs } = assignment;
-  const parts = [int(version, 2), int(configMismatch ? 1 : 0, 2), string(leaderId), string(leaderUrl)];
-  parts.push(int64(configOffset), jobs(assigned));
-  if (version > 0) parts.push(jobs(revoked), int(delayMs, 4));
-  return Buffer.concat(parts);
+  const writer = new WireWriter().int16(version).int16(Number(configMismatch));
+  writeJobs(writer.string(leaderId).string(leaderUrl).int64(configOffset), assigned);
+  if (version > 0) writeJobs(writer, revoked).int32(delayMs);
+  return Buffer.concat(writer.finish());
 }
 
 export function encodeMetadata(version: number, { url, configOffset, allocation }: MemberMetadata): Buffer {
-  const parts = [int(version, 2), string(url), int64(configOffset)];
-  if (version > 0) {
-    const bytes = allocation ? encodeAssignment(version, allocation) : Buffer.alloc(0);
-    parts.push(int(allocation ? bytes.length : -1, 4), bytes);
-  }
-  return Buffer.concat(parts);
+  const writer = new WireWriter().int16(version).string(url).int64(configOffset);
+  if (version > 0 && allocation) writer.bytes([encodeAssignment(version, allocation)]);
+  else if (version > 0) writer.int32(-1);
+  return Buffer.concat(writer.finish());
 }
 
-class Reader {
-  private position = 0;
+function readJobs(reader: WireReader): JobId[] {
+  const readConnector = (): JobId[] => {
+    const connector = reader.string();
+    return reader.array(() => jobId({ connector, task: reader.int32() }));
+  };
+  return reader.array(readConnector).flat();
+}
 
-  constructor(private readonly buffer: Buffer) {}
-
-  /** An older version ends early, and its missing fields take their defaults. */
-  get done(): boolean {
-    return this.position === this.buffer.length;
-  }
-
-  bytes(length: number): Buffer {
-    if (length < 0 || this.position + length > this.buffer.length) {
-      throw new ConnectError("A group message is not in Kafka Connect's format");
-    }
-    this.position += length;
-    return this.buffer.subarray(this.position - length, this.position);
-  }
-
-  int(bytes: 2 | 4): number {
-    return this.bytes(bytes).readIntBE(0, bytes);
-  }
-
-  int64(): bigint {
-    return this.bytes(8).readBigInt64BE();
-  }
-
-  string(): string {
-    return this.bytes(this.int(2)).toString();
-  }
-
-  jobs(): JobId[] {
-    const list: JobId[] = [];
-    for (let entries = this.int(4); entries > 0; entries--) {
-      const connector = this.string();
-      for (let tasks = this.int(4); tasks > 0; tasks--) list.push(jobId({ connector, task: this.int(4) }));
-    }
-    return list;
+/** Reads on from the version. An older version ends early, and its missing fields take their defaults. */
+function decode<T>(bytes: Buffer, read: (reader: WireReader, hasMore: () => boolean) => T): T {
+  const reader = new WireReader(bytes, 2);
+  try {
+    return read(reader, () => reader.position < bytes.length);
+  } catch (cause) {
+    throw new ConnectError("A group message is not in Kafka Connect's format", { cause });
   }
 }
 
 export function decodeAssignment(bytes: Buffer): Assignment {
-  const reader = new Reader(bytes);
-  reader.int(2);
-  return {
-    configMismatch: reader.int(2) !== 0,
+  return decode(bytes, (reader, hasMore) => ({
+    configMismatch: reader.int16() !== 0,
     leaderId: reader.string(),
     leaderUrl: reader.string(),
     configOffset: reader.int64(),
-    assigned: reader.jobs(),
-    revoked: reader.done ? [] : reader.jobs(),
-    delayMs: reader.done ? 0 : reader.int(4),
-  };
+    assigned: readJobs(reader),
+    revoked: hasMore() ? readJobs(reader) : [],
+    delayMs: hasMore() ? reader.int32() : 0,
+  }));
 }
 
 export function decodeMetadata(bytes: Buffer): MemberMetadata {
-  const reader = new Reader(bytes);
-  reader.int(2);
-  const [url, configOffset] = [reader.string(), reader.int64()];
-  const length = reader.done ? -1 : reader.int(4);
-  return { url, configOffset, allocation: length > 0 ? decodeAssignment(reader.bytes(length)) : null };
+  return decode(bytes, (reader, hasMore) => {
+    const [url, configOffset] = [reader.string(), reader.int64()];
+    const allocation = hasMore() ? reader.slice(reader.int32()) : null;
+    return { url, configOffset, allocation: allocation?.length ? decodeAssignment(allocation) : null };
+  });
 }
