@@ -106,3 +106,8 @@ test("a worker runs on either image's variables, and after SIGTERM the next one 
   assert.equal(ended.code, 0);
   assert.doesNotMatch(ended.stdout, /"level":"info"/);
 });
+
+test('a leader that cannot write to the config topic says why', async (t) => {
+  const { output } = await runWorker(t, { 'config.storage.max.message.bytes': 100 });
+  await eventually(() => assert.match(output.stdout, /Cannot settle in the group.*MESSAGE_TOO_LARGE/));
+});

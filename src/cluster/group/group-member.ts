@@ -9,6 +9,9 @@ import { Leader } from './leader.js';
 import { type Assignment, decodeAssignment, encodeMetadata, PROTOCOL_NAMES } from './protocol.js';
 
 const RETRY_DELAY_MS = 250;
+/** A few rounds in a row may fail as members come and go, so only longer trouble is worth a warning. */
+const QUIET_TROUBLE_MS = 3000;
+const WARNING_INTERVAL_MS = 30_000;
 const LEAVE_TIMEOUT_MS = 2000;
 const CONFIG_READ_TIMEOUT_MS = 10_000;
 const NOTHING: ReadonlySet<JobId> = new Set();
@@ -58,6 +61,7 @@ export class GroupMember implements Coordination {
   private delayTimer: NodeJS.Timeout | undefined;
   /** Counts the times that the work was dropped, so that an assignment from before one is not acted on. */
   private losses = 0;
+  private warnAt: number | null = null;
 
   constructor(private readonly options: GroupMemberOptions) {
     const { client, settings, configs, url } = options;
@@ -140,6 +144,7 @@ export class GroupMember implements Coordination {
       this.view = null;
       try {
         this.view = await this.rebalance(workload, signal);
+        this.warnAt = null;
         this.changed.notify();
         this.options.onSettled(this.view);
       } catch (error) {
@@ -228,7 +233,13 @@ export class GroupMember implements Coordination {
         `Cannot join the group ${this.options.settings['group.id']}: ${messageOf(error)}. ${remedy}.`,
       );
     }
-    this.options.log.debug(`Joining the group again: ${messageOf(error)}`);
+    const now = performance.now();
+    this.warnAt ??= now + QUIET_TROUBLE_MS;
+    if (now < this.warnAt) this.options.log.debug(`Joining the group again: ${messageOf(error)}`);
+    else {
+      this.options.log.warn(`Cannot settle in the group, and keeps trying: ${messageOf(error)}`);
+      this.warnAt = now + WARNING_INTERVAL_MS;
+    }
     if (code === ErrorCode.UNKNOWN_MEMBER_ID) this.startOver();
     else if (code !== ErrorCode.REBALANCE_IN_PROGRESS) await sleep(RETRY_DELAY_MS, signal);
   }
