@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { createServer as createPlainServer } from 'node:http';
 import { createServer } from 'node:https';
 import { test } from 'node:test';
 import { RetriableError, schemas } from 'penstock/api';
@@ -43,4 +44,18 @@ test('credentials and client certificates reach the server', async (t) => {
   );
   const jks = path('jks', Buffer.from('feedfeed', 'hex'));
   assert.throws(() => write({ [`${SSL}.keystore.location`]: jks }), /JKS.*keytool/);
+});
+
+test("a 404 fails a record only if it is the registry's word on a schema", async (t) => {
+  let message;
+  const server = createPlainServer((_request, response) => response.writeHead(404).end(JSON.stringify({ message })));
+  t.after(() => server.close());
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const read = () => converterOn(`http://127.0.0.1:${server.address().port}`).read('t', Buffer.from([0, 0, 0, 0, 7]));
+  for (message of ['Not found', 'no Route matched with those values', 'No handler for /schemas/ids/7']) {
+    await assert.rejects(read(), { name: 'RetriableError', message: /Check the path/ });
+  }
+  for (message of ['Schema 7 not found', "Subject 't-value' not found.", "No content with id/hash '7' was found."]) {
+    await assert.rejects(read(), { name: 'DataError' });
+  }
 });

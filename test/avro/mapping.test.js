@@ -224,3 +224,16 @@ test('what is not implemented is refused by name', () => {
   const list = { type: 'record', name: 'List', fields: [{ name: 'next', type: ['null', 'List'] }] };
   assert.throws(() => fromAvro(JSON.stringify(list), [], false), /List contains itself/);
 });
+
+test("names that Java's Avro takes beyond the specification are written and read", () => {
+  const row = struct(fieldsOf({ größe: primitive('int32') }), { name: 'my-shop.2024.Größe' });
+  const schema = struct(fieldsOf({ before: row, after: row }), { name: 'my-shop.Envelope' });
+  const { text, write } = mapped(schema);
+  assert.equal(JSON.parse(text).namespace, 'my-shop');
+  const value = new PlainStruct(schema, [new PlainStruct(row, [1]), new PlainStruct(row, [2])]);
+  const reading = fromAvro(text, [], false);
+  assert.deepEqual(reading.schema, schema);
+  assert.deepEqual(plain(readerOf(reading)(new Tap(write(value), 0))), [[1], [2]]);
+  assert.equal(JSON.parse(mapped(schema, { 'scrub.invalid.names': 'true' }).text).namespace, 'my_shop');
+  assert.throws(() => mapped(struct([], { name: 'shop.a-b' })), /"a-b" is not a valid name/);
+});

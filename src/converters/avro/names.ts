@@ -23,14 +23,22 @@ export function splitName(fullName: string): [namespace: string, name: string] {
   return [fullName.slice(0, Math.max(dot, 0)), fullName.slice(dot + 1)];
 }
 
-/** One part of a name, which is repaired if `scrub` is set, and must otherwise be valid. */
-export function validName(name: string, scrub: boolean): string {
-  if (/^[A-Za-z_]\w*$/.test(name)) return name;
-  if (!scrub || name === '') {
-    throw new DataError(
-      `${JSON.stringify(name)} is not a valid name in Avro. Rename it, or set the converter's scrub.invalid.names=true`,
-    );
-  }
+function scrubbed(name: string): string {
   const encoded = new URLSearchParams({ n: name }).toString().slice('n='.length);
   return encoded.replace(/^\d/, 'x$&').replace(/\W/g, '_');
+}
+
+/** A name without dots, which is repaired if `scrub` is set. Otherwise it may have any letters, as in Java. */
+export function validName(name: string, scrub: boolean): string {
+  if (scrub && name !== '') return scrubbed(name);
+  if (/^[\p{L}_][\p{L}\p{Nd}_]*$/u.test(name)) return name;
+  throw new DataError(
+    `${JSON.stringify(name)} is not a valid name in Avro. Rename it, or set the converter's scrub.invalid.names=true`,
+  );
+}
+
+/** A namespace is the registry's to judge. Many have a hyphen, which Java took until Avro 1.12. */
+export function validFullName(fullName: string, scrub: boolean): string {
+  const parts = fullName.split('.');
+  return parts.map((part, at) => (scrub || at === parts.length - 1 ? validName(part, scrub) : part)).join('.');
 }

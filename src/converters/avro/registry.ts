@@ -6,9 +6,11 @@ import type { AvroSettings } from './settings.js';
 
 const CLIENT_ID = 'penstock';
 const NOT_FOUND = 404;
-const REFUSALS = [NOT_FOUND, 409, 422];
-/** What the client makes of a reply that is not the registry's, and what registries say of a wrong path. */
-const NOT_ABOUT_A_SCHEMA = /^(Error, status|HTTP 404|RESTEASY)/;
+const INCOMPATIBLE_OR_INVALID = [409, 422];
+/** What the client makes of a reply that is not the registry's. */
+const NO_MESSAGE = /^Error, status/;
+/** A wrong path, or a gateway with no route, gives a 404 too. A registry names what it lacks. */
+const NAMES_WHAT_IS_MISSING = /\b(schema|subject|version|artifact|content)\b(?![ -]?registry)/i;
 
 interface Reply {
   readonly id?: number;
@@ -113,7 +115,7 @@ export class Registry {
         signal.throwIfAborted();
         const { status = 0 } = error as { status?: number };
         const reason = messageOf(error).replace(`${CLIENT_ID} - `, '').slice(0, 4000);
-        if (REFUSALS.includes(status) && !NOT_ABOUT_A_SCHEMA.test(reason)) {
+        if (isVerdict(status, reason)) {
           throw new Refusal(`The schema registry could not ${what}: ${reason} (HTTP ${status})`, status);
         }
         failures.push(`${host}: ${timeout.aborted ? `no reply in ${this.timeoutMs} ms` : explain(status, reason)}`);
@@ -122,6 +124,11 @@ export class Registry {
     }
     throw new RetriableError(`Could not ask the schema registry to ${what} (${failures.join('; ')}).`);
   }
+}
+
+function isVerdict(status: number, reason: string): boolean {
+  if (NO_MESSAGE.test(reason)) return false;
+  return status === NOT_FOUND ? NAMES_WHAT_IS_MISSING.test(reason) : INCOMPATIBLE_OR_INVALID.includes(status);
 }
 
 function explain(status: number, reason: string): string {

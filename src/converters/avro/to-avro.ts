@@ -1,6 +1,6 @@
 import { DataError, type Json, JsonNumber, LogicalName, type Schema, type StructSchema } from '../../api/index.js';
 import { defaultJson, isAvroDefault } from './defaults.js';
-import { Confluent, DEFAULT_PRECISION, splitName, validName } from './names.js';
+import { Confluent, DEFAULT_PRECISION, splitName, validFullName, validName } from './names.js';
 import type { AvroSettings } from './settings.js';
 import type { Shape } from './shapes.js';
 import { validateAvro } from './validation.js';
@@ -109,8 +109,7 @@ class Mapping {
 
   /** The definition the first time, and after that the name. */
   private named(type: string, given: string, shape: Shape, space: string, rest: (space: string) => Members): Json {
-    const parts = given.split('.').map((part) => validName(part, this.values['scrub.invalid.names']));
-    const fullName = parts.join('.');
+    const fullName = validFullName(given, this.values['scrub.invalid.names']);
     const [namespace, name] = splitName(fullName);
     const layout = JSON.stringify(shape.layout());
     const known = this.defined.get(fullName);

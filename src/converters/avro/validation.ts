@@ -1,16 +1,21 @@
 import avsc from 'avsc';
 import { DataError, messageOf } from '../../api/index.js';
 
+/** avsc refuses defaults and names that Java takes, such as a long above 2^53 and a hyphen in a namespace. */
+function forAvsc(key: string, value: unknown): unknown {
+  if (key === 'default') return undefined;
+  if (typeof value !== 'string') return value;
+  return value.replace(/[^\w.]|(?<=^|\.)\d/g, (character) => `_u${character.charCodeAt(0).toString(16)}_`);
+}
+
 /** Has avsc check schemas, of which each may use the names that those before it define. */
 export function validateAvro(texts: readonly string[]): void {
   const registry: Record<string, avsc.Type> = Object.create(null);
   // Java also finds a name outside the current namespace.
   const typeHook = (schema: unknown) => (typeof schema === 'string' ? registry[schema] : undefined);
-  // avsc refuses defaults that Java takes, such as a long above 2^53.
-  const withoutDefaults = (key: string, value: unknown): unknown => (key === 'default' ? undefined : value);
   try {
     for (const text of texts) {
-      avsc.Type.forSchema(JSON.parse(text, withoutDefaults), {
+      avsc.Type.forSchema(JSON.parse(text, forAvsc), {
         registry,
         typeHook,
         wrapUnions: true,
