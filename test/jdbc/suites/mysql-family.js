@@ -100,4 +100,45 @@ export function mysqlFamily(engine) {
       assert.deepEqual(sorted(poller.column('n')), upTo(3));
     }
   });
+
+  test('a row that takes several packets arrives whole', async (t) => {
+    const db = await engine.database(t);
+    await db.query(`CREATE TABLE wide (a longtext, b longtext, id int PRIMARY KEY);
+      INSERT INTO wide VALUES (REPEAT('a', 9000000), REPEAT('b', 9000000), 1), ('', NULL, 2)`);
+    const poller = await Poller.start(t, db.config({ mode: 'incrementing', 'incrementing.column.name': 'id' }));
+    await poller.exactly(2);
+    assert.ok(poller.column('b')[0] === 'b'.repeat(9_000_000));
+    assert.deepEqual(poller.column('id'), [1, 2]);
+  });
+
+  if (engine.name === 'mysql') {
+    test('a server in offline mode is waited for', async (t) => {
+      const db = await ordersIn(engine, t, { rows: 1 });
+      await db.query('SET GLOBAL offline_mode = ON');
+      const poller = await Poller.start(t, db.config(BY_TIME));
+      try {
+        await poller.until(() => assert.match(poller.log.messages('warn').join(), /offline mode/));
+      } finally {
+        await db.query('SET GLOBAL offline_mode = OFF');
+      }
+      await poller.exactly(1);
+    });
+  } else {
+    test("MariaDB's own key types page correctly, as does an empty text under EMPTY_STRING_IS_NULL", async (t) => {
+      const db = await engine.database(t);
+      const uuids = ['f0000000-0000-1000-8000-000000000001', '00000000-0000-1000-8000-000000000003'];
+      for (const [table, type, keys] of [
+        ['uuids', 'uuid', [...uuids, 'a0000000-0000-4000-8000-000000000002']],
+        ['hosts', 'inet6', ['::9', '::10', '1::']],
+        ['texts', 'varchar(9)', ['', 'a', 'b']],
+      ]) {
+        await db.query(`CREATE TABLE ${table} (k ${type} PRIMARY KEY, n int, updated datetime NOT NULL);
+          INSERT INTO ${table} VALUES ${keys.map((key, index) => `('${key}', ${index + 1}, '2020-01-01')`)}`);
+        const own = { 'table.whitelist': table, 'connection.sessionVariables': "sql_mode='EMPTY_STRING_IS_NULL'" };
+        const poller = await Poller.start(t, db.config({ ...BY_TIME, 'page.size': '1', ...own }));
+        await poller.exactly(3);
+        assert.deepEqual(sorted(poller.column('n')), upTo(3));
+      }
+    });
+  }
 }

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { BY_XMIN, ordersIn, Poller, sorted, upTo, validate } from '../support/poller.js';
+import { BY_TIME, BY_XMIN, ordersIn, Poller, sorted, upTo, validate } from '../support/poller.js';
 import { checkRefusal, checkValues } from '../support/values.js';
 
 export function postgresOnly(engine) {
@@ -77,5 +77,40 @@ export function postgresOnly(engine) {
       const poller = await Poller.start(t, db.config({ ...query, 'connection.url': url }));
       await poller.until(() => assert.equal(poller.records[0].value.standby, standby));
     }
+  });
+
+  test('a key whose operators are off the search path loses no row between pages', async (t) => {
+    const db = await engine.database(t);
+    await db.query(`CREATE EXTENSION citext; CREATE SCHEMA app;
+      CREATE TABLE app.users (email citext PRIMARY KEY, n int, updated timestamp NOT NULL DEFAULT '2020-01-01');
+      INSERT INTO app.users VALUES ('a', 1), ('B', 2), ('c', 3), ('D', 4)`);
+    for (const mode of [BY_TIME, BY_XMIN]) {
+      const config = db.config({ ...mode, 'page.size': '1', 'connection.url': `${db.url()}?currentSchema=app` });
+      const poller = await Poller.start(t, config);
+      await poller.exactly(4);
+      assert.deepEqual(sorted(poller.column('n')), upTo(4));
+    }
+  });
+
+  test('xmin: on a primary that has gone back to before the offset the table is read again', async (t) => {
+    const db = await ordersIn(engine, t, { rows: 3 });
+    const poller = await Poller.start(t, db.config(BY_XMIN));
+    await poller.exactly(3);
+    await poller.stop();
+    const { penstock } = poller.offset(db.partition);
+    poller.storeOffset(db.partition, { penstock: penstock.replace(/"floor":\d+/, '$&00') });
+    await poller.start();
+    await poller.exactly(6);
+    assert.match(poller.log.messages('warn').join(), /gone back.*read again in full/);
+  });
+
+  test('a database that takes no connections for a while is waited for', async (t) => {
+    const db = await ordersIn(engine, t, { rows: 1 });
+    const admin = await engine.database(t);
+    await admin.query(`ALTER DATABASE ${db.name} ALLOW_CONNECTIONS false`);
+    const poller = await Poller.start(t, db.config(BY_XMIN));
+    await poller.until(() => assert.match(poller.log.messages('warn').join(), /not currently accepting/));
+    await admin.query(`ALTER DATABASE ${db.name} ALLOW_CONNECTIONS true`);
+    await poller.exactly(1);
   });
 }

@@ -2,7 +2,7 @@ import { type Dialect, groupIndexes } from '../dialect.js';
 
 /** Plain digits and dates as they are, and all else in hex, which means the same under every sql_mode. */
 function text(value: string): string {
-  return /^[\d :.-]*$/.test(value) ? `'${value}'` : `_utf8mb4 X'${Buffer.from(value).toString('hex')}'`;
+  return /^[\d :.-]+$/.test(value) ? `'${value}'` : `_utf8mb4 X'${Buffer.from(value).toString('hex')}'`;
 }
 
 export const mysqlDialect: Dialect = {
@@ -51,8 +51,11 @@ export const mysqlDialect: Dialect = {
   },
 
   async clock(session) {
-    const [seconds, readOnly] = await session.first('SELECT UNIX_TIMESTAMP(NOW(6)), @@read_only OR @@innodb_read_only');
+    const [seconds, ...readOnly] = await session.first(
+      'SELECT UNIX_TIMESTAMP(NOW(6)), @@read_only, @@innodb_read_only',
+    );
     const now = Number(seconds) * 1000;
-    return { now, replayed: readOnly === '0' ? now : null };
+    // From MariaDB 12, read_only is a word.
+    return { now, replayed: readOnly.every((value) => value === '0' || value === 'OFF') ? now : null };
   },
 };

@@ -11,8 +11,16 @@ import type { Address } from '../url.js';
 import { columnOf } from './columns.js';
 import { mysqlDialect } from './dialect.js';
 
-/** A server that is full, stopping or not ready; a lock timeout or deadlock; a killed statement; a table being altered. */
-const PASSING_ERRORS = new Set([1040, 1041, 1047, 1053, 1203, 1205, 1213, 1226, 1317, 1412, 1927, 1969, 3024, 4031]);
+const PASSING_ERRORS = new Set([
+  // A server that is full.
+  1037, 1040, 1041, 1135, 1203, 1226,
+  // One that is stopping, offline or not ready.
+  1047, 1053, 3032, 3168,
+  // A lock timeout, a deadlock, or a table that is being altered.
+  1205, 1213, 1412,
+  // A statement or a session that was killed or timed out.
+  1028, 1317, 1927, 1969, 3024, 3169, 4031,
+]);
 const NEEDS_TLS = 3159;
 const NULL_CELL = 0xfb;
 

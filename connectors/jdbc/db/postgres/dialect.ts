@@ -10,6 +10,11 @@ const TABLE_TYPES: Readonly<Record<string, string>> = {
   f: 'FOREIGN TABLE',
 };
 
+/** ORDER BY finds a type's own operators anywhere, but `>` only on the search path: off it, citext compares as text. */
+const HAS_HIDDEN_OPERATORS = `EXISTS (
+  SELECT FROM pg_catalog.pg_opclass o JOIN pg_catalog.pg_namespace s ON s.oid = o.opcnamespace
+  WHERE o.opcintype = t.oid AND o.opcdefault AND s.nspname <> ALL (current_schemas(true)))`;
+
 export const postgresDialect: Dialect = {
   quote: pg.escapeIdentifier,
   literal: (_column, text) => pg.escapeLiteral(text),
@@ -29,7 +34,7 @@ export const postgresDialect: Dialect = {
     const fields = columns.map(({ field }, index) => `(${[index, field.tableID, field.columnID, field.dataTypeID]})`);
     const facts = await session.query(`
       SELECT format_type(t.oid, NULL), a.attnotnull OR (d.typtype = 'd' AND d.typnotnull),
-        a.attidentity <> '' OR pg_get_expr(e.adbin, e.adrelid) LIKE 'nextval(%', t.typtype IN ('c', 'p'),
+        a.attidentity <> '' OR pg_get_expr(e.adbin, e.adrelid) LIKE 'nextval(%', t.typtype IN ('c', 'p') OR ${HAS_HIDDEN_OPERATORS},
         scale(1::money::numeric)
       FROM (VALUES ${fields.join(', ')}) f (place, relation, attribute, type)
       JOIN pg_catalog.pg_type t ON t.oid = f.type::oid
@@ -38,14 +43,14 @@ export const postgresDialect: Dialect = {
       LEFT JOIN pg_catalog.pg_attrdef e ON e.adrelid = a.attrelid AND e.adnum = a.attnum
       ORDER BY f.place`);
     return columns.map(({ field: _field, ...column }, index) => {
-      const [type, required, serial, composite, moneyScale] = facts[index] ?? [];
+      const [type, required, serial, incomparable, moneyScale] = facts[index] ?? [];
       return {
         ...column,
         type: type ?? column.type,
         scale: column.kind === 'money' ? Number(moneyScale) : column.scale,
         nullable: required !== 't',
         autoIncrement: serial === 't',
-        pageable: composite !== 't',
+        pageable: incomparable !== 't',
       };
     });
   },

@@ -1,7 +1,7 @@
-import { once } from 'node:events';
-import { connect, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import { abortable, messageOf, RetriableError } from 'penstock/api';
 import pg from 'pg';
+import { cancelStatement, isPassingState } from '../../../shared/postgres.js';
 import { isTlsError } from '../../../shared/tls.js';
 import type { Driver } from '../connect.js';
 import { refusal } from '../endpoint.js';
@@ -11,10 +11,9 @@ import { columnOf } from './columns.js';
 import { findCells, takeDataRows } from './data-rows.js';
 import { postgresDialect } from './dialect.js';
 
-/** Lost connections, conflicts with replay or other sessions, a server that is full, stopping or starting. */
-const PASSING_STATES = /^(08|40|57|53[0-3]|55P03|55006)/;
+/** A refused login, an unknown database, a missing privilege, or a fault in the URL's options. */
+const LOGIN_STATES = /^(28|3D|42|22|55P02)/;
 const NO_HBA_ENTRY = '28000';
-const CANCEL_REQUEST_CODE = 80877102;
 
 const SESSION_SETUP = `
   SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET bytea_output = 'hex'; SET extra_float_digits = 3;
@@ -34,8 +33,6 @@ const SERVER_TYPES = {
 
 /** What we use of pg beyond its documented interface. */
 interface Internals {
-  readonly processID: number;
-  readonly secretKey: number;
   readonly connection: pg.Connection & { readonly stream: Socket };
 }
 const internals = (client: pg.Client): Internals => client as unknown as Internals;
@@ -44,7 +41,7 @@ function failureOf(error: unknown): Error {
   if (!(error instanceof pg.DatabaseError)) {
     return new RetriableError(`Lost the connection to the database: ${messageOf(error)}`);
   }
-  const Failure = PASSING_STATES.test(error.code ?? '') ? RetriableError : StatementError;
+  const Failure = isPassingState(error.code) ? RetriableError : StatementError;
   return new Failure(`The database answered: ${error.message}`, { cause: error });
 }
 
@@ -82,15 +79,8 @@ class PostgresLink implements Link {
     this.socket.resume();
   }
 
-  async cancel(signal: AbortSignal): Promise<void> {
-    const { processID, secretKey } = internals(this.client);
-    const request = Buffer.alloc(16);
-    for (const [index, word] of [request.length, CANCEL_REQUEST_CODE, processID, secretKey].entries()) {
-      request.writeInt32BE(word, 4 * index);
-    }
-    const socket = connect({ host: this.client.host, port: this.client.port, signal });
-    socket.resume().write(request);
-    await once(socket, 'close');
+  cancel(signal: AbortSignal): Promise<void> {
+    return cancelStatement(this.client, signal);
   }
 
   end(): Promise<void> {
@@ -138,7 +128,7 @@ export const postgresDriver: Driver = {
   classify(error) {
     if (error instanceof pg.DatabaseError) {
       if (error.code === NO_HBA_ENTRY && error.message.includes('pg_hba.conf')) return 'transport';
-      return PASSING_STATES.test(error.code ?? '') ? 'passing' : 'login';
+      return LOGIN_STATES.test(error.code ?? '') ? 'login' : 'passing';
     }
     return isTlsError(error) || messageOf(error).includes('does not support SSL') ? 'transport' : 'passing';
   },

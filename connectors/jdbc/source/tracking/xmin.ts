@@ -21,11 +21,11 @@ interface Saved {
 const below = (transaction: number): Rank => ({ major: transaction - 1, minor: 0 });
 
 /** The oldest transaction still open, and the first that has not ended. */
-async function snapshot(session: Session): Promise<{ oldest: number; next: number }> {
-  const [oldest, next] = await session.first(
-    'SELECT txid_snapshot_xmin(s), txid_snapshot_xmax(s) FROM txid_current_snapshot() s',
+async function snapshot(session: Session): Promise<{ oldest: number; next: number; isStandby: boolean }> {
+  const [oldest, next, isStandby] = await session.first(
+    'SELECT txid_snapshot_xmin(s), txid_snapshot_xmax(s), pg_is_in_recovery() FROM txid_current_snapshot() s',
   );
-  return { oldest: Number(oldest), next: Number(next) };
+  return { oldest: Number(oldest), next: Number(next), isStandby: isStandby === 't' };
 }
 
 /** Changes after a failover or a restore, when transaction ids may be used again. Empty where it may not be read. */
@@ -58,12 +58,9 @@ export class XminTracker implements Tracker {
   }
 
   async isLost({ session }: Scanner): Promise<boolean> {
-    const identity = await this.identity(session);
-    const isOther = identity !== '' && this.server !== '' && identity !== this.server;
-    if (!isOther && (await snapshot(session)).next - this.floor < WRAP / 2) return false;
-    const cause = isOther ? 'The server has failed over or been replaced' : 'Over 2^31 transactions have passed';
-    this.input.log.warn(`${cause}, so ${this.input.table} is read again in full.`);
-    return true;
+    const cause = await this.causeOfLoss(session);
+    if (cause !== null) this.input.log.warn(`${cause}, so ${this.input.table} is read again in full.`);
+    return cause !== null;
   }
 
   async begin({ session }: Scanner): Promise<void> {
@@ -117,6 +114,17 @@ export class XminTracker implements Tracker {
       cursor: String(this.floor),
       window: { rememberedRows: this.seen.size, isFull: this.seen.overflowed },
     };
+  }
+
+  private async causeOfLoss(session: Session): Promise<string | null> {
+    const identity = await this.identity(session);
+    if (identity !== '' && this.server !== '' && identity !== this.server) {
+      return 'The server has failed over or been replaced';
+    }
+    const { next, isStandby } = await snapshot(session);
+    // A standby may only be behind. A primary will use these ids again.
+    if (next < this.floor && !isStandby) return 'The server has gone back to before the stored offset';
+    return next - this.floor >= WRAP / 2 ? 'Over 2^31 transactions have passed' : null;
   }
 
   private async identity(session: Session): Promise<string> {
