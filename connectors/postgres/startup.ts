@@ -9,6 +9,7 @@ import { type CatalogTable, readServerFacts, type ServerFacts } from './server/c
 import { Connection, withConnection } from './server/connection.js';
 import { ensurePublication } from './server/publication.js';
 import { awaitFreeSlot, createSlot, dropSlot, exportSnapshot, type Slot } from './server/slot.js';
+import { readTimelines } from './server/timelines.js';
 import { SnapshotNotices } from './signals/snapshot-notices.js';
 import { InitialSnapshot } from './snapshot/initial-snapshot.js';
 import { openSnapshot, type SnapshotRequest, type TaskParts } from './snapshot/open.js';
@@ -24,6 +25,7 @@ export interface Course {
   readonly snapshot: InitialSnapshot | null;
   readonly stream: StreamStart | null;
   readonly tables: readonly CatalogTable[];
+  readonly timeline: number;
 }
 
 const pointAt = (lsn: Lsn, server: ServerFacts): SnapshotPoint => ({ lsn, xid: server.nextXid, micros: server.micros });
@@ -41,7 +43,7 @@ export class Startup {
     const found = await inspect(db, scope);
     const { server, tables } = found;
     throwProblems(found.problems);
-    const course = { opening: null, snapshot: null, stream: null, tables };
+    const course = { opening: null, snapshot: null, stream: null, tables, timeline: 1 };
 
     if (!scope.settings.snapshotPolicy.streams) {
       const stored = await readStored();
@@ -56,7 +58,8 @@ export class Startup {
     const slot = await awaitFreeSlot(db, scope);
     // Only now: until it let go of the slot, the last owner could store and confirm a later offset.
     const stored = await readStored();
-    const plan = planStart(scope, stored, slot, server);
+    const { current: timeline, forks } = await readTimelines(scope, stored?.timeline);
+    const plan = planStart(scope, stored, slot, server, forks);
     if (plan.snapshot) await this.checkSnapshot(found);
     else warnOfUnusedOrder(scope, found);
     await ensurePublication(db, scope, tables);
@@ -69,7 +72,12 @@ export class Startup {
           ? this.repeatView(view, streamFrom.lsn, stored)
           : this.tieView(view, streamFrom, slot, server),
       );
-      return { ...course, snapshot: begun.snapshot, stream: streamAfter(plan, begun.snapshot, begun.request) };
+      return {
+        ...course,
+        timeline,
+        snapshot: begun.snapshot,
+        stream: streamAfter(plan, begun.snapshot, begun.request),
+      };
     }
     const stream =
       typeof streamFrom === 'object'
@@ -78,7 +86,7 @@ export class Startup {
     const offset = stored ? null : snapshotOffset(pointAt(stream.lsn, server), 'skipped');
     const records = new SnapshotNotices(scope).skipped();
     const opening = { records, offset, storeNow: offset !== null, endsTransaction: true };
-    return { ...course, stream, opening: offset || records.length > 0 ? opening : null };
+    return { ...course, timeline, stream, opening: offset || records.length > 0 ? opening : null };
   }
 
   /** Before a slot or a publication is made. */

@@ -14,7 +14,7 @@ import {
   sleep,
 } from 'penstock/api';
 import { EventContext } from './events/event-context.js';
-import { partitionOf, readOffset, type StoredOffset, withReread } from './position/stored-offset.js';
+import { partitionOf, readOffset, type StoredOffset, withReread, withTimeline } from './position/stored-offset.js';
 import type { Reading } from './reader.js';
 import { openScope, type Scope } from './scope.js';
 import { LazyConnection, withConnection } from './server/connection.js';
@@ -32,7 +32,7 @@ export class PostgresTask implements SourceTask {
   private readonly events: EventContext;
   private readonly db: LazyConnection;
   private readonly partition: OffsetMap;
-  private course: Course = { opening: null, snapshot: null, stream: null, tables: [] };
+  private course: Course = { opening: null, snapshot: null, stream: null, tables: [], timeline: 1 };
   private stream: StreamReader | null = null;
   private stored: StoredOffset | null = null;
   private retries: number;
@@ -68,8 +68,8 @@ export class PostgresTask implements SourceTask {
     try {
       this.scope.signal.throwIfAborted();
       const { records, offset: reached, storeNow, endsTransaction = false } = await this.read();
-      const rereadUntil = this.course.stream?.rereadToastUntil;
-      const offset = reached && rereadUntil !== undefined ? withReread(reached, rereadUntil) : reached;
+      if (this.stream?.link.gap) throw this.stream.link.gap;
+      const offset = reached && this.annotated(reached);
       if (records.length > 0) this.retries = 0;
       return { records, offsets: offset ? [{ partition: this.partition, offset }] : [], storeNow, endsTransaction };
     } catch (error) {
@@ -126,6 +126,12 @@ export class PostgresTask implements SourceTask {
     const parts = { scope: this.scope, events: this.events, db: this.db, tables, context: this.context };
     this.stream = await StreamReader.open(parts, stream);
     this.confirm();
+  }
+
+  private annotated(offset: OffsetMap): OffsetMap {
+    const { stream, timeline } = this.course;
+    const rereadUntil = stream?.rereadToastUntil;
+    return withTimeline(rereadUntil === undefined ? offset : withReread(offset, rereadUntil), timeline);
   }
 
   private remember(offset: OffsetMap | null): void {

@@ -13,6 +13,8 @@ export interface PostgresOptions {
   readonly version?: number;
   /** Makes a streaming standby of that server, instead of an empty cluster. */
   readonly replicaOf?: Pick<Postgres, 'host' | 'port' | 'binDirectory'>;
+  /** Makes a standby that follows nothing, from the files of a server that is shut down. It has that server's slots. */
+  readonly copyOf?: Pick<Postgres, 'dataDirectory' | 'binDirectory'>;
   readonly settings?: Properties;
   /** Lines that go before the rules that trust everyone, such as `host all alice 127.0.0.1/32 scram-sha-256`. */
   readonly hba?: string | readonly string[];
@@ -27,6 +29,7 @@ export interface Postgres {
   readonly port: number;
   /** Where psql and the other programs are. */
   readonly binDirectory: string;
+  readonly dataDirectory: string;
   output(): string;
   /** A fast shutdown that keeps the data. */
   shutDown(): Promise<void>;
@@ -78,8 +81,8 @@ function postgresTool(version: number | string | undefined): Tool {
 
 /** Starts a new Postgres cluster on loopback, with logical replication. */
 export async function startPostgres(options: PostgresOptions = {}): Promise<Postgres> {
-  const { replicaOf, version = process.env.PENSTOCK_POSTGRES_VERSION } = options;
-  const found = replicaOf?.binDirectory ?? (await locate(postgresTool(version)));
+  const { replicaOf, copyOf, version = process.env.PENSTOCK_POSTGRES_VERSION } = options;
+  const found = (replicaOf ?? copyOf)?.binDirectory ?? (await locate(postgresTool(version)));
   // The PATH may have links to only some of the programs.
   const binDirectory = dirname(await realpath(join(found, 'postgres')));
   const owner = await asPostgresUser();
@@ -91,15 +94,21 @@ export async function startPostgres(options: PostgresOptions = {}): Promise<Post
     if (owner.user) await chown(path, owner.user.uid, owner.user.gid);
   }
 
-  async function initialize(): Promise<void> {
-    await handOver(directory.path);
-    await chmod(directory.path, 0o700);
+  async function fillDirectory(): Promise<unknown> {
+    if (copyOf) return run('cp', ['-a', `${copyOf.dataDirectory}/.`, directory.path], owner);
     const [program, args] = replicaOf
       ? ['pg_basebackup', ['-h', replicaOf.host, '-p', `${replicaOf.port}`, '-R', '--checkpoint=fast']]
       : ['initdb', ['-A', 'trust', '-E', 'UTF8', '--locale=C']];
-    await run(join(binDirectory, program), ['-D', directory.path, '-U', 'postgres', '--no-sync', ...args], owner);
+    return run(join(binDirectory, program), ['-D', directory.path, '-U', 'postgres', '--no-sync', ...args], owner);
+  }
+
+  async function initialize(): Promise<void> {
+    await handOver(directory.path);
+    await chmod(directory.path, 0o700);
+    await fillDirectory();
     const hba = `${[options.hba ?? [], TRUST_EVERYONE].flat().join('\n')}\n`;
-    for (const [name, content] of Object.entries({ 'pg_hba.conf': hba, ...options.files })) {
+    const files = { 'pg_hba.conf': hba, ...(copyOf && { 'standby.signal': '' }), ...options.files };
+    for (const [name, content] of Object.entries(files)) {
       await writeFile(join(directory.path, name), content, { mode: 0o600 });
       await handOver(join(directory.path, name));
     }
@@ -146,6 +155,7 @@ export async function startPostgres(options: PostgresOptions = {}): Promise<Post
     host: LOOPBACK,
     port,
     binDirectory,
+    dataDirectory: directory.path,
     output: () => child?.output() ?? '',
     shutDown,
     crash,

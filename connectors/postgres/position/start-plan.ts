@@ -4,6 +4,7 @@ import { formatLsn, type Lsn, laterLsn } from '../protocol/lsn.js';
 import type { Scope } from '../scope.js';
 import type { ServerFacts } from '../server/catalog.js';
 import type { Slot } from '../server/slot.js';
+import type { Fork } from '../server/timelines.js';
 import type { StoredOffset } from './stored-offset.js';
 import type { StreamStart } from './stream-position.js';
 
@@ -44,6 +45,24 @@ function gapIn(slot: Slot | null, stored: StoredOffset | null, { settings, log }
   return null;
 }
 
+/**
+ * The promotion, if any, that came before the offset in the WAL and after it in time: the stream had got ahead of the
+ * standby. A slot that is past a fork has been read on the new timeline.
+ */
+function forkBefore(stored: StoredOffset | null, slot: Slot | null, forks: readonly Fork[]): Fork | undefined {
+  if (!stored || !slot || slot.invalidated) return undefined;
+  const { timeline, resumeLsn } = stored;
+  return forks.find((fork) => fork.timeline > timeline && slot.confirmedLsn <= fork.lsn && fork.lsn < (resumeLsn ?? 0));
+}
+
+function lostInFailover({ lsn }: Fork): ConnectError {
+  return new ConnectError(
+    `Postgres failed over at ${formatLsn(lsn)}, before the stored offset. Changes may have been sent that this server ` +
+      'never had, and its own would be passed over. Set snapshot.mode=when_needed to take a new snapshot, or set the ' +
+      `connector's offset to {"lsn":${lsn}} to go on from the failover.`,
+  );
+}
+
 function lostChanges(settings: PostgresSettings, slot: Slot | null, gap: string): ConnectError {
   const orAccept = slot && !slot.invalidated ? ', or offset.mismatch.strategy=trust_slot to go on without them' : '';
   return new ConnectError(
@@ -58,6 +77,7 @@ export function planStart(
   stored: StoredOffset | null,
   slot: Slot | null,
   server: ServerFacts,
+  forks: readonly Fork[],
 ): StartPlan {
   const { settings, log } = scope;
   const mode = settings['snapshot.mode'];
@@ -68,9 +88,11 @@ export function planStart(
         'Set snapshot.mode=initial, or delete the offset.',
     );
   }
-  // Without a new snapshot, the stream itself refuses such an offset.
   const { startsAfresh } = settings.snapshotPolicy;
-  const isRestored = startsAfresh && !server.isStandby && (stored?.resumeLsn ?? 0) > server.walEnd;
+  const fork = forkBefore(stored, slot, forks);
+  if (fork && !startsAfresh) throw lostInFailover(fork);
+  // Without a new snapshot, the stream itself refuses such an offset.
+  const isRestored = fork || (startsAfresh && !server.isStandby && (stored?.resumeLsn ?? 0) > server.walEnd);
   const gap = isRestored ? 'is on a server that has gone back to before the stored offset' : gapIn(slot, stored, scope);
   if (gap) {
     const wasDropped = !slot && snapshot && settings['slot.drop.on.stop'];

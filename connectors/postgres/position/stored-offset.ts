@@ -1,4 +1,5 @@
 import { ConnectError, type OffsetMap, type SourceOffset } from 'penstock/api';
+import { refuseLaterVersion, versionOf } from '../../shared/later-version.js';
 import { type Lsn, laterLsn, toLsn } from '../protocol/lsn.js';
 import { deliveredByDebezium } from './debezium-progress.js';
 
@@ -26,12 +27,15 @@ export interface StoredOffset {
   readonly interrupted: { readonly point: SnapshotPoint; readonly progress: string } | null;
   /** See `withReread`. */
   readonly rereadUntil: Lsn | null;
+  /** The server was on this timeline, or a later one. */
+  readonly timeline: number;
 }
 
 const OWN_MEMBER = 'penstock';
 const OWN_VERSION = 'v1';
 const REREAD = /^reread=(\d+);/;
 const SNAPSHOT = 'snapshot;';
+const TIMELINE_MEMBER = 'penstock_timeline';
 const COUNTERS = ['lsn', 'lsn_proc', 'lsn_commit', 'lsn_events_processed', 'txId', 'ts_usec'];
 
 export function partitionOf(topicPrefix: string): OffsetMap {
@@ -61,6 +65,16 @@ const ownState = (offset: OffsetMap): string => sealedText(offset).replace(REREA
 export function withReread(offset: OffsetMap, until: Lsn): OffsetMap {
   const boundary = counter(offset, 'lsn_commit') ?? counter(offset, 'lsn') ?? 0;
   return boundary > until ? offset : withOwnState(offset, `reread=${until};${ownState(offset)}`);
+}
+
+/** A position means the same on two servers only up to where their timelines fork. The first goes without saying. */
+export function withTimeline(offset: OffsetMap, timeline: number): OffsetMap {
+  return timeline > 1 ? { ...offset, [TIMELINE_MEMBER]: `${OWN_VERSION};${timeline}` } : offset;
+}
+
+function timelineOf(offset: OffsetMap): number {
+  const [version, timeline] = String(offset[TIMELINE_MEMBER]).split(';');
+  return (version === OWN_VERSION && Number(timeline)) || 1;
 }
 
 export interface SnapshotPoint {
@@ -132,6 +146,9 @@ function deliveredPart(offset: OffsetMap, publication: string): Delivered | null
 }
 
 export function readOffset(offset: OffsetMap, publication: string): StoredOffset {
+  for (const member of [OWN_MEMBER, TIMELINE_MEMBER]) {
+    refuseLaterVersion(member, versionOf(offset[member]), versionOf(`${OWN_VERSION};`));
+  }
   const [processed, committed] = [counter(offset, 'lsn_proc'), counter(offset, 'lsn_commit')];
   const latest = processed ?? counter(offset, 'lsn') ?? committed;
   if (latest === null) throw new ConnectError('The offset has no lsn. Give it one, or delete the offset.');
@@ -153,6 +170,7 @@ export function readOffset(offset: OffsetMap, publication: string): StoredOffset
     delivered: deliveredPart(offset, publication),
     interrupted: unfinished ? interruptedSnapshot(offset, latest) : null,
     rereadUntil: rereadUntil ? toLsn(BigInt(rereadUntil)) : null,
+    timeline: timelineOf(offset),
   };
 }
 

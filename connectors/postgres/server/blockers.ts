@@ -1,7 +1,7 @@
 import { sleep } from 'penstock/api';
+import { backendKey } from '../../shared/postgres.js';
 import type { Scope } from '../scope.js';
 import { type Connection, LazyConnection, type Queryable } from './connection.js';
-import { backendPid } from './pg-internals.js';
 
 const CHECK_INTERVAL_MS = 1000;
 const WARN_AFTER_MS = 10_000;
@@ -41,10 +41,11 @@ export async function namingBlockers<T>(
   const done = new AbortController();
   const { signal } = done;
   const db = new LazyConnection({ ...scope, signal });
+  const { processID } = backendKey(connection.client);
   const watch = async (): Promise<void> => {
     for (let waitedMs = CHECK_INTERVAL_MS; ; waitedMs += CHECK_INTERVAL_MS) {
       await sleep(CHECK_INTERVAL_MS, signal);
-      const blocker = await describeBlocker(db, backendPid(connection.client)).catch(() => 'older transactions to end');
+      const blocker = await describeBlocker(db, processID).catch(() => 'older transactions to end');
       signal.throwIfAborted();
       scope.reportWait?.(`${blocker}, in order to ${purpose}`);
       if (waitedMs >= WARN_AFTER_MS) scope.log.warn(`Waiting for ${blocker}, in order to ${purpose}.`);

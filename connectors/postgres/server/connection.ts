@@ -1,12 +1,12 @@
 import { once } from 'node:events';
-import { connect } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 import { abortable, RetriableError, SerialQueue, withTimeout } from 'penstock/api';
 import pg from 'pg';
+import { cancelStatement } from '../../shared/postgres.js';
 import { type PostgresSettings, refusal } from '../config/settings.js';
 import type { Scope } from '../scope.js';
 import { connectFailure, isTlsFailure, lacksTls, SqlState, sqlState, statementFailure } from './failures.js';
-import { cancelRequest, destroySocket, sendTerminate } from './pg-internals.js';
+import { destroySocket, sendTerminate } from './pg-internals.js';
 import { serverHost, transports } from './tls.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -16,12 +16,13 @@ const IDLE_TIMEOUT_MS = 5000;
 
 const AS_TEXT = { getTypeParser: () => (text: string) => text } as pg.CustomTypesConfig;
 
-/** The text forms that the codecs read, and no timeouts. A parameter that this server lacks is passed over. */
+/** The text forms that the codecs read, warnings, and no timeouts. A parameter that this server lacks is passed over. */
 const SESSION_SETUP = `
   SELECT pg_catalog.set_config(name, value, false)
   FROM (VALUES
     ('TimeZone', 'UTC'), ('DateStyle', 'ISO'), ('IntervalStyle', 'iso_8601'), ('bytea_output', 'hex'),
     ('extra_float_digits', '3'), ('standard_conforming_strings', 'on'), ('client_encoding', 'UTF8'),
+    ('array_nulls', 'on'), ('quote_all_identifiers', 'off'), ('client_min_messages', 'warning'),
     ('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'),
     ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0')
   ) AS wanted (name, value)
@@ -141,18 +142,11 @@ export class Connection implements Queryable {
     this.isOpen = false;
     const goodbye = async (signal: AbortSignal): Promise<void> => {
       sendTerminate(this.client);
-      if (this.running > 0) await this.cancel(signal);
+      if (this.running > 0) await cancelStatement(this.client, signal);
       await this.ended;
     };
     await withTimeout(GOODBYE_TIMEOUT_MS, () => new Error('No answer'), goodbye).catch(() => undefined);
     destroySocket(this.client);
-  }
-
-  /** A server that is sorting, or waiting for a lock, does not notice a closed socket. */
-  private async cancel(signal: AbortSignal): Promise<void> {
-    const socket = connect({ host: this.client.host, port: this.client.port, signal });
-    socket.resume().write(cancelRequest(this.client));
-    await once(socket, 'close');
   }
 }
 

@@ -1,5 +1,6 @@
 import { ConnectError, messageOf, RetriableError } from 'penstock/api';
 import pg from 'pg';
+import { isPassingState } from '../../shared/postgres.js';
 import { isTlsError } from '../../shared/tls.js';
 import { type PostgresSettings, refusal } from '../config/settings.js';
 
@@ -17,9 +18,6 @@ export const SqlState = {
   objectInUse: '55006',
   cannotConnectNow: '57P03',
 } as const;
-
-/** Lost connections, conflicts with other sessions, a server that is full, busy, stopping or starting. */
-const PASSING_STATES = /^(08|40|57|53[0-3]|55P03|55006|25P03)/;
 
 /** The SQLSTATE behind an error, however it has been wrapped. */
 export function sqlState(error: unknown): string | undefined {
@@ -42,7 +40,7 @@ export function statementFailure(error: unknown, doing: string): ConnectError {
     return new RetriableError(`Lost the connection to Postgres while trying to ${doing}: ${messageOf(error)}.`);
   }
   const message = `Postgres failed to ${doing}: ${serverText(error)}.`;
-  const Failure = PASSING_STATES.test(error.code ?? '') ? RetriableError : ConnectError;
+  const Failure = isPassingState(error.code) ? RetriableError : ConnectError;
   return new Failure(message, { cause: error });
 }
 

@@ -1,11 +1,9 @@
-// The one place that reaches beyond the documented interface of pg.
+// Where this connector reaches beyond the documented interface of pg.
 import type { Duplex } from 'node:stream';
 import type pg from 'pg';
 import { MessageQueue } from '../protocol/message-queue.js';
 
 interface Internals {
-  readonly processID: number | null;
-  readonly secretKey: number | null;
   readonly connection: {
     readonly stream: Duplex;
     once(event: string, listener: (message: never) => void): void;
@@ -18,7 +16,6 @@ const internals = (client: pg.Client): Internals => client as unknown as Interna
 
 export const DATA_ROW = 0x44;
 export const COPY_DATA = 0x64;
-const CANCEL_REQUEST_CODE = 80877102;
 
 export interface Tap {
   readonly queue: MessageQueue;
@@ -76,19 +73,4 @@ export function sendTerminate(client: pg.Client): void {
 
 export function destroySocket(client: pg.Client): void {
   internals(client).connection.stream.destroy();
-}
-
-/** What to send, on a new socket, to cancel the client's running statement. */
-export function cancelRequest(client: pg.Client): Buffer {
-  const { processID, secretKey } = internals(client);
-  const request = Buffer.alloc(16);
-  request.writeInt32BE(request.length, 0);
-  request.writeInt32BE(CANCEL_REQUEST_CODE, 4);
-  request.writeInt32BE(processID ?? 0, 8);
-  request.writeInt32BE(secretKey ?? 0, 12);
-  return request;
-}
-
-export function backendPid(client: pg.Client): number {
-  return internals(client).processID ?? 0;
 }

@@ -148,6 +148,25 @@ async function warnOfUnpublishedTables(db: Queryable, { settings, log }: Scope, 
   );
 }
 
+async function warnOfPartlyPublishedTables(db: Queryable, { settings, log }: Scope, tables: readonly CatalogTable[]) {
+  if (settings.snapshotPolicy.reads === 'never') return;
+  const name = settings['publication.name'];
+  // Through JSON, since these columns came with Postgres 15.
+  const rows = await db.query<{ oid: number }>(
+    'look for row filters and column lists',
+    `SELECT prrelid AS oid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid
+     WHERE pubname = $1 AND jsonb_strip_nulls(to_jsonb(r)) ?| ARRAY['prqual', 'prattrs']`,
+    [name],
+  );
+  const oids = new Set(rows.map(({ oid }) => oid));
+  const narrowed = tables.filter(({ oid }) => oids.has(oid));
+  if (narrowed.length === 0) return;
+  log.warn(
+    `The publication ${name} has a row filter or a column list for ${someNames(narrowed)}. A snapshot does not heed ` +
+      'them. To keep the same rows and columns out of it, use snapshot.select.statement.overrides and column.exclude.list.',
+  );
+}
+
 function warnOfUnpublishedOperations({ settings, log }: Scope, { publishes }: Publication): void {
   const silent = Object.entries(OPERATIONS).filter(
     ([code]) => !publishes[code] && !settings['skipped.operations'].has(code),
@@ -178,4 +197,5 @@ export async function ensurePublication(db: Queryable, scope: Scope, tables: rea
     }
   }
   await warnOfUnpublishedTables(db, scope, tables);
+  await warnOfPartlyPublishedTables(db, scope, tables);
 }

@@ -1,5 +1,6 @@
 import { Condition, ConnectError, RetriableError } from 'penstock/api';
 import pg from 'pg';
+import { trustsSlot } from '../position/start-plan.js';
 import { formatLsn, type Lsn, readLsn } from '../protocol/lsn.js';
 import type { MessageQueue } from '../protocol/message-queue.js';
 import { POSTGRES_EPOCH_MICROS } from '../protocol/pgoutput.js';
@@ -25,6 +26,9 @@ const LONGEST_TICK_MS = 500;
 /** How long a server that wants its last position confirmed is kept waiting for the offset to be stored. */
 const CONFIRMATION_GRACE_MS = 3000;
 const SHORTEST_SILENCE_MS = 60_000;
+const PUBLICATION_REMEDY =
+  'A publication must be older than the changes read through it. Restore publication.name, or drop the slot and set ' +
+  'snapshot.mode=when_needed.';
 
 export function asksForReply(bytes: Buffer, start: number): boolean {
   return bytes[start] === KEEPALIVE && bytes[start + 17] === 1;
@@ -45,6 +49,8 @@ export class ReplicationLink {
   readonly queue: MessageQueue;
   /** Zero, which moves no slot, until an offset is known to be stored. */
   confirmed: Lsn = 0;
+  /** Once set, what is read from the queue may come after changes that were passed over, and must not be sent. */
+  gap: Error | null = null;
   private readonly tap: Tap;
   private readonly shutdownWatch: ShutdownWatch;
   private readonly changed = new Condition();
@@ -71,15 +77,13 @@ export class ReplicationLink {
   }
 
   async start(lsn: Lsn): Promise<void> {
-    const { settings, signal, log } = this.scope;
+    const { settings, signal } = this.scope;
     const { client } = this.connection;
     const publication = pg.escapeIdentifier(settings['publication.name']).replaceAll("'", "''");
     const options = ["proto_version '1'", `publication_names '${publication}'`, ...settings['slot.stream.params']];
     if (this.server.version >= 140_000) options.push("messages 'true'");
     const command = `START_REPLICATION SLOT "${settings['slot.name']}" LOGICAL ${formatLsn(lsn)} (${options.join(', ')})`;
-    client.on('notice', (notice) => {
-      if (notice.severity === 'WARNING') log.warn(`Postgres warns: ${notice.message}`);
-    });
+    client.on('notice', (notice) => this.noticed(notice));
     onReplicationStart(client, () => {
       if (this.failure) return;
       this.timer = setInterval(() => this.tick(), this.tickMs);
@@ -134,6 +138,20 @@ export class ReplicationLink {
     this.changed.notify();
   }
 
+  /** From Postgres 18, changes from a time when the publication was missing are passed over with only a warning. */
+  private noticed({ routine, message }: { routine?: string; message?: string }): void {
+    const { settings, log } = this.scope;
+    if (routine === 'LoadPublications' && !trustsSlot(settings)) {
+      this.gap = new ConnectError(
+        `Postgres would pass over changes (${message}). ${PUBLICATION_REMEDY} ` +
+          'To go on without them, set offset.mismatch.strategy=trust_slot.',
+      );
+      this.fail(this.gap);
+    } else {
+      log.warn(`Postgres warns: ${message}`);
+    }
+  }
+
   private tick(): void {
     const now = performance.now();
     this.ticks++;
@@ -171,10 +189,7 @@ export class ReplicationLink {
 
   private withRemedy(error: Error): Error {
     if (sqlState(error) !== SqlState.undefinedObject) return error;
-    return new ConnectError(
-      `${error.message} A publication must be older than the changes read through it. Restore publication.name, or ` +
-        'drop the slot and set snapshot.mode=when_needed.',
-    );
+    return new ConnectError(`${error.message} ${PUBLICATION_REMEDY}`);
   }
 
   private fail(error: Error): void {

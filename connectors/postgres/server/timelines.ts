@@ -1,0 +1,42 @@
+import { messageOf, RetriableError } from 'penstock/api';
+import { type Lsn, parseLsn } from '../protocol/lsn.js';
+import type { Scope } from '../scope.js';
+import { type Queryable, withConnection } from './connection.js';
+
+/** A promotion: where the server left the WAL of the one that it had followed. */
+export interface Fork {
+  readonly lsn: Lsn;
+  /** The timeline that begins there. */
+  readonly timeline: number;
+}
+
+export interface Timelines {
+  readonly current: number;
+  /** Oldest first. */
+  readonly forks: readonly Fork[];
+}
+
+/** Each line of a history has a timeline, and the position at which it was left for that of the next line. */
+async function readForks(replication: Queryable, current: number): Promise<Fork[]> {
+  const [history] = await replication.query<{ content: unknown }>('list its timelines', `TIMELINE_HISTORY ${current}`);
+  const lines = [...String(history?.content).matchAll(/^\s*(\d+)\s+([\dA-F]+\/[\dA-F]+)/gm)];
+  return lines.map(([, , lsn = ''], index) => ({
+    lsn: parseLsn(lsn),
+    timeline: Number(lines[index + 1]?.[1] ?? current),
+  }));
+}
+
+/** The forks are read only if the server has left the timeline `known`. */
+export function readTimelines(scope: Scope, known: number | undefined): Promise<Timelines> {
+  return withConnection(scope, 'replication', async (replication) => {
+    const [system] = await replication.query<{ timeline: unknown }>('identify itself', 'IDENTIFY_SYSTEM');
+    const current = Number(system?.timeline ?? 1);
+    try {
+      return { current, forks: known !== undefined && known < current ? await readForks(replication, current) : [] };
+    } catch (error) {
+      if (scope.signal.aborted || error instanceof RetriableError) throw error;
+      scope.log.warn(`${messageOf(error)} Whether a failover has lost changes cannot be checked.`);
+      return { current, forks: [] };
+    }
+  });
+}
