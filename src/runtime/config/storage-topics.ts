@@ -9,6 +9,12 @@ type Worker = Pick<Environment, 'config' | 'settings'>;
 /** The keys under `<store>.storage.` that are not configs of the topic. */
 const NOT_TOPIC_CONFIGS = ['topic', 'partitions', 'replication.factor', 'file.filename'];
 
+/**
+ * A task reads the whole state topic as it starts, and Kafka never compacts the segment that it is writing, which by
+ * default grows to 1 GiB. Confluent Cloud refuses a smaller one than this.
+ */
+const STATE_SEGMENT_BYTES = 50 * 1024 * 1024;
+
 export function internalTopic(config: Config, store: 'config' | 'offset' | 'status'): CompactedTopic {
   // A standalone worker has no such topic of its own, and may well have a single broker.
   const standalone: Config = config['group.id'] === undefined ? { 'offset.storage.replication.factor': '-1' } : {};
@@ -29,7 +35,8 @@ export function internalTopic(config: Config, store: 'config' | 'offset' | 'stat
 export function stateTopic({ config, settings }: Worker): CompactedTopic {
   const offsets = internalTopic(config, 'offset');
   const name = settings['penstock.state.topic'] ?? `${offsets.name || 'penstock'}-state`;
-  return { ...offsets, setting: 'penstock.state.topic', name, partitions: 1 };
+  const configs = { 'segment.bytes': String(STATE_SEGMENT_BYTES), ...offsets.configs };
+  return { ...offsets, setting: 'penstock.state.topic', name, partitions: 1, configs };
 }
 
 export function isExactlyOnce({ settings }: Worker): boolean {
