@@ -1,6 +1,7 @@
+import { once } from 'node:events';
 import { createRequire } from 'node:module';
-import type { Socket } from 'node:net';
-import type { ConnectionOptions } from 'node:tls';
+import { isIP, Socket } from 'node:net';
+import { type ConnectionOptions, connect as connectTls } from 'node:tls';
 import { ConnectError, messageOf } from '../api/index.js';
 import { KafkaError } from './errors.js';
 import type { Requests, VersionRange } from './requests.js';
@@ -35,6 +36,7 @@ interface Codec {
 
 interface RequestQueue {
   pending: unknown[];
+  inflight: ReadonlyMap<number, unknown>;
   push(request: { entry: object; expectResponse: boolean; sendRequest(): void }): void;
   scheduleCheckPendingRequests(): void;
   destroy(): void;
@@ -42,7 +44,6 @@ interface RequestQueue {
 
 interface Connection {
   requestQueue: RequestQueue;
-  ssl: ConnectionOptions | null;
   connect(): Promise<void>;
   send(codec: object): Promise<unknown>;
   processData(data: Buffer): void;
@@ -61,10 +62,12 @@ export interface TransportOptions {
 
 const load = createRequire(import.meta.url);
 const KafkaJsConnection: new (options: object) => Connection = load('kafkajs/src/network/connection.js');
-const newSocket: (options: object) => Socket = load('kafkajs/src/network/socketFactory.js')();
 const apiKeys: Record<keyof Requests, number> = load('kafkajs/src/protocol/requests/apiKeys.js');
 const definitions: Record<keyof Requests, { versions: string[]; protocol(of: object): (request: unknown) => Codec }> =
   load('kafkajs/src/protocol/requests/index.js').requests;
+
+/** Load balancers drop a connection that is silent for a few minutes. */
+const KEEP_ALIVE_MS = 60_000;
 
 /** Failures reach the caller as errors; kafkajs would log them too. */
 const silent = { namespace: () => silent, debug() {}, info() {}, warn() {}, error() {} };
@@ -123,21 +126,21 @@ export async function logInWithPassword(
 export class Transport {
   private readonly connection: Connection;
   private readonly clientId: Buffer;
-  private readonly where: string;
-  private socket: Socket | null = null;
+  /** Its errors reach the caller through `connect`, and later through `socket`. */
+  private readonly tcp = new Socket().on('error', () => {});
+  /** The same, or TLS over it. */
+  private socket = this.tcp;
 
-  constructor({ onClose, ...options }: TransportOptions) {
+  constructor(private readonly options: TransportOptions) {
     this.clientId = Buffer.from(options.clientId);
-    this.where = formatAddress(options);
     this.connection = new KafkaJsConnection({
       ...options,
       logger: silent,
       // Its own check polls ten times a second, and leaves a dead connection open.
       enforceRequestTimeout: false,
-      socketFactory: (target: object) => {
-        this.socket = newSocket(target).setNoDelay(true).once('close', onClose);
-        meterSocket(options.clientId, this.socket);
-        return this.socket;
+      socketFactory: ({ onConnect }: { onConnect(): void }) => {
+        if (this.socket === this.tcp) queueMicrotask(onConnect);
+        return this.socket.once('secureConnect', onConnect);
       },
     });
     // Unguarded, this timer arms itself again for ever, and costs an idle worker several percent of a core.
@@ -158,9 +161,15 @@ export class Transport {
   }
 
   /** Without `tls`, in plaintext. */
-  connect(tls: ConnectionOptions | null): Promise<void> {
-    this.connection.ssl = tls;
-    return this.connection.connect();
+  async connect(tls: ConnectionOptions | null): Promise<void> {
+    const { host, port, clientId, onClose } = this.options;
+    const { tcp } = this;
+    await once(tcp.connect({ host, port }), 'connect');
+    if (tcp.errored) throw tcp.errored;
+    tcp.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS);
+    if (tls) this.socket = connectTls({ socket: tcp, host, ...(!isIP(host) && { servername: host }), ...tls });
+    meterSocket(clientId, this.socket.once('close', onClose));
+    await this.connection.connect();
   }
 
   /** Error codes come back as data: kafkajs would throw the first, and drop the rest of the reply. */
@@ -204,9 +213,9 @@ export class Transport {
     head.writeInt16BE(this.clientId.length, 12);
     head.set(this.clientId, 14);
     const sendRequest = (): void => {
-      this.socket?.cork();
-      for (const part of [head, ...body]) this.socket?.write(part);
-      this.socket?.uncork();
+      this.socket.cork();
+      for (const part of [head, ...body]) this.socket.write(part);
+      this.socket.uncork();
     };
     return new Promise((resolve, reject) => {
       const entry = { apiKey, apiVersion, correlationId, resolve, reject };
@@ -215,10 +224,13 @@ export class Transport {
   }
 
   destroy(reason: Error): void {
+    // After a plain close the kernel goes on sending. A request that was given up during an outage could then arrive
+    // after its successors: an old offset over a newer one, or a commit in the middle of the next transaction.
+    if (this.connection.requestQueue.inflight.size > 0 && this.socket.writable) this.tcp.resetAndDestroy();
     this.connection.rejectRequests(reason);
     this.connection.requestQueue.destroy();
     // With an error, so that a connect still under way gives up its timer.
-    this.socket?.destroy(reason);
+    this.socket.destroy(reason);
   }
 
   /** A broker answers a version that it does not know by closing the connection, which looks like an outage. */
@@ -227,7 +239,7 @@ export class Transport {
     if (range && range.minVersion <= apiVersion && apiVersion <= range.maxVersion) return;
     const name = Object.entries(apiKeys).find(([, key]) => key === apiKey)?.[0] ?? `request ${apiKey}`;
     throw new UnsendableError(
-      `The server at ${this.where} does not take ${range ? `version ${apiVersion} of ` : ''}${name}. ` +
+      `The server at ${formatAddress(this.options)} does not take ${range ? `version ${apiVersion} of ` : ''}${name}. ` +
         'Penstock needs a broker, not a controller, of Kafka 2.4 or later.',
     );
   }

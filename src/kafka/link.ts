@@ -82,10 +82,10 @@ export class Link {
   private async open(source: SecuritySource): Promise<Versions> {
     this.security = source && (await source());
     this.ended.signal.throwIfAborted();
-    await this.transport.connect(this.security?.tls() ?? null);
+    const setupMs = this.settings['socket.connection.setup.timeout.ms'];
+    await this.transport.connect(this.security?.tls() ?? null).finally(this.failAfter(setupMs));
     this.stage = 'greeting';
-    const inTime = this.failAfter(this.settings['socket.connection.setup.timeout.ms']);
-    const reply = await this.transport.call('ApiVersions', undefined, new Map()).finally(inTime);
+    const reply = await this.transport.call('ApiVersions', undefined, new Map()).finally(this.failAfter(setupMs));
     const versions = new Map(reply.apiVersions.map((range) => [range.apiKey, range]));
     this.stage = 'greeted';
     return this.logIn(versions);

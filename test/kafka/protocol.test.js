@@ -1,8 +1,13 @@
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
 import { test } from 'node:test';
+import { createServer as createTlsServer } from 'node:tls';
 import { Admin, listOffsets, TransactionSession } from '#src/kafka/index.js';
+import { Transport } from '#src/kafka/kafkajs.js';
+import { PartitionQueue } from '#src/kafka/producer/partition-queue.js';
 import { WireWriter } from '#src/kafka/wire.js';
-import { recordingLog, uniqueName } from '../support/servers.js';
+import { eventually, kafkaBootstrap, recordingLog, uniqueName } from '../support/servers.js';
 import { createTopic, readTopic } from '../support/topics.js';
 import { ApiKey, listen, mockBroker, writeMetadata } from './mock-broker.js';
 import { deadline, deleteTopic, newClient, newProducer, numbers } from './support.js';
@@ -64,12 +69,67 @@ test('a topic that comes back with fewer partitions fails the producer, which co
   await assert.rejects(flush(), /had 3 partitions, and now has 1/);
 });
 
+test('partitions that are added are found after metadata.max.age.ms', async (t) => {
+  const topic = await newTopic();
+  const { send, flush } = newProducer(t, { 'metadata.max.age.ms': '0' });
+  send(topic, 'key', 'before');
+  await flush();
+  const topicPartitions = [{ topic, count: 2 }];
+  await newClient(t).callAny('CreatePartitions', { topicPartitions, timeout: 30_000 }, deadline());
+  await eventually(async () => {
+    for (const number of numbers(10)) send(topic, number, number);
+    await flush();
+    assert.ok((await readTopic(topic)).some(({ partition }) => partition === 1));
+  });
+});
+
+test('sequence numbers wrap around as the broker expects', async (t) => {
+  const topic = await newTopic();
+  const { markSent } = PartitionQueue.prototype;
+  const sent = t.mock.method(PartitionQueue.prototype, 'markSent');
+  sent.mock.mockImplementationOnce(function (batch) {
+    this.nextSequence = 2 ** 31 - 100;
+    return markSent.call(this, batch);
+  });
+  const { send, flush } = newProducer(t, { 'batch.size': '300' });
+  for (const number of numbers(300)) send(topic, null, number);
+  await flush();
+  assert.ok(sent.mock.calls.at(-1).result < 200 && sent.mock.calls[0].result > 2 ** 30);
+  assert.deepEqual(await valuesIn(topic), numbers(300));
+});
+
+test('a leader that has a new address is found', async (t) => {
+  const topic = await newTopic();
+  const gone = await listen(t, (socket) => socket.destroy());
+  let asked = 0;
+  const bootstrap = await mockBroker(t, {
+    [ApiKey.METADATA]: (reply) => writeMetadata(reply, [asked++ === 0 ? gone : kafkaBootstrap()], topic),
+  });
+  const { send, flush } = newProducer(t, { 'bootstrap.servers': bootstrap, 'enable.idempotence': 'false' });
+  send(topic, null, 'moved');
+  await flush();
+  assert.deepEqual(await valuesIn(topic), ['moved']);
+});
+
 async function newTransactional(t) {
   const client = newClient(t);
   const session = new TransactionSession(client, uniqueName('id'), 60_000);
   await session.init(deadline());
   return { session, ...newProducer(t, {}, { client, transactions: session }) };
 }
+
+test('a transaction looks up a topic that was deleted', async (t) => {
+  const topic = await newTopic();
+  const { session, send, flush } = await newTransactional(t);
+  send(topic, null, 'before');
+  await flush();
+  await session.end(true, deadline());
+  await deleteTopic(newClient(t), topic);
+  send(topic, null, 'after');
+  await flush();
+  await session.end(true, deadline());
+  assert.deepEqual(await valuesIn(topic), ['after']);
+});
 
 test('for a reader of committed records, a partition ends where an open transaction begins', async (t) => {
   const topic = await newTopic();
@@ -130,5 +190,25 @@ for (const greeting of ['fffd18ff', '00000000', '000000020000']) {
     const address = await listen(t, (socket) => socket.write(Buffer.from(greeting, 'hex')));
     const admin = new Admin(newClient(t, { 'bootstrap.servers': address }));
     await assert.rejects(admin.clusterId(deadline()), /did not answer as a Kafka broker/);
+  });
+}
+
+const PSK = { psk: Buffer.alloc(16, 1), identity: 'test' };
+const PSK_TLS = { ciphers: 'PSK+HIGH', maxVersion: 'TLSv1.2' };
+
+for (const isSecure of [false, true]) {
+  test(`giving a request up resets its ${isSecure ? 'TLS' : 'plain'} connection, so that it cannot arrive later`, async (t) => {
+    const server = isSecure ? createTlsServer({ ...PSK_TLS, pskCallback: () => PSK.psk }) : createServer();
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    t.after(() => server.close());
+    const accepted = once(server, isSecure ? 'secureConnection' : 'connection');
+    const address = { host: '127.0.0.1', port: server.address().port };
+    const transport = new Transport({ ...address, clientId: 'test', connectionTimeout: 60_000, onClose() {} });
+    await transport.connect(isSecure ? { ...PSK_TLS, pskCallback: () => PSK, checkServerIdentity() {} } : null);
+    const reply = transport.call('ApiVersions', undefined, new Map());
+    const [socket] = await accepted;
+    await once(socket, 'data');
+    transport.destroy(new Error('given up'));
+    await Promise.all([assert.rejects(reply, /given up/), assert.rejects(once(socket, 'end'), { code: 'ECONNRESET' })]);
   });
 }
