@@ -37,6 +37,14 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.connector }} is {{ $value | humanizeDuration }} behind its source."
+      - alert: PenstockSinkLagging
+        expr: >-
+          sum by (connector, task) (penstock_sink_lag_records) > 100000
+          unless on (connector, task) penstock_task_activity{activity="paused"} == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Task {{ $labels.task }} of {{ $labels.connector }} has {{ $value | humanize }} records to write."
       - alert: PenstockSlotRetainsWal
         expr: penstock_retained_wal_bytes > 10 * 1024 ^ 3
         for: 10m

@@ -1,8 +1,16 @@
-import { type Config, ConnectError, type Logger, messageOf } from '../api/index.js';
-import { Admin, KafkaClient, producerSettings, TransactionSession } from '../kafka/index.js';
+import { type Config, ConfigError, ConnectError, type Logger, messageOf } from '../api/index.js';
+import {
+  Admin,
+  KafkaClient,
+  producerSettings,
+  type Traffic,
+  TransactionSession,
+  threadTraffic,
+} from '../kafka/index.js';
 import { OffsetStore } from '../storage/offset-store.js';
 import { TopicLog } from '../storage/topic-log.js';
 import { adminConfig, consumerConfig, producerConfig } from './config/client-configs.js';
+import { confinementProblems } from './config/confinement.js';
 import type { Environment } from './config/environment.js';
 import { ownOffsetsTopic, taskTransactionalId } from './config/storage-topics.js';
 import { type TopicShape, topicCreationRules } from './config/topic-creation-rules.js';
@@ -55,10 +63,12 @@ export class Destination {
     return this.client('consumer', () => this.consumerConfig);
   }
 
+  get adminConfig(): Config {
+    return adminConfig(this.environment, this.connector, `connector-adminclient-${this.label}`);
+  }
+
   get adminClient(): KafkaClient {
-    return this.client('admin', () =>
-      adminConfig(this.environment, this.connector, `connector-adminclient-${this.label}`),
-    );
+    return this.client('admin', () => this.adminConfig);
   }
 
   get admin(): Admin {
@@ -105,6 +115,22 @@ export class Destination {
     return this.offsets;
   }
 
+  /** What this thread's clients with these ids have sent and received, also those of the task's earlier runs. */
+  traffic(): (Traffic & { readonly role: Role; readonly clientId: string })[] {
+    const configs = [
+      ['producer', this.producerConfig],
+      ['consumer', this.consumerConfig],
+      ['admin', this.adminConfig],
+    ] as const;
+    return configs.flatMap(([role, config]) =>
+      [...threadTraffic([config['client.id']?.trim() ?? ''])].map(([clientId, traffic]) => ({
+        role,
+        clientId,
+        ...traffic,
+      })),
+    );
+  }
+
   async close(): Promise<void> {
     const closing = [...this.clients.values()].map((client) => client.close());
     await Promise.all([...closing, this.offsets?.then((store) => store?.stop()).catch(() => {})]);
@@ -120,7 +146,12 @@ export class Destination {
   }
 
   private client(role: Role, config: () => Config): KafkaClient {
-    const client = this.clients.get(role) ?? new KafkaClient(config(), this.log);
+    const known = this.clients.get(role);
+    if (known) return known;
+    // A config that was stored before the paths were confined still reaches here, as when its offsets are read.
+    const problems = confinementProblems(this.environment, this.connector);
+    if (problems.length > 0) throw new ConfigError(problems);
+    const client = new KafkaClient(config(), this.log);
     this.clients.set(role, client);
     return client;
   }

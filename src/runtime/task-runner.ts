@@ -1,7 +1,8 @@
 import { type Config, ConnectError, type Logger, messageOf, type Report, withTimeout } from '../api/index.js';
-import type { TaskId } from '../storage/task-id.js';
+import { formatTaskId, type TaskId } from '../storage/task-id.js';
 import { Activity } from './activity.js';
 import type { Environment } from './config/environment.js';
+import { Destination } from './destination.js';
 import type { TaskControl } from './source/task-control.js';
 
 export interface TaskRunnerOptions {
@@ -52,7 +53,12 @@ export abstract class TaskRunner<Options extends TaskRunnerOptions> {
   }
 
   protected activityReport(): Report {
-    return { activity: this.activity.report(this.control.paused), retryingAfter: this.activity.retryingAfter };
+    const { environment, connectorConfig, id, log } = this.options;
+    return {
+      activity: this.activity.report(this.control.paused),
+      retryingAfter: this.activity.retryingAfter,
+      clients: new Destination(environment, connectorConfig, formatTaskId(id), log).traffic(),
+    };
   }
 
   protected async release(task: { stop(): Promise<void> }): Promise<void> {

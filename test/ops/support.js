@@ -23,6 +23,25 @@ export async function scrape(worker) {
   };
 }
 
+/**
+ * Makes the tables `done` and `held`, and gives the settings under which a snapshot waits for the second until
+ * `release` is called. It has then sent four of the first's five rows: the fifth may yet be the snapshot's last.
+ */
+export async function heldSnapshot(db) {
+  await db.query(`
+    CREATE TABLE done (id int PRIMARY KEY); INSERT INTO done SELECT generate_series(1, 5);
+    CREATE TABLE held (id int PRIMARY KEY); INSERT INTO held SELECT generate_series(1, 3);
+    ANALYZE; SELECT pg_advisory_lock(1)`);
+  const waiting = 'SELECT * FROM held WHERE pg_advisory_xact_lock_shared(1) IS NOT NULL';
+  return {
+    settings: {
+      'snapshot.select.statement.overrides': 'public.held',
+      'snapshot.select.statement.overrides.public.held': waiting,
+    },
+    release: () => db.query('SELECT pg_advisory_unlock(1)'),
+  };
+}
+
 /** Waits for the first task's activity, and returns the task. */
 export function awaitActivity(worker, name, state, waitingFor) {
   return eventually(async () => {

@@ -29,6 +29,7 @@ export const recordsOf = (report?: KnownReport | null): number | undefined =>
 
 function progressRow({ table: name, state, rowsDone, estimatedRows }: TableProgress): string[] {
   if (state === 'finished') return [name, progressBar(1), `${count(rowsDone)} rows`];
+  if (!estimatedRows && rowsDone > 0) return [name, 'total unknown', `${count(rowsDone)} rows`];
   // The total is an estimate, so only the end of the table is 100%.
   const fraction = estimatedRows ? Math.min(rowsDone / estimatedRows, 0.99) : 0;
   return [
@@ -49,6 +50,7 @@ function taskLines(
     records !== undefined && `${count(records)} records`,
     rate !== undefined && `${count(Math.round(rate))}/s`,
     lagMs !== null && `lag ${duration(lagMs)}`,
+    report?.lag && `lag ${count(report.lag.records)} records`,
   ].filter(Boolean);
   const waited = activity?.waitingSince && duration(Date.now() - Date.parse(activity.waitingSince));
   const progress = report?.snapshot?.state === 'running' ? snapshotTables(report).map(progressRow) : [];

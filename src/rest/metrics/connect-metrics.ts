@@ -5,9 +5,22 @@ import type { Families } from './families.js';
 
 const TASK_STATES = ['running', 'paused', 'failed', 'unassigned', 'restarting', 'destroyed'];
 
-/** Under the names that Strimzi's JMX exporter rules give. */
+/** Strimzi's Metrics Reporter keeps the whole JMX group in a name, and ends that of a text attribute with `_info`. */
+function reporterName(exporterName: string): string {
+  const name = exporterName
+    .replace(/^(worker|coordinator)_/, 'connect_$1_')
+    .replace(
+      /^(connect_worker_rebalance|connect_worker|connect_coordinator|connector_task|connector|task_error)_/,
+      '$1_metrics_',
+    );
+  return name.startsWith('connector_') ? `${name}_info` : name;
+}
+
+/** Under the names that Strimzi's JMX exporter rules give, and again under those of its Metrics Reporter. */
 export function addConnectMetrics(out: Families, { connectors, tasks, isRebalancing }: Facts): void {
-  const gauge: Families['gauge'] = (name, ...rest) => out.gauge(`kafka_connect_${name}`, ...rest);
+  const gauge: Families['gauge'] = (name, ...rest) => {
+    for (const spelling of [name, reporterName(name)]) out.gauge(`kafka_connect_${spelling}`, ...rest);
+  };
   gauge('worker_connector_count', 'Connectors on this worker.', {}, connectors.length);
   gauge('worker_task_count', 'Tasks on this worker.', {}, tasks.length);
   gauge('coordinator_assigned_connectors', 'Connectors assigned to this worker.', {}, connectors.length);
@@ -32,7 +45,13 @@ export function addConnectMetrics(out: Families, { connectors, tasks, isRebalanc
         status === state,
       );
     }
-    gauge('task_error_total_record_failures', 'Records that failed and were skipped.', labels, report?.recordsSkipped);
+    // Strimzi's table of tasks joins on this, so a failed task needs it too.
+    gauge(
+      'task_error_total_record_failures',
+      'Records that failed and were skipped.',
+      labels,
+      report?.recordsSkipped ?? 0,
+    );
   }
 }
 
@@ -68,6 +87,8 @@ export function addDebeziumMetrics(out: Families, { plugin, config }: TaskFacts,
   streaming('TotalNumberOfEventsSeen', 'Records read.', report.stream?.records ?? 0);
   snapshot('SnapshotRunning', 'Whether a snapshot is under way.', isSnapshot);
   snapshot('SnapshotCompleted', 'Whether this run has finished a snapshot.', report.snapshot?.state === 'finished');
+  const wasCutShort = isSnapshot && tables.some(({ resumed }) => resumed !== undefined);
+  snapshot('SnapshotAborted', 'Whether the unfinished snapshot has been interrupted.', wasCutShort);
   snapshot('TotalTableCount', 'Tables in the snapshot.', tables.length);
   snapshot('RemainingTableCount', 'Tables still to read.', tables.filter(({ state }) => state !== 'finished').length);
   for (const { table, rowsDone } of tables) snapshot('RowsScanned', 'Rows read from the table.', rowsDone, { table });

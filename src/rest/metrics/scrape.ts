@@ -1,5 +1,6 @@
 import { type KnownReport, lagMsOf, snapshotTables } from '../../runtime/known-report.js';
 import type { RestContext } from '../route.js';
+import { addClientMetrics, addWorkerTraffic } from './client-metrics.js';
 import { addConnectMetrics, addDebeziumMetrics } from './connect-metrics.js';
 import { type ConnectorFacts, gatherFacts } from './facts.js';
 import { Families, type Labels } from './families.js';
@@ -58,6 +59,14 @@ function addReport(out: Families, task: Labels, report: KnownReport): void {
     task,
     lagMs === null ? null : lagMs / 1000,
   );
+  for (const { topic, partition, records } of report.lag?.partitions ?? []) {
+    out.gauge(
+      'penstock_sink_lag_records',
+      'Records that the sink has yet to write.',
+      { ...task, topic, partition },
+      records,
+    );
+  }
   for (const { table, state, rowsDone, estimatedRows } of snapshotTables(report)) {
     const labels = { ...task, table };
     out.gauge('penstock_snapshot_rows', 'Rows of the table that the snapshot has read.', labels, rowsDone);
@@ -72,6 +81,8 @@ export async function scrape(context: RestContext, signal: AbortSignal): Promise
   const out = new Families();
   addProcessMetrics(out, context.version);
   addConnectMetrics(out, facts);
+  addClientMetrics(out, facts.tasks);
+  addWorkerTraffic(out);
   for (const connector of facts.connectors) addHoldings(out, connector);
   for (const job of facts.tasks) {
     const labels = { connector: job.connector, task: job.task };
