@@ -12,7 +12,12 @@ export function duration(ms: number): string {
 }
 
 /** The newest value is at the right, and the scale runs from zero to the peak. */
-export function chart(title: string, values: readonly number[], format: (value: number) => string): Element {
+export function chart(
+  title: string,
+  values: readonly number[],
+  format: (value: number) => string,
+  whyEmpty = 'no readings',
+): Element {
   const width = Math.max(FEWEST_POINTS, values.length) - 1;
   const peak = Math.max(0, ...values);
   const firstX = width + 1 - values.length;
@@ -30,6 +35,6 @@ export function chart(title: string, values: readonly number[], format: (value: 
       element('polygon', { points: `${firstX},${HEIGHT} ${points} ${width},${HEIGHT}` }),
       element('polyline', { points }),
     ),
-    element('small', {}, latest === undefined ? 'no readings' : `peak ${format(peak)}`),
+    element('small', {}, latest === undefined ? whyEmpty : `peak ${format(peak)}`),
   );
 }

@@ -1,4 +1,4 @@
-import type { TaskHealth } from '../../rest/views.js';
+import type { Health, TaskHealth } from '../../rest/views.js';
 import type { TableProgress } from '../../runtime/known-report.js';
 import { chart, count, duration } from './chart.js';
 import { type Element, element } from './dom.js';
@@ -12,11 +12,14 @@ const badge = (state: string): Element =>
 export const conditionOf = ({ state, report }: TaskHealth): string =>
   state === 'FAILED' ? 'failed' : (report?.activity?.state ?? state.toLowerCase());
 
+const recordCount = (records: number): string => `${count(records)} ${records === 1 ? 'record' : 'records'}`;
+
 function progressBar({ table, state, rowsDone, estimatedRows }: TableProgress): Element {
   const isFinished = state === 'finished';
   const value = isFinished ? 1 : Math.min(0.99, estimatedRows ? rowsDone / estimatedRows : 0);
   const total = !isFinished && estimatedRows ? ` of about ${count(estimatedRows)}` : '';
-  const bar = element('progress', { value, max: 1, 'aria-label': table });
+  const isUnmeasured = !isFinished && !estimatedRows && rowsDone > 0;
+  const bar = element('progress', { ...(!isUnmeasured && { value }), max: 1, 'aria-label': table });
   return element(
     'div',
     { class: 'bar' },
@@ -29,16 +32,12 @@ function progressBar({ table, state, rowsDone, estimatedRows }: TableProgress): 
 function taskView(task: TaskHealth): Element {
   const { report, trace } = task;
   const records = report?.recordsPolled ?? report?.recordsWritten;
-  const facts = [
-    report?.phase,
-    records !== undefined && `${count(records)} ${records === 1 ? 'record' : 'records'}`,
-    `on ${task.worker_id}`,
-  ];
+  const facts = [report?.phase, records !== undefined && recordCount(records), `on\u00a0${task.worker_id}`];
   const { waitingFor, waitingSince } = report?.activity ?? {};
   const tables = report?.snapshot?.state === 'running' ? (report.snapshot.tables ?? []) : [];
   return element(
     'div',
-    {},
+    { class: 'task' },
     element(
       'div',
       { class: 'row' },
@@ -58,25 +57,46 @@ function taskView(task: TaskHealth): Element {
   );
 }
 
-export function connectorCard({ health, rates, lagsMs }: Reading, act: Act): Element {
+function charts({ health, rates, lags }: Reading): Element {
+  const isSnapshot = health.tasks.some(({ report }) => report?.phase === 'snapshot');
+  const whyNoLag = isSnapshot ? 'after the snapshot' : undefined;
+  return element(
+    'div',
+    { class: 'charts' },
+    chart('Records a second', rates, count),
+    chart('Lag', lags, health.type === 'sink' ? recordCount : duration, whyNoLag),
+  );
+}
+
+/** The worst that can be said of the connector and its tasks. */
+function overallCondition({ connector, tasks }: Health): string {
+  const conditions = connector.state === 'RUNNING' ? tasks.map(conditionOf) : [];
+  return ['failed', 'stalled'].find((one) => conditions.includes(one)) ?? connector.state.toLowerCase();
+}
+
+export function connectorCard(reading: Reading, act: Act): Element {
+  const { health, className } = reading;
   const { name, type, connector, tasks } = health;
   // The label names the connector, so `update` never keeps a button for another.
   const button = (label: string, method: string, path: string): Element =>
     element('button', { 'aria-label': `${label} ${name}`, click: () => act(name, method, path) }, label);
   const isHeld = connector.state === 'PAUSED' || connector.state === 'STOPPED';
-  const hasFailedTask = tasks.some(({ state }) => state === 'FAILED');
+  const condition = overallCondition(health);
   return element(
     'article',
-    { class: 'card' },
+    { class: 'card', 'data-condition': condition },
     element(
       'div',
       { class: 'row' },
       element('h3', {}, name),
-      badge(hasFailedTask && !isHeld ? 'failed' : connector.state),
-      element('span', { class: 'soft' }, type),
-      element('span', { class: 'push' }),
-      isHeld ? button('Resume', 'PUT', '/resume') : button('Pause', 'PUT', '/pause'),
-      button('Restart', 'POST', '/restart?includeTasks=true'),
+      badge(condition),
+      element('span', { class: 'soft kind', title: className }, `${type} · ${className.replace(/.*\./, '')}`),
+      element(
+        'div',
+        { class: 'buttons push' },
+        isHeld ? button('Resume', 'PUT', '/resume') : button('Pause', 'PUT', '/pause'),
+        button('Restart', 'POST', '/restart?includeTasks=true'),
+      ),
     ),
     element(
       'div',
@@ -87,7 +107,7 @@ export function connectorCard({ health, rates, lagsMs }: Reading, act: Act): Ele
         connector.trace && element('pre', { class: 'error' }, connector.trace),
         ...tasks.map(taskView),
       ),
-      element('div', { class: 'charts' }, chart('Records a second', rates, count), chart('Lag', lagsMs, duration)),
+      charts(reading),
     ),
   );
 }

@@ -12,15 +12,21 @@ export interface Element {
   cloneNode(): Element;
   isEqualNode(other: Element): boolean;
   setAttribute(name: string, value: string): void;
-  addEventListener(event: string, listener: () => void): void;
+  addEventListener(event: string, listener: Listener): void;
 }
 
+type Listener = (event: { preventDefault(): void }) => void;
 type Child = Element | string;
-type Attributes = Readonly<Record<string, string | number | (() => void)>>;
+type Attributes = Readonly<Record<string, string | number | Listener>>;
 
 export const browser = globalThis as unknown as {
   readonly top: unknown;
-  readonly location: { hash: string; readonly origin: string };
+  readonly location: { hash: string; readonly origin: string; reload(): void };
+  readonly sessionStorage: {
+    getItem(key: string): string | null;
+    setItem(key: string, value: string): void;
+    removeItem(key: string): void;
+  };
   readonly document: {
     readonly body: Element;
     readonly hidden: boolean;
@@ -29,7 +35,7 @@ export const browser = globalThis as unknown as {
   addEventListener(event: string, listener: () => void): void;
 };
 
-const SVG_TAGS = ['svg', 'polyline', 'polygon'];
+const SVG_TAGS = ['svg', 'polyline', 'polygon', 'path'];
 
 /** The only way that anything reaches the page, and it takes no markup. An attribute that is a function is a listener. */
 export function element(
@@ -58,6 +64,9 @@ export function update(parent: Element, wanted: readonly Element[]): void {
   }
   for (const extra of present.slice(wanted.length)) extra.remove();
 }
+
+export const labelled = (id: string, label: string, input: Element): Element =>
+  element('div', { class: 'field' }, element('label', { for: id }, label), input);
 
 export const errorBox = (error: unknown): Element =>
   element('pre', { class: 'error', role: 'alert' }, error instanceof Error ? error.message : String(error));

@@ -46,14 +46,19 @@ export class Fields {
     );
   }
 
+  isMissing(name: string): boolean {
+    const field = this.fields.get(name);
+    return field?.entry.definition.required === true && field.input.value === '';
+  }
+
   define({ configs }: Validation): void {
     for (const entry of configs.filter(({ definition }) => definition.name !== 'connector.class')) {
       const field = this.fields.get(entry.definition.name) ?? this.add(entry);
       field.entry = entry;
       // An empty field already says that it is required.
-      const isMissing = entry.definition.required && field.input.value === '';
-      field.errors.replaceChildren(isMissing ? '' : entry.value.errors.join(' '));
-      field.input.setAttribute('aria-invalid', String(entry.value.errors.length > 0));
+      const errors = this.isMissing(entry.definition.name) ? [] : entry.value.errors;
+      field.errors.replaceChildren(...(errors.length > 0 ? [errors.join(' ')] : []));
+      field.input.setAttribute('aria-invalid', String(errors.length > 0));
     }
     for (const [name, { view }] of this.fields) {
       if (configs.some(({ definition }) => definition.name === name)) continue;

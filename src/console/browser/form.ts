@@ -1,21 +1,27 @@
 import type { Validation } from '../../runtime/config/descriptions.js';
 import type { Preview } from '../../runtime/samples/preview.js';
-import type { Sample, Shown } from '../../runtime/samples/sample.js';
 import { call } from './api.js';
-import { browser, type Element, element, errorBox } from './dom.js';
+import { browser, type Element, element, errorBox, labelled } from './dom.js';
 import { Fields } from './fields.js';
+import { sampleView } from './sample-view.js';
 
 const PREVIEW_RECORDS = 3;
 
-const shownText = (shown: Shown | null): string =>
-  shown ? `${shown.encoding === 'base64' ? 'base64:' : ''}${shown.content}${shown.truncated ? '…' : ''}` : 'null';
+const previewHint = (): Element =>
+  element(
+    'p',
+    { class: 'soft sample' },
+    "A preview shows a source's first records as they would reach Kafka, and creates nothing.",
+  );
 
-function sampleView({ topic, key, value }: Sample): Element {
-  return element('pre', {}, element('b', {}, topic), `\nkey    ${shownText(key)}\nvalue  ${shownText(value)}`);
+function verdictOn({ configs }: Validation, isMissing: (name: string) => boolean): Element {
+  const faulty = configs.filter(({ value }) => value.errors.length > 0).map(({ value }) => value.name);
+  const line = (tone: string, lead: string, names: readonly string[]): Element | false =>
+    names.length > 0 && element('div', { class: tone }, `${lead}: ${names.join(', ')}`);
+  if (faulty.length === 0) return element('div', { class: 'working' }, 'The config is valid.');
+  const wrong = faulty.filter((name) => !isMissing(name));
+  return element('div', {}, line('error', 'To correct', wrong), line('soft', 'To fill in', faulty.filter(isMissing)));
 }
-
-const labelled = (id: string, label: string, input: Element): Element =>
-  element('div', { class: 'field' }, element('label', { for: id }, label), input);
 
 /** It validates when a field is left, not at each key: a half-typed password would be tried on the database. */
 class ConnectorForm {
@@ -34,7 +40,7 @@ class ConnectorForm {
   });
   private readonly settings = element('div', {});
   private readonly verdict = element('div', { role: 'status', class: 'soft' }, 'Choose a connector type.');
-  private readonly result = element('div', {});
+  private readonly result = element('div', {}, previewHint());
   private fields: Fields = new Fields(() => void this.validate());
   private validations = 0;
 
@@ -57,12 +63,12 @@ class ConnectorForm {
     const outcome = element(
       'div',
       { class: 'card sticky' },
-      element('div', { class: 'row' }, this.verdict, element('span', { class: 'push' }), ...buttons),
+      element('div', { class: 'outcome' }, this.verdict, element('div', { class: 'buttons push' }, ...buttons)),
       this.result,
     );
     view.append(
       element('h3', {}, 'New connector'),
-      element('div', { class: 'split' }, element('div', { class: 'card' }, ...inputs), outcome),
+      element('div', { class: 'split form' }, element('div', { class: 'card' }, ...inputs), outcome),
     );
   }
 
@@ -79,7 +85,7 @@ class ConnectorForm {
   private choosePlugin(): void {
     this.fields = new Fields(() => void this.validate());
     this.settings.replaceChildren(this.fields.view);
-    this.result.replaceChildren();
+    this.result.replaceChildren(previewHint());
     void this.validate();
   }
 
@@ -93,9 +99,7 @@ class ConnectorForm {
       if (turn !== this.validations) return;
       this.fields.define(validation);
       this.fields.filter(this.search.value);
-      const faulty = validation.configs.filter(({ value }) => value.errors.length > 0).map(({ value }) => value.name);
-      const text = faulty.length > 0 ? `To correct: ${faulty.join(', ')}` : 'The config is valid.';
-      this.verdict.replaceChildren(element('span', { class: faulty.length > 0 ? 'error' : 'working' }, text));
+      this.verdict.replaceChildren(verdictOn(validation, (name) => this.fields.isMissing(name)));
     } catch (error) {
       if (turn === this.validations) this.verdict.replaceChildren(errorBox(error));
     }
