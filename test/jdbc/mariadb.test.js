@@ -1,4 +1,5 @@
 import { after } from 'node:test';
+import { acceptance } from './suites/acceptance.js';
 import { decimalsAndTimes } from './suites/decimals-and-times.js';
 import { dropIn } from './suites/drop-in.js';
 import { lateCommits } from './suites/late-commits.js';
@@ -11,4 +12,5 @@ import { startEngine } from './support/engines.js';
 const engine = await startEngine('mariadb');
 after(engine.stop);
 
-for (const suite of [dropIn, tls, decimalsAndTimes, mysqlFamily, lateCommits, passes, shortLoad]) suite(engine);
+for (const suite of [acceptance, dropIn, tls, decimalsAndTimes, mysqlFamily, lateCommits, passes, shortLoad])
+  suite(engine);
