@@ -68,7 +68,7 @@ function asConnector(path: string, content: JsonObject): CreateRequest {
   const wrapped = Object.keys(content).some((key) => foldKey(key) === 'config' && isJsonObject(content[key]));
   const request = asCreateRequest(wrapped ? body : { config: asConfig(content) });
   const name = request.name || request.config.name?.trim() || basename(path, extname(path));
-  const sameName = request.config.name?.trim() === name;
+  const sameName = [name, ''].some((same) => request.config.name?.trim() === same);
   return { ...request, name, config: sameName ? { ...request.config, name } : request.config };
 }
 

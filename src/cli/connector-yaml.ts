@@ -22,13 +22,19 @@ function fromStrimzi({ metadata, spec }: StrimziConnector): JsonObject {
   };
 }
 
+function causeOf(code: string, line = ''): string {
+  if (line.startsWith('```')) return 'a code fence';
+  return line.includes('\u00a0') ? 'a no-break space' : code.toLowerCase().replaceAll('_', ' ');
+}
+
 /** The parser's own messages quote the text, which may hold a password. */
-function contentOf(document: Document): unknown {
+function contentOf(document: Document, lines: readonly string[]): unknown {
   const [problem] = [...document.errors, ...document.warnings];
-  const { line, col } = problem?.linePos?.[0] ?? {};
   if (problem) {
-    const cause = problem.code.toLowerCase().replaceAll('_', ' ');
-    throw new ConnectError(`the YAML is malformed at line ${line}, column ${col} (${cause})`);
+    const { line = 1, col = 1 } = problem.linePos?.[0] ?? {};
+    throw new ConnectError(
+      `the YAML is malformed at line ${line}, column ${col} (${causeOf(problem.code, lines[line - 1])})`,
+    );
   }
   try {
     return document.toJS();
@@ -39,9 +45,11 @@ function contentOf(document: Document): unknown {
 
 /** Each document is a connector as in JSON, or Strimzi's KafkaConnector. */
 export function connectorsInYaml(text: string, warn: (message: string) => void): JsonObject[] {
+  const lines = text.split(/\r\n?|\n/);
   // With this schema every value keeps its spelling: 010, 1.0 and no are text.
-  const documents = parseAllDocuments(text.replace(/\r\n?/g, '\n'), { schema: 'failsafe', merge: true });
-  const connectors = documents.map(contentOf).flatMap((content): JsonObject[] => {
+  const documents = parseAllDocuments(lines.join('\n'), { schema: 'failsafe', merge: true });
+  const contents = documents.map((document) => contentOf(document, lines));
+  const connectors = contents.flatMap((content): JsonObject[] => {
     if (!content) return [];
     if (!isJsonObject(content)) throw new ConnectError('a connector must be a map of settings');
     if (String(content.kind).toLowerCase() === 'kafkaconnector') return [fromStrimzi(content)];
@@ -49,6 +57,7 @@ export function connectorsInYaml(text: string, warn: (message: string) => void):
     warn(`A resource of kind ${content.kind} is passed over, since it is not a KafkaConnector.`);
     return [];
   });
-  if (connectors.length === 0) throw new ConnectError('it holds no connector');
+  if (connectors.length === 0)
+    throw new ConnectError("it holds neither a connector's settings nor a resource of kind KafkaConnector");
   return connectors;
 }

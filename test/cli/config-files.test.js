@@ -194,6 +194,11 @@ test('a flat map takes the name of its file, and numbers keep their spelling', a
   assert.deepEqual(await readConnectorFile(path), { name: 'flat', config, initialState: null });
 });
 
+test("a blank name gives way to the file's", async (t) => {
+  const { name, config } = await readConnectorFile(scratchFiles(t)('blank.properties', 'name= \n'));
+  assert.deepEqual([name, config], ['blank', { name: 'blank' }]);
+});
+
 test('a connector that was saved from GET /connectors/NAME is read', async (t) => {
   const saved = { name: 'a', config: { name: 'a' }, tasks: [{ connector: 'a', task: 0 }], type: 'source' };
   const { name, config } = await readConnectorFile(scratchFiles(t)('saved.json', JSON.stringify(saved)));
@@ -220,6 +225,15 @@ test('a file that cannot be understood is refused with its place and cause', asy
     [readConnectorFile, 'a.json', latin1('{"a": "é"}'), /not valid UTF-8\. Save it as UTF-8/],
     [readConnectorFile, 'a.yaml', latin1('a: é'), /not valid UTF-8\. Save it as UTF-8/],
     [readConnectorFile, 'a.yaml', 'config:\n\ta: b', /line 2, column 1 \(tab as indent\)/],
+    [readConnectorFile, 'a.yaml', '```yaml\na: b\n```', /line 1, column 1 \(a code fence\)/],
+    [readConnectorFile, 'a.yaml', 'a:\u00a0b\nc: d', /line 1, column 1 \(a no-break space\)/],
+    [
+      (path) => files.readConnectorFile(path, () => {}),
+      'a.yaml',
+      'apiVersion: v1\nkind: Connector\n',
+      /nor a resource of kind KafkaConnector/,
+    ],
+    [readWorkerFile, 'a.properties', Buffer.from('\xff\xfea\0\n\0b=c', 'latin1'), /not valid UTF-16/],
     [readConnectorFile, 'a.yaml', 'password: *hunter2', /^(?!.*hunter2).*starts with \* in quotes/],
     [readConnectorFile, 'a.json', Buffer.from('{}', 'utf16le'), /UTF-16 without a byte order mark/],
     [readWorkerFile, 'a.properties', Buffer.from('a=b', 'utf16le'), /UTF-16 without a byte order mark/],
