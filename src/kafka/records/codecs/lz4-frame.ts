@@ -3,7 +3,7 @@ import { ConnectError } from '../../../api/index.js';
 
 /** Each block comes after its expanded size, in four little-endian bytes. */
 export interface Lz4Blocks {
-  compress(bytes: Uint8Array): Uint8Array;
+  compress(bytes: Buffer): Uint8Array;
   decompress(sizedBlock: Uint8Array): Uint8Array;
 }
 
@@ -21,7 +21,7 @@ function uint32(value: number): Buffer {
   return bytes;
 }
 
-export function writeFrame(bytes: Buffer, blocks: Lz4Blocks): Buffer {
+export function writeFrame(bytes: Buffer, blocks: Pick<Lz4Blocks, 'compress'>): Buffer {
   const parts: Uint8Array[] = [HEADER];
   for (let start = 0; start < bytes.length; start += BLOCK_BYTES) {
     const plain = bytes.subarray(start, start + BLOCK_BYTES);

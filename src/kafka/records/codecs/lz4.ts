@@ -9,8 +9,10 @@ interface Lz4Frames {
 export const LZ4: Implementations<Lz4Frames> = {
   addOn: 'lz4-napi',
   native() {
-    const { compressFrameSync, decompressFrameSync } = loadPackage('lz4-napi') as typeof import('lz4-napi');
-    return { compress: compressFrameSync, decompress: decompressFrameSync };
+    const { compressSync, decompressFrameSync } = loadPackage('lz4-napi') as typeof import('lz4-napi');
+    // Its own frames cost far more: it clears and fills megabytes of new buffers for each.
+    const blocks = { compress: compressSync };
+    return { compress: (bytes) => writeFrame(bytes, blocks), decompress: decompressFrameSync };
   },
   portable() {
     const blocks = loadPackage('lz4-wasm-nodejs') as Lz4Blocks;
