@@ -81,6 +81,12 @@ test("the state topic gives a connector's own latest entries", async (t) => {
   const client = new KafkaClient({ 'bootstrap.servers': kafkaBootstrap() }, silentLog);
   t.after(() => client.close());
   assert.deepEqual(await readState(client, topic, 'shop', t.signal), new Map([['kept', Buffer.from('second')]]));
+
+  await writeTopic(topic, [['[2,"shop","kept"]', 'third']]);
+  await assert.rejects(readState(client, topic, 'shop', t.signal), /later version of Penstock\. Upgrade/);
+  assert.equal((await readState(client, topic, 'shop2', t.signal)).size, 1);
+  await writeTopic(topic, [['[2,"shop","kept"]', null]]);
+  assert.equal((await readState(client, topic, 'shop', t.signal)).size, 1);
 });
 
 test("a standalone worker's offsets file opens, and is saved again as the same bytes", async (t) => {
