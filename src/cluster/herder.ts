@@ -67,7 +67,11 @@ export class Herder {
     const host = runtime.connectors;
     const onLed = (view: GroupView, signal: AbortSignal): Promise<void> => this.doLeaderDuties(view, signal);
     const mixedGroup = new MixedGroup({ configs, catalog, host, log, signal: this.stopped.signal });
-    const onSettled = ({ peerUrls }: GroupView): void => mixedGroup.review(peerUrls);
+    const onSettled = ({ peerUrls }: GroupView): void => {
+      mixedGroup.review(peerUrls);
+      const inheritable = peerUrls.length > 0 ? [...configs.connectors.values()] : [];
+      runtime.tasks.standBy([...new Set(inheritable.flatMap(({ config }) => config['connector.class'] ?? []))]);
+    };
     // A write that is still being retried could land over the new owner's.
     const onDropped = (): void => offsets.discardUnsent();
     const coordination = group
@@ -89,6 +93,7 @@ export class Herder {
       generation: () => coordination.generation,
       checkLease: () => coordination.checkLease(),
       fenceOldTasks: (name, signal) => fencing.request(name, signal),
+      replanTasks: (connector, signal) => runtime.replanTasks(connector, signal),
       publishTasks: (name, tasks, signal) => leadership.publishTasks(name, tasks, signal),
     });
     configs.on('connector', (_name, workChanged) => workChanged && coordination.requestRebalance());

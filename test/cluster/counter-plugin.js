@@ -44,10 +44,13 @@ catalog.all.push({
   kind: 'source',
   className: 'test.Counter',
   version: '1',
-  load: async () => ({
-    settings: new Settings({}),
-    taskConfigs: async (config, maxTasks) => Array.from({ length: maxTasks }, () => config),
-    startTask,
-    resumesExactly: () => true,
-  }),
+  async load() {
+    console.log('The counter is loaded');
+    return {
+      settings: new Settings({}),
+      taskConfigs: async (config, maxTasks) => Array.from({ length: maxTasks }, () => config),
+      startTask,
+      resumesExactly: () => true,
+    };
+  },
 });

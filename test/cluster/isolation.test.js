@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { newCluster, scratchFiles } from '../support/workers.js';
-import { awaitProgress, counter, withCounter } from './support.js';
+import { awaitOutput, awaitProgress, counter, withCounter } from './support.js';
 
 const CASES = [
   ['spins', 'spin', /did not answer for 4000 ms/, { 'penstock.thread.stall.timeout.ms': 4000 }],
@@ -31,4 +31,14 @@ describe('a task fails alone, and the worker stays in its group,', { concurrency
       assert.doesNotMatch(worker.output(), /It stops its tasks/);
     });
   }
+});
+
+test('a worker with no task loads the code of those that it may inherit', async (t) => {
+  const cluster = newCluster(t);
+  const owner = await cluster.startWorker({}, withCounter);
+  await owner.create('lonely', counter());
+  await owner.awaitStates('lonely', 'RUNNING', 'RUNNING');
+  const heir = await cluster.startWorker({}, withCounter);
+  await awaitOutput(heir, /The counter is loaded/);
+  assert.doesNotMatch(heir.output(), /Starting the task/);
 });

@@ -13,6 +13,7 @@ const LONGEST_RETRY_DELAY_MS = 60_000;
 
 export interface ConnectorJobContext extends JobContext {
   readonly host: ConnectorHost;
+  replanTasks(config: Config, signal: AbortSignal): Promise<Config[]>;
   /** Resolves once the leader has stored the configs and this worker has read them. */
   publishTasks(connector: string, configs: readonly Config[], signal: AbortSignal): Promise<void>;
 }
@@ -78,9 +79,10 @@ export class ConnectorJob extends Job {
   }
 
   private plan(config: Config, signal: AbortSignal): Promise<Config[]> {
-    const { host } = this.context;
+    const { host, replanTasks } = this.context;
+    const hasTasks = isDeepStrictEqual(this.connector()?.tasks?.connectorConfig, config);
     // The thread is shared, so another connector's call may have been the end of it.
-    return host.planTasks(config, signal).catch((error: unknown) => {
+    return (hasTasks ? replanTasks(config, signal) : host.planTasks(config, signal)).catch((error: unknown) => {
       if (!(error instanceof ThreadEndedError)) throw error;
       return host.planTasks(config, signal);
     });

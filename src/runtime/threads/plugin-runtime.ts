@@ -38,6 +38,12 @@ export class PluginRuntime {
     return calls ? unwrap(await abortable(calls.holdings(config), signal)) : this.connectors.holdings(config, signal);
   }
 
+  /** For a config whose tasks already run somewhere, so that a failover starts no thread beside the tasks' own. */
+  async replanTasks(config: Config, signal: AbortSignal): Promise<Config[]> {
+    const calls = this.tasks.callsNear(config.name ?? '');
+    return calls ? unwrap(await abortable(calls.planTasks(config), signal)) : this.connectors.planTasks(config, signal);
+  }
+
   async stop(): Promise<void> {
     await Promise.all([this.connectors.stop(), this.tasks.stop()]);
   }

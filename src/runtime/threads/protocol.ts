@@ -49,6 +49,8 @@ export interface ThreadCalls {
   readOwnOffsets(config: Config): Promise<Outcome<StoredOffset[]>>;
   writeOwnOffsets(config: Config, offsets: readonly StoredOffset[]): Promise<Outcome<void>>;
   fenceTasks(config: Config, count: number): Promise<Outcome<void>>;
+  /** Loads the code that tasks of these connector classes would need. */
+  preload(connectorClasses: readonly string[]): Promise<Outcome<void>>;
   /** Resolves when the task has ended. */
   runTask(run: number, spec: TaskSpec, paused: boolean): Promise<Outcome<void>>;
   report(run: number): Report | null;

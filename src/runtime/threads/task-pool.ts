@@ -9,6 +9,8 @@ import type { Failure, TaskSpec } from './protocol.js';
 const DEFAULT_MAX_THREADS = 4;
 const STOP_GRACE_MS = 2000;
 const IDLE_THREAD_LIFE_MS = 60_000;
+/** Lets the tasks that have just been assigned start first. */
+const STANDBY_DELAY_MS = 750;
 
 export interface TaskListener {
   onState(state: 'RUNNING' | 'PAUSED'): void;
@@ -50,6 +52,8 @@ export class TaskPool {
   private readonly threads = new Map<PluginThread, Seating>();
   private readonly runs = new Map<number, TaskRun>();
   private nextRun = 0;
+  private expectedClasses: readonly string[] = [];
+  private standbyTimer: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly options: ThreadOptions,
@@ -91,7 +95,22 @@ export class TaskPool {
     };
   }
 
+  /** Keeps a thread ready for tasks of these connector classes. Starting one is most of the time that a failover takes. */
+  standBy(connectorClasses: readonly string[]): void {
+    this.expectedClasses = connectorClasses;
+    clearTimeout(this.standbyTimer);
+    if (connectorClasses.length === 0) return;
+    this.standbyTimer = setTimeout(() => {
+      const [thread, seating] = this.sharedThread();
+      if (seating.tasks > 0) return;
+      // A task reports what is wrong with its plugin.
+      thread.calls.preload(connectorClasses).catch(() => this.threads.delete(thread));
+      this.retireLater(thread, seating);
+    }, STANDBY_DELAY_MS);
+  }
+
   async stop(): Promise<void> {
+    this.standBy([]);
     await Promise.all([...this.threads.keys()].map((thread) => thread.end()));
   }
 
@@ -133,8 +152,12 @@ export class TaskPool {
       this.threads.delete(thread);
       void thread.end();
     };
+    const isStandby = (): boolean =>
+      !thread.ended && this.expectedClasses.length > 0 && this.sharedThread()[0] === thread;
+    const review = (): void => (isStandby() ? this.retireLater(thread, seating) : retire());
+    clearTimeout(seating.idleTimer);
     if (seating.exclusive || thread.ended) retire();
-    else seating.idleTimer = setTimeout(retire, IDLE_THREAD_LIFE_MS).unref();
+    else seating.idleTimer = setTimeout(review, IDLE_THREAD_LIFE_MS).unref();
   }
 
   private sharedThread(): [PluginThread, Seating] {

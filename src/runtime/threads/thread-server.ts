@@ -30,6 +30,8 @@ import { Destination } from '../destination.js';
 import { readHoldings, releaseHoldings } from '../holdings.js';
 import { loggerOver } from '../logger-over.js';
 import type { PluginCatalog } from '../plugin-catalog.js';
+import type { SinkRunner } from '../sink/sink-runner.js';
+import type { SourceRunner } from '../source/source-runner.js';
 import { TaskControl } from '../source/task-control.js';
 import type { TaskRunnerOptions } from '../task-runner.js';
 import { outcomeOf, unwrap } from './outcome.js';
@@ -37,6 +39,10 @@ import type { MainCalls, Outcome, TaskSpec, ThreadCalls, ThreadData } from './pr
 
 /** Under the REST API's own limit, so that the caller hears which connector was slow. */
 const CONNECTOR_CALL_TIMEOUT_MS = 60_000;
+
+const loadSinkRunner = async (): Promise<typeof SinkRunner> => (await import('../sink/sink-runner.js')).SinkRunner;
+const loadSourceRunner = async (): Promise<typeof SourceRunner> =>
+  (await import('../source/source-runner.js')).SourceRunner;
 
 /** The inside of a plugin thread: the only place where plugins' code and users' regexes run. */
 export class ThreadServer {
@@ -96,6 +102,7 @@ export class ThreadServer {
           const cluster = await destination();
           await Promise.all(Array.from({ length: count }, (_, task) => cluster.claimTransactions(task, signal)));
         }),
+      preload: (connectorClasses) => outcomeOf(() => this.preload(connectorClasses)),
       runTask: (run, spec, paused) => {
         const control = new TaskControl(paused, environment.settings['offset.flush.timeout.ms']);
         this.controls.set(run, control);
@@ -149,6 +156,15 @@ export class ThreadServer {
     );
   }
 
+  private async preload(connectorClasses: readonly string[]): Promise<void> {
+    const plugins = connectorClasses.flatMap((name) => this.environment.catalog.findConnector(name) ?? []);
+    const loading = plugins.flatMap((plugin) => [
+      plugin.load(),
+      plugin.kind === 'sink' ? loadSinkRunner() : loadSourceRunner(),
+    ]);
+    await Promise.all([...loading, checkWorker(this.environment)]);
+  }
+
   private async runTask(run: number, spec: TaskSpec, control: TaskControl, secrets: Secrets): Promise<void> {
     const { environment, main } = this;
     const connectorConfig = await runnableConfig(environment, secrets, spec.connectorConfig);
@@ -165,11 +181,11 @@ export class ThreadServer {
     };
     const runner =
       plugin.kind === 'sink'
-        ? new (await import('../sink/sink-runner.js')).SinkRunner(control, {
+        ? new (await loadSinkRunner())(control, {
             ...options,
             connector: await plugin.load(),
           })
-        : new (await import('../source/source-runner.js')).SourceRunner(control, {
+        : new (await loadSourceRunner())(control, {
             ...options,
             connector: await plugin.load(),
             workerOffsets: {
