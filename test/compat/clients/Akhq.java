@@ -1,7 +1,6 @@
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.function.Supplier;
 import org.sourcelab.kafka.connect.apiclient.Configuration;
 import org.sourcelab.kafka.connect.apiclient.KafkaConnectClient;
@@ -11,7 +10,7 @@ import org.sourcelab.kafka.connect.apiclient.request.post.PostConnectorRestart;
 import org.sourcelab.kafka.connect.apiclient.rest.exceptions.InvalidRequestException;
 
 /** A connector's life through AKHQ's client library. The arguments are the worker's URL and then key=value pairs. */
-public class Akhq {
+public class Akhq extends Driver {
   static final String NAME = "driven by akhq";
 
   public static void main(String[] args) throws Exception {
@@ -72,20 +71,5 @@ public class Akhq {
       return error.getErrorCode();
     }
     throw new AssertionError("The request succeeded");
-  }
-
-  static void expect(Object expected, Object actual) {
-    if (!Objects.equals(expected, actual)) throw new AssertionError("Expected " + expected + ", but got " + actual);
-  }
-
-  static void await(Object expected, Supplier<Object> actual) throws InterruptedException {
-    for (long deadline = System.currentTimeMillis() + 60_000; ; Thread.sleep(50)) {
-      try {
-        expect(expected, actual.get());
-        return;
-      } catch (AssertionError | InvalidRequestException error) {
-        if (System.currentTimeMillis() > deadline) throw error;
-      }
-    }
   }
 }

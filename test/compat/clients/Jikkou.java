@@ -5,11 +5,10 @@ import jakarta.ws.rs.WebApplicationException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.function.Supplier;
 
 /** A connector's life through Jikkou's client. The arguments are the worker's URL and then key=value pairs. */
-public class Jikkou {
+public class Jikkou extends Driver {
   static final String NAME = "driven-by-jikkou";
 
   public static void main(String[] args) throws Exception {
@@ -58,20 +57,5 @@ public class Jikkou {
       throw error;
     }
     throw new AssertionError("The request succeeded");
-  }
-
-  static void expect(Object expected, Object actual) {
-    if (!Objects.equals(expected, actual)) throw new AssertionError("Expected " + expected + ", but got " + actual);
-  }
-
-  static void await(Object expected, Supplier<Object> actual) throws InterruptedException {
-    for (long deadline = System.currentTimeMillis() + 60_000; ; Thread.sleep(50)) {
-      try {
-        expect(expected, actual.get());
-        return;
-      } catch (AssertionError | RuntimeException error) {
-        if (System.currentTimeMillis() > deadline) throw error;
-      }
-    }
   }
 }

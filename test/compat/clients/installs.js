@@ -1,6 +1,6 @@
-import { join } from 'node:path';
+import { basename, delimiter, join } from 'node:path';
 import { cached } from '#scripts/stack/cache.js';
-import { run } from '#scripts/stack/index.js';
+import { run, tempDirectory } from '#scripts/stack/index.js';
 import { locate, pathFolders } from '#scripts/stack/install.js';
 import { resolveJars } from '#scripts/stack/jars.js';
 import { CACHE_ROOT } from '#scripts/stack/paths.js';
@@ -41,6 +41,10 @@ export async function pythonPackage(name, version) {
 export async function runDriver(file, coordinate, args) {
   const [, artifact, version] = coordinate.split(':');
   const jars = join(await resolveJars(`${artifact}-${version}`, [coordinate]), 'lib', '*');
-  const flags = ['-Xmx200m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-cp', jars];
-  return run(join(await locate(JDK_21), 'java'), [...flags, join(import.meta.dirname, file), ...args]);
+  const jdk = await locate(JDK_21);
+  const classes = tempDirectory('driver');
+  const sources = ['Driver.java', file].map((name) => join(import.meta.dirname, name));
+  await run(join(jdk, 'javac'), ['-proc:none', '-cp', jars, '-d', classes.path, ...sources]);
+  const flags = ['-Xmx200m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-cp', classes.path + delimiter + jars];
+  return run(join(jdk, 'java'), [...flags, basename(file, '.java'), ...args]).finally(classes.remove);
 }
