@@ -1,6 +1,6 @@
-import { crc32c } from '@node-rs/crc32';
 import { type RawRecord, readRecords } from './batch-reader.js';
 import { returnBuffer, takeBuffer } from './buffer-pool.js';
+import { crc32c } from './codecs/crc32c.js';
 import type { Compress } from './compression.js';
 import type { EncodedHeaders } from './headers.js';
 import { At, MAGIC, sizedLength, varintSize, writeSized, writeVarint } from './layout.js';
