@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
+import { bench as benchResponse } from './response/main.js';
 import { bench as benchSink } from './sink/main.js';
 import { SUITES, type Suite } from './suites.js';
 
@@ -11,7 +12,10 @@ export interface SeparateSuite {
   bench(args: string[], signal: AbortSignal): Promise<number>;
 }
 
-const SEPARATE_SUITES: readonly SeparateSuite[] = [{ name: 'sink', flags: ['rows', 'rounds'], bench: benchSink }];
+const SEPARATE_SUITES: readonly SeparateSuite[] = [
+  { name: 'sink', flags: ['rows', 'rounds'], bench: benchSink },
+  { name: 'response', flags: ['rounds'], bench: benchResponse },
+];
 const ALL_SUITES = [...SUITES, ...SEPARATE_SUITES];
 const CONTENDERS = [...new Set(SUITES.flatMap(({ contenders }) => contenders))];
 const SCENARIOS = SUITES.flatMap(({ scenarios }) => scenarios);
