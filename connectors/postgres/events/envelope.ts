@@ -1,4 +1,5 @@
 import { LazyStruct, type Struct, type StructSchema, schemas, type ValueSink } from 'penstock/api';
+import { ConstantFields } from './constant-fields.js';
 import { TimeDigits } from './digits.js';
 import { SOURCE_SCHEMA } from './source-block.js';
 
@@ -15,7 +16,7 @@ export const TRANSACTION_SCHEMA = schemas.struct(
   { optional: true, name: 'event.block', version: 1 },
 );
 
-const [BEFORE, AFTER, SOURCE, TRANSACTION, OP, TS_MS, TS_US] = [0, 1, 2, 3, 4, 5, 6];
+const [BEFORE, AFTER, SOURCE, TRANSACTION, OP, TS_MS, TS_US, TS_NS] = [0, 1, 2, 3, 4, 5, 6, 7];
 
 export function envelopeSchema(name: string, row: StructSchema): StructSchema {
   return schemas.struct(
@@ -37,21 +38,24 @@ export function envelopeSchema(name: string, row: StructSchema): StructSchema {
 export interface EnvelopeKind {
   readonly schema: StructSchema;
   readonly op: Operation;
-  readonly constantFields: ReadonlySet<number>;
+  /** By the time of reading, which a batch shares. */
+  readonly constants: ConstantFields<number>;
 }
 
 /** Reads must all be given the same source block. Only `counted` envelopes may have a transaction block. */
 export function envelopeKind(schema: StructSchema, op: Operation, counted = false): EnvelopeKind {
-  const constantFields = new Set(counted ? [OP] : [TRANSACTION, OP]);
-  if (op !== 'u' && op !== 'd') constantFields.add(BEFORE);
-  if (op === 'd' || op === 't') constantFields.add(AFTER);
-  if (op === 'r') constantFields.add(SOURCE);
-  return { schema, op, constantFields };
+  const always = counted ? [OP] : [TRANSACTION, OP];
+  if (op !== 'u' && op !== 'd') always.push(BEFORE);
+  if (op === 'd' || op === 't') always.push(AFTER);
+  if (op === 'r') always.push(SOURCE);
+  return { schema, op, constants: new ConstantFields(always, [TS_MS, TS_US, TS_NS]) };
 }
 
 const readTime = new TimeDigits();
 
 export class Envelope extends LazyStruct {
+  readonly constantFields: ReadonlySet<number>;
+
   constructor(
     private readonly kind: EnvelopeKind,
     private readonly before: Struct | null,
@@ -61,14 +65,11 @@ export class Envelope extends LazyStruct {
     private readonly transaction: Struct | null = null,
   ) {
     super();
+    this.constantFields = kind.constants.next(micros);
   }
 
   get schema(): StructSchema {
     return this.kind.schema;
-  }
-
-  get constantFields(): ReadonlySet<number> {
-    return this.kind.constantFields;
   }
 
   emit(index: number, sink: ValueSink): void {

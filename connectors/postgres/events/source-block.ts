@@ -3,6 +3,7 @@ import type { TableName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
 import type { Lsn } from '../protocol/lsn.js';
 import { semantic } from '../types/codec.js';
+import { ConstantFields } from './constant-fields.js';
 import { TimeDigits, writeDigits } from './digits.js';
 
 export type SnapshotMarker =
@@ -43,6 +44,7 @@ const FIELDS = {
 
 type FieldName = keyof typeof FIELDS;
 const NAMES = Object.keys(FIELDS) as FieldName[];
+const SAME_IN_A_TRANSACTION = (['ts_ms', 'ts_us', 'ts_ns', 'txId'] as const).map((name) => NAMES.indexOf(name));
 
 export const SOURCE_SCHEMA = schemas.struct(
   NAMES.map((name) => ({ name, schema: FIELDS[name] })),
@@ -53,7 +55,7 @@ export const SOURCE_SCHEMA = schemas.struct(
 export class SourceTemplate {
   readonly hasLsn: boolean;
   readonly values: readonly Value[];
-  readonly constantFields: ReadonlySet<number>;
+  readonly constants: ConstantFields<Provenance>;
 
   constructor(settings: PostgresSettings, table: TableName, snapshot: SnapshotMarker | null) {
     const constants: Partial<Record<FieldName, Value>> = {
@@ -71,7 +73,8 @@ export class SourceTemplate {
     };
     this.hasLsn = !('lsn' in constants);
     this.values = NAMES.map((name) => constants[name] ?? null);
-    this.constantFields = new Set(NAMES.flatMap((name, index) => (name in constants ? [index] : [])));
+    const always = NAMES.flatMap((name, index) => (name in constants ? [index] : []));
+    this.constants = new ConstantFields(always, SAME_IN_A_TRANSACTION);
   }
 }
 
@@ -107,20 +110,19 @@ function emitInt64(value: number | bigint | null, sink: ValueSink): void {
 }
 
 export class SourceBlock extends LazyStruct {
+  readonly constantFields: ReadonlySet<number> | null;
+
   constructor(
     private readonly template: SourceTemplate,
     private readonly provenance: Provenance,
     readonly lsn: Lsn,
   ) {
     super();
+    this.constantFields = provenance.origin || provenance.xmin ? null : template.constants.next(provenance);
   }
 
   get schema(): StructSchema {
     return SOURCE_SCHEMA;
-  }
-
-  get constantFields(): ReadonlySet<number> | null {
-    return this.provenance.origin || this.provenance.xmin ? null : this.template.constantFields;
   }
 
   emit(index: number, sink: ValueSink): void {
