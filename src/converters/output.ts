@@ -9,6 +9,21 @@ const WORD_BYTES = 8;
 /** Up to this length, storing words is quicker than a call of `set`. */
 const LONGEST_IN_WORDS = 64;
 const NO_BYTES = new Uint8Array(0);
+/** A source of this size is a read from a socket: many values come from it, and keeping it costs little. */
+const [SMALLEST_CHUNK, LARGEST_CHUNK] = [2 * 1024, 128 * 1024];
+const KEPT_VALUE_VIEWS = 64;
+
+let lastChunk: Uint8Array = NO_BYTES;
+let lastChunkView: DataView | null = null;
+
+/** A view through which to read several bytes at a time, if it is worth making. */
+export function wordsOf(source: Uint8Array): DataView | null {
+  if (source === lastChunk) return lastChunkView;
+  if (source.length < SMALLEST_CHUNK || source.length > LARGEST_CHUNK) return null;
+  lastChunk = source;
+  lastChunkView = new DataView(source.buffer, source.byteOffset, source.length);
+  return lastChunkView;
+}
 
 /** A run of JSON text that is encoded once and written often. */
 export class Literal {
@@ -35,12 +50,19 @@ export class Output {
   bytes: Buffer = Buffer.allocUnsafeSlow(FIRST_CAPACITY);
   position = 0;
   private memory = this.bytes.buffer;
-  private view = new DataView(this.memory);
+  view = new DataView(this.memory);
+  /** A table's values have few lengths, so the views of them are used again. */
+  private readonly values = new Array<Uint8Array>(KEPT_VALUE_VIEWS).fill(NO_BYTES);
   private capacity = FIRST_CAPACITY;
 
   /** The value written since `position` was set to 0. */
   finish(): Uint8Array {
-    const value = new Uint8Array(this.memory, 0, this.position);
+    const slot = this.position % KEPT_VALUE_VIEWS;
+    let value = this.values[slot] as Uint8Array;
+    if (value.length !== this.position) {
+      value = new Uint8Array(this.memory, 0, this.position);
+      this.values[slot] = value;
+    }
     if (this.capacity > KEPT_CAPACITY) {
       this.position = 0;
       this.resize(FIRST_CAPACITY);
@@ -75,7 +97,13 @@ export class Output {
   copy(source: Uint8Array, start: number, end: number): void {
     const bytes = this.reserve(end - start);
     let at = this.position;
-    for (let index = start; index < end; index++) bytes[at++] = source[index] as number;
+    let index = start;
+    const words = wordsOf(source);
+    if (words !== null) {
+      const { view } = this;
+      for (; index + 4 <= end; index += 4, at += 4) view.setInt32(at, words.getInt32(index, true), true);
+    }
+    for (; index < end; index++) bytes[at++] = source[index] as number;
     this.position = at;
   }
 
@@ -107,6 +135,7 @@ export class Output {
     this.bytes = bytes;
     this.memory = bytes.buffer;
     this.view = new DataView(this.memory);
+    this.values.fill(NO_BYTES);
     this.capacity = capacity;
   }
 }

@@ -2,6 +2,7 @@ import { DataError } from '../../api/index.js';
 import type { Output } from '../output.js';
 
 const LONGEST_VARINT = 10;
+const ONE_BYTE_RANGE = 64;
 const MINUS = 0x2d;
 const ZERO = 0x30;
 /** The first two bytes of a long hold its sign and 13 bits, and the other 50 fit a double. */
@@ -34,6 +35,10 @@ function writeParts(out: Output, sign: number, low: number, high: number): void 
 
 /** A safe integer. */
 export function writeInteger(out: Output, value: number): void {
+  if (value >= 0 && value < ONE_BYTE_RANGE) {
+    out.byte(value << 1);
+    return;
+  }
   const magnitude = value < 0 ? -value - 1 : value;
   const high = Math.floor(magnitude / LOW_RANGE);
   writeParts(out, value < 0 ? 1 : 0, magnitude - high * LOW_RANGE, high);

@@ -1,5 +1,5 @@
 import { quoteJson } from '../../api/index.js';
-import type { Output } from '../output.js';
+import { type Output, wordsOf } from '../output.js';
 
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
@@ -34,28 +34,54 @@ function escapeFourBytes(bytes: Buffer, at: number, sequence: number): number {
   return escapeUnit(bytes, escapeUnit(bytes, at, 0xd800 | (beyond >> 10)), 0xdc00 | (beyond & 0x3ff));
 }
 
-/** Quotes valid UTF-8 without decoding it. */
-export function writeUtf8(out: Output, source: Buffer, start: number, end: number): void {
-  let bytes = out.reserve(end - start + 2);
+/** Whether all four bytes are ASCII that needs no escape. Each subtraction sets the top bit of a byte that is smaller. */
+function isPlainAscii(word: number): boolean {
+  const controls = word - 0x20202020;
+  const quotes = (word ^ 0x22222222) - 0x01010101;
+  const backslashes = (word ^ 0x5c5c5c5c) - 0x01010101;
+  return ((word | controls | quotes | backslashes) & 0x80808080) === 0;
+}
+
+/** Copies up to the first byte that needs an escape, and returns where that is. There must be room. */
+function copyUnescaped(out: Output, source: Buffer, start: number, end: number): number {
+  const { bytes, view } = out;
+  const words = wordsOf(source);
+  const letters = ESCAPE_LETTERS;
   let at = out.position;
-  bytes[at++] = QUOTE;
-  for (let index = start; index < end; index++) {
-    const byte = source[index] as number;
-    if (ESCAPE_LETTERS[byte] === 0) {
-      bytes[at++] = byte;
-      continue;
-    }
-    out.position = at;
-    bytes = out.reserve(LONGEST_ESCAPE + end - index);
-    if (byte < FIRST_OF_FOUR_BYTES) {
-      at = escapeUnit(bytes, at, byte);
-    } else {
-      at = escapeFourBytes(bytes, at, source.readInt32BE(index));
-      index += 3;
+  let index = start;
+  if (words !== null) {
+    for (; index + 4 <= end; index += 4, at += 4) {
+      const word = words.getInt32(index, true);
+      if (!isPlainAscii(word)) break;
+      view.setInt32(at, word, true);
     }
   }
-  bytes[at++] = QUOTE;
+  for (; index < end; index++) {
+    const byte = source[index] as number;
+    if (letters[byte] !== 0) break;
+    bytes[at++] = byte;
+  }
   out.position = at;
+  return index;
+}
+
+/** Quotes valid UTF-8 without decoding it. */
+export function writeUtf8(out: Output, source: Buffer, start: number, end: number): void {
+  out.reserve(end - start + 2)[out.position++] = QUOTE;
+  let index = copyUnescaped(out, source, start, end);
+  while (index < end) {
+    const bytes = out.reserve(LONGEST_ESCAPE + end - index);
+    const byte = source[index] as number;
+    if (byte < FIRST_OF_FOUR_BYTES) {
+      out.position = escapeUnit(bytes, out.position, byte);
+      index += 1;
+    } else {
+      out.position = escapeFourBytes(bytes, out.position, source.readInt32BE(index));
+      index += 4;
+    }
+    index = copyUnescaped(out, source, index, end);
+  }
+  out.bytes[out.position++] = QUOTE;
 }
 
 export function writeString(out: Output, text: string): void {
