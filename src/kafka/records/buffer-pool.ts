@@ -1,6 +1,7 @@
 const SMALLEST_BYTES = 4096;
-const KEPT_BYTES = 16 * 1024 * 1024;
+const KEPT_BYTES = 10 * 1024 * 1024;
 
+/** By capacity, the one that was least recently asked for first. */
 const free = new Map<number, Buffer[]>();
 let keptBytes = 0;
 
@@ -10,16 +11,21 @@ let keptBytes = 0;
  */
 export function takeBuffer(size: number): Buffer {
   const capacity = 2 ** Math.ceil(Math.log2(Math.max(size, SMALLEST_BYTES)));
-  const reused = free.get(capacity)?.pop();
+  const sameSize = free.get(capacity) ?? [];
+  free.delete(capacity);
+  free.set(capacity, sameSize);
+  const reused = sameSize.pop();
   if (reused) keptBytes -= capacity;
   return reused ?? Buffer.allocUnsafeSlow(capacity);
 }
 
 /** Nothing may read the buffer afterwards, not even a socket that has yet to send it. */
 export function returnBuffer(buffer: Buffer): void {
-  if (keptBytes + buffer.length > KEPT_BYTES) return;
+  if (buffer.length > KEPT_BYTES) return;
   keptBytes += buffer.length;
-  const sameSize = free.get(buffer.length);
-  if (sameSize) sameSize.push(buffer);
-  else free.set(buffer.length, [buffer]);
+  free.get(buffer.length)?.push(buffer);
+  // Sizes that have gone out of use must not keep out those that are in use.
+  for (const [capacity, buffers] of free) {
+    while (keptBytes > KEPT_BYTES && buffers.pop()) keptBytes -= capacity;
+  }
 }
