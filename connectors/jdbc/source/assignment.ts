@@ -3,7 +3,7 @@ import { type Config, type ConnectorContext, RetriableError, splitList } from 'p
 import { withSession } from '../db/connect.js';
 import type { ListedTable } from '../db/dialect.js';
 import type { Options } from './options.js';
-import { discover, names, qualifiedName } from './tables.js';
+import { discover, qualifiedName, TableList } from './tables.js';
 
 const TASK_COUNT = 'penstock.task.count';
 const PLANNED_TABLES = 'penstock.task.tables';
@@ -37,24 +37,28 @@ export async function planTasks(
 
 export class Assignment {
   readonly taskCount: number;
-  private readonly planned: readonly string[];
+  private readonly planned: TableList;
   /** Until the connector has planned again, a task may start from a config that a JVM worker wrote. */
-  private readonly jvmTables: readonly string[] | null;
+  private readonly jvmTables: TableList | null;
 
   constructor(
     config: Config,
     private readonly taskId: number,
   ) {
     this.taskCount = Number(config[TASK_COUNT] ?? 1);
-    this.planned = JSON.parse(config[PLANNED_TABLES] ?? '[]');
-    this.jvmTables = config[TASK_COUNT] === undefined && config.tables !== undefined ? splitList(config.tables) : null;
+    this.planned = new TableList(JSON.parse(config[PLANNED_TABLES] ?? '[]'));
+    this.jvmTables =
+      config[TASK_COUNT] === undefined && config.tables !== undefined ? new TableList(splitList(config.tables)) : null;
   }
 
   /** Slice 0 of a table belongs to the task that owns it. */
   has(table: ListedTable, slice = 0): boolean {
-    if (this.jvmTables) return this.jvmTables.some((entry) => names(entry, table));
-    const place = this.planned.findIndex((entry) => names(entry, table));
-    const first = place >= 0 ? place : createHash('sha256').update(qualifiedName(table)).digest().readUInt32BE();
+    if (this.jvmTables) return this.jvmTables.has(table);
+    const places = this.planned.placesOf(table);
+    const first =
+      places.length > 0
+        ? Math.min(...places)
+        : createHash('sha256').update(qualifiedName(table)).digest().readUInt32BE();
     return (first + slice) % this.taskCount === this.taskId;
   }
 }

@@ -6,10 +6,27 @@ import type { Options } from './options.js';
 
 export const qualifiedName = ({ schema, name }: TableName): string => `${schema}.${name}`;
 
-/** Whether an entry of a list names the table: bare or qualified, with or without quotes. */
-export function names(entry: string, table: ListedTable): boolean {
-  const spellings = [table.name, qualifiedName(table), `${table.catalog}.${qualifiedName(table)}`];
-  return spellings.includes(entry) || spellings.includes(entry.replace(/["`]/g, ''));
+/** Entries that name tables: bare or qualified, with or without quotes. */
+export class TableList {
+  private readonly places = new Map<string, number[]>();
+
+  constructor(entries: readonly string[]) {
+    for (const [place, entry] of entries.entries()) {
+      for (const spelling of [entry, entry.replace(/["`]/g, '')]) {
+        this.places.set(spelling, [...(this.places.get(spelling) ?? []), place]);
+      }
+    }
+  }
+
+  /** Of the entries that name the table. */
+  placesOf(table: ListedTable): number[] {
+    const spellings = [table.name, qualifiedName(table), `${table.catalog}.${qualifiedName(table)}`];
+    return spellings.flatMap((spelling) => this.places.get(spelling) ?? []);
+  }
+
+  has(table: ListedTable): boolean {
+    return this.placesOf(table).length > 0;
+  }
 }
 
 export function matches(pattern: RegExp, table: ListedTable): boolean {
@@ -33,15 +50,15 @@ function isInScope({ settings, endpoint, isPostgres }: Options, table: ListedTab
   return isLike(settings['catalog.pattern'] || (onlyCurrent && endpoint.url.database) || '%', table.catalog);
 }
 
-function isWanted({ settings }: Options, table: ListedTable): boolean {
-  const { 'table.whitelist': whitelist, 'table.include.list': included } = settings;
-  return (
+function wantedBy({ settings }: Options, whitelist: TableList): (table: ListedTable) => boolean {
+  const included = settings['table.include.list'];
+  const blacklist = new TableList(settings['table.blacklist']);
+  return (table) =>
     settings['table.types'].some((type) => type.toUpperCase() === table.type) &&
-    (whitelist.length === 0 || whitelist.some((entry) => names(entry, table))) &&
+    (settings['table.whitelist'].length === 0 || whitelist.has(table)) &&
     (included.length === 0 || included.some((pattern) => matches(pattern, table))) &&
-    !settings['table.blacklist'].some((entry) => names(entry, table)) &&
-    !settings['table.exclude.list'].some((pattern) => matches(pattern, table))
-  );
+    !blacklist.has(table) &&
+    !settings['table.exclude.list'].some((pattern) => matches(pattern, table));
 }
 
 export interface Discovery {
@@ -53,8 +70,9 @@ export interface Discovery {
 
 export async function discover(session: Session, options: Options): Promise<Discovery> {
   const visible = (await session.dialect.tables(session)).filter((table) => isInScope(options, table));
+  const whitelist = new TableList(options.settings['table.whitelist']);
   const tables = visible
-    .filter((table) => isWanted(options, table))
+    .filter(wantedBy(options, whitelist))
     .sort((one, other) => (qualifiedName(one) < qualifiedName(other) ? -1 : 1));
 
   const byBareName = new Map<string, ListedTable>();
@@ -69,10 +87,12 @@ export async function discover(session: Session, options: Options): Promise<Disc
     );
   }
 
+  const found = new Set(tables.flatMap((table) => whitelist.placesOf(table)));
   const warnings = options.settings['table.whitelist']
-    .filter((entry) => !tables.some((table) => names(entry, table)))
+    .filter((_, place) => !found.has(place))
     .map((entry) => {
-      const other = visible.find((table) => names(entry, table));
+      const missing = new TableList([entry]);
+      const other = visible.find((table) => missing.has(table));
       if (other) return `${entry} is not read, since table.types does not list ${other.type}.`;
       const candidates = visible.map((table) => (entry.includes('.') ? qualifiedName(table) : table.name));
       return `table.whitelist names ${entry}, but this user sees no such table.${didYouMean(entry, candidates)}`;

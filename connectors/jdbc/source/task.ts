@@ -21,6 +21,7 @@ import type { Reader } from './readers/reader.js';
 import { SliceReader } from './readers/slice-reader.js';
 import { TableReader } from './readers/table-reader.js';
 import { FREE, type Turns } from './scanner.js';
+import { Schedule } from './schedule.js';
 import { Subject } from './subject.js';
 import { discover, qualifiedName } from './tables.js';
 import { Throttle } from './throttle.js';
@@ -42,6 +43,8 @@ const dueAt = ({ round, reader, notBefore }: Job): number => (round ? notBefore 
 export class PollingTask implements SourceTask {
   private session: Session | null = null;
   private readonly jobs = new Map<string, Job[]>();
+  private readonly schedule = new Schedule(dueAt);
+  private readonly failing = new Set<Job>();
   private current: Job | null = null;
   private discoverAt = 0;
   private warnings: readonly string[] = [];
@@ -60,6 +63,7 @@ export class PollingTask implements SourceTask {
     const rate = options.settings['poll.max.rows.per.second'] / assignment.taskCount;
     this.throttle = new Throttle(rate, this.stopping.signal);
     if (options.query) this.jobs.set('query', this.jobsFor(null, sharedStateLoader(context)));
+    this.reschedule();
   }
 
   async poll(): Promise<SourceBatch> {
@@ -97,8 +101,16 @@ export class PollingTask implements SourceTask {
     return [...this.jobs.values()].flat();
   }
 
+  private reschedule(): void {
+    const jobs = this.allJobs();
+    this.schedule.reset(jobs);
+    this.failing.clear();
+    for (const job of jobs) if (job.health.failures > 0) this.failing.add(job);
+  }
+
   private obstacle(): string | null {
-    const failing = [this.health, ...this.allJobs().map((job) => job.health)].find(({ failures }) => failures > 0);
+    const [job] = this.failing;
+    const failing = this.health.failures > 0 ? this.health : job?.health;
     return failing ? `another try, after: ${failing.lastMessage}` : null;
   }
 
@@ -114,7 +126,9 @@ export class PollingTask implements SourceTask {
     }
     if (done) job.round = null;
     job.health.succeed(done === true);
+    this.failing.delete(job);
     job.notBefore = Date.now();
+    this.schedule.move(job);
     this.current = null;
     return null;
   }
@@ -122,10 +136,7 @@ export class PollingTask implements SourceTask {
   /** The job that has waited longest, with a session for it. Null after a wait, or after looking for tables. */
   private async nextJob(): Promise<Job | null> {
     const { signal } = this.stopping;
-    const job = this.allJobs().reduce<Job | null>(
-      (best, each) => (best && dueAt(best) <= dueAt(each) ? best : each),
-      null,
-    );
+    const job = this.schedule.first;
     const discoverAt = this.options.query ? Number.POSITIVE_INFINITY : this.discoverAt;
     const waitMs = Math.min(job ? dueAt(job) : discoverAt, discoverAt) - Date.now();
     if (waitMs > 0) {
@@ -156,6 +167,7 @@ export class PollingTask implements SourceTask {
     }
     const loadState = sharedStateLoader(this.context);
     for (const [name, table] of present) if (!this.jobs.has(name)) this.jobs.set(name, this.jobsFor(table, loadState));
+    this.reschedule();
     this.discoverAt = Date.now() + this.options.settings['table.poll.interval.ms'];
   }
 
@@ -200,8 +212,9 @@ export class PollingTask implements SourceTask {
       settings['connection.backoff.ms'],
     );
     this.context.log.warn(`${message} Trying again in ${pauseMs} ms.`);
-    if (job) job.notBefore = Date.now() + pauseMs;
-    else await sleep(pauseMs, this.stopping.signal);
+    if (!job) return sleep(pauseMs, this.stopping.signal);
+    job.notBefore = Date.now() + pauseMs;
+    this.schedule.move(job);
   }
 
   private async disconnect(): Promise<void> {
@@ -209,6 +222,7 @@ export class PollingTask implements SourceTask {
     this.session = null;
     this.current = null;
     for (const job of this.allJobs()) job.round = null;
+    this.reschedule();
     await session?.close();
   }
 }
