@@ -10,8 +10,11 @@ import {
 import { failpoint } from '../failpoints.js';
 import { type BatchPositions, Positions } from './positions.js';
 
-/** Batches that carry only offsets take no room in the producer, so their number has a bound of its own. */
-const MAX_UNACKNOWLEDGED_BATCHES = 4096;
+/** Offsets take no room in the producer, and one may list thousands of tables, so they have a bound of their own. */
+const MAX_UNACKNOWLEDGED_BYTES = 8 * 1024 * 1024;
+/** What a batch and a member of an offset are counted as, beyond their text. */
+const BATCH_BYTES = 1536;
+const MEMBER_BYTES = 64;
 const RETRY_DELAY_MS = 1000;
 
 export interface CommitterOptions {
@@ -24,10 +27,21 @@ export interface CommitterOptions {
   readonly log: Logger;
 }
 
+function bytesOf({ offsets }: BatchPositions): number {
+  let bytes = BATCH_BYTES;
+  for (const { offset } of offsets) {
+    for (const name in offset) {
+      const value = offset[name];
+      bytes += MEMBER_BYTES + (typeof value === 'string' ? value.length : 0);
+    }
+  }
+  return bytes;
+}
+
 /** Stores a batch's offsets only after its records, and all before them, are acknowledged. */
 export class OffsetCommitter {
   private storable = new Positions();
-  private unacknowledged = 0;
+  private unacknowledgedBytes = 0;
   private readonly progress = new Condition();
   private readonly commits = new SerialQueue();
   private committing = false;
@@ -36,17 +50,18 @@ export class OffsetCommitter {
 
   /** Call it once the batch's records are with the producer. */
   async track(positions: BatchPositions, signal: AbortSignal): Promise<void> {
-    this.unacknowledged++;
+    const bytes = bytesOf(positions);
+    this.unacknowledgedBytes += bytes;
     this.options.acknowledged().then(() => {
       this.storable.add(positions);
-      this.unacknowledged--;
+      this.unacknowledgedBytes -= bytes;
       this.progress.notify();
     }, this.options.onFailure);
-    if (this.unacknowledged >= MAX_UNACKNOWLEDGED_BATCHES) await this.allAcknowledged(signal);
+    if (this.unacknowledgedBytes >= MAX_UNACKNOWLEDGED_BYTES) await this.allAcknowledged(signal);
   }
 
   allAcknowledged(signal: AbortSignal): Promise<void> {
-    return this.progress.until(() => this.unacknowledged === 0, signal);
+    return this.progress.until(() => this.unacknowledgedBytes === 0, signal);
   }
 
   /** For the flush interval: does nothing while the last attempt is still under way. */
