@@ -1,3 +1,4 @@
+import type { NameList } from './name-list.js';
 import type { PostgresSettings } from './settings.js';
 
 export interface TableName {
@@ -10,9 +11,8 @@ export function qualifiedName(table: TableName): string {
   return `${table.schema}.${table.name}`;
 }
 
-export function passes(name: string, include: readonly RegExp[], exclude: readonly RegExp[] = []): boolean {
-  const matches = (pattern: RegExp): boolean => pattern.test(name);
-  return include.length > 0 ? include.some(matches) : !exclude.some(matches);
+export function passes(name: string, include: NameList, exclude?: NameList): boolean {
+  return include.length > 0 ? include.matches(name) : !exclude?.matches(name);
 }
 
 export function isSignalTable(settings: PostgresSettings, table: TableName): boolean {
@@ -42,8 +42,9 @@ export function capturesMessage(settings: PostgresSettings, prefix: string): boo
 
 /** The columns that `message.key.columns` picks, in its order. */
 export function customKey(settings: PostgresSettings, table: TableName, columns: readonly string[]): string[] {
-  const picked = settings['message.key.columns'].flatMap((pattern) =>
-    columns.filter((column) => pattern.test(`${qualifiedName(table)}.${column}`)),
-  );
-  return [...new Set(picked)];
+  return columns
+    .map((column) => ({ column, rank: settings['message.key.columns'].indexOf(`${qualifiedName(table)}.${column}`) }))
+    .filter(({ rank }) => rank >= 0)
+    .sort((one, other) => one.rank - other.rank)
+    .map(({ column }) => column);
 }

@@ -1,4 +1,5 @@
 import { ConnectError, javaRegex, setting, splitList, splitRegexList } from 'penstock/api';
+import { isPlainPattern, NameList } from './name-list.js';
 
 /** Declarations under one heading of the reference. */
 export function inGroup(group: string) {
@@ -17,21 +18,22 @@ export function matching(pattern: RegExp, rule: string): (text: string) => strin
   };
 }
 
-const namePattern = (source: string): RegExp => javaRegex(source, { ignoreCase: true });
-
 /** Java regexes that match a whole name in any case. Unset is the empty list. */
 export function patternList(doc: string, group: string, aliases: readonly string[] = []) {
-  return setting.string({ doc, group, aliases, default: '' }).map((text) => splitRegexList(text).map(namePattern));
+  return setting.string({ doc, group, aliases, default: '' }).map((text) => new NameList(splitRegexList(text)));
 }
 
+const grouped = (source: string): string => (isPlainPattern(source) ? source : `(?:${source})`);
+
 /** Patterns for `schema.table.column`, in key order. */
-export function parseKeyColumns(text: string): RegExp[] {
+export function parseKeyColumns(text: string): NameList {
   const entries = text.split(';').filter((entry) => entry.trim() !== '');
-  return entries.flatMap((entry) => {
+  const sources = entries.flatMap((entry) => {
     const [, table, columns] = /^\s*(.+):([^:]+)$/.exec(entry) ?? [];
     if (!table || !columns) throw new ConnectError('Write it as schema.table:column,column;schema.table:column');
-    return splitList(columns).map((column) => namePattern(`(?:${table.trim()})\\.(?:${column})`));
+    return splitList(columns).map((column) => `${grouped(table.trim())}\\.${grouped(column)}`);
   });
+  return new NameList(sources);
 }
 
 export function parseOperations(operations: readonly string[]): ReadonlySet<string> {
@@ -69,7 +71,11 @@ export function parseIdentityRules(text: string): IdentityRule[] {
   return splitList(text).map((entry) => {
     const [, table, kind, index] = /^([^\s:]+):(?:(DEFAULT|FULL|NOTHING)|INDEX\s+(\S+))$/i.exec(entry) ?? [];
     if (!table) throw new ConnectError('Write each entry as schema.table:FULL, :DEFAULT, :NOTHING or :INDEX name');
-    return { pattern: namePattern(table), kind: kind?.toUpperCase() ?? 'INDEX', index: index ? foldName(index) : null };
+    return {
+      pattern: javaRegex(table, { ignoreCase: true }),
+      kind: kind?.toUpperCase() ?? 'INDEX',
+      index: index ? foldName(index) : null,
+    };
   });
 }
 

@@ -17,6 +17,7 @@ interface RunningSnapshot {
 export class SnapshotNotices {
   private readonly notifier: Notifier;
   private readonly begun = new Set<ScannedTable>();
+  private names: string | null = null;
   private unfinished: Set<ScannedTable> | null = null;
 
   constructor(scope: Scope) {
@@ -34,7 +35,8 @@ export class SnapshotNotices {
   append(records: ConnectRecord[], { tables, isFinished }: RunningSnapshot): void {
     const { notifier } = this;
     if (!notifier.isEnabled) return;
-    const all = { data_collections: tables.map(({ scan }) => scan.name).join() };
+    this.names ??= tables.map(({ scan }) => scan.name).join();
+    const all = { data_collections: this.names };
     if (!this.unfinished) {
       this.unfinished = new Set(tables);
       notifier.notify(records, 'STARTED');

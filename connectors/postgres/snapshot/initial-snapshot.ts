@@ -1,18 +1,21 @@
 import { type SnapshotPoint, snapshotOffset, unfinishedOffset } from '../position/stored-offset.js';
 import type { Reading } from '../reader.js';
 import type { SnapshotNotices } from '../signals/snapshot-notices.js';
-import { formatProgress } from './progress.js';
+import { ProgressText } from './progress.js';
 import type { SnapshotReader } from './snapshot-reader.js';
 
 /** The snapshot that a task begins with. Each batch's offset tells another task how to go on after it. */
 export class InitialSnapshot {
   private hasBegun = false;
+  private readonly progress: ProgressText;
 
   constructor(
     readonly reader: SnapshotReader,
     private readonly point: SnapshotPoint,
     private readonly notices: SnapshotNotices,
-  ) {}
+  ) {
+    this.progress = new ProgressText(reader.tables);
+  }
 
   async poll(): Promise<Reading> {
     const { reader, point } = this;
@@ -23,7 +26,7 @@ export class InitialSnapshot {
     this.notices.append(records, reader);
     const offset = reader.isFinished
       ? snapshotOffset(point, 'finished')
-      : unfinishedOffset(point, formatProgress(reader.tables));
+      : unfinishedOffset(point, this.progress.current());
     return { records, offset, storeNow: isOpening || reader.isFinished, endsTransaction: true };
   }
 }

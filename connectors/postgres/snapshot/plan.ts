@@ -31,7 +31,7 @@ function inScanOrder(settings: PostgresSettings, tables: readonly CatalogTable[]
   return tables
     .map((table) => {
       const name = qualifiedName(table);
-      return { table, name, rank: settings['table.include.list'].findIndex((pattern) => pattern.test(name)) };
+      return { table, name, rank: settings['table.include.list'].indexOf(name) };
     })
     .sort((one, other) => one.rank - other.rank || (one.name < other.name ? -1 : 1))
     .map(({ table }) => table);
@@ -91,8 +91,9 @@ export async function planSnapshot(
     tables.push({ table, mapping, order: faults.length > 0 ? [] : order, override: null, selection });
   }
   problems.push(...leadingColumnProblems(settings, tables));
+  const planned = new Set(tables.map(({ table }) => qualifiedName(table)));
   for (const name of settings.selectOverrides.keys()) {
-    if (choice || tables.some(({ table }) => qualifiedName(table) === name)) continue;
+    if (choice || planned.has(name)) continue;
     log.warn(`${OVERRIDES} names ${name}, which is not among the tables to snapshot.`);
   }
   return { tables, problems };

@@ -23,6 +23,7 @@ type Entry = [oid: number, shape: string, exact: 0 | 1, rows: number, place?: 'd
 const LONGEST_POSITION = 4096;
 const LONGEST_PROGRESS = 256 * 1024;
 const LONGEST_SHOWN_VALUE = 200;
+const TABLES_IN_PIECE = 64;
 
 function isEntry(entry: unknown): entry is Entry {
   if (!Array.isArray(entry)) return false;
@@ -32,7 +33,7 @@ function isEntry(entry: unknown): entry is Entry {
   return Number.isInteger(oid) && typeof shape === 'string' && Number.isSafeInteger(rows) && isPlace;
 }
 
-/** Null for a text that `formatProgress` did not write. */
+/** Null for a text that `ProgressText` did not write. */
 export function parseProgress(text: string): StoredProgress | null {
   let entries: unknown;
   try {
@@ -49,10 +50,31 @@ export function parseProgress(text: string): StoredProgress | null {
   );
 }
 
-/** Empty where there are too many tables to list, so that the snapshot would start again. */
-export function formatProgress(tables: readonly TableProgress[]): string {
-  const text = `[${tables.map((table) => table.entry()).join()}]`;
-  return text.length > LONGEST_PROGRESS ? '' : text;
+/**
+ * The progress of all tables, as each batch's offset holds it. Only the pieces that have changed are written again, and
+ * strings that are added up share their parts, so the offsets that await an acknowledgement do not each list every table.
+ */
+export class ProgressText {
+  private readonly pieces: { readonly tables: readonly TableProgress[]; text: string }[] = [];
+
+  constructor(tables: readonly TableProgress[]) {
+    for (let first = 0; first < tables.length; first += TABLES_IN_PIECE) {
+      this.pieces.push({ tables: tables.slice(first, first + TABLES_IN_PIECE), text: '' });
+    }
+  }
+
+  /** Empty where there are too many tables to list, so that the snapshot would start again. */
+  current(): string {
+    let list = '';
+    for (const piece of this.pieces) {
+      if (piece.tables.some((table) => table.hasChanged)) {
+        piece.text = piece.tables.map((table) => table.entry()).join();
+      }
+      list += list === '' ? piece.text : `,${piece.text}`;
+    }
+    const text = `[${list}]`;
+    return text.length > LONGEST_PROGRESS ? '' : text;
+  }
 }
 
 /** Where one table's scan starts, and how much of it has been sent. */
@@ -84,6 +106,11 @@ export class TableProgress {
     return this.termCells[0] ?? -1;
   }
 
+  /** Since the last `entry`. */
+  get hasChanged(): boolean {
+    return this.cachedEntry === null || this.lastRow !== null;
+  }
+
   /** The same all through an attempt. */
   query(): Query {
     return scanQuery(this.scan, this.startsAfter, this.rewind);
@@ -97,20 +124,15 @@ export class TableProgress {
   finish(): void {
     this.isFinished = true;
     this.rewind = null;
+    // A row keeps alive the whole buffer that it was read into.
+    this.notePosition();
     this.cachedEntry = null;
   }
 
   entry(): string {
-    const { scan, lastRow } = this;
-    if (this.cachedEntry !== null && !lastRow) return this.cachedEntry;
-    let isExact = this.inexactReason === null;
-    if (lastRow && scan.terms.length > 0) {
-      const position = this.termCells.map((cell) => cellText(lastRow, cell));
-      // An earlier position serves as well, at the price of some repeated rows.
-      if (position.join().length > LONGEST_POSITION) isExact = false;
-      else this.position = position;
-    }
-    this.lastRow = null;
+    const { scan } = this;
+    if (this.cachedEntry !== null && !this.lastRow) return this.cachedEntry;
+    const isExact = this.notePosition() && this.inexactReason === null;
     const entry: Entry = [scan.table.oid, scan.shape, isExact ? 1 : 0, this.rows];
     const after = this.position ?? this.startsAfter;
     if (this.isFinished) entry.push('done');
@@ -135,5 +157,17 @@ export class TableProgress {
       ...(!this.isFinished && { ifInterrupted: promise }),
       ...(inexactReason !== null && this.resumed !== 'skipped' && { notExactBecause: inexactReason }),
     };
+  }
+
+  /** Lets the last row go. False if its position is too long to keep. */
+  private notePosition(): boolean {
+    const { lastRow } = this;
+    this.lastRow = null;
+    if (!lastRow || this.termCells.length === 0) return true;
+    const position = this.termCells.map((cell) => cellText(lastRow, cell));
+    // An earlier position serves as well, at the price of some repeated rows.
+    if (position.join().length > LONGEST_POSITION) return false;
+    this.position = position;
+    return true;
   }
 }

@@ -1,13 +1,14 @@
 // The settings that carry their arguments in their keys, such as column.mask.with.8.chars.
 import { createHash } from 'node:crypto';
 import { type Config, type ConfigProblem, ConnectError, messageOf } from 'penstock/api';
+import type { NameList } from '../config/name-list.js';
 import { patternList } from '../config/parsers.js';
 
 type Treatment =
   | { readonly kind: 'truncate' | 'mask'; readonly length: number }
   | { readonly kind: 'hash'; readonly algorithm: string; readonly salt: string; readonly version: 1 | 2 };
 
-export type ColumnRule = Treatment & { readonly columns: readonly RegExp[] };
+export type ColumnRule = Treatment & { readonly columns: NameList };
 
 const FAMILY = /^column\.(mask|truncate)\./;
 const BY_LENGTH = /^column\.(?:(mask)\.with|truncate\.to)\.(\d{1,9})\.chars$/;

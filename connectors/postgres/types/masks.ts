@@ -73,14 +73,13 @@ function propagating(column: Column, { name, length, scale }: SourceType): Alter
  */
 export function alterationOf(site: Site, table: string, column: Column, codec: Codec): Alteration | null {
   const { settings } = site;
-  const matches = (patterns: readonly RegExp[], name = site.column): boolean => patterns.some((one) => one.test(name));
-  const rules = settings.columnRules.filter((rule) => matches(rule.columns));
+  const rules = settings.columnRules.filter((rule) => rule.columns.matches(site.column));
   const type = sourceType(column);
   const stars = rules.find((rule) => rule.kind === 'mask');
   if (stars) return masking(site, column, stars);
   const propagates =
-    matches(settings['column.propagate.source.type']) ||
-    matches(settings['datatype.propagate.source.type'], `${table}.${type.name}`);
+    settings['column.propagate.source.type'].matches(site.column) ||
+    settings['datatype.propagate.source.type'].matches(`${table}.${type.name}`);
   const propagation = propagates ? propagating(column, type) : null;
   const hash = rules.find((rule) => rule.kind === 'hash');
   if (hash) {

@@ -26,7 +26,6 @@ export class PartitionQueue {
   private open: Batch | null = null;
   private inFlight = 0;
   private nextSequence = 0;
-  private lastSize = 0;
   /**
    * A broker that knows nothing of a producer takes any sequence, so a second batch could overtake a first that failed.
    * Batches therefore go singly until one is acknowledged, and again after every failure.
@@ -142,14 +141,15 @@ export class PartitionQueue {
   }
 
   private newBatch(shared: Claim | null, state: Batch['state']): Batch {
-    const builder = new BatchBuilder(Math.min(this.lastSize, this.batchBytes));
+    // Only a batch that still counts against the byte limit is a guide, or each partition that was ever busy would
+    // take a large buffer for one record.
+    const builder = new BatchBuilder(Math.min(this.batches.at(-1)?.builder.size ?? 0, this.batchBytes));
     return { builder, claim: this.ledger.claim(shared), createdAt: performance.now(), sequence: null, state };
   }
 
   private seal(): boolean {
     if (!this.open) return false;
     this.open.state = 'sealed';
-    this.lastSize = this.open.builder.size;
     this.open = null;
     return true;
   }
