@@ -5,7 +5,8 @@ import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { promtoolPath } from '#scripts/stack/promtool.js';
 import { createDatabase, eventually } from '../../support/servers.js';
-import { newCluster, postgresSource } from '../../support/workers.js';
+import { awaitRecords } from '../../support/topics.js';
+import { newCluster, postgresSource, SCHEMALESS_JSON, scratchFiles } from '../../support/workers.js';
 
 const ALERTS = fileURLToPath(new URL('../../../deploy/alerts.yml', import.meta.url));
 const LINT_PROBLEMS_ONLY = 3;
@@ -16,9 +17,13 @@ test('promtool parses the metrics, finds no fault in our own names, and accepts 
   const db = await createDatabase(t);
   await db.query('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)');
   await worker.create('a "quoted" \\ name, 名', postgresSource(db));
+  await awaitRecords(`${db.name}.public.t`, 1);
+  const sink = { 'connector.class': 'FileStreamSink', topics: `${db.name}.public.t`, file: scratchFiles(t)('copy') };
+  await worker.create('copy', { ...sink, ...SCHEMALESS_JSON });
   const metrics = await eventually(async () => {
     const { text } = await worker.call('GET', '/metrics');
     assert.match(text, /^penstock_source_lag_seconds\{/m);
+    assert.match(text, /^penstock_sink_lag_records\{/m);
     return text;
   });
 
@@ -26,7 +31,7 @@ test('promtool parses the metrics, finds no fault in our own names, and accepts 
   assert.equal(status, LINT_PROBLEMS_ONLY, stderr);
   const complaints = stderr.trim().split('\n');
   assert.deepEqual(
-    complaints.filter((line) => !/^(kafka_connect|debezium_metrics)_/.test(line)),
+    complaints.filter((line) => !/^(kafka|debezium_metrics)_/.test(line)),
     [],
   );
 
@@ -37,4 +42,31 @@ test('promtool parses the metrics, finds no fault in our own names, and accepts 
     queried.filter((name) => !metrics.includes(`# TYPE ${name} `)),
     [],
   );
+});
+
+test('the alerts on lag fire for a task that runs, and not for one that is paused', async (t) => {
+  const steady = (series, value) => ({ series, values: `${value}+0x20` });
+  const series = ['running', 'paused'].flatMap((connector) => {
+    const task = `connector="${connector}",task="0"`;
+    return [
+      steady(`penstock_task_activity{${task},activity="paused"}`, Number(connector === 'paused')),
+      steady(`penstock_source_lag_seconds{${task}}`, 600),
+      ...[0, 1].map((partition) => steady(`penstock_sink_lag_records{${task},partition="${partition}"}`, 60_000)),
+    ];
+  });
+  const firing = (alertname, summary) => ({
+    alertname,
+    eval_time: '15m',
+    exp_alerts: [
+      { exp_labels: { connector: 'running', task: '0', severity: 'warning' }, exp_annotations: { summary } },
+    ],
+  });
+  const alerts = [
+    firing('PenstockSourceLagging', 'running is 10m 0s behind its source.'),
+    firing('PenstockSinkLagging', 'Task 0 of running has 120k records to write.'),
+  ];
+  const cases = { rule_files: [ALERTS], tests: [{ interval: '1m', input_series: series, alert_rule_test: alerts }] };
+  const file = scratchFiles(t)('cases.yml', JSON.stringify(cases));
+  const { status, stdout, stderr } = spawnSync(await promtoolPath(), ['test', 'rules', file], { encoding: 'utf8' });
+  assert.equal(status, 0, stdout + stderr);
 });
