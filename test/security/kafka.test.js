@@ -259,10 +259,17 @@ test('a worker that may only read and write runs a source and a sink on topics m
   const worker = await securedWorker(t, group, security);
   const rest = restClient(await worker.started());
   const [scratch, topic] = [scratchFiles(t), `${group}-lines`];
-  await rest.create('source', fileSource(scratch('in', 'a\nb\n'), { topic }));
+  const creation = { 'topic.creation.default.partitions': '1', 'topic.creation.default.replication.factor': '1' };
+  await rest.create('source', fileSource(scratch('in', 'a\nb\n'), { topic, ...creation }));
   const sink = { 'connector.class': 'FileStreamSink', topics: topic, 'value.converter': STRING_CONVERTER };
   await rest.create(group, { ...sink, file: scratch('out') });
   await eventually(() => assert.equal(readFileSync(scratch('out'), 'utf8'), 'a\nb\n'));
+
+  await rest.create('uncreated', fileSource(scratch('in'), { topic: `${group}-new`, ...creation }));
+  assert.match(
+    (await rest.awaitStates('uncreated', 'RUNNING', 'FAILED')).tasks[0].trace,
+    /principal Create on the topic/,
+  );
 
   const wrong = prefixed('producer.override.', passwordLogin('PLAIN', 'limited', 'mistyped'));
   await rest.create('refused', fileSource(scratch('in'), { topic, ...wrong }));

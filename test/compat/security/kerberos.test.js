@@ -1,15 +1,19 @@
 import assert from 'node:assert/strict';
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, realpathSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { test } from 'node:test';
+import { cached } from '#scripts/stack/cache.js';
 import { Child } from '#scripts/stack/child.js';
 import { freePort, run, startKafka, tempDirectory, workerProperties } from '#scripts/stack/index.js';
 import { locate, pathFolders } from '#scripts/stack/install.js';
+import { CACHE_ROOT } from '#scripts/stack/paths.js';
 import { launch, prefixed } from '../../security/workers.js';
 import { uniqueName } from '../../support/servers.js';
 import { awaitRecords } from '../../support/topics.js';
 import { fileSource, restClient, scratchFiles } from '../../support/workers.js';
+
+const PACKAGE = 'kerberos@7.1.0';
 
 const KDC = {
   name: 'krb5',
@@ -21,12 +25,27 @@ const KDC = {
   isUsable: async (folder) => ['krb5kdc', 'kadmin.local'].every((name) => existsSync(join(folder, name))),
 };
 
-function hasKerberos() {
+function isInstalled() {
   try {
     return Boolean(createRequire(import.meta.url)('kerberos'));
   } catch {
     return false;
   }
+}
+
+/** A folder for NODE_PATH. The package is compiled, which takes a C++ compiler and Kerberos's headers. */
+async function buildKerberos() {
+  const directory = await cached(
+    CACHE_ROOT,
+    `${PACKAGE.replace('@', '-')}-node-${process.versions.modules}`,
+    async (cwd) => {
+      const prefix = dirname(dirname(realpathSync(process.execPath)));
+      const headers = existsSync(join(prefix, 'include/node/node_api.h')) && { npm_config_nodedir: prefix };
+      const env = { ...headers, npm_config_build_from_source: 'true' };
+      await run('npm', ['install', '--prefix', cwd, '--ignore-scripts=false', PACKAGE], { cwd, env });
+    },
+  );
+  return join(directory, 'node_modules');
 }
 
 async function startKdc(t) {
@@ -63,18 +82,18 @@ async function startKdc(t) {
 const jaas = (keytab, principal) =>
   `com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true storeKey=true keyTab="${keytab}" principal="${principal}@TEST";`;
 
-async function launchAs(t, principal, { config, keytab }, bootstrap) {
+async function launchAs(t, principal, { config, keytab }, bootstrap, env) {
   const security = {
     'security.protocol': 'SASL_PLAINTEXT',
     'sasl.kerberos.service.name': 'kafka',
     'sasl.jaas.config': jaas(keytab, principal),
   };
   const properties = { bootstrap, group: uniqueName('kerberos'), ...security, ...prefixed('producer.', security) };
-  return launch(t, await workerProperties(properties), { KAFKA_OPTS: `-Djava.security.krb5.conf=${config}` });
+  return launch(t, await workerProperties(properties), { ...env, KAFKA_OPTS: `-Djava.security.krb5.conf=${config}` });
 }
 
-test('a worker logs in with a keytab, or says that the package is missing', async (t) => {
-  const kdc = await startKdc(t);
+test('GSSAPI, with a real KDC', async (t) => {
+  const [kdc, NODE_PATH] = await Promise.all([startKdc(t), buildKerberos()]);
   const [plain, sasl, controller] = [await freePort(), await freePort(), await freePort()];
   const kafka = await startKafka({
     jvmFlags: ['-Xmx400m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', `-Djava.security.krb5.conf=${kdc.config}`],
@@ -89,12 +108,22 @@ test('a worker logs in with a keytab, or says that the package is missing', asyn
   });
   t.after(kafka.stop);
 
-  const stranger = await launchAs(t, 'stranger', kdc, `localhost:${sasl}`);
-  assert.equal((await stranger.ended).code, 1);
-  assert.match(stranger.log(), hasKerberos() ? /Kerberos gave no ticket.*keyTab/ : /npm install kerberos/);
+  const bootstrap = `localhost:${sasl}`;
 
-  await t.test('as a source', { skip: !hasKerberos() && 'Run "npm install --no-save kerberos" first' }, async (t) => {
-    const worker = await launchAs(t, 'connect', kdc, `localhost:${sasl}`);
+  await t.test('a worker without the package says so', { skip: isInstalled() && 'It is installed' }, async (t) => {
+    const worker = await launchAs(t, 'connect', kdc, bootstrap);
+    assert.equal((await worker.ended).code, 1);
+    assert.match(worker.log(), /GSSAPI needs the package kerberos.*npm package kerberos beside Penstock/);
+  });
+
+  await t.test('an unknown principal is refused', async (t) => {
+    const worker = await launchAs(t, 'stranger', kdc, bootstrap, { NODE_PATH });
+    assert.equal((await worker.ended).code, 1);
+    assert.match(worker.log(), /Kerberos gave no ticket.*keyTab/);
+  });
+
+  await t.test('a worker and its source log in with a keytab', async (t) => {
+    const worker = await launchAs(t, 'connect', kdc, bootstrap, { NODE_PATH });
     const source = fileSource(scratchFiles(t)('lines', 'a\n'));
     await restClient(await worker.started()).create('lines', source);
     assert.equal((await awaitRecords(source.topic, 1, `127.0.0.1:${plain}`))[0].value, 'a');
