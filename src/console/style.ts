@@ -98,8 +98,11 @@ summary { padding: 3px 0; color: var(--soft); font-size: 12px; cursor: pointer; 
   .tiles { grid-template-columns: 1fr 1fr; }
   .bar { grid-template-columns: 1fr auto; margin-top: 8px; }
   .bar progress { grid-area: 2 / 1 / 3 / 3; }
-  article > .row { display: grid; grid-template-columns: auto auto minmax(max-content, 1fr); }
-  .kind { grid-area: 2 / 1 / 3 / 4; }
+  article > .row { display: grid; grid-template-columns: 1fr auto; }
+  article > .row > .badge { justify-self: end; }
+  .kind { font-size: 12px; }
   .buttons button { padding-inline: 8px; }
+  .charts { grid-template-columns: 1fr; gap: 8px; }
+  figure svg { height: 32px; }
 }
 `;
