@@ -1,0 +1,155 @@
+import assert from 'node:assert/strict';
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { request } from '#scripts/stack/index.js';
+import { PROJECT_ROOT } from '#scripts/stack/paths.js';
+import { blockWith } from '../../docs/pages.js';
+import { createDatabase, eventually, uniqueName } from '../../support/servers.js';
+import { awaitRecords } from '../../support/topics.js';
+import { newCluster, postgresSource, propertiesText, restClient, scratchFiles } from '../../support/workers.js';
+
+const ROWS = 2000;
+const ADD_ONS = ['@node-rs/crc32', '@toondepauw/node-zstd', 'lz4-napi', 'snappy'];
+
+/** A user's shell has nothing from npm or the test runner, and here it has no C compiler that works. */
+const USER_ENV = {
+  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(npm_|NODE_TEST|INIT_CWD)/.test(name))),
+  CC: 'false',
+  CXX: 'false',
+};
+
+export async function runIn(cwd, command, ...args) {
+  const { stdout } = await promisify(execFile)(command, args, { cwd, env: USER_ENV }).catch((error) => {
+    throw new Error(`${error.message}\n${error.stdout}`);
+  });
+  return stdout;
+}
+
+export const npmInstall = (cwd, ...args) =>
+  runIn(cwd, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', ...args);
+
+/** An empty npm project outside the checkout. */
+export function newProject(t) {
+  const file = scratchFiles(t);
+  file('package.json', '{}');
+  return file('');
+}
+
+async function startInstalled(t, project, settings) {
+  const properties = await newCluster(t, settings).properties();
+  const path = scratchFiles(t)('worker.properties', propertiesText(properties));
+  const child = spawn(join(project, 'node_modules/.bin/penstock'), ['worker', path], { cwd: project, env: USER_ENV });
+  let output = '';
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
+  const closed = once(child, 'close');
+  t.after(() => {
+    child.kill('SIGKILL');
+    if (t.passed === false) t.diagnostic(output);
+  });
+  const rest = restClient(properties.listeners);
+  await eventually(() => rest.expect(200, 'GET', '/health'));
+  const stop = async () => {
+    child.kill('SIGTERM');
+    assert.deepEqual(await closed, [0, null]);
+    return output;
+  };
+  return { ...rest, url: properties.listeners, stop };
+}
+
+/** A sorted snapshot and then a change, through each codec. This process reads them with the native add-ons. */
+async function checkMainJob(t, worker, codecs) {
+  const database = await createDatabase(t);
+  await database.query(`
+    CREATE TABLE orders (id int PRIMARY KEY, placed_at timestamp);
+    INSERT INTO orders SELECT n, timestamp '2025-01-01' - n * interval '1 hour' FROM generate_series(1, ${ROWS}) n`);
+  const names = codecs.map((codec) => `${database.name}_${codec}`);
+  for (const [index, name] of names.entries()) {
+    const own = { 'topic.prefix': name, 'slot.name': name, 'producer.override.compression.type': codecs[index] };
+    await worker.create(name, postgresSource(database, { ...own, 'snapshot.scan.order.columns': 'placed_at' }));
+    await awaitRecords(`${name}.public.orders`, ROWS);
+  }
+  await database.query('INSERT INTO orders VALUES (0, now())');
+  const expected = Array.from({ length: ROWS + 1 }, (_, index) => ROWS - index);
+  for (const name of names) {
+    const records = await awaitRecords(`${name}.public.orders`, ROWS + 1);
+    assert.deepEqual(
+      records.map(({ value }) => JSON.parse(value).after.id),
+      expected,
+    );
+  }
+  return names.map((name) => `${name}.public.orders`);
+}
+
+async function checkConsole({ url }) {
+  assert.match((await request(url, 'GET', '/console')).text, /<script[^>]+main\.js/);
+  const scripts = readdirSync(join(PROJECT_ROOT, 'src/console/browser')).filter((name) => name.endsWith('.ts'));
+  for (const script of scripts) {
+    assert.equal((await request(url, 'GET', `/console/${script.replace(/ts$/, 'js')}`)).status, 200, script);
+  }
+}
+
+/** Builds the plugin of docs/plugins.md, with the checkout's compiler but the installed package's types. */
+async function buildPlugin(project) {
+  const folder = join(project, 'plugin');
+  mkdirSync(folder);
+  for (const name of ['folder.penstock.mts', 'folder.test.mjs']) {
+    writeFileSync(join(folder, name), blockWith('docs/plugins.md', `// ${name}`));
+  }
+  writeFileSync(
+    join(folder, 'typed.mts'),
+    `import { setting } from 'penstock/api';
+    import { sourceChecks } from 'penstock/testing';
+    // @ts-expect-error
+    setting.int({ doc: 'A number.', default: 'text' });
+    // @ts-expect-error
+    sourceChecks('not a connector');`,
+  );
+  const flags = ['--module', 'nodenext', '--target', 'es2023', '--types', 'node', '--strict'];
+  const typeRoots = ['--typeRoots', join(PROJECT_ROOT, 'node_modules/@types')];
+  const tsc = join(PROJECT_ROOT, 'node_modules/.bin/tsc');
+  await runIn(folder, tsc, ...flags, ...typeRoots, 'folder.penstock.mts', 'typed.mts');
+  const results = await runIn(folder, process.execPath, '--test', '--test-reporter=tap', 'folder.test.mjs');
+  assert.match(results, /# pass [1-9]/);
+  return folder;
+}
+
+/** All that a user may expect of `project`, which has Penstock installed. */
+export async function checkInstalled(t, project) {
+  const pluginPath = await buildPlugin(project);
+  assert.match(readFileSync(join(project, 'node_modules/penstock/LICENSE'), 'utf8'), /Apache License/);
+  const worker = await startInstalled(t, project, { 'plugin.path': pluginPath });
+  await checkMainJob(t, worker, ['lz4']);
+  await checkConsole(worker);
+
+  const { name, config } = JSON.parse(blockWith('docs/plugins.md', '"arrivals"'));
+  const file = scratchFiles(t);
+  file('first', '');
+  const topic = uniqueName('arrivals');
+  await worker.create(name, { ...config, folder: file(''), topic });
+  assert.equal(JSON.parse((await awaitRecords(topic, 1))[0].value).payload, 'first');
+  assert.doesNotMatch(await worker.stop(), /add-on/);
+}
+
+/** Removes the binaries, as on a platform that has none, and writes and reads every codec. */
+export async function checkWithoutAddOns(t, project) {
+  const modules = join(project, 'node_modules');
+  for (const file of readdirSync(modules, { recursive: true })) if (file.endsWith('.node')) rmSync(join(modules, file));
+
+  const worker = await startInstalled(t, project);
+  const topics = await checkMainJob(t, worker, ['lz4', 'snappy', 'zstd']);
+  const file = scratchFiles(t)('copy', '');
+  await worker.create('copy', {
+    'connector.class': 'FileStreamSink',
+    file,
+    topics: topics.join(),
+    'consumer.override.group.id': uniqueName('copy'),
+    'key.converter': 'StringConverter',
+    'value.converter': 'StringConverter',
+  });
+  await eventually(() => assert.equal(readFileSync(file, 'utf8').split('\n').length - 1, topics.length * (ROWS + 1)));
+  const warnings = [...(await worker.stop()).matchAll(/native add-on (\S+) cannot be loaded/g)];
+  assert.deepEqual(warnings.map(([, name]) => name).sort(), ADD_ONS);
+}
