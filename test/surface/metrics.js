@@ -23,6 +23,8 @@ export async function busyWorker(t) {
   await eventually(async () => {
     const { offsets } = await worker.expect(200, 'GET', `/connectors/${sink}/offsets`);
     assert.equal(offsets[0].offset.kafka_offset, 2);
+    const { tasks } = await worker.expect(200, 'GET', `/penstock/connectors/${sink}`);
+    assert.ok(tasks[0].report.lag.partitions.length > 0);
   });
 
   return async () => {
