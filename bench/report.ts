@@ -124,6 +124,7 @@ export const METHOD = [
   `- A stream is a backlog in transactions of ${whole(TRANSACTION_ROWS)} rows, unless its name says otherwise.`,
   `- Records are counted at the broker every ${POLL_MS} ms, and each run's count must be exact.`,
   '- Rows a second and CPU are taken from a tenth of the rows to nine tenths, which leaves out start-up and the sort.',
+  "  Debezium's queue drains near the end, which counts a little in its favour.",
   '- Postgres alone is the same query or stream, to a reader that throws the rows away.',
   "- Peak memory is the worker's highest resident size since it started.",
 ].join('\n');

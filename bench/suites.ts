@@ -35,12 +35,18 @@ export const SUITES: readonly Suite[] = [
   },
 ];
 
+/** The JVM needs the longest to warm up, so its rows are enough for anyone. */
+const warmUpRows = ({ scenario }: Entry): number => DEBEZIUM.rowsIn(scenario) ?? 0;
+
 async function runRound(arena: Arena, entry: Entry, round: number, signal: AbortSignal): Promise<void> {
   const { contender, scenario } = entry;
   const label = `  ${round === 0 ? 'warm-up' : `round ${round}`}  ${scenario.name.padEnd(22)} ${contender.name.padEnd(14)}`;
   try {
-    // The JVM needs the longest to warm up, so its rows are enough for anyone.
-    const run = await arena.run(contender, scenario, (round === 0 ? DEBEZIUM : contender).rowsIn(scenario) ?? 0);
+    const run = await arena.run(
+      contender,
+      scenario,
+      round === 0 ? warmUpRows(entry) : (contender.rowsIn(scenario) ?? 0),
+    );
     if (round > 0) entry.runs.push(run);
     const [speed, cpu] = [whole(run.rowsPerSecond).padStart(8), run.cpuMicrosPerRow.toFixed(1).padStart(6)];
     say(
@@ -87,8 +93,11 @@ export async function runSuite(arena: Arena, suite: Suite, rounds: number, signa
   }
   for (const exactlyOnce of [false, true]) {
     const onSameWorkers = entries.filter(({ scenario }) => Boolean(scenario.exactlyOnce) === exactlyOnce);
+    // The JVM compiles code by how often it has run, so the runs with the most rows warm it up soonest.
+    const warmUps = onSameWorkers.toSorted((one, other) => warmUpRows(other) - warmUpRows(one));
     for (let round = 0; round <= rounds; round++) {
-      for (const entry of onSameWorkers) if (!entry.failed) await runRound(arena, entry, round, signal);
+      for (const entry of round === 0 ? warmUps : onSameWorkers)
+        if (!entry.failed) await runRound(arena, entry, round, signal);
     }
   }
   return new Results(entries, await measureCeilings(arena, suite, rounds, signal));

@@ -52,29 +52,30 @@ function inBothPhases(name: string, title: string, traits: Traits): Scenario[] {
 }
 
 /** Sized so that every worker's run lasts some seconds. Few sizes, since scenarios of one size share their rows. */
-const TUNED_RUN: Traits = { rows: 600_000, jvmRows: 160_000, settings: TUNED };
+const TUNED_RUN: Traits = { rows: 400_000, jvmRows: 160_000, settings: TUNED };
+const VARIANT_RUN: Traits = { ...TUNED_RUN, jvmRows: 100_000 };
 
 export const SCENARIOS: readonly Scenario[] = [
-  ...inBothPhases('default', 'Default', { rows: 160_000, jvmRows: 30_000, settings: {} }),
+  ...inBothPhases('default', 'Default', { rows: 100_000, jvmRows: 30_000, settings: {} }),
   ...inBothPhases('tuned', 'Tuned', { ...TUNED_RUN, hasCeiling: true }),
 ];
 
 /** Each is a change to the tuned settings, with which Debezium is at its fastest. */
 export const VARIANTS: readonly Scenario[] = [
-  ...inBothPhases('unwrap', 'ExtractNewRecordState', { ...TUNED_RUN, settings: { ...TUNED, ...UNWRAP } }),
-  ...inBothPhases('avro', 'Avro', { ...TUNED_RUN, settings: LARGE_BATCHES, avro: true }),
-  ...inBothPhases('partitions', '12 partitions', { ...TUNED_RUN, partitions: 12 }),
+  ...inBothPhases('unwrap', 'ExtractNewRecordState', { ...VARIANT_RUN, settings: { ...TUNED, ...UNWRAP } }),
+  ...inBothPhases('avro', 'Avro', { ...VARIANT_RUN, settings: LARGE_BATCHES, avro: true }),
+  ...inBothPhases('partitions', '12 partitions', { ...VARIANT_RUN, partitions: 12 }),
   {
     name: 'one-row-stream',
     title: 'One-row transactions',
     phase: 'stream',
-    rows: 200_000,
-    jvmRows: 60_000,
+    rows: 150_000,
+    jvmRows: 50_000,
     settings: TUNED,
     transactionRows: 1,
     hasCeiling: true,
   },
-  ...inBothPhases('exactly-once', 'Exactly-once', { ...TUNED_RUN, exactlyOnce: true }),
+  ...inBothPhases('exactly-once', 'Exactly-once', { ...VARIANT_RUN, exactlyOnce: true }),
 ];
 
 const COLUMNS = `
