@@ -1,8 +1,8 @@
 import { abortable, type Config, type Logger, sleep } from '../api/index.js';
-import { isRetriable, type KafkaError } from './errors.js';
+import { isRetriable, KafkaError } from './errors.js';
 import { type Link, Links, type SecuritySource, securitySource } from './link.js';
 import type { Requests } from './requests.js';
-import { type BrokerAddress, type ClientSettings, clientSettings } from './settings.js';
+import { type BrokerAddress, type ClientSettings, clientSettings, formatAddress } from './settings.js';
 
 /** Leaders move and topics appear within a moment, so only a longer outage is worth a warning. */
 const QUIET_OUTAGE_MS = 3000;
@@ -25,12 +25,13 @@ export interface Metadata {
 /** Paces the retries of one piece of work, and warns when they go on. */
 export class Backoff {
   private failures = 0;
+  private failingSince = 0;
   private warnAt = 0;
 
   constructor(
     private readonly settings: ClientSettings,
     private readonly log: Logger,
-    private readonly onFailure: (error: KafkaError) => void,
+    private readonly onFailure: (error: KafkaError, isLasting: boolean) => void,
   ) {}
 
   reset(): void {
@@ -38,9 +39,9 @@ export class Backoff {
   }
 
   nextDelayMs(error: KafkaError): number {
-    this.onFailure(error);
     const now = performance.now();
-    if (this.failures === 0) this.warnAt = now + QUIET_OUTAGE_MS;
+    if (this.failures === 0) [this.failingSince, this.warnAt] = [now, now + QUIET_OUTAGE_MS];
+    this.onFailure(error, now - this.failingSince >= QUIET_OUTAGE_MS);
     if (now < this.warnAt) this.log.debug(`${error.message} Trying again.`);
     else {
       this.log.warn(`${error.message} Trying again.`);
@@ -62,6 +63,8 @@ export class KafkaClient {
   private open: Set<Link> | null = new Set();
   private brokers: readonly BrokerAddress[] = [];
   private lastAnswered: BrokerAddress | null = null;
+  /** The broker that is asked last. */
+  private doubted: BrokerAddress | null = null;
 
   constructor(
     config: Config,
@@ -77,9 +80,15 @@ export class KafkaClient {
   }
 
   newBackoff(): Backoff {
-    return new Backoff(this.settings, this.log, (error) => {
+    return new Backoff(this.settings, this.log, (error, isLasting) => {
       this.lastRetried = error;
+      if (isLasting) this.askAnother();
     });
+  }
+
+  /** A broker that is cut off from its controller goes on answering, with what it knew then. */
+  askAnother(): void {
+    this.doubted = this.lastAnswered;
   }
 
   /** Asks each known broker in turn, and then those of `bootstrap.servers`, until one answers. */
@@ -89,14 +98,14 @@ export class KafkaClient {
     signal: AbortSignal,
   ): Promise<Requests[Name]['response']> {
     let failure: unknown;
-    for (const address of [this.lastAnswered ?? [], this.brokers, this.settings['bootstrap.servers']].flat()) {
+    for (const address of this.candidates()) {
       try {
         const reply = await abortable(this.shared.to(address).call(name, request), signal);
         this.lastAnswered = address;
         return reply;
       } catch (error) {
         // A caller that gave up may have been waiting on a broker that hangs.
-        if (this.lastAnswered === address) this.passOver(address);
+        this.doubted = address;
         if (signal.aborted || !isRetriable(error)) throw error;
         failure = error;
       }
@@ -110,7 +119,11 @@ export class KafkaClient {
     const names = topics?.length === 0 ? ['__consumer_offsets'] : (topics ?? []);
     const reply = await this.callAny('Metadata', { topics: names, allowAutoTopicCreation: autoCreate }, signal);
     const brokers = new Map(reply.brokers.map(({ nodeId, host, port }) => [nodeId, { host, port }]));
-    if (brokers.size > 0) this.brokers = [...brokers.values()];
+    if (brokers.size === 0) {
+      this.askAnother();
+      throw new KafkaError('A Kafka broker that is still starting knows of no brokers or topics.', null, true);
+    }
+    this.brokers = [...brokers.values()];
     const routes = reply.topicMetadata.map(
       ({ topic, topicErrorCode, isInternal, partitionMetadata }): [string, TopicRoute] => {
         const inOrder = partitionMetadata.sort((a, b) => a.partitionId - b.partitionId);
@@ -146,8 +159,11 @@ export class KafkaClient {
     this.open = null;
   }
 
-  private passOver(address: BrokerAddress): void {
-    const isOther = ({ host, port }: BrokerAddress): boolean => host !== address.host || port !== address.port;
-    this.lastAnswered = this.brokers.find(isOther) ?? null;
+  /** Each once, since one that hangs takes `request.timeout.ms` every time. */
+  private candidates(): BrokerAddress[] {
+    const known = [this.lastAnswered ?? [], this.brokers, this.settings['bootstrap.servers']].flat();
+    const byName = new Map(known.map((address) => [formatAddress(address), address]));
+    const { doubted } = this;
+    return doubted && byName.delete(formatAddress(doubted)) ? [...byName.values(), doubted] : [...byName.values()];
   }
 }

@@ -205,14 +205,15 @@ export class GroupConsumer {
   }
 
   private async startPositions(partitions: readonly TopicPartition[], signal: AbortSignal): Promise<Position[]> {
-    const { 'auto.offset.reset': reset, 'group.id': groupId } = this.settings;
+    const { 'auto.offset.reset': reset, 'group.id': groupId, 'isolation.level': isolation } = this.settings;
     const committed = new Map((await this.offsets.read(signal)).map((one) => [partitionName(one), one.offset]));
     const unknown = partitions.filter((one) => !committed.has(partitionName(one)));
     if (reset === 'none' && unknown.length > 0) {
       const names = unknown.map(partitionName).join(', ');
       throw new ConnectError(`The group ${groupId} has no offset for ${names}. Set one, or change auto.offset.reset.`);
     }
-    const fallback = await listOffsets(this.client, unknown, reset === 'latest' ? 'latest' : 'earliest', signal);
+    const end = reset === 'latest' ? 'latest' : 'earliest';
+    const fallback = await listOffsets(this.client, unknown, end, signal, isolation);
     const offsets = new Map([...committed, ...fallback]);
     return partitions.map((one) => ({ ...one, offset: offsets.get(partitionName(one)) ?? 0n }));
   }

@@ -72,9 +72,9 @@ export class GroupOffsets {
       writer.string(topic).int32(members.length);
       for (const { partition } of members) writer.int32(partition);
     }
-    const request = { apiKey: OFFSET_DELETE, apiVersion: 0, body: writer.finish(), expectsReply: true };
+    const request = { apiKey: OFFSET_DELETE, apiVersion: 0, body: writer.finish() };
     return this.ask(async (link) => {
-      const reader = new WireReader((await link.sendRaw(request)) ?? Buffer.alloc(0));
+      const reader = new WireReader(await link.sendRaw(request));
       const check = (code: number): void => {
         if (code !== ErrorCode.GROUP_ID_NOT_FOUND) throwIfRefused(code, `delete offsets of the group ${this.groupId}`);
       };

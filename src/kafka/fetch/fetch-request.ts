@@ -46,10 +46,10 @@ export async function fetchPartitions(
     }
   }
   const body = writer.int32(noForgottenTopics).finish();
-  const reply = await link.sendRaw({ apiKey: FETCH, apiVersion: VERSION, body, expectsReply: true }, waitMs);
+  const reply = await link.sendRaw({ apiKey: FETCH, apiVersion: VERSION, body, throttleAt: 'start' }, waitMs);
 
   // The throttle time, and an error and an id that concern only fetch sessions.
-  const reader = new WireReader(reply ?? Buffer.alloc(0), 10);
+  const reader = new WireReader(reply, 10);
   const readPartition = (topic: string): FetchedPartition => {
     const [partition, errorCode, highWatermark] = [reader.int32(), reader.int16(), reader.int64()];
     // The last stable offset and the log's start.

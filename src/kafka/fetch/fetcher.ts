@@ -4,7 +4,7 @@ import { ErrorCode, isRetriable, KafkaError, throwIfRefused } from '../errors.js
 import type { Link, Links } from '../link.js';
 import { type Position, partitionName } from '../topic-partition.js';
 import { type FetchedPartition, fetchPartitions, type Isolation } from './fetch-request.js';
-import { groupByLeader, type LogEnd, listOffsets } from './partition-offsets.js';
+import { confirmLeader, groupByLeader, type LogEnd, listOffsets } from './partition-offsets.js';
 import { type FetchedRecord, visibleRecords } from './visible-records.js';
 
 /** One stored batch's records, which may be none, and the position after them. */
@@ -76,6 +76,7 @@ export class Fetcher {
   }
 
   private async poll(link: Link, names: string[], signal: AbortSignal): Promise<never> {
+    let confirmedAt = performance.now();
     // The first answer comes at once, so that the end of an outage is known even if there is nothing to read.
     for (let isLongPoll = false; ; isLongPoll = true) {
       // A full reply leaves out the last partitions, so each takes its turn at the front.
@@ -87,11 +88,18 @@ export class Fetcher {
         this.options.onAnswer?.(reply, this.silentLeaders.size === 0);
       }
       await this.deliveries.run(async () => this.options.onReply(this.chunksOf(reply)));
+      // Starting elsewhere repeats or skips records, so one broker's word is not enough.
+      const lacksOffset = reply.some(({ errorCode }) => errorCode === ErrorCode.OFFSET_OUT_OF_RANGE);
+      if (lacksOffset) this.client.askAnother();
+      if (lacksOffset || performance.now() - confirmedAt > this.client.settings['metadata.max.age.ms']) {
+        await confirmLeader(this.client, link.address, wanted, signal);
+        confirmedAt = performance.now();
+      }
       for (const fetched of reply) {
         if (fetched.errorCode === ErrorCode.OFFSET_OUT_OF_RANGE) await this.reset(fetched, signal);
         else throwIfRefused(fetched.errorCode, `serve ${partitionName(fetched)}`);
       }
-      this.backoff.reset();
+      if (this.silentLeaders.size === 0) this.backoff.reset();
     }
   }
 
@@ -114,13 +122,13 @@ export class Fetcher {
   }
 
   private async reset({ topic, partition }: FetchedPartition, signal: AbortSignal): Promise<void> {
-    const { reset } = this.options;
+    const { reset, isolation } = this.options;
     const name = partitionName({ topic, partition });
     const problem = `${name} has no offset ${this.positions.get(name)?.offset}: its records were deleted or lost.`;
     if (reset === 'none') {
       throw new KafkaError(`${problem} Set the offset, or auto.offset.reset.`, ErrorCode.OFFSET_OUT_OF_RANGE, false);
     }
-    const offset = (await listOffsets(this.client, [{ topic, partition }], reset, signal)).get(name) ?? 0n;
+    const offset = (await listOffsets(this.client, [{ topic, partition }], reset, signal, isolation)).get(name) ?? 0n;
     this.client.log.warn(`${problem} Reading on from ${offset}.`);
     const next = { topic, partition, offset };
     this.positions.set(name, next);
