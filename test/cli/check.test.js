@@ -211,6 +211,7 @@ test('a name under which the JVM would not find a plugin is a risk on the way ba
   const cast = { transforms: 'cast', 'transforms.cast.type': 'Cast$Key', 'transforms.cast.spec': 'string' };
   const sinks = ['io.confluent.connect.jdbc.JdbcSinkConnector', 'io.debezium.connector.jdbc.JdbcSinkConnector'];
   const files = connectorFiles(t, {
+    blank: { ...ORDERS, 'key.converter': 'JsonConverter ' },
     nested: { ...ORDERS, ...cast },
     short: { ...ORDERS, 'connector.class': 'Postgres', 'transforms.route.type': 'RegexRouter' },
     twin: { 'connector.class': 'JdbcSink', 'connection.url': 'jdbc:postgresql://db.test/shop', topics: 'orders' },
@@ -218,7 +219,7 @@ test('a name under which the JVM would not find a plugin is a risk on the way ba
   const plugins = [ORDERS['connector.class'], ...sinks].map((name) => ({ class: name }));
   const jvm = await serve(t, { '/connector-plugins?connectorsOnly=false': plugins });
   const { verdicts, text } = await check(t, '--jvm', `http://${jvm.host}`, ...files);
-  assert.deepEqual(verdicts, ['differs', 'ok', 'differs']);
+  assert.deepEqual(verdicts, ['differs', 'differs', 'ok', 'differs']);
   assert.match(
     text('nested', 'risk'),
     /Set transforms\.cast\.type to org\.apache\.kafka\.connect\.transforms\.Cast\$Key/,

@@ -1,4 +1,4 @@
-import { type Config, type PluginEntry, splitList, withPrefix } from '../../api/index.js';
+import { type Config, splitList, withPrefix } from '../../api/index.js';
 import { CONVERTER_ROLES } from '../../runtime/config/converter-choice.js';
 import { loggerOver } from '../../runtime/logger-over.js';
 import { catalog as builtIn } from '../catalog.js';
@@ -21,18 +21,17 @@ function pluginKeys(config: Config): string[] {
     'connector.class',
     ...['transforms', 'predicates'].flatMap((list) => namesIn(config, list).map((name) => `${list}.${name}.type`)),
     ...CONVERTER_ROLES.map((role) => `${role}.converter`),
-    ...namesIn(config, 'config.providers').map((name) => `config.providers.${name}.class`),
   ];
 }
 
 /** Why the JVM would not find the plugin under this name, though it has the class. */
-function namingFault(name: string, { className, kind }: PluginEntry, { jvmPlugins }: Purpose): string | null {
-  if (name === className) return null;
-  if (name !== name.trim() && (kind === 'source' || kind === 'sink'))
-    return 'The JVM keeps the blanks around this name';
+function namingFault(config: Config, key: string, className: string, { jvmPlugins }: Purpose): string | null {
+  const name = config[key] ?? '';
+  // It trims the names of transforms and predicates, and those in a worker's file.
+  const keepsBlanks = 'connector.class' in config && !key.endsWith('.type');
+  if (keepsBlanks && name !== name.trim()) return 'The JVM keeps the blanks around this name';
   if (name.trim() === className) return null;
   if (name.includes('$')) return 'The JVM finds a nested class only with its package';
-  if (kind === 'config_provider') return 'The JVM finds a config provider only with its package';
   const simpleName = className.slice(className.lastIndexOf('.'));
   const twins = [...(jvmPlugins ?? [])].filter((other) => other.endsWith(simpleName));
   return twins.length > 1 ? `On the JVM worker this name fits ${twins.join(' and ')}` : null;
@@ -51,10 +50,9 @@ function missingClass(key: string, className: string, { jvmPlugins }: Purpose): 
 export function pluginDifferences(config: Config, purpose: Purpose): Finding[] {
   if (purpose.direction === 'takeover') return [];
   return pluginKeys(config).flatMap((key) => {
-    const name = config[key] ?? '';
-    const plugin = purpose.catalog.findAny(name);
+    const plugin = purpose.catalog.findAny(config[key] ?? '');
     if (!plugin) return [];
-    const fault = namingFault(name, plugin, purpose);
+    const fault = namingFault(config, key, plugin.className, purpose);
     return [
       ...(fault ? [difference(purpose, `${fault}. Set ${key} to ${plugin.className}.`, key)] : []),
       ...(purpose.direction === 'hand-back' ? missingClass(key, plugin.className, purpose) : []),
