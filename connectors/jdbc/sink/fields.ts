@@ -112,6 +112,18 @@ function formOfPart(schema: Schema | null, value: Value): string {
   return id;
 }
 
+const haveOneSchema = (one: Value, other: Value): boolean =>
+  one instanceof Struct && other instanceof Struct && one.schema === other.schema;
+
+/** A quick test for the usual case. Events that fail it may still have one form. */
+export function surelyShareForm(one: Event, other: Event, { keyMode }: Options): boolean {
+  return (
+    one.action === other.action &&
+    haveOneSchema(one.row, other.row) &&
+    (keyMode === 'record_key' ? haveOneSchema(one.record.key, other.record.key) : keyMode !== 'record_header')
+  );
+}
+
 /** Events of one topic that have the same form have the same fields. */
 export function formOf({ record, action, row }: Event, { keyMode }: Options): string {
   const value = action === 'write' || keyMode === 'record_value' ? formOfPart(record.valueSchema, row) : '';

@@ -1,7 +1,7 @@
 import { DataError, type Logger, type SinkRecord } from 'penstock/api';
 import type { Options } from './config/options.js';
 import { type Event, eventOf } from './events.js';
-import { fieldsOf, formOf } from './fields.js';
+import { fieldsOf, formOf, surelyShareForm } from './fields.js';
 import { type Change, Layout, type LayoutTools } from './layout.js';
 import { formatFor, tableNameOf } from './table-names.js';
 import { Tables } from './tables.js';
@@ -13,6 +13,7 @@ import { Placeholder } from './values/placeholder.js';
 export class Mapper {
   readonly madeAt = performance.now();
   private readonly layouts = new Map<string, Layout | DataError>();
+  private last: { readonly event: Event; readonly format: string; readonly layout: Layout } | null = null;
   private readonly tables: Tables;
   private readonly tools: LayoutTools;
 
@@ -35,10 +36,15 @@ export class Mapper {
     const event = eventOf(record, this.options);
     const format = event && formatFor(event, this.options);
     if (!event || format === null) return null;
+    const { last } = this;
+    const isSameTable = last?.format === format && last.event.record.topic === record.topic;
+    if (isSameTable && surelyShareForm(last.event, event, this.options)) return last.layout.changeOf(event);
     const id = this.idOf(event, format);
     const layout = this.layouts.get(id);
     if (layout instanceof DataError) throw layout;
-    return layout ? layout.changeOf(event) : this.learn(id, event, format);
+    if (!layout) return this.learn(id, event, format);
+    this.last = { event, format, layout };
+    return layout.changeOf(event);
   }
 
   private idOf(event: Event, format: string): string {

@@ -1,9 +1,8 @@
-import { DataError } from 'penstock/api';
 import pg from 'pg';
 import type { TableName } from '../../db/dialect.js';
 import type { Session, StatementError } from '../../db/session.js';
 import type { Kind, KindName } from '../values/kinds.js';
-import { arrayLiteral } from '../values/literals.js';
+import { columnLiteral, literal } from './postgres-arrays.js';
 import {
   type Blame,
   type Cells,
@@ -90,11 +89,6 @@ function columnType(type: string, modifier = 0): ColumnType {
   return { type, family: familyOf(element, FAMILIES), isArray: element !== type, bits };
 }
 
-function literal(text: string): string {
-  if (text.includes('\0')) throw new DataError('Postgres cannot store the character U+0000 in text');
-  return `'${text.replaceAll("'", "''")}'`;
-}
-
 const quote = ({ name }: Column): string => pg.escapeIdentifier(name);
 
 /** The type has no length, so it is the assignment that checks one. Money's own text depends on the locale. */
@@ -104,7 +98,7 @@ function cast({ type }: Column, index: number): string {
 
 /** One array for each column costs the server far less to parse than one list for each row. */
 function unnest(columns: readonly Column[], rows: readonly Cells[]): string {
-  const arrays = columns.map((_, index) => `${literal(arrayLiteral(rows.map((row) => row[index] ?? null)))}::text[]`);
+  const arrays = columns.map((_, index) => `${columnLiteral(rows, index)}::text[]`);
   return `unnest(${arrays.join(', ')}) AS v (${columns.map((_, index) => `c${index}`).join(', ')})`;
 }
 

@@ -39,7 +39,13 @@ function stampText(seconds: number, fraction: string, isInstant: boolean, family
 /** For a count of 10^-`digits` seconds since 1970. */
 export function countEncoder(digits: number, isInstant: boolean, family: Family, rules: TimeRules): Encode {
   const unit = 10n ** BigInt(digits);
+  const smallUnit = Number(unit);
   return (value) => {
+    const small = Number(value);
+    if (small >= 0 && Number.isSafeInteger(small)) {
+      const units = small % smallUnit;
+      return stampText((small - units) / smallUnit, fractionText(units, digits), isInstant, family, rules);
+    }
     const count = BigInt(value as bigint);
     if (count >= INFINITE_COUNT || count <= -INFINITE_COUNT) return infinity(count > 0n);
     const rest = count % unit;
