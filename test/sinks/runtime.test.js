@@ -33,6 +33,10 @@ test('sinks', async (t) => {
 
     await worker.expect(204, 'PUT', `${route}/stop`);
     await worker.expect(400, 'PATCH', `${route}/offsets`, { offsets: at(-1) });
+    for (const typo of [{ kafka_topic: `${name}_typo` }, { kafka_partition: 1 }]) {
+      const wrong = at(1).map(({ partition, offset }) => ({ partition: { ...partition, ...typo }, offset }));
+      assert.match((await worker.call('PATCH', `${route}/offsets`, { offsets: wrong })).text, /Kafka has no partition/);
+    }
     await worker.expect(200, 'PATCH', `${route}/offsets`, { offsets: at(99) });
     await worker.expect(202, 'PUT', `${route}/resume`);
     await awaitLines(file, [...numbers(100), 'late', '99', 'late']);

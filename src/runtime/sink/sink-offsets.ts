@@ -1,5 +1,5 @@
 import { DataError, type OffsetMap } from '../../api/index.js';
-import { consumerSettings, GroupOffsets, type TopicPartition } from '../../kafka/index.js';
+import { type Admin, consumerSettings, GroupOffsets, partitionName, type TopicPartition } from '../../kafka/index.js';
 import type { StoredOffset } from '../../storage/offset-store.js';
 import type { Destination } from '../destination.js';
 
@@ -32,8 +32,10 @@ export function checkSinkOffsets(offsets: readonly StoredOffset[]): void {
 /** A sink's consumer group offsets, in the shape of the REST API. */
 export class SinkOffsets {
   private readonly group: GroupOffsets;
+  private readonly admin: Admin;
 
-  constructor({ adminClient, consumerConfig }: Destination) {
+  constructor({ admin, adminClient, consumerConfig }: Destination) {
+    this.admin = admin;
     this.group = new GroupOffsets(adminClient, consumerSettings.read(consumerConfig)['group.id']);
   }
 
@@ -49,7 +51,19 @@ export class SinkOffsets {
       offset ? [{ ...topicPartition(partition), offset: wholeNumber(offset, 'kafka_offset') }] : [],
     );
     const removals = offsets.flatMap(({ partition, offset }) => (offset ? [] : [topicPartition(partition)]));
+    await this.requirePartitions([...positions, ...removals], signal);
     if (positions.length > 0) await this.group.commit(positions, signal);
     if (removals.length > 0) await this.group.remove(removals, signal);
+  }
+
+  /** Kafka's own refusal looks like that for a topic which is just being created, and would be waited out. */
+  private async requirePartitions(partitions: readonly TopicPartition[], signal: AbortSignal): Promise<void> {
+    const counts = new Map<string, number>();
+    for (const one of partitions) {
+      const count = counts.get(one.topic) ?? (await this.admin.partitionCount(one.topic, signal)) ?? 0;
+      counts.set(one.topic, count);
+      if (one.partition < count) continue;
+      throw new DataError(`Kafka has no partition ${partitionName(one)}. Check kafka_topic and kafka_partition.`);
+    }
   }
 }
