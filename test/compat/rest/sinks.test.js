@@ -1,28 +1,14 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { test } from 'node:test';
-import { runJava } from '#scripts/stack/index.js';
 import { uniqueName } from '../../support/servers.js';
 import { createTopic, writeTopic } from '../../support/topics.js';
 import { STRING_CONVERTER, scratchFiles } from '../../support/workers.js';
+import { compileSink, SINK } from '../sinks/jvm-sink.js';
 import { DIFFERENCES } from './differences.js';
 import { DATABASE, startPair } from './pair.js';
 import { commonKeys, firstErrors, keysWithErrors, meaning } from './views.js';
 
-const SINK = 'org.apache.kafka.connect.file.FileStreamSinkConnector';
 const VALIDATE = 'PUT /connector-plugins/FileStreamSink/config/validate';
 const DEAD_LETTERS = 'errors.deadletterqueue.topic.name';
-
-/** Returns a `plugin.path`. */
-async function compileSink(file) {
-  const classes = file('plugins/sink');
-  const services = join(classes, 'META-INF/services');
-  mkdirSync(services, { recursive: true });
-  writeFileSync(join(services, 'org.apache.kafka.connect.sink.SinkConnector'), SINK);
-  const source = join(import.meta.dirname, 'FileStreamSinkConnector.java');
-  await runJava('com.sun.tools.javac.Main', ['-proc:none', '-d', classes, source]);
-  return file('plugins');
-}
 
 test('the JVM and Penstock give the same replies about a sink', async (t) => {
   const file = scratchFiles(t);

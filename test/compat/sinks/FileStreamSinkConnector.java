@@ -1,5 +1,8 @@
 package org.apache.kafka.connect.file;
 
+import java.io.FileWriter;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.List;
@@ -10,24 +13,30 @@ import org.apache.kafka.connect.sink.SinkConnector;
 import org.apache.kafka.connect.sink.SinkRecord;
 import org.apache.kafka.connect.sink.SinkTask;
 
-/**
- * Kafka publishes no jar of a sink. This one discards its records, under a name that Penstock also knows, so that what
- * the two workers themselves say about sinks can be compared.
- */
+/** Appends each value to a file, under a name that Penstock also knows, so that both workers can run one config. */
 public class FileStreamSinkConnector extends SinkConnector {
   private Map<String, String> config;
 
   public String version() { return "4.4.0"; }
   public ConfigDef config() { return new ConfigDef(); }
   public void start(Map<String, String> config) { this.config = config; }
-  public Class<? extends Task> taskClass() { return DiscardingTask.class; }
+  public Class<? extends Task> taskClass() { return AppendingTask.class; }
   public List<Map<String, String>> taskConfigs(int count) { return Collections.nCopies(count, config); }
   public void stop() {}
 
-  public static class DiscardingTask extends SinkTask {
+  public static class AppendingTask extends SinkTask {
+    private String file;
+
     public String version() { return "4.4.0"; }
-    public void start(Map<String, String> config) {}
-    public void put(Collection<SinkRecord> records) {}
+    public void start(Map<String, String> config) { file = config.get("file"); }
     public void stop() {}
+
+    public void put(Collection<SinkRecord> records) {
+      try (FileWriter out = new FileWriter(file, true)) {
+        for (SinkRecord record : records) out.write(record.value() + "\n");
+      } catch (IOException error) {
+        throw new UncheckedIOException(error);
+      }
+    }
   }
 }
