@@ -78,7 +78,7 @@ test('metrics', async (t) => {
         assert.equal((await scrape(worker))('penstock_sink_lag_records', labels), records);
       });
     await awaitRecords(topic, 3);
-    await worker.create('copy', { ...sink, ...SCHEMALESS_JSON });
+    await worker.create('copy', { ...sink, ...SCHEMALESS_JSON, 'consumer.override.group.id': db.name });
     await awaitLag(0);
     await worker.expect(202, 'PUT', '/connectors/copy/pause');
     await worker.awaitStates('copy', 'PAUSED', 'PAUSED');

@@ -99,7 +99,10 @@ test('the console, in Chromium', async (t) => {
     const other = await createDatabase(t);
     const { settings } = await heldSnapshot(other);
     const sink = { 'connector.class': 'FileStreamSink', topics: `${db.name}.public.notes`, file: file('copy') };
-    const configs = { slow: postgresSource(other, settings), copy: { ...sink, ...SCHEMALESS_JSON } };
+    const configs = {
+      slow: postgresSource(other, settings),
+      copy: { ...sink, ...SCHEMALESS_JSON, 'consumer.override.group.id': db.name },
+    };
     for (const [name, config] of Object.entries(configs)) {
       assert.equal((await page.request.post(`${worker.url}/connectors`, { data: { name, config } })).status(), 201);
     }

@@ -19,7 +19,7 @@ test('promtool parses the metrics, finds no fault in our own names, and accepts 
   await worker.create('a "quoted" \\ name, 名', postgresSource(db));
   await awaitRecords(`${db.name}.public.t`, 1);
   const sink = { 'connector.class': 'FileStreamSink', topics: `${db.name}.public.t`, file: scratchFiles(t)('copy') };
-  await worker.create('copy', { ...sink, ...SCHEMALESS_JSON });
+  await worker.create('copy', { ...sink, ...SCHEMALESS_JSON, 'consumer.override.group.id': db.name });
   const metrics = await eventually(async () => {
     const { text } = await worker.call('GET', '/metrics');
     assert.match(text, /^penstock_source_lag_seconds\{/m);
