@@ -77,10 +77,11 @@ export async function readServerFacts(db: Queryable): Promise<ServerFacts> {
   return { ...row, walEnd: parseLsn(row.walEnd), nextXid: BigInt(row.nextXid) };
 }
 
+/** Given a join, Postgres would read all of pg_type, which has two rows for every table. */
 const TYPES = `
   WITH RECURSIVE wanted (oid) AS (
     SELECT unnest($1::oid[])
-    UNION SELECT unnest(ARRAY[typbasetype, typelem]) FROM pg_type JOIN wanted USING (oid)
+    UNION SELECT unnest((SELECT ARRAY[typbasetype, typelem] FROM pg_type t WHERE t.oid = wanted.oid)) FROM wanted
   )
   SELECT t.oid, t.typname AS name, format_type(t.oid, -1) AS sql, t.typtype = 'b' AS "isScalar",
     t.typdelim::text AS delimiter,    t.typnamespace = 'pg_catalog'::regnamespace AS "builtIn", t.typbasetype AS "baseOid", t.typtypmod AS "baseModifier",
@@ -89,7 +90,7 @@ const TYPES = `
       ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder)
     END AS labels,
     scale(0::money::numeric) AS "moneyScale"
-  FROM pg_type t JOIN wanted USING (oid)`;
+  FROM pg_type t WHERE t.oid = ANY (ARRAY(SELECT oid FROM wanted))`;
 
 /** Types that have been dropped are left out. */
 export async function readTypes(db: Queryable, oids: readonly number[]): Promise<Map<number, PgType>> {
