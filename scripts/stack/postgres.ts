@@ -9,7 +9,7 @@ import type { Properties } from './properties.js';
 import { asPostgresUser, POSTGRES } from './tools.js';
 
 export interface PostgresOptions {
-  /** A major version, which comes with PostGIS and pgvector. The default is `PENSTOCK_POSTGRES_VERSION`, else any. */
+  /** A major version, which from 16 comes with PostGIS and pgvector. The default is `PENSTOCK_POSTGRES_VERSION`, else any. */
   readonly version?: number;
   /** Makes a streaming standby of that server, instead of an empty cluster. */
   readonly replicaOf?: Pick<Postgres, 'host' | 'port' | 'binDirectory'>;
@@ -57,10 +57,15 @@ const DEFAULT_SETTINGS: Properties = {
 const TRUST_EVERYONE = [`host all all ${LOOPBACK}/32 trust`, `host replication all ${LOOPBACK}/32 trust`];
 
 const EXTENSIONS = ['postgis', 'vector'];
+/** conda-forge has no pgvector with today's types for older versions. */
+const FIRST_WITH_EXTENSIONS = 16;
 
 async function hasVersionAndExtensions(folder: string, version: number): Promise<boolean> {
-  const ask = (flag: string): Promise<string> => run(join(folder, 'pg_config'), [flag]).catch(() => '');
+  if (!existsSync(join(folder, 'initdb'))) return false;
+  const owner = await asPostgresUser();
+  const ask = (flag: string): Promise<string> => run(join(folder, 'pg_config'), [flag], owner).catch(() => '');
   if (Number(/\d+/.exec(await ask('--version'))?.[0]) !== version) return false;
+  if (version < FIRST_WITH_EXTENSIONS) return true;
   const shared = (await ask('--sharedir')).trim();
   return EXTENSIONS.every((name) => existsSync(join(shared, 'extension', `${name}.control`)));
 }
@@ -68,14 +73,15 @@ async function hasVersionAndExtensions(folder: string, version: number): Promise
 function postgresTool(version: number | string | undefined): Tool {
   if (!version) return POSTGRES;
   if (!/^\d+$/.test(`${version}`)) throw new Error(`Name a major version of Postgres, such as 18, not "${version}".`);
+  const extended = (text: string): string => (Number(version) < FIRST_WITH_EXTENSIONS ? '' : ` ${text}`);
   return {
     ...POSTGRES,
     name: `postgres-${version}`,
-    description: `Postgres ${version} with PostGIS and pgvector`,
-    condaPackage: `postgresql=${version} postgis pgvector`,
-    debianPackage: `postgresql-${version} postgresql-${version}-postgis-3 postgresql-${version}-pgvector`,
-    brewPackage: `postgresql@${version} postgis pgvector`,
-    isUsable: async (folder) => (await POSTGRES.isUsable(folder)) && hasVersionAndExtensions(folder, Number(version)),
+    description: `Postgres ${version}${extended('with PostGIS and pgvector')}`,
+    condaPackage: `postgresql=${version}${extended('postgis pgvector')}`,
+    debianPackage: `postgresql-${version}${extended(`postgresql-${version}-postgis-3 postgresql-${version}-pgvector`)}`,
+    brewPackage: `postgresql@${version}${extended('postgis pgvector')}`,
+    isUsable: (folder) => hasVersionAndExtensions(folder, Number(version)),
   };
 }
 

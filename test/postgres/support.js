@@ -173,6 +173,12 @@ class Source {
     return this.take(await this.until(() => this.records.slice(this.#taken).findIndex(isLast) + 1));
   }
 
+  /** Takes the records of the batches up to the first whose offset has passed `lsn`. */
+  async takeUpTo(lsn) {
+    const { end } = await this.until(() => this.batches.find(({ offset }) => offset?.lsn_commit >= lsn));
+    return this.take(end - this.#taken);
+  }
+
   /** Waits for the task to fail for good, and returns the error. */
   failure() {
     return this.until(() => this.error);
@@ -284,6 +290,15 @@ export async function setUp(t, sql, config, options = {}) {
   const db = { ...(await createDatabase(t, options)), sources };
   if (sql) await db.query(sql);
   return { db, source: createSource(t, db, config, options) };
+}
+
+export const versionOf = async (db) => Number((await db.query('SHOW server_version_num')).rows[0].server_version_num);
+
+/** Marks the present with a logical message. Postgres 13 does not send it, so there its position is given. */
+export async function fence(db) {
+  const prefix = uniqueName('fence');
+  const { rows } = await db.query(`SELECT (pg_logical_emit_message(true, $1, '') - '0/0')::text AS lsn`, [prefix]);
+  return (await versionOf(db)) >= 140_000 ? { prefix } : { lsn: BigInt(rows[0].lsn) };
 }
 
 /** Another session on the database, closed after the test. */

@@ -48,6 +48,8 @@ export type PgoutputMessage =
   | Begin
   | Relation
   | LogicalMessage
+  /** Postgres 13 sends it in place of an origin that has been dropped. */
+  | { readonly kind: 'empty' }
   | { readonly kind: 'commit'; readonly endLsn: Lsn }
   | { readonly kind: 'origin'; readonly lsn: Lsn; readonly name: string }
   | { readonly kind: 'type'; readonly oid: number; readonly schema: string; readonly name: string }
@@ -196,6 +198,7 @@ function readMessage(fields: Fields): PgoutputMessage {
 
 /** Reads one message of version 1 of the pgoutput protocol. Rows stay views of `bytes`. */
 export function parsePgoutput(bytes: Buffer, start: number, end: number): PgoutputMessage {
+  if (start === end) return { kind: 'empty' };
   const fields = new Fields(bytes, start, end);
   const message = readMessage(fields);
   if (fields.at !== end) throw malformed('bytes are left over');

@@ -95,7 +95,9 @@ test('a scan resumes exactly, for every kind of order column', async (t) => {
     t,
     `CREATE SCHEMA aside; CREATE EXTENSION citext SCHEMA aside;
      CREATE TYPE mood AS ENUM ('low', 'high', 'calm'); CREATE DOMAIN feeling AS mood;
-     CREATE TABLE t (id int, part aside.citext, word text COLLATE "und-x-icu", folded aside.citext, padded char(3),
+     DO $$ BEGIN CREATE COLLATION linguistic FROM "und-x-icu";
+       EXCEPTION WHEN undefined_object THEN CREATE COLLATION linguistic FROM "C"; END $$;
+     CREATE TABLE t (id int, part aside.citext, word text COLLATE linguistic, folded aside.citext, padded char(3),
        felt feeling, ratio float8, amount numeric, at timestamptz, list int[], bytes bytea, pad text, PRIMARY KEY (part, id));
      ALTER TABLE t REPLICA IDENTITY FULL;
      CREATE FUNCTION pick(g int, VARIADIC choices text[]) RETURNS text LANGUAGE sql AS
@@ -224,7 +226,7 @@ test('a row that crossed the cursor gets its large value from the stream, even a
 
   await db.query('UPDATE t SET at = 0 WHERE id = 3');
   await catchUp(db, source);
-  assert.equal(source.records.at(-2).value.after.pad, '__debezium_unavailable_value');
+  assert.equal(source.records.findLast(({ value }) => value?.after).value.after.pad, '__debezium_unavailable_value');
 });
 
 const RESTARTED = [

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
-import { uniqueName } from '../../support/servers.js';
+import { fence } from '../support.js';
 
 export const ORDER = 'snapshot.scan.order.columns';
 const PLACEHOLDER = '__debezium_unavailable_value';
@@ -49,8 +49,8 @@ export async function interrupt(source, rows, changes) {
 
 /** Waits until everything committed so far has been streamed. */
 export async function catchUp(db, source) {
-  const prefix = uniqueName('mark');
-  await db.query(`SELECT pg_logical_emit_message(true, $1::text, '')`, [prefix]);
+  const { prefix, lsn } = await fence(db);
+  if (lsn) return void (await source.until(() => source.batches.findLast(({ offset }) => offset?.lsn_commit >= lsn)));
   await source.until(() => source.records.findLast(({ value }) => value?.message?.prefix === prefix));
 }
 

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { versionOf } from '../support.js';
 import { assertWarned, brief, drain, drainBriefly, streaming, TABLE } from './helpers.js';
 
 const PLACEHOLDER = '__debezium_unavailable_value';
@@ -194,6 +195,7 @@ test('skip.messages.without.change drops updates of uncaptured columns only', as
 
 test('logical messages are sent by prefix, inside and outside transactions', async (t) => {
   const { db, source } = await streaming(t, TABLE, { 'message.prefix.exclude.list': 'no.*' });
+  if ((await versionOf(db)) < 140_000) return t.skip('needs Postgres 14');
   await db.query(`SELECT pg_logical_emit_message(false, 'alone', 'hi'), pg_logical_emit_message(true, 'inside', 'hi'),
     pg_logical_emit_message(true, 'nope', 'hi')`);
   const [alone, inside, ...others] = await drain(db, source);

@@ -5,7 +5,10 @@ import { startProxy } from '../../support/tcp-proxy.js';
 import { openSession, setUp, slotOf } from '../support.js';
 import { brief, copyIds, drain, drainBriefly, ownServer, streaming, TABLE } from './helpers.js';
 
-const server = ownServer({ hba: 'host all alice 127.0.0.1/32 scram-sha-256' });
+const server = ownServer({
+  hba: 'host all alice 127.0.0.1/32 scram-sha-256',
+  settings: { password_encryption: 'scram-sha-256' },
+});
 const prepare = (t, sql, config) => setUp(t, sql, config, { url: server.url });
 const start = (t, config) =>
   streaming(t, TABLE, { 'retriable.restart.connector.wait.ms': '100', ...config }, { url: server.url });

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { after, before } from 'node:test';
 import { startPostgres } from '#scripts/stack/index.js';
 import { eventually } from '../../support/servers.js';
-import { setUp, slotOf } from '../support.js';
+import { fence, setUp, slotOf } from '../support.js';
 
 export const TABLE = 'CREATE TABLE t (id int PRIMARY KEY, v text);';
 
@@ -20,12 +20,10 @@ export function brief({ key, value }) {
   return `${value === null ? '-' : value.op}${key ? Object.values(key).join() : ''}`;
 }
 
-let fences = 0;
-
 /** Every record that is not yet taken, up to the present. It ends with a logical message, which is left out. */
 export async function drain(db, source) {
-  const prefix = `fence${fences++}`;
-  await db.query('SELECT pg_logical_emit_message(true, $1, $$$$)', [prefix]);
+  const { prefix, lsn } = await fence(db);
+  if (lsn) return source.takeUpTo(lsn);
   return (await source.takeThrough(({ key }) => key?.prefix === prefix)).slice(0, -1);
 }
 

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { parseLsn } from '#connectors/postgres/protocol/lsn.js';
 import { eventually } from '../../support/servers.js';
-import { openSession, slotOf } from '../support.js';
+import { openSession, slotOf, versionOf } from '../support.js';
 import { brief, copyIds, drain, drainBriefly, ownServer, slotReaches, streaming, TABLE, walEnd } from './helpers.js';
 
 // These hold writing transactions open.
@@ -38,7 +38,8 @@ async function takeOver(source, offset) {
   const last = essence(source.records.at(-1));
   source.offset = offset;
   await source.start();
-  return (await source.takeThrough((record) => essence(record) === last)).slice(0, -1);
+  const records = await source.takeThrough((record) => essence(record) === last);
+  return records.filter(({ key }) => !key?.prefix?.startsWith('fence'));
 }
 
 test("a commit gives an offset of Debezium's shape, and a clean restart repeats nothing", async (t) => {
@@ -104,7 +105,8 @@ for (const metadata of ['false', 'true']) {
     await source.stop();
     const expected = source.records.map(essence);
     const batches = source.batches.filter(({ offset, end }) => offset && end < expected.length);
-    assert.equal(expected.length, 2200 + 1 + 1200 + 1 + 2 + 1200 + 2 + (metadata === 'true' ? 8 : 0));
+    const messages = (await versionOf(db)) < 140_000 ? 0 : 2;
+    assert.equal(expected.length, 2200 + 1200 + 2 + 1200 + 2 + messages + (metadata === 'true' ? 8 : 0));
     assert.ok(
       batches.some(({ offset }) => offset.lsn_events_processed > 1n),
       'an offset lies inside the COPY',
@@ -145,6 +147,7 @@ test("takes over inside a COPY from Debezium's offset, and repeats the rows of o
 
 test("takes over from Debezium's offset at any record, with a transaction open across the switch", async (t) => {
   const { db, source } = await start(t, TABLE, { 'lsn.flush.mode': 'manual', 'skipped.operations': 'none' });
+  if ((await versionOf(db)) < 140_000) return t.skip('needs Postgres 14');
   const slow = await openSession(t, db);
   await slow.query('BEGIN; INSERT INTO t VALUES (1)');
   await db.query('INSERT INTO t VALUES (2); INSERT INTO t VALUES (3)');

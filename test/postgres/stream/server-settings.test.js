@@ -1,10 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { eventually } from '../../support/servers.js';
-import { createSource, openSession, setUp, slotOf } from '../support.js';
+import { createSource, openSession, setUp, slotOf, versionOf } from '../support.js';
 import { assertWarned, drainBriefly, streaming, TABLE, walEnd } from './helpers.js';
-
-const versionOf = async (db) => Number((await db.query('SHOW server_version_num')).rows[0].server_version_num);
 
 test('changes made while the publication was missing fail the task, and stay in the slot', async (t) => {
   const { db, source } = await streaming(t, TABLE);
