@@ -15,7 +15,7 @@ import {
 
 const USAGE = `Usage: npm run bench -- --suite response [options]
 
-  --rounds N         measured rounds of latency, and starts (default: 3)
+  --rounds N         measured rounds of each kind (default: 3)
   --worker NAME      only ${PENSTOCK.name} or ${DEBEZIUM.name}, which leaves the targets unchecked
   --kafka HOST:PORT  use this one-broker cluster instead of starting one`;
 
@@ -31,8 +31,8 @@ const ENTRIES = [
   { contender: DEBEZIUM, tunings: [polling(2), polling(1), DEFAULTS] },
 ];
 
-const spread = (values: readonly number[]): string =>
-  `${duration(median(values))} (${duration(Math.min(...values))} to ${duration(Math.max(...values))})`;
+const spread = (values: readonly number[], show = duration): string =>
+  `${show(median(values))} (${show(Math.min(...values))} to ${show(Math.max(...values))})`;
 
 function tables(results: readonly Result[]): string {
   const latencies = results.flatMap(({ contender, latencies }) =>
@@ -45,11 +45,11 @@ function tables(results: readonly Result[]): string {
   const others = results.map(({ contender, startsMs, idleCores }) => [
     contender.title,
     spread(startsMs),
-    `${(100 * idleCores).toFixed(2)}% of a core`,
+    spread(idleCores, (cores) => `${(100 * cores).toFixed(2)}%`),
   ]);
   return [
     table([['Commit to consumer', 'Median', '99th percentile'], ...latencies]),
-    table([['Worker', 'Start to healthy', 'CPU when idle'], ...others]),
+    table([['Worker', 'Start to healthy', 'Share of a core when idle'], ...others]),
   ].join('\n\n');
 }
 
@@ -60,7 +60,7 @@ function judge(ours: Result, theirs: Result): Verdict[] {
     ["a 99th percentile of at most a tenth of Debezium's default", untuned(ours) <= untuned(theirs) / 10],
     ["a 99th percentile no worse than Debezium's best tuning", untuned(ours) <= Math.min(...tailsOf(theirs))],
     ['healthy in a fifth of the time', median(ours.startsMs) <= median(theirs.startsMs) / 5],
-    ["no more CPU when idle than the JVM's", ours.idleCores <= theirs.idleCores],
+    ["no more CPU when idle than the JVM's", median(ours.idleCores) <= median(theirs.idleCores)],
   ];
 }
 
@@ -101,7 +101,7 @@ export async function bench(args: string[], signal: AbortSignal): Promise<number
 - Each figure is the median of ${values.rounds} rounds, with their range. A round of latency is ${whole(ROUND_TRANSACTIONS)} one-row transactions,
   ${PER_SECOND} a second, each timed from just before its commit to a waiting fetch's reply. ${whole(WARM_UP_TRANSACTIONS)} warm the worker up.
 - A start runs from the launch until /health gives 200, on internal topics that exist, with no connector.
-- Idle CPU is taken over ${duration(IDLE_MS)}, with one streaming connector, no tuning and no changes.
+- A round of idleness lasts ${duration(IDLE_MS)}, with one streaming connector, no tuning and no changes.
 - ${MACHINE}`);
   return verdicts.every(([, isMet]) => isMet) ? 0 : 1;
 }

@@ -10,11 +10,11 @@ import { LatencyProbe, TABLE, TABLE_COLUMNS } from './latency.js';
 
 export const PER_SECOND = 500;
 export const ROUND_TRANSACTIONS = 2000;
-export const IDLE_MS = 10_000;
+export const IDLE_MS = 5000;
 /** Enough for both runtimes to compile their hot code, at a pace that saves time. */
 export const WARM_UP_TRANSACTIONS = 20_000;
 const WARM_UP_PER_SECOND = 2500;
-const SETTLE_MS = 3000;
+const SETTLE_MS = 2000;
 const HEALTH_POLL_MS = 10;
 
 export interface Tuning {
@@ -33,7 +33,7 @@ export interface Result {
   readonly contender: Contender;
   /** In the order of the tunings. */
   readonly latencies: readonly Latency[];
-  readonly idleCores: number;
+  readonly idleCores: readonly number[];
   readonly startsMs: readonly number[];
 }
 
@@ -91,7 +91,7 @@ export async function measure(
   const properties = await rig.workerProperties();
   const worker = await step(`Starting ${contender.title}`, () => contender.start(properties, undefined));
   const latencies: Latency[] = [];
-  let idleCores = Number.NaN;
+  const idleCores: number[] = [];
   try {
     for (const tuning of tunings) {
       await withProbe(rig, worker, tuning, async (probe) => {
@@ -100,7 +100,8 @@ export async function measure(
         latencies.push(await measureLatency(probe, tuning, rounds));
         if (tuning !== tunings.at(-1)) return;
         await sleep(SETTLE_MS, rig.signal);
-        idleCores = sum(await coresByThread(worker.pid, () => sleep(IDLE_MS, rig.signal)));
+        const idle = (): Promise<void> => sleep(IDLE_MS, rig.signal);
+        while (idleCores.length < rounds) idleCores.push(sum(await coresByThread(worker.pid, idle)));
       });
     }
   } catch (error) {

@@ -12,12 +12,13 @@ import { say, step } from '../../scripts/stack/progress.js';
 import { messageOf } from '../../src/api/index.js';
 import { whole } from '../report.js';
 import { Topics } from '../topics.js';
-import { type Measurement, POLL_MS, type Rig } from '../trial.js';
+import { POLL_MS, type Rig } from '../trial.js';
 import { peakResidentBytes } from '../usage.js';
 import { type Contender, DEBEZIUM, PENSTOCK } from './contenders.js';
-import { fillTopic, runSink, type SinkScenario } from './trial.js';
+import { fillTopic, type Round, runRound, type SinkScenario } from './trial.js';
 
 const TARGET_RATIO = 3;
+const SHORTEST_ROUND_MS = 2500;
 const POSTGRES_SETTINGS = { shared_buffers: '1GB', max_wal_size: '8GB', autovacuum: 'off' };
 
 /** Debezium's dialect.postgres.unnest.insert.enabled fails on these rows' timestamps, so its driver batches them. */
@@ -37,7 +38,7 @@ const SCENARIOS: readonly SinkScenario[] = [
 interface Result {
   readonly title: string;
   /** Each scenario's rounds. */
-  readonly rounds: readonly (readonly Measurement[])[];
+  readonly rounds: readonly (readonly Round[])[];
   readonly peakBytes: number;
 }
 
@@ -49,12 +50,12 @@ function readCounts(args: string[]): { rows: number; rounds: number } {
   throw new Error('--rows and --rounds take whole numbers from 1 to 999999999.');
 }
 
-function median(rounds: readonly Measurement[] = [], metric: keyof Measurement = 'rowsPerSecond'): number {
+function median(rounds: readonly Round[] = [], metric: keyof Round = 'rowsPerSecond'): number {
   const values = rounds.map((round) => round[metric]).sort((a, b) => a - b);
   return ((values[(values.length - 1) >> 1] ?? 0) + (values[values.length >> 1] ?? 0)) / 2;
 }
 
-function cell(rounds: readonly Measurement[]): string {
+function cell(rounds: readonly Round[]): string {
   const speeds = rounds.map(({ rowsPerSecond }) => rowsPerSecond);
   const range = `${whole(Math.min(...speeds))}–${whole(Math.max(...speeds))}`;
   return `${whole(median(rounds))} (${range}), ${whole(median(rounds, 'cpuMicrosPerRow'))} µs`;
@@ -110,11 +111,12 @@ export async function bench(args: string[], signal: AbortSignal): Promise<number
   function measure(contender: Contender): Promise<Result> {
     say(contender.title);
     return withWorker(contender, contender.name, async (worker) => {
-      const measured = SCENARIOS.map((): Measurement[] => []);
+      const measured = SCENARIOS.map((): Round[] => []);
       for (let round = 0; round <= rounds; round++) {
         for (const [index, scenario] of SCENARIOS.entries()) {
           const { name } = scenario;
-          const result = await runSink(rig, worker, `${contender.name}_${name}_${round}`, rows, scenario);
+          const table = `${contender.name}_${name}_${round}`;
+          const result = await runRound(rig, worker, table, rows, scenario, round === 0 ? 0 : SHORTEST_ROUND_MS);
           if (round > 0) measured[index]?.push(result);
           say(
             `  ${round === 0 ? 'warm-up' : `round ${round}`}  ${name.padEnd(8)} ${whole(result.rowsPerSecond).padStart(8)} rows/s`,
@@ -134,7 +136,7 @@ export async function bench(args: string[], signal: AbortSignal): Promise<number
     .map((pair) => pair.join('='))
     .join(', ')}.
 - Rows are counted in Postgres every ${POLL_MS} ms and timed from the first commit. Each copy must equal the source.
-- Measured rounds: ${rounds}, after one that warms the worker up.
+- Measured rounds: ${rounds}, after one run that warms the worker up. A round repeats its run until ${SHORTEST_ROUND_MS / 1000} s are timed.
 - ${availableParallelism()} cores (${cpus()[0]?.model}), shared by the worker, Kafka and Postgres.`);
   rig.topics.close();
   await database.end();

@@ -7,7 +7,7 @@ import {
 } from '../../scripts/stack/connectors.js';
 import type { Worker } from '../../scripts/stack/index.js';
 import { sleep } from '../../src/api/index.js';
-import { type Measurement, POLL_MS, type Rig } from '../trial.js';
+import { POLL_MS, type Rig } from '../trial.js';
 import { cpuMicros } from '../usage.js';
 import { createTables, PUBLICATION, type Scenario, tableOf } from '../workload.js';
 
@@ -19,6 +19,18 @@ export interface SinkScenario {
   readonly name: string;
   readonly urlQuery: string;
   readonly settings: ConnectorConfig;
+}
+
+export interface Round {
+  readonly rowsPerSecond: number;
+  readonly cpuMicrosPerRow: number;
+}
+
+interface Run {
+  readonly timedRows: number;
+  readonly timedMs: number;
+  /** From the POST to the last row. */
+  readonly cpuMicros: number;
 }
 
 const snapshotOf = (rows: number): Scenario => ({ name: 'orders', title: '', phase: 'snapshot', rows, settings: {} });
@@ -57,13 +69,13 @@ async function assertCopied({ database }: Rig, table: string): Promise<void> {
 }
 
 /** Upserts the whole topic into a new table called `name`. */
-export async function runSink(
+async function runSink(
   rig: Rig,
   worker: Worker,
   name: string,
   rows: number,
   { urlQuery, settings }: SinkScenario,
-): Promise<Measurement> {
+): Promise<Run> {
   const { database, postgres } = rig;
   await database.query(`CREATE TABLE ${name} (LIKE ${SOURCE_TABLE} INCLUDING ALL)`);
   await database.query('CHECKPOINT');
@@ -88,10 +100,28 @@ export async function runSink(
     return written >= rows;
   });
   const ended = performance.now();
-  const cpuMicrosPerRow = (cpuMicros(worker.pid) - cpuBefore) / rows;
+  const cpu = cpuMicros(worker.pid) - cpuBefore;
   await deleteConnector(worker.url, name);
   await assertCopied(rig, name);
   await database.query(`DROP TABLE ${name}`);
-  const rowsPerSecond = ((rows - first.rows) * 1000) / (ended - first.at);
-  return { rowsPerSecond, totalSeconds: (ended - posted) / 1000, cpuMicrosPerRow };
+  return { timedRows: rows - first.rows, timedMs: ended - first.at, cpuMicros: cpu };
+}
+
+/** Repeats the run until `shortestMs` of it are timed, since a short time says little. */
+export async function runRound(
+  rig: Rig,
+  worker: Worker,
+  name: string,
+  rows: number,
+  scenario: SinkScenario,
+  shortestMs: number,
+): Promise<Round> {
+  const runs: Run[] = [];
+  const sum = (metric: keyof Run): number => runs.reduce((total, run) => total + run[metric], 0);
+  do runs.push(await runSink(rig, worker, `${name}_${runs.length}`, rows, scenario));
+  while (sum('timedMs') < shortestMs);
+  return {
+    rowsPerSecond: (1000 * sum('timedRows')) / sum('timedMs'),
+    cpuMicrosPerRow: sum('cpuMicros') / (rows * runs.length),
+  };
 }
