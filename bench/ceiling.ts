@@ -1,13 +1,12 @@
 import pg from 'pg';
 import Cursor from 'pg-cursor';
 import { COPY_DATA, DATA_ROW, destroySocket, tapMessages } from '../connectors/postgres/server/pg-internals.js';
-import { WAL_DATA_HEADER_LENGTH } from '../connectors/postgres/stream/replication-link.js';
+import { BACKLOG_REST_MS, WAL_DATA, WAL_DATA_HEADER_LENGTH } from '../connectors/postgres/stream/replication-link.js';
 import { abortable } from '../src/api/index.js';
 import { type Dataset, sortedQuery } from './datasets.js';
 import { type Sighting, steadyPace } from './pace.js';
 import type { Rig } from './trial.js';
 
-const WAL_DATA = 'w'.charCodeAt(0);
 const INSERT = 'I'.charCodeAt(0);
 
 async function request(client: pg.Client, { table, publication, slot }: Dataset): Promise<unknown> {
@@ -25,14 +24,22 @@ export async function postgresCeiling({ postgres, signal }: Rig, dataset: Datase
   await client.on('error', () => {}).connect();
   const sightings: Sighting[] = [{ atMs: performance.now(), rows: 0, cpuMicros: 0 }];
   let rows = 0;
+  let isRestDue = false;
   const allRead = new Promise<void>((resolve, reject) => {
-    const { queue } = tapMessages(client, dataset.slot ? COPY_DATA : DATA_ROW, () => {
+    const { queue, rest } = tapMessages(client, dataset.slot ? COPY_DATA : DATA_ROW, () => {
       while (queue.next()) {
         const { bytes, start } = queue;
         if (!dataset.slot || (bytes[start] === WAL_DATA && bytes[start + WAL_DATA_HEADER_LENGTH] === INSERT)) rows++;
       }
       sightings.push({ atMs: performance.now(), rows, cpuMicros: 0 });
       if (rows >= dataset.rows) resolve();
+      // Like the connector, and for its reason: Postgres is slower with a reader that never rests.
+      if (!dataset.slot || isRestDue) return;
+      isRestDue = true;
+      setImmediate(() => {
+        isRestDue = false;
+        rest(BACKLOG_REST_MS);
+      });
     });
     request(client, dataset).then(() => reject(new Error(`Postgres gave ${rows} of ${dataset.rows} rows.`)), reject);
   });

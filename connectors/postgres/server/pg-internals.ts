@@ -1,11 +1,11 @@
 // Where this connector reaches beyond the documented interface of pg.
-import type { Duplex } from 'node:stream';
+import type { Socket } from 'node:net';
 import type pg from 'pg';
 import { MessageQueue } from '../protocol/message-queue.js';
 
 interface Internals {
   readonly connection: {
-    readonly stream: Duplex;
+    readonly stream: Socket & { readonly _readableState: { highWaterMark: number } };
     once(event: string, listener: (message: never) => void): void;
     sendCopyFromChunk(chunk: Buffer): void;
     end(): void;
@@ -17,12 +17,17 @@ const internals = (client: pg.Client): Internals => client as unknown as Interna
 export const DATA_ROW = 0x44;
 export const COPY_DATA = 0x64;
 
+/** The most that Node reads at once. */
+const FULL_READ_BYTES = 65_536;
+
 export interface Tap {
   readonly queue: MessageQueue;
   /** Gives the socket back to pg. Only between queries. */
   remove(): void;
   /** Throws away whatever else arrives. */
   discard(): void;
+  /** Leaves the socket unread for a while, unless so much has arrived since the last call that more may be waiting. */
+  rest(ms: number): void;
 }
 
 /**
@@ -47,10 +52,25 @@ export function tapMessages(client: pg.Client, type: number, arrived: (bytes: Bu
     }
   };
   socket.on('data', receive).off('data', parser);
+  let bytesAtRest = 0;
+  let resting: NodeJS.Timeout | undefined;
   return {
     queue,
     remove: () => socket.on('data', parser).off('data', receive).resume(),
-    discard: () => socket.off('data', receive).resume(),
+    discard() {
+      clearTimeout(resting);
+      socket.off('data', receive).resume();
+    },
+    rest(ms) {
+      const isCaughtUp = socket.bytesRead - bytesAtRest < FULL_READ_BYTES;
+      bytesAtRest = socket.bytesRead;
+      if (!isCaughtUp) return;
+      // Otherwise a paused socket goes on reading, packet by packet, into its own buffer.
+      socket._readableState.highWaterMark = 1;
+      socket.pause();
+      clearTimeout(resting);
+      resting = setTimeout(() => queue.paused || socket.resume(), ms);
+    },
   };
 }
 

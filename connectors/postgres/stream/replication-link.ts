@@ -20,7 +20,13 @@ import { ShutdownWatch } from './shutdown-watch.js';
 
 /** The two kinds of frame: a tag, then an LSN. */
 export const KEEPALIVE = 0x6b;
+export const WAL_DATA = 0x77;
 export const WAL_DATA_HEADER_LENGTH = 25;
+const SENT_AT = 17;
+
+/** Changes that are this old when the server sends them are a backlog, to which a rest adds little. */
+const BACKLOG_AGE_MS = 200;
+export const BACKLOG_REST_MS = 20;
 
 const LONGEST_TICK_MS = 500;
 /** How long a server that wants its last position confirmed is kept waiting for the offset to be stored. */
@@ -103,6 +109,17 @@ export class ReplicationLink {
     await this.changed.until(() => !queue.isEmpty || this.failure !== null || this.ticks > ticks, this.scope.signal);
     if (queue.isEmpty && this.failure) throw this.failure;
     return !queue.isEmpty;
+  }
+
+  /**
+   * Postgres sends each change by itself, and waking a reader for each costs it more than the decoding does. So a
+   * reader that has emptied the queue in a backlog lets the next changes gather. Both times are by the server's clock.
+   */
+  restIfInBacklog(commitMicros: number): void {
+    const { bytes, start, isEmpty } = this.queue;
+    if (!isEmpty || bytes[start] !== WAL_DATA) return;
+    const sentMicros = Number(bytes.readBigInt64BE(start + SENT_AT)) + POSTGRES_EPOCH_MICROS;
+    if (sentMicros - commitMicros > BACKLOG_AGE_MS * 1000) this.tap.rest(BACKLOG_REST_MS);
   }
 
   /** Lets the server forget what committed before `lsn`. */

@@ -76,7 +76,9 @@ export class StreamReader {
       if (!signals.holdsStream && (!mayWait || (await link.hasFrames()))) {
         const { provenance } = position;
         await this.readFrames(records);
-        this.noteLag(position.open !== null || position.provenance !== provenance);
+        const readChanges = position.open !== null || position.provenance !== provenance;
+        this.noteLag(readChanges);
+        if (readChanges) link.restIfInBacklog(position.provenance.micros);
       }
       const storeNow = this.serverIsWaiting || tookSignals;
       const endsTransaction = position.isBetweenTransactions;

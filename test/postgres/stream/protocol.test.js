@@ -121,9 +121,14 @@ test('every kind of pgoutput message reads back', () =>
 
 test('a message that is cut short or too long is refused', () =>
   check(1000, message, fc.nat(), ([bytes], cut) => {
-    assert.equal(outcome(bytes.subarray(0, cut % bytes.length), bytes.subarray(cut % bytes.length)), 'refused');
+    const length = 1 + (cut % (bytes.length - 1));
+    assert.equal(outcome(bytes.subarray(0, length), bytes.subarray(length)), 'refused');
     assert.equal(outcome(join(bytes, '\0'), bytes), 'refused');
   }));
+
+test('a frame with no message, which Postgres 13 sends for a dropped origin, is read as such', () => {
+  assert.deepEqual(parsePgoutput(Buffer.from('B'), 0, 0), { kind: 'empty' });
+});
 
 test('damaged bytes are read or refused, whatever lies around them', () =>
   check(3000, message, fc.array(fc.tuple(fc.nat(), fc.nat(255)), { minLength: 1, maxLength: 3 }), ([whole], damage) => {
