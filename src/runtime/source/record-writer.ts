@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   type Config,
   ConnectError,
@@ -15,6 +16,10 @@ import type { Destination } from '../destination.js';
 import { RecordErrors } from './record-errors.js';
 import { type Converters, createConverters, TopicEncoders } from './topic-encoders.js';
 import { createTransformChain } from './transform-chain.js';
+
+/** Costly transforms or compression must not keep the thread's other tasks and calls waiting for a whole batch. */
+const LONGEST_TURN_MS = 10;
+const RECORDS_PER_CLOCK_READ = 64;
 
 export interface RecordWriterOptions {
   readonly environment: Environment;
@@ -62,7 +67,13 @@ export class RecordWriter {
   /** Resolves when the producer holds all the records and has room for more. */
   async write(records: readonly ConnectRecord[], signal: AbortSignal): Promise<void> {
     let now = Date.now();
+    let count = 0;
     for (const original of records) {
+      if (++count % RECORDS_PER_CLOCK_READ === 0 && Date.now() - now >= LONGEST_TURN_MS) {
+        await nextTurn();
+        signal.throwIfAborted();
+        now = Date.now();
+      }
       const record = this.transformed(original);
       if (record === null) continue;
       const encoders = this.topics.get(record.topic) ?? (await this.openTopic(record.topic, signal));
