@@ -55,10 +55,10 @@ function standaloneProblems(config: Config): ConfigProblem[] {
 function nearMisses(config: Config, mode: WorkerMode): [given: string, meant: string][] {
   const known = definitionsFor(mode).flatMap(({ declarations }) => Object.keys(declarations));
   return Object.keys(config).flatMap((given): [string, string][] => {
+    if (known.includes(given)) return [];
     const plain = foldKey(given).replace(/[_-]/g, '.');
     const meant = closest(plain, known);
-    const isSlip =
-      !known.includes(given) && config[meant] === undefined && distance(plain, meant) <= NEAR_MISS_DISTANCE;
+    const isSlip = config[meant] === undefined && distance(plain, meant) <= NEAR_MISS_DISTANCE;
     return isSlip ? [[given, meant]] : [];
   });
 }
