@@ -81,9 +81,13 @@ async function soak(trial: Trial, seconds: number): Promise<Outcome> {
   const load = new Soak(trial, await trial.startConnector(settings));
   await trial.untilStreaming();
   const parts: Part[] = [];
-  while (parts.length < PARTS) parts.push(await load.runFor(seconds / PARTS));
-  for (const table of TABLES) trial.expect(table, load.rows);
-  await trial.untilDelivered();
+  // Counted after each part, since the broker closes a connection that is idle for ten minutes.
+  while (parts.length < PARTS) {
+    const rowsBefore = load.rows;
+    parts.push(await load.runFor(seconds / PARTS));
+    for (const table of TABLES) trial.expect(table, load.rows - rowsBefore);
+    await trial.untilDelivered();
+  }
 
   // The first part has the worker's warming up.
   const growth = (measure: keyof Part): number => (parts.at(-1)?.[measure] ?? Number.NaN) - (parts[1]?.[measure] ?? 0);

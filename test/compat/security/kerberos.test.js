@@ -18,11 +18,20 @@ const PACKAGE = 'kerberos@7.1.0';
 const KDC = {
   name: 'krb5',
   description: "MIT Kerberos's KDC",
-  condaPackage: 'krb5',
+  condaPackage: null,
   debianPackage: 'krb5-kdc krb5-admin-server',
   brewPackage: 'krb5',
   folders: () => [...pathFolders(), '/usr/sbin'],
   isUsable: async (folder) => ['krb5kdc', 'kadmin.local'].every((name) => existsSync(join(folder, name))),
+};
+
+const HEADERS = {
+  ...KDC,
+  name: 'krb5-headers',
+  description: "MIT Kerberos's gssapi.h",
+  debianPackage: 'libkrb5-dev',
+  folders: () => ['/usr/include/gssapi', '/usr/local/include/gssapi'],
+  isUsable: async (folder) => existsSync(join(folder, 'gssapi.h')),
 };
 
 function isInstalled() {
@@ -33,12 +42,13 @@ function isInstalled() {
   }
 }
 
-/** A folder for NODE_PATH. The package is compiled, which takes a C++ compiler and Kerberos's headers. */
+/** A folder for NODE_PATH. The package is compiled, which takes a C++ compiler. */
 async function buildKerberos() {
   const directory = await cached(
     CACHE_ROOT,
     `${PACKAGE.replace('@', '-')}-node-${process.versions.modules}`,
     async (cwd) => {
+      await locate(HEADERS);
       const prefix = dirname(dirname(realpathSync(process.execPath)));
       const headers = existsSync(join(prefix, 'include/node/node_api.h')) && { npm_config_nodedir: prefix };
       const env = { ...headers, npm_config_build_from_source: 'true' };
@@ -93,7 +103,8 @@ async function launchAs(t, principal, { config, keytab }, bootstrap, env) {
 }
 
 test('GSSAPI, with a real KDC', async (t) => {
-  const [kdc, NODE_PATH] = await Promise.all([startKdc(t), buildKerberos()]);
+  const NODE_PATH = await buildKerberos();
+  const kdc = await startKdc(t);
   const [plain, sasl, controller] = [await freePort(), await freePort(), await freePort()];
   const kafka = await startKafka({
     jvmFlags: ['-Xmx400m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', `-Djava.security.krb5.conf=${kdc.config}`],

@@ -27,7 +27,7 @@ test("a sorted table's snapshot records bear their row's time, where Kafka can t
   await db.query("INSERT INTO t (at) VALUES ('2021-01-01')");
   await catchUp(db, source);
   assert.deepEqual(
-    source.records.slice(0, -1).map(({ timestamp }) => timestamp),
+    source.records.filter(({ value }) => value.after).map(({ timestamp }) => timestamp),
     [null, null, 0, Date.parse('2020-02-03T02:05:06.789Z'), null, null, null],
   );
   giveTopics(source, {});

@@ -25,7 +25,7 @@ openssl('pkcs8 -topk8 -in carol.key -outform DER -out carol.pk8 -passout pass:op
 openssl('pkcs12 -export -in carol.crt -inkey carol.key -out carol.p12 -passout pass:open');
 
 const server = ownServer({
-  settings: { ssl: 'on', ssl_ca_file: 'authority.crt' },
+  settings: { ssl: 'on', ssl_ca_file: 'authority.crt', password_encryption: 'scram-sha-256' },
   files: Object.fromEntries(
     ['server.key', 'server.crt', 'authority.crt'].map((name) => [name, readFileSync(path(name))]),
   ),
