@@ -108,27 +108,37 @@ export async function bench(args: string[], signal: AbortSignal): Promise<number
     }
   }
 
-  function measure(contender: Contender): Promise<Result> {
-    say(contender.title);
-    return withWorker(contender, contender.name, async (worker) => {
-      const measured = SCENARIOS.map((): Round[] => []);
-      for (let round = 0; round <= rounds; round++) {
-        for (const [index, scenario] of SCENARIOS.entries()) {
-          const { name } = scenario;
-          const table = `${contender.name}_${name}_${round}`;
+  /** They take turns within each round, so that a slow spell of the machine falls on both alike. */
+  async function race(seats: readonly (readonly [Contender, Worker])[]): Promise<Result[]> {
+    const measured = seats.map(() => SCENARIOS.map((): Round[] => []));
+    for (let round = 0; round <= rounds; round++) {
+      for (const [index, scenario] of SCENARIOS.entries()) {
+        for (const [seat, [{ name }, worker]] of seats.entries()) {
+          const table = `${name}_${scenario.name}_${round}`;
           const result = await runRound(rig, worker, table, rows, scenario, round === 0 ? 0 : SHORTEST_ROUND_MS);
-          if (round > 0) measured[index]?.push(result);
-          say(
-            `  ${round === 0 ? 'warm-up' : `round ${round}`}  ${name.padEnd(8)} ${whole(result.rowsPerSecond).padStart(8)} rows/s`,
-          );
+          if (round > 0) measured[seat]?.[index]?.push(result);
+          const label = `${round === 0 ? 'warm-up' : `round ${round}`}  ${scenario.name.padEnd(8)} ${name}`;
+          say(`  ${label} ${whole(result.rowsPerSecond).padStart(8)} rows/s`);
         }
       }
-      return { title: contender.title, rounds: measured, peakBytes: peakResidentBytes(worker.pid) };
-    });
+    }
+    return seats.map(([{ title }, { pid }], seat) => ({
+      title,
+      rounds: measured[seat] ?? [],
+      peakBytes: peakResidentBytes(pid),
+    }));
   }
 
   await step('Filling the topic', () => withWorker(PENSTOCK, 'source', (worker) => fillTopic(rig, worker, rows)));
-  const isMet = print(await measure(PENSTOCK), await measure(DEBEZIUM));
+  const results = await withWorker(PENSTOCK, PENSTOCK.name, (ours) =>
+    withWorker(DEBEZIUM, DEBEZIUM.name, (theirs) =>
+      race([
+        [PENSTOCK, ours],
+        [DEBEZIUM, theirs],
+      ]),
+    ),
+  );
+  const isMet = print(...(results as [Result, Result]));
   console.log(`- Each run upserts ${whole(rows)} change events, in JSON with schemas, from one partition into an empty table.
 - Both workers get the same config. Tuned adds ${SCENARIOS[1]?.urlQuery} to the URL, and ${Object.entries(
     SCENARIOS[1]?.settings ?? {},
