@@ -4,8 +4,10 @@ import { ConnectError, messageOf } from '../../api/index.js';
 import type { WorkerSettings } from '../config/worker-settings.js';
 import type { MainCalls, ThreadCalls, ThreadData } from './protocol.js';
 
-/** Enough for a batch's records to die young. */
-const YOUNG_HEAP_MB = 24;
+/** Enough for a batch's records to die young. A sink's live longer: until they are written, beside the next batch. */
+const YOUNG_HEAP_MB = { usual: 24, sink: 96 };
+
+export type ThreadUse = keyof typeof YOUNG_HEAP_MB;
 const PINGS_PER_TIMEOUT = 4;
 
 /** Every call that was pending when a thread ended rejects with this. */
@@ -26,12 +28,12 @@ export class PluginThread {
   private readonly watchdog: NodeJS.Timeout;
   private unansweredPings = 0;
 
-  constructor({ entry, data, settings, mainCalls }: ThreadOptions) {
+  constructor({ entry, data, settings, mainCalls }: ThreadOptions, use: ThreadUse = 'usual') {
     const heapMb = settings['penstock.thread.heap.mb'];
     const stallMs = settings['penstock.thread.stall.timeout.ms'];
     this.worker = new Worker(entry, {
       workerData: data,
-      resourceLimits: { maxOldGenerationSizeMb: heapMb, maxYoungGenerationSizeMb: YOUNG_HEAP_MB },
+      resourceLimits: { maxOldGenerationSizeMb: heapMb, maxYoungGenerationSizeMb: YOUNG_HEAP_MB[use] },
     });
     this.calls = createBirpc<ThreadCalls, MainCalls>(mainCalls, {
       post: (message) => this.worker.postMessage(message),

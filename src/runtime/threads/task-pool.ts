@@ -3,7 +3,7 @@ import { LONGEST_TIMER_MS, type Logger, messageOf, type Report } from '../../api
 import { formatTaskId } from '../../storage/task-id.js';
 import type { StopMode } from '../source/task-control.js';
 import { failureOf } from './outcome.js';
-import { PluginThread, type ThreadOptions } from './plugin-thread.js';
+import { PluginThread, type ThreadOptions, type ThreadUse } from './plugin-thread.js';
 import type { Failure, TaskSpec } from './protocol.js';
 
 const DEFAULT_MAX_THREADS = 4;
@@ -46,6 +46,9 @@ interface Seating {
   readonly exclusive: boolean;
   idleTimer?: NodeJS.Timeout;
 }
+
+const useOf = ({ connectorConfig }: TaskSpec): ThreadUse =>
+  connectorConfig.topics || connectorConfig['topics.regex'] ? 'sink' : 'usual';
 
 /** Spreads tasks over a few threads. When one dies, its tasks go on in threads of their own, which finds the guilty. */
 export class TaskPool {
@@ -117,8 +120,9 @@ export class TaskPool {
   private async supervise(id: number, run: TaskRun, alone: boolean): Promise<void> {
     this.runs.set(id, run);
     this.shareBudget();
-    let failure = await this.runOn(alone ? this.newThread(true) : this.sharedThread(), id, run);
-    if (failure === 'suspect') failure = await this.runOn(this.newThread(true), id, run);
+    const use = useOf(run.spec);
+    let failure = await this.runOn(alone ? this.newThread(true, use) : this.sharedThread(use), id, run);
+    if (failure === 'suspect') failure = await this.runOn(this.newThread(true, use), id, run);
     this.runs.delete(id);
     this.shareBudget();
     if (failure && failure !== 'suspect' && !run.stopping) run.listener.onFailure(failure);
@@ -160,16 +164,17 @@ export class TaskPool {
     else seating.idleTimer = setTimeout(review, IDLE_THREAD_LIFE_MS).unref();
   }
 
-  private sharedThread(): [PluginThread, Seating] {
+  /** `use` sizes only a new thread. Any thread runs any task. */
+  private sharedThread(use?: ThreadUse): [PluginThread, Seating] {
     const shared = [...this.threads].filter(([thread, { exclusive }]) => !exclusive && !thread.ended);
     const limit =
       this.options.settings['penstock.task.threads'] ?? Math.min(availableParallelism(), DEFAULT_MAX_THREADS);
     const [leastBusy] = shared.sort(([, a], [, b]) => a.tasks - b.tasks);
-    return leastBusy && (leastBusy[1].tasks === 0 || shared.length >= limit) ? leastBusy : this.newThread(false);
+    return leastBusy && (leastBusy[1].tasks === 0 || shared.length >= limit) ? leastBusy : this.newThread(false, use);
   }
 
-  private newThread(exclusive: boolean): [PluginThread, Seating] {
-    const entry: [PluginThread, Seating] = [new PluginThread(this.options), { tasks: 0, peak: 0, exclusive }];
+  private newThread(exclusive: boolean, use?: ThreadUse): [PluginThread, Seating] {
+    const entry: [PluginThread, Seating] = [new PluginThread(this.options, use), { tasks: 0, peak: 0, exclusive }];
     this.threads.set(...entry);
     return entry;
   }
