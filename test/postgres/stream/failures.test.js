@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { eventually } from '../../support/servers.js';
 import { startProxy } from '../../support/tcp-proxy.js';
-import { openSession, setUp, slotOf } from '../support.js';
+import { openSession, setUp, slotOf, versionOf } from '../support.js';
 import { brief, copyIds, drain, drainBriefly, ownServer, streaming, TABLE } from './helpers.js';
 
 const server = ownServer({
@@ -114,6 +114,7 @@ test('a reader that is held up takes only a little of a large transaction, and o
 
 test('the catalog is not read before a streamed commit is visible', async (t) => {
   const { db, source } = await start(t);
+  if ((await versionOf(db)) < 140_000) return t.skip("Postgres 13 itself waits for the lock on the key's index");
   const setStandby = async (name) => {
     await db.query(`ALTER SYSTEM SET synchronous_standby_names = '${name}'`);
     await db.query('SELECT pg_reload_conf()');
