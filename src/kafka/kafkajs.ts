@@ -17,7 +17,6 @@ export interface RawRequest {
   readonly apiKey: number;
   readonly apiVersion: number;
   readonly body: readonly Uint8Array[];
-  readonly expectsReply?: boolean;
   /** Where the reply says for how long a quota holds the connection back. */
   readonly throttleAt?: 'start' | 'end';
 }

@@ -114,9 +114,9 @@ export const workerSettings = new Settings({
     doc: 'The most threads that tasks are spread over. By default the number of cores, up to 4.',
   }),
   'penstock.thread.heap.mb': setting.int({
-    default: 1024,
+    default: 2048,
     min: 32,
-    doc: "The limit of each thread's JavaScript heap.",
+    doc: "The limit of each thread's JavaScript heap. Below 2048 Node collects garbage far more often, which slows a sink.",
   }),
   'penstock.thread.stall.timeout.ms': setting.long({
     default: 30_000,
