@@ -34,6 +34,12 @@ export interface SinkTask {
    */
   put(records: readonly SinkRecord[]): Promise<void>;
 
+  /**
+   * Shows records that the next `put` is likely to bring, usually while one is under way, so that working on them can
+   * overlap with its wait. It must neither write nor wait. An error fails the task.
+   */
+  prepare?(records: readonly SinkRecord[]): void;
+
   /** What the task is doing, for `/penstock/connectors/{name}`. May be called at any time, and must not wait. */
   report?(): Report;
 

@@ -1,4 +1,4 @@
-import { DataError, type Logger, type SinkRecord } from 'penstock/api';
+import { ConnectError, DataError, type Logger, type SinkRecord } from 'penstock/api';
 import type { Options } from './config/options.js';
 import { type Event, eventOf } from './events.js';
 import { fieldsOf, formOf, surelyShareForm } from './fields.js';
@@ -14,6 +14,7 @@ export class Mapper {
   readonly madeAt = performance.now();
   private readonly layouts = new Map<string, Layout | DataError>();
   private last: { readonly event: Event; readonly format: string; readonly layout: Layout } | null = null;
+  private prepared = new Map<SinkRecord, Change>();
   private readonly tables: Tables;
   private readonly tools: LayoutTools;
 
@@ -36,15 +37,42 @@ export class Mapper {
     const event = eventOf(record, this.options);
     const format = event && formatFor(event, this.options);
     if (!event || format === null) return null;
+    const layout = this.knownLayout(event, format);
+    return layout ? layout.changeOf(event) : this.learn(event, format);
+  }
+
+  /** Maps records ahead of their turn, up to the first that is bad or needs a look at a table. */
+  prepare(records: readonly SinkRecord[]): void {
+    try {
+      for (const record of records) {
+        const event = eventOf(record, this.options);
+        const format = event && formatFor(event, this.options);
+        if (!event || format === null) continue;
+        const layout = this.knownLayout(event, format);
+        if (!layout) return;
+        const change = layout.changeOf(event);
+        if (change) this.prepared.set(record, change);
+      }
+    } catch (error) {
+      // It comes again in the record's turn, when all before it can be written first.
+      if (!(error instanceof ConnectError)) throw error;
+    }
+  }
+
+  takePrepared(): ReadonlyMap<SinkRecord, Change> {
+    const { prepared } = this;
+    this.prepared = new Map();
+    return prepared;
+  }
+
+  private knownLayout(event: Event, format: string): Layout | undefined {
     const { last } = this;
-    const isSameTable = last?.format === format && last.event.record.topic === record.topic;
-    if (isSameTable && surelyShareForm(last.event, event, this.options)) return last.layout.changeOf(event);
-    const id = this.idOf(event, format);
-    const layout = this.layouts.get(id);
+    const isSameTable = last?.format === format && last.event.record.topic === event.record.topic;
+    if (isSameTable && surelyShareForm(last.event, event, this.options)) return last.layout;
+    const layout = this.layouts.get(this.idOf(event, format));
     if (layout instanceof DataError) throw layout;
-    if (!layout) return this.learn(id, event, format);
-    this.last = { event, format, layout };
-    return layout.changeOf(event);
+    if (layout) this.last = { event, format, layout };
+    return layout;
   }
 
   private idOf(event: Event, format: string): string {
@@ -52,8 +80,9 @@ export class Mapper {
     return format === this.options.tableFormat ? id : `${id}\0${format}`;
   }
 
-  private async learn(id: string, event: Event, format: string): Promise<Change | null> {
+  private async learn(event: Event, format: string): Promise<Change | null> {
     const { options, tables } = this;
+    const id = this.idOf(event, format);
     let layout: Layout;
     try {
       const fields = fieldsOf(event, options);

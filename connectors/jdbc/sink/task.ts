@@ -48,6 +48,10 @@ export class JdbcSinkTask implements SinkTask {
     }
   }
 
+  prepare(records: readonly SinkRecord[]): void {
+    this.mapper?.prepare(records);
+  }
+
   report(): Report {
     return { rowsRefused: this.rowsRefused, warnings: [...this.warnings] };
   }
@@ -90,10 +94,11 @@ export class JdbcSinkTask implements SinkTask {
     if (!this.mapper || performance.now() - this.mapper.madeAt > DESCRIPTION_LIFE_MS)
       this.mapper = this.newMapper(target);
     const { mapper } = this;
+    const prepared = mapper.takePrepared();
     try {
       const changes: Change[] = [];
       for (const record of records) {
-        const found = mapper.changeOf(record);
+        const found = prepared.get(record) ?? mapper.changeOf(record);
         const change = found instanceof Promise ? await found : found;
         if (change) changes.push(change);
       }

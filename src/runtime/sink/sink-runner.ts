@@ -68,7 +68,11 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
           maxRecords,
           log,
           untilResumed: (signal) => this.control.untilResumed(signal),
-          read: (records, signal) => reader.read(records, signal),
+          read: async (fetched, signal) => {
+            const records = await reader.read(fetched, signal);
+            task.prepare?.(records);
+            return records;
+          },
           write: (records, revoked) => this.write(task, errors, records, revoked),
         });
         return this.pipeline.run();

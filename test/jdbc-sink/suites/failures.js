@@ -48,6 +48,31 @@ export function failures(db) {
     assert.deepEqual(await all('halted', 'id'), [['1']]);
   });
 
+  test('prepared records are written only by a put, in its order, and as the table then is', async (t) => {
+    await db.rows('CREATE TABLE ahead (id int PRIMARY KEY, note varchar(9))');
+    const { flat } = recordsOf('ahead', { id: optional('int32'), note: optional('string') });
+    const sink = await startSink(t, db, CONFLUENT, {
+      'insert.mode': 'upsert',
+      'pk.mode': 'record_value',
+      'pk.fields': 'id',
+    });
+    await sink.put(flat({ id: 1 }));
+    sink.prepare(flat({ id: 9, note: 'revoked' }));
+    await sink.task.put(sink.prepare(flat({ id: 2, note: 'old' }), flat({ id: null }), flat({ id: 2, note: 'new' })));
+    const late = sink.prepare(flat({ id: 3, note: 'late' }));
+    await db.rows('ALTER TABLE ahead RENAME COLUMN note TO remark');
+    await sink.task.put(late);
+    assert.deepEqual(await all('ahead'), [
+      ['1', null],
+      ['2', 'new'],
+    ]);
+    assert.deepEqual(
+      sink.refused.map(({ offset }) => offset),
+      [3, 5],
+    );
+    assert.match(sink.refused[1].message, /no column for the field note/);
+  });
+
   test('an upsert never overwrites the row of another key', async (t) => {
     await db.rows('CREATE TABLE coded (id int PRIMARY KEY, code varchar(9) UNIQUE, note text)');
     const { flat, tombstone } = recordsOf('coded', { ...ITEM, code: optional('string') });

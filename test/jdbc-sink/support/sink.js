@@ -37,7 +37,13 @@ export async function startSink(t, database, className, settings, context) {
   });
   t.after(() => task.stop().finally(() => ended.abort()));
   let offset = 0n;
-  const put = (...records) =>
-    task.put(records.map((record) => ({ ...record, origin: { topic: record.topic, partition: 0, offset: offset++ } })));
-  return { put, refused, log, task };
+  const prepare = (...records) => {
+    const read = records.map((record) => ({
+      ...record,
+      origin: { topic: record.topic, partition: 0, offset: offset++ },
+    }));
+    task.prepare(read);
+    return read;
+  };
+  return { prepare, put: (...records) => task.put(prepare(...records)), refused, log, task };
 }
