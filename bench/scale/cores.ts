@@ -81,7 +81,11 @@ export const TWO_CORES: Case = {
   name: 'cores',
   title: 'Two busy connectors, and REST meanwhile',
   run: (stage) =>
-    withWorker(stage, (worker) =>
-      Trial.run(stage.rig, worker, (trial) => runBoth(trial, Math.ceil(ROWS * stage.size))),
-    ),
+    withWorker(stage, async (worker) => {
+      const once = (): Promise<Outcome> =>
+        Trial.run(stage.rig, worker, (trial) => runBoth(trial, Math.ceil(ROWS * stage.size)));
+      // A cold broker's compiler takes most of a core.
+      await once();
+      return once();
+    }),
 };
