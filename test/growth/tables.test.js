@@ -100,7 +100,7 @@ test('a partition that was once busy takes no large buffer for one small record'
   for (const queue of queues) {
     append(queue, large);
     queue.markSent(queue.oldest);
-    queue.markAcknowledged(queue.oldest, true);
+    queue.markAcknowledged(queue.oldest);
   }
   const { bytes } = await retained(() => {
     for (const queue of queues) append(queue, Buffer.from('row'));

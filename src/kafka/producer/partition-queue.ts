@@ -89,15 +89,14 @@ export class PartitionQueue {
     return batch.sequence;
   }
 
-  /** `reusable` is false where the socket may still be reading the batch's buffer. */
-  markAcknowledged(batch: Batch, reusable: boolean): void {
+  markAcknowledged(batch: Batch): void {
     batch.state = 'acknowledged';
     this.inFlight--;
     if (batch === this.oldest) this.recovering = false;
     this.pipelinesUntil = performance.now() + REMEMBERED_FOR_MS;
     for (let first = this.oldest; first?.state === 'acknowledged'; first = this.oldest) {
       this.batches.shift();
-      if (reusable) first.builder.release();
+      first.builder.release();
       this.ledger.settle(first.claim, first.builder.size);
     }
   }

@@ -111,7 +111,7 @@ export class Sender {
       const code = codes.get(queue.name) ?? ErrorCode.UNKNOWN_SERVER_ERROR;
       if (code === ErrorCode.NONE || code === ErrorCode.DUPLICATE_SEQUENCE_NUMBER) {
         this.backoffs.delete(queue);
-        queue.markAcknowledged(batch, true);
+        queue.markAcknowledged(batch);
       } else {
         this.onRefusal(parcel, refusal(code, `append to ${queue.name}`));
       }
