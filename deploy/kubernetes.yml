@@ -48,7 +48,7 @@ spec:
               value: org.apache.kafka.connect.json.JsonConverter
             # Below the memory limit, so that a runaway task costs its thread and not the pod.
             - name: CONNECT_PENSTOCK_THREAD_HEAP_MB
-              value: '512'
+              value: "512"
             # Workers forward requests to their leader, so each needs an address of its own.
             - name: CONNECT_REST_ADVERTISED_HOST_NAME
               valueFrom:
