@@ -1,7 +1,15 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { startJvmWorker, startPenstock } from '#scripts/stack/index.js';
-import { awaitOutput, EXACTLY_ONCE, NO_DELAY, upTo } from '../../cluster/support.js';
+import {
+  awaitOutput,
+  awaitProgress,
+  counter,
+  EXACTLY_ONCE,
+  NO_DELAY,
+  upTo,
+  withCounter,
+} from '../../cluster/support.js';
 import { createDatabase, eventually } from '../../support/servers.js';
 import { awaitRecords } from '../../support/topics.js';
 import { newCluster, postgresSource } from '../../support/workers.js';
@@ -97,3 +105,20 @@ for (const [leading, following, label, settings] of CASES) {
     await step(staying);
   });
 }
+
+test('a plugin that a JVM member lacks is warned of, and one that it has is not', async (t) => {
+  const cluster = newCluster(t, { ...NO_DELAY, 'session.timeout.ms': 30_000 });
+  const penstock = await cluster.startWorker({}, withCounter);
+  const config = counter();
+  await penstock.create('counts', config);
+  await awaitProgress(config);
+  assert.doesNotMatch(penstock.output(), /has JVM workers/);
+
+  const jvm = await cluster.startWorker({}, startJvmWorker);
+  await awaitOutput(penstock, /\[counts\] The group has JVM workers/);
+  const warnings = [...penstock.output().matchAll(/It will fail on (\S+), which lacks (\S+)\. Add that/g)];
+  assert.deepEqual(
+    warnings.map(([, url, className]) => [new URL(url).host, className]),
+    [[jvm.id, 'test.Counter']],
+  );
+});
