@@ -1,111 +1,151 @@
-import { sleep } from 'penstock/api';
-import { type Inspection, inspect, warnOfUnusedOrder } from './inspection.js';
+import { type OffsetMap, sleep } from 'penstock/api';
+import { Capture } from './capture/capture.js';
+import { type CapturedTable, withLeaves } from './capture/plan.js';
+import type { StoredState } from './capture/stored-state.js';
+import { snapshotsTable } from './config/filters.js';
+import { throwProblems } from './config/settings.js';
+import { inspectSnapshot, serverProblems } from './inspection.js';
 import { isSnapshotDue, planStart, type StartPlan, startingAt } from './position/start-plan.js';
-import { type SnapshotPoint, type StoredOffset, snapshotOffset } from './position/stored-offset.js';
+import { readOffset, type SnapshotPoint, type StoredOffset, snapshotOffset } from './position/stored-offset.js';
 import type { StreamStart } from './position/stream-position.js';
-import type { Lsn } from './protocol/lsn.js';
+import { formatLsn, type Lsn } from './protocol/lsn.js';
 import type { Reading } from './reader.js';
-import { type CatalogTable, readServerFacts, type ServerFacts } from './server/catalog.js';
-import { Connection, withConnection } from './server/connection.js';
-import { ensurePublication } from './server/publication.js';
-import { awaitFreeSlot, createSlot, dropSlot, exportSnapshot, type Slot } from './server/slot.js';
+import { readServerFacts, type ServerFacts } from './server/catalog.js';
+import { type Connection, withConnection } from './server/connection.js';
+import { awaitFreeSlot, checkWithinWal, createSlot, dropSlot, exportSnapshot, type Slot } from './server/slot.js';
 import { readTimelines } from './server/timelines.js';
 import { SnapshotNotices } from './signals/snapshot-notices.js';
+import { resumeBackfill } from './snapshot/backfill.js';
 import { InitialSnapshot } from './snapshot/initial-snapshot.js';
-import { openSnapshot, type SnapshotRequest, type TaskParts } from './snapshot/open.js';
-import { throwProblems } from './snapshot/plan.js';
+import { openSnapshot, type SnapshotRequest } from './snapshot/open.js';
 import { parseProgress } from './snapshot/progress.js';
+import { type SnapshotReader, truncateRecords } from './snapshot/snapshot-reader.js';
 import { stampProblems } from './snapshot/stamps.js';
-import { beginView, positionAfterView } from './snapshot/view.js';
+import { beginView, positionAfterView, withView } from './snapshot/view.js';
+import type { StreamParts } from './stream/stream-reader.js';
 
 /** What a task does, in this order. */
-export interface Course {
+export interface StartupResult {
+  readonly capture: Capture;
   /** The first batch of a task that takes no snapshot. */
   readonly opening: Reading | null;
   readonly snapshot: InitialSnapshot | null;
+  /** One that the last run left unfinished. */
+  readonly backfill: SnapshotReader | null;
   readonly stream: StreamStart | null;
-  readonly tables: readonly CatalogTable[];
   readonly timeline: number;
 }
 
+/** Where a view stands in the stream. */
+type ViewPosition = Pick<SnapshotRequest, 'point' | 'isTied' | 'interruption'>;
+
 const pointAt = (lsn: Lsn, server: ServerFacts): SnapshotPoint => ({ lsn, xid: server.nextXid, micros: server.micros });
 
-async function newSnapshot(view: Connection, lsn: Lsn, isTied: boolean): Promise<SnapshotRequest> {
+async function newSnapshot(view: Connection, lsn: Lsn, isTied: boolean): Promise<ViewPosition> {
   return { point: pointAt(lsn, await readServerFacts(view)), isTied };
 }
 
+/** A resumed table may have missed rows that moved across the cursor, so the changes until then must be whole. */
+function afterResume(start: StreamStart, { tables }: SnapshotReader, until: Lsn | undefined): StreamStart {
+  const mayMissRows = tables.some((table) => table.resumed === 'convergent' && table.startsAfter);
+  return until !== undefined && mayMissRows ? { ...start, rereadToastUntil: until } : start;
+}
+
 /** Checks the server, sets up the publication and the slot, and ties the snapshot to the stream's start. */
-export class Startup {
-  constructor(private readonly parts: TaskParts) {}
+export async function startUp(
+  parts: Omit<StreamParts, 'capture'>,
+  storedState: StoredState,
+  readStoredOffset: () => Promise<OffsetMap | null>,
+): Promise<StartupResult> {
+  const { scope, db, context } = parts;
+  const { streams } = scope.settings.snapshotPolicy;
+  throwProblems(await serverProblems(db, scope));
+  const slot = streams ? await awaitFreeSlot(db, scope) : null;
+  // Only now: until it let go of the slot, the last owner could store and confirm a later offset.
+  const offset = await readStoredOffset();
+  const state = streams ? await storedState.read(offset, context) : null;
+  const capture = await Capture.open(scope, db, { state, hasOffset: offset !== null });
+  const startup = new Startup({ ...parts, capture }, offset);
+  const nothing = { capture, opening: null, snapshot: null, backfill: null, stream: null, timeline: 1 };
+  return { ...nothing, ...(await (streams ? startup.withStream(slot) : startup.withoutStream())) };
+}
 
-  async run(readStored: () => Promise<StoredOffset | null>): Promise<Course> {
-    const { scope, db } = this.parts;
-    const found = await inspect(db, scope);
-    const { server, tables } = found;
-    throwProblems(found.problems);
-    const course = { opening: null, snapshot: null, stream: null, tables, timeline: 1 };
+class Startup {
+  private readonly stored: StoredOffset | null;
+  private readonly server: ServerFacts;
 
-    if (!scope.settings.snapshotPolicy.streams) {
-      const stored = await readStored();
-      if (!isSnapshotDue(scope.settings, stored)) return course;
-      await this.checkSnapshot(found);
-      if (stored?.snapshot === 'unfinished')
-        scope.log.warn('With no stream to catch up from, the unfinished snapshot starts again.');
-      const begin = (view: Connection) => beginView(view, null).then(() => newSnapshot(view, server.walEnd, false));
-      return { ...course, snapshot: (await this.openSnapshot(begin)).snapshot };
-    }
+  constructor(
+    private readonly parts: StreamParts,
+    private readonly offset: OffsetMap | null,
+  ) {
+    this.stored = offset && readOffset(offset, parts.scope.settings['publication.name']);
+    this.server = parts.capture.catalog.server;
+  }
 
-    const slot = await awaitFreeSlot(db, scope);
-    // Only now: until it let go of the slot, the last owner could store and confirm a later offset.
-    const stored = await readStored();
+  async withoutStream(): Promise<Partial<StartupResult>> {
+    const { scope } = this.parts;
+    const { stored, server } = this;
+    if (!isSnapshotDue(scope.settings, stored)) return {};
+    await this.check(true);
+    const isRepeated = stored?.snapshot === 'unfinished';
+    if (isRepeated) scope.log.warn('With no stream to catch up from, the unfinished snapshot starts again.');
+    const begin = (view: Connection) => beginView(view, null).then(() => newSnapshot(view, server.walEnd, false));
+    const { snapshot } = await this.openSnapshot(begin, { isFresh: true, truncates: isRepeated });
+    return { snapshot };
+  }
+
+  async withStream(slot: Slot | null): Promise<Partial<StartupResult>> {
+    const { scope, db, capture } = this.parts;
+    const { stored, server } = this;
     const { current: timeline, forks } = await readTimelines(scope, stored?.timeline);
     const plan = planStart(scope, stored, slot, server, forks);
-    if (plan.snapshot) await this.checkSnapshot(found);
-    else warnOfUnusedOrder(scope, found);
-    await ensurePublication(db, scope, tables);
-    if (slot?.invalidated) await dropSlot(db, scope);
-
     const { streamFrom } = plan;
-    if (plan.snapshot) {
-      const begun = await this.openSnapshot((view) =>
-        typeof streamFrom === 'object'
-          ? this.repeatView(view, streamFrom.lsn, stored)
-          : this.tieView(view, streamFrom, slot, server),
-      );
-      return {
-        ...course,
-        timeline,
-        snapshot: begun.snapshot,
-        stream: streamAfter(plan, begun.snapshot, begun.request),
-      };
-    }
-    const stream =
+    const isFresh = typeof streamFrom !== 'object' || stored === null;
+    await this.check(plan.snapshot);
+    await capture.publish(isFresh);
+    if (slot?.invalidated) await dropSlot(db, scope);
+    // A standby that has come back behind the position would give a view that lacks changes from before it.
+    if (typeof streamFrom === 'object') checkWithinWal(scope.settings, server, streamFrom.lsn);
+    if (plan.snapshot) return { timeline, ...(await this.snapshotThenStream(plan, slot, isFresh)) };
+
+    const start =
       typeof streamFrom === 'object'
         ? streamFrom
         : startingAt((await withConnection(scope, 'replication', (link) => createSlot(link, scope, server))).lsn);
+    if (isFresh) capture.startAfresh();
+    const resumed = await resumeBackfill(this.parts, this.offset);
+    const stream = resumed ? afterResume(start, resumed.reader, resumed.until) : start;
     const offset = stored ? null : snapshotOffset(pointAt(stream.lsn, server), 'skipped');
     const records = new SnapshotNotices(scope).skipped();
-    const opening = { records, offset, storeNow: offset !== null, endsTransaction: true };
-    return { ...course, timeline, stream, opening: offset || records.length > 0 ? opening : null };
+    const opening =
+      offset || records.length > 0 ? { records, offset, storeNow: offset !== null, endsTransaction: true } : null;
+    return { timeline, stream, opening, backfill: resumed?.reader ?? null };
   }
 
   /** Before a slot or a publication is made. */
-  private async checkSnapshot({ snapshot }: Inspection): Promise<void> {
-    const { scope, db, context } = this.parts;
-    throwProblems(snapshot.problems);
-    throwProblems(await stampProblems(db, scope, context, snapshot.tables));
+  private async check(isSnapshotDue: boolean): Promise<void> {
+    const { scope, db, context, capture } = this.parts;
+    const { tables, problems, warnings } = await inspectSnapshot(db, scope, capture, isSnapshotDue);
+    for (const warning of warnings) scope.log.warn(warning);
+    if (capture.plan.tables.length === 0)
+      scope.log.warn('No table is captured. Check table.include.list and the other filters.');
+    await capture.throwIfUnfit(problems);
+    if (isSnapshotDue) throwProblems(await stampProblems(db, scope, context, tables));
+  }
+
+  private async snapshotThenStream({ streamFrom, followsGap }: StartPlan, slot: Slot | null, isFresh: boolean) {
+    const begin = (view: Connection): Promise<ViewPosition> =>
+      typeof streamFrom === 'object' ? this.repeatView(view, streamFrom.lsn) : this.tieView(view, streamFrom, slot);
+    const { snapshot, position } = await this.openSnapshot(begin, { isFresh, truncates: followsGap === true });
+    const start = typeof streamFrom === 'object' ? streamFrom : startingAt(position.point.lsn);
+    return { snapshot, stream: afterResume(start, snapshot.reader, position.interruption?.until) };
   }
 
   /** Begins a view that holds exactly what committed before the stream's start. */
-  private tieView(
-    view: Connection,
-    start: 'new' | 'now',
-    slot: Slot | null,
-    server: ServerFacts,
-  ): Promise<SnapshotRequest> {
+  private tieView(view: Connection, start: 'new' | 'now', slot: Slot | null): Promise<ViewPosition> {
     const { scope } = this.parts;
     return withConnection(scope, 'replication', async (link) => {
-      const exported = start === 'new' ? await createSlot(link, scope, server) : await exportSnapshot(link, scope);
+      const exported = start === 'new' ? await createSlot(link, scope, this.server) : await exportSnapshot(link, scope);
       await beginView(view, exported?.name ?? null);
       if (exported) return newSnapshot(view, exported.lsn, true);
       scope.log.warn('The server has no replication slot to spare, so some changes will repeat rows of the snapshot.');
@@ -114,39 +154,56 @@ export class Startup {
   }
 
   /** Begins a view that is later than the stream's start, and goes on with the earlier snapshot if there is one. */
-  private async repeatView(view: Connection, start: Lsn, stored: StoredOffset | null): Promise<SnapshotRequest> {
+  private async repeatView(view: Connection, start: Lsn): Promise<ViewPosition> {
     const { scope, db } = this.parts;
     await beginView(view, null);
-    const earlier = stored?.interrupted;
+    const earlier = this.stored?.interrupted;
     const progress = earlier?.point.lsn === start ? parseProgress(earlier.progress) : null;
     if (earlier && progress) {
-      const interruption = { progress, from: start, until: await positionAfterView(db) };
+      const cutoff = { until: formatLsn(start), visibility: null };
+      const interruption = { progress, cutoff, firstXid: earlier.point.xid, until: await positionAfterView(db) };
       return { point: earlier.point, isTied: true, interruption };
     }
-    if (stored?.snapshot === 'unfinished') {
+    if (this.stored?.snapshot === 'unfinished') {
       scope.log.warn('The stored offset does not say how far the unfinished snapshot got, so it starts again.');
     }
     return newSnapshot(view, start, false);
   }
 
-  private async openSnapshot(
-    begin: (view: Connection) => Promise<SnapshotRequest>,
-  ): Promise<{ snapshot: InitialSnapshot; request: SnapshotRequest }> {
-    const { scope } = this.parts;
-    await sleep(scope.settings['snapshot.delay.ms'], scope.signal);
-    const view = await Connection.open(scope);
-    const request = await begin(view).catch(async (error: unknown) => {
-      await view.close();
-      throw error;
+  /** What is waiting for a backfill is left to that. */
+  private tablesToRead({ isTied }: ViewPosition): CapturedTable[] {
+    const { scope, capture } = this.parts;
+    return capture.plan.tables.flatMap((table) => {
+      if (!snapshotsTable(scope.settings, table)) return [];
+      if (!isTied && capture.plan.publication && table.recordKey.length === 0) {
+        capture.resend(table, 'truncate', 'it has no key, and the stream would repeat rows of this snapshot');
+      }
+      const state = capture.stateOf(table);
+      const waiting = new Set(state?.leaves.flatMap(({ oid, isWaiting }) => (isWaiting ? [oid] : [])));
+      const part = withLeaves(table, ({ oid }) => !waiting.has(oid));
+      return state?.resend === 'truncate' || (waiting.size > 0 && part.leaves.length === 0) ? [] : [part];
     });
-    const reader = await openSnapshot(this.parts, view, request);
-    return { snapshot: new InitialSnapshot(reader, request.point, new SnapshotNotices(scope)), request };
   }
-}
 
-function streamAfter({ streamFrom }: StartPlan, snapshot: InitialSnapshot, request: SnapshotRequest): StreamStart {
-  const { point, interruption } = request;
-  const start = typeof streamFrom === 'object' ? streamFrom : startingAt(point.lsn);
-  const mayMissRows = snapshot.reader.tables.some((table) => table.resumed === 'convergent' && table.startsAfter);
-  return interruption && mayMissRows ? { ...start, rereadToastUntil: interruption.until } : start;
+  /** `truncates` empties the topics first, since they hold rows that may be gone. */
+  private async openSnapshot(
+    begin: (view: Connection) => Promise<ViewPosition>,
+    { isFresh, truncates }: { isFresh: boolean; truncates: boolean },
+  ): Promise<{ snapshot: InitialSnapshot; position: ViewPosition }> {
+    const { parts } = this;
+    const { scope, capture } = parts;
+    await sleep(scope.settings['snapshot.delay.ms'], scope.signal);
+    return withView(scope, async (view) => {
+      const position = await begin(view);
+      await capture.refreshIn(view);
+      if (isFresh) capture.startAfresh();
+      // This snapshot takes the place of an unfinished backfill.
+      else capture.update({ backfill: null });
+      const tables = this.tablesToRead(position);
+      const reader = await openSnapshot(parts, view, { kind: 'initial', tables, ...position });
+      const emptied = truncates && !scope.settings['skipped.operations'].has('t') ? tables : [];
+      const records = truncateRecords(parts, emptied, position.point);
+      return { snapshot: new InitialSnapshot(reader, position.point, new SnapshotNotices(scope), records), position };
+    });
+  }
 }

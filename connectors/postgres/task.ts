@@ -13,14 +13,23 @@ import {
   type SourceTaskContext,
   sleep,
 } from 'penstock/api';
+import { CatalogWatch } from './capture/catalog-watch.js';
+import { StoredState } from './capture/stored-state.js';
 import { EventContext } from './events/event-context.js';
-import { partitionOf, readOffset, type StoredOffset, withReread, withTimeline } from './position/stored-offset.js';
+import {
+  isPosition,
+  partitionOf,
+  readOffset,
+  type StoredOffset,
+  withReread,
+  withTimeline,
+} from './position/stored-offset.js';
 import type { Reading } from './reader.js';
 import { openScope, type Scope } from './scope.js';
 import { LazyConnection, withConnection } from './server/connection.js';
 import { SqlState, sqlState } from './server/failures.js';
 import { dropSlot } from './server/slot.js';
-import { type Course, Startup } from './startup.js';
+import { type StartupResult, startUp } from './startup.js';
 import { StreamReader } from './stream/stream-reader.js';
 
 const FIRST_RETRY_MS = 250;
@@ -32,7 +41,11 @@ export class PostgresTask implements SourceTask {
   private readonly events: EventContext;
   private readonly db: LazyConnection;
   private readonly partition: OffsetMap;
-  private course: Course = { opening: null, snapshot: null, stream: null, tables: [], timeline: 1 };
+  private readonly storedState: StoredState;
+  private started: StartupResult | null = null;
+  private catalog: CatalogWatch | null = null;
+  /** A batch that waits for the parts of the capture state that its offset refers to. */
+  private heldBatch: SourceBatch | null = null;
   private stream: StreamReader | null = null;
   private stored: StoredOffset | null = null;
   private retries: number;
@@ -45,18 +58,22 @@ export class PostgresTask implements SourceTask {
     this.events = new EventContext(this.scope.settings, context.taskId);
     this.db = new LazyConnection(this.scope);
     this.partition = partitionOf(this.scope.settings['topic.prefix']);
+    this.storedState = new StoredState(this.scope.settings['topic.prefix']);
     this.retries = context.retries;
   }
 
   static async start(config: Config, context: SourceTaskContext): Promise<PostgresTask> {
     const task = new PostgresTask(config, context);
     try {
-      const startup = new Startup({ scope: task.scope, events: task.events, db: task.db, context });
-      task.course = await startup.run(async () => {
-        task.remember(await context.storedOffset(task.partition));
-        return task.stored;
+      const { scope, events, db } = task;
+      const started = await startUp({ scope, events, db, context }, task.storedState, async () => {
+        const offset = await context.storedOffset(task.partition);
+        task.remember(offset);
+        return offset;
       });
-      if (!task.course.snapshot) await task.openStream();
+      task.started = started;
+      task.catalog = started.stream && new CatalogWatch(started.capture);
+      if (!started.snapshot) await task.openStream(started);
       return task;
     } catch (error) {
       await task.close();
@@ -67,52 +84,69 @@ export class PostgresTask implements SourceTask {
   async poll(): Promise<SourceBatch> {
     try {
       this.scope.signal.throwIfAborted();
-      const { records, offset: reached, storeNow, endsTransaction = false } = await this.read();
-      if (this.stream?.link.gap) throw this.stream.link.gap;
-      const offset = reached && this.annotated(reached);
-      if (records.length > 0) this.retries = 0;
-      return { records, offsets: offset ? [{ partition: this.partition, offset }] : [], storeNow, endsTransaction };
+      const batch = this.heldBatch ?? (await this.readBatch());
+      const { unstoredParts } = this.storedState;
+      this.storedState.unstoredParts = [];
+      // Stored at once too, so that the parts which the last offset referred to may be overwritten.
+      this.heldBatch = unstoredParts.length > 0 ? { ...batch, storeNow: true } : null;
+      return this.heldBatch ? { records: [], offsets: unstoredParts, storeNow: true } : batch;
     } catch (error) {
       throw this.withRetryPolicy(error);
     }
   }
 
   committed(offsets: readonly SourceOffset[]): void {
-    for (const { offset } of offsets) this.remember(offset);
+    for (const each of offsets) if (isPosition(each, this.scope.settings['topic.prefix'])) this.remember(each.offset);
     this.confirm();
   }
 
   report(): Report {
-    const { snapshot, stream } = this.course;
+    const { snapshot, stream, capture } = this.started as StartupResult;
     const phase = snapshot && !snapshot.reader.isFinished ? 'snapshot' : stream ? 'streaming' : 'finished';
-    return { phase, snapshot: snapshot?.reader.report() ?? null, stream: this.stream?.report() ?? null };
+    return {
+      phase,
+      snapshot: snapshot?.reader.report() ?? null,
+      stream: this.stream?.report() ?? null,
+      tables: capture.report(),
+      pendingTables: [...new Set([...capture.pendingTables, ...(this.stream?.resentTables ?? [])])],
+    };
   }
 
   async stop(): Promise<void> {
     const { scope } = this;
     await this.close();
-    if (!scope.signal.aborted || !scope.settings['slot.drop.on.stop'] || !this.course.stream) return;
+    if (!scope.signal.aborted || !scope.settings['slot.drop.on.stop'] || !this.started?.stream) return;
     const lastScope = { ...scope, signal: AbortSignal.timeout(DROP_SLOT_TIMEOUT_MS) };
     await withConnection(lastScope, 'sql', (db) => dropSlot(db, scope)).catch((error: unknown) =>
       scope.log.warn(`The replication slot ${scope.settings['slot.name']} was not dropped: ${messageOf(error)}`),
     );
   }
 
+  private async readBatch(): Promise<SourceBatch> {
+    const { records, offset: reached, storeNow, endsTransaction = false } = await this.read();
+    if (this.stream?.link.gap) throw this.stream.link.gap;
+    const offset = reached && this.annotated(reached);
+    if (records.length > 0) this.retries = 0;
+    return { records, offsets: offset ? [{ partition: this.partition, offset }] : [], storeNow, endsTransaction };
+  }
+
   private async read(): Promise<Reading> {
-    if (this.stream && !this.course.opening) return this.stream.poll();
-    const { opening, snapshot, stream } = this.course;
+    const started = this.started as StartupResult;
+    const { opening, snapshot, stream } = started;
+    if (this.stream && !opening) return this.stream.poll();
     const { settings, signal } = this.scope;
     if (opening) {
-      this.course = { ...this.course, opening: null };
+      this.started = { ...started, opening: null };
       return opening;
     }
     if (snapshot && !snapshot.reader.isFinished) {
+      if (this.catalog?.isDue(null)) await this.catalog.check(null);
       this.scope.reportWait?.("Postgres to send the snapshot's next rows, which it may be sorting");
       return snapshot.poll();
     }
     if (stream) {
       await sleep(settings['streaming.delay.ms'], signal);
-      await this.openStream();
+      await this.openStream(started);
     } else {
       await this.db.close();
       await new Condition().until(() => false, signal);
@@ -120,18 +154,22 @@ export class PostgresTask implements SourceTask {
     return this.read();
   }
 
-  private async openStream(): Promise<void> {
-    const { stream, tables } = this.course;
+  private async openStream({ stream, capture, backfill }: StartupResult): Promise<void> {
     if (!stream) return;
-    const parts = { scope: this.scope, events: this.events, db: this.db, tables, context: this.context };
-    this.stream = await StreamReader.open(parts, stream);
+    const parts = { scope: this.scope, events: this.events, db: this.db, capture, context: this.context };
+    this.stream = await StreamReader.open(parts, stream, backfill);
     this.confirm();
   }
 
   private annotated(offset: OffsetMap): OffsetMap {
-    const { stream, timeline } = this.course;
-    const rereadUntil = stream?.rereadToastUntil;
-    return withTimeline(rereadUntil === undefined ? offset : withReread(offset, rereadUntil), timeline);
+    const { stream, timeline, capture } = this.started as StartupResult;
+    if (!stream) return offset;
+    const { rereadToastUntil } = stream;
+    const position = withTimeline(
+      rereadToastUntil === undefined ? offset : withReread(offset, rereadToastUntil),
+      timeline,
+    );
+    return { ...position, ...this.storedState.member(capture.state) };
   }
 
   private remember(offset: OffsetMap | null): void {
@@ -145,11 +183,12 @@ export class PostgresTask implements SourceTask {
       (settings['lsn.flush.mode'] ?? (settings['flush.lsn.source'] ? 'connector' : 'manual')) === 'manual';
     const lsn = this.stored?.snapshot === 'finished' ? this.stored.resumeLsn : null;
     // Some versions of Postgres would let an offset from before the slot's position move it backwards.
-    if (!isManual && lsn !== null && lsn >= (this.course.stream?.lsn ?? 0)) this.stream?.link.confirm(lsn);
+    if (!isManual && lsn !== null && lsn >= (this.started?.stream?.lsn ?? 0)) this.stream?.link.confirm(lsn);
   }
 
   private async close(): Promise<void> {
-    await Promise.all([this.course.snapshot?.reader.close(), this.stream?.close(), this.db.close()]);
+    const { snapshot, backfill } = this.started ?? {};
+    await Promise.all([snapshot?.reader.close(), backfill?.close(), this.stream?.close(), this.db.close()]);
   }
 
   private withRetryPolicy(error: unknown): unknown {

@@ -14,17 +14,22 @@ export const filterSettings = {
     'table.whitelist',
   ]),
   'table.exclude.list': patternList('Regexes of the schema.table names to leave out.', 'Filters', ['table.blacklist']),
-  'column.include.list': patternList('Regexes of the schema.table.column names to put in values.', 'Filters', [
+  'column.include.list': patternList('Regexes of the schema.table.column names to put in records.', 'Filters', [
     'column.whitelist',
   ]),
-  'column.exclude.list': patternList('Regexes of the schema.table.column names to keep out of values.', 'Filters', [
+  'column.exclude.list': patternList('Regexes of the schema.table.column names to keep out of records.', 'Filters', [
     'column.blacklist',
   ]),
   'message.prefix.include.list': patternList('Regexes of the prefixes of logical messages to send.', 'Filters'),
   'message.prefix.exclude.list': patternList('Regexes of the prefixes of logical messages to drop.', 'Filters'),
   'table.ignore.builtin': setting.boolean(filters("Leave out PostGIS's spatial_ref_sys table.", { default: true })),
   'skipped.operations': setting
-    .list(filters('Changes to drop: any of c (insert), u, d and t (truncate), or none.', { default: 't' }))
+    .list(
+      filters(
+        'Changes to drop: any of c (insert), u, d and t (truncate), or none. With t, no table is sent again after DDL.',
+        { default: 'none' },
+      ),
+    )
     .map(parseOperations),
   'skip.messages.without.change': setting.boolean(
     filters('Drop updates that change no captured column. Needs REPLICA IDENTITY FULL.', { default: false }),
@@ -48,9 +53,12 @@ export const eventSettings = {
   'extended.headers.enabled': setting.boolean(events('Add the __debezium.context headers.', { default: true })),
   'unavailable.value.placeholder': setting
     .string(
-      events('Stands for a large value that an update left alone and Postgres did not send. hex: gives bytes.', {
-        default: '__debezium_unavailable_value',
-      }),
+      events(
+        'Stands for a large value that an update left alone. Unless this is set, the value is read from the table. hex: gives bytes.',
+        {
+          default: '__debezium_unavailable_value',
+        },
+      ),
     )
     .map(parsePlaceholder),
   'schema.name.adjustment.mode': setting.choice(

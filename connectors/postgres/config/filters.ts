@@ -11,6 +11,11 @@ export function qualifiedName(table: TableName): string {
   return `${table.schema}.${table.name}`;
 }
 
+/** Unlike the qualified name, it tells `"a.b".c` from `a."b.c"`. */
+export function tableId(table: TableName): string {
+  return `${table.schema}\0${table.name}`;
+}
+
 export function passes(name: string, include: NameList, exclude?: NameList): boolean {
   return include.length > 0 ? include.matches(name) : !exclude?.matches(name);
 }
@@ -19,21 +24,26 @@ export function isSignalTable(settings: PostgresSettings, table: TableName): boo
   return settings['signal.data.collection'].includes(qualifiedName(table));
 }
 
+/** Whether a filter names the table in order to keep it out. */
+export function excludesTable(settings: PostgresSettings, table: TableName): boolean {
+  return (
+    settings['schema.exclude.list'].matches(table.schema) ||
+    settings['table.exclude.list'].matches(qualifiedName(table))
+  );
+}
+
 export function capturesTable(settings: PostgresSettings, table: TableName): boolean {
   if (isSignalTable(settings, table)) return true;
   if (settings['table.ignore.builtin'] && table.name === 'spatial_ref_sys') return false;
   return (
-    passes(table.schema, settings['schema.include.list'], settings['schema.exclude.list']) &&
-    passes(qualifiedName(table), settings['table.include.list'], settings['table.exclude.list'])
+    passes(table.schema, settings['schema.include.list']) &&
+    passes(qualifiedName(table), settings['table.include.list']) &&
+    !excludesTable(settings, table)
   );
 }
 
 export function snapshotsTable(settings: PostgresSettings, table: TableName): boolean {
   return !isSignalTable(settings, table) && passes(qualifiedName(table), settings['snapshot.include.collection.list']);
-}
-
-export function capturesColumn(settings: PostgresSettings, table: TableName, column: string): boolean {
-  return passes(`${qualifiedName(table)}.${column}`, settings['column.include.list'], settings['column.exclude.list']);
 }
 
 export function capturesMessage(settings: PostgresSettings, prefix: string): boolean {

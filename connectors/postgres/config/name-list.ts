@@ -7,6 +7,10 @@ const PRINTABLE_ASCII = /^[ -~]*$/;
 
 export const isPlainPattern = (source: string): boolean => PLAIN_PATTERN.test(source);
 
+/** A pattern that matches the name alone, and survives being an entry of a list. */
+export const patternFor = (name: string): string =>
+  name.replace(/[\\^$*+?()[\]{}|,\s]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+
 const compile = (source: string): RegExp => javaRegex(source, { ignoreCase: true });
 
 /** The plain patterns of one length that have their bare dots in the same places. */
@@ -30,7 +34,7 @@ export class NameList {
   private all: RegExp[] | undefined;
 
   /** Throws for a pattern that is not valid. */
-  constructor(private readonly sources: readonly string[]) {
+  constructor(readonly sources: readonly string[]) {
     for (const [index, source] of sources.entries()) {
       if (isPlainPattern(source)) this.addPlain(source, index);
       else this.others.push([index, compile(source)]);
@@ -39,6 +43,11 @@ export class NameList {
 
   get length(): number {
     return this.sources.length;
+  }
+
+  /** The entries that spell out one name, in any alphabet, as opposed to those with a wildcard. */
+  get literals(): string[] {
+    return this.sources.filter((source) => !/[\\*+?([{|]/.test(source.replace(/\\(\W|u[\da-f]{4})/gi, '')));
   }
 
   matches(name: string): boolean {

@@ -37,9 +37,6 @@ const processorSettings = new Settings({
 
 export type ReselectRule = ReadSettings<typeof processorSettings>;
 
-/** Reads every large value that an update left alone, and nothing else. */
-export const ALL_TOAST = processorSettings.read({ type: RESELECT_CLASS, 'reselect.null.values': 'false' });
-
 /** A processor's keys start with `post.processors.<name>.`, or in older configs with `<name>.`. */
 function processorPrefixes(config: Config): string[] {
   return splitList(config['post.processors'] ?? '').map((name) => {

@@ -78,12 +78,18 @@ export const replicationSettings = {
     .map(foldName),
   'publication.autocreate.mode': setting.choice(
     ['all_tables', 'filtered', 'no_tables', 'disabled'],
-    replication('What a missing publication is created for. filtered also updates its tables at each start.', {
-      default: 'all_tables',
-    }),
+    replication(
+      'What a missing publication is created for. Unset, it is for the captured tables, and follows them. filtered also makes an existing one follow them.',
+      {
+        default: null,
+      },
+    ),
   ),
   'publish.via.partition.root': setting.boolean(
-    replication("Create the publication so that a partition's changes come under its root table.", { default: false }),
+    replication(
+      "false gives each partition its own topic. Unset, a new connector sends a partitioned table under its root's name. true also sets that option on a new publication.",
+      { default: null },
+    ),
   ),
   'status.update.interval.ms': setting.int(
     replication('Longest time between status messages to the server.', { default: 10_000, min: 1 }),

@@ -139,3 +139,7 @@ export const settings = new PostgresSettingsDefinition(declarations);
 export function refusal(key: string, message: string): ConfigError {
   return new ConfigError([{ key, message }]);
 }
+
+export function throwProblems(problems: readonly ConfigProblem[]): void {
+  if (problems.length > 0) throw new ConfigError(problems);
+}

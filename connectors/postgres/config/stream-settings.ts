@@ -38,6 +38,8 @@ export const streamSettings = {
 /** What is read from families of keys that cannot be declared one by one. */
 export interface StreamFamilies {
   readonly reselectRules: readonly ReselectRule[];
+  /** Whether every update gets the large values that it left alone. A config that deals with them itself turns it off. */
+  readonly readsUnchangedValues: boolean;
   /** The keys under `signal.consumer.` */
   readonly signalConsumer: Config;
 }
@@ -47,5 +49,10 @@ export function streamProblems(config: Config): ConfigProblem[] {
 }
 
 export function readStreamFamilies(config: Config): StreamFamilies {
-  return { reselectRules: readReselectRules(config), signalConsumer: withPrefix(config, 'signal.consumer.') };
+  const reselectRules = readReselectRules(config);
+  return {
+    reselectRules,
+    readsUnchangedValues: reselectRules.length === 0 && !('unavailable.value.placeholder' in config),
+    signalConsumer: withPrefix(config, 'signal.consumer.'),
+  };
 }

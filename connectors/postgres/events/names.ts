@@ -1,13 +1,13 @@
 import { adjustFieldName, adjustSchemaName } from 'penstock/api';
 import type { PostgresSettings } from '../config/settings.js';
 
-const LONGEST_TOPIC = 249;
+export const MAX_TOPIC_LENGTH = 249;
 
 export function topicName(settings: PostgresSettings, ...parts: string[]): string {
   return parts
     .join(settings['topic.delimiter'])
     .replace(/[^\w.-]/g, '_')
-    .slice(0, LONGEST_TOPIC);
+    .slice(0, MAX_TOPIC_LENGTH);
 }
 
 export function schemaName(settings: PostgresSettings, name: string): string {

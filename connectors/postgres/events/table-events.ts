@@ -4,7 +4,7 @@ import type { Lsn } from '../protocol/lsn.js';
 import type { Tuple } from '../protocol/tuple.js';
 import { Envelope, type EnvelopeKind, envelopeKind, envelopeSchema } from './envelope.js';
 import type { EventContext } from './event-context.js';
-import { schemaName, topicName } from './names.js';
+import { schemaName } from './names.js';
 import { Row, RowLayout } from './row.js';
 import { type Provenance, type SnapshotMarker, SourceBlock, SourceTemplate } from './source-block.js';
 import type { TableMapping } from './table-mapping.js';
@@ -22,13 +22,13 @@ export class TableEvents {
 
   constructor(
     private readonly context: EventContext,
-    { table, key, value }: TableMapping,
+    { table, topic, key, value }: TableMapping,
     cellNames: readonly string[],
   ) {
     const { settings } = context;
     this.table = table;
     this.collection = qualifiedName(table);
-    this.topic = topicName(settings, settings['topic.prefix'], table.schema, table.name);
+    this.topic = topic;
     const name = (suffix: string): string => schemaName(settings, `${this.topic}.${suffix}`);
     const layout = (columns: typeof key, suffix: string, optional: boolean): RowLayout => {
       const fields = columns.map((column) => column.field);

@@ -1,22 +1,28 @@
 import type { Field, Value } from 'penstock/api';
-import { capturesColumn, customKey, qualifiedName, type TableName } from '../config/filters.js';
+import type { ColumnFilters } from '../capture/columns.js';
+import { qualifiedName, type TableName } from '../config/filters.js';
 import { refusal } from '../config/settings.js';
+import { NULL_CELL, type Tuple } from '../protocol/tuple.js';
 import type { Scope } from '../scope.js';
 import type { Column } from '../server/catalog.js';
 import type { Codec, Site } from '../types/codec.js';
 import { schemaDefault } from '../types/defaults.js';
 import { mapType } from '../types/mapping.js';
-import { alterationOf, alteredCodec } from '../types/masks.js';
+import { alterationOf, alteredCodec, maskedCodec, maskOf } from '../types/masks.js';
 import { fieldName } from './names.js';
 
+export type ShapeColumn = Column & ColumnFilters;
+
+/** A table as the capture plan has it, or as the stream says that it was. */
 export interface TableShape extends TableName {
-  readonly columns: readonly Column[];
-  /** The table's own key, which `message.key.columns` may replace. */
-  readonly key: readonly string[];
+  readonly topic: string;
+  readonly columns: readonly ShapeColumn[];
+  /** The columns of the records' key. None of them is excluded. */
+  readonly recordKey: readonly string[];
 }
 
 export interface MappedColumn {
-  readonly column: Column;
+  readonly column: ShapeColumn;
   readonly site: Site;
   readonly codec: Codec;
   readonly field: Field;
@@ -27,14 +33,15 @@ export interface MappedColumn {
 /** Which columns of a table go into keys and values, and as what. */
 export interface TableMapping {
   readonly table: TableName;
+  readonly topic: string;
   readonly value: readonly MappedColumn[];
   readonly key: readonly MappedColumn[];
 }
 
-function mapColumn(scope: Scope, table: TableName, column: Column, isKey: boolean): MappedColumn | null {
+function mapColumn(scope: Scope, table: TableName, column: ShapeColumn, isKey: boolean): MappedColumn | null {
   const { settings, log } = scope;
   const site = { settings, log, column: `${qualifiedName(table)}.${column.name}`, nullable: column.nullable, isKey };
-  const codec = mapType(site, column.type, column.modifier);
+  const codec = maskOf(column.rules) ? maskedCodec(site) : mapType(site, column.type, column.modifier);
   if (typeof codec === 'string') {
     const subject = `The column ${column.name} of ${qualifiedName(table)} has the type ${column.type.sql}`;
     if (isKey) {
@@ -57,8 +64,8 @@ function mapColumn(scope: Scope, table: TableName, column: Column, isKey: boolea
   return { column, site, codec, field: { name: fieldName(settings, column.name), schema }, missing };
 }
 
-/** The column as values have it: masked, truncated, or with its source type. */
-function forValue(table: TableName, mapped: MappedColumn): MappedColumn {
+/** The column masked, truncated, or with its source type. A key takes only the mask. */
+function withRules(table: TableName, mapped: MappedColumn): MappedColumn {
   const { site, column, codec, field } = mapped;
   const alteration = alterationOf(site, qualifiedName(table), column, codec);
   if (!alteration || alteration.parameters.length === 0) return mapped;
@@ -69,11 +76,6 @@ function forValue(table: TableName, mapped: MappedColumn): MappedColumn {
     field: { ...field, schema: { ...field.schema, parameters } },
     ...(alter && { codec: alteredCodec(codec, alter), missing: alter(mapped.missing) }),
   };
-}
-
-/** Debezium streams an excluded key column as optional and without a default, and keys must keep their bytes. */
-function onlyInKeys(mapped: MappedColumn): MappedColumn {
-  return { ...mapped, field: { ...mapped.field, schema: { ...mapped.codec.schema, optional: true } } };
 }
 
 function checkFieldNames(table: TableName, columns: readonly MappedColumn[]): void {
@@ -93,27 +95,34 @@ function checkFieldNames(table: TableName, columns: readonly MappedColumn[]): vo
 
 /** Throws a `ConfigError` for a table that cannot be sent faithfully. */
 export function mapTable(scope: Scope, table: TableShape): TableMapping {
-  const names = table.columns.map((column) => column.name);
-  const custom = customKey(scope.settings, table, names);
-  const keyNames = custom.length > 0 ? custom : table.key;
-  const value: MappedColumn[] = [];
-  const byName = new Map<string, MappedColumn>();
-  for (const column of table.columns) {
-    const isCaptured = capturesColumn(scope.settings, table, column.name);
-    const isKey = keyNames.includes(column.name);
-    const mapped = isCaptured || isKey ? mapColumn(scope, table, column, isKey) : null;
-    if (mapped) byName.set(column.name, isCaptured ? mapped : onlyInKeys(mapped));
-    if (mapped && isCaptured) value.push(forValue(table, mapped));
-  }
-  checkFieldNames(table, [...byName.values()]);
-  const key = keyNames.map((name) => {
-    const mapped = byName.get(name);
-    if (mapped) return mapped;
+  const columns = table.columns.flatMap((column) =>
+    column.isExcluded ? [] : (mapColumn(scope, table, column, table.recordKey.includes(column.name)) ?? []),
+  );
+  checkFieldNames(table, columns);
+  const key = table.recordKey.map((name) => {
+    const mapped = columns.find(({ column }) => column.name === name);
+    if (mapped) return maskOf(mapped.column.rules) ? withRules(table, mapped) : mapped;
     throw refusal(
       'message.key.columns',
-      `Changes to ${qualifiedName(table)} arrive without its key column ${name}, which is generated, newer than ` +
-        `they are, or not published. Choose a key among ${names.join(', ')} with message.key.columns.`,
+      `Changes to ${qualifiedName(table)} arrive without its key column ${name}, which is newer than they are, or not ` +
+        `published. Choose a key among ${columns.map(({ column }) => column.name).join(', ')} with message.key.columns.`,
     );
   });
-  return { table: { schema: table.schema, name: table.name }, value, key };
+  const value = columns.map((mapped) => withRules(table, mapped));
+  return { table: { schema: table.schema, name: table.name }, topic: table.topic, value, key };
+}
+
+/** A row from before its column became NOT NULL keeps its NULL, under a schema that allows it. */
+export function allowingNulls<Shape extends TableShape>(shape: Shape, row: Tuple, cellNames: readonly string[]): Shape {
+  const nulls = new Set(cellNames.filter((_, cell) => row.start(cell) === NULL_CELL));
+  return {
+    ...shape,
+    columns: shape.columns.map((each) => (nulls.has(each.name) ? { ...each, nullable: true } : each)),
+  };
+}
+
+/** The cells that the schema of the mapping has no NULL for. */
+export function requiredCells({ value }: TableMapping, cellNames: readonly string[]): number[] {
+  const required = new Set(value.flatMap(({ column }) => (column.nullable ? [] : [column.name])));
+  return cellNames.flatMap((name, cell) => (required.has(name) ? [cell] : []));
 }

@@ -59,8 +59,9 @@ export class TransactionMetadata {
     return this.record('BEGIN', lsn, null, null);
   }
 
-  /** Counts an event, and returns its `transaction` block. */
-  count(collection: string, lsn: Lsn): Struct {
+  /** Counts an event, and returns its `transaction` block. Null between transactions. */
+  count(collection: string, lsn: Lsn): Struct | null {
+    if (!this.open) return null;
     const order = (this.counts.get(collection) ?? 0n) + 1n;
     this.counts.set(collection, order);
     return new PlainStruct(TRANSACTION_SCHEMA, [this.idAt(lsn), ++this.total, order]);

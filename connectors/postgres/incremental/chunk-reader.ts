@@ -1,12 +1,17 @@
 import { ConnectError } from 'penstock/api';
 import pg from 'pg';
+import { accessProblems } from '../capture/access.js';
+import type { Capture } from '../capture/capture.js';
+import { type CapturedTable, fromSql, rowConditions } from '../capture/plan.js';
 import { qualifiedName } from '../config/filters.js';
+import { throwProblems } from '../config/settings.js';
 import { mapTable, type TableMapping } from '../events/table-mapping.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
 import type { Cell } from '../protocol/tuple.js';
 import type { Scope } from '../scope.js';
-import { type CatalogTable, listTables, readTables, sqlName } from '../server/catalog.js';
+import { readTableVersions, sqlName } from '../server/catalog.js';
 import type { Connection } from '../server/connection.js';
+import { SqlState, sqlState } from '../server/failures.js';
 import { Visibility } from '../server/visibility.js';
 import type { Cursor, Job } from '../signals/agenda.js';
 import { chooseWalk, type Place, type Walk } from './walk.js';
@@ -28,7 +33,7 @@ const BEGIN = `
 
 /** Rows of one table, as one query saw them. */
 export interface Chunk {
-  readonly table: CatalogTable;
+  readonly table: CapturedTable;
   readonly mapping: TableMapping;
   readonly cellNames: readonly string[];
   readonly rows: Cell[][];
@@ -60,43 +65,52 @@ async function readPosition(connection: Connection): Promise<{ isStandby: boolea
 
 /** Reads the chunks of one job's table. */
 export class ChunkReader {
-  private table: Pick<CatalogTable, 'oid' | 'schema' | 'name'> | undefined;
   private limit: number;
 
   constructor(
     private readonly scope: Scope,
+    private readonly capture: Capture,
     readonly job: Job,
   ) {
     this.limit = Math.min(FIRST_LIMIT, scope.settings['incremental.snapshot.chunk.size']);
   }
 
-  async read(connection: Connection, cursor: Cursor | null): Promise<Chunk> {
+  /** Null if the table is no longer as the capture plan has it. */
+  async read(connection: Connection, cursor: Cursor | null): Promise<Chunk | null> {
+    const table = this.capture.plan.tables.find((each) => qualifiedName(each) === this.job.table);
+    if (!table) throw new ConnectError(`The table ${this.job.table} no longer exists.`);
     try {
       await connection.query('begin a chunk', BEGIN);
       const before = await readPosition(connection);
-      const chunk = await this.readLocked(connection, await this.lock(connection), cursor);
+      const chunk = (await this.lock(connection, table)) && (await this.readLocked(connection, table, cursor));
       const { lsn } = await readPosition(connection);
       await connection.query('end a chunk', 'ROLLBACK');
-      return { ...chunk, replayedLsn: before.isStandby ? before.lsn : null, lsn };
+      return chunk ? { ...chunk, replayedLsn: before.isStandby ? before.lsn : null, lsn } : null;
     } catch (error) {
       await connection.close();
+      if (sqlState(error) === SqlState.undefinedTable && this.job.filter === null) return null;
       throw error;
     }
   }
 
-  private async lock(connection: Connection): Promise<CatalogTable> {
-    const name = this.job.table;
-    this.table ??= (await listTables(connection)).find((table) => qualifiedName(table) === name);
-    if (this.table) await connection.query(`lock ${name}`, `SELECT FROM ${sqlName(this.table)} LIMIT 0`);
-    const [table] = await readTables(connection, this.table ? [this.table.oid] : []);
-    if (!table || qualifiedName(table) !== name) throw new ConnectError(`The table ${name} no longer exists.`);
-    return table;
+  /** Resolves to whether the table that it has locked is the one that was planned. */
+  private async lock(connection: Connection, table: CapturedTable): Promise<boolean> {
+    const [locked] = await connection.query<{ oid: number }>(
+      `lock ${this.job.table}`,
+      `SELECT $1::regclass::oid AS oid WHERE NOT EXISTS (SELECT FROM ${fromSql(table)} LIMIT 0)`,
+      [sqlName(table)],
+    );
+    const versions = await readTableVersions(connection, [table.oid]);
+    return (
+      locked?.oid === table.oid && versions.get(table.oid) === this.capture.catalog.details.get(table.oid)?.version
+    );
   }
 
-  private async readLocked(connection: Connection, table: CatalogTable, stored: Cursor | null) {
+  private async readLocked(connection: Connection, table: CapturedTable, stored: Cursor | null) {
     const mapping = mapTable(this.scope, table);
     const sent = [...mapping.value, ...mapping.key].map(({ column }) => column.name);
     const cellNames = [...new Set([...sent, ...(table.identity ?? [])])];
+    throwProblems(accessProblems(this.scope.settings, table, sent));
     const walk = await chooseWalk(connection, table, this.job.surrogateKey);
     const cursor = stored?.walk === walk.name ? stored : null;
     const end = cursor?.end ?? (await walk.findEnd());
@@ -138,7 +152,7 @@ export class ChunkReader {
 }
 
 interface Range {
-  readonly table: CatalogTable;
+  readonly table: CapturedTable;
   readonly cellNames: readonly string[];
   readonly walk: Walk;
   readonly after: Place | null;
@@ -153,13 +167,13 @@ function isSamePlace(one: Place, other: Place): boolean {
 function rangeSql({ table, cellNames, walk: { columns }, after }: Range, filter: string | null, limit: number): string {
   const place = columns.map(({ name }) => name).join();
   const parameters = (first: number): string => columns.map(({ type }, index) => `$${first + index}::${type}`).join();
-  const conditions = [`(${place}) <= (${parameters(1)})`];
+  const conditions = [...rowConditions(table), `(${place}) <= (${parameters(1)})`];
   if (after) conditions.push(`(${place}) > (${parameters(1 + columns.length)})`);
   if (filter !== null) conditions.push(`(${filter}\n)`);
   const selected = [...cellNames.map(pg.escapeIdentifier), place, '(SELECT txid_current_snapshot()::text)'];
   const order = columns.map((_, index) => cellNames.length + 1 + index);
   return (
-    `SELECT ${selected.join()} FROM ${sqlName(table)} WHERE ${conditions.join(' AND ')} ` +
+    `SELECT ${selected.join()} FROM ${fromSql(table)} WHERE ${conditions.join(' AND ')} ` +
     `ORDER BY ${order.join()} FETCH FIRST ${limit} ROWS WITH TIES`
   );
 }

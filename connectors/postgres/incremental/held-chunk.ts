@@ -1,5 +1,6 @@
-import type { Begin, Relation, RowChange } from '../protocol/pgoutput.js';
+import type { Begin, RowChange } from '../protocol/pgoutput.js';
 import type { Cell } from '../protocol/tuple.js';
+import type { RelationShape } from '../stream/relation-shape.js';
 import type { Chunk } from './chunk-reader.js';
 
 /** The rows of a chunk by their replica identity, which is how a change names its row. */
@@ -10,13 +11,13 @@ class RowIndex {
   private readonly rows = new Map<string, Cell[][]>();
 
   constructor(
-    readonly relation: Relation,
+    readonly relation: RelationShape,
     cellNames: readonly string[],
     rows: Iterable<Cell[]>,
   ) {
-    this.streamedCells = cellNames.map((name) => relation.columns.findIndex((column) => column.name === name));
+    this.streamedCells = cellNames.map((name) => relation.cells.findIndex((column) => column.name === name));
     this.identityCells = this.streamedCells.flatMap((streamed, cell) =>
-      relation.columns[streamed]?.inIdentity ? [cell] : [],
+      relation.cells[streamed]?.inIdentity ? [cell] : [],
     );
     for (const row of rows) this.add(row);
   }
@@ -56,14 +57,14 @@ export class HeldChunk {
     return replayedLsn === null ? !visibility.sees(transaction.xid) : transaction.commitLsn >= replayedLsn;
   }
 
-  apply(relation: Relation, { kind, before, after }: RowChange): void {
+  apply(relation: RelationShape, { kind, before, after }: RowChange): void {
     const old = before ?? after;
     if (kind === 'INSERT' || !old) return;
     if (this.index?.relation !== relation) this.index = new RowIndex(relation, this.chunk.cellNames, this.rows);
     const { index } = this;
     const row = index.remove(index.streamedCells.map((cell) => (cell < 0 ? null : old.text(cell))));
     if (!row) return;
-    // A column that is not streamed, such as a generated one, may be out of date now. The change stands for the row.
+    // A column that the change lacks may be out of date now. The change stands for the row.
     if (!after || index.streamedCells.includes(-1)) {
       this.rows.delete(row);
       return;

@@ -1,14 +1,15 @@
 import { type ConnectRecord, messageOf, type Report, RetriableError } from 'penstock/api';
-import type { EventContext } from '../events/event-context.js';
+import type { CapturedTable } from '../capture/plan.js';
+import { qualifiedName } from '../config/filters.js';
 import { TableEvents } from '../events/table-events.js';
 import type { StreamPosition } from '../position/stream-position.js';
-import type { Relation, RowChange } from '../protocol/pgoutput.js';
+import type { RowChange } from '../protocol/pgoutput.js';
 import { Tuple } from '../protocol/tuple.js';
-import type { Scope } from '../scope.js';
-import type { LazyConnection } from '../server/connection.js';
-import type { Agenda, Job } from '../signals/agenda.js';
+import { type Agenda, type Job, RESEND_ID, resentTables } from '../signals/agenda.js';
 import { type Details, Notifier } from '../signals/notifier.js';
 import type { NameMatcher } from '../signals/signal.js';
+import type { RelationParts } from '../stream/relations.js';
+import type { StreamedTable } from '../stream/streamed-table.js';
 import { type Chunk, ChunkReader } from './chunk-reader.js';
 import { HeldChunk } from './held-chunk.js';
 
@@ -23,11 +24,11 @@ export class IncrementalSnapshots {
   private reader: ChunkReader | null = null;
   private held: HeldChunk | null = null;
   /** Kept for as long as the table is the same, since each new schema costs the converter a compilation. */
-  private output: { readonly table: string; readonly events: TableEvents } | null = null;
+  private output: { readonly table: CapturedTable; readonly events: TableEvents } | null = null;
   private notBefore = 0;
 
   constructor(
-    private readonly parts: { readonly scope: Scope; readonly events: EventContext; readonly db: LazyConnection },
+    private readonly parts: RelationParts,
     private readonly position: StreamPosition,
     private readonly agenda: Agenda,
     private readonly askPosition: () => void,
@@ -36,9 +37,28 @@ export class IncrementalSnapshots {
   }
 
   get isDue(): boolean {
-    const { incremental, isPaused } = this.agenda.state;
-    if (incremental.length === 0 || isPaused) return false;
+    const {
+      incremental: [job],
+      isPaused,
+    } = this.agenda.state;
+    if (!job || isPaused) return false;
+    // The changes of a table that waits for a backfill are passed over, and so could not put a chunk right.
+    if (this.parts.capture.pendingTables.has(job.table)) return false;
     return this.held ? this.position.boundary >= this.held.chunk.lsn : performance.now() >= this.notBefore;
+  }
+
+  get resentTables(): string[] {
+    return resentTables(this.agenda.state);
+  }
+
+  /** Reads the table from its first row, also if it is being sent again already. */
+  resend(records: ConnectRecord[], table: string): void {
+    const jobs = this.agenda.state.incremental;
+    const place = jobs.findIndex((job) => job.signalId === RESEND_ID && job.table === table);
+    if (place < 0) this.add(records, [{ signalId: RESEND_ID, table, filter: null, surrogateKey: null }]);
+    if (place !== 0) return;
+    this.held = null;
+    this.agenda.update({ cursor: null });
   }
 
   add(records: ConnectRecord[], jobs: readonly Job[]): void {
@@ -73,8 +93,13 @@ export class IncrementalSnapshots {
   }
 
   /** Told of every change to a captured table. */
-  rowChanged(relation: Relation, change: RowChange): void {
-    if (this.held?.misses(relation.oid, this.position.open)) this.held.apply(relation, change);
+  rowChanged({ route, shape }: StreamedTable, change: RowChange): void {
+    if (route.live && this.held?.misses(route.live.oid, this.position.open)) this.held.apply(shape, change);
+  }
+
+  /** It is read again. */
+  dropHeldChunk(): void {
+    this.held = null;
   }
 
   /** The table was truncated or may have a new shape, so a chunk from before that is read again. */
@@ -103,25 +128,36 @@ export class IncrementalSnapshots {
   }
 
   private async read(records: ConnectRecord[], job: Job): Promise<HeldChunk | null> {
-    const { scope, db } = this.parts;
-    const reader = this.reader?.job === job ? this.reader : new ChunkReader(scope, job);
+    const { scope, db, capture } = this.parts;
+    const reader = this.reader?.job === job ? this.reader : new ChunkReader(scope, capture, job);
     this.reader = reader;
+    let chunk: Chunk | null;
     try {
-      const chunk = await db.use((connection) => reader.read(connection, this.agenda.state.cursor));
-      // Otherwise its rows could be older than changes that have been sent.
-      if (!chunk.visibility || this.position.recentCommits.areSeenBy(chunk.visibility)) return new HeldChunk(chunk);
-      this.notBefore = performance.now() + UNSEEN_COMMIT_RETRY_MS;
+      chunk = await db.use((connection) => reader.read(connection, this.agenda.state.cursor));
     } catch (error) {
-      scope.signal.throwIfAborted();
-      if (error instanceof RetriableError) {
-        scope.log.warn(`${error.message} The incremental snapshot tries again.`);
-        this.notBefore = performance.now() + RETRY_MS;
-      } else {
-        scope.log.error(`The incremental snapshot of ${job.table} is given up. ${messageOf(error)}`);
-        this.finish(records, job, 'SQL_EXCEPTION');
-      }
+      this.failed(records, job, error);
+      return null;
     }
+    if (!chunk) await capture.refresh();
+    // Otherwise its rows could be older than changes that have been sent.
+    else if (!chunk.visibility || this.position.recentCommits.areSeenBy(chunk.visibility)) return new HeldChunk(chunk);
+    this.notBefore = performance.now() + UNSEEN_COMMIT_RETRY_MS;
     return null;
+  }
+
+  /** A table that is sent again to put its topic right is never given up while it exists. */
+  private failed(records: ConnectRecord[], job: Job, error: unknown): void {
+    const { scope, capture } = this.parts;
+    scope.signal.throwIfAborted();
+    if (error instanceof RetriableError) {
+      scope.log.warn(`${error.message} The incremental snapshot tries again.`);
+      this.notBefore = performance.now() + RETRY_MS;
+      return;
+    }
+    if (job.signalId === RESEND_ID && capture.plan.tables.some((table) => qualifiedName(table) === job.table))
+      throw error;
+    scope.log.error(`The incremental snapshot of ${job.table} is given up. ${messageOf(error)}`);
+    this.finish(records, job, 'SQL_EXCEPTION');
   }
 
   private send(records: ConnectRecord[], job: Job, { chunk, rows }: HeldChunk): void {
@@ -162,9 +198,8 @@ export class IncrementalSnapshots {
   }
 
   private eventsOf({ table, mapping, cellNames }: Chunk): TableEvents {
-    const description = JSON.stringify(table);
-    if (this.output?.table !== description) {
-      this.output = { table: description, events: new TableEvents(this.parts.events, mapping, cellNames) };
+    if (this.output?.table !== table) {
+      this.output = { table, events: new TableEvents(this.parts.events, mapping, cellNames) };
     }
     return this.output.events;
   }

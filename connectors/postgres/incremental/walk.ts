@@ -1,7 +1,8 @@
 import { ConnectError } from 'penstock/api';
 import pg from 'pg';
+import { isHidden } from '../capture/columns.js';
+import { type CapturedTable, fromSql } from '../capture/plan.js';
 import { qualifiedName } from '../config/filters.js';
-import { type CatalogTable, sqlName } from '../server/catalog.js';
 import type { Connection } from '../server/connection.js';
 
 export type Place = readonly string[];
@@ -20,14 +21,14 @@ export interface Walk {
 
 const PAGES_PER_QUERY = 64;
 
-function keyWalk(connection: Connection, table: CatalogTable, key: CatalogTable['columns']): Walk {
+function keyWalk(connection: Connection, table: CapturedTable, key: CapturedTable['columns']): Walk {
   const columns = key.map(({ name, type }) => ({ name: pg.escapeIdentifier(name), type: type.sql }));
   const names = columns.map(({ name }) => name);
   return {
     name: `${table.oid}:${key.map(({ name, type }) => `${name} ${type.oid}`).join()}`,
     columns,
     async findEnd() {
-      const sql = `SELECT ${names.join()} FROM ${sqlName(table)} ORDER BY ${names.join(' DESC, ')} DESC LIMIT 1`;
+      const sql = `SELECT ${names.join()} FROM ${fromSql(table)} ORDER BY ${names.join(' DESC, ')} DESC LIMIT 1`;
       let end: Place | null = null;
       await connection.eachRow(`find the last key of ${qualifiedName(table)}`, sql, [], (cells) => {
         end = cells as string[];
@@ -39,14 +40,13 @@ function keyWalk(connection: Connection, table: CatalogTable, key: CatalogTable[
 }
 
 /** By the rows' places on disk. An update moves a row, but is streamed. A rewrite moves them all, and renames the walk. */
-async function pageWalk(connection: Connection, table: CatalogTable): Promise<Walk> {
+async function pageWalk(connection: Connection, table: CapturedTable): Promise<Walk> {
   const [storage] = await connection.query<{ files: string; pages: number }>(
     `measure ${qualifiedName(table)}`,
-    `WITH RECURSIVE family (oid) AS (
-       SELECT $1::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid)
-     SELECT sum(hashoid(coalesce(pg_relation_filenode(oid), oid)))::text AS files,
-       (max(pg_relation_size(oid)) / current_setting('block_size')::int)::float8 AS pages FROM family`,
-    [table.oid],
+    `SELECT sum(hashoid(coalesce(pg_relation_filenode(oid), oid)))::text AS files,
+       (max(pg_relation_size(oid)) / current_setting('block_size')::int)::float8 AS pages
+     FROM unnest($1::oid[]) AS oid`,
+    [[...new Set([table, ...table.leaves].map(({ oid }) => oid))]],
   );
   const pageOf = (place: Place | null): number => Number(/\d+/.exec(place?.[0] ?? '')?.[0] ?? 0);
   return {
@@ -58,15 +58,15 @@ async function pageWalk(connection: Connection, table: CatalogTable): Promise<Wa
   };
 }
 
-/** By the surrogate key and the table's own key, as far as they are NOT NULL and readable; otherwise by pages. */
+/** By the surrogate key and the table's own key, as far as they are NOT NULL, readable and not hidden; otherwise by pages. */
 export async function chooseWalk(
   connection: Connection,
-  table: CatalogTable,
+  table: CapturedTable,
   surrogateKey: string | null,
 ): Promise<Walk> {
-  const usable = (names: readonly string[]): CatalogTable['columns'] => {
+  const usable = (names: readonly string[]): CapturedTable['columns'] => {
     const columns = names.flatMap((name) => table.columns.filter((column) => column.name === name));
-    return columns.every((column) => column.readable && !column.nullable) ? columns : [];
+    return columns.every((column) => column.readable && !column.nullable && !isHidden(column)) ? columns : [];
   };
   if (surrogateKey !== null && !table.columns.some((column) => column.name === surrogateKey)) {
     throw new ConnectError(`The surrogate-key ${surrogateKey} is not a column of ${qualifiedName(table)}.`);

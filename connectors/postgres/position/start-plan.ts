@@ -10,6 +10,8 @@ import type { StreamStart } from './stream-position.js';
 
 export interface StartPlan {
   readonly snapshot: boolean;
+  /** Changes have been lost, so the topics hold rows that may be gone. */
+  readonly followsGap?: boolean;
   /** `new` means from a slot that is yet to be made, and `now` from the snapshot's own position in the one there is. */
   readonly streamFrom: StreamStart | 'new' | 'now';
 }
@@ -101,7 +103,7 @@ export function planStart(
       `The replication slot ${settings['slot.name']} ${gap}. Taking a new snapshot; ` +
         'rows that were deleted meanwhile get no delete event.',
     );
-    return { snapshot: true, streamFrom: !slot || slot.invalidated ? 'new' : 'now' };
+    return { snapshot: true, followsGap: true, streamFrom: !slot || slot.invalidated ? 'new' : 'now' };
   }
   if (!slot) return { snapshot, streamFrom: 'new' };
   if (!stored) return { snapshot, streamFrom: snapshot ? 'now' : startingAt(slot.confirmedLsn) };

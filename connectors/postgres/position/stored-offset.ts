@@ -36,10 +36,16 @@ const OWN_VERSION = 'v1';
 const REREAD = /^reread=(\d+);/;
 const SNAPSHOT = 'snapshot;';
 const TIMELINE_MEMBER = 'penstock_timeline';
+export const TABLES_MEMBER = 'penstock_tables';
 const COUNTERS = ['lsn', 'lsn_proc', 'lsn_commit', 'lsn_events_processed', 'txId', 'ts_usec'];
 
 export function partitionOf(topicPrefix: string): OffsetMap {
   return { server: topicPrefix };
+}
+
+/** The connector's other partitions hold the parts of a large capture state. */
+export function isPosition({ partition }: SourceOffset, topicPrefix: string): boolean {
+  return partition.server === topicPrefix && Object.keys(partition).length === 1;
 }
 
 /** Adds our own state, tied to Debezium's members so that it lapses if someone edits them. */
@@ -177,9 +183,9 @@ export function readOffset(offset: OffsetMap, publication: string): StoredOffset
 export function checkOffsets(topicPrefix: string, offsets: readonly SourceOffset[]): void {
   for (const { partition, offset } of offsets) {
     // Any partition may be removed: one from an earlier topic.prefix too.
-    if (offset === null) continue;
-    if (partition.server !== topicPrefix || Object.keys(partition).length !== 1) {
-      throw new ConnectError(`The connector's only partition is {"server":"${topicPrefix}"}, after its topic.prefix.`);
+    if (offset === null || (partition.server === topicPrefix && TABLES_MEMBER in partition)) continue;
+    if (!isPosition({ partition, offset }, topicPrefix)) {
+      throw new ConnectError(`The connector's partition is {"server":"${topicPrefix}"}, after its topic.prefix.`);
     }
     for (const name of COUNTERS) counter(offset, name);
     readOffset(offset, '');

@@ -1,5 +1,5 @@
 import { type Lsn, readLsn } from './lsn.js';
-import { int32At, malformed, NULL_CELL, Tuple, UNCHANGED_CELL } from './tuple.js';
+import { int32At, malformed, NULL_CELL, Tuple } from './tuple.js';
 
 export interface RelationColumn {
   readonly name: string;
@@ -122,7 +122,7 @@ class Fields {
       const form = this.byte();
       if (form === TEXT) tuple.set(cell, this.skip(this.int32()), this.at);
       else if (form === NULL) tuple.set(cell, NULL_CELL, 0);
-      else if (form === UNCHANGED) tuple.set(cell, UNCHANGED_CELL, 0);
+      else if (form === UNCHANGED) tuple.setUnchanged(cell);
       else throw malformed(`a column has the unknown form ${form}`);
     }
     return tuple;

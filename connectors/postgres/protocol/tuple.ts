@@ -13,6 +13,8 @@ let slabUsed = 0;
 
 /** The column texts of one row, as ranges of the message that brought them. */
 export class Tuple {
+  /** False only if no cell is `UNCHANGED_CELL`. */
+  mayLackValues = false;
   /** Starts and ends lie in a slab that many rows share, since an array for each would cost more than the parsing. */
   private readonly bounds: Int32Array;
   private readonly base: number;
@@ -33,6 +35,7 @@ export class Tuple {
   /** For rows that do not come straight off the wire. */
   static of(cells: readonly Cell[]): Tuple {
     const tuple = new Tuple(Buffer.from(cells.join('')), cells.length);
+    tuple.mayLackValues = cells.includes(undefined);
     let at = 0;
     for (const [cell, text] of cells.entries()) {
       const start = at;
@@ -65,9 +68,14 @@ export class Tuple {
     this.bounds[this.base + 2 * cell + 1] = end;
   }
 
+  setUnchanged(cell: number): void {
+    this.set(cell, UNCHANGED_CELL, 0);
+    this.mayLackValues = true;
+  }
+
   /** Takes unchanged values from the old row of the same message, where that has them. */
   fillUnchanged(old: Tuple): void {
-    if (old.bytes !== this.bytes) return;
+    if (!this.mayLackValues || old.bytes !== this.bytes) return;
     for (let cell = 0; cell < this.length; cell++) {
       if (this.start(cell) === UNCHANGED_CELL && old.start(cell) >= 0) this.set(cell, old.start(cell), old.end(cell));
     }

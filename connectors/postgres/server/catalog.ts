@@ -1,7 +1,6 @@
 import { ConnectError } from 'penstock/api';
 import pg from 'pg';
-import { capturesTable, type TableName } from '../config/filters.js';
-import type { PostgresSettings } from '../config/settings.js';
+import type { TableName } from '../config/filters.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
 import type { Queryable } from './connection.js';
 import { SqlState, sqlState } from './failures.js';
@@ -24,6 +23,10 @@ export interface PgType {
   readonly element: PgType | null;
   /** The digits after the point in this server's money. */
   readonly moneyScale: number;
+  /** The quoted schema of the operators that ORDER BY uses. The search path may lead to others, or to none. */
+  readonly operatorSchema: string;
+  /** How many attributes a composite type has. */
+  readonly attributes: number;
 }
 
 export interface Column {
@@ -35,16 +38,69 @@ export interface Column {
   readonly defaultExpression: string | null;
 }
 
-export interface CatalogTable extends TableName {
+export interface Generation {
+  readonly isVirtual: boolean;
+  /** With a cast to the column's type. */
+  readonly expression: string;
+  /** The numbers of the columns that the expression reads. */
+  readonly inputs: readonly number[];
+  /** False if it calls a function of a less privileged role, which the connector must not run as its own. */
+  readonly isTrusted: boolean;
+}
+
+export interface CatalogColumn extends Column {
+  /** As `pg_attribute.attnum`, which outlasts a rename. */
+  readonly number: number;
+  /** The transaction that last altered it. */
+  readonly alteredBy: string;
+  readonly readable: boolean;
+  /** It was added with a default, which the older rows have without having been written. */
+  readonly hasMissingValue: boolean;
+  /** As SQL, or null for a type without one. */
+  readonly collation: string | null;
+  readonly generation: Generation | null;
+}
+
+export interface UniqueIndex {
+  readonly columns: readonly string[];
+  readonly isPrimary: boolean;
+  /** False if it is partial or deferrable, so that two rows can have the same values, if only for a moment. */
+  readonly isAlwaysUnique: boolean;
+}
+
+/** What pg_class says of a table, a foreign table or a view. */
+export interface ListedTable extends TableName {
   readonly oid: number;
-  readonly columns: readonly (Column & { readonly readable: boolean })[];
-  /** The primary key, else the unique index that stands in for it, else nothing. */
-  readonly key: readonly string[];
+  readonly schemaOid: number;
+  /** As `pg_class.relkind`. */
+  readonly kind: 'r' | 'p' | 'f' | 'v' | 'm';
+  readonly isLogged: boolean;
+  readonly isPartition: boolean;
+  /** The table that it is a partition of, or those that it inherits from. */
+  readonly parents: readonly number[];
+  /** The transaction that attached it as a partition. */
+  readonly attachedBy: string | null;
+  /** Changes with a truncate or a rewrite. */
+  readonly fileNode: number;
+  /** As `pg_class.relreplident`. */
+  readonly replicaIdentity: 'd' | 'n' | 'f' | 'i';
+}
+
+export interface TableDetails {
+  readonly oid: number;
+  readonly columns: readonly CatalogColumn[];
+  /** The primary key first, then the replica identity, then by name. */
+  readonly uniqueIndexes: readonly UniqueIndex[];
   /** The columns that the old row of an update or delete carries; null for all of them. */
   readonly identity: readonly string[] | null;
   readonly owned: boolean;
+  /** The role may read the system columns too. */
+  readonly isReadable: boolean;
+  /** Row-level security may hide rows from the role. */
   readonly hasRowSecurity: boolean;
 }
+
+export type CatalogTable = ListedTable & TableDetails;
 
 export interface ServerFacts {
   /** As `server_version_num`. */
@@ -84,7 +140,11 @@ const TYPES = `
     UNION SELECT unnest((SELECT ARRAY[typbasetype, typelem] FROM pg_type t WHERE t.oid = wanted.oid)) FROM wanted
   )
   SELECT t.oid, t.typname AS name, format_type(t.oid, -1) AS sql, t.typtype = 'b' AS "isScalar",
-    t.typdelim::text AS delimiter,    t.typnamespace = 'pg_catalog'::regnamespace AS "builtIn", t.typbasetype AS "baseOid", t.typtypmod AS "baseModifier",
+    t.typdelim::text AS delimiter, t.typnamespace = 'pg_catalog'::regnamespace AS "builtIn",
+    t.typbasetype AS "baseOid", t.typtypmod AS "baseModifier",
+    coalesce((SELECT opcnamespace::regnamespace::text FROM pg_opclass JOIN pg_am m ON m.oid = opcmethod
+      WHERE opcintype = t.oid AND opcdefault AND m.amname = 'btree' LIMIT 1), 'pg_catalog') AS "operatorSchema",
+    (SELECT count(*)::int FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped) AS attributes,
     (SELECT e.oid FROM pg_type e WHERE e.oid = t.typelem AND e.typarray = t.oid) AS "elementOid",
     CASE WHEN t.typtype = 'e' THEN
       ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder)
@@ -118,33 +178,53 @@ const INDEX_COLUMNS = `
     JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum
     WHERE k.position <= i.indnkeyatts ORDER BY k.position)`;
 
+/** A policy that lets the role read every row hides nothing, unless a restrictive one applies too. */
+const HAS_ROW_SECURITY = `
+  c.relrowsecurity AND row_security_active(c.oid) AND NOT coalesce((
+    SELECT bool_or(polpermissive AND polqual::text LIKE '{CONST%' AND pg_get_expr(polqual, polrelid) = 'true')
+      AND bool_and(polpermissive)
+    FROM pg_policy WHERE polrelid = c.oid AND polcmd IN ('r', '*')
+      AND EXISTS (SELECT FROM unnest(polroles) AS role WHERE role = 0 OR pg_has_role(role, 'USAGE'))), false)`;
+
+const GENERATION = `
+  json_build_object('isVirtual', a.attgenerated = 'v', 
+    'expression', format('(%s)::%s', pg_get_expr(d.adbin, d.adrelid), format_type(a.atttypid, a.atttypmod)),
+    'inputs', ARRAY(SELECT DISTINCT found[1]::int FROM regexp_matches(d.adbin::text, ':varattno (-?\\d+)', 'g') AS found),
+    'isTrusted', NOT EXISTS (SELECT FROM regexp_matches(d.adbin::text, 'funcid (\\d+)', 'g') AS found
+      JOIN pg_proc f ON f.oid = found[1]::oid WHERE NOT pg_has_role(f.proowner, current_user, 'USAGE')))`;
+
+/** A default reads no column. Told its table, pg_get_expr would go through all the columns for each default. */
 const TABLES = `
-  SELECT c.oid, n.nspname AS schema, c.relname AS name, pg_has_role(c.relowner, 'USAGE') AS owned,
-    row_security_active(c.oid) AS "hasRowSecurity",
-    coalesce((SELECT ${INDEX_COLUMNS} FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
-      WHERE i.indrelid = c.oid AND i.indisunique AND i.indisvalid AND i.indexprs IS NULL
-      ORDER BY i.indisprimary DESC, i.indisreplident DESC, x.relname LIMIT 1), '{}') AS key,
+  SELECT c.oid, pg_has_role(c.relowner, 'USAGE') AS owned, ${HAS_ROW_SECURITY} AS "hasRowSecurity",
+    has_table_privilege(c.oid, 'SELECT') AS "isReadable",
+    (SELECT coalesce(json_agg(json_build_object('columns', ${INDEX_COLUMNS}, 'isPrimary', i.indisprimary,
+        'isAlwaysUnique', i.indimmediate AND i.indpred IS NULL)
+        ORDER BY i.indisprimary DESC, i.indisreplident DESC, x.relname), '[]')
+      FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
+      WHERE i.indrelid = c.oid AND i.indisunique AND i.indisvalid AND i.indexprs IS NULL) AS "uniqueIndexes",
     CASE WHEN c.relreplident <> 'f' THEN coalesce((SELECT ${INDEX_COLUMNS} FROM pg_index i
       WHERE i.indrelid = c.oid AND i.indimmediate
         AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END), '{}')
     END AS identity,
     (SELECT coalesce(json_agg(json_build_object(
-        'name', a.attname, 'typeOid', a.atttypid::int8, 'modifier', a.atttypmod,
+        'name', a.attname, 'number', a.attnum, 'typeOid', a.atttypid::int8, 'modifier', a.atttypmod,
+        'alteredBy', a.xmin::text, 'hasMissingValue', a.atthasmissing,
+        'collation', nullif(a.attcollation, 0)::regcollation::text,
         'nullable', NOT (a.attnotnull OR t.typnotnull) OR EXISTS (SELECT FROM pg_constraint k
           WHERE k.conrelid = c.oid AND k.contype = 'n' AND NOT k.convalidated AND k.conkey = ARRAY[a.attnum]),
-        'defaultExpression', CASE WHEN a.attgenerated = '' THEN pg_get_expr(d.adbin, d.adrelid) END,
-        'readable', has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, a.attnum, 'SELECT')
+        'defaultExpression', CASE WHEN a.attgenerated = '' THEN pg_get_expr(d.adbin, 0) END,
+        'generation', CASE WHEN a.attgenerated <> '' THEN ${GENERATION} END,
+        'readable', has_schema_privilege(c.relnamespace, 'USAGE') AND has_column_privilege(c.oid, a.attnum, 'SELECT')
       ) ORDER BY a.attnum), '[]')
       FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
       LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
       WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped) AS columns
-  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-  WHERE c.oid = ANY ($1::oid[])`;
+  FROM pg_class c WHERE c.oid = ANY ($1::oid[])`;
 
 /** Tables that have been dropped are left out. */
-export async function readTables(db: Queryable, oids: readonly number[]): Promise<CatalogTable[]> {
-  type ColumnRow = Omit<CatalogTable['columns'][number], 'type'> & { typeOid: number };
-  type Row = Omit<CatalogTable, 'columns'> & { columns: ColumnRow[] };
+export async function readTables(db: Queryable, oids: readonly number[]): Promise<TableDetails[]> {
+  if (oids.length === 0) return [];
+  type Row = Omit<TableDetails, 'columns'> & { columns: (Omit<CatalogColumn, 'type'> & { typeOid: number })[] };
   const rows = await db.query<Row>('describe tables', TABLES, [oids]);
   const typeOids = rows.flatMap((row) => row.columns.map((column) => column.typeOid));
   const types = await readTypes(db, typeOids);
@@ -158,30 +238,36 @@ export async function readTables(db: Queryable, oids: readonly number[]): Promis
   }));
 }
 
-export interface ListedTable extends TableName {
-  readonly oid: number;
-  /** Postgres refuses updates and deletes on such a table once it is published. */
-  readonly lacksIdentity: boolean;
+const xmins = (rows: string): string => `(SELECT count(*) || ':' || sum(xmin::text::int8) FROM ${rows})`;
+
+/** By OID, a text that changes whenever `readTables` may say something else of the table. It is cheap to ask for. */
+export async function readTableVersions(db: Queryable, oids: readonly number[]): Promise<Map<number, string>> {
+  const rows = await db.query<{ oid: number; version: string }>(
+    'look for altered tables',
+    `SELECT c.oid, concat_ws(';', c.xmin, ${HAS_ROW_SECURITY},
+       ${xmins('pg_attribute WHERE attrelid = c.oid AND attnum > 0')}, ${xmins('pg_index WHERE indrelid = c.oid')},
+       ${xmins('pg_attrdef WHERE adrelid = c.oid')}, ${xmins('pg_enum')},
+       ${xmins("pg_attribute WHERE attrelid = ANY (ARRAY(SELECT oid FROM pg_class WHERE relkind = 'c'))")}) AS version
+     FROM pg_class c WHERE c.oid = ANY ($1::oid[])`,
+    [oids],
+  );
+  return new Map(rows.map(({ oid, version }) => [oid, version]));
 }
 
 export function listTables(db: Queryable): Promise<ListedTable[]> {
   return db.query(
     'list tables',
-    `SELECT c.oid, n.nspname AS schema, c.relname AS name,
-       c.relkind = 'r' AND c.relpersistence = 'p' AND c.relreplident <> 'f' AND NOT EXISTS (
-         SELECT FROM pg_index i WHERE i.indrelid = c.oid AND i.indimmediate
-           AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END
-       ) AS "lacksIdentity"
+    `SELECT c.oid, n.nspname AS schema, c.relname AS name, n.oid AS "schemaOid", c.relkind::text AS kind,
+       c.relpersistence = 'p' AS "isLogged", c.relispartition AS "isPartition", c.relfilenode AS "fileNode",
+       c.relreplident::text AS "replicaIdentity", coalesce(i.parents, '{}') AS parents,
+       CASE WHEN c.relispartition THEN i.attached_by END AS "attachedBy"
      FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-     WHERE c.relkind IN ('r', 'p') AND c.relpersistence <> 't' AND n.nspname NOT IN ('pg_catalog', 'information_schema')
+     LEFT JOIN (SELECT inhrelid, array_agg(inhparent ORDER BY inhseqno) AS parents, min(xmin::text) AS attached_by
+       FROM pg_inherits GROUP BY 1) AS i ON i.inhrelid = c.oid
+     WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND c.relpersistence <> 't'
+       AND n.nspname NOT IN ('pg_catalog', 'information_schema')
      ORDER BY 2, 3`,
   );
-}
-
-export async function readCapturedTables(db: Queryable, settings: PostgresSettings): Promise<CatalogTable[]> {
-  const captured = (await listTables(db)).filter((table) => capturesTable(settings, table));
-  const oids = captured.map((table) => table.oid);
-  return readTables(db, oids);
 }
 
 /** Asks the server itself. Not for use inside a transaction, which a no would abort. */

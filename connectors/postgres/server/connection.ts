@@ -16,14 +16,17 @@ const IDLE_TIMEOUT_MS = 5000;
 
 const AS_TEXT = { getTypeParser: () => (text: string) => text } as pg.CustomTypesConfig;
 
-/** The text forms that the codecs read, warnings, and no timeouts. A parameter that this server lacks is passed over. */
+/**
+ * The text forms that the codecs read, warnings, and no timeouts. A parameter that this server lacks is passed over.
+ * Postgres would take seconds to compile the catalog queries, whose cost it overestimates.
+ */
 const SESSION_SETUP = `
   SELECT pg_catalog.set_config(name, value, false)
   FROM (VALUES
     ('TimeZone', 'UTC'), ('DateStyle', 'ISO'), ('IntervalStyle', 'iso_8601'), ('bytea_output', 'hex'),
     ('extra_float_digits', '3'), ('standard_conforming_strings', 'on'), ('client_encoding', 'UTF8'),
     ('array_nulls', 'on'), ('quote_all_identifiers', 'off'), ('client_min_messages', 'warning'),
-    ('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'),
+    ('jit', 'off'), ('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'),
     ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0')
   ) AS wanted (name, value)
   WHERE pg_catalog.current_setting(name, true) IS NOT NULL`;
@@ -187,6 +190,21 @@ export class LazyConnection implements Queryable {
         return await work(this.connection);
       } finally {
         this.idleTimer = setTimeout(() => void this.close(), IDLE_TIMEOUT_MS).unref();
+      }
+    });
+  }
+
+  /** `mode` continues BEGIN. Nothing is committed. */
+  inTransaction<T>(mode: string, work: (connection: Connection) => Promise<T>): Promise<T> {
+    return this.use(async (connection) => {
+      try {
+        await connection.query('begin a transaction', `BEGIN ${mode}`);
+        const result = await work(connection);
+        await connection.query('end a transaction', 'ROLLBACK');
+        return result;
+      } catch (error) {
+        await connection.close();
+        throw error;
       }
     });
   }

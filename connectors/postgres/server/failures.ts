@@ -16,6 +16,7 @@ export const SqlState = {
   uniqueViolation: '23505',
   limitExceeded: '53400',
   objectInUse: '55006',
+  lockNotAvailable: '55P03',
   cannotConnectNow: '57P03',
 } as const;
 

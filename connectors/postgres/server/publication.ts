@@ -1,201 +1,130 @@
-import type { ConfigProblem } from 'penstock/api';
 import pg from 'pg';
-import { qualifiedName, type TableName } from '../config/filters.js';
+import type { TableName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
-import type { Scope } from '../scope.js';
-import { type CatalogTable, listTables, sqlName } from './catalog.js';
+import { type ServerFacts, sqlName } from './catalog.js';
 import type { Queryable } from './connection.js';
-import { SqlState, sqlState } from './failures.js';
-import { setReplicaIdentities } from './replica-identity.js';
 
-interface Publication {
-  readonly allTables: boolean;
-  readonly owned: boolean;
-  readonly tableOids: readonly number[];
-  /** By the codes of `skipped.operations`. */
-  readonly publishes: Readonly<Record<string, boolean>>;
+/** A table that a publication names. */
+export interface PublishedTable {
+  readonly oid: number;
+  /** Of its row in pg_publication_rel, which is new each time that the table is added or its limits change. */
+  readonly entryOid: number;
+  readonly rowFilter: string | null;
+  readonly columnList: readonly string[] | null;
 }
 
-const MODE = 'publication.autocreate.mode';
-const OPERATIONS = { c: 'insert', u: 'update', d: 'delete', t: 'truncate' };
+export interface Publication {
+  readonly oid: number;
+  readonly allTables: boolean;
+  readonly viaRoot: boolean;
+  readonly publishesStoredColumns: boolean;
+  /** By the codes of `skipped.operations`. */
+  readonly publishes: Readonly<Record<string, boolean>>;
+  readonly owned: boolean;
+  readonly isMadeByPenstock: boolean;
+  readonly tables: readonly PublishedTable[];
+  readonly schemas: readonly Pick<PublishedTable, 'oid' | 'entryOid'>[];
+}
 
-async function readPublication(db: Queryable, settings: PostgresSettings): Promise<Publication | undefined> {
-  const [publication] = await db.query<Publication>(
+export const OPERATIONS = { c: 'insert', u: 'update', d: 'delete', t: 'truncate' };
+
+/** Another's publication may feed subscribers that would fail on a new table, so only one with this comment is altered. */
+const COMMENT = 'Managed by Penstock, which adds the tables that its connectors capture.';
+
+const FIRST_WITH_LIMITS = 150_000;
+export const FIRST_WITH_GENERATED_COLUMNS = 180_000;
+
+export async function readPublication(
+  db: Queryable,
+  settings: PostgresSettings,
+  { version }: ServerFacts,
+): Promise<Publication | null> {
+  const hasLimits = version >= FIRST_WITH_LIMITS;
+  const rowFilter = hasLimits ? 'pg_get_expr(prqual, prrelid)' : 'NULL';
+  const columnList = hasLimits
+    ? '(SELECT array_agg(attname) FROM pg_attribute WHERE attrelid = prrelid AND attnum = ANY (prattrs::int2[]))'
+    : 'NULL';
+  const schemas = hasLimits
+    ? `(SELECT coalesce(json_agg(json_build_object('oid', pnnspid::int8, 'entryOid', n.oid::int8) ORDER BY n.oid), '[]')
+        FROM pg_publication_namespace n WHERE pnpubid = p.oid)`
+    : `'[]'::json`;
+  const [publication = null] = await db.query<Publication>(
     'look up the publication',
-    `SELECT puballtables AS "allTables", pg_has_role(pubowner, 'USAGE') AS owned,
+    `SELECT oid, puballtables AS "allTables", pubviaroot AS "viaRoot", pg_has_role(pubowner, 'USAGE') AS owned,
+       to_jsonb(p) @> '{"pubgencols": "s"}' AS "publishesStoredColumns",
+       obj_description(oid, 'pg_publication') IS NOT DISTINCT FROM $2 AS "isMadeByPenstock",
        json_build_object('c', pubinsert, 'u', pubupdate, 'd', pubdelete, 't', pubtruncate) AS publishes,
-       ARRAY(SELECT prrelid FROM pg_publication_rel WHERE prpubid = p.oid) AS "tableOids"
+       (SELECT coalesce(json_agg(json_build_object('oid', prrelid::int8, 'entryOid', r.oid::int8,
+           'rowFilter', ${rowFilter}, 'columnList', ${columnList}) ORDER BY r.oid), '[]')
+         FROM pg_publication_rel r WHERE prpubid = p.oid) AS tables,
+       ${schemas} AS schemas
      FROM pg_publication p WHERE pubname = $1`,
-    [settings['publication.name']],
+    [settings['publication.name'], COMMENT],
   );
   return publication;
 }
 
-function holdsExactly(publication: Publication, tables: readonly CatalogTable[]): boolean {
-  const held = new Set(publication.tableOids);
-  return held.size === tables.length && tables.every((table) => held.has(table.oid));
+/** The publication that the connector would create, while it is still empty. */
+export function newPublication(settings: PostgresSettings, { version }: ServerFacts): Publication {
+  const mode = settings['publication.autocreate.mode'];
+  const skipped = settings['skipped.operations'];
+  // Truncates alone stay published, so that they can be turned on later.
+  const isNarrowed = [...skipped].some((operation) => operation !== 't');
+  return {
+    oid: 0,
+    allTables: mode === 'all_tables',
+    viaRoot: settings['publish.via.partition.root'] === true,
+    publishesStoredColumns: version >= FIRST_WITH_GENERATED_COLUMNS,
+    publishes: Object.fromEntries(Object.keys(OPERATIONS).map((code) => [code, !(isNarrowed && skipped.has(code))])),
+    owned: true,
+    isMadeByPenstock: mode === null || mode === 'filtered',
+    tables: [],
+    schemas: [],
+  };
 }
 
+const nameOf = (settings: PostgresSettings): string => pg.escapeIdentifier(settings['publication.name']);
 const tableList = (tables: readonly TableName[]): string => tables.map((table) => `ONLY ${sqlName(table)}`).join(', ');
 
-function someNames(tables: readonly TableName[]): string {
-  const shown = tables.slice(0, 20).map(qualifiedName).join(', ');
-  return tables.length > 20 ? `${shown} and ${tables.length - 20} more` : shown;
+export function publishOption(publishes: Publication['publishes']): string {
+  const names = Object.entries(OPERATIONS).flatMap(([code, name]) => (publishes[code] ? [name] : []));
+  return `publish = '${names.join(', ')}'`;
 }
 
-function createStatement(settings: PostgresSettings, tables: readonly CatalogTable[]): string {
-  const mode = settings[MODE];
-  const target =
-    mode === 'all_tables' ? ' FOR ALL TABLES' : mode === 'no_tables' ? '' : ` FOR TABLE ${tableList(tables)}`;
-  const skipped = settings['skipped.operations'];
-  const options = settings['publish.via.partition.root'] ? ['publish_via_partition_root = true'] : [];
-  // Truncates are skipped by default, and stay published so that they can be turned on later.
-  if ([...skipped].some((operation) => operation !== 't')) {
-    const published = Object.entries(OPERATIONS).flatMap(([code, name]) => (skipped.has(code) ? [] : [name]));
-    options.push(`publish = '${published.join(', ')}'`);
-  }
-  const suffix = options.length > 0 ? ` WITH (${options.join(', ')})` : '';
-  return `CREATE PUBLICATION ${pg.escapeIdentifier(settings['publication.name'])}${target}${suffix}`;
+export const PUBLISH_STORED_COLUMNS = 'publish_generated_columns = stored';
+
+/** The SQL that sets a publication up, for the connector to run or to show. */
+export const publicationSql = {
+  create(settings: PostgresSettings, publication: Publication, tables: readonly TableName[] = []): string {
+    const { allTables, viaRoot, publishes, publishesStoredColumns } = publication;
+    const target = allTables ? ' FOR ALL TABLES' : tables.length > 0 ? ` FOR TABLE ${tableList(tables)}` : '';
+    const options = [
+      ...(viaRoot ? ['publish_via_partition_root = true'] : []),
+      ...(Object.values(publishes).includes(false) ? [publishOption(publishes)] : []),
+      ...(publishesStoredColumns ? [PUBLISH_STORED_COLUMNS] : []),
+    ];
+    return `CREATE PUBLICATION ${nameOf(settings)}${target}${options.length > 0 ? ` WITH (${options.join(', ')})` : ''}`;
+  },
+  comment: (settings: PostgresSettings) => `COMMENT ON PUBLICATION ${nameOf(settings)} IS ${pg.escapeLiteral(COMMENT)}`,
+  set: (settings: PostgresSettings, option: string) => `ALTER PUBLICATION ${nameOf(settings)} SET (${option})`,
+  add: (settings: PostgresSettings, tables: readonly TableName[]) =>
+    `ALTER PUBLICATION ${nameOf(settings)} ADD TABLE ${tableList(tables)}`,
+  drop: (settings: PostgresSettings, tables: readonly TableName[]) =>
+    `ALTER PUBLICATION ${nameOf(settings)} DROP TABLE ${tableList(tables)}`,
+};
+
+export interface Role {
+  readonly isAdmin: boolean;
+  readonly mayCreate: boolean;
 }
 
-/** Null if the publication is as the settings want it. */
-function neededStatement(
-  settings: PostgresSettings,
-  existing: Publication | undefined,
-  tables: readonly CatalogTable[],
-): string | null {
-  if (!existing) return createStatement(settings, tables);
-  if (settings[MODE] !== 'filtered' || holdsExactly(existing, tables)) return null;
-  return `ALTER PUBLICATION ${pg.escapeIdentifier(settings['publication.name'])} SET TABLE ${tableList(tables)}`;
-}
-
-async function missingPrivilege(
-  db: Queryable,
-  settings: PostgresSettings,
-  existing: Publication | undefined,
-  tables: readonly CatalogTable[],
-): Promise<string | null> {
+export async function readRole(db: Queryable): Promise<Role> {
   // Hosted services give their administrators a role in place of SUPERUSER.
-  const [role] = await db.query<{ isAdmin: boolean; mayCreate: boolean }>(
+  const [role] = await db.query<Role>(
     'list privileges',
     `SELECT has_database_privilege(current_database(), 'CREATE') AS "mayCreate",
        current_setting('is_superuser')::bool OR EXISTS (SELECT FROM pg_roles
          WHERE rolname ~ 'superuser$|^azure_pg_admin$|^supabase_' AND pg_has_role(oid, 'MEMBER')) AS "isAdmin"`,
   );
-  if (role?.isAdmin) return null;
-  if (settings[MODE] === 'all_tables') return 'be a superuser';
-  if (existing && !existing.owned) return 'own the publication';
-  if (!existing && !role?.mayCreate) return 'have CREATE on the database';
-  const foreign = settings[MODE] === 'filtered' ? tables.filter((table) => !table.owned) : [];
-  return foreign.length > 0 ? `own ${someNames(foreign)}` : null;
-}
-
-/** What would keep `ensurePublication` from succeeding. */
-export async function publicationProblems(
-  db: Queryable,
-  settings: PostgresSettings,
-  tables: readonly CatalogTable[],
-): Promise<ConfigProblem[]> {
-  const { [MODE]: mode, 'publication.name': name } = settings;
-  const problem = (text: string): ConfigProblem[] => [{ key: MODE, message: `With ${MODE}=${mode}, ${text}` }];
-  const existing = await readPublication(db, settings);
-  if (mode === 'disabled' && !existing) {
-    return problem(`the publication ${name} must exist. Create it with CREATE PUBLICATION, or choose another mode.`);
-  }
-  if (mode === 'filtered' && existing?.allTables) {
-    return problem(`the publication ${name} must not be FOR ALL TABLES. Choose another publication.name or mode.`);
-  }
-  if (mode === 'filtered' && tables.length === 0) {
-    return problem('at least one table must be captured, and none is. Check table.include.list and the other filters.');
-  }
-  const statement = neededStatement(settings, existing, tables);
-  const privilege = statement && (await missingPrivilege(db, settings, existing, tables));
-  if (!privilege) return [];
-  return problem(
-    `the role ${settings['database.user']} must ${privilege} to set up the publication ${name}. ` +
-      `Give it that, or have an administrator run: ${statement};`,
-  );
-}
-
-async function warnOfBlockedTables(db: Queryable, { settings, log }: Scope, tables: readonly CatalogTable[]) {
-  const skipped = settings['skipped.operations'];
-  if (settings[MODE] === 'no_tables' || (skipped.has('u') && skipped.has('d'))) return;
-  const captured = new Set(tables.map((table) => table.oid));
-  const blocked = (await listTables(db)).filter(
-    (table) => table.lacksIdentity && (settings[MODE] === 'all_tables' || captured.has(table.oid)),
-  );
-  if (blocked.length === 0) return;
-  log.warn(
-    `The publication ${settings['publication.name']} will make Postgres refuse updates and deletes on tables with no ` +
-      `replica identity: ${someNames(blocked)}. Give them a primary key or REPLICA IDENTITY FULL, or leave them out ` +
-      `with table.exclude.list and ${MODE}=filtered.`,
-  );
-}
-
-async function warnOfUnpublishedTables(db: Queryable, { settings, log }: Scope, tables: readonly CatalogTable[]) {
-  const name = settings['publication.name'];
-  const published = await db.query<TableName>(
-    'list published tables',
-    'SELECT schemaname AS schema, tablename AS name FROM pg_publication_tables WHERE pubname = $1',
-    [name],
-  );
-  const names = new Set(published.map(sqlName));
-  const silent = tables.filter((table) => !names.has(sqlName(table)));
-  if (silent.length === 0) return;
-  log.warn(
-    `The publication ${name} sends no changes under the names of these captured tables: ${someNames(silent)}. ` +
-      'Add them to it. For partitioned tables, its publish_via_partition_root option picks the root or the partitions.',
-  );
-}
-
-async function warnOfPartlyPublishedTables(db: Queryable, { settings, log }: Scope, tables: readonly CatalogTable[]) {
-  if (settings.snapshotPolicy.reads === 'never') return;
-  const name = settings['publication.name'];
-  // Through JSON, since these columns came with Postgres 15.
-  const rows = await db.query<{ oid: number }>(
-    'look for row filters and column lists',
-    `SELECT prrelid AS oid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid
-     WHERE pubname = $1 AND jsonb_strip_nulls(to_jsonb(r)) ?| ARRAY['prqual', 'prattrs']`,
-    [name],
-  );
-  const oids = new Set(rows.map(({ oid }) => oid));
-  const narrowed = tables.filter(({ oid }) => oids.has(oid));
-  if (narrowed.length === 0) return;
-  log.warn(
-    `The publication ${name} has a row filter or a column list for ${someNames(narrowed)}. A snapshot does not heed ` +
-      'them. To keep the same rows and columns out of it, use snapshot.select.statement.overrides and column.exclude.list.',
-  );
-}
-
-function warnOfUnpublishedOperations({ settings, log }: Scope, { publishes }: Publication): void {
-  const silent = Object.entries(OPERATIONS).filter(
-    ([code]) => !publishes[code] && !settings['skipped.operations'].has(code),
-  );
-  if (silent.length === 0) return;
-  log.warn(
-    `The publication ${settings['publication.name']} does not publish ${silent.map(([, name]) => name).join(', ')}. ` +
-      'Add that to its publish option with ALTER PUBLICATION, or to skipped.operations.',
-  );
-}
-
-export async function ensurePublication(db: Queryable, scope: Scope, tables: readonly CatalogTable[]): Promise<void> {
-  const name = scope.settings['publication.name'];
-  // First, since publishing a table that has no identity blocks its updates.
-  await setReplicaIdentities(db, scope, tables);
-  const existing = await readPublication(db, scope.settings);
-  if (existing) warnOfUnpublishedOperations(scope, existing);
-  const statement = neededStatement(scope.settings, existing, tables);
-  if (statement) {
-    await warnOfBlockedTables(db, scope, tables);
-    try {
-      await db.query(`set up the publication ${name}`, statement);
-      scope.log.info(`Set up the publication ${name}`);
-    } catch (error) {
-      // Another connector that shares the publication got there first.
-      const state = sqlState(error);
-      if (state !== SqlState.duplicateObject && state !== SqlState.uniqueViolation) throw error;
-    }
-  }
-  await warnOfUnpublishedTables(db, scope, tables);
-  await warnOfPartlyPublishedTables(db, scope, tables);
+  return role as Role;
 }

@@ -42,6 +42,11 @@ export async function readSlot(db: Queryable, settings: PostgresSettings): Promi
   return row ? { ...row, restartLsn: parseLsn(row.restartLsn), confirmedLsn: parseLsn(row.confirmedLsn) } : null;
 }
 
+export async function hasOtherSlots(db: Queryable, settings: PostgresSettings): Promise<boolean> {
+  const sql = 'SELECT FROM pg_replication_slots WHERE database = current_database() AND slot_name <> $1';
+  return (await db.query('list replication slots', sql, [settings['slot.name']])).length > 0;
+}
+
 export async function readSlotXmin(db: Queryable, settings: PostgresSettings): Promise<number | null> {
   const [row] = await db.query<{ xmin: number | null }>(
     'look up the replication slot',

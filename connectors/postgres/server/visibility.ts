@@ -17,7 +17,7 @@ export class Visibility {
   private readonly running: ReadonlySet<number>;
 
   /** From the text of `txid_current_snapshot()`. */
-  constructor(text: string) {
+  constructor(readonly text: string) {
     const [, next = '0', running] = text.split(':');
     this.next = shortXid(next);
     this.running = new Set(running ? running.split(',').map(shortXid) : []);
@@ -57,18 +57,25 @@ export class RecentCommits {
  */
 export class CommitWaiter {
   private awaited: number | null = null;
+  private latest: Visibility | null = null;
 
   constructor(
     private readonly scope: Scope,
     private readonly db: Queryable,
   ) {}
 
+  /** Asks nothing. */
+  isKnownVisible(xid: number): boolean {
+    return this.latest?.sees(xid) ?? false;
+  }
+
   async untilVisible(xid: number | null): Promise<void> {
-    if (xid === null || xid === this.awaited) return;
+    if (xid === null || xid === this.awaited || this.isKnownVisible(xid)) return;
     this.awaited = xid;
     const deadline = performance.now() + LONGEST_WAIT_MS;
     for (let pauseMs = 1; ; pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS)) {
-      if ((await Visibility.read(this.db)).sees(xid)) return;
+      this.latest = await Visibility.read(this.db);
+      if (this.latest.sees(xid)) return;
       if (performance.now() > deadline) break;
       await sleep(pauseMs, this.scope.signal);
     }

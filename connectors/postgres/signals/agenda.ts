@@ -30,6 +30,9 @@ export interface AgendaState {
   readonly kafkaOffset: string | null;
 }
 
+/** In place of a signal's id, for a table that the connector sends again of its own accord. */
+export const RESEND_ID = 'penstock-resend';
+
 const MEMBER = 'penstock_signals';
 const VERSION = 'v1;';
 const EMPTY: AgendaState = { incremental: [], cursor: null, isPaused: false, blocking: [], kafkaOffset: null };
@@ -111,9 +114,16 @@ export class Agenda {
   }
 }
 
+export function resentTables({ incremental }: AgendaState): string[] {
+  return incremental.filter((job) => job.signalId === RESEND_ID).map((job) => job.table);
+}
+
+export const storedAgenda = (offset: OffsetMap | null): AgendaState =>
+  offset?.[MEMBER] ? readState(offset, { warn() {} }) : EMPTY;
+
 /** What would be lost if Debezium took over this offset. */
 export function signalRisks(offset: OffsetMap | null): string[] {
-  const { incremental, blocking, kafkaOffset } = offset?.[MEMBER] ? readState(offset, { warn() {} }) : EMPTY;
+  const { incremental, blocking, kafkaOffset } = storedAgenda(offset);
   const tables = [...incremental, ...blocking.flat()].map((job) => job.table);
   const risks: string[] = [];
   if (tables.length > 0) {

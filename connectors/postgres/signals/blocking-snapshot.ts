@@ -1,11 +1,11 @@
 import { type ConnectRecord, messageOf, RetriableError } from 'penstock/api';
+import { qualifiedName } from '../config/filters.js';
 import type { StreamPosition } from '../position/stream-position.js';
 import { readServerFacts } from '../server/catalog.js';
-import { Connection } from '../server/connection.js';
 import { Visibility } from '../server/visibility.js';
 import { openSnapshot, type TaskParts } from '../snapshot/open.js';
 import type { SnapshotReader } from '../snapshot/snapshot-reader.js';
-import { beginView } from '../snapshot/view.js';
+import { beginView, withView } from '../snapshot/view.js';
 import type { Agenda, Job } from './agenda.js';
 import { SnapshotNotices } from './snapshot-notices.js';
 
@@ -27,7 +27,9 @@ export class BlockingSnapshots {
   }
 
   get isDue(): boolean {
-    return this.agenda.state.blocking.length > 0 && performance.now() >= this.notBefore;
+    const [jobs] = this.agenda.state.blocking;
+    if (!jobs || performance.now() < this.notBefore) return false;
+    return this.running !== null || !jobs.some((job) => this.parts.capture.pendingTables.has(job.table));
   }
 
   async step(records: ConnectRecord[]): Promise<void> {
@@ -42,6 +44,7 @@ export class BlockingSnapshots {
       if (!reader.isFinished) return;
     } catch (error) {
       if (signal.aborted || error instanceof RetriableError) throw error;
+      await this.parts.capture.throwIfUnfit();
       log.error(`The blocking snapshot of ${jobs.map((job) => job.table).join(', ')} is given up. ${messageOf(error)}`);
     }
     await this.close();
@@ -56,8 +59,7 @@ export class BlockingSnapshots {
   /** Null if the view would be older than changes that have been sent. */
   private async open(jobs: readonly Job[]): Promise<BlockingSnapshots['running']> {
     const { parts, position } = this;
-    const view = await Connection.open(parts.scope);
-    try {
+    return withView(parts.scope, async (view) => {
       await beginView(view, null);
       if (!position.recentCommits.areSeenBy(await Visibility.read(view))) {
         this.notBefore = performance.now() + RETRY_MS;
@@ -71,12 +73,11 @@ export class BlockingSnapshots {
         xid: server.nextXid,
         micros: server.micros,
       };
-      const choice = new Map(jobs.map((job) => [job.table, job.filter]));
-      const reader = await openSnapshot(parts, view, { point, isTied: false, choice });
+      await parts.capture.refreshIn(view);
+      const selections = new Map(jobs.map((job) => [job.table, job.filter]));
+      const tables = parts.capture.plan.tables.filter((table) => selections.has(qualifiedName(table)));
+      const reader = await openSnapshot(parts, view, { kind: 'blocking', tables, point, isTied: false, selections });
       return { reader, notices: new SnapshotNotices(parts.scope) };
-    } catch (error) {
-      await view.close();
-      throw error;
-    }
+    });
   }
 }

@@ -7,12 +7,12 @@ import {
   RetriableError,
   type SourceTaskContext,
 } from 'penstock/api';
-import { capturesTable, qualifiedName } from '../config/filters.js';
+import type { Capture } from '../capture/capture.js';
+import { qualifiedName } from '../config/filters.js';
 import type { EventContext } from '../events/event-context.js';
 import { IncrementalSnapshots } from '../incremental/incremental-snapshots.js';
 import type { StreamPosition } from '../position/stream-position.js';
 import type { Scope } from '../scope.js';
-import { listTables } from '../server/catalog.js';
 import type { LazyConnection } from '../server/connection.js';
 import { Agenda, type Job } from './agenda.js';
 import { BlockingSnapshots } from './blocking-snapshot.js';
@@ -26,6 +26,7 @@ const LONGEST_AGENDA = 400 * 1024;
 export interface SignalParts {
   readonly scope: Scope;
   readonly events: EventContext;
+  readonly capture: Capture;
   readonly db: LazyConnection;
   readonly context: SourceTaskContext;
 }
@@ -76,7 +77,9 @@ export class Signals {
 
   /** A signal that makes no sense is passed over, with a warning. */
   async receive(records: ConnectRecord[], signal: Signal): Promise<void> {
-    const { scope } = this.parts;
+    const { scope, capture } = this.parts;
+    // It may name a table that has only just been created.
+    if (signal.type === 'execute-snapshot') await capture.refresh();
     try {
       await this.carryOut(records, signal);
     } catch (error) {
@@ -131,9 +134,8 @@ export class Signals {
     }
   }
 
-  private async execute(records: ConnectRecord[], signalId: string, order: SnapshotOrder): Promise<void> {
-    const { scope, db } = this.parts;
-    const captured = (await listTables(db)).filter((table) => capturesTable(scope.settings, table)).map(qualifiedName);
+  private execute(records: ConnectRecord[], signalId: string, order: SnapshotOrder): void {
+    const captured = this.parts.capture.plan.tables.map(qualifiedName);
     const jobs = [...new Set(order.tables.flatMap((matches) => captured.filter(matches)))].map(
       (table): Job => ({
         signalId,

@@ -36,7 +36,7 @@ function sortAdvice({ name, table, terms, facts }: TableScan, estimate: Estimate
   return [
     `No index serves the order of ${name}, so Postgres sorts its ${estimate.rows} or so rows, on disk if need be, ` +
       'before it sends the first, and again after an interruption. To spare it that, run: ' +
-      `CREATE INDEX ${facts.isPartitioned ? '' : 'CONCURRENTLY '}ON ${sqlName(table)} (${columns.join(', ')});`,
+      `CREATE INDEX ${table.kind === 'p' ? '' : 'CONCURRENTLY '}ON ${sqlName(table)} (${columns.join(', ')});`,
   ];
 }
 
@@ -49,11 +49,11 @@ function nullAdvice({ name, terms: [first] }: TableScan): string[] {
   return [`The order column "${first.name}" of ${name} may be NULL. Such rows are sent ${effect}.`];
 }
 
-function identityAdvice({ name, table, facts }: TableScan): string[] {
-  if (facts.hasFullIdentity) return [];
+function identityAdvice({ name, table }: TableScan): string[] {
+  if (table.identity === null) return [];
   return [
     `${name} lacks REPLICA IDENTITY FULL, so its updates have no "before", which fails Flink's debezium-json format, ` +
-      `and an interrupted snapshot of it cannot resume exactly. Run${facts.isPartitioned ? ', for each partition too' : ''}: ` +
+      `and an interrupted snapshot of it cannot resume exactly. Run${table.kind === 'p' ? ', for each partition too' : ''}: ` +
       `ALTER TABLE ${sqlName(table)} REPLICA IDENTITY FULL;`,
   ];
 }

@@ -1,3 +1,4 @@
+import type { ConnectRecord } from 'penstock/api';
 import { type SnapshotPoint, snapshotOffset, unfinishedOffset } from '../position/stored-offset.js';
 import type { Reading } from '../reader.js';
 import type { SnapshotNotices } from '../signals/snapshot-notices.js';
@@ -13,6 +14,7 @@ export class InitialSnapshot {
     readonly reader: SnapshotReader,
     private readonly point: SnapshotPoint,
     private readonly notices: SnapshotNotices,
+    private readonly truncates: readonly ConnectRecord[] = [],
   ) {
     this.progress = new ProgressText(reader.tables);
   }
@@ -22,7 +24,7 @@ export class InitialSnapshot {
     // No row goes out before an offset is stored that says where the stream must start.
     const isOpening = !this.hasBegun;
     this.hasBegun = true;
-    const records = isOpening ? [] : await reader.poll();
+    const records = isOpening ? [...this.truncates] : await reader.poll();
     this.notices.append(records, reader);
     const offset = reader.isFinished
       ? snapshotOffset(point, 'finished')

@@ -1,19 +1,21 @@
 import type { SourceTaskContext } from 'penstock/api';
+import type { Capture } from '../capture/capture.js';
+import type { CapturedTable } from '../capture/plan.js';
+import { throwProblems } from '../config/settings.js';
 import { ORDER_MERGE, ORDER_TIMESTAMP } from '../config/snapshot-settings.js';
 import type { EventContext } from '../events/event-context.js';
 import type { SnapshotPoint } from '../position/stored-offset.js';
 import type { Scope } from '../scope.js';
-import { readCapturedTables } from '../server/catalog.js';
 import type { Connection, Queryable } from '../server/connection.js';
 import { adviseOn, estimateScan } from './advice.js';
-import { planSnapshot, type TableChoice, throwProblems } from './plan.js';
+import { type PlannedTable, planSnapshot, type Selections } from './plan.js';
 import { TableProgress } from './progress.js';
-import { type Interruption, resumeTables } from './resume.js';
+import { asFirstSeen, type Interruption, resumeTables } from './resume.js';
 import type { RowSource } from './row-source.js';
 import { describeScan } from './scan.js';
 import { SnapshotReader } from './snapshot-reader.js';
 import { latestStamp, stampAdvice, stampProblems } from './stamps.js';
-import { readOperatorSchemas, readTableFacts, type TableFacts } from './table-facts.js';
+import { readTableFacts, type TableFacts } from './table-facts.js';
 import { TableMerge } from './table-merge.js';
 import { TableQueue } from './table-queue.js';
 import { holdTables, shareView } from './view.js';
@@ -21,42 +23,51 @@ import { holdTables, shareView } from './view.js';
 export interface TaskParts {
   readonly scope: Scope;
   readonly events: EventContext;
+  readonly capture: Capture;
   /** Outside any transaction. */
   readonly db: Queryable;
   readonly context: Pick<SourceTaskContext, 'topicConfig' | 'exactlyOnce'>;
 }
 
 export interface SnapshotRequest {
+  readonly kind: 'initial' | 'blocking' | 'backfill';
+  /** As the view has them. */
+  readonly tables: readonly CapturedTable[];
   readonly point: SnapshotPoint;
-  /** Whether the view holds exactly the transactions before `point`, where streaming starts. */
+  /** Whether the stream sends exactly the changes that the view lacks. */
   readonly isTied: boolean;
   readonly interruption?: Interruption;
-  /** Without it, the tables that the settings name. */
-  readonly choice?: TableChoice;
+  readonly selections?: Selections;
 }
 
-/** Plans for the tables as the view has them, and locks them. */
-async function planTables(
-  { scope, db, context }: TaskParts,
-  view: Connection,
-  choice?: TableChoice,
-): Promise<TableProgress[]> {
-  const { settings } = scope;
-  const plan = await planSnapshot(db, scope, await readCapturedTables(view, settings), choice);
-  throwProblems(plan.problems);
+/** Nobody has asked for a backfill, so a new table that lacks the order columns is read unsorted, with `advice`. */
+async function planTables({ scope, db, context }: TaskParts, request: SnapshotRequest, advice: string[]) {
+  const { tables, problems, orderProblems } = await planSnapshot(db, scope, request.tables, request.selections);
+  throwProblems(request.kind === 'backfill' ? problems : [...problems, ...orderProblems]);
+  advice.push(...orderProblems.map(({ message }) => `${message} Its rows are sent unsorted.`));
   // The first snapshot has had this check, before its slot was made.
-  if (choice) throwProblems(await stampProblems(db, scope, context, plan.tables));
-  const tables = plan.tables.map(({ table }) => table);
-  await holdTables(view, scope, tables);
-  const facts = await readTableFacts(view, settings, tables);
-  const conditions = {
-    settings,
-    operatorSchemas: await readOperatorSchemas(view),
-    exactlyOnce: context.exactlyOnce,
-  };
-  return plan.tables.map(
-    (planned) => new TableProgress(describeScan(conditions, planned, facts.get(planned.table.oid) as TableFacts)),
-  );
+  if (request.kind !== 'initial') throwProblems(await stampProblems(db, scope, context, tables));
+  return tables;
+}
+
+/** Locks the tables, and decides where the scan of each begins. */
+async function startTables(
+  { scope, capture, context }: TaskParts,
+  view: Connection,
+  plans: readonly PlannedTable[],
+  { interruption }: SnapshotRequest,
+): Promise<TableProgress[]> {
+  const held = plans.map(({ table }) => table);
+  await holdTables(view, scope, held);
+  const allFacts = await readTableFacts(view, held);
+  const { publication } = capture.catalog;
+  const conditions = { settings: scope.settings, publication, exactlyOnce: context.exactlyOnce };
+  const tables = plans.map((planned) => {
+    const facts = allFacts.get(planned.table.oid) as TableFacts;
+    const toRead = interruption ? asFirstSeen({ scope, capture }, planned, facts, interruption) : planned;
+    return new TableProgress(describeScan(conditions, toRead, facts));
+  });
+  return interruption ? resumeTables(view, { scope, capture }, tables, interruption) : tables;
 }
 
 interface Stage {
@@ -96,9 +107,8 @@ export async function openSnapshot(
   const { settings, log } = scope;
   const connections = [view];
   try {
-    const tables = await planTables(task, view, request.choice);
-    if (request.interruption) await resumeTables(view, scope, tables, request.interruption);
     const advice = stampAdvice(settings);
+    const tables = await startTables(task, view, await planTables(task, request, advice), request);
     const latestStamps = new Map<TableProgress, number>();
     for (const table of tables.filter(({ isFinished }) => !isFinished)) {
       const { scan } = table;
@@ -107,7 +117,7 @@ export async function openSnapshot(
       table.estimatedRows = estimate?.rows ?? null;
       advice.push(...adviseOn(scan, estimate, settings.snapshotPolicy.streams));
       if (settings[ORDER_TIMESTAMP] && scan.order.length > 0) {
-        latestStamps.set(table, await latestStamp(settings, context, scan.table));
+        latestStamps.set(table, await latestStamp(context, scan.table.topic));
       }
     }
     for (const sentence of advice) log.warn(sentence);

@@ -1,10 +1,12 @@
 import type { ConfigProblem } from 'penstock/api';
 import { didYouMean, ORDER_COLUMNS, orderFaults, orderProblem } from '../../shared/order-columns.js';
-import { qualifiedName, type TableName } from '../config/filters.js';
+import type { CapturedTable } from '../capture/plan.js';
+import { qualifiedName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
 import { ORDER_MERGE, ORDER_TIMESTAMP } from '../config/snapshot-settings.js';
 import type { TableMapping } from '../events/table-mapping.js';
-import type { CatalogTable, Column, PgType } from '../server/catalog.js';
+import type { Column, PgType } from '../server/catalog.js';
+import { maskOf } from '../types/masks.js';
 import { sortKind } from './sort-value.js';
 
 /** A table's order columns, and the setting that names them. */
@@ -14,20 +16,23 @@ export interface WantedOrder {
 }
 
 export interface OrderedTable {
-  readonly table: CatalogTable;
+  readonly table: CapturedTable;
   /** Empty for a table that is not sorted. */
   readonly order: readonly Column[];
 }
 
-export function wantedOrder(settings: PostgresSettings, table: TableName): WantedOrder {
-  const own = settings.tableOrders.get(qualifiedName(table));
-  if (own) return { key: `${ORDER_COLUMNS}.${qualifiedName(table)}`, names: own };
+/** A partition takes the order columns of the nearest table above it that has its own. */
+export function wantedOrder(settings: PostgresSettings, table: CapturedTable): WantedOrder {
+  for (const name of table.names) {
+    const own = settings.tableOrders.get(name);
+    if (own) return { key: `${ORDER_COLUMNS}.${name}`, names: own };
+  }
   return { key: ORDER_COLUMNS, names: settings[ORDER_COLUMNS] };
 }
 
 export async function orderProblems(
   { key, names }: WantedOrder,
-  table: CatalogTable,
+  table: CapturedTable,
   mapping: TableMapping,
   isSortable: (type: PgType) => Promise<boolean>,
 ): Promise<ConfigProblem[]> {
@@ -35,6 +40,7 @@ export async function orderProblems(
   const fault = async (name: string): Promise<string | null> => {
     const column = table.columns.find((candidate) => candidate.name === name);
     if (!column) return orderFaults.missing(name, all);
+    if (maskOf(column.rules)) return 'it is masked, and the order and the stored position would give it away.';
     if (!(await isSortable(column.type))) return orderFaults.unsortable(column.type.sql);
     return mapping.value.some((mapped) => mapped.column.name === name) ? null : orderFaults.excluded;
   };
@@ -51,8 +57,8 @@ export async function orderProblems(
   return problems;
 }
 
-export function strayTableOrders(settings: PostgresSettings, captured: readonly TableName[]): ConfigProblem[] {
-  const names = captured.map(qualifiedName);
+export function strayTableOrders(settings: PostgresSettings, captured: readonly CapturedTable[]): ConfigProblem[] {
+  const names = captured.flatMap((table) => table.names);
   return [...settings.tableOrders.keys()]
     .filter((name) => !names.includes(name))
     .map((name) => {

@@ -1,13 +1,13 @@
-import { ConfigError, type ConfigProblem } from 'penstock/api';
-import pg from 'pg';
-import { qualifiedName, snapshotsTable } from '../config/filters.js';
+import type { ConfigProblem } from 'penstock/api';
+import { accessProblems } from '../capture/access.js';
+import type { CapturedTable } from '../capture/plan.js';
+import { qualifiedName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
-import { OVERRIDES } from '../config/snapshot-settings.js';
 import { mapTable, type TableMapping } from '../events/table-mapping.js';
 import type { Scope } from '../scope.js';
-import { type CatalogTable, isSortable, type PgType, sqlName } from '../server/catalog.js';
+import { isSortable, type PgType } from '../server/catalog.js';
 import type { Queryable } from '../server/connection.js';
-import { leadingColumnProblems, type OrderedTable, orderProblems, strayTableOrders, wantedOrder } from './order.js';
+import { leadingColumnProblems, type OrderedTable, orderProblems, wantedOrder } from './order.js';
 
 export interface PlannedTable extends OrderedTable {
   readonly mapping: TableMapping;
@@ -21,13 +21,15 @@ export interface SnapshotPlan {
   readonly tables: readonly PlannedTable[];
   /** The tables must not be read unless there are none. */
   readonly problems: readonly ConfigProblem[];
+  /** The tables that these concern are planned unsorted. */
+  readonly orderProblems: readonly ConfigProblem[];
 }
 
-/** Part of what is captured: the `schema.table` names to read, each with a SELECT for only some rows, or null. */
-export type TableChoice = ReadonlyMap<string, string | null>;
+/** By `schema.table`, a SELECT for only some of its rows. */
+export type Selections = ReadonlyMap<string, string | null>;
 
 /** By the first pattern of `table.include.list` that matches, then by name. */
-function inScanOrder(settings: PostgresSettings, tables: readonly CatalogTable[]): CatalogTable[] {
+function inScanOrder(settings: PostgresSettings, tables: readonly CapturedTable[]): CapturedTable[] {
   return tables
     .map((table) => {
       const name = qualifiedName(table);
@@ -35,19 +37,6 @@ function inScanOrder(settings: PostgresSettings, tables: readonly CatalogTable[]
     })
     .sort((one, other) => one.rank - other.rank || (one.name < other.name ? -1 : 1))
     .map(({ table }) => table);
-}
-
-function privilegeProblems(
-  settings: PostgresSettings,
-  table: CatalogTable,
-  read: ReadonlySet<string>,
-): ConfigProblem[] {
-  if (table.columns.every((column) => column.readable || !read.has(column.name))) return [];
-  const role = pg.escapeIdentifier(settings['database.user']);
-  const message =
-    `The role ${settings['database.user']} (database.user) lacks the privilege to read ${qualifiedName(table)}. Run: ` +
-    `GRANT USAGE ON SCHEMA ${pg.escapeIdentifier(table.schema)} TO ${role}; GRANT SELECT ON ${sqlName(table)} TO ${role};`;
-  return [{ key: 'database.user', message }];
 }
 
 export function sentColumns({ value, key }: TableMapping): string[] {
@@ -58,10 +47,10 @@ export function sentColumns({ value, key }: TableMapping): string[] {
 export async function planSnapshot(
   db: Queryable,
   scope: Scope,
-  captured: readonly CatalogTable[],
-  choice?: TableChoice,
+  captured: readonly CapturedTable[],
+  selections?: Selections,
 ): Promise<SnapshotPlan> {
-  const { settings, log } = scope;
+  const { settings } = scope;
   const sortable = new Map<number, boolean>();
   const canSort = async (type: PgType): Promise<boolean> => {
     const answer = sortable.get(type.oid) ?? (await isSortable(db, type));
@@ -69,14 +58,12 @@ export async function planSnapshot(
     return answer;
   };
   const tables: PlannedTable[] = [];
-  const problems = strayTableOrders(settings, captured);
+  const problems: ConfigProblem[] = [];
+  const misordered: ConfigProblem[] = [];
   for (const table of inScanOrder(settings, captured)) {
     const name = qualifiedName(table);
-    if (!(choice ? choice.has(name) : snapshotsTable(settings, table))) continue;
-    if (table.hasRowSecurity)
-      log.warn(`Row-level security limits the snapshot of ${name}. Give database.user BYPASSRLS.`);
     const mapping = mapTable(scope, table);
-    const selection = choice?.get(name) ?? null;
+    const selection = selections?.get(name) ?? null;
     const wanted = wantedOrder(settings, table);
     const asWritten = wanted.names.length === 0 ? selection : null;
     const override = selection === null ? (settings.selectOverrides.get(name) ?? null) : asWritten;
@@ -84,21 +71,18 @@ export async function planSnapshot(
       tables.push({ table, mapping, order: [], override, selection: null });
       continue;
     }
-    const read = new Set([...sentColumns(mapping), ...(wanted.names.length > 0 ? table.key : [])]);
     const faults = await orderProblems(wanted, table, mapping, canSort);
-    problems.push(...privilegeProblems(settings, table, read), ...faults);
+    problems.push(
+      ...accessProblems(settings, table, [...sentColumns(mapping), ...(wanted.names.length > 0 ? table.key : [])]),
+    );
+    misordered.push(...faults);
     const order = wanted.names.flatMap((column) => table.columns.filter((each) => each.name === column));
     tables.push({ table, mapping, order: faults.length > 0 ? [] : order, override: null, selection });
   }
-  problems.push(...leadingColumnProblems(settings, tables));
-  const planned = new Set(tables.map(({ table }) => qualifiedName(table)));
-  for (const name of settings.selectOverrides.keys()) {
-    if (choice || planned.has(name)) continue;
-    log.warn(`${OVERRIDES} names ${name}, which is not among the tables to snapshot.`);
-  }
-  return { tables, problems };
-}
-
-export function throwProblems(problems: readonly ConfigProblem[]): void {
-  if (problems.length > 0) throw new ConfigError(problems);
+  const unmergeable = leadingColumnProblems(settings, tables);
+  return {
+    tables: unmergeable.length > 0 ? tables.map((table) => ({ ...table, order: [] })) : tables,
+    problems,
+    orderProblems: [...misordered, ...unmergeable],
+  };
 }

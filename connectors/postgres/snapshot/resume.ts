@@ -1,17 +1,53 @@
-import { messageOf, RetriableError } from 'penstock/api';
-import type { Lsn } from '../protocol/lsn.js';
+import { RetriableError } from 'penstock/api';
+import type { Capture } from '../capture/capture.js';
+import { fillsOldRows } from '../capture/reconcile.js';
+import { mapTable } from '../events/table-mapping.js';
 import type { Scope } from '../scope.js';
 import type { Connection } from '../server/connection.js';
 import { sqlState } from '../server/failures.js';
+import { Visibility } from '../server/visibility.js';
+import type { PlannedTable } from './plan.js';
 import type { StoredProgress, StoredTable, TableProgress } from './progress.js';
-import { readRewinds } from './rewind.js';
-import { type Query, rewindTrial } from './scan-query.js';
+import { type ChangeWindow, type History, readHistories } from './rewind.js';
+import { shapeOf } from './scan.js';
+import { newRowCount, type Query, rewindTrial } from './scan-query.js';
+import type { TableFacts } from './table-facts.js';
 
-/** An earlier attempt at a snapshot, and the stretch of WAL between its first view and this attempt's. */
-export interface Interruption {
+/** An earlier attempt at a snapshot, and the changes between its first view and this attempt's. */
+export interface Interruption extends ChangeWindow {
   readonly progress: StoredProgress;
-  readonly from: Lsn;
-  readonly until: Lsn;
+}
+
+interface ResumeParts {
+  readonly scope: Scope;
+  readonly capture: Capture;
+}
+
+const MAX_ADDED_COLUMNS = 100;
+
+/** Without the columns that have been added since, so that the table goes on as if nothing had interrupted it. */
+export function asFirstSeen(
+  { scope, capture }: ResumeParts,
+  planned: PlannedTable,
+  facts: TableFacts,
+  { progress }: Interruption,
+): PlannedTable {
+  const { columns, oid } = planned.table;
+  const stored = progress.get(oid);
+  if (!stored || stored.isFinished) return planned;
+  for (let count = columns.length; count > Math.max(0, columns.length - MAX_ADDED_COLUMNS); count--) {
+    const table = { ...planned.table, columns: columns.slice(0, count) };
+    if (shapeOf(table, facts, capture.catalog.publication) !== stored.shape) continue;
+    const added = columns.slice(count);
+    const isNeeded = ({ name }: { name: string }): boolean =>
+      table.recordKey.includes(name) || planned.order.some((column) => column.name === name);
+    if (added.length === 0 || added.some(isNeeded)) break;
+    if (added.some((column) => !column.isExcluded && fillsOldRows(table, column))) {
+      capture.resend(planned.table, 'rows', 'a column has been added with a value');
+    }
+    return { ...planned, table, mapping: mapTable(scope, table) };
+  }
+  return planned;
 }
 
 function weaken(table: TableProgress, reason: string): void {
@@ -53,7 +89,7 @@ function pickUp(table: TableProgress, stored: StoredTable | undefined): void {
 
 const isRefusal = (error: unknown): boolean => sqlState(error) !== undefined && !(error instanceof RetriableError);
 
-/** The server's objection to a query, or null. It leaves the view usable. */
+/** The server's objection to a query, or null. It leaves the view usable, and out the server's text, which may quote a value. */
 async function objection(view: Connection, doing: string, { text, values }: Query): Promise<string | null> {
   await view.query(doing, 'SAVEPOINT trial');
   try {
@@ -63,29 +99,36 @@ async function objection(view: Connection, doing: string, { text, values }: Quer
   } catch (error) {
     if (!isRefusal(error)) throw error;
     await view.query(doing, 'ROLLBACK TO trial; RELEASE trial');
-    return messageOf(error).replace(/\.$/, '');
+    return `Postgres failed to ${doing} (SQLSTATE ${sqlState(error)})`;
   }
 }
 
-async function rewindTables(
-  view: Connection,
-  scope: Scope,
-  tables: readonly TableProgress[],
-  gap: Interruption,
-): Promise<void> {
-  const scans = tables.map(({ scan }) => scan);
-  const rewinds = await readRewinds(scope, scans, gap.from, gap.until).catch((error: unknown) => {
-    if (!isRefusal(error)) throw error;
-    return new Map(scans.map(({ table }) => [table.oid, messageOf(error).replace(/\.$/, '')]));
-  });
-  for (const table of tables) {
-    const rewind = rewinds.get(table.scan.table.oid);
-    if (typeof rewind === 'string') weaken(table, rewind);
-    if (typeof rewind !== 'object' || rewind.changedKeys.length === 0) continue;
-    const fault = await objection(view, 'read its former rows', rewindTrial(table.scan, rewind));
-    if (fault === null) table.rewind = rewind;
+async function rewindByKey(view: Connection, table: TableProgress, { formerRows, newKeys }: History): Promise<void> {
+  if (typeof formerRows === 'string') weaken(table, formerRows);
+  else if (formerRows?.changedKeys.length) {
+    const fault = await objection(view, 'read its former rows', rewindTrial(table.scan, formerRows));
+    if (fault === null) table.rewind = formerRows;
     else weaken(table, fault);
   }
+  if (newKeys?.keys.length) table.rewind ??= newKeys;
+}
+
+/** Without a key, no later change puts a repeated or missing row right. True if there will be none. */
+async function rewindWithoutKey(
+  view: Connection,
+  table: TableProgress,
+  history: History | undefined,
+): Promise<boolean> {
+  const newRows = history?.newRows;
+  if (!newRows || table.resumed === 'restarted') return false;
+  if (newRows.count === 0) return true;
+  if (!table.scan.table.isReadable) return false;
+  // A subtransaction's rows may not be told from old ones, which the count would show.
+  const { text, values } = newRowCount(table.scan, newRows);
+  const [found] = await view.query<{ count: number }>(`count the new rows of ${table.scan.name}`, text, values);
+  if (found?.count !== newRows.count) return false;
+  table.rewind = newRows;
+  return true;
 }
 
 function announce({ log }: Scope, table: TableProgress): void {
@@ -103,24 +146,49 @@ function announce({ log }: Scope, table: TableProgress): void {
   }
 }
 
-/** Sets each table to go on where the earlier attempt stopped, with the strongest promise that it can keep. */
+/**
+ * Sets each table to go on where the earlier attempt stopped, with the strongest promise that it can keep. A table whose
+ * topic would come out wrong is left out, to be sent again after a truncate.
+ */
 export async function resumeTables(
   view: Connection,
-  scope: Scope,
+  { scope, capture }: ResumeParts,
   tables: readonly TableProgress[],
   interruption: Interruption,
-): Promise<void> {
-  for (const table of tables) pickUp(table, interruption.progress.get(table.scan.table.oid));
+): Promise<TableProgress[]> {
+  const storedOf = ({ scan }: TableProgress): StoredTable | undefined => interruption.progress.get(scan.table.oid);
+  for (const table of tables) pickUp(table, storedOf(table));
   const unfinished = tables.filter((table) => !table.isFinished);
-  const exact = unfinished.filter((table) => table.inexactReason === null);
-  if (exact.length > 0) await rewindTables(view, scope, exact, interruption);
+  const unaltered = unfinished.filter(
+    (table) => table.scan.isFullyStreamed && storedOf(table)?.shape === table.scan.shape,
+  );
+  const histories = await readHistories(scope, unaltered, interruption, await Visibility.read(view)).catch(
+    (error: unknown) => {
+      if (!isRefusal(error)) throw error;
+      for (const table of unaltered) weaken(table, `the slot's changes cannot be read (SQLSTATE ${sqlState(error)})`);
+      return new Map<TableProgress, History>();
+    },
+  );
+  const leftOut = new Set<TableProgress>();
   for (const table of unfinished) {
+    const captured = table.scan.table;
+    const history = histories.get(table);
+    if (history && captured.key.length > 0) await rewindByKey(view, table, history);
     if (table.startsAfter || table.rewind) {
       const { text, values } = table.query();
       const fault = await objection(view, 'plan the rest of its scan', { text: `EXPLAIN ${text}`, values });
       if (fault !== null) (table.startsAfter ? restart : weaken)(table, fault);
     }
+    const isSound =
+      captured.recordKey.length > 0
+        ? table.resumed !== 'restarted' || !capture.stateOf(captured)?.resend
+        : await rewindWithoutKey(view, table, history);
+    if (!isSound && capture.resend(captured, 'truncate', 'its snapshot cannot go on where it stopped')) {
+      leftOut.add(table);
+      continue;
+    }
     table.resumed ??= table.inexactReason === null ? 'exact' : 'convergent';
     announce(scope, table);
   }
+  return tables.filter((table) => !leftOut.has(table));
 }

@@ -1,144 +1,248 @@
+// Reads from the slot what has happened to the tables since an interrupted snapshot first saw them.
 import { Condition } from 'penstock/api';
 import pg from 'pg';
-import { formatLsn, type Lsn } from '../protocol/lsn.js';
-import { type PgoutputMessage, parsePgoutput, type Relation, type RowChange } from '../protocol/pgoutput.js';
+import { streamedOids } from '../capture/plan.js';
+import { type Cutoff, seenBy } from '../position/cutoff.js';
+import { formatLsn, type Lsn, parseLsn } from '../protocol/lsn.js';
+import {
+  type Begin,
+  type PgoutputMessage,
+  parsePgoutput,
+  type Relation,
+  type RowChange,
+} from '../protocol/pgoutput.js';
 import { type Tuple, UNCHANGED_CELL } from '../protocol/tuple.js';
 import type { Scope } from '../scope.js';
 import { withConnection } from '../server/connection.js';
+import type { Visibility } from '../server/visibility.js';
+import type { TableProgress } from './progress.js';
 import { QueryRows } from './query-rows.js';
 import type { TableScan } from './scan.js';
-import { keyColumns, type Rewind, type TextRow } from './scan-query.js';
+import { type FormerRows, keyColumns, type NewKeys, type NewRows, type TextRow } from './scan-query.js';
 import { cellText } from './sort-value.js';
 import { awaitFlush } from './view.js';
 
-const MOST_BYTES = 32 << 20;
+const MAX_BYTES = 32 << 20;
 /** What a string costs beyond its characters. */
 const BYTES_PER_VALUE = 32;
-/** Postgres collects them all, on disk, before it sends the first. */
-const MOST_MESSAGES = 2_000_000;
+/** Postgres collects all the changes, on disk, before it sends the first. */
+const MAX_WAL_BYTES = 8n << 30n;
 
-/** Collects the first before-image of each key of one table, which is the row as the snapshot first saw it. */
-class TableHistory {
-  /** Why its changes cannot be undone. */
-  fault: string | null = null;
-  bytes = 0;
-  private changedKeys = new Map<string, TextRow>();
-  private formerRows: TextRow[] = [];
-  private cells: number[] = [];
-  private keyCells: number[] = [];
+export interface ChangeWindow {
+  /** Of the first attempt's view. */
+  readonly cutoff: Cutoff;
+  readonly firstXid: bigint;
+  /** After every commit that this attempt's view sees. */
+  readonly until: Lsn;
+}
 
-  constructor(private readonly scan: TableScan) {}
-
-  get outcome(): Rewind | string {
-    return this.fault ?? { changedKeys: [...this.changedKeys.values()], formerRows: this.formerRows };
-  }
-
-  giveUp(fault: string): void {
-    this.fault ??= fault;
-    this.bytes = 0;
-    this.changedKeys = new Map();
-    this.formerRows = [];
-  }
-
-  describe({ columns }: Relation): void {
-    const cellOf = ({ name }: { name: string }): number => {
-      const typeOid = this.scan.table.columns.find((column) => column.name === name)?.type.oid;
-      return columns.findIndex((column) => column.name === name && column.typeOid === typeOid);
-    };
-    this.cells = this.scan.columns.map(cellOf);
-    this.keyCells = keyColumns(this.scan).map(cellOf);
-  }
-
-  change({ kind, before, beforeIsWhole, after }: RowChange): void {
-    if (this.fault !== null) return;
-    if (this.cells.includes(-1)) {
-      this.giveUp('some of its changes lack a column');
-    } else if (
-      kind !== 'INSERT' &&
-      !(beforeIsWhole && this.cells.every((cell) => before?.start(cell) !== UNCHANGED_CELL))
-    ) {
-      this.giveUp('some of its changes lack the old row');
-    } else {
-      if (before && this.isFirstChange(before)) this.formerRows.push(this.keep(texts(before, this.cells)));
-      if (before) after?.fillUnchanged(before);
-      if (after) this.isFirstChange(after);
-    }
-  }
-
-  private isFirstChange(row: Tuple): boolean {
-    const key = texts(row, this.keyCells);
-    const identity = key.join('\0');
-    if (this.changedKeys.has(identity)) return false;
-    this.changedKeys.set(identity, this.keep(key));
-    return true;
-  }
-
-  private keep(row: TextRow): TextRow {
-    this.bytes += row.reduce((sum, value) => sum + BYTES_PER_VALUE + (value?.length ?? 0), BYTES_PER_VALUE);
-    return row;
-  }
+/** The ways in which one table can be rewound. Null is a way that is not open to it. */
+export interface History {
+  /** A text says why its changes cannot be undone. */
+  readonly formerRows: FormerRows | string | null;
+  readonly newKeys: NewKeys | null;
+  readonly newRows: NewRows | null;
 }
 
 const texts = (row: Tuple, cells: readonly number[]): TextRow => cells.map((cell) => cellText(row, cell));
+const sizeOf = (row: TextRow): number =>
+  row.reduce((sum, value) => sum + BYTES_PER_VALUE + (value?.length ?? 0), BYTES_PER_VALUE);
 
-/** Hands the slot's messages to the tables' histories, within one budget. */
-class Histories {
-  readonly byOid: ReadonlyMap<number, TableHistory>;
-  private isAfterStart = false;
-  private bytes = 0;
+/** Where one relation's rows have the columns of the scan. A column that they lack is at -1. */
+interface Cells {
+  readonly scanned: readonly number[];
+  readonly scannedKey: readonly number[];
+  readonly key: readonly number[];
+  readonly isKeyInIdentity: boolean;
+}
 
-  constructor(
-    scans: readonly TableScan[],
-    private readonly start: Lsn,
-  ) {
-    this.byOid = new Map(scans.map((scan) => [scan.table.oid, new TableHistory(scan)]));
+/** Collects the first before-image of each key, which is the row as the snapshot first saw it. */
+class FormerRowsCollector {
+  bytes = 0;
+  private readonly changedKeys = new Map<string, TextRow>();
+  private readonly formerRows: TextRow[] = [];
+
+  get outcome(): FormerRows {
+    return { kind: 'former rows', changedKeys: [...this.changedKeys.values()], formerRows: this.formerRows };
   }
 
-  handle(message: PgoutputMessage): void {
-    // A slot that is older than the snapshot also holds transactions that the snapshot saw.
-    if (message.kind === 'begin') this.isAfterStart = message.commitLsn >= this.start;
-    else if (message.kind === 'relation') this.byOid.get(message.oid)?.describe(message);
-    else if (this.isAfterStart && 'after' in message) this.change(message);
-  }
-
-  private change(change: RowChange): void {
-    const history = this.byOid.get(change.oid);
-    if (!history) return;
-    const before = history.bytes;
-    history.change(change);
-    this.bytes += history.bytes - before;
-    while (this.bytes > MOST_BYTES) {
-      const largest = [...this.byOid.values()].reduce((one, other) => (other.bytes > one.bytes ? other : one));
-      this.bytes -= largest.bytes;
-      largest.giveUp('too many of its rows have changed to hold in memory');
+  /** Returns why the change cannot be undone, or null. */
+  add({ kind, before, beforeIsWhole, after }: RowChange, { scanned, scannedKey }: Cells): string | null {
+    if (scanned.includes(-1)) return 'some of its changes lack a column';
+    const hasOldRow = beforeIsWhole && scanned.every((cell) => before?.start(cell) !== UNCHANGED_CELL);
+    if (kind !== 'INSERT' && !hasOldRow) return 'some of its changes lack the old row';
+    if (before && this.isFirstChange(texts(before, scannedKey))) {
+      const row = texts(before, scanned);
+      this.formerRows.push(row);
+      this.bytes += sizeOf(row);
     }
+    if (after) this.isFirstChange(texts(after, scannedKey));
+    return null;
+  }
+
+  private isFirstChange(key: TextRow): boolean {
+    const identity = key.join('\0');
+    if (this.changedKeys.has(identity)) return false;
+    this.changedKeys.set(identity, key);
+    this.bytes += sizeOf(key);
+    return true;
   }
 }
 
-/**
- * Reads the changes from `start` to `end` without taking them from the slot. Gives, by OID, what undoes them or the
- * reason why nothing does. The tables must not have been truncated or rewritten.
- */
-export async function readRewinds(
+class TableHistory {
+  private former: FormerRowsCollector | string | null;
+  private newKeys: Set<string> | null;
+  private newKeyBytes = 0;
+  /** Null once the table has had a change other than an insert. */
+  private inserts: { count: number; readonly xids: Set<number> } | null = { count: 0, xids: new Set() };
+  private readonly cells = new Map<number, Cells>();
+
+  constructor(
+    private readonly scan: TableScan,
+    mayBeExact: boolean,
+    private readonly firstXid: number,
+  ) {
+    this.former = mayBeExact ? new FormerRowsCollector() : null;
+    this.newKeys = scan.table.key.length > 0 ? new Set() : null;
+  }
+
+  get bytes(): number {
+    return this.newKeyBytes + (this.former instanceof FormerRowsCollector ? this.former.bytes : 0);
+  }
+
+  get outcome(): History {
+    const { former, newKeys, inserts, firstXid } = this;
+    return {
+      formerRows: former instanceof FormerRowsCollector ? former.outcome : former,
+      newKeys: newKeys && { kind: 'new keys', keys: [...newKeys] },
+      newRows: inserts && { kind: 'new rows', firstXid, xids: [...inserts.xids], count: inserts.count },
+    };
+  }
+
+  /** Gives up the costliest way that is left. */
+  shed(): void {
+    if (this.former instanceof FormerRowsCollector) {
+      this.former = 'too many of its rows have changed to hold in memory';
+    } else {
+      this.newKeys = null;
+      this.newKeyBytes = 0;
+    }
+  }
+
+  describe({ oid, columns, identity }: Relation): void {
+    const { table } = this.scan;
+    const cellOf = (name: string): number => {
+      const typeOid = table.columns.find((column) => column.name === name)?.type.oid;
+      return columns.findIndex((column) => column.name === name && column.typeOid === typeOid);
+    };
+    const key = table.key.map(cellOf);
+    this.cells.set(oid, {
+      scanned: this.scan.columns.map(({ name }) => cellOf(name)),
+      scannedKey: keyColumns(this.scan).map(({ name }) => cellOf(name)),
+      key,
+      isKeyInIdentity: identity === 'f' || key.every((cell) => columns[cell]?.inIdentity),
+    });
+  }
+
+  /** `isInView` tells whether this attempt's view has the change. */
+  change(change: RowChange, xid: number, isInView: boolean): void {
+    const { kind, before, after } = change;
+    const cells = this.cells.get(change.oid) as Cells;
+    if (before) after?.fillUnchanged(before);
+    if (this.former instanceof FormerRowsCollector) this.former = this.former.add(change, cells) ?? this.former;
+    if (!isInView) return;
+    if (kind !== 'INSERT') this.inserts = null;
+    if (this.inserts) {
+      this.inserts.count++;
+      if (((xid - this.firstXid) | 0) < 0) this.inserts.xids.add(xid);
+    }
+    if (!this.newKeys || !after || cells.key.includes(-1)) return;
+    const movesKey = before !== null && cells.isKeyInIdentity && !after.equalsIn(cells.key, before);
+    if (kind !== 'INSERT' && !movesKey) return;
+    const key = JSON.stringify(texts(after, cells.key));
+    this.newKeys.add(key);
+    this.newKeyBytes += BYTES_PER_VALUE + key.length;
+  }
+}
+
+/** Hands the slot's messages to the tables' histories, within one budget. */
+class Histories {
+  readonly byTable: ReadonlyMap<TableProgress, TableHistory>;
+  readonly byOid = new Map<number, TableHistory>();
+  private readonly wasSeen: (transaction: Begin) => boolean;
+  /** Null for one that the first attempt saw, of which a slot that is older than the snapshot holds some. */
+  private transaction: Begin | null = null;
+  private bytes = 0;
+
+  constructor(
+    tables: readonly TableProgress[],
+    { cutoff, firstXid }: ChangeWindow,
+    private readonly view: Visibility,
+  ) {
+    const xid = Number(BigInt.asUintN(32, firstXid));
+    this.byTable = new Map(
+      tables.map((table) => [table, new TableHistory(table.scan, table.inexactReason === null, xid)]),
+    );
+    for (const [{ scan }, history] of this.byTable)
+      for (const oid of streamedOids(scan.table)) this.byOid.set(oid, history);
+    this.wasSeen = seenBy(cutoff);
+  }
+
+  handle(message: PgoutputMessage): void {
+    if (message.kind === 'begin') this.transaction = this.wasSeen(message) ? null : message;
+    else if (message.kind === 'relation') this.byOid.get(message.oid)?.describe(message);
+    else if (this.transaction && 'after' in message) this.change(message, this.transaction.xid);
+  }
+
+  private change(change: RowChange, xid: number): void {
+    const history = this.byOid.get(change.oid) as TableHistory;
+    this.account(history, () => history.change(change, xid, this.view.sees(xid)));
+    while (this.bytes > MAX_BYTES) {
+      const largest = [...this.byTable.values()].reduce((one, other) => (other.bytes > one.bytes ? other : one));
+      this.account(largest, () => largest.shed());
+    }
+  }
+
+  private account(history: TableHistory, work: () => void): void {
+    this.bytes -= history.bytes;
+    work();
+    this.bytes += history.bytes;
+  }
+}
+
+/** A message begins with its type, and one about a relation goes on with that relation's OID. */
+const CHANGES = `
+  SELECT data FROM pg_logical_slot_peek_binary_changes($1, $2, NULL, 'proto_version', '1', 'publication_names', $3)
+  WHERE substr(data, 1, 1) = 'B' OR (substr(data, 1, 1) IN ('R', 'I', 'U', 'D')
+    AND substr(data, 2, 4) IN (SELECT oidsend(oid) FROM unnest($4::oid[]) AS oid))`;
+
+/** Takes nothing from the slot. The tables must not have been truncated or rewritten. */
+export async function readHistories(
   scope: Scope,
-  scans: readonly TableScan[],
-  start: Lsn,
-  end: Lsn,
-): Promise<Map<number, Rewind | string>> {
+  tables: readonly TableProgress[],
+  window: ChangeWindow,
+  view: Visibility,
+): Promise<Map<TableProgress, History>> {
   const { settings, signal } = scope;
-  const histories = new Histories(scans, start);
-  const query = {
-    text: `SELECT data FROM pg_logical_slot_peek_binary_changes($1, $2, $3, 'proto_version', '1', 'publication_names', $4)`,
-    values: [settings['slot.name'], formatLsn(end), MOST_MESSAGES, pg.escapeIdentifier(settings['publication.name'])],
-  };
-  let count = 0;
+  if (tables.length === 0 || BigInt(window.until) - BigInt(parseLsn(window.cutoff.until)) > MAX_WAL_BYTES) {
+    const formerRows = 'the slot holds too many changes to look through';
+    return new Map(tables.map((table) => [table, { formerRows, newKeys: null, newRows: null }]));
+  }
+  const histories = new Histories(tables, window, view);
+  const publication = pg.escapeIdentifier(settings['publication.name']);
+  const values = [settings['slot.name'], formatLsn(window.until), publication, [...histories.byOid.keys()]];
   await withConnection(scope, 'sql', async (connection) => {
-    await awaitFlush(connection, end, signal);
+    await awaitFlush(connection, window.until, signal);
     const changed = new Condition();
-    const rows = new QueryRows(connection, 'read the changes since the snapshot began', query, changed);
+    const rows = new QueryRows(
+      connection,
+      'read the changes since the snapshot began',
+      { text: CHANGES, values },
+      changed,
+    );
     try {
       while (!rows.isDrained()) {
-        for (let row = rows.next(); row; row = rows.next(), count++) {
+        for (let row = rows.next(); row; row = rows.next()) {
           const message = Buffer.from(row.bytes.toString('latin1', row.start(0) + '\\x'.length, row.end(0)), 'hex');
           histories.handle(parsePgoutput(message, 0, message.length));
         }
@@ -148,6 +252,5 @@ export async function readRewinds(
       rows.abandon();
     }
   });
-  const tooMany = count >= MOST_MESSAGES ? 'the slot holds too many changes to look through' : null;
-  return new Map([...histories.byOid].map(([oid, history]) => [oid, tooMany ?? history.outcome]));
+  return new Map([...histories.byTable].map(([table, history]) => [table, history.outcome]));
 }

@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { sqlName } from '../server/catalog.js';
+import { fromSql, rowConditions, whereSql } from '../capture/plan.js';
 import type { ScanColumn, TableScan } from './scan.js';
 
 export interface Query {
@@ -11,20 +11,40 @@ export interface Query {
 export type TextRow = readonly (string | null)[];
 
 /** What turns a table back into what it was when the snapshot first began. */
-export interface Rewind {
+export interface FormerRows {
+  readonly kind: 'former rows';
   /** The keys that have been written since. */
   readonly changedKeys: readonly TextRow[];
   /** The rows that those keys had then, in the scan's columns. */
   readonly formerRows: readonly TextRow[];
 }
 
-const quoted = (column: ScanColumn): string => pg.escapeIdentifier(column.name);
+/** Where the old rows are not known, the new ones can still be left to the stream. */
+export interface NewKeys {
+  readonly kind: 'new keys';
+  /** Each is a JSON array of the key's texts. */
+  readonly keys: readonly string[];
+}
+
+/** The same for a table without a key, by the transaction that wrote the row. */
+export interface NewRows {
+  readonly kind: 'new rows';
+  /** The first attempt saw no transaction from this one on. */
+  readonly firstXid: number;
+  /** Nor did it see these, which were running. */
+  readonly xids: readonly number[];
+  readonly count: number;
+}
+
+export type Rewind = FormerRows | NewKeys | NewRows;
+
+const quoted = (column: Pick<ScanColumn, 'name'>): string => pg.escapeIdentifier(column.name);
 
 export function keyColumns({ table, columns }: TableScan): ScanColumn[] {
   return columns.filter((column) => table.key.includes(column.name));
 }
 
-function comparison(column: ScanColumn, operator: string, other: string): string {
+export function comparison(column: ScanColumn, operator: string, other: string): string {
   return `t.${quoted(column)}::${column.type} OPERATOR(${column.operatorSchema}.${operator}) ${other}`;
 }
 
@@ -36,6 +56,16 @@ class QueryWriter {
     const arrays = columns.map((_, cell) => `${this.parameter(rows.map((row) => row[cell]))}::text[]`);
     const casts = columns.map((column) => `${quoted(column)}::${column.type} AS ${quoted(column)}`);
     return `SELECT ${casts.join(', ')} FROM unnest(${arrays.join(', ')}) AS given (${columns.map(quoted).join(', ')})`;
+  }
+
+  /** Holds for the rows that have been inserted since. It is no join, which could change the order of a heap scan. */
+  isNew({ table }: TableScan, rewind: NewKeys | NewRows): string {
+    if (rewind.kind === 'new keys') {
+      const texts = table.key.map((name) => `concat(t.${quoted({ name })}) COLLATE "C"`);
+      return `to_json(ARRAY[${texts.join(', ')}])::text = ANY (${this.parameter(rewind.keys)}::text[])`;
+    }
+    const [first, running] = [this.parameter(rewind.firstXid), this.parameter(rewind.xids)];
+    return `age(t.xmin) <= age(${first}::xid) OR t.xmin = ANY (${running}::xid[])`;
   }
 
   /** Holds for the rows that ORDER BY puts after `position`. */
@@ -68,7 +98,7 @@ class QueryWriter {
 }
 
 /** Fails if a former row no longer fits the table's types. */
-export function rewindTrial(scan: TableScan, { changedKeys, formerRows }: Rewind): Query {
+export function rewindTrial(scan: TableScan, { changedKeys, formerRows }: FormerRows): Query {
   const writer = new QueryWriter();
   const counts = [writer.rows(scan.columns, formerRows), writer.rows(keyColumns(scan), changedKeys)].map(
     (rows) => `(SELECT count(trial.*) FROM (${rows}) AS trial)`,
@@ -76,21 +106,31 @@ export function rewindTrial(scan: TableScan, { changedKeys, formerRows }: Rewind
   return { text: `SELECT ${counts.join(', ')}`, values: writer.values };
 }
 
+export function newRowCount(scan: TableScan, rewind: NewRows): Query {
+  const writer = new QueryWriter();
+  const where = whereSql([...rowConditions(scan.table), `(${writer.isNew(scan, rewind)})`]);
+  return { text: `SELECT count(*)::float8 AS count FROM ${fromSql(scan.table)} AS t${where}`, values: writer.values };
+}
+
 /** The query for a table's rows: all of them, or those after `position`. */
 export function scanQuery(scan: TableScan, position: TextRow | null, rewind: Rewind | null): Query {
   if (scan.override !== null) return { text: scan.override, values: [] };
   const writer = new QueryWriter();
   const list = scan.columns.map((column) => `t.${quoted(column)}`).join(', ');
-  let source = scan.selection === null ? sqlName(scan.table) : `(${scan.selection.replace(/[;\s]+$/, '')}\n)`;
-  if (rewind) {
+  let source = scan.selection === null ? fromSql(scan.table) : `(${scan.selection.replace(/[;\s]+$/, '')}\n)`;
+  let conditions = scan.selection === null ? rowConditions(scan.table) : [];
+  if (rewind?.kind === 'former rows') {
     const key = keyColumns(scan);
     const isChanged = key.map((column) => comparison(column, '=', `changed.${quoted(column)}`)).join(' AND ');
+    const isUnchanged = `NOT EXISTS (SELECT FROM (${writer.rows(key, rewind.changedKeys)}) AS changed WHERE ${isChanged})`;
     source = `(
-      SELECT ${list} FROM ${source} AS t
-      WHERE NOT EXISTS (SELECT FROM (${writer.rows(key, rewind.changedKeys)}) AS changed WHERE ${isChanged})
+      SELECT ${list} FROM ${source} AS t${whereSql([...conditions, isUnchanged])}
       UNION ALL ${writer.rows(scan.columns, rewind.formerRows)})`;
+    conditions = [];
+  } else if (rewind) {
+    conditions.push(`(${writer.isNew(scan, rewind)}) IS FALSE`);
   }
-  const where = position ? ` WHERE ${writer.after(scan.terms, position)}` : '';
+  const where = whereSql(position ? [...conditions, writer.after(scan.terms, position)] : conditions);
   const terms = scan.terms.map((term) => `t.${quoted(term)}${term.nulls === 'first' ? ' NULLS FIRST' : ''}`);
   const orderBy = terms.length === 0 || scan.followsHeap ? '' : ` ORDER BY ${terms.join(', ')}`;
   return { text: `SELECT ${list} FROM ${source} AS t${where}${orderBy}`, values: writer.values };

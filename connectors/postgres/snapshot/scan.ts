@@ -1,7 +1,10 @@
 import { createHash } from 'node:crypto';
+import { isHidden } from '../capture/columns.js';
+import { type CapturedTable, sharesStream } from '../capture/plan.js';
 import { qualifiedName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
-import type { CatalogTable, Column, PgType } from '../server/catalog.js';
+import type { Column, PgType } from '../server/catalog.js';
+import type { Publication } from '../server/publication.js';
 import { rootType } from '../types/mapping.js';
 import { type PlannedTable, sentColumns } from './plan.js';
 import type { TableFacts } from './table-facts.js';
@@ -25,6 +28,8 @@ export interface TableScan extends PlannedTable {
   readonly terms: readonly ScanColumn[];
   /** That order is the heap's, and takes no ORDER BY. */
   readonly followsHeap: boolean;
+  /** The slot holds every change to the rows that it reads, and no others. */
+  readonly isFullyStreamed: boolean;
   /** Why an interrupted scan must start again, if it must. */
   readonly restartReason: string | null;
   /** Why the table cannot be put back as the first attempt saw it, if it cannot. */
@@ -36,7 +41,7 @@ export interface TableScan extends PlannedTable {
 
 export interface ScanConditions {
   readonly settings: PostgresSettings;
-  readonly operatorSchemas: ReadonlyMap<number, string>;
+  readonly publication: Publication | null;
   readonly exactlyOnce: boolean;
 }
 
@@ -49,16 +54,33 @@ function typeIdentity(type: PgType | null): unknown {
   return type && [type.oid, type.labels, typeIdentity(type.base ?? type.element)];
 }
 
-/** The index that keeps the table's key unique, provided that no part of the key can be NULL or hidden. */
-function keyIndex(table: CatalogTable, facts: TableFacts): TableFacts['indexes'][number] | undefined {
-  const columns = table.columns.filter((column) => table.key.includes(column.name));
-  if (facts.hasHeirs || columns.length === 0 || columns.some((column) => column.nullable || !column.readable)) {
-    return undefined;
-  }
-  return facts.indexes.find((index) => index.isUnique && index.columns.every((name) => table.key.includes(name)));
+/** Changes with the table's structure, a truncate, a rewrite, a collation, and a gap in its publication. */
+export function shapeOf(table: CapturedTable, facts: TableFacts, publication: Publication | null): string {
+  const structure = table.columns.map(({ name, type, modifier }) => [name, typeIdentity(type), modifier]);
+  const files = (table.kind === 'p' ? [table, ...table.leaves] : [table]).toSorted((one, other) => one.oid - other.oid);
+  const incarnation = [
+    files.map(({ fileNode }) => fileNode).join(),
+    table.columns.map(({ number }) => `${number}:${facts.collations[number]}`).join(),
+    publication?.oid ?? [],
+    publication?.tables.find(({ oid }) => oid === table.oid)?.entryOid ?? [],
+  ];
+  return digest([table.schema, table.name, table.key, structure, incarnation.flat().join(';')]);
 }
 
-function restartReason(settings: PostgresSettings, planned: PlannedTable, facts: TableFacts): string | null {
+export function scanColumn(
+  { name, type }: Pick<Column, 'name' | 'type'>,
+  nulls: ScanColumn['nulls'] = null,
+): ScanColumn {
+  const { sql, operatorSchema } = rootType(type);
+  return { name, type: sql, operatorSchema, nulls };
+}
+
+/** The table's key, if a stored position may hold it. */
+function orderingKey({ key, columns }: CapturedTable): readonly string[] {
+  return columns.some((column) => key.includes(column.name) && (isHidden(column) || !column.readable)) ? [] : key;
+}
+
+function restartReason(settings: PostgresSettings, planned: PlannedTable): string | null {
   if (planned.override !== null || planned.selection !== null) return 'it is read by a SELECT of its own';
   if (!settings.snapshotPolicy.streams) return 'changes are not streamed';
   if (['c', 'u', 'd'].some((operation) => settings['skipped.operations'].has(operation))) {
@@ -66,61 +88,51 @@ function restartReason(settings: PostgresSettings, planned: PlannedTable, facts:
   }
   if (settings['slot.stream.params'].some((option) => /'none'/i.test(option)))
     return 'slot.stream.params leaves out some changes';
-  if (facts.hasHeirs) return 'other tables inherit from it';
-  const lacks = (name: string): boolean =>
-    facts.publishedColumns?.includes(name) === false && !facts.generatedColumns.includes(name);
-  if (!facts.isPublished || sentColumns(planned.mapping).some(lacks)) {
-    return 'the publication leaves out some of its changes';
-  }
   return null;
 }
 
-function inexactReason({ table, mapping }: PlannedTable, facts: TableFacts): string | null {
-  const index = keyIndex(table, facts);
-  if (!index) return 'it has no primary key';
-  if (!facts.hasFullIdentity) return 'its replica identity is not FULL';
-  if (index.isDeferrable) return 'its key is deferrable';
-  if (table.hasRowSecurity) return 'row-level security applies to it';
-  const isGenerated = (name: string): boolean => facts.generatedColumns.includes(name);
-  return [...sentColumns(mapping), ...table.key].some(isGenerated) ? 'it has a generated column' : null;
+function inexactReason({ table }: PlannedTable): string | null {
+  if (table.key.length === 0) return 'it has no primary key';
+  if (table.identity !== null) return 'its replica identity is not FULL';
+  if (orderingKey(table).length === 0) return 'its key is masked';
+  if (sharesStream(table)) return 'its changes are mixed with those of other partitions';
+  return table.columns.some((column) => column.generation && !column.isExcluded) ? 'it has a generated column' : null;
 }
 
 export function describeScan(conditions: ScanConditions, planned: PlannedTable, facts: TableFacts): TableScan {
-  const { settings, operatorSchemas, exactlyOnce } = conditions;
+  const { settings, publication, exactlyOnce } = conditions;
   const { table, order } = planned;
-  const scanColumn = ({ name, type, nullable }: Column): ScanColumn => ({
-    name,
-    type: rootType(type).sql,
-    operatorSchema: operatorSchemas.get(rootType(type).oid) ?? 'pg_catalog',
-    nulls: nullable ? settings['snapshot.scan.order.nulls'] : null,
-  });
+  const byName = new Map(table.columns.map((column) => [column.name, column]));
   const named = (names: readonly string[]): ScanColumn[] =>
-    [...new Set(names)].flatMap((name) => table.columns.filter((column) => column.name === name).map(scanColumn));
+    [...new Set(names)].flatMap((name) => {
+      const column = byName.get(name);
+      return column ? scanColumn(column, column.nullable ? settings['snapshot.scan.order.nulls'] : null) : [];
+    });
 
-  const restart = restartReason(settings, planned, facts);
-  const inexact = inexactReason(planned, facts);
-  const hasKey = keyIndex(table, facts) !== undefined;
+  const restart = restartReason(settings, planned);
+  const inexact = inexactReason(planned);
+  const key = orderingKey(table);
+  const hasKey = key.length > 0;
   // A row that moves across the cursor is only made up for by an event, so it must not be able to move without one.
   const dropsSomeUpdates = settings['skip.messages.without.change'];
   const usesCtid = facts.hasCtid && restart === null && !dropsSomeUpdates;
-  // A policy's condition could lead the planner to an index, and so out of the heap's order.
-  const mayFollowHeap = usesCtid && !table.hasRowSecurity;
+  // A row filter could lead the planner to an index, and so out of the heap's order.
+  const mayFollowHeap = usesCtid && !table.leaves.some(({ coverage }) => coverage?.rowFilter);
 
   let terms: ScanColumn[] = [];
   if (order.length > 0) {
-    terms = named([...order.map((column) => column.name), ...table.key]);
+    terms = named([...order.map((column) => column.name), ...key]);
     if (!hasKey && usesCtid) terms.push(CTID);
   } else if (restart === null) {
     // The heap's order is free, and is Debezium's. But an updated row's old place in it cannot be known.
     if (mayFollowHeap && !(exactlyOnce && inexact === null)) terms = [CTID];
-    else if (hasKey) terms = named(table.key);
+    else if (hasKey) terms = named(key);
   }
   const followsHeap = terms[0] === CTID;
   const sent = planned.override === null ? named(sentColumns(planned.mapping)) : [];
   const unsent = terms.filter((term) => !sent.some(({ name }) => name === term.name));
   const columns = [...sent, ...unsent];
   const isTotalOrder = terms.includes(CTID) || (hasKey && terms.length > 0 && !(dropsSomeUpdates && unsent.length > 0));
-  const structure = table.columns.map(({ name, type, modifier }) => [name, typeIdentity(type), modifier]);
   return {
     ...planned,
     name: qualifiedName(table),
@@ -128,9 +140,10 @@ export function describeScan(conditions: ScanConditions, planned: PlannedTable, 
     columns,
     terms,
     followsHeap,
+    isFullyStreamed: restart === null && !sharesStream(table),
     restartReason: restart ?? (isTotalOrder ? null : 'it has no key to go on from'),
     inexactReason: inexact ?? (followsHeap ? 'it is read in the order in which it is stored' : null),
-    shape: digest([table.schema, table.name, table.key, structure, facts.incarnation]),
+    shape: shapeOf(table, facts, publication),
     method: digest([columns.map(({ name }) => name), terms.map(({ name, nulls }) => [name, nulls])]),
   };
 }

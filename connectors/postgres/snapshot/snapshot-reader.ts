@@ -1,7 +1,9 @@
 import type { ConnectRecord, Report } from 'penstock/api';
+import type { CapturedTable } from '../capture/plan.js';
 import type { EventContext } from '../events/event-context.js';
-import type { SnapshotMarker } from '../events/source-block.js';
+import type { Provenance, SnapshotMarker } from '../events/source-block.js';
 import { TableEvents } from '../events/table-events.js';
+import { allowingNulls, mapTable, requiredCells, type TableMapping } from '../events/table-mapping.js';
 import type { SnapshotPoint } from '../position/stored-offset.js';
 import type { Tuple } from '../protocol/tuple.js';
 import { BATCH_BYTES, BATCH_RECORDS } from '../reader.js';
@@ -16,28 +18,64 @@ type Builder = ReturnType<TableEvents['reads']>;
 
 /** Turns one table's rows into records, and counts them. */
 class TableOutput {
-  private readonly builder: (marker: SnapshotMarker) => Builder;
-  private readonly middle: Builder;
+  private builder!: (marker: SnapshotMarker) => Builder;
+  private middle!: Builder;
+  private readonly cellNames: readonly string[];
+  /** Of a scan that may give rows which the table's constraints would not allow today. */
+  private requiredCells: readonly number[] = [];
+  private shape: CapturedTable;
 
   constructor(
     readonly progress: TableProgress,
-    { events, point, latestStamps }: SnapshotParts,
-    table: OpenTable,
-    private readonly latestStamp = latestStamps.get(progress),
+    private readonly parts: SnapshotParts,
+    private readonly table: OpenTable,
+    private readonly latestStamp = parts.latestStamps.get(progress),
   ) {
-    const tableEvents = new TableEvents(events, progress.scan.mapping, table.cellNames());
-    const { previousCommit = null } = point;
-    const provenance = { micros: table.micros, xid: point.xid, previousCommit, xmin: null, origin: null };
-    this.builder = (marker) => tableEvents.reads(marker, provenance, point.lsn);
-    this.middle = this.builder('true');
+    this.cellNames = table.cellNames();
+    this.shape = progress.scan.table;
+    this.layOut(progress.scan.mapping);
   }
 
   record(row: Tuple, marker: SnapshotMarker): ConnectRecord {
     const { progress, latestStamp } = this;
+    if (row.hasNullIn(this.requiredCells)) {
+      this.shape = allowingNulls(this.shape, row, this.cellNames);
+      this.layOut(mapTable(this.parts.scope, this.shape));
+    }
     progress.sent(row);
     const timestamp = latestStamp === undefined ? null : stampOf(row, progress.leadingCell, latestStamp);
     return (marker === 'true' ? this.middle : this.builder(marker))(row, timestamp);
   }
+
+  private layOut(mapping: TableMapping): void {
+    const { events, point } = this.parts;
+    const { scan, rewind } = this.progress;
+    const tableEvents = new TableEvents(events, mapping, this.cellNames);
+    const provenance = provenanceAt(point, this.table.micros);
+    this.builder = (marker) => tableEvents.reads(marker, provenance, point.lsn);
+    this.middle = this.builder('true');
+    const readsTableAlone = rewind === null && scan.override === null && scan.selection === null;
+    this.requiredCells = readsTableAlone ? [] : requiredCells(mapping, this.cellNames);
+  }
+}
+
+function provenanceAt({ xid, previousCommit = null }: SnapshotPoint, micros: number): Provenance {
+  return { micros, xid, previousCommit, xmin: null, origin: null };
+}
+
+/** The records that empty the tables' topics before a snapshot at `point`. */
+export function truncateRecords(
+  { scope, events }: Pick<SnapshotParts, 'scope' | 'events'>,
+  tables: readonly CapturedTable[],
+  point: SnapshotPoint,
+): ConnectRecord[] {
+  const records: ConnectRecord[] = [];
+  events.readClock();
+  for (const table of tables) {
+    const tableEvents = new TableEvents(events, mapTable(scope, table), []);
+    tableEvents.truncate(records, tableEvents.source(provenanceAt(point, point.micros), point.lsn));
+  }
+  return records;
 }
 
 export interface SnapshotParts {

@@ -1,12 +1,12 @@
 import type { Config, ConfigProblem, ConnectorContext } from 'penstock/api';
 import pg from 'pg';
-import { qualifiedName, type TableName } from '../config/filters.js';
+import { type CapturedTable, fromSql } from '../capture/plan.js';
+import { qualifiedName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
 import { ORDER_TIMESTAMP } from '../config/snapshot-settings.js';
-import { topicName } from '../events/names.js';
 import type { Tuple } from '../protocol/tuple.js';
 import type { Scope } from '../scope.js';
-import { type Column, sqlName } from '../server/catalog.js';
+import type { Column } from '../server/catalog.js';
 import type { Queryable } from '../server/connection.js';
 import { sqlState } from '../server/failures.js';
 import type { OrderedTable } from './order.js';
@@ -17,9 +17,6 @@ type TopicConfigs = Pick<ConnectorContext, 'topicConfig'>;
 const QUERY_CANCELED = '57014';
 /** For the difference between the worker's clock and the broker's. */
 const CLOCK_MARGIN_MS = 60_000;
-
-const topicOf = (settings: PostgresSettings, table: TableName): string =>
-  topicName(settings, settings['topic.prefix'], table.schema, table.name);
 
 function limitMs(config: Config, key: string): number {
   const ms = Number(config[key] ?? -1);
@@ -47,7 +44,7 @@ function ageLimit(config: Config): { ms: number; key: string; fate: string; reme
 /** Null if the server cannot tell in time. */
 async function hasOlderRows(
   db: Queryable,
-  table: TableName,
+  table: CapturedTable,
   column: Column,
   ageMs: number,
   timeoutMs: number,
@@ -61,7 +58,7 @@ async function hasOlderRows(
     `SET statement_timeout = ${Number.isFinite(timeoutMs) ? Math.max(1, Math.round(timeoutMs)) : 0}`,
   );
   try {
-    const sql = `SELECT FROM ${sqlName(table)} WHERE ${name} < to_timestamp($1) AND isfinite(${name}) LIMIT 1`;
+    const sql = `SELECT FROM ${fromSql(table)} WHERE ${name} < to_timestamp($1) AND isfinite(${name}) LIMIT 1`;
     return (await db.query(doing, sql, [(Date.now() - ageMs) / 1000])).length > 0;
   } catch (error) {
     if (sqlState(error) === QUERY_CANCELED && Number.isFinite(timeoutMs)) return null;
@@ -90,7 +87,7 @@ export async function stampProblems(
     order: [column],
   } of tables) {
     if (!column) continue;
-    const topic = topicOf(settings, table);
+    const { topic } = table;
     const refuse = (reason: string, remedy: string): number =>
       problems.push({
         key: ORDER_TIMESTAMP,
@@ -134,8 +131,8 @@ export function stampAdvice(settings: PostgresSettings): string[] {
 }
 
 /** The latest timestamp that the table's topic takes. */
-export async function latestStamp(settings: PostgresSettings, topics: TopicConfigs, table: TableName): Promise<number> {
-  const aheadMs = limitMs(await topics.topicConfig(topicOf(settings, table)), 'message.timestamp.after.max.ms');
+export async function latestStamp(topics: TopicConfigs, topic: string): Promise<number> {
+  const aheadMs = limitMs(await topics.topicConfig(topic), 'message.timestamp.after.max.ms');
   return Math.min(Number.MAX_SAFE_INTEGER, Date.now() + aheadMs - CLOCK_MARGIN_MS);
 }
 

@@ -1,9 +1,10 @@
 import { messageOf, RetriableError, sleep } from 'penstock/api';
 import pg from 'pg';
+import { type CapturedTable, fromSql } from '../capture/plan.js';
 import { qualifiedName } from '../config/filters.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
 import type { Scope } from '../scope.js';
-import { type CatalogTable, sqlName } from '../server/catalog.js';
+import { sqlName } from '../server/catalog.js';
 import { Connection, type Queryable } from '../server/connection.js';
 import { SqlState, sqlState } from '../server/failures.js';
 
@@ -18,7 +19,7 @@ export async function beginView(connection: Connection, exported: string | null)
 }
 
 /** Another connection that sees what `view` sees. */
-export async function shareView(view: Connection, scope: Scope, tables: readonly CatalogTable[]): Promise<Connection> {
+export async function shareView(view: Connection, scope: Scope, tables: readonly CapturedTable[]): Promise<Connection> {
   const [exported] = await view.query<{ name: string }>('export the snapshot', 'SELECT pg_export_snapshot() AS name');
   const connection = await Connection.open(scope);
   try {
@@ -66,14 +67,14 @@ export async function awaitFlush(db: Queryable, lsn: Lsn, signal: AbortSignal): 
 export async function holdTables(
   connection: Connection,
   { settings }: Scope,
-  wanted: readonly CatalogTable[],
+  wanted: readonly CapturedTable[],
 ): Promise<void> {
   await connection.query('set a lock timeout', `SET LOCAL lock_timeout = ${settings['snapshot.lock.timeout.ms']}`);
   // Unlike LOCK TABLE, a query is allowed to a role that may read only some columns. An override may need not even that.
   const tables = wanted.filter((table) => table.columns.some((column) => column.readable));
   for (const table of tables) {
     await connection
-      .query(`lock ${qualifiedName(table)}`, `SELECT FROM ${sqlName(table)} LIMIT 0`)
+      .query(`lock ${qualifiedName(table)}`, `SELECT FROM ${fromSql(table)} LIMIT 0`)
       .catch((error: unknown) => {
         // The next view will know that it has been dropped or renamed.
         throw sqlState(error) === SqlState.undefinedTable ? new RetriableError(messageOf(error)) : error;
@@ -83,9 +84,39 @@ export async function holdTables(
   const [rewritten] = await connection.query<{ name: string }>(
     'check for rewritten tables',
     `SELECT oid::regclass::text AS name FROM pg_class
-     WHERE relfilenode <> 0 AND relfilenode IS DISTINCT FROM pg_relation_filenode(oid)
-       AND oid IN (SELECT unnest($1::oid[]) UNION SELECT relid FROM unnest($1::oid[]) AS root, pg_partition_tree(root))`,
-    [tables.map((table) => table.oid)],
+     WHERE oid = ANY ($1::oid[]) AND relfilenode <> 0 AND relfilenode IS DISTINCT FROM pg_relation_filenode(oid)`,
+    [tables.flatMap(({ leaves }) => leaves.map(({ oid }) => oid))],
   );
   if (rewritten) throw new RetriableError(`The table ${rewritten.name} was rewritten just as the snapshot began.`);
+  await checkNames(connection, tables);
+}
+
+/** A query finds tables, partitions and columns by the latest catalog, not by the view's. */
+async function checkNames(connection: Connection, tables: readonly CapturedTable[]): Promise<void> {
+  const expected = tables.map((table) => ({
+    name: sqlName(table),
+    oid: table.oid,
+    leaves: table.kind === 'p' ? table.leaves.map(({ oid }) => oid) : [],
+  }));
+  const [altered] = await connection.query<{ name: string }>(
+    'check for altered tables',
+    `SELECT name FROM json_to_recordset($1) AS t (name text, oid oid, leaves oid[])
+     WHERE to_regclass(name) IS DISTINCT FROM oid OR NOT leaves <@ ARRAY(SELECT relid::oid FROM pg_partition_tree(oid))
+       OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = t.oid AND attnum > 0 AND NOT attisdropped
+         AND (pg_identify_object_as_address('pg_class'::regclass, attrelid, attnum)).object_names[3] IS DISTINCT FROM attname::text)
+     LIMIT 1`,
+    [JSON.stringify(expected)],
+  );
+  if (altered) throw new RetriableError(`The table ${altered.name} was altered just as the snapshot began.`);
+}
+
+/** Opens a connection for `begin` to hand to a snapshot's reader, and closes it if that fails. */
+export async function withView<T>(scope: Scope, begin: (view: Connection) => Promise<T>): Promise<T> {
+  const view = await Connection.open(scope);
+  try {
+    return await begin(view);
+  } catch (error) {
+    await view.close();
+    throw error;
+  }
 }

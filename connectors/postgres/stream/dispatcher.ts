@@ -1,24 +1,14 @@
 import type { ConnectRecord } from 'penstock/api';
-import { capturesMessage } from '../config/filters.js';
-import type { EventContext } from '../events/event-context.js';
+import { capturesMessage, qualifiedName, tableId } from '../config/filters.js';
 import { type MessageRecords, messageRecords } from '../events/logical-messages.js';
 import type { Delivery, StreamPosition } from '../position/stream-position.js';
 import type { Lsn } from '../protocol/lsn.js';
-import type { LogicalMessage, PgoutputMessage, Relation, RowChange } from '../protocol/pgoutput.js';
-import type { Scope } from '../scope.js';
-import type { CatalogTable } from '../server/catalog.js';
-import type { LazyConnection } from '../server/connection.js';
+import type { Begin, LogicalMessage, PgoutputMessage, Relation, RowChange } from '../protocol/pgoutput.js';
 import { CommitWaiter } from '../server/visibility.js';
 import type { Signals } from '../signals/signals.js';
-import { Relations } from './relations.js';
+import type { Frames } from './frames.js';
+import { type RelationParts, Relations } from './relations.js';
 import type { StreamedTable } from './streamed-table.js';
-
-export interface DispatcherParts {
-  readonly scope: Scope;
-  readonly events: EventContext;
-  readonly db: LazyConnection;
-  readonly tables: readonly CatalogTable[];
-}
 
 /** Of the records from `first` on, removes those that an earlier run has sent. They were built only to be counted. */
 function dropDelivered(records: ConnectRecord[], first: number, delivery: Delivery): void {
@@ -28,19 +18,20 @@ function dropDelivered(records: ConnectRecord[], first: number, delivery: Delive
 
 /** Turns each message of the stream into its records, and moves the position over it. */
 export class Dispatcher {
-  /** What reselection has added to the records, beyond the stream's own bytes. Its reader clears it. */
-  reselectedBytes = 0;
+  /** What queries have added to the records, beyond the stream's own bytes. Its reader clears it. */
+  addedBytes = 0;
   private readonly relations: Relations;
   private readonly commits: CommitWaiter;
   private readonly messageRecord: MessageRecords;
 
   constructor(
-    private readonly parts: DispatcherParts,
+    private readonly parts: RelationParts,
     private readonly position: StreamPosition,
     private readonly signals: Signals,
+    private readonly frames: Frames,
   ) {
-    const { scope, events, db, tables } = parts;
-    this.relations = new Relations(scope, events, db, tables);
+    const { scope, events, db } = parts;
+    this.relations = new Relations(parts);
     this.commits = new CommitWaiter(scope, db);
     this.messageRecord = messageRecords(events);
   }
@@ -67,8 +58,7 @@ export class Dispatcher {
       case 'relation':
         return this.describe(message);
       case 'truncate':
-        this.truncate(records, message.oids, lsn);
-        break;
+        return this.truncate(records, message.oids, lsn);
       case 'message':
         this.logicalMessage(records, message, lsn);
         break;
@@ -82,35 +72,57 @@ export class Dispatcher {
     return null;
   }
 
-  private row(records: ConnectRecord[], change: RowChange, lsn: Lsn): Promise<void> | null {
-    const table = this.relations.get(change.oid);
-    if (table && change.after && table.labels.findsNewLabel(change.after)) {
-      return this.rowWithNewLabel(records, table, change, lsn);
+  private row(records: ConnectRecord[], streamed: RowChange, lsn: Lsn): Promise<void> | null {
+    const { position } = this;
+    const table = this.relations.get(streamed.oid);
+    if (table === undefined) return this.rowAfter(this.relations.prepare(streamed.oid), records, streamed, lsn);
+    if (table === null || this.isBackfilled(table)) {
+      position.change(lsn, 'IGNORED');
+      return null;
     }
-    const delivery = this.position.change(lsn, table ? change.kind : 'IGNORED');
-    if (!table || (delivery === 'all' && !this.parts.events.transaction)) return null;
-    this.signals.incremental.rowChanged(table.relation, change);
+    // No Relation message announces an enum's new label.
+    if (streamed.after && table.labels.findsNewLabel(streamed.after)) {
+      return this.rowAfter(this.parts.capture.refresh(), records, streamed, lsn);
+    }
+    let change: RowChange | undefined = streamed;
+    if (table.hasComputedColumns || streamed.after?.mayLackValues) {
+      change = table.missingValues.get(streamed, position.rereadsToast);
+      if (!change) return this.rowAfter(this.findMissingValues(table, streamed), records, streamed, lsn);
+      if (change !== streamed) this.addedBytes += change.after?.bytes.length ?? 0;
+    }
+    const delivery = position.change(lsn, change.kind);
+    if (delivery === 'all' && !this.parts.events.transaction) return null;
+    this.signals.incremental.rowChanged(table, change);
     if (table.carriesSignals && change.kind === 'INSERT' && delivery === 'none') {
       return this.signalRow(records, table, change, lsn);
     }
-    if (delivery !== 'all' && table.wantsReselect(change, this.position.rereadsToast)) {
-      return this.completeRow(records, table, change, lsn, delivery);
-    }
+    if (delivery !== 'all' && table.wantsReselect(change))
+      return this.reselectRow(records, table, change, lsn, delivery);
     this.send(records, table, change, lsn, delivery);
     return null;
   }
 
-  private async rowWithNewLabel(
-    records: ConnectRecord[],
-    table: StreamedTable,
-    change: RowChange,
-    lsn: Lsn,
-  ): Promise<void> {
-    await this.relations.refresh(table);
+  private async rowAfter(work: Promise<unknown>, records: ConnectRecord[], change: RowChange, lsn: Lsn): Promise<void> {
+    await work;
     await this.row(records, change, lsn);
   }
 
-  private async completeRow(
+  private isBackfilled({ route }: StreamedTable): boolean {
+    return route.isBackfilled?.(this.position.open as Begin) ?? false;
+  }
+
+  private async findMissingValues({ missingValues }: StreamedTable, change: RowChange): Promise<void> {
+    const { commits } = this;
+    const { openXid, rereadsToast } = this.position;
+    const readsTable = missingValues.readsTable(change, rereadsToast);
+    if (readsTable) await commits.untilVisible(openXid);
+    const later = this.frames
+      .upcomingChanges(change.oid, openXid ?? 0)
+      .flatMap(({ change, xid }) => (!readsTable || xid === openXid || commits.isKnownVisible(xid) ? [change] : []));
+    await missingValues.complete(change, later, rereadsToast);
+  }
+
+  private async reselectRow(
     records: ConnectRecord[],
     table: StreamedTable,
     change: RowChange,
@@ -118,8 +130,8 @@ export class Dispatcher {
     delivery: Delivery,
   ): Promise<void> {
     await this.commits.untilVisible(this.position.openXid);
-    const completed = await table.reselect(this.parts.db, change, this.position.rereadsToast);
-    if (completed !== change) this.reselectedBytes += completed.after?.bytes.length ?? 0;
+    const completed = await table.reselect(change);
+    if (completed !== change) this.addedBytes += completed.after?.bytes.length ?? 0;
     this.send(records, table, completed, lsn, delivery);
   }
 
@@ -136,19 +148,59 @@ export class Dispatcher {
     dropDelivered(records, first, delivery);
   }
 
+  /** The plan must know what the open transaction has done to the table before any of its rows is sent. */
   private async describe(relation: Relation): Promise<void> {
-    this.signals.incremental.tableChanged(relation.oid);
-    await this.relations.describe(relation, () => this.commits.untilVisible(this.position.openXid));
+    const { capture } = this.parts;
+    const { openXid } = this.position;
+    if (openXid !== null && !capture.knows(openXid)) {
+      await this.commits.untilVisible(openXid);
+      await capture.refresh();
+    }
+    this.relations.describe(relation);
+    this.tableChanged(relation.oid);
   }
 
-  private truncate(records: ConnectRecord[], oids: readonly number[], lsn: Lsn): void {
+  private tableChanged(oid: number): void {
+    const table = this.relations.tableOf(oid);
+    if (table) this.signals.incremental.tableChanged(table.oid);
+  }
+
+  private async truncate(records: ConnectRecord[], oids: readonly number[], lsn: Lsn): Promise<void> {
+    const byTable = new Map<string, { table: StreamedTable; oids: Set<number> }>();
+    for (const oid of oids) {
+      this.tableChanged(oid);
+      const table = this.relations.get(oid) ?? (await this.relations.prepare(oid));
+      if (!table || this.isBackfilled(table)) continue;
+      const truncated = byTable.get(tableId(table.shape)) ?? { table, oids: new Set() };
+      byTable.set(tableId(table.shape), truncated);
+      truncated.oids.add(oid);
+    }
     const first = records.length;
     const delivery = this.position.change(lsn, 'TRUNCATE');
-    for (const oid of oids) {
-      this.signals.incremental.tableChanged(oid);
-      this.relations.get(oid)?.truncate(records, this.position.provenance, lsn);
+    for (const { table, oids } of byTable.values()) {
+      if (this.isWhollyAmong(table, oids)) table.truncate(records, this.position.provenance, lsn);
+      else if (delivery !== 'all') this.partitionTruncated(table);
     }
     dropDelivered(records, first, delivery);
+  }
+
+  /** Whether all the partitions whose rows are in the table's topic are among these. */
+  private isWhollyAmong({ route: { live } }: StreamedTable, oids: ReadonlySet<number>): boolean {
+    if (!live) return true;
+    const waiting = new Set(
+      this.parts.capture.stateOf(live)?.leaves.flatMap(({ oid, isWaiting }) => (isWaiting ? [oid] : [])),
+    );
+    return live.leaves.every(({ oid, coverage }) => waiting.has(oid) || oids.has(coverage?.streamedAs ?? oid));
+  }
+
+  /** No record can say which rows the partition had. */
+  private partitionTruncated({ route: { live }, shape }: StreamedTable): void {
+    const { scope, capture } = this.parts;
+    if (live && capture.resend(live, 'truncate', 'a partition has been truncated')) return;
+    if (scope.settings['skipped.operations'].has('t')) return;
+    scope.log.warn(
+      `A partition of ${qualifiedName(shape)} has been truncated. Its rows stay in the topic, since the settings allow no snapshot of the table.`,
+    );
   }
 
   private logicalMessage(records: ConnectRecord[], message: LogicalMessage, lsn: Lsn): void {

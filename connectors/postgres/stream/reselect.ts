@@ -3,11 +3,12 @@ import pg from 'pg';
 import { isSignalTable, passes, qualifiedName } from '../config/filters.js';
 import type { ReselectRule } from '../config/reselect-settings.js';
 import type { TableMapping } from '../events/table-mapping.js';
-import type { Relation, RowChange } from '../protocol/pgoutput.js';
+import type { RowChange } from '../protocol/pgoutput.js';
 import { type Cell, NULL_CELL, Tuple, UNCHANGED_CELL } from '../protocol/tuple.js';
 import type { Scope } from '../scope.js';
 import { sqlName } from '../server/catalog.js';
 import type { LazyConnection } from '../server/connection.js';
+import type { RelationShape } from './relation-shape.js';
 
 /** One reselect post-processor on one table: reads the values that a change lacks from the row as it is now. */
 export class Reselector {
@@ -18,19 +19,18 @@ export class Reselector {
   constructor(
     private readonly scope: Scope,
     private readonly rule: ReselectRule,
-    private readonly relation: Relation,
+    private readonly table: RelationShape,
     mapping: TableMapping,
-    tableKey: readonly string[],
   ) {
-    const names = relation.columns.map((column) => column.name);
+    const names = table.cells.map((column) => column.name);
     const eventKey = mapping.key.map(({ column }) => column.name);
-    const key = rule['reselect.use.event.key'] || tableKey.length === 0 ? eventKey : tableKey;
+    const key = rule['reselect.use.event.key'] || table.key.length === 0 ? eventKey : table.key;
     const [include, exclude] = [rule['reselect.columns.include.list'], rule['reselect.columns.exclude.list']];
     this.names = names;
     this.keyCells = key.map((name) => names.indexOf(name));
-    const applies = key.length > 0 && !this.keyCells.includes(-1) && !isSignalTable(scope.settings, relation);
+    const applies = key.length > 0 && !this.keyCells.includes(-1) && !isSignalTable(scope.settings, table);
     this.cells = mapping.value
-      .filter(({ column }) => applies && passes(`${qualifiedName(relation)}:${column.name}`, include, exclude))
+      .filter(({ column }) => applies && passes(`${qualifiedName(table)}:${column.name}`, include, exclude))
       .map(({ column }) => names.indexOf(column.name));
   }
 
@@ -59,10 +59,10 @@ export class Reselector {
   }
 
   private async select(db: LazyConnection, row: Tuple, wanted: readonly number[]): Promise<Cell[] | undefined> {
-    const table = qualifiedName(this.relation);
+    const table = qualifiedName(this.table);
     const column = (cell: number): string => pg.escapeIdentifier(this.names[cell] ?? '');
     const match = this.keyCells.map((cell, index) => `${column(cell)} = $${index + 1}`).join(' AND ');
-    const sql = `SELECT ${wanted.map(column).join(', ')} FROM ${sqlName(this.relation)} WHERE ${match} LIMIT 2`;
+    const sql = `SELECT ${wanted.map(column).join(', ')} FROM ${sqlName(this.table)} WHERE ${match} LIMIT 2`;
     const key = this.keyCells.map((cell) => row.text(cell));
     const rows: Cell[][] = [];
     let fault: string;

@@ -1,22 +1,26 @@
 import type { ConnectRecord, OffsetMap, Report, SourceTaskContext } from 'penstock/api';
+import { CatalogWatch } from '../capture/catalog-watch.js';
 import { checkHeldSlot } from '../position/start-plan.js';
 import { partitionOf, streamOffset } from '../position/stored-offset.js';
 import { StreamPosition, type StreamStart } from '../position/stream-position.js';
-import { formatLsn, readLsn } from '../protocol/lsn.js';
-import { parsePgoutput } from '../protocol/pgoutput.js';
+import { formatLsn, type Lsn } from '../protocol/lsn.js';
 import { BATCH_BYTES, BATCH_RECORDS, type Reading } from '../reader.js';
 import { readServerFacts } from '../server/catalog.js';
 import { Connection } from '../server/connection.js';
 import { checkWithinWal, readSlot, readSlotXmin } from '../server/slot.js';
 import { Signals } from '../signals/signals.js';
-import { Dispatcher, type DispatcherParts } from './dispatcher.js';
+import { Backfills } from '../snapshot/backfill.js';
+import type { SnapshotReader } from '../snapshot/snapshot-reader.js';
+import { Dispatcher } from './dispatcher.js';
+import { Frames } from './frames.js';
 import { Heartbeats } from './heartbeats.js';
-import { asksForReply, KEEPALIVE, ReplicationLink, WAL_DATA_HEADER_LENGTH } from './replication-link.js';
+import type { RelationParts } from './relations.js';
+import { ReplicationLink } from './replication-link.js';
 
 /** A position that has moved without any record is reported no more often than this. */
 const QUIET_OFFSET_INTERVAL_MS = 200;
 
-export interface StreamParts extends DispatcherParts {
+export interface StreamParts extends RelationParts {
   readonly context: SourceTaskContext;
 }
 
@@ -25,6 +29,11 @@ export class StreamReader {
   private readonly dispatcher: Dispatcher;
   private readonly heartbeats: Heartbeats;
   private readonly signals: Signals;
+  private readonly backfills: Backfills;
+  private readonly frames: Frames;
+  private readonly catalog: CatalogWatch;
+  /** Of the capture, as of the last offset. */
+  private revision = -1;
   private serverIsWaiting = false;
   /** Records have gone out since the last batch that ended between transactions. */
   private owesTransactionEnd = false;
@@ -40,13 +49,19 @@ export class StreamReader {
     readonly link: ReplicationLink,
     private readonly position: StreamPosition,
     stored: OffsetMap | null,
+    backfill: SnapshotReader | null,
   ) {
-    this.signals = new Signals(parts, position, stored, () => link.askPosition());
-    this.dispatcher = new Dispatcher(parts, position, this.signals);
+    const askPosition = (): void => link.askPosition();
+    this.signals = new Signals(parts, position, stored, askPosition);
+    this.backfills = new Backfills(parts, position, this.signals.incremental, askPosition, backfill);
+    this.frames = new Frames(link.queue);
+    this.catalog = new CatalogWatch(parts.capture);
+    this.dispatcher = new Dispatcher(parts, position, this.signals, this.frames);
     this.heartbeats = new Heartbeats(parts.scope, parts.db);
   }
 
-  static async open(parts: StreamParts, start: StreamStart): Promise<StreamReader> {
+  /** `backfill` is one that the last run left unfinished. */
+  static async open(parts: StreamParts, start: StreamStart, backfill: SnapshotReader | null): Promise<StreamReader> {
     const { scope, db, context } = parts;
     const stored = await context.storedOffset(partitionOf(scope.settings['topic.prefix']));
     const connection = await Connection.open(scope, 'replication');
@@ -58,7 +73,7 @@ export class StreamReader {
       await link.start(start.lsn);
       checkHeldSlot(scope.settings, await readSlot(db, scope.settings), start.lsn);
       scope.log.info(`Streaming from ${formatLsn(start.lsn)} in the replication slot ${scope.settings['slot.name']}`);
-      return new StreamReader(parts, link, new StreamPosition(start, server), stored);
+      return new StreamReader(parts, link, new StreamPosition(start, server), stored, backfill);
     } catch (error) {
       await (link ?? connection).close();
       throw error;
@@ -66,21 +81,24 @@ export class StreamReader {
   }
 
   async poll(): Promise<Reading> {
-    const { link, position, signals } = this;
+    const { link, position, catalog } = this;
     const records: ConnectRecord[] = [];
     for (;;) {
       if (this.isXminDue) await this.readXmin();
       if (this.heartbeats.isDue) records.push(await this.heartbeats.beat());
-      const tookSignals = this.signalsAreDue && (await signals.step(records));
-      const mayWait = records.length === 0 && !tookSignals && !this.signalsAreDue;
-      if (!signals.holdsStream && (!mayWait || (await link.hasFrames()))) {
+      if (catalog.isDue(this.streamAt)) await catalog.check(this.streamAt);
+      const mustStore = await this.stepSnapshots(records);
+      const mayWait = records.length === 0 && !mustStore && !this.snapshotsAreDue && !this.frames.hasLookedAhead;
+      if (!this.isHeld && (!mayWait || (await link.hasFrames()))) {
         const { provenance } = position;
         await this.readFrames(records);
         const readChanges = position.open !== null || position.provenance !== provenance;
         this.noteLag(readChanges);
         if (readChanges) link.restIfInBacklog(position.provenance.micros);
       }
-      const storeNow = this.serverIsWaiting || tookSignals;
+      position.moved ||= this.revision !== this.parts.capture.revision;
+      this.revision = this.parts.capture.revision;
+      const storeNow = this.serverIsWaiting || mustStore;
       const endsTransaction = position.isBetweenTransactions;
       const isDue = records.length > 0 || storeNow || (endsTransaction && this.owesTransactionEnd);
       if (!isDue && !this.isQuietOffsetDue()) continue;
@@ -103,11 +121,17 @@ export class StreamReader {
       lagMs: Math.round(this.behindMs) + (link.queue.isEmpty ? 0 : Date.now() - this.readAt),
       records: this.recordsRead,
       ...this.signals.report(),
+      backfill: this.backfills.reader?.report() ?? null,
     };
   }
 
+  /** The `schema.table` names whose rows are being sent again beside the stream. */
+  get resentTables(): string[] {
+    return this.signals.incremental.resentTables;
+  }
+
   async close(): Promise<void> {
-    await Promise.all([this.link.close(), this.signals.close()]);
+    await Promise.all([this.link.close(), this.signals.close(), this.backfills.close()]);
   }
 
   private noteLag(readChanges: boolean): void {
@@ -123,11 +147,28 @@ export class StreamReader {
       ...streamOffset(point, scope.settings['publication.name']),
       ...events.transaction?.offsetMembers(),
       ...this.signals.offsetMembers(),
+      ...this.backfills.offsetMembers(),
     };
   }
 
-  private get signalsAreDue(): boolean {
-    return this.position.isBetweenTransactions && this.signals.isDue;
+  /** A snapshot keeps the stream waiting. */
+  private get isHeld(): boolean {
+    return this.signals.holdsStream || this.backfills.reader !== null;
+  }
+
+  private get streamAt(): Lsn | null {
+    return this.isHeld ? null : this.position.boundary;
+  }
+
+  private get snapshotsAreDue(): boolean {
+    return this.position.isBetweenTransactions && (this.signals.isDue || this.backfills.isDue);
+  }
+
+  /** Resolves to whether the next offset must be stored at once. */
+  private async stepSnapshots(records: ConnectRecord[]): Promise<boolean> {
+    const { signals, backfills } = this;
+    if (!this.snapshotsAreDue) return false;
+    return backfills.isDue && !signals.holdsStream ? backfills.step(records) : signals.step(records);
   }
 
   private isQuietOffsetDue(): boolean {
@@ -151,26 +192,21 @@ export class StreamReader {
    * that began inside a transaction ends with it, and one that is half full ends at the next commit.
    */
   private async readFrames(records: ConnectRecord[]): Promise<void> {
-    const { position, dispatcher } = this;
-    const { queue } = this.link;
+    const { position, dispatcher, frames } = this;
     const beganInside = !position.isBetweenTransactions;
     this.parts.events.readClock();
-    for (let size = 0; size < BATCH_BYTES && records.length < BATCH_RECORDS && queue.next(); ) {
-      const { bytes, start, end } = queue;
-      const lsn = readLsn(bytes, start + 1);
-      size += end - start;
-      if (bytes[start] === KEEPALIVE) {
-        position.keepalive(lsn);
-        this.serverIsWaiting ||= asksForReply(bytes, start);
+    dispatcher.addedBytes = 0;
+    for (let size = 0; size + dispatcher.addedBytes < BATCH_BYTES && records.length < BATCH_RECORDS; ) {
+      const message = frames.next();
+      if (!message) return;
+      size += frames.size;
+      if (message.kind === 'keepalive') {
+        position.keepalive(frames.lsn);
+        this.serverIsWaiting ||= message.asksForReply;
         continue;
       }
-      const message = parsePgoutput(bytes, start + WAL_DATA_HEADER_LENGTH, end);
-      const query = dispatcher.dispatch(records, message, lsn);
-      if (query) {
-        await query;
-        size += dispatcher.reselectedBytes;
-        dispatcher.reselectedBytes = 0;
-      }
+      const query = dispatcher.dispatch(records, message, frames.lsn);
+      if (query) await query;
       if (message.kind !== 'commit') continue;
       if (beganInside || 2 * size >= BATCH_BYTES || 2 * records.length >= BATCH_RECORDS) return;
     }

@@ -1,78 +1,92 @@
 import { ConnectError, type ConnectRecord } from 'penstock/api';
 import { isSignalTable, qualifiedName } from '../config/filters.js';
-import { ALL_TOAST, type ReselectRule } from '../config/reselect-settings.js';
-import type { EventContext } from '../events/event-context.js';
 import type { Provenance } from '../events/source-block.js';
 import { TableEvents } from '../events/table-events.js';
-import { mapTable, type TableShape } from '../events/table-mapping.js';
+import { allowingNulls, mapTable, requiredCells } from '../events/table-mapping.js';
 import type { Lsn } from '../protocol/lsn.js';
 import type { Relation, RowChange } from '../protocol/pgoutput.js';
-import { malformed, NULL_CELL, type Tuple } from '../protocol/tuple.js';
-import type { Scope } from '../scope.js';
-import type { LazyConnection } from '../server/connection.js';
-import { LabelWatch } from '../types/label-watch.js';
+import { malformed, type Tuple } from '../protocol/tuple.js';
+import type { LabelWatch } from '../types/label-watch.js';
+import { MissingValues } from './missing-values.js';
+import type { RelationShape } from './relation-shape.js';
+import type { RelationParts } from './relations.js';
 import { Reselector } from './reselect.js';
+import type { Route } from './routes.js';
 
 interface Layout {
-  readonly shape: TableShape;
+  readonly shape: RelationShape;
   readonly events: TableEvents;
-  readonly reselectors: readonly Reselector[];
-  readonly toastReselector: Reselector;
   readonly requiredCells: readonly number[];
-  /** Key columns that the old row of a change leaves out. */
-  readonly keyOutsideIdentity: readonly string[];
 }
 
-/** Decides which records a captured table's changes become. */
+/** Decides which records the changes of one relation become. */
 export class StreamedTable {
   /** Whether its inserts are signals. */
   readonly carriesSignals: boolean;
+  readonly missingValues: MissingValues;
+  /** Whether every change lacks a generated column. */
+  readonly hasComputedColumns: boolean;
   private layout: Layout;
+  /** For rows that lack some cells, by the list of those. */
+  private readonly narrowLayouts = new Map<string, Layout>();
+  private readonly cellNames: readonly string[];
+  private readonly reselectors: readonly Reselector[];
+  /** Key columns that the old row of a change leaves out. */
+  private readonly keyOutsideIdentity: readonly string[];
+  private isOutdated: boolean;
   private readonly skips: Readonly<Record<RowChange['kind'] | 'TRUNCATE' | 'UNCHANGED', boolean>>;
 
   constructor(
-    private readonly scope: Scope,
-    private readonly context: EventContext,
-    readonly relation: Relation,
-    shape: TableShape,
-    readonly labels = new LabelWatch(shape.columns),
+    private readonly parts: RelationParts,
+    relation: Relation,
+    readonly route: Route,
+    readonly shape: RelationShape,
+    readonly labels: LabelWatch,
   ) {
-    this.carriesSignals =
-      scope.settings['signal.enabled.channels'].includes('source') && isSignalTable(scope.settings, relation);
-    const skipped = scope.settings['skipped.operations'];
+    const { scope } = parts;
+    const { settings } = scope;
+    this.carriesSignals = settings['signal.enabled.channels'].includes('source') && isSignalTable(settings, shape);
+    const skipped = settings['skipped.operations'];
     this.skips = {
       INSERT: skipped.has('c'),
       UPDATE: skipped.has('u'),
       DELETE: skipped.has('d'),
       TRUNCATE: skipped.has('t'),
-      UNCHANGED: scope.settings['skip.messages.without.change'],
+      UNCHANGED: settings['skip.messages.without.change'],
     };
-    this.layout = this.layOut(shape);
+    const mapping = mapTable(scope, shape);
+    this.cellNames = shape.cells.map(({ name }) => name);
+    this.layout = this.layOut(shape, mapping);
+    this.missingValues = new MissingValues(parts, relation, route.live, shape, mapping);
+    this.hasComputedColumns = shape.cells.length > relation.columns.length;
+    this.reselectors = settings.reselectRules.map((rule) => new Reselector(scope, rule, shape, mapping));
+    this.keyOutsideIdentity = shape.recordKey.filter((name) => !shape.cells[this.cellNames.indexOf(name)]?.inIdentity);
+    this.isOutdated = shape.resend !== null;
   }
 
-  /** With `allToast`, every unchanged large value is wanted, whatever the post-processors say. */
-  wantsReselect(change: RowChange, allToast: boolean): boolean {
-    for (const reselector of this.layout.reselectors) if (reselector.wants(change)) return true;
-    return allToast && this.layout.toastReselector.wants(change);
+  wantsReselect(change: RowChange): boolean {
+    for (const reselector of this.reselectors) if (reselector.wants(change)) return true;
+    return false;
   }
 
-  async reselect(db: LazyConnection, change: RowChange, allToast: boolean): Promise<RowChange> {
-    const { reselectors, toastReselector } = this.layout;
+  async reselect(change: RowChange): Promise<RowChange> {
     let completed = change;
-    for (const reselector of reselectors) completed = await reselector.complete(db, completed);
-    return allToast ? toastReselector.complete(db, completed) : completed;
+    for (const reselector of this.reselectors) completed = await reselector.complete(this.parts.db, completed);
+    return completed;
   }
 
   change(records: ConnectRecord[], change: RowChange, provenance: Provenance, lsn: Lsn): void {
-    const { before, after, beforeIsWhole } = change;
-    const { skips } = this;
+    const { before, after } = change;
+    const { skips, keyOutsideIdentity } = this;
+    const beforeIsWhole = change.beforeIsWhole || this.shape.hasWholeOldRows;
+    if (this.isOutdated) this.askForResend();
     if (before) this.admit(before, beforeIsWhole);
     if (after) this.admit(after, true);
-    const { events, keyOutsideIdentity } = this.layout;
+    if (after && before) after.fillUnchanged(before);
+    const { events } = after?.mayLackValues ? this.layoutOf(after) : this.layout;
     const source = events.source(provenance, lsn);
     const knowsOldKey = beforeIsWhole || keyOutsideIdentity.length === 0;
     if (after && before) {
-      after.fillUnchanged(before);
       if (knowsOldKey && events.key && !after.equalsIn(events.key.cells, before)) {
         if (!skips.DELETE) events.delete(records, source, before, events.headersNaming('newkey', after));
         if (!skips.INSERT) events.insert(records, source, after, events.headersNaming('oldkey', before));
@@ -96,36 +110,44 @@ export class StreamedTable {
     if (!this.skips.TRUNCATE) events.truncate(records, events.source(provenance, lsn));
   }
 
-  /** A row from before its column became NOT NULL keeps its NULL, under a schema that allows it. */
-  private admit(row: Tuple, isWhole: boolean): void {
-    const { shape, requiredCells } = this.layout;
-    if (row.length !== shape.columns.length) throw malformed(`a row of ${qualifiedName(shape)} has the wrong width`);
-    if (!isWhole || !row.hasNullIn(requiredCells)) return;
-    const columns = shape.columns.map((column, cell) =>
-      row.start(cell) === NULL_CELL ? { ...column, nullable: true } : column,
-    );
-    this.layout = this.layOut({ ...shape, columns });
+  /** DDL that has been undone again leaves no trace in the catalog, only in the changes that were made meanwhile. */
+  private askForResend(): void {
+    const { live } = this.route;
+    const { resend } = this.shape;
+    this.isOutdated = false;
+    if (live && resend)
+      this.parts.capture.resend(live, resend, 'changes were sent with columns or a key that it no longer has');
   }
 
-  private layOut(shape: TableShape): Layout {
-    const mapping = mapTable(this.scope, shape);
-    const cellNames = shape.columns.map((column) => column.name);
-    const keyNames = mapping.key.map(({ column }) => column.name);
-    const reselector = (rule: ReselectRule) => new Reselector(this.scope, rule, this.relation, mapping, shape.key);
-    return {
-      shape,
-      events: new TableEvents(this.context, mapping, cellNames),
-      reselectors: this.scope.settings.reselectRules.map(reselector),
-      toastReselector: reselector(ALL_TOAST),
-      requiredCells: shape.columns.flatMap((column, cell) => (column.nullable ? [] : [cell])),
-      keyOutsideIdentity: keyNames.filter((name) => !this.relation.columns[cellNames.indexOf(name)]?.inIdentity),
-    };
+  private admit(row: Tuple, isWhole: boolean): void {
+    const { shape, requiredCells } = this.layout;
+    if (row.length !== shape.cells.length) throw malformed(`a row of ${qualifiedName(shape)} has the wrong width`);
+    if (!isWhole || !row.hasNullIn(requiredCells)) return;
+    this.layout = this.layOut(allowingNulls(shape, row, this.cellNames));
+    this.narrowLayouts.clear();
+  }
+
+  /** A value that is not known is left out, since any stand-in would be taken for data. */
+  private layoutOf(row: Tuple): Layout {
+    const unknown = this.missingValues.unknownCells(row).map((cell) => this.cellNames[cell]);
+    if (unknown.length === 0) return this.layout;
+    const { shape } = this.layout;
+    const layout =
+      this.narrowLayouts.get(unknown.join()) ??
+      this.layOut({ ...shape, columns: shape.columns.filter(({ name }) => !unknown.includes(name)) });
+    this.narrowLayouts.set(unknown.join(), layout);
+    return layout;
+  }
+
+  private layOut(shape: RelationShape, mapping = mapTable(this.parts.scope, shape)): Layout {
+    const events = new TableEvents(this.parts.events, mapping, this.cellNames);
+    return { shape, events, requiredCells: requiredCells(mapping, this.cellNames) };
   }
 
   private deleteWithoutKey(): ConnectError {
     return new ConnectError(
-      `A delete from ${qualifiedName(this.relation)} came without the key column ` +
-        `${this.layout.keyOutsideIdentity.join(', ')}, which is outside the table's replica identity. Key the table ` +
+      `A delete from ${qualifiedName(this.shape)} came without the key column ` +
+        `${this.keyOutsideIdentity.join(', ')}, which is outside the table's replica identity. Key the table ` +
         'by its identity with message.key.columns, or set REPLICA IDENTITY FULL and take a new snapshot.',
     );
   }

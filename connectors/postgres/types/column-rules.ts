@@ -8,7 +8,11 @@ type Treatment =
   | { readonly kind: 'truncate' | 'mask'; readonly length: number }
   | { readonly kind: 'hash'; readonly algorithm: string; readonly salt: string; readonly version: 1 | 2 };
 
-export type ColumnRule = Treatment & { readonly columns: NameList };
+export type ColumnRule = Treatment & {
+  /** The setting's key, without its salt. */
+  readonly key: string;
+  readonly columns: NameList;
+};
 
 const FAMILY = /^column\.(mask|truncate)\./;
 const BY_LENGTH = /^column\.(?:(mask)\.with|truncate\.to)\.(\d{1,9})\.chars$/;
@@ -43,10 +47,12 @@ function treatmentOf(key: string): Treatment {
   return { kind: 'hash', algorithm, salt, version: v2 ? 2 : 1 };
 }
 
+const withoutSalt = (key: string): string => key.replace(/(\.salt\.).+/is, '$1[hidden]');
+
 const ruleKeys = (config: Config): string[] => Object.keys(config).filter((key) => FAMILY.test(key));
 
 function readRule(config: Config, key: string): ColumnRule {
-  return { ...treatmentOf(key), columns: columnList.parse(config[key]?.trim() ?? '') };
+  return { ...treatmentOf(key), key: withoutSalt(key), columns: columnList.parse(config[key]?.trim() ?? '') };
 }
 
 export function columnRuleProblems(config: Config): ConfigProblem[] {
@@ -55,7 +61,7 @@ export function columnRuleProblems(config: Config): ConfigProblem[] {
       readRule(config, key);
       return [];
     } catch (error) {
-      const shown = key.replace(/(\.salt\.).+/is, '$1[hidden]');
+      const shown = withoutSalt(key);
       return [{ key: shown, message: `Invalid configuration ${shown}: ${messageOf(error)}` }];
     }
   });

@@ -1,15 +1,26 @@
-// What the column rules and the propagation of source types do to a column of a value. Keys are never touched.
+// What the column rules and the propagation of source types do to a column.
 import { createHash } from 'node:crypto';
-import { DecodingSink, type Value } from 'penstock/api';
+import { DecodingSink, schemas, type Value } from 'penstock/api';
 import type { Column } from '../server/catalog.js';
 import type { Codec, Site } from './codec.js';
 import type { ColumnRule } from './column-rules.js';
+import { textCodec } from './scalars.js';
 import { isCharacterType, type SourceType, sourceType } from './source-type.js';
 
 export interface Alteration {
   readonly parameters: readonly (readonly [string, string])[];
   /** Also given NULL. */
   readonly alter?: (value: Value) => Value;
+}
+
+/** Asterisks win over a hash. */
+export function maskOf(rules: readonly ColumnRule[]): ColumnRule | undefined {
+  return rules.find((rule) => rule.kind === 'mask') ?? rules.find((rule) => rule.kind === 'hash');
+}
+
+/** A mask works on the server's text, whatever the type. The schema has no default or labels, which would tell values. */
+export function maskedCodec(site: Site): Codec {
+  return textCodec(site, schemas.primitive('string'));
 }
 
 /** What `ObjectOutputStream` writes for one string: a header, the length, and each UTF-16 unit in modified UTF-8. */
@@ -28,19 +39,12 @@ function javaSerialized(text: string): Buffer {
 
 function masking(site: Site, column: Column, rule: ColumnRule): Alteration {
   const parameters = [['masked', 'true']] as const;
-  if (site.isKey) site.log.warn(`The column ${site.column} is masked in values, but not in keys.`);
-  if (!isCharacterType(column.type)) {
-    site.log.warn(
-      `The column ${site.column} is sent unmasked, because a mask does not apply to ${column.type.sql}. ` +
-        'Keep it out with column.exclude.list.',
-    );
-    return { parameters };
-  }
   if (rule.kind !== 'hash') {
     const stars = '*'.repeat(rule.length);
     return { parameters, alter: () => stars };
   }
-  const length = sourceType(column).length ?? undefined;
+  // Digests that are cut short could give two rows one key.
+  const length = isCharacterType(column.type) && !site.isKey ? (sourceType(column).length ?? undefined) : undefined;
   const hash = (text: string): string =>
     createHash(rule.algorithm)
       .update(rule.salt)
@@ -71,19 +75,23 @@ function propagating(column: Column, { name, length, scale }: SourceType): Alter
  * Debezium heeds only the first that matches of: truncation, stars, propagation, hashes. Here a mask always applies,
  * so that another setting cannot unmask a column.
  */
-export function alterationOf(site: Site, table: string, column: Column, codec: Codec): Alteration | null {
+export function alterationOf(
+  site: Site,
+  table: string,
+  column: Column & { readonly rules: readonly ColumnRule[] },
+  codec: Codec,
+): Alteration | null {
   const { settings } = site;
-  const rules = settings.columnRules.filter((rule) => rule.columns.matches(site.column));
+  const { rules } = column;
   const type = sourceType(column);
-  const stars = rules.find((rule) => rule.kind === 'mask');
-  if (stars) return masking(site, column, stars);
+  const mask = maskOf(rules);
+  if (mask?.kind === 'mask') return masking(site, column, mask);
   const propagates =
     settings['column.propagate.source.type'].matches(site.column) ||
     settings['datatype.propagate.source.type'].matches(`${table}.${type.name}`);
   const propagation = propagates ? propagating(column, type) : null;
-  const hash = rules.find((rule) => rule.kind === 'hash');
-  if (hash) {
-    const masked = masking(site, column, hash);
+  if (mask) {
+    const masked = masking(site, column, mask);
     return { ...masked, parameters: [...(propagation?.parameters ?? []), ...masked.parameters] };
   }
   const truncation = rules.find((rule) => rule.kind === 'truncate');

@@ -1,10 +1,10 @@
 import { Condition, type LiveRow } from 'penstock/api';
 import pg from 'pg';
+import { fromSql, rowConditions, whereSql } from '../capture/plan.js';
 import { qualifiedName } from '../config/filters.js';
 import type { Tuple } from '../protocol/tuple.js';
 import { BATCH_BYTES, BATCH_RECORDS } from '../reader.js';
 import type { Scope } from '../scope.js';
-import { sqlName } from '../server/catalog.js';
 import type { Connection } from '../server/connection.js';
 import { type PlannedTable, sentColumns } from '../snapshot/plan.js';
 import { QueryRows } from '../snapshot/query-rows.js';
@@ -14,7 +14,7 @@ import { readsOf } from './samples.js';
 const quoted = (name: string): string => `t.${pg.escapeIdentifier(name)}`;
 
 export function selectAll({ table, mapping }: PlannedTable): string {
-  return `SELECT ${sentColumns(mapping).map(quoted).join(', ')} FROM ${sqlName(table)} AS t`;
+  return `SELECT ${sentColumns(mapping).map(quoted).join(', ')} FROM ${fromSql(table)} AS t${whereSql(rowConditions(table))}`;
 }
 
 /** Postgres does the sorting, so that every type and collation is ranked as the snapshot had it. */

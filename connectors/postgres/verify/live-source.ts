@@ -1,13 +1,15 @@
-import type { Config, ConnectorContext, LiveRow, LiveSource, LiveTable, SampleRow } from 'penstock/api';
+import type { Config, ConnectorContext, LiveRow, LiveSource, LiveTable, OffsetMap, SampleRow } from 'penstock/api';
+import { Capture } from '../capture/capture.js';
+import { StoredState } from '../capture/stored-state.js';
 import { isSignalTable, qualifiedName } from '../config/filters.js';
+import { throwProblems } from '../config/settings.js';
 import { partitionOf, readOffset } from '../position/stored-offset.js';
 import type { Lsn } from '../protocol/lsn.js';
 import { openScope, type Scope } from '../scope.js';
-import { readCapturedTables } from '../server/catalog.js';
-import { Connection, withConnection } from '../server/connection.js';
+import { Connection, LazyConnection, withConnection } from '../server/connection.js';
+import { resentTables, storedAgenda } from '../signals/agenda.js';
 import { type PlannedTable, planSnapshot, sentColumns } from '../snapshot/plan.js';
 import type { TextRow } from '../snapshot/scan-query.js';
-import { readTableFacts, type TableFacts } from '../snapshot/table-facts.js';
 import { awaitFlush, beginView, holdTables, positionAfterView } from '../snapshot/view.js';
 import { caveatsOf } from './caveats.js';
 import { liveRows, selectAll } from './live-rows.js';
@@ -15,18 +17,25 @@ import { sampleOf } from './samples.js';
 
 const SAMPLE_ROWS = 3;
 
-async function describe(db: Connection, scope: Scope, planned: PlannedTable, facts: TableFacts): Promise<LiveTable> {
+async function describe(db: Connection, scope: Scope, planned: PlannedTable): Promise<LiveTable> {
   const name = qualifiedName(planned.table);
   const rows: TextRow[] = [];
   await db.eachRow(`read ${name}`, `${selectAll(planned)} LIMIT ${SAMPLE_ROWS}`, [], (row) => rows.push(row));
   const [first = sentColumns(planned.mapping).map(() => null), ...others] = rows;
-  const sample = (row: TextRow): SampleRow => sampleOf(scope, planned, facts, row);
+  const sample = (row: TextRow): SampleRow => sampleOf(scope, planned, row);
   return {
     name,
     samples: [sample(first), ...others.map(sample)],
     isSorted: planned.order.length > 0,
-    caveats: caveatsOf(scope.settings, planned.table, facts),
+    caveats: caveatsOf(scope.settings, planned.table),
   };
+}
+
+/** The capture plan for the catalog as it is now, beside what the offset says that the topics have been given. */
+async function openCapture(scope: Scope, context: ConnectorContext, offset: OffsetMap | null): Promise<Capture> {
+  const state = await new StoredState(scope.settings['topic.prefix']).read(offset, context);
+  const db = new LazyConnection(scope);
+  return Capture.open(scope, db, { state, hasOffset: offset !== null }).finally(() => db.close());
 }
 
 class LiveDatabase implements LiveSource {
@@ -72,22 +81,26 @@ class LiveDatabase implements LiveSource {
     const offset = await this.context.storedOffset(partitionOf(settings['topic.prefix']));
     const stored = offset && readOffset(offset, settings['publication.name']);
     if (stored?.snapshot !== 'finished' || this.viewEnd === null) return false;
-    return !settings.snapshotPolicy.streams || (stored.resumeLsn ?? 0) >= this.viewEnd;
+    if (!settings.snapshotPolicy.streams) return true;
+    if ((stored.resumeLsn ?? 0) < this.viewEnd || resentTables(storedAgenda(offset)).length > 0) return false;
+    const quiet = { ...this.scope, log: { ...this.scope.log, info: this.scope.log.debug } };
+    return (await openCapture(quiet, this.context, offset)).pendingTables.size === 0;
   }
 }
 
 export async function openLiveSource(config: Config, context: ConnectorContext): Promise<LiveSource> {
   const scope = openScope(config, context);
   const { settings } = scope;
+  const { plan } = await openCapture(scope, context, await context.storedOffset(partitionOf(settings['topic.prefix'])));
+  throwProblems(plan.problems);
   return withConnection(scope, 'sql', async (db) => {
-    const captured = (await readCapturedTables(db, settings)).filter((table) => !isSignalTable(settings, table));
-    const everyTable = new Map(captured.map((table) => [qualifiedName(table), null]));
-    const { tables, problems } = await planSnapshot(db, scope, captured, everyTable);
-    for (const { message } of problems) scope.log.warn(message);
-    const facts = await readTableFacts(db, settings, captured);
+    const captured = plan.tables.filter((table) => !isSignalTable(settings, table));
+    const { tables, problems, orderProblems } = await planSnapshot(db, scope, captured);
+    throwProblems(problems);
+    for (const { message } of orderProblems) scope.log.warn(message);
     const plans = new Map<LiveTable, PlannedTable>();
     for (const planned of tables) {
-      plans.set(await describe(db, scope, planned, facts.get(planned.table.oid) as TableFacts), planned);
+      plans.set(await describe(db, scope, planned), planned);
     }
     return new LiveDatabase(scope, context, plans);
   });

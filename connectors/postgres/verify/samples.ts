@@ -3,12 +3,10 @@ import { ORDER_TIMESTAMP } from '../config/snapshot-settings.js';
 import { EventContext } from '../events/event-context.js';
 import type { Provenance } from '../events/source-block.js';
 import { TableEvents } from '../events/table-events.js';
-import { mapTable } from '../events/table-mapping.js';
 import { Tuple } from '../protocol/tuple.js';
 import type { Scope } from '../scope.js';
 import { type PlannedTable, sentColumns } from '../snapshot/plan.js';
 import type { TextRow } from '../snapshot/scan-query.js';
-import type { TableFacts } from '../snapshot/table-facts.js';
 
 /** Over a year, so that every part of a date differs between two events. */
 const MICROS_BETWEEN_EVENTS = 400.123 * 86_400_000_000;
@@ -33,13 +31,10 @@ export function readsOf(scope: Scope, planned: PlannedTable): (row: Tuple) => Co
 }
 
 /** `row` has the table's `sentColumns`. */
-export function sampleOf(scope: Scope, planned: PlannedTable, facts: TableFacts, row: TextRow): SampleRow {
+export function sampleOf(scope: Scope, planned: PlannedTable, row: TextRow): SampleRow {
   const { table, mapping } = planned;
   const names = sentColumns(mapping);
   const isKey = (name: string): boolean => mapping.key.some(({ column }) => column.name === name);
-  const isStreamed = (name: string): boolean =>
-    isKey(name) || (!facts.generatedColumns.includes(name) && facts.publishedColumns?.includes(name) !== false);
-  const streamed = mapTable(scope, { ...table, columns: table.columns.filter(({ name }) => isStreamed(name)) });
   const hasPlaceholder = (name: string): boolean =>
     !isKey(name) && mapping.value.some(({ column, codec }) => column.name === name && codec.unavailable !== undefined);
   const isInIdentity = (name: string): boolean => isKey(name) || (table.identity?.includes(name) ?? true);
@@ -47,10 +42,7 @@ export function sampleOf(scope: Scope, planned: PlannedTable, facts: TableFacts,
   const whole = Tuple.of(row);
   const partial = Tuple.of(names.map((name, cell) => (hasPlaceholder(name) ? undefined : row[cell])));
   const old = Tuple.of(names.map((name, cell) => (isInIdentity(name) ? row[cell] : null)));
-  const [first, second] = [1, 2].map((nth) => eventsAt(scope, nth, { mapping: streamed }, names)) as [
-    TableEvents,
-    TableEvents,
-  ];
+  const [first, second] = [1, 2].map((nth) => eventsAt(scope, nth, planned, names)) as [TableEvents, TableEvents];
   const source = second.source(occasion(2), 2);
   const writes: ConnectRecord[] = [];
   const removal: ConnectRecord[] = [];

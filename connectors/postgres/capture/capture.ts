@@ -1,0 +1,217 @@
+import { type ConfigProblem, type Report, sleep } from 'penstock/api';
+import { qualifiedName, type TableName, tableId } from '../config/filters.js';
+import { throwProblems } from '../config/settings.js';
+import { type Lsn, parseLsn } from '../protocol/lsn.js';
+import type { Scope } from '../scope.js';
+import type { LazyConnection, Queryable } from '../server/connection.js';
+import { Visibility } from '../server/visibility.js';
+import { type Catalog, readCatalog } from './catalog.js';
+import { type CapturedTable, type CapturePlan, planCapture } from './plan.js';
+import { someNames } from './publication-plan.js';
+import { hasSteps, Publisher } from './publisher.js';
+import { allowedResend, freshState, inheritedState, reconcile } from './reconcile.js';
+import { type CaptureState, EMPTY_STATE, isPending, type Resend, stronger, type TableState } from './state.js';
+
+const PUBLISH_RETRY_MS = 500;
+
+/** What the stored offset says of earlier runs. */
+export interface EarlierRuns {
+  readonly state: CaptureState | null;
+  readonly hasOffset: boolean;
+}
+
+interface StateIndex {
+  readonly state: CaptureState;
+  readonly tables: ReadonlyMap<string, TableState>;
+  readonly pending: ReadonlySet<string>;
+}
+
+interface CatalogReading {
+  readonly catalog: Catalog;
+  readonly visibility: Visibility;
+}
+
+async function readIn(view: Queryable, { settings }: Scope, earlier?: Catalog): Promise<CatalogReading> {
+  return { visibility: await Visibility.read(view), catalog: await readCatalog(view, settings, earlier) };
+}
+
+function readNow(db: LazyConnection, scope: Scope, earlier?: Catalog): Promise<CatalogReading> {
+  return db.inTransaction('ISOLATION LEVEL REPEATABLE READ READ ONLY', (view) => readIn(view, scope, earlier));
+}
+
+/** Keeps the capture plan up with the catalog, and the publication and the capture state up with the plan. */
+export class Capture {
+  plan: CapturePlan;
+  state: CaptureState;
+  /** Rises whenever the plan or the state changes. */
+  revision = 0;
+  private readonly publisher: Publisher;
+  /** False until the topics have been given anything that a plan could differ from. */
+  private isStarted: boolean;
+  private reconciled: CapturePlan | null = null;
+  private index: StateIndex | null = null;
+
+  private constructor(
+    private readonly scope: Scope,
+    private readonly db: LazyConnection,
+    private reading: CatalogReading,
+    { state, hasOffset }: EarlierRuns,
+  ) {
+    const { catalog } = reading;
+    const isInherited = !state && hasOffset && scope.settings.snapshotPolicy.streams;
+    // Debezium and Penstock 0.1 send each partition under its own name.
+    this.isStarted = isInherited || state !== null;
+    this.state = state ?? { ...EMPTY_STATE, byPartition: isInherited && !catalog.publication?.isMadeByPenstock };
+    this.plan = planCapture(scope, catalog, this.state);
+    if (isInherited) this.state = inheritedState(scope, catalog, this.plan);
+    this.publisher = new Publisher(scope, db);
+  }
+
+  /** Changes nothing. */
+  static async open(scope: Scope, db: LazyConnection, earlier: EarlierRuns): Promise<Capture> {
+    const capture = new Capture(scope, db, await readNow(db, scope), earlier);
+    if (capture.plan.problems.length === 0) capture.reconcile();
+    return capture;
+  }
+
+  get catalog(): Catalog {
+    return this.reading.catalog;
+  }
+
+  /** Whether something is still to be published, which a lock has kept from happening so far. */
+  get isPublishing(): boolean {
+    return this.plan.publication !== null && hasSteps(this.plan.publication);
+  }
+
+  /** Whether the plan shows all that this transaction has done. A standby does not list the running ones. */
+  knows(xid: number): boolean {
+    return !this.catalog.server.isStandby && this.reading.visibility.sees(xid);
+  }
+
+  /** Throws for the plan's problems, once the application has been spared what it would suffer from them. */
+  async throwIfUnfit(further: readonly ConfigProblem[] = []): Promise<void> {
+    const { publication, problems } = this.plan;
+    if (publication?.harmed.length && publication.publication.owned) await this.publisher.drop(publication.harmed);
+    throwProblems([...problems, ...further]);
+  }
+
+  /** Sets the publication up at a task's start. With `wholly`, it waits for the locks that this takes. */
+  async publish(wholly: boolean): Promise<void> {
+    const { scope, db, publisher } = this;
+    if (await publisher.applyIdentityRules(this.catalog, this.plan)) this.take(await readNow(db, scope, this.catalog));
+    await this.follow();
+    while (this.plan.publication && (wholly ? this.isPublishing : this.plan.publication.isMissing)) {
+      const { lackIdentity, toAdd } = this.plan.publication;
+      scope.reportWait?.(`a lock on ${someNames([...lackIdentity, ...toAdd])}, in order to publish it`);
+      await sleep(PUBLISH_RETRY_MS, scope.signal);
+      await this.refresh();
+    }
+    scope.reportWait?.(null);
+    if (this.plan.publication) await publisher.dropUnused(this.plan.publication, this.catalog);
+  }
+
+  /** Reads the catalog again, and acts on the difference. */
+  async refresh(): Promise<void> {
+    const { scope, db, publisher, plan } = this;
+    this.take(await readNow(db, scope, this.catalog));
+    const hasNewTables = this.plan !== plan && this.isPublishing;
+    if (hasNewTables && (await publisher.applyIdentityRules(this.catalog, this.plan))) {
+      this.take(await readNow(db, scope, this.catalog));
+    }
+    await this.follow();
+  }
+
+  /** Takes the catalog as a snapshot's view has it. No later one may have been read. */
+  async refreshIn(view: Queryable): Promise<void> {
+    this.take(await readIn(view, this.scope, this.catalog));
+    await this.throwIfUnfit();
+    this.reconcile();
+  }
+
+  /** For when every table is about to be read, or none is ever to be. */
+  startAfresh(): void {
+    this.isStarted = true;
+    this.update(freshState(this.scope, this.catalog, this.plan, this.state));
+  }
+
+  stateOf(table: TableName): TableState | undefined {
+    return this.indexed().tables.get(tableId(table));
+  }
+
+  update(changes: Partial<CaptureState>): void {
+    this.state = { ...this.state, ...changes };
+    this.revision++;
+  }
+
+  updateTables(tables: readonly TableName[], change: (state: TableState) => TableState): void {
+    const ids = new Set(tables.map(tableId));
+    this.update({ tables: this.state.tables.map((state) => (ids.has(tableId(state)) ? change(state) : state)) });
+  }
+
+  /** Has the table sent again. False if the settings do not want that. `cause` continues "because". */
+  resend(table: CapturedTable, wanted: Resend, cause: string): boolean {
+    const { settings, log } = this.scope;
+    const allowed = allowedResend(settings, table, wanted);
+    const state = this.stateOf(table);
+    if (!allowed || !state) return false;
+    const resend = stronger(state.resend, allowed);
+    if (resend === state.resend) return true;
+    log.info(`${qualifiedName(table)} will be sent again, because ${cause}`);
+    this.updateTables([table], () => ({ ...state, resend }));
+    return true;
+  }
+
+  /** Forgets what only mattered to the changes before `lsn`. */
+  streamPassed(lsn: Lsn): void {
+    const isAhead = ({ until }: { until: string }): boolean => parseLsn(until) > lsn;
+    const { retired, cutoffs } = this.state;
+    if (retired.every(isAhead) && cutoffs.every(isAhead)) return;
+    this.update({ retired: retired.filter(isAhead), cutoffs: cutoffs.filter(isAhead) });
+  }
+
+  report(): Report[] {
+    return this.plan.tables.map((table) => ({ table: qualifiedName(table), topic: table.topic }));
+  }
+
+  /** The `schema.table` names whose rows have yet to be sent, or sent again. */
+  get pendingTables(): ReadonlySet<string> {
+    return this.indexed().pending;
+  }
+
+  private indexed(): StateIndex {
+    const { state } = this;
+    if (this.index?.state === state) return this.index;
+    const reading = new Set(state.backfill?.leaves);
+    const isBehind = (table: TableState): boolean =>
+      isPending(table) || table.leaves.some(({ oid }) => reading.has(oid));
+    const tables = new Map(state.tables.map((table) => [tableId(table), table]));
+    this.index = { state, tables, pending: new Set(state.tables.filter(isBehind).map(qualifiedName)) };
+    return this.index;
+  }
+
+  private async follow(): Promise<void> {
+    const { scope, db } = this;
+    await this.throwIfUnfit();
+    if (this.plan.publication && this.isPublishing) {
+      await this.publisher.publish(this.catalog, this.plan, this.plan.publication);
+      this.take(await readNow(db, scope, this.catalog));
+      await this.throwIfUnfit();
+    }
+    this.reconcile();
+  }
+
+  private take(reading: CatalogReading): void {
+    const isSame = reading.catalog.fingerprint === this.catalog.fingerprint;
+    this.reading = reading;
+    if (isSame) return;
+    this.plan = planCapture(this.scope, reading.catalog, this.state);
+    this.revision++;
+  }
+
+  private reconcile(): void {
+    if (!this.isStarted || this.reconciled === this.plan) return;
+    this.reconciled = this.plan;
+    this.state = reconcile(this.scope, this.catalog, this.plan, this.state);
+    this.revision++;
+  }
+}

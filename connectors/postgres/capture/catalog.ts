@@ -1,0 +1,91 @@
+import { capturesTable } from '../config/filters.js';
+import type { PostgresSettings } from '../config/settings.js';
+import {
+  type CatalogTable,
+  type ListedTable,
+  listTables,
+  readServerFacts,
+  readTables,
+  readTableVersions,
+  type ServerFacts,
+  type TableDetails,
+} from '../server/catalog.js';
+import type { Queryable } from '../server/connection.js';
+import { type Publication, type Role, readPublication, readRole } from '../server/publication.js';
+
+/** The database's tables, and how partitioning and inheritance relate them. */
+export class TableTree {
+  private readonly byOid: ReadonlyMap<number, ListedTable>;
+  private readonly partitions = new Map<number, ListedTable[]>();
+
+  constructor(readonly tables: readonly ListedTable[]) {
+    this.byOid = new Map(tables.map((table) => [table.oid, table]));
+    for (const table of tables) {
+      const [parent = 0] = table.parents;
+      if (!table.isPartition) continue;
+      if (!this.partitions.has(parent)) this.partitions.set(parent, []);
+      this.partitions.get(parent)?.push(table);
+    }
+  }
+
+  get(oid: number): ListedTable | undefined {
+    return this.byOid.get(oid);
+  }
+
+  /** The tables that it is a partition of or inherits from, the nearest first. */
+  ancestors(table: ListedTable): ListedTable[] {
+    const parents = table.parents.flatMap((oid) => this.byOid.get(oid) ?? []);
+    return [...parents, ...parents.flatMap((parent) => this.ancestors(parent))];
+  }
+
+  /** The table itself, and then those that it is a partition of. */
+  pathToRoot(table: ListedTable): ListedTable[] {
+    return table.isPartition ? [table, ...this.ancestors(table)] : [table];
+  }
+
+  /** Its partitions at every level. */
+  descendants(table: ListedTable): ListedTable[] {
+    return (this.partitions.get(table.oid) ?? []).flatMap((partition) => [partition, ...this.descendants(partition)]);
+  }
+
+  /** The tables that store its rows: itself, or its lowest partitions. */
+  leaves(table: ListedTable): ListedTable[] {
+    return [table, ...this.descendants(table)].filter(({ kind }) => kind !== 'p');
+  }
+}
+
+export const isTable = ({ kind }: ListedTable): boolean => kind === 'r' || kind === 'p';
+
+/** All that a capture plan depends on, as of one moment. */
+export interface Catalog {
+  readonly server: ServerFacts;
+  readonly role: Role;
+  readonly publication: Publication | null;
+  readonly tree: TableTree;
+  /** Of the tables that pass the filters, and of their relatives. */
+  readonly details: ReadonlyMap<number, TableDetails & { readonly version: string }>;
+  /** The same for two catalogs that give the same plan. */
+  readonly fingerprint: string;
+}
+
+export function describe({ details }: Catalog, table: ListedTable): CatalogTable {
+  return { ...table, ...(details.get(table.oid) as TableDetails) };
+}
+
+/** `db` must be in a REPEATABLE READ transaction. Tables that are as `earlier` has them are not described again. */
+export async function readCatalog(db: Queryable, settings: PostgresSettings, earlier?: Catalog): Promise<Catalog> {
+  const server = await readServerFacts(db);
+  const tree = new TableTree(await listTables(db));
+  const wanted = tree.tables
+    .filter((table) => isTable(table) && capturesTable(settings, table))
+    .flatMap((table) => [table, ...tree.ancestors(table), ...tree.descendants(table)]);
+  const versions = await readTableVersions(db, [...new Set(wanted.map(({ oid }) => oid))]);
+  const details = new Map([...(earlier?.details ?? [])].filter(([oid, { version }]) => versions.get(oid) === version));
+  const altered = [...versions.keys()].filter((oid) => !details.has(oid));
+  for (const table of await readTables(db, altered)) {
+    details.set(table.oid, { ...table, version: versions.get(table.oid) as string });
+  }
+  const publication = settings.snapshotPolicy.streams ? await readPublication(db, settings, server) : null;
+  const fingerprint = JSON.stringify([tree.tables, [...versions], publication]);
+  return { server, role: earlier?.role ?? (await readRole(db)), publication, tree, details, fingerprint };
+}

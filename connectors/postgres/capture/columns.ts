@@ -1,0 +1,78 @@
+// Which columns are sent, and which are hidden.
+import type { ConfigProblem } from 'penstock/api';
+import { didYouMean } from '../../shared/order-columns.js';
+import { qualifiedName, type TableName } from '../config/filters.js';
+import { NameList } from '../config/name-list.js';
+import type { PostgresSettings } from '../config/settings.js';
+import type { ColumnRule } from '../types/column-rules.js';
+import { maskOf } from '../types/masks.js';
+import type { Catalog } from './catalog.js';
+
+export interface ColumnFilters {
+  /** By the column lists of the config or of the publication. */
+  readonly isExcluded: boolean;
+  readonly rules: readonly ColumnRule[];
+}
+
+/** The `schema.table` names under which a setting may speak of a table's columns. */
+export interface TableAliases {
+  /** Its own name first, and then those of the tables that it is a partition of. */
+  readonly names: readonly string[];
+  /** Its partitions, and the tables that it inherits from. What is hidden in one of them is hidden here too. */
+  readonly relatives: readonly string[];
+}
+
+/** Its values must not appear in clear anywhere, not even in an offset. */
+export const isHidden = (column: ColumnFilters): boolean => column.isExcluded || maskOf(column.rules) !== undefined;
+
+export function filterColumn(
+  settings: PostgresSettings,
+  { names, relatives }: TableAliases,
+  column: string,
+): ColumnFilters {
+  const isIn = (list: NameList, tables: readonly string[]): boolean =>
+    list.length > 0 && tables.some((table) => list.matches(`${table}.${column}`));
+  const isInFamily = (list: NameList): boolean => isIn(list, names) || isIn(list, relatives);
+  const include = settings['column.include.list'];
+  return {
+    isExcluded: include.length > 0 ? !isIn(include, names) : isInFamily(settings['column.exclude.list']),
+    rules: settings.columnRules.filter((rule) => isInFamily(rule.columns)),
+  };
+}
+
+const MAX_REPORTED = 20;
+
+/** A mask or an exclusion that is misspelled, or whose column was renamed, would let the column out in clear. */
+export function unknownColumnProblems(settings: PostgresSettings, { tree, details }: Catalog): ConfigProblem[] {
+  const lists = [
+    { key: 'column.exclude.list', columns: settings['column.exclude.list'] },
+    ...settings.columnRules.filter((rule) => rule.kind !== 'truncate'),
+  ].filter(({ columns }) => columns.literals.length > 0);
+  if (lists.length === 0) return [];
+  const columnsOf = (table: TableName & { oid: number }): string[] =>
+    details.get(table.oid)?.columns.map(({ name }) => `${qualifiedName(table)}.${name}`) ?? [];
+  const known = tree.tables.flatMap(columnsOf);
+  // Nothing of these is sent, so an entry for one of them is checked when it comes to be captured.
+  const uncaptured = new Set(
+    tree.tables.filter(({ oid }) => !details.has(oid)).map((t) => qualifiedName(t).toLowerCase()),
+  );
+  const problems: ConfigProblem[] = [];
+  for (const { key, columns } of lists) {
+    const matched = new Set(known.map((name) => columns.sources[columns.indexOf(name)]));
+    for (const entry of columns.literals) {
+      const name = entry.replace(/\\(\W)/g, '$1').replace(/^\^|\$$/g, '');
+      if (matched.has(entry) || uncaptured.has(name.replace(/\.[^.]*$/, '').toLowerCase())) continue;
+      const alone = new NameList([entry]);
+      if (known.some((column) => alone.matches(column))) continue;
+      const hint = didYouMean(name, known) || ' Write it as schema.table.column.';
+      problems.push({
+        key,
+        message:
+          `The column ${name} in ${key} does not exist, so the one that was meant may be sent in clear.${hint} ` +
+          `If it was renamed, give its new name. If it was dropped: Remove ${entry} from ${key}.`,
+      });
+      if (problems.length >= MAX_REPORTED) return problems;
+    }
+  }
+  return problems;
+}

@@ -1,0 +1,217 @@
+// What must be done to the publication so that it sends the captured tables, and makes no write fail.
+import type { ConfigProblem } from 'penstock/api';
+import { qualifiedName, type TableName } from '../config/filters.js';
+import type { PostgresSettings } from '../config/settings.js';
+import { type CatalogTable, type ListedTable, sqlName } from '../server/catalog.js';
+import {
+  FIRST_WITH_GENERATED_COLUMNS,
+  OPERATIONS,
+  PUBLISH_STORED_COLUMNS,
+  type Publication,
+  publicationSql,
+  publishOption,
+} from '../server/publication.js';
+import { fullIdentitySql, identityRule } from '../server/replica-identity.js';
+import { type Catalog, describe, type TableTree } from './catalog.js';
+import type { CapturedTable, Leaf } from './plan.js';
+
+export interface PublicationPlan {
+  /** As it is, or as it is to be created. */
+  readonly publication: Publication;
+  readonly isMissing: boolean;
+  /** Postgres would refuse their updates and deletes, so they get REPLICA IDENTITY FULL before they are published. */
+  readonly lackIdentity: readonly CatalogTable[];
+  /** It would do the same to a table with a generated column in its identity, without this option. */
+  readonly needsStoredColumns: boolean;
+  readonly toAdd: readonly CatalogTable[];
+  /** Published tables whose updates fail for it, and that no identity of the connector's choosing would help. */
+  readonly harmed: readonly ListedTable[];
+  /** Published tables that this connector has no use for. */
+  readonly unused: readonly ListedTable[];
+  readonly problems: readonly ConfigProblem[];
+}
+
+const MODE = 'publication.autocreate.mode';
+const NAME = 'publication.name';
+
+export function someNames(tables: readonly TableName[]): string {
+  const shown = tables.slice(0, 20).map(qualifiedName).join(', ');
+  return tables.length > 20 ? `${shown} and ${tables.length - 20} more` : shown;
+}
+
+/** Whether `replica.identity.autoset.values` is about to give it another identity. */
+export function willHaveIdentity(settings: PostgresSettings, tree: TableTree, leaf: CatalogTable): boolean {
+  const kind = leaf.owned ? identityRule(settings, tree.pathToRoot(leaf))?.kind : undefined;
+  return kind === 'FULL' || (kind === 'INDEX' && leaf.replicaIdentity !== 'i');
+}
+
+/** A new partition inherits its parent's primary key, and is then safe to publish from the moment that it exists. */
+function tablesToName(table: CapturedTable, catalog: Catalog, { viaRoot }: Publication): readonly CatalogTable[] {
+  const hasPrimaryKey = table.uniqueIndexes.some((index) => index.isPrimary && index.isAlwaysUnique);
+  return table.kind !== 'p' || viaRoot || (hasPrimaryKey && !table.isPartial)
+    ? [describe(catalog, table)]
+    : table.leaves;
+}
+
+/** Why publishing the table would make its updates fail even with the identity that the connector would set. */
+function harmTo(settings: PostgresSettings, tree: TableTree, leaf: Leaf): string | null {
+  const name = qualifiedName(leaf);
+  const fails = 'so Postgres would refuse its updates and deletes once it is published';
+  const rule = identityRule(settings, tree.pathToRoot(leaf));
+  if (rule?.kind === 'NOTHING') {
+    return `replica.identity.autoset.values leaves ${name} with no replica identity, ${fails}. Choose another identity.`;
+  }
+  const virtual = leaf.columns.find((column) => column.generation?.isVirtual);
+  if (virtual && (!leaf.identity?.length || rule?.kind === 'FULL')) {
+    const hasPrimaryKey = leaf.uniqueIndexes.some((index) => index.isPrimary && index.isAlwaysUnique);
+    const remedy = hasPrimaryKey
+      ? `Run: ALTER TABLE ${sqlName(leaf)} REPLICA IDENTITY DEFAULT;`
+      : 'Give it a primary key as its replica identity, make the column STORED, or leave the table out.';
+    return `${name} has the virtual generated column ${virtual.name}, and no key as its replica identity, ${fails}. ${remedy}`;
+  }
+  if (leaf.replicaIdentity !== 'n' || rule) return null;
+  return `${name} has REPLICA IDENTITY NOTHING, ${fails}. Leave it out, or give it one. Run: ${fullIdentitySql(leaf)};`;
+}
+
+function modeProblems(settings: PostgresSettings, { publication }: Catalog, tables: readonly CapturedTable[]) {
+  const { [MODE]: mode, [NAME]: name } = settings;
+  const problem = (text: string): ConfigProblem[] => [{ key: MODE, message: `With ${MODE}=${mode}, ${text}` }];
+  if (mode === 'disabled' && !publication) {
+    return problem(`the publication ${name} must exist. Create it with CREATE PUBLICATION, or choose another mode.`);
+  }
+  if (mode === 'filtered' && publication?.allTables) {
+    return problem(`the publication ${name} must not be FOR ALL TABLES. Choose another ${NAME} or mode.`);
+  }
+  if (mode === 'filtered' && !publication && tables.length === 0) {
+    return problem('at least one table must be captured, and none is. Check table.include.list and the other filters.');
+  }
+  return [];
+}
+
+/** Truncates that are not published are noticed in the catalog instead. */
+function operationProblems(settings: PostgresSettings, { publishes }: Publication): ConfigProblem[] {
+  const silent = Object.entries(OPERATIONS).filter(
+    ([code]) => code !== 't' && !publishes[code] && !settings['skipped.operations'].has(code),
+  );
+  if (silent.length === 0) return [];
+  const wanted = { ...publishes, ...Object.fromEntries(silent.map(([code]) => [code, true])) };
+  const message =
+    `The publication ${settings[NAME]} does not publish ${silent.map(([, name]) => name).join(', ')}, so the topics ` +
+    'would not follow the tables. Name those in skipped.operations, or publish them. ' +
+    `Run: ${publicationSql.set(settings, publishOption(wanted))};`;
+  return [{ key: NAME, message }];
+}
+
+/** With publish_via_partition_root, a change does not say which partition it is of. */
+function viaRootProblems(settings: PostgresSettings, { tree }: Catalog, table: CapturedTable): ConfigProblem[] {
+  const above = new Set(table.isPartition ? tree.ancestors(table).map(({ oid }) => oid) : []);
+  if (!table.isPartial && !table.leaves.some(({ coverage }) => coverage && above.has(coverage.streamedAs))) return [];
+  const message =
+    `Only some partitions of ${table.names.at(-1)} are captured, and the publication ${settings[NAME]} has ` +
+    'publish_via_partition_root, which mixes their changes. Capture the whole table, or use another publication.';
+  return [{ key: NAME, message }];
+}
+
+type Steps = Omit<PublicationPlan, 'problems'>;
+
+/** Continues "The role must". */
+function missingPrivilege({ role, server }: Catalog, steps: Steps): string | null {
+  const { publication, isMissing, lackIdentity, needsStoredColumns, toAdd } = steps;
+  const altersPublication = isMissing || needsStoredColumns || toAdd.length > 0;
+  if (!altersPublication && lackIdentity.length === 0) return null;
+  if (server.isStandby) return 'be connected to the primary';
+  if (role.isAdmin) return null;
+  if (isMissing && publication.allTables) return 'be a superuser';
+  if (isMissing && !role.mayCreate) return 'have CREATE on the database';
+  if (altersPublication && !publication.owned) return 'own the publication';
+  const foreign = [...new Map([...toAdd, ...lackIdentity].map((table) => [table.oid, table])).values()].filter(
+    (table) => !table.owned,
+  );
+  return foreign.length > 0 ? `own ${someNames(foreign)}` : null;
+}
+
+function sqlOf(settings: PostgresSettings, steps: Steps): string {
+  const { publication, isMissing, lackIdentity, needsStoredColumns, toAdd } = steps;
+  const statements = lackIdentity.map(fullIdentitySql);
+  if (needsStoredColumns) statements.push(publicationSql.set(settings, PUBLISH_STORED_COLUMNS));
+  if (isMissing) statements.push(publicationSql.create(settings, publication, toAdd));
+  else if (toAdd.length > 0) statements.push(publicationSql.add(settings, toAdd));
+  return `${statements.join('; ')};`;
+}
+
+function setupProblems(settings: PostgresSettings, catalog: Catalog, steps: Steps, isManaged: boolean) {
+  const { [NAME]: name, 'database.user': user } = settings;
+  if (!isManaged && steps.toAdd.length > 0) {
+    const message =
+      `The publication ${name} does not send the changes of ${someNames(steps.toAdd)}, and the connector does not ` +
+      `alter it. Leave that out of the table filters, or publish it. Run: ${sqlOf(settings, steps)}`;
+    return [{ key: NAME, message }];
+  }
+  const privilege = missingPrivilege(catalog, steps);
+  if (!privilege) return [];
+  const message =
+    `The role ${user} must ${privilege} to set up the publication ${name}. ` +
+    `Otherwise an administrator can do that. Run: ${sqlOf(settings, steps)}`;
+  return [{ key: MODE, message }];
+}
+
+/** The connector alters only a publication that `isManaged`, and answers only for one that it makes or alters. */
+export function planPublication(
+  settings: PostgresSettings,
+  catalog: Catalog,
+  publication: Publication,
+  isManaged: boolean,
+  tables: readonly CapturedTable[],
+): PublicationPlan {
+  const { tree, server } = catalog;
+  const isMissing = catalog.publication === null;
+  const streamable = tables.filter(({ leaves }) => leaves.every(({ kind, isLogged }) => kind === 'r' && isLogged));
+  const needIdentity = streamable
+    .flatMap(({ leaves }) => leaves)
+    .filter(
+      (leaf) => (publication.publishes.u || publication.publishes.d) && (isManaged || isMissing || !leaf.coverage),
+    );
+  const harms = needIdentity.flatMap((leaf) => {
+    const message = harmTo(settings, tree, leaf);
+    return message ? [{ leaf, message }] : [];
+  });
+  const hasGeneratedIdentity = ({ columns, identity }: Leaf): boolean =>
+    columns.some(({ name, generation }) => generation && (!identity?.length || identity.includes(name)));
+
+  const named = new Set(publication.tables.map(({ oid }) => oid));
+  const isPublished = (table: ListedTable): boolean =>
+    publication.allTables ||
+    tree.pathToRoot(table).some(({ oid }) => named.has(oid)) ||
+    publication.schemas.some(({ oid }) => tree.pathToRoot(table).some(({ schemaOid }) => schemaOid === oid));
+  const toAdd = streamable
+    .filter(({ leaves }) => leaves.length === 0 || leaves.some(({ coverage }) => !coverage))
+    .flatMap((table) => tablesToName(table, catalog, publication))
+    .filter((table) => !isPublished(table));
+  const namedAbove = (leaves: readonly ListedTable[]): Set<ListedTable | undefined> =>
+    new Set(leaves.flatMap((leaf) => tree.pathToRoot(leaf).map(({ oid }) => tree.get(oid))));
+  const namedTables = isManaged ? [...named].flatMap((oid) => tree.get(oid) ?? []) : [];
+  const used = namedAbove([...tables, ...tables.flatMap(({ leaves }) => leaves)]);
+  const harmed = namedAbove(harms.map(({ leaf }) => leaf));
+
+  const steps: Steps = {
+    publication,
+    isMissing,
+    lackIdentity: needIdentity.filter((leaf) => leaf.identity?.length === 0 && !willHaveIdentity(settings, tree, leaf)),
+    needsStoredColumns:
+      server.version >= FIRST_WITH_GENERATED_COLUMNS &&
+      !publication.publishesStoredColumns &&
+      needIdentity.some(hasGeneratedIdentity),
+    toAdd,
+    harmed: namedTables.filter((table) => harmed.has(table)),
+    unused: namedTables.filter((table) => !used.has(table)),
+  };
+  const unfit = modeProblems(settings, catalog, tables);
+  if (unfit.length > 0) return { ...steps, problems: unfit };
+  const problems = [
+    ...harms.map(({ message }) => ({ key: 'table.include.list', message })),
+    ...operationProblems(settings, publication),
+    ...(publication.viaRoot ? tables.flatMap((table) => viaRootProblems(settings, catalog, table)) : []),
+    ...(harms.length > 0 ? [] : setupProblems(settings, catalog, steps, isManaged)),
+  ];
+  return { ...steps, problems };
+}

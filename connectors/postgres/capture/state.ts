@@ -1,0 +1,87 @@
+// What each topic has been given, so that a task can tell what a change of the catalog means for it.
+import type { TableName } from '../config/filters.js';
+import type { Cutoff } from '../position/cutoff.js';
+
+/** A column as its records have had it. `form` is empty for one that is excluded or has been dropped. */
+export type ColumnState = readonly [number: number, name: string, form: string, alteredBy: string];
+
+export interface LeafState {
+  readonly oid: number;
+  readonly attachedBy: string | null;
+  readonly fileNode: number;
+  /** One of its `Coverage.entries`, or null while it is not published. */
+  readonly entry: number | null;
+  /** Its rows have yet to be sent, and its changes are passed over until then. */
+  readonly isWaiting: boolean;
+}
+
+/**
+ * How a table whose rows changed without events is put right. `rows` sends them again beside the stream, which is enough
+ * where every key stays. `truncate` empties the topic first.
+ */
+export type Resend = 'rows' | 'truncate';
+
+export interface FormerTable extends TableName {
+  readonly topic: string;
+  readonly key: readonly string[];
+  readonly recordKey: readonly string[];
+  /** Whether any column of it has ever been masked or excluded. */
+  readonly hadHiddenColumns: boolean;
+}
+
+export interface TableState extends FormerTable {
+  readonly oid: number;
+  readonly columns: readonly ColumnState[];
+  /** By column number, so that a renamed label is noticed. */
+  readonly labels: Readonly<Record<number, readonly string[]>>;
+  readonly leaves: readonly LeafState[];
+  readonly resend: Resend | null;
+}
+
+/** A table or partition that was dropped, renamed or detached. Its changes before `until` still belong to `table`. */
+export interface RetiredLeaf {
+  readonly oid: number;
+  readonly table: TableName;
+  readonly isPartition: boolean;
+  readonly until: string;
+}
+
+/** A snapshot of some tables in mid-stream. */
+export interface BackfillState {
+  /** Where the stream stands meanwhile. */
+  readonly lsn: string;
+  readonly xid: string;
+  readonly micros: number;
+  readonly cutoff: Cutoff;
+  readonly leaves: readonly number[];
+}
+
+export interface CaptureState {
+  readonly byPartition: boolean;
+  /** The highest OID of any table, so a table with a higher one has been created since. */
+  readonly lastOid: number;
+  readonly tables: readonly TableState[];
+  /** Their topics still hold their rows. The latest come last. */
+  readonly formerTables: readonly FormerTable[];
+  readonly retired: readonly RetiredLeaf[];
+  /** The changes of these leaves that a backfill has shown, and that the stream has yet to pass. */
+  readonly cutoffs: readonly (Cutoff & { readonly leaves: readonly number[] })[];
+  readonly backfill: BackfillState | null;
+}
+
+export const EMPTY_STATE: CaptureState = {
+  byPartition: false,
+  lastOid: 0,
+  tables: [],
+  formerTables: [],
+  retired: [],
+  cutoffs: [],
+  backfill: null,
+};
+
+export const isPending = (table: TableState): boolean =>
+  table.resend !== null || table.leaves.some((leaf) => leaf.isWaiting);
+
+export function stronger(one: Resend | null, other: Resend | null): Resend | null {
+  return one === 'truncate' || other === 'truncate' ? 'truncate' : (one ?? other);
+}

@@ -1,0 +1,68 @@
+import { type Lsn, readLsn } from '../protocol/lsn.js';
+import type { MessageQueue } from '../protocol/message-queue.js';
+import { type PgoutputMessage, parsePgoutput, type RowChange } from '../protocol/pgoutput.js';
+import { BATCH_BYTES } from '../reader.js';
+import { asksForReply, KEEPALIVE, WAL_DATA_HEADER_LENGTH } from './replication-link.js';
+
+export type StreamMessage = PgoutputMessage | { readonly kind: 'keepalive'; readonly asksForReply: boolean };
+
+interface Frame {
+  readonly message: StreamMessage;
+  readonly lsn: Lsn;
+  readonly size: number;
+}
+
+/** Parses the frames of the replication stream, and lets their reader look ahead. */
+export class Frames {
+  /** Of the message that `next` returned last. */
+  lsn: Lsn = 0;
+  size = 0;
+  private readonly ahead: Frame[] = [];
+  private aheadBytes = 0;
+
+  constructor(private readonly queue: MessageQueue) {}
+
+  get hasLookedAhead(): boolean {
+    return this.ahead.length > 0;
+  }
+
+  /** Null when none is waiting. */
+  next(): StreamMessage | null {
+    if (this.ahead.length === 0) return this.parse();
+    const { message, lsn, size } = this.ahead.shift() as Frame;
+    this.aheadBytes -= size;
+    this.lsn = lsn;
+    this.size = size;
+    return message;
+  }
+
+  /**
+   * The changes to one relation that are waiting, up to about a batch, and as long as it keeps its shape. `xid` is that
+   * of the open transaction.
+   */
+  upcomingChanges(oid: number, xid: number): { change: RowChange; xid: number }[] {
+    while (this.aheadBytes < BATCH_BYTES) {
+      const message = this.parse();
+      if (!message) break;
+      this.ahead.push({ message, lsn: this.lsn, size: this.size });
+      this.aheadBytes += this.size;
+    }
+    const changes: { change: RowChange; xid: number }[] = [];
+    let transaction = xid;
+    for (const { message } of this.ahead) {
+      if (message.kind === 'begin') transaction = message.xid;
+      else if (message.kind === 'relation' && message.oid === oid) break;
+      else if ('after' in message && message.oid === oid) changes.push({ change: message, xid: transaction });
+    }
+    return changes;
+  }
+
+  private parse(): StreamMessage | null {
+    if (!this.queue.next()) return null;
+    const { bytes, start, end } = this.queue;
+    this.lsn = readLsn(bytes, start + 1);
+    this.size = end - start;
+    if (bytes[start] === KEEPALIVE) return { kind: 'keepalive', asksForReply: asksForReply(bytes, start) };
+    return parsePgoutput(bytes, start + WAL_DATA_HEADER_LENGTH, end);
+  }
+}
