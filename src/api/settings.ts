@@ -8,10 +8,22 @@ export type Declarations = Readonly<Record<string, Setting<unknown>>>;
 
 export type ValuesOf<D extends Declarations> = { readonly [Key in keyof D]: ReturnType<D[Key]['parse']> };
 
+/** Keys that cannot be declared one by one, because they carry a name or an argument after a prefix. */
+export interface KeyFamily {
+  /** Ends with a dot. */
+  readonly prefix: string;
+  /** The keys under the prefix, where they are known. */
+  readonly settings?: SettingsDefinition;
+  /** What a message may show of the rest of a key, where that can hold a secret. */
+  redact?(rest: string): string;
+}
+
 export interface SettingsDefinition {
   readonly declarations: Declarations;
   /** `prefix` is put before the keys in the problems, for settings that are nested in another config. */
   check(config: Config, prefix?: string): ConfigProblem[];
+  /** For a connector: lets the worker refuse near misses of these keys, as it does those of the declared ones. */
+  keyFamilies?(config: Config): readonly KeyFamily[];
 }
 
 /** A plugin's settings. One declaration gives parsing, typed access, validation, REST definitions and docs. */

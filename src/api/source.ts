@@ -101,6 +101,15 @@ export interface SourceTask {
   stop(): Promise<void>;
 }
 
+/** A way in which this connector and the JVM's differ at their defaults. Unlike a risk, it does not fail a check. */
+export interface ChangedDefault {
+  /** The key that is not set, or null if no key chooses between the two. */
+  readonly key: string | null;
+  /** The value that keeps things as they are before the move, if one does. */
+  readonly value: string | null;
+  readonly message: string;
+}
+
 /** What sources and sinks have in common. */
 export interface Connector {
   readonly settings: SettingsDefinition;
@@ -111,10 +120,10 @@ export interface Connector {
   taskConfigs(config: Config, maxTasks: number, context: ConnectorContext): Promise<readonly Config[]>;
 
   /** What would change if the JVM's connector took over this config and these offsets, a sentence for each thing. */
-  handBackRisks?(config: Config, offsets: readonly SourceOffset[]): readonly string[];
+  handBackRisks?(config: Config, offsets: readonly SourceOffset[]): readonly (string | ChangedDefault)[];
 
   /** The same for taking over a config that the JVM's connector runs. Without it, `handBackRisks` serves both ways. */
-  takeoverRisks?(config: Config): readonly string[];
+  takeoverRisks?(config: Config): readonly (string | ChangedDefault)[];
 }
 
 /** Something that a connector keeps at its source, and that outlives it, such as a replication slot. */

@@ -3,7 +3,7 @@ import { basename, extname } from 'node:path';
 import { type Config, ConnectError, messageOf, parseProperties } from '../api/index.js';
 import { decodeConfig } from '../api/text-file.js';
 import { asConfig, asCreateRequest, asObject, type CreateRequest, readJson } from '../rest/bodies.js';
-import { foldKey } from '../runtime/config/key-slips.js';
+import { foldKey } from '../runtime/config/key-index.js';
 import { isJsonObject, type JsonObject } from '../storage/json.js';
 import { propertiesDoubts, quoteDoubts } from './properties-doubts.js';
 import { printable } from './terminal.js';

@@ -2,7 +2,8 @@ import { closest, distance } from 'fastest-levenshtein';
 import { type Config, ConfigError, type ConfigProblem, invalidValue, type SettingsDefinition } from '../api/index.js';
 import { clientSettings } from '../kafka/index.js';
 import { restProblems } from '../rest/security/config.js';
-import { foldKey, visibleKey } from '../runtime/config/key-slips.js';
+import { foldKey } from '../runtime/config/key-index.js';
+import { visibleKey } from '../runtime/config/misspelled-keys.js';
 import { loadProviders, Secrets } from '../runtime/config/placeholders.js';
 import { distributedSettings, standaloneSettings, workerSettings } from '../runtime/config/worker-settings.js';
 import type { PluginCatalog } from '../runtime/plugin-catalog.js';
@@ -51,20 +52,20 @@ function standaloneProblems(config: Config): ConfigProblem[] {
   return support === 'disabled' ? [] : [invalidValue(key, support, 'Only a distributed worker delivers exactly once')];
 }
 
-/** Keys that are set, and look like a slip for one that is not. */
+/** Keys that are set, and look like a typo for one that is not. */
 function nearMisses(config: Config, mode: WorkerMode): [given: string, meant: string][] {
   const known = definitionsFor(mode).flatMap(({ declarations }) => Object.keys(declarations));
   return Object.keys(config).flatMap((given): [string, string][] => {
     if (known.includes(given)) return [];
     const plain = foldKey(given).replace(/[_-]/g, '.');
     const meant = closest(plain, known);
-    const isSlip = config[meant] === undefined && distance(plain, meant) <= NEAR_MISS_DISTANCE;
-    return isSlip ? [[given, meant]] : [];
+    const isTypo = config[meant] === undefined && distance(plain, meant) <= NEAR_MISS_DISTANCE;
+    return isTypo ? [[given, meant]] : [];
   });
 }
 
 /** The keys of clients and converters are not the worker's own, but are all in lower case. */
-function nestedSlips(config: Config): [given: string, meant: string][] {
+function nestedMisspellings(config: Config): [given: string, meant: string][] {
   return Object.keys(config)
     .map((given): [string, string] => [given, foldKey(given)])
     .filter(([, meant]) => /^(producer|consumer|admin|\w+\.converter)\./.test(meant) && config[meant] === undefined);
@@ -73,27 +74,27 @@ function nestedSlips(config: Config): [given: string, meant: string][] {
 const shown = (key: string): string => (/^[!-~]+$/.test(key) ? key : visibleKey(key));
 
 /** A misspelt key is otherwise ignored, which for these would leave the worker open. */
-function securitySlips(config: Config, mode: WorkerMode): ConfigProblem[] {
+function securityMisspellings(config: Config, mode: WorkerMode): ConfigProblem[] {
   const guards = /^(penstock\.(rest|file)\.|rest\.extension\.classes$|ssl\.client\.auth$)/;
-  const slips = new Map(nearMisses(config, mode));
+  const misspellings = new Map(nearMisses(config, mode));
   return Object.keys(config)
-    .filter((key) => !Object.hasOwn(workerSettings.declarations, key) && guards.test(slips.get(key) ?? key))
+    .filter((key) => !Object.hasOwn(workerSettings.declarations, key) && guards.test(misspellings.get(key) ?? key))
     .map((key) => ({
       key,
-      message: `${key} is not a setting. Correct it${slips.has(key) ? ` to ${slips.get(key)}` : ''}, or remove it.`,
+      message: `${key} is not a setting. Correct it${misspellings.has(key) ? ` to ${misspellings.get(key)}` : ''}, or remove it.`,
     }));
 }
 
 export function workerProblems(config: Config, mode: WorkerMode): ConfigProblem[] {
   const all = definitionsFor(mode).flatMap((definition) => definition.check(config));
   const problems = all.filter(({ key }, index) => all.findIndex((other) => other.key === key) === index);
-  problems.push(...securitySlips(config, mode));
+  problems.push(...securityMisspellings(config, mode));
   if (problems.length === 0) {
     return [...(mode === 'distributed' ? crossProblems(config) : standaloneProblems(config)), ...restProblems(config)];
   }
-  const slips = nearMisses(config, mode);
+  const misspellings = nearMisses(config, mode);
   return problems.map(({ key, message }) => {
-    const [given] = slips.find(([, meant]) => meant === key) ?? [];
+    const [given] = misspellings.find(([, meant]) => meant === key) ?? [];
     const hint = given
       ? ` There is a key ${shown(given)}: correct its spelling.`
       : " Add it to the worker's configuration.";
@@ -122,7 +123,7 @@ export function workerWarnings(config: Config, mode: WorkerMode): string[] {
     ...idle.map(([key, reason]) => `${key} has no effect: ${reason}.`),
     ...clientWarnings(config, 'producer'),
     ...clientWarnings(config, 'consumer'),
-    ...[...new Map([...nearMisses(config, mode), ...nestedSlips(config)])].map(
+    ...[...new Map([...nearMisses(config, mode), ...nestedMisspellings(config)])].map(
       ([given, meant]) => `${shown(given)} is not a setting, and is ignored. Did you mean ${meant}?`,
     ),
   ];

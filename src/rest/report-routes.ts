@@ -3,7 +3,7 @@ import { RequestError, WrongWorkerError } from '../cluster/errors.js';
 import { requestPeer } from '../cluster/peer-request.js';
 import { formatTaskId } from '../storage/task-id.js';
 import { type Call, ok, type Reply, type RestContext, type Route, taskOf } from './route.js';
-import { requireStatus, statusView, type TaskStateView } from './views.js';
+import { type Health, requireStatus, statusView, type TaskStateView } from './views.js';
 
 const REPORT_TIMEOUT_MS = 3000;
 
@@ -30,6 +30,16 @@ async function askOwner(
   return JSON.parse(body.toString()) as Report;
 }
 
+/** A request with such a key is refused, but a stored config may have come from a JVM worker or an earlier release. */
+async function misspellings({ param, signal }: Call, { herder }: RestContext): Promise<Partial<Health>> {
+  const config = herder.stores.configs.connectors.get(param('name'))?.config ?? {};
+  const tooSlow = (): Error => new ConnectError(`The config's keys were not checked within ${REPORT_TIMEOUT_MS} ms.`);
+  return withTimeout(REPORT_TIMEOUT_MS, tooSlow, (limit) => herder.host.misspelledKeys(config, limit), signal).then(
+    (keys) => (keys.length > 0 ? { misspelled_keys: keys } : {}),
+    (error: unknown) => ({ misspelled_keys_error: messageOf(error) }),
+  );
+}
+
 async function connectorReport(call: Call, context: RestContext): Promise<Reply> {
   const name = call.param('name');
   const status = requireStatus(name, statusView(name, context));
@@ -44,7 +54,8 @@ async function connectorReport(call: Call, context: RestContext): Promise<Reply>
       (error: unknown) => ({ ...task, report: null, ...(mustHaveReport && { report_error: messageOf(error) }) }),
     );
   };
-  return ok({ ...status, tasks: await Promise.all(status.tasks.map(withReport)) });
+  const [tasks, keys] = await Promise.all([Promise.all(status.tasks.map(withReport)), misspellings(call, context)]);
+  return ok({ ...status, tasks, ...keys });
 }
 
 /** Only the leader knows every member of the group, so the others forward. */

@@ -1,5 +1,6 @@
 import type { Config } from '../api/index.js';
 import { RequestError } from '../cluster/errors.js';
+import type { MisspelledKey } from '../runtime/config/misspelled-keys.js';
 import type { KnownReport } from '../runtime/known-report.js';
 import type { ConnectorState } from '../storage/config-state.js';
 import { CONNECTOR_INSTANCE, type State, type Status } from '../storage/status-records.js';
@@ -34,6 +35,8 @@ export interface TaskHealth extends TaskStateView {
 
 export interface Health extends StatusView {
   readonly tasks: readonly TaskHealth[];
+  readonly misspelled_keys?: readonly MisspelledKey[];
+  readonly misspelled_keys_error?: string;
 }
 
 export interface InfoView {

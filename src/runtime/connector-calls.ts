@@ -14,7 +14,7 @@ import { connectorSettings, sourceSettings } from './config/connector-settings.j
 import { describeValidation, type Validation } from './config/descriptions.js';
 import type { Environment } from './config/environment.js';
 import { Inspection } from './config/inspection.js';
-import { keySlips } from './config/key-slips.js';
+import { misspellingProblems } from './config/misspelled-keys.js';
 import type { Secrets } from './config/placeholders.js';
 import { isExactlyOnce } from './config/storage-topics.js';
 import type { Destination } from './destination.js';
@@ -80,7 +80,7 @@ export async function validateConnector(
   });
   const inspection = await Inspection.ofConnector(environment, config);
   // Only a request is held to this: a stored config with such a key runs on, as it did on the JVM.
-  problems.push(...inspection.problems, ...keySlips(inspection.sections, config));
+  problems.push(...inspection.problems, ...misspellingProblems(inspection, config));
   // UIs and kcctl validate before a name is chosen, and still want to hear from the database.
   if (problems.every(({ key }) => key === 'name')) {
     const plugin = connectorOf(environment, config);

@@ -42,8 +42,8 @@ test('a worker takes configs as people save them', async (t) => {
     assert.deepEqual([code, await values(yaml), await values(properties)], [0, ['one'], ['one']]);
   });
 
-  await t.test('a slip of case, blanks, quotes or comments is refused with its cause', async () => {
-    const slips = [
+  await t.test('a mistake of case, blanks, quotes or comments is refused with its cause', async () => {
+    const mistakes = [
       [{ 'Batch.Size': '1' }, /"Batch.Size" is not a setting.*Correct it to batch.size/],
       [{ 'batch.size\u00a0': '1' }, /"batch.size\\u00a0" is not a setting/],
       [{ 'value.converter.converter.Encoding ': 'UTF-16' }, /Correct it to value.converter.converter.encoding/],
@@ -52,7 +52,7 @@ test('a worker takes configs as people save them', async (t) => {
       [{ 'connector.class': `"${FILE_SOURCE}"` }, /Did you mean [\w.]+FileStreamSourceConnector\?/],
       [{ 'key.converter': 'jsonconverter' }, /Did you mean [\w.]+JsonConverter\?/],
     ];
-    for (const [slip, cause] of slips) assert.match(await refusal(fileSource(lines, slip)), cause);
+    for (const [mistake, cause] of mistakes) assert.match(await refusal(fileSource(lines, mistake)), cause);
   });
 
   await t.test('a config that was stored with such a key runs on', async () => {

@@ -25,6 +25,7 @@ async function check(t, ...args) {
     stdout,
     verdicts: report.results.map(({ verdict }) => verdict),
     keys: (name, level) => at(name, level).map(({ key }) => key),
+    toSet: (name) => at(name, 'default').flatMap(({ key, value }) => (value === null ? [] : [`${key}=${value}`])),
     text: (name, level) =>
       at(name, level)
         .map(({ message }) => message)
@@ -183,7 +184,7 @@ test('a risk counts only in its own direction', async (t) => {
   const ordinary = {
     debezium1: { ...old, 'topic.prefix': undefined, 'database.server.name': 'shop', 'snapshot.mode': 'never' },
     polling,
-    slip: { ...polling, 'Table.Whitelist': 'orders' },
+    typo: { ...polling, 'Table.Whitelist': 'orders' },
   };
   const changing = { ignored: old, narrowed: { ...polling, 'table.where': 'id > 5' } };
   const clusterOf = async (configs) => {
@@ -197,7 +198,7 @@ test('a risk counts only in its own direction', async (t) => {
   const url = await clusterOf(ordinary);
   const [takeover, handBack] = [await check(t, url), await check(t, '--hand-back', url)];
   assert.deepEqual([takeover.code, takeover.verdicts], [0, ['ok', 'ok', 'ok']]);
-  assert.deepEqual(takeover.keys('slip', 'note'), ['Table.Whitelist']);
+  assert.deepEqual(takeover.keys('typo', 'note'), ['Table.Whitelist']);
   assert.deepEqual([handBack.code, handBack.verdicts], [1, ['differs', 'differs', 'differs']]);
   assert.match(handBack.text('polling', 'risk'), /would lose rows/);
 
@@ -205,6 +206,97 @@ test('a risk counts only in its own direction', async (t) => {
   assert.equal(text('ignored', 'risk'), 'Debezium ignores table.whitelist, which would begin to take effect.');
   assert.equal(text('narrowed', 'risk'), 'The JVM connector ignores table.where, which would begin to take effect.');
   assert.equal(code, 1);
+});
+
+const JSON_VALUES = { 'value.converter': 'org.apache.kafka.connect.json.JsonConverter' };
+const jdbcSink = (vendor) => ({
+  'connector.class': `${vendor}.jdbc.JdbcSinkConnector`,
+  'connection.url': 'jdbc:postgresql://db.test/shop',
+  topics: 'orders',
+});
+const AT_DEFAULTS = {
+  shop: {
+    ...ORDERS,
+    ...JSON_VALUES,
+    name: 'shop',
+    'column.blacklist': 'public.orders.card',
+    'topic.prefix': undefined,
+    'database.server.name': 'shop',
+    transforms: 'route,unwrap',
+    'transforms.unwrap.type': 'io.debezium.transforms.ExtractNewRecordState',
+  },
+  confluent: {
+    ...jdbcSink('io.confluent.connect'),
+    'value.converter': 'io.confluent.connect.avro.AvroConverter',
+    'value.converter.schema.registry.url': 'http://registry.test',
+  },
+  aiven: jdbcSink('io.aiven.connect'),
+  debezium: jdbcSink('io.debezium.connector'),
+};
+
+test('each default that changes on the way in is listed with the line that keeps it, and fails nothing', async (t) => {
+  const files = connectorFiles(t, AT_DEFAULTS);
+  const { code, toSet, text, limits } = await check(t, ...files);
+  const lines = [
+    'skipped.operations=t',
+    'include.unknown.datatypes=false',
+    'event.converting.failure.handling.mode=warn',
+    'publication.autocreate.mode=all_tables',
+    'publish.via.partition.root=false',
+    'unavailable.value.placeholder=__debezium_unavailable_value',
+    'transforms.unwrap.replace.null.with.default=true',
+    'value.converter.replace.null.with.default=true',
+  ];
+  assert.deepEqual([code, toSet('shop')], [0, lines]);
+  assert.match(text('shop', 'default'), /added to the filters gets a snapshot.*\n.*stay out of record keys/);
+  assert.deepEqual(toSet('confluent'), [
+    'replace.null.with.default=true',
+    'value.converter.ignore.default.for.nullables=false',
+  ]);
+  assert.deepEqual([toSet('aiven'), toSet('debezium')], [['replace.null.with.default=true'], []]);
+  assert.match(limits.at(-1), /set replace\.null\.with\.default=true \(JSON\)/);
+
+  const { stdout } = await runPenstock(t, ['check', files[0]]).ended;
+  assert.ok(stdout.replace(/^ +/gm, '').includes(`set before the move:\n${lines.join('\n')}\n\n`), stdout);
+
+  const kept = { ...AT_DEFAULTS.shop, ...Object.fromEntries(lines.map((line) => line.split('='))) };
+  const provided = { ...kept, name: 'provided', 'column.blacklist': '', 'include.unknown.datatypes': '${env:UNKNOWN}' };
+  const after = await check(t, ...connectorFiles(t, { kept, provided }));
+  assert.deepEqual([after.code, after.keys('shop', 'default')], [0, [null, null]]);
+  assert.deepEqual(after.keys('provided', 'default'), [null]);
+});
+
+test('on the way back the lines are those that keep what Penstock does', async (t) => {
+  const { toSet, text } = await check(t, '--hand-back', ...connectorFiles(t, AT_DEFAULTS));
+  assert.deepEqual(toSet('shop'), [
+    'skipped.operations=none',
+    'include.unknown.datatypes=true',
+    'event.converting.failure.handling.mode=fail',
+    'publish.via.partition.root=true',
+    'transforms.unwrap.replace.null.with.default=false',
+    'value.converter.replace.null.with.default=false',
+  ]);
+  assert.match(text('shop', 'default'), /masked or excluded column in clear/);
+  assert.deepEqual(toSet('confluent'), [
+    'replace.null.with.default=false',
+    'value.converter.ignore.default.for.nullables=true',
+  ]);
+  assert.deepEqual(toSet('aiven'), []);
+  assert.match(text('aiven', 'default'), /has no key/);
+});
+
+test("an inherited converter's key belongs in the worker's file", async (t) => {
+  const key = 'value.converter.replace.null.with.default';
+  const worker = scratchFiles(t)('worker.properties', `${WORKER}key.converter.replace.null.with.default=true\n`);
+  const files = connectorFiles(t, {
+    inherits: fileSource('lines', { 'key.converter': undefined, 'value.converter': undefined, [key]: 'true' }),
+    own: fileSource('lines', { 'key.converter': undefined, ...JSON_VALUES, [key]: 'true' }),
+  });
+  const { toSet, keys, text } = await check(t, worker, ...files);
+  assert.deepEqual(toSet('worker.properties'), [`${key}=true`]);
+  assert.deepEqual([keys('inherits', 'default'), toSet('inherits')], [[key], []]);
+  assert.match(text('inherits', 'default'), /takes true in the worker's file/);
+  assert.deepEqual(keys('own', 'default'), []);
 });
 
 test('a name under which the JVM would not find a plugin is a risk on the way back', async (t) => {
@@ -232,11 +324,11 @@ test('YAML is checked, a doubt is a note, and a key in another letter case is a 
   const { verdicts, results, text } = await check(
     t,
     fixture('orders.yaml'),
-    scratchFiles(t)('slip', properties.replace('orders', 'slip')),
+    scratchFiles(t)('typo', properties.replace('orders', 'typo')),
   );
   assert.deepEqual([results[0].name, verdicts], ['orders', ['ok', 'blocked']]);
-  assert.match(text('slip', 'problem'), /Correct it to column\.exclude\.list/);
-  assert.match(text('slip', 'note'), /Line 19 has a #/);
+  assert.match(text('typo', 'problem'), /Correct it to column\.exclude\.list/);
+  assert.match(text('typo', 'note'), /Line 19 has a #/);
 });
 
 test('pointed at Penstock it names what going back would change, and stores nothing', async (t) => {

@@ -78,8 +78,8 @@ test("a worker's properties are read as Java reads them, however the file was sa
   }));
 
 test('unknown and obsolete worker keys are no problem, and those that mislead get a warning', async () => {
-  const slips = { 'offset.flush.intervall.ms': '1', 'group.id': '"billing"' };
-  const config = { ...(await readWorkerFile(fixture('worker.properties'))), ...slips };
+  const typos = { 'offset.flush.intervall.ms': '1', 'group.id': '"billing"' };
+  const config = { ...(await readWorkerFile(fixture('worker.properties'))), ...typos };
   assert.deepEqual(workerProblems(config, 'distributed'), []);
   assert.deepEqual(workerWarnings(config, 'distributed'), [
     'The quotes around the value of group.id are part of it, as on the JVM.',
@@ -115,10 +115,10 @@ test("a worker's key in another letter case, or with an invisible character, is 
     workerProblems({ ...others, 'group.id\u00a0': group }, 'distributed')[0].message,
     /There is a key "group.id\\u00a0": correct its spelling/,
   );
-  const slips = { 'Offset.Flush.Interval.Ms': '1', 'Producer.Acks': '1', 'value.converter.Schemas.Enable': 'false' };
+  const typos = { 'Offset.Flush.Interval.Ms': '1', 'Producer.Acks': '1', 'value.converter.Schemas.Enable': 'false' };
   assert.deepEqual(
-    workerWarnings({ ...others, 'group.id': group, ...slips }, 'distributed'),
-    Object.keys(slips).map((key) => `${key} is not a setting, and is ignored. Did you mean ${key.toLowerCase()}?`),
+    workerWarnings({ ...others, 'group.id': group, ...typos }, 'distributed'),
+    Object.keys(typos).map((key) => `${key} is not a setting, and is ignored. Did you mean ${key.toLowerCase()}?`),
   );
 });
 

@@ -70,7 +70,9 @@ test('the Postgres source tells its stored snapshot offsets from its finished on
   const unfinished = stored.map(([key, value]) => {
     const offsets = [{ partition: parseOffsetKey(key).partition, offset: parseOffset(value) }];
     postgresConnector.checkOffsets(shopConfig(), offsets);
-    return postgresConnector.handBackRisks(shopConfig(), offsets).some((risk) => risk.includes('unfinished'));
+    return postgresConnector
+      .handBackRisks(shopConfig(), offsets)
+      .some((risk) => typeof risk === 'string' && risk.includes('unfinished'));
   });
   assert.deepEqual(unfinished, [true, true, false, false, false, false]);
 });

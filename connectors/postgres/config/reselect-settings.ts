@@ -2,6 +2,7 @@ import {
   type Config,
   type ConfigProblem,
   ConnectError,
+  type KeyFamily,
   type ReadSettings,
   Settings,
   setting,
@@ -46,6 +47,10 @@ function processorPrefixes(config: Config): string[] {
     const present = `post.processors.${name}.`;
     return `${present}type` in config || !(`${name}.type` in config) ? present : `${name}.`;
   });
+}
+
+export function reselectFamilies(config: Config): KeyFamily[] {
+  return processorPrefixes(config).map((prefix) => ({ prefix, settings: processorSettings }));
 }
 
 export function reselectProblems(config: Config): ConfigProblem[] {

@@ -2,6 +2,7 @@ import { type Config, ConfigError, type ConfigProblem, invalidValue, Settings, t
 import { type ColumnRule, columnRuleProblems, readColumnRules } from '../types/column-rules.js';
 import { typeSettings } from '../types/settings.js';
 import { eventSettings, filterSettings } from './capture-settings.js';
+import { keyFamilies } from './key-families.js';
 import { inertSettings, REFUSED_KEY_PATTERNS, refusedSettings } from './other-settings.js';
 import { connectionSettings, replicationSettings } from './server-settings.js';
 import {
@@ -108,6 +109,8 @@ function rivalFilters(config: Config): ConfigProblem[] {
 }
 
 class PostgresSettingsDefinition extends Settings<typeof declarations> {
+  readonly keyFamilies = keyFamilies;
+
   override check(original: Config, prefix = ''): ConfigProblem[] {
     const { config } = modernize(original);
     return [

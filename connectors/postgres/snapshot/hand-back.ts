@@ -1,11 +1,12 @@
-import type { Config, SourceOffset } from 'penstock/api';
+import type { ChangedDefault, Config, SourceOffset } from 'penstock/api';
+import { changedDefaults } from '../config/changed-defaults.js';
 import { ignoredOldKeys, oldSpellingRisks, settings } from '../config/settings.js';
 import { isOrderKey } from '../config/snapshot-settings.js';
 import { readOffset } from '../position/stored-offset.js';
 import { signalRisks } from '../signals/agenda.js';
 
 /** What would change if Penstock took over this config from the Debezium that runs it. */
-export function takeoverRisks(config: Config): string[] {
+export function takeoverRisks(config: Config): (string | ChangedDefault)[] {
   // Only Debezium 1 runs without topic.prefix, and it honours the old keys.
   const ignored = [
     ...('topic.prefix' in config ? ignoredOldKeys(config) : []),
@@ -17,11 +18,11 @@ export function takeoverRisks(config: Config): string[] {
       "With no plugin.name the slot is decoderbufs', which Penstock cannot read. Set plugin.name=pgoutput, with a new slot.name.",
     );
   }
-  return risks;
+  return [...risks, ...changedDefaults(config, 'takeover')];
 }
 
 /** What would change if Debezium took over this config and these offsets. */
-export function handBackRisks(config: Config, offsets: readonly SourceOffset[]): string[] {
+export function handBackRisks(config: Config, offsets: readonly SourceOffset[]): (string | ChangedDefault)[] {
   const { 'topic.prefix': prefix, 'publication.name': publication } = settings.read(config);
   const offset = offsets.find(({ partition }) => partition.server === prefix)?.offset;
   const stored = offset ? readOffset(offset, publication) : null;
@@ -40,5 +41,5 @@ export function handBackRisks(config: Config, offsets: readonly SourceOffset[]):
         'that consumers never got. Let it catch up first.',
     );
   }
-  return [...risks, ...signalRisks(offset ?? null)];
+  return [...risks, ...signalRisks(offset ?? null), ...changedDefaults(config, 'handBack')];
 }

@@ -3,12 +3,13 @@ import { loginlessAccess } from '../client/access.js';
 import { parseCommandLine } from '../command-line.js';
 import { installPlugins } from '../installed-plugins.js';
 import { UsageError } from '../usage-error.js';
+import { unknownConverterDefaults } from './changed-defaults.js';
 import { Cluster, isUrl } from './cluster.js';
 import { type Connector, checkConnector } from './connector.js';
 import { readConfigFile } from './files.js';
 import { finding, type Purpose, type Result } from './findings.js';
 import { exitCodeOf, formatJson, formatText, type Report } from './report.js';
-import { anyWorker, checkWorker } from './worker.js';
+import { checkWorker } from './worker.js';
 
 const OPTIONS = {
   json: { type: 'boolean' },
@@ -82,10 +83,11 @@ async function check({ cluster, paths, jvm, pluginPath, handBack }: Request): Pr
   const worker = environments.length === 1 ? environments[0] : undefined;
   const readable = connectors.filter((connector) => connector !== null);
   for (const connector of readable) {
-    const findings = await checkConnector(connector, worker ?? anyWorker(purpose), purpose);
+    const findings = await checkConnector(connector, worker, purpose);
     results.push({ kind: 'connector', name: connector.name, source: connector.source, findings });
   }
-  const limits = readable.length === 0 ? [] : [NO_DATABASE, ...(worker ? [] : [NO_WORKER])];
+  const limits =
+    readable.length === 0 ? [] : [NO_DATABASE, ...(worker ? [] : [NO_WORKER, unknownConverterDefaults(purpose)])];
   return { direction: purpose.direction, results, limits: [...warnings, ...limits] };
 }
 

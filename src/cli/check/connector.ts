@@ -2,11 +2,13 @@ import { type Config, type ConfigProblem, ConnectError, type SourceOffset } from
 import type { SubmittedConfig } from '../../cluster/connector-admin.js';
 import type { Environment } from '../../runtime/config/environment.js';
 import { Inspection } from '../../runtime/config/inspection.js';
-import { keySlips } from '../../runtime/config/key-slips.js';
+import { misspellingProblems } from '../../runtime/config/misspelled-keys.js';
 import { deliveryProblems } from '../../runtime/connector-calls.js';
-import { difference, type Finding, finding, type Purpose } from './findings.js';
+import { pluginDefaults } from './changed-defaults.js';
+import { defaultFinding, difference, type Finding, finding, type Purpose } from './findings.js';
 import { ownKeyDifferences, pluginDifferences, transformDifferences } from './jvm-differences.js';
 import { problemFindings, withoutKeys } from './problems.js';
+import { anyWorker } from './worker.js';
 
 export interface Connector {
   readonly name: string;
@@ -30,7 +32,7 @@ function requestProblems({ name, config }: Connector): ConfigProblem[] {
 }
 
 async function connectorDifferences(
-  { storedOffsets }: Connector,
+  { storedOffsets, config: given }: Connector,
   config: Config,
   { catalog }: Environment,
   purpose: Purpose,
@@ -39,8 +41,15 @@ async function connectorDifferences(
   if (!plugin?.handBackRisks && !plugin?.takeoverRisks) return [];
   try {
     const offsets = purpose.direction === 'hand-back' && storedOffsets ? await storedOffsets() : [];
-    const onTheWayIn = purpose.direction === 'takeover' ? plugin.takeoverRisks?.(config) : undefined;
-    return (onTheWayIn ?? plugin.handBackRisks?.(config, offsets) ?? []).map((risk) => difference(purpose, risk));
+    const onTheWayIn = purpose.direction === 'hand-back' ? undefined : plugin.takeoverRisks?.(config);
+    const risks = (purpose.direction === 'takeover' && onTheWayIn) || (plugin.handBackRisks?.(config, offsets) ?? []);
+    // Files alone get notes on the way back, but the defaults that matter for them are those on the way in.
+    const defaults = (onTheWayIn ?? risks).filter((risk) => typeof risk !== 'string');
+    return [
+      ...risks.filter((risk) => typeof risk === 'string').map((risk) => difference(purpose, risk)),
+      // The plugin was not shown the keys that hold placeholders, though they are set.
+      ...defaults.filter(({ key }) => key === null || typeof given[key] !== 'string').map(defaultFinding),
+    ];
   } catch (error) {
     if (!(error instanceof ConnectError)) throw error;
     const level = purpose.direction === 'hand-back' ? 'unread' : 'note';
@@ -51,12 +60,14 @@ async function connectorDifferences(
 /** Judges a config as a worker would, short of resolving placeholders and of asking the database. */
 export async function checkConnector(
   connector: Connector,
-  environment: Environment,
+  worker: Environment | undefined,
   purpose: Purpose,
 ): Promise<Finding[]> {
+  const environment = worker ?? anyWorker(purpose);
   const given = Object.entries(connector.config).filter((entry): entry is [string, string] => entry[1] !== null);
   const config = { ...Object.fromEntries(given), name: connector.name } as Config;
-  const { problems, sections } = await Inspection.ofConnector(environment, config);
+  const inspection = await Inspection.ofConnector(environment, config);
+  const { problems } = inspection;
   const findings = problemFindings(problems, config);
   const canRun = findings.every(({ level }) => level !== 'problem');
   const known = withoutKeys(config, problems);
@@ -70,12 +81,13 @@ export async function checkConnector(
   return [
     ...findings,
     ...problemFindings(further, config),
-    ...keySlips(sections, config).map(({ key, message }) =>
+    ...misspellingProblems(inspection, config).map(({ key, message }) =>
       finding(connector.storedOffsets ? 'note' : 'problem', message, key),
     ),
     ...(connector.doubts ?? []).map((doubt) => finding('note', doubt)),
     ...ownKeyDifferences(config, purpose),
     ...(canRun ? await connectorDifferences(connector, known, environment, purpose) : []),
+    ...(canRun ? await pluginDefaults(config, worker?.config ?? {}, purpose) : []),
     ...(await transformDifferences(config, purpose)),
     ...pluginDifferences(config, purpose),
   ];

@@ -1,11 +1,16 @@
-import type { Config, ConfigProblem } from '../../api/index.js';
+import type { ChangedDefault, Config, ConfigProblem } from '../../api/index.js';
 import type { PluginCatalog } from '../../runtime/plugin-catalog.js';
 
 export interface Finding {
-  /** `problem`: Penstock cannot run it. `risk`: the two kinds of worker would differ. `unread`: nothing is known. */
-  readonly level: 'problem' | 'risk' | 'unread' | 'note';
+  /**
+   * `problem`: Penstock cannot run it. `risk`: the two kinds of worker would differ. `unread`: nothing is known.
+   * `default`: they differ on purpose, and for every config that leaves the key unset.
+   */
+  readonly level: 'problem' | 'risk' | 'unread' | 'default' | 'note';
   readonly key: string | null;
   readonly message: string;
+  /** For a `default`: the value of `key` that keeps things as they are, if there is one. */
+  readonly value?: string | null;
 }
 
 export interface Result {
@@ -33,7 +38,7 @@ const SECRETS_IN_TEXT = [
   /(\.with\.salt\.)[^\s:]+/g,
 ];
 
-function withoutInlineSecrets(text: string): string {
+export function withoutInlineSecrets(text: string): string {
   return SECRETS_IN_TEXT.reduce((rest, pattern) => rest.replace(pattern, `$1${HIDDEN}`), text);
 }
 
@@ -46,6 +51,10 @@ export function problemFinding({ key, message }: ConfigProblem, config: Config):
   const value = config[key]?.trim();
   const isSecret = value && SECRET_KEY.test(key);
   return finding('problem', isSecret ? message.replace(`value ${value} `, `value ${HIDDEN} `) : message, key);
+}
+
+export function defaultFinding({ key, value, message }: ChangedDefault): Finding {
+  return { ...finding('default', message, key), value };
 }
 
 export function difference({ direction }: Purpose, message: string, key: string | null = null): Finding {

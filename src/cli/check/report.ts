@@ -1,7 +1,7 @@
 import { printable } from '../terminal.js';
 import type { Finding, Purpose, Result } from './findings.js';
 
-/** From the worst down. A note leaves a result `ok`. */
+/** From the worst down. A note or a changed default leaves a result `ok`. */
 const VERDICTS = [
   { level: 'unread', verdict: 'unread', label: 'not checked', exitCode: 3 },
   { level: 'problem', verdict: 'blocked', label: 'cannot run', exitCode: 1 },
@@ -38,11 +38,25 @@ export function formatJson(report: Report): string {
   return `${text.split('\n').map(printable).join('\n')}\n`;
 }
 
+/** They come last, and end with lines that can be pasted into the config. */
+function defaultLines(findings: readonly Finding[]): string[] {
+  const defaults = findings.filter(({ level }) => level === 'default');
+  const settings = defaults.flatMap(({ key, value }) => (typeof value === 'string' ? [`  ${key}=${value}`] : []));
+  return [
+    ...defaults.map(({ key, message }) => `- default${key === null ? '' : ` of ${key}`}: ${message}`),
+    ...(settings.length > 0 ? ['To keep what it does now, set before the move:', ...settings] : []),
+  ];
+}
+
 function resultLines({ kind, name, source, findings }: Result): string[] {
   const title = `${kind} ${name}${name === source || /^https?:/.test(source) ? '' : ` (${source})`}`;
+  const details = [
+    ...findings.filter(({ level }) => level !== 'default').map(({ level, message }) => `- ${level}: ${message}`),
+    ...defaultLines(findings),
+  ];
   return [
     verdictOf(findings).label.padEnd(LABEL_WIDTH) + title,
-    ...findings.map(({ level, message }) => `${' '.repeat(LABEL_WIDTH)}- ${level}: ${message}`),
+    ...details.map((line) => ' '.repeat(LABEL_WIDTH) + line),
   ];
 }
 
@@ -52,6 +66,9 @@ export function formatText({ direction, results, limits }: Report): string {
     return count > 0 ? [`${count} ${label}`] : [];
   });
   const summary = `${HEADINGS[direction]}: ${counts.join(', ') || 'there are no connectors'}.`;
-  const lines = [...results.flatMap(resultLines), ...(results.length > 0 ? [''] : []), summary, ...limits];
+  const changed = results.filter(({ findings }) => findings.some(({ level }) => level === 'default')).length;
+  const defaults =
+    changed > 0 ? [`Defaults differ for ${changed} of them, which changes records but fails no check.`] : [];
+  const lines = [...results.flatMap(resultLines), ...(results.length > 0 ? [''] : []), summary, ...defaults, ...limits];
   return `${lines.map(printable).join('\n')}\n`;
 }

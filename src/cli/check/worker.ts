@@ -3,6 +3,7 @@ import type { Environment } from '../../runtime/config/environment.js';
 import { Inspection } from '../../runtime/config/inspection.js';
 import { workerSettings } from '../../runtime/config/worker-settings.js';
 import { workerProblems, workerWarnings } from '../worker-config.js';
+import { workerDefaults } from './changed-defaults.js';
 import type { WorkerFile } from './files.js';
 import { difference, type Finding, finding, type Purpose } from './findings.js';
 import { ownKeyDifferences, pluginDifferences } from './jvm-differences.js';
@@ -54,6 +55,7 @@ export async function checkWorker(
       ...garbledOnJvm.map((key) => difference(purpose, `${garbled} ${key}. Save it as ASCII, with \\u escapes.`, key)),
       ...pluginDifferences(config, purpose),
       ...[...doubts, ...workerWarnings(config, mode)].map((warning) => finding('note', warning)),
+      ...(await workerDefaults(config, purpose)),
     ],
   };
 }

@@ -2,6 +2,7 @@ import { type Config, ConnectError } from '../../api/index.js';
 import type { CreateRequest } from '../../rest/bodies.js';
 import type { Validation } from '../../runtime/config/descriptions.js';
 import type { Preview } from '../../runtime/samples/preview.js';
+import { withoutInlineSecrets } from '../check/findings.js';
 import { type ClientCommand, type Invocation, wholeNumber } from './command.js';
 import { readConnectors } from './connector-files.js';
 import { print, printJson, sampleLines } from './output.js';
@@ -12,7 +13,7 @@ const DEFAULT_PREVIEW_RECORDS = 3;
 
 interface Plan extends CreateRequest {
   readonly action: 'created' | 'updated' | 'unchanged';
-  /** Keys alone, since values may be secrets. */
+  /** Keys alone, since values may be secrets, and without the salt that a hash mask has in its key. */
   readonly changedKeys: readonly string[];
 }
 
@@ -23,7 +24,7 @@ async function planFor(api: WorkerApi, request: CreateRequest): Promise<Plan> {
   return {
     ...request,
     config,
-    changedKeys,
+    changedKeys: changedKeys.map(withoutInlineSecrets),
     action: !stored ? 'created' : changedKeys.length > 0 ? 'updated' : 'unchanged',
   };
 }

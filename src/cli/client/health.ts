@@ -1,5 +1,6 @@
 import { sleep } from '../../api/index.js';
 import type { Health, TaskHealth } from '../../rest/views.js';
+import { describeMisspelling } from '../../runtime/config/misspelled-keys.js';
 import { type KnownReport, lagMsOf, snapshotTables, type TableProgress } from '../../runtime/known-report.js';
 import { count, duration, indented, progressBar, table } from './output.js';
 import { connectorPath, type WorkerApi } from './worker-api.js';
@@ -62,12 +63,14 @@ function taskLines(
 }
 
 export function healthLines(
-  { name, type, connector, tasks }: Health,
+  { name, type, connector, tasks, misspelled_keys: misspelled = [], misspelled_keys_error: unchecked }: Health,
   rateOf?: (task: number) => number | undefined,
 ): string[] {
   return [
     `${name}  ${connector.state}  ${type} on ${connector.worker_id}`,
     ...(connector.trace ? indented(connector.trace, '  ') : []),
+    ...misspelled.map((key) => `  ${describeMisspelling(key)}`),
+    ...(unchecked ? indented(unchecked, '  ') : []),
     ...tasks.flatMap((task) => taskLines(task, rateOf?.(task.id))),
   ];
 }

@@ -71,7 +71,8 @@ export const status: ClientCommand = {
   help: `penstock status [--watch] [NAME]...
 
 Shows what each task is doing: its lag, its snapshot's progress, what it waits for, or why
-it failed. Exits with 1 if any is failed or stalled.
+it failed, and any misspelled key in a stored config. Exits with 1 if a task is failed or
+stalled.
 
   -w, --watch     Shows it again each second, with records a second, until Ctrl-C`,
   operands: [0, Number.POSITIVE_INFINITY],

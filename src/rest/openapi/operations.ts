@@ -110,7 +110,7 @@ export const operations: Readonly<Record<string, Operation>> = {
     replies: { 200: listOf(object({ worker_id: text, url: text, leader: boolean })) },
   },
   'GET /penstock/connectors/:name': {
-    summary: "A connector's status, with each task's report of what it is doing",
+    summary: "A connector's status, with each task's report of what it is doing, and any misspelled keys",
     replies: { 200: ref('StatusWithReports') },
   },
   'GET /penstock/connectors/:name/tasks/:task': {

@@ -24,8 +24,8 @@ const connectorType = oneOfTexts('source', 'sink', 'unknown');
 const placement: Fields = { worker_id: text, version: textOrNull };
 const taskState: Fields = { id: integer, state: oneOfTexts(...TASK_STATES), ...placement };
 
-const statusWith = (task: JsonSchema): JsonSchema =>
-  object({ name: text, connector: ref('ConnectorState'), tasks: listOf(task), type: connectorType });
+const statusWith = (task: JsonSchema, optional?: Fields): JsonSchema =>
+  object({ name: text, connector: ref('ConnectorState'), tasks: listOf(task), type: connectorType }, optional);
 
 export const schemas: Fields = {
   Error: object({ error_code: integer, message: text }),
@@ -62,7 +62,12 @@ export const schemas: Fields = {
   Report: { type: 'object', description: 'What a task is doing. Each connector has its own fields.' },
   StatusWithReports: statusWith(
     object({ ...taskState, report: { anyOf: [ref('Report'), { type: 'null' }] } }, { trace: text, report_error: text }),
+    { misspelled_keys: listOf(ref('MisspelledKey')), misspelled_keys_error: text },
   ),
+  MisspelledKey: {
+    ...object({ key: text, suggestion: text }),
+    description: 'A key of the stored config that has no effect, and the setting that it resembles.',
+  },
   Offsets: object({ offsets: listOf(object({ partition: offsetMap, offset: offsetMap })) }),
   Plugin: object({
     class: text,

@@ -1,6 +1,7 @@
 import { abortable, type Config, type Holding, type SourceOffset } from '../../api/index.js';
 import type { StoredOffset } from '../../storage/offset-store.js';
 import type { KeyDefinition, Validation } from '../config/descriptions.js';
+import type { MisspelledKey } from '../config/misspelled-keys.js';
 import type { Preview } from '../samples/preview.js';
 import type { TailPage, TailRequest } from '../samples/tail.js';
 import { unwrap } from './outcome.js';
@@ -17,6 +18,7 @@ export class ConnectorHost {
   private thread: PluginThread | null = null;
   private pendingCalls = 0;
   private idleTimer: NodeJS.Timeout | undefined;
+  private readonly misspellings = new WeakMap<Config, MisspelledKey[]>();
 
   constructor(private readonly options: ThreadOptions) {}
 
@@ -30,6 +32,13 @@ export class ConnectorHost {
 
   validate(config: Config, nullKeys: readonly string[], signal: AbortSignal): Promise<Validation> {
     return this.call((calls) => calls.validate(config, nullKeys), signal);
+  }
+
+  /** Remembered for each stored config, so that polling a status does not keep the thread alive. */
+  async misspelledKeys(config: Config, signal: AbortSignal): Promise<readonly MisspelledKey[]> {
+    const keys = this.misspellings.get(config) ?? (await this.call((calls) => calls.misspelledKeys(config), signal));
+    this.misspellings.set(config, keys);
+    return keys;
   }
 
   planTasks(config: Config, signal: AbortSignal): Promise<Config[]> {

@@ -2,6 +2,7 @@ import type { Config, Holding, Logger, OffsetMap, Report, SourceOffset } from '.
 import type { StoredOffset } from '../../storage/offset-store.js';
 import type { TaskId } from '../../storage/task-id.js';
 import type { KeyDefinition, Validation } from '../config/descriptions.js';
+import type { MisspelledKey } from '../config/misspelled-keys.js';
 import type { Preview } from '../samples/preview.js';
 import type { TailPage, TailRequest } from '../samples/tail.js';
 import type { StopMode } from '../source/task-control.js';
@@ -37,6 +38,7 @@ export interface ThreadCalls {
   checkWorker(): Promise<Outcome<void>>;
   describePlugin(name: string): Promise<Outcome<KeyDefinition[]>>;
   validate(config: Config, nullKeys: readonly string[]): Promise<Outcome<Validation>>;
+  misspelledKeys(config: Config): Promise<Outcome<MisspelledKey[]>>;
   planTasks(config: Config): Promise<Outcome<Config[]>>;
   /** Rejects if the connector cannot run here. */
   handBackRisks(config: Config): Promise<Outcome<readonly string[]>>;

@@ -13,6 +13,8 @@ import {
 import { formatTaskId } from '../../storage/task-id.js';
 import { describePlugin } from '../config/descriptions.js';
 import type { Environment } from '../config/environment.js';
+import { Inspection } from '../config/inspection.js';
+import { misspelledKeys } from '../config/misspelled-keys.js';
 import { loadProviders, Secrets } from '../config/placeholders.js';
 import { checkWorker } from '../config/worker-check.js';
 import { workerSettings } from '../config/worker-settings.js';
@@ -77,13 +79,15 @@ export class ThreadServer {
           return describePlugin(plugin);
         }),
       validate: (config, nullKeys) => this.callConnector(config, (call) => validateConnector(call, config, nullKeys)),
+      misspelledKeys: (config) =>
+        outcomeOf(async () => misspelledKeys((await Inspection.ofConnector(environment, config)).sections, config)),
       planTasks: (config) => this.callConnector(config, (call) => planTasks(call, config)),
       handBackRisks: (raw) =>
         this.withSecrets(async (secrets) => {
           const config = await runnableConfig(environment, secrets, raw);
           const plugin = connectorOf(environment, config);
           const risks = plugin.kind === 'source' ? (await plugin.load()).handBackRisks?.(config, []) : undefined;
-          return (risks ?? []).map((risk) => secrets.redact(risk));
+          return (risks ?? []).filter((risk) => typeof risk === 'string').map((risk) => secrets.redact(risk));
         }),
       checkOffsets: (config, offsets) => this.callConnector(config, (call) => checkOffsets(call, config, offsets)),
       holdings: (config) => this.callConnector(config, (call) => readHoldings(call, config)),

@@ -75,9 +75,52 @@ test('check against Kafka Connect on the JVM', async (t) => {
     for (const [direction, args] of Object.entries({ takeover: [], 'hand-back': ['--jvm', jvm.url] })) {
       const report = await check(t, jvm.url, file, ...args);
       assert.deepEqual(
-        [report.code, report.direction, report.results.map(({ findings }) => findings)],
+        [
+          report.code,
+          report.direction,
+          report.results.map(({ findings }) => findings.filter(({ level }) => level !== 'default')),
+        ],
         [0, direction, [[], []]],
       );
     }
+  });
+
+  await t.test('the JVM runs a connector with the keys that check lists, and then none is left to set', async (t) => {
+    const toSet = async (...args) => {
+      const { code, results } = await check(t, jvm.url, ...args);
+      const { findings } = results.find(({ name }) => name === 'defaults');
+      assert.equal(code, 0);
+      return Object.fromEntries(findings.filter(({ value }) => value).map(({ key, value }) => [key, value]));
+    };
+    const config = postgresSource(await createDatabase(t), {
+      transforms: 'unwrap',
+      'transforms.unwrap.type': 'io.debezium.transforms.ExtractNewRecordState',
+    });
+    const put = (keys) => jvm.call('PUT', '/connectors/defaults/config', { ...config, ...keys });
+    await createAll(jvm, { defaults: config });
+    await jvm.awaitStates('defaults', 'RUNNING', 'RUNNING');
+    const [keep, goBack] = [await toSet(), await toSet('--hand-back')];
+    assert.equal(keep['transforms.unwrap.replace.null.with.default'], 'true');
+    assert.equal(keep['value.converter.replace.null.with.default'], 'true');
+    assert.equal(goBack['skipped.operations'], 'none');
+
+    // What keeps the JVM's behaviour is the JVM's own default, for each key that it describes.
+    const path = `/connector-plugins/${config['connector.class']}/config/validate`;
+    const described = (await jvm.call('PUT', path, { ...config, name: 'defaults' })).body.configs
+      .map(({ definition }) => definition)
+      .filter((definition) => definition && definition.name in keep);
+    assert.ok(described.length >= 5, described.map(({ name }) => name).join());
+    for (const { name, default_value: value } of described) assert.equal(keep[name], value, name);
+
+    for (const [keys, args] of [
+      [goBack, ['--hand-back']],
+      [keep, []],
+    ]) {
+      const { status, text } = await put(keys);
+      assert.equal(status, 200, text);
+      await jvm.awaitStates('defaults', 'RUNNING', 'RUNNING');
+      assert.deepEqual(await toSet(...args), {});
+    }
+    await jvm.call('DELETE', '/connectors/defaults');
   });
 });

@@ -244,7 +244,10 @@ test('wide rows come in batches that are bounded in bytes', async (t) => {
 test('handing back names what Debezium would do differently', async (t) => {
   const { db, source } = await setUp(t, LARGE);
   const risks = (changes = {}, config = { ...source.config, ...changes }) =>
-    postgresConnector.handBackRisks(config, [{ partition: source.partition, offset: source.offset }]).join('\n');
+    postgresConnector
+      .handBackRisks(config, [{ partition: source.partition, offset: source.offset }])
+      .filter((risk) => typeof risk === 'string')
+      .join('\n');
   await interrupt(source, 1);
   assert.match(risks(), /^The snapshot is unfinished\.[^\n]*$/);
   await runUntil(source, ({ offset }) => offset.snapshot_completed);

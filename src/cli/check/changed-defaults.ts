@@ -1,0 +1,85 @@
+// The JVM's converters, transforms and JDBC sink write a column's default in place of NULL, and Penstock's do not.
+import { type ChangedDefault, type Config, type PluginKind, splitList } from '../../api/index.js';
+import { CONVERTER_ROLES, converterIn } from '../../runtime/config/converter-choice.js';
+import { catalog as builtIn } from '../catalog.js';
+import { defaultFinding, type Finding, type Purpose } from './findings.js';
+
+/** Each key that decides it, with its value on either side. */
+const NULL_KEYS = [
+  { key: 'replace.null.with.default', jvm: 'true', penstock: 'false' },
+  { key: 'ignore.default.for.nullables', jvm: 'false', penstock: 'true' },
+] as const;
+
+const AIVEN_SINK = 'io.aiven.connect.jdbc.JdbcSinkConnector';
+
+/** A plugin that a config names, with the prefix of its keys there. */
+interface PluginUse {
+  readonly kind: PluginKind;
+  readonly className: string;
+  readonly prefix: string;
+}
+
+function convertersIn(config: Config): PluginUse[] {
+  return CONVERTER_ROLES.map((role) => converterIn(config, role))
+    .filter(({ className }) => className !== '')
+    .map(({ key, kind, className }) => ({ kind, className, prefix: `${key}.` }));
+}
+
+function transformsIn(config: Config): PluginUse[] {
+  return [...new Set(splitList(config.transforms ?? ''))].map((name) => {
+    const prefix = `transforms.${name}.`;
+    return { kind: 'transformation', className: config[`${prefix}type`] ?? '', prefix };
+  });
+}
+
+async function changesOf(uses: readonly PluginUse[], config: Config, purpose: Purpose): Promise<ChangedDefault[]> {
+  const goesBack = purpose.direction === 'hand-back';
+  const message = goesBack
+    ? "The JVM replaces NULL with the column's default."
+    : "NULL stays NULL, instead of becoming the column's default.";
+  const changes: ChangedDefault[] = [];
+  for (const { kind, className, prefix } of uses) {
+    const plugin = builtIn.find(kind, className);
+    const declared = (await plugin?.load())?.settings.declarations ?? {};
+    const jvmLacksKey = goesBack && plugin?.className === AIVEN_SINK;
+    for (const { key, jvm, penstock } of NULL_KEYS) {
+      if (!(key in declared) || prefix + key in config) continue;
+      changes.push(
+        jvmLacksKey
+          ? { key: null, value: null, message: `${message} Aiven's sink has no key to prevent that.` }
+          : { key: prefix + key, value: goesBack ? penstock : jvm, message },
+      );
+    }
+  }
+  return changes;
+}
+
+export async function workerDefaults(config: Config, purpose: Purpose): Promise<Finding[]> {
+  return (await changesOf(convertersIn(config), config, purpose)).map(defaultFinding);
+}
+
+/** `worker` is empty if no worker's file was named. */
+export async function pluginDefaults(config: Config, worker: Config, purpose: Purpose): Promise<Finding[]> {
+  const converters = convertersIn(config);
+  const sink: PluginUse = { kind: 'sink', className: config['connector.class'] ?? '', prefix: '' };
+  const own = await changesOf([sink, ...transformsIn(config), ...converters], config, purpose);
+  const inherited = convertersIn(worker).filter(({ prefix }) => !converters.some((use) => use.prefix === prefix));
+  // A connector's keys for a converter count only if it also names the class, so it is given no line to set.
+  const workers = (await changesOf(inherited, worker, purpose)).map(({ key, value, message }) => ({
+    key,
+    value: null,
+    message: `${message} This is the worker's converter, so it takes ${value} in the worker's file to prevent that.`,
+  }));
+  return [...own, ...workers].map(defaultFinding);
+}
+
+/** What can still be said of inherited converters when no worker's file was named. */
+export function unknownConverterDefaults({ direction }: Purpose): string {
+  const [json, avro] = NULL_KEYS.map(
+    ({ key, jvm, penstock }) => `${key}=${direction === 'hand-back' ? penstock : jvm}`,
+  );
+  return (
+    "On the JVM, a worker's JSON and Avro converters replace NULL with the column's default, and on Penstock they do " +
+    `not. To keep NULLs as they are now, set ${json} (JSON) or ${avro} (Avro) under key.converter. and value.converter. in its file.`
+  );
+}
