@@ -21,6 +21,11 @@ export interface ValueSink {
   unscaled(value: number): void;
 }
 
+/** What a null under this schema is read as. A required field cannot be null, so it always takes its default. */
+export function valueForNull(schema: Schema, replaceNullWithDefault: boolean): Value {
+  return replaceNullWithDefault || !schema.optional ? (schema.defaultValue ?? null) : null;
+}
+
 /** An immutable row. A null field is returned as null: applying the schema's default is up to the reader. */
 export abstract class Struct {
   abstract readonly schema: StructSchema;

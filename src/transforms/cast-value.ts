@@ -16,6 +16,7 @@ export const CAST_TYPES = ['int8', 'int16', 'int32', 'int64', 'float32', 'float6
 export type CastType = (typeof CAST_TYPES)[number];
 
 type Scalar = Numeric | boolean | string;
+type Plain = Exclude<Scalar, Float>;
 
 const INTEGER_BITS = { int8: 8, int16: 16, int32: 32, int64: 64 } as const;
 const FLOAT_TEXT = /^[\0- ]*(?:([+-]?(?:NaN|Infinity))|([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)[fFdD]?)[\0- ]*$/;
@@ -42,6 +43,47 @@ export function castValue(schema: Schema | null, value: Value, type: CastType): 
   return type === 'int64' ? integer : Number(integer);
 }
 
+/** The same, but refuses a value that Java would wrap, clamp, or turn into zero, false or infinity. */
+export function castChecked(schema: Schema | null, value: Value, type: CastType): Value {
+  const result = castValue(schema, value, type);
+  if (value === null || type === 'string') return result;
+  const scalar = (value instanceof Float ? value.value : value) as Plain;
+  if (type === 'boolean') {
+    if (result === false && !isFalse(scalar)) throw new DataError('the value is neither true nor false');
+  } else if (type === 'float32' || type === 'float64') {
+    if (!keepsMagnitude(scalar, result instanceof Float ? result.value : (result as number))) throw outOfRange();
+  } else if (!keepsWholePart(scalar, result as number | bigint)) throw outOfRange();
+  return result;
+}
+
+const outOfRange = (): DataError => new DataError('the number is outside the range of that type');
+
+function isZero(value: Plain): boolean {
+  if (typeof value === 'string') return !/^[^eE]*[1-9]/.test(value);
+  return value instanceof Decimal ? value.unscaled === 0n : Number(value) === 0;
+}
+
+function isFalse(value: Plain): boolean {
+  return typeof value === 'string' ? value.toLowerCase() === 'false' : isZero(value);
+}
+
+function keepsMagnitude(value: Plain, result: number): boolean {
+  if (result === 0) return isZero(value);
+  if (Number.isFinite(result)) return true;
+  return typeof value === 'string' ? !/\d/.test(value) : typeof value === 'number' && !Number.isFinite(value);
+}
+
+function keepsWholePart(value: Plain, result: number | bigint): boolean {
+  if (typeof value === 'number') return Number.isFinite(value) && BigInt(Math.trunc(value)) === BigInt(result);
+  if (value instanceof Decimal) return wholePart(value) === BigInt(result);
+  return typeof value !== 'bigint' || value === BigInt(result);
+}
+
+function wholePart({ unscaled, scale }: Decimal): bigint {
+  const power = 10n ** BigInt(Math.abs(scale));
+  return scale < 0 ? unscaled * power : unscaled / power;
+}
+
 export function isFloat(schema: Schema | null, value: number): boolean {
   if (schema?.type === 'float32' || schema?.type === 'float64') return true;
   return !Number.isInteger(value) || Math.abs(value) >= 2 ** 63;
@@ -61,9 +103,7 @@ function toInteger(value: Scalar, bits: number): bigint {
   }
   // Java clamps a float to an int or a long, and only then wraps it into a smaller type.
   if (value instanceof Float) return BigInt.asIntN(bits, clamp(value.value, Math.max(bits, 32)));
-  if (!(value instanceof Decimal)) return BigInt.asIntN(bits, BigInt(value));
-  const power = 10n ** BigInt(Math.abs(value.scale));
-  return BigInt.asIntN(bits, value.scale < 0 ? value.unscaled * power : value.unscaled / power);
+  return BigInt.asIntN(bits, value instanceof Decimal ? wholePart(value) : BigInt(value));
 }
 
 function clamp(value: number, bits: number): bigint {

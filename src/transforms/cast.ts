@@ -13,7 +13,7 @@ import {
   type TransformationPlugin,
   type Value,
 } from '../api/index.js';
-import { CAST_TYPES, type CastType, castValue } from './cast-value.js';
+import { CAST_TYPES, type CastType, castChecked, castValue } from './cast-value.js';
 import { copyWith } from './maps.js';
 import { memoize } from './memoize.js';
 import { type Column, columnsOf, labelsOf, Projection } from './projection.js';
@@ -50,22 +50,23 @@ const settings = new Settings({
       importance: 'HIGH',
       doc:
         'Pairs of `field:type`, or one bare type for the whole key or value. The types are ' +
-        `${CAST_TYPES.join(', ')}. A number that is too large wraps around, and bytes can only become a Base64 string.`,
+        `${CAST_TYPES.join(', ')}. A number that does not fit is refused, and bytes can only become a Base64 string.`,
     })
     .map(parseSpec),
   'replace.null.with.default': replaceNullWithDefault,
 });
 
-function castNamed(what: string, schema: Schema | null, value: Value, type: CastType): Value {
+function castNamed(what: string, schema: Schema | null, value: Value, type: CastType, convert = castChecked): Value {
   try {
-    return castValue(schema, value, type);
+    return convert(schema, value, type);
   } catch (error) {
     throw new DataError(`Cannot cast ${what} to ${type}: ${messageOf(error)}`);
   }
 }
 
 function castSchema(what: string, schema: Schema, type: CastType): Schema {
-  const defaultValue = castNamed(`the default of ${what}`, schema, schema.defaultValue ?? null, type);
+  // A default may be a mere stand-in, such as an empty string, so only a row that holds it is a reason to fail.
+  const defaultValue = castNamed(`the default of ${what}`, schema, schema.defaultValue ?? null, type, castValue);
   return schemas.primitive(type, { optional: schema.optional, defaultValue: defaultValue ?? undefined });
 }
 

@@ -44,14 +44,11 @@ export class Route {
     }
   }
 
-  /** As in Java, a null struct on the way is always read as its default. */
   follow(root: Value, useDefault: boolean): Value {
-    const last = this.steps.at(-1);
     let value = root;
     for (const step of this.steps) {
       if (value === null) break;
-      const struct = requireStruct(value, this.what);
-      value = useDefault || step !== last ? step.orDefault(struct) : step.raw(struct);
+      value = step.read(requireStruct(value, this.what), useDefault);
     }
     return value;
   }

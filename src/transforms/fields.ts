@@ -1,4 +1,4 @@
-import { DataError, type Field, fieldIndex, type Schema, type Struct, type Value } from '../api/index.js';
+import { DataError, type Field, fieldIndex, type Schema, type Struct, type Value, valueForNull } from '../api/index.js';
 
 /** A field of one schema, found once. */
 export class FieldAt implements Field {
@@ -12,8 +12,8 @@ export class FieldAt implements Field {
     return struct.at(this.index);
   }
 
-  orDefault(struct: Struct): Value {
-    return struct.at(this.index) ?? this.schema.defaultValue ?? null;
+  read(struct: Struct, useDefault: boolean): Value {
+    return struct.at(this.index) ?? valueForNull(this.schema, useDefault);
   }
 }
 

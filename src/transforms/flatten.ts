@@ -8,13 +8,15 @@ import {
   type TransformationPlugin,
   type Value,
   type ValueSink,
+  valueForNull,
 } from '../api/index.js';
 import { DefaultingSink } from './defaulting-sink.js';
 import { labelsOf, structOfFields } from './projection.js';
-import { onFields, type Side } from './sides.js';
+import { onFields, replaceNullWithDefault, type Side } from './sides.js';
 
 const settings = new Settings({
   delimiter: setting.string({ default: '.', importance: 'MEDIUM', doc: 'Joins the names of nested fields.' }),
+  'replace.null.with.default': replaceNullWithDefault,
 });
 
 /** A field of one of the nested structs, which are numbered from the outermost, 0. */
@@ -38,6 +40,7 @@ class Flattening {
   constructor(
     root: StructSchema,
     private readonly join: Joiner,
+    private readonly useDefaults: boolean,
   ) {
     this.collect(root, '', root.optional, root.defaultValue);
     this.schema = structOfFields(this.fields, labelsOf(root));
@@ -63,7 +66,7 @@ class Flattening {
         this.collect(schema, name, optional, defaultValue);
       } else {
         this.fields.push({ name, schema: { ...schema, optional, defaultValue } });
-        this.leaves.push({ holder, index, defaulting: new DefaultingSink(schema.defaultValue ?? null) });
+        this.leaves.push({ holder, index, defaulting: new DefaultingSink(valueForNull(schema, this.useDefaults)) });
       }
     }
   }
@@ -110,10 +113,10 @@ export function flatten(side: Side): TransformationPlugin {
   return {
     settings,
     create(config) {
-      const { delimiter } = settings.read(config);
+      const { delimiter, 'replace.null.with.default': useDefaults } = settings.read(config);
       const join: Joiner = (prefix, name) => (prefix === '' ? name : prefix + delimiter + name);
       return onFields(side, 'Flatten', {
-        project: (schema) => new Flattening(schema, join),
+        project: (schema) => new Flattening(schema, join, useDefaults),
         map: (map) => flattenMap(map, '', join, new Map()),
       });
     },

@@ -92,7 +92,7 @@ export function headerFrom(side: Side): TransformationPlugin {
         const struct = requireStruct(side.value(record), what);
         const { sources, rest } = layoutFor(struct.schema);
         for (const { key, field } of sources) {
-          headers.push({ key, schema: field.schema, value: useDefaults ? field.orDefault(struct) : field.raw(struct) });
+          headers.push({ key, schema: field.schema, value: field.read(struct, useDefaults) });
         }
         return rest ? side.replace({ ...record, headers }, rest.schema, rest.apply(struct)) : { ...record, headers };
       };

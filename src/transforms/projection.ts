@@ -7,6 +7,7 @@ import {
   schemas,
   type Value,
   type ValueSink,
+  valueForNull,
 } from '../api/index.js';
 import { DefaultingSink } from './defaulting-sink.js';
 import { memoize } from './memoize.js';
@@ -34,7 +35,7 @@ export function columnsOf(schema: StructSchema, useDefaults: boolean): Column[] 
   return schema.fields.map((field, from) => ({
     ...field,
     from,
-    fallback: useDefaults ? field.schema.defaultValue : null,
+    fallback: valueForNull(field.schema, useDefaults),
   }));
 }
 

@@ -34,9 +34,9 @@ export const valueSide: Side = {
 };
 
 export const replaceNullWithDefault = setting.boolean({
-  default: true,
+  default: false,
   importance: 'MEDIUM',
-  doc: "Reads a null field as its schema's default, where there is one.",
+  doc: "Reads a null in an optional field as the field's default, as the JVM does by default.",
 });
 
 const NULL_REMEDY = 'is null. Keep tombstones away from this transform with a negated RecordIsTombstone predicate';

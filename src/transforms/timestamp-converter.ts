@@ -28,6 +28,15 @@ const TARGETS = {
 const DATE_KINDS = { Date: 'date', Time: 'time', Timestamp: 'timestamp' } as const;
 const NANOSECONDS = { nanoseconds: 1n, microseconds: 1000n, milliseconds: 1_000_000n, seconds: 1_000_000_000n };
 
+type Unit = keyof typeof NANOSECONDS;
+
+const DEBEZIUM_UNITS = new Map<string | undefined, Unit>([
+  ['io.debezium.time.MicroTimestamp', 'microseconds'],
+  ['io.debezium.time.MicroTime', 'microseconds'],
+  ['io.debezium.time.NanoTimestamp', 'nanoseconds'],
+  ['io.debezium.time.NanoTime', 'nanoseconds'],
+]);
+
 const settings = new JointSettings(
   {
     field: setting.string({
@@ -46,10 +55,10 @@ const settings = new JointSettings(
         doc: 'A SimpleDateFormat pattern for reading or writing text, in UTC.',
       })
       .map((pattern) => (pattern === '' ? null : new JavaDateFormat(pattern))),
-    'unix.precision': setting.choice(Object.keys(NANOSECONDS) as (keyof typeof NANOSECONDS)[], {
-      default: 'milliseconds',
+    'unix.precision': setting.choice(Object.keys(NANOSECONDS) as Unit[], {
+      default: null,
       importance: 'LOW',
-      doc: 'The unit of a count that is read or written. Anything finer than a millisecond is lost.',
+      doc: "The unit of a count that is read or written. When unset it is milliseconds, except that Debezium's types are read in their own unit.",
     }),
     'replace.null.with.default': replaceNullWithDefault,
   },
@@ -67,26 +76,34 @@ function fitting(value: bigint, bits: number): bigint {
   throw new DataError('the time is out of range. Check unix.precision');
 }
 
-function readMillis({ format, 'unix.precision': unit }: Options, schema: Schema | null, value: Value): bigint {
+/** Rounds down, so that a time before 1970 stays in its own second or millisecond. */
+function countOf(nanos: bigint, unit: Unit): bigint {
+  const size = NANOSECONDS[unit];
+  return (nanos < 0n ? nanos - size + 1n : nanos) / size;
+}
+
+function readNanos({ format, 'unix.precision': unit }: Options, schema: Schema | null, value: Value): bigint {
   if (typeof value === 'string') {
     if (format === null) throw new DataError('it is text, and format is not set');
-    const millis = format.parse(value);
-    if (millis === null) throw new DataError(`the text does not fit the format ${format.pattern}`);
-    return fitting(millis, 64);
+    const instant = format.parseExactly(value);
+    if (instant === null) throw new DataError(`the text is not a valid time in the format ${format.pattern}`);
+    return instant.millis * NANOSECONDS.milliseconds + BigInt(instant.nanos);
   }
   if (typeof value === 'bigint' || (typeof value === 'number' && Number.isSafeInteger(value))) {
     const millis = javaDateMillis(schema, value);
-    if (millis !== null) return millis;
-    if (schema === null || schema.type === 'int64')
-      return fitting((BigInt(value) * NANOSECONDS[unit]) / NANOSECONDS.milliseconds, 64);
+    if (millis !== null) return millis * NANOSECONDS.milliseconds;
+    if (schema === null || schema.type === 'int64') {
+      return BigInt(value) * NANOSECONDS[unit ?? DEBEZIUM_UNITS.get(schema?.name) ?? 'milliseconds'];
+    }
   }
   const found = schema ? `it is ${schema.name ?? schema.type}, not` : 'it is not';
   throw new DataError(`${found} a string, an int64, or a Date, Time or Timestamp of Kafka Connect`);
 }
 
-function writeMillis({ format, 'target.type': target, 'unix.precision': unit }: Options, millis: bigint): Value {
-  if (target === 'string') return format?.format(millis) ?? null;
-  if (target === 'unix') return fitting((millis * NANOSECONDS.milliseconds) / NANOSECONDS[unit], 64);
+function writeNanos({ format, 'target.type': target, 'unix.precision': unit }: Options, nanos: bigint): Value {
+  const millis = fitting(countOf(nanos, 'milliseconds'), 64);
+  if (target === 'string') return format?.format(millis, Number(nanos - millis * NANOSECONDS.milliseconds)) ?? null;
+  if (target === 'unix') return fitting(countOf(nanos, unit ?? 'milliseconds'), 64);
   const value = logicalDateValue(DATE_KINDS[target], millis);
   if (target === 'Date') fitting(BigInt(value), 32);
   return value;
@@ -100,7 +117,7 @@ function convert(options: Options, schema: Schema | null, value: Value): Value {
         `a ${options['target.type']} needs a schema, and the record has none. Convert to string or unix`,
       );
     }
-    return writeMillis(options, readMillis(options, schema, value));
+    return writeNanos(options, readNanos(options, schema, value));
   } catch (error) {
     throw new DataError(`TimestampConverter cannot convert ${options.field || 'the record'}: ${messageOf(error)}`);
   }

@@ -1,4 +1,4 @@
-import { DataError, type SinkRecord, type Value } from 'penstock/api';
+import { DataError, type SinkRecord, type Value, valueForNull } from 'penstock/api';
 import type { Options } from './config/options.js';
 import { type Event, member } from './events.js';
 import type { Field } from './fields.js';
@@ -47,7 +47,7 @@ export class Layout {
         field,
         column,
         encode: tools.encoders.of(field.name, field.schema, column),
-        fallback: tools.options.usesDefaults ? (field.schema?.defaultValue ?? null) : null,
+        fallback: field.schema ? valueForNull(field.schema, tools.options.usesDefaults) : null,
       }));
     const columns = this.slots.map(({ column }) => column);
     const shared = columns.find((column, index) => columns.indexOf(column) !== index);

@@ -16,11 +16,6 @@ export const refusedSettings = {
   'snapshot.query.mode': refused('A Java class that writes snapshot queries.', 'select_all'),
   'snapshot.locking.mode': refused('Tables always get an ACCESS SHARE lock during a snapshot.', 'none', 'shared'),
   'event.processing.failure.handling.mode': refused('Skipping events that cannot be read.', 'fail'),
-  'event.converting.failure.handling.mode': refused(
-    'A value that cannot be converted always fails the task.',
-    'fail',
-    'warn',
-  ),
   'guardrail.collections.limit.action': refused('Failing when too many tables are captured.', 'warn'),
   'topic.naming.strategy': refused('A Java class that names topics.', 'io.debezium.schema.SchemaTopicNamingStrategy'),
   'sourceinfo.struct.maker': refused(

@@ -62,7 +62,8 @@ export class SourceTemplate {
       version: DEBEZIUM_VERSION,
       connector: 'postgresql',
       name: settings['topic.prefix'],
-      snapshot,
+      // Debezium leaves a null here, which reads as the schema's default only if the converter replaces nulls.
+      snapshot: snapshot ?? 'false',
       db: settings['database.dbname'],
       schema: table.schema,
       table: table.name,

@@ -5,6 +5,7 @@ import {
   decodeText,
   fromText,
   placeholderNumbers,
+  reportLoss,
   type Site,
   unreadable,
   unrepresentable,
@@ -62,13 +63,17 @@ export function arrayCodec(site: Site, element: Codec, delimiter: string, elemen
   const decode = (text: string | null): Value => {
     if (text !== null) return decodeText(element, text);
     if (optional) return null;
-    throw unrepresentable(site, 'an array with a NULL in it, which its schema does not allow');
+    throw unrepresentable(
+      site,
+      'an array with a NULL in it, which its schema allows only while include.unknown.datatypes is unset',
+    );
   };
   return {
     schema: schemas.array({ ...element.schema, optional }),
     emit: fromText((text) => {
       const parsed = parseArray(text, delimiter) ?? unreadable(site, 'an array');
       if (parsed === 'nested') throw unrepresentable(site, 'an array of more than one dimension');
+      if (text[0] === '[') reportLoss(site, 'an array whose first index is not 1');
       return parsed.map(decode);
     }),
     zero: [],

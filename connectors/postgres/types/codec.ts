@@ -9,6 +9,9 @@ import {
 } from 'penstock/api';
 import type { Scope } from '../scope.js';
 
+export const INT64_MAX = 2n ** 63n - 1n;
+export const INT64_MIN = -(2n ** 63n);
+
 /** Gives the sink the value that Postgres's text stands for. */
 export type Emit = (bytes: Buffer, start: number, end: number, sink: ValueSink) => void;
 
@@ -44,9 +47,41 @@ export interface Site extends Pick<Scope, 'settings' | 'log'> {
   readonly isKey: boolean;
 }
 
+/** `what` describes the value and never quotes it, since the column may be a secret. */
 export function unrepresentable(site: Site, what: string, remedy?: string): DataError {
-  const wayOut = site.isKey ? 'choose another key with message.key.columns' : 'leave it out with column.exclude.list';
-  return new DataError(`The column ${site.column} holds ${what}. ${remedy ? `${remedy}, or` : 'To go on,'} ${wayOut}.`);
+  const wayOut = site.isKey
+    ? 'Choose another key with message.key.columns'
+    : `Add ${site.column} to column.exclude.list`;
+  const remedies = `${remedy ? `${remedy} to keep it. ` : ''}${wayOut} to go on without it.`;
+  return new DataError(`The column ${site.column} holds ${what}. ${remedies}`);
+}
+
+/** Whether the config asks for Debezium's form of a value even where that loses some of it. */
+export function allowsLoss(site: Site): boolean {
+  return site.settings['event.converting.failure.handling.mode'] === 'warn';
+}
+
+export const ALLOW_NO_LOSS = 'Set event.converting.failure.handling.mode=fail';
+
+const warnings = new WeakMap<Site, Set<string>>();
+
+/** For a value that cannot be sent exactly. Throws, unless the config allows the loss: then it warns once. */
+export function reportLoss(site: Site, what: string, remedy?: string): void {
+  if (!allowsLoss(site)) throw unrepresentable(site, what, remedy);
+  const given = warnings.get(site) ?? new Set();
+  if (given.has(what)) return;
+  warnings.set(site, given.add(what));
+  const risk = site.isKey ? ', so different rows may share a key' : '';
+  const advice = remedy ? ` ${remedy} to keep it.` : '';
+  site.log.warn(`The column ${site.column} holds ${what}. It is not sent exactly${risk}.${advice}`);
+}
+
+/** Has `check` see each value's text first. */
+export function checking(check: (text: string) => void, emit: Emit): Emit {
+  return (bytes, start, end, sink) => {
+    check(bytes.toString('utf8', start, end));
+    emit(bytes, start, end, sink);
+  };
 }
 
 export function unreadable(site: Site, expected: string): never {

@@ -6,6 +6,7 @@ import {
   type Emit,
   fromText,
   type ReadLiteral,
+  reportLoss,
   type Site,
   unrepresentable,
 } from './codec.js';
@@ -50,13 +51,28 @@ function plainText(decimal: Decimal): string {
   return scale === 0 ? sign + digits : `${sign}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
 }
 
-/** NaN and the infinities have no exact form, and become null. */
+const AS_STRING = 'Set decimal.handling.mode=string';
+
+function isEqual(one: Decimal, other: Decimal): boolean {
+  const scale = Math.max(one.scale, other.scale);
+  return rescale(one, scale).unscaled === rescale(other, scale).unscaled;
+}
+
+function toScale(site: Site, decimal: Decimal, scale: number, remedy?: string): Decimal {
+  const scaled = rescale(decimal, scale);
+  if (scale < decimal.scale && !isEqual(scaled, decimal)) {
+    reportLoss(site, `more digits than a scale of ${scale} allows`, remedy);
+  }
+  return scaled;
+}
+
+/** NaN and the infinities have no form as a Decimal. Debezium sends null for them. */
 function exactly(site: Site, decode: (text: string) => Value): Emit {
   return fromText((text) => {
     if (!SPECIAL_NAMES.has(text)) return decode(text);
-    const remedy = 'Set decimal.handling.mode to string or double';
-    if (!site.nullable || site.isKey) throw unrepresentable(site, `${text}, which a Decimal cannot be`, remedy);
-    site.log.warn(`The column ${site.column} holds ${text}, which is sent as null. ${remedy} to keep it.`);
+    const what = 'a number that is not finite, which a Decimal cannot be';
+    if (!site.nullable || site.isKey) throw unrepresentable(site, what, AS_STRING);
+    reportLoss(site, what, AS_STRING);
     return null;
   });
 }
@@ -80,7 +96,7 @@ function readUnscaled(bytes: Buffer, start: number, end: number): number {
 }
 
 function emitFixedScale(site: Site, scale: number): Emit {
-  const slowly = exactly(site, (text) => rescale(parseDecimal(text), scale));
+  const slowly = exactly(site, (text) => toScale(site, parseDecimal(text), scale));
   if (scale < 0) return slowly;
   return (bytes, start, end, sink) => {
     if (end - start > SAFE_LENGTH || scaleOf(bytes, start, end) !== scale) slowly(bytes, start, end, sink);
@@ -88,14 +104,35 @@ function emitFixedScale(site: Site, scale: number): Emit {
   };
 }
 
-const emitDouble: Emit = (bytes, start, end, sink) => {
-  const power = end - start > SAFE_LENGTH ? undefined : POWERS_OF_TEN[scaleOf(bytes, start, end)];
-  // Both operands are exact, so the quotient is the nearest double.
-  sink.value(power ? readUnscaled(bytes, start, end) / power : Number(bytes.toString('latin1', start, end)));
-};
+/** Of all the numbers that round to a double, only its shortest form may be a key, so no two keys share a double. */
+function isShortestForm(text: string, double: number): boolean {
+  const [digits = '', exponent] = double.toExponential().split('e');
+  const { unscaled, scale } = parseDecimal(digits);
+  return isEqual(parseDecimal(text), new Decimal(unscaled, scale - Number(exponent)));
+}
 
-function emitPlainText(scale: number | null): Emit {
-  const slowly = fromText((text) => SPECIAL_NAMES.get(text) ?? plainText(rescale(parseDecimal(text), scale ?? 0)));
+function toDouble(site: Site, text: string): number {
+  const double = Number(text);
+  if (Number.isFinite(double) ? double === 0 && /[1-9]/.test(text) : !SPECIAL_NAMES.has(text)) {
+    reportLoss(site, 'a number outside the range of a double', AS_STRING);
+  } else if (site.isKey && Number.isFinite(double) && !isShortestForm(text, double)) {
+    reportLoss(site, 'a key with more digits than a double has', AS_STRING);
+  }
+  return double;
+}
+
+function emitDouble(site: Site): Emit {
+  return (bytes, start, end, sink) => {
+    const power = end - start > SAFE_LENGTH ? undefined : POWERS_OF_TEN[scaleOf(bytes, start, end)];
+    // Both operands are exact, so the quotient is the nearest double.
+    sink.value(power ? readUnscaled(bytes, start, end) / power : toDouble(site, bytes.toString('latin1', start, end)));
+  };
+}
+
+function emitPlainText(site: Site, scale: number | null): Emit {
+  const slowly = fromText(
+    (text) => SPECIAL_NAMES.get(text) ?? plainText(toScale(site, parseDecimal(text), scale ?? 0)),
+  );
   return (bytes, start, end, sink) => {
     const written = scaleOf(bytes, start, end);
     if (written >= 0 && written === (scale ?? written)) sink.utf8(bytes, start, end);
@@ -118,7 +155,7 @@ function literalsAtScale(scale: number | null): ReadLiteral {
   return (literal) => {
     if (!/^-?\d+(\.\d+)?$/.test(literal)) return null;
     const given = parseDecimal(literal);
-    return scale === null || rescale(rescale(given, scale), given.scale).unscaled === given.unscaled ? literal : null;
+    return scale === null || isEqual(rescale(given, scale), given) ? literal : null;
   };
 }
 
@@ -127,9 +164,9 @@ function decimalCodec(site: Site, scale: number | null, parameters?: ReadonlyMap
   const read = literalsAtScale(scale);
   switch (site.settings['decimal.handling.mode']) {
     case 'double':
-      return codecWithZero(schemas.primitive('float64'), emitDouble, read, '0');
+      return codecWithZero(schemas.primitive('float64'), emitDouble(site), read, '0');
     case 'string': {
-      const emit = emitPlainText(scale);
+      const emit = emitPlainText(site, scale);
       const unavailable = site.settings['unavailable.value.placeholder'].toString();
       return {
         ...codecWithZero(schemas.primitive('string'), emit, read, '0'),
@@ -155,12 +192,16 @@ export function numericCodec(site: Site, modifier: number): Codec {
 }
 
 export function moneyCodec(site: Site, serverScale: number): Codec {
-  const fixed = decimalCodec(site, site.settings['money.fraction.digits']);
-  const decimal = site.settings['decimal.handling.mode'] === 'precise' ? fixed : decimalCodec(site, null);
+  const scale = site.settings['money.fraction.digits'] ?? Math.max(2, serverScale);
+  const isPrecise = site.settings['decimal.handling.mode'] === 'precise';
+  const fixed = decimalCodec(site, scale);
+  const decimal = isPrecise ? fixed : decimalCodec(site, null);
+  const remedy = `Set money.fraction.digits=${serverScale}`;
   // Symbols and separators depend on the server's locale; the digits and the marks of a debit do not.
   const emit = fromText((text) => {
-    const amount = BigInt(text.replace(/\D/g, ''));
-    return decodeText(decimal, plainText(new Decimal(/[-(]/.test(text) ? -amount : amount, serverScale)));
+    const digits = BigInt(text.replace(/\D/g, ''));
+    const amount = new Decimal(/[-(]/.test(text) ? -digits : digits, serverScale);
+    return isPrecise ? toScale(site, amount, scale, remedy) : decodeText(decimal, plainText(amount));
   });
   return { schema: decimal.schema, emit, zero: fixed.zero };
 }

@@ -1,6 +1,6 @@
 // Postgres's own geometric types, and those of PostGIS.
 import { type Field, PlainStruct, type Schema, type StructSchema, schemas, type Value } from 'penstock/api';
-import { type Codec, fromText, type Site } from './codec.js';
+import { allowsLoss, type Codec, fromText, type Site } from './codec.js';
 
 const WKB_TYPE = { point: 1, lineString: 2, polygon: 3 };
 const LITTLE_ENDIAN = 1;
@@ -97,8 +97,14 @@ export function pathCodec(site: Site): Codec {
 }
 
 export function polygonCodec(site: Site): Codec {
+  const decode = (points: number[]): Value => {
+    const outline = closed(points);
+    // A ring always ends at its first point, so it cannot show whether the polygon had that point twice.
+    const repeatsPoint = outline === points && points.length > 2 && !allowsLoss(site);
+    return geometry(ring(outline), { type: 'polygon', ...(repeatsPoint && { closed: 'true' }) });
+  };
   return {
-    ...codec(GEOMETRY, '((0,0),(1,0),(0,1))', (points) => geometry(ring(closed(points)), { type: 'polygon' })),
+    ...codec(GEOMETRY, '((0,0),(1,0),(0,1))', decode),
     unavailable: geometry(placeholderOf(site), { type: 'polygon' }),
   };
 }

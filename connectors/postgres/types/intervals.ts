@@ -2,7 +2,10 @@ import {
   type Codec,
   codecWithZero,
   fromText,
+  INT64_MAX,
+  INT64_MIN,
   literalsLike,
+  reportLoss,
   type Site,
   semantic,
   unreadable,
@@ -13,9 +16,10 @@ const ISO_INTERVAL =
   /^P(?:(-?\d+)Y)?(?:(-?\d+)M)?(?:(-?\d+)D)?(?:T(?:(-?\d+)H)?(?:(-?\d+)M)?(?:(-?\d+)(?:\.(\d{1,6}))?S)?)?$/;
 /** A month counts as a twelfth of 365.25 days. */
 const SECONDS_IN = { years: 31_557_600n, months: 2_629_800n, days: 86_400n, hours: 3600n, minutes: 60n };
+const AS_STRING = 'Set interval.handling.mode=string';
 const INFINITE_MICROS = new Map([
-  ['infinity', 2n ** 63n - 1n],
-  ['-infinity', -(2n ** 63n)],
+  ['infinity', INT64_MAX],
+  ['-infinity', INT64_MIN],
 ]);
 
 /** Each part has its own sign. `micros` holds the seconds too. */
@@ -23,7 +27,7 @@ export type IntervalParts = Record<keyof typeof SECONDS_IN | 'micros', number>;
 
 export function parseInterval(site: Site, text: string): IntervalParts {
   if (INFINITE_MICROS.has(text)) {
-    throw unrepresentable(site, 'an infinite interval', 'Set interval.handling.mode=string, without structured times');
+    throw unrepresentable(site, 'an interval that is not finite', 'Set time.precision.mode=adaptive');
   }
   const [, years = 0, months = 0, days = 0, hours = 0, minutes = 0, seconds = '0', fraction = ''] =
     ISO_INTERVAL.exec(text) ?? unreadable(site, 'an interval');
@@ -33,12 +37,16 @@ export function parseInterval(site: Site, text: string): IntervalParts {
 
 function intervalMicros(site: Site, text: string): bigint {
   const parts = parseInterval(site, text);
+  // Postgres takes a day to equal 24 hours, but a month to equal 30 days, which is not its length here.
+  if (site.isKey && (parts.years !== 0 || parts.months !== 0)) {
+    reportLoss(site, 'a key with months or years, which have no length in microseconds', AS_STRING);
+  }
   let micros = BigInt(parts.micros);
   for (const [unit, seconds] of Object.entries(SECONDS_IN)) {
     micros += BigInt(parts[unit as keyof typeof SECONDS_IN]) * seconds * 1_000_000n;
   }
-  if (BigInt.asIntN(64, micros) === micros) return micros;
-  throw unrepresentable(site, 'an interval of over 292,000 years', 'Set interval.handling.mode=string');
+  if (micros > INT64_MIN && micros < INT64_MAX) return micros;
+  throw unrepresentable(site, 'an interval of over 292,000 years', AS_STRING);
 }
 
 function intervalText(site: Site, text: string): string {

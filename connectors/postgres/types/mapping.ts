@@ -15,19 +15,20 @@ import {
 import { hstoreCodec } from './hstore.js';
 import { intervalCodec } from './intervals.js';
 import {
-  bitsCodec,
   booleanCodec,
   byteaCodec,
+  fixedBitsCodec,
   floatCodec,
   integerCodec,
   textCodec,
   unknownTypeCodec,
+  varyingBitsCodec,
 } from './scalars.js';
 import { STRUCTURED } from './structured.js';
 import { dateCodec, timeCodec, timestampCodec, zonedTimeCodec, zonedTimestampCodec } from './times.js';
 import { sparseVectorCodec, vectorCodec } from './vectors.js';
 
-/** Debezium leaves out an `omitted` column as well. */
+/** A column is `omitted` only if `include.unknown.datatypes` is set, and Debezium leaves it out as well. */
 export type Mapping = Codec | 'omitted';
 
 type Mapper = (site: Site, modifier: number, type: PgType) => Mapping;
@@ -60,10 +61,11 @@ const BUILT_IN = new Map<string, Mapper>([
   ['uuid', named('data.Uuid', { read: literalsLike(UUID), standIn: '00000000-0000-0000-0000-000000000000' })],
   ['tsvector', named('data.Tsvector')],
   ['bytea', byteaCodec],
-  ...each('bit varbit', bitsCodec),
+  ['bit', fixedBitsCodec],
+  ['varbit', varyingBitsCodec],
   ['date', dateCodec],
   ['time', timeCodec],
-  ['timetz', () => zonedTimeCodec],
+  ['timetz', zonedTimeCodec],
   ['timestamp', timestampCodec],
   ['timestamptz', (_, precision) => zonedTimestampCodec(precision)],
   ['interval', intervalCodec],
@@ -106,16 +108,24 @@ function mapKnown(site: Site, type: PgType, modifier: number): Mapping | undefin
 }
 
 function mapUnknown(site: Site): Mapping {
-  return site.settings['include.unknown.datatypes'] ? unknownTypeCodec(site) : 'omitted';
+  const included = site.settings['include.unknown.datatypes'];
+  if (included === null) return textCodec(site);
+  return included ? unknownTypeCodec(site) : 'omitted';
 }
 
-function mapArray(site: Site, element: PgType, modifier: number): Mapping {
+function mapDebeziumArray(site: Site, element: PgType, modifier: number): Mapping {
   if (element.builtIn && OMITTED_ELEMENTS.has(element.name)) return 'omitted';
   const known = element.base ? undefined : mapKnown({ ...site, nullable: true }, element, modifier);
   const mapping = known ?? mapUnknown(site);
   if (typeof mapping === 'string') return mapping;
   const required = !known || element.labels !== null || REQUIRED_ELEMENTS.has(element.name);
   return arrayCodec(site, mapping, element.delimiter, required ? 'required' : 'optional');
+}
+
+function mapArray(site: Site, element: PgType, modifier: number): Mapping {
+  if (site.settings['include.unknown.datatypes'] !== null) return mapDebeziumArray(site, element, modifier);
+  const mapping = mapType({ ...site, nullable: true }, element, modifier);
+  return typeof mapping === 'string' ? mapping : arrayCodec(site, mapping, element.delimiter, 'optional');
 }
 
 export function mapType(site: Site, type: PgType, modifier: number): Mapping {

@@ -1,6 +1,8 @@
 import { type Schema, schemas, type Value } from 'penstock/api';
 import type { PostgresSettings } from '../config/settings.js';
 import {
+  ALLOW_NO_LOSS,
+  allowsLoss,
   type Codec,
   codecWithZero,
   type Emit,
@@ -8,6 +10,7 @@ import {
   fromText,
   literalsLike,
   type ReadLiteral,
+  reportLoss,
   type Site,
   semantic,
 } from './codec.js';
@@ -54,18 +57,40 @@ export function textCodec(
   };
 }
 
-export function bitsCodec(site: Site, length: number): Codec {
+/** The bits as a little-endian number, without high zero bytes. */
+function bitsAsNumber(text: string): Buffer {
+  const hex = BigInt(`0b0${text}`).toString(16).replace(/^0$/, '');
+  return Buffer.from(hex.length % 2 === 0 ? hex : `0${hex}`, 'hex').reverse();
+}
+
+function bitsCodec(site: Site, length: number, decode: (text: string) => Buffer): Codec {
   if (length === 1) {
-    const emit = fromText((text) => text === '1');
+    const emit = fromText((text) => {
+      if (text === '') reportLoss(site, 'a bit string that a boolean cannot stand for');
+      return text === '1';
+    });
     return codecWithZero(schemas.primitive('boolean'), emit, BIT_LITERAL, '0');
   }
-  const emit = fromText((text) => {
-    const hex = BigInt(`0b0${text}`).toString(16).replace(/^0$/, '');
-    return Buffer.from(hex.length % 2 === 0 ? hex : `0${hex}`, 'hex').reverse();
-  });
   const schema = semantic('bytes', 'data.Bits', { length: String(length < 0 ? UNBOUNDED_BITS : length) });
   const unavailable = site.settings['unavailable.value.placeholder'];
-  return { ...codecWithZero(schema, emit, BIT_LITERAL, '0'), unavailable };
+  return { ...codecWithZero(schema, fromText(decode), BIT_LITERAL, ''), unavailable };
+}
+
+export function fixedBitsCodec(site: Site, length: number): Codec {
+  // Without a declared length, as CREATE TABLE AS can leave a column, the values may differ in theirs.
+  return length < 0 ? varyingBitsCodec(site, length) : bitsCodec(site, length, bitsAsNumber);
+}
+
+/** Each leading zero adds a high zero byte, which keeps the length and leaves the number as Debezium has it. */
+export function varyingBitsCodec(site: Site, length: number): Codec {
+  return bitsCodec(site, length, (text) => {
+    const number = bitsAsNumber(text);
+    const zeros = text.search(/1|$/);
+    if (zeros === 0) return number;
+    if (!allowsLoss(site)) return Buffer.concat([number], number.length + zeros);
+    reportLoss(site, 'a bit string with leading zeros', ALLOW_NO_LOSS);
+    return number;
+  });
 }
 
 export interface BinaryForm {

@@ -24,11 +24,24 @@ export const typeSettings = {
     ['json', 'map'],
     types('Send hstore as JSON text or as a map.', { default: 'json' }),
   ),
-  'money.fraction.digits': setting.short(types('The scale of money values.', { default: 2, min: 0 })),
-  'include.unknown.datatypes': setting.boolean(
-    types('Send columns of types with no mapping as the bytes of their text, instead of omitting them.', {
-      default: false,
+  'money.fraction.digits': setting.short(
+    types("The scale of money values. When unset it is 2, or more if the server's currency has more digits.", {
+      default: null,
+      min: 0,
     }),
+  ),
+  'include.unknown.datatypes': setting.boolean(
+    types(
+      "When unset, a type with no mapping is sent as a string, and every array is sent and may hold NULL. Either value gives Debezium's schemas: false omits such a column, and true sends the bytes of its text.",
+      { default: null },
+    ),
+  ),
+  'event.converting.failure.handling.mode': setting.choice(
+    ['fail', 'warn'],
+    types(
+      "With fail, a value is sent exactly or fails the task. With warn, which is Debezium's default, it may be sent as Debezium sends it: null, rounded or shortened.",
+      { default: 'fail' },
+    ),
   ),
   'column.propagate.source.type': patternList(
     'Regexes of the schema.table.column names whose schemas name their Postgres type.',

@@ -12,12 +12,18 @@ import {
   readMicrosOfDay,
 } from './calendar.js';
 import {
+  ALLOW_NO_LOSS,
+  allowsLoss,
   type Codec,
+  checking,
   codecWithZero,
   type Emit,
   fromText,
+  INT64_MAX,
+  INT64_MIN,
   literalsLike,
   type ReadLiteral,
+  reportLoss,
   type Site,
   semantic,
   unrepresentable,
@@ -36,8 +42,7 @@ const DATE_LITERAL = literalsAs((date) => date);
 const TIME_LITERAL = literalsLike(/^\d\d:\d\d:\d\d(\.\d+)?$/);
 const TIMESTAMP_LITERAL = literalsAs((date, time) => `${date} ${time}`);
 const ZONED_LITERAL = literalsAs((date, time) => `${date} ${time}+00`);
-const INT64_MAX = 2n ** 63n - 1n;
-const INT64_MIN = -(2n ** 63n);
+const AS_STRING = 'Set time.precision.mode=isostring';
 
 type Unit = 'milli' | 'micro' | 'nano';
 
@@ -54,6 +59,14 @@ function unitOf(site: Site, precision: number, type: 'time' | 'timestamp'): Unit
   if (mode === 'nanoseconds') return 'nano';
   const adapts = mode === 'adaptive' || (mode === 'adaptive_time_microseconds' && type === 'timestamp');
   return adapts && precision >= 0 && precision <= 3 ? 'milli' : 'micro';
+}
+
+/** The `connect` mode asks for milliseconds whatever the column's precision, but keys must stay distinct. */
+function inMilliseconds(site: Site, emit: Emit): Emit {
+  if (!site.isKey || site.settings['time.precision.mode'] !== 'connect') return emit;
+  return checking((text) => {
+    if (/\.\d{4}/.test(text)) reportLoss(site, 'a key finer than a millisecond', 'Set time.precision.mode=adaptive');
+  }, emit);
 }
 
 export function dateCodec(site: Site): Codec {
@@ -82,23 +95,31 @@ export function timeCodec(site: Site, precision: number): Codec {
     (bytes, start, end, sink) =>
       sink.integer(convert(readMicrosOfDay(bytes, start, end)));
   if (mode === 'isostring') {
-    const emit = fromText((text) => `${isoTime(parseMicrosOfDay(text) % MICROS_PER_DAY)}Z`);
+    const emit = fromText((text) => {
+      const micros = parseMicrosOfDay(text);
+      if (micros < MICROS_PER_DAY || !allowsLoss(site)) return `${isoTime(micros)}Z`;
+      reportLoss(site, 'a time that Debezium moves to the start of the day', ALLOW_NO_LOSS);
+      return '00:00:00Z';
+    });
     return codec(semantic('string', 'time.IsoTime'), emit);
   }
   const unit = unitOf(site, precision, 'time');
   if (unit === 'milli') {
-    const emit = counting((micros) => Math.floor(micros / 1000));
+    const emit = inMilliseconds(
+      site,
+      counting((micros) => Math.floor(micros / 1000)),
+    );
     return codec(mode === 'connect' ? connectType('int32', LogicalName.time) : semantic('int32', 'time.Time'), emit);
   }
   const emit = counting((micros) => (unit === 'nano' ? micros * 1000 : micros));
   return codec(semantic('int64', unit === 'nano' ? 'time.NanoTime' : 'time.MicroTime'), emit);
 }
 
-/** The last 29 years that Postgres allows read as infinity, which would make their keys collide. */
+/** The last 29 years that Postgres allows do not fit. Debezium sends infinity for them. */
 function beyondMicros(site: Site): bigint {
-  const [what, remedy] = ['a time after the year 294246', 'Set time.precision.mode=isostring'];
-  if (site.isKey) throw unrepresentable(site, what, remedy);
-  site.log.warn(`The column ${site.column} holds ${what}, which is sent as infinity. ${remedy} to keep it.`);
+  const what = 'a time after the year 294246';
+  if (site.isKey) throw unrepresentable(site, what, AS_STRING);
+  reportLoss(site, what, AS_STRING);
   return INT64_MAX;
 }
 
@@ -111,7 +132,7 @@ function countSinceEpoch(site: Site, unit: Unit): (text: string) => bigint {
     if (unit === 'micro') return micros < INT64_MAX ? micros : beyondMicros(site);
     const nanos = micros * 1000n;
     if (nanos >= INT64_MIN && nanos <= INT64_MAX) return nanos;
-    throw unrepresentable(site, 'a time outside the years 1677 to 2262', 'Choose another time.precision.mode');
+    throw unrepresentable(site, 'a time outside the years 1677 to 2262', AS_STRING);
   };
   return unit === 'milli'
     ? orInfinite(9223372036825200000n, -9223372036832400000n, finite)
@@ -172,7 +193,8 @@ export function timestampCodec(site: Site, precision: number): Codec {
   const unit = unitOf(site, precision, 'timestamp');
   const schema =
     mode === 'connect' ? connectType('int64', LogicalName.timestamp) : semantic('int64', TIMESTAMP_NAMES[unit]);
-  return codec(schema, emitTimestamp(site, unit));
+  const emit = emitTimestamp(site, unit);
+  return codec(schema, unit === 'milli' ? inMilliseconds(site, emit) : emit);
 }
 
 export function zonedTimestampCodec(precision: number): Codec {
@@ -186,13 +208,23 @@ export function zonedTimestampCodec(precision: number): Codec {
   };
 }
 
-export const zonedTimeCodec: Codec = {
-  schema: semantic('string', 'time.ZonedTime'),
-  zero: '00:00:00Z',
-  emit: fromText((text) => {
+function inUtc(microsOfDay: number, offsetSeconds: number): string {
+  const micros = microsOfDay - offsetSeconds * 1_000_000;
+  return `${isoTime((micros + MICROS_PER_DAY) % MICROS_PER_DAY)}Z`;
+}
+
+function isoOffset(seconds: number): string {
+  return (seconds < 0 ? '-' : '+') + isoTime(Math.abs(seconds) * 1_000_000).replace(/:00$/, '');
+}
+
+/** Postgres stores the offset, and tells two values apart by it. Debezium moves the time to UTC. */
+export function zonedTimeCodec(site: Site): Codec {
+  const emit = fromText((text) => {
     const { microsOfDay, offsetSeconds } = parseZonedTime(text);
-    const micros = microsOfDay - offsetSeconds * 1_000_000;
-    const isEndOfDay = micros === MICROS_PER_DAY && offsetSeconds === 0;
-    return `${isoTime(isEndOfDay ? micros : (micros + MICROS_PER_DAY) % MICROS_PER_DAY)}Z`;
-  }),
-};
+    if (offsetSeconds === 0) return `${isoTime(microsOfDay)}Z`;
+    if (!allowsLoss(site)) return isoTime(microsOfDay) + isoOffset(offsetSeconds);
+    reportLoss(site, 'a time with an offset from UTC', ALLOW_NO_LOSS);
+    return inUtc(microsOfDay, offsetSeconds);
+  });
+  return { schema: semantic('string', 'time.ZonedTime'), emit, zero: '00:00:00Z' };
+}

@@ -42,7 +42,10 @@ export function sparseVectorCodec(site: Site): Codec {
     const [elements = '', size] = text.slice(1).split('}/');
     const dimensions = Number(size);
     if (dimensions <= MOST_SPARSE_DIMENSIONS) return new PlainStruct(SPARSE, [dimensions, sparseElements(elements)]);
-    throw unrepresentable(site, `a sparsevec of ${size} dimensions, and its schema allows ${MOST_SPARSE_DIMENSIONS}`);
+    throw unrepresentable(
+      site,
+      `a sparsevec of more than the ${MOST_SPARSE_DIMENSIONS} dimensions that its schema allows`,
+    );
   });
   return { schema: SPARSE, emit, zero: new PlainStruct(SPARSE, [0, new Map()]) };
 }

@@ -1,8 +1,8 @@
 import { epochDayOf, type Moment, modulo, momentOf } from './calendar.js';
-import { parseDate } from './date-parser.js';
-import { type DatePart, MONTHS, parseDatePattern, WEEKDAYS } from './date-pattern.js';
+import { type Instant, parseDate } from './date-parser.js';
+import { type DatePart, FRACTION, MONTHS, parseDatePattern, WEEKDAYS } from './date-pattern.js';
 
-/** `SimpleDateFormat` in UTC and American English. */
+/** `SimpleDateFormat` in UTC and American English, except where that gives another time than the one meant. */
 export class JavaDateFormat {
   private readonly parts: readonly DatePart[];
 
@@ -10,15 +10,25 @@ export class JavaDateFormat {
     this.parts = parseDatePattern(pattern);
   }
 
-  format(millis: bigint): string {
+  /** `nanos` are those after the millisecond. */
+  format(millis: bigint, nanos = 0): string {
     const moment = momentOf(millis);
     let text = '';
-    for (const part of this.parts) text += typeof part === 'string' ? part : fieldText(part.letter, part.count, moment);
+    for (const part of this.parts) {
+      if (typeof part === 'string') text += part;
+      else if (part.letter === FRACTION) text += fractionText(part.count, (moment.millisOfDay % 1000) * 1e6 + nanos);
+      else text += fieldText(part.letter, part.count, moment);
+    }
     return text;
   }
 
-  /** As lenient as Java: fields roll over, and text after the pattern is ignored. Null if the text does not fit. */
+  /** Milliseconds since 1970. Null if the text does not fit, or a field is out of its range. */
   parse(text: string): bigint | null {
+    return this.parseExactly(text)?.millis ?? null;
+  }
+
+  /** The same, with the nanoseconds after the millisecond. */
+  parseExactly(text: string): Instant | null {
     return parseDate(this.parts, text);
   }
 }
@@ -34,6 +44,12 @@ const weekSince = (firstDay: number, epochDay: number): number => (sundayOf(epoc
 /** A week begins on Sunday, and belongs to the year of its Saturday. */
 const weekYearOf = ({ epochDay, year }: Moment): number =>
   sundayOf(epochDay) + 6 >= epochDayOf(year + 1, 1, 1) ? year + 1 : year;
+
+/** As in Java, fewer than three letters do not cut the milliseconds. */
+function fractionText(count: number, nanos: number): string {
+  const width = nanos < 1e6 ? count : Math.max(count, 3);
+  return pad(nanos, 9).padEnd(width, '0').slice(0, width);
+}
 
 function fieldText(letter: string, count: number, moment: Moment): string {
   switch (letter) {

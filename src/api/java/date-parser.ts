@@ -1,23 +1,32 @@
 import { DataError } from '../errors.js';
-import { DAY_MS, epochDayOf } from './calendar.js';
-import { type DatePart, MONTHS, WEEKDAYS } from './date-pattern.js';
+import { DAY_MS, epochDayOf, momentOf } from './calendar.js';
+import { type DatePart, FRACTION, MONTHS, WEEKDAYS } from './date-pattern.js';
 
 const HOUR_MS = 3_600_000;
 const MINUTE_MS = 60_000;
 const ZONE = /^(?:GMT([+-])(\d\d?):(\d\d)|([+-])(\d\d)(\d\d)|UTC|GMT(?![+-])|Coordinated Universal Time)/i;
-const ISO_ZONES = [/^(?:Z|([+-])(\d\d))/, /^(?:Z|([+-])(\d\d)(\d\d))/, /^(?:Z|([+-])(\d\d):(\d\d))/];
+const ISO_ZONES = [/^(?:Z|([+-])(\d\d)(?::?(\d\d))?)/, /^(?:Z|([+-])(\d\d)(\d\d))/, /^(?:Z|([+-])(\d\d):(\d\d))/];
 
 /** Letters that fill the field of another. */
 const NUMBER_FIELDS: Readonly<Record<string, string>> = { L: 'M', k: 'H', K: 'h' };
 
-export function parseDate(parts: readonly DatePart[], text: string): bigint | null {
+/** The highest value of each field of the clock. 24:00 ends a day, and a leap second is the 60th. */
+const LIMITS: Readonly<Record<string, number>> = { H: 24, k: 24, K: 11, h: 12, m: 59, s: 60, S: 999 };
+
+export interface Instant {
+  readonly millis: bigint;
+  /** After the millisecond. */
+  readonly nanos: number;
+}
+
+export function parseDate(parts: readonly DatePart[], text: string): Instant | null {
   checkReadable(parts);
   const reader = new DateReader(text);
   for (const [index, part] of parts.entries()) {
     const fits = typeof part === 'string' ? reader.literal(part) : reader.field(part, isNumber(parts[index + 1]));
     if (!fits) return null;
   }
-  return reader.millis();
+  return reader.instant();
 }
 
 function isNumber(part: DatePart | undefined): boolean {
@@ -37,6 +46,7 @@ class DateReader {
   private position = 0;
   private readonly fields = new Map<string, number>();
   private hasShortYear = false;
+  private nanos = 0;
 
   constructor(private readonly text: string) {}
 
@@ -57,35 +67,46 @@ class DateReader {
     if (letter === 'z' || letter === 'Z') return this.zone(ZONE);
     if (letter === 'X') return this.zone(ISO_ZONES[count - 1] ?? ZONE);
     if (touchesNext && start + count > this.text.length) return false;
-    const [digits] =
-      /^-?\d{1,9}(?!\d)/.exec(this.text.slice(this.position, touchesNext ? start + count : undefined)) ?? [];
+    const rest = this.text.slice(this.position, touchesNext ? start + count : undefined);
+    if (letter === FRACTION) return this.fraction(rest);
+    const [digits] = /^-?\d{1,9}(?!\d)/.exec(rest) ?? [];
     if (digits === undefined) return false;
     this.position += digits.length;
     const value = Number(digits);
+    const limit = LIMITS[letter];
+    if (limit !== undefined && (value < 0 || value > limit)) return false;
     const wraps = (letter === 'k' && value === 24) || (letter === 'h' && value === 12);
     if (letter === 'y') this.hasShortYear = count <= 2 && /^\d\d$/.test(digits);
     this.fields.set(NUMBER_FIELDS[letter] ?? letter, wraps ? 0 : value);
     return true;
   }
 
-  millis(): bigint {
-    const year = this.fields.get('y') ?? 1970;
-    if (!this.hasShortYear) return this.millisIn(year);
-    // Two digits mean a time in the century that began 80 years ago.
-    const start = new Date();
-    const firstYear = start.getUTCFullYear() - 80;
-    start.setUTCFullYear(firstYear);
-    const guess = firstYear + ((year + 100 - (firstYear % 100)) % 100);
-    const millis = this.millisIn(guess);
-    return guess === firstYear && millis < start.getTime() ? this.millisIn(guess + 100) : millis;
+  instant(): Instant | null {
+    const get = (field: string, fallback = 0): number => this.fields.get(field) ?? fallback;
+    // Digits after a time of day are a fraction or an offset. A pattern of only a date asks for no more than that.
+    const hasClock = this.fields.has('H') || this.fields.has('h');
+    if (hasClock && /[1-9]/.test(this.text.slice(this.position))) return null;
+    const clock = get('H', get('h') + 12 * get('a')) * HOUR_MS + get('m') * MINUTE_MS + get('s') * 1000 + get('S');
+    if (get('H') === 24 && clock > 24 * HOUR_MS) return null;
+    const [month, day] = [get('M', 1), get('d', 1)];
+    const midnightIn = (year: number): bigint =>
+      BigInt(epochDayOf(get('G', 1) === 1 ? year : 1 - year, month, day)) * DAY_MS;
+    const time = BigInt(clock - get('zone'));
+    const written = get('y', 1970);
+    const midnight = midnightIn(this.hasShortYear ? fullYear(written, (year) => midnightIn(year) + time) : written);
+    // A day that the calendar lacks, such as 30 February, has rolled over.
+    const found = momentOf(midnight);
+    return found.month === month && found.day === day ? { millis: midnight + time, nanos: this.nanos } : null;
   }
 
-  private millisIn(year: number): bigint {
-    const get = (field: string, fallback = 0): number => this.fields.get(field) ?? fallback;
-    const day = epochDayOf(get('G', 1) === 1 ? year : 1 - year, get('M', 1), get('d', 1));
-    const hour = get('H', get('h') + 12 * get('a'));
-    const time = hour * HOUR_MS + get('m') * MINUTE_MS + get('s') * 1000 + get('S') - get('zone');
-    return BigInt(day) * DAY_MS + BigInt(time);
+  private fraction(text: string): boolean {
+    const [digits] = /^\d+/.exec(text) ?? [];
+    if (digits === undefined) return false;
+    this.position += digits.length;
+    const nanos = Number(digits.padEnd(9, '0').slice(0, 9));
+    this.fields.set('S', Math.floor(nanos / 1e6));
+    this.nanos = nanos % 1e6;
+    return true;
   }
 
   private name(field: string, lists: readonly (readonly string[])[], first = 0): boolean {
@@ -108,6 +129,15 @@ class DateReader {
     this.fields.set('zone', (sign === '-' ? -1 : 1) * (Number(hours) * HOUR_MS + Number(minutes) * MINUTE_MS));
     return true;
   }
+}
+
+/** Two digits mean a time in the century that began 80 years ago. */
+function fullYear(digits: number, millisIn: (year: number) => bigint): number {
+  const start = new Date();
+  const firstYear = start.getUTCFullYear() - 80;
+  start.setUTCFullYear(firstYear);
+  const guess = firstYear + ((digits + 100 - (firstYear % 100)) % 100);
+  return guess === firstYear && millisIn(guess) < start.getTime() ? guess + 100 : guess;
 }
 
 function inFullAndShort(names: readonly string[]): (readonly string[])[] {

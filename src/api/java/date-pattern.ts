@@ -3,6 +3,12 @@ import { ConnectError } from '../errors.js';
 /** A run of one pattern letter, or literal text. */
 export type DatePart = { readonly letter: string; readonly count: number } | string;
 
+/**
+ * The letter that stands for an `S` after a decimal sign, or for more than three. Java takes any `S` for a count of
+ * milliseconds, so it reads `.5` as 5 ms and `.844195` as 14 minutes.
+ */
+export const FRACTION = 'f';
+
 export const MONTHS = 'January February March April May June July August September October November December'.split(
   ' ',
 );
@@ -12,7 +18,7 @@ const LETTERS = 'GyYMLwWDdFEuaHkKhmsSzZX';
 const TOKEN = /''|'((?:[^']|'')*)'(?!')|'|([A-Za-z])\2*|[^A-Za-z']+/g;
 
 export function parseDatePattern(pattern: string): DatePart[] {
-  return [...pattern.matchAll(TOKEN)].map(([text, quoted, letter]) => {
+  return [...pattern.matchAll(TOKEN)].map(({ 0: text, 1: quoted, 2: letter, index }) => {
     if (text === "'") throw new ConnectError('A quote in the date pattern is never closed');
     if (letter === undefined) return (quoted ?? text).replaceAll("''", "'");
     if (!LETTERS.includes(letter) || text.startsWith('XXXX')) {
@@ -20,6 +26,7 @@ export function parseDatePattern(pattern: string): DatePart[] {
         `${text} means nothing in a SimpleDateFormat pattern. Put literal letters in single quotes`,
       );
     }
-    return { letter, count: text.length };
+    const isFraction = letter === 'S' && (text.length > 3 || /[.,]'?$/.test(pattern.slice(0, index)));
+    return { letter: isFraction ? FRACTION : letter, count: text.length };
   });
 }

@@ -29,8 +29,11 @@ export function formatJavaDate(millis: bigint): string {
   return TO_STRING.format(millis);
 }
 
-/** Kafka Connect's text for a date, in UTC. The value alone decides whether it is a time, a date or both. */
+/**
+ * Kafka Connect's text for a date, in UTC. The value alone decides whether it is a time, a date or both. Java takes
+ * anything before 1970 for a time too, and so loses its day.
+ */
 export function formatConnectDate(millis: bigint): string {
   const { date, time, timestamp } = connectDateFormats;
-  return (millis < DAY_MS ? time : millis % DAY_MS === 0n ? date : timestamp).format(millis);
+  return (millis >= 0n && millis < DAY_MS ? time : millis % DAY_MS === 0n ? date : timestamp).format(millis);
 }

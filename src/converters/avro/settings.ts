@@ -72,7 +72,10 @@ export const settings = new Settings({
   'connect.meta.data': setting.boolean({ default: true, doc: 'Keeps what only Connect knows as `connect.*`.' }),
   'enhanced.avro.schema.support': off('Writes enums back as enums, and gives the fields of a union full names.'),
   'scrub.invalid.names': off('Repairs names that Avro does not allow.'),
-  'ignore.default.for.nullables': off('Writes a null in an optional field as null, even if it has a default.'),
+  'ignore.default.for.nullables': setting.boolean({
+    default: true,
+    doc: "Writes a null in an optional field as null, even if it has a default. Confluent's default is false.",
+  }),
   'schemas.cache.config': setting.int({ default: 1000, min: 1, doc: 'How many answers of the registry to keep.' }),
   'http.connect.timeout.ms': setting.int({ default: 60_000, min: 1, doc: 'With the next, bounds a request.' }),
   'http.read.timeout.ms': setting.int({ default: 60_000, min: 1, doc: 'With the previous, bounds a request.' }),

@@ -1,4 +1,12 @@
-import { DataError, type Decimal, decimalScale, LogicalName, type Schema, type Value } from '../../api/index.js';
+import {
+  DataError,
+  type Decimal,
+  decimalScale,
+  LogicalName,
+  type Schema,
+  type Value,
+  valueForNull,
+} from '../../api/index.js';
 import { rangeOf } from '../json/shapes.js';
 import { Confluent } from './names.js';
 import type { AvroSettings } from './settings.js';
@@ -62,8 +70,7 @@ export class Shape {
       this.nullTag = nullFirst ? 0 : 2;
       if (this.kind !== 'union') this.valueTag = nullFirst ? 2 : 0;
     }
-    const keepsNull = schema.optional && values['ignore.default.for.nullables'];
-    this.insteadOfNull = keepsNull ? null : (schema.defaultValue ?? null);
+    this.insteadOfNull = valueForNull(schema, !values['ignore.default.for.nullables']);
     this.generalPlan = { steps: this.parts.map((shape, index) => ({ before: null, index, shape })), closing: null };
   }
 

@@ -49,11 +49,11 @@ const settings = new ConverterSettings({
     doc: 'Writes a Decimal as the Base64 of its unscaled value, or as a JSON number that keeps its scale.',
   }),
   'replace.null.with.default': setting.boolean({
-    default: true,
+    default: false,
     importance: 'LOW',
     group: 'Serialization',
     displayName: 'Replace null with default',
-    doc: "Writes and reads the schema's default, where there is one, in place of a null, even for an optional field.",
+    doc: "Writes and reads an optional field's default in place of a null. The JVM's default is true.",
   }),
 });
 

@@ -8,6 +8,7 @@ import {
   type Schema,
   type StructSchema,
   type Value,
+  valueForNull,
 } from '../../api/index.js';
 import { Cursor } from './cursor.js';
 import { rangeOf } from './shapes.js';
@@ -72,7 +73,7 @@ export class PayloadReader {
     this.kind = kindOf(schema);
     [this.min, this.max] = rangeOf(schema);
     this.scale = this.kind === 'decimal' ? decimalScale(schema) : 0;
-    this.ifNull = (useDefaults ? schema.defaultValue : undefined) ?? (schema.optional ? null : undefined);
+    this.ifNull = valueForNull(schema, useDefaults) ?? (schema.optional ? null : undefined);
     this.parts = (schema.type === 'array' ? [schema.items] : parts).map((part) => new PayloadReader(part, useDefaults));
     this.labels = schema.type === 'struct' ? labelsOf(schema) : [];
     this.plain = this.kind === 'other' || this.kind === 'decimal' ? valueReader(schema, useDefaults) : null;

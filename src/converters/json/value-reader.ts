@@ -15,6 +15,7 @@ import {
   type Schema,
   type StructSchema,
   type Value,
+  valueForNull,
 } from '../../api/index.js';
 import { describeSchema } from '../mismatch.js';
 import { inField } from './field-error.js';
@@ -39,7 +40,7 @@ function describeJson(json: Json): string {
 /** Compiles a reader that refuses a value of another type, where Java would read 0, false or null. */
 export function valueReader(schema: Schema, useDefaults: boolean): ValueReader {
   const read = typeReader(schema, (part) => valueReader(part, useDefaults));
-  const fallback = useDefaults ? (schema.defaultValue ?? null) : null;
+  const fallback = valueForNull(schema, useDefaults);
   return (json) => {
     if (json === null) {
       if (fallback !== null || schema.optional) return fallback;

@@ -95,7 +95,8 @@ export class JsonWriter implements ValueSink {
   }
 
   private writeNull(shape: Shape): void {
-    if (shape.defaultValue !== null && this.options.replaceNullWithDefault) this.write(shape, shape.defaultValue);
+    if (shape.defaultValue !== null && (this.options.replaceNullWithDefault || !shape.optional))
+      this.write(shape, shape.defaultValue);
     else if (shape.optional) this.out.literal(NULL);
     else throw new DataError('Conversion error: null value for field that is required and has no default value');
   }

@@ -7,7 +7,7 @@ import {
   type Value,
 } from '../../api/index.js';
 import { JointSettings } from '../joint-settings.js';
-import type { Side } from '../sides.js';
+import { replaceNullWithDefault, type Side } from '../sides.js';
 import { parseJsonPath, valueAt } from './json-path.js';
 
 const declarations = {
@@ -26,22 +26,24 @@ const declarations = {
     importance: 'LOW',
     doc: 'Leaves a record in its topic if that text is missing or null, instead of failing.',
   }),
+  'replace.null.with.default': replaceNullWithDefault,
 };
 
-type Reader = (record: ConnectRecord) => Value;
+type Reader = (record: ConnectRecord, useDefaults: boolean) => Value;
 
 function extractor(place: string, readerFor: (field: string, isPath: boolean) => Reader): TransformationPlugin {
   const settings = new JointSettings(declarations, 'field', (values) => ({
     read: readerFor(values.field, values['field.format'] === 'JSON_PATH'),
     source: values.field === '' ? `the ${place}` : `${values.field} in the ${place}`,
+    useDefaults: values['replace.null.with.default'],
     skips: values['skip.missing.or.null'],
   }));
   return {
     settings,
     create(config) {
-      const { read, source, skips } = settings.read(config);
+      const { read, source, skips, useDefaults } = settings.read(config);
       return (record) => {
-        const topic = read(record);
+        const topic = read(record, useDefaults);
         if (typeof topic === 'string' && topic !== '') return { ...record, topic };
         if (topic !== null) throw new DataError(`ExtractTopic needs ${source} to be a string that is not empty`);
         if (skips) return record;
@@ -56,7 +58,7 @@ function extractor(place: string, readerFor: (field: string, isPath: boolean) =>
 export function extractTopic(side: Side): TransformationPlugin {
   return extractor(side.name, (field, isPath) => {
     const path = field === '' ? [] : isPath ? parseJsonPath(field) : [field];
-    return (record) => valueAt(side.value(record), path);
+    return (record, useDefaults) => valueAt(side.value(record), path, useDefaults);
   });
 }
 

@@ -1,5 +1,5 @@
 import { DataError, Settings, setting, type TransformationPlugin } from '../../api/index.js';
-import type { Side } from '../sides.js';
+import { replaceNullWithDefault, type Side } from '../sides.js';
 import { parseJsonPath, valueAt } from './json-path.js';
 
 const settings = new Settings({
@@ -18,6 +18,7 @@ const settings = new Settings({
     importance: 'MEDIUM',
     doc: 'What happens to a record that has nothing or null there, such as a tombstone.',
   }),
+  'replace.null.with.default': replaceNullWithDefault,
 });
 
 export function pathFilter(side: Side): TransformationPlugin {
@@ -28,9 +29,10 @@ export function pathFilter(side: Side): TransformationPlugin {
         'filter.condition': path,
         'filter.type': ifFound,
         'missing.or.null.behavior': ifMissing,
+        'replace.null.with.default': useDefaults,
       } = settings.read(config);
       return (record) => {
-        const action = valueAt(side.value(record), path) === null ? ifMissing : ifFound;
+        const action = valueAt(side.value(record), path, useDefaults) === null ? ifMissing : ifFound;
         if (action !== 'fail') return action === 'include' ? record : null;
         throw new DataError(
           `The ${side.name} has nothing at ${path.join('.')}. Set missing.or.null.behavior to include or exclude such records`,

@@ -1,4 +1,5 @@
-import { ConnectError, fieldIndex, Struct, type Value } from '../../api/index.js';
+import { ConnectError, Struct, type Value } from '../../api/index.js';
+import { findField } from '../fields.js';
 
 const STEP = /\.([\p{L}\p{N}_-]+)|\['([^'\\]*)'\]/guy;
 
@@ -14,12 +15,11 @@ export function parseJsonPath(path: string): string[] {
 }
 
 /** Null if a member on the way is missing or null. */
-export function valueAt(root: Value, path: readonly string[]): Value {
+export function valueAt(root: Value, path: readonly string[], useDefaults: boolean): Value {
   let value = root;
   for (const name of path) {
     if (value instanceof Struct) {
-      const index = fieldIndex(value.schema, name);
-      value = index < 0 ? null : (value.at(index) ?? value.schema.fields[index]?.schema.defaultValue ?? null);
+      value = findField(value.schema, name)?.read(value, useDefaults) ?? null;
     } else value = value instanceof Map ? (value.get(name) ?? null) : null;
   }
   return value;

@@ -32,7 +32,7 @@ export class FieldDropper {
 
   private project(schema: StructSchema, names: readonly unknown[]): Projection | null {
     const onlyOptional = this.settings['drop.fields.keep.schema.compatible'];
-    const kept = columnsOf(schema, true).filter(
+    const kept = columnsOf(schema, this.settings['replace.null.with.default']).filter(
       (column) => !names.includes(column.name) || (onlyOptional && !column.schema.optional),
     );
     return onlyOptional && kept.length === schema.fields.length ? null : new Projection(kept, labelsOf(schema));

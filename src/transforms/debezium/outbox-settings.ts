@@ -1,6 +1,7 @@
 import { ConnectError, javaPattern, setting } from '../../api/index.js';
 import { JointSettings } from '../joint-settings.js';
 import { replacer } from '../replacement.js';
+import { replaceNullWithDefault } from '../sides.js';
 
 export interface Placement {
   readonly column: string;
@@ -116,6 +117,7 @@ export const outboxSettings = new JointSettings(
       harmless: ['none'],
       doc: 'Renames the members of an expanded payload.',
     }),
+    'replace.null.with.default': replaceNullWithDefault,
   },
   'route.topic.replacement',
   (values) => ({ ...values, route: replacer(values['route.topic.regex'], values['route.topic.replacement']) }),

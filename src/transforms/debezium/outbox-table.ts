@@ -52,6 +52,10 @@ export class OutboxTable {
     this.version = isWrapped && settings[VERSION] ? requireField(schema, settings[VERSION], VERSION, 'int32') : null;
   }
 
+  cell(field: FieldAt, row: Struct): Value {
+    return field.read(row, this.settings['replace.null.with.default']);
+  }
+
   routeOf(row: Struct): string {
     const route = this.route.raw(row);
     if (typeof route === 'string') return route;
@@ -84,7 +88,7 @@ export class OutboxTable {
     if (this.companions === null) return null;
     const version = this.version?.raw(row) ?? null;
     const values = [payload];
-    for (const { field } of this.companions) values.push(field.orDefault(row));
+    for (const { field } of this.companions) values.push(this.cell(field, row));
     return new PlainStruct(this.wrapperFor(payloadSchema)(`${version} ${route}`, [route, version]), values);
   }
 

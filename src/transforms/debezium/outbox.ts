@@ -52,9 +52,9 @@ class OutboxRouter {
     const time = table.timestampOf(row) ?? layout.time.raw(envelope);
     if (typeof time === 'bigint' && time < 0n)
       throw new DataError('The event is dated before 1970, which Kafka cannot hold');
-    const headers = [...record.headers, { key: 'id', schema: table.id.schema, value: table.id.orDefault(row) }];
+    const headers = [...record.headers, { key: 'id', schema: table.id.schema, value: table.cell(table.id, row) }];
     for (const { label, field } of table.headers)
-      headers.push({ key: label, schema: field.schema, value: field.orDefault(row) });
+      headers.push({ key: label, schema: field.schema, value: table.cell(field, row) });
     const { schema: valueSchema, value } = this.payloadOf(table, row, route, record.topic);
     return {
       ...record,
@@ -62,7 +62,7 @@ class OutboxRouter {
       partition: table.partitionOf(row),
       timestamp: time === null ? null : Number(time),
       keySchema: table.key.schema,
-      key: table.key.orDefault(row),
+      key: table.cell(table.key, row),
       valueSchema,
       value,
       headers,
@@ -75,7 +75,7 @@ class OutboxRouter {
     route: string,
     origin: string,
   ): { schema: Schema | null; value: Value } {
-    const text = table.payload.orDefault(row);
+    const text = table.cell(table.payload, row);
     const isEmpty = text === null || (typeof text === 'string' && isBlank(text));
     if (isEmpty && this.settings['route.tombstone.on.empty.payload']) return { schema: null, value: null };
     const payload = this.expand(text, origin) ?? { schema: table.payload.schema, value: text };

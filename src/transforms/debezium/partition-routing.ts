@@ -92,7 +92,8 @@ function follow({ parents, leaf }: Route, envelope: Struct): Value {
     if (!(inner instanceof Struct)) return null;
     struct = inner;
   }
-  return leaf.orDefault(struct);
+  // A null is hashed as its default, so that a row has the partition that Debezium gives it.
+  return leaf.read(struct, true);
 }
 
 export const partitionRouting: TransformationPlugin = {

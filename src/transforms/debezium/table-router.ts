@@ -84,7 +84,7 @@ function renamedEnvelope(envelope: StructSchema, nameOf: (suffix: string) => str
   const rowFor = memoize((row: StructSchema) => renamed(row, nameOf('Value'), columnsOf(row, false)));
   const isRow = (name: string, schema: Schema): schema is StructSchema =>
     (name === 'before' || name === 'after') && schema.type === 'struct';
-  const columns = columnsOf(envelope, true).map((column): Column => {
+  const columns = columnsOf(envelope, false).map((column): Column => {
     if (!isRow(column.name, column.schema)) return column;
     const row = rowFor(column.schema);
     return { ...column, schema: row.schema, convert: (value) => (value instanceof Struct ? row.apply(value) : null) };

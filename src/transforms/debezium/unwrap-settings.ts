@@ -78,8 +78,8 @@ export const unwrapSettings = new Settings({
   }),
   'replace.null.with.default': setting.boolean({
     ...low,
-    default: true,
-    doc: "In the rewrite modes, reads a null column as its schema's default, where there is one.",
+    default: false,
+    doc: "In the rewrite modes and when fields are dropped, reads a null column as its default. Debezium's default is true.",
   }),
   'delete.handling.mode': setting.choice(['drop', 'rewrite', 'none'], {
     ...low,

@@ -109,7 +109,7 @@ class Unwrapper {
     const field = this.routeField(row.schema);
     // Debezium routes a delete by the old row as it came, and the others by the row as it is sent.
     const useDefault = !isDelete && this.handling.deletes === 'rewrite' && this.settings['replace.null.with.default'];
-    const topic = useDefault ? field.orDefault(row) : field.raw(row);
+    const topic = field.read(row, useDefault);
     return typeof topic === 'string' && !isBlank(topic) ? topic : null;
   }
 

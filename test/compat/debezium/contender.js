@@ -6,6 +6,22 @@ import { readTopics } from './topics.js';
 /** The prefix of the logical messages that show how far a connector has got. They are left out of the comparison. */
 export const MARKER = 'differential_marker';
 
+const JSON_CONVERTER = 'org.apache.kafka.connect.json.JsonConverter';
+
+/** Where Penstock's defaults differ, the JVM's are set for both connectors. */
+function jvmDefaults(config) {
+  const transforms = config.transforms?.split(',').map((alias) => `transforms.${alias.trim()}`) ?? [];
+  const plugins = ['key.converter', 'value.converter', 'header.converter', ...transforms];
+  return {
+    'include.unknown.datatypes': 'false',
+    'event.converting.failure.handling.mode': 'warn',
+    'key.converter': JSON_CONVERTER,
+    'value.converter': JSON_CONVERTER,
+    'header.converter': 'org.apache.kafka.connect.storage.SimpleHeaderConverter',
+    ...Object.fromEntries(plugins.map((plugin) => [`${plugin}.replace.null.with.default`, 'true'])),
+  };
+}
+
 const appended = (list, item) => (list ? `${list},${item}` : item);
 
 /** One of the two connectors of a scenario. */
@@ -30,6 +46,7 @@ export class Contender {
       'slot.name': this.name,
       'publication.name': this.name,
       'poll.interval.ms': '20',
+      ...jvmDefaults(config),
       ...config,
       ...(prefixes && { 'message.prefix.include.list': appended(prefixes, MARKER) }),
       // The topic prefix is part of the bytes, so the two share it, and are parted only by the last transform.

@@ -136,7 +136,7 @@ test('a key column that is left out of values', (t) =>
   }));
 
 const FAILURES = [
-  ['sparsevec', '{1:1}/40000', /40000 dimensions/],
+  ['sparsevec', '{1:1}/40000', /32767 dimensions/],
   ['int4[]', '{{1,2},{3,4}}', /more than one dimension/],
   ['mood[]', '{ok,NULL}', /a NULL in it/],
   ['interval', '300000 years', /over 292,000 years/],

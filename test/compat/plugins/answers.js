@@ -13,6 +13,8 @@ import { create } from '../../transforms/plugin.js';
 
 export const plugins = [...converters, ...transforms];
 
+const JAVA_DEFAULTS = { 'replace.null.with.default': 'true' };
+
 const load = (name) => plugins.find(({ className }) => className === name).load();
 const exactJson = (schema, value) => textOf(json, { 'replace.null.with.default': 'false' }, schema, value);
 const convert = async ({ plugin, config, schema, value }) =>
@@ -63,7 +65,7 @@ const answerers = {
 
 export async function answerTo(question, expected) {
   try {
-    return await answerers[question.ask](question, expected);
+    return await answerers[question.ask]({ ...question, config: { ...JAVA_DEFAULTS, ...question.config } }, expected);
   } catch (error) {
     if (error instanceof ConnectError) return { error: error.message };
     throw error;

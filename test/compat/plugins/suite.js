@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { MALFORMED, MATCHES, UNTRANSLATABLE } from '../../java/regex-cases.js';
 import { answerTo, plugins } from './answers.js';
 import { subjects as debezium } from './debezium-questions.js';
-import { EXTRA_SETTINGS, isDeliberate } from './differences.js';
+import { EXTRA_SETTINGS, isDeliberate, OTHER_DEFAULTS } from './differences.js';
 import { subjects as json } from './json-questions.js';
 import { subjects as kafka } from './kafka-questions.js';
 import { subjects as basics } from './questions.js';
@@ -41,11 +41,13 @@ export async function compareWithJava(sampling) {
   test("each plugin lists Java's settings first, with their types, defaults, importance and groups", async () => {
     for (const question of definitions) {
       const { plugin } = question;
-      const expected = answers.get(question);
+      const expected = answers
+        .get(question)
+        .map((traits) => (traits[0] in OTHER_DEFAULTS ? traits.with(2, OTHER_DEFAULTS[traits[0]]) : traits));
       const actual = await answerTo(question);
       assert.deepEqual({ plugin, settings: actual.slice(0, expected.length) }, { plugin, settings: expected });
       const extras = actual.slice(expected.length).map(([name]) => name);
-      assert.deepEqual(extras, EXTRA_SETTINGS[plugin.split('.').at(-1)] ?? [], plugin);
+      assert.deepEqual(extras, EXTRA_SETTINGS[plugin.split('.').at(-1).split('$')[0]] ?? [], plugin);
     }
   });
 

@@ -61,7 +61,9 @@ export const confluentSettings = new Settings({
 
   'fields.whitelist': setting.list(values('The fields to write besides the key. Empty is all.', { default: '' })),
   'replace.null.with.default': setting.boolean(
-    values("Write a null field as its schema's default.", { default: true }),
+    values("Write a null in an optional field as the field's default. Confluent's default is true.", {
+      default: false,
+    }),
   ),
   'db.timezone': zoneSetting([]),
   'date.calendar.system': setting.choice(

@@ -43,8 +43,13 @@ function bitsCell(schema: Schema | null, value: Value, length: number): string {
   if (typeof value === 'string' && /^[01]*$/.test(value)) return value;
   let number: bigint;
   if (value instanceof Uint8Array) {
-    const bytes = schema?.name === BITS ? Buffer.from(value).reverse() : bufferOf(value);
-    number = BigInt(`0x0${bytes.toString('hex')}`);
+    const isBits = schema?.name === BITS;
+    number = BigInt(`0x0${(isBits ? Buffer.from(value).reverse() : bufferOf(value)).toString('hex')}`);
+    if (isBits && length === 0) {
+      // The Postgres source sends a high zero byte for each leading zero of a bit string that varies in length.
+      const zeros = value.length - 1 - value.findLastIndex((byte) => byte !== 0);
+      return '0'.repeat(zeros) + (number === 0n ? '' : number.toString(2));
+    }
   } else {
     const text = typeof value === 'string' ? '' : numberCell(schema, value);
     if (!/^\d+$/.test(text)) throw new DataError('the column holds bits');

@@ -20,6 +20,7 @@ const LAST_YEAR = 5_874_897;
 const LAST_ORDINARY_DAY = epochDay(9999, 12, 31);
 
 const ISO_STAMP = /^([+-]?\d{4,})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(\.\d+)?)?)?(Z|[+-]\d\d(?::?\d\d){0,2})?$/;
+const ZONED_CLOCK = /^(\d\d:\d\d:\d\d)(\.\d+)?([+-]\d\d(?::\d\d){1,2})$/;
 const ORDINARY_INSTANT = /^[1-9]\d{3}-.*T.*Z$/;
 
 const infinity = (isPositive: boolean): string => (isPositive ? 'infinity' : '-infinity');
@@ -59,9 +60,16 @@ function offsetSeconds(offset: string): number {
   return (offset.startsWith('-') ? -1 : 1) * (hours * 3600 + minutes * 60 + seconds);
 }
 
+/** A column of times has no room for an offset. */
+function clockInUtc(text: string): string {
+  const [, clock, fraction = '', offset = ''] = ZONED_CLOCK.exec(text) ?? [];
+  if (clock === undefined) return text.replace(/Z$/, '');
+  return clockText((offsetSeconds(clock) - offsetSeconds(offset) + DAY_SECONDS) % DAY_SECONDS, fraction);
+}
+
 /** Text that is not a valid ISO 8601 time is left for the server to judge. `isWallClock` disregards its zone. */
 export function isoText(text: string, isWallClock: boolean, family: Family, rules: TimeRules): string {
-  if (family === 'time' || family === 'zonedTime') return family === 'time' ? text.replace(/Z$/, '') : text;
+  if (family === 'time' || family === 'zonedTime') return family === 'time' ? clockInUtc(text) : text;
   if (family === 'instant' && rules.readsIso && !isWallClock && ORDINARY_INSTANT.test(text)) return text;
   const match = ISO_STAMP.exec(text);
   if (!match) return text;
