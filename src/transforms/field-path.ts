@@ -49,6 +49,13 @@ export class Route {
     for (const step of this.steps) {
       if (value === null) break;
       value = step.read(requireStruct(value, this.what), useDefault);
+      // The converter would write the default for a required field that is not there.
+      if (value === null && !useDefault && !this.schema.optional && this.schema.defaultValue !== undefined) {
+        throw new DataError(
+          `${this.what} has a null in ${step.name}, but the field within it is required. ` +
+            'Keep such records away with a predicate, or set replace.null.with.default=true to send its default',
+        );
+      }
     }
     return value;
   }

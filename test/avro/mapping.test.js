@@ -101,7 +101,7 @@ const cases = anySchema(3)
 
 test('the writer gives the bytes that avsc gives', () => {
   const property = fc.property(cases, ([schema, value]) => {
-    const { text, write } = mapped(schema);
+    const { text, write } = mapped(schema, { 'ignore.default.for.nullables': 'false' });
     const type = avscType(text);
     assert.deepEqual(write(value), type.toBuffer(forAvsc(type, schema, value)));
   });
@@ -109,12 +109,11 @@ test('the writer gives the bytes that avsc gives', () => {
 });
 
 test('schemas and values come back as they were', () => {
-  const config = { 'ignore.default.for.nullables': 'true' };
   const property = fc.property(cases, ([schema, value]) => {
-    const { text, write } = mapped(schema, config);
+    const { text, write } = mapped(schema);
     const reading = fromAvro(text, [], false);
     assert.deepEqual(plain(readerOf(reading)(new Tap(write(value), 0))), plain(value));
-    assert.equal(mapped(reading.schema, config).text, text);
+    assert.equal(mapped(reading.schema).text, text);
   });
   fc.assert(property, RUNS);
 });

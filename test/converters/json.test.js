@@ -37,10 +37,21 @@ test('only a null with no schema is a tombstone', () => {
   assert.equal(payload(primitive('string', { optional: true }), null), 'null');
 });
 
-test('a default replaces null unless that is turned off', () => {
-  const schema = primitive('boolean', { optional: true, defaultValue: false });
-  assert.equal(payload(schema, null), 'false');
-  assert.equal(payload(schema, null, { 'replace.null.with.default': 'false' }), 'null');
+test('a default replaces null only in a required field, or when asked to', () => {
+  const replacing = { 'replace.null.with.default': 'true' };
+  const optional = primitive('int32', { optional: true, defaultValue: 7 });
+  for (const [schema, config, expected] of [
+    [optional, {}, null],
+    [optional, replacing, 7],
+    [{ ...optional, optional: false }, {}, 7],
+  ]) {
+    assert.equal(payload(schema, null, config), String(expected));
+    const message = textOf(json, {}, schema, 1).replace('"payload":1', '"payload":null');
+    const converter = json.create(config, 'value');
+    // The second message of a schema is read by the quick path.
+    const read = () => converter.decode('topic', Buffer.from(message)).value;
+    assert.deepEqual([read(), read()], [expected, expected]);
+  }
 });
 
 test('int64 is exact around every power of two and of ten', () => {

@@ -49,11 +49,12 @@ test('StringConverter writes the standard character sets, and refuses others', (
   assert.throws(() => hex('Shift_JIS', ''), /Shift_JIS for configuration converter.encoding/);
 });
 
-test('SimpleHeaderConverter quotes only what is nested, and applies defaults', () => {
+test('SimpleHeaderConverter quotes only what is nested, and keeps a null', () => {
   assert.equal(
     textOf(simpleHeader, {}, schema, row),
-    String.raw`{"id":4611686018427387904,"name":"a \"b\"\\","absent":5,"ratio":0.1,"price":1.50,"day":1970-01-02,"list":[1.0,null],"map":{1:"x",2:"y"}}`,
+    String.raw`{"id":4611686018427387904,"name":"a \"b\"\\","absent":null,"ratio":0.1,"price":1.50,"day":1970-01-02,"list":[1.0,null],"map":{1:"x",2:"y"}}`,
   );
+  assert.match(textOf(simpleHeader, { 'replace.null.with.default': 'true' }, schema, row), /"absent":5,/);
   assert.equal(textOf(simpleHeader, {}, primitive('string'), 'a "b"'), 'a "b"');
   assert.equal(textOf(simpleHeader, {}, null, [Uint8Array.of(1)]), '["AQ=="]');
   assert.equal(textOf(simpleHeader, {}, null, null), null);

@@ -19,10 +19,42 @@ test('the week year, names and quotes are written as in Java', () => {
   assert.equal(format.format(BigInt(Date.UTC(2024, 11, 30))), "2024 2025-w01 Monday December o'clock +0000");
 });
 
-test('reading is as lenient as in Java', () => {
-  assert.equal(iso('yyyyMMdd', '20240230 and more'), '2024-03-01T00:00:00.000Z');
-  assert.equal(iso('HH:mm:ss.SSSX', '12:00:00.123456+02'), '1970-01-01T10:02:03.456Z');
-  assert.equal(new JavaDateFormat('yyyy-MM').parse('2024/02'), null);
+test('digits after a decimal sign are a fraction of a second', () => {
+  for (const [pattern, text, time] of [
+    ['HH:mm:ss.SSSX', '12:00:00.123456+02', '10:00:00.123'],
+    ['HH:mm:ss.SSSSSS', '12:00:00.5', '12:00:00.500'],
+    ["HH:mm:ss','S", '12:00:00,05', '12:00:00.050'],
+    ['HHmmssSSSSSS', '120000123456', '12:00:00.123'],
+    ['HH:mm:ss:S', '12:00:00:5', '12:00:00.005'],
+  ]) {
+    assert.equal(iso(pattern, text), `1970-01-01T${time}Z`, pattern);
+  }
+  const written = (pattern) => new JavaDateFormat(pattern).format(20n, 345_678);
+  assert.deepEqual(['s.S', 's.SSS', 's.SSSSSS', 's.SSSSSSSSSS'].map(written), [
+    '0.020',
+    '0.020',
+    '0.020345',
+    '0.0203456780',
+  ]);
+});
+
+test('nothing rolls over, and no part of a time is skipped', () => {
+  for (const [pattern, text] of [
+    ['yyyyMMdd', '20230229'],
+    ['yyyy-MM-dd', '2024-13-01'],
+    ['yyyy-MM', '2024/02'],
+    ['HH:mm', '24:01'],
+    ['HH:mm', '12:60'],
+    ['h:mm a', '13:00 PM'],
+    ['HH:mm:ss:S', '12:00:00:1000'],
+    ['HH:mm:ss', '12:00:00+02:00'],
+    ['HH:mm:ss', '12:00:00.5'],
+  ]) {
+    assert.equal(new JavaDateFormat(pattern).parse(text), null, text);
+  }
+  assert.equal(iso('yyyy-MM-dd', '2024-02-29T03:04'), '2024-02-29T00:00:00.000Z');
+  assert.equal(iso('HH:mm:ss', '24:00:00.000Z'), '1970-01-02T00:00:00.000Z');
+  assert.equal(iso('HH:mmX', '12:00+05:30'), '1970-01-01T06:30:00.000Z');
 });
 
 test('an unknown letter, an open quote and reading by weeks are refused', () => {

@@ -27,5 +27,5 @@ test("dates follow Java's calendar, which is Julian before October 1582", () => 
 
 test('Connect picks the form of a date by its value', () => {
   const texts = [1234n, -1n, 86_400_000n, 86_400_001n].map(formatConnectDate);
-  assert.deepEqual(texts, ['00:00:01.234Z', '23:59:59.999Z', '1970-01-02', '1970-01-02T00:00:00.001Z']);
+  assert.deepEqual(texts, ['00:00:01.234Z', '1969-12-31T23:59:59.999Z', '1970-01-02', '1970-01-02T00:00:00.001Z']);
 });

@@ -58,6 +58,21 @@ test('pipelines as users write them', async (t) => {
     ]);
   });
 
+  await t.test('a table is copied exactly at the defaults', async () => {
+    const topics = `${origin.name}.public.exact`;
+    const definition = `(id varbit PRIMARY KEY, v text DEFAULT 'new', pair pair, at timetz, lsns pg_lsn[], moods mood[])`;
+    const types = "CREATE TYPE pair AS (a int, b text); CREATE TYPE mood AS ENUM ('ok');";
+    await createTopic(topics);
+    await db.rows(`${types} CREATE TABLE exact ${definition}`);
+    await origin.query(`${types} CREATE TABLE exact ${definition}; INSERT INTO exact VALUES
+      ('0001', NULL, '(1,"a b")', '13:00+02', '{0/1,NULL}', '{ok,NULL}'), ('1', 'v', '(,)', '11:00+00', '{}', NULL)`);
+    await sink(CONFLUENT, { ...UPSERT, ...UNWRAP, topics, 'table.name.format': 'exact', transforms: 'flat' });
+    await awaitRows('SELECT * FROM exact ORDER BY id', [
+      ['0001', null, '(1,"a b")', '13:00:00+02', '{0/1,NULL}', '{ok,NULL}'],
+      ['1', 'v', '(,)', '11:00:00+00', '{}', null],
+    ]);
+  });
+
   await t.test('plain JSON under a string key is written, and a refused row is a dead letter', async () => {
     const [topics, deadLetters] = [uniqueName('plain'), uniqueName('dead')];
     await db.rows(`CREATE TABLE ${topics} ("KEY" text PRIMARY KEY, amount numeric CHECK (amount > 0))`);

@@ -13,13 +13,13 @@ test('the field and its own schema take the place of the key', async () => {
   assert.equal(result.keySchema, ID);
 });
 
-test('a null field is its default unless that is turned off, and a null struct stays null', async () => {
+test('a null field is its default only when asked, and a null struct stays null', async () => {
   const row = holding(structOf({ id: [ID, null] }));
   const extract = await create('ExtractField$Value', { field: 'id' });
-  assert.equal(extract(row).value, 7);
+  assert.equal(extract(row).value, null);
   assert.equal(
-    (await create('ExtractField$Value', { field: 'id', 'replace.null.with.default': 'false' }))(row).value,
-    null,
+    (await create('ExtractField$Value', { field: 'id', 'replace.null.with.default': 'true' }))(row).value,
+    7,
   );
   assert.deepEqual(extract({ ...row, value: null }), record({ valueSchema: ID, value: null }));
   assert.deepEqual(extract(record({ value: null })), record({ value: null }));

@@ -116,7 +116,7 @@ test('a chain decodes no column that it only keeps, and gives all rows one schem
   const [created, deleted] = events.map((first) => chain.reduce((current, transform) => transform(current), first));
   assert.equal(
     payloadOf(deleted),
-    '{"row.number":17,"row.note":"none","row.__deleted":"true","row.__op":"","row.topic":"all"}',
+    '{"row.number":17,"row.note":null,"row.__deleted":"true","row.__op":"","row.topic":"all"}',
   );
   assert.equal(created.valueSchema, deleted.valueSchema);
 });

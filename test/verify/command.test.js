@@ -101,6 +101,15 @@ test('penstock verify', async (suite) => {
     assert.match(stdout, /The snapshot of public\.t was in order .*The topics differ from the tables\.\n$/s);
   });
 
+  await suite.test('tells NULL from the default of its column', async (t) => {
+    const sql = "CREATE TABLE t (id int PRIMARY KEY, v text DEFAULT 'new'); INSERT INTO t VALUES (1, NULL)";
+    const { verify, topic } = await connect(t, sql, { 'value.converter.schemas.enable': 'true' });
+    const [{ key, value }] = await awaitRecords(topic('t'), 1);
+    assert.deepEqual(counts((await verify()).t), [1, 0, 0, 0]);
+    await writeTopic(topic('t'), [[key, value.replace('"v":null', '"v":"new"')]]);
+    assert.deepEqual(counts((await verify()).t), [1, 0, 0, 1]);
+  });
+
   await suite.test('tells a lag from a difference, waits for it to end, and creates nothing', async (t) => {
     const { db, verify, topic } = await connect(t, table('t', 30), {}, { initial_state: 'STOPPED' });
     const stopped = await verify('--wait', '0');

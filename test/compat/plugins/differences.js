@@ -22,12 +22,15 @@ const REFUSALS = [
   /cannot match as Java does|may capture other text/,
   /the time is out of range|not a valid time in the format/,
   /outside the range of that type|neither true nor false/,
+  /the field within it is required/,
 ];
 
 /** Java fails in this plugin with this message, where Penstock answers. */
 const RESCUES = [
   // Its JsonConverter cannot write a struct's default.
   [/Flatten|ValueToKey/, /Mismatching schema|Struct schemas do not match/],
+  // A required field inside a null struct is written as its default.
+  [/ExtractField|ValueToKey/, /null value for field that is required|null used for required field/],
   // It checks the schema of a null.
   [/BooleanConverter/, /Invalid schema type/],
   // The header `null`, and dropping fields from a delete that became a tombstone.
@@ -73,6 +76,8 @@ function isWrongInJava(question, actual) {
   // Java rolls over a field that is out of range, and skips digits after the pattern.
   if (ask === 'parseDate') return actual === null || isMisreadByJava(pattern, value);
   if (/TimestampConverter/.test(plugin)) {
+    // Java writes 20 ms as `.20`.
+    if (config['target.type'] === 'string' && /\.S(?!S)/.test(config.format)) return true;
     return holds(question, (schema, part) =>
       typeof part === 'string' ? isMisreadByJava(config.format, part) : isCutByJava(question, schema, part),
     );

@@ -50,6 +50,8 @@ const CASES = [
   ],
   [debezium('string', 'time.ZonedTimestamp'), '-0001-01-02T00:00:00Z', '0002-01-02 00:00:00+00 BC', null],
   [debezium('string', 'time.ZonedTime'), '01:02:03.5Z', '01:02:03.5+00', '01:02:03.500000'],
+  [debezium('string', 'time.ZonedTime'), '01:02:03.5+05:30', '01:02:03.5+05:30', '19:32:03.500000'],
+  [debezium('bytes', 'data.Bits'), Buffer.of(5, 0, 0), '00101', null],
   [
     structured,
     struct(structured, { year: 2024, month: 2, day: 29, hour: 1, nanos: 1000 }),
@@ -103,10 +105,14 @@ export function values(db) {
     const row = { stamp: 1_720_000_000_001n, day: 1, old: -141_428, listed: 1n, raw: 5n };
     const { flat } = recordsOf('zoned', fields);
     const settings = { ...UPSERT, 'auto.create': 'true', 'timestamp.fields.list': 'listed' };
-    await (await startSink(t, db, CONFLUENT, { ...settings, 'db.timezone': 'America/New_York' })).put(
-      flat({ id: 1, ...row }),
-    );
-    const others = { 'replace.null.with.default': 'false', 'date.calendar.system': 'PROLEPTIC_GREGORIAN' };
+    await (
+      await startSink(t, db, CONFLUENT, {
+        ...settings,
+        'db.timezone': 'America/New_York',
+        'replace.null.with.default': 'true',
+      })
+    ).put(flat({ id: 1, ...row }));
+    const others = { 'date.calendar.system': 'PROLEPTIC_GREGORIAN' };
     await (await startSink(t, db, CONFLUENT, { ...settings, ...others })).put(flat({ id: 2, ...row }));
     const fraction = db.isPostgres ? '001' : '001000';
     assert.deepEqual(await db.rows('SELECT * FROM zoned ORDER BY id'), [

@@ -135,11 +135,11 @@ test('money is read in any locale', () => {
     ['1.234,50 €', 2, 123_450n],
     ['1 234,50- kr.', 2, -123_450n],
     ['￥-1,235', 0, -123_500n],
-    ['د.ك. 1.235', 3, 124n],
   ];
   for (const [written, serverScale, cents] of forms) {
     assert.deepEqual(decodeText(moneyCodec(siteWith(), serverScale), written), new Decimal(cents, 2), written);
   }
+  assert.deepEqual(decodeText(moneyCodec(siteWith(), 3), 'د.ك. 1.235'), new Decimal(1235n, 3));
 });
 
 test('the quick ways of reading a numeric agree with exact arithmetic', () => {

@@ -72,6 +72,12 @@ function isoMicros(iso) {
 const type = (input, truth = "format('%s', v)", sent = String, told = (same) => same) => ({ input, truth, sent, told });
 const epoch = (unit) => `floor(extract(epoch FROM v) * ${unit})`;
 const fixed = (input, scale) => type(input, `round(v::numeric * 1e${scale})`, unscaledOf);
+/** A high zero byte stands for a leading zero. */
+function varyingBitsOf(sent) {
+  const [, zeros, hex] = /^((?:00)*)(.*)$/.exec(bytesOf(sent).reverse().toString('hex'));
+  return '0'.repeat(zeros.length / 2) + (hex && BigInt(`0x${hex}`).toString(2));
+}
+
 const bitString = (input) =>
   type(
     input,
@@ -123,13 +129,14 @@ export function randomTypes({ isAncient }) {
     ),
     bit: type(bits(1, 1), "v = '1'"),
     'bit(17)': bitString(bits(17, 17)),
-    varbit: bitString(bits(0, 90)),
+    varbit: type(bits(0, 90), 'v', varyingBitsOf),
     date: type(date, "v - '1970-01-01'"),
     time: type(sometimes(clock, '24:00'), epoch('1e6')),
     'time(2)': type(clock, epoch('1e3')),
     timetz: type(
       joined((time, offset) => time + offset, clock, zone),
-      "(v AT TIME ZONE 'UTC')::time || 'Z'",
+      'v',
+      (sent) => sent.replace(/Z$/, '+00').replace(/([+-]\d\d):00$/, '$1'),
     ),
     timestamp: type(timestamp, epoch('1e6')),
     'timestamp(3)': type(timestamp, epoch('1e3')),

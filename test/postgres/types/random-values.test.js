@@ -19,7 +19,7 @@ const AWKWARD_SETTINGS = {
   client_encoding: 'LATIN1',
 };
 
-const NO_ARRAY_MAPPING = /^(money|name|interval|varbit|xml|point)$/;
+const NOT_IN_DEBEZIUM_ARRAYS = /^(money|name|interval|varbit|xml|point)$/;
 
 /** Sends the same random rows through a snapshot and the stream. Each value is also in an array, twice. */
 async function sendBothWays(t, prelude, allTypes, config, skip) {
@@ -46,7 +46,8 @@ async function sendBothWays(t, prelude, allTypes, config, skip) {
   assert.deepEqual([read[0].value.op, streamed[0].value.op], ['r', 'c']);
   assert.deepEqual(byId(streamed).map(rowText), byId(read).map(rowText));
   const rows = byId(read).map(({ value }) => value.after);
-  for (const type of types.filter((each) => !NO_ARRAY_MAPPING.test(each))) {
+  const hasArray = (type) => !('include.unknown.datatypes' in config && NOT_IN_DEBEZIUM_ARRAYS.test(type));
+  for (const type of types.filter(hasArray)) {
     for (const { [columnOf(type)]: value, [`${columnOf(type)}_array`]: array } of rows) {
       assert.ok(value !== null && value !== undefined, `${type} has a value`);
       assert.deepEqual(array, [value, value], `${type}[]`);
