@@ -44,14 +44,18 @@ export class Route {
     }
   }
 
-  /** As in Java, a null struct on the way is always read as its default. */
   follow(root: Value, useDefault: boolean): Value {
-    const last = this.steps.at(-1);
     let value = root;
     for (const step of this.steps) {
       if (value === null) break;
-      const struct = requireStruct(value, this.what);
-      value = useDefault || step !== last ? step.orDefault(struct) : step.raw(struct);
+      value = step.read(requireStruct(value, this.what), useDefault);
+      // The converter would write the default for a required field that is not there.
+      if (value === null && !useDefault && !this.schema.optional && this.schema.defaultValue !== undefined) {
+        throw new DataError(
+          `${this.what} has a null in ${step.name}, but the field within it is required. ` +
+            'Keep such records away with a predicate, or set replace.null.with.default=true to send its default',
+        );
+      }
     }
     return value;
   }
