@@ -7,6 +7,16 @@ export interface Header {
   readonly value: Value;
 }
 
+/** Marks a source's record that is about all the rows of its topic, such as one that says that they are gone. */
+export interface Broadcast {
+  /** Compaction keeps the last broadcast with each id. The id goes into the key, so it must hold nothing secret. */
+  readonly id: string;
+  /** That of the topic's other records, as the source sends them. */
+  readonly keySchema: Schema | null;
+  /** A sentence on how to do without the record, for the error if it cannot be transformed or converted. */
+  readonly remedy: string;
+}
+
 /** Records are immutable, and own whatever bytes they view: a transform returns a changed copy. */
 export interface ConnectRecord {
   readonly topic: string;
@@ -20,4 +30,9 @@ export interface ConnectRecord {
   readonly value: Value;
   /** Consecutive records that share this very array have it encoded once. */
   readonly headers: readonly Header[];
+  /**
+   * Sends the record to every partition of the topic that the transforms give it. Its own partition and key are
+   * ignored: it has no key, except in a compacted topic, where the worker makes one. Only a source sets this.
+   */
+  readonly broadcast?: Broadcast;
 }

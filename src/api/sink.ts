@@ -25,6 +25,8 @@ export interface SinkTaskContext {
    * resolves if the task may go on without the record, and otherwise rejects with the error for `put` to throw.
    */
   reject(record: SinkRecord, error: unknown): Promise<void>;
+  /** How many partitions a topic has now, whichever tasks read them. Null if there is no such topic. */
+  partitionCount(topic: string): Promise<number | null>;
 }
 
 export interface SinkTask {

@@ -47,6 +47,9 @@ const RETRIABLE = new Set([2, 3, 5, 6, 7, 8, 9, 13, 14, 15, 16, 19, 20, 41, 51, 
 
 const FENCED = 'Either a newer run of the task has taken over, or a transaction outlived transaction.timeout.ms';
 const TOO_LARGE = "Raise the topic's max.message.bytes, or set a compression.type";
+const NO_KEY =
+  'A compacted topic refuses records that have no key. Give them one, as with a primary key on their table, ' +
+  "or set the topic's cleanup.policy to delete";
 
 const REMEDIES: ReadonlyMap<number, string> = new Map([
   [ErrorCode.MESSAGE_TOO_LARGE, TOO_LARGE],
@@ -54,7 +57,7 @@ const REMEDIES: ReadonlyMap<number, string> = new Map([
   [ErrorCode.INVALID_TOPIC, 'A topic name has 1 to 249 letters, digits, dots, underscores or hyphens'],
   [ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED, 'Grant Write and Describe on the transactional id'],
   [ErrorCode.INVALID_TIMESTAMP, "Widen the topic's message.timestamp.before.max.ms or message.timestamp.after.max.ms"],
-  [ErrorCode.INVALID_RECORD, 'A compacted topic refuses records that have no key'],
+  [ErrorCode.INVALID_RECORD, NO_KEY],
   [ErrorCode.INVALID_TRANSACTION_TIMEOUT, "Keep transaction.timeout.ms under the broker's transaction.max.timeout.ms"],
   [ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER, 'The broker has lost records that it had acknowledged: check its log'],
   [ErrorCode.GROUP_AUTHORIZATION_FAILED, "Grant the client's principal Read on the group"],

@@ -1,7 +1,9 @@
 import { type Config, ConfigError, ConnectError, type Logger, messageOf } from '../api/index.js';
 import {
   Admin,
+  ErrorCode,
   KafkaClient,
+  KafkaError,
   producerSettings,
   type Traffic,
   TransactionSession,
@@ -91,7 +93,12 @@ export class Destination {
     const { admin, environment, connector } = this;
     const existing = await admin.topicConfig(topic, signal);
     if (existing) return existing;
-    if ((await admin.partitionCount(topic, signal)) !== null) return {};
+    try {
+      if ((await admin.partitionCount(topic, signal)) !== null) return {};
+    } catch (error) {
+      if (error instanceof KafkaError && error.code === ErrorCode.TOPIC_AUTHORIZATION_FAILED) return {};
+      throw error;
+    }
     const rules = environment.settings['topic.creation.enable'] ? topicCreationRules(connector) : null;
     return { ...topicDefaults((await admin.brokerConfig(signal)) ?? {}), ...rules?.(topic).configs };
   }

@@ -53,6 +53,7 @@ export function sinkChecks(connector: SinkConnector, newFixture: () => Promise<S
           log: quietLog,
           signal: ended.signal,
           reject: (_record, error) => Promise.reject(error),
+          partitionCount: async () => 1,
         });
       const recordOf = (number: number): SinkRecord => {
         const record = fixture.recordOf(number);

@@ -8,6 +8,8 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { hashSync } from 'bcryptjs';
 import { workerProperties } from '#scripts/stack/index.js';
 import { Admin, GroupOffsets, TopicReader } from '#src/kafka/index.js';
+import { Destination } from '#src/runtime/destination.js';
+import { needsKeys } from '#src/runtime/source/broadcast.js';
 import { assertEachOnce, awaitProgress, counter, EXACTLY_ONCE } from '../cluster/support.js';
 import { deadline, newClient, newProducer, numbers } from '../kafka/support.js';
 import { eventually, recordingLog, uniqueName } from '../support/servers.js';
@@ -200,6 +202,20 @@ test('a missing ACL is named, and Write alone is enough for a topic that exists'
   const reader = new TopicReader(client, { topic, isolation: 'read_committed', onRecords() {} });
   const reading = reader.start(deadline()).then(() => reader.readToEnd(deadline()));
   await assert.rejects(reading, /principal Read on the topic/).finally(() => reader.stop());
+});
+
+test('a broadcast gets a key until the worker may see that its topic is not compacted', async (t) => {
+  const config = broker.over('SASL_PLAINTEXT', passwordLogin('PLAIN', 'limited'));
+  const destination = new Destination({ config }, {}, 'limited', recordingLog());
+  t.after(() => destination.close());
+  const topic = uniqueName('hidden');
+  await createTopic(topic, { bootstrap: broker.bootstrap });
+  const getsKey = async () => needsKeys(await destination.topicConfig(topic, deadline()));
+  assert.equal(await getsKey(), true);
+  await broker.grant('WRITE', 'TOPIC', topic);
+  assert.equal(await getsKey(), true);
+  await broker.grant('DESCRIBE_CONFIGS', 'TOPIC', topic);
+  assert.equal(await getsKey(), false);
 });
 
 test('where idempotence is not allowed, records keep their order without it, unless it was asked for', async (t) => {

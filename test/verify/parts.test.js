@@ -61,13 +61,30 @@ test('a key agrees if its topic passes through the live row from the moment of r
   const agrees = (early, live, late) => {
     const fold = new KeyFold([[null]]);
     const cells = (state) => (state === '-' ? null : [state]);
-    for (const state of early) fold.take('0 k', ['write', false, cells(state), 0, 0, 0]);
+    for (const state of early) fold.take('0 k', ['write', false, cells(state), 0, 0, 0, 0]);
     if (live !== '-') fold.take('0 k', ['live', cells(live), 0, 0]);
-    for (const state of late) fold.take('0 k', ['write', true, cells(state), 0, 0, 0]);
+    for (const state of late) fold.take('0 k', ['write', true, cells(state), 0, 0, 0, 0]);
     return fold.histories.get('0 k').agrees;
   };
   const state = fc.constantFrom('a', 'b', 'c', '-');
   const holds = (early, live, late) => assert.equal(agrees(early, live, late), [early.at(-1), ...late].includes(live));
   const states = (minLength) => fc.array(state, { minLength, maxLength: 3 });
   fc.assert(fc.property(states(1), state, states(0), holds), { ...SEEDED, numRuns: 500 });
+});
+
+test('a truncate clears only its own scope, and a snapshot after it is no repeat', () => {
+  const fold = new KeyFold([[null]]);
+  const read = (key, partition, offset, scope) =>
+    fold.take(`0 ${key}`, ['snapshot', false, ['row'], partition, offset, offset, scope]);
+  read('cleared', 0, 0, 0);
+  read('again', 0, 1, 0);
+  read('moved', 0, 2, 0);
+  read('moved', 1, 5, 1);
+  read('other table', 0, 3, 2);
+  fold.take(null, ['truncate', false, 0]);
+  read('again', 0, 6, 0);
+  const left = [...fold.histories].filter(([, { replayed }]) => replayed).map(([group]) => group);
+  assert.deepEqual(left, ['0 again', '0 moved', '0 other table']);
+  const { snapshotRecords, snapshotPlace } = fold.histories.get('0 again');
+  assert.deepEqual([snapshotRecords, snapshotPlace], [1, { partition: 0, offset: 6 }]);
 });

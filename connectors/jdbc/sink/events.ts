@@ -24,6 +24,8 @@ function isEnvelope(value: Value): boolean {
   return (value.schema.name?.endsWith('.Envelope') ?? false) && fieldIndex(value.schema, 'op') >= 0;
 }
 
+export const isTruncate = ({ value }: SinkRecord): boolean => isEnvelope(value) && member(value, 'op') === 't';
+
 function deletion(record: SinkRecord, envelope: Value, options: Options): Event | null {
   if (!options.deletes) {
     if (options.vendor === 'debezium') return null;

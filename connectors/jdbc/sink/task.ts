@@ -12,6 +12,7 @@ import { connect } from '../db/connect.js';
 import { StatementError } from '../db/session.js';
 import { batchesOf } from './batches.js';
 import type { Options } from './config/options.js';
+import { isTruncate } from './events.js';
 import type { Change } from './layout.js';
 import { Mapper } from './mapper.js';
 import { MysqlTarget } from './targets/mysql.js';
@@ -36,6 +37,7 @@ export class JdbcSinkTask implements SinkTask {
 
   async put(records: readonly SinkRecord[]): Promise<void> {
     try {
+      if (this.options.truncates) await this.checkTruncates(records);
       const target = this.target?.session.isReady ? this.target : await this.reconnect();
       if (!(await this.writeAtOnce(target, records))) await this.writeWithCare(target, records);
       this.failures = 0;
@@ -61,6 +63,18 @@ export class JdbcSinkTask implements SinkTask {
     this.target = null;
     this.mapper = null;
     await target?.session.close();
+  }
+
+  /** Partitions are read in no order, so one's truncate would remove rows that another has written since its own. */
+  private async checkTruncates(records: readonly SinkRecord[]): Promise<void> {
+    for (const topic of new Set(records.filter(isTruncate).map(({ origin }) => origin.topic))) {
+      const count = (await this.context.partitionCount(topic)) ?? 0;
+      if (count <= 1) continue;
+      throw new ConnectError(
+        `The topic ${topic} has a truncate and ${count} partitions, so emptying its table could remove newer rows. ` +
+          'Set truncate.enabled=false and remove the old rows by hand, or use a topic with one partition.',
+      );
+    }
   }
 
   private async reconnect(): Promise<Target> {

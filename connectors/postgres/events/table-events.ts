@@ -88,7 +88,12 @@ export class TableEvents {
   }
 
   truncate(records: ConnectRecord[], source: SourceBlock): void {
-    records.push(this.record(null, this.envelope(this.kinds.t, null, null, source)));
+    const broadcast = {
+      id: `truncate ${this.topic}`,
+      keySchema: this.key?.schema ?? null,
+      remedy: `It is a truncate of ${this.collection}. With skipped.operations=t none is sent, and consumers keep the old rows.`,
+    };
+    records.push({ ...this.record(null, this.envelope(this.kinds.t, null, null, source)), broadcast });
   }
 
   private keyOf(row: Tuple): Row | null {

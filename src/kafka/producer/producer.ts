@@ -80,21 +80,23 @@ export class Producer {
     value: Uint8Array | null,
     headers: EncodedHeaders,
   ): void {
-    if (this.ledger.failure) throw this.ledger.failure;
-    const size = recordSizeBound(key, value, headers);
-    if (size > this.maxRecordBytes) {
-      throw new DataError(
-        `It takes ${size + At.RECORDS} bytes, and max.request.size is ${this.settings['max.request.size']}. Raise ` +
-          `producer.override.max.request.size, and max.message.bytes of the topic ${topic}.`,
-      );
-    }
-    if (timestamp < 0 || !Number.isSafeInteger(timestamp)) {
-      throw new DataError(`Its timestamp, ${timestamp}, is not a whole number of milliseconds since 1970.`);
-    }
+    this.check(topic, timestamp, key, value, headers);
     if (partition !== null && !(partition >= 0 && Number.isInteger(partition))) {
       throw new DataError(`Its partition, ${partition}, is not a whole number from 0 up.`);
     }
     this.topic(topic).append(partition, timestamp, key, value, headers);
+  }
+
+  /** Like `append`, with a copy in each partition that the topic has now. */
+  appendToAll(
+    topic: string,
+    timestamp: number,
+    key: Uint8Array | null,
+    value: Uint8Array | null,
+    headers: EncodedHeaders,
+  ): void {
+    this.check(topic, timestamp, key, value, headers);
+    this.topic(topic).appendToAll(timestamp, key, value, headers);
   }
 
   async room(signal: AbortSignal): Promise<void> {
@@ -123,6 +125,26 @@ export class Producer {
   /** Drops whatever is not yet acknowledged. */
   close(): void {
     this.fail(new KafkaError('The producer is closed.', null, false));
+  }
+
+  private check(
+    topic: string,
+    timestamp: number,
+    key: Uint8Array | null,
+    value: Uint8Array | null,
+    headers: EncodedHeaders,
+  ): void {
+    if (this.ledger.failure) throw this.ledger.failure;
+    const size = recordSizeBound(key, value, headers);
+    if (size > this.maxRecordBytes) {
+      throw new DataError(
+        `It takes ${size + At.RECORDS} bytes, and max.request.size is ${this.settings['max.request.size']}. Raise ` +
+          `producer.override.max.request.size, and max.message.bytes of the topic ${topic}.`,
+      );
+    }
+    if (timestamp < 0 || !Number.isSafeInteger(timestamp)) {
+      throw new DataError(`Its timestamp, ${timestamp}, is not a whole number of milliseconds since 1970.`);
+    }
   }
 
   private topic(name: string): TopicQueue {

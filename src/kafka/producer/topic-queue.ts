@@ -10,6 +10,9 @@ import { PartitionQueue } from './partition-queue.js';
 /** What a held record's objects cost beyond its bytes. */
 const HELD_RECORD_BYTES = 400;
 
+/** Stands for the partition of a held record that goes to all of them. */
+const EVERY_PARTITION = -1;
+
 type Bytes = Uint8Array | null;
 type HeldRecord = [partition: number | null, timestamp: number, key: Bytes, value: Bytes, headers: EncodedHeaders];
 
@@ -48,13 +51,18 @@ export class TopicQueue {
     const size = recordSizeBound(key, value, headers);
     const queue = this.held ? undefined : this.partitions[partition ?? this.choose(key, size)];
     if (queue === undefined) {
-      this.hold([partition, timestamp, key && Buffer.from(key), value && Buffer.from(value), headers], size);
+      this.hold([partition, timestamp, key, value, headers]);
       return;
     }
     const isNew = !queue.fits(size);
     const sealed = isNew && queue.startBatch(this.inherited);
     queue.append(timestamp, key, value, headers);
     if (isNew) this.listener.onBatch(queue, sealed);
+  }
+
+  /** Holds the record, and so all later ones, until fresh metadata says which partitions there are. */
+  appendToAll(timestamp: number, key: Bytes, value: Bytes, headers: EncodedHeaders): void {
+    this.hold([EVERY_PARTITION, timestamp, key, value, headers]);
   }
 
   /** Takes fresh metadata. Throws if records are, or could be, bound for a partition that the topic does not have. */
@@ -79,7 +87,10 @@ export class TopicQueue {
     }
     this.held = null;
     this.inherited = held.claim;
-    for (const record of held.records) this.append(...record);
+    for (const [partition, ...content] of held.records) {
+      if (partition !== EVERY_PARTITION) this.append(partition, ...content);
+      else for (const each of this.partitions.keys()) this.append(each, ...content);
+    }
     this.inherited = null;
     this.ledger.settle(held.claim, held.bytes);
   }
@@ -92,9 +103,10 @@ export class TopicQueue {
     return this.turn % count;
   }
 
-  private hold(record: HeldRecord, size: number): void {
+  private hold([partition, timestamp, key, value, headers]: HeldRecord): void {
+    const size = recordSizeBound(key, value, headers);
     this.held ??= { claim: this.ledger.claim(null), records: [], bytes: 0 };
-    this.held.records.push(record);
+    this.held.records.push([partition, timestamp, key && Buffer.from(key), value && Buffer.from(value), headers]);
     this.held.bytes += size + HELD_RECORD_BYTES;
     this.ledger.bytes += size + HELD_RECORD_BYTES;
     if (this.held.records.length === 1) this.listener.onRouteNeeded(this);

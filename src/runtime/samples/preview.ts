@@ -14,6 +14,7 @@ import {
 } from '../../api/index.js';
 import { connectorSettings } from '../config/connector-settings.js';
 import { type ConnectorCall, connectorOf, runnableConfig } from '../connector-calls.js';
+import { withBlankKey } from '../source/broadcast.js';
 import { createConverters } from '../source/topic-encoders.js';
 import { createTransformChain } from '../source/transform-chain.js';
 import { type Sample, type Shown, show } from './sample.js';
@@ -113,14 +114,15 @@ export async function preview(call: ConnectorCall, raw: Config, limit: number): 
   };
   const take = (original: ConnectRecord): boolean => {
     try {
-      const record = transform(original);
+      const { broadcast } = original;
+      const record = transform(broadcast ? withBlankKey(original, broadcast) : original);
       if (record === null) return true;
       const { topic, partition, timestamp } = record;
       records.push({
         topic,
-        partition,
+        partition: broadcast ? null : partition,
         timestamp,
-        key: encode(converters.key, topic, record.keySchema, record.key),
+        key: broadcast ? null : encode(converters.key, topic, record.keySchema, record.key),
         value: encode(converters.value, topic, record.valueSchema, record.value),
         headers: record.headers.map(({ key, schema, value }) => ({
           key,

@@ -7,7 +7,14 @@ import {
   type SinkTask,
   sleep,
 } from '../../api/index.js';
-import { consumerSettings, type FetchedRecord, GroupConsumer, partitionName, type Tenure } from '../../kafka/index.js';
+import {
+  Admin,
+  consumerSettings,
+  type FetchedRecord,
+  GroupConsumer,
+  partitionName,
+  type Tenure,
+} from '../../kafka/index.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import { type SinkSettings, sinkSettings } from '../config/sink-settings.js';
 import { Destination } from '../destination.js';
@@ -56,7 +63,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       const errors = new SinkErrors(this.policy, deadLetters);
       const reader = await RecordReader.create({ ...this.options, settings, errors });
       this.activity.watch(reader);
-      const task = await this.retrying(() => this.startTask(errors), stopping);
+      const task = await this.retrying(() => this.startTask(errors, destination), stopping);
       this.task = task;
       this.activity.started();
       this.announceState();
@@ -88,7 +95,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
     }
   }
 
-  private startTask(errors: SinkErrors): Promise<SinkTask> {
+  private startTask(errors: SinkErrors, destination: Destination): Promise<SinkTask> {
     const { connector, taskConfig, id } = this.options;
     const signal = this.control.halted;
     const className = taskConfig['task.class'] ?? '';
@@ -99,6 +106,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       signal,
       reject: ({ origin }, error) =>
         errors.handle({ record: origin as FetchedRecord, stage: 'TASK_PUT', className, error }, signal),
+      partitionCount: (topic) => new Admin(destination.consumerClient).partitionCount(topic, signal),
     });
   }
 

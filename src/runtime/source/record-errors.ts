@@ -30,7 +30,8 @@ export class RecordErrors {
 
   /** Returns if the record is to be skipped, and otherwise throws. */
   handle(record: ConnectRecord, error: unknown): void {
-    const description = `A record for the topic ${record.topic} cannot be sent: ${messageOf(error)}`;
+    const problem = `A record for the topic ${record.topic} cannot be sent: ${messageOf(error)}`;
+    const description = record.broadcast ? `${problem}\n${record.broadcast.remedy}` : problem;
     this.policy.apply(description, () => contentOf(record), error);
   }
 }

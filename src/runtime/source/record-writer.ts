@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
+  type Broadcast,
   type Config,
   ConnectError,
   type ConnectRecord,
@@ -13,6 +14,7 @@ import type { Environment } from '../config/environment.js';
 import { type TopicShape, topicCreationRules } from '../config/topic-creation-rules.js';
 import { convertWhenReady, type ReadinessOptions } from '../converter-readiness.js';
 import type { Destination } from '../destination.js';
+import { compactionKey, needsKeys, withBlankKey } from './broadcast.js';
 import { RecordErrors } from './record-errors.js';
 import { type Converters, createConverters, TopicEncoders } from './topic-encoders.js';
 import { createTransformChain } from './transform-chain.js';
@@ -74,7 +76,8 @@ export class RecordWriter {
         signal.throwIfAborted();
         now = Date.now();
       }
-      const record = this.transformed(original);
+      const { broadcast } = original;
+      const record = broadcast ? await this.keyedBroadcast(original, broadcast, signal) : this.transformed(original);
       if (record === null) continue;
       const encoders = this.topics.get(record.topic) ?? (await this.openTopic(record.topic, signal));
       try {
@@ -105,11 +108,26 @@ export class RecordWriter {
     }
   }
 
+  /** The topic's config is read each time, since it may have been made compacted while the task runs. */
+  private async keyedBroadcast(
+    original: ConnectRecord,
+    broadcast: Broadcast,
+    signal: AbortSignal,
+  ): Promise<ConnectRecord | null> {
+    const record = this.transformed(withBlankKey(original, broadcast));
+    if (record === null) return null;
+    const config = await this.options.destination.topicConfig(record.topic, signal);
+    const key = needsKeys(config) ? compactionKey(record.keySchema, broadcast) : { keySchema: null, key: null };
+    return { ...record, ...key, broadcast };
+  }
+
   private append(record: ConnectRecord, encoders: TopicEncoders, now: number): void {
     const headers = encoders.headers(record.headers);
     const key = encoders.key.encode(record.keySchema, record.key);
     const value = encoders.value.encode(record.valueSchema, record.value);
-    this.producer.append(record.topic, record.partition, record.timestamp ?? now, key, value, headers);
+    const timestamp = record.timestamp ?? now;
+    if (record.broadcast) this.producer.appendToAll(record.topic, timestamp, key, value, headers);
+    else this.producer.append(record.topic, record.partition, timestamp, key, value, headers);
   }
 
   private async recover(

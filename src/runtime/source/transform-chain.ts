@@ -61,7 +61,8 @@ export async function createTransformChain(
     let record: ConnectRecord | null = original;
     for (const stage of stages) {
       record = stage(record);
-      if (record === null) break;
+      // A broadcast that has lost its value says nothing, and would be taken for a tombstone.
+      if (record === null || (record.value === null && original.broadcast)) return null;
     }
     return record;
   };

@@ -18,6 +18,8 @@ export interface Change {
   readonly kind: 'snapshot' | 'write' | 'delete' | 'truncate';
   /** Empty for a delete and a truncate. */
   readonly row: Fields;
+  /** Tells apart the tables that share a topic. Only an envelope has it. */
+  readonly table?: string;
 }
 
 const NO_FIELDS: Fields = new Map();
@@ -47,7 +49,7 @@ export function cellOf(row: Fields, name: string): Cell {
   return text.length > LONGEST_CELL ? `#${hash('sha1', text, 'base64url')}` : text;
 }
 
-function readValue(value: Value): Pick<Change, 'kind' | 'row'> {
+function readValue(value: Value): Pick<Change, 'kind' | 'row' | 'table'> {
   if (value === null) return { kind: 'delete', row: NO_FIELDS };
   const fields = fieldsOf(value);
   if (!fields) return { kind: 'write', row: new Map([[WHOLE_VALUE, value]]) };
@@ -58,8 +60,9 @@ function readValue(value: Value): Pick<Change, 'kind' | 'row'> {
     return { kind: isSnapshot ? 'snapshot' : 'write', row: fields };
   }
   const [op, row] = [fields.get('op'), fieldsOf(fields.get('after') ?? null)];
-  if (!row) return { kind: op === 't' ? 'truncate' : 'delete', row: NO_FIELDS };
-  return { kind: op === 'r' && source.get('snapshot') !== 'incremental' ? 'snapshot' : 'write', row };
+  const table = textOf([source.get('schema') ?? null, source.get('table') ?? null]);
+  if (!row) return { kind: op === 't' ? 'truncate' : 'delete', row: NO_FIELDS, table };
+  return { kind: op === 'r' && source.get('snapshot') !== 'incremental' ? 'snapshot' : 'write', row, table };
 }
 
 /** Understands Debezium's envelope, what `ExtractNewRecordState` makes of it, and plain rows with tombstones. */

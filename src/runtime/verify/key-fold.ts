@@ -4,7 +4,10 @@ import type { Fold } from './spill.js';
 const BYTES_PER_KEY = 400;
 const BYTES_PER_CELL = 64;
 
-/** A record, with null cells for a delete. It is `late` if it was read after the tables were. */
+/**
+ * A record, with null cells for a delete. It is `late` if it was read after the tables were. Its `scope` numbers one
+ * table's records in one partition of one topic, which is what a truncate clears.
+ */
 export type RecordEntry = [
   kind: 'snapshot' | 'write',
   late: boolean,
@@ -12,13 +15,14 @@ export type RecordEntry = [
   partition: number,
   offset: number,
   timestamp: number,
+  scope: number,
 ];
 
 /** A key's entries come in this order: early records, its live row, late records. */
 export type Entry =
   | RecordEntry
   | [kind: 'live', cells: Cell[], table: number, rank: number]
-  | [kind: 'truncate', late: boolean, topic: number];
+  | [kind: 'truncate', late: boolean, scope: number];
 
 export const groupOf = (topic: number, key: string | null): string => `${topic} ${key}`;
 
@@ -36,6 +40,8 @@ export class KeyHistory {
   /** The first snapshot record, unless the row has been written too, and so may have moved. */
   snapshotPlace: { readonly partition: number; readonly offset: number } | null = null;
   snapshotRecords = 0;
+  /** That of the record which gave `replayed`, until a truncate clears it. */
+  scope: number | null = null;
   private isWritten = false;
   private hasAgreed = false;
   private partition = -1;
@@ -51,13 +57,13 @@ export class KeyHistory {
     return replayed && live ? replayed.every((cell, at) => cell === live.cells[at]) : !replayed && !live;
   }
 
-  apply([kind, late, cells, partition, offset, timestamp]: RecordEntry, placeholders: readonly Cell[]): void {
+  apply([kind, late, cells, partition, offset, timestamp, scope]: RecordEntry, placeholders: readonly Cell[]): void {
     this.isWritten ||= kind === 'write';
     if (kind === 'snapshot') this.snapshotRecords++;
     this.snapshotPlace = this.isWritten ? null : (this.snapshotPlace ?? { partition, offset });
     // A key moves when partitions are added, and only time then tells which of its records is the last.
     if (partition !== this.partition && timestamp < this.timestamp) return;
-    [this.partition, this.timestamp] = [partition, timestamp];
+    [this.partition, this.timestamp, this.scope] = [partition, timestamp, scope];
     const before = this.replayed;
     const keepsOld = (cell: Cell, at: number): boolean => cell !== null && cell === placeholders[at];
     this.become(
@@ -66,7 +72,14 @@ export class KeyHistory {
     );
   }
 
-  become(cells: Cell[] | null, late: boolean): void {
+  truncate(late: boolean): void {
+    this.become(null, late);
+    this.scope = null;
+    // A snapshot that follows is no repeat, and has an order of its own. The live rows cannot rank a late one.
+    [this.snapshotPlace, this.snapshotRecords, this.isWritten] = [null, 0, late];
+  }
+
+  private become(cells: Cell[] | null, late: boolean): void {
     if (late) this.hasAgreed = this.agrees;
     this.replayed = cells;
   }
@@ -75,6 +88,8 @@ export class KeyHistory {
 export class KeyFold implements Fold<Entry> {
   readonly histories = new Map<string, KeyHistory>();
   bytes = 0;
+  /** Saves each partition's copy of each truncate a pass over all the keys. */
+  private readonly byScope = new Map<number | null, Set<KeyHistory>>();
 
   /** `placeholders` has one for each field of each topic, or null. */
   constructor(private readonly placeholders: readonly (readonly Cell[])[]) {}
@@ -85,8 +100,9 @@ export class KeyFold implements Fold<Entry> {
 
   take(group: string | null, entry: Entry): void {
     if (entry[0] === 'truncate') {
-      const [, late, topic] = entry;
-      for (const [other, history] of this.histories) if (partsOf(other).topic === topic) history.become(null, late);
+      const [, late, scope] = entry;
+      for (const history of this.byScope.get(scope) ?? []) history.truncate(late);
+      this.byScope.delete(scope);
     } else if (group !== null) {
       const placeholders = this.placeholders[partsOf(group).topic] ?? [];
       const history = this.histories.get(group) ?? this.begin(group, placeholders.length);
@@ -94,8 +110,17 @@ export class KeyFold implements Fold<Entry> {
         const [, cells, table, rank] = entry;
         history.live = { cells, table, rank };
         history.liveRows++;
-      } else history.apply(entry, placeholders);
+      } else this.apply(history, entry, placeholders);
     }
+  }
+
+  private apply(history: KeyHistory, entry: RecordEntry, placeholders: readonly Cell[]): void {
+    const before = history.scope;
+    history.apply(entry, placeholders);
+    const { scope } = history;
+    if (scope === before) return;
+    this.byScope.get(before)?.delete(history);
+    this.byScope.set(scope, (this.byScope.get(scope) ?? new Set<KeyHistory>()).add(history));
   }
 
   private begin(group: string, width: number): KeyHistory {

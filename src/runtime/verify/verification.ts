@@ -47,6 +47,7 @@ class Verification {
   readonly entries = new Spill<Entry>(FOLD_LIMIT_BYTES);
   private readonly replay: Replay;
   private readonly byTopic: ReadonlyMap<string, Subject>;
+  private readonly scopes = new Map<string, number>();
 
   constructor(
     private readonly options: VerificationOptions,
@@ -112,16 +113,21 @@ class Verification {
 
   private takeRecord(subject: Subject, record: FetchedRecord, late: boolean): void {
     const { topic, partition, offset, timestamp } = record;
-    const { kind, key, row } = this.options.pipeline.receive(topic, record.key, record.value);
-    if (kind !== 'truncate') {
-      const cells = kind === 'delete' ? null : subject.cellsOf(row);
-      const origin = kind === 'snapshot' ? kind : 'write';
-      this.entries.add(groupOf(subject.index, key), [origin, late, cells, partition, Number(offset), timestamp]);
-    } else if (subject.tables.length === 1 && this.replay.partitionCounts.get(topic) === 1) {
-      this.entries.add(null, ['truncate', late, subject.index]);
-    } else {
-      subject.obstacle ??= 'It has a truncate, which cannot be replayed in a topic of several partitions or tables.';
+    const { kind, key, row, table } = this.options.pipeline.receive(topic, record.key, record.value);
+    const scope = this.scopeOf(`${subject.index} ${partition} ${table}`);
+    if (kind === 'truncate') {
+      this.entries.add(null, ['truncate', late, scope]);
+      return;
     }
+    const cells = kind === 'delete' ? null : subject.cellsOf(row);
+    const origin = kind === 'snapshot' ? kind : 'write';
+    this.entries.add(groupOf(subject.index, key), [origin, late, cells, partition, Number(offset), timestamp, scope]);
+  }
+
+  private scopeOf(name: string): number {
+    const scope = this.scopes.get(name) ?? this.scopes.size;
+    this.scopes.set(name, scope);
+    return scope;
   }
 
   private async readTables(): Promise<void> {

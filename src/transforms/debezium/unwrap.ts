@@ -1,5 +1,6 @@
 import {
   type ConnectRecord,
+  fieldIndex,
   type Header,
   type Logger,
   Struct,
@@ -67,7 +68,7 @@ class Unwrapper {
   constructor(
     private readonly settings: UnwrapSettings,
     private readonly handling: DeleteHandling,
-    log: Logger,
+    private readonly log: Logger,
   ) {
     this.layoutFor = memoize((envelope) => layoutOf(envelope, settings, log));
     this.dropper = settings['drop.fields.header.name'] ? new FieldDropper(settings) : null;
@@ -88,6 +89,7 @@ class Unwrapper {
     const headers = headersWith(record.headers, layout.headers, envelope);
     this.lastDelete = isDelete && !('origin' in record) ? { given: record.headers, extended: headers } : null;
     // A truncate has neither image.
+    if (row === null && envelope.at(fieldIndex(envelope.schema, 'op')) === 't') this.warnOfTruncate(record.topic);
     if (!(row instanceof Struct) || (isDelete && deletes === 'drop')) return null;
 
     const dropped = this.dropper?.namesIn(record) ?? null;
@@ -95,6 +97,13 @@ class Unwrapper {
     const value = isDelete && deletes !== 'rewrite' ? null : this.flatRow(layout, envelope, row, isDelete, dropped);
     const valueSchema = value?.schema ?? (deletes === 'tombstone' ? null : layout.after.schema);
     return { ...base, topic: this.topicOf(row, isDelete) ?? record.topic, valueSchema, value, headers };
+  }
+
+  private warnOfTruncate(topic: string): void {
+    this.log.warn(
+      `ExtractNewRecordState dropped a truncate for ${topic}, so whatever reads the flat rows keeps the old ones. ` +
+        'Remove those by hand, and use DELETE on this table.',
+    );
   }
 
   private tombstone(record: ConnectRecord): ConnectRecord | null {

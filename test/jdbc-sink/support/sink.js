@@ -33,6 +33,7 @@ export async function startSink(t, database, className, settings, context) {
     log,
     signal: ended.signal,
     reject: async ({ origin }, error) => void refused.push({ offset: Number(origin.offset), message: error.message }),
+    partitionCount: async () => 1,
     ...context,
   });
   t.after(() => task.stop().finally(() => ended.abort()));
