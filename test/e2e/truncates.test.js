@@ -156,6 +156,14 @@ test('truncates', async (suite) => {
       transforms({ type: `${KAFKA}.HeaderFrom$Key`, fields: 'id', headers: 'id', operation: 'copy' }),
       struct,
     ],
+    ByLogicalTableRouter: [
+      transforms({
+        type: 'io.debezium.transforms.ByLogicalTableRouter',
+        'topic.regex': '(.*)',
+        'topic.replacement': '$1',
+      }),
+      (id) => `{"id":0,"__dbz__physicalTableIdentifier":"","__broadcast":"${id}"}`,
+    ],
     PartitionRouting: [
       transforms({
         type: 'io.debezium.transforms.partitions.PartitionRouting',

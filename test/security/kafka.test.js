@@ -206,7 +206,7 @@ test('a missing ACL is named, and Write alone is enough for a topic that exists'
 
 test('a broadcast gets a key until the worker may see that its topic is not compacted', async (t) => {
   const config = broker.over('SASL_PLAINTEXT', passwordLogin('PLAIN', 'limited'));
-  const destination = new Destination({ config }, {}, 'limited', recordingLog());
+  const destination = new Destination({ config, settings: {} }, {}, 'limited', recordingLog());
   t.after(() => destination.close());
   const topic = uniqueName('hidden');
   await createTopic(topic, { bootstrap: broker.bootstrap });
