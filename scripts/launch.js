@@ -16,6 +16,7 @@ const COMMANDS = new Map([
   ['bench-sink', ['../dist/bench/sink/main.js', 'bench']],
   ['bench-scale', ['../dist/bench/scale/main.js', 'bench']],
   ['faults', ['../dist/scripts/faults/main.js', 'faults']],
+  ['exact', ['../dist/scripts/exact/main.js', 'exact']],
 ]);
 
 function fail(message) {

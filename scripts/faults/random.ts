@@ -15,6 +15,10 @@ export class Random {
     );
   }
 
+  percent(share: number): boolean {
+    return this.below(100) < share;
+  }
+
   pick<T>(choices: readonly T[]): T {
     return choices[this.below(choices.length)] as T;
   }

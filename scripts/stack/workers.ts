@@ -25,6 +25,12 @@ export interface WorkerOptions {
   readonly env?: NodeJS.ProcessEnv;
 }
 
+export interface PenstockOptions extends WorkerOptions {
+  /** A built checkout to run instead of this one. */
+  readonly checkout?: string;
+  readonly standalone?: boolean;
+}
+
 const JSON_CONVERTER = 'org.apache.kafka.connect.json.JsonConverter';
 
 /** The properties of a worker on a one-broker cluster. Each call picks a new port. */
@@ -75,8 +81,9 @@ async function startWorker(properties: Properties, spawn: (file: string) => Chil
 }
 
 /** Starts Penstock and waits until it is healthy. If it exits first, fails with its output. */
-export function startPenstock(properties: Properties, options: WorkerOptions = {}): Promise<Worker> {
-  const args = [...(options.runtimeFlags ?? []), join(PROJECT_ROOT, 'bin/penstock.js'), 'worker'];
+export function startPenstock(properties: Properties, options: PenstockOptions = {}): Promise<Worker> {
+  const { runtimeFlags = [], checkout = PROJECT_ROOT, standalone } = options;
+  const args = [...runtimeFlags, join(checkout, 'bin/penstock.js'), standalone ? 'standalone' : 'worker'];
   return startWorker(
     properties,
     (file) => new Child('Penstock', process.execPath, [...args, file], { env: options.env }),
