@@ -86,6 +86,15 @@ export class Database {
     return input === undefined ? client.query(sql) : copyIn(client, sql, input);
   }
 
+  hasLockWait(): Promise<boolean> {
+    const waits = "SELECT FROM pg_stat_activity WHERE datname = $1 AND wait_event_type = 'Lock'";
+    return asSuperuser(
+      this.postgres,
+      'postgres',
+      async (client) => (await client.query(waits, [this.name])).rowCount !== 0,
+    );
+  }
+
   async drop(): Promise<void> {
     await Promise.all([this.application.end(), this.superuser.end()]);
     await asSuperuser(this.postgres, 'postgres', async (client) => {

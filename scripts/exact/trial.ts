@@ -22,8 +22,6 @@ import { TopicReader } from './topic-reader.js';
 import type { Statement } from './writes.js';
 
 const POLL_MS = 150;
-/** A statement that takes this long is taken to wait for a lock of the snapshot that is held up. */
-const BLOCKED_MS = 400;
 const SNAPSHOT_START_MS = 20_000;
 const OFFSET_STORE_MS = 1500;
 const MAX_REFUSALS = 10;
@@ -162,13 +160,13 @@ export class Trial {
   private async execute(database: Database, statement: Statement): Promise<void> {
     const { sql, input } = statement;
     this.history.push(input === undefined ? `${sql};` : `${sql};\n${input}\\.`);
-    const unblock = setTimeout(() => this.gate.open(), BLOCKED_MS);
-    try {
-      await database.run(statement);
-    } catch (error) {
-      throw new Failure('application failed', `The last statement failed: ${messageOf(error)}`);
-    } finally {
-      clearTimeout(unblock);
+    const done = database.run(statement).then(
+      () => true,
+      (error) => Promise.reject(new Failure('application failed', `The last statement failed: ${messageOf(error)}`)),
+    );
+    // A snapshot that is held up would never give up the locks that DDL waits for.
+    while (!(await Promise.race([done, delay(POLL_MS, false)]))) {
+      if (this.gate.isHolding && (await database.hasLockWait())) this.gate.open();
     }
   }
 
