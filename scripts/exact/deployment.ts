@@ -124,6 +124,7 @@ export class Deployment {
       'key.converter.schemas.enable': false,
       'value.converter.schemas.enable': false,
       'offset.flush.interval.ms': 200,
+      'penstock.task.threads': 1,
       // A failure has to stay until it is seen.
       'penstock.restart.enable': false,
       ...(exactlyOnce ? distributed : { 'offset.storage.file.filename': join(folder, 'offsets') }),

@@ -17,7 +17,7 @@ export interface Setup {
 
 export const FENCE_TABLE = 'fence';
 /** It is never captured and has no identity, so publishing it would make its updates fail. */
-export const BYSTANDER_WRITE = 'UPDATE bystander SET n = n + 1';
+export const BYSTANDER_WRITE = 'UPDATE bystander SET id = id + 1';
 
 const ORDER_KEY = 'snapshot.scan.order.columns';
 const STAR_KEY = 'column.mask.with.8.chars';
@@ -129,7 +129,9 @@ export function randomSetup(schema: Schema): Setup {
   hideColumns(schema, tables, config);
   const publication = publish(schema, tables, config);
 
-  const unlisted = schema.has('table-list') && schema.has('list-changes') ? random.pick(tables) : undefined;
+  // A setting for a table that is not captured could be taken for a mistake.
+  const unnamed = tables.filter(({ name }) => !(`${ORDER_KEY}.public.${name}` in config));
+  const unlisted = schema.has('table-list') && schema.has('list-changes') ? random.pick(unnamed) : undefined;
   const listed = tables.filter((table) => table !== unlisted);
   if (schema.has('table-list')) {
     config['table.include.list'] = [`public\\.${FENCE_TABLE}`, `.*\\.${LATE_STEM}_.*`, ...listed.map(patternOf)].join();
@@ -138,7 +140,9 @@ export function randomSetup(schema: Schema): Setup {
     'CREATE SCHEMA "Other Schema"',
     ...CREATE_TYPES,
     `CREATE TABLE ${FENCE_TABLE} (id serial PRIMARY KEY, ${ORDER_COLUMN} timestamp)`,
-    ...(hasBystander(schema) ? [`CREATE TABLE bystander AS SELECT 0 AS n, '${SECRET_TEXT}' AS v`] : []),
+    ...(hasBystander(schema)
+      ? [`CREATE TABLE bystander AS SELECT 0 AS id, localtimestamp AS ${ORDER_COLUMN}, '${SECRET_TEXT}' AS v`]
+      : []),
     ...tables.flatMap((table) => [...schema.create(table), insert(schema, table, 20 + random.below(20))]),
     ...(schema.has('row-security') ? secureRows(random.pick(tables)) : []),
     ...publication,

@@ -3,6 +3,7 @@ import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Admin } from 'kafkajs';
+import pg from 'pg';
 import { messageOf } from '../../src/api/index.js';
 import { postgresSource } from '../stack/connectors.js';
 import type { Postgres } from '../stack/index.js';
@@ -25,6 +26,8 @@ const POLL_MS = 150;
 const SNAPSHOT_START_MS = 20_000;
 const OFFSET_STORE_MS = 1500;
 const MAX_REFUSALS = 10;
+/** No such table, no such column, and already there: the workload has gone on since the task failed. */
+const OUTDATED_REMEDY_CODES = ['42P01', '42703', '42710'];
 
 export interface TrialOptions {
   readonly postgres: Postgres;
@@ -220,6 +223,7 @@ export class Trial {
       try {
         await apply(this.config, (sql) => database.run({ sql, superuser: true }));
       } catch (error) {
+        if (error instanceof pg.DatabaseError && OUTDATED_REMEDY_CODES.includes(error.code ?? '')) continue;
         throw new Failure('no usable remedy', `${problem}\nApplying it failed: ${messageOf(error)}`);
       }
     }
