@@ -163,7 +163,8 @@ const changeKey: Change = (schema, table) => {
   if (table.pinned || table.masked || table.partitioning || !hasPrimaryKey(table)) return undefined;
   const drop = `DO $$ BEGIN EXECUTE format('ALTER TABLE %s DROP CONSTRAINT %I', ${literal(nameOf(table))}, (SELECT conname \
 FROM pg_constraint WHERE contype = 'p' AND conrelid = ${literal(nameOf(table))}::regclass)); END $$`;
-  if (schema.allowsKeyless && table.columns.every(({ generated }) => !generated) && schema.random.percent(30)) {
+  const mayLoseKey = table.identity !== 'INDEX' && table.columns.every(({ generated }) => !generated);
+  if (schema.allowsKeyless && mayLoseKey && schema.random.percent(30)) {
     table.key = 'none';
     table.identity = 'FULL';
     return [alter(table, 'REPLICA IDENTITY FULL'), drop];
