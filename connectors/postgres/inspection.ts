@@ -49,7 +49,7 @@ export async function inspectSnapshot(
     const pending = await planSnapshot(
       db,
       scope,
-      captured.filter((table) => capture.pendingTables.has(qualifiedName(table))),
+      captured.filter((table) => capture.pendingTables.has(qualifiedName(table)) || capture.isNew(table)),
     );
     return { ...pending, warnings: misordered.map(({ message }) => `${message} No snapshot is due.`) };
   } catch (error) {

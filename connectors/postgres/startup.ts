@@ -1,6 +1,7 @@
 import { type OffsetMap, sleep } from 'penstock/api';
 import { Capture } from './capture/capture.js';
 import { type CapturedTable, withLeaves } from './capture/plan.js';
+import { someNames } from './capture/publication-plan.js';
 import type { StoredState } from './capture/stored-state.js';
 import { snapshotsTable } from './config/filters.js';
 import { throwProblems } from './config/settings.js';
@@ -127,8 +128,15 @@ class Startup {
     const { scope, db, context, capture } = this.parts;
     const { tables, problems, warnings } = await inspectSnapshot(db, scope, capture, isSnapshotDue);
     for (const warning of warnings) scope.log.warn(warning);
-    if (capture.plan.tables.length === 0)
+    const { tables: captured, unpublished } = capture.plan;
+    if (unpublished.length > 0) {
+      const publication = scope.settings['publication.name'];
+      scope.log.warn(
+        `The publication ${publication} lacks these tables, so they are not captured: ${someNames(unpublished)}.`,
+      );
+    } else if (captured.length === 0) {
       scope.log.warn('No table is captured. Check table.include.list and the other filters.');
+    }
     await capture.throwIfUnfit(problems);
     if (isSnapshotDue) throwProblems(await stampProblems(db, scope, context, tables));
   }

@@ -102,10 +102,11 @@ export class PostgresTask implements SourceTask {
 
   report(): Report {
     const { snapshot, stream, capture } = this.started as StartupResult;
-    const phase = snapshot && !snapshot.reader.isFinished ? 'snapshot' : stream ? 'streaming' : 'finished';
+    const reader = this.stream?.backfill ?? snapshot?.reader;
+    const phase = reader && !reader.isFinished ? 'snapshot' : stream ? 'streaming' : 'finished';
     return {
       phase,
-      snapshot: snapshot?.reader.report() ?? null,
+      snapshot: reader?.report() ?? null,
       stream: this.stream?.report() ?? null,
       tables: capture.report(),
       pendingTables: [...new Set([...capture.pendingTables, ...(this.stream?.resentTables ?? [])])],

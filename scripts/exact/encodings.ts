@@ -66,10 +66,7 @@ function numeric(modifier: number, mode = 'precise'): Encoding {
 const sinceEpoch = (unitsPerSecond: number): Encoding =>
   encoding({ select: (column) => `(extract(epoch FROM ${column}) * ${unitsPerSecond})::bigint` });
 
-const SENT_AS_TEXT = ['int2', 'int4', 'int8', 'text', 'varchar', 'bpchar', 'citext', 'uuid', 'json', 'jsonb', 'enum'];
-
-/** Undefined for a type that is sent as the server's text, also when it is an array's element. */
-function scalar({ type, modifier }: CatalogType, config: Config): Encoding | undefined {
+function scalar({ type, modifier }: CatalogType, config: Config): Encoding {
   switch (type) {
     case 'bool':
       return encoding({ fromTable: (text) => text === 't' });
@@ -96,16 +93,17 @@ function scalar({ type, modifier }: CatalogType, config: Config): Encoding | und
         (column) => `hstore_to_json(${column})`,
       );
     default:
-      return SENT_AS_TEXT.includes(type) ? SERVER_TEXT : undefined;
+      return SERVER_TEXT;
   }
 }
 
 export function encodingOf(type: CatalogType, config: Config): Encoding {
   const element = scalar(type, config);
-  if (!element || !type.isArray) return element ?? SERVER_TEXT;
+  if (!type.isArray) return element;
   return {
     select: (column) => `CASE WHEN ${column} IS NOT NULL THEN to_json(ARRAY(
-      SELECT (${element.select('e')})::text FROM unnest(${column}) WITH ORDINALITY AS u(e, n) ORDER BY n)) END`,
+      SELECT (${element.select(`${column}[subscript]`)})::text FROM generate_subscripts(${column}, 1) AS subscript
+      ORDER BY subscript)) END`,
     fromTable: (text) => (JSON.parse(text) as (string | null)[]).map((each) => each && element.fromTable(each)),
     fromRecord: (value) =>
       Array.isArray(value) ? value.map((each) => (each === null ? null : element.fromRecord(each))) : value,

@@ -34,6 +34,7 @@ export interface KnownReport {
   readonly phase?: string;
   readonly snapshot?: { readonly state: string; readonly tables?: readonly TableProgress[] } | null;
   readonly stream?: { readonly lagMs?: number; readonly records?: number } | null;
+  readonly pendingTables?: readonly string[];
   readonly tables?: readonly { readonly lagMs?: number | null }[];
 }
 

@@ -138,6 +138,11 @@ export class Capture {
     return this.indexed().tables.get(tableId(table));
   }
 
+  /** Whether the table has come since the last run. The state takes it in only once the plan has no problems. */
+  isNew(table: TableName): boolean {
+    return this.isStarted && !this.stateOf(table);
+  }
+
   update(changes: Partial<CaptureState>): void {
     this.state = { ...this.state, ...changes };
     this.revision++;
@@ -193,7 +198,7 @@ export class Capture {
     const { scope, db } = this;
     await this.throwIfUnfit();
     if (this.plan.publication && this.isPublishing) {
-      await this.publisher.publish(this.catalog, this.plan, this.plan.publication);
+      await this.publisher.publish(this.catalog, this.plan, this.plan.publication, this.isStarted);
       this.take(await readNow(db, scope, this.catalog));
       await this.throwIfUnfit();
     }

@@ -35,6 +35,8 @@ export interface CapturedTable extends Omit<CatalogTable, 'columns'>, TableShape
 
 export interface CapturePlan {
   readonly tables: readonly CapturedTable[];
+  /** They pass the filters, but the publication, which here says which tables are meant, does not have them. */
+  readonly unpublished: readonly ListedTable[];
   /** Whether each partition is a table of its own. */
   readonly byPartition: boolean;
   /** Null if nothing is streamed. */
@@ -211,9 +213,11 @@ export function planCapture(scope: Scope, catalog: Catalog, history: CaptureHist
   const isManaged =
     mode === 'filtered' || (publication?.isMadeByPenstock === true && mode !== 'disabled' && mode !== 'no_tables');
   const planner = new Planner(scope, catalog, publication, history);
-  const selected = selectTables(settings, catalog, byPartition).filter(
-    (table) => !planner.isLeftToPublication(table, isManaged || (publication?.allTables ?? false)),
+  const passing = selectTables(settings, catalog, byPartition);
+  const unpublished = new Set(
+    passing.filter((table) => planner.isLeftToPublication(table, isManaged || (publication?.allTables ?? false))),
   );
+  const selected = passing.filter((table) => !unpublished.has(table));
   const topics = assignTopics(settings, selected, [...history.formerTables, ...history.tables]);
   const tables = selected.map((table) => planner.plan(table, topics.get(tableId(table)) as string));
   const published = publication && planPublication(settings, catalog, publication, isManaged, tables);
@@ -223,7 +227,7 @@ export function planCapture(scope: Scope, catalog: Catalog, history: CaptureHist
     ...planner.problems,
     ...(published?.problems ?? []),
   ];
-  return { tables, byPartition, publication: published, problems };
+  return { tables, unpublished: [...unpublished], byPartition, publication: published, problems };
 }
 
 /** The table with only some of its partitions. */

@@ -89,16 +89,22 @@ function modeProblems(settings: PostgresSettings, { publication }: Catalog, tabl
 }
 
 /** Truncates that are not published are noticed in the catalog instead. */
-function operationProblems(settings: PostgresSettings, { publishes }: Publication): ConfigProblem[] {
+function operationProblems(
+  settings: PostgresSettings,
+  { publishes }: Publication,
+  tables: readonly CapturedTable[],
+): ConfigProblem[] {
   const silent = Object.entries(OPERATIONS).filter(
     ([code]) => code !== 't' && !publishes[code] && !settings['skipped.operations'].has(code),
   );
   if (silent.length === 0) return [];
   const wanted = { ...publishes, ...Object.fromEntries(silent.map(([code]) => [code, true])) };
+  const lackIdentity = tables.flatMap(({ leaves }) => leaves.filter(({ identity }) => identity?.length === 0));
+  const statements = [...lackIdentity.map(fullIdentitySql), publicationSql.set(settings, publishOption(wanted))];
   const message =
     `The publication ${settings[NAME]} does not publish ${silent.map(([, name]) => name).join(', ')}, so the topics ` +
-    'would not follow the tables. Name those in skipped.operations, or publish them. ' +
-    `Run: ${publicationSql.set(settings, publishOption(wanted))};`;
+    'would not follow the tables. Name those in skipped.operations, or publish them, provided that the ' +
+    `publication's other tables have a replica identity. Run: ${statements.join('; ')};`;
   return [{ key: NAME, message }];
 }
 
@@ -209,7 +215,7 @@ export function planPublication(
   if (unfit.length > 0) return { ...steps, problems: unfit };
   const problems = [
     ...harms.map(({ message }) => ({ key: 'table.include.list', message })),
-    ...operationProblems(settings, publication),
+    ...operationProblems(settings, publication, tables),
     ...(publication.viaRoot ? tables.flatMap((table) => viaRootProblems(settings, catalog, table)) : []),
     ...(harms.length > 0 ? [] : setupProblems(settings, catalog, steps, isManaged)),
   ];

@@ -13,6 +13,7 @@ import type { PostgresSettings } from '../config/settings.js';
 import { formatLsn } from '../protocol/lsn.js';
 import type { Scope } from '../scope.js';
 import type { Column, PgType } from '../server/catalog.js';
+import type { PublicationOptions } from '../server/publication.js';
 import { numericModifier } from '../types/decimals.js';
 import { rootType } from '../types/mapping.js';
 import { maskOf } from '../types/masks.js';
@@ -127,11 +128,30 @@ function alteredColumns(table: CapturedTable, earlier: TableState, isRewritten: 
   });
 }
 
+function optionsOf({ publication }: Catalog): PublicationOptions | null {
+  if (!publication) return null;
+  const { alteredBy, owner, viaRoot, publishesStoredColumns, publishes } = publication;
+  return { alteredBy, owner, viaRoot, publishesStoredColumns, publishes };
+}
+
+/**
+ * Whether an ALTER PUBLICATION may have kept changes of the leaf out of the stream. If the publication has been altered and
+ * looks the same, an option has been changed and changed back.
+ */
+function mayHaveWithheld(earlier: PublicationOptions | null, now: PublicationOptions | null, leaf: Leaf): boolean {
+  if (!earlier || !now || earlier.alteredBy === now.alteredBy) return false;
+  return (
+    isDeepStrictEqual({ ...earlier, alteredBy: now.alteredBy }, now) ||
+    Object.entries(earlier.publishes).some(([code, wasPublished]) => wasPublished && !now.publishes[code]) ||
+    (leaf.isPartition && earlier.viaRoot !== now.viaRoot)
+  );
+}
+
 class Reconciler {
   constructor(
     private readonly scope: Scope,
     private readonly catalog: Catalog,
-    private readonly lastOid: number,
+    private readonly state: CaptureState,
   ) {}
 
   /** `former` is an earlier table of this name, whose rows are still in the topic. */
@@ -149,9 +169,10 @@ class Reconciler {
     const earlierLeaves = new Map(earlier.leaves.map((leaf) => [leaf.oid, leaf]));
     let { resend } = earlier;
     const note = (cause: string, wanted: Resend, allowed = allowedResend(settings, table, wanted)): void => {
+      const name = qualifiedName(table);
+      if (!allowed) log.debug(`${name} is not sent again, as the settings ask, although ${cause}`);
+      else if (stronger(resend, allowed) !== resend) log.info(`${name} will be sent again, because ${cause}`);
       resend = stronger(resend, allowed);
-      if (allowed) log.info(`${qualifiedName(table)} will be sent again, because ${cause}`);
-      else log.debug(`${qualifiedName(table)} is not sent again, as the settings ask, although ${cause}`);
     };
     let isRewritten = false;
     const leaves = table.leaves.map((leaf) => {
@@ -163,6 +184,9 @@ class Reconciler {
       if (was.entry !== null && !leaf.coverage?.entries.includes(was.entry)) {
         note('it left the publication for a while', 'truncate', sendsTruncates(settings) ? 'truncate' : null);
         return { ...now, isWaiting: true };
+      }
+      if (mayHaveWithheld(this.state.publication, optionsOf(this.catalog), leaf)) {
+        note("the publication's options have been altered", 'truncate');
       }
       if (was.fileNode === now.fileNode) return now;
       isRewritten = true;
@@ -193,7 +217,7 @@ class Reconciler {
   private needsRows(table: CapturedTable, leaf: Leaf, mayStream: boolean): boolean {
     const { settings } = this.scope;
     if (isSignalTable(settings, table)) return false;
-    const isCreated = leaf.oid > this.lastOid;
+    const isCreated = leaf.oid > this.state.lastOid;
     if (!isCreated) return wantsHistory(settings, table);
     const isAsCreated =
       leaf.fileNode === leaf.oid &&
@@ -224,7 +248,7 @@ export function withFormerTables(
 
 /** The state of a table that is as it was stays the same object. */
 export function reconcile(scope: Scope, catalog: Catalog, plan: CapturePlan, state: CaptureState): CaptureState {
-  const reconciler = new Reconciler(scope, catalog, state.lastOid);
+  const reconciler = new Reconciler(scope, catalog, state);
   const earlier = new Map(state.tables.map((table) => [tableId(table), table]));
   const former = new Map(state.formerTables.map((table) => [tableId(table), table]));
   const tables = plan.tables.map((table) => {
@@ -250,6 +274,7 @@ export function reconcile(scope: Scope, catalog: Catalog, plan: CapturePlan, sta
     ...state,
     byPartition: plan.byPartition,
     lastOid: Math.max(state.lastOid, lastOidOf(catalog)),
+    publication: optionsOf(catalog),
     tables,
     formerTables: withFormerTables(state, gone, new Set(leavesOf.keys())),
     retired: [...state.retired, ...retired],
@@ -274,19 +299,29 @@ export function freshState(
     );
   });
   const formerTables = withFormerTables(earlier, [], new Set(tables.map(tableId)));
-  return { ...EMPTY_STATE, byPartition: plan.byPartition, lastOid: lastOidOf(catalog), tables, formerTables };
+  return {
+    ...EMPTY_STATE,
+    byPartition: plan.byPartition,
+    lastOid: lastOidOf(catalog),
+    publication: optionsOf(catalog),
+    tables,
+    formerTables,
+  };
 }
 
 /**
  * The state of a connector that has run without keeping one, under Debezium or Penstock 0.1. Its topics are taken to be up
- * to date, apart from those that cannot be: of a table that is not published, had to share a topic, or gets another key.
+ * to date, apart from those that cannot be: of a table that is not published, had to share a topic, or gets another key,
+ * and of a partitioned table whose changes were dropped, since they came under names that the filters lack.
  */
 export function inheritedState(scope: Scope, catalog: Catalog, plan: CapturePlan): CaptureState {
   const { settings } = scope;
   const fresh = freshState(scope, catalog, plan, EMPTY_STATE);
+  const moved = plan.tables.filter((table) => table.topic !== usualTopic(settings, table));
+  const sharedTopics = new Set(moved.map((table) => usualTopic(settings, table)));
   const tables = plan.tables.map((table, index): TableState => {
     const state = fresh.tables[index] as TableState;
-    if (table.topic !== usualTopic(settings, table)) {
+    if (moved.includes(table)) {
       return { ...state, leaves: state.leaves.map((leaf) => ({ ...leaf, isWaiting: wantsHistory(settings, table) })) };
     }
     const leaves = state.leaves.map((leaf) => ({
@@ -297,7 +332,8 @@ export function inheritedState(scope: Scope, catalog: Catalog, plan: CapturePlan
     const hasSameKey =
       isDeepStrictEqual(keyThen, table.recordKey) &&
       !table.columns.some((column) => keyThen.includes(column.name) && isHidden(column));
-    const isStale = !hasSameKey || leaves.some((leaf) => leaf.isWaiting);
+    const lacksChanges = leaves.some((leaf) => leaf.isWaiting) || (plan.byPartition && table.kind === 'p');
+    const isStale = !hasSameKey || lacksChanges || sharedTopics.has(table.topic);
     return { ...state, leaves, resend: isStale ? allowedResend(settings, table, 'truncate') : null };
   });
   return { ...fresh, tables };

@@ -1,6 +1,7 @@
 // What each topic has been given, so that a task can tell what a change of the catalog means for it.
 import type { TableName } from '../config/filters.js';
 import type { Cutoff } from '../position/cutoff.js';
+import type { PublicationOptions } from '../server/publication.js';
 
 /** A column as its records have had it. `form` is empty for one that is excluded or has been dropped. */
 export type ColumnState = readonly [number: number, name: string, form: string, alteredBy: string];
@@ -60,6 +61,8 @@ export interface CaptureState {
   readonly byPartition: boolean;
   /** The highest OID of any table, so a table with a higher one has been created since. */
   readonly lastOid: number;
+  /** Null while there is no publication. */
+  readonly publication: PublicationOptions | null;
   readonly tables: readonly TableState[];
   /** Their topics still hold their rows. The latest come last. */
   readonly formerTables: readonly FormerTable[];
@@ -72,6 +75,7 @@ export interface CaptureState {
 export const EMPTY_STATE: CaptureState = {
   byPartition: false,
   lastOid: 0,
+  publication: null,
   tables: [],
   formerTables: [],
   retired: [],

@@ -51,7 +51,8 @@ export class StoredState {
     } catch (cause) {
       throw new ConnectError(
         `The member "${TABLES_MEMBER}" of the offset is damaged, or was copied without the connector's other offsets. ` +
-          'Store the offset without that member, and the tables are taken to be up to date.',
+          'Store the offset without that member, and the tables are taken to be up to date. If partitions go to their ' +
+          "root's topic, first set publish.via.partition.root=true.",
         { cause },
       );
     }

@@ -56,7 +56,8 @@ const DIFFERENCES: readonly Difference[] = [
       'false',
     ],
     handBack: [
-      'Debezium sends partitions under their own names. Leave this unset if the connector does so now.',
+      'Debezium sends partitions under their own names. Leave this unset if the connector does so now. Otherwise also ' +
+        'run ALTER PUBLICATION … SET (publish_via_partition_root = true), which Debezium does only for a new one.',
       'true',
     ],
   },
@@ -73,7 +74,9 @@ const DIFFERENCES: readonly Difference[] = [
   },
   {
     key: null,
-    takeover: ['A table that is added to the filters gets a snapshot. No key turns that off.'],
+    takeover: [
+      'A table that is added to the filters gets a snapshot, unless snapshot.include.collection.list leaves it out.',
+    ],
     handBack: ['Debezium takes no snapshot of a table that is added to the filters, unless it is sent a signal.'],
   },
 ];

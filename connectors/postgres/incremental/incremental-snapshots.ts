@@ -69,10 +69,12 @@ export class IncrementalSnapshots {
     }
   }
 
-  /** With no tables named, it stops them all. */
+  /** With no tables named, it stops all that signals asked for. A topic would stay outdated without the others. */
   stop(records: ConnectRecord[], tables: readonly NameMatcher[]): void {
     const { incremental: jobs, isPaused } = this.agenda.state;
-    const stopped = jobs.filter((job) => tables.length === 0 || tables.some((matches) => matches(job.table)));
+    const stopped = jobs.filter((job) =>
+      tables.length === 0 ? job.signalId !== RESEND_ID : tables.some((matches) => matches(job.table)),
+    );
     if (!stopped[0]) return;
     const incremental = jobs.filter((job) => !stopped.includes(job));
     if (stopped[0] === jobs[0]) {

@@ -5,7 +5,7 @@ import type { Scope } from '../scope.js';
 import type { ServerFacts } from '../server/catalog.js';
 import type { Slot } from '../server/slot.js';
 import type { Fork } from '../server/timelines.js';
-import type { StoredOffset } from './stored-offset.js';
+import { type StoredOffset, TABLES_MEMBER } from './stored-offset.js';
 import type { StreamStart } from './stream-position.js';
 
 export interface StartPlan {
@@ -61,7 +61,7 @@ function lostInFailover({ lsn }: Fork): ConnectError {
   return new ConnectError(
     `Postgres failed over at ${formatLsn(lsn)}, before the stored offset. Changes may have been sent that this server ` +
       'never had, and its own would be passed over. Set snapshot.mode=when_needed to take a new snapshot, or set the ' +
-      `connector's offset to {"lsn":${lsn}} to go on from the failover.`,
+      `connector's offset to {"lsn":${lsn}}, keeping its member ${TABLES_MEMBER}, to go on from the failover.`,
   );
 }
 
@@ -99,10 +99,10 @@ export function planStart(
   if (gap) {
     const wasDropped = !slot && snapshot && settings['slot.drop.on.stop'];
     if (!startsAfresh && !wasDropped) throw lostChanges(settings, slot, gap);
-    log.warn(
-      `The replication slot ${settings['slot.name']} ${gap}. Taking a new snapshot; ` +
-        'rows that were deleted meanwhile get no delete event.',
-    );
+    const deletedRows = settings['skipped.operations'].has('t')
+      ? 'Truncates are skipped, so rows that were deleted meanwhile stay in the topics.'
+      : 'Each topic gets a truncate first.';
+    log.warn(`The replication slot ${settings['slot.name']} ${gap}. Taking a new snapshot. ${deletedRows}`);
     return { snapshot: true, followsGap: true, streamFrom: !slot || slot.invalidated ? 'new' : 'now' };
   }
   if (!slot) return { snapshot, streamFrom: 'new' };

@@ -37,6 +37,7 @@ const REREAD = /^reread=(\d+);/;
 const SNAPSHOT = 'snapshot;';
 const TIMELINE_MEMBER = 'penstock_timeline';
 export const TABLES_MEMBER = 'penstock_tables';
+export const BACKFILL_MEMBER = 'penstock_backfill';
 const COUNTERS = ['lsn', 'lsn_proc', 'lsn_commit', 'lsn_events_processed', 'txId', 'ts_usec'];
 
 export function partitionOf(topicPrefix: string): OffsetMap {

@@ -13,13 +13,20 @@ export interface PublishedTable {
   readonly columnList: readonly string[] | null;
 }
 
-export interface Publication {
-  readonly oid: number;
-  readonly allTables: boolean;
+/** What ALTER PUBLICATION can change, apart from the tables. */
+export interface PublicationOptions {
+  /** The transaction that last wrote its row in pg_publication. */
+  readonly alteredBy: string;
+  readonly owner: number;
   readonly viaRoot: boolean;
   readonly publishesStoredColumns: boolean;
   /** By the codes of `skipped.operations`. */
   readonly publishes: Readonly<Record<string, boolean>>;
+}
+
+export interface Publication extends PublicationOptions {
+  readonly oid: number;
+  readonly allTables: boolean;
   readonly owned: boolean;
   readonly isMadeByPenstock: boolean;
   readonly tables: readonly PublishedTable[];
@@ -33,6 +40,14 @@ const COMMENT = 'Managed by Penstock, which adds the tables that its connectors 
 
 const FIRST_WITH_LIMITS = 150_000;
 export const FIRST_WITH_GENERATED_COLUMNS = 180_000;
+
+/** By major version, the first minor release that does not lose changes which are written around ALTER PUBLICATION. */
+const FIRST_SAFE_MINOR: Readonly<Record<number, number>> = { 13: 21, 14: 18, 15: 13, 16: 9, 17: 5 };
+
+/** If so, a table that is added while a transaction is writing to it can stay out of the stream until it is next altered. */
+export function mayMissAddedTables({ version }: ServerFacts): boolean {
+  return version % 10_000 < (FIRST_SAFE_MINOR[Math.floor(version / 10_000)] ?? 0);
+}
 
 export async function readPublication(
   db: Queryable,
@@ -51,6 +66,7 @@ export async function readPublication(
   const [publication = null] = await db.query<Publication>(
     'look up the publication',
     `SELECT oid, puballtables AS "allTables", pubviaroot AS "viaRoot", pg_has_role(pubowner, 'USAGE') AS owned,
+       xmin::text AS "alteredBy", pubowner AS owner,
        to_jsonb(p) @> '{"pubgencols": "s"}' AS "publishesStoredColumns",
        obj_description(oid, 'pg_publication') IS NOT DISTINCT FROM $2 AS "isMadeByPenstock",
        json_build_object('c', pubinsert, 'u', pubupdate, 'd', pubdelete, 't', pubtruncate) AS publishes,
@@ -72,6 +88,8 @@ export function newPublication(settings: PostgresSettings, { version }: ServerFa
   const isNarrowed = [...skipped].some((operation) => operation !== 't');
   return {
     oid: 0,
+    alteredBy: '',
+    owner: 0,
     allTables: mode === 'all_tables',
     viaRoot: settings['publish.via.partition.root'] === true,
     publishesStoredColumns: version >= FIRST_WITH_GENERATED_COLUMNS,

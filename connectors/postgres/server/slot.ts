@@ -64,8 +64,8 @@ export function checkWithinWal(settings: PostgresSettings, server: ServerFacts, 
     `server's WAL, ${formatLsn(server.walEnd)}.`;
   if (server.isStandby) throw new RetriableError(`${beyond} Waiting for the standby to catch up.`);
   throw new ConnectError(
-    `${beyond} It is another server, or one restored to an earlier time. Check database.hostname, or delete the ` +
-      "connector's offsets to take a new snapshot.",
+    `${beyond} It is another server, or one restored to an earlier time. Check database.hostname, or set ` +
+      'snapshot.mode=when_needed to take a new snapshot.',
   );
 }
 

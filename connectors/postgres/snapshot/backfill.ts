@@ -14,7 +14,7 @@ import { type BackfillState, isPending, type TableState } from '../capture/state
 import { qualifiedName } from '../config/filters.js';
 import type { IncrementalSnapshots } from '../incremental/incremental-snapshots.js';
 import type { Cutoff } from '../position/cutoff.js';
-import type { SnapshotPoint } from '../position/stored-offset.js';
+import { BACKFILL_MEMBER, type SnapshotPoint } from '../position/stored-offset.js';
 import type { StreamPosition } from '../position/stream-position.js';
 import { formatLsn, type Lsn, parseLsn } from '../protocol/lsn.js';
 import { readServerFacts } from '../server/catalog.js';
@@ -25,9 +25,8 @@ import { SnapshotNotices } from '../signals/snapshot-notices.js';
 import { openSnapshot, type TaskParts } from './open.js';
 import { ProgressText, parseProgress } from './progress.js';
 import { type SnapshotReader, truncateRecords } from './snapshot-reader.js';
-import { awaitFlush, beginView, positionAfterView, withView } from './view.js';
+import { awaitFlush, beginView, positionAfterView, withBounds, withView } from './view.js';
 
-const MEMBER = 'penstock_backfill';
 const VERSION = 'v1;';
 const CHECK_INTERVAL_MS = 100;
 const RETRY_MS = 2000;
@@ -66,18 +65,6 @@ function partToRead(table: CapturedTable, { resend, leaves }: TableState): Captu
   return resend === 'truncate' || waiting.size === 0 ? table : withLeaves(table, ({ oid }) => waiting.has(oid));
 }
 
-/** Spares Postgres a scan of all the other partitions. */
-async function withBounds(view: Queryable, table: CapturedTable): Promise<CapturedTable> {
-  if (!table.isPartial) return table;
-  const [row] = await view.query<{ bounds: string }>(
-    'look up partition bounds',
-    `SELECT string_agg('(' || coalesce(pg_get_partition_constraintdef(oid), 'true') || ')', ' OR ') AS bounds
-     FROM unnest($1::oid[]) AS oid`,
-    [table.leaves.map(({ oid }) => oid)],
-  );
-  return { ...table, bounds: row?.bounds };
-}
-
 const pointOf = ({ lsn, xid, micros }: BackfillState): SnapshotPoint => ({
   lsn: parseLsn(lsn),
   xid: BigInt(xid),
@@ -92,8 +79,8 @@ export async function resumeBackfill(
   const { scope, capture, db } = parts;
   const { backfill } = capture.state;
   if (!backfill) return null;
-  refuseLaterVersion(MEMBER, versionOf(offset?.[MEMBER]), versionOf(VERSION));
-  const progress = parseProgress(String(offset?.[MEMBER]).slice(VERSION.length)) ?? new Map();
+  refuseLaterVersion(BACKFILL_MEMBER, versionOf(offset?.[BACKFILL_MEMBER]), versionOf(VERSION));
+  const progress = parseProgress(String(offset?.[BACKFILL_MEMBER]).slice(VERSION.length)) ?? new Map();
   return withView(scope, async (view) => {
     await beginView(view, null);
     await capture.refreshIn(view);
@@ -104,7 +91,7 @@ export async function resumeBackfill(
       const state = capture.stateOf(table) as TableState;
       const waiting = new Set(state.leaves.filter(({ isWaiting }) => isWaiting).map(({ oid }) => oid));
       const part = withLeaves(table, ({ oid }) => leaves.has(oid) && !waiting.has(oid));
-      if (part.leaves.length > 0 && state.resend !== 'truncate') tables.push(await withBounds(view, part));
+      if (part.leaves.length > 0 && state.resend !== 'truncate') tables.push(part);
     }
     const point = pointOf(backfill);
     const interruption = { progress, cutoff: backfill.cutoff, firstXid: point.xid, until };
@@ -160,7 +147,7 @@ export class Backfills {
   }
 
   offsetMembers(): OffsetMap {
-    return this.running ? { [MEMBER]: VERSION + this.running.progress.current() } : {};
+    return this.running ? { [BACKFILL_MEMBER]: VERSION + this.running.progress.current() } : {};
   }
 
   async close(): Promise<void> {
@@ -263,7 +250,7 @@ export class Backfills {
     const tables: CapturedTable[] = [];
     for (const table of capture.plan.tables) {
       const state = capture.stateOf(table) as TableState;
-      const part = ready.has(state) ? await withBounds(view, partToRead(table, state)) : null;
+      const part = ready.has(state) ? partToRead(table, state) : null;
       if (part && !(await this.needsTruncate(view, table, part))) tables.push(part);
     }
     if (tables.length === 0) return false;
@@ -289,7 +276,7 @@ export class Backfills {
   /** A new partition's changes that could not be passed over would repeat its rows, and without a key for good. */
   private async needsTruncate(view: Connection, table: CapturedTable, part: CapturedTable): Promise<boolean> {
     if (!sharesStream(part) || table.recordKey.length > 0) return false;
-    const sql = `SELECT FROM ${fromSql(part)}${whereSql(rowConditions(part))} LIMIT 1`;
+    const sql = `SELECT FROM ${fromSql(part)}${whereSql(rowConditions(await withBounds(view, part)))} LIMIT 1`;
     const hasRows = (await view.query(`read ${qualifiedName(table)}`, sql)).length > 0;
     return hasRows && this.parts.capture.resend(table, 'truncate', 'it has a new partition with rows, and no key');
   }

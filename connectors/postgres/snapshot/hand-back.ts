@@ -2,7 +2,7 @@ import type { ChangedDefault, Config, SourceOffset } from 'penstock/api';
 import { changedDefaults } from '../config/changed-defaults.js';
 import { ignoredOldKeys, oldSpellingRisks, settings } from '../config/settings.js';
 import { isOrderKey } from '../config/snapshot-settings.js';
-import { readOffset } from '../position/stored-offset.js';
+import { BACKFILL_MEMBER, isPosition, readOffset } from '../position/stored-offset.js';
 import { signalRisks } from '../signals/agenda.js';
 
 /** What would change if Penstock took over this config from the Debezium that runs it. */
@@ -24,7 +24,7 @@ export function takeoverRisks(config: Config): (string | ChangedDefault)[] {
 /** What would change if Debezium took over this config and these offsets. */
 export function handBackRisks(config: Config, offsets: readonly SourceOffset[]): (string | ChangedDefault)[] {
   const { 'topic.prefix': prefix, 'publication.name': publication } = settings.read(config);
-  const offset = offsets.find(({ partition }) => partition.server === prefix)?.offset;
+  const offset = offsets.find((each) => isPosition(each, prefix))?.offset;
   const stored = offset ? readOffset(offset, publication) : null;
   const risks = oldSpellingRisks(config);
   const ignored = Object.keys(config).filter(isOrderKey);
@@ -34,6 +34,10 @@ export function handBackRisks(config: Config, offsets: readonly SourceOffset[]):
     risks.push(
       'The snapshot is unfinished. Debezium would start it again from the first table, and send no delete for rows ' +
         'that were sent and have since been deleted. Let it finish first.',
+    );
+  } else if (offset && BACKFILL_MEMBER in offset) {
+    risks.push(
+      'The snapshot of a new or changed table is unfinished, and Debezium would not go on with it. Let it finish first.',
     );
   } else if (stored && stored.rereadUntil !== null) {
     risks.push(

@@ -18,7 +18,7 @@ import { latestStamp, stampAdvice, stampProblems } from './stamps.js';
 import { readTableFacts, type TableFacts } from './table-facts.js';
 import { TableMerge } from './table-merge.js';
 import { TableQueue } from './table-queue.js';
-import { holdTables, shareView } from './view.js';
+import { holdTables, shareView, withBounds } from './view.js';
 
 export interface TaskParts {
   readonly scope: Scope;
@@ -108,7 +108,10 @@ export async function openSnapshot(
   const connections = [view];
   try {
     const advice = stampAdvice(settings);
-    const tables = await startTables(task, view, await planTables(task, request, advice), request);
+    const bounded: CapturedTable[] = [];
+    for (const table of request.tables) bounded.push(await withBounds(view, table));
+    const plans = await planTables(task, { ...request, tables: bounded }, advice);
+    const tables = await startTables(task, view, plans, request);
     const latestStamps = new Map<TableProgress, number>();
     for (const table of tables.filter(({ isFinished }) => !isFinished)) {
       const { scan } = table;

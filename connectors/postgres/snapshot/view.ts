@@ -60,6 +60,18 @@ export async function awaitFlush(db: Queryable, lsn: Lsn, signal: AbortSignal): 
   while (!(await isFlushed())) await sleep(FLUSH_CHECK_INTERVAL_MS, signal);
 }
 
+/** Lets Postgres pass over the partitions that are left out, which may be large, or foreign and out of reach. */
+export async function withBounds(view: Queryable, table: CapturedTable): Promise<CapturedTable> {
+  if (!table.isPartial) return table;
+  const [row] = await view.query<{ bounds: string }>(
+    'look up partition bounds',
+    `SELECT string_agg('(' || coalesce(pg_get_partition_constraintdef(oid), 'true') || ')', ' OR ') AS bounds
+     FROM unnest($1::oid[]) AS oid`,
+    [table.leaves.map(({ oid }) => oid)],
+  );
+  return { ...table, bounds: row?.bounds };
+}
+
 /**
  * A table that is rewritten after the view was taken looks empty in it. So the tables are locked against that at
  * once, and checked for a rewrite that got in first.
@@ -74,7 +86,7 @@ export async function holdTables(
   const tables = wanted.filter((table) => table.columns.some((column) => column.readable));
   for (const table of tables) {
     await connection
-      .query(`lock ${qualifiedName(table)}`, `SELECT FROM ${fromSql(table)} LIMIT 0`)
+      .query(`lock ${qualifiedName(table)}`, `SELECT FROM ${fromSql(table)} WHERE ${table.bounds ?? 'true'} LIMIT 0`)
       .catch((error: unknown) => {
         // The next view will know that it has been dropped or renamed.
         throw sqlState(error) === SqlState.undefinedTable ? new RetriableError(messageOf(error)) : error;

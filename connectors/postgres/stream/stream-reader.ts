@@ -121,8 +121,11 @@ export class StreamReader {
       lagMs: Math.round(this.behindMs) + (link.queue.isEmpty ? 0 : Date.now() - this.readAt),
       records: this.recordsRead,
       ...this.signals.report(),
-      backfill: this.backfills.reader?.report() ?? null,
     };
+  }
+
+  get backfill(): SnapshotReader | null {
+    return this.backfills.reader;
   }
 
   /** The `schema.table` names whose rows are being sent again beside the stream. */

@@ -47,7 +47,14 @@ function treatmentOf(key: string): Treatment {
   return { kind: 'hash', algorithm, salt, version: v2 ? 2 : 1 };
 }
 
-const withoutSalt = (key: string): string => key.replace(/(\.salt\.).+/is, '$1[hidden]');
+/** What may be shown of a key after its prefix. A typo may be in the very word that marks a salt, so a misspelled key shows only a length. */
+export function redactRule(rest: string): string {
+  if (/^(with|to)[._-]-?\w+[._-]chars?$|^[a-z]+[._-]\d+[._-]chars?$/i.test(rest)) return rest;
+  return `${/^hash\.(?:v2\.)?[^.]+\.with\.salt\./.exec(rest)?.[0] ?? ''}[hidden]`;
+}
+
+const withoutSalt = (key: string): string =>
+  key.replace(/^(column\.\w+\.)(.*)/s, (_, prefix: string, rest: string) => prefix + redactRule(rest));
 
 const ruleKeys = (config: Config): string[] => Object.keys(config).filter((key) => FAMILY.test(key));
 

@@ -55,7 +55,14 @@ function taskLines(
   ].filter(Boolean);
   const waited = activity?.waitingSince && duration(Date.now() - Date.parse(activity.waitingSince));
   const progress = report?.snapshot?.state === 'running' ? snapshotTables(report).map(progressRow) : [];
-  const details = [waited && `Has waited ${waited} for ${activity.waitingFor}`, trace, noReport, ...table(progress)];
+  const pending = Array.isArray(report?.pendingTables) && report.pendingTables.join(', ');
+  const details = [
+    waited && `Has waited ${waited} for ${activity.waitingFor}`,
+    pending && `Still to be sent: ${pending}`,
+    trace,
+    noReport,
+    ...table(progress),
+  ];
   return [
     [`  task ${id}`, state, `on ${worker}`, facts.join(', ')].join('  ').trimEnd(),
     ...details.flatMap((text) => (text ? indented(text, '    ') : [])),

@@ -59,7 +59,7 @@ const AWKWARD_TABLES = {
   keyless: `CREATE TABLE keyless (id int, j json); INSERT INTO keyless VALUES (1, '{}'), (2, '{}'), (3, '{}')`,
   null_keys: 'CREATE TABLE null_keys (x int UNIQUE, id int); INSERT INTO null_keys VALUES (NULL, 1), (NULL, 2), (1, 3)',
   parent: `CREATE TABLE parent (x int PRIMARY KEY, id int); CREATE TABLE child () INHERITS (parent);
-    INSERT INTO parent VALUES (1, 1), (2, 3); INSERT INTO child VALUES (1, 2)`,
+    INSERT INTO parent VALUES (1, 1), (2, 3), (3, 2); INSERT INTO child VALUES (1, 4)`,
   parted: `CREATE TABLE parted (id int) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF parted FOR VALUES IN (1);
     CREATE TABLE p2 PARTITION OF parted DEFAULT; INSERT INTO parted VALUES (1), (2), (3)`,
 };

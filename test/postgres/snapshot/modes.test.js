@@ -58,10 +58,16 @@ test('initial_only makes no slot, starts again if it is interrupted, and then re
   await interrupt(source, 1);
   const sent = source.records.length;
   await snapshot(source);
-  assert.equal(source.records.length, sent + 3000);
+  assert.deepEqual([source.records[sent].value.op, source.records.length], ['t', sent + 1 + 3000]);
   assert.match(source.log.messages('warn').join(), /unfinished snapshot starts again/);
   await source.restart();
-  assert.deepEqual(source.task.report(), { phase: 'finished', snapshot: null, stream: null });
+  assert.deepEqual(source.task.report(), {
+    phase: 'finished',
+    snapshot: null,
+    stream: null,
+    tables: [{ table: 'public.t', topic: 'test.public.t' }],
+    pendingTables: [],
+  });
   assert.equal(await slotOf(db, source), undefined);
   assert.deepEqual(await column(db, 'SELECT pubname FROM pg_publication'), []);
 });
@@ -94,7 +100,7 @@ test("offsets have Debezium's shape, and an unfinished one is stored before the 
   source.autoStore = false;
   await snapshot(source);
   const [opening] = source.batches;
-  const { lsn, txId, ts_usec } = opening.offset;
+  const { lsn, txId, ts_usec, penstock_tables } = opening.offset;
   const shape = (done) => ({
     lsn,
     txId,
@@ -102,6 +108,7 @@ test("offsets have Debezium's shape, and an unfinished one is stored before the 
     snapshot: 'INITIAL',
     last_snapshot_record: done,
     snapshot_completed: done,
+    penstock_tables,
   });
   const end = source.batches.findIndex(({ offset }) => offset.snapshot_completed);
 

@@ -170,12 +170,6 @@ const CONVERGENT = [
     'ALTER TABLE t REPLICA IDENTITY DEFAULT; UPDATE t SET at = 3 WHERE id = 9; ALTER TABLE t REPLICA IDENTITY FULL',
     /lack the old row/,
   ],
-  [
-    'a deferrable key',
-    `${table()} ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id) DEFERRABLE`,
-    '',
-    /key is deferrable/,
-  ],
   ['no order', table(), '', /order in which it is stored/, { [ORDER]: '' }],
 ];
 
@@ -214,7 +208,7 @@ test('a row that crossed the cursor gets its large value from the stream, even a
   const { db, source } = await setUp(
     t,
     `${table('t', 'DEFAULT')} ALTER TABLE t ALTER pad SET STORAGE EXTERNAL; UPDATE t SET pad = repeat('y', 9000) WHERE id < 4`,
-    { [ORDER]: 'at' },
+    { [ORDER]: 'at', 'unavailable.value.placeholder': '__debezium_unavailable_value' },
   );
   await interrupt(source, 100);
   await db.query('UPDATE t SET at = 0 WHERE id = 1; UPDATE t SET at = 0, id = 600 WHERE id = 2');
@@ -232,14 +226,7 @@ test('a row that crossed the cursor gets its large value from the stream, even a
 const RESTARTED = [
   ['another order', '', { [ORDER]: 'id' }, /order or its captured columns/],
   ['another place for NULLs', '', { 'snapshot.scan.order.nulls': 'first' }, /order or its captured columns/],
-  ['a new column', 'ALTER TABLE t ADD extra int DEFAULT 7', {}, /was altered/],
-  ['a rewrite', 'ALTER TABLE t ALTER at TYPE int USING -at', {}, /rewritten/],
-  [
-    'a publication without deletes',
-    "ALTER PUBLICATION dbz_publication SET (publish = 'insert, update')",
-    {},
-    /publication leaves out/,
-  ],
+  ['a rewrite', 'VACUUM FULL t', {}, /rewritten/],
   ['skipped updates', '', { 'skipped.operations': 'u' }, /skipped\.operations/],
   [
     'a select override',

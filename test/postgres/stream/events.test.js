@@ -92,7 +92,8 @@ test('a table is keyed by message.key.columns, else its primary key, else a uniq
   const { db, source } = await streaming(
     t,
     `CREATE TABLE picked (id int PRIMARY KEY, a int, b int); CREATE TABLE pair (a int, b int, PRIMARY KEY (b, a));
-     CREATE TABLE uniq (a int NOT NULL UNIQUE, b int); CREATE TABLE bare (a int)`,
+     CREATE TABLE uniq (a int NOT NULL UNIQUE, b int); CREATE TABLE bare (a int);
+     ALTER TABLE picked REPLICA IDENTITY FULL`,
     { 'message.key.columns': 'public.pick.*:b,a' },
   );
   await db.query(`INSERT INTO picked VALUES (1, 2, 3); INSERT INTO pair VALUES (1, 2);
@@ -101,12 +102,16 @@ test('a table is keyed by message.key.columns, else its primary key, else a uniq
   assert.deepEqual(keys, ['{"b":3,"a":2}', '{"b":2,"a":1}', '{"a":1}', null]);
 });
 
-test('a delete that lacks its key fails the task instead of sending a wrong key', async (t) => {
-  const { db, source } = await streaming(t, `${TABLE} INSERT INTO t VALUES (1, 'a')`, {
-    'message.key.columns': 'public.t:v',
-  });
-  assertWarned(source, /identity of public\.t lacks the key column v/);
+test('a key that deletes would lack is refused, and a delete that lacks it is never sent', async (t) => {
+  const { db, source } = await streaming(t, `${TABLE} INSERT INTO t VALUES (1, 'a')`);
+  await source.stop();
   await db.query('DELETE FROM t');
+  await assert.rejects(
+    source.start({ 'message.key.columns': 'public.t:v' }),
+    /column v of public\.t .* outside the replica identity\. Run: ALTER TABLE "public"\."t" REPLICA IDENTITY FULL/,
+  );
+  await db.query('ALTER TABLE t REPLICA IDENTITY FULL');
+  await source.start();
   assert.match((await source.failure()).message, /delete from public\.t came without the key column v/);
   assert.deepEqual(source.records, []);
 
@@ -150,10 +155,11 @@ test('truncates are skipped by default, and other operations on request', async 
   }
 });
 
-test('filters match whole names in any case, and leave keys alone', async (t) => {
+test('filters match whole names in any case', async (t) => {
   const { db, source } = await streaming(
     t,
     `${TABLE} CREATE TABLE t2 (id int PRIMARY KEY); CREATE SCHEMA s; CREATE TABLE s.t (id int PRIMARY KEY)`,
+    { 'publication.autocreate.mode': 'all_tables' },
   );
   let id = 0;
   for (const [key, value, expected] of [
@@ -161,8 +167,8 @@ test('filters match whole names in any case, and leave keys alone', async (t) =>
     ['table.exclude.list', '.*\\.t', ['public.t2:id']],
     ['schema.include.list', 's', ['s.t:id']],
     ['schema.exclude.list', 's', ['public.t:id,v', 'public.t2:id']],
-    ['column.include.list', 'public.t.v,.*t2.id,s.*', ['public.t:v', 'public.t2:id', 's.t:id']],
-    ['column.exclude.list', 'public.t.id', ['public.t:v', 'public.t2:id', 's.t:id']],
+    ['column.include.list', 'public.t.id,.*t2.id,s.*', ['public.t:id', 'public.t2:id', 's.t:id']],
+    ['column.exclude.list', 'public.t.V', ['public.t:id', 'public.t2:id', 's.t:id']],
   ]) {
     await source.restart({ [key]: value });
     await db.query(['t', 't2', 's.t'].map((table) => `INSERT INTO ${table} VALUES (${id + 1})`).join(';'));

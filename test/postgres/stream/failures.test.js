@@ -113,7 +113,7 @@ test('a reader that is held up takes only a little of a large transaction, and o
 });
 
 test('the catalog is not read before a streamed commit is visible', async (t) => {
-  const { db, source } = await start(t);
+  const { db, source } = await start(t, { 'publication.autocreate.mode': 'all_tables' });
   if ((await versionOf(db)) < 140_000) return t.skip("Postgres 13 itself waits for the lock on the key's index");
   const setStandby = async (name) => {
     await db.query(`ALTER SYSTEM SET synchronous_standby_names = '${name}'`);
@@ -201,7 +201,7 @@ test('an invalidated slot fails the task at once, and when_needed recovers', asy
     assert.equal((await slotOf(db, source)).wal_status, 'lost');
   });
   await assert.rejects(source.start(), new RegExp(`slot ${source.config['slot.name']} has been invalidated`));
-  assert.equal(await drainBriefly(db, await source.start({ 'snapshot.mode': 'when_needed' })), 'r1');
+  assert.equal(await drainBriefly(db, await source.start({ 'snapshot.mode': 'when_needed' })), 't r1');
 });
 
 test('wal_level other than logical is refused with the remedy', async (t) => {

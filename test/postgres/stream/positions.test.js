@@ -56,7 +56,9 @@ test("a commit gives an offset of Debezium's shape, and a clean restart repeats 
     messageType: 'COMMIT',
     txId: BigInt(value.source.txId),
     ts_usec: BigInt(value.source.ts_us),
+    penstock_tables: offset.penstock_tables,
   });
+  assert.match(offset.penstock_tables, /^v1;/);
   await source.stop();
   await db.query('INSERT INTO t VALUES (2)');
   assert.equal(await drainBriefly(db, await source.start()), 'c2');

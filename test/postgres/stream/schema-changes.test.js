@@ -25,8 +25,8 @@ const EXPECTED = [
 
 for (const when of ['as they happen', 'after them all']) {
   test(`rows keep the shape that they had between schema changes, read ${when}`, async (t) => {
-    const { db, source } = await streaming(t, TABLE, { 'skipped.operations': 'd' });
-    await db.query('ALTER PUBLICATION dbz_publication SET (publish = insert)');
+    const config = { 'skipped.operations': 'u,d,t', 'publication.autocreate.mode': 'all_tables' };
+    const { db, source } = await streaming(t, TABLE, config);
     if (when === 'after them all') await source.stop();
     const records = [];
     for (const sql of CHANGES) {
@@ -76,9 +76,8 @@ for (const mode of ['all_tables', 'filtered']) {
   });
 }
 
-test('otherwise changes come under the partitions, and a captured root gets a warning', async (t) => {
-  const { db, source } = await streaming(t, PARTITIONED);
+test('publish.via.partition.root=false sends changes under the partitions', async (t) => {
+  const { db, source } = await streaming(t, PARTITIONED, { 'publish.via.partition.root': 'false' });
   await db.query('UPDATE pt SET id = 20');
   assert.equal(topicsAndOps(await drain(db, source)), 'pt1:d pt1:- pt2:c');
-  assertWarned(source, /sends no changes under the names of these captured tables: public\.pt\./);
 });

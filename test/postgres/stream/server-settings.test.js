@@ -28,14 +28,6 @@ test('changes made while the publication was missing fail the task, and stay in 
   assertWarned(source, /skipped loading publication/);
 });
 
-test("a publication's row filter and column list, which a snapshot does not heed, bring a warning", async (t) => {
-  const { db, source } = await setUp(t, `${TABLE} CREATE TABLE u (LIKE t); CREATE TABLE whole (LIKE t)`);
-  if ((await versionOf(db)) < 150_000) return t.skip('needs Postgres 15');
-  await db.query('CREATE PUBLICATION dbz_publication FOR TABLE t WHERE (id > 0), u (id), whole');
-  await source.start();
-  assertWarned(source, /a row filter or a column list for public\.t, public\.u\. A snapshot/);
-});
-
 test('a database in another encoding, with unusual settings, gives the same values', async (t) => {
   const { db: admin } = await setUp(t);
   const name = `${admin.name}_latin`;

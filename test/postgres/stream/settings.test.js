@@ -16,7 +16,7 @@ const WORKING = words(`
   table.exclude.list=a.b schema.include.list=a schema.exclude.list=a snapshot.mode=when_needed
   decimal.handling.mode=string tombstones.on.delete=false heartbeat.interval.ms=1 time.precision.mode=structured
   binary.handling.mode=hex hstore.handling.mode=map interval.handling.mode=string column.include.list=a.b.c
-  column.exclude.list=a.b.c message.key.columns=a.b:c skipped.operations=none heartbeat.action.query=SELECT
+  column.exclude.list=a.b.c message.key.columns=a.b:c skipped.operations=t heartbeat.action.query=SELECT
   topic.heartbeat.prefix=x heartbeat.topics.prefix=x database.sslmode=require database.sslrootcert=f database.sslcert=f
   database.sslkey=f database.sslpassword=x snapshot.max.threads=2 snapshot.include.collection.list=a.b
   signal.data.collection=a.b signal.enabled.channels=file incremental.snapshot.chunk.size=1

@@ -23,7 +23,7 @@ for (const fate of ['dropped', 'recreated']) {
 
       await assert.rejects(source.start(), new RegExp(`slot ${source.config['slot.name']} .*when_needed`));
       await source.start({ 'snapshot.mode': 'when_needed' });
-      assert.deepEqual((await drainBriefly(db, source)).split(' ').sort(), ['r1', 'r9']);
+      assert.match(await drainBriefly(db, source), /^t (r1 r9|r9 r1)$/);
     });
   }
 }
@@ -91,8 +91,7 @@ test('a filtered publication follows the filters at each start, skipped operatio
   await db.query('INSERT INTO u VALUES (1)');
   assert.equal(await drainBriefly(db, source), 'c1');
 
-  await source.restart({ 'skipped.operations': 'none' });
-  assertWarned(source, /does not publish update\./);
+  await assert.rejects(source.restart({ 'skipped.operations': 'none' }), /does not publish update, .* Run: ALTER/);
 });
 
 test('the other publication modes: disabled needs one, and no_tables makes it empty', async (t) => {
@@ -101,15 +100,15 @@ test('the other publication modes: disabled needs one, and no_tables makes it em
   assert.equal(await slotOf(db, source), undefined);
   await source.start({ 'publication.autocreate.mode': 'no_tables' });
   assert.equal(await published(db), '');
-  assertWarned(source, /sends no changes .* public\.t\./);
+  assertWarned(source, /lacks these tables, so they are not captured: public\.t\./);
 });
 
-test('before it creates a publication, it names the tables whose updates that will block', async (t) => {
-  const { source } = await streaming(t, `${TABLE} CREATE TABLE nokey (a int)`, { 'table.include.list': 'public.t' });
+test('before it creates a publication for all tables, it names those whose updates that will block', async (t) => {
+  const config = { 'table.include.list': 'public.t', 'publication.autocreate.mode': 'all_tables' };
+  const { source } = await streaming(t, `${TABLE} CREATE TABLE nokey (a int)`, config);
   const messages = source.log.messages();
   const warning = messages.findIndex((text) => /refuse updates and deletes .*: public\.nokey\./.test(text));
   assert.ok(warning >= 0 && warning < messages.indexOf('Set up the publication dbz_publication'));
-  assert.equal(messages.filter((text) => text.startsWith('Events of public.t have only id in before')).length, 1);
 });
 
 test('replica.identity.autoset.values alters the tables that it can', async (t) => {

@@ -46,7 +46,7 @@ test('a promoted server that lacks what was streamed last is not read from the s
   });
 
   await source.start({ 'snapshot.mode': 'when_needed' });
-  assert.equal(await drainBriefly(promoted, source), 'r1 r3 r4');
+  assert.equal(await drainBriefly(promoted, source), 't r1 r3 r4');
 });
 
 const reconnect = (t, { connection }, port) => openSession(t, { connection: { ...connection, port } });

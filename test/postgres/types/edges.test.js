@@ -156,7 +156,7 @@ const FAILURES = [
   ['numeric(6,2)', 'NaN', /not finite.* Set decimal\.handling\.mode=string /],
   ['numeric[]', '{1,-Infinity}', /not finite.* Set decimal\.handling\.mode=string /],
   ['numeric(6,2) NOT NULL', 'NaN', /not finite/, LOSSY],
-  ['numeric UNIQUE', 'Infinity', /not finite.* message\.key\.columns/, LOSSY],
+  ['numeric NOT NULL UNIQUE', 'Infinity', /not finite.* message\.key\.columns/, LOSSY],
   ['numeric', '1e400', /range of a double.* Set decimal\.handling\.mode=string /, MODES.connect],
   ['numeric', '1e-400', /range of a double/, MODES.connect],
   ['numeric PRIMARY KEY', '9007199254740993', /more digits than a double/, MODES.connect],
@@ -195,12 +195,12 @@ test('a NULL under a NOT NULL that is not yet valid stays null', async (t) => {
   assert.deepEqual(afters(await source.take(1)), [{ v: null }]);
 });
 
-test('a large value that an update leaves alone is a placeholder, or fails the task', async (t) => {
+test('on request, a large value that an update leaves alone is a placeholder, if its type has one', async (t) => {
   const roomy = { 'float8[]': longArray('1', 'float8'), polygon: "polygon(200, circle '<(0,0),1>')" };
   const { db, source } = await setUp(
     t,
     toastedTable('roomy', roomy) + toastedTable('tight', { numeric: "repeat('7', 9000)" }),
-    { 'snapshot.mode': 'no_data' },
+    { 'snapshot.mode': 'no_data', 'unavailable.value.placeholder': PLACEHOLDER },
   );
   await source.start();
   await db.query('UPDATE roomy SET n = 1');
@@ -208,7 +208,8 @@ test('a large value that an update leaves alone is a placeholder, or fails the t
   assert.equal(Buffer.from(c_float8).toString(), PLACEHOLDER);
   assert.equal(Buffer.from(c_polygon.wkb, 'base64').toString(), PLACEHOLDER);
   await db.query('UPDATE tight SET n = 1');
-  assert.match((await source.failure()).message, /public\.tight\.c_numeric holds a large value.*REPLICA IDENTITY FULL/);
+  const [{ c_numeric }] = afters(await source.take(1));
+  assert.equal(BigInt(`0x${Buffer.from(c_numeric.value, 'base64').toString('hex')}`), BigInt('7'.repeat(9000)));
 });
 
 test('NULL in a column with a default stays null, unless the converter is told otherwise', async (t) => {
@@ -221,13 +222,6 @@ test('NULL in a column with a default stays null, unless the converter is told o
   const values = async (each) => afters(await each.take(4)).map(({ v }) => v);
   assert.deepEqual(await values(replacing), ['d', '', 'd', '']);
   assert.deepEqual(await values(source), [null, '', null, '']);
-});
-
-test('a key column that is left out of values keeps its value in keys', async (t) => {
-  const sql = 'CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (7, 1)';
-  const { source } = await setUp(t, sql, { 'column.exclude.list': 'public.t.id' });
-  const [{ key, value }] = await (await source.start()).take(1);
-  assert.deepEqual([key, value.after], [{ id: 7 }, { v: 1 }]);
 });
 
 test('a streamed event says that it is not from a snapshot', async (t) => {

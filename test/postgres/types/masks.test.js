@@ -8,7 +8,7 @@ const sha256 = (...parts) =>
     .update(Buffer.concat(parts.map((part) => Buffer.from(part))))
     .digest('hex');
 
-test('masks and truncation reach snapshots, inserts and old rows, and spare keys', async (t) => {
+test('masks and truncation reach snapshots, inserts and old rows, and a masked column is no key', async (t) => {
   const row = (id) => `INSERT INTO t VALUES ('${id}', NULL, 'secret', 'é', 'secret', '\\x01020304', 7)`;
   const { db, source } = await setUp(
     t,
@@ -32,16 +32,10 @@ test('masks and truncation reach snapshots, inserts and old rows, and spare keys
     v1: sha256('pepper', [0xac, 0xed, 0, 5, 0x74, 0, 2], 'é'),
     cut: 'sec',
     bytes: 'AQID',
-    n: 7,
+    n: '****',
   };
-  const sent = source.records.slice(0, 3).map(({ key, value }) => [key.id, value.after ?? value.before]);
-  assert.deepEqual(
-    sent,
-    ['a', 'b', 'b'].map((id) => [id, expected]),
-  );
-  const warnings = source.log.messages('warn').join('\n');
-  assert.match(warnings, /public\.t\.id is masked in values, but not in keys/);
-  assert.match(warnings, /public\.t\.n is sent unmasked, because a mask does not apply to integer/);
+  const sent = source.records.slice(0, 3).map(({ key, value }) => [key, value.after ?? value.before]);
+  assert.deepEqual(sent, Array(3).fill([null, expected]));
 });
 
 test('a rule that cannot be followed is refused, without its salt', async (t) => {
@@ -49,7 +43,8 @@ test('a rule that cannot be followed is refused, without its salt', async (t) =>
   const refusals = [
     ['column.mask.hash.CRC32.with.salt.pepper', '.*', /salt\.\[hidden\]: Use MD5/],
     ['column.mask.hash.v2.MD5.with.salt.pepper', '(', /salt\.\[hidden\]: /],
-    ['column.mask.hash.MD5.salt.pepper', '.*', /salt\.\[hidden\]: Write column\.truncate/],
+    ['column.mask.hash.MD5.salt.pepper', '.*', /mask\.\[hidden\]: Write column\.truncate/],
+    ['column.mask.hash.MD5.with.slat.pepper', '.*', /mask\.\[hidden\]: Write column\.truncate/],
     ['column.mask.with.x.chars', '.*', /with\.x\.chars: Write column\.truncate/],
     ['column.mask.with.999999999.chars', '.*', /at most/],
   ];
