@@ -145,7 +145,12 @@ test('truncates', async (suite) => {
     StringConverter: [{ 'key.converter': STRING_CONVERTER }, (id) => `Struct{id=0,__broadcast=${id}}`],
     'a number from ExtractField$Key': [transforms(KEY_FIELD('id')), (id) => `{"__broadcast":"${id}"}`],
     'text from ExtractField$Key': [
-      { 'message.key.columns': 'public.t:v', 'key.converter': STRING_CONVERTER, ...transforms(KEY_FIELD('v')) },
+      {
+        'message.key.columns': 'public.t:v',
+        'replica.identity.autoset.values': 'public.t:FULL',
+        'key.converter': STRING_CONVERTER,
+        ...transforms(KEY_FIELD('v')),
+      },
       (id) => `\0${id}`,
     ],
     ValueToKey: [

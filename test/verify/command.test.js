@@ -160,7 +160,7 @@ test('penstock verify', async (suite) => {
     assert.deepEqual(found.t.order, [
       { table: 'public.t', checked: 49, outOfOrder: rows.length, firstOutOfOrder, repeated: 0 },
     ]);
-    assert.match(found.t.notes.join(), /were left out: twice\./);
+    assert.deepEqual(found.t.notes, []);
   });
 
   await suite.test('compares through transforms, and names one that makes it impossible', async (t) => {

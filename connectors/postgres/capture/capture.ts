@@ -24,6 +24,8 @@ interface StateIndex {
   readonly state: CaptureState;
   readonly tables: ReadonlyMap<string, TableState>;
   readonly pending: ReadonlySet<string>;
+  /** The first position from which a retired leaf or a cutoff no longer matters. */
+  readonly nextExpiry: Lsn;
 }
 
 interface CatalogReading {
@@ -168,9 +170,9 @@ export class Capture {
 
   /** Forgets what only mattered to the changes before `lsn`. */
   streamPassed(lsn: Lsn): void {
+    if (lsn < this.indexed().nextExpiry) return;
     const isAhead = ({ until }: { until: string }): boolean => parseLsn(until) > lsn;
     const { retired, cutoffs } = this.state;
-    if (retired.every(isAhead) && cutoffs.every(isAhead)) return;
     this.update({ retired: retired.filter(isAhead), cutoffs: cutoffs.filter(isAhead) });
   }
 
@@ -190,7 +192,10 @@ export class Capture {
     const isBehind = (table: TableState): boolean =>
       isPending(table) || table.leaves.some(({ oid }) => reading.has(oid));
     const tables = new Map(state.tables.map((table) => [tableId(table), table]));
-    this.index = { state, tables, pending: new Set(state.tables.filter(isBehind).map(qualifiedName)) };
+    const pending = new Set(state.tables.filter(isBehind).map(qualifiedName));
+    const expiries = [...state.retired, ...state.cutoffs].map(({ until }) => parseLsn(until));
+    const [nextExpiry = Number.POSITIVE_INFINITY] = expiries.sort((one, other) => (one < other ? -1 : 1));
+    this.index = { state, tables, pending, nextExpiry };
     return this.index;
   }
 

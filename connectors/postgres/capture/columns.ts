@@ -4,9 +4,12 @@ import { didYouMean } from '../../shared/order-columns.js';
 import { qualifiedName, type TableName } from '../config/filters.js';
 import { NameList } from '../config/name-list.js';
 import type { PostgresSettings } from '../config/settings.js';
+import type { CatalogTable } from '../server/catalog.js';
 import type { ColumnRule } from '../types/column-rules.js';
 import { maskOf } from '../types/masks.js';
 import type { Catalog } from './catalog.js';
+import type { CapturedTable } from './plan.js';
+import type { HiddenColumns } from './state.js';
 
 export interface ColumnFilters {
   /** By the column lists of the config or of the publication. */
@@ -25,19 +28,63 @@ export interface TableAliases {
 /** Its values must not appear in clear anywhere, not even in an offset. */
 export const isHidden = (column: ColumnFilters): boolean => column.isExcluded || maskOf(column.rules) !== undefined;
 
+export interface ColumnMatch extends ColumnFilters {
+  /** The names by which a mask or an exclusion matches it. */
+  readonly hiddenAs: readonly string[];
+}
+
+/** `formerNames` are those by which it has been hidden before. */
 export function filterColumn(
   settings: PostgresSettings,
   { names, relatives }: TableAliases,
   column: string,
-): ColumnFilters {
-  const isIn = (list: NameList, tables: readonly string[]): boolean =>
-    list.length > 0 && tables.some((table) => list.matches(`${table}.${column}`));
-  const isInFamily = (list: NameList): boolean => isIn(list, names) || isIn(list, relatives);
-  const include = settings['column.include.list'];
-  return {
-    isExcluded: include.length > 0 ? !isIn(include, names) : isInFamily(settings['column.exclude.list']),
-    rules: settings.columnRules.filter((rule) => isInFamily(rule.columns)),
+  formerNames: readonly string[] = [],
+): ColumnMatch {
+  const matchIn = (list: NameList, tables: readonly string[]): string | undefined => {
+    const table = list.length > 0 ? tables.find((each) => list.matches(`${each}.${column}`)) : undefined;
+    return table && `${table}.${column}`;
   };
+  const hiddenAs = new Set<string>();
+  const applies = (list: NameList, hides: boolean): boolean => {
+    const match = matchIn(list, names) ?? matchIn(list, relatives) ?? formerNames.find((name) => list.matches(name));
+    if (match && hides) hiddenAs.add(match);
+    return match !== undefined;
+  };
+  const include = settings['column.include.list'];
+  const isExcluded = include.length > 0 ? !matchIn(include, names) : applies(settings['column.exclude.list'], true);
+  const rules = settings.columnRules.filter((rule) => applies(rule.columns, rule.kind !== 'truncate'));
+  return { isExcluded, rules, hiddenAs: [...hiddenAs] };
+}
+
+/** By column name, what `hidden` remembers of any of these tables. */
+export function formerNamesIn(hidden: HiddenColumns, tables: readonly CatalogTable[]): Map<string, string[]> {
+  const formerNames = new Map<string, string[]>();
+  for (const { oid, columns } of tables.filter(({ oid }) => oid in hidden)) {
+    for (const { name, number } of columns) {
+      formerNames.set(name, [...new Set([...(formerNames.get(name) ?? []), ...(hidden[oid]?.[number] ?? [])])]);
+    }
+  }
+  return formerNames;
+}
+
+/** What to remember once these tables are captured. A table that is no longer captured may be so again. */
+export function rememberHidden(
+  earlier: HiddenColumns,
+  { tree }: Catalog,
+  tables: readonly CapturedTable[],
+): HiddenColumns {
+  const hidden = new Map(Object.entries(earlier).filter(([oid]) => tree.get(Number(oid))));
+  for (const table of tables) {
+    const hiddenAs = new Map(table.columns.map((column) => [column.name, column.hiddenAs]));
+    for (const { oid, columns } of [table, ...table.leaves]) {
+      const entries = columns
+        .map(({ name, number }) => [number, hiddenAs.get(name) ?? []] as const)
+        .filter(([, names]) => names.length > 0);
+      if (entries.length > 0) hidden.set(`${oid}`, Object.fromEntries(entries));
+      else hidden.delete(`${oid}`);
+    }
+  }
+  return Object.fromEntries(hidden);
 }
 
 const MAX_REPORTED = 20;

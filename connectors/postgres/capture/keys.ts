@@ -5,9 +5,9 @@ import type { PostgresSettings } from '../config/settings.js';
 import type { CatalogColumn, CatalogTable } from '../server/catalog.js';
 import { fullIdentitySql } from '../server/replica-identity.js';
 import { maskOf } from '../types/masks.js';
-import type { ColumnFilters } from './columns.js';
+import type { ColumnFilters, ColumnMatch } from './columns.js';
 
-export type CapturedColumn = CatalogColumn & ColumnFilters;
+export type CapturedColumn = CatalogColumn & ColumnMatch;
 
 /** A hash keeps values apart, and asterisks do not. */
 export const fitsInKey = (column: ColumnFilters): boolean =>

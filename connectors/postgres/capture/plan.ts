@@ -9,7 +9,7 @@ import { type CatalogTable, type ListedTable, sqlName } from '../server/catalog.
 import { newPublication, type Publication } from '../server/publication.js';
 import { maskOf } from '../types/masks.js';
 import { type Catalog, describe, isTable } from './catalog.js';
-import { filterColumn, isHidden, type TableAliases, unknownColumnProblems } from './columns.js';
+import { filterColumn, formerNamesIn, isHidden, type TableAliases, unknownColumnProblems } from './columns.js';
 import { type Coverage, coverageBy } from './coverage.js';
 import { type CapturedColumn, chooseKey } from './keys.js';
 import { type PublicationPlan, planPublication, willHaveIdentity } from './publication-plan.js';
@@ -20,6 +20,8 @@ import { assignTopics } from './topics.js';
 export interface Leaf extends CatalogTable {
   /** Null while it is not published. */
   readonly coverage: Coverage | null;
+  /** The transactions that attached it, and each partition between it and the captured table. Null if it is that table. */
+  readonly attachedBy: string | null;
 }
 
 export interface CapturedTable extends Omit<CatalogTable, 'columns'>, TableShape, TableAliases {
@@ -46,7 +48,7 @@ export interface CapturePlan {
 }
 
 /** What earlier runs have settled. */
-export type CaptureHistory = Pick<CaptureState, 'byPartition' | 'tables' | 'formerTables'>;
+export type CaptureHistory = Pick<CaptureState, 'byPartition' | 'tables' | 'formerTables' | 'hiddenColumns'>;
 
 const TABLE_LIST = 'table.include.list';
 
@@ -145,7 +147,7 @@ class Planner {
     private readonly scope: Scope,
     private readonly catalog: Catalog,
     private readonly publication: Publication | null,
-    history: CaptureHistory,
+    private readonly history: CaptureHistory,
   ) {
     this.coverageOf = publication ? coverageBy(publication, catalog.tree) : () => null;
     this.earlierKeys = new Map(history.tables.map((table) => [tableId(table), table.key]));
@@ -167,18 +169,29 @@ class Planner {
     const { tree } = catalog;
     const described = describe(catalog, listed);
     const allLeaves = tree.leaves(listed);
+    const attachedBy = (leaf: ListedTable): string | null => {
+      const path = tree.pathToRoot(leaf);
+      return (
+        path
+          .slice(0, path.indexOf(listed))
+          .map((each) => each.attachedBy)
+          .join() || null
+      );
+    };
     const leaves = allLeaves
       .filter((leaf) => leaf === listed || !tree.pathToRoot(leaf).some((each) => excludesTable(settings, each)))
-      .map((leaf) => ({ ...describe(catalog, leaf), coverage: this.coverageOf(leaf) }));
+      .map((leaf) => ({ ...describe(catalog, leaf), coverage: this.coverageOf(leaf), attachedBy: attachedBy(leaf) }));
     const inherited = listed.isPartition ? [] : tree.ancestors(listed);
     const aliases = {
       names: tree.pathToRoot(listed).map(qualifiedName),
       relatives: [...inherited, ...tree.descendants(listed)].map(qualifiedName),
     };
     const columnLists = leaves.flatMap(({ coverage }) => (coverage?.columnList ? [coverage.columnList] : []));
+    const formerNames = formerNamesIn(this.history.hiddenColumns, [described, ...leaves]);
     const columns = described.columns.map((column) => {
-      const { isExcluded, rules } = filterColumn(settings, aliases, column.name);
-      return { ...column, rules, isExcluded: isExcluded || columnLists.some((list) => !list.includes(column.name)) };
+      const match = filterColumn(settings, aliases, column.name, formerNames.get(column.name));
+      const isUnpublished = columnLists.some((list) => !list.includes(column.name));
+      return { ...column, ...match, isExcluded: match.isExcluded || isUnpublished };
     });
     const partialLeaves = this.partialLeaves(leaves);
     const earlierKey = this.earlierKeys.get(tableId(listed));

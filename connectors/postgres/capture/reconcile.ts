@@ -18,7 +18,7 @@ import { numericModifier } from '../types/decimals.js';
 import { rootType } from '../types/mapping.js';
 import { maskOf } from '../types/masks.js';
 import type { Catalog } from './catalog.js';
-import { isHidden } from './columns.js';
+import { isHidden, rememberHidden } from './columns.js';
 import type { CapturedColumn } from './keys.js';
 import type { CapturedTable, CapturePlan, Leaf } from './plan.js';
 import {
@@ -53,11 +53,13 @@ function formOf(column: CapturedColumn): string {
   return typeForm(column) + (maskOf(column.rules)?.kind ?? '') + expression;
 }
 
-const labelsOf = (type: PgType): readonly string[] | null => rootType(rootType(type).element ?? type).labels;
+function labelsOf(type: PgType): [oid: number, label: string][] {
+  const { labels, labelOids } = rootType(rootType(type).element ?? type);
+  return labels?.map((label, index) => [labelOids[index] as number, label]) ?? [];
+}
 
-function leafState(table: CapturedTable, leaf: Leaf, isWaiting: boolean): LeafState {
-  const attachedBy = leaf.oid === table.oid ? null : leaf.attachedBy;
-  return { oid: leaf.oid, attachedBy, fileNode: leaf.fileNode, entry: leaf.coverage?.entries[0] ?? null, isWaiting };
+function leafState({ oid, attachedBy, fileNode, coverage }: Leaf, isWaiting: boolean): LeafState {
+  return { oid, attachedBy, fileNode, entry: coverage?.entries[0] ?? null, isWaiting };
 }
 
 function tableState(
@@ -70,10 +72,7 @@ function tableState(
   const columns = table.columns.map(
     (column): ColumnState => [column.number, column.name, formOf(column), column.alteredBy],
   );
-  const labels = table.columns.flatMap((column) => {
-    const names = isHidden(column) ? null : labelsOf(column.type);
-    return names ? [[column.number, names]] : [];
-  });
+  const labels = table.columns.flatMap((column) => (isHidden(column) ? [] : labelsOf(column.type)));
   const hadHiddenColumns = earlier?.hadHiddenColumns === true || table.columns.some(isHidden);
   return {
     schema,
@@ -100,8 +99,12 @@ const sendsTruncates = (settings: PostgresSettings): boolean => !settings['skipp
 /** What the settings allow of `resend`. Those who skip truncates do not want what other statements do to a whole table. */
 export function allowedResend(settings: PostgresSettings, table: CapturedTable, resend: Resend): Resend | null {
   if (!sendsTruncates(settings) || !wantsHistory(settings, table)) return null;
-  // Only a snapshot heeds a select override, and only a key lets a row replace its earlier self.
-  return table.recordKey.length === 0 || settings.selectOverrides.has(qualifiedName(table)) ? 'truncate' : resend;
+  // An incremental snapshot heeds no select override, needs a key for a row to replace its earlier self, and finds its
+  // table by `schema.table`, which a further dot makes ambiguous.
+  const name = qualifiedName(table);
+  const isIncremental =
+    !settings.selectOverrides.has(name) && table.recordKey.length > 0 && name.split('.').length === 2;
+  return isIncremental ? resend : 'truncate';
 }
 
 /** Whether the rows that were there before a column was added have a value in it. */
@@ -121,9 +124,9 @@ function alteredColumns(table: CapturedTable, earlier: TableState, isRewritten: 
       return isRewritten || fillsOldRows(table, column) || earlier.columns.some(([, name]) => name === column.name);
     }
     const [, name, form, alteredBy] = was;
-    const lostLabel = earlier.labels[column.number]?.some((label) => !labelsOf(column.type)?.includes(label));
+    const isRelabelled = labelsOf(column.type).some(([oid, label]) => (earlier.labels[oid] ?? label) !== label);
     return (
-      name !== column.name || form !== formOf(column) || lostLabel || (isRewritten && alteredBy !== column.alteredBy)
+      name !== column.name || form !== formOf(column) || isRelabelled || (isRewritten && alteredBy !== column.alteredBy)
     );
   });
 }
@@ -159,7 +162,7 @@ class Reconciler {
     const { settings } = this.scope;
     const waits = (leaf: Leaf): boolean =>
       (isSwapped && !isSignalTable(settings, table)) || this.needsRows(table, leaf, !former);
-    const leaves = table.leaves.map((leaf) => leafState(table, leaf, waits(leaf)));
+    const leaves = table.leaves.map((leaf) => leafState(leaf, waits(leaf)));
     const replacesRows = former !== undefined && sendsTruncates(settings) && leaves.every((leaf) => leaf.isWaiting);
     return tableState(table, leaves, replacesRows && !isSignalTable(settings, table) ? 'truncate' : null, former);
   }
@@ -177,7 +180,7 @@ class Reconciler {
     let isRewritten = false;
     const leaves = table.leaves.map((leaf) => {
       const was = earlierLeaves.get(leaf.oid);
-      const now = leafState(table, leaf, was?.isWaiting ?? false);
+      const now = leafState(leaf, was?.isWaiting ?? false);
       if (was?.attachedBy !== now.attachedBy) return { ...now, isWaiting: this.needsRows(table, leaf, true) };
       earlierLeaves.delete(leaf.oid);
       if (was.isWaiting || isSignalTable(settings, table)) return now;
@@ -277,6 +280,7 @@ export function reconcile(scope: Scope, catalog: Catalog, plan: CapturePlan, sta
     publication: optionsOf(catalog),
     tables,
     formerTables: withFormerTables(state, gone, new Set(leavesOf.keys())),
+    hiddenColumns: rememberHidden(state.hiddenColumns, catalog, plan.tables),
     retired: [...state.retired, ...retired],
   };
   return isDeepStrictEqual(next, state) ? state : next;
@@ -294,7 +298,7 @@ export function freshState(
       plan.publication !== null && !leaf.coverage && !isSignalTable(settings, table);
     return tableState(
       table,
-      table.leaves.map((leaf) => leafState(table, leaf, waits(leaf))),
+      table.leaves.map((leaf) => leafState(leaf, waits(leaf))),
       null,
     );
   });
@@ -306,6 +310,7 @@ export function freshState(
     publication: optionsOf(catalog),
     tables,
     formerTables,
+    hiddenColumns: rememberHidden(earlier.hiddenColumns, catalog, plan.tables),
   };
 }
 

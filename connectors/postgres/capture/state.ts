@@ -33,8 +33,8 @@ export interface FormerTable extends TableName {
 export interface TableState extends FormerTable {
   readonly oid: number;
   readonly columns: readonly ColumnState[];
-  /** By column number, so that a renamed label is noticed. */
-  readonly labels: Readonly<Record<number, readonly string[]>>;
+  /** The labels of its enums by their OIDs, so that a renamed one is noticed. */
+  readonly labels: Readonly<Record<number, string>>;
   readonly leaves: readonly LeafState[];
   readonly resend: Resend | null;
 }
@@ -57,6 +57,12 @@ export interface BackfillState {
   readonly leaves: readonly number[];
 }
 
+/**
+ * By table OID and column number, the `schema.table.column` names by which masks and exclusions have matched a column.
+ * They go on matching after it has been renamed, or its partition has been detached.
+ */
+export type HiddenColumns = Readonly<Record<number, Readonly<Record<number, readonly string[]>>>>;
+
 export interface CaptureState {
   readonly byPartition: boolean;
   /** The highest OID of any table, so a table with a higher one has been created since. */
@@ -66,6 +72,7 @@ export interface CaptureState {
   readonly tables: readonly TableState[];
   /** Their topics still hold their rows. The latest come last. */
   readonly formerTables: readonly FormerTable[];
+  readonly hiddenColumns: HiddenColumns;
   readonly retired: readonly RetiredLeaf[];
   /** The changes of these leaves that a backfill has shown, and that the stream has yet to pass. */
   readonly cutoffs: readonly (Cutoff & { readonly leaves: readonly number[] })[];
@@ -78,6 +85,7 @@ export const EMPTY_STATE: CaptureState = {
   publication: null,
   tables: [],
   formerTables: [],
+  hiddenColumns: {},
   retired: [],
   cutoffs: [],
   backfill: null,

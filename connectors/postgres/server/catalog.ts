@@ -17,6 +17,8 @@ export interface PgType {
   readonly delimiter: string;
   /** An enum's labels, in order. */
   readonly labels: readonly string[] | null;
+  /** What a row stores for each label. It stays the same when the label is renamed. */
+  readonly labelOids: readonly number[];
   /** What a domain is over, and with which modifier. */
   readonly base: PgType | null;
   readonly baseModifier: number;
@@ -149,6 +151,7 @@ const TYPES = `
     CASE WHEN t.typtype = 'e' THEN
       ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder)
     END AS labels,
+    ARRAY(SELECT oid FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder) AS "labelOids",
     scale(0::money::numeric) AS "moneyScale"
   FROM pg_type t WHERE t.oid = ANY (ARRAY(SELECT oid FROM wanted))`;
 

@@ -46,6 +46,7 @@ export class Dispatcher {
       case 'DELETE':
         return this.row(records, message, lsn);
       case 'begin': {
+        this.parts.capture.streamPassed(message.commitLsn);
         const delivery = position.begin(message);
         const record = transaction?.begin(message, lsn);
         if (record && delivery === 'none') records.push(record);
