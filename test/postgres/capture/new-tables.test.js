@@ -133,6 +133,20 @@ describe('a table that comes', TOGETHER, () => {
     await assertMirrors(db, source, 'items');
   });
 
+  test('without the order columns, or without any columns, is captured all the same', async (t) => {
+    const { db, source } = await capturing(t, ORDERS, { [ORDER]: 'v' });
+    await db.query('CREATE TABLE items AS SELECT 1 AS id; CREATE TABLE bare (); INSERT INTO bare DEFAULT VALUES');
+    await assertMirrors(db, source, 'items', 'bare');
+  });
+
+  test('as a temporary table or a view is passed over', async (t) => {
+    const { db, source } = await capturing(t, ORDERS);
+    await db.query(`CREATE TEMP TABLE scratch AS TABLE orders; CREATE VIEW plain AS TABLE orders;
+      CREATE MATERIALIZED VIEW stored AS TABLE orders; ${ITEMS}`);
+    await assertMirrors(db, source, 'items');
+    assert.deepEqual(topics(source), ['test.public.items', 'test.public.orders']);
+  });
+
   test('is sorted by the order columns', async (t) => {
     const { db, source } = await capturing(t, ORDERS, { [ORDER]: 'v' });
     await db.query(`${ITEMS} INSERT INTO items VALUES (3, 'ab'), (4, '')`);
