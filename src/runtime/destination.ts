@@ -94,7 +94,8 @@ export class Destination {
     const existing = await admin.topicConfig(topic, signal);
     if (existing) return existing;
     try {
-      if ((await admin.partitionCount(topic, signal)) !== null) return {};
+      // The topic may have been created just now.
+      if ((await admin.partitionCount(topic, signal)) !== null) return (await admin.topicConfig(topic, signal)) ?? {};
     } catch (error) {
       if (error instanceof KafkaError && error.code === ErrorCode.TOPIC_AUTHORIZATION_FAILED) return {};
       throw error;

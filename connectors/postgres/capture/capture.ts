@@ -203,7 +203,7 @@ export class Capture {
     const { scope, db } = this;
     await this.throwIfUnfit();
     if (this.plan.publication && this.isPublishing) {
-      await this.publisher.publish(this.catalog, this.plan, this.plan.publication, this.isStarted);
+      await this.publisher.publish(this.catalog, this.plan, this.plan.publication);
       this.take(await readNow(db, scope, this.catalog));
       await this.throwIfUnfit();
     }

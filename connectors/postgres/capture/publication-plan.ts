@@ -45,12 +45,14 @@ export function willHaveIdentity(settings: PostgresSettings, tree: TableTree, le
   return kind === 'FULL' || (kind === 'INDEX' && leaf.replicaIdentity !== 'i');
 }
 
-/** A new partition inherits its parent's primary key, and is then safe to publish from the moment that it exists. */
+/**
+ * A new partition inherits its parent's primary key, and is then safe to publish from the moment that it exists. Where the
+ * parent has REPLICA IDENTITY NOTHING, the same is to be expected of new partitions.
+ */
 function tablesToName(table: CapturedTable, catalog: Catalog, { viaRoot }: Publication): readonly CatalogTable[] {
   const hasPrimaryKey = table.uniqueIndexes.some((index) => index.isPrimary && index.isAlwaysUnique);
-  return table.kind !== 'p' || viaRoot || (hasPrimaryKey && !table.isPartial)
-    ? [describe(catalog, table)]
-    : table.leaves;
+  const coversNewPartitions = hasPrimaryKey && !table.isPartial && table.replicaIdentity !== 'n';
+  return table.kind !== 'p' || viaRoot || coversNewPartitions ? [describe(catalog, table)] : table.leaves;
 }
 
 /** Why publishing the table would make its updates fail even with the identity that the connector would set. */

@@ -5,7 +5,7 @@ import type { Scope } from '../scope.js';
 import { type ListedTable, readTables } from '../server/catalog.js';
 import type { Queryable } from '../server/connection.js';
 import { SqlState, sqlState } from '../server/failures.js';
-import { mayMissAddedTables, PUBLISH_STORED_COLUMNS, publicationSql } from '../server/publication.js';
+import { PUBLISH_STORED_COLUMNS, publicationSql } from '../server/publication.js';
 import {
   AUTOSET,
   fullIdentitySql,
@@ -16,7 +16,7 @@ import {
 } from '../server/replica-identity.js';
 import { hasOtherSlots } from '../server/slot.js';
 import type { Catalog } from './catalog.js';
-import { type CapturePlan, fromSql } from './plan.js';
+import type { CapturePlan } from './plan.js';
 import { type PublicationPlan, someNames } from './publication-plan.js';
 
 /** The application's queries queue behind a request for an exclusive lock, so it is given up soon and made again. */
@@ -35,8 +35,6 @@ const OVERTAKEN: readonly unknown[] = [
   SqlState.undefinedObject,
 ];
 
-const lockTimeoutSql = (ms: number): string => `SELECT set_config('lock_timeout', '${ms}', true)`;
-
 export function hasSteps({ isMissing, lackIdentity, needsStoredColumns, toAdd }: PublicationPlan): boolean {
   return isMissing || needsStoredColumns || lackIdentity.length > 0 || toAdd.length > 0;
 }
@@ -51,11 +49,8 @@ export class Publisher {
     this.name = scope.settings['publication.name'];
   }
 
-  /**
-   * Does what it can without waiting. A table whose identity could not be set is not published. `isStreamed`
-   * says whether the slot has begun to read the publication.
-   */
-  async publish(catalog: Catalog, { tables }: CapturePlan, plan: PublicationPlan, isStreamed: boolean): Promise<void> {
+  /** Does what it can without waiting. A table whose identity could not be set is not published. */
+  async publish(catalog: Catalog, { tables }: CapturePlan, plan: PublicationPlan): Promise<void> {
     const { settings, log } = this.scope;
     const { publication } = plan;
     const alter = `alter the publication ${this.name}`;
@@ -80,10 +75,7 @@ export class Publisher {
     }
     const ready = plan.toAdd.filter(({ oid }) => !unready.has(oid));
     for (let first = 0; first < ready.length; first += TABLES_PER_STATEMENT) {
-      await this.add(
-        ready.slice(first, first + TABLES_PER_STATEMENT),
-        isStreamed && mayMissAddedTables(catalog.server),
-      );
+      await this.add(ready.slice(first, first + TABLES_PER_STATEMENT));
     }
   }
 
@@ -126,18 +118,14 @@ export class Publisher {
   }
 
   /** Halves the list until only the tables that are locked are left over. */
-  private async add(tables: readonly ListedTable[], withoutWriters: boolean): Promise<void> {
+  private async add(tables: readonly ListedTable[]): Promise<void> {
     const { settings, log } = this.scope;
     const timeoutMs = tables.length === 1 ? ADD_LOCK_TIMEOUT_MS : LOCK_TIMEOUT_MS;
-    const statements = [publicationSql.add(settings, tables)];
-    if (withoutWriters) {
-      statements.push(lockTimeoutSql(LOCK_TIMEOUT_MS), `LOCK TABLE ${tables.map(fromSql).join(', ')} IN SHARE MODE`);
-    }
-    if (await this.attempt(`alter the publication ${this.name}`, statements.join('; '), timeoutMs)) {
+    if (await this.attempt(`alter the publication ${this.name}`, publicationSql.add(settings, tables), timeoutMs)) {
       log.info(`Added ${someNames(tables)} to the publication ${this.name}`);
     } else if (tables.length > 1) {
-      await this.add(tables.slice(0, tables.length >> 1), withoutWriters);
-      await this.add(tables.slice(tables.length >> 1), withoutWriters);
+      await this.add(tables.slice(0, tables.length >> 1));
+      await this.add(tables.slice(tables.length >> 1));
     }
   }
 
@@ -170,6 +158,6 @@ export class Publisher {
 
   /** The statements of one query share a transaction. */
   private run(doing: string, sql: string, lockTimeoutMs = LOCK_TIMEOUT_MS): Promise<unknown> {
-    return this.db.query(doing, `${lockTimeoutSql(lockTimeoutMs)}; ${sql}`);
+    return this.db.query(doing, `SELECT set_config('lock_timeout', '${lockTimeoutMs}', true); ${sql}`);
   }
 }

@@ -14,9 +14,9 @@ import { formatLsn } from '../protocol/lsn.js';
 import type { Scope } from '../scope.js';
 import type { Column, PgType } from '../server/catalog.js';
 import type { PublicationOptions } from '../server/publication.js';
+import type { ColumnRule } from '../types/column-rules.js';
 import { numericModifier } from '../types/decimals.js';
 import { rootType } from '../types/mapping.js';
-import { maskOf } from '../types/masks.js';
 import type { Catalog } from './catalog.js';
 import { isHidden, rememberHidden } from './columns.js';
 import type { CapturedColumn } from './keys.js';
@@ -45,12 +45,16 @@ export function typeForm({ type, modifier }: Pick<Column, 'type' | 'modifier'>):
   return `${type.name}(${type.name === 'numeric' && modifier >= 0 ? numericModifier(modifier)[1] : modifier})`;
 }
 
+const digestOf = (text: string): string => createHash('sha256').update(text).digest('base64url');
+
+/** So little of the salt's digest is kept that it does not help to guess the salt. */
+const ruleForm = (rule: ColumnRule): string =>
+  rule.kind === 'hash' ? rule.algorithm + rule.version + digestOf(rule.salt).slice(0, 3) : rule.kind + rule.length;
+
 function formOf(column: CapturedColumn): string {
   if (column.isExcluded) return '';
-  const expression = column.generation
-    ? createHash('sha256').update(column.generation.expression).digest('base64url').slice(0, 8)
-    : '';
-  return typeForm(column) + (maskOf(column.rules)?.kind ?? '') + expression;
+  const expression = column.generation ? digestOf(column.generation.expression).slice(0, 8) : '';
+  return typeForm(column) + column.rules.map(ruleForm).join() + expression;
 }
 
 function labelsOf(type: PgType): [oid: number, label: string][] {
@@ -58,8 +62,8 @@ function labelsOf(type: PgType): [oid: number, label: string][] {
   return labels?.map((label, index) => [labelOids[index] as number, label]) ?? [];
 }
 
-function leafState({ oid, attachedBy, fileNode, coverage }: Leaf, isWaiting: boolean): LeafState {
-  return { oid, attachedBy, fileNode, entry: coverage?.entries[0] ?? null, isWaiting };
+function leafState({ oid, attachedBy, movedBy, fileNode, toastOid, coverage }: Leaf, isWaiting: boolean): LeafState {
+  return { oid, attachedBy, movedBy, fileNode, toastOid, entry: coverage?.entries[0] ?? null, isWaiting };
 }
 
 function tableState(
@@ -68,7 +72,7 @@ function tableState(
   resend: Resend | null,
   earlier?: FormerTable,
 ): TableState {
-  const { schema, name, topic, key, recordKey, oid } = table;
+  const { schema, name, topic, key, recordKey, oid, lastColumn } = table;
   const columns = table.columns.map(
     (column): ColumnState => [column.number, column.name, formOf(column), column.alteredBy],
   );
@@ -83,6 +87,7 @@ function tableState(
     hadHiddenColumns,
     oid,
     columns,
+    lastColumn,
     labels: Object.fromEntries(labels),
     leaves,
     resend,
@@ -114,15 +119,24 @@ export function fillsOldRows(table: CapturedTable, { name, generation }: Capture
   return generation !== null || table.leaves.some(hasMissingValue);
 }
 
+/** Tells the new columns whose names records may have had for a column that has been dropped, perhaps after a rename. */
+function nameReuse(table: CapturedTable, earlier: TableState): (column: CapturedColumn) => boolean {
+  const numbers = new Set(table.columns.map(({ number }) => number));
+  const added = table.columns.filter(({ number }) => number > earlier.lastColumn);
+  const someCameAndWent = added.length < table.lastColumn - earlier.lastColumn;
+  const dropped = earlier.columns.filter(([number]) => !numbers.has(number));
+  return (column) =>
+    someCameAndWent || dropped.some(([, name, form]) => name === column.name || form === formOf(column));
+}
+
 /** The columns that no longer hold what their records say. */
 function alteredColumns(table: CapturedTable, earlier: TableState, isRewritten: boolean): CapturedColumn[] {
   const byNumber = new Map(earlier.columns.map((column) => [column[0], column]));
+  const mayReuseName = nameReuse(table, earlier);
   return table.columns.filter((column) => {
     if (column.isExcluded) return false;
     const was = byNumber.get(column.number);
-    if (!was) {
-      return isRewritten || fillsOldRows(table, column) || earlier.columns.some(([, name]) => name === column.name);
-    }
+    if (!was) return isRewritten || fillsOldRows(table, column) || mayReuseName(column);
     const [, name, form, alteredBy] = was;
     const isRelabelled = labelsOf(column.type).some(([oid, label]) => (earlier.labels[oid] ?? label) !== label);
     return (
@@ -160,8 +174,12 @@ class Reconciler {
   /** `former` is an earlier table of this name, whose rows are still in the topic. */
   added(table: CapturedTable, former: FormerTable | undefined, isSwapped: boolean): TableState {
     const { settings } = this.scope;
+    // Like other DDL, a rename sends nothing to those who skip truncates.
+    const isRenameSkipped = !sendsTruncates(settings) && this.state.tables.some(({ oid }) => oid === table.oid);
     const waits = (leaf: Leaf): boolean =>
-      (isSwapped && !isSignalTable(settings, table)) || this.needsRows(table, leaf, !former);
+      isSwapped
+        ? !isSignalTable(settings, table)
+        : !(isRenameSkipped && leaf.coverage) && this.needsRows(table, leaf, !former);
     const leaves = table.leaves.map((leaf) => leafState(leaf, waits(leaf)));
     const replacesRows = former !== undefined && sendsTruncates(settings) && leaves.every((leaf) => leaf.isWaiting);
     return tableState(table, leaves, replacesRows && !isSignalTable(settings, table) ? 'truncate' : null, former);
@@ -177,14 +195,18 @@ class Reconciler {
       else if (stronger(resend, allowed) !== resend) log.info(`${name} will be sent again, because ${cause}`);
       resend = stronger(resend, allowed);
     };
+    const { publication } = this.catalog;
+    const isNamed = (leaf: Leaf): boolean => publication?.tables.some(({ oid }) => oid === leaf.oid) ?? false;
     let isRewritten = false;
+    let mayHaveBeenUnlogged = false;
     const leaves = table.leaves.map((leaf) => {
       const was = earlierLeaves.get(leaf.oid);
       const now = leafState(leaf, was?.isWaiting ?? false);
       if (was?.attachedBy !== now.attachedBy) return { ...now, isWaiting: this.needsRows(table, leaf, true) };
       earlierLeaves.delete(leaf.oid);
       if (was.isWaiting || isSignalTable(settings, table)) return now;
-      if (was.entry !== null && !leaf.coverage?.entries.includes(was.entry)) {
+      const hasLeftSchema = was.movedBy !== now.movedBy && Boolean(publication?.schemas.length) && !isNamed(leaf);
+      if (was.entry !== null && (hasLeftSchema || !leaf.coverage?.entries.includes(was.entry))) {
         note('it left the publication for a while', 'truncate', sendsTruncates(settings) ? 'truncate' : null);
         return { ...now, isWaiting: true };
       }
@@ -193,7 +215,9 @@ class Reconciler {
       }
       if (was.fileNode === now.fileNode) return now;
       isRewritten = true;
-      const isTruncateSent = leaf.coverage?.streamedAs === leaf.oid && this.catalog.publication?.publishes.t;
+      // Postgres refuses SET UNLOGGED only for a table that a publication names.
+      mayHaveBeenUnlogged ||= now.toastOid !== null && now.toastOid !== was.toastOid && !isNamed(leaf);
+      const isTruncateSent = leaf.coverage?.streamedAs === leaf.oid && publication?.publishes.t;
       if (!isTruncateSent) note('it may have been truncated, which the publication would not send', 'truncate');
       return now;
     });
@@ -208,6 +232,8 @@ class Reconciler {
       note('its key has changed', 'truncate');
     } else if (altered.length > 0) {
       note(`the column ${altered.join(', ')} has changed`, 'rows');
+    } else if (mayHaveBeenUnlogged) {
+      note('it may have been unlogged for a while', 'truncate');
     }
     // A new column of the same name must not take on the values of a dropped one.
     const dropped = earlier.columns

@@ -9,7 +9,9 @@ export type ColumnState = readonly [number: number, name: string, form: string, 
 export interface LeafState {
   readonly oid: number;
   readonly attachedBy: string | null;
+  readonly movedBy: string;
   readonly fileNode: number;
+  readonly toastOid: number | null;
   /** One of its `Coverage.entries`, or null while it is not published. */
   readonly entry: number | null;
   /** Its rows have yet to be sent, and its changes are passed over until then. */
@@ -33,6 +35,7 @@ export interface FormerTable extends TableName {
 export interface TableState extends FormerTable {
   readonly oid: number;
   readonly columns: readonly ColumnState[];
+  readonly lastColumn: number;
   /** The labels of its enums by their OIDs, so that a renamed one is noticed. */
   readonly labels: Readonly<Record<number, string>>;
   readonly leaves: readonly LeafState[];

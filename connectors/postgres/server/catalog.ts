@@ -100,6 +100,15 @@ export interface TableDetails {
   readonly isReadable: boolean;
   /** Row-level security may hide rows from the role. */
   readonly hasRowSecurity: boolean;
+  /** The highest column number that it has used, also for a column that has been dropped. */
+  readonly lastColumn: number;
+  /** The transaction that put it in its schema. */
+  readonly movedBy: string;
+  /**
+   * Its TOAST table, if CREATE TABLE or a rewrite by ALTER TABLE made it. TRUNCATE and VACUUM FULL make no new one, and
+   * pg_repack makes and renames its own in two transactions.
+   */
+  readonly toastOid: number | null;
 }
 
 export type CatalogTable = ListedTable & TableDetails;
@@ -199,7 +208,11 @@ const GENERATION = `
 /** A default reads no column. Told its table, pg_get_expr would go through all the columns for each default. */
 const TABLES = `
   SELECT c.oid, pg_has_role(c.relowner, 'USAGE') AS owned, ${HAS_ROW_SECURITY} AS "hasRowSecurity",
-    has_table_privilege(c.oid, 'SELECT') AS "isReadable",
+    has_table_privilege(c.oid, 'SELECT') AS "isReadable", c.relnatts AS "lastColumn",
+    (SELECT xmin::text FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid
+      AND refclassid = 'pg_namespace'::regclass LIMIT 1) AS "movedBy",
+    (SELECT t.oid FROM pg_class t JOIN pg_attribute a ON a.attrelid = t.oid AND a.attnum = 1 AND a.xmin = t.xmin
+      WHERE t.oid = c.reltoastrelid) AS "toastOid",
     (SELECT coalesce(json_agg(json_build_object('columns', ${INDEX_COLUMNS}, 'isPrimary', i.indisprimary,
         'isAlwaysUnique', i.indimmediate AND i.indpred IS NULL)
         ORDER BY i.indisprimary DESC, i.indisreplident DESC, x.relname), '[]')

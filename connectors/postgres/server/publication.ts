@@ -41,10 +41,19 @@ const COMMENT = 'Managed by Penstock, which adds the tables that its connectors 
 const FIRST_WITH_LIMITS = 150_000;
 export const FIRST_WITH_GENERATED_COLUMNS = 180_000;
 
-/** By major version, the first minor release that does not lose changes which are written around ALTER PUBLICATION. */
-const FIRST_SAFE_MINOR: Readonly<Record<number, number>> = { 13: 21, 14: 18, 15: 13, 16: 9, 17: 5 };
+/** By major version, the first minor release without the bug of `mayMissAddedTables`. */
+const FIRST_SAFE_MINOR: Readonly<Record<number, number>> = {
+  13: Number.POSITIVE_INFINITY,
+  14: Number.POSITIVE_INFINITY,
+  15: 13,
+  16: 9,
+  17: 5,
+};
 
-/** If so, a table that is added while a transaction is writing to it can stay out of the stream until it is next altered. */
+/**
+ * Whether a replication session may go on taking a table for unpublished after it has been published. Up to Postgres 14 it
+ * does so for a table that is attached as a partition, and before May 2025 for one that a transaction was writing to.
+ */
 export function mayMissAddedTables({ version }: ServerFacts): boolean {
   return version % 10_000 < (FIRST_SAFE_MINOR[Math.floor(version / 10_000)] ?? 0);
 }

@@ -19,6 +19,7 @@ import type { StreamPosition } from '../position/stream-position.js';
 import { formatLsn, type Lsn, parseLsn } from '../protocol/lsn.js';
 import { readServerFacts } from '../server/catalog.js';
 import { type Connection, type Queryable, withConnection } from '../server/connection.js';
+import { mayMissAddedTables } from '../server/publication.js';
 import { exportSnapshot } from '../server/slot.js';
 import { Visibility } from '../server/visibility.js';
 import { SnapshotNotices } from '../signals/snapshot-notices.js';
@@ -108,18 +109,24 @@ interface Running {
   readonly notices: SnapshotNotices;
 }
 
+export interface StreamControl {
+  /** Has the server say how far it has read. */
+  askPosition(): void;
+  /** Goes on from the present position in a new replication session. */
+  reconnect(): Promise<void>;
+}
+
 export class Backfills {
   private running: Running | null = null;
   /** A table's state is a new object whenever anything about it changes, and the wait then begins again. */
   private readonly waits = new WeakMap<TableState, Wait>();
   private notBefore = 0;
 
-  /** `askPosition` has the server say how far it has read. */
   constructor(
     private readonly parts: TaskParts,
     private readonly position: StreamPosition,
     private readonly incremental: IncrementalSnapshots,
-    private readonly askPosition: () => void,
+    private readonly stream: StreamControl,
     resumed: SnapshotReader | null,
   ) {
     if (resumed) this.run(resumed);
@@ -176,6 +183,8 @@ export class Backfills {
       }
     }
     if (toSnapshot.size === 0) return false;
+    const hasNewLeaves = [...toSnapshot].some(({ leaves }) => leaves.some(({ isWaiting }) => isWaiting));
+    if (hasNewLeaves && mayMissAddedTables(capture.catalog.server)) await this.stream.reconnect();
     try {
       await withView(scope, async (view) => {
         if (!(await this.open(records, view, toSnapshot))) await view.close();
@@ -202,13 +211,20 @@ export class Backfills {
       db,
       due.map(({ part }) => part),
     );
-    const fresh = due.filter(({ state }) => !this.waits.has(state));
+    // Once the writers have ended, the stream must pass their commits too.
+    const haveWritersEnded = (part: CapturedTable, { writers }: Wait): boolean =>
+      writers.size > 0 && !locksOn(part, locks).some(({ transaction }) => writers.has(transaction));
+    const fresh = due.filter(({ state, part }) => {
+      const wait = this.waits.get(state);
+      return !wait || haveWritersEnded(part, wait);
+    });
     if (fresh.length > 0) {
       const lsn = await positionAfterView(db);
       await awaitFlush(db, lsn, scope.signal);
-      this.askPosition();
+      this.stream.askPosition();
       for (const { state, part } of fresh) {
-        const writers = state.leaves.some(({ isWaiting }) => isWaiting) ? locksOn(part, locks) : [];
+        const isNewlyPublished = !this.waits.has(state) && state.leaves.some(({ isWaiting }) => isWaiting);
+        const writers = isNewlyPublished ? locksOn(part, locks) : [];
         this.waits.set(state, { lsn, writers: new Set(writers.map(({ transaction }) => transaction)) });
         if (writers.length > 0)
           scope.log.info(`The snapshot of ${qualifiedName(state)} waits for open transactions on it`);
@@ -216,7 +232,7 @@ export class Backfills {
     }
     return due.flatMap(({ state, part }) => {
       const { lsn, writers } = this.waits.get(state) as Wait;
-      const isLocked = locksOn(part, locks).some(({ blocks, transaction }) => blocks || writers.has(transaction));
+      const isLocked = writers.size > 0 || locksOn(part, locks).some(({ blocks }) => blocks);
       return isLocked || lsn > this.position.boundary ? [] : [state];
     });
   }

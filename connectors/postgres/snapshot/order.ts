@@ -40,7 +40,10 @@ export async function orderProblems(
   const fault = async (name: string): Promise<string | null> => {
     const column = table.columns.find((candidate) => candidate.name === name);
     if (!column) return orderFaults.missing(name, all);
-    if (maskOf(column.rules)) return 'it is masked, and the order and the stored position would give it away.';
+    if (maskOf(column.rules)) {
+      const unsorted = `Set ${ORDER_COLUMNS}.${qualifiedName(table)}= to send the table unsorted.`;
+      return `it is masked, and the order and the stored position would give it away. ${unsorted}`;
+    }
     if (!(await isSortable(column.type))) return orderFaults.unsortable(column.type.sql);
     return mapping.value.some((mapped) => mapped.column.name === name) ? null : orderFaults.excluded;
   };

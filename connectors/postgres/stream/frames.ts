@@ -20,7 +20,14 @@ export class Frames {
   private readonly ahead: Frame[] = [];
   private aheadBytes = 0;
 
-  constructor(private readonly queue: MessageQueue) {}
+  constructor(private queue: MessageQueue) {}
+
+  /** Forgets what is waiting, and reads another queue. */
+  restart(queue: MessageQueue): void {
+    this.queue = queue;
+    this.ahead.length = 0;
+    this.aheadBytes = 0;
+  }
 
   get hasLookedAhead(): boolean {
     return this.ahead.length > 0;

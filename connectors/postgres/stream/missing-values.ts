@@ -50,8 +50,8 @@ export class MissingValues {
   /** Generated columns that cannot be computed here, and are read like large values. */
   private readonly untrusted: readonly number[];
   private readonly inputs: readonly number[];
-  /** The cells that are read where an update leaves them alone, and those that are also read after a change of key. */
-  private readonly wanted: { readonly always: readonly number[]; readonly underNewKey: readonly number[] };
+  /** The cells that are read where an update leaves them alone, and those for a consumer that may lack the row. */
+  private readonly wanted: { readonly always: readonly number[]; readonly forNewRows: readonly number[] };
   private readonly withoutPlaceholder: ReadonlySet<number>;
   private readonly keyCells: readonly number[];
   /** The cells that find a row in the table. Empty if none do. */
@@ -76,12 +76,12 @@ export class MissingValues {
     const placeholders = new Map(mapping.value.map(({ column, codec }) => [column.name, codec.unavailable]));
     const isSent = ({ name, rules }: StreamColumn): boolean => placeholders.has(name) && maskOf(rules)?.kind !== 'mask';
     this.withoutPlaceholder = new Set(where((column) => isSent(column) && placeholders.get(column.name) === undefined));
-    const underNewKey = where(
+    const forNewRows = where(
       (column, cell) => !column.isComputed && column.now && (isSent(column) || this.inputs.includes(cell)),
     );
     const isNeeded = (cell: number): boolean => this.inputs.includes(cell) || this.withoutPlaceholder.has(cell);
-    const always = parts.scope.settings.readsUnchangedValues ? underNewKey : underNewKey.filter(isNeeded);
-    this.wanted = { always, underNewKey };
+    const always = parts.scope.settings.readsUnchangedValues ? forNewRows : forNewRows.filter(isNeeded);
+    this.wanted = { always, forNewRows };
     this.keyCells = where(({ name, inIdentity }) => inIdentity && shape.recordKey.includes(name));
     const lookup = where(({ name, inIdentity }) =>
       shape.key.length > 0 ? shape.key.includes(name) : inIdentity && relation.identity !== 'f',
@@ -138,7 +138,7 @@ export class MissingValues {
     if (before) after.fillUnchanged(before);
     // A row filter turns the update that brings a row into it into an insert.
     const hasNewKey = isUrgent || kind === 'INSERT' || (before !== null && !after.equalsIn(this.keyCells, before));
-    const unchanged = this.wanted[hasNewKey ? 'underNewKey' : 'always'].filter(
+    const unchanged = this.wanted[isUrgent ? 'forNewRows' : 'always'].filter(
       (cell) => after.start(cell) === UNCHANGED_CELL,
     );
     if (unchanged.length + this.untrusted.length === 0) return NO_NEED;

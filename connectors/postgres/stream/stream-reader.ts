@@ -5,9 +5,9 @@ import { partitionOf, streamOffset } from '../position/stored-offset.js';
 import { StreamPosition, type StreamStart } from '../position/stream-position.js';
 import { formatLsn, type Lsn } from '../protocol/lsn.js';
 import { BATCH_BYTES, BATCH_RECORDS, type Reading } from '../reader.js';
-import { readServerFacts } from '../server/catalog.js';
+import { readServerFacts, type ServerFacts } from '../server/catalog.js';
 import { Connection } from '../server/connection.js';
-import { checkWithinWal, readSlot, readSlotXmin } from '../server/slot.js';
+import { awaitFreeSlot, checkWithinWal, readSlot, readSlotXmin } from '../server/slot.js';
 import { Signals } from '../signals/signals.js';
 import { Backfills } from '../snapshot/backfill.js';
 import type { SnapshotReader } from '../snapshot/snapshot-reader.js';
@@ -22,6 +22,22 @@ const QUIET_OFFSET_INTERVAL_MS = 200;
 
 export interface StreamParts extends RelationParts {
   readonly context: SourceTaskContext;
+}
+
+async function openLink({ scope, db }: StreamParts, lsn: Lsn): Promise<{ link: ReplicationLink; server: ServerFacts }> {
+  const connection = await Connection.open(scope, 'replication');
+  let link: ReplicationLink | undefined;
+  try {
+    const server = await readServerFacts(connection);
+    checkWithinWal(scope.settings, server, lsn);
+    link = new ReplicationLink(scope, connection, server, db);
+    await link.start(lsn);
+    checkHeldSlot(scope.settings, await readSlot(db, scope.settings), lsn);
+    return { link, server };
+  } catch (error) {
+    await (link ?? connection).close();
+    throw error;
+  }
 }
 
 /** Turns the replication stream into batches of records. */
@@ -46,14 +62,20 @@ export class StreamReader {
 
   private constructor(
     private readonly parts: StreamParts,
-    readonly link: ReplicationLink,
+    public link: ReplicationLink,
     private readonly position: StreamPosition,
     stored: OffsetMap | null,
     backfill: SnapshotReader | null,
   ) {
-    const askPosition = (): void => link.askPosition();
+    const askPosition = (): void => this.link.askPosition();
     this.signals = new Signals(parts, position, stored, askPosition);
-    this.backfills = new Backfills(parts, position, this.signals.incremental, askPosition, backfill);
+    this.backfills = new Backfills(
+      parts,
+      position,
+      this.signals.incremental,
+      { askPosition, reconnect: () => this.reconnect() },
+      backfill,
+    );
     this.frames = new Frames(link.queue);
     this.catalog = new CatalogWatch(parts.capture);
     this.dispatcher = new Dispatcher(parts, position, this.signals, this.frames);
@@ -62,26 +84,20 @@ export class StreamReader {
 
   /** `backfill` is one that the last run left unfinished. */
   static async open(parts: StreamParts, start: StreamStart, backfill: SnapshotReader | null): Promise<StreamReader> {
-    const { scope, db, context } = parts;
+    const { scope, context } = parts;
     const stored = await context.storedOffset(partitionOf(scope.settings['topic.prefix']));
-    const connection = await Connection.open(scope, 'replication');
-    let link: ReplicationLink | undefined;
+    const { link, server } = await openLink(parts, start.lsn);
+    scope.log.info(`Streaming from ${formatLsn(start.lsn)} in the replication slot ${scope.settings['slot.name']}`);
     try {
-      const server = await readServerFacts(connection);
-      checkWithinWal(scope.settings, server, start.lsn);
-      link = new ReplicationLink(scope, connection, server, db);
-      await link.start(start.lsn);
-      checkHeldSlot(scope.settings, await readSlot(db, scope.settings), start.lsn);
-      scope.log.info(`Streaming from ${formatLsn(start.lsn)} in the replication slot ${scope.settings['slot.name']}`);
       return new StreamReader(parts, link, new StreamPosition(start, server), stored, backfill);
     } catch (error) {
-      await (link ?? connection).close();
+      await link.close();
       throw error;
     }
   }
 
   async poll(): Promise<Reading> {
-    const { link, position, catalog } = this;
+    const { position, catalog } = this;
     const records: ConnectRecord[] = [];
     for (;;) {
       if (this.isXminDue) await this.readXmin();
@@ -89,12 +105,12 @@ export class StreamReader {
       if (catalog.isDue(this.streamAt)) await catalog.check(this.streamAt);
       const mustStore = await this.stepSnapshots(records);
       const mayWait = records.length === 0 && !mustStore && !this.snapshotsAreDue && !this.frames.hasLookedAhead;
-      if (!this.isHeld && (!mayWait || (await link.hasFrames()))) {
+      if (!this.isHeld && (!mayWait || (await this.link.hasFrames()))) {
         const { provenance } = position;
         await this.readFrames(records);
         const readChanges = position.open !== null || position.provenance !== provenance;
         this.noteLag(readChanges);
-        if (readChanges) link.restIfInBacklog(position.provenance.micros);
+        if (readChanges) this.link.restIfInBacklog(position.provenance.micros);
       }
       position.moved ||= this.revision !== this.parts.capture.revision;
       this.revision = this.parts.capture.revision;
@@ -135,6 +151,18 @@ export class StreamReader {
 
   async close(): Promise<void> {
     await Promise.all([this.link.close(), this.signals.close(), this.backfills.close()]);
+  }
+
+  /** Only between transactions. What the old session has sent beyond the position comes again. */
+  private async reconnect(): Promise<void> {
+    const { parts } = this;
+    const { confirmed, gap } = this.link;
+    if (gap) throw gap;
+    await this.link.close();
+    await awaitFreeSlot(parts.db, parts.scope);
+    this.link = (await openLink(parts, this.position.boundary)).link;
+    this.link.confirm(confirmed);
+    this.frames.restart(this.link.queue);
   }
 
   private noteLag(readChanges: boolean): void {

@@ -31,12 +31,37 @@ const FAMILIES = `CREATE TABLE pt (id int PRIMARY KEY) PARTITION BY RANGE (id);
   CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE child (extra int) INHERITS (parent);
   INSERT INTO pt VALUES (1), (2), (11); INSERT INTO parent VALUES (2); INSERT INTO child VALUES (1, 1)`;
 
-for (const viaRoot of ['false', 'true']) {
-  test(`partitions and heirs, with publish.via.partition.root=${viaRoot}`, (t) =>
+const withoutRecords = (topic) => ({
+  why: 'Debezium reads each row under the root and its partition',
+  topic,
+  rewrite: () => [],
+});
+const INHERITED_ROW = {
+  why: "Debezium reads a child table's rows under its parent too, where their changes never come",
+  topic: 'p.public.parent',
+  rewrite: ([own]) => [{ ...own, value: own.value.replace('"first_in_', '"last_in_') }],
+};
+const PARTITION_DIFFERENCES = {
+  false: [withoutRecords('p.public.pt')],
+  true: [
+    withoutRecords('p.public.pt_low'),
+    withoutRecords('p.public.pt_rest'),
+    {
+      why: 'The root is then the last table',
+      topic: 'p.public.pt',
+      debezium: '"last_in_data_collection"',
+      penstock: '"last"',
+    },
+  ],
+};
+
+for (const [viaRoot, differences] of Object.entries(PARTITION_DIFFERENCES)) {
+  test(`partitions and child tables, with publish.via.partition.root=${viaRoot}`, (t) =>
     compare(t, {
       setup: FAMILIES,
       config: { 'publish.via.partition.root': viaRoot },
       steps: ['INSERT INTO pt VALUES (3)'],
+      differences: [INHERITED_ROW, ...differences],
     }));
 }
 

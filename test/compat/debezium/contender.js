@@ -13,6 +13,11 @@ function jvmDefaults(config) {
   const transforms = config.transforms?.split(',').map((alias) => `transforms.${alias.trim()}`) ?? [];
   const plugins = ['key.converter', 'value.converter', 'header.converter', ...transforms];
   return {
+    'skipped.operations': 't',
+    'publication.autocreate.mode': 'all_tables',
+    'publish.via.partition.root': 'false',
+    'unavailable.value.placeholder': '__debezium_unavailable_value',
+    'money.fraction.digits': '2',
     'include.unknown.datatypes': 'false',
     'event.converting.failure.handling.mode': 'warn',
     'key.converter': JSON_CONVERTER,

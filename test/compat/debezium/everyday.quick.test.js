@@ -25,7 +25,7 @@ test('the life of a row', async (t) => {
     steps: [
       `UPDATE "Odd name" SET v = 'w'; UPDATE "Odd name" SET a = 3 WHERE a = 1; DELETE FROM "Odd name" WHERE a = 2`,
       `UPDATE keyless SET v = 'w'; DELETE FROM keyless; TRUNCATE keyless`,
-      `ALTER TABLE keyless ADD extra int DEFAULT 3; INSERT INTO keyless VALUES (9, 'last');
+      `ALTER TABLE keyless ADD extra int; ALTER TABLE keyless ALTER extra SET DEFAULT 3; INSERT INTO keyless VALUES (9, 'last');
        SELECT pg_logical_emit_message(true, 'note', 'text')`,
     ],
   });
