@@ -2,7 +2,7 @@ import pg from 'pg';
 import Cursor from 'pg-cursor';
 import { COPY_DATA, DATA_ROW, destroySocket, tapMessages } from '../connectors/postgres/server/pg-internals.js';
 import { BACKLOG_REST_MS, WAL_DATA, WAL_DATA_HEADER_LENGTH } from '../connectors/postgres/stream/replication-link.js';
-import { abortable } from '../src/api/index.js';
+import { abortable } from '../src/support/waiting.js';
 import { type Dataset, sortedQuery } from './datasets.js';
 import { type Sighting, steadyPace } from './pace.js';
 import type { Rig } from './trial.js';

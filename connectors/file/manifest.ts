@@ -1,4 +1,5 @@
-import { KAFKA_VERSION, type PluginEntry } from 'penstock/api';
+import type { PluginEntry } from 'penstock/api';
+import { KAFKA_VERSION } from '#src/support/versions.js';
 
 export const plugins: readonly PluginEntry[] = [
   {

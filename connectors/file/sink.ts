@@ -2,13 +2,13 @@ import { type FileHandle, open } from 'node:fs/promises';
 import {
   allowedPath,
   ConnectError,
-  javaToString,
   messageOf,
   pathProblems,
   Settings,
   type SinkConnector,
   setting,
 } from 'penstock/api';
+import { javaToString } from '#src/java/index.js';
 
 const settings = new Settings({
   file: setting.string({

@@ -1,4 +1,5 @@
-import { DEBEZIUM_VERSION, type PluginEntry } from 'penstock/api';
+import type { PluginEntry } from 'penstock/api';
+import { DEBEZIUM_VERSION } from '#src/support/versions.js';
 
 export const plugins: readonly PluginEntry[] = [
   {

@@ -1,5 +1,4 @@
 import {
-  Condition,
   type Config,
   ConnectError,
   ContestedError,
@@ -13,6 +12,7 @@ import {
   type SourceTaskContext,
   sleep,
 } from 'penstock/api';
+import { Condition } from '#src/support/waiting.js';
 import { CatalogWatch } from './capture/catalog-watch.js';
 import { StoredState } from './capture/stored-state.js';
 import { EventContext } from './events/event-context.js';

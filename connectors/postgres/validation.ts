@@ -1,11 +1,5 @@
-import {
-  type Config,
-  ConfigError,
-  type ConfigProblem,
-  ConnectError,
-  type ConnectorContext,
-  withTimeout,
-} from 'penstock/api';
+import { type Config, ConfigError, type ConfigProblem, ConnectError, type ConnectorContext } from 'penstock/api';
+import { withTimeout } from '#src/support/waiting.js';
 import { Capture } from './capture/capture.js';
 import { StoredState } from './capture/stored-state.js';
 import { inspectSnapshot, serverProblems } from './inspection.js';

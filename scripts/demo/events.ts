@@ -1,5 +1,6 @@
-import { Condition, type Logger } from '../../src/api/index.js';
+import type { Logger } from '../../src/api/index.js';
 import { KafkaClient, TopicReader } from '../../src/kafka/index.js';
+import { Condition } from '../../src/support/waiting.js';
 import { say } from '../stack/progress.js';
 import type { Row } from './orders.js';
 

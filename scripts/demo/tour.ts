@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type pg from 'pg';
-import { withTimeout } from '../../src/api/index.js';
+import { withTimeout } from '../../src/support/waiting.js';
 import { createConnector, postgresSource, throwIfFailed } from '../stack/connectors.js';
 import type { Postgres } from '../stack/index.js';
 import { type ChangeEvent, Events } from './events.js';

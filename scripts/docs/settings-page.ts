@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import type { Declarations, PluginKind, SettingTraits } from '../../src/api/index.js';
-import { catalog } from '../../src/cli/catalog.js';
+import { connectorSettings, sourceSettings } from '../../src/config/connector-settings.js';
+import { conditionSettings, stageSettings } from '../../src/config/inspection.js';
+import { sinkSettings } from '../../src/config/sink-settings.js';
+import { defaultTopicSettings, topicGroupSettings } from '../../src/config/topic-creation-rules.js';
+import { distributedSettings, standaloneSettings, workerSettings } from '../../src/config/worker-settings.js';
 import { clientSettings, consumerSettings, producerSettings } from '../../src/kafka/index.js';
-import { connectorSettings, sourceSettings } from '../../src/runtime/config/connector-settings.js';
-import { conditionSettings, stageSettings } from '../../src/runtime/config/inspection.js';
-import { sinkSettings } from '../../src/runtime/config/sink-settings.js';
-import { defaultTopicSettings, topicGroupSettings } from '../../src/runtime/config/topic-creation-rules.js';
-import { distributedSettings, standaloneSettings, workerSettings } from '../../src/runtime/config/worker-settings.js';
+import { catalog } from '../../src/worker/catalog.js';
 import { run } from '../stack/child.js';
 import { PROJECT_ROOT } from '../stack/paths.js';
 

@@ -1,5 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { messageOf, sleep, withTimeout } from '../../src/api/index.js';
+import { messageOf, sleep } from '../../src/api/index.js';
+import { withTimeout } from '../../src/support/waiting.js';
 import { killAtExit } from './leftovers.js';
 
 const KEPT_OUTPUT_CHARS = 4 * 1024 * 1024;

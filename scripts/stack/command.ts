@@ -1,5 +1,6 @@
 import { constants } from 'node:os';
-import { abortable, messageOf } from '../../src/api/index.js';
+import { messageOf } from '../../src/api/index.js';
+import { abortable } from '../../src/support/waiting.js';
 import { removeLeftovers } from './leftovers.js';
 import { say } from './progress.js';
 

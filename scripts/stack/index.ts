@@ -1,4 +1,4 @@
-export { DEBEZIUM_VERSION, KAFKA_VERSION } from '../../src/api/index.js';
+export { DEBEZIUM_VERSION, KAFKA_VERSION } from '../../src/support/versions.js';
 export { type Exit, run } from './child.js';
 export { debeziumPluginPath } from './jars.js';
 export { runJava, STOCK_BROKER_JVM, STOCK_CONNECT_JVM } from './java.js';

@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { access, constants, readdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { DEBEZIUM_VERSION, KAFKA_VERSION, messageOf } from '../../src/api/index.js';
+import { messageOf } from '../../src/api/index.js';
+import { DEBEZIUM_VERSION, KAFKA_VERSION } from '../../src/support/versions.js';
 import { cached } from './cache.js';
 import { run } from './child.js';
 import { locate } from './install.js';

@@ -1,24 +1,64 @@
-/** A failure that a person can act on: its message names the cause and the remedy. */
+/**
+ * What a failure calls for. `retry`: it may pass by itself. `manual`: a person must act, and the task fails until then.
+ * `bad-record`: one record is at fault, and `errors.tolerance` decides.
+ */
+export type ErrorPolicy = 'retry' | 'manual' | 'bad-record';
+
+export interface ConnectErrorOptions extends ErrorOptions {
+  /** Names the kind of failure, and stays the same from release to release. */
+  readonly code?: string;
+  /** What helps with every failure of that code. The message has what is particular to this one. */
+  readonly remedy?: string;
+}
+
+/** A failure that a person can act on. Its message names the cause. */
 export class ConnectError extends Error {
-  constructor(message: string, options?: ErrorOptions) {
+  readonly code: string;
+  readonly remedy: string;
+
+  constructor(message: string, options: ConnectErrorOptions = {}) {
     super(message, options);
     this.name = new.target.name;
+    this.code = options.code ?? DEFAULTS[this.policy].code;
+    this.remedy = options.remedy ?? DEFAULTS[this.policy].remedy;
+  }
+
+  get policy(): ErrorPolicy {
+    return 'manual';
   }
 }
 
-/** A record that does not fit its schema, or that a converter or transform cannot handle. */
-export class DataError extends ConnectError {}
+/** For the errors of plugins that give no code. */
+const DEFAULTS = {
+  retry: { code: 'PLUGIN_RETRYING', remedy: 'Wait. If it lasts, check what the message names.' },
+  manual: { code: 'PLUGIN_FAILED', remedy: 'Correct what the message names, and restart the task.' },
+  'bad-record': {
+    code: 'BAD_RECORD',
+    remedy: 'Correct the record or the config, or set errors.tolerance=all to skip it.',
+  },
+} as const;
 
-/** Another may hold what the task needs, such as its slot. The worker never restarts such a task by itself. */
+/** A record that does not fit its schema, or that a converter or transform cannot handle. */
+export class DataError extends ConnectError {
+  override get policy(): ErrorPolicy {
+    return 'bad-record';
+  }
+}
+
+/** Another process may hold what the task needs, such as its slot. The worker never restarts such a task by itself. */
 export class ContestedError extends ConnectError {}
 
 /** A failure that may pass. A source task that throws it is started again from its stored offsets. */
 export class RetriableError extends ConnectError {
   readonly retryAfterMs: number;
 
-  constructor(message: string, options: ErrorOptions & { retryAfterMs?: number } = {}) {
+  constructor(message: string, options: ConnectErrorOptions & { retryAfterMs?: number } = {}) {
     super(message, options);
     this.retryAfterMs = options.retryAfterMs ?? 1000;
+  }
+
+  override get policy(): ErrorPolicy {
+    return 'retry';
   }
 }
 
@@ -30,7 +70,10 @@ export interface ConfigProblem {
 
 export class ConfigError extends ConnectError {
   constructor(readonly problems: readonly ConfigProblem[]) {
-    super(problems.map((problem) => problem.message).join('\n'));
+    super(problems.map((problem) => problem.message).join('\n'), {
+      code: 'INVALID_CONFIG',
+      remedy: 'Correct each setting that the message names.',
+    });
   }
 }
 

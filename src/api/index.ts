@@ -1,6 +1,5 @@
 export * from './allowed-paths.js';
 export * from './errors.js';
-export * from './java/index.js';
 export * from './logger.js';
 export * from './plugins.js';
 export * from './record.js';
@@ -8,8 +7,8 @@ export * from './schema.js';
 export * from './setting.js';
 export * from './settings.js';
 export * from './sink.js';
+export { sleep } from './sleep.js';
 export * from './source.js';
 export * from './struct.js';
-export * from './values.js';
+export { Decimal, Float, type Value } from './values.js';
 export * from './verification.js';
-export * from './waiting.js';

@@ -80,9 +80,3 @@ export interface PluginOf<Kind extends PluginKind> {
 export type ConnectorPlugin = PluginOf<'source'> | PluginOf<'sink'>;
 
 export type PluginEntry = { [Kind in PluginKind]: PluginOf<Kind> }[PluginKind];
-
-/** The release of Kafka Connect that Penstock matches, and so the version of the plugins that ship with it. */
-export const KAFKA_VERSION = '4.4.0';
-
-/** The release of Debezium that Penstock matches. */
-export const DEBEZIUM_VERSION = '3.7.1.Final';

@@ -1,7 +1,6 @@
 import { DataError } from './errors.js';
-import { parseFloat32 } from './java/index.js';
 import { decimalScale, fieldIndex, type Schema, type StructSchema } from './schema.js';
-import { Decimal, type Value } from './values.js';
+import { Decimal, parseFloat32, type Value } from './values.js';
 
 /**
  * Receives one field's value, in whichever form costs its struct the least. Every form means the same as `value`

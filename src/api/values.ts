@@ -50,3 +50,20 @@ export class Float {
     readonly bits: 32 | 64,
   ) {}
 }
+
+/** The float32 nearest to a decimal text. Going through a double rounds twice, and so misses `7.038531e-26`. */
+export function parseFloat32(text: string): number {
+  const double = Number(text);
+  const inner = Math.fround(double * (1 - Number.EPSILON));
+  const outer = Math.fround(double * (1 + Number.EPSILON));
+  const parts = Object.is(inner, outer) ? null : /(\d*)\.?(\d*)(?:e([+-]?\d+))?$/i.exec(text);
+  if (!parts) return Math.fround(double);
+  const [, whole = '', fraction = '', power = '0'] = parts;
+  const exponent = BigInt(power) - BigInt(fraction.length);
+  // Every point halfway between two floats is a multiple of 2^-150.
+  const halfway = BigInt((Math.abs(inner) + Math.min(Math.abs(outer), 2 ** 128)) * 2 ** 149);
+  const digits = BigInt(whole + fraction) << 150n;
+  const excess = exponent < 0n ? digits - halfway * 10n ** -exponent : digits * 10n ** exponent - halfway;
+  if (excess === 0n) return Math.fround(double);
+  return excess > 0n ? outer : inner;
+}

@@ -1,10 +1,11 @@
 import { readFile } from 'node:fs/promises';
 import { basename, extname } from 'node:path';
-import { type Config, ConnectError, messageOf, parseProperties } from '../api/index.js';
-import { decodeConfig } from '../api/text-file.js';
+import { type Config, ConnectError, messageOf } from '../api/index.js';
+import { foldKey } from '../config/key-index.js';
+import { parseProperties } from '../java/index.js';
 import { asConfig, asCreateRequest, asObject, type CreateRequest, readJson } from '../rest/bodies.js';
-import { foldKey } from '../runtime/config/key-index.js';
 import { isJsonObject, type JsonObject } from '../storage/json.js';
+import { decodeConfig } from '../support/text-file.js';
 import { propertiesDoubts, quoteDoubts } from './properties-doubts.js';
 import { printable } from './terminal.js';
 import { configFromVariablesFile } from './variables-file.js';

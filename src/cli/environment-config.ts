@@ -1,4 +1,5 @@
-import { type Config, ConnectError, parseProperties } from '../api/index.js';
+import { type Config, ConnectError } from '../api/index.js';
+import { parseProperties } from '../java/index.js';
 
 type Variables = Readonly<Record<string, string | undefined>>;
 

@@ -1,9 +1,9 @@
 import { parseArgs } from 'node:util';
 import { ConnectError, messageOf } from '../api/index.js';
+import { VERSION } from '../support/versions.js';
 import type { ClientCommandName } from './client/run.js';
 import { printable } from './terminal.js';
 import { UsageError } from './usage-error.js';
-import { VERSION } from './version.js';
 
 const USAGE = `Penstock ${VERSION}, a Kafka Connect-compatible worker
 

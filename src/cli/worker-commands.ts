@@ -1,13 +1,13 @@
 import { type Config, ConnectError } from '../api/index.js';
 import type { CreateRequest } from '../rest/bodies.js';
-import { Logging, parseLevel, standardOutputSink } from '../runtime/logging.js';
+import { Logging, parseLevel, standardOutputSink } from '../support/logging.js';
+import { installPlugins } from '../worker/installed-plugins.js';
+import { runUntilStopped } from '../worker/worker.js';
+import { resolveWorkerConfig, type WorkerMode, workerWarnings } from '../worker/worker-config.js';
 import { readConnectors } from './client/connector-files.js';
 import { readWorkerFile } from './config-files.js';
 import { configFromEnvironment, logLevelsFromEnvironment } from './environment-config.js';
-import { installPlugins } from './installed-plugins.js';
 import { UsageError } from './usage-error.js';
-import { runUntilStopped } from './worker.js';
-import { resolveWorkerConfig, type WorkerMode, workerWarnings } from './worker-config.js';
 
 const STOP_SIGNALS = ['SIGTERM', 'SIGINT'] as const;
 

@@ -1,6 +1,6 @@
 import type { Config } from '../api/index.js';
-import type { Validation } from '../runtime/config/descriptions.js';
-import type { PluginCatalog } from '../runtime/plugin-catalog.js';
+import type { Validation } from '../config/descriptions.js';
+import type { PluginCatalog } from '../config/plugin-catalog.js';
 import type { ConnectorHost } from '../runtime/threads/connector-host.js';
 import type { ConfigRecord, RestartRequest, TargetState } from '../storage/config-records.js';
 import type { ConnectorState } from '../storage/config-state.js';

@@ -1,6 +1,7 @@
-import { type Config, SerialQueue } from '../api/index.js';
+import type { Config } from '../api/index.js';
 import type { ConnectorState } from '../storage/config-state.js';
 import type { ConfigStore } from '../storage/config-store.js';
+import { SerialQueue } from '../support/waiting.js';
 import type { Coordination } from './coordination.js';
 import { RequestError, WrongWorkerError } from './errors.js';
 import type { Signatures } from './group/signatures.js';

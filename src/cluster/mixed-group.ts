@@ -1,8 +1,9 @@
-import { type Config, ConnectError, type Logger, messageOf, sleep, withTimeout } from '../api/index.js';
-import type { PluginCatalog } from '../runtime/plugin-catalog.js';
+import { type Config, ConnectError, type Logger, messageOf, sleep } from '../api/index.js';
+import type { PluginCatalog } from '../config/plugin-catalog.js';
 import type { ConnectorHost } from '../runtime/threads/connector-host.js';
 import { RemoteError } from '../runtime/threads/outcome.js';
 import type { ConfigStore } from '../storage/config-store.js';
+import { withTimeout } from '../support/waiting.js';
 import { requestPeer } from './peer-request.js';
 
 const REVIEW_TIMEOUT_MS = 30_000;

@@ -1,4 +1,5 @@
-import { type ConverterPlugin, KAFKA_VERSION, type PluginEntry } from '../api/plugins.js';
+import type { ConverterPlugin, PluginEntry } from '../api/plugins.js';
+import { KAFKA_VERSION } from '../support/versions.js';
 
 function entries(
   kinds: readonly ('converter' | 'header_converter')[],

@@ -1,15 +1,5 @@
-import {
-  type ConverterPlugin,
-  embeddedTextOf,
-  formatConnectDate,
-  guessValue,
-  Settings,
-  schemas,
-  setting,
-  type TextForm,
-  textOf,
-  valueForNull,
-} from '../api/index.js';
+import { type ConverterPlugin, Settings, schemas, setting, valueForNull } from '../api/index.js';
+import { embeddedTextOf, formatConnectDate, guessValue, type TextForm, textOf } from '../java/index.js';
 import { utf8 } from './charsets.js';
 import { asBuffer } from './unreadable.js';
 

@@ -1,4 +1,5 @@
-import { type ConverterPlugin, javaToString, schemas, setting } from '../api/index.js';
+import { type ConverterPlugin, schemas, setting } from '../api/index.js';
+import { javaToString } from '../java/index.js';
 import { charsetNamed } from './charsets.js';
 import { ConverterSettings } from './settings.js';
 import { asBuffer, diagnose, unreadable } from './unreadable.js';

@@ -1,4 +1,5 @@
-import { abortable, type Config, type Logger, sleep } from '../api/index.js';
+import { type Config, type Logger, sleep } from '../api/index.js';
+import { abortable } from '../support/waiting.js';
 import { isRetriable, KafkaError } from './errors.js';
 import { type Link, Links, type SecuritySource, securitySource } from './link.js';
 import type { Requests } from './requests.js';

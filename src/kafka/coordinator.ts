@@ -1,4 +1,4 @@
-import { abortable } from '../api/index.js';
+import { abortable } from '../support/waiting.js';
 import type { KafkaClient } from './client.js';
 import { ErrorCode, KafkaError, throwIfRefused } from './errors.js';
 import type { Link, Links } from './link.js';
@@ -26,7 +26,7 @@ export class Coordinator {
       return await abortable(exchange(this.links.to(this.address)), signal);
     } catch (error) {
       // A request that was given up would hold back the next one on its connection.
-      if (!(error instanceof KafkaError) || MOVED.includes(error.code)) this.disconnect();
+      if (!(error instanceof KafkaError) || MOVED.includes(error.errorCode)) this.disconnect();
       throw error;
     }
   }

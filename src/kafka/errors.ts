@@ -84,14 +84,14 @@ export class KafkaError extends ConnectError {
   constructor(
     message: string,
     /** Null where no broker answered. */
-    readonly code: number | null,
+    readonly errorCode: number | null,
     readonly retriable: boolean,
   ) {
     super(message);
   }
 
   get fenced(): boolean {
-    return this.code === ErrorCode.PRODUCER_FENCED || this.code === ErrorCode.INVALID_PRODUCER_EPOCH;
+    return this.errorCode === ErrorCode.PRODUCER_FENCED || this.errorCode === ErrorCode.INVALID_PRODUCER_EPOCH;
   }
 }
 

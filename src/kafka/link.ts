@@ -1,5 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { abortable, ConnectError, LONGEST_TIMER_MS, messageOf } from '../api/index.js';
+import { ConnectError, messageOf } from '../api/index.js';
+import { MAX_TIMER_MS } from '../api/sleep.js';
+import { abortable } from '../support/waiting.js';
 import { KafkaError } from './errors.js';
 import { type RawRequest, Transport, UnsendableError, type Versions } from './kafkajs.js';
 import type { Requests } from './requests.js';
@@ -43,7 +45,7 @@ export class Link {
     this.transport = new Transport({
       ...address,
       clientId: settings['client.id'],
-      connectionTimeout: Math.min(settings['socket.connection.setup.timeout.ms'], LONGEST_TIMER_MS),
+      connectionTimeout: Math.min(settings['socket.connection.setup.timeout.ms'], MAX_TIMER_MS),
       // Later than kafkajs's own report of a socket error, which says more.
       onClose: () => setImmediate(() => this.fail('the connection was closed')),
     });
@@ -128,10 +130,10 @@ export class Link {
   private failAfter(ms: number): () => void {
     const check = (): void => {
       const leftMs = this.throttledUntil + ms - performance.now();
-      if (leftMs > 0) timer = setTimeout(check, Math.min(leftMs, LONGEST_TIMER_MS));
+      if (leftMs > 0) timer = setTimeout(check, Math.min(leftMs, MAX_TIMER_MS));
       else this.fail(`no answer in ${ms} ms`);
     };
-    let timer = setTimeout(check, Math.min(ms, LONGEST_TIMER_MS));
+    let timer = setTimeout(check, Math.min(ms, MAX_TIMER_MS));
     return () => clearTimeout(timer);
   }
 

@@ -1,4 +1,5 @@
-import { type ConfigProviderPlugin, ConnectError, javaRegex, Settings, setting } from '../api/index.js';
+import { type ConfigProviderPlugin, ConnectError, Settings, setting } from '../api/index.js';
+import { javaRegex } from '../java/index.js';
 
 const settings = new Settings({
   'allowlist.pattern': setting

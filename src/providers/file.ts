@@ -1,4 +1,5 @@
-import { type Config, type ConfigProviderPlugin, ConnectError, messageOf, parseProperties } from '../api/index.js';
+import { type Config, type ConfigProviderPlugin, ConnectError, messageOf } from '../api/index.js';
+import { parseProperties } from '../java/index.js';
 import { pathSettings, readAllowedFile } from './allowed-paths.js';
 
 function parse(path: string, bytes: Uint8Array): Config {

@@ -1,4 +1,5 @@
-import { type ConfigProviderPlugin, KAFKA_VERSION, type PluginEntry } from '../api/plugins.js';
+import type { ConfigProviderPlugin, PluginEntry } from '../api/plugins.js';
+import { KAFKA_VERSION } from '../support/versions.js';
 
 function provider(name: string, load: () => Promise<ConfigProviderPlugin>): PluginEntry {
   return {

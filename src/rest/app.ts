@@ -1,8 +1,9 @@
 import { STATUS_CODES } from 'node:http';
 import express, { type Express, type NextFunction, type Request, type Response } from 'express';
-import { abortable, ConnectError, messageOf, withTimeout } from '../api/index.js';
+import { ConnectError, messageOf } from '../api/index.js';
 import { RequestError, WrongWorkerError } from '../cluster/errors.js';
-import { traceOf } from '../runtime/trace.js';
+import { traceOf } from '../support/trace.js';
+import { abortable, withTimeout } from '../support/waiting.js';
 import { MAX_BODY_BYTES } from './bodies.js';
 import { connectorRoutes } from './connector-routes.js';
 import { forward } from './forwarding.js';

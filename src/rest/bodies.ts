@@ -1,11 +1,11 @@
 import { type Config, messageOf } from '../api/index.js';
-import { decodeConfig } from '../api/text-file.js';
 import type { SubmittedConfig } from '../cluster/connector-admin.js';
 import { RequestError } from '../cluster/errors.js';
 import type { TargetState } from '../storage/config-records.js';
 import { exactNumber, isJsonObject, type JsonObject, parseJson } from '../storage/json.js';
 import { asOffsetMap } from '../storage/offset-codec.js';
 import type { StoredOffset } from '../storage/offset-store.js';
+import { decodeConfig } from '../support/text-file.js';
 import { describeJsonFault } from './json-faults.js';
 
 /** A config has to fit in one Kafka record, whose default limit is 1 MiB. */

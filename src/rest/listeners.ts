@@ -4,8 +4,8 @@ import { type AddressInfo, isIPv6 } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { type Config, ConnectError, type Logger, messageOf } from '../api/index.js';
 import { setPeerTls } from '../cluster/peer-request.js';
-import type { Listener } from '../runtime/config/rest-settings.js';
-import type { WorkerSettings } from '../runtime/config/worker-settings.js';
+import type { Listener } from '../config/rest-settings.js';
+import type { WorkerSettings } from '../config/worker-settings.js';
 import { exposureWarning, httpsOf, isHttps, type ListenersKey } from './security/config.js';
 
 const EVERY_INTERFACE = ['', '0.0.0.0', '::'];

@@ -1,5 +1,5 @@
 import { RequestError } from '../cluster/errors.js';
-import { type LoggerLevel, parseLevel } from '../runtime/logging.js';
+import { type LoggerLevel, parseLevel } from '../support/logging.js';
 import { asConfig, readJson } from './bodies.js';
 import { type Call, ok, type Reply, type RestContext, type Route } from './route.js';
 

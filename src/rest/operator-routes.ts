@@ -1,9 +1,9 @@
 import { messageOf } from '../api/index.js';
 import { RequestError } from '../cluster/errors.js';
 import { requireConnector } from '../cluster/leadership.js';
-import { MAX_SAMPLES } from '../runtime/samples/sample.js';
-import type { TailCursor } from '../runtime/samples/tail.js';
 import { RemoteError } from '../runtime/threads/outcome.js';
+import { MAX_SAMPLES } from '../tools/samples/sample.js';
+import type { TailCursor } from '../tools/samples/tail.js';
 import { asConfig, asObject, readJson } from './bodies.js';
 import { consoleRoutes } from './console-routes.js';
 import { type Call, ok, type Reply, type RestContext, type Route } from './route.js';

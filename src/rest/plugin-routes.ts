@@ -1,6 +1,6 @@
 import { messageOf, type PluginKind } from '../api/index.js';
 import { RequestError } from '../cluster/errors.js';
-import { requireVersion } from '../runtime/version-range.js';
+import { requireVersion } from '../config/version-range.js';
 import { asConfig, readJson } from './bodies.js';
 import { type Call, flag, ok, type Reply, type RestContext, type Route } from './route.js';
 

@@ -1,7 +1,8 @@
-import { ConnectError, messageOf, type Report, withTimeout } from '../api/index.js';
+import { ConnectError, messageOf, type Report } from '../api/index.js';
 import { RequestError, WrongWorkerError } from '../cluster/errors.js';
 import { requestPeer } from '../cluster/peer-request.js';
 import { formatTaskId } from '../storage/task-id.js';
+import { withTimeout } from '../support/waiting.js';
 import { type Call, ok, type Reply, type RestContext, type Route, taskOf } from './route.js';
 import { type Health, requireStatus, statusView, type TaskStateView } from './views.js';
 

@@ -1,9 +1,9 @@
 import { RequestError } from '../cluster/errors.js';
 import type { Herder } from '../cluster/herder.js';
-import type { WorkerSettings } from '../runtime/config/worker-settings.js';
-import type { Logging } from '../runtime/logging.js';
-import type { PluginCatalog } from '../runtime/plugin-catalog.js';
+import type { PluginCatalog } from '../config/plugin-catalog.js';
+import type { WorkerSettings } from '../config/worker-settings.js';
 import type { TaskId } from '../storage/task-id.js';
+import type { Logging } from '../support/logging.js';
 
 /** What routes know of the worker. */
 export interface RestContext {

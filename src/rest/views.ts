@@ -1,6 +1,6 @@
 import type { Config } from '../api/index.js';
 import { RequestError } from '../cluster/errors.js';
-import type { MisspelledKey } from '../runtime/config/misspelled-keys.js';
+import type { MisspelledKey } from '../config/misspelled-keys.js';
 import type { KnownReport } from '../runtime/known-report.js';
 import type { ConnectorState } from '../storage/config-state.js';
 import { CONNECTOR_INSTANCE, type State, type Status } from '../storage/status-records.js';

@@ -1,5 +1,6 @@
-import { abortable, KAFKA_VERSION, withTimeout } from '../api/index.js';
 import { ALGORITHM_HEADER, SIGNATURE_HEADER } from '../cluster/group/signatures.js';
+import { KAFKA_VERSION } from '../support/versions.js';
+import { abortable, withTimeout } from '../support/waiting.js';
 import { readTaskConfigs } from './bodies.js';
 import { type Call, ok, type Reply, type RestContext, type Route } from './route.js';
 

@@ -9,14 +9,14 @@ import {
   type SourceConnector,
   type SourceOffset,
 } from '../api/index.js';
+import { connectorSettings, sourceSettings } from '../config/connector-settings.js';
+import { describeValidation, type Validation } from '../config/descriptions.js';
+import type { Environment } from '../config/environment.js';
+import { Inspection } from '../config/inspection.js';
+import { misspellingProblems } from '../config/misspelled-keys.js';
+import type { Secrets } from '../config/placeholders.js';
+import { isExactlyOnce } from '../config/storage-topics.js';
 import type { StoredOffset } from '../storage/offset-store.js';
-import { connectorSettings, sourceSettings } from './config/connector-settings.js';
-import { describeValidation, type Validation } from './config/descriptions.js';
-import type { Environment } from './config/environment.js';
-import { Inspection } from './config/inspection.js';
-import { misspellingProblems } from './config/misspelled-keys.js';
-import type { Secrets } from './config/placeholders.js';
-import { isExactlyOnce } from './config/storage-topics.js';
 import type { Destination } from './destination.js';
 import { checkSinkOffsets, SinkOffsets } from './sink/sink-offsets.js';
 

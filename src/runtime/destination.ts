@@ -1,4 +1,9 @@
 import { type Config, ConfigError, ConnectError, type Logger, messageOf } from '../api/index.js';
+import { adminConfig, consumerConfig, producerConfig } from '../config/client-configs.js';
+import { confinementProblems } from '../config/confinement.js';
+import type { Environment } from '../config/environment.js';
+import { ownOffsetsTopic, taskTransactionalId } from '../config/storage-topics.js';
+import { type TopicShape, topicCreationRules } from '../config/topic-creation-rules.js';
 import {
   Admin,
   ErrorCode,
@@ -11,11 +16,6 @@ import {
 } from '../kafka/index.js';
 import { OffsetStore } from '../storage/offset-store.js';
 import { TopicLog } from '../storage/topic-log.js';
-import { adminConfig, consumerConfig, producerConfig } from './config/client-configs.js';
-import { confinementProblems } from './config/confinement.js';
-import type { Environment } from './config/environment.js';
-import { ownOffsetsTopic, taskTransactionalId } from './config/storage-topics.js';
-import { type TopicShape, topicCreationRules } from './config/topic-creation-rules.js';
 
 type Role = 'producer' | 'consumer' | 'admin';
 
@@ -97,7 +97,7 @@ export class Destination {
       // The topic may have been created just now.
       if ((await admin.partitionCount(topic, signal)) !== null) return (await admin.topicConfig(topic, signal)) ?? {};
     } catch (error) {
-      if (error instanceof KafkaError && error.code === ErrorCode.TOPIC_AUTHORIZATION_FAILED) return {};
+      if (error instanceof KafkaError && error.errorCode === ErrorCode.TOPIC_AUTHORIZATION_FAILED) return {};
       throw error;
     }
     const rules = environment.settings['topic.creation.enable'] ? topicCreationRules(connector) : null;

@@ -1,7 +1,8 @@
-import { type Config, ConnectError, type Logger, messageOf, type Report, withTimeout } from '../api/index.js';
+import { type Config, ConnectError, type Logger, messageOf, type Report } from '../api/index.js';
+import type { Environment } from '../config/environment.js';
 import { formatTaskId, type TaskId } from '../storage/task-id.js';
+import { withTimeout } from '../support/waiting.js';
 import { Activity } from './activity.js';
-import type { Environment } from './config/environment.js';
 import { Destination } from './destination.js';
 import type { TaskControl } from './source/task-control.js';
 

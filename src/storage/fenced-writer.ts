@@ -1,5 +1,6 @@
-import { ConnectError, type Logger, messageOf, SerialQueue } from '../api/index.js';
+import { ConnectError, type Logger, messageOf } from '../api/index.js';
 import { type KafkaClient, NO_HEADERS, Producer, TransactionSession } from '../kafka/index.js';
+import { SerialQueue } from '../support/waiting.js';
 import type { LogRecord } from './record-log.js';
 
 /** Short, because readers of the topic wait this long for a leader that died in mid-write and has no successor. */

@@ -1,6 +1,7 @@
 import { open, readFile, rename } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { ConnectError, messageOf, SerialQueue } from '../api/index.js';
+import { ConnectError, messageOf } from '../api/index.js';
+import { SerialQueue } from '../support/waiting.js';
 import { type ByteEntry, parseJavaMap, serializeJavaMap } from './java-map-file.js';
 import type { LogListener, LogRecord, RecordLog } from './record-log.js';
 

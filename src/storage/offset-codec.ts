@@ -1,4 +1,5 @@
-import { DataError, formatJavaDouble, javaHashMapOrder, type OffsetMap, quoteJson } from '../api/index.js';
+import { DataError, type OffsetMap } from '../api/index.js';
+import { formatJavaDouble, javaHashMapOrder, quoteJson } from '../java/index.js';
 import { exactNumber, isJsonObject, parseJson } from './json.js';
 
 export interface OffsetKey {

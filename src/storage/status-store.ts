@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
-import { abortable, type Logger, messageOf, sleep } from '../api/index.js';
+import { type Logger, messageOf, sleep } from '../api/index.js';
+import { abortable } from '../support/waiting.js';
 import type { LogRecord, RecordLog } from './record-log.js';
 import {
   CONNECTOR_INSTANCE,

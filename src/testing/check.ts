@@ -1,4 +1,5 @@
-import { type Config, type Connector, type ConnectorContext, type Logger, withTimeout } from '../api/index.js';
+import type { Config, Connector, ConnectorContext, Logger } from '../api/index.js';
+import { withTimeout } from '../support/waiting.js';
 
 const STEP_TIMEOUT_MS = 60_000;
 

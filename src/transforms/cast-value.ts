@@ -1,16 +1,6 @@
-import {
-  DataError,
-  Decimal,
-  Float,
-  formatConnectDate,
-  formatJavaNumber,
-  isNumeric,
-  javaDateMillis,
-  type Numeric,
-  parseFloat32,
-  type Schema,
-  type Value,
-} from '../api/index.js';
+import { DataError, Decimal, Float, type Schema, type Value } from '../api/index.js';
+import { parseFloat32 } from '../api/values.js';
+import { formatConnectDate, formatJavaNumber, isNumeric, javaDateMillis, type Numeric } from '../java/index.js';
 
 export const CAST_TYPES = ['int8', 'int16', 'int32', 'int64', 'float32', 'float64', 'boolean', 'string'] as const;
 export type CastType = (typeof CAST_TYPES)[number];

@@ -1,7 +1,6 @@
 import {
   ConnectError,
   DataError,
-  javaHashMapOrder,
   LogicalName,
   messageOf,
   type Schema,
@@ -13,6 +12,7 @@ import {
   type TransformationPlugin,
   type Value,
 } from '../api/index.js';
+import { javaHashMapOrder } from '../java/index.js';
 import { CAST_TYPES, type CastType, castChecked, castValue } from './cast-value.js';
 import { copyWith } from './maps.js';
 import { memoize } from './memoize.js';

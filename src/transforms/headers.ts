@@ -1,12 +1,12 @@
 import {
   ConnectError,
-  guessValue,
   type Header,
   Settings,
   type StructSchema,
   setting,
   type TransformationPlugin,
 } from '../api/index.js';
+import { guessValue } from '../java/index.js';
 import { nonEmptyList, someNames } from './checks.js';
 import { requireField } from './fields.js';
 import { JointSettings } from './joint-settings.js';

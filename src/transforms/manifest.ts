@@ -1,10 +1,5 @@
-import {
-  DEBEZIUM_VERSION,
-  KAFKA_VERSION,
-  type PluginEntry,
-  type PredicatePlugin,
-  type TransformationPlugin,
-} from '../api/plugins.js';
+import type { PluginEntry, PredicatePlugin, TransformationPlugin } from '../api/plugins.js';
+import { DEBEZIUM_VERSION, KAFKA_VERSION } from '../support/versions.js';
 import type { Side } from './sides.js';
 
 /** Makes the entries of one Java package. */

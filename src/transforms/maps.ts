@@ -1,4 +1,5 @@
-import { inJavaHashMapOrder, type Value } from '../api/index.js';
+import type { Value } from '../api/index.js';
+import { inJavaHashMapOrder } from '../java/index.js';
 
 export type Entry = readonly [key: Value, value: Value];
 

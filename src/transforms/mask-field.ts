@@ -1,11 +1,7 @@
 import {
-  atScale,
   DataError,
   Decimal,
   Float,
-  javaDateMillis,
-  javaHashMapOrder,
-  parseJavaDecimal,
   type Schema,
   Settings,
   schemas,
@@ -13,6 +9,7 @@ import {
   type TransformationPlugin,
   type Value,
 } from '../api/index.js';
+import { atScale, javaDateMillis, javaHashMapOrder, parseJavaDecimal } from '../java/index.js';
 import { type CastType, castValue, isFloat } from './cast-value.js';
 import { nonEmpty, someNames } from './checks.js';
 import { copyWith } from './maps.js';

@@ -1,4 +1,5 @@
-import { javaRegex, type PredicatePlugin, Settings, setting } from '../api/index.js';
+import { type PredicatePlugin, Settings, setting } from '../api/index.js';
+import { javaRegex } from '../java/index.js';
 import { nonEmpty } from './checks.js';
 import { perText } from './per-text.js';
 

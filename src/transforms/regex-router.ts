@@ -1,4 +1,5 @@
-import { javaPattern, setting, type TransformationPlugin } from '../api/index.js';
+import { setting, type TransformationPlugin } from '../api/index.js';
+import { javaPattern } from '../java/index.js';
 import { JointSettings } from './joint-settings.js';
 import { replacer } from './replacement.js';
 

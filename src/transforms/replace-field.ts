@@ -1,11 +1,5 @@
-import {
-  ConnectError,
-  inJavaHashMapOrder,
-  Settings,
-  setting,
-  type TransformationPlugin,
-  type Value,
-} from '../api/index.js';
+import { ConnectError, Settings, setting, type TransformationPlugin, type Value } from '../api/index.js';
+import { inJavaHashMapOrder } from '../java/index.js';
 import { names } from './checks.js';
 import { columnsOf, labelsOf, Projection } from './projection.js';
 import { onFields, replaceNullWithDefault, type Side } from './sides.js';

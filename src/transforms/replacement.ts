@@ -1,4 +1,5 @@
-import { ConnectError, type JavaPattern } from '../api/index.js';
+import { ConnectError } from '../api/index.js';
+import type { JavaPattern } from '../java/index.js';
 import { perText } from './per-text.js';
 
 const TOKEN = /\\(.?)|\$(?:\{([^}]*)\}|(\d*))|[^\\$]+/gs;

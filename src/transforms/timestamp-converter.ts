@@ -1,9 +1,6 @@
 import {
   DataError,
-  JavaDateFormat,
-  javaDateMillis,
   LogicalName,
-  logicalDateValue,
   messageOf,
   type Schema,
   schemas,
@@ -12,6 +9,7 @@ import {
   type TransformationPlugin,
   type Value,
 } from '../api/index.js';
+import { JavaDateFormat, javaDateMillis, logicalDateValue } from '../java/index.js';
 import { demand, JointSettings } from './joint-settings.js';
 import { copyWith } from './maps.js';
 import { memoize } from './memoize.js';

@@ -1,4 +1,5 @@
-import { DataError, JavaDateFormat, Settings, setting, type TransformationPlugin } from '../api/index.js';
+import { DataError, Settings, setting, type TransformationPlugin } from '../api/index.js';
+import { JavaDateFormat } from '../java/index.js';
 import { perText } from './per-text.js';
 
 const settings = new Settings({

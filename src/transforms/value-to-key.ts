@@ -1,11 +1,5 @@
-import {
-  inJavaHashMapOrder,
-  PlainStruct,
-  type StructSchema,
-  setting,
-  type TransformationPlugin,
-  type Value,
-} from '../api/index.js';
+import { PlainStruct, type StructSchema, setting, type TransformationPlugin, type Value } from '../api/index.js';
+import { inJavaHashMapOrder } from '../java/index.js';
 import { someNames } from './checks.js';
 import { fieldSyntaxVersion, followInMaps, parseFieldPath, Route } from './field-path.js';
 import { JointSettings } from './joint-settings.js';

@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { readConfigFile } from '#src/cli/check/files.js';
 import * as files from '#src/cli/config-files.js';
-import { workerProblems, workerWarnings } from '#src/cli/worker-config.js';
+import { workerProblems, workerWarnings } from '#src/worker/worker-config.js';
 import { scratchFiles } from '../support/workers.js';
 
 const fixture = (name) => fileURLToPath(new URL(`fixtures/${name}`, import.meta.url));

@@ -1,7 +1,7 @@
 // Preloaded into each thread of a worker. Adds a source with any number of tasks, which count, or go wrong on demand.
 import { existsSync } from 'node:fs';
 import { Settings, schemas, sleep } from 'penstock/api';
-import { catalog } from '#src/cli/catalog.js';
+import { catalog } from '#src/worker/catalog.js';
 
 const TEXT = schemas.primitive('string');
 

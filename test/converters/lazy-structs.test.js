@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { Decimal, LazyStruct, PlainStruct, parseFloat32, Struct, schemas } from 'penstock/api';
+import { Decimal, LazyStruct, PlainStruct, Struct, schemas } from 'penstock/api';
+import { parseFloat32 } from '#src/api/values.js';
 import * as any from './arbitraries.js';
 import { json, simpleHeader, string, textOf } from './plugin.js';
 

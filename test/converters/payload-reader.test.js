@@ -2,9 +2,10 @@ import assert from 'node:assert/strict';
 import { isUtf8 } from 'node:buffer';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { parseExactJson, schemas } from 'penstock/api';
+import { schemas } from 'penstock/api';
 import { PayloadReader } from '#src/converters/json/payload-reader.js';
 import { valueReader } from '#src/converters/json/value-reader.js';
+import { parseExactJson } from '#src/java/index.js';
 import * as any from './arbitraries.js';
 import { bytesOf, json } from './plugin.js';
 

@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { javaRegex } from 'penstock/api';
 import { customKey } from '#connectors/postgres/config/filters.js';
 import { NameList } from '#connectors/postgres/config/name-list.js';
 import { parseKeyColumns } from '#connectors/postgres/config/parsers.js';
@@ -9,6 +8,7 @@ import { readOffset } from '#connectors/postgres/position/stored-offset.js';
 import { readDataRow } from '#connectors/postgres/protocol/tuple.js';
 import { InitialSnapshot } from '#connectors/postgres/snapshot/initial-snapshot.js';
 import { ProgressText, parseProgress, TableProgress } from '#connectors/postgres/snapshot/progress.js';
+import { javaRegex } from '#src/java/index.js';
 import { Ledger } from '#src/kafka/producer/ledger.js';
 import { PartitionQueue } from '#src/kafka/producer/partition-queue.js';
 import { NO_HEADERS } from '#src/kafka/records/headers.js';

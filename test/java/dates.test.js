@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { JavaDateFormat } from 'penstock/api';
+import { JavaDateFormat } from '#src/java/index.js';
 
 const iso = (pattern, text) => new Date(Number(new JavaDateFormat(pattern).parse(text))).toISOString();
 

@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { DataError, JsonNumber, parseExactJson } from 'penstock/api';
+import { DataError } from 'penstock/api';
+import { JsonNumber, parseExactJson } from '#src/java/index.js';
 
 function plain(json) {
   if (json instanceof JsonNumber) return Number(json.text);

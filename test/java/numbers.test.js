@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { formatJavaDecimal, formatJavaDouble, formatJavaFloat, parseFloat32 } from 'penstock/api';
+import { parseFloat32 } from '#src/api/values.js';
+import { formatJavaDecimal, formatJavaDouble, formatJavaFloat } from '#src/java/index.js';
 
 const SEEDED = { seed: 17, numRuns: 3000 };
 

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { parseProperties } from 'penstock/api';
+import { parseProperties } from '#src/java/index.js';
 
 const parse = (text, encoding) => parseProperties(Buffer.from(text, encoding));
 

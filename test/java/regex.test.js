@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { javaPattern, javaRegex, splitRegexList } from 'penstock/api';
+import { javaPattern, javaRegex, splitRegexList } from '#src/java/index.js';
 import { MALFORMED, MATCHES, UNTRANSLATABLE } from './regex-cases.js';
 
 test('a pattern matches what it matches in Java', () => {

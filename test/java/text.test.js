@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { formatConnectDate, formatJavaDate, javaHashMapOrder, quoteJson } from 'penstock/api';
+import { formatConnectDate, formatJavaDate, javaHashMapOrder, quoteJson } from '#src/java/index.js';
 
 test('a string is quoted as Jackson quotes it', () => {
   assert.equal(

@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { Decimal, parseJavaDecimal } from 'penstock/api';
+import { Decimal } from 'penstock/api';
 import { readOptions } from '#connectors/jdbc/sink/config/options.js';
 import { dateText } from '#connectors/jdbc/sink/values/calendar.js';
 import { decimalText } from '#connectors/jdbc/sink/values/literals.js';
-import { momentOf } from '#src/api/java/calendar.js';
+import { momentOf } from '#src/java/calendar.js';
+import { parseJavaDecimal } from '#src/java/index.js';
 
 const URL = { 'connection.url': 'jdbc:postgresql://127.0.0.1/db' };
 

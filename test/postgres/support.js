@@ -2,8 +2,9 @@ import assert from 'node:assert/strict';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import pg from 'pg';
 import { postgresConnector } from '#connectors/postgres/connector.js';
-import { abortable, Condition, RetriableError, sleep, withTimeout } from '#src/api/index.js';
+import { RetriableError, sleep } from '#src/api/index.js';
 import { formatOffsetMap, parseOffset, partitionIdentity } from '#src/storage/offset-codec.js';
+import { abortable, Condition, withTimeout } from '#src/support/waiting.js';
 import { json, simpleHeader } from '../converters/plugin.js';
 import { createDatabase, recordingLog, uniqueName } from '../support/servers.js';
 

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { catalog } from '#src/cli/catalog.js';
-import { overridePolicyProblems } from '#src/runtime/config/client-configs.js';
-import { workerSettings } from '#src/runtime/config/worker-settings.js';
+import { overridePolicyProblems } from '#src/config/client-configs.js';
+import { workerSettings } from '#src/config/worker-settings.js';
+import { catalog } from '#src/worker/catalog.js';
 import { createDatabase } from '../support/servers.js';
 import { awaitRecords, readTopic } from '../support/topics.js';
 import { fileSource, newCluster, postgresSource, scratchFiles } from '../support/workers.js';

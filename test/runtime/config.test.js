@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Settings, setting } from 'penstock/api';
-import { Secrets } from '#src/runtime/config/placeholders.js';
-import { topicCreationRules } from '#src/runtime/config/topic-creation-rules.js';
-import { Logging } from '#src/runtime/logging.js';
-import { requireVersion } from '#src/runtime/version-range.js';
+import { Secrets } from '#src/config/placeholders.js';
+import { topicCreationRules } from '#src/config/topic-creation-rules.js';
+import { requireVersion } from '#src/config/version-range.js';
+import { Logging } from '#src/support/logging.js';
 
 test('settings are trimmed and typed as Kafka does it', () => {
   const settings = new Settings({

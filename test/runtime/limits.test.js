@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { sleep, withTimeout } from 'penstock/api';
-import { connectorSettings } from '#src/runtime/config/connector-settings.js';
+import { sleep } from 'penstock/api';
+import { connectorSettings } from '#src/config/connector-settings.js';
+import { withTimeout } from '#src/support/waiting.js';
 
 test('many waits may share one time limit without a warning of a leak', async (t) => {
   const warnings = t.mock.method(process, 'emitWarning');

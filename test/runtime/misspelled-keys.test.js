@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { catalog } from '#src/cli/catalog.js';
 import { anyWorker } from '#src/cli/check/worker.js';
-import { Inspection } from '#src/runtime/config/inspection.js';
-import { misspelledKeys } from '#src/runtime/config/misspelled-keys.js';
+import { Inspection } from '#src/config/inspection.js';
+import { misspelledKeys } from '#src/config/misspelled-keys.js';
+import { catalog } from '#src/worker/catalog.js';
 
 const POSTGRES = {
   'connector.class': 'io.debezium.connector.postgresql.PostgresConnector',

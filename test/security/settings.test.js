@@ -4,10 +4,10 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { workerProperties } from '#scripts/stack/index.js';
 import { ConnectError } from '#src/api/index.js';
-import { workerProblems, workerWarnings } from '#src/cli/worker-config.js';
 import { parseJaasFile, parseLoginModule } from '#src/kafka/security/jaas.js';
 import { identityIn, readStore } from '#src/kafka/security/stores.js';
 import { exposureWarning } from '#src/rest/security/config.js';
+import { workerProblems, workerWarnings } from '#src/worker/worker-config.js';
 import { scratchFiles } from '../support/workers.js';
 import { keytool, STORE_PASSWORD } from './certificates.js';
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { stateTopic } from '#src/config/storage-topics.js';
 import { Admin } from '#src/kafka/index.js';
-import { stateTopic } from '#src/runtime/config/storage-topics.js';
 import { ensureCompactedTopic } from '#src/storage/compacted-topic.js';
 import { deadline, newClient } from '../kafka/support.js';
 import { uniqueName } from '../support/servers.js';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as delay } from 'node:timers/promises';
-import { Condition } from 'penstock/api';
+import { Condition } from '#src/support/waiting.js';
 
 /** Stands between a client and a real server on loopback, and makes the network fail on demand. */
 class TcpProxy {

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { KeyFold } from '#src/runtime/verify/key-fold.js';
-import { OrderCheck } from '#src/runtime/verify/order-check.js';
-import { Spill } from '#src/runtime/verify/spill.js';
+import { KeyFold } from '#src/tools/verify/key-fold.js';
+import { OrderCheck } from '#src/tools/verify/order-check.js';
+import { Spill } from '#src/tools/verify/spill.js';
 
 const SEEDED = { seed: 7, numRuns: 50 };
 

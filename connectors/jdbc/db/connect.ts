@@ -1,4 +1,5 @@
-import { ConnectError, messageOf, RetriableError, withTimeout } from 'penstock/api';
+import { ConnectError, messageOf, RetriableError } from 'penstock/api';
+import { withTimeout } from '#src/support/waiting.js';
 import { type Endpoint, refusal } from './endpoint.js';
 import { type Link, Session } from './session.js';
 import { type Transport, transports } from './tls.js';

@@ -1,4 +1,4 @@
-import { Condition } from 'penstock/api';
+import { Condition } from '#src/support/waiting.js';
 import type { Column } from './dialect.js';
 
 const BATCH_BYTES = 1024 * 1024;

@@ -1,4 +1,5 @@
-import { ConnectError, RetriableError, withTimeout } from 'penstock/api';
+import { ConnectError, RetriableError } from 'penstock/api';
+import { withTimeout } from '#src/support/waiting.js';
 import type { Column, Dialect } from './dialect.js';
 import { type Flow, Result, type RowMaker } from './result.js';
 

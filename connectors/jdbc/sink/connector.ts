@@ -5,8 +5,8 @@ import {
   type ConnectorContext,
   messageOf,
   type SinkConnector,
-  withTimeout,
 } from 'penstock/api';
+import { withTimeout } from '#src/support/waiting.js';
 import { withSession } from '../db/connect.js';
 import { confluentSettings } from './config/confluent.js';
 import { debeziumSettings } from './config/debezium.js';

@@ -1,4 +1,5 @@
-import { ConnectError, javaRegex, type ReadSettings, Settings, setting, splitList, splitRegexList } from 'penstock/api';
+import { ConnectError, type ReadSettings, Settings, setting, splitList } from 'penstock/api';
+import { javaRegex, splitRegexList } from '#src/java/index.js';
 import { ORDER_COLUMNS, parseOrderColumns } from '../../shared/order-columns.js';
 import { connectionSettings } from '../db/endpoint.js';
 import { Zone } from './values/zone.js';

@@ -1,11 +1,5 @@
-import {
-  type Config,
-  ConfigError,
-  type ConfigProblem,
-  ConnectError,
-  type ConnectorContext,
-  withTimeout,
-} from 'penstock/api';
+import { type Config, ConfigError, type ConfigProblem, ConnectError, type ConnectorContext } from 'penstock/api';
+import { withTimeout } from '#src/support/waiting.js';
 import { withSession } from '../db/connect.js';
 import type { ListedTable } from '../db/dialect.js';
 import { refusal } from '../db/endpoint.js';

@@ -1,4 +1,4 @@
-import { javaRegex } from 'penstock/api';
+import { javaRegex } from '#src/java/index.js';
 
 /** A name written out, in which only a dot has a meaning of its own. */
 const PLAIN_PATTERN = /^(?:[\w.-]|\\\.)+$/;

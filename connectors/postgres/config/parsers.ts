@@ -1,4 +1,5 @@
-import { ConnectError, javaRegex, setting, splitList, splitRegexList } from 'penstock/api';
+import { ConnectError, setting, splitList } from 'penstock/api';
+import { javaRegex, splitRegexList } from '#src/java/index.js';
 import { isPlainPattern, NameList } from './name-list.js';
 
 /** Declarations under one heading of the reference. */

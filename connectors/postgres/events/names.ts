@@ -1,4 +1,4 @@
-import { adjustFieldName, adjustSchemaName } from 'penstock/api';
+import { adjustFieldName, adjustSchemaName } from '#src/java/index.js';
 import type { PostgresSettings } from '../config/settings.js';
 
 export const MAX_TOPIC_LENGTH = 249;

@@ -1,4 +1,5 @@
-import { DEBEZIUM_VERSION, LazyStruct, type StructSchema, schemas, type Value, type ValueSink } from 'penstock/api';
+import { LazyStruct, type StructSchema, schemas, type Value, type ValueSink } from 'penstock/api';
+import { DEBEZIUM_VERSION } from '#src/support/versions.js';
 import type { TableName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
 import type { Lsn } from '../protocol/lsn.js';

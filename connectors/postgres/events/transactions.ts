@@ -1,12 +1,5 @@
-import {
-  type ConnectRecord,
-  javaHashMapOrder,
-  type OffsetMap,
-  PlainStruct,
-  type Struct,
-  schemas,
-  type Value,
-} from 'penstock/api';
+import { type ConnectRecord, type OffsetMap, PlainStruct, type Struct, schemas, type Value } from 'penstock/api';
+import { javaHashMapOrder } from '#src/java/index.js';
 import type { PostgresSettings } from '../config/settings.js';
 import type { Lsn } from '../protocol/lsn.js';
 import type { Begin } from '../protocol/pgoutput.js';

@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import type { ConnectionOptions } from 'node:tls';
-import { abortable, RetriableError, SerialQueue, withTimeout } from 'penstock/api';
+import { RetriableError } from 'penstock/api';
 import pg from 'pg';
+import { abortable, SerialQueue, withTimeout } from '#src/support/waiting.js';
 import { cancelStatement } from '../../shared/postgres.js';
 import { type PostgresSettings, refusal } from '../config/settings.js';
 import type { Scope } from '../scope.js';

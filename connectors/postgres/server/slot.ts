@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { abortable, type ConfigProblem, ConnectError, ContestedError, RetriableError, sleep } from 'penstock/api';
+import { type ConfigProblem, ConnectError, ContestedError, RetriableError, sleep } from 'penstock/api';
+import { abortable } from '#src/support/waiting.js';
 import type { PostgresSettings } from '../config/settings.js';
 import { formatLsn, type Lsn, parseLsn } from '../protocol/lsn.js';
 import type { Scope } from '../scope.js';

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { type ConnectRecord, javaHashMapOrder, PlainStruct, schemas } from 'penstock/api';
+import { type ConnectRecord, PlainStruct, schemas } from 'penstock/api';
+import { javaHashMapOrder } from '#src/java/index.js';
 import { plainRecord } from '../events/plain-record.js';
 import type { Scope } from '../scope.js';
 

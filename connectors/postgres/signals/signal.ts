@@ -1,4 +1,5 @@
-import { ConnectError, javaRegex } from 'penstock/api';
+import { ConnectError } from 'penstock/api';
+import { javaRegex } from '#src/java/index.js';
 
 /** A signal as it arrived. Its data is an object, or the JSON text of one. */
 export interface Signal {

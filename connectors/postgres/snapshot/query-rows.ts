@@ -1,6 +1,6 @@
-import type { Condition } from 'penstock/api';
 import type pg from 'pg';
 import Cursor from 'pg-cursor';
+import type { Condition } from '#src/support/waiting.js';
 import { readDataRow, type Tuple } from '../protocol/tuple.js';
 import type { Connection } from '../server/connection.js';
 import { DATA_ROW, onRowDescription, type Tap, tapMessages } from '../server/pg-internals.js';

@@ -1,6 +1,7 @@
 // Reads from the slot what has happened to the tables since an interrupted snapshot first saw them.
-import { Condition } from 'penstock/api';
+
 import pg from 'pg';
+import { Condition } from '#src/support/waiting.js';
 import { streamedOids } from '../capture/plan.js';
 import { type Cutoff, seenBy } from '../position/cutoff.js';
 import { formatLsn, type Lsn, parseLsn } from '../protocol/lsn.js';

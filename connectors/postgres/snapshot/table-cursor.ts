@@ -1,5 +1,6 @@
-import { type Condition, ConnectError } from 'penstock/api';
+import { ConnectError } from 'penstock/api';
 import pg from 'pg';
+import type { Condition } from '#src/support/waiting.js';
 import { qualifiedName } from '../config/filters.js';
 import type { Tuple } from '../protocol/tuple.js';
 import type { Connection } from '../server/connection.js';

@@ -1,4 +1,4 @@
-import { abortable, Condition } from 'penstock/api';
+import { abortable, Condition } from '#src/support/waiting.js';
 import { readDataRow, type Tuple } from '../protocol/tuple.js';
 import type { Scope } from '../scope.js';
 import type { Connection } from '../server/connection.js';

@@ -1,4 +1,4 @@
-import { Condition } from 'penstock/api';
+import { Condition } from '#src/support/waiting.js';
 import type { Tuple } from '../protocol/tuple.js';
 import type { Scope } from '../scope.js';
 import type { Connection } from '../server/connection.js';

@@ -1,5 +1,6 @@
-import { Condition, ConnectError, RetriableError } from 'penstock/api';
+import { ConnectError, RetriableError } from 'penstock/api';
 import pg from 'pg';
+import { Condition } from '#src/support/waiting.js';
 import { trustsSlot } from '../position/start-plan.js';
 import { formatLsn, type Lsn, readLsn } from '../protocol/lsn.js';
 import type { MessageQueue } from '../protocol/message-queue.js';

@@ -1,4 +1,5 @@
-import { javaHashMapOrder, schemas, type Value } from 'penstock/api';
+import { schemas, type Value } from 'penstock/api';
+import { javaHashMapOrder } from '#src/java/index.js';
 import { type Codec, fromText, type Site, semantic, unreadable } from './codec.js';
 import { readQuoted } from './quoted.js';
 

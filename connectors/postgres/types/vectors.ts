@@ -1,5 +1,7 @@
 // The types of pgvector.
-import { javaHashMapOrder, PlainStruct, parseFloat32, schemas, type Value } from 'penstock/api';
+import { PlainStruct, schemas, type Value } from 'penstock/api';
+import { parseFloat32 } from '#src/api/values.js';
+import { javaHashMapOrder } from '#src/java/index.js';
 import { type Codec, fromText, placeholderNumbers, type Site, unrepresentable } from './codec.js';
 
 const MOST_SPARSE_DIMENSIONS = 32_767;

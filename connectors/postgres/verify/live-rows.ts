@@ -1,5 +1,6 @@
-import { Condition, type LiveRow } from 'penstock/api';
+import type { LiveRow } from 'penstock/api';
 import pg from 'pg';
+import { Condition } from '#src/support/waiting.js';
 import { fromSql, rowConditions, whereSql } from '../capture/plan.js';
 import { qualifiedName } from '../config/filters.js';
 import type { Tuple } from '../protocol/tuple.js';

@@ -1,7 +1,7 @@
 // The JVM's converters, transforms and JDBC sink write a column's default in place of NULL, and Penstock's do not.
 import { type ChangedDefault, type Config, type PluginKind, splitList } from '../../api/index.js';
-import { CONVERTER_ROLES, converterIn } from '../../runtime/config/converter-choice.js';
-import { catalog as builtIn } from '../catalog.js';
+import { CONVERTER_ROLES, converterIn } from '../../config/converter-choice.js';
+import { catalog as builtIn } from '../../worker/catalog.js';
 import { defaultFinding, type Finding, type Purpose } from './findings.js';
 
 /** Each key that decides it, with its value on either side. */

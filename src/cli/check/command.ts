@@ -1,7 +1,7 @@
 import { ConnectError } from '../../api/index.js';
+import { installPlugins } from '../../worker/installed-plugins.js';
 import { loginlessAccess } from '../client/access.js';
 import { parseCommandLine } from '../command-line.js';
-import { installPlugins } from '../installed-plugins.js';
 import { UsageError } from '../usage-error.js';
 import { unknownConverterDefaults } from './changed-defaults.js';
 import { Cluster, isUrl } from './cluster.js';

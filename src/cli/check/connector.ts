@@ -1,8 +1,8 @@
 import { type Config, type ConfigProblem, ConnectError, type SourceOffset } from '../../api/index.js';
 import type { SubmittedConfig } from '../../cluster/connector-admin.js';
-import type { Environment } from '../../runtime/config/environment.js';
-import { Inspection } from '../../runtime/config/inspection.js';
-import { misspellingProblems } from '../../runtime/config/misspelled-keys.js';
+import type { Environment } from '../../config/environment.js';
+import { Inspection } from '../../config/inspection.js';
+import { misspellingProblems } from '../../config/misspelled-keys.js';
 import { deliveryProblems } from '../../runtime/connector-calls.js';
 import { pluginDefaults } from './changed-defaults.js';
 import { defaultFinding, difference, type Finding, finding, type Purpose } from './findings.js';

@@ -1,4 +1,5 @@
-import { type Config, ConnectError, parseProperties } from '../../api/index.js';
+import { type Config, ConnectError } from '../../api/index.js';
+import { parseProperties } from '../../java/index.js';
 import { formatOf, hasKey, isWorkerProperties, parseConnectors, parseFile, parseWorker } from '../config-files.js';
 import type { Connector } from './connector.js';
 

@@ -1,5 +1,5 @@
 import type { ChangedDefault, Config, ConfigProblem } from '../../api/index.js';
-import type { PluginCatalog } from '../../runtime/plugin-catalog.js';
+import type { PluginCatalog } from '../../config/plugin-catalog.js';
 
 export interface Finding {
   /**

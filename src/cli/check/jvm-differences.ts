@@ -1,7 +1,7 @@
 import { type Config, splitList, withPrefix } from '../../api/index.js';
-import { CONVERTER_ROLES } from '../../runtime/config/converter-choice.js';
-import { loggerOver } from '../../runtime/logger-over.js';
-import { catalog as builtIn } from '../catalog.js';
+import { CONVERTER_ROLES } from '../../config/converter-choice.js';
+import { loggerOver } from '../../support/logger-over.js';
+import { catalog as builtIn } from '../../worker/catalog.js';
 import { difference, type Finding, finding, type Purpose } from './findings.js';
 
 /** Kafka ships its file connectors too, but leaves them off the class path. */

@@ -1,5 +1,5 @@
 import type { Config, ConfigProblem } from '../../api/index.js';
-import { hasPlaceholder } from '../../runtime/config/placeholders.js';
+import { hasPlaceholder } from '../../config/placeholders.js';
 import { type Finding, finding, problemFinding } from './findings.js';
 
 /** Too long to repeat for each connector. */

@@ -1,8 +1,8 @@
 import { type Config, type ConfigProblem, invalidValue, messageOf, splitList } from '../../api/index.js';
-import type { Environment } from '../../runtime/config/environment.js';
-import { Inspection } from '../../runtime/config/inspection.js';
-import { workerSettings } from '../../runtime/config/worker-settings.js';
-import { workerProblems, workerWarnings } from '../worker-config.js';
+import type { Environment } from '../../config/environment.js';
+import { Inspection } from '../../config/inspection.js';
+import { workerSettings } from '../../config/worker-settings.js';
+import { workerProblems, workerWarnings } from '../../worker/worker-config.js';
 import { workerDefaults } from './changed-defaults.js';
 import type { WorkerFile } from './files.js';
 import { difference, type Finding, finding, type Purpose } from './findings.js';

@@ -1,7 +1,7 @@
 import { type Config, ConnectError } from '../../api/index.js';
+import type { Validation } from '../../config/descriptions.js';
 import type { CreateRequest } from '../../rest/bodies.js';
-import type { Validation } from '../../runtime/config/descriptions.js';
-import type { Preview } from '../../runtime/samples/preview.js';
+import type { Preview } from '../../tools/samples/preview.js';
 import { withoutInlineSecrets } from '../check/findings.js';
 import { type ClientCommand, type Invocation, wholeNumber } from './command.js';
 import { readConnectors } from './connector-files.js';

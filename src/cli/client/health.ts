@@ -1,6 +1,6 @@
 import { sleep } from '../../api/index.js';
+import { describeMisspelling } from '../../config/misspelled-keys.js';
 import type { Health, TaskHealth } from '../../rest/views.js';
-import { describeMisspelling } from '../../runtime/config/misspelled-keys.js';
 import { type KnownReport, lagMsOf, snapshotTables, type TableProgress } from '../../runtime/known-report.js';
 import { count, duration, indented, progressBar, table } from './output.js';
 import { connectorPath, type WorkerApi } from './worker-api.js';

@@ -1,4 +1,4 @@
-import type { Sample, Shown } from '../../runtime/samples/sample.js';
+import type { Sample, Shown } from '../../tools/samples/sample.js';
 import { printable } from '../terminal.js';
 
 const BAR_WIDTH = 24;

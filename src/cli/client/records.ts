@@ -1,5 +1,5 @@
 import { sleep } from '../../api/index.js';
-import type { TailPage } from '../../runtime/samples/tail.js';
+import type { TailPage } from '../../tools/samples/tail.js';
 import { parseFile } from '../config-files.js';
 import { UsageError } from '../usage-error.js';
 import { type ClientCommand, wholeNumber } from './command.js';

@@ -3,8 +3,8 @@ import {
   hasDifferences,
   type SnapshotOrder,
   type TopicFindings,
-} from '../../runtime/verify/findings.js';
-import type { Findings } from '../../runtime/verify/verification.js';
+} from '../../tools/verify/findings.js';
+import type { Findings } from '../../tools/verify/verification.js';
 import { printable } from '../terminal.js';
 
 export const EXIT_CODES = { same: 0, different: 1, unknown: 3 } as const;

@@ -1,7 +1,8 @@
-import { abortable, Condition, ConnectError, type Logger, messageOf, sleep, withTimeout } from '../../api/index.js';
+import { ConnectError, type Logger, messageOf, sleep } from '../../api/index.js';
+import type { DistributedSettings } from '../../config/worker-settings.js';
 import { ErrorCode, GroupClient, type KafkaClient, KafkaError } from '../../kafka/index.js';
-import type { DistributedSettings } from '../../runtime/config/worker-settings.js';
 import type { ConfigStore } from '../../storage/config-store.js';
+import { abortable, Condition, withTimeout } from '../../support/waiting.js';
 import type { Coordination, GroupView, Workload } from '../coordination.js';
 import type { JobId } from '../job-id.js';
 import { Heartbeats, type Membership } from './heartbeats.js';
@@ -226,7 +227,7 @@ export class GroupMember implements Coordination {
   }
 
   private async recoverFrom(error: unknown, signal: AbortSignal): Promise<void> {
-    const code = error instanceof KafkaError ? error.code : null;
+    const code = error instanceof KafkaError ? error.errorCode : null;
     const remedy = code === null ? undefined : REFUSALS.get(code);
     if (remedy) {
       throw new ConnectError(

@@ -1,5 +1,7 @@
-import { ConnectError, LONGEST_TIMER_MS, sleep, withTimeout } from '../../api/index.js';
+import { ConnectError, sleep } from '../../api/index.js';
+import { MAX_TIMER_MS } from '../../api/sleep.js';
 import { ErrorCode, type GroupClient, KafkaError } from '../../kafka/index.js';
+import { withTimeout } from '../../support/waiting.js';
 
 const RETRY_DELAY_MS = 250;
 /** Only a heartbeat's answer tells of a rebalance, so the interval adds to every handover of work. */
@@ -50,7 +52,7 @@ export class Heartbeats {
     if (end <= (this.leaseEnd ?? performance.now())) return;
     clearTimeout(this.lease);
     this.leaseEnd = end;
-    this.lease = setTimeout(() => this.expire(), Math.min(Math.max(0, end - performance.now()), LONGEST_TIMER_MS));
+    this.lease = setTimeout(() => this.expire(), Math.min(Math.max(0, end - performance.now()), MAX_TIMER_MS));
   }
 
   /** A process that wakes from a freeze may get to other work before the lease's timer. */
@@ -101,7 +103,7 @@ export class Heartbeats {
       this.renewLease(sentAt);
       return true;
     } catch (error) {
-      const code = error instanceof KafkaError ? error.code : null;
+      const code = error instanceof KafkaError ? error.errorCode : null;
       if (code === ErrorCode.REBALANCE_IN_PROGRESS) this.renewLease(sentAt);
       if (code === ErrorCode.UNKNOWN_MEMBER_ID) onUnknownMember(membership);
       else if (code === ErrorCode.REBALANCE_IN_PROGRESS || code === ErrorCode.ILLEGAL_GENERATION)

@@ -1,6 +1,6 @@
 import { createHash, createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
 import { ConnectError } from '../../api/index.js';
-import type { DistributedSettings } from '../../runtime/config/worker-settings.js';
+import type { DistributedSettings } from '../../config/worker-settings.js';
 import type { SessionKey } from '../../storage/config-records.js';
 import type { ConfigStore } from '../../storage/config-store.js';
 import { RequestError } from '../errors.js';

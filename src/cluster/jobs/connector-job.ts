@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Condition, type Config, messageOf, sleep } from '../../api/index.js';
+import { type Config, messageOf, sleep } from '../../api/index.js';
 import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
 import { failureOf } from '../../runtime/threads/outcome.js';
 import { ThreadEndedError } from '../../runtime/threads/plugin-thread.js';
 import type { TargetState } from '../../storage/config-records.js';
 import type { ConnectorState } from '../../storage/config-state.js';
 import type { TaskId } from '../../storage/task-id.js';
+import { Condition } from '../../support/waiting.js';
 import { Job, type JobContext } from './job.js';
 
 const FIRST_RETRY_DELAY_MS = 250;

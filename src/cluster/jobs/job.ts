@@ -1,6 +1,6 @@
-import { type Logger, messageOf, SerialQueue } from '../../api/index.js';
-import type { WorkerSettings } from '../../runtime/config/worker-settings.js';
-import type { PluginCatalog } from '../../runtime/plugin-catalog.js';
+import { type Logger, messageOf } from '../../api/index.js';
+import type { PluginCatalog } from '../../config/plugin-catalog.js';
+import type { WorkerSettings } from '../../config/worker-settings.js';
 import type { StopMode } from '../../runtime/source/task-control.js';
 import type { Failure } from '../../runtime/threads/protocol.js';
 import type { ConnectorState } from '../../storage/config-state.js';
@@ -8,6 +8,7 @@ import type { ConfigStore } from '../../storage/config-store.js';
 import { CONNECTOR_INSTANCE, type State } from '../../storage/status-records.js';
 import type { StatusStore } from '../../storage/status-store.js';
 import { formatTaskId, type TaskId } from '../../storage/task-id.js';
+import { SerialQueue } from '../../support/waiting.js';
 import { Restarts } from './restarts.js';
 
 export interface JobContext {

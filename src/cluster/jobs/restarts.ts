@@ -1,5 +1,5 @@
-import { LONGEST_TIMER_MS } from '../../api/index.js';
-import type { WorkerSettings } from '../../runtime/config/worker-settings.js';
+import { MAX_TIMER_MS } from '../../api/sleep.js';
+import type { WorkerSettings } from '../../config/worker-settings.js';
 import type { Failure } from '../../runtime/threads/protocol.js';
 
 /** A failure this long after a restart begins a new series. */
@@ -29,7 +29,7 @@ export class Restarts {
     if (performance.now() - this.restartedAt > HEALTHY_RUN_MS) this.failuresInARow = 0;
     const first = settings['penstock.restart.delay.ms'];
     const longest = Math.max(first, settings['penstock.restart.delay.max.ms']);
-    const delayMs = Math.min(first * 2 ** this.failuresInARow++, longest, LONGEST_TIMER_MS);
+    const delayMs = Math.min(first * 2 ** this.failuresInARow++, longest, MAX_TIMER_MS);
     this.timer = setTimeout(() => {
       this.isDue = true;
       this.onDue();

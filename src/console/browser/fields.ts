@@ -1,4 +1,4 @@
-import type { Validation } from '../../runtime/config/descriptions.js';
+import type { Validation } from '../../config/descriptions.js';
 import { type Element, element } from './dom.js';
 
 type Entry = Validation['configs'][number];

@@ -1,5 +1,5 @@
-import type { Validation } from '../../runtime/config/descriptions.js';
-import type { Preview } from '../../runtime/samples/preview.js';
+import type { Validation } from '../../config/descriptions.js';
+import type { Preview } from '../../tools/samples/preview.js';
 import { call } from './api.js';
 import { browser, type Element, element, errorBox, labelled } from './dom.js';
 import { Fields } from './fields.js';

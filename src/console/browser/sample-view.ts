@@ -1,4 +1,4 @@
-import type { Sample, Shown } from '../../runtime/samples/sample.js';
+import type { Sample, Shown } from '../../tools/samples/sample.js';
 import { type Element, element } from './dom.js';
 import { indentJson } from './indent-json.js';
 

@@ -2,16 +2,13 @@ import {
   DataError,
   Decimal,
   decimalScale,
-  formatJavaDouble,
-  formatJavaFloat,
-  type Json,
-  JsonNumber,
   LogicalName,
   PlainStruct,
   type Schema,
   Struct,
   type Value,
 } from '../../api/index.js';
+import { formatJavaDouble, formatJavaFloat, type Json, JsonNumber } from '../../java/index.js';
 import { describeSchema } from '../mismatch.js';
 import type { Shape } from './shapes.js';
 

@@ -2,17 +2,15 @@ import {
   DataError,
   Decimal,
   decimalScale,
-  type Json,
-  JsonNumber,
   LogicalName,
   PlainStruct,
   type PrimitiveType,
-  parseExactJson,
   type Schema,
   type StructSchema,
   schemas,
   type Value,
 } from '../../api/index.js';
+import { type Json, JsonNumber, parseExactJson } from '../../java/index.js';
 import { readDefault } from './defaults.js';
 import { readBlocks, readBytes, readFixed, readInt, readLong, readString, type Tap } from './input.js';
 import { Confluent, DEFAULT_PRECISION, splitName } from './names.js';

@@ -1,6 +1,8 @@
 // The package's `SchemaRegistry.register` refuses primitive schemas and rewrites the subject's compatibility.
 import clientModule, { type SchemaRegistryAPIClient } from '@kafkajs/confluent-schema-registry/dist/api/index.js';
-import { abortable, type Config, DataError, LONGEST_TIMER_MS, messageOf, RetriableError } from '../../api/index.js';
+import { type Config, DataError, messageOf, RetriableError } from '../../api/index.js';
+import { MAX_TIMER_MS } from '../../api/sleep.js';
+import { abortable } from '../../support/waiting.js';
 import { requestHeaders, tlsAgent } from './access.js';
 import type { AvroSettings } from './settings.js';
 
@@ -47,7 +49,7 @@ export class Registry {
   private readonly query: object;
 
   constructor(values: AvroSettings, config: Config) {
-    this.timeoutMs = Math.min(values['http.connect.timeout.ms'] + values['http.read.timeout.ms'], LONGEST_TIMER_MS);
+    this.timeoutMs = Math.min(values['http.connect.timeout.ms'] + values['http.read.timeout.ms'], MAX_TIMER_MS);
     this.query = values['normalize.schemas'] ? { normalize: true } : {};
     this.endpoints = values['schema.registry.url'].map((url) => {
       const host = url.origin + url.pathname.replace(/\/+$/, '');

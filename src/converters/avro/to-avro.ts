@@ -1,4 +1,5 @@
-import { DataError, type Json, JsonNumber, LogicalName, type Schema, type StructSchema } from '../../api/index.js';
+import { DataError, LogicalName, type Schema, type StructSchema } from '../../api/index.js';
+import { type Json, JsonNumber } from '../../java/index.js';
 import { defaultJson, isAvroDefault } from './defaults.js';
 import { Confluent, DEFAULT_PRECISION, splitName, validFullName, validName } from './names.js';
 import type { AvroSettings } from './settings.js';

@@ -1,4 +1,5 @@
-import { DataError, Decimal, parseFloat32, type Schema, Struct, type Value, type ValueSink } from '../../api/index.js';
+import { DataError, Decimal, type Schema, Struct, type Value, type ValueSink } from '../../api/index.js';
+import { parseFloat32 } from '../../api/values.js';
 import { inField } from '../json/field-error.js';
 import { sameLayout } from '../json/shapes.js';
 import { describeSchema, mismatch } from '../mismatch.js';

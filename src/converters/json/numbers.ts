@@ -1,5 +1,6 @@
 import { endianness } from 'node:os';
-import { formatJavaDouble, formatJavaFloat, parseFloat32 } from '../../api/index.js';
+import { parseFloat32 } from '../../api/values.js';
+import { formatJavaDouble, formatJavaFloat } from '../../java/index.js';
 import type { Output } from '../output.js';
 
 const ZERO = 0x30;

@@ -4,12 +4,12 @@ import {
   decimalScale,
   LogicalName,
   PlainStruct,
-  parseExactJson,
   type Schema,
   type StructSchema,
   type Value,
   valueForNull,
 } from '../../api/index.js';
+import { parseExactJson } from '../../java/index.js';
 import { Cursor } from './cursor.js';
 import { rangeOf } from './shapes.js';
 import { type ValueReader, valueReader } from './value-reader.js';

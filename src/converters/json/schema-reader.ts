@@ -1,12 +1,5 @@
-import {
-  DataError,
-  type Json,
-  JsonNumber,
-  LogicalName,
-  type PrimitiveType,
-  type Schema,
-  schemas,
-} from '../../api/index.js';
+import { DataError, LogicalName, type PrimitiveType, type Schema, schemas } from '../../api/index.js';
+import { type Json, JsonNumber } from '../../java/index.js';
 import { valueReader } from './value-reader.js';
 
 const PRIMITIVES = new Map<Json | undefined, PrimitiveType>([

@@ -1,4 +1,5 @@
-import { DataError, Decimal, Float, formatJavaNumber, type Value } from '../../api/index.js';
+import { DataError, Decimal, Float, type Value } from '../../api/index.js';
+import { formatJavaNumber } from '../../java/index.js';
 import { describeValue } from '../mismatch.js';
 import type { Output } from '../output.js';
 import { writeBase64 } from './base64.js';

@@ -1,4 +1,4 @@
-import { quoteJson } from '../../api/index.js';
+import { quoteJson } from '../../java/index.js';
 import { type Output, wordsOf } from '../output.js';
 
 const QUOTE = 0x22;

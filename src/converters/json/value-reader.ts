@@ -1,22 +1,18 @@
 import {
-  atScale,
   DataError,
   Decimal,
   decimalScale,
   Float,
-  inJavaHashMapOrder,
-  type Json,
-  JsonNumber,
   LogicalName,
   type MapSchema,
   PlainStruct,
-  parseFloat32,
-  parseJavaDecimal,
   type Schema,
   type StructSchema,
   type Value,
   valueForNull,
 } from '../../api/index.js';
+import { parseFloat32 } from '../../api/values.js';
+import { atScale, inJavaHashMapOrder, type Json, JsonNumber, parseJavaDecimal } from '../../java/index.js';
 import { describeSchema } from '../mismatch.js';
 import { inField } from './field-error.js';
 import { rangeOf } from './shapes.js';

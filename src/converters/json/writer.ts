@@ -1,13 +1,5 @@
-import {
-  DataError,
-  Decimal,
-  formatJavaDecimal,
-  type Schema,
-  Struct,
-  schemas,
-  type Value,
-  type ValueSink,
-} from '../../api/index.js';
+import { DataError, Decimal, type Schema, Struct, schemas, type Value, type ValueSink } from '../../api/index.js';
+import { formatJavaDecimal } from '../../java/index.js';
 import { describeSchema, mismatch } from '../mismatch.js';
 import { Literal, Output } from '../output.js';
 import { writeBase64, writeIntegerBase64 } from './base64.js';

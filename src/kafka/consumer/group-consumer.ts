@@ -1,4 +1,5 @@
-import { type Config, ConnectError, messageOf, sleep, withTimeout } from '../../api/index.js';
+import { type Config, ConnectError, messageOf, sleep } from '../../api/index.js';
+import { withTimeout } from '../../support/waiting.js';
 import type { KafkaClient } from '../client.js';
 import { ErrorCode, isRetriable, KafkaError } from '../errors.js';
 import { Fetcher, type FetcherOptions } from '../fetch/fetcher.js';
@@ -44,7 +45,7 @@ export interface Tenure {
 }
 
 function mustRejoin(error: unknown): boolean {
-  return error instanceof KafkaError && REJOIN_CODES.includes(error.code);
+  return error instanceof KafkaError && REJOIN_CODES.includes(error.errorCode);
 }
 
 /** A member of a consumer group. All partitions are given up at each rebalance. */
@@ -102,7 +103,7 @@ export class GroupConsumer {
       ];
     } catch (error) {
       if (!mustRejoin(error)) throw error;
-      if ((error as KafkaError).code === ErrorCode.UNKNOWN_MEMBER_ID) this.memberId = '';
+      if ((error as KafkaError).errorCode === ErrorCode.UNKNOWN_MEMBER_ID) this.memberId = '';
       return null;
     }
   }
@@ -168,7 +169,7 @@ export class GroupConsumer {
         await withTimeout(this.settings['session.timeout.ms'], () => silence, beat, parent);
       } catch (error) {
         if (!mustRejoin(error) && !isRetriable(error)) throw error;
-        if ((error as KafkaError).code !== ErrorCode.REBALANCE_IN_PROGRESS) return;
+        if ((error as KafkaError).errorCode !== ErrorCode.REBALANCE_IN_PROGRESS) return;
         revoke();
       }
     }

@@ -1,4 +1,5 @@
-import { ConnectError, messageOf, SerialQueue, sleep } from '../../api/index.js';
+import { ConnectError, messageOf, sleep } from '../../api/index.js';
+import { SerialQueue } from '../../support/waiting.js';
 import type { Backoff, KafkaClient } from '../client.js';
 import { ErrorCode, isRetriable, KafkaError, throwIfRefused } from '../errors.js';
 import type { Link, Links } from '../link.js';

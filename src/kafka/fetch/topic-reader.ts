@@ -1,4 +1,5 @@
-import { Condition, ConnectError } from '../../api/index.js';
+import { ConnectError } from '../../api/index.js';
+import { Condition } from '../../support/waiting.js';
 import { Admin } from '../admin.js';
 import type { KafkaClient } from '../client.js';
 import { ErrorCode, refusal } from '../errors.js';

@@ -1,4 +1,4 @@
-import { LONGEST_TIMER_MS } from '../../api/index.js';
+import { MAX_TIMER_MS } from '../../api/sleep.js';
 import type { KafkaClient } from '../client.js';
 import { ErrorCode, isRetriable, refusal } from '../errors.js';
 import { type BrokerAddress, formatAddress, type ProducerSettings } from '../settings.js';
@@ -132,6 +132,6 @@ export class Dispatcher {
       this.wakeAt = Number.POSITIVE_INFINITY;
       this.dispatch();
     };
-    this.timer = setTimeout(wake, Math.min(Math.ceil(time - now), LONGEST_TIMER_MS));
+    this.timer = setTimeout(wake, Math.min(Math.ceil(time - now), MAX_TIMER_MS));
   }
 }

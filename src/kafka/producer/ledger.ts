@@ -1,4 +1,4 @@
-import { Condition } from '../../api/index.js';
+import { Condition } from '../../support/waiting.js';
 
 /** Stands for some records until they are acknowledged. Batches made from the same records share one. */
 export interface Claim {

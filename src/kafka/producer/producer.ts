@@ -1,4 +1,5 @@
-import { abortable, type Config, DataError, type Logger, messageOf } from '../../api/index.js';
+import { type Config, DataError, type Logger, messageOf } from '../../api/index.js';
+import { abortable } from '../../support/waiting.js';
 import type { KafkaClient } from '../client.js';
 import { KafkaError } from '../errors.js';
 import type { EncodedHeaders } from '../records/headers.js';

@@ -85,7 +85,7 @@ export class Sender {
   postpone(queue: PartitionQueue, error: KafkaError): void {
     const now = performance.now();
     if (now - (queue.oldest?.createdAt ?? now) > this.settings['delivery.timeout.ms']) {
-      throw new KafkaError(`${error.message} Gave up after delivery.timeout.ms.`, error.code, false);
+      throw new KafkaError(`${error.message} Gave up after delivery.timeout.ms.`, error.errorCode, false);
     }
     const backoff = this.backoffs.get(queue) ?? this.client.newBackoff();
     this.backoffs.set(queue, backoff);
@@ -122,7 +122,7 @@ export class Sender {
     queue.markFailed(batch);
     // A later batch mostly fails because an earlier one did. It is judged when it is the oldest, and goes alone.
     if (batch !== queue.oldest) return;
-    const code = error instanceof KafkaError ? error.code : null;
+    const code = error instanceof KafkaError ? error.errorCode : null;
     const isTooLarge = code === ErrorCode.MESSAGE_TOO_LARGE || code === ErrorCode.RECORD_LIST_TOO_LARGE;
     if (isRetriable(error)) this.postpone(queue, error);
     else if (isTooLarge && batch.builder.count > 1) queue.splitOldest();

@@ -149,7 +149,7 @@ export class TransactionSession implements ProducerSession {
       try {
         return await this.coordinator.ask(exchange, signal);
       } catch (error) {
-        const isBrief = error instanceof KafkaError && error.code === ErrorCode.CONCURRENT_TRANSACTIONS;
+        const isBrief = error instanceof KafkaError && error.errorCode === ErrorCode.CONCURRENT_TRANSACTIONS;
         if (!isBrief || delayMs > this.client.settings['retry.backoff.ms']) throw error;
         await sleep(delayMs, signal);
       }

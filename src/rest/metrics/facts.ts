@@ -1,8 +1,9 @@
 import { setMaxListeners } from 'node:events';
-import { type Config, type ConnectorPlugin, type Holding, withTimeout } from '../../api/index.js';
+import type { Config, ConnectorPlugin, Holding } from '../../api/index.js';
 import type { KnownReport } from '../../runtime/known-report.js';
 import { CONNECTOR_INSTANCE } from '../../storage/status-records.js';
 import type { TaskId } from '../../storage/task-id.js';
+import { withTimeout } from '../../support/waiting.js';
 import type { RestContext } from '../route.js';
 
 /** Well within Prometheus's default of 10 s for a scrape. */

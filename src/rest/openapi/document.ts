@@ -1,5 +1,5 @@
 import { STATUS_CODES } from 'node:http';
-import { KAFKA_VERSION } from '../../api/index.js';
+import { KAFKA_VERSION } from '../../support/versions.js';
 import { ok, type Route } from '../route.js';
 import { type Operation, operations } from './operations.js';
 import { integer, type JsonSchema, ref, schemas, text } from './schemas.js';

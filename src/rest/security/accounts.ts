@@ -1,8 +1,10 @@
 import { createHash, createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
-import { ConnectError, parseProperties, SerialQueue } from '../../api/index.js';
+import { ConnectError } from '../../api/index.js';
 import { RequestError } from '../../cluster/errors.js';
+import type { WorkerSettings } from '../../config/worker-settings.js';
+import { parseProperties } from '../../java/index.js';
 import { JAAS_FILE_PROPERTY, moduleOfJaasFile, readSecurityFile } from '../../kafka/index.js';
-import type { WorkerSettings } from '../../runtime/config/worker-settings.js';
+import { SerialQueue } from '../../support/waiting.js';
 
 const PROPERTY_FILE_MODULE = 'org.apache.kafka.connect.rest.basic.auth.extension.PropertyFileLoginModule';
 const BCRYPT_LINE = /^([^:]+):(\$2[aby]\$(?:0[4-9]|1\d)\$[./A-Za-z\d]{53})$/;

@@ -1,5 +1,5 @@
 import type { RequestHandler } from 'express';
-import type { WorkerSettings } from '../../runtime/config/worker-settings.js';
+import type { WorkerSettings } from '../../config/worker-settings.js';
 
 const DEFAULT_METHODS = ['GET', 'POST', 'HEAD'];
 const PREFLIGHT_LIFETIME_S = 1800;

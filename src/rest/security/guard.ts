@@ -1,7 +1,7 @@
 import type { Request, RequestHandler, Response } from 'express';
 import { RequestError } from '../../cluster/errors.js';
 import { ALGORITHM_HEADER, SIGNATURE_HEADER } from '../../cluster/group/signatures.js';
-import type { WorkerSettings } from '../../runtime/config/worker-settings.js';
+import type { WorkerSettings } from '../../config/worker-settings.js';
 import type { Call, Reply, RestContext, Route } from '../route.js';
 import { Accounts } from './accounts.js';
 import { Masking } from './masking.js';

@@ -3,7 +3,8 @@ import { readdir, readFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Worker } from 'node:worker_threads';
-import { ConnectError, messageOf, type PluginEntry, withTimeout } from '../../api/index.js';
+import { ConnectError, messageOf, type PluginEntry } from '../../api/index.js';
+import { withTimeout } from '../../support/waiting.js';
 import type { ExternalPlugin } from './plugin-module.js';
 
 const SCAN_TIMEOUT_MS = 20_000;

@@ -1,9 +1,9 @@
 import { ConnectError, DataError, type Logger, messageOf } from '../../api/index.js';
+import type { SinkSettings } from '../../config/sink-settings.js';
 import { encodeHeaders, type FetchedRecord, Producer } from '../../kafka/index.js';
 import type { TaskId } from '../../storage/task-id.js';
-import type { SinkSettings } from '../config/sink-settings.js';
+import { traceOf } from '../../support/trace.js';
 import type { Destination } from '../destination.js';
-import { traceOf } from '../trace.js';
 
 export interface RecordFailure {
   readonly record: FetchedRecord;

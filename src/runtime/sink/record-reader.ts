@@ -8,11 +8,11 @@ import {
   type SinkRecord,
   type Transformation,
 } from '../../api/index.js';
+import { CONVERTER_ROLES, type ConverterRole, chosenConverter } from '../../config/converter-choice.js';
+import type { Environment } from '../../config/environment.js';
+import type { SinkSettings } from '../../config/sink-settings.js';
 import type { FetchedRecord } from '../../kafka/index.js';
 import type { Wait } from '../activity.js';
-import { CONVERTER_ROLES, type ConverterRole, chosenConverter } from '../config/converter-choice.js';
-import type { Environment } from '../config/environment.js';
-import type { SinkSettings } from '../config/sink-settings.js';
 import { convertWhenReady } from '../converter-readiness.js';
 import { type Converters, createConverters } from '../source/topic-encoders.js';
 import { createTransformChain, TransformError } from '../source/transform-chain.js';

@@ -1,12 +1,12 @@
 import { inspect } from 'node:util';
 import { messageOf } from '../../api/index.js';
-import type { ErrorPolicy } from '../error-policy.js';
+import type { ErrorTolerance } from '../error-tolerance.js';
 import type { DeadLetters, RecordFailure } from './dead-letters.js';
 
 /** Applies `errors.*` to a record that cannot be converted, transformed or written. */
 export class SinkErrors {
   constructor(
-    private readonly policy: ErrorPolicy,
+    private readonly policy: ErrorTolerance,
     private readonly deadLetters: DeadLetters | null,
   ) {}
 

@@ -1,6 +1,8 @@
-import { abortable, LONGEST_TIMER_MS, type Logger, messageOf, SerialQueue, type SinkRecord } from '../../api/index.js';
+import { type Logger, messageOf, type SinkRecord } from '../../api/index.js';
+import { MAX_TIMER_MS } from '../../api/sleep.js';
+import type { WorkerSettings } from '../../config/worker-settings.js';
 import { type Chunk, type FetchedRecord, type Position, partitionName, type Tenure } from '../../kafka/index.js';
-import type { WorkerSettings } from '../config/worker-settings.js';
+import { abortable, SerialQueue } from '../../support/waiting.js';
 import type { SinkLag } from '../known-report.js';
 import { withinFlushTimeout } from '../source/flush-timeout.js';
 
@@ -53,7 +55,7 @@ export class SinkPipeline {
   /** Resolves after the last commit, once the partitions are revoked. */
   async run(): Promise<void> {
     const { revoked } = this.tenure;
-    const intervalMs = Math.min(this.options.settings['offset.flush.interval.ms'], LONGEST_TIMER_MS);
+    const intervalMs = Math.min(this.options.settings['offset.flush.interval.ms'], MAX_TIMER_MS);
     const timer = setInterval(() => void this.commit(), intervalMs);
     try {
       await abortable(

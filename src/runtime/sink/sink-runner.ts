@@ -1,5 +1,4 @@
 import {
-  abortable,
   type Report,
   RetriableError,
   type SinkConnector,
@@ -7,6 +6,7 @@ import {
   type SinkTask,
   sleep,
 } from '../../api/index.js';
+import { type SinkSettings, sinkSettings } from '../../config/sink-settings.js';
 import {
   Admin,
   consumerSettings,
@@ -16,9 +16,9 @@ import {
   type Tenure,
 } from '../../kafka/index.js';
 import { formatTaskId } from '../../storage/task-id.js';
-import { type SinkSettings, sinkSettings } from '../config/sink-settings.js';
+import { abortable } from '../../support/waiting.js';
 import { Destination } from '../destination.js';
-import { ErrorPolicy } from '../error-policy.js';
+import { ErrorTolerance } from '../error-tolerance.js';
 import { TaskRunner, type TaskRunnerOptions } from '../task-runner.js';
 import { DeadLetters } from './dead-letters.js';
 import { RecordReader } from './record-reader.js';
@@ -32,7 +32,7 @@ export interface SinkRunnerOptions extends TaskRunnerOptions {
 /** Runs one sink task as a member of its connector's consumer group. */
 export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
   private readonly settings: SinkSettings = sinkSettings.read(this.options.connectorConfig);
-  private readonly policy = new ErrorPolicy(this.settings, this.log);
+  private readonly policy = new ErrorTolerance(this.settings, this.log);
   private readonly topicsInUse = new Set<string>();
   private task: SinkTask | null = null;
   private pipeline: SinkPipeline | null = null;

@@ -1,4 +1,5 @@
-import { LONGEST_TIMER_MS, messageOf, type SourceBatch } from '../../api/index.js';
+import { messageOf, type SourceBatch } from '../../api/index.js';
+import { MAX_TIMER_MS } from '../../api/sleep.js';
 import { failpoint } from '../failpoints.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
 import { withinFlushTimeout } from './flush-timeout.js';
@@ -18,7 +19,7 @@ export class AtLeastOnce implements Delivery {
       onFailure,
       log,
     });
-    const intervalMs = Math.min(settings['offset.flush.interval.ms'], LONGEST_TIMER_MS);
+    const intervalMs = Math.min(settings['offset.flush.interval.ms'], MAX_TIMER_MS);
     this.timer = setInterval(() => this.committer.commitInBackground(), intervalMs);
   }
 

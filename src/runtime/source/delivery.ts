@@ -1,6 +1,6 @@
 import type { Logger, SourceBatch, SourceOffset } from '../../api/index.js';
+import type { WorkerSettings } from '../../config/worker-settings.js';
 import type { Producer } from '../../kafka/index.js';
-import type { WorkerSettings } from '../config/worker-settings.js';
 import type { TaskStorage } from './task-storage.js';
 
 /** The rule by which a task's records and offsets reach Kafka. One serves one run of a task. */

@@ -1,6 +1,8 @@
-import { abortable, LONGEST_TIMER_MS, messageOf, type SourceBatch } from '../../api/index.js';
+import { messageOf, type SourceBatch } from '../../api/index.js';
+import { MAX_TIMER_MS } from '../../api/sleep.js';
+import type { SourceSettings } from '../../config/connector-settings.js';
 import { ErrorCode, KafkaError, type TransactionSession } from '../../kafka/index.js';
-import type { SourceSettings } from '../config/connector-settings.js';
+import { abortable } from '../../support/waiting.js';
 import { failpoint } from '../failpoints.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
 import { FlushTimeoutError, withinFlushTimeout } from './flush-timeout.js';
@@ -24,7 +26,7 @@ const LOST_TRANSACTION_CODES: readonly unknown[] = [
 
 /** Whether the transaction was aborted from outside, or its fate is unknown. Claiming the id again settles both. */
 export function isTransactionLost(error: unknown): boolean {
-  if (error instanceof KafkaError) return error.fenced || LOST_TRANSACTION_CODES.includes(error.code);
+  if (error instanceof KafkaError) return error.fenced || LOST_TRANSACTION_CODES.includes(error.errorCode);
   return error instanceof FlushTimeoutError;
 }
 
@@ -61,7 +63,7 @@ export class ExactlyOnce implements Delivery {
     if (!this.atBoundary) return;
 
     const waitMs = batch.storeNow ? 0 : this.dueAt(now) - now;
-    if (waitMs > 0) this.timer = setTimeout(() => this.commitInBackground(), Math.min(waitMs, LONGEST_TIMER_MS));
+    if (waitMs > 0) this.timer = setTimeout(() => this.commitInBackground(), Math.min(waitMs, MAX_TIMER_MS));
     else this.commitInBackground();
     if (batch.storeNow) await this.committing;
   }

@@ -1,5 +1,6 @@
-import { ConnectError, withTimeout } from '../../api/index.js';
-import type { WorkerSettings } from '../config/worker-settings.js';
+import { ConnectError } from '../../api/index.js';
+import type { WorkerSettings } from '../../config/worker-settings.js';
+import { withTimeout } from '../../support/waiting.js';
 
 export class FlushTimeoutError extends ConnectError {}
 

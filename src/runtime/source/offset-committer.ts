@@ -1,12 +1,5 @@
-import {
-  abortable,
-  Condition,
-  type Logger,
-  messageOf,
-  SerialQueue,
-  type SourceOffset,
-  sleep,
-} from '../../api/index.js';
+import { type Logger, messageOf, type SourceOffset, sleep } from '../../api/index.js';
+import { abortable, Condition, SerialQueue } from '../../support/waiting.js';
 import { failpoint } from '../failpoints.js';
 import { type BatchPositions, Positions } from './positions.js';
 

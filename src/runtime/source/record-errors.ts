@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { type ConnectRecord, type Logger, messageOf, Struct, type Value } from '../../api/index.js';
-import type { ConnectorSettings } from '../config/connector-settings.js';
-import { ErrorPolicy } from '../error-policy.js';
+import type { ConnectorSettings } from '../../config/connector-settings.js';
+import { ErrorTolerance } from '../error-tolerance.js';
 
 function readable(value: Value): unknown {
   if (!(value instanceof Struct)) return value;
@@ -18,10 +18,10 @@ function contentOf({ key, value }: ConnectRecord): string {
 
 /** Applies `errors.*` to a record that cannot be transformed, converted or sent. */
 export class RecordErrors {
-  private readonly policy: ErrorPolicy;
+  private readonly policy: ErrorTolerance;
 
   constructor(settings: ConnectorSettings, log: Logger) {
-    this.policy = new ErrorPolicy(settings, log);
+    this.policy = new ErrorTolerance(settings, log);
   }
 
   get skipped(): number {

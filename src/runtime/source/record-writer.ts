@@ -8,10 +8,10 @@ import {
   type Logger,
   type Transformation,
 } from '../../api/index.js';
+import { connectorSettings } from '../../config/connector-settings.js';
+import type { Environment } from '../../config/environment.js';
+import { type TopicShape, topicCreationRules } from '../../config/topic-creation-rules.js';
 import { KafkaError, type Producer } from '../../kafka/index.js';
-import { connectorSettings } from '../config/connector-settings.js';
-import type { Environment } from '../config/environment.js';
-import { type TopicShape, topicCreationRules } from '../config/topic-creation-rules.js';
 import { convertWhenReady, type ReadinessOptions } from '../converter-readiness.js';
 import type { Destination } from '../destination.js';
 import { compactionKey, needsKeys, withBlankKey } from './broadcast.js';

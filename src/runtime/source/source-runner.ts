@@ -1,6 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
-  abortable,
   messageOf,
   type Report,
   RetriableError,
@@ -9,10 +8,11 @@ import {
   type SourceTaskContext,
   sleep,
 } from '../../api/index.js';
+import { sourceSettings } from '../../config/connector-settings.js';
+import { isExactlyOnce } from '../../config/storage-topics.js';
 import { Producer, type TransactionSession } from '../../kafka/index.js';
 import { formatTaskId } from '../../storage/task-id.js';
-import { sourceSettings } from '../config/connector-settings.js';
-import { isExactlyOnce } from '../config/storage-topics.js';
+import { abortable } from '../../support/waiting.js';
 import { Destination } from '../destination.js';
 import { TaskRunner, type TaskRunnerOptions } from '../task-runner.js';
 import { AtLeastOnce } from './at-least-once.js';

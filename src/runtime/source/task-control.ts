@@ -1,5 +1,6 @@
 import { EventEmitter, once } from 'node:events';
-import { ConnectError, LONGEST_TIMER_MS } from '../../api/index.js';
+import { ConnectError } from '../../api/index.js';
+import { MAX_TIMER_MS } from '../../api/sleep.js';
 
 /** `drain` sends what was polled and stores its offsets. `abandon` is for work that another worker may now own. */
 export type StopMode = 'drain' | 'abandon';
@@ -38,7 +39,7 @@ export class TaskControl extends EventEmitter<{ pauseChanged: []; forgetTopics: 
     const halt = (reason: string): void => this.halter.abort(new ConnectError(reason));
     if (this.abandoned) halt('The worker has lost its place in the group');
     else {
-      const delay = Math.min(this.drainTimeoutMs, LONGEST_TIMER_MS);
+      const delay = Math.min(this.drainTimeoutMs, MAX_TIMER_MS);
       setTimeout(halt, delay, 'Kafka took longer than offset.flush.timeout.ms').unref();
     }
   }

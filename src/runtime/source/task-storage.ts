@@ -1,5 +1,4 @@
 import {
-  abortable,
   type Config,
   type Logger,
   messageOf,
@@ -7,12 +6,13 @@ import {
   type SourceOffset,
   type StateEntry,
 } from '../../api/index.js';
+import type { Environment } from '../../config/environment.js';
+import { internalTopic, ownOffsetsTopic, stateTopic } from '../../config/storage-topics.js';
 import { Admin, NO_HEADERS, type Producer, partitionOfKey } from '../../kafka/index.js';
 import { ensureCompactedTopic } from '../../storage/compacted-topic.js';
 import { formatOffsetKey, formatOffsetMap } from '../../storage/offset-codec.js';
 import { formatStateKey, readState } from '../../storage/state-records.js';
-import type { Environment } from '../config/environment.js';
-import { internalTopic, ownOffsetsTopic, stateTopic } from '../config/storage-topics.js';
+import { abortable } from '../../support/waiting.js';
 import type { Destination } from '../destination.js';
 import { Positions } from './positions.js';
 

@@ -1,7 +1,7 @@
 import type { Config, Converter, Encoder, Header, Schema, Value } from '../../api/index.js';
+import { type ConverterRole, chosenConverter } from '../../config/converter-choice.js';
+import type { Environment } from '../../config/environment.js';
 import { type EncodedHeaders, encodeHeaders, NO_HEADERS } from '../../kafka/index.js';
-import { type ConverterRole, chosenConverter } from '../config/converter-choice.js';
-import type { Environment } from '../config/environment.js';
 
 export type Converters = Readonly<Record<ConverterRole, Converter>>;
 

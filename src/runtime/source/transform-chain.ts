@@ -8,8 +8,8 @@ import {
   type Transformation,
   withPrefix,
 } from '../../api/index.js';
-import { conditionSettings } from '../config/inspection.js';
-import type { PluginCatalog } from '../plugin-catalog.js';
+import { conditionSettings } from '../../config/inspection.js';
+import type { PluginCatalog } from '../../config/plugin-catalog.js';
 
 export class TransformError extends DataError {
   constructor(

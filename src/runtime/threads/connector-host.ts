@@ -1,9 +1,10 @@
-import { abortable, type Config, type Holding, type SourceOffset } from '../../api/index.js';
+import type { Config, Holding, SourceOffset } from '../../api/index.js';
+import type { KeyDefinition, Validation } from '../../config/descriptions.js';
+import type { MisspelledKey } from '../../config/misspelled-keys.js';
 import type { StoredOffset } from '../../storage/offset-store.js';
-import type { KeyDefinition, Validation } from '../config/descriptions.js';
-import type { MisspelledKey } from '../config/misspelled-keys.js';
-import type { Preview } from '../samples/preview.js';
-import type { TailPage, TailRequest } from '../samples/tail.js';
+import { abortable } from '../../support/waiting.js';
+import type { Preview } from '../../tools/samples/preview.js';
+import type { TailPage, TailRequest } from '../../tools/samples/tail.js';
 import { unwrap } from './outcome.js';
 import { PluginThread, type ThreadOptions } from './plugin-thread.js';
 import type { Outcome } from './protocol.js';

@@ -1,6 +1,6 @@
 import { ConnectError, ContestedError, messageOf, RetriableError } from '../../api/index.js';
 import { KafkaError } from '../../kafka/index.js';
-import { traceOf } from '../trace.js';
+import { traceOf } from '../../support/trace.js';
 import type { Failure, Outcome } from './protocol.js';
 
 /** A failure that happened on another thread. */

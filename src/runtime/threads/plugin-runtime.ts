@@ -1,7 +1,8 @@
-import { abortable, type Config, ConnectError, type Holding, RetriableError, withTimeout } from '../../api/index.js';
+import { type Config, ConnectError, type Holding, RetriableError } from '../../api/index.js';
+import type { WorkerSettings } from '../../config/worker-settings.js';
 import type { OffsetStore } from '../../storage/offset-store.js';
-import type { WorkerSettings } from '../config/worker-settings.js';
-import type { Logging } from '../logging.js';
+import type { Logging } from '../../support/logging.js';
+import { abortable, withTimeout } from '../../support/waiting.js';
 import { withinFlushTimeout } from '../source/flush-timeout.js';
 import { ConnectorHost } from './connector-host.js';
 import { outcomeOf, unwrap } from './outcome.js';

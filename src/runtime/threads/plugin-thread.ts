@@ -1,7 +1,7 @@
 import { Worker } from 'node:worker_threads';
 import { type BirpcReturn, createBirpc } from 'birpc';
 import { ConnectError, messageOf } from '../../api/index.js';
-import type { WorkerSettings } from '../config/worker-settings.js';
+import type { WorkerSettings } from '../../config/worker-settings.js';
 import type { MainCalls, ThreadCalls, ThreadData } from './protocol.js';
 
 /** Enough for a batch's records to die young. A sink's live longer: until they are written, beside the next batch. */

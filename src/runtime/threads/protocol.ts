@@ -1,10 +1,10 @@
 import type { Config, Holding, Logger, OffsetMap, Report, SourceOffset } from '../../api/index.js';
+import type { KeyDefinition, Validation } from '../../config/descriptions.js';
+import type { MisspelledKey } from '../../config/misspelled-keys.js';
 import type { StoredOffset } from '../../storage/offset-store.js';
 import type { TaskId } from '../../storage/task-id.js';
-import type { KeyDefinition, Validation } from '../config/descriptions.js';
-import type { MisspelledKey } from '../config/misspelled-keys.js';
-import type { Preview } from '../samples/preview.js';
-import type { TailPage, TailRequest } from '../samples/tail.js';
+import type { Preview } from '../../tools/samples/preview.js';
+import type { TailPage, TailRequest } from '../../tools/samples/tail.js';
 import type { StopMode } from '../source/task-control.js';
 
 export interface ThreadData {

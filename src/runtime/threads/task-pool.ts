@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os';
-import { LONGEST_TIMER_MS, type Logger, messageOf, type Report } from '../../api/index.js';
+import { type Logger, messageOf, type Report } from '../../api/index.js';
+import { MAX_TIMER_MS } from '../../api/sleep.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import type { StopMode } from '../source/task-control.js';
 import { failureOf } from './outcome.js';
@@ -188,6 +189,6 @@ export class TaskPool {
   private stopTimeoutMs(mode: StopMode): number {
     const { settings } = this.options;
     const draining = mode === 'drain' ? 2 * settings['offset.flush.timeout.ms'] : 0;
-    return Math.min(draining + settings['task.shutdown.graceful.timeout.ms'] + STOP_GRACE_MS, LONGEST_TIMER_MS);
+    return Math.min(draining + settings['task.shutdown.graceful.timeout.ms'] + STOP_GRACE_MS, MAX_TIMER_MS);
   }
 }

@@ -8,16 +8,18 @@ import {
   type OffsetMap,
   type Report,
   RetriableError,
-  withTimeout,
 } from '../../api/index.js';
+import { describePlugin } from '../../config/descriptions.js';
+import type { Environment } from '../../config/environment.js';
+import { Inspection } from '../../config/inspection.js';
+import { misspelledKeys } from '../../config/misspelled-keys.js';
+import { loadProviders, Secrets } from '../../config/placeholders.js';
+import type { PluginCatalog } from '../../config/plugin-catalog.js';
+import { checkWorker } from '../../config/worker-check.js';
+import { workerSettings } from '../../config/worker-settings.js';
 import { formatTaskId } from '../../storage/task-id.js';
-import { describePlugin } from '../config/descriptions.js';
-import type { Environment } from '../config/environment.js';
-import { Inspection } from '../config/inspection.js';
-import { misspelledKeys } from '../config/misspelled-keys.js';
-import { loadProviders, Secrets } from '../config/placeholders.js';
-import { checkWorker } from '../config/worker-check.js';
-import { workerSettings } from '../config/worker-settings.js';
+import { loggerOver } from '../../support/logger-over.js';
+import { withTimeout } from '../../support/waiting.js';
 import {
   type ConnectorCall,
   checkOffsets,
@@ -30,8 +32,6 @@ import {
 } from '../connector-calls.js';
 import { Destination } from '../destination.js';
 import { readHoldings, releaseHoldings } from '../holdings.js';
-import { loggerOver } from '../logger-over.js';
-import type { PluginCatalog } from '../plugin-catalog.js';
 import type { SinkRunner } from '../sink/sink-runner.js';
 import type { SourceRunner } from '../source/source-runner.js';
 import { TaskControl } from '../source/task-control.js';
@@ -94,10 +94,12 @@ export class ThreadServer {
       releaseHoldings: (config, others) => this.callConnector(config, (call) => releaseHoldings(call, config, others)),
       preview: (config, limit) =>
         this.callConnector(config, async (call) =>
-          (await import('../samples/preview.js')).preview(call, config, limit),
+          (await import('../../tools/samples/preview.js')).preview(call, config, limit),
         ),
       tail: (config, request) =>
-        this.callConnector(config, async (call) => (await import('../samples/tail.js')).tail(call, config, request)),
+        this.callConnector(config, async (call) =>
+          (await import('../../tools/samples/tail.js')).tail(call, config, request),
+        ),
       readOwnOffsets: (config) => this.callConnector(config, (call) => readOwnOffsets(call, config)),
       writeOwnOffsets: (config, offsets) =>
         this.callConnector(config, (call) => writeOwnOffsets(call, config, offsets)),

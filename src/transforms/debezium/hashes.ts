@@ -1,4 +1,5 @@
-import { DataError, Decimal, javaDateMillis, javaStringHash, type Schema, type Value } from '../../api/index.js';
+import { DataError, Decimal, type Schema, type Value } from '../../api/index.js';
+import { javaDateMillis, javaStringHash } from '../../java/index.js';
 
 const scratch = new DataView(new ArrayBuffer(8));
 

@@ -1,14 +1,5 @@
-import {
-  DataError,
-  type Json,
-  JsonNumber,
-  PlainStruct,
-  type PrimitiveType,
-  parseExactJson,
-  type Schema,
-  schemas,
-  type Value,
-} from '../../api/index.js';
+import { DataError, PlainStruct, type PrimitiveType, type Schema, schemas, type Value } from '../../api/index.js';
+import { type Json, JsonNumber, parseExactJson } from '../../java/index.js';
 import { perText } from '../per-text.js';
 
 export interface ExpansionOptions {

@@ -1,4 +1,5 @@
-import { ConnectError, javaPattern, setting } from '../../api/index.js';
+import { ConnectError, setting } from '../../api/index.js';
+import { javaPattern } from '../../java/index.js';
 import { JointSettings } from '../joint-settings.js';
 import { replacer } from '../replacement.js';
 import { replaceNullWithDefault } from '../sides.js';

@@ -1,7 +1,4 @@
 import {
-  adjustSchemaName,
-  javaPattern,
-  NAME_ADJUSTMENTS,
   type Schema,
   Struct,
   type StructSchema,
@@ -9,6 +6,7 @@ import {
   setting,
   type TransformationPlugin,
 } from '../../api/index.js';
+import { adjustSchemaName, javaPattern, NAME_ADJUSTMENTS } from '../../java/index.js';
 import { blaming, demand, JointSettings } from '../joint-settings.js';
 import { memoize } from '../memoize.js';
 import { perText } from '../per-text.js';

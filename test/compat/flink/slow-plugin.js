@@ -1,6 +1,6 @@
 // Preloaded into each thread of a worker. Adds a transform that makes a small snapshot last as long as a large one.
 import { Settings } from 'penstock/api';
-import { catalog } from '#src/cli/catalog.js';
+import { catalog } from '#src/worker/catalog.js';
 
 const RECORDS_PER_PAUSE = 20;
 const nothing = new Int32Array(new SharedArrayBuffer(4));

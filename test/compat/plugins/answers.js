@@ -1,12 +1,6 @@
-import {
-  ConnectError,
-  formatJavaNumber,
-  JavaDateFormat,
-  javaHashMapOrder,
-  javaPattern,
-  parseProperties,
-} from 'penstock/api';
+import { ConnectError } from 'penstock/api';
 import { plugins as converters } from '#src/converters/manifest.js';
+import { formatJavaNumber, JavaDateFormat, javaHashMapOrder, javaPattern, parseProperties } from '#src/java/index.js';
 import { plugins as transforms } from '#src/transforms/manifest.js';
 import { bytesOf, json, textOf } from '../../converters/plugin.js';
 import { create } from '../../transforms/plugin.js';

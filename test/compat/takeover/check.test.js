@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { startJvmWorker } from '#scripts/stack/index.js';
-import { catalog } from '#src/cli/catalog.js';
+import { catalog } from '#src/worker/catalog.js';
 import { createDatabase } from '../../support/servers.js';
 import { newCluster, postgresSource, propertiesText, runPenstock, scratchFiles } from '../../support/workers.js';
 import { createAll } from './site.js';

@@ -1,6 +1,7 @@
 import { connect, type Socket } from 'node:net';
 import mysql, { type Connection, type FieldPacket, type QueryError, type SslOptions } from 'mysql2';
-import { abortable, messageOf, RetriableError } from 'penstock/api';
+import { messageOf, RetriableError } from 'penstock/api';
+import { abortable } from '#src/support/waiting.js';
 import { isTlsError } from '../../../shared/tls.js';
 import type { Driver } from '../connect.js';
 import type { Endpoint } from '../endpoint.js';

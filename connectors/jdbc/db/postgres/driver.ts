@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
-import { abortable, messageOf, RetriableError } from 'penstock/api';
+import { messageOf, RetriableError } from 'penstock/api';
 import pg from 'pg';
+import { abortable } from '#src/support/waiting.js';
 import { cancelStatement, isPassingState } from '../../../shared/postgres.js';
 import { isTlsError } from '../../../shared/tls.js';
 import type { Driver } from '../connect.js';

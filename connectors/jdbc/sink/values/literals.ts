@@ -1,4 +1,5 @@
-import { Decimal, Float, formatJavaFloat, type Schema, Struct, type Value } from 'penstock/api';
+import { Decimal, Float, type Schema, Struct, type Value } from 'penstock/api';
+import { formatJavaFloat } from '#src/java/index.js';
 import { VARIABLE_SCALE_DECIMAL } from './kinds.js';
 
 const NEEDS_ESCAPE = /["\\]/;

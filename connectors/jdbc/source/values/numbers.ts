@@ -1,4 +1,5 @@
-import { Decimal, type PrimitiveType, parseFloat32, schemas } from 'penstock/api';
+import { Decimal, type PrimitiveType, schemas } from 'penstock/api';
+import { parseFloat32 } from '#src/api/values.js';
 import { type Codec, type Emit, type Site, unrepresentable } from './codec.js';
 
 const ZERO = 0x30;

@@ -1,0 +1,158 @@
+import { ConnectError, type ReadSettings, type Setting, type SettingOptions, Settings, setting } from '../api/index.js';
+import { nonEmpty, topicName } from './worker-settings.js';
+
+const COMMON = { group: 'Common' } as const;
+const ERRORS = { group: 'Error Handling' } as const;
+const EXACTLY_ONCE = { group: 'Exactly Once Support' } as const;
+
+/** The group protocol, client ids and group ids hold the name in a string of at most 32,767 bytes. */
+const MAX_NAME_BYTES = 32_000;
+
+function connectorName(name: string): string {
+  if (Buffer.byteLength(name) > MAX_NAME_BYTES)
+    throw new ConnectError(`A name may have at most ${MAX_NAME_BYTES} bytes`);
+  if (/[\p{Cc}\p{Surrogate}]/u.test(name)) throw new ConnectError('String may not contain control sequences');
+  return nonEmpty(name);
+}
+
+function aliases(group: string, doc: string, displayName = group): Setting<string[]> {
+  return setting.list({ default: '', group, displayName, importance: 'LOW', doc }).map((names) => {
+    if (new Set(names).size < names.length) throw new ConnectError('Duplicate alias provided.');
+    return names.filter((name) => name !== '');
+  });
+}
+
+const converter = (part: string, displayName: string): Setting<string | null> =>
+  setting.className({
+    default: null,
+    ...COMMON,
+    displayName,
+    importance: 'LOW',
+    doc: `Turns record ${part}s into bytes. When set, only this connector's \`${part}.converter.*\` keys apply; otherwise only the worker's.`,
+  });
+
+export const pluginVersion = (options: Omit<SettingOptions, 'doc'>): Setting<string | null> =>
+  setting.string({
+    default: null,
+    importance: 'LOW',
+    ...options,
+    doc: 'The version that the plugin must have, or a Maven range such as `[3,4)`.',
+  });
+
+/** The keys that the worker itself reads from every connector's config, in Connect's order. */
+export const connectorSettings = new Settings({
+  name: setting
+    .string({ ...COMMON, importance: 'HIGH', displayName: 'Connector name', doc: 'Unique in the cluster.' })
+    .map(connectorName),
+  'connector.class': setting.string({
+    ...COMMON,
+    importance: 'HIGH',
+    displayName: 'Connector class',
+    doc: 'The Java class name of the connector, in full or without its package.',
+  }),
+  'connector.plugin.version': pluginVersion({ ...COMMON, importance: 'MEDIUM', displayName: 'Connector version' }),
+  'tasks.max': setting.int({
+    ...COMMON,
+    default: 1,
+    min: 1,
+    importance: 'HIGH',
+    displayName: 'Tasks max',
+    doc: 'The most tasks to run.',
+  }),
+  'tasks.max.enforce': setting.boolean({
+    ...COMMON,
+    default: true,
+    importance: 'LOW',
+    displayName: 'Enforce tasks max',
+    doc: 'Fails a connector that plans more tasks than `tasks.max`.',
+  }),
+  'key.converter': converter('key', 'Key converter class'),
+  'key.converter.plugin.version': pluginVersion({ ...COMMON, displayName: 'Key converter version' }),
+  'value.converter': converter('value', 'Value converter class'),
+  'value.converter.plugin.version': pluginVersion({ ...COMMON, displayName: 'Value converter version' }),
+  'header.converter': converter('header', 'Header converter class'),
+  'header.converter.plugin.version': pluginVersion({ ...COMMON, displayName: 'Header converter version' }),
+  transforms: aliases('Transforms', 'Names of transforms to apply in order, each with `transforms.<name>.type`.'),
+  predicates: aliases(
+    'Predicates',
+    'Names of predicates that transforms refer to, each with `predicates.<name>.type`.',
+  ),
+  'config.action.reload': setting.choice(['none', 'restart'], {
+    ...COMMON,
+    default: 'restart',
+    importance: 'LOW',
+    displayName: 'Reload Action',
+    doc: "No effect: the built-in config providers' values do not expire.",
+  }),
+  'errors.retry.timeout': setting.long({
+    ...ERRORS,
+    default: 0,
+    displayName: 'Retry Timeout for Errors',
+    doc: 'No effect: an outage of a schema registry is waited out for as long as it lasts, and no record is skipped for it.',
+  }),
+  'errors.retry.delay.max.ms': setting.long({
+    ...ERRORS,
+    default: 60_000,
+    displayName: 'Maximum Delay Between Retries for Errors',
+    doc: 'The longest wait between those tries.',
+  }),
+  'errors.tolerance': setting.choice(['none', 'all'], {
+    ...ERRORS,
+    default: 'none',
+    displayName: 'Error Tolerance',
+    doc: '`all` skips a record that cannot be transformed or converted, or that exceeds `max.request.size`. It is then lost, unless a sink has a dead-letter topic.',
+  }),
+  'errors.log.enable': setting.boolean({
+    ...ERRORS,
+    default: false,
+    displayName: 'Log Errors',
+    doc: 'Logs each record that fails.',
+  }),
+  'errors.log.include.messages': setting.boolean({
+    ...ERRORS,
+    default: false,
+    displayName: 'Log Error Details',
+    doc: "Adds the record's key and value to that log line.",
+  }),
+});
+
+export const sourceSettings = new Settings({
+  ...connectorSettings.declarations,
+  'topic.creation.groups': aliases(
+    'Topic Creation',
+    'Names of groups of topics that are created with their own `topic.creation.<name>.*` keys.',
+    'Topic Creation Groups',
+  ),
+  'exactly.once.support': setting.choice(['requested', 'required'], {
+    ...EXACTLY_ONCE,
+    default: 'requested',
+    displayName: 'Exactly once support',
+    doc: '`required` refuses the config unless the worker and the connector can both deliver exactly once.',
+  }),
+  'transaction.boundary': setting.choice(['poll', 'interval', 'connector'], {
+    ...EXACTLY_ONCE,
+    default: 'poll',
+    displayName: 'Transaction Boundary',
+    doc: 'Under exactly-once, when a transaction is committed: after a poll, at an interval, or where the connector says.',
+  }),
+  'transaction.boundary.interval.ms': setting.long({
+    ...EXACTLY_ONCE,
+    default: null,
+    min: 0,
+    importance: 'LOW',
+    displayName: 'Transaction boundary interval',
+    doc: "That interval; by default `offset.flush.interval.ms`. It is cut to half the producer's `transaction.timeout.ms`.",
+  }),
+  'offsets.storage.topic': setting
+    .string({
+      default: null,
+      group: 'offsets.topic',
+      importance: 'LOW',
+      displayName: 'Offsets topic',
+      doc: "A topic of the connector's own for its offsets, on the cluster that it produces to.",
+    })
+    .map(topicName),
+});
+
+export type SourceSettings = ReadSettings<typeof sourceSettings>;
+export type ConnectorSettings = ReadSettings<typeof connectorSettings>;

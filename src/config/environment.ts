@@ -1,0 +1,11 @@
+import type { Config } from '../api/index.js';
+import type { PluginCatalog } from './plugin-catalog.js';
+import type { WorkerSettings } from './worker-settings.js';
+
+/** The worker as connectors' configs are read against it. */
+export interface Environment {
+  readonly catalog: PluginCatalog;
+  /** The worker's properties, with placeholders resolved. */
+  readonly config: Config;
+  readonly settings: WorkerSettings;
+}

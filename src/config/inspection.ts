@@ -1,0 +1,203 @@
+import {
+  type Config,
+  type ConfigProblem,
+  invalidValue,
+  messageOf,
+  type PluginKind,
+  type PluginOf,
+  Settings,
+  type SettingsDefinition,
+  setting,
+  splitList,
+  withPrefix,
+} from '../api/index.js';
+import { clientSettings, consumerSettings, producerSettings } from '../kafka/index.js';
+import { adminConfig, consumerConfig, overridePolicyProblems, producerConfig } from './client-configs.js';
+import { confinementProblems } from './confinement.js';
+import { pluginVersion, sourceSettings } from './connector-settings.js';
+import { CONVERTER_ROLES, converterIn } from './converter-choice.js';
+import type { Environment } from './environment.js';
+import { sinkProblems, sinkSettings } from './sink-settings.js';
+import { defaultTopicSettings, topicGroupPrefixes, topicGroupSettings } from './topic-creation-rules.js';
+import { requireVersion } from './version-range.js';
+
+/** Settings that apply to the keys under one prefix of a config. */
+export interface Section {
+  readonly prefix: string;
+  readonly settings: SettingsDefinition;
+  readonly group?: string;
+  /** Describe only the keys that are set: there are too many to list them all. */
+  readonly sparse?: boolean;
+}
+
+const STAGE_KINDS = [
+  { kind: 'transformation', list: 'transforms', title: 'Transforms' },
+  { kind: 'predicate', list: 'predicates', title: 'Predicates' },
+] as const;
+
+export const stageSettings = new Settings({
+  type: setting.className({ importance: 'HIGH', doc: 'The Java class name, in full or without its package.' }),
+  'plugin.version': pluginVersion({ importance: 'HIGH' }),
+});
+
+export const conditionSettings = new Settings({
+  negate: setting.boolean({ default: false, doc: 'Applies the transform where the predicate does not hold.' }),
+  predicate: setting.string({
+    default: null,
+    doc: 'The name of the predicate that decides where the transform applies.',
+  }),
+});
+
+/** The keys that the worker itself reads from the config of such a connector. */
+export function commonSettings(plugin: { readonly kind: PluginKind } | undefined): SettingsDefinition {
+  return plugin?.kind === 'sink' ? sinkSettings : sourceSettings;
+}
+
+/** Everything that can be said of a config without connecting anywhere: its sections, plugins and problems. */
+export class Inspection {
+  readonly sections: Section[] = [];
+  readonly problems: ConfigProblem[] = [];
+  /** Values to offer, for the keys that name a plugin or its version. */
+  readonly offers = new Map<string, readonly string[]>();
+  /** The canonical or inherited value of those keys. */
+  readonly effective = new Map<string, string>();
+  /** What those keys would be on this worker if they were not set. */
+  readonly defaults = new Map<string, string>();
+
+  private constructor(
+    private readonly environment: Environment,
+    private readonly config: Config,
+  ) {}
+
+  static async ofConnector(environment: Environment, config: Config): Promise<Inspection> {
+    const inspection = new Inspection(environment, config);
+    const known = environment.catalog.findConnector(config['connector.class'] ?? '');
+    inspection.add({ prefix: '', settings: commonSettings(known) });
+    await inspection.addStages();
+    const connector = inspection.findPlugin(known?.kind ?? 'source', 'connector.class', 'connector.plugin.version');
+    if (connector) inspection.add({ prefix: '', settings: (await connector.load()).settings });
+    if (known?.kind === 'sink') inspection.addSinkChecks();
+    else inspection.addTopicCreation();
+    inspection.addClients('.override.');
+    inspection.problems.push(
+      ...overridePolicyProblems(environment, config),
+      ...confinementProblems(environment, config),
+    );
+    await inspection.addConverters();
+    return inspection;
+  }
+
+  /** The parts of a worker's own config that connectors inherit. */
+  static async ofWorker(environment: Environment): Promise<Inspection> {
+    const inspection = new Inspection(environment, environment.config);
+    inspection.addClients('.');
+    await inspection.addConverters();
+    return inspection;
+  }
+
+  private add(section: Section, config = withPrefix(this.config, section.prefix)): void {
+    this.sections.push(section);
+    const known = new Set(this.problems.map(({ message }) => message));
+    this.problems.push(...section.settings.check(config, section.prefix).filter(({ message }) => !known.has(message)));
+  }
+
+  private findPlugin<Kind extends PluginKind>(kind: Kind, key: string, versionKey: string): PluginOf<Kind> | null {
+    const { catalog } = this.environment;
+    const name = this.config[key]?.trim();
+    const isConnector = kind === 'source' || kind === 'sink';
+    if (!isConnector) {
+      const installed = catalog.ofKind(kind).map(({ className }) => className);
+      this.offers.set(key, installed.sort());
+    }
+    if (name === undefined) return null;
+    let plugin: PluginOf<Kind>;
+    try {
+      plugin = isConnector ? (catalog.requireConnector(name) as PluginOf<Kind>) : catalog.require(kind, name);
+    } catch (error) {
+      this.problems.push(invalidValue(key, name, messageOf(error)));
+      return null;
+    }
+    this.noteChoice(plugin, key, versionKey);
+    try {
+      requireVersion(plugin, this.config[versionKey] ?? '');
+    } catch (error) {
+      this.problems.push({ key: versionKey, message: messageOf(error) });
+    }
+    return plugin;
+  }
+
+  private noteChoice(plugin: PluginOf<PluginKind>, key: string, versionKey: string): void {
+    if (key !== 'connector.class') this.effective.set(key, plugin.className);
+    this.offers.set(versionKey, [plugin.version]);
+    this.defaults.set(versionKey, plugin.version);
+    if (!this.config[versionKey]) this.effective.set(versionKey, plugin.version);
+  }
+
+  private async addStages(): Promise<void> {
+    const names = (list: string): string[] => [...new Set(splitList(this.config[list] ?? ''))].filter(Boolean);
+    for (const { kind, list, title } of STAGE_KINDS) {
+      for (const name of names(list)) {
+        const [prefix, group] = [`${list}.${name}.`, `${title}: ${name}`];
+        this.add({ prefix, group, settings: stageSettings });
+        const plugin = this.findPlugin(kind, `${prefix}type`, `${prefix}plugin.version`);
+        if (!plugin) continue;
+        this.add({ prefix, group, settings: (await plugin.load()).settings });
+        if (kind === 'transformation') this.addCondition(prefix, group, names('predicates'));
+      }
+    }
+  }
+
+  private addCondition(prefix: string, group: string, predicates: readonly string[]): void {
+    this.add({ prefix, group, settings: conditionSettings });
+    const predicate = this.config[`${prefix}predicate`]?.trim();
+    if (predicate && !predicates.includes(predicate)) {
+      this.problems.push(invalidValue(`${prefix}predicate`, predicate, 'No such name is listed in predicates'));
+    } else if (!predicate && this.config[`${prefix}negate`] !== undefined) {
+      // The JVM refuses even `false`, so a config that had it could not go back.
+      const message = `Config '${prefix}negate' was provided but there is no config '${prefix}predicate' defining a predicate to be negated.`;
+      this.problems.push({ key: `${prefix}type`, message });
+    }
+  }
+
+  private addSinkChecks(): void {
+    const group = consumerConfig(this.environment, this.config, 'check')['group.id']?.trim();
+    this.problems.push(...sinkProblems(this.config));
+    if (group !== this.environment.config['group.id']?.trim()) return;
+    const key = this.config['consumer.override.group.id'] === undefined ? 'name' : 'consumer.override.group.id';
+    this.problems.push({ key, message: `The consumer group ${group} would be the workers' own. Change ${key}.` });
+  }
+
+  private addTopicCreation(): void {
+    if (!this.environment.settings['topic.creation.enable']) return;
+    for (const [index, prefix] of topicGroupPrefixes(this.config).entries()) {
+      this.add({ prefix, settings: index === 0 ? defaultTopicSettings : topicGroupSettings });
+    }
+  }
+
+  /** Checks the clients as they will be configured, since one setting may rule out another. */
+  private addClients(infix: '.' | '.override.'): void {
+    const producer = producerConfig(this.environment, this.config, 'check');
+    const admin = adminConfig(this.environment, this.config, 'check');
+    this.add({ prefix: `producer${infix}`, settings: clientSettings, sparse: true }, producer);
+    this.add({ prefix: `producer${infix}`, settings: producerSettings, sparse: true }, producer);
+    for (const settings of [clientSettings, consumerSettings]) {
+      this.add(
+        { prefix: `consumer${infix}`, settings, sparse: true },
+        consumerConfig(this.environment, this.config, 'check'),
+      );
+    }
+    this.add({ prefix: `admin${infix}`, settings: clientSettings, sparse: true }, admin);
+  }
+
+  private async addConverters(): Promise<void> {
+    const { catalog, settings } = this.environment;
+    for (const role of CONVERTER_ROLES) {
+      const { key, kind, config } = converterIn(this.config, role);
+      const own = this.findPlugin(kind, key, `${key}.plugin.version`);
+      const inherited = catalog.find(kind, settings[key]);
+      if (inherited) this.defaults.set(key, inherited.className);
+      if (own) this.add({ prefix: `${key}.`, settings: (await own.load()).settings }, config);
+      else if (inherited && this.config[key] === undefined) this.noteChoice(inherited, key, `${key}.plugin.version`);
+    }
+  }
+}

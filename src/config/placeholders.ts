@@ -1,0 +1,89 @@
+import {
+  type Config,
+  ConfigError,
+  type ConfigProblem,
+  type ConfigProvider,
+  invalidValue,
+  messageOf,
+  splitList,
+  withPrefix,
+} from '../api/index.js';
+import type { PluginCatalog } from './plugin-catalog.js';
+
+/** `${provider:key}` or `${provider:path:key}`. One with no colon, such as `${topic}`, belongs to a plugin. */
+const PLACEHOLDER = /\$\{([^{}:]*):(?:([^{}:]*):)?([^{}]*)\}/g;
+
+/** A shorter value, such as a task count, is no secret, and hiding it would garble every message. */
+const SHORTEST_SECRET = 4;
+
+export type Providers = ReadonlyMap<string, ConfigProvider>;
+
+export function hasPlaceholder(text: string): boolean {
+  return text.search(PLACEHOLDER) >= 0;
+}
+
+export async function loadProviders(worker: Config, catalog: PluginCatalog): Promise<Providers> {
+  const providers = new Map<string, ConfigProvider>();
+  for (const name of splitList(worker['config.providers'] ?? '')) {
+    const key = `config.providers.${name}.class`;
+    const className = worker[key] ?? '';
+    try {
+      const plugin = await catalog.require('config_provider', className).load();
+      providers.set(name, plugin.create(withPrefix(worker, `config.providers.${name}.param.`)));
+    } catch (error) {
+      throw new ConfigError([invalidValue(key, className, messageOf(error))]);
+    }
+  }
+  return providers;
+}
+
+/** Resolves placeholders, and remembers the values so that they can be kept out of all that is stored or shown. */
+export class Secrets {
+  private readonly placeholdersByValue = new Map<string, string>();
+
+  constructor(private readonly providers: Providers) {}
+
+  /** A placeholder of an unknown provider or key stays as it is. A provider that fails gives a `ConfigError`. */
+  async resolve(config: Config): Promise<Config> {
+    const problems: ConfigProblem[] = [];
+    const resolved: [string, string][] = [];
+    for (const [key, text] of Object.entries(config)) {
+      try {
+        resolved.push([key, await this.resolveText(text)]);
+      } catch (error) {
+        problems.push({ key, message: `Cannot resolve the placeholder in ${key}: ${messageOf(error)}` });
+      }
+    }
+    if (problems.length > 0) throw new ConfigError(problems);
+    return Object.fromEntries(resolved);
+  }
+
+  /** Puts the placeholders back wherever their values stand in a message. */
+  redact(message: string): string {
+    if (this.placeholdersByValue.size === 0) return message;
+    const longestFirst = [...this.placeholdersByValue.keys()].sort((a, b) => b.length - a.length);
+    const values = longestFirst.map((value) => value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('|');
+    return message.replace(new RegExp(values, 'g'), (value) => this.placeholdersByValue.get(value) ?? value);
+  }
+
+  /** Makes a config that a connector derived from `raw` fit to be stored, even where it copied a secret to a new key. */
+  unresolve(derived: Config, raw: Config): Config {
+    const storable = ([key, value]: [string, string]): [string, string] => {
+      const original = raw[key];
+      if (original === undefined) return [key, this.redact(value)];
+      return [key, hasPlaceholder(original) ? original : value];
+    };
+    return Object.fromEntries(Object.entries(derived).map(storable));
+  }
+
+  private async resolveText(text: string): Promise<string> {
+    const values = new Map<string, string>();
+    for (const [placeholder, provider = '', path = '', key = ''] of text.matchAll(PLACEHOLDER)) {
+      const value = await this.providers.get(provider)?.(path, key);
+      if (value === undefined) continue;
+      values.set(placeholder, value);
+      if (value.trim().length >= SHORTEST_SECRET) this.placeholdersByValue.set(value.trim(), placeholder);
+    }
+    return text.replace(PLACEHOLDER, (placeholder) => values.get(placeholder) ?? placeholder);
+  }
+}

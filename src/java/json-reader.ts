@@ -1,0 +1,145 @@
+import { DataError } from '../api/errors.js';
+
+/** A number as it was written, so that its reader decides how exact it must be. */
+export class JsonNumber {
+  constructor(
+    readonly text: string,
+    /** Written with no fraction and no exponent. */
+    readonly isInteger: boolean,
+  ) {}
+}
+
+/** Objects are maps, which keep the order of every key. */
+export type Json = null | boolean | string | JsonNumber | Json[] | Map<string, Json>;
+
+/** Jackson's limit. */
+const DEEPEST = 1000;
+const FRACTION_AND_EXPONENT = /(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
+const [QUOTE, BACKSLASH, SPACE] = [0x22, 0x5c, 0x20];
+const [MINUS, ZERO, NINE] = [0x2d, 0x30, 0x39];
+
+/** Reads one JSON text without loss. Its errors give a position and never the content, which may be private. */
+export function parseExactJson(text: string, options: { leadingZeros?: boolean } = {}): Json {
+  const reader = new JsonReader(text, options.leadingZeros ?? false);
+  const value = reader.value(0);
+  if (reader.peek() !== '') throw reader.expected('the end');
+  return value;
+}
+
+class JsonReader {
+  private position = 0;
+
+  constructor(
+    private readonly text: string,
+    private readonly allowsLeadingZeros: boolean,
+  ) {}
+
+  value(depth: number): Json {
+    if (depth > DEEPEST) throw this.expected(`at most ${DEEPEST} levels of nesting`);
+    switch (this.peek()) {
+      case '"':
+        return this.string();
+      case '{':
+        return this.object(depth + 1);
+      case '[':
+        return this.array(depth + 1);
+      case 't':
+        return this.word('true', true);
+      case 'f':
+        return this.word('false', false);
+      case 'n':
+        return this.word('null', null);
+      default:
+        return this.number();
+    }
+  }
+
+  /** The next character after any white space, or an empty string at the end. */
+  peek(): string {
+    for (; ; this.position++) {
+      const char = this.text.charAt(this.position);
+      if (char !== ' ' && char !== '\n' && char !== '\r' && char !== '\t') return char;
+    }
+  }
+
+  expected(what: string): DataError {
+    return new DataError(`expected ${what} at character ${this.position + 1}`);
+  }
+
+  private take(char: string): boolean {
+    if (this.peek() !== char) return false;
+    this.position++;
+    return true;
+  }
+
+  private object(depth: number): Json {
+    const members = new Map<string, Json>();
+    this.position++;
+    if (this.take('}')) return members;
+    do {
+      if (this.peek() !== '"') throw this.expected('a name in double quotes');
+      const name = this.string();
+      if (!this.take(':')) throw this.expected('a colon');
+      members.set(name, this.value(depth));
+    } while (this.take(','));
+    if (!this.take('}')) throw this.expected('a comma or }');
+    return members;
+  }
+
+  private array(depth: number): Json {
+    const items: Json[] = [];
+    this.position++;
+    if (this.take(']')) return items;
+    do items.push(this.value(depth));
+    while (this.take(','));
+    if (!this.take(']')) throw this.expected('a comma or ]');
+    return items;
+  }
+
+  private string(): string {
+    const { text, position: start } = this;
+    let end = start + 1;
+    let escaped = false;
+    for (let code = text.charCodeAt(end); code !== QUOTE; code = text.charCodeAt(++end)) {
+      if (!(code >= SPACE)) throw this.expected('a closed string with no control character');
+      if (code === BACKSLASH) {
+        escaped = true;
+        end++;
+      }
+    }
+    const content = escaped ? this.unescape(text.slice(start, end + 1)) : text.slice(start + 1, end);
+    this.position = end + 1;
+    return content;
+  }
+
+  private unescape(quoted: string): string {
+    try {
+      return JSON.parse(quoted);
+    } catch {
+      throw this.expected('a string with valid escapes');
+    }
+  }
+
+  private word(word: string, value: Json): Json {
+    if (!this.text.startsWith(word, this.position)) throw this.expected('a value');
+    this.position += word.length;
+    return value;
+  }
+
+  private number(): JsonNumber {
+    const { text, position: start } = this;
+    const digits = text.charCodeAt(start) === MINUS ? start + 1 : start;
+    let end = digits;
+    while (text.charCodeAt(end) >= ZERO && text.charCodeAt(end) <= NINE) end++;
+    const isPadded = end > digits + 1 && text.charCodeAt(digits) === ZERO;
+    if (end === digits || (isPadded && !this.allowsLeadingZeros)) throw this.expected('a value');
+    this.position = end;
+    const next = text.charAt(end);
+    if (next === '.' || next === 'e' || next === 'E') {
+      FRACTION_AND_EXPONENT.lastIndex = end;
+      FRACTION_AND_EXPONENT.test(text);
+      this.position = FRACTION_AND_EXPONENT.lastIndex;
+    }
+    return new JsonNumber(text.slice(start, this.position), this.position === end);
+  }
+}

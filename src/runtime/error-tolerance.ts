@@ -1,0 +1,30 @@
+import { ConnectError, type Logger } from '../api/index.js';
+import type { ConnectorSettings } from '../config/connector-settings.js';
+
+/** `errors.tolerance` and `errors.log.*`. */
+export class ErrorTolerance {
+  skipped = 0;
+  readonly tolerates: boolean;
+
+  constructor(
+    private readonly settings: ConnectorSettings,
+    private readonly log: Logger,
+  ) {
+    this.tolerates = settings['errors.tolerance'] === 'all';
+  }
+
+  /** Returns if the record is to be skipped, and otherwise throws. */
+  apply(description: string, content: () => string, cause: unknown): void {
+    if (this.settings['errors.log.enable']) {
+      this.log.error(
+        this.settings['errors.log.include.messages'] ? `${description} The record: ${content()}` : description,
+      );
+    }
+    if (!this.tolerates)
+      throw new ConnectError(`${description}\nThe stored offset stays before this record.`, { cause });
+    // Loss is never silent, but a flood of it must not drown the log.
+    if (Number.isInteger(Math.log10(++this.skipped))) {
+      this.log.warn(`errors.tolerance=all has skipped ${this.skipped} record(s). The latest: ${description}`);
+    }
+  }
+}

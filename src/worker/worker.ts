@@ -1,0 +1,138 @@
+import { once, setMaxListeners } from 'node:events';
+import { type Config, ConnectError, type Logger, messageOf, sleep, withPrefix } from '../api/index.js';
+import { RequestError } from '../cluster/errors.js';
+import { Herder } from '../cluster/herder.js';
+import type { PluginCatalog } from '../config/plugin-catalog.js';
+import { checkWorker } from '../config/worker-check.js';
+import { distributedSettings, workerSettings } from '../config/worker-settings.js';
+import { Admin, adoptKeytab, clientSettings, KafkaClient, KafkaError } from '../kafka/index.js';
+import { createApp } from '../rest/app.js';
+import type { CreateRequest } from '../rest/bodies.js';
+import { Listeners } from '../rest/listeners.js';
+import { wantsLogin } from '../rest/security/config.js';
+import { PluginRuntime } from '../runtime/threads/plugin-runtime.js';
+import type { Logging } from '../support/logging.js';
+import { VERSION } from '../support/versions.js';
+import { withTimeout } from '../support/waiting.js';
+import { hasExternalPlugins } from './installed-plugins.js';
+import { standaloneStores, topicStores } from './stores.js';
+import type { WorkerMode } from './worker-config.js';
+
+const CONNECT_RETRY_DELAY_MS = 500;
+
+export interface WorkerOptions {
+  readonly mode: WorkerMode;
+  /** Checked, and with placeholders resolved. */
+  readonly config: Config;
+  readonly catalog: PluginCatalog;
+  readonly logging: Logging;
+  /** Connectors to create once the worker has started. */
+  readonly connectors: readonly CreateRequest[];
+  /** Asks for a clean stop. */
+  readonly stopRequested: AbortSignal;
+}
+
+/** Brokers may start after the worker does, so it waits a while, and says why at once. */
+async function reachKafka(client: KafkaClient, timeoutMs: number, log: Logger, parent: AbortSignal): Promise<string> {
+  let lastFailure: string | null = null;
+  const gaveUp = (): Error =>
+    new ConnectError(
+      `${lastFailure ?? 'No broker in bootstrap.servers answered. Check the addresses, and that Kafka is running.'} ` +
+        `Gave up after ${timeoutMs} ms (default.api.timeout.ms).`,
+    );
+  const keepTrying = async (signal: AbortSignal): Promise<string> => {
+    for (;;) {
+      try {
+        return await new Admin(client).clusterId(signal);
+      } catch (error) {
+        if (signal.aborted || !(error instanceof KafkaError && error.retriable)) throw error;
+        if (lastFailure === null) log.warn(`${messageOf(error)} Trying for ${timeoutMs} ms.`);
+        lastFailure = messageOf(error);
+        await sleep(CONNECT_RETRY_DELAY_MS, signal);
+      }
+    }
+  };
+  return withTimeout(timeoutMs, gaveUp, keepTrying, parent);
+}
+
+async function createConnectors(
+  herder: Herder,
+  requests: readonly CreateRequest[],
+  signal: AbortSignal,
+): Promise<void> {
+  for (const { name, config, initialState } of requests) {
+    await herder.connectors.create(name, config, initialState, signal).catch((error: unknown) => {
+      throw new ConnectError(`Cannot create the connector ${name}. ${messageOf(error)}`, { cause: error });
+    });
+  }
+}
+
+/** Wires a worker together and runs it. Resolves after a clean stop, and rejects with whatever forced one. */
+export async function runUntilStopped({
+  mode,
+  config,
+  catalog,
+  logging,
+  connectors,
+  stopRequested,
+}: WorkerOptions): Promise<void> {
+  const settings = workerSettings.read(config);
+  const log = logging.logger('penstock');
+  const client = new KafkaClient(config, logging.logger('penstock.kafka'));
+  const clients = ['', 'producer.', 'consumer.'].map((prefix) => ({
+    ...withPrefix(config, prefix),
+    'bootstrap.servers': config['bootstrap.servers'] ?? '',
+  }));
+  adoptKeytab(
+    clients.filter((keys) => clientSettings.check(keys).length === 0).map((keys) => clientSettings.read(keys)),
+  );
+  const guard = wantsLogin(settings) ? new (await import('../rest/security/guard.js')).Guard(settings) : null;
+  const listeners = await Listeners.open(config, settings, log);
+  // Connectors see none of the worker's settings, but their threads inherit its environment.
+  const allowedPaths = settings['penstock.file.allowed.paths'];
+  if (allowedPaths) process.env.PENSTOCK_FILE_ALLOWED_PATHS = allowedPaths.join();
+
+  let failure: unknown;
+  const stopper = new AbortController();
+  const { signal } = stopper;
+  setMaxListeners(0, signal);
+  const stop = (): void => stopper.abort(new RequestError(503, 'The worker is stopping'));
+  const onFailure = (error: unknown): void => {
+    if (!signal.aborted) failure = error;
+    stop();
+  };
+  if (stopRequested.aborted) stop();
+  stopRequested.addEventListener('abort', stop);
+
+  const group = mode === 'distributed' ? { client, settings: distributedSettings.read(config) } : null;
+  const stores = group ? topicStores(group, config, logging, onFailure) : standaloneStores(config, logging);
+  const entry = new URL('./plugin-thread-entry.js', import.meta.url);
+  const runtime = new PluginRuntime({ entry, config, settings, offsets: stores.offsets, logging });
+  const url = listeners.advertisedUrl;
+  const herder = new Herder({ stores, runtime, catalog, config, settings, logging, url, group, onFailure });
+
+  const start = async (): Promise<string> => {
+    const reaching = reachKafka(client, settings['default.api.timeout.ms'], log, signal);
+    // Starting a thread would be a third of the start-up, and only outside code needs one.
+    const checking = hasExternalPlugins()
+      ? runtime.connectors.checkWorker(signal)
+      : checkWorker({ catalog, config, settings });
+    const [clusterId] = await Promise.all([reaching, checking]);
+    await herder.start(signal);
+    await createConnectors(herder, connectors, signal);
+    log.info(`Penstock ${VERSION} is running at ${url}`);
+    return clusterId;
+  };
+  const started = start();
+  const context = { herder, catalog, settings, logging, version: VERSION, url, started };
+  listeners.serve((key) => createApp(context, key, guard, signal));
+  await started.catch(onFailure);
+
+  if (!signal.aborted) await once(signal, 'abort');
+  if (!failure) log.info('Stopping');
+  await herder.stop();
+  listeners.close();
+  await Promise.all([runtime.stop(), client.close()]);
+  if (failure) throw failure;
+  log.info('Stopped');
+}
