@@ -16,6 +16,7 @@ import {
   settle,
   TOGETHER,
   useRole,
+  wideTable,
   writes,
 } from './support.js';
 
@@ -228,11 +229,11 @@ describe('a large value', TOGETHER, () => {
     await assertMirrors(db, source, 'orders');
   });
 
-  test('gives way to a placeholder that is asked for, but not under a new key', async (t) => {
+  test('gives way to a placeholder that is asked for, as with Debezium', async (t) => {
     const { db, source } = await capturing(t, LARGE, { 'unavailable.value.placeholder': 'unchanged' });
     await db.query("UPDATE orders SET v = 'z' WHERE id = 1; UPDATE orders SET id = 5 WHERE id = 2");
     await assertMirrors(db, source, {
-      orders: "SELECT id, CASE id WHEN 1 THEN 'unchanged' ELSE body END AS body FROM orders",
+      orders: "SELECT id, 'unchanged' AS body FROM orders",
     });
   });
 
@@ -308,6 +309,30 @@ describe('the topic follows', TOGETHER, () => {
       "ALTER TABLE orders RENAME v TO w; INSERT INTO orders VALUES (3, 'c'); ALTER TABLE orders RENAME w TO v",
     );
     await source.start();
+    await assertMirrors(db, source, 'orders');
+  });
+
+  test('a new column with the name that a dropped one had at the last', async (t) => {
+    const { db, source } = await capturing(t, ORDERS);
+    await source.stop();
+    await db.query("ALTER TABLE orders RENAME v TO x; UPDATE orders SET x = 'stale'");
+    await db.query('ALTER TABLE orders DROP x; ALTER TABLE orders ADD x text');
+    await source.start();
+    await assertMirrors(db, source, 'orders');
+  });
+
+  test('a new column, although a signal stops all snapshots meanwhile', async (t) => {
+    const { db, source } = await capturing(
+      t,
+      `${wideTable('orders')} CREATE TABLE signals (id text PRIMARY KEY, type text, data text)`,
+      { 'signal.data.collection': 'public.signals', 'incremental.snapshot.chunk.size': '20' },
+    );
+    source.onBatch = async ({ records }) => {
+      if (!records.some(({ value }) => value?.after?.n)) return;
+      source.onBatch = () => {};
+      await db.query(`INSERT INTO signals VALUES ('s', 'stop-snapshot', '{"type": "incremental"}')`);
+    };
+    await db.query('ALTER TABLE orders ADD n int DEFAULT 7');
     await assertMirrors(db, source, 'orders');
   });
 

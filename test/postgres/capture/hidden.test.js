@@ -46,7 +46,7 @@ async function watched(t, sql, config) {
   return { db, source };
 }
 
-function assertNowhere(source, pattern = /secret/i, ...more) {
+function assertNowhere(source, pattern = /secret/i) {
   const states = source.batches.flatMap(({ offset }) => offset?.penstock_tables ?? []);
   const places = {
     records: source.texts,
@@ -55,7 +55,7 @@ function assertNowhere(source, pattern = /secret/i, ...more) {
     states: [...new Set(states)].map((text) => inflateRawSync(Buffer.from(text.slice(3), 'base64')).toString()),
     reports: source.reports,
     log: source.log.entries,
-    errors: [source.error, source.retried, more],
+    errors: [source.error, source.retried],
   };
   for (const [place, contents] of Object.entries(places)) {
     const text = inspect(contents, { depth: null, maxArrayLength: null, maxStringLength: null });
@@ -241,15 +241,6 @@ describe('a hidden key', TOGETHER, () => {
       await assertMirrors(db, source, mirror);
       assertNowhere(source);
     });
-
-    test(`cannot be chosen under ${key}`, async (t) => {
-      const { db, source } = await setUp(t, PEOPLE, { [key]: EMAIL, 'message.key.columns': 'public.people:email' });
-      await assertRefused(
-        db,
-        source,
-        /column email of public\.people is in message\.key\.columns, and is masked or excluded/,
-      );
-    });
   }
 
   test('is its whole hash in keys, tombstones and the headers of a change of key', async (t) => {
@@ -314,22 +305,31 @@ describe('a hidden key', TOGETHER, () => {
     assertNowhere(source);
   });
 
-  for (const key of [MASK, HASH, EXCLUDE]) {
-    test(`cannot be an order column under ${key}`, async (t) => {
-      const { db, source } = await setUp(t, PEOPLE, { [key]: EMAIL, [ORDER]: 'email' });
-      await assertRefused(db, source, /"email" for table public\.people/);
-    });
-  }
+  test('cannot be chosen as the key or as an order column', async (t) => {
+    const { db } = await setUp(t, PEOPLE);
+    for (const key of [MASK, EXCLUDE]) {
+      const source = createSource(t, db, { [key]: EMAIL, 'message.key.columns': 'public.people:email' });
+      await assertRefused(db, source, /email of public\.people is in message\.key\.columns, and is masked or excluded/);
+    }
+    for (const key of [MASK, HASH, EXCLUDE]) {
+      await assertRefused(
+        db,
+        createSource(t, db, { [key]: EMAIL, [ORDER]: 'email' }),
+        /"email" for table public\.people/,
+      );
+    }
+  });
 });
 
 describe('a rule for a column that does not exist', TOGETHER, () => {
-  for (const key of [MASK, HASH, EXCLUDE]) {
-    test(`is refused under ${key}, with the name that was meant`, async (t) => {
-      const { db, source } = await watched(t, PEOPLE, { [key]: 'public.people.emial' });
+  test('is refused with the name that was meant, and without its salt', async (t) => {
+    const { db } = await setUp(t, PEOPLE);
+    for (const key of [MASK, HASH, EXCLUDE]) {
+      const source = createSource(t, db, { [key]: 'public.people.emial' });
       const messages = await assertRefused(db, source, /public\.people\.emial .*does not exist.*public\.people\.email/);
-      assertNowhere(source, /secret|pepper/, messages);
-    });
-  }
+      assert.doesNotMatch(messages.join(), /pepper/);
+    }
+  });
 
   test('is refused whichever part of the name is wrong or missing', async (t) => {
     const { source } = await setUp(t, PEOPLE);

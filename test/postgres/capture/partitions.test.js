@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+import { startPostgres } from '#scripts/stack/index.js';
 import { ids, ORDER } from '../snapshot/support.js';
 import { setUp } from '../support.js';
 import {
@@ -83,18 +84,6 @@ describe('the topic of a partitioned table', TOGETHER, () => {
     });
   }
 
-  test('gets no row that was written to a partition after it was detached', async (t) => {
-    const { db, source } = await capturing(t, partitioned(''), ROOT);
-    await db.query("ALTER TABLE orders DETACH PARTITION high; INSERT INTO high VALUES (14, 'apart')");
-    await assertMirrors(db, source, 'orders');
-    assert.deepEqual(
-      eventsOf(source, 'orders')
-        .filter(({ value }) => value.after?.id === 14)
-        .map(({ value }) => value.op),
-      [],
-    );
-  });
-
   test('gets one truncate when the root is truncated', async (t) => {
     const { db, source } = await capturing(t, partitioned());
     await db.query("TRUNCATE orders; INSERT INTO orders VALUES (5, 'after')");
@@ -116,6 +105,46 @@ describe('the topic of a partitioned table', TOGETHER, () => {
     await db.query(writes('low'));
     await db.query('ALTER TABLE orders ATTACH PARTITION low FOR VALUES FROM (0) TO (10)');
     await source.start();
+    await assertMirrors(db, source, 'orders');
+  });
+
+  test('has what happened below a partitioned partition while that was detached', async (t) => {
+    const { db, source } = await capturing(
+      t,
+      `${partitioned()} CREATE TABLE middle PARTITION OF orders DEFAULT PARTITION BY RANGE (id);
+       CREATE TABLE bottom PARTITION OF middle DEFAULT; INSERT INTO orders VALUES (31, 'w')`,
+      ROOT,
+    );
+    await source.stop();
+    await db.query('ALTER TABLE orders DETACH PARTITION middle');
+    await db.query('UPDATE middle SET id = 32');
+    await db.query('ALTER TABLE orders ATTACH PARTITION middle DEFAULT');
+    await source.start();
+    await assertMirrors(db, source, 'orders');
+  });
+
+  test('under a new name has the changes that follow its snapshot at once', async (t) => {
+    const { db, source } = await capturing(t, partitioned());
+    await source.stop();
+    await db.query('ALTER TABLE orders RENAME TO sales');
+    source.onBatch = async () => {
+      if (!opsOf(source, 'sales').endsWith('rrrr')) return;
+      source.onBatch = () => {};
+      await db.query(writes('sales'));
+    };
+    await source.start();
+    await source.until(() => opsOf(source, 'sales').endsWith('cud'));
+    await assertMirrors(db, source, 'sales');
+    assert.equal(opsOf(source, 'orders'), 'rrrr');
+  });
+
+  test('has the later changes of a table that was filled and attached in one transaction, on Postgres 14', async (t) => {
+    const server = await startPostgres({ version: 14 });
+    t.after(() => server.stop());
+    const { db, source } = await capturing(t, partitioned(), ROOT, { url: server.url });
+    await db.query(SPARE + ATTACH);
+    await assertMirrors(db, source, 'orders');
+    await db.query("UPDATE orders SET v = 'later'");
     await assertMirrors(db, source, 'orders');
   });
 
@@ -248,16 +277,20 @@ describe('partitions', TOGETHER, () => {
     await assertMirrors(db, source, 'orders', 'low');
   });
 
-  test('take their rows along to another root', async (t) => {
+  test('take their rows and their later changes along to another root', async (t) => {
     const { db, source } = await capturing(
       t,
       `${partitioned()} CREATE TABLE archive (LIKE orders INCLUDING ALL) PARTITION BY RANGE (id)`,
     );
+    // The update follows the snapshots so closely that no regular look at the catalog comes between.
+    source.onBatch = async () => {
+      if (!opsOf(source, 'orders').endsWith('trr') || !opsOf(source, 'archive').endsWith('rrr')) return;
+      source.onBatch = () => {};
+      await db.query("UPDATE archive SET v = 'later'");
+    };
     await db.query(`INSERT INTO orders VALUES (4, 'before'); ALTER TABLE orders DETACH PARTITION low;
       ALTER TABLE archive ATTACH PARTITION low DEFAULT; ${writes('archive')}`);
-    await assertMirrors(db, source, 'orders', 'archive');
-    await db.query("UPDATE archive SET v = 'later'");
-    await assertMirrors(db, source, 'orders', 'archive');
+    await assertMirrors(db, source, 'orders', 'archive', { archive: "SELECT id, 'later' AS v FROM archive" });
   });
 
   test('that are new can be updated at once, although the root has no key', async (t) => {

@@ -12,6 +12,7 @@ import {
   settle,
   TABLES,
   TOGETHER,
+  table,
   topics,
   writes,
 } from './support.js';
@@ -71,6 +72,26 @@ describe('an offset without a capture state', TOGETHER, () => {
     await source.start();
     await assertMirrors(db, source, 'orders', 'items');
     assert.equal(opsOf(source, 'orders'), 'rr');
+  });
+
+  test('has a partitioned table sent again whose root alone was listed, and so never streamed', async (t) => {
+    const { db, source } = await capturing(t, PARTITIONED + ALL_TABLES, { [TABLES]: 'public.orders' });
+    const sent = source.records.length;
+    await db.query(writes('orders'));
+    await settle(db, source);
+    await forgetState(source);
+    source.records.length = sent;
+    await source.start();
+    await assertMirrors(db, source, 'orders');
+  });
+
+  test('parts two tables that had to share a topic', async (t) => {
+    const { db, source } = await capturing(t, `${table('a_b') + table('"a b"') + writes('"a b"') + ALL_TABLES}`);
+    const [, own] = topics(source);
+    await forgetState(source);
+    for (const record of source.records) if (record.topic === own) record.topic = 'test.public.a_b';
+    await source.start();
+    await assertMirrors(db, source, 'a_b', { [own.replace('test.', '')]: 'TABLE "a b"' });
   });
 
   test('does not miss the rows of a table that was created just before the upgrade', async (t) => {
