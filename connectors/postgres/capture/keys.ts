@@ -7,7 +7,10 @@ import { fullIdentitySql } from '../server/replica-identity.js';
 import { maskOf } from '../types/masks.js';
 import type { ColumnFilters, ColumnMatch } from './columns.js';
 
-export type CapturedColumn = CatalogColumn & ColumnMatch;
+export interface CapturedColumn extends CatalogColumn, ColumnMatch {
+  /** The values of the settings that decide how its type is sent. */
+  readonly modes: string;
+}
 
 /** A hash keeps values apart, and asterisks do not. */
 export const fitsInKey = (column: ColumnFilters): boolean =>

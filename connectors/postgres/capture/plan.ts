@@ -7,6 +7,7 @@ import { mapTable, type TableShape } from '../events/table-mapping.js';
 import type { Scope } from '../scope.js';
 import { type CatalogTable, type ListedTable, sqlName } from '../server/catalog.js';
 import { newPublication, type Publication } from '../server/publication.js';
+import { handlingModes } from '../types/mapping.js';
 import { maskOf } from '../types/masks.js';
 import { type Catalog, describe, isTable } from './catalog.js';
 import { filterColumn, formerNamesIn, isHidden, type TableAliases, unknownColumnProblems } from './columns.js';
@@ -191,7 +192,12 @@ class Planner {
     const columns = described.columns.map((column) => {
       const match = filterColumn(settings, aliases, column.name, formerNames.get(column.name));
       const isUnpublished = columnLists.some((list) => !list.includes(column.name));
-      return { ...column, ...match, isExcluded: match.isExcluded || isUnpublished };
+      return {
+        ...column,
+        ...match,
+        modes: handlingModes(settings, column.type),
+        isExcluded: match.isExcluded || isUnpublished,
+      };
     });
     const partialLeaves = this.partialLeaves(leaves);
     const earlierKey = this.earlierKeys.get(tableId(listed));

@@ -54,7 +54,7 @@ const ruleForm = (rule: ColumnRule): string =>
 function formOf(column: CapturedColumn): string {
   if (column.isExcluded) return '';
   const expression = column.generation ? digestOf(column.generation.expression).slice(0, 8) : '';
-  return typeForm(column) + column.rules.map(ruleForm).join() + expression;
+  return typeForm(column) + column.modes + column.rules.map(ruleForm).join() + expression;
 }
 
 function labelsOf(type: PgType): [oid: number, label: string][] {

@@ -1,3 +1,4 @@
+import type { PostgresSettings } from '../config/settings.js';
 import type { PgType } from '../server/catalog.js';
 import { arrayCodec, spacedArrayCodec } from './arrays.js';
 import { type Codec, literalsLike, type Site, semantic } from './codec.js';
@@ -140,4 +141,18 @@ export function mapType(site: Site, type: PgType, modifier: number): Mapping {
 /** The type that a query's result reports for a column of this type. */
 export function rootType(type: PgType): PgType {
   return type.base ? rootType(type.base) : type;
+}
+
+const MODE_KEYS = [
+  [/^(numeric|money)$/, 'decimal.handling.mode'],
+  [/^(date|time|timestamp|interval)(tz)?$/, 'time.precision.mode'],
+  [/^interval$/, 'interval.handling.mode'],
+  [/^bytea$/, 'binary.handling.mode'],
+  [/^hstore$/, 'hstore.handling.mode'],
+] as const;
+
+/** When these change, the records that a topic has of the type no longer agree with new ones, nor do their keys. */
+export function handlingModes(settings: PostgresSettings, type: PgType): string {
+  const { name } = rootType(rootType(type).element ?? type);
+  return MODE_KEYS.flatMap(([types, key]) => (types.test(name) ? [settings[key]] : [])).join();
 }

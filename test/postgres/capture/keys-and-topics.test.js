@@ -230,3 +230,18 @@ describe('a topic holds one table', TOGETHER, () => {
     });
   });
 });
+
+test('a setting that encodes a key differently leaves no rows under the old keys', async (t) => {
+  const { db, source } = await capturing(
+    t,
+    'CREATE TABLE rates (id numeric(4,1) PRIMARY KEY); INSERT INTO rates VALUES (1.5)',
+  );
+  await source.restart({ 'decimal.handling.mode': 'string' });
+  await source.until(() => eventsOf(source, 'rates').length === 3);
+  const events = eventsOf(source, 'rates').map(({ key, value }) => [value.op, key?.id]);
+  assert.deepEqual(events, [
+    ['r', 'Dw=='],
+    ['t', undefined],
+    ['r', '1.5'],
+  ]);
+});
