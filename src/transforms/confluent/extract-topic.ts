@@ -1,13 +1,8 @@
-import {
-  ConnectError,
-  type ConnectRecord,
-  DataError,
-  setting,
-  type TransformationPlugin,
-  type Value,
-} from '../../api/index.js';
-import { JointSettings } from '../joint-settings.js';
-import { replaceNullWithDefault, type Side } from '../sides.js';
+import { type ConnectRecord, setting, type TransformationPlugin, type Value } from '../../api/index.js';
+import { commonError } from '../../support/error-codes.js';
+import { transformError } from '../shared/error-codes.js';
+import { type RecordPart, replaceNullWithDefault } from '../shared/record-part.js';
+import { DependentSettings } from '../shared/settings.js';
 import { parseJsonPath, valueAt } from './json-path.js';
 
 const declarations = {
@@ -32,7 +27,7 @@ const declarations = {
 type Reader = (record: ConnectRecord, useDefaults: boolean) => Value;
 
 function extractor(place: string, readerFor: (field: string, isPath: boolean) => Reader): TransformationPlugin {
-  const settings = new JointSettings(declarations, 'field', (values) => ({
+  const settings = new DependentSettings(declarations, 'field', (values) => ({
     read: readerFor(values.field, values['field.format'] === 'JSON_PATH'),
     source: values.field === '' ? `the ${place}` : `${values.field} in the ${place}`,
     useDefaults: values['replace.null.with.default'],
@@ -45,9 +40,14 @@ function extractor(place: string, readerFor: (field: string, isPath: boolean) =>
       return (record) => {
         const topic = read(record, useDefaults);
         if (typeof topic === 'string' && topic !== '') return { ...record, topic };
-        if (topic !== null) throw new DataError(`ExtractTopic needs ${source} to be a string that is not empty`);
+        if (topic !== null)
+          throw transformError(
+            'TRANSFORM_CANNOT_ROUTE',
+            `ExtractTopic needs ${source} to be a string that is not empty`,
+          );
         if (skips) return record;
-        throw new DataError(
+        throw transformError(
+          'TRANSFORM_CANNOT_ROUTE',
           `ExtractTopic found ${source} missing or null. Set skip.missing.or.null to keep the old topic then`,
         );
       };
@@ -55,14 +55,15 @@ function extractor(place: string, readerFor: (field: string, isPath: boolean) =>
   };
 }
 
-export function extractTopic(side: Side): TransformationPlugin {
-  return extractor(side.name, (field, isPath) => {
+export function extractTopic(part: RecordPart): TransformationPlugin {
+  return extractor(part.name, (field, isPath) => {
     const path = field === '' ? [] : isPath ? parseJsonPath(field) : [field];
-    return (record, useDefaults) => valueAt(side.value(record), path, useDefaults);
+    return (record, useDefaults) => valueAt(part.value(record), path, useDefaults);
   });
 }
 
 export const extractTopicFromHeader = extractor('headers', (field, isPath) => {
-  if (field === '' || isPath) throw new ConnectError('It must be the key of a header, with field.format PLAIN');
+  if (field === '' || isPath)
+    throw commonError('INVALID_SETTING', 'It must be the key of a header, with field.format PLAIN');
   return ({ headers }) => headers.findLast(({ key }) => key === field)?.value ?? null;
 });

@@ -1,5 +1,6 @@
-import { DataError, Settings, setting, type TransformationPlugin } from '../../api/index.js';
-import { replaceNullWithDefault, type Side } from '../sides.js';
+import { Settings, setting, type TransformationPlugin } from '../../api/index.js';
+import { transformError } from '../shared/error-codes.js';
+import { type RecordPart, replaceNullWithDefault } from '../shared/record-part.js';
 import { parseJsonPath, valueAt } from './json-path.js';
 
 const settings = new Settings({
@@ -21,7 +22,7 @@ const settings = new Settings({
   'replace.null.with.default': replaceNullWithDefault,
 });
 
-export function pathFilter(side: Side): TransformationPlugin {
+export function pathFilter(part: RecordPart): TransformationPlugin {
   return {
     settings,
     create(config) {
@@ -32,10 +33,11 @@ export function pathFilter(side: Side): TransformationPlugin {
         'replace.null.with.default': useDefaults,
       } = settings.read(config);
       return (record) => {
-        const action = valueAt(side.value(record), path, useDefaults) === null ? ifMissing : ifFound;
+        const action = valueAt(part.value(record), path, useDefaults) === null ? ifMissing : ifFound;
         if (action !== 'fail') return action === 'include' ? record : null;
-        throw new DataError(
-          `The ${side.name} has nothing at ${path.join('.')}. Set missing.or.null.behavior to include or exclude such records`,
+        throw transformError(
+          'TRANSFORM_FIELD_MISSING',
+          `The ${part.name} has nothing at ${path.join('.')}. Set missing.or.null.behavior to include or exclude such records`,
         );
       };
     },

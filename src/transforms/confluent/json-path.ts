@@ -1,5 +1,6 @@
-import { ConnectError, Struct, type Value } from '../../api/index.js';
-import { findField } from '../fields.js';
+import { Struct, type Value } from '../../api/index.js';
+import { commonError } from '../../support/error-codes.js';
+import { findField } from '../shared/fields.js';
 
 const STEP = /\.([\p{L}\p{N}_-]+)|\['([^'\\]*)'\]/guy;
 
@@ -7,7 +8,8 @@ const STEP = /\.([\p{L}\p{N}_-]+)|\['([^'\\]*)'\]/guy;
 export function parseJsonPath(path: string): string[] {
   const steps = [...path.slice(1).matchAll(STEP)];
   if (steps.length === 0 || `$${steps.map(([text]) => text).join('')}` !== path) {
-    throw new ConnectError(
+    throw commonError(
+      'INVALID_SETTING',
       'Penstock implements only plain JSON paths such as $.after.id, with no filter expression, wildcard, index or function',
     );
   }

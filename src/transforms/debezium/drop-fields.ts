@@ -1,13 +1,13 @@
-import { type ConnectRecord, DataError, Struct, type StructSchema } from '../../api/index.js';
-import { memoize } from '../memoize.js';
-import { perText } from '../per-text.js';
-import { columnsOf, labelsOf, Projection } from '../projection.js';
+import { type ConnectRecord, Struct, type StructSchema } from '../../api/index.js';
+import { transformError } from '../shared/error-codes.js';
+import { memoize, memoizeByText } from '../shared/memoize.js';
+import { Projection, projectedFields, schemaBasics } from '../shared/projection.js';
 import type { UnwrapSettings } from './unwrap-settings.js';
 
 /** Removes the fields that a record's own header lists. */
 export class FieldDropper {
   private readonly projections = memoize((schema: StructSchema) =>
-    perText((_text, names: readonly unknown[]) => this.project(schema, names)),
+    memoizeByText((_text, names: readonly unknown[]) => this.project(schema, names)),
   );
 
   constructor(private readonly settings: UnwrapSettings) {}
@@ -17,7 +17,10 @@ export class FieldDropper {
     const names = headers.find(({ key }) => key === name)?.value ?? null;
     if (names === null) return null;
     if (Array.isArray(names) && names.every((item) => typeof item === 'string')) return names.length > 0 ? names : null;
-    throw new DataError(`The header ${name}, which drop.fields.header.name names, must hold a list of field names`);
+    throw transformError(
+      'TRANSFORM_WRONG_TYPE',
+      `The header ${name}, which drop.fields.header.name names, must hold a list of field names`,
+    );
   }
 
   fromKey(record: ConnectRecord, names: readonly unknown[]): ConnectRecord {
@@ -32,9 +35,9 @@ export class FieldDropper {
 
   private project(schema: StructSchema, names: readonly unknown[]): Projection | null {
     const onlyOptional = this.settings['drop.fields.keep.schema.compatible'];
-    const kept = columnsOf(schema, this.settings['replace.null.with.default']).filter(
+    const kept = projectedFields(schema, this.settings['replace.null.with.default']).filter(
       (column) => !names.includes(column.name) || (onlyOptional && !column.schema.optional),
     );
-    return onlyOptional && kept.length === schema.fields.length ? null : new Projection(kept, labelsOf(schema));
+    return onlyOptional && kept.length === schema.fields.length ? null : new Projection(kept, schemaBasics(schema));
   }
 }

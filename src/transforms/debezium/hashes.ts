@@ -1,5 +1,6 @@
-import { DataError, Decimal, type Schema, type Value } from '../../api/index.js';
+import { Decimal, type Schema, type Value } from '../../api/index.js';
 import { javaDateMillis, javaStringHash } from '../../java/index.js';
+import { transformError } from '../shared/error-codes.js';
 
 const scratch = new DataView(new ArrayBuffer(8));
 
@@ -48,7 +49,10 @@ export function javaHash(schema: Schema, value: Value): number {
     const entries = [...value].map(([key, item]) => javaHash(schema.keys, key) ^ javaHash(schema.values, item));
     return entries.reduce((sum, hash) => (sum + hash) | 0, 0);
   }
-  throw new DataError('A struct has no stable hash. Name its members in partition.payload.fields instead');
+  throw transformError(
+    'TRANSFORM_CANNOT_ROUTE',
+    'A struct has no stable hash. Name its members in partition.payload.fields instead',
+  );
 }
 
 const SEED = 9001n;
@@ -59,7 +63,7 @@ const fold = (value: bigint): bigint => value ^ (value >> 33n);
 const avalanche = (value: bigint): bigint =>
   fold(wrap(fold(wrap(fold(wrap(value)) * 0xff51afd7ed558ccdn)) * 0xc4ceb9fe1a85ec53n));
 
-/** Up to eight bytes, low first. In a last, short block each byte brings its sign along. */
+/** Reads up to eight bytes, little-endian. In a last, short block each byte is sign-extended. */
 function lane(bytes: Buffer, start: number, isWholeBlock: boolean): bigint {
   if (isWholeBlock) return bytes.readBigUInt64LE(start);
   let value = 0n;

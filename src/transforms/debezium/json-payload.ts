@@ -1,55 +1,56 @@
-import { DataError, PlainStruct, type PrimitiveType, type Schema, schemas, type Value } from '../../api/index.js';
+import { PlainStruct, type PrimitiveType, type Schema, schemas, type Value } from '../../api/index.js';
 import { type Json, JsonNumber, parseExactJson } from '../../java/index.js';
-import { perText } from '../per-text.js';
+import { transformError } from '../shared/error-codes.js';
+import { memoizeByText } from '../shared/memoize.js';
 
 export interface ExpansionOptions {
   readonly keepNulls: boolean;
   readonly keepEmptyArrays: boolean;
 }
 
-/** The form of a JSON value. `null` gives way to any other, and `empty` is an array of strings unless another came first. */
-type Form = PrimitiveType | 'null' | 'empty' | { readonly items: Form } | Map<string, Form>;
+/** The inferred type of a JSON value. In an array, `null` takes the other items' type, and `empty` that of an earlier list. */
+type JsonType = PrimitiveType | 'null' | 'empty' | { readonly items: JsonType } | Map<string, JsonType>;
 
 const OPTIONAL = { optional: true };
 
-function numberForm({ text, isInteger }: JsonNumber): Form {
+function numberType({ text, isInteger }: JsonNumber): JsonType {
   if (!isInteger) return 'float64';
   const value = BigInt(text);
   if (BigInt.asIntN(32, value) === value) return 'int32';
   if (BigInt.asIntN(64, value) === value) return 'int64';
-  throw new DataError('it holds an integer of more than 64 bits');
+  throw transformError('OUTBOX_EVENT_INVALID', 'it holds an integer of more than 64 bits');
 }
 
-function merge(left: Form, right: Form): Form {
+function merge(left: JsonType, right: JsonType): JsonType {
   if (left === right || right === 'null') return left;
   if (left === 'null') return right;
   if (left instanceof Map && right instanceof Map) {
-    for (const [name, form] of right) left.set(name, merge(left.get(name) ?? 'null', form));
+    for (const [name, type] of right) left.set(name, merge(left.get(name) ?? 'null', type));
     return left;
   }
   if (isList(left) && isList(right)) return { items: merge(left.items, right.items) };
   if (isList(left) && right === 'empty') return left;
   if (left === 'empty') return merge({ items: 'string' }, right);
-  throw new DataError('the items of an array differ in type');
+  throw transformError('OUTBOX_EVENT_INVALID', 'the items of an array differ in type');
 }
 
-const isList = (form: Form): form is { readonly items: Form } => typeof form === 'object' && 'items' in form;
+const isList = (type: JsonType): type is { readonly items: JsonType } => typeof type === 'object' && 'items' in type;
 
-function signature(form: Form): string {
-  if (typeof form === 'string') return form;
-  if (isList(form)) return `[${signature(form.items)}]`;
+function signature(type: JsonType): string {
+  if (typeof type === 'string') return type;
+  if (isList(type)) return `[${signature(type.items)}]`;
   let text = '{';
-  for (const [name, member] of form) text += `${name.length}:${name}${signature(member)},`;
+  for (const [name, member] of type) text += `${name.length}:${name}${signature(member)},`;
   return `${text}}`;
 }
 
-/** Arrays lose the path that names their structs when they nest, as in Debezium. */
-function schemaOf(form: Form, path: string | undefined): Schema {
-  if (form === 'null') return schemas.primitive('bytes', OPTIONAL);
-  if (form === 'empty') return schemas.array(schemas.primitive('string', OPTIONAL), OPTIONAL);
-  if (typeof form === 'string') return schemas.primitive(form, OPTIONAL);
-  if (isList(form)) return schemas.array(schemaOf(form.items, form.items instanceof Map ? path : undefined), OPTIONAL);
-  const fields = [...form].map(([name, member]) => ({
+/** A struct is named by its path, except inside nested arrays, as in Debezium. */
+function schemaOf(type: JsonType, path: string | undefined): Schema {
+  if (type === 'null') return schemas.primitive('bytes', OPTIONAL);
+  if (type === 'empty') return schemas.array(schemas.primitive('string', OPTIONAL), OPTIONAL);
+  if (typeof type === 'string') return schemas.primitive(type, OPTIONAL);
+  if (isList(type)) return schemas.array(schemaOf(type.items, type.items instanceof Map ? path : undefined), OPTIONAL);
+  const fields = [...type].map(([name, member]) => ({
     name,
     schema: schemaOf(member, path ? `${path}.${name}` : name),
   }));
@@ -71,49 +72,50 @@ function valueUnder(json: Json | undefined, schema: Schema): Value {
   return typeof json === 'string' || typeof json === 'boolean' ? json : null;
 }
 
-/** Gives JSON text a schema. Payloads of the same form get the very same schema, and so share an encoder. */
+/** Gives JSON text a schema. Payloads of the same type get the very same schema, and so share an encoder. */
 export class PayloadExpander {
-  private readonly schemaFor: (signature: string, form: Form) => Schema;
+  private readonly schemaFor: (signature: string, type: JsonType) => Schema;
 
   constructor(
     name: string,
     private readonly options: ExpansionOptions,
   ) {
-    this.schemaFor = perText((_signature, form: Form) => schemaOf(form, name));
+    this.schemaFor = memoizeByText((_signature, type: JsonType) => schemaOf(type, name));
   }
 
   /** Throws a `DataError` with the reason if no schema can hold the text. */
   expand(text: string): { schema: Schema; value: Value } {
-    if (!text.startsWith('{')) throw new DataError('it does not begin with {');
+    if (!text.startsWith('{')) throw transformError('OUTBOX_EVENT_INVALID', 'it does not begin with {');
     const json = parseExactJson(text);
-    const form = this.formOf(json);
-    const schema = this.schemaFor(signature(form), form);
+    const type = this.typeOf(json);
+    const schema = this.schemaFor(signature(type), type);
     return { schema, value: valueUnder(json, schema) };
   }
 
-  private formOf(json: Json): Form {
+  private typeOf(json: Json): JsonType {
     if (json === null) return 'null';
-    if (json instanceof JsonNumber) return numberForm(json);
-    if (Array.isArray(json)) return json.length === 0 ? 'empty' : { items: this.itemForm(json) };
+    if (json instanceof JsonNumber) return numberType(json);
+    if (Array.isArray(json)) return json.length === 0 ? 'empty' : { items: this.itemType(json) };
     if (!(json instanceof Map)) return typeof json === 'string' ? 'string' : 'boolean';
-    const members = new Map<string, Form>();
+    const members = new Map<string, JsonType>();
     for (const [name, member] of json) {
-      const form = this.formOf(member);
-      if (this.isLeftOut(form)) continue;
-      if (name === '') throw new DataError('a member has an empty name');
-      members.set(name, form);
+      const type = this.typeOf(member);
+      if (this.isLeftOut(type)) continue;
+      if (name === '') throw transformError('OUTBOX_EVENT_INVALID', 'a member has an empty name');
+      members.set(name, type);
     }
     return members;
   }
 
-  private itemForm(items: readonly Json[]): Form {
-    const forms = items.map((item) => this.formOf(item)).filter((form) => form !== 'null');
-    const [first = 'null'] = forms;
-    if (this.isLeftOut(first)) throw new DataError('the first item of an array does not show its type');
-    return forms.reduce(merge, 'null');
+  private itemType(items: readonly Json[]): JsonType {
+    const types = items.map((item) => this.typeOf(item)).filter((type) => type !== 'null');
+    const [first = 'null'] = types;
+    if (this.isLeftOut(first))
+      throw transformError('OUTBOX_EVENT_INVALID', 'the first item of an array does not show its type');
+    return types.reduce(merge, 'null');
   }
 
-  private isLeftOut(form: Form): boolean {
-    return form === 'null' ? !this.options.keepNulls : form === 'empty' && !this.options.keepEmptyArrays;
+  private isLeftOut(type: JsonType): boolean {
+    return type === 'null' ? !this.options.keepNulls : type === 'empty' && !this.options.keepEmptyArrays;
   }
 }

@@ -1,8 +1,9 @@
-import { ConnectError, setting } from '../../api/index.js';
+import { setting } from '../../api/index.js';
 import { javaPattern } from '../../java/index.js';
-import { JointSettings } from '../joint-settings.js';
-import { replacer } from '../replacement.js';
-import { replaceNullWithDefault } from '../sides.js';
+import { commonError } from '../../support/error-codes.js';
+import { replaceNullWithDefault } from '../shared/record-part.js';
+import { replacer } from '../shared/replacement.js';
+import { DependentSettings } from '../shared/settings.js';
 
 export interface Placement {
   readonly column: string;
@@ -14,14 +15,17 @@ function parsePlacement(item: string): Placement {
   const [column = '', where = '', label = column, extra] = item.split(':').map((part) => part.trim());
   const place = (['header', 'envelope', 'partition'] as const).find((known) => known === where.toLowerCase());
   if (column && place && extra === undefined) return { column, place, label: label || column };
-  throw new ConnectError(`"${item}" is not column:header, column:envelope or column:partition, with an optional :name`);
+  throw commonError(
+    'INVALID_SETTING',
+    `"${item}" is not column:header, column:envelope or column:partition, with an optional :name`,
+  );
 }
 
 const table = (importance: 'HIGH' | 'MEDIUM' | 'LOW') => ({ group: 'Table', importance });
 const router = { group: 'Router', importance: 'HIGH' } as const;
 const tracing = { group: 'Tracing', importance: 'HIGH', doc: 'Has no effect: Penstock records no traces.' } as const;
 
-export const outboxSettings = new JointSettings(
+export const outboxSettings = new DependentSettings(
   {
     'table.field.event.id': setting.string({
       ...table('LOW'),

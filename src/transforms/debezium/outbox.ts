@@ -8,9 +8,10 @@ import {
   type TransformationPlugin,
   type Value,
 } from '../../api/index.js';
-import { isBlank } from '../checks.js';
-import { requireField } from '../fields.js';
-import { memoize } from '../memoize.js';
+import { transformError } from '../shared/error-codes.js';
+import { requireField } from '../shared/fields.js';
+import { memoize } from '../shared/memoize.js';
+import { isBlank } from '../shared/settings.js';
 import { envelopeOf } from './envelope.js';
 import { PayloadExpander } from './json-payload.js';
 import { type OutboxSettings, outboxSettings } from './outbox-settings.js';
@@ -51,7 +52,7 @@ class OutboxRouter {
     const route = table.routeOf(row);
     const time = table.timestampOf(row) ?? layout.time.raw(envelope);
     if (typeof time === 'bigint' && time < 0n)
-      throw new DataError('The event is dated before 1970, which Kafka cannot hold');
+      throw transformError('OUTBOX_EVENT_INVALID', 'The event is dated before 1970, which Kafka cannot hold');
     const headers = [...record.headers, { key: 'id', schema: table.id.schema, value: table.cell(table.id, row) }];
     for (const { label, field } of table.headers)
       headers.push({ key: label, schema: field.schema, value: table.cell(field, row) });
@@ -86,7 +87,7 @@ class OutboxRouter {
   private expand(payload: Value, origin: string): { schema: Schema; value: Value } | null {
     if (!this.settings['table.expand.json.payload'] || payload === null) return null;
     try {
-      if (typeof payload !== 'string') throw new DataError('the column does not hold text');
+      if (typeof payload !== 'string') throw transformError('OUTBOX_EVENT_INVALID', 'the column does not hold text');
       return this.expander.expand(payload);
     } catch (error) {
       if (!(error instanceof DataError)) throw error;
@@ -100,7 +101,8 @@ class OutboxRouter {
   private refuseUpdate(origin: string): null {
     const behavior = this.settings['table.op.invalid.behavior'];
     const fact = `A row of the outbox behind ${origin} was updated, but events may only be inserted`;
-    if (behavior === 'fatal') throw new DataError(`${fact}. To skip updates, set table.op.invalid.behavior to warn`);
+    if (behavior === 'fatal')
+      throw transformError('OUTBOX_EVENT_INVALID', `${fact}. To skip updates, set table.op.invalid.behavior to warn`);
     this.log[behavior](`${fact}. The update is not sent.`);
     return null;
   }

@@ -7,18 +7,17 @@ import {
   type TransformationPlugin,
   type Value,
 } from '../../api/index.js';
-import { names, nonEmptyList } from '../checks.js';
-import { type FieldAt, findField, requireField } from '../fields.js';
-import { demand, JointSettings } from '../joint-settings.js';
-import { memoize } from '../memoize.js';
+import { findField, type ResolvedField, requireField } from '../shared/fields.js';
+import { memoize } from '../shared/memoize.js';
+import { DependentSettings, names, nonEmptyList, requireSetting } from '../shared/settings.js';
 import { envelopeOf } from './envelope.js';
 import { javaHash, murmurHash } from './hashes.js';
 
 const FIELDS = 'partition.payload.fields';
-const LARGEST_INT = 0x7fffffff;
+const MAX_INT = 0x7fffffff;
 const group = 'partitions';
 
-const settings = new JointSettings(
+const settings = new DependentSettings(
   {
     [FIELDS]: setting
       .list({
@@ -47,22 +46,22 @@ const settings = new JointSettings(
   },
   FIELDS,
   (values) => ({
-    paths: demand(values, FIELDS),
-    count: demand(values, 'partition.topic.num'),
+    paths: requireSetting(values, FIELDS),
+    count: requireSetting(values, 'partition.topic.num'),
     hash: values['partition.hash.function'] === 'murmur' ? murmurHash : javaHash,
   }),
 );
 
-interface Route {
-  readonly parents: readonly FieldAt[];
-  readonly leaf: FieldAt;
+interface HashedField {
+  readonly parents: readonly ResolvedField[];
+  readonly leaf: ResolvedField;
 }
 
 /** One transform may serve tables with different columns, so a path that leads nowhere is skipped. */
-function findRoutes(envelope: StructSchema, paths: readonly string[], change: 'before' | 'after'): Route[] {
+function findHashedFields(envelope: StructSchema, paths: readonly string[], change: 'before' | 'after'): HashedField[] {
   return paths.flatMap((path) => {
     const steps = path.split('.').map((step) => step.trim());
-    const parents: FieldAt[] = [];
+    const parents: ResolvedField[] = [];
     let schema: Schema = envelope;
     for (const step of steps.slice(0, -1)) {
       const parent = findField(schema, step === 'change' ? change : step);
@@ -76,16 +75,16 @@ function findRoutes(envelope: StructSchema, paths: readonly string[], change: 'b
 }
 
 function layoutOf(envelope: StructSchema, paths: readonly string[], log: Logger) {
-  const routes = findRoutes(envelope, paths, 'after');
+  const routes = findHashedFields(envelope, paths, 'after');
   if (routes.length === 0) log.warn(`${envelope.name} has none of ${FIELDS}, so its records keep their partition.`);
   return {
     op: requireField(envelope, 'op', 'PartitionRouting'),
     routes,
-    deleteRoutes: findRoutes(envelope, paths, 'before'),
+    deleteRoutes: findHashedFields(envelope, paths, 'before'),
   };
 }
 
-function follow({ parents, leaf }: Route, envelope: Struct): Value {
+function follow({ parents, leaf }: HashedField, envelope: Struct): Value {
   let struct = envelope;
   for (const parent of parents) {
     const inner = parent.raw(struct);
@@ -112,7 +111,7 @@ export const partitionRouting: TransformationPlugin = {
         const value = follow(route, envelope);
         if (value !== null) sum = ((sum ?? 0) + hash(route.leaf.schema, value)) | 0;
       }
-      return sum === null ? record : { ...record, partition: ((sum & LARGEST_INT) % LARGEST_INT) % count };
+      return sum === null ? record : { ...record, partition: ((sum & MAX_INT) % MAX_INT) % count };
     };
   },
 };

@@ -7,12 +7,11 @@ import {
   type TransformationPlugin,
 } from '../../api/index.js';
 import { adjustSchemaName, javaPattern, NAME_ADJUSTMENTS } from '../../java/index.js';
-import { blaming, demand, JointSettings } from '../joint-settings.js';
-import { memoize } from '../memoize.js';
-import { perText } from '../per-text.js';
-import { type Column, columnsOf, labelsOf, Projection } from '../projection.js';
-import { replacer } from '../replacement.js';
-import { requireStruct } from '../sides.js';
+import { memoize, memoizeByText } from '../shared/memoize.js';
+import { type ProjectedField, Projection, projectedFields, schemaBasics } from '../shared/projection.js';
+import { requireStruct } from '../shared/record-part.js';
+import { replacer } from '../shared/replacement.js';
+import { DependentSettings, parseSetting, requireSetting } from '../shared/settings.js';
 import { envelopeOf } from './envelope.js';
 
 const low = { importance: 'LOW' } as const;
@@ -20,7 +19,7 @@ const regex = (doc: string) =>
   setting.string({ ...low, default: null, doc }).map((source) => (source === '' ? null : javaPattern(source)));
 
 function settingsWith(keyFieldName: string) {
-  return new JointSettings(
+  return new DependentSettings(
     {
       'topic.regex': regex(
         'A Java regular expression. A record is rerouted only if all of its topic matches. Required.',
@@ -61,10 +60,12 @@ function settingsWith(keyFieldName: string) {
     (values) => {
       const keyPattern = values['key.field.regex'];
       return {
-        route: replacer(demand(values, 'topic.regex'), demand(values, 'topic.replacement')),
+        route: replacer(requireSetting(values, 'topic.regex'), requireSetting(values, 'topic.replacement')),
         identify:
           keyPattern &&
-          blaming('key.field.replacement', () => replacer(keyPattern, demand(values, 'key.field.replacement'))),
+          parseSetting('key.field.replacement', () =>
+            replacer(keyPattern, requireSetting(values, 'key.field.replacement')),
+          ),
         keyColumns: values['key.enforce.uniqueness']
           ? [{ name: values['key.field.name'], schema: schemas.primitive('string') }]
           : [],
@@ -74,15 +75,15 @@ function settingsWith(keyFieldName: string) {
   );
 }
 
-function renamed(schema: StructSchema, name: string, columns: readonly Column[]): Projection {
-  return new Projection(columns, { ...labelsOf(schema), name, optional: schema.optional });
+function renamed(schema: StructSchema, name: string, columns: readonly ProjectedField[]): Projection {
+  return new Projection(columns, { ...schemaBasics(schema), name, optional: schema.optional });
 }
 
 function renamedEnvelope(envelope: StructSchema, nameOf: (suffix: string) => string): Projection {
-  const rowFor = memoize((row: StructSchema) => renamed(row, nameOf('Value'), columnsOf(row, false)));
+  const rowFor = memoize((row: StructSchema) => renamed(row, nameOf('Value'), projectedFields(row, false)));
   const isRow = (name: string, schema: Schema): schema is StructSchema =>
     (name === 'before' || name === 'after') && schema.type === 'struct';
-  const columns = columnsOf(envelope, false).map((column): Column => {
+  const columns = projectedFields(envelope, false).map((column): ProjectedField => {
     if (!isRow(column.name, column.schema)) return column;
     const row = rowFor(column.schema);
     return { ...column, schema: row.schema, convert: (value) => (value instanceof Struct ? row.apply(value) : null) };
@@ -96,7 +97,7 @@ function tableRouter(keyFieldName: string): TransformationPlugin {
     settings,
     create(config, { log }) {
       const { route, identify, keyColumns, adjustment } = settings.read(config);
-      const destinationOf = perText((oldTopic) => {
+      const destinationOf = memoizeByText((oldTopic) => {
         const topic = route(oldTopic);
         if (topic === '') log.warn(`topic.replacement gives an empty name for ${oldTopic}, so its records stay there.`);
         if (!topic) return null;
@@ -105,7 +106,7 @@ function tableRouter(keyFieldName: string): TransformationPlugin {
           topic,
           origin: [identify?.(oldTopic) ?? oldTopic],
           keyFor: memoize((key: StructSchema) =>
-            renamed(key, nameOf('Key'), [...columnsOf(key, false), ...keyColumns]),
+            renamed(key, nameOf('Key'), [...projectedFields(key, false), ...keyColumns]),
           ),
           envelopeFor: memoize((envelope: StructSchema) => renamedEnvelope(envelope, nameOf)),
         };

@@ -1,7 +1,8 @@
-import { ConnectError, type Logger, type ReadSettings, Settings, setting } from '../../api/index.js';
+import { type Logger, type ReadSettings, Settings, setting } from '../../api/index.js';
+import { commonError } from '../../support/error-codes.js';
 
 /** One item of `add.fields` or `add.headers`. */
-export interface Reference {
+export interface FieldReference {
   /** The envelope's member that holds the field, or null for the envelope itself. */
   readonly block: string | null;
   readonly field: string;
@@ -29,10 +30,11 @@ function usualBlock(field: string): string | null {
   return ['id', 'total_order', 'data_collection_order'].includes(field) ? 'transaction' : 'source';
 }
 
-function parseReferences(items: readonly string[]): Reference[] {
+function parseReferences(items: readonly string[]): FieldReference[] {
   return items.filter(Boolean).map((item) => {
     const [, block, field, alias] = /^(?:([^.:]+)\.)?([^.:]+)(?::([^:]+))?$/.exec(item) ?? [];
-    if (field === undefined) throw new ConnectError(`"${item}" is not of the form field, block.field or field:name`);
+    if (field === undefined)
+      throw commonError('INVALID_SETTING', `"${item}" is not of the form field, block.field or field:name`);
     return { block: block ?? usualBlock(field), field, label: alias ?? (block ? `${block}_${field}` : field) };
   });
 }
@@ -95,7 +97,7 @@ export const unwrapSettings = new Settings({
 
 export type UnwrapSettings = ReadSettings<typeof unwrapSettings>;
 
-/** Either old setting brings back the old defaults too, as long as the new one is not given. */
+/** A config with either old setting, and without the new one, gets the old defaults too. */
 export function deleteHandling(values: UnwrapSettings, modeIsGiven: boolean, log: Logger): DeleteHandling {
   const old = (['delete.handling.mode', 'drop.tombstones'] as const)
     .filter((key) => values[key] !== null)

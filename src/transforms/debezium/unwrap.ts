@@ -9,13 +9,12 @@ import {
   type TransformationPlugin,
   type Value,
 } from '../../api/index.js';
-import { isBlank } from '../checks.js';
-import { requireField } from '../fields.js';
-import { memoize } from '../memoize.js';
-import { columnsOf, labelsOf, Projection } from '../projection.js';
+import { requireField } from '../shared/fields.js';
+import { memoize } from '../shared/memoize.js';
+import { Projection, projectedFields, schemaBasics } from '../shared/projection.js';
+import { isBlank } from '../shared/settings.js';
 import { FieldDropper } from './drop-fields.js';
-import { envelopeOf } from './envelope.js';
-import { findMetadata, type Metadatum } from './metadata.js';
+import { envelopeOf, findMetadata, type MetadataField } from './envelope.js';
 import { type DeleteHandling, deleteHandling, type UnwrapSettings, unwrapSettings } from './unwrap-settings.js';
 
 const DELETED_COLUMN = { name: '__deleted', schema: schemas.primitive('string', { optional: true }) };
@@ -23,7 +22,7 @@ const DELETED = ['true'];
 const NOT_DELETED = ['false'];
 const STRING = schemas.primitive('string');
 
-/** What is worked out once for each schema of envelope. */
+/** Finds the fields once for each envelope schema. */
 function layoutOf(envelope: StructSchema, settings: UnwrapSettings, log: Logger) {
   const fields = findMetadata(envelope, 'add.fields', settings['add.fields'], settings['add.fields.prefix'], log);
   return {
@@ -31,20 +30,26 @@ function layoutOf(envelope: StructSchema, settings: UnwrapSettings, log: Logger)
     after: requireField(envelope, 'after', 'ExtractNewRecordState'),
     headers: findMetadata(envelope, 'add.headers', settings['add.headers'], settings['add.headers.prefix'], log),
     fields,
-    withFields: memoize((row: StructSchema) => new Projection([...columnsOf(row, false), ...fields], labelsOf(row))),
+    withFields: memoize(
+      (row: StructSchema) => new Projection([...projectedFields(row, false), ...fields], schemaBasics(row)),
+    ),
   };
 }
 
-type Layout = ReturnType<typeof layoutOf>;
+type EnvelopeFields = ReturnType<typeof layoutOf>;
 
-function readAll(metadata: readonly Metadatum[], envelope: Struct): Value[] | undefined {
+function readAll(metadata: readonly MetadataField[], envelope: Struct): Value[] | undefined {
   if (metadata.length === 0) return undefined;
   const values: Value[] = [];
   for (const { read } of metadata) values.push(read(envelope));
   return values;
 }
 
-function headersWith(headers: readonly Header[], metadata: readonly Metadatum[], envelope: Struct): readonly Header[] {
+function headersWith(
+  headers: readonly Header[],
+  metadata: readonly MetadataField[],
+  envelope: Struct,
+): readonly Header[] {
   if (metadata.length === 0) return headers;
   const all = [...headers];
   for (const { name, schema, read } of metadata) all.push({ key: name, schema, value: read(envelope) });
@@ -52,14 +57,14 @@ function headersWith(headers: readonly Header[], metadata: readonly Metadatum[],
 }
 
 class Unwrapper {
-  private readonly layoutFor: (envelope: StructSchema) => Layout;
+  private readonly layoutFor: (envelope: StructSchema) => EnvelopeFields;
   private readonly tombstoneHeaders: readonly Header[];
   private readonly dropper: FieldDropper | null;
   /** In a Debezium source a delete and its tombstone share one set of headers, so what is added to one is on both. */
   private lastDelete: { readonly given: readonly Header[]; readonly extended: readonly Header[] } | null = null;
   private readonly withDeleted = memoize((row: StructSchema) => {
-    const columns = columnsOf(row, this.settings['replace.null.with.default']);
-    return new Projection([...columns, DELETED_COLUMN], labelsOf(row));
+    const columns = projectedFields(row, this.settings['replace.null.with.default']);
+    return new Projection([...columns, DELETED_COLUMN], schemaBasics(row));
   });
   private readonly routeField = memoize((row: StructSchema) =>
     requireField(row, this.settings['route.by.field'], 'route.by.field', 'string'),
@@ -123,7 +128,7 @@ class Unwrapper {
   }
 
   private flatRow(
-    layout: Layout,
+    layout: EnvelopeFields,
     envelope: Struct,
     image: Struct,
     isDelete: boolean,

@@ -1,5 +1,4 @@
 import {
-  DataError,
   Decimal,
   Float,
   type Schema,
@@ -8,19 +7,19 @@ import {
   setting,
   type TransformationPlugin,
   type Value,
-} from '../api/index.js';
-import { atScale, javaDateMillis, javaHashMapOrder, parseJavaDecimal } from '../java/index.js';
+} from '../../api/index.js';
+import { atScale, javaDateMillis, javaHashMapOrder, parseJavaDecimal } from '../../java/index.js';
+import { transformError } from '../shared/error-codes.js';
+import { copyMapWith, type ProjectedField, Projection, projectedFields } from '../shared/projection.js';
+import { type RecordPart, replaceNullWithDefault, transformFields } from '../shared/record-part.js';
+import { nonEmpty, nonEmptyNames } from '../shared/settings.js';
 import { type CastType, castValue, isFloat } from './cast-value.js';
-import { nonEmpty, someNames } from './checks.js';
-import { copyWith } from './maps.js';
-import { type Column, columnsOf, Projection } from './projection.js';
-import { onFields, replaceNullWithDefault, type Side } from './sides.js';
 
 const ZERO = new Decimal(0n, 0);
 const ANY_DECIMAL = schemas.decimal(0);
 
 const settings = new Settings({
-  fields: setting.list({ importance: 'HIGH', doc: 'The fields to overwrite. A null stays null.' }).map(someNames),
+  fields: setting.list({ importance: 'HIGH', doc: 'The fields to overwrite. A null stays null.' }).map(nonEmptyNames),
   replacement: setting
     .string({
       default: null,
@@ -64,20 +63,21 @@ function masked(schema: Schema | null, value: Value, replacement: string | null)
 function maskOrFail(name: string, schema: Schema | null, value: Value, replacement: string | null): Value {
   const mask = masked(schema, value, replacement);
   if (mask !== undefined) return mask;
-  throw new DataError(
+  throw transformError(
+    'TRANSFORM_CANNOT_CONVERT',
     replacement === null
       ? `MaskField cannot mask ${name}, which holds bytes or a struct. Remove the field with ReplaceField instead`
       : `MaskField cannot put the replacement in ${name}. It needs a string field, or a number field that can hold it`,
   );
 }
 
-export function maskField(side: Side): TransformationPlugin {
+export function maskField(part: RecordPart): TransformationPlugin {
   return {
     settings,
     create(config) {
       const { fields, replacement, 'replace.null.with.default': useDefaults } = settings.read(config);
       const names = javaHashMapOrder(fields, Math.max(Math.floor(fields.length / 0.75) + 1, 16));
-      const masking = (column: Column): Column => {
+      const masking = (column: ProjectedField): ProjectedField => {
         const { name, schema } = column;
         if (!names.includes(name)) return column;
         // The mask does not depend on the value.
@@ -89,11 +89,11 @@ export function maskField(side: Side): TransformationPlugin {
         };
         return { ...column, convert };
       };
-      return onFields(side, 'MaskField', {
+      return transformFields(part, 'MaskField', {
         refusesNull: true,
-        project: (schema) => new Projection(columnsOf(schema, useDefaults).map(masking), schema),
+        project: (schema) => new Projection(projectedFields(schema, useDefaults).map(masking), schema),
         map: (map) =>
-          copyWith(
+          copyMapWith(
             map,
             names.map((name) => [name, maskOrFail(name, null, map.get(name) ?? null, replacement)]),
           ),

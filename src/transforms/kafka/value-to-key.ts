@@ -1,19 +1,18 @@
-import { PlainStruct, type StructSchema, setting, type TransformationPlugin, type Value } from '../api/index.js';
-import { inJavaHashMapOrder } from '../java/index.js';
-import { someNames } from './checks.js';
-import { fieldSyntaxVersion, followInMaps, parseFieldPath, Route } from './field-path.js';
-import { JointSettings } from './joint-settings.js';
-import { memoize } from './memoize.js';
-import { structOfFields } from './projection.js';
-import { keySide, replaceNullWithDefault, requireMap, requireStruct } from './sides.js';
+import { PlainStruct, type StructSchema, setting, type TransformationPlugin, type Value } from '../../api/index.js';
+import { inJavaHashMapOrder } from '../../java/index.js';
+import { memoize } from '../shared/memoize.js';
+import { structOfFields } from '../shared/projection.js';
+import { keyPart, replaceNullWithDefault, requireMap, requireStruct } from '../shared/record-part.js';
+import { DependentSettings, nonEmptyNames } from '../shared/settings.js';
+import { fieldSyntaxVersion, followInMaps, parseFieldPath, ResolvedPath } from './field-path.js';
 
 const WHAT = 'What ValueToKey reads in the value';
 
-const settings = new JointSettings(
+const settings = new DependentSettings(
   {
     fields: setting
       .list({ importance: 'HIGH', doc: 'The fields of the value that make up the new key.' })
-      .map(someNames),
+      .map(nonEmptyNames),
     'replace.null.with.default': replaceNullWithDefault,
     'field.syntax.version': fieldSyntaxVersion,
   },
@@ -30,7 +29,7 @@ export const valueToKey: TransformationPlugin = {
     const { fields, useDefaults } = settings.read(config);
     const layoutFor = memoize((valueSchema: StructSchema) => {
       const members = fields.map(({ name, path }) => {
-        const route = new Route(valueSchema, path, WHAT);
+        const route = new ResolvedPath(valueSchema, path, WHAT);
         return { name, route, schema: route.schema };
       });
       return { members, schema: structOfFields(members) };
@@ -39,13 +38,13 @@ export const valueToKey: TransformationPlugin = {
       if (record.valueSchema === null) {
         const map = requireMap(record.value, WHAT);
         const key = new Map(fields.map(({ name, path }) => [name, followInMaps(map, path, WHAT)]));
-        return keySide.replace(record, null, inJavaHashMapOrder(key, key.size));
+        return keyPart.replace(record, null, inJavaHashMapOrder(key, key.size));
       }
       const struct = requireStruct(record.value, WHAT);
       const { members, schema } = layoutFor(struct.schema);
       const values: Value[] = [];
       for (const { route } of members) values.push(route.follow(struct, useDefaults));
-      return keySide.replace(record, schema, new PlainStruct(schema, values));
+      return keyPart.replace(record, schema, new PlainStruct(schema, values));
     };
   },
 };

@@ -1,5 +1,4 @@
 import {
-  DataError,
   type Field,
   Settings,
   Struct,
@@ -9,10 +8,10 @@ import {
   type Value,
   type ValueSink,
   valueForNull,
-} from '../api/index.js';
-import { DefaultingSink } from './defaulting-sink.js';
-import { labelsOf, structOfFields } from './projection.js';
-import { onFields, replaceNullWithDefault, type Side } from './sides.js';
+} from '../../api/index.js';
+import { transformError } from '../shared/error-codes.js';
+import { DefaultingSink, schemaBasics, structOfFields } from '../shared/projection.js';
+import { type RecordPart, replaceNullWithDefault, transformFields } from '../shared/record-part.js';
 
 const settings = new Settings({
   delimiter: setting.string({ default: '.', importance: 'MEDIUM', doc: 'Joins the names of nested fields.' }),
@@ -20,12 +19,12 @@ const settings = new Settings({
 });
 
 /** A field of one of the nested structs, which are numbered from the outermost, 0. */
-interface Place {
+interface FieldPosition {
   readonly holder: number;
   readonly index: number;
 }
 
-interface Leaf extends Place {
+interface FlatField extends FieldPosition {
   readonly defaulting: DefaultingSink;
 }
 
@@ -33,8 +32,8 @@ type Joiner = (prefix: string, name: string) => string;
 
 class Flattening {
   readonly schema: StructSchema;
-  readonly leaves: Leaf[] = [];
-  private readonly nested: Place[] = [];
+  readonly leaves: FlatField[] = [];
+  private readonly nested: FieldPosition[] = [];
   private readonly fields: Field[] = [];
 
   constructor(
@@ -43,7 +42,7 @@ class Flattening {
     private readonly useDefaults: boolean,
   ) {
     this.collect(root, '', root.optional, root.defaultValue);
-    this.schema = structOfFields(this.fields, labelsOf(root));
+    this.schema = structOfFields(this.fields, schemaBasics(root));
   }
 
   apply(root: Struct): Struct {
@@ -60,7 +59,10 @@ class Flattening {
       const optional = inOptional || schema.optional;
       const defaultValue = schema.defaultValue ?? (defaults instanceof Struct ? defaults.at(index) : null) ?? undefined;
       if (schema.type === 'map')
-        throw new DataError(`Flatten cannot flatten the map in ${name}. Exclude that field first`);
+        throw transformError(
+          'TRANSFORM_WRONG_TYPE',
+          `Flatten cannot flatten the map in ${name}. Exclude that field first`,
+        );
       if (schema.type === 'struct') {
         this.nested.push({ holder, index });
         this.collect(schema, name, optional, defaultValue);
@@ -93,7 +95,7 @@ class FlatStruct extends Struct {
   }
 
   override emit(position: number, sink: ValueSink): void {
-    const { holder, index, defaulting } = this.flattening.leaves[position] as Leaf;
+    const { holder, index, defaulting } = this.flattening.leaves[position] as FlatField;
     const struct = this.holders[holder];
     if (struct) struct.emit(index, defaulting.fallback === null ? sink : defaulting.into(sink));
     else sink.value(null);
@@ -102,20 +104,21 @@ class FlatStruct extends Struct {
 
 function flattenMap(map: ReadonlyMap<Value, Value>, prefix: string, join: Joiner, flat: Map<Value, Value>): Value {
   for (const [key, value] of map) {
-    if (typeof key !== 'string') throw new DataError('Flatten needs every key of a map to be a string');
+    if (typeof key !== 'string')
+      throw transformError('TRANSFORM_WRONG_TYPE', 'Flatten needs every key of a map to be a string');
     if (value instanceof Map) flattenMap(value, join(prefix, key), join, flat);
     else flat.set(join(prefix, key), value);
   }
   return flat;
 }
 
-export function flatten(side: Side): TransformationPlugin {
+export function flatten(part: RecordPart): TransformationPlugin {
   return {
     settings,
     create(config) {
       const { delimiter, 'replace.null.with.default': useDefaults } = settings.read(config);
       const join: Joiner = (prefix, name) => (prefix === '' ? name : prefix + delimiter + name);
-      return onFields(side, 'Flatten', {
+      return transformFields(part, 'Flatten', {
         project: (schema) => new Flattening(schema, join, useDefaults),
         map: (map) => flattenMap(map, '', join, new Map()),
       });

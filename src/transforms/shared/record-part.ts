@@ -1,32 +1,32 @@
 import {
   type ConnectRecord,
-  DataError,
   type Schema,
   Struct,
   type StructSchema,
   setting,
   type Transformation,
   type Value,
-} from '../api/index.js';
+} from '../../api/index.js';
+import { transformError } from './error-codes.js';
 import { memoize } from './memoize.js';
 import type { Projection } from './projection.js';
 
 /** The key or the value of a record: what `$Key` and `$Value` choose between. */
-export interface Side {
+export interface RecordPart {
   readonly name: 'key' | 'value';
   schema(record: ConnectRecord): Schema | null;
   value(record: ConnectRecord): Value;
   replace(record: ConnectRecord, schema: Schema | null, value: Value): ConnectRecord;
 }
 
-export const keySide: Side = {
+export const keyPart: RecordPart = {
   name: 'key',
   schema: (record) => record.keySchema,
   value: (record) => record.key,
   replace: (record, keySchema, key) => ({ ...record, keySchema, key }),
 };
 
-export const valueSide: Side = {
+export const valuePart: RecordPart = {
   name: 'value',
   schema: (record) => record.valueSchema,
   value: (record) => record.value,
@@ -44,12 +44,18 @@ const NULL_REMEDY = 'is null. Keep tombstones away from this transform with a ne
 /** `what` names the transform and the place, as in "What Cast reads in the value". */
 export function requireStruct(value: Value, what: string): Struct {
   if (value instanceof Struct) return value;
-  throw new DataError(`${what} ${value === null ? NULL_REMEDY : 'has a schema, so it must be a struct, and is not'}`);
+  throw transformError(
+    'TRANSFORM_WRONG_TYPE',
+    `${what} ${value === null ? NULL_REMEDY : 'has a schema, so it must be a struct, and is not'}`,
+  );
 }
 
 export function requireMap(value: Value, what: string): ReadonlyMap<Value, Value> {
   if (value instanceof Map) return value;
-  throw new DataError(`${what} ${value === null ? NULL_REMEDY : 'has no schema, so it must be a map, and is not'}`);
+  throw transformError(
+    'TRANSFORM_WRONG_TYPE',
+    `${what} ${value === null ? NULL_REMEDY : 'has no schema, so it must be a map, and is not'}`,
+  );
 }
 
 export interface FieldChange {
@@ -63,15 +69,15 @@ export interface FieldChange {
 }
 
 /** Changes the fields of a struct, or those of a map if there is no schema. */
-export function onFields(side: Side, transform: string, change: FieldChange): Transformation {
-  const what = `What ${transform} reads in the ${side.name}`;
+export function transformFields(part: RecordPart, transform: string, change: FieldChange): Transformation {
+  const what = `What ${transform} reads in the ${part.name}`;
   const projectionFor = memoize(change.project);
   return (record) => {
-    const value = side.value(record);
+    const value = part.value(record);
     if (value === null && !change.refusesNull) return record;
-    if (side.schema(record) === null) return side.replace(record, null, change.map(requireMap(value, what), record));
+    if (part.schema(record) === null) return part.replace(record, null, change.map(requireMap(value, what), record));
     const struct = requireStruct(value, what);
     const result = projectionFor(struct.schema).apply(struct, change.added?.(record));
-    return side.replace(record, result.schema, result);
+    return part.replace(record, result.schema, result);
   };
 }

@@ -1,6 +1,4 @@
 import {
-  ConnectError,
-  DataError,
   LogicalName,
   messageOf,
   type Schema,
@@ -11,13 +9,14 @@ import {
   type Transformation,
   type TransformationPlugin,
   type Value,
-} from '../api/index.js';
-import { javaHashMapOrder } from '../java/index.js';
+} from '../../api/index.js';
+import { javaHashMapOrder } from '../../java/index.js';
+import { commonError } from '../../support/error-codes.js';
+import { transformError } from '../shared/error-codes.js';
+import { memoize } from '../shared/memoize.js';
+import { copyMapWith, type ProjectedField, Projection, projectedFields, schemaBasics } from '../shared/projection.js';
+import { type RecordPart, replaceNullWithDefault, transformFields } from '../shared/record-part.js';
 import { CAST_TYPES, type CastType, castChecked, castValue } from './cast-value.js';
-import { copyWith } from './maps.js';
-import { memoize } from './memoize.js';
-import { type Column, columnsOf, labelsOf, Projection } from './projection.js';
-import { onFields, replaceNullWithDefault, type Side } from './sides.js';
 
 type FieldCasts = ReadonlyMap<string, CastType>;
 
@@ -25,19 +24,19 @@ const LOGICAL_NAMES: ReadonlySet<string | undefined> = new Set(Object.values(Log
 
 function parseType(text: string): CastType {
   const type = CAST_TYPES.find((known) => known === text.trim().toLowerCase());
-  if (!type) throw new ConnectError(`"${text.trim()}" is not one of the types ${CAST_TYPES.join(', ')}`);
+  if (!type) throw commonError('INVALID_SETTING', `"${text.trim()}" is not one of the types ${CAST_TYPES.join(', ')}`);
   return type;
 }
 
 function parseSpec(items: readonly string[]): CastType | FieldCasts {
   const [first] = items;
-  if (first === undefined) throw new ConnectError('Must specify at least one field to cast');
+  if (first === undefined) throw commonError('INVALID_SETTING', 'Must specify at least one field to cast');
   if (items.length === 1 && !first.includes(':')) return parseType(first);
   return new Map(
     items.map((item) => {
       const [field = '', type, extra] = item.split(':');
       if (type === undefined || extra !== undefined) {
-        throw new ConnectError(`"${item}" is not of the form field:type. A bare type must stand alone`);
+        throw commonError('INVALID_SETTING', `"${item}" is not of the form field:type. A bare type must stand alone`);
       }
       return [field.trim(), parseType(type)];
     }),
@@ -56,22 +55,28 @@ const settings = new Settings({
   'replace.null.with.default': replaceNullWithDefault,
 });
 
-function castNamed(what: string, schema: Schema | null, value: Value, type: CastType, convert = castChecked): Value {
+function castOrExplain(
+  what: string,
+  schema: Schema | null,
+  value: Value,
+  type: CastType,
+  convert = castChecked,
+): Value {
   try {
     return convert(schema, value, type);
   } catch (error) {
-    throw new DataError(`Cannot cast ${what} to ${type}: ${messageOf(error)}`);
+    throw transformError('TRANSFORM_CANNOT_CONVERT', `Cannot cast ${what} to ${type}: ${messageOf(error)}`);
   }
 }
 
 function castSchema(what: string, schema: Schema, type: CastType): Schema {
   // A default may be a mere stand-in, such as an empty string, so only a row that holds it is a reason to fail.
-  const defaultValue = castNamed(`the default of ${what}`, schema, schema.defaultValue ?? null, type, castValue);
+  const defaultValue = castOrExplain(`the default of ${what}`, schema, schema.defaultValue ?? null, type, castValue);
   return schemas.primitive(type, { optional: schema.optional, defaultValue: defaultValue ?? undefined });
 }
 
-function castWhole(side: Side, type: CastType): Transformation {
-  const what = `the ${side.name}`;
+function castWhole(part: RecordPart, type: CastType): Transformation {
+  const what = `the ${part.name}`;
   const schemaFor = memoize((schema: Schema): Schema => {
     const { name, version, doc, parameters } = schema;
     // Java keeps even a logical type's name, and its converters then refuse the value.
@@ -79,16 +84,16 @@ function castWhole(side: Side, type: CastType): Transformation {
     return { ...castSchema(what, schema, type), ...traits };
   });
   return (record) => {
-    const schema = side.schema(record);
-    const value = side.value(record);
+    const schema = part.schema(record);
+    const value = part.value(record);
     return value === null
       ? record
-      : side.replace(record, schema && schemaFor(schema), castNamed(what, schema, value, type));
+      : part.replace(record, schema && schemaFor(schema), castOrExplain(what, schema, value, type));
   };
 }
 
 function castStruct(source: StructSchema, casts: FieldCasts, useDefaults: boolean): Projection {
-  const columns = columnsOf(source, useDefaults).map((column): Column => {
+  const columns = projectedFields(source, useDefaults).map((column): ProjectedField => {
     const { name, schema } = column;
     const type = casts.get(name);
     const what = `field ${name}`;
@@ -96,34 +101,34 @@ function castStruct(source: StructSchema, casts: FieldCasts, useDefaults: boolea
     return {
       ...column,
       schema: castSchema(what, schema, type),
-      convert: (value) => castNamed(what, schema, value, type),
+      convert: (value) => castOrExplain(what, schema, value, type),
     };
   });
-  return new Projection(columns, { ...labelsOf(source), optional: source.optional });
+  return new Projection(columns, { ...schemaBasics(source), optional: source.optional });
 }
 
-function castFields(side: Side, casts: FieldCasts, useDefaults: boolean): Transformation {
+function castFields(part: RecordPart, casts: FieldCasts, useDefaults: boolean): Transformation {
   const names = javaHashMapOrder([...casts.keys()]);
-  return onFields(side, 'Cast', {
+  return transformFields(part, 'Cast', {
     project: (schema) => castStruct(schema, casts, useDefaults),
     // Java adds a null for each field that is missing.
     map: (map) =>
-      copyWith(
+      copyMapWith(
         map,
         names.map((name) => [
           name,
-          castNamed(`field ${name}`, null, map.get(name) ?? null, casts.get(name) as CastType),
+          castOrExplain(`field ${name}`, null, map.get(name) ?? null, casts.get(name) as CastType),
         ]),
       ),
   });
 }
 
-export function cast(side: Side): TransformationPlugin {
+export function cast(part: RecordPart): TransformationPlugin {
   return {
     settings,
     create(config) {
       const { spec, 'replace.null.with.default': useDefaults } = settings.read(config);
-      return typeof spec === 'string' ? castWhole(side, spec) : castFields(side, spec, useDefaults);
+      return typeof spec === 'string' ? castWhole(part, spec) : castFields(part, spec, useDefaults);
     },
   };
 }

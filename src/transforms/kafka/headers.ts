@@ -1,24 +1,16 @@
-import {
-  ConnectError,
-  type Header,
-  Settings,
-  type StructSchema,
-  setting,
-  type TransformationPlugin,
-} from '../api/index.js';
-import { guessValue } from '../java/index.js';
-import { nonEmptyList, someNames } from './checks.js';
-import { requireField } from './fields.js';
-import { JointSettings } from './joint-settings.js';
-import { copyWith } from './maps.js';
-import { memoize, rememberLast } from './memoize.js';
-import { columnsOf, labelsOf, Projection } from './projection.js';
-import { replaceNullWithDefault, requireMap, requireStruct, type Side } from './sides.js';
+import { type Header, Settings, type StructSchema, setting, type TransformationPlugin } from '../../api/index.js';
+import { guessValue } from '../../java/index.js';
+import { commonError } from '../../support/error-codes.js';
+import { requireField } from '../shared/fields.js';
+import { memoize, rememberLast } from '../shared/memoize.js';
+import { copyMapWith, Projection, projectedFields, schemaBasics } from '../shared/projection.js';
+import { type RecordPart, replaceNullWithDefault, requireMap, requireStruct } from '../shared/record-part.js';
+import { DependentSettings, nonEmptyList, nonEmptyNames } from '../shared/settings.js';
 
 const high = { importance: 'HIGH' } as const;
 
 const dropSettings = new Settings({
-  headers: setting.list({ ...high, doc: 'The keys of the headers to remove.' }).map(someNames),
+  headers: setting.list({ ...high, doc: 'The keys of the headers to remove.' }).map(nonEmptyNames),
 });
 
 export const dropHeaders: TransformationPlugin = {
@@ -50,7 +42,7 @@ export const insertHeader: TransformationPlugin = {
   },
 };
 
-const fromSettings = new JointSettings(
+const fromSettings = new DependentSettings(
   {
     fields: setting.list({ ...high, doc: 'The fields whose values become headers.' }).map(nonEmptyList),
     headers: setting
@@ -62,39 +54,39 @@ const fromSettings = new JointSettings(
   'headers',
   ({ fields, headers, operation, 'replace.null.with.default': useDefaults }) => {
     if (fields.length !== headers.length)
-      throw new ConnectError(`It must name one header for each of the ${fields.length} fields`);
+      throw commonError('INVALID_SETTING', `It must name one header for each of the ${fields.length} fields`);
     const pairs = fields.map((name, index) => ({ name, key: headers[index] as string }));
     return { pairs, moved: new Set<unknown>(operation === 'move' ? fields : []), useDefaults };
   },
 );
 
-export function headerFrom(side: Side): TransformationPlugin {
-  const what = `What HeaderFrom reads in the ${side.name}`;
+export function headerFrom(part: RecordPart): TransformationPlugin {
+  const what = `What HeaderFrom reads in the ${part.name}`;
   return {
     settings: fromSettings,
     create(config) {
       const { pairs, moved, useDefaults } = fromSettings.read(config);
       const layoutFor = memoize((schema: StructSchema) => {
-        const kept = columnsOf(schema, useDefaults).filter(({ name }) => !moved.has(name));
+        const kept = projectedFields(schema, useDefaults).filter(({ name }) => !moved.has(name));
         return {
           sources: pairs.map(({ name, key }) => ({ key, field: requireField(schema, name, 'HeaderFrom') })),
-          rest: moved.size > 0 ? new Projection(kept, labelsOf(schema)) : null,
+          rest: moved.size > 0 ? new Projection(kept, schemaBasics(schema)) : null,
         };
       });
       return (record) => {
         const headers = [...record.headers];
-        if (side.schema(record) === null) {
-          const map = requireMap(side.value(record), what);
+        if (part.schema(record) === null) {
+          const map = requireMap(part.value(record), what);
           for (const { name, key } of pairs) headers.push({ key, schema: null, value: map.get(name) ?? null });
-          const rest = new Map([...copyWith(map, [])].filter(([key]) => !moved.has(key)));
-          return side.replace({ ...record, headers }, null, rest);
+          const rest = new Map([...copyMapWith(map, [])].filter(([key]) => !moved.has(key)));
+          return part.replace({ ...record, headers }, null, rest);
         }
-        const struct = requireStruct(side.value(record), what);
+        const struct = requireStruct(part.value(record), what);
         const { sources, rest } = layoutFor(struct.schema);
         for (const { key, field } of sources) {
           headers.push({ key, schema: field.schema, value: field.read(struct, useDefaults) });
         }
-        return rest ? side.replace({ ...record, headers }, rest.schema, rest.apply(struct)) : { ...record, headers };
+        return rest ? part.replace({ ...record, headers }, rest.schema, rest.apply(struct)) : { ...record, headers };
       };
     },
   };

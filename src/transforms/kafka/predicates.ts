@@ -1,7 +1,7 @@
-import { type PredicatePlugin, Settings, setting } from '../api/index.js';
-import { javaRegex } from '../java/index.js';
-import { nonEmpty } from './checks.js';
-import { perText } from './per-text.js';
+import { type PredicatePlugin, Settings, setting, type TransformationPlugin } from '../../api/index.js';
+import { javaRegex } from '../../java/index.js';
+import { memoizeByText } from '../shared/memoize.js';
+import { nonEmpty } from '../shared/settings.js';
 
 export const recordIsTombstone: PredicatePlugin = {
   settings: new Settings({}),
@@ -18,7 +18,7 @@ export const topicNameMatches: PredicatePlugin = {
   settings: topicSettings,
   create(config) {
     const { pattern } = topicSettings.read(config);
-    const matches = perText((topic) => pattern.test(topic));
+    const matches = memoizeByText((topic) => pattern.test(topic));
     return (record) => matches(record.topic);
   },
 };
@@ -34,3 +34,6 @@ export const hasHeaderKey: PredicatePlugin = {
     return (record) => record.headers.some((header) => header.key === name);
   },
 };
+
+/** Drops every record that it is given. A predicate decides which those are. */
+export const filter: TransformationPlugin = { settings: new Settings({}), create: () => () => null };

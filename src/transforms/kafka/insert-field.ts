@@ -1,7 +1,5 @@
 import {
-  ConnectError,
   type ConnectRecord,
-  DataError,
   type Field,
   LogicalName,
   type Schema,
@@ -10,11 +8,12 @@ import {
   setting,
   type TransformationPlugin,
   type Value,
-} from '../api/index.js';
-import { blaming, JointSettings } from './joint-settings.js';
-import { copyWith, type Entry } from './maps.js';
-import { columnsOf, labelsOf, Projection } from './projection.js';
-import { onFields, replaceNullWithDefault, type Side } from './sides.js';
+} from '../../api/index.js';
+import { commonError } from '../../support/error-codes.js';
+import { transformError } from '../shared/error-codes.js';
+import { copyMapWith, type Entry, Projection, projectedFields, schemaBasics } from '../shared/projection.js';
+import { type RecordPart, replaceNullWithDefault, transformFields } from '../shared/record-part.js';
+import { DependentSettings, parseSetting } from '../shared/settings.js';
 
 interface Insertion extends Field {
   read(record: ConnectRecord): Value;
@@ -37,10 +36,13 @@ function insertion(spec: string | null, schema: Schema, read: Insertion['read'])
 
 function offsetOf({ origin }: Partial<SinkRecord>): bigint {
   if (origin) return origin.offset;
-  throw new DataError('offset.field works only in a sink connector, since a record has no offset before it is sent');
+  throw transformError(
+    'TRANSFORM_FIELD_MISSING',
+    'offset.field works only in a sink connector, since a record has no offset before it is sent',
+  );
 }
 
-const settings = new JointSettings(
+const settings = new DependentSettings(
   {
     'topic.field': fieldFor('the topic'),
     'partition.field': fieldFor('the partition, if the record has one'),
@@ -53,8 +55,9 @@ const settings = new JointSettings(
   'static.field',
   (values) => {
     const text = values['static.value'];
-    blaming('static.value', () => {
-      if (values['static.field'] !== null && text === null) throw new ConnectError('static.field needs a value');
+    parseSetting('static.value', () => {
+      if (values['static.field'] !== null && text === null)
+        throw commonError('INVALID_SETTING', 'static.field needs a value');
     });
     const insertions = [
       ...insertion(values['topic.field'], STRING, ({ topic }) => topic),
@@ -66,7 +69,8 @@ const settings = new JointSettings(
       ...insertion(values['static.field'], STRING, () => text),
     ];
     if (insertions.length === 0) {
-      throw new ConnectError(
+      throw commonError(
+        'INVALID_SETTING',
         'No field insertion configured. Set topic.field, partition.field, offset.field, timestamp.field or static.field',
       );
     }
@@ -74,13 +78,14 @@ const settings = new JointSettings(
   },
 );
 
-export function insertField(side: Side): TransformationPlugin {
+export function insertField(part: RecordPart): TransformationPlugin {
   return {
     settings,
     create(config) {
       const { insertions, useDefaults } = settings.read(config);
-      return onFields(side, 'InsertField', {
-        project: (schema) => new Projection([...columnsOf(schema, useDefaults), ...insertions], labelsOf(schema)),
+      return transformFields(part, 'InsertField', {
+        project: (schema) =>
+          new Projection([...projectedFields(schema, useDefaults), ...insertions], schemaBasics(schema)),
         added(record) {
           const values: Value[] = [];
           for (const { read } of insertions) values.push(read(record));
@@ -88,7 +93,7 @@ export function insertField(side: Side): TransformationPlugin {
         },
         map(map, record) {
           const entries = insertions.map(({ name, read }): Entry => [name, read(record)]);
-          return copyWith(
+          return copyMapWith(
             map,
             entries.filter(([, value]) => value !== null),
           );

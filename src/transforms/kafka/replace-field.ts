@@ -1,15 +1,16 @@
-import { ConnectError, Settings, setting, type TransformationPlugin, type Value } from '../api/index.js';
-import { inJavaHashMapOrder } from '../java/index.js';
-import { names } from './checks.js';
-import { columnsOf, labelsOf, Projection } from './projection.js';
-import { onFields, replaceNullWithDefault, type Side } from './sides.js';
+import { Settings, setting, type TransformationPlugin, type Value } from '../../api/index.js';
+import { inJavaHashMapOrder } from '../../java/index.js';
+import { commonError } from '../../support/error-codes.js';
+import { Projection, projectedFields, schemaBasics } from '../shared/projection.js';
+import { type RecordPart, replaceNullWithDefault, transformFields } from '../shared/record-part.js';
+import { names } from '../shared/settings.js';
 
 const OLD_SPELLINGS = { blacklist: 'exclude', whitelist: 'include' };
 const list = { default: '', importance: 'MEDIUM' } as const;
 
 function parseRename(item: string): [from: string, to: string] {
   const [from = '', to, extra] = item.split(':');
-  if (!to || extra !== undefined) throw new ConnectError(`"${item}" is not of the form old:new`);
+  if (!to || extra !== undefined) throw commonError('INVALID_SETTING', `"${item}" is not of the form old:new`);
   return [from, to];
 }
 
@@ -26,7 +27,7 @@ const settings = new Settings({
   'replace.null.with.default': replaceNullWithDefault,
 });
 
-export function replaceField(side: Side): TransformationPlugin {
+export function replaceField(part: RecordPart): TransformationPlugin {
   return {
     settings,
     create(config, { log }) {
@@ -37,12 +38,12 @@ export function replaceField(side: Side): TransformationPlugin {
       }
       const [excluded, included] = [new Set<Value>(exclude), new Set<Value>(include)];
       const keeps = (name: Value): boolean => !excluded.has(name) && (included.size === 0 || included.has(name));
-      return onFields(side, 'ReplaceField', {
+      return transformFields(part, 'ReplaceField', {
         project(schema) {
-          const kept = columnsOf(schema, useDefaults).filter(({ name }) => keeps(name));
+          const kept = projectedFields(schema, useDefaults).filter(({ name }) => keeps(name));
           return new Projection(
             kept.map((column) => ({ ...column, name: renames.get(column.name) ?? column.name })),
-            labelsOf(schema),
+            schemaBasics(schema),
           );
         },
         map(map) {

@@ -1,5 +1,4 @@
 import {
-  DataError,
   LogicalName,
   messageOf,
   type Schema,
@@ -8,13 +7,13 @@ import {
   type Transformation,
   type TransformationPlugin,
   type Value,
-} from '../api/index.js';
-import { JavaDateFormat, javaDateMillis, logicalDateValue } from '../java/index.js';
-import { demand, JointSettings } from './joint-settings.js';
-import { copyWith } from './maps.js';
-import { memoize } from './memoize.js';
-import { type Column, columnsOf, Projection } from './projection.js';
-import { replaceNullWithDefault, requireMap, requireStruct, type Side } from './sides.js';
+} from '../../api/index.js';
+import { JavaDateFormat, javaDateMillis, logicalDateValue } from '../../java/index.js';
+import { transformError } from '../shared/error-codes.js';
+import { memoize } from '../shared/memoize.js';
+import { copyMapWith, type ProjectedField, Projection, projectedFields } from '../shared/projection.js';
+import { type RecordPart, replaceNullWithDefault, requireMap, requireStruct } from '../shared/record-part.js';
+import { DependentSettings, requireSetting } from '../shared/settings.js';
 
 const TARGETS = {
   string: schemas.primitive('string'),
@@ -35,7 +34,7 @@ const DEBEZIUM_UNITS = new Map<string | undefined, Unit>([
   ['io.debezium.time.NanoTime', 'nanoseconds'],
 ]);
 
-const settings = new JointSettings(
+const settings = new DependentSettings(
   {
     field: setting.string({
       default: '',
@@ -62,16 +61,16 @@ const settings = new JointSettings(
   },
   'format',
   (values) => {
-    if (values['target.type'] === 'string') demand(values, 'format');
+    if (values['target.type'] === 'string') requireSetting(values, 'format');
     return values;
   },
 );
 
 type Options = ReturnType<typeof settings.read>;
 
-function fitting(value: bigint, bits: number): bigint {
+function requireInRange(value: bigint, bits: number): bigint {
   if (BigInt.asIntN(bits, value) === value) return value;
-  throw new DataError('the time is out of range. Check unix.precision');
+  throw transformError('TRANSFORM_CANNOT_CONVERT', 'the time is out of range. Check unix.precision');
 }
 
 /** Rounds down, so that a time before 1970 stays in its own second or millisecond. */
@@ -82,9 +81,10 @@ function countOf(nanos: bigint, unit: Unit): bigint {
 
 function readNanos({ format, 'unix.precision': unit }: Options, schema: Schema | null, value: Value): bigint {
   if (typeof value === 'string') {
-    if (format === null) throw new DataError('it is text, and format is not set');
+    if (format === null) throw transformError('TRANSFORM_CANNOT_CONVERT', 'it is text, and format is not set');
     const instant = format.parseExactly(value);
-    if (instant === null) throw new DataError(`the text is not a valid time in the format ${format.pattern}`);
+    if (instant === null)
+      throw transformError('TRANSFORM_CANNOT_CONVERT', `the text is not a valid time in the format ${format.pattern}`);
     return instant.millis * NANOSECONDS.milliseconds + BigInt(instant.nanos);
   }
   if (typeof value === 'bigint' || (typeof value === 'number' && Number.isSafeInteger(value))) {
@@ -95,15 +95,18 @@ function readNanos({ format, 'unix.precision': unit }: Options, schema: Schema |
     }
   }
   const found = schema ? `it is ${schema.name ?? schema.type}, not` : 'it is not';
-  throw new DataError(`${found} a string, an int64, or a Date, Time or Timestamp of Kafka Connect`);
+  throw transformError(
+    'TRANSFORM_CANNOT_CONVERT',
+    `${found} a string, an int64, or a Date, Time or Timestamp of Kafka Connect`,
+  );
 }
 
 function writeNanos({ format, 'target.type': target, 'unix.precision': unit }: Options, nanos: bigint): Value {
-  const millis = fitting(countOf(nanos, 'milliseconds'), 64);
+  const millis = requireInRange(countOf(nanos, 'milliseconds'), 64);
   if (target === 'string') return format?.format(millis, Number(nanos - millis * NANOSECONDS.milliseconds)) ?? null;
-  if (target === 'unix') return fitting(countOf(nanos, unit ?? 'milliseconds'), 64);
+  if (target === 'unix') return requireInRange(countOf(nanos, unit ?? 'milliseconds'), 64);
   const value = logicalDateValue(DATE_KINDS[target], millis);
-  if (target === 'Date') fitting(BigInt(value), 32);
+  if (target === 'Date') requireInRange(BigInt(value), 32);
   return value;
 }
 
@@ -111,13 +114,17 @@ function convert(options: Options, schema: Schema | null, value: Value): Value {
   if (value === null) return null;
   try {
     if (schema === null && options['target.type'] in DATE_KINDS) {
-      throw new DataError(
+      throw transformError(
+        'TRANSFORM_CANNOT_CONVERT',
         `a ${options['target.type']} needs a schema, and the record has none. Convert to string or unix`,
       );
     }
     return writeNanos(options, readNanos(options, schema, value));
   } catch (error) {
-    throw new DataError(`TimestampConverter cannot convert ${options.field || 'the record'}: ${messageOf(error)}`);
+    throw transformError(
+      'TRANSFORM_CANNOT_CONVERT',
+      `TimestampConverter cannot convert ${options.field || 'the record'}: ${messageOf(error)}`,
+    );
   }
 }
 
@@ -126,18 +133,18 @@ const targetFor = (options: Options, { optional }: Schema): Schema => ({
   optional,
 });
 
-function convertWhole(side: Side, options: Options): Transformation {
+function convertWhole(part: RecordPart, options: Options): Transformation {
   const schemaFor = memoize((schema: Schema) => targetFor(options, schema));
   return (record) => {
-    const schema = side.schema(record);
-    return side.replace(record, schema && schemaFor(schema), convert(options, schema, side.value(record)));
+    const schema = part.schema(record);
+    return part.replace(record, schema && schemaFor(schema), convert(options, schema, part.value(record)));
   };
 }
 
-function convertField(side: Side, options: Options): Transformation {
-  const what = `What TimestampConverter reads in the ${side.name}`;
+function convertField(part: RecordPart, options: Options): Transformation {
+  const what = `What TimestampConverter reads in the ${part.name}`;
   const { field } = options;
-  const converting = (column: Column): Column =>
+  const converting = (column: ProjectedField): ProjectedField =>
     column.name === field
       ? {
           ...column,
@@ -146,15 +153,16 @@ function convertField(side: Side, options: Options): Transformation {
         }
       : column;
   const projectionFor = memoize((schema: Schema) => {
-    if (schema.type !== 'struct') throw new DataError(`${what} must be a struct, but is of type ${schema.type}`);
-    return new Projection(columnsOf(schema, options['replace.null.with.default']).map(converting), schema);
+    if (schema.type !== 'struct')
+      throw transformError('TRANSFORM_WRONG_TYPE', `${what} must be a struct, but is of type ${schema.type}`);
+    return new Projection(projectedFields(schema, options['replace.null.with.default']).map(converting), schema);
   });
   return (record) => {
-    const schema = side.schema(record);
-    const value = side.value(record);
+    const schema = part.schema(record);
+    const value = part.value(record);
     if (schema !== null) {
       const projection = projectionFor(schema);
-      return side.replace(
+      return part.replace(
         record,
         projection.schema,
         value === null ? null : projection.apply(requireStruct(value, what)),
@@ -162,16 +170,16 @@ function convertField(side: Side, options: Options): Transformation {
     }
     if (value === null) return record;
     const map = requireMap(value, what);
-    return side.replace(record, null, copyWith(map, [[field, convert(options, null, map.get(field) ?? null)]]));
+    return part.replace(record, null, copyMapWith(map, [[field, convert(options, null, map.get(field) ?? null)]]));
   };
 }
 
-export function timestampConverter(side: Side): TransformationPlugin {
+export function timestampConverter(part: RecordPart): TransformationPlugin {
   return {
     settings,
     create(config) {
       const options = settings.read(config);
-      return options.field === '' ? convertWhole(side, options) : convertField(side, options);
+      return options.field === '' ? convertWhole(part, options) : convertField(part, options);
     },
   };
 }

@@ -1,6 +1,8 @@
-import { ConnectError, DataError, type Schema, setting, type Value } from '../api/index.js';
-import { describeFields, type FieldAt, findField } from './fields.js';
-import { requireMap, requireStruct } from './sides.js';
+import { type Schema, setting, type Value } from '../../api/index.js';
+import { commonError } from '../../support/error-codes.js';
+import { transformError } from '../shared/error-codes.js';
+import { describeFields, findField, type ResolvedField } from '../shared/fields.js';
+import { requireMap, requireStruct } from '../shared/record-part.js';
 
 /** A name in backticks ends at the first unescaped backtick that comes before a dot or the end. */
 const STEP = /^(?:`(.*?)(?<!\\)`|(?!`)([^.]*))(\.|$)/s;
@@ -15,16 +17,20 @@ export const fieldSyntaxVersion = setting.choice(['V1', 'V2'], {
 export function parseFieldPath(path: string, syntax: 'V1' | 'V2'): string[] {
   if (syntax === 'V1') return [path];
   const step = STEP.exec(path);
-  if (!step) throw new ConnectError('A backtick is never closed. The closing one must come before a dot or the end');
+  if (!step)
+    throw commonError(
+      'INVALID_SETTING',
+      'A backtick is never closed. The closing one must come before a dot or the end',
+    );
   const [text, quoted, plain = '', dot] = step;
   const name = quoted?.replaceAll('\\`.', '`.') ?? plain;
   return dot ? [name, ...parseFieldPath(path.slice(text.length), syntax)] : [name];
 }
 
-/** A path as it runs through one schema. `what` names the transform and the place, for errors. */
-export class Route {
+/** A path whose fields have been looked up in one schema. `what` names the transform and the place, for errors. */
+export class ResolvedPath {
   readonly schema: Schema;
-  private readonly steps: FieldAt[] = [];
+  private readonly steps: ResolvedField[] = [];
 
   constructor(
     root: Schema,
@@ -35,7 +41,8 @@ export class Route {
     for (const name of path) {
       const field = findField(this.schema, name);
       if (!field) {
-        throw new DataError(
+        throw transformError(
+          'TRANSFORM_FIELD_MISSING',
           `Unknown field: ${path.join('.')}. ${what} has ${describeFields(this.schema)} where ${name} should be`,
         );
       }
@@ -51,7 +58,8 @@ export class Route {
       value = step.read(requireStruct(value, this.what), useDefault);
       // The converter would write the default for a required field that is not there.
       if (value === null && !useDefault && !this.schema.optional && this.schema.defaultValue !== undefined) {
-        throw new DataError(
+        throw transformError(
+          'TRANSFORM_FIELD_MISSING',
           `${this.what} has a null in ${step.name}, but the field within it is required. ` +
             'Keep such records away with a predicate, or set replace.null.with.default=true to send its default',
         );

@@ -1,5 +1,4 @@
 import {
-  DataError,
   type Field,
   type SchemaTraits,
   Struct,
@@ -8,12 +7,13 @@ import {
   type Value,
   type ValueSink,
   valueForNull,
-} from '../api/index.js';
-import { DefaultingSink } from './defaulting-sink.js';
+} from '../../api/index.js';
+import { inJavaHashMapOrder } from '../../java/index.js';
+import { transformError } from './error-codes.js';
 import { memoize } from './memoize.js';
 
 /** A field of a new struct, and where its value comes from. */
-export interface Column extends Field {
+export interface ProjectedField extends Field {
   /** A position in the original. Without one, the field takes the next of the values that are added. */
   readonly from?: number;
   /** Stands in for a null in the original. */
@@ -22,7 +22,7 @@ export interface Column extends Field {
   readonly convert?: (value: Value) => Value;
 }
 
-interface Reader {
+interface FieldReader {
   readonly kind: 'original' | 'converted' | 'added';
   readonly index: number;
   readonly defaulting: DefaultingSink | null;
@@ -31,7 +31,7 @@ interface Reader {
 const NO_VALUES: readonly Value[] = [];
 
 /** The fields of a struct as they are. */
-export function columnsOf(schema: StructSchema, useDefaults: boolean): Column[] {
+export function projectedFields(schema: StructSchema, useDefaults: boolean): ProjectedField[] {
   return schema.fields.map((field, from) => ({
     ...field,
     from,
@@ -39,16 +39,20 @@ export function columnsOf(schema: StructSchema, useDefaults: boolean): Column[] 
   }));
 }
 
-/** What Java's transforms carry over to a schema that they rebuild. It ends up required, and without a default. */
-export function labelsOf({ name, version, doc, parameters }: Partial<SchemaTraits>): Partial<SchemaTraits> {
+/** What Java's `copySchemaBasics` carries over to a rebuilt schema, which is thus required and has no default. */
+export function schemaBasics({ name, version, doc, parameters }: Partial<SchemaTraits>): Partial<SchemaTraits> {
   return { name, version, doc, parameters };
 }
 
 export function structOfFields(fields: readonly Field[], traits?: Partial<SchemaTraits>): StructSchema {
   const names = new Set<string>();
   for (const { name } of fields) {
-    if (name === '') throw new DataError('The result would have a field with an empty name');
-    if (names.has(name)) throw new DataError(`The result would have two fields named ${name}. Rename one of them`);
+    if (name === '') throw transformError('TRANSFORM_FIELD_NAME', 'The result would have a field with an empty name');
+    if (names.has(name))
+      throw transformError(
+        'TRANSFORM_FIELD_NAME',
+        `The result would have two fields named ${name}. Rename one of them`,
+      );
     names.add(name);
   }
   return schemas.struct(
@@ -60,17 +64,17 @@ export function structOfFields(fields: readonly Field[], traits?: Partial<Schema
 /** Reshapes the structs of one schema. A field that is only kept is never decoded, so an encoder can still copy it. */
 export class Projection {
   readonly schema: StructSchema;
-  readonly readers: readonly Reader[];
+  readonly readers: readonly FieldReader[];
   private readonly conversions: ((struct: Struct) => Value)[] = [];
   private readonly constantsFor: (constants: ReadonlySet<number>) => ReadonlySet<number>;
 
   /** A default among the traits is a struct of the original schema, and is reshaped like any other. */
-  constructor(columns: readonly Column[], traits: Partial<SchemaTraits> = {}) {
+  constructor(columns: readonly ProjectedField[], traits: Partial<SchemaTraits> = {}) {
     const { optional = false, defaultValue } = traits;
-    const schema = { ...structOfFields(columns, { ...labelsOf(traits), optional }) };
+    const schema = { ...structOfFields(columns, { ...schemaBasics(traits), optional }) };
     this.schema = schema;
     let added = 0;
-    this.readers = columns.map(({ from, fallback = null, convert }): Reader => {
+    this.readers = columns.map(({ from, fallback = null, convert }): FieldReader => {
       if (from === undefined) return { kind: 'added', index: added++, defaulting: null };
       if (!convert) {
         return { kind: 'original', index: from, defaulting: fallback === null ? null : new DefaultingSink(fallback) };
@@ -121,8 +125,53 @@ class ProjectedStruct extends Struct {
   }
 
   override emit(position: number, sink: ValueSink): void {
-    const { kind, index, defaulting } = this.projection.readers[position] as Reader;
+    const { kind, index, defaulting } = this.projection.readers[position] as FieldReader;
     if (kind === 'original') this.original.emit(index, defaulting === null ? sink : defaulting.into(sink));
     else sink.value(this.at(position));
   }
+}
+
+/** Replaces a null on its way to another sink, so that a field need not be decoded to learn whether it is one. */
+export class DefaultingSink implements ValueSink {
+  private target!: ValueSink;
+
+  constructor(readonly fallback: Value) {}
+
+  /** Sets the sink that gets the next value. */
+  into(target: ValueSink): this {
+    this.target = target;
+    return this;
+  }
+
+  value(value: Value): void {
+    this.target.value(value ?? this.fallback);
+  }
+
+  integer(value: number): void {
+    this.target.integer(value);
+  }
+
+  integerText(bytes: Buffer, start: number, end: number): void {
+    this.target.integerText(bytes, start, end);
+  }
+
+  floatText(bytes: Buffer, start: number, end: number): void {
+    this.target.floatText(bytes, start, end);
+  }
+
+  utf8(bytes: Buffer, start: number, end: number): void {
+    this.target.utf8(bytes, start, end);
+  }
+
+  unscaled(value: number): void {
+    this.target.unscaled(value);
+  }
+}
+
+export type Entry = readonly [key: Value, value: Value];
+
+/** A copy with these entries put. Java copies into a HashMap, whose order of keys reaches the output. */
+export function copyMapWith(map: ReadonlyMap<Value, Value>, entries: readonly Entry[]): ReadonlyMap<Value, Value> {
+  const capacity = map.size > 0 ? Math.floor(map.size / 0.75 + 1) : undefined;
+  return inJavaHashMapOrder(new Map([...map, ...entries]), capacity);
 }

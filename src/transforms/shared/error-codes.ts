@@ -1,0 +1,14 @@
+import { errorCatalog } from '../../support/error-codes.js';
+
+export const transformError = errorCatalog({
+  'bad-record': {
+    TRANSFORM_FIELD_MISSING:
+      "Correct the field's name in the transform's config, or keep such records away from it with a predicate.",
+    TRANSFORM_WRONG_TYPE:
+      'Check the converter and the order of the transforms, or keep such records away with a predicate.',
+    TRANSFORM_CANNOT_CONVERT: "Choose a type or a format that fits the field's values.",
+    TRANSFORM_FIELD_NAME: 'Rename or exclude the field, so that each field of the result has a name of its own.',
+    TRANSFORM_CANNOT_ROUTE: 'Give the record what the transform routes by, or route by something else.',
+    OUTBOX_EVENT_INVALID: 'Correct how the application writes the outbox table, or the settings of EventRouter.',
+  },
+});
