@@ -1,4 +1,5 @@
-import { pathProblems, type SourceConnector } from 'penstock/api';
+import type { SourceConnector } from 'penstock/api';
+import { pathProblems } from '#src/api/allowed-paths.js';
 import { checkOffsets, partitionOf, positionOf } from './offsets.js';
 import { settings } from './settings.js';
 import { FileTask } from './task.js';

@@ -1,13 +1,6 @@
 import { type FileHandle, open } from 'node:fs/promises';
-import {
-  allowedPath,
-  ConnectError,
-  messageOf,
-  pathProblems,
-  Settings,
-  type SinkConnector,
-  setting,
-} from 'penstock/api';
+import { allowedPath, ConnectError, messageOf, Settings, type SinkConnector, setting } from 'penstock/api';
+import { pathProblems } from '#src/api/allowed-paths.js';
 import { javaToString } from '#src/java/index.js';
 
 const settings = new Settings({

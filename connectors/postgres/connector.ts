@@ -1,6 +1,7 @@
 import type { Config, SourceConnector } from 'penstock/api';
 import { settings } from './config/settings.js';
 import { holdings, releaseHoldings } from './holdings.js';
+import { metrics } from './metrics.js';
 import { checkOffsets } from './position/stored-offset.js';
 import { previewConfig } from './preview-config.js';
 import { handBackRisks, takeoverRisks } from './snapshot/hand-back.js';
@@ -22,6 +23,7 @@ export const postgresConnector: SourceConnector = {
   checkOffsets: (config, offsets) => checkOffsets(settings.read(config)['topic.prefix'], offsets),
   resumesExactly,
   previewConfig,
+  metrics,
   holdings,
   releaseHoldings,
   handBackRisks,

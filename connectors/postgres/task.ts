@@ -4,13 +4,13 @@ import {
   ContestedError,
   messageOf,
   type OffsetMap,
-  type Report,
   RetriableError,
   type SourceBatch,
   type SourceOffset,
   type SourceTask,
   type SourceTaskContext,
   sleep,
+  type TaskProgress,
 } from 'penstock/api';
 import { Condition } from '#src/support/waiting.js';
 import { CatalogWatch } from './capture/catalog-watch.js';
@@ -100,7 +100,7 @@ export class PostgresTask implements SourceTask {
     this.confirm();
   }
 
-  report(): Report {
+  report(): TaskProgress {
     const { snapshot, stream, capture } = this.started as StartupResult;
     const reader = this.stream?.backfill ?? snapshot?.reader;
     const phase = reader && !reader.isFinished ? 'snapshot' : stream ? 'streaming' : 'finished';

@@ -1,14 +1,75 @@
-export * from './allowed-paths.js';
-export * from './errors.js';
-export * from './logger.js';
-export * from './plugins.js';
-export * from './record.js';
-export * from './schema.js';
-export * from './setting.js';
-export * from './settings.js';
-export * from './sink.js';
+export { allowedPath } from './allowed-paths.js';
+export type { Connector, ConnectorContext, Logger } from './connector.js';
+export {
+  ConfigError,
+  type ConfigProblem,
+  ConnectError,
+  type ConnectErrorOptions,
+  ContestedError,
+  DataError,
+  type ErrorPolicy,
+  messageOf,
+  RetriableError,
+} from './errors.js';
+export type { FollowedRecord, FollowOptions } from './follow-topic.js';
+export type { Holding } from './holdings.js';
+export type { ChangedDefault } from './migration.js';
+export {
+  type ConfigProvider,
+  type ConfigProviderPlugin,
+  type ConnectorPlugin,
+  type Converter,
+  type ConverterPlugin,
+  type Encoder,
+  NotReady,
+  type PluginEntry,
+  type PluginKind,
+  type PluginOf,
+  type Predicate,
+  type PredicatePlugin,
+  type Transformation,
+  type TransformationPlugin,
+} from './plugins.js';
+export type { Broadcast, ConnectRecord, Header, OffsetMap, SourceOffset } from './record.js';
+export type {
+  Metric,
+  Report,
+  ReportValue,
+  SnapshotProgress,
+  SnapshotTableProgress,
+  StreamProgress,
+  TaskProgress,
+  TaskReport,
+} from './report.js';
+export {
+  type ArraySchema,
+  decimalScale,
+  type Field,
+  fieldIndex,
+  LogicalName,
+  type MapSchema,
+  type PrimitiveSchema,
+  type PrimitiveType,
+  type Schema,
+  type SchemaTraits,
+  type StructSchema,
+  schemas,
+} from './schema.js';
+export { Setting, type SettingOptions, type SettingTraits, setting, splitList } from './setting.js';
+export {
+  type Config,
+  type Declarations,
+  type KeyFamily,
+  type ReadSettings,
+  Settings,
+  type SettingsDefinition,
+  type ValuesOf,
+  withPrefix,
+} from './settings.js';
+export type { RecordOrigin, SinkConnector, SinkRecord, SinkTask, SinkTaskContext } from './sink.js';
 export { sleep } from './sleep.js';
-export * from './source.js';
-export * from './struct.js';
+export type { SourceBatch, SourceConnector, SourceTask, SourceTaskContext } from './source.js';
+export type { StateEntry } from './state.js';
+export { LazyStruct, PlainStruct, Struct, type ValueSink } from './struct.js';
 export { Decimal, Float, type Value } from './values.js';
-export * from './verification.js';
+export type { LiveRow, LiveSource, LiveTable, SampleRow } from './verify.js';

@@ -1,4 +1,4 @@
-import type { Logger } from './logger.js';
+import type { Logger } from './connector.js';
 import type { ConnectRecord } from './record.js';
 import type { Schema } from './schema.js';
 import type { Config, SettingsDefinition } from './settings.js';

@@ -36,3 +36,12 @@ export interface ConnectRecord {
    */
   readonly broadcast?: Broadcast;
 }
+
+/** A source partition or offset: a flat map. An integer is a `bigint`; a `number` is stored as a float. */
+export type OffsetMap = Readonly<Record<string, string | boolean | bigint | number | null>>;
+
+export interface SourceOffset {
+  readonly partition: OffsetMap;
+  /** Null removes the partition's stored offset. */
+  readonly offset: OffsetMap | null;
+}

@@ -1,4 +1,4 @@
-import { type Config, type Holding, type Logger, messageOf, type Report } from '../api/index.js';
+import { type Config, type Holding, type Logger, type Metric, messageOf, type TaskReport } from '../api/index.js';
 import type { PluginCatalog } from '../config/plugin-catalog.js';
 import { isExactlyOnce, ownOffsetsTopic } from '../config/storage-topics.js';
 import type { DistributedSettings, WorkerSettings } from '../config/worker-settings.js';
@@ -131,9 +131,13 @@ export class Herder {
   }
 
   /** Null unless the task is running on this worker. */
-  async taskReport(id: TaskId): Promise<Report | null> {
+  async taskReport(id: TaskId): Promise<TaskReport | null> {
     const job = this.supervisor.find(jobId(id));
     return job instanceof TaskJob ? job.taskReport() : null;
+  }
+
+  taskMetrics(id: TaskId): Promise<readonly Metric[]> {
+    return this.runtime.tasks.metrics(id);
   }
 
   /** The connector instances and tasks of this worker, and how often each has been restarted by itself. */

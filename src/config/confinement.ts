@@ -1,4 +1,5 @@
-import { type Config, type ConfigProblem, pathProblems } from '../api/index.js';
+import { pathProblems } from '../api/allowed-paths.js';
+import type { Config, ConfigProblem } from '../api/index.js';
 import { parseLoginModule } from '../kafka/security/jaas.js';
 import type { Environment } from './environment.js';
 

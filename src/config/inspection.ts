@@ -1,7 +1,6 @@
 import {
   type Config,
   type ConfigProblem,
-  invalidValue,
   messageOf,
   type PluginKind,
   type PluginOf,
@@ -11,6 +10,7 @@ import {
   splitList,
   withPrefix,
 } from '../api/index.js';
+import { invalidValue } from '../api/settings.js';
 import { clientSettings, consumerSettings, producerSettings } from '../kafka/index.js';
 import { adminConfig, consumerConfig, overridePolicyProblems, producerConfig } from './client-configs.js';
 import { confinementProblems } from './confinement.js';

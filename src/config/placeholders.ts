@@ -3,11 +3,11 @@ import {
   ConfigError,
   type ConfigProblem,
   type ConfigProvider,
-  invalidValue,
   messageOf,
   splitList,
   withPrefix,
 } from '../api/index.js';
+import { invalidValue } from '../api/settings.js';
 import type { PluginCatalog } from './plugin-catalog.js';
 
 /** `${provider:key}` or `${provider:path:key}`. One with no colon, such as `${topic}`, belongs to a plugin. */

@@ -1,4 +1,5 @@
-import { type Config, type ConfigProblem, invalidValue, type ReadSettings, Settings, setting } from '../api/index.js';
+import { type Config, type ConfigProblem, type ReadSettings, Settings, setting } from '../api/index.js';
+import { invalidValue } from '../api/settings.js';
 import { javaRegex } from '../java/index.js';
 import { connectorSettings } from './connector-settings.js';
 import { topicName } from './worker-settings.js';

@@ -1,4 +1,5 @@
-import { type ConverterPlugin, Settings, schemas, setting, valueForNull } from '../api/index.js';
+import { type ConverterPlugin, Settings, schemas, setting } from '../api/index.js';
+import { valueForNull } from '../api/struct.js';
 import { embeddedTextOf, formatConnectDate, guessValue, type TextForm, textOf } from '../java/index.js';
 import { utf8 } from './charsets.js';
 import { asBuffer } from './unreadable.js';

@@ -1,7 +1,6 @@
-import type { Config } from '../api/index.js';
+import type { Config, TaskReport } from '../api/index.js';
 import { RequestError } from '../cluster/errors.js';
 import type { MisspelledKey } from '../config/misspelled-keys.js';
-import type { KnownReport } from '../runtime/known-report.js';
 import type { ConnectorState } from '../storage/config-state.js';
 import { CONNECTOR_INSTANCE, type State, type Status } from '../storage/status-records.js';
 import type { TaskId } from '../storage/task-id.js';
@@ -29,7 +28,7 @@ export interface StatusView {
 
 /** What `/penstock/connectors/{name}` gives. */
 export interface TaskHealth extends TaskStateView {
-  readonly report?: KnownReport | null;
+  readonly report?: TaskReport | null;
   readonly report_error?: string;
 }
 

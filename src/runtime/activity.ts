@@ -1,10 +1,4 @@
-export type ActivityReport = {
-  readonly state: 'starting' | 'working' | 'idle' | 'stalled' | 'paused';
-  /** Continues "The task waits for". Set when it is starting or stalled. */
-  readonly waitingFor: string | null;
-  readonly waitingSince: string | null;
-  readonly lastRecordAt: string | null;
-};
+import type { ActivityReport } from '../api/report.js';
 
 export interface Wait {
   readonly what: string;

@@ -1,4 +1,4 @@
-import { type Config, ConnectError, type Logger, messageOf, type Report } from '../api/index.js';
+import { type Config, ConnectError, type Logger, messageOf, type TaskReport } from '../api/index.js';
 import type { Environment } from '../config/environment.js';
 import { formatTaskId, type TaskId } from '../storage/task-id.js';
 import { withTimeout } from '../support/waiting.js';
@@ -32,7 +32,7 @@ export abstract class TaskRunner<Options extends TaskRunnerOptions> {
     this.activity = new Activity(options.environment.settings['penstock.task.stalled.after.ms']);
   }
 
-  abstract report(): Report;
+  abstract report(): TaskReport;
 
   /** Rejects when the task fails, or is asked to stop. */
   protected abstract work(stopping: AbortSignal): Promise<never>;
@@ -53,7 +53,7 @@ export abstract class TaskRunner<Options extends TaskRunnerOptions> {
     }
   }
 
-  protected activityReport(): Report {
+  protected activityReport(): TaskReport {
     const { environment, connectorConfig, id, log } = this.options;
     return {
       activity: this.activity.report(this.control.paused),

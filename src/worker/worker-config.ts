@@ -1,5 +1,6 @@
 import { closest, distance } from 'fastest-levenshtein';
-import { type Config, ConfigError, type ConfigProblem, invalidValue, type SettingsDefinition } from '../api/index.js';
+import { type Config, ConfigError, type ConfigProblem, type SettingsDefinition } from '../api/index.js';
+import { invalidValue } from '../api/settings.js';
 import { quoteDoubts } from '../cli/properties-doubts.js';
 import { foldKey } from '../config/key-index.js';
 import { visibleKey } from '../config/misspelled-keys.js';

@@ -11,7 +11,7 @@ import { instantAt, stampAt, stampBefore } from '#connectors/jdbc/source/trackin
 import { formatStamp, parseStamp } from '#connectors/jdbc/source/values/civil-time.js';
 import { decimalCodec } from '#connectors/jdbc/source/values/numbers.js';
 import { Zone } from '#connectors/jdbc/source/values/zone.js';
-import { DecodingSink } from '#src/api/index.js';
+import { DecodingSink } from '#src/api/struct.js';
 
 const SEEDED = { seed: 8, numRuns: 300 };
 const optionsOf = (config) =>

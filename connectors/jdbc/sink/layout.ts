@@ -1,4 +1,5 @@
-import { DataError, type SinkRecord, type Value, valueForNull } from 'penstock/api';
+import { DataError, type SinkRecord, type Value } from 'penstock/api';
+import { valueForNull } from '#src/api/struct.js';
 import type { Options } from './config/options.js';
 import { type Event, member } from './events.js';
 import type { Field } from './fields.js';

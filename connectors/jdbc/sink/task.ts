@@ -68,7 +68,7 @@ export class JdbcSinkTask implements SinkTask {
   /** Partitions are read in no order, so one's truncate would remove rows that another has written since its own. */
   private async checkTruncates(records: readonly SinkRecord[]): Promise<void> {
     for (const topic of new Set(records.filter(isTruncate).map(({ origin }) => origin.topic))) {
-      const count = (await this.context.partitionCount(topic)) ?? 0;
+      const count = (await this.context.partitionCount?.(topic)) ?? 0;
       if (count <= 1) continue;
       throw new ConnectError(
         `The topic ${topic} has a truncate and ${count} partitions, so emptying its table could remove newer rows. ` +

@@ -1,4 +1,5 @@
-import { type Config, ConfigError, type ConfigProblem, invalidValue, Settings, type ValuesOf } from 'penstock/api';
+import { type Config, ConfigError, type ConfigProblem, Settings, type ValuesOf } from 'penstock/api';
+import { invalidValue } from '#src/api/settings.js';
 import { type ColumnRule, columnRuleProblems, readColumnRules } from '../types/column-rules.js';
 import { typeSettings } from '../types/settings.js';
 import { eventSettings, filterSettings } from './capture-settings.js';

@@ -1,12 +1,6 @@
-import {
-  type Config,
-  type ConfigProblem,
-  ConnectError,
-  invalidValue,
-  pathProblems,
-  setting,
-  splitList,
-} from 'penstock/api';
+import { type Config, type ConfigProblem, ConnectError, setting, splitList } from 'penstock/api';
+import { pathProblems } from '#src/api/allowed-paths.js';
+import { invalidValue } from '#src/api/settings.js';
 import { inGroup } from './parsers.js';
 
 const signals = inGroup('Signals');

@@ -1,12 +1,5 @@
-import {
-  type Config,
-  type ConfigProblem,
-  invalidValue,
-  Settings,
-  setting,
-  splitList,
-  type ValuesOf,
-} from 'penstock/api';
+import { type Config, type ConfigProblem, Settings, setting, splitList, type ValuesOf } from 'penstock/api';
+import { invalidValue } from '#src/api/settings.js';
 import { ORDER_COLUMNS, parseOrderColumns } from '../../shared/order-columns.js';
 import { inGroup, patternList } from './parsers.js';
 

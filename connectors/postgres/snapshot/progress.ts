@@ -1,4 +1,4 @@
-import type { Report } from 'penstock/api';
+import type { SnapshotTableProgress } from 'penstock/api';
 import type { Tuple } from '../protocol/tuple.js';
 import type { TableScan } from './scan.js';
 import { type Query, type Rewind, scanQuery, type TextRow } from './scan-query.js';
@@ -141,7 +141,7 @@ export class TableProgress {
     return this.cachedEntry;
   }
 
-  report(): Report {
+  report(): SnapshotTableProgress {
     const { scan, lastRow, inexactReason } = this;
     const sortValue =
       lastRow && scan.order.length > 0 ? cellText(lastRow, this.leadingCell) : (this.position ?? this.startsAfter)?.[0];

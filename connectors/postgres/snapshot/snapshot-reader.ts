@@ -1,4 +1,4 @@
-import type { ConnectRecord, Report } from 'penstock/api';
+import type { ConnectRecord, SnapshotProgress } from 'penstock/api';
 import type { CapturedTable } from '../capture/plan.js';
 import type { EventContext } from '../events/event-context.js';
 import type { Provenance, SnapshotMarker } from '../events/source-block.js';
@@ -134,7 +134,7 @@ export class SnapshotReader {
     return records;
   }
 
-  report(): Report {
+  report(): SnapshotProgress {
     const { tables, advice } = this.parts;
     return { state: this.isFinished ? 'finished' : 'running', tables: tables.map((table) => table.report()), advice };
   }

@@ -1,4 +1,4 @@
-import type { ConnectRecord, OffsetMap, Report, SourceTaskContext } from 'penstock/api';
+import type { ConnectRecord, OffsetMap, SourceTaskContext, StreamProgress } from 'penstock/api';
 import { CatalogWatch } from '../capture/catalog-watch.js';
 import { checkHeldSlot } from '../position/start-plan.js';
 import { partitionOf, streamOffset } from '../position/stored-offset.js';
@@ -127,7 +127,7 @@ export class StreamReader {
     }
   }
 
-  report(): Report {
+  report(): StreamProgress {
     const { position, link } = this;
     return {
       slot: this.parts.scope.settings['slot.name'],

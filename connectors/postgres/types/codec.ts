@@ -1,12 +1,5 @@
-import {
-  DataError,
-  DecodingSink,
-  type PrimitiveType,
-  type Schema,
-  schemas,
-  type Value,
-  type ValueSink,
-} from 'penstock/api';
+import { DataError, type PrimitiveType, type Schema, schemas, type Value, type ValueSink } from 'penstock/api';
+import { DecodingSink } from '#src/api/struct.js';
 import type { Scope } from '../scope.js';
 
 export const INT64_MAX = 2n ** 63n - 1n;

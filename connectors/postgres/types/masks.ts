@@ -1,6 +1,7 @@
 // What the column rules and the propagation of source types do to a column.
 import { createHash } from 'node:crypto';
-import { DecodingSink, schemas, type Value } from 'penstock/api';
+import { schemas, type Value } from 'penstock/api';
+import { DecodingSink } from '#src/api/struct.js';
 import type { Column } from '../server/catalog.js';
 import type { Codec, Site } from './codec.js';
 import type { ColumnRule } from './column-rules.js';

@@ -1,4 +1,5 @@
-import { type Config, type ConfigProblem, invalidValue, messageOf, splitList } from '../../api/index.js';
+import { type Config, type ConfigProblem, messageOf, splitList } from '../../api/index.js';
+import { invalidValue } from '../../api/settings.js';
 import type { Environment } from '../../config/environment.js';
 import { Inspection } from '../../config/inspection.js';
 import { workerSettings } from '../../config/worker-settings.js';

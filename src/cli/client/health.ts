@@ -1,7 +1,7 @@
-import { sleep } from '../../api/index.js';
+import { type SnapshotTableProgress, sleep, type TaskReport } from '../../api/index.js';
 import { describeMisspelling } from '../../config/misspelled-keys.js';
 import type { Health, TaskHealth } from '../../rest/views.js';
-import { type KnownReport, lagMsOf, snapshotTables, type TableProgress } from '../../runtime/known-report.js';
+import { lagMsOf, snapshotTables } from '../../support/task-report.js';
 import { count, duration, indented, progressBar, table } from './output.js';
 import { connectorPath, type WorkerApi } from './worker-api.js';
 
@@ -25,10 +25,10 @@ export function isUnwell({ connector, tasks }: Health): boolean {
   );
 }
 
-export const recordsOf = (report?: KnownReport | null): number | undefined =>
+export const recordsOf = (report?: TaskReport | null): number | undefined =>
   report?.recordsPolled ?? report?.recordsWritten;
 
-function progressRow({ table: name, state, rowsDone, estimatedRows }: TableProgress): string[] {
+function progressRow({ table: name, state, rowsDone, estimatedRows }: SnapshotTableProgress): string[] {
   if (state === 'finished') return [name, progressBar(1), `${count(rowsDone)} rows`];
   if (!estimatedRows && rowsDone > 0) return [name, 'total unknown', `${count(rowsDone)} rows`];
   // The total is an estimate, so only the end of the table is 100%.

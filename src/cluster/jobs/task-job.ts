@@ -1,4 +1,4 @@
-import { ConnectError, messageOf, type Report, sleep } from '../../api/index.js';
+import { ConnectError, messageOf, sleep, type TaskReport } from '../../api/index.js';
 import type { StopMode } from '../../runtime/source/task-control.js';
 import type { TaskHandle, TaskListener, TaskPool } from '../../runtime/threads/task-pool.js';
 import type { ConnectorState, TaskSet } from '../../storage/config-state.js';
@@ -33,7 +33,7 @@ export class TaskJob extends Job {
     this.current?.handle.forgetTopics();
   }
 
-  async taskReport(): Promise<Report | null> {
+  async taskReport(): Promise<TaskReport | null> {
     return (await this.current?.handle.report()) ?? null;
   }
 

@@ -1,5 +1,5 @@
+import type { SnapshotTableProgress } from '../../api/index.js';
 import type { Health, TaskHealth } from '../../rest/views.js';
-import type { TableProgress } from '../../runtime/known-report.js';
 import { chart, count, duration } from './chart.js';
 import { type Element, element } from './dom.js';
 import type { Reading } from './readings.js';
@@ -14,7 +14,7 @@ export const conditionOf = ({ state, report }: TaskHealth): string =>
 
 const recordCount = (records: number): string => `${count(records)} ${records === 1 ? 'record' : 'records'}`;
 
-function progressBar({ table, state, rowsDone, estimatedRows }: TableProgress): Element {
+function progressBar({ table, state, rowsDone, estimatedRows }: SnapshotTableProgress): Element {
   const isFinished = state === 'finished';
   const value = isFinished ? 1 : Math.min(0.99, estimatedRows ? rowsDone / estimatedRows : 0);
   const total = !isFinished && estimatedRows ? ` of about ${count(estimatedRows)}` : '';

@@ -1,12 +1,5 @@
-import {
-  DataError,
-  type Decimal,
-  decimalScale,
-  LogicalName,
-  type Schema,
-  type Value,
-  valueForNull,
-} from '../../api/index.js';
+import { DataError, type Decimal, decimalScale, LogicalName, type Schema, type Value } from '../../api/index.js';
+import { valueForNull } from '../../api/struct.js';
 import { rangeOf } from '../json/shapes.js';
 import { Confluent } from './names.js';
 import type { AvroSettings } from './settings.js';

@@ -7,8 +7,8 @@ import {
   type Schema,
   type StructSchema,
   type Value,
-  valueForNull,
 } from '../../api/index.js';
+import { valueForNull } from '../../api/struct.js';
 import { parseExactJson } from '../../java/index.js';
 import { Cursor } from './cursor.js';
 import { rangeOf } from './shapes.js';

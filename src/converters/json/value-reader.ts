@@ -9,8 +9,8 @@ import {
   type Schema,
   type StructSchema,
   type Value,
-  valueForNull,
 } from '../../api/index.js';
+import { valueForNull } from '../../api/struct.js';
 import { parseFloat32 } from '../../api/values.js';
 import { atScale, inJavaHashMapOrder, type Json, JsonNumber, parseJavaDecimal } from '../../java/index.js';
 import { describeSchema } from '../mismatch.js';

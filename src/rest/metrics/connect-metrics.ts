@@ -1,6 +1,4 @@
-import type { KnownReport } from '../../runtime/known-report.js';
-import { snapshotTables } from '../../runtime/known-report.js';
-import type { Facts, TaskFacts } from './facts.js';
+import type { Facts } from './facts.js';
 import type { Families } from './families.js';
 
 const TASK_STATES = ['running', 'paused', 'failed', 'unassigned', 'restarting', 'destroyed'];
@@ -53,43 +51,4 @@ export function addConnectMetrics(out: Families, { connectors, tasks, isRebalanc
       report?.recordsSkipped ?? 0,
     );
   }
-}
-
-/** Under the names of Debezium's example dashboard. */
-export function addDebeziumMetrics(out: Families, { plugin, config }: TaskFacts, report: KnownReport): void {
-  const [, database] = /^io\.debezium\.connector\.(postgres|mysql)/.exec(plugin?.className ?? '') ?? [];
-  if (!database) return;
-  const within =
-    (context: string) =>
-    (name: string, help: string, value: number | boolean | undefined, more = {}) =>
-      out.gauge(
-        `debezium_metrics_${name}`,
-        help,
-        { plugin: database, name: config['topic.prefix'] ?? '', context, ...more },
-        value,
-      );
-  const [snapshot, streaming] = [within('snapshot'), within('streaming')];
-  const tables = snapshotTables(report);
-  const snapshotRows = tables.reduce((sum, { rowsDone }) => sum + rowsDone, 0);
-  const isSnapshot = report.snapshot?.state === 'running';
-  const lastRecordAt = report.activity?.lastRecordAt;
-
-  streaming('Connected', 'Whether the task is streaming.', Boolean(report.stream));
-  streaming('MilliSecondsBehindSource', 'From a commit to its being read.', report.stream?.lagMs);
-  const current = isSnapshot ? snapshot : streaming;
-  current(
-    'MilliSecondsSinceLastEvent',
-    'Since the last record.',
-    lastRecordAt ? Date.now() - Date.parse(lastRecordAt) : -1,
-  );
-  current('NumberOfEventsSkipped', 'Records that failed and were skipped.', report.recordsSkipped);
-  snapshot('TotalNumberOfEventsSeen', 'Records read.', snapshotRows);
-  streaming('TotalNumberOfEventsSeen', 'Records read.', report.stream?.records ?? 0);
-  snapshot('SnapshotRunning', 'Whether a snapshot is under way.', isSnapshot);
-  snapshot('SnapshotCompleted', 'Whether this run has finished a snapshot.', report.snapshot?.state === 'finished');
-  const wasCutShort = isSnapshot && tables.some(({ resumed }) => resumed !== undefined);
-  snapshot('SnapshotAborted', 'Whether the unfinished snapshot has been interrupted.', wasCutShort);
-  snapshot('TotalTableCount', 'Tables in the snapshot.', tables.length);
-  snapshot('RemainingTableCount', 'Tables still to read.', tables.filter(({ state }) => state !== 'finished').length);
-  for (const { table, rowsDone } of tables) snapshot('RowsScanned', 'Rows read from the table.', rowsDone, { table });
 }

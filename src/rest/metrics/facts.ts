@@ -1,6 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import type { Config, ConnectorPlugin, Holding } from '../../api/index.js';
-import type { KnownReport } from '../../runtime/known-report.js';
+import type { Config, ConnectorPlugin, Holding, Metric, TaskReport } from '../../api/index.js';
 import { CONNECTOR_INSTANCE } from '../../storage/status-records.js';
 import type { TaskId } from '../../storage/task-id.js';
 import { withTimeout } from '../../support/waiting.js';
@@ -23,7 +22,9 @@ export interface ConnectorFacts extends JobFacts {
 }
 
 export interface TaskFacts extends JobFacts {
-  readonly report: KnownReport | null;
+  readonly report: TaskReport | null;
+  /** The metrics that the connector declares itself. */
+  readonly metrics: readonly Metric[];
 }
 
 export interface Facts {
@@ -49,10 +50,13 @@ export async function gatherFacts({ herder, catalog }: RestContext, signal: Abor
     ...job,
     holdings: job.plugin?.kind === 'source' ? await orNull((limit) => herder.holdings(job.config, limit)) : [],
   });
-  const withReport = async (job: JobFacts): Promise<TaskFacts> => ({
-    ...job,
-    report: (await orNull(() => herder.taskReport(job))) as KnownReport | null,
-  });
+  const withReport = async (job: JobFacts): Promise<TaskFacts> => {
+    const [report, metrics] = await Promise.all([
+      orNull(() => herder.taskReport(job)),
+      orNull(() => herder.taskMetrics(job)),
+    ]);
+    return { ...job, report, metrics: metrics ?? [] };
+  };
   setMaxListeners(0, signal);
   const [connectors, tasks, view] = await Promise.all([
     Promise.all(jobs.filter(({ task }) => task === CONNECTOR_INSTANCE).map(withHoldings)),

@@ -1,7 +1,8 @@
-import { type KnownReport, lagMsOf, snapshotTables } from '../../runtime/known-report.js';
+import type { TaskReport } from '../../api/index.js';
+import { lagMsOf, snapshotTables } from '../../support/task-report.js';
 import type { RestContext } from '../route.js';
 import { addClientMetrics, addWorkerTraffic } from './client-metrics.js';
-import { addConnectMetrics, addDebeziumMetrics } from './connect-metrics.js';
+import { addConnectMetrics } from './connect-metrics.js';
 import { type ConnectorFacts, gatherFacts } from './facts.js';
 import { Families, type Labels } from './families.js';
 
@@ -35,7 +36,7 @@ function addHoldings(out: Families, { connector, plugin, holdings }: ConnectorFa
   }
 }
 
-function addReport(out: Families, task: Labels, report: KnownReport): void {
+function addReport(out: Families, task: Labels, report: TaskReport): void {
   for (const activity of ACTIVITIES) {
     out.gauge(
       'penstock_task_activity',
@@ -89,7 +90,7 @@ export async function scrape(context: RestContext, signal: AbortSignal): Promise
     out.counter('penstock_task_restarts_total', 'Automatic restarts after a failure.', labels, job.restarts);
     if (!job.report) continue;
     addReport(out, labels, job.report);
-    addDebeziumMetrics(out, job, job.report);
+    for (const metric of job.metrics) out.gauge(metric.name, metric.help, metric.labels, metric.value);
   }
   return out.text();
 }

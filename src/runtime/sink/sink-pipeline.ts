@@ -1,9 +1,9 @@
 import { type Logger, messageOf, type SinkRecord } from '../../api/index.js';
+import type { SinkLag } from '../../api/report.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
 import type { WorkerSettings } from '../../config/worker-settings.js';
 import { type Chunk, type FetchedRecord, type Position, partitionName, type Tenure } from '../../kafka/index.js';
 import { abortable, SerialQueue } from '../../support/waiting.js';
-import type { SinkLag } from '../known-report.js';
 import { withinFlushTimeout } from '../source/flush-timeout.js';
 
 /** Of records as they lie in Kafka. Two batches are in memory at most: one being written, and the next. */

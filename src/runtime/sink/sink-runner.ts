@@ -1,10 +1,10 @@
 import {
-  type Report,
   RetriableError,
   type SinkConnector,
   type SinkRecord,
   type SinkTask,
   sleep,
+  type TaskReport,
 } from '../../api/index.js';
 import { type SinkSettings, sinkSettings } from '../../config/sink-settings.js';
 import {
@@ -38,7 +38,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
   private pipeline: SinkPipeline | null = null;
   private recordsWritten = 0;
 
-  report(): Report {
+  report(): TaskReport {
     const { recordsWritten, pipeline } = this;
     return {
       recordsWritten,

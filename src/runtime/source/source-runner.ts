@@ -1,12 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   messageOf,
-  type Report,
   RetriableError,
   type SourceConnector,
   type SourceTask,
   type SourceTaskContext,
   sleep,
+  type TaskReport,
 } from '../../api/index.js';
 import { sourceSettings } from '../../config/connector-settings.js';
 import { isExactlyOnce } from '../../config/storage-topics.js';
@@ -59,7 +59,7 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     this.storage = new TaskStorage({ ...options, connectorName: id.connector, destination: this.destination });
   }
 
-  report(): Report {
+  report(): TaskReport {
     const counts = { recordsPolled: this.recordsPolled, recordsSkipped: this.writer?.skipped ?? 0 };
     return { ...counts, ...this.activityReport(), ...this.task?.report?.() };
   }

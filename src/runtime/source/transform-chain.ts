@@ -4,10 +4,10 @@ import {
   DataError,
   type Logger,
   messageOf,
-  type PluginsByKind,
   type Transformation,
   withPrefix,
 } from '../../api/index.js';
+import type { PluginsByKind } from '../../api/plugins.js';
 import { conditionSettings } from '../../config/inspection.js';
 import type { PluginCatalog } from '../../config/plugin-catalog.js';
 

@@ -1,4 +1,4 @@
-import type { Config, Holding, Logger, OffsetMap, Report, SourceOffset } from '../../api/index.js';
+import type { Config, Holding, Logger, Metric, OffsetMap, SourceOffset, TaskReport } from '../../api/index.js';
 import type { KeyDefinition, Validation } from '../../config/descriptions.js';
 import type { MisspelledKey } from '../../config/misspelled-keys.js';
 import type { StoredOffset } from '../../storage/offset-store.js';
@@ -55,7 +55,8 @@ export interface ThreadCalls {
   preload(connectorClasses: readonly string[]): Promise<Outcome<void>>;
   /** Resolves when the task has ended. */
   runTask(run: number, spec: TaskSpec, paused: boolean): Promise<Outcome<void>>;
-  report(run: number): Report | null;
+  report(run: number): TaskReport | null;
+  metrics(run: number): readonly Metric[];
   setPaused(run: number, paused: boolean): void;
   forgetTopics(run: number): void;
   stopTask(run: number, mode: StopMode): void;

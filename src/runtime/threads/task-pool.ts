@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
-import { type Logger, messageOf, type Report } from '../../api/index.js';
+import { type Logger, type Metric, messageOf, type TaskReport } from '../../api/index.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
-import { formatTaskId } from '../../storage/task-id.js';
+import { formatTaskId, type TaskId } from '../../storage/task-id.js';
 import type { StopMode } from '../source/task-control.js';
 import { failureOf } from './outcome.js';
 import { PluginThread, type ThreadOptions, type ThreadUse } from './plugin-thread.js';
@@ -27,7 +27,7 @@ export interface TaskHandle {
   setPaused(paused: boolean): void;
   forgetTopics(): void;
   /** Null unless it is running. */
-  report(): Promise<Report | null>;
+  report(): Promise<TaskReport | null>;
   /** Resolves once the task can send nothing more. */
   stop(mode: StopMode): Promise<void>;
 }
@@ -73,6 +73,13 @@ export class TaskPool {
   callsNear(connector: string): PluginThread['calls'] | undefined {
     const live = [...this.runs.values()].filter(({ thread }) => thread && !thread.ended);
     return (live.find(({ spec }) => spec.id.connector === connector) ?? live[0])?.thread?.calls;
+  }
+
+  /** The metrics that a task's connector declares. Empty unless the task is running here. */
+  async metrics({ connector, task }: TaskId): Promise<readonly Metric[]> {
+    const [id, run] =
+      [...this.runs].findLast(([, { spec }]) => spec.id.connector === connector && spec.id.task === task) ?? [];
+    return id !== undefined && run?.thread ? run.thread.calls.metrics(id) : [];
   }
 
   /** `alone` is for a task that has ended a thread before. */

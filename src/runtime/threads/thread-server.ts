@@ -5,9 +5,10 @@ import {
   ConnectError,
   type ConnectorContext,
   type Logger,
+  type Metric,
   type OffsetMap,
-  type Report,
   RetriableError,
+  type TaskReport,
 } from '../../api/index.js';
 import { describePlugin } from '../../config/descriptions.js';
 import type { Environment } from '../../config/environment.js';
@@ -51,7 +52,7 @@ export class ThreadServer {
   private readonly main: BirpcReturn<MainCalls, ThreadCalls>;
   private readonly environment: Environment;
   private readonly controls = new Map<number, TaskControl>();
-  private readonly reporters = new Map<number, () => Report>();
+  private readonly reporters = new Map<number, { report(): TaskReport; metrics(): readonly Metric[] }>();
 
   constructor(
     port: MessagePort,
@@ -116,7 +117,8 @@ export class ThreadServer {
           this.controls.delete(run),
         );
       },
-      report: (run) => this.reporters.get(run)?.() ?? null,
+      report: (run) => this.reporters.get(run)?.report() ?? null,
+      metrics: (run) => this.reporters.get(run)?.metrics() ?? [],
       setPaused: (run, paused) => this.controls.get(run)?.setPaused(paused),
       forgetTopics: (run) => void this.controls.get(run)?.emit('forgetTopics'),
       stopTask: (run, mode) => this.controls.get(run)?.stop(mode),
@@ -175,6 +177,7 @@ export class ThreadServer {
     const { environment, main } = this;
     const connectorConfig = await runnableConfig(environment, secrets, spec.connectorConfig);
     const plugin = connectorOf(environment, connectorConfig);
+    const connector = await plugin.load();
     const options: TaskRunnerOptions = {
       environment,
       id: spec.id,
@@ -203,7 +206,8 @@ export class ThreadServer {
           });
     const redact = (_key: string, value: unknown): unknown =>
       typeof value === 'string' ? secrets.redact(value) : value;
-    this.reporters.set(run, () => JSON.parse(JSON.stringify(runner.report(), redact)) as Report);
+    const report = (): TaskReport => JSON.parse(JSON.stringify(runner.report(), redact));
+    this.reporters.set(run, { report, metrics: () => connector.metrics?.(spec.connectorConfig, report()) ?? [] });
     await runner.run().finally(() => this.reporters.delete(run));
   }
 

@@ -7,8 +7,8 @@ import {
   type TransformationPlugin,
   type Value,
   type ValueSink,
-  valueForNull,
 } from '../../api/index.js';
+import { valueForNull } from '../../api/struct.js';
 import { transformError } from '../shared/error-codes.js';
 import { DefaultingSink, schemaBasics, structOfFields } from '../shared/projection.js';
 import { type RecordPart, replaceNullWithDefault, transformFields } from '../shared/record-part.js';

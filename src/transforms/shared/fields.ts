@@ -1,4 +1,5 @@
-import { type Field, fieldIndex, type Schema, type Struct, type Value, valueForNull } from '../../api/index.js';
+import { type Field, fieldIndex, type Schema, type Struct, type Value } from '../../api/index.js';
+import { valueForNull } from '../../api/struct.js';
 import { transformError } from './error-codes.js';
 
 /** A field with its position, so that it is looked up once for each schema rather than for each record. */

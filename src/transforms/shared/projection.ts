@@ -6,8 +6,8 @@ import {
   schemas,
   type Value,
   type ValueSink,
-  valueForNull,
 } from '../../api/index.js';
+import { valueForNull } from '../../api/struct.js';
 import { inJavaHashMapOrder } from '../../java/index.js';
 import { transformError } from './error-codes.js';
 import { memoize } from './memoize.js';

@@ -4,12 +4,12 @@ import {
   type ConfigProblem,
   ConnectError,
   type Declarations,
-  invalidValue,
   messageOf,
   Settings,
   type SettingsDefinition,
   type ValuesOf,
 } from '../../api/index.js';
+import { invalidValue } from '../../api/settings.js';
 import { commonError } from '../../support/error-codes.js';
 
 export function nonEmpty(text: string): string {

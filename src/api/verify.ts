@@ -1,4 +1,12 @@
+// Optional: listing a source's rows, so that `penstock verify` can compare them with the topics.
+import type { ConnectorContext } from './connector.js';
 import type { ConnectRecord } from './record.js';
+import type { Config } from './settings.js';
+
+export interface VerifySupport {
+  /** Called in the process of `penstock verify`, not in a worker. */
+  openLiveSource?(config: Config, context: ConnectorContext): Promise<LiveSource>;
+}
 
 /** What the connector would send about one row. It shows what transforms make of each kind of event. */
 export interface SampleRow {

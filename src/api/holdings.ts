@@ -1,0 +1,25 @@
+// Optional: what a source connector keeps outside Kafka.
+import type { ConnectorContext } from './connector.js';
+import type { Config } from './settings.js';
+
+/** Something that a connector keeps at its source and that outlives the connector, such as a place in a log. */
+export interface Holding {
+  readonly name: string;
+  /** What it costs to leave the holding there, and how to remove it by hand. */
+  readonly description: string;
+  /** How much of its log the source keeps for the connector. */
+  readonly retainedBytes: number;
+  /** How much of the source's log the connector has not confirmed. */
+  readonly lagBytes: number;
+}
+
+export interface HoldingsSupport {
+  /** Called at each scrape of the metrics, and before a deletion. Must change nothing. */
+  holdings?(config: Config, context: ConnectorContext): Promise<readonly Holding[]>;
+
+  /**
+   * Removes a deleted connector's holdings. Throws if another connector still uses them. `others` has the configs of
+   * the remaining connectors of the same class.
+   */
+  releaseHoldings?(config: Config, others: readonly Config[], context: ConnectorContext): Promise<void>;
+}

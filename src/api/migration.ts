@@ -1,0 +1,20 @@
+// Optional: what changes when a connector moves between a JVM worker and Penstock.
+import type { SourceOffset } from './record.js';
+import type { Config } from './settings.js';
+
+/** A way in which this connector and the JVM's differ at their defaults. Unlike a risk, it does not fail a check. */
+export interface ChangedDefault {
+  /** The key that is not set, or null if no key chooses between the two. */
+  readonly key: string | null;
+  /** The value that keeps things as they are before the move, if one does. */
+  readonly value: string | null;
+  readonly message: string;
+}
+
+export interface MigrationRisks {
+  /** What would change if the JVM's connector took over this config and these offsets, a sentence for each thing. */
+  handBackRisks?(config: Config, offsets: readonly SourceOffset[]): readonly (string | ChangedDefault)[];
+
+  /** The same for taking over a config that the JVM's connector runs. By default `handBackRisks` serves both ways. */
+  takeoverRisks?(config: Config): readonly (string | ChangedDefault)[];
+}

@@ -1,0 +1,12 @@
+// A plugin in JavaScript may put anything in its report, so these readers check what they take from one.
+import type { SnapshotTableProgress, TaskReport } from '../api/index.js';
+
+const listed = <T>(items: readonly T[] | undefined): readonly T[] => (Array.isArray(items) ? items : []);
+
+export const snapshotTables = (report: TaskReport): readonly SnapshotTableProgress[] => listed(report.snapshot?.tables);
+
+/** The lag of the stream, or of the polled table that is furthest behind. */
+export function lagMsOf({ stream, tables }: TaskReport): number | null {
+  const lags = [stream, ...listed(tables)].flatMap((part) => (typeof part?.lagMs === 'number' ? part.lagMs : []));
+  return lags.length > 0 ? Math.max(...lags) : null;
+}
