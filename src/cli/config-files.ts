@@ -4,7 +4,7 @@ import { type Config, ConnectError, messageOf } from '../api/index.js';
 import { foldKey } from '../config/key-index.js';
 import { parseProperties } from '../java/index.js';
 import { asConfig, asCreateRequest, asObject, type CreateRequest, readJson } from '../rest/bodies.js';
-import { isJsonObject, type JsonObject } from '../storage/json.js';
+import { isJsonObject, type JsonObject } from '../support/json.js';
 import { decodeConfig } from '../support/text-file.js';
 import { propertiesDoubts, quoteDoubts } from './properties-doubts.js';
 import { printable } from './terminal.js';

@@ -1,4 +1,4 @@
-import { epochDayOf, type Moment, modulo, momentOf } from './calendar.js';
+import { javaEpochDay, type Moment, modulo, momentOf } from './calendar.js';
 import { type Instant, parseDate } from './date-parser.js';
 import { type DatePart, FRACTION, MONTHS, parseDatePattern, WEEKDAYS } from './date-pattern.js';
 
@@ -43,7 +43,7 @@ const weekSince = (firstDay: number, epochDay: number): number => (sundayOf(epoc
 
 /** A week begins on Sunday, and belongs to the year of its Saturday. */
 const weekYearOf = ({ epochDay, year }: Moment): number =>
-  sundayOf(epochDay) + 6 >= epochDayOf(year + 1, 1, 1) ? year + 1 : year;
+  sundayOf(epochDay) + 6 >= javaEpochDay(year + 1, 1, 1) ? year + 1 : year;
 
 /** As in Java, fewer than three letters do not cut the milliseconds. */
 function fractionText(count: number, nanos: number): string {
@@ -101,12 +101,12 @@ function fieldNumber(letter: string, moment: Moment): number {
     case 'u':
       return weekdayOf(epochDay) || 7;
     case 'D':
-      return epochDay - epochDayOf(year, 1, 1) + 1;
+      return epochDay - javaEpochDay(year, 1, 1) + 1;
     case 'F':
-      return Math.floor((epochDay - epochDayOf(year, month, 1)) / 7) + 1;
+      return Math.floor((epochDay - javaEpochDay(year, month, 1)) / 7) + 1;
     case 'W':
-      return weekSince(epochDayOf(year, month, 1), epochDay);
+      return weekSince(javaEpochDay(year, month, 1), epochDay);
     default:
-      return weekSince(epochDayOf(weekYearOf(moment), 1, 1), epochDay);
+      return weekSince(javaEpochDay(weekYearOf(moment), 1, 1), epochDay);
   }
 }

@@ -1,5 +1,5 @@
 import { DataError } from '../api/errors.js';
-import { DAY_MS, epochDayOf, momentOf } from './calendar.js';
+import { BIG_DAY_MS, javaEpochDay, momentOf } from './calendar.js';
 import { type DatePart, FRACTION, MONTHS, WEEKDAYS } from './date-pattern.js';
 
 const HOUR_MS = 3_600_000;
@@ -90,7 +90,7 @@ class DateReader {
     if (get('H') === 24 && clock > 24 * HOUR_MS) return null;
     const [month, day] = [get('M', 1), get('d', 1)];
     const midnightIn = (year: number): bigint =>
-      BigInt(epochDayOf(get('G', 1) === 1 ? year : 1 - year, month, day)) * DAY_MS;
+      BigInt(javaEpochDay(get('G', 1) === 1 ? year : 1 - year, month, day)) * BIG_DAY_MS;
     const time = BigInt(clock - get('zone'));
     const written = get('y', 1970);
     const midnight = midnightIn(this.hasShortYear ? fullYear(written, (year) => midnightIn(year) + time) : written);

@@ -1,5 +1,5 @@
 import { LogicalName, type Schema } from '../api/schema.js';
-import { DAY_MS } from './calendar.js';
+import { BIG_DAY_MS } from './calendar.js';
 import { JavaDateFormat } from './date-format.js';
 
 const TO_STRING = new JavaDateFormat('EEE MMM dd HH:mm:ss zzz y');
@@ -13,15 +13,15 @@ export const connectDateFormats = {
 
 /** The milliseconds of the `java.util.Date` that Java holds for a Date, Time or Timestamp. Null for other schemas. */
 export function javaDateMillis(schema: Schema | null, value: number | bigint): bigint | null {
-  if (schema?.name === LogicalName.date) return BigInt(value) * DAY_MS;
+  if (schema?.name === LogicalName.date) return BigInt(value) * BIG_DAY_MS;
   return schema?.name === LogicalName.time || schema?.name === LogicalName.timestamp ? BigInt(value) : null;
 }
 
 /** The inverse. A Date keeps only the day, and a Time only the time of day. */
 export function logicalDateValue(kind: keyof typeof connectDateFormats, millis: bigint): number | bigint {
   if (kind === 'timestamp') return millis;
-  const ofDay = ((millis % DAY_MS) + DAY_MS) % DAY_MS;
-  return Number(kind === 'time' ? ofDay : (millis - ofDay) / DAY_MS);
+  const ofDay = ((millis % BIG_DAY_MS) + BIG_DAY_MS) % BIG_DAY_MS;
+  return Number(kind === 'time' ? ofDay : (millis - ofDay) / BIG_DAY_MS);
 }
 
 /** `Date.toString` on a JVM whose time zone is UTC. */
@@ -35,5 +35,5 @@ export function formatJavaDate(millis: bigint): string {
  */
 export function formatConnectDate(millis: bigint): string {
   const { date, time, timestamp } = connectDateFormats;
-  return (millis >= 0n && millis < DAY_MS ? time : millis % DAY_MS === 0n ? date : timestamp).format(millis);
+  return (millis >= 0n && millis < BIG_DAY_MS ? time : millis % BIG_DAY_MS === 0n ? date : timestamp).format(millis);
 }

@@ -1,4 +1,5 @@
 export * from './avro-names.js';
+export { javaEpochDay, setJavaDate } from './calendar.js';
 export * from './date-format.js';
 export * from './dates.js';
 export * from './decimal.js';
@@ -7,7 +8,6 @@ export * from './floats.js';
 export * from './guess.js';
 export * from './hash-map.js';
 export * from './json.js';
-export * from './json-reader.js';
 export * from './numbers.js';
 export * from './properties.js';
 export * from './regex.js';

@@ -2,9 +2,9 @@ import { type Config, messageOf } from '../api/index.js';
 import type { SubmittedConfig } from '../cluster/connector-admin.js';
 import { RequestError } from '../cluster/errors.js';
 import type { TargetState } from '../storage/config-records.js';
-import { exactNumber, isJsonObject, type JsonObject, parseJson } from '../storage/json.js';
 import { asOffsetMap } from '../storage/offset-codec.js';
 import type { StoredOffset } from '../storage/offset-store.js';
+import { exactNumber, isJsonObject, type JsonObject, JsonSyntaxError, parseJson } from '../support/json.js';
 import { decodeConfig } from '../support/text-file.js';
 import { describeJsonFault } from './json-faults.js';
 
@@ -52,8 +52,8 @@ export function readJson(body: Buffer, parseNumber: (spelling: string) => unknow
   try {
     return parseJson(text, parseNumber);
   } catch (error) {
-    const [, position = text.length] = /position (\d+)$/.exec(messageOf(error)) ?? [];
-    throw bad(describeJsonFault(text, Number(position)));
+    if (!(error instanceof JsonSyntaxError)) throw error;
+    throw bad(describeJsonFault(text, error.position));
   }
 }
 

@@ -1,5 +1,5 @@
 import type { Config } from '../api/index.js';
-import { isJsonObject, type JsonObject, parseObject } from './json.js';
+import { isJsonObject, type JsonObject, parseObject } from '../support/json.js';
 import type { LogRecord } from './record-log.js';
 import { formatTaskId, parseTaskId, type TaskId } from './task-id.js';
 

@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import type { Config, Logger } from '../api/index.js';
+import { parseObject } from '../support/json.js';
 import {
   type ConfigRecord,
   formatConfigRecord,
@@ -9,7 +10,6 @@ import {
 } from './config-records.js';
 import { ConfigState, type ConnectorState, type FencingState } from './config-state.js';
 import type { FencedWriter } from './fenced-writer.js';
-import { parseObject } from './json.js';
 import type { LogRecord, RecordLog } from './record-log.js';
 
 interface ConfigEvents {

@@ -1,6 +1,6 @@
 import { DataError, type OffsetMap } from '../api/index.js';
 import { formatJavaDouble, javaHashMapOrder, quoteJson } from '../java/index.js';
-import { exactNumber, isJsonObject, parseJson } from './json.js';
+import { exactNumber, isJsonObject, parseJson } from '../support/json.js';
 
 export interface OffsetKey {
   readonly connector: string;

@@ -1,4 +1,4 @@
-import { parseObject } from './json.js';
+import { parseObject } from '../support/json.js';
 import { formatTaskId, parseTaskId } from './task-id.js';
 
 const STATES = ['UNASSIGNED', 'RUNNING', 'PAUSED', 'FAILED', 'RESTARTING', 'STOPPED'] as const;

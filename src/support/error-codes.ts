@@ -44,8 +44,11 @@ export const commonError = errorCatalog({
   manual: {
     INVALID_SETTING: 'Correct the setting that the message names.',
     UNREADABLE_FILE: "Check the file's path, its permissions and its format.",
+    DAMAGED_OFFSET: 'Stop the connector, and store its offset without the member that the message names.',
+    LATER_VERSION: 'Upgrade this worker to the version of Penstock that stored the state.',
     INTERNAL_ERROR: 'Restart the task. If the error comes back, report it with its trace.',
   },
+  'bad-record': { INVALID_JSON: 'Correct the JSON at the position that the message gives.' },
 });
 
 /** Any error that is not a `ConnectError` is a fault in the code, which a person must look at. */

@@ -5,7 +5,7 @@ import fc from 'fast-check';
 import { schemas } from 'penstock/api';
 import { PayloadReader } from '#src/converters/json/payload-reader.js';
 import { valueReader } from '#src/converters/json/value-reader.js';
-import { parseExactJson } from '#src/java/index.js';
+import { parseExactJson } from '#src/support/json.js';
 import * as any from './arbitraries.js';
 import { bytesOf, json } from './plugin.js';
 

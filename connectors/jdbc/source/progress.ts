@@ -1,9 +1,9 @@
 import { ConnectError, type OffsetMap, type SourceOffset, type StateEntry } from 'penstock/api';
+import { VersionedMember } from '#src/support/stored-state.js';
 import type { Order } from './layout.js';
 import type { Position } from './scanner.js';
 
-const OWN_MEMBER = 'penstock';
-const VERSION = 1;
+export const OWN_MEMBER = new VersionedMember('penstock');
 const JVM_MEMBERS = ['timestamp', 'timestamp_nanos', 'incrementing'] as const;
 
 /** A position, with the order that it is in: it means nothing once that has changed. */
@@ -42,23 +42,16 @@ export interface Progress {
 const fingerprint = (offset: OffsetMap): string => JVM_MEMBERS.map((name) => offset[name] ?? '').join();
 
 export function writeOffset(members: OffsetMap, progress: Progress): OffsetMap {
-  return { ...members, [OWN_MEMBER]: JSON.stringify({ version: VERSION, beside: fingerprint(members), ...progress }) };
+  const { name, version } = OWN_MEMBER;
+  return { ...members, [name]: JSON.stringify({ version, beside: fingerprint(members), ...progress }) };
 }
 
 /** Null if there is none, or if someone has edited the other members since. */
 export function readProgress(offset: OffsetMap | null): Progress | null {
-  const text = offset?.[OWN_MEMBER];
-  if (!offset || text === undefined) return null;
-  let parsed: (Progress & { version?: unknown; beside?: unknown }) | null = null;
-  try {
-    parsed = JSON.parse(String(text));
-  } catch {
-    // Refused below.
-  }
-  if (parsed?.version !== VERSION || typeof parsed.epoch !== 'string' || !parsed.tracker) {
-    throw new ConnectError(
-      `The member "${OWN_MEMBER}" of the offset is damaged, or from a later version. Store the offset without it.`,
-    );
+  const parsed = OWN_MEMBER.readJson<Progress & { beside?: unknown }>(offset);
+  if (!offset || !parsed) return null;
+  if (parsed.version !== OWN_MEMBER.version || typeof parsed.epoch !== 'string' || !parsed.tracker) {
+    throw OWN_MEMBER.damaged();
   }
   return parsed.beside === fingerprint(offset) ? parsed : null;
 }

@@ -1,6 +1,6 @@
 // Postgres's ISO date style and ISO 8601, in the proleptic Gregorian calendar with 1 BC as year 0.
 
-import { epochDay } from '../../shared/calendar.js';
+import { epochDay } from '#src/support/calendar.js';
 
 export { epochDay };
 

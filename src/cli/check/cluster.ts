@@ -1,8 +1,8 @@
 import type { IncomingMessage } from 'node:http';
 import { ConnectError, type SourceOffset } from '../../api/index.js';
 import { asConfig, asObject, readJson } from '../../rest/bodies.js';
-import { exactNumber, isJsonObject } from '../../storage/json.js';
 import { asOffsetMap } from '../../storage/offset-codec.js';
+import { exactNumber, isJsonObject } from '../../support/json.js';
 import { type Access, accessFrom, failureOf, send } from '../client/access.js';
 import { UsageError } from '../usage-error.js';
 import type { Connector } from './connector.js';

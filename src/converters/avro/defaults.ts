@@ -8,7 +8,8 @@ import {
   Struct,
   type Value,
 } from '../../api/index.js';
-import { formatJavaDouble, formatJavaFloat, type Json, JsonNumber } from '../../java/index.js';
+import { formatJavaDouble, formatJavaFloat } from '../../java/index.js';
+import { type Json, JsonNumber } from '../../support/json.js';
 import { describeSchema } from '../mismatch.js';
 import type { Shape } from './shapes.js';
 

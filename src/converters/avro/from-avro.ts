@@ -10,7 +10,7 @@ import {
   schemas,
   type Value,
 } from '../../api/index.js';
-import { type Json, JsonNumber, parseExactJson } from '../../java/index.js';
+import { type Json, JsonNumber, parseExactJson } from '../../support/json.js';
 import { readDefault } from './defaults.js';
 import { readBlocks, readBytes, readFixed, readInt, readLong, readString, type Tap } from './input.js';
 import { Confluent, DEFAULT_PRECISION, splitName } from './names.js';

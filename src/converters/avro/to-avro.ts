@@ -1,5 +1,5 @@
 import { DataError, LogicalName, type Schema, type StructSchema } from '../../api/index.js';
-import { type Json, JsonNumber } from '../../java/index.js';
+import { type Json, JsonNumber } from '../../support/json.js';
 import { defaultJson, isAvroDefault } from './defaults.js';
 import { Confluent, DEFAULT_PRECISION, splitName, validFullName, validName } from './names.js';
 import type { AvroSettings } from './settings.js';

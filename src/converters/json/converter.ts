@@ -1,5 +1,5 @@
 import { type Converter, type ConverterPlugin, type Encoder, type Schema, setting } from '../../api/index.js';
-import { parseExactJson } from '../../java/index.js';
+import { parseExactJson } from '../../support/json.js';
 import type { Literal } from '../output.js';
 import { ConverterSettings } from '../settings.js';
 import { asBuffer } from '../unreadable.js';

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { DataError, type Schema, type Value } from '../../api/index.js';
-import { type Json, parseExactJson } from '../../java/index.js';
+import { type Json, parseExactJson } from '../../support/json.js';
 import { diagnose, type Role, unreadable } from '../unreadable.js';
 import { PayloadReader } from './payload-reader.js';
 import { readSchema } from './schema-reader.js';

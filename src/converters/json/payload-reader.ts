@@ -9,7 +9,7 @@ import {
   type Value,
   valueForNull,
 } from '../../api/index.js';
-import { parseExactJson } from '../../java/index.js';
+import { parseExactJson } from '../../support/json.js';
 import { Cursor } from './cursor.js';
 import { rangeOf } from './shapes.js';
 import { type ValueReader, valueReader } from './value-reader.js';

@@ -1,5 +1,5 @@
 import { DataError, LogicalName, type PrimitiveType, type Schema, schemas } from '../../api/index.js';
-import { type Json, JsonNumber } from '../../java/index.js';
+import { type Json, JsonNumber } from '../../support/json.js';
 import { valueReader } from './value-reader.js';
 
 const PRIMITIVES = new Map<Json | undefined, PrimitiveType>([

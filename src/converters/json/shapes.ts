@@ -1,7 +1,6 @@
 import { decimalScale, LogicalName, type Schema, type Value } from '../../api/index.js';
+import { DAY_MS } from '../../support/calendar.js';
 import type { Literal } from '../output.js';
-
-const DAY_MS = 86_400_000;
 
 export type Kind = Exclude<Schema['type'], `int${number}`> | 'integer' | 'decimal';
 

@@ -12,7 +12,8 @@ import {
   valueForNull,
 } from '../../api/index.js';
 import { parseFloat32 } from '../../api/values.js';
-import { atScale, inJavaHashMapOrder, type Json, JsonNumber, parseJavaDecimal } from '../../java/index.js';
+import { atScale, inJavaHashMapOrder, parseJavaDecimal } from '../../java/index.js';
+import { type Json, JsonNumber } from '../../support/json.js';
 import { describeSchema } from '../mismatch.js';
 import { inField } from './field-error.js';
 import { rangeOf } from './shapes.js';

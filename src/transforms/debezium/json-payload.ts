@@ -1,5 +1,5 @@
 import { DataError, PlainStruct, type PrimitiveType, type Schema, schemas, type Value } from '../../api/index.js';
-import { type Json, JsonNumber, parseExactJson } from '../../java/index.js';
+import { type Json, JsonNumber, parseExactJson } from '../../support/json.js';
 import { perText } from '../per-text.js';
 
 export interface ExpansionOptions {

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { DataError, type Schema, Struct, type Value } from 'penstock/api';
-import { JsonNumber, parseExactJson } from '#src/java/index.js';
+import { JsonNumber, parseExactJson } from '#src/support/json.js';
 import type { Options } from '../config/options.js';
 import type { ColumnType, Family, Target } from '../targets/target.js';
 import { BITS, isDebeziumType, logicalKind } from './kinds.js';

@@ -1,8 +1,8 @@
 import { DataError, LogicalName, type Schema, type Struct, type Value } from 'penstock/api';
-import { epochDay } from '../../../shared/calendar.js';
+import { DAY_SECONDS, epochDay } from '#src/support/calendar.js';
 import type { Zone } from '../../source/values/zone.js';
 import type { Family } from '../targets/target.js';
-import { clockText, DAY_SECONDS, dateText, fractionText } from './calendar.js';
+import { clockText, dateText, fractionText } from './calendar.js';
 import { isDebeziumType, logicalKind } from './kinds.js';
 
 export interface TimeRules {

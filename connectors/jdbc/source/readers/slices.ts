@@ -1,13 +1,9 @@
 import type { OffsetMap, SourceTaskContext } from 'penstock/api';
-import { refuseLaterVersion } from '../../../shared/later-version.js';
 import { isInteger } from '../../db/dialect.js';
 import type { Layout } from '../layout.js';
-import type { Bookmark } from '../progress.js';
+import { type Bookmark, OWN_MEMBER } from '../progress.js';
 import type { Scanner } from '../scanner.js';
 import type { Subject } from '../subject.js';
-
-/** An offset without a version has this one too. */
-const VERSION = 1;
 
 /** The offset of one slice of a split first pass. */
 export interface SliceProgress {
@@ -22,7 +18,7 @@ export const slicePartition = ({ partitions }: Subject, slice: number): OffsetMa
 });
 
 export const sliceOffset = (progress: SliceProgress): OffsetMap => ({
-  penstock: JSON.stringify({ ...progress, version: VERSION }),
+  [OWN_MEMBER.name]: JSON.stringify({ ...progress, version: OWN_MEMBER.version }),
 });
 
 export async function sliceProgress(
@@ -32,8 +28,8 @@ export async function sliceProgress(
   context: SourceTaskContext,
 ): Promise<SliceProgress> {
   const offset = await context.storedOffset(slicePartition(subject, slice));
-  const progress: (SliceProgress & { version?: number }) | null = JSON.parse(String(offset?.penstock ?? null));
-  refuseLaterVersion('penstock', progress?.version ?? VERSION, VERSION);
+  // An offset without a version, which Penstock 0.1 wrote, has the first format.
+  const progress = OWN_MEMBER.readJson<SliceProgress>(offset);
   return progress?.epoch === epoch ? progress : { epoch };
 }
 

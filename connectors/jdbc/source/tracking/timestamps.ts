@@ -1,11 +1,12 @@
 import type { OffsetMap, Report } from 'penstock/api';
+import { DAY_MS } from '#src/support/calendar.js';
 import type { Clock } from '../../db/dialect.js';
 import type { Term } from '../layout.js';
 import { type Bookmark, bookmark, positionIn } from '../progress.js';
 import type { Row } from '../row.js';
 import { FREE, type Scanner, type Turns } from '../scanner.js';
 import { formatStamp, parseStamp } from '../values/civil-time.js';
-import { DAY_MS, UTC, type Zone } from '../values/zone.js';
+import { UTC, type Zone } from '../values/zone.js';
 import { idOf } from './ids.js';
 import {
   afterSql,

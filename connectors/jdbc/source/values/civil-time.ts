@@ -1,35 +1,16 @@
-import { epochDay } from '../../../shared/calendar.js';
-import { DAY_MS } from './zone.js';
+import { javaEpochDay } from '#src/java/index.js';
+import { DAY_MS, epochDay, readMicrosOfDay, readTwoDigits } from '#src/support/calendar.js';
 
 const ZERO = 0x30;
 const DASH = 0x2d;
-const POINT = 0x2e;
 const LETTER_C = 0x43;
 const LETTER_Y = 0x79;
-const FIRST_GREGORIAN_DAY = epochDay(1582, 10, 15);
 /** The year 1827. Microseconds are exact from here on, and all older stamps count as this one. */
 const OLDEST_MICROS = -(2 ** 52);
 
-const isDigit = (byte: number | undefined): boolean => (byte as number) >= ZERO && (byte as number) <= ZERO + 9;
-
-function twoDigits(bytes: Buffer, at: number): number {
-  return ((bytes[at] as number) - ZERO) * 10 + (bytes[at + 1] as number) - ZERO;
-}
-
-/** Reads `HH:MM:SS[.ffffff]`, and passes over whatever follows. */
-export function microsOfDay(bytes: Buffer, start: number, end: number): number {
-  const seconds = twoDigits(bytes, start) * 3600 + twoDigits(bytes, start + 3) * 60 + twoDigits(bytes, start + 6);
-  let micros = seconds * 1_000_000;
-  if (start + 8 >= end || bytes[start + 8] !== POINT) return micros;
-  for (let at = start + 9, unit = 100_000; at < end && unit >= 1 && isDigit(bytes[at]); at++, unit /= 10) {
-    micros += ((bytes[at] as number) - ZERO) * unit;
-  }
-  return micros;
-}
-
 /** MySQL's `0000-00-00`, or a date with a zero month or day. */
 export function isZeroDate(bytes: Buffer, start: number): boolean {
-  return twoDigits(bytes, start + 5) === 0 || twoDigits(bytes, start + 8) === 0;
+  return readTwoDigits(bytes, start + 5) === 0 || readTwoDigits(bytes, start + 8) === 0;
 }
 
 /** The fields of a date or timestamp as either server writes it. One object is reused for every value. */
@@ -48,20 +29,17 @@ export class CivilTime {
     let year = 0;
     while (at < end && bytes[at] !== DASH) year = year * 10 + (bytes[at++] as number) - ZERO;
     this.year = bytes[end - 1] === LETTER_C ? 1 - year : year;
-    this.month = twoDigits(bytes, at + 1);
-    this.day = twoDigits(bytes, at + 4);
-    this.microsOfDay = at + 15 <= end ? microsOfDay(bytes, at + 7, end) : 0;
+    this.month = readTwoDigits(bytes, at + 1);
+    this.day = readTwoDigits(bytes, at + 4);
+    this.microsOfDay = at + 15 <= end ? readMicrosOfDay(bytes, at + 7, end) : 0;
     return this;
   }
 
   /** A zero month or day counts as 1. With `julian`, dates before October 1582 are Julian, as in `java.util.Date`. */
   epochDay(julian: boolean): number {
-    const { year } = this;
     const month = this.month || 1;
-    const days = epochDay(year, month, this.month === 0 ? 1 : this.day || 1);
-    if (!julian || days >= FIRST_GREGORIAN_DAY) return days;
-    const last = month > 2 ? year : year - 1;
-    return days + Math.floor(last / 100) - Math.floor(last / 400) - 2;
+    const day = this.month === 0 ? 1 : this.day || 1;
+    return julian ? javaEpochDay(this.year, month, day) : epochDay(this.year, month, day);
   }
 
   /** Microseconds since 1970 on the column's own clock, in the order that the server sorts by. */

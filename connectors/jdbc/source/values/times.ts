@@ -1,8 +1,8 @@
 import { LogicalName, type PrimitiveType, type Schema, schemas } from 'penstock/api';
-import { epochDay } from '../../../shared/calendar.js';
-import { CivilTime, isZeroDate, microsOfDay } from './civil-time.js';
+import { DAY_MS, epochDay, readMicrosOfDay } from '#src/support/calendar.js';
+import { CivilTime, isZeroDate } from './civil-time.js';
 import { type Codec, type Emit, type Site, unrepresentable } from './codec.js';
-import { DAY_MS, UTC } from './zone.js';
+import { UTC } from './zone.js';
 
 /** What Postgres's JDBC driver reads the infinities as. */
 const INFINITY_MS = 9_223_372_036_825_200_000n;
@@ -55,7 +55,7 @@ export function timeCodec(site: Site): Codec {
   return {
     schema: logical('int32', LogicalName.time),
     emit(bytes, start, end, sink) {
-      const local = Math.floor(microsOfDay(bytes, start, end) / 1000);
+      const local = Math.floor(readMicrosOfDay(bytes, start, end) / 1000);
       if (bytes[start + 2] !== COLON || local > DAY_MS) throw unrepresentable(site, 'a time outside one day');
       const utc = toUtc(local, bytes, start, end);
       sink.integer(utc === local ? local : ((utc % DAY_MS) + DAY_MS) % DAY_MS);

@@ -1,6 +1,6 @@
 import { ConnectError } from 'penstock/api';
+import { DAY_MS } from '#src/support/calendar.js';
 
-export const DAY_MS = 86_400_000;
 const MOST_CACHED_DAYS = 50_000;
 const LATEST_DATE_MS = 8.64e15;
 

@@ -1,4 +1,6 @@
-import { DataError } from '../api/errors.js';
+// Reads JSON without rounding its numbers, which `JSON.parse` cannot do.
+import { DataError } from '../api/index.js';
+import { commonError } from './error-codes.js';
 
 /** A number as it was written, so that its reader decides how exact it must be. */
 export class JsonNumber {
@@ -12,18 +14,64 @@ export class JsonNumber {
 /** Objects are maps, which keep the order of every key. */
 export type Json = null | boolean | string | JsonNumber | Json[] | Map<string, Json>;
 
+export type JsonObject = Readonly<Record<string, unknown>>;
+
+/** The message gives a position and never the content, which may be private. */
+export class JsonSyntaxError extends DataError {
+  override readonly name = 'DataError';
+
+  constructor(
+    message: string,
+    /** The index of the first character that is wrong. Within a string, the message names the string's start. */
+    readonly position: number,
+  ) {
+    super(message, commonError.codes.INVALID_JSON);
+  }
+}
+
 /** Jackson's limit. */
-const DEEPEST = 1000;
+const MAX_DEPTH = 1000;
 const FRACTION_AND_EXPONENT = /(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
+/** A valid escape, or else, in the group, a backslash or a control character. */
+const ESCAPE_OR_FAULT = /\\(?:["\\/bfnrt]|u[\da-fA-F]{4})|(\\|[^ -\uffff])/g;
 const [QUOTE, BACKSLASH, SPACE] = [0x22, 0x5c, 0x20];
 const [MINUS, ZERO, NINE] = [0x2d, 0x30, 0x39];
 
-/** Reads one JSON text without loss. Its errors give a position and never the content, which may be private. */
+/** Reads one JSON text without loss. As in Jackson, the last of two equal keys wins. */
 export function parseExactJson(text: string, options: { leadingZeros?: boolean } = {}): Json {
   const reader = new JsonReader(text, options.leadingZeros ?? false);
   const value = reader.value(0);
   if (reader.peek() !== '') throw reader.expected('the end');
   return value;
+}
+
+/** Reads JSON into plain objects and arrays, with each number as `toNumber` makes it from its text. */
+export function parseJson(text: string, toNumber: (text: string) => unknown): unknown {
+  const plain = (json: Json): unknown => {
+    if (json instanceof JsonNumber) return toNumber(json.text);
+    if (json instanceof Map) return Object.fromEntries([...json].map(([name, member]) => [name, plain(member)]));
+    return Array.isArray(json) ? json.map(plain) : json;
+  };
+  return plain(parseExactJson(text));
+}
+
+/** Connect's reading of a number with no schema: an int64, or else a float64. */
+export function exactNumber(text: string): bigint | number {
+  return /^-?\d+$/.test(text) ? BigInt(text) : Number(text);
+}
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+}
+
+/** For stored values that hold no large number. Null if the text is not a JSON object. */
+export function parseObject(text: string): JsonObject | null {
+  try {
+    const value: unknown = JSON.parse(text);
+    return isJsonObject(value) ? value : null;
+  } catch {
+    return null;
+  }
 }
 
 class JsonReader {
@@ -35,7 +83,7 @@ class JsonReader {
   ) {}
 
   value(depth: number): Json {
-    if (depth > DEEPEST) throw this.expected(`at most ${DEEPEST} levels of nesting`);
+    if (depth > MAX_DEPTH) throw this.expected(`at most ${MAX_DEPTH} levels of nesting`);
     switch (this.peek()) {
       case '"':
         return this.string();
@@ -62,8 +110,15 @@ class JsonReader {
     }
   }
 
-  expected(what: string): DataError {
-    return new DataError(`expected ${what} at character ${this.position + 1}`);
+  expected(what: string, position = this.position): JsonSyntaxError {
+    return new JsonSyntaxError(`expected ${what} at character ${this.position + 1}`, position);
+  }
+
+  private badString(what: string): JsonSyntaxError {
+    for (const { 1: fault, index } of this.text.slice(this.position).matchAll(ESCAPE_OR_FAULT)) {
+      if (fault) return this.expected(what, this.position + index);
+    }
+    return this.expected(what, this.text.length);
   }
 
   private take(char: string): boolean {
@@ -101,7 +156,7 @@ class JsonReader {
     let end = start + 1;
     let escaped = false;
     for (let code = text.charCodeAt(end); code !== QUOTE; code = text.charCodeAt(++end)) {
-      if (!(code >= SPACE)) throw this.expected('a closed string with no control character');
+      if (!(code >= SPACE)) throw this.badString('a closed string with no control character');
       if (code === BACKSLASH) {
         escaped = true;
         end++;
@@ -116,7 +171,7 @@ class JsonReader {
     try {
       return JSON.parse(quoted);
     } catch {
-      throw this.expected('a string with valid escapes');
+      throw this.badString('a string with valid escapes');
     }
   }
 

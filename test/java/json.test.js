@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { DataError } from 'penstock/api';
-import { JsonNumber, parseExactJson } from '#src/java/index.js';
+import { JsonNumber, parseExactJson } from '#src/support/json.js';
 
 function plain(json) {
   if (json instanceof JsonNumber) return Number(json.text);
