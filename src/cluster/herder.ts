@@ -22,6 +22,7 @@ import { TaskJob } from './jobs/task-job.js';
 import { Leadership } from './leadership.js';
 import { MixedGroup } from './mixed-group.js';
 import { OffsetAdmin } from './offset-admin.js';
+import { type PeerClient, workerIdOf } from './peer-client.js';
 
 const KEY_CHECK_INTERVAL_MS = 60_000;
 const LAST_STATUS_TIMEOUT_MS = 2000;
@@ -41,6 +42,7 @@ export interface HerderOptions {
   readonly logging: Logging;
   /** Where other workers reach this one. */
   readonly url: URL;
+  readonly peers: PeerClient;
   /** Null for a standalone worker. */
   readonly group: { readonly client: KafkaClient; readonly settings: DistributedSettings } | null;
   onFailure(error: Error): void;
@@ -50,6 +52,7 @@ export interface HerderOptions {
 export class Herder {
   readonly stores: Stores;
   readonly host: ConnectorHost;
+  readonly peers: PeerClient;
   readonly coordination: Coordination;
   readonly leadership: Leadership;
   readonly fencing: Fencing;
@@ -62,12 +65,12 @@ export class Herder {
   private lastLedGeneration = -1;
   private keyTimer: NodeJS.Timeout | undefined;
 
-  constructor({ stores, runtime, catalog, config, settings, logging, url, group, onFailure }: HerderOptions) {
+  constructor({ stores, runtime, catalog, config, settings, logging, url, peers, group, onFailure }: HerderOptions) {
     const { configs, offsets, statuses } = stores;
     const log = logging.logger('penstock.cluster');
     const host = runtime.connectors;
     const onLed = (view: GroupView, signal: AbortSignal): Promise<void> => this.doLeaderDuties(view, signal);
-    const mixedGroup = new MixedGroup({ configs, catalog, host, log, signal: this.stopped.signal });
+    const mixedGroup = new MixedGroup({ configs, catalog, host, peers, log, signal: this.stopped.signal });
     const onSettled = ({ peerUrls }: GroupView): void => {
       mixedGroup.review(peerUrls);
       const inheritable = peerUrls.length > 0 ? [...configs.connectors.values()] : [];
@@ -79,7 +82,7 @@ export class Herder {
       ? new GroupMember({ ...group, configs, url: url.href, log, onLed, onSettled, onDropped, onFailure })
       : new SoloCoordination(configs, url.href);
     if (coordination instanceof GroupMember) statuses.on('unassigned', () => coordination.expectRebalance());
-    const leadership = new Leadership(configs, coordination, group && new Signatures(configs, group.settings));
+    const leadership = new Leadership(configs, coordination, peers, group && new Signatures(configs, group.settings));
     const fencing = new Fencing(configs, leadership, host);
     const supervisor = new Supervisor({
       configs,
@@ -89,7 +92,7 @@ export class Herder {
       log,
       settings,
       pool: runtime.tasks,
-      workerId: `${url.hostname}:${url.port || (url.protocol === 'https:' ? 443 : 80)}`,
+      workerId: workerIdOf(url),
       trackTopics: settings['topic.tracking.enable'],
       generation: () => coordination.generation,
       checkLease: () => coordination.checkLease(),
@@ -105,6 +108,7 @@ export class Herder {
 
     this.stores = stores;
     this.host = host;
+    this.peers = peers;
     this.runtime = runtime;
     this.log = log;
     this.coordination = coordination;

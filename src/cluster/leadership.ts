@@ -5,7 +5,7 @@ import { SerialQueue } from '../support/waiting.js';
 import type { Coordination } from './coordination.js';
 import { RequestError, WrongWorkerError } from './errors.js';
 import type { Signatures } from './group/signatures.js';
-import { requestPeer } from './peer-request.js';
+import type { PeerClient } from './peer-client.js';
 
 export function requireConnector(configs: ConfigStore, name: string, message?: string): ConnectorState {
   const connector = configs.connectors.get(name);
@@ -20,6 +20,7 @@ export class Leadership {
   constructor(
     private readonly configs: ConfigStore,
     private readonly coordination: Coordination,
+    private readonly peers: PeerClient,
     readonly signatures: Signatures | null,
   ) {}
 
@@ -59,10 +60,8 @@ export class Leadership {
     if (isLeader) return false;
     await this.configs.refresh(signal);
     const headers = (signed && this.signatures?.sign(body)) || {};
-    const reply = await requestPeer(
-      { method, url: new URL(`${path}?forward=false`, leaderUrl), headers, body },
-      signal,
-    );
+    const url = new URL(`${path}?forward=false`, leaderUrl);
+    const reply = await this.peers.request(url, { method, headers, body, signal });
     if (reply.status >= 300) throw new RequestError(reply.status, `The leader answered ${reply.status}: ${reply.body}`);
     await this.configs.refresh(signal);
     return true;

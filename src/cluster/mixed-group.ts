@@ -4,7 +4,7 @@ import type { ConnectorHost } from '../runtime/threads/connector-host.js';
 import { RemoteError } from '../runtime/threads/outcome.js';
 import type { ConfigStore } from '../storage/config-store.js';
 import { withTimeout } from '../support/waiting.js';
-import { requestPeer } from './peer-request.js';
+import type { PeerClient } from './peer-client.js';
 
 const REVIEW_TIMEOUT_MS = 30_000;
 /** A JVM worker joins its group before it serves its routes. */
@@ -15,6 +15,7 @@ export interface MixedGroupOptions {
   readonly configs: ConfigStore;
   readonly catalog: PluginCatalog;
   readonly host: ConnectorHost;
+  readonly peers: PeerClient;
   readonly log: Logger;
   readonly signal: AbortSignal;
 }
@@ -25,18 +26,21 @@ interface JvmWorker {
 }
 
 /** Null if the worker wants a login, which no retry would supply. */
-async function getJson<T>(workerUrl: string, path: string, signal: AbortSignal): Promise<T | null> {
-  const url = new URL(path, workerUrl);
-  const { status, body } = await requestPeer({ method: 'GET', url, headers: {}, body: Buffer.alloc(0) }, signal);
+async function getJson<T>(peers: PeerClient, url: URL, signal: AbortSignal): Promise<T | null> {
+  const { status, body } = await peers.request(url, { signal });
   if (status === 401 || status === 403) return null;
   if (status !== 200) throw new ConnectError(`${url} answered ${status}`);
   return JSON.parse(body.toString()) as T;
 }
 
 /** Empty for a Penstock worker, and for one that will not say. */
-async function asJvmWorker(url: string, signal: AbortSignal): Promise<JvmWorker[]> {
-  if ((await getJson<{ commit?: string }>(url, '', signal))?.commit?.startsWith('penstock')) return [];
-  const plugins = await getJson<{ class: string }[]>(url, 'connector-plugins?connectorsOnly=false', signal);
+async function asJvmWorker(peers: PeerClient, url: string, signal: AbortSignal): Promise<JvmWorker[]> {
+  if ((await getJson<{ commit?: string }>(peers, new URL(url), signal))?.commit?.startsWith('penstock')) return [];
+  const plugins = await getJson<{ class: string }[]>(
+    peers,
+    new URL('connector-plugins?connectorsOnly=false', url),
+    signal,
+  );
   return plugins ? [{ url, plugins: new Set(plugins.map((plugin) => plugin.class)) }] : [];
 }
 
@@ -75,7 +79,7 @@ export class MixedGroup {
   }
 
   private async find(peerUrls: readonly string[], signal: AbortSignal): Promise<string[]> {
-    const jvms = (await Promise.all(peerUrls.map((url) => asJvmWorker(url, signal)))).flat();
+    const jvms = (await Promise.all(peerUrls.map((url) => asJvmWorker(this.options.peers, url, signal)))).flat();
     if (jvms.length === 0) return [];
     const warnings: string[] = [];
     for (const { name, config } of [...this.options.configs.connectors.values()]) {

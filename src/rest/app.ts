@@ -6,7 +6,6 @@ import { traceOf } from '../support/trace.js';
 import { abortable, withTimeout } from '../support/waiting.js';
 import { MAX_BODY_BYTES } from './bodies.js';
 import { connectorRoutes } from './connector-routes.js';
-import { forward } from './forwarding.js';
 import { lifecycleRoutes } from './lifecycle-routes.js';
 import { loggerRoutes } from './logger-routes.js';
 import { offsetRoutes } from './offset-routes.js';
@@ -15,6 +14,7 @@ import { operatorRoutes } from './operator-routes.js';
 import { pluginRoutes } from './plugin-routes.js';
 import { reportRoutes } from './report-routes.js';
 import type { Call, Reply, RestContext, Route } from './route.js';
+import { loginHeader } from './route.js';
 import type { ListenersKey } from './security/config.js';
 import { cors } from './security/cors.js';
 import type { Guard } from './security/guard.js';
@@ -79,15 +79,25 @@ async function serve(
   return guard ? guard.serve(request, call, context, handle) : handle();
 }
 
+/** Passes a request on if only another worker can serve it. Two hops reach a job's owner by way of the leader. */
 async function handleOrForward(route: Route, request: Request, call: Call, context: RestContext): Promise<Reply> {
   try {
     return await route.handle(call, context);
   } catch (error) {
-    if (!(error instanceof WrongWorkerError)) throw error;
-    const reply = await forward(request, call, error);
+    const forward = call.query.get('forward')?.toLowerCase();
+    const mayForward = forward === undefined || forward === 'true';
+    if (!(error instanceof WrongWorkerError) || error.workerUrl === null || !mayForward) throw error;
+    const url = new URL(error.workerUrl);
+    url.pathname = request.path;
+    url.search = call.query.toString();
+    url.searchParams.set('forward', String(forward === undefined));
+    const { peers, stores } = context.herder;
+    const forwarded = { method: request.method, headers: loginHeader(call), body: call.body, signal: call.signal };
+    const { status, headers, body } = await peers.request(url, forwarded);
     // The client's next request to this worker should see its change.
-    await context.herder.stores.configs.refresh(call.signal);
-    return reply;
+    await stores.configs.refresh(call.signal);
+    const location = headers.location === undefined ? undefined : new URL(headers.location, url).pathname;
+    return { status, body: body.length > 0 ? body : undefined, location };
   }
 }
 

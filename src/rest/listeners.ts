@@ -3,7 +3,6 @@ import { createServer, type RequestListener, type Server } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { type Config, ConnectError, type Logger, messageOf } from '../api/index.js';
-import { setPeerTls } from '../cluster/peer-request.js';
 import type { Listener } from '../config/rest-settings.js';
 import type { WorkerSettings } from '../config/worker-settings.js';
 import { exposureWarning, httpsOf, isHttps, type ListenersKey } from './security/config.js';
@@ -57,7 +56,6 @@ export class Listeners {
   ) {}
 
   static async open(config: Config, settings: WorkerSettings, log: Logger): Promise<Listeners> {
-    setPeerTls(async () => (await import('./security/https.js')).peerTls(httpsOf(config, 'listeners')));
     const [first, ...others] = settings.listeners;
     const bound: [Bound, ...Bound[]] = [await bind(config, 'listeners', first, log)];
     try {

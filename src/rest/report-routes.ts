@@ -1,9 +1,9 @@
 import { ConnectError, messageOf, type Report } from '../api/index.js';
 import { RequestError, WrongWorkerError } from '../cluster/errors.js';
-import { requestPeer } from '../cluster/peer-request.js';
+import { workerIdOf } from '../cluster/peer-client.js';
 import { formatTaskId } from '../storage/task-id.js';
 import { withTimeout } from '../support/waiting.js';
-import { type Call, ok, type Reply, type RestContext, type Route, taskOf } from './route.js';
+import { type Call, loginHeader, ok, type Reply, type RestContext, type Route, taskOf } from './route.js';
 import { type Health, requireStatus, statusView, type TaskStateView } from './views.js';
 
 const REPORT_TIMEOUT_MS = 3000;
@@ -14,19 +14,11 @@ export interface WorkerView {
   readonly leader: boolean;
 }
 
-async function askOwner(
-  { param, header }: Call,
-  task: TaskStateView,
-  { protocol }: URL,
-  signal: AbortSignal,
-): Promise<Report> {
-  // A worker's id has no scheme, so it is taken to be this worker's.
-  const url = new URL(
-    `${protocol}//${task.worker_id}/penstock/connectors/${encodeURIComponent(param('name'))}/tasks/${task.id}`,
-  );
-  const authorization = header('authorization');
-  const headers: Record<string, string> = authorization === undefined ? {} : { authorization };
-  const { status, body } = await requestPeer({ method: 'GET', url, headers, body: Buffer.alloc(0) }, signal);
+async function askOwner(call: Call, task: TaskStateView, context: RestContext, signal: AbortSignal): Promise<Report> {
+  const path = `/penstock/connectors/${encodeURIComponent(call.param('name'))}/tasks/${task.id}`;
+  // A worker's id has no scheme, so the owner is taken to have this worker's.
+  const url = new URL(`${context.url.protocol}//${task.worker_id}${path}`);
+  const { status, body } = await context.herder.peers.request(url, { headers: loginHeader(call), signal });
   if (status !== 200) throw new ConnectError(`${task.worker_id} answered ${status}. A JVM worker gives no report.`);
   return JSON.parse(body.toString()) as Report;
 }
@@ -48,8 +40,7 @@ async function connectorReport(call: Call, context: RestContext): Promise<Reply>
   const withReport = async (task: TaskStateView): Promise<object> => {
     const mustHaveReport = task.state === 'RUNNING' || task.state === 'PAUSED';
     const ask = async (signal: AbortSignal): Promise<Report> =>
-      (await context.herder.taskReport({ connector: name, task: task.id })) ??
-      askOwner(call, task, context.url, signal);
+      (await context.herder.taskReport({ connector: name, task: task.id })) ?? askOwner(call, task, context, signal);
     return withTimeout(REPORT_TIMEOUT_MS, tooSlow, ask, call.signal).then(
       (report) => ({ ...task, report }),
       (error: unknown) => ({ ...task, report: null, ...(mustHaveReport && { report_error: messageOf(error) }) }),
@@ -65,10 +56,10 @@ async function workers({ signal }: Call, { herder }: RestContext): Promise<Reply
   const settled = (limit: AbortSignal) => herder.coordination.settled(limit);
   const { isLeader, leaderUrl, peerUrls } = await withTimeout(REPORT_TIMEOUT_MS, rebalancing, settled, signal);
   if (!isLeader) throw new WrongWorkerError(leaderUrl);
-  const views = [...new Set([leaderUrl, ...peerUrls])].map((url): WorkerView => {
-    const { hostname, port, protocol } = new URL(url);
-    return { worker_id: `${hostname}:${port || (protocol === 'https:' ? 443 : 80)}`, url, leader: url === leaderUrl };
-  });
+  const urls = [...new Set([leaderUrl, ...peerUrls])];
+  const views = urls.map(
+    (url): WorkerView => ({ worker_id: workerIdOf(new URL(url)), url, leader: url === leaderUrl }),
+  );
   return ok(views.sort((a, b) => a.worker_id.localeCompare(b.worker_id)));
 }
 

@@ -58,6 +58,12 @@ export function flag({ query }: Call, name: string, fallback = false): boolean {
   return value === null ? fallback : value.toLowerCase() === 'true';
 }
 
+/** The header that passes the caller's login on to another worker. */
+export function loginHeader({ header }: Call): Record<string, string> {
+  const authorization = header('authorization');
+  return authorization === undefined ? {} : { authorization };
+}
+
 export function taskOf({ param }: Call): TaskId {
   if (!/^-?\d{1,9}$/.test(param('task'))) throw new RequestError(404, 'HTTP 404 Not Found');
   return { connector: param('name'), task: Number(param('task')) };

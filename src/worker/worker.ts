@@ -2,6 +2,7 @@ import { once, setMaxListeners } from 'node:events';
 import { type Config, ConnectError, type Logger, messageOf, sleep, withPrefix } from '../api/index.js';
 import { RequestError } from '../cluster/errors.js';
 import { Herder } from '../cluster/herder.js';
+import { PeerClient } from '../cluster/peer-client.js';
 import type { PluginCatalog } from '../config/plugin-catalog.js';
 import { checkWorker } from '../config/worker-check.js';
 import { distributedSettings, workerSettings } from '../config/worker-settings.js';
@@ -9,7 +10,7 @@ import { Admin, adoptKeytab, clientSettings, KafkaClient, KafkaError } from '../
 import { createApp } from '../rest/app.js';
 import type { CreateRequest } from '../rest/bodies.js';
 import { Listeners } from '../rest/listeners.js';
-import { wantsLogin } from '../rest/security/config.js';
+import { httpsOf, wantsLogin } from '../rest/security/config.js';
 import { PluginRuntime } from '../runtime/threads/plugin-runtime.js';
 import type { Logging } from '../support/logging.js';
 import { VERSION } from '../support/versions.js';
@@ -109,7 +110,10 @@ export async function runUntilStopped({
   const entry = new URL('./plugin-thread-entry.js', import.meta.url);
   const runtime = new PluginRuntime({ entry, config, settings, offsets: stores.offsets, logging });
   const url = listeners.advertisedUrl;
-  const herder = new Herder({ stores, runtime, catalog, config, settings, logging, url, group, onFailure });
+  const peers = new PeerClient(async () =>
+    (await import('../rest/security/https.js')).peerTls(httpsOf(config, 'listeners')),
+  );
+  const herder = new Herder({ stores, runtime, catalog, config, settings, logging, url, peers, group, onFailure });
 
   const start = async (): Promise<string> => {
     const reaching = reachKafka(client, settings['default.api.timeout.ms'], log, signal);

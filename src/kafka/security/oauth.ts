@@ -1,7 +1,6 @@
-import { type IncomingMessage, request as requestOverHttp } from 'node:http';
-import { request as requestOverHttps } from 'node:https';
 import { fileURLToPath } from 'node:url';
 import { ConnectError, messageOf, withPrefix } from '../../api/index.js';
+import { type HttpReply, httpRequest } from '../../support/http.js';
 import { KafkaError } from '../errors.js';
 import { clientCredentials, type JaasOptions } from './credentials.js';
 import { readSecurityFile } from './files.js';
@@ -9,7 +8,7 @@ import { type SaslSettings, tlsSettings } from './settings.js';
 import { clientTls, tlsRemedy } from './tls.js';
 
 const TIMEOUT_MS = 10_000;
-const LARGEST_REPLY_BYTES = 1024 * 1024;
+const MAX_REPLY_BYTES = 1024 * 1024;
 /** Sooner than a connection logs in again, which then gets a new token. */
 const RENEW_AT_SHARE = 0.8;
 /** A session ends with its token, and one of a moment is no use. */
@@ -42,25 +41,23 @@ function unsecuredToken(options: JaasOptions): string {
   return `${[{ alg: 'none' }, payload].map((part) => Buffer.from(JSON.stringify(part)).toString('base64url')).join('.')}.`;
 }
 
-async function post(url: URL, settings: SaslSettings, options: JaasOptions): Promise<[status: number, text: string]> {
+function requestToken(url: URL, settings: SaslSettings, options: JaasOptions): Promise<HttpReply> {
   const { id = '', secret = '' } = clientCredentials(settings, options);
   const pair = [id, secret].map(settings['sasl.oauthbearer.header.urlencode'] ? encodeURIComponent : String);
   const scope = settings['sasl.oauthbearer.scope'] ?? options.get('scope');
-  const headers = { accept: 'application/json', 'content-type': 'application/x-www-form-urlencoded' };
-  // As in Java, the endpoint's ssl.* keys are JAAS options.
-  const tls = url.protocol === 'https:' && clientTls(tlsSettings.read(Object.fromEntries(options)));
-  const request = { ...tls, method: 'POST', auth: pair.join(':'), headers, agent: false };
-  const reply = await new Promise<IncomingMessage>((resolve, reject) => {
-    (tls ? requestOverHttps : requestOverHttp)(url, { ...request, signal: AbortSignal.timeout(TIMEOUT_MS) }, resolve)
-      .on('error', reject)
-      .end(new URLSearchParams({ grant_type: 'client_credentials', ...(scope && { scope }) }).toString());
+  return httpRequest(url, {
+    method: 'POST',
+    headers: {
+      accept: 'application/json',
+      authorization: `Basic ${Buffer.from(pair.join(':')).toString('base64')}`,
+      'content-type': 'application/x-www-form-urlencoded',
+    },
+    body: new URLSearchParams({ grant_type: 'client_credentials', ...(scope && { scope }) }).toString(),
+    // As in Java, the endpoint's ssl.* keys are JAAS options.
+    tls: () => clientTls(tlsSettings.read(Object.fromEntries(options))),
+    timeoutMs: TIMEOUT_MS,
+    maxReplyBytes: MAX_REPLY_BYTES,
   });
-  let text = '';
-  for await (const chunk of reply.setEncoding('utf8')) {
-    text += chunk;
-    if (text.length > LARGEST_REPLY_BYTES) throw new Error('its reply is too large');
-  }
-  return [reply.statusCode ?? 500, text];
 }
 
 /** One client's tokens. Its connections share each until it is due for renewal. */
@@ -93,7 +90,7 @@ export class TokenSource {
 
   private async request(url: URL): Promise<string> {
     const endpoint = `The token endpoint ${url.origin}${url.pathname}`;
-    const [status, text] = await post(url, this.settings, this.options).catch((error: unknown) => {
+    const { status, body } = await requestToken(url, this.settings, this.options).catch((error: unknown) => {
       if (error instanceof ConnectError) throw error;
       const remedy = tlsRemedy(error);
       const advice = remedy ? ` ${remedy}, as an option of sasl.jaas.config.` : '';
@@ -102,7 +99,7 @@ export class TokenSource {
     if (status >= 500 || status === 408 || status === 429) {
       throw new KafkaError(`${endpoint} answered ${status}.`, null, true);
     }
-    const { access_token: token, expires_in: stated, error } = parseObject(text);
+    const { access_token: token, expires_in: stated, error } = parseObject(body.toString());
     if (status !== 200 || typeof token !== 'string') {
       const code = typeof error === 'string' && /^\w{1,64}$/.test(error) ? ` ${error}` : '';
       throw new ConnectError(`${endpoint} gave no token (${status}${code}). Check clientId, clientSecret and scope.`);
