@@ -13,6 +13,7 @@ import {
   sleep,
 } from 'penstock/api';
 import { Condition } from '#src/support/waiting.js';
+import { SqlState, sqlState } from '../postgres-client/failures.js';
 import { CatalogWatch } from './capture/catalog-watch.js';
 import { StoredState } from './capture/stored-state.js';
 import { EventContext } from './events/event-context.js';
@@ -27,7 +28,6 @@ import {
 import type { Reading } from './reader.js';
 import { openScope, type Scope } from './scope.js';
 import { LazyConnection, withConnection } from './server/connection.js';
-import { SqlState, sqlState } from './server/failures.js';
 import { dropSlot } from './server/slot.js';
 import { type StartupResult, startUp } from './startup.js';
 import { StreamReader } from './stream/stream-reader.js';

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { PassThrough } from 'node:stream';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { findCells, takeDataRows } from '#connectors/jdbc/db/postgres/data-rows.js';
+import { findCells } from '#connectors/jdbc/db/postgres/data-rows.js';
 import { tlsMode } from '#connectors/jdbc/db/tls.js';
 import { parseJdbcUrl } from '#connectors/jdbc/db/url.js';
 import { jdbcSource } from '#connectors/jdbc/source/connector.js';
@@ -11,6 +11,7 @@ import { instantAt, stampAt, stampBefore } from '#connectors/jdbc/source/trackin
 import { formatStamp, parseStamp } from '#connectors/jdbc/source/values/civil-time.js';
 import { decimalCodec } from '#connectors/jdbc/source/values/numbers.js';
 import { Zone } from '#connectors/jdbc/source/values/zone.js';
+import { takeDataRows } from '#connectors/postgres-client/pg-internals.js';
 import { DecodingSink } from '#src/api/index.js';
 
 const SEEDED = { seed: 8, numRuns: 300 };

@@ -1,8 +1,9 @@
 import { ConnectError, messageOf, RetriableError } from 'penstock/api';
+import type { Transport } from '#src/support/database-tls.js';
 import { withTimeout } from '#src/support/waiting.js';
 import { type Endpoint, refusal } from './endpoint.js';
 import { type Link, Session } from './session.js';
-import { type Transport, transports } from './tls.js';
+import { transports } from './tls.js';
 import type { Address } from './url.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;

@@ -1,5 +1,5 @@
 import { ConfigError, type ConfigProblem } from 'penstock/api';
-import { didYouMean, ORDER_COLUMNS, orderFaults, orderProblem } from '../../shared/order-columns.js';
+import { didYouMean, ORDER_COLUMNS, orderFaults, orderProblem } from '#src/support/order-columns.js';
 import { type Column, type Index, isInteger, isTemporal, type ListedTable } from '../db/dialect.js';
 import type { Options } from './options.js';
 import { matches, qualifiedName } from './tables.js';

@@ -1,4 +1,4 @@
-import { ORDER_COLUMNS } from '../../shared/order-columns.js';
+import { ORDER_COLUMNS } from '#src/support/order-columns.js';
 import { type Column, type Dialect, isInteger, isTemporal, type ListedTable } from '../db/dialect.js';
 import { refusal } from '../db/endpoint.js';
 import { type Session, StatementError } from '../db/session.js';

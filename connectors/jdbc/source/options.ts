@@ -1,5 +1,5 @@
 import { type Config, ConfigError, type ConfigProblem } from 'penstock/api';
-import { ORDER_COLUMNS } from '../../shared/order-columns.js';
+import { ORDER_COLUMNS } from '#src/support/order-columns.js';
 import { Endpoint } from '../db/endpoint.js';
 import { settings as declared, type SourceSettings } from './settings.js';
 

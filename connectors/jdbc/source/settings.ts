@@ -1,6 +1,6 @@
 import { ConnectError, type ReadSettings, Settings, setting, splitList } from 'penstock/api';
 import { javaRegex, splitRegexList } from '#src/java/index.js';
-import { ORDER_COLUMNS, parseOrderColumns } from '../../shared/order-columns.js';
+import { ORDER_COLUMNS, parseOrderColumns } from '#src/support/order-columns.js';
 import { connectionSettings } from '../db/endpoint.js';
 import { Zone } from './values/zone.js';
 

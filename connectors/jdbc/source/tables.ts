@@ -1,4 +1,4 @@
-import { didYouMean } from '../../shared/order-columns.js';
+import { didYouMean } from '#src/support/order-columns.js';
 import type { ListedTable, TableName } from '../db/dialect.js';
 import { refusal } from '../db/endpoint.js';
 import type { Session } from '../db/session.js';

@@ -1,6 +1,6 @@
 // Which columns are sent, and which are hidden.
 import type { ConfigProblem } from 'penstock/api';
-import { didYouMean } from '../../shared/order-columns.js';
+import { didYouMean } from '#src/support/order-columns.js';
 import { qualifiedName, type TableName } from '../config/filters.js';
 import { NameList } from '../config/name-list.js';
 import type { PostgresSettings } from '../config/settings.js';

@@ -1,10 +1,10 @@
 // Carries a publication plan out. These are the only statements by which the connector alters the database's schema.
 import { messageOf, RetriableError } from 'penstock/api';
+import { SqlState, sqlState } from '../../postgres-client/failures.js';
 import { qualifiedName } from '../config/filters.js';
 import type { Scope } from '../scope.js';
 import { type ListedTable, readTables } from '../server/catalog.js';
 import type { Queryable } from '../server/connection.js';
-import { SqlState, sqlState } from '../server/failures.js';
 import { PUBLISH_STORED_COLUMNS, publicationSql } from '../server/publication.js';
 import {
   AUTOSET,

@@ -1,5 +1,5 @@
 import type { Config, KeyFamily } from 'penstock/api';
-import { ORDER_COLUMNS } from '../../shared/order-columns.js';
+import { ORDER_COLUMNS } from '#src/support/order-columns.js';
 import { redactRule } from '../types/column-rules.js';
 import { reselectFamilies } from './reselect-settings.js';
 import { OVERRIDES } from './snapshot-settings.js';

@@ -7,7 +7,7 @@ import {
   splitList,
   type ValuesOf,
 } from 'penstock/api';
-import { ORDER_COLUMNS, parseOrderColumns } from '../../shared/order-columns.js';
+import { ORDER_COLUMNS, parseOrderColumns } from '#src/support/order-columns.js';
 import { inGroup, patternList } from './parsers.js';
 
 const snapshot = inGroup('Snapshot');

@@ -1,5 +1,6 @@
 import { ConnectError } from 'penstock/api';
 import pg from 'pg';
+import { SqlState, sqlState } from '../../postgres-client/failures.js';
 import { accessProblems } from '../capture/access.js';
 import type { Capture } from '../capture/capture.js';
 import { type CapturedTable, fromSql, rowConditions } from '../capture/plan.js';
@@ -11,7 +12,6 @@ import type { Cell } from '../protocol/tuple.js';
 import type { Scope } from '../scope.js';
 import { readTableVersions, sqlName } from '../server/catalog.js';
 import type { Connection } from '../server/connection.js';
-import { SqlState, sqlState } from '../server/failures.js';
 import { Visibility } from '../server/visibility.js';
 import type { Cursor, Job } from '../signals/agenda.js';
 import { chooseWalk, type Place, type Walk } from './walk.js';

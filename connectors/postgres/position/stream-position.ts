@@ -1,7 +1,7 @@
+import { malformed } from '../../postgres-client/message-queue.js';
 import type { Provenance } from '../events/source-block.js';
 import type { Lsn } from '../protocol/lsn.js';
 import type { Begin, RowChange } from '../protocol/pgoutput.js';
-import { malformed } from '../protocol/tuple.js';
 import { RecentCommits } from '../server/visibility.js';
 import type { Delivered, StreamPoint } from './stored-offset.js';
 

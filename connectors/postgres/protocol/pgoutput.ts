@@ -1,5 +1,6 @@
+import { int32At, malformed } from '../../postgres-client/message-queue.js';
 import { type Lsn, readLsn } from './lsn.js';
-import { int32At, malformed, NULL_CELL, Tuple } from './tuple.js';
+import { NULL_CELL, Tuple } from './tuple.js';
 
 export interface RelationColumn {
   readonly name: string;

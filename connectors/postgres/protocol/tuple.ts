@@ -1,4 +1,4 @@
-import { ConnectError } from 'penstock/api';
+import { int32At, malformed } from '../../postgres-client/message-queue.js';
 
 /** In place of a cell's start: SQL NULL, and a TOASTed value that an update left alone. */
 export const NULL_CELL = -1;
@@ -98,20 +98,6 @@ export class Tuple {
     for (const cell of cells) if (this.start(cell) === NULL_CELL) return true;
     return false;
   }
-}
-
-/** Unchecked, unlike Buffer's own: callers compare the position they reach with the message's end. */
-export function int32At(bytes: Buffer, at: number): number {
-  return (
-    ((bytes[at] as number) << 24) |
-    ((bytes[at + 1] as number) << 16) |
-    ((bytes[at + 2] as number) << 8) |
-    (bytes[at + 3] as number)
-  );
-}
-
-export function malformed(what: string): ConnectError {
-  return new ConnectError(`Postgres sent a message that cannot be read: ${what}.`);
 }
 
 /** Reads the body of a DataRow message. */

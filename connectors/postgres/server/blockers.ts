@@ -1,5 +1,5 @@
 import { sleep } from 'penstock/api';
-import { backendKey } from '../../shared/postgres.js';
+import { backendKey } from '../../postgres-client/pg-internals.js';
 import type { Scope } from '../scope.js';
 import { type Connection, LazyConnection, type Queryable } from './connection.js';
 

@@ -1,9 +1,9 @@
 import { ConnectError } from 'penstock/api';
 import pg from 'pg';
+import { SqlState, sqlState } from '../../postgres-client/failures.js';
 import type { TableName } from '../config/filters.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
 import type { Queryable } from './connection.js';
-import { SqlState, sqlState } from './failures.js';
 
 export interface PgType {
   readonly oid: number;

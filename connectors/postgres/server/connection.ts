@@ -1,14 +1,14 @@
 import { once } from 'node:events';
-import type { ConnectionOptions } from 'node:tls';
 import { RetriableError } from 'penstock/api';
 import pg from 'pg';
-import { abortable, SerialQueue, withTimeout } from '#src/support/waiting.js';
-import { cancelStatement } from '../../shared/postgres.js';
+import { libpqRootCertificate, type Transport, transportsFor } from '#src/support/database-tls.js';
+import { SerialQueue, withTimeout } from '#src/support/waiting.js';
+import { isTlsFailure, SqlState, sqlState, TlsDeclinedError } from '../../postgres-client/failures.js';
+import { destroySocket, sendTerminate } from '../../postgres-client/pg-internals.js';
+import { cancelStatement, logIn, type PostgresLogin, sessionSetupSql } from '../../postgres-client/session.js';
 import { type PostgresSettings, refusal } from '../config/settings.js';
 import type { Scope } from '../scope.js';
-import { connectFailure, isTlsFailure, lacksTls, SqlState, sqlState, statementFailure } from './failures.js';
-import { destroySocket, sendTerminate } from './pg-internals.js';
-import { serverHost, transports } from './tls.js';
+import { connectFailure, statementFailure } from './failures.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const GOODBYE_TIMEOUT_MS = 2000;
@@ -17,46 +17,72 @@ const IDLE_TIMEOUT_MS = 5000;
 
 const AS_TEXT = { getTypeParser: () => (text: string) => text } as pg.CustomTypesConfig;
 
-/**
- * The text forms that the codecs read, warnings, and no timeouts. A parameter that this server lacks is passed over.
- * Postgres would take seconds to compile the catalog queries, whose cost it overestimates.
- */
-const SESSION_SETUP = `
-  SELECT pg_catalog.set_config(name, value, false)
-  FROM (VALUES
-    ('TimeZone', 'UTC'), ('DateStyle', 'ISO'), ('IntervalStyle', 'iso_8601'), ('bytea_output', 'hex'),
-    ('extra_float_digits', '3'), ('standard_conforming_strings', 'on'), ('client_encoding', 'UTF8'),
-    ('array_nulls', 'on'), ('quote_all_identifiers', 'off'), ('client_min_messages', 'warning'),
-    ('jit', 'off'), ('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'),
-    ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0')
-  ) AS wanted (name, value)
-  WHERE pg_catalog.current_setting(name, true) IS NOT NULL`;
+const SESSION_SETUP = sessionSetupSql({
+  IntervalStyle: 'iso_8601',
+  standard_conforming_strings: 'on',
+  array_nulls: 'on',
+  quote_all_identifiers: 'off',
+  client_min_messages: 'warning',
+  // Postgres would take seconds to compile the catalog queries, whose cost it overestimates.
+  jit: 'off',
+  statement_timeout: '0',
+  lock_timeout: '0',
+  transaction_timeout: '0',
+  idle_in_transaction_session_timeout: '0',
+  idle_session_timeout: '0',
+});
 
 export interface Queryable {
   /** `doing` continues "Postgres failed to". */
   query<Row>(doing: string, sql: string, values?: unknown[]): Promise<Row[]>;
 }
 
-function newClient(settings: PostgresSettings, ssl: ConnectionOptions | false, replication: boolean): pg.Client {
-  const config: pg.ClientConfig & { replication?: string } = {
-    host: serverHost(settings),
+function transports(settings: PostgresSettings): Promise<Transport[]> {
+  const mode = settings['database.sslmode'];
+  const sslrootcert = settings['database.sslrootcert'] || libpqRootCertificate();
+  if (mode === 'verify-ca' && !sslrootcert) {
+    throw refusal(
+      'database.sslrootcert',
+      'database.sslmode=verify-ca needs database.sslrootcert. Set it to the PEM file of your certificate authority.',
+    );
+  }
+  return transportsFor({
+    mode,
+    files: { sslrootcert, sslcert: settings['database.sslcert'], sslkey: settings['database.sslkey'] },
+    passphrase: settings['database.sslpassword'] ?? undefined,
+    prefix: 'database.',
+    refuse: (name, complaint) => refusal(`database.${name}`, `database.${name} ${complaint}`),
+  });
+}
+
+/** Tries with and without TLS, as far as `database.sslmode` allows. */
+async function connect({ settings, signal }: Scope, replication: boolean): Promise<pg.Client> {
+  const login: Omit<PostgresLogin, 'ssl'> = {
+    host: settings['database.hostname'].replace(/^\[(.*)\]$/, '$1'),
     port: settings['database.port'],
     user: settings['database.user'],
     database: settings['database.dbname'],
-    // As a function, so that pg never falls back on the worker's own PGPASSWORD or ~/.pgpass.
     password: () => {
       const password = settings['database.password'];
       if (password) return password;
       throw refusal('database.password', 'Postgres asks for a password. Set database.password.');
     },
-    ssl,
-    application_name: 'Penstock',
     keepAlive: settings['database.tcpKeepAlive'],
-    keepAliveInitialDelayMillis: 30_000,
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
     ...(replication && { replication: 'database' }),
   };
-  return new pg.Client(config);
+  let failure: unknown;
+  for (const ssl of await transports(settings)) {
+    try {
+      return await logIn({ ...login, ssl }, signal);
+    } catch (error) {
+      signal.throwIfAborted();
+      // The reason why plain text was refused says more than that the server has no TLS.
+      if (failure === undefined || !(error instanceof TlsDeclinedError)) failure = error;
+      if (!isTlsFailure(error) && sqlState(error) !== SqlState.invalidAuthorization) break;
+    }
+  }
+  throw connectFailure(failure, settings, replication);
 }
 
 /** One session. Its waits end with the scope's signal, and closing it cancels what the server is doing for it. */
@@ -69,7 +95,6 @@ export class Connection implements Queryable {
     readonly client: pg.Client,
     private readonly scope: Scope,
   ) {
-    // pg also reports the error to the running query, or to the next one.
     client.on('error', () => {
       this.isOpen = false;
     });
@@ -77,7 +102,7 @@ export class Connection implements Queryable {
   }
 
   static async open(scope: Scope, kind: 'sql' | 'replication' = 'sql'): Promise<Connection> {
-    const connection = await Connection.logIn(scope, kind === 'replication');
+    const connection = new Connection(await connect(scope, kind === 'replication'), scope);
     try {
       for (const statement of scope.settings['database.initial.statements']) {
         await connection.query('run database.initial.statements', statement);
@@ -88,23 +113,6 @@ export class Connection implements Queryable {
       await connection.close();
       throw error;
     }
-  }
-
-  private static async logIn(scope: Scope, replication: boolean): Promise<Connection> {
-    let failure: unknown;
-    for (const ssl of await transports(scope.settings)) {
-      const connection = new Connection(newClient(scope.settings, ssl, replication), scope);
-      try {
-        await abortable(connection.client.connect(), scope.signal);
-        return connection;
-      } catch (error) {
-        destroySocket(connection.client);
-        scope.signal.throwIfAborted();
-        if (failure === undefined || !lacksTls(error)) failure = error;
-        if (!isTlsFailure(error) && sqlState(error) !== SqlState.noHbaEntry) break;
-      }
-    }
-    throw connectFailure(failure, scope.settings, replication);
   }
 
   async query<Row>(doing: string, sql: string, values?: unknown[]): Promise<Row[]> {

@@ -1,30 +1,7 @@
 import { ConnectError, messageOf, RetriableError } from 'penstock/api';
 import pg from 'pg';
-import { isPassingState } from '../../shared/postgres.js';
-import { isTlsError } from '../../shared/tls.js';
+import { isRetriableState, isTlsFailure, SqlState } from '../../postgres-client/failures.js';
 import { type PostgresSettings, refusal } from '../config/settings.js';
-
-export const SqlState = {
-  noHbaEntry: '28000',
-  wrongPassword: '28P01',
-  unknownDatabase: '3D000',
-  noPrivilege: '42501',
-  undefinedObject: '42704',
-  undefinedFunction: '42883',
-  undefinedTable: '42P01',
-  duplicateObject: '42710',
-  uniqueViolation: '23505',
-  limitExceeded: '53400',
-  objectInUse: '55006',
-  lockNotAvailable: '55P03',
-  cannotConnectNow: '57P03',
-} as const;
-
-/** The SQLSTATE behind an error, however it has been wrapped. */
-export function sqlState(error: unknown): string | undefined {
-  if (error instanceof pg.DatabaseError) return error.code;
-  return error instanceof Error ? sqlState(error.cause) : undefined;
-}
 
 function serverText(error: pg.DatabaseError): string {
   return [error.message, error.detail, error.hint].flatMap((part) => part?.replace(/\.$/, '') ?? []).join('. ');
@@ -41,16 +18,8 @@ export function statementFailure(error: unknown, doing: string): ConnectError {
     return new RetriableError(`Lost the connection to Postgres while trying to ${doing}: ${messageOf(error)}.`);
   }
   const message = `Postgres failed to ${doing}: ${serverText(error)}.`;
-  const Failure = isPassingState(error.code) ? RetriableError : ConnectError;
+  const Failure = isRetriableState(error.code) ? RetriableError : ConnectError;
   return new Failure(message, { cause: error });
-}
-
-export function lacksTls(error: unknown): boolean {
-  return messageOf(error) === 'The server does not support SSL connections';
-}
-
-export function isTlsFailure(error: unknown): boolean {
-  return lacksTls(error) || isTlsError(error);
 }
 
 function refusedLogin(error: pg.DatabaseError, settings: PostgresSettings, replication: boolean): Error | null {
@@ -60,7 +29,7 @@ function refusedLogin(error: pg.DatabaseError, settings: PostgresSettings, repli
   switch (error.code) {
     case SqlState.wrongPassword:
       return refused('database.password', 'Check database.user and database.password.');
-    case SqlState.noHbaEntry:
+    case SqlState.invalidAuthorization:
       return refused('database.user', "Check database.user, database.sslmode and the server's pg_hba.conf.");
     case SqlState.unknownDatabase:
       return refused('database.dbname', 'Check database.dbname.');

@@ -1,13 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { type ConfigProblem, ConnectError, ContestedError, RetriableError, sleep } from 'penstock/api';
 import { abortable } from '#src/support/waiting.js';
+import { SqlState, sqlState } from '../../postgres-client/failures.js';
 import type { PostgresSettings } from '../config/settings.js';
 import { formatLsn, type Lsn, parseLsn } from '../protocol/lsn.js';
 import type { Scope } from '../scope.js';
 import { namingBlockers } from './blockers.js';
 import type { ServerFacts } from './catalog.js';
 import type { Connection, Queryable } from './connection.js';
-import { SqlState, sqlState } from './failures.js';
 
 export interface Slot {
   readonly plugin: string | null;

@@ -1,5 +1,5 @@
 import type { ConfigProblem } from 'penstock/api';
-import { didYouMean, ORDER_COLUMNS, orderFaults, orderProblem } from '../../shared/order-columns.js';
+import { didYouMean, ORDER_COLUMNS, orderFaults, orderProblem } from '#src/support/order-columns.js';
 import type { CapturedTable } from '../capture/plan.js';
 import { qualifiedName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';

@@ -1,9 +1,9 @@
 import type pg from 'pg';
 import Cursor from 'pg-cursor';
 import type { Condition } from '#src/support/waiting.js';
+import { DATA_ROW, type MessageTap, onRowDescription, tapMessages } from '../../postgres-client/pg-internals.js';
 import { readDataRow, type Tuple } from '../protocol/tuple.js';
 import type { Connection } from '../server/connection.js';
-import { DATA_ROW, onRowDescription, type Tap, tapMessages } from '../server/pg-internals.js';
 import type { Query } from './scan-query.js';
 
 /**
@@ -12,14 +12,15 @@ import type { Query } from './scan-query.js';
  */
 export class QueryRows {
   fields: readonly pg.FieldDef[] = [];
-  private readonly tap: Tap;
+  private readonly tap: MessageTap;
   private outcome: 'running' | 'finished' | Error = 'running';
 
   /** `changed` is notified when rows arrive, and at the end. */
   constructor(connection: Connection, doing: string, query: Query, changed: Condition) {
     const { client } = connection;
     this.tap = tapMessages(client, DATA_ROW, () => changed.notify());
-    onRowDescription(client, (fields) => {
+    const stopListening = onRowDescription(client, (fields) => {
+      stopListening();
       this.fields = fields;
     });
     const end = (outcome: 'finished' | Error): void => {

@@ -1,10 +1,10 @@
 import { RetriableError } from 'penstock/api';
+import { sqlState } from '../../postgres-client/failures.js';
 import type { Capture } from '../capture/capture.js';
 import { fillsOldRows } from '../capture/reconcile.js';
 import { mapTable } from '../events/table-mapping.js';
 import type { Scope } from '../scope.js';
 import type { Connection } from '../server/connection.js';
-import { sqlState } from '../server/failures.js';
 import { Visibility } from '../server/visibility.js';
 import type { PlannedTable } from './plan.js';
 import type { StoredProgress, StoredTable, TableProgress } from './progress.js';

@@ -1,5 +1,6 @@
 import type { Config, ConfigProblem, ConnectorContext } from 'penstock/api';
 import pg from 'pg';
+import { SqlState, sqlState } from '../../postgres-client/failures.js';
 import { type CapturedTable, fromSql } from '../capture/plan.js';
 import { qualifiedName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
@@ -8,13 +9,11 @@ import type { Tuple } from '../protocol/tuple.js';
 import type { Scope } from '../scope.js';
 import type { Column } from '../server/catalog.js';
 import type { Queryable } from '../server/connection.js';
-import { sqlState } from '../server/failures.js';
 import type { OrderedTable } from './order.js';
 import { readTime } from './sort-value.js';
 
 type TopicConfigs = Pick<ConnectorContext, 'topicConfig'>;
 
-const QUERY_CANCELED = '57014';
 /** For the difference between the worker's clock and the broker's. */
 const CLOCK_MARGIN_MS = 60_000;
 
@@ -61,7 +60,7 @@ async function hasOlderRows(
     const sql = `SELECT FROM ${fromSql(table)} WHERE ${name} < to_timestamp($1) AND isfinite(${name}) LIMIT 1`;
     return (await db.query(doing, sql, [(Date.now() - ageMs) / 1000])).length > 0;
   } catch (error) {
-    if (sqlState(error) === QUERY_CANCELED && Number.isFinite(timeoutMs)) return null;
+    if (sqlState(error) === SqlState.queryCanceled && Number.isFinite(timeoutMs)) return null;
     throw error;
   } finally {
     await db.query(doing, 'SET statement_timeout = 0');

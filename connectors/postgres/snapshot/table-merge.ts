@@ -1,8 +1,8 @@
 import { abortable, Condition } from '#src/support/waiting.js';
+import { DATA_ROW, type MessageTap, tapMessages } from '../../postgres-client/pg-internals.js';
 import { readDataRow, type Tuple } from '../protocol/tuple.js';
 import type { Scope } from '../scope.js';
 import type { Connection } from '../server/connection.js';
-import { DATA_ROW, type Tap, tapMessages } from '../server/pg-internals.js';
 import { FetchedTable } from './fetched-table.js';
 import type { TableProgress } from './progress.js';
 import type { OpenTable, RowSource } from './row-source.js';
@@ -29,7 +29,7 @@ export class TableMerge implements RowSource {
   /** A binary heap of the tables that have rows left. */
   private heap: FetchedTable[] = [];
   private current: FetchedTable | null = null;
-  private tap: Tap | null = null;
+  private tap: MessageTap | null = null;
   private fetch: Fetch | null = null;
   private room = MOST_BYTES;
   private isFetching = false;
@@ -153,7 +153,7 @@ export class TableMerge implements RowSource {
   }
 
   private receive(): void {
-    const { queue } = this.tap as Tap;
+    const { queue } = this.tap as MessageTap;
     const fetch = this.fetch as Fetch;
     while (queue.next()) {
       const bytes = queue.end - queue.start;

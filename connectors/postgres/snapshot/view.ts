@@ -1,12 +1,12 @@
 import { messageOf, RetriableError, sleep } from 'penstock/api';
 import pg from 'pg';
+import { SqlState, sqlState } from '../../postgres-client/failures.js';
 import { type CapturedTable, fromSql } from '../capture/plan.js';
 import { qualifiedName } from '../config/filters.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
 import type { Scope } from '../scope.js';
 import { sqlName } from '../server/catalog.js';
 import { Connection, type Queryable } from '../server/connection.js';
-import { SqlState, sqlState } from '../server/failures.js';
 
 const FLUSH_CHECK_INTERVAL_MS = 20;
 

@@ -1,5 +1,5 @@
+import type { MessageQueue } from '../../postgres-client/message-queue.js';
 import { type Lsn, readLsn } from '../protocol/lsn.js';
-import type { MessageQueue } from '../protocol/message-queue.js';
 import { type PgoutputMessage, parsePgoutput, type RowChange } from '../protocol/pgoutput.js';
 import { BATCH_BYTES } from '../reader.js';
 import { asksForReply, KEEPALIVE, WAL_DATA_HEADER_LENGTH } from './replication-link.js';

@@ -1,9 +1,9 @@
 import { type ConnectRecord, messageOf, PlainStruct, RetriableError, schemas } from 'penstock/api';
+import { SqlState, sqlState } from '../../postgres-client/failures.js';
 import { topicName } from '../events/names.js';
 import { plainRecord } from '../events/plain-record.js';
 import type { Scope } from '../scope.js';
 import type { Queryable } from '../server/connection.js';
-import { SqlState, sqlState } from '../server/failures.js';
 
 const KEY = schemas.struct([{ name: 'serverName', schema: schemas.primitive('string') }], {
   name: 'io.debezium.connector.common.ServerNameKey',

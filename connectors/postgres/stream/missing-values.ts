@@ -1,6 +1,7 @@
 // Finds the values that Postgres leaves out of a change: large ones that an update left alone, and generated columns.
 import { RetriableError } from 'penstock/api';
 import pg from 'pg';
+import { SqlState, sqlState } from '../../postgres-client/failures.js';
 import { accessProblems } from '../capture/access.js';
 import { isHidden } from '../capture/columns.js';
 import type { CapturedColumn } from '../capture/keys.js';
@@ -10,7 +11,6 @@ import { throwProblems } from '../config/settings.js';
 import type { TableMapping } from '../events/table-mapping.js';
 import type { Relation, RowChange } from '../protocol/pgoutput.js';
 import { type Cell, Tuple, UNCHANGED_CELL } from '../protocol/tuple.js';
-import { SqlState, sqlState } from '../server/failures.js';
 import { scanColumn } from '../snapshot/scan.js';
 import { comparison } from '../snapshot/scan-query.js';
 import { rootType } from '../types/mapping.js';

@@ -1,9 +1,9 @@
+import { malformed } from '../../postgres-client/message-queue.js';
 import type { Capture } from '../capture/capture.js';
 import type { CapturedTable } from '../capture/plan.js';
 import { qualifiedName, type TableName } from '../config/filters.js';
 import type { EventContext } from '../events/event-context.js';
 import type { Relation } from '../protocol/pgoutput.js';
-import { malformed } from '../protocol/tuple.js';
 import type { Scope } from '../scope.js';
 import { type PgType, readBuiltInType, readTypes } from '../server/catalog.js';
 import type { LazyConnection } from '../server/connection.js';

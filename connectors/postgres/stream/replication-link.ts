@@ -1,22 +1,22 @@
 import { ConnectError, RetriableError } from 'penstock/api';
 import pg from 'pg';
 import { Condition } from '#src/support/waiting.js';
+import { SqlState, sqlState } from '../../postgres-client/failures.js';
+import type { MessageQueue } from '../../postgres-client/message-queue.js';
+import {
+  COPY_DATA,
+  destroySocket,
+  type MessageTap,
+  onReplicationStart,
+  sendCopyData,
+  tapMessages,
+} from '../../postgres-client/pg-internals.js';
 import { trustsSlot } from '../position/start-plan.js';
 import { formatLsn, type Lsn, readLsn } from '../protocol/lsn.js';
-import type { MessageQueue } from '../protocol/message-queue.js';
 import { POSTGRES_EPOCH_MICROS } from '../protocol/pgoutput.js';
 import type { Scope } from '../scope.js';
 import type { ServerFacts } from '../server/catalog.js';
 import type { Connection, Queryable } from '../server/connection.js';
-import { SqlState, sqlState } from '../server/failures.js';
-import {
-  COPY_DATA,
-  destroySocket,
-  onReplicationStart,
-  sendCopyData,
-  type Tap,
-  tapMessages,
-} from '../server/pg-internals.js';
 import { ShutdownWatch } from './shutdown-watch.js';
 
 /** The two kinds of frame: a tag, then an LSN. */
@@ -58,7 +58,7 @@ export class ReplicationLink {
   confirmed: Lsn = 0;
   /** Once set, what is read from the queue may come after changes that were passed over, and must not be sent. */
   gap: Error | null = null;
-  private readonly tap: Tap;
+  private readonly tap: MessageTap;
   private readonly shutdownWatch: ShutdownWatch;
   private readonly changed = new Condition();
   private readonly statusIntervalMs: number;

@@ -1,5 +1,5 @@
+import { SqlState, sqlState } from '../../postgres-client/failures.js';
 import type { Queryable } from '../server/connection.js';
-import { SqlState, sqlState } from '../server/failures.js';
 
 const PROBE_INTERVAL_MS = 2000;
 

@@ -1,11 +1,12 @@
 import { ConnectError, type ConnectRecord } from 'penstock/api';
+import { malformed } from '../../postgres-client/message-queue.js';
 import { isSignalTable, qualifiedName } from '../config/filters.js';
 import type { Provenance } from '../events/source-block.js';
 import { TableEvents } from '../events/table-events.js';
 import { allowingNulls, mapTable, requiredCells } from '../events/table-mapping.js';
 import type { Lsn } from '../protocol/lsn.js';
 import type { Relation, RowChange } from '../protocol/pgoutput.js';
-import { malformed, type Tuple } from '../protocol/tuple.js';
+import type { Tuple } from '../protocol/tuple.js';
 import type { LabelWatch } from '../types/label-watch.js';
 import { MissingValues } from './missing-values.js';
 import type { RelationShape } from './relation-shape.js';

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as delay } from 'node:timers/promises';
-import { DATA_ROW, destroySocket, tapMessages } from '#connectors/postgres/server/pg-internals.js';
+import { DATA_ROW, destroySocket, tapMessages } from '#connectors/postgres-client/pg-internals.js';
 import { createDatabase, eventually } from '../../support/servers.js';
 import { openSession } from '../support.js';
 import { drainBriefly, streaming, TABLE } from './helpers.js';

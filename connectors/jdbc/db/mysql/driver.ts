@@ -1,13 +1,13 @@
 import { connect, type Socket } from 'node:net';
 import mysql, { type Connection, type FieldPacket, type QueryError, type SslOptions } from 'mysql2';
 import { messageOf, RetriableError } from 'penstock/api';
+import type { Transport } from '#src/support/database-tls.js';
+import { isTlsError } from '#src/support/database-tls.js';
 import { abortable } from '#src/support/waiting.js';
-import { isTlsError } from '../../../shared/tls.js';
 import type { Driver } from '../connect.js';
 import type { Endpoint } from '../endpoint.js';
 import type { CellFinder, Result } from '../result.js';
 import { type Link, StatementError } from '../session.js';
-import type { Transport } from '../tls.js';
 import type { Address } from '../url.js';
 import { columnOf } from './columns.js';
 import { mysqlDialect } from './dialect.js';

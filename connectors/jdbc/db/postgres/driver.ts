@@ -1,24 +1,19 @@
 import type { Socket } from 'node:net';
 import { messageOf, RetriableError } from 'penstock/api';
 import pg from 'pg';
-import { abortable } from '#src/support/waiting.js';
-import { cancelStatement, isPassingState } from '../../../shared/postgres.js';
-import { isTlsError } from '../../../shared/tls.js';
+import { isHbaRefusal, isRetriableState, isTlsFailure } from '../../../postgres-client/failures.js';
+import { onRowDescription, socketOf, takeDataRows } from '../../../postgres-client/pg-internals.js';
+import { cancelStatement, logIn, sessionSetupSql } from '../../../postgres-client/session.js';
 import type { Driver } from '../connect.js';
 import { refusal } from '../endpoint.js';
 import type { Result } from '../result.js';
 import { type Link, StatementError } from '../session.js';
 import { columnOf } from './columns.js';
-import { findCells, takeDataRows } from './data-rows.js';
+import { findCells } from './data-rows.js';
 import { postgresDialect } from './dialect.js';
 
 /** A refused login, an unknown database, a missing privilege, or a fault in the URL's options. */
 const LOGIN_STATES = /^(28|3D|42|22|55P02)/;
-const NO_HBA_ENTRY = '28000';
-
-const SESSION_SETUP = `
-  SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET bytea_output = 'hex'; SET extra_float_digits = 3;
-  SET client_encoding = 'UTF8'`;
 
 /** Whether each targetServerType wants a standby, and whether it insists. */
 const SERVER_TYPES = {
@@ -32,17 +27,11 @@ const SERVER_TYPES = {
   preferSlave: { standby: true, insists: false },
 };
 
-/** What we use of pg beyond its documented interface. */
-interface Internals {
-  readonly connection: pg.Connection & { readonly stream: Socket };
-}
-const internals = (client: pg.Client): Internals => client as unknown as Internals;
-
 function failureOf(error: unknown): Error {
   if (!(error instanceof pg.DatabaseError)) {
     return new RetriableError(`Lost the connection to the database: ${messageOf(error)}`);
   }
-  const Failure = isPassingState(error.code) ? RetriableError : StatementError;
+  const Failure = isRetriableState(error.code) ? RetriableError : StatementError;
   return new Failure(`The database answered: ${error.message}`, { cause: error });
 }
 
@@ -53,12 +42,11 @@ class PostgresLink implements Link {
   private readonly socket: Socket;
 
   constructor(private readonly client: pg.Client) {
-    const { connection } = internals(client);
-    this.socket = connection.stream;
+    this.socket = socketOf(client);
     client.on('error', () => {
       this.isOpen = false;
     });
-    connection.on('rowDescription', ({ fields }: { fields: pg.FieldDef[] }) => {
+    onRowDescription(client, (fields) => {
       if (this.running) this.running.columns = fields.map(columnOf);
     });
     takeDataRows(this.socket, (bytes, start, end) => this.running?.add(bytes, start, end, findCells));
@@ -98,50 +86,39 @@ export const postgresDriver: Driver = {
   async logIn(endpoint, address, ssl, signal) {
     const user = endpoint.property('user');
     if (!user) throw refusal('connection.user', 'Postgres needs a user. Set connection.user.');
-    const client = new pg.Client({
+    const password = (): string => {
+      const given = endpoint.property('password');
+      if (given) return given;
+      throw refusal('connection.password', 'Postgres asks for a password. Set connection.password.');
+    };
+    const login = {
       ...address,
       user,
+      password,
+      ssl,
       database: endpoint.url.database || user,
-      // As a function, so that pg never falls back on the worker's own PGPASSWORD or ~/.pgpass.
-      password: () => {
-        const password = endpoint.property('password');
-        if (password) return password;
-        throw refusal('connection.password', 'Postgres asks for a password. Set connection.password.');
-      },
-      // Without a host, an IP address would be checked as "localhost".
-      ssl: ssl && { ...ssl, host: address.host },
       options: endpoint.property('options'),
-      application_name: endpoint.property('ApplicationName') ?? 'Penstock',
-      keepAlive: true,
-      keepAliveInitialDelayMillis: 30_000,
-    });
-    // The running statement, or the next, reports it too.
-    client.on('error', () => {});
-    try {
-      await abortable(client.connect(), signal);
-      return new PostgresLink(client);
-    } catch (error) {
-      internals(client).connection.stream.destroy();
-      throw error;
-    }
+      application_name: endpoint.property('ApplicationName'),
+    };
+    return new PostgresLink(await logIn(login, signal));
   },
 
   classify(error) {
     if (error instanceof pg.DatabaseError) {
-      if (error.code === NO_HBA_ENTRY && error.message.includes('pg_hba.conf')) return 'transport';
+      if (isHbaRefusal(error)) return 'transport';
       return LOGIN_STATES.test(error.code ?? '') ? 'login' : 'passing';
     }
-    return isTlsError(error) || messageOf(error).includes('does not support SSL') ? 'transport' : 'passing';
+    return isTlsFailure(error) ? 'transport' : 'passing';
   },
 
   async prepare(session, endpoint, isLastChoice) {
-    await session.query(SESSION_SETUP);
     const schemas = endpoint.property('currentSchema');
-    if (schemas) await session.query(`SELECT set_config('search_path', ${pg.escapeLiteral(schemas)}, false)`);
     const isolation = endpoint.settings['transaction.isolation.mode'];
-    if (isolation !== 'DEFAULT') {
-      await session.query(`SET default_transaction_isolation = '${isolation.replace('_', ' ')}'`);
-    }
+    const parameters = {
+      ...(schemas && { search_path: schemas }),
+      ...(isolation !== 'DEFAULT' && { default_transaction_isolation: isolation.replace('_', ' ') }),
+    };
+    await session.query(sessionSetupSql(parameters));
     const wanted = endpoint.choice('targetServerType', SERVER_TYPES);
     if (!wanted || (isLastChoice && !wanted.insists)) return true;
     const [isStandby] = await session.first('SELECT pg_is_in_recovery()');

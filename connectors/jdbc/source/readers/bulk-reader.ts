@@ -1,5 +1,5 @@
 import type { Report, SourceBatch } from 'penstock/api';
-import { ORDER_COLUMNS } from '../../../shared/order-columns.js';
+import { ORDER_COLUMNS } from '#src/support/order-columns.js';
 import type { Session } from '../../db/session.js';
 import { type Bookmark, bookmark, positionIn } from '../progress.js';
 import { FREE, type Turns } from '../scanner.js';

@@ -1,10 +1,11 @@
-import { int32At, malformed } from './tuple.js';
+import type { ConnectError } from 'penstock/api';
+import { postgresClientError } from './error-codes.js';
 
 const HEADER_LENGTH = 5;
 const PAUSE_AT_BYTES = 1 << 20;
 const RESUME_AT_BYTES = 1 << 19;
 
-export interface QueueHooks {
+interface QueueHooks {
   /** Receives each whole message of another type. */
   passOn(message: Buffer): void;
   /** Messages were queued. The body of the last of them starts at `lastStart`. */
@@ -13,6 +14,7 @@ export interface QueueHooks {
   resume(): void;
 }
 
+/** Consecutive whole messages of the queued type. */
 interface Run {
   readonly bytes: Buffer;
   readonly start: number;
@@ -134,4 +136,18 @@ function messageLength(bytes: Buffer, at: number): number {
   const length = int32At(bytes, at + 1);
   if (length < 4) throw malformed(`its length is ${length}`);
   return length + 1;
+}
+
+/** Skips Buffer's bounds check, because callers compare the position that they reach with the message's end. */
+export function int32At(bytes: Buffer, at: number): number {
+  return (
+    ((bytes[at] as number) << 24) |
+    ((bytes[at + 1] as number) << 16) |
+    ((bytes[at + 2] as number) << 8) |
+    (bytes[at + 3] as number)
+  );
+}
+
+export function malformed(what: string): ConnectError {
+  return postgresClientError('POSTGRES_PROTOCOL_VIOLATION', `Postgres sent a message that cannot be read: ${what}.`);
 }

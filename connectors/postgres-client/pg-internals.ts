@@ -1,18 +1,28 @@
-// Where this connector reaches beyond the documented interface of pg.
+// Every use of pg beyond its documented interface is here. That is why package.json pins pg's version.
+
 import type { Socket } from 'node:net';
 import type pg from 'pg';
-import { MessageQueue } from '../protocol/message-queue.js';
+import { commonError } from '#src/support/error-codes.js';
+import { MessageQueue } from './message-queue.js';
 
-interface Internals {
-  readonly connection: {
-    readonly stream: Socket & { readonly _readableState: { highWaterMark: number } };
-    once(event: string, listener: (message: never) => void): void;
+interface PgInternals {
+  readonly processID: number | null;
+  readonly secretKey: number | null;
+  readonly connection: pg.Connection & {
+    readonly stream: Socket;
     sendCopyFromChunk(chunk: Buffer): void;
-    end(): void;
   };
 }
 
-const internals = (client: pg.Client): Internals => client as unknown as Internals;
+const internals = (client: pg.Client): PgInternals => client as unknown as PgInternals;
+
+export const socketOf = (client: pg.Client): Socket => internals(client).connection.stream;
+
+/** What identifies a session to the server. */
+export function backendKey(client: pg.Client): { readonly processID: number; readonly secretKey: number } {
+  const { processID, secretKey } = internals(client);
+  return { processID: processID ?? 0, secretKey: secretKey ?? 0 };
+}
 
 export const DATA_ROW = 0x44;
 export const COPY_DATA = 0x64;
@@ -20,9 +30,9 @@ export const COPY_DATA = 0x64;
 /** The most that Node reads at once. */
 const FULL_READ_BYTES = 65_536;
 
-export interface Tap {
+export interface MessageTap {
   readonly queue: MessageQueue;
-  /** Gives the socket back to pg. Only between queries. */
+  /** Gives the socket back to pg. Call it only between queries. */
   remove(): void;
   /** Throws away whatever else arrives. */
   discard(): void;
@@ -30,14 +40,17 @@ export interface Tap {
   rest(ms: number): void;
 }
 
+type OnArrival = (bytes: Buffer, lastStart: number) => void;
+
 /**
  * Takes the messages of one type off an idle client's socket before pg would turn them into strings. pg still gets
  * all the others, so its queries start, end and fail as usual.
  */
-export function tapMessages(client: pg.Client, type: number, arrived: (bytes: Buffer, lastStart: number) => void): Tap {
-  const socket = internals(client).connection.stream;
+function tapSocket(socket: Socket, type: number, arrived: OnArrival): MessageTap {
   const [parser, ...others] = socket.listeners('data') as ((chunk: Buffer) => void)[];
-  if (!parser || others.length > 0) throw new Error('This version of pg does not read its socket as expected');
+  if (!parser || others.length > 0) {
+    throw commonError('INTERNAL_ERROR', 'This version of pg does not read its socket as expected');
+  }
   const queue = new MessageQueue(type, {
     passOn: parser,
     arrived,
@@ -66,7 +79,7 @@ export function tapMessages(client: pg.Client, type: number, arrived: (bytes: Bu
       bytesAtRest = socket.bytesRead;
       if (!isCaughtUp) return;
       // Otherwise a paused socket goes on reading, packet by packet, into its own buffer.
-      socket._readableState.highWaterMark = 1;
+      (socket as Socket & { _readableState: { highWaterMark: number } })._readableState.highWaterMark = 1;
       socket.pause();
       clearTimeout(resting);
       resting = setTimeout(() => queue.paused || socket.resume(), ms);
@@ -74,8 +87,23 @@ export function tapMessages(client: pg.Client, type: number, arrived: (bytes: Bu
   };
 }
 
-export function onRowDescription(client: pg.Client, listener: (fields: readonly pg.FieldDef[]) => void): void {
-  internals(client).connection.once('rowDescription', ({ fields }: { fields: pg.FieldDef[] }) => listener(fields));
+export function tapMessages(client: pg.Client, type: number, arrived: OnArrival): MessageTap {
+  return tapSocket(socketOf(client), type, arrived);
+}
+
+/** Hands over the body of each DataRow message as it arrives. The bytes are never reused. */
+export function takeDataRows(socket: Socket, onRow: (bytes: Buffer, start: number, end: number) => void): void {
+  const { queue } = tapSocket(socket, DATA_ROW, () => {
+    while (queue.next()) onRow(queue.bytes, queue.start, queue.end);
+  });
+}
+
+/** Returns a function that removes the listener. */
+export function onRowDescription(client: pg.Client, listener: (fields: readonly pg.FieldDef[]) => void): () => void {
+  const { connection } = internals(client);
+  const described = ({ fields }: { fields: pg.FieldDef[] }): void => listener(fields);
+  connection.on('rowDescription', described);
+  return () => connection.off('rowDescription', described);
 }
 
 export function onReplicationStart(client: pg.Client, listener: () => void): void {
@@ -92,5 +120,5 @@ export function sendTerminate(client: pg.Client): void {
 }
 
 export function destroySocket(client: pg.Client): void {
-  internals(client).connection.stream.destroy();
+  socketOf(client).destroy();
 }

@@ -1,12 +1,14 @@
+// The setting that sorts a snapshot, and its messages, which the Postgres and JDBC sources share.
 import { distance } from 'fastest-levenshtein';
-import { type ConfigProblem, ConnectError } from 'penstock/api';
+import type { ConfigProblem } from '../api/index.js';
+import { commonError } from './error-codes.js';
 
 export const ORDER_COLUMNS = 'snapshot.scan.order.columns';
 
 export function parseOrderColumns(names: readonly string[]): readonly string[] {
-  if (names.includes('')) throw new ConnectError('A column name is empty. Remove the stray comma');
+  if (names.includes('')) throw commonError('INVALID_SETTING', 'A column name is empty. Remove the stray comma');
   const repeated = names.find((name, index) => names.indexOf(name) !== index);
-  if (repeated) throw new ConnectError(`The column ${repeated} is listed twice`);
+  if (repeated) throw commonError('INVALID_SETTING', `The column ${repeated} is listed twice`);
   return names;
 }
 

@@ -1,0 +1,8 @@
+import { errorCatalog } from '#src/support/error-codes.js';
+
+export const postgresClientError = errorCatalog({
+  manual: {
+    POSTGRES_PROTOCOL_VIOLATION:
+      'Check that nothing between the worker and Postgres alters the traffic, and restart the task.',
+  },
+});
