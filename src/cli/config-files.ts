@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { basename, extname } from 'node:path';
 import { type Config, ConnectError, messageOf } from '../api/index.js';
-import { foldKey } from '../config/key-index.js';
+import { foldKey } from '../config/validation/key-index.js';
 import { parseProperties } from '../java/index.js';
 import { asConfig, asCreateRequest, asObject, type CreateRequest, readJson } from '../rest/bodies.js';
 import { isJsonObject, type JsonObject } from '../support/json.js';

@@ -1,7 +1,7 @@
 import { type Config, type Holding, type Logger, type Metric, messageOf, type TaskReport } from '../api/index.js';
-import type { PluginCatalog } from '../config/plugin-catalog.js';
-import { isExactlyOnce, ownOffsetsTopic } from '../config/storage-topics.js';
-import type { DistributedSettings, WorkerSettings } from '../config/worker-settings.js';
+import type { PluginCatalog } from '../config/plugins/plugin-catalog.js';
+import { isExactlyOnce, ownOffsetsTopic } from '../config/effective/storage-topics.js';
+import type { DistributedSettings, WorkerSettings } from '../config/settings/worker-settings.js';
 import type { KafkaClient } from '../kafka/index.js';
 import type { ConnectorHost } from '../runtime/threads/connector-host.js';
 import type { PluginRuntime } from '../runtime/threads/plugin-runtime.js';

@@ -1,7 +1,7 @@
 import { type Config, ConnectError, type Logger, messageOf, sleep } from '../api/index.js';
-import type { PluginCatalog } from '../config/plugin-catalog.js';
+import type { PluginCatalog } from '../config/plugins/plugin-catalog.js';
 import type { ConnectorHost } from '../runtime/threads/connector-host.js';
-import { RemoteError } from '../runtime/threads/outcome.js';
+import { RemoteError } from '../runtime/threads/remote-error.js';
 import type { ConfigStore } from '../storage/config-store.js';
 import { withTimeout } from '../support/waiting.js';
 import type { PeerClient } from './peer-client.js';

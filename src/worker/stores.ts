@@ -1,7 +1,7 @@
 import type { Config } from '../api/index.js';
 import type { Stores } from '../cluster/herder.js';
-import { internalTopic } from '../config/storage-topics.js';
-import { type DistributedSettings, standaloneSettings, workerSettings } from '../config/worker-settings.js';
+import { internalTopic } from '../config/effective/storage-topics.js';
+import { type DistributedSettings, standaloneSettings, workerSettings } from '../config/settings/worker-settings.js';
 import type { KafkaClient } from '../kafka/index.js';
 import { ConfigStore } from '../storage/config-store.js';
 import { FencedWriter } from '../storage/fenced-writer.js';

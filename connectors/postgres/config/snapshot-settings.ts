@@ -1,6 +1,6 @@
 import { type Config, type ConfigProblem, Settings, setting, splitList, type ValuesOf } from 'penstock/api';
 import { invalidValue } from '#src/api/settings.js';
-import { ORDER_COLUMNS, parseOrderColumns } from '../../shared/order-columns.js';
+import { ORDER_COLUMNS, parseOrderColumns } from '#src/support/order-columns.js';
 import { inGroup, patternList } from './parsers.js';
 
 const snapshot = inGroup('Snapshot');

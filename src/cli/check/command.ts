@@ -1,5 +1,5 @@
 import { ConnectError } from '../../api/index.js';
-import { installPlugins } from '../../worker/installed-plugins.js';
+import { installPlugins } from '../../worker/catalog.js';
 import { loginlessAccess } from '../client/access.js';
 import { parseCommandLine } from '../command-line.js';
 import { UsageError } from '../usage-error.js';

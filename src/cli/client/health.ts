@@ -1,5 +1,5 @@
 import { type SnapshotTableProgress, sleep, type TaskReport } from '../../api/index.js';
-import { describeMisspelling } from '../../config/misspelled-keys.js';
+import { describeMisspelling } from '../../config/validation/misspelled-keys.js';
 import type { Health, TaskHealth } from '../../rest/views.js';
 import { lagMsOf, snapshotTables } from '../../support/task-report.js';
 import { count, duration, indented, progressBar, table } from './output.js';

@@ -1,7 +1,7 @@
 import { DataError, type OffsetMap } from '../../api/index.js';
 import { type Admin, consumerSettings, GroupOffsets, partitionName, type TopicPartition } from '../../kafka/index.js';
 import type { StoredOffset } from '../../storage/offset-store.js';
-import type { Destination } from '../destination.js';
+import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
 
 function wholeNumber(map: OffsetMap | null, key: string): bigint {
   const value = map?.[key];
@@ -34,7 +34,7 @@ export class SinkOffsets {
   private readonly group: GroupOffsets;
   private readonly admin: Admin;
 
-  constructor({ admin, adminClient, consumerConfig }: Destination) {
+  constructor({ admin, adminClient, consumerConfig }: ConnectorKafkaClients) {
     this.admin = admin;
     this.group = new GroupOffsets(adminClient, consumerSettings.read(consumerConfig)['group.id']);
   }

@@ -1,8 +1,8 @@
 import { messageOf, type SourceBatch } from '../../api/index.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
-import { failpoint } from '../failpoints.js';
+import { failpoint } from './failpoints.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
-import { withinFlushTimeout } from './flush-timeout.js';
+import { withinFlushTimeout } from '../task/flush-timeout.js';
 import { OffsetCommitter } from './offset-committer.js';
 
 /** Records go out at once. Offsets follow at the flush interval, as far as the records are acknowledged. */

@@ -1,5 +1,5 @@
 import type { Logger, SourceBatch, SourceOffset } from '../../api/index.js';
-import type { WorkerSettings } from '../../config/worker-settings.js';
+import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import type { Producer } from '../../kafka/index.js';
 import type { TaskStorage } from './task-storage.js';
 

@@ -1,11 +1,11 @@
 import { messageOf, type SourceBatch } from '../../api/index.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
-import type { SourceSettings } from '../../config/connector-settings.js';
+import type { SourceSettings } from '../../config/settings/connector-settings.js';
 import { ErrorCode, KafkaError, type TransactionSession } from '../../kafka/index.js';
 import { abortable } from '../../support/waiting.js';
-import { failpoint } from '../failpoints.js';
+import { failpoint } from './failpoints.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
-import { FlushTimeoutError, withinFlushTimeout } from './flush-timeout.js';
+import { FlushTimeoutError, withinFlushTimeout } from '../task/flush-timeout.js';
 import { Positions } from './positions.js';
 
 /** Under a backlog, polls share a transaction for this long. Each poll is still committed whole, or not at all. */

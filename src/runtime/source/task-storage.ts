@@ -6,14 +6,14 @@ import {
   type SourceOffset,
   type StateEntry,
 } from '../../api/index.js';
-import type { Environment } from '../../config/environment.js';
-import { internalTopic, ownOffsetsTopic, stateTopic } from '../../config/storage-topics.js';
+import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import { internalTopic, ownOffsetsTopic, stateTopic } from '../../config/effective/storage-topics.js';
 import { Admin, NO_HEADERS, type Producer, partitionOfKey } from '../../kafka/index.js';
 import { ensureCompactedTopic } from '../../storage/compacted-topic.js';
 import { formatOffsetKey, formatOffsetMap } from '../../storage/offset-codec.js';
 import { formatStateKey, readState } from '../../storage/state-records.js';
 import { abortable } from '../../support/waiting.js';
-import type { Destination } from '../destination.js';
+import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
 import { Positions } from './positions.js';
 
 /** The worker's own offset store, which lives on the main thread. */
@@ -23,10 +23,10 @@ export interface WorkerOffsets {
 }
 
 export interface TaskStorageOptions {
-  readonly environment: Environment;
+  readonly environment: WorkerEnvironment;
   readonly connectorConfig: Config;
   readonly connectorName: string;
-  readonly destination: Destination;
+  readonly destination: ConnectorKafkaClients;
   readonly workerOffsets: WorkerOffsets;
   readonly log: Logger;
 }

@@ -2,10 +2,10 @@ import { availableParallelism } from 'node:os';
 import { type Logger, type Metric, messageOf, type TaskReport } from '../../api/index.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
 import { formatTaskId, type TaskId } from '../../storage/task-id.js';
-import type { StopMode } from '../source/task-control.js';
-import { failureOf } from './outcome.js';
+import type { StopMode } from '../task/task-control.js';
+import { failureOf } from './remote-error.js';
 import { PluginThread, type ThreadOptions, type ThreadUse } from './plugin-thread.js';
-import type { Failure, TaskSpec } from './protocol.js';
+import type { SerializedFailure, TaskSpec } from './protocol.js';
 
 const DEFAULT_MAX_THREADS = 4;
 const STOP_GRACE_MS = 2000;
@@ -16,7 +16,7 @@ const STANDBY_DELAY_MS = 750;
 export interface TaskListener {
   onState(state: 'RUNNING' | 'PAUSED'): void;
   onTopic(topic: string): void;
-  onFailure(failure: Failure): void;
+  onFailure(failure: SerializedFailure): void;
   /** Abandons the task at once if another worker may have it by now. */
   checkLease(): void;
   fenceOldTasks(): Promise<void>;
@@ -140,7 +140,7 @@ export class TaskPool {
     [thread, seating]: [PluginThread, Seating],
     id: number,
     run: TaskRun,
-  ): Promise<Failure | 'suspect' | undefined> {
+  ): Promise<SerializedFailure | 'suspect' | undefined> {
     clearTimeout(seating.idleTimer);
     seating.peak = Math.max(seating.peak, ++seating.tasks);
     run.thread = thread;
