@@ -1,6 +1,6 @@
 import pg from 'pg';
 import Cursor from 'pg-cursor';
-import { BACKLOG_REST_MS, WAL_DATA, WAL_DATA_HEADER_LENGTH } from '../connectors/postgres/stream/replication-link.js';
+import { BACKLOG_REST_MS, WAL_DATA, WAL_DATA_HEADER_LENGTH } from '../connectors/postgres/stream/replication-stream.js';
 import { COPY_DATA, DATA_ROW, destroySocket, tapMessages } from '../connectors/postgres-client/pg-internals.js';
 import { abortable } from '../src/support/waiting.js';
 import { type Dataset, sortedQuery } from './datasets.js';

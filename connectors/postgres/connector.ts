@@ -3,8 +3,7 @@ import { settings } from './config/settings.js';
 import { holdings, releaseHoldings } from './holdings.js';
 import { metrics } from './metrics.js';
 import { checkOffsets } from './position/stored-offset.js';
-import { previewConfig } from './preview-config.js';
-import { handBackRisks, takeoverRisks } from './snapshot/hand-back.js';
+import { handBackRisks, takeoverRisks } from './takeover.js';
 import { PostgresTask } from './task.js';
 import { validate } from './validation.js';
 
@@ -12,6 +11,12 @@ import { validate } from './validation.js';
 function resumesExactly(config: Config): boolean {
   const { reads, streams } = settings.read(config).snapshotPolicy;
   return reads === 'never' || (reads === 'once' && streams);
+}
+
+/** A snapshot with no stream after it needs neither a slot nor a publication. */
+function previewConfig(config: Config): Config | null {
+  if (settings.read(config).snapshotPolicy.reads === 'never') return null;
+  return { ...config, 'snapshot.mode': 'initial_only', 'snapshot.delay.ms': '0' };
 }
 
 export const postgresConnector: SourceConnector = {

@@ -1,6 +1,7 @@
-import { type Config, ConnectError, type ConnectorContext, type Holding, messageOf } from 'penstock/api';
+import { type Config, type ConnectorContext, type Holding, messageOf } from 'penstock/api';
+import type { Scope } from './config/scope.js';
 import { settings as declared } from './config/settings.js';
-import type { Scope } from './scope.js';
+import { postgresError } from './errors/error-codes.js';
 import { type Queryable, withConnection } from './server/connection.js';
 import { awaitFreeSlot, dropSlot, slotProblems } from './server/slot.js';
 
@@ -54,9 +55,12 @@ async function refuseIfShared(
       return;
     if ((await withConnection(theirs, 'sql', serverIdentity)) !== (await serverIdentity(db))) return;
   } catch (error) {
-    throw new ConnectError(`The connector ${other.name} may use the replication slot ${slot} too: ${messageOf(error)}`);
+    throw postgresError(
+      'SLOT_NOT_DROPPED',
+      `The connector ${other.name} may use the replication slot ${slot} too: ${messageOf(error)}`,
+    );
   }
-  throw new ConnectError(`The connector ${other.name} uses the replication slot ${slot} too.`);
+  throw postgresError('SLOT_NOT_DROPPED', `The connector ${other.name} uses the replication slot ${slot} too.`);
 }
 
 export async function releaseHoldings(
@@ -72,6 +76,9 @@ export async function releaseHoldings(
     const slot = await awaitFreeSlot(db, { ...scope, settings, log: { ...scope.log, warn: scope.log.debug } });
     if (slot && slotProblems(slot, settings).length === 0) await dropSlot(db, scope);
     else if (slot)
-      throw new ConnectError(`The replication slot ${settings['slot.name']} was not made by this connector.`);
+      throw postgresError(
+        'SLOT_NOT_DROPPED',
+        `The replication slot ${settings['slot.name']} was not made by this connector.`,
+      );
   });
 }

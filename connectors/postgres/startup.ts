@@ -1,29 +1,30 @@
 import { type OffsetMap, sleep } from 'penstock/api';
+import type { TaskParts } from './capture/capture.js';
 import { Capture } from './capture/capture.js';
-import { type CapturedTable, withLeaves } from './capture/plan.js';
+import { type CapturedTable, withLeaves } from './capture/captured-table.js';
 import { someNames } from './capture/publication-plan.js';
+import { waitingOids } from './capture/state.js';
 import type { StoredState } from './capture/stored-state.js';
 import { snapshotsTable } from './config/filters.js';
 import { throwProblems } from './config/settings.js';
-import { inspectSnapshot, serverProblems } from './inspection.js';
+import type { Reading } from './events/batch.js';
 import { isSnapshotDue, planStart, type StartPlan, startingAt } from './position/start-plan.js';
 import { readOffset, type SnapshotPoint, type StoredOffset, snapshotOffset } from './position/stored-offset.js';
 import type { StreamStart } from './position/stream-position.js';
 import { formatLsn, type Lsn } from './protocol/lsn.js';
-import type { Reading } from './reader.js';
 import { readServerFacts, type ServerFacts } from './server/catalog.js';
 import { type Connection, withConnection } from './server/connection.js';
 import { awaitFreeSlot, checkWithinWal, createSlot, dropSlot, exportSnapshot, type Slot } from './server/slot.js';
 import { readTimelines } from './server/timelines.js';
-import { SnapshotNotices } from './signals/snapshot-notices.js';
-import { resumeBackfill } from './snapshot/backfill.js';
 import { InitialSnapshot } from './snapshot/initial-snapshot.js';
+import { SnapshotNotices } from './snapshot/notifications.js';
 import { openSnapshot, type SnapshotRequest } from './snapshot/open.js';
 import { parseProgress } from './snapshot/progress.js';
 import { type SnapshotReader, truncateRecords } from './snapshot/snapshot-reader.js';
-import { stampProblems } from './snapshot/stamps.js';
-import { beginView, positionAfterView, withView } from './snapshot/view.js';
-import type { StreamParts } from './stream/stream-reader.js';
+import { stampProblems } from './snapshot/timestamps.js';
+import { beginView, positionAfterView, withView } from './snapshot/transaction.js';
+import { resumeBackfill } from './stream/backfill.js';
+import { inspectSnapshot, serverProblems } from './validation.js';
 
 /** What a task does, in this order. */
 export interface StartupResult {
@@ -54,7 +55,7 @@ function afterResume(start: StreamStart, { tables }: SnapshotReader, until: Lsn 
 
 /** Checks the server, sets up the publication and the slot, and ties the snapshot to the stream's start. */
 export async function startUp(
-  parts: Omit<StreamParts, 'capture'>,
+  parts: Omit<TaskParts, 'capture'>,
   storedState: StoredState,
   readStoredOffset: () => Promise<OffsetMap | null>,
 ): Promise<StartupResult> {
@@ -76,7 +77,7 @@ class Startup {
   private readonly server: ServerFacts;
 
   constructor(
-    private readonly parts: StreamParts,
+    private readonly parts: TaskParts,
     private readonly offset: OffsetMap | null,
   ) {
     this.stored = offset && readOffset(offset, parts.scope.settings['publication.name']);
@@ -112,7 +113,9 @@ class Startup {
     const start =
       typeof streamFrom === 'object'
         ? streamFrom
-        : startingAt((await withConnection(scope, 'replication', (link) => createSlot(link, scope, server))).lsn);
+        : startingAt(
+            (await withConnection(scope, 'replication', (replication) => createSlot(replication, scope, server))).lsn,
+          );
     if (isFresh) capture.startAfresh();
     const resumed = await resumeBackfill(this.parts, this.offset);
     const stream = resumed ? afterResume(start, resumed.reader, resumed.until) : start;
@@ -152,8 +155,9 @@ class Startup {
   /** Begins a view that holds exactly what committed before the stream's start. */
   private tieView(view: Connection, start: 'new' | 'now', slot: Slot | null): Promise<ViewPosition> {
     const { scope } = this.parts;
-    return withConnection(scope, 'replication', async (link) => {
-      const exported = start === 'new' ? await createSlot(link, scope, this.server) : await exportSnapshot(link, scope);
+    return withConnection(scope, 'replication', async (replication) => {
+      const exported =
+        start === 'new' ? await createSlot(replication, scope, this.server) : await exportSnapshot(replication, scope);
       await beginView(view, exported?.name ?? null);
       if (exported) return newSnapshot(view, exported.lsn, true);
       scope.log.warn('The server has no replication slot to spare, so some changes will repeat rows of the snapshot.');
@@ -187,7 +191,7 @@ class Startup {
         capture.resend(table, 'truncate', 'it has no key, and the stream would repeat rows of this snapshot');
       }
       const state = capture.stateOf(table);
-      const waiting = new Set(state?.leaves.flatMap(({ oid, isWaiting }) => (isWaiting ? [oid] : [])));
+      const waiting = waitingOids(state);
       const part = withLeaves(table, ({ oid }) => !waiting.has(oid));
       return state?.resend === 'truncate' || (waiting.size > 0 && part.leaves.length === 0) ? [] : [part];
     });

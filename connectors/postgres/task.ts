@@ -1,10 +1,8 @@
 import {
   type Config,
-  ConnectError,
   ContestedError,
   messageOf,
   type OffsetMap,
-  RetriableError,
   type SourceBatch,
   type SourceOffset,
   type SourceTask,
@@ -12,10 +10,15 @@ import {
   sleep,
   type TaskProgress,
 } from 'penstock/api';
+import { backoffMs } from '#src/support/backoff.js';
+import { isRetriable } from '#src/support/error-codes.js';
 import { Condition } from '#src/support/waiting.js';
 import { SqlState, sqlState } from '../postgres-client/failures.js';
 import { CatalogWatch } from './capture/catalog-watch.js';
 import { StoredState } from './capture/stored-state.js';
+import { openScope, type Scope } from './config/scope.js';
+import { postgresError } from './errors/error-codes.js';
+import type { Reading } from './events/batch.js';
 import { EventContext } from './events/event-context.js';
 import {
   isPosition,
@@ -25,8 +28,6 @@ import {
   withReread,
   withTimeline,
 } from './position/stored-offset.js';
-import type { Reading } from './reader.js';
-import { openScope, type Scope } from './scope.js';
 import { LazyConnection, withConnection } from './server/connection.js';
 import { dropSlot } from './server/slot.js';
 import { type StartupResult, startUp } from './startup.js';
@@ -85,8 +86,7 @@ export class PostgresTask implements SourceTask {
     try {
       this.scope.signal.throwIfAborted();
       const batch = this.heldBatch ?? (await this.readBatch());
-      const { unstoredParts } = this.storedState;
-      this.storedState.unstoredParts = [];
+      const unstoredParts = this.storedState.takeUnstoredParts();
       // Stored at once too, so that the parts which the last offset referred to may be overwritten.
       this.heldBatch = unstoredParts.length > 0 ? { ...batch, storeNow: true } : null;
       return this.heldBatch ? { records: [], offsets: unstoredParts, storeNow: true } : batch;
@@ -125,7 +125,6 @@ export class PostgresTask implements SourceTask {
 
   private async readBatch(): Promise<SourceBatch> {
     const { records, offset: reached, storeNow, endsTransaction = false } = await this.read();
-    if (this.stream?.link.gap) throw this.stream.link.gap;
     const offset = reached && this.annotated(reached);
     if (records.length > 0) this.retries = 0;
     return { records, offsets: offset ? [{ partition: this.partition, offset }] : [], storeNow, endsTransaction };
@@ -166,11 +165,8 @@ export class PostgresTask implements SourceTask {
     const { stream, timeline, capture } = this.started as StartupResult;
     if (!stream) return offset;
     const { rereadToastUntil } = stream;
-    const position = withTimeline(
-      rereadToastUntil === undefined ? offset : withReread(offset, rereadToastUntil),
-      timeline,
-    );
-    return { ...position, ...this.storedState.member(capture.state) };
+    const position = rereadToastUntil === undefined ? offset : withReread(offset, rereadToastUntil);
+    return { ...withTimeline(position, timeline), ...this.storedState.member(capture.state) };
   }
 
   private remember(offset: OffsetMap | null): void {
@@ -184,7 +180,7 @@ export class PostgresTask implements SourceTask {
       (settings['lsn.flush.mode'] ?? (settings['flush.lsn.source'] ? 'connector' : 'manual')) === 'manual';
     const lsn = this.stored?.snapshot === 'finished' ? this.stored.resumeLsn : null;
     // Some versions of Postgres would let an offset from before the slot's position move it backwards.
-    if (!isManual && lsn !== null && lsn >= (this.started?.stream?.lsn ?? 0)) this.stream?.link.confirm(lsn);
+    if (!isManual && lsn !== null && lsn >= (this.started?.stream?.lsn ?? 0)) this.stream?.confirm(lsn);
   }
 
   private async close(): Promise<void> {
@@ -193,15 +189,14 @@ export class PostgresTask implements SourceTask {
   }
 
   private withRetryPolicy(error: unknown): unknown {
-    if (!(error instanceof RetriableError)) return error;
-    const { 'errors.max.retries': limit, 'retriable.restart.connector.wait.ms': longestMs } = this.scope.settings;
-    if (limit >= 0 && this.retries >= limit) {
-      const Failure = sqlState(error) === SqlState.objectInUse ? ContestedError : ConnectError;
-      return new Failure(`${error.message} Gave up after ${limit} retries (errors.max.retries).`, {
-        cause: error,
-      });
+    if (!isRetriable(error)) return error;
+    const { 'errors.max.retries': limit, 'retriable.restart.connector.wait.ms': maxMs } = this.scope.settings;
+    if (limit < 0 || this.retries < limit) {
+      return Object.assign(error, { retryAfterMs: backoffMs(this.retries, FIRST_RETRY_MS, maxMs) });
     }
-    const retryAfterMs = Math.min(longestMs, FIRST_RETRY_MS * 2 ** this.retries);
-    return new RetriableError(error.message, { cause: error, retryAfterMs });
+    const message = `${error.message} Gave up after ${limit} retries (errors.max.retries).`;
+    return sqlState(error) === SqlState.objectInUse
+      ? new ContestedError(message, { ...postgresError.codes.SLOT_IN_USE, cause: error })
+      : postgresError('POSTGRES_RETRIES_EXHAUSTED', message, { cause: error });
   }
 }

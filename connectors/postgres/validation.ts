@@ -1,24 +1,84 @@
+// Compares the settings with the server, for a validation and for a task's start alike. Nothing here changes the server.
+
 import { type Config, ConfigError, type ConfigProblem, ConnectError, type ConnectorContext } from 'penstock/api';
 import { withTimeout } from '#src/support/waiting.js';
 import { Capture } from './capture/capture.js';
 import { StoredState } from './capture/stored-state.js';
-import { inspectSnapshot, serverProblems } from './inspection.js';
+import { qualifiedName, snapshotsTable } from './config/filters.js';
+import { openScope, type Scope } from './config/scope.js';
+import { OVERRIDES } from './config/snapshot-settings.js';
+import { postgresError } from './errors/error-codes.js';
 import { isSnapshotDue } from './position/start-plan.js';
 import { partitionOf, readOffset } from './position/stored-offset.js';
-import { openScope, type Scope } from './scope.js';
+import { readServerFacts } from './server/catalog.js';
+import type { Queryable } from './server/connection.js';
 import { LazyConnection, withConnection } from './server/connection.js';
 import { serverAddress } from './server/failures.js';
-import { stampProblems } from './snapshot/stamps.js';
+import { readSlot, slotProblems } from './server/slot.js';
+import { strayTableOrders } from './snapshot/order.js';
+import type { SnapshotPlan } from './snapshot/plan.js';
+import { planSnapshot } from './snapshot/plan.js';
+import { stampProblems } from './snapshot/timestamps.js';
 
+const MIN_SERVER_VERSION = 130_000;
 const CONNECT_TIMEOUT_MS = 8000;
 /** Within the time that the worker gives a validation. */
 const CATALOG_TIMEOUT_MS = 45_000;
 const OLD_ROWS_TIMEOUT_MS = 2000;
 
+export async function serverProblems(db: Queryable, { settings }: Scope): Promise<ConfigProblem[]> {
+  const server = await readServerFacts(db);
+  const problem = (message: string): ConfigProblem[] => [{ key: 'database.hostname', message }];
+  if (server.version < MIN_SERVER_VERSION)
+    return problem('The server at database.hostname must be Postgres 13 or later.');
+  if (!settings.snapshotPolicy.streams) return [];
+  if (server.walLevel === 'logical') return slotProblems(await readSlot(db, settings), settings);
+  return problem(
+    `The server at database.hostname has wal_level=${server.walLevel}, and change capture needs logical. ` +
+      'Run ALTER SYSTEM SET wal_level = logical; and restart Postgres.',
+  );
+}
+
+export interface SnapshotInspection extends Pick<SnapshotPlan, 'tables' | 'problems'> {
+  readonly warnings: readonly string[];
+}
+
+/** Unless a snapshot of all tables `isDue`, a mistake in the order must not stop the stream. */
+export async function inspectSnapshot(
+  db: Queryable,
+  scope: Scope,
+  capture: Capture,
+  isDue: boolean,
+): Promise<SnapshotInspection> {
+  const { settings, log } = scope;
+  const { tables: captured, problems: known } = capture.plan;
+  const wanted = captured.filter((table) => snapshotsTable(settings, table));
+  for (const name of settings.selectOverrides.keys()) {
+    if (wanted.some((table) => qualifiedName(table) === name)) continue;
+    log.warn(`${OVERRIDES} names ${name}, which is not among the tables to snapshot.`);
+  }
+  try {
+    const { tables, problems, orderProblems } = await planSnapshot(db, scope, wanted);
+    const misordered = [...strayTableOrders(settings, captured), ...orderProblems];
+    if (isDue) return { tables, problems: [...problems, ...misordered], warnings: [] };
+    const pending = await planSnapshot(
+      db,
+      scope,
+      captured.filter((table) => capture.pendingTables.has(qualifiedName(table)) || capture.isNew(table)),
+    );
+    return { ...pending, warnings: misordered.map(({ message }) => `${message} No snapshot is due.`) };
+  } catch (error) {
+    // The capture plan has named the table that cannot be mapped.
+    if (error instanceof ConfigError && known.length > 0) return { tables: [], problems: [], warnings: [] };
+    throw error;
+  }
+}
+
 async function findProblems(scope: Scope, context: ConnectorContext): Promise<readonly ConfigProblem[]> {
   const { settings, log } = scope;
   const ask = <T>(limitMs: number, complaint: string, question: (db: LazyConnection, asking: Scope) => Promise<T>) => {
-    const timedOut = (): Error => new ConnectError(`Postgres at ${serverAddress(settings)} ${complaint}`);
+    const timedOut = (): Error =>
+      postgresError('POSTGRES_VALIDATION_TIMEOUT', `Postgres at ${serverAddress(settings)} ${complaint}`);
     const work = (signal: AbortSignal): Promise<T> => {
       // Advice is for the task to give, once.
       const asking = { settings, log: { ...log, info: log.debug, warn: log.debug }, signal };

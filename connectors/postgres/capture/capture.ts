@@ -1,21 +1,36 @@
-import { type ConfigProblem, type Report, sleep } from 'penstock/api';
+import { type ConfigProblem, type Report, type SourceTaskContext, sleep } from 'penstock/api';
+import { backoffMs } from '#src/support/backoff.js';
 import { qualifiedName, type TableName, tableId } from '../config/filters.js';
+import type { Scope } from '../config/scope.js';
 import { throwProblems } from '../config/settings.js';
+import type { EventContext } from '../events/event-context.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
-import type { Scope } from '../scope.js';
 import type { LazyConnection, Queryable } from '../server/connection.js';
-import { Visibility } from '../server/visibility.js';
+import { Visibility } from '../server/txid-snapshot.js';
+import { freshState, inheritedState } from './build-state.js';
+import type { CapturedTable } from './captured-table.js';
 import { type Catalog, readCatalog } from './catalog.js';
-import { type CapturedTable, type CapturePlan, planCapture } from './plan.js';
+import { type CapturePlan, planCapture } from './plan.js';
 import { someNames } from './publication-plan.js';
 import { hasSteps, Publisher } from './publisher.js';
-import { allowedResend, freshState, inheritedState, reconcile } from './reconcile.js';
-import { type CaptureState, EMPTY_STATE, isPending, type Resend, stronger, type TableState } from './state.js';
+import { reconcile } from './reconcile.js';
+import { allowedResend, type Resend, stronger } from './resend.js';
+import { type CaptureState, EMPTY_STATE, isPending, type TableState } from './state.js';
 
 const PUBLISH_RETRY_MS = 500;
 
+/** What the snapshots and the stream of one task share. */
+export interface TaskParts {
+  readonly scope: Scope;
+  readonly events: EventContext;
+  readonly capture: Capture;
+  /** For occasional queries. It is outside any transaction. */
+  readonly db: LazyConnection;
+  readonly context: SourceTaskContext;
+}
+
 /** What the stored offset says of earlier runs. */
-export interface EarlierRuns {
+interface EarlierRuns {
   readonly state: CaptureState | null;
   readonly hasOffset: boolean;
 }
@@ -105,7 +120,7 @@ export class Capture {
     while (this.plan.publication && (wholly ? this.isPublishing : this.plan.publication.isMissing)) {
       const { lackIdentity, toAdd } = this.plan.publication;
       scope.reportWait?.(`a lock on ${someNames([...lackIdentity, ...toAdd])}, in order to publish it`);
-      await sleep(PUBLISH_RETRY_MS, scope.signal);
+      await sleep(backoffMs(0, PUBLISH_RETRY_MS, PUBLISH_RETRY_MS), scope.signal);
       await this.refresh();
     }
     scope.reportWait?.(null);

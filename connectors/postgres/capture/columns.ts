@@ -1,21 +1,16 @@
 // Which columns are sent, and which are hidden.
+
 import type { ConfigProblem } from 'penstock/api';
 import { didYouMean } from '#src/support/order-columns.js';
+import type { ColumnFilters } from '../config/column-rules.js';
 import { qualifiedName, type TableName } from '../config/filters.js';
 import { NameList } from '../config/name-list.js';
 import type { PostgresSettings } from '../config/settings.js';
 import type { CatalogTable } from '../server/catalog.js';
-import type { ColumnRule } from '../types/column-rules.js';
 import { maskOf } from '../types/masks.js';
+import type { CapturedTable } from './captured-table.js';
 import type { Catalog } from './catalog.js';
-import type { CapturedTable } from './plan.js';
 import type { HiddenColumns } from './state.js';
-
-export interface ColumnFilters {
-  /** By the column lists of the config or of the publication. */
-  readonly isExcluded: boolean;
-  readonly rules: readonly ColumnRule[];
-}
 
 /** The `schema.table` names under which a setting may speak of a table's columns. */
 export interface TableAliases {

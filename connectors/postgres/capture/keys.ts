@@ -1,16 +1,13 @@
 // Which columns identify a table's rows in Kafka.
+
 import type { ConfigProblem } from 'penstock/api';
+import type { ColumnFilters } from '../config/column-rules.js';
 import { customKey, qualifiedName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
-import type { CatalogColumn, CatalogTable } from '../server/catalog.js';
+import type { CatalogTable } from '../server/catalog.js';
 import { fullIdentitySql } from '../server/replica-identity.js';
 import { maskOf } from '../types/masks.js';
-import type { ColumnFilters, ColumnMatch } from './columns.js';
-
-export interface CapturedColumn extends CatalogColumn, ColumnMatch {
-  /** The values of the settings that decide how its type is sent. */
-  readonly modes: string;
-}
+import type { CapturedColumn } from './captured-table.js';
 
 /** A hash keeps values apart, and asterisks do not. */
 export const fitsInKey = (column: ColumnFilters): boolean =>

@@ -12,8 +12,8 @@ import {
   publishOption,
 } from '../server/publication.js';
 import { fullIdentitySql, identityRule } from '../server/replica-identity.js';
+import type { CapturedTable, Leaf } from './captured-table.js';
 import { type Catalog, describe, type TableTree } from './catalog.js';
-import type { CapturedTable, Leaf } from './plan.js';
 
 export interface PublicationPlan {
   /** As it is, or as it is to be created. */

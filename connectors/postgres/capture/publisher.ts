@@ -1,8 +1,10 @@
 // Carries a publication plan out. These are the only statements by which the connector alters the database's schema.
-import { messageOf, RetriableError } from 'penstock/api';
+
+import { messageOf } from 'penstock/api';
+import { isRetriable } from '#src/support/error-codes.js';
 import { SqlState, sqlState } from '../../postgres-client/failures.js';
 import { qualifiedName } from '../config/filters.js';
-import type { Scope } from '../scope.js';
+import type { Scope } from '../config/scope.js';
 import { type ListedTable, readTables } from '../server/catalog.js';
 import type { Queryable } from '../server/connection.js';
 import { PUBLISH_STORED_COLUMNS, publicationSql } from '../server/publication.js';
@@ -15,6 +17,7 @@ import {
   identitySql,
 } from '../server/replica-identity.js';
 import { hasOtherSlots } from '../server/slot.js';
+import { leafOids } from './captured-table.js';
 import type { Catalog } from './catalog.js';
 import type { CapturePlan } from './plan.js';
 import { type PublicationPlan, someNames } from './publication-plan.js';
@@ -110,7 +113,7 @@ export class Publisher {
         log.info(`Set the replica identity of ${name} to ${rule.kind}`);
         hasAltered = true;
       } catch (error) {
-        if (signal.aborted || error instanceof RetriableError) throw error;
+        if (signal.aborted || isRetriable(error)) throw error;
         log.warn(`${messageOf(error)} Alter the table as its owner, or correct ${AUTOSET}.`);
       }
     }
@@ -131,12 +134,10 @@ export class Publisher {
 
   private async warnOfBlockedTables({ tree }: Catalog, tables: CapturePlan['tables'], plan: PublicationPlan) {
     if (!plan.publication.publishes.u && !plan.publication.publishes.d) return;
-    const captured = new Set(tables.flatMap(({ leaves }) => leaves.map(({ oid }) => oid)));
+    const captured = new Set(leafOids(tables));
     const others = tree.tables.filter(({ oid, kind, isLogged }) => kind === 'r' && isLogged && !captured.has(oid));
-    const details = await readTables(
-      this.db,
-      others.map(({ oid }) => oid),
-    );
+    const otherOids = others.map(({ oid }) => oid);
+    const details = await readTables(this.db, otherOids);
     const blocked = details.flatMap(({ oid, identity }) => (identity?.length === 0 ? (tree.get(oid) ?? []) : []));
     if (blocked.length === 0) return;
     this.scope.log.warn(

@@ -1,7 +1,9 @@
 // What each topic has been given, so that a task can tell what a change of the catalog means for it.
+
 import type { TableName } from '../config/filters.js';
-import type { Cutoff } from '../position/cutoff.js';
 import type { PublicationOptions } from '../server/publication.js';
+import type { Cutoff } from '../server/txid-snapshot.js';
+import type { Resend } from './resend.js';
 
 /** A column as its records have had it. `form` is empty for one that is excluded or has been dropped. */
 export type ColumnState = readonly [number: number, name: string, form: string, alteredBy: string];
@@ -17,12 +19,6 @@ export interface LeafState {
   /** Its rows have yet to be sent, and its changes are passed over until then. */
   readonly isWaiting: boolean;
 }
-
-/**
- * How a table whose rows changed without events is put right. `rows` sends them again beside the stream, which is enough
- * where every key stays. `truncate` empties the topic first.
- */
-export type Resend = 'rows' | 'truncate';
 
 export interface FormerTable extends TableName {
   readonly topic: string;
@@ -94,9 +90,10 @@ export const EMPTY_STATE: CaptureState = {
   backfill: null,
 };
 
-export const isPending = (table: TableState): boolean =>
-  table.resend !== null || table.leaves.some((leaf) => leaf.isWaiting);
+export const isPending = (table: TableState): boolean => table.resend !== null || hasWaitingLeaves(table);
 
-export function stronger(one: Resend | null, other: Resend | null): Resend | null {
-  return one === 'truncate' || other === 'truncate' ? 'truncate' : (one ?? other);
+export function waitingOids(table: TableState | undefined): Set<number> {
+  return new Set(table?.leaves.flatMap(({ oid, isWaiting }) => (isWaiting ? [oid] : [])));
 }
+
+export const hasWaitingLeaves = (table: TableState): boolean => table.leaves.some((leaf) => leaf.isWaiting);

@@ -55,9 +55,7 @@ export const eventSettings = {
     .string(
       events(
         'Stands for a large value that an update left alone. Unless this is set, the value is read from the table. hex: gives bytes.',
-        {
-          default: '__debezium_unavailable_value',
-        },
+        { default: '__debezium_unavailable_value' },
       ),
     )
     .map(parsePlaceholder),

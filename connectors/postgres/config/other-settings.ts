@@ -31,14 +31,6 @@ export const refusedSettings = {
   'database.connection.factory.class': refused('A Java class that makes connections.'),
 };
 
-/** Families of keys that cannot be declared one by one, and are refused whatever their value. */
-export const REFUSED_KEY_PATTERNS: readonly { readonly pattern: RegExp; readonly remedy: string }[] = [
-  {
-    pattern: /^database\.(ssl|options|currentSchema|targetServerType)$/,
-    remedy: 'It is meant for the JDBC driver. Use database.sslmode or database.initial.statements',
-  },
-];
-
 export const inertSettings = {
   ...withoutEffect('Reads are bounded in bytes, and a poll returns as soon as there is data.', [
     'max.batch.size',

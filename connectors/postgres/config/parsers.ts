@@ -1,6 +1,10 @@
-import { ConnectError, setting, splitList } from 'penstock/api';
+import { setting, splitList } from 'penstock/api';
 import { javaRegex, splitRegexList } from '#src/java/index.js';
+import { commonError } from '#src/support/error-codes.js';
 import { isPlainPattern, NameList } from './name-list.js';
+
+/** For a parser to throw. `rule` says what a valid value is. */
+export const invalid = (rule: string): Error => commonError('INVALID_SETTING', rule);
 
 /** Declarations under one heading of the reference. */
 export function inGroup(group: string) {
@@ -8,13 +12,13 @@ export function inGroup(group: string) {
 }
 
 export function notBlank(text: string): string {
-  if (text === '') throw new ConnectError('A value is required');
+  if (text === '') throw invalid('A value is required');
   return text;
 }
 
 export function matching(pattern: RegExp, rule: string): (text: string) => string {
   return (text) => {
-    if (!pattern.test(text)) throw new ConnectError(rule);
+    if (!pattern.test(text)) throw invalid(rule);
     return text;
   };
 }
@@ -31,7 +35,7 @@ export function parseKeyColumns(text: string): NameList {
   const entries = text.split(';').filter((entry) => entry.trim() !== '');
   const sources = entries.flatMap((entry) => {
     const [, table, columns] = /^\s*(.+):([^:]+)$/.exec(entry) ?? [];
-    if (!table || !columns) throw new ConnectError('Write it as schema.table:column,column;schema.table:column');
+    if (!table || !columns) throw invalid('Write it as schema.table:column,column;schema.table:column');
     return splitList(columns).map((column) => `${grouped(table.trim())}\\.${grouped(column)}`);
   });
   return new NameList(sources);
@@ -40,14 +44,14 @@ export function parseKeyColumns(text: string): NameList {
 export function parseOperations(operations: readonly string[]): ReadonlySet<string> {
   const lower = operations.map((operation) => operation.toLowerCase());
   if (lower.some((operation) => !/^([cudt]|none)$/.test(operation))) {
-    throw new ConnectError('List any of c, u, d and t, or write none');
+    throw invalid('List any of c, u, d and t, or write none');
   }
   return new Set(lower.filter((operation) => operation !== 'none'));
 }
 
 export function parsePlaceholder(text: string): Buffer {
   if (!text.startsWith('hex:')) return Buffer.from(notBlank(text));
-  if (!/^hex:([0-9a-fA-F]{2})+$/.test(text)) throw new ConnectError('hex: must be followed by pairs of hex digits');
+  if (!/^hex:([0-9a-fA-F]{2})+$/.test(text)) throw invalid('hex: must be followed by pairs of hex digits');
   return Buffer.from(text.slice(4), 'hex');
 }
 
@@ -71,7 +75,7 @@ export function foldName(name: string): string {
 export function parseIdentityRules(text: string): IdentityRule[] {
   return splitList(text).map((entry) => {
     const [, table, kind, index] = /^([^\s:]+):(?:(DEFAULT|FULL|NOTHING)|INDEX\s+(\S+))$/i.exec(entry) ?? [];
-    if (!table) throw new ConnectError('Write each entry as schema.table:FULL, :DEFAULT, :NOTHING or :INDEX name');
+    if (!table) throw invalid('Write each entry as schema.table:FULL, :DEFAULT, :NOTHING or :INDEX name');
     return {
       pattern: javaRegex(table, { ignoreCase: true }),
       kind: kind?.toUpperCase() ?? 'INDEX',
@@ -84,7 +88,7 @@ export function parseIdentityRules(text: string): IdentityRule[] {
 export function parseStreamParameters(text: string): string[] {
   return parseStatements(text).map((parameter) => {
     const [, origin] = /^origin\s*=\s*(none|any)$/i.exec(parameter) ?? [];
-    if (!origin) throw new ConnectError('Penstock passes on only origin=none and origin=any. Remove the rest');
+    if (!origin) throw invalid('Penstock passes on only origin=none and origin=any. Remove the rest');
     return `origin '${origin}'`;
   });
 }

@@ -1,7 +1,6 @@
 import {
   type Config,
   type ConfigProblem,
-  ConnectError,
   type KeyFamily,
   type ReadSettings,
   Settings,
@@ -9,14 +8,14 @@ import {
   splitList,
   withPrefix,
 } from 'penstock/api';
-import { inGroup, patternList } from './parsers.js';
+import { inGroup, invalid, patternList } from './parsers.js';
 
 const RESELECT_CLASS = 'io.debezium.processors.reselect.ReselectColumnsPostProcessor';
 const reselect = inGroup('Reselect');
 
 function onlyReselect(className: string): string {
   if (className === RESELECT_CLASS) return className;
-  throw new ConnectError(`Penstock loads no Java classes. Its one post-processor is ${RESELECT_CLASS}`);
+  throw invalid(`Penstock loads no Java classes. Its one post-processor is ${RESELECT_CLASS}`);
 }
 
 const processorSettings = new Settings({

@@ -1,5 +1,5 @@
-import { ConnectError, setting } from 'penstock/api';
-import { foldName, inGroup, matching, notBlank, parseStatements } from './parsers.js';
+import { setting } from 'penstock/api';
+import { foldName, inGroup, invalid, matching, notBlank, parseStatements } from './parsers.js';
 
 const connection = inGroup('Connection');
 const replication = inGroup('Replication');
@@ -49,7 +49,7 @@ export const connectionSettings = {
 
 function onlyPgoutput(name: string): string {
   if (name.toLowerCase() === 'pgoutput') return name;
-  throw new ConnectError('Penstock reads only pgoutput, which is built into Postgres. Set it, with a new slot.name');
+  throw invalid('Penstock reads only pgoutput, which is built into Postgres. Set it, with a new slot.name');
 }
 
 export const replicationSettings = {
@@ -80,9 +80,7 @@ export const replicationSettings = {
     ['all_tables', 'filtered', 'no_tables', 'disabled'],
     replication(
       'What a missing publication is created for. Unset, it is for the captured tables, and follows them. filtered also makes an existing one follow them.',
-      {
-        default: null,
-      },
+      { default: null },
     ),
   ),
   'publish.via.partition.root': setting.boolean(

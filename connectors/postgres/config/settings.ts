@@ -1,18 +1,20 @@
-import { type Config, ConfigError, type ConfigProblem, Settings, type ValuesOf } from 'penstock/api';
+import { type Config, ConfigError, type ConfigProblem, type KeyFamily, Settings, type ValuesOf } from 'penstock/api';
 import { invalidValue } from '#src/api/settings.js';
-import { type ColumnRule, columnRuleProblems, readColumnRules } from '../types/column-rules.js';
-import { typeSettings } from '../types/settings.js';
+import { ORDER_COLUMNS } from '#src/support/order-columns.js';
 import { eventSettings, filterSettings } from './capture-settings.js';
-import { keyFamilies } from './key-families.js';
-import { inertSettings, REFUSED_KEY_PATTERNS, refusedSettings } from './other-settings.js';
+import { type ColumnRule, columnRuleProblems, readColumnRules, redactRule } from './column-rules.js';
+import { inertSettings, refusedSettings } from './other-settings.js';
+import { reselectFamilies } from './reselect-settings.js';
 import { connectionSettings, replicationSettings } from './server-settings.js';
 import {
   type DerivedSnapshotSettings,
   deriveSnapshotSettings,
+  OVERRIDES,
   snapshotSettingProblems,
   snapshotSettings,
 } from './snapshot-settings.js';
 import { readStreamFamilies, type StreamFamilies, streamProblems, streamSettings } from './stream-settings.js';
+import { typeSettings } from './type-settings.js';
 
 const declarations = {
   ...connectionSettings,
@@ -87,17 +89,13 @@ export function modernize(original: Config): { config: Config; warnings: string[
   return { config, warnings };
 }
 
-const NOT_IMPLEMENTED = 'Penstock does not implement this setting, and will not ignore it';
-
-function refusedKeys(config: Config): ConfigProblem[] {
-  return Object.keys(config).flatMap((key) => {
-    const family = REFUSED_KEY_PATTERNS.find(({ pattern }) => pattern.test(key));
-    // A hash mask has its salt in the key.
-    const shown = key.replace(/(\.with\.salt\.).+/s, '$1[hidden]');
-    return family
-      ? [{ key: shown, message: `Invalid configuration ${shown}: ${NOT_IMPLEMENTED}. ${family.remedy}` }]
-      : [];
-  });
+function jdbcDriverKeyProblems(config: Config): ConfigProblem[] {
+  const reason =
+    'Penstock does not implement this setting, and will not ignore it. ' +
+    'It is meant for the JDBC driver. Use database.sslmode or database.initial.statements';
+  return Object.keys(config)
+    .filter((key) => /^database\.(ssl|options|currentSchema|targetServerType)$/.test(key))
+    .map((key) => ({ key, message: `Invalid configuration ${key}: ${reason}` }));
 }
 
 function rivalFilters(config: Config): ConfigProblem[] {
@@ -109,6 +107,16 @@ function rivalFilters(config: Config): ConfigProblem[] {
   });
 }
 
+function keyFamilies(config: Config): KeyFamily[] {
+  return [
+    ...['column.mask.', 'column.truncate.'].map((prefix) => ({ prefix, redact: redactRule })),
+    ...[ORDER_COLUMNS, `debezium.${ORDER_COLUMNS}`, OVERRIDES, 'signal.consumer', 'post.processors'].map((key) => ({
+      prefix: `${key}.`,
+    })),
+    ...reselectFamilies(config),
+  ];
+}
+
 class PostgresSettingsDefinition extends Settings<typeof declarations> {
   readonly keyFamilies = keyFamilies;
 
@@ -116,7 +124,7 @@ class PostgresSettingsDefinition extends Settings<typeof declarations> {
     const { config } = modernize(original);
     return [
       ...super.check(config, prefix),
-      ...refusedKeys(config),
+      ...jdbcDriverKeyProblems(config),
       ...rivalFilters(config),
       ...snapshotSettingProblems(config),
       ...columnRuleProblems(config),
@@ -125,8 +133,7 @@ class PostgresSettingsDefinition extends Settings<typeof declarations> {
   }
 
   override read(original: Config, prefix = ''): PostgresSettings {
-    const problems = this.check(original, prefix);
-    if (problems.length > 0) throw new ConfigError(problems);
+    throwProblems(this.check(original, prefix));
     const { config } = modernize(original);
     const values = super.read(config, prefix);
     return {

@@ -1,7 +1,7 @@
-import { type Config, type ConfigProblem, ConnectError, setting, splitList } from 'penstock/api';
+import { type Config, type ConfigProblem, setting, splitList } from 'penstock/api';
 import { pathProblems } from '#src/api/allowed-paths.js';
 import { invalidValue } from '#src/api/settings.js';
-import { inGroup } from './parsers.js';
+import { inGroup, invalid } from './parsers.js';
 
 const signals = inGroup('Signals');
 const DEFAULT_FILE = 'file-signals.txt';
@@ -10,12 +10,12 @@ function channelsAmong(...known: string[]): (names: readonly string[]) => string
   return (names) => {
     const stranger = names.find((name) => !known.includes(name.toLowerCase()));
     if (stranger === undefined) return names.map((name) => name.toLowerCase());
-    throw new ConnectError(`Penstock has no channel "${stranger}". List any of ${known.join(', ')}`);
+    throw invalid(`Penstock has no channel "${stranger}". List any of ${known.join(', ')}`);
   };
 }
 
 function parseTableNames(names: readonly string[]): string[] {
-  if (names.some((name) => !name.includes('.'))) throw new ConnectError('Write the table as schema.table');
+  if (names.some((name) => !name.includes('.'))) throw invalid('Write the table as schema.table');
   return names.map((name) => name.replaceAll('"', ''));
 }
 

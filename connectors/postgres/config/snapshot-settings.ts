@@ -143,7 +143,7 @@ export function snapshotSettingProblems(config: Config): ConfigProblem[] {
 
 type Values = ValuesOf<typeof snapshotSettings>;
 
-function policyOf(values: Values): SnapshotPolicy {
+function snapshotPolicyOf(values: Values): SnapshotPolicy {
   switch (values['snapshot.mode']) {
     case 'initial':
       return { reads: 'once', streams: true, startsAfresh: false };
@@ -174,7 +174,7 @@ function mayRoute(config: Config, transform: string): boolean {
 export function deriveSnapshotSettings(config: Config, values: Values): DerivedSnapshotSettings {
   const orders = Object.entries(tableOrderSettings(config).read(config));
   return {
-    snapshotPolicy: policyOf(values),
+    snapshotPolicy: snapshotPolicyOf(values),
     selectOverrides: new Map(overriddenTables(config)),
     routingTransforms: splitList(config.transforms ?? '').filter((name) => name && mayRoute(config, name)),
     tableOrders: new Map(orders.map(([key, columns]) => [key.slice(ORDER_COLUMNS.length + 1), columns])),

@@ -2,9 +2,9 @@ import { type ConnectRecord, PlainStruct, type StructSchema, schemas } from 'pen
 import type { Lsn } from '../protocol/lsn.js';
 import type { LogicalMessage } from '../protocol/pgoutput.js';
 import { binaryForm } from '../types/scalars.js';
+import { plainRecord } from './batch.js';
 import { TRANSACTION_SCHEMA } from './envelope.js';
 import type { EventContext } from './event-context.js';
-import { plainRecord } from './plain-record.js';
 import { type Provenance, SOURCE_SCHEMA, SourceBlock, SourceTemplate } from './source-block.js';
 
 const PREFIX = { name: 'prefix', schema: schemas.primitive('string', { optional: true }) };

@@ -1,12 +1,12 @@
 import type { Field, Value } from 'penstock/api';
-import type { ColumnFilters } from '../capture/columns.js';
+import type { ColumnFilters } from '../config/column-rules.js';
 import { qualifiedName, type TableName } from '../config/filters.js';
+import type { Scope } from '../config/scope.js';
 import { refusal } from '../config/settings.js';
 import { NULL_CELL, type Tuple } from '../protocol/tuple.js';
-import type { Scope } from '../scope.js';
 import type { Column } from '../server/catalog.js';
 import type { Codec, Site } from '../types/codec.js';
-import { schemaDefault } from '../types/defaults.js';
+import { schemaDefault } from '../types/codec.js';
 import { mapType } from '../types/mapping.js';
 import { alterationOf, alteredCodec, maskedCodec, maskOf } from '../types/masks.js';
 import { fieldName } from './names.js';

@@ -3,9 +3,9 @@ import { javaHashMapOrder } from '#src/java/index.js';
 import type { PostgresSettings } from '../config/settings.js';
 import type { Lsn } from '../protocol/lsn.js';
 import type { Begin } from '../protocol/pgoutput.js';
+import { plainRecord } from './batch.js';
 import { TRANSACTION_SCHEMA } from './envelope.js';
 import { topicName } from './names.js';
-import { plainRecord } from './plain-record.js';
 
 const string = schemas.primitive('string');
 const int64 = schemas.primitive('int64');

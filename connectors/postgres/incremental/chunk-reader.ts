@@ -1,20 +1,20 @@
-import { ConnectError } from 'penstock/api';
 import pg from 'pg';
 import { SqlState, sqlState } from '../../postgres-client/failures.js';
-import { accessProblems } from '../capture/access.js';
 import type { Capture } from '../capture/capture.js';
-import { type CapturedTable, fromSql, rowConditions } from '../capture/plan.js';
+import { type CapturedTable, fromSql, rowConditions } from '../capture/captured-table.js';
+import { accessProblems } from '../capture/table-problems.js';
 import { qualifiedName } from '../config/filters.js';
+import type { Scope } from '../config/scope.js';
 import { throwProblems } from '../config/settings.js';
+import { postgresError } from '../errors/error-codes.js';
 import { mapTable, type TableMapping } from '../events/table-mapping.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
 import type { Cell } from '../protocol/tuple.js';
-import type { Scope } from '../scope.js';
 import { readTableVersions, sqlName } from '../server/catalog.js';
 import type { Connection } from '../server/connection.js';
-import { Visibility } from '../server/visibility.js';
-import type { Cursor, Job } from '../signals/agenda.js';
-import { chooseWalk, type Place, type Walk } from './walk.js';
+import { Visibility } from '../server/txid-snapshot.js';
+import type { Cursor, Job } from '../signals/signal-state.js';
+import { chooseWalk, type Place, type Walk } from './chunk-order.js';
 
 const CHUNK_BYTES = 2 << 20;
 /** Until the width of a table's rows is known, few are asked for. */
@@ -78,7 +78,7 @@ export class ChunkReader {
   /** Null if the table is no longer as the capture plan has it. */
   async read(connection: Connection, cursor: Cursor | null): Promise<Chunk | null> {
     const table = this.capture.plan.tables.find((each) => qualifiedName(each) === this.job.table);
-    if (!table) throw new ConnectError(`The table ${this.job.table} no longer exists.`);
+    if (!table) throw postgresError('INVALID_SIGNAL', `The table ${this.job.table} no longer exists.`);
     try {
       await connection.query('begin a chunk', BEGIN);
       const before = await readPosition(connection);
@@ -130,20 +130,16 @@ export class ChunkReader {
     let bytes = 0;
     let isCut = false;
     const values = [...range.reach, ...(range.after ?? [])];
-    await connection.eachRow(
-      `read ${this.job.table}`,
-      rangeSql(range, this.job.filter, this.limit),
-      values,
-      (cells) => {
-        snapshot = cells.pop();
-        const place = cells.splice(range.cellNames.length) as string[];
-        isCut ||= bytes >= CHUNK_BYTES && last !== null && !isSamePlace(place, last);
-        if (isCut) return;
-        for (const cell of cells) bytes += cell?.length ?? 0;
-        rows.push(cells);
-        last = place;
-      },
-    );
+    const sql = rangeSql(range, this.job.filter, this.limit);
+    await connection.eachRow(`read ${this.job.table}`, sql, values, (cells) => {
+      snapshot = cells.pop();
+      const place = cells.splice(range.cellNames.length) as string[];
+      isCut ||= bytes >= CHUNK_BYTES && last !== null && !isSamePlace(place, last);
+      if (isCut) return;
+      for (const cell of cells) bytes += cell?.length ?? 0;
+      rows.push(cells);
+      last = place;
+    });
     const stoppedAt = isCut || rows.length >= this.limit ? last : null;
     const fitting = Math.ceil((rows.length * CHUNK_BYTES) / Math.max(1, bytes)) || this.limit;
     this.limit = Math.min(fitting, this.scope.settings['incremental.snapshot.chunk.size']);

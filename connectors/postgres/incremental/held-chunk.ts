@@ -1,6 +1,6 @@
 import type { Begin, RowChange } from '../protocol/pgoutput.js';
 import type { Cell } from '../protocol/tuple.js';
-import type { RelationShape } from '../stream/relation-shape.js';
+import type { RelationShape } from '../relations/relation-shape.js';
 import type { Chunk } from './chunk-reader.js';
 
 /** The rows of a chunk by their replica identity, which is how a change names its row. */

@@ -1,15 +1,17 @@
-import { type ConnectRecord, messageOf, type Report, RetriableError } from 'penstock/api';
-import type { CapturedTable } from '../capture/plan.js';
+import { type ConnectRecord, messageOf, type Report } from 'penstock/api';
+import { backoffMs } from '#src/support/backoff.js';
+import { isRetriable } from '#src/support/error-codes.js';
+import type { TaskParts } from '../capture/capture.js';
+import type { CapturedTable } from '../capture/captured-table.js';
 import { qualifiedName } from '../config/filters.js';
+import { type Details, Notifier } from '../events/notifier.js';
 import { TableEvents } from '../events/table-events.js';
 import type { StreamPosition } from '../position/stream-position.js';
 import type { RowChange } from '../protocol/pgoutput.js';
 import { Tuple } from '../protocol/tuple.js';
-import { type Agenda, type Job, RESEND_ID, resentTables } from '../signals/agenda.js';
-import { type Details, Notifier } from '../signals/notifier.js';
+import type { StreamedTable } from '../relations/streamed-table.js';
 import type { NameMatcher } from '../signals/signal.js';
-import type { RelationParts } from '../stream/relations.js';
-import type { StreamedTable } from '../stream/streamed-table.js';
+import { type Agenda, type Job, RESEND_ID, resentTables } from '../signals/signal-state.js';
 import { type Chunk, ChunkReader } from './chunk-reader.js';
 import { HeldChunk } from './held-chunk.js';
 
@@ -28,7 +30,7 @@ export class IncrementalSnapshots {
   private notBefore = 0;
 
   constructor(
-    private readonly parts: RelationParts,
+    private readonly parts: TaskParts,
     private readonly position: StreamPosition,
     private readonly agenda: Agenda,
     private readonly askPosition: () => void,
@@ -37,10 +39,8 @@ export class IncrementalSnapshots {
   }
 
   get isDue(): boolean {
-    const {
-      incremental: [job],
-      isPaused,
-    } = this.agenda.state;
+    const { incremental, isPaused } = this.agenda.state;
+    const [job] = incremental;
     if (!job || isPaused) return false;
     // The changes of a table that waits for a backfill are passed over, and so could not put a chunk right.
     if (this.parts.capture.pendingTables.has(job.table)) return false;
@@ -54,9 +54,9 @@ export class IncrementalSnapshots {
   /** Reads the table from its first row, also if it is being sent again already. */
   resend(records: ConnectRecord[], table: string): void {
     const jobs = this.agenda.state.incremental;
-    const place = jobs.findIndex((job) => job.signalId === RESEND_ID && job.table === table);
-    if (place < 0) this.add(records, [{ signalId: RESEND_ID, table, filter: null, surrogateKey: null }]);
-    if (place !== 0) return;
+    const index = jobs.findIndex((job) => job.signalId === RESEND_ID && job.table === table);
+    if (index < 0) this.add(records, [{ signalId: RESEND_ID, table, filter: null, surrogateKey: null }]);
+    if (index !== 0) return;
     this.held = null;
     this.agenda.update({ cursor: null });
   }
@@ -151,9 +151,9 @@ export class IncrementalSnapshots {
   private failed(records: ConnectRecord[], job: Job, error: unknown): void {
     const { scope, capture } = this.parts;
     scope.signal.throwIfAborted();
-    if (error instanceof RetriableError) {
+    if (isRetriable(error)) {
       scope.log.warn(`${error.message} The incremental snapshot tries again.`);
-      this.notBefore = performance.now() + RETRY_MS;
+      this.notBefore = performance.now() + backoffMs(0, RETRY_MS, RETRY_MS);
       return;
     }
     if (job.signalId === RESEND_ID && capture.plan.tables.some((table) => qualifiedName(table) === job.table))

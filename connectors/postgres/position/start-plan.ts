@@ -1,7 +1,8 @@
-import { ConnectError } from 'penstock/api';
+import type { ConnectError } from 'penstock/api';
+import type { Scope } from '../config/scope.js';
 import type { PostgresSettings } from '../config/settings.js';
+import { postgresError } from '../errors/error-codes.js';
 import { formatLsn, type Lsn, laterLsn } from '../protocol/lsn.js';
-import type { Scope } from '../scope.js';
 import type { ServerFacts } from '../server/catalog.js';
 import type { Slot } from '../server/slot.js';
 import type { Fork } from '../server/timelines.js';
@@ -58,16 +59,18 @@ function forkBefore(stored: StoredOffset | null, slot: Slot | null, forks: reado
 }
 
 function lostInFailover({ lsn }: Fork): ConnectError {
-  return new ConnectError(
+  return postgresError(
+    'OFFSET_NOT_IN_WAL',
     `Postgres failed over at ${formatLsn(lsn)}, before the stored offset. Changes may have been sent that this server ` +
       'never had, and its own would be passed over. Set snapshot.mode=when_needed to take a new snapshot, or set the ' +
-      `connector's offset to {"lsn":${lsn}}, keeping its member ${TABLES_MEMBER}, to go on from the failover.`,
+      `connector's offset to {"lsn":${lsn}}, keeping its member ${TABLES_MEMBER.name}, to go on from the failover.`,
   );
 }
 
 function lostChanges(settings: PostgresSettings, slot: Slot | null, gap: string): ConnectError {
   const orAccept = slot && !slot.invalidated ? ', or offset.mismatch.strategy=trust_slot to go on without them' : '';
-  return new ConnectError(
+  return postgresError(
+    'SLOT_LOST',
     `The replication slot ${settings['slot.name']} ${gap}, so changes may be missing. ` +
       `Set snapshot.mode=when_needed to take a new snapshot${orAccept}.`,
   );
@@ -85,7 +88,8 @@ export function planStart(
   const mode = settings['snapshot.mode'];
   const snapshot = isSnapshotDue(settings, stored);
   if (!snapshot && stored?.snapshot === 'unfinished') {
-    throw new ConnectError(
+    throw postgresError(
+      'SNAPSHOT_UNFINISHED',
       `The stored offset is that of an unfinished snapshot, which snapshot.mode=${mode} would leave incomplete. ` +
         'Set snapshot.mode=initial, or delete the offset.',
     );

@@ -1,14 +1,12 @@
-import { ConnectError, type OffsetMap, type SourceOffset } from 'penstock/api';
-import { refuseLaterVersion, versionOf } from '../../shared/later-version.js';
+import type { OffsetMap, SourceOffset } from 'penstock/api';
+import { VersionedMember } from '#src/support/stored-state.js';
+import { postgresError } from '../errors/error-codes.js';
 import { type Lsn, laterLsn, toLsn } from '../protocol/lsn.js';
+import type { DebeziumProgress } from './debezium-progress.js';
 import { deliveredByDebezium } from './debezium-progress.js';
 
-/** The part of a transaction that has been delivered already. */
-export type Delivered =
-  /** From our own offset: the transaction that commits here, and how many of its changes. */
-  | { readonly commitLsn: Lsn; readonly changes: number }
-  /** From Debezium's: the changes before `lsn`, and this many rows at it. */
-  | { readonly xid: number; readonly lsn: Lsn; readonly rowsAtLsn: number };
+/** The part of a transaction that has been delivered already. Penstock's offsets give its commit and a count of changes. */
+export type Delivered = { readonly commitLsn: Lsn; readonly changes: number } | DebeziumProgress;
 
 /** What a stored offset says, whoever wrote it. */
 export interface StoredOffset {
@@ -31,13 +29,12 @@ export interface StoredOffset {
   readonly timeline: number;
 }
 
-const OWN_MEMBER = 'penstock';
-const OWN_VERSION = 'v1';
+const OWN_MEMBER = new VersionedMember('penstock');
+const TIMELINE_MEMBER = new VersionedMember('penstock_timeline');
+export const TABLES_MEMBER = new VersionedMember('penstock_tables');
+export const BACKFILL_MEMBER = new VersionedMember('penstock_backfill');
 const REREAD = /^reread=(\d+);/;
 const SNAPSHOT = 'snapshot;';
-const TIMELINE_MEMBER = 'penstock_timeline';
-export const TABLES_MEMBER = 'penstock_tables';
-export const BACKFILL_MEMBER = 'penstock_backfill';
 const COUNTERS = ['lsn', 'lsn_proc', 'lsn_commit', 'lsn_events_processed', 'txId', 'ts_usec'];
 
 export function partitionOf(topicPrefix: string): OffsetMap {
@@ -51,16 +48,16 @@ export function isPosition({ partition }: SourceOffset, topicPrefix: string): bo
 
 /** Adds our own state, tied to Debezium's members so that it lapses if someone edits them. */
 function withOwnState(offset: OffsetMap, state: string): OffsetMap {
-  return { ...offset, [OWN_MEMBER]: `${seal(offset)}${state}` };
+  return { ...offset, ...OWN_MEMBER.write(seal(offset) + state) };
 }
 
 function seal(offset: OffsetMap): string {
-  return `${OWN_VERSION};${[offset.lsn, offset.lsn_proc, offset.lsn_commit, offset.lsn_events_processed].join()};`;
+  return `${[offset.lsn, offset.lsn_proc, offset.lsn_commit, offset.lsn_events_processed].join()};`;
 }
 
 function sealedText(offset: OffsetMap): string {
-  const member = offset[OWN_MEMBER];
-  return typeof member === 'string' && member.startsWith(seal(offset)) ? member.slice(seal(offset).length) : '';
+  const member = OWN_MEMBER.read(offset);
+  return member?.startsWith(seal(offset)) ? member.slice(seal(offset).length) : '';
 }
 
 const ownState = (offset: OffsetMap): string => sealedText(offset).replace(REREAD, '');
@@ -76,12 +73,7 @@ export function withReread(offset: OffsetMap, until: Lsn): OffsetMap {
 
 /** A position means the same on two servers only up to where their timelines fork. The first goes without saying. */
 export function withTimeline(offset: OffsetMap, timeline: number): OffsetMap {
-  return timeline > 1 ? { ...offset, [TIMELINE_MEMBER]: `${OWN_VERSION};${timeline}` } : offset;
-}
-
-function timelineOf(offset: OffsetMap): number {
-  const [version, timeline] = String(offset[TIMELINE_MEMBER]).split(';');
-  return (version === OWN_VERSION && Number(timeline)) || 1;
+  return timeline > 1 ? { ...offset, ...TIMELINE_MEMBER.write(String(timeline)) } : offset;
 }
 
 export interface SnapshotPoint {
@@ -142,7 +134,10 @@ function counter(offset: OffsetMap, name: string): Lsn | null {
   if (value === undefined || value === null) return null;
   const whole = typeof value === 'bigint' || Number.isSafeInteger(value) ? BigInt(value) : -1n;
   if (whole >= 0n && whole < 2n ** 63n) return toLsn(whole);
-  throw new ConnectError(`The offset's ${name} must be a whole number, and not negative, but is ${value}.`);
+  throw postgresError(
+    'INVALID_POSTGRES_OFFSET',
+    `The offset's ${name} must be a whole number, and not negative, but is ${value}.`,
+  );
 }
 
 function deliveredPart(offset: OffsetMap, publication: string): Delivered | null {
@@ -153,16 +148,15 @@ function deliveredPart(offset: OffsetMap, publication: string): Delivered | null
 }
 
 export function readOffset(offset: OffsetMap, publication: string): StoredOffset {
-  for (const member of [OWN_MEMBER, TIMELINE_MEMBER]) {
-    refuseLaterVersion(member, versionOf(offset[member]), versionOf(`${OWN_VERSION};`));
-  }
+  const timeline = Number(TIMELINE_MEMBER.read(offset)) || 1;
+  const [, rereadUntil] = REREAD.exec(sealedText(offset)) ?? [];
   const [processed, committed] = [counter(offset, 'lsn_proc'), counter(offset, 'lsn_commit')];
   const latest = processed ?? counter(offset, 'lsn') ?? committed;
-  if (latest === null) throw new ConnectError('The offset has no lsn. Give it one, or delete the offset.');
+  if (latest === null)
+    throw postgresError('INVALID_POSTGRES_OFFSET', 'The offset has no lsn. Give it one, or delete the offset.');
   const isSet = (name: string): boolean => String(offset[name]) === 'true';
   const kind = isSet('snapshot') ? 'INITIAL' : String(offset.snapshot).toUpperCase();
   const unfinished = kind === 'INITIAL' && !isSet('last_snapshot_record') && !isSet('snapshot_completed');
-  const [, rereadUntil] = REREAD.exec(sealedText(offset)) ?? [];
   const isOwn = ownState(offset) !== '';
   // A snapshot that Debezium began on an existing slot has moved lsn past changes that nobody has sent.
   const lsnIsAhead = (unfinished && !isOwn) || (processed === null && (kind === 'BLOCKING' || kind === 'INCREMENTAL'));
@@ -177,16 +171,19 @@ export function readOffset(offset: OffsetMap, publication: string): StoredOffset
     delivered: deliveredPart(offset, publication),
     interrupted: unfinished ? interruptedSnapshot(offset, latest) : null,
     rereadUntil: rereadUntil ? toLsn(BigInt(rereadUntil)) : null,
-    timeline: timelineOf(offset),
+    timeline,
   };
 }
 
 export function checkOffsets(topicPrefix: string, offsets: readonly SourceOffset[]): void {
   for (const { partition, offset } of offsets) {
     // Any partition may be removed: one from an earlier topic.prefix too.
-    if (offset === null || (partition.server === topicPrefix && TABLES_MEMBER in partition)) continue;
+    if (offset === null || (partition.server === topicPrefix && TABLES_MEMBER.name in partition)) continue;
     if (!isPosition({ partition, offset }, topicPrefix)) {
-      throw new ConnectError(`The connector's partition is {"server":"${topicPrefix}"}, after its topic.prefix.`);
+      throw postgresError(
+        'INVALID_POSTGRES_OFFSET',
+        `The connector's partition is {"server":"${topicPrefix}"}, after its topic.prefix.`,
+      );
     }
     for (const name of COUNTERS) counter(offset, name);
     readOffset(offset, '');

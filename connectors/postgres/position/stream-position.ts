@@ -2,7 +2,7 @@ import { malformed } from '../../postgres-client/message-queue.js';
 import type { Provenance } from '../events/source-block.js';
 import type { Lsn } from '../protocol/lsn.js';
 import type { Begin, RowChange } from '../protocol/pgoutput.js';
-import { RecentCommits } from '../server/visibility.js';
+import { RecentCommits } from '../server/txid-snapshot.js';
 import type { Delivered, StreamPoint } from './stored-offset.js';
 
 export interface StreamStart {
@@ -24,8 +24,6 @@ export type ChangeKind = RowChange['kind'] | 'IGNORED' | 'TRUNCATE' | 'MESSAGE';
 
 /** Follows the stream's messages, and knows where to resume after the last of them. */
 export class StreamPosition {
-  /** Set whenever `point` changes. Its reader clears it. */
-  moved = false;
   /** Of the open transaction, else of the last one. */
   provenance: Provenance;
   /** Everything that committed before this has been read. */
@@ -40,6 +38,7 @@ export class StreamPosition {
   /** Whether the open transaction falls under `rereadToastUntil`. */
   rereadsToast = false;
 
+  private moved = false;
   private delivered: Delivered | null;
   private lastXid: number | null = null;
   private changes = 0;
@@ -55,13 +54,8 @@ export class StreamPosition {
     this.boundary = start.lsn;
     this.previousCommit = start.previousCommit;
     this.delivered = start.delivered;
-    this.provenance = {
-      micros: server.micros,
-      xid: null,
-      previousCommit: start.previousCommit,
-      xmin: null,
-      origin: null,
-    };
+    const { previousCommit } = start;
+    this.provenance = { micros: server.micros, xid: null, previousCommit, xmin: null, origin: null };
   }
 
   /** Null until the stream has caught up with the stored offset, which an earlier point must not replace. */
@@ -84,6 +78,13 @@ export class StreamPosition {
   /** False also while the transaction that an earlier run left unfinished is still to come. */
   get isBetweenTransactions(): boolean {
     return this.open === null && this.delivered === null;
+  }
+
+  /** Whether `point` has changed since the last call. */
+  takeMoved(): boolean {
+    const { moved } = this;
+    this.moved = false;
+    return moved;
   }
 
   begin(begin: Begin): Delivery {

@@ -1,6 +1,6 @@
 import { sleep } from 'penstock/api';
 import { backendKey } from '../../postgres-client/pg-internals.js';
-import type { Scope } from '../scope.js';
+import type { Scope } from '../config/scope.js';
 import { type Connection, LazyConnection, type Queryable } from './connection.js';
 
 const CHECK_INTERVAL_MS = 1000;

@@ -1,7 +1,7 @@
-import { ConnectError } from 'penstock/api';
 import pg from 'pg';
 import { SqlState, sqlState } from '../../postgres-client/failures.js';
 import type { TableName } from '../config/filters.js';
+import { postgresError } from '../errors/error-codes.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
 import type { Queryable } from './connection.js';
 
@@ -140,7 +140,7 @@ export async function readServerFacts(db: Queryable): Promise<ServerFacts> {
        (extract(epoch FROM clock_timestamp()) * 1000000)::int8::float8 AS micros,
        txid_snapshot_xmax(txid_current_snapshot()) AS "nextXid"`,
   );
-  if (!row) throw new ConnectError('Postgres did not describe itself.');
+  if (!row) throw postgresError('POSTGRES_STATEMENT_FAILED', 'Postgres did not describe itself.');
   return { ...row, walEnd: parseLsn(row.walEnd), nextXid: BigInt(row.nextXid) };
 }
 

@@ -1,13 +1,13 @@
 import { once } from 'node:events';
-import { RetriableError } from 'penstock/api';
 import pg from 'pg';
 import { libpqRootCertificate, type Transport, transportsFor } from '#src/support/database-tls.js';
-import { SerialQueue, withTimeout } from '#src/support/waiting.js';
+import { abortable, SerialQueue, withTimeout } from '#src/support/waiting.js';
 import { isTlsFailure, SqlState, sqlState, TlsDeclinedError } from '../../postgres-client/failures.js';
 import { destroySocket, sendTerminate } from '../../postgres-client/pg-internals.js';
 import { cancelStatement, logIn, type PostgresLogin, sessionSetupSql } from '../../postgres-client/session.js';
+import type { Scope } from '../config/scope.js';
 import { type PostgresSettings, refusal } from '../config/settings.js';
-import type { Scope } from '../scope.js';
+import { postgresError } from '../errors/error-codes.js';
 import { connectFailure, statementFailure } from './failures.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -119,6 +119,11 @@ export class Connection implements Queryable {
     return (await this.limited(doing, () => this.client.query(sql, values))).rows;
   }
 
+  /** For a statement that may take any time. Only the scope's signal ends the wait. */
+  async queryWithoutLimit<Row>(doing: string, sql: string, values?: unknown[]): Promise<Row[]> {
+    return (await abortable(this.track(doing, this.client.query(sql, values)), this.scope.signal)).rows;
+  }
+
   /** Runs one statement, and hands over its rows as the server's texts without collecting them. */
   eachRow(doing: string, text: string, values: unknown[], onRow: (cells: (string | null)[]) => void): Promise<void> {
     const config = { text, values, rowMode: 'array', types: AS_TEXT, queryMode: 'extended' };
@@ -132,7 +137,10 @@ export class Connection implements Queryable {
     const limitMs = settings['database.query.timeout.ms'] || Number.POSITIVE_INFINITY;
     const timedOut = (): Error => {
       this.isOpen = false;
-      return new RetriableError(`Postgres took over ${limitMs} ms (database.query.timeout.ms) to ${doing}.`);
+      return postgresError(
+        'POSTGRES_QUERY_TIMEOUT',
+        `Postgres took over ${limitMs} ms (database.query.timeout.ms) to ${doing}.`,
+      );
     };
     return withTimeout(limitMs, timedOut, () => this.track(doing, statement()), signal);
   }

@@ -1,7 +1,8 @@
-import { ConnectError, messageOf, RetriableError } from 'penstock/api';
+import { ConnectError, messageOf } from 'penstock/api';
 import pg from 'pg';
 import { isRetriableState, isTlsFailure, SqlState } from '../../postgres-client/failures.js';
 import { type PostgresSettings, refusal } from '../config/settings.js';
+import { postgresError } from '../errors/error-codes.js';
 
 function serverText(error: pg.DatabaseError): string {
   return [error.message, error.detail, error.hint].flatMap((part) => part?.replace(/\.$/, '') ?? []).join('. ');
@@ -15,11 +16,14 @@ export function serverAddress(settings: PostgresSettings): string {
 export function statementFailure(error: unknown, doing: string): ConnectError {
   if (error instanceof ConnectError) return error;
   if (!(error instanceof pg.DatabaseError)) {
-    return new RetriableError(`Lost the connection to Postgres while trying to ${doing}: ${messageOf(error)}.`);
+    return postgresError(
+      'POSTGRES_UNREACHABLE',
+      `Lost the connection to Postgres while trying to ${doing}: ${messageOf(error)}.`,
+    );
   }
   const message = `Postgres failed to ${doing}: ${serverText(error)}.`;
-  const Failure = isRetriableState(error.code) ? RetriableError : ConnectError;
-  return new Failure(message, { cause: error });
+  const code = isRetriableState(error.code) ? 'POSTGRES_BUSY' : 'POSTGRES_STATEMENT_FAILED';
+  return postgresError(code, message, { cause: error });
 }
 
 function refusedLogin(error: pg.DatabaseError, settings: PostgresSettings, replication: boolean): Error | null {
@@ -50,10 +54,8 @@ export function connectFailure(error: unknown, settings: PostgresSettings, repli
   if (error instanceof ConnectError) return error;
   const address = serverAddress(settings);
   if (error instanceof pg.DatabaseError) {
-    return (
-      refusedLogin(error, settings, replication) ??
-      new RetriableError(`Postgres at ${address} refused the connection: ${serverText(error)}.`, { cause: error })
-    );
+    const message = `Postgres at ${address} refused the connection: ${serverText(error)}.`;
+    return refusedLogin(error, settings, replication) ?? postgresError('POSTGRES_BUSY', message, { cause: error });
   }
   if (isTlsFailure(error)) {
     return refusal(
@@ -61,7 +63,8 @@ export function connectFailure(error: unknown, settings: PostgresSettings, repli
       `TLS with Postgres at ${address} failed: ${messageOf(error)}. Check database.sslmode and database.sslrootcert.`,
     );
   }
-  return new RetriableError(
+  return postgresError(
+    'POSTGRES_UNREACHABLE',
     `Cannot reach Postgres at ${address}: ${messageOf(error)}. ` +
       'Check database.hostname and database.port, and that the server is running.',
   );

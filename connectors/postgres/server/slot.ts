@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import { type ConfigProblem, ConnectError, ContestedError, RetriableError, sleep } from 'penstock/api';
-import { abortable } from '#src/support/waiting.js';
+import { type ConfigProblem, ContestedError, sleep } from 'penstock/api';
 import { SqlState, sqlState } from '../../postgres-client/failures.js';
+import type { Scope } from '../config/scope.js';
 import type { PostgresSettings } from '../config/settings.js';
+import { postgresError } from '../errors/error-codes.js';
 import { formatLsn, type Lsn, parseLsn } from '../protocol/lsn.js';
-import type { Scope } from '../scope.js';
 import { namingBlockers } from './blockers.js';
 import type { ServerFacts } from './catalog.js';
 import type { Connection, Queryable } from './connection.js';
@@ -63,8 +63,9 @@ export function checkWithinWal(settings: PostgresSettings, server: ServerFacts, 
   const beyond =
     `The position ${formatLsn(start)} for the replication slot ${settings['slot.name']} is beyond the end of the ` +
     `server's WAL, ${formatLsn(server.walEnd)}.`;
-  if (server.isStandby) throw new RetriableError(`${beyond} Waiting for the standby to catch up.`);
-  throw new ConnectError(
+  if (server.isStandby) throw postgresError('STANDBY_BEHIND', `${beyond} Waiting for the standby to catch up.`);
+  throw postgresError(
+    'OFFSET_NOT_IN_WAL',
     `${beyond} It is another server, or one restored to an earlier time. Check database.hostname, or set ` +
       'snapshot.mode=when_needed to take a new snapshot.',
   );
@@ -99,7 +100,7 @@ export async function awaitFreeSlot(db: Queryable, scope: Scope): Promise<Slot |
     );
     if (!slot?.activePid) return slot;
     const busy = `The replication slot ${settings['slot.name']} is in use by server process ${slot.activePid}.`;
-    if (performance.now() >= deadline) throw new ContestedError(`${busy} ${OWN_SLOT}`);
+    if (performance.now() >= deadline) throw new ContestedError(`${busy} ${OWN_SLOT}`, postgresError.codes.SLOT_IN_USE);
     log.warn(`${busy} Waiting for it.`);
     await sleep(BUSY_CHECK_INTERVAL_MS, signal);
   }
@@ -107,16 +108,15 @@ export async function awaitFreeSlot(db: Queryable, scope: Scope): Promise<Slot |
 
 async function create(replication: Connection, scope: Scope, name: string, options: string): Promise<ExportedSnapshot> {
   const purpose = `create the replication slot ${name}`;
-  const statement = replication.track(
-    purpose,
-    replication.client.query(`CREATE_REPLICATION_SLOT "${name}" ${options}`),
-  );
+  type Row = { snapshot_name: string; consistent_point: string };
+  const statement = replication.queryWithoutLimit<Row>(purpose, `CREATE_REPLICATION_SLOT "${name}" ${options}`);
   try {
-    const { rows } = await namingBlockers(replication, scope, purpose, abortable(statement, scope.signal));
-    return { name: rows[0].snapshot_name, lsn: parseLsn(rows[0].consistent_point) };
+    const [slot] = (await namingBlockers(replication, scope, purpose, statement)) as [Row];
+    return { name: slot.snapshot_name, lsn: parseLsn(slot.consistent_point) };
   } catch (error) {
     if (sqlState(error) !== SqlState.duplicateObject) throw error;
     throw new ContestedError(`Another client has just created the replication slot ${name}. ${OWN_SLOT}`, {
+      ...postgresError.codes.SLOT_IN_USE,
       cause: error,
     });
   }

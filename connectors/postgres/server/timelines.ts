@@ -1,6 +1,7 @@
-import { messageOf, RetriableError } from 'penstock/api';
+import { messageOf } from 'penstock/api';
+import { isRetriable } from '#src/support/error-codes.js';
+import type { Scope } from '../config/scope.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
-import type { Scope } from '../scope.js';
 import { type Queryable, withConnection } from './connection.js';
 
 /** A promotion: where the server left the WAL of the one that it had followed. */
@@ -34,7 +35,7 @@ export function readTimelines(scope: Scope, known: number | undefined): Promise<
     try {
       return { current, forks: known !== undefined && known < current ? await readForks(replication, current) : [] };
     } catch (error) {
-      if (scope.signal.aborted || error instanceof RetriableError) throw error;
+      if (scope.signal.aborted || isRetriable(error)) throw error;
       scope.log.warn(`${messageOf(error)} Whether a failover has lost changes cannot be checked.`);
       return { current, forks: [] };
     }

@@ -1,6 +1,7 @@
 import { access, constants, readFile, stat, writeFile } from 'node:fs/promises';
-import { allowedPath, ConnectError, messageOf } from 'penstock/api';
-import type { Scope } from '../scope.js';
+import { allowedPath, messageOf } from 'penstock/api';
+import { commonError } from '#src/support/error-codes.js';
+import type { Scope } from '../config/scope.js';
 import { parseSignal, type Signal } from './signal.js';
 
 const LARGEST_FILE = 1 << 20;
@@ -27,7 +28,8 @@ export class FileChannel {
     try {
       const real = allowedPath(path);
       const file = await stat(real);
-      if (!file.isFile() || file.size > LARGEST_FILE) throw new ConnectError('it is not a plain file of up to 1 MB');
+      if (!file.isFile() || file.size > LARGEST_FILE)
+        throw commonError('UNREADABLE_FILE', 'it is not a plain file of up to 1 MB');
       // Signals that could not be removed would be carried out again and again.
       await access(real, constants.W_OK);
       let text = await readFile(real, 'utf8');

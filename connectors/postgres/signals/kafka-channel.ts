@@ -1,5 +1,5 @@
 import { type FollowedRecord, messageOf, type SourceTaskContext } from 'penstock/api';
-import type { Scope } from '../scope.js';
+import type { Scope } from '../config/scope.js';
 import { parseSignal, type Signal } from './signal.js';
 
 const MOST_WAITING_BYTES = 1 << 20;

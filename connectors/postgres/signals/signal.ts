@@ -1,5 +1,5 @@
-import { ConnectError } from 'penstock/api';
 import { javaRegex } from '#src/java/index.js';
+import { postgresError } from '../errors/error-codes.js';
 
 /** A signal as it arrived. Its data is an object, or the JSON text of one. */
 export interface Signal {
@@ -20,25 +20,28 @@ export interface SnapshotOrder {
 
 type JsonObject = Readonly<Record<string, unknown>>;
 
+/** `fault` continues "The signal is ignored:". */
+export const invalidSignal = (fault: string): Error => postgresError('INVALID_SIGNAL', fault);
+
 function objectOf(value: unknown, what: string): JsonObject {
   let parsed = value;
   try {
     if (typeof value === 'string') parsed = JSON.parse(value);
   } catch {
     // Not quoted, for the text may come from a file that was never meant for signals.
-    throw new ConnectError(`${what} is not JSON`);
+    throw invalidSignal(`${what} is not JSON`);
   }
   if (typeof parsed === 'object' && parsed !== null && !Array.isArray(parsed)) return parsed as JsonObject;
-  throw new ConnectError(`${what} is not a JSON object`);
+  throw invalidSignal(`${what} is not a JSON object`);
 }
 
 function textOf(value: unknown, what: string): string {
-  if (typeof value !== 'string') throw new ConnectError(`${what} is not a string`);
+  if (typeof value !== 'string') throw invalidSignal(`${what} is not a string`);
   return value.trim();
 }
 
 function listOf(value: unknown, what: string): readonly unknown[] {
-  if (!Array.isArray(value ?? [])) throw new ConnectError(`${what} is not a list`);
+  if (!Array.isArray(value ?? [])) throw invalidSignal(`${what} is not a list`);
   return (value ?? []) as unknown[];
 }
 
@@ -64,9 +67,9 @@ export function dataOf({ data }: Signal): JsonObject {
 export function snapshotOrderOf(signal: Signal): SnapshotOrder {
   const data = dataOf(signal);
   const type = textOf(data.type ?? 'incremental', 'data.type').toLowerCase();
-  if (type !== 'incremental' && type !== 'blocking') throw new ConnectError('data.type is not incremental or blocking');
+  if (type !== 'incremental' && type !== 'blocking') throw invalidSignal('data.type is not incremental or blocking');
   if (data['additional-condition']) {
-    throw new ConnectError('additional-condition is an old spelling. Write additional-conditions');
+    throw invalidSignal('additional-condition is an old spelling. Write additional-conditions');
   }
   const conditions = listOf(data['additional-conditions'], 'additional-conditions').map((entry) => {
     const condition = objectOf(entry, 'a condition');

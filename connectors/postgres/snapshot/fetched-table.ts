@@ -1,6 +1,6 @@
 import type { Tuple } from '../protocol/tuple.js';
 import type { TableProgress } from './progress.js';
-import type { OpenTable } from './row-source.js';
+import type { OpenTable } from './snapshot-reader.js';
 import { compareCloseNumbers, readNumber, readTime, rowBytes, type SortKind, sortKind } from './sort-value.js';
 
 const FIRST_FETCH_ROWS = 8;

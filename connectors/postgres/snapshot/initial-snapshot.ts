@@ -1,7 +1,7 @@
 import type { ConnectRecord } from 'penstock/api';
+import type { Reading } from '../events/batch.js';
 import { type SnapshotPoint, snapshotOffset, unfinishedOffset } from '../position/stored-offset.js';
-import type { Reading } from '../reader.js';
-import type { SnapshotNotices } from '../signals/snapshot-notices.js';
+import type { SnapshotNotices } from './notifications.js';
 import { ProgressText } from './progress.js';
 import type { SnapshotReader } from './snapshot-reader.js';
 

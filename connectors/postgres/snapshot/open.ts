@@ -1,33 +1,22 @@
-import type { SourceTaskContext } from 'penstock/api';
-import type { Capture } from '../capture/capture.js';
-import type { CapturedTable } from '../capture/plan.js';
+import type { TaskParts } from '../capture/capture.js';
+import type { CapturedTable } from '../capture/captured-table.js';
+import type { Scope } from '../config/scope.js';
 import { throwProblems } from '../config/settings.js';
 import { ORDER_MERGE, ORDER_TIMESTAMP } from '../config/snapshot-settings.js';
-import type { EventContext } from '../events/event-context.js';
 import type { SnapshotPoint } from '../position/stored-offset.js';
-import type { Scope } from '../scope.js';
-import type { Connection, Queryable } from '../server/connection.js';
+import type { Connection } from '../server/connection.js';
 import { adviseOn, estimateScan } from './advice.js';
 import { type PlannedTable, planSnapshot, type Selections } from './plan.js';
 import { TableProgress } from './progress.js';
 import { asFirstSeen, type Interruption, resumeTables } from './resume.js';
-import type { RowSource } from './row-source.js';
 import { describeScan } from './scan.js';
+import type { RowSource } from './snapshot-reader.js';
 import { SnapshotReader } from './snapshot-reader.js';
-import { latestStamp, stampAdvice, stampProblems } from './stamps.js';
 import { readTableFacts, type TableFacts } from './table-facts.js';
 import { TableMerge } from './table-merge.js';
 import { TableQueue } from './table-queue.js';
-import { holdTables, shareView, withBounds } from './view.js';
-
-export interface TaskParts {
-  readonly scope: Scope;
-  readonly events: EventContext;
-  readonly capture: Capture;
-  /** Outside any transaction. */
-  readonly db: Queryable;
-  readonly context: Pick<SourceTaskContext, 'topicConfig' | 'exactlyOnce'>;
-}
+import { latestStamp, stampAdvice, stampProblems } from './timestamps.js';
+import { holdTables, shareView, withBounds } from './transaction.js';
 
 export interface SnapshotRequest {
   readonly kind: 'initial' | 'blocking' | 'backfill';
@@ -52,11 +41,12 @@ async function planTables({ scope, db, context }: TaskParts, request: SnapshotRe
 
 /** Locks the tables, and decides where the scan of each begins. */
 async function startTables(
-  { scope, capture, context }: TaskParts,
+  parts: TaskParts,
   view: Connection,
   plans: readonly PlannedTable[],
   { interruption }: SnapshotRequest,
 ): Promise<TableProgress[]> {
+  const { scope, capture, context } = parts;
   const held = plans.map(({ table }) => table);
   await holdTables(view, scope, held);
   const allFacts = await readTableFacts(view, held);
@@ -64,10 +54,10 @@ async function startTables(
   const conditions = { settings: scope.settings, publication, exactlyOnce: context.exactlyOnce };
   const tables = plans.map((planned) => {
     const facts = allFacts.get(planned.table.oid) as TableFacts;
-    const toRead = interruption ? asFirstSeen({ scope, capture }, planned, facts, interruption) : planned;
+    const toRead = interruption ? asFirstSeen(parts, planned, facts, interruption) : planned;
     return new TableProgress(describeScan(conditions, toRead, facts));
   });
-  return interruption ? resumeTables(view, { scope, capture }, tables, interruption) : tables;
+  return interruption ? resumeTables(view, parts, tables, interruption) : tables;
 }
 
 interface Stage {

@@ -1,6 +1,6 @@
 import type { ConfigProblem } from 'penstock/api';
 import { didYouMean, ORDER_COLUMNS, orderFaults, orderProblem } from '#src/support/order-columns.js';
-import type { CapturedTable } from '../capture/plan.js';
+import type { CapturedTable } from '../capture/captured-table.js';
 import { qualifiedName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
 import { ORDER_MERGE, ORDER_TIMESTAMP } from '../config/snapshot-settings.js';

@@ -1,10 +1,10 @@
 import type { ConfigProblem } from 'penstock/api';
-import { accessProblems } from '../capture/access.js';
-import type { CapturedTable } from '../capture/plan.js';
+import type { CapturedTable } from '../capture/captured-table.js';
+import { accessProblems } from '../capture/table-problems.js';
 import { qualifiedName } from '../config/filters.js';
+import type { Scope } from '../config/scope.js';
 import type { PostgresSettings } from '../config/settings.js';
 import { mapTable, type TableMapping } from '../events/table-mapping.js';
-import type { Scope } from '../scope.js';
 import { isSortable, type PgType } from '../server/catalog.js';
 import type { Queryable } from '../server/connection.js';
 import { leadingColumnProblems, type OrderedTable, orderProblems, wantedOrder } from './order.js';

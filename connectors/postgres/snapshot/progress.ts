@@ -1,7 +1,8 @@
 import type { SnapshotTableProgress } from 'penstock/api';
 import type { Tuple } from '../protocol/tuple.js';
+import type { Query } from '../server/query-rows.js';
 import type { TableScan } from './scan.js';
-import { type Query, type Rewind, scanQuery, type TextRow } from './scan-query.js';
+import { type Rewind, scanQuery, type TextRow } from './scan-query.js';
 import { cellText } from './sort-value.js';
 
 /** How far an attempt got with one table. */

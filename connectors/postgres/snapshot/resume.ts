@@ -1,16 +1,17 @@
-import { RetriableError } from 'penstock/api';
+import { isRetriable } from '#src/support/error-codes.js';
 import { sqlState } from '../../postgres-client/failures.js';
-import type { Capture } from '../capture/capture.js';
-import { fillsOldRows } from '../capture/reconcile.js';
+import type { TaskParts } from '../capture/capture.js';
+import { fillsOldRows } from '../capture/column-changes.js';
+import type { Scope } from '../config/scope.js';
 import { mapTable } from '../events/table-mapping.js';
-import type { Scope } from '../scope.js';
 import type { Connection } from '../server/connection.js';
-import { Visibility } from '../server/visibility.js';
+import type { Query } from '../server/query-rows.js';
+import { Visibility } from '../server/txid-snapshot.js';
 import type { PlannedTable } from './plan.js';
 import type { StoredProgress, StoredTable, TableProgress } from './progress.js';
 import { type ChangeWindow, type History, readHistories } from './rewind.js';
 import { shapeOf } from './scan.js';
-import { newRowCount, type Query, rewindTrial } from './scan-query.js';
+import { newRowCount, rewindTrial } from './scan-query.js';
 import type { TableFacts } from './table-facts.js';
 
 /** An earlier attempt at a snapshot, and the changes between its first view and this attempt's. */
@@ -18,16 +19,11 @@ export interface Interruption extends ChangeWindow {
   readonly progress: StoredProgress;
 }
 
-interface ResumeParts {
-  readonly scope: Scope;
-  readonly capture: Capture;
-}
-
 const MAX_ADDED_COLUMNS = 100;
 
 /** Without the columns that have been added since, so that the table goes on as if nothing had interrupted it. */
 export function asFirstSeen(
-  { scope, capture }: ResumeParts,
+  { scope, capture }: TaskParts,
   planned: PlannedTable,
   facts: TableFacts,
   { progress }: Interruption,
@@ -87,7 +83,7 @@ function pickUp(table: TableProgress, stored: StoredTable | undefined): void {
   else table.startsAfter = position.after;
 }
 
-const isRefusal = (error: unknown): boolean => sqlState(error) !== undefined && !(error instanceof RetriableError);
+const isRefusal = (error: unknown): boolean => sqlState(error) !== undefined && !isRetriable(error);
 
 /** The server's objection to a query, or null. It leaves the view usable, and out the server's text, which may quote a value. */
 async function objection(view: Connection, doing: string, { text, values }: Query): Promise<string | null> {
@@ -152,7 +148,7 @@ function announce({ log }: Scope, table: TableProgress): void {
  */
 export async function resumeTables(
   view: Connection,
-  { scope, capture }: ResumeParts,
+  { scope, capture }: TaskParts,
   tables: readonly TableProgress[],
   interruption: Interruption,
 ): Promise<TableProgress[]> {

@@ -2,8 +2,8 @@
 
 import pg from 'pg';
 import { Condition } from '#src/support/waiting.js';
-import { streamedOids } from '../capture/plan.js';
-import { type Cutoff, seenBy } from '../position/cutoff.js';
+import { streamedOids } from '../capture/captured-table.js';
+import type { Scope } from '../config/scope.js';
 import { formatLsn, type Lsn, parseLsn } from '../protocol/lsn.js';
 import {
   type Begin,
@@ -13,15 +13,15 @@ import {
   type RowChange,
 } from '../protocol/pgoutput.js';
 import { type Tuple, UNCHANGED_CELL } from '../protocol/tuple.js';
-import type { Scope } from '../scope.js';
 import { withConnection } from '../server/connection.js';
-import type { Visibility } from '../server/visibility.js';
+import { QueryRows } from '../server/query-rows.js';
+import type { Visibility } from '../server/txid-snapshot.js';
+import { type Cutoff, seenBy } from '../server/txid-snapshot.js';
 import type { TableProgress } from './progress.js';
-import { QueryRows } from './query-rows.js';
 import type { TableScan } from './scan.js';
 import { type FormerRows, keyColumns, type NewKeys, type NewRows, type TextRow } from './scan-query.js';
 import { cellText } from './sort-value.js';
-import { awaitFlush } from './view.js';
+import { awaitFlush } from './transaction.js';
 
 const MAX_BYTES = 32 << 20;
 /** What a string costs beyond its characters. */
@@ -235,12 +235,8 @@ export async function readHistories(
   await withConnection(scope, 'sql', async (connection) => {
     await awaitFlush(connection, window.until, signal);
     const changed = new Condition();
-    const rows = new QueryRows(
-      connection,
-      'read the changes since the snapshot began',
-      { text: CHANGES, values },
-      changed,
-    );
+    const query = { text: CHANGES, values };
+    const rows = new QueryRows(connection, 'read the changes since the snapshot began', query, changed);
     try {
       while (!rows.isDrained()) {
         for (let row = rows.next(); row; row = rows.next()) {

@@ -1,11 +1,7 @@
 import pg from 'pg';
-import { fromSql, rowConditions, whereSql } from '../capture/plan.js';
+import { fromSql, rowConditions, whereSql } from '../capture/captured-table.js';
+import type { Query } from '../server/query-rows.js';
 import type { ScanColumn, TableScan } from './scan.js';
-
-export interface Query {
-  readonly text: string;
-  readonly values: unknown[];
-}
 
 /** Column values as Postgres spells them. */
 export type TextRow = readonly (string | null)[];

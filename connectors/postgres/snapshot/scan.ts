@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
+import { type CapturedTable, sharesStream } from '../capture/captured-table.js';
+import { digestOf } from '../capture/column-changes.js';
 import { isHidden } from '../capture/columns.js';
-import { type CapturedTable, sharesStream } from '../capture/plan.js';
 import { qualifiedName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
 import type { Column, PgType } from '../server/catalog.js';
@@ -47,8 +47,7 @@ export interface ScanConditions {
 
 const CTID: ScanColumn = { name: 'ctid', type: 'tid', operatorSchema: 'pg_catalog', nulls: null };
 
-const digest = (value: unknown): string =>
-  createHash('sha256').update(JSON.stringify(value)).digest('base64url').slice(0, 8);
+const digest = (value: unknown): string => digestOf(JSON.stringify(value), 8);
 
 function typeIdentity(type: PgType | null): unknown {
   return type && [type.oid, type.labels, typeIdentity(type.base ?? type.element)];

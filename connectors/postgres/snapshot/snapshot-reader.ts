@@ -1,18 +1,40 @@
 import type { ConnectRecord, SnapshotProgress } from 'penstock/api';
-import type { CapturedTable } from '../capture/plan.js';
+import type { CapturedTable } from '../capture/captured-table.js';
+import type { Scope } from '../config/scope.js';
+import { BATCH_BYTES, BATCH_RECORDS } from '../events/batch.js';
 import type { EventContext } from '../events/event-context.js';
 import type { Provenance, SnapshotMarker } from '../events/source-block.js';
 import { TableEvents } from '../events/table-events.js';
 import { allowingNulls, mapTable, requiredCells, type TableMapping } from '../events/table-mapping.js';
 import type { SnapshotPoint } from '../position/stored-offset.js';
 import type { Tuple } from '../protocol/tuple.js';
-import { BATCH_BYTES, BATCH_RECORDS } from '../reader.js';
-import type { Scope } from '../scope.js';
 import type { Connection } from '../server/connection.js';
 import type { TableProgress } from './progress.js';
-import type { OpenTable, RowSource } from './row-source.js';
 import { rowBytes } from './sort-value.js';
-import { stampOf } from './stamps.js';
+import { stampOf } from './timestamps.js';
+
+/** A table that is being read. */
+export interface OpenTable {
+  readonly progress: TableProgress;
+  /** The server's time when the reading began. */
+  readonly micros: number;
+  /** Whether the row that was taken last is the table's last. */
+  readonly isDrained: boolean;
+  /** Only once a row has come. */
+  cellNames(): string[];
+}
+
+/** The rows of several tables. It marks a table with no rows as finished; the others are for its reader to mark. */
+export interface RowSource {
+  /** Waits until `next` has a row. False when there are no more. */
+  ready(): Promise<boolean>;
+  /** Null when no row is waiting. */
+  next(): Tuple | null;
+  /** The table of the row that `next` returned last. */
+  readonly table: OpenTable;
+  /** Lets its connections be closed. */
+  abandon(): void;
+}
 
 type Builder = ReturnType<TableEvents['reads']>;
 

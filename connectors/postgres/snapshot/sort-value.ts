@@ -1,13 +1,7 @@
+import { DAY_MICROS, epochDay, readMicrosOfDay } from '#src/support/calendar.js';
 import type { Tuple } from '../protocol/tuple.js';
 import type { PgType } from '../server/catalog.js';
-import {
-  epochDay,
-  isOrdinary,
-  MICROS_PER_DAY,
-  parseDateTime,
-  readEpochDay,
-  readMicrosOfDay,
-} from '../types/calendar.js';
+import { isOrdinary, parseDateTime, readEpochDay } from '../types/date-text.js';
 import { rootType } from '../types/mapping.js';
 
 export type SortKind = 'time' | 'number';
@@ -23,7 +17,7 @@ export function sortKind(type: PgType): SortKind | null {
   return (root.builtIn && KINDS.get(root.name)) || null;
 }
 
-const [ZERO, PLUS, MINUS] = [0x30, 0x2b, 0x2d];
+const [ZERO, MINUS] = [0x30, 0x2d];
 const DATE_LENGTH = 10;
 /** A double tells apart all decimals of this many characters. */
 const EXACT_LENGTH = 15;
@@ -31,14 +25,14 @@ const EXACT_LENGTH = 15;
 /** Microseconds since the epoch, reading a timestamp without a zone as UTC. `infinity` is the largest double. */
 export function readTime(bytes: Buffer, start: number, end: number): number {
   if (isOrdinary(bytes, start, end)) {
-    const midnight = readEpochDay(bytes, start) * MICROS_PER_DAY;
+    const midnight = readEpochDay(bytes, start) * DAY_MICROS;
     if (end - start === DATE_LENGTH) return midnight;
-    return midnight + readMicrosOfDay(bytes, start + DATE_LENGTH + 1, bytes[end - 3] === PLUS ? end - 3 : end);
+    return midnight + readMicrosOfDay(bytes, start + DATE_LENGTH + 1, end);
   }
   const text = bytes.toString('latin1', start, end);
   if (text.endsWith('infinity')) return text.startsWith('-') ? -Number.MAX_VALUE : Number.MAX_VALUE;
   const { year, month, day, microsOfDay } = parseDateTime(text);
-  return epochDay(year, month, day) * MICROS_PER_DAY + microsOfDay;
+  return epochDay(year, month, day) * DAY_MICROS + microsOfDay;
 }
 
 /** The nearest finite double. NaN is the largest, as in Postgres. */

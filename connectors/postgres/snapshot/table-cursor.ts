@@ -1,16 +1,17 @@
-import { ConnectError } from 'penstock/api';
+import type { ConnectError } from 'penstock/api';
 import pg from 'pg';
 import type { Condition } from '#src/support/waiting.js';
 import { qualifiedName } from '../config/filters.js';
+import { postgresError } from '../errors/error-codes.js';
 import type { Tuple } from '../protocol/tuple.js';
 import type { Connection } from '../server/connection.js';
+import { QueryRows } from '../server/query-rows.js';
 import { emitUtf8 } from '../types/codec.js';
 import { rootType } from '../types/mapping.js';
 import type { TableProgress } from './progress.js';
-import { QueryRows } from './query-rows.js';
-import type { OpenTable } from './row-source.js';
 import type { TableScan } from './scan.js';
-import { readClock } from './view.js';
+import type { OpenTable } from './snapshot-reader.js';
+import { readClock } from './transaction.js';
 
 const { INT2, INT4, INT8 } = pg.types.builtins;
 const INTEGERS_BY_WIDTH: readonly number[] = [INT2, INT4, INT8];
@@ -23,7 +24,10 @@ function fits(resultOid: number, columnOid: number): boolean {
 /** A select override can return anything, and the codecs trust their input. */
 function checkResult({ table, mapping }: TableScan, fields: readonly pg.FieldDef[]): void {
   const refuse = (fault: string): ConnectError =>
-    new ConnectError(`The SELECT for ${qualifiedName(table)} in snapshot.select.statement.overrides ${fault}.`);
+    postgresError(
+      'INVALID_SELECT_OVERRIDE',
+      `The SELECT for ${qualifiedName(table)} in snapshot.select.statement.overrides ${fault}.`,
+    );
   const stranger = fields.find((field) => !table.columns.some((column) => column.name === field.name));
   if (stranger) throw refuse(`returns ${stranger.name}, which is not a column of the table. Remove or rename it`);
   for (const mapped of [...mapping.key, ...mapping.value]) {

@@ -1,12 +1,12 @@
-import { abortable, Condition } from '#src/support/waiting.js';
+import { Condition } from '#src/support/waiting.js';
 import { DATA_ROW, type MessageTap, tapMessages } from '../../postgres-client/pg-internals.js';
+import type { Scope } from '../config/scope.js';
 import { readDataRow, type Tuple } from '../protocol/tuple.js';
-import type { Scope } from '../scope.js';
 import type { Connection } from '../server/connection.js';
 import { FetchedTable } from './fetched-table.js';
 import type { TableProgress } from './progress.js';
-import type { OpenTable, RowSource } from './row-source.js';
-import { readClock } from './view.js';
+import type { OpenTable, RowSource } from './snapshot-reader.js';
+import { readClock } from './transaction.js';
 
 const TARGET_BYTES = { inAll: 4 << 20, least: 16 << 10, most: 256 << 10 };
 /** A fetch is counted in rows, so one that meets much wider rows is cut off here. */
@@ -172,10 +172,6 @@ export class TableMerge implements RowSource {
   }
 
   private run(table: FetchedTable, sql: string, values?: unknown[]): Promise<unknown> {
-    const statement = this.connection.track(
-      `read ${table.progress.scan.name}`,
-      this.connection.client.query(sql, values),
-    );
-    return abortable(statement, this.scope.signal);
+    return this.connection.queryWithoutLimit(`read ${table.progress.scan.name}`, sql, values);
   }
 }

@@ -1,9 +1,9 @@
 import { Condition } from '#src/support/waiting.js';
+import type { Scope } from '../config/scope.js';
 import type { Tuple } from '../protocol/tuple.js';
-import type { Scope } from '../scope.js';
 import type { Connection } from '../server/connection.js';
 import type { TableProgress } from './progress.js';
-import type { OpenTable, RowSource } from './row-source.js';
+import type { OpenTable, RowSource } from './snapshot-reader.js';
 import { TableCursor } from './table-cursor.js';
 
 /** Reads tables in the order given, as many at once as it has connections. */

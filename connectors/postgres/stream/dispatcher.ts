@@ -1,14 +1,17 @@
 import type { ConnectRecord } from 'penstock/api';
+import type { TaskParts } from '../capture/capture.js';
+import { streamedOid } from '../capture/captured-table.js';
+import { waitingOids } from '../capture/state.js';
 import { capturesMessage, qualifiedName, tableId } from '../config/filters.js';
 import { type MessageRecords, messageRecords } from '../events/logical-messages.js';
 import type { Delivery, StreamPosition } from '../position/stream-position.js';
 import type { Lsn } from '../protocol/lsn.js';
 import type { Begin, LogicalMessage, PgoutputMessage, Relation, RowChange } from '../protocol/pgoutput.js';
-import { CommitWaiter } from '../server/visibility.js';
-import type { Signals } from '../signals/signals.js';
+import { Relations } from '../relations/relations.js';
+import type { StreamedTable } from '../relations/streamed-table.js';
+import { CommitWaiter } from '../server/txid-snapshot.js';
 import type { Frames } from './frames.js';
-import { type RelationParts, Relations } from './relations.js';
-import type { StreamedTable } from './streamed-table.js';
+import type { Signals } from './signal-handler.js';
 
 /** Of the records from `first` on, removes those that an earlier run has sent. They were built only to be counted. */
 function dropDelivered(records: ConnectRecord[], first: number, delivery: Delivery): void {
@@ -18,14 +21,14 @@ function dropDelivered(records: ConnectRecord[], first: number, delivery: Delive
 
 /** Turns each message of the stream into its records, and moves the position over it. */
 export class Dispatcher {
-  /** What queries have added to the records, beyond the stream's own bytes. Its reader clears it. */
+  /** The bytes that queries have added to the records of this batch, beyond the stream's own. */
   addedBytes = 0;
   private readonly relations: Relations;
   private readonly commits: CommitWaiter;
   private readonly messageRecord: MessageRecords;
 
   constructor(
-    private readonly parts: RelationParts,
+    private readonly parts: TaskParts,
     private readonly position: StreamPosition,
     private readonly signals: Signals,
     private readonly frames: Frames,
@@ -34,6 +37,11 @@ export class Dispatcher {
     this.relations = new Relations(parts);
     this.commits = new CommitWaiter(scope, db);
     this.messageRecord = messageRecords(events);
+  }
+
+  startBatch(): void {
+    this.parts.events.readClock();
+    this.addedBytes = 0;
   }
 
   /** Returns a promise only where the message takes a query. The next message must wait for it. */
@@ -188,10 +196,8 @@ export class Dispatcher {
   /** Whether all the partitions whose rows are in the table's topic are among these. */
   private isWhollyAmong({ route: { live } }: StreamedTable, oids: ReadonlySet<number>): boolean {
     if (!live) return true;
-    const waiting = new Set(
-      this.parts.capture.stateOf(live)?.leaves.flatMap(({ oid, isWaiting }) => (isWaiting ? [oid] : [])),
-    );
-    return live.leaves.every(({ oid, coverage }) => waiting.has(oid) || oids.has(coverage?.streamedAs ?? oid));
+    const waiting = waitingOids(this.parts.capture.stateOf(live));
+    return live.leaves.every((leaf) => waiting.has(leaf.oid) || oids.has(streamedOid(leaf)));
   }
 
   /** No record can say which rows the partition had. */

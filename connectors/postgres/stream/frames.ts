@@ -1,8 +1,8 @@
 import type { MessageQueue } from '../../postgres-client/message-queue.js';
+import { BATCH_BYTES } from '../events/batch.js';
 import { type Lsn, readLsn } from '../protocol/lsn.js';
 import { type PgoutputMessage, parsePgoutput, type RowChange } from '../protocol/pgoutput.js';
-import { BATCH_BYTES } from '../reader.js';
-import { asksForReply, KEEPALIVE, WAL_DATA_HEADER_LENGTH } from './replication-link.js';
+import { asksForReply, KEEPALIVE, WAL_DATA_HEADER_LENGTH } from './replication-stream.js';
 
 export type StreamMessage = PgoutputMessage | { readonly kind: 'keepalive'; readonly asksForReply: boolean };
 

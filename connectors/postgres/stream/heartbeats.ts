@@ -1,8 +1,9 @@
-import { type ConnectRecord, messageOf, PlainStruct, RetriableError, schemas } from 'penstock/api';
+import { type ConnectRecord, messageOf, PlainStruct, schemas } from 'penstock/api';
+import { isRetriable } from '#src/support/error-codes.js';
 import { SqlState, sqlState } from '../../postgres-client/failures.js';
+import type { Scope } from '../config/scope.js';
+import { plainRecord } from '../events/batch.js';
 import { topicName } from '../events/names.js';
-import { plainRecord } from '../events/plain-record.js';
-import type { Scope } from '../scope.js';
 import type { Queryable } from '../server/connection.js';
 
 const KEY = schemas.struct([{ name: 'serverName', schema: schemas.primitive('string') }], {
@@ -45,7 +46,7 @@ export class Heartbeats {
     try {
       await this.db.query('run heartbeat.action.query', action);
     } catch (error) {
-      if (signal.aborted || error instanceof RetriableError || sqlState(error) === SqlState.undefinedTable) throw error;
+      if (signal.aborted || isRetriable(error) || sqlState(error) === SqlState.undefinedTable) throw error;
       log.warn(messageOf(error));
     }
   }

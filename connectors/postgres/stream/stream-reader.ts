@@ -1,30 +1,26 @@
-import type { ConnectRecord, OffsetMap, SourceTaskContext, StreamProgress } from 'penstock/api';
+import type { ConnectRecord, OffsetMap, StreamProgress } from 'penstock/api';
+import type { TaskParts } from '../capture/capture.js';
 import { CatalogWatch } from '../capture/catalog-watch.js';
+import { BATCH_BYTES, BATCH_RECORDS, type Reading } from '../events/batch.js';
 import { checkHeldSlot } from '../position/start-plan.js';
 import { partitionOf, streamOffset } from '../position/stored-offset.js';
 import { StreamPosition, type StreamStart } from '../position/stream-position.js';
 import { formatLsn, type Lsn } from '../protocol/lsn.js';
-import { BATCH_BYTES, BATCH_RECORDS, type Reading } from '../reader.js';
 import { readServerFacts, type ServerFacts } from '../server/catalog.js';
 import { Connection } from '../server/connection.js';
 import { awaitFreeSlot, checkWithinWal, readSlot, readSlotXmin } from '../server/slot.js';
-import { Signals } from '../signals/signals.js';
-import { Backfills } from '../snapshot/backfill.js';
 import type { SnapshotReader } from '../snapshot/snapshot-reader.js';
+import { Backfills } from './backfill.js';
 import { Dispatcher } from './dispatcher.js';
 import { Frames } from './frames.js';
 import { Heartbeats } from './heartbeats.js';
-import type { RelationParts } from './relations.js';
-import { ReplicationLink } from './replication-link.js';
+import { ReplicationLink } from './replication-stream.js';
+import { Signals } from './signal-handler.js';
 
 /** A position that has moved without any record is reported no more often than this. */
 const QUIET_OFFSET_INTERVAL_MS = 200;
 
-export interface StreamParts extends RelationParts {
-  readonly context: SourceTaskContext;
-}
-
-async function openLink({ scope, db }: StreamParts, lsn: Lsn): Promise<{ link: ReplicationLink; server: ServerFacts }> {
+async function openLink({ scope, db }: TaskParts, lsn: Lsn): Promise<{ link: ReplicationLink; server: ServerFacts }> {
   const connection = await Connection.open(scope, 'replication');
   let link: ReplicationLink | undefined;
   try {
@@ -48,8 +44,10 @@ export class StreamReader {
   private readonly backfills: Backfills;
   private readonly frames: Frames;
   private readonly catalog: CatalogWatch;
-  /** Of the capture, as of the last offset. */
+  /** The sum of the revisions of the capture and the signals, as last seen. Both travel in the offset. */
   private revision = -1;
+  /** Whether the offset differs from the last one that `poll` returned. */
+  private hasNewOffset = false;
   private serverIsWaiting = false;
   /** Records have gone out since the last batch that ended between transactions. */
   private owesTransactionEnd = false;
@@ -61,21 +59,16 @@ export class StreamReader {
   private behindMs = 0;
 
   private constructor(
-    private readonly parts: StreamParts,
-    public link: ReplicationLink,
+    private readonly parts: TaskParts,
+    private link: ReplicationLink,
     private readonly position: StreamPosition,
     stored: OffsetMap | null,
     backfill: SnapshotReader | null,
   ) {
     const askPosition = (): void => this.link.askPosition();
     this.signals = new Signals(parts, position, stored, askPosition);
-    this.backfills = new Backfills(
-      parts,
-      position,
-      this.signals.incremental,
-      { askPosition, reconnect: () => this.reconnect() },
-      backfill,
-    );
+    const control = { askPosition, reconnect: () => this.reconnect() };
+    this.backfills = new Backfills(parts, position, this.signals.incremental, control, backfill);
     this.frames = new Frames(link.queue);
     this.catalog = new CatalogWatch(parts.capture);
     this.dispatcher = new Dispatcher(parts, position, this.signals, this.frames);
@@ -83,7 +76,7 @@ export class StreamReader {
   }
 
   /** `backfill` is one that the last run left unfinished. */
-  static async open(parts: StreamParts, start: StreamStart, backfill: SnapshotReader | null): Promise<StreamReader> {
+  static async open(parts: TaskParts, start: StreamStart, backfill: SnapshotReader | null): Promise<StreamReader> {
     const { scope, context } = parts;
     const stored = await context.storedOffset(partitionOf(scope.settings['topic.prefix']));
     const { link, server } = await openLink(parts, start.lsn);
@@ -112,14 +105,16 @@ export class StreamReader {
         this.noteLag(readChanges);
         if (readChanges) this.link.restIfInBacklog(position.provenance.micros);
       }
-      position.moved ||= this.revision !== this.parts.capture.revision;
-      this.revision = this.parts.capture.revision;
+      const revision = this.parts.capture.revision + this.signals.revision;
+      if (position.takeMoved() || revision !== this.revision) this.hasNewOffset = true;
+      this.revision = revision;
       const storeNow = this.serverIsWaiting || mustStore;
       const endsTransaction = position.isBetweenTransactions;
       const isDue = records.length > 0 || storeNow || (endsTransaction && this.owesTransactionEnd);
       if (!isDue && !this.isQuietOffsetDue()) continue;
-      const offset = position.moved || storeNow ? this.offset() : null;
-      position.moved = false;
+      this.link.throwIfGap();
+      const offset = this.hasNewOffset || storeNow ? this.offset() : null;
+      this.hasNewOffset = false;
       this.serverIsWaiting = false;
       this.owesTransactionEnd = !endsTransaction && (this.owesTransactionEnd || records.length > 0);
       this.recordsRead += records.length;
@@ -140,6 +135,10 @@ export class StreamReader {
     };
   }
 
+  confirm(lsn: Lsn): void {
+    this.link.confirm(lsn);
+  }
+
   get backfill(): SnapshotReader | null {
     return this.backfills.reader;
   }
@@ -156,8 +155,8 @@ export class StreamReader {
   /** Only between transactions. What the old session has sent beyond the position comes again. */
   private async reconnect(): Promise<void> {
     const { parts } = this;
-    const { confirmed, gap } = this.link;
-    if (gap) throw gap;
+    const { confirmed } = this.link;
+    this.link.throwIfGap();
     await this.link.close();
     await awaitFreeSlot(parts.db, parts.scope);
     this.link = (await openLink(parts, this.position.boundary)).link;
@@ -199,11 +198,14 @@ export class StreamReader {
   private async stepSnapshots(records: ConnectRecord[]): Promise<boolean> {
     const { signals, backfills } = this;
     if (!this.snapshotsAreDue) return false;
-    return backfills.isDue && !signals.holdsStream ? backfills.step(records) : signals.step(records);
+    if (!backfills.isDue || signals.holdsStream) return signals.step(records);
+    // A running backfill's progress is part of the offset.
+    if (backfills.reader) this.hasNewOffset = true;
+    return backfills.step(records);
   }
 
   private isQuietOffsetDue(): boolean {
-    if (!this.position.moved || performance.now() - this.quietOffsetAt < QUIET_OFFSET_INTERVAL_MS) return false;
+    if (!this.hasNewOffset || performance.now() - this.quietOffsetAt < QUIET_OFFSET_INTERVAL_MS) return false;
     this.quietOffsetAt = performance.now();
     return true;
   }
@@ -225,8 +227,7 @@ export class StreamReader {
   private async readFrames(records: ConnectRecord[]): Promise<void> {
     const { position, dispatcher, frames } = this;
     const beganInside = !position.isBetweenTransactions;
-    this.parts.events.readClock();
-    dispatcher.addedBytes = 0;
+    dispatcher.startBatch();
     for (let size = 0; size + dispatcher.addedBytes < BATCH_BYTES && records.length < BATCH_RECORDS; ) {
       const message = frames.next();
       if (!message) return;

@@ -10,9 +10,23 @@ import {
   unreadable,
   unrepresentable,
 } from './codec.js';
-import { readQuoted } from './quoted.js';
 
 type Elements = (string | null)[];
+
+/** Reads the text in double quotes that opens at `start`, as arrays and hstore write it. Null if there is none. */
+export function readQuoted(text: string, start: number): { value: string; end: number } | null {
+  if (text[start] !== '"') return null;
+  let value = '';
+  let from = start + 1;
+  for (let at = from; at < text.length; at++) {
+    const character = text[at];
+    if (character === '"') return { value: value + text.slice(from, at), end: at + 1 };
+    if (character !== '\\') continue;
+    value += text.slice(from, at);
+    from = ++at;
+  }
+  return null;
+}
 
 function readBare(text: string, start: number, delimiter: string): { value: string | null; end: number } | null {
   const next = text.indexOf(delimiter, start);

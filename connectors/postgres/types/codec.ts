@@ -1,6 +1,8 @@
-import { DataError, type PrimitiveType, type Schema, schemas, type Value, type ValueSink } from 'penstock/api';
+import { type DataError, type PrimitiveType, type Schema, schemas, type Value, type ValueSink } from 'penstock/api';
 import { DecodingSink } from '#src/api/struct.js';
-import type { Scope } from '../scope.js';
+import { policyOf } from '#src/support/error-codes.js';
+import type { Scope } from '../config/scope.js';
+import { postgresError } from '../errors/error-codes.js';
 
 export const INT64_MAX = 2n ** 63n - 1n;
 export const INT64_MIN = -(2n ** 63n);
@@ -46,7 +48,7 @@ export function unrepresentable(site: Site, what: string, remedy?: string): Data
     ? 'Choose another key with message.key.columns'
     : `Add ${site.column} to column.exclude.list`;
   const remedies = `${remedy ? `${remedy} to keep it. ` : ''}${wayOut} to go on without it.`;
-  return new DataError(`The column ${site.column} holds ${what}. ${remedies}`);
+  return postgresError('UNREPRESENTABLE_VALUE', `The column ${site.column} holds ${what}. ${remedies}`);
 }
 
 /** Whether the config asks for Debezium's form of a value even where that loses some of it. */
@@ -112,4 +114,25 @@ export function decodeText(codec: Pick<Codec, 'schema' | 'emit'>, text: string):
 /** A codec whose zero value is also what stands in for a default that calls a function. */
 export function codecWithZero(schema: Schema, emit: Emit, read: ReadLiteral, zeroText: string): Codec {
   return { schema, emit, zero: decodeText({ schema, emit }, zeroText), defaults: { read, standIn: zeroText } };
+}
+
+const CALL = /^\(?[\w.]+\(|^(CURRENT_(DATE|TIME|TIMESTAMP)|LOCALTIME|LOCALTIMESTAMP)$/;
+const QUOTED = /'((?:[^']|'')*)'/;
+
+/**
+ * The schema default that Debezium derives from a column's default expression, or null for none. It evaluates nothing:
+ * a call gives a stand-in, and anything else its first quoted literal, or else its own text.
+ */
+export function schemaDefault(codec: Codec, expression: string | null): Value {
+  const { defaults } = codec;
+  if (!defaults || expression === null || expression.startsWith('NULL::')) return null;
+  const literal = QUOTED.exec(expression)?.[1]?.replaceAll("''", "'") ?? expression;
+  const text = CALL.test(expression) ? defaults.standIn : defaults.read(literal);
+  try {
+    return text === null ? null : decodeText(codec, text);
+  } catch (error) {
+    // Such as the year 9999 in nanoseconds. Only a row that holds it is a reason to fail.
+    if (policyOf(error) === 'bad-record') return null;
+    throw error;
+  }
 }

@@ -1,7 +1,7 @@
 import { schemas, type Value } from 'penstock/api';
 import { javaHashMapOrder } from '#src/java/index.js';
+import { readQuoted } from './arrays.js';
 import { type Codec, fromText, type Site, semantic, unreadable } from './codec.js';
-import { readQuoted } from './quoted.js';
 
 type Pairs = Map<string, string | null>;
 

@@ -2,9 +2,9 @@
 import { createHash } from 'node:crypto';
 import { schemas, type Value } from 'penstock/api';
 import { DecodingSink } from '#src/api/struct.js';
+import type { ColumnRule } from '../config/column-rules.js';
 import type { Column } from '../server/catalog.js';
 import type { Codec, Site } from './codec.js';
-import type { ColumnRule } from './column-rules.js';
 import { textCodec } from './scalars.js';
 import { isCharacterType, type SourceType, sourceType } from './source-type.js';
 

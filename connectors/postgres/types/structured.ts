@@ -1,7 +1,7 @@
 // time.precision.mode=structured, which sends the parts of a time instead of a count.
 import { PlainStruct, type PrimitiveType, schemas, type Value } from 'penstock/api';
-import { parseDateTime, parseMicrosOfDay, parseZonedTime } from './calendar.js';
 import { type Codec, fromText, type Site } from './codec.js';
+import { parseDateTime, parseMicrosOfDay, parseZonedTime } from './date-text.js';
 import { parseInterval } from './intervals.js';
 
 type Members = Record<string, PrimitiveType>;

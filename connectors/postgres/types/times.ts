@@ -1,16 +1,5 @@
 import { LogicalName, type Schema, schemas } from 'penstock/api';
-import {
-  epochDay,
-  isOrdinary,
-  isoDate,
-  isoTime,
-  MICROS_PER_DAY,
-  parseDateTime,
-  parseMicrosOfDay,
-  parseZonedTime,
-  readEpochDay,
-  readMicrosOfDay,
-} from './calendar.js';
+import { DAY_MICROS, DAY_MS, epochDay, readMicrosOfDay } from '#src/support/calendar.js';
 import {
   ALLOW_NO_LOSS,
   allowsLoss,
@@ -28,6 +17,15 @@ import {
   semantic,
   unrepresentable,
 } from './codec.js';
+import {
+  isOrdinary,
+  isoDate,
+  isoTime,
+  parseDateTime,
+  parseMicrosOfDay,
+  parseZonedTime,
+  readEpochDay,
+} from './date-text.js';
 
 /** A default may be a literal of any of date, timestamp and timestamptz, whichever of them the column is. */
 function literalsAs(form: (date: string, time: string) => string): ReadLiteral {
@@ -97,7 +95,7 @@ export function timeCodec(site: Site, precision: number): Codec {
   if (mode === 'isostring') {
     const emit = fromText((text) => {
       const micros = parseMicrosOfDay(text);
-      if (micros < MICROS_PER_DAY || !allowsLoss(site)) return `${isoTime(micros)}Z`;
+      if (micros < DAY_MICROS || !allowsLoss(site)) return `${isoTime(micros)}Z`;
       reportLoss(site, 'a time that Debezium moves to the start of the day', ALLOW_NO_LOSS);
       return '00:00:00Z';
     });
@@ -105,10 +103,8 @@ export function timeCodec(site: Site, precision: number): Codec {
   }
   const unit = unitOf(site, precision, 'time');
   if (unit === 'milli') {
-    const emit = inMilliseconds(
-      site,
-      counting((micros) => Math.floor(micros / 1000)),
-    );
+    const millis = counting((micros) => Math.floor(micros / 1000));
+    const emit = inMilliseconds(site, millis);
     return codec(mode === 'connect' ? connectType('int32', LogicalName.time) : semantic('int32', 'time.Time'), emit);
   }
   const emit = counting((micros) => (unit === 'nano' ? micros * 1000 : micros));
@@ -128,7 +124,7 @@ function countSinceEpoch(site: Site, unit: Unit): (text: string) => bigint {
     const { year, month, day, microsOfDay } = parseDateTime(text);
     const days = BigInt(epochDay(year, month, day));
     if (unit === 'milli') return days * 86_400_000n + BigInt(Math.floor(microsOfDay / 1000));
-    const micros = days * BigInt(MICROS_PER_DAY) + BigInt(microsOfDay);
+    const micros = days * BigInt(DAY_MICROS) + BigInt(microsOfDay);
     if (unit === 'micro') return micros < INT64_MAX ? micros : beyondMicros(site);
     const nanos = micros * 1000n;
     if (nanos >= INT64_MIN && nanos <= INT64_MAX) return nanos;
@@ -150,8 +146,8 @@ function emitTimestamp(site: Site, unit: Unit): Emit {
     if (!isOrdinary(bytes, start, end)) return slowly(bytes, start, end, sink);
     const days = readEpochDay(bytes, start);
     const micros = readMicrosOfDay(bytes, start + 11, end);
-    if (inMillis) sink.integer(days * 86_400_000 + Math.floor(micros / 1000));
-    else if (Math.abs(days) < SAFE_DAYS) sink.integer(days * MICROS_PER_DAY + micros);
+    if (inMillis) sink.integer(days * DAY_MS + Math.floor(micros / 1000));
+    else if (Math.abs(days) < SAFE_DAYS) sink.integer(days * DAY_MICROS + micros);
     else slowly(bytes, start, end, sink);
   };
 }
@@ -210,7 +206,7 @@ export function zonedTimestampCodec(precision: number): Codec {
 
 function inUtc(microsOfDay: number, offsetSeconds: number): string {
   const micros = microsOfDay - offsetSeconds * 1_000_000;
-  return `${isoTime((micros + MICROS_PER_DAY) % MICROS_PER_DAY)}Z`;
+  return `${isoTime((micros + DAY_MICROS) % DAY_MICROS)}Z`;
 }
 
 function isoOffset(seconds: number): string {

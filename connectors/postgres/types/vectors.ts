@@ -15,16 +15,13 @@ const SPARSE = schemas.struct(
   { name: 'io.debezium.data.SparseDoubleVector', version: 1, doc: 'Sparse double vector' },
 );
 
+const elementsOf = (text: string): string[] => text.slice(1, -1).split(',');
+
 export function vectorCodec(site: Site, type: 'float32' | 'float64'): Codec {
   const [name, parse] = type === 'float32' ? ['FloatVector', parseFloat32] : ['DoubleVector', Number];
   return {
     schema: schemas.array(schemas.primitive(type), { name: `io.debezium.data.${name}`, version: 1 }),
-    emit: fromText((text) =>
-      text
-        .slice(1, -1)
-        .split(',')
-        .map((element) => parse(element)),
-    ),
+    emit: fromText((text) => elementsOf(text).map((element) => parse(element))),
     zero: [],
     unavailable: placeholderNumbers(site),
   };

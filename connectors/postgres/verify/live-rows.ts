@@ -1,14 +1,14 @@
 import type { LiveRow } from 'penstock/api';
 import pg from 'pg';
 import { Condition } from '#src/support/waiting.js';
-import { fromSql, rowConditions, whereSql } from '../capture/plan.js';
+import { fromSql, rowConditions, whereSql } from '../capture/captured-table.js';
 import { qualifiedName } from '../config/filters.js';
+import type { Scope } from '../config/scope.js';
+import { BATCH_BYTES, BATCH_RECORDS } from '../events/batch.js';
 import type { Tuple } from '../protocol/tuple.js';
-import { BATCH_BYTES, BATCH_RECORDS } from '../reader.js';
-import type { Scope } from '../scope.js';
 import type { Connection } from '../server/connection.js';
+import { QueryRows } from '../server/query-rows.js';
 import { type PlannedTable, sentColumns } from '../snapshot/plan.js';
-import { QueryRows } from '../snapshot/query-rows.js';
 import { rowBytes } from '../snapshot/sort-value.js';
 import { readsOf } from './samples.js';
 

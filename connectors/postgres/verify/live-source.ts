@@ -1,21 +1,39 @@
 import type { Config, ConnectorContext, LiveRow, LiveSource, LiveTable, OffsetMap, SampleRow } from 'penstock/api';
 import { Capture } from '../capture/capture.js';
+import type { CapturedTable } from '../capture/captured-table.js';
 import { StoredState } from '../capture/stored-state.js';
-import { isSignalTable, qualifiedName } from '../config/filters.js';
+import { isSignalTable, qualifiedName, snapshotsTable } from '../config/filters.js';
+import { openScope, type Scope } from '../config/scope.js';
+import type { PostgresSettings } from '../config/settings.js';
 import { throwProblems } from '../config/settings.js';
+import { OVERRIDES } from '../config/snapshot-settings.js';
 import { partitionOf, readOffset } from '../position/stored-offset.js';
 import type { Lsn } from '../protocol/lsn.js';
-import { openScope, type Scope } from '../scope.js';
 import { Connection, LazyConnection, withConnection } from '../server/connection.js';
-import { resentTables, storedAgenda } from '../signals/agenda.js';
+import { resentTables, storedAgenda } from '../signals/signal-state.js';
 import { type PlannedTable, planSnapshot, sentColumns } from '../snapshot/plan.js';
 import type { TextRow } from '../snapshot/scan-query.js';
-import { awaitFlush, beginView, holdTables, positionAfterView } from '../snapshot/view.js';
-import { caveatsOf } from './caveats.js';
+import { awaitFlush, beginView, holdTables, positionAfterView } from '../snapshot/transaction.js';
 import { liveRows, selectAll } from './live-rows.js';
 import { sampleOf } from './samples.js';
 
 const SAMPLE_ROWS = 3;
+
+/** Why the table's topic may differ from it although the connector does as it is told. */
+function caveatsOf(settings: PostgresSettings, table: CapturedTable): string[] {
+  const { reads, streams } = settings.snapshotPolicy;
+  const name = qualifiedName(table);
+  const skipped = settings['skipped.operations'];
+  const caveats: [applies: boolean, text: string][] = [
+    [reads === 'never' || !snapshotsTable(settings, table), `The connector takes no first snapshot of ${name}.`],
+    [settings.selectOverrides.has(name), `The snapshot of ${name} is only what ${OVERRIDES} selects.`],
+    [!streams, `Changes to ${name} since its snapshot are not streamed.`],
+    [streams && table.leaves.some(({ coverage }) => !coverage), `The publication leaves out changes to ${name}.`],
+    [streams && ['c', 'u', 'd'].some((op) => skipped.has(op)), 'skipped.operations leaves out some changes.'],
+    [streams && skipped.has('t'), 'With skipped.operations=t, neither a TRUNCATE nor what DDL does to rows is sent.'],
+  ];
+  return caveats.filter(([applies]) => applies).map(([, text]) => text);
+}
 
 async function describe(db: Connection, scope: Scope, planned: PlannedTable): Promise<LiveTable> {
   const name = qualifiedName(planned.table);
@@ -58,11 +76,8 @@ class LiveDatabase implements LiveSource {
     try {
       await beginView(view, null);
       this.viewEnd = await positionAfterView(view);
-      await holdTables(
-        view,
-        scope,
-        wanted.map(([, { table }]) => table),
-      );
+      const captured = wanted.map(([, { table }]) => table);
+      await holdTables(view, scope, captured);
       for (const [table, planned] of wanted) {
         for await (const rows of liveRows(view, scope, planned)) yield { table, rows };
       }
@@ -99,9 +114,7 @@ export async function openLiveSource(config: Config, context: ConnectorContext):
     throwProblems(problems);
     for (const { message } of orderProblems) scope.log.warn(message);
     const plans = new Map<LiveTable, PlannedTable>();
-    for (const planned of tables) {
-      plans.set(await describe(db, scope, planned), planned);
-    }
+    for (const planned of tables) plans.set(await describe(db, scope, planned), planned);
     return new LiveDatabase(scope, context, plans);
   });
 }

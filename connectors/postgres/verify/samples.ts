@@ -1,10 +1,10 @@
 import type { ConnectRecord, SampleRow } from 'penstock/api';
+import type { Scope } from '../config/scope.js';
 import { ORDER_TIMESTAMP } from '../config/snapshot-settings.js';
 import { EventContext } from '../events/event-context.js';
 import type { Provenance } from '../events/source-block.js';
 import { TableEvents } from '../events/table-events.js';
 import { Tuple } from '../protocol/tuple.js';
-import type { Scope } from '../scope.js';
 import { type PlannedTable, sentColumns } from '../snapshot/plan.js';
 import type { TextRow } from '../snapshot/scan-query.js';
 

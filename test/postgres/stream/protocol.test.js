@@ -6,7 +6,7 @@ import { writeDigits } from '#connectors/postgres/events/digits.js';
 import { formatLsn, parseLsn, readLsn, toLsn } from '#connectors/postgres/protocol/lsn.js';
 import { parsePgoutput } from '#connectors/postgres/protocol/pgoutput.js';
 import { Tuple } from '#connectors/postgres/protocol/tuple.js';
-import { Visibility } from '#connectors/postgres/server/visibility.js';
+import { Visibility } from '#connectors/postgres/server/txid-snapshot.js';
 import { MessageQueue } from '#connectors/postgres-client/message-queue.js';
 
 const check = (numRuns, ...parts) => fc.assert(fc.property(...parts), { seed: 20261225, numRuns });

@@ -1,0 +1,117 @@
+// Builds the capture state from a plan: for one table, for a new connector, and for one that has run without a state.
+
+import { isDeepStrictEqual } from 'node:util';
+import { isSignalTable, tableId } from '../config/filters.js';
+import type { Scope } from '../config/scope.js';
+import type { PublicationOptions } from '../server/publication.js';
+import type { CapturedTable, Leaf } from './captured-table.js';
+import type { Catalog } from './catalog.js';
+import { formOf, labelsOf } from './column-changes.js';
+import { isHidden, rememberHidden } from './columns.js';
+import type { CapturePlan } from './plan.js';
+import type { Resend } from './resend.js';
+import { allowedResend, wantsHistory } from './resend.js';
+import type { CaptureState, ColumnState, FormerTable, LeafState, TableState } from './state.js';
+import { EMPTY_STATE } from './state.js';
+import { usualTopic } from './topics.js';
+
+const MAX_FORMER_TABLES = 1000;
+
+export function leafState(
+  { oid, attachedBy, movedBy, fileNode, toastOid, coverage }: Leaf,
+  isWaiting: boolean,
+): LeafState {
+  return { oid, attachedBy, movedBy, fileNode, toastOid, entry: coverage?.entries[0] ?? null, isWaiting };
+}
+
+export function tableState(
+  table: CapturedTable,
+  leaves: LeafState[],
+  resend: Resend | null,
+  earlier?: FormerTable,
+): TableState {
+  const { oid, lastColumn } = table;
+  const columns = table.columns.map(
+    (column): ColumnState => [column.number, column.name, formOf(column), column.alteredBy],
+  );
+  const labels = table.columns.flatMap((column) => (isHidden(column) ? [] : labelsOf(column.type)));
+  const hadHiddenColumns = earlier?.hadHiddenColumns === true || table.columns.some(isHidden);
+  const former = formerTable({ ...table, hadHiddenColumns });
+  return { ...former, oid, columns, lastColumn, labels: Object.fromEntries(labels), leaves, resend };
+}
+
+export function optionsOf({ publication }: Catalog): PublicationOptions | null {
+  if (!publication) return null;
+  const { alteredBy, owner, viaRoot, publishesStoredColumns, publishes } = publication;
+  return { alteredBy, owner, viaRoot, publishesStoredColumns, publishes };
+}
+
+export const lastOidOf = ({ tree }: Catalog): number => tree.tables.reduce((last, { oid }) => Math.max(last, oid), 0);
+
+function formerTable({ schema, name, topic, key, recordKey, hadHiddenColumns }: FormerTable): FormerTable {
+  return { schema, name, topic, key, recordKey, hadHiddenColumns };
+}
+
+export function withFormerTables(
+  state: CaptureState,
+  added: readonly FormerTable[],
+  live: ReadonlySet<string>,
+): FormerTable[] {
+  const stillFormer = state.formerTables.filter((table) => !live.has(tableId(table)));
+  return [...stillFormer, ...added.map(formerTable)].slice(-MAX_FORMER_TABLES);
+}
+
+/** The state when a snapshot of all tables begins, or the stream begins without one. */
+export function freshState(
+  { settings }: Scope,
+  catalog: Catalog,
+  plan: CapturePlan,
+  earlier: CaptureState,
+): CaptureState {
+  const tables = plan.tables.map((table) => {
+    const waits = (leaf: Leaf): boolean =>
+      plan.publication !== null && !leaf.coverage && !isSignalTable(settings, table);
+    const leaves = table.leaves.map((leaf) => leafState(leaf, waits(leaf)));
+    return tableState(table, leaves, null);
+  });
+  const formerTables = withFormerTables(earlier, [], new Set(tables.map(tableId)));
+  return {
+    ...EMPTY_STATE,
+    byPartition: plan.byPartition,
+    lastOid: lastOidOf(catalog),
+    publication: optionsOf(catalog),
+    tables,
+    formerTables,
+    hiddenColumns: rememberHidden(earlier.hiddenColumns, catalog, plan.tables),
+  };
+}
+
+/**
+ * The state of a connector that has run without keeping one, under Debezium or Penstock 0.1. Its topics are taken to be up
+ * to date, apart from those that cannot be: of a table that is not published, had to share a topic, or gets another key,
+ * and of a partitioned table whose changes were dropped, since they came under names that the filters lack.
+ */
+export function inheritedState(scope: Scope, catalog: Catalog, plan: CapturePlan): CaptureState {
+  const { settings } = scope;
+  const fresh = freshState(scope, catalog, plan, EMPTY_STATE);
+  const moved = plan.tables.filter((table) => table.topic !== usualTopic(settings, table));
+  const sharedTopics = new Set(moved.map((table) => usualTopic(settings, table)));
+  const tables = plan.tables.map((table, index): TableState => {
+    const state = fresh.tables[index] as TableState;
+    if (moved.includes(table)) {
+      return { ...state, leaves: state.leaves.map((leaf) => ({ ...leaf, isWaiting: wantsHistory(settings, table) })) };
+    }
+    const leaves = state.leaves.map((leaf) => ({
+      ...leaf,
+      isWaiting: leaf.isWaiting && wantsHistory(settings, table),
+    }));
+    const keyThen = table.key === table.recordKey ? (table.uniqueIndexes[0]?.columns ?? []) : table.recordKey;
+    const hasSameKey =
+      isDeepStrictEqual(keyThen, table.recordKey) &&
+      !table.columns.some((column) => keyThen.includes(column.name) && isHidden(column));
+    const lacksChanges = leaves.some((leaf) => leaf.isWaiting) || (plan.byPartition && table.kind === 'p');
+    const isStale = !hasSameKey || lacksChanges || sharedTopics.has(table.topic);
+    return { ...state, leaves, resend: isStale ? allowedResend(settings, table, 'truncate') : null };
+  });
+  return { ...fresh, tables };
+}

@@ -1,0 +1,70 @@
+// Tells which columns no longer hold what their records in Kafka say.
+
+import { createHash } from 'node:crypto';
+import type { ColumnRule } from '../config/column-rules.js';
+import type { Column, PgType } from '../server/catalog.js';
+import { numericModifier } from '../types/decimals.js';
+import { rootType } from '../types/mapping.js';
+import type { CapturedColumn, CapturedTable, Leaf } from './captured-table.js';
+import type { TableState } from './state.js';
+
+/** The first characters of a text's SHA-256, for stored state. */
+export const digestOf = (text: string, length: number): string =>
+  createHash('sha256').update(text).digest('base64url').slice(0, length);
+
+/** The same for two types under which the same stored value is sent alike, such as varchar(10) and text. */
+export function typeForm({ type, modifier }: Pick<Column, 'type' | 'modifier'>): string {
+  if (type.base) return typeForm({ type: type.base, modifier: modifier < 0 ? type.baseModifier : modifier });
+  if (type.element) return `${typeForm({ type: type.element, modifier })}[]`;
+  if (!type.builtIn) return `${type.oid}/${type.attributes}`;
+  if (type.name === 'text' || type.name === 'varchar') return 'text';
+  return `${type.name}(${type.name === 'numeric' && modifier >= 0 ? numericModifier(modifier)[1] : modifier})`;
+}
+
+/** So little of the salt's digest is kept that it does not help to guess the salt. */
+const ruleForm = (rule: ColumnRule): string =>
+  rule.kind === 'hash' ? rule.algorithm + rule.version + digestOf(rule.salt, 3) : rule.kind + rule.length;
+
+export function formOf(column: CapturedColumn): string {
+  if (column.isExcluded) return '';
+  const expression = column.generation ? digestOf(column.generation.expression, 8) : '';
+  return typeForm(column) + column.modes + column.rules.map(ruleForm).join() + expression;
+}
+
+export function labelsOf(type: PgType): [oid: number, label: string][] {
+  const { labels, labelOids } = rootType(rootType(type).element ?? type);
+  return labels?.map((label, index) => [labelOids[index] as number, label]) ?? [];
+}
+
+/** Whether the rows that were there before a column was added have a value in it. */
+export function fillsOldRows(table: CapturedTable, { name, generation }: CapturedColumn): boolean {
+  const hasMissingValue = (leaf: Leaf): boolean =>
+    leaf.columns.some((each) => each.name === name && each.hasMissingValue);
+  return generation !== null || table.leaves.some(hasMissingValue);
+}
+
+/** Tells the new columns whose names records may have had for a column that has been dropped, perhaps after a rename. */
+function nameReuse(table: CapturedTable, earlier: TableState): (column: CapturedColumn) => boolean {
+  const numbers = new Set(table.columns.map(({ number }) => number));
+  const added = table.columns.filter(({ number }) => number > earlier.lastColumn);
+  const someCameAndWent = added.length < table.lastColumn - earlier.lastColumn;
+  const dropped = earlier.columns.filter(([number]) => !numbers.has(number));
+  return (column) =>
+    someCameAndWent || dropped.some(([, name, form]) => name === column.name || form === formOf(column));
+}
+
+/** The columns that no longer hold what their records say. */
+export function alteredColumns(table: CapturedTable, earlier: TableState, isRewritten: boolean): CapturedColumn[] {
+  const byNumber = new Map(earlier.columns.map((column) => [column[0], column]));
+  const mayReuseName = nameReuse(table, earlier);
+  return table.columns.filter((column) => {
+    if (column.isExcluded) return false;
+    const was = byNumber.get(column.number);
+    if (!was) return isRewritten || fillsOldRows(table, column) || mayReuseName(column);
+    const [, name, form, alteredBy] = was;
+    const isRelabelled = labelsOf(column.type).some(([oid, label]) => (earlier.labels[oid] ?? label) !== label);
+    return (
+      name !== column.name || form !== formOf(column) || isRelabelled || (isRewritten && alteredBy !== column.alteredBy)
+    );
+  });
+}

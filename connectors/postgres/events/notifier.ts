@@ -1,0 +1,52 @@
+import { randomUUID } from 'node:crypto';
+import { type ConnectRecord, PlainStruct, schemas } from 'penstock/api';
+import { javaHashMapOrder } from '#src/java/index.js';
+import type { Scope } from '../config/scope.js';
+import { plainRecord } from './batch.js';
+
+const string = schemas.primitive('string');
+
+const KEY = schemas.struct([{ name: 'id', schema: string }], {
+  name: 'io.debezium.connector.common.NotificationKey',
+  version: 1,
+});
+
+const VALUE = schemas.struct(
+  [
+    { name: 'id', schema: string },
+    { name: 'type', schema: string },
+    { name: 'aggregate_type', schema: string },
+    { name: 'additional_data', schema: schemas.map(string, string, { optional: true }) },
+    { name: 'timestamp', schema: schemas.primitive('int64') },
+  ],
+  { name: 'io.debezium.connector.common.Notification', version: 1 },
+);
+
+export type Details = Readonly<Record<string, string>>;
+
+/** Announces the steps of one kind of snapshot on the channels in `notification.enabled.channels`. */
+export class Notifier {
+  readonly isEnabled: boolean;
+
+  constructor(
+    private readonly scope: Scope,
+    private readonly subject: 'Initial Snapshot' | 'Incremental Snapshot',
+  ) {
+    this.isEnabled = scope.settings['notification.enabled.channels'].length > 0;
+  }
+
+  /** `signalId` is that of the signal which asked for the snapshot. */
+  notify(records: ConnectRecord[], type: string, details: Details = {}, signalId = ''): void {
+    const { settings, log } = this.scope;
+    const channels = settings['notification.enabled.channels'];
+    const id = signalId || randomUUID();
+    if (channels.includes('log')) log.info(`${this.subject} ${type} ${JSON.stringify({ id, ...details })}`);
+    if (!channels.includes('sink')) return;
+    const all: Details = { ...details, connector_name: settings['topic.prefix'] };
+    // Debezium copies the details into a map that is just big enough for them.
+    const order = javaHashMapOrder(Object.keys(all), Math.floor(Object.keys(details).length / 0.75) + 1);
+    const data = new Map(order.map((name) => [name, all[name] ?? '']));
+    const value = new PlainStruct(VALUE, [id, type, this.subject, data, BigInt(Date.now())]);
+    records.push(plainRecord(settings['notification.sink.topic.name'] ?? '', new PlainStruct(KEY, [id]), value));
+  }
+}

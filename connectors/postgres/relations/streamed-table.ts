@@ -1,0 +1,157 @@
+import type { ConnectError, ConnectRecord } from 'penstock/api';
+import { malformed } from '../../postgres-client/message-queue.js';
+import type { TaskParts } from '../capture/capture.js';
+import { isSignalTable, qualifiedName } from '../config/filters.js';
+import { postgresError } from '../errors/error-codes.js';
+import type { Provenance } from '../events/source-block.js';
+import { TableEvents } from '../events/table-events.js';
+import { allowingNulls, mapTable, requiredCells } from '../events/table-mapping.js';
+import type { Lsn } from '../protocol/lsn.js';
+import type { Relation, RowChange } from '../protocol/pgoutput.js';
+import type { Tuple } from '../protocol/tuple.js';
+import type { LabelWatch } from './enum-label-watch.js';
+import { MissingValues } from './missing-values.js';
+import type { RelationShape } from './relation-shape.js';
+import { Reselector } from './reselect.js';
+import type { Route } from './routes.js';
+
+interface Layout {
+  readonly shape: RelationShape;
+  readonly events: TableEvents;
+  readonly requiredCells: readonly number[];
+}
+
+/** Decides which records the changes of one relation become. */
+export class StreamedTable {
+  /** Whether its inserts are signals. */
+  readonly carriesSignals: boolean;
+  readonly missingValues: MissingValues;
+  /** Whether every change lacks a generated column. */
+  readonly hasComputedColumns: boolean;
+  private layout: Layout;
+  /** For rows that lack some cells, by the list of those. */
+  private readonly narrowLayouts = new Map<string, Layout>();
+  private readonly cellNames: readonly string[];
+  private readonly reselectors: readonly Reselector[];
+  /** Key columns that the old row of a change leaves out. */
+  private readonly keyOutsideIdentity: readonly string[];
+  private isOutdated: boolean;
+  private readonly skips: Readonly<Record<RowChange['kind'] | 'TRUNCATE' | 'UNCHANGED', boolean>>;
+
+  constructor(
+    private readonly parts: TaskParts,
+    relation: Relation,
+    readonly route: Route,
+    readonly shape: RelationShape,
+    readonly labels: LabelWatch,
+  ) {
+    const { scope } = parts;
+    const { settings } = scope;
+    this.carriesSignals = settings['signal.enabled.channels'].includes('source') && isSignalTable(settings, shape);
+    const skipped = settings['skipped.operations'];
+    this.skips = {
+      INSERT: skipped.has('c'),
+      UPDATE: skipped.has('u'),
+      DELETE: skipped.has('d'),
+      TRUNCATE: skipped.has('t'),
+      UNCHANGED: settings['skip.messages.without.change'],
+    };
+    const mapping = mapTable(scope, shape);
+    this.cellNames = shape.cells.map(({ name }) => name);
+    this.layout = this.layOut(shape, mapping);
+    this.missingValues = new MissingValues(parts, relation, route.live, shape, mapping);
+    this.hasComputedColumns = shape.cells.length > relation.columns.length;
+    this.reselectors = settings.reselectRules.map((rule) => new Reselector(scope, rule, shape, mapping));
+    this.keyOutsideIdentity = shape.recordKey.filter((name) => !shape.cells[this.cellNames.indexOf(name)]?.inIdentity);
+    this.isOutdated = shape.resend !== null;
+  }
+
+  wantsReselect(change: RowChange): boolean {
+    for (const reselector of this.reselectors) if (reselector.wants(change)) return true;
+    return false;
+  }
+
+  async reselect(change: RowChange): Promise<RowChange> {
+    let completed = change;
+    for (const reselector of this.reselectors) completed = await reselector.complete(this.parts.db, completed);
+    return completed;
+  }
+
+  change(records: ConnectRecord[], change: RowChange, provenance: Provenance, lsn: Lsn): void {
+    const { before, after } = change;
+    const { skips, keyOutsideIdentity } = this;
+    const beforeIsWhole = change.beforeIsWhole || this.shape.hasWholeOldRows;
+    if (this.isOutdated) this.askForResend();
+    if (before) this.admit(before, beforeIsWhole);
+    if (after) this.admit(after, true);
+    if (after && before) after.fillUnchanged(before);
+    const { events } = after?.mayLackValues ? this.layoutOf(after) : this.layout;
+    const source = events.source(provenance, lsn);
+    const knowsOldKey = beforeIsWhole || keyOutsideIdentity.length === 0;
+    if (after && before) {
+      if (knowsOldKey && events.key && !after.equalsIn(events.key.cells, before)) {
+        if (!skips.DELETE) events.delete(records, source, before, events.headersNaming('newkey', after));
+        if (!skips.INSERT) events.insert(records, source, after, events.headersNaming('oldkey', before));
+        return;
+      }
+      if (skips.UNCHANGED && beforeIsWhole && after.equalsIn(events.value.cells, before)) return;
+    }
+    if (skips[change.kind]) return;
+    if (after && change.kind === 'INSERT') {
+      events.insert(records, source, after);
+    } else if (after) {
+      events.update(records, source, before, after);
+    } else if (before) {
+      if (!knowsOldKey) throw this.deleteWithoutKey();
+      events.delete(records, source, before);
+    }
+  }
+
+  truncate(records: ConnectRecord[], provenance: Provenance, lsn: Lsn): void {
+    const { events } = this.layout;
+    if (!this.skips.TRUNCATE) events.truncate(records, events.source(provenance, lsn));
+  }
+
+  /** DDL that has been undone again leaves no trace in the catalog, only in the changes that were made meanwhile. */
+  private askForResend(): void {
+    const { live } = this.route;
+    const { resend } = this.shape;
+    this.isOutdated = false;
+    if (live && resend)
+      this.parts.capture.resend(live, resend, 'changes were sent with columns or a key that it no longer has');
+  }
+
+  private admit(row: Tuple, isWhole: boolean): void {
+    const { shape, requiredCells } = this.layout;
+    if (row.length !== shape.cells.length) throw malformed(`a row of ${qualifiedName(shape)} has the wrong width`);
+    if (!isWhole || !row.hasNullIn(requiredCells)) return;
+    this.layout = this.layOut(allowingNulls(shape, row, this.cellNames));
+    this.narrowLayouts.clear();
+  }
+
+  /** A value that is not known is left out, since any stand-in would be taken for data. */
+  private layoutOf(row: Tuple): Layout {
+    const unknown = this.missingValues.unknownCells(row).map((cell) => this.cellNames[cell]);
+    if (unknown.length === 0) return this.layout;
+    const { shape } = this.layout;
+    const layout =
+      this.narrowLayouts.get(unknown.join()) ??
+      this.layOut({ ...shape, columns: shape.columns.filter(({ name }) => !unknown.includes(name)) });
+    this.narrowLayouts.set(unknown.join(), layout);
+    return layout;
+  }
+
+  private layOut(shape: RelationShape, mapping = mapTable(this.parts.scope, shape)): Layout {
+    const events = new TableEvents(this.parts.events, mapping, this.cellNames);
+    return { shape, events, requiredCells: requiredCells(mapping, this.cellNames) };
+  }
+
+  private deleteWithoutKey(): ConnectError {
+    return postgresError(
+      'DELETE_WITHOUT_KEY',
+      `A delete from ${qualifiedName(this.shape)} came without the key column ` +
+        `${this.keyOutsideIdentity.join(', ')}, which is outside the table's replica identity. Key the table ` +
+        'by its identity with message.key.columns, or set REPLICA IDENTITY FULL and take a new snapshot.',
+    );
+  }
+}

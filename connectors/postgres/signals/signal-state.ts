@@ -1,0 +1,135 @@
+import type { Logger, OffsetMap } from 'penstock/api';
+import { VersionedMember } from '#src/support/stored-state.js';
+
+/** One table that a signal asked for. */
+export interface Job {
+  readonly signalId: string;
+  /** `schema.table` */
+  readonly table: string;
+  /** A WHERE condition, or for a blocking snapshot a whole SELECT. */
+  readonly filter: string | null;
+  readonly surrogateKey: string | null;
+}
+
+/** How far an incremental snapshot has come in a table. */
+export interface Cursor {
+  /** Names the order in which `after` and `end` are places. */
+  readonly walk: string;
+  readonly after: readonly string[] | null;
+  readonly end: readonly string[];
+  readonly rows: number;
+}
+
+export interface AgendaState {
+  readonly incremental: readonly Job[];
+  /** In the first of those tables. */
+  readonly cursor: Cursor | null;
+  readonly isPaused: boolean;
+  /** The tables of each blocking snapshot. */
+  readonly blocking: readonly (readonly Job[])[];
+  readonly kafkaOffset: string | null;
+}
+
+/** In place of a signal's id, for a table that the connector sends again of its own accord. */
+export const RESEND_ID = 'penstock-resend';
+
+const MEMBER = new VersionedMember('penstock_signals');
+const EMPTY: AgendaState = { incremental: [], cursor: null, isPaused: false, blocking: [], kafkaOffset: null };
+
+const isText = (value: unknown): boolean => typeof value === 'string';
+const isTextOrNull = (value: unknown): boolean => value === null || isText(value);
+
+function isJob({ signalId, table, filter, surrogateKey }: Job): boolean {
+  return isText(signalId) && isText(table) && isTextOrNull(filter) && isTextOrNull(surrogateKey);
+}
+
+/** Throws if the text is not a state. */
+function parseState(text: string): AgendaState {
+  const state: AgendaState = { ...EMPTY, ...JSON.parse(text) };
+  const { incremental, blocking, cursor, kafkaOffset } = state;
+  const isSound =
+    [incremental, ...blocking].every((jobs) => jobs.every(isJob)) &&
+    (!cursor || ([...(cursor.after ?? []), ...cursor.end].every(isText) && Number.isInteger(cursor.rows))) &&
+    /^\d+$/.test(kafkaOffset ?? '0');
+  if (!isSound) throw new SyntaxError('Not a signal state');
+  return state;
+}
+
+/** Debezium keeps its place in a table as serialised Java objects, so that table is read from its start. */
+function debeziumJobs(offset: OffsetMap): Job[] {
+  const entries: Record<string, unknown>[] = JSON.parse(String(offset.incremental_snapshot_collections));
+  return entries.map((entry) => {
+    const member = (name: string): string | null =>
+      String(entry[`incremental_snapshot_collections_${name}`] ?? '') || null;
+    return {
+      signalId: member('correlation_id') ?? String(offset.incremental_snapshot_correlation_id ?? ''),
+      table: member('id')?.replaceAll('"', '') ?? '',
+      filter: member('additional_condition'),
+      surrogateKey: member('surrogate_key'),
+    };
+  });
+}
+
+function readState(offset: OffsetMap | null, log: Pick<Logger, 'warn'>): AgendaState {
+  const text = MEMBER.read(offset);
+  try {
+    if (offset?.[MEMBER.name]) return parseState(text ?? '');
+    const incremental = offset?.incremental_snapshot_collections ? debeziumJobs(offset) : [];
+    if (incremental[0]) {
+      log.warn(`The incremental snapshot that Debezium began goes on from the first row of ${incremental[0].table}.`);
+    }
+    return { ...EMPTY, incremental };
+  } catch {
+    log.warn('The snapshots that the stored offset lists cannot be read, and are dropped. Signal them again.');
+    return EMPTY;
+  }
+}
+
+/** What signals have asked for and is not done yet. It travels in every offset. */
+export class Agenda {
+  state: AgendaState;
+  /** Rises with each update. */
+  revision = 0;
+  private members: OffsetMap | null = null;
+
+  constructor(offset: OffsetMap | null, log: Logger) {
+    this.state = readState(offset, log);
+  }
+
+  update(changes: Partial<AgendaState>): void {
+    this.state = { ...this.state, ...changes };
+    this.members = null;
+    this.revision++;
+  }
+
+  offsetMembers(): OffsetMap {
+    const { incremental, blocking, kafkaOffset } = this.state;
+    const isEmpty = incremental.length === 0 && blocking.length === 0 && kafkaOffset === null;
+    this.members ??= isEmpty ? {} : MEMBER.write(JSON.stringify(this.state));
+    return this.members;
+  }
+}
+
+export function resentTables({ incremental }: AgendaState): string[] {
+  return incremental.filter((job) => job.signalId === RESEND_ID).map((job) => job.table);
+}
+
+export const storedAgenda = (offset: OffsetMap | null): AgendaState =>
+  offset?.[MEMBER.name] ? readState(offset, { warn() {} }) : EMPTY;
+
+/** What would be lost if Debezium took over this offset. */
+export function signalRisks(offset: OffsetMap | null): string[] {
+  const { incremental, blocking, kafkaOffset } = storedAgenda(offset);
+  const tables = [...incremental, ...blocking.flat()].map((job) => job.table);
+  const risks: string[] = [];
+  if (tables.length > 0) {
+    risks.push(`Debezium would not finish the signalled snapshot of ${tables.join(', ')}. Let it finish first.`);
+  }
+  if (kafkaOffset !== null) {
+    risks.push(
+      'Debezium would carry out the Kafka signals again. First set the offset of the consumer group in ' +
+        `signal.kafka.groupId to ${kafkaOffset}.`,
+    );
+  }
+  return risks;
+}

@@ -1,0 +1,59 @@
+import type { ConnectRecord } from 'penstock/api';
+import type { Scope } from '../config/scope.js';
+import { Notifier } from '../events/notifier.js';
+
+interface ScannedTable {
+  readonly scan: { readonly name: string };
+  readonly rows: number;
+  readonly isFinished: boolean;
+}
+
+interface RunningSnapshot {
+  readonly tables: readonly ScannedTable[];
+  readonly isFinished: boolean;
+}
+
+/** Watches an initial or blocking snapshot, and announces what each of its batches has brought about. */
+export class SnapshotNotices {
+  private readonly notifier: Notifier;
+  private readonly begun = new Set<ScannedTable>();
+  private names: string | null = null;
+  private unfinished: Set<ScannedTable> | null = null;
+
+  constructor(scope: Scope) {
+    this.notifier = new Notifier(scope, 'Initial Snapshot');
+  }
+
+  /** The records that say that a task starts without a snapshot. */
+  skipped(): ConnectRecord[] {
+    const records: ConnectRecord[] = [];
+    this.notifier.notify(records, 'SKIPPED');
+    return records;
+  }
+
+  /** Call it after each poll of the snapshot, with that poll's records. */
+  append(records: ConnectRecord[], { tables, isFinished }: RunningSnapshot): void {
+    const { notifier } = this;
+    if (!notifier.isEnabled) return;
+    this.names ??= tables.map(({ scan }) => scan.name).join();
+    const all = { data_collections: this.names };
+    if (!this.unfinished) {
+      this.unfinished = new Set(tables);
+      notifier.notify(records, 'STARTED');
+      notifier.notify(records, 'DATA_COLLECTIONS_RESOLVED', all);
+    }
+    for (const table of this.unfinished) {
+      const { name } = table.scan;
+      const isDone = table.isFinished || isFinished;
+      if ((isDone || table.rows > 0) && !this.begun.has(table)) {
+        this.begun.add(table);
+        notifier.notify(records, 'IN_PROGRESS', { current_collection_in_progress: name, ...all });
+      }
+      if (!isDone) continue;
+      this.unfinished.delete(table);
+      const outcome = { scanned_collection: name, total_rows_scanned: String(table.rows), ...all, status: 'SUCCEEDED' };
+      notifier.notify(records, 'TABLE_SCAN_COMPLETED', outcome);
+    }
+    if (isFinished) notifier.notify(records, 'COMPLETED');
+  }
+}

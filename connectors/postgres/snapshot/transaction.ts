@@ -1,0 +1,141 @@
+import { messageOf, sleep } from 'penstock/api';
+import pg from 'pg';
+import { SqlState, sqlState } from '../../postgres-client/failures.js';
+import { type CapturedTable, fromSql, leafOids } from '../capture/captured-table.js';
+import { qualifiedName } from '../config/filters.js';
+import type { Scope } from '../config/scope.js';
+import { postgresError } from '../errors/error-codes.js';
+import { type Lsn, parseLsn } from '../protocol/lsn.js';
+import { sqlName } from '../server/catalog.js';
+import { Connection, type Queryable } from '../server/connection.js';
+
+const FLUSH_CHECK_INTERVAL_MS = 20;
+
+/** Opens the transaction that all the tables are read in: as of now, or as of an exported snapshot. */
+export async function beginView(connection: Connection, exported: string | null): Promise<void> {
+  await connection.query('begin the snapshot', 'BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY');
+  if (exported) await connection.query('import the snapshot', `SET TRANSACTION SNAPSHOT ${pg.escapeLiteral(exported)}`);
+  // A query fixes the view. A scan that joined another's would start in the middle of the heap.
+  await connection.query('fix the snapshot', "SELECT set_config('synchronize_seqscans', 'off', true)");
+}
+
+/** Another connection that sees what `view` sees. */
+export async function shareView(view: Connection, scope: Scope, tables: readonly CapturedTable[]): Promise<Connection> {
+  const [exported] = await view.query<{ name: string }>('export the snapshot', 'SELECT pg_export_snapshot() AS name');
+  return withView(scope, async (connection) => {
+    await beginView(connection, (exported as { name: string }).name);
+    // A lock asked for later could queue behind a change that is itself waiting for this snapshot.
+    await holdTables(connection, scope, tables);
+    return connection;
+  });
+}
+
+/** The server's time in microseconds. */
+export async function readClock(db: Queryable): Promise<number> {
+  const sql = 'SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::int8::float8 AS micros';
+  const [row] = await db.query<{ micros: number }>('tell the time', sql);
+  return (row as { micros: number }).micros;
+}
+
+async function readPosition(db: Queryable, onPrimary: string): Promise<Lsn> {
+  const sql = `SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE ${onPrimary} END AS lsn`;
+  const [row] = await db.query<{ lsn: string }>('tell its position', sql);
+  return parseLsn((row as { lsn: string }).lsn);
+}
+
+/** A position after every commit that a view taken so far can see. Asynchronous ones may not be flushed yet. */
+export function positionAfterView(db: Queryable): Promise<Lsn> {
+  return readPosition(db, 'pg_current_wal_insert_lsn()');
+}
+
+/** Waits until a slot can be read up to `lsn`. `db` must not be in a transaction. */
+export async function awaitFlush(db: Queryable, lsn: Lsn, signal: AbortSignal): Promise<void> {
+  const isFlushed = async (): Promise<boolean> => (await readPosition(db, 'pg_current_wal_flush_lsn()')) >= lsn;
+  if (await isFlushed()) return;
+  // An idle server flushes only up to its last commit.
+  await db.query('commit an empty transaction', 'SELECT txid_current()');
+  while (!(await isFlushed())) await sleep(FLUSH_CHECK_INTERVAL_MS, signal);
+}
+
+/** Lets Postgres pass over the partitions that are left out, which may be large, or foreign and out of reach. */
+export async function withBounds(view: Queryable, table: CapturedTable): Promise<CapturedTable> {
+  if (!table.isPartial) return table;
+  const [row] = await view.query<{ bounds: string }>(
+    'look up partition bounds',
+    `SELECT string_agg('(' || coalesce(pg_get_partition_constraintdef(oid), 'true') || ')', ' OR ') AS bounds
+     FROM unnest($1::oid[]) AS oid`,
+    [leafOids([table])],
+  );
+  return { ...table, bounds: row?.bounds };
+}
+
+/**
+ * A table that is rewritten after the view was taken looks empty in it. So the tables are locked against that at
+ * once, and checked for a rewrite that got in first.
+ */
+export async function holdTables(
+  connection: Connection,
+  { settings }: Scope,
+  wanted: readonly CapturedTable[],
+): Promise<void> {
+  await connection.query('set a lock timeout', `SET LOCAL lock_timeout = ${settings['snapshot.lock.timeout.ms']}`);
+  // Unlike LOCK TABLE, a query is allowed to a role that may read only some columns. An override may need not even that.
+  const tables = wanted.filter((table) => table.columns.some((column) => column.readable));
+  for (const table of tables) {
+    await connection
+      .query(`lock ${qualifiedName(table)}`, `SELECT FROM ${fromSql(table)} WHERE ${table.bounds ?? 'true'} LIMIT 0`)
+      .catch((error: unknown) => {
+        // The next view will know that it has been dropped or renamed.
+        throw sqlState(error) === SqlState.undefinedTable
+          ? postgresError('TABLE_ALTERED_AT_SNAPSHOT', messageOf(error))
+          : error;
+      });
+  }
+  await connection.query('clear the lock timeout', 'SET LOCAL lock_timeout = 0');
+  const [rewritten] = await connection.query<{ name: string }>(
+    'check for rewritten tables',
+    `SELECT oid::regclass::text AS name FROM pg_class
+     WHERE oid = ANY ($1::oid[]) AND relfilenode <> 0 AND relfilenode IS DISTINCT FROM pg_relation_filenode(oid)`,
+    [leafOids(tables)],
+  );
+  if (rewritten)
+    throw postgresError(
+      'TABLE_ALTERED_AT_SNAPSHOT',
+      `The table ${rewritten.name} was rewritten just as the snapshot began.`,
+    );
+  await checkNames(connection, tables);
+}
+
+/** A query finds tables, partitions and columns by the latest catalog, not by the view's. */
+async function checkNames(connection: Connection, tables: readonly CapturedTable[]): Promise<void> {
+  const expected = tables.map((table) => ({
+    name: sqlName(table),
+    oid: table.oid,
+    leaves: table.kind === 'p' ? table.leaves.map(({ oid }) => oid) : [],
+  }));
+  const [altered] = await connection.query<{ name: string }>(
+    'check for altered tables',
+    `SELECT name FROM json_to_recordset($1) AS t (name text, oid oid, leaves oid[])
+     WHERE to_regclass(name) IS DISTINCT FROM oid OR NOT leaves <@ ARRAY(SELECT relid::oid FROM pg_partition_tree(oid))
+       OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = t.oid AND attnum > 0 AND NOT attisdropped
+         AND (pg_identify_object_as_address('pg_class'::regclass, attrelid, attnum)).object_names[3] IS DISTINCT FROM attname::text)
+     LIMIT 1`,
+    [JSON.stringify(expected)],
+  );
+  if (altered)
+    throw postgresError(
+      'TABLE_ALTERED_AT_SNAPSHOT',
+      `The table ${altered.name} was altered just as the snapshot began.`,
+    );
+}
+
+/** Opens a connection for `begin` to hand to a snapshot's reader, and closes it if that fails. */
+export async function withView<T>(scope: Scope, begin: (view: Connection) => Promise<T>): Promise<T> {
+  const view = await Connection.open(scope);
+  try {
+    return await begin(view);
+  } catch (error) {
+    await view.close();
+    throw error;
+  }
+}

@@ -1,0 +1,299 @@
+// Sends the rows of tables that have come, or have changed without events, while the stream waits.
+
+import type { ConnectRecord, OffsetMap } from 'penstock/api';
+import { backoffMs } from '#src/support/backoff.js';
+import { isRetriable } from '#src/support/error-codes.js';
+import type { TaskParts } from '../capture/capture.js';
+import {
+  type CapturedTable,
+  fromSql,
+  leafOids,
+  rowConditions,
+  sharesStream,
+  streamedOids,
+  whereSql,
+  withLeaves,
+} from '../capture/captured-table.js';
+import { type BackfillState, hasWaitingLeaves, isPending, type TableState, waitingOids } from '../capture/state.js';
+import { qualifiedName } from '../config/filters.js';
+import { postgresError } from '../errors/error-codes.js';
+import type { IncrementalSnapshots } from '../incremental/incremental-snapshots.js';
+import { BACKFILL_MEMBER, type SnapshotPoint } from '../position/stored-offset.js';
+import type { StreamPosition } from '../position/stream-position.js';
+import { formatLsn, type Lsn, parseLsn } from '../protocol/lsn.js';
+import { readServerFacts } from '../server/catalog.js';
+import { type Connection, type Queryable, withConnection } from '../server/connection.js';
+import { mayMissAddedTables } from '../server/publication.js';
+import { exportSnapshot } from '../server/slot.js';
+import type { Cutoff } from '../server/txid-snapshot.js';
+import { Visibility } from '../server/txid-snapshot.js';
+import { SnapshotNotices } from '../snapshot/notifications.js';
+import { openSnapshot } from '../snapshot/open.js';
+import { ProgressText, parseProgress } from '../snapshot/progress.js';
+import { type SnapshotReader, truncateRecords } from '../snapshot/snapshot-reader.js';
+import { awaitFlush, beginView, positionAfterView, withBounds, withView } from '../snapshot/transaction.js';
+
+const CHECK_INTERVAL_MS = 100;
+const RETRY_MS = 2000;
+
+/** What must be over before a table is read. */
+interface Wait {
+  /** The stream must pass this, so that no change from before the DDL follows the rows. */
+  readonly lsn: Lsn;
+  /** Transactions that wrote to it before it was published. Only a view that sees them has their changes. */
+  readonly writers: ReadonlySet<string>;
+}
+
+interface TableLock {
+  readonly oid: number;
+  readonly transaction: string;
+  /** It would make the snapshot wait, or belongs to a prepared transaction, whose name has changed. */
+  readonly blocks: boolean;
+}
+
+function readWriteLocks(db: Queryable, oids: readonly number[]): Promise<TableLock[]> {
+  return db.query(
+    'look for open transactions',
+    `SELECT relation AS oid, virtualtransaction AS transaction, mode = 'AccessExclusiveLock' OR pid IS NULL AS blocks
+     FROM pg_locks WHERE locktype = 'relation' AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock') AND granted
+       AND database = (SELECT oid FROM pg_database WHERE datname = current_database()) AND relation = ANY ($1::oid[])`,
+    [oids],
+  );
+}
+
+const locksOn = ({ leaves }: CapturedTable, locks: readonly TableLock[]): TableLock[] =>
+  locks.filter((lock) => leaves.some(({ oid }) => oid === lock.oid));
+
+/** All of the table after a truncate, and otherwise the leaves that are waiting. */
+function partToRead(table: CapturedTable, state: TableState): CapturedTable {
+  const waiting = waitingOids(state);
+  return state.resend === 'truncate' || waiting.size === 0 ? table : withLeaves(table, ({ oid }) => waiting.has(oid));
+}
+
+const pointOf = ({ lsn, xid, micros }: BackfillState): SnapshotPoint => ({
+  lsn: parseLsn(lsn),
+  xid: BigInt(xid),
+  micros,
+});
+
+/** Goes on with the backfill that the stored offset is in, if any. It reads the slot, so the stream must not be open. */
+export async function resumeBackfill(
+  parts: TaskParts,
+  offset: OffsetMap | null,
+): Promise<{ reader: SnapshotReader; until: Lsn } | null> {
+  const { scope, capture, db } = parts;
+  const { backfill } = capture.state;
+  if (!backfill) return null;
+  const progress = parseProgress(BACKFILL_MEMBER.read(offset) ?? '') ?? new Map();
+  return withView(scope, async (view) => {
+    await beginView(view, null);
+    await capture.refreshIn(view);
+    const until = await positionAfterView(db);
+    const leaves = new Set(backfill.leaves);
+    const tables: CapturedTable[] = [];
+    for (const table of capture.plan.tables) {
+      const state = capture.stateOf(table) as TableState;
+      const waiting = waitingOids(state);
+      const part = withLeaves(table, ({ oid }) => leaves.has(oid) && !waiting.has(oid));
+      if (part.leaves.length > 0 && state.resend !== 'truncate') tables.push(part);
+    }
+    const point = pointOf(backfill);
+    const interruption = { progress, cutoff: backfill.cutoff, firstXid: point.xid, until };
+    const reader = await openSnapshot(parts, view, { kind: 'backfill', tables, point, isTied: true, interruption });
+    return { reader, until };
+  });
+}
+
+interface Running {
+  readonly reader: SnapshotReader;
+  readonly progress: ProgressText;
+  readonly notices: SnapshotNotices;
+}
+
+interface StreamControl {
+  /** Has the server say how far it has read. */
+  askPosition(): void;
+  /** Goes on from the present position in a new replication session. */
+  reconnect(): Promise<void>;
+}
+
+export class Backfills {
+  private running: Running | null = null;
+  /** A table's state is a new object whenever anything about it changes, and the wait then begins again. */
+  private readonly waits = new WeakMap<TableState, Wait>();
+  private notBefore = 0;
+
+  constructor(
+    private readonly parts: TaskParts,
+    private readonly position: StreamPosition,
+    private readonly incremental: IncrementalSnapshots,
+    private readonly stream: StreamControl,
+    resumed: SnapshotReader | null,
+  ) {
+    if (resumed) this.run(resumed);
+  }
+
+  get reader(): SnapshotReader | null {
+    return this.running?.reader ?? null;
+  }
+
+  get isDue(): boolean {
+    return this.running !== null || (this.parts.capture.pendingTables.size > 0 && performance.now() >= this.notBefore);
+  }
+
+  /** Only between transactions. Resolves to whether the next offset must be stored at once. */
+  async step(records: ConnectRecord[]): Promise<boolean> {
+    if (!this.running) return this.begin(records);
+    const { reader, notices } = this.running;
+    records.push(...(await reader.poll()));
+    notices.append(records, reader);
+    if (!reader.isFinished) return false;
+    this.running = null;
+    this.parts.capture.update({ backfill: null });
+    return true;
+  }
+
+  offsetMembers(): OffsetMap {
+    return this.running ? BACKFILL_MEMBER.write(this.running.progress.current()) : {};
+  }
+
+  async close(): Promise<void> {
+    await this.reader?.close();
+  }
+
+  private run(reader: SnapshotReader): void {
+    this.running = {
+      reader,
+      progress: new ProgressText(reader.tables),
+      notices: new SnapshotNotices(this.parts.scope),
+    };
+  }
+
+  private async begin(records: ConnectRecord[]): Promise<boolean> {
+    const { scope, capture } = this.parts;
+    const ready = await this.readyTables();
+    this.notBefore = performance.now() + CHECK_INTERVAL_MS;
+    const toSnapshot = new Set<TableState>();
+    for (const state of ready) {
+      if (state.resend === 'truncate' || hasWaitingLeaves(state)) {
+        toSnapshot.add(state);
+      } else {
+        this.incremental.resend(records, qualifiedName(state));
+        capture.updateTables([state], () => ({ ...state, resend: null }));
+      }
+    }
+    if (toSnapshot.size === 0) return false;
+    const hasNewLeaves = [...toSnapshot].some(hasWaitingLeaves);
+    if (hasNewLeaves && mayMissAddedTables(capture.catalog.server)) await this.stream.reconnect();
+    try {
+      await withView(scope, async (view) => {
+        if (!(await this.open(records, view, toSnapshot))) await view.close();
+      });
+    } catch (error) {
+      if (scope.signal.aborted || !isRetriable(error)) throw error;
+      scope.log.warn(`${error.message} The snapshot is tried again.`);
+      this.notBefore = performance.now() + backoffMs(0, RETRY_MS, RETRY_MS);
+    }
+    // No row goes out before an offset is stored that says so.
+    return this.running !== null;
+  }
+
+  private async readyTables(): Promise<TableState[]> {
+    const { scope, capture, db } = this.parts;
+    const pending = capture.plan.tables.flatMap((table) => {
+      const state = capture.stateOf(table) as TableState;
+      const part = isPending(state) ? partToRead(table, state) : null;
+      return part?.leaves.every(({ coverage }) => coverage) ? [{ state, part }] : [];
+    });
+    const due = pending.filter(({ state }) => (this.waits.get(state)?.lsn ?? 0) <= this.position.boundary);
+    if (due.length === 0) return [];
+    const locks = await readWriteLocks(db, leafOids(due.map(({ part }) => part)));
+    // Once the writers have ended, the stream must pass their commits too.
+    const haveWritersEnded = (part: CapturedTable, { writers }: Wait): boolean =>
+      writers.size > 0 && !locksOn(part, locks).some(({ transaction }) => writers.has(transaction));
+    const fresh = due.filter(({ state, part }) => {
+      const wait = this.waits.get(state);
+      return !wait || haveWritersEnded(part, wait);
+    });
+    if (fresh.length > 0) {
+      const lsn = await positionAfterView(db);
+      await awaitFlush(db, lsn, scope.signal);
+      this.stream.askPosition();
+      for (const { state, part } of fresh) {
+        const isNewlyPublished = !this.waits.has(state) && hasWaitingLeaves(state);
+        const writers = isNewlyPublished ? locksOn(part, locks) : [];
+        this.waits.set(state, { lsn, writers: new Set(writers.map(({ transaction }) => transaction)) });
+        if (writers.length > 0)
+          scope.log.info(`The snapshot of ${qualifiedName(state)} waits for open transactions on it`);
+      }
+    }
+    return due.flatMap(({ state, part }) => {
+      const { lsn, writers } = this.waits.get(state) as Wait;
+      const isLocked = writers.size > 0 || locksOn(part, locks).some(({ blocks }) => blocks);
+      return isLocked || lsn > this.position.boundary ? [] : [state];
+    });
+  }
+
+  /** Null if the view would be older than changes that have been passed over. */
+  private async fixView(view: Connection): Promise<Cutoff | null> {
+    const { scope, capture } = this.parts;
+    if (!capture.catalog.server.isStandby) {
+      await beginView(view, null);
+      const visibility = await Visibility.read(view);
+      if (!this.position.recentCommits.areSeenBy(visibility)) return null;
+      return { until: formatLsn(await positionAfterView(view)), visibility: visibility.text };
+    }
+    // A standby's snapshots do not list the running transactions, so only a slot ties one to the stream.
+    return withConnection(scope, 'replication', async (replication) => {
+      const exported = await exportSnapshot(replication, scope);
+      if (!exported)
+        throw postgresError(
+          'NO_SPARE_SLOT',
+          'A snapshot on a standby needs a spare slot. Raise max_replication_slots.',
+        );
+      await beginView(view, exported.name);
+      return { until: formatLsn(exported.lsn), visibility: null };
+    });
+  }
+
+  /** False if there is nothing to read after all. */
+  private async open(records: ConnectRecord[], view: Connection, ready: ReadonlySet<TableState>): Promise<boolean> {
+    const { parts, position } = this;
+    const { capture } = parts;
+    const cutoff = await this.fixView(view);
+    if (!cutoff) return false;
+    await capture.refreshIn(view);
+    const tables: CapturedTable[] = [];
+    for (const table of capture.plan.tables) {
+      const state = capture.stateOf(table) as TableState;
+      const part = ready.has(state) ? partToRead(table, state) : null;
+      if (part && !(await this.needsTruncate(view, table, part))) tables.push(part);
+    }
+    if (tables.length === 0) return false;
+    const { nextXid, micros } = await readServerFacts(view);
+    const leaves = leafOids(tables);
+    const backfill = { lsn: formatLsn(position.boundary), xid: String(nextXid), micros, cutoff, leaves };
+    const point = { ...pointOf(backfill), previousCommit: position.previousCommit };
+    this.run(await openSnapshot(parts, view, { kind: 'backfill', tables, point, isTied: true }));
+
+    const truncated = tables.filter((table) => capture.stateOf(table)?.resend === 'truncate');
+    records.push(...truncateRecords(parts, truncated, point));
+    const seen = { ...cutoff, leaves: tables.flatMap((table) => (sharesStream(table) ? [] : streamedOids(table))) };
+    capture.updateTables(tables, (state) => ({
+      ...state,
+      resend: state.resend === 'rows' && state.leaves.some(({ isWaiting }) => !isWaiting) ? 'rows' : null,
+      leaves: state.leaves.map((leaf) => ({ ...leaf, isWaiting: false })),
+    }));
+    capture.update({ backfill, cutoffs: [...capture.state.cutoffs, seen] });
+    this.incremental.dropHeldChunk();
+    return true;
+  }
+
+  /** A new partition's changes that could not be passed over would repeat its rows, and without a key for good. */
+  private async needsTruncate(view: Connection, table: CapturedTable, part: CapturedTable): Promise<boolean> {
+    if (!sharesStream(part) || table.recordKey.length > 0) return false;
+    const sql = `SELECT FROM ${fromSql(part)}${whereSql(rowConditions(await withBounds(view, part)))} LIMIT 1`;
+    const hasRows = (await view.query(`read ${qualifiedName(table)}`, sql)).length > 0;
+    return hasRows && this.parts.capture.resend(table, 'truncate', 'it has a new partition with rows, and no key');
+  }
+}

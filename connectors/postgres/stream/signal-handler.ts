@@ -1,0 +1,139 @@
+import { type ConnectRecord, messageOf, type OffsetMap, type Report } from 'penstock/api';
+import { isRetriable } from '#src/support/error-codes.js';
+import type { TaskParts } from '../capture/capture.js';
+import { qualifiedName } from '../config/filters.js';
+import { IncrementalSnapshots } from '../incremental/incremental-snapshots.js';
+import type { StreamPosition } from '../position/stream-position.js';
+import { FileChannel } from '../signals/file-channel.js';
+import { KafkaChannel } from '../signals/kafka-channel.js';
+import { dataOf, invalidSignal, type Signal, type SnapshotOrder, snapshotOrderOf } from '../signals/signal.js';
+import { Agenda, type Job } from '../signals/signal-state.js';
+import { BlockingSnapshots } from './blocking-snapshot.js';
+
+/** The agenda is part of every offset, which must stay far below the size of a Kafka message. */
+const LONGEST_AGENDA = 400 * 1024;
+
+/** Takes in signals, and runs the snapshots that they ask for between the stream's transactions. */
+export class Signals {
+  readonly incremental: IncrementalSnapshots;
+  private readonly blocking: BlockingSnapshots;
+  private readonly agenda: Agenda;
+  private readonly file: FileChannel | null;
+  private readonly kafka: KafkaChannel | null;
+
+  /** `askPosition` has the server say how far it has read. */
+  constructor(
+    private readonly parts: TaskParts,
+    position: StreamPosition,
+    stored: OffsetMap | null,
+    askPosition: () => void,
+  ) {
+    const { scope, context } = parts;
+    this.agenda = new Agenda(stored, scope.log);
+    this.incremental = new IncrementalSnapshots(parts, position, this.agenda, askPosition);
+    this.blocking = new BlockingSnapshots(parts, position, this.agenda);
+    const channels = scope.settings['signal.enabled.channels'];
+    const { kafkaOffset } = this.agenda.state;
+    this.file = channels.includes('file') ? new FileChannel(scope) : null;
+    this.kafka = channels.includes('kafka')
+      ? new KafkaChannel(scope, context, kafkaOffset === null ? null : BigInt(kafkaOffset))
+      : null;
+  }
+
+  /** Rises whenever `offsetMembers` changes. */
+  get revision(): number {
+    return this.agenda.revision;
+  }
+
+  get holdsStream(): boolean {
+    return this.blocking.reader !== null;
+  }
+
+  get isDue(): boolean {
+    return this.blocking.isDue || this.incremental.isDue || this.channelIsDue;
+  }
+
+  /** Only between transactions. Resolves to whether it took signals that only the next offset will remember. */
+  async step(records: ConnectRecord[]): Promise<boolean> {
+    if (this.channelIsDue && !this.holdsStream) return this.readChannels(records);
+    await (this.blocking.isDue ? this.blocking : this.incremental).step(records);
+    return false;
+  }
+
+  /** A signal that makes no sense is passed over, with a warning. */
+  async receive(records: ConnectRecord[], signal: Signal): Promise<void> {
+    const { scope, capture } = this.parts;
+    // It may name a table that has only just been created.
+    if (signal.type === 'execute-snapshot') await capture.refresh();
+    try {
+      await this.carryOut(records, signal);
+    } catch (error) {
+      if (scope.signal.aborted || isRetriable(error)) throw error;
+      scope.log.warn(`The signal ${JSON.stringify(signal.id)} is ignored: ${messageOf(error)}.`);
+    }
+  }
+
+  offsetMembers(): OffsetMap {
+    return this.agenda.offsetMembers();
+  }
+
+  report(): Report {
+    return { incrementalSnapshot: this.incremental.report(), blockingSnapshot: this.blocking.reader?.report() ?? null };
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.kafka?.close(), this.blocking.close()]);
+  }
+
+  private get channelIsDue(): boolean {
+    return this.file?.isDue === true || this.kafka?.isDue === true;
+  }
+
+  private async readChannels(records: ConnectRecord[]): Promise<boolean> {
+    const signals = this.file?.isDue ? await this.file.take() : [];
+    const fromKafka = this.kafka?.isDue ? await this.kafka.take() : null;
+    for (const signal of [...signals, ...(fromKafka?.signals ?? [])]) await this.receive(records, signal);
+    if (fromKafka) this.agenda.update({ kafkaOffset: String(fromKafka.nextOffset) });
+    return signals.length > 0;
+  }
+
+  private async carryOut(records: ConnectRecord[], signal: Signal): Promise<void> {
+    switch (signal.type) {
+      case 'execute-snapshot':
+        return this.execute(records, signal.id, snapshotOrderOf(signal));
+      case 'stop-snapshot':
+        return this.incremental.stop(records, snapshotOrderOf(signal).tables);
+      case 'pause-snapshot':
+      case 'resume-snapshot':
+        return this.incremental.setPaused(records, signal.type === 'pause-snapshot');
+      case 'log':
+        return this.parts.scope.log.info(
+          `Signal ${JSON.stringify(signal.id)}: ${JSON.stringify(dataOf(signal).message)}`,
+        );
+      // Debezium's own, from before a takeover or from another connector.
+      case 'snapshot-window-open':
+      case 'snapshot-window-close':
+        return;
+      default:
+        throw invalidSignal(`its type ${JSON.stringify(signal.type)} is unknown`);
+    }
+  }
+
+  private execute(records: ConnectRecord[], signalId: string, order: SnapshotOrder): void {
+    const captured = this.parts.capture.plan.tables.map(qualifiedName);
+    const jobs = [...new Set(order.tables.flatMap((matches) => captured.filter(matches)))].map(
+      (table): Job => ({
+        signalId,
+        table,
+        filter: order.conditions.find((condition) => condition.table(table))?.filter || null,
+        surrogateKey: order.surrogateKey,
+      }),
+    );
+    if (jobs.length === 0) throw invalidSignal('its data-collections match no captured table');
+    if (JSON.stringify([this.agenda.state, jobs]).length > LONGEST_AGENDA) {
+      throw invalidSignal('too many tables would be waiting. Ask for fewer at a time');
+    }
+    if (order.isBlocking) this.agenda.update({ blocking: [...this.agenda.state.blocking, jobs] });
+    else this.incremental.add(records, jobs);
+  }
+}
