@@ -1,8 +1,8 @@
 import { connect, type Socket } from 'node:net';
 import kafkajs, { type Admin } from 'kafkajs';
 import { sleep } from '../src/api/index.js';
-import { At, Attribute } from '../src/kafka/records/layout.js';
-import { WireReader, WireWriter } from '../src/kafka/wire.js';
+import { WireReader, WireWriter } from '../src/kafka/protocol/wire.js';
+import { Attribute, BatchField } from '../src/kafka/records/batch-format.js';
 
 const LEADER_WAIT_MS = 30_000;
 const FETCH = { key: 1, version: 4 };
@@ -60,8 +60,10 @@ export class Topics {
     for (const { partition, offset: end } of await this.ends(topic)) {
       for (let next = 0n; next < end; ) {
         for (const batch of wholeBatches(await this.fetch(topic, partition, next))) {
-          if (!(batch.readInt16BE(At.ATTRIBUTES) & Attribute.CONTROL)) records += batch.readInt32BE(At.COUNT);
-          next = batch.readBigInt64BE(At.BASE_OFFSET) + BigInt(batch.readInt32BE(At.LAST_OFFSET_DELTA) + 1);
+          if (!(batch.readInt16BE(BatchField.ATTRIBUTES) & Attribute.CONTROL))
+            records += batch.readInt32BE(BatchField.COUNT);
+          next =
+            batch.readBigInt64BE(BatchField.BASE_OFFSET) + BigInt(batch.readInt32BE(BatchField.LAST_OFFSET_DELTA) + 1);
         }
       }
     }
@@ -126,8 +128,8 @@ export class Topics {
 
 /** A fetch may end in the middle of a batch. */
 function* wholeBatches(bytes: Buffer): Generator<Buffer> {
-  for (let start = 0; start + At.RECORDS <= bytes.length; ) {
-    const end = start + At.LEADER_EPOCH + bytes.readInt32BE(start + At.LENGTH);
+  for (let start = 0; start + BatchField.RECORDS <= bytes.length; ) {
+    const end = start + BatchField.LEADER_EPOCH + bytes.readInt32BE(start + BatchField.LENGTH);
     if (end > bytes.length) return;
     yield bytes.subarray(start, end);
     start = end;

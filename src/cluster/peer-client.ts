@@ -1,6 +1,6 @@
 import { messageOf } from '../api/index.js';
 import { type HttpReply, type HttpRequest, httpRequest, type TlsSource } from '../support/http.js';
-import { RequestError } from './errors.js';
+import { RequestError } from './error-codes.js';
 
 /** A worker's id, as statuses show it. */
 export function workerIdOf({ hostname, port, protocol }: URL): string {

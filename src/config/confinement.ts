@@ -1,5 +1,5 @@
 import { type Config, type ConfigProblem, pathProblems } from '../api/index.js';
-import { parseLoginModule } from '../kafka/security/jaas.js';
+import { parseLoginModule } from '../kafka/sasl/jaas.js';
 import type { Environment } from './environment.js';
 
 const STORE_KEY = /(^|\.)ssl\.(key|trust)store\.location$/;

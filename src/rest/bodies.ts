@@ -1,6 +1,6 @@
 import { type Config, messageOf } from '../api/index.js';
-import type { SubmittedConfig } from '../cluster/connector-admin.js';
-import { RequestError } from '../cluster/errors.js';
+import { RequestError } from '../cluster/error-codes.js';
+import type { SubmittedConfig } from '../cluster/herder/connector-admin.js';
 import type { TargetState } from '../storage/config-records.js';
 import { exactNumber, isJsonObject, type JsonObject, parseJson } from '../storage/json.js';
 import { asOffsetMap } from '../storage/offset-codec.js';

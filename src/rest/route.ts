@@ -1,5 +1,5 @@
-import { RequestError } from '../cluster/errors.js';
-import type { Herder } from '../cluster/herder.js';
+import { RequestError } from '../cluster/error-codes.js';
+import type { Herder } from '../cluster/herder/herder.js';
 import type { PluginCatalog } from '../config/plugin-catalog.js';
 import type { WorkerSettings } from '../config/worker-settings.js';
 import type { TaskId } from '../storage/task-id.js';

@@ -1,5 +1,5 @@
 import type { Config } from '../api/index.js';
-import { RequestError } from '../cluster/errors.js';
+import { RequestError } from '../cluster/error-codes.js';
 import type { MisspelledKey } from '../config/misspelled-keys.js';
 import type { KnownReport } from '../runtime/known-report.js';
 import type { ConnectorState } from '../storage/config-state.js';

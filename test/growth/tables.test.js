@@ -9,9 +9,9 @@ import { readDataRow } from '#connectors/postgres/protocol/tuple.js';
 import { InitialSnapshot } from '#connectors/postgres/snapshot/initial-snapshot.js';
 import { ProgressText, parseProgress, TableProgress } from '#connectors/postgres/snapshot/progress.js';
 import { javaRegex } from '#src/java/index.js';
-import { Ledger } from '#src/kafka/producer/ledger.js';
+import { AckTracker } from '#src/kafka/producer/ack-tracker.js';
 import { PartitionQueue } from '#src/kafka/producer/partition-queue.js';
-import { NO_HEADERS } from '#src/kafka/records/headers.js';
+import { NO_HEADERS } from '#src/kafka/records/batch-format.js';
 import { retained } from './memory.js';
 
 const TABLES = 2000;
@@ -90,7 +90,7 @@ test('a finished table lets go of the buffer of its last row', async () => {
 });
 
 test('a partition that was once busy takes no large buffer for one small record', async () => {
-  const ledger = new Ledger();
+  const ledger = new AckTracker();
   const large = Buffer.alloc(400_000);
   const queues = Array.from({ length: 200 }, (_, index) => new PartitionQueue(`topic${index}`, 0, 512 * 1024, ledger));
   const append = (queue, value) => {

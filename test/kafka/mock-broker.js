@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
-import { WireReader, WireWriter } from '#src/kafka/wire.js';
+import { WireReader, WireWriter } from '#src/kafka/protocol/wire.js';
 
 export const ApiKey = { PRODUCE: 0, FETCH: 1, METADATA: 3, API_VERSIONS: 18 };
 

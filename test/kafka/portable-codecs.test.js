@@ -2,10 +2,10 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { compressFrameSync } from 'lz4-napi';
-import { CRC32C } from '#src/kafka/records/codecs/crc32c.js';
-import { LZ4 } from '#src/kafka/records/codecs/lz4.js';
-import { SNAPPY } from '#src/kafka/records/codecs/snappy.js';
-import { ZSTD } from '#src/kafka/records/codecs/zstd.js';
+import { CRC32C } from '#src/kafka/codecs/crc32c.js';
+import { LZ4 } from '#src/kafka/codecs/lz4.js';
+import { SNAPPY } from '#src/kafka/codecs/snappy.js';
+import { ZSTD } from '#src/kafka/codecs/zstd.js';
 
 const RUNS = { seed: 20_262, numRuns: 60 };
 

@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { assignEvenly, decodeAssignment, encodeAssignment } from '#src/kafka/consumer/assignment.js';
+import { assignEvenly, decodeAssignment, encodeAssignment } from '#src/kafka/consumer/assignor.js';
 import { encodeHeaders, producerSettings } from '#src/kafka/index.js';
 import { BatchBuilder } from '#src/kafka/records/batch-builder.js';
+import { decodeHeaders } from '#src/kafka/records/batch-format.js';
 import { readBatches } from '#src/kafka/records/batch-reader.js';
 import { CODECS, compressor } from '#src/kafka/records/compression.js';
-import { decodeHeaders } from '#src/kafka/records/headers.js';
 
 const RUNS = { seed: 20_261, numRuns: 150 };
 const IDENTITY = { producerId: 7n, epoch: 1, sequence: 0 };

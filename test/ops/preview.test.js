@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { indentJson } from '#src/console/browser/indent-json.js';
+import { indentJson } from '#src/console/indent-json.js';
 import { awaitRecords, describeTopic, readTopic } from '../support/topics.js';
 import { fileSource, newCluster, scratchFiles } from '../support/workers.js';
 

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { ROUTES } from '#src/rest/app.js';
+import { ROUTES } from '#src/rest/server/app.js';
 import { eventually } from '../support/servers.js';
 import { awaitRecords } from '../support/topics.js';
 import { fileSource, newCluster, scratchFiles } from '../support/workers.js';

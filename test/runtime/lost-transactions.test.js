@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { ErrorCode, refusal } from '#src/kafka/errors.js';
+import { ErrorCode, refusal } from '#src/kafka/protocol/errors.js';
 import { isTransactionLost } from '#src/runtime/source/exactly-once.js';
 
 test('a task claims its id again after the refusals that a new claim can mend, and only those', () => {

@@ -9,7 +9,7 @@ import { sinkSettings } from '#src/config/sink-settings.js';
 import { defaultTopicSettings, topicGroupSettings } from '#src/config/topic-creation-rules.js';
 import { distributedSettings, standaloneSettings, workerSettings } from '#src/config/worker-settings.js';
 import { clientSettings, consumerSettings, producerSettings } from '#src/kafka/index.js';
-import { ROUTES } from '#src/rest/app.js';
+import { ROUTES } from '#src/rest/server/app.js';
 import { catalog } from '#src/worker/catalog.js';
 import { runPenstock } from '../support/workers.js';
 

@@ -1,5 +1,5 @@
 import { type Config, type ConfigProblem, ConnectError, type SourceOffset } from '../../api/index.js';
-import type { SubmittedConfig } from '../../cluster/connector-admin.js';
+import type { SubmittedConfig } from '../../cluster/herder/connector-admin.js';
 import type { Environment } from '../../config/environment.js';
 import { Inspection } from '../../config/inspection.js';
 import { misspellingProblems } from '../../config/misspelled-keys.js';

@@ -2,9 +2,9 @@ import { type IncomingMessage, request as overHttp } from 'node:http';
 import { request as overHttps } from 'node:https';
 import type { ConnectionOptions } from 'node:tls';
 import { ConnectError, messageOf } from '../../api/index.js';
-import { readSecurityFile } from '../../kafka/security/files.js';
-import type { StoreContents } from '../../kafka/security/jks.js';
-import { identityIn, readStore } from '../../kafka/security/stores.js';
+import { readSecurityFile } from '../../support/tls/files.js';
+import type { StoreContents } from '../../support/tls/jks.js';
+import { identityIn, readStore } from '../../support/tls/key-stores.js';
 import { UsageError } from '../usage-error.js';
 
 /** How a command proves itself to a worker, and which workers it trusts. */

@@ -1,5 +1,5 @@
 import { ConnectError } from '../../api/index.js';
-import { WireReader, WireWriter } from '../../kafka/wire.js';
+import { WireReader, WireWriter } from '../../kafka/protocol/wire.js';
 import { type JobId, jobId, parseJobId } from '../job-id.js';
 
 /** Connect's protocol names, by version. Version 0 is eager, and 2 adds signed internal calls to 1. */

@@ -3,7 +3,7 @@ import { ConnectError } from '../../api/index.js';
 import type { DistributedSettings } from '../../config/worker-settings.js';
 import type { SessionKey } from '../../storage/config-records.js';
 import type { ConfigStore } from '../../storage/config-store.js';
-import { RequestError } from '../errors.js';
+import { RequestError } from '../error-codes.js';
 
 export const SIGNATURE_HEADER = 'x-connect-authorization';
 export const ALGORITHM_HEADER = 'x-connect-request-signature-algorithm';

@@ -3,7 +3,7 @@ import type { StopMode } from '../../runtime/source/task-control.js';
 import type { TaskHandle, TaskListener, TaskPool } from '../../runtime/threads/task-pool.js';
 import type { ConnectorState, TaskSet } from '../../storage/config-state.js';
 import type { TaskId } from '../../storage/task-id.js';
-import { RequestError } from '../errors.js';
+import { RequestError } from '../error-codes.js';
 import { Job, type JobContext } from './job.js';
 
 const FENCING_RETRY_DELAY_MS = 500;

@@ -1,12 +1,12 @@
 import { type Config, ConnectError, messageOf, sleep } from '../../api/index.js';
 import { withTimeout } from '../../support/waiting.js';
-import type { KafkaClient } from '../client.js';
-import { ErrorCode, isRetriable, KafkaError } from '../errors.js';
+import type { KafkaClient } from '../client/client.js';
+import { GroupClient, type JoinResult } from '../client/group-client.js';
+import { type ConsumerSettings, consumerSettings } from '../client/settings.js';
 import { Fetcher, type FetcherOptions } from '../fetch/fetcher.js';
 import { listOffsets } from '../fetch/partition-offsets.js';
-import { GroupClient, type Joined } from '../group-client.js';
-import { type ConsumerSettings, consumerSettings } from '../settings.js';
-import { type Position, partitionName, type TopicPartition } from '../topic-partition.js';
+import { type Position, partitionName, type TopicPartition } from '../protocol/addresses.js';
+import { ErrorCode, isRetriable, KafkaError } from '../protocol/errors.js';
 import {
   assignEvenly,
   decodeAssignment,
@@ -14,11 +14,11 @@ import {
   encodeAssignment,
   encodeSubscription,
   withoutMoving,
-} from './assignment.js';
+} from './assignor.js';
 import { GroupOffsets, type Membership } from './group-offsets.js';
-import { Holdup } from './holdup.js';
 import { PartitionEnds } from './partition-ends.js';
-import { type PartitionCounts, partitionCounts, type Topics, untilTopicsChange } from './subscription.js';
+import { type PartitionCounts, partitionCounts, type TopicSelection, untilTopicsChange } from './subscription.js';
+import { WaitReason } from './wait-reason.js';
 
 const COOPERATIVE = 'cooperative-sticky';
 /** A group needs a strategy that all its members offer, so these are the names of all that Java's consumers have. */
@@ -31,7 +31,7 @@ const REJOIN_CODES: readonly unknown[] = [
 ];
 
 /** The time for which a member holds one assignment. */
-export interface Tenure {
+export interface ConsumerAssignment {
   readonly partitions: readonly TopicPartition[];
   /** Where they end, by name, as far as that is known. */
   readonly ends: ReadonlyMap<string, bigint>;
@@ -50,7 +50,7 @@ function mustRejoin(error: unknown): boolean {
 
 /** A member of a consumer group. All partitions are given up at each rebalance. */
 export class GroupConsumer {
-  readonly holdup: Holdup;
+  readonly waitReason: WaitReason;
   private readonly settings: ConsumerSettings;
   private readonly group: GroupClient;
   private readonly offsets: GroupOffsets;
@@ -59,9 +59,9 @@ export class GroupConsumer {
   constructor(
     private readonly client: KafkaClient,
     config: Config,
-    private readonly topics: Topics,
+    private readonly topics: TopicSelection,
   ) {
-    this.holdup = new Holdup(client);
+    this.waitReason = new WaitReason(client);
     this.settings = consumerSettings.read(config);
     this.offsets = new GroupOffsets(client, this.settings['group.id']);
     this.group = new GroupClient(client, {
@@ -73,13 +73,13 @@ export class GroupConsumer {
   }
 
   /** Calls `consume` for one assignment after another, until it throws or the signal aborts. */
-  async run(consume: (tenure: Tenure) => Promise<void>, signal: AbortSignal): Promise<never> {
+  async run(consume: (assignment: ConsumerAssignment) => Promise<void>, signal: AbortSignal): Promise<never> {
     try {
       for (;;) {
         signal.throwIfAborted();
-        this.holdup.waitFor('Kafka to describe its topics');
+        this.waitReason.waitFor('Kafka to describe its topics');
         const counts = await partitionCounts(this.client, this.topics, signal);
-        this.holdup.waitFor(`the group ${this.settings['group.id']} to assign partitions`);
+        this.waitReason.waitFor(`the group ${this.settings['group.id']} to assign partitions`);
         const joined = await this.client.retrying(() => this.join(counts, signal), signal);
         if (joined) await this.hold(joined, counts, consume, signal);
       }
@@ -109,7 +109,7 @@ export class GroupConsumer {
   }
 
   private async assign(
-    { members, protocol }: Joined,
+    { members, protocol }: JoinResult,
     signal: AbortSignal,
   ): Promise<{ memberId: string; assignment: Buffer }[]> {
     const subscriptions = new Map(members.map(({ memberId, metadata }) => [memberId, decodeSubscription(metadata)]));
@@ -123,7 +123,7 @@ export class GroupConsumer {
   private async hold(
     [membership, partitions]: [Membership, TopicPartition[]],
     counts: PartitionCounts,
-    consume: (tenure: Tenure) => Promise<void>,
+    consume: (assignment: ConsumerAssignment) => Promise<void>,
     parent: AbortSignal,
   ): Promise<void> {
     const [revoker, ended] = [new AbortController(), new AbortController()];
@@ -182,21 +182,21 @@ export class GroupConsumer {
     revoked: AbortSignal,
   ): Promise<void> {
     const { 'isolation.level': isolation, 'auto.offset.reset': reset } = this.settings;
-    const { holdup } = this;
+    const { waitReason } = this;
     const options: FetcherOptions = {
       isolation,
       reset,
       onReply,
-      onSetback: () => holdup.waitFor('Kafka to serve its partitions'),
+      onRetry: () => waitReason.waitFor('Kafka to serve its partitions'),
       onAnswer: (reply, isWhole) => {
         ends.note(reply);
-        if (isWhole) holdup.end();
+        if (isWhole) waitReason.end();
       },
     };
     try {
-      holdup.waitFor('Kafka to say where to start');
+      waitReason.waitFor('Kafka to say where to start');
       const start = await this.startPositions(partitions, revoked);
-      holdup.end();
+      waitReason.end();
       // So that a start at the latest offset is committed, and a restart does not skip what came in between.
       await onReply(start.map((next) => ({ records: [], next })));
       await new Fetcher(this.client, start, options).run(revoked);

@@ -1,9 +1,9 @@
-import type { KafkaClient } from '../client.js';
-import { Coordinator } from '../coordinator.js';
-import { ErrorCode, throwIfRefused } from '../errors.js';
-import type { Link } from '../link.js';
-import { groupByTopic, type Position, partitionName, type TopicPartition } from '../topic-partition.js';
-import { WireReader, WireWriter } from '../wire.js';
+import type { BrokerConnection } from '../client/broker-connection.js';
+import type { KafkaClient } from '../client/client.js';
+import { Coordinator } from '../client/coordinator.js';
+import { groupByTopic, type Position, partitionName, type TopicPartition } from '../protocol/addresses.js';
+import { ErrorCode, throwIfRefused } from '../protocol/errors.js';
+import { WireReader, WireWriter } from '../protocol/wire.js';
 
 const OFFSET_DELETE = 47;
 
@@ -28,8 +28,8 @@ export class GroupOffsets {
 
   read(signal: AbortSignal): Promise<Position[]> {
     const { groupId } = this;
-    return this.ask(async (link) => {
-      const { errorCode, responses } = await link.call('OffsetFetch', { groupId, topics: [] });
+    return this.ask(async (connection) => {
+      const { errorCode, responses } = await connection.call('OffsetFetch', { groupId, topics: [] });
       throwIfRefused(errorCode, `give the offsets of the group ${groupId}`);
       const positions = responses.flatMap(({ topic, partitions }) =>
         partitions.map(({ partition, offset, errorCode: code }) => {
@@ -47,8 +47,8 @@ export class GroupOffsets {
       topic,
       partitions: members.map(({ partition, offset }) => ({ partition, offset: String(offset), metadata: '' })),
     }));
-    return this.ask(async (link) => {
-      const { responses } = await link.call('OffsetCommit', {
+    return this.ask(async (connection) => {
+      const { responses } = await connection.call('OffsetCommit', {
         groupId,
         memberId,
         groupGenerationId: generation,
@@ -73,8 +73,8 @@ export class GroupOffsets {
       for (const { partition } of members) writer.int32(partition);
     }
     const request = { apiKey: OFFSET_DELETE, apiVersion: 0, body: writer.finish() };
-    return this.ask(async (link) => {
-      const reader = new WireReader(await link.sendRaw(request));
+    return this.ask(async (connection) => {
+      const reader = new WireReader(await connection.sendRaw(request));
       const check = (code: number): void => {
         if (code !== ErrorCode.GROUP_ID_NOT_FOUND) throwIfRefused(code, `delete offsets of the group ${this.groupId}`);
       };
@@ -85,7 +85,7 @@ export class GroupOffsets {
     }, signal);
   }
 
-  private ask<T>(exchange: (link: Link) => Promise<T>, signal: AbortSignal): Promise<T> {
+  private ask<T>(exchange: (connection: BrokerConnection) => Promise<T>, signal: AbortSignal): Promise<T> {
     return this.client.retrying(() => this.coordinator.ask(exchange, signal), signal);
   }
 }

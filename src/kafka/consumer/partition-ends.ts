@@ -1,8 +1,8 @@
 import { messageOf, sleep } from '../../api/index.js';
-import type { KafkaClient } from '../client.js';
+import type { KafkaClient } from '../client/client.js';
 import type { FetchedPartition } from '../fetch/fetch-request.js';
 import { listOffsets } from '../fetch/partition-offsets.js';
-import { partitionName, type TopicPartition } from '../topic-partition.js';
+import { partitionName, type TopicPartition } from '../protocol/addresses.js';
 import { checkIntervalMs } from './subscription.js';
 
 const CHECK_INTERVAL_MS = 5000;

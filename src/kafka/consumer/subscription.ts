@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { sleep } from '../../api/index.js';
-import type { KafkaClient } from '../client.js';
-import { ErrorCode, throwIfRefused } from '../errors.js';
+import type { KafkaClient } from '../client/client.js';
+import { ErrorCode, throwIfRefused } from '../protocol/errors.js';
 
 const CHECK_INTERVAL_MS = 30_000;
 /** A sink is often created just before its topics are. */
@@ -9,7 +9,7 @@ const EAGER_CHECK_INTERVAL_MS = 1000;
 const EAGER_CHECKS = 60;
 const SHORTEST_INTERVAL_MS = 100;
 
-export type Topics = readonly string[] | RegExp;
+export type TopicSelection = readonly string[] | RegExp;
 export type PartitionCounts = ReadonlyMap<string, number>;
 
 /** `metadata.max.age.ms` may shorten the usual interval. */
@@ -18,7 +18,11 @@ export function checkIntervalMs(client: KafkaClient, usualMs: number): number {
 }
 
 /** The topics that exist, in the order of their names. Looking does not create any. */
-export function partitionCounts(client: KafkaClient, topics: Topics, signal: AbortSignal): Promise<PartitionCounts> {
+export function partitionCounts(
+  client: KafkaClient,
+  topics: TopicSelection,
+  signal: AbortSignal,
+): Promise<PartitionCounts> {
   return client.retrying(async () => {
     const metadata = await client.metadata(topics instanceof RegExp ? null : topics, false, signal);
     const wanted = [...metadata.topics].filter(([name, { isInternal }]) =>
@@ -36,7 +40,7 @@ export function partitionCounts(client: KafkaClient, topics: Topics, signal: Abo
 /** Resolves when a topic has come or gone, or has more partitions. */
 export async function untilTopicsChange(
   client: KafkaClient,
-  topics: Topics,
+  topics: TopicSelection,
   known: PartitionCounts,
   signal: AbortSignal,
 ): Promise<void> {

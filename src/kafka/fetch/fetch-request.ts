@@ -1,6 +1,6 @@
-import type { Link } from '../link.js';
-import { groupByTopic, type Position, type TopicPartition } from '../topic-partition.js';
-import { WireReader, WireWriter } from '../wire.js';
+import type { BrokerConnection } from '../client/broker-connection.js';
+import { groupByTopic, type Position, type TopicPartition } from '../protocol/addresses.js';
+import { WireReader, WireWriter } from '../protocol/wire.js';
 
 const FETCH = 1;
 /** The first version that allows zstd, from Kafka 2.1. */
@@ -25,7 +25,7 @@ export interface FetchedPartition extends TopicPartition {
 
 /** In a long poll, the broker answers as soon as one of the partitions has something. */
 export async function fetchPartitions(
-  link: Link,
+  connection: BrokerConnection,
   positions: readonly Position[],
   isolation: Isolation,
   isLongPoll: boolean,
@@ -46,7 +46,7 @@ export async function fetchPartitions(
     }
   }
   const body = writer.int32(noForgottenTopics).finish();
-  const reply = await link.sendRaw({ apiKey: FETCH, apiVersion: VERSION, body, throttleAt: 'start' }, waitMs);
+  const reply = await connection.sendRaw({ apiKey: FETCH, apiVersion: VERSION, body, throttleAt: 'start' }, waitMs);
 
   // The throttle time, and an error and an id that concern only fetch sessions.
   const reader = new WireReader(reply, 10);

@@ -1,15 +1,15 @@
 import { ConnectError, messageOf, sleep } from '../../api/index.js';
 import { SerialQueue } from '../../support/waiting.js';
-import type { Backoff, KafkaClient } from '../client.js';
-import { ErrorCode, isRetriable, KafkaError, throwIfRefused } from '../errors.js';
-import type { Link, Links } from '../link.js';
-import { type Position, partitionName } from '../topic-partition.js';
+import type { BrokerConnection, ConnectionPool } from '../client/broker-connection.js';
+import type { KafkaBackoff, KafkaClient } from '../client/client.js';
+import { type Position, partitionName } from '../protocol/addresses.js';
+import { ErrorCode, isRetriable, KafkaError, throwIfRefused } from '../protocol/errors.js';
 import { type FetchedPartition, fetchPartitions, type Isolation } from './fetch-request.js';
 import { confirmLeader, groupByLeader, type LogEnd, listOffsets } from './partition-offsets.js';
 import { type FetchedRecord, visibleRecords } from './visible-records.js';
 
 /** One stored batch's records, which may be none, and the position after them. */
-export interface Chunk {
+export interface FetchedBatch {
   readonly records: readonly FetchedRecord[];
   readonly next: Position;
 }
@@ -19,9 +19,9 @@ export interface FetcherOptions {
   /** Where to go on when a partition no longer has the wanted offset. */
   readonly reset: LogEnd | 'none';
   /** Calls never overlap. Chunks are decompressed as they are taken, and the broker is not asked for more meanwhile. */
-  onReply(chunks: Iterable<Chunk>): void | Promise<void>;
+  onReply(batches: Iterable<FetchedBatch>): void | Promise<void>;
   /** Fetching has failed, and will be tried again. */
-  onSetback?(): void;
+  onRetry?(): void;
   /** Comes before `onReply`, for a reply with no error. `isWhole` once every leader has given one since the last setback. */
   onAnswer?(reply: readonly FetchedPartition[], isWhole: boolean): void;
 }
@@ -29,10 +29,10 @@ export interface FetcherOptions {
 /** Reads a fixed set of partitions through outages and leader changes. */
 export class Fetcher {
   private readonly positions: Map<string, Position>;
-  private readonly links: Links;
-  private readonly backoff: Backoff;
+  private readonly connections: ConnectionPool;
+  private readonly backoff: KafkaBackoff;
   private readonly deliveries = new SerialQueue();
-  private silentLeaders = new Set<Link>();
+  private unansweredLeaders = new Set<BrokerConnection>();
 
   constructor(
     private readonly client: KafkaClient,
@@ -40,20 +40,20 @@ export class Fetcher {
     private readonly options: FetcherOptions,
   ) {
     this.positions = new Map(start.map((position) => [partitionName(position), position]));
-    this.links = client.newLinks();
+    this.connections = client.newPool();
     this.backoff = client.newBackoff();
   }
 
   /** Rejects when the signal aborts or reading has failed for good, and not before the last `onReply` has ended. */
   async run(signal: AbortSignal): Promise<never> {
-    const disconnect = (): void => this.links.disconnect();
+    const disconnect = (): void => this.connections.disconnect();
     signal.addEventListener('abort', disconnect);
     try {
       for (;;) {
         await this.round(signal).catch((error: unknown) => {
           signal.throwIfAborted();
           if (!isRetriable(error)) throw error;
-          this.options.onSetback?.();
+          this.options.onRetry?.();
           return sleep(this.backoff.nextDelayMs(error), signal);
         });
       }
@@ -67,44 +67,46 @@ export class Fetcher {
     if (this.positions.size === 0) return sleep(Number.POSITIVE_INFINITY, signal);
     const byLeader = await groupByLeader(this.client, [...this.positions.values()], signal);
     signal.throwIfAborted();
-    const shares = [...byLeader].map(([leader, share]) => [this.links.to(leader), share.map(partitionName)] as const);
-    this.silentLeaders = new Set(shares.map(([link]) => link));
-    const polls = shares.map(([link, names]) => this.poll(link, names, signal));
-    await Promise.race(polls).catch(() => this.links.disconnect());
+    const shares = [...byLeader].map(
+      ([leader, share]) => [this.connections.to(leader), share.map(partitionName)] as const,
+    );
+    this.unansweredLeaders = new Set(shares.map(([connection]) => connection));
+    const polls = shares.map(([connection, names]) => this.poll(connection, names, signal));
+    await Promise.race(polls).catch(() => this.connections.disconnect());
     // A failure for good must not hide behind the disconnections that it caused, or that came first.
     const failures = (await Promise.allSettled(polls)).map((result) => (result as PromiseRejectedResult).reason);
     throw failures.find((failure) => !isRetriable(failure)) ?? (await Promise.race(polls));
   }
 
-  private async poll(link: Link, names: string[], signal: AbortSignal): Promise<never> {
+  private async poll(connection: BrokerConnection, names: string[], signal: AbortSignal): Promise<never> {
     let confirmedAt = performance.now();
     // The first answer comes at once, so that the end of an outage is known even if there is nothing to read.
     for (let isLongPoll = false; ; isLongPoll = true) {
       // A full reply leaves out the last partitions, so each takes its turn at the front.
       names.push(...names.splice(0, 1));
       const wanted = names.flatMap((name) => this.positions.get(name) ?? []);
-      const reply = await fetchPartitions(link, wanted, this.options.isolation, isLongPoll);
+      const reply = await fetchPartitions(connection, wanted, this.options.isolation, isLongPoll);
       if (reply.every(({ errorCode }) => errorCode === 0)) {
-        this.silentLeaders.delete(link);
-        this.options.onAnswer?.(reply, this.silentLeaders.size === 0);
+        this.unansweredLeaders.delete(connection);
+        this.options.onAnswer?.(reply, this.unansweredLeaders.size === 0);
       }
-      await this.deliveries.run(async () => this.options.onReply(this.chunksOf(reply)));
+      await this.deliveries.run(async () => this.options.onReply(this.batchesOf(reply)));
       // Starting elsewhere repeats or skips records, so one broker's word is not enough.
       const lacksOffset = reply.some(({ errorCode }) => errorCode === ErrorCode.OFFSET_OUT_OF_RANGE);
-      if (lacksOffset) this.client.askAnother();
+      if (lacksOffset) this.client.preferAnotherBroker();
       if (lacksOffset || performance.now() - confirmedAt > this.client.settings['metadata.max.age.ms']) {
-        await confirmLeader(this.client, link.address, wanted, signal);
+        await confirmLeader(this.client, connection.address, wanted, signal);
         confirmedAt = performance.now();
       }
       for (const fetched of reply) {
         if (fetched.errorCode === ErrorCode.OFFSET_OUT_OF_RANGE) await this.reset(fetched, signal);
         else throwIfRefused(fetched.errorCode, `serve ${partitionName(fetched)}`);
       }
-      if (this.silentLeaders.size === 0) this.backoff.reset();
+      if (this.unansweredLeaders.size === 0) this.backoff.reset();
     }
   }
 
-  private *chunksOf(reply: readonly FetchedPartition[]): Generator<Chunk> {
+  private *batchesOf(reply: readonly FetchedPartition[]): Generator<FetchedBatch> {
     for (const fetched of reply) {
       const { topic, partition } = fetched;
       const name = partitionName(fetched);

@@ -1,7 +1,12 @@
-import type { KafkaClient } from '../client.js';
-import { ErrorCode, KafkaError, refusal, throwIfRefused } from '../errors.js';
-import { type BrokerAddress, formatAddress } from '../settings.js';
-import { groupByTopic, partitionName, type TopicPartition } from '../topic-partition.js';
+import type { KafkaClient } from '../client/client.js';
+import {
+  type BrokerAddress,
+  formatAddress,
+  groupByTopic,
+  partitionName,
+  type TopicPartition,
+} from '../protocol/addresses.js';
+import { ErrorCode, KafkaError, refusal, throwIfRefused } from '../protocol/errors.js';
 import type { Isolation } from './fetch-request.js';
 
 const TIMESTAMPS = { earliest: -2, latest: -1 } as const;

@@ -1,11 +1,11 @@
 import { ConnectError } from '../../api/index.js';
 import { Condition } from '../../support/waiting.js';
-import { Admin } from '../admin.js';
-import type { KafkaClient } from '../client.js';
-import { ErrorCode, refusal } from '../errors.js';
-import { type Position, partitionName, partitionsOf, type TopicPartition } from '../topic-partition.js';
+import { Admin } from '../client/admin.js';
+import type { KafkaClient } from '../client/client.js';
+import { type Position, partitionName, partitionsOf, type TopicPartition } from '../protocol/addresses.js';
+import { ErrorCode, refusal } from '../protocol/errors.js';
 import type { Isolation } from './fetch-request.js';
-import { type Chunk, Fetcher } from './fetcher.js';
+import { type FetchedBatch, Fetcher } from './fetcher.js';
 import { listOffsets } from './partition-offsets.js';
 import type { FetchedRecord } from './visible-records.js';
 
@@ -38,7 +38,7 @@ export class TopicReader {
     const { isolation, onFailure } = this.options;
     const start = await this.startPositions(signal);
     for (const position of start) this.delivered.set(partitionName(position), position.offset);
-    const onReply = (chunks: Iterable<Chunk>): void => this.deliver(chunks);
+    const onReply = (batches: Iterable<FetchedBatch>): void => this.deliver(batches);
     const fetcher = new Fetcher(this.client, start, { isolation, reset: 'earliest', onReply });
     this.following = fetcher.run(this.ended.signal).catch((error: Error) => {
       if (this.ended.signal.aborted) return;
@@ -77,8 +77,8 @@ export class TopicReader {
     });
   }
 
-  private deliver(chunks: Iterable<Chunk>): void {
-    for (const { records, next } of chunks) {
+  private deliver(batches: Iterable<FetchedBatch>): void {
+    for (const { records, next } of batches) {
       if (records.length > 0) this.options.onRecords(records);
       this.delivered.set(partitionName(next), next.offset);
     }

@@ -1,6 +1,5 @@
+import { Attribute, decodeHeaders, NO_HEADERS, type RecordHeader } from '../records/batch-format.js';
 import { readBatches, type StoredBatch } from '../records/batch-reader.js';
-import { decodeHeaders, NO_HEADERS, type RecordHeader } from '../records/headers.js';
-import { Attribute } from '../records/layout.js';
 import type { FetchedPartition } from './fetch-request.js';
 
 const ABORT_MARKER = 0;

@@ -1,9 +1,10 @@
 import { MAX_TIMER_MS } from '../../api/sleep.js';
-import type { KafkaClient } from '../client.js';
-import { ErrorCode, isRetriable, refusal } from '../errors.js';
-import { type BrokerAddress, formatAddress, type ProducerSettings } from '../settings.js';
-import type { Batch, PartitionQueue } from './partition-queue.js';
-import { type Parcel, Sender } from './sender.js';
+import type { KafkaClient } from '../client/client.js';
+import type { ProducerSettings } from '../client/settings.js';
+import { type BrokerAddress, formatAddress } from '../protocol/addresses.js';
+import { ErrorCode, isRetriable, refusal } from '../protocol/errors.js';
+import type { PartitionQueue, ProducerBatch } from './partition-queue.js';
+import { type OutgoingBatch, Sender } from './sender.js';
 import type { ProducerSession } from './session.js';
 
 export interface DispatcherOptions {
@@ -16,9 +17,9 @@ export interface DispatcherOptions {
   onFailure(error: unknown): void;
 }
 
-interface Load {
+interface BrokerRequest {
   readonly leader: BrokerAddress;
-  readonly parcels: Parcel[];
+  readonly batches: OutgoingBatch[];
   bytes: number;
 }
 
@@ -60,10 +61,10 @@ export class Dispatcher {
   dispatch(): void {
     if (this.options.signal.aborted) return;
     try {
-      for (let loads = this.collect(); loads.length > 0; loads = this.collect()) {
-        for (const { leader, parcels } of loads) {
-          for (const { queue } of parcels) if (this.active.delete(queue)) this.active.add(queue);
-          this.sender.send(leader, parcels);
+      for (let requests = this.collect(); requests.length > 0; requests = this.collect()) {
+        for (const { leader, batches } of requests) {
+          for (const { queue } of batches) if (this.active.delete(queue)) this.active.add(queue);
+          this.sender.send(leader, batches);
         }
       }
     } catch (error) {
@@ -72,10 +73,10 @@ export class Dispatcher {
   }
 
   /** At most one request for each broker, with at most one batch for each partition. */
-  private collect(): Load[] {
+  private collect(): BrokerRequest[] {
     const { settings, session } = this.options;
     const now = performance.now();
-    const loads = new Map<string, Load>();
+    const requests = new Map<string, BrokerRequest>();
     const unprepared: PartitionQueue[] = [];
     for (const queue of this.active) {
       const batch = this.dueBatch(queue, now);
@@ -84,17 +85,17 @@ export class Dispatcher {
       if (!identity) unprepared.push(queue);
       const broker = formatAddress(queue.leader);
       if (!identity || !this.sender.hasRoomFor(broker)) continue;
-      const load = loads.get(broker) ?? { leader: queue.leader, parcels: [], bytes: 0 };
+      const load = requests.get(broker) ?? { leader: queue.leader, batches: [], bytes: 0 };
       if (load.bytes > 0 && load.bytes + batch.builder.size > settings['max.request.size']) continue;
-      load.parcels.push({ queue, batch, identity });
+      load.batches.push({ queue, batch, identity });
       load.bytes += batch.builder.size;
-      loads.set(broker, load);
+      requests.set(broker, load);
     }
     if (unprepared.length > 0) this.prepare(unprepared);
-    return [...loads.values()];
+    return [...requests.values()];
   }
 
-  private dueBatch(queue: PartitionQueue, now: number): Batch | null {
+  private dueBatch(queue: PartitionQueue, now: number): ProducerBatch | null {
     if (!queue.oldest) this.active.delete(queue);
     const batch = queue.next(this.sender.window, now, this.flushes > 0);
     if (!batch) return null;

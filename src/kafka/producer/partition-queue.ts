@@ -1,15 +1,15 @@
+import type { BrokerAddress } from '../protocol/addresses.js';
 import { BatchBuilder } from '../records/batch-builder.js';
-import type { EncodedHeaders } from '../records/headers.js';
-import type { BrokerAddress } from '../settings.js';
-import type { Claim, Ledger } from './ledger.js';
+import type { EncodedHeaders } from '../records/batch-format.js';
+import type { AckTracker, PendingAck } from './ack-tracker.js';
 
 const SEQUENCE_LIMIT = 2 ** 31;
 /** A broker forgets a producer that is silent for producer.id.expiration.ms, which is a day unless it is lowered. */
 const REMEMBERED_FOR_MS = 10_000;
 
-export interface Batch {
+export interface ProducerBatch {
   readonly builder: BatchBuilder;
-  readonly claim: Claim;
+  readonly claim: PendingAck;
   readonly createdAt: number;
   /** Fixed when the batch is first sent. */
   sequence: number | null;
@@ -22,8 +22,8 @@ export class PartitionQueue {
   /** Added to the producer's epoch, to start the sequence again where a broker has forgotten the producer. */
   epochBumps = 0;
   retryAt = 0;
-  private readonly batches: Batch[] = [];
-  private open: Batch | null = null;
+  private readonly batches: ProducerBatch[] = [];
+  private open: ProducerBatch | null = null;
   private inFlight = 0;
   private nextSequence = 0;
   /**
@@ -37,14 +37,14 @@ export class PartitionQueue {
     readonly topic: string,
     readonly partition: number,
     private batchBytes: number,
-    private readonly ledger: Ledger,
+    private readonly acks: AckTracker,
   ) {}
 
   get name(): string {
     return `${this.topic}-${this.partition}`;
   }
 
-  get oldest(): Batch | undefined {
+  get oldest(): ProducerBatch | undefined {
     return this.batches[0];
   }
 
@@ -54,7 +54,7 @@ export class PartitionQueue {
   }
 
   /** Seals the open batch, and says whether there was one. */
-  startBatch(shared: Claim | null): boolean {
+  startBatch(shared: PendingAck | null): boolean {
     const sealed = this.seal();
     this.open = this.newBatch(shared, 'open');
     this.batches.push(this.open);
@@ -62,14 +62,14 @@ export class PartitionQueue {
   }
 
   append(timestamp: number, key: Uint8Array | null, value: Uint8Array | null, headers: EncodedHeaders): void {
-    const { builder } = this.open as Batch;
+    const { builder } = this.open as ProducerBatch;
     const before = builder.size;
     builder.append(timestamp, key, value, headers);
-    this.ledger.bytes += builder.size - before;
+    this.acks.bytes += builder.size - before;
   }
 
   /** The batch to send next, if one may go. An open one waits for those in flight, and fills meanwhile. */
-  next(window: number, now: number, hurried: boolean): Batch | null {
+  next(window: number, now: number, hurried: boolean): ProducerBatch | null {
     if (this.inFlight > 0 && (this.recovering || now > this.pipelinesUntil)) return null;
     // The broker recognises repeats only among a producer's last five batches.
     const index = this.batches.findIndex(({ state }) => state === 'open' || state === 'sealed');
@@ -78,7 +78,7 @@ export class PartitionQueue {
   }
 
   /** Returns its sequence. */
-  markSent(batch: Batch): number {
+  markSent(batch: ProducerBatch): number {
     if (batch === this.open) this.seal();
     batch.state = 'sent';
     this.inFlight++;
@@ -89,7 +89,7 @@ export class PartitionQueue {
     return batch.sequence;
   }
 
-  markAcknowledged(batch: Batch): void {
+  markAcknowledged(batch: ProducerBatch): void {
     batch.state = 'acknowledged';
     this.inFlight--;
     if (batch === this.oldest) this.recovering = false;
@@ -97,11 +97,11 @@ export class PartitionQueue {
     for (let first = this.oldest; first?.state === 'acknowledged'; first = this.oldest) {
       this.batches.shift();
       first.builder.release();
-      this.ledger.settle(first.claim, first.builder.size);
+      this.acks.settle(first.claim, first.builder.size);
     }
   }
 
-  markFailed(batch: Batch): void {
+  markFailed(batch: ProducerBatch): void {
     batch.state = 'sealed';
     this.inFlight--;
     this.recovering = true;
@@ -130,20 +130,20 @@ export class PartitionQueue {
         half.builder.append(timestamp, key, value, headers);
       }
       half.sequence = whole.sequence === null ? null : (whole.sequence + start) % SEQUENCE_LIMIT;
-      this.ledger.bytes += half.builder.size;
+      this.acks.bytes += half.builder.size;
       return half;
     });
     this.batches.splice(0, 1, ...halves);
     this.batchBytes = Math.min(this.batchBytes, whole.builder.size >> 1);
     whole.builder.release();
-    this.ledger.settle(whole.claim, whole.builder.size);
+    this.acks.settle(whole.claim, whole.builder.size);
   }
 
-  private newBatch(shared: Claim | null, state: Batch['state']): Batch {
+  private newBatch(shared: PendingAck | null, state: ProducerBatch['state']): ProducerBatch {
     // Only a batch that still counts against the byte limit is a guide, or each partition that was ever busy would
     // take a large buffer for one record.
     const builder = new BatchBuilder(Math.min(this.batches.at(-1)?.builder.size ?? 0, this.batchBytes));
-    return { builder, claim: this.ledger.claim(shared), createdAt: performance.now(), sequence: null, state };
+    return { builder, claim: this.acks.claim(shared), createdAt: performance.now(), sequence: null, state };
   }
 
   private seal(): boolean {

@@ -1,6 +1,6 @@
-import type { RawRequest } from '../kafkajs.js';
-import { groupByTopic } from '../topic-partition.js';
-import { WireReader, WireWriter } from '../wire.js';
+import { groupByTopic } from '../protocol/addresses.js';
+import { WireReader, WireWriter } from '../protocol/wire.js';
+import type { RawRequest } from '../transport/kafkajs.js';
 
 const PRODUCE = 0;
 /** The first version that allows zstd, from Kafka 2.1. */

@@ -1,14 +1,14 @@
 import { type Config, DataError, type Logger, messageOf } from '../../api/index.js';
 import { abortable } from '../../support/waiting.js';
-import type { KafkaClient } from '../client.js';
-import { KafkaError } from '../errors.js';
-import type { EncodedHeaders } from '../records/headers.js';
-import { At } from '../records/layout.js';
-import { type ProducerSettings, producerSettings } from '../settings.js';
+import type { KafkaClient } from '../client/client.js';
+import { type ProducerSettings, producerSettings } from '../client/settings.js';
+import { KafkaError } from '../protocol/errors.js';
+import type { EncodedHeaders } from '../records/batch-format.js';
+import { BatchField } from '../records/batch-format.js';
+import { AckTracker } from './ack-tracker.js';
 import { Dispatcher } from './dispatcher.js';
-import { Ledger } from './ledger.js';
+import { MetadataUpdater } from './metadata-updater.js';
 import type { PartitionQueue } from './partition-queue.js';
-import { Router } from './router.js';
 import { IdempotentSession, NO_SESSION, type ProducerSession, type TransactionSession } from './session.js';
 import { recordSizeBound, TopicQueue } from './topic-queue.js';
 
@@ -36,11 +36,11 @@ function sessionFor(client: KafkaClient, config: Config, log: Logger): ProducerS
  */
 export class Producer {
   private readonly settings: ProducerSettings;
-  private readonly ledger = new Ledger();
+  private readonly acks = new AckTracker();
   private readonly topics = new Map<string, TopicQueue>();
   private readonly ended = new AbortController();
   private readonly dispatcher: Dispatcher;
-  private readonly router: Router;
+  private readonly metadataUpdater: MetadataUpdater;
   private readonly maxRecordBytes: number;
   private byteLimit = 0;
 
@@ -53,23 +53,26 @@ export class Producer {
     const { signal } = this.ended;
     const onFailure = (error: unknown): void => this.fail(error);
     this.settings = options.transactions ? { ...settings, acks: -1 } : settings;
-    this.maxRecordBytes = settings['max.request.size'] - At.RECORDS;
+    this.maxRecordBytes = settings['max.request.size'] - BatchField.RECORDS;
     this.dispatcher = new Dispatcher({
       client,
       settings: this.settings,
       session: options.transactions ?? sessionFor(client, config, options.log),
       signal,
-      onLeaderLost: ({ topic }) => this.router.request(this.topic(topic)),
+      onLeaderLost: ({ topic }) => this.metadataUpdater.request(this.topic(topic)),
       onFailure,
     });
     const onRouted = (): void => this.dispatcher.dispatch();
-    this.router = new Router(client, settings['delivery.timeout.ms'], signal, { onRouted, onFailure });
+    this.metadataUpdater = new MetadataUpdater(client, settings['delivery.timeout.ms'], signal, {
+      onRouted,
+      onFailure,
+    });
     this.updateByteLimit();
   }
 
   /** Whether the caller should wait for `room` before appending more. */
   get full(): boolean {
-    return this.ledger.bytes >= this.byteLimit;
+    return this.acks.bytes >= this.byteLimit;
   }
 
   /** Copies the record. A `DataError` concerns this record alone; a `KafkaError` means that the producer has failed. */
@@ -104,16 +107,16 @@ export class Producer {
     this.dispatcher.starved++;
     if (this.full) this.dispatcher.dispatch();
     const hasRoom = (): boolean => {
-      if (this.ledger.failure) throw this.ledger.failure;
+      if (this.acks.failure) throw this.acks.failure;
       this.updateByteLimit();
       return !this.full;
     };
-    await this.ledger.changed.until(hasRoom, signal).finally(() => this.dispatcher.starved--);
+    await this.acks.changed.until(hasRoom, signal).finally(() => this.dispatcher.starved--);
   }
 
   /** Resolves, in call order, once every record appended so far is acknowledged. */
   acknowledged(): Promise<void> {
-    return this.ledger.acknowledged();
+    return this.acks.acknowledged();
   }
 
   /** The same, without lingering. */
@@ -135,11 +138,11 @@ export class Producer {
     value: Uint8Array | null,
     headers: EncodedHeaders,
   ): void {
-    if (this.ledger.failure) throw this.ledger.failure;
+    if (this.acks.failure) throw this.acks.failure;
     const size = recordSizeBound(key, value, headers);
     if (size > this.maxRecordBytes) {
       throw new DataError(
-        `It takes ${size + At.RECORDS} bytes, and max.request.size is ${this.settings['max.request.size']}. Raise ` +
+        `It takes ${size + BatchField.RECORDS} bytes, and max.request.size is ${this.settings['max.request.size']}. Raise ` +
           `producer.override.max.request.size, and max.message.bytes of the topic ${topic}.`,
       );
     }
@@ -151,9 +154,9 @@ export class Producer {
   private topic(name: string): TopicQueue {
     let topic = this.topics.get(name);
     if (topic === undefined) {
-      topic = new TopicQueue(name, this.settings, this.ledger, {
+      topic = new TopicQueue(name, this.settings, this.acks, {
         onBatch: (queue, sealed) => this.onBatch(queue, sealed),
-        onRouteNeeded: (unrouted) => this.router.request(unrouted),
+        onRouteNeeded: (unrouted) => this.metadataUpdater.request(unrouted),
       });
       this.topics.set(name, topic);
     }
@@ -162,7 +165,8 @@ export class Producer {
 
   private onBatch(queue: PartitionQueue, sealed: boolean): void {
     const topic = this.topic(queue.topic);
-    if (performance.now() - topic.routedAt > this.client.settings['metadata.max.age.ms']) this.router.request(topic);
+    if (performance.now() - topic.routedAt > this.client.settings['metadata.max.age.ms'])
+      this.metadataUpdater.request(topic);
     this.updateByteLimit();
     this.dispatcher.activate(queue, sealed);
   }
@@ -173,9 +177,9 @@ export class Producer {
   }
 
   private fail(error: unknown): void {
-    if (this.ledger.failure) return;
+    if (this.acks.failure) return;
     const failure = error instanceof KafkaError ? error : new KafkaError(messageOf(error), null, false);
-    this.ledger.fail(failure);
+    this.acks.fail(failure);
     this.ended.abort(failure);
   }
 }

@@ -1,18 +1,19 @@
-import type { Backoff, KafkaClient } from '../client.js';
-import { ErrorCode, isRetriable, KafkaError, refusal } from '../errors.js';
-import type { Links } from '../link.js';
+import type { ConnectionPool } from '../client/broker-connection.js';
+import type { KafkaBackoff, KafkaClient } from '../client/client.js';
+import type { ProducerSettings } from '../client/settings.js';
+import { type BrokerAddress, formatAddress } from '../protocol/addresses.js';
+import { ErrorCode, isRetriable, KafkaError, refusal } from '../protocol/errors.js';
+import { Attribute } from '../records/batch-format.js';
 import { CODECS, type Compress, compressor } from '../records/compression.js';
-import { Attribute } from '../records/layout.js';
-import { type BrokerAddress, formatAddress, type ProducerSettings } from '../settings.js';
-import type { Batch, PartitionQueue } from './partition-queue.js';
+import type { PartitionQueue, ProducerBatch } from './partition-queue.js';
 import { type PartitionData, produceRequest, readProduceReply } from './produce-request.js';
 import type { ProducerIdentity, ProducerSession } from './session.js';
 
 const MAX_IDEMPOTENT_WINDOW = 5;
 
-export interface Parcel {
+export interface OutgoingBatch {
   readonly queue: PartitionQueue;
-  readonly batch: Batch;
+  readonly batch: ProducerBatch;
   readonly identity: ProducerIdentity;
 }
 
@@ -27,8 +28,8 @@ export interface SenderListener {
 export class Sender {
   private readonly maxInFlight: number;
   private readonly inFlight = new Map<string, number>();
-  private readonly links: Links;
-  private readonly backoffs = new WeakMap<PartitionQueue, Backoff>();
+  private readonly connections: ConnectionPool;
+  private readonly backoffs = new WeakMap<PartitionQueue, KafkaBackoff>();
   private readonly compress: Compress;
   private readonly attributes: number;
 
@@ -38,7 +39,7 @@ export class Sender {
     private readonly session: ProducerSession,
     private readonly listener: SenderListener,
   ) {
-    this.links = client.newLinks();
+    this.connections = client.newPool();
     this.maxInFlight = Math.min(settings['max.in.flight.requests.per.connection'], MAX_IDEMPOTENT_WINDOW);
     this.compress = compressor(settings);
     this.attributes =
@@ -54,11 +55,11 @@ export class Sender {
     return (this.inFlight.get(broker) ?? 0) < this.maxInFlight;
   }
 
-  send(leader: BrokerAddress, parcels: readonly Parcel[]): void {
+  send(leader: BrokerAddress, batches: readonly OutgoingBatch[]): void {
     const broker = formatAddress(leader);
     const count = (change: number): unknown => this.inFlight.set(broker, (this.inFlight.get(broker) ?? 0) + change);
     const request = produceRequest(
-      parcels.map((parcel) => this.encode(parcel)),
+      batches.map((outgoing) => this.encode(outgoing)),
       {
         transactionalId: this.session.transactionalId,
         acks: this.settings.acks,
@@ -66,13 +67,13 @@ export class Sender {
       },
     );
     count(1);
-    this.links
+    this.connections
       .to(leader)
       .sendRaw(request)
       .then(
-        (reply) => this.onReply(parcels, reply),
+        (reply) => this.onReply(batches, reply),
         (error: unknown) => {
-          for (const parcel of parcels) this.onRefusal(parcel, error);
+          for (const outgoing of batches) this.onRefusal(outgoing, error);
         },
       )
       .then(() => {
@@ -94,31 +95,31 @@ export class Sender {
   }
 
   disconnect(): void {
-    this.links.disconnect();
+    this.connections.disconnect();
   }
 
-  private encode({ queue, batch, identity: { producerId, epoch } }: Parcel): PartitionData {
+  private encode({ queue, batch, identity: { producerId, epoch } }: OutgoingBatch): PartitionData {
     const sequence = queue.markSent(batch);
     const identity = { producerId, epoch: epoch + queue.epochBumps, sequence: producerId < 0n ? -1 : sequence };
     const bytes = batch.builder.encode(identity, this.attributes, this.compress);
     return { topic: queue.topic, partition: queue.partition, bytes };
   }
 
-  private onReply(parcels: readonly Parcel[], reply: Buffer): void {
+  private onReply(batches: readonly OutgoingBatch[], reply: Buffer): void {
     const codes = readProduceReply(reply);
-    for (const parcel of parcels) {
-      const { queue, batch } = parcel;
+    for (const outgoing of batches) {
+      const { queue, batch } = outgoing;
       const code = codes.get(queue.name) ?? ErrorCode.UNKNOWN_SERVER_ERROR;
       if (code === ErrorCode.NONE || code === ErrorCode.DUPLICATE_SEQUENCE_NUMBER) {
         this.backoffs.delete(queue);
         queue.markAcknowledged(batch);
       } else {
-        this.onRefusal(parcel, refusal(code, `append to ${queue.name}`));
+        this.onRefusal(outgoing, refusal(code, `append to ${queue.name}`));
       }
     }
   }
 
-  private onRefusal({ queue, batch }: Parcel, error: unknown): void {
+  private onRefusal({ queue, batch }: OutgoingBatch, error: unknown): void {
     queue.markFailed(batch);
     // A later batch mostly fails because an earlier one did. It is judged when it is the oldest, and goes alone.
     if (batch !== queue.oldest) return;

@@ -1,9 +1,9 @@
 import { type Logger, sleep } from '../../api/index.js';
-import type { KafkaClient } from '../client.js';
-import { Coordinator } from '../coordinator.js';
-import { ErrorCode, KafkaError, refusal, throwIfRefused } from '../errors.js';
-import type { Link } from '../link.js';
-import { groupByTopic } from '../topic-partition.js';
+import type { BrokerConnection } from '../client/broker-connection.js';
+import type { KafkaClient } from '../client/client.js';
+import { Coordinator } from '../client/coordinator.js';
+import { groupByTopic } from '../protocol/addresses.js';
+import { ErrorCode, KafkaError, refusal, throwIfRefused } from '../protocol/errors.js';
 import type { PartitionQueue } from './partition-queue.js';
 
 /** The markers of the last transaction take about this long to write. */
@@ -92,8 +92,8 @@ export class TransactionSession implements ProducerSession {
   /** Takes the id over. Whoever had it is fenced, and their open transaction has been aborted when this resolves. */
   init(signal: AbortSignal): Promise<void> {
     const { transactionalId, timeoutMs } = this;
-    return this.ask(async (link) => {
-      const reply = await link.call('InitProducerId', { transactionalId, transactionTimeout: timeoutMs });
+    return this.ask(async (connection) => {
+      const reply = await connection.call('InitProducerId', { transactionalId, transactionTimeout: timeoutMs });
       throwIfRefused(reply.errorCode, `hand over the transactional id ${transactionalId}`);
       this.identity = { producerId: BigInt(reply.producerId), epoch: reply.producerEpoch };
     }, signal);
@@ -109,8 +109,8 @@ export class TransactionSession implements ProducerSession {
       partitions: members.map(({ partition }) => partition),
     }));
     this.begun = true;
-    await this.askOnce(async (link) => {
-      const { errors } = await link.call('AddPartitionsToTxn', { ...this.credentials(), topics });
+    await this.askOnce(async (connection) => {
+      const { errors } = await connection.call('AddPartitionsToTxn', { ...this.credentials(), topics });
       for (const { topic, partitionErrors } of errors) {
         // The other partitions only say that they were left out because of the one at fault.
         const faults = partitionErrors.filter(({ errorCode }) => errorCode !== ErrorCode.OPERATION_NOT_ATTEMPTED);
@@ -123,8 +123,8 @@ export class TransactionSession implements ProducerSession {
   async end(commit: boolean, signal: AbortSignal): Promise<void> {
     if (!this.begun) return;
     this.enlisted.clear();
-    await this.ask(async (link) => {
-      const { errorCode } = await link.call('EndTxn', { ...this.credentials(), transactionResult: commit });
+    await this.ask(async (connection) => {
+      const { errorCode } = await connection.call('EndTxn', { ...this.credentials(), transactionResult: commit });
       throwIfRefused(errorCode, `${commit ? 'commit' : 'abort'} the transaction of ${this.transactionalId}`);
     }, signal);
     this.begun = false;
@@ -140,11 +140,11 @@ export class TransactionSession implements ProducerSession {
     return { transactionalId: this.transactionalId, producerId: String(producerId), producerEpoch: epoch };
   }
 
-  private ask(exchange: (link: Link) => Promise<void>, signal: AbortSignal): Promise<void> {
+  private ask(exchange: (connection: BrokerConnection) => Promise<void>, signal: AbortSignal): Promise<void> {
     return this.client.retrying(() => this.askOnce(exchange, signal), signal);
   }
 
-  private async askOnce(exchange: (link: Link) => Promise<void>, signal: AbortSignal): Promise<void> {
+  private async askOnce(exchange: (connection: BrokerConnection) => Promise<void>, signal: AbortSignal): Promise<void> {
     for (let delayMs = CONCURRENT_RETRY_MS; ; delayMs *= 1.5) {
       try {
         return await this.coordinator.ask(exchange, signal);

@@ -1,11 +1,31 @@
-import type { TopicRoute } from '../client.js';
-import { KafkaError } from '../errors.js';
-import type { EncodedHeaders } from '../records/headers.js';
-import { At, MAX_RECORD_OVERHEAD } from '../records/layout.js';
-import { type ProducerSettings, usesRoundRobin } from '../settings.js';
-import type { Claim, Ledger } from './ledger.js';
-import { partitionOfKey } from './murmur2.js';
+import type { TopicRoute } from '../client/client.js';
+import { type ProducerSettings, usesRoundRobin } from '../client/settings.js';
+import { KafkaError } from '../protocol/errors.js';
+import type { EncodedHeaders } from '../records/batch-format.js';
+import { BatchField, MAX_RECORD_OVERHEAD } from '../records/batch-format.js';
+import type { AckTracker, PendingAck } from './ack-tracker.js';
 import { PartitionQueue } from './partition-queue.js';
+
+const SEED = 0x9747b28c;
+const MULTIPLIER = 0x5bd1e995;
+
+/** The partition that Java's client gives a key: Appleby's MurmurHash2, with Kafka's seed. */
+export function partitionOfKey(key: Uint8Array, partitions: number): number {
+  const { length } = key;
+  const byte = (index: number): number => key[index] ?? 0;
+  let hash = SEED ^ length;
+  let at = 0;
+  for (; at + 4 <= length; at += 4) {
+    const word = Math.imul(byte(at) | (byte(at + 1) << 8) | (byte(at + 2) << 16) | (byte(at + 3) << 24), MULTIPLIER);
+    hash = Math.imul(hash, MULTIPLIER) ^ Math.imul(word ^ (word >>> 24), MULTIPLIER);
+  }
+  if (at < length) {
+    for (let shift = 0; at < length; at++, shift += 8) hash ^= byte(at) << shift;
+    hash = Math.imul(hash, MULTIPLIER);
+  }
+  hash = Math.imul(hash ^ (hash >>> 13), MULTIPLIER);
+  return ((hash ^ (hash >>> 15)) & 0x7fffffff) % partitions;
+}
 
 /** What a held record's objects cost beyond its bytes. */
 const HELD_RECORD_BYTES = 400;
@@ -30,9 +50,9 @@ export function recordSizeBound(key: Bytes, value: Bytes, headers: EncodedHeader
 export class TopicQueue {
   routedAt = 0;
   private readonly partitions: PartitionQueue[] = [];
-  private held: { readonly claim: Claim; readonly records: HeldRecord[]; bytes: number } | null = null;
+  private held: { readonly claim: PendingAck; readonly records: HeldRecord[]; bytes: number } | null = null;
   /** The claim of the held records, while they are being placed. */
-  private inherited: Claim | null = null;
+  private inherited: PendingAck | null = null;
   private turn = Math.floor(Math.random() * 2 ** 16);
   private readonly roundRobin: boolean;
   private readonly hashesKeys: boolean;
@@ -40,7 +60,7 @@ export class TopicQueue {
   constructor(
     readonly name: string,
     private readonly settings: ProducerSettings,
-    private readonly ledger: Ledger,
+    private readonly acks: AckTracker,
     private readonly listener: TopicListener,
   ) {
     this.roundRobin = usesRoundRobin(settings);
@@ -71,9 +91,9 @@ export class TopicQueue {
       const problem = `The topic ${this.name} had ${this.partitions.length} partitions, and now has ${leaders.length}`;
       throw new KafkaError(`${problem}, so it was deleted and created again. Restart the task.`, null, false);
     }
-    const batchBytes = Math.min(this.settings['batch.size'], this.settings['max.request.size']) - At.RECORDS;
+    const batchBytes = Math.min(this.settings['batch.size'], this.settings['max.request.size']) - BatchField.RECORDS;
     for (const [partition, leader] of leaders.entries()) {
-      const queue = this.partitions[partition] ?? new PartitionQueue(this.name, partition, batchBytes, this.ledger);
+      const queue = this.partitions[partition] ?? new PartitionQueue(this.name, partition, batchBytes, this.acks);
       this.partitions[partition] = queue;
       queue.leader = leader;
     }
@@ -92,7 +112,7 @@ export class TopicQueue {
       else for (const each of this.partitions.keys()) this.append(each, ...content);
     }
     this.inherited = null;
-    this.ledger.settle(held.claim, held.bytes);
+    this.acks.settle(held.claim, held.bytes);
   }
 
   private choose(key: Bytes, size: number): number {
@@ -105,10 +125,10 @@ export class TopicQueue {
 
   private hold([partition, timestamp, key, value, headers]: HeldRecord): void {
     const size = recordSizeBound(key, value, headers);
-    this.held ??= { claim: this.ledger.claim(null), records: [], bytes: 0 };
+    this.held ??= { claim: this.acks.claim(null), records: [], bytes: 0 };
     this.held.records.push([partition, timestamp, key && Buffer.from(key), value && Buffer.from(value), headers]);
     this.held.bytes += size + HELD_RECORD_BYTES;
-    this.ledger.bytes += size + HELD_RECORD_BYTES;
+    this.acks.bytes += size + HELD_RECORD_BYTES;
     if (this.held.records.length === 1) this.listener.onRouteNeeded(this);
   }
 }

@@ -1,9 +1,9 @@
+import { crc32c } from '../codecs/crc32c.js';
+import type { EncodedHeaders } from './batch-format.js';
+import { BatchField, MAGIC, sizedLength, varintSize, writeSized, writeVarint } from './batch-format.js';
 import { type RawRecord, readRecords } from './batch-reader.js';
 import { returnBuffer, takeBuffer } from './buffer-pool.js';
-import { crc32c } from './codecs/crc32c.js';
 import type { Compress } from './compression.js';
-import type { EncodedHeaders } from './headers.js';
-import { At, MAGIC, sizedLength, varintSize, writeSized, writeVarint } from './layout.js';
 
 /** What lets a broker tell a retry from a new batch. All three are -1 without idempotence. */
 export interface BatchIdentity {
@@ -49,20 +49,20 @@ export class BatchBuilder {
   /** The whole batch, as a header and a payload. No record may be added afterwards. */
   encode({ producerId, epoch, sequence }: BatchIdentity, attributes: number, compress: Compress): [Buffer, Buffer] {
     this.payload ??= compress(this.buffer.subarray(0, this.size));
-    const header = Buffer.allocUnsafe(At.RECORDS);
-    header.writeBigInt64BE(0n, At.BASE_OFFSET);
-    header.writeInt32BE(At.RECORDS - At.LEADER_EPOCH + this.payload.length, At.LENGTH);
-    header.writeInt32BE(-1, At.LEADER_EPOCH);
-    header.writeInt8(MAGIC, At.MAGIC);
-    header.writeInt16BE(attributes, At.ATTRIBUTES);
-    header.writeInt32BE(this.count - 1, At.LAST_OFFSET_DELTA);
-    header.writeBigInt64BE(BigInt(this.baseTimestamp), At.BASE_TIMESTAMP);
-    header.writeBigInt64BE(BigInt(this.maxTimestamp), At.MAX_TIMESTAMP);
-    header.writeBigInt64BE(producerId, At.PRODUCER_ID);
-    header.writeInt16BE(epoch, At.PRODUCER_EPOCH);
-    header.writeInt32BE(sequence, At.BASE_SEQUENCE);
-    header.writeInt32BE(this.count, At.COUNT);
-    header.writeUInt32BE(crc32c(this.payload, crc32c(header.subarray(At.ATTRIBUTES))), At.CRC);
+    const header = Buffer.allocUnsafe(BatchField.RECORDS);
+    header.writeBigInt64BE(0n, BatchField.BASE_OFFSET);
+    header.writeInt32BE(BatchField.RECORDS - BatchField.LEADER_EPOCH + this.payload.length, BatchField.LENGTH);
+    header.writeInt32BE(-1, BatchField.LEADER_EPOCH);
+    header.writeInt8(MAGIC, BatchField.MAGIC);
+    header.writeInt16BE(attributes, BatchField.ATTRIBUTES);
+    header.writeInt32BE(this.count - 1, BatchField.LAST_OFFSET_DELTA);
+    header.writeBigInt64BE(BigInt(this.baseTimestamp), BatchField.BASE_TIMESTAMP);
+    header.writeBigInt64BE(BigInt(this.maxTimestamp), BatchField.MAX_TIMESTAMP);
+    header.writeBigInt64BE(producerId, BatchField.PRODUCER_ID);
+    header.writeInt16BE(epoch, BatchField.PRODUCER_EPOCH);
+    header.writeInt32BE(sequence, BatchField.BASE_SEQUENCE);
+    header.writeInt32BE(this.count, BatchField.COUNT);
+    header.writeUInt32BE(crc32c(this.payload, crc32c(header.subarray(BatchField.ATTRIBUTES))), BatchField.CRC);
     return [header, this.payload];
   }
 

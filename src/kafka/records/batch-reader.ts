@@ -1,9 +1,9 @@
 import { ConnectError } from '../../api/index.js';
-import { WireReader } from '../wire.js';
-import { crc32c } from './codecs/crc32c.js';
+import { crc32c } from '../codecs/crc32c.js';
+import { WireReader } from '../protocol/wire.js';
+import type { EncodedHeaders } from './batch-format.js';
+import { Attribute, BatchField, MAGIC } from './batch-format.js';
 import { decompress } from './compression.js';
-import type { EncodedHeaders } from './headers.js';
-import { At, Attribute, MAGIC } from './layout.js';
 
 export interface RawRecord {
   readonly offsetDelta: number;
@@ -38,16 +38,16 @@ export class StoredBatch {
   private readonly attributes: number;
 
   constructor(private readonly bytes: Buffer) {
-    if (bytes[At.MAGIC] !== MAGIC) {
+    if (bytes[BatchField.MAGIC] !== MAGIC) {
       throw new ConnectError('It is in a format from before Kafka 0.11. Copy the records to a new topic');
     }
-    if (crc32c(bytes.subarray(At.ATTRIBUTES)) !== bytes.readUInt32BE(At.CRC)) {
+    if (crc32c(bytes.subarray(BatchField.ATTRIBUTES)) !== bytes.readUInt32BE(BatchField.CRC)) {
       throw new ConnectError("Its checksum is wrong. Check the broker's disk");
     }
-    this.baseOffset = bytes.readBigInt64BE(At.BASE_OFFSET);
-    this.lastOffset = this.baseOffset + BigInt(bytes.readInt32BE(At.LAST_OFFSET_DELTA));
-    this.producerId = bytes.readBigInt64BE(At.PRODUCER_ID);
-    this.attributes = bytes.readInt16BE(At.ATTRIBUTES);
+    this.baseOffset = bytes.readBigInt64BE(BatchField.BASE_OFFSET);
+    this.lastOffset = this.baseOffset + BigInt(bytes.readInt32BE(BatchField.LAST_OFFSET_DELTA));
+    this.producerId = bytes.readBigInt64BE(BatchField.PRODUCER_ID);
+    this.attributes = bytes.readInt16BE(BatchField.ATTRIBUTES);
   }
 
   has(attribute: number): boolean {
@@ -56,20 +56,20 @@ export class StoredBatch {
 
   records(): RawRecord[] {
     const { bytes } = this;
-    const count = bytes.readInt32BE(At.COUNT);
+    const count = bytes.readInt32BE(BatchField.COUNT);
     if (count === 0) return [];
-    const data = decompress(this.attributes & Attribute.CODEC_MASK, bytes.subarray(At.RECORDS));
-    const records = readRecords(data, count, Number(bytes.readBigInt64BE(At.BASE_TIMESTAMP)));
+    const data = decompress(this.attributes & Attribute.CODEC_MASK, bytes.subarray(BatchField.RECORDS));
+    const records = readRecords(data, count, Number(bytes.readBigInt64BE(BatchField.BASE_TIMESTAMP)));
     if (!this.has(Attribute.LOG_APPEND_TIME)) return records;
-    const timestamp = Number(bytes.readBigInt64BE(At.MAX_TIMESTAMP));
+    const timestamp = Number(bytes.readBigInt64BE(BatchField.MAX_TIMESTAMP));
     return records.map((record) => ({ ...record, timestamp }));
   }
 }
 
 /** The whole batches of a fetched partition. A broker cuts the last one off at the size limit. */
 export function* readBatches(data: Buffer): Generator<StoredBatch> {
-  for (let start = 0; start + At.LEADER_EPOCH <= data.length; ) {
-    const end = start + At.LEADER_EPOCH + data.readUInt32BE(start + At.LENGTH);
+  for (let start = 0; start + BatchField.LEADER_EPOCH <= data.length; ) {
+    const end = start + BatchField.LEADER_EPOCH + data.readUInt32BE(start + BatchField.LENGTH);
     if (end > data.length) return;
     yield new StoredBatch(data.subarray(start, end));
     start = end;

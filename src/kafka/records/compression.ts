@@ -1,9 +1,9 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { ConnectError } from '../../api/index.js';
-import type { ProducerSettings } from '../settings.js';
-import { lz4 } from './codecs/lz4.js';
-import { compressSnappy, decompressSnappy } from './codecs/snappy.js';
-import { zstd } from './codecs/zstd.js';
+import type { ProducerSettings } from '../client/settings.js';
+import { lz4 } from '../codecs/lz4.js';
+import { compressSnappy, decompressSnappy } from '../codecs/snappy.js';
+import { zstd } from '../codecs/zstd.js';
 
 export type Compress = (records: Buffer) => Buffer;
 

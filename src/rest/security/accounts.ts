@@ -1,9 +1,10 @@
 import { createHash, createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
 import { ConnectError } from '../../api/index.js';
-import { RequestError } from '../../cluster/errors.js';
+import { RequestError } from '../../cluster/error-codes.js';
 import type { WorkerSettings } from '../../config/worker-settings.js';
 import { parseProperties } from '../../java/index.js';
-import { JAAS_FILE_PROPERTY, moduleOfJaasFile, readSecurityFile } from '../../kafka/index.js';
+import { JAAS_FILE_PROPERTY, moduleOfJaasFile } from '../../kafka/index.js';
+import { readSecurityFile } from '../../support/tls/files.js';
 import { SerialQueue } from '../../support/waiting.js';
 
 const PROPERTY_FILE_MODULE = 'org.apache.kafka.connect.rest.basic.auth.extension.PropertyFileLoginModule';

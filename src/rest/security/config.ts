@@ -2,7 +2,7 @@ import { BlockList, isIPv6 } from 'node:net';
 import { type Config, type ConfigProblem, Settings, withPrefix } from '../../api/index.js';
 import { clientAuthSetting, type Listener } from '../../config/rest-settings.js';
 import { type WorkerSettings, workerSettings } from '../../config/worker-settings.js';
-import { type TlsSettings, tlsSettings } from '../../kafka/index.js';
+import { type TlsSettings, tlsSettings } from '../../support/tls/settings.js';
 
 export type ListenersKey = 'listeners' | 'admin.listeners';
 

@@ -1,5 +1,5 @@
 import type { Request, RequestHandler, Response } from 'express';
-import { RequestError } from '../../cluster/errors.js';
+import { RequestError } from '../../cluster/error-codes.js';
 import { ALGORITHM_HEADER, SIGNATURE_HEADER } from '../../cluster/group/signatures.js';
 import type { WorkerSettings } from '../../config/worker-settings.js';
 import type { Call, Reply, RestContext, Route } from '../route.js';

@@ -1,6 +1,6 @@
 import { createServer, type Server } from 'node:https';
 import type { ConnectionOptions } from 'node:tls';
-import { clientTls, serverTls } from '../../kafka/security/tls.js';
+import { clientTls, serverTls } from '../../support/tls/contexts.js';
 import type { Https } from './config.js';
 
 export function httpsServer({ settings, prefix }: Https): Server {

@@ -1,7 +1,13 @@
 import { type Logger, messageOf, type SinkRecord } from '../../api/index.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
 import type { WorkerSettings } from '../../config/worker-settings.js';
-import { type Chunk, type FetchedRecord, type Position, partitionName, type Tenure } from '../../kafka/index.js';
+import {
+  type ConsumerAssignment,
+  type FetchedBatch,
+  type FetchedRecord,
+  type Position,
+  partitionName,
+} from '../../kafka/index.js';
 import { abortable, SerialQueue } from '../../support/waiting.js';
 import type { SinkLag } from '../known-report.js';
 import { withinFlushTimeout } from '../source/flush-timeout.js';
@@ -48,7 +54,7 @@ export class SinkPipeline {
   private readonly failed = new AbortController();
 
   constructor(
-    readonly tenure: Tenure,
+    readonly tenure: ConsumerAssignment,
     private readonly options: PipelineOptions,
   ) {}
 
@@ -84,7 +90,7 @@ export class SinkPipeline {
     return { records: partitions.reduce((sum, { records }) => sum + records, 0), partitions };
   }
 
-  private async take(chunks: Iterable<Chunk>): Promise<void> {
+  private async take(chunks: Iterable<FetchedBatch>): Promise<void> {
     for (const { records, next } of chunks) {
       // The first chunk of a partition says where it starts.
       if (records.length === 0 && !this.reached.has(partitionName(next))) {

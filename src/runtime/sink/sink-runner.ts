@@ -9,11 +9,11 @@ import {
 import { type SinkSettings, sinkSettings } from '../../config/sink-settings.js';
 import {
   Admin,
+  type ConsumerAssignment,
   consumerSettings,
   type FetchedRecord,
   GroupConsumer,
   partitionName,
-  type Tenure,
 } from '../../kafka/index.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import { abortable } from '../../support/waiting.js';
@@ -69,7 +69,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       this.announceState();
       const { consumerClient, consumerConfig } = destination;
       const maxRecords = consumerSettings.read(consumerConfig)['max.poll.records'];
-      const consume = (tenure: Tenure): Promise<void> => {
+      const consume = (tenure: ConsumerAssignment): Promise<void> => {
         this.pipeline = new SinkPipeline(tenure, {
           settings: environment.settings,
           maxRecords,
@@ -86,7 +86,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       };
       const topics = settings['topics.regex'] ?? settings.topics;
       const consumer = new GroupConsumer(consumerClient, consumerConfig, topics);
-      this.activity.watch(consumer.holdup);
+      this.activity.watch(consumer.waitReason);
       return await consumer.run(consume, stopping);
     } finally {
       if (this.task) await this.release(this.task);

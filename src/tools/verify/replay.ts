@@ -1,7 +1,7 @@
-import { type Chunk, Fetcher } from '../../kafka/fetch/fetcher.js';
+import { type FetchedBatch, Fetcher } from '../../kafka/fetch/fetcher.js';
 import { listOffsets } from '../../kafka/fetch/partition-offsets.js';
 import { Admin, type FetchedRecord, type KafkaClient, type Position, partitionName } from '../../kafka/index.js';
-import { partitionsOf } from '../../kafka/topic-partition.js';
+import { partitionsOf } from '../../kafka/protocol/addresses.js';
 
 /** Reads the committed records of some topics in steps, no faster than they are taken. It joins no group. */
 export class Replay {
@@ -30,7 +30,7 @@ export class Replay {
     if (unfinished.size === 0) return;
 
     const stop = new AbortController();
-    const onReply = async (chunks: Iterable<Chunk>): Promise<void> => {
+    const onReply = async (chunks: Iterable<FetchedBatch>): Promise<void> => {
       for (const { records, next } of chunks) {
         await take(records);
         reached.set(partitionName(next), next.offset);

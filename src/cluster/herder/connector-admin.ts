@@ -1,0 +1,188 @@
+import type { Config } from '../../api/index.js';
+import type { Validation } from '../../config/descriptions.js';
+import type { PluginCatalog } from '../../config/plugin-catalog.js';
+import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
+import type { ConfigRecord, RestartRequest, TargetState } from '../../storage/config-records.js';
+import type { ConnectorState } from '../../storage/config-state.js';
+import type { ConfigStore } from '../../storage/config-store.js';
+import { CONNECTOR_INSTANCE } from '../../storage/status-records.js';
+import { formatTaskId, type TaskId } from '../../storage/task-id.js';
+import type { Coordination } from '../coordination.js';
+import { RequestError, WrongWorkerError } from '../error-codes.js';
+import { jobId } from '../job-id.js';
+import type { Supervisor } from '../jobs/supervisor.js';
+import { type Leadership, requireConnector } from './leadership.js';
+
+/** A config as a client sent it. JSON allows nulls, which are an error except in a patch. */
+export type SubmittedConfig = Readonly<Record<string, string | null>>;
+
+export interface ConnectorAdminOptions {
+  readonly configs: ConfigStore;
+  readonly catalog: PluginCatalog;
+  readonly host: ConnectorHost;
+  readonly coordination: Coordination;
+  readonly leadership: Leadership;
+  readonly supervisor: Supervisor;
+}
+
+/** Kafka's default limit on a record is 1 MiB. The rest is room for what a task's config adds. */
+const MAX_STORED_BYTES = 1_040_000;
+
+function requireStorable(name: string, config: SubmittedConfig): void {
+  const bytes = Buffer.byteLength(name + JSON.stringify(config));
+  if (bytes <= MAX_STORED_BYTES) return;
+  throw new RequestError(
+    413,
+    `The config would take ${bytes} bytes to store, and the limit is ${MAX_STORED_BYTES}. ` +
+      'Move large values to files, and read them with a config provider.',
+  );
+}
+
+function withoutNulls(config: SubmittedConfig): Config {
+  return Object.fromEntries(Object.entries(config).filter((entry): entry is [string, string] => entry[1] !== null));
+}
+
+/** Creates, changes, restarts and deletes connectors. */
+export class ConnectorAdmin {
+  constructor(private readonly options: ConnectorAdminOptions) {}
+
+  validate(config: SubmittedConfig, signal: AbortSignal): Promise<Validation> {
+    const { catalog, host } = this.options;
+    const className = config['connector.class'];
+    if (className === undefined || className === null) {
+      throw new RequestError(400, 'Connector config contains no connector type');
+    }
+    try {
+      catalog.requireConnector(className);
+    } catch (error) {
+      throw new RequestError(400, (error as Error).message);
+    }
+    const nullKeys = Object.keys(config).filter((key) => config[key] === null);
+    return host.validate(withoutNulls(config), nullKeys, signal);
+  }
+
+  async create(
+    name: string,
+    submitted: SubmittedConfig,
+    initialState: TargetState | null,
+    signal: AbortSignal,
+  ): Promise<ConnectorState> {
+    const { configs, leadership } = this.options;
+    const config = await this.accept(name, submitted, signal);
+    return leadership.asLeader(async () => {
+      if (configs.connectors.has(name)) throw new RequestError(409, `Connector ${name} already exists`);
+      const target: ConfigRecord[] = initialState
+        ? [{ kind: 'target-state', connector: name, state: initialState }]
+        : [];
+      return this.store(name, config, target, signal);
+    }, signal);
+  }
+
+  async put(
+    name: string,
+    submitted: SubmittedConfig,
+    signal: AbortSignal,
+  ): Promise<{ connector: ConnectorState; created: boolean }> {
+    const { configs, leadership } = this.options;
+    const config = await this.accept(name, submitted, signal);
+    return leadership.asLeader(async () => {
+      const created = !configs.connectors.has(name);
+      return { created, connector: await this.store(name, config, [], signal) };
+    }, signal);
+  }
+
+  async patch(name: string, patch: SubmittedConfig, signal: AbortSignal): Promise<ConnectorState> {
+    const { configs, leadership } = this.options;
+    // Validation may take seconds, so it runs outside the leader's queue, and again if the config changed meanwhile.
+    for (;;) {
+      const base = await leadership.asLeader(async () => requireConnector(configs, name).config, signal);
+      const config = await this.accept(name, withoutNulls({ ...base, ...patch }), signal);
+      const stored = await leadership.asLeader(
+        async () => (requireConnector(configs, name).config === base ? this.store(name, config, [], signal) : null),
+        signal,
+      );
+      if (stored) return stored;
+    }
+  }
+
+  async delete(name: string, signal: AbortSignal): Promise<void> {
+    const { configs, leadership, coordination } = this.options;
+    await leadership.asLeader(async () => {
+      requireConnector(configs, name);
+      const tombstones: ConfigRecord[] = [
+        { kind: 'connector', connector: name, config: null },
+        { kind: 'target-state', connector: name, state: null },
+      ];
+      await configs.write(tombstones, signal);
+    }, signal);
+    // A script that deletes a connector and then drops its slot should find the slot free.
+    await coordination.settled(signal);
+  }
+
+  async setTarget(name: string, state: TargetState, signal: AbortSignal): Promise<void> {
+    const { configs, leadership } = this.options;
+    const write = async (): Promise<void> => {
+      requireConnector(configs, name, `Unknown connector ${name}`);
+      if (state === 'STOPPED') await configs.writeTasks(name, [], signal);
+      await configs.write([{ kind: 'target-state', connector: name, state }], signal);
+    };
+    if (state === 'STOPPED') return leadership.asLeader(write, signal);
+    await configs.refresh(signal);
+    await write();
+  }
+
+  /** Restarts one connector instance or task on its owner. */
+  async restartJob(id: TaskId, signal: AbortSignal): Promise<void> {
+    const { configs, coordination, supervisor } = this.options;
+    await configs.refresh(signal);
+    const view = await coordination.settled(signal);
+    const { tasks } = requireConnector(configs, id.connector, `Unknown connector: ${id.connector}`);
+    if (id.task !== CONNECTOR_INSTANCE && !tasks?.configs[id.task]) {
+      throw new RequestError(404, `Unknown task: ${formatTaskId(id)}`);
+    }
+    const job = supervisor.find(jobId(id));
+    if (!job) throw new WrongWorkerError(view.isLeader ? view.ownerUrl(jobId(id)) : view.leaderUrl);
+    await job.restart();
+  }
+
+  /** Asks every worker to restart its part. `before` runs just ahead of that, and gives the reply. */
+  requestRestart<T>(request: RestartRequest, before: () => T, signal: AbortSignal): Promise<T> {
+    const { configs, leadership } = this.options;
+    return leadership.asLeader(async () => {
+      requireConnector(configs, request.connector, `Unknown connector: ${request.connector}`);
+      const reply = before();
+      await configs.write([{ kind: 'restart', ...request }], signal);
+      return reply;
+    }, signal);
+  }
+
+  private async accept(name: string, submitted: SubmittedConfig, signal: AbortSignal): Promise<Config> {
+    if (typeof submitted.name === 'string' && submitted.name !== name) {
+      const message = `Connector name configuration (${submitted.name}) doesn't match connector name in the URL (${name})`;
+      throw new RequestError(400, message);
+    }
+    const config = { ...submitted, name };
+    requireStorable(name, config);
+    const { configs, error_count: count } = await this.validate(config, signal);
+    if (count === 0) return withoutNulls(config);
+    const lines = [
+      `Connector configuration is invalid and contains the following ${count} error(s):`,
+      ...configs.flatMap(({ value }) => value.errors),
+      'You can also find the above list of errors at the endpoint `/connector-plugins/{connectorType}/config/validate`',
+    ];
+    throw new RequestError(400, lines.join('\n'));
+  }
+
+  private async store(
+    name: string,
+    config: Config,
+    first: ConfigRecord[],
+    signal: AbortSignal,
+  ): Promise<ConnectorState> {
+    const { configs } = this.options;
+    const before = configs.connectors.get(name);
+    await configs.write([...first, { kind: 'connector', connector: name, config }], signal);
+    // The reply shows the tasks from before the change, however quickly new ones are planned.
+    return { name, config, target: before?.target ?? 'STARTED', tasks: before?.tasks ?? null };
+  }
+}

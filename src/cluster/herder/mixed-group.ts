@@ -1,0 +1,107 @@
+import { type Config, ConnectError, type Logger, messageOf, sleep } from '../../api/index.js';
+import type { PluginCatalog } from '../../config/plugin-catalog.js';
+import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
+import { RemoteError } from '../../runtime/threads/outcome.js';
+import type { ConfigStore } from '../../storage/config-store.js';
+import { withTimeout } from '../../support/waiting.js';
+import type { PeerClient } from '../peer-client.js';
+
+const REVIEW_TIMEOUT_MS = 30_000;
+/** A JVM worker joins its group before it serves its routes. */
+const RETRY_DELAY_MS = 5000;
+const PLUGIN_KEY = /^(connector\.class|(key|value|header)\.converter|(transforms|predicates)\.[^.]+\.type)$/;
+
+export interface MixedGroupOptions {
+  readonly configs: ConfigStore;
+  readonly catalog: PluginCatalog;
+  readonly host: ConnectorHost;
+  readonly peers: PeerClient;
+  readonly log: Logger;
+  readonly signal: AbortSignal;
+}
+
+interface JvmWorker {
+  readonly url: string;
+  readonly plugins: ReadonlySet<string>;
+}
+
+/** Null if the worker wants a login, which no retry would supply. */
+async function getJson<T>(peers: PeerClient, url: URL, signal: AbortSignal): Promise<T | null> {
+  const { status, body } = await peers.request(url, { signal });
+  if (status === 401 || status === 403) return null;
+  if (status !== 200) throw new ConnectError(`${url} answered ${status}`);
+  return JSON.parse(body.toString()) as T;
+}
+
+/** Empty for a Penstock worker, and for one that will not say. */
+async function asJvmWorker(peers: PeerClient, url: string, signal: AbortSignal): Promise<JvmWorker[]> {
+  if ((await getJson<{ commit?: string }>(peers, new URL(url), signal))?.commit?.startsWith('penstock')) return [];
+  const plugins = await getJson<{ class: string }[]>(
+    peers,
+    new URL('connector-plugins?connectorsOnly=false', url),
+    signal,
+  );
+  return plugins ? [{ url, plugins: new Set(plugins.map((plugin) => plugin.class)) }] : [];
+}
+
+/** A leader gives any work to any worker. This warns of connectors that JVM members would not run as Penstock does. */
+export class MixedGroup {
+  private due: readonly string[] | null = null;
+  private reviewing = false;
+  private warned: ReadonlySet<string> = new Set();
+
+  constructor(private readonly options: MixedGroupOptions) {}
+
+  /** In the background. Each warning is given once for as long as it holds. */
+  review(peerUrls: readonly string[]): void {
+    this.due = peerUrls;
+    if (!this.reviewing) void this.reviewAll();
+  }
+
+  private async reviewAll(): Promise<void> {
+    const { log, signal } = this.options;
+    const tooSlow = (): Error => new ConnectError('A worker did not answer');
+    this.reviewing = true;
+    while (this.due && !signal.aborted) {
+      const peerUrls = this.due;
+      this.due = null;
+      try {
+        const warnings = await withTimeout(REVIEW_TIMEOUT_MS, tooSlow, (limit) => this.find(peerUrls, limit), signal);
+        for (const warning of warnings) if (!this.warned.has(warning)) log.warn(warning);
+        this.warned = new Set(warnings);
+      } catch (error) {
+        log.debug(`Could not look for JVM workers in the group: ${messageOf(error)}`);
+        if (!this.due) await sleep(RETRY_DELAY_MS, signal).catch(() => {});
+        this.due ??= peerUrls;
+      }
+    }
+    this.reviewing = false;
+  }
+
+  private async find(peerUrls: readonly string[], signal: AbortSignal): Promise<string[]> {
+    const jvms = (await Promise.all(peerUrls.map((url) => asJvmWorker(this.options.peers, url, signal)))).flat();
+    if (jvms.length === 0) return [];
+    const warnings: string[] = [];
+    for (const { name, config } of [...this.options.configs.connectors.values()]) {
+      const problems = [...(await this.risks(config, signal)), ...jvms.flatMap((jvm) => this.lacks(jvm, config))];
+      const situation = `[${name}] The group has JVM workers, and either kind may be given this connector.`;
+      warnings.push(...problems.map((problem) => `${situation} ${problem}`));
+    }
+    return warnings;
+  }
+
+  private risks(config: Config, signal: AbortSignal): Promise<readonly string[]> {
+    return this.options.host.handBackRisks(config, signal).catch((error: unknown) => {
+      if (!(error instanceof RemoteError)) throw error;
+      return [`It will fail on Penstock, so move it to another group. ${error.message}`];
+    });
+  }
+
+  private lacks({ url, plugins }: JvmWorker, config: Config): string[] {
+    return Object.entries(config).flatMap(([key, name]) => {
+      const className = PLUGIN_KEY.test(key) ? this.options.catalog.findAny(name)?.className : undefined;
+      if (className === undefined || plugins.has(className)) return [];
+      return [`It will fail on ${url}, which lacks ${className}. Add that to its plugin.path.`];
+    });
+  }
+}

@@ -1,0 +1,112 @@
+import type { WorkerView } from '../rest/routes/report.js';
+import { call, connectorPath } from './api.js';
+import { count } from './chart.js';
+import { type Act, conditionOf, connectorCard } from './connector-card.js';
+import { browser, type Element, element, errorBox, update } from './dom.js';
+import { type Reading, readAll } from './readings.js';
+
+const REFRESH_MS = 2000;
+
+function tiles(readings: readonly Reading[]): Element {
+  const conditions = readings.flatMap(({ health }) => health.tasks.map(conditionOf));
+  const tile = (label: string, value: number, tone = ''): Element =>
+    element('div', { class: 'card soft' }, label, element('b', { class: value > 0 ? tone : '' }, count(value)));
+  const tasksThatAre = (wanted: string): number => conditions.filter((condition) => condition === wanted).length;
+  const rate = readings.reduce((sum, { rates }) => sum + (rates.at(-1) ?? 0), 0);
+  return element(
+    'div',
+    { class: 'tiles' },
+    tile('Connectors', readings.length),
+    tile('Records a second', rate),
+    tile('Stalled tasks', tasksThatAre('stalled'), 'stalled'),
+    tile('Failed tasks', tasksThatAre('failed'), 'failed'),
+  );
+}
+
+/** A status can name a worker that has left the group, and `members` is empty until the leader has answered. */
+function workerCards(readings: readonly Reading[], members: readonly WorkerView[]): Element[] {
+  const jobs = readings.flatMap(({ health }) => [health.connector, ...health.tasks]);
+  const ids = new Set([...members, ...jobs].map(({ worker_id: id }) => id));
+  return [...ids].sort().map((id) => {
+    const tasks = readings.flatMap(({ health }) =>
+      health.tasks
+        .filter((task) => task.worker_id === id)
+        .map((task) =>
+          element(
+            'span',
+            { class: `badge ${conditionOf(task)}`, title: conditionOf(task) },
+            `${health.name}-${task.id}`,
+          ),
+        ),
+    );
+    const member = members.find(({ worker_id }) => worker_id === id);
+    const role = member?.leader ? 'leader' : !member && members.length > 0 && 'not in the group';
+    return element(
+      'section',
+      { class: 'card', 'aria-label': `Worker ${id}` },
+      element(
+        'div',
+        { class: 'row' },
+        element('b', {}, id),
+        element('span', { class: member ? 'soft' : 'stalled' }, role),
+      ),
+      element(
+        'div',
+        { class: 'row chips' },
+        ...tasks,
+        tasks.length === 0 && element('span', { class: 'soft' }, 'No tasks'),
+      ),
+    );
+  });
+}
+
+const emptyState = (): Element =>
+  element(
+    'div',
+    { class: 'card empty' },
+    element('p', { class: 'soft' }, 'There are no connectors yet.'),
+    element('a', { href: '#new' }, 'Create the first'),
+  );
+
+/** Repeats the work while the page is in view. */
+async function keepDoing(work: () => Promise<void>, signal: AbortSignal): Promise<void> {
+  if (!browser.document.hidden) await work();
+  if (!signal.aborted) setTimeout(() => void keepDoing(work, signal), REFRESH_MS);
+}
+
+export function overview(signal: AbortSignal): Element {
+  const [refusal, outage, content] = [element('div', {}), element('div', {}), element('div', {})];
+  let readings: Reading[] | null = null;
+  let members: WorkerView[] = [];
+  const act: Act = (name, method, path) => {
+    refusal.replaceChildren();
+    call(method, connectorPath(name) + path).catch((error: unknown) => refusal.replaceChildren(errorBox(error)));
+  };
+  const draw = (): void => {
+    if (!readings) return;
+    update(content, [
+      tiles(readings),
+      element('h2', {}, 'Connectors'),
+      element('div', {}, ...readings.map((one) => connectorCard(one, act)), readings.length === 0 && emptyState()),
+      element('h2', {}, 'Workers'),
+      element('div', { class: 'workers' }, ...workerCards(readings, members)),
+    ]);
+  };
+  const readConnectors = async (): Promise<void> => {
+    try {
+      readings = await readAll(readings ?? []);
+      draw();
+      outage.replaceChildren();
+    } catch (error) {
+      update(outage, [errorBox(error)]);
+    }
+    content.setAttribute('aria-busy', String([...outage.childNodes].length > 0));
+  };
+  // Apart from the connectors, since the leader may be slow, rebalancing or a JVM worker.
+  const readMembers = async (): Promise<void> => {
+    members = await call<WorkerView[]>('GET', '/penstock/workers').catch(() => members);
+    draw();
+  };
+  for (const work of [readConnectors, readMembers]) void keepDoing(work, signal);
+  return element('main', {}, element('div', { class: 'notices' }, refusal, outage), content);
+}

@@ -1,0 +1,94 @@
+import { ErrorCode, throwIfRefused } from '../protocol/errors.js';
+import type { KafkaClient } from './client.js';
+import { Coordinator } from './coordinator.js';
+
+export interface GroupOptions {
+  readonly groupId: string;
+  readonly protocolType: string;
+  readonly sessionTimeoutMs: number;
+  readonly rebalanceTimeoutMs: number;
+}
+
+export interface JoinResult {
+  readonly memberId: string;
+  readonly generation: number;
+  readonly leaderId: string;
+  readonly protocol: string;
+  /** Empty except for the leader. */
+  readonly members: readonly { readonly memberId: string; readonly metadata: Buffer }[];
+}
+
+/** Kafka's classic group protocol. Each method makes one attempt, and throws a `KafkaError` with the code. */
+export class GroupClient {
+  /** A join or a sync blocks its connection until the whole group has caught up, so heartbeats take another. */
+  private readonly blocking: Coordinator;
+  private readonly prompt: Coordinator;
+
+  constructor(
+    client: KafkaClient,
+    private readonly options: GroupOptions,
+  ) {
+    this.blocking = new Coordinator(client, 'group', options.groupId);
+    this.prompt = new Coordinator(client, 'group', options.groupId);
+  }
+
+  join(
+    knownMemberId: string,
+    groupProtocols: readonly { name: string; metadata: Buffer }[],
+    signal: AbortSignal,
+  ): Promise<JoinResult> {
+    const { groupId, protocolType, sessionTimeoutMs, rebalanceTimeoutMs } = this.options;
+    const request = {
+      groupId,
+      protocolType,
+      groupProtocols,
+      sessionTimeout: sessionTimeoutMs,
+      rebalanceTimeout: rebalanceTimeoutMs,
+    };
+    return this.blocking.ask(async (connection) => {
+      const join = (memberId: string) => connection.call('JoinGroup', { ...request, memberId }, rebalanceTimeoutMs);
+      let reply = await join(knownMemberId);
+      if (reply.errorCode === ErrorCode.MEMBER_ID_REQUIRED) reply = await join(reply.memberId);
+      throwIfRefused(reply.errorCode, `admit a member to the group ${groupId}`);
+      return {
+        memberId: reply.memberId,
+        generation: reply.generationId,
+        leaderId: reply.leaderId,
+        protocol: reply.groupProtocol,
+        members: reply.members.map(({ memberId, memberMetadata }) => ({ memberId, metadata: memberMetadata })),
+      };
+    }, signal);
+  }
+
+  sync(
+    memberId: string,
+    generationId: number,
+    assignments: readonly { memberId: string; assignment: Buffer }[],
+    signal: AbortSignal,
+  ): Promise<Buffer> {
+    const { groupId, rebalanceTimeoutMs } = this.options;
+    const groupAssignment = assignments.map((one) => ({ memberId: one.memberId, memberAssignment: one.assignment }));
+    return this.blocking.ask(async (connection) => {
+      const request = { groupId, memberId, generationId, groupAssignment };
+      const { errorCode, memberAssignment } = await connection.call('SyncGroup', request, rebalanceTimeoutMs);
+      throwIfRefused(errorCode, `give out the assignment of the group ${groupId}`);
+      return memberAssignment;
+    }, signal);
+  }
+
+  heartbeat(memberId: string, groupGenerationId: number, signal: AbortSignal): Promise<void> {
+    const { groupId } = this.options;
+    return this.prompt.ask(async (connection) => {
+      const { errorCode } = await connection.call('Heartbeat', { groupId, memberId, groupGenerationId });
+      throwIfRefused(errorCode, `take a heartbeat for the group ${groupId}`);
+    }, signal);
+  }
+
+  leave(memberId: string, signal: AbortSignal): Promise<void> {
+    const { groupId } = this.options;
+    return this.prompt.ask(async (connection) => {
+      const { errorCode } = await connection.call('LeaveGroup', { groupId, memberId });
+      throwIfRefused(errorCode, `let a member leave the group ${groupId}`);
+    }, signal);
+  }
+}

@@ -1,0 +1,90 @@
+import { ConnectError } from '../../api/index.js';
+import { fastestOf, type Implementations, loadPackage } from './add-on.js';
+
+// The frame format around a library that knows only blocks. Checksums are skipped, as the batch has its own.
+
+/** Each block comes after its expanded size, in four little-endian bytes. */
+export interface Lz4Blocks {
+  compress(bytes: Buffer): Uint8Array;
+  decompress(sizedBlock: Uint8Array): Uint8Array;
+}
+
+const MAGIC = 0x184d2204;
+const BLOCK_BYTES = 64 * 1024;
+/** The magic, then independent blocks of up to 64 KB with no checksums, then the hash of those two bytes. */
+const HEADER = Buffer.from([0x04, 0x22, 0x4d, 0x18, 0x60, 0x40, 0x82]);
+const Flag = { INDEPENDENT_BLOCKS: 0x20, BLOCK_CHECKSUMS: 0x10, CONTENT_SIZE: 0x08, DICTIONARY: 0x01 } as const;
+const UNCOMPRESSED = 2 ** 31;
+const MIN_MATCH = 4;
+
+function uint32(value: number): Buffer {
+  const bytes = Buffer.allocUnsafe(4);
+  bytes.writeUInt32LE(value);
+  return bytes;
+}
+
+export function writeFrame(bytes: Buffer, blocks: Pick<Lz4Blocks, 'compress'>): Buffer {
+  const parts: Uint8Array[] = [HEADER];
+  for (let start = 0; start < bytes.length; start += BLOCK_BYTES) {
+    const plain = bytes.subarray(start, start + BLOCK_BYTES);
+    const block = blocks.compress(plain).subarray(4);
+    if (block.length < plain.length) parts.push(uint32(block.length), block);
+    else parts.push(uint32(plain.length + UNCOMPRESSED), plain);
+  }
+  return Buffer.concat([...parts, uint32(0)]);
+}
+
+/** A frame does not say it, so this adds up the lengths of the block's literals and matches. */
+function expandedSize(block: Buffer): number {
+  let position = 0;
+  const length = (nibble: number): number => {
+    let total = nibble;
+    for (let more = nibble === 15; more; more = block[position++] === 255) total += block.readUInt8(position);
+    return total;
+  };
+  for (let size = 0; ; ) {
+    const token = block.readUInt8(position++);
+    const literals = length(token >> 4);
+    position += literals;
+    if (position >= block.length) return size + literals;
+    position += 2;
+    size += literals + MIN_MATCH + length(token & 15);
+  }
+}
+
+export function readFrame(frame: Buffer, blocks: Lz4Blocks): Buffer {
+  const flags = frame.readUInt8(4);
+  if (frame.readUInt32LE(0) !== MAGIC || !(flags & Flag.INDEPENDENT_BLOCKS) || flags & Flag.DICTIONARY) {
+    throw new ConnectError('It is not an lz4 frame of independent blocks, as Kafka requires');
+  }
+  const parts: Uint8Array[] = [];
+  for (let start = HEADER.length + (flags & Flag.CONTENT_SIZE ? 8 : 0); ; ) {
+    const word = frame.readUInt32LE(start);
+    if (word === 0) return Buffer.concat(parts);
+    const end = start + 4 + (word % UNCOMPRESSED);
+    const block = frame.subarray(start + 4, end);
+    parts.push(word >= UNCOMPRESSED ? block : blocks.decompress(Buffer.concat([uint32(expandedSize(block)), block])));
+    start = end + (flags & Flag.BLOCK_CHECKSUMS ? 4 : 0);
+  }
+}
+
+interface Lz4Frames {
+  compress(bytes: Buffer): Buffer;
+  decompress(frame: Buffer): Buffer;
+}
+
+export const LZ4: Implementations<Lz4Frames> = {
+  addOn: 'lz4-napi',
+  native() {
+    const { compressSync, decompressFrameSync } = loadPackage('lz4-napi') as typeof import('lz4-napi');
+    // Its own frames cost far more: it clears and fills megabytes of new buffers for each.
+    const blocks = { compress: compressSync };
+    return { compress: (bytes) => writeFrame(bytes, blocks), decompress: decompressFrameSync };
+  },
+  portable() {
+    const blocks = loadPackage('lz4-wasm-nodejs') as Lz4Blocks;
+    return { compress: (bytes) => writeFrame(bytes, blocks), decompress: (frame) => readFrame(frame, blocks) };
+  },
+};
+
+export const lz4 = fastestOf(LZ4);

@@ -1,0 +1,60 @@
+import { sleep } from '../../api/index.js';
+import type { KafkaClient } from '../client/client.js';
+import { ErrorCode, isRetriable, refusal } from '../protocol/errors.js';
+import type { TopicQueue } from './topic-queue.js';
+
+const MISSING_TOPIC_HINT = 'Create the topic, or let the connector do so with topic.creation.default.*';
+
+/** Finds the partitions and leaders of a producer's topics, asking about many at once. */
+export class MetadataUpdater {
+  /** With the time since when each has been waiting. */
+  private readonly wanted = new Map<TopicQueue, number>();
+  private running = false;
+
+  constructor(
+    private readonly client: KafkaClient,
+    private readonly timeoutMs: number,
+    private readonly signal: AbortSignal,
+    private readonly listener: { onRouted(): void; onFailure(error: unknown): void },
+  ) {}
+
+  request(topic: TopicQueue): void {
+    if (!this.wanted.has(topic)) this.wanted.set(topic, performance.now());
+    if (this.running) return;
+    this.running = true;
+    this.run().catch(this.listener.onFailure);
+  }
+
+  private async run(): Promise<void> {
+    const backoff = this.client.newBackoff();
+    while (this.wanted.size > 0) {
+      try {
+        await this.attempt();
+      } catch (error) {
+        const [waitingSince = 0] = this.wanted.values();
+        if (!isRetriable(error) || performance.now() - waitingSince > this.timeoutMs) throw error;
+        await sleep(backoff.nextDelayMs(error), this.signal);
+      }
+    }
+    this.running = false;
+  }
+
+  private async attempt(): Promise<void> {
+    const topics = [...this.wanted.keys()];
+    const names = topics.map(({ name }) => name);
+    const { topics: routes } = await this.client.metadata(names, true, this.signal);
+    let failure: Error | null = null;
+    for (const topic of topics) {
+      const route = routes.get(topic.name) ?? { errorCode: ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, leaders: [] };
+      if (route.errorCode === ErrorCode.NONE) {
+        this.wanted.delete(topic);
+        topic.route(route);
+      } else if (failure === null || isRetriable(failure)) {
+        const hint = route.errorCode === ErrorCode.UNKNOWN_TOPIC_OR_PARTITION ? MISSING_TOPIC_HINT : null;
+        failure = refusal(route.errorCode, `describe the topic ${topic.name}`, hint);
+      }
+    }
+    this.listener.onRouted();
+    if (failure) throw failure;
+  }
+}

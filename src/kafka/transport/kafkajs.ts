@@ -1,0 +1,248 @@
+import { once } from 'node:events';
+import { createRequire } from 'node:module';
+import { isIP, Socket } from 'node:net';
+import { type ConnectionOptions, connect as connectTls } from 'node:tls';
+import { ConnectError, messageOf } from '../../api/index.js';
+import { formatAddress } from '../protocol/addresses.js';
+import { KafkaError } from '../protocol/errors.js';
+import type { Requests, VersionRange } from './requests.js';
+import { meterSocket } from './traffic.js';
+
+// Every use of kafkajs's internals is in this file, which is why its version is pinned.
+
+export type ApiVersionRanges = ReadonlyMap<number, VersionRange>;
+
+/** A request whose body Penstock has encoded itself. */
+export interface RawRequest {
+  readonly apiKey: number;
+  readonly apiVersion: number;
+  readonly body: readonly Uint8Array[];
+  /** Where the reply says for how long a quota holds the connection back. */
+  readonly throttleAt?: 'start' | 'end';
+}
+
+/** Nothing was written, so the connection is as good as before. Sending the same again would not help. */
+export class UnsendableError extends KafkaError {
+  constructor(message: string) {
+    super(message, null, false);
+  }
+}
+
+interface Codec {
+  request: { apiKey: number; apiVersion: number; encode(): Promise<unknown> };
+  response: { decode(payload: Buffer): Promise<unknown> };
+}
+
+interface RequestQueue {
+  pending: unknown[];
+  inflight: ReadonlyMap<number, unknown>;
+  push(request: { entry: object; expectResponse: boolean; sendRequest(): void }): void;
+  scheduleCheckPendingRequests(): void;
+  destroy(): void;
+}
+
+interface Connection {
+  requestQueue: RequestQueue;
+  connect(): Promise<void>;
+  send(codec: object): Promise<unknown>;
+  processData(data: Buffer): void;
+  nextCorrelationId(): number;
+  failIfNotConnected(): void;
+  rejectRequests(error: Error): void;
+}
+
+export interface TransportOptions {
+  readonly host: string;
+  readonly port: number;
+  readonly clientId: string;
+  readonly connectionTimeout: number;
+  onClose(): void;
+}
+
+const load = createRequire(import.meta.url);
+const KafkaJsConnection: new (options: object) => Connection = load('kafkajs/src/network/connection.js');
+const apiKeys: Record<keyof Requests, number> = load('kafkajs/src/protocol/requests/apiKeys.js');
+const definitions: Record<keyof Requests, { versions: string[]; protocol(of: object): (request: unknown) => Codec }> =
+  load('kafkajs/src/protocol/requests/index.js').requests;
+
+/** Load balancers drop a connection that is silent for a few minutes. */
+const KEEP_ALIVE_MS = 60_000;
+
+/** Failures reach the caller as errors; kafkajs would log them too. */
+const silent = { namespace: () => silent, debug() {}, info() {}, warn() {}, error() {} };
+
+/** The first CreateTopics that takes -1 for the broker's defaults. Its layout is that of kafkajs's newest. */
+const CREATE_TOPICS_WITH_DEFAULTS = 4;
+
+function codecFor(name: keyof Requests, request: unknown, versions: ApiVersionRanges): Codec {
+  const offered = versions.get(apiKeys[name])?.maxVersion ?? 0;
+  const version = Math.min(offered, Math.max(...definitions[name].versions.map(Number)));
+  const codec = definitions[name].protocol({ version })(request);
+  if (name === 'CreateTopics') codec.request.apiVersion = Math.min(offered, CREATE_TOPICS_WITH_DEFAULTS);
+  return codec;
+}
+
+/** Sends a SASL message, and gives the broker's answer. */
+export type SaslExchange = (message: Buffer) => Promise<Buffer>;
+
+interface SaslStep {
+  request: { encode(): Promise<Buffer> };
+  response: { decode(payload: Buffer): Promise<unknown>; parse(decoded: unknown): Promise<unknown> };
+}
+
+const PASSWORD_MECHANISMS = { PLAIN: 'plain', 'SCRAM-SHA-256': 'scram256', 'SCRAM-SHA-512': 'scram512' } as const;
+const LENGTH_BYTES = 4;
+
+function withLength(bytes: Buffer): Buffer {
+  const framed = Buffer.concat([Buffer.alloc(LENGTH_BYTES), bytes]);
+  framed.writeInt32BE(bytes.length);
+  return framed;
+}
+
+/** Runs one of kafkajs's mechanisms. It would give a lost connection and a wrong password as the same error. */
+export async function logInWithPassword(
+  mechanism: keyof typeof PASSWORD_MECHANISMS,
+  credentials: { readonly username: string; readonly password: string },
+  exchange: SaslExchange,
+): Promise<void> {
+  let failure: unknown;
+  const saslAuthenticate = async ({ request, response }: SaslStep): Promise<unknown> => {
+    const answer = await exchange((await request.encode()).subarray(LENGTH_BYTES)).catch((error: unknown) => {
+      failure = error;
+      throw error;
+    });
+    return response.parse(await response.decode(withLength(answer)));
+  };
+  const provider = load(`kafkajs/src/broker/saslAuthenticator/${PASSWORD_MECHANISMS[mechanism]}.js`)(credentials);
+  try {
+    await provider({ logger: silent, saslAuthenticate }).authenticate();
+  } catch (error) {
+    throw failure ?? new ConnectError(`${messageOf(error)}. Check that bootstrap.servers names the right cluster.`);
+  }
+}
+
+/** One kafkajs connection, used once: it is never connected again. */
+export class Transport {
+  private readonly connection: Connection;
+  private readonly clientId: Buffer;
+  /** Its errors reach the caller through `connect`, and later through `socket`. */
+  private readonly tcp = new Socket().on('error', () => {});
+  /** The same, or TLS over it. */
+  private socket = this.tcp;
+
+  constructor(private readonly options: TransportOptions) {
+    this.clientId = Buffer.from(options.clientId);
+    this.connection = new KafkaJsConnection({
+      ...options,
+      logger: silent,
+      // Its own check polls ten times a second, and leaves a dead connection open.
+      enforceRequestTimeout: false,
+      socketFactory: ({ onConnect }: { onConnect(): void }) => {
+        if (this.socket === this.tcp) queueMicrotask(onConnect);
+        return this.socket.once('secureConnect', onConnect);
+      },
+    });
+    // Unguarded, this timer arms itself again for ever, and costs an idle worker several percent of a core.
+    const queue = this.connection.requestQueue;
+    const schedule = queue.scheduleCheckPendingRequests.bind(queue);
+    queue.scheduleCheckPendingRequests = () => {
+      if (queue.pending.length > 0) schedule();
+    };
+    // A server that is no broker may send a length that kafkajs throws on, outside any request.
+    const processData = this.connection.processData.bind(this.connection);
+    this.connection.processData = (data) => {
+      try {
+        processData(data);
+      } catch {
+        this.destroy(new Error('its reply is malformed'));
+      }
+    };
+  }
+
+  /** Without `tls`, in plaintext. */
+  async connect(tls: ConnectionOptions | null): Promise<void> {
+    const { host, port, clientId, onClose } = this.options;
+    const { tcp } = this;
+    await once(tcp.connect({ host, port }), 'connect');
+    if (tcp.errored) throw tcp.errored;
+    tcp.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS);
+    if (tls) this.socket = connectTls({ socket: tcp, host, ...(!isIP(host) && { servername: host }), ...tls });
+    meterSocket(clientId, this.socket.once('close', onClose));
+    await this.connection.connect();
+  }
+
+  /** Error codes come back as data: kafkajs would throw the first, and drop the rest of the reply. */
+  call<Name extends keyof Requests>(
+    name: Name,
+    parameters: Requests[Name]['request'],
+    versions: ApiVersionRanges,
+  ): Promise<Requests[Name]['response']> {
+    const { request, response } = codecFor(name, parameters, versions);
+    if (name !== 'ApiVersions') this.requireVersion(request, versions);
+    const encode = (): Promise<unknown> =>
+      request.encode().catch((error: unknown) => {
+        throw new UnsendableError(
+          `A ${name} request cannot be encoded (${messageOf(error)}). A name in it may be too long.`,
+        );
+      });
+    const reply = this.connection.send({
+      request: { ...request, encode },
+      response: { decode: response.decode, parse: (data: unknown) => data },
+    });
+    return reply as Promise<Requests[Name]['response']>;
+  }
+
+  /** One step of a login. Neither the message nor the answer has a length before it. */
+  async authenticate(message: Buffer, versions: ApiVersionRanges): Promise<Requests['SaslAuthenticate']['response']> {
+    const reply = await this.call('SaslAuthenticate', { authBytes: withLength(message) }, versions);
+    return { ...reply, authBytes: reply.authBytes.subarray(LENGTH_BYTES) };
+  }
+
+  /** Goes straight to the request queue, since `send` would copy the body twice. */
+  sendRaw(request: RawRequest, versions: ApiVersionRanges): Promise<{ payload: Buffer }> {
+    const { apiKey, apiVersion, body } = request;
+    this.requireVersion(request, versions);
+    this.connection.failIfNotConnected();
+    const correlationId = this.connection.nextCorrelationId();
+    const head = Buffer.allocUnsafe(14 + this.clientId.length);
+    head.writeInt32BE(body.reduce((size, part) => size + part.length, head.length - 4));
+    head.writeInt16BE(apiKey, 4);
+    head.writeInt16BE(apiVersion, 6);
+    head.writeInt32BE(correlationId, 8);
+    head.writeInt16BE(this.clientId.length, 12);
+    head.set(this.clientId, 14);
+    const sendRequest = (): void => {
+      this.socket.cork();
+      for (const part of [head, ...body]) this.socket.write(part);
+      this.socket.uncork();
+    };
+    return new Promise((resolve, reject) => {
+      const entry = { apiKey, apiVersion, correlationId, resolve, reject };
+      this.connection.requestQueue.push({ entry, expectResponse: true, sendRequest });
+    });
+  }
+
+  destroy(reason: Error): void {
+    // After a plain close the kernel goes on sending. A request that was given up during an outage could then arrive
+    // after its successors: an old offset over a newer one, or a commit in the middle of the next transaction.
+    if (this.connection.requestQueue.inflight.size > 0 && this.socket.writable) this.tcp.resetAndDestroy();
+    this.connection.rejectRequests(reason);
+    this.connection.requestQueue.destroy();
+    // With an error, so that a connect still under way gives up its timer.
+    this.socket.destroy(reason);
+  }
+
+  /** A broker answers a version that it does not know by closing the connection, which looks like an outage. */
+  private requireVersion(
+    { apiKey, apiVersion }: { apiKey: number; apiVersion: number },
+    versions: ApiVersionRanges,
+  ): void {
+    const range = versions.get(apiKey);
+    if (range && range.minVersion <= apiVersion && apiVersion <= range.maxVersion) return;
+    const name = Object.entries(apiKeys).find(([, key]) => key === apiKey)?.[0] ?? `request ${apiKey}`;
+    throw new UnsendableError(
+      `The server at ${formatAddress(this.options)} does not take ${range ? `version ${apiVersion} of ` : ''}${name}. ` +
+        'Penstock needs a broker, not a controller, of Kafka 2.4 or later.',
+    );
+  }
+}

@@ -1,0 +1,88 @@
+import { requireConnector } from '../../cluster/herder/leadership.js';
+import type { ConnectorState } from '../../storage/config-state.js';
+import { formatTaskId } from '../../storage/task-id.js';
+import { asConfig, asCreateRequest, readJson } from '../bodies.js';
+import { type Call, ok, type Reply, type RestContext, type Route } from '../route.js';
+import { infoView, statusView } from '../views.js';
+
+function connectorOf(call: Call, { herder }: RestContext): ConnectorState {
+  return requireConnector(herder.stores.configs, call.param('name'));
+}
+
+function created(connector: ConnectorState, context: RestContext): Reply {
+  // As on the JVM, the punctuation that a path may hold is left as it is.
+  const segment = connector.name.replace(/[^$&+,=:@]+/g, encodeURIComponent);
+  return { status: 201, body: infoView(connector, context), location: `/connectors/${segment}` };
+}
+
+function listConnectors({ query }: Call, context: RestContext): Reply {
+  const { connectors } = context.herder.stores.configs;
+  const expansions = query.getAll('expand');
+  if (expansions.length === 0) return ok([...connectors.keys()]);
+  const known = [...new Set(expansions)].filter((expansion) => expansion === 'info' || expansion === 'status');
+  const entries = [...connectors.values()].flatMap((connector) => {
+    const views = known.map((expansion) => [
+      expansion,
+      expansion === 'info' ? infoView(connector, context) : statusView(connector.name, context),
+    ]);
+    return views.some(([, view]) => view === null) ? [] : [[connector.name, Object.fromEntries(views)]];
+  });
+  return ok(Object.fromEntries(entries));
+}
+
+function tasksOf({ name, tasks }: ConnectorState) {
+  return (tasks?.configs ?? []).map((config, task) => ({ id: { connector: name, task }, config }));
+}
+
+/** Connectors and their configs. */
+export const connectorRoutes: readonly Route[] = [
+  { method: 'GET', path: '/connectors', handle: listConnectors },
+  {
+    method: 'POST',
+    path: '/connectors',
+    handle: async ({ body, signal }, context) => {
+      const { name, config, initialState } = asCreateRequest(readJson(body));
+      return created(await context.herder.connectors.create(name, config, initialState, signal), context);
+    },
+  },
+  {
+    method: 'GET',
+    path: '/connectors/:name',
+    handle: (call, context) => ok(infoView(connectorOf(call, context), context)),
+  },
+  {
+    method: 'DELETE',
+    path: '/connectors/:name',
+    handle: async ({ param, signal }, { herder }) => {
+      await herder.connectors.delete(param('name'), signal);
+      return { status: 204 };
+    },
+  },
+  { method: 'GET', path: '/connectors/:name/config', handle: (call, context) => ok(connectorOf(call, context).config) },
+  {
+    method: 'PUT',
+    path: '/connectors/:name/config',
+    handle: async ({ param, body, signal }, context) => {
+      const result = await context.herder.connectors.put(param('name'), asConfig(readJson(body)), signal);
+      return result.created ? created(result.connector, context) : ok(infoView(result.connector, context));
+    },
+  },
+  {
+    method: 'PATCH',
+    path: '/connectors/:name/config',
+    handle: async ({ param, body, signal }, context) =>
+      ok(infoView(await context.herder.connectors.patch(param('name'), asConfig(readJson(body)), signal), context)),
+  },
+  {
+    method: 'GET',
+    path: '/connectors/:name/tasks',
+    handle: (call, context) => ok(tasksOf(connectorOf(call, context))),
+  },
+  {
+    // Kafka 4.0 dropped this route, but older clients call it.
+    method: 'GET',
+    path: '/connectors/:name/tasks-config',
+    handle: (call, context) =>
+      ok(Object.fromEntries(tasksOf(connectorOf(call, context)).map(({ id, config }) => [formatTaskId(id), config]))),
+  },
+];

@@ -1,0 +1,82 @@
+import { messageOf } from '../../api/index.js';
+import { RequestError } from '../../cluster/error-codes.js';
+import { requireConnector } from '../../cluster/herder/leadership.js';
+import { RemoteError } from '../../runtime/threads/outcome.js';
+import { MAX_SAMPLES } from '../../tools/samples/sample.js';
+import type { TailCursor } from '../../tools/samples/tail.js';
+import { asConfig, asObject, readJson } from '../bodies.js';
+import { consoleRoutes } from '../console/routes.js';
+import { type Call, ok, type Reply, type RestContext, type Route } from '../route.js';
+
+const DEFAULT_SAMPLES = 10;
+
+function limitOf({ query }: Call): number {
+  const text = query.get('limit') ?? String(DEFAULT_SAMPLES);
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_SAMPLES) return Number(text);
+  throw new RequestError(400, `The limit must be a whole number from 1 to ${MAX_SAMPLES}`);
+}
+
+async function preview(call: Call, { herder }: RestContext): Promise<Reply> {
+  const limit = limitOf(call);
+  const config = { name: 'preview', ...asConfig(readJson(call.body)) };
+  const { configs } = await herder.connectors.validate(config, call.signal);
+  const problems = configs.flatMap(({ value }) => value.errors);
+  if (problems.length > 0) throw new RequestError(400, ['The config is invalid:', ...problems].join('\n'));
+  try {
+    return ok(await herder.host.preview(config, limit, call.signal));
+  } catch (error) {
+    throw error instanceof RemoteError ? new RequestError(400, error.message) : error;
+  }
+}
+
+function cursorOf({ body }: Call): TailCursor | null {
+  const { cursor = null } = body.length > 0 ? asObject(readJson(body), 'A request for records', ['cursor']) : {};
+  if (cursor === null) return null;
+  const offsets = asObject(cursor, 'The cursor');
+  if (Object.values(offsets).every((offset) => typeof offset === 'string' && /^\d{1,19}$/.test(offset)))
+    return offsets as TailCursor;
+  throw new RequestError(400, 'The cursor must be the one from an earlier reply');
+}
+
+async function tail(call: Call, { herder, settings }: RestContext): Promise<Reply> {
+  const { name, config } = requireConnector(herder.stores.configs, call.param('name'));
+  if (!settings['topic.tracking.enable']) throw new RequestError(403, 'Topic tracking is disabled.');
+  const used = herder.stores.statuses.topics(name);
+  const chosen = call.query.getAll('topic');
+  const unused = chosen.find((topic) => !used.includes(topic));
+  if (unused !== undefined) throw new RequestError(404, `The connector ${name} has not used the topic ${unused}`);
+  const topics = used.filter((topic) => chosen.length === 0 || chosen.includes(topic));
+  return ok(await herder.host.tail(config, { topics, last: limitOf(call), cursor: cursorOf(call) }, call.signal));
+}
+
+async function deleteAndRelease({ param, signal }: Call, { herder }: RestContext): Promise<Reply> {
+  const { configs } = herder.stores;
+  await configs.refresh(signal);
+  const { name, config } = requireConnector(configs, param('name'));
+  await herder.connectors.delete(name, signal);
+  const others = [...configs.connectors.values()].map((other) => ({ ...other.config, name: other.name }));
+  return herder.host.releaseHoldings(config, others, signal).then(
+    () => ok({ released: true }),
+    (error: unknown) => ok({ released: false, message: messageOf(error) }),
+  );
+}
+
+/** Metrics, the console, and what the command line needs beyond Connect's routes. */
+export const operatorRoutes: readonly Route[] = [
+  ...consoleRoutes,
+  {
+    method: 'GET',
+    path: '/metrics',
+    produces: 'text/plain; version=0.0.4; charset=utf-8',
+    handle: async ({ signal }, context) => ok(await (await import('../metrics/scrape.js')).scrape(context, signal)),
+  },
+  { method: 'POST', path: '/penstock/preview', handle: preview },
+  { method: 'POST', path: '/penstock/connectors/:name/tail', handle: tail },
+  {
+    method: 'GET',
+    path: '/penstock/connectors/:name/holdings',
+    handle: async ({ param, signal }, { herder }) =>
+      ok(await herder.holdings(requireConnector(herder.stores.configs, param('name')).config, signal)),
+  },
+  { method: 'DELETE', path: '/penstock/connectors/:name', handle: deleteAndRelease },
+];

@@ -1,0 +1,52 @@
+import { messageOf, type PluginKind } from '../../api/index.js';
+import { RequestError } from '../../cluster/error-codes.js';
+import { requireVersion } from '../../config/version-range.js';
+import { asConfig, readJson } from '../bodies.js';
+import { type Call, flag, ok, type Reply, type RestContext, type Route } from '../route.js';
+
+const CONNECTOR_KINDS: readonly PluginKind[] = ['sink', 'source'];
+const LISTED_KINDS: readonly PluginKind[] = [
+  ...CONNECTOR_KINDS,
+  'transformation',
+  'predicate',
+  'converter',
+  'header_converter',
+];
+
+function listPlugins(call: Call, { catalog }: RestContext): Reply {
+  const kinds = flag(call, 'connectorsOnly', true) ? CONNECTOR_KINDS : LISTED_KINDS;
+  const plugins = kinds.flatMap((kind) => catalog.ofKind(kind).sort((a, b) => (a.className < b.className ? -1 : 1)));
+  return ok(plugins.map(({ className, kind, version }) => ({ class: className, type: kind, version })));
+}
+
+async function describePlugin({ param, query, signal }: Call, { catalog, herder }: RestContext): Promise<Reply> {
+  const name = param('plugin');
+  const plugin = catalog.findAny(name);
+  if (!plugin) throw new RequestError(404, `Unknown plugin ${name}.`);
+  if (!LISTED_KINDS.includes(plugin.kind)) {
+    const valid = 'sink, source, converter, header_converter, transformation, predicate';
+    throw new RequestError(400, `Invalid plugin class ${name}. Valid types are ${valid}.`);
+  }
+  try {
+    requireVersion(plugin, query.get('version') ?? '');
+  } catch (error) {
+    throw new RequestError(400, messageOf(error));
+  }
+  return ok(await herder.host.describePlugin(name, signal));
+}
+
+async function validate({ param, body, signal }: Call, { herder }: RestContext): Promise<Reply> {
+  const config = asConfig(readJson(body));
+  const [included, requested] = [config['connector.class'], param('plugin')];
+  const stem = (name: string): string => name.replace(/Connector$/, '');
+  if (typeof included === 'string' && !stem(included.trim()).endsWith(stem(requested))) {
+    throw new RequestError(400, `Included connector type ${included} does not match request type ${requested}`);
+  }
+  return ok(await herder.connectors.validate(config, signal));
+}
+
+export const pluginRoutes: readonly Route[] = [
+  { method: 'GET', path: '/connector-plugins', handle: listPlugins },
+  { method: 'GET', path: '/connector-plugins/:plugin/config', handle: describePlugin },
+  { method: 'PUT', path: '/connector-plugins/:plugin/config/validate', handle: validate },
+];

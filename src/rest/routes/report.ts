@@ -1,0 +1,80 @@
+import { ConnectError, messageOf, type Report } from '../../api/index.js';
+import { RequestError, WrongWorkerError } from '../../cluster/error-codes.js';
+import { workerIdOf } from '../../cluster/peer-client.js';
+import { formatTaskId } from '../../storage/task-id.js';
+import { withTimeout } from '../../support/waiting.js';
+import { type Call, loginHeader, ok, type Reply, type RestContext, type Route, taskOf } from '../route.js';
+import { type Health, requireStatus, statusView, type TaskStateView } from '../views.js';
+
+const REPORT_TIMEOUT_MS = 3000;
+
+export interface WorkerView {
+  readonly worker_id: string;
+  readonly url: string;
+  readonly leader: boolean;
+}
+
+async function askOwner(call: Call, task: TaskStateView, context: RestContext, signal: AbortSignal): Promise<Report> {
+  const path = `/penstock/connectors/${encodeURIComponent(call.param('name'))}/tasks/${task.id}`;
+  // A worker's id has no scheme, so the owner is taken to have this worker's.
+  const url = new URL(`${context.url.protocol}//${task.worker_id}${path}`);
+  const { status, body } = await context.herder.peers.request(url, { headers: loginHeader(call), signal });
+  if (status !== 200) throw new ConnectError(`${task.worker_id} answered ${status}. A JVM worker gives no report.`);
+  return JSON.parse(body.toString()) as Report;
+}
+
+/** A request with such a key is refused, but a stored config may have come from a JVM worker or an earlier release. */
+async function misspellings({ param, signal }: Call, { herder }: RestContext): Promise<Partial<Health>> {
+  const config = herder.stores.configs.connectors.get(param('name'))?.config ?? {};
+  const tooSlow = (): Error => new ConnectError(`The config's keys were not checked within ${REPORT_TIMEOUT_MS} ms.`);
+  return withTimeout(REPORT_TIMEOUT_MS, tooSlow, (limit) => herder.host.misspelledKeys(config, limit), signal).then(
+    (keys) => (keys.length > 0 ? { misspelled_keys: keys } : {}),
+    (error: unknown) => ({ misspelled_keys_error: messageOf(error) }),
+  );
+}
+
+async function connectorReport(call: Call, context: RestContext): Promise<Reply> {
+  const name = call.param('name');
+  const status = requireStatus(name, statusView(name, context));
+  const tooSlow = (): Error => new ConnectError(`No report came within ${REPORT_TIMEOUT_MS} ms.`);
+  const withReport = async (task: TaskStateView): Promise<object> => {
+    const mustHaveReport = task.state === 'RUNNING' || task.state === 'PAUSED';
+    const ask = async (signal: AbortSignal): Promise<Report> =>
+      (await context.herder.taskReport({ connector: name, task: task.id })) ?? askOwner(call, task, context, signal);
+    return withTimeout(REPORT_TIMEOUT_MS, tooSlow, ask, call.signal).then(
+      (report) => ({ ...task, report }),
+      (error: unknown) => ({ ...task, report: null, ...(mustHaveReport && { report_error: messageOf(error) }) }),
+    );
+  };
+  const [tasks, keys] = await Promise.all([Promise.all(status.tasks.map(withReport)), misspellings(call, context)]);
+  return ok({ ...status, tasks, ...keys });
+}
+
+/** Only the leader knows every member of the group, so the others forward. */
+async function workers({ signal }: Call, { herder }: RestContext): Promise<Reply> {
+  const rebalancing = (): Error => new WrongWorkerError(null);
+  const settled = (limit: AbortSignal) => herder.coordination.settled(limit);
+  const { isLeader, leaderUrl, peerUrls } = await withTimeout(REPORT_TIMEOUT_MS, rebalancing, settled, signal);
+  if (!isLeader) throw new WrongWorkerError(leaderUrl);
+  const urls = [...new Set([leaderUrl, ...peerUrls])];
+  const views = urls.map(
+    (url): WorkerView => ({ worker_id: workerIdOf(new URL(url)), url, leader: url === leaderUrl }),
+  );
+  return ok(views.sort((a, b) => a.worker_id.localeCompare(b.worker_id)));
+}
+
+/** What Connect's own routes have no field for. */
+export const reportRoutes: readonly Route[] = [
+  { method: 'GET', path: '/penstock/workers', handle: workers },
+  { method: 'GET', path: '/penstock/connectors/:name', handle: connectorReport },
+  {
+    method: 'GET',
+    path: '/penstock/connectors/:name/tasks/:task',
+    handle: async (call, { herder }) => {
+      const id = taskOf(call);
+      const report = await herder.taskReport(id);
+      if (!report) throw new RequestError(404, `The task ${formatTaskId(id)} is not running on this worker`);
+      return ok(report);
+    },
+  },
+];

@@ -1,0 +1,80 @@
+import { once } from 'node:events';
+import { createServer, type RequestListener, type Server } from 'node:http';
+import { type AddressInfo, isIPv6 } from 'node:net';
+import { networkInterfaces } from 'node:os';
+import { type Config, ConnectError, type Logger, messageOf } from '../../api/index.js';
+import type { Listener } from '../../config/rest-settings.js';
+import type { WorkerSettings } from '../../config/worker-settings.js';
+import { exposureWarning, httpsOf, isHttps, type ListenersKey } from '../security/config.js';
+
+const EVERY_INTERFACE = ['', '0.0.0.0', '::'];
+
+interface Bound extends Listener {
+  readonly key: ListenersKey;
+  readonly server: Server;
+}
+
+function ownAddress(): string {
+  const addresses = Object.values(networkInterfaces()).flat();
+  return addresses.find((address) => address?.family === 'IPv4' && !address.internal)?.address ?? '127.0.0.1';
+}
+
+async function bind(config: Config, key: ListenersKey, listener: Listener, log: Logger): Promise<Bound> {
+  const { scheme, host, port } = listener;
+  const server = isHttps(listener)
+    ? (await import('../security/https.js')).httpsServer(httpsOf(config, key))
+    : createServer();
+  try {
+    await once(server.listen({ host: host || undefined, port }), 'listening');
+  } catch (error) {
+    const inUse = (error as NodeJS.ErrnoException).code === 'EADDRINUSE';
+    const remedy = inUse ? 'Stop whatever uses that port, or choose another' : 'Choose another address';
+    throw new ConnectError(`Cannot listen on ${scheme}://${host}:${port}: ${messageOf(error)}. ${remedy} in ${key}.`);
+  }
+  const actual = server.address() as AddressInfo;
+  const bound = { ...listener, port: actual.port, key, server };
+  const warning = exposureWarning(config, key, bound, actual.address);
+  if (warning) log.warn(warning);
+  return bound;
+}
+
+function advertise(bound: readonly [Bound, ...Bound[]], settings: WorkerSettings): URL {
+  const scheme = settings['rest.advertised.listener'] || (settings.listeners.every(isHttps) ? 'https' : 'http');
+  const { host, port } = bound.find((each) => each.key === 'listeners' && each.scheme === scheme) ?? bound[0];
+  const name = settings['rest.advertised.host.name'] || (EVERY_INTERFACE.includes(host) ? ownAddress() : host);
+  const url = `${scheme}://${isIPv6(name) ? `[${name}]` : name}:${settings['rest.advertised.port'] ?? port}/`;
+  if (!URL.canParse(url)) throw new ConnectError(`rest.advertised.host.name must be a host name alone, not ${name}`);
+  return new URL(url);
+}
+
+/** The REST API's sockets. They are bound first, as the worker's identity in its group is its address. */
+export class Listeners {
+  private constructor(
+    private readonly bound: readonly Bound[],
+    /** Where other workers reach this one. */
+    readonly advertisedUrl: URL,
+  ) {}
+
+  static async open(config: Config, settings: WorkerSettings, log: Logger): Promise<Listeners> {
+    const [first, ...others] = settings.listeners;
+    const bound: [Bound, ...Bound[]] = [await bind(config, 'listeners', first, log)];
+    try {
+      for (const listener of others) bound.push(await bind(config, 'listeners', listener, log));
+      for (const listener of settings['admin.listeners'] ?? []) {
+        bound.push(await bind(config, 'admin.listeners', listener, log));
+      }
+      return new Listeners(bound, advertise(bound, settings));
+    } catch (error) {
+      for (const { server } of bound) server.close();
+      throw error;
+    }
+  }
+
+  serve(handlerFor: (key: ListenersKey) => RequestListener): void {
+    for (const { key, server } of this.bound) server.on('request', handlerFor(key));
+  }
+
+  close(): void {
+    for (const { server } of this.bound) server.close().closeAllConnections();
+  }
+}
