@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { FAILPOINTS, type Trap } from '../../src/runtime/failpoints.js';
+import { FAILPOINTS, type Trap } from '../../src/runtime/source/failpoints.js';
 import { type Cluster, WORKERS } from './cluster.js';
 import type { Selector } from './network.js';
 import type { Random } from './random.js';

@@ -1,7 +1,7 @@
 import { type Config, ConnectError } from '../api/index.js';
 import type { CreateRequest } from '../rest/bodies.js';
 import { Logging, parseLevel, standardOutputSink } from '../support/logging.js';
-import { installPlugins } from '../worker/installed-plugins.js';
+import { installPlugins } from '../worker/catalog.js';
 import { runUntilStopped } from '../worker/worker.js';
 import { resolveWorkerConfig, type WorkerMode, workerWarnings } from '../worker/worker-config.js';
 import { readConnectors } from './client/connector-files.js';

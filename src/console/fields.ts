@@ -1,7 +1,7 @@
-import type { Validation } from '../config/descriptions.js';
+import type { ConfigValidation } from '../config/validation/descriptions.js';
 import { type Element, element } from './dom.js';
 
-type Entry = Validation['configs'][number];
+type Entry = ConfigValidation['configs'][number];
 
 interface Field {
   entry: Entry;
@@ -51,7 +51,7 @@ export class Fields {
     return field?.entry.definition.required === true && field.input.value === '';
   }
 
-  define({ configs }: Validation): void {
+  define({ configs }: ConfigValidation): void {
     for (const entry of configs.filter(({ definition }) => definition.name !== 'connector.class')) {
       const field = this.fields.get(entry.definition.name) ?? this.add(entry);
       field.entry = entry;

@@ -1,5 +1,5 @@
-import type { Validation } from '../config/descriptions.js';
-import type { Preview } from '../tools/samples/preview.js';
+import type { ConfigValidation } from '../config/validation/descriptions.js';
+import type { Preview } from '../tools/preview/preview.js';
 import { call } from './api.js';
 import { browser, type Element, element, errorBox, labelled } from './dom.js';
 import { Fields } from './fields.js';
@@ -14,7 +14,7 @@ const previewHint = (): Element =>
     "A preview shows a source's first records as they would reach Kafka, and creates nothing.",
   );
 
-function verdictOn({ configs }: Validation, isMissing: (name: string) => boolean): Element {
+function verdictOn({ configs }: ConfigValidation, isMissing: (name: string) => boolean): Element {
   const faulty = configs.filter(({ value }) => value.errors.length > 0).map(({ value }) => value.name);
   const line = (tone: string, lead: string, names: readonly string[]): Element | false =>
     names.length > 0 && element('div', { class: tone }, `${lead}: ${names.join(', ')}`);
@@ -95,7 +95,7 @@ class ConnectorForm {
     if (!this.plugin.value) return;
     try {
       const path = `/connector-plugins/${encodeURIComponent(this.plugin.value)}/config/validate`;
-      const validation = await call<Validation>('PUT', path, this.config());
+      const validation = await call<ConfigValidation>('PUT', path, this.config());
       if (turn !== this.validations) return;
       this.fields.define(validation);
       this.fields.filter(this.search.value);

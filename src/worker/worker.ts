@@ -3,9 +3,9 @@ import { type Config, ConnectError, type Logger, messageOf, sleep, withPrefix } 
 import { RequestError } from '../cluster/error-codes.js';
 import { Herder } from '../cluster/herder/herder.js';
 import { PeerClient } from '../cluster/peer-client.js';
-import type { PluginCatalog } from '../config/plugin-catalog.js';
-import { checkWorker } from '../config/worker-check.js';
-import { distributedSettings, workerSettings } from '../config/worker-settings.js';
+import type { PluginCatalog } from '../config/plugins/plugin-catalog.js';
+import { distributedSettings, workerSettings } from '../config/settings/worker-settings.js';
+import { checkWorker } from '../config/validation/inspection.js';
 import { Admin, adoptKeytab, clientSettings, KafkaClient, KafkaError } from '../kafka/index.js';
 import type { CreateRequest } from '../rest/bodies.js';
 import { httpsOf, wantsLogin } from '../rest/security/config.js';
@@ -15,7 +15,7 @@ import { PluginRuntime } from '../runtime/threads/plugin-runtime.js';
 import type { Logging } from '../support/logging.js';
 import { VERSION } from '../support/versions.js';
 import { withTimeout } from '../support/waiting.js';
-import { hasExternalPlugins } from './installed-plugins.js';
+import { hasExternalPlugins } from './catalog.js';
 import { standaloneStores, topicStores } from './stores.js';
 import type { WorkerMode } from './worker-config.js';
 

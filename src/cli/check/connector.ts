@@ -1,9 +1,9 @@
 import { type Config, type ConfigProblem, ConnectError, type SourceOffset } from '../../api/index.js';
 import type { SubmittedConfig } from '../../cluster/herder/connector-admin.js';
-import type { Environment } from '../../config/environment.js';
-import { Inspection } from '../../config/inspection.js';
-import { misspellingProblems } from '../../config/misspelled-keys.js';
-import { deliveryProblems } from '../../runtime/connector-calls.js';
+import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import { ConfigInspection } from '../../config/validation/inspection.js';
+import { misspellingProblems } from '../../config/validation/misspelled-keys.js';
+import { deliveryProblems } from '../../runtime/calls/connector-calls.js';
 import { pluginDefaults } from './changed-defaults.js';
 import { defaultFinding, difference, type Finding, finding, type Purpose } from './findings.js';
 import { ownKeyDifferences, pluginDifferences, transformDifferences } from './jvm-differences.js';
@@ -34,7 +34,7 @@ function requestProblems({ name, config }: Connector): ConfigProblem[] {
 async function connectorDifferences(
   { storedOffsets, config: given }: Connector,
   config: Config,
-  { catalog }: Environment,
+  { catalog }: WorkerEnvironment,
   purpose: Purpose,
 ): Promise<Finding[]> {
   const plugin = await catalog.find('source', config['connector.class'] ?? '')?.load();
@@ -60,13 +60,13 @@ async function connectorDifferences(
 /** Judges a config as a worker would, short of resolving placeholders and of asking the database. */
 export async function checkConnector(
   connector: Connector,
-  worker: Environment | undefined,
+  worker: WorkerEnvironment | undefined,
   purpose: Purpose,
 ): Promise<Finding[]> {
   const environment = worker ?? anyWorker(purpose);
   const given = Object.entries(connector.config).filter((entry): entry is [string, string] => entry[1] !== null);
   const config = { ...Object.fromEntries(given), name: connector.name } as Config;
-  const inspection = await Inspection.ofConnector(environment, config);
+  const inspection = await ConfigInspection.ofConnector(environment, config);
   const { problems } = inspection;
   const findings = problemFindings(problems, config);
   const canRun = findings.every(({ level }) => level !== 'problem');

@@ -1,6 +1,6 @@
 import { type Config, splitList, withPrefix } from '../../api/index.js';
-import { CONVERTER_ROLES } from '../../config/converter-choice.js';
-import { loggerOver } from '../../support/logger-over.js';
+import { CONVERTER_ROLES } from '../../config/effective/converter-choice.js';
+import { loggerWritingTo } from '../../support/logger.js';
 import { catalog as builtIn } from '../../worker/catalog.js';
 import { difference, type Finding, finding, type Purpose } from './findings.js';
 
@@ -67,7 +67,7 @@ export async function transformDifferences(config: Config, purpose: Purpose): Pr
     const own = withPrefix(config, `transforms.${name}.`);
     const plugin = await builtIn.find('transformation', own.type ?? '')?.load();
     if (!plugin || plugin.settings.check(own).length > 0) continue;
-    const log = loggerOver((level, message) => {
+    const log = loggerWritingTo((level, message) => {
       if (level === 'warn') findings.push(difference(purpose, `transforms.${name}: ${message}`, `transforms.${name}`));
     });
     plugin.create(own, { log });

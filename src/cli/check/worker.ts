@@ -1,7 +1,8 @@
-import { type Config, type ConfigProblem, invalidValue, messageOf, splitList } from '../../api/index.js';
-import type { Environment } from '../../config/environment.js';
-import { Inspection } from '../../config/inspection.js';
-import { workerSettings } from '../../config/worker-settings.js';
+import { type Config, type ConfigProblem, messageOf, splitList } from '../../api/index.js';
+import { invalidValue } from '../../api/settings.js';
+import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import { workerSettings } from '../../config/settings/worker-settings.js';
+import { ConfigInspection } from '../../config/validation/inspection.js';
 import { workerProblems, workerWarnings } from '../../worker/worker-config.js';
 import { workerDefaults } from './changed-defaults.js';
 import type { WorkerFile } from './files.js';
@@ -16,13 +17,13 @@ const REQUIRED: Config = {
   'value.converter': 'JsonConverter',
 };
 
-function environmentOf(given: Config, { catalog }: Purpose): Environment {
+function environmentOf(given: Config, { catalog }: Purpose): WorkerEnvironment {
   const config = { ...REQUIRED, ...given };
   return { catalog, config, settings: workerSettings.read(config) };
 }
 
 /** Stands in where no worker file is given, and allows all that some worker would. */
-export function anyWorker(purpose: Purpose): Environment {
+export function anyWorker(purpose: Purpose): WorkerEnvironment {
   return environmentOf({ 'exactly.once.source.support': 'enabled' }, purpose);
 }
 
@@ -41,10 +42,10 @@ function providerProblems(config: Config, { catalog }: Purpose): ConfigProblem[]
 export async function checkWorker(
   { config, doubts, garbledOnJvm }: WorkerFile,
   purpose: Purpose,
-): Promise<{ findings: Finding[]; environment: Environment }> {
+): Promise<{ findings: Finding[]; environment: WorkerEnvironment }> {
   const mode = 'offset.storage.file.filename' in config && !('group.id' in config) ? 'standalone' : 'distributed';
   const own = [...workerProblems(config, mode), ...providerProblems(config, purpose)];
-  const inherited = (await Inspection.ofWorker(environmentOf(withoutKeys(config, own), purpose))).problems;
+  const inherited = (await ConfigInspection.ofWorker(environmentOf(withoutKeys(config, own), purpose))).problems;
   const problems = [...own, ...inherited];
   const garbled = 'The JVM reads this file as Latin-1, and so misreads';
   return {

@@ -1,7 +1,7 @@
 import { type Config, ConnectError } from '../../api/index.js';
-import type { Validation } from '../../config/descriptions.js';
+import type { ConfigValidation } from '../../config/validation/descriptions.js';
 import type { CreateRequest } from '../../rest/bodies.js';
-import type { Preview } from '../../tools/samples/preview.js';
+import type { Preview } from '../../tools/preview/preview.js';
 import { withoutInlineSecrets } from '../check/findings.js';
 import { type ClientCommand, type Invocation, wholeNumber } from './command.js';
 import { readConnectors } from './connector-files.js';
@@ -33,7 +33,7 @@ async function problemsOf(api: WorkerApi, { name, config }: Plan): Promise<strin
   const className = config['connector.class']?.trim();
   if (!className) return [`${name}: connector.class is missing.`];
   const path = `/connector-plugins/${encodeURIComponent(className)}/config/validate`;
-  const { configs } = await api.json<Validation>('PUT', path, config);
+  const { configs } = await api.json<ConfigValidation>('PUT', path, config);
   return configs.flatMap(({ value }) => value.errors.map((error) => `${name}: ${error}`));
 }
 

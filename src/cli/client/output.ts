@@ -1,4 +1,4 @@
-import type { Sample, Shown } from '../../tools/samples/sample.js';
+import type { SampleRecord, ShownBytes } from '../../tools/sample-record.js';
 import { printable } from '../terminal.js';
 
 const BAR_WIDTH = 24;
@@ -42,13 +42,13 @@ export function table(rows: readonly (readonly string[])[]): string[] {
   );
 }
 
-function shownText(shown: Shown | null): string {
+function shownText(shown: ShownBytes | null): string {
   if (shown === null) return 'null';
   const rest = shown.truncated ? `... (${byteSize(shown.size)} in all)` : '';
   return `${shown.encoding === 'base64' ? 'base64:' : ''}${shown.content}${rest}`;
 }
 
-export function sampleLines({ topic, partition, offset, timestamp, key, value, headers }: Sample): string[] {
+export function sampleLines({ topic, partition, offset, timestamp, key, value, headers }: SampleRecord): string[] {
   const place = [topic, partition !== null && `partition ${partition}`, offset && `offset ${offset}`];
   const time = timestamp === null ? null : new Date(timestamp).toJSON();
   return [

@@ -1,18 +1,18 @@
 import { isIPv6 } from 'node:net';
 import { isDeepStrictEqual } from 'node:util';
 import { type Config, ConnectError, type ConnectorContext, type Logger } from '../../api/index.js';
-import type { Environment } from '../../config/environment.js';
-import type { Secrets } from '../../config/placeholders.js';
-import { workerSettings } from '../../config/worker-settings.js';
+import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import type { Secrets } from '../../config/plugins/placeholders.js';
+import { workerSettings } from '../../config/settings/worker-settings.js';
 import { Admin, KafkaClient } from '../../kafka/index.js';
 import { httpsOf } from '../../rest/security/config.js';
 import { peerTls } from '../../rest/security/https.js';
-import { connectorOf, runnableConfig } from '../../runtime/connector-calls.js';
-import { Destination } from '../../runtime/destination.js';
+import { connectorOf, runnableConfig } from '../../runtime/calls/connector-calls.js';
+import { ConnectorKafkaClients } from '../../runtime/task/kafka-clients.js';
 import { traceOf } from '../../support/trace.js';
-import { Pipeline } from '../../tools/verify/pipeline.js';
-import { type Findings, verify } from '../../tools/verify/verification.js';
-import { installPlugins } from '../../worker/installed-plugins.js';
+import { RoundTrip } from '../../tools/verify/round-trip.js';
+import { type VerifyFindings, verify } from '../../tools/verify/verification.js';
+import { installPlugins } from '../../worker/catalog.js';
 import { resolveWorkerConfig } from '../../worker/worker-config.js';
 import { Cluster } from '../check/cluster.js';
 import { accessFrom } from '../client/access.js';
@@ -27,7 +27,7 @@ import { parseRequest, type Request } from './request.js';
 const LAG_ALLOWANCE_MS = 60_000;
 
 interface Worker {
-  readonly environment: Environment;
+  readonly environment: WorkerEnvironment;
   readonly secrets: Secrets;
 }
 
@@ -44,7 +44,7 @@ async function openWorker(path: string | undefined): Promise<Worker> {
   return { environment: { catalog, config, settings: workerSettings.read(config) }, secrets };
 }
 
-function ownCluster({ config, settings }: Environment): Cluster {
+function ownCluster({ config, settings }: WorkerEnvironment): Cluster {
   const [{ scheme, host, port }] = settings.listeners;
   // Its certificate has the name that other workers use, and its stores are fit for calling it.
   const certified = scheme === 'https' && settings['rest.advertised.host.name'];
@@ -54,11 +54,15 @@ function ownCluster({ config, settings }: Environment): Cluster {
 }
 
 /** The producer's settings say where the records are, and the consumer's who may read them there. */
-function readerConfig({ producerConfig: producer, consumerConfig: consumer }: Destination): Config {
+function readerConfig({ producerConfig: producer, consumerConfig: consumer }: ConnectorKafkaClients): Config {
   return producer['bootstrap.servers'] === consumer['bootstrap.servers'] ? { ...producer, ...consumer } : producer;
 }
 
-async function verifyConnector(request: Request, { environment, secrets }: Worker, log: Logger): Promise<Findings> {
+async function verifyConnector(
+  request: Request,
+  { environment, secrets }: Worker,
+  log: Logger,
+): Promise<VerifyFindings> {
   const { name, topics, waitSeconds } = request;
   const { settings } = environment;
   const stored = await (request.cluster ?? ownCluster(environment)).connector(name);
@@ -70,7 +74,7 @@ async function verifyConnector(request: Request, { environment, secrets }: Worke
 
   // The command holds nothing that would outlive it, so a signal may simply end the process.
   const { signal } = new AbortController();
-  const destination = new Destination(environment, config, `${name}-verify`, log);
+  const destination = new ConnectorKafkaClients(environment, config, `${name}-verify`, log);
   const client = new KafkaClient(readerConfig(destination), log);
   const context: ConnectorContext = {
     connectorName: name,
@@ -84,7 +88,7 @@ async function verifyConnector(request: Request, { environment, secrets }: Worke
   try {
     // Unlike the reading, this does not wait for a cluster that is not there.
     await new Admin(client).clusterId(signal);
-    const pipeline = await Pipeline.create(environment, config, log, signal);
+    const pipeline = await RoundTrip.create(environment, config, log, signal);
     const source = await connector.openLiveSource(config, context);
     const waitMs =
       waitSeconds === null ? 2 * settings['offset.flush.interval.ms'] + LAG_ALLOWANCE_MS : waitSeconds * 1000;

@@ -1,10 +1,10 @@
 import {
   type Differences,
   hasDifferences,
-  type SnapshotOrder,
+  type SnapshotOrderFindings,
   type TopicFindings,
 } from '../../tools/verify/findings.js';
-import type { Findings } from '../../tools/verify/verification.js';
+import type { VerifyFindings } from '../../tools/verify/verification.js';
 import { printable } from '../terminal.js';
 
 export const EXIT_CODES = { same: 0, different: 1, unknown: 3 } as const;
@@ -13,7 +13,7 @@ export type Verdict = keyof typeof EXIT_CODES;
 
 const isOutOfOrder = ({ order }: TopicFindings): boolean => order.some(({ outOfOrder }) => outOfOrder > 0);
 
-export function verdictOf({ topics, isBehind }: Findings): Verdict {
+export function verdictOf({ topics, isBehind }: VerifyFindings): Verdict {
   if (topics.some(isOutOfOrder) || (topics.some(hasDifferences) && !isBehind)) return 'different';
   return isBehind || topics.some(({ notCompared }) => notCompared !== null) ? 'unknown' : 'same';
 }
@@ -25,7 +25,7 @@ function exampleLines(label: string, { count, examples }: Differences): string[]
   return count > lines.length ? [...lines, `and ${whole(count - lines.length)} more ${label}`] : lines;
 }
 
-function orderLine({ table, checked, outOfOrder, firstOutOfOrder: first, repeated }: SnapshotOrder): string {
+function orderLine({ table, checked, outOfOrder, firstOutOfOrder: first, repeated }: SnapshotOrderFindings): string {
   const repeats = repeated > 0 ? ` Rows that were sent more than once: ${whole(repeated)}.` : '';
   const subject = `The snapshot of ${table}`;
   if (checked === 0) return `${subject} has no unchanged row to check its order by.${repeats}`;
@@ -43,7 +43,7 @@ function topicLines(found: TopicFindings): string[] {
   return [`${topic}: ${whole(rows)} ${rows === 1 ? 'row' : 'rows'}, ${counts}`, ...details.map((line) => `  ${line}`)];
 }
 
-function conclusion({ topics, isBehind }: Findings): string {
+function conclusion({ topics, isBehind }: VerifyFindings): string {
   if (isBehind) {
     return (
       'The connector did not catch up with the tables, so these differences may be only its lag. Check that it is ' +
@@ -56,10 +56,10 @@ function conclusion({ topics, isBehind }: Findings): string {
   return isWhole ? 'The topics match the tables.' : 'No difference was found, but not every topic could be compared.';
 }
 
-export function formatText(findings: Findings): string {
+export function formatText(findings: VerifyFindings): string {
   return `${[...findings.topics.flatMap(topicLines), '', conclusion(findings)].map(printable).join('\n')}\n`;
 }
 
-export function formatJson(findings: Findings): string {
+export function formatJson(findings: VerifyFindings): string {
   return `${JSON.stringify({ verdict: verdictOf(findings), ...findings }, null, 2)}\n`;
 }

@@ -1,6 +1,6 @@
 import type { Config } from '../../api/index.js';
-import type { Validation } from '../../config/descriptions.js';
-import type { PluginCatalog } from '../../config/plugin-catalog.js';
+import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
+import type { ConfigValidation } from '../../config/validation/descriptions.js';
 import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
 import type { ConfigRecord, RestartRequest, TargetState } from '../../storage/config-records.js';
 import type { ConnectorState } from '../../storage/config-state.js';
@@ -46,7 +46,7 @@ function withoutNulls(config: SubmittedConfig): Config {
 export class ConnectorAdmin {
   constructor(private readonly options: ConnectorAdminOptions) {}
 
-  validate(config: SubmittedConfig, signal: AbortSignal): Promise<Validation> {
+  validate(config: SubmittedConfig, signal: AbortSignal): Promise<ConfigValidation> {
     const { catalog, host } = this.options;
     const className = config['connector.class'];
     if (className === undefined || className === null) {

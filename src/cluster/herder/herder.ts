@@ -1,7 +1,7 @@
-import { type Config, type Holding, type Logger, messageOf, type Report } from '../../api/index.js';
-import type { PluginCatalog } from '../../config/plugin-catalog.js';
-import { isExactlyOnce, ownOffsetsTopic } from '../../config/storage-topics.js';
-import type { DistributedSettings, WorkerSettings } from '../../config/worker-settings.js';
+import { type Config, type Holding, type Logger, type Metric, messageOf, type TaskReport } from '../../api/index.js';
+import { isExactlyOnce, ownOffsetsTopic } from '../../config/effective/storage-topics.js';
+import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
+import type { DistributedSettings, WorkerSettings } from '../../config/settings/worker-settings.js';
 import type { KafkaClient } from '../../kafka/index.js';
 import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
 import type { PluginRuntime } from '../../runtime/threads/plugin-runtime.js';
@@ -135,9 +135,13 @@ export class Herder {
   }
 
   /** Null unless the task is running on this worker. */
-  async taskReport(id: TaskId): Promise<Report | null> {
+  async taskReport(id: TaskId): Promise<TaskReport | null> {
     const job = this.supervisor.find(jobId(id));
     return job instanceof TaskJob ? job.taskReport() : null;
+  }
+
+  taskMetrics(id: TaskId): Promise<readonly Metric[]> {
+    return this.runtime.tasks.metrics(id);
   }
 
   /** The connector instances and tasks of this worker, and how often each has been restarted by itself. */

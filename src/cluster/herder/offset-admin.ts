@@ -1,6 +1,6 @@
 import type { Config, SourceOffset } from '../../api/index.js';
 import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
-import { RemoteError } from '../../runtime/threads/outcome.js';
+import { RemoteError } from '../../runtime/threads/remote-error.js';
 import type { ConfigStore } from '../../storage/config-store.js';
 import { partitionIdentity } from '../../storage/offset-codec.js';
 import type { OffsetStore, StoredOffset } from '../../storage/offset-store.js';

@@ -1,8 +1,8 @@
 import { type Logger, messageOf } from '../../api/index.js';
-import type { PluginCatalog } from '../../config/plugin-catalog.js';
-import type { WorkerSettings } from '../../config/worker-settings.js';
-import type { StopMode } from '../../runtime/source/task-control.js';
-import type { Failure } from '../../runtime/threads/protocol.js';
+import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
+import type { WorkerSettings } from '../../config/settings/worker-settings.js';
+import type { StopMode } from '../../runtime/task/task-control.js';
+import type { SerializedFailure } from '../../runtime/threads/protocol.js';
 import type { ConnectorState } from '../../storage/config-state.js';
 import type { ConfigStore } from '../../storage/config-store.js';
 import { CONNECTOR_INSTANCE, type State } from '../../storage/status-records.js';
@@ -89,7 +89,7 @@ export abstract class Job {
     statuses.put(this.id, { state, trace, workerId, generation: this.context.generation(), version });
   }
 
-  protected fail(failure: Failure): void {
+  protected fail(failure: SerializedFailure): void {
     const trace = `${failure.trace}\n${this.restarts.schedule(failure)}`;
     this.context.log.error(`${this.label} Failed. ${trace}`);
     this.report('FAILED', trace);

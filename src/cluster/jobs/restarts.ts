@@ -1,6 +1,6 @@
 import { MAX_TIMER_MS } from '../../api/sleep.js';
-import type { WorkerSettings } from '../../config/worker-settings.js';
-import type { Failure } from '../../runtime/threads/protocol.js';
+import type { WorkerSettings } from '../../config/settings/worker-settings.js';
+import type { SerializedFailure } from '../../runtime/threads/protocol.js';
 
 /** A failure this long after a restart begins a new series. */
 const HEALTHY_RUN_MS = 600_000;
@@ -20,7 +20,7 @@ export class Restarts {
   ) {}
 
   /** Returns a sentence that says what happens next. */
-  schedule({ contested }: Failure): string {
+  schedule({ contested }: SerializedFailure): string {
     const { settings } = this;
     if (contested)
       return 'It is not restarted by itself, since it could take what another holds. Restart it when that is safe.';

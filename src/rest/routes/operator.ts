@@ -1,9 +1,9 @@
 import { messageOf } from '../../api/index.js';
 import { RequestError } from '../../cluster/error-codes.js';
 import { requireConnector } from '../../cluster/herder/leadership.js';
-import { RemoteError } from '../../runtime/threads/outcome.js';
-import { MAX_SAMPLES } from '../../tools/samples/sample.js';
-import type { TailCursor } from '../../tools/samples/tail.js';
+import { RemoteError } from '../../runtime/threads/remote-error.js';
+import { MAX_SAMPLES } from '../../tools/sample-record.js';
+import type { TailCursor } from '../../tools/tail/tail.js';
 import { asConfig, asObject, readJson } from '../bodies.js';
 import { consoleRoutes } from '../console/routes.js';
 import { type Call, ok, type Reply, type RestContext, type Route } from '../route.js';

@@ -1,7 +1,7 @@
 import { BlockList, isIPv6 } from 'node:net';
 import { type Config, type ConfigProblem, Settings, withPrefix } from '../../api/index.js';
-import { clientAuthSetting, type Listener } from '../../config/rest-settings.js';
-import { type WorkerSettings, workerSettings } from '../../config/worker-settings.js';
+import { clientAuthSetting, type RestListener } from '../../config/settings/rest-settings.js';
+import { type WorkerSettings, workerSettings } from '../../config/settings/worker-settings.js';
 import { type TlsSettings, tlsSettings } from '../../support/tls/settings.js';
 
 export type ListenersKey = 'listeners' | 'admin.listeners';
@@ -28,7 +28,7 @@ export function httpsOf(config: Config, key: ListenersKey): Https {
   return { prefix, settings: httpsSettings.read(keys, prefix) };
 }
 
-export const isHttps = ({ scheme }: Listener): boolean => scheme === 'https';
+export const isHttps = ({ scheme }: RestListener): boolean => scheme === 'https';
 
 export function wantsLogin(settings: WorkerSettings): boolean {
   const files = [settings['penstock.rest.users.file'], settings['penstock.rest.tokens.file']];
@@ -97,7 +97,12 @@ function isLoopback(address: string): boolean {
 }
 
 /** `boundTo` is the listener's IP address. */
-export function exposureWarning(config: Config, key: ListenersKey, listener: Listener, boundTo: string): string | null {
+export function exposureWarning(
+  config: Config,
+  key: ListenersKey,
+  listener: RestListener,
+  boundTo: string,
+): string | null {
   if (isLoopback(boundTo)) return null;
   const url = `${listener.scheme}://${listener.host}:${listener.port}`;
   if (wantsLogin(workerSettings.read(config))) {

@@ -3,13 +3,13 @@ import { createServer, type RequestListener, type Server } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { type Config, ConnectError, type Logger, messageOf } from '../../api/index.js';
-import type { Listener } from '../../config/rest-settings.js';
-import type { WorkerSettings } from '../../config/worker-settings.js';
+import type { RestListener } from '../../config/settings/rest-settings.js';
+import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import { exposureWarning, httpsOf, isHttps, type ListenersKey } from '../security/config.js';
 
 const EVERY_INTERFACE = ['', '0.0.0.0', '::'];
 
-interface Bound extends Listener {
+interface Bound extends RestListener {
   readonly key: ListenersKey;
   readonly server: Server;
 }
@@ -19,7 +19,7 @@ function ownAddress(): string {
   return addresses.find((address) => address?.family === 'IPv4' && !address.internal)?.address ?? '127.0.0.1';
 }
 
-async function bind(config: Config, key: ListenersKey, listener: Listener, log: Logger): Promise<Bound> {
+async function bind(config: Config, key: ListenersKey, listener: RestListener, log: Logger): Promise<Bound> {
   const { scheme, host, port } = listener;
   const server = isHttps(listener)
     ? (await import('../security/https.js')).httpsServer(httpsOf(config, key))

@@ -8,21 +8,21 @@ import {
   type SinkRecord,
   type Transformation,
 } from '../../api/index.js';
-import { CONVERTER_ROLES, type ConverterRole, chosenConverter } from '../../config/converter-choice.js';
-import type { Environment } from '../../config/environment.js';
-import type { SinkSettings } from '../../config/sink-settings.js';
+import { CONVERTER_ROLES, type ConverterRole, chosenConverter } from '../../config/effective/converter-choice.js';
+import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import type { SinkSettings } from '../../config/settings/sink-settings.js';
 import type { FetchedRecord } from '../../kafka/index.js';
-import type { Wait } from '../activity.js';
-import { convertWhenReady } from '../converter-readiness.js';
-import { type Converters, createConverters } from '../source/topic-encoders.js';
-import { createTransformChain, TransformError } from '../source/transform-chain.js';
+import { convertWhenReady } from '../pipeline/converter-readiness.js';
+import { type Converters, createConverters } from '../pipeline/topic-encoders.js';
+import { createTransformChain, TransformError } from '../pipeline/transform-chain.js';
+import type { WaitState } from '../task/activity.js';
 import type { RecordFailure } from './dead-letters.js';
 import type { SinkErrors } from './sink-errors.js';
 
 type Decoders = Readonly<Record<ConverterRole, Required<Converter>>>;
 
 export interface RecordReaderOptions {
-  readonly environment: Environment;
+  readonly environment: WorkerEnvironment;
   readonly connectorConfig: Config;
   readonly settings: SinkSettings;
   readonly errors: SinkErrors;
@@ -32,7 +32,7 @@ export interface RecordReaderOptions {
 /** A record's way from the broker to a sink: converters, then transforms. */
 export class RecordReader {
   /** Set while a converter waits out an outage, as of a schema registry. */
-  wait: Wait | null = null;
+  wait: WaitState | null = null;
   private role: ConverterRole = 'key';
   private lastRaw: FetchedRecord['headers'] = [];
   private lastHeaders: readonly Header[] = [];

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { messageOf } from '../../api/index.js';
-import type { ErrorTolerance } from '../error-tolerance.js';
+import type { ErrorTolerance } from '../pipeline/error-tolerance.js';
 import type { DeadLetters, RecordFailure } from './dead-letters.js';
 
 /** Applies `errors.*` to a record that cannot be converted, transformed or written. */

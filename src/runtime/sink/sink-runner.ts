@@ -1,12 +1,12 @@
 import {
-  type Report,
   RetriableError,
   type SinkConnector,
   type SinkRecord,
   type SinkTask,
   sleep,
+  type TaskReport,
 } from '../../api/index.js';
-import { type SinkSettings, sinkSettings } from '../../config/sink-settings.js';
+import { type SinkSettings, sinkSettings } from '../../config/settings/sink-settings.js';
 import {
   Admin,
   type ConsumerAssignment,
@@ -17,13 +17,13 @@ import {
 } from '../../kafka/index.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import { abortable } from '../../support/waiting.js';
-import { Destination } from '../destination.js';
-import { ErrorTolerance } from '../error-tolerance.js';
-import { TaskRunner, type TaskRunnerOptions } from '../task-runner.js';
+import { ErrorTolerance } from '../pipeline/error-tolerance.js';
+import { ConnectorKafkaClients } from '../task/kafka-clients.js';
+import { TaskRunner, type TaskRunnerOptions } from '../task/task-runner.js';
 import { DeadLetters } from './dead-letters.js';
 import { RecordReader } from './record-reader.js';
+import { SinkBatcher } from './sink-batcher.js';
 import { SinkErrors } from './sink-errors.js';
-import { SinkPipeline } from './sink-pipeline.js';
 
 export interface SinkRunnerOptions extends TaskRunnerOptions {
   readonly connector: SinkConnector;
@@ -35,10 +35,10 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
   private readonly policy = new ErrorTolerance(this.settings, this.log);
   private readonly topicsInUse = new Set<string>();
   private task: SinkTask | null = null;
-  private pipeline: SinkPipeline | null = null;
+  private pipeline: SinkBatcher | null = null;
   private recordsWritten = 0;
 
-  report(): Report {
+  report(): TaskReport {
     const { recordsWritten, pipeline } = this;
     return {
       recordsWritten,
@@ -54,7 +54,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
   protected async work(stopping: AbortSignal): Promise<never> {
     const { environment, connectorConfig, id } = this.options;
     const { settings, log } = this;
-    const destination = new Destination(environment, connectorConfig, formatTaskId(id), log);
+    const destination = new ConnectorKafkaClients(environment, connectorConfig, formatTaskId(id), log);
     let deadLetters: DeadLetters | null = null;
     this.control.on('forgetTopics', () => this.topicsInUse.clear());
     try {
@@ -70,7 +70,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       const { consumerClient, consumerConfig } = destination;
       const maxRecords = consumerSettings.read(consumerConfig)['max.poll.records'];
       const consume = (tenure: ConsumerAssignment): Promise<void> => {
-        this.pipeline = new SinkPipeline(tenure, {
+        this.pipeline = new SinkBatcher(tenure, {
           settings: environment.settings,
           maxRecords,
           log,
@@ -95,7 +95,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
     }
   }
 
-  private startTask(errors: SinkErrors, destination: Destination): Promise<SinkTask> {
+  private startTask(errors: SinkErrors, destination: ConnectorKafkaClients): Promise<SinkTask> {
     const { connector, taskConfig, id } = this.options;
     const signal = this.control.halted;
     const className = taskConfig['task.class'] ?? '';

@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { type ConnectRecord, type Logger, messageOf, Struct, type Value } from '../../api/index.js';
-import type { ConnectorSettings } from '../../config/connector-settings.js';
-import { ErrorTolerance } from '../error-tolerance.js';
+import type { ConnectorSettings } from '../../config/settings/connector-settings.js';
+import { ErrorTolerance } from '../pipeline/error-tolerance.js';
 
 function readable(value: Value): unknown {
   if (!(value instanceof Struct)) return value;

@@ -1,25 +1,25 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   messageOf,
-  type Report,
   RetriableError,
   type SourceConnector,
   type SourceTask,
   type SourceTaskContext,
   sleep,
+  type TaskReport,
 } from '../../api/index.js';
-import { sourceSettings } from '../../config/connector-settings.js';
-import { isExactlyOnce } from '../../config/storage-topics.js';
+import { isExactlyOnce } from '../../config/effective/storage-topics.js';
+import { sourceSettings } from '../../config/settings/connector-settings.js';
 import { Producer, type TransactionSession } from '../../kafka/index.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import { abortable } from '../../support/waiting.js';
-import { Destination } from '../destination.js';
-import { TaskRunner, type TaskRunnerOptions } from '../task-runner.js';
+import { ConnectorKafkaClients } from '../task/kafka-clients.js';
+import type { TaskControl } from '../task/task-control.js';
+import { TaskRunner, type TaskRunnerOptions } from '../task/task-runner.js';
 import { AtLeastOnce } from './at-least-once.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
 import { ExactlyOnce, isTransactionLost } from './exactly-once.js';
 import { RecordWriter } from './record-writer.js';
-import type { TaskControl } from './task-control.js';
 import { TaskStorage, type WorkerOffsets } from './task-storage.js';
 import { followTopic } from './topic-follower.js';
 
@@ -44,7 +44,7 @@ interface Outlet {
 
 /** Runs one source task: polls it, delivers its batches, and starts it again after a passing failure. */
 export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
-  private readonly destination: Destination;
+  private readonly destination: ConnectorKafkaClients;
   private readonly storage: TaskStorage;
   private task: SourceTask | null = null;
   private retries = 0;
@@ -55,11 +55,11 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
   constructor(control: TaskControl, options: SourceRunnerOptions) {
     super(control, options);
     const { environment, connectorConfig, id, log } = options;
-    this.destination = new Destination(environment, connectorConfig, formatTaskId(id), log);
+    this.destination = new ConnectorKafkaClients(environment, connectorConfig, formatTaskId(id), log);
     this.storage = new TaskStorage({ ...options, connectorName: id.connector, destination: this.destination });
   }
 
-  report(): Report {
+  report(): TaskReport {
     const counts = { recordsPolled: this.recordsPolled, recordsSkipped: this.writer?.skipped ?? 0 };
     return { ...counts, ...this.activityReport(), ...this.task?.report?.() };
   }

@@ -1,5 +1,5 @@
 import { PlainStruct, type PrimitiveType, type Schema, schemas, type Value } from '../../api/index.js';
-import { type Json, JsonNumber, parseExactJson } from '../../java/index.js';
+import { type Json, JsonNumber, parseExactJson } from '../../support/json.js';
 import { transformError } from '../shared/error-codes.js';
 import { memoizeByText } from '../shared/memoize.js';
 
