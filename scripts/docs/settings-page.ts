@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import type { Declarations, PluginKind, SettingTraits } from '../../src/api/index.js';
 import { connectorSettings, sourceSettings } from '../../src/config/settings/connector-settings.js';
-import { conditionSettings, stageSettings } from '../../src/config/validation/inspection.js';
 import { sinkSettings } from '../../src/config/settings/sink-settings.js';
 import { defaultTopicSettings, topicGroupSettings } from '../../src/config/settings/topic-creation.js';
 import { distributedSettings, standaloneSettings, workerSettings } from '../../src/config/settings/worker-settings.js';
+import { conditionSettings, stageSettings } from '../../src/config/validation/inspection.js';
 import { clientSettings, consumerSettings, producerSettings } from '../../src/kafka/index.js';
 import { catalog } from '../../src/worker/catalog.js';
 import { run } from '../stack/child.js';

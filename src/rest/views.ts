@@ -1,5 +1,5 @@
 import type { Config, TaskReport } from '../api/index.js';
-import { RequestError } from '../cluster/errors.js';
+import { RequestError } from '../cluster/error-codes.js';
 import type { MisspelledKey } from '../config/validation/misspelled-keys.js';
 import type { ConnectorState } from '../storage/config-state.js';
 import { CONNECTOR_INSTANCE, type State, type Status } from '../storage/status-records.js';

@@ -2,11 +2,11 @@ import { closest, distance } from 'fastest-levenshtein';
 import { type Config, ConfigError, type ConfigProblem, type SettingsDefinition } from '../api/index.js';
 import { invalidValue } from '../api/settings.js';
 import { quoteDoubts } from '../cli/properties-doubts.js';
-import { foldKey } from '../config/validation/key-index.js';
-import { visibleKey } from '../config/validation/misspelled-keys.js';
 import { loadProviders, Secrets } from '../config/plugins/placeholders.js';
 import type { PluginCatalog } from '../config/plugins/plugin-catalog.js';
 import { distributedSettings, standaloneSettings, workerSettings } from '../config/settings/worker-settings.js';
+import { foldKey } from '../config/validation/key-index.js';
+import { visibleKey } from '../config/validation/misspelled-keys.js';
 import { clientSettings } from '../kafka/index.js';
 import { restProblems } from '../rest/security/config.js';
 

@@ -4,12 +4,12 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { PROJECT_ROOT } from '#scripts/stack/paths.js';
 import { connectorSettings, sourceSettings } from '#src/config/settings/connector-settings.js';
-import { conditionSettings, stageSettings } from '#src/config/validation/inspection.js';
 import { sinkSettings } from '#src/config/settings/sink-settings.js';
 import { defaultTopicSettings, topicGroupSettings } from '#src/config/settings/topic-creation.js';
 import { distributedSettings, standaloneSettings, workerSettings } from '#src/config/settings/worker-settings.js';
+import { conditionSettings, stageSettings } from '#src/config/validation/inspection.js';
 import { clientSettings, consumerSettings, producerSettings } from '#src/kafka/index.js';
-import { ROUTES } from '#src/rest/app.js';
+import { ROUTES } from '#src/rest/server/app.js';
 import { catalog } from '#src/worker/catalog.js';
 import { runPenstock } from '../support/workers.js';
 

@@ -1,5 +1,5 @@
 import { type Config, type ConfigProblem, ConnectError, type SourceOffset } from '../../api/index.js';
-import type { SubmittedConfig } from '../../cluster/connector-admin.js';
+import type { SubmittedConfig } from '../../cluster/herder/connector-admin.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
 import { ConfigInspection } from '../../config/validation/inspection.js';
 import { misspellingProblems } from '../../config/validation/misspelled-keys.js';

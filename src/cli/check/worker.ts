@@ -1,8 +1,8 @@
 import { type Config, type ConfigProblem, messageOf, splitList } from '../../api/index.js';
 import { invalidValue } from '../../api/settings.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
-import { ConfigInspection } from '../../config/validation/inspection.js';
 import { workerSettings } from '../../config/settings/worker-settings.js';
+import { ConfigInspection } from '../../config/validation/inspection.js';
 import { workerProblems, workerWarnings } from '../../worker/worker-config.js';
 import { workerDefaults } from './changed-defaults.js';
 import type { WorkerFile } from './files.js';

@@ -58,7 +58,11 @@ function readerConfig({ producerConfig: producer, consumerConfig: consumer }: Co
   return producer['bootstrap.servers'] === consumer['bootstrap.servers'] ? { ...producer, ...consumer } : producer;
 }
 
-async function verifyConnector(request: Request, { environment, secrets }: Worker, log: Logger): Promise<VerifyFindings> {
+async function verifyConnector(
+  request: Request,
+  { environment, secrets }: Worker,
+  log: Logger,
+): Promise<VerifyFindings> {
   const { name, topics, waitSeconds } = request;
   const { settings } = environment;
   const stored = await (request.cluster ?? ownCluster(environment)).connector(name);

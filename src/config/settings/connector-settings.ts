@@ -1,4 +1,11 @@
-import { ConnectError, type ReadSettings, type Setting, type SettingOptions, Settings, setting } from '../../api/index.js';
+import {
+  ConnectError,
+  type ReadSettings,
+  type Setting,
+  type SettingOptions,
+  Settings,
+  setting,
+} from '../../api/index.js';
 import { nonEmpty, topicName } from './worker-settings.js';
 
 const COMMON = { group: 'Common' } as const;

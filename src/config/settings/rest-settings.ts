@@ -17,7 +17,11 @@ function parseListener(text: string): RestListener {
       'A listener has the form http://host:port or https://host:port, such as http://127.0.0.1:8083',
     );
   }
-  return { scheme: scheme.toLowerCase() as RestListener['scheme'], host: host.replace(/^\[|\]$/g, ''), port: Number(port) };
+  return {
+    scheme: scheme.toLowerCase() as RestListener['scheme'],
+    host: host.replace(/^\[|\]$/g, ''),
+    port: Number(port),
+  };
 }
 
 export function parseListeners(texts: string[]): [RestListener, ...RestListener[]] {

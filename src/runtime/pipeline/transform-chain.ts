@@ -8,8 +8,8 @@ import {
   withPrefix,
 } from '../../api/index.js';
 import type { PluginsByKind } from '../../api/plugins.js';
-import { conditionSettings } from '../../config/validation/inspection.js';
 import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
+import { conditionSettings } from '../../config/validation/inspection.js';
 
 export class TransformError extends DataError {
   constructor(

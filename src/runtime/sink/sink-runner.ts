@@ -9,21 +9,21 @@ import {
 import { type SinkSettings, sinkSettings } from '../../config/settings/sink-settings.js';
 import {
   Admin,
+  type ConsumerAssignment,
   consumerSettings,
   type FetchedRecord,
   GroupConsumer,
   partitionName,
-  type Tenure,
 } from '../../kafka/index.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import { abortable } from '../../support/waiting.js';
-import { ConnectorKafkaClients } from '../task/kafka-clients.js';
 import { ErrorTolerance } from '../pipeline/error-tolerance.js';
+import { ConnectorKafkaClients } from '../task/kafka-clients.js';
 import { TaskRunner, type TaskRunnerOptions } from '../task/task-runner.js';
 import { DeadLetters } from './dead-letters.js';
 import { RecordReader } from './record-reader.js';
-import { SinkErrors } from './sink-errors.js';
 import { SinkBatcher } from './sink-batcher.js';
+import { SinkErrors } from './sink-errors.js';
 
 export interface SinkRunnerOptions extends TaskRunnerOptions {
   readonly connector: SinkConnector;
@@ -69,7 +69,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       this.announceState();
       const { consumerClient, consumerConfig } = destination;
       const maxRecords = consumerSettings.read(consumerConfig)['max.poll.records'];
-      const consume = (tenure: Tenure): Promise<void> => {
+      const consume = (tenure: ConsumerAssignment): Promise<void> => {
         this.pipeline = new SinkBatcher(tenure, {
           settings: environment.settings,
           maxRecords,
@@ -86,7 +86,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       };
       const topics = settings['topics.regex'] ?? settings.topics;
       const consumer = new GroupConsumer(consumerClient, consumerConfig, topics);
-      this.activity.watch(consumer.holdup);
+      this.activity.watch(consumer.waitReason);
       return await consumer.run(consume, stopping);
     } finally {
       if (this.task) await this.release(this.task);

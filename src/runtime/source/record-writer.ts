@@ -8,16 +8,16 @@ import {
   type Logger,
   type Transformation,
 } from '../../api/index.js';
-import { connectorSettings } from '../../config/settings/connector-settings.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import { connectorSettings } from '../../config/settings/connector-settings.js';
 import { type NewTopicSpec, topicCreationRules } from '../../config/settings/topic-creation.js';
 import { KafkaError, type Producer } from '../../kafka/index.js';
-import { convertWhenReady, type ReadinessOptions } from '../pipeline/converter-readiness.js';
-import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
 import { compactionKey, needsKeys, withBlankKey } from '../pipeline/broadcast.js';
-import { RecordErrors } from './record-errors.js';
+import { convertWhenReady, type ReadinessOptions } from '../pipeline/converter-readiness.js';
 import { type Converters, createConverters, TopicEncoders } from '../pipeline/topic-encoders.js';
 import { createTransformChain } from '../pipeline/transform-chain.js';
+import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
+import { RecordErrors } from './record-errors.js';
 
 /** Costly transforms or compression must not keep the thread's other tasks and calls waiting for a whole batch. */
 const LONGEST_TURN_MS = 10;

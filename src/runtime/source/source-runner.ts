@@ -8,18 +8,18 @@ import {
   sleep,
   type TaskReport,
 } from '../../api/index.js';
-import { sourceSettings } from '../../config/settings/connector-settings.js';
 import { isExactlyOnce } from '../../config/effective/storage-topics.js';
+import { sourceSettings } from '../../config/settings/connector-settings.js';
 import { Producer, type TransactionSession } from '../../kafka/index.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import { abortable } from '../../support/waiting.js';
 import { ConnectorKafkaClients } from '../task/kafka-clients.js';
+import type { TaskControl } from '../task/task-control.js';
 import { TaskRunner, type TaskRunnerOptions } from '../task/task-runner.js';
 import { AtLeastOnce } from './at-least-once.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
 import { ExactlyOnce, isTransactionLost } from './exactly-once.js';
 import { RecordWriter } from './record-writer.js';
-import type { TaskControl } from '../task/task-control.js';
 import { TaskStorage, type WorkerOffsets } from './task-storage.js';
 import { followTopic } from './topic-follower.js';
 

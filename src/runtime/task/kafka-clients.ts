@@ -1,9 +1,9 @@
 import { type Config, ConfigError, ConnectError, type Logger, messageOf } from '../../api/index.js';
 import { adminConfig, consumerConfig, producerConfig } from '../../config/effective/client-configs.js';
-import { allowedStoreProblems } from '../../config/validation/allowed-stores.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
 import { ownOffsetsTopic, taskTransactionalId } from '../../config/effective/storage-topics.js';
 import { type NewTopicSpec, topicCreationRules } from '../../config/settings/topic-creation.js';
+import { allowedStoreProblems } from '../../config/validation/allowed-stores.js';
 import {
   Admin,
   ErrorCode,

@@ -1,13 +1,13 @@
 import type { Config, Holding, SourceOffset } from '../../api/index.js';
-import type { KeyDefinition, ConfigValidation } from '../../config/validation/descriptions.js';
+import type { ConfigValidation, KeyDefinition } from '../../config/validation/descriptions.js';
 import type { MisspelledKey } from '../../config/validation/misspelled-keys.js';
 import type { StoredOffset } from '../../storage/offset-store.js';
 import { abortable } from '../../support/waiting.js';
 import type { Preview } from '../../tools/preview/preview.js';
 import type { TailPage, TailRequest } from '../../tools/tail/tail.js';
-import { unwrap } from './remote-error.js';
 import { PluginThread, type ThreadOptions } from './plugin-thread.js';
 import type { CallResult } from './protocol.js';
+import { unwrap } from './remote-error.js';
 
 const IDLE_THREAD_LIFE_MS = 10_000;
 
@@ -87,7 +87,10 @@ export class ConnectorHost {
     await this.thread?.end();
   }
 
-  private async call<T>(send: (calls: PluginThread['calls']) => Promise<CallResult<T>>, signal: AbortSignal): Promise<T> {
+  private async call<T>(
+    send: (calls: PluginThread['calls']) => Promise<CallResult<T>>,
+    signal: AbortSignal,
+  ): Promise<T> {
     signal.throwIfAborted();
     clearTimeout(this.idleTimer);
     if (!this.thread || this.thread.ended) this.thread = new PluginThread(this.options);

@@ -5,9 +5,9 @@ import type { Logging } from '../../support/logging.js';
 import { abortable, withTimeout } from '../../support/waiting.js';
 import { withinFlushTimeout } from '../task/flush-timeout.js';
 import { ConnectorHost } from './connector-host.js';
-import { outcomeOf, unwrap } from './remote-error.js';
 import type { ThreadOptions } from './plugin-thread.js';
 import type { MainCalls } from './protocol.js';
+import { outcomeOf, unwrap } from './remote-error.js';
 import { TaskPool, type TaskRun } from './task-pool.js';
 
 const OFFSET_READ_TIMEOUT_MS = 30_000;

@@ -3,9 +3,9 @@ import { type Logger, type Metric, messageOf, type TaskReport } from '../../api/
 import { MAX_TIMER_MS } from '../../api/sleep.js';
 import { formatTaskId, type TaskId } from '../../storage/task-id.js';
 import type { StopMode } from '../task/task-control.js';
-import { failureOf } from './remote-error.js';
 import { PluginThread, type ThreadOptions, type ThreadUse } from './plugin-thread.js';
 import type { SerializedFailure, TaskSpec } from './protocol.js';
+import { failureOf } from './remote-error.js';
 
 const DEFAULT_MAX_THREADS = 4;
 const STOP_GRACE_MS = 2000;

@@ -1,8 +1,8 @@
 import type { LiveTable } from '../../api/index.js';
+import type { ComparedTopic } from './compared-topic.js';
 import { type Entry, KeyFold, type KeyHistory, partsOf } from './key-fold.js';
 import { OrderCheck, type OrderTally } from './order-check.js';
 import type { Spill } from './spill.js';
-import type { ComparedTopic } from './compared-topic.js';
 
 const EXAMPLES = 10;
 

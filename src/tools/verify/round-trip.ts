@@ -7,9 +7,9 @@ import {
   type Transformation,
   type Value,
 } from '../../api/index.js';
-import { connectorSettings } from '../../config/settings/connector-settings.js';
 import { chosenConverter } from '../../config/effective/converter-choice.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import { connectorSettings } from '../../config/settings/connector-settings.js';
 import { untilReady } from '../../runtime/pipeline/converter-readiness.js';
 import { type Converters, createConverters, TopicEncoders } from '../../runtime/pipeline/topic-encoders.js';
 import { createTransformChain } from '../../runtime/pipeline/transform-chain.js';
@@ -48,7 +48,12 @@ export class RoundTrip {
     private readonly signal: AbortSignal,
   ) {}
 
-  static async create(environment: WorkerEnvironment, config: Config, log: Logger, signal: AbortSignal): Promise<RoundTrip> {
+  static async create(
+    environment: WorkerEnvironment,
+    config: Config,
+    log: Logger,
+    signal: AbortSignal,
+  ): Promise<RoundTrip> {
     const stages: Stage[] = [];
     for (const name of connectorSettings.read(config).transforms) {
       const transform = await createTransformChain(environment.catalog, config, [name], log);

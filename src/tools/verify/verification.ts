@@ -1,12 +1,12 @@
 import { ConnectError, type LiveRow, type LiveSource, type LiveTable, type Logger, sleep } from '../../api/index.js';
 import { type FetchedRecord, type KafkaClient, partitionName } from '../../kafka/index.js';
+import { ComparedTopic } from './compared-topic.js';
 import { hasDifferences, judge, type TopicFindings } from './findings.js';
 import { type Entry, groupOf } from './key-fold.js';
-import type { RoundTrip } from './round-trip.js';
 import { type Obstacle, probe, type Shape } from './probe.js';
 import { Replay } from './replay.js';
+import type { RoundTrip } from './round-trip.js';
 import { Spill, SpillError } from './spill.js';
-import { ComparedTopic } from './compared-topic.js';
 
 const FOLD_LIMIT_BYTES = 32 * 1024 * 1024;
 const OFFSET_CHECK_INTERVAL_MS = 250;
