@@ -114,7 +114,7 @@ export function sendCopyData(client: pg.Client, body: Buffer): void {
   internals(client).connection.sendCopyFromChunk(body);
 }
 
-/** Says goodbye after all that was written, where `client.end()` would cut off a running query. */
+/** Sends Terminate after all that was written, whereas `client.end()` would cut off a running query. */
 export function sendTerminate(client: pg.Client): void {
   internals(client).connection.end();
 }

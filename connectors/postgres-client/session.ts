@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { messageOf } from 'penstock/api';
 import pg from 'pg';
-import type { Transport } from '#src/support/database-tls.js';
+import type { DatabaseTransport } from '#src/support/database-tls.js';
 import { abortable } from '#src/support/waiting.js';
 import { TlsDeclinedError } from './failures.js';
 import { backendKey, socketOf } from './pg-internals.js';
@@ -14,7 +14,7 @@ const TLS_DECLINED = 0x4e;
 export interface PostgresLogin extends pg.ClientConfig {
   /** Called only if the server asks. Given no function, pg would fall back on the worker's PGPASSWORD or ~/.pgpass. */
   readonly password: () => string;
-  readonly ssl: Transport;
+  readonly ssl: DatabaseTransport;
   readonly replication?: 'database';
 }
 

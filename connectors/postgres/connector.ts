@@ -7,7 +7,7 @@ import { handBackRisks, takeoverRisks } from './takeover.js';
 import { PostgresTask } from './task.js';
 import { validate } from './validation.js';
 
-/** False for the modes that read rows again by design. What each table of a snapshot can promise is in the report. */
+/** False for the modes that read rows again by design. The report says which tables of a snapshot resume exactly. */
 function resumesExactly(config: Config): boolean {
   const { reads, streams } = settings.read(config).snapshotPolicy;
   return reads === 'never' || (reads === 'once' && streams);

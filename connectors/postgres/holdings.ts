@@ -35,7 +35,7 @@ export async function holdings(config: Config, context: ConnectorContext): Promi
   return rows.map((row) => ({ name, description, ...row }));
 }
 
-/** One server may go by several host names. */
+/** Identifies the server by its start time, because one server may go by several host names. */
 async function serverIdentity(db: Queryable): Promise<string | undefined> {
   const sql = 'SELECT extract(epoch FROM pg_postmaster_start_time())::text AS started';
   return (await db.query<{ started: string }>('identify itself', sql))[0]?.started;

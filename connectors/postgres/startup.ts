@@ -2,70 +2,70 @@ import { type OffsetMap, sleep } from 'penstock/api';
 import type { TaskParts } from './capture/capture.js';
 import { Capture } from './capture/capture.js';
 import { type CapturedTable, withLeaves } from './capture/captured-table.js';
-import { someNames } from './capture/publication-plan.js';
+import { listNames } from './capture/publication-plan.js';
 import { waitingOids } from './capture/state.js';
-import type { StoredState } from './capture/stored-state.js';
+import type { CaptureStateStore } from './capture/state-store.js';
 import { snapshotsTable } from './config/filters.js';
 import { throwProblems } from './config/settings.js';
-import type { Reading } from './events/batch.js';
+import type { TaskBatch } from './events/batch.js';
 import { isSnapshotDue, planStart, type StartPlan, startingAt } from './position/start-plan.js';
-import { readOffset, type SnapshotPoint, type StoredOffset, snapshotOffset } from './position/stored-offset.js';
+import { type PostgresOffset, readOffset, type SnapshotPoint, snapshotOffset } from './position/stored-offset.js';
 import type { StreamStart } from './position/stream-position.js';
 import { formatLsn, type Lsn } from './protocol/lsn.js';
-import { readServerFacts, type ServerFacts } from './server/catalog.js';
+import { readServerInfo, type ServerInfo } from './server/catalog.js';
 import { type Connection, withConnection } from './server/connection.js';
 import { awaitFreeSlot, checkWithinWal, createSlot, dropSlot, exportSnapshot, type Slot } from './server/slot.js';
 import { readTimelines } from './server/timelines.js';
 import { InitialSnapshot } from './snapshot/initial-snapshot.js';
-import { SnapshotNotices } from './snapshot/notifications.js';
+import { SnapshotNotifications } from './snapshot/notifications.js';
 import { openSnapshot, type SnapshotRequest } from './snapshot/open.js';
 import { parseProgress } from './snapshot/progress.js';
 import { type SnapshotReader, truncateRecords } from './snapshot/snapshot-reader.js';
-import { stampProblems } from './snapshot/timestamps.js';
-import { beginView, positionAfterView, withView } from './snapshot/transaction.js';
+import { timestampProblems } from './snapshot/timestamps.js';
+import { beginSnapshot, lsnAfterSnapshot, withSnapshotConnection } from './snapshot/transaction.js';
 import { resumeBackfill } from './stream/backfill.js';
 import { inspectSnapshot, serverProblems } from './validation.js';
 
-/** What a task does, in this order. */
+/** What the task has to do after start-up, in the order of these members. */
 export interface StartupResult {
   readonly capture: Capture;
   /** The first batch of a task that takes no snapshot. */
-  readonly opening: Reading | null;
+  readonly opening: TaskBatch | null;
   readonly snapshot: InitialSnapshot | null;
-  /** One that the last run left unfinished. */
+  /** A backfill that the last run left unfinished. */
   readonly backfill: SnapshotReader | null;
   readonly stream: StreamStart | null;
   readonly timeline: number;
 }
 
-/** Where a view stands in the stream. */
-type ViewPosition = Pick<SnapshotRequest, 'point' | 'isTied' | 'interruption'>;
+/** Where a snapshot's transaction stands relative to the stream. */
+type SnapshotStart = Pick<SnapshotRequest, 'point' | 'isAtStreamStart' | 'interruption'>;
 
-const pointAt = (lsn: Lsn, server: ServerFacts): SnapshotPoint => ({ lsn, xid: server.nextXid, micros: server.micros });
+const pointAt = (lsn: Lsn, server: ServerInfo): SnapshotPoint => ({ lsn, xid: server.nextXid, micros: server.micros });
 
-async function newSnapshot(view: Connection, lsn: Lsn, isTied: boolean): Promise<ViewPosition> {
-  return { point: pointAt(lsn, await readServerFacts(view)), isTied };
+async function newSnapshot(snapshotDb: Connection, lsn: Lsn, isAtStreamStart: boolean): Promise<SnapshotStart> {
+  return { point: pointAt(lsn, await readServerInfo(snapshotDb)), isAtStreamStart };
 }
 
-/** A resumed table may have missed rows that moved across the cursor, so the changes until then must be whole. */
+/** A resumed scan may miss rows that moved behind its position, so updates up to `until` need all their values. */
 function afterResume(start: StreamStart, { tables }: SnapshotReader, until: Lsn | undefined): StreamStart {
   const mayMissRows = tables.some((table) => table.resumed === 'convergent' && table.startsAfter);
   return until !== undefined && mayMissRows ? { ...start, rereadToastUntil: until } : start;
 }
 
-/** Checks the server, sets up the publication and the slot, and ties the snapshot to the stream's start. */
+/** Checks the server, sets up the publication and the slot, and opens the snapshot if one is due. */
 export async function startUp(
   parts: Omit<TaskParts, 'capture'>,
-  storedState: StoredState,
+  stateStore: CaptureStateStore,
   readStoredOffset: () => Promise<OffsetMap | null>,
 ): Promise<StartupResult> {
   const { scope, db, context } = parts;
   const { streams } = scope.settings.snapshotPolicy;
   throwProblems(await serverProblems(db, scope));
   const slot = streams ? await awaitFreeSlot(db, scope) : null;
-  // Only now: until it let go of the slot, the last owner could store and confirm a later offset.
+  // The offset is read only now, because the slot's last owner could store a later one until it let go.
   const offset = await readStoredOffset();
-  const state = streams ? await storedState.read(offset, context) : null;
+  const state = streams ? await stateStore.read(offset, context) : null;
   const capture = await Capture.open(scope, db, { state, hasOffset: offset !== null });
   const startup = new Startup({ ...parts, capture }, offset);
   const nothing = { capture, opening: null, snapshot: null, backfill: null, stream: null, timeline: 1 };
@@ -73,8 +73,8 @@ export async function startUp(
 }
 
 class Startup {
-  private readonly stored: StoredOffset | null;
-  private readonly server: ServerFacts;
+  private readonly stored: PostgresOffset | null;
+  private readonly server: ServerInfo;
 
   constructor(
     private readonly parts: TaskParts,
@@ -91,7 +91,8 @@ class Startup {
     await this.check(true);
     const isRepeated = stored?.snapshot === 'unfinished';
     if (isRepeated) scope.log.warn('With no stream to catch up from, the unfinished snapshot starts again.');
-    const begin = (view: Connection) => beginView(view, null).then(() => newSnapshot(view, server.walEnd, false));
+    const begin = (snapshotDb: Connection) =>
+      beginSnapshot(snapshotDb, null).then(() => newSnapshot(snapshotDb, server.walEnd, false));
     const { snapshot } = await this.openSnapshot(begin, { isFresh: true, truncates: isRepeated });
     return { snapshot };
   }
@@ -99,14 +100,14 @@ class Startup {
   async withStream(slot: Slot | null): Promise<Partial<StartupResult>> {
     const { scope, db, capture } = this.parts;
     const { stored, server } = this;
-    const { current: timeline, forks } = await readTimelines(scope, stored?.timeline);
-    const plan = planStart(scope, stored, slot, server, forks);
+    const { current: timeline, switches } = await readTimelines(scope, stored?.timeline);
+    const plan = planStart(scope, stored, slot, server, switches);
     const { streamFrom } = plan;
     const isFresh = typeof streamFrom !== 'object' || stored === null;
     await this.check(plan.snapshot);
     await capture.publish(isFresh);
     if (slot?.invalidated) await dropSlot(db, scope);
-    // A standby that has come back behind the position would give a view that lacks changes from before it.
+    // A snapshot on a standby that is behind the stored position would lack changes from before that position.
     if (typeof streamFrom === 'object') checkWithinWal(scope.settings, server, streamFrom.lsn);
     if (plan.snapshot) return { timeline, ...(await this.snapshotThenStream(plan, slot, isFresh)) };
 
@@ -116,17 +117,17 @@ class Startup {
         : startingAt(
             (await withConnection(scope, 'replication', (replication) => createSlot(replication, scope, server))).lsn,
           );
-    if (isFresh) capture.startAfresh();
+    if (isFresh) capture.resetState();
     const resumed = await resumeBackfill(this.parts, this.offset);
     const stream = resumed ? afterResume(start, resumed.reader, resumed.until) : start;
     const offset = stored ? null : snapshotOffset(pointAt(stream.lsn, server), 'skipped');
-    const records = new SnapshotNotices(scope).skipped();
+    const records = new SnapshotNotifications(scope).skipped();
     const opening =
       offset || records.length > 0 ? { records, offset, storeNow: offset !== null, endsTransaction: true } : null;
     return { timeline, stream, opening, backfill: resumed?.reader ?? null };
   }
 
-  /** Before a slot or a publication is made. */
+  /** Throws for any problem with the config. Call it before a slot or a publication is made. */
   private async check(isSnapshotDue: boolean): Promise<void> {
     const { scope, db, context, capture } = this.parts;
     const { tables, problems, warnings } = await inspectSnapshot(db, scope, capture, isSnapshotDue);
@@ -135,59 +136,61 @@ class Startup {
     if (unpublished.length > 0) {
       const publication = scope.settings['publication.name'];
       scope.log.warn(
-        `The publication ${publication} lacks these tables, so they are not captured: ${someNames(unpublished)}.`,
+        `The publication ${publication} lacks these tables, so they are not captured: ${listNames(unpublished)}.`,
       );
     } else if (captured.length === 0) {
       scope.log.warn('No table is captured. Check table.include.list and the other filters.');
     }
-    await capture.throwIfUnfit(problems);
-    if (isSnapshotDue) throwProblems(await stampProblems(db, scope, context, tables));
+    await capture.throwIfInvalid(problems);
+    if (isSnapshotDue) throwProblems(await timestampProblems(db, scope, context, tables));
   }
 
   private async snapshotThenStream({ streamFrom, followsGap }: StartPlan, slot: Slot | null, isFresh: boolean) {
-    const begin = (view: Connection): Promise<ViewPosition> =>
-      typeof streamFrom === 'object' ? this.repeatView(view, streamFrom.lsn) : this.tieView(view, streamFrom, slot);
+    const begin = (snapshotDb: Connection): Promise<SnapshotStart> =>
+      typeof streamFrom === 'object'
+        ? this.beginAfterStreamStart(snapshotDb, streamFrom.lsn)
+        : this.beginAtStreamStart(snapshotDb, streamFrom, slot);
     const { snapshot, position } = await this.openSnapshot(begin, { isFresh, truncates: followsGap === true });
     const start = typeof streamFrom === 'object' ? streamFrom : startingAt(position.point.lsn);
     return { snapshot, stream: afterResume(start, snapshot.reader, position.interruption?.until) };
   }
 
-  /** Begins a view that holds exactly what committed before the stream's start. */
-  private tieView(view: Connection, start: 'new' | 'now', slot: Slot | null): Promise<ViewPosition> {
+  /** Begins a transaction that sees exactly what committed before the stream's start. */
+  private beginAtStreamStart(snapshotDb: Connection, start: 'new' | 'now', slot: Slot | null): Promise<SnapshotStart> {
     const { scope } = this.parts;
     return withConnection(scope, 'replication', async (replication) => {
       const exported =
         start === 'new' ? await createSlot(replication, scope, this.server) : await exportSnapshot(replication, scope);
-      await beginView(view, exported?.name ?? null);
-      if (exported) return newSnapshot(view, exported.lsn, true);
+      await beginSnapshot(snapshotDb, exported?.name ?? null);
+      if (exported) return newSnapshot(snapshotDb, exported.lsn, true);
       scope.log.warn('The server has no replication slot to spare, so some changes will repeat rows of the snapshot.');
-      return newSnapshot(view, slot?.confirmedLsn ?? 0, false);
+      return newSnapshot(snapshotDb, slot?.confirmedLsn ?? 0, false);
     });
   }
 
-  /** Begins a view that is later than the stream's start, and goes on with the earlier snapshot if there is one. */
-  private async repeatView(view: Connection, start: Lsn): Promise<ViewPosition> {
+  /** Begins a transaction that is later than the stream's start, and resumes the earlier snapshot if there is one. */
+  private async beginAfterStreamStart(snapshotDb: Connection, start: Lsn): Promise<SnapshotStart> {
     const { scope, db } = this.parts;
-    await beginView(view, null);
+    await beginSnapshot(snapshotDb, null);
     const earlier = this.stored?.interrupted;
     const progress = earlier?.point.lsn === start ? parseProgress(earlier.progress) : null;
     if (earlier && progress) {
       const cutoff = { until: formatLsn(start), visibility: null };
-      const interruption = { progress, cutoff, firstXid: earlier.point.xid, until: await positionAfterView(db) };
-      return { point: earlier.point, isTied: true, interruption };
+      const interruption = { progress, cutoff, firstXid: earlier.point.xid, until: await lsnAfterSnapshot(db) };
+      return { point: earlier.point, isAtStreamStart: true, interruption };
     }
     if (this.stored?.snapshot === 'unfinished') {
       scope.log.warn('The stored offset does not say how far the unfinished snapshot got, so it starts again.');
     }
-    return newSnapshot(view, start, false);
+    return newSnapshot(snapshotDb, start, false);
   }
 
-  /** What is waiting for a backfill is left to that. */
-  private tablesToRead({ isTied }: ViewPosition): CapturedTable[] {
+  /** Leaves out the tables and partitions that a backfill will read. */
+  private tablesToRead({ isAtStreamStart }: SnapshotStart): CapturedTable[] {
     const { scope, capture } = this.parts;
     return capture.plan.tables.flatMap((table) => {
       if (!snapshotsTable(scope.settings, table)) return [];
-      if (!isTied && capture.plan.publication && table.recordKey.length === 0) {
+      if (!isAtStreamStart && capture.plan.publication && table.recordKey.length === 0) {
         capture.resend(table, 'truncate', 'it has no key, and the stream would repeat rows of this snapshot');
       }
       const state = capture.stateOf(table);
@@ -197,25 +200,28 @@ class Startup {
     });
   }
 
-  /** `truncates` empties the topics first, since they hold rows that may be gone. */
+  /** With `truncates`, each topic gets a truncate first, since it may hold rows that are gone. */
   private async openSnapshot(
-    begin: (view: Connection) => Promise<ViewPosition>,
+    begin: (snapshotDb: Connection) => Promise<SnapshotStart>,
     { isFresh, truncates }: { isFresh: boolean; truncates: boolean },
-  ): Promise<{ snapshot: InitialSnapshot; position: ViewPosition }> {
+  ): Promise<{ snapshot: InitialSnapshot; position: SnapshotStart }> {
     const { parts } = this;
     const { scope, capture } = parts;
     await sleep(scope.settings['snapshot.delay.ms'], scope.signal);
-    return withView(scope, async (view) => {
-      const position = await begin(view);
-      await capture.refreshIn(view);
-      if (isFresh) capture.startAfresh();
+    return withSnapshotConnection(scope, async (snapshotDb) => {
+      const position = await begin(snapshotDb);
+      await capture.refreshIn(snapshotDb);
+      if (isFresh) capture.resetState();
       // This snapshot takes the place of an unfinished backfill.
       else capture.update({ backfill: null });
       const tables = this.tablesToRead(position);
-      const reader = await openSnapshot(parts, view, { kind: 'initial', tables, ...position });
+      const reader = await openSnapshot(parts, snapshotDb, { kind: 'initial', tables, ...position });
       const emptied = truncates && !scope.settings['skipped.operations'].has('t') ? tables : [];
       const records = truncateRecords(parts, emptied, position.point);
-      return { snapshot: new InitialSnapshot(reader, position.point, new SnapshotNotices(scope), records), position };
+      return {
+        snapshot: new InitialSnapshot(reader, position.point, new SnapshotNotifications(scope), records),
+        position,
+      };
     });
   }
 }

@@ -15,18 +15,18 @@ import { isRetriable } from '#src/support/error-codes.js';
 import { Condition } from '#src/support/waiting.js';
 import { SqlState, sqlState } from '../postgres-client/failures.js';
 import { CatalogWatch } from './capture/catalog-watch.js';
-import { StoredState } from './capture/stored-state.js';
+import { CaptureStateStore } from './capture/state-store.js';
 import { openScope, type Scope } from './config/scope.js';
 import { postgresError } from './errors/error-codes.js';
-import type { Reading } from './events/batch.js';
+import type { TaskBatch } from './events/batch.js';
 import { EventContext } from './events/event-context.js';
 import {
   isPosition,
+  type PostgresOffset,
   partitionOf,
   readOffset,
-  type StoredOffset,
-  withReread,
   withTimeline,
+  withToastReread,
 } from './position/stored-offset.js';
 import { LazyConnection, withConnection } from './server/connection.js';
 import { dropSlot } from './server/slot.js';
@@ -42,13 +42,13 @@ export class PostgresTask implements SourceTask {
   private readonly events: EventContext;
   private readonly db: LazyConnection;
   private readonly partition: OffsetMap;
-  private readonly storedState: StoredState;
+  private readonly stateStore: CaptureStateStore;
   private started: StartupResult | null = null;
   private catalog: CatalogWatch | null = null;
   /** A batch that waits for the parts of the capture state that its offset refers to. */
   private heldBatch: SourceBatch | null = null;
   private stream: StreamReader | null = null;
-  private stored: StoredOffset | null = null;
+  private stored: PostgresOffset | null = null;
   private retries: number;
 
   private constructor(
@@ -59,7 +59,7 @@ export class PostgresTask implements SourceTask {
     this.events = new EventContext(this.scope.settings, context.taskId);
     this.db = new LazyConnection(this.scope);
     this.partition = partitionOf(this.scope.settings['topic.prefix']);
-    this.storedState = new StoredState(this.scope.settings['topic.prefix']);
+    this.stateStore = new CaptureStateStore(this.scope.settings['topic.prefix']);
     this.retries = context.retries;
   }
 
@@ -67,7 +67,7 @@ export class PostgresTask implements SourceTask {
     const task = new PostgresTask(config, context);
     try {
       const { scope, events, db } = task;
-      const started = await startUp({ scope, events, db, context }, task.storedState, async () => {
+      const started = await startUp({ scope, events, db, context }, task.stateStore, async () => {
         const offset = await context.storedOffset(task.partition);
         task.remember(offset);
         return offset;
@@ -86,8 +86,8 @@ export class PostgresTask implements SourceTask {
     try {
       this.scope.signal.throwIfAborted();
       const batch = this.heldBatch ?? (await this.readBatch());
-      const unstoredParts = this.storedState.takeUnstoredParts();
-      // Stored at once too, so that the parts which the last offset referred to may be overwritten.
+      const unstoredParts = this.stateStore.takeUnstoredParts();
+      // The held batch is stored at once too, which frees the parts that the previous offset referred to.
       this.heldBatch = unstoredParts.length > 0 ? { ...batch, storeNow: true } : null;
       return this.heldBatch ? { records: [], offsets: unstoredParts, storeNow: true } : batch;
     } catch (error) {
@@ -130,7 +130,7 @@ export class PostgresTask implements SourceTask {
     return { records, offsets: offset ? [{ partition: this.partition, offset }] : [], storeNow, endsTransaction };
   }
 
-  private async read(): Promise<Reading> {
+  private async read(): Promise<TaskBatch> {
     const started = this.started as StartupResult;
     const { opening, snapshot, stream } = started;
     if (this.stream && !opening) return this.stream.poll();
@@ -165,15 +165,15 @@ export class PostgresTask implements SourceTask {
     const { stream, timeline, capture } = this.started as StartupResult;
     if (!stream) return offset;
     const { rereadToastUntil } = stream;
-    const position = rereadToastUntil === undefined ? offset : withReread(offset, rereadToastUntil);
-    return { ...withTimeline(position, timeline), ...this.storedState.member(capture.state) };
+    const position = rereadToastUntil === undefined ? offset : withToastReread(offset, rereadToastUntil);
+    return { ...withTimeline(position, timeline), ...this.stateStore.member(capture.state) };
   }
 
   private remember(offset: OffsetMap | null): void {
     this.stored = offset && readOffset(offset, this.scope.settings['publication.name']);
   }
 
-  /** The slot follows the stored offset, and never leads it. */
+  /** Advances the slot to the stored offset, and never beyond it. */
   private confirm(): void {
     const { settings } = this.scope;
     const isManual =

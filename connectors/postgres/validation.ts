@@ -3,14 +3,14 @@
 import { type Config, ConfigError, type ConfigProblem, ConnectError, type ConnectorContext } from 'penstock/api';
 import { withTimeout } from '#src/support/waiting.js';
 import { Capture } from './capture/capture.js';
-import { StoredState } from './capture/stored-state.js';
+import { CaptureStateStore } from './capture/state-store.js';
 import { qualifiedName, snapshotsTable } from './config/filters.js';
 import { openScope, type Scope } from './config/scope.js';
 import { OVERRIDES } from './config/snapshot-settings.js';
 import { postgresError } from './errors/error-codes.js';
 import { isSnapshotDue } from './position/start-plan.js';
 import { partitionOf, readOffset } from './position/stored-offset.js';
-import { readServerFacts } from './server/catalog.js';
+import { readServerInfo } from './server/catalog.js';
 import type { Queryable } from './server/connection.js';
 import { LazyConnection, withConnection } from './server/connection.js';
 import { serverAddress } from './server/failures.js';
@@ -18,16 +18,16 @@ import { readSlot, slotProblems } from './server/slot.js';
 import { strayTableOrders } from './snapshot/order.js';
 import type { SnapshotPlan } from './snapshot/plan.js';
 import { planSnapshot } from './snapshot/plan.js';
-import { stampProblems } from './snapshot/timestamps.js';
+import { timestampProblems } from './snapshot/timestamps.js';
 
 const MIN_SERVER_VERSION = 130_000;
 const CONNECT_TIMEOUT_MS = 8000;
-/** Within the time that the worker gives a validation. */
+/** This is shorter than the worker's own limit on a validation. */
 const CATALOG_TIMEOUT_MS = 45_000;
 const OLD_ROWS_TIMEOUT_MS = 2000;
 
 export async function serverProblems(db: Queryable, { settings }: Scope): Promise<ConfigProblem[]> {
-  const server = await readServerFacts(db);
+  const server = await readServerInfo(db);
   const problem = (message: string): ConfigProblem[] => [{ key: 'database.hostname', message }];
   if (server.version < MIN_SERVER_VERSION)
     return problem('The server at database.hostname must be Postgres 13 or later.');
@@ -43,7 +43,7 @@ export interface SnapshotInspection extends Pick<SnapshotPlan, 'tables' | 'probl
   readonly warnings: readonly string[];
 }
 
-/** Unless a snapshot of all tables `isDue`, a mistake in the order must not stop the stream. */
+/** A mistake in the order columns is a problem only if a snapshot of all tables is due. Otherwise it is a warning. */
 export async function inspectSnapshot(
   db: Queryable,
   scope: Scope,
@@ -68,7 +68,7 @@ export async function inspectSnapshot(
     );
     return { ...pending, warnings: misordered.map(({ message }) => `${message} No snapshot is due.`) };
   } catch (error) {
-    // The capture plan has named the table that cannot be mapped.
+    // The capture plan's own problems already name the table that cannot be mapped.
     if (error instanceof ConfigError && known.length > 0) return { tables: [], problems: [], warnings: [] };
     throw error;
   }
@@ -80,7 +80,7 @@ async function findProblems(scope: Scope, context: ConnectorContext): Promise<re
     const timedOut = (): Error =>
       postgresError('POSTGRES_VALIDATION_TIMEOUT', `Postgres at ${serverAddress(settings)} ${complaint}`);
     const work = (signal: AbortSignal): Promise<T> => {
-      // Advice is for the task to give, once.
+      // The task logs advice when it starts, so a validation keeps quiet.
       const asking = { settings, log: { ...log, info: log.debug, warn: log.debug }, signal };
       const db = new LazyConnection(asking);
       return question(db, asking).finally(() => db.close());
@@ -91,16 +91,16 @@ async function findProblems(scope: Scope, context: ConnectorContext): Promise<re
   const unreachable =
     `did not answer within ${CONNECT_TIMEOUT_MS / 1000} seconds. ` +
     'Check database.hostname, database.port and any firewall between.';
-  const unfit = await ask(CONNECT_TIMEOUT_MS, unreachable, async (db, asking) => {
+  const fatal = await ask(CONNECT_TIMEOUT_MS, unreachable, async (db, asking) => {
     const problems = await serverProblems(db, asking);
     // Only an attempt tells whether the role and pg_hba.conf allow replication, above all on hosted servers.
     if (settings.snapshotPolicy.streams) await withConnection(asking, 'replication', async () => {});
     return problems;
   });
-  if (unfit.length > 0) return unfit;
+  if (fatal.length > 0) return fatal;
 
   const offset = await context.storedOffset(partitionOf(settings['topic.prefix']));
-  const state = await new StoredState(settings['topic.prefix']).read(offset, context);
+  const state = await new CaptureStateStore(settings['topic.prefix']).read(offset, context);
   const isDue = isSnapshotDue(settings, offset && readOffset(offset, settings['publication.name']));
   const slow =
     `took over ${CATALOG_TIMEOUT_MS / 1000} seconds to describe the captured tables. ` +
@@ -111,7 +111,7 @@ async function findProblems(scope: Scope, context: ConnectorContext): Promise<re
     for (const warning of snapshot.warnings) log.warn(warning);
     const problems = [...capture.plan.problems, ...snapshot.problems];
     if (snapshot.problems.length > 0 || !isDue) return problems;
-    return [...problems, ...(await stampProblems(db, asking, context, snapshot.tables, OLD_ROWS_TIMEOUT_MS))];
+    return [...problems, ...(await timestampProblems(db, asking, context, snapshot.tables, OLD_ROWS_TIMEOUT_MS))];
   });
 }
 

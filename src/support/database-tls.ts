@@ -10,7 +10,7 @@ import { allowedPath, messageOf } from '../api/index.js';
 export type SslMode = 'disable' | 'allow' | 'prefer' | 'require' | 'verify-ca' | 'verify-full';
 
 /** One way to connect. False is plain text. */
-export type Transport = ConnectionOptions | false;
+export type DatabaseTransport = ConnectionOptions | false;
 
 type TlsFile = 'sslrootcert' | 'sslcert' | 'sslkey';
 
@@ -74,7 +74,7 @@ async function serverVerification(settings: DatabaseTlsSettings): Promise<Connec
 }
 
 /** The ways to connect that the mode allows, in the order in which to try them. */
-export async function transportsFor(settings: DatabaseTlsSettings): Promise<Transport[]> {
+export async function transportsFor(settings: DatabaseTlsSettings): Promise<DatabaseTransport[]> {
   const { mode } = settings;
   if (mode === 'disable') return [false];
   const tls = { ...(await clientIdentity(settings)), ...(await serverVerification(settings)) };

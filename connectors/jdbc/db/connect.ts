@@ -1,5 +1,5 @@
 import { ConnectError, messageOf, RetriableError } from 'penstock/api';
-import type { Transport } from '#src/support/database-tls.js';
+import type { DatabaseTransport } from '#src/support/database-tls.js';
 import { withTimeout } from '#src/support/waiting.js';
 import { type Endpoint, refusal } from './endpoint.js';
 import { type Link, Session } from './session.js';
@@ -12,7 +12,7 @@ const CONNECT_TIMEOUT_MS = 10_000;
 export type LoginFailure = 'transport' | 'login' | 'passing';
 
 export interface Driver {
-  logIn(endpoint: Endpoint, address: Address, transport: Transport, signal: AbortSignal): Promise<Link>;
+  logIn(endpoint: Endpoint, address: Address, transport: DatabaseTransport, signal: AbortSignal): Promise<Link>;
   classify(error: unknown): LoginFailure;
   /** Gives the session the zone and text forms that the readers expect. False if the URL wants another server. */
   prepare(session: Session, endpoint: Endpoint, isLastChoice: boolean): Promise<boolean>;

@@ -1,4 +1,9 @@
-import { libpqRootCertificate, type SslMode, type Transport, transportsFor } from '#src/support/database-tls.js';
+import {
+  type DatabaseTransport,
+  libpqRootCertificate,
+  type SslMode,
+  transportsFor,
+} from '#src/support/database-tls.js';
 import { type Endpoint, refusal } from './endpoint.js';
 
 /** Each driver's names for the modes. */
@@ -34,7 +39,7 @@ export function tlsMode(endpoint: Endpoint): SslMode {
 }
 
 /** The ways to connect that the URL allows, in the order in which to try them. */
-export async function transports(endpoint: Endpoint): Promise<Transport[]> {
+export async function transports(endpoint: Endpoint): Promise<DatabaseTransport[]> {
   const factory = endpoint.property('sslfactory');
   if (factory && !/\.(NonValidating|LibPQ|DefaultJavaSSL)Factory$/.test(factory)) {
     throw endpoint.refuse('sslfactory', 'Use sslmode, sslrootcert, sslcert and sslkey');

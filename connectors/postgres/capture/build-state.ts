@@ -4,21 +4,21 @@ import { isDeepStrictEqual } from 'node:util';
 import { isSignalTable, tableId } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
 import type { PublicationOptions } from '../server/publication.js';
-import type { CapturedTable, Leaf } from './captured-table.js';
+import type { CapturedTable, LeafTable } from './captured-table.js';
 import type { Catalog } from './catalog.js';
 import { formOf, labelsOf } from './column-changes.js';
 import { isHidden, rememberHidden } from './columns.js';
 import type { CapturePlan } from './plan.js';
 import type { Resend } from './resend.js';
 import { allowedResend, wantsHistory } from './resend.js';
-import type { CaptureState, ColumnState, FormerTable, LeafState, TableState } from './state.js';
+import type { CaptureState, ColumnState, FormerTable, LeafState, TopicState } from './state.js';
 import { EMPTY_STATE } from './state.js';
 import { usualTopic } from './topics.js';
 
 const MAX_FORMER_TABLES = 1000;
 
 export function leafState(
-  { oid, attachedBy, movedBy, fileNode, toastOid, coverage }: Leaf,
+  { oid, attachedBy, movedBy, fileNode, toastOid, coverage }: LeafTable,
   isWaiting: boolean,
 ): LeafState {
   return { oid, attachedBy, movedBy, fileNode, toastOid, entry: coverage?.entries[0] ?? null, isWaiting };
@@ -29,7 +29,7 @@ export function tableState(
   leaves: LeafState[],
   resend: Resend | null,
   earlier?: FormerTable,
-): TableState {
+): TopicState {
   const { oid, lastColumn } = table;
   const columns = table.columns.map(
     (column): ColumnState => [column.number, column.name, formOf(column), column.alteredBy],
@@ -69,7 +69,7 @@ export function freshState(
   earlier: CaptureState,
 ): CaptureState {
   const tables = plan.tables.map((table) => {
-    const waits = (leaf: Leaf): boolean =>
+    const waits = (leaf: LeafTable): boolean =>
       plan.publication !== null && !leaf.coverage && !isSignalTable(settings, table);
     const leaves = table.leaves.map((leaf) => leafState(leaf, waits(leaf)));
     return tableState(table, leaves, null);
@@ -87,17 +87,17 @@ export function freshState(
 }
 
 /**
- * The state of a connector that has run without keeping one, under Debezium or Penstock 0.1. Its topics are taken to be up
- * to date, apart from those that cannot be: of a table that is not published, had to share a topic, or gets another key,
- * and of a partitioned table whose changes were dropped, since they came under names that the filters lack.
+ * The state of a connector that has run without keeping one, under Debezium or Penstock 0.1. Its topics are taken to be
+ * up to date, except for a table that is not published, that had to share a topic, or that gets another key, and for a
+ * partitioned table whose changes were dropped because the filters lack its partitions' names.
  */
 export function inheritedState(scope: Scope, catalog: Catalog, plan: CapturePlan): CaptureState {
   const { settings } = scope;
   const fresh = freshState(scope, catalog, plan, EMPTY_STATE);
   const moved = plan.tables.filter((table) => table.topic !== usualTopic(settings, table));
   const sharedTopics = new Set(moved.map((table) => usualTopic(settings, table)));
-  const tables = plan.tables.map((table, index): TableState => {
-    const state = fresh.tables[index] as TableState;
+  const tables = plan.tables.map((table, index): TopicState => {
+    const state = fresh.tables[index] as TopicState;
     if (moved.includes(table)) {
       return { ...state, leaves: state.leaves.map((leaf) => ({ ...leaf, isWaiting: wantsHistory(settings, table) })) };
     }
@@ -105,10 +105,10 @@ export function inheritedState(scope: Scope, catalog: Catalog, plan: CapturePlan
       ...leaf,
       isWaiting: leaf.isWaiting && wantsHistory(settings, table),
     }));
-    const keyThen = table.key === table.recordKey ? (table.uniqueIndexes[0]?.columns ?? []) : table.recordKey;
+    const keyAtTheTime = table.key === table.recordKey ? (table.uniqueIndexes[0]?.columns ?? []) : table.recordKey;
     const hasSameKey =
-      isDeepStrictEqual(keyThen, table.recordKey) &&
-      !table.columns.some((column) => keyThen.includes(column.name) && isHidden(column));
+      isDeepStrictEqual(keyAtTheTime, table.recordKey) &&
+      !table.columns.some((column) => keyAtTheTime.includes(column.name) && isHidden(column));
     const lacksChanges = leaves.some((leaf) => leaf.isWaiting) || (plan.byPartition && table.kind === 'p');
     const isStale = !hasSameKey || lacksChanges || sharedTopics.has(table.topic);
     return { ...state, leaves, resend: isStale ? allowedResend(settings, table, 'truncate') : null };

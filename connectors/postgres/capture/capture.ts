@@ -6,16 +6,16 @@ import { throwProblems } from '../config/settings.js';
 import type { EventContext } from '../events/event-context.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
 import type { LazyConnection, Queryable } from '../server/connection.js';
-import { Visibility } from '../server/txid-snapshot.js';
+import { TxidSnapshot } from '../server/txid-snapshot.js';
 import { freshState, inheritedState } from './build-state.js';
 import type { CapturedTable } from './captured-table.js';
 import { type Catalog, readCatalog } from './catalog.js';
 import { type CapturePlan, planCapture } from './plan.js';
-import { someNames } from './publication-plan.js';
+import { listNames } from './publication-plan.js';
 import { hasSteps, Publisher } from './publisher.js';
 import { reconcile } from './reconcile.js';
 import { allowedResend, type Resend, stronger } from './resend.js';
-import { type CaptureState, EMPTY_STATE, isPending, type TableState } from './state.js';
+import { type CaptureState, EMPTY_STATE, isPending, type TopicState } from './state.js';
 
 const PUBLISH_RETRY_MS = 500;
 
@@ -37,7 +37,7 @@ interface EarlierRuns {
 
 interface StateIndex {
   readonly state: CaptureState;
-  readonly tables: ReadonlyMap<string, TableState>;
+  readonly tables: ReadonlyMap<string, TopicState>;
   readonly pending: ReadonlySet<string>;
   /** The first position from which a retired leaf or a cutoff no longer matters. */
   readonly nextExpiry: Lsn;
@@ -45,15 +45,17 @@ interface StateIndex {
 
 interface CatalogReading {
   readonly catalog: Catalog;
-  readonly visibility: Visibility;
+  readonly visibility: TxidSnapshot;
 }
 
-async function readIn(view: Queryable, { settings }: Scope, earlier?: Catalog): Promise<CatalogReading> {
-  return { visibility: await Visibility.read(view), catalog: await readCatalog(view, settings, earlier) };
+async function readIn(snapshotDb: Queryable, { settings }: Scope, earlier?: Catalog): Promise<CatalogReading> {
+  return { visibility: await TxidSnapshot.read(snapshotDb), catalog: await readCatalog(snapshotDb, settings, earlier) };
 }
 
 function readNow(db: LazyConnection, scope: Scope, earlier?: Catalog): Promise<CatalogReading> {
-  return db.inTransaction('ISOLATION LEVEL REPEATABLE READ READ ONLY', (view) => readIn(view, scope, earlier));
+  return db.inTransaction('ISOLATION LEVEL REPEATABLE READ READ ONLY', (snapshotDb) =>
+    readIn(snapshotDb, scope, earlier),
+  );
 }
 
 /** Keeps the capture plan up with the catalog, and the publication and the capture state up with the plan. */
@@ -63,7 +65,7 @@ export class Capture {
   /** Rises whenever the plan or the state changes. */
   revision = 0;
   private readonly publisher: Publisher;
-  /** False until the topics have been given anything that a plan could differ from. */
+  /** False while the topics are empty, when there is nothing to reconcile a plan with. */
   private isStarted: boolean;
   private reconciled: CapturePlan | null = null;
   private index: StateIndex | null = null;
@@ -84,7 +86,7 @@ export class Capture {
     this.publisher = new Publisher(scope, db);
   }
 
-  /** Changes nothing. */
+  /** Reads the catalog and makes the plan, without changing the database. */
   static async open(scope: Scope, db: LazyConnection, earlier: EarlierRuns): Promise<Capture> {
     const capture = new Capture(scope, db, await readNow(db, scope), earlier);
     if (capture.plan.problems.length === 0) capture.reconcile();
@@ -95,7 +97,7 @@ export class Capture {
     return this.reading.catalog;
   }
 
-  /** Whether something is still to be published, which a lock has kept from happening so far. */
+  /** Whether a change to the publication is still outstanding, as when a lock has blocked it. */
   get isPublishing(): boolean {
     return this.plan.publication !== null && hasSteps(this.plan.publication);
   }
@@ -105,21 +107,22 @@ export class Capture {
     return !this.catalog.server.isStandby && this.reading.visibility.sees(xid);
   }
 
-  /** Throws for the plan's problems, once the application has been spared what it would suffer from them. */
-  async throwIfUnfit(further: readonly ConfigProblem[] = []): Promise<void> {
+  /** Throws for the plan's problems. It first unpublishes the tables on which the application's writes would fail. */
+  async throwIfInvalid(further: readonly ConfigProblem[] = []): Promise<void> {
     const { publication, problems } = this.plan;
-    if (publication?.harmed.length && publication.publication.owned) await this.publisher.drop(publication.harmed);
+    if (publication?.unsafeTables.length && publication.publication.owned)
+      await this.publisher.drop(publication.unsafeTables);
     throwProblems([...problems, ...further]);
   }
 
-  /** Sets the publication up at a task's start. With `wholly`, it waits for the locks that this takes. */
-  async publish(wholly: boolean): Promise<void> {
+  /** Sets the publication up at a task's start. With `waitForAll`, it waits for the locks that this takes. */
+  async publish(waitForAll: boolean): Promise<void> {
     const { scope, db, publisher } = this;
     if (await publisher.applyIdentityRules(this.catalog, this.plan)) this.take(await readNow(db, scope, this.catalog));
     await this.follow();
-    while (this.plan.publication && (wholly ? this.isPublishing : this.plan.publication.isMissing)) {
+    while (this.plan.publication && (waitForAll ? this.isPublishing : this.plan.publication.isMissing)) {
       const { lackIdentity, toAdd } = this.plan.publication;
-      scope.reportWait?.(`a lock on ${someNames([...lackIdentity, ...toAdd])}, in order to publish it`);
+      scope.reportWait?.(`a lock on ${listNames([...lackIdentity, ...toAdd])}, in order to publish it`);
       await sleep(backoffMs(0, PUBLISH_RETRY_MS, PUBLISH_RETRY_MS), scope.signal);
       await this.refresh();
     }
@@ -138,24 +141,26 @@ export class Capture {
     await this.follow();
   }
 
-  /** Takes the catalog as a snapshot's view has it. No later one may have been read. */
-  async refreshIn(view: Queryable): Promise<void> {
-    this.take(await readIn(view, this.scope, this.catalog));
-    await this.throwIfUnfit();
+  /**
+   * Reads the catalog in a snapshot's transaction. The catalog must not have been read since that transaction began.
+   */
+  async refreshIn(snapshotDb: Queryable): Promise<void> {
+    this.take(await readIn(snapshotDb, this.scope, this.catalog));
+    await this.throwIfInvalid();
     this.reconcile();
   }
 
-  /** For when every table is about to be read, or none is ever to be. */
-  startAfresh(): void {
+  /** Takes the topics to be up to date. Call it when every table is about to be read, or none ever will be. */
+  resetState(): void {
     this.isStarted = true;
     this.update(freshState(this.scope, this.catalog, this.plan, this.state));
   }
 
-  stateOf(table: TableName): TableState | undefined {
+  stateOf(table: TableName): TopicState | undefined {
     return this.indexed().tables.get(tableId(table));
   }
 
-  /** Whether the table has come since the last run. The state takes it in only once the plan has no problems. */
+  /** Whether the table is new since the last run. The state includes it only once the plan has no problems. */
   isNew(table: TableName): boolean {
     return this.isStarted && !this.stateOf(table);
   }
@@ -165,12 +170,12 @@ export class Capture {
     this.revision++;
   }
 
-  updateTables(tables: readonly TableName[], change: (state: TableState) => TableState): void {
+  updateTables(tables: readonly TableName[], change: (state: TopicState) => TopicState): void {
     const ids = new Set(tables.map(tableId));
     this.update({ tables: this.state.tables.map((state) => (ids.has(tableId(state)) ? change(state) : state)) });
   }
 
-  /** Has the table sent again. False if the settings do not want that. `cause` continues "because". */
+  /** Marks the table to be sent again. Returns false if the settings forbid that. `cause` continues "because". */
   resend(table: CapturedTable, wanted: Resend, cause: string): boolean {
     const { settings, log } = this.scope;
     const allowed = allowedResend(settings, table, wanted);
@@ -204,7 +209,7 @@ export class Capture {
     const { state } = this;
     if (this.index?.state === state) return this.index;
     const reading = new Set(state.backfill?.leaves);
-    const isBehind = (table: TableState): boolean =>
+    const isBehind = (table: TopicState): boolean =>
       isPending(table) || table.leaves.some(({ oid }) => reading.has(oid));
     const tables = new Map(state.tables.map((table) => [tableId(table), table]));
     const pending = new Set(state.tables.filter(isBehind).map(qualifiedName));
@@ -216,11 +221,11 @@ export class Capture {
 
   private async follow(): Promise<void> {
     const { scope, db } = this;
-    await this.throwIfUnfit();
+    await this.throwIfInvalid();
     if (this.plan.publication && this.isPublishing) {
       await this.publisher.publish(this.catalog, this.plan, this.plan.publication);
       this.take(await readNow(db, scope, this.catalog));
-      await this.throwIfUnfit();
+      await this.throwIfInvalid();
     }
     this.reconcile();
   }

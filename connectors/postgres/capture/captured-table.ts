@@ -4,18 +4,18 @@ import type { TableShape } from '../events/table-mapping.js';
 import type { CatalogColumn, CatalogTable } from '../server/catalog.js';
 import { sqlName } from '../server/catalog.js';
 import type { ColumnMatch, TableAliases } from './columns.js';
-import type { Coverage } from './coverage.js';
+import type { PublicationCoverage } from './coverage.js';
 
 export interface CapturedColumn extends CatalogColumn, ColumnMatch {
-  /** The values of the settings that decide how its type is sent. */
+  /** The values of the settings that decide how the column's type is sent. */
   readonly modes: string;
 }
 
 /** A table that stores rows of a captured table: that table itself, or one of its partitions. */
-export interface Leaf extends CatalogTable {
-  /** Null while it is not published. */
-  readonly coverage: Coverage | null;
-  /** The transactions that attached it, and each partition between it and the captured table. Null if it is that table. */
+export interface LeafTable extends CatalogTable {
+  /** Null while the leaf is not published. */
+  readonly coverage: PublicationCoverage | null;
+  /** The transactions that attached the leaf and the partitions above it. Null if the leaf is the captured table. */
   readonly attachedBy: string | null;
 }
 
@@ -23,26 +23,26 @@ export interface CapturedTable extends Omit<CatalogTable, 'columns'>, TableShape
   readonly columns: readonly CapturedColumn[];
   /** The columns of a unique index. See `KeyChoice`. */
   readonly key: readonly string[];
-  readonly leaves: readonly Leaf[];
-  /** Some of its partitions are left out. */
+  readonly leaves: readonly LeafTable[];
+  /** Whether some of the table's partitions are left out. */
   readonly isPartial: boolean;
   /** A condition that lets Postgres pass over the partitions that are left out. */
   readonly bounds?: string;
 }
 
 /** The table with only some of its partitions. */
-export function withLeaves(table: CapturedTable, isWanted: (leaf: Leaf) => boolean): CapturedTable {
+export function withLeaves(table: CapturedTable, isWanted: (leaf: LeafTable) => boolean): CapturedTable {
   const leaves = table.leaves.filter(isWanted);
   return leaves.length === table.leaves.length ? table : { ...table, leaves, isPartial: true };
 }
 
-/** Whether its partitions' changes come mixed with those of the partitions that it is read without. */
+/** Whether the changes of the table's leaves arrive mixed with those of the partitions that are left out. */
 export function sharesStream({ isPartial, leaves }: CapturedTable): boolean {
   return isPartial && leaves.some(({ oid, coverage }) => coverage?.streamedAs !== oid);
 }
 
 /** The OID under which a leaf's changes arrive. */
-export const streamedOid = ({ oid, coverage }: Leaf): number => coverage?.streamedAs ?? oid;
+export const streamedOid = ({ oid, coverage }: LeafTable): number => coverage?.streamedAs ?? oid;
 
 export const streamedOids = ({ leaves }: CapturedTable): number[] => [...new Set(leaves.map(streamedOid))];
 

@@ -1,15 +1,15 @@
 import type { Lsn } from '../protocol/lsn.js';
 import type { Capture } from './capture.js';
 
-const INTERVAL_MS = { least: 1000, most: 10_000 };
-/** A large catalog is read less often, so that it takes about this part of the time at most. */
+const INTERVAL_MS = { min: 1000, max: 10_000 };
+/** A large catalog is read less often, so that reading it takes at most about this share of the time. */
 const SHARE_OF_TIME = 1 / 30;
 
-/** The stream says nothing of a table that is not published, nor of most DDL, so the catalog is looked at regularly. */
+/** Polls the catalog, because the stream says nothing of unpublished tables or of most DDL. */
 export class CatalogWatch {
-  private dueAt = performance.now() + INTERVAL_MS.least;
+  private dueAt = performance.now() + INTERVAL_MS.min;
   private checkedAt: Lsn | null = null;
-  /** A commit is in the WAL a moment before queries see it, so the last write is followed by one more look. */
+  /** A commit is in the WAL a moment before queries see it, so the catalog is read once more after the last write. */
   private isSettled = false;
 
   constructor(private readonly capture: Capture) {}
@@ -27,6 +27,6 @@ export class CatalogWatch {
     this.isSettled = streamAt === this.checkedAt;
     this.checkedAt = streamAt;
     const now = performance.now();
-    this.dueAt = now + Math.min(INTERVAL_MS.most, Math.max(INTERVAL_MS.least, (now - began) / SHARE_OF_TIME));
+    this.dueAt = now + Math.min(INTERVAL_MS.max, Math.max(INTERVAL_MS.min, (now - began) / SHARE_OF_TIME));
   }
 }

@@ -2,23 +2,23 @@ import { capturesTable } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
 import {
   type CatalogTable,
-  type ListedTable,
   listTables,
-  readServerFacts,
+  type PgClass,
+  readServerInfo,
   readTables,
   readTableVersions,
-  type ServerFacts,
+  type ServerInfo,
   type TableDetails,
 } from '../server/catalog.js';
 import type { Queryable } from '../server/connection.js';
-import { type Publication, type Role, readPublication, readRole } from '../server/publication.js';
+import { type Publication, type RolePrivileges, readPublication, readRole } from '../server/publication.js';
 
 /** The database's tables, and how partitioning and inheritance relate them. */
 export class TableTree {
-  private readonly byOid: ReadonlyMap<number, ListedTable>;
-  private readonly partitions = new Map<number, ListedTable[]>();
+  private readonly byOid: ReadonlyMap<number, PgClass>;
+  private readonly partitions = new Map<number, PgClass[]>();
 
-  constructor(readonly tables: readonly ListedTable[]) {
+  constructor(readonly tables: readonly PgClass[]) {
     this.byOid = new Map(tables.map((table) => [table.oid, table]));
     for (const table of tables) {
       const [parent = 0] = table.parents;
@@ -28,53 +28,53 @@ export class TableTree {
     }
   }
 
-  get(oid: number): ListedTable | undefined {
+  get(oid: number): PgClass | undefined {
     return this.byOid.get(oid);
   }
 
-  /** The tables that it is a partition of or inherits from, the nearest first. */
-  ancestors(table: ListedTable): ListedTable[] {
+  /** The table's parents by partitioning or inheritance, the nearest first. */
+  ancestors(table: PgClass): PgClass[] {
     const parents = table.parents.flatMap((oid) => this.byOid.get(oid) ?? []);
     return [...parents, ...parents.flatMap((parent) => this.ancestors(parent))];
   }
 
   /** The table itself, and then those that it is a partition of. */
-  pathToRoot(table: ListedTable): ListedTable[] {
+  pathToRoot(table: PgClass): PgClass[] {
     return table.isPartition ? [table, ...this.ancestors(table)] : [table];
   }
 
-  /** Its partitions at every level. */
-  descendants(table: ListedTable): ListedTable[] {
+  /** The table's partitions at every level. */
+  descendants(table: PgClass): PgClass[] {
     return (this.partitions.get(table.oid) ?? []).flatMap((partition) => [partition, ...this.descendants(partition)]);
   }
 
-  /** The tables that store its rows: itself, or its lowest partitions. */
-  leaves(table: ListedTable): ListedTable[] {
+  /** The tables that store the table's rows: the table itself, or its leaf partitions. */
+  leaves(table: PgClass): PgClass[] {
     return [table, ...this.descendants(table)].filter(({ kind }) => kind !== 'p');
   }
 }
 
-export const isTable = ({ kind }: ListedTable): boolean => kind === 'r' || kind === 'p';
+export const isTable = ({ kind }: PgClass): boolean => kind === 'r' || kind === 'p';
 
 /** All that a capture plan depends on, as of one moment. */
 export interface Catalog {
-  readonly server: ServerFacts;
-  readonly role: Role;
+  readonly server: ServerInfo;
+  readonly role: RolePrivileges;
   readonly publication: Publication | null;
   readonly tree: TableTree;
-  /** Of the tables that pass the filters, and of their relatives. */
+  /** The details of the tables that pass the filters, and of their parents and partitions. */
   readonly details: ReadonlyMap<number, TableDetails & { readonly version: string }>;
-  /** The same for two catalogs that give the same plan. */
+  /** Two catalogs with the same fingerprint give the same plan. */
   readonly fingerprint: string;
 }
 
-export function describe({ details }: Catalog, table: ListedTable): CatalogTable {
+export function describe({ details }: Catalog, table: PgClass): CatalogTable {
   return { ...table, ...(details.get(table.oid) as TableDetails) };
 }
 
 /** `db` must be in a REPEATABLE READ transaction. Tables that are as `earlier` has them are not described again. */
 export async function readCatalog(db: Queryable, settings: PostgresSettings, earlier?: Catalog): Promise<Catalog> {
-  const server = await readServerFacts(db);
+  const server = await readServerInfo(db);
   const tree = new TableTree(await listTables(db));
   const wanted = tree.tables
     .filter((table) => isTable(table) && capturesTable(settings, table))

@@ -2,18 +2,18 @@
 
 import { createHash } from 'node:crypto';
 import type { ColumnRule } from '../config/column-rules.js';
-import type { Column, PgType } from '../server/catalog.js';
+import type { PgColumn, PgType } from '../server/catalog.js';
 import { numericModifier } from '../types/decimals.js';
 import { rootType } from '../types/mapping.js';
-import type { CapturedColumn, CapturedTable, Leaf } from './captured-table.js';
-import type { TableState } from './state.js';
+import type { CapturedColumn, CapturedTable, LeafTable } from './captured-table.js';
+import type { TopicState } from './state.js';
 
 /** The first characters of a text's SHA-256, for stored state. */
 export const digestOf = (text: string, length: number): string =>
   createHash('sha256').update(text).digest('base64url').slice(0, length);
 
-/** The same for two types under which the same stored value is sent alike, such as varchar(10) and text. */
-export function typeForm({ type, modifier }: Pick<Column, 'type' | 'modifier'>): string {
+/** A text that is equal for two types whose stored values are sent alike, such as varchar(10) and text. */
+export function typeForm({ type, modifier }: Pick<PgColumn, 'type' | 'modifier'>): string {
   if (type.base) return typeForm({ type: type.base, modifier: modifier < 0 ? type.baseModifier : modifier });
   if (type.element) return `${typeForm({ type: type.element, modifier })}[]`;
   if (!type.builtIn) return `${type.oid}/${type.attributes}`;
@@ -21,7 +21,7 @@ export function typeForm({ type, modifier }: Pick<Column, 'type' | 'modifier'>):
   return `${type.name}(${type.name === 'numeric' && modifier >= 0 ? numericModifier(modifier)[1] : modifier})`;
 }
 
-/** So little of the salt's digest is kept that it does not help to guess the salt. */
+/** Only three characters of the salt's digest are stored, too few to help in guessing the salt. */
 const ruleForm = (rule: ColumnRule): string =>
   rule.kind === 'hash' ? rule.algorithm + rule.version + digestOf(rule.salt, 3) : rule.kind + rule.length;
 
@@ -38,13 +38,13 @@ export function labelsOf(type: PgType): [oid: number, label: string][] {
 
 /** Whether the rows that were there before a column was added have a value in it. */
 export function fillsOldRows(table: CapturedTable, { name, generation }: CapturedColumn): boolean {
-  const hasMissingValue = (leaf: Leaf): boolean =>
+  const hasMissingValue = (leaf: LeafTable): boolean =>
     leaf.columns.some((each) => each.name === name && each.hasMissingValue);
   return generation !== null || table.leaves.some(hasMissingValue);
 }
 
-/** Tells the new columns whose names records may have had for a column that has been dropped, perhaps after a rename. */
-function nameReuse(table: CapturedTable, earlier: TableState): (column: CapturedColumn) => boolean {
+/** Returns a test for a new column: whether old records may have its name for a column that was renamed or dropped. */
+function nameReuse(table: CapturedTable, earlier: TopicState): (column: CapturedColumn) => boolean {
   const numbers = new Set(table.columns.map(({ number }) => number));
   const added = table.columns.filter(({ number }) => number > earlier.lastColumn);
   const someCameAndWent = added.length < table.lastColumn - earlier.lastColumn;
@@ -54,7 +54,7 @@ function nameReuse(table: CapturedTable, earlier: TableState): (column: Captured
 }
 
 /** The columns that no longer hold what their records say. */
-export function alteredColumns(table: CapturedTable, earlier: TableState, isRewritten: boolean): CapturedColumn[] {
+export function alteredColumns(table: CapturedTable, earlier: TopicState, isRewritten: boolean): CapturedColumn[] {
   const byNumber = new Map(earlier.columns.map((column) => [column[0], column]));
   const mayReuseName = nameReuse(table, earlier);
   return table.columns.filter((column) => {

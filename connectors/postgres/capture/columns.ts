@@ -14,21 +14,23 @@ import type { HiddenColumns } from './state.js';
 
 /** The `schema.table` names under which a setting may speak of a table's columns. */
 export interface TableAliases {
-  /** Its own name first, and then those of the tables that it is a partition of. */
+  /** The table's own name first, and then those of the tables that it is a partition of. */
   readonly names: readonly string[];
-  /** Its partitions, and the tables that it inherits from. What is hidden in one of them is hidden here too. */
+  /**
+   * The table's partitions, and the tables that it inherits from. A column hidden in one of them is hidden here too.
+   */
   readonly relatives: readonly string[];
 }
 
-/** Its values must not appear in clear anywhere, not even in an offset. */
+/** A hidden column is masked or excluded. Its values must not appear in clear anywhere, not even in an offset. */
 export const isHidden = (column: ColumnFilters): boolean => column.isExcluded || maskOf(column.rules) !== undefined;
 
 export interface ColumnMatch extends ColumnFilters {
-  /** The names by which a mask or an exclusion matches it. */
+  /** The names by which a mask or an exclusion matches the column. */
   readonly hiddenAs: readonly string[];
 }
 
-/** `formerNames` are those by which it has been hidden before. */
+/** `formerNames` are the names under which the column was hidden before a rename. */
 export function filterColumn(
   settings: PostgresSettings,
   { names, relatives }: TableAliases,
@@ -62,7 +64,7 @@ export function formerNamesIn(hidden: HiddenColumns, tables: readonly CatalogTab
   return formerNames;
 }
 
-/** What to remember once these tables are captured. A table that is no longer captured may be so again. */
+/** Adds these tables' hidden columns. Those of a table that is no longer captured stay, as it may be captured again. */
 export function rememberHidden(
   earlier: HiddenColumns,
   { tree }: Catalog,
@@ -94,7 +96,7 @@ export function unknownColumnProblems(settings: PostgresSettings, { tree, detail
   const columnsOf = (table: TableName & { oid: number }): string[] =>
     details.get(table.oid)?.columns.map(({ name }) => `${qualifiedName(table)}.${name}`) ?? [];
   const known = tree.tables.flatMap(columnsOf);
-  // Nothing of these is sent, so an entry for one of them is checked when it comes to be captured.
+  // Nothing of these tables is sent, so an entry for one of them is checked once it is captured.
   const uncaptured = new Set(
     tree.tables.filter(({ oid }) => !details.has(oid)).map((t) => qualifiedName(t).toLowerCase()),
   );

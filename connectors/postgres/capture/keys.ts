@@ -9,14 +9,14 @@ import { fullIdentitySql } from '../server/replica-identity.js';
 import { maskOf } from '../types/masks.js';
 import type { CapturedColumn } from './captured-table.js';
 
-/** A hash keeps values apart, and asterisks do not. */
+/** A hashed column can be part of a key, since its values stay distinct. One masked with asterisks cannot. */
 export const fitsInKey = (column: ColumnFilters): boolean =>
   !column.isExcluded && maskOf(column.rules)?.kind !== 'mask';
 
 export interface KeyChoice {
   /** The columns of a unique index that can be sent, and that every delete carries. Empty if there is none. */
   readonly key: readonly string[];
-  /** That key, unless `message.key.columns` gives another. */
+  /** The key of the Kafka records: `key`, unless `message.key.columns` gives another. */
   readonly recordKey: readonly string[];
   readonly problems: readonly ConfigProblem[];
 }
@@ -24,9 +24,9 @@ export interface KeyChoice {
 export interface KeyCandidates {
   readonly table: CatalogTable;
   readonly columns: readonly CapturedColumn[];
-  /** Of the tables that store its rows, those whose updates and deletes do not carry the whole old row. */
+  /** The leaves whose updates and deletes do not carry the whole old row. */
   readonly partialLeaves: readonly CatalogTable[];
-  /** The key that its records have had, which stays as long as it serves. */
+  /** The key that the table's records have had. It is kept as long as it is usable. */
   readonly earlierKey: readonly string[] | undefined;
 }
 

@@ -4,13 +4,13 @@ import type { ConfigProblem } from 'penstock/api';
 import { capturesTable, excludesTable, isSignalTable, qualifiedName, tableId } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
 import type { PostgresSettings } from '../config/settings.js';
-import type { ListedTable } from '../server/catalog.js';
+import type { PgClass } from '../server/catalog.js';
 import { newPublication, type Publication } from '../server/publication.js';
 import { handlingModes } from '../types/mapping.js';
-import type { CapturedTable, Leaf } from './captured-table.js';
+import type { CapturedTable, LeafTable } from './captured-table.js';
 import { type Catalog, describe, isTable } from './catalog.js';
 import { filterColumn, formerNamesIn, unknownColumnProblems } from './columns.js';
-import { type Coverage, coverageBy } from './coverage.js';
+import { coverageBy, type PublicationCoverage } from './coverage.js';
 import { chooseKey } from './keys.js';
 import { type PublicationPlan, planPublication, willHaveIdentity } from './publication-plan.js';
 import type { CaptureState } from './state.js';
@@ -19,42 +19,42 @@ import { assignTopics } from './topics.js';
 
 export interface CapturePlan {
   readonly tables: readonly CapturedTable[];
-  /** They pass the filters, but the publication, which here says which tables are meant, does not have them. */
-  readonly unpublished: readonly ListedTable[];
+  /** The tables that pass the filters but are not captured, because the publication decides and lacks them. */
+  readonly unpublished: readonly PgClass[];
   /** Whether each partition is a table of its own. */
   readonly byPartition: boolean;
   /** Null if nothing is streamed. */
   readonly publication: PublicationPlan | null;
-  /** Nothing may be sent unless there are none. */
+  /** Nothing may be sent while there are problems. */
   readonly problems: readonly ConfigProblem[];
 }
 
-/** What earlier runs have settled. */
+/** The choices of earlier runs that a new plan must keep. */
 export type CaptureHistory = Pick<CaptureState, 'byPartition' | 'tables' | 'formerTables' | 'hiddenColumns'>;
 
-/** The highest tables that pass the filters. With `byPartition`, the lowest. */
-function selectTables(settings: PostgresSettings, { tree }: Catalog, byPartition: boolean): ListedTable[] {
-  const passing = tree.tables.filter(
+/** The tables that pass the filters. Of a partition tree it takes the topmost, or with `byPartition` the lowest. */
+function selectTables(settings: PostgresSettings, { tree }: Catalog, byPartition: boolean): PgClass[] {
+  const matching = tree.tables.filter(
     (table) =>
       isTable(table) &&
       capturesTable(settings, table) &&
       !tree.pathToRoot(table).some((each) => each !== table && excludesTable(settings, each)),
   );
-  const oids = new Set(passing.map(({ oid }) => oid));
-  const rivalsOf = (table: ListedTable): ListedTable[] =>
+  const oids = new Set(matching.map(({ oid }) => oid));
+  const preferredOver = (table: PgClass): PgClass[] =>
     byPartition ? tree.descendants(table) : tree.pathToRoot(table).slice(1);
-  return passing.filter((table) => !rivalsOf(table).some(({ oid }) => oids.has(oid)));
+  return matching.filter((table) => !preferredOver(table).some(({ oid }) => oids.has(oid)));
 }
 
 /** The columns that every old row carries, or null for all. */
-function commonIdentity(partialLeaves: readonly Leaf[]): readonly string[] | null {
+function commonIdentity(partialLeaves: readonly LeafTable[]): readonly string[] | null {
   const [first] = partialLeaves;
   return first?.identity?.filter((name) => partialLeaves.every(({ identity }) => identity?.includes(name))) ?? null;
 }
 
 class Planner {
   readonly problems: ConfigProblem[] = [];
-  private readonly coverageOf: (table: ListedTable) => Coverage | null;
+  private readonly coverageOf: (table: PgClass) => PublicationCoverage | null;
   private readonly earlierKeys: ReadonlyMap<string, readonly string[]>;
 
   constructor(
@@ -68,7 +68,7 @@ class Planner {
   }
 
   /** Where the config lists no tables and the connector may not add any, the publication says which are meant. */
-  isLeftToPublication(table: ListedTable, isManaged: boolean): boolean {
+  isLeftToPublication(table: PgClass, isManaged: boolean): boolean {
     const { settings } = this.scope;
     if (!this.publication || isManaged) return false;
     if ([table, ...this.catalog.tree.leaves(table)].some(this.coverageOf)) return false;
@@ -78,13 +78,13 @@ class Planner {
     return !isListed && !this.earlierKeys.has(tableId(table));
   }
 
-  plan(listed: ListedTable, topic: string): CapturedTable {
+  plan(listed: PgClass, topic: string): CapturedTable {
     const { scope, catalog } = this;
     const { settings } = scope;
     const { tree } = catalog;
     const described = describe(catalog, listed);
     const allLeaves = tree.leaves(listed);
-    const attachedBy = (leaf: ListedTable): string | null => {
+    const attachedBy = (leaf: PgClass): string | null => {
       const path = tree.pathToRoot(leaf);
       const below = path.slice(0, path.indexOf(listed));
       return below.map((each) => each.attachedBy).join() || null;
@@ -123,8 +123,10 @@ class Planner {
     return table;
   }
 
-  /** A table with no identity at all either gets FULL, or has no updates and deletes. */
-  private partialLeaves(leaves: readonly Leaf[]): Leaf[] {
+  /**
+   * The leaves whose old rows are partial. A leaf with no replica identity gets FULL, or has no updates and deletes.
+   */
+  private partialLeaves(leaves: readonly LeafTable[]): LeafTable[] {
     const { settings } = this.scope;
     const skipped = settings['skipped.operations'];
     if (!this.publication || (skipped.has('u') && skipped.has('d'))) return [];
@@ -142,11 +144,11 @@ export function planCapture(scope: Scope, catalog: Catalog, history: CaptureHist
   const isManaged =
     mode === 'filtered' || (publication?.isMadeByPenstock === true && mode !== 'disabled' && mode !== 'no_tables');
   const planner = new Planner(scope, catalog, publication, history);
-  const passing = selectTables(settings, catalog, byPartition);
+  const matching = selectTables(settings, catalog, byPartition);
   const unpublished = new Set(
-    passing.filter((table) => planner.isLeftToPublication(table, isManaged || (publication?.allTables ?? false))),
+    matching.filter((table) => planner.isLeftToPublication(table, isManaged || (publication?.allTables ?? false))),
   );
-  const selected = passing.filter((table) => !unpublished.has(table));
+  const selected = matching.filter((table) => !unpublished.has(table));
   const topics = assignTopics(settings, selected, [...history.formerTables, ...history.tables]);
   const tables = selected.map((table) => planner.plan(table, topics.get(tableId(table)) as string));
   const published = publication && planPublication(settings, catalog, publication, isManaged, tables);

@@ -2,7 +2,7 @@
 import type { ConfigProblem } from 'penstock/api';
 import { qualifiedName, type TableName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
-import { type CatalogTable, type ListedTable, sqlName } from '../server/catalog.js';
+import { type CatalogTable, type PgClass, sqlName } from '../server/catalog.js';
 import {
   FIRST_WITH_GENERATED_COLUMNS,
   OPERATIONS,
@@ -12,42 +12,42 @@ import {
   publishOption,
 } from '../server/publication.js';
 import { fullIdentitySql, identityRule } from '../server/replica-identity.js';
-import type { CapturedTable, Leaf } from './captured-table.js';
+import type { CapturedTable, LeafTable } from './captured-table.js';
 import { type Catalog, describe, type TableTree } from './catalog.js';
 
 export interface PublicationPlan {
-  /** As it is, or as it is to be created. */
+  /** The publication as it is, or as it is to be created. */
   readonly publication: Publication;
   readonly isMissing: boolean;
-  /** Postgres would refuse their updates and deletes, so they get REPLICA IDENTITY FULL before they are published. */
+  /** These tables get REPLICA IDENTITY FULL before they are published, or Postgres would refuse their updates. */
   readonly lackIdentity: readonly CatalogTable[];
-  /** It would do the same to a table with a generated column in its identity, without this option. */
+  /** Without this option, Postgres refuses updates of a table with a generated column in its replica identity. */
   readonly needsStoredColumns: boolean;
   readonly toAdd: readonly CatalogTable[];
-  /** Published tables whose updates fail for it, and that no identity of the connector's choosing would help. */
-  readonly harmed: readonly ListedTable[];
+  /** Tables whose updates fail because they are published, and for which the connector cannot set an identity. */
+  readonly unsafeTables: readonly PgClass[];
   /** Published tables that this connector has no use for. */
-  readonly unused: readonly ListedTable[];
+  readonly unused: readonly PgClass[];
   readonly problems: readonly ConfigProblem[];
 }
 
 const MODE = 'publication.autocreate.mode';
 const NAME = 'publication.name';
 
-export function someNames(tables: readonly TableName[]): string {
+export function listNames(tables: readonly TableName[]): string {
   const shown = tables.slice(0, 20).map(qualifiedName).join(', ');
   return tables.length > 20 ? `${shown} and ${tables.length - 20} more` : shown;
 }
 
-/** Whether `replica.identity.autoset.values` is about to give it another identity. */
+/** Whether `replica.identity.autoset.values` is about to give the leaf another replica identity. */
 export function willHaveIdentity(settings: PostgresSettings, tree: TableTree, leaf: CatalogTable): boolean {
   const kind = leaf.owned ? identityRule(settings, tree.pathToRoot(leaf))?.kind : undefined;
   return kind === 'FULL' || (kind === 'INDEX' && leaf.replicaIdentity !== 'i');
 }
 
 /**
- * A new partition inherits its parent's primary key, and is then safe to publish from the moment that it exists. Where the
- * parent has REPLICA IDENTITY NOTHING, the same is to be expected of new partitions.
+ * The tables to add to the publication: a partitioned table itself if its future partitions are safe to publish, and
+ * otherwise its leaves. They are safe if they inherit a primary key, unless the parent has REPLICA IDENTITY NOTHING.
  */
 function tablesToName(table: CapturedTable, catalog: Catalog, { viaRoot }: Publication): readonly CatalogTable[] {
   const hasPrimaryKey = table.uniqueIndexes.some((index) => index.isPrimary && index.isAlwaysUnique);
@@ -56,7 +56,7 @@ function tablesToName(table: CapturedTable, catalog: Catalog, { viaRoot }: Publi
 }
 
 /** Why publishing the table would make its updates fail even with the identity that the connector would set. */
-function harmTo(settings: PostgresSettings, tree: TableTree, leaf: Leaf): string | null {
+function whyUnsafeToPublish(settings: PostgresSettings, tree: TableTree, leaf: LeafTable): string | null {
   const name = qualifiedName(leaf);
   const fails = 'so Postgres would refuse its updates and deletes once it is published';
   const rule = identityRule(settings, tree.pathToRoot(leaf));
@@ -122,7 +122,7 @@ function viaRootProblems(settings: PostgresSettings, { tree }: Catalog, table: C
 
 type Steps = Omit<PublicationPlan, 'problems'>;
 
-/** Continues "The role must". */
+/** What the role lacks, continuing "The role must". Null if it lacks nothing. */
 function missingPrivilege({ role, server }: Catalog, steps: Steps): string | null {
   const { publication, isMissing, lackIdentity, needsStoredColumns, toAdd } = steps;
   const altersPublication = isMissing || needsStoredColumns || toAdd.length > 0;
@@ -135,7 +135,7 @@ function missingPrivilege({ role, server }: Catalog, steps: Steps): string | nul
   const foreign = [...new Map([...toAdd, ...lackIdentity].map((table) => [table.oid, table])).values()].filter(
     (table) => !table.owned,
   );
-  return foreign.length > 0 ? `own ${someNames(foreign)}` : null;
+  return foreign.length > 0 ? `own ${listNames(foreign)}` : null;
 }
 
 function sqlOf(settings: PostgresSettings, steps: Steps): string {
@@ -151,7 +151,7 @@ function setupProblems(settings: PostgresSettings, catalog: Catalog, steps: Step
   const { [NAME]: name, 'database.user': user } = settings;
   if (!isManaged && steps.toAdd.length > 0) {
     const message =
-      `The publication ${name} does not send the changes of ${someNames(steps.toAdd)}, and the connector does not ` +
+      `The publication ${name} does not send the changes of ${listNames(steps.toAdd)}, and the connector does not ` +
       `alter it. Leave that out of the table filters, or publish it. Run: ${sqlOf(settings, steps)}`;
     return [{ key: NAME, message }];
   }
@@ -163,7 +163,7 @@ function setupProblems(settings: PostgresSettings, catalog: Catalog, steps: Step
   return [{ key: MODE, message }];
 }
 
-/** The connector alters only a publication that `isManaged`, and answers only for one that it makes or alters. */
+/** The connector alters only a publication that `isManaged`. In any other it checks only the unpublished leaves. */
 export function planPublication(
   settings: PostgresSettings,
   catalog: Catalog,
@@ -179,15 +179,15 @@ export function planPublication(
     .filter(
       (leaf) => (publication.publishes.u || publication.publishes.d) && (isManaged || isMissing || !leaf.coverage),
     );
-  const harms = needIdentity.flatMap((leaf) => {
-    const message = harmTo(settings, tree, leaf);
+  const unsafeReasons = needIdentity.flatMap((leaf) => {
+    const message = whyUnsafeToPublish(settings, tree, leaf);
     return message ? [{ leaf, message }] : [];
   });
-  const hasGeneratedIdentity = ({ columns, identity }: Leaf): boolean =>
+  const hasGeneratedIdentity = ({ columns, identity }: LeafTable): boolean =>
     columns.some(({ name, generation }) => generation && (!identity?.length || identity.includes(name)));
 
   const named = new Set(publication.tables.map(({ oid }) => oid));
-  const isPublished = (table: ListedTable): boolean =>
+  const isPublished = (table: PgClass): boolean =>
     publication.allTables ||
     tree.pathToRoot(table).some(({ oid }) => named.has(oid)) ||
     publication.schemas.some(({ oid }) => tree.pathToRoot(table).some(({ schemaOid }) => schemaOid === oid));
@@ -195,11 +195,11 @@ export function planPublication(
     .filter(({ leaves }) => leaves.length === 0 || leaves.some(({ coverage }) => !coverage))
     .flatMap((table) => tablesToName(table, catalog, publication))
     .filter((table) => !isPublished(table));
-  const namedAbove = (leaves: readonly ListedTable[]): Set<ListedTable | undefined> =>
+  const namedAbove = (leaves: readonly PgClass[]): Set<PgClass | undefined> =>
     new Set(leaves.flatMap((leaf) => tree.pathToRoot(leaf).map(({ oid }) => tree.get(oid))));
   const namedTables = isManaged ? [...named].flatMap((oid) => tree.get(oid) ?? []) : [];
   const used = namedAbove([...tables, ...tables.flatMap(({ leaves }) => leaves)]);
-  const harmed = namedAbove(harms.map(({ leaf }) => leaf));
+  const unsafeTables = namedAbove(unsafeReasons.map(({ leaf }) => leaf));
 
   const steps: Steps = {
     publication,
@@ -210,16 +210,16 @@ export function planPublication(
       !publication.publishesStoredColumns &&
       needIdentity.some(hasGeneratedIdentity),
     toAdd,
-    harmed: namedTables.filter((table) => harmed.has(table)),
+    unsafeTables: namedTables.filter((table) => unsafeTables.has(table)),
     unused: namedTables.filter((table) => !used.has(table)),
   };
-  const unfit = modeProblems(settings, catalog, tables);
-  if (unfit.length > 0) return { ...steps, problems: unfit };
+  const fatal = modeProblems(settings, catalog, tables);
+  if (fatal.length > 0) return { ...steps, problems: fatal };
   const problems = [
-    ...harms.map(({ message }) => ({ key: 'table.include.list', message })),
+    ...unsafeReasons.map(({ message }) => ({ key: 'table.include.list', message })),
     ...operationProblems(settings, publication, tables),
     ...(publication.viaRoot ? tables.flatMap((table) => viaRootProblems(settings, catalog, table)) : []),
-    ...(harms.length > 0 ? [] : setupProblems(settings, catalog, steps, isManaged)),
+    ...(unsafeReasons.length > 0 ? [] : setupProblems(settings, catalog, steps, isManaged)),
   ];
   return { ...steps, problems };
 }

@@ -5,7 +5,7 @@ import { isRetriable } from '#src/support/error-codes.js';
 import { SqlState, sqlState } from '../../postgres-client/failures.js';
 import { qualifiedName } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
-import { type ListedTable, readTables } from '../server/catalog.js';
+import { type PgClass, readTables } from '../server/catalog.js';
 import type { Queryable } from '../server/connection.js';
 import { PUBLISH_STORED_COLUMNS, publicationSql } from '../server/publication.js';
 import {
@@ -20,17 +20,17 @@ import { hasOtherSlots } from '../server/slot.js';
 import { leafOids } from './captured-table.js';
 import type { Catalog } from './catalog.js';
 import type { CapturePlan } from './plan.js';
-import { type PublicationPlan, someNames } from './publication-plan.js';
+import { listNames, type PublicationPlan } from './publication-plan.js';
 
 /** The application's queries queue behind a request for an exclusive lock, so it is given up soon and made again. */
 const LOCK_TIMEOUT_MS = 100;
 /** Adding a table blocks no query. Autovacuum gives way to a request that has waited for a second. */
 const ADD_LOCK_TIMEOUT_MS = 1200;
-/** Each takes a lock until the statement ends. */
+/** Each table stays locked until the statement ends. */
 const TABLES_PER_STATEMENT = 200;
 
-/** Someone else holds a lock, or has just done the same or dropped the table. The next plan will know. */
-const OVERTAKEN: readonly unknown[] = [
+/** Another session holds a lock, has made the same change, or has dropped the table. The next plan will show which. */
+const CONFLICT_STATES: readonly unknown[] = [
   SqlState.lockNotAvailable,
   SqlState.duplicateObject,
   SqlState.uniqueViolation,
@@ -52,7 +52,7 @@ export class Publisher {
     this.name = scope.settings['publication.name'];
   }
 
-  /** Does what it can without waiting. A table whose identity could not be set is not published. */
+  /** Takes the steps that no lock blocks. A table whose replica identity could not be set is not published. */
   async publish(catalog: Catalog, { tables }: CapturePlan, plan: PublicationPlan): Promise<void> {
     const { settings, log } = this.scope;
     const { publication } = plan;
@@ -88,10 +88,10 @@ export class Publisher {
     if (!(await hasOtherSlots(this.db, this.scope.settings))) await this.drop(unused);
   }
 
-  async drop(tables: readonly ListedTable[]): Promise<void> {
+  async drop(tables: readonly PgClass[]): Promise<void> {
     const { settings, log } = this.scope;
     if (await this.attempt(`alter the publication ${this.name}`, publicationSql.drop(settings, tables))) {
-      log.info(`Took ${someNames(tables)} out of the publication ${this.name}`);
+      log.info(`Took ${listNames(tables)} out of the publication ${this.name}`);
     }
   }
 
@@ -120,12 +120,12 @@ export class Publisher {
     return hasAltered;
   }
 
-  /** Halves the list until only the tables that are locked are left over. */
-  private async add(tables: readonly ListedTable[]): Promise<void> {
+  /** Adds the tables. On a conflict it halves the list, until only the locked tables are left unpublished. */
+  private async add(tables: readonly PgClass[]): Promise<void> {
     const { settings, log } = this.scope;
     const timeoutMs = tables.length === 1 ? ADD_LOCK_TIMEOUT_MS : LOCK_TIMEOUT_MS;
     if (await this.attempt(`alter the publication ${this.name}`, publicationSql.add(settings, tables), timeoutMs)) {
-      log.info(`Added ${someNames(tables)} to the publication ${this.name}`);
+      log.info(`Added ${listNames(tables)} to the publication ${this.name}`);
     } else if (tables.length > 1) {
       await this.add(tables.slice(0, tables.length >> 1));
       await this.add(tables.slice(tables.length >> 1));
@@ -142,7 +142,7 @@ export class Publisher {
     if (blocked.length === 0) return;
     this.scope.log.warn(
       `The publication ${this.name} will make Postgres refuse updates and deletes on tables with no replica identity: ` +
-        `${someNames(blocked)}. Give them a primary key or REPLICA IDENTITY FULL, or remove publication.autocreate.mode.`,
+        `${listNames(blocked)}. Give them a primary key or REPLICA IDENTITY FULL, or remove publication.autocreate.mode.`,
     );
   }
 
@@ -151,7 +151,7 @@ export class Publisher {
       await this.run(doing, sql, lockTimeoutMs);
       return true;
     } catch (error) {
-      if (!OVERTAKEN.includes(sqlState(error))) throw error;
+      if (!CONFLICT_STATES.includes(sqlState(error))) throw error;
       this.scope.log.debug(messageOf(error));
       return false;
     }

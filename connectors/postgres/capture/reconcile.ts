@@ -6,19 +6,19 @@ import type { Scope } from '../config/scope.js';
 import { formatLsn } from '../protocol/lsn.js';
 import type { PublicationOptions } from '../server/publication.js';
 import { lastOidOf, leafState, optionsOf, tableState, withFormerTables } from './build-state.js';
-import type { CapturedTable, Leaf } from './captured-table.js';
+import type { CapturedTable, LeafTable } from './captured-table.js';
 import type { Catalog } from './catalog.js';
 import { alteredColumns } from './column-changes.js';
 import { rememberHidden } from './columns.js';
 import type { CapturePlan } from './plan.js';
 import { allowedResend, type Resend, sendsTruncates, stronger, wantsHistory } from './resend.js';
-import type { CaptureState, ColumnState, FormerTable, RetiredLeaf, TableState } from './state.js';
+import type { CaptureState, ColumnState, FormerTable, RetiredLeaf, TopicState } from './state.js';
 
 /**
  * Whether an ALTER PUBLICATION may have kept changes of the leaf out of the stream. If the publication has been altered and
  * looks the same, an option has been changed and changed back.
  */
-function mayHaveWithheld(earlier: PublicationOptions | null, now: PublicationOptions | null, leaf: Leaf): boolean {
+function mayHaveWithheld(earlier: PublicationOptions | null, now: PublicationOptions | null, leaf: LeafTable): boolean {
   if (!earlier || !now || earlier.alteredBy === now.alteredBy) return false;
   return (
     isDeepStrictEqual({ ...earlier, alteredBy: now.alteredBy }, now) ||
@@ -35,11 +35,11 @@ class Reconciler {
   ) {}
 
   /** `former` is an earlier table of this name, whose rows are still in the topic. */
-  added(table: CapturedTable, former: FormerTable | undefined, isSwapped: boolean): TableState {
+  added(table: CapturedTable, former: FormerTable | undefined, isSwapped: boolean): TopicState {
     const { settings } = this.scope;
     // Like other DDL, a rename sends nothing to those who skip truncates.
     const isRenameSkipped = !sendsTruncates(settings) && this.state.tables.some(({ oid }) => oid === table.oid);
-    const waits = (leaf: Leaf): boolean =>
+    const waits = (leaf: LeafTable): boolean =>
       isSwapped
         ? !isSignalTable(settings, table)
         : !(isRenameSkipped && leaf.coverage) && this.needsRows(table, leaf, !former);
@@ -48,7 +48,7 @@ class Reconciler {
     return tableState(table, leaves, replacesRows && !isSignalTable(settings, table) ? 'truncate' : null, former);
   }
 
-  kept(table: CapturedTable, earlier: TableState): TableState {
+  kept(table: CapturedTable, earlier: TopicState): TopicState {
     const { settings, log } = this.scope;
     const earlierLeaves = new Map(earlier.leaves.map((leaf) => [leaf.oid, leaf]));
     let { resend } = earlier;
@@ -59,7 +59,7 @@ class Reconciler {
       resend = stronger(resend, allowed);
     };
     const { publication } = this.catalog;
-    const isNamed = (leaf: Leaf): boolean => publication?.tables.some(({ oid }) => oid === leaf.oid) ?? false;
+    const isNamed = (leaf: LeafTable): boolean => publication?.tables.some(({ oid }) => oid === leaf.oid) ?? false;
     let isRewritten = false;
     let mayHaveBeenUnlogged = false;
     const leaves = table.leaves.map((leaf) => {
@@ -105,8 +105,8 @@ class Reconciler {
     return { ...now, columns: [...now.columns, ...dropped], resend };
   }
 
-  /** Of a leaf that is new to the topic. `mayStream` is false where a truncate has to come first. */
-  private needsRows(table: CapturedTable, leaf: Leaf, mayStream: boolean): boolean {
+  /** Whether a leaf that is new to the topic needs a backfill. `mayStream` is false if a truncate must come first. */
+  private needsRows(table: CapturedTable, leaf: LeafTable, mayStream: boolean): boolean {
     const { settings } = this.scope;
     if (isSignalTable(settings, table)) return false;
     const isCreated = leaf.oid > this.state.lastOid;
@@ -120,7 +120,9 @@ class Reconciler {
   }
 }
 
-/** The state of a table that is as it was stays the same object. */
+/**
+ * Returns the state for the new plan. An unchanged table keeps its state object, so callers can compare by identity.
+ */
 export function reconcile(scope: Scope, catalog: Catalog, plan: CapturePlan, state: CaptureState): CaptureState {
   const reconciler = new Reconciler(scope, catalog, state);
   const earlier = new Map(state.tables.map((table) => [tableId(table), table]));

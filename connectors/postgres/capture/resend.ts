@@ -22,7 +22,7 @@ export function wantsHistory(settings: PostgresSettings, table: TableName): bool
 
 export const sendsTruncates = (settings: PostgresSettings): boolean => !settings['skipped.operations'].has('t');
 
-/** What the settings allow of `resend`. Those who skip truncates do not want what other statements do to a whole table. */
+/** The kind of resend that the settings allow, or null. Skipping truncates also opts out of resends after DDL. */
 export function allowedResend(settings: PostgresSettings, table: CapturedTable, resend: Resend): Resend | null {
   if (!sendsTruncates(settings) || !wantsHistory(settings, table)) return null;
   // An incremental snapshot heeds no select override, needs a key for a row to replace its earlier self, and finds its

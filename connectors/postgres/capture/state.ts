@@ -2,7 +2,7 @@
 
 import type { TableName } from '../config/filters.js';
 import type { PublicationOptions } from '../server/publication.js';
-import type { Cutoff } from '../server/txid-snapshot.js';
+import type { SnapshotCutoff } from '../server/txid-snapshot.js';
 import type { Resend } from './resend.js';
 
 /** A column as its records have had it. `form` is empty for one that is excluded or has been dropped. */
@@ -14,9 +14,9 @@ export interface LeafState {
   readonly movedBy: string;
   readonly fileNode: number;
   readonly toastOid: number | null;
-  /** One of its `Coverage.entries`, or null while it is not published. */
+  /** One of the leaf's `PublicationCoverage.entries`, or null while it is not published. */
   readonly entry: number | null;
-  /** Its rows have yet to be sent, and its changes are passed over until then. */
+  /** Whether the leaf's rows have yet to be sent. Its changes are skipped until then. */
   readonly isWaiting: boolean;
 }
 
@@ -24,15 +24,15 @@ export interface FormerTable extends TableName {
   readonly topic: string;
   readonly key: readonly string[];
   readonly recordKey: readonly string[];
-  /** Whether any column of it has ever been masked or excluded. */
+  /** Whether any of the table's columns has ever been masked or excluded. */
   readonly hadHiddenColumns: boolean;
 }
 
-export interface TableState extends FormerTable {
+export interface TopicState extends FormerTable {
   readonly oid: number;
   readonly columns: readonly ColumnState[];
   readonly lastColumn: number;
-  /** The labels of its enums by their OIDs, so that a renamed one is noticed. */
+  /** The labels of the table's enums by their OIDs, so that a renamed label is noticed. */
   readonly labels: Readonly<Record<number, string>>;
   readonly leaves: readonly LeafState[];
   readonly resend: Resend | null;
@@ -46,13 +46,13 @@ export interface RetiredLeaf {
   readonly until: string;
 }
 
-/** A snapshot of some tables in mid-stream. */
+/** A backfill is a snapshot of some tables, taken while the stream waits. */
 export interface BackfillState {
   /** Where the stream stands meanwhile. */
   readonly lsn: string;
   readonly xid: string;
   readonly micros: number;
-  readonly cutoff: Cutoff;
+  readonly cutoff: SnapshotCutoff;
   readonly leaves: readonly number[];
 }
 
@@ -68,13 +68,13 @@ export interface CaptureState {
   readonly lastOid: number;
   /** Null while there is no publication. */
   readonly publication: PublicationOptions | null;
-  readonly tables: readonly TableState[];
-  /** Their topics still hold their rows. The latest come last. */
+  readonly tables: readonly TopicState[];
+  /** Tables that are no longer captured, but whose topics still hold their rows. The latest come last. */
   readonly formerTables: readonly FormerTable[];
   readonly hiddenColumns: HiddenColumns;
   readonly retired: readonly RetiredLeaf[];
-  /** The changes of these leaves that a backfill has shown, and that the stream has yet to pass. */
-  readonly cutoffs: readonly (Cutoff & { readonly leaves: readonly number[] })[];
+  /** For each backfill that the stream has yet to pass, which changes of its leaves it has already sent as rows. */
+  readonly cutoffs: readonly (SnapshotCutoff & { readonly leaves: readonly number[] })[];
   readonly backfill: BackfillState | null;
 }
 
@@ -90,10 +90,10 @@ export const EMPTY_STATE: CaptureState = {
   backfill: null,
 };
 
-export const isPending = (table: TableState): boolean => table.resend !== null || hasWaitingLeaves(table);
+export const isPending = (table: TopicState): boolean => table.resend !== null || hasWaitingLeaves(table);
 
-export function waitingOids(table: TableState | undefined): Set<number> {
+export function waitingOids(table: TopicState | undefined): Set<number> {
   return new Set(table?.leaves.flatMap(({ oid, isWaiting }) => (isWaiting ? [oid] : [])));
 }
 
-export const hasWaitingLeaves = (table: TableState): boolean => table.leaves.some((leaf) => leaf.isWaiting);
+export const hasWaitingLeaves = (table: TopicState): boolean => table.leaves.some((leaf) => leaf.isWaiting);

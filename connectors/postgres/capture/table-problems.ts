@@ -7,7 +7,7 @@ import { NameList, patternFor } from '../config/name-list.js';
 import type { Scope } from '../config/scope.js';
 import type { PostgresSettings } from '../config/settings.js';
 import { mapTable } from '../events/table-mapping.js';
-import type { ListedTable } from '../server/catalog.js';
+import type { PgClass } from '../server/catalog.js';
 import { sqlName } from '../server/catalog.js';
 import { maskOf } from '../types/masks.js';
 import type { CapturedTable } from './captured-table.js';
@@ -17,13 +17,13 @@ import { isHidden } from './columns.js';
 
 const TABLE_LIST = 'table.include.list';
 
-function leaveOutRemedy(settings: PostgresSettings, table: ListedTable): string {
+function leaveOutRemedy(settings: PostgresSettings, table: PgClass): string {
   return settings[TABLE_LIST].length > 0
     ? `Narrow ${TABLE_LIST} to leave it out.`
     : `Add ${patternFor(qualifiedName(table))} to table.exclude.list.`;
 }
 
-/** A list that names a view would otherwise just get nothing for it. */
+/** Refuses a view or a foreign table that is listed by name, which would otherwise be ignored in silence. */
 export function viewProblems(settings: PostgresSettings, { tree }: Catalog): ConfigProblem[] {
   const named = new NameList(settings[TABLE_LIST].literals);
   return tree.tables.flatMap((table) => {
@@ -63,7 +63,7 @@ export function generatedColumnProblems(settings: PostgresSettings, table: Captu
     const problem = (text: string): ConfigProblem[] => [
       { key: 'column.exclude.list', message: `The generated column ${name} ${text}. ${remedy}` },
     ];
-    // A list of the columns to send asks for this one in so many words.
+    // A column in column.include.list is asked for explicitly, so only a masked input counts against it.
     const hidden = table.columns.find(
       (input) => generation.inputs.includes(input.number) && (listsColumns ? maskOf(input.rules) : isHidden(input)),
     );
@@ -83,7 +83,7 @@ export function mappingProblems(scope: Scope, table: CapturedTable): readonly Co
   }
 }
 
-/** What keeps the role from reading these columns of every row. */
+/** The missing privileges and row-level policies that keep the role from reading these columns of every row. */
 export function accessProblems(
   settings: PostgresSettings,
   table: CapturedTable,

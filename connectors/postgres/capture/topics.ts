@@ -29,16 +29,16 @@ export function assignTopics(
   const topics = new Map<string, string>();
   for (const table of earlier) {
     const usual = usualTopic(settings, table);
-    // Otherwise topic.delimiter has changed.
+    // An earlier topic that matches neither name is from before topic.delimiter was changed.
     if (table.topic === usual || table.topic === withSuffix(usual, table)) topics.set(tableId(table), table.topic);
   }
   const taken = new Set([...topics.values()].map(asKafkaCompares));
-  const rivals = new Map<string, TableName[]>();
+  const candidates = new Map<string, TableName[]>();
   for (const table of tables.filter((each) => !topics.has(tableId(each)))) {
     const topic = asKafkaCompares(usualTopic(settings, table));
-    rivals.set(topic, [...(rivals.get(topic) ?? []), table]);
+    candidates.set(topic, [...(candidates.get(topic) ?? []), table]);
   }
-  for (const [topic, group] of rivals) {
+  for (const [topic, group] of candidates) {
     const keeper = group.length === 1 ? group[0] : group.find(({ schema, name }) => /^[\w-]+$/.test(schema + name));
     for (const table of group) {
       const usual = usualTopic(settings, table);

@@ -5,18 +5,18 @@ import { type Config, type ConfigProblem, messageOf } from 'penstock/api';
 import type { NameList } from './name-list.js';
 import { invalid, patternList } from './parsers.js';
 
-type Treatment =
+type RuleAction =
   | { readonly kind: 'truncate' | 'mask'; readonly length: number }
   | { readonly kind: 'hash'; readonly algorithm: string; readonly salt: string; readonly version: 1 | 2 };
 
-export type ColumnRule = Treatment & {
+export type ColumnRule = RuleAction & {
   /** The setting's key, without its salt. */
   readonly key: string;
   readonly columns: NameList;
 };
 
 export interface ColumnFilters {
-  /** By the column lists of the config or of the publication. */
+  /** Whether the config's or the publication's column list leaves the column out. */
   readonly isExcluded: boolean;
   readonly rules: readonly ColumnRule[];
 }
@@ -24,7 +24,7 @@ export interface ColumnFilters {
 const FAMILY = /^column\.(mask|truncate)\./;
 const BY_LENGTH = /^column\.(?:(mask)\.with|truncate\.to)\.(\d{1,9})\.chars$/;
 const BY_HASH = /^column\.mask\.hash\.(v2\.)?([^.]+)\.with\.salt\.(.+)$/s;
-const LONGEST_MASK = 1 << 20;
+const MAX_MASK_LENGTH = 1 << 20;
 const columnList = patternList('', '');
 
 /** Java's names, in upper case, and OpenSSL's. */
@@ -37,9 +37,9 @@ const ALGORITHMS = new Map([
   ...['224', '256', '384', '512'].map((size) => [`SHA3-${size}`, `sha3-${size}`] as const),
 ]);
 
-function treatmentOf(key: string): Treatment {
+function actionOf(key: string): RuleAction {
   const [, mask, length] = BY_LENGTH.exec(key) ?? [];
-  if (mask && Number(length) > LONGEST_MASK) throw invalid(`A mask has at most ${LONGEST_MASK} characters`);
+  if (mask && Number(length) > MAX_MASK_LENGTH) throw invalid(`A mask has at most ${MAX_MASK_LENGTH} characters`);
   if (length) return { kind: mask ? 'mask' : 'truncate', length: Number(length) };
   const [, v2, name, salt] = BY_HASH.exec(key) ?? [];
   if (!name || !salt) {
@@ -54,7 +54,10 @@ function treatmentOf(key: string): Treatment {
   return { kind: 'hash', algorithm, salt, version: v2 ? 2 : 1 };
 }
 
-/** What may be shown of a key after its prefix. A typo may be in the very word that marks a salt, so a misspelled key shows only a length. */
+/**
+ * The part of a key after its prefix that may be shown. A misspelled key is hidden unless it holds only a length, since
+ * the typo may be in the very word that marks a salt.
+ */
 export function redactRule(rest: string): string {
   if (/^(with|to)[._-]-?\w+[._-]chars?$|^[a-z]+[._-]\d+[._-]chars?$/i.test(rest)) return rest;
   return `${/^hash\.(?:v2\.)?[^.]+\.with\.salt\./.exec(rest)?.[0] ?? ''}[hidden]`;
@@ -66,7 +69,7 @@ const withoutSalt = (key: string): string =>
 const ruleKeys = (config: Config): string[] => Object.keys(config).filter((key) => FAMILY.test(key));
 
 function readRule(config: Config, key: string): ColumnRule {
-  return { ...treatmentOf(key), key: withoutSalt(key), columns: columnList.parse(config[key]?.trim() ?? '') };
+  return { ...actionOf(key), key: withoutSalt(key), columns: columnList.parse(config[key]?.trim() ?? '') };
 }
 
 export function columnRuleProblems(config: Config): ConfigProblem[] {

@@ -54,7 +54,7 @@ export class NameList {
     return this.indexOf(name) >= 0;
   }
 
-  /** Of the first pattern that matches, or -1. */
+  /** The index of the first pattern that matches, or -1. */
   indexOf(name: string): number {
     if (!PRINTABLE_ASCII.test(name)) {
       this.all ??= this.sources.map(compile);

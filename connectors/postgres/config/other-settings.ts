@@ -31,7 +31,7 @@ export const refusedSettings = {
   'database.connection.factory.class': refused('A Java class that makes connections.'),
 };
 
-export const inertSettings = {
+export const ignoredSettings = {
   ...withoutEffect('Reads are bounded in bytes, and a poll returns as soon as there is data.', [
     'max.batch.size',
     'max.queue.size',

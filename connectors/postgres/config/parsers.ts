@@ -84,7 +84,9 @@ export function parseIdentityRules(text: string): IdentityRule[] {
   });
 }
 
-/** As options of START_REPLICATION. The others that pgoutput knows would change the protocol. */
+/**
+ * Returns options of START_REPLICATION. Only `origin` is allowed, since pgoutput's others would change the protocol.
+ */
 export function parseStreamParameters(text: string): string[] {
   return parseStatements(text).map((parameter) => {
     const [, origin] = /^origin\s*=\s*(none|any)$/i.exec(parameter) ?? [];

@@ -1,10 +1,10 @@
 import type { Config, ConnectorContext, Logger, SourceTaskContext } from 'penstock/api';
 import { modernize, type PostgresSettings, settings } from './settings.js';
 
-/** What every part of one task, or of one validation, works within. */
+/** The settings, logger and abort signal of one task or one validation. */
 export interface Scope extends Pick<SourceTaskContext, 'reportWait'> {
   readonly settings: PostgresSettings;
-  /** Gives each distinct warning once. */
+  /** This logger drops repeated warnings. */
   readonly log: Logger;
   readonly signal: AbortSignal;
 }

@@ -3,7 +3,7 @@ import { invalidValue } from '#src/api/settings.js';
 import { ORDER_COLUMNS } from '#src/support/order-columns.js';
 import { eventSettings, filterSettings } from './capture-settings.js';
 import { type ColumnRule, columnRuleProblems, readColumnRules, redactRule } from './column-rules.js';
-import { inertSettings, refusedSettings } from './other-settings.js';
+import { ignoredSettings, refusedSettings } from './other-settings.js';
 import { reselectFamilies } from './reselect-settings.js';
 import { connectionSettings, replicationSettings } from './server-settings.js';
 import {
@@ -23,7 +23,7 @@ const declarations = {
   ...snapshotSettings,
   ...eventSettings,
   ...refusedSettings,
-  ...inertSettings,
+  ...ignoredSettings,
   ...streamSettings,
   ...typeSettings,
 };
@@ -48,7 +48,7 @@ const RENAMED_SNAPSHOT_MODES = new Map([
 
 const oldMode = (config: Config): string => config['snapshot.mode']?.trim().toLowerCase() ?? '';
 
-/** The keys that count here, and that the present Debezium has dropped. */
+/** The old keys that take effect here, and that the present Debezium ignores. */
 export function ignoredOldKeys(config: Config): string[] {
   return [...RENAMED_KEYS].filter(([old, present]) => old in config && !(present in config)).map(([old]) => old);
 }
@@ -98,7 +98,7 @@ function jdbcDriverKeyProblems(config: Config): ConfigProblem[] {
     .map((key) => ({ key, message: `Invalid configuration ${key}: ${reason}` }));
 }
 
-function rivalFilters(config: Config): ConfigProblem[] {
+function conflictingFilters(config: Config): ConfigProblem[] {
   return ['schema', 'table', 'column', 'message.prefix'].flatMap((kind) => {
     const [include, exclude] = [`${kind}.include.list`, `${kind}.exclude.list`];
     const excluded = config[exclude]?.trim();
@@ -125,7 +125,7 @@ class PostgresSettingsDefinition extends Settings<typeof declarations> {
     return [
       ...super.check(config, prefix),
       ...jdbcDriverKeyProblems(config),
-      ...rivalFilters(config),
+      ...conflictingFilters(config),
       ...snapshotSettingProblems(config),
       ...columnRuleProblems(config),
       ...streamProblems(config),
@@ -147,7 +147,7 @@ class PostgresSettingsDefinition extends Settings<typeof declarations> {
 
 export const settings = new PostgresSettingsDefinition(declarations);
 
-export function refusal(key: string, message: string): ConfigError {
+export function configError(key: string, message: string): ConfigError {
   return new ConfigError([{ key, message }]);
 }
 

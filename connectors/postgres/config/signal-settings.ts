@@ -8,9 +8,9 @@ const DEFAULT_FILE = 'file-signals.txt';
 
 function channelsAmong(...known: string[]): (names: readonly string[]) => string[] {
   return (names) => {
-    const stranger = names.find((name) => !known.includes(name.toLowerCase()));
-    if (stranger === undefined) return names.map((name) => name.toLowerCase());
-    throw invalid(`Penstock has no channel "${stranger}". List any of ${known.join(', ')}`);
+    const unknownName = names.find((name) => !known.includes(name.toLowerCase()));
+    if (unknownName === undefined) return names.map((name) => name.toLowerCase());
+    throw invalid(`Penstock has no channel "${unknownName}". List any of ${known.join(', ')}`);
   };
 }
 

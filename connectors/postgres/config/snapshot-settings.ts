@@ -79,7 +79,7 @@ export interface SnapshotPolicy {
   readonly reads: 'never' | 'once' | 'always';
   readonly streams: boolean;
   /** Whether a slot that has lost changes leads to a new snapshot instead of a failure. */
-  readonly startsAfresh: boolean;
+  readonly snapshotsAfterGap: boolean;
 }
 
 export interface DerivedSnapshotSettings {
@@ -146,20 +146,20 @@ type Values = ValuesOf<typeof snapshotSettings>;
 function snapshotPolicyOf(values: Values): SnapshotPolicy {
   switch (values['snapshot.mode']) {
     case 'initial':
-      return { reads: 'once', streams: true, startsAfresh: false };
+      return { reads: 'once', streams: true, snapshotsAfterGap: false };
     case 'initial_only':
-      return { reads: 'once', streams: false, startsAfresh: false };
+      return { reads: 'once', streams: false, snapshotsAfterGap: false };
     case 'no_data':
-      return { reads: 'never', streams: true, startsAfresh: false };
+      return { reads: 'never', streams: true, snapshotsAfterGap: false };
     case 'always':
-      return { reads: 'always', streams: true, startsAfresh: true };
+      return { reads: 'always', streams: true, snapshotsAfterGap: true };
     case 'when_needed':
-      return { reads: 'once', streams: true, startsAfresh: true };
+      return { reads: 'once', streams: true, snapshotsAfterGap: true };
     case 'configuration_based':
       return {
         reads: values['snapshot.mode.configuration.based.snapshot.data'] ? 'always' : 'never',
         streams: values['snapshot.mode.configuration.based.start.stream'],
-        startsAfresh: values['snapshot.mode.configuration.based.snapshot.on.data.error'],
+        snapshotsAfterGap: values['snapshot.mode.configuration.based.snapshot.on.data.error'],
       };
   }
 }

@@ -1,11 +1,11 @@
 import type { ConnectRecord, OffsetMap, Struct } from 'penstock/api';
 
-/** A batch ends at either limit, so that its records are collected while they are young. */
+/** A batch ends at either limit, so that its records are garbage-collected in the young generation. */
 export const BATCH_BYTES = 128 * 1024;
 export const BATCH_RECORDS = 1024;
 
 /** What one poll of the snapshot or of the stream gives. */
-export interface Reading {
+export interface TaskBatch {
   readonly records: readonly ConnectRecord[];
   readonly offset: OffsetMap | null;
   readonly storeNow: boolean;

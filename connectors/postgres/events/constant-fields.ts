@@ -1,4 +1,4 @@
-/** A new set costs an encoder about as much as writing the fields this many times. */
+/** A new set of constant fields costs an encoder about as much as writing the fields this many times. */
 const WORTHWHILE_STREAK = 64;
 
 /** The constant fields of a series of structs, some of which stay the same only for a streak, such as a transaction. */
@@ -16,7 +16,7 @@ export class ConstantFields<Cause> {
     this.current = this.always;
   }
 
-  /** Those of the next struct. `cause` must decide the values of all the fields that are constant in streaks. */
+  /** The constant fields of the next struct. `cause` must decide the values of all that are constant in streaks. */
   next(cause: Cause): ReadonlySet<number> {
     if (cause !== this.cause) {
       this.cause = cause;

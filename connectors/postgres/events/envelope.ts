@@ -3,7 +3,7 @@ import { ConstantFields } from './constant-fields.js';
 import { TimeDigits } from './digits.js';
 import { SOURCE_SCHEMA } from './source-block.js';
 
-export type Operation = 'r' | 'c' | 'u' | 'd' | 't';
+export type EnvelopeOp = 'r' | 'c' | 'u' | 'd' | 't';
 
 const optionalInt64 = schemas.primitive('int64', { optional: true });
 
@@ -37,13 +37,13 @@ export function envelopeSchema(name: string, row: StructSchema): StructSchema {
 /** The envelopes of one table and operation. */
 export interface EnvelopeKind {
   readonly schema: StructSchema;
-  readonly op: Operation;
-  /** By the time of reading, which a batch shares. */
+  readonly op: EnvelopeOp;
+  /** The fields that stay constant while the read time does, which is for one batch. */
   readonly constants: ConstantFields<number>;
 }
 
 /** Reads must all be given the same source block. Only `counted` envelopes may have a transaction block. */
-export function envelopeKind(schema: StructSchema, op: Operation, counted = false): EnvelopeKind {
+export function envelopeKind(schema: StructSchema, op: EnvelopeOp, counted = false): EnvelopeKind {
   const always = counted ? [OP] : [TRANSACTION, OP];
   if (op !== 'u' && op !== 'd') always.push(BEFORE);
   if (op === 'd' || op === 't') always.push(AFTER);

@@ -5,7 +5,7 @@ import { binaryForm } from '../types/scalars.js';
 import { plainRecord } from './batch.js';
 import { TRANSACTION_SCHEMA } from './envelope.js';
 import type { EventContext } from './event-context.js';
-import { type Provenance, SOURCE_SCHEMA, SourceBlock, SourceTemplate } from './source-block.js';
+import { SOURCE_SCHEMA, SourceBlock, type SourceInfo, SourceTemplate } from './source-block.js';
 
 const PREFIX = { name: 'prefix', schema: schemas.primitive('string', { optional: true }) };
 /** What messages are counted under in a transaction. */
@@ -15,7 +15,7 @@ function struct(name: string, fields: StructSchema['fields']): StructSchema {
   return schemas.struct(fields, { name: `io.debezium.connector.postgresql.${name}`, version: 1 });
 }
 
-export type MessageRecords = (message: LogicalMessage, provenance: Provenance, lsn: Lsn) => ConnectRecord;
+export type MessageRecords = (message: LogicalMessage, sourceInfo: SourceInfo, lsn: Lsn) => ConnectRecord;
 
 /** Returns the builder of records for what `pg_logical_emit_message` writes. */
 export function messageRecords(context: EventContext): MessageRecords {
@@ -36,11 +36,11 @@ export function messageRecords(context: EventContext): MessageRecords {
     { name: 'transaction', schema: TRANSACTION_SCHEMA },
     { name: 'message', schema: bodySchema },
   ]);
-  return ({ prefix, content, transactional }, provenance, lsn) => {
+  return ({ prefix, content, transactional }, sourceInfo, lsn) => {
     const value = new PlainStruct(valueSchema, [
       'm',
       BigInt(Math.floor(context.micros / 1000)),
-      new SourceBlock(template, provenance, lsn),
+      new SourceBlock(template, sourceInfo, lsn),
       (transactional && context.transaction?.count(COLLECTION, lsn)) || null,
       new PlainStruct(bodySchema, [prefix, binary.encode(content)]),
     ]);

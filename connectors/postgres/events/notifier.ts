@@ -22,7 +22,7 @@ const VALUE = schemas.struct(
   { name: 'io.debezium.connector.common.Notification', version: 1 },
 );
 
-export type Details = Readonly<Record<string, string>>;
+export type NotificationData = Readonly<Record<string, string>>;
 
 /** Announces the steps of one kind of snapshot on the channels in `notification.enabled.channels`. */
 export class Notifier {
@@ -36,13 +36,13 @@ export class Notifier {
   }
 
   /** `signalId` is that of the signal which asked for the snapshot. */
-  notify(records: ConnectRecord[], type: string, details: Details = {}, signalId = ''): void {
+  notify(records: ConnectRecord[], type: string, details: NotificationData = {}, signalId = ''): void {
     const { settings, log } = this.scope;
     const channels = settings['notification.enabled.channels'];
     const id = signalId || randomUUID();
     if (channels.includes('log')) log.info(`${this.subject} ${type} ${JSON.stringify({ id, ...details })}`);
     if (!channels.includes('sink')) return;
-    const all: Details = { ...details, connector_name: settings['topic.prefix'] };
+    const all: NotificationData = { ...details, connector_name: settings['topic.prefix'] };
     // Debezium copies the details into a map that is just big enough for them.
     const order = javaHashMapOrder(Object.keys(all), Math.floor(Object.keys(details).length / 0.75) + 1);
     const data = new Map(order.map((name) => [name, all[name] ?? '']));

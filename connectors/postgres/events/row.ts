@@ -1,12 +1,12 @@
 import { LazyStruct, type StructSchema, type Value, type ValueSink } from 'penstock/api';
 import { NULL_CELL, type Tuple } from '../protocol/tuple.js';
-import { type Emit, unrepresentable } from '../types/codec.js';
+import { type EmitValue, unrepresentable } from '../types/codec.js';
 import type { MappedColumn } from './table-mapping.js';
 
 interface FieldReader {
   /** -1 if the rows lack the column. */
   readonly cell: number;
-  readonly emit: Emit;
+  readonly emit: EmitValue;
   readonly missing: Value;
   readonly mapped: MappedColumn;
 }
@@ -31,17 +31,17 @@ export class RowLayout {
   }
 }
 
-function placeholder({ codec, site }: MappedColumn): Value {
+function placeholder({ codec, context }: MappedColumn): Value {
   if (codec.unavailable !== undefined) return codec.unavailable;
   throw unrepresentable(
-    site,
+    context,
     'a large value that an update left alone and Postgres did not send, and its type has no placeholder',
     'Set REPLICA IDENTITY FULL and take a new snapshot',
   );
 }
 
 /** A key or a row image, as a view of the bytes that Postgres sent. */
-export class Row extends LazyStruct {
+export class RowStruct extends LazyStruct {
   constructor(
     private readonly layout: RowLayout,
     private readonly tuple: Tuple,

@@ -11,7 +11,7 @@ export type SnapshotMarker =
   'incremental' | 'true' | 'first' | 'first_in_data_collection' | 'last_in_data_collection' | 'last';
 
 /** What the events of one transaction, or of one table's scan, have in common. */
-export interface Provenance {
+export interface SourceInfo {
   readonly micros: number;
   readonly xid: number | bigint | null;
   readonly previousCommit: Lsn | null;
@@ -56,7 +56,7 @@ export const SOURCE_SCHEMA = schemas.struct(
 export class SourceTemplate {
   readonly hasLsn: boolean;
   readonly values: readonly Value[];
-  readonly constants: ConstantFields<Provenance>;
+  readonly constants: ConstantFields<SourceInfo>;
 
   constructor(settings: PostgresSettings, table: TableName, snapshot: SnapshotMarker | null) {
     const constants: Partial<Record<FieldName, Value>> = {
@@ -116,11 +116,11 @@ export class SourceBlock extends LazyStruct {
 
   constructor(
     private readonly template: SourceTemplate,
-    private readonly provenance: Provenance,
+    private readonly sourceInfo: SourceInfo,
     readonly lsn: Lsn,
   ) {
     super();
-    this.constantFields = provenance.origin || provenance.xmin ? null : template.constants.next(provenance);
+    this.constantFields = sourceInfo.origin || sourceInfo.xmin ? null : template.constants.next(sourceInfo);
   }
 
   get schema(): StructSchema {
@@ -128,34 +128,34 @@ export class SourceBlock extends LazyStruct {
   }
 
   emit(index: number, sink: ValueSink): void {
-    const { provenance } = this;
+    const { sourceInfo } = this;
     switch (NAMES[index]) {
       case 'ts_ms':
-        commitTime.emit(provenance.micros, 'ms', sink);
+        commitTime.emit(sourceInfo.micros, 'ms', sink);
         break;
       case 'sequence':
-        emitSequence(provenance.previousCommit, this.lsn, sink);
+        emitSequence(sourceInfo.previousCommit, this.lsn, sink);
         break;
       case 'ts_us':
-        commitTime.emit(provenance.micros, 'us', sink);
+        commitTime.emit(sourceInfo.micros, 'us', sink);
         break;
       case 'ts_ns':
-        commitTime.emit(provenance.micros, 'ns', sink);
+        commitTime.emit(sourceInfo.micros, 'ns', sink);
         break;
       case 'txId':
-        emitInt64(provenance.xid, sink);
+        emitInt64(sourceInfo.xid, sink);
         break;
       case 'lsn':
         emitInt64(this.template.hasLsn ? this.lsn : null, sink);
         break;
       case 'xmin':
-        emitInt64(provenance.xmin ?? null, sink);
+        emitInt64(sourceInfo.xmin ?? null, sink);
         break;
       case 'origin':
-        sink.value(provenance.origin?.name ?? null);
+        sink.value(sourceInfo.origin?.name ?? null);
         break;
       case 'origin_lsn':
-        emitInt64(provenance.origin?.lsn ?? null, sink);
+        emitInt64(sourceInfo.origin?.lsn ?? null, sink);
         break;
       default:
         sink.value(this.template.values[index] ?? null);

@@ -5,8 +5,8 @@ import type { Tuple } from '../protocol/tuple.js';
 import { Envelope, type EnvelopeKind, envelopeKind, envelopeSchema } from './envelope.js';
 import type { EventContext } from './event-context.js';
 import { schemaName } from './names.js';
-import { Row, RowLayout } from './row.js';
-import { type Provenance, type SnapshotMarker, SourceBlock, SourceTemplate } from './source-block.js';
+import { RowLayout, RowStruct } from './row.js';
+import { type SnapshotMarker, SourceBlock, type SourceInfo, SourceTemplate } from './source-block.js';
 import type { TableMapping } from './table-mapping.js';
 
 /** Builds the records of one table, from tuples whose cells are `cellNames`. */
@@ -51,20 +51,20 @@ export class TableEvents {
   /** Returns the builder of a scan's records that bear this marker. */
   reads(
     marker: SnapshotMarker,
-    provenance: Provenance,
+    sourceInfo: SourceInfo,
     lsn: Lsn,
   ): (row: Tuple, timestamp?: number | null) => ConnectRecord {
     const { context } = this;
     const kind = envelopeKind(this.schema, 'r');
-    const source = new SourceBlock(new SourceTemplate(context.settings, this.table, marker), provenance, lsn);
+    const source = new SourceBlock(new SourceTemplate(context.settings, this.table, marker), sourceInfo, lsn);
     return (row, timestamp = null) => {
-      const envelope = new Envelope(kind, null, new Row(this.value, row), source, context.micros);
+      const envelope = new Envelope(kind, null, new RowStruct(this.value, row), source, context.micros);
       return this.record(this.keyOf(row), envelope, context.headers, timestamp);
     };
   }
 
-  source(provenance: Provenance, lsn: Lsn): SourceBlock {
-    return new SourceBlock(this.streamed, provenance, lsn);
+  source(sourceInfo: SourceInfo, lsn: Lsn): SourceBlock {
+    return new SourceBlock(this.streamed, sourceInfo, lsn);
   }
 
   insert(records: ConnectRecord[], source: SourceBlock, after: Tuple, headers = this.context.headers): void {
@@ -96,16 +96,16 @@ export class TableEvents {
     records.push({ ...this.record(null, this.envelope(this.kinds.t, null, null, source)), broadcast });
   }
 
-  private keyOf(row: Tuple): Row | null {
-    return this.key && new Row(this.key, row);
+  private keyOf(row: Tuple): RowStruct | null {
+    return this.key && new RowStruct(this.key, row);
   }
 
   private envelope(kind: EnvelopeKind, before: Tuple | null, after: Tuple | null, source: SourceBlock): Envelope {
     const { value } = this;
     return new Envelope(
       kind,
-      before && new Row(value, before),
-      after && new Row(value, after),
+      before && new RowStruct(value, before),
+      after && new RowStruct(value, after),
       source,
       this.context.micros,
       this.context.transaction?.count(this.collection, source.lsn),
@@ -113,7 +113,7 @@ export class TableEvents {
   }
 
   private record(
-    key: Row | null,
+    key: RowStruct | null,
     value: Envelope | null,
     headers = this.context.headers,
     timestamp: number | null = null,

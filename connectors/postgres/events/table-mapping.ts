@@ -2,16 +2,16 @@ import type { Field, Value } from 'penstock/api';
 import type { ColumnFilters } from '../config/column-rules.js';
 import { qualifiedName, type TableName } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
-import { refusal } from '../config/settings.js';
+import { configError } from '../config/settings.js';
 import { NULL_CELL, type Tuple } from '../protocol/tuple.js';
-import type { Column } from '../server/catalog.js';
-import type { Codec, Site } from '../types/codec.js';
+import type { PgColumn } from '../server/catalog.js';
+import type { CodecContext, PgCodec } from '../types/codec.js';
 import { schemaDefault } from '../types/codec.js';
 import { mapType } from '../types/mapping.js';
-import { alterationOf, alteredCodec, maskedCodec, maskOf } from '../types/masks.js';
+import { maskedCodec, maskOf, transformedCodec, transformOf } from '../types/masks.js';
 import { fieldName } from './names.js';
 
-export type ShapeColumn = Column & ColumnFilters;
+export type ShapeColumn = PgColumn & ColumnFilters;
 
 /** A table as the capture plan has it, or as the stream says that it was. */
 export interface TableShape extends TableName {
@@ -23,8 +23,8 @@ export interface TableShape extends TableName {
 
 export interface MappedColumn {
   readonly column: ShapeColumn;
-  readonly site: Site;
-  readonly codec: Codec;
+  readonly context: CodecContext;
+  readonly codec: PgCodec;
   readonly field: Field;
   /** What is sent when a row has no value for it. */
   readonly missing: Value;
@@ -40,12 +40,12 @@ export interface TableMapping {
 
 function mapColumn(scope: Scope, table: TableName, column: ShapeColumn, isKey: boolean): MappedColumn | null {
   const { settings, log } = scope;
-  const site = { settings, log, column: `${qualifiedName(table)}.${column.name}`, nullable: column.nullable, isKey };
-  const codec = maskOf(column.rules) ? maskedCodec(site) : mapType(site, column.type, column.modifier);
+  const context = { settings, log, column: `${qualifiedName(table)}.${column.name}`, nullable: column.nullable, isKey };
+  const codec = maskOf(column.rules) ? maskedCodec(context) : mapType(context, column.type, column.modifier);
   if (typeof codec === 'string') {
     const subject = `The column ${column.name} of ${qualifiedName(table)} has the type ${column.type.sql}`;
     if (isKey) {
-      throw refusal(
+      throw configError(
         'message.key.columns',
         `${subject}, which cannot be sent in a key. Choose another key with message.key.columns, or leave the ` +
           'table out with table.exclude.list.',
@@ -61,20 +61,20 @@ function mapColumn(scope: Scope, table: TableName, column: ShapeColumn, isKey: b
     ...(defaultValue !== null && { defaultValue }),
   };
   const missing = column.nullable ? null : (defaultValue ?? codec.zero);
-  return { column, site, codec, field: { name: fieldName(settings, column.name), schema }, missing };
+  return { column, context, codec, field: { name: fieldName(settings, column.name), schema }, missing };
 }
 
 /** The column masked, truncated, or with its source type. A key takes only the mask. */
 function withRules(table: TableName, mapped: MappedColumn): MappedColumn {
-  const { site, column, codec, field } = mapped;
-  const alteration = alterationOf(site, qualifiedName(table), column, codec);
-  if (!alteration || alteration.parameters.length === 0) return mapped;
-  const parameters = new Map([...(field.schema.parameters ?? []), ...alteration.parameters]);
-  const { alter } = alteration;
+  const { context, column, codec, field } = mapped;
+  const transform = transformOf(context, qualifiedName(table), column, codec);
+  if (!transform || transform.parameters.length === 0) return mapped;
+  const parameters = new Map([...(field.schema.parameters ?? []), ...transform.parameters]);
+  const { alter } = transform;
   return {
     ...mapped,
     field: { ...field, schema: { ...field.schema, parameters } },
-    ...(alter && { codec: alteredCodec(codec, alter), missing: alter(mapped.missing) }),
+    ...(alter && { codec: transformedCodec(codec, alter), missing: alter(mapped.missing) }),
   };
 }
 
@@ -83,7 +83,7 @@ function checkFieldNames(table: TableName, columns: readonly MappedColumn[]): vo
   for (const { column, field } of columns) {
     const other = seen.get(field.name);
     if (other !== undefined) {
-      throw refusal(
+      throw configError(
         'field.name.adjustment.mode',
         `The columns ${other} and ${column.name} of ${qualifiedName(table)} would both be called ${field.name}. ` +
           'Set field.name.adjustment.mode=avro_unicode, or exclude one of them.',
@@ -102,7 +102,7 @@ export function mapTable(scope: Scope, table: TableShape): TableMapping {
   const key = table.recordKey.map((name) => {
     const mapped = columns.find(({ column }) => column.name === name);
     if (mapped) return maskOf(mapped.column.rules) ? withRules(table, mapped) : mapped;
-    throw refusal(
+    throw configError(
       'message.key.columns',
       `Changes to ${qualifiedName(table)} arrive without its key column ${name}, which is newer than they are, or not ` +
         `published. Choose a key among ${columns.map(({ column }) => column.name).join(', ')} with message.key.columns.`,

@@ -5,23 +5,23 @@ import { qualifiedName } from '../config/filters.js';
 import { postgresError } from '../errors/error-codes.js';
 import type { Connection } from '../server/connection.js';
 
-export type Place = readonly string[];
+export type ChunkKey = readonly string[];
 
-/** An order in which a table is read piece by piece. Rows may share a place in it, but never lack one. */
-export interface Walk {
-  /** Changes whenever places from before would be of no use. */
+/** An order in which a table is read in chunks. Rows may share a key in it, but every row has one. */
+export interface ChunkOrder {
+  /** Names the order, and changes whenever stored keys would no longer be valid. */
   readonly name: string;
-  /** As SQL. */
+  /** The names and types are SQL. */
   readonly columns: readonly { readonly name: string; readonly type: string }[];
-  /** The last place that the table has now, or null if it is empty. */
-  findEnd(): Promise<Place | null>;
+  /** The last key that the table has now, or null if it is empty. */
+  findEnd(): Promise<ChunkKey | null>;
   /** How far one query should look. */
-  reach(after: Place | null, end: Place): Place;
+  reach(after: ChunkKey | null, end: ChunkKey): ChunkKey;
 }
 
 const PAGES_PER_QUERY = 64;
 
-function keyWalk(connection: Connection, table: CapturedTable, key: CapturedTable['columns']): Walk {
+function orderByKey(connection: Connection, table: CapturedTable, key: CapturedTable['columns']): ChunkOrder {
   const columns = key.map(({ name, type }) => ({ name: pg.escapeIdentifier(name), type: type.sql }));
   const names = columns.map(({ name }) => name);
   return {
@@ -29,7 +29,7 @@ function keyWalk(connection: Connection, table: CapturedTable, key: CapturedTabl
     columns,
     async findEnd() {
       const sql = `SELECT ${names.join()} FROM ${fromSql(table)} ORDER BY ${names.join(' DESC, ')} DESC LIMIT 1`;
-      let end: Place | null = null;
+      let end: ChunkKey | null = null;
       await connection.eachRow(`find the last key of ${qualifiedName(table)}`, sql, [], (cells) => {
         end = cells as string[];
       });
@@ -39,8 +39,8 @@ function keyWalk(connection: Connection, table: CapturedTable, key: CapturedTabl
   };
 }
 
-/** By the rows' places on disk. An update moves a row, but is streamed. A rewrite moves them all, and renames the walk. */
-async function pageWalk(connection: Connection, table: CapturedTable): Promise<Walk> {
+/** An update changes a row's ctid, but is streamed. A rewrite changes every ctid, and with them the order's name. */
+async function orderByCtid(connection: Connection, table: CapturedTable): Promise<ChunkOrder> {
   const [storage] = await connection.query<{ files: string; pages: number }>(
     `measure ${qualifiedName(table)}`,
     `SELECT sum(hashoid(coalesce(pg_relation_filenode(oid), oid)))::text AS files,
@@ -48,7 +48,7 @@ async function pageWalk(connection: Connection, table: CapturedTable): Promise<W
      FROM unnest($1::oid[]) AS oid`,
     [[...new Set([table, ...table.leaves].map(({ oid }) => oid))]],
   );
-  const pageOf = (place: Place | null): number => Number(/\d+/.exec(place?.[0] ?? '')?.[0] ?? 0);
+  const pageOf = (key: ChunkKey | null): number => Number(/\d+/.exec(key?.[0] ?? '')?.[0] ?? 0);
   return {
     name: `${table.oid}@${storage?.files}`,
     columns: [{ name: 'ctid', type: 'tid' }],
@@ -58,12 +58,12 @@ async function pageWalk(connection: Connection, table: CapturedTable): Promise<W
   };
 }
 
-/** By the surrogate key and the table's own key, as far as they are NOT NULL, readable and not hidden; otherwise by pages. */
-export async function chooseWalk(
+/** Orders by the surrogate key and the table's key, if they are NOT NULL, readable and not hidden, or else by ctid. */
+export async function chooseChunkOrder(
   connection: Connection,
   table: CapturedTable,
   surrogateKey: string | null,
-): Promise<Walk> {
+): Promise<ChunkOrder> {
   const usable = (names: readonly string[]): CapturedTable['columns'] => {
     const columns = names.flatMap((name) => table.columns.filter((column) => column.name === name));
     return columns.every((column) => column.readable && !column.nullable && !isHidden(column)) ? columns : [];
@@ -75,5 +75,5 @@ export async function chooseWalk(
     );
   }
   const key = [...new Set([...usable(surrogateKey === null ? [] : [surrogateKey]), ...usable(table.key)])];
-  return key.length > 0 ? keyWalk(connection, table, key) : pageWalk(connection, table);
+  return key.length > 0 ? orderByKey(connection, table, key) : orderByCtid(connection, table);
 }

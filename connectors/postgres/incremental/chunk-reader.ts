@@ -9,12 +9,12 @@ import { throwProblems } from '../config/settings.js';
 import { postgresError } from '../errors/error-codes.js';
 import { mapTable, type TableMapping } from '../events/table-mapping.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
-import type { Cell } from '../protocol/tuple.js';
+import type { TupleCell } from '../protocol/tuple.js';
 import { readTableVersions, sqlName } from '../server/catalog.js';
 import type { Connection } from '../server/connection.js';
-import { Visibility } from '../server/txid-snapshot.js';
-import type { Cursor, Job } from '../signals/signal-state.js';
-import { chooseWalk, type Place, type Walk } from './chunk-order.js';
+import { TxidSnapshot } from '../server/txid-snapshot.js';
+import type { ChunkCursor, SnapshotJob } from '../signals/signal-state.js';
+import { type ChunkKey, type ChunkOrder, chooseChunkOrder } from './chunk-order.js';
 
 const CHUNK_BYTES = 2 << 20;
 /** Until the width of a table's rows is known, few are asked for. */
@@ -36,21 +36,21 @@ export interface Chunk {
   readonly table: CapturedTable;
   readonly mapping: TableMapping;
   readonly cellNames: readonly string[];
-  readonly rows: Cell[][];
+  readonly rows: TupleCell[][];
   /** Null if there are no rows. */
-  readonly visibility: Visibility | null;
+  readonly visibility: TxidSnapshot | null;
   /** On a standby, whose snapshots do not list the running transactions: how far it had replayed before the query. */
   readonly replayedLsn: Lsn | null;
   /** A position after the commits that the query saw. */
   readonly lsn: Lsn;
   /** Where the next chunk starts. Null if the table is empty. */
-  readonly cursor: Cursor | null;
+  readonly cursor: ChunkCursor | null;
   readonly isLast: boolean;
 }
 
 interface Rows extends Pick<Chunk, 'rows' | 'visibility'> {
   /** Null if the rows are all that there are in the range. */
-  readonly stoppedAt: Place | null;
+  readonly stoppedAt: ChunkKey | null;
 }
 
 /** How far the stream could have read by now. */
@@ -70,13 +70,13 @@ export class ChunkReader {
   constructor(
     private readonly scope: Scope,
     private readonly capture: Capture,
-    readonly job: Job,
+    readonly job: SnapshotJob,
   ) {
     this.limit = Math.min(FIRST_LIMIT, scope.settings['incremental.snapshot.chunk.size']);
   }
 
   /** Null if the table is no longer as the capture plan has it. */
-  async read(connection: Connection, cursor: Cursor | null): Promise<Chunk | null> {
+  async read(connection: Connection, cursor: ChunkCursor | null): Promise<Chunk | null> {
     const table = this.capture.plan.tables.find((each) => qualifiedName(each) === this.job.table);
     if (!table) throw postgresError('INVALID_SIGNAL', `The table ${this.job.table} no longer exists.`);
     try {
@@ -93,7 +93,7 @@ export class ChunkReader {
     }
   }
 
-  /** Resolves to whether the table that it has locked is the one that was planned. */
+  /** Locks the table, and resolves to whether it is still as the capture plan has it. */
   private async lock(connection: Connection, table: CapturedTable): Promise<boolean> {
     const [locked] = await connection.query<{ oid: number }>(
       `lock ${this.job.table}`,
@@ -106,70 +106,74 @@ export class ChunkReader {
     );
   }
 
-  private async readLocked(connection: Connection, table: CapturedTable, stored: Cursor | null) {
+  private async readLocked(connection: Connection, table: CapturedTable, stored: ChunkCursor | null) {
     const mapping = mapTable(this.scope, table);
     const sent = [...mapping.value, ...mapping.key].map(({ column }) => column.name);
     const cellNames = [...new Set([...sent, ...(table.identity ?? [])])];
     throwProblems(accessProblems(this.scope.settings, table, sent));
-    const walk = await chooseWalk(connection, table, this.job.surrogateKey);
-    const cursor = stored?.walk === walk.name ? stored : null;
-    const end = cursor?.end ?? (await walk.findEnd());
+    const order = await chooseChunkOrder(connection, table, this.job.surrogateKey);
+    const cursor = stored?.walk === order.name ? stored : null;
+    const end = cursor?.end ?? (await order.findEnd());
     if (!end) return { table, mapping, cellNames, rows: [], visibility: null, cursor: null, isLast: true };
     const after = cursor?.after ?? null;
-    const reach = walk.reach(after, end);
-    const range = { table, cellNames, walk, after, reach };
+    const reach = order.reach(after, end);
+    const range = { table, cellNames, order, after, reach };
     const { rows, visibility, stoppedAt } = await this.select(connection, range);
-    const next = { walk: walk.name, after: stoppedAt ?? reach, end, rows: (cursor?.rows ?? 0) + rows.length };
-    return { table, mapping, cellNames, rows, visibility, cursor: next, isLast: isSamePlace(next.after, end) };
+    const next = { walk: order.name, after: stoppedAt ?? reach, end, rows: (cursor?.rows ?? 0) + rows.length };
+    return { table, mapping, cellNames, rows, visibility, cursor: next, isLast: isSameKey(next.after, end) };
   }
 
   private async select(connection: Connection, range: Range): Promise<Rows> {
-    const rows: Cell[][] = [];
-    let last: Place | null = null;
-    let snapshot: Cell;
+    const rows: TupleCell[][] = [];
+    let last: ChunkKey | null = null;
+    let snapshot: TupleCell;
     let bytes = 0;
     let isCut = false;
     const values = [...range.reach, ...(range.after ?? [])];
     const sql = rangeSql(range, this.job.filter, this.limit);
     await connection.eachRow(`read ${this.job.table}`, sql, values, (cells) => {
       snapshot = cells.pop();
-      const place = cells.splice(range.cellNames.length) as string[];
-      isCut ||= bytes >= CHUNK_BYTES && last !== null && !isSamePlace(place, last);
+      const key = cells.splice(range.cellNames.length) as string[];
+      isCut ||= bytes >= CHUNK_BYTES && last !== null && !isSameKey(key, last);
       if (isCut) return;
       for (const cell of cells) bytes += cell?.length ?? 0;
       rows.push(cells);
-      last = place;
+      last = key;
     });
     const stoppedAt = isCut || rows.length >= this.limit ? last : null;
     const fitting = Math.ceil((rows.length * CHUNK_BYTES) / Math.max(1, bytes)) || this.limit;
     this.limit = Math.min(fitting, this.scope.settings['incremental.snapshot.chunk.size']);
-    return { rows, visibility: snapshot ? new Visibility(snapshot) : null, stoppedAt };
+    return { rows, visibility: snapshot ? new TxidSnapshot(snapshot) : null, stoppedAt };
   }
 }
 
 interface Range {
   readonly table: CapturedTable;
   readonly cellNames: readonly string[];
-  readonly walk: Walk;
-  readonly after: Place | null;
-  readonly reach: Place;
+  readonly order: ChunkOrder;
+  readonly after: ChunkKey | null;
+  readonly reach: ChunkKey;
 }
 
-function isSamePlace(one: Place, other: Place): boolean {
+function isSameKey(one: ChunkKey, other: ChunkKey): boolean {
   return one.every((text, index) => text === other[index]);
 }
 
-/** Each row is followed by its place and by the query's own snapshot. The parameters are `reach`, then `after`. */
-function rangeSql({ table, cellNames, walk: { columns }, after }: Range, filter: string | null, limit: number): string {
-  const place = columns.map(({ name }) => name).join();
+/** Each row is followed by its chunk key and by the query's txid snapshot. The parameters are `reach`, then `after`. */
+function rangeSql(
+  { table, cellNames, order: { columns }, after }: Range,
+  filter: string | null,
+  limit: number,
+): string {
+  const key = columns.map(({ name }) => name).join();
   const parameters = (first: number): string => columns.map(({ type }, index) => `$${first + index}::${type}`).join();
-  const conditions = [...rowConditions(table), `(${place}) <= (${parameters(1)})`];
-  if (after) conditions.push(`(${place}) > (${parameters(1 + columns.length)})`);
+  const conditions = [...rowConditions(table), `(${key}) <= (${parameters(1)})`];
+  if (after) conditions.push(`(${key}) > (${parameters(1 + columns.length)})`);
   if (filter !== null) conditions.push(`(${filter}\n)`);
-  const selected = [...cellNames.map(pg.escapeIdentifier), place, '(SELECT txid_current_snapshot()::text)'];
-  const order = columns.map((_, index) => cellNames.length + 1 + index);
+  const selected = [...cellNames.map(pg.escapeIdentifier), key, '(SELECT txid_current_snapshot()::text)'];
+  const orderBy = columns.map((_, index) => cellNames.length + 1 + index);
   return (
     `SELECT ${selected.join()} FROM ${fromSql(table)} WHERE ${conditions.join(' AND ')} ` +
-    `ORDER BY ${order.join()} FETCH FIRST ${limit} ROWS WITH TIES`
+    `ORDER BY ${orderBy.join()} FETCH FIRST ${limit} ROWS WITH TIES`
   );
 }

@@ -1,5 +1,5 @@
 import type { Begin, RowChange } from '../protocol/pgoutput.js';
-import type { Cell } from '../protocol/tuple.js';
+import type { TupleCell } from '../protocol/tuple.js';
 import type { RelationShape } from '../relations/relation-shape.js';
 import type { Chunk } from './chunk-reader.js';
 
@@ -8,12 +8,12 @@ class RowIndex {
   /** For each cell of the chunk, its place in the relation's rows, or -1. */
   readonly streamedCells: readonly number[];
   private readonly identityCells: readonly number[];
-  private readonly rows = new Map<string, Cell[][]>();
+  private readonly rows = new Map<string, TupleCell[][]>();
 
   constructor(
     readonly relation: RelationShape,
     cellNames: readonly string[],
-    rows: Iterable<Cell[]>,
+    rows: Iterable<TupleCell[]>,
   ) {
     this.streamedCells = cellNames.map((name) => relation.cells.findIndex((column) => column.name === name));
     this.identityCells = this.streamedCells.flatMap((streamed, cell) =>
@@ -22,18 +22,18 @@ class RowIndex {
     for (const row of rows) this.add(row);
   }
 
-  add(row: Cell[]): void {
+  add(row: TupleCell[]): void {
     const identity = this.identityOf(row);
     const alike = this.rows.get(identity);
     if (alike) alike.push(row);
     else this.rows.set(identity, [row]);
   }
 
-  remove(like: readonly Cell[]): Cell[] | undefined {
+  remove(like: readonly TupleCell[]): TupleCell[] | undefined {
     return this.rows.get(this.identityOf(like))?.pop();
   }
 
-  private identityOf(row: readonly Cell[]): string {
+  private identityOf(row: readonly TupleCell[]): string {
     return JSON.stringify(this.identityCells.map((cell) => row[cell]));
   }
 }
@@ -43,7 +43,7 @@ class RowIndex {
  * did not see, so that its rows are neither older nor newer than the stream at the point where they are sent.
  */
 export class HeldChunk {
-  readonly rows: Set<Cell[]>;
+  readonly rows: Set<TupleCell[]>;
   private index: RowIndex | null = null;
 
   constructor(readonly chunk: Chunk) {

@@ -4,23 +4,25 @@ import { isRetriable } from '#src/support/error-codes.js';
 import type { TaskParts } from '../capture/capture.js';
 import type { CapturedTable } from '../capture/captured-table.js';
 import { qualifiedName } from '../config/filters.js';
-import { type Details, Notifier } from '../events/notifier.js';
+import { type NotificationData, Notifier } from '../events/notifier.js';
 import { TableEvents } from '../events/table-events.js';
 import type { StreamPosition } from '../position/stream-position.js';
 import type { RowChange } from '../protocol/pgoutput.js';
 import { Tuple } from '../protocol/tuple.js';
 import type { StreamedTable } from '../relations/streamed-table.js';
 import type { NameMatcher } from '../signals/signal.js';
-import { type Agenda, type Job, RESEND_ID, resentTables } from '../signals/signal-state.js';
+import { RESEND_ID, resentTables, type SignalState, type SnapshotJob } from '../signals/signal-state.js';
 import { type Chunk, ChunkReader } from './chunk-reader.js';
 import { HeldChunk } from './held-chunk.js';
 
 const RETRY_MS = 1000;
 const UNSEEN_COMMIT_RETRY_MS = 20;
 
-const namesOf = (jobs: readonly Job[]): Details => ({ data_collections: jobs.map((job) => job.table).join() });
+const namesOf = (jobs: readonly SnapshotJob[]): NotificationData => ({
+  data_collections: jobs.map((job) => job.table).join(),
+});
 
-/** Reads the agenda's tables a chunk at a time, beside the stream. It writes nothing to the database. */
+/** Reads the signalled tables a chunk at a time, while the stream goes on. It writes nothing to the database. */
 export class IncrementalSnapshots {
   private readonly notifier: Notifier;
   private reader: ChunkReader | null = null;
@@ -32,14 +34,14 @@ export class IncrementalSnapshots {
   constructor(
     private readonly parts: TaskParts,
     private readonly position: StreamPosition,
-    private readonly agenda: Agenda,
+    private readonly signalState: SignalState,
     private readonly askPosition: () => void,
   ) {
     this.notifier = new Notifier(parts.scope, 'Incremental Snapshot');
   }
 
   get isDue(): boolean {
-    const { incremental, isPaused } = this.agenda.state;
+    const { incremental, isPaused } = this.signalState.current;
     const [job] = incremental;
     if (!job || isPaused) return false;
     // The changes of a table that waits for a backfill are passed over, and so could not put a chunk right.
@@ -48,30 +50,30 @@ export class IncrementalSnapshots {
   }
 
   get resentTables(): string[] {
-    return resentTables(this.agenda.state);
+    return resentTables(this.signalState.current);
   }
 
   /** Reads the table from its first row, also if it is being sent again already. */
   resend(records: ConnectRecord[], table: string): void {
-    const jobs = this.agenda.state.incremental;
+    const jobs = this.signalState.current.incremental;
     const index = jobs.findIndex((job) => job.signalId === RESEND_ID && job.table === table);
     if (index < 0) this.add(records, [{ signalId: RESEND_ID, table, filter: null, surrogateKey: null }]);
     if (index !== 0) return;
     this.held = null;
-    this.agenda.update({ cursor: null });
+    this.signalState.update({ cursor: null });
   }
 
-  add(records: ConnectRecord[], jobs: readonly Job[]): void {
-    const incremental = [...this.agenda.state.incremental, ...jobs];
-    this.agenda.update({ incremental });
+  add(records: ConnectRecord[], jobs: readonly SnapshotJob[]): void {
+    const incremental = [...this.signalState.current.incremental, ...jobs];
+    this.signalState.update({ incremental });
     for (const type of ['STARTED', 'DATA_COLLECTIONS_RESOLVED']) {
       this.notifier.notify(records, type, namesOf(incremental), jobs[0]?.signalId);
     }
   }
 
-  /** With no tables named, it stops all that signals asked for. A topic would stay outdated without the others. */
+  /** With no tables named, this stops all signalled snapshots. Resends go on, or their topics would stay outdated. */
   stop(records: ConnectRecord[], tables: readonly NameMatcher[]): void {
-    const { incremental: jobs, isPaused } = this.agenda.state;
+    const { incremental: jobs, isPaused } = this.signalState.current;
     const stopped = jobs.filter((job) =>
       tables.length === 0 ? job.signalId !== RESEND_ID : tables.some((matches) => matches(job.table)),
     );
@@ -79,27 +81,27 @@ export class IncrementalSnapshots {
     const incremental = jobs.filter((job) => !stopped.includes(job));
     if (stopped[0] === jobs[0]) {
       this.held = null;
-      this.agenda.update({ cursor: null });
+      this.signalState.update({ cursor: null });
     }
-    this.agenda.update({ incremental, isPaused: isPaused && incremental.length > 0 });
+    this.signalState.update({ incremental, isPaused: isPaused && incremental.length > 0 });
     this.notifier.notify(records, 'ABORTED', tables.length > 0 ? namesOf(stopped) : {}, stopped[0].signalId);
   }
 
   setPaused(records: ConnectRecord[], isPaused: boolean): void {
-    const { state } = this.agenda;
+    const state = this.signalState.current;
     const [job] = state.incremental;
     if (!job || isPaused === state.isPaused) return;
     this.held = null;
-    this.agenda.update({ isPaused });
+    this.signalState.update({ isPaused });
     this.notifier.notify(records, isPaused ? 'PAUSED' : 'RESUMED', namesOf(state.incremental), job.signalId);
   }
 
-  /** Told of every change to a captured table. */
+  /** Call it for every change to a captured table. */
   rowChanged({ route, shape }: StreamedTable, change: RowChange): void {
     if (route.live && this.held?.misses(route.live.oid, this.position.open)) this.held.apply(shape, change);
   }
 
-  /** It is read again. */
+  /** Drops the chunk that is waiting, which is then read again. */
   dropHeldChunk(): void {
     this.held = null;
   }
@@ -109,9 +111,9 @@ export class IncrementalSnapshots {
     if (this.held?.misses(oid, this.position.open)) this.held = null;
   }
 
-  /** Reads a chunk, or sends the one that the stream has caught up with. Only between transactions. */
+  /** Reads a chunk, or sends the one that the stream has caught up with. Call it only between transactions. */
   async step(records: ConnectRecord[]): Promise<void> {
-    const [job] = this.agenda.state.incremental;
+    const [job] = this.signalState.current.incremental;
     if (!job || !this.isDue) return;
     this.held ??= await this.read(records, job);
     if (!this.held) return;
@@ -120,7 +122,7 @@ export class IncrementalSnapshots {
   }
 
   report(): Report | null {
-    const { incremental, cursor, isPaused } = this.agenda.state;
+    const { incremental, cursor, isPaused } = this.signalState.current;
     if (incremental.length === 0) return null;
     return {
       state: isPaused ? 'paused' : 'running',
@@ -129,26 +131,26 @@ export class IncrementalSnapshots {
     };
   }
 
-  private async read(records: ConnectRecord[], job: Job): Promise<HeldChunk | null> {
+  private async read(records: ConnectRecord[], job: SnapshotJob): Promise<HeldChunk | null> {
     const { scope, db, capture } = this.parts;
     const reader = this.reader?.job === job ? this.reader : new ChunkReader(scope, capture, job);
     this.reader = reader;
     let chunk: Chunk | null;
     try {
-      chunk = await db.use((connection) => reader.read(connection, this.agenda.state.cursor));
+      chunk = await db.use((connection) => reader.read(connection, this.signalState.current.cursor));
     } catch (error) {
       this.failed(records, job, error);
       return null;
     }
     if (!chunk) await capture.refresh();
-    // Otherwise its rows could be older than changes that have been sent.
+    // A chunk must see every streamed commit, or its rows could be older than changes that have been sent.
     else if (!chunk.visibility || this.position.recentCommits.areSeenBy(chunk.visibility)) return new HeldChunk(chunk);
     this.notBefore = performance.now() + UNSEEN_COMMIT_RETRY_MS;
     return null;
   }
 
   /** A table that is sent again to put its topic right is never given up while it exists. */
-  private failed(records: ConnectRecord[], job: Job, error: unknown): void {
+  private failed(records: ConnectRecord[], job: SnapshotJob, error: unknown): void {
     const { scope, capture } = this.parts;
     scope.signal.throwIfAborted();
     if (isRetriable(error)) {
@@ -162,22 +164,22 @@ export class IncrementalSnapshots {
     this.finish(records, job, 'SQL_EXCEPTION');
   }
 
-  private send(records: ConnectRecord[], job: Job, { chunk, rows }: HeldChunk): void {
+  private send(records: ConnectRecord[], job: SnapshotJob, { chunk, rows }: HeldChunk): void {
     const { scope, events } = this.parts;
     const { previousCommit, boundary } = this.position;
     const { cursor } = chunk;
     events.readClock();
-    const provenance = { micros: events.micros, xid: null, previousCommit, origin: null };
-    const build = this.eventsOf(chunk).reads('incremental', provenance, boundary);
+    const sourceInfo = { micros: events.micros, xid: null, previousCommit, origin: null };
+    const build = this.eventsOf(chunk).reads('incremental', sourceInfo, boundary);
     for (const row of rows) records.push(build(Tuple.of(row)));
     this.held = null;
-    this.agenda.update({ cursor });
+    this.signalState.update({ cursor });
     if (cursor && chunk.rows.length > 0 && this.notifier.isEnabled) {
       const progress = {
         last_processed_key: cursor.after?.join() ?? '',
         current_collection_in_progress: job.table,
         maximum_key: cursor.end.join(),
-        ...namesOf(this.agenda.state.incremental),
+        ...namesOf(this.signalState.current.incremental),
       };
       this.notifier.notify(records, 'IN_PROGRESS', progress, job.signalId);
     }
@@ -186,8 +188,8 @@ export class IncrementalSnapshots {
     this.finish(records, job, cursor ? 'SUCCEEDED' : 'EMPTY');
   }
 
-  private finish(records: ConnectRecord[], job: Job, status: string): void {
-    const { incremental, cursor } = this.agenda.state;
+  private finish(records: ConnectRecord[], job: SnapshotJob, status: string): void {
+    const { incremental, cursor } = this.signalState.current;
     const outcome = {
       scanned_collection: job.table,
       total_rows_scanned: String(cursor?.rows ?? 0),
@@ -196,7 +198,7 @@ export class IncrementalSnapshots {
     };
     this.notifier.notify(records, 'TABLE_SCAN_COMPLETED', outcome, job.signalId);
     if (incremental.length === 1) this.notifier.notify(records, 'COMPLETED', {}, job.signalId);
-    this.agenda.update({ incremental: incremental.slice(1), cursor: null });
+    this.signalState.update({ incremental: incremental.slice(1), cursor: null });
   }
 
   private eventsOf({ table, mapping, cellNames }: Chunk): TableEvents {

@@ -3,24 +3,24 @@ import type { Scope } from '../config/scope.js';
 import type { PostgresSettings } from '../config/settings.js';
 import { postgresError } from '../errors/error-codes.js';
 import { formatLsn, type Lsn, laterLsn } from '../protocol/lsn.js';
-import type { ServerFacts } from '../server/catalog.js';
+import type { ServerInfo } from '../server/catalog.js';
 import type { Slot } from '../server/slot.js';
-import type { Fork } from '../server/timelines.js';
-import { type StoredOffset, TABLES_MEMBER } from './stored-offset.js';
+import type { TimelineSwitch } from '../server/timelines.js';
+import { type PostgresOffset, TABLES_MEMBER } from './stored-offset.js';
 import type { StreamStart } from './stream-position.js';
 
 export interface StartPlan {
   readonly snapshot: boolean;
-  /** Changes have been lost, so the topics hold rows that may be gone. */
+  /** Whether changes have been lost, so that the topics may hold rows which are gone. */
   readonly followsGap?: boolean;
-  /** `new` means from a slot that is yet to be made, and `now` from the snapshot's own position in the one there is. */
+  /** `new`: from a slot that is yet to be created. `now`: from the snapshot's position, in the existing slot. */
   readonly streamFrom: StreamStart | 'new' | 'now';
 }
 
 /** Whether the mode and the offset call for a snapshot, whatever has become of the slot. */
-export function isSnapshotDue(settings: PostgresSettings, stored: StoredOffset | null): boolean {
-  const { reads, startsAfresh } = settings.snapshotPolicy;
-  if (reads === 'never') return startsAfresh && stored?.snapshot === 'unfinished';
+export function isSnapshotDue(settings: PostgresSettings, stored: PostgresOffset | null): boolean {
+  const { reads, snapshotsAfterGap } = settings.snapshotPolicy;
+  if (reads === 'never') return snapshotsAfterGap && stored?.snapshot === 'unfinished';
   return reads === 'always' || stored?.snapshot !== 'finished';
 }
 
@@ -34,7 +34,7 @@ export function trustsSlot(settings: PostgresSettings): boolean {
 }
 
 /** Why the slot cannot give every change since the offset, or null if it can. */
-function gapIn(slot: Slot | null, stored: StoredOffset | null, { settings, log }: Scope): string | null {
+function gapIn(slot: Slot | null, stored: PostgresOffset | null, { settings, log }: Scope): string | null {
   if (slot?.invalidated) return 'has been invalidated by the server (see max_slot_wal_keep_size)';
   if (!stored) return null;
   if (!slot) return 'does not exist';
@@ -49,16 +49,22 @@ function gapIn(slot: Slot | null, stored: StoredOffset | null, { settings, log }
 }
 
 /**
- * The promotion, if any, that came before the offset in the WAL and after it in time: the stream had got ahead of the
- * standby. A slot that is past a fork has been read on the new timeline.
+ * The failover, if any, at which the stream had read further than the promoted standby. A slot that is past a switch
+ * has been read on the new timeline.
  */
-function forkBefore(stored: StoredOffset | null, slot: Slot | null, forks: readonly Fork[]): Fork | undefined {
+function switchBeforeOffset(
+  stored: PostgresOffset | null,
+  slot: Slot | null,
+  switches: readonly TimelineSwitch[],
+): TimelineSwitch | undefined {
   if (!stored || !slot || slot.invalidated) return undefined;
   const { timeline, resumeLsn } = stored;
-  return forks.find((fork) => fork.timeline > timeline && slot.confirmedLsn <= fork.lsn && fork.lsn < (resumeLsn ?? 0));
+  return switches.find(
+    (failover) => failover.timeline > timeline && slot.confirmedLsn <= failover.lsn && failover.lsn < (resumeLsn ?? 0),
+  );
 }
 
-function lostInFailover({ lsn }: Fork): ConnectError {
+function lostInFailover({ lsn }: TimelineSwitch): ConnectError {
   return postgresError(
     'OFFSET_NOT_IN_WAL',
     `Postgres failed over at ${formatLsn(lsn)}, before the stored offset. Changes may have been sent that this server ` +
@@ -79,10 +85,10 @@ function lostChanges(settings: PostgresSettings, slot: Slot | null, gap: string)
 /** Decides how a task that streams begins. Throws rather than pass over changes unasked. */
 export function planStart(
   scope: Scope,
-  stored: StoredOffset | null,
+  stored: PostgresOffset | null,
   slot: Slot | null,
-  server: ServerFacts,
-  forks: readonly Fork[],
+  server: ServerInfo,
+  switches: readonly TimelineSwitch[],
 ): StartPlan {
   const { settings, log } = scope;
   const mode = settings['snapshot.mode'];
@@ -94,15 +100,15 @@ export function planStart(
         'Set snapshot.mode=initial, or delete the offset.',
     );
   }
-  const { startsAfresh } = settings.snapshotPolicy;
-  const fork = forkBefore(stored, slot, forks);
-  if (fork && !startsAfresh) throw lostInFailover(fork);
-  // Without a new snapshot, the stream itself refuses such an offset.
-  const isRestored = fork || (startsAfresh && !server.isStandby && (stored?.resumeLsn ?? 0) > server.walEnd);
+  const { snapshotsAfterGap } = settings.snapshotPolicy;
+  const failover = switchBeforeOffset(stored, slot, switches);
+  if (failover && !snapshotsAfterGap) throw lostInFailover(failover);
+  // If no new snapshot is allowed, `checkWithinWal` refuses an offset beyond the end of the WAL.
+  const isRestored = failover || (snapshotsAfterGap && !server.isStandby && (stored?.resumeLsn ?? 0) > server.walEnd);
   const gap = isRestored ? 'is on a server that has gone back to before the stored offset' : gapIn(slot, stored, scope);
   if (gap) {
     const wasDropped = !slot && snapshot && settings['slot.drop.on.stop'];
-    if (!startsAfresh && !wasDropped) throw lostChanges(settings, slot, gap);
+    if (!snapshotsAfterGap && !wasDropped) throw lostChanges(settings, slot, gap);
     const deletedRows = settings['skipped.operations'].has('t')
       ? 'Truncates are skipped, so rows that were deleted meanwhile stay in the topics.'
       : 'Each topic gets a truncate first.';
@@ -113,14 +119,14 @@ export function planStart(
   if (!stored) return { snapshot, streamFrom: snapshot ? 'now' : startingAt(slot.confirmedLsn) };
   if (stored.hadBlockingSnapshot)
     log.warn('The blocking snapshot that Debezium began is not continued. Signal it again.');
-  // Also after a repeated snapshot: rows that were sent before and deleted since must get their deletes.
+  // The stream starts here after a repeated snapshot too, so that rows deleted since they were sent get their deletes.
   const lsn = laterLsn(stored.resumeLsn ?? 0, slot.confirmedLsn);
   const { previousCommit, delivered, rereadUntil } = stored;
   const start = snapshot ? startingAt(lsn) : { lsn, previousCommit, delivered };
   return { snapshot, streamFrom: { ...start, ...(rereadUntil !== null && { rereadToastUntil: rereadUntil }) } };
 }
 
-/** For the moment when the task holds the slot, which may be hours after the plan was made. */
+/** Checks again, once the task holds the slot, that nobody has moved it. That may be hours after `planStart`. */
 export function checkHeldSlot(settings: PostgresSettings, slot: Slot | null, start: Lsn): void {
   if (!slot || slot.confirmedLsn <= start || trustsSlot(settings)) return;
   throw lostChanges(settings, slot, `has been moved from ${formatLsn(start)} to ${formatLsn(slot.confirmedLsn)}`);

@@ -6,12 +6,12 @@ import type { DebeziumProgress } from './debezium-progress.js';
 import { deliveredByDebezium } from './debezium-progress.js';
 
 /** The part of a transaction that has been delivered already. Penstock's offsets give its commit and a count of changes. */
-export type Delivered = { readonly commitLsn: Lsn; readonly changes: number } | DebeziumProgress;
+export type DeliveredPart = { readonly commitLsn: Lsn; readonly changes: number } | DebeziumProgress;
 
 /** What a stored offset says, whoever wrote it. */
-export interface StoredOffset {
+export interface PostgresOffset {
   readonly snapshot: 'unfinished' | 'finished';
-  /** Debezium was in a blocking snapshot. */
+  /** Whether Debezium was in a blocking snapshot. */
   readonly hadBlockingSnapshot: boolean;
   /** Everything that committed before this has been delivered. Null leaves it to the slot. */
   readonly resumeLsn: Lsn | null;
@@ -20,10 +20,10 @@ export interface StoredOffset {
   /** True where `limitLsn` is a row's own LSN, which a sound slot's confirmed position may exceed. */
   readonly limitIsRow: boolean;
   readonly previousCommit: Lsn | null;
-  readonly delivered: Delivered | null;
-  /** Of an unfinished snapshot of ours: where it began, and how far it got. */
+  readonly delivered: DeliveredPart | null;
+  /** Where an unfinished snapshot of Penstock's began, and how far it got. */
   readonly interrupted: { readonly point: SnapshotPoint; readonly progress: string } | null;
-  /** See `withReread`. */
+  /** See `withToastReread`. */
   readonly rereadUntil: Lsn | null;
   /** The server was on this timeline, or a later one. */
   readonly timeline: number;
@@ -46,7 +46,7 @@ export function isPosition({ partition }: SourceOffset, topicPrefix: string): bo
   return partition.server === topicPrefix && Object.keys(partition).length === 1;
 }
 
-/** Adds our own state, tied to Debezium's members so that it lapses if someone edits them. */
+/** Adds Penstock's own state with a copy of Debezium's LSNs, so that the state is ignored if someone edits those. */
 function withOwnState(offset: OffsetMap, state: string): OffsetMap {
   return { ...offset, ...OWN_MEMBER.write(seal(offset) + state) };
 }
@@ -66,12 +66,12 @@ const ownState = (offset: OffsetMap): string => sealedText(offset).replace(REREA
  * A resumed snapshot may have missed rows that changed before `until`, so those changes must be sent whole. Every offset
  * says so until the stream is past it.
  */
-export function withReread(offset: OffsetMap, until: Lsn): OffsetMap {
+export function withToastReread(offset: OffsetMap, until: Lsn): OffsetMap {
   const boundary = counter(offset, 'lsn_commit') ?? counter(offset, 'lsn') ?? 0;
   return boundary > until ? offset : withOwnState(offset, `reread=${until};${ownState(offset)}`);
 }
 
-/** A position means the same on two servers only up to where their timelines fork. The first goes without saying. */
+/** Records the timeline, since an LSN means the same on two servers only up to their switch. Timeline 1 is implied. */
 export function withTimeline(offset: OffsetMap, timeline: number): OffsetMap {
   return timeline > 1 ? { ...offset, ...TIMELINE_MEMBER.write(String(timeline)) } : offset;
 }
@@ -81,7 +81,7 @@ export interface SnapshotPoint {
   readonly lsn: Lsn;
   readonly xid: bigint;
   readonly micros: number;
-  /** For a snapshot in mid-stream. */
+  /** Set only for a snapshot in mid-stream. */
   readonly previousCommit?: Lsn | null;
 }
 
@@ -91,13 +91,13 @@ export function snapshotOffset(point: SnapshotPoint, state: 'finished' | 'skippe
   return { ...position, snapshot: 'INITIAL', last_snapshot_record: true, snapshot_completed: true };
 }
 
-/** Debezium takes it for any unfinished snapshot, and passes over `progress`. */
+/** Debezium reads this offset as that of an unfinished snapshot, and ignores `progress`. */
 export function unfinishedOffset(point: SnapshotPoint, progress: string): OffsetMap {
   const offset = { ...snapshotOffset(point, 'finished'), last_snapshot_record: false, snapshot_completed: false };
   return withOwnState(offset, SNAPSHOT + progress);
 }
 
-function interruptedSnapshot(offset: OffsetMap, lsn: Lsn): StoredOffset['interrupted'] {
+function interruptedSnapshot(offset: OffsetMap, lsn: Lsn): PostgresOffset['interrupted'] {
   const state = ownState(offset);
   if (!state.startsWith(SNAPSHOT)) return null;
   const point = { lsn, xid: BigInt(counter(offset, 'txId') ?? 0), micros: Number(counter(offset, 'ts_usec') ?? 0) };
@@ -140,14 +140,14 @@ function counter(offset: OffsetMap, name: string): Lsn | null {
   );
 }
 
-function deliveredPart(offset: OffsetMap, publication: string): Delivered | null {
+function deliveredPart(offset: OffsetMap, publication: string): DeliveredPart | null {
   const [, commitLsn, changes, countedUnder] = /^tx;(\d+);(\d+);(.*)$/s.exec(ownState(offset)) ?? [];
   if (commitLsn && countedUnder === publication)
     return { commitLsn: toLsn(BigInt(commitLsn)), changes: Number(changes) };
   return deliveredByDebezium(offset);
 }
 
-export function readOffset(offset: OffsetMap, publication: string): StoredOffset {
+export function readOffset(offset: OffsetMap, publication: string): PostgresOffset {
   const timeline = Number(TIMELINE_MEMBER.read(offset)) || 1;
   const [, rereadUntil] = REREAD.exec(sealedText(offset)) ?? [];
   const [processed, committed] = [counter(offset, 'lsn_proc'), counter(offset, 'lsn_commit')];

@@ -1,14 +1,14 @@
 import { malformed } from '../../postgres-client/message-queue.js';
-import type { Provenance } from '../events/source-block.js';
+import type { SourceInfo } from '../events/source-block.js';
 import type { Lsn } from '../protocol/lsn.js';
 import type { Begin, RowChange } from '../protocol/pgoutput.js';
 import { RecentCommits } from '../server/txid-snapshot.js';
-import type { Delivered, StreamPoint } from './stored-offset.js';
+import type { DeliveredPart, StreamPoint } from './stored-offset.js';
 
 export interface StreamStart {
   readonly lsn: Lsn;
   readonly previousCommit: Lsn | null;
-  readonly delivered: Delivered | null;
+  readonly delivered: DeliveredPart | null;
   /** Updates that commit up to here get their unchanged large values from the table. */
   readonly rereadToastUntil?: Lsn;
 }
@@ -17,15 +17,15 @@ export interface StreamStart {
  * Whether an earlier run sent a change. Debezium gives all the records of one change the same offset, so of the last
  * change that it stored only the first record is certain.
  */
-export type Delivery = 'none' | 'first record' | 'all';
+export type PriorDelivery = 'none' | 'first record' | 'all';
 
 /** `IGNORED` is a row of a table that is not captured. */
 export type ChangeKind = RowChange['kind'] | 'IGNORED' | 'TRUNCATE' | 'MESSAGE';
 
 /** Follows the stream's messages, and knows where to resume after the last of them. */
 export class StreamPosition {
-  /** Of the open transaction, else of the last one. */
-  provenance: Provenance;
+  /** Describes the open transaction, or else the last one. */
+  sourceInfo: SourceInfo;
   /** Everything that committed before this has been read. */
   boundary: Lsn;
   previousCommit: Lsn | null;
@@ -33,13 +33,13 @@ export class StreamPosition {
   readonly recentCommits = new RecentCommits();
   /** The commit time of the latest transaction that this run has read. */
   commitMicros: number | null = null;
-  /** For the source blocks of the transactions to come. */
+  /** The slot's catalog_xmin, for the source blocks of later transactions. */
   xmin: number | null = null;
   /** Whether the open transaction falls under `rereadToastUntil`. */
   rereadsToast = false;
 
   private moved = false;
-  private delivered: Delivered | null;
+  private delivered: DeliveredPart | null;
   private lastXid: number | null = null;
   private changes = 0;
   private rowType: RowChange['kind'] | null = null;
@@ -55,7 +55,7 @@ export class StreamPosition {
     this.previousCommit = start.previousCommit;
     this.delivered = start.delivered;
     const { previousCommit } = start;
-    this.provenance = { micros: server.micros, xid: null, previousCommit, xmin: null, origin: null };
+    this.sourceInfo = { micros: server.micros, xid: null, previousCommit, xmin: null, origin: null };
   }
 
   /** Null until the stream has caught up with the stored offset, which an earlier point must not replace. */
@@ -65,7 +65,7 @@ export class StreamPosition {
     return {
       boundary: this.boundary,
       xid: open && rowType ? open.xid : this.lastXid,
-      micros: this.provenance.micros,
+      micros: this.sourceInfo.micros,
       row: rowType && { type: rowType, lsn: this.rowLsn, countAtLsn: this.rowsAtLsn },
       open: open && { commitLsn: open.commitLsn, changes: this.changes },
     };
@@ -75,7 +75,7 @@ export class StreamPosition {
     return this.open ? this.open.xid : null;
   }
 
-  /** False also while the transaction that an earlier run left unfinished is still to come. */
+  /** False inside a transaction, and also until the one that an earlier run left unfinished has come again. */
   get isBetweenTransactions(): boolean {
     return this.open === null && this.delivered === null;
   }
@@ -87,7 +87,7 @@ export class StreamPosition {
     return moved;
   }
 
-  begin(begin: Begin): Delivery {
+  begin(begin: Begin): PriorDelivery {
     const { delivered } = this;
     // Only the first transaction can be the interrupted one. To skip part of a later one could reorder a key's changes.
     if (delivered && ('xid' in delivered ? delivered.xid !== begin.xid : delivered.commitLsn !== begin.commitLsn)) {
@@ -98,16 +98,16 @@ export class StreamPosition {
     this.changes = 0;
     this.moved = true;
     const { previousCommit, xmin } = this;
-    this.provenance = { micros: begin.micros, xid: begin.xid, previousCommit, xmin, origin: null };
+    this.sourceInfo = { micros: begin.micros, xid: begin.xid, previousCommit, xmin, origin: null };
     return this.delivered ? 'all' : 'none';
   }
 
-  origin(origin: Provenance['origin']): void {
-    this.provenance = { ...this.provenance, origin };
+  origin(origin: SourceInfo['origin']): void {
+    this.sourceInfo = { ...this.sourceInfo, origin };
   }
 
   /** Counts a change of the open transaction, sent or not. */
-  change(lsn: Lsn, kind: ChangeKind): Delivery {
+  change(lsn: Lsn, kind: ChangeKind): PriorDelivery {
     if (!this.open) throw malformed('a change is outside any transaction');
     this.changes++;
     this.moved = true;
@@ -125,16 +125,16 @@ export class StreamPosition {
   commit(endLsn: Lsn): void {
     this.lastXid = this.open?.xid ?? null;
     if (this.open) this.recentCommits.add(this.open.xid);
-    this.commitMicros = this.provenance.micros;
+    this.commitMicros = this.sourceInfo.micros;
     this.open = null;
     this.rowType = null;
     this.finishAt(endLsn);
   }
 
   /** A message outside any transaction counts as a commit of its own. */
-  standalone(lsn: Lsn): Delivery {
+  standalone(lsn: Lsn): PriorDelivery {
     this.lastXid = null;
-    this.provenance = { micros: this.provenance.micros, xid: null, previousCommit: lsn, xmin: this.xmin, origin: null };
+    this.sourceInfo = { micros: this.sourceInfo.micros, xid: null, previousCommit: lsn, xmin: this.xmin, origin: null };
     this.finishAt(lsn);
     return 'none';
   }
@@ -156,7 +156,7 @@ export class StreamPosition {
   }
 
   /** Within one transaction, LSNs never go backwards. */
-  private deliveryOf(delivered: Delivered, lsn: Lsn, kind: ChangeKind): Delivery {
+  private deliveryOf(delivered: DeliveredPart, lsn: Lsn, kind: ChangeKind): PriorDelivery {
     if ('changes' in delivered) return this.changes <= delivered.changes ? 'all' : 'none';
     if (lsn !== delivered.lsn) return lsn < delivered.lsn ? 'all' : 'none';
     // A logical message bears the LSN of its end, which is that of the row after it.

@@ -6,7 +6,7 @@ export interface RelationColumn {
   readonly name: string;
   readonly typeOid: number;
   readonly modifier: number;
-  /** Whether the old row of an update or delete carries it. */
+  /** Whether the column is in the replica identity, and so in the old row of an update or delete. */
   readonly inIdentity: boolean;
 }
 
@@ -63,7 +63,7 @@ const TEXT = code('t');
 const NULL = code('n');
 const UNCHANGED = code('u');
 
-class Fields {
+class MessageReader {
   constructor(
     private readonly bytes: Buffer,
     public at: number,
@@ -130,67 +130,67 @@ class Fields {
   }
 }
 
-function readRowChange(kind: RowChange['kind'], fields: Fields): RowChange {
-  const oid = fields.uint32();
-  const first = fields.char();
+function readRowChange(kind: RowChange['kind'], reader: MessageReader): RowChange {
+  const oid = reader.uint32();
+  const first = reader.char();
   const hasBefore = kind !== 'INSERT' && (first === 'K' || first === 'O');
-  const before = hasBefore ? fields.tuple() : null;
+  const before = hasBefore ? reader.tuple() : null;
   if (kind === 'DELETE') {
     if (!before) throw malformed('a delete has no old row');
     return { kind, oid, before, beforeIsWhole: first === 'O', after: null };
   }
-  if ((hasBefore ? fields.char() : first) !== 'N') throw malformed('a change has no new row');
-  return { kind, oid, before, beforeIsWhole: first === 'O', after: fields.tuple() };
+  if ((hasBefore ? reader.char() : first) !== 'N') throw malformed('a change has no new row');
+  return { kind, oid, before, beforeIsWhole: first === 'O', after: reader.tuple() };
 }
 
-function readRelation(fields: Fields): Relation {
-  const table = { oid: fields.uint32(), schema: fields.text(), name: fields.text(), identity: fields.char() };
-  const columns = Array.from({ length: fields.uint16() }, () => ({
-    inIdentity: (fields.byte() & 1) === 1,
-    name: fields.text(),
-    typeOid: fields.uint32(),
-    modifier: fields.int32(),
+function readRelation(reader: MessageReader): Relation {
+  const table = { oid: reader.uint32(), schema: reader.text(), name: reader.text(), identity: reader.char() };
+  const columns = Array.from({ length: reader.uint16() }, () => ({
+    inIdentity: (reader.byte() & 1) === 1,
+    name: reader.text(),
+    typeOid: reader.uint32(),
+    modifier: reader.int32(),
   }));
   return { kind: 'relation', ...table, columns };
 }
 
-function readTruncate(fields: Fields): PgoutputMessage {
-  const count = fields.uint32();
-  fields.skip(1); // CASCADE and RESTART IDENTITY
+function readTruncate(reader: MessageReader): PgoutputMessage {
+  const count = reader.uint32();
+  reader.skip(1); // CASCADE and RESTART IDENTITY
   const oids: number[] = [];
-  while (oids.length < count) oids.push(fields.uint32());
+  while (oids.length < count) oids.push(reader.uint32());
   return { kind: 'truncate', oids };
 }
 
-function readMessage(fields: Fields): PgoutputMessage {
-  const tag = fields.char();
+function readMessage(reader: MessageReader): PgoutputMessage {
+  const tag = reader.char();
   switch (tag) {
     case 'I':
-      return readRowChange('INSERT', fields);
+      return readRowChange('INSERT', reader);
     case 'U':
-      return readRowChange('UPDATE', fields);
+      return readRowChange('UPDATE', reader);
     case 'D':
-      return readRowChange('DELETE', fields);
+      return readRowChange('DELETE', reader);
     case 'B':
-      return { kind: 'begin', commitLsn: fields.lsn(), micros: fields.time(), xid: fields.uint32() };
+      return { kind: 'begin', commitLsn: reader.lsn(), micros: reader.time(), xid: reader.uint32() };
     case 'C': {
-      fields.skip(9); // flags, and the start of the commit record
-      const endLsn = fields.lsn();
-      fields.skip(8); // the time, which Begin gave
+      reader.skip(9); // flags, and the start of the commit record
+      const endLsn = reader.lsn();
+      reader.skip(8); // the time, which Begin gave
       return { kind: 'commit', endLsn };
     }
     case 'R':
-      return readRelation(fields);
+      return readRelation(reader);
     case 'T':
-      return readTruncate(fields);
+      return readTruncate(reader);
     case 'O':
-      return { kind: 'origin', lsn: fields.lsn(), name: fields.text() };
+      return { kind: 'origin', lsn: reader.lsn(), name: reader.text() };
     case 'Y':
-      return { kind: 'type', oid: fields.uint32(), schema: fields.text(), name: fields.text() };
+      return { kind: 'type', oid: reader.uint32(), schema: reader.text(), name: reader.text() };
     case 'M': {
-      const transactional = (fields.byte() & 1) === 1;
-      fields.skip(8); // the LSN, which the frame gave
-      return { kind: 'message', transactional, prefix: fields.text(), content: fields.counted() };
+      const transactional = (reader.byte() & 1) === 1;
+      reader.skip(8); // the LSN, which the frame gave
+      return { kind: 'message', transactional, prefix: reader.text(), content: reader.counted() };
     }
     default:
       throw malformed(`its type is ${code(tag)}`);
@@ -200,8 +200,8 @@ function readMessage(fields: Fields): PgoutputMessage {
 /** Reads one message of version 1 of the pgoutput protocol. Rows stay views of `bytes`. */
 export function parsePgoutput(bytes: Buffer, start: number, end: number): PgoutputMessage {
   if (start === end) return { kind: 'empty' };
-  const fields = new Fields(bytes, start, end);
-  const message = readMessage(fields);
-  if (fields.at !== end) throw malformed('bytes are left over');
+  const reader = new MessageReader(bytes, start, end);
+  const message = readMessage(reader);
+  if (reader.at !== end) throw malformed('bytes are left over');
   return message;
 }

@@ -5,7 +5,7 @@ export const NULL_CELL = -1;
 export const UNCHANGED_CELL = -2;
 
 /** A column's text; null for NULL, and undefined for a value that an update left alone. */
-export type Cell = string | null | undefined;
+export type TupleCell = string | null | undefined;
 
 const SLAB_LENGTH = 8192;
 let slab = new Int32Array(SLAB_LENGTH);
@@ -33,7 +33,7 @@ export class Tuple {
   }
 
   /** For rows that do not come straight off the wire. */
-  static of(cells: readonly Cell[]): Tuple {
+  static of(cells: readonly TupleCell[]): Tuple {
     const tuple = new Tuple(Buffer.from(cells.join('')), cells.length);
     tuple.mayLackValues = cells.includes(undefined);
     let at = 0;
@@ -45,13 +45,13 @@ export class Tuple {
     return tuple;
   }
 
-  text(cell: number): Cell {
+  text(cell: number): TupleCell {
     const start = this.start(cell);
     if (start >= 0) return this.bytes.toString('utf8', start, this.end(cell));
     return start === NULL_CELL ? null : undefined;
   }
 
-  cells(): Cell[] {
+  cells(): TupleCell[] {
     return Array.from({ length: this.length }, (_, cell) => this.text(cell));
   }
 

@@ -1,5 +1,5 @@
 import type { Tuple } from '../protocol/tuple.js';
-import type { Column } from '../server/catalog.js';
+import type { PgColumn } from '../server/catalog.js';
 import { rootType } from '../types/mapping.js';
 
 function hashOf(bytes: Buffer, start: number, end: number): number {
@@ -22,7 +22,7 @@ class Labels {
     for (const label of labels) this.add(Buffer.from(label), 0, Buffer.byteLength(label));
   }
 
-  /** Returns whether it is new. */
+  /** Returns whether the label is new. */
   add(bytes: Buffer, start: number, end: number): boolean {
     const hash = hashOf(bytes, start, end);
     const alike = this.byHash.get(hash);
@@ -33,11 +33,11 @@ class Labels {
 }
 
 /** The stream does not announce a new label of an enum, so the first row that has it must bring the schema up to date. */
-export class LabelWatch {
+export class EnumLabelWatch {
   private readonly watched: readonly { readonly cell: number; readonly labels: Labels }[];
 
   /** `columns` are those of the tuples, in order. */
-  constructor(columns: readonly Column[]) {
+  constructor(columns: readonly PgColumn[]) {
     this.watched = columns.flatMap(({ type }, cell) => {
       const { labels } = rootType(type);
       return labels ? [{ cell, labels: new Labels(labels) }] : [];

@@ -12,7 +12,7 @@ import { qualifiedName } from '../config/filters.js';
 import { throwProblems } from '../config/settings.js';
 import type { TableMapping } from '../events/table-mapping.js';
 import type { Relation, RowChange } from '../protocol/pgoutput.js';
-import { type Cell, Tuple, UNCHANGED_CELL } from '../protocol/tuple.js';
+import { Tuple, type TupleCell, UNCHANGED_CELL } from '../protocol/tuple.js';
 import { scanColumn } from '../snapshot/scan.js';
 import { comparison } from '../snapshot/scan-query.js';
 import { rootType } from '../types/mapping.js';
@@ -24,14 +24,14 @@ const MAX_FETCH_BYTES = 4 << 20;
 const FETCH_GROWTH = 4;
 
 /** The cells of a change's new row that are to be read from the table. */
-interface Need {
+interface MissingCells {
   readonly cells: readonly number[];
-  /** No earlier record has them, so they are read even from a later version of the row. */
-  readonly isUrgent: boolean;
+  /** Whether no earlier record has these cells, so that they are read even from a later version of the row. */
+  readonly isRequired: boolean;
 }
 
-const NO_NEED: Need = { cells: [], isUrgent: false };
-const signatureOf = ({ cells, isUrgent }: Need): string => `${isUrgent}${cells}`;
+const NONE_MISSING: MissingCells = { cells: [], isRequired: false };
+const signatureOf = ({ cells, isRequired }: MissingCells): string => `${isRequired}${cells}`;
 
 /** The columns of `unnest`, each a parameter that has one cell of every row. */
 function unnestSql(count: number): string {
@@ -40,7 +40,7 @@ function unnestSql(count: number): string {
   return `unnest(${arrays.join(', ')}) WITH ORDINALITY AS given (${indexes.map((index) => `c${index}`).join(', ')}, n)`;
 }
 
-const byColumn = (rows: readonly Cell[][], cells: readonly number[]): Cell[][] =>
+const byColumn = (rows: readonly TupleCell[][], cells: readonly number[]): TupleCell[][] =>
   cells.map((cell) => rows.map((row) => row[cell] ?? null));
 
 /** Completes the changes of one relation, many to a query. */
@@ -51,11 +51,11 @@ export class MissingValues {
   /** Generated columns that cannot be computed here, and are read like large values. */
   private readonly untrusted: readonly number[];
   private readonly inputs: readonly number[];
-  /** The cells that are read where an update leaves them alone, and those for a consumer that may lack the row. */
+  /** The unchanged cells that are always read, and those that are read when a consumer may lack the row. */
   private readonly wanted: { readonly always: readonly number[]; readonly forNewRows: readonly number[] };
   private readonly withoutPlaceholder: ReadonlySet<number>;
   private readonly keyCells: readonly number[];
-  /** The cells that find a row in the table. Empty if none do. */
+  /** The cells by which a row is looked up in the table. Empty if there are none. */
   private readonly lookup: readonly number[];
   private fetchRows = 1;
 
@@ -90,40 +90,43 @@ export class MissingValues {
     this.lookup = live && lookup.every((cell) => cells[cell]?.now && !cells[cell].isComputed) ? lookup : [];
   }
 
-  /** The cells that a completed row lacks for good, and that no placeholder can stand for. A later change has them. */
+  /** The cells that a completed row still lacks, and that have no placeholder. A later change will have them. */
   unknownCells(row: Tuple): number[] {
     return this.cells.flatMap(({ isComputed }, cell) =>
       row.start(cell) === UNCHANGED_CELL && (isComputed || this.withoutPlaceholder.has(cell)) ? [cell] : [],
     );
   }
 
-  /** The change with all its values, or undefined if that takes `complete`. With `isUrgent`, see `Need`. */
-  get(change: RowChange, isUrgent: boolean): RowChange | undefined {
-    const isWhole = this.cells.length === this.relation.columns.length && this.needOf(change, isUrgent) === NO_NEED;
+  /**
+   * The change with all its values, or undefined if `complete` must run first. `MissingCells` explains `isRequired`.
+   */
+  get(change: RowChange, isRequired: boolean): RowChange | undefined {
+    const isWhole =
+      this.cells.length === this.relation.columns.length && this.missingCellsOf(change, isRequired) === NONE_MISSING;
     return isWhole ? change : this.completed.get(change);
   }
 
-  /** Whether completing it reads the table, which must by then show the change's transaction. */
-  readsTable(change: RowChange, isUrgent: boolean): boolean {
-    return this.needOf(change, isUrgent) !== NO_NEED;
+  /** Whether completing the change reads the table, which must by then show the change's transaction. */
+  readsTable(change: RowChange, isRequired: boolean): boolean {
+    return this.missingCellsOf(change, isRequired) !== NONE_MISSING;
   }
 
   /** Completes `first`, and as many of the `later` changes as the same queries can. */
-  async complete(first: RowChange, later: readonly RowChange[], isUrgent: boolean): Promise<void> {
-    const need = this.needOf(first, isUrgent);
+  async complete(first: RowChange, later: readonly RowChange[], isRequired: boolean): Promise<void> {
+    const missing = this.missingCellsOf(first, isRequired);
     const isAlike = (change: RowChange): boolean =>
-      !this.completed.has(change) && signatureOf(this.needOf(change, isUrgent)) === signatureOf(need);
-    const changes = [first, ...later.filter(isAlike)].slice(0, need === NO_NEED ? undefined : this.fetchRows);
-    const widened = (row: Tuple | null, filler: Cell): Cell[] | null =>
-      row && [...row.cells(), ...Array<Cell>(this.cells.length - row.length).fill(filler)];
+      !this.completed.has(change) && signatureOf(this.missingCellsOf(change, isRequired)) === signatureOf(missing);
+    const changes = [first, ...later.filter(isAlike)].slice(0, missing === NONE_MISSING ? undefined : this.fetchRows);
+    const widened = (row: Tuple | null, filler: TupleCell): TupleCell[] | null =>
+      row && [...row.cells(), ...Array<TupleCell>(this.cells.length - row.length).fill(filler)];
     const rows = changes.map((change) => ({
       change,
       before: widened(change.before, null),
       after: widened(change.after, undefined),
     }));
-    if (need !== NO_NEED) {
-      const newRows = rows.map(({ after }) => after as Cell[]);
-      rows.length = await this.fetch(newRows, need);
+    if (missing !== NONE_MISSING) {
+      const newRows = rows.map(({ after }) => after as TupleCell[]);
+      rows.length = await this.fetch(newRows, missing);
     }
     const isOldRowWhole = (change: RowChange): boolean => change.beforeIsWhole || this.shape.hasWholeOldRows;
     const images = rows.flatMap(({ change, before, after }) => [isOldRowWhole(change) ? before : null, after]);
@@ -133,16 +136,17 @@ export class MissingValues {
     }
   }
 
-  private needOf({ kind, before, after }: RowChange, isUrgent: boolean): Need {
-    if (!after || this.lookup.length === 0 || (!after.mayLackValues && this.untrusted.length === 0)) return NO_NEED;
+  private missingCellsOf({ kind, before, after }: RowChange, isRequired: boolean): MissingCells {
+    if (!after || this.lookup.length === 0 || (!after.mayLackValues && this.untrusted.length === 0))
+      return NONE_MISSING;
     if (before) after.fillUnchanged(before);
     // A row filter turns the update that brings a row into it into an insert.
-    const hasNewKey = isUrgent || kind === 'INSERT' || (before !== null && !after.equalsIn(this.keyCells, before));
-    const unchanged = this.wanted[isUrgent ? 'forNewRows' : 'always'].filter(
+    const hasNewKey = isRequired || kind === 'INSERT' || (before !== null && !after.equalsIn(this.keyCells, before));
+    const unchanged = this.wanted[isRequired ? 'forNewRows' : 'always'].filter(
       (cell) => after.start(cell) === UNCHANGED_CELL,
     );
-    if (unchanged.length + this.untrusted.length === 0) return NO_NEED;
-    return { cells: [...unchanged, ...this.untrusted], isUrgent: hasNewKey && unchanged.length > 0 };
+    if (unchanged.length + this.untrusted.length === 0) return NONE_MISSING;
+    return { cells: [...unchanged, ...this.untrusted], isRequired: hasNewKey && unchanged.length > 0 };
   }
 
   private columnNow(cell: number): CapturedColumn {
@@ -153,7 +157,7 @@ export class MissingValues {
    * Fills the rows in, and resolves to how many of them it got to. A row that has changed again is left as it is, so that
    * no record shows a version that never was: the record of its last change will have the values.
    */
-  private async fetch(rows: Cell[][], { cells, isUrgent }: Need): Promise<number> {
+  private async fetch(rows: TupleCell[][], { cells, isRequired }: MissingCells): Promise<number> {
     const { scope } = this.parts;
     const table = this.live as CapturedTable;
     const names = [...cells, ...this.lookup].map((cell) => this.columnNow(cell).name);
@@ -161,11 +165,11 @@ export class MissingValues {
     const hasPlaceholders = cells.every(
       (cell) => !this.withoutPlaceholder.has(cell) && !this.inputs.includes(cell) && !this.untrusted.includes(cell),
     );
-    if (problems.length > 0 && hasPlaceholders && !isUrgent) return rows.length;
+    if (problems.length > 0 && hasPlaceholders && !isRequired) return rows.length;
     throwProblems(problems);
 
     const isComparable = ({ now, isComputed }: StreamColumn, cell: number): boolean =>
-      !isUrgent &&
+      !isRequired &&
       !isComputed &&
       now?.readable === true &&
       !isHidden(now) &&
@@ -189,11 +193,11 @@ export class MissingValues {
 
     let bytes = 0;
     let count = rows.length;
-    const take = ([n, ...values]: Cell[]): void => {
+    const take = ([n, ...values]: TupleCell[]): void => {
       const index = Number(n) - 1;
       if (bytes > MAX_FETCH_BYTES) count = Math.min(count, index);
       if (index >= count) return;
-      for (const [at, cell] of cells.entries()) (rows[index] as Cell[])[cell] = values[at];
+      for (const [at, cell] of cells.entries()) (rows[index] as TupleCell[])[cell] = values[at];
       for (const value of values) bytes += value?.length ?? 0;
     };
     await this.ask(`read the values that a change of ${qualifiedName(table)} lacks`, sql, byColumn(rows, given), take);
@@ -203,7 +207,7 @@ export class MissingValues {
   }
 
   /** A generation expression is immutable, so Postgres gives the same value for the same inputs as it did at the time. */
-  private async compute(images: Cell[][]): Promise<void> {
+  private async compute(images: TupleCell[][]): Promise<void> {
     const { inputs, computed } = this;
     const rows = images.filter((row) => inputs.every((cell) => row[cell] !== undefined));
     if (computed.length === 0 || rows.length === 0) return;
@@ -217,15 +221,15 @@ export class MissingValues {
     const given = inputs.length > 0 ? inputs : [0];
     const sql = `SELECT ${expressions.join(', ')} FROM (SELECT ${columns.join(', ')} FROM ${unnestSql(given.length)}) AS t ORDER BY t.ctid`;
     let index = 0;
-    const take = (values: Cell[]): void => {
-      const row = rows[index++] as Cell[];
+    const take = (values: TupleCell[]): void => {
+      const row = rows[index++] as TupleCell[];
       for (const [at, cell] of computed.entries()) row[cell] = values[at];
     };
     await this.ask(`compute the generated columns of ${qualifiedName(this.shape)}`, sql, byColumn(rows, given), take);
   }
 
   /** A query can fail on a change that is older than the table's latest DDL. The server's text may quote a hidden value. */
-  private async ask(doing: string, sql: string, values: unknown[], onRow: (cells: Cell[]) => void): Promise<void> {
+  private async ask(doing: string, sql: string, values: unknown[], onRow: (cells: TupleCell[]) => void): Promise<void> {
     const { scope, capture, db } = this.parts;
     try {
       await db.use((connection) => connection.eachRow(doing, sql, values, onRow));

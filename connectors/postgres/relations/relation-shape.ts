@@ -10,32 +10,32 @@ import type { PostgresSettings } from '../config/settings.js';
 import type { ShapeColumn, TableShape } from '../events/table-mapping.js';
 import type { Relation, RelationColumn } from '../protocol/pgoutput.js';
 import type { PgType, TableDetails } from '../server/catalog.js';
-import type { Route } from './routes.js';
+import type { RelationRoute } from './router.js';
 
 export interface StreamColumn extends ShapeColumn {
-  /** Whether the old row of an update or delete carries it. */
+  /** Whether the column is in the replica identity, and so in the old row of an update or delete. */
   readonly inIdentity: boolean;
-  /** The same column in the table as it is now, if it still has one of the same type. */
+  /** The column as the table has it now, if it still exists with the same type. */
   readonly now: CapturedColumn | undefined;
-  /** A generated column that Postgres does not stream. */
+  /** Whether this is a generated column that Postgres does not stream. */
   readonly isComputed: boolean;
 }
 
 export interface RelationShape extends TableShape {
-  /** In the order of the table, which a partition need not have. */
+  /** The columns in the order of the captured table, which a partition need not have. */
   readonly columns: readonly StreamColumn[];
-  /** In the order of the tuples, with the computed columns last. */
+  /** The columns in the order of the tuples, with the computed ones last. */
   readonly cells: readonly StreamColumn[];
-  /** The table's own key, by the names of the time. */
+  /** The table's own key, by the names that its columns had when the changes were made. */
   readonly key: readonly string[];
-  /** The old rows are whole, although a message under the root's name does not say so. */
+  /** Whether the old rows are whole although the message, sent under the root's name, does not say so. */
   readonly hasWholeOldRows: boolean;
-  /** What it takes to put the topic right after rows of this shape, which the table no longer has. */
+  /** The resend that the topic needs after rows of this shape, if the table no longer has that shape. */
   readonly resend: Resend | null;
 }
 
 /** The table's column for each of the message's: by name, else one in the same place that looks renamed. */
-function counterparts(relation: Relation, table: CapturedTable | null): (CapturedColumn | undefined)[] {
+function matchColumns(relation: Relation, table: CapturedTable | null): (CapturedColumn | undefined)[] {
   const byName = new Map(table?.columns.map((column) => [column.name, column]));
   const names = new Set(relation.columns.map(({ name }) => name));
   const stored = table?.leaves.find(({ oid }) => oid === relation.oid) ?? table;
@@ -51,7 +51,12 @@ const isSameSet = (one: readonly string[], other: readonly string[]): boolean =>
   one.length === other.length && one.every((name) => other.includes(name));
 
 /** The planned key, unless the message shows that rows were told apart by something else at the time. */
-function keyThen(relation: Relation, cells: readonly StreamColumn[], planned: string[], identityNow: string[] | null) {
+function keyAtTheTime(
+  relation: Relation,
+  cells: readonly StreamColumn[],
+  planned: string[],
+  identityNow: string[] | null,
+) {
   const fits = (names: string[]): boolean =>
     names.every((name) => cells.some((column) => column.name === name && fitsInKey(column)));
   const identity = cells.filter((column) => column.inIdentity).map(({ name }) => name);
@@ -71,11 +76,11 @@ export function relationShape(
   settings: PostgresSettings,
   relation: Relation,
   types: readonly PgType[],
-  { target, known }: Route,
+  { target, known }: RelationRoute,
   details: TableDetails | undefined,
 ): RelationShape {
   const aliases = known ?? { names: [qualifiedName(target)], relatives: [] };
-  const matches = counterparts(relation, known);
+  const matches = matchColumns(relation, known);
   const streamed = matches.map((match, index): StreamColumn => {
     const { name, typeOid, modifier, inIdentity } = relation.columns[index] as RelationColumn;
     const type = types[index] as PgType;
@@ -105,12 +110,13 @@ export function relationShape(
   );
   const cells = [...streamed, ...computable.map((now) => ({ ...now, now, inIdentity: false, isComputed: true }))];
 
-  const nameThen = (now: string): string => streamed[matches.findIndex((match) => match?.name === now)]?.name ?? now;
+  const nameAtTheTime = (now: string): string =>
+    streamed[matches.findIndex((match) => match?.name === now)]?.name ?? now;
   const identityNow =
-    details?.identity?.map(nameThen).filter((name) => streamed.some((column) => column.name === name)) ?? null;
-  const key = keyThen(relation, cells, target.key.map(nameThen), identityNow);
+    details?.identity?.map(nameAtTheTime).filter((name) => streamed.some((column) => column.name === name)) ?? null;
+  const key = keyAtTheTime(relation, cells, target.key.map(nameAtTheTime), identityNow);
   const isCustom = customKey(settings, target, target.recordKey).length > 0;
-  const recordKey = isCustom ? target.recordKey.map(nameThen) : key;
+  const recordKey = isCustom ? target.recordKey.map(nameAtTheTime) : key;
   const isAltered = (column: StreamColumn, cell: number): boolean =>
     !column.isExcluded && matches[cell] !== undefined && column.now?.name !== column.name;
   const altered = streamed.filter(isAltered);

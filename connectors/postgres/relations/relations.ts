@@ -4,15 +4,15 @@ import type { CapturedTable } from '../capture/captured-table.js';
 import { qualifiedName, type TableName } from '../config/filters.js';
 import type { Relation } from '../protocol/pgoutput.js';
 import { type PgType, readBuiltInType, readTypes } from '../server/catalog.js';
-import { LabelWatch } from './enum-label-watch.js';
+import { EnumLabelWatch } from './enum-label-watch.js';
 import { relationShape } from './relation-shape.js';
-import { type Route, Routes } from './routes.js';
+import { type RelationRoute, RelationRouter } from './router.js';
 import { StreamedTable } from './streamed-table.js';
 
 interface Described {
   readonly relation: Relation;
-  /** It outlasts a new plan, which may never have a label that was renamed. */
-  labels?: LabelWatch;
+  /** The watch is kept across plans, since a plan may never have a label that has been renamed. */
+  labels?: EnumLabelWatch;
 }
 
 /** The relations that the stream has described, each as the current capture plan has it sent. */
@@ -20,11 +20,11 @@ export class Relations {
   private readonly described = new Map<number, Described>();
   private readonly streamed = new Map<number, StreamedTable | null>();
   private readonly typeNames = new Map<number, TableName>();
-  private readonly routes: Routes;
+  private readonly routes: RelationRouter;
   private revision: number;
 
   constructor(private readonly parts: TaskParts) {
-    this.routes = new Routes(parts.scope, parts.capture);
+    this.routes = new RelationRouter(parts.scope, parts.capture);
     this.revision = parts.capture.revision;
   }
 
@@ -62,7 +62,7 @@ export class Relations {
         scope.log.warn(`${qualifiedName(relation)} has been dropped, so its last changes have a looser schema.`);
       const types = await this.typesOf(relation, route);
       const shape = relationShape(scope.settings, relation, types, route, capture.catalog.details.get(oid));
-      described.labels ??= new LabelWatch(shape.cells.filter(({ isComputed }) => !isComputed));
+      described.labels ??= new EnumLabelWatch(shape.cells.filter(({ isComputed }) => !isComputed));
       table = new StreamedTable(this.parts, relation, route, shape, described.labels);
     }
     this.followCapture();
@@ -77,7 +77,7 @@ export class Relations {
     this.streamed.clear();
   }
 
-  private async typesOf(relation: Relation, { known }: Route): Promise<PgType[]> {
+  private async typesOf(relation: Relation, { known }: RelationRoute): Promise<PgType[]> {
     const byOid = new Map(known?.columns.map(({ type }) => [type.oid, type]));
     for (const { typeOid } of relation.columns) {
       if (!byOid.has(typeOid)) byOid.set(typeOid, await this.formerType(relation, typeOid));

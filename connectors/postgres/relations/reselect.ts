@@ -7,7 +7,7 @@ import type { Scope } from '../config/scope.js';
 import { postgresError } from '../errors/error-codes.js';
 import type { TableMapping } from '../events/table-mapping.js';
 import type { RowChange } from '../protocol/pgoutput.js';
-import { type Cell, NULL_CELL, Tuple, UNCHANGED_CELL } from '../protocol/tuple.js';
+import { NULL_CELL, Tuple, type TupleCell, UNCHANGED_CELL } from '../protocol/tuple.js';
 import { sqlName } from '../server/catalog.js';
 import type { LazyConnection } from '../server/connection.js';
 import type { RelationShape } from './relation-shape.js';
@@ -60,13 +60,13 @@ export class Reselector {
     return start === NULL_CELL && this.rule['reselect.null.values'];
   }
 
-  private async select(db: LazyConnection, row: Tuple, wanted: readonly number[]): Promise<Cell[] | undefined> {
+  private async select(db: LazyConnection, row: Tuple, wanted: readonly number[]): Promise<TupleCell[] | undefined> {
     const table = qualifiedName(this.table);
     const column = (cell: number): string => pg.escapeIdentifier(this.names[cell] ?? '');
     const match = this.keyCells.map((cell, index) => `${column(cell)} = $${index + 1}`).join(' AND ');
     const sql = `SELECT ${wanted.map(column).join(', ')} FROM ${sqlName(this.table)} WHERE ${match} LIMIT 2`;
     const key = this.keyCells.map((cell) => row.text(cell));
-    const rows: Cell[][] = [];
+    const rows: TupleCell[][] = [];
     let fault: string;
     try {
       await db.use((connection) => connection.eachRow(`reselect from ${table}`, sql, key, (cells) => rows.push(cells)));

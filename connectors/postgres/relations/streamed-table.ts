@@ -3,17 +3,17 @@ import { malformed } from '../../postgres-client/message-queue.js';
 import type { TaskParts } from '../capture/capture.js';
 import { isSignalTable, qualifiedName } from '../config/filters.js';
 import { postgresError } from '../errors/error-codes.js';
-import type { Provenance } from '../events/source-block.js';
+import type { SourceInfo } from '../events/source-block.js';
 import { TableEvents } from '../events/table-events.js';
 import { allowingNulls, mapTable, requiredCells } from '../events/table-mapping.js';
 import type { Lsn } from '../protocol/lsn.js';
 import type { Relation, RowChange } from '../protocol/pgoutput.js';
 import type { Tuple } from '../protocol/tuple.js';
-import type { LabelWatch } from './enum-label-watch.js';
+import type { EnumLabelWatch } from './enum-label-watch.js';
 import { MissingValues } from './missing-values.js';
 import type { RelationShape } from './relation-shape.js';
 import { Reselector } from './reselect.js';
-import type { Route } from './routes.js';
+import type { RelationRoute } from './router.js';
 
 interface Layout {
   readonly shape: RelationShape;
@@ -23,13 +23,13 @@ interface Layout {
 
 /** Decides which records the changes of one relation become. */
 export class StreamedTable {
-  /** Whether its inserts are signals. */
+  /** Whether the table's inserts are signals. */
   readonly carriesSignals: boolean;
   readonly missingValues: MissingValues;
   /** Whether every change lacks a generated column. */
   readonly hasComputedColumns: boolean;
   private layout: Layout;
-  /** For rows that lack some cells, by the list of those. */
+  /** The layouts for rows that lack some cells, by the names of those cells. */
   private readonly narrowLayouts = new Map<string, Layout>();
   private readonly cellNames: readonly string[];
   private readonly reselectors: readonly Reselector[];
@@ -41,9 +41,9 @@ export class StreamedTable {
   constructor(
     private readonly parts: TaskParts,
     relation: Relation,
-    readonly route: Route,
+    readonly route: RelationRoute,
     readonly shape: RelationShape,
-    readonly labels: LabelWatch,
+    readonly labels: EnumLabelWatch,
   ) {
     const { scope } = parts;
     const { settings } = scope;
@@ -77,16 +77,16 @@ export class StreamedTable {
     return completed;
   }
 
-  change(records: ConnectRecord[], change: RowChange, provenance: Provenance, lsn: Lsn): void {
+  change(records: ConnectRecord[], change: RowChange, sourceInfo: SourceInfo, lsn: Lsn): void {
     const { before, after } = change;
     const { skips, keyOutsideIdentity } = this;
     const beforeIsWhole = change.beforeIsWhole || this.shape.hasWholeOldRows;
     if (this.isOutdated) this.askForResend();
-    if (before) this.admit(before, beforeIsWhole);
-    if (after) this.admit(after, true);
+    if (before) this.checkRow(before, beforeIsWhole);
+    if (after) this.checkRow(after, true);
     if (after && before) after.fillUnchanged(before);
     const { events } = after?.mayLackValues ? this.layoutOf(after) : this.layout;
-    const source = events.source(provenance, lsn);
+    const source = events.source(sourceInfo, lsn);
     const knowsOldKey = beforeIsWhole || keyOutsideIdentity.length === 0;
     if (after && before) {
       if (knowsOldKey && events.key && !after.equalsIn(events.key.cells, before)) {
@@ -107,9 +107,9 @@ export class StreamedTable {
     }
   }
 
-  truncate(records: ConnectRecord[], provenance: Provenance, lsn: Lsn): void {
+  truncate(records: ConnectRecord[], sourceInfo: SourceInfo, lsn: Lsn): void {
     const { events } = this.layout;
-    if (!this.skips.TRUNCATE) events.truncate(records, events.source(provenance, lsn));
+    if (!this.skips.TRUNCATE) events.truncate(records, events.source(sourceInfo, lsn));
   }
 
   /** DDL that has been undone again leaves no trace in the catalog, only in the changes that were made meanwhile. */
@@ -121,7 +121,7 @@ export class StreamedTable {
       this.parts.capture.resend(live, resend, 'changes were sent with columns or a key that it no longer has');
   }
 
-  private admit(row: Tuple, isWhole: boolean): void {
+  private checkRow(row: Tuple, isWhole: boolean): void {
     const { shape, requiredCells } = this.layout;
     if (row.length !== shape.cells.length) throw malformed(`a row of ${qualifiedName(shape)} has the wrong width`);
     if (!isWhole || !row.hasNullIn(requiredCells)) return;

@@ -16,7 +16,7 @@ interface Blocker {
   readonly since: Date | null;
 }
 
-/** It leaves out the session's statement, which may hold secrets. */
+/** Describes the session that blocks another. Its statement is left out, since that may hold secrets. */
 async function describeBlocker(db: Queryable, waiterPid: number): Promise<string> {
   const [blocker] = await db.query<Blocker>(
     'look for open transactions',
@@ -31,8 +31,8 @@ async function describeBlocker(db: Queryable, waiterPid: number): Promise<string
   return `the open transaction of server process ${pid} (${facts.map((fact) => fact.join(' ')).join(', ')}) to end`;
 }
 
-/** While `work` is under way on the connection, tells the worker who is holding it up. `purpose` continues "to". */
-export async function namingBlockers<T>(
+/** While `work` runs on the connection, reports which transaction blocks it. `purpose` continues "to". */
+export async function reportingBlockers<T>(
   connection: Connection,
   scope: Scope,
   purpose: string,

@@ -13,7 +13,7 @@ export interface PgType {
   readonly builtIn: boolean;
   /** Implemented in C, unlike composites, enums, domains and ranges. */
   readonly isScalar: boolean;
-  /** What separates the elements of an array of it. */
+  /** What separates the elements in an array of this type. */
   readonly delimiter: string;
   /** An enum's labels, in order. */
   readonly labels: readonly string[] | null;
@@ -31,7 +31,7 @@ export interface PgType {
   readonly attributes: number;
 }
 
-export interface Column {
+export interface PgColumn {
   readonly name: string;
   readonly type: PgType;
   /** As `pg_attribute.atttypmod`: -1, or the length, precision and scale. */
@@ -40,49 +40,49 @@ export interface Column {
   readonly defaultExpression: string | null;
 }
 
-export interface Generation {
+export interface GeneratedColumn {
   readonly isVirtual: boolean;
   /** With a cast to the column's type. */
   readonly expression: string;
   /** The numbers of the columns that the expression reads. */
   readonly inputs: readonly number[];
-  /** False if it calls a function of a less privileged role, which the connector must not run as its own. */
+  /** False if the expression calls a less privileged role's function, which the connector must not run as its own. */
   readonly isTrusted: boolean;
 }
 
-export interface CatalogColumn extends Column {
+export interface CatalogColumn extends PgColumn {
   /** As `pg_attribute.attnum`, which outlasts a rename. */
   readonly number: number;
-  /** The transaction that last altered it. */
+  /** The transaction that last altered the column. */
   readonly alteredBy: string;
   readonly readable: boolean;
-  /** It was added with a default, which the older rows have without having been written. */
+  /** As `pg_attribute.atthasmissing`: older rows have the column's default without having been written. */
   readonly hasMissingValue: boolean;
-  /** As SQL, or null for a type without one. */
+  /** The collation as SQL, or null for a type without one. */
   readonly collation: string | null;
-  readonly generation: Generation | null;
+  readonly generation: GeneratedColumn | null;
 }
 
 export interface UniqueIndex {
   readonly columns: readonly string[];
   readonly isPrimary: boolean;
-  /** False if it is partial or deferrable, so that two rows can have the same values, if only for a moment. */
+  /** False for a partial or deferrable index, under which two rows can have the same values, if only for a moment. */
   readonly isAlwaysUnique: boolean;
 }
 
 /** What pg_class says of a table, a foreign table or a view. */
-export interface ListedTable extends TableName {
+export interface PgClass extends TableName {
   readonly oid: number;
   readonly schemaOid: number;
   /** As `pg_class.relkind`. */
   readonly kind: 'r' | 'p' | 'f' | 'v' | 'm';
   readonly isLogged: boolean;
   readonly isPartition: boolean;
-  /** The table that it is a partition of, or those that it inherits from. */
+  /** The OIDs of the table's parents, by partitioning or inheritance. */
   readonly parents: readonly number[];
-  /** The transaction that attached it as a partition. */
+  /** The transaction that attached the table as a partition. */
   readonly attachedBy: string | null;
-  /** Changes with a truncate or a rewrite. */
+  /** As `pg_class.relfilenode`, which changes with a truncate or a rewrite. */
   readonly fileNode: number;
   /** As `pg_class.relreplident`. */
   readonly replicaIdentity: 'd' | 'n' | 'f' | 'i';
@@ -96,24 +96,24 @@ export interface TableDetails {
   /** The columns that the old row of an update or delete carries; null for all of them. */
   readonly identity: readonly string[] | null;
   readonly owned: boolean;
-  /** The role may read the system columns too. */
+  /** Whether the role may read the whole table, with its system columns. */
   readonly isReadable: boolean;
-  /** Row-level security may hide rows from the role. */
+  /** Whether row-level security may hide rows from the role. */
   readonly hasRowSecurity: boolean;
-  /** The highest column number that it has used, also for a column that has been dropped. */
+  /** The highest column number that the table has used, counting dropped columns. */
   readonly lastColumn: number;
-  /** The transaction that put it in its schema. */
+  /** The transaction that put the table in its schema. */
   readonly movedBy: string;
   /**
-   * Its TOAST table, if CREATE TABLE or a rewrite by ALTER TABLE made it. TRUNCATE and VACUUM FULL make no new one, and
+   * The TOAST table, if CREATE TABLE or a rewrite by ALTER TABLE made it. TRUNCATE and VACUUM FULL make no new one, and
    * pg_repack makes and renames its own in two transactions.
    */
   readonly toastOid: number | null;
 }
 
-export type CatalogTable = ListedTable & TableDetails;
+export type CatalogTable = PgClass & TableDetails;
 
-export interface ServerFacts {
+export interface ServerInfo {
   /** As `server_version_num`. */
   readonly version: number;
   readonly walLevel: string;
@@ -129,8 +129,8 @@ export function sqlName(table: TableName): string {
   return `${pg.escapeIdentifier(table.schema)}.${pg.escapeIdentifier(table.name)}`;
 }
 
-export async function readServerFacts(db: Queryable): Promise<ServerFacts> {
-  type Row = Omit<ServerFacts, 'walEnd' | 'nextXid'> & { walEnd: string; nextXid: string };
+export async function readServerInfo(db: Queryable): Promise<ServerInfo> {
+  type Row = Omit<ServerInfo, 'walEnd' | 'nextXid'> & { walEnd: string; nextXid: string };
   const [row] = await db.query<Row>(
     'describe itself',
     `SELECT current_setting('server_version_num')::int AS version, current_setting('wal_level') AS "walLevel",
@@ -144,7 +144,7 @@ export async function readServerFacts(db: Queryable): Promise<ServerFacts> {
   return { ...row, walEnd: parseLsn(row.walEnd), nextXid: BigInt(row.nextXid) };
 }
 
-/** Given a join, Postgres would read all of pg_type, which has two rows for every table. */
+/** This query avoids a join, for which Postgres would read all of pg_type, with its two rows for every table. */
 const TYPES = `
   WITH RECURSIVE wanted (oid) AS (
     SELECT unnest($1::oid[])
@@ -205,7 +205,7 @@ const GENERATION = `
     'isTrusted', NOT EXISTS (SELECT FROM regexp_matches(d.adbin::text, 'funcid (\\d+)', 'g') AS found
       JOIN pg_proc f ON f.oid = found[1]::oid WHERE NOT pg_has_role(f.proowner, current_user, 'USAGE')))`;
 
-/** A default reads no column. Told its table, pg_get_expr would go through all the columns for each default. */
+/** pg_get_expr is given no table for a default, which reads no column. It would go through all columns each time. */
 const TABLES = `
   SELECT c.oid, pg_has_role(c.relowner, 'USAGE') AS owned, ${HAS_ROW_SECURITY} AS "hasRowSecurity",
     has_table_privilege(c.oid, 'SELECT') AS "isReadable", c.relnatts AS "lastColumn",
@@ -270,7 +270,7 @@ export async function readTableVersions(db: Queryable, oids: readonly number[]):
   return new Map(rows.map(({ oid, version }) => [oid, version]));
 }
 
-export function listTables(db: Queryable): Promise<ListedTable[]> {
+export function listTables(db: Queryable): Promise<PgClass[]> {
   return db.query(
     'list tables',
     `SELECT c.oid, n.nspname AS schema, c.relname AS name, n.oid AS "schemaOid", c.relkind::text AS kind,
@@ -286,7 +286,7 @@ export function listTables(db: Queryable): Promise<ListedTable[]> {
   );
 }
 
-/** Asks the server itself. Not for use inside a transaction, which a no would abort. */
+/** Tries a sort on the server. Do not call it inside a transaction, which a failure would abort. */
 export async function isSortable(db: Queryable, type: PgType): Promise<boolean> {
   try {
     await db.query('try a sort', `SELECT NULL::${type.sql} ORDER BY 1 LIMIT 0`);

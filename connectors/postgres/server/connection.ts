@@ -1,18 +1,18 @@
 import { once } from 'node:events';
 import pg from 'pg';
-import { libpqRootCertificate, type Transport, transportsFor } from '#src/support/database-tls.js';
+import { type DatabaseTransport, libpqRootCertificate, transportsFor } from '#src/support/database-tls.js';
 import { abortable, SerialQueue, withTimeout } from '#src/support/waiting.js';
 import { isTlsFailure, SqlState, sqlState, TlsDeclinedError } from '../../postgres-client/failures.js';
 import { destroySocket, sendTerminate } from '../../postgres-client/pg-internals.js';
 import { cancelStatement, logIn, type PostgresLogin, sessionSetupSql } from '../../postgres-client/session.js';
 import type { Scope } from '../config/scope.js';
-import { type PostgresSettings, refusal } from '../config/settings.js';
+import { configError, type PostgresSettings } from '../config/settings.js';
 import { postgresError } from '../errors/error-codes.js';
 import { connectFailure, statementFailure } from './failures.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
-const GOODBYE_TIMEOUT_MS = 2000;
-/** A session that stayed open would hold up a smart shutdown. */
+const CLOSE_TIMEOUT_MS = 2000;
+/** An idle session is closed after this time, since it would hold up a smart shutdown. */
 const IDLE_TIMEOUT_MS = 5000;
 
 const AS_TEXT = { getTypeParser: () => (text: string) => text } as pg.CustomTypesConfig;
@@ -33,15 +33,15 @@ const SESSION_SETUP = sessionSetupSql({
 });
 
 export interface Queryable {
-  /** `doing` continues "Postgres failed to". */
+  /** `doing` says what the query is for, and continues "Postgres failed to" in an error. */
   query<Row>(doing: string, sql: string, values?: unknown[]): Promise<Row[]>;
 }
 
-function transports(settings: PostgresSettings): Promise<Transport[]> {
+function transports(settings: PostgresSettings): Promise<DatabaseTransport[]> {
   const mode = settings['database.sslmode'];
   const sslrootcert = settings['database.sslrootcert'] || libpqRootCertificate();
   if (mode === 'verify-ca' && !sslrootcert) {
-    throw refusal(
+    throw configError(
       'database.sslrootcert',
       'database.sslmode=verify-ca needs database.sslrootcert. Set it to the PEM file of your certificate authority.',
     );
@@ -51,7 +51,7 @@ function transports(settings: PostgresSettings): Promise<Transport[]> {
     files: { sslrootcert, sslcert: settings['database.sslcert'], sslkey: settings['database.sslkey'] },
     passphrase: settings['database.sslpassword'] ?? undefined,
     prefix: 'database.',
-    refuse: (name, complaint) => refusal(`database.${name}`, `database.${name} ${complaint}`),
+    refuse: (name, complaint) => configError(`database.${name}`, `database.${name} ${complaint}`),
   });
 }
 
@@ -65,7 +65,7 @@ async function connect({ settings, signal }: Scope, replication: boolean): Promi
     password: () => {
       const password = settings['database.password'];
       if (password) return password;
-      throw refusal('database.password', 'Postgres asks for a password. Set database.password.');
+      throw configError('database.password', 'Postgres asks for a password. Set database.password.');
     },
     keepAlive: settings['database.tcpKeepAlive'],
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
@@ -85,7 +85,7 @@ async function connect({ settings, signal }: Scope, replication: boolean): Promi
   throw connectFailure(failure, settings, replication);
 }
 
-/** One session. Its waits end with the scope's signal, and closing it cancels what the server is doing for it. */
+/** One Postgres session. The scope's signal ends its waits, and closing it cancels its running statement. */
 export class Connection implements Queryable {
   isOpen = true;
   private running = 0;
@@ -145,7 +145,7 @@ export class Connection implements Queryable {
     return withTimeout(limitMs, timedOut, () => this.track(doing, statement()), signal);
   }
 
-  /** For a statement started on `client`: lets `close` cancel it, and explains its failure. It sets no time limit. */
+  /** Wraps a statement started on `client`, so that `close` cancels it and its failure is explained. */
   async track<T>(doing: string, statement: Promise<T>): Promise<T> {
     this.running++;
     try {
@@ -157,15 +157,15 @@ export class Connection implements Queryable {
     }
   }
 
-  /** Never fails. A server that answers has ended the session, and so released its slot and locks, on return. */
+  /** Never fails. If the server answers, the session has ended on return, and its slot and locks are free. */
   async close(): Promise<void> {
     this.isOpen = false;
-    const goodbye = async (signal: AbortSignal): Promise<void> => {
+    const terminate = async (signal: AbortSignal): Promise<void> => {
       sendTerminate(this.client);
       if (this.running > 0) await cancelStatement(this.client, signal);
       await this.ended;
     };
-    await withTimeout(GOODBYE_TIMEOUT_MS, () => new Error('No answer'), goodbye).catch(() => undefined);
+    await withTimeout(CLOSE_TIMEOUT_MS, () => new Error('No answer'), terminate).catch(() => undefined);
     destroySocket(this.client);
   }
 }
@@ -183,7 +183,7 @@ export async function withConnection<T>(
   }
 }
 
-/** For occasional queries over a task's life: connects when needed, and disconnects when idle. */
+/** A connection for occasional queries. It connects when needed, and disconnects when idle. */
 export class LazyConnection implements Queryable {
   private connection: Connection | null = null;
   private readonly turns = new SerialQueue();

@@ -1,7 +1,7 @@
 import { ConnectError, messageOf } from 'penstock/api';
 import pg from 'pg';
 import { isRetriableState, isTlsFailure, SqlState } from '../../postgres-client/failures.js';
-import { type PostgresSettings, refusal } from '../config/settings.js';
+import { configError, type PostgresSettings } from '../config/settings.js';
 import { postgresError } from '../errors/error-codes.js';
 
 function serverText(error: pg.DatabaseError): string {
@@ -12,7 +12,7 @@ export function serverAddress(settings: PostgresSettings): string {
   return `${settings['database.hostname']}:${settings['database.port']}`;
 }
 
-/** What became of a statement. `doing` continues "Postgres failed to". */
+/** The error to throw for a failed statement. `doing` continues "Postgres failed to". */
 export function statementFailure(error: unknown, doing: string): ConnectError {
   if (error instanceof ConnectError) return error;
   if (!(error instanceof pg.DatabaseError)) {
@@ -29,7 +29,7 @@ export function statementFailure(error: unknown, doing: string): ConnectError {
 function refusedLogin(error: pg.DatabaseError, settings: PostgresSettings, replication: boolean): Error | null {
   const user = settings['database.user'];
   const refused = (key: string, remedy: string): Error =>
-    refusal(key, `Postgres at ${serverAddress(settings)} refused the connection: ${serverText(error)}. ${remedy}`);
+    configError(key, `Postgres at ${serverAddress(settings)} refused the connection: ${serverText(error)}. ${remedy}`);
   switch (error.code) {
     case SqlState.wrongPassword:
       return refused('database.password', 'Check database.user and database.password.');
@@ -49,7 +49,7 @@ function refusedLogin(error: pg.DatabaseError, settings: PostgresSettings, repli
   }
 }
 
-/** What became of an attempt to connect: a `ConfigError` if a person must act, else a `RetriableError`. */
+/** The error to throw for a failed login: a `ConfigError` if a person must act, and otherwise a retriable one. */
 export function connectFailure(error: unknown, settings: PostgresSettings, replication: boolean): Error {
   if (error instanceof ConnectError) return error;
   const address = serverAddress(settings);
@@ -58,7 +58,7 @@ export function connectFailure(error: unknown, settings: PostgresSettings, repli
     return refusedLogin(error, settings, replication) ?? postgresError('POSTGRES_BUSY', message, { cause: error });
   }
   if (isTlsFailure(error)) {
-    return refusal(
+    return configError(
       'database.sslmode',
       `TLS with Postgres at ${address} failed: ${messageOf(error)}. Check database.sslmode and database.sslrootcert.`,
     );

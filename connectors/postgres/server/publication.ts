@@ -1,13 +1,15 @@
 import pg from 'pg';
 import type { TableName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
-import { type ServerFacts, sqlName } from './catalog.js';
+import { type ServerInfo, sqlName } from './catalog.js';
 import type { Queryable } from './connection.js';
 
 /** A table that a publication names. */
 export interface PublishedTable {
   readonly oid: number;
-  /** Of its row in pg_publication_rel, which is new each time that the table is added or its limits change. */
+  /**
+   * The OID of the table's row in pg_publication_rel, which is new whenever the table is added or its filters change.
+   */
   readonly entryOid: number;
   readonly rowFilter: string | null;
   readonly columnList: readonly string[] | null;
@@ -15,12 +17,12 @@ export interface PublishedTable {
 
 /** What ALTER PUBLICATION can change, apart from the tables. */
 export interface PublicationOptions {
-  /** The transaction that last wrote its row in pg_publication. */
+  /** The transaction that last wrote the publication's row in pg_publication. */
   readonly alteredBy: string;
   readonly owner: number;
   readonly viaRoot: boolean;
   readonly publishesStoredColumns: boolean;
-  /** By the codes of `skipped.operations`. */
+  /** Whether each operation is published, by the codes of `skipped.operations`. */
   readonly publishes: Readonly<Record<string, boolean>>;
 }
 
@@ -35,7 +37,7 @@ export interface Publication extends PublicationOptions {
 
 export const OPERATIONS = { c: 'insert', u: 'update', d: 'delete', t: 'truncate' };
 
-/** Another's publication may feed subscribers that would fail on a new table, so only one with this comment is altered. */
+/** Marks a publication that the connector may alter. Any other may feed subscribers that would fail on a new table. */
 const COMMENT = 'Managed by Penstock, which adds the tables that its connectors capture.';
 
 const FIRST_WITH_LIMITS = 150_000;
@@ -54,14 +56,14 @@ const FIRST_SAFE_MINOR: Readonly<Record<number, number>> = {
  * Whether a replication session may go on taking a table for unpublished after it has been published. Up to Postgres 14 it
  * does so for a table that is attached as a partition, and before May 2025 for one that a transaction was writing to.
  */
-export function mayMissAddedTables({ version }: ServerFacts): boolean {
+export function mayMissAddedTables({ version }: ServerInfo): boolean {
   return version % 10_000 < (FIRST_SAFE_MINOR[Math.floor(version / 10_000)] ?? 0);
 }
 
 export async function readPublication(
   db: Queryable,
   settings: PostgresSettings,
-  { version }: ServerFacts,
+  { version }: ServerInfo,
 ): Promise<Publication | null> {
   const hasLimits = version >= FIRST_WITH_LIMITS;
   const rowFilter = hasLimits ? 'pg_get_expr(prqual, prrelid)' : 'NULL';
@@ -90,10 +92,10 @@ export async function readPublication(
 }
 
 /** The publication that the connector would create, while it is still empty. */
-export function newPublication(settings: PostgresSettings, { version }: ServerFacts): Publication {
+export function newPublication(settings: PostgresSettings, { version }: ServerInfo): Publication {
   const mode = settings['publication.autocreate.mode'];
   const skipped = settings['skipped.operations'];
-  // Truncates alone stay published, so that they can be turned on later.
+  // If only truncates are skipped, they are still published, so that they can be turned on later.
   const isNarrowed = [...skipped].some((operation) => operation !== 't');
   return {
     oid: 0,
@@ -140,18 +142,18 @@ export const publicationSql = {
     `ALTER PUBLICATION ${nameOf(settings)} DROP TABLE ${tableList(tables)}`,
 };
 
-export interface Role {
+export interface RolePrivileges {
   readonly isAdmin: boolean;
   readonly mayCreate: boolean;
 }
 
-export async function readRole(db: Queryable): Promise<Role> {
+export async function readRole(db: Queryable): Promise<RolePrivileges> {
   // Hosted services give their administrators a role in place of SUPERUSER.
-  const [role] = await db.query<Role>(
+  const [role] = await db.query<RolePrivileges>(
     'list privileges',
     `SELECT has_database_privilege(current_database(), 'CREATE') AS "mayCreate",
        current_setting('is_superuser')::bool OR EXISTS (SELECT FROM pg_roles
          WHERE rolname ~ 'superuser$|^azure_pg_admin$|^supabase_' AND pg_has_role(oid, 'MEMBER')) AS "isAdmin"`,
   );
-  return role as Role;
+  return role as RolePrivileges;
 }

@@ -5,7 +5,7 @@ import { DATA_ROW, type MessageTap, onRowDescription, tapMessages } from '../../
 import { readDataRow, type Tuple } from '../protocol/tuple.js';
 import type { Connection } from './connection.js';
 
-export interface Query {
+export interface SqlQuery {
   readonly text: string;
   readonly values: unknown[];
 }
@@ -20,7 +20,7 @@ export class QueryRows {
   private outcome: 'running' | 'finished' | Error = 'running';
 
   /** `changed` is notified when rows arrive, and at the end. */
-  constructor(connection: Connection, doing: string, query: Query, changed: Condition) {
+  constructor(connection: Connection, doing: string, query: SqlQuery, changed: Condition) {
     const { client } = connection;
     this.tap = tapMessages(client, DATA_ROW, () => changed.notify());
     const stopListening = onRowDescription(client, (fields) => {

@@ -2,7 +2,7 @@ import pg from 'pg';
 import { qualifiedName, type TableName } from '../config/filters.js';
 import type { IdentityRule } from '../config/parsers.js';
 import type { PostgresSettings } from '../config/settings.js';
-import { type ListedTable, sqlName } from './catalog.js';
+import { type PgClass, sqlName } from './catalog.js';
 import type { Queryable } from './connection.js';
 
 export const AUTOSET = 'replica.identity.autoset.values';
@@ -18,16 +18,19 @@ export function identityRules(settings: PostgresSettings, table: TableName): Ide
   return settings[AUTOSET].filter(({ pattern }) => pattern.test(qualifiedName(table)));
 }
 
-/** The one entry for the first of `path`, or else for a table that it is a partition of, whose indexes it lacks. */
+/**
+ * The rule for the first table of `path`, or else for its nearest parent. Undefined if several rules match, or if a
+ * parent's rule names an index, which a partition lacks.
+ */
 export function identityRule(settings: PostgresSettings, path: readonly TableName[]): IdentityRule | undefined {
   for (const [level, table] of path.entries()) {
-    const [rule, rival] = identityRules(settings, table);
-    if (rule) return rival || (level > 0 && rule.index !== null) ? undefined : rule;
+    const [rule, another] = identityRules(settings, table);
+    if (rule) return another || (level > 0 && rule.index !== null) ? undefined : rule;
   }
   return undefined;
 }
 
-export async function hasIdentity(db: Queryable, table: ListedTable, { kind, index }: IdentityRule): Promise<boolean> {
+export async function hasIdentity(db: Queryable, table: PgClass, { kind, index }: IdentityRule): Promise<boolean> {
   if (table.replicaIdentity !== kind.charAt(0).toLowerCase()) return false;
   if (index === null) return true;
   const rows = await db.query(

@@ -5,8 +5,8 @@ import type { Scope } from '../config/scope.js';
 import type { PostgresSettings } from '../config/settings.js';
 import { postgresError } from '../errors/error-codes.js';
 import { formatLsn, type Lsn, parseLsn } from '../protocol/lsn.js';
-import { namingBlockers } from './blockers.js';
-import type { ServerFacts } from './catalog.js';
+import { reportingBlockers } from './blockers.js';
+import type { ServerInfo } from './catalog.js';
 import type { Connection, Queryable } from './connection.js';
 
 export interface Slot {
@@ -19,7 +19,7 @@ export interface Slot {
   readonly confirmedLsn: Lsn;
 }
 
-/** A view of the database as of `lsn`. It can be imported until its connection does anything else. */
+/** An MVCC snapshot as of `lsn`. It can be imported until its connection does anything else. */
 export interface ExportedSnapshot {
   readonly name: string;
   readonly lsn: Lsn;
@@ -30,7 +30,7 @@ const OWN_SLOT = 'Stop whatever reads it, or give this connector its own slot.na
 
 export async function readSlot(db: Queryable, settings: PostgresSettings): Promise<Slot | null> {
   type Row = Omit<Slot, 'restartLsn' | 'confirmedLsn'> & { restartLsn: string; confirmedLsn: string };
-  // Through JSON, since the columns differ between versions.
+  // Some columns are read through JSON, since they differ between versions of Postgres.
   const [row] = await db.query<Row>(
     'look up the replication slot',
     `SELECT plugin, database, active_pid AS "activePid",
@@ -58,7 +58,7 @@ export async function readSlotXmin(db: Queryable, settings: PostgresSettings): P
 }
 
 /** Asked to start beyond the end of its WAL, Postgres would silently pass over all that is written up to there. */
-export function checkWithinWal(settings: PostgresSettings, server: ServerFacts, start: Lsn): void {
+export function checkWithinWal(settings: PostgresSettings, server: ServerInfo, start: Lsn): void {
   if (start <= server.walEnd) return;
   const beyond =
     `The position ${formatLsn(start)} for the replication slot ${settings['slot.name']} is beyond the end of the ` +
@@ -87,7 +87,7 @@ export function slotProblems(slot: Slot | null, settings: PostgresSettings): Con
   );
 }
 
-/** The slot, once nobody is reading it. It is checked often, so that taking over from a stopped worker is quick. */
+/** Waits until nobody reads the slot. The checks are frequent, so that taking over from a stopped worker is quick. */
 export async function awaitFreeSlot(db: Queryable, scope: Scope): Promise<Slot | null> {
   const { settings, log, signal } = scope;
   const deadline = performance.now() + settings['slot.max.retries'] * settings['slot.retry.delay.ms'];
@@ -111,7 +111,7 @@ async function create(replication: Connection, scope: Scope, name: string, optio
   type Row = { snapshot_name: string; consistent_point: string };
   const statement = replication.queryWithoutLimit<Row>(purpose, `CREATE_REPLICATION_SLOT "${name}" ${options}`);
   try {
-    const [slot] = (await namingBlockers(replication, scope, purpose, statement)) as [Row];
+    const [slot] = (await reportingBlockers(replication, scope, purpose, statement)) as [Row];
     return { name: slot.snapshot_name, lsn: parseLsn(slot.consistent_point) };
   } catch (error) {
     if (sqlState(error) !== SqlState.duplicateObject) throw error;
@@ -122,11 +122,7 @@ async function create(replication: Connection, scope: Scope, name: string, optio
   }
 }
 
-export async function createSlot(
-  replication: Connection,
-  scope: Scope,
-  server: ServerFacts,
-): Promise<ExportedSnapshot> {
+export async function createSlot(replication: Connection, scope: Scope, server: ServerInfo): Promise<ExportedSnapshot> {
   const { settings, log } = scope;
   const failover = settings['slot.failover'] && server.version >= 170_000 && !server.isStandby;
   if (settings['slot.failover'] && !failover) log.warn('slot.failover needs a primary of Postgres 17 or later.');
@@ -136,7 +132,7 @@ export async function createSlot(
   return exported;
 }
 
-/** Ties a view to a WAL position by means of a slot that goes with the connection. Null if there is no slot to spare. */
+/** Exports a snapshot with its LSN, by creating a temporary slot. Null if the server has no slot to spare. */
 export async function exportSnapshot(replication: Connection, scope: Scope): Promise<ExportedSnapshot | null> {
   try {
     const name = `penstock_${randomBytes(8).toString('hex')}`;

@@ -5,7 +5,7 @@ import { type Lsn, parseLsn } from '../protocol/lsn.js';
 import { type Queryable, withConnection } from './connection.js';
 
 /** A promotion: where the server left the WAL of the one that it had followed. */
-export interface Fork {
+export interface TimelineSwitch {
   readonly lsn: Lsn;
   /** The timeline that begins there. */
   readonly timeline: number;
@@ -14,11 +14,11 @@ export interface Fork {
 export interface Timelines {
   readonly current: number;
   /** Oldest first. */
-  readonly forks: readonly Fork[];
+  readonly switches: readonly TimelineSwitch[];
 }
 
 /** Each line of a history has a timeline, and the position at which it was left for that of the next line. */
-async function readForks(replication: Queryable, current: number): Promise<Fork[]> {
+async function readSwitches(replication: Queryable, current: number): Promise<TimelineSwitch[]> {
   const [history] = await replication.query<{ content: unknown }>('list its timelines', `TIMELINE_HISTORY ${current}`);
   const lines = [...String(history?.content).matchAll(/^\s*(\d+)\s+([\dA-F]+\/[\dA-F]+)/gm)];
   return lines.map(([, , lsn = ''], index) => ({
@@ -27,17 +27,20 @@ async function readForks(replication: Queryable, current: number): Promise<Fork[
   }));
 }
 
-/** The forks are read only if the server has left the timeline `known`. */
+/** The switches are read only if the server has left the timeline `known`. */
 export function readTimelines(scope: Scope, known: number | undefined): Promise<Timelines> {
   return withConnection(scope, 'replication', async (replication) => {
     const [system] = await replication.query<{ timeline: unknown }>('identify itself', 'IDENTIFY_SYSTEM');
     const current = Number(system?.timeline ?? 1);
     try {
-      return { current, forks: known !== undefined && known < current ? await readForks(replication, current) : [] };
+      return {
+        current,
+        switches: known !== undefined && known < current ? await readSwitches(replication, current) : [],
+      };
     } catch (error) {
       if (scope.signal.aborted || isRetriable(error)) throw error;
       scope.log.warn(`${messageOf(error)} Whether a failover has lost changes cannot be checked.`);
-      return { current, forks: [] };
+      return { current, switches: [] };
     }
   });
 }

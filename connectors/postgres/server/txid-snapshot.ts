@@ -5,49 +5,49 @@ import { parseLsn } from '../protocol/lsn.js';
 import type { Begin } from '../protocol/pgoutput.js';
 import type { Queryable } from './connection.js';
 
-const LONGEST_WAIT_MS = 5000;
-const LONGEST_PAUSE_MS = 100;
+const MAX_WAIT_MS = 5000;
+const MAX_PAUSE_MS = 100;
 
 /** An id that seems this far ahead is really an old one, from before the ids wrapped around. */
-const FARTHEST_AHEAD = 2 ** 28;
+const MAX_XIDS_AHEAD = 2 ** 28;
 const REMEMBERED_COMMITS = 4096;
 
 const shortXid = (text: string): number => Number(BigInt.asUintN(32, BigInt(text)));
 
 /** Which committed transactions a query saw, by the 32-bit ids that the stream gives them. */
-export class Visibility {
+export class TxidSnapshot {
   private readonly next: number;
   private readonly running: ReadonlySet<number>;
 
-  /** From the text of `txid_current_snapshot()`. */
+  /** `text` is the result of `txid_current_snapshot()`. */
   constructor(readonly text: string) {
     const [, next = '0', running] = text.split(':');
     this.next = shortXid(next);
     this.running = new Set(running ? running.split(',').map(shortXid) : []);
   }
 
-  static async read(db: Queryable): Promise<Visibility> {
+  static async read(db: Queryable): Promise<TxidSnapshot> {
     const sql = 'SELECT txid_current_snapshot()::text AS text';
     const [row] = await db.query<{ text: string }>('list running transactions', sql);
-    return new Visibility(row?.text ?? '');
+    return new TxidSnapshot(row?.text ?? '');
   }
 
   sees(xid: number): boolean {
-    return (xid - this.next) >>> 0 >= FARTHEST_AHEAD && !this.running.has(xid);
+    return (xid - this.next) >>> 0 >= MAX_XIDS_AHEAD && !this.running.has(xid);
   }
 }
 
-/** Tells the transactions that a snapshot saw from those that it did not. */
-export interface Cutoff {
-  /** It saw none that commit from this LSN on. */
+/** Separates the transactions that a snapshot saw from those that it did not. */
+export interface SnapshotCutoff {
+  /** The snapshot saw no transaction that commits at or after this LSN. */
   readonly until: string;
-  /** Its `txid_current_snapshot()`. Null if it saw every transaction before `until`, as one tied to a slot does. */
+  /** The snapshot's `txid_current_snapshot()`. Null if it saw everything before `until`, as an exported one does. */
   readonly visibility: string | null;
 }
 
-export function seenBy({ until, visibility }: Cutoff): (transaction: Begin) => boolean {
+export function seenBy({ until, visibility }: SnapshotCutoff): (transaction: Begin) => boolean {
   const end: Lsn = parseLsn(until);
-  const running = visibility === null ? null : new Visibility(visibility);
+  const running = visibility === null ? null : new TxidSnapshot(visibility);
   return ({ commitLsn, xid }) => commitLsn < end && (running?.sees(xid) ?? true);
 }
 
@@ -60,8 +60,8 @@ export class RecentCommits {
     this.xids[this.count++ % REMEMBERED_COMMITS] = xid;
   }
 
-  /** What one query has seen, all later ones see too. */
-  areSeenBy(visibility: Visibility): boolean {
+  /** Forgets the commits once a query has seen them all, since every later query sees them too. */
+  areSeenBy(visibility: TxidSnapshot): boolean {
     if (!this.xids.subarray(0, this.count).every((xid) => visibility.sees(xid))) return false;
     this.count = 0;
     return true;
@@ -74,14 +74,14 @@ export class RecentCommits {
  */
 export class CommitWaiter {
   private awaited: number | null = null;
-  private latest: Visibility | null = null;
+  private latest: TxidSnapshot | null = null;
 
   constructor(
     private readonly scope: Scope,
     private readonly db: Queryable,
   ) {}
 
-  /** Asks nothing. */
+  /** Answers from the last query, without a new one. */
   isKnownVisible(xid: number): boolean {
     return this.latest?.sees(xid) ?? false;
   }
@@ -89,10 +89,10 @@ export class CommitWaiter {
   async untilVisible(xid: number | null): Promise<void> {
     if (xid === null || xid === this.awaited || this.isKnownVisible(xid)) return;
     this.awaited = xid;
-    const deadline = performance.now() + LONGEST_WAIT_MS;
-    const backoff = new Backoff(1, LONGEST_PAUSE_MS);
+    const deadline = performance.now() + MAX_WAIT_MS;
+    const backoff = new Backoff(1, MAX_PAUSE_MS);
     for (;;) {
-      this.latest = await Visibility.read(this.db);
+      this.latest = await TxidSnapshot.read(this.db);
       if (this.latest.sees(xid)) return;
       if (performance.now() > deadline) break;
       await backoff.wait(this.scope.signal);

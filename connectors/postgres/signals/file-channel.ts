@@ -4,7 +4,7 @@ import { commonError } from '#src/support/error-codes.js';
 import type { Scope } from '../config/scope.js';
 import { parseSignal, type Signal } from './signal.js';
 
-const LARGEST_FILE = 1 << 20;
+const MAX_FILE_BYTES = 1 << 20;
 
 /** Signals from `signal.file`, a line each. */
 export class FileChannel {
@@ -18,7 +18,7 @@ export class FileChannel {
     return this.taken !== '' || performance.now() - this.readAt >= this.scope.settings['signal.poll.interval.ms'];
   }
 
-  /** If it gives any signals, it must not be called again before an offset is stored. */
+  /** If this returns any signals, an offset must be stored before the next call. */
   async take(): Promise<Signal[]> {
     const { settings, log } = this.scope;
     const path = settings['signal.file'];
@@ -28,7 +28,7 @@ export class FileChannel {
     try {
       const real = allowedPath(path);
       const file = await stat(real);
-      if (!file.isFile() || file.size > LARGEST_FILE)
+      if (!file.isFile() || file.size > MAX_FILE_BYTES)
         throw commonError('UNREADABLE_FILE', 'it is not a plain file of up to 1 MB');
       // Signals that could not be removed would be carried out again and again.
       await access(real, constants.W_OK);

@@ -2,7 +2,7 @@ import { type FollowedRecord, messageOf, type SourceTaskContext } from 'penstock
 import type { Scope } from '../config/scope.js';
 import { parseSignal, type Signal } from './signal.js';
 
-const MOST_WAITING_BYTES = 1 << 20;
+const MAX_WAITING_BYTES = 1 << 20;
 
 const textOf = (bytes: Uint8Array | null): string => (bytes ? Buffer.from(bytes).toString() : '');
 
@@ -29,7 +29,7 @@ export class KafkaChannel {
 
   /** The signals that have arrived, and the offset from which to read once they have taken effect. */
   async take(): Promise<{ signals: Signal[]; nextOffset: bigint | null }> {
-    const hasOverflowed = this.waitingBytes >= MOST_WAITING_BYTES;
+    const hasOverflowed = this.waitingBytes >= MAX_WAITING_BYTES;
     if (hasOverflowed) await this.follower.close();
     const taken = { signals: this.waiting, nextOffset: this.nextOffset };
     this.waiting = [];
@@ -57,7 +57,7 @@ export class KafkaChannel {
   private arrived({ offset, key, value }: FollowedRecord): void {
     const { settings, log } = this.scope;
     // What does not fit is read again after the next `take`.
-    if (this.waitingBytes >= MOST_WAITING_BYTES || !value || textOf(key) !== settings['topic.prefix']) return;
+    if (this.waitingBytes >= MAX_WAITING_BYTES || !value || textOf(key) !== settings['topic.prefix']) return;
     this.nextOffset = offset + 1n;
     try {
       this.waiting.push(parseSignal(textOf(value)));

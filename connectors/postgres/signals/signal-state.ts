@@ -2,7 +2,7 @@ import type { Logger, OffsetMap } from 'penstock/api';
 import { VersionedMember } from '#src/support/stored-state.js';
 
 /** One table that a signal asked for. */
-export interface Job {
+export interface SnapshotJob {
   readonly signalId: string;
   /** `schema.table` */
   readonly table: string;
@@ -12,21 +12,21 @@ export interface Job {
 }
 
 /** How far an incremental snapshot has come in a table. */
-export interface Cursor {
-  /** Names the order in which `after` and `end` are places. */
+export interface ChunkCursor {
+  /** The name of the `ChunkOrder` in which `after` and `end` are keys. Offsets store it under this member name. */
   readonly walk: string;
   readonly after: readonly string[] | null;
   readonly end: readonly string[];
   readonly rows: number;
 }
 
-export interface AgendaState {
-  readonly incremental: readonly Job[];
-  /** In the first of those tables. */
-  readonly cursor: Cursor | null;
+export interface StoredSignals {
+  readonly incremental: readonly SnapshotJob[];
+  /** The position in the first table of `incremental`. */
+  readonly cursor: ChunkCursor | null;
   readonly isPaused: boolean;
   /** The tables of each blocking snapshot. */
-  readonly blocking: readonly (readonly Job[])[];
+  readonly blocking: readonly (readonly SnapshotJob[])[];
   readonly kafkaOffset: string | null;
 }
 
@@ -34,18 +34,18 @@ export interface AgendaState {
 export const RESEND_ID = 'penstock-resend';
 
 const MEMBER = new VersionedMember('penstock_signals');
-const EMPTY: AgendaState = { incremental: [], cursor: null, isPaused: false, blocking: [], kafkaOffset: null };
+const EMPTY: StoredSignals = { incremental: [], cursor: null, isPaused: false, blocking: [], kafkaOffset: null };
 
 const isText = (value: unknown): boolean => typeof value === 'string';
 const isTextOrNull = (value: unknown): boolean => value === null || isText(value);
 
-function isJob({ signalId, table, filter, surrogateKey }: Job): boolean {
+function isJob({ signalId, table, filter, surrogateKey }: SnapshotJob): boolean {
   return isText(signalId) && isText(table) && isTextOrNull(filter) && isTextOrNull(surrogateKey);
 }
 
 /** Throws if the text is not a state. */
-function parseState(text: string): AgendaState {
-  const state: AgendaState = { ...EMPTY, ...JSON.parse(text) };
+function parseState(text: string): StoredSignals {
+  const state: StoredSignals = { ...EMPTY, ...JSON.parse(text) };
   const { incremental, blocking, cursor, kafkaOffset } = state;
   const isSound =
     [incremental, ...blocking].every((jobs) => jobs.every(isJob)) &&
@@ -56,7 +56,7 @@ function parseState(text: string): AgendaState {
 }
 
 /** Debezium keeps its place in a table as serialised Java objects, so that table is read from its start. */
-function debeziumJobs(offset: OffsetMap): Job[] {
+function debeziumJobs(offset: OffsetMap): SnapshotJob[] {
   const entries: Record<string, unknown>[] = JSON.parse(String(offset.incremental_snapshot_collections));
   return entries.map((entry) => {
     const member = (name: string): string | null =>
@@ -70,7 +70,7 @@ function debeziumJobs(offset: OffsetMap): Job[] {
   });
 }
 
-function readState(offset: OffsetMap | null, log: Pick<Logger, 'warn'>): AgendaState {
+function readState(offset: OffsetMap | null, log: Pick<Logger, 'warn'>): StoredSignals {
   const text = MEMBER.read(offset);
   try {
     if (offset?.[MEMBER.name]) return parseState(text ?? '');
@@ -86,40 +86,40 @@ function readState(offset: OffsetMap | null, log: Pick<Logger, 'warn'>): AgendaS
 }
 
 /** What signals have asked for and is not done yet. It travels in every offset. */
-export class Agenda {
-  state: AgendaState;
+export class SignalState {
+  current: StoredSignals;
   /** Rises with each update. */
   revision = 0;
   private members: OffsetMap | null = null;
 
   constructor(offset: OffsetMap | null, log: Logger) {
-    this.state = readState(offset, log);
+    this.current = readState(offset, log);
   }
 
-  update(changes: Partial<AgendaState>): void {
-    this.state = { ...this.state, ...changes };
+  update(changes: Partial<StoredSignals>): void {
+    this.current = { ...this.current, ...changes };
     this.members = null;
     this.revision++;
   }
 
   offsetMembers(): OffsetMap {
-    const { incremental, blocking, kafkaOffset } = this.state;
+    const { incremental, blocking, kafkaOffset } = this.current;
     const isEmpty = incremental.length === 0 && blocking.length === 0 && kafkaOffset === null;
-    this.members ??= isEmpty ? {} : MEMBER.write(JSON.stringify(this.state));
+    this.members ??= isEmpty ? {} : MEMBER.write(JSON.stringify(this.current));
     return this.members;
   }
 }
 
-export function resentTables({ incremental }: AgendaState): string[] {
+export function resentTables({ incremental }: StoredSignals): string[] {
   return incremental.filter((job) => job.signalId === RESEND_ID).map((job) => job.table);
 }
 
-export const storedAgenda = (offset: OffsetMap | null): AgendaState =>
+export const storedSignals = (offset: OffsetMap | null): StoredSignals =>
   offset?.[MEMBER.name] ? readState(offset, { warn() {} }) : EMPTY;
 
 /** What would be lost if Debezium took over this offset. */
 export function signalRisks(offset: OffsetMap | null): string[] {
-  const { incremental, blocking, kafkaOffset } = storedAgenda(offset);
+  const { incremental, blocking, kafkaOffset } = storedSignals(offset);
   const tables = [...incremental, ...blocking.flat()].map((job) => job.table);
   const risks: string[] = [];
   if (tables.length > 0) {

@@ -10,9 +10,9 @@ export interface Signal {
 
 export type NameMatcher = (name: string) => boolean;
 
-export interface SnapshotOrder {
+export interface SnapshotSignal {
   readonly isBlocking: boolean;
-  /** Of `schema.table` names, in the order in which to read them. */
+  /** Matchers of `schema.table` names, in the order in which to read the tables. */
   readonly tables: readonly NameMatcher[];
   readonly conditions: readonly { readonly table: NameMatcher; readonly filter: string }[];
   readonly surrogateKey: string | null;
@@ -28,7 +28,7 @@ function objectOf(value: unknown, what: string): JsonObject {
   try {
     if (typeof value === 'string') parsed = JSON.parse(value);
   } catch {
-    // Not quoted, for the text may come from a file that was never meant for signals.
+    // The error does not quote the text, which may come from a file that was never meant for signals.
     throw invalidSignal(`${what} is not JSON`);
   }
   if (typeof parsed === 'object' && parsed !== null && !Array.isArray(parsed)) return parsed as JsonObject;
@@ -53,7 +53,7 @@ function matcherOf(value: unknown, what: string): NameMatcher {
   return (name) => name === text || pattern.test(name);
 }
 
-/** From a line of the file, or a record of the topic. */
+/** Parses a line of the signal file, or a record of the signal topic. */
 export function parseSignal(text: string): Signal {
   const { id, type, data } = objectOf(text, 'it');
   const hasId = typeof id === 'string' || typeof id === 'number';
@@ -64,7 +64,7 @@ export function dataOf({ data }: Signal): JsonObject {
   return objectOf(data || {}, 'its data');
 }
 
-export function snapshotOrderOf(signal: Signal): SnapshotOrder {
+export function snapshotSignalOf(signal: Signal): SnapshotSignal {
   const data = dataOf(signal);
   const type = textOf(data.type ?? 'incremental', 'data.type').toLowerCase();
   if (type !== 'incremental' && type !== 'blocking') throw invalidSignal('data.type is not incremental or blocking');

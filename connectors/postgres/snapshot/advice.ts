@@ -4,15 +4,15 @@ import type { Queryable } from '../server/connection.js';
 import type { TableScan } from './scan.js';
 import { scanQuery } from './scan-query.js';
 
-export interface Estimate {
+export interface ScanEstimate {
   readonly rows: number;
   readonly bytes: number;
 }
 
-const LARGE_SORT: Estimate = { rows: 100_000, bytes: 64 << 20 };
+const LARGE_SORT: ScanEstimate = { rows: 100_000, bytes: 64 << 20 };
 
-/** The planner's guess, which it can make even for a table that was never analysed. Null for an override. */
-export async function estimateScan(db: Queryable, scan: TableScan): Promise<Estimate | null> {
+/** The planner's estimate, which exists even for a table that was never analysed. Null for a select override. */
+export async function estimateScan(db: Queryable, scan: TableScan): Promise<ScanEstimate | null> {
   if (scan.override !== null) return null;
   type Row = { 'QUERY PLAN': [{ Plan: { 'Plan Rows': number; 'Plan Width': number } }] };
   const [row] = await db.query<Row>(
@@ -23,10 +23,10 @@ export async function estimateScan(db: Queryable, scan: TableScan): Promise<Esti
   return { rows, bytes: rows * width };
 }
 
-function sortAdvice({ name, table, terms, facts }: TableScan, estimate: Estimate | null): string[] {
+function sortAdvice({ name, table, terms, storage }: TableScan, estimate: ScanEstimate | null): string[] {
   if (!estimate || (estimate.rows < LARGE_SORT.rows && estimate.bytes < LARGE_SORT.bytes)) return [];
   const [first] = terms;
-  const isServed = facts.indexes.some(
+  const isServed = storage.indexes.some(
     ({ columns, nullsFirst }) => columns[0] === first?.name && nullsFirst === (first?.nulls === 'first'),
   );
   if (isServed) return [];
@@ -58,8 +58,8 @@ function identityAdvice({ name, table }: TableScan): string[] {
   ];
 }
 
-/** What may hurt about a sorted table, each with its remedy. */
-export function adviseOn(scan: TableScan, estimate: Estimate | null, streams: boolean): string[] {
+/** Warnings about a sorted table, each with its remedy. */
+export function adviseOn(scan: TableScan, estimate: ScanEstimate | null, streams: boolean): string[] {
   if (scan.order.length === 0) return [];
   return [...sortAdvice(scan, estimate), ...nullAdvice(scan), ...(streams ? identityAdvice(scan) : [])];
 }

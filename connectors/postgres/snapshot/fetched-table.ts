@@ -19,7 +19,7 @@ export class FetchedTable implements OpenTable {
 
   private rows: Tuple[] = [];
   private head = 0;
-  private mostFetchRows = Number.POSITIVE_INFINITY;
+  private maxFetchRows = Number.POSITIVE_INFINITY;
   private readonly cell: number;
   private readonly kind: SortKind | null;
   private readonly nullRank: number;
@@ -27,7 +27,7 @@ export class FetchedTable implements OpenTable {
   constructor(
     readonly progress: TableProgress,
     readonly micros: number,
-    /** Breaks ties with other tables, and names the cursor. */
+    /** The index breaks ties with other tables, and names the cursor. */
     readonly index: number,
     /** How much to fetch at once, and to have in hand. */
     private readonly targetBytes: number,
@@ -46,12 +46,12 @@ export class FetchedTable implements OpenTable {
     return this.isFetchedOut && this.count === 0;
   }
 
-  /** A row is only given once it is known what follows it. */
+  /** Whether the next row can be taken, which needs knowing whether it is the table's last. */
   get isSettled(): boolean {
     return this.isFetchedOut || this.count > 1;
   }
 
-  get isHungry(): boolean {
+  get needsFetch(): boolean {
     return !this.isFetchedOut && (this.bytes < this.targetBytes || this.count < 2);
   }
 
@@ -98,10 +98,10 @@ export class FetchedTable implements OpenTable {
   /** Sizes the next fetch by the rows of the last. */
   fetched(rows: number, bytes: number): void {
     const fitting = Math.floor((this.targetBytes * rows) / Math.max(1, bytes));
-    this.fetchRows = Math.max(1, Math.min(fitting, FETCH_GROWTH * this.fetchRows, this.mostFetchRows));
+    this.fetchRows = Math.max(1, Math.min(fitting, FETCH_GROWTH * this.fetchRows, this.maxFetchRows));
   }
 
   limitFetches(rows: number): void {
-    this.mostFetchRows = Math.min(this.mostFetchRows, rows);
+    this.maxFetchRows = Math.min(this.maxFetchRows, rows);
   }
 }

@@ -1,7 +1,7 @@
 import type { ConnectRecord } from 'penstock/api';
-import type { Reading } from '../events/batch.js';
+import type { TaskBatch } from '../events/batch.js';
 import { type SnapshotPoint, snapshotOffset, unfinishedOffset } from '../position/stored-offset.js';
-import type { SnapshotNotices } from './notifications.js';
+import type { SnapshotNotifications } from './notifications.js';
 import { ProgressText } from './progress.js';
 import type { SnapshotReader } from './snapshot-reader.js';
 
@@ -13,19 +13,19 @@ export class InitialSnapshot {
   constructor(
     readonly reader: SnapshotReader,
     private readonly point: SnapshotPoint,
-    private readonly notices: SnapshotNotices,
+    private readonly notifications: SnapshotNotifications,
     private readonly truncates: readonly ConnectRecord[] = [],
   ) {
     this.progress = new ProgressText(reader.tables);
   }
 
-  async poll(): Promise<Reading> {
+  async poll(): Promise<TaskBatch> {
     const { reader, point } = this;
     // No row goes out before an offset is stored that says where the stream must start.
     const isOpening = !this.hasBegun;
     this.hasBegun = true;
     const records = isOpening ? [...this.truncates] : await reader.poll();
-    this.notices.append(records, reader);
+    this.notifications.append(records, reader);
     const offset = reader.isFinished
       ? snapshotOffset(point, 'finished')
       : unfinishedOffset(point, this.progress.current());

@@ -14,7 +14,7 @@ interface RunningSnapshot {
 }
 
 /** Watches an initial or blocking snapshot, and announces what each of its batches has brought about. */
-export class SnapshotNotices {
+export class SnapshotNotifications {
   private readonly notifier: Notifier;
   private readonly begun = new Set<ScannedTable>();
   private names: string | null = null;

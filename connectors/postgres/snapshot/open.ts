@@ -8,56 +8,56 @@ import type { Connection } from '../server/connection.js';
 import { adviseOn, estimateScan } from './advice.js';
 import { type PlannedTable, planSnapshot, type Selections } from './plan.js';
 import { TableProgress } from './progress.js';
-import { asFirstSeen, type Interruption, resumeTables } from './resume.js';
+import { asFirstSeen, type InterruptedSnapshot, resumeTables } from './resume.js';
 import { describeScan } from './scan.js';
 import type { RowSource } from './snapshot-reader.js';
 import { SnapshotReader } from './snapshot-reader.js';
-import { readTableFacts, type TableFacts } from './table-facts.js';
 import { TableMerge } from './table-merge.js';
 import { TableQueue } from './table-queue.js';
-import { latestStamp, stampAdvice, stampProblems } from './timestamps.js';
-import { holdTables, shareView, withBounds } from './transaction.js';
+import { readTableStorage, type TableStorage } from './table-storage.js';
+import { maxTimestamp, timestampAdvice, timestampProblems } from './timestamps.js';
+import { lockTables, shareSnapshot, withBounds } from './transaction.js';
 
 export interface SnapshotRequest {
   readonly kind: 'initial' | 'blocking' | 'backfill';
-  /** As the view has them. */
+  /** The tables as the snapshot's transaction sees them. */
   readonly tables: readonly CapturedTable[];
   readonly point: SnapshotPoint;
-  /** Whether the stream sends exactly the changes that the view lacks. */
-  readonly isTied: boolean;
-  readonly interruption?: Interruption;
+  /** Whether the stream sends exactly the changes that the snapshot does not see. */
+  readonly isAtStreamStart: boolean;
+  readonly interruption?: InterruptedSnapshot;
   readonly selections?: Selections;
 }
 
-/** Nobody has asked for a backfill, so a new table that lacks the order columns is read unsorted, with `advice`. */
+/** A backfill starts unasked, so a table that lacks the order columns is read unsorted, with a warning in `advice`. */
 async function planTables({ scope, db, context }: TaskParts, request: SnapshotRequest, advice: string[]) {
   const { tables, problems, orderProblems } = await planSnapshot(db, scope, request.tables, request.selections);
   throwProblems(request.kind === 'backfill' ? problems : [...problems, ...orderProblems]);
   advice.push(...orderProblems.map(({ message }) => `${message} Its rows are sent unsorted.`));
   // The first snapshot has had this check, before its slot was made.
-  if (request.kind !== 'initial') throwProblems(await stampProblems(db, scope, context, tables));
+  if (request.kind !== 'initial') throwProblems(await timestampProblems(db, scope, context, tables));
   return tables;
 }
 
 /** Locks the tables, and decides where the scan of each begins. */
 async function startTables(
   parts: TaskParts,
-  view: Connection,
+  snapshotDb: Connection,
   plans: readonly PlannedTable[],
   { interruption }: SnapshotRequest,
 ): Promise<TableProgress[]> {
   const { scope, capture, context } = parts;
   const held = plans.map(({ table }) => table);
-  await holdTables(view, scope, held);
-  const allFacts = await readTableFacts(view, held);
+  await lockTables(snapshotDb, scope, held);
+  const storageByOid = await readTableStorage(snapshotDb, held);
   const { publication } = capture.catalog;
   const conditions = { settings: scope.settings, publication, exactlyOnce: context.exactlyOnce };
   const tables = plans.map((planned) => {
-    const facts = allFacts.get(planned.table.oid) as TableFacts;
-    const toRead = interruption ? asFirstSeen(parts, planned, facts, interruption) : planned;
-    return new TableProgress(describeScan(conditions, toRead, facts));
+    const storage = storageByOid.get(planned.table.oid) as TableStorage;
+    const toRead = interruption ? asFirstSeen(parts, planned, storage, interruption) : planned;
+    return new TableProgress(describeScan(conditions, toRead, storage));
   });
-  return interruption ? resumeTables(view, parts, tables, interruption) : tables;
+  return interruption ? resumeTables(snapshotDb, parts, tables, interruption) : tables;
 }
 
 interface Stage {
@@ -76,51 +76,66 @@ function stagesOf({ settings }: Scope, tables: readonly TableProgress[]): Stage[
 }
 
 /** Adds the connections that it opens to `connections`. */
-async function openSource(scope: Scope, view: Connection, stage: Stage, connections: Connection[]): Promise<RowSource> {
+async function openSource(
+  scope: Scope,
+  snapshotDb: Connection,
+  stage: Stage,
+  connections: Connection[],
+): Promise<RowSource> {
   const tables = stage.tables.filter((table) => !table.isFinished);
-  if (stage.way === 'merged' && tables.length > 1) return new TableMerge(scope, view, tables);
-  if (stage.way !== 'in parallel') return new TableQueue(scope, [view], tables);
+  if (stage.way === 'merged' && tables.length > 1) return new TableMerge(scope, snapshotDb, tables);
+  if (stage.way !== 'in parallel') return new TableQueue(scope, [snapshotDb], tables);
   const locked = tables.map(({ scan }) => scan.table);
   while (connections.length < Math.min(scope.settings['snapshot.max.threads'], tables.length)) {
-    connections.push(await shareView(view, scope, locked));
+    connections.push(await shareSnapshot(snapshotDb, scope, locked));
   }
   return new TableQueue(scope, connections, tables);
 }
 
-/** `view` must have been through `beginView`. It is closed with the reader, or if this fails. */
+/** `snapshotDb` must have been through `beginSnapshot`. It is closed with the reader, or if this function fails. */
 export async function openSnapshot(
   task: TaskParts,
-  view: Connection,
+  snapshotDb: Connection,
   request: SnapshotRequest,
 ): Promise<SnapshotReader> {
   const { scope, events, context } = task;
   const { settings, log } = scope;
-  const connections = [view];
+  const connections = [snapshotDb];
   try {
-    const advice = stampAdvice(settings);
+    const advice = timestampAdvice(settings);
     const bounded: CapturedTable[] = [];
-    for (const table of request.tables) bounded.push(await withBounds(view, table));
+    for (const table of request.tables) bounded.push(await withBounds(snapshotDb, table));
     const plans = await planTables(task, { ...request, tables: bounded }, advice);
-    const tables = await startTables(task, view, plans, request);
-    const latestStamps = new Map<TableProgress, number>();
+    const tables = await startTables(task, snapshotDb, plans, request);
+    const maxTimestamps = new Map<TableProgress, number>();
     for (const table of tables.filter(({ isFinished }) => !isFinished)) {
       const { scan } = table;
-      if (!request.isTied) table.inexactReason ??= 'the snapshot did not begin where the stream does';
-      const estimate = await estimateScan(view, scan);
+      if (!request.isAtStreamStart) table.inexactReason ??= 'the snapshot did not begin where the stream does';
+      const estimate = await estimateScan(snapshotDb, scan);
       table.estimatedRows = estimate?.rows ?? null;
       advice.push(...adviseOn(scan, estimate, settings.snapshotPolicy.streams));
       if (settings[ORDER_TIMESTAMP] && scan.order.length > 0) {
-        latestStamps.set(table, await latestStamp(context, scan.table.topic));
+        maxTimestamps.set(table, await maxTimestamp(context, scan.table.topic));
       }
     }
     for (const sentence of advice) log.warn(sentence);
     const stages = stagesOf(scope, tables);
     const sources: RowSource[] = [];
-    for (const stage of stages) sources.push(await openSource(scope, view, stage, connections));
+    for (const stage of stages) sources.push(await openSource(scope, snapshotDb, stage, connections));
     const [first] = stages;
-    const leaders = new Set(first?.way === 'in turn' ? first.tables.slice(0, 1) : first?.tables);
+    const firstTables = new Set(first?.way === 'in turn' ? first.tables.slice(0, 1) : first?.tables);
     const { point } = request;
-    return new SnapshotReader({ scope, events, point, connections, tables, sources, leaders, latestStamps, advice });
+    return new SnapshotReader({
+      scope,
+      events,
+      point,
+      connections,
+      tables,
+      sources,
+      firstTables,
+      maxTimestamps,
+      advice,
+    });
   } catch (error) {
     await Promise.all(connections.map((connection) => connection.close()));
     throw error;

@@ -5,7 +5,7 @@ import { qualifiedName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
 import { ORDER_MERGE, ORDER_TIMESTAMP } from '../config/snapshot-settings.js';
 import type { TableMapping } from '../events/table-mapping.js';
-import type { Column, PgType } from '../server/catalog.js';
+import type { PgColumn, PgType } from '../server/catalog.js';
 import { maskOf } from '../types/masks.js';
 import { sortKind } from './sort-value.js';
 
@@ -18,7 +18,7 @@ export interface WantedOrder {
 export interface OrderedTable {
   readonly table: CapturedTable;
   /** Empty for a table that is not sorted. */
-  readonly order: readonly Column[];
+  readonly order: readonly PgColumn[];
 }
 
 /** A partition takes the order columns of the nearest table above it that has its own. */
@@ -71,7 +71,7 @@ export function strayTableOrders(settings: PostgresSettings, captured: readonly 
     });
 }
 
-/** What merging and stamping ask of each table's first order column. */
+/** Checks each table's first order column for what merging and record timestamps need. */
 export function leadingColumnProblems(settings: PostgresSettings, tables: readonly OrderedTable[]): ConfigProblem[] {
   const leading = tables.flatMap(({ table, order: [column] }) => {
     if (!column) return [];
@@ -80,11 +80,11 @@ export function leadingColumnProblems(settings: PostgresSettings, tables: readon
   });
   const mergedKind = leading.find(({ kind }) => kind !== null);
   return leading.flatMap(({ subject, type, kind }) => {
-    const problem = (key: string, need: string): ConfigProblem[] => [
+    const problem = (key: string, requirement: string): ConfigProblem[] => [
       {
         key,
         message:
-          `Invalid order column ${subject}: its type is ${type}, and ${key} needs ${need}. Choose another first ` +
+          `Invalid order column ${subject}: its type is ${type}, and ${key} needs ${requirement}. Choose another first ` +
           `order column, leave the table unsorted, or remove ${key}.`,
       },
     ];

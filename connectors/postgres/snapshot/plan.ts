@@ -19,9 +19,9 @@ export interface PlannedTable extends OrderedTable {
 
 export interface SnapshotPlan {
   readonly tables: readonly PlannedTable[];
-  /** The tables must not be read unless there are none. */
+  /** The tables must not be read while there are problems. */
   readonly problems: readonly ConfigProblem[];
-  /** The tables that these concern are planned unsorted. */
+  /** The tables with these problems are planned unsorted. */
   readonly orderProblems: readonly ConfigProblem[];
 }
 

@@ -1,8 +1,8 @@
 import type { SnapshotTableProgress } from 'penstock/api';
 import type { Tuple } from '../protocol/tuple.js';
-import type { Query } from '../server/query-rows.js';
+import type { SqlQuery } from '../server/query-rows.js';
 import type { TableScan } from './scan.js';
-import { type Rewind, scanQuery, type TextRow } from './scan-query.js';
+import { type PgTextRow, type Rewind, scanQuery } from './scan-query.js';
 import { cellText } from './sort-value.js';
 
 /** How far an attempt got with one table. */
@@ -12,26 +12,26 @@ export interface StoredTable {
   readonly isExact: boolean;
   readonly rows: number;
   readonly isFinished: boolean;
-  readonly position: { readonly method: string; readonly after: TextRow } | null;
+  readonly position: { readonly method: string; readonly after: PgTextRow } | null;
 }
 
-/** By the table's OID. */
+/** The stored progress of each table, by its OID. */
 export type StoredProgress = ReadonlyMap<number, StoredTable>;
 
-type Entry = [oid: number, shape: string, exact: 0 | 1, rows: number, place?: 'done' | [string, ...TextRow]];
+type Entry = [oid: number, shape: string, exact: 0 | 1, rows: number, reached?: 'done' | [string, ...PgTextRow]];
 
 /** An offset must stay far below the size of a Kafka message. */
-const LONGEST_POSITION = 4096;
-const LONGEST_PROGRESS = 256 * 1024;
-const LONGEST_SHOWN_VALUE = 200;
+const MAX_POSITION_LENGTH = 4096;
+const MAX_PROGRESS_LENGTH = 256 * 1024;
+const MAX_SHOWN_LENGTH = 200;
 const TABLES_IN_PIECE = 64;
 
 function isEntry(entry: unknown): entry is Entry {
   if (!Array.isArray(entry)) return false;
-  const [oid, shape, , rows, place] = entry;
-  const isPosition = Array.isArray(place) && place.every((value) => value === null || typeof value === 'string');
-  const isPlace = place === undefined || place === 'done' || isPosition;
-  return Number.isInteger(oid) && typeof shape === 'string' && Number.isSafeInteger(rows) && isPlace;
+  const [oid, shape, , rows, reached] = entry;
+  const isPosition = Array.isArray(reached) && reached.every((value) => value === null || typeof value === 'string');
+  const isReachedValid = reached === undefined || reached === 'done' || isPosition;
+  return Number.isInteger(oid) && typeof shape === 'string' && Number.isSafeInteger(rows) && isReachedValid;
 }
 
 /** Null for a text that `ProgressText` did not write. */
@@ -44,9 +44,9 @@ export function parseProgress(text: string): StoredProgress | null {
   }
   if (!Array.isArray(entries) || !entries.every(isEntry)) return null;
   return new Map(
-    entries.map(([oid, shape, exact, rows, place]) => {
-      const position = Array.isArray(place) ? { method: place[0], after: place.slice(1) } : null;
-      return [oid, { shape, isExact: exact === 1, rows, isFinished: place === 'done', position }];
+    entries.map(([oid, shape, exact, rows, reached]) => {
+      const position = Array.isArray(reached) ? { method: reached[0], after: reached.slice(1) } : null;
+      return [oid, { shape, isExact: exact === 1, rows, isFinished: reached === 'done', position }];
     }),
   );
 }
@@ -64,7 +64,7 @@ export class ProgressText {
     }
   }
 
-  /** Empty where there are too many tables to list, so that the snapshot would start again. */
+  /** Returns an empty text if there are too many tables to list. An interrupted snapshot then starts again. */
   current(): string {
     let list = '';
     for (const piece of this.pieces) {
@@ -74,7 +74,7 @@ export class ProgressText {
       list += list === '' ? piece.text : `,${piece.text}`;
     }
     const text = `[${list}]`;
-    return text.length > LONGEST_PROGRESS ? '' : text;
+    return text.length > MAX_PROGRESS_LENGTH ? '' : text;
   }
 }
 
@@ -88,11 +88,11 @@ export class TableProgress {
   /** What became of the table at the start of this attempt, if there was an earlier one. */
   resumed: 'exact' | 'convergent' | 'restarted' | 'skipped' | null = null;
   /** The sort values of the last row that an earlier attempt sent. */
-  startsAfter: TextRow | null = null;
+  startsAfter: PgTextRow | null = null;
   rewind: Rewind | null = null;
 
-  /** The same for this attempt, as of the last `entry`. */
-  private position: TextRow | null = null;
+  /** The sort values of the last row that this attempt sent, as of the last `entry`. */
+  private position: PgTextRow | null = null;
   private readonly termCells: readonly number[];
   private lastRow: Tuple | null = null;
   private cachedEntry: string | null = null;
@@ -107,13 +107,13 @@ export class TableProgress {
     return this.termCells[0] ?? -1;
   }
 
-  /** Since the last `entry`. */
+  /** Whether anything has changed since the last `entry`. */
   get hasChanged(): boolean {
     return this.cachedEntry === null || this.lastRow !== null;
   }
 
-  /** The same all through an attempt. */
-  query(): Query {
+  /** The table's query, which stays the same throughout an attempt. */
+  query(): SqlQuery {
     return scanQuery(this.scan, this.startsAfter, this.rewind);
   }
 
@@ -153,21 +153,21 @@ export class TableProgress {
       orderColumns: scan.order.map((column) => column.name),
       rowsDone: this.rows,
       estimatedRows: this.isFinished ? this.rows : this.estimatedRows && Math.max(this.rows, this.estimatedRows),
-      sortValue: scan.order.length > 0 ? (sortValue?.slice(0, LONGEST_SHOWN_VALUE) ?? null) : null,
+      sortValue: scan.order.length > 0 ? (sortValue?.slice(0, MAX_SHOWN_LENGTH) ?? null) : null,
       ...(this.resumed && { resumed: this.resumed }),
       ...(!this.isFinished && { ifInterrupted: promise }),
       ...(inexactReason !== null && this.resumed !== 'skipped' && { notExactBecause: inexactReason }),
     };
   }
 
-  /** Lets the last row go. False if its position is too long to keep. */
+  /** Keeps the last row's sort values and releases the row. False if they are too long to store. */
   private notePosition(): boolean {
     const { lastRow } = this;
     this.lastRow = null;
     if (!lastRow || this.termCells.length === 0) return true;
     const position = this.termCells.map((cell) => cellText(lastRow, cell));
     // An earlier position serves as well, at the price of some repeated rows.
-    if (position.join().length > LONGEST_POSITION) return false;
+    if (position.join().length > MAX_POSITION_LENGTH) return false;
     this.position = position;
     return true;
   }

@@ -5,35 +5,35 @@ import { fillsOldRows } from '../capture/column-changes.js';
 import type { Scope } from '../config/scope.js';
 import { mapTable } from '../events/table-mapping.js';
 import type { Connection } from '../server/connection.js';
-import type { Query } from '../server/query-rows.js';
-import { Visibility } from '../server/txid-snapshot.js';
+import type { SqlQuery } from '../server/query-rows.js';
+import { TxidSnapshot } from '../server/txid-snapshot.js';
 import type { PlannedTable } from './plan.js';
 import type { StoredProgress, StoredTable, TableProgress } from './progress.js';
-import { type ChangeWindow, type History, readHistories } from './rewind.js';
+import { type ChangeWindow, type RewindOptions, readRewindOptions } from './rewind.js';
 import { shapeOf } from './scan.js';
 import { newRowCount, rewindTrial } from './scan-query.js';
-import type { TableFacts } from './table-facts.js';
+import type { TableStorage } from './table-storage.js';
 
-/** An earlier attempt at a snapshot, and the changes between its first view and this attempt's. */
-export interface Interruption extends ChangeWindow {
+/** An earlier attempt at a snapshot, and the changes between its first transaction and this attempt's. */
+export interface InterruptedSnapshot extends ChangeWindow {
   readonly progress: StoredProgress;
 }
 
 const MAX_ADDED_COLUMNS = 100;
 
-/** Without the columns that have been added since, so that the table goes on as if nothing had interrupted it. */
+/** The table without the columns that were added since the first attempt, so that its scan can resume exactly. */
 export function asFirstSeen(
   { scope, capture }: TaskParts,
   planned: PlannedTable,
-  facts: TableFacts,
-  { progress }: Interruption,
+  storage: TableStorage,
+  { progress }: InterruptedSnapshot,
 ): PlannedTable {
   const { columns, oid } = planned.table;
   const stored = progress.get(oid);
   if (!stored || stored.isFinished) return planned;
   for (let count = columns.length; count > Math.max(0, columns.length - MAX_ADDED_COLUMNS); count--) {
     const table = { ...planned.table, columns: columns.slice(0, count) };
-    if (shapeOf(table, facts, capture.catalog.publication) !== stored.shape) continue;
+    if (shapeOf(table, storage, capture.catalog.publication) !== stored.shape) continue;
     const added = columns.slice(count);
     const isNeeded = ({ name }: { name: string }): boolean =>
       table.recordKey.includes(name) || planned.order.some((column) => column.name === name);
@@ -46,7 +46,7 @@ export function asFirstSeen(
   return planned;
 }
 
-function weaken(table: TableProgress, reason: string): void {
+function markInexact(table: TableProgress, reason: string): void {
   table.inexactReason ??= reason;
   table.rewind = null;
 }
@@ -59,10 +59,10 @@ function restart(table: TableProgress, reason: string): void {
   table.rows = 0;
 }
 
-function pickUp(table: TableProgress, stored: StoredTable | undefined): void {
+function applyStoredProgress(table: TableProgress, stored: StoredTable | undefined): void {
   const { scan } = table;
   if (!stored) {
-    weaken(table, 'it was added after the snapshot began');
+    markInexact(table, 'it was added after the snapshot began');
     return;
   }
   table.rows = stored.rows;
@@ -72,8 +72,8 @@ function pickUp(table: TableProgress, stored: StoredTable | undefined): void {
     return;
   }
   const change = stored.shape === scan.shape ? null : 'it was altered, truncated, rewritten or republished meanwhile';
-  if (change) weaken(table, change);
-  if (!stored.isExact) weaken(table, 'the earlier attempt could not promise it');
+  if (change) markInexact(table, change);
+  if (!stored.isExact) markInexact(table, 'the earlier attempt could not promise it');
   if (stored.rows === 0) return;
   const { position } = stored;
   const obstacle = scan.restartReason ?? change;
@@ -83,51 +83,57 @@ function pickUp(table: TableProgress, stored: StoredTable | undefined): void {
   else table.startsAfter = position.after;
 }
 
-const isRefusal = (error: unknown): boolean => sqlState(error) !== undefined && !isRetriable(error);
+const isPermanentSqlError = (error: unknown): boolean => sqlState(error) !== undefined && !isRetriable(error);
 
-/** The server's objection to a query, or null. It leaves the view usable, and out the server's text, which may quote a value. */
-async function objection(view: Connection, doing: string, { text, values }: Query): Promise<string | null> {
-  await view.query(doing, 'SAVEPOINT trial');
+/**
+ * Runs a query in a savepoint, and returns why it failed, or null. Postgres's text is left out: it may quote a value.
+ */
+async function tryQuery(snapshotDb: Connection, doing: string, { text, values }: SqlQuery): Promise<string | null> {
+  await snapshotDb.query(doing, 'SAVEPOINT trial');
   try {
-    await view.query(doing, text, values);
-    await view.query(doing, 'RELEASE trial');
+    await snapshotDb.query(doing, text, values);
+    await snapshotDb.query(doing, 'RELEASE trial');
     return null;
   } catch (error) {
-    if (!isRefusal(error)) throw error;
-    await view.query(doing, 'ROLLBACK TO trial; RELEASE trial');
+    if (!isPermanentSqlError(error)) throw error;
+    await snapshotDb.query(doing, 'ROLLBACK TO trial; RELEASE trial');
     return `Postgres failed to ${doing} (SQLSTATE ${sqlState(error)})`;
   }
 }
 
-async function rewindByKey(view: Connection, table: TableProgress, { formerRows, newKeys }: History): Promise<void> {
-  if (typeof formerRows === 'string') weaken(table, formerRows);
+async function rewindByKey(
+  snapshotDb: Connection,
+  table: TableProgress,
+  { formerRows, newKeys }: RewindOptions,
+): Promise<void> {
+  if (typeof formerRows === 'string') markInexact(table, formerRows);
   else if (formerRows?.changedKeys.length) {
-    const fault = await objection(view, 'read its former rows', rewindTrial(table.scan, formerRows));
+    const fault = await tryQuery(snapshotDb, 'read its former rows', rewindTrial(table.scan, formerRows));
     if (fault === null) table.rewind = formerRows;
-    else weaken(table, fault);
+    else markInexact(table, fault);
   }
   if (newKeys?.keys.length) table.rewind ??= newKeys;
 }
 
-/** Without a key, no later change puts a repeated or missing row right. True if there will be none. */
+/** Whether a table without a key can resume with no repeated or missing row, which no later change would correct. */
 async function rewindWithoutKey(
-  view: Connection,
+  snapshotDb: Connection,
   table: TableProgress,
-  history: History | undefined,
+  options: RewindOptions | undefined,
 ): Promise<boolean> {
-  const newRows = history?.newRows;
+  const newRows = options?.newRows;
   if (!newRows || table.resumed === 'restarted') return false;
   if (newRows.count === 0) return true;
   if (!table.scan.table.isReadable) return false;
   // A subtransaction's rows may not be told from old ones, which the count would show.
   const { text, values } = newRowCount(table.scan, newRows);
-  const [found] = await view.query<{ count: number }>(`count the new rows of ${table.scan.name}`, text, values);
+  const [found] = await snapshotDb.query<{ count: number }>(`count the new rows of ${table.scan.name}`, text, values);
   if (found?.count !== newRows.count) return false;
   table.rewind = newRows;
   return true;
 }
 
-function announce({ log }: Scope, table: TableProgress): void {
+function logResume({ log }: Scope, table: TableProgress): void {
   const { scan, rows, inexactReason, resumed } = table;
   const start = rows > 0 ? `The snapshot of ${scan.name} goes on after ${rows} rows` : `${scan.name} is yet to be read`;
   if (resumed === 'restarted') {
@@ -147,44 +153,48 @@ function announce({ log }: Scope, table: TableProgress): void {
  * topic would come out wrong is left out, to be sent again after a truncate.
  */
 export async function resumeTables(
-  view: Connection,
+  snapshotDb: Connection,
   { scope, capture }: TaskParts,
   tables: readonly TableProgress[],
-  interruption: Interruption,
+  interruption: InterruptedSnapshot,
 ): Promise<TableProgress[]> {
   const storedOf = ({ scan }: TableProgress): StoredTable | undefined => interruption.progress.get(scan.table.oid);
-  for (const table of tables) pickUp(table, storedOf(table));
+  for (const table of tables) applyStoredProgress(table, storedOf(table));
   const unfinished = tables.filter((table) => !table.isFinished);
   const unaltered = unfinished.filter(
     (table) => table.scan.isFullyStreamed && storedOf(table)?.shape === table.scan.shape,
   );
-  const histories = await readHistories(scope, unaltered, interruption, await Visibility.read(view)).catch(
-    (error: unknown) => {
-      if (!isRefusal(error)) throw error;
-      for (const table of unaltered) weaken(table, `the slot's changes cannot be read (SQLSTATE ${sqlState(error)})`);
-      return new Map<TableProgress, History>();
-    },
-  );
+  const optionsByTable = await readRewindOptions(
+    scope,
+    unaltered,
+    interruption,
+    await TxidSnapshot.read(snapshotDb),
+  ).catch((error: unknown) => {
+    if (!isPermanentSqlError(error)) throw error;
+    for (const table of unaltered)
+      markInexact(table, `the slot's changes cannot be read (SQLSTATE ${sqlState(error)})`);
+    return new Map<TableProgress, RewindOptions>();
+  });
   const leftOut = new Set<TableProgress>();
   for (const table of unfinished) {
     const captured = table.scan.table;
-    const history = histories.get(table);
-    if (history && captured.key.length > 0) await rewindByKey(view, table, history);
+    const options = optionsByTable.get(table);
+    if (options && captured.key.length > 0) await rewindByKey(snapshotDb, table, options);
     if (table.startsAfter || table.rewind) {
       const { text, values } = table.query();
-      const fault = await objection(view, 'plan the rest of its scan', { text: `EXPLAIN ${text}`, values });
-      if (fault !== null) (table.startsAfter ? restart : weaken)(table, fault);
+      const fault = await tryQuery(snapshotDb, 'plan the rest of its scan', { text: `EXPLAIN ${text}`, values });
+      if (fault !== null) (table.startsAfter ? restart : markInexact)(table, fault);
     }
     const isSound =
       captured.recordKey.length > 0
         ? table.resumed !== 'restarted' || !capture.stateOf(captured)?.resend
-        : await rewindWithoutKey(view, table, history);
+        : await rewindWithoutKey(snapshotDb, table, options);
     if (!isSound && capture.resend(captured, 'truncate', 'its snapshot cannot go on where it stopped')) {
       leftOut.add(table);
       continue;
     }
     table.resumed ??= table.inexactReason === null ? 'exact' : 'convergent';
-    announce(scope, table);
+    logResume(scope, table);
   }
   return tables.filter((table) => !leftOut.has(table));
 }

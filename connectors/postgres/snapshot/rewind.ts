@@ -15,11 +15,11 @@ import {
 import { type Tuple, UNCHANGED_CELL } from '../protocol/tuple.js';
 import { withConnection } from '../server/connection.js';
 import { QueryRows } from '../server/query-rows.js';
-import type { Visibility } from '../server/txid-snapshot.js';
-import { type Cutoff, seenBy } from '../server/txid-snapshot.js';
+import type { TxidSnapshot } from '../server/txid-snapshot.js';
+import { type SnapshotCutoff, seenBy } from '../server/txid-snapshot.js';
 import type { TableProgress } from './progress.js';
 import type { TableScan } from './scan.js';
-import { type FormerRows, keyColumns, type NewKeys, type NewRows, type TextRow } from './scan-query.js';
+import { type FormerRows, keyColumns, type NewKeys, type NewRows, type PgTextRow } from './scan-query.js';
 import { cellText } from './sort-value.js';
 import { awaitFlush } from './transaction.js';
 
@@ -30,23 +30,25 @@ const BYTES_PER_VALUE = 32;
 const MAX_WAL_BYTES = 8n << 30n;
 
 export interface ChangeWindow {
-  /** Of the first attempt's view. */
-  readonly cutoff: Cutoff;
+  /** What the first attempt saw. */
+  readonly cutoff: SnapshotCutoff;
   readonly firstXid: bigint;
-  /** After every commit that this attempt's view sees. */
+  /** An LSN after every commit that this attempt sees. */
   readonly until: Lsn;
 }
 
-/** The ways in which one table can be rewound. Null is a way that is not open to it. */
-export interface History {
-  /** A text says why its changes cannot be undone. */
+/**
+ * The ways in which one table can be rewound to how the first attempt saw it. Null marks a way that is not possible.
+ */
+export interface RewindOptions {
+  /** A string says why the table's changes cannot be undone. */
   readonly formerRows: FormerRows | string | null;
   readonly newKeys: NewKeys | null;
   readonly newRows: NewRows | null;
 }
 
-const texts = (row: Tuple, cells: readonly number[]): TextRow => cells.map((cell) => cellText(row, cell));
-const sizeOf = (row: TextRow): number =>
+const texts = (row: Tuple, cells: readonly number[]): PgTextRow => cells.map((cell) => cellText(row, cell));
+const sizeOf = (row: PgTextRow): number =>
   row.reduce((sum, value) => sum + BYTES_PER_VALUE + (value?.length ?? 0), BYTES_PER_VALUE);
 
 /** Where one relation's rows have the columns of the scan. A column that they lack is at -1. */
@@ -60,8 +62,8 @@ interface Cells {
 /** Collects the first before-image of each key, which is the row as the snapshot first saw it. */
 class FormerRowsCollector {
   bytes = 0;
-  private readonly changedKeys = new Map<string, TextRow>();
-  private readonly formerRows: TextRow[] = [];
+  private readonly changedKeys = new Map<string, PgTextRow>();
+  private readonly formerRows: PgTextRow[] = [];
 
   get outcome(): FormerRows {
     return { kind: 'former rows', changedKeys: [...this.changedKeys.values()], formerRows: this.formerRows };
@@ -81,7 +83,7 @@ class FormerRowsCollector {
     return null;
   }
 
-  private isFirstChange(key: TextRow): boolean {
+  private isFirstChange(key: PgTextRow): boolean {
     const identity = key.join('\0');
     if (this.changedKeys.has(identity)) return false;
     this.changedKeys.set(identity, key);
@@ -90,7 +92,7 @@ class FormerRowsCollector {
   }
 }
 
-class TableHistory {
+class TableChanges {
   private former: FormerRowsCollector | string | null;
   private newKeys: Set<string> | null;
   private newKeyBytes = 0;
@@ -111,7 +113,7 @@ class TableHistory {
     return this.newKeyBytes + (this.former instanceof FormerRowsCollector ? this.former.bytes : 0);
   }
 
-  get outcome(): History {
+  get outcome(): RewindOptions {
     const { former, newKeys, inserts, firstXid } = this;
     return {
       formerRows: former instanceof FormerRowsCollector ? former.outcome : former,
@@ -120,8 +122,8 @@ class TableHistory {
     };
   }
 
-  /** Gives up the costliest way that is left. */
-  shed(): void {
+  /** Gives up the remaining way to rewind that takes the most memory. */
+  freeMemory(): void {
     if (this.former instanceof FormerRowsCollector) {
       this.former = 'too many of its rows have changed to hold in memory';
     } else {
@@ -145,13 +147,13 @@ class TableHistory {
     });
   }
 
-  /** `isInView` tells whether this attempt's view has the change. */
-  change(change: RowChange, xid: number, isInView: boolean): void {
+  /** `isVisible` tells whether this attempt sees the change. */
+  change(change: RowChange, xid: number, isVisible: boolean): void {
     const { kind, before, after } = change;
     const cells = this.cells.get(change.oid) as Cells;
     if (before) after?.fillUnchanged(before);
     if (this.former instanceof FormerRowsCollector) this.former = this.former.add(change, cells) ?? this.former;
-    if (!isInView) return;
+    if (!isVisible) return;
     if (kind !== 'INSERT') this.inserts = null;
     if (this.inserts) {
       this.inserts.count++;
@@ -167,25 +169,25 @@ class TableHistory {
 }
 
 /** Hands the slot's messages to the tables' histories, within one budget. */
-class Histories {
-  readonly byTable: ReadonlyMap<TableProgress, TableHistory>;
-  readonly byOid = new Map<number, TableHistory>();
+class SlotChanges {
+  readonly byTable: ReadonlyMap<TableProgress, TableChanges>;
+  readonly byOid = new Map<number, TableChanges>();
   private readonly wasSeen: (transaction: Begin) => boolean;
-  /** Null for one that the first attempt saw, of which a slot that is older than the snapshot holds some. */
+  /** Null during a transaction that the first attempt saw. A slot that is older than the snapshot holds some. */
   private transaction: Begin | null = null;
   private bytes = 0;
 
   constructor(
     tables: readonly TableProgress[],
     { cutoff, firstXid }: ChangeWindow,
-    private readonly view: Visibility,
+    private readonly visibility: TxidSnapshot,
   ) {
     const xid = Number(BigInt.asUintN(32, firstXid));
     this.byTable = new Map(
-      tables.map((table) => [table, new TableHistory(table.scan, table.inexactReason === null, xid)]),
+      tables.map((table) => [table, new TableChanges(table.scan, table.inexactReason === null, xid)]),
     );
-    for (const [{ scan }, history] of this.byTable)
-      for (const oid of streamedOids(scan.table)) this.byOid.set(oid, history);
+    for (const [{ scan }, changes] of this.byTable)
+      for (const oid of streamedOids(scan.table)) this.byOid.set(oid, changes);
     this.wasSeen = seenBy(cutoff);
   }
 
@@ -196,18 +198,18 @@ class Histories {
   }
 
   private change(change: RowChange, xid: number): void {
-    const history = this.byOid.get(change.oid) as TableHistory;
-    this.account(history, () => history.change(change, xid, this.view.sees(xid)));
+    const changes = this.byOid.get(change.oid) as TableChanges;
+    this.account(changes, () => changes.change(change, xid, this.visibility.sees(xid)));
     while (this.bytes > MAX_BYTES) {
       const largest = [...this.byTable.values()].reduce((one, other) => (other.bytes > one.bytes ? other : one));
-      this.account(largest, () => largest.shed());
+      this.account(largest, () => largest.freeMemory());
     }
   }
 
-  private account(history: TableHistory, work: () => void): void {
-    this.bytes -= history.bytes;
+  private account(changes: TableChanges, work: () => void): void {
+    this.bytes -= changes.bytes;
     work();
-    this.bytes += history.bytes;
+    this.bytes += changes.bytes;
   }
 }
 
@@ -217,21 +219,21 @@ const CHANGES = `
   WHERE substr(data, 1, 1) = 'B' OR (substr(data, 1, 1) IN ('R', 'I', 'U', 'D')
     AND substr(data, 2, 4) IN (SELECT oidsend(oid) FROM unnest($4::oid[]) AS oid))`;
 
-/** Takes nothing from the slot. The tables must not have been truncated or rewritten. */
-export async function readHistories(
+/** Peeks at the slot without consuming changes. The tables must not have been truncated or rewritten. */
+export async function readRewindOptions(
   scope: Scope,
   tables: readonly TableProgress[],
   window: ChangeWindow,
-  view: Visibility,
-): Promise<Map<TableProgress, History>> {
+  visibility: TxidSnapshot,
+): Promise<Map<TableProgress, RewindOptions>> {
   const { settings, signal } = scope;
   if (tables.length === 0 || BigInt(window.until) - BigInt(parseLsn(window.cutoff.until)) > MAX_WAL_BYTES) {
     const formerRows = 'the slot holds too many changes to look through';
     return new Map(tables.map((table) => [table, { formerRows, newKeys: null, newRows: null }]));
   }
-  const histories = new Histories(tables, window, view);
+  const slotChanges = new SlotChanges(tables, window, visibility);
   const publication = pg.escapeIdentifier(settings['publication.name']);
-  const values = [settings['slot.name'], formatLsn(window.until), publication, [...histories.byOid.keys()]];
+  const values = [settings['slot.name'], formatLsn(window.until), publication, [...slotChanges.byOid.keys()]];
   await withConnection(scope, 'sql', async (connection) => {
     await awaitFlush(connection, window.until, signal);
     const changed = new Condition();
@@ -241,7 +243,7 @@ export async function readHistories(
       while (!rows.isDrained()) {
         for (let row = rows.next(); row; row = rows.next()) {
           const message = Buffer.from(row.bytes.toString('latin1', row.start(0) + '\\x'.length, row.end(0)), 'hex');
-          histories.handle(parsePgoutput(message, 0, message.length));
+          slotChanges.handle(parsePgoutput(message, 0, message.length));
         }
         await changed.until(() => rows.isDrained() || rows.hasRow, signal);
       }
@@ -249,5 +251,5 @@ export async function readHistories(
       rows.abandon();
     }
   });
-  return new Map([...histories.byTable].map(([table, history]) => [table, history.outcome]));
+  return new Map([...slotChanges.byTable].map(([table, changes]) => [table, changes.outcome]));
 }

@@ -1,33 +1,33 @@
 import pg from 'pg';
 import { fromSql, rowConditions, whereSql } from '../capture/captured-table.js';
-import type { Query } from '../server/query-rows.js';
+import type { SqlQuery } from '../server/query-rows.js';
 import type { ScanColumn, TableScan } from './scan.js';
 
 /** Column values as Postgres spells them. */
-export type TextRow = readonly (string | null)[];
+export type PgTextRow = readonly (string | null)[];
 
 /** What turns a table back into what it was when the snapshot first began. */
 export interface FormerRows {
   readonly kind: 'former rows';
   /** The keys that have been written since. */
-  readonly changedKeys: readonly TextRow[];
+  readonly changedKeys: readonly PgTextRow[];
   /** The rows that those keys had then, in the scan's columns. */
-  readonly formerRows: readonly TextRow[];
+  readonly formerRows: readonly PgTextRow[];
 }
 
-/** Where the old rows are not known, the new ones can still be left to the stream. */
+/** The keys inserted since. If the old rows are not known, the scan can still leave the new ones to the stream. */
 export interface NewKeys {
   readonly kind: 'new keys';
   /** Each is a JSON array of the key's texts. */
   readonly keys: readonly string[];
 }
 
-/** The same for a table without a key, by the transaction that wrote the row. */
+/** The rows inserted since, in a table without a key. They are told by the transaction that wrote them. */
 export interface NewRows {
   readonly kind: 'new rows';
   /** The first attempt saw no transaction from this one on. */
   readonly firstXid: number;
-  /** Nor did it see these, which were running. */
+  /** Earlier transactions that the first attempt did not see, because they were running. */
   readonly xids: readonly number[];
   readonly count: number;
 }
@@ -48,13 +48,13 @@ class QueryWriter {
   readonly values: unknown[] = [];
 
   /** The rows as a subquery. */
-  rows(columns: readonly ScanColumn[], rows: readonly TextRow[]): string {
+  rows(columns: readonly ScanColumn[], rows: readonly PgTextRow[]): string {
     const arrays = columns.map((_, cell) => `${this.parameter(rows.map((row) => row[cell]))}::text[]`);
     const casts = columns.map((column) => `${quoted(column)}::${column.type} AS ${quoted(column)}`);
     return `SELECT ${casts.join(', ')} FROM unnest(${arrays.join(', ')}) AS given (${columns.map(quoted).join(', ')})`;
   }
 
-  /** Holds for the rows that have been inserted since. It is no join, which could change the order of a heap scan. */
+  /** A condition for the rows that have been inserted since. A join could change the order of a heap scan. */
   isNew({ table }: TableScan, rewind: NewKeys | NewRows): string {
     if (rewind.kind === 'new keys') {
       const texts = table.key.map((name) => `concat(t.${quoted({ name })}) COLLATE "C"`);
@@ -64,8 +64,8 @@ class QueryWriter {
     return `age(t.xmin) <= age(${first}::xid) OR t.xmin = ANY (${running}::xid[])`;
   }
 
-  /** Holds for the rows that ORDER BY puts after `position`. */
-  after(terms: readonly ScanColumn[], position: TextRow): string {
+  /** A condition for the rows that ORDER BY puts after `position`. */
+  after(terms: readonly ScanColumn[], position: PgTextRow): string {
     const tests = terms.map((term, index) => this.testsAgainst(term, position[index] ?? null));
     const beyond = tests.reduceRight((rest, { later, same }) => `(${later} OR (${same} AND ${rest}))`, 'false');
     // The first test is implied, but is in a form that an index can use.
@@ -93,8 +93,8 @@ class QueryWriter {
   }
 }
 
-/** Fails if a former row no longer fits the table's types. */
-export function rewindTrial(scan: TableScan, { changedKeys, formerRows }: FormerRows): Query {
+/** A query that fails if a former row no longer fits the table's types. */
+export function rewindTrial(scan: TableScan, { changedKeys, formerRows }: FormerRows): SqlQuery {
   const writer = new QueryWriter();
   const counts = [writer.rows(scan.columns, formerRows), writer.rows(keyColumns(scan), changedKeys)].map(
     (rows) => `(SELECT count(trial.*) FROM (${rows}) AS trial)`,
@@ -102,14 +102,14 @@ export function rewindTrial(scan: TableScan, { changedKeys, formerRows }: Former
   return { text: `SELECT ${counts.join(', ')}`, values: writer.values };
 }
 
-export function newRowCount(scan: TableScan, rewind: NewRows): Query {
+export function newRowCount(scan: TableScan, rewind: NewRows): SqlQuery {
   const writer = new QueryWriter();
   const where = whereSql([...rowConditions(scan.table), `(${writer.isNew(scan, rewind)})`]);
   return { text: `SELECT count(*)::float8 AS count FROM ${fromSql(scan.table)} AS t${where}`, values: writer.values };
 }
 
 /** The query for a table's rows: all of them, or those after `position`. */
-export function scanQuery(scan: TableScan, position: TextRow | null, rewind: Rewind | null): Query {
+export function scanQuery(scan: TableScan, position: PgTextRow | null, rewind: Rewind | null): SqlQuery {
   if (scan.override !== null) return { text: scan.override, values: [] };
   const writer = new QueryWriter();
   const list = scan.columns.map((column) => `t.${quoted(column)}`).join(', ');

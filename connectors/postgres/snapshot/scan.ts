@@ -3,16 +3,16 @@ import { digestOf } from '../capture/column-changes.js';
 import { isHidden } from '../capture/columns.js';
 import { qualifiedName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
-import type { Column, PgType } from '../server/catalog.js';
+import type { PgColumn, PgType } from '../server/catalog.js';
 import type { Publication } from '../server/publication.js';
 import { rootType } from '../types/mapping.js';
 import { type PlannedTable, sentColumns } from './plan.js';
-import type { TableFacts } from './table-facts.js';
+import type { TableStorage } from './table-storage.js';
 
 /** A column of a scan's result, with what it takes to compare it as ORDER BY does. */
 export interface ScanColumn {
   readonly name: string;
-  /** As SQL, with domains resolved. */
+  /** The type as SQL, with domains resolved. */
   readonly type: string;
   readonly operatorSchema: string;
   readonly nulls: 'first' | 'last' | null;
@@ -21,14 +21,14 @@ export interface ScanColumn {
 /** How one table is read. */
 export interface TableScan extends PlannedTable {
   readonly name: string;
-  readonly facts: TableFacts;
-  /** Empty for an override, whose result says what it has. */
+  readonly storage: TableStorage;
+  /** Empty for a select override, whose result describes its own columns. */
   readonly columns: readonly ScanColumn[];
-  /** What the rows come in order of. */
+  /** The columns by which the rows are ordered. */
   readonly terms: readonly ScanColumn[];
-  /** That order is the heap's, and takes no ORDER BY. */
+  /** Whether the rows come in heap order, which needs no ORDER BY. */
   readonly followsHeap: boolean;
-  /** The slot holds every change to the rows that it reads, and no others. */
+  /** Whether the slot holds every change to the scanned rows, and no others. */
   readonly isFullyStreamed: boolean;
   /** Why an interrupted scan must start again, if it must. */
   readonly restartReason: string | null;
@@ -53,21 +53,21 @@ function typeIdentity(type: PgType | null): unknown {
   return type && [type.oid, type.labels, typeIdentity(type.base ?? type.element)];
 }
 
-/** Changes with the table's structure, a truncate, a rewrite, a collation, and a gap in its publication. */
-export function shapeOf(table: CapturedTable, facts: TableFacts, publication: Publication | null): string {
+/** A digest that changes with the table's structure, a truncate, a rewrite, a collation or a gap in its publication. */
+export function shapeOf(table: CapturedTable, storage: TableStorage, publication: Publication | null): string {
   const structure = table.columns.map(({ name, type, modifier }) => [name, typeIdentity(type), modifier]);
   const files = (table.kind === 'p' ? [table, ...table.leaves] : [table]).toSorted((one, other) => one.oid - other.oid);
-  const incarnation = [
+  const storageIdentity = [
     files.map(({ fileNode }) => fileNode).join(),
-    table.columns.map(({ number }) => `${number}:${facts.collations[number]}`).join(),
+    table.columns.map(({ number }) => `${number}:${storage.collations[number]}`).join(),
     publication?.oid ?? [],
     publication?.tables.find(({ oid }) => oid === table.oid)?.entryOid ?? [],
   ];
-  return digest([table.schema, table.name, table.key, structure, incarnation.flat().join(';')]);
+  return digest([table.schema, table.name, table.key, structure, storageIdentity.flat().join(';')]);
 }
 
 export function scanColumn(
-  { name, type }: Pick<Column, 'name' | 'type'>,
+  { name, type }: Pick<PgColumn, 'name' | 'type'>,
   nulls: ScanColumn['nulls'] = null,
 ): ScanColumn {
   const { sql, operatorSchema } = rootType(type);
@@ -98,7 +98,7 @@ function inexactReason({ table }: PlannedTable): string | null {
   return table.columns.some((column) => column.generation && !column.isExcluded) ? 'it has a generated column' : null;
 }
 
-export function describeScan(conditions: ScanConditions, planned: PlannedTable, facts: TableFacts): TableScan {
+export function describeScan(conditions: ScanConditions, planned: PlannedTable, storage: TableStorage): TableScan {
   const { settings, publication, exactlyOnce } = conditions;
   const { table, order } = planned;
   const byName = new Map(table.columns.map((column) => [column.name, column]));
@@ -112,9 +112,9 @@ export function describeScan(conditions: ScanConditions, planned: PlannedTable, 
   const inexact = inexactReason(planned);
   const key = orderingKey(table);
   const hasKey = key.length > 0;
-  // A row that moves across the cursor is only made up for by an event, so it must not be able to move without one.
+  // Only an event makes up for a row that moves behind the scan's position, so ctid is unsafe if updates are dropped.
   const dropsSomeUpdates = settings['skip.messages.without.change'];
-  const usesCtid = facts.hasCtid && restart === null && !dropsSomeUpdates;
+  const usesCtid = storage.hasCtid && restart === null && !dropsSomeUpdates;
   // A row filter could lead the planner to an index, and so out of the heap's order.
   const mayFollowHeap = usesCtid && !table.leaves.some(({ coverage }) => coverage?.rowFilter);
 
@@ -135,14 +135,14 @@ export function describeScan(conditions: ScanConditions, planned: PlannedTable, 
   return {
     ...planned,
     name: qualifiedName(table),
-    facts,
+    storage,
     columns,
     terms,
     followsHeap,
     isFullyStreamed: restart === null && !sharesStream(table),
     restartReason: restart ?? (isTotalOrder ? null : 'it has no key to go on from'),
     inexactReason: inexact ?? (followsHeap ? 'it is read in the order in which it is stored' : null),
-    shape: shapeOf(table, facts, publication),
+    shape: shapeOf(table, storage, publication),
     method: digest([columns.map(({ name }) => name), terms.map(({ name, nulls }) => [name, nulls])]),
   };
 }

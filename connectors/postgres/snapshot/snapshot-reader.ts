@@ -3,7 +3,7 @@ import type { CapturedTable } from '../capture/captured-table.js';
 import type { Scope } from '../config/scope.js';
 import { BATCH_BYTES, BATCH_RECORDS } from '../events/batch.js';
 import type { EventContext } from '../events/event-context.js';
-import type { Provenance, SnapshotMarker } from '../events/source-block.js';
+import type { SnapshotMarker, SourceInfo } from '../events/source-block.js';
 import { TableEvents } from '../events/table-events.js';
 import { allowingNulls, mapTable, requiredCells, type TableMapping } from '../events/table-mapping.js';
 import type { SnapshotPoint } from '../position/stored-offset.js';
@@ -11,7 +11,7 @@ import type { Tuple } from '../protocol/tuple.js';
 import type { Connection } from '../server/connection.js';
 import type { TableProgress } from './progress.js';
 import { rowBytes } from './sort-value.js';
-import { stampOf } from './timestamps.js';
+import { timestampOf } from './timestamps.js';
 
 /** A table that is being read. */
 export interface OpenTable {
@@ -20,11 +20,11 @@ export interface OpenTable {
   readonly micros: number;
   /** Whether the row that was taken last is the table's last. */
   readonly isDrained: boolean;
-  /** Only once a row has come. */
+  /** Call it only once a row has arrived. */
   cellNames(): string[];
 }
 
-/** The rows of several tables. It marks a table with no rows as finished; the others are for its reader to mark. */
+/** The rows of several tables. A source marks only empty tables as finished, and its reader marks the others. */
 export interface RowSource {
   /** Waits until `next` has a row. False when there are no more. */
   ready(): Promise<boolean>;
@@ -32,7 +32,7 @@ export interface RowSource {
   next(): Tuple | null;
   /** The table of the row that `next` returned last. */
   readonly table: OpenTable;
-  /** Lets its connections be closed. */
+  /** Discards further rows, so that the connections can be closed. */
   abandon(): void;
 }
 
@@ -43,7 +43,7 @@ class TableOutput {
   private builder!: (marker: SnapshotMarker) => Builder;
   private middle!: Builder;
   private readonly cellNames: readonly string[];
-  /** Of a scan that may give rows which the table's constraints would not allow today. */
+  /** The NOT NULL cells to check, if the scan may give rows that the table's constraints would not allow today. */
   private requiredCells: readonly number[] = [];
   private shape: CapturedTable;
 
@@ -51,7 +51,7 @@ class TableOutput {
     readonly progress: TableProgress,
     private readonly parts: SnapshotParts,
     private readonly table: OpenTable,
-    private readonly latestStamp = parts.latestStamps.get(progress),
+    private readonly maxTimestamp = parts.maxTimestamps.get(progress),
   ) {
     this.cellNames = table.cellNames();
     this.shape = progress.scan.table;
@@ -59,13 +59,13 @@ class TableOutput {
   }
 
   record(row: Tuple, marker: SnapshotMarker): ConnectRecord {
-    const { progress, latestStamp } = this;
+    const { progress, maxTimestamp } = this;
     if (row.hasNullIn(this.requiredCells)) {
       this.shape = allowingNulls(this.shape, row, this.cellNames);
       this.layOut(mapTable(this.parts.scope, this.shape));
     }
     progress.sent(row);
-    const timestamp = latestStamp === undefined ? null : stampOf(row, progress.leadingCell, latestStamp);
+    const timestamp = maxTimestamp === undefined ? null : timestampOf(row, progress.leadingCell, maxTimestamp);
     return (marker === 'true' ? this.middle : this.builder(marker))(row, timestamp);
   }
 
@@ -73,15 +73,15 @@ class TableOutput {
     const { events, point } = this.parts;
     const { scan, rewind } = this.progress;
     const tableEvents = new TableEvents(events, mapping, this.cellNames);
-    const provenance = provenanceAt(point, this.table.micros);
-    this.builder = (marker) => tableEvents.reads(marker, provenance, point.lsn);
+    const sourceInfo = sourceInfoAt(point, this.table.micros);
+    this.builder = (marker) => tableEvents.reads(marker, sourceInfo, point.lsn);
     this.middle = this.builder('true');
     const readsTableAlone = rewind === null && scan.override === null && scan.selection === null;
     this.requiredCells = readsTableAlone ? [] : requiredCells(mapping, this.cellNames);
   }
 }
 
-function provenanceAt({ xid, previousCommit = null }: SnapshotPoint, micros: number): Provenance {
+function sourceInfoAt({ xid, previousCommit = null }: SnapshotPoint, micros: number): SourceInfo {
   return { micros, xid, previousCommit, xmin: null, origin: null };
 }
 
@@ -95,7 +95,7 @@ export function truncateRecords(
   events.readClock();
   for (const table of tables) {
     const tableEvents = new TableEvents(events, mapTable(scope, table), []);
-    tableEvents.truncate(records, tableEvents.source(provenanceAt(point, point.micros), point.lsn));
+    tableEvents.truncate(records, tableEvents.source(sourceInfoAt(point, point.micros), point.lsn));
   }
   return records;
 }
@@ -104,15 +104,15 @@ export interface SnapshotParts {
   readonly scope: Scope;
   readonly events: EventContext;
   readonly point: SnapshotPoint;
-  /** They are in one view, and are the reader's to close. */
+  /** The connections share one MVCC snapshot. The reader closes them. */
   readonly connections: readonly Connection[];
   readonly tables: readonly TableProgress[];
-  /** Of the unfinished tables, in the order in which to read them. */
+  /** The sources of the unfinished tables, in the order in which to read them. */
   readonly sources: readonly RowSource[];
   /** The tables whose first row may be marked as the snapshot's first. */
-  readonly leaders: ReadonlySet<TableProgress>;
-  /** For each table whose records are stamped, the latest timestamp that its topic takes. */
-  readonly latestStamps: ReadonlyMap<TableProgress, number>;
+  readonly firstTables: ReadonlySet<TableProgress>;
+  /** For each table whose records get their row's time as timestamp, the latest timestamp that its topic accepts. */
+  readonly maxTimestamps: ReadonlyMap<TableProgress, number>;
   readonly advice: readonly string[];
 }
 
@@ -130,7 +130,7 @@ export class SnapshotReader {
     this.hasSent = parts.tables.some((table) => table.rows > 0);
   }
 
-  /** They count exactly the records that `poll` has returned. */
+  /** The tables' progress counts exactly the records that `poll` has returned. */
   get tables(): readonly TableProgress[] {
     return this.parts.tables;
   }
@@ -203,7 +203,7 @@ export class SnapshotReader {
 
   /** As in Debezium, no row is `first` if the first table is empty. */
   private firstOr({ progress }: TableOutput, marker: SnapshotMarker): SnapshotMarker {
-    const isFirst = !this.hasSent && this.parts.leaders.has(progress);
+    const isFirst = !this.hasSent && this.parts.firstTables.has(progress);
     this.hasSent = true;
     return isFirst ? 'first' : marker;
   }

@@ -28,8 +28,9 @@ function checkResult({ table, mapping }: TableScan, fields: readonly pg.FieldDef
       'INVALID_SELECT_OVERRIDE',
       `The SELECT for ${qualifiedName(table)} in snapshot.select.statement.overrides ${fault}.`,
     );
-  const stranger = fields.find((field) => !table.columns.some((column) => column.name === field.name));
-  if (stranger) throw refuse(`returns ${stranger.name}, which is not a column of the table. Remove or rename it`);
+  const unknownField = fields.find((field) => !table.columns.some((column) => column.name === field.name));
+  if (unknownField)
+    throw refuse(`returns ${unknownField.name}, which is not a column of the table. Remove or rename it`);
   for (const mapped of [...mapping.key, ...mapping.value]) {
     const { name, type } = mapped.column;
     const field = fields.find((candidate) => candidate.name === name);
@@ -79,7 +80,7 @@ export class TableCursor implements OpenTable {
     return false;
   }
 
-  /** Only when `hasRow`. */
+  /** Call it only when `hasRow` is true. */
   next(): Tuple | null {
     const row = this.ahead;
     this.ahead = this.rows.next();

@@ -8,9 +8,9 @@ import type { TableProgress } from './progress.js';
 import type { OpenTable, RowSource } from './snapshot-reader.js';
 import { readClock } from './transaction.js';
 
-const TARGET_BYTES = { inAll: 4 << 20, least: 16 << 10, most: 256 << 10 };
+const TARGET_BYTES = { total: 4 << 20, min: 16 << 10, max: 256 << 10 };
 /** A fetch is counted in rows, so one that meets much wider rows is cut off here. */
-const MOST_BYTES = 32 << 20;
+const MAX_BYTES = 32 << 20;
 
 /** One FETCH in flight. */
 interface Fetch {
@@ -24,14 +24,14 @@ interface Fetch {
 /** Reads sorted tables as one stream, in order of their first order columns, through SQL cursors on one connection. */
 export class TableMerge implements RowSource {
   private readonly changed = new Condition();
-  private readonly hungry: FetchedTable[] = [];
+  private readonly fetchQueue: FetchedTable[] = [];
   private tables: FetchedTable[] = [];
   /** A binary heap of the tables that have rows left. */
   private heap: FetchedTable[] = [];
   private current: FetchedTable | null = null;
   private tap: MessageTap | null = null;
   private fetch: Fetch | null = null;
-  private room = MOST_BYTES;
+  private room = MAX_BYTES;
   private isFetching = false;
   private failure: unknown = null;
 
@@ -61,14 +61,14 @@ export class TableMerge implements RowSource {
       const last = heap.pop() as FetchedTable;
       if (last !== table) this.siftDown(last);
     } else {
-      if (!table.isQueued && table.isHungry) this.request(table);
+      if (!table.isQueued && table.needsFetch) this.request(table);
       this.siftDown(table);
     }
     return row;
   }
 
   abandon(): void {
-    this.hungry.length = 0;
+    this.fetchQueue.length = 0;
     this.tap?.discard();
   }
 
@@ -77,8 +77,8 @@ export class TableMerge implements RowSource {
     this.scope.log.info(`Reading and merging ${wanted.map(({ scan }) => scan.name).join(', ')}`);
     const micros = await readClock(connection);
     await connection.query('prepare the scans', 'SET LOCAL cursor_tuple_fraction = 1');
-    const { inAll, least, most } = TARGET_BYTES;
-    const targetBytes = Math.max(least, Math.min(most, inAll / wanted.length));
+    const { total, min, max } = TARGET_BYTES;
+    const targetBytes = Math.max(min, Math.min(max, total / wanted.length));
     this.tables = wanted.map((progress, index) => new FetchedTable(progress, micros, index, targetBytes));
     for (const table of this.tables) await this.declare(table);
     this.tap = tapMessages(connection.client, DATA_ROW, () => this.receive());
@@ -114,20 +114,20 @@ export class TableMerge implements RowSource {
 
   private request(table: FetchedTable): void {
     table.isQueued = true;
-    this.hungry.push(table);
+    this.fetchQueue.push(table);
     if (this.isFetching) return;
     this.isFetching = true;
-    this.feedHungry().catch((error: unknown) => {
+    this.runFetches().catch((error: unknown) => {
       this.failure = error;
       this.changed.notify();
     });
   }
 
-  private async feedHungry(): Promise<void> {
-    for (let table = this.hungry.shift(); table; table = this.hungry.shift()) {
+  private async runFetches(): Promise<void> {
+    for (let table = this.fetchQueue.shift(); table; table = this.fetchQueue.shift()) {
       await this.fetchFor(table);
       table.isQueued = false;
-      if (table.isHungry) this.request(table);
+      if (table.needsFetch) this.request(table);
       this.changed.notify();
     }
     this.isFetching = false;
@@ -138,14 +138,14 @@ export class TableMerge implements RowSource {
     const asked = table.fetchRows;
     table.dropTakenRows();
     this.fetch = fetch;
-    this.room = Math.max(MOST_BYTES / 8, MOST_BYTES - this.tables.reduce((sum, { bytes }) => sum + bytes, 0));
+    this.room = Math.max(MAX_BYTES / 8, MAX_BYTES - this.tables.reduce((sum, { bytes }) => sum + bytes, 0));
     await this.run(table, `FETCH ${asked} FROM merged_${table.index}`);
     if (fetch.overflowed) {
       // A cursor that can go back would have Postgres keep a copy of every table, for the sake of this rare case.
       await this.run(table, `CLOSE merged_${table.index}`);
       await this.declare(table);
       await this.run(table, `MOVE ${table.kept} FROM merged_${table.index}`);
-      table.limitFetches(Math.floor(MOST_BYTES / 8 / fetch.widest));
+      table.limitFetches(Math.floor(MAX_BYTES / 8 / fetch.widest));
     } else {
       table.isFetchedOut = fetch.rows < asked;
     }

@@ -27,11 +27,11 @@ export class TableQueue implements RowSource {
 
   async ready(): Promise<boolean> {
     for (;;) {
-      await this.employConnections();
+      await this.startIdleConnections();
       if (this.cursors.size === 0) return false;
       const open = [...this.cursors];
-      const hasNews = ([, cursor]: [Connection, TableCursor]): boolean => cursor.hasRow() || cursor.isDrained;
-      await this.changed.until(() => open.some(hasNews), this.scope.signal);
+      const isReady = ([, cursor]: [Connection, TableCursor]): boolean => cursor.hasRow() || cursor.isDrained;
+      await this.changed.until(() => open.some(isReady), this.scope.signal);
       const turn = open.find(([, cursor]) => cursor.hasRow());
       if (!turn) continue;
       // To the back of the line, so that a quick table does not starve the others.
@@ -50,7 +50,7 @@ export class TableQueue implements RowSource {
     for (const cursor of this.cursors.values()) cursor.abandon();
   }
 
-  private async employConnections(): Promise<void> {
+  private async startIdleConnections(): Promise<void> {
     for (const connection of this.connections) {
       if (this.cursors.get(connection)?.isDrained === false) continue;
       this.cursors.delete(connection);

@@ -7,14 +7,14 @@ import type { Scope } from '../config/scope.js';
 import type { PostgresSettings } from '../config/settings.js';
 import { ORDER_TIMESTAMP } from '../config/snapshot-settings.js';
 import type { Tuple } from '../protocol/tuple.js';
-import type { Column } from '../server/catalog.js';
+import type { PgColumn } from '../server/catalog.js';
 import type { Queryable } from '../server/connection.js';
 import type { OrderedTable } from './order.js';
 import { readTime } from './sort-value.js';
 
 type TopicConfigs = Pick<ConnectorContext, 'topicConfig'>;
 
-/** For the difference between the worker's clock and the broker's. */
+/** Allows for a difference between the worker's clock and the broker's. */
 const CLOCK_MARGIN_MS = 60_000;
 
 function limitMs(config: Config, key: string): number {
@@ -39,11 +39,11 @@ function ageLimit(config: Config): { ms: number; key: string; fate: string; reme
 async function hasOlderRows(
   db: Queryable,
   table: CapturedTable,
-  column: Column,
+  column: PgColumn,
   ageMs: number,
   timeoutMs: number,
 ): Promise<boolean | null> {
-  // No record is stamped before the epoch.
+  // No record gets a timestamp before the epoch.
   if (ageMs > Date.now()) return false;
   const name = pg.escapeIdentifier(column.name);
   const doing = `look for old rows in ${qualifiedName(table)}`;
@@ -61,10 +61,10 @@ async function hasOlderRows(
 }
 
 /**
- * The tables whose topics would lose records stamped with their rows' times. `db` must not be in a transaction. Only a
- * validation may give a `timeoutMs`, after which a table passes unchecked.
+ * Finds the tables whose topics would lose records that have their rows' times as timestamps. `db` must not be in a
+ * transaction. Only a validation may give a `timeoutMs`, after which a table passes unchecked.
  */
-export async function stampProblems(
+export async function timestampProblems(
   db: Queryable,
   { settings, log }: Scope,
   topics: TopicConfigs,
@@ -109,8 +109,8 @@ export async function stampProblems(
   return problems;
 }
 
-/** The check sees only the topic that a record has before the transforms. */
-export function stampAdvice(settings: PostgresSettings): string[] {
+/** Warns that `timestampProblems` sees only the topic that a record has before the transforms. */
+export function timestampAdvice(settings: PostgresSettings): string[] {
   const { routingTransforms } = settings;
   if (!settings[ORDER_TIMESTAMP] || routingTransforms.length === 0) return [];
   return [
@@ -121,13 +121,13 @@ export function stampAdvice(settings: PostgresSettings): string[] {
 }
 
 /** The latest timestamp that the table's topic takes. */
-export async function latestStamp(topics: TopicConfigs, topic: string): Promise<number> {
+export async function maxTimestamp(topics: TopicConfigs, topic: string): Promise<number> {
   const aheadMs = limitMs(await topics.topicConfig(topic), 'message.timestamp.after.max.ms');
   return Math.min(Number.MAX_SAFE_INTEGER, Date.now() + aheadMs - CLOCK_MARGIN_MS);
 }
 
 /** Null, which means the time of sending, for NULL, for an infinity, and for a time that the topic would refuse. */
-export function stampOf(row: Tuple, cell: number, latestMs: number): number | null {
+export function timestampOf(row: Tuple, cell: number, latestMs: number): number | null {
   const start = row.start(cell);
   if (start < 0) return null;
   const micros = readTime(row.bytes, start, row.end(cell));

@@ -11,21 +11,28 @@ import { Connection, type Queryable } from '../server/connection.js';
 
 const FLUSH_CHECK_INTERVAL_MS = 20;
 
-/** Opens the transaction that all the tables are read in: as of now, or as of an exported snapshot. */
-export async function beginView(connection: Connection, exported: string | null): Promise<void> {
+/** Begins the transaction in which all tables are read: as of now, or as of an exported snapshot. */
+export async function beginSnapshot(connection: Connection, exported: string | null): Promise<void> {
   await connection.query('begin the snapshot', 'BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY');
   if (exported) await connection.query('import the snapshot', `SET TRANSACTION SNAPSHOT ${pg.escapeLiteral(exported)}`);
-  // A query fixes the view. A scan that joined another's would start in the middle of the heap.
+  // The first query takes the MVCC snapshot. A synchronized scan would start in the middle of the heap.
   await connection.query('fix the snapshot', "SELECT set_config('synchronize_seqscans', 'off', true)");
 }
 
-/** Another connection that sees what `view` sees. */
-export async function shareView(view: Connection, scope: Scope, tables: readonly CapturedTable[]): Promise<Connection> {
-  const [exported] = await view.query<{ name: string }>('export the snapshot', 'SELECT pg_export_snapshot() AS name');
-  return withView(scope, async (connection) => {
-    await beginView(connection, (exported as { name: string }).name);
-    // A lock asked for later could queue behind a change that is itself waiting for this snapshot.
-    await holdTables(connection, scope, tables);
+/** Another connection that sees what `snapshotDb` sees. */
+export async function shareSnapshot(
+  snapshotDb: Connection,
+  scope: Scope,
+  tables: readonly CapturedTable[],
+): Promise<Connection> {
+  const [exported] = await snapshotDb.query<{ name: string }>(
+    'export the snapshot',
+    'SELECT pg_export_snapshot() AS name',
+  );
+  return withSnapshotConnection(scope, async (connection) => {
+    await beginSnapshot(connection, (exported as { name: string }).name);
+    // A lock requested later could queue behind DDL that is itself waiting for this snapshot.
+    await lockTables(connection, scope, tables);
     return connection;
   });
 }
@@ -43,8 +50,8 @@ async function readPosition(db: Queryable, onPrimary: string): Promise<Lsn> {
   return parseLsn((row as { lsn: string }).lsn);
 }
 
-/** A position after every commit that a view taken so far can see. Asynchronous ones may not be flushed yet. */
-export function positionAfterView(db: Queryable): Promise<Lsn> {
+/** An LSN after every commit that a snapshot taken so far can see. Asynchronous commits may not be flushed yet. */
+export function lsnAfterSnapshot(db: Queryable): Promise<Lsn> {
   return readPosition(db, 'pg_current_wal_insert_lsn()');
 }
 
@@ -58,9 +65,9 @@ export async function awaitFlush(db: Queryable, lsn: Lsn, signal: AbortSignal): 
 }
 
 /** Lets Postgres pass over the partitions that are left out, which may be large, or foreign and out of reach. */
-export async function withBounds(view: Queryable, table: CapturedTable): Promise<CapturedTable> {
+export async function withBounds(snapshotDb: Queryable, table: CapturedTable): Promise<CapturedTable> {
   if (!table.isPartial) return table;
-  const [row] = await view.query<{ bounds: string }>(
+  const [row] = await snapshotDb.query<{ bounds: string }>(
     'look up partition bounds',
     `SELECT string_agg('(' || coalesce(pg_get_partition_constraintdef(oid), 'true') || ')', ' OR ') AS bounds
      FROM unnest($1::oid[]) AS oid`,
@@ -70,10 +77,10 @@ export async function withBounds(view: Queryable, table: CapturedTable): Promise
 }
 
 /**
- * A table that is rewritten after the view was taken looks empty in it. So the tables are locked against that at
- * once, and checked for a rewrite that got in first.
+ * A table that is rewritten after the MVCC snapshot was taken looks empty in it. So the tables are locked at once, and
+ * checked for a rewrite that came first.
  */
-export async function holdTables(
+export async function lockTables(
   connection: Connection,
   { settings }: Scope,
   wanted: readonly CapturedTable[],
@@ -85,7 +92,7 @@ export async function holdTables(
     await connection
       .query(`lock ${qualifiedName(table)}`, `SELECT FROM ${fromSql(table)} WHERE ${table.bounds ?? 'true'} LIMIT 0`)
       .catch((error: unknown) => {
-        // The next view will know that it has been dropped or renamed.
+        // The next attempt will see that the table has been dropped or renamed.
         throw sqlState(error) === SqlState.undefinedTable
           ? postgresError('TABLE_ALTERED_AT_SNAPSHOT', messageOf(error))
           : error;
@@ -106,7 +113,7 @@ export async function holdTables(
   await checkNames(connection, tables);
 }
 
-/** A query finds tables, partitions and columns by the latest catalog, not by the view's. */
+/** A query finds tables, partitions and columns by the latest catalog, which may differ from the snapshot's. */
 async function checkNames(connection: Connection, tables: readonly CapturedTable[]): Promise<void> {
   const expected = tables.map((table) => ({
     name: sqlName(table),
@@ -130,12 +137,15 @@ async function checkNames(connection: Connection, tables: readonly CapturedTable
 }
 
 /** Opens a connection for `begin` to hand to a snapshot's reader, and closes it if that fails. */
-export async function withView<T>(scope: Scope, begin: (view: Connection) => Promise<T>): Promise<T> {
-  const view = await Connection.open(scope);
+export async function withSnapshotConnection<T>(
+  scope: Scope,
+  begin: (snapshotDb: Connection) => Promise<T>,
+): Promise<T> {
+  const snapshotDb = await Connection.open(scope);
   try {
-    return await begin(view);
+    return await begin(snapshotDb);
   } catch (error) {
-    await view.close();
+    await snapshotDb.close();
     throw error;
   }
 }

@@ -1,4 +1,4 @@
-// Sends the rows of tables that have come, or have changed without events, while the stream waits.
+// A backfill sends the rows of tables that are new, or have changed without events, while the stream waits.
 
 import type { ConnectRecord, OffsetMap } from 'penstock/api';
 import { backoffMs } from '#src/support/backoff.js';
@@ -14,40 +14,46 @@ import {
   whereSql,
   withLeaves,
 } from '../capture/captured-table.js';
-import { type BackfillState, hasWaitingLeaves, isPending, type TableState, waitingOids } from '../capture/state.js';
+import { type BackfillState, hasWaitingLeaves, isPending, type TopicState, waitingOids } from '../capture/state.js';
 import { qualifiedName } from '../config/filters.js';
 import { postgresError } from '../errors/error-codes.js';
 import type { IncrementalSnapshots } from '../incremental/incremental-snapshots.js';
 import { BACKFILL_MEMBER, type SnapshotPoint } from '../position/stored-offset.js';
 import type { StreamPosition } from '../position/stream-position.js';
 import { formatLsn, type Lsn, parseLsn } from '../protocol/lsn.js';
-import { readServerFacts } from '../server/catalog.js';
+import { readServerInfo } from '../server/catalog.js';
 import { type Connection, type Queryable, withConnection } from '../server/connection.js';
 import { mayMissAddedTables } from '../server/publication.js';
 import { exportSnapshot } from '../server/slot.js';
-import type { Cutoff } from '../server/txid-snapshot.js';
-import { Visibility } from '../server/txid-snapshot.js';
-import { SnapshotNotices } from '../snapshot/notifications.js';
+import type { SnapshotCutoff } from '../server/txid-snapshot.js';
+import { TxidSnapshot } from '../server/txid-snapshot.js';
+import { SnapshotNotifications } from '../snapshot/notifications.js';
 import { openSnapshot } from '../snapshot/open.js';
 import { ProgressText, parseProgress } from '../snapshot/progress.js';
 import { type SnapshotReader, truncateRecords } from '../snapshot/snapshot-reader.js';
-import { awaitFlush, beginView, positionAfterView, withBounds, withView } from '../snapshot/transaction.js';
+import {
+  awaitFlush,
+  beginSnapshot,
+  lsnAfterSnapshot,
+  withBounds,
+  withSnapshotConnection,
+} from '../snapshot/transaction.js';
 
 const CHECK_INTERVAL_MS = 100;
 const RETRY_MS = 2000;
 
 /** What must be over before a table is read. */
 interface Wait {
-  /** The stream must pass this, so that no change from before the DDL follows the rows. */
+  /** The stream must pass this LSN, so that no change from before the DDL follows the rows. */
   readonly lsn: Lsn;
-  /** Transactions that wrote to it before it was published. Only a view that sees them has their changes. */
+  /** Transactions that wrote to the table before it was published. Only a snapshot that sees them has their changes. */
   readonly writers: ReadonlySet<string>;
 }
 
 interface TableLock {
   readonly oid: number;
   readonly transaction: string;
-  /** It would make the snapshot wait, or belongs to a prepared transaction, whose name has changed. */
+  /** Whether the lock would block the snapshot, or belongs to a prepared transaction, whose id here has changed. */
   readonly blocks: boolean;
 }
 
@@ -64,8 +70,8 @@ function readWriteLocks(db: Queryable, oids: readonly number[]): Promise<TableLo
 const locksOn = ({ leaves }: CapturedTable, locks: readonly TableLock[]): TableLock[] =>
   locks.filter((lock) => leaves.some(({ oid }) => oid === lock.oid));
 
-/** All of the table after a truncate, and otherwise the leaves that are waiting. */
-function partToRead(table: CapturedTable, state: TableState): CapturedTable {
+/** The whole table after a truncate, and otherwise the leaves that are waiting. */
+function partToRead(table: CapturedTable, state: TopicState): CapturedTable {
   const waiting = waitingOids(state);
   return state.resend === 'truncate' || waiting.size === 0 ? table : withLeaves(table, ({ oid }) => waiting.has(oid));
 }
@@ -85,21 +91,27 @@ export async function resumeBackfill(
   const { backfill } = capture.state;
   if (!backfill) return null;
   const progress = parseProgress(BACKFILL_MEMBER.read(offset) ?? '') ?? new Map();
-  return withView(scope, async (view) => {
-    await beginView(view, null);
-    await capture.refreshIn(view);
-    const until = await positionAfterView(db);
+  return withSnapshotConnection(scope, async (snapshotDb) => {
+    await beginSnapshot(snapshotDb, null);
+    await capture.refreshIn(snapshotDb);
+    const until = await lsnAfterSnapshot(db);
     const leaves = new Set(backfill.leaves);
     const tables: CapturedTable[] = [];
     for (const table of capture.plan.tables) {
-      const state = capture.stateOf(table) as TableState;
+      const state = capture.stateOf(table) as TopicState;
       const waiting = waitingOids(state);
       const part = withLeaves(table, ({ oid }) => leaves.has(oid) && !waiting.has(oid));
       if (part.leaves.length > 0 && state.resend !== 'truncate') tables.push(part);
     }
     const point = pointOf(backfill);
     const interruption = { progress, cutoff: backfill.cutoff, firstXid: point.xid, until };
-    const reader = await openSnapshot(parts, view, { kind: 'backfill', tables, point, isTied: true, interruption });
+    const reader = await openSnapshot(parts, snapshotDb, {
+      kind: 'backfill',
+      tables,
+      point,
+      isAtStreamStart: true,
+      interruption,
+    });
     return { reader, until };
   });
 }
@@ -107,11 +119,11 @@ export async function resumeBackfill(
 interface Running {
   readonly reader: SnapshotReader;
   readonly progress: ProgressText;
-  readonly notices: SnapshotNotices;
+  readonly notifications: SnapshotNotifications;
 }
 
 interface StreamControl {
-  /** Has the server say how far it has read. */
+  /** Asks the server to report how far it has read the WAL. */
   askPosition(): void;
   /** Goes on from the present position in a new replication session. */
   reconnect(): Promise<void>;
@@ -120,7 +132,7 @@ interface StreamControl {
 export class Backfills {
   private running: Running | null = null;
   /** A table's state is a new object whenever anything about it changes, and the wait then begins again. */
-  private readonly waits = new WeakMap<TableState, Wait>();
+  private readonly waits = new WeakMap<TopicState, Wait>();
   private notBefore = 0;
 
   constructor(
@@ -141,12 +153,12 @@ export class Backfills {
     return this.running !== null || (this.parts.capture.pendingTables.size > 0 && performance.now() >= this.notBefore);
   }
 
-  /** Only between transactions. Resolves to whether the next offset must be stored at once. */
+  /** Call it only between transactions. Resolves to whether the next offset must be stored at once. */
   async step(records: ConnectRecord[]): Promise<boolean> {
     if (!this.running) return this.begin(records);
-    const { reader, notices } = this.running;
+    const { reader, notifications } = this.running;
     records.push(...(await reader.poll()));
-    notices.append(records, reader);
+    notifications.append(records, reader);
     if (!reader.isFinished) return false;
     this.running = null;
     this.parts.capture.update({ backfill: null });
@@ -165,7 +177,7 @@ export class Backfills {
     this.running = {
       reader,
       progress: new ProgressText(reader.tables),
-      notices: new SnapshotNotices(this.parts.scope),
+      notifications: new SnapshotNotifications(this.parts.scope),
     };
   }
 
@@ -173,7 +185,7 @@ export class Backfills {
     const { scope, capture } = this.parts;
     const ready = await this.readyTables();
     this.notBefore = performance.now() + CHECK_INTERVAL_MS;
-    const toSnapshot = new Set<TableState>();
+    const toSnapshot = new Set<TopicState>();
     for (const state of ready) {
       if (state.resend === 'truncate' || hasWaitingLeaves(state)) {
         toSnapshot.add(state);
@@ -186,22 +198,22 @@ export class Backfills {
     const hasNewLeaves = [...toSnapshot].some(hasWaitingLeaves);
     if (hasNewLeaves && mayMissAddedTables(capture.catalog.server)) await this.stream.reconnect();
     try {
-      await withView(scope, async (view) => {
-        if (!(await this.open(records, view, toSnapshot))) await view.close();
+      await withSnapshotConnection(scope, async (snapshotDb) => {
+        if (!(await this.open(records, snapshotDb, toSnapshot))) await snapshotDb.close();
       });
     } catch (error) {
       if (scope.signal.aborted || !isRetriable(error)) throw error;
       scope.log.warn(`${error.message} The snapshot is tried again.`);
       this.notBefore = performance.now() + backoffMs(0, RETRY_MS, RETRY_MS);
     }
-    // No row goes out before an offset is stored that says so.
+    // No row may be sent before an offset is stored that records the backfill.
     return this.running !== null;
   }
 
-  private async readyTables(): Promise<TableState[]> {
+  private async readyTables(): Promise<TopicState[]> {
     const { scope, capture, db } = this.parts;
     const pending = capture.plan.tables.flatMap((table) => {
-      const state = capture.stateOf(table) as TableState;
+      const state = capture.stateOf(table) as TopicState;
       const part = isPending(state) ? partToRead(table, state) : null;
       return part?.leaves.every(({ coverage }) => coverage) ? [{ state, part }] : [];
     });
@@ -216,7 +228,7 @@ export class Backfills {
       return !wait || haveWritersEnded(part, wait);
     });
     if (fresh.length > 0) {
-      const lsn = await positionAfterView(db);
+      const lsn = await lsnAfterSnapshot(db);
       await awaitFlush(db, lsn, scope.signal);
       this.stream.askPosition();
       for (const { state, part } of fresh) {
@@ -234,14 +246,14 @@ export class Backfills {
     });
   }
 
-  /** Null if the view would be older than changes that have been passed over. */
-  private async fixView(view: Connection): Promise<Cutoff | null> {
+  /** Begins the snapshot's transaction. Null if that would not see changes which the stream has already skipped. */
+  private async beginWithCutoff(snapshotDb: Connection): Promise<SnapshotCutoff | null> {
     const { scope, capture } = this.parts;
     if (!capture.catalog.server.isStandby) {
-      await beginView(view, null);
-      const visibility = await Visibility.read(view);
+      await beginSnapshot(snapshotDb, null);
+      const visibility = await TxidSnapshot.read(snapshotDb);
       if (!this.position.recentCommits.areSeenBy(visibility)) return null;
-      return { until: formatLsn(await positionAfterView(view)), visibility: visibility.text };
+      return { until: formatLsn(await lsnAfterSnapshot(snapshotDb)), visibility: visibility.text };
     }
     // A standby's snapshots do not list the running transactions, so only a slot ties one to the stream.
     return withConnection(scope, 'replication', async (replication) => {
@@ -251,30 +263,34 @@ export class Backfills {
           'NO_SPARE_SLOT',
           'A snapshot on a standby needs a spare slot. Raise max_replication_slots.',
         );
-      await beginView(view, exported.name);
+      await beginSnapshot(snapshotDb, exported.name);
       return { until: formatLsn(exported.lsn), visibility: null };
     });
   }
 
   /** False if there is nothing to read after all. */
-  private async open(records: ConnectRecord[], view: Connection, ready: ReadonlySet<TableState>): Promise<boolean> {
+  private async open(
+    records: ConnectRecord[],
+    snapshotDb: Connection,
+    ready: ReadonlySet<TopicState>,
+  ): Promise<boolean> {
     const { parts, position } = this;
     const { capture } = parts;
-    const cutoff = await this.fixView(view);
+    const cutoff = await this.beginWithCutoff(snapshotDb);
     if (!cutoff) return false;
-    await capture.refreshIn(view);
+    await capture.refreshIn(snapshotDb);
     const tables: CapturedTable[] = [];
     for (const table of capture.plan.tables) {
-      const state = capture.stateOf(table) as TableState;
+      const state = capture.stateOf(table) as TopicState;
       const part = ready.has(state) ? partToRead(table, state) : null;
-      if (part && !(await this.needsTruncate(view, table, part))) tables.push(part);
+      if (part && !(await this.needsTruncate(snapshotDb, table, part))) tables.push(part);
     }
     if (tables.length === 0) return false;
-    const { nextXid, micros } = await readServerFacts(view);
+    const { nextXid, micros } = await readServerInfo(snapshotDb);
     const leaves = leafOids(tables);
     const backfill = { lsn: formatLsn(position.boundary), xid: String(nextXid), micros, cutoff, leaves };
     const point = { ...pointOf(backfill), previousCommit: position.previousCommit };
-    this.run(await openSnapshot(parts, view, { kind: 'backfill', tables, point, isTied: true }));
+    this.run(await openSnapshot(parts, snapshotDb, { kind: 'backfill', tables, point, isAtStreamStart: true }));
 
     const truncated = tables.filter((table) => capture.stateOf(table)?.resend === 'truncate');
     records.push(...truncateRecords(parts, truncated, point));
@@ -289,11 +305,11 @@ export class Backfills {
     return true;
   }
 
-  /** A new partition's changes that could not be passed over would repeat its rows, and without a key for good. */
-  private async needsTruncate(view: Connection, table: CapturedTable, part: CapturedTable): Promise<boolean> {
+  /** If a new partition's changes cannot be skipped, they repeat its rows, and without a key the duplicates stay. */
+  private async needsTruncate(snapshotDb: Connection, table: CapturedTable, part: CapturedTable): Promise<boolean> {
     if (!sharesStream(part) || table.recordKey.length > 0) return false;
-    const sql = `SELECT FROM ${fromSql(part)}${whereSql(rowConditions(await withBounds(view, part)))} LIMIT 1`;
-    const hasRows = (await view.query(`read ${qualifiedName(table)}`, sql)).length > 0;
+    const sql = `SELECT FROM ${fromSql(part)}${whereSql(rowConditions(await withBounds(snapshotDb, part)))} LIMIT 1`;
+    const hasRows = (await snapshotDb.query(`read ${qualifiedName(table)}`, sql)).length > 0;
     return hasRows && this.parts.capture.resend(table, 'truncate', 'it has a new partition with rows, and no key');
   }
 }

@@ -3,25 +3,25 @@ import { isRetriable } from '#src/support/error-codes.js';
 import type { TaskParts } from '../capture/capture.js';
 import { qualifiedName } from '../config/filters.js';
 import type { StreamPosition } from '../position/stream-position.js';
-import { readServerFacts } from '../server/catalog.js';
-import { Visibility } from '../server/txid-snapshot.js';
-import type { Agenda, Job } from '../signals/signal-state.js';
-import { SnapshotNotices } from '../snapshot/notifications.js';
+import { readServerInfo } from '../server/catalog.js';
+import { TxidSnapshot } from '../server/txid-snapshot.js';
+import type { SignalState, SnapshotJob } from '../signals/signal-state.js';
+import { SnapshotNotifications } from '../snapshot/notifications.js';
 import { openSnapshot } from '../snapshot/open.js';
 import type { SnapshotReader } from '../snapshot/snapshot-reader.js';
-import { beginView, withView } from '../snapshot/transaction.js';
+import { beginSnapshot, withSnapshotConnection } from '../snapshot/transaction.js';
 
 const RETRY_MS = 200;
 
-/** Takes the agenda's blocking snapshots, with the stream held still. One that is interrupted starts again. */
+/** Takes the signalled blocking snapshots while the stream waits. An interrupted one starts again. */
 export class BlockingSnapshots {
-  private running: { readonly reader: SnapshotReader; readonly notices: SnapshotNotices } | null = null;
+  private running: { readonly reader: SnapshotReader; readonly notifications: SnapshotNotifications } | null = null;
   private notBefore = 0;
 
   constructor(
     private readonly parts: TaskParts,
     private readonly position: StreamPosition,
-    private readonly agenda: Agenda,
+    private readonly signalState: SignalState,
   ) {}
 
   get reader(): SnapshotReader | null {
@@ -29,28 +29,28 @@ export class BlockingSnapshots {
   }
 
   get isDue(): boolean {
-    const [jobs] = this.agenda.state.blocking;
+    const [jobs] = this.signalState.current.blocking;
     if (!jobs || performance.now() < this.notBefore) return false;
     return this.running !== null || !jobs.some((job) => this.parts.capture.pendingTables.has(job.table));
   }
 
   async step(records: ConnectRecord[]): Promise<void> {
     const { log, signal } = this.parts.scope;
-    const [jobs = [], ...later] = this.agenda.state.blocking;
+    const [jobs = [], ...later] = this.signalState.current.blocking;
     try {
       this.running ??= await this.open(jobs);
       if (!this.running) return;
-      const { reader, notices } = this.running;
+      const { reader, notifications } = this.running;
       records.push(...(await reader.poll()));
-      notices.append(records, reader);
+      notifications.append(records, reader);
       if (!reader.isFinished) return;
     } catch (error) {
       if (signal.aborted || isRetriable(error)) throw error;
-      await this.parts.capture.throwIfUnfit();
+      await this.parts.capture.throwIfInvalid();
       log.error(`The blocking snapshot of ${jobs.map((job) => job.table).join(', ')} is given up. ${messageOf(error)}`);
     }
     await this.close();
-    this.agenda.update({ blocking: later });
+    this.signalState.update({ blocking: later });
   }
 
   async close(): Promise<void> {
@@ -58,28 +58,34 @@ export class BlockingSnapshots {
     this.running = null;
   }
 
-  /** Null if the view would be older than changes that have been sent. */
-  private async open(jobs: readonly Job[]): Promise<BlockingSnapshots['running']> {
+  /** Null if the snapshot would not see changes that have already been sent. */
+  private async open(jobs: readonly SnapshotJob[]): Promise<BlockingSnapshots['running']> {
     const { parts, position } = this;
-    return withView(parts.scope, async (view) => {
-      await beginView(view, null);
-      if (!position.recentCommits.areSeenBy(await Visibility.read(view))) {
+    return withSnapshotConnection(parts.scope, async (snapshotDb) => {
+      await beginSnapshot(snapshotDb, null);
+      if (!position.recentCommits.areSeenBy(await TxidSnapshot.read(snapshotDb))) {
         this.notBefore = performance.now() + RETRY_MS;
-        await view.close();
+        await snapshotDb.close();
         return null;
       }
-      const server = await readServerFacts(view);
+      const server = await readServerInfo(snapshotDb);
       const point = {
         lsn: position.boundary,
         previousCommit: position.previousCommit,
         xid: server.nextXid,
         micros: server.micros,
       };
-      await parts.capture.refreshIn(view);
+      await parts.capture.refreshIn(snapshotDb);
       const selections = new Map(jobs.map((job) => [job.table, job.filter]));
       const tables = parts.capture.plan.tables.filter((table) => selections.has(qualifiedName(table)));
-      const reader = await openSnapshot(parts, view, { kind: 'blocking', tables, point, isTied: false, selections });
-      return { reader, notices: new SnapshotNotices(parts.scope) };
+      const reader = await openSnapshot(parts, snapshotDb, {
+        kind: 'blocking',
+        tables,
+        point,
+        isAtStreamStart: false,
+        selections,
+      });
+      return { reader, notifications: new SnapshotNotifications(parts.scope) };
     });
   }
 }

@@ -4,23 +4,23 @@ import { streamedOid } from '../capture/captured-table.js';
 import { waitingOids } from '../capture/state.js';
 import { capturesMessage, qualifiedName, tableId } from '../config/filters.js';
 import { type MessageRecords, messageRecords } from '../events/logical-messages.js';
-import type { Delivery, StreamPosition } from '../position/stream-position.js';
+import type { PriorDelivery, StreamPosition } from '../position/stream-position.js';
 import type { Lsn } from '../protocol/lsn.js';
 import type { Begin, LogicalMessage, PgoutputMessage, Relation, RowChange } from '../protocol/pgoutput.js';
 import { Relations } from '../relations/relations.js';
 import type { StreamedTable } from '../relations/streamed-table.js';
 import { CommitWaiter } from '../server/txid-snapshot.js';
-import type { Frames } from './frames.js';
-import type { Signals } from './signal-handler.js';
+import type { FrameReader } from './frame-reader.js';
+import type { SignalHandler } from './signal-handler.js';
 
-/** Of the records from `first` on, removes those that an earlier run has sent. They were built only to be counted. */
-function dropDelivered(records: ConnectRecord[], first: number, delivery: Delivery): void {
+/** Removes the records from `first` on that an earlier run has sent. They were built only to be counted. */
+function dropDelivered(records: ConnectRecord[], first: number, delivery: PriorDelivery): void {
   if (delivery === 'all') records.length = first;
   else if (delivery === 'first record') records.splice(first, 1);
 }
 
 /** Turns each message of the stream into its records, and moves the position over it. */
-export class Dispatcher {
+export class MessageDispatcher {
   /** The bytes that queries have added to the records of this batch, beyond the stream's own. */
   addedBytes = 0;
   private readonly relations: Relations;
@@ -30,8 +30,8 @@ export class Dispatcher {
   constructor(
     private readonly parts: TaskParts,
     private readonly position: StreamPosition,
-    private readonly signals: Signals,
-    private readonly frames: Frames,
+    private readonly signals: SignalHandler,
+    private readonly frames: FrameReader,
   ) {
     const { scope, events, db } = parts;
     this.relations = new Relations(parts);
@@ -136,7 +136,7 @@ export class Dispatcher {
     table: StreamedTable,
     change: RowChange,
     lsn: Lsn,
-    delivery: Delivery,
+    delivery: PriorDelivery,
   ): Promise<void> {
     await this.commits.untilVisible(this.position.openXid);
     const completed = await table.reselect(change);
@@ -151,9 +151,15 @@ export class Dispatcher {
     await this.signals.receive(records, { id: id ?? '', type: type ?? '', data });
   }
 
-  private send(records: ConnectRecord[], table: StreamedTable, change: RowChange, lsn: Lsn, delivery: Delivery): void {
+  private send(
+    records: ConnectRecord[],
+    table: StreamedTable,
+    change: RowChange,
+    lsn: Lsn,
+    delivery: PriorDelivery,
+  ): void {
     const first = records.length;
-    table.change(records, change, this.position.provenance, lsn);
+    table.change(records, change, this.position.sourceInfo, lsn);
     dropDelivered(records, first, delivery);
   }
 
@@ -187,14 +193,14 @@ export class Dispatcher {
     const first = records.length;
     const delivery = this.position.change(lsn, 'TRUNCATE');
     for (const { table, oids } of byTable.values()) {
-      if (this.isWhollyAmong(table, oids)) table.truncate(records, this.position.provenance, lsn);
+      if (this.isFullyTruncated(table, oids)) table.truncate(records, this.position.sourceInfo, lsn);
       else if (delivery !== 'all') this.partitionTruncated(table);
     }
     dropDelivered(records, first, delivery);
   }
 
   /** Whether all the partitions whose rows are in the table's topic are among these. */
-  private isWhollyAmong({ route: { live } }: StreamedTable, oids: ReadonlySet<number>): boolean {
+  private isFullyTruncated({ route: { live } }: StreamedTable, oids: ReadonlySet<number>): boolean {
     if (!live) return true;
     const waiting = waitingOids(this.parts.capture.stateOf(live));
     return live.leaves.every((leaf) => waiting.has(leaf.oid) || oids.has(streamedOid(leaf)));
@@ -215,7 +221,7 @@ export class Dispatcher {
     const first = records.length;
     const delivery = message.transactional ? position.change(lsn, 'MESSAGE') : position.standalone(lsn);
     if (!capturesMessage(this.parts.scope.settings, message.prefix)) return;
-    records.push(this.messageRecord(message, position.provenance, lsn));
+    records.push(this.messageRecord(message, position.sourceInfo, lsn));
     dropDelivered(records, first, delivery);
   }
 }

@@ -16,8 +16,8 @@ const VALUE = schemas.struct([{ name: 'ts_ms', schema: schemas.primitive('int64'
   version: 1,
 });
 
-/** The first is due at once. */
-export class Heartbeats {
+/** Builds Debezium's heartbeat records. The first heartbeat is due at once. */
+export class HeartbeatRecords {
   private lastAt = Number.NEGATIVE_INFINITY;
 
   constructor(

@@ -16,7 +16,7 @@ import { postgresError } from '../errors/error-codes.js';
 import { trustsSlot } from '../position/start-plan.js';
 import { formatLsn, type Lsn, readLsn } from '../protocol/lsn.js';
 import { POSTGRES_EPOCH_MICROS } from '../protocol/pgoutput.js';
-import type { ServerFacts } from '../server/catalog.js';
+import type { ServerInfo } from '../server/catalog.js';
 import type { Connection, Queryable } from '../server/connection.js';
 import { ShutdownWatch } from './shutdown-watch.js';
 
@@ -26,14 +26,14 @@ export const WAL_DATA = 0x77;
 export const WAL_DATA_HEADER_LENGTH = 25;
 const SENT_AT = 17;
 
-/** Changes that are this old when the server sends them are a backlog, to which a rest adds little. */
+/** Changes that are this old when the server sends them are a backlog, to which a short pause adds little lag. */
 const BACKLOG_AGE_MS = 200;
 export const BACKLOG_REST_MS = 20;
 
-const LONGEST_TICK_MS = 500;
+const MAX_TICK_MS = 500;
 /** How long a server that wants its last position confirmed is kept waiting for the offset to be stored. */
 const CONFIRMATION_GRACE_MS = 3000;
-const SHORTEST_SILENCE_MS = 60_000;
+const MIN_SILENCE_TIMEOUT_MS = 60_000;
 const PUBLICATION_REMEDY =
   'A publication must be older than the changes read through it. Restore publication.name, or drop the slot and set ' +
   'snapshot.mode=when_needed.';
@@ -53,9 +53,9 @@ function statusFrame(written: Lsn, flushed: Lsn, wantsReply: boolean): Buffer {
 }
 
 /** The streaming side of a replication connection. It keeps the server informed whether or not it is being read. */
-export class ReplicationLink {
+export class ReplicationStream {
   readonly queue: MessageQueue;
-  /** Zero, which moves no slot, until an offset is known to be stored. */
+  /** The LSN last confirmed to the server. It is zero, which moves no slot, until an offset is known to be stored. */
   confirmed: Lsn = 0;
   private readonly tap: MessageTap;
   private readonly shutdownWatch: ShutdownWatch;
@@ -73,10 +73,10 @@ export class ReplicationLink {
   constructor(
     private readonly scope: Scope,
     private readonly connection: Connection,
-    private readonly server: ServerFacts,
+    private readonly server: ServerInfo,
     db: Queryable,
   ) {
-    this.shutdownWatch = new ShutdownWatch(db, () => this.letServerGo());
+    this.shutdownWatch = new ShutdownWatch(db, () => this.disconnectForShutdown());
     const timeoutMs = server.senderTimeoutMs || Number.POSITIVE_INFINITY;
     this.statusIntervalMs = Math.min(scope.settings['status.update.interval.ms'], timeoutMs / 4);
     this.tap = tapMessages(connection.client, COPY_DATA, (bytes, lastStart) => this.arrived(bytes, lastStart));
@@ -141,7 +141,7 @@ export class ReplicationLink {
     this.sendStatus(false);
   }
 
-  /** Has the server say how far it has read. */
+  /** Asks the server to report how far it has read the WAL. */
   askPosition(): void {
     this.sendStatus(true);
   }
@@ -154,7 +154,7 @@ export class ReplicationLink {
 
   private get tickMs(): number {
     const heartbeatMs = this.scope.settings['heartbeat.interval.ms'] || Number.POSITIVE_INFINITY;
-    return Math.max(10, Math.min(LONGEST_TICK_MS, this.statusIntervalMs, heartbeatMs / 4));
+    return Math.max(10, Math.min(MAX_TICK_MS, this.statusIntervalMs, heartbeatMs / 4));
   }
 
   private arrived(bytes: Buffer, lastStart: number): void {
@@ -191,7 +191,7 @@ export class ReplicationLink {
     const silentMs = (this.ticks - this.heardAtTick) * this.tickMs;
     const { senderTimeoutMs } = this.server;
     // With no wal_sender_timeout, a server that is busy decoding never answers.
-    if (senderTimeoutMs > 0 && silentMs > Math.max(SHORTEST_SILENCE_MS, 2 * senderTimeoutMs)) {
+    if (senderTimeoutMs > 0 && silentMs > Math.max(MIN_SILENCE_TIMEOUT_MS, 2 * senderTimeoutMs)) {
       this.fail(
         postgresError('POSTGRES_UNREACHABLE', `Postgres has not answered for ${Math.round(silentMs / 1000)} seconds.`),
       );
@@ -213,7 +213,7 @@ export class ReplicationLink {
     if (this.request && this.request.lsn <= this.confirmed) this.request = null;
   }
 
-  private letServerGo(): void {
+  private disconnectForShutdown(): void {
     this.fail(postgresError('POSTGRES_UNREACHABLE', 'Postgres is shutting down.'));
     this.tap.discard();
     destroySocket(this.connection.client);

@@ -6,22 +6,22 @@ import { IncrementalSnapshots } from '../incremental/incremental-snapshots.js';
 import type { StreamPosition } from '../position/stream-position.js';
 import { FileChannel } from '../signals/file-channel.js';
 import { KafkaChannel } from '../signals/kafka-channel.js';
-import { dataOf, invalidSignal, type Signal, type SnapshotOrder, snapshotOrderOf } from '../signals/signal.js';
-import { Agenda, type Job } from '../signals/signal-state.js';
+import { dataOf, invalidSignal, type Signal, type SnapshotSignal, snapshotSignalOf } from '../signals/signal.js';
+import { SignalState, type SnapshotJob } from '../signals/signal-state.js';
 import { BlockingSnapshots } from './blocking-snapshot.js';
 
-/** The agenda is part of every offset, which must stay far below the size of a Kafka message. */
-const LONGEST_AGENDA = 400 * 1024;
+/** The signal state is part of every offset, which must stay far below the size of a Kafka message. */
+const MAX_SIGNAL_STATE_LENGTH = 400 * 1024;
 
 /** Takes in signals, and runs the snapshots that they ask for between the stream's transactions. */
-export class Signals {
+export class SignalHandler {
   readonly incremental: IncrementalSnapshots;
   private readonly blocking: BlockingSnapshots;
-  private readonly agenda: Agenda;
+  private readonly signalState: SignalState;
   private readonly file: FileChannel | null;
   private readonly kafka: KafkaChannel | null;
 
-  /** `askPosition` has the server say how far it has read. */
+  /** `askPosition` asks the server to report how far it has read the WAL. */
   constructor(
     private readonly parts: TaskParts,
     position: StreamPosition,
@@ -29,11 +29,11 @@ export class Signals {
     askPosition: () => void,
   ) {
     const { scope, context } = parts;
-    this.agenda = new Agenda(stored, scope.log);
-    this.incremental = new IncrementalSnapshots(parts, position, this.agenda, askPosition);
-    this.blocking = new BlockingSnapshots(parts, position, this.agenda);
+    this.signalState = new SignalState(stored, scope.log);
+    this.incremental = new IncrementalSnapshots(parts, position, this.signalState, askPosition);
+    this.blocking = new BlockingSnapshots(parts, position, this.signalState);
     const channels = scope.settings['signal.enabled.channels'];
-    const { kafkaOffset } = this.agenda.state;
+    const { kafkaOffset } = this.signalState.current;
     this.file = channels.includes('file') ? new FileChannel(scope) : null;
     this.kafka = channels.includes('kafka')
       ? new KafkaChannel(scope, context, kafkaOffset === null ? null : BigInt(kafkaOffset))
@@ -42,7 +42,7 @@ export class Signals {
 
   /** Rises whenever `offsetMembers` changes. */
   get revision(): number {
-    return this.agenda.revision;
+    return this.signalState.revision;
   }
 
   get holdsStream(): boolean {
@@ -53,7 +53,7 @@ export class Signals {
     return this.blocking.isDue || this.incremental.isDue || this.channelIsDue;
   }
 
-  /** Only between transactions. Resolves to whether it took signals that only the next offset will remember. */
+  /** Call it only between transactions. Resolves to whether it took signals that the next offset must store at once. */
   async step(records: ConnectRecord[]): Promise<boolean> {
     if (this.channelIsDue && !this.holdsStream) return this.readChannels(records);
     await (this.blocking.isDue ? this.blocking : this.incremental).step(records);
@@ -63,7 +63,7 @@ export class Signals {
   /** A signal that makes no sense is passed over, with a warning. */
   async receive(records: ConnectRecord[], signal: Signal): Promise<void> {
     const { scope, capture } = this.parts;
-    // It may name a table that has only just been created.
+    // The signal may name a table that has only just been created.
     if (signal.type === 'execute-snapshot') await capture.refresh();
     try {
       await this.carryOut(records, signal);
@@ -74,7 +74,7 @@ export class Signals {
   }
 
   offsetMembers(): OffsetMap {
-    return this.agenda.offsetMembers();
+    return this.signalState.offsetMembers();
   }
 
   report(): Report {
@@ -93,16 +93,16 @@ export class Signals {
     const signals = this.file?.isDue ? await this.file.take() : [];
     const fromKafka = this.kafka?.isDue ? await this.kafka.take() : null;
     for (const signal of [...signals, ...(fromKafka?.signals ?? [])]) await this.receive(records, signal);
-    if (fromKafka) this.agenda.update({ kafkaOffset: String(fromKafka.nextOffset) });
+    if (fromKafka) this.signalState.update({ kafkaOffset: String(fromKafka.nextOffset) });
     return signals.length > 0;
   }
 
   private async carryOut(records: ConnectRecord[], signal: Signal): Promise<void> {
     switch (signal.type) {
       case 'execute-snapshot':
-        return this.execute(records, signal.id, snapshotOrderOf(signal));
+        return this.execute(records, signal.id, snapshotSignalOf(signal));
       case 'stop-snapshot':
-        return this.incremental.stop(records, snapshotOrderOf(signal).tables);
+        return this.incremental.stop(records, snapshotSignalOf(signal).tables);
       case 'pause-snapshot':
       case 'resume-snapshot':
         return this.incremental.setPaused(records, signal.type === 'pause-snapshot');
@@ -110,7 +110,7 @@ export class Signals {
         return this.parts.scope.log.info(
           `Signal ${JSON.stringify(signal.id)}: ${JSON.stringify(dataOf(signal).message)}`,
         );
-      // Debezium's own, from before a takeover or from another connector.
+      // Debezium writes these watermarks. They are from before a takeover, or from another connector.
       case 'snapshot-window-open':
       case 'snapshot-window-close':
         return;
@@ -119,21 +119,21 @@ export class Signals {
     }
   }
 
-  private execute(records: ConnectRecord[], signalId: string, order: SnapshotOrder): void {
+  private execute(records: ConnectRecord[], signalId: string, request: SnapshotSignal): void {
     const captured = this.parts.capture.plan.tables.map(qualifiedName);
-    const jobs = [...new Set(order.tables.flatMap((matches) => captured.filter(matches)))].map(
-      (table): Job => ({
+    const jobs = [...new Set(request.tables.flatMap((matches) => captured.filter(matches)))].map(
+      (table): SnapshotJob => ({
         signalId,
         table,
-        filter: order.conditions.find((condition) => condition.table(table))?.filter || null,
-        surrogateKey: order.surrogateKey,
+        filter: request.conditions.find((condition) => condition.table(table))?.filter || null,
+        surrogateKey: request.surrogateKey,
       }),
     );
     if (jobs.length === 0) throw invalidSignal('its data-collections match no captured table');
-    if (JSON.stringify([this.agenda.state, jobs]).length > LONGEST_AGENDA) {
+    if (JSON.stringify([this.signalState.current, jobs]).length > MAX_SIGNAL_STATE_LENGTH) {
       throw invalidSignal('too many tables would be waiting. Ask for fewer at a time');
     }
-    if (order.isBlocking) this.agenda.update({ blocking: [...this.agenda.state.blocking, jobs] });
+    if (request.isBlocking) this.signalState.update({ blocking: [...this.signalState.current.blocking, jobs] });
     else this.incremental.add(records, jobs);
   }
 }

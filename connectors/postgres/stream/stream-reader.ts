@@ -1,55 +1,58 @@
 import type { ConnectRecord, OffsetMap, StreamProgress } from 'penstock/api';
 import type { TaskParts } from '../capture/capture.js';
 import { CatalogWatch } from '../capture/catalog-watch.js';
-import { BATCH_BYTES, BATCH_RECORDS, type Reading } from '../events/batch.js';
+import { BATCH_BYTES, BATCH_RECORDS, type TaskBatch } from '../events/batch.js';
 import { checkHeldSlot } from '../position/start-plan.js';
 import { partitionOf, streamOffset } from '../position/stored-offset.js';
 import { StreamPosition, type StreamStart } from '../position/stream-position.js';
 import { formatLsn, type Lsn } from '../protocol/lsn.js';
-import { readServerFacts, type ServerFacts } from '../server/catalog.js';
+import { readServerInfo, type ServerInfo } from '../server/catalog.js';
 import { Connection } from '../server/connection.js';
 import { awaitFreeSlot, checkWithinWal, readSlot, readSlotXmin } from '../server/slot.js';
 import type { SnapshotReader } from '../snapshot/snapshot-reader.js';
 import { Backfills } from './backfill.js';
-import { Dispatcher } from './dispatcher.js';
-import { Frames } from './frames.js';
-import { Heartbeats } from './heartbeats.js';
-import { ReplicationLink } from './replication-stream.js';
-import { Signals } from './signal-handler.js';
+import { MessageDispatcher } from './dispatcher.js';
+import { FrameReader } from './frame-reader.js';
+import { HeartbeatRecords } from './heartbeats.js';
+import { ReplicationStream } from './replication-stream.js';
+import { SignalHandler } from './signal-handler.js';
 
 /** A position that has moved without any record is reported no more often than this. */
 const QUIET_OFFSET_INTERVAL_MS = 200;
 
-async function openLink({ scope, db }: TaskParts, lsn: Lsn): Promise<{ link: ReplicationLink; server: ServerFacts }> {
+async function openReplication(
+  { scope, db }: TaskParts,
+  lsn: Lsn,
+): Promise<{ replication: ReplicationStream; server: ServerInfo }> {
   const connection = await Connection.open(scope, 'replication');
-  let link: ReplicationLink | undefined;
+  let replication: ReplicationStream | undefined;
   try {
-    const server = await readServerFacts(connection);
+    const server = await readServerInfo(connection);
     checkWithinWal(scope.settings, server, lsn);
-    link = new ReplicationLink(scope, connection, server, db);
-    await link.start(lsn);
+    replication = new ReplicationStream(scope, connection, server, db);
+    await replication.start(lsn);
     checkHeldSlot(scope.settings, await readSlot(db, scope.settings), lsn);
-    return { link, server };
+    return { replication, server };
   } catch (error) {
-    await (link ?? connection).close();
+    await (replication ?? connection).close();
     throw error;
   }
 }
 
 /** Turns the replication stream into batches of records. */
 export class StreamReader {
-  private readonly dispatcher: Dispatcher;
-  private readonly heartbeats: Heartbeats;
-  private readonly signals: Signals;
+  private readonly dispatcher: MessageDispatcher;
+  private readonly heartbeats: HeartbeatRecords;
+  private readonly signals: SignalHandler;
   private readonly backfills: Backfills;
-  private readonly frames: Frames;
+  private readonly frames: FrameReader;
   private readonly catalog: CatalogWatch;
   /** The sum of the revisions of the capture and the signals, as last seen. Both travel in the offset. */
   private revision = -1;
   /** Whether the offset differs from the last one that `poll` returned. */
   private hasNewOffset = false;
   private serverIsWaiting = false;
-  /** Records have gone out since the last batch that ended between transactions. */
+  /** Whether records have gone out since the last batch that ended between transactions. */
   private owesTransactionEnd = false;
   private quietOffsetAt = Number.NEGATIVE_INFINITY;
   private xminReadAt = Number.NEGATIVE_INFINITY;
@@ -60,36 +63,36 @@ export class StreamReader {
 
   private constructor(
     private readonly parts: TaskParts,
-    private link: ReplicationLink,
+    private replication: ReplicationStream,
     private readonly position: StreamPosition,
     stored: OffsetMap | null,
     backfill: SnapshotReader | null,
   ) {
-    const askPosition = (): void => this.link.askPosition();
-    this.signals = new Signals(parts, position, stored, askPosition);
+    const askPosition = (): void => this.replication.askPosition();
+    this.signals = new SignalHandler(parts, position, stored, askPosition);
     const control = { askPosition, reconnect: () => this.reconnect() };
     this.backfills = new Backfills(parts, position, this.signals.incremental, control, backfill);
-    this.frames = new Frames(link.queue);
+    this.frames = new FrameReader(replication.queue);
     this.catalog = new CatalogWatch(parts.capture);
-    this.dispatcher = new Dispatcher(parts, position, this.signals, this.frames);
-    this.heartbeats = new Heartbeats(parts.scope, parts.db);
+    this.dispatcher = new MessageDispatcher(parts, position, this.signals, this.frames);
+    this.heartbeats = new HeartbeatRecords(parts.scope, parts.db);
   }
 
-  /** `backfill` is one that the last run left unfinished. */
+  /** `backfill` is the one that the last run left unfinished, if any. */
   static async open(parts: TaskParts, start: StreamStart, backfill: SnapshotReader | null): Promise<StreamReader> {
     const { scope, context } = parts;
     const stored = await context.storedOffset(partitionOf(scope.settings['topic.prefix']));
-    const { link, server } = await openLink(parts, start.lsn);
+    const { replication, server } = await openReplication(parts, start.lsn);
     scope.log.info(`Streaming from ${formatLsn(start.lsn)} in the replication slot ${scope.settings['slot.name']}`);
     try {
-      return new StreamReader(parts, link, new StreamPosition(start, server), stored, backfill);
+      return new StreamReader(parts, replication, new StreamPosition(start, server), stored, backfill);
     } catch (error) {
-      await link.close();
+      await replication.close();
       throw error;
     }
   }
 
-  async poll(): Promise<Reading> {
+  async poll(): Promise<TaskBatch> {
     const { position, catalog } = this;
     const records: ConnectRecord[] = [];
     for (;;) {
@@ -98,12 +101,12 @@ export class StreamReader {
       if (catalog.isDue(this.streamAt)) await catalog.check(this.streamAt);
       const mustStore = await this.stepSnapshots(records);
       const mayWait = records.length === 0 && !mustStore && !this.snapshotsAreDue && !this.frames.hasLookedAhead;
-      if (!this.isHeld && (!mayWait || (await this.link.hasFrames()))) {
-        const { provenance } = position;
+      if (!this.isHeld && (!mayWait || (await this.replication.hasFrames()))) {
+        const { sourceInfo } = position;
         await this.readFrames(records);
-        const readChanges = position.open !== null || position.provenance !== provenance;
+        const readChanges = position.open !== null || position.sourceInfo !== sourceInfo;
         this.noteLag(readChanges);
-        if (readChanges) this.link.restIfInBacklog(position.provenance.micros);
+        if (readChanges) this.replication.restIfInBacklog(position.sourceInfo.micros);
       }
       const revision = this.parts.capture.revision + this.signals.revision;
       if (position.takeMoved() || revision !== this.revision) this.hasNewOffset = true;
@@ -112,7 +115,7 @@ export class StreamReader {
       const endsTransaction = position.isBetweenTransactions;
       const isDue = records.length > 0 || storeNow || (endsTransaction && this.owesTransactionEnd);
       if (!isDue && !this.isQuietOffsetDue()) continue;
-      this.link.throwIfGap();
+      this.replication.throwIfGap();
       const offset = this.hasNewOffset || storeNow ? this.offset() : null;
       this.hasNewOffset = false;
       this.serverIsWaiting = false;
@@ -123,20 +126,20 @@ export class StreamReader {
   }
 
   report(): StreamProgress {
-    const { position, link } = this;
+    const { position, replication } = this;
     return {
       slot: this.parts.scope.settings['slot.name'],
       readLsn: formatLsn(position.boundary),
-      confirmedLsn: link.confirmed ? formatLsn(link.confirmed) : null,
+      confirmedLsn: replication.confirmed ? formatLsn(replication.confirmed) : null,
       lastCommitAt: position.commitMicros === null ? null : new Date(position.commitMicros / 1000).toISOString(),
-      lagMs: Math.round(this.behindMs) + (link.queue.isEmpty ? 0 : Date.now() - this.readAt),
+      lagMs: Math.round(this.behindMs) + (replication.queue.isEmpty ? 0 : Date.now() - this.readAt),
       records: this.recordsRead,
       ...this.signals.report(),
     };
   }
 
   confirm(lsn: Lsn): void {
-    this.link.confirm(lsn);
+    this.replication.confirm(lsn);
   }
 
   get backfill(): SnapshotReader | null {
@@ -149,24 +152,24 @@ export class StreamReader {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.link.close(), this.signals.close(), this.backfills.close()]);
+    await Promise.all([this.replication.close(), this.signals.close(), this.backfills.close()]);
   }
 
-  /** Only between transactions. What the old session has sent beyond the position comes again. */
+  /** Call it only between transactions. Whatever the old session has sent beyond the position is sent again. */
   private async reconnect(): Promise<void> {
     const { parts } = this;
-    const { confirmed } = this.link;
-    this.link.throwIfGap();
-    await this.link.close();
+    const { confirmed } = this.replication;
+    this.replication.throwIfGap();
+    await this.replication.close();
     await awaitFreeSlot(parts.db, parts.scope);
-    this.link = (await openLink(parts, this.position.boundary)).link;
-    this.link.confirm(confirmed);
-    this.frames.restart(this.link.queue);
+    this.replication = (await openReplication(parts, this.position.boundary)).replication;
+    this.replication.confirm(confirmed);
+    this.frames.restart(this.replication.queue);
   }
 
   private noteLag(readChanges: boolean): void {
     this.readAt = Date.now();
-    this.behindMs = readChanges ? Math.max(0, this.readAt - this.position.provenance.micros / 1000) : 0;
+    this.behindMs = readChanges ? Math.max(0, this.readAt - this.position.sourceInfo.micros / 1000) : 0;
   }
 
   private offset(): OffsetMap | null {
@@ -181,7 +184,7 @@ export class StreamReader {
     };
   }
 
-  /** A snapshot keeps the stream waiting. */
+  /** Whether a snapshot keeps the stream waiting. */
   private get isHeld(): boolean {
     return this.signals.holdsStream || this.backfills.reader !== null;
   }

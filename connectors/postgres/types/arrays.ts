@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import { schemas, type Value } from 'penstock/api';
 import {
-  type Codec,
+  type CodecContext,
   decodeText,
   fromText,
+  type PgCodec,
   placeholderNumbers,
   reportLoss,
-  type Site,
   unreadable,
   unrepresentable,
 } from './codec.js';
@@ -62,41 +62,46 @@ function nameUuid(name: Buffer): string {
   return hash.toString('hex').replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
 }
 
-function unavailableArray(site: Site, element: Codec): Value[] | undefined {
-  const placeholder = site.settings['unavailable.value.placeholder'];
+function unavailableArray(context: CodecContext, element: PgCodec): Value[] | undefined {
+  const placeholder = context.settings['unavailable.value.placeholder'];
   const { type, name } = element.schema;
   if (name === 'io.debezium.data.Uuid') return [nameUuid(placeholder)];
   if (element.unavailable !== undefined) return [element.unavailable];
   if (type === 'string') return [placeholder.toString()];
-  if (type === 'int64') return placeholderNumbers(site).map(BigInt);
-  return /^(int|float)/.test(type) ? placeholderNumbers(site) : undefined;
+  if (type === 'int64') return placeholderNumbers(context).map(BigInt);
+  return /^(int|float)/.test(type) ? placeholderNumbers(context) : undefined;
 }
 
-export function arrayCodec(site: Site, element: Codec, delimiter: string, elements: 'optional' | 'required'): Codec {
+export function arrayCodec(
+  context: CodecContext,
+  element: PgCodec,
+  delimiter: string,
+  elements: 'optional' | 'required',
+): PgCodec {
   const optional = elements === 'optional' || element.schema.optional;
   const decode = (text: string | null): Value => {
     if (text !== null) return decodeText(element, text);
     if (optional) return null;
     throw unrepresentable(
-      site,
+      context,
       'an array with a NULL in it, which its schema allows only while include.unknown.datatypes is unset',
     );
   };
   return {
     schema: schemas.array({ ...element.schema, optional }),
     emit: fromText((text) => {
-      const parsed = parseArray(text, delimiter) ?? unreadable(site, 'an array');
-      if (parsed === 'nested') throw unrepresentable(site, 'an array of more than one dimension');
-      if (text[0] === '[') reportLoss(site, 'an array whose first index is not 1');
+      const parsed = parseArray(text, delimiter) ?? unreadable(context, 'an array');
+      if (parsed === 'nested') throw unrepresentable(context, 'an array of more than one dimension');
+      if (text[0] === '[') reportLoss(context, 'an array whose first index is not 1');
       return parsed.map(decode);
     }),
     zero: [],
-    unavailable: unavailableArray(site, element),
+    unavailable: unavailableArray(context, element),
   };
 }
 
 /** For int2vector and oidvector, whose elements are written with spaces between. */
-export function spacedArrayCodec(element: Codec): Codec {
+export function spacedArrayCodec(element: PgCodec): PgCodec {
   const emit = fromText((text) => (text.match(/\S+/g) ?? []).map((each) => decodeText(element, each)));
   return { schema: schemas.array(element.schema), emit, zero: [] };
 }

@@ -8,7 +8,7 @@ export const INT64_MAX = 2n ** 63n - 1n;
 export const INT64_MIN = -(2n ** 63n);
 
 /** Gives the sink the value that Postgres's text stands for. */
-export type Emit = (bytes: Buffer, start: number, end: number, sink: ValueSink) => void;
+export type EmitValue = (bytes: Buffer, start: number, end: number, sink: ValueSink) => void;
 
 /** Turns a literal of a default expression into text for `emit`, or gives null if it is not of the type. */
 export type ReadLiteral = (literal: string) => string | null;
@@ -18,13 +18,13 @@ export function literalsLike(pattern: RegExp): ReadLiteral {
 }
 
 /** How one Postgres type appears in records. */
-export interface Codec {
-  /** With no default. If it is optional, it stays so in a NOT NULL column. */
+export interface PgCodec {
+  /** The schema, without a default. An optional schema stays optional in a NOT NULL column. */
   readonly schema: Schema;
-  readonly emit: Emit;
-  /** For a NOT NULL column that an old row leaves out. */
+  readonly emit: EmitValue;
+  /** The value sent for a NOT NULL column that an old row leaves out. */
   readonly zero: Value;
-  /** For an unchanged TOAST value, where the type has room for a placeholder. */
+  /** The placeholder for an unchanged TOAST value, if the type has room for one. */
   readonly unavailable?: Value;
   /** Set if column defaults reach the schema. */
   readonly defaults?: {
@@ -35,7 +35,7 @@ export interface Codec {
 }
 
 /** The column that a codec is made for. */
-export interface Site extends Pick<Scope, 'settings' | 'log'> {
+export interface CodecContext extends Pick<Scope, 'settings' | 'log'> {
   /** `schema.table.column` */
   readonly column: string;
   readonly nullable: boolean;
@@ -43,49 +43,49 @@ export interface Site extends Pick<Scope, 'settings' | 'log'> {
 }
 
 /** `what` describes the value and never quotes it, since the column may be a secret. */
-export function unrepresentable(site: Site, what: string, remedy?: string): DataError {
-  const wayOut = site.isKey
+export function unrepresentable(context: CodecContext, what: string, remedy?: string): DataError {
+  const wayOut = context.isKey
     ? 'Choose another key with message.key.columns'
-    : `Add ${site.column} to column.exclude.list`;
+    : `Add ${context.column} to column.exclude.list`;
   const remedies = `${remedy ? `${remedy} to keep it. ` : ''}${wayOut} to go on without it.`;
-  return postgresError('UNREPRESENTABLE_VALUE', `The column ${site.column} holds ${what}. ${remedies}`);
+  return postgresError('UNREPRESENTABLE_VALUE', `The column ${context.column} holds ${what}. ${remedies}`);
 }
 
 /** Whether the config asks for Debezium's form of a value even where that loses some of it. */
-export function allowsLoss(site: Site): boolean {
-  return site.settings['event.converting.failure.handling.mode'] === 'warn';
+export function allowsLoss(context: CodecContext): boolean {
+  return context.settings['event.converting.failure.handling.mode'] === 'warn';
 }
 
 export const ALLOW_NO_LOSS = 'Set event.converting.failure.handling.mode=fail';
 
-const warnings = new WeakMap<Site, Set<string>>();
+const warnings = new WeakMap<CodecContext, Set<string>>();
 
-/** For a value that cannot be sent exactly. Throws, unless the config allows the loss: then it warns once. */
-export function reportLoss(site: Site, what: string, remedy?: string): void {
-  if (!allowsLoss(site)) throw unrepresentable(site, what, remedy);
-  const given = warnings.get(site) ?? new Set();
+/** Reports a value that cannot be sent exactly. This throws, unless the config allows the loss: then it warns once. */
+export function reportLoss(context: CodecContext, what: string, remedy?: string): void {
+  if (!allowsLoss(context)) throw unrepresentable(context, what, remedy);
+  const given = warnings.get(context) ?? new Set();
   if (given.has(what)) return;
-  warnings.set(site, given.add(what));
-  const risk = site.isKey ? ', so different rows may share a key' : '';
+  warnings.set(context, given.add(what));
+  const risk = context.isKey ? ', so different rows may share a key' : '';
   const advice = remedy ? ` ${remedy} to keep it.` : '';
-  site.log.warn(`The column ${site.column} holds ${what}. It is not sent exactly${risk}.${advice}`);
+  context.log.warn(`The column ${context.column} holds ${what}. It is not sent exactly${risk}.${advice}`);
 }
 
-/** Has `check` see each value's text first. */
-export function checking(check: (text: string) => void, emit: Emit): Emit {
+/** Calls `check` with each value's text before the value is emitted. */
+export function checking(check: (text: string) => void, emit: EmitValue): EmitValue {
   return (bytes, start, end, sink) => {
     check(bytes.toString('utf8', start, end));
     emit(bytes, start, end, sink);
   };
 }
 
-export function unreadable(site: Site, expected: string): never {
-  throw unrepresentable(site, `text that cannot be read as ${expected}`);
+export function unreadable(context: CodecContext, expected: string): never {
+  throw unrepresentable(context, `text that cannot be read as ${expected}`);
 }
 
 /** The placeholder for an array of numbers: one for each of its bytes, which are signed in Java. */
-export function placeholderNumbers(site: Site): number[] {
-  return [...new Int8Array(site.settings['unavailable.value.placeholder'])];
+export function placeholderNumbers(context: CodecContext): number[] {
+  return [...new Int8Array(context.settings['unavailable.value.placeholder'])];
 }
 
 /** The schema of one of Debezium's semantic types. */
@@ -98,13 +98,13 @@ export function semantic(type: PrimitiveType, name: string, parameters?: Record<
 }
 
 /** For types and values that are too rare to be worth reading as bytes. */
-export function fromText(decode: (text: string) => Value): Emit {
+export function fromText(decode: (text: string) => Value): EmitValue {
   return (bytes, start, end, sink) => sink.value(decode(bytes.toString('utf8', start, end)));
 }
 
-export const emitUtf8: Emit = (bytes, start, end, sink) => sink.utf8(bytes, start, end);
+export const emitUtf8: EmitValue = (bytes, start, end, sink) => sink.utf8(bytes, start, end);
 
-export function decodeText(codec: Pick<Codec, 'schema' | 'emit'>, text: string): Value {
+export function decodeText(codec: Pick<PgCodec, 'schema' | 'emit'>, text: string): Value {
   const bytes = Buffer.from(text);
   const sink = new DecodingSink(codec.schema);
   codec.emit(bytes, 0, bytes.length, sink);
@@ -112,7 +112,7 @@ export function decodeText(codec: Pick<Codec, 'schema' | 'emit'>, text: string):
 }
 
 /** A codec whose zero value is also what stands in for a default that calls a function. */
-export function codecWithZero(schema: Schema, emit: Emit, read: ReadLiteral, zeroText: string): Codec {
+export function codecWithZero(schema: Schema, emit: EmitValue, read: ReadLiteral, zeroText: string): PgCodec {
   return { schema, emit, zero: decodeText({ schema, emit }, zeroText), defaults: { read, standIn: zeroText } };
 }
 
@@ -123,7 +123,7 @@ const QUOTED = /'((?:[^']|'')*)'/;
  * The schema default that Debezium derives from a column's default expression, or null for none. It evaluates nothing:
  * a call gives a stand-in, and anything else its first quoted literal, or else its own text.
  */
-export function schemaDefault(codec: Codec, expression: string | null): Value {
+export function schemaDefault(codec: PgCodec, expression: string | null): Value {
   const { defaults } = codec;
   if (!defaults || expression === null || expression.startsWith('NULL::')) return null;
   const literal = QUOTED.exec(expression)?.[1]?.replaceAll("''", "'") ?? expression;
@@ -131,7 +131,7 @@ export function schemaDefault(codec: Codec, expression: string | null): Value {
   try {
     return text === null ? null : decodeText(codec, text);
   } catch (error) {
-    // Such as the year 9999 in nanoseconds. Only a row that holds it is a reason to fail.
+    // A default may not fit, such as the year 9999 in nanoseconds. Only a row that holds it is a reason to fail.
     if (policyOf(error) === 'bad-record') return null;
     throw error;
   }

@@ -1,13 +1,13 @@
 import { Decimal, PlainStruct, schemas, type Value } from 'penstock/api';
 import {
-  type Codec,
+  type CodecContext,
   codecWithZero,
   decodeText,
-  type Emit,
+  type EmitValue,
   fromText,
+  type PgCodec,
   type ReadLiteral,
   reportLoss,
-  type Site,
   unrepresentable,
 } from './codec.js';
 
@@ -58,21 +58,21 @@ function isEqual(one: Decimal, other: Decimal): boolean {
   return rescale(one, scale).unscaled === rescale(other, scale).unscaled;
 }
 
-function toScale(site: Site, decimal: Decimal, scale: number, remedy?: string): Decimal {
+function toScale(context: CodecContext, decimal: Decimal, scale: number, remedy?: string): Decimal {
   const scaled = rescale(decimal, scale);
   if (scale < decimal.scale && !isEqual(scaled, decimal)) {
-    reportLoss(site, `more digits than a scale of ${scale} allows`, remedy);
+    reportLoss(context, `more digits than a scale of ${scale} allows`, remedy);
   }
   return scaled;
 }
 
 /** NaN and the infinities have no form as a Decimal. Debezium sends null for them. */
-function exactly(site: Site, decode: (text: string) => Value): Emit {
+function exactly(context: CodecContext, decode: (text: string) => Value): EmitValue {
   return fromText((text) => {
     if (!SPECIAL_NAMES.has(text)) return decode(text);
     const what = 'a number that is not finite, which a Decimal cannot be';
-    if (!site.nullable || site.isKey) throw unrepresentable(site, what, AS_STRING);
-    reportLoss(site, what, AS_STRING);
+    if (!context.nullable || context.isKey) throw unrepresentable(context, what, AS_STRING);
+    reportLoss(context, what, AS_STRING);
     return null;
   });
 }
@@ -95,8 +95,8 @@ function readUnscaled(bytes: Buffer, start: number, end: number): number {
   return negative ? 0 - unscaled : unscaled;
 }
 
-function emitFixedScale(site: Site, scale: number): Emit {
-  const slowly = exactly(site, (text) => toScale(site, parseDecimal(text), scale));
+function emitFixedScale(context: CodecContext, scale: number): EmitValue {
+  const slowly = exactly(context, (text) => toScale(context, parseDecimal(text), scale));
   if (scale < 0) return slowly;
   return (bytes, start, end, sink) => {
     if (end - start > SAFE_LENGTH || scaleOf(bytes, start, end) !== scale) slowly(bytes, start, end, sink);
@@ -111,27 +111,29 @@ function isShortestForm(text: string, double: number): boolean {
   return isEqual(parseDecimal(text), new Decimal(unscaled, scale - Number(exponent)));
 }
 
-function toDouble(site: Site, text: string): number {
+function toDouble(context: CodecContext, text: string): number {
   const double = Number(text);
   if (Number.isFinite(double) ? double === 0 && /[1-9]/.test(text) : !SPECIAL_NAMES.has(text)) {
-    reportLoss(site, 'a number outside the range of a double', AS_STRING);
-  } else if (site.isKey && Number.isFinite(double) && !isShortestForm(text, double)) {
-    reportLoss(site, 'a key with more digits than a double has', AS_STRING);
+    reportLoss(context, 'a number outside the range of a double', AS_STRING);
+  } else if (context.isKey && Number.isFinite(double) && !isShortestForm(text, double)) {
+    reportLoss(context, 'a key with more digits than a double has', AS_STRING);
   }
   return double;
 }
 
-function emitDouble(site: Site): Emit {
+function emitDouble(context: CodecContext): EmitValue {
   return (bytes, start, end, sink) => {
     const power = end - start > SAFE_LENGTH ? undefined : POWERS_OF_TEN[scaleOf(bytes, start, end)];
     // Both operands are exact, so the quotient is the nearest double.
-    sink.value(power ? readUnscaled(bytes, start, end) / power : toDouble(site, bytes.toString('latin1', start, end)));
+    sink.value(
+      power ? readUnscaled(bytes, start, end) / power : toDouble(context, bytes.toString('latin1', start, end)),
+    );
   };
 }
 
-function emitPlainText(site: Site, scale: number | null): Emit {
+function emitPlainText(context: CodecContext, scale: number | null): EmitValue {
   const slowly = fromText(
-    (text) => SPECIAL_NAMES.get(text) ?? plainText(toScale(site, parseDecimal(text), scale ?? 0)),
+    (text) => SPECIAL_NAMES.get(text) ?? plainText(toScale(context, parseDecimal(text), scale ?? 0)),
   );
   return (bytes, start, end, sink) => {
     const written = scaleOf(bytes, start, end);
@@ -140,8 +142,8 @@ function emitPlainText(site: Site, scale: number | null): Emit {
   };
 }
 
-function variableScaleCodec(site: Site): Codec {
-  const emit = exactly(site, (text) => {
+function variableScaleCodec(context: CodecContext): PgCodec {
+  const emit = exactly(context, (text) => {
     let end = text.length;
     if (text.includes('.')) while (text[end - 1] === '0') end--;
     const decimal = parseDecimal(text.slice(0, end));
@@ -160,14 +162,14 @@ function literalsAtScale(scale: number | null): ReadLiteral {
 }
 
 /** A null scale takes each value as it is stored. */
-function decimalCodec(site: Site, scale: number | null, parameters?: ReadonlyMap<string, string>): Codec {
+function decimalCodec(context: CodecContext, scale: number | null, parameters?: ReadonlyMap<string, string>): PgCodec {
   const read = literalsAtScale(scale);
-  switch (site.settings['decimal.handling.mode']) {
+  switch (context.settings['decimal.handling.mode']) {
     case 'double':
-      return codecWithZero(schemas.primitive('float64'), emitDouble(site), read, '0');
+      return codecWithZero(schemas.primitive('float64'), emitDouble(context), read, '0');
     case 'string': {
-      const emit = emitPlainText(site, scale);
-      const unavailable = site.settings['unavailable.value.placeholder'].toString();
+      const emit = emitPlainText(context, scale);
+      const unavailable = context.settings['unavailable.value.placeholder'].toString();
       return {
         ...codecWithZero(schemas.primitive('string'), emit, read, '0'),
         defaults: { read, standIn: '0.0' },
@@ -175,8 +177,8 @@ function decimalCodec(site: Site, scale: number | null, parameters?: ReadonlyMap
       };
     }
     case 'precise':
-      if (scale === null) return variableScaleCodec(site);
-      return codecWithZero(schemas.decimal(scale, { parameters }), emitFixedScale(site, scale), read, '0');
+      if (scale === null) return variableScaleCodec(context);
+      return codecWithZero(schemas.decimal(scale, { parameters }), emitFixedScale(context, scale), read, '0');
   }
 }
 
@@ -185,23 +187,23 @@ export function numericModifier(modifier: number): [precision: number, scale: nu
   return [(modifier - 4) >> 16, ((modifier - 4) << 21) >> 21];
 }
 
-export function numericCodec(site: Site, modifier: number): Codec {
-  if (modifier < 0) return decimalCodec(site, null);
+export function numericCodec(context: CodecContext, modifier: number): PgCodec {
+  if (modifier < 0) return decimalCodec(context, null);
   const [precision, scale] = numericModifier(modifier);
-  return decimalCodec(site, scale, new Map([['connect.decimal.precision', String(precision)]]));
+  return decimalCodec(context, scale, new Map([['connect.decimal.precision', String(precision)]]));
 }
 
-export function moneyCodec(site: Site, serverScale: number): Codec {
-  const scale = site.settings['money.fraction.digits'] ?? Math.max(2, serverScale);
-  const isPrecise = site.settings['decimal.handling.mode'] === 'precise';
-  const fixed = decimalCodec(site, scale);
-  const decimal = isPrecise ? fixed : decimalCodec(site, null);
+export function moneyCodec(context: CodecContext, serverScale: number): PgCodec {
+  const scale = context.settings['money.fraction.digits'] ?? Math.max(2, serverScale);
+  const isPrecise = context.settings['decimal.handling.mode'] === 'precise';
+  const fixed = decimalCodec(context, scale);
+  const decimal = isPrecise ? fixed : decimalCodec(context, null);
   const remedy = `Set money.fraction.digits=${serverScale}`;
   // Symbols and separators depend on the server's locale; the digits and the marks of a debit do not.
   const emit = fromText((text) => {
     const digits = BigInt(text.replace(/\D/g, ''));
     const amount = new Decimal(/[-(]/.test(text) ? -digits : digits, serverScale);
-    return isPrecise ? toScale(site, amount, scale, remedy) : decodeText(decimal, plainText(amount));
+    return isPrecise ? toScale(context, amount, scale, remedy) : decodeText(decimal, plainText(amount));
   });
   return { schema: decimal.schema, emit, zero: fixed.zero };
 }

@@ -1,6 +1,6 @@
 // Postgres's own geometric types, and those of PostGIS.
 import { type Field, PlainStruct, type Schema, type StructSchema, schemas, type Value } from 'penstock/api';
-import { allowsLoss, type Codec, fromText, type Site } from './codec.js';
+import { allowsLoss, type CodecContext, fromText, type PgCodec } from './codec.js';
 
 const WKB_TYPE = { point: 1, lineString: 2, polygon: 3 };
 const LITTLE_ENDIAN = 1;
@@ -66,7 +66,7 @@ function geometry(bytes: Buffer, extensions: Record<string, string>): Value {
   return new PlainStruct(GEOMETRY, [bytes, null, new Map(Object.entries(extensions))]);
 }
 
-function codec(schema: Schema, zeroText: string, decode: (numbers: number[], text: string) => Value): Codec {
+function codec(schema: Schema, zeroText: string, decode: (numbers: number[], text: string) => Value): PgCodec {
   const read = (text: string): Value => decode(numbersOf(text), text);
   return { schema, emit: fromText(read), zero: read(zeroText) };
 }
@@ -85,27 +85,27 @@ export const boxCodec = codec(GEOMETRY, '(0,0),(1,1)', ([x1 = 0, y1 = 0, x2 = 0,
   geometry(ring([x1, y1, x1, y2, x2, y2, x2, y1, x1, y1]), { type: 'box' }),
 );
 
-const placeholderOf = (site: Site): Buffer => site.settings['unavailable.value.placeholder'];
+const placeholderOf = (context: CodecContext): Buffer => context.settings['unavailable.value.placeholder'];
 
-export function pathCodec(site: Site): Codec {
+export function pathCodec(context: CodecContext): PgCodec {
   return {
     schema: GEOMETRY,
     emit: fromText((text) => geometry(lineString(numbersOf(text)), { type: 'path', closed: `${text[0] === '('}` })),
     zero: geometry(lineString([0, 0, 1, 0]), { type: 'path' }),
-    unavailable: geometry(placeholderOf(site), { type: 'path' }),
+    unavailable: geometry(placeholderOf(context), { type: 'path' }),
   };
 }
 
-export function polygonCodec(site: Site): Codec {
+export function polygonCodec(context: CodecContext): PgCodec {
   const decode = (points: number[]): Value => {
     const outline = closed(points);
     // A ring always ends at its first point, so it cannot show whether the polygon had that point twice.
-    const repeatsPoint = outline === points && points.length > 2 && !allowsLoss(site);
+    const repeatsPoint = outline === points && points.length > 2 && !allowsLoss(context);
     return geometry(ring(outline), { type: 'polygon', ...(repeatsPoint && { closed: 'true' }) });
   };
   return {
     ...codec(GEOMETRY, '((0,0),(1,0),(0,1))', decode),
-    unavailable: geometry(placeholderOf(site), { type: 'polygon' }),
+    unavailable: geometry(placeholderOf(context), { type: 'polygon' }),
   };
 }
 
@@ -115,12 +115,12 @@ function sridOf(ewkb: Buffer): number | null {
 }
 
 /** PostGIS writes extended WKB in hex. */
-export function postgisCodec(site: Site, type: 'geometry' | 'geography'): Codec {
+export function postgisCodec(context: CodecContext, type: 'geometry' | 'geography'): PgCodec {
   const schema = type === 'geometry' ? GEOMETRY : GEOGRAPHY;
   const read = (hex: string): Value => {
     const ewkb = Buffer.from(hex, 'hex');
     return new PlainStruct(schema, [ewkb, sridOf(ewkb)]);
   };
-  const unavailable = new PlainStruct(schema, [placeholderOf(site)]);
+  const unavailable = new PlainStruct(schema, [placeholderOf(context)]);
   return { schema, emit: fromText(read), zero: read(EMPTY_COLLECTION), unavailable };
 }

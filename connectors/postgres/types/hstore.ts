@@ -1,7 +1,7 @@
 import { schemas, type Value } from 'penstock/api';
 import { javaHashMapOrder } from '#src/java/index.js';
 import { readQuoted } from './arrays.js';
-import { type Codec, fromText, type Site, semantic, unreadable } from './codec.js';
+import { type CodecContext, fromText, type PgCodec, semantic, unreadable } from './codec.js';
 
 type Pairs = Map<string, string | null>;
 
@@ -39,13 +39,13 @@ function asJson(pairs: Pairs): string {
   return `{${Array.from(pairs, ([key, value]) => `${quote(key)}:${quote(value)}`).join(',')}}`;
 }
 
-export function hstoreCodec(site: Site): Codec {
-  const isJson = site.settings['hstore.handling.mode'] === 'json';
+export function hstoreCodec(context: CodecContext): PgCodec {
+  const isJson = context.settings['hstore.handling.mode'] === 'json';
   const present = (pairs: Pairs): Value => (isJson ? asJson(pairs) : pairs);
-  const placeholder = site.settings['unavailable.value.placeholder'].toString();
+  const placeholder = context.settings['unavailable.value.placeholder'].toString();
   return {
     schema: isJson ? semantic('string', 'data.Json') : MAP,
-    emit: fromText((text) => present(inJavaOrder(parseHstore(text) ?? unreadable(site, 'an hstore')))),
+    emit: fromText((text) => present(inJavaOrder(parseHstore(text) ?? unreadable(context, 'an hstore')))),
     zero: present(new Map()),
     unavailable: present(new Map([[placeholder, placeholder]])),
   };

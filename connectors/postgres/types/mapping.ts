@@ -1,7 +1,7 @@
 import type { PostgresSettings } from '../config/settings.js';
 import type { PgType } from '../server/catalog.js';
 import { arrayCodec, spacedArrayCodec } from './arrays.js';
-import { type Codec, literalsLike, type Site, semantic } from './codec.js';
+import { type CodecContext, literalsLike, type PgCodec, semantic } from './codec.js';
 import { moneyCodec, numericCodec } from './decimals.js';
 import {
   boxCodec,
@@ -30,17 +30,17 @@ import { dateCodec, timeCodec, timestampCodec, zonedTimeCodec, zonedTimestampCod
 import { sparseVectorCodec, vectorCodec } from './vectors.js';
 
 /** A column is `omitted` only if `include.unknown.datatypes` is set, and Debezium leaves it out as well. */
-export type Mapping = Codec | 'omitted';
+export type TypeMapping = PgCodec | 'omitted';
 
-type Mapper = (site: Site, modifier: number, type: PgType) => Mapping;
+type Mapper = (context: CodecContext, modifier: number, type: PgType) => TypeMapping;
 
 const each = (names: string, mapper: Mapper): [string, Mapper][] => names.split(' ').map((name) => [name, mapper]);
 const named =
-  (name: string, defaults?: Codec['defaults']): Mapper =>
-  (site) =>
-    textCodec(site, semantic('string', name), defaults);
-const anyText = (standIn: string): Codec['defaults'] => ({ read: (literal) => literal, standIn });
-const withoutDefaults = ({ defaults: _, ...codec }: Codec): Codec => codec;
+  (name: string, defaults?: PgCodec['defaults']): Mapper =>
+  (context) =>
+    textCodec(context, semantic('string', name), defaults);
+const anyText = (standIn: string): PgCodec['defaults'] => ({ read: (literal) => literal, standIn });
+const withoutDefaults = ({ defaults: _, ...codec }: PgCodec): PgCodec => codec;
 
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 
@@ -53,10 +53,10 @@ const BUILT_IN = new Map<string, Mapper>([
   ['float4', () => floatCodec('float32')],
   ['float8', () => floatCodec('float64')],
   ['numeric', numericCodec],
-  ['money', (site, _, type) => moneyCodec(site, type.moneyScale)],
-  ...each('text varchar bpchar', (site) => textCodec(site, undefined, anyText(''))),
-  ...each('char name inet cidr macaddr macaddr8', (site) => textCodec(site)),
-  ...each('int4range int8range numrange daterange tsrange tstzrange', (site) => textCodec(site)),
+  ['money', (context, _, type) => moneyCodec(context, type.moneyScale)],
+  ...each('text varchar bpchar', (context) => textCodec(context, undefined, anyText(''))),
+  ...each('char name inet cidr macaddr macaddr8', (context) => textCodec(context)),
+  ...each('int4range int8range numrange daterange tsrange tstzrange', (context) => textCodec(context)),
   ...each('json jsonb', named('data.Json', anyText('{}'))),
   ['xml', named('data.Xml', anyText(''))],
   ['uuid', named('data.Uuid', { read: literalsLike(UUID), standIn: '00000000-0000-0000-0000-000000000000' })],
@@ -82,60 +82,60 @@ const BUILT_IN = new Map<string, Mapper>([
 ]);
 
 const FROM_EXTENSIONS = new Map<string, Mapper>([
-  ...each('citext isbn', (site) => textCodec(site)),
+  ...each('citext isbn', (context) => textCodec(context)),
   ['ltree', named('data.Ltree')],
   ['hstore', hstoreCodec],
-  ['geometry', (site) => postgisCodec(site, 'geometry')],
-  ['geography', (site) => postgisCodec(site, 'geography')],
-  ['vector', (site) => vectorCodec(site, 'float64')],
-  ['halfvec', (site) => vectorCodec(site, 'float32')],
+  ['geometry', (context) => postgisCodec(context, 'geometry')],
+  ['geography', (context) => postgisCodec(context, 'geography')],
+  ['vector', (context) => vectorCodec(context, 'float64')],
+  ['halfvec', (context) => vectorCodec(context, 'float32')],
   ['sparsevec', sparseVectorCodec],
 ]);
 
 const OMITTED_ELEMENTS = new Set(['money', 'name', 'interval', 'varbit', 'xml', 'point', 'refcursor']);
 const REQUIRED_ELEMENTS = new Set(['tsvector', 'isbn', 'vector', 'halfvec', 'sparsevec']);
 
-function enumCodec(site: Site, labels: readonly string[]): Codec {
+function enumCodec(context: CodecContext, labels: readonly string[]): PgCodec {
   const schema = semantic('string', 'data.Enum', { allowed: labels.join(',') });
-  return textCodec(site, schema, { read: (literal) => (labels.includes(literal) ? literal : null), standIn: null });
+  return textCodec(context, schema, { read: (literal) => (labels.includes(literal) ? literal : null), standIn: null });
 }
 
-function mapKnown(site: Site, type: PgType, modifier: number): Mapping | undefined {
-  if (type.labels) return enumCodec(site, type.labels);
+function mapKnown(context: CodecContext, type: PgType, modifier: number): TypeMapping | undefined {
+  if (type.labels) return enumCodec(context, type.labels);
   // A table or a composite type may well be called geometry or vector.
-  if (!type.builtIn) return type.isScalar ? FROM_EXTENSIONS.get(type.name)?.(site, modifier, type) : undefined;
-  const structured = site.settings['time.precision.mode'] === 'structured' && STRUCTURED.get(type.name);
-  return (structured || BUILT_IN.get(type.name))?.(site, modifier, type);
+  if (!type.builtIn) return type.isScalar ? FROM_EXTENSIONS.get(type.name)?.(context, modifier, type) : undefined;
+  const structured = context.settings['time.precision.mode'] === 'structured' && STRUCTURED.get(type.name);
+  return (structured || BUILT_IN.get(type.name))?.(context, modifier, type);
 }
 
-function mapUnknown(site: Site): Mapping {
-  const included = site.settings['include.unknown.datatypes'];
-  if (included === null) return textCodec(site);
-  return included ? unknownTypeCodec(site) : 'omitted';
+function mapUnknown(context: CodecContext): TypeMapping {
+  const included = context.settings['include.unknown.datatypes'];
+  if (included === null) return textCodec(context);
+  return included ? unknownTypeCodec(context) : 'omitted';
 }
 
-function mapDebeziumArray(site: Site, element: PgType, modifier: number): Mapping {
+function mapDebeziumArray(context: CodecContext, element: PgType, modifier: number): TypeMapping {
   if (element.builtIn && OMITTED_ELEMENTS.has(element.name)) return 'omitted';
-  const known = element.base ? undefined : mapKnown({ ...site, nullable: true }, element, modifier);
-  const mapping = known ?? mapUnknown(site);
+  const known = element.base ? undefined : mapKnown({ ...context, nullable: true }, element, modifier);
+  const mapping = known ?? mapUnknown(context);
   if (typeof mapping === 'string') return mapping;
   const required = !known || element.labels !== null || REQUIRED_ELEMENTS.has(element.name);
-  return arrayCodec(site, mapping, element.delimiter, required ? 'required' : 'optional');
+  return arrayCodec(context, mapping, element.delimiter, required ? 'required' : 'optional');
 }
 
-function mapArray(site: Site, element: PgType, modifier: number): Mapping {
-  if (site.settings['include.unknown.datatypes'] !== null) return mapDebeziumArray(site, element, modifier);
-  const mapping = mapType({ ...site, nullable: true }, element, modifier);
-  return typeof mapping === 'string' ? mapping : arrayCodec(site, mapping, element.delimiter, 'optional');
+function mapArray(context: CodecContext, element: PgType, modifier: number): TypeMapping {
+  if (context.settings['include.unknown.datatypes'] !== null) return mapDebeziumArray(context, element, modifier);
+  const mapping = mapType({ ...context, nullable: true }, element, modifier);
+  return typeof mapping === 'string' ? mapping : arrayCodec(context, mapping, element.delimiter, 'optional');
 }
 
-export function mapType(site: Site, type: PgType, modifier: number): Mapping {
+export function mapType(context: CodecContext, type: PgType, modifier: number): TypeMapping {
   if (type.base) {
-    const mapping = mapType(site, type.base, modifier < 0 ? type.baseModifier : modifier);
+    const mapping = mapType(context, type.base, modifier < 0 ? type.baseModifier : modifier);
     return typeof mapping === 'string' ? mapping : withoutDefaults(mapping);
   }
-  if (type.element) return mapArray(site, type.element, modifier);
-  return mapKnown(site, type, modifier) ?? mapUnknown(site);
+  if (type.element) return mapArray(context, type.element, modifier);
+  return mapKnown(context, type, modifier) ?? mapUnknown(context);
 }
 
 /** The type that a query's result reports for a column of this type. */

@@ -3,14 +3,14 @@ import { createHash } from 'node:crypto';
 import { schemas, type Value } from 'penstock/api';
 import { DecodingSink } from '#src/api/struct.js';
 import type { ColumnRule } from '../config/column-rules.js';
-import type { Column } from '../server/catalog.js';
-import type { Codec, Site } from './codec.js';
+import type { PgColumn } from '../server/catalog.js';
+import type { CodecContext, PgCodec } from './codec.js';
 import { textCodec } from './scalars.js';
 import { isCharacterType, type SourceType, sourceType } from './source-type.js';
 
-export interface Alteration {
+export interface ColumnTransform {
   readonly parameters: readonly (readonly [string, string])[];
-  /** Also given NULL. */
+  /** This is called for NULL too. */
   readonly alter?: (value: Value) => Value;
 }
 
@@ -20,8 +20,8 @@ export function maskOf(rules: readonly ColumnRule[]): ColumnRule | undefined {
 }
 
 /** A mask works on the server's text, whatever the type. The schema has no default or labels, which would tell values. */
-export function maskedCodec(site: Site): Codec {
-  return textCodec(site, schemas.primitive('string'));
+export function maskedCodec(context: CodecContext): PgCodec {
+  return textCodec(context, schemas.primitive('string'));
 }
 
 /** What `ObjectOutputStream` writes for one string: a header, the length, and each UTF-16 unit in modified UTF-8. */
@@ -38,14 +38,14 @@ function javaSerialized(text: string): Buffer {
   return Buffer.concat([Buffer.from(`aced0005${tagged}`, 'hex'), Buffer.from(bytes)]);
 }
 
-function masking(site: Site, column: Column, rule: ColumnRule): Alteration {
+function masking(context: CodecContext, column: PgColumn, rule: ColumnRule): ColumnTransform {
   const parameters = [['masked', 'true']] as const;
   if (rule.kind !== 'hash') {
     const stars = '*'.repeat(rule.length);
     return { parameters, alter: () => stars };
   }
   // Digests that are cut short could give two rows one key.
-  const length = isCharacterType(column.type) && !site.isKey ? (sourceType(column).length ?? undefined) : undefined;
+  const length = isCharacterType(column.type) && !context.isKey ? (sourceType(column).length ?? undefined) : undefined;
   const hash = (text: string): string =>
     createHash(rule.algorithm)
       .update(rule.salt)
@@ -55,7 +55,7 @@ function masking(site: Site, column: Column, rule: ColumnRule): Alteration {
   return { parameters, alter: (value) => (typeof value === 'string' ? hash(value) : null) };
 }
 
-function truncating(type: SourceType, codec: Codec, length: number): Alteration {
+function truncating(type: SourceType, codec: PgCodec, length: number): ColumnTransform {
   if (type.length !== null && type.length <= length) return { parameters: [] };
   // Bits and decimals are bytes too, but named ones.
   const isBinary = codec.schema.name === undefined;
@@ -66,7 +66,7 @@ function truncating(type: SourceType, codec: Codec, length: number): Alteration 
   return { parameters: [['truncateLength', String(length)]], alter };
 }
 
-function propagating(column: Column, { name, length, scale }: SourceType): Alteration {
+function propagating(column: PgColumn, { name, length, scale }: SourceType): ColumnTransform {
   const facts = Object.entries({ type: name.toUpperCase(), length, scale, name: column.name });
   const known = facts.filter(([, value]) => value !== null);
   return { parameters: known.map(([fact, value]) => [`__debezium.source.column.${fact}`, String(value)]) };
@@ -76,23 +76,23 @@ function propagating(column: Column, { name, length, scale }: SourceType): Alter
  * Debezium heeds only the first that matches of: truncation, stars, propagation, hashes. Here a mask always applies,
  * so that another setting cannot unmask a column.
  */
-export function alterationOf(
-  site: Site,
+export function transformOf(
+  context: CodecContext,
   table: string,
-  column: Column & { readonly rules: readonly ColumnRule[] },
-  codec: Codec,
-): Alteration | null {
-  const { settings } = site;
+  column: PgColumn & { readonly rules: readonly ColumnRule[] },
+  codec: PgCodec,
+): ColumnTransform | null {
+  const { settings } = context;
   const { rules } = column;
   const type = sourceType(column);
   const mask = maskOf(rules);
-  if (mask?.kind === 'mask') return masking(site, column, mask);
+  if (mask?.kind === 'mask') return masking(context, column, mask);
   const propagates =
-    settings['column.propagate.source.type'].matches(site.column) ||
+    settings['column.propagate.source.type'].matches(context.column) ||
     settings['datatype.propagate.source.type'].matches(`${table}.${type.name}`);
   const propagation = propagates ? propagating(column, type) : null;
   if (mask) {
-    const masked = masking(site, column, mask);
+    const masked = masking(context, column, mask);
     return { ...masked, parameters: [...(propagation?.parameters ?? []), ...masked.parameters] };
   }
   const truncation = rules.find((rule) => rule.kind === 'truncate');
@@ -100,7 +100,7 @@ export function alterationOf(
 }
 
 /** The placeholder of an unchanged value stays whole, or consumers would take what became of it for data. */
-export function alteredCodec(codec: Codec, alter: (value: Value) => Value): Codec {
+export function transformedCodec(codec: PgCodec, alter: (value: Value) => Value): PgCodec {
   const decoder = new DecodingSink(codec.schema);
   return {
     ...codec,

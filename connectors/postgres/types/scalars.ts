@@ -3,21 +3,21 @@ import type { PostgresSettings } from '../config/settings.js';
 import {
   ALLOW_NO_LOSS,
   allowsLoss,
-  type Codec,
+  type CodecContext,
   codecWithZero,
-  type Emit,
+  type EmitValue,
   emitUtf8,
   fromText,
   literalsLike,
+  type PgCodec,
   type ReadLiteral,
   reportLoss,
-  type Site,
   semantic,
 } from './codec.js';
 
-const emitInteger: Emit = (bytes, start, end, sink) => sink.integerText(bytes, start, end);
-const emitFloat: Emit = (bytes, start, end, sink) => sink.floatText(bytes, start, end);
-const emitBoolean: Emit = (bytes, start, _end, sink) => sink.value(bytes[start] === 0x74);
+const emitInteger: EmitValue = (bytes, start, end, sink) => sink.integerText(bytes, start, end);
+const emitFloat: EmitValue = (bytes, start, end, sink) => sink.floatText(bytes, start, end);
+const emitBoolean: EmitValue = (bytes, start, _end, sink) => sink.value(bytes[start] === 0x74);
 
 const NUMBER_LITERAL = literalsLike(/^(-?\d+(\.\d+)?(e[+-]\d+)?|NaN|-?Infinity)$/);
 const BIT_LITERAL = literalsLike(/^[01]+$/);
@@ -30,7 +30,7 @@ export const booleanCodec = codecWithZero(
   'false',
 );
 
-export function integerCodec(type: 'int16' | 'int32' | 'int64'): Codec {
+export function integerCodec(type: 'int16' | 'int32' | 'int64'): PgCodec {
   const bits = Number(type.slice(3));
   // Postgres checks that a default fits only when it uses it.
   const read: ReadLiteral = (text) =>
@@ -38,21 +38,21 @@ export function integerCodec(type: 'int16' | 'int32' | 'int64'): Codec {
   return codecWithZero(schemas.primitive(type), emitInteger, read, '0');
 }
 
-export function floatCodec(type: 'float32' | 'float64'): Codec {
+export function floatCodec(type: 'float32' | 'float64'): PgCodec {
   return codecWithZero(schemas.primitive(type), emitFloat, NUMBER_LITERAL, '0');
 }
 
 /** A type that is sent as the server's text. */
 export function textCodec(
-  site: Site,
+  context: CodecContext,
   schema: Schema = schemas.primitive('string'),
-  defaults?: Codec['defaults'],
-): Codec {
+  defaults?: PgCodec['defaults'],
+): PgCodec {
   return {
     schema,
     emit: emitUtf8,
     zero: '',
-    unavailable: site.settings['unavailable.value.placeholder'].toString(),
+    unavailable: context.settings['unavailable.value.placeholder'].toString(),
     defaults,
   };
 }
@@ -63,32 +63,32 @@ function bitsAsNumber(text: string): Buffer {
   return Buffer.from(hex.length % 2 === 0 ? hex : `0${hex}`, 'hex').reverse();
 }
 
-function bitsCodec(site: Site, length: number, decode: (text: string) => Buffer): Codec {
+function bitsCodec(context: CodecContext, length: number, decode: (text: string) => Buffer): PgCodec {
   if (length === 1) {
     const emit = fromText((text) => {
-      if (text === '') reportLoss(site, 'a bit string that a boolean cannot stand for');
+      if (text === '') reportLoss(context, 'a bit string that a boolean cannot stand for');
       return text === '1';
     });
     return codecWithZero(schemas.primitive('boolean'), emit, BIT_LITERAL, '0');
   }
   const schema = semantic('bytes', 'data.Bits', { length: String(length < 0 ? UNBOUNDED_BITS : length) });
-  const unavailable = site.settings['unavailable.value.placeholder'];
+  const unavailable = context.settings['unavailable.value.placeholder'];
   return { ...codecWithZero(schema, fromText(decode), BIT_LITERAL, ''), unavailable };
 }
 
-export function fixedBitsCodec(site: Site, length: number): Codec {
+export function fixedBitsCodec(context: CodecContext, length: number): PgCodec {
   // Without a declared length, as CREATE TABLE AS can leave a column, the values may differ in theirs.
-  return length < 0 ? varyingBitsCodec(site, length) : bitsCodec(site, length, bitsAsNumber);
+  return length < 0 ? varyingBitsCodec(context, length) : bitsCodec(context, length, bitsAsNumber);
 }
 
 /** Each leading zero adds a high zero byte, which keeps the length and leaves the number as Debezium has it. */
-export function varyingBitsCodec(site: Site, length: number): Codec {
-  return bitsCodec(site, length, (text) => {
+export function varyingBitsCodec(context: CodecContext, length: number): PgCodec {
+  return bitsCodec(context, length, (text) => {
     const number = bitsAsNumber(text);
     const zeros = text.search(/1|$/);
     if (zeros === 0) return number;
-    if (!allowsLoss(site)) return Buffer.concat([number], number.length + zeros);
-    reportLoss(site, 'a bit string with leading zeros', ALLOW_NO_LOSS);
+    if (!allowsLoss(context)) return Buffer.concat([number], number.length + zeros);
+    reportLoss(context, 'a bit string with leading zeros', ALLOW_NO_LOSS);
     return number;
   });
 }
@@ -112,9 +112,9 @@ export function binaryForm(settings: PostgresSettings): BinaryForm {
   }
 }
 
-function binaryCodec(site: Site, read: (bytes: Buffer, start: number, end: number) => Buffer): Codec {
-  const { type, encode } = binaryForm(site.settings);
-  const placeholder = site.settings['unavailable.value.placeholder'];
+function binaryCodec(context: CodecContext, read: (bytes: Buffer, start: number, end: number) => Buffer): PgCodec {
+  const { type, encode } = binaryForm(context.settings);
+  const placeholder = context.settings['unavailable.value.placeholder'];
   return {
     schema: schemas.primitive(type),
     emit: (bytes, start, end, sink) => sink.value(encode(read(bytes, start, end))),
@@ -123,10 +123,10 @@ function binaryCodec(site: Site, read: (bytes: Buffer, start: number, end: numbe
   };
 }
 
-export function byteaCodec(site: Site): Codec {
-  return binaryCodec(site, (bytes, start, end) => Buffer.from(bytes.toString('latin1', start + 2, end), 'hex'));
+export function byteaCodec(context: CodecContext): PgCodec {
+  return binaryCodec(context, (bytes, start, end) => Buffer.from(bytes.toString('latin1', start + 2, end), 'hex'));
 }
 
-export function unknownTypeCodec(site: Site): Codec {
-  return binaryCodec(site, (bytes, start, end) => bytes.subarray(start, end));
+export function unknownTypeCodec(context: CodecContext): PgCodec {
+  return binaryCodec(context, (bytes, start, end) => bytes.subarray(start, end));
 }

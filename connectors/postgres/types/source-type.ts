@@ -1,10 +1,10 @@
 // A column's type as the JDBC driver describes it, which is what column.propagate.source.type and the masks go by.
-import type { Column, PgType } from '../server/catalog.js';
+import type { PgColumn, PgType } from '../server/catalog.js';
 import { numericModifier } from './decimals.js';
 
 export interface SourceType {
   readonly name: string;
-  /** Null if it has none. */
+  /** Null if the type has no length. */
   readonly length: number | null;
   readonly scale: number;
 }
@@ -55,7 +55,7 @@ function sizeOf(type: PgType, modifier: number): Size {
   return type.builtIn ? builtInSize(type.name, modifier) : UNBOUNDED;
 }
 
-export function sourceType({ type, modifier, defaultExpression }: Column): SourceType {
+export function sourceType({ type, modifier, defaultExpression }: PgColumn): SourceType {
   const isVector = type.isScalar && /^(vector|halfvec|sparsevec)$/.test(type.name);
   const [length, scale] = isVector ? [modifier < 0 ? null : modifier, 0] : sizeOf(type, modifier);
   const serial = type.builtIn && defaultExpression?.includes('nextval(') && SERIALS.get(type.name);

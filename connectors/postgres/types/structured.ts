@@ -1,6 +1,6 @@
 // time.precision.mode=structured, which sends the parts of a time instead of a count.
 import { PlainStruct, type PrimitiveType, schemas, type Value } from 'penstock/api';
-import { type Codec, fromText, type Site } from './codec.js';
+import { type CodecContext, fromText, type PgCodec } from './codec.js';
 import { parseDateTime, parseMicrosOfDay, parseZonedTime } from './date-text.js';
 import { parseInterval } from './intervals.js';
 
@@ -40,7 +40,7 @@ function dateTimeParts(text: string, finite?: Parts): Parts {
   return { ...date, ...clockParts(microsOfDay), ...finite };
 }
 
-function codec(name: string, members: Members, modifier: number, read: (text: string) => Parts, zero: Parts): Codec {
+function codec(name: string, members: Members, modifier: number, read: (text: string) => Parts, zero: Parts): PgCodec {
   const fields = Object.entries(members).map(([name, type]) => ({
     name,
     schema: schemas.primitive(type, { optional: true }),
@@ -61,15 +61,15 @@ function zonedTimeParts(text: string): Parts {
   return { ...clockParts(microsOfDay), offsetSeconds };
 }
 
-function durationParts(site: Site, text: string): Parts {
-  const { micros, ...whole } = parseInterval(site, text);
+function durationParts(context: CodecContext, text: string): Parts {
+  const { micros, ...whole } = parseInterval(context, text);
   return { ...whole, seconds: BigInt(Math.trunc(micros / 1_000_000)), nanos: (micros % 1_000_000) * 1000 || 0 };
 }
 
 const EPOCH = { ...dateTimeParts('1970-01-01'), offsetSeconds: 0 };
 const IN_UTC = { offsetSeconds: 0, zoneId: 'Z' };
 
-export const STRUCTURED = new Map<string, (site: Site, modifier: number) => Codec>([
+export const STRUCTURED = new Map<string, (context: CodecContext, modifier: number) => PgCodec>([
   ['date', () => codec('Date', { ...DATE, ...SPECIAL }, -1, dateTimeParts, EPOCH)],
   [
     'time',
@@ -94,8 +94,8 @@ export const STRUCTURED = new Map<string, (site: Site, modifier: number) => Code
   ],
   [
     'interval',
-    (site, modifier) => {
-      const read = (text: string): Parts => durationParts(site, text);
+    (context, modifier) => {
+      const read = (text: string): Parts => durationParts(context, text);
       return codec('Duration', { ...DURATION, ...PRECISION }, modifier, read, read('PT0S'));
     },
   ],

@@ -3,17 +3,17 @@ import { DAY_MICROS, DAY_MS, epochDay, readMicrosOfDay } from '#src/support/cale
 import {
   ALLOW_NO_LOSS,
   allowsLoss,
-  type Codec,
+  type CodecContext,
   checking,
   codecWithZero,
-  type Emit,
+  type EmitValue,
   fromText,
   INT64_MAX,
   INT64_MIN,
   literalsLike,
+  type PgCodec,
   type ReadLiteral,
   reportLoss,
-  type Site,
   semantic,
   unrepresentable,
 } from './codec.js';
@@ -51,8 +51,8 @@ function orInfinite<T>(positive: T, negative: T, finite: (text: string) => T): (
   return (text) => (text === 'infinity' ? positive : text === '-infinity' ? negative : finite(text));
 }
 
-function unitOf(site: Site, precision: number, type: 'time' | 'timestamp'): Unit {
-  const mode = site.settings['time.precision.mode'];
+function unitOf(context: CodecContext, precision: number, type: 'time' | 'timestamp'): Unit {
+  const mode = context.settings['time.precision.mode'];
   if (mode === 'connect') return 'milli';
   if (mode === 'nanoseconds') return 'nano';
   const adapts = mode === 'adaptive' || (mode === 'adaptive_time_microseconds' && type === 'timestamp');
@@ -60,15 +60,15 @@ function unitOf(site: Site, precision: number, type: 'time' | 'timestamp'): Unit
 }
 
 /** The `connect` mode asks for milliseconds whatever the column's precision, but keys must stay distinct. */
-function inMilliseconds(site: Site, emit: Emit): Emit {
-  if (!site.isKey || site.settings['time.precision.mode'] !== 'connect') return emit;
+function inMilliseconds(context: CodecContext, emit: EmitValue): EmitValue {
+  if (!context.isKey || context.settings['time.precision.mode'] !== 'connect') return emit;
   return checking((text) => {
-    if (/\.\d{4}/.test(text)) reportLoss(site, 'a key finer than a millisecond', 'Set time.precision.mode=adaptive');
+    if (/\.\d{4}/.test(text)) reportLoss(context, 'a key finer than a millisecond', 'Set time.precision.mode=adaptive');
   }, emit);
 }
 
-export function dateCodec(site: Site): Codec {
-  const mode = site.settings['time.precision.mode'];
+export function dateCodec(context: CodecContext): PgCodec {
+  const mode = context.settings['time.precision.mode'];
   if (mode === 'isostring') {
     const iso = orInfinite('+5877611-06-21Z', '-5877611-06-22Z', (text) => `${isoDate(parseDateTime(text))}Z`);
     return codecWithZero(semantic('string', 'time.IsoDate'), fromText(iso), DATE_LITERAL, '1970-01-01');
@@ -79,32 +79,32 @@ export function dateCodec(site: Site): Codec {
       return epochDay(year, month, day);
     }),
   );
-  const emit: Emit = (bytes, start, end, sink) =>
+  const emit: EmitValue = (bytes, start, end, sink) =>
     isOrdinary(bytes, start, end) ? sink.integer(readEpochDay(bytes, start)) : slowly(bytes, start, end, sink);
   const schema = mode === 'connect' ? connectType('int32', LogicalName.date) : semantic('int32', 'time.Date');
   return codecWithZero(schema, emit, DATE_LITERAL, '1970-01-01');
 }
 
-export function timeCodec(site: Site, precision: number): Codec {
-  const mode = site.settings['time.precision.mode'];
-  const codec = (schema: Schema, emit: Emit): Codec => codecWithZero(schema, emit, TIME_LITERAL, '00:00:00');
+export function timeCodec(context: CodecContext, precision: number): PgCodec {
+  const mode = context.settings['time.precision.mode'];
+  const codec = (schema: Schema, emit: EmitValue): PgCodec => codecWithZero(schema, emit, TIME_LITERAL, '00:00:00');
   const counting =
-    (convert: (micros: number) => number): Emit =>
+    (convert: (micros: number) => number): EmitValue =>
     (bytes, start, end, sink) =>
       sink.integer(convert(readMicrosOfDay(bytes, start, end)));
   if (mode === 'isostring') {
     const emit = fromText((text) => {
       const micros = parseMicrosOfDay(text);
-      if (micros < DAY_MICROS || !allowsLoss(site)) return `${isoTime(micros)}Z`;
-      reportLoss(site, 'a time that Debezium moves to the start of the day', ALLOW_NO_LOSS);
+      if (micros < DAY_MICROS || !allowsLoss(context)) return `${isoTime(micros)}Z`;
+      reportLoss(context, 'a time that Debezium moves to the start of the day', ALLOW_NO_LOSS);
       return '00:00:00Z';
     });
     return codec(semantic('string', 'time.IsoTime'), emit);
   }
-  const unit = unitOf(site, precision, 'time');
+  const unit = unitOf(context, precision, 'time');
   if (unit === 'milli') {
     const millis = counting((micros) => Math.floor(micros / 1000));
-    const emit = inMilliseconds(site, millis);
+    const emit = inMilliseconds(context, millis);
     return codec(mode === 'connect' ? connectType('int32', LogicalName.time) : semantic('int32', 'time.Time'), emit);
   }
   const emit = counting((micros) => (unit === 'nano' ? micros * 1000 : micros));
@@ -112,23 +112,23 @@ export function timeCodec(site: Site, precision: number): Codec {
 }
 
 /** The last 29 years that Postgres allows do not fit. Debezium sends infinity for them. */
-function beyondMicros(site: Site): bigint {
+function beyondMicros(context: CodecContext): bigint {
   const what = 'a time after the year 294246';
-  if (site.isKey) throw unrepresentable(site, what, AS_STRING);
-  reportLoss(site, what, AS_STRING);
+  if (context.isKey) throw unrepresentable(context, what, AS_STRING);
+  reportLoss(context, what, AS_STRING);
   return INT64_MAX;
 }
 
-function countSinceEpoch(site: Site, unit: Unit): (text: string) => bigint {
+function countSinceEpoch(context: CodecContext, unit: Unit): (text: string) => bigint {
   const finite = (text: string): bigint => {
     const { year, month, day, microsOfDay } = parseDateTime(text);
     const days = BigInt(epochDay(year, month, day));
     if (unit === 'milli') return days * 86_400_000n + BigInt(Math.floor(microsOfDay / 1000));
     const micros = days * BigInt(DAY_MICROS) + BigInt(microsOfDay);
-    if (unit === 'micro') return micros < INT64_MAX ? micros : beyondMicros(site);
+    if (unit === 'micro') return micros < INT64_MAX ? micros : beyondMicros(context);
     const nanos = micros * 1000n;
     if (nanos >= INT64_MIN && nanos <= INT64_MAX) return nanos;
-    throw unrepresentable(site, 'a time outside the years 1677 to 2262', AS_STRING);
+    throw unrepresentable(context, 'a time outside the years 1677 to 2262', AS_STRING);
   };
   return unit === 'milli'
     ? orInfinite(9223372036825200000n, -9223372036832400000n, finite)
@@ -138,8 +138,8 @@ function countSinceEpoch(site: Site, unit: Unit): (text: string) => bigint {
 /** Microseconds are exact in a double for this many days on either side of 1970. */
 const SAFE_DAYS = 104_000;
 
-function emitTimestamp(site: Site, unit: Unit): Emit {
-  const slowly = fromText(countSinceEpoch(site, unit));
+function emitTimestamp(context: CodecContext, unit: Unit): EmitValue {
+  const slowly = fromText(countSinceEpoch(context, unit));
   if (unit === 'nano') return slowly;
   const inMillis = unit === 'milli';
   return (bytes, start, end, sink) => {
@@ -156,7 +156,7 @@ const scratch = Buffer.alloc(32);
 const SECONDS_END = 'YYYY-MM-DD HH:MM:SS'.length;
 
 /** Pads the fraction to `digits`, and puts Z in place of the `offset` that Postgres's text ends with. */
-function emitIsoTimestamp(infinities: [positive: string, negative: string], digits: number, offset: string): Emit {
+function emitIsoTimestamp(infinities: [positive: string, negative: string], digits: number, offset: string): EmitValue {
   const paddedLength = digits === 0 ? SECONDS_END : SECONDS_END + 1 + digits;
   const slowly = fromText(
     orInfinite(...infinities, (text) => {
@@ -178,22 +178,22 @@ function emitIsoTimestamp(infinities: [positive: string, negative: string], digi
 
 const TIMESTAMP_NAMES = { milli: 'time.Timestamp', micro: 'time.MicroTimestamp', nano: 'time.NanoTimestamp' };
 
-export function timestampCodec(site: Site, precision: number): Codec {
-  const mode = site.settings['time.precision.mode'];
-  const codec = (schema: Schema, emit: Emit): Codec =>
+export function timestampCodec(context: CodecContext, precision: number): PgCodec {
+  const mode = context.settings['time.precision.mode'];
+  const codec = (schema: Schema, emit: EmitValue): PgCodec =>
     codecWithZero(schema, emit, TIMESTAMP_LITERAL, '1970-01-01 00:00:00');
   if (mode === 'isostring') {
     const emit = emitIsoTimestamp(['+292278994-08-16T23:00:00Z', '-292275055-05-16T23:00:00Z'], 0, '');
     return codec(semantic('string', 'time.IsoTimestamp'), emit);
   }
-  const unit = unitOf(site, precision, 'timestamp');
+  const unit = unitOf(context, precision, 'timestamp');
   const schema =
     mode === 'connect' ? connectType('int64', LogicalName.timestamp) : semantic('int64', TIMESTAMP_NAMES[unit]);
-  const emit = emitTimestamp(site, unit);
-  return codec(schema, unit === 'milli' ? inMilliseconds(site, emit) : emit);
+  const emit = emitTimestamp(context, unit);
+  return codec(schema, unit === 'milli' ? inMilliseconds(context, emit) : emit);
 }
 
-export function zonedTimestampCodec(precision: number): Codec {
+export function zonedTimestampCodec(precision: number): PgCodec {
   // The session is in UTC.
   const emit = emitIsoTimestamp(['infinity', '-infinity'], precision < 0 ? 6 : precision, '+00');
   return {
@@ -214,12 +214,12 @@ function isoOffset(seconds: number): string {
 }
 
 /** Postgres stores the offset, and tells two values apart by it. Debezium moves the time to UTC. */
-export function zonedTimeCodec(site: Site): Codec {
+export function zonedTimeCodec(context: CodecContext): PgCodec {
   const emit = fromText((text) => {
     const { microsOfDay, offsetSeconds } = parseZonedTime(text);
     if (offsetSeconds === 0) return `${isoTime(microsOfDay)}Z`;
-    if (!allowsLoss(site)) return isoTime(microsOfDay) + isoOffset(offsetSeconds);
-    reportLoss(site, 'a time with an offset from UTC', ALLOW_NO_LOSS);
+    if (!allowsLoss(context)) return isoTime(microsOfDay) + isoOffset(offsetSeconds);
+    reportLoss(context, 'a time with an offset from UTC', ALLOW_NO_LOSS);
     return inUtc(microsOfDay, offsetSeconds);
   });
   return { schema: semantic('string', 'time.ZonedTime'), emit, zero: '00:00:00Z' };

@@ -2,9 +2,9 @@
 import { PlainStruct, schemas, type Value } from 'penstock/api';
 import { parseFloat32 } from '#src/api/values.js';
 import { javaHashMapOrder } from '#src/java/index.js';
-import { type Codec, fromText, placeholderNumbers, type Site, unrepresentable } from './codec.js';
+import { type CodecContext, fromText, type PgCodec, placeholderNumbers, unrepresentable } from './codec.js';
 
-const MOST_SPARSE_DIMENSIONS = 32_767;
+const MAX_SPARSE_DIMENSIONS = 32_767;
 const int16 = schemas.primitive('int16');
 
 const SPARSE = schemas.struct(
@@ -17,13 +17,13 @@ const SPARSE = schemas.struct(
 
 const elementsOf = (text: string): string[] => text.slice(1, -1).split(',');
 
-export function vectorCodec(site: Site, type: 'float32' | 'float64'): Codec {
+export function vectorCodec(context: CodecContext, type: 'float32' | 'float64'): PgCodec {
   const [name, parse] = type === 'float32' ? ['FloatVector', parseFloat32] : ['DoubleVector', Number];
   return {
     schema: schemas.array(schemas.primitive(type), { name: `io.debezium.data.${name}`, version: 1 }),
     emit: fromText((text) => elementsOf(text).map((element) => parse(element))),
     zero: [],
-    unavailable: placeholderNumbers(site),
+    unavailable: placeholderNumbers(context),
   };
 }
 
@@ -36,14 +36,14 @@ function sparseElements(text: string): Map<Value, Value> {
   return new Map(keys.map((key) => [key.charCodeAt(0), byKey.get(key) ?? null]));
 }
 
-export function sparseVectorCodec(site: Site): Codec {
+export function sparseVectorCodec(context: CodecContext): PgCodec {
   const emit = fromText((text) => {
     const [elements = '', size] = text.slice(1).split('}/');
     const dimensions = Number(size);
-    if (dimensions <= MOST_SPARSE_DIMENSIONS) return new PlainStruct(SPARSE, [dimensions, sparseElements(elements)]);
+    if (dimensions <= MAX_SPARSE_DIMENSIONS) return new PlainStruct(SPARSE, [dimensions, sparseElements(elements)]);
     throw unrepresentable(
-      site,
-      `a sparsevec of more than the ${MOST_SPARSE_DIMENSIONS} dimensions that its schema allows`,
+      context,
+      `a sparsevec of more than the ${MAX_SPARSE_DIMENSIONS} dimensions that its schema allows`,
     );
   });
   return { schema: SPARSE, emit, zero: new PlainStruct(SPARSE, [0, new Map()]) };

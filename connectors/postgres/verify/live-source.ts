@@ -1,7 +1,7 @@
 import type { Config, ConnectorContext, LiveRow, LiveSource, LiveTable, OffsetMap, SampleRow } from 'penstock/api';
 import { Capture } from '../capture/capture.js';
 import type { CapturedTable } from '../capture/captured-table.js';
-import { StoredState } from '../capture/stored-state.js';
+import { CaptureStateStore } from '../capture/state-store.js';
 import { isSignalTable, qualifiedName, snapshotsTable } from '../config/filters.js';
 import { openScope, type Scope } from '../config/scope.js';
 import type { PostgresSettings } from '../config/settings.js';
@@ -10,10 +10,10 @@ import { OVERRIDES } from '../config/snapshot-settings.js';
 import { partitionOf, readOffset } from '../position/stored-offset.js';
 import type { Lsn } from '../protocol/lsn.js';
 import { Connection, LazyConnection, withConnection } from '../server/connection.js';
-import { resentTables, storedAgenda } from '../signals/signal-state.js';
+import { resentTables, storedSignals } from '../signals/signal-state.js';
 import { type PlannedTable, planSnapshot, sentColumns } from '../snapshot/plan.js';
-import type { TextRow } from '../snapshot/scan-query.js';
-import { awaitFlush, beginView, holdTables, positionAfterView } from '../snapshot/transaction.js';
+import type { PgTextRow } from '../snapshot/scan-query.js';
+import { awaitFlush, beginSnapshot, lockTables, lsnAfterSnapshot } from '../snapshot/transaction.js';
 import { liveRows, selectAll } from './live-rows.js';
 import { sampleOf } from './samples.js';
 
@@ -37,10 +37,10 @@ function caveatsOf(settings: PostgresSettings, table: CapturedTable): string[] {
 
 async function describe(db: Connection, scope: Scope, planned: PlannedTable): Promise<LiveTable> {
   const name = qualifiedName(planned.table);
-  const rows: TextRow[] = [];
+  const rows: PgTextRow[] = [];
   await db.eachRow(`read ${name}`, `${selectAll(planned)} LIMIT ${SAMPLE_ROWS}`, [], (row) => rows.push(row));
   const [first = sentColumns(planned.mapping).map(() => null), ...others] = rows;
-  const sample = (row: TextRow): SampleRow => sampleOf(scope, planned, row);
+  const sample = (row: PgTextRow): SampleRow => sampleOf(scope, planned, row);
   return {
     name,
     samples: [sample(first), ...others.map(sample)],
@@ -51,15 +51,15 @@ async function describe(db: Connection, scope: Scope, planned: PlannedTable): Pr
 
 /** The capture plan for the catalog as it is now, beside what the offset says that the topics have been given. */
 async function openCapture(scope: Scope, context: ConnectorContext, offset: OffsetMap | null): Promise<Capture> {
-  const state = await new StoredState(scope.settings['topic.prefix']).read(offset, context);
+  const state = await new CaptureStateStore(scope.settings['topic.prefix']).read(offset, context);
   const db = new LazyConnection(scope);
   return Capture.open(scope, db, { state, hasOffset: offset !== null }).finally(() => db.close());
 }
 
 class LiveDatabase implements LiveSource {
   readonly tables: readonly LiveTable[];
-  /** After every commit that the rows show. */
-  private viewEnd: Lsn | null = null;
+  /** An LSN after every commit that the rows show. */
+  private snapshotEnd: Lsn | null = null;
 
   constructor(
     private readonly scope: Scope,
@@ -72,22 +72,22 @@ class LiveDatabase implements LiveSource {
   async *read(tables: readonly LiveTable[]): AsyncGenerator<{ table: LiveTable; rows: LiveRow[] }> {
     const { scope } = this;
     const wanted = [...this.plans].filter(([table]) => tables.includes(table));
-    const view = await Connection.open(scope);
+    const snapshotDb = await Connection.open(scope);
     try {
-      await beginView(view, null);
-      this.viewEnd = await positionAfterView(view);
+      await beginSnapshot(snapshotDb, null);
+      this.snapshotEnd = await lsnAfterSnapshot(snapshotDb);
       const captured = wanted.map(([, { table }]) => table);
-      await holdTables(view, scope, captured);
+      await lockTables(snapshotDb, scope, captured);
       for (const [table, planned] of wanted) {
-        for await (const rows of liveRows(view, scope, planned)) yield { table, rows };
+        for await (const rows of liveRows(snapshotDb, scope, planned)) yield { table, rows };
       }
     } finally {
-      await view.close();
+      await snapshotDb.close();
     }
-    const { viewEnd } = this;
+    const { snapshotEnd } = this;
     // The stream reaches only what is flushed.
     if (scope.settings.snapshotPolicy.streams) {
-      await withConnection(scope, 'sql', (db) => awaitFlush(db, viewEnd, scope.signal));
+      await withConnection(scope, 'sql', (db) => awaitFlush(db, snapshotEnd, scope.signal));
     }
   }
 
@@ -95,9 +95,9 @@ class LiveDatabase implements LiveSource {
     const { settings } = this.scope;
     const offset = await this.context.storedOffset(partitionOf(settings['topic.prefix']));
     const stored = offset && readOffset(offset, settings['publication.name']);
-    if (stored?.snapshot !== 'finished' || this.viewEnd === null) return false;
+    if (stored?.snapshot !== 'finished' || this.snapshotEnd === null) return false;
     if (!settings.snapshotPolicy.streams) return true;
-    if ((stored.resumeLsn ?? 0) < this.viewEnd || resentTables(storedAgenda(offset)).length > 0) return false;
+    if ((stored.resumeLsn ?? 0) < this.snapshotEnd || resentTables(storedSignals(offset)).length > 0) return false;
     const quiet = { ...this.scope, log: { ...this.scope.log, info: this.scope.log.debug } };
     return (await openCapture(quiet, this.context, offset)).pendingTables.size === 0;
   }

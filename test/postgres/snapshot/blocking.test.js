@@ -20,7 +20,7 @@ test('a blocking snapshot is sorted and merged, also when a filter chooses its r
   assert.deepEqual(readIds(filtered), [2, 5, 4, 1]);
 });
 
-test('a blocking snapshot is stamped, or given up where the topic would delete its records', async (t) => {
+test('a blocking snapshot gets timestamps, or is given up where the topic would delete its records', async (t) => {
   const { db, source, ask, snapshot } = await signalled(t, TABLES, {
     ...MERGED,
     'snapshot.scan.order.timestamp': 'true',

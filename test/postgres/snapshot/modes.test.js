@@ -217,7 +217,7 @@ test('a select override is run as written, and refused if its result does not fi
   }
 });
 
-test('unsorted tables are read in parallel, all in one view', async (t) => {
+test('unsorted tables are read in parallel, all in one MVCC snapshot', async (t) => {
   const names = ['a', 'b', 'c', 'd', 's'];
   const create = names.map((name) => `${LARGE} ALTER TABLE t REPLICA IDENTITY FULL; ALTER TABLE t RENAME TO ${name};`);
   const { db, source } = await setUp(t, create.join(''), { 'snapshot.max.threads': '3', [`${ORDER}.public.s`]: 'v' });

@@ -14,7 +14,7 @@ const create = (name) => `CREATE TABLE ${name} (id int PRIMARY KEY, at timestamp
     FROM generate_series(1, ${ROWS}) g;
   ALTER TABLE ${name} REPLICA IDENTITY FULL;`;
 
-test('a merged, stamped snapshot survives a killed worker under exactly-once', async (t) => {
+test('a merged snapshot with row timestamps survives a killed worker under exactly-once', async (t) => {
   const db = await createDatabase(t);
   await db.query(TABLES.map(create).join(''));
   const cluster = newCluster(t, { 'exactly.once.source.support': 'enabled', 'session.timeout.ms': 6000 });

@@ -6,7 +6,7 @@ import { writeDigits } from '#connectors/postgres/events/digits.js';
 import { formatLsn, parseLsn, readLsn, toLsn } from '#connectors/postgres/protocol/lsn.js';
 import { parsePgoutput } from '#connectors/postgres/protocol/pgoutput.js';
 import { Tuple } from '#connectors/postgres/protocol/tuple.js';
-import { Visibility } from '#connectors/postgres/server/txid-snapshot.js';
+import { TxidSnapshot } from '#connectors/postgres/server/txid-snapshot.js';
 import { MessageQueue } from '#connectors/postgres-client/message-queue.js';
 
 const check = (numRuns, ...parts) => fc.assert(fc.property(...parts), { seed: 20261225, numRuns });
@@ -171,7 +171,7 @@ test('a tuple made of texts gives them back', () =>
   check(300, cells, (texts) => assert.deepEqual(Tuple.of(texts).cells(), texts)));
 
 test('visibility holds across the wraparound of transaction ids', () => {
-  const visibility = new Visibility(`${2 ** 32 - 2}:${2 ** 32 + 5}:${2 ** 32 - 2},${2 ** 32 + 3}`);
+  const visibility = new TxidSnapshot(`${2 ** 32 - 2}:${2 ** 32 + 5}:${2 ** 32 - 2},${2 ** 32 + 3}`);
   const xids = [2 ** 32 - 3, 2 ** 32 - 2, 3, 4, 5, 6, 2 ** 30];
   assert.deepEqual(
     xids.map((xid) => visibility.sees(xid)),

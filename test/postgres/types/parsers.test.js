@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { settings } from '#connectors/postgres/config/settings.js';
 import { Tuple } from '#connectors/postgres/protocol/tuple.js';
-import { LabelWatch } from '#connectors/postgres/relations/enum-label-watch.js';
+import { EnumLabelWatch } from '#connectors/postgres/relations/enum-label-watch.js';
 import { readTables } from '#connectors/postgres/server/catalog.js';
 import { parseArray } from '#connectors/postgres/types/arrays.js';
 import { decodeText, schemaDefault } from '#connectors/postgres/types/codec.js';
@@ -214,7 +214,7 @@ test('each new label of an enum is found once', () => {
   // "Aa" and "BB" have the same hash.
   const label = fc.string({ unit: fc.constantFrom('Aa', 'BB', 'é'), maxLength: 2 });
   const property = fc.property(fc.array(label), fc.array(label), (labels, rows) => {
-    const watch = new LabelWatch([{ type: { labels: null } }, { type: { base: { labels } } }]);
+    const watch = new EnumLabelWatch([{ type: { labels: null } }, { type: { base: { labels } } }]);
     for (const [at, each] of rows.entries()) {
       const row = new Tuple(Buffer.from(`x${each}y`), 2);
       row.set(1, 1, row.bytes.length - 1);

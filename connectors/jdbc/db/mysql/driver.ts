@@ -1,7 +1,7 @@
 import { connect, type Socket } from 'node:net';
 import mysql, { type Connection, type FieldPacket, type QueryError, type SslOptions } from 'mysql2';
 import { messageOf, RetriableError } from 'penstock/api';
-import type { Transport } from '#src/support/database-tls.js';
+import type { DatabaseTransport } from '#src/support/database-tls.js';
 import { isTlsError } from '#src/support/database-tls.js';
 import { abortable } from '#src/support/waiting.js';
 import type { Driver } from '../connect.js';
@@ -63,7 +63,12 @@ function failureOf(error: unknown): Error {
   return new (passing ? RetriableError : StatementError)(`The database answered: ${error.message}`, { cause: error });
 }
 
-async function open(endpoint: Endpoint, address: Address, tls: Transport, signal: AbortSignal): Promise<Connection> {
+async function open(
+  endpoint: Endpoint,
+  address: Address,
+  tls: DatabaseTransport,
+  signal: AbortSignal,
+): Promise<Connection> {
   const verifyIdentity = tls && tls.rejectUnauthorized === true && !tls.checkServerIdentity;
   if (tls !== false && tls.pfx) throw endpoint.refuse('sslkey', 'For MySQL, give PEM files in sslcert and sslkey');
   const socket = connect({ ...address, noDelay: true, keepAlive: true, keepAliveInitialDelay: 30_000 });

@@ -7,8 +7,8 @@ interface Index {
 }
 
 /** What decides how a table is best read, and whether an interrupted reading can go on. */
-export interface TableFacts {
-  /** Its rows lie in one heap, and the role may read their addresses. */
+export interface TableStorage {
+  /** Whether the rows lie in one heap, and the role may read their ctid. */
   readonly hasCtid: boolean;
   /** The B-trees that cover every row. A column that is an expression has an empty name. */
   readonly indexes: readonly Index[];
@@ -16,7 +16,7 @@ export interface TableFacts {
   readonly collations: Readonly<Record<number, string>>;
 }
 
-const FACTS = `
+const STORAGE = `
   SELECT c.oid,
     c.relkind = 'r' AND c.relam = (SELECT oid FROM pg_am WHERE amname = 'heap')
       AND has_table_privilege(c.oid, 'SELECT') AS "hasCtid",
@@ -30,11 +30,11 @@ const FACTS = `
     (SELECT json_object_agg(attnum, attcollation) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0) AS collations
   FROM pg_class c WHERE c.oid = ANY ($1::oid[])`;
 
-export async function readTableFacts(
+export async function readTableStorage(
   db: Queryable,
   tables: readonly { readonly oid: number }[],
-): Promise<Map<number, TableFacts>> {
+): Promise<Map<number, TableStorage>> {
   const oids = tables.map((table) => table.oid);
-  const rows = await db.query<TableFacts & { oid: number }>('describe how tables are stored', FACTS, [oids]);
+  const rows = await db.query<TableStorage & { oid: number }>('describe how tables are stored', STORAGE, [oids]);
   return new Map(rows.map((row) => [row.oid, row]));
 }

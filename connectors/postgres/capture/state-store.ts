@@ -8,17 +8,17 @@ import type { CaptureState } from './state.js';
 
 /** Under exactly-once every transaction writes the offset, so a larger state is stored apart, and only when it changes. */
 const MAX_INLINE_LENGTH = 4096;
-/** Well within a Kafka record. */
+/** A part of this length fits well within a Kafka record. */
 const PART_LENGTH = 500_000;
 const DIGEST_LENGTH = 12;
 const MAX_STATE_BYTES = 256 << 20;
 /** Which of the two sets of parts holds the state, how many parts it has, and their digest. */
 const REFERENCE = /^@([01]),(\d+),(.+)$/;
 
-export class StoredState {
+export class CaptureStateStore {
   private unstoredParts: SourceOffset[] = [];
   private last: { readonly state: CaptureState; readonly member: OffsetMap } | null = null;
-  /** The sets take turns, so that the one which the stored offset names is never overwritten. */
+  /** Two sets of parts are written in turn, so that the set which the stored offset names is never overwritten. */
   private set = 1;
 
   constructor(private readonly topicPrefix: string) {}

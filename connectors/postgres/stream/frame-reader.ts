@@ -13,8 +13,8 @@ interface Frame {
 }
 
 /** Parses the frames of the replication stream, and lets their reader look ahead. */
-export class Frames {
-  /** Of the message that `next` returned last. */
+export class FrameReader {
+  /** The LSN and the size of the message that `next` returned last. */
   lsn: Lsn = 0;
   size = 0;
   private readonly ahead: Frame[] = [];

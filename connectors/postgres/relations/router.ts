@@ -3,27 +3,27 @@
 import { withFormerTables } from '../capture/build-state.js';
 import type { Capture } from '../capture/capture.js';
 import { type CapturedTable, streamedOid, streamedOids } from '../capture/captured-table.js';
-import type { FormerTable, TableState } from '../capture/state.js';
+import type { FormerTable, TopicState } from '../capture/state.js';
 import { assignTopics } from '../capture/topics.js';
 import { capturesTable, tableId } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
 import type { Begin, Relation } from '../protocol/pgoutput.js';
 import { seenBy } from '../server/txid-snapshot.js';
 
-export interface Route {
-  /** The name, topic and key that its changes go under. */
+export interface RelationRoute {
+  /** The name, topic and key under which the relation's changes are sent. */
   readonly target: FormerTable;
   /** The table as it is now, or null if it is gone. */
   readonly live: CapturedTable | null;
-  /** The same, or the table as it was last seen. */
+  /** The live table, or else the table as it was last seen. */
   readonly known: CapturedTable | null;
-  /** Tells the transactions whose changes a backfill has shown already. */
+  /** Whether a backfill has already sent the effect of a transaction. */
   readonly isBackfilled: ((transaction: Begin) => boolean) | null;
 }
 
-type RouteTarget = Omit<Route, 'isBackfilled'>;
+type RouteTarget = Omit<RelationRoute, 'isBackfilled'>;
 
-export class Routes {
+export class RelationRouter {
   private byOid = new Map<number, CapturedTable>();
   private byId = new Map<string, CapturedTable>();
   /** By OID, the tables that have gone since the task started, for the changes that outlive them. */
@@ -53,8 +53,8 @@ export class Routes {
     return this.byOid.get(oid);
   }
 
-  /** Null if its changes are not to be sent. */
-  find(relation: Relation): Route | null {
+  /** Null if the relation's changes are not to be sent. */
+  find(relation: Relation): RelationRoute | null {
     const route = this.retiredRoute(relation) ?? this.liveRoute(relation) ?? this.unknownRoute(relation);
     // Without the table's columns there is no telling which of them were hidden under another name.
     if (!route || (!route.known && route.target.hadHiddenColumns)) return null;
@@ -65,7 +65,7 @@ export class Routes {
   private liveRoute({ oid }: Relation): RouteTarget | null {
     const live = this.byOid.get(oid);
     if (!live) return null;
-    const target = this.capture.stateOf(live) as TableState;
+    const target = this.capture.stateOf(live) as TopicState;
     const senders = new Set(live.leaves.flatMap((leaf) => (streamedOid(leaf) === oid ? [leaf.oid] : [])));
     const isWaiting = target.leaves.every((leaf) => leaf.isWaiting || !senders.has(leaf.oid));
     return isWaiting ? null : { target, live, known: live };
