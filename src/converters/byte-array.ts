@@ -1,11 +1,15 @@
-import { type ConverterPlugin, DataError, schemas } from '../api/index.js';
-import { describeSchema, describeValue } from './mismatch.js';
-import { ConverterSettings } from './settings.js';
+import { type ConverterPlugin, type DataError, schemas } from '../api/index.js';
+import { converterError } from './common/error-codes.js';
+import { describeSchema, describeValue } from './common/failures.js';
+import { ConverterSettings } from './common/settings.js';
 
 const OPTIONAL_BYTES = schemas.primitive('bytes', { optional: true });
 
 function notBytes(found: string): DataError {
-  return new DataError(`ByteArrayConverter writes only bytes, but was given ${found}. Use another converter.`);
+  return converterError(
+    'WRONG_CONVERTER_TYPE',
+    `ByteArrayConverter writes only bytes, but was given ${found}. Use another converter.`,
+  );
 }
 
 export const byteArrayConverter: ConverterPlugin = {

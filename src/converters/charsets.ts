@@ -1,5 +1,5 @@
 import { isAscii, isUtf8 } from 'node:buffer';
-import { ConnectError } from '../api/index.js';
+import { commonError } from '../support/error-codes.js';
 
 export interface Charset {
   encode(text: string): Uint8Array;
@@ -61,5 +61,8 @@ const CHARSETS = new Map<string, Charset>([
 export function charsetNamed(name: string): Charset {
   const charset = CHARSETS.get(name.toLowerCase().replace(/[-_]/g, ''));
   if (charset) return charset;
-  throw new ConnectError('Penstock knows only UTF-8, ISO-8859-1, US-ASCII, UTF-16, UTF-16BE and UTF-16LE');
+  throw commonError(
+    'INVALID_SETTING',
+    'Penstock knows only UTF-8, ISO-8859-1, US-ASCII, UTF-16, UTF-16BE and UTF-16LE',
+  );
 }

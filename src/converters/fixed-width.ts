@@ -1,9 +1,10 @@
-import { type ConverterPlugin, DataError, Float, type PrimitiveType, schemas, type Value } from '../api/index.js';
-import { describeSchema, describeValue } from './mismatch.js';
-import { ConverterSettings } from './settings.js';
-import { asBuffer, diagnose, unreadable } from './unreadable.js';
+import { type ConverterPlugin, type DataError, Float, type PrimitiveType, schemas, type Value } from '../api/index.js';
+import { converterError } from './common/error-codes.js';
+import { describeSchema, describeValue, diagnose, unreadable } from './common/failures.js';
+import { asBuffer } from './common/output.js';
+import { ConverterSettings } from './common/settings.js';
 
-interface Layout<T extends Value> {
+interface FixedWidthType<T extends Value> {
   readonly type: PrimitiveType;
   readonly size: number;
   /** The value as this type, or undefined if it is of another. */
@@ -15,10 +16,16 @@ interface Layout<T extends Value> {
 const settings = new ConverterSettings({});
 const LOGICAL = /^org\.apache\.kafka\.connect\.data\./;
 
-function fixedWidth<T extends Value>(name: string, { type, size, accept, write, read }: Layout<T>): ConverterPlugin {
+function fixedWidth<T extends Value>(
+  name: string,
+  { type, size, accept, write, read }: FixedWidthType<T>,
+): ConverterPlugin {
   const readSchema = schemas.primitive(type, { optional: true });
   const wrongType = (found: string): DataError =>
-    new DataError(`${name} writes only ${type}, but was given ${found}. Use another converter, or Cast the value.`);
+    converterError(
+      'WRONG_CONVERTER_TYPE',
+      `${name} writes only ${type}, but was given ${found}. Use another converter, or Cast the value.`,
+    );
   return {
     settings,
     create(_config, role) {
@@ -52,7 +59,7 @@ function wholeNumber(value: Value, bits: number): bigint | undefined {
   return typeof whole === 'bigint' && BigInt.asIntN(bits, whole) === whole ? whole : undefined;
 }
 
-function smallInteger(type: PrimitiveType, size: number): Layout<number> {
+function smallInteger(type: PrimitiveType, size: number): FixedWidthType<number> {
   return {
     type,
     size,

@@ -1,7 +1,7 @@
 import { type ConverterPlugin, Settings, schemas, setting, valueForNull } from '../api/index.js';
-import { embeddedTextOf, formatConnectDate, guessValue, type TextForm, textOf } from '../java/index.js';
+import { embeddedTextOf, formatConnectDate, inferValue, type TextForm, textOf } from '../java/index.js';
 import { utf8 } from './charsets.js';
-import { asBuffer } from './unreadable.js';
+import { asBuffer } from './common/output.js';
 
 const BYTES = schemas.primitive('bytes');
 
@@ -41,7 +41,7 @@ export const simpleHeaderConverter: ConverterPlugin = {
         if (bytes === null) return { schema: null, value: null };
         // Producers often send binary headers, which must neither stop a sink nor be damaged.
         const text = utf8.decode(asBuffer(bytes));
-        return text === null ? { schema: BYTES, value: Buffer.from(bytes) } : guessValue(text);
+        return text === null ? { schema: BYTES, value: Buffer.from(bytes) } : inferValue(text);
       },
     };
   },

@@ -1,8 +1,9 @@
 import { type ConverterPlugin, schemas, setting } from '../api/index.js';
 import { javaToString } from '../java/index.js';
 import { charsetNamed } from './charsets.js';
-import { ConverterSettings } from './settings.js';
-import { asBuffer, diagnose, unreadable } from './unreadable.js';
+import { diagnose, unreadable } from './common/failures.js';
+import { asBuffer } from './common/output.js';
+import { ConverterSettings } from './common/settings.js';
 
 const OPTIONAL_STRING = schemas.primitive('string', { optional: true });
 

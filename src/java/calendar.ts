@@ -7,7 +7,7 @@ const FIRST_GREGORIAN_DAY = epochDay(1582, 10, 15);
 const JULIAN_1970 = 13;
 const DAYS_IN_FOUR_YEARS = 1461;
 
-export interface Moment extends Readonly<CivilDate> {
+export interface JavaDateTime extends Readonly<CivilDate> {
   readonly epochDay: number;
   readonly millisOfDay: number;
 }
@@ -35,10 +35,10 @@ export function setJavaDate(date: CivilDate, day: number): void {
 }
 
 /** The date and time in UTC. */
-export function momentOf(millis: bigint): Moment {
+export function javaDateTimeOf(millis: bigint): JavaDateTime {
   const ofDay = ((millis % BIG_DAY_MS) + BIG_DAY_MS) % BIG_DAY_MS;
   const day = Number((millis - ofDay) / BIG_DAY_MS);
-  const moment = { epochDay: day, year: 0, month: 0, day: 0, millisOfDay: Number(ofDay) };
-  setJavaDate(moment, day);
-  return moment;
+  const dateTime = { epochDay: day, year: 0, month: 0, day: 0, millisOfDay: Number(ofDay) };
+  setJavaDate(dateTime, day);
+  return dateTime;
 }

@@ -1,5 +1,5 @@
-import { javaEpochDay, type Moment, modulo, momentOf } from './calendar.js';
-import { type Instant, parseDate } from './date-parser.js';
+import { type JavaDateTime, javaDateTimeOf, javaEpochDay, modulo } from './calendar.js';
+import { type JavaInstant, parseDate } from './date-parser.js';
 import { type DatePart, FRACTION, MONTHS, parseDatePattern, WEEKDAYS } from './date-pattern.js';
 
 /** `SimpleDateFormat` in UTC and American English, except where that gives another time than the one meant. */
@@ -12,12 +12,12 @@ export class JavaDateFormat {
 
   /** `nanos` are those after the millisecond. */
   format(millis: bigint, nanos = 0): string {
-    const moment = momentOf(millis);
+    const dateTime = javaDateTimeOf(millis);
     let text = '';
     for (const part of this.parts) {
       if (typeof part === 'string') text += part;
-      else if (part.letter === FRACTION) text += fractionText(part.count, (moment.millisOfDay % 1000) * 1e6 + nanos);
-      else text += fieldText(part.letter, part.count, moment);
+      else if (part.letter === FRACTION) text += fractionText(part.count, (dateTime.millisOfDay % 1000) * 1e6 + nanos);
+      else text += fieldText(part.letter, part.count, dateTime);
     }
     return text;
   }
@@ -27,8 +27,8 @@ export class JavaDateFormat {
     return this.parseExactly(text)?.millis ?? null;
   }
 
-  /** The same, with the nanoseconds after the millisecond. */
-  parseExactly(text: string): Instant | null {
+  /** Like `parse`, but keeps the nanoseconds after the millisecond. */
+  parseExactly(text: string): JavaInstant | null {
     return parseDate(this.parts, text);
   }
 }
@@ -42,7 +42,7 @@ const sundayOf = (epochDay: number): number => epochDay - weekdayOf(epochDay);
 const weekSince = (firstDay: number, epochDay: number): number => (sundayOf(epochDay) - sundayOf(firstDay)) / 7 + 1;
 
 /** A week begins on Sunday, and belongs to the year of its Saturday. */
-const weekYearOf = ({ epochDay, year }: Moment): number =>
+const weekYearOf = ({ epochDay, year }: JavaDateTime): number =>
   sundayOf(epochDay) + 6 >= javaEpochDay(year + 1, 1, 1) ? year + 1 : year;
 
 /** As in Java, fewer than three letters do not cut the milliseconds. */
@@ -51,22 +51,22 @@ function fractionText(count: number, nanos: number): string {
   return pad(nanos, 9).padEnd(width, '0').slice(0, width);
 }
 
-function fieldText(letter: string, count: number, moment: Moment): string {
+function fieldText(letter: string, count: number, dateTime: JavaDateTime): string {
   switch (letter) {
     case 'G':
-      return moment.year > 0 ? 'AD' : 'BC';
+      return dateTime.year > 0 ? 'AD' : 'BC';
     case 'y':
     case 'Y': {
-      const year = letter === 'Y' ? weekYearOf(moment) : moment.year > 0 ? moment.year : 1 - moment.year;
+      const year = letter === 'Y' ? weekYearOf(dateTime) : dateTime.year > 0 ? dateTime.year : 1 - dateTime.year;
       return pad(count === 2 ? year % 100 : year, count);
     }
     case 'M':
     case 'L':
-      return count < 3 ? pad(moment.month, count) : named(MONTHS, moment.month - 1, count);
+      return count < 3 ? pad(dateTime.month, count) : named(MONTHS, dateTime.month - 1, count);
     case 'E':
-      return named(WEEKDAYS, weekdayOf(moment.epochDay), count);
+      return named(WEEKDAYS, weekdayOf(dateTime.epochDay), count);
     case 'a':
-      return moment.millisOfDay < 43_200_000 ? 'AM' : 'PM';
+      return dateTime.millisOfDay < 43_200_000 ? 'AM' : 'PM';
     case 'z':
       return count < 4 ? 'UTC' : 'Coordinated Universal Time';
     case 'Z':
@@ -74,12 +74,12 @@ function fieldText(letter: string, count: number, moment: Moment): string {
     case 'X':
       return 'Z';
     default:
-      return pad(fieldNumber(letter, moment), count);
+      return pad(fieldNumber(letter, dateTime), count);
   }
 }
 
-function fieldNumber(letter: string, moment: Moment): number {
-  const { epochDay, year, month, day, millisOfDay } = moment;
+function fieldNumber(letter: string, dateTime: JavaDateTime): number {
+  const { epochDay, year, month, day, millisOfDay } = dateTime;
   const hour = Math.floor(millisOfDay / 3_600_000);
   switch (letter) {
     case 'd':
@@ -107,6 +107,6 @@ function fieldNumber(letter: string, moment: Moment): number {
     case 'W':
       return weekSince(javaEpochDay(year, month, 1), epochDay);
     default:
-      return weekSince(javaEpochDay(weekYearOf(moment), 1, 1), epochDay);
+      return weekSince(javaEpochDay(weekYearOf(dateTime), 1, 1), epochDay);
   }
 }

@@ -1,25 +1,25 @@
-import { DataError } from '../api/errors.js';
-import { BIG_DAY_MS, javaEpochDay, momentOf } from './calendar.js';
+import { BIG_DAY_MS, javaDateTimeOf, javaEpochDay } from './calendar.js';
 import { type DatePart, FRACTION, MONTHS, WEEKDAYS } from './date-pattern.js';
+import { javaError } from './error-codes.js';
 
 const HOUR_MS = 3_600_000;
 const MINUTE_MS = 60_000;
 const ZONE = /^(?:GMT([+-])(\d\d?):(\d\d)|([+-])(\d\d)(\d\d)|UTC|GMT(?![+-])|Coordinated Universal Time)/i;
 const ISO_ZONES = [/^(?:Z|([+-])(\d\d)(?::?(\d\d))?)/, /^(?:Z|([+-])(\d\d)(\d\d))/, /^(?:Z|([+-])(\d\d):(\d\d))/];
 
-/** Letters that fill the field of another. */
+/** Pattern letters that set the same field as another letter. */
 const NUMBER_FIELDS: Readonly<Record<string, string>> = { L: 'M', k: 'H', K: 'h' };
 
 /** The highest value of each field of the clock. 24:00 ends a day, and a leap second is the 60th. */
 const LIMITS: Readonly<Record<string, number>> = { H: 24, k: 24, K: 11, h: 12, m: 59, s: 60, S: 999 };
 
-export interface Instant {
+export interface JavaInstant {
   readonly millis: bigint;
-  /** After the millisecond. */
+  /** The nanoseconds after the millisecond. */
   readonly nanos: number;
 }
 
-export function parseDate(parts: readonly DatePart[], text: string): Instant | null {
+export function parseDate(parts: readonly DatePart[], text: string): JavaInstant | null {
   checkReadable(parts);
   const reader = new DateReader(text);
   for (const [index, part] of parts.entries()) {
@@ -39,7 +39,11 @@ function checkReadable(parts: readonly DatePart[]): void {
   for (const part of parts) if (typeof part === 'object') letters += part.letter;
   // Without a day of the month, Java lets a weekday move the date.
   const [letter] = (letters.includes('d') ? /[YwWDFu]/ : /[YwWDFuE]/).exec(letters) ?? [];
-  if (letter) throw new DataError(`Penstock cannot read a date by the pattern letter ${letter}. Use y, M and d`);
+  if (letter)
+    throw javaError(
+      'UNREADABLE_DATE_PATTERN',
+      `Penstock cannot read a date by the pattern letter ${letter}. Use y, M and d`,
+    );
 }
 
 class DateReader {
@@ -81,7 +85,7 @@ class DateReader {
     return true;
   }
 
-  instant(): Instant | null {
+  instant(): JavaInstant | null {
     const get = (field: string, fallback = 0): number => this.fields.get(field) ?? fallback;
     // Digits after a time of day are a fraction or an offset. A pattern of only a date asks for no more than that.
     const hasClock = this.fields.has('H') || this.fields.has('h');
@@ -95,7 +99,7 @@ class DateReader {
     const written = get('y', 1970);
     const midnight = midnightIn(this.hasShortYear ? fullYear(written, (year) => midnightIn(year) + time) : written);
     // A day that the calendar lacks, such as 30 February, has rolled over.
-    const found = momentOf(midnight);
+    const found = javaDateTimeOf(midnight);
     return found.month === month && found.day === day ? { millis: midnight + time, nanos: this.nanos } : null;
   }
 

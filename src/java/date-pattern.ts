@@ -1,4 +1,4 @@
-import { ConnectError } from '../api/errors.js';
+import { javaError } from './error-codes.js';
 
 /** A run of one pattern letter, or literal text. */
 export type DatePart = { readonly letter: string; readonly count: number } | string;
@@ -19,10 +19,11 @@ const TOKEN = /''|'((?:[^']|'')*)'(?!')|'|([A-Za-z])\2*|[^A-Za-z']+/g;
 
 export function parseDatePattern(pattern: string): DatePart[] {
   return [...pattern.matchAll(TOKEN)].map(({ 0: text, 1: quoted, 2: letter, index }) => {
-    if (text === "'") throw new ConnectError('A quote in the date pattern is never closed');
+    if (text === "'") throw javaError('INVALID_DATE_PATTERN', 'A quote in the date pattern is never closed');
     if (letter === undefined) return (quoted ?? text).replaceAll("''", "'");
     if (!LETTERS.includes(letter) || text.startsWith('XXXX')) {
-      throw new ConnectError(
+      throw javaError(
+        'INVALID_DATE_PATTERN',
         `${text} means nothing in a SimpleDateFormat pattern. Put literal letters in single quotes`,
       );
     }

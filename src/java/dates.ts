@@ -17,7 +17,7 @@ export function javaDateMillis(schema: Schema | null, value: number | bigint): b
   return schema?.name === LogicalName.time || schema?.name === LogicalName.timestamp ? BigInt(value) : null;
 }
 
-/** The inverse. A Date keeps only the day, and a Time only the time of day. */
+/** The inverse of `javaDateMillis`. A Date keeps only the day, and a Time only the time of day. */
 export function logicalDateValue(kind: keyof typeof connectDateFormats, millis: bigint): number | bigint {
   if (kind === 'timestamp') return millis;
   const ofDay = ((millis % BIG_DAY_MS) + BIG_DAY_MS) % BIG_DAY_MS;

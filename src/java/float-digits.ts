@@ -1,5 +1,5 @@
 /** A positive number as `d.ddd` × 10^`exponent`. */
-export interface Digits {
+export interface FloatDigits {
   readonly digits: string;
   readonly exponent: number;
 }
@@ -29,13 +29,13 @@ function decompose(value: number, bits: 32 | 64): Binary {
 }
 
 /** The digits that JDK 17 prints for a positive, finite float. They always read back, but may be more than needed. */
-export function jdkDigits(value: number, bits: 32 | 64): Digits {
+export function jdkDigits(value: number, bits: 32 | 64): FloatDigits {
   const binary = decompose(value, bits);
   return Number.isInteger(value) && value < 2 ** 63 ? wholeDigits(value, binary) : generatedDigits(binary);
 }
 
 /** A whole number that fits a long is printed in full, but for the places below a quarter of the float's spacing. */
-function wholeDigits(value: number, { unitExponent }: Binary): Digits {
+function wholeDigits(value: number, { unitExponent }: Binary): FloatDigits {
   const dropped = String(powerOfTwo(unitExponent - 2)).length - 1;
   const step = 10n ** BigInt(dropped);
   const digits = String((BigInt(value) + step / 2n) / step);
@@ -70,7 +70,7 @@ function wordSize(exponent: number, rest: bigint, tenUnits: bigint): 32 | 64 | n
 }
 
 /** Steele and White's free-format method: one digit at a time, until the text is within the margin. */
-function generatedDigits(binary: Binary): Digits {
+function generatedDigits(binary: Binary): FloatDigits {
   const estimate = estimateExponent(binary);
   let [rest, unit, margin] = asFraction(binary, estimate);
   const tenUnits = unit * 10n;

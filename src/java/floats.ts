@@ -1,4 +1,4 @@
-import { type Digits, jdkDigits } from './float-digits.js';
+import { type FloatDigits, jdkDigits } from './float-digits.js';
 
 /** From here up to 2^53, the JDK's digits for a double are the shortest, which JavaScript prints too. */
 const SHORTEST_FROM = 2 ** -7;
@@ -28,7 +28,7 @@ function formatSpecial(value: number): string {
   return Object.is(value, -0) ? '-0.0' : '0.0';
 }
 
-function shortestIfSame(size: number): Digits | null {
+function shortestIfSame(size: number): FloatDigits | null {
   if (size >= 2 ** 53 || size < 1e-20) return null;
   const text = size.toExponential();
   const mark = text.indexOf('e');
@@ -55,7 +55,7 @@ function formatEverydayFloat(size: number): string {
   }
 }
 
-function layOut({ digits, exponent }: Digits): string {
+function layOut({ digits, exponent }: FloatDigits): string {
   if (exponent < -3 || exponent >= 7) return `${digits.charAt(0)}.${digits.slice(1) || '0'}E${exponent}`;
   if (exponent < 0) return `0.${'0'.repeat(-exponent - 1)}${digits}`;
   return `${digits.slice(0, exponent + 1).padEnd(exponent + 1, '0')}.${digits.slice(exponent + 1) || '0'}`;

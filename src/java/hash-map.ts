@@ -1,7 +1,7 @@
 const FIRST_CAPACITY = 16;
 const LOAD_FACTOR = 0.75;
-const LONGEST_CHAIN = 8;
-const SMALLEST_TREE_CAPACITY = 64;
+const MAX_CHAIN = 8;
+const MIN_TREE_CAPACITY = 64;
 
 /** `String.hashCode` */
 export function javaStringHash(text: string): number {
@@ -25,20 +25,20 @@ export function javaHashMapOrder(keys: readonly string[], initialCapacity = FIRS
   const bucketOf = ({ hash }: { hash: number }): number => hash & (capacity - 1);
   for (const [index, entry] of entries.entries()) {
     // A small table grows instead of keeping a long chain.
-    if (capacity < SMALLEST_TREE_CAPACITY && index >= LONGEST_CHAIN) {
+    if (capacity < MIN_TREE_CAPACITY && index >= MAX_CHAIN) {
       let chain = 0;
       for (const earlier of entries) {
         if (earlier === entry) break;
         if (bucketOf(earlier) === bucketOf(entry)) chain++;
       }
-      if (chain >= LONGEST_CHAIN) capacity *= 2;
+      if (chain >= MAX_CHAIN) capacity *= 2;
     }
     if (index + 1 > capacity * LOAD_FACTOR) capacity *= 2;
   }
   return entries.sort((left, right) => bucketOf(left) - bucketOf(right)).map(({ key }) => key);
 }
 
-/** The entries in that order. They stay as they are unless every key is a string. */
+/** Sorts the entries by `javaHashMapOrder`. The map is returned as it is unless every key is a string. */
 export function inJavaHashMapOrder<Key, Item>(
   map: ReadonlyMap<Key, Item>,
   initialCapacity?: number,

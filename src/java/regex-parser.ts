@@ -1,7 +1,7 @@
 import { type CharacterSet, patternOf, range, readClass, readEscape } from './regex-characters.js';
 import { codeOf, RegexReader } from './regex-reader.js';
 
-export type Greed = 'greedy' | 'lazy' | 'possessive';
+export type QuantifierMode = 'greedy' | 'lazy' | 'possessive';
 
 export type RegexNode =
   | { readonly kind: 'character' | 'assertion'; readonly pattern: string }
@@ -10,13 +10,13 @@ export type RegexNode =
   | { readonly kind: 'look'; readonly opening: string; readonly body: RegexNode }
   | { readonly kind: 'atomic'; readonly body: RegexNode }
   | { readonly kind: 'reference'; readonly group: number }
-  | Repeat;
+  | RegexRepeat;
 
-export interface Repeat {
+export interface RegexRepeat {
   readonly kind: 'repeat';
   readonly min: number;
   readonly max: number;
-  readonly greed: Greed;
+  readonly mode: QuantifierMode;
   readonly body: RegexNode;
 }
 
@@ -79,10 +79,10 @@ export class RegexParser {
   private repeated(body: RegexNode): RegexNode {
     const bounds = this.bounds();
     if (!bounds) return body;
-    let greed: Greed = 'greedy';
-    if (this.reader.skip('?')) greed = 'lazy';
-    else if (this.reader.skip('+')) greed = 'possessive';
-    return { kind: 'repeat', min: bounds[0], max: bounds[1], greed, body };
+    let mode: QuantifierMode = 'greedy';
+    if (this.reader.skip('?')) mode = 'lazy';
+    else if (this.reader.skip('+')) mode = 'possessive';
+    return { kind: 'repeat', min: bounds[0], max: bounds[1], mode, body };
   }
 
   private bounds(): [min: number, max: number] | null {

@@ -1,4 +1,5 @@
-import { ConnectError } from '../api/errors.js';
+import type { ConnectError } from '../api/errors.js';
+import { javaError } from './error-codes.js';
 
 /** A cursor over the code points of a Java pattern, in which `\Q...\E` has become ordinary escapes. */
 export class RegexReader {
@@ -39,11 +40,12 @@ export class RegexReader {
   }
 
   invalid(reason: string): ConnectError {
-    return new ConnectError(`"${this.source}" is not a valid regular expression: ${reason}`);
+    return javaError('INVALID_REGEX', `"${this.source}" is not a valid regular expression: ${reason}`);
   }
 
   unsupported(construct: string): ConnectError {
-    return new ConnectError(
+    return javaError(
+      'INVALID_REGEX',
       `The regular expression "${this.source}" uses ${construct}, which Penstock cannot match as Java does. ` +
         'Write it another way',
     );

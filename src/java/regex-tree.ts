@@ -62,7 +62,7 @@ export function unreliableGroups(tree: RegexNode): Set<number> {
 function prefersEmpty(node: RegexNode): boolean {
   return descendants(node).some(
     (inner) =>
-      (inner.kind === 'repeat' && inner.greed === 'lazy') ||
+      (inner.kind === 'repeat' && inner.mode === 'lazy') ||
       (inner.kind === 'choice' && inner.items.slice(0, -1).some(canBeEmpty)),
   );
 }

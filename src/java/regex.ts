@@ -1,4 +1,4 @@
-import { type RegexNode, RegexParser, type Repeat } from './regex-parser.js';
+import { type RegexNode, RegexParser, type RegexRepeat } from './regex-parser.js';
 import { canBeEmpty, certainGroups, descendants, groupsIn, unreliableGroups } from './regex-tree.js';
 
 export interface JavaPattern {
@@ -87,15 +87,15 @@ class RegexWriter {
     return pattern;
   }
 
-  private repeat(node: Repeat, captured: readonly number[]): string {
-    const { min, max, greed, body } = node;
+  private repeat(node: RegexRepeat, captured: readonly number[]): string {
+    const { min, max, mode, body } = node;
     if (min > 1 && canBeEmpty(body) && descendants(body).some(isConditional)) {
       throw this.parser.reader.unsupported('a counted repetition of something that may match nothing');
     }
     const count = `{${min},${max === Infinity ? '' : max}}`;
-    if (greed !== 'possessive') return `(?:${this.write(body, captured)})${count}${greed === 'lazy' ? '?' : ''}`;
+    if (mode !== 'possessive') return `(?:${this.write(body, captured)})${count}${mode === 'lazy' ? '?' : ''}`;
     if (body.kind !== 'character') {
-      return this.atomic({ ...node, greed: 'greedy', body: { kind: 'atomic', body } }, captured);
+      return this.atomic({ ...node, mode: 'greedy', body: { kind: 'atomic', body } }, captured);
     }
     const allThereAre = `${body.pattern}${count}(?!${body.pattern})`;
     return max === Infinity
@@ -119,7 +119,7 @@ class RegexWriter {
   private checkLookbehind(body: RegexNode): void {
     const isSimple = (node: RegexNode): boolean =>
       node.kind === 'repeat'
-        ? node.max !== Infinity && node.greed !== 'possessive' && node.body.kind === 'character'
+        ? node.max !== Infinity && node.mode !== 'possessive' && node.body.kind === 'character'
         : node.kind !== 'atomic' && node.kind !== 'reference';
     if (groupsIn(body).length > 0 || !descendants(body).every(isSimple)) {
       throw this.parser.reader.unsupported('a lookbehind with groups or without a plain maximum length');
@@ -129,6 +129,6 @@ class RegexWriter {
 
 /** Java ends a repetition at its first empty round, which matters if a round can be empty in some places only. */
 function isConditional(node: RegexNode): boolean {
-  if (node.kind === 'repeat') return node.greed === 'possessive';
+  if (node.kind === 'repeat') return node.mode === 'possessive';
   return ['assertion', 'look', 'atomic', 'reference'].includes(node.kind);
 }

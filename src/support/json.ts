@@ -74,6 +74,15 @@ export function parseObject(text: string): JsonObject | null {
   }
 }
 
+/** The content of a JSON string with its quotes. Undefined if an escape is not valid. */
+export function unquote(quoted: string | undefined): string | undefined {
+  try {
+    return quoted && JSON.parse(quoted);
+  } catch {
+    return undefined;
+  }
+}
+
 class JsonReader {
   private position = 0;
 
@@ -162,17 +171,10 @@ class JsonReader {
         end++;
       }
     }
-    const content = escaped ? this.unescape(text.slice(start, end + 1)) : text.slice(start + 1, end);
+    const content = escaped ? unquote(text.slice(start, end + 1)) : text.slice(start + 1, end);
+    if (content === undefined) throw this.badString('a string with valid escapes');
     this.position = end + 1;
     return content;
-  }
-
-  private unescape(quoted: string): string {
-    try {
-      return JSON.parse(quoted);
-    } catch {
-      throw this.badString('a string with valid escapes');
-    }
   }
 
   private word(word: string, value: Json): Json {

@@ -7,7 +7,7 @@ import { fromAvro, readerOf } from '#src/converters/avro/from-avro.js';
 import { Tap } from '#src/converters/avro/input.js';
 import { ANYTHING, readAnything, writeAnything } from '#src/converters/avro/schemaless.js';
 import { settings } from '#src/converters/avro/settings.js';
-import { Shape } from '#src/converters/avro/shapes.js';
+import { AvroShape } from '#src/converters/avro/shapes.js';
 import { toAvro } from '#src/converters/avro/to-avro.js';
 import { AvroWriter } from '#src/converters/avro/writer.js';
 import { anySchema, schemalessValue, signed, valueUnder } from '../converters/arbitraries.js';
@@ -21,7 +21,7 @@ const configured = (config) => settings.read({ 'schema.registry.url': 'http://12
 
 function mapped(schema, config) {
   const values = configured(config);
-  const shape = new Shape(schema, values);
+  const shape = new AvroShape(schema, values);
   const writer = new AvroWriter();
   const write = (value) => {
     writer.out.position = 0;

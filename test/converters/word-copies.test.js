@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
+import { Output, wordsOf } from '#src/converters/common/output.js';
 import { writeString, writeUtf8 } from '#src/converters/json/strings.js';
-import { Output, wordsOf } from '#src/converters/output.js';
 
 /** The bytes amid others, in a buffer that is read in words or, if small, byte by byte. */
 function placed(bytes, offset, size) {

@@ -5,7 +5,7 @@ import { Decimal } from 'penstock/api';
 import { readOptions } from '#connectors/jdbc/sink/config/options.js';
 import { dateText } from '#connectors/jdbc/sink/values/calendar.js';
 import { decimalText } from '#connectors/jdbc/sink/values/literals.js';
-import { momentOf } from '#src/java/calendar.js';
+import { javaDateTimeOf } from '#src/java/calendar.js';
 import { parseJavaDecimal } from '#src/java/index.js';
 
 const URL = { 'connection.url': 'jdbc:postgresql://127.0.0.1/db' };
@@ -43,7 +43,7 @@ test("dates agree with JavaScript's calendar, and with Java's old one", () => {
   const agree = fc.property(fc.integer({ min: -2_400_000, max: 3_000_000 }), (days) => {
     const date = new Date(days * 86_400_000);
     assert.equal(dateText(days, '', false), expected(date.getUTCFullYear(), date.getUTCMonth() + 1, date.getUTCDate()));
-    const { year, month, day } = momentOf(BigInt(date.getTime()));
+    const { year, month, day } = javaDateTimeOf(BigInt(date.getTime()));
     assert.equal(dateText(days, '', true), expected(year, month, day));
   });
   // Around the ends of February in 1900 and 2000, and the change of calendar.

@@ -1,7 +1,7 @@
-import { DataError } from '../../api/index.js';
-import type { Output } from '../output.js';
+import { converterError } from '../common/error-codes.js';
+import type { Output } from '../common/output.js';
 
-const LONGEST_VARINT = 10;
+const MAX_VARINT_BYTES = 10;
 const ONE_BYTE_RANGE = 64;
 const MINUS = 0x2d;
 const ZERO = 0x30;
@@ -10,12 +10,13 @@ const LOW_RANGE = 2 ** 13;
 const HIGH_RANGE = 2 ** 50;
 /** 10^13 is a multiple of 2^13, so the low bits of a number depend on its last 13 digits alone. */
 const LOW_DIGITS = 13;
-const SHORTEST_NATIVE_COPY = 48;
+const MIN_NATIVE_COPY_BYTES = 48;
 
 /** The zigzag varint of `high` × 2^13 + `low`, or, with `sign` 1, of its complement. */
 function writeParts(out: Output, sign: number, low: number, high: number): void {
-  if (high >= HIGH_RANGE) throw new DataError('The number is not a whole one in the range of int64');
-  const bytes = out.reserve(LONGEST_VARINT);
+  if (high >= HIGH_RANGE)
+    throw converterError('SCHEMA_MISMATCH', 'The number is not a whole one in the range of int64');
+  const bytes = out.reserve(MAX_VARINT_BYTES);
   let at = out.position;
   const first = (low << 1) | sign;
   if (high === 0 && first < 0x80) bytes[at++] = first;
@@ -33,7 +34,7 @@ function writeParts(out: Output, sign: number, low: number, high: number): void 
   out.position = at;
 }
 
-/** A safe integer. */
+/** `value` must be a safe integer. */
 export function writeInteger(out: Output, value: number): void {
   if (value >= 0 && value < ONE_BYTE_RANGE) {
     out.byte(value << 1);
@@ -55,7 +56,7 @@ function digitsOf(text: Uint8Array, start: number, end: number): number {
   return value;
 }
 
-/** Any long, from its digits and without a BigInt. */
+/** Writes any long from its decimal digits, without making a BigInt. */
 export function writeIntegerText(out: Output, text: Uint8Array, start: number, end: number): void {
   const sign = text[start] === MINUS ? 1 : 0;
   const split = Math.max(start + sign, end - LOW_DIGITS);
@@ -68,7 +69,7 @@ export function writeIntegerText(out: Output, text: Uint8Array, start: number, e
 
 export function writeRaw(out: Output, bytes: Uint8Array, start = 0, end = bytes.length): void {
   const length = end - start;
-  if (length < SHORTEST_NATIVE_COPY) out.copy(bytes, start, end);
+  if (length < MIN_NATIVE_COPY_BYTES) out.copy(bytes, start, end);
   else {
     out.reserve(length).set(length === bytes.length ? bytes : bytes.subarray(start, end), out.position);
     out.position += length;
@@ -83,7 +84,7 @@ export function writeBytes(out: Output, bytes: Uint8Array, start = 0, end = byte
 export function writeString(out: Output, text: string): void {
   const length = Buffer.byteLength(text);
   writeInteger(out, length);
-  if (length === text.length && length < SHORTEST_NATIVE_COPY) out.ascii(text);
+  if (length === text.length && length < MIN_NATIVE_COPY_BYTES) out.ascii(text);
   else out.text(text);
 }
 
@@ -92,7 +93,7 @@ export function writeFloat(out: Output, value: number, bits: 32 | 64): void {
   out.position = bits === 32 ? bytes.writeFloatLE(value, out.position) : bytes.writeDoubleLE(value, out.position);
 }
 
-/** A safe integer as `bytes` that hold its shortest two's complement. */
+/** Writes a safe integer as `bytes` that hold its shortest two's complement. */
 export function writeUnscaled(out: Output, value: number): void {
   let length = 1;
   for (let limit = 0x80; value >= limit || value < -limit; limit *= 0x100) length++;

@@ -9,21 +9,22 @@ import {
   type Schema,
   type Value,
 } from '../../api/index.js';
-import { mismatch } from '../mismatch.js';
-import { asBuffer, diagnose, type Role, unreadable } from '../unreadable.js';
-import { Answers } from './answers.js';
+import { converterError } from '../common/error-codes.js';
+import { type ConverterRole, diagnose, mismatch, unreadable } from '../common/failures.js';
+import { asBuffer } from '../common/output.js';
 import { writeRaw } from './binary.js';
 import { fromAvro, readerOf } from './from-avro.js';
 import { damaged, readFixed, Tap } from './input.js';
 import { Confluent, NAMESPACE } from './names.js';
-import { Registry } from './registry.js';
+import { RegistryClient } from './registry.js';
+import { RegistryCache } from './registry-cache.js';
 import { ANYTHING, readAnything, writeAnything } from './schemaless.js';
 import { type AvroSettings, settings } from './settings.js';
-import { Shape } from './shapes.js';
+import { AvroShape } from './shapes.js';
 import { type AvroSchema, toAvro } from './to-avro.js';
 import { AvroWriter } from './writer.js';
 
-/** A zero byte, and the schema's id. */
+/** A message begins with a zero byte and the schema's id. */
 const PREFIX_BYTES = 5;
 
 interface Decoder {
@@ -44,21 +45,21 @@ function rawReader(schema: Schema): Decoder['read'] {
 
 class AvroConverter implements Converter {
   private readonly writer = new AvroWriter();
-  private readonly ids: Answers<number>;
-  private readonly decoders: Answers<Decoder>;
+  private readonly ids: RegistryCache<number>;
+  private readonly decoders: RegistryCache<Decoder>;
   private last: { readonly topic: string; readonly id: number; readonly decoder: Decoder } | null = null;
 
   constructor(
     private readonly values: AvroSettings,
-    private readonly role: Role,
-    private readonly registry: Registry,
+    private readonly role: ConverterRole,
+    private readonly registry: RegistryClient,
   ) {
-    this.ids = new Answers(values['schemas.cache.config']);
-    this.decoders = new Answers(values['schemas.cache.config']);
+    this.ids = new RegistryCache(values['schemas.cache.config']);
+    this.decoders = new RegistryCache(values['schemas.cache.config']);
   }
 
   encoder(topic: string, schema: Schema | null): Encoder {
-    const shape = schema && new Shape(schema, this.values);
+    const shape = schema && new AvroShape(schema, this.values);
     const write = this.writerOf(shape);
     const { out } = this.writer;
     // A tombstone registers nothing, so the schema is only mapped for the first value.
@@ -98,7 +99,7 @@ class AvroConverter implements Converter {
     return unreadable('AvroConverter', this.role, topic, reason);
   }
 
-  private writerOf(shape: Shape | null): (value: Value) => void {
+  private writerOf(shape: AvroShape | null): (value: Value) => void {
     const { writer } = this;
     if (shape === null) return (value) => writeAnything(writer.out, value);
     const { schema, kind, size } = shape;
@@ -110,12 +111,15 @@ class AvroConverter implements Converter {
     };
   }
 
-  private idFinder(topic: string, shape: Shape | null): () => number {
+  private idFinder(topic: string, shape: AvroShape | null): () => number {
     const { registry, values } = this;
     const avro: AvroSchema = shape ? toAvro(shape, values) : { text: ANYTHING, recordName: Confluent.anything };
     const subject = this.subjectOf(topic, avro.recordName);
     if (subject === null) {
-      throw new DataError(`${this.role}.subject.name.strategy needs a record, but the ${this.role} is not a struct`);
+      throw converterError(
+        'UNSUPPORTED_AVRO_SCHEMA',
+        `${this.role}.subject.name.strategy needs a record, but the ${this.role} is not a struct`,
+      );
     }
     const key = `${subject} ${avro.text}`;
     const method = values['auto.register.schemas'] ? 'register' : 'idOf';
@@ -138,15 +142,15 @@ class AvroConverter implements Converter {
   private async fetchDecoder(topic: string, id: number, signal: AbortSignal): Promise<Decoder> {
     const found = await this.registry.schemaOf(id, signal);
     if (isAnything(found.schema)) return { schema: null, read: readAnything };
-    const reading = fromAvro(found.schema, found.referred, this.values['enhanced.avro.schema.support']);
-    let { schema } = reading;
-    const isRecord = schema.type === 'struct' && reading.label !== 'union';
-    const subject = this.subjectOf(topic, isRecord ? reading.label : null);
+    const readType = fromAvro(found.schema, found.referred, this.values['enhanced.avro.schema.support']);
+    let { schema } = readType;
+    const isRecord = schema.type === 'struct' && readType.label !== 'union';
+    const subject = this.subjectOf(topic, isRecord ? readType.label : null);
     if (schema.version === undefined && subject !== null) {
       const version = await this.registry.versionOf(subject, found, signal);
       if (version !== undefined) schema = { ...schema, version };
     }
-    return { schema, read: reading.label === 'bytes' ? rawReader(schema) : readerOf({ ...reading, schema }) };
+    return { schema, read: readType.label === 'bytes' ? rawReader(schema) : readerOf({ ...readType, schema }) };
   }
 }
 
@@ -154,6 +158,6 @@ export const avroConverter: ConverterPlugin = {
   settings,
   create(config, role) {
     const values = settings.read(config);
-    return new AvroConverter(values, role, new Registry(values, config));
+    return new AvroConverter(values, role, new RegistryClient(values, config));
   },
 };

@@ -1,53 +1,45 @@
-import {
-  DataError,
-  Decimal,
-  decimalScale,
-  LogicalName,
-  PlainStruct,
-  type Schema,
-  Struct,
-  type Value,
-} from '../../api/index.js';
+import { Decimal, decimalScale, LogicalName, PlainStruct, type Schema, Struct, type Value } from '../../api/index.js';
 import { formatJavaDouble, formatJavaFloat } from '../../java/index.js';
 import { type Json, JsonNumber } from '../../support/json.js';
-import { describeSchema } from '../mismatch.js';
-import type { Shape } from './shapes.js';
+import { converterError } from '../common/error-codes.js';
+import { describeSchema } from '../common/failures.js';
+import type { AvroShape } from './shapes.js';
 
 /** The values within a container, each with its shape. */
-function membersOf({ parts }: Shape, value: Value): [Shape, Value][] {
-  const [first, second] = parts as [Shape, Shape];
+function membersOf({ parts }: AvroShape, value: Value): [AvroShape, Value][] {
+  const [first, second] = parts as [AvroShape, AvroShape];
   if (value instanceof Struct) return parts.map((part, index) => [part, value.at(index)]);
   if (Array.isArray(value)) return value.map((item) => [first, item]);
   if (!(value instanceof Map)) return [];
-  return [...value].flatMap(([key, item]): [Shape, Value][] => [
+  return [...value].flatMap(([key, item]): [AvroShape, Value][] => [
     [first, key],
     [second, item],
   ]);
 }
 
 /** Avro takes a field's default only from the first branch of a union. */
-export function isAvroDefault(shape: Shape, value: Value): boolean {
+export function isAvroDefault(shape: AvroShape, value: Value): boolean {
   if (value === null) return shape.nullTag === 0;
   if (shape.nullTag === 0 || shape.kind === 'union') return false;
   if (typeof value === 'number') return Number.isFinite(value);
   return membersOf(shape, value).every(([part, member]) => isAvroDefault(part, member));
 }
 
-function numberJson({ kind }: Shape, value: number | bigint): Json {
+function numberJson({ kind }: AvroShape, value: number | bigint): Json {
   if (kind === 'integer') return new JsonNumber(String(value), true);
   if (!Number.isFinite(value)) return String(value);
   return new JsonNumber(kind === 'float32' ? formatJavaFloat(Number(value)) : formatJavaDouble(Number(value)), false);
 }
 
-export function defaultJson(shape: Shape, value: Value): Json {
-  const [first, second] = shape.parts as [Shape, Shape];
+export function defaultJson(shape: AvroShape, value: Value): Json {
+  const [first, second] = shape.parts as [AvroShape, AvroShape];
   if (typeof value === 'number' || typeof value === 'bigint') return numberJson(shape, value);
   if (value instanceof Decimal) return defaultJson(shape, shape.decimalBytes(value));
   if (value instanceof Uint8Array) return Buffer.from(value).toString('latin1');
   if (Array.isArray(value)) return value.map((item) => defaultJson(first, item));
   if (value instanceof Struct) {
     return new Map(
-      value.schema.fields.map(({ name }, at) => [name, defaultJson(shape.parts[at] as Shape, value.at(at))]),
+      value.schema.fields.map(({ name }, at) => [name, defaultJson(shape.parts[at] as AvroShape, value.at(at))]),
     );
   }
   if (!(value instanceof Map)) return value as Json;
@@ -90,6 +82,10 @@ export function readDefault(schema: Schema, json: Json | undefined): Value {
     return new Map(pairs.map(([key, item]) => [readDefault(schema.keys, key), readDefault(schema.values, item)]));
   }
   const value = scalarDefault(schema, json);
-  if (value === undefined) throw new DataError(`A default in the Avro schema is not of type ${describeSchema(schema)}`);
+  if (value === undefined)
+    throw converterError(
+      'UNSUPPORTED_AVRO_SCHEMA',
+      `A default in the Avro schema is not of type ${describeSchema(schema)}`,
+    );
   return value;
 }

@@ -1,5 +1,4 @@
 import {
-  DataError,
   Decimal,
   decimalScale,
   LogicalName,
@@ -11,6 +10,7 @@ import {
   type Value,
 } from '../../api/index.js';
 import { type Json, JsonNumber, parseExactJson } from '../../support/json.js';
+import { converterError } from '../common/error-codes.js';
 import { readDefault } from './defaults.js';
 import { readBlocks, readBytes, readFixed, readInt, readLong, readString, type Tap } from './input.js';
 import { Confluent, DEFAULT_PRECISION, splitName } from './names.js';
@@ -20,14 +20,14 @@ type Definition = Map<string, Json>;
 type Read = (tap: Tap) => Value;
 
 /** An Avro type in Connect's terms. */
-export interface Reading {
+export interface AvroReadType {
   readonly schema: Schema;
   /** The Avro type, or the full name of a named one. */
   readonly label: string;
   /** Makes the reader, once it is known which variant of `schema` its structs are to have. */
   readonly reader: (schema: Schema) => Read;
   /** The key and value, if this is the entry of a map. */
-  readonly entry?: readonly Reading[];
+  readonly entry?: readonly AvroReadType[];
 }
 
 const PRIMITIVES = new Map<Json | undefined, [PrimitiveType, Read]>([
@@ -53,7 +53,7 @@ function textAt(definition: Definition, key: string): string | undefined {
   return json instanceof JsonNumber ? json.text : typeof json === 'string' ? json : undefined;
 }
 
-export const readerOf = ({ schema, reader }: Reading): Read => reader(schema);
+export const readerOf = ({ schema, reader }: AvroReadType): Read => reader(schema);
 const isNull = (json: Json): boolean => (json instanceof Map ? json.get('type') : json) === 'null';
 
 function withDefault(schema: Schema, json: Json | undefined): Schema {
@@ -77,7 +77,7 @@ function parametersOf(definition: Definition, base: Schema, name: string | undef
 }
 
 /** Adds what the definition's properties say. */
-function withTraits(base: Schema, definition: Definition): Schema {
+function withProperties(base: Schema, definition: Definition): Schema {
   const logical = LOGICAL_NAMES.get(`${definition.get('type')} ${definition.get('logicalType')}`);
   const name = logical ?? textAt(definition, 'connect.name') ?? base.name;
   const version = textAt(definition, 'connect.version') ?? (logical && '1');
@@ -96,69 +96,74 @@ function withTraits(base: Schema, definition: Definition): Schema {
   return withDefault(schema, definition.get('connect.default'));
 }
 
-function scalar(schema: Schema, label: string, read: Read): Reading {
+function scalar(schema: Schema, label: string, read: Read): AvroReadType {
   if (schema.type !== 'bytes' || schema.name !== LogicalName.decimal) return { schema, label, reader: () => read };
   const scale = decimalScale(schema);
   return { schema, label, reader: () => (tap) => Decimal.fromBytes(read(tap) as Uint8Array, scale) };
 }
 
-function mapOf(keys: Reading, values: Reading, label: string, definition: Definition): Reading {
+function mapOf(keys: AvroReadType, values: AvroReadType, label: string, definition: Definition): AvroReadType {
   const [readKey, readValue] = [readerOf(keys), readerOf(values)];
   const readEntry = (tap: Tap) => [readKey(tap), readValue(tap)] as const;
-  const schema = withTraits(schemas.map(keys.schema, values.schema), definition);
+  const schema = withProperties(schemas.map(keys.schema, values.schema), definition);
   return { schema, label, reader: () => (tap) => new Map(readBlocks(tap, readEntry)) };
 }
 
-/** Maps schemas that avsc has found valid. `space` is everywhere the namespace of the enclosing record. */
-class Mapping {
+/** Maps Avro schemas that avsc has found valid. `outerNamespace` is that of the enclosing record. */
+class AvroToConnect {
   /** Null while the type's own fields are being read. */
-  private readonly named = new Map<string, Reading | null>();
+  private readonly named = new Map<string, AvroReadType | null>();
 
   constructor(private readonly fullNames: boolean) {}
 
-  read(json: Json | undefined, space: string): Reading {
-    if (Array.isArray(json)) return this.union(json, space);
+  read(json: Json | undefined, outerNamespace: string): AvroReadType {
+    if (Array.isArray(json)) return this.union(json, outerNamespace);
     const definition: Definition = json instanceof Map ? json : new Map([['type', json ?? null]]);
     const type = definition.get('type');
-    if (typeof type !== 'string') return this.read(type, space);
+    if (typeof type !== 'string') return this.read(type, outerNamespace);
     const primitive = PRIMITIVES.get(type);
-    if (primitive) return scalar(withTraits(schemas.primitive(primitive[0]), definition), type, primitive[1]);
-    if (type === 'null') throw new DataError('Connect has no type for an Avro null outside a union');
-    if (type === 'array') return this.array(definition, space);
+    if (primitive) return scalar(withProperties(schemas.primitive(primitive[0]), definition), type, primitive[1]);
+    if (type === 'null')
+      throw converterError('UNSUPPORTED_AVRO_SCHEMA', 'Connect has no type for an Avro null outside a union');
+    if (type === 'array') return this.array(definition, outerNamespace);
     if (type === 'map')
-      return mapOf(this.read('string', ''), this.read(definition.get('values'), space), type, definition);
-    if (['record', 'error', 'enum', 'fixed'].includes(type)) return this.define(definition, space);
-    const known = this.named.get(this.named.has(`${space}.${type}`) ? `${space}.${type}` : type);
-    if (!known) throw new DataError(`The Avro type ${type} contains itself, and Penstock reads no recursive schema`);
+      return mapOf(this.read('string', ''), this.read(definition.get('values'), outerNamespace), type, definition);
+    if (['record', 'error', 'enum', 'fixed'].includes(type)) return this.define(definition, outerNamespace);
+    const known = this.named.get(this.named.has(`${outerNamespace}.${type}`) ? `${outerNamespace}.${type}` : type);
+    if (!known)
+      throw converterError(
+        'UNSUPPORTED_AVRO_SCHEMA',
+        `The Avro type ${type} contains itself, and Penstock reads no recursive schema`,
+      );
     return known;
   }
 
-  private array(definition: Definition, space: string): Reading {
-    const items = this.read(definition.get('items'), space);
+  private array(definition: Definition, outerNamespace: string): AvroReadType {
+    const items = this.read(definition.get('items'), outerNamespace);
     const [keys, values] = items.entry ?? [];
     if (keys && values) return mapOf(keys, values, 'array', definition);
     const readItem = readerOf(items);
-    const schema = withTraits(schemas.array(items.schema), definition);
+    const schema = withProperties(schemas.array(items.schema), definition);
     return { schema, label: 'array', reader: () => (tap) => readBlocks(tap, readItem) };
   }
 
-  private define(definition: Definition, space: string): Reading {
+  private define(definition: Definition, outerNamespace: string): AvroReadType {
     const given = definition.get('name') as string;
-    const namespace = textAt(definition, 'namespace') ?? space;
+    const namespace = textAt(definition, 'namespace') ?? outerNamespace;
     const name = given.includes('.') || namespace === '' ? given : `${namespace}.${given}`;
     this.named.set(name, null);
     const type = definition.get('type');
-    const reading =
+    const readType =
       type === 'enum'
         ? enumOf(name, definition)
         : type === 'fixed'
           ? fixedOf(name, definition)
           : this.record(name, definition);
-    this.named.set(name, reading);
-    return reading;
+    this.named.set(name, readType);
+    return readType;
   }
 
-  private record(name: string, definition: Definition): Reading {
+  private record(name: string, definition: Definition): AvroReadType {
     const parameters = new Map<string, string>();
     const keepDoc = (key: string, owner: Definition): void => {
       const doc = textAt(owner, 'doc');
@@ -173,7 +178,7 @@ class Mapping {
     const bare = fields.map(({ name, schema }) => ({ name, schema }));
     const isEntry = name === Confluent.mapEntry || definition.get('connect.internal.type') === 'MapEntry';
     return {
-      schema: withTraits(schemas.struct(bare, { name, parameters }), definition),
+      schema: withProperties(schemas.struct(bare, { name, parameters }), definition),
       label: name,
       entry: isEntry && fields.length === 2 ? fields : undefined,
       reader: (schema) => (tap) => {
@@ -184,22 +189,22 @@ class Mapping {
     };
   }
 
-  private field(field: Definition, space: string): Reading {
-    const reading = this.read(field.get('type'), space);
-    const { schema } = reading;
+  private field(field: Definition, outerNamespace: string): AvroReadType {
+    const readType = this.read(field.get('type'), outerNamespace);
+    const { schema } = readType;
     const fallback = field.get('default') ?? null;
-    if (fallback === null || schema.defaultValue !== undefined || Array.isArray(field.get('type'))) return reading;
+    if (fallback === null || schema.defaultValue !== undefined || Array.isArray(field.get('type'))) return readType;
     const parameters = new Map(schema.parameters).set(Confluent.fieldDefault, 'true');
-    return { ...reading, schema: withDefault({ ...schema, parameters }, fallback) };
+    return { ...readType, schema: withDefault({ ...schema, parameters }, fallback) };
   }
 
-  private union(members: Json[], space: string): Reading {
+  private union(members: Json[], outerNamespace: string): AvroReadType {
     const nullAt = members.findIndex(isNull);
     const optional = nullAt >= 0;
     const last = members.length - 1;
-    const branches = members.filter((member) => !isNull(member)).map((member) => this.read(member, space));
+    const branches = members.filter((member) => !isNull(member)).map((member) => this.read(member, outerNamespace));
     const [only] = branches;
-    if (!only) return this.read('null', space);
+    if (!only) return this.read('null', outerNamespace);
     if (branches.length === 1) {
       const reader = (schema: Schema): Read => {
         const read = only.reader(schema);
@@ -212,7 +217,8 @@ class Mapping {
       schema: { ...schema, optional: true },
     }));
     if (new Set(fields.map(({ name }) => name)).size < fields.length) {
-      throw new DataError(
+      throw converterError(
+        'UNSUPPORTED_AVRO_SCHEMA',
         "Two types in a union share a short name. Set the converter's enhanced.avro.schema.support=true",
       );
     }
@@ -228,25 +234,25 @@ class Mapping {
   }
 }
 
-function enumOf(name: string, definition: Definition): Reading {
+function enumOf(name: string, definition: Definition): AvroReadType {
   const symbols = definition.get('symbols') as string[];
   const parameters = new Map<string, string>([[Confluent.enum, name]]);
   for (const symbol of symbols) parameters.set(`${Confluent.enum}.${symbol}`, symbol);
-  const schema = withTraits(schemas.primitive('string', { name, parameters }), definition);
+  const schema = withProperties(schemas.primitive('string', { name, parameters }), definition);
   return scalar(schema, name, (tap) => symbols[readInt(tap, 0, symbols.length - 1)] as string);
 }
 
-function fixedOf(name: string, definition: Definition): Reading {
+function fixedOf(name: string, definition: Definition): AvroReadType {
   const size = Number(textAt(definition, 'size'));
   const parameters = new Map([[Confluent.fixedSize, String(size)]]);
-  const schema = withTraits(schemas.primitive('bytes', { name, parameters }), definition);
+  const schema = withProperties(schemas.primitive('bytes', { name, parameters }), definition);
   return scalar(schema, name, (tap) => readFixed(tap, size));
 }
 
 /** Maps an Avro schema, which may use the names that the `referred` ones define. */
-export function fromAvro(text: string, referred: readonly string[], fullNames: boolean): Reading {
+export function fromAvro(text: string, referred: readonly string[], fullNames: boolean): AvroReadType {
   validateAvro([...referred, text]);
-  const mapping = new Mapping(fullNames);
+  const mapping = new AvroToConnect(fullNames);
   for (const other of referred) mapping.read(parseExactJson(other), '');
   return mapping.read(parseExactJson(text), '');
 }

@@ -1,7 +1,8 @@
 import { createRequire } from 'node:module';
-import { DataError } from '../../api/index.js';
+import type { DataError } from '../../api/index.js';
+import { converterError } from '../common/error-codes.js';
 
-/** avsc's reader of Avro's primitives. Past the end it gives rubbish, and is then no longer valid. */
+/** avsc's reader of Avro's primitives. After a read past the end, values are arbitrary and `isValid` is false. */
 export interface Tap {
   readonly buf: Buffer;
   pos: number;
@@ -21,9 +22,10 @@ export const { Tap } = createRequire(import.meta.url)('avsc/lib/utils.js') as {
 };
 
 /** Items of an empty record take no bytes, so the length of a message does not bound their number. */
-const MOST_EMPTY_ITEMS = 65_536;
+const MAX_EMPTY_ITEMS = 65_536;
 
-export const damaged = (): DataError => new DataError('it is cut short, or was not written with the schema of its id');
+export const damaged = (): DataError =>
+  converterError('UNREADABLE_MESSAGE', 'it is cut short, or was not written with the schema of its id');
 
 export const readLong = (tap: Tap): bigint => tap.unpackLongBytes().readBigInt64LE();
 
@@ -54,7 +56,7 @@ export function readBlocks<T>(tap: Tap, readItem: (tap: Tap) => T): T[] {
     // A negative count is followed by the block's size.
     if (count < 0) tap.readLong();
     for (let left = Math.abs(count); left > 0; left--) {
-      if (!tap.isValid() || items.length > tap.buf.length + MOST_EMPTY_ITEMS) throw damaged();
+      if (!tap.isValid() || items.length > tap.buf.length + MAX_EMPTY_ITEMS) throw damaged();
       items.push(readItem(tap));
     }
   }

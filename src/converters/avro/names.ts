@@ -1,4 +1,4 @@
-import { DataError } from '../../api/index.js';
+import { converterError } from '../common/error-codes.js';
 
 export const NAMESPACE = 'io.confluent.connect.avro';
 
@@ -28,16 +28,20 @@ function scrubbed(name: string): string {
   return encoded.replace(/^\d/, 'x$&').replace(/\W/g, '_');
 }
 
-/** A name without dots, which is repaired if `scrub` is set. Otherwise it may have any letters, as in Java. */
+/**
+ * Checks a name without dots, and repairs it if `scrub` is set. As in Java, a valid name may have letters of any
+ * script.
+ */
 export function validName(name: string, scrub: boolean): string {
   if (scrub && name !== '') return scrubbed(name);
   if (/^[\p{L}_][\p{L}\p{Nd}_]*$/u.test(name)) return name;
-  throw new DataError(
+  throw converterError(
+    'UNSUPPORTED_AVRO_SCHEMA',
     `${JSON.stringify(name)} is not a valid name in Avro. Rename it, or set the converter's scrub.invalid.names=true`,
   );
 }
 
-/** A namespace is the registry's to judge. Many have a hyphen, which Java took until Avro 1.12. */
+/** The namespace is left for the registry to check. Many have a hyphen, which Java accepted until Avro 1.12. */
 export function validFullName(fullName: string, scrub: boolean): string {
   const parts = fullName.split('.');
   return parts.map((part, at) => (scrub || at === parts.length - 1 ? validName(part, scrub) : part)).join('.');

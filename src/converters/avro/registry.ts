@@ -1,16 +1,19 @@
-// The package's `SchemaRegistry.register` refuses primitive schemas and rewrites the subject's compatibility.
+// The package's API client builds the requests, and support/http.ts sends them. The package's own `SchemaRegistry` is
+// not used, since its `register` refuses primitive schemas and rewrites the subject's compatibility.
+
 import clientModule, { type SchemaRegistryAPIClient } from '@kafkajs/confluent-schema-registry/dist/api/index.js';
-import { type Config, DataError, messageOf, RetriableError } from '../../api/index.js';
+import { type Config, DataError, messageOf } from '../../api/index.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
-import { abortable } from '../../support/waiting.js';
-import { requestHeaders, tlsAgent } from './access.js';
+import { type HttpReply, httpRequest, type TlsSource } from '../../support/http.js';
+import { parseObject } from '../../support/json.js';
+import { converterError } from '../common/error-codes.js';
+import { requestHeaders, tlsOptions } from './registry-auth.js';
 import type { AvroSettings } from './settings.js';
 
-const CLIENT_ID = 'penstock';
 const NOT_FOUND = 404;
 const INCOMPATIBLE_OR_INVALID = [409, 422];
-/** What the client makes of a reply that is not the registry's. */
-const NO_MESSAGE = /^Error, status/;
+const NOT_A_REGISTRY = "the reply is not a registry's. Check schema.registry.url";
+const MAX_REASON_LENGTH = 4000;
 /** A wrong path, or a gateway with no route, gives a 404 too. A registry names what it lacks. */
 const NAMES_WHAT_IS_MISSING = /\b(schema|subject|version|artifact|content)\b(?![ -]?registry)/i;
 
@@ -18,33 +21,57 @@ interface Reply {
   readonly id?: number;
   readonly version?: number;
   readonly schema?: string;
+  readonly message?: string;
   readonly schemaType?: string;
   readonly references?: readonly { readonly subject: string; readonly version: number }[];
 }
 
-interface Endpoint {
-  /** Without credentials, so fit for a log. */
+interface RegistryEndpoint {
+  /** The URL without its credentials, which is safe to log. */
   readonly host: string;
   readonly headers: Record<string, string>;
   readonly api: SchemaRegistryAPIClient;
 }
 
-type Call = (api: SchemaRegistryAPIClient, common: object) => Promise<{ data(): unknown }>;
+type Call = (api: SchemaRegistryAPIClient, common: object) => Promise<unknown>;
 
-/** The registry's verdict on a schema, an id or a subject. */
-class Refusal extends DataError {
+/** What is used of a request that the package has built. */
+interface BuiltRequest {
+  url(): string;
+  method(): string;
+  headers(): Record<string, string>;
+  body(): string | undefined;
+  signal(): AbortSignal;
+}
+
+/** A middleware that takes the place of the package's own transport, so that each call resolves to an `HttpReply`. */
+const sendOverHttp = (tls: TlsSource) => () => ({
+  response: (_next: unknown, _renew: unknown, request: BuiltRequest) =>
+    httpRequest(new URL(request.url()), {
+      method: request.method().toUpperCase(),
+      headers: request.headers(),
+      body: request.body(),
+      signal: request.signal(),
+      tls,
+    }),
+});
+
+/** The registry has said that it lacks or refuses a schema, an id or a subject. */
+class RegistryRejection extends DataError {
   constructor(
     message: string,
     readonly status: number,
   ) {
-    super(message);
+    super(message, converterError.codes.SCHEMA_REJECTED);
     this.name = DataError.name;
   }
 }
 
-/** Whatever is not a verdict is retriable, refused credentials too: no record may be skipped because of them. */
-export class Registry {
-  private readonly endpoints: Endpoint[];
+/**
+ * Every failure but a `RegistryRejection` is retriable, refused credentials too, so that no record is skipped over one.
+ */
+export class RegistryClient {
+  private readonly endpoints: RegistryEndpoint[];
   private readonly timeoutMs: number;
   private readonly query: object;
 
@@ -53,30 +80,30 @@ export class Registry {
     this.query = values['normalize.schemas'] ? { normalize: true } : {};
     this.endpoints = values['schema.registry.url'].map((url) => {
       const host = url.origin + url.pathname.replace(/\/+$/, '');
-      const agent = url.protocol === 'https:' ? tlsAgent(values) : undefined;
-      const api = clientModule.default({ host, agent, clientId: CLIENT_ID, retry: { retries: 0 } });
+      const tls = url.protocol === 'https:' ? tlsOptions(values) : {};
+      const api = clientModule.default({ host, clientId: 'penstock', middlewares: [sendOverHttp(() => tls) as never] });
       return { host, api, headers: requestHeaders(url, values, config) };
     });
   }
 
   async register(subject: string, schema: string, signal: AbortSignal): Promise<number> {
     const call: Call = (api, common) => api.Subject.register({ ...common, ...this.query, subject, body: { schema } });
-    return (await this.ask(`register a schema under the subject ${subject}`, 'id', call, signal)).id;
+    return (await this.request(`register a schema under the subject ${subject}`, 'id', call, signal)).id;
   }
 
   async idOf(subject: string, schema: string, signal: AbortSignal): Promise<number> {
     const call: Call = (api, common) => api.Subject.registered({ ...common, ...this.query, subject, body: { schema } });
     const what = `find the schema under the subject ${subject}, as auto.register.schemas=false demands`;
-    return (await this.ask(what, 'id', call, signal)).id;
+    return (await this.request(what, 'id', call, signal)).id;
   }
 
   /** Undefined if the subject lacks the schema, as on a topic that is a copy of another. */
   async versionOf(subject: string, { schema, references }: Reply, signal: AbortSignal): Promise<number | undefined> {
     const call: Call = (api, common) => api.Subject.registered({ ...common, subject, body: { schema, references } });
     try {
-      return (await this.ask(`find a schema under the subject ${subject}`, 'version', call, signal)).version;
+      return (await this.request(`find a schema under the subject ${subject}`, 'version', call, signal)).version;
     } catch (error) {
-      if (error instanceof Refusal && error.status === NOT_FOUND) return undefined;
+      if (error instanceof RegistryRejection && error.status === NOT_FOUND) return undefined;
       throw error;
     }
   }
@@ -84,9 +111,12 @@ export class Registry {
   /** The schema, and the texts of those that it refers to, each after its own references. */
   async schemaOf(id: number, signal: AbortSignal): Promise<Reply & { schema: string; referred: string[] }> {
     const call: Call = (api, common) => api.Schema.find({ ...common, id });
-    const found = await this.ask(`find the schema with id ${id}`, 'schema', call, signal);
+    const found = await this.request(`find the schema with id ${id}`, 'schema', call, signal);
     if ((found.schemaType ?? 'AVRO') !== 'AVRO') {
-      throw new DataError(`The schema with id ${id} is ${found.schemaType}, which AvroConverter cannot read`);
+      throw converterError(
+        'UNREADABLE_MESSAGE',
+        `The schema with id ${id} is ${found.schemaType}, which AvroConverter cannot read`,
+      );
     }
     return { ...found, referred: await this.referredBy(found, new Set(), signal) };
   }
@@ -98,44 +128,51 @@ export class Registry {
       if (seen.has(what)) continue;
       seen.add(what);
       const call: Call = (api, common) => api.Subject.version({ ...common, subject, version });
-      const found = await this.ask(what, 'schema', call, signal);
+      const found = await this.request(what, 'schema', call, signal);
       texts.push(...(await this.referredBy(found, seen, signal)), found.schema);
     }
     return texts;
   }
 
-  private async ask<Key extends keyof Reply>(what: string, needed: Key, call: Call, signal: AbortSignal) {
+  private async request<Key extends keyof Reply>(what: string, needed: Key, call: Call, signal: AbortSignal) {
     const failures: string[] = [];
     for (const { host, api, headers } of [...this.endpoints]) {
       const timeout = AbortSignal.timeout(this.timeoutMs);
       const either = AbortSignal.any([signal, timeout]);
       try {
-        const reply = (await abortable(call(api, { headers, signal: either }), either)).data() as Reply | null;
-        if (reply?.[needed] === undefined) throw new Error("the reply is not a registry's. Check schema.registry.url");
-        return reply as Reply & Required<Pick<Reply, Key>>;
+        const { status, body } = (await call(api, { headers, signal: either })) as HttpReply;
+        const reply: Reply | null = parseObject(body.toString());
+        const isSuccess = status >= 200 && status < 400;
+        if (isSuccess && reply?.[needed] !== undefined) return reply as Reply & Required<Pick<Reply, Key>>;
+        const reason = String(reply?.message || '').slice(0, MAX_REASON_LENGTH);
+        if (isRejection(status, reason)) {
+          throw new RegistryRejection(`The schema registry could not ${what}: ${reason} (HTTP ${status})`, status);
+        }
+        failures.push(`${host}: ${isSuccess ? NOT_A_REGISTRY : explain(status, reason, body)}`);
       } catch (error) {
         signal.throwIfAborted();
-        const { status = 0 } = error as { status?: number };
-        const reason = messageOf(error).replace(`${CLIENT_ID} - `, '').slice(0, 4000);
-        if (isVerdict(status, reason)) {
-          throw new Refusal(`The schema registry could not ${what}: ${reason} (HTTP ${status})`, status);
-        }
-        failures.push(`${host}: ${timeout.aborted ? `no reply in ${this.timeoutMs} ms` : explain(status, reason)}`);
-        this.endpoints.push(this.endpoints.shift() as Endpoint);
+        if (error instanceof RegistryRejection) throw error;
+        failures.push(`${host}: ${timeout.aborted ? `no reply in ${this.timeoutMs} ms` : messageOf(error)}`);
       }
+      this.endpoints.push(this.endpoints.shift() as RegistryEndpoint);
     }
-    throw new RetriableError(`Could not ask the schema registry to ${what} (${failures.join('; ')}).`);
+    throw converterError(
+      'SCHEMA_REGISTRY_UNAVAILABLE',
+      `Could not ask the schema registry to ${what} (${failures.join('; ')}).`,
+    );
   }
 }
 
-function isVerdict(status: number, reason: string): boolean {
-  if (NO_MESSAGE.test(reason)) return false;
+/** `reason` is the reply's `message`, which only a registry gives. */
+function isRejection(status: number, reason: string): boolean {
+  if (reason === '') return false;
   return status === NOT_FOUND ? NAMES_WHAT_IS_MISSING.test(reason) : INCOMPATIBLE_OR_INVALID.includes(status);
 }
 
-function explain(status: number, reason: string): string {
+function explain(status: number, reason: string, body: Buffer): string {
   if (status === 401 || status === 403) return `HTTP ${status}. Check the converter's basic.auth.* or bearer.auth.*`;
   if (status === NOT_FOUND) return 'HTTP 404. Check the path in schema.registry.url';
-  // The client reports a failed connection as status 400.
-  return reason.replace(/^Error, status 400:? ?/, '') || 'the connection failed';
+  return (
+    reason || `Error, status ${status}${body.length > 0 ? `: ${body.toString('utf8', 0, MAX_REASON_LENGTH)}` : ''}`
+  );
 }

@@ -1,22 +1,23 @@
-import { DataError, Float, type Value } from '../../api/index.js';
-import { describeValue } from '../mismatch.js';
-import type { Output } from '../output.js';
+import { Float, type Value } from '../../api/index.js';
+import { converterError } from '../common/error-codes.js';
+import { describeValue } from '../common/failures.js';
+import type { Output } from '../common/output.js';
 import * as binary from './binary.js';
 import { readBlocks, readBytes, readInt, readLong, readString, type Tap } from './input.js';
 import { NAMESPACE } from './names.js';
 
 const FIELDS = ['boolean', 'bytes', 'double', 'float', 'int', 'long', 'string', 'array', 'map'] as const;
-type Slot = (typeof FIELDS)[number];
+type AnythingField = (typeof FIELDS)[number];
 
-const DEEPEST = 500;
+const MAX_DEPTH = 500;
 const ENTRY = {
   type: 'record',
   name: 'MapEntry',
   fields: ['key', 'value'].map((name) => ({ name, type: 'Anything' })),
 };
 
-function typeOf(slot: Slot): unknown {
-  return slot === 'array' || slot === 'map' ? { type: 'array', items: slot === 'map' ? ENTRY : 'Anything' } : slot;
+function typeOf(field: AnythingField): unknown {
+  return field === 'array' || field === 'map' ? { type: 'array', items: field === 'map' ? ENTRY : 'Anything' } : field;
 }
 
 /** The record that holds a value with no schema, in the one field for its type. */
@@ -27,7 +28,7 @@ export const ANYTHING = JSON.stringify({
   fields: FIELDS.map((name) => ({ name, type: ['null', typeOf(name)], default: null })),
 });
 
-function slotOf(value: Value): Slot | null {
+function fieldFor(value: Value): AnythingField | null {
   if (value === null) return null;
   if (typeof value === 'boolean') return 'boolean';
   if (typeof value === 'string') return 'string';
@@ -37,13 +38,13 @@ function slotOf(value: Value): Slot | null {
   if (value instanceof Uint8Array) return 'bytes';
   if (value instanceof Map) return 'map';
   if (Array.isArray(value)) return 'array';
-  throw new DataError(`Avro cannot hold ${describeValue(value)} that has no schema`);
+  throw converterError('WRONG_CONVERTER_TYPE', `Avro cannot hold ${describeValue(value)} that has no schema`);
 }
 
-function writeSlot(out: Output, slot: Slot, value: Value): void {
+function writeField(out: Output, field: AnythingField, value: Value): void {
   if (typeof value === 'boolean') out.byte(value ? 1 : 0);
   else if (typeof value === 'string') binary.writeString(out, value);
-  else if (slot === 'long') binary.writeLong(out, BigInt(value as number | bigint));
+  else if (field === 'long') binary.writeLong(out, BigInt(value as number | bigint));
   else if (typeof value === 'number') binary.writeFloat(out, value, 64);
   else if (value instanceof Float) binary.writeFloat(out, value.value, value.bits);
   else if (value instanceof Uint8Array) binary.writeBytes(out, value);
@@ -56,14 +57,14 @@ function writeSlot(out: Output, slot: Slot, value: Value): void {
 }
 
 export function writeAnything(out: Output, value: Value): void {
-  const own = slotOf(value);
-  for (const slot of FIELDS) {
-    out.byte(slot === own ? 2 : 0);
-    if (slot === own) writeSlot(out, slot, value);
+  const own = fieldFor(value);
+  for (const field of FIELDS) {
+    out.byte(field === own ? 2 : 0);
+    if (field === own) writeField(out, field, value);
   }
 }
 
-const READERS: Record<Slot, (tap: Tap, depth: number) => Value> = {
+const READERS: Record<AnythingField, (tap: Tap, depth: number) => Value> = {
   boolean: (tap) => tap.readBoolean(),
   bytes: readBytes,
   double: (tap) => new Float(tap.readDouble(), 64),
@@ -76,8 +77,8 @@ const READERS: Record<Slot, (tap: Tap, depth: number) => Value> = {
 };
 
 export function readAnything(tap: Tap, depth = 0): Value {
-  if (depth > DEEPEST) throw new DataError(`it is nested more than ${DEEPEST} deep`);
+  if (depth > MAX_DEPTH) throw converterError('UNREADABLE_MESSAGE', `it is nested more than ${MAX_DEPTH} deep`);
   let value: Value = null;
-  for (const slot of FIELDS) if (readInt(tap, 0, 1) === 1) value = READERS[slot](tap, depth + 1);
+  for (const field of FIELDS) if (readInt(tap, 0, 1) === 1) value = READERS[field](tap, depth + 1);
   return value;
 }

@@ -1,4 +1,5 @@
-import { ConnectError, type ReadSettings, Settings, setting, splitList } from '../../api/index.js';
+import { type ReadSettings, Settings, setting, splitList } from '../../api/index.js';
+import { commonError } from '../../support/error-codes.js';
 
 const STRATEGIES = ['TopicNameStrategy', 'RecordNameStrategy', 'TopicRecordNameStrategy'] as const;
 const SERIALIZERS = 'io.confluent.kafka.serializers';
@@ -6,7 +7,7 @@ const SERIALIZERS = 'io.confluent.kafka.serializers';
 function parseUrls(text: string): URL[] {
   const urls = splitList(text);
   if (urls.length === 0 || !urls.every((url) => /^https?:\/\//i.test(url) && URL.canParse(url))) {
-    throw new ConnectError('Expected URLs that start with http:// or https://, separated by commas');
+    throw commonError('INVALID_SETTING', 'Expected URLs that start with http:// or https://, separated by commas');
   }
   return urls.map((url) => new URL(url));
 }
@@ -16,7 +17,8 @@ const strategy = (role: string) =>
     .className({ default: `${SERIALIZERS}.subject.TopicNameStrategy`, doc: `How the subject of a ${role} is named.` })
     .map((name) => {
       const found = STRATEGIES.find((each) => name === `${SERIALIZERS}.subject.${each}`);
-      if (!found) throw new ConnectError(`Expected ${SERIALIZERS}.subject. and one of ${STRATEGIES.join(', ')}`);
+      if (!found)
+        throw commonError('INVALID_SETTING', `Expected ${SERIALIZERS}.subject. and one of ${STRATEGIES.join(', ')}`);
       return found;
     });
 
@@ -25,7 +27,7 @@ const secret = (doc: string, ...aliases: string[]) => setting.password({ default
 const text = (doc: string) => setting.string({ default: null, doc });
 const storeType = (doc: string) => setting.choice(['PEM', 'PKCS12'], { default: null, doc });
 
-/** Each with the values that ask for what is done anyway. */
+/** The keys that are not implemented, each with the values that Penstock's behaviour already matches. */
 const UNSUPPORTED: Readonly<Record<string, readonly string[]>> = {
   'use.latest.version': ['false'],
   'use.latest.with.metadata': [],

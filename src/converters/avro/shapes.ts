@@ -1,34 +1,29 @@
-import {
-  DataError,
-  type Decimal,
-  decimalScale,
-  LogicalName,
-  type Schema,
-  type Value,
-  valueForNull,
-} from '../../api/index.js';
-import { rangeOf } from '../json/shapes.js';
+import { type Decimal, decimalScale, type Schema, type Value, valueForNull } from '../../api/index.js';
+import { wrongScale } from '../common/failures.js';
+import { partsOf, rangeOf, type ValueKind, valueKindOf } from '../common/schema-layout.js';
 import { Confluent } from './names.js';
 import type { AvroSettings } from './settings.js';
 
-type Kind = Exclude<Schema['type'], `int${number}`> | 'integer' | 'decimal' | 'enum' | 'union';
+type Kind = ValueKind | 'enum' | 'union';
 
 export const NO_TAG = -1;
 
 /** One field that differs from row to row, and the bytes of the constant fields before it. */
-export interface Step {
+export interface AvroFieldStep {
   readonly before: Uint8Array | null;
   readonly index: number;
-  readonly shape: Shape;
+  readonly shape: AvroShape;
 }
 
-export interface Plan {
-  readonly steps: readonly Step[];
+export interface AvroStructPlan {
+  readonly steps: readonly AvroFieldStep[];
   readonly closing: Uint8Array | null;
 }
 
-/** How a schema's values lie in Avro. The Avro schema and the writer both follow it, so they cannot disagree. */
-export class Shape {
+/**
+ * How a schema's values are laid out in Avro. The Avro schema and the writer both follow this, so they cannot disagree.
+ */
+export class AvroShape {
   readonly kind: Kind;
   readonly min: number;
   readonly max: number;
@@ -37,17 +32,17 @@ export class Shape {
   readonly size: number | null;
   readonly symbols: readonly string[];
   /** The items of an array, the keys and values of a map, or the fields of a struct or a union. */
-  readonly parts: readonly Shape[];
+  readonly parts: readonly AvroShape[];
   /** The encoded union branch of a null, and that of any other value. */
   readonly nullTag: number = NO_TAG;
   readonly valueTag: number = NO_TAG;
   readonly insteadOfNull: Value;
 
   /** The plan for structs with no constant fields, and those for each set of them. */
-  readonly generalPlan: Plan;
-  readonly plans = new WeakMap<ReadonlySet<number>, Plan>();
-  /** A schema that was found to have the same layout. */
-  lastTwin: Schema | null = null;
+  readonly generalPlan: AvroStructPlan;
+  readonly plans = new WeakMap<ReadonlySet<number>, AvroStructPlan>();
+  /** The last other schema that was found to have the same layout, kept to skip the comparison. */
+  lastEquivalent: Schema | null = null;
 
   constructor(
     readonly schema: Schema,
@@ -63,7 +58,7 @@ export class Shape {
     );
     // The branches of a union are optional fields in Connect, and bare types in Avro.
     this.parts = partsOf(schema).map(
-      (part) => new Shape(this.kind === 'union' ? { ...part, optional: false } : part, values),
+      (part) => new AvroShape(this.kind === 'union' ? { ...part, optional: false } : part, values),
     );
     if (schema.optional) {
       const nullFirst = schema.defaultValue === undefined || schema.type === 'struct';
@@ -89,24 +84,14 @@ export class Shape {
 
   /** The bytes of a Decimal, sign-extended if it is a `fixed`. */
   decimalBytes(value: Decimal): Uint8Array {
-    if (value.scale !== this.scale) {
-      throw new DataError(`The Decimal has scale ${value.scale}, but its schema has scale ${this.scale}`);
-    }
+    if (value.scale !== this.scale) throw wrongScale(value, this.scale);
     const bytes = value.toBytes();
     if (this.size === null || bytes.length >= this.size) return bytes;
     return Buffer.concat([Buffer.alloc(this.size - bytes.length, value.unscaled < 0n ? 0xff : 0), bytes]);
   }
 }
 
-function kindOf({ type, name, parameters }: Schema, enums: boolean): Kind {
-  if (type === 'int8' || type === 'int16' || type === 'int32' || type === 'int64') return 'integer';
-  if (type === 'string' && enums && parameters?.has(Confluent.enum)) return 'enum';
-  if (type === 'struct' && name === Confluent.union) return 'union';
-  return type === 'bytes' && name === LogicalName.decimal ? 'decimal' : type;
-}
-
-function partsOf(schema: Schema): readonly Schema[] {
-  if (schema.type === 'array') return [schema.items];
-  if (schema.type === 'map') return [schema.keys, schema.values];
-  return schema.type === 'struct' ? schema.fields.map((field) => field.schema) : [];
+function kindOf(schema: Schema, enums: boolean): Kind {
+  if (schema.type === 'string' && enums && schema.parameters?.has(Confluent.enum)) return 'enum';
+  return schema.type === 'struct' && schema.name === Confluent.union ? 'union' : valueKindOf(schema);
 }

@@ -1,5 +1,6 @@
 import avsc from 'avsc';
-import { DataError, messageOf } from '../../api/index.js';
+import { messageOf } from '../../api/index.js';
+import { converterError } from '../common/error-codes.js';
 
 /** avsc refuses defaults and names that Java takes, such as a long above 2^53 and a hyphen in a namespace. */
 function forAvsc(key: string, value: unknown): unknown {
@@ -23,6 +24,6 @@ export function validateAvro(texts: readonly string[]): void {
       });
     }
   } catch (error) {
-    throw new DataError(`The schema is not valid Avro: ${messageOf(error)}`);
+    throw converterError('UNSUPPORTED_AVRO_SCHEMA', `The schema is not valid Avro: ${messageOf(error)}`);
   }
 }

@@ -1,16 +1,16 @@
-import { DataError, Decimal, type Schema, Struct, type Value, type ValueSink } from '../../api/index.js';
+import { Decimal, Struct, type Value, type ValueSink } from '../../api/index.js';
 import { parseFloat32 } from '../../api/values.js';
-import { inField } from '../json/field-error.js';
-import { sameLayout } from '../json/shapes.js';
-import { describeSchema, mismatch } from '../mismatch.js';
-import { Output } from '../output.js';
+import { converterError } from '../common/error-codes.js';
+import { inField, mismatch, outOfRange } from '../common/failures.js';
+import { Output } from '../common/output.js';
+import { checkLayout } from '../common/schema-layout.js';
 import * as binary from './binary.js';
-import { NO_TAG, type Plan, type Shape, type Step } from './shapes.js';
+import { type AvroFieldStep, type AvroShape, type AvroStructPlan, NO_TAG } from './shapes.js';
 
-/** Writes Avro binary. As a sink, it takes the field that its current struct was asked for, without decoding it. */
+/** Writes Avro binary. As a `ValueSink`, it receives the current struct field without that being decoded first. */
 export class AvroWriter implements ValueSink {
   readonly out = new Output();
-  private field!: Shape;
+  private field!: AvroShape;
 
   value(value: Value): void {
     this.write(this.field, value);
@@ -43,7 +43,7 @@ export class AvroWriter implements ValueSink {
     else this.value(new Decimal(BigInt(value), this.field.scale));
   }
 
-  write(shape: Shape, given: Value): void {
+  write(shape: AvroShape, given: Value): void {
     const value = given ?? shape.insteadOfNull;
     if (value === null) {
       this.writeNull(shape);
@@ -59,7 +59,7 @@ export class AvroWriter implements ValueSink {
     else this.writeLessCommon(shape, value);
   }
 
-  private writeLessCommon(shape: Shape, value: Value): void {
+  private writeLessCommon(shape: AvroShape, value: Value): void {
     const { kind } = shape;
     if (kind === 'float64' && typeof value === 'number') binary.writeFloat(this.out, value, 64);
     else if (kind === 'float32' && typeof value === 'number') binary.writeFloat(this.out, value, 32);
@@ -72,80 +72,83 @@ export class AvroWriter implements ValueSink {
     else throw mismatch(shape.schema, value);
   }
 
-  private tag({ valueTag }: Shape): Output {
+  private tag({ valueTag }: AvroShape): Output {
     if (valueTag !== NO_TAG) this.out.byte(valueTag);
     return this.out;
   }
 
-  private writeNull({ nullTag }: Shape): void {
-    if (nullTag === NO_TAG) throw new DataError('Found null value for non-optional schema');
+  private writeNull({ nullTag }: AvroShape): void {
+    if (nullTag === NO_TAG) throw converterError('SCHEMA_MISMATCH', 'Found null value for non-optional schema');
     this.out.byte(nullTag);
   }
 
-  private writeInteger(shape: Shape, value: number): void {
-    if (value < shape.min || value > shape.max || !Number.isInteger(value)) {
-      throw new DataError(`The number is not a whole one in the range of ${describeSchema(shape.schema)}`);
-    }
+  private writeInteger(shape: AvroShape, value: number): void {
+    if (value < shape.min || value > shape.max || !Number.isInteger(value)) throw outOfRange(shape.schema);
     binary.writeInteger(this.out, value);
   }
 
-  private writeLong(shape: Shape, value: bigint): void {
+  private writeLong(shape: AvroShape, value: bigint): void {
     if (shape.max < Number.MAX_SAFE_INTEGER) this.writeInteger(shape, Number(value));
     else binary.writeLong(this.out, value);
   }
 
-  private writeBytes({ size }: Shape, bytes: Uint8Array): void {
+  private writeBytes({ size }: AvroShape, bytes: Uint8Array): void {
     if (size === null) binary.writeBytes(this.out, bytes);
     else if (size === bytes.length) binary.writeRaw(this.out, bytes);
-    else throw new DataError(`The value has ${bytes.length} bytes, but its schema has the fixed size ${size}`);
+    else
+      throw converterError(
+        'SCHEMA_MISMATCH',
+        `The value has ${bytes.length} bytes, but its schema has the fixed size ${size}`,
+      );
   }
 
-  private writeSymbol({ symbols }: Shape, symbol: string): void {
+  private writeSymbol({ symbols }: AvroShape, symbol: string): void {
     const index = symbols.indexOf(symbol);
-    if (index < 0) throw new DataError(`The value is none of the enum's symbols: ${symbols.join(', ')}`);
+    if (index < 0)
+      throw converterError('SCHEMA_MISMATCH', `The value is none of the enum's symbols: ${symbols.join(', ')}`);
     binary.writeInteger(this.out, index);
   }
 
-  private writeArray({ parts }: Shape, items: readonly Value[]): void {
+  private writeArray({ parts }: AvroShape, items: readonly Value[]): void {
     if (items.length > 0) binary.writeInteger(this.out, items.length);
-    for (const item of items) this.write(parts[0] as Shape, item);
+    for (const item of items) this.write(parts[0] as AvroShape, item);
     this.out.byte(0);
   }
 
   /** A map and an array of entries have the same bytes. */
-  private writeMap({ parts }: Shape, map: ReadonlyMap<Value, Value>): void {
+  private writeMap({ parts }: AvroShape, map: ReadonlyMap<Value, Value>): void {
     if (map.size > 0) binary.writeInteger(this.out, map.size);
     for (const [key, value] of map) {
-      this.write(parts[0] as Shape, key);
-      this.write(parts[1] as Shape, value);
+      this.write(parts[0] as AvroShape, key);
+      this.write(parts[1] as AvroShape, value);
     }
     this.out.byte(0);
   }
 
-  private writeUnion(shape: Shape, struct: Struct): void {
-    checkSchema(shape, struct.schema);
+  private writeUnion(shape: AvroShape, struct: Struct): void {
+    if (struct.schema !== shape.schema && struct.schema !== shape.lastEquivalent) checkLayout(shape, struct.schema);
     const index = shape.parts.findIndex((_, at) => struct.at(at) !== null);
     if (index < 0) this.writeNull(shape);
     else {
       binary.writeInteger(this.out, shape.schema.optional ? index + 1 : index);
-      this.write(shape.parts[index] as Shape, struct.at(index));
+      this.write(shape.parts[index] as AvroShape, struct.at(index));
     }
   }
 
-  private writeStruct(shape: Shape, struct: Struct): void {
-    checkSchema(shape, struct.schema);
+  private writeStruct(shape: AvroShape, struct: Struct): void {
+    if (struct.schema !== shape.schema && struct.schema !== shape.lastEquivalent) checkLayout(shape, struct.schema);
     const constants = struct.constantFields;
     const { steps, closing } =
       constants === null ? shape.generalPlan : (shape.plans.get(constants) ?? this.compile(shape, struct, constants));
     for (let position = 0; position < steps.length; position++) {
-      const step = steps[position] as Step;
+      const step = steps[position] as AvroFieldStep;
       if (step.before !== null) binary.writeRaw(this.out, step.before);
       this.writeField(struct, step);
     }
     if (closing !== null) binary.writeRaw(this.out, closing);
   }
 
-  private writeField(struct: Struct, { shape, index }: Step): void {
+  private writeField(struct: Struct, { shape, index }: AvroFieldStep): void {
     this.field = shape;
     try {
       struct.emit(index, this);
@@ -155,9 +158,9 @@ export class AvroWriter implements ValueSink {
   }
 
   /** Writes this struct's constant fields, and cuts them out of the output again. */
-  private compile(shape: Shape, struct: Struct, constants: ReadonlySet<number>): Plan {
+  private compile(shape: AvroShape, struct: Struct, constants: ReadonlySet<number>): AvroStructPlan {
     const start = this.out.position;
-    const steps: Step[] = [];
+    const steps: AvroFieldStep[] = [];
     for (const step of shape.generalPlan.steps) {
       if (constants.has(step.index)) this.writeField(struct, step);
       else steps.push({ before: this.cut(start), index: step.index, shape: step.shape });
@@ -173,12 +176,4 @@ export class AvroWriter implements ValueSink {
     out.position = start;
     return bytes;
   }
-}
-
-function checkSchema(shape: Shape, schema: Schema): void {
-  if (schema === shape.schema || schema === shape.lastTwin) return;
-  if (!sameLayout(shape.schema, schema)) {
-    throw new DataError(`Mismatching schema: the struct was not built on ${describeSchema(shape.schema)} as given`);
-  }
-  shape.lastTwin = schema;
 }

@@ -1,11 +1,12 @@
-import type { Output } from '../output.js';
+import type { Output } from '../common/output.js';
+import { asBuffer } from '../common/output.js';
 
-const ALPHABET = Buffer.from('ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/');
+export const BASE64_ALPHABET = Buffer.from('ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/');
 const QUOTE = 0x22;
 const PADDING = 0x3d;
 /** From this length on, the native encoder is quicker. */
 const LONG_BYTES = 96;
-/** A multiple of three, and far below the longest string there can be. */
+/** The size is a multiple of three, so that no chunk is padded, and far below the longest possible string. */
 const CHUNK_BYTES = 3 * 64 * 1024;
 
 const integerBytes = new Uint8Array(8);
@@ -16,7 +17,7 @@ export function writeBase64(out: Output, source: Uint8Array): void {
     writeShort(out, source, 0, source.length);
     return;
   }
-  const whole = Buffer.from(source.buffer, source.byteOffset, source.length);
+  const whole = asBuffer(source);
   const bytes = out.reserve(Math.ceil(source.length / 3) * 4 + 2);
   out.byte(QUOTE);
   for (let start = 0; start < whole.length; start += CHUNK_BYTES) {
@@ -25,7 +26,7 @@ export function writeBase64(out: Output, source: Uint8Array): void {
   out.byte(QUOTE);
 }
 
-/** A safe integer as minimal big-endian two's complement. */
+/** Writes a safe integer as the Base64 of its shortest big-endian two's complement. */
 export function writeIntegerBase64(out: Output, value: number): void {
   const high = Math.floor(value / 2 ** 32);
   const low = value | 0;
@@ -47,10 +48,10 @@ function writeShort(out: Output, source: Uint8Array, start: number, end: number)
       ((source[index] as number) << 16) |
       (hasSecond ? (source[index + 1] as number) << 8 : 0) |
       (hasThird ? (source[index + 2] as number) : 0);
-    bytes[at++] = ALPHABET[group >> 18] as number;
-    bytes[at++] = ALPHABET[(group >> 12) & 63] as number;
-    bytes[at++] = hasSecond ? (ALPHABET[(group >> 6) & 63] as number) : PADDING;
-    bytes[at++] = hasThird ? (ALPHABET[group & 63] as number) : PADDING;
+    bytes[at++] = BASE64_ALPHABET[group >> 18] as number;
+    bytes[at++] = BASE64_ALPHABET[(group >> 12) & 63] as number;
+    bytes[at++] = hasSecond ? (BASE64_ALPHABET[(group >> 6) & 63] as number) : PADDING;
+    bytes[at++] = hasThird ? (BASE64_ALPHABET[group & 63] as number) : PADDING;
   }
   bytes[at++] = QUOTE;
   out.position = at;

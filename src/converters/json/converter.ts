@@ -1,12 +1,12 @@
 import { type Converter, type ConverterPlugin, type Encoder, type Schema, setting } from '../../api/index.js';
 import { parseExactJson } from '../../support/json.js';
-import type { Literal } from '../output.js';
-import { ConverterSettings } from '../settings.js';
-import { asBuffer } from '../unreadable.js';
+import type { JsonLiteral } from '../common/output.js';
+import { asBuffer } from '../common/output.js';
+import { ConverterSettings } from '../common/settings.js';
+import { writeSchemaless } from './collections.js';
 import { JsonDecoder } from './decoder.js';
 import { readSchema } from './schema-reader.js';
-import { writeSchema } from './schema-text.js';
-import { writeSchemaless } from './schemaless.js';
+import { writeSchema } from './schema-writer.js';
 import { JsonWriter } from './writer.js';
 
 const CLOSING_BRACE = 0x7d;
@@ -66,19 +66,19 @@ class JsonConverter implements Converter {
     const { writer } = this;
     const { out } = writer;
     const shape = schema && writer.shapeOf(schema);
-    const opening = this.withSchemas ? this.envelopeOpening(schema) : null;
+    const prefix = this.withSchemas ? this.envelopePrefix(schema) : null;
     return (value) => {
       if (shape === null && value === null) return null;
       out.position = 0;
-      if (opening !== null) out.literal(opening);
+      if (prefix !== null) out.literal(prefix);
       if (shape === null) writeSchemaless(out, value);
       else writer.write(shape, value);
-      if (opening !== null) out.byte(CLOSING_BRACE);
+      if (prefix !== null) out.byte(CLOSING_BRACE);
       return out.finish();
     };
   }
 
-  private envelopeOpening(schema: Schema | null): Literal {
+  private envelopePrefix(schema: Schema | null): JsonLiteral {
     const { out } = this.writer;
     // The last value may still be in use, so this is written after it.
     const start = out.position;

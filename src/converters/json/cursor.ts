@@ -1,14 +1,16 @@
+import { unquote } from '../../support/json.js';
+
 const [QUOTE, BACKSLASH, SPACE, COMMA] = [0x22, 0x5c, 0x20, 0x2c];
 const [MINUS, ZERO] = [0x2d, 0x30];
 const [OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [0x5b, 0x5d, 0x7b, 0x7d];
 const REPLACEMENT_CHARACTER = '\ufffd';
-const DEEPEST = 64;
+const MAX_DEPTH = 64;
 
 /**
- * A place in JSON that has no white space between its tokens. A method that meets anything else gives undefined, and
- * leaves the position anywhere. Reading past the end of the bytes gives undefined too, which matches no token.
+ * A position in JSON that has no white space between its tokens. A method that meets anything else gives undefined, and
+ * the position is then of no use. Reading past the end of the bytes gives undefined too.
  */
-export class Cursor {
+export class JsonCursor {
   position: number;
   /** One character for each byte from `start` on. Slicing it costs far less than a call to decode each string. */
   private readonly latin1: string;
@@ -65,11 +67,11 @@ export class Cursor {
       }
     }
     this.position = end + 1;
-    if (isEscaped) return unescaped(allBits < 0x80 ? this.ascii(opening, end + 1) : this.utf8(opening, end + 1));
+    if (isEscaped) return unquote(allBits < 0x80 ? this.ascii(opening, end + 1) : this.utf8(opening, end + 1));
     return allBits < 0x80 ? this.ascii(opening + 1, end) : this.utf8(opening + 1, end);
   }
 
-  /** The text up to the comma or bracket that ends a value. It is not checked to be JSON. */
+  /** The text up to the comma or bracket that ends a value. The caller must still parse it. */
   anyValue(): string | undefined {
     const { bytes, position: from } = this;
     let end = from;
@@ -79,7 +81,7 @@ export class Cursor {
       else if (isQuoted) end += byte === BACKSLASH ? 1 : 0;
       else if (byte === OPEN_BRACE || byte === OPEN_BRACKET) depth++;
       else if (byte === CLOSE_BRACE || byte === CLOSE_BRACKET ? depth-- === 0 : byte === COMMA && depth === 0) break;
-      if (depth > DEEPEST) return undefined;
+      if (depth > MAX_DEPTH) return undefined;
     }
     this.position = end;
     return this.utf8(from, end);
@@ -92,13 +94,5 @@ export class Cursor {
   private utf8(from: number, to: number): string | undefined {
     const text = this.bytes.toString('utf8', from, to);
     return text.includes(REPLACEMENT_CHARACTER) ? undefined : text;
-  }
-}
-
-function unescaped(quoted: string | undefined): string | undefined {
-  try {
-    return quoted && JSON.parse(quoted);
-  } catch {
-    return undefined;
   }
 }

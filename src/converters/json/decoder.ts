@@ -1,15 +1,16 @@
 import { isUtf8 } from 'node:buffer';
 import { DataError, type Schema, type Value } from '../../api/index.js';
 import { type Json, parseExactJson } from '../../support/json.js';
-import { diagnose, type Role, unreadable } from '../unreadable.js';
+import { converterError } from '../common/error-codes.js';
+import { type ConverterRole, diagnose, unreadable } from '../common/failures.js';
 import { PayloadReader } from './payload-reader.js';
 import { readSchema } from './schema-reader.js';
 import { readSchemaless, type ValueReader, valueReader } from './value-reader.js';
 
-export interface DecoderOptions {
-  readonly role: Role;
+export interface JsonDecoderOptions {
+  readonly role: ConverterRole;
   readonly withSchemas: boolean;
-  /** With it, messages are bare payloads. */
+  /** If a schema is given here, messages are bare payloads. */
   readonly fixedSchema: Schema | null;
   readonly useDefaults: boolean;
   readonly cacheSize: number;
@@ -21,8 +22,8 @@ interface Format {
   readonly direct: PayloadReader | null;
 }
 
-/** An envelope's text up to its payload. */
-interface Opening {
+/** An envelope's bytes up to its payload, and the schema in them. */
+interface EnvelopePrefix {
   readonly bytes: Buffer;
   readonly format: Format;
 }
@@ -33,7 +34,7 @@ const SCHEMALESS: Format = { schema: null, read: readSchemaless, direct: null };
 const NOTHING: Decoded = { schema: null, value: null };
 const PAYLOAD_LABEL = Buffer.from(',"payload":');
 const CLOSING_BRACE = 0x7d;
-const MOST_CACHED_CHARACTERS = 4_000_000;
+const MAX_CACHED_CHARACTERS = 4_000_000;
 
 const parse = (text: string): Json => parseExactJson(text, { leadingZeros: true });
 
@@ -45,7 +46,7 @@ function parseIfValid(text: string): Json | undefined {
   }
 }
 
-function openingOf(bytes: Buffer): Buffer {
+function prefixOf(bytes: Buffer): Buffer {
   const label = bytes.indexOf(PAYLOAD_LABEL);
   return bytes.subarray(0, label < 0 ? 0 : label + PAYLOAD_LABEL.length);
 }
@@ -60,11 +61,11 @@ const isEnvelope = (json: Json | undefined): json is Map<string, Json> =>
 export class JsonDecoder {
   private readonly bareFormat: Format | null;
   private readonly formats = new Map<string, Format>();
-  private readonly openings = new Map<string, Opening>();
-  private lastOpening: Opening | undefined;
+  private readonly prefixes = new Map<string, EnvelopePrefix>();
+  private lastPrefix: EnvelopePrefix | undefined;
   private cachedCharacters = 0;
 
-  constructor(private readonly options: DecoderOptions) {
+  constructor(private readonly options: JsonDecoderOptions) {
     const { withSchemas, fixedSchema } = options;
     this.bareFormat = withSchemas ? fixedSchema && this.formatOf(fixedSchema) : SCHEMALESS;
   }
@@ -72,41 +73,41 @@ export class JsonDecoder {
   decode(topic: string, bytes: Buffer | null): Decoded {
     if (bytes === null || (bytes.length === 0 && !this.options.withSchemas)) return NOTHING;
     const { bareFormat } = this;
-    const opening = bareFormat ? undefined : this.knownOpening(bytes);
-    const format = bareFormat ?? opening?.format;
-    const value = format?.direct?.read(bytes, opening?.bytes.length ?? 0, bytes.length - (opening ? 1 : 0));
+    const prefix = bareFormat ? undefined : this.knownPrefix(bytes);
+    const format = bareFormat ?? prefix?.format;
+    const value = format?.direct?.read(bytes, prefix?.bytes.length ?? 0, bytes.length - (prefix ? 1 : 0));
     if (format && value !== undefined) return { schema: format.schema, value };
     try {
       if (!isUtf8(bytes)) throw this.notJson(bytes, 'it is not UTF-8');
-      const [{ schema, read }, payload] = bareFormat ? [bareFormat, this.parseAll(bytes)] : this.open(bytes, opening);
+      const [{ schema, read }, payload] = bareFormat ? [bareFormat, this.parseAll(bytes)] : this.open(bytes, prefix);
       return { schema, value: read(payload) };
     } catch (error) {
       throw error instanceof DataError ? unreadable('JsonConverter', this.options.role, topic, error.message) : error;
     }
   }
 
-  private open(bytes: Buffer, known: Opening | undefined): [Format, Json] {
+  private open(bytes: Buffer, known: EnvelopePrefix | undefined): [Format, Json] {
     const payload = known && payloadAfter(known.bytes.length, bytes);
     if (known && payload !== undefined) return [known.format, payload];
 
     const envelope = this.parseAll(bytes);
     if (!isEnvelope(envelope)) throw this.notEnvelope(envelope);
     const format = this.formatFor(envelope.get('schema') ?? null);
-    const opening = openingOf(bytes);
+    const prefix = prefixOf(bytes);
     // The label may also occur inside the schema, or the schema come after the payload.
-    if (isEnvelope(parseIfValid(`${opening}null}`)) && payloadAfter(opening.length, bytes) !== undefined) {
-      this.makeRoom(opening.length);
-      this.openings.set(opening.toString('latin1'), { bytes: Buffer.from(opening), format });
+    if (isEnvelope(parseIfValid(`${prefix}null}`)) && payloadAfter(prefix.length, bytes) !== undefined) {
+      this.makeRoom(prefix.length);
+      this.prefixes.set(prefix.toString('latin1'), { bytes: Buffer.from(prefix), format });
     }
     return [format, envelope.get('payload') ?? null];
   }
 
-  private knownOpening(bytes: Buffer): Opening | undefined {
+  private knownPrefix(bytes: Buffer): EnvelopePrefix | undefined {
     if (bytes[bytes.length - 1] !== CLOSING_BRACE) return undefined;
-    const last = this.lastOpening;
+    const last = this.lastPrefix;
     if (last && last.bytes.length < bytes.length && last.bytes.compare(bytes, 0, last.bytes.length) === 0) return last;
-    this.lastOpening = this.openings.get(openingOf(bytes).toString('latin1'));
-    return this.lastOpening;
+    this.lastPrefix = this.prefixes.get(prefixOf(bytes).toString('latin1'));
+    return this.lastPrefix;
   }
 
   private formatFor(schema: Json): Format {
@@ -127,10 +128,10 @@ export class JsonDecoder {
   }
 
   private makeRoom(characters: number): void {
-    const entries = Math.max(this.formats.size, this.openings.size);
-    if (entries > this.options.cacheSize || this.cachedCharacters > MOST_CACHED_CHARACTERS) {
+    const entries = Math.max(this.formats.size, this.prefixes.size);
+    if (entries > this.options.cacheSize || this.cachedCharacters > MAX_CACHED_CHARACTERS) {
       this.formats.clear();
-      this.openings.clear();
+      this.prefixes.clear();
       this.cachedCharacters = 0;
     }
     this.cachedCharacters += characters;
@@ -149,7 +150,7 @@ export class JsonDecoder {
     const advice = /^\s*[[{]/.test(bytes.toString('latin1', 0, 64))
       ? `It looks like broken JSON. Mend the producer, or set ${role}.converter to StringConverter`
       : diagnose(bytes, role);
-    return new DataError(`it is not JSON (${reason}). ${advice}`);
+    return converterError('UNREADABLE_MESSAGE', `it is not JSON (${reason}). ${advice}`);
   }
 
   private notEnvelope(json: Json): DataError {
@@ -158,6 +159,9 @@ export class JsonDecoder {
         ? 'it has other members beside "schema" and "payload"'
         : 'it is JSON without an envelope of "schema" and "payload"';
     const key = `${this.options.role}.converter`;
-    return new DataError(`${found}. Set ${key}.schemas.enable=false, or give its schema in ${key}.schema.content`);
+    return converterError(
+      'UNREADABLE_MESSAGE',
+      `${found}. Set ${key}.schemas.enable=false, or give its schema in ${key}.schema.content`,
+    );
   }
 }

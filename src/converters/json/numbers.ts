@@ -1,7 +1,7 @@
 import { endianness } from 'node:os';
 import { parseFloat32 } from '../../api/values.js';
 import { formatJavaDouble, formatJavaFloat } from '../../java/index.js';
-import type { Output } from '../output.js';
+import type { Output } from '../common/output.js';
 
 const ZERO = 0x30;
 const NINE = 0x39;
@@ -9,9 +9,9 @@ const MINUS = 0x2d;
 const POINT = 0x2e;
 const MILLION = 1_000_000;
 const BILLION = 1_000_000_000;
-const LONGEST_SAFE_INTEGER = 17;
+const MAX_SAFE_INTEGER_LENGTH = 17;
 /** With more digits before the point, Java uses an exponent. */
-const MOST_PLAIN_DIGITS = 7;
+const MAX_PLAIN_DIGITS = 7;
 const SAFE_HIGH_HALF = 2 ** 21;
 const HIGH_HALF = endianness() === 'LE' ? 1 : 0;
 
@@ -41,7 +41,7 @@ function writeDigits(bytes: Buffer, start: number, value: number, count: number)
 }
 
 export function writeSafeInteger(out: Output, value: number): void {
-  const bytes = out.reserve(LONGEST_SAFE_INTEGER);
+  const bytes = out.reserve(MAX_SAFE_INTEGER_LENGTH);
   let at = out.position;
   if (value < 0) bytes[at++] = MINUS;
   const size = Math.abs(value);
@@ -82,7 +82,7 @@ export function writeFloatText(out: Output, source: Buffer, start: number, end: 
   const point = endOfDigits(source, first, end);
   const isWhole = point === end;
   const isPlain = isWhole || (source[point] === POINT && endOfDigits(source, point + 1, end) === end);
-  if (isPlain && point - first <= MOST_PLAIN_DIGITS && (isWhole || !isSmall(source, first, bits))) {
+  if (isPlain && point - first <= MAX_PLAIN_DIGITS && (isWhole || !isSmall(source, first, bits))) {
     out.copy(source, start, end);
     if (isWhole) out.ascii('.0');
   } else {

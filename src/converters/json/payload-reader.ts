@@ -10,16 +10,16 @@ import {
   valueForNull,
 } from '../../api/index.js';
 import { parseExactJson } from '../../support/json.js';
-import { Cursor } from './cursor.js';
-import { rangeOf } from './shapes.js';
+import { rangeOf } from '../common/schema-layout.js';
+import { BASE64_ALPHABET } from './base64.js';
+import { JsonCursor } from './cursor.js';
 import { type ValueReader, valueReader } from './value-reader.js';
 
 const [NULL, TRUE, FALSE] = [Buffer.from('null'), Buffer.from('true'), Buffer.from('false')];
 const [QUOTE, COMMA, OPEN_BRACKET, CLOSE_BRACKET, LETTER_N] = [0x22, 0x2c, 0x5b, 0x5d, 0x6e];
-const BASE64_DIGITS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/';
-const SIX_BITS = Int8Array.from({ length: 128 }, (_, code) => BASE64_DIGITS.indexOf(String.fromCharCode(code)));
-/** Six bytes, which a number holds exactly. */
-const LONGEST_SMALL_DECIMAL = 8;
+const SIX_BITS = Int8Array.from({ length: 128 }, (_, code) => BASE64_ALPHABET.indexOf(code));
+/** Eight Base64 digits are six bytes, which a number holds exactly. */
+const MAX_SMALL_DECIMAL_LENGTH = 8;
 
 type Kind = 'string' | 'boolean' | 'integer' | 'long' | 'decimal' | 'array' | 'struct' | 'other';
 
@@ -39,7 +39,7 @@ function labelsOf({ fields }: StructSchema): Buffer[] {
 /** The two's complement in a short Base64 text. */
 function smallUnscaled(text: string): number | undefined {
   const { length } = text;
-  if (length !== 4 && length !== LONGEST_SMALL_DECIMAL) return undefined;
+  if (length !== 4 && length !== MAX_SMALL_DECIMAL_LENGTH) return undefined;
   const digits = text.endsWith('==') ? length - 2 : text.endsWith('=') ? length - 1 : length;
   let value = 0;
   for (let index = 0; index < digits; index++) {
@@ -51,9 +51,9 @@ function smallUnscaled(text: string): number | undefined {
 }
 
 /**
- * Goes straight from bytes to values, for a payload as JsonConverter writes it: compact, with every field in the
- * schema's order. For anything else, valid or not, it gives undefined, and `valueReader` has the last word. One class
- * serves every type, so that its code is monomorphic.
+ * Reads values straight from bytes, for a payload as JsonConverter writes it: compact, with every field in the schema's
+ * order. Anything else, valid or not, gives undefined, and the caller falls back on `valueReader`. One class serves
+ * every type, so that its code is monomorphic.
  */
 export class PayloadReader {
   private readonly kind: Kind;
@@ -81,7 +81,7 @@ export class PayloadReader {
 
   /** The value that lies exactly between the two positions. */
   read(bytes: Buffer, start: number, end: number): Value | undefined {
-    const cursor = new Cursor(bytes, start);
+    const cursor = new JsonCursor(bytes, start);
     try {
       const value = this.value(cursor);
       return cursor.position === end ? value : undefined;
@@ -91,7 +91,7 @@ export class PayloadReader {
     }
   }
 
-  private value(cursor: Cursor): Value | undefined {
+  private value(cursor: JsonCursor): Value | undefined {
     if (cursor.bytes[cursor.position] === LETTER_N) return cursor.take(NULL) ? this.ifNull : undefined;
     switch (this.kind) {
       case 'string':
@@ -115,7 +115,7 @@ export class PayloadReader {
     }
   }
 
-  private long(cursor: Cursor): bigint | undefined {
+  private long(cursor: JsonCursor): bigint | undefined {
     const start = cursor.position;
     const rounded = cursor.integer();
     if (rounded === undefined) return undefined;
@@ -124,7 +124,7 @@ export class PayloadReader {
     return BigInt.asIntN(64, exact) === exact ? exact : undefined;
   }
 
-  private decimal(cursor: Cursor): Value | undefined {
+  private decimal(cursor: JsonCursor): Value | undefined {
     const text = cursor.bytes[cursor.position] === QUOTE ? cursor.string() : null;
     if (text === null) return this.parsed(cursor);
     if (text === undefined) return undefined;
@@ -132,7 +132,7 @@ export class PayloadReader {
     return unscaled === undefined ? this.plain?.(text) : new Decimal(BigInt(unscaled), this.scale);
   }
 
-  private struct(cursor: Cursor): Value | undefined {
+  private struct(cursor: JsonCursor): Value | undefined {
     const { parts, labels } = this;
     const values = new Array<Value>(parts.length);
     for (let index = 0; index < parts.length; index++) {
@@ -146,7 +146,7 @@ export class PayloadReader {
       : undefined;
   }
 
-  private array(cursor: Cursor): Value | undefined {
+  private array(cursor: JsonCursor): Value | undefined {
     const items: Value[] = [];
     if (!cursor.takeByte(OPEN_BRACKET)) return undefined;
     if (cursor.takeByte(CLOSE_BRACKET)) return items;
@@ -158,7 +158,7 @@ export class PayloadReader {
     return cursor.takeByte(CLOSE_BRACKET) ? items : undefined;
   }
 
-  private parsed(cursor: Cursor): Value | undefined {
+  private parsed(cursor: JsonCursor): Value | undefined {
     const text = cursor.anyValue();
     return text === undefined ? undefined : this.plain?.(parseExactJson(text));
   }

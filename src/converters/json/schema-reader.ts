@@ -1,5 +1,6 @@
-import { DataError, LogicalName, type PrimitiveType, type Schema, schemas } from '../../api/index.js';
+import { LogicalName, type PrimitiveType, type Schema, schemas } from '../../api/index.js';
 import { type Json, JsonNumber } from '../../support/json.js';
+import { converterError } from '../common/error-codes.js';
 import { valueReader } from './value-reader.js';
 
 const PRIMITIVES = new Map<Json | undefined, PrimitiveType>([
@@ -10,7 +11,7 @@ const PRIMITIVES = new Map<Json | undefined, PrimitiveType>([
 
 /** Reads a schema in the form that JsonConverter writes. */
 export function readSchema(json: Json | undefined): Schema {
-  if (!(json instanceof Map)) throw new DataError('a schema is missing, or is not an object');
+  if (!(json instanceof Map)) throw converterError('INVALID_JSON_SCHEMA', 'a schema is missing, or is not an object');
   const [name, version, doc] = [json.get('name'), json.get('version'), json.get('doc')];
   const parameters = readParameters(json.get('parameters'));
   const schema: Schema = {
@@ -22,7 +23,7 @@ export function readSchema(json: Json | undefined): Schema {
     ...(parameters.size > 0 && { parameters }),
   };
   if (name === LogicalName.decimal && !/^-?\d{1,5}$/.test(parameters.get('scale') ?? '')) {
-    throw new DataError("a Decimal's schema needs a whole number in its parameter scale");
+    throw converterError('INVALID_JSON_SCHEMA', "a Decimal's schema needs a whole number in its parameter scale");
   }
   const fallback = json.get('default') ?? null;
   return fallback === null ? schema : { ...schema, defaultValue: valueReader(schema, true)(fallback) ?? undefined };
@@ -35,25 +36,29 @@ function readType(json: ReadonlyMap<string, Json>): Schema {
   if (type === 'array') return schemas.array(readSchema(json.get('items')));
   if (type === 'map') return schemas.map(readSchema(json.get('keys')), readSchema(json.get('values')));
   if (type !== 'struct') {
-    throw new DataError(`a schema's type must be one of ${[...PRIMITIVES.keys()].join(', ')}, array, map and struct`);
+    throw converterError(
+      'INVALID_JSON_SCHEMA',
+      `a schema's type must be one of ${[...PRIMITIVES.keys()].join(', ')}, array, map and struct`,
+    );
   }
   const members = json.get('fields');
-  if (!Array.isArray(members)) throw new DataError("a struct's schema needs an array of fields");
+  if (!Array.isArray(members))
+    throw converterError('INVALID_JSON_SCHEMA', "a struct's schema needs an array of fields");
   const fields = members.map((member) => {
     const name = member instanceof Map ? member.get('field') : null;
     if (typeof name !== 'string' || name === '')
-      throw new DataError('each field of a struct needs its name in "field"');
+      throw converterError('INVALID_JSON_SCHEMA', 'each field of a struct needs its name in "field"');
     return { name, schema: readSchema(member) };
   });
   if (new Set(fields.map(({ name }) => name)).size < fields.length)
-    throw new DataError('a struct has two fields of one name');
+    throw converterError('INVALID_JSON_SCHEMA', 'a struct has two fields of one name');
   return schemas.struct(fields);
 }
 
 function readParameters(json: Json | undefined): Map<string, string> {
   const parameters = new Map<string, string>();
   for (const [name, text] of json instanceof Map ? json : []) {
-    if (typeof text !== 'string') throw new DataError("a schema's parameters must be strings");
+    if (typeof text !== 'string') throw converterError('INVALID_JSON_SCHEMA', "a schema's parameters must be strings");
     parameters.set(name, text);
   }
   return parameters;

@@ -1,85 +1,49 @@
-import { decimalScale, LogicalName, type Schema, type Value } from '../../api/index.js';
-import { DAY_MS } from '../../support/calendar.js';
-import type { Literal } from '../output.js';
-
-export type Kind = Exclude<Schema['type'], `int${number}`> | 'integer' | 'decimal';
+import { decimalScale, type Schema, type Value } from '../../api/index.js';
+import type { JsonLiteral } from '../common/output.js';
+import { partsOf, rangeOf, type ValueKind, valueKindOf } from '../common/schema-layout.js';
 
 /** One field that differs from row to row, and all the text between it and the one before. */
-export interface Step {
-  readonly before: Literal;
+export interface JsonFieldStep {
+  readonly before: JsonLiteral;
   readonly index: number;
-  readonly shape: Shape;
+  readonly shape: JsonShape;
 }
 
 /** How to write the structs that share a set of constant fields. */
-export interface Plan {
-  readonly steps: readonly Step[];
-  readonly closing: Literal;
+export interface JsonStructPlan {
+  readonly steps: readonly JsonFieldStep[];
+  readonly closing: JsonLiteral;
 }
 
 /** What the writer needs of a schema. One class serves every type, so that the code that reads it is monomorphic. */
-export class Shape {
-  readonly kind: Kind;
+export class JsonShape {
+  readonly kind: ValueKind;
   /** The range of an integer, as far as it is safe. */
   readonly min: number;
   readonly max: number;
   readonly scale: number;
   /** The items of an array, the keys and values of a map, or the fields of a struct. */
-  readonly parts: readonly Shape[];
+  readonly parts: readonly JsonShape[];
   readonly defaultValue: Value;
   readonly optional: boolean;
 
   /** The plan for structs with no constant fields, and those for each set of them. */
-  generalPlan: Plan | null = null;
-  plans: WeakMap<ReadonlySet<number>, Plan> | null = null;
+  generalPlan: JsonStructPlan | null = null;
+  plans: WeakMap<ReadonlySet<number>, JsonStructPlan> | null = null;
   lastConstants: ReadonlySet<number> | null = null;
-  lastPlan: Plan | null = null;
-  /** A schema that was found to have the same layout. */
-  lastTwin: Schema | null = null;
+  lastPlan: JsonStructPlan | null = null;
+  /** The last other schema that was found to have the same layout, kept to skip the comparison. */
+  lastEquivalent: Schema | null = null;
 
   constructor(
     readonly schema: Schema,
-    shapeOf: (schema: Schema) => Shape,
+    shapeOf: (schema: Schema) => JsonShape,
   ) {
-    this.kind = kindOf(schema);
+    this.kind = valueKindOf(schema);
     [this.min, this.max] = rangeOf(schema);
     this.scale = this.kind === 'decimal' ? decimalScale(schema) : 0;
     this.parts = partsOf(schema).map(shapeOf);
     this.defaultValue = schema.defaultValue ?? null;
     this.optional = schema.optional;
   }
-}
-
-function kindOf({ type, name }: Schema): Kind {
-  if (type === 'int8' || type === 'int16' || type === 'int32' || type === 'int64') return 'integer';
-  return type === 'bytes' && name === LogicalName.decimal ? 'decimal' : type;
-}
-
-export function rangeOf({ type, name }: Schema): [min: number, max: number] {
-  if (name === LogicalName.time) return [0, DAY_MS];
-  if (type === 'int8') return [-128, 127];
-  if (type === 'int16') return [-32_768, 32_767];
-  return type === 'int32' ? [-(2 ** 31), 2 ** 31 - 1] : [Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER];
-}
-
-function partsOf(schema: Schema): readonly Schema[] {
-  if (schema.type === 'array') return [schema.items];
-  if (schema.type === 'map') return [schema.keys, schema.values];
-  return schema.type === 'struct' ? schema.fields.map((field) => field.schema) : [];
-}
-
-/** Whether a value of one schema means the same under the other. */
-export function sameLayout(left: Schema, right: Schema): boolean {
-  const summary = (schema: Schema): string =>
-    JSON.stringify([
-      schema.type,
-      schema.name,
-      decimalScale(schema),
-      schema.type === 'struct' && schema.fields.map((field) => field.name),
-    ]);
-  const rightParts = partsOf(right);
-  return (
-    summary(left) === summary(right) &&
-    partsOf(left).every((part, index) => sameLayout(part, rightParts[index] as Schema))
-  );
 }

@@ -1,10 +1,10 @@
 import { quoteJson } from '../../java/index.js';
-import { type Output, wordsOf } from '../output.js';
+import { type Output, wordsOf } from '../common/output.js';
 
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
 const FIRST_OF_FOUR_BYTES = 0xf0;
-const LONGEST_ESCAPE = 12;
+const MAX_ESCAPE_BYTES = 12;
 const HEX = '0123456789ABCDEF';
 /** From this length on, a native search and a native copy are quicker than a loop. */
 const LONG_TEXT = 96;
@@ -42,7 +42,7 @@ function isPlainAscii(word: number): boolean {
   return ((word | controls | quotes | backslashes) & 0x80808080) === 0;
 }
 
-/** Copies up to the first byte that needs an escape, and returns where that is. There must be room. */
+/** Copies up to the first byte that needs an escape, and returns that byte's index. The caller reserves the room. */
 function copyUnescaped(out: Output, source: Buffer, start: number, end: number): number {
   const { bytes, view } = out;
   const words = wordsOf(source);
@@ -70,7 +70,7 @@ export function writeUtf8(out: Output, source: Buffer, start: number, end: numbe
   out.reserve(end - start + 2)[out.position++] = QUOTE;
   let index = copyUnescaped(out, source, start, end);
   while (index < end) {
-    const bytes = out.reserve(LONGEST_ESCAPE + end - index);
+    const bytes = out.reserve(MAX_ESCAPE_BYTES + end - index);
     const byte = source[index] as number;
     if (byte < FIRST_OF_FOUR_BYTES) {
       out.position = escapeUnit(bytes, out.position, byte);
@@ -102,7 +102,7 @@ export function writeString(out: Output, text: string): void {
       continue;
     }
     out.position = at;
-    bytes = out.reserve(LONGEST_ESCAPE + length - index);
+    bytes = out.reserve(MAX_ESCAPE_BYTES + length - index);
     if (unit < 0x80 || (unit & 0xf800) === 0xd800) {
       at = escapeUnit(bytes, at, unit);
     } else if (unit < 0x800) {

@@ -1,5 +1,4 @@
 import {
-  DataError,
   Decimal,
   decimalScale,
   Float,
@@ -14,9 +13,9 @@ import {
 import { parseFloat32 } from '../../api/values.js';
 import { atScale, inJavaHashMapOrder, parseJavaDecimal } from '../../java/index.js';
 import { type Json, JsonNumber } from '../../support/json.js';
-import { describeSchema } from '../mismatch.js';
-import { inField } from './field-error.js';
-import { rangeOf } from './shapes.js';
+import { converterError } from '../common/error-codes.js';
+import { describeSchema, inField } from '../common/failures.js';
+import { rangeOf } from '../common/schema-layout.js';
 
 export type ValueReader = (json: Json) => Value;
 
@@ -41,11 +40,15 @@ export function valueReader(schema: Schema, useDefaults: boolean): ValueReader {
   return (json) => {
     if (json === null) {
       if (fallback !== null || schema.optional) return fallback;
-      throw new DataError(`the value is null or missing, but the schema requires ${describeSchema(schema)}`);
+      throw converterError(
+        'SCHEMA_MISMATCH',
+        `the value is null or missing, but the schema requires ${describeSchema(schema)}`,
+      );
     }
     const value = read(json);
     if (value !== undefined) return value;
-    throw new DataError(
+    throw converterError(
+      'SCHEMA_MISMATCH',
       `the schema says ${describeSchema(schema)}, but the payload holds ${describeJson(json)} that is not one`,
     );
   };
@@ -165,7 +168,7 @@ function readNumber(json: JsonNumber): Value {
   const double = Number(text);
   if (!isShort || /e/i.test(text)) {
     const exact = parseJavaDecimal(text);
-    if (!exact) throw new DataError('a number is too large or too small to hold');
+    if (!exact) throw converterError('UNREADABLE_MESSAGE', 'a number is too large or too small to hold');
     const rounded = parseJavaDecimal(String(double));
     if (!rounded || atScale(rounded, exact.scale)?.unscaled !== exact.unscaled) return exact;
   }

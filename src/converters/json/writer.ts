@@ -1,35 +1,36 @@
-import { DataError, Decimal, type Schema, Struct, schemas, type Value, type ValueSink } from '../../api/index.js';
+import { Decimal, type Schema, Struct, schemas, type Value, type ValueSink } from '../../api/index.js';
 import { formatJavaDecimal } from '../../java/index.js';
-import { describeSchema, mismatch } from '../mismatch.js';
-import { Literal, Output } from '../output.js';
+import { converterError } from '../common/error-codes.js';
+import { inField, mismatch, outOfRange, wrongScale } from '../common/failures.js';
+import { JsonLiteral, Output } from '../common/output.js';
+import { checkLayout } from '../common/schema-layout.js';
 import { writeBase64, writeIntegerBase64 } from './base64.js';
 import { writeList, writeObject, writePairs } from './collections.js';
-import { inField } from './field-error.js';
 import { writeFloat, writeFloatText, writeInt64, writeSafeInteger } from './numbers.js';
-import { type Plan, Shape, type Step, sameLayout } from './shapes.js';
+import { type JsonFieldStep, JsonShape, type JsonStructPlan } from './shapes.js';
 import { writeString, writeUtf8 } from './strings.js';
 
-export interface JsonOptions {
+export interface JsonWriterOptions {
   readonly numericDecimals: boolean;
   readonly replaceNullWithDefault: boolean;
 }
 
-const NULL = new Literal(Buffer.from('null'));
-const TRUE = new Literal(Buffer.from('true'));
-const FALSE = new Literal(Buffer.from('false'));
+const NULL = new JsonLiteral(Buffer.from('null'));
+const TRUE = new JsonLiteral(Buffer.from('true'));
+const FALSE = new JsonLiteral(Buffer.from('false'));
 
-/** Writes values under their schemas. As a sink, it takes the field that its current struct was asked for. */
+/** Writes values under their schemas. As a `ValueSink`, it receives the current struct field. */
 export class JsonWriter implements ValueSink {
   readonly out = new Output();
-  private readonly shapes = new WeakMap<Schema, Shape>();
+  private readonly shapes = new WeakMap<Schema, JsonShape>();
   private field = this.shapeOf(schemas.primitive('string'));
 
-  constructor(private readonly options: JsonOptions) {}
+  constructor(private readonly options: JsonWriterOptions) {}
 
-  shapeOf(schema: Schema): Shape {
+  shapeOf(schema: Schema): JsonShape {
     let shape = this.shapes.get(schema);
     if (!shape) {
-      shape = new Shape(schema, (part) => this.shapeOf(part));
+      shape = new JsonShape(schema, (part) => this.shapeOf(part));
       this.shapes.set(schema, shape);
     }
     return shape;
@@ -62,7 +63,7 @@ export class JsonWriter implements ValueSink {
     else writeIntegerBase64(this.out, value);
   }
 
-  write(shape: Shape, value: Value): void {
+  write(shape: JsonShape, value: Value): void {
     const { out } = this;
     const { kind } = shape;
     if (value === null) this.writeNull(shape);
@@ -74,7 +75,7 @@ export class JsonWriter implements ValueSink {
     else this.writeLessCommon(shape, value);
   }
 
-  private writeLessCommon(shape: Shape, value: Value): void {
+  private writeLessCommon(shape: JsonShape, value: Value): void {
     const { out } = this;
     const { kind } = shape;
     if (kind === 'float64' && typeof value === 'number') writeFloat(out, value, 64);
@@ -86,44 +87,46 @@ export class JsonWriter implements ValueSink {
     else throw mismatch(shape.schema, value);
   }
 
-  private writeNull(shape: Shape): void {
+  private writeNull(shape: JsonShape): void {
     if (shape.defaultValue !== null && (this.options.replaceNullWithDefault || !shape.optional))
       this.write(shape, shape.defaultValue);
     else if (shape.optional) this.out.literal(NULL);
-    else throw new DataError('Conversion error: null value for field that is required and has no default value');
+    else
+      throw converterError(
+        'SCHEMA_MISMATCH',
+        'Conversion error: null value for field that is required and has no default value',
+      );
   }
 
-  private writeInteger(shape: Shape, value: number): void {
-    if (value < shape.min || value > shape.max || !Number.isInteger(value)) throw outOfRange(shape);
+  private writeInteger(shape: JsonShape, value: number): void {
+    if (value < shape.min || value > shape.max || !Number.isInteger(value)) throw outOfRange(shape.schema);
     writeSafeInteger(this.out, value);
   }
 
-  private writeLong(shape: Shape, value: bigint): void {
+  private writeLong(shape: JsonShape, value: bigint): void {
     if (shape.max < Number.MAX_SAFE_INTEGER) this.writeInteger(shape, Number(value));
     else if (BigInt.asIntN(64, value) === value) writeInt64(this.out, value);
-    else throw outOfRange(shape);
+    else throw outOfRange(shape.schema);
   }
 
-  private writeDecimal(shape: Shape, value: Decimal): void {
+  private writeDecimal(shape: JsonShape, value: Decimal): void {
     if (this.options.numericDecimals) {
       this.out.ascii(formatJavaDecimal(value.unscaled, value.scale));
       return;
     }
-    if (value.scale !== shape.scale) {
-      throw new DataError(`The Decimal has scale ${value.scale}, but its schema has scale ${shape.scale}`);
-    }
+    if (value.scale !== shape.scale) throw wrongScale(value, shape.scale);
     const rounded = Number(value.unscaled);
     if (Number.isSafeInteger(rounded)) writeIntegerBase64(this.out, rounded);
     else writeBase64(this.out, value.toBytes());
   }
 
-  private partWriter(shape: Shape, index: number): (value: Value) => void {
-    const part = shape.parts[index] as Shape;
+  private partWriter(shape: JsonShape, index: number): (value: Value) => void {
+    const part = shape.parts[index] as JsonShape;
     return (value) => this.write(part, value);
   }
 
-  private writeMap(shape: Shape, map: ReadonlyMap<Value, Value>): void {
-    const keys = shape.parts[0] as Shape;
+  private writeMap(shape: JsonShape, map: ReadonlyMap<Value, Value>): void {
+    const keys = shape.parts[0] as JsonShape;
     if (keys.kind !== 'string') {
       writePairs(this.out, map, this.partWriter(shape, 0), this.partWriter(shape, 1));
       return;
@@ -134,25 +137,25 @@ export class JsonWriter implements ValueSink {
     writeObject(this.out, map, writeKey, this.partWriter(shape, 1));
   }
 
-  private writeStruct(shape: Shape, struct: Struct): void {
-    if (struct.schema !== shape.schema && struct.schema !== shape.lastTwin) checkTwin(shape, struct.schema);
+  private writeStruct(shape: JsonShape, struct: Struct): void {
+    if (struct.schema !== shape.schema && struct.schema !== shape.lastEquivalent) checkLayout(shape, struct.schema);
     const { steps, closing } = this.planFor(shape, struct);
     const { out } = this;
     let position = 0;
     try {
       for (; position < steps.length; position++) {
-        const step = steps[position] as Step;
+        const step = steps[position] as JsonFieldStep;
         out.literal(step.before);
         this.field = step.shape;
         struct.emit(step.index, this);
       }
     } catch (error) {
-      throw inField(error, struct.schema, (steps[position] as Step).index);
+      throw inField(error, struct.schema, (steps[position] as JsonFieldStep).index);
     }
     out.literal(closing);
   }
 
-  private planFor(shape: Shape, struct: Struct): Plan {
+  private planFor(shape: JsonShape, struct: Struct): JsonStructPlan {
     const constants = struct.constantFields;
     if (shape.lastPlan !== null && constants === shape.lastConstants) return shape.lastPlan;
     let plan = constants === null ? shape.generalPlan : shape.plans?.get(constants);
@@ -167,16 +170,16 @@ export class JsonWriter implements ValueSink {
   }
 
   /** Writes the labels and this struct's constant fields, and cuts them out of the output again as literals. */
-  private compilePlan(shape: Shape, struct: Struct): Plan {
+  private compilePlan(shape: JsonShape, struct: Struct): JsonStructPlan {
     const { out } = this;
     const start = out.position;
-    const steps: Step[] = [];
+    const steps: JsonFieldStep[] = [];
     out.ascii('{');
     for (const [index, { name }] of struct.schema.fields.entries()) {
       if (index > 0) out.ascii(',');
       writeString(out, name);
       out.ascii(':');
-      this.field = shape.parts[index] as Shape;
+      this.field = shape.parts[index] as JsonShape;
       if (!struct.constantFields?.has(index)) {
         steps.push({ before: out.cut(start), index, shape: this.field });
         continue;
@@ -190,15 +193,4 @@ export class JsonWriter implements ValueSink {
     out.ascii('}');
     return { steps, closing: out.cut(start) };
   }
-}
-
-function outOfRange({ schema }: Shape): DataError {
-  return new DataError(`The number is not a whole one in the range of ${describeSchema(schema)}`);
-}
-
-function checkTwin(shape: Shape, schema: Schema): void {
-  if (!sameLayout(shape.schema, schema)) {
-    throw new DataError(`Mismatching schema: the struct was not built on ${describeSchema(shape.schema)} as given`);
-  }
-  shape.lastTwin = schema;
 }

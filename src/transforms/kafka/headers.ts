@@ -1,5 +1,5 @@
 import { type Header, Settings, type StructSchema, setting, type TransformationPlugin } from '../../api/index.js';
-import { guessValue } from '../../java/index.js';
+import { inferValue } from '../../java/index.js';
 import { commonError } from '../../support/error-codes.js';
 import { requireField } from '../shared/fields.js';
 import { memoize, rememberLast } from '../shared/memoize.js';
@@ -29,7 +29,7 @@ const insertSettings = new Settings({
       ...high,
       doc: 'Its value. Text that looks like a number, boolean, date, list or map becomes one, so `007` is 7.',
     })
-    .map(guessValue),
+    .map(inferValue),
 });
 
 export const insertHeader: TransformationPlugin = {

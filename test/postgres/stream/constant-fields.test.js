@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { PlainStruct, Struct, schemas } from 'penstock/api';
 import { Envelope, envelopeKind, envelopeSchema } from '#connectors/postgres/events/envelope.js';
 import { SourceBlock, SourceTemplate } from '#connectors/postgres/events/source-block.js';
-import { Shape } from '#src/converters/avro/shapes.js';
+import { AvroShape } from '#src/converters/avro/shapes.js';
 import { AvroWriter } from '#src/converters/avro/writer.js';
 import { json } from '../../converters/plugin.js';
 
@@ -21,7 +21,7 @@ function plain(value) {
 
 function encoders() {
   const avro = new AvroWriter();
-  const shape = new Shape(schema, {});
+  const shape = new AvroShape(schema, {});
   const toAvro = (value) => {
     avro.out.position = 0;
     avro.write(shape, value);

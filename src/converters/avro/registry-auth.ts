@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { Agent, type AgentOptions } from 'node:https';
-import { createSecureContext } from 'node:tls';
+import { type ConnectionOptions, createSecureContext } from 'node:tls';
 import { type Config, ConfigError, messageOf, withPrefix } from '../../api/index.js';
 import type { AvroSettings } from './settings.js';
 
@@ -21,14 +20,14 @@ function readStore(key: string, path: string | null): Buffer | undefined {
   }
 }
 
-function trust(values: AvroSettings): AgentOptions {
+function trust(values: AvroSettings): ConnectionOptions {
   const key = `${SSL}truststore.location`;
   const store = readStore(key, values[key]);
   if (store && !isPem(store)) throw problem(key, 'is not PEM. Convert it with: keytool -list -rfc -keystore FILE');
   return { ca: store ?? (values[`${SSL}truststore.certificates`] || undefined) };
 }
 
-function identity(values: AvroSettings): AgentOptions {
+function identity(values: AvroSettings): ConnectionOptions {
   const key = `${SSL}keystore.location`;
   const store = readStore(key, values[key]);
   if (store?.toString('hex', 0, 4) === JKS_MAGIC) {
@@ -42,7 +41,7 @@ function identity(values: AvroSettings): AgentOptions {
   };
 }
 
-export function tlsAgent(values: AvroSettings): Agent {
+export function tlsOptions(values: AvroSettings): ConnectionOptions {
   const options = { ...trust(values), ...identity(values) };
   try {
     createSecureContext(options);
@@ -50,7 +49,7 @@ export function tlsAgent(values: AvroSettings): Agent {
     throw problem(`${SSL}keystore.*`, `cannot be used (${messageOf(error)}). Check the key and its password.`);
   }
   if (values[`${SSL}endpoint.identification.algorithm`] === '') options.checkServerIdentity = () => undefined;
-  return new Agent(options);
+  return options;
 }
 
 function authorization(url: URL, values: AvroSettings): string | null {

@@ -5,14 +5,16 @@ import {
   type SettingsDefinition,
   setting,
   type ValuesOf,
-} from '../api/index.js';
+} from '../../api/index.js';
 
 const converterType = setting.choice(['key', 'value', 'header'], {
   importance: 'LOW',
   doc: 'What the converter is used for. The worker sets it.',
 });
 
-/** Java's definitions list `converter.type` first. No converter here reads it, so none demands it. */
+/**
+ * Java's definitions list `converter.type` first. No converter here reads that key, so it is declared but not required.
+ */
 export class ConverterSettings<D extends Declarations> implements SettingsDefinition {
   readonly declarations: Declarations;
   private readonly own: Settings<D>;

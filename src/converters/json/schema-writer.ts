@@ -1,6 +1,5 @@
 import type { Schema } from '../../api/index.js';
-import { writeList } from './collections.js';
-import { writeSchemaless } from './schemaless.js';
+import { writeList, writeSchemaless } from './collections.js';
 import { writeString } from './strings.js';
 import type { JsonWriter } from './writer.js';
 

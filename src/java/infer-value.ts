@@ -1,15 +1,15 @@
 import { LogicalName, type PrimitiveType, type Schema, schemas } from '../api/schema.js';
 import { Float, parseFloat32, type Value } from '../api/values.js';
 import { connectDateFormats, logicalDateValue } from './dates.js';
-import { atScale, parseJavaDecimal } from './exact-numbers.js';
+import { atScale, parseJavaDecimal } from './numbers.js';
 
-export interface Guess {
+export interface InferredValue {
   readonly schema: Schema | null;
   readonly value: Value;
 }
 
-/** With the value as it must be inside a list or map of mixed types, which has no schema. */
-interface Item extends Guess {
+/** `bare` is the value as it must be inside a list or map of mixed types, which has no schema. */
+interface Item extends InferredValue {
   readonly bare: Value;
 }
 
@@ -20,7 +20,7 @@ const NUMBERS = (['int8', 'int16', 'int32', 'int64', 'float32', 'float64'] as co
 const [FLOAT32, FLOAT64] = NUMBERS.slice(-2) as [Schema, Schema];
 const STRING = schemas.primitive('string');
 const BOOLEAN = schemas.primitive('boolean');
-const DEEPEST = 100;
+const MAX_DEPTH = 100;
 
 const temporal = (kind: keyof typeof connectDateFormats, type: PrimitiveType, form: RegExp) => ({
   kind,
@@ -36,7 +36,7 @@ const TEMPORALS = [
 const TOKEN = /"(?:[^"\\]|\\.)*"|(?:\d{4}-\d\d-\d\dT)?\d\d:\d\d:\d\d\.\d{3}Z|[^\0- ",:[\]{}]+|[^\0- ]/gs;
 
 /** Guesses a type for text, as Kafka Connect does for headers. Text that is not wholly of another type is a string. */
-export function guessValue(text: string): Guess {
+export function inferValue(text: string): InferredValue {
   // Only inside a list or a map do quotes mark a string.
   const tokens = /^[\0- ]*[\d+\-[{tfn]/.test(text) ? (text.match(TOKEN) ?? []).reverse() : [];
   const item = readItem(tokens, 0);
@@ -45,10 +45,10 @@ export function guessValue(text: string): Guess {
 
 const plain = (schema: Schema | null, value: Value): Item => ({ schema, value, bare: value });
 
-/** `tokens` holds the next one last. */
+/** `tokens` is in reverse order, so that `pop` gives the next one. */
 function readItem(tokens: string[], depth: number): Item | null {
   const token = tokens.pop();
-  if (token === undefined || token === '"' || depth > DEEPEST) return null;
+  if (token === undefined || token === '"' || depth > MAX_DEPTH) return null;
   if (token === '[') return readList(tokens, depth + 1);
   if (token === '{') return readMap(tokens, depth + 1);
   if (token === 'null') return plain(null, null);

@@ -1,17 +1,22 @@
 import { constants } from 'node:buffer';
-import { DataError } from '../api/index.js';
+import { converterError } from './error-codes.js';
 
 const FIRST_CAPACITY = 8 * 1024;
-/** A buffer that has grown past this goes with its value, so that one huge row does not hold memory for good. */
+/** A buffer that has grown past this size is not reused, so that one huge row does not hold memory for good. */
 const KEPT_CAPACITY = 1024 * 1024;
-const LARGEST_CAPACITY = Math.min(constants.MAX_LENGTH, 2 ** 31 - 1);
+const MAX_CAPACITY = Math.min(constants.MAX_LENGTH, 2 ** 31 - 1);
 const WORD_BYTES = 8;
 /** Up to this length, storing words is quicker than a call of `set`. */
-const LONGEST_IN_WORDS = 64;
+const MAX_WORD_COPY_BYTES = 64;
 const NO_BYTES = new Uint8Array(0);
-/** A source of this size is a read from a socket: many values come from it, and keeping it costs little. */
-const [SMALLEST_CHUNK, LARGEST_CHUNK] = [2 * 1024, 128 * 1024];
+/**
+ * A buffer in this range of sizes is a read from a socket. Many values come from it, so a view of it is worth keeping.
+ */
+const [MIN_CHUNK_BYTES, MAX_CHUNK_BYTES] = [2 * 1024, 128 * 1024];
 const KEPT_VALUE_VIEWS = 64;
+
+export const asBuffer = (bytes: Uint8Array): Buffer =>
+  bytes instanceof Buffer ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 
 let lastChunk: Uint8Array = NO_BYTES;
 let lastChunkView: DataView | null = null;
@@ -19,22 +24,25 @@ let lastChunkView: DataView | null = null;
 /** A view through which to read several bytes at a time, if it is worth making. */
 export function wordsOf(source: Uint8Array): DataView | null {
   if (source === lastChunk) return lastChunkView;
-  if (source.length < SMALLEST_CHUNK || source.length > LARGEST_CHUNK) return null;
+  if (source.length < MIN_CHUNK_BYTES || source.length > MAX_CHUNK_BYTES) return null;
   lastChunk = source;
   lastChunkView = new DataView(source.buffer, source.byteOffset, source.length);
   return lastChunkView;
 }
 
 /** A run of JSON text that is encoded once and written often. */
-export class Literal {
+export class JsonLiteral {
   readonly length: number;
-  /** Doubles carry any UTF-8 unchanged: the bytes of a NaN are not valid in it. */
+  /**
+   * The text in words of eight bytes. A double keeps any UTF-8 unchanged, since the bytes of a NaN are never valid
+   * UTF-8.
+   */
   readonly words: number[] = [];
   readonly bytes: Uint8Array = NO_BYTES;
 
   constructor(text: Uint8Array) {
     this.length = text.length;
-    if (text.length > LONGEST_IN_WORDS) {
+    if (text.length > MAX_WORD_COPY_BYTES) {
       this.bytes = new Uint8Array(text);
       return;
     }
@@ -43,7 +51,7 @@ export class Literal {
   }
 }
 
-const wordScratch = Buffer.alloc(LONGEST_IN_WORDS);
+const wordScratch = Buffer.alloc(MAX_WORD_COPY_BYTES);
 
 /** One growable buffer, reused for every value of a converter. */
 export class Output {
@@ -93,7 +101,7 @@ export class Output {
     this.position += bytes.write(text, this.position);
   }
 
-  /** For a few bytes, which a loop copies quicker than a call does. */
+  /** Copies a few bytes, for which a loop is quicker than a native call. */
   copy(source: Uint8Array, start: number, end: number): void {
     const bytes = this.reserve(end - start);
     let at = this.position;
@@ -107,26 +115,27 @@ export class Output {
     this.position = at;
   }
 
-  literal({ length, words, bytes }: Literal): void {
+  literal({ length, words, bytes }: JsonLiteral): void {
     const target = this.reserve(length + WORD_BYTES);
     const { position, view } = this;
-    if (length > LONGEST_IN_WORDS) target.set(bytes, position);
+    if (length > MAX_WORD_COPY_BYTES) target.set(bytes, position);
     for (let index = 0; index < words.length; index++) {
       view.setFloat64(position + index * WORD_BYTES, words[index] as number, true);
     }
     this.position = position + length;
   }
 
-  /** Takes back what was written from `start` on. */
-  cut(start: number): Literal {
-    const literal = new Literal(this.bytes.subarray(start, this.position));
+  /** Removes what was written from `start` on, and returns it. */
+  cut(start: number): JsonLiteral {
+    const literal = new JsonLiteral(this.bytes.subarray(start, this.position));
     this.position = start;
     return literal;
   }
 
   private grow(needed: number): void {
-    if (needed > LARGEST_CAPACITY) throw new DataError('The converted value is over 2 GB, which Kafka cannot hold');
-    this.resize(Math.min(Math.max(needed + FIRST_CAPACITY, Math.ceil(this.capacity * 1.5)), LARGEST_CAPACITY));
+    if (needed > MAX_CAPACITY)
+      throw converterError('CONVERTED_VALUE_TOO_LARGE', 'The converted value is over 2 GB, which Kafka cannot hold');
+    this.resize(Math.min(Math.max(needed + FIRST_CAPACITY, Math.ceil(this.capacity * 1.5)), MAX_CAPACITY));
   }
 
   private resize(capacity: number): void {
