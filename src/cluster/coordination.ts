@@ -1,4 +1,4 @@
-import type { StopMode } from '../runtime/source/task-control.js';
+import type { StopMode } from '../runtime/task/task-control.js';
 import type { ConfigStore } from '../storage/config-store.js';
 import { configuredJobs, type JobId } from './job-id.js';
 

@@ -1,6 +1,6 @@
 import { destination, pino } from 'pino';
 import type { Logger } from '../api/index.js';
-import { loggerOver } from './logger-over.js';
+import { loggerWritingTo } from './logger.js';
 
 /** Log4j's levels, from quiet to loud, since the REST API and users' settings speak them. */
 const LEVELS = ['OFF', 'FATAL', 'ERROR', 'WARN', 'INFO', 'DEBUG', 'TRACE', 'ALL'] as const;
@@ -48,7 +48,7 @@ export class Logging {
 
   logger(name: string): Logger {
     this.register(name);
-    return loggerOver((level, message) => this.write(level, name, message));
+    return loggerWritingTo((level, message) => this.write(level, name, message));
   }
 
   write(level: keyof Logger, name: string, message: string): void {

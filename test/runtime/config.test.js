@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Settings, setting } from 'penstock/api';
-import { Secrets } from '#src/config/placeholders.js';
-import { topicCreationRules } from '#src/config/topic-creation-rules.js';
-import { requireVersion } from '#src/config/version-range.js';
+import { Secrets } from '#src/config/plugins/placeholders.js';
+import { requireVersion } from '#src/config/plugins/version-range.js';
+import { topicCreationRules } from '#src/config/settings/topic-creation.js';
 import { Logging } from '#src/support/logging.js';
 
 test('settings are trimmed and typed as Kafka does it', () => {

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { sleep } from 'penstock/api';
-import { connectorSettings } from '#src/config/connector-settings.js';
+import { connectorSettings } from '#src/config/settings/connector-settings.js';
 import { withTimeout } from '#src/support/waiting.js';
 
 test('many waits may share one time limit without a warning of a leak', async (t) => {

@@ -8,8 +8,8 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { hashSync } from 'bcryptjs';
 import { workerProperties } from '#scripts/stack/index.js';
 import { Admin, GroupOffsets, TopicReader } from '#src/kafka/index.js';
-import { Destination } from '#src/runtime/destination.js';
-import { needsKeys } from '#src/runtime/source/broadcast.js';
+import { needsKeys } from '#src/runtime/pipeline/broadcast.js';
+import { ConnectorKafkaClients } from '#src/runtime/task/kafka-clients.js';
 import { assertEachOnce, awaitProgress, counter, EXACTLY_ONCE } from '../cluster/support.js';
 import { deadline, newClient, newProducer, numbers } from '../kafka/support.js';
 import { eventually, recordingLog, uniqueName } from '../support/servers.js';
@@ -206,7 +206,7 @@ test('a missing ACL is named, and Write alone is enough for a topic that exists'
 
 test('a broadcast gets a key until the worker may see that its topic is not compacted', async (t) => {
   const config = broker.over('SASL_PLAINTEXT', passwordLogin('PLAIN', 'limited'));
-  const destination = new Destination({ config, settings: {} }, {}, 'limited', recordingLog());
+  const destination = new ConnectorKafkaClients({ config, settings: {} }, {}, 'limited', recordingLog());
   t.after(() => destination.close());
   const topic = uniqueName('hidden');
   await createTopic(topic, { bootstrap: broker.bootstrap });

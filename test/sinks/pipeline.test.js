@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
-import { SinkPipeline } from '#src/runtime/sink/sink-pipeline.js';
+import { SinkBatcher } from '#src/runtime/sink/sink-batcher.js';
 import { silentLog } from '../support/servers.js';
 
 const MEGABYTE = Buffer.alloc(1024 * 1024);
@@ -47,7 +47,7 @@ async function run({ replies, maxRecords, delays, mishap, mishapAt }) {
       for (const { partition, offset } of positions) committed[partition] = offset;
     },
   };
-  const pipeline = new SinkPipeline(tenure, {
+  const pipeline = new SinkBatcher(tenure, {
     settings: { 'offset.flush.interval.ms': 60_000, 'offset.flush.timeout.ms': 60_000 },
     maxRecords,
     log: silentLog,

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { stateTopic } from '#src/config/storage-topics.js';
+import { stateTopic } from '#src/config/effective/storage-topics.js';
 import { Admin } from '#src/kafka/index.js';
 import { ensureCompactedTopic } from '#src/storage/compacted-topic.js';
 import { deadline, newClient } from '../kafka/support.js';

@@ -1,5 +1,5 @@
 import { ConnectError, type Logger, messageOf, sleep } from '../../api/index.js';
-import type { DistributedSettings } from '../../config/worker-settings.js';
+import type { DistributedSettings } from '../../config/settings/worker-settings.js';
 import { ErrorCode, GroupClient, type KafkaClient, KafkaError } from '../../kafka/index.js';
 import type { ConfigStore } from '../../storage/config-store.js';
 import { abortable, Condition, withTimeout } from '../../support/waiting.js';

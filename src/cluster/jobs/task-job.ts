@@ -1,9 +1,9 @@
-import { ConnectError, messageOf, type Report, sleep } from '../../api/index.js';
-import type { StopMode } from '../../runtime/source/task-control.js';
+import { ConnectError, messageOf, sleep, type TaskReport } from '../../api/index.js';
+import type { StopMode } from '../../runtime/task/task-control.js';
 import type { TaskHandle, TaskListener, TaskPool } from '../../runtime/threads/task-pool.js';
 import type { ConnectorState, TaskSet } from '../../storage/config-state.js';
 import type { TaskId } from '../../storage/task-id.js';
-import { RequestError } from '../errors.js';
+import { RequestError } from '../error-codes.js';
 import { Job, type JobContext } from './job.js';
 
 const FENCING_RETRY_DELAY_MS = 500;
@@ -33,7 +33,7 @@ export class TaskJob extends Job {
     this.current?.handle.forgetTopics();
   }
 
-  async taskReport(): Promise<Report | null> {
+  async taskReport(): Promise<TaskReport | null> {
     return (await this.current?.handle.report()) ?? null;
   }
 

@@ -1,4 +1,5 @@
-import { type Decimal, decimalScale, type Schema, type Value, valueForNull } from '../../api/index.js';
+import { type Decimal, decimalScale, type Schema, type Value } from '../../api/index.js';
+import { valueForNull } from '../../api/struct.js';
 import { wrongScale } from '../common/failures.js';
 import { partsOf, rangeOf, type ValueKind, valueKindOf } from '../common/schema-layout.js';
 import { Confluent } from './names.js';

@@ -7,8 +7,8 @@ import {
   type Schema,
   type StructSchema,
   type Value,
-  valueForNull,
 } from '../../api/index.js';
+import { valueForNull } from '../../api/struct.js';
 import { parseExactJson } from '../../support/json.js';
 import { rangeOf } from '../common/schema-layout.js';
 import { BASE64_ALPHABET } from './base64.js';

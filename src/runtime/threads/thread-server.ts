@@ -5,20 +5,20 @@ import {
   ConnectError,
   type ConnectorContext,
   type Logger,
+  type Metric,
   type OffsetMap,
-  type Report,
   RetriableError,
+  type TaskReport,
 } from '../../api/index.js';
-import { describePlugin } from '../../config/descriptions.js';
-import type { Environment } from '../../config/environment.js';
-import { Inspection } from '../../config/inspection.js';
-import { misspelledKeys } from '../../config/misspelled-keys.js';
-import { loadProviders, Secrets } from '../../config/placeholders.js';
-import type { PluginCatalog } from '../../config/plugin-catalog.js';
-import { checkWorker } from '../../config/worker-check.js';
-import { workerSettings } from '../../config/worker-settings.js';
+import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import { loadProviders, Secrets } from '../../config/plugins/placeholders.js';
+import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
+import { workerSettings } from '../../config/settings/worker-settings.js';
+import { describePlugin } from '../../config/validation/descriptions.js';
+import { ConfigInspection, checkWorker } from '../../config/validation/inspection.js';
+import { misspelledKeys } from '../../config/validation/misspelled-keys.js';
 import { formatTaskId } from '../../storage/task-id.js';
-import { loggerOver } from '../../support/logger-over.js';
+import { loggerWritingTo } from '../../support/logger.js';
 import { withTimeout } from '../../support/waiting.js';
 import {
   type ConnectorCall,
@@ -29,15 +29,15 @@ import {
   runnableConfig,
   validateConnector,
   writeOwnOffsets,
-} from '../connector-calls.js';
-import { Destination } from '../destination.js';
-import { readHoldings, releaseHoldings } from '../holdings.js';
+} from '../calls/connector-calls.js';
+import { readHoldings, releaseHoldings } from '../calls/holdings.js';
 import type { SinkRunner } from '../sink/sink-runner.js';
 import type { SourceRunner } from '../source/source-runner.js';
-import { TaskControl } from '../source/task-control.js';
-import type { TaskRunnerOptions } from '../task-runner.js';
-import { outcomeOf, unwrap } from './outcome.js';
-import type { MainCalls, Outcome, TaskSpec, ThreadCalls, ThreadData } from './protocol.js';
+import { ConnectorKafkaClients } from '../task/kafka-clients.js';
+import { TaskControl } from '../task/task-control.js';
+import type { TaskRunnerOptions } from '../task/task-runner.js';
+import type { CallResult, MainCalls, TaskSpec, ThreadCalls, ThreadData } from './protocol.js';
+import { outcomeOf, unwrap } from './remote-error.js';
 
 /** Under the REST API's own limit, so that the caller hears which connector was slow. */
 const CONNECTOR_CALL_TIMEOUT_MS = 60_000;
@@ -49,9 +49,9 @@ const loadSourceRunner = async (): Promise<typeof SourceRunner> =>
 /** The inside of a plugin thread: the only place where plugins' code and users' regexes run. */
 export class ThreadServer {
   private readonly main: BirpcReturn<MainCalls, ThreadCalls>;
-  private readonly environment: Environment;
+  private readonly environment: WorkerEnvironment;
   private readonly controls = new Map<number, TaskControl>();
-  private readonly reporters = new Map<number, () => Report>();
+  private readonly reporters = new Map<number, { report(): TaskReport; metrics(): readonly Metric[] }>();
 
   constructor(
     port: MessagePort,
@@ -80,7 +80,9 @@ export class ThreadServer {
         }),
       validate: (config, nullKeys) => this.callConnector(config, (call) => validateConnector(call, config, nullKeys)),
       misspelledKeys: (config) =>
-        outcomeOf(async () => misspelledKeys((await Inspection.ofConnector(environment, config)).sections, config)),
+        outcomeOf(async () =>
+          misspelledKeys((await ConfigInspection.ofConnector(environment, config)).sections, config),
+        ),
       planTasks: (config) => this.callConnector(config, (call) => planTasks(call, config)),
       handBackRisks: (raw) =>
         this.withSecrets(async (secrets) => {
@@ -94,11 +96,11 @@ export class ThreadServer {
       releaseHoldings: (config, others) => this.callConnector(config, (call) => releaseHoldings(call, config, others)),
       preview: (config, limit) =>
         this.callConnector(config, async (call) =>
-          (await import('../../tools/samples/preview.js')).preview(call, config, limit),
+          (await import('../../tools/preview/preview.js')).preview(call, config, limit),
         ),
       tail: (config, request) =>
         this.callConnector(config, async (call) =>
-          (await import('../../tools/samples/tail.js')).tail(call, config, request),
+          (await import('../../tools/tail/tail.js')).tail(call, config, request),
         ),
       readOwnOffsets: (config) => this.callConnector(config, (call) => readOwnOffsets(call, config)),
       writeOwnOffsets: (config, offsets) =>
@@ -116,14 +118,15 @@ export class ThreadServer {
           this.controls.delete(run),
         );
       },
-      report: (run) => this.reporters.get(run)?.() ?? null,
+      report: (run) => this.reporters.get(run)?.report() ?? null,
+      metrics: (run) => this.reporters.get(run)?.metrics() ?? [],
       setPaused: (run, paused) => this.controls.get(run)?.setPaused(paused),
       forgetTopics: (run) => void this.controls.get(run)?.emit('forgetTopics'),
       stopTask: (run, mode) => this.controls.get(run)?.stop(mode),
     };
   }
 
-  private async withSecrets<T>(work: (secrets: Secrets) => Promise<T>): Promise<Outcome<T>> {
+  private async withSecrets<T>(work: (secrets: Secrets) => Promise<T>): Promise<CallResult<T>> {
     const secrets = new Secrets(await loadProviders(this.environment.config, this.environment.catalog));
     return outcomeOf(
       () => work(secrets),
@@ -131,7 +134,7 @@ export class ThreadServer {
     );
   }
 
-  private callConnector<T>(config: Config, work: (call: ConnectorCall) => Promise<T>): Promise<Outcome<T>> {
+  private callConnector<T>(config: Config, work: (call: ConnectorCall) => Promise<T>): Promise<CallResult<T>> {
     const { environment } = this;
     const connectorName = config.name ?? '';
     const tooSlow = (): Error =>
@@ -139,11 +142,11 @@ export class ThreadServer {
     return this.withSecrets((secrets) =>
       withTimeout(CONNECTOR_CALL_TIMEOUT_MS, tooSlow, async (signal) => {
         const log = this.loggerFor(config, connectorName, secrets);
-        let opened: Promise<Destination> | undefined;
-        const destination = (): Promise<Destination> => {
+        let opened: Promise<ConnectorKafkaClients> | undefined;
+        const destination = (): Promise<ConnectorKafkaClients> => {
           opened ??= secrets
             .resolve(config)
-            .then((resolved) => new Destination(environment, resolved, connectorName, log));
+            .then((resolved) => new ConnectorKafkaClients(environment, resolved, connectorName, log));
           return opened;
         };
         const context: ConnectorContext = {
@@ -175,6 +178,7 @@ export class ThreadServer {
     const { environment, main } = this;
     const connectorConfig = await runnableConfig(environment, secrets, spec.connectorConfig);
     const plugin = connectorOf(environment, connectorConfig);
+    const connector = await plugin.load();
     const options: TaskRunnerOptions = {
       environment,
       id: spec.id,
@@ -203,7 +207,8 @@ export class ThreadServer {
           });
     const redact = (_key: string, value: unknown): unknown =>
       typeof value === 'string' ? secrets.redact(value) : value;
-    this.reporters.set(run, () => JSON.parse(JSON.stringify(runner.report(), redact)) as Report);
+    const report = (): TaskReport => JSON.parse(JSON.stringify(runner.report(), redact));
+    this.reporters.set(run, { report, metrics: () => connector.metrics?.(spec.connectorConfig, report()) ?? [] });
     await runner.run().finally(() => this.reporters.delete(run));
   }
 
@@ -216,6 +221,8 @@ export class ThreadServer {
   /** A connector logs under its Java class name, so that users' logger settings carry over. */
   private loggerFor(config: Config, label: string, secrets: Secrets): Logger {
     const name = this.environment.catalog.findConnector(config['connector.class'] ?? '')?.className ?? 'root';
-    return loggerOver((level, message) => void this.main.log(level, name, `[${label}] ${secrets.redact(message)}`));
+    return loggerWritingTo(
+      (level, message) => void this.main.log(level, name, `[${label}] ${secrets.redact(message)}`),
+    );
   }
 }

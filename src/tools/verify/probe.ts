@@ -1,6 +1,6 @@
 import { ConnectError, DataError, type LiveTable, NotReady, type SampleRow } from '../../api/index.js';
 import { type Cell, type Change, cellOf, fieldsOf } from './change.js';
-import type { Pipeline } from './pipeline.js';
+import type { RoundTrip } from './round-trip.js';
 
 /** How a table's rows look in its topic. */
 export interface Shape {
@@ -76,7 +76,7 @@ function shapeOf({ samples }: LiveTable, send: Send): Shape {
   return { topic: read.topic, fields, ignoredFields, placeholders, marksSnapshot: read.kind === 'snapshot' };
 }
 
-async function tryStages(pipeline: Pipeline, table: LiveTable, stageCount: number): Promise<Shape | ConnectError> {
+async function tryStages(pipeline: RoundTrip, table: LiveTable, stageCount: number): Promise<Shape | ConnectError> {
   const shapes: Shape[] = [];
   try {
     await pipeline.forEach([table], () => shapes.push(shapeOf(table, (record) => pipeline.send(record, stageCount))));
@@ -87,7 +87,7 @@ async function tryStages(pipeline: Pipeline, table: LiveTable, stageCount: numbe
   }
 }
 
-function likelyTopic(pipeline: Pipeline, { samples: [{ read }] }: LiveTable): string {
+function likelyTopic(pipeline: RoundTrip, { samples: [{ read }] }: LiveTable): string {
   try {
     return (pipeline.transform(read) ?? read).topic;
   } catch {
@@ -96,7 +96,7 @@ function likelyTopic(pipeline: Pipeline, { samples: [{ read }] }: LiveTable): st
 }
 
 /** Sends sample events through the transforms and converters, so that it needs to know none of them by name. */
-export async function probe(pipeline: Pipeline, table: LiveTable): Promise<Shape | Obstacle> {
+export async function probe(pipeline: RoundTrip, table: LiveTable): Promise<Shape | Obstacle> {
   const { stages } = pipeline;
   const outcome = await tryStages(pipeline, table, stages.length);
   if (!(outcome instanceof ConnectError)) return outcome;

@@ -1,19 +1,19 @@
 import { ConnectError, type LiveRow, type LiveSource, type LiveTable, type Logger, sleep } from '../../api/index.js';
 import { type FetchedRecord, type KafkaClient, partitionName } from '../../kafka/index.js';
+import { ComparedTopic } from './compared-topic.js';
 import { hasDifferences, judge, type TopicFindings } from './findings.js';
 import { type Entry, groupOf } from './key-fold.js';
-import type { Pipeline } from './pipeline.js';
 import { type Obstacle, probe, type Shape } from './probe.js';
 import { Replay } from './replay.js';
+import type { RoundTrip } from './round-trip.js';
 import { Spill, SpillError } from './spill.js';
-import { Subject } from './subject.js';
 
 const FOLD_LIMIT_BYTES = 32 * 1024 * 1024;
 const OFFSET_CHECK_INTERVAL_MS = 250;
 
 export interface VerificationOptions {
   readonly source: LiveSource;
-  readonly pipeline: Pipeline;
+  readonly pipeline: RoundTrip;
   readonly client: KafkaClient;
   /** Empty for all of them. */
   readonly topics: readonly string[];
@@ -23,13 +23,13 @@ export interface VerificationOptions {
   readonly signal: AbortSignal;
 }
 
-export interface Findings {
+export interface VerifyFindings {
   readonly topics: readonly TopicFindings[];
   /** The connector did not catch up, so the differences may be no more than its lag. */
   readonly isBehind: boolean;
 }
 
-async function subjectsOf({ source, pipeline, topics }: VerificationOptions): Promise<Subject[]> {
+async function subjectsOf({ source, pipeline, topics }: VerificationOptions): Promise<ComparedTopic[]> {
   const probes: [LiveTable, Shape | Obstacle][] = [];
   for (const table of source.tables) probes.push([table, await probe(pipeline, table)]);
   const all = [...new Set(probes.map(([, { topic }]) => topic))];
@@ -39,25 +39,25 @@ async function subjectsOf({ source, pipeline, topics }: VerificationOptions): Pr
   const probesOf = (topic: string): typeof probes => probes.filter(([, found]) => found.topic === topic);
   return all
     .filter((topic) => topics.length === 0 || topics.includes(topic))
-    .map((topic, index) => new Subject(index, topic, probesOf(topic)));
+    .map((topic, index) => new ComparedTopic(index, topic, probesOf(topic)));
 }
 
 /** Reads the topics, then the tables at one moment, and then the topics again as far as that moment or beyond. */
 class Verification {
   readonly entries = new Spill<Entry>(FOLD_LIMIT_BYTES);
   private readonly replay: Replay;
-  private readonly byTopic: ReadonlyMap<string, Subject>;
+  private readonly byTopic: ReadonlyMap<string, ComparedTopic>;
   private readonly scopes = new Map<string, number>();
 
   constructor(
     private readonly options: VerificationOptions,
-    private readonly subjects: readonly Subject[],
+    private readonly subjects: readonly ComparedTopic[],
   ) {
     this.replay = new Replay(options.client, options.signal);
     this.byTopic = new Map(subjects.map((subject) => [subject.topic, subject]));
   }
 
-  async run(): Promise<Findings> {
+  async run(): Promise<VerifyFindings> {
     const { log } = this.options;
     log.info('Reading the topics ...');
     await this.readTopics(false);
@@ -74,7 +74,7 @@ class Verification {
     return { topics, isBehind: !isDelivered && topics.some(hasDifferences) };
   }
 
-  private get comparable(): Subject[] {
+  private get comparable(): ComparedTopic[] {
     return this.subjects.filter(({ obstacle }) => obstacle === null);
   }
 
@@ -111,7 +111,7 @@ class Verification {
     });
   }
 
-  private takeRecord(subject: Subject, record: FetchedRecord, late: boolean): void {
+  private takeRecord(subject: ComparedTopic, record: FetchedRecord, late: boolean): void {
     const { topic, partition, offset, timestamp } = record;
     const { kind, key, row, table } = this.options.pipeline.receive(topic, record.key, record.value);
     const scope = this.scopeOf(`${subject.index} ${partition} ${table}`);
@@ -134,7 +134,7 @@ class Verification {
     const { source, pipeline } = this.options;
     const subjects = new Map(this.comparable.flatMap((subject) => subject.tables.map((table) => [table, subject])));
     for await (const { table, rows } of source.read([...subjects.keys()])) {
-      const [subject, tableIndex] = [subjects.get(table) as Subject, source.tables.indexOf(table)];
+      const [subject, tableIndex] = [subjects.get(table) as ComparedTopic, source.tables.indexOf(table)];
       const takeRow = ({ record, rank }: LiveRow): void => {
         const change = pipeline.send(record);
         if (change?.topic !== subject.topic) throw new ConnectError('it is dropped, or goes to another topic.');
@@ -147,7 +147,7 @@ class Verification {
 
   /** An item that cannot be understood ends the comparison of its topic, and of no other. */
   private async takeAll<Item>(
-    subject: Subject,
+    subject: ComparedTopic,
     items: readonly Item[],
     take: (item: Item) => void,
     failure: (item: Item) => string,
@@ -166,7 +166,7 @@ class Verification {
   }
 }
 
-export async function verify(options: VerificationOptions): Promise<Findings> {
+export async function verify(options: VerificationOptions): Promise<VerifyFindings> {
   const verification = new Verification(options, await subjectsOf(options));
   return verification.run().finally(() => verification.entries.close());
 }
