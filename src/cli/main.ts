@@ -1,9 +1,9 @@
 import { parseArgs } from 'node:util';
 import { ConnectError, messageOf } from '../api/index.js';
 import { VERSION } from '../support/versions.js';
-import type { ClientCommandName } from './client/run.js';
-import { printable } from './terminal.js';
-import { UsageError } from './usage-error.js';
+import type { ClientCommandName } from './commands/run-client.js';
+import { UsageError } from './terminal/command-line.js';
+import { printable } from './terminal/output.js';
 
 const USAGE = `Penstock ${VERSION}, a Kafka Connect-compatible worker
 
@@ -38,10 +38,10 @@ type Command = (args: readonly string[]) => Promise<number>;
 
 /** Each command loads only its own code. */
 const COMMANDS: ReadonlyMap<string, () => Promise<Command>> = new Map([
-  ['worker', async () => (await import('./worker-commands.js')).runWorker],
-  ['standalone', async () => (await import('./worker-commands.js')).runStandalone],
-  ['check', async () => (await import('./check/command.js')).runCheck],
-  ['verify', async () => (await import('./verify/command.js')).runVerify],
+  ['worker', async () => (await import('./commands/worker.js')).runWorker],
+  ['standalone', async () => (await import('./commands/worker.js')).runStandalone],
+  ['check', async () => (await import('./commands/check.js')).runCheck],
+  ['verify', async () => (await import('./commands/verify.js')).runVerify],
 ]);
 
 const CLIENT_COMMANDS: readonly ClientCommandName[] = [
@@ -60,7 +60,7 @@ const CLIENT_COMMANDS: readonly ClientCommandName[] = [
 async function dispatch(argv: readonly string[]): Promise<number> {
   const [name = '', ...args] = argv;
   const client = CLIENT_COMMANDS.find((known) => known === name);
-  if (client) return (await import('./client/run.js')).runClient(client, args);
+  if (client) return (await import('./commands/run-client.js')).runClient(client, args);
   const options = { help: { type: 'boolean', short: 'h' }, version: { type: 'boolean', short: 'v' } } as const;
   const { help, version } = parseArgs({ args: [...argv], options, strict: false }).values;
   if (help || name === 'help' || version) {

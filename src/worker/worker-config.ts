@@ -1,11 +1,11 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { type Config, ConfigError, type ConfigProblem, invalidValue, type SettingsDefinition } from '../api/index.js';
-import { quoteDoubts } from '../cli/properties-doubts.js';
 import { foldKey } from '../config/key-index.js';
 import { visibleKey } from '../config/misspelled-keys.js';
 import { loadProviders, Secrets } from '../config/placeholders.js';
 import type { PluginCatalog } from '../config/plugin-catalog.js';
 import { distributedSettings, standaloneSettings, workerSettings } from '../config/worker-settings.js';
+import { quoteDoubts } from '../java/properties.js';
 import { clientSettings } from '../kafka/index.js';
 import { restProblems } from '../rest/security/config.js';
 

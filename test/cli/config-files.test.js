@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
-import { readConfigFile } from '#src/cli/check/files.js';
-import * as files from '#src/cli/config-files.js';
+import { readConfigFile } from '#src/cli/files/checked-files.js';
+import * as files from '#src/cli/files/config-files.js';
 import { workerProblems, workerWarnings } from '#src/worker/worker-config.js';
 import { scratchFiles } from '../support/workers.js';
 

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { configFromEnvironment } from '#src/cli/environment-config.js';
+import { configFromEnvironment } from '#src/cli/files/container-variables.js';
 
 test("Confluent's variables become keys, and their values are read as in a properties file", () => {
   const variables = {

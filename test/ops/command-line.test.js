@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { describe, test } from 'node:test';
 import { freePort } from '#scripts/stack/index.js';
-import { readConnectors } from '#src/cli/client/connector-files.js';
+import { readConnectors } from '#src/cli/files/config-files.js';
 import { createDatabase, eventually } from '../support/servers.js';
 import { awaitRecords, describeTopic } from '../support/topics.js';
 import {

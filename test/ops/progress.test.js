@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { healthLines } from '#src/cli/client/health.js';
+import { healthLines } from '#src/cli/commands/health.js';
 
 test('a snapshot shows a bar for each table, and only a finished one is full', () => {
   const tables = [

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { anyWorker } from '#src/cli/check/worker.js';
 import { Inspection } from '#src/config/inspection.js';
 import { misspelledKeys } from '#src/config/misspelled-keys.js';
+import { anyWorker } from '#src/tools/check/worker.js';
 import { catalog } from '#src/worker/catalog.js';
 
 const POSTGRES = {

@@ -5,7 +5,7 @@ import { ConnectError, messageOf } from '../../api/index.js';
 import { readSecurityFile } from '../../kafka/security/files.js';
 import type { StoreContents } from '../../kafka/security/jks.js';
 import { identityIn, readStore } from '../../kafka/security/stores.js';
-import { UsageError } from '../usage-error.js';
+import { UsageError } from '../terminal/command-line.js';
 
 /** How a command proves itself to a worker, and which workers it trusts. */
 export interface Access {

@@ -1,6 +1,6 @@
 import { buffer } from 'node:stream/consumers';
 import { ConnectError } from '../../api/index.js';
-import { UsageError } from '../usage-error.js';
+import { UsageError } from '../terminal/command-line.js';
 import { type Access, accessFrom, failureOf, send } from './access.js';
 
 export const DEFAULT_URL = 'http://127.0.0.1:8083';

@@ -1,14 +1,15 @@
 import { readFile } from 'node:fs/promises';
 import { basename, extname } from 'node:path';
-import { type Config, ConnectError, messageOf } from '../api/index.js';
-import { foldKey } from '../config/key-index.js';
-import { parseProperties } from '../java/index.js';
-import { asConfig, asCreateRequest, asObject, type CreateRequest, readJson } from '../rest/bodies.js';
-import { isJsonObject, type JsonObject } from '../storage/json.js';
-import { decodeConfig } from '../support/text-file.js';
-import { propertiesDoubts, quoteDoubts } from './properties-doubts.js';
-import { printable } from './terminal.js';
-import { configFromVariablesFile } from './variables-file.js';
+import { type Config, ConnectError, ConnectError, messageOf } from '../../api/index.js';
+import { foldKey } from '../../config/key-index.js';
+import { parseProperties } from '../../java/index.js';
+import { propertiesDoubts, quoteDoubts } from '../../java/properties.js';
+import type { CreateRequest } from '../../rest/bodies.js';
+import { asConfig, asCreateRequest, asObject, type CreateRequest, readJson } from '../../rest/bodies.js';
+import { isJsonObject, type JsonObject } from '../../storage/json.js';
+import { decodeConfig } from '../../support/text-file.js';
+import { printable } from '../terminal/output.js';
+import { configFromVariablesFile } from './container-variables.js';
 
 /** Hears of what is read as the JVM reads it, but may have been meant otherwise. */
 export type Warn = (message: string) => void;
@@ -88,4 +89,11 @@ export async function parseConnectors(path: string, bytes: Buffer, warn: Warn): 
 
 export function readConnectorFile(path: string, warn = warnOnTerminal(path)): Promise<CreateRequest[]> {
   return parseFile(path, (bytes) => parseConnectors(path, bytes, warn));
+}
+
+export async function readConnectors(paths: readonly string[]): Promise<CreateRequest[]> {
+  const connectors = (await Promise.all(paths.map((path) => readConnectorFile(path)))).flat();
+  const twice = connectors.find(({ name }, index) => connectors.findIndex((other) => other.name === name) < index);
+  if (twice) throw new ConnectError(`Two connectors are named ${twice.name}. Give each a name of its own.`);
+  return connectors;
 }

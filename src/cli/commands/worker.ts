@@ -1,13 +1,12 @@
-import { type Config, ConnectError } from '../api/index.js';
-import type { CreateRequest } from '../rest/bodies.js';
-import { Logging, parseLevel, standardOutputSink } from '../support/logging.js';
-import { installPlugins } from '../worker/installed-plugins.js';
-import { runUntilStopped } from '../worker/worker.js';
-import { resolveWorkerConfig, type WorkerMode, workerWarnings } from '../worker/worker-config.js';
-import { readConnectors } from './client/connector-files.js';
-import { readWorkerFile } from './config-files.js';
-import { configFromEnvironment, logLevelsFromEnvironment } from './environment-config.js';
-import { UsageError } from './usage-error.js';
+import { type Config, ConnectError } from '../../api/index.js';
+import type { CreateRequest } from '../../rest/bodies.js';
+import { Logging, parseLevel, standardOutputSink } from '../../support/logging.js';
+import { installPlugins } from '../../worker/installed-plugins.js';
+import { runUntilStopped } from '../../worker/worker.js';
+import { resolveWorkerConfig, type WorkerMode, workerWarnings } from '../../worker/worker-config.js';
+import { readConnectors, readWorkerFile } from '../files/config-files.js';
+import { configFromEnvironment, logLevelsFromEnvironment } from '../files/container-variables.js';
+import { UsageError } from '../terminal/command-line.js';
 
 const STOP_SIGNALS = ['SIGTERM', 'SIGINT'] as const;
 

@@ -1,14 +1,13 @@
 import { ConnectError } from '../../api/index.js';
-import { parseCommandLine } from '../command-line.js';
-import { printable } from '../terminal.js';
-import { UsageError } from '../usage-error.js';
+import { DEFAULT_URL, UnreachableError, WorkerApi } from '../client/worker-api.js';
+import { parseCommandLine, UsageError } from '../terminal/command-line.js';
+import { printable } from '../terminal/output.js';
 import { apply } from './apply.js';
-import type { ClientCommand } from './command.js';
+import type { ClientCommand } from './client-command.js';
 import { remove } from './delete.js';
 import { pause, restart, resume, stop } from './lifecycle.js';
 import { offsets, tail } from './records.js';
 import { list, status } from './status.js';
-import { DEFAULT_URL, UnreachableError, WorkerApi } from './worker-api.js';
 
 const COMMANDS = { apply, list, status, pause, resume, stop, restart, delete: remove, offsets, tail };
 

@@ -1,11 +1,11 @@
 import { sleep } from '../../api/index.js';
 import type { TailPage } from '../../tools/samples/tail.js';
-import { parseFile } from '../config-files.js';
-import { UsageError } from '../usage-error.js';
-import { type ClientCommand, wholeNumber } from './command.js';
+import { connectorPath } from '../client/worker-api.js';
+import { parseFile } from '../files/config-files.js';
+import { UsageError } from '../terminal/command-line.js';
+import { print, printJson, sampleLines } from '../terminal/output.js';
+import { type ClientCommand, wholeNumber } from './client-command.js';
 import { NEVER } from './health.js';
-import { print, printJson, sampleLines } from './output.js';
-import { connectorPath } from './worker-api.js';
 
 const DEFAULT_TAIL_RECORDS = 10;
 const FOLLOW_INTERVAL_MS = 1000;

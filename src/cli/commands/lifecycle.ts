@@ -1,6 +1,6 @@
-import type { ClientCommand } from './command.js';
-import { conclude, WAIT_HELP, WAIT_OPTION, waitMsOf } from './waiting.js';
-import { connectorPath } from './worker-api.js';
+import { connectorPath } from '../client/worker-api.js';
+import type { ClientCommand } from './client-command.js';
+import { conclude, WAIT_HELP, WAIT_OPTION, waitMsOf } from './client-command.js';
 
 function targetCommand(verb: string, state: string, summary: string): ClientCommand {
   return {

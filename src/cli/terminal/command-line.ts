@@ -1,6 +1,8 @@
 import { type ParseArgsConfig, parseArgs } from 'node:util';
-import { messageOf } from '../api/index.js';
-import { UsageError } from './usage-error.js';
+import { ConnectError, messageOf } from '../../api/index.js';
+
+/** A command line that makes no sense. */
+export class UsageError extends ConnectError {}
 
 export function parseCommandLine<Options extends NonNullable<ParseArgsConfig['options']>>(
   args: readonly string[],

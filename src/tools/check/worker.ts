@@ -1,13 +1,12 @@
 import { type Config, type ConfigProblem, invalidValue, messageOf, splitList } from '../../api/index.js';
+import type { WorkerFile } from '../../cli/files/checked-files.js';
 import type { Environment } from '../../config/environment.js';
 import { Inspection } from '../../config/inspection.js';
 import { workerSettings } from '../../config/worker-settings.js';
 import { workerProblems, workerWarnings } from '../../worker/worker-config.js';
 import { workerDefaults } from './changed-defaults.js';
-import type { WorkerFile } from './files.js';
-import { difference, type Finding, finding, type Purpose } from './findings.js';
+import { difference, type Finding, finding, type Purpose, problemFindings, withoutKeys } from './findings.js';
 import { ownKeyDifferences, pluginDifferences } from './jvm-differences.js';
-import { problemFindings, withoutKeys } from './problems.js';
 
 /** Fills the gaps that a worker's own problems leave, so that its connectors can still be checked. Never connected to. */
 const REQUIRED: Config = {

@@ -3,9 +3,9 @@ import { ConnectError, type SourceOffset } from '../../api/index.js';
 import { asConfig, asObject, readJson } from '../../rest/bodies.js';
 import { exactNumber, isJsonObject } from '../../storage/json.js';
 import { asOffsetMap } from '../../storage/offset-codec.js';
-import { type Access, accessFrom, failureOf, send } from '../client/access.js';
-import { UsageError } from '../usage-error.js';
-import type { Connector } from './connector.js';
+import type { Connector } from '../../tools/check/connector.js';
+import { UsageError } from '../terminal/command-line.js';
+import { type Access, accessFrom, failureOf, send } from './access.js';
 
 const TIMEOUT_MS = 30_000;
 const LARGEST_REPLY_BYTES = 128 * 1024 * 1024;

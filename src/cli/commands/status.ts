@@ -1,9 +1,9 @@
 import { ConnectError, sleep } from '../../api/index.js';
 import type { Health, InfoView, StatusView } from '../../rest/views.js';
-import type { ClientCommand, Invocation } from './command.js';
+import { connectorPath, UnreachableError } from '../client/worker-api.js';
+import { print, printJson, table } from '../terminal/output.js';
+import type { ClientCommand, Invocation } from './client-command.js';
 import { healthLines, isUnwell, NEVER, readHealth, recordsOf } from './health.js';
-import { print, printJson, table } from './output.js';
-import { connectorPath, UnreachableError } from './worker-api.js';
 
 const WATCH_INTERVAL_MS = 1000;
 const CLEAR_SCREEN = '\x1b[H\x1b[J';

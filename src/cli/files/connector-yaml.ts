@@ -1,6 +1,6 @@
 import { type Document, parseAllDocuments } from 'yaml';
-import { ConnectError } from '../api/index.js';
-import { isJsonObject, type JsonObject } from '../storage/json.js';
+import { ConnectError } from '../../api/index.js';
+import { isJsonObject, type JsonObject } from '../../storage/json.js';
 
 interface StrimziConnector {
   readonly metadata?: { readonly name?: string };

@@ -1,5 +1,5 @@
-import { printable } from '../terminal.js';
-import type { Finding, Purpose, Result } from './findings.js';
+import type { Finding, Purpose, Result } from '../../tools/check/findings.js';
+import { printable } from '../terminal/output.js';
 
 /** From the worst down. A note or a changed default leaves a result `ok`. */
 const VERDICTS = [

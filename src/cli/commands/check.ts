@@ -1,15 +1,14 @@
 import { ConnectError } from '../../api/index.js';
+import { unknownConverterDefaults } from '../../tools/check/changed-defaults.js';
+import { type Connector, checkConnector } from '../../tools/check/connector.js';
+import { finding, type Purpose, type Result } from '../../tools/check/findings.js';
+import { checkWorker } from '../../tools/check/worker.js';
 import { installPlugins } from '../../worker/installed-plugins.js';
 import { loginlessAccess } from '../client/access.js';
-import { parseCommandLine } from '../command-line.js';
-import { UsageError } from '../usage-error.js';
-import { unknownConverterDefaults } from './changed-defaults.js';
-import { Cluster, isUrl } from './cluster.js';
-import { type Connector, checkConnector } from './connector.js';
-import { readConfigFile } from './files.js';
-import { finding, type Purpose, type Result } from './findings.js';
-import { exitCodeOf, formatJson, formatText, type Report } from './report.js';
-import { checkWorker } from './worker.js';
+import { Cluster, isUrl } from '../client/cluster.js';
+import { readConfigFile } from '../files/checked-files.js';
+import { parseCommandLine, UsageError } from '../terminal/command-line.js';
+import { exitCodeOf, formatJson, formatText, type Report } from './check-report.js';
 
 const OPTIONS = {
   json: { type: 'boolean' },

@@ -5,9 +5,16 @@ import { Inspection } from '../../config/inspection.js';
 import { misspellingProblems } from '../../config/misspelled-keys.js';
 import { deliveryProblems } from '../../runtime/connector-calls.js';
 import { pluginDefaults } from './changed-defaults.js';
-import { defaultFinding, difference, type Finding, finding, type Purpose } from './findings.js';
+import {
+  defaultFinding,
+  difference,
+  type Finding,
+  finding,
+  type Purpose,
+  problemFindings,
+  withoutKeys,
+} from './findings.js';
 import { ownKeyDifferences, pluginDifferences, transformDifferences } from './jvm-differences.js';
-import { problemFindings, withoutKeys } from './problems.js';
 import { anyWorker } from './worker.js';
 
 export interface Connector {

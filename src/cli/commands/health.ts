@@ -2,8 +2,8 @@ import { sleep } from '../../api/index.js';
 import { describeMisspelling } from '../../config/misspelled-keys.js';
 import type { Health, TaskHealth } from '../../rest/views.js';
 import { type KnownReport, lagMsOf, snapshotTables, type TableProgress } from '../../runtime/known-report.js';
-import { count, duration, indented, progressBar, table } from './output.js';
-import { connectorPath, type WorkerApi } from './worker-api.js';
+import { connectorPath, type WorkerApi } from '../client/worker-api.js';
+import { count, duration, indented, progressBar, table } from '../terminal/output.js';
 
 const CHECK_INTERVAL_MS = 200;
 /** The status of the run before a change may linger, and a task may fail at its first record. */

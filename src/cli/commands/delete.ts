@@ -1,9 +1,9 @@
 import { createInterface } from 'node:readline/promises';
 import { ConnectError, type Holding } from '../../api/index.js';
-import { UsageError } from '../usage-error.js';
-import type { ClientCommand, Invocation } from './command.js';
-import { byteSize, print, printJson } from './output.js';
-import { connectorPath, RefusedError } from './worker-api.js';
+import { connectorPath, RefusedError } from '../client/worker-api.js';
+import { UsageError } from '../terminal/command-line.js';
+import { byteSize, print, printJson } from '../terminal/output.js';
+import type { ClientCommand, Invocation } from './client-command.js';
 
 const describe = ({ description, retainedBytes }: Holding): string[] => [
   description,

@@ -1,13 +1,20 @@
 import { type Config, ConnectError } from '../../api/index.js';
 import type { Validation } from '../../config/descriptions.js';
 import type { CreateRequest } from '../../rest/bodies.js';
+import { withoutInlineSecrets } from '../../tools/check/findings.js';
 import type { Preview } from '../../tools/samples/preview.js';
-import { withoutInlineSecrets } from '../check/findings.js';
-import { type ClientCommand, type Invocation, wholeNumber } from './command.js';
-import { readConnectors } from './connector-files.js';
-import { print, printJson, sampleLines } from './output.js';
-import { conclude, WAIT_HELP, WAIT_OPTION, waitMsOf } from './waiting.js';
-import { connectorPath, type WorkerApi } from './worker-api.js';
+import { connectorPath, type WorkerApi } from '../client/worker-api.js';
+import { readConnectors } from '../files/config-files.js';
+import { print, printJson, sampleLines } from '../terminal/output.js';
+import {
+  type ClientCommand,
+  conclude,
+  type Invocation,
+  WAIT_HELP,
+  WAIT_OPTION,
+  waitMsOf,
+  wholeNumber,
+} from './client-command.js';
 
 const DEFAULT_PREVIEW_RECORDS = 3;
 

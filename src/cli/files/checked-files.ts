@@ -1,7 +1,7 @@
 import { type Config, ConnectError } from '../../api/index.js';
 import { parseProperties } from '../../java/index.js';
-import { formatOf, hasKey, isWorkerProperties, parseConnectors, parseFile, parseWorker } from '../config-files.js';
-import type { Connector } from './connector.js';
+import type { Connector } from '../../tools/check/connector.js';
+import { formatOf, hasKey, isWorkerProperties, parseConnectors, parseFile, parseWorker } from './config-files.js';
 
 export interface WorkerFile {
   readonly source: string;

@@ -1,5 +1,10 @@
 import type { Sample, Shown } from '../../tools/samples/sample.js';
-import { printable } from '../terminal.js';
+
+/** Users' text must not be able to forge a line, reorder one or drive the terminal. */
+export function printable(text: string): string {
+  const escaped = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return text.replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, escaped);
+}
 
 const BAR_WIDTH = 24;
 const BYTE_UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];

@@ -5,7 +5,7 @@ import {
   type TopicFindings,
 } from '../../tools/verify/findings.js';
 import type { Findings } from '../../tools/verify/verification.js';
-import { printable } from '../terminal.js';
+import { printable } from '../terminal/output.js';
 
 export const EXIT_CODES = { same: 0, different: 1, unknown: 3 } as const;
 

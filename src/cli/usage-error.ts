@@ -1,4 +1,0 @@
-import { ConnectError } from '../api/index.js';
-
-/** A command line that makes no sense. */
-export class UsageError extends ConnectError {}
