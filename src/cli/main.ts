@@ -1,9 +1,9 @@
 import { parseArgs } from 'node:util';
-import { ConnectError, messageOf } from '../api/index.js';
+import { ConnectError } from '../api/index.js';
 import { VERSION } from '../support/versions.js';
 import type { ClientCommandName } from './commands/run-client.js';
 import { UsageError } from './terminal/command-line.js';
-import { printable } from './terminal/output.js';
+import { printError } from './terminal/output.js';
 
 const USAGE = `Penstock ${VERSION}, a Kafka Connect-compatible worker
 
@@ -78,8 +78,8 @@ export async function main(argv: readonly string[]): Promise<number> {
     return await dispatch(argv);
   } catch (error) {
     if (!(error instanceof ConnectError)) throw error;
-    const message = messageOf(error).split('\n').map(printable).join('\n  ');
-    process.stderr.write(`penstock: ${message}\n${error instanceof UsageError ? `\n${USAGE}` : ''}`);
+    printError(`penstock: ${error.message}`);
+    if (error instanceof UsageError) process.stderr.write(`\n${USAGE}`);
     return error instanceof UsageError ? 2 : 1;
   }
 }

@@ -9,6 +9,5 @@ export * from './hash-map.js';
 export * from './json.js';
 export * from './json-reader.js';
 export * from './numbers.js';
-export * from './properties.js';
 export * from './regex.js';
 export * from './text-form.js';

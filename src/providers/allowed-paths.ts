@@ -1,14 +1,16 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { readFile, realpath, stat } from 'node:fs/promises';
 import { isAbsolute, relative, sep } from 'node:path';
-import { ConnectError, messageOf, Settings, setting } from '../api/index.js';
+import { messageOf, Settings, setting } from '../api/index.js';
+import { commonError } from '../support/error-codes.js';
+import { providerError } from './error-codes.js';
 
 /** Far more than any secret, and little enough to hold in memory. */
-const LARGEST_FILE_BYTES = 16 * 1024 * 1024;
+const MAX_FILE_BYTES = 16 * 1024 * 1024;
 
 function realRoot(path: string): string {
-  if (!isAbsolute(path)) throw new ConnectError(`Path ${path} is not absolute`);
-  if (!existsSync(path)) throw new ConnectError(`Path ${path} does not exist`);
+  if (!isAbsolute(path)) throw commonError('INVALID_SETTING', `Path ${path} is not absolute`);
+  if (!existsSync(path)) throw commonError('INVALID_SETTING', `Path ${path} does not exist`);
   return realpathSync.native(path);
 }
 
@@ -33,7 +35,8 @@ export async function allowedPath(path: string, roots: readonly string[]): Promi
   if (roots.length === 0) return path;
   const real = await realpath(path).catch(() => null);
   if (real !== null && roots.some((root) => isWithin(root, real))) return real;
-  throw new ConnectError(
+  throw providerError(
+    'PLACEHOLDER_PATH_NOT_ALLOWED',
     `${path} does not exist within the config provider's allowed.paths. Correct the path, or add it to that setting.`,
   );
 }
@@ -44,9 +47,12 @@ export async function readAllowedFile(path: string, roots: readonly string[]): P
     // A pipe or a device could block for ever, or never end.
     const status = await stat(real);
     if (!status.isFile()) throw new Error('it is not a regular file');
-    if (status.size > LARGEST_FILE_BYTES) throw new Error(`it is larger than ${LARGEST_FILE_BYTES} bytes`);
+    if (status.size > MAX_FILE_BYTES) throw new Error(`it is larger than ${MAX_FILE_BYTES} bytes`);
     return await readFile(real);
   } catch (error) {
-    throw new ConnectError(`Could not read the file ${path} for a config placeholder: ${messageOf(error)}`);
+    throw commonError(
+      'UNREADABLE_FILE',
+      `Could not read the file ${path} for a config placeholder: ${messageOf(error)}`,
+    );
   }
 }

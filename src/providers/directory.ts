@@ -1,7 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { readdir, stat } from 'node:fs/promises';
 import { sep } from 'node:path';
-import { type ConfigProviderPlugin, ConnectError, messageOf } from '../api/index.js';
+import { type ConfigProviderPlugin, messageOf } from '../api/index.js';
+import { commonError } from '../support/error-codes.js';
 import { allowedPath, pathSettings, readAllowedFile } from './allowed-paths.js';
 
 async function namesIn(directory: string): Promise<string[]> {
@@ -10,7 +11,7 @@ async function namesIn(directory: string): Promise<string[]> {
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     if (code === 'ENOENT' || code === 'ENOTDIR') return [];
-    throw new ConnectError(`Could not list directory ${directory}: ${messageOf(error)}`);
+    throw commonError('UNREADABLE_FILE', `Could not list directory ${directory}: ${messageOf(error)}`);
   }
 }
 
@@ -29,7 +30,7 @@ export const directoryProvider: ConfigProviderPlugin = {
       if (!status?.isFile()) return undefined;
       const content = await readAllowedFile(file, roots);
       if (!isUtf8(content))
-        throw new ConnectError(`The file ${file} is not UTF-8 text, so it cannot be a config value`);
+        throw commonError('UNREADABLE_FILE', `The file ${file} is not UTF-8 text, so it cannot be a config value`);
       return content.toString();
     };
   },

@@ -1,5 +1,6 @@
-import { type ConfigProviderPlugin, ConnectError, Settings, setting } from '../api/index.js';
+import { type ConfigProviderPlugin, Settings, setting } from '../api/index.js';
 import { javaRegex } from '../java/index.js';
+import { providerError } from './error-codes.js';
 
 const settings = new Settings({
   'allowlist.pattern': setting
@@ -18,7 +19,10 @@ export const environmentProvider: ConfigProviderPlugin = {
     const variables = new Map(Object.entries(process.env).filter(([name]) => allowed.test(name)));
     return async (path, key) => {
       if (path === '') return variables.get(key);
-      throw new ConnectError(`EnvVarConfigProvider takes no path, but was given ${path}. Write \${provider:NAME}.`);
+      throw providerError(
+        'PLACEHOLDER_INVALID',
+        `EnvVarConfigProvider takes no path, but was given ${path}. Write \${provider:NAME}.`,
+      );
     };
   },
 };

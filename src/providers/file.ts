@@ -1,12 +1,14 @@
-import { type Config, type ConfigProviderPlugin, ConnectError, messageOf } from '../api/index.js';
-import { parseProperties } from '../java/index.js';
+import { type Config, type ConfigProviderPlugin, messageOf } from '../api/index.js';
+import { parseProperties } from '../java/properties.js';
+import { commonError } from '../support/error-codes.js';
 import { pathSettings, readAllowedFile } from './allowed-paths.js';
+import { providerError } from './error-codes.js';
 
 function parse(path: string, bytes: Uint8Array): Config {
   try {
     return parseProperties(bytes);
   } catch (error) {
-    throw new ConnectError(`Could not read properties from file ${path}: ${messageOf(error)}`);
+    throw commonError('UNREADABLE_FILE', `Could not read properties from file ${path}: ${messageOf(error)}`);
   }
 }
 
@@ -21,7 +23,10 @@ export const fileProvider: ConfigProviderPlugin = {
       if (Object.hasOwn(properties, key)) return properties[key];
       const meant = Object.keys(properties).find((other) => other.trim().toLowerCase() === key.trim().toLowerCase());
       if (meant === undefined) return undefined;
-      throw new ConnectError(`${path} has no key "${key}", but has "${meant}". Letter case and blanks count in a key.`);
+      throw providerError(
+        'PLACEHOLDER_INVALID',
+        `${path} has no key "${key}", but has "${meant}". Letter case and blanks count in a key.`,
+      );
     };
   },
 };

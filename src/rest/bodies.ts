@@ -5,7 +5,7 @@ import type { TargetState } from '../storage/config-records.js';
 import { exactNumber, isJsonObject, type JsonObject, parseJson } from '../storage/json.js';
 import { asOffsetMap } from '../storage/offset-codec.js';
 import type { StoredOffset } from '../storage/offset-store.js';
-import { decodeConfig } from '../support/text-file.js';
+import { decodeText } from '../support/text-file.js';
 import { describeJsonFault } from './json-faults.js';
 
 /** A config has to fit in one Kafka record, whose default limit is 1 MiB. */
@@ -38,7 +38,7 @@ function refuseDeepNesting(text: string): void {
 
 function decode(body: Buffer): string {
   try {
-    return decodeConfig(body);
+    return decodeText(body);
   } catch (error) {
     throw bad(messageOf(error));
   }

@@ -54,3 +54,12 @@ export function policyOf(error: unknown): ErrorPolicy {
 }
 
 export const isRetriable = (error: unknown): error is ConnectError => policyOf(error) === 'retry';
+
+/** The same kind of failure under another message, as when context is added or a secret is taken out. */
+export function withMessage(
+  { policy, code, remedy }: ConnectError,
+  message: string,
+  options?: ErrorOptions,
+): ConnectError {
+  return new CLASSES[policy](message, { ...options, code, remedy });
+}

@@ -1,20 +1,19 @@
-import { ConnectError } from '../api/errors.js';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { commonError } from './error-codes.js';
 
-const MARKS: Readonly<Record<string, string>> = { fffe: 'utf-16le', feff: 'utf-16be' };
-
-function decode(bytes: Buffer, orLatin1: boolean): string {
-  const marked = MARKS[bytes.toString('hex', 0, 2)];
-  try {
-    return new TextDecoder(marked, { fatal: true }).decode(bytes);
-  } catch {
-    if (orLatin1 && !marked) return bytes.toString('latin1').replace(/^ï»¿/, '');
-    throw new ConnectError(`The text is not valid ${marked ? 'UTF-16' : 'UTF-8'}. Save it as UTF-8.`);
+/**
+ * Reads UTF-8, or UTF-16 after a byte order mark, and refuses anything else. Lines that match `comment` may be in any
+ * encoding, since nothing reads them.
+ */
+export function decodeText(bytes: Uint8Array, comment?: RegExp): string {
+  const text = legacyHookDecode(bytes, 'utf-8');
+  if (text.includes('\0')) {
+    throw commonError(
+      'UNREADABLE_FILE',
+      'The text has zero bytes, as UTF-16 without a byte order mark does. Save it as UTF-8.',
+    );
   }
-}
-
-/** The text of a config: UTF-8, or UTF-16 after a byte order mark. Only some formats may be Latin-1. */
-export function decodeConfig(bytes: Uint8Array, { orLatin1 = false } = {}): string {
-  const text = decode(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length), orLatin1);
-  if (!text.includes('\0')) return text;
-  throw new ConnectError('The text has zero bytes, as UTF-16 without a byte order mark does. Save it as UTF-8.');
+  const garbled = text.split(/\r\n?|\n/).findIndex((line) => line.includes('\ufffd') && !comment?.test(line));
+  if (garbled >= 0) throw commonError('UNREADABLE_FILE', `Line ${garbled + 1} is not valid UTF-8. Save it as UTF-8.`);
+  return text;
 }

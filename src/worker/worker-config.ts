@@ -5,7 +5,7 @@ import { visibleKey } from '../config/misspelled-keys.js';
 import { loadProviders, Secrets } from '../config/placeholders.js';
 import type { PluginCatalog } from '../config/plugin-catalog.js';
 import { distributedSettings, standaloneSettings, workerSettings } from '../config/worker-settings.js';
-import { quoteDoubts } from '../java/properties.js';
+import { quoteWarnings } from '../java/properties.js';
 import { clientSettings } from '../kafka/index.js';
 import { restProblems } from '../rest/security/config.js';
 
@@ -15,7 +15,7 @@ const STORAGE_KEYS = ['config.storage.topic', 'offset.storage.topic', 'status.st
 const NEAR_MISS_DISTANCE = 2;
 
 /** Keys that the JVM or its images know, and that do nothing here. None of them touches data. */
-const IDLE_KEYS: Config = {
+const KEYS_WITHOUT_EFFECT: Config = {
   'rest.port': 'as since Kafka 3.0. Use listeners',
   'rest.host.name': 'as since Kafka 3.0. Use listeners',
 };
@@ -117,9 +117,9 @@ function clientWarnings(config: Config, client: 'producer' | 'consumer'): string
 }
 
 export function workerWarnings(config: Config, mode: WorkerMode): string[] {
-  const idle = Object.entries(IDLE_KEYS).filter(([key]) => config[key]);
+  const idle = Object.entries(KEYS_WITHOUT_EFFECT).filter(([key]) => config[key]);
   return [
-    ...quoteDoubts(config),
+    ...quoteWarnings(config),
     ...idle.map(([key, reason]) => `${key} has no effect: ${reason}.`),
     ...clientWarnings(config, 'producer'),
     ...clientWarnings(config, 'consumer'),

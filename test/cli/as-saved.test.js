@@ -31,12 +31,9 @@ test('a worker takes configs as people save them', async (t) => {
     assert.match(await refusal(fileSource(`\${file:${secrets}:LINES}`)), /has no key "LINES", but has "lines"/);
   });
 
-  await t.test('apply reads YAML in UTF-16 and properties in Latin-1, and prints its doubts', async () => {
+  await t.test('apply reads YAML in UTF-16 and properties in UTF-8, and prints its warnings', async () => {
     const [yaml, properties] = [fileSource(lines), fileSource(lines, { note: 'a # b' })];
-    const paths = [
-      write('a.yaml', onWindows(asYaml(yaml))),
-      write('b.properties', Buffer.from(propertiesText(properties), 'latin1')),
-    ];
+    const paths = [write('a.yaml', onWindows(asYaml(yaml))), write('b.properties', propertiesText(properties))];
     const { code, stderr } = await runPenstock(t, ['apply', ...paths], { PENSTOCK_URL: worker.url }).ended;
     assert.match(stderr, /^penstock warns of .*b\.properties: Line 5 has a #[^\n]*\n$/);
     assert.deepEqual([code, await values(yaml), await values(properties)], [0, ['one'], ['one']]);

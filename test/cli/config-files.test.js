@@ -28,6 +28,7 @@ const AS_SAVED = {
   'as big-endian UTF-16': (text) => Buffer.from(`\ufeff${text}`, 'utf16le').swap16(),
 };
 const latin1 = (text) => Buffer.from(text, 'latin1');
+const withLatin1Comment = (text) => Buffer.concat([latin1('# für\n'), Buffer.from(text)]);
 
 async function assertReads(t, name, forms, read, expected) {
   const write = scratchFiles(t);
@@ -91,7 +92,7 @@ test('unknown and obsolete worker keys are no problem, and those that mislead ge
 test("a container's variables are read from Docker's and Compose's files, by check and by the worker", async (t) => {
   const forms = {
     ...AS_SAVED,
-    'as Latin-1': latin1,
+    'with a comment in Latin-1': withLatin1Comment,
     'with blanks': (text) => text.replace(/^(\w+)=(.*)/gm, '\u00a0 $1 = $2 \t'),
     'with quotes': (text) => text.replace(/=(.*)/g, '="$1"'),
     'with quotes and comments': (text) => text.replace(/=(.*)/g, "='$1' # a note"),
@@ -183,7 +184,7 @@ test('YAML may merge maps, and hold resources of other kinds', async (t) => {
 test('a connector reads the same from JSON and from properties', async (t) => {
   const request = { name: 'orders', config: ORDERS, initialState: null };
   await assertReads(t, 'orders.json', AS_SAVED, readConnectorFile, request);
-  const forms = { ...AS_SAVED, 'as Latin-1': latin1 };
+  const forms = { ...AS_SAVED, 'with a comment in Latin-1': withLatin1Comment };
   const named = { ...request, config: { ...ORDERS, name: 'orders' } };
   await assertReads(t, 'orders.properties', forms, readConnectorFile, named);
 });
@@ -233,7 +234,8 @@ test('a file that cannot be understood is refused with its place and cause', asy
       'apiVersion: v1\nkind: Connector\n',
       /nor a resource of kind KafkaConnector/,
     ],
-    [readWorkerFile, 'a.properties', Buffer.from('\xff\xfea\0\n\0b=c', 'latin1'), /not valid UTF-16/],
+    [readWorkerFile, 'a.properties', Buffer.from('\xff\xfea\0\n\0b=c', 'latin1'), /Line 2 is not valid/],
+    [readWorkerFile, 'a.properties', latin1('a=1\nb=é'), /Line 2 is not valid UTF-8\. Save it as UTF-8/],
     [readConnectorFile, 'a.yaml', 'password: *hunter2', /^(?!.*hunter2).*starts with \* in quotes/],
     [readConnectorFile, 'a.json', Buffer.from('{}', 'utf16le'), /UTF-16 without a byte order mark/],
     [readWorkerFile, 'a.properties', Buffer.from('a=b', 'utf16le'), /UTF-16 without a byte order mark/],

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { parseProperties } from '#src/java/index.js';
+import { parseProperties } from '#src/java/properties.js';
 import { POSTGRES_SOURCE, propertiesText, runPenstock, scratchFiles } from '../support/workers.js';
 import { settings } from '../surface/sources.js';
 import { blocksIn, blockWith } from './pages.js';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { parseProperties } from '#src/java/index.js';
+import { parseProperties } from '#src/java/properties.js';
 
 const parse = (text, encoding) => parseProperties(Buffer.from(text, encoding));
 
@@ -20,10 +20,22 @@ test('a line continues anywhere, with any line ending', () => {
   }
 });
 
-test('UTF-8, Latin-1 and marked UTF-16 all give the same text', () => {
+test('UTF-8, marked UTF-16 and a comment in Latin-1 all give the same text', () => {
   const utf16 = () => Buffer.from('\ufeffa=é\r\n', 'utf16le');
-  const files = [Buffer.from('a=é'), Buffer.from('\ufeffa=é'), Buffer.from('a=é', 'latin1'), utf16(), utf16().swap16()];
+  const files = [
+    Buffer.from('a=é'),
+    Buffer.from('\ufeffa=é'),
+    Buffer.from('# für\na=\\u00e9', 'latin1'),
+    utf16(),
+    utf16().swap16(),
+  ];
   for (const file of files) assert.deepEqual(parseProperties(file), { a: 'é' });
+});
+
+test('a value in Latin-1 is refused, by its line and not its text', () => {
+  assert.throws(() => parse('a=1\r\npassword=é', 'latin1'), {
+    message: 'Line 2 is not valid UTF-8. Save it as UTF-8.',
+  });
 });
 
 test('a malformed \\u names its line and not its text', () => {

@@ -1,14 +1,15 @@
 import type { IncomingMessage } from 'node:http';
-import { ConnectError, type SourceOffset } from '../../api/index.js';
+import type { SourceOffset } from '../../api/index.js';
 import { asConfig, asObject, readJson } from '../../rest/bodies.js';
 import { exactNumber, isJsonObject } from '../../storage/json.js';
 import { asOffsetMap } from '../../storage/offset-codec.js';
-import type { Connector } from '../../tools/check/connector.js';
+import type { CheckedConnector } from '../../tools/check/connector.js';
 import { UsageError } from '../terminal/command-line.js';
-import { type Access, accessFrom, failureOf, send } from './access.js';
+import { cliError } from '../terminal/error-codes.js';
+import { type Credentials, credentialsFrom, failureOf, send } from './credentials.js';
 
 const TIMEOUT_MS = 30_000;
-const LARGEST_REPLY_BYTES = 128 * 1024 * 1024;
+const MAX_REPLY_BYTES = 128 * 1024 * 1024;
 
 export const isUrl = (text: string): boolean => /^https?:\/\//i.test(text);
 
@@ -17,7 +18,7 @@ async function readBody(reply: IncomingMessage): Promise<Buffer> {
   let length = 0;
   for await (const chunk of reply as AsyncIterable<Buffer>) {
     length += chunk.length;
-    if (length > LARGEST_REPLY_BYTES) throw new Error(`the reply is over ${LARGEST_REPLY_BYTES} bytes`);
+    if (length > MAX_REPLY_BYTES) throw new Error(`the reply is over ${MAX_REPLY_BYTES} bytes`);
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);
@@ -29,14 +30,14 @@ function asArray(value: unknown): unknown[] {
 }
 
 /** A Connect cluster of either kind. It is only ever sent GETs, and no redirect is followed. */
-export class Cluster {
+export class ClusterClient {
   /** Without the user and password. */
   readonly address: string;
   private readonly base: URL;
 
   constructor(
     url: string,
-    private readonly access: Access = accessFrom(process.env),
+    private readonly credentials: Credentials = credentialsFrom(process.env),
   ) {
     if (!isUrl(url) || !URL.canParse(url)) throw new UsageError('A URL has the form http://host:8083.');
     this.base = new URL(url);
@@ -55,7 +56,7 @@ export class Cluster {
     return this.get('connectors', (names) => asArray(names).map(String).sort());
   }
 
-  async connector(name: string): Promise<Connector> {
+  async connector(name: string): Promise<CheckedConnector> {
     const path = `connectors/${encodeURIComponent(name)}`;
     const config = await this.get(`${path}/config`, asConfig);
     return { name, source: this.address, config, storedOffsets: () => this.offsets(`${path}/offsets`) };
@@ -78,14 +79,14 @@ export class Cluster {
     const url = new URL(path, this.base);
     const signal = AbortSignal.timeout(TIMEOUT_MS);
     try {
-      const reply = await send(url, { method: 'GET', signal }, this.access);
+      const reply = await send(url, { method: 'GET', signal }, this.credentials);
       const body = await readBody(reply);
       if (reply.statusCode === 200) return read(readJson(body, numbers));
-      const login = reply.statusCode === 401 ? `. ${this.access.loginHint}` : '';
+      const login = reply.statusCode === 401 ? `. ${this.credentials.loginHint}` : '';
       throw new Error(`the status is ${reply.statusCode}${login}`);
     } catch (error) {
       const reason = signal.aborted ? `no answer came within ${TIMEOUT_MS / 1000} s` : failureOf(error, url);
-      throw new ConnectError(`Cannot GET ${this.address}/${path}: ${reason}.`);
+      throw cliError('WORKER_UNREACHABLE', `Cannot GET ${this.address}/${path}: ${reason}.`);
     }
   }
 }

@@ -1,25 +1,30 @@
 import { buffer } from 'node:stream/consumers';
 import { ConnectError } from '../../api/index.js';
 import { UsageError } from '../terminal/command-line.js';
-import { type Access, accessFrom, failureOf, send } from './access.js';
+import { cliError } from '../terminal/error-codes.js';
+import { type Credentials, credentialsFrom, failureOf, send } from './credentials.js';
 
 export const DEFAULT_URL = 'http://127.0.0.1:8083';
 /** Above the worker's own limit, so that its explanation arrives. */
 const TIMEOUT_MS = 100_000;
 
 /** The worker did not answer, so a change may or may not have been made. */
-export class UnreachableError extends ConnectError {}
+export class UnreachableError extends ConnectError {
+  constructor(message: string) {
+    super(message, cliError.codes.WORKER_UNREACHABLE);
+  }
+}
 
 export class RefusedError extends ConnectError {
   constructor(
     readonly status: number,
     message: string,
   ) {
-    super(message);
+    super(message, cliError.codes.REQUEST_REFUSED);
   }
 }
 
-function explanation(status: number, text: string, { loginHint }: Access): string {
+function explanation(status: number, text: string, { loginHint }: Credentials): string {
   if (status === 401) return `The worker wants a valid login. ${loginHint}.`;
   try {
     const { message } = JSON.parse(text) as { message?: unknown };
@@ -35,20 +40,20 @@ export const connectorPath = (name: string, rest = ''): string => `/connectors/$
 /** A worker's REST API. */
 export class WorkerApi {
   private readonly address: string;
-  private readonly access: Access;
+  private readonly credentials: Credentials;
 
   constructor(url: string, env: NodeJS.ProcessEnv) {
     if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) throw new UsageError('A URL has the form http://host:8083.');
     const { origin, pathname, username } = new URL(url);
     if (username) throw new UsageError('Give the login in PENSTOCK_USER and PENSTOCK_PASSWORD, not in the URL.');
     this.address = origin + pathname.replace(/\/$/, '');
-    this.access = accessFrom(env);
+    this.credentials = credentialsFrom(env);
   }
 
   /** The reply as it came, which keeps int64 values exact. A Buffer is sent as it is, and any other body as JSON. */
   async text(method: string, path: string, body?: unknown): Promise<string> {
     const { status, text } = await this.exchange(method, path, body);
-    if (status >= 300) throw new RefusedError(status, explanation(status, text, this.access));
+    if (status >= 300) throw new RefusedError(status, explanation(status, text, this.credentials));
     return text;
   }
 
@@ -73,7 +78,7 @@ export class WorkerApi {
     const url = new URL(this.address + path);
     const signal = AbortSignal.timeout(TIMEOUT_MS);
     const bytes = body === undefined || Buffer.isBuffer(body) ? body : Buffer.from(JSON.stringify(body));
-    const replying = send(url, { method, body: bytes, signal }, this.access);
+    const replying = send(url, { method, body: bytes, signal }, this.credentials);
     try {
       const reply = await replying;
       return { status: reply.statusCode ?? 0, text: (await buffer(reply)).toString() };

@@ -1,15 +1,16 @@
-import { type Config, ConnectError } from '../../api/index.js';
+import type { Config } from '../../api/index.js';
 import type { Validation } from '../../config/descriptions.js';
 import type { CreateRequest } from '../../rest/bodies.js';
 import { withoutInlineSecrets } from '../../tools/check/findings.js';
 import type { Preview } from '../../tools/samples/preview.js';
 import { connectorPath, type WorkerApi } from '../client/worker-api.js';
 import { readConnectors } from '../files/config-files.js';
+import { cliError } from '../terminal/error-codes.js';
 import { print, printJson, sampleLines } from '../terminal/output.js';
 import {
   type ClientCommand,
-  conclude,
   type Invocation,
+  reportOutcome,
   WAIT_HELP,
   WAIT_OPTION,
   waitMsOf,
@@ -18,13 +19,13 @@ import {
 
 const DEFAULT_PREVIEW_RECORDS = 3;
 
-interface Plan extends CreateRequest {
+interface PlannedChange extends CreateRequest {
   readonly action: 'created' | 'updated' | 'unchanged';
   /** Keys alone, since values may be secrets, and without the salt that a hash mask has in its key. */
   readonly changedKeys: readonly string[];
 }
 
-async function planFor(api: WorkerApi, request: CreateRequest): Promise<Plan> {
+async function planFor(api: WorkerApi, request: CreateRequest): Promise<PlannedChange> {
   const config: CreateRequest['config'] = { name: request.name, ...request.config };
   const stored = await api.find<Config>(connectorPath(request.name, '/config'));
   const changedKeys = stored ? Object.keys({ ...stored, ...config }).filter((key) => stored[key] !== config[key]) : [];
@@ -36,7 +37,7 @@ async function planFor(api: WorkerApi, request: CreateRequest): Promise<Plan> {
   };
 }
 
-async function problemsOf(api: WorkerApi, { name, config }: Plan): Promise<string[]> {
+async function problemsOf(api: WorkerApi, { name, config }: PlannedChange): Promise<string[]> {
   const className = config['connector.class']?.trim();
   if (!className) return [`${name}: connector.class is missing.`];
   const path = `/connector-plugins/${encodeURIComponent(className)}/config/validate`;
@@ -44,7 +45,7 @@ async function problemsOf(api: WorkerApi, { name, config }: Plan): Promise<strin
   return configs.flatMap(({ value }) => value.errors.map((error) => `${name}: ${error}`));
 }
 
-async function dryRun(invocation: Invocation, { name, config, action, changedKeys }: Plan): Promise<number> {
+async function dryRun(invocation: Invocation, { name, config, action, changedKeys }: PlannedChange): Promise<number> {
   const limit = wholeNumber(invocation, 'records', DEFAULT_PREVIEW_RECORDS);
   const none: Preview = { records: [], notes: [] };
   const { records, notes } =
@@ -59,12 +60,15 @@ async function dryRun(invocation: Invocation, { name, config, action, changedKey
   return 0;
 }
 
-async function carryOut(invocation: Invocation, { name, config, action, initialState }: Plan): Promise<number> {
+async function applyChange(
+  invocation: Invocation,
+  { name, config, action, initialState }: PlannedChange,
+): Promise<number> {
   const { api } = invocation;
   const state = initialState && initialState !== 'STARTED' ? { initial_state: initialState } : {};
   if (action === 'created') await api.text('POST', '/connectors', { name, config, ...state });
   if (action === 'updated') await api.text('PUT', connectorPath(name, '/config'), config);
-  return conclude(invocation, name, action, ['RUNNING', 'PAUSED', 'STOPPED']);
+  return reportOutcome(invocation, name, action, ['RUNNING', 'PAUSED', 'STOPPED']);
 }
 
 export const apply: ClientCommand = {
@@ -81,13 +85,14 @@ ${WAIT_HELP}`,
   async run(invocation) {
     const { api, operands, options } = invocation;
     waitMsOf(invocation);
-    const plans: Plan[] = [];
+    const plans: PlannedChange[] = [];
     const problems: string[] = [];
     for (const request of await readConnectors(operands)) plans.push(await planFor(api, request));
     for (const plan of plans) problems.push(...(await problemsOf(api, plan)));
-    if (problems.length > 0) throw new ConnectError(['Nothing was changed.', ...problems].join('\n'));
+    if (problems.length > 0) throw cliError('REQUEST_REFUSED', ['Nothing was changed.', ...problems].join('\n'));
     let code = 0;
-    for (const plan of plans) code = Math.max(code, await (options['dry-run'] ? dryRun : carryOut)(invocation, plan));
+    for (const plan of plans)
+      code = Math.max(code, await (options['dry-run'] ? dryRun : applyChange)(invocation, plan));
     return code;
   },
 };

@@ -1,4 +1,4 @@
-import type { Finding, Purpose, Result } from '../../tools/check/findings.js';
+import type { CheckContext, CheckResult, Finding } from '../../tools/check/findings.js';
 import { printable } from '../terminal/output.js';
 
 /** From the worst down. A note or a changed default leaves a result `ok`. */
@@ -16,9 +16,9 @@ const HEADINGS = {
   files: 'Running on Penstock',
 } as const;
 
-export interface Report {
-  readonly direction: Purpose['direction'];
-  readonly results: readonly Result[];
+export interface CheckReport {
+  readonly direction: CheckContext['direction'];
+  readonly results: readonly CheckResult[];
   /** What the check could not see. */
   readonly limits: readonly string[];
 }
@@ -27,11 +27,11 @@ function verdictOf(findings: readonly Finding[]): (typeof VERDICTS)[number] | ty
   return VERDICTS.find(({ level }) => findings.some((finding) => finding.level === level)) ?? OK;
 }
 
-export function exitCodeOf({ results }: Report): number {
+export function exitCodeOf({ results }: CheckReport): number {
   return verdictOf(results.flatMap(({ findings }) => findings)).exitCode;
 }
 
-export function formatJson(report: Report): string {
+export function formatJson(report: CheckReport): string {
   const results = report.results.map((result) => ({ verdict: verdictOf(result.findings).verdict, ...result }));
   const text = JSON.stringify({ ok: exitCodeOf(report) === 0, ...report, results }, null, 2);
   // JSON.stringify leaves some controls as they are, and their escapes mean the same.
@@ -48,7 +48,7 @@ function defaultLines(findings: readonly Finding[]): string[] {
   ];
 }
 
-function resultLines({ kind, name, source, findings }: Result): string[] {
+function resultLines({ kind, name, source, findings }: CheckResult): string[] {
   const title = `${kind} ${name}${name === source || /^https?:/.test(source) ? '' : ` (${source})`}`;
   const details = [
     ...findings.filter(({ level }) => level !== 'default').map(({ level, message }) => `- ${level}: ${message}`),
@@ -60,7 +60,7 @@ function resultLines({ kind, name, source, findings }: Result): string[] {
   ];
 }
 
-export function formatText({ direction, results, limits }: Report): string {
+export function formatText({ direction, results, limits }: CheckReport): string {
   const counts = [OK, ...VERDICTS].flatMap(({ label }) => {
     const count = results.filter(({ findings }) => verdictOf(findings).label === label).length;
     return count > 0 ? [`${count} ${label}`] : [];

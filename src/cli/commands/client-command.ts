@@ -34,7 +34,7 @@ export const waitMsOf = (invocation: Invocation): number =>
   1000 * wholeNumber(invocation, 'wait', DEFAULT_WAIT_SECONDS);
 
 /** Says what came of a change that the worker has accepted, and gives the exit code. */
-export async function conclude(
+export async function reportOutcome(
   invocation: Invocation,
   name: string,
   action: string,

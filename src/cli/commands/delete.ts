@@ -1,7 +1,8 @@
 import { createInterface } from 'node:readline/promises';
-import { ConnectError, type Holding } from '../../api/index.js';
+import type { Holding } from '../../api/index.js';
 import { connectorPath, RefusedError } from '../client/worker-api.js';
 import { UsageError } from '../terminal/command-line.js';
+import { cliError } from '../terminal/error-codes.js';
 import { byteSize, print, printJson } from '../terminal/output.js';
 import type { ClientCommand, Invocation } from './client-command.js';
 
@@ -16,7 +17,7 @@ async function confirms(question: string): Promise<boolean> {
   const cancelled = new Promise<null>((resolve) => terminal.once('close', () => resolve(null)));
   const answer = await Promise.race([terminal.question(`${question} [y/N] `).catch(() => null), cancelled]);
   terminal.close();
-  if (answer === null) throw new ConnectError('Nothing was deleted.');
+  if (answer === null) throw cliError('COMMAND_CANCELLED', 'Nothing was deleted.');
   return /^y(es)?$/i.test(answer.trim());
 }
 

@@ -18,7 +18,7 @@ export async function readHealth(api: WorkerApi, name: string): Promise<Health |
   );
 }
 
-export function isUnwell({ connector, tasks }: Health): boolean {
+export function isUnhealthy({ connector, tasks }: Health): boolean {
   return (
     [connector, ...tasks].some(({ state }) => state === 'FAILED') ||
     tasks.some(({ report }) => report?.activity?.state === 'stalled')
@@ -82,9 +82,9 @@ export function healthLines(
   ];
 }
 
-export type Outcome = 'reached' | 'failed' | 'timed out';
+export type WaitOutcome = 'reached' | 'failed' | 'timed out';
 
-function outcomeOf(health: Health | null, taskCount: number, wanted: readonly string[]): Outcome | null {
+function outcomeOf(health: Health | null, taskCount: number, wanted: readonly string[]): WaitOutcome | null {
   if (!health) return null;
   const { connector, tasks } = health;
   if (connector.state === 'FAILED' || tasks.some(({ state, report }) => state === 'FAILED' && !report)) return 'failed';
@@ -100,9 +100,9 @@ export async function awaitStates(
   name: string,
   wanted: readonly string[],
   timeoutMs: number,
-): Promise<{ outcome: Outcome; status: Health | null }> {
+): Promise<{ outcome: WaitOutcome; status: Health | null }> {
   const deadline = performance.now() + timeoutMs;
-  for (let last: Outcome | null = null, since = 0; ; await sleep(CHECK_INTERVAL_MS, NEVER)) {
+  for (let last: WaitOutcome | null = null, since = 0; ; await sleep(CHECK_INTERVAL_MS, NEVER)) {
     const { tasks } = await api.json<{ tasks: readonly unknown[] }>('GET', connectorPath(name));
     const status = await readHealth(api, name);
     const [outcome, now] = [outcomeOf(status, tasks.length, wanted), performance.now()];

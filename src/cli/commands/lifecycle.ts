@@ -1,6 +1,6 @@
 import { connectorPath } from '../client/worker-api.js';
 import type { ClientCommand } from './client-command.js';
-import { conclude, WAIT_HELP, WAIT_OPTION, waitMsOf } from './client-command.js';
+import { reportOutcome, WAIT_HELP, WAIT_OPTION, waitMsOf } from './client-command.js';
 
 function targetCommand(verb: string, state: string, summary: string): ClientCommand {
   return {
@@ -11,7 +11,7 @@ function targetCommand(verb: string, state: string, summary: string): ClientComm
       const [name = ''] = invocation.operands;
       waitMsOf(invocation);
       await invocation.api.text('PUT', connectorPath(name, `/${verb}`));
-      return conclude(invocation, name, `asked to ${verb}`, [state]);
+      return reportOutcome(invocation, name, `asked to ${verb}`, [state]);
     },
   };
 }
@@ -38,6 +38,6 @@ ${WAIT_HELP}`,
     const onlyFailed = invocation.options['only-failed'] === true;
     waitMsOf(invocation);
     await invocation.api.text('POST', connectorPath(name, `/restart?includeTasks=true&onlyFailed=${onlyFailed}`));
-    return conclude(invocation, name, 'asked to restart', ['RUNNING', 'PAUSED', 'STOPPED']);
+    return reportOutcome(invocation, name, 'asked to restart', ['RUNNING', 'PAUSED', 'STOPPED']);
   },
 };

@@ -1,7 +1,7 @@
 import { ConnectError } from '../../api/index.js';
 import { DEFAULT_URL, UnreachableError, WorkerApi } from '../client/worker-api.js';
 import { parseCommandLine, UsageError } from '../terminal/command-line.js';
-import { printable } from '../terminal/output.js';
+import { printError } from '../terminal/output.js';
 import { apply } from './apply.js';
 import type { ClientCommand } from './client-command.js';
 import { remove } from './delete.js';
@@ -28,12 +28,8 @@ with its key (or that is in PENSTOCK_KEY). PENSTOCK_CA_PASSWORD and PENSTOCK_KEY
 Exit codes: 0 done, 1 refused or failed, 2 wrong command line, 3 no answer from the worker.
 `;
 
-function parse(command: ClientCommand, args: readonly string[]) {
-  return parseCommandLine(args, { ...command.options, ...COMMON_OPTIONS });
-}
-
 async function invoke(command: ClientCommand, args: readonly string[]): Promise<number> {
-  const { values, positionals: operands } = parse(command, args);
+  const { values, positionals: operands } = parseCommandLine(args, { ...command.options, ...COMMON_OPTIONS });
   if (values.help) {
     process.stdout.write(`Usage: ${command.help}\n\n${COMMON_HELP}`);
     return 0;
@@ -56,7 +52,7 @@ export async function runClient(name: ClientCommandName, args: readonly string[]
     return await invoke(command, args);
   } catch (error) {
     if (!(error instanceof ConnectError)) throw error;
-    process.stderr.write(`penstock: ${error.message.split('\n').map(printable).join('\n  ')}\n`);
+    printError(`penstock: ${error.message}`);
     if (!(error instanceof UsageError)) return error instanceof UnreachableError ? 3 : 1;
     process.stderr.write(`Usage: ${command.help.split('\n')[0]}\n`);
     return 2;

@@ -1,26 +1,27 @@
-import { ConnectError, sleep } from '../../api/index.js';
+import { sleep } from '../../api/index.js';
 import type { Health, InfoView, StatusView } from '../../rest/views.js';
 import { connectorPath, UnreachableError } from '../client/worker-api.js';
+import { cliError } from '../terminal/error-codes.js';
 import { print, printJson, table } from '../terminal/output.js';
 import type { ClientCommand, Invocation } from './client-command.js';
-import { healthLines, isUnwell, NEVER, readHealth, recordsOf } from './health.js';
+import { healthLines, isUnhealthy, NEVER, readHealth, recordsOf } from './health.js';
 
 const WATCH_INTERVAL_MS = 1000;
 const CLEAR_SCREEN = '\x1b[H\x1b[J';
 const NO_CONNECTORS = 'There are no connectors.';
 
-interface Reading {
+interface StatusSample {
   readonly at: number;
   readonly connectors: readonly Health[];
 }
 
-async function read({ api, operands }: Invocation): Promise<Reading> {
+async function read({ api, operands }: Invocation): Promise<StatusSample> {
   const names = operands.length > 0 ? operands : (await api.json<string[]>('GET', '/connectors')).sort();
   const readOne = async (name: string): Promise<Health | null> => {
     const health = await readHealth(api, name);
     if (health) return health;
     const info = await api.find<InfoView>(connectorPath(name));
-    if (!info && operands.length > 0) throw new ConnectError(`There is no connector ${name}.`);
+    if (!info && operands.length > 0) throw cliError('REQUEST_REFUSED', `There is no connector ${name}.`);
     return (
       info && {
         name,
@@ -34,8 +35,8 @@ async function read({ api, operands }: Invocation): Promise<Reading> {
   return { at: performance.now(), connectors };
 }
 
-function linesOf(now: Reading, before?: Reading): string[] {
-  const records = ({ connectors }: Reading, name: string, task: number): number =>
+function linesOf(now: StatusSample, before?: StatusSample): string[] {
+  const records = ({ connectors }: StatusSample, name: string, task: number): number =>
     recordsOf(connectors.find((one) => one.name === name)?.tasks.find(({ id }) => id === task)?.report) ?? Number.NaN;
   const rateOf = (name: string, task: number): number | undefined => {
     const rate = before ? (1000 * (records(now, name, task) - records(before, name, task))) / (now.at - before.at) : -1;
@@ -46,12 +47,12 @@ function linesOf(now: Reading, before?: Reading): string[] {
 }
 
 /** Outlasts a worker's restart, once it has had a first answer. */
-async function watch(invocation: Invocation, first: Reading): Promise<never> {
+async function watch(invocation: Invocation, first: StatusSample): Promise<never> {
   const draw = (lines: readonly string[]): void => {
     process.stdout.write(process.stdout.isTTY ? CLEAR_SCREEN : '\n');
     print(new Date().toISOString(), ...lines);
   };
-  const show = (now: Reading, before?: Reading): void =>
+  const show = (now: StatusSample, before?: StatusSample): void =>
     invocation.json ? printJson(now.connectors) : draw(linesOf(now, before));
   show(first);
   for (let before = first; ; ) {
@@ -82,7 +83,7 @@ stalled.
     if (invocation.options.watch) return watch(invocation, reading);
     if (invocation.json) printJson(reading.connectors);
     else print(...linesOf(reading));
-    return reading.connectors.some(isUnwell) ? 1 : 0;
+    return reading.connectors.some(isUnhealthy) ? 1 : 0;
   },
 };
 

@@ -5,7 +5,7 @@ import {
   type TopicFindings,
 } from '../../tools/verify/findings.js';
 import type { Findings } from '../../tools/verify/verification.js';
-import { printable } from '../terminal/output.js';
+import { count, printable } from '../terminal/output.js';
 
 export const EXIT_CODES = { same: 0, different: 1, unknown: 3 } as const;
 
@@ -18,29 +18,27 @@ export function verdictOf({ topics, isBehind }: Findings): Verdict {
   return isBehind || topics.some(({ notCompared }) => notCompared !== null) ? 'unknown' : 'same';
 }
 
-const whole = (count: number): string => count.toLocaleString('en-US');
-
-function exampleLines(label: string, { count, examples }: Differences): string[] {
+function exampleLines(label: string, { count: total, examples }: Differences): string[] {
   const lines = examples.map(({ key, fields }) => `${label} ${key}${fields ? ` in ${fields.join(', ')}` : ''}`);
-  return count > lines.length ? [...lines, `and ${whole(count - lines.length)} more ${label}`] : lines;
+  return total > lines.length ? [...lines, `and ${count(total - lines.length)} more ${label}`] : lines;
 }
 
 function orderLine({ table, checked, outOfOrder, firstOutOfOrder: first, repeated }: SnapshotOrder): string {
-  const repeats = repeated > 0 ? ` Rows that were sent more than once: ${whole(repeated)}.` : '';
+  const repeats = repeated > 0 ? ` Rows that were sent more than once: ${count(repeated)}.` : '';
   const subject = `The snapshot of ${table}`;
   if (checked === 0) return `${subject} has no unchanged row to check its order by.${repeats}`;
-  if (!first) return `${subject} was in order (unchanged rows checked: ${whole(checked)}).${repeats}`;
+  if (!first) return `${subject} was in order (unchanged rows checked: ${count(checked)}).${repeats}`;
   const where = `first at offset ${first.offset} of partition ${first.partition}`;
-  return `${subject} was OUT OF ORDER at ${whole(outOfOrder)} of ${whole(checked)} unchanged rows, ${where}.${repeats}`;
+  return `${subject} was OUT OF ORDER at ${count(outOfOrder)} of ${count(checked)} unchanged rows, ${where}.${repeats}`;
 }
 
 function topicLines(found: TopicFindings): string[] {
   const { topic, notCompared, rows, missing, extra, different } = found;
   if (notCompared !== null) return [`${topic}: not compared`, `  ${notCompared}`];
   const kinds = Object.entries({ missing, extra, different });
-  const counts = kinds.map(([label, { count }]) => `${whole(count)} ${label}`).join(', ');
+  const counts = kinds.map(([label, kind]) => `${count(kind.count)} ${label}`).join(', ');
   const details = [...kinds.flatMap((kind) => exampleLines(...kind)), ...found.order.map(orderLine), ...found.notes];
-  return [`${topic}: ${whole(rows)} ${rows === 1 ? 'row' : 'rows'}, ${counts}`, ...details.map((line) => `  ${line}`)];
+  return [`${topic}: ${count(rows)} ${rows === 1 ? 'row' : 'rows'}, ${counts}`, ...details.map((line) => `  ${line}`)];
 }
 
 function conclusion({ topics, isBehind }: Findings): string {

@@ -14,12 +14,13 @@ import { Pipeline } from '../../tools/verify/pipeline.js';
 import { type Findings, verify } from '../../tools/verify/verification.js';
 import { installPlugins } from '../../worker/installed-plugins.js';
 import { resolveWorkerConfig } from '../../worker/worker-config.js';
-import { accessFrom } from '../client/access.js';
-import { Cluster, Cluster, isUrl } from '../client/cluster.js';
+import { ClusterClient, isUrl } from '../client/cluster.js';
+import { credentialsFrom } from '../client/credentials.js';
 import { readWorkerFile } from '../files/config-files.js';
 import { configFromEnvironment } from '../files/container-variables.js';
 import { parseCommandLine, UsageError } from '../terminal/command-line.js';
-import { printable } from '../terminal/output.js';
+import { cliError } from '../terminal/error-codes.js';
+import { printError } from '../terminal/output.js';
 import { EXIT_CODES, formatJson, formatText, verdictOf } from './verify-report.js';
 
 const OPTIONS = {
@@ -28,18 +29,18 @@ const OPTIONS = {
   wait: { type: 'string' },
 } as const;
 
-export interface Request {
+export interface VerifyArguments {
   readonly name: string;
   /** Without it, the environment has the worker's settings. */
   readonly workerPath: string | undefined;
   /** Null for the worker's own listener. */
-  readonly cluster: Cluster | null;
+  readonly cluster: ClusterClient | null;
   readonly topics: readonly string[];
   readonly waitSeconds: number | null;
   readonly json: boolean;
 }
 
-export function parseRequest(args: readonly string[]): Request {
+export function parseArguments(args: readonly string[]): VerifyArguments {
   const { values, positionals } = parseCommandLine(args, OPTIONS);
   const [url, ...otherUrls] = positionals.filter(isUrl);
   const [name, workerPath, ...others] = positionals.filter((text) => !isUrl(text));
@@ -51,7 +52,7 @@ export function parseRequest(args: readonly string[]): Request {
   return {
     name,
     workerPath,
-    cluster: url === undefined ? null : new Cluster(url),
+    cluster: url === undefined ? null : new ClusterClient(url),
     topics: values.topic ?? [],
     waitSeconds: values.wait === undefined ? null : Number(values.wait),
     json: values.json === true,
@@ -61,12 +62,12 @@ export function parseRequest(args: readonly string[]): Request {
 /** Allowed for the connector's lag, on top of two intervals between its stored offsets. */
 const LAG_ALLOWANCE_MS = 60_000;
 
-interface Worker {
+interface WorkerConfig {
   readonly environment: Environment;
   readonly secrets: Secrets;
 }
 
-async function openWorker(path: string | undefined): Promise<Worker> {
+async function openWorker(path: string | undefined): Promise<WorkerConfig> {
   const raw = path === undefined ? configFromEnvironment(process.env) : await readWorkerFile(path);
   if (path === undefined && raw['bootstrap.servers'] === undefined) {
     throw new UsageError(
@@ -79,13 +80,13 @@ async function openWorker(path: string | undefined): Promise<Worker> {
   return { environment: { catalog, config, settings: workerSettings.read(config) }, secrets };
 }
 
-function ownCluster({ config, settings }: Environment): Cluster {
+function ownCluster({ config, settings }: Environment): ClusterClient {
   const [{ scheme, host, port }] = settings.listeners;
   // Its certificate has the name that other workers use, and its stores are fit for calling it.
   const certified = scheme === 'https' && settings['rest.advertised.host.name'];
   const name = certified || (['', '0.0.0.0', '::'].includes(host) ? 'localhost' : host);
-  const access = accessFrom(process.env, () => peerTls(httpsOf(config, 'listeners')));
-  return new Cluster(`${scheme}://${isIPv6(name) ? `[${name}]` : name}:${port}`, access);
+  const credentials = credentialsFrom(process.env, () => peerTls(httpsOf(config, 'listeners')));
+  return new ClusterClient(`${scheme}://${isIPv6(name) ? `[${name}]` : name}:${port}`, credentials);
 }
 
 /** The producer's settings say where the records are, and the consumer's who may read them there. */
@@ -93,7 +94,11 @@ function readerConfig({ producerConfig: producer, consumerConfig: consumer }: De
   return producer['bootstrap.servers'] === consumer['bootstrap.servers'] ? { ...producer, ...consumer } : producer;
 }
 
-async function verifyConnector(request: Request, { environment, secrets }: Worker, log: Logger): Promise<Findings> {
+async function verifyConnector(
+  request: VerifyArguments,
+  { environment, secrets }: WorkerConfig,
+  log: Logger,
+): Promise<Findings> {
   const { name, topics, waitSeconds } = request;
   const { settings } = environment;
   const stored = await (request.cluster ?? ownCluster(environment)).connector(name);
@@ -101,7 +106,8 @@ async function verifyConnector(request: Request, { environment, secrets }: Worke
   const config = await runnableConfig(environment, secrets, { ...Object.fromEntries(given), name });
   const plugin = connectorOf(environment, config);
   const connector = plugin.kind === 'source' ? await plugin.load() : null;
-  if (!connector?.openLiveSource) throw new ConnectError(`${plugin.className} cannot list its rows for a comparison.`);
+  if (!connector?.openLiveSource)
+    throw cliError('VERIFY_UNSUPPORTED', `${plugin.className} cannot list its rows for a comparison.`);
 
   // The command holds nothing that would outlive it, so a signal may simply end the process.
   const { signal } = new AbortController();
@@ -130,12 +136,9 @@ async function verifyConnector(request: Request, { environment, secrets }: Worke
 }
 
 export async function runVerify(args: readonly string[]): Promise<number> {
-  const request = parseRequest(args);
-  let worker: Worker | undefined;
-  const say = (message: string): void => {
-    const lines = (worker?.secrets.redact(message) ?? message).split('\n');
-    process.stderr.write(`${lines.map(printable).join('\n  ')}\n`);
-  };
+  const request = parseArguments(args);
+  let worker: WorkerConfig | undefined;
+  const say = (message: string): void => printError(worker?.secrets.redact(message) ?? message);
   try {
     worker = await openWorker(request.workerPath);
     const findings = await verifyConnector(request, worker, { debug() {}, info: say, warn: say, error: say });

@@ -1,5 +1,6 @@
 import { type Config, ConnectError } from '../../api/index.js';
 import type { CreateRequest } from '../../rest/bodies.js';
+import { withMessage } from '../../support/error-codes.js';
 import { Logging, parseLevel, standardOutputSink } from '../../support/logging.js';
 import { installPlugins } from '../../worker/installed-plugins.js';
 import { runUntilStopped } from '../../worker/worker.js';
@@ -14,7 +15,7 @@ async function run(mode: WorkerMode, raw: Config, connectors: readonly CreateReq
   const { catalog, warnings } = await installPlugins(raw['plugin.path']);
   const { config, secrets } = await resolveWorkerConfig(raw, mode, catalog).catch((error: unknown) => {
     // A provider may be missing because its plugin was skipped.
-    throw error instanceof ConnectError ? new ConnectError([error.message, ...warnings].join('\n')) : error;
+    throw error instanceof ConnectError ? withMessage(error, [error.message, ...warnings].join('\n')) : error;
   });
   const sink = standardOutputSink();
   const logging = new Logging((level, logger, message) => sink(level, logger, secrets.redact(message)));
@@ -29,7 +30,7 @@ async function run(mode: WorkerMode, raw: Config, connectors: readonly CreateReq
   for (const name of STOP_SIGNALS) process.on(name, () => stopRequested.abort());
   await runUntilStopped({ mode, config, catalog, logging, connectors, stopRequested: stopRequested.signal }).catch(
     (error) => {
-      throw error instanceof ConnectError ? new ConnectError(secrets.redact(error.message)) : error;
+      throw error instanceof ConnectError ? withMessage(error, secrets.redact(error.message)) : error;
     },
   );
   return 0;

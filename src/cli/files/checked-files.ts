@@ -1,35 +1,32 @@
-import { type Config, ConnectError } from '../../api/index.js';
-import { parseProperties } from '../../java/index.js';
-import type { Connector } from '../../tools/check/connector.js';
+import type { Config } from '../../api/index.js';
+import { parseProperties, parsePropertiesText } from '../../java/properties.js';
+import { commonError } from '../../support/error-codes.js';
+import type { CheckedConnector } from '../../tools/check/connector.js';
+import type { WorkerFile } from '../../tools/check/worker.js';
+import { workerProblems, workerWarnings } from '../../worker/worker-config.js';
 import { formatOf, hasKey, isWorkerProperties, parseConnectors, parseFile, parseWorker } from './config-files.js';
-
-export interface WorkerFile {
-  readonly source: string;
-  readonly config: Config;
-  readonly doubts: readonly string[];
-  /** The keys that read otherwise as Latin-1. */
-  readonly garbledOnJvm: readonly string[];
-}
 
 export type ConfigFile =
   | ({ readonly kind: 'worker' } & WorkerFile)
-  | { readonly kind: 'connectors'; readonly connectors: readonly Connector[] };
+  | { readonly kind: 'connectors'; readonly connectors: readonly CheckedConnector[] };
 
 function garbledKeys(bytes: Buffer, properties: Config): string[] {
   const isUtf16 = bytes.includes(0);
-  // The first character keeps a byte order mark from being taken for one.
-  const onJvm = isUtf16 ? {} : parseProperties(Buffer.from(`\n${bytes.toString('latin1')}`));
+  const onJvm = isUtf16 ? {} : parsePropertiesText(bytes.toString('latin1'));
   return Object.keys(properties).filter((key) => onJvm[key] !== properties[key]);
 }
 
 function asWorker(source: string, bytes: Buffer): ConfigFile {
-  const doubts: string[] = [];
-  const config = parseWorker(bytes, (doubt) => doubts.push(doubt));
+  const warnings: string[] = [];
+  const config = parseWorker(bytes, (warning) => warnings.push(warning));
   if (config) {
+    const mode = 'offset.storage.file.filename' in config && !('group.id' in config) ? 'standalone' : 'distributed';
+    warnings.push(...workerWarnings(config, mode));
     const garbledOnJvm = isWorkerProperties(bytes) ? garbledKeys(bytes, config) : [];
-    return { kind: 'worker', source, config, doubts, garbledOnJvm };
+    return { kind: 'worker', source, config, problems: workerProblems(config, mode), warnings, garbledOnJvm };
   }
-  throw new ConnectError(
+  throw commonError(
+    'UNREADABLE_FILE',
     "it is neither a connector's config (connector.class), a worker's (bootstrap.servers), nor the NAME=value lines " +
       "of a worker's container (CONNECT_BOOTSTRAP_SERVERS).",
   );
@@ -41,9 +38,9 @@ export function readConfigFile(source: string): Promise<ConfigFile> {
     if (formatOf(source, bytes) === 'properties' && !hasKey(parseProperties(bytes), 'connector.class')) {
       return asWorker(source, bytes);
     }
-    const doubts: string[] = [];
-    const requests = await parseConnectors(source, bytes, (doubt) => doubts.push(doubt));
-    const connectors = requests.map(({ name, config }) => ({ name, source, config, doubts, storedOffsets: null }));
+    const warnings: string[] = [];
+    const requests = await parseConnectors(source, bytes, (warning) => warnings.push(warning));
+    const connectors = requests.map(({ name, config }) => ({ name, source, config, warnings, storedOffsets: null }));
     return { kind: 'connectors', connectors };
   });
 }

@@ -1,17 +1,17 @@
 import { readFile } from 'node:fs/promises';
 import { basename, extname } from 'node:path';
-import { type Config, ConnectError, ConnectError, messageOf } from '../../api/index.js';
+import { type Config, messageOf } from '../../api/index.js';
 import { foldKey } from '../../config/key-index.js';
-import { parseProperties } from '../../java/index.js';
-import { propertiesDoubts, quoteDoubts } from '../../java/properties.js';
+import { COMMENT_LINE, parseProperties, quoteWarnings, syntaxWarnings } from '../../java/properties.js';
 import type { CreateRequest } from '../../rest/bodies.js';
-import { asConfig, asCreateRequest, asObject, type CreateRequest, readJson } from '../../rest/bodies.js';
+import { asConfig, asCreateRequest, asObject, readJson } from '../../rest/bodies.js';
 import { isJsonObject, type JsonObject } from '../../storage/json.js';
-import { decodeConfig } from '../../support/text-file.js';
+import { commonError } from '../../support/error-codes.js';
+import { decodeText } from '../../support/text-file.js';
 import { printable } from '../terminal/output.js';
 import { configFromVariablesFile } from './container-variables.js';
 
-/** Hears of what is read as the JVM reads it, but may have been meant otherwise. */
+/** Receives warnings about text that is valid, but may not mean what its author intended. */
 export type Warn = (message: string) => void;
 
 const WORKER_KEYS = ['bootstrap.servers', 'group.id', 'config.storage.topic', 'offset.storage.file.filename'];
@@ -25,11 +25,14 @@ export async function parseFile<T>(path: string, parse: (bytes: Buffer) => T | P
     return await parse(await readFile(path));
   } catch (error) {
     const missing = (error as NodeJS.ErrnoException).code === 'ENOENT';
-    throw new ConnectError(`Cannot read ${path}: ${missing ? 'there is no such file' : messageOf(error)}`);
+    throw commonError(
+      'UNREADABLE_FILE',
+      `Cannot read ${path}: ${missing ? 'there is no such file' : messageOf(error)}`,
+    );
   }
 }
 
-const textOf = (bytes: Buffer): string => decodeConfig(bytes, { orLatin1: true });
+const textOf = (bytes: Buffer): string => decodeText(bytes, COMMENT_LINE);
 
 export function formatOf(path: string, bytes: Buffer): 'JSON' | 'YAML' | 'properties' {
   if (/\.ya?ml$/i.test(path)) return 'YAML';
@@ -42,7 +45,7 @@ export function hasKey(config: Config, ...wanted: string[]): boolean {
 
 function propertiesOf(bytes: Buffer, warn: Warn): Config {
   const properties = parseProperties(bytes);
-  for (const doubt of propertiesDoubts(textOf(bytes))) warn(doubt);
+  for (const warning of syntaxWarnings(textOf(bytes))) warn(warning);
   return properties;
 }
 
@@ -58,13 +61,13 @@ export function parseWorker(bytes: Buffer, warn: Warn): Config | null {
 export function readWorkerFile(path: string, warn = warnOnTerminal(path)): Promise<Config> {
   return parseFile(path, (bytes) => {
     if (formatOf(path, bytes) === 'JSON') {
-      throw new ConnectError("it is JSON, but a worker's settings are a properties file.");
+      throw commonError('UNREADABLE_FILE', "it is JSON, but a worker's settings are a properties file.");
     }
     return parseWorker(bytes, warn) ?? propertiesOf(bytes, warn);
   });
 }
 
-/** The body of a POST or of a GET's reply, or a flat map. */
+/** Takes the body of `POST /connectors`, the reply of `GET /connectors/NAME`, or a flat map of settings. */
 function asConnector(path: string, content: JsonObject): CreateRequest {
   const { tasks: _tasks, type: _type, ...body } = content;
   const wrapped = Object.keys(content).some((key) => foldKey(key) === 'config' && isJsonObject(content[key]));
@@ -74,16 +77,16 @@ function asConnector(path: string, content: JsonObject): CreateRequest {
   return { ...request, name, config: sameName ? { ...request.config, name } : request.config };
 }
 
-/** Only YAML can hold more than one. */
+/** Only a YAML file can hold more than one connector. */
 export async function parseConnectors(path: string, bytes: Buffer, warn: Warn): Promise<CreateRequest[]> {
   const format = formatOf(path, bytes);
   if (format === 'JSON') return [asConnector(path, asObject(readJson(bytes), 'A connector'))];
   if (format === 'YAML') {
     const { connectorsInYaml } = await import('./connector-yaml.js');
-    return connectorsInYaml(decodeConfig(bytes), warn).map((content) => asConnector(path, content));
+    return connectorsInYaml(decodeText(bytes), warn).map((content) => asConnector(path, content));
   }
   const properties = propertiesOf(bytes, warn);
-  for (const doubt of quoteDoubts(properties)) warn(doubt);
+  for (const warning of quoteWarnings(properties)) warn(warning);
   return [asConnector(path, properties)];
 }
 
@@ -94,6 +97,7 @@ export function readConnectorFile(path: string, warn = warnOnTerminal(path)): Pr
 export async function readConnectors(paths: readonly string[]): Promise<CreateRequest[]> {
   const connectors = (await Promise.all(paths.map((path) => readConnectorFile(path)))).flat();
   const twice = connectors.find(({ name }, index) => connectors.findIndex((other) => other.name === name) < index);
-  if (twice) throw new ConnectError(`Two connectors are named ${twice.name}. Give each a name of its own.`);
+  if (twice)
+    throw commonError('INVALID_SETTING', `Two connectors are named ${twice.name}. Give each a name of its own.`);
   return connectors;
 }

@@ -1,6 +1,6 @@
 import { type Document, parseAllDocuments } from 'yaml';
-import { ConnectError } from '../../api/index.js';
 import { isJsonObject, type JsonObject } from '../../storage/json.js';
+import { commonError } from '../../support/error-codes.js';
 
 interface StrimziConnector {
   readonly metadata?: { readonly name?: string };
@@ -32,14 +32,18 @@ function contentOf(document: Document, lines: readonly string[]): unknown {
   const [problem] = [...document.errors, ...document.warnings];
   if (problem) {
     const { line = 1, col = 1 } = problem.linePos?.[0] ?? {};
-    throw new ConnectError(
+    throw commonError(
+      'UNREADABLE_FILE',
       `the YAML is malformed at line ${line}, column ${col} (${causeOf(problem.code, lines[line - 1])})`,
     );
   }
   try {
     return document.toJS();
   } catch {
-    throw new ConnectError('the YAML has an alias that cannot be resolved. Put a value that starts with * in quotes.');
+    throw commonError(
+      'UNREADABLE_FILE',
+      'the YAML has an alias that cannot be resolved. Put a value that starts with * in quotes.',
+    );
   }
 }
 
@@ -51,13 +55,16 @@ export function connectorsInYaml(text: string, warn: (message: string) => void):
   const contents = documents.map((document) => contentOf(document, lines));
   const connectors = contents.flatMap((content): JsonObject[] => {
     if (!content) return [];
-    if (!isJsonObject(content)) throw new ConnectError('a connector must be a map of settings');
+    if (!isJsonObject(content)) throw commonError('UNREADABLE_FILE', 'a connector must be a map of settings');
     if (String(content.kind).toLowerCase() === 'kafkaconnector') return [fromStrimzi(content)];
     if (content.kind === undefined || content.apiVersion === undefined) return [content];
     warn(`A resource of kind ${content.kind} is passed over, since it is not a KafkaConnector.`);
     return [];
   });
   if (connectors.length === 0)
-    throw new ConnectError("it holds neither a connector's settings nor a resource of kind KafkaConnector");
+    throw commonError(
+      'UNREADABLE_FILE',
+      "it holds neither a connector's settings nor a resource of kind KafkaConnector",
+    );
   return connectors;
 }

@@ -1,11 +1,12 @@
-import { type Config, ConnectError } from '../../api/index.js';
-import { parseProperties } from '../../java/index.js';
+import type { Config } from '../../api/index.js';
+import { parsePropertiesText } from '../../java/properties.js';
+import { commonError } from '../../support/error-codes.js';
 
 type Variables = Readonly<Record<string, string | undefined>>;
 
 const JSON_CONVERTER = 'org.apache.kafka.connect.json.JsonConverter';
 
-/** Debezium's image reads these without a prefix, and they win over their `CONNECT_` twins. */
+/** Debezium's image reads these without a prefix, and they win over their `CONNECT_` namesakes. */
 const DEBEZIUM_VARIABLES: Config = {
   BOOTSTRAP_SERVERS: 'bootstrap.servers',
   GROUP_ID: 'group.id',
@@ -39,9 +40,12 @@ const SEPARATORS: Config = { ___: '-', __: '_', _: '.' };
 /** Both images paste values into a properties file, so backslashes are escapes, and compose files rely on it. */
 function asPropertyValue(name: string, text: string): string {
   try {
-    return parseProperties(Buffer.from(`value=${text}`)).value ?? '';
+    return parsePropertiesText(`value=${text}`).value ?? '';
   } catch {
-    throw new ConnectError(`${name} has a \\u without four hex digits after it. Write \\\\ for a backslash.`);
+    throw commonError(
+      'INVALID_SETTING',
+      `${name} has a \\u without four hex digits after it. Write \\\\ for a backslash.`,
+    );
   }
 }
 
@@ -91,7 +95,8 @@ export function configFromVariablesFile(text: string): Config {
   const forCompose = configOf((bare) => bare.replace(/\s#.*/, ''));
   const disputed = Object.keys(forDocker).find((key) => forDocker[key] !== forCompose[key]);
   if (disputed === undefined) return forDocker;
-  throw new ConnectError(
+  throw commonError(
+    'UNREADABLE_FILE',
     `the value of ${disputed} has a #, which starts a comment for Compose and not for Docker. ` +
       'Put the comment on a line of its own, or the value in quotes.',
   );

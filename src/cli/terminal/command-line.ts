@@ -1,8 +1,13 @@
 import { type ParseArgsConfig, parseArgs } from 'node:util';
 import { ConnectError, messageOf } from '../../api/index.js';
+import { cliError } from './error-codes.js';
 
 /** A command line that makes no sense. */
-export class UsageError extends ConnectError {}
+export class UsageError extends ConnectError {
+  constructor(message: string) {
+    super(message, cliError.codes.USAGE);
+  }
+}
 
 export function parseCommandLine<Options extends NonNullable<ParseArgsConfig['options']>>(
   args: readonly string[],

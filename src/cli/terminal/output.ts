@@ -6,6 +6,11 @@ export function printable(text: string): string {
   return text.replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, escaped);
 }
 
+/** Later lines of the message are indented, so that none of them can pass for a message of its own. */
+export function printError(message: string): void {
+  process.stderr.write(`${message.split('\n').map(printable).join('\n  ')}\n`);
+}
+
 const BAR_WIDTH = 24;
 const BYTE_UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
 

@@ -2,7 +2,7 @@ import { createHash, createHmac, randomBytes, timingSafeEqual } from 'node:crypt
 import { ConnectError } from '../../api/index.js';
 import { RequestError } from '../../cluster/errors.js';
 import type { WorkerSettings } from '../../config/worker-settings.js';
-import { parseProperties } from '../../java/index.js';
+import { parseProperties } from '../../java/properties.js';
 import { JAAS_FILE_PROPERTY, moduleOfJaasFile, readSecurityFile } from '../../kafka/index.js';
 import { SerialQueue } from '../../support/waiting.js';
 

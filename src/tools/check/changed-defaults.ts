@@ -1,8 +1,7 @@
 // The JVM's converters, transforms and JDBC sink write a column's default in place of NULL, and Penstock's do not.
 import { type ChangedDefault, type Config, type PluginKind, splitList } from '../../api/index.js';
 import { CONVERTER_ROLES, converterIn } from '../../config/converter-choice.js';
-import { catalog as builtIn } from '../../worker/catalog.js';
-import { defaultFinding, type Finding, type Purpose } from './findings.js';
+import { type CheckContext, defaultFinding, type Finding } from './findings.js';
 
 /** Each key that decides it, with its value on either side. */
 const NULL_KEYS = [
@@ -32,14 +31,14 @@ function transformsIn(config: Config): PluginUse[] {
   });
 }
 
-async function changesOf(uses: readonly PluginUse[], config: Config, purpose: Purpose): Promise<ChangedDefault[]> {
-  const goesBack = purpose.direction === 'hand-back';
+async function changesOf(uses: readonly PluginUse[], config: Config, context: CheckContext): Promise<ChangedDefault[]> {
+  const goesBack = context.direction === 'hand-back';
   const message = goesBack
     ? "The JVM replaces NULL with the column's default."
     : "NULL stays NULL, instead of becoming the column's default.";
   const changes: ChangedDefault[] = [];
   for (const { kind, className, prefix } of uses) {
-    const plugin = builtIn.find(kind, className);
+    const plugin = context.builtIn.find(kind, className);
     const declared = (await plugin?.load())?.settings.declarations ?? {};
     const jvmLacksKey = goesBack && plugin?.className === AIVEN_SINK;
     for (const { key, jvm, penstock } of NULL_KEYS) {
@@ -54,18 +53,18 @@ async function changesOf(uses: readonly PluginUse[], config: Config, purpose: Pu
   return changes;
 }
 
-export async function workerDefaults(config: Config, purpose: Purpose): Promise<Finding[]> {
-  return (await changesOf(convertersIn(config), config, purpose)).map(defaultFinding);
+export async function workerDefaults(config: Config, context: CheckContext): Promise<Finding[]> {
+  return (await changesOf(convertersIn(config), config, context)).map(defaultFinding);
 }
 
 /** `worker` is empty if no worker's file was named. */
-export async function pluginDefaults(config: Config, worker: Config, purpose: Purpose): Promise<Finding[]> {
+export async function pluginDefaults(config: Config, worker: Config, context: CheckContext): Promise<Finding[]> {
   const converters = convertersIn(config);
   const sink: PluginUse = { kind: 'sink', className: config['connector.class'] ?? '', prefix: '' };
-  const own = await changesOf([sink, ...transformsIn(config), ...converters], config, purpose);
+  const own = await changesOf([sink, ...transformsIn(config), ...converters], config, context);
   const inherited = convertersIn(worker).filter(({ prefix }) => !converters.some((use) => use.prefix === prefix));
   // A connector's keys for a converter count only if it also names the class, so it is given no line to set.
-  const workers = (await changesOf(inherited, worker, purpose)).map(({ key, value, message }) => ({
+  const workers = (await changesOf(inherited, worker, context)).map(({ key, value, message }) => ({
     key,
     value: null,
     message: `${message} This is the worker's converter, so it takes ${value} in the worker's file to prevent that.`,
@@ -74,7 +73,7 @@ export async function pluginDefaults(config: Config, worker: Config, purpose: Pu
 }
 
 /** What can still be said of inherited converters when no worker's file was named. */
-export function unknownConverterDefaults({ direction }: Purpose): string {
+export function unknownConverterDefaults({ direction }: CheckContext): string {
   const [json, avro] = NULL_KEYS.map(
     ({ key, jvm, penstock }) => `${key}=${direction === 'hand-back' ? penstock : jvm}`,
   );

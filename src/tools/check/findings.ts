@@ -1,4 +1,4 @@
-import type { ChangedDefault, Config, Config, ConfigProblem, ConfigProblem } from '../../api/index.js';
+import type { ChangedDefault, Config, ConfigProblem } from '../../api/index.js';
 import { hasPlaceholder } from '../../config/placeholders.js';
 import type { PluginCatalog } from '../../config/plugin-catalog.js';
 
@@ -14,7 +14,7 @@ export interface Finding {
   readonly value?: string | null;
 }
 
-export interface Result {
+export interface CheckResult {
   readonly kind: 'worker' | 'connector' | 'cluster' | 'file';
   readonly name: string;
   /** The file or cluster that it came from. */
@@ -23,16 +23,19 @@ export interface Result {
 }
 
 /** What the configs are checked for. `files` asks only whether Penstock can run them. */
-export interface Purpose {
+export interface CheckContext {
   readonly direction: 'takeover' | 'hand-back' | 'files';
   /** The plugins that Penstock would have. */
   readonly catalog: PluginCatalog;
+  /** Those of them that ship with Penstock, and so have a counterpart on the JVM. */
+  readonly builtIn: PluginCatalog;
   /** The class names that a JVM worker has, if one was named. */
   readonly jvmPlugins: ReadonlySet<string> | null;
 }
 
 const HIDDEN = '[hidden]';
-const SECRET_KEY = /password|passwd|secret|token|jaas|credential|user\.info|(?:keystore|private|api|access)[._]?key/i;
+const SECRET_KEY =
+  /password|passwd|secret|token|jaas|credential|user\.info|(?:keystore|private|api|credentials)[._]?key/i;
 const SECRETS_IN_TEXT = [
   /(:\/\/[^\s/:@]*:)\S+(?=@)/g,
   /((?:password|passwd|pwd|secret|token)\w*=)(?:"[^"]*"|'[^']*'|[^\s&;]+)/gi,
@@ -58,11 +61,12 @@ export function defaultFinding({ key, value, message }: ChangedDefault): Finding
   return { ...finding('default', message, key), value };
 }
 
-export function difference({ direction }: Purpose, message: string, key: string | null = null): Finding {
+/** A way in which the two kinds of worker would treat the config differently. */
+export function difference({ direction }: CheckContext, message: string, key: string | null = null): Finding {
   return finding(direction === 'files' ? 'note' : 'risk', message, key);
 }
 
-/** Too long to repeat for each connector. */
+/** The list of installed plugins is too long to repeat for each connector. */
 const INSTALLED_PLUGINS = / It has: [\w.$, ]+$/;
 
 /** A check reads no secret, so it cannot judge a value that a config provider gives. */

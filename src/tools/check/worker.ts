@@ -1,31 +1,39 @@
 import { type Config, type ConfigProblem, invalidValue, messageOf, splitList } from '../../api/index.js';
-import type { WorkerFile } from '../../cli/files/checked-files.js';
 import type { Environment } from '../../config/environment.js';
 import { Inspection } from '../../config/inspection.js';
 import { workerSettings } from '../../config/worker-settings.js';
-import { workerProblems, workerWarnings } from '../../worker/worker-config.js';
 import { workerDefaults } from './changed-defaults.js';
-import { difference, type Finding, finding, type Purpose, problemFindings, withoutKeys } from './findings.js';
+import { type CheckContext, difference, type Finding, finding, problemFindings, withoutKeys } from './findings.js';
 import { ownKeyDifferences, pluginDifferences } from './jvm-differences.js';
 
-/** Fills the gaps that a worker's own problems leave, so that its connectors can still be checked. Never connected to. */
+export interface WorkerFile {
+  readonly source: string;
+  readonly config: Config;
+  /** What a worker would refuse to start with. */
+  readonly problems: readonly ConfigProblem[];
+  readonly warnings: readonly string[];
+  /** The keys that the JVM misreads, because it takes the file for Latin-1. */
+  readonly garbledOnJvm: readonly string[];
+}
+
+/** Replaces required settings that are missing or wrong, so that connectors can still be checked. Nothing connects to it. */
 const REQUIRED: Config = {
   'bootstrap.servers': 'localhost:9092',
   'key.converter': 'JsonConverter',
   'value.converter': 'JsonConverter',
 };
 
-function environmentOf(given: Config, { catalog }: Purpose): Environment {
+function environmentOf(given: Config, { catalog }: CheckContext): Environment {
   const config = { ...REQUIRED, ...given };
   return { catalog, config, settings: workerSettings.read(config) };
 }
 
-/** Stands in where no worker file is given, and allows all that some worker would. */
-export function anyWorker(purpose: Purpose): Environment {
-  return environmentOf({ 'exactly.once.source.support': 'enabled' }, purpose);
+/** Used when no worker file is given. It accepts whatever any worker could accept. */
+export function anyWorker(context: CheckContext): Environment {
+  return environmentOf({ 'exactly.once.source.support': 'enabled' }, context);
 }
 
-function providerProblems(config: Config, { catalog }: Purpose): ConfigProblem[] {
+function providerProblems(config: Config, { catalog }: CheckContext): ConfigProblem[] {
   return splitList(config['config.providers'] ?? '').flatMap((name) => {
     const key = `config.providers.${name}.class`;
     try {
@@ -37,24 +45,23 @@ function providerProblems(config: Config, { catalog }: Purpose): ConfigProblem[]
   });
 }
 
-export async function checkWorker(
-  { config, doubts, garbledOnJvm }: WorkerFile,
-  purpose: Purpose,
+export async function checkWorkerFile(
+  { config, problems: startupProblems, warnings, garbledOnJvm }: WorkerFile,
+  context: CheckContext,
 ): Promise<{ findings: Finding[]; environment: Environment }> {
-  const mode = 'offset.storage.file.filename' in config && !('group.id' in config) ? 'standalone' : 'distributed';
-  const own = [...workerProblems(config, mode), ...providerProblems(config, purpose)];
-  const inherited = (await Inspection.ofWorker(environmentOf(withoutKeys(config, own), purpose))).problems;
+  const own = [...startupProblems, ...providerProblems(config, context)];
+  const inherited = (await Inspection.ofWorker(environmentOf(withoutKeys(config, own), context))).problems;
   const problems = [...own, ...inherited];
   const garbled = 'The JVM reads this file as Latin-1, and so misreads';
   return {
-    environment: environmentOf(withoutKeys(config, problems), purpose),
+    environment: environmentOf(withoutKeys(config, problems), context),
     findings: [
       ...problemFindings(problems, config),
-      ...ownKeyDifferences(config, purpose),
-      ...garbledOnJvm.map((key) => difference(purpose, `${garbled} ${key}. Save it as ASCII, with \\u escapes.`, key)),
-      ...pluginDifferences(config, purpose),
-      ...[...doubts, ...workerWarnings(config, mode)].map((warning) => finding('note', warning)),
-      ...(await workerDefaults(config, purpose)),
+      ...ownKeyDifferences(config, context),
+      ...garbledOnJvm.map((key) => difference(context, `${garbled} ${key}. Save it as ASCII, with \\u escapes.`, key)),
+      ...pluginDifferences(config, context),
+      ...warnings.map((warning) => finding('note', warning)),
+      ...(await workerDefaults(config, context)),
     ],
   };
 }

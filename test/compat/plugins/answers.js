@@ -1,6 +1,7 @@
 import { ConnectError } from 'penstock/api';
 import { plugins as converters } from '#src/converters/manifest.js';
-import { formatJavaNumber, JavaDateFormat, javaHashMapOrder, javaPattern, parseProperties } from '#src/java/index.js';
+import { formatJavaNumber, JavaDateFormat, javaHashMapOrder, javaPattern } from '#src/java/index.js';
+import { parseProperties } from '#src/java/properties.js';
 import { plugins as transforms } from '#src/transforms/manifest.js';
 import { bytesOf, json, textOf } from '../../converters/plugin.js';
 import { create } from '../../transforms/plugin.js';

@@ -1,14 +1,15 @@
 import { type IncomingMessage, request as overHttp } from 'node:http';
 import { request as overHttps } from 'node:https';
 import type { ConnectionOptions } from 'node:tls';
-import { ConnectError, messageOf } from '../../api/index.js';
+import { messageOf } from '../../api/index.js';
 import { readSecurityFile } from '../../kafka/security/files.js';
 import type { StoreContents } from '../../kafka/security/jks.js';
 import { identityIn, readStore } from '../../kafka/security/stores.js';
+import { commonError } from '../../support/error-codes.js';
 import { UsageError } from '../terminal/command-line.js';
 
 /** How a command proves itself to a worker, and which workers it trusts. */
-export interface Access {
+export interface Credentials {
   readonly authorization?: string;
   /** How to give a login, for when the worker refuses. */
   readonly loginHint: string;
@@ -33,7 +34,7 @@ function using<T>(variable: string, read: () => T): T {
   try {
     return read();
   } catch (error) {
-    throw new ConnectError(`Cannot use ${variable}: ${messageOf(error).replace(/\.$/, '')}.`);
+    throw commonError('UNREADABLE_FILE', `Cannot use ${variable}: ${messageOf(error).replace(/\.$/, '')}.`);
   }
 }
 
@@ -45,7 +46,8 @@ function tlsFrom(env: NodeJS.ProcessEnv): ConnectionOptions {
     return [using(variable, () => readStore(bytes, env[passwordVariable] || null, null))];
   };
   const [trust] = open('PENSTOCK_CA', 'PENSTOCK_CA_PASSWORD');
-  if (trust?.certificates.length === 0) throw new ConnectError('Cannot use PENSTOCK_CA: it holds no certificate.');
+  if (trust?.certificates.length === 0)
+    throw commonError('UNREADABLE_FILE', 'Cannot use PENSTOCK_CA: it holds no certificate.');
   const own = ['PENSTOCK_CERT', 'PENSTOCK_KEY'].flatMap((variable) => open(variable, 'PENSTOCK_KEY_PASSWORD'));
   const joined = { keys: own.flatMap(({ keys }) => keys), certificates: own.flatMap((one) => one.certificates) };
   return {
@@ -55,7 +57,7 @@ function tlsFrom(env: NodeJS.ProcessEnv): ConnectionOptions {
 }
 
 /** `fallback` gives the stores where the environment names none. */
-export function accessFrom(env: NodeJS.ProcessEnv, fallback?: () => ConnectionOptions): Access {
+export function credentialsFrom(env: NodeJS.ProcessEnv, fallback?: () => ConnectionOptions): Credentials {
   let tls: ConnectionOptions | undefined;
   const read = fallback && !env.PENSTOCK_CA && !env.PENSTOCK_CERT ? fallback : () => tlsFrom(env);
   const loginHint = 'Set PENSTOCK_USER and PENSTOCK_PASSWORD, or PENSTOCK_TOKEN';
@@ -63,19 +65,19 @@ export function accessFrom(env: NodeJS.ProcessEnv, fallback?: () => ConnectionOp
 }
 
 /** For a second cluster, which must not be sent the first one's password. */
-export function loginlessAccess(env: NodeJS.ProcessEnv): Access {
-  return { tls: accessFrom(env).tls, loginHint: 'Give a login as http://user:password@host:port' };
+export function tlsOnlyCredentials(env: NodeJS.ProcessEnv): Credentials {
+  return { tls: credentialsFrom(env).tls, loginHint: 'Give a login as http://user:password@host:port' };
 }
 
-/** No redirect is followed, so the credentials go nowhere else. A login in the URL wins over that of `access`. */
-export function send(url: URL, { method, body, signal }: Exchange, access: Access): Promise<IncomingMessage> {
+/** No redirect is followed, so the credentials go nowhere else. A login in the URL takes precedence. */
+export function send(url: URL, { method, body, signal }: Exchange, credentials: Credentials): Promise<IncomingMessage> {
   const headers = {
     accept: 'application/json',
-    ...(access.authorization && !url.username && { authorization: access.authorization }),
+    ...(credentials.authorization && !url.username && { authorization: credentials.authorization }),
     ...(body && { 'content-type': 'application/json' }),
   };
   const isHttps = url.protocol === 'https:';
-  const options = { ...(isHttps && access.tls()), method, headers, signal, agent: false };
+  const options = { ...(isHttps && credentials.tls()), method, headers, signal, agent: false };
   return new Promise((resolve, reject) => {
     (isHttps ? overHttps : overHttp)(url, options, resolve).on('error', reject).end(body);
   });
