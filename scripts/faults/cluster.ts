@@ -1,6 +1,6 @@
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { FAILPOINTS } from '../../src/runtime/failpoints.js';
+import type { FAILPOINTS } from '../../src/runtime/source/failpoints.js';
 import { postgresSource } from '../stack/connectors.js';
 import { type Properties, request, startPenstock, type Worker, workerProperties } from '../stack/index.js';
 import { History } from './history.js';

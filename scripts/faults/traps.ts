@@ -1,6 +1,6 @@
 import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Failpoint, Trap } from '../../src/runtime/failpoints.js';
+import type { Failpoint, Trap } from '../../src/runtime/source/failpoints.js';
 import { tempDirectory } from '../stack/index.js';
 
 /** Sets off the failpoints of the workers that were started with `env`. */

@@ -1,7 +1,7 @@
-import { type Config, type Holding, type Logger, messageOf, type Report } from '../api/index.js';
-import type { PluginCatalog } from '../config/plugin-catalog.js';
-import { isExactlyOnce, ownOffsetsTopic } from '../config/storage-topics.js';
-import type { DistributedSettings, WorkerSettings } from '../config/worker-settings.js';
+import { type Config, type Holding, type Logger, type Metric, messageOf, type TaskReport } from '../api/index.js';
+import type { PluginCatalog } from '../config/plugins/plugin-catalog.js';
+import { isExactlyOnce, ownOffsetsTopic } from '../config/effective/storage-topics.js';
+import type { DistributedSettings, WorkerSettings } from '../config/settings/worker-settings.js';
 import type { KafkaClient } from '../kafka/index.js';
 import type { ConnectorHost } from '../runtime/threads/connector-host.js';
 import type { PluginRuntime } from '../runtime/threads/plugin-runtime.js';
@@ -22,6 +22,7 @@ import { TaskJob } from './jobs/task-job.js';
 import { Leadership } from './leadership.js';
 import { MixedGroup } from './mixed-group.js';
 import { OffsetAdmin } from './offset-admin.js';
+import { type PeerClient, workerIdOf } from './peer-client.js';
 
 const KEY_CHECK_INTERVAL_MS = 60_000;
 const LAST_STATUS_TIMEOUT_MS = 2000;
@@ -41,6 +42,7 @@ export interface HerderOptions {
   readonly logging: Logging;
   /** Where other workers reach this one. */
   readonly url: URL;
+  readonly peers: PeerClient;
   /** Null for a standalone worker. */
   readonly group: { readonly client: KafkaClient; readonly settings: DistributedSettings } | null;
   onFailure(error: Error): void;
@@ -50,6 +52,7 @@ export interface HerderOptions {
 export class Herder {
   readonly stores: Stores;
   readonly host: ConnectorHost;
+  readonly peers: PeerClient;
   readonly coordination: Coordination;
   readonly leadership: Leadership;
   readonly fencing: Fencing;
@@ -62,12 +65,12 @@ export class Herder {
   private lastLedGeneration = -1;
   private keyTimer: NodeJS.Timeout | undefined;
 
-  constructor({ stores, runtime, catalog, config, settings, logging, url, group, onFailure }: HerderOptions) {
+  constructor({ stores, runtime, catalog, config, settings, logging, url, peers, group, onFailure }: HerderOptions) {
     const { configs, offsets, statuses } = stores;
     const log = logging.logger('penstock.cluster');
     const host = runtime.connectors;
     const onLed = (view: GroupView, signal: AbortSignal): Promise<void> => this.doLeaderDuties(view, signal);
-    const mixedGroup = new MixedGroup({ configs, catalog, host, log, signal: this.stopped.signal });
+    const mixedGroup = new MixedGroup({ configs, catalog, host, peers, log, signal: this.stopped.signal });
     const onSettled = ({ peerUrls }: GroupView): void => {
       mixedGroup.review(peerUrls);
       const inheritable = peerUrls.length > 0 ? [...configs.connectors.values()] : [];
@@ -79,7 +82,7 @@ export class Herder {
       ? new GroupMember({ ...group, configs, url: url.href, log, onLed, onSettled, onDropped, onFailure })
       : new SoloCoordination(configs, url.href);
     if (coordination instanceof GroupMember) statuses.on('unassigned', () => coordination.expectRebalance());
-    const leadership = new Leadership(configs, coordination, group && new Signatures(configs, group.settings));
+    const leadership = new Leadership(configs, coordination, peers, group && new Signatures(configs, group.settings));
     const fencing = new Fencing(configs, leadership, host);
     const supervisor = new Supervisor({
       configs,
@@ -89,7 +92,7 @@ export class Herder {
       log,
       settings,
       pool: runtime.tasks,
-      workerId: `${url.hostname}:${url.port || (url.protocol === 'https:' ? 443 : 80)}`,
+      workerId: workerIdOf(url),
       trackTopics: settings['topic.tracking.enable'],
       generation: () => coordination.generation,
       checkLease: () => coordination.checkLease(),
@@ -105,6 +108,7 @@ export class Herder {
 
     this.stores = stores;
     this.host = host;
+    this.peers = peers;
     this.runtime = runtime;
     this.log = log;
     this.coordination = coordination;
@@ -131,9 +135,13 @@ export class Herder {
   }
 
   /** Null unless the task is running on this worker. */
-  async taskReport(id: TaskId): Promise<Report | null> {
+  async taskReport(id: TaskId): Promise<TaskReport | null> {
     const job = this.supervisor.find(jobId(id));
     return job instanceof TaskJob ? job.taskReport() : null;
+  }
+
+  taskMetrics(id: TaskId): Promise<readonly Metric[]> {
+    return this.runtime.tasks.metrics(id);
   }
 
   /** The connector instances and tasks of this worker, and how often each has been restarted by itself. */

@@ -1,7 +1,7 @@
 import { RequestError } from '../cluster/errors.js';
 import type { Herder } from '../cluster/herder.js';
-import type { PluginCatalog } from '../config/plugin-catalog.js';
-import type { WorkerSettings } from '../config/worker-settings.js';
+import type { PluginCatalog } from '../config/plugins/plugin-catalog.js';
+import type { WorkerSettings } from '../config/settings/worker-settings.js';
 import type { TaskId } from '../storage/task-id.js';
 import type { Logging } from '../support/logging.js';
 
@@ -56,6 +56,12 @@ export const ok = (body: unknown): Reply => ({ status: 200, body });
 export function flag({ query }: Call, name: string, fallback = false): boolean {
   const value = query.get(name);
   return value === null ? fallback : value.toLowerCase() === 'true';
+}
+
+/** The header that passes the caller's login on to another worker. */
+export function loginHeader({ header }: Call): Record<string, string> {
+  const authorization = header('authorization');
+  return authorization === undefined ? {} : { authorization };
 }
 
 export function taskOf({ param }: Call): TaskId {

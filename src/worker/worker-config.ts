@@ -1,10 +1,11 @@
 import { closest, distance } from 'fastest-levenshtein';
-import { type Config, ConfigError, type ConfigProblem, invalidValue, type SettingsDefinition } from '../api/index.js';
-import { foldKey } from '../config/key-index.js';
-import { visibleKey } from '../config/misspelled-keys.js';
-import { loadProviders, Secrets } from '../config/placeholders.js';
-import type { PluginCatalog } from '../config/plugin-catalog.js';
-import { distributedSettings, standaloneSettings, workerSettings } from '../config/worker-settings.js';
+import { type Config, ConfigError, type ConfigProblem, type SettingsDefinition } from '../api/index.js';
+import { invalidValue } from '../api/settings.js';
+import { foldKey } from '../config/validation/key-index.js';
+import { visibleKey } from '../config/validation/misspelled-keys.js';
+import { loadProviders, Secrets } from '../config/plugins/placeholders.js';
+import type { PluginCatalog } from '../config/plugins/plugin-catalog.js';
+import { distributedSettings, standaloneSettings, workerSettings } from '../config/settings/worker-settings.js';
 import { quoteWarnings } from '../java/properties.js';
 import { clientSettings } from '../kafka/index.js';
 import { restProblems } from '../rest/security/config.js';

@@ -2,19 +2,20 @@ import { once, setMaxListeners } from 'node:events';
 import { type Config, ConnectError, type Logger, messageOf, sleep, withPrefix } from '../api/index.js';
 import { RequestError } from '../cluster/errors.js';
 import { Herder } from '../cluster/herder.js';
-import type { PluginCatalog } from '../config/plugin-catalog.js';
-import { checkWorker } from '../config/worker-check.js';
-import { distributedSettings, workerSettings } from '../config/worker-settings.js';
+import { PeerClient } from '../cluster/peer-client.js';
+import type { PluginCatalog } from '../config/plugins/plugin-catalog.js';
+import { checkWorker } from '../config/validation/inspection.js';
+import { distributedSettings, workerSettings } from '../config/settings/worker-settings.js';
 import { Admin, adoptKeytab, clientSettings, KafkaClient, KafkaError } from '../kafka/index.js';
 import { createApp } from '../rest/app.js';
 import type { CreateRequest } from '../rest/bodies.js';
 import { Listeners } from '../rest/listeners.js';
-import { wantsLogin } from '../rest/security/config.js';
+import { httpsOf, wantsLogin } from '../rest/security/config.js';
 import { PluginRuntime } from '../runtime/threads/plugin-runtime.js';
 import type { Logging } from '../support/logging.js';
 import { VERSION } from '../support/versions.js';
 import { withTimeout } from '../support/waiting.js';
-import { hasExternalPlugins } from './installed-plugins.js';
+import { hasExternalPlugins } from './catalog.js';
 import { standaloneStores, topicStores } from './stores.js';
 import type { WorkerMode } from './worker-config.js';
 
@@ -109,7 +110,10 @@ export async function runUntilStopped({
   const entry = new URL('./plugin-thread-entry.js', import.meta.url);
   const runtime = new PluginRuntime({ entry, config, settings, offsets: stores.offsets, logging });
   const url = listeners.advertisedUrl;
-  const herder = new Herder({ stores, runtime, catalog, config, settings, logging, url, group, onFailure });
+  const peers = new PeerClient(async () =>
+    (await import('../rest/security/https.js')).peerTls(httpsOf(config, 'listeners')),
+  );
+  const herder = new Herder({ stores, runtime, catalog, config, settings, logging, url, peers, group, onFailure });
 
   const start = async (): Promise<string> => {
     const reaching = reachKafka(client, settings['default.api.timeout.ms'], log, signal);

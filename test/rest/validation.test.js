@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { overridePolicyProblems } from '#src/config/client-configs.js';
-import { workerSettings } from '#src/config/worker-settings.js';
+import { overridePolicyProblems } from '#src/config/effective/client-configs.js';
+import { workerSettings } from '#src/config/settings/worker-settings.js';
 import { catalog } from '#src/worker/catalog.js';
 import { createDatabase } from '../support/servers.js';
 import { awaitRecords, readTopic } from '../support/topics.js';

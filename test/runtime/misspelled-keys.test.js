@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { Inspection } from '#src/config/inspection.js';
-import { misspelledKeys } from '#src/config/misspelled-keys.js';
+import { ConfigInspection } from '#src/config/validation/inspection.js';
+import { misspelledKeys } from '#src/config/validation/misspelled-keys.js';
 import { anyWorker } from '#src/tools/check/worker.js';
 import { catalog } from '#src/worker/catalog.js';
 
@@ -18,7 +18,7 @@ const POSTGRES = {
 const POLLING = { 'connector.class': 'io.confluent.connect.jdbc.JdbcSourceConnector' };
 const SINK = { 'connector.class': 'io.confluent.connect.jdbc.JdbcSinkConnector' };
 
-const sectionsOf = async (config) => (await Inspection.ofConnector(anyWorker({ catalog }), config)).sections;
+const sectionsOf = async (config) => (await ConfigInspection.ofConnector(anyWorker({ catalog }), config)).sections;
 
 /** Each misspelled key with its suggestion. Every key gets a value of its own. */
 async function found(base, keys) {

@@ -1,9 +1,9 @@
 import type { IncomingMessage } from 'node:http';
 import type { SourceOffset } from '../../api/index.js';
 import { asConfig, asObject, readJson } from '../../rest/bodies.js';
-import { exactNumber, isJsonObject } from '../../storage/json.js';
 import { asOffsetMap } from '../../storage/offset-codec.js';
 import type { CheckedConnector } from '../../tools/check/connector.js';
+import { exactNumber, isJsonObject } from '../../support/json.js';
 import { UsageError } from '../terminal/command-line.js';
 import { cliError } from '../terminal/error-codes.js';
 import { type Credentials, credentialsFrom, failureOf, send } from './credentials.js';

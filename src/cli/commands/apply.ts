@@ -1,8 +1,8 @@
 import type { Config } from '../../api/index.js';
-import type { Validation } from '../../config/descriptions.js';
+import type { ConfigValidation } from '../../config/validation/descriptions.js';
 import type { CreateRequest } from '../../rest/bodies.js';
 import { withoutInlineSecrets } from '../../tools/check/findings.js';
-import type { Preview } from '../../tools/samples/preview.js';
+import type { Preview } from '../../tools/preview/preview.js';
 import { connectorPath, type WorkerApi } from '../client/worker-api.js';
 import { readConnectors } from '../files/config-files.js';
 import { cliError } from '../terminal/error-codes.js';
@@ -41,7 +41,7 @@ async function problemsOf(api: WorkerApi, { name, config }: PlannedChange): Prom
   const className = config['connector.class']?.trim();
   if (!className) return [`${name}: connector.class is missing.`];
   const path = `/connector-plugins/${encodeURIComponent(className)}/config/validate`;
-  const { configs } = await api.json<Validation>('PUT', path, config);
+  const { configs } = await api.json<ConfigValidation>('PUT', path, config);
   return configs.flatMap(({ value }) => value.errors.map((error) => `${name}: ${error}`));
 }
 

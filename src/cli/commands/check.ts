@@ -4,7 +4,7 @@ import { type CheckedConnector, checkConnector } from '../../tools/check/connect
 import { type CheckContext, type CheckResult, finding } from '../../tools/check/findings.js';
 import { checkWorkerFile } from '../../tools/check/worker.js';
 import { catalog as builtIn } from '../../worker/catalog.js';
-import { installPlugins } from '../../worker/installed-plugins.js';
+import { installPlugins } from '../../worker/catalog.js';
 import { ClusterClient, isUrl } from '../client/cluster.js';
 import { tlsOnlyCredentials } from '../client/credentials.js';
 import { readConfigFile } from '../files/checked-files.js';

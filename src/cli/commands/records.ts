@@ -1,5 +1,5 @@
 import { sleep } from '../../api/index.js';
-import type { TailPage } from '../../tools/samples/tail.js';
+import type { TailPage } from '../../tools/tail/tail.js';
 import { connectorPath } from '../client/worker-api.js';
 import { parseFile } from '../files/config-files.js';
 import { UsageError } from '../terminal/command-line.js';

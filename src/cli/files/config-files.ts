@@ -1,11 +1,11 @@
 import { readFile } from 'node:fs/promises';
 import { basename, extname } from 'node:path';
 import { type Config, messageOf } from '../../api/index.js';
-import { foldKey } from '../../config/key-index.js';
+import { foldKey } from '../../config/validation/key-index.js';
 import { COMMENT_LINE, parseProperties, quoteWarnings, syntaxWarnings } from '../../java/properties.js';
 import type { CreateRequest } from '../../rest/bodies.js';
 import { asConfig, asCreateRequest, asObject, readJson } from '../../rest/bodies.js';
-import { isJsonObject, type JsonObject } from '../../storage/json.js';
+import { isJsonObject, type JsonObject } from '../../support/json.js';
 import { commonError } from '../../support/error-codes.js';
 import { decodeText } from '../../support/text-file.js';
 import { printable } from '../terminal/output.js';

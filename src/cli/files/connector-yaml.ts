@@ -1,5 +1,5 @@
 import { type Document, parseAllDocuments } from 'yaml';
-import { isJsonObject, type JsonObject } from '../../storage/json.js';
+import { isJsonObject, type JsonObject } from '../../support/json.js';
 import { commonError } from '../../support/error-codes.js';
 
 interface StrimziConnector {

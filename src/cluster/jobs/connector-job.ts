@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Config, messageOf, sleep } from '../../api/index.js';
 import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
-import { failureOf } from '../../runtime/threads/outcome.js';
+import { failureOf } from '../../runtime/threads/remote-error.js';
 import { ThreadEndedError } from '../../runtime/threads/plugin-thread.js';
 import type { TargetState } from '../../storage/config-records.js';
 import type { ConnectorState } from '../../storage/config-state.js';

@@ -1,4 +1,4 @@
-import type { StopMode } from '../../runtime/source/task-control.js';
+import type { StopMode } from '../../runtime/task/task-control.js';
 import type { RestartRequest } from '../../storage/config-records.js';
 import type { Status } from '../../storage/status-records.js';
 import type { Workload } from '../coordination.js';

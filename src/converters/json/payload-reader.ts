@@ -7,9 +7,9 @@ import {
   type Schema,
   type StructSchema,
   type Value,
-  valueForNull,
 } from '../../api/index.js';
-import { parseExactJson } from '../../java/index.js';
+import { valueForNull } from '../../api/struct.js';
+import { parseExactJson } from '../../support/json.js';
 import { Cursor } from './cursor.js';
 import { rangeOf } from './shapes.js';
 import { type ValueReader, valueReader } from './value-reader.js';

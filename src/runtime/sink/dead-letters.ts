@@ -1,9 +1,9 @@
 import { ConnectError, DataError, type Logger, messageOf } from '../../api/index.js';
-import type { SinkSettings } from '../../config/sink-settings.js';
+import type { SinkSettings } from '../../config/settings/sink-settings.js';
 import { encodeHeaders, type FetchedRecord, Producer } from '../../kafka/index.js';
 import type { TaskId } from '../../storage/task-id.js';
 import { traceOf } from '../../support/trace.js';
-import type { Destination } from '../destination.js';
+import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
 
 export interface RecordFailure {
   readonly record: FetchedRecord;
@@ -78,7 +78,7 @@ export class DeadLetters {
 
 export interface DeadLetterOptions {
   readonly settings: SinkSettings;
-  readonly destination: Destination;
+  readonly destination: ConnectorKafkaClients;
   readonly id: TaskId;
   readonly log: Logger;
   byteLimit(): number;

@@ -1,6 +1,6 @@
 import { type Logger, messageOf, type SourceOffset, sleep } from '../../api/index.js';
 import { abortable, Condition, SerialQueue } from '../../support/waiting.js';
-import { failpoint } from '../failpoints.js';
+import { failpoint } from './failpoints.js';
 import { type BatchPositions, Positions } from './positions.js';
 
 /** Offsets take no room in the producer, and one may list thousands of tables, so they have a bound of their own. */

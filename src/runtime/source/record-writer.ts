@@ -8,25 +8,25 @@ import {
   type Logger,
   type Transformation,
 } from '../../api/index.js';
-import { connectorSettings } from '../../config/connector-settings.js';
-import type { Environment } from '../../config/environment.js';
-import { type TopicShape, topicCreationRules } from '../../config/topic-creation-rules.js';
+import { connectorSettings } from '../../config/settings/connector-settings.js';
+import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import { type NewTopicSpec, topicCreationRules } from '../../config/settings/topic-creation.js';
 import { KafkaError, type Producer } from '../../kafka/index.js';
-import { convertWhenReady, type ReadinessOptions } from '../converter-readiness.js';
-import type { Destination } from '../destination.js';
-import { compactionKey, needsKeys, withBlankKey } from './broadcast.js';
+import { convertWhenReady, type ReadinessOptions } from '../pipeline/converter-readiness.js';
+import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
+import { compactionKey, needsKeys, withBlankKey } from '../pipeline/broadcast.js';
 import { RecordErrors } from './record-errors.js';
-import { type Converters, createConverters, TopicEncoders } from './topic-encoders.js';
-import { createTransformChain } from './transform-chain.js';
+import { type Converters, createConverters, TopicEncoders } from '../pipeline/topic-encoders.js';
+import { createTransformChain } from '../pipeline/transform-chain.js';
 
 /** Costly transforms or compression must not keep the thread's other tasks and calls waiting for a whole batch. */
 const LONGEST_TURN_MS = 10;
 const RECORDS_PER_CLOCK_READ = 64;
 
 export interface RecordWriterOptions {
-  readonly environment: Environment;
+  readonly environment: WorkerEnvironment;
   readonly connectorConfig: Config;
-  readonly destination: Destination;
+  readonly destination: ConnectorKafkaClients;
   readonly producer: Producer;
   /** The task's offsets topic, which no record may go to. */
   readonly reserved: string;
@@ -37,7 +37,7 @@ export interface RecordWriterOptions {
 /** A record's way to the producer: transforms, topic creation and converters. */
 export class RecordWriter {
   private readonly producer: Producer;
-  private readonly shapeOf: ((topic: string) => TopicShape) | null;
+  private readonly shapeOf: ((topic: string) => NewTopicSpec) | null;
   private readonly topics = new Map<string, TopicEncoders>();
 
   static async create(options: RecordWriterOptions): Promise<RecordWriter> {

@@ -1,11 +1,11 @@
 import { type Config, ConnectError, type Holding, RetriableError } from '../../api/index.js';
-import type { WorkerSettings } from '../../config/worker-settings.js';
+import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import type { OffsetStore } from '../../storage/offset-store.js';
 import type { Logging } from '../../support/logging.js';
 import { abortable, withTimeout } from '../../support/waiting.js';
-import { withinFlushTimeout } from '../source/flush-timeout.js';
+import { withinFlushTimeout } from '../task/flush-timeout.js';
 import { ConnectorHost } from './connector-host.js';
-import { outcomeOf, unwrap } from './outcome.js';
+import { outcomeOf, unwrap } from './remote-error.js';
 import type { ThreadOptions } from './plugin-thread.js';
 import type { MainCalls } from './protocol.js';
 import { TaskPool, type TaskRun } from './task-pool.js';

@@ -1,6 +1,6 @@
 import type { ChangedDefault, Config, ConfigProblem } from '../../api/index.js';
-import { hasPlaceholder } from '../../config/placeholders.js';
-import type { PluginCatalog } from '../../config/plugin-catalog.js';
+import { hasPlaceholder } from '../../config/plugins/placeholders.js';
+import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
 
 export interface Finding {
   /**

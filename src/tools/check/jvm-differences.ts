@@ -1,6 +1,6 @@
 import { type Config, splitList, withPrefix } from '../../api/index.js';
-import { CONVERTER_ROLES } from '../../config/converter-choice.js';
-import { loggerOver } from '../../support/logger-over.js';
+import { CONVERTER_ROLES } from '../../config/effective/converter-choice.js';
+import { loggerWritingTo } from '../../support/logger.js';
 import { type CheckContext, difference, type Finding, finding } from './findings.js';
 
 /** Kafka ships its file connectors too, but leaves them off the class path. */
@@ -66,7 +66,7 @@ export async function transformDifferences(config: Config, context: CheckContext
     const own = withPrefix(config, `transforms.${name}.`);
     const plugin = await context.builtIn.find('transformation', own.type ?? '')?.load();
     if (!plugin || plugin.settings.check(own).length > 0) continue;
-    const log = loggerOver((level, message) => {
+    const log = loggerWritingTo((level, message) => {
       if (level === 'warn') findings.push(difference(context, `transforms.${name}: ${message}`, `transforms.${name}`));
     });
     plugin.create(own, { log });

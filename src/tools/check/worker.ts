@@ -1,7 +1,8 @@
-import { type Config, type ConfigProblem, invalidValue, messageOf, splitList } from '../../api/index.js';
-import type { Environment } from '../../config/environment.js';
-import { Inspection } from '../../config/inspection.js';
-import { workerSettings } from '../../config/worker-settings.js';
+import { type Config, type ConfigProblem, messageOf, splitList } from '../../api/index.js';
+import { invalidValue } from '../../api/settings.js';
+import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import { ConfigInspection } from '../../config/validation/inspection.js';
+import { workerSettings } from '../../config/settings/worker-settings.js';
 import { workerDefaults } from './changed-defaults.js';
 import { type CheckContext, difference, type Finding, finding, problemFindings, withoutKeys } from './findings.js';
 import { ownKeyDifferences, pluginDifferences } from './jvm-differences.js';
@@ -23,13 +24,13 @@ const REQUIRED: Config = {
   'value.converter': 'JsonConverter',
 };
 
-function environmentOf(given: Config, { catalog }: CheckContext): Environment {
+function environmentOf(given: Config, { catalog }: CheckContext): WorkerEnvironment {
   const config = { ...REQUIRED, ...given };
   return { catalog, config, settings: workerSettings.read(config) };
 }
 
 /** Used when no worker file is given. It accepts whatever any worker could accept. */
-export function anyWorker(context: CheckContext): Environment {
+export function anyWorker(context: CheckContext): WorkerEnvironment {
   return environmentOf({ 'exactly.once.source.support': 'enabled' }, context);
 }
 
@@ -48,9 +49,9 @@ function providerProblems(config: Config, { catalog }: CheckContext): ConfigProb
 export async function checkWorkerFile(
   { config, problems: startupProblems, warnings, garbledOnJvm }: WorkerFile,
   context: CheckContext,
-): Promise<{ findings: Finding[]; environment: Environment }> {
+): Promise<{ findings: Finding[]; environment: WorkerEnvironment }> {
   const own = [...startupProblems, ...providerProblems(config, context)];
-  const inherited = (await Inspection.ofWorker(environmentOf(withoutKeys(config, own), context))).problems;
+  const inherited = (await ConfigInspection.ofWorker(environmentOf(withoutKeys(config, own), context))).problems;
   const problems = [...own, ...inherited];
   const garbled = 'The JVM reads this file as Latin-1, and so misreads';
   return {

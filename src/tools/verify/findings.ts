@@ -2,7 +2,7 @@ import type { LiveTable } from '../../api/index.js';
 import { type Entry, KeyFold, type KeyHistory, partsOf } from './key-fold.js';
 import { OrderCheck, type OrderTally } from './order-check.js';
 import type { Spill } from './spill.js';
-import type { Subject } from './subject.js';
+import type { ComparedTopic } from './compared-topic.js';
 
 const EXAMPLES = 10;
 
@@ -12,7 +12,7 @@ export interface Differences {
   readonly examples: { readonly key: string; readonly fields?: readonly string[] }[];
 }
 
-export interface SnapshotOrder extends Readonly<OrderTally> {
+export interface SnapshotOrderFindings extends Readonly<OrderTally> {
   readonly table: string;
   /** Rows that a snapshot sent more than once. */
   readonly repeated: number;
@@ -29,7 +29,7 @@ export interface TopicFindings {
   readonly extra: Differences;
   readonly different: Differences;
   /** For each sorted table. */
-  readonly order: readonly SnapshotOrder[];
+  readonly order: readonly SnapshotOrderFindings[];
   readonly notes: readonly string[];
 }
 
@@ -41,14 +41,14 @@ const newTally = (): Tally => ({ rows: 0, missing: none(), extra: none(), differ
 export const hasDifferences = ({ missing, extra, different }: Tally): boolean =>
   missing.count + extra.count + different.count > 0;
 
-function addDifference(tally: Tally, subject: Subject, key: string, { live, replayed }: KeyHistory): void {
+function addDifference(tally: Tally, subject: ComparedTopic, key: string, { live, replayed }: KeyHistory): void {
   const kind = live && replayed ? tally.different : live ? tally.missing : tally.extra;
   if (kind.count++ >= EXAMPLES) return;
   const fields = live && replayed && subject.fields.filter((_, at) => live.cells[at] !== replayed[at]);
   kind.examples.push(fields ? { key, fields } : { key });
 }
 
-function notesOn(subject: Subject, tally: Tally): string[] {
+function notesOn(subject: ComparedTopic, tally: Tally): string[] {
   const { ignoredFields, marksSnapshot, tables, caveats } = subject;
   const notes = hasDifferences(tally) ? [...caveats] : [];
   if (ignoredFields.length > 0) {
@@ -63,7 +63,7 @@ function notesOn(subject: Subject, tally: Tally): string[] {
 export interface Evidence {
   readonly entries: Spill<Entry>;
   /** Entries name subjects and tables by their places in these. */
-  readonly subjects: readonly Subject[];
+  readonly subjects: readonly ComparedTopic[];
   readonly tables: readonly LiveTable[];
   readonly limitBytes: number;
 }
@@ -75,7 +75,7 @@ export function judge({ entries, subjects, tables, limitBytes }: Evidence): Topi
   const orderCheck = new OrderCheck(limitBytes);
   const count = (group: string, history: KeyHistory): void => {
     const { topic, key } = partsOf(group);
-    const [subject, tally] = [subjects[topic] as Subject, tallies[topic] as Tally];
+    const [subject, tally] = [subjects[topic] as ComparedTopic, tallies[topic] as Tally];
     const { live, liveRows, snapshotPlace, agrees } = history;
     if (liveRows > 1) subject.obstacle ??= `Several rows have the key ${key}, so a replay cannot give them all.`;
     tally.rows += liveRows;
@@ -89,7 +89,7 @@ export function judge({ entries, subjects, tables, limitBytes }: Evidence): Topi
       for (const [group, history] of fold.histories) count(group, history);
     }
     const orders = orderCheck.tallies();
-    const orderOf = (table: LiveTable): SnapshotOrder => {
+    const orderOf = (table: LiveTable): SnapshotOrderFindings => {
       const at = tables.indexOf(table);
       const tally = orders.get(at) ?? { checked: 0, outOfOrder: 0, firstOutOfOrder: null };
       return { table: table.name, ...tally, repeated: repeats[at] ?? 0 };

@@ -1,0 +1,166 @@
+import { type Config, ConfigError, ConnectError, type Logger, messageOf } from '../../api/index.js';
+import { adminConfig, consumerConfig, producerConfig } from '../../config/effective/client-configs.js';
+import { allowedStoreProblems } from '../../config/validation/allowed-stores.js';
+import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import { ownOffsetsTopic, taskTransactionalId } from '../../config/effective/storage-topics.js';
+import { type NewTopicSpec, topicCreationRules } from '../../config/settings/topic-creation.js';
+import {
+  Admin,
+  ErrorCode,
+  KafkaClient,
+  KafkaError,
+  producerSettings,
+  type Traffic,
+  TransactionSession,
+  threadTraffic,
+} from '../../kafka/index.js';
+import { OffsetStore } from '../../storage/offset-store.js';
+import { TopicLog } from '../../storage/topic-log.js';
+
+type Role = 'producer' | 'consumer' | 'admin';
+
+const HOUR_MS = 3_600_000;
+const MINUTE_MS = 60_000;
+
+/** The topic configs that plugins ask about, from the broker's keys that are their defaults. */
+function topicDefaults(broker: Config): Config {
+  const scaled = (key: string, unitMs: number): string | undefined =>
+    broker[key] ? String(Math.max(-1, Number(broker[key]) * unitMs)) : undefined;
+  const retention =
+    broker['log.retention.ms'] || scaled('log.retention.minutes', MINUTE_MS) || scaled('log.retention.hours', HOUR_MS);
+  const inherited = Object.entries(broker).flatMap(([key, value]) =>
+    /^log\.(cleanup\.policy|message\.timestamp\.|retention\.bytes)/.test(key)
+      ? [[key.slice('log.'.length), value]]
+      : [],
+  );
+  return { ...Object.fromEntries(inherited), ...(retention && { 'retention.ms': retention }) };
+}
+
+/** The Kafka cluster that a connector produces to or reads from, reached with that connector's own client settings. */
+export class ConnectorKafkaClients {
+  private readonly clients = new Map<Role, KafkaClient>();
+  private offsets: Promise<OffsetStore | null> | null = null;
+
+  constructor(
+    private readonly environment: WorkerEnvironment,
+    private readonly connector: Config,
+    /** The connector's or the task's name, for client ids. */
+    private readonly label: string,
+    private readonly log: Logger,
+  ) {}
+
+  get producerConfig(): Config {
+    return producerConfig(this.environment, this.connector, `connector-producer-${this.label}`);
+  }
+
+  get producerClient(): KafkaClient {
+    return this.client('producer', () => this.producerConfig);
+  }
+
+  get consumerConfig(): Config {
+    return consumerConfig(this.environment, this.connector, `connector-consumer-${this.label}`);
+  }
+
+  get consumerClient(): KafkaClient {
+    return this.client('consumer', () => this.consumerConfig);
+  }
+
+  get adminConfig(): Config {
+    return adminConfig(this.environment, this.connector, `connector-adminclient-${this.label}`);
+  }
+
+  get adminClient(): KafkaClient {
+    return this.client('admin', () => this.adminConfig);
+  }
+
+  get admin(): Admin {
+    return new Admin(this.adminClient);
+  }
+
+  /** A topic that exists is left alone. `keys` names the settings that gave the shape. */
+  async ensureTopic(name: string, shape: NewTopicSpec, keys: string, signal: AbortSignal): Promise<void> {
+    try {
+      if ((await this.admin.partitionCount(name, signal)) !== null) return;
+      if (await this.admin.createTopic({ name, ...shape }, signal)) this.log.info(`Created the topic ${name}`);
+    } catch (error) {
+      signal.throwIfAborted();
+      throw new ConnectError(`${messageOf(error)} Check the connector's ${keys} keys.`, { cause: error });
+    }
+  }
+
+  /** What the topic has, or would be created with. Empty where the client may not see it. */
+  async topicConfig(topic: string, signal: AbortSignal): Promise<Config> {
+    const { admin, environment, connector } = this;
+    const existing = await admin.topicConfig(topic, signal);
+    if (existing) return existing;
+    try {
+      // The topic may have been created just now.
+      if ((await admin.partitionCount(topic, signal)) !== null) return (await admin.topicConfig(topic, signal)) ?? {};
+    } catch (error) {
+      if (error instanceof KafkaError && error.errorCode === ErrorCode.TOPIC_AUTHORIZATION_FAILED) return {};
+      throw error;
+    }
+    const rules = environment.settings['topic.creation.enable'] ? topicCreationRules(connector) : null;
+    return { ...topicDefaults((await admin.brokerConfig(signal)) ?? {}), ...rules?.(topic).configs };
+  }
+
+  /** Takes a task's transactional id over, which shuts out whoever ran the task before. */
+  async claimTransactions(task: number, signal: AbortSignal): Promise<TransactionSession> {
+    const id = taskTransactionalId(this.environment, this.connector.name ?? '', task);
+    const timeoutMs = producerSettings.read(this.producerConfig)['transaction.timeout.ms'];
+    const session = new TransactionSession(this.producerClient, id, timeoutMs);
+    await session.init(signal);
+    return session;
+  }
+
+  /** Null if the connector's offsets are in the worker's topic alone. */
+  ownOffsets(signal: AbortSignal): Promise<OffsetStore | null> {
+    this.offsets ??= this.openOffsets(signal).catch((error: unknown) => {
+      // One caller's time limit must not fail every later one.
+      this.offsets = null;
+      throw error;
+    });
+    return this.offsets;
+  }
+
+  /** What this thread's clients with these ids have sent and received, also those of the task's earlier runs. */
+  traffic(): (Traffic & { readonly role: Role; readonly clientId: string })[] {
+    const configs = [
+      ['producer', this.producerConfig],
+      ['consumer', this.consumerConfig],
+      ['admin', this.adminConfig],
+    ] as const;
+    return configs.flatMap(([role, config]) =>
+      [...threadTraffic([config['client.id']?.trim() ?? ''])].map(([clientId, traffic]) => ({
+        role,
+        clientId,
+        ...traffic,
+      })),
+    );
+  }
+
+  async close(): Promise<void> {
+    const closing = [...this.clients.values()].map((client) => client.close());
+    await Promise.all([...closing, this.offsets?.then((store) => store?.stop()).catch(() => {})]);
+  }
+
+  private async openOffsets(signal: AbortSignal): Promise<OffsetStore | null> {
+    const topic = ownOffsetsTopic(this.environment, this.connector);
+    if (!topic) return null;
+    // A reader's failure comes out of the next read.
+    const store = new OffsetStore(new TopicLog(this.producerClient, topic, this.log, () => {}), this.log);
+    await store.start(signal);
+    return store;
+  }
+
+  private client(role: Role, config: () => Config): KafkaClient {
+    const known = this.clients.get(role);
+    if (known) return known;
+    // A config that was stored before the paths were confined still reaches here, as when its offsets are read.
+    const problems = allowedStoreProblems(this.environment, this.connector);
+    if (problems.length > 0) throw new ConfigError(problems);
+    const client = new KafkaClient(config(), this.log);
+    this.clients.set(role, client);
+    return client;
+  }
+}
