@@ -1,13 +1,13 @@
 import { getEnvironmentData, setEnvironmentData } from 'node:worker_threads';
-import { splitList } from '../api/index.js';
-import { type ExternalPlugin, lazyEntry } from '../runtime/plugins/plugin-module.js';
-import { scanPluginPath } from '../runtime/plugins/plugin-path.js';
 import { plugins as file } from '../../connectors/file/manifest.js';
 import { plugins as jdbc } from '../../connectors/jdbc/manifest.js';
 import { plugins as postgres } from '../../connectors/postgres/manifest.js';
+import { splitList } from '../api/index.js';
 import { PluginCatalog } from '../config/plugins/plugin-catalog.js';
 import { plugins as converters } from '../converters/manifest.js';
 import { plugins as providers } from '../providers/manifest.js';
+import { type ExternalPlugin, lazyEntry } from '../runtime/plugins/plugin-module.js';
+import { scanPluginPath } from '../runtime/plugins/plugin-path.js';
 import { plugins as transforms } from '../transforms/manifest.js';
 
 /** The plugins that ship with Penstock. */

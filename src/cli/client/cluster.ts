@@ -1,28 +1,15 @@
-import type { IncomingMessage } from 'node:http';
 import type { SourceOffset } from '../../api/index.js';
 import { asConfig, asObject, readJson } from '../../rest/bodies.js';
 import { asOffsetMap } from '../../storage/offset-codec.js';
-import type { CheckedConnector } from '../../tools/check/connector.js';
 import { exactNumber, isJsonObject } from '../../support/json.js';
+import type { CheckedConnector } from '../../tools/check/connector.js';
 import { UsageError } from '../terminal/command-line.js';
 import { cliError } from '../terminal/error-codes.js';
 import { type Credentials, credentialsFrom, failureOf, send } from './credentials.js';
 
 const TIMEOUT_MS = 30_000;
-const MAX_REPLY_BYTES = 128 * 1024 * 1024;
 
 export const isUrl = (text: string): boolean => /^https?:\/\//i.test(text);
-
-async function readBody(reply: IncomingMessage): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let length = 0;
-  for await (const chunk of reply as AsyncIterable<Buffer>) {
-    length += chunk.length;
-    if (length > MAX_REPLY_BYTES) throw new Error(`the reply is over ${MAX_REPLY_BYTES} bytes`);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
-}
 
 function asArray(value: unknown): unknown[] {
   if (!Array.isArray(value)) throw new Error('the reply is not the list that Kafka Connect gives');
@@ -77,16 +64,12 @@ export class ClusterClient {
 
   private async get<T>(path: string, read: (json: unknown) => T, numbers?: typeof exactNumber): Promise<T> {
     const url = new URL(path, this.base);
-    const signal = AbortSignal.timeout(TIMEOUT_MS);
     try {
-      const reply = await send(url, { method: 'GET', signal }, this.credentials);
-      const body = await readBody(reply);
-      if (reply.statusCode === 200) return read(readJson(body, numbers));
-      const login = reply.statusCode === 401 ? `. ${this.credentials.loginHint}` : '';
-      throw new Error(`the status is ${reply.statusCode}${login}`);
+      const { status, body } = await send(url, { timeoutMs: TIMEOUT_MS }, this.credentials);
+      if (status === 200) return read(readJson(body, numbers));
+      throw new Error(`the status is ${status}${status === 401 ? `. ${this.credentials.loginHint}` : ''}`);
     } catch (error) {
-      const reason = signal.aborted ? `no answer came within ${TIMEOUT_MS / 1000} s` : failureOf(error, url);
-      throw cliError('WORKER_UNREACHABLE', `Cannot GET ${this.address}/${path}: ${reason}.`);
+      throw cliError('WORKER_UNREACHABLE', `Cannot GET ${this.address}/${path}: ${failureOf(error, url)}.`);
     }
   }
 }

@@ -1,11 +1,10 @@
-import { type IncomingMessage, request as overHttp } from 'node:http';
-import { request as overHttps } from 'node:https';
 import type { ConnectionOptions } from 'node:tls';
 import { messageOf } from '../../api/index.js';
-import { readSecurityFile } from '../../kafka/security/files.js';
-import type { StoreContents } from '../../kafka/security/jks.js';
-import { identityIn, readStore } from '../../kafka/security/stores.js';
 import { commonError } from '../../support/error-codes.js';
+import { type HttpReply, type HttpRequest, httpRequest } from '../../support/http.js';
+import { readSecurityFile } from '../../support/tls/files.js';
+import type { StoreContents } from '../../support/tls/jks.js';
+import { identityIn, readStore } from '../../support/tls/key-stores.js';
 import { UsageError } from '../terminal/command-line.js';
 
 /** How a command proves itself to a worker, and which workers it trusts. */
@@ -15,12 +14,6 @@ export interface Credentials {
   readonly loginHint: string;
   /** Called for an https:// address only. */
   tls(): ConnectionOptions;
-}
-
-export interface Exchange {
-  readonly method: string;
-  readonly body?: Buffer;
-  readonly signal: AbortSignal;
 }
 
 function authorization(env: NodeJS.ProcessEnv): string | undefined {
@@ -69,18 +62,14 @@ export function tlsOnlyCredentials(env: NodeJS.ProcessEnv): Credentials {
   return { tls: credentialsFrom(env).tls, loginHint: 'Give a login as http://user:password@host:port' };
 }
 
-/** No redirect is followed, so the credentials go nowhere else. A login in the URL takes precedence. */
-export function send(url: URL, { method, body, signal }: Exchange, credentials: Credentials): Promise<IncomingMessage> {
+/** A login in the URL takes precedence over `credentials`. */
+export function send(url: URL, request: HttpRequest, { authorization, tls }: Credentials): Promise<HttpReply> {
   const headers = {
     accept: 'application/json',
-    ...(credentials.authorization && !url.username && { authorization: credentials.authorization }),
-    ...(body && { 'content-type': 'application/json' }),
+    ...(authorization && !url.username && { authorization }),
+    ...(request.body && { 'content-type': 'application/json' }),
   };
-  const isHttps = url.protocol === 'https:';
-  const options = { ...(isHttps && credentials.tls()), method, headers, signal, agent: false };
-  return new Promise((resolve, reject) => {
-    (isHttps ? overHttps : overHttp)(url, options, resolve).on('error', reject).end(body);
-  });
+  return httpRequest(url, { ...request, headers, tls });
 }
 
 function tlsRemedy(code: string, url: URL): string | null {

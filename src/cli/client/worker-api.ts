@@ -1,4 +1,3 @@
-import { buffer } from 'node:stream/consumers';
 import { ConnectError } from '../../api/index.js';
 import { UsageError } from '../terminal/command-line.js';
 import { cliError } from '../terminal/error-codes.js';
@@ -76,14 +75,14 @@ export class WorkerApi {
 
   private async exchange(method: string, path: string, body: unknown): Promise<{ status: number; text: string }> {
     const url = new URL(this.address + path);
-    const signal = AbortSignal.timeout(TIMEOUT_MS);
-    const bytes = body === undefined || Buffer.isBuffer(body) ? body : Buffer.from(JSON.stringify(body));
-    const replying = send(url, { method, body: bytes, signal }, this.credentials);
+    const bytes = body === undefined || Buffer.isBuffer(body) ? body : JSON.stringify(body);
     try {
-      const reply = await replying;
-      return { status: reply.statusCode ?? 0, text: (await buffer(reply)).toString() };
+      const reply = await send(url, { method, body: bytes, timeoutMs: TIMEOUT_MS }, this.credentials);
+      return { status: reply.status, text: reply.body.toString() };
     } catch (error) {
-      const reason = signal.aborted ? `no answer came within ${TIMEOUT_MS / 1000} s` : failureOf(error, url);
+      // A certificate file that cannot be read is not the worker's fault.
+      if (error instanceof ConnectError) throw error;
+      const reason = failureOf(error, url);
       throw new UnreachableError(`Cannot reach a worker at ${this.address}: ${reason}. Check --url or PENSTOCK_URL.`);
     }
   }

@@ -3,8 +3,7 @@ import { unknownConverterDefaults } from '../../tools/check/changed-defaults.js'
 import { type CheckedConnector, checkConnector } from '../../tools/check/connector.js';
 import { type CheckContext, type CheckResult, finding } from '../../tools/check/findings.js';
 import { checkWorkerFile } from '../../tools/check/worker.js';
-import { catalog as builtIn } from '../../worker/catalog.js';
-import { installPlugins } from '../../worker/catalog.js';
+import { catalog as builtIn, installPlugins } from '../../worker/catalog.js';
 import { ClusterClient, isUrl } from '../client/cluster.js';
 import { tlsOnlyCredentials } from '../client/credentials.js';
 import { readConfigFile } from '../files/checked-files.js';

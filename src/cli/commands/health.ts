@@ -1,8 +1,8 @@
+import type { TableProgress } from '../../../connectors/postgres/snapshot/progress.js';
 import { type SnapshotTableProgress, sleep, type TaskReport } from '../../api/index.js';
 import { describeMisspelling } from '../../config/validation/misspelled-keys.js';
 import type { Health, TaskHealth } from '../../rest/views.js';
 import { lagMsOf, snapshotTables } from '../../support/task-report.js';
-import { type TableProgress } from '../../../connectors/postgres/snapshot/progress.js';
 import { connectorPath, type WorkerApi } from '../client/worker-api.js';
 import { count, duration, indented, progressBar, table } from '../terminal/output.js';
 

@@ -1,6 +1,6 @@
 import { type Document, parseAllDocuments } from 'yaml';
-import { isJsonObject, type JsonObject } from '../../support/json.js';
 import { commonError } from '../../support/error-codes.js';
+import { isJsonObject, type JsonObject } from '../../support/json.js';
 
 interface StrimziConnector {
   readonly metadata?: { readonly name?: string };

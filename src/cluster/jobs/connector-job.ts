@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Config, messageOf, sleep } from '../../api/index.js';
 import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
-import { failureOf } from '../../runtime/threads/remote-error.js';
 import { ThreadEndedError } from '../../runtime/threads/plugin-thread.js';
+import { failureOf } from '../../runtime/threads/remote-error.js';
 import type { TargetState } from '../../storage/config-records.js';
 import type { ConnectorState } from '../../storage/config-state.js';
 import type { TaskId } from '../../storage/task-id.js';

@@ -1,4 +1,10 @@
-import { ConnectError, type ConnectorPlugin, type PluginEntry, type PluginKind, type PluginOf } from '../../api/index.js';
+import {
+  ConnectError,
+  type ConnectorPlugin,
+  type PluginEntry,
+  type PluginKind,
+  type PluginOf,
+} from '../../api/index.js';
 
 /** What Connect lets users leave off the end of a simple class name. */
 const SUFFIXES: Readonly<Record<PluginKind, string>> = {

@@ -1,6 +1,6 @@
 import { pathProblems } from '../../api/allowed-paths.js';
 import type { Config, ConfigProblem } from '../../api/index.js';
-import { parseLoginModule } from '../../kafka/security/jaas.js';
+import { parseLoginModule } from '../../kafka/sasl/jaas.js';
 import type { WorkerEnvironment } from '../effective/environment.js';
 
 const STORE_KEY = /(^|\.)ssl\.(key|trust)store\.location$/;

@@ -6,8 +6,8 @@ import {
   type SettingTraits,
   splitList,
 } from '../../api/index.js';
-import { commonSettings, type ConfigInspection, type ConfigSection } from './inspection.js';
 import { hasPlaceholder } from '../plugins/placeholders.js';
+import { type ConfigInspection, type ConfigSection, commonSettings } from './inspection.js';
 
 // These are Connect's REST shapes, with their fields in wire order.
 

@@ -1,5 +1,6 @@
 import {
-  type Config, ConfigError,
+  type Config,
+  ConfigError,
   type ConfigProblem,
   messageOf,
   type PluginKind,
@@ -13,13 +14,13 @@ import {
 import { invalidValue } from '../../api/settings.js';
 import { clientSettings, consumerSettings, producerSettings } from '../../kafka/index.js';
 import { adminConfig, consumerConfig, overridePolicyProblems, producerConfig } from '../effective/client-configs.js';
-import { allowedStoreProblems } from './allowed-stores.js';
-import { pluginVersion, sourceSettings } from '../settings/connector-settings.js';
 import { CONVERTER_ROLES, converterIn } from '../effective/converter-choice.js';
 import type { WorkerEnvironment } from '../effective/environment.js';
+import { requireVersion } from '../plugins/version-range.js';
+import { pluginVersion, sourceSettings } from '../settings/connector-settings.js';
 import { sinkProblems, sinkSettings } from '../settings/sink-settings.js';
 import { defaultTopicSettings, topicGroupPrefixes, topicGroupSettings } from '../settings/topic-creation.js';
-import { requireVersion } from '../plugins/version-range.js';
+import { allowedStoreProblems } from './allowed-stores.js';
 
 /** Settings that apply to the keys under one prefix of a config. */
 export interface ConfigSection {

@@ -2,7 +2,7 @@ import { BlockList, isIPv6 } from 'node:net';
 import { type Config, type ConfigProblem, Settings, withPrefix } from '../../api/index.js';
 import { clientAuthSetting, type RestListener } from '../../config/settings/rest-settings.js';
 import { type WorkerSettings, workerSettings } from '../../config/settings/worker-settings.js';
-import { type TlsSettings, tlsSettings } from '../../kafka/index.js';
+import { type TlsSettings, tlsSettings } from '../../support/tls/settings.js';
 
 export type ListenersKey = 'listeners' | 'admin.listeners';
 
@@ -97,7 +97,12 @@ function isLoopback(address: string): boolean {
 }
 
 /** `boundTo` is the listener's IP address. */
-export function exposureWarning(config: Config, key: ListenersKey, listener: RestListener, boundTo: string): string | null {
+export function exposureWarning(
+  config: Config,
+  key: ListenersKey,
+  listener: RestListener,
+  boundTo: string,
+): string | null {
   if (isLoopback(boundTo)) return null;
   const url = `${listener.scheme}://${listener.host}:${listener.port}`;
   if (wantsLogin(workerSettings.read(config))) {

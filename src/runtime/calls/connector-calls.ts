@@ -9,16 +9,16 @@ import {
   type SourceConnector,
   type SourceOffset,
 } from '../../api/index.js';
-import { connectorSettings, sourceSettings } from '../../config/settings/connector-settings.js';
-import { describeValidation, type ConfigValidation } from '../../config/validation/descriptions.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import { isExactlyOnce } from '../../config/effective/storage-topics.js';
+import type { Secrets } from '../../config/plugins/placeholders.js';
+import { connectorSettings, sourceSettings } from '../../config/settings/connector-settings.js';
+import { type ConfigValidation, describeValidation } from '../../config/validation/descriptions.js';
 import { ConfigInspection } from '../../config/validation/inspection.js';
 import { misspellingProblems } from '../../config/validation/misspelled-keys.js';
-import type { Secrets } from '../../config/plugins/placeholders.js';
-import { isExactlyOnce } from '../../config/effective/storage-topics.js';
 import type { StoredOffset } from '../../storage/offset-store.js';
-import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
 import { checkSinkOffsets, SinkOffsets } from '../sink/sink-offsets.js';
+import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
 
 /** One call into a connector's code. */
 export interface ConnectorCall {

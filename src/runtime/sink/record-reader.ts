@@ -12,10 +12,10 @@ import { CONVERTER_ROLES, type ConverterRole, chosenConverter } from '../../conf
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
 import type { SinkSettings } from '../../config/settings/sink-settings.js';
 import type { FetchedRecord } from '../../kafka/index.js';
-import type { WaitState } from '../task/activity.js';
 import { convertWhenReady } from '../pipeline/converter-readiness.js';
 import { type Converters, createConverters } from '../pipeline/topic-encoders.js';
 import { createTransformChain, TransformError } from '../pipeline/transform-chain.js';
+import type { WaitState } from '../task/activity.js';
 import type { RecordFailure } from './dead-letters.js';
 import type { SinkErrors } from './sink-errors.js';
 

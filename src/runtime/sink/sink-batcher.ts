@@ -2,7 +2,13 @@ import { type Logger, messageOf, type SinkRecord } from '../../api/index.js';
 import type { SinkLag } from '../../api/report.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
-import { type Chunk, type FetchedRecord, type Position, partitionName, type Tenure } from '../../kafka/index.js';
+import {
+  type ConsumerAssignment,
+  type FetchedBatch,
+  type FetchedRecord,
+  type Position,
+  partitionName,
+} from '../../kafka/index.js';
 import { abortable, SerialQueue } from '../../support/waiting.js';
 import { withinFlushTimeout } from '../task/flush-timeout.js';
 
@@ -48,7 +54,7 @@ export class SinkBatcher {
   private readonly failed = new AbortController();
 
   constructor(
-    readonly tenure: Tenure,
+    readonly tenure: ConsumerAssignment,
     private readonly options: PipelineOptions,
   ) {}
 
@@ -84,7 +90,7 @@ export class SinkBatcher {
     return { records: partitions.reduce((sum, { records }) => sum + records, 0), partitions };
   }
 
-  private async take(chunks: Iterable<Chunk>): Promise<void> {
+  private async take(chunks: Iterable<FetchedBatch>): Promise<void> {
     for (const { records, next } of chunks) {
       // The first chunk of a partition says where it starts.
       if (records.length === 0 && !this.reached.has(partitionName(next))) {

@@ -1,5 +1,5 @@
 import type { Config, Holding, Logger, Metric, OffsetMap, SourceOffset, TaskReport } from '../../api/index.js';
-import type { KeyDefinition, ConfigValidation } from '../../config/validation/descriptions.js';
+import type { ConfigValidation, KeyDefinition } from '../../config/validation/descriptions.js';
 import type { MisspelledKey } from '../../config/validation/misspelled-keys.js';
 import type { StoredOffset } from '../../storage/offset-store.js';
 import type { TaskId } from '../../storage/task-id.js';
@@ -30,7 +30,8 @@ export interface SerializedFailure {
   readonly endedThread?: boolean;
 }
 
-export type CallResult<T> = { readonly value: T; readonly failure?: undefined } | { readonly failure: SerializedFailure };
+export type CallResult<T> =
+  { readonly value: T; readonly failure?: undefined } | { readonly failure: SerializedFailure };
 
 /** What the main thread asks of a plugin thread. `run` tells the runs of one task apart. */
 export interface ThreadCalls {

@@ -1,7 +1,7 @@
 import { ConnectError, ContestedError, messageOf, RetriableError } from '../../api/index.js';
 import { KafkaError } from '../../kafka/index.js';
 import { traceOf } from '../../support/trace.js';
-import type { SerializedFailure, CallResult } from './protocol.js';
+import type { CallResult, SerializedFailure } from './protocol.js';
 
 /** A failure that happened on another thread. */
 export class RemoteError extends ConnectError {

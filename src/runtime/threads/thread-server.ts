@@ -10,14 +10,13 @@ import {
   RetriableError,
   type TaskReport,
 } from '../../api/index.js';
-import { describePlugin } from '../../config/validation/descriptions.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
-import { ConfigInspection } from '../../config/validation/inspection.js';
-import { misspelledKeys } from '../../config/validation/misspelled-keys.js';
 import { loadProviders, Secrets } from '../../config/plugins/placeholders.js';
 import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
-import { checkWorker } from '../../config/validation/inspection.js';
 import { workerSettings } from '../../config/settings/worker-settings.js';
+import { describePlugin } from '../../config/validation/descriptions.js';
+import { ConfigInspection, checkWorker } from '../../config/validation/inspection.js';
+import { misspelledKeys } from '../../config/validation/misspelled-keys.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import { loggerWritingTo } from '../../support/logger.js';
 import { withTimeout } from '../../support/waiting.js';
@@ -31,14 +30,14 @@ import {
   validateConnector,
   writeOwnOffsets,
 } from '../calls/connector-calls.js';
-import { ConnectorKafkaClients } from '../task/kafka-clients.js';
 import { readHoldings, releaseHoldings } from '../calls/holdings.js';
 import type { SinkRunner } from '../sink/sink-runner.js';
 import type { SourceRunner } from '../source/source-runner.js';
+import { ConnectorKafkaClients } from '../task/kafka-clients.js';
 import { TaskControl } from '../task/task-control.js';
 import type { TaskRunnerOptions } from '../task/task-runner.js';
+import type { CallResult, MainCalls, TaskSpec, ThreadCalls, ThreadData } from './protocol.js';
 import { outcomeOf, unwrap } from './remote-error.js';
-import type { MainCalls, CallResult, TaskSpec, ThreadCalls, ThreadData } from './protocol.js';
 
 /** Under the REST API's own limit, so that the caller hears which connector was slow. */
 const CONNECTOR_CALL_TIMEOUT_MS = 60_000;
@@ -81,7 +80,9 @@ export class ThreadServer {
         }),
       validate: (config, nullKeys) => this.callConnector(config, (call) => validateConnector(call, config, nullKeys)),
       misspelledKeys: (config) =>
-        outcomeOf(async () => misspelledKeys((await ConfigInspection.ofConnector(environment, config)).sections, config)),
+        outcomeOf(async () =>
+          misspelledKeys((await ConfigInspection.ofConnector(environment, config)).sections, config),
+        ),
       planTasks: (config) => this.callConnector(config, (call) => planTasks(call, config)),
       handBackRisks: (raw) =>
         this.withSecrets(async (secrets) => {
@@ -220,6 +221,8 @@ export class ThreadServer {
   /** A connector logs under its Java class name, so that users' logger settings carry over. */
   private loggerFor(config: Config, label: string, secrets: Secrets): Logger {
     const name = this.environment.catalog.findConnector(config['connector.class'] ?? '')?.className ?? 'root';
-    return loggerWritingTo((level, message) => void this.main.log(level, name, `[${label}] ${secrets.redact(message)}`));
+    return loggerWritingTo(
+      (level, message) => void this.main.log(level, name, `[${label}] ${secrets.redact(message)}`),
+    );
   }
 }

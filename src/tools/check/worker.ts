@@ -1,7 +1,6 @@
 import { type Config, type ConfigProblem, messageOf, splitList } from '../../api/index.js';
 import { invalidValue } from '../../api/settings.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
-import { ConfigInspection } from '../../config/validation/inspection.js';
 import { workerSettings } from '../../config/settings/worker-settings.js';
 import { workerDefaults } from './changed-defaults.js';
 import { type CheckContext, difference, type Finding, finding, problemFindings, withoutKeys } from './findings.js';
