@@ -62,6 +62,7 @@ async function launch(name) {
   checkNode();
   install();
   npm('Building', 'run', '--silent', 'build');
+  process.setSourceMapsEnabled(true);
   const { runCommand } = await import('../dist/scripts/stack/command.js');
   await runCommand((await import(file))[entry], process.argv.slice(3));
 }

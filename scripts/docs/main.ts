@@ -1,5 +1,7 @@
 import { writeFile } from 'node:fs/promises';
-import { SETTINGS_PAGE, settingsPage } from './settings-page.js';
+import { generatedPages } from './pages.js';
 
-await writeFile(SETTINGS_PAGE, await settingsPage());
-console.log(`Wrote ${SETTINGS_PAGE}`);
+for (const { path, text } of await generatedPages()) {
+  await writeFile(path, text);
+  console.log(`Wrote ${path}`);
+}

@@ -7,11 +7,7 @@ import { distributedSettings, standaloneSettings, workerSettings } from '../../s
 import { conditionSettings, stageSettings } from '../../src/config/validation/inspection.js';
 import { clientSettings, consumerSettings, producerSettings } from '../../src/kafka/index.js';
 import { catalog } from '../../src/worker/catalog.js';
-import { run } from '../stack/child.js';
-import { PROJECT_ROOT } from '../stack/paths.js';
-
-export const SETTINGS_PAGE = join(PROJECT_ROOT, 'docs/settings.md');
-export const REGENERATE = 'npm run docs';
+import { REGENERATE } from './markdown.js';
 
 const INTRODUCTION = `# Settings
 
@@ -77,7 +73,7 @@ async function plugins(kinds: readonly PluginKind[], render = table): Promise<st
     .flatMap(({ title, classes, body }) => [`### ${title}`, [...classes].map(code).join(', '), body]);
 }
 
-async function blocks(): Promise<string[]> {
+export async function settingsPage(): Promise<string[]> {
   return [
     INTRODUCTION,
     '## Worker',
@@ -127,11 +123,4 @@ async function blocks(): Promise<string[]> {
     "The keys go under `config.providers.<name>.param.` in the worker's properties.",
     ...(await plugins(['config_provider'])),
   ];
-}
-
-/** The page as it should be, formatted as the linter wants it. */
-export async function settingsPage(): Promise<string> {
-  const biome = join(PROJECT_ROOT, 'node_modules/@biomejs/biome/bin/biome');
-  const input = `${(await blocks()).join('\n\n')}\n`;
-  return run(process.execPath, [biome, 'format', `--stdin-file-path=${SETTINGS_PAGE}`], { cwd: PROJECT_ROOT, input });
 }

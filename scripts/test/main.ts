@@ -25,6 +25,8 @@ async function runTests(files: readonly string[], flags: readonly string[]): Pro
   ];
   const env = {
     ...(await sharedServers()),
+    // Workers that the tests start inherit this too.
+    NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ''} --enable-source-maps`,
     PENSTOCK_TEST_TIMEOUT_S: process.env.PENSTOCK_TEST_TIMEOUT_S || FILE_TIMEOUT_S,
   };
   const runner = new Child('The tests', process.execPath, args, { cwd: PROJECT_ROOT, env, showOutput: true });

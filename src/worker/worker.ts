@@ -1,5 +1,5 @@
 import { once, setMaxListeners } from 'node:events';
-import { type Config, ConnectError, type Logger, messageOf, sleep, withPrefix } from '../api/index.js';
+import { type Config, type Logger, messageOf, withPrefix } from '../api/index.js';
 import { RequestError } from '../cluster/error-codes.js';
 import { Herder } from '../cluster/herder/herder.js';
 import { PeerClient } from '../cluster/peer-client.js';
@@ -12,14 +12,17 @@ import { httpsOf, wantsLogin } from '../rest/security/config.js';
 import { createApp } from '../rest/server/app.js';
 import { Listeners } from '../rest/server/listeners.js';
 import { PluginRuntime } from '../runtime/threads/plugin-runtime.js';
+import { Backoff } from '../support/backoff.js';
 import type { Logging } from '../support/logging.js';
 import { VERSION } from '../support/versions.js';
 import { withTimeout } from '../support/waiting.js';
 import { hasExternalPlugins } from './catalog.js';
+import { workerError } from './error-codes.js';
 import { standaloneStores, topicStores } from './stores.js';
 import type { WorkerMode } from './worker-config.js';
 
-const CONNECT_RETRY_DELAY_MS = 500;
+const FIRST_RETRY_MS = 100;
+const MAX_RETRY_MS = 500;
 
 export interface WorkerOptions {
   readonly mode: WorkerMode;
@@ -33,15 +36,17 @@ export interface WorkerOptions {
   readonly stopRequested: AbortSignal;
 }
 
-/** Brokers may start after the worker does, so it waits a while, and says why at once. */
+/** Brokers may start after the worker does, so the worker waits for them, and logs the first failure. */
 async function reachKafka(client: KafkaClient, timeoutMs: number, log: Logger, parent: AbortSignal): Promise<string> {
   let lastFailure: string | null = null;
   const gaveUp = (): Error =>
-    new ConnectError(
+    workerError(
+      'KAFKA_DOWN_AT_START',
       `${lastFailure ?? 'No broker in bootstrap.servers answered. Check the addresses, and that Kafka is running.'} ` +
         `Gave up after ${timeoutMs} ms (default.api.timeout.ms).`,
     );
   const keepTrying = async (signal: AbortSignal): Promise<string> => {
+    const backoff = new Backoff(FIRST_RETRY_MS, MAX_RETRY_MS);
     for (;;) {
       try {
         return await new Admin(client).clusterId(signal);
@@ -49,7 +54,7 @@ async function reachKafka(client: KafkaClient, timeoutMs: number, log: Logger, p
         if (signal.aborted || !(error instanceof KafkaError && error.retriable)) throw error;
         if (lastFailure === null) log.warn(`${messageOf(error)} Trying for ${timeoutMs} ms.`);
         lastFailure = messageOf(error);
-        await sleep(CONNECT_RETRY_DELAY_MS, signal);
+        await backoff.wait(signal);
       }
     }
   };
@@ -63,7 +68,9 @@ async function createConnectors(
 ): Promise<void> {
   for (const { name, config, initialState } of requests) {
     await herder.connectors.create(name, config, initialState, signal).catch((error: unknown) => {
-      throw new ConnectError(`Cannot create the connector ${name}. ${messageOf(error)}`, { cause: error });
+      throw workerError('CONNECTOR_NOT_CREATED', `Cannot create the connector ${name}. ${messageOf(error)}`, {
+        cause: error,
+      });
     });
   }
 }

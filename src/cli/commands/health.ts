@@ -1,4 +1,3 @@
-import type { TableProgress } from '../../../connectors/postgres/snapshot/progress.js';
 import { type SnapshotTableProgress, sleep, type TaskReport } from '../../api/index.js';
 import { describeMisspelling } from '../../config/validation/misspelled-keys.js';
 import type { Health, TaskHealth } from '../../rest/views.js';

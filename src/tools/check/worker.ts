@@ -2,6 +2,7 @@ import { type Config, type ConfigProblem, messageOf, splitList } from '../../api
 import { invalidValue } from '../../api/settings.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
 import { workerSettings } from '../../config/settings/worker-settings.js';
+import { ConfigInspection } from '../../config/validation/inspection.js';
 import { workerDefaults } from './changed-defaults.js';
 import { type CheckContext, difference, type Finding, finding, problemFindings, withoutKeys } from './findings.js';
 import { ownKeyDifferences, pluginDifferences } from './jvm-differences.js';
