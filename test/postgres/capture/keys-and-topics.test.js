@@ -232,7 +232,7 @@ describe('a topic holds one table', TOGETHER, () => {
 });
 
 test('a setting that encodes a key differently leaves no rows under the old keys', async (t) => {
-  const { db, source } = await capturing(
+  const { source } = await capturing(
     t,
     'CREATE TABLE rates (id numeric(4,1) PRIMARY KEY); INSERT INTO rates VALUES (1.5)',
   );
