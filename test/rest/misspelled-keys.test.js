@@ -23,7 +23,10 @@ test('misspelled keys', async (t) => {
   await t.test('a request is refused with all of them, and without a salt', async () => {
     const config = { ...POSTGRES, ...SALTED, 'column.exlude.list': 'public.people.email' };
     const { message } = await expect(400, 'PUT', '/connectors/people/config', config);
-    assert.match(message, /2 error.*\n"colum\.mask\.\[hidden\]".*\n"column\.exlude\.list".*column\.exclude\.list/);
+    assert.match(
+      message,
+      /2 error.*\n"colum\.mask\.hash\.v2\.SHA-256\.with\.salt\.\[hidden\]".*\n"column\.exlude\.list".*column\.exclude\.list/,
+    );
     const validation = await expect(200, 'PUT', `/connector-plugins/${POSTGRES_SOURCE}/config/validate`, config);
     const { code, stderr } = await penstock('apply', '--dry-run', write('people.json', JSON.stringify(config)));
     assert.equal(code, 1);

@@ -79,7 +79,9 @@ test('a key with arguments keeps them in the suggestion, but never its salt', as
     'snapshot.select.statement.override.public.My_Table': 'snapshot.select.statement.overrides.public.My_Table',
   });
   for (const rest of ['hash.v2.SHA-256.with.salt.pepper', 'hsah.MD5.with.slat.pepper', 'with.pepper']) {
-    assert.deepEqual(await found(POSTGRES, [`colum.mask.${rest}`]), { 'colum.mask.[hidden]': 'column.mask.[hidden]' });
+    assert.deepEqual(await found(POSTGRES, [`colum.mask.${rest}`]), {
+      'colum.mask.hash.v2.SHA-256.with.salt.[hidden]': 'column.mask.hash.v2.SHA-256.with.salt.[hidden]',
+    });
   }
 });
 
