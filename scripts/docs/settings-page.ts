@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import type { Declarations, PluginKind, SettingTraits } from '../../src/api/index.js';
 import { connectorSettings, sourceSettings } from '../../src/config/settings/connector-settings.js';
 import { sinkSettings } from '../../src/config/settings/sink-settings.js';

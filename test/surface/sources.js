@@ -11,6 +11,7 @@ import { conditionSettings, stageSettings } from '#src/config/validation/inspect
 import { clientSettings, consumerSettings, producerSettings } from '#src/kafka/index.js';
 import { ROUTES } from '#src/rest/server/app.js';
 import { catalog } from '#src/worker/catalog.js';
+import { PAGES } from '../docs/pages.js';
 import { runPenstock } from '../support/workers.js';
 
 const read = (path) => readFileSync(join(PROJECT_ROOT, path), 'utf8');
@@ -90,12 +91,18 @@ function declaredIn(path) {
   ];
 }
 
+/** The exports that the manual shows as code. The others may change. */
 export async function exported() {
+  const code = PAGES.flatMap(({ blocks, prose }) => [
+    ...blocks.filter(({ language }) => /^[jt]s$/.test(language)).map((block) => block.code),
+    ...captures(prose, /`(\w+)`/g),
+  ]);
+  const shown = new Set(code.join(' ').match(/\w+/g));
   const names = [];
   for (const [path, { types }] of Object.entries(manifest.exports)) {
     const module = join(manifest.name, path);
-    const values = Object.keys(await import(module));
-    const typesOnly = declaredIn(types).filter((name) => !values.includes(name));
+    const values = Object.keys(await import(module)).filter((name) => shown.has(name));
+    const typesOnly = declaredIn(types).filter((name) => shown.has(name) && !values.includes(name));
     names.push(...[...values, ...typesOnly.map((name) => `type ${name}`)].map((name) => `${module} ${name}`));
   }
   return names;
