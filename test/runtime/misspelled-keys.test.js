@@ -78,9 +78,13 @@ test('a key with arguments keeps them in the suggestion, but never its salt', as
     'snapshot.scan.order.colums.public.t': 'snapshot.scan.order.columns.public.t',
     'snapshot.select.statement.override.public.My_Table': 'snapshot.select.statement.overrides.public.My_Table',
   });
-  for (const rest of ['hash.v2.SHA-256.with.salt.pepper', 'hsah.MD5.with.slat.pepper', 'with.pepper']) {
+  for (const [rest, shown] of [
+    ['hash.v2.SHA-256.with.salt.pepper', 'hash.v2.SHA-256.with.salt.[hidden]'],
+    ['hsah.MD5.with.slat.pepper', '[hidden]'],
+    ['with.pepper', '[hidden]'],
+  ]) {
     assert.deepEqual(await found(POSTGRES, [`colum.mask.${rest}`]), {
-      'colum.mask.hash.v2.SHA-256.with.salt.[hidden]': 'column.mask.hash.v2.SHA-256.with.salt.[hidden]',
+      [`colum.mask.${shown}`]: `column.mask.${shown}`,
     });
   }
 });
