@@ -7,6 +7,5 @@ export * from './hash-map.js';
 export * from './infer-value.js';
 export * from './json.js';
 export * from './numbers.js';
-export * from './properties.js';
 export * from './regex.js';
 export * from './text-form.js';

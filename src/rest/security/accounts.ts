@@ -2,7 +2,7 @@ import { createHash, createHmac, randomBytes, timingSafeEqual } from 'node:crypt
 import { ConnectError } from '../../api/index.js';
 import { RequestError } from '../../cluster/error-codes.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
-import { parseProperties } from '../../java/index.js';
+import { parseProperties } from '../../java/properties.js';
 import { JAAS_FILE_PROPERTY, moduleOfJaasFile } from '../../kafka/index.js';
 import { readSecurityFile } from '../../support/tls/files.js';
 import { SerialQueue } from '../../support/waiting.js';
