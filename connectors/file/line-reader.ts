@@ -1,11 +1,12 @@
 import type { FileHandle } from 'node:fs/promises';
-import { ConnectError } from 'penstock/api';
+import type { ConnectError } from 'penstock/api';
+import { fileError } from './error-codes.js';
 
 const LF = 0x0a;
 const CR = 0x0d;
 const CHUNK_BYTES = 256 * 1024;
-const LONGEST_LINE_BYTES = 16 * 1024 * 1024;
-/** How much of what was read is read again, to notice a file that was emptied and has since grown as long. */
+const MAX_LINE_BYTES = 16 * 1024 * 1024;
+/** So many bytes are read twice, to notice a file that was emptied and has since grown to the same length. */
 const OVERLAP_BYTES = 256;
 
 /** Reads whole lines of an open file. As in Java, a line ends with LF, CRLF or a lone CR. */
@@ -34,14 +35,14 @@ export class LineReader {
   }
 
   /** The complete lines among the bytes read so far. */
-  takeLines(most: number): string[] {
+  takeLines(maxLines: number): string[] {
     const { pending } = this;
     const lines: string[] = [];
     let start = 0;
-    for (let at = 0; at < pending.length && lines.length < most; at++) {
+    for (let at = 0; at < pending.length && lines.length < maxLines; at++) {
       const byte = pending[at];
       if (byte !== LF && byte !== CR) continue;
-      // Its LF may be still to come.
+      // The LF after this CR may not have been read yet.
       if (byte === CR && at + 1 === pending.length) break;
       lines.push(pending.toString('utf8', start, at));
       if (byte === CR && pending[at + 1] === LF) at++;
@@ -52,12 +53,12 @@ export class LineReader {
     return lines;
   }
 
-  /** Call it once no complete line is left. */
+  /** Call this once no complete line is left. */
   async readMore(): Promise<'more' | 'end' | 'truncated'> {
     const { pending, lastRead } = this;
-    if (pending.length > LONGEST_LINE_BYTES) throw this.tooLong(this.position);
+    if (pending.length > MAX_LINE_BYTES) throw this.tooLong(this.position);
     // Doubling keeps the copying and searching of a long line in proportion to its length.
-    const wanted = Math.min(Math.max(CHUNK_BYTES, pending.length), LONGEST_LINE_BYTES + 2 - pending.length);
+    const wanted = Math.min(Math.max(CHUNK_BYTES, pending.length), MAX_LINE_BYTES + 2 - pending.length);
     const bytes = await this.read(this.position + pending.length - lastRead.length, lastRead.length + wanted);
     if (!bytes.subarray(0, lastRead.length).equals(lastRead)) return 'truncated';
     if (bytes.length === lastRead.length) return 'end';
@@ -68,7 +69,7 @@ export class LineReader {
 
   private async lineStart(position: number): Promise<number> {
     for (let end = position; end > 0; end -= CHUNK_BYTES) {
-      if (position - end > LONGEST_LINE_BYTES) throw this.tooLong(position);
+      if (position - end > MAX_LINE_BYTES) throw this.tooLong(position);
       const start = Math.max(end - CHUNK_BYTES, 0);
       const bytes = await this.read(start, end - start + 1);
       for (let at = end - start - 1; at >= 0; at--) {
@@ -85,8 +86,9 @@ export class LineReader {
   }
 
   private tooLong(position: number): ConnectError {
-    return new ConnectError(
-      `The line at byte ${position} of ${this.path} is longer than ${LONGEST_LINE_BYTES} bytes. ` +
+    return fileError(
+      'FILE_LINE_TOO_LONG',
+      `The line at byte ${position} of ${this.path} is longer than ${MAX_LINE_BYTES} bytes. ` +
         "Check that this is a text file, or set the connector's offset to the start of a later line.",
     );
   }

@@ -7,7 +7,7 @@ export const plugins: readonly PluginEntry[] = [
     className: 'org.apache.kafka.connect.file.FileStreamSourceConnector',
     taskClassName: 'org.apache.kafka.connect.file.FileStreamSourceTask',
     version: KAFKA_VERSION,
-    load: async () => (await import('./connector.js')).fileSource,
+    load: async () => (await import('./source.js')).fileSource,
   },
   {
     kind: 'sink',

@@ -1,7 +1,8 @@
 import { type FileHandle, open } from 'node:fs/promises';
-import { allowedPath, ConnectError, messageOf, Settings, type SinkConnector, setting } from 'penstock/api';
+import { allowedPath, messageOf, Settings, type SinkConnector, setting } from 'penstock/api';
 import { pathProblems } from '#src/api/allowed-paths.js';
 import { javaToString } from '#src/java/index.js';
+import { fileError } from './error-codes.js';
 
 const settings = new Settings({
   file: setting.string({
@@ -15,7 +16,10 @@ async function openForAppending(path: string): Promise<FileHandle> {
   try {
     return await open(path, 'a');
   } catch (error) {
-    throw new ConnectError(`Cannot open ${path}: ${messageOf(error)}. Name a file that the worker may write.`);
+    throw fileError(
+      'FILE_NOT_WRITABLE',
+      `Cannot open ${path}: ${messageOf(error)}. Name a file that the worker may write.`,
+    );
   }
 }
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { Assignment } from '#connectors/jdbc/source/assignment.js';
+import { TableAssignment } from '#connectors/jdbc/source/assignment.js';
 import { Schedule } from '#connectors/jdbc/source/schedule.js';
 
 const TABLES = 2000;
@@ -55,7 +55,7 @@ test('a table is found in a long list without being compared with each entry', (
     },
   };
   assert.deepEqual(
-    [0, 1].map((task) => new Assignment(config, task).has(table)),
+    [0, 1].map((task) => new TableAssignment(config, task).has(table)),
     [false, true],
   );
   assert.ok(reads < 20, `its name was read ${reads} times`);

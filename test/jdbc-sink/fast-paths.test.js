@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { formOf, surelyShareForm } from '#connectors/jdbc/sink/fields.js';
+import { UTC } from '#connectors/jdbc/common/time-zone.js';
+import { signatureOf, surelyShareSignature } from '#connectors/jdbc/sink/fields.js';
 import { columnLiteral, literal } from '#connectors/jdbc/sink/targets/postgres-arrays.js';
 import { arrayLiteral } from '#connectors/jdbc/sink/values/literals.js';
 import { countEncoder } from '#connectors/jdbc/sink/values/times.js';
-import { UTC } from '#connectors/jdbc/source/values/zone.js';
 import { signed } from '../converters/arbitraries.js';
 import { ITEM, record, required, schemaless, struct, structSchema } from './support/records.js';
 
@@ -55,7 +55,8 @@ test('events that surely share a form do share it', () => {
     .map(([action, key, row, headers]) => ({ action, row, record: record('t', key, row, { headers }) }));
   const keyMode = fc.constantFrom('none', 'kafka', 'record_key', 'record_value', 'record_header');
   const cases = fc.sample(fc.tuple(event, event, fc.record({ keyMode })), { seed: 1, numRuns: 3000 });
-  const sharing = cases.filter((args) => surelyShareForm(...args));
+  const sharing = cases.filter((args) => surelyShareSignature(...args));
   assert.ok(sharing.length > 100);
-  for (const [first, second, options] of sharing) assert.equal(formOf(first, options), formOf(second, options));
+  for (const [first, second, options] of sharing)
+    assert.equal(signatureOf(first, options), signatureOf(second, options));
 });

@@ -2,9 +2,9 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { Decimal } from 'penstock/api';
-import { readOptions } from '#connectors/jdbc/sink/config/options.js';
-import { dateText } from '#connectors/jdbc/sink/values/calendar.js';
+import { readSinkOptions } from '#connectors/jdbc/sink/config/options.js';
 import { decimalText } from '#connectors/jdbc/sink/values/literals.js';
+import { dateText } from '#connectors/jdbc/sink/values/times.js';
 import { javaDateTimeOf } from '#src/java/calendar.js';
 import { parseJavaDecimal } from '#src/java/index.js';
 
@@ -25,7 +25,7 @@ test('settings that cannot be honoured are refused by name', () => {
   ];
   for (const [vendor, config, key] of cases) {
     assert.throws(
-      () => readOptions({ ...URL, ...config }, vendor),
+      () => readSinkOptions({ ...URL, ...config }, vendor),
       ({ problems }) => problems[0].key === key && problems[0].message.includes(key),
     );
   }

@@ -2,21 +2,21 @@ import assert from 'node:assert/strict';
 import { PassThrough } from 'node:stream';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { findCells } from '#connectors/jdbc/db/postgres/data-rows.js';
+import { TimeZone } from '#connectors/jdbc/common/time-zone.js';
 import { tlsMode } from '#connectors/jdbc/db/tls.js';
 import { parseJdbcUrl } from '#connectors/jdbc/db/url.js';
+import { findCells } from '#connectors/jdbc/drivers/postgres/columns.js';
+import { readSourceOptions } from '#connectors/jdbc/source/config/options.js';
 import { jdbcSource } from '#connectors/jdbc/source/connector.js';
-import { readOptions } from '#connectors/jdbc/source/options.js';
-import { instantAt, stampAt, stampBefore } from '#connectors/jdbc/source/tracking/points.js';
-import { formatStamp, parseStamp } from '#connectors/jdbc/source/values/civil-time.js';
+import { instantAt, timestampAt, timestampBefore } from '#connectors/jdbc/source/tracking/timestamp-cursor.js';
+import { formatTimestamp, parseTimestamp } from '#connectors/jdbc/source/values/civil-time.js';
 import { decimalCodec } from '#connectors/jdbc/source/values/numbers.js';
-import { Zone } from '#connectors/jdbc/source/values/zone.js';
 import { takeDataRows } from '#connectors/postgres-client/pg-internals.js';
 import { DecodingSink } from '#src/api/struct.js';
 
 const SEEDED = { seed: 8, numRuns: 300 };
 const optionsOf = (config) =>
-  readOptions({ 'connection.url': 'jdbc:mysql://db/shop', mode: 'bulk', ...config }, 'confluent');
+  readSourceOptions({ 'connection.url': 'jdbc:mysql://db/shop', mode: 'bulk', ...config }, 'confluent');
 
 test('JDBC URLs in each of their forms', () => {
   for (const [url, addresses, database, parameters = {}] of [
@@ -91,8 +91,8 @@ test('stamps agree with Date, to the microsecond', () => {
   fc.assert(
     fc.property(fc.integer({ min: -4e12, max: 8e12 }), fc.nat(999), (millis, micros) => {
       const text = `${new Date(millis).toISOString().slice(0, -1).replace('T', ' ')}${String(micros).padStart(3, '0')}`;
-      assert.equal(parseStamp(`${text}+00`), millis * 1000 + micros);
-      assert.equal(formatStamp(millis * 1000 + micros), text);
+      assert.equal(parseTimestamp(`${text}+00`), millis * 1000 + micros);
+      assert.equal(formatTimestamp(millis * 1000 + micros), text);
     }),
     SEEDED,
   );
@@ -103,16 +103,16 @@ test('the floor stays below every stamp written within the window, around each c
     ['America/New_York', '2023-11-05T06:00Z'],
     ['America/New_York', '2023-03-12T07:00Z'],
     ['Australia/Lord_Howe', '2023-04-01T15:00Z'],
-  ].map(([name, at]) => [new Zone(name), Date.parse(at) * 1000]);
+  ].map(([name, at]) => [new TimeZone(name), Date.parse(at) * 1000]);
   const window = 30e6;
   const minutes = fc.integer({ min: -90, max: 90 });
   fc.assert(
     fc.property(fc.constantFrom(...changes), minutes, fc.nat(29), fc.nat(130), ([zone, change], at, late, ahead) => {
       const seen = change + at * 60e6;
-      const floor = stampBefore(zone, stampAt(zone, seen), window);
-      for (const written of [seen - late * 1e6, seen + ahead * 60e6]) assert.ok(stampAt(zone, written) > floor);
-      assert.ok(floor >= stampAt(zone, seen) - 2 * 3600e6 - window);
-      assert.equal(stampAt(zone, instantAt(zone, stampAt(zone, seen))), stampAt(zone, seen));
+      const floor = timestampBefore(zone, timestampAt(zone, seen), window);
+      for (const written of [seen - late * 1e6, seen + ahead * 60e6]) assert.ok(timestampAt(zone, written) > floor);
+      assert.ok(floor >= timestampAt(zone, seen) - 2 * 3600e6 - window);
+      assert.equal(timestampAt(zone, instantAt(zone, timestampAt(zone, seen))), timestampAt(zone, seen));
     }),
     { ...SEEDED, numRuns: 1500 },
   );

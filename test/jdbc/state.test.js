@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { TableState } from '#connectors/jdbc/source/progress.js';
-import { Ledger } from '#connectors/jdbc/source/reconciliation/ledger.js';
+import { SentDigests } from '#connectors/jdbc/source/reconciliation/sent-digests.js';
 import { GapList } from '#connectors/jdbc/source/tracking/gaps.js';
+import { PollingTableState } from '#connectors/jdbc/source/tracking/progress.js';
 
 test('a gap list holds exactly the ids not yet filled, and a snapshot is of its moment', () => {
   fc.assert(
@@ -20,7 +20,7 @@ test('a gap list holds exactly the ids not yet filled, and a snapshot is of its 
   );
 });
 
-test('a ledger agrees with a map through splits, deletes and a reload of an earlier batch', () => {
+test('the sent digests agree with a map through splits, deletes and a reload of an earlier batch', () => {
   const run = fc.record({
     from: fc.integer({ min: -3000, max: 3000 }),
     step: fc.constantFrom(1, -1, 3),
@@ -29,22 +29,24 @@ test('a ledger agrees with a map through splits, deletes and a reload of an earl
   });
   fc.assert(
     fc.property(fc.array(run, { minLength: 1, maxLength: 6 }), (runs) => {
-      const state = new TableState('t', 'e', new Map());
-      const ledger = new Ledger(state);
+      const state = new PollingTableState('t', 'e', new Map());
+      const digests = new SentDigests(state);
       const [model, stored] = [new Map(), new Map()];
       for (const { from, step, count, digest } of runs) {
         for (let index = 0; index < count; index++) {
           const key = BigInt(from + index * step);
-          if (digest === null) ledger.remove(key);
-          else assert.equal(ledger.record(key, digest), model.get(key) !== digest);
+          if (digest === null) digests.remove(key);
+          else assert.equal(digests.record(key, digest), model.get(key) !== digest);
           digest === null ? model.delete(key) : model.set(key, digest);
         }
-        ledger.save();
+        digests.save();
         for (const { key, value } of state.drain()) value ? stored.set(key, value) : stored.delete(key);
       }
-      for (const key of model.keys()) ledger.record(key, -1);
+      for (const key of model.keys()) digests.record(key, -1);
 
-      const reloaded = new Ledger(new TableState('t', 'e', new Map([...stored].map(([key, value]) => [key, value()]))));
+      const reloaded = new SentDigests(
+        new PollingTableState('t', 'e', new Map([...stored].map(([key, value]) => [key, value()]))),
+      );
       assert.equal(reloaded.size, model.size);
       assert.ok([...model].every(([key, digest]) => !reloaded.record(key, digest)));
     }),

@@ -1,7 +1,7 @@
-import type { Session } from './session.js';
+import type { JdbcSession } from './session.js';
 
 /** How a column's text is to be read. `datetime` has no zone; an `instant` is written in UTC. */
-export type ColumnKind =
+export type JdbcColumnKind =
   | 'int8'
   | 'int16'
   | 'int32'
@@ -24,9 +24,9 @@ export type ColumnKind =
   | 'datetime'
   | 'instant';
 
-export interface Column {
+export interface JdbcColumn {
   readonly name: string;
-  readonly kind: ColumnKind;
+  readonly kind: JdbcColumnKind;
   /** The server's name for the type, for messages. */
   readonly type: string;
   /** Digits or bits. 0 if the type sets no limit. */
@@ -39,57 +39,58 @@ export interface Column {
   readonly pageable: boolean;
 }
 
-export const isInteger = (column: Column): boolean =>
+export const isInteger = (column: JdbcColumn): boolean =>
   /^u?int/.test(column.kind) || (column.kind === 'decimal' && column.scale === 0);
 
-export const isTemporal = ({ kind }: Column): boolean => kind === 'date' || kind === 'datetime' || kind === 'instant';
+export const isTemporal = ({ kind }: JdbcColumn): boolean =>
+  kind === 'date' || kind === 'datetime' || kind === 'instant';
 
-export interface TableName {
+export interface JdbcTableName {
   /** A Postgres schema or a MySQL database. */
   readonly schema: string;
   readonly name: string;
 }
 
-export interface ListedTable extends TableName {
+export interface ListedTable extends JdbcTableName {
   readonly catalog: string;
   /** As JDBC names it, such as `TABLE` or `VIEW`. */
   readonly type: string;
 }
 
-export interface Index {
-  /** An expression is the empty string. */
+export interface JdbcIndex {
+  /** An indexed expression is listed as the empty string. */
   readonly columns: readonly string[];
   readonly unique: boolean;
   readonly primary: boolean;
 }
 
 /** In milliseconds since the epoch, by the server. */
-export interface Clock {
+export interface ServerClock {
   readonly now: number;
   /** Every commit before this is visible. Null on a replica that cannot tell. */
   readonly replayed: number | null;
 }
 
-/** What differs between the servers' SQL. All of it needs SELECT alone. */
-export interface Dialect {
+/** What differs between the servers' SQL. No method needs a privilege other than SELECT. */
+export interface JdbcDialect {
   quote(name: string): string;
   /** `text` is the column's own text, or for raw bytes their hex. */
-  literal(column: Column, text: string): string;
+  literal(column: JdbcColumn, text: string): string;
   /** Whether an index can seek to `(a, b) > (x, y)`. Otherwise it can to `a > x OR (a = x AND b > y)`. */
   readonly seeksRows: boolean;
   nullsLast(expression: string): string;
   /** A 48-bit integer that changes with any of the values. Adding a NULL at the end leaves it as it was. */
   digest(expressions: readonly string[]): string;
   /** The columns of a SELECT, which must be one that returns no rows. */
-  describe(session: Session, select: string): Promise<Column[]>;
-  tables(session: Session): Promise<ListedTable[]>;
-  indexes(session: Session, table: TableName): Promise<Index[]>;
-  clock(session: Session): Promise<Clock>;
+  describe(session: JdbcSession, select: string): Promise<JdbcColumn[]>;
+  tables(session: JdbcSession): Promise<ListedTable[]>;
+  indexes(session: JdbcSession, table: JdbcTableName): Promise<JdbcIndex[]>;
+  clock(session: JdbcSession): Promise<ServerClock>;
 }
 
 /** Groups rows of index name, column, unique and primary, which are in column order. */
-export function groupIndexes(rows: readonly (string | null)[][]): Index[] {
-  const indexes = new Map<unknown, Index & { columns: string[] }>();
+export function groupIndexes(rows: readonly (string | null)[][]): JdbcIndex[] {
+  const indexes = new Map<unknown, JdbcIndex & { columns: string[] }>();
   for (const [name, column, unique, primary] of rows) {
     const index = indexes.get(name) ?? { columns: [], unique: unique === '1', primary: primary === '1' };
     index.columns.push(column ?? '');

@@ -1,6 +1,11 @@
-import { type Config, ConfigError, ConnectError, type ReadSettings, Settings, setting, withPrefix } from 'penstock/api';
+import { type Config, ConfigError, type ReadSettings, Settings, setting, withPrefix } from 'penstock/api';
+import { commonError } from '#src/support/error-codes.js';
 import { type JdbcUrl, parseJdbcUrl } from './url.js';
 
+/** Shortens the declarations of the settings in one group. */
+export function inGroup(group: string) {
+  return <const T extends object>(doc: string, options: T) => ({ doc, group, ...options });
+}
 const group = 'Database';
 
 export const connectionSettings = {
@@ -11,7 +16,10 @@ export const connectionSettings = {
   'connection.backoff.ms': setting.long({ group, default: 10_000, min: 0, doc: 'The longest pause between retries.' }),
   'dialect.name': setting.string({ group, default: '', doc: 'No effect: the URL decides.' }).map((name) => {
     if (/^((MySql|PostgreSql|Generic)DatabaseDialect)?$/.test(name)) return name;
-    throw new ConnectError('Penstock has MySqlDatabaseDialect and PostgreSqlDatabaseDialect only. Remove it');
+    throw commonError(
+      'INVALID_SETTING',
+      'Penstock has MySqlDatabaseDialect and PostgreSqlDatabaseDialect only. Remove it',
+    );
   }),
   'query.timeout.ms': setting.long({
     group,
@@ -42,12 +50,12 @@ const REFUSED: Readonly<Record<string, string>> = {
   keyStore: 'Give PEM files in sslcert and sslkey',
 };
 
-export function refusal(key: string, message: string): ConfigError {
+export function configError(key: string, message: string): ConfigError {
   return new ConfigError([{ key, message }]);
 }
 
 /** Where and how to connect: the URL, with the `connection.*` keys as further driver properties. */
-export class Endpoint {
+export class JdbcEndpoint {
   readonly url: JdbcUrl;
   readonly settings: ReadSettings<typeof settings>;
   private readonly properties: ReadonlyMap<string, string>;
@@ -89,6 +97,6 @@ export class Endpoint {
   }
 
   refuse(name: string, remedy: string): ConfigError {
-    return refusal('connection.url', `Penstock cannot honour the property ${name} of connection.url. ${remedy}.`);
+    return configError('connection.url', `Penstock cannot honour the property ${name} of connection.url. ${remedy}.`);
   }
 }

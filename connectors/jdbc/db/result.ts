@@ -1,12 +1,12 @@
 import { Condition } from '#src/support/waiting.js';
-import type { Column } from './dialect.js';
+import type { JdbcColumn } from './dialect.js';
 
 const BATCH_BYTES = 1024 * 1024;
 const QUEUE_BYTES = 4 * BATCH_BYTES;
 /** What a row costs beyond its text: its object, and two positions for each cell. */
 const ROW_OVERHEAD = 64;
 const CELL_OVERHEAD = 8;
-const MOST_ROWS_PER_SLAB = 1024;
+const MAX_ROWS_PER_SLAB = 1024;
 
 /** Cell `i` of the row is `bytes` from `cells[base + 2 * i]` to the next entry. A start of -1 is NULL. */
 export type RowMaker<Row> = (bytes: Buffer, cells: Int32Array, base: number, width: number) => Row;
@@ -14,14 +14,14 @@ export type RowMaker<Row> = (bytes: Buffer, cells: Int32Array, base: number, wid
 /** Finds the cells of one row in a protocol's message, whose body begins at `start`. */
 export type CellFinder = (bytes: Buffer, start: number, cells: Int32Array, base: number, width: number) => void;
 
-export interface Flow {
+export interface FlowControl {
   pause(): void;
   resume(): void;
 }
 
 /** The rows of one statement, as views of the socket's bytes. The socket is paused while too many are waiting. */
-export class Result<Row> {
-  columns: readonly Column[] = [];
+export class ResultStream<Row> {
+  columns: readonly JdbcColumn[] = [];
   ended = false;
   private failure: unknown;
   private readonly batches: { rows: Row[]; bytes: number }[] = [];
@@ -36,13 +36,13 @@ export class Result<Row> {
   constructor(
     private readonly makeRow: RowMaker<Row>,
     private readonly batchRows: number,
-    private readonly flow: Flow,
+    private readonly flow: FlowControl,
   ) {}
 
   add(bytes: Buffer, start: number, end: number, findCells: CellFinder): void {
     const width = this.columns.length;
     if (this.base === this.cells.length) {
-      this.slabRows = Math.min(4 * this.slabRows, MOST_ROWS_PER_SLAB);
+      this.slabRows = Math.min(4 * this.slabRows, MAX_ROWS_PER_SLAB);
       this.cells = new Int32Array(2 * width * this.slabRows);
       this.base = 0;
     }

@@ -1,28 +1,65 @@
-import { ConnectError, RetriableError } from 'penstock/api';
+import { ConnectError, messageOf } from 'penstock/api';
+import type { Transport } from '#src/support/database-tls.js';
 import { withTimeout } from '#src/support/waiting.js';
-import type { Column, Dialect } from './dialect.js';
-import { type Flow, Result, type RowMaker } from './result.js';
+import { jdbcError } from '../common/error-codes.js';
+import type { JdbcColumn, JdbcDialect } from './dialect.js';
+import type { JdbcEndpoint } from './endpoint.js';
+import { type FlowControl, ResultStream, type RowMaker } from './result.js';
+import type { JdbcAddress } from './url.js';
 
-const GOODBYE_TIMEOUT_MS = 2000;
+const CLOSE_TIMEOUT_MS = 2000;
 
 /** The server refused a statement, and would do so again. Its `cause` is the driver's error. */
 export class StatementError extends ConnectError {}
 
+/** For an error that the server itself sent. */
+export function serverError(cause: Error, isRetriable: boolean): ConnectError {
+  const message = `The database answered: ${cause.message}`;
+  if (isRetriable) return jdbcError('JDBC_SERVER_BUSY', message, { cause });
+  return new StatementError(message, { ...jdbcError.codes.JDBC_STATEMENT_REFUSED, cause });
+}
+
+/** The message of such an error may quote the statement. */
+export const isServerError = (error: unknown): boolean =>
+  error instanceof StatementError || (error instanceof ConnectError && error.code === 'JDBC_SERVER_BUSY');
+
+export function connectionLost(reason: unknown): ConnectError {
+  return jdbcError('JDBC_DATABASE_UNAVAILABLE', `Lost the connection to the database: ${messageOf(reason)}`);
+}
+
 /** One driver's connection. It runs one statement at a time. */
-export interface Link extends Flow {
-  readonly dialect: Dialect;
+export interface DriverConnection extends FlowControl {
+  readonly dialect: JdbcDialect;
   readonly isOpen: boolean;
   /** Fills the result, and ends it with a `StatementError` or a `RetriableError` if it fails. */
-  run(sql: string, result: Result<unknown>): void;
+  run(sql: string, result: ResultStream<unknown>): void;
   /** Stops the running statement: a server that is sorting, or waiting for a lock, does not notice a closed socket. */
   cancel(signal: AbortSignal): Promise<void>;
   end(): Promise<void>;
   destroy(): void;
 }
 
+/**
+ * After a `transport` failure the next choice of TLS is tried, a `login` failure needs a person, and a `retriable` one
+ * may end by itself.
+ */
+export type LoginFailure = 'transport' | 'login' | 'retriable';
+
+export interface JdbcDriver {
+  logIn(
+    endpoint: JdbcEndpoint,
+    address: JdbcAddress,
+    transport: Transport,
+    signal: AbortSignal,
+  ): Promise<DriverConnection>;
+  classify(error: unknown): LoginFailure;
+  /** Gives the session the zone and text forms that the readers expect. False if the URL wants another server. */
+  prepare(session: JdbcSession, endpoint: JdbcEndpoint, isLastChoice: boolean): Promise<boolean>;
+}
+
 export interface Statement<Row> {
   /** Known once `next` has answered. */
-  columns(): readonly Column[];
+  columns(): readonly JdbcColumn[];
   next(): Promise<Row[] | null>;
 }
 
@@ -35,30 +72,34 @@ const textRow: RowMaker<TextRow> = (bytes, cells, base, width) =>
   });
 
 /** A connection in UTC on which each statement is a transaction of its own. Every wait ends with the signal. */
-export class Session {
-  readonly dialect: Dialect;
-  private latest: Result<unknown> | null = null;
+export class JdbcSession {
+  readonly dialect: JdbcDialect;
+  private latest: ResultStream<unknown> | null = null;
 
   constructor(
-    private readonly link: Link,
+    private readonly connection: DriverConnection,
     private readonly timeoutMs: number,
     private readonly signal: AbortSignal,
   ) {
-    this.dialect = link.dialect;
+    this.dialect = connection.dialect;
   }
 
-  /** False once it is lost, or while a statement is unfinished. */
+  /** False once the connection is lost, or while a statement is unfinished. */
   get isReady(): boolean {
-    return this.link.isOpen && this.latest?.ended !== false;
+    return this.connection.isOpen && this.latest?.ended !== false;
   }
 
-  /** The caller reads it to its end, or closes the session. Only time spent waiting for rows counts as the server's. */
+  /**
+   * The caller must read the statement to its end, or close the session. Only the time spent waiting for rows counts
+   * against the timeout.
+   */
   stream<Row>(sql: string, makeRow: RowMaker<Row>, batchRows: number): Statement<Row> {
-    const result = new Result(makeRow, batchRows, this.link);
+    const result = new ResultStream(makeRow, batchRows, this.connection);
     this.latest = result;
-    this.link.run(sql, result);
+    this.connection.run(sql, result);
     let leftMs = this.timeoutMs;
-    const timedOut = (): Error => new RetriableError(`A statement took over ${this.timeoutMs} ms (query.timeout.ms).`);
+    const timedOut = (): Error =>
+      jdbcError('JDBC_STATEMENT_TIMEOUT', `A statement took over ${this.timeoutMs} ms (query.timeout.ms).`);
     const timed = async (): Promise<Row[] | null> => {
       const began = performance.now();
       const rows = await withTimeout(Math.max(leftMs, 1), timedOut, (signal) => result.next(signal), this.signal);
@@ -82,16 +123,18 @@ export class Session {
   }
 
   /** What the server sends ahead of a statement's rows. */
-  async columnsOf(sql: string): Promise<readonly Column[]> {
+  async columnsOf(sql: string): Promise<readonly JdbcColumn[]> {
     await this.query(sql);
     return this.latest?.columns ?? [];
   }
 
   /** Never fails. */
   async close(): Promise<void> {
-    const { link } = this;
-    const goodbye = (signal: AbortSignal): Promise<void> => (this.isReady ? link.end() : link.cancel(signal));
-    if (link.isOpen) await withTimeout(GOODBYE_TIMEOUT_MS, () => new Error('No answer'), goodbye).catch(() => {});
-    link.destroy();
+    const { connection } = this;
+    const disconnect = (signal: AbortSignal): Promise<void> =>
+      this.isReady ? connection.end() : connection.cancel(signal);
+    if (connection.isOpen)
+      await withTimeout(CLOSE_TIMEOUT_MS, () => new Error('No answer'), disconnect).catch(() => {});
+    connection.destroy();
   }
 }

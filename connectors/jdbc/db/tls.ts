@@ -1,5 +1,5 @@
 import { libpqRootCertificate, type SslMode, type Transport, transportsFor } from '#src/support/database-tls.js';
-import { type Endpoint, refusal } from './endpoint.js';
+import { configError, type JdbcEndpoint } from './endpoint.js';
 
 /** Each driver's names for the modes. */
 const MODES: Readonly<Record<string, SslMode>> = {
@@ -16,7 +16,7 @@ const MODES: Readonly<Record<string, SslMode>> = {
   'verify-identity': 'verify-full',
 };
 
-export function tlsMode(endpoint: Endpoint): SslMode {
+export function tlsMode(endpoint: JdbcEndpoint): SslMode {
   const named = endpoint.choice('sslmode', MODES);
   if (named) return named;
   const { driver } = endpoint.url;
@@ -34,7 +34,7 @@ export function tlsMode(endpoint: Endpoint): SslMode {
 }
 
 /** The ways to connect that the URL allows, in the order in which to try them. */
-export async function transports(endpoint: Endpoint): Promise<Transport[]> {
+export async function transports(endpoint: JdbcEndpoint): Promise<Transport[]> {
   const factory = endpoint.property('sslfactory');
   if (factory && !/\.(NonValidating|LibPQ|DefaultJavaSSL)Factory$/.test(factory)) {
     throw endpoint.refuse('sslfactory', 'Use sslmode, sslrootcert, sslcert and sslkey');
@@ -53,6 +53,6 @@ export async function transports(endpoint: Endpoint): Promise<Transport[]> {
     },
     passphrase: endpoint.property('sslpassword'),
     prefix: '',
-    refuse: (name, complaint) => refusal('connection.url', `${name} in connection.url ${complaint}`),
+    refuse: (name, complaint) => configError('connection.url', `${name} in connection.url ${complaint}`),
   });
 }

@@ -1,16 +1,16 @@
-import { ConnectError } from 'penstock/api';
+import { commonError } from '#src/support/error-codes.js';
 
-export type Driver = 'mysql' | 'mariadb' | 'postgresql';
+export type JdbcSubprotocol = 'mysql' | 'mariadb' | 'postgresql';
 
-export interface Address {
+export interface JdbcAddress {
   readonly host: string;
   readonly port: number;
 }
 
 export interface JdbcUrl {
-  readonly driver: Driver;
+  readonly driver: JdbcSubprotocol;
   /** In the order to try them. */
-  readonly addresses: readonly Address[];
+  readonly addresses: readonly JdbcAddress[];
   readonly database: string;
   /** By lower-case name. */
   readonly parameters: ReadonlyMap<string, string>;
@@ -24,18 +24,21 @@ function decode(text: string): string {
   try {
     return decodeURIComponent(text);
   } catch {
-    throw new ConnectError('It has a % that is not followed by two hex digits. Write a percent sign as %25');
+    throw commonError(
+      'INVALID_SETTING',
+      'It has a % that is not followed by two hex digits. Write a percent sign as %25',
+    );
   }
 }
 
-function address(host: string, port: string | undefined, driver: Driver): Address {
+function address(host: string, port: string | undefined, driver: JdbcSubprotocol): JdbcAddress {
   const number = port === undefined ? (driver === 'postgresql' ? 5432 : 3306) : /^\d+$/.test(port) ? Number(port) : 0;
-  if (number < 1 || number > 65_535) throw new ConnectError('Its port is not a number from 1 to 65535');
+  if (number < 1 || number > 65_535) throw commonError('INVALID_SETTING', 'Its port is not a number from 1 to 65535');
   return { host: decode(host).replace(/^\[(.*)\]$/, '$1') || 'localhost', port: number };
 }
 
 /** One of `host:port`, `user:password@host:port`, `(host=h,port=p)` and `address=(host=h)(port=p)`. */
-function parseHost(text: string, driver: Driver, parameters: Map<string, string>): Address {
+function parseHost(text: string, driver: JdbcSubprotocol, parameters: Map<string, string>): JdbcAddress {
   const at = text.lastIndexOf('@');
   if (at >= 0 && !/^(address=)?\(/.test(text)) {
     const [user = '', ...password] = text.slice(0, at).split(':');
@@ -55,8 +58,8 @@ function parseHost(text: string, driver: Driver, parameters: Map<string, string>
 
 export function parseJdbcUrl(text: string): JdbcUrl {
   const prefix = PREFIX.exec(text);
-  if (!prefix) throw new ConnectError(`Penstock connects to Postgres, MySQL and MariaDB only. ${FORM}`);
-  const driver = prefix[1]?.toLowerCase() as Driver;
+  if (!prefix) throw commonError('INVALID_SETTING', `Penstock connects to Postgres, MySQL and MariaDB only. ${FORM}`);
+  const driver = prefix[1]?.toLowerCase() as JdbcSubprotocol;
   const [location = '', ...query] = text.slice(prefix[0].length).split('?');
   const parameters = new Map<string, string>();
   for (const pair of query.join('?').split('&').filter(Boolean)) {
@@ -65,7 +68,7 @@ export function parseJdbcUrl(text: string): JdbcUrl {
     // MariaDB's driver takes values as they are; the others decode them as a form's.
     parameters.set(key.toLowerCase(), driver === 'mariadb' ? raw : decode(raw.replaceAll('+', ' ')));
   }
-  if (!location.startsWith('//') && driver !== 'postgresql') throw new ConnectError(FORM);
+  if (!location.startsWith('//') && driver !== 'postgresql') throw commonError('INVALID_SETTING', FORM);
   const [authority = '', ...path] = location.startsWith('//')
     ? location.slice(2).split('/')
     : ['', location.replace(/^\//, '')];

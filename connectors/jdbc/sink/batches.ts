@@ -1,19 +1,20 @@
-import type { Options } from './config/options.js';
-import type { Change } from './layout.js';
-import type { Cells, Shape } from './targets/target.js';
+import type { JdbcSinkOptions } from './config/options.js';
+import type { RowChange } from './row-mapping.js';
+import type { RowCells, StatementShape } from './targets/target.js';
 
 const BATCH_CHARACTERS = 1_000_000;
 
 /** The rows of one statement. */
-export interface Batch {
-  readonly shape: Shape;
-  readonly rows: Cells[];
+export interface StatementBatch {
+  readonly shape: StatementShape;
+  readonly rows: RowCells[];
   characters: number;
 }
 
-const comparesExactly = ({ keys }: Shape): boolean => keys.length > 0 && keys.every((key) => key.comparesExactly);
+const comparesExactly = ({ keys }: StatementShape): boolean =>
+  keys.length > 0 && keys.every((key) => key.comparesExactly);
 
-function haveSameKey(one: Shape, other: Shape): boolean {
+function haveSameKey(one: StatementShape, other: StatementShape): boolean {
   return (
     one.table.sql === other.table.sql &&
     one.keys.length === other.keys.length &&
@@ -21,8 +22,11 @@ function haveSameKey(one: Shape, other: Shape): boolean {
   );
 }
 
-/** Where the server may take different texts for one key, likely twins are given one id. */
-function idOf({ shape, cells }: Change, isExact: boolean): string {
+/**
+ * Where the server may treat different texts as one key, such as by ignoring case, texts that are likely to be equal
+ * get one id.
+ */
+function idOf({ shape, cells }: RowChange, isExact: boolean): string {
   const id = shape.keys.length === 1 ? (cells[0] as string) : cells.slice(0, shape.keys.length).join('\0');
   return isExact
     ? id
@@ -33,24 +37,27 @@ function idOf({ shape, cells }: Change, isExact: boolean): string {
 }
 
 /**
- * Groups changes into statements without changing what they come to. Consecutive changes to different rows of one table
- * are a run, in which writes go before deletes. Runs keep their order, and so each key and each table does.
+ * Groups changes into statements without changing their outcome. Consecutive changes to different rows of one table are
+ * a run, in which writes go before deletes. Runs keep their order, so the changes to each key and each table do too.
  */
-export function batchesOf(changes: readonly Change[], options: Pick<Options, 'reduces' | 'statementRows'>): Batch[] {
-  const batches: Batch[] = [];
-  const run = new Map<Shape, Batch>();
-  /** Each key's place in its batch. */
-  const places = new Map<string, number>();
-  const owners = new Map<string, Batch>();
-  let last: Shape | undefined;
+export function batchesOf(
+  changes: readonly RowChange[],
+  options: Pick<JdbcSinkOptions, 'reduces' | 'statementRows'>,
+): StatementBatch[] {
+  const batches: StatementBatch[] = [];
+  const run = new Map<StatementShape, StatementBatch>();
+  /** The index of each key's row in its batch. */
+  const rowIndexes = new Map<string, number>();
+  const batchByKey = new Map<string, StatementBatch>();
+  let last: StatementShape | undefined;
   let isExact = false;
 
   const endRun = (): void => {
     for (const batch of run.values()) if (batch.shape.action !== 'delete') batches.push(batch);
     for (const batch of run.values()) if (batch.shape.action === 'delete') batches.push(batch);
     run.clear();
-    places.clear();
-    owners.clear();
+    rowIndexes.clear();
+    batchByKey.clear();
   };
 
   for (const change of changes) {
@@ -61,13 +68,13 @@ export function batchesOf(changes: readonly Change[], options: Pick<Options, 're
       last = shape;
     }
     const id = shape.keys.length > 0 ? idOf(change, isExact) : null;
-    const owner = id === null ? undefined : owners.get(id);
+    const owner = id === null ? undefined : batchByKey.get(id);
     let batch = run.get(shape);
     let characters = 0;
     for (const cell of cells) characters += cell?.length ?? 0;
 
     if (owner && owner === batch && isExact && options.reduces && shape.action !== 'insert') {
-      owner.rows[places.get(id as string) as number] = cells;
+      owner.rows[rowIndexes.get(id as string) as number] = cells;
       owner.characters += characters;
       continue;
     }
@@ -81,8 +88,8 @@ export function batchesOf(changes: readonly Change[], options: Pick<Options, 're
       batch = { shape, rows: [], characters: 0 };
       run.set(shape, batch);
     }
-    if (id !== null) owners.set(id, batch);
-    if (id !== null && options.reduces) places.set(id, batch.rows.length);
+    if (id !== null) batchByKey.set(id, batch);
+    if (id !== null && options.reduces) rowIndexes.set(id, batch.rows.length);
     batch.rows.push(cells);
     batch.characters += characters;
   }

@@ -7,18 +7,22 @@ import {
   type SinkConnector,
 } from 'penstock/api';
 import { withTimeout } from '#src/support/waiting.js';
-import { withSession } from '../db/connect.js';
+import { withSession } from '../drivers/connect.js';
 import { confluentSettings } from './config/confluent.js';
 import { debeziumSettings } from './config/debezium.js';
-import { readOptions, type Vendor } from './config/options.js';
+import { readSinkOptions, type SinkVendor } from './config/options.js';
 import { JdbcSinkTask } from './task.js';
 
 const LOGIN_TIMEOUT_MS = 5000;
 
-/** A refused login is a problem. A database that is away is not, since the tasks wait for it. */
-async function validate(config: Config, vendor: Vendor, context: ConnectorContext): Promise<readonly ConfigProblem[]> {
+/** A refused login is a config problem. An unreachable database is not, since the tasks wait for it. */
+async function validate(
+  config: Config,
+  vendor: SinkVendor,
+  context: ConnectorContext,
+): Promise<readonly ConfigProblem[]> {
   try {
-    const { endpoint } = readOptions(config, vendor);
+    const { endpoint } = readSinkOptions(config, vendor);
     const logIn = (signal: AbortSignal): Promise<void> => withSession(endpoint, signal, async () => {});
     await withTimeout(LOGIN_TIMEOUT_MS, () => new Error('The database did not answer.'), logIn, context.signal);
   } catch (error) {
@@ -29,11 +33,11 @@ async function validate(config: Config, vendor: Vendor, context: ConnectorContex
   return [];
 }
 
-export function jdbcSink(vendor: Vendor): SinkConnector {
+export function jdbcSink(vendor: SinkVendor): SinkConnector {
   return {
     settings: vendor === 'debezium' ? debeziumSettings : confluentSettings,
     validate: (config, context) => validate(config, vendor, context),
     taskConfigs: async (config, maxTasks) => Array.from({ length: maxTasks }, () => config),
-    startTask: async (config, context) => new JdbcSinkTask(readOptions(config, vendor), context),
+    startTask: async (config, context) => new JdbcSinkTask(readSinkOptions(config, vendor), context),
   };
 }

@@ -1,8 +1,9 @@
-import { DataError, fieldIndex, type SinkRecord, Struct, type Value } from 'penstock/api';
-import type { Options } from './config/options.js';
+import { fieldIndex, type SinkRecord, Struct, type Value } from 'penstock/api';
+import { jdbcError } from '../common/error-codes.js';
+import type { JdbcSinkOptions } from './config/options.js';
 
 /** What a record asks of its table. */
-export interface Event {
+export interface RowEvent {
   readonly record: SinkRecord;
   readonly action: 'write' | 'delete' | 'truncate';
   /** The new row, or what is known of the deleted one. */
@@ -26,10 +27,11 @@ function isEnvelope(value: Value): boolean {
 
 export const isTruncate = ({ value }: SinkRecord): boolean => isEnvelope(value) && member(value, 'op') === 't';
 
-function deletion(record: SinkRecord, envelope: Value, options: Options): Event | null {
+function deletion(record: SinkRecord, envelope: Value, options: JdbcSinkOptions): RowEvent | null {
   if (!options.deletes) {
     if (options.vendor === 'debezium') return null;
-    throw new DataError(
+    throw jdbcError(
+      'JDBC_UNSUPPORTED_RECORD',
       'The record is a tombstone or a delete event. Set delete.enabled=true with pk.mode=record_key, or drop such records with a transform.',
     );
   }
@@ -39,13 +41,13 @@ function deletion(record: SinkRecord, envelope: Value, options: Options): Event 
 }
 
 /** Null for a record that changes no row. */
-export function eventOf(record: SinkRecord, options: Options): Event | null {
+export function eventOf(record: SinkRecord, options: JdbcSinkOptions): RowEvent | null {
   const { value, valueSchema } = record;
   if (value === null) return deletion(record, null, options);
   if (!isEnvelope(value)) {
     const name = valueSchema?.name ?? '';
     if (name.endsWith('.CloudEvents.Envelope'))
-      throw new DataError('CloudEvents are not unwrapped. Send change events.');
+      throw jdbcError('JDBC_UNSUPPORTED_RECORD', 'CloudEvents are not unwrapped. Send change events.');
     if (name.startsWith('io.debezium.connector.') && /\.(SchemaChangeValue|MessageValue)$/.test(name)) return null;
     return { record, action: 'write', row: value, envelope: null };
   }

@@ -1,44 +1,44 @@
 import { ConnectError, DataError, type Logger, type SinkRecord } from 'penstock/api';
-import type { Options } from './config/options.js';
-import { type Event, eventOf } from './events.js';
-import { fieldsOf, formOf, surelyShareForm } from './fields.js';
-import { type Change, Layout, type LayoutTools } from './layout.js';
+import type { JdbcSinkOptions } from './config/options.js';
+import { eventOf, type RowEvent } from './events.js';
+import { fieldsOf, signatureOf, surelyShareSignature } from './fields.js';
+import { type MappingContext, type RowChange, RowMapping } from './row-mapping.js';
 import { formatFor, tableNameOf } from './table-names.js';
-import { Tables } from './tables.js';
-import type { Column, Target } from './targets/target.js';
-import { Encoders } from './values/encoder.js';
-import { Placeholder } from './values/placeholder.js';
+import { TableManager } from './tables.js';
+import type { TargetColumn, TargetDatabase } from './targets/target.js';
+import { CellEncoders } from './values/encoder.js';
+import { UnavailableValue } from './values/unavailable-value.js';
 
-/** Turns records into changes, by what the tables were like when it first met them. */
-export class Mapper {
+/** Turns records into row changes. A mapper describes each table once, so it is replaced to notice a changed table. */
+export class RecordMapper {
   readonly madeAt = performance.now();
-  private readonly layouts = new Map<string, Layout | DataError>();
-  private last: { readonly event: Event; readonly format: string; readonly layout: Layout } | null = null;
-  private prepared = new Map<SinkRecord, Change>();
-  private readonly tables: Tables;
-  private readonly tools: LayoutTools;
+  private readonly mappings = new Map<string, RowMapping | DataError>();
+  private last: { readonly event: RowEvent; readonly format: string; readonly mapping: RowMapping } | null = null;
+  private prepared = new Map<SinkRecord, RowChange>();
+  private readonly tables: TableManager;
+  private readonly context: MappingContext;
 
   constructor(
-    target: Target,
-    private readonly options: Options,
+    target: TargetDatabase,
+    private readonly options: JdbcSinkOptions,
     log: Logger,
-    warnOnce: LayoutTools['warnOnce'],
+    warnOnce: MappingContext['warnOnce'],
   ) {
-    const encoders = new Encoders(options, target);
-    this.tables = new Tables(target, encoders, options, log);
-    this.tools = { options, encoders, placeholder: new Placeholder(options.placeholder), warnOnce };
+    const encoders = new CellEncoders(options, target);
+    this.tables = new TableManager(target, encoders, options, log);
+    this.context = { options, encoders, placeholder: new UnavailableValue(options.placeholder), warnOnce };
   }
 
   /**
    * Null for a record that changes nothing. Throws a `DataError` for one that cannot be written. Only the first record
-   * of each form gives a promise, as its table is looked at.
+   * of each signature gives a promise, since its table must be described.
    */
-  changeOf(record: SinkRecord): Change | null | Promise<Change | null> {
+  changeOf(record: SinkRecord): RowChange | null | Promise<RowChange | null> {
     const event = eventOf(record, this.options);
     const format = event && formatFor(event, this.options);
     if (!event || format === null) return null;
-    const layout = this.knownLayout(event, format);
-    return layout ? layout.changeOf(event) : this.learn(event, format);
+    const mapping = this.knownMapping(event, format);
+    return mapping ? mapping.changeOf(event) : this.createMapping(event, format);
   }
 
   /** Maps records ahead of their turn, up to the first that is bad or needs a look at a table. */
@@ -48,54 +48,54 @@ export class Mapper {
         const event = eventOf(record, this.options);
         const format = event && formatFor(event, this.options);
         if (!event || format === null) continue;
-        const layout = this.knownLayout(event, format);
-        if (!layout) return;
-        const change = layout.changeOf(event);
+        const mapping = this.knownMapping(event, format);
+        if (!mapping) return;
+        const change = mapping.changeOf(event);
         if (change) this.prepared.set(record, change);
       }
     } catch (error) {
-      // It comes again in the record's turn, when all before it can be written first.
+      // The error is thrown again in the record's turn, when all the records before it can be written first.
       if (!(error instanceof ConnectError)) throw error;
     }
   }
 
-  takePrepared(): ReadonlyMap<SinkRecord, Change> {
+  takePrepared(): ReadonlyMap<SinkRecord, RowChange> {
     const { prepared } = this;
     this.prepared = new Map();
     return prepared;
   }
 
-  private knownLayout(event: Event, format: string): Layout | undefined {
+  private knownMapping(event: RowEvent, format: string): RowMapping | undefined {
     const { last } = this;
     const isSameTable = last?.format === format && last.event.record.topic === event.record.topic;
-    if (isSameTable && surelyShareForm(last.event, event, this.options)) return last.layout;
-    const layout = this.layouts.get(this.idOf(event, format));
-    if (layout instanceof DataError) throw layout;
-    if (layout) this.last = { event, format, layout };
-    return layout;
+    if (isSameTable && surelyShareSignature(last.event, event, this.options)) return last.mapping;
+    const mapping = this.mappings.get(this.idOf(event, format));
+    if (mapping instanceof DataError) throw mapping;
+    if (mapping) this.last = { event, format, mapping };
+    return mapping;
   }
 
-  private idOf(event: Event, format: string): string {
-    const id = `${formOf(event, this.options)}\0${event.record.topic}`;
+  private idOf(event: RowEvent, format: string): string {
+    const id = `${signatureOf(event, this.options)}\0${event.record.topic}`;
     return format === this.options.tableFormat ? id : `${id}\0${format}`;
   }
 
-  private async learn(event: Event, format: string): Promise<Change | null> {
+  private async createMapping(event: RowEvent, format: string): Promise<RowChange | null> {
     const { options, tables } = this;
     const id = this.idOf(event, format);
-    let layout: Layout;
+    let mapping: RowMapping;
     try {
       const fields = fieldsOf(event, options);
       const name = tableNameOf(format, event.record.topic, options);
-      const table = await tables.fitting(name, fields, event.action === 'write');
+      const table = await tables.ensureTable(name, fields, event.action === 'write');
       if (!table) return null;
-      const pairs = fields.map((field) => [field, tables.columnFor(table, field) as Column] as const);
-      layout = new Layout(table, event.action === 'write' ? options.mode : event.action, pairs, this.tools);
+      const pairs = fields.map((field) => [field, tables.columnFor(table, field) as TargetColumn] as const);
+      mapping = new RowMapping(table, event.action === 'write' ? options.mode : event.action, pairs, this.context);
     } catch (error) {
-      if (error instanceof DataError) this.layouts.set(id, error);
+      if (error instanceof DataError) this.mappings.set(id, error);
       throw error;
     }
-    this.layouts.set(id, layout);
-    return layout.changeOf(event);
+    this.mappings.set(id, mapping);
+    return mapping.changeOf(event);
   }
 }

@@ -1,24 +1,30 @@
-import { ConnectError, DataError } from 'penstock/api';
-import type { TableName } from '../db/dialect.js';
-import type { Options } from './config/options.js';
-import { type Event, member } from './events.js';
+import { jdbcError } from '../common/error-codes.js';
+import type { JdbcTableName } from '../db/dialect.js';
+import type { JdbcSinkOptions } from './config/options.js';
+import { member, type RowEvent } from './events.js';
 
 /** The format with the event's `${source.…}` filled in. Null for a tombstone, whose delete event named the table. */
-export function formatFor({ envelope, action }: Event, { tableFormat, keys }: Options): string | null {
+export function formatFor({ envelope, action }: RowEvent, { tableFormat, keys }: JdbcSinkOptions): string | null {
   if (!tableFormat.includes('${source.')) return tableFormat;
   if (envelope === null && action === 'delete') return null;
   return tableFormat.replace(/\$\{source\.(\w+)\}/g, (placeholder, name: string) => {
     const value = member(member(envelope, 'source'), name);
     if (value !== null) return String(value);
-    throw new DataError(`The record has nothing for ${placeholder} in ${keys.tableFormat}, which needs change events.`);
+    throw jdbcError(
+      'JDBC_UNSUPPORTED_RECORD',
+      `The record has nothing for ${placeholder} in ${keys.tableFormat}, which needs change events.`,
+    );
   });
 }
 
-function fullName(format: string, topic: string, options: Options): string {
+function fullName(format: string, topic: string, options: JdbcSinkOptions): string {
   if (options.tablesByTopic.size > 0) {
     const mapped = options.tablesByTopic.get(topic);
     if (mapped) return mapped;
-    throw new ConnectError(`The topic ${topic} is not in topics.to.tables.mapping. Add ${topic}:TABLE to it.`);
+    throw jdbcError(
+      'JDBC_INVALID_TABLE_NAME',
+      `The topic ${topic} is not in topics.to.tables.mapping. Add ${topic}:TABLE to it.`,
+    );
   }
   const name = format.replaceAll('${topic}', () =>
     options.vendor === 'debezium' ? topic.replaceAll('.', '_') : topic,
@@ -26,12 +32,12 @@ function fullName(format: string, topic: string, options: Options): string {
   return options.normalizesNames ? name.replace(/\W/g, '_') : name;
 }
 
-export function namingAdvice({ vendor, keys }: Options): string {
+export function namingAdvice({ vendor, keys }: JdbcSinkOptions): string {
   const others = vendor === 'debezium' ? '' : ', table.name.normalize=true or topics.to.tables.mapping';
   return `A dot in a table's name ends its schema. To name another table, set ${keys.tableFormat}${others}.`;
 }
 
-export function tableNameOf(format: string, topic: string, options: Options): TableName {
+export function tableNameOf(format: string, topic: string, options: JdbcSinkOptions): JdbcTableName {
   const full = fullName(format, topic, options);
   const parts = full.split('.');
   const [name = '', schema = '', catalog] = parts.toReversed();
@@ -39,7 +45,8 @@ export function tableNameOf(format: string, topic: string, options: Options): Ta
   const database = url.driver === 'postgresql' ? url.database || options.endpoint.property('user') : undefined;
   if (parts.length <= 3 && !parts.includes('') && (catalog === undefined || catalog === database))
     return { schema, name };
-  throw new ConnectError(
+  throw jdbcError(
+    'JDBC_INVALID_TABLE_NAME',
     `The topic ${topic} leads to "${full}", which is no table of this database. ${namingAdvice(options)}`,
   );
 }

@@ -1,28 +1,29 @@
-import { ConnectError, DataError, type Logger, type Schema } from 'penstock/api';
-import type { TableName } from '../db/dialect.js';
+import type { Logger, Schema } from 'penstock/api';
+import { jdbcError } from '../common/error-codes.js';
+import type { JdbcTableName } from '../db/dialect.js';
 import { StatementError } from '../db/session.js';
-import type { Options } from './config/options.js';
-import type { Field } from './fields.js';
+import type { JdbcSinkOptions } from './config/options.js';
+import type { RecordField } from './fields.js';
 import { namingAdvice } from './table-names.js';
-import { type Column, qualified, type Table, type Target } from './targets/target.js';
-import type { Encoders } from './values/encoder.js';
-import { type Kind, kindOf } from './values/kinds.js';
+import { qualified, type TargetColumn, type TargetDatabase, type TargetTable } from './targets/target.js';
+import type { CellEncoders } from './values/encoder.js';
+import { type FieldType, fieldTypeOf } from './values/types.js';
 
 /** What `column.propagate.source.type` adds, for a field whose name had to be changed. */
 const SOURCE_COLUMN = '__debezium.source.column.name';
 
 /** Finds tables, and creates and widens them where the config allows. */
-export class Tables {
-  private readonly known = new Map<string, Table>();
+export class TableManager {
+  private readonly known = new Map<string, TargetTable>();
 
   constructor(
-    private readonly target: Target,
-    private readonly encoders: Encoders,
-    private readonly options: Options,
+    private readonly target: TargetDatabase,
+    private readonly encoders: CellEncoders,
+    private readonly options: JdbcSinkOptions,
     private readonly log: Logger,
   ) {}
 
-  columnFor(table: Table, field: Field): Column | undefined {
+  columnFor(table: TargetTable, field: RecordField): TargetColumn | undefined {
     const name = this.columnName(field);
     const exact = table.columns.find((column) => column.name === name);
     if (exact || (this.options.keepsCase && !this.target.ignoresColumnCase)) return exact;
@@ -30,10 +31,14 @@ export class Tables {
   }
 
   /** A table with a column for each field. Null if rows are only to be removed from one that is yet to be created. */
-  async fitting(given: TableName, fields: readonly Field[], writes: boolean): Promise<Table | null> {
+  async ensureTable(
+    given: JdbcTableName,
+    fields: readonly RecordField[],
+    writes: boolean,
+  ): Promise<TargetTable | null> {
     const { creates, keepsCase } = this.options;
     if ([given.schema, given.name, ...fields.map((field) => this.columnName(field))].join().includes('\0')) {
-      throw new DataError('The name of a table or a column cannot hold the character U+0000.');
+      throw jdbcError('JDBC_UNSUPPORTED_RECORD', 'The name of a table or a column cannot hold the character U+0000.');
     }
     const stored = (name: string): string => this.target.storedName(name, keepsCase);
     const name = { schema: stored(given.schema), name: stored(given.name) };
@@ -47,19 +52,24 @@ export class Tables {
     return table;
   }
 
-  private async create(name: TableName, fields: readonly Field[]): Promise<Table> {
+  private async create(name: JdbcTableName, fields: readonly RecordField[]): Promise<TargetTable> {
     const { session } = this.target;
     const { keys, creates } = this.options;
     const sql = qualified(session, name);
     const advice = name.schema ? ` ${namingAdvice(this.options)}` : '';
-    if (!creates) throw new ConnectError(`The table ${sql} does not exist. Create it, or set ${keys.create}.${advice}`);
+    if (!creates)
+      throw jdbcError(
+        'JDBC_TABLE_NOT_WRITABLE',
+        `The table ${sql} does not exist. Create it, or set ${keys.create}.${advice}`,
+      );
     if (fields.some(({ schema }) => !schema)) {
-      throw new ConnectError(
+      throw jdbcError(
+        'JDBC_TABLE_NOT_WRITABLE',
         `The table ${sql} does not exist, and records with no schema cannot define it. Create it.`,
       );
     }
     const keyFields = fields.filter(({ isKey }) => isKey);
-    const textKeys = keyFields.filter((field) => /^(string|bytes)$/.test(this.kindOf(field).name)).length;
+    const textKeys = keyFields.filter((field) => /^(string|bytes)$/.test(this.fieldTypeOf(field).name)).length;
     const parts = fields.map((field) => this.definition(field, field.isKey ? textKeys : 0));
     const primary = keyFields.map((field) => session.dialect.quote(this.columnName(field)));
     if (primary.length > 0) parts.push(`PRIMARY KEY (${primary.join(', ')})`);
@@ -72,19 +82,21 @@ export class Tables {
     );
   }
 
-  private addColumn(table: Table, field: Field, fields: readonly Field[]): Promise<Table> {
+  private addColumn(table: TargetTable, field: RecordField, fields: readonly RecordField[]): Promise<TargetTable> {
     const { keys, evolves } = this.options;
     const { schema, name, isKey } = field;
     const missing = `The table ${table.sql} has no column for the field ${name}`;
-    if (isKey) throw new DataError(`${missing}, which is a key. Add the column, or check ${keys.keyFields}.`);
+    if (isKey)
+      throw jdbcError('JDBC_COLUMN_MISSING', `${missing}, which is a key. Add the column, or check ${keys.keyFields}.`);
     const remedy = `Add the column, or leave the field out with ${keys.filter}`;
-    if (!schema) throw new DataError(`${missing}. ${remedy}.`);
-    if (!evolves) throw new DataError(`${missing}. ${remedy}, or set ${keys.evolve}.`);
+    if (!schema) throw jdbcError('JDBC_COLUMN_MISSING', `${missing}. ${remedy}.`);
+    if (!evolves) throw jdbcError('JDBC_COLUMN_MISSING', `${missing}. ${remedy}, or set ${keys.evolve}.`);
     // All are checked first, so that a record that is refused changes nothing.
     for (const other of fields) {
       if (other.schema?.optional !== false || other.schema.defaultValue !== undefined) continue;
       if (this.columnFor(table, other)) continue;
-      throw new DataError(
+      throw jdbcError(
+        'JDBC_COLUMN_MISSING',
         `The table ${table.sql} has no column for the field ${other.name}, which is required and has no default. ${remedy}.`,
       );
     }
@@ -100,27 +112,27 @@ export class Tables {
   /** Another task may be doing the same, so a failure counts only if the work is still not done. */
   private async define(
     sql: string,
-    name: TableName,
-    isDone: (table: Table) => boolean,
+    name: JdbcTableName,
+    isDone: (table: TargetTable) => boolean,
     work: string,
     advice: string,
-  ): Promise<Table> {
+  ): Promise<TargetTable> {
     let reason = 'It is not there afterwards';
     try {
       await this.target.session.query(sql);
       this.log.info(`Ran ${sql}`);
     } catch (error) {
-      if (!(error instanceof StatementError) || this.target.blame(error) === 'passing') throw error;
+      if (!(error instanceof StatementError) || this.target.failureScope(error) === 'retriable') throw error;
       reason = error.message;
     }
     const table = await this.target.describe(name);
     if (table && isDone(table)) return table;
-    throw new ConnectError(`Cannot ${work}. ${reason}.${advice}`);
+    throw jdbcError('JDBC_TABLE_NOT_WRITABLE', `Cannot ${work}. ${reason}.${advice}`);
   }
 
-  private definition(field: Field, textKeys: number): string {
+  private definition(field: RecordField, textKeys: number): string {
     const schema = field.schema as Schema;
-    const type = this.target.typeFor(this.kindOf(field), textKeys);
+    const type = this.target.typeFor(this.fieldTypeOf(field), textKeys);
     const parts = [this.target.session.dialect.quote(this.columnName(field)), type.type];
     if (field.isKey || !schema.optional) parts.push('NOT NULL');
     if (!field.isKey && schema.defaultValue !== undefined) {
@@ -129,12 +141,12 @@ export class Tables {
     return parts.join(' ');
   }
 
-  private kindOf({ name, schema }: Field): Kind {
+  private fieldTypeOf({ name, schema }: RecordField): FieldType {
     if (this.encoders.isListedTimestamp(name, schema)) return { name: 'timestamp' };
-    return kindOf(schema as Schema, this.options.vendor === 'debezium');
+    return fieldTypeOf(schema as Schema, this.options.vendor === 'debezium');
   }
 
-  private columnName({ name, schema }: Field): string {
+  private columnName({ name, schema }: RecordField): string {
     const original = this.options.vendor === 'debezium' ? schema?.parameters?.get(SOURCE_COLUMN) : undefined;
     return this.target.storedName(original ?? name, this.options.keepsCase);
   }

@@ -3,35 +3,37 @@ import {
   DataError,
   messageOf,
   type Report,
-  RetriableError,
   type SinkRecord,
   type SinkTask,
   type SinkTaskContext,
 } from 'penstock/api';
-import { connect } from '../db/connect.js';
+import { backoffMs } from '#src/support/backoff.js';
+import { isRetriable } from '#src/support/error-codes.js';
+import { jdbcError } from '../common/error-codes.js';
 import { StatementError } from '../db/session.js';
+import { connect } from '../drivers/connect.js';
 import { batchesOf } from './batches.js';
-import type { Options } from './config/options.js';
+import type { JdbcSinkOptions } from './config/options.js';
 import { isTruncate } from './events.js';
-import type { Change } from './layout.js';
-import { Mapper } from './mapper.js';
+import { RecordMapper } from './mapper.js';
+import type { RowChange } from './row-mapping.js';
 import { MysqlTarget } from './targets/mysql.js';
 import { PostgresTarget } from './targets/postgres.js';
-import type { Target } from './targets/target.js';
+import type { TargetDatabase } from './targets/target.js';
 
 /** How long a table's description is trusted while no write fails. */
-const DESCRIPTION_LIFE_MS = 1000;
-const MOST_WARNINGS = 100;
+const DESCRIPTION_TTL_MS = 1000;
+const MAX_WARNINGS = 100;
 
 export class JdbcSinkTask implements SinkTask {
-  private target: Target | null = null;
-  private mapper: Mapper | null = null;
+  private target: TargetDatabase | null = null;
+  private mapper: RecordMapper | null = null;
   private failures = 0;
   private rowsRefused = 0;
   private readonly warnings = new Set<string>();
 
   constructor(
-    private readonly options: Options,
+    private readonly options: JdbcSinkOptions,
     private readonly context: SinkTaskContext,
   ) {}
 
@@ -39,14 +41,14 @@ export class JdbcSinkTask implements SinkTask {
     try {
       if (this.options.truncates) await this.checkTruncates(records);
       const target = this.target?.session.isReady ? this.target : await this.reconnect();
-      if (!(await this.writeAtOnce(target, records))) await this.writeWithCare(target, records);
+      if (!(await this.writeInOneTransaction(target, records))) await this.writeAroundBadRecords(target, records);
       this.failures = 0;
     } catch (error) {
-      const isPassing =
-        error instanceof RetriableError || (error instanceof StatementError && this.target?.blame(error) === 'passing');
+      const mayRetry =
+        isRetriable(error) || (error instanceof StatementError && this.target?.failureScope(error) === 'retriable');
       // Closing the session also ends its transaction.
       await this.stop();
-      throw isPassing ? this.outage(error) : error;
+      throw mayRetry ? this.retryOrGiveUp(error) : error;
     }
   }
 
@@ -65,19 +67,20 @@ export class JdbcSinkTask implements SinkTask {
     await target?.session.close();
   }
 
-  /** Partitions are read in no order, so one's truncate would remove rows that another has written since its own. */
+  /** Partitions are read in no fixed order, so a truncate in one partition could remove newer rows from another. */
   private async checkTruncates(records: readonly SinkRecord[]): Promise<void> {
     for (const topic of new Set(records.filter(isTruncate).map(({ origin }) => origin.topic))) {
       const count = (await this.context.partitionCount?.(topic)) ?? 0;
       if (count <= 1) continue;
-      throw new ConnectError(
+      throw jdbcError(
+        'JDBC_UNSAFE_TRUNCATE',
         `The topic ${topic} has a truncate and ${count} partitions, so emptying its table could remove newer rows. ` +
           'Set truncate.enabled=false and remove the old rows by hand, or use a topic with one partition.',
       );
     }
   }
 
-  private async reconnect(): Promise<Target> {
+  private async reconnect(): Promise<TargetDatabase> {
     await this.stop();
     const { endpoint } = this.options;
     const session = await connect(endpoint, this.context.signal);
@@ -90,12 +93,15 @@ export class JdbcSinkTask implements SinkTask {
     }
   }
 
-  private outage(error: unknown): Error {
+  private retryOrGiveUp(error: unknown): Error {
     const { retries, retryDelayMs, keys } = this.options;
     const message = messageOf(error).replace(/\.?$/, '.');
     if (retries === null || this.failures++ < retries)
-      return new RetriableError(message, { retryAfterMs: retryDelayMs });
-    return new ConnectError(
+      return jdbcError('JDBC_DATABASE_UNAVAILABLE', message, {
+        retryAfterMs: backoffMs(0, retryDelayMs, retryDelayMs),
+      });
+    return jdbcError(
+      'JDBC_RETRIES_EXHAUSTED',
       `${message} Gave up after ${retries} retries. Remove ${keys.retries} to wait out any outage.`,
     );
   }
@@ -104,13 +110,13 @@ export class JdbcSinkTask implements SinkTask {
    * The usual way: one transaction, sent with no wait before it, so that the server works while the worker converts the
    * next records. False if nothing was written, because of a bad record or a description that is out of date.
    */
-  private async writeAtOnce(target: Target, records: readonly SinkRecord[]): Promise<boolean> {
-    if (!this.mapper || performance.now() - this.mapper.madeAt > DESCRIPTION_LIFE_MS)
+  private async writeInOneTransaction(target: TargetDatabase, records: readonly SinkRecord[]): Promise<boolean> {
+    if (!this.mapper || performance.now() - this.mapper.madeAt > DESCRIPTION_TTL_MS)
       this.mapper = this.newMapper(target);
     const { mapper } = this;
     const prepared = mapper.takePrepared();
     try {
-      const changes: Change[] = [];
+      const changes: RowChange[] = [];
       for (const record of records) {
         const found = prepared.get(record) ?? mapper.changeOf(record);
         const change = found instanceof Promise ? await found : found;
@@ -119,16 +125,16 @@ export class JdbcSinkTask implements SinkTask {
       await this.transact(target, changes);
       return true;
     } catch (error) {
-      if (error instanceof ConnectError && !(error instanceof RetriableError)) return false;
+      if (error instanceof ConnectError && !isRetriable(error)) return false;
       throw error;
     }
   }
 
   /** Looks at the tables again, and writes all that can be written, in order. */
-  private async writeWithCare(target: Target, records: readonly SinkRecord[]): Promise<void> {
+  private async writeAroundBadRecords(target: TargetDatabase, records: readonly SinkRecord[]): Promise<void> {
     const mapper = this.newMapper(target);
     this.mapper = mapper;
-    const changes: Change[] = [];
+    const changes: RowChange[] = [];
     for (const record of records) {
       try {
         const found = mapper.changeOf(record);
@@ -144,31 +150,33 @@ export class JdbcSinkTask implements SinkTask {
   }
 
   /** A row is refused only when it fails alone, after all before it are written. */
-  private async writeByHalves(target: Target, changes: readonly Change[]): Promise<void> {
+  private async writeByHalves(target: TargetDatabase, changes: readonly RowChange[]): Promise<void> {
     try {
       await this.transact(target, changes);
     } catch (error) {
-      const blame = error instanceof StatementError ? target.blame(error) : error instanceof DataError ? 'row' : null;
-      if (blame === null || blame === 'passing') throw error;
+      const failureScope =
+        error instanceof StatementError ? target.failureScope(error) : error instanceof DataError ? 'row' : null;
+      if (failureScope === null || failureScope === 'retriable') throw error;
       if (changes.length > 1) {
         const half = changes.length >> 1;
         await this.writeByHalves(target, changes.slice(0, half));
         await this.writeByHalves(target, changes.slice(half));
         return;
       }
-      const { record, shape } = changes[0] as Change;
+      const { record, shape } = changes[0] as RowChange;
       const reason = error instanceof StatementError ? target.explain(error) : messageOf(error);
-      if (blame === 'table') {
-        throw new ConnectError(
+      if (failureScope === 'table') {
+        throw jdbcError(
+          'JDBC_TABLE_NOT_WRITABLE',
           `Cannot write to ${shape.table.sql}. ${reason}. Check the table, its key and its grants.`,
         );
       }
       const shown = this.options.hidesValues ? 'Set trim.sensitive.log=false to see why' : reason;
-      await this.refuse(record, new DataError(`The row was refused by ${shape.table.sql}. ${shown}.`));
+      await this.refuse(record, jdbcError('JDBC_ROW_REFUSED', `The row was refused by ${shape.table.sql}. ${shown}.`));
     }
   }
 
-  private async transact(target: Target, changes: readonly Change[]): Promise<void> {
+  private async transact(target: TargetDatabase, changes: readonly RowChange[]): Promise<void> {
     if (changes.length === 0) return;
     await target.transact(
       batchesOf(changes, this.options).flatMap(({ shape, rows }) => target.statements(shape, rows)),
@@ -180,10 +188,10 @@ export class JdbcSinkTask implements SinkTask {
     return this.context.reject(record, error);
   }
 
-  private newMapper(target: Target): Mapper {
+  private newMapper(target: TargetDatabase): RecordMapper {
     const { log } = this.context;
-    return new Mapper(target, this.options, log, (message) => {
-      if (this.warnings.has(message) || this.warnings.size >= MOST_WARNINGS) return;
+    return new RecordMapper(target, this.options, log, (message) => {
+      if (this.warnings.has(message) || this.warnings.size >= MAX_WARNINGS) return;
       this.warnings.add(message);
       log.warn(message);
     });

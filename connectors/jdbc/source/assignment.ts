@@ -1,30 +1,37 @@
 import { createHash } from 'node:crypto';
-import { type Config, type ConnectorContext, RetriableError, splitList } from 'penstock/api';
-import { withSession } from '../db/connect.js';
+import { type Config, type ConnectorContext, splitList } from 'penstock/api';
+import { isRetriable } from '#src/support/error-codes.js';
 import type { ListedTable } from '../db/dialect.js';
-import type { Options } from './options.js';
-import { discover, qualifiedName, TableList } from './tables.js';
+import { withSession } from '../drivers/connect.js';
+import type { JdbcSourceOptions } from './config/options.js';
+import { discover, qualifiedName, TableList } from './config/table-discovery.js';
 
 const TASK_COUNT = 'penstock.task.count';
 const PLANNED_TABLES = 'penstock.task.tables';
 
-async function knownTables(options: Options, { signal, log }: ConnectorContext): Promise<readonly string[] | null> {
+async function knownTables(
+  options: JdbcSourceOptions,
+  { signal, log }: ConnectorContext,
+): Promise<readonly string[] | null> {
   const listed = options.settings['table.whitelist'];
   if (listed.length > 0) return listed;
   try {
     const { tables } = await withSession(options.endpoint, signal, (session) => discover(session, options));
     return tables.map(qualifiedName);
   } catch (error) {
-    if (!(error instanceof RetriableError)) throw error;
+    if (!isRetriable(error)) throw error;
     log.warn(`${error.message} The tasks will share the tables by a hash of their names.`);
     return null;
   }
 }
 
-/** The tables known now are dealt out in turn. Each task finds later ones itself, and takes them by a hash. */
+/**
+ * The tables known now are assigned to tasks in turn. Each task discovers later tables itself, and claims them by a
+ * hash of their names.
+ */
 export async function planTasks(
   config: Config,
-  options: Options,
+  options: JdbcSourceOptions,
   maxTasks: number,
   context: ConnectorContext,
 ): Promise<Config[]> {
@@ -35,7 +42,7 @@ export async function planTasks(
   return Array.from({ length: count }, () => planned);
 }
 
-export class Assignment {
+export class TableAssignment {
   readonly taskCount: number;
   private readonly planned: TableList;
   /** Until the connector has planned again, a task may start from a config that a JVM worker wrote. */
@@ -54,10 +61,10 @@ export class Assignment {
   /** Slice 0 of a table belongs to the task that owns it. */
   has(table: ListedTable, slice = 0): boolean {
     if (this.jvmTables) return this.jvmTables.has(table);
-    const places = this.planned.placesOf(table);
+    const indexes = this.planned.indexesOf(table);
     const first =
-      places.length > 0
-        ? Math.min(...places)
+      indexes.length > 0
+        ? Math.min(...indexes)
         : createHash('sha256').update(qualifiedName(table)).digest().readUInt32BE();
     return (first + slice) % this.taskCount === this.taskId;
   }

@@ -1,7 +1,7 @@
 import type { Config, SourceOffset } from 'penstock/api';
-import { readProgress } from './progress.js';
+import { readProgress } from './tracking/progress.js';
 
-/** Settings of ours that decide what is sent. */
+/** The settings that only Penstock has, and that decide what is sent. */
 const OWN_SETTINGS = [
   'table.columns',
   'table.where',

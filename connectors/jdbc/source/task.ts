@@ -1,67 +1,64 @@
-import {
-  ConnectError,
-  type Report,
-  RetriableError,
-  type SourceBatch,
-  type SourceTask,
-  type SourceTaskContext,
-  sleep,
-} from 'penstock/api';
-import { connect } from '../db/connect.js';
+import { type Report, type SourceBatch, type SourceTask, type SourceTaskContext, sleep } from 'penstock/api';
+import { backoffMs } from '#src/support/backoff.js';
+import { isRetriable } from '#src/support/error-codes.js';
+import { jdbcError } from '../common/error-codes.js';
 import type { ListedTable } from '../db/dialect.js';
-import { type Session, StatementError } from '../db/session.js';
-import type { Assignment } from './assignment.js';
-import { subjectOf } from './choices.js';
-import { safeMessage } from './failures.js';
-import { Health } from './health.js';
-import type { Options } from './options.js';
+import { type JdbcSession, StatementError } from '../db/session.js';
+import { connect } from '../drivers/connect.js';
+import type { TableAssignment } from './assignment.js';
+import type { JdbcSourceOptions } from './config/options.js';
+import { discover, qualifiedName } from './config/table-discovery.js';
 import { BulkReader } from './readers/bulk-reader.js';
-import { type StateLoader, sharedStateLoader } from './readers/position.js';
-import type { Reader } from './readers/reader.js';
+import type { PollingReader } from './readers/reader.js';
+import { type StateLoader, sharedStateLoader } from './readers/reader.js';
 import { SliceReader } from './readers/slice-reader.js';
 import { TableReader } from './readers/table-reader.js';
-import { FREE, type Turns } from './scanner.js';
+import { RetryStatus, safeMessage } from './retry-status.js';
+import { tableLabel } from './scan/column-roles.js';
+import { PolledTable } from './scan/polled-table.js';
+import { type ReadSteps, RowThrottle, SESSION_IDLE } from './scan/scanner.js';
 import { Schedule } from './schedule.js';
-import { Subject } from './subject.js';
-import { discover, qualifiedName } from './tables.js';
-import { Throttle } from './throttle.js';
 
 const FIRST_RETRY_MS = 100;
 
-interface Job {
-  readonly reader: Reader;
-  readonly health: Health;
-  round: Turns<SourceBatch> | null;
-  /** When it last gave up its turn, or may try again. */
+interface ReaderJob {
+  readonly reader: PollingReader;
+  readonly retries: RetryStatus;
+  round: ReadSteps<SourceBatch> | null;
+  /** When the job last gave up its turn, or when it may retry. */
   notBefore: number;
   records: number;
 }
 
-const dueAt = ({ round, reader, notBefore }: Job): number => (round ? notBefore : Math.max(reader.dueAt, notBefore));
+const dueAt = ({ round, reader, notBefore }: ReaderJob): number =>
+  round ? notBefore : Math.max(reader.dueAt, notBefore);
 
-/** Gives each of its tables turns on one session. It outlasts an outage, so that its report can tell of it. */
+/**
+ * Gives its tables turns on one session. The task retries through an outage itself, so that its report can show the
+ * outage.
+ */
 export class PollingTask implements SourceTask {
-  private session: Session | null = null;
-  private readonly jobs = new Map<string, Job[]>();
+  private session: JdbcSession | null = null;
+  private readonly jobs = new Map<string, ReaderJob[]>();
   private readonly schedule = new Schedule(dueAt);
-  private readonly failing = new Set<Job>();
-  private current: Job | null = null;
+  private readonly failing = new Set<ReaderJob>();
+  private current: ReaderJob | null = null;
   private discoverAt = 0;
   private warnings: readonly string[] = [];
-  private readonly health = new Health();
-  private readonly throttle: Throttle;
+  private readonly retries = new RetryStatus();
+  private readonly throttle: RowThrottle;
   private readonly stopping = new AbortController();
   private readonly follow = (): void => this.stopping.abort(this.context.signal.reason);
 
   constructor(
-    private readonly options: Options,
-    private readonly assignment: Assignment,
+    private readonly options: JdbcSourceOptions,
+    private readonly assignment: TableAssignment,
     private readonly context: SourceTaskContext,
   ) {
     context.signal.throwIfAborted();
     context.signal.addEventListener('abort', this.follow);
     const rate = options.settings['poll.max.rows.per.second'] / assignment.taskCount;
-    this.throttle = new Throttle(rate, this.stopping.signal);
+    this.throttle = new RowThrottle(rate, this.stopping.signal);
     if (options.query) this.jobs.set('query', this.jobsFor(null, sharedStateLoader(context)));
     this.reschedule();
   }
@@ -70,7 +67,7 @@ export class PollingTask implements SourceTask {
     for (;;) {
       this.stopping.signal.throwIfAborted();
       try {
-        this.context.reportWait?.(this.obstacle());
+        this.context.reportWait?.(this.waitReason());
         const batch = await this.step();
         if (batch) return batch;
       } catch (error) {
@@ -81,23 +78,23 @@ export class PollingTask implements SourceTask {
   }
 
   report(): Report {
-    const tables = this.allJobs().flatMap(({ reader, health, records }) => {
-      const { name: table, topic, advice } = reader.subject;
+    const tables = this.allJobs().flatMap(({ reader, retries, records }) => {
+      const { name: table, topic, advice } = reader.polled;
       const own = reader.report();
-      // While the database is away, that is every table's trouble.
-      const trouble = this.health.failures > 0 ? { retrying: true, lastError: this.health.report().lastError } : {};
-      return own ? { table, topic, ...own, records, ...health.report(), ...trouble, advice } : [];
+      // While the database is unreachable, every table reports that error.
+      const outage = this.retries.failures > 0 ? { retrying: true, lastError: this.retries.report().lastError } : {};
+      return own ? { table, topic, ...own, records, ...retries.report(), ...outage, advice } : [];
     });
-    return { mode: this.options.settings.mode, connection: this.health.report(), warnings: this.warnings, tables };
+    return { mode: this.options.settings.mode, connection: this.retries.report(), warnings: this.warnings, tables };
   }
 
   async stop(): Promise<void> {
     this.context.signal.removeEventListener('abort', this.follow);
-    this.stopping.abort(new ConnectError('The task has stopped.'));
+    this.stopping.abort(jdbcError('JDBC_TASK_STOPPED', 'The task has stopped.'));
     await this.disconnect();
   }
 
-  private allJobs(): Job[] {
+  private allJobs(): ReaderJob[] {
     return [...this.jobs.values()].flat();
   }
 
@@ -105,12 +102,12 @@ export class PollingTask implements SourceTask {
     const jobs = this.allJobs();
     this.schedule.reset(jobs);
     this.failing.clear();
-    for (const job of jobs) if (job.health.failures > 0) this.failing.add(job);
+    for (const job of jobs) if (job.retries.failures > 0) this.failing.add(job);
   }
 
-  private obstacle(): string | null {
+  private waitReason(): string | null {
     const [job] = this.failing;
-    const failing = this.health.failures > 0 ? this.health : job?.health;
+    const failing = this.retries.failures > 0 ? this.retries : job?.retries;
     return failing ? `another try, after: ${failing.lastMessage}` : null;
   }
 
@@ -118,14 +115,14 @@ export class PollingTask implements SourceTask {
     const job = this.current ?? (await this.nextJob());
     if (!job) return null;
     this.current = job;
-    job.round ??= job.reader.round(this.session as Session);
+    job.round ??= job.reader.round(this.session as JdbcSession);
     const { done, value } = await job.round.next();
-    if (!done && value !== FREE) {
+    if (!done && value !== SESSION_IDLE) {
       job.records += value.records.length;
       return value;
     }
     if (done) job.round = null;
-    job.health.succeed(done === true);
+    job.retries.succeed(done === true);
     this.failing.delete(job);
     job.notBefore = Date.now();
     this.schedule.move(job);
@@ -134,7 +131,7 @@ export class PollingTask implements SourceTask {
   }
 
   /** The job that has waited longest, with a session for it. Null after a wait, or after looking for tables. */
-  private async nextJob(): Promise<Job | null> {
+  private async nextJob(): Promise<ReaderJob | null> {
     const { signal } = this.stopping;
     const job = this.schedule.first;
     const discoverAt = this.options.query ? Number.POSITIVE_INFINITY : this.discoverAt;
@@ -149,12 +146,12 @@ export class PollingTask implements SourceTask {
     }
     const isDiscoveryDue = Date.now() >= discoverAt;
     if (isDiscoveryDue) await this.discover(this.session);
-    this.health.succeed(true);
+    this.retries.succeed(true);
     // Tables are looked for again only after some reading, however short the interval.
     return job && dueAt(job) <= Date.now() && (!isDiscoveryDue || this.allJobs().includes(job)) ? job : null;
   }
 
-  private async discover(session: Session): Promise<void> {
+  private async discover(session: JdbcSession): Promise<void> {
     const { log } = this.context;
     const { tables, warnings } = await discover(session, this.options);
     for (const warning of warnings) if (!this.warnings.includes(warning)) log.warn(warning);
@@ -171,46 +168,41 @@ export class PollingTask implements SourceTask {
     this.discoverAt = Date.now() + this.options.settings['table.poll.interval.ms'];
   }
 
-  private jobsFor(table: ListedTable | null, loadState: StateLoader): Job[] {
+  private jobsFor(table: ListedTable | null, loadState: StateLoader): ReaderJob[] {
     const { options, context, assignment } = this;
-    const subject = new Subject(table, options, this.throttle, context.log);
-    const readers: Reader[] = [];
+    const polled = new PolledTable(table, options, this.throttle, context.log);
+    const readers: PollingReader[] = [];
     if (!table || assignment.has(table)) {
       const isBulk = options.settings.mode === 'bulk';
-      readers.push(
-        isBulk ? new BulkReader(subject) : new TableReader(subject, context, assignment.taskCount, loadState),
-      );
+      readers.push(isBulk ? new BulkReader(polled) : new TableReader(polled, context, assignment.taskCount, loadState));
     }
     if (table && options.settings['snapshot.split.enabled']) {
-      readers.push(new SliceReader(subject, context, assignment.has.bind(assignment, table)));
+      readers.push(new SliceReader(polled, context, assignment.has.bind(assignment, table)));
     }
-    return readers.map((reader) => ({ reader, health: new Health(), round: null, notBefore: 0, records: 0 }));
+    return readers.map((reader) => ({ reader, retries: new RetryStatus(), round: null, notBefore: 0, records: 0 }));
   }
 
   /** A refused statement gets one more try with tables and columns looked up again, since they may have changed. */
   private async recover(error: unknown): Promise<void> {
     const { settings } = this.options;
     const job = this.current;
-    const health = job?.health ?? this.health;
-    const doing = job ? `Could not read ${subjectOf(job.reader.subject.table)}. ` : '';
+    const retries = job?.retries ?? this.retries;
+    const doing = job ? `Could not read ${tableLabel(job.reader.polled.table)}. ` : '';
     const message = doing + safeMessage(error, this.options);
-    health.fail(message);
+    retries.fail(message);
     await this.disconnect();
     if (error instanceof StatementError) {
-      if (health.wasRefused) throw new ConnectError(message);
-      health.wasRefused = true;
+      if (retries.wasRefused) throw jdbcError('JDBC_STATEMENT_REFUSED', message);
+      retries.wasRefused = true;
       this.discoverAt = 0;
       return;
     }
-    if (!(error instanceof RetriableError)) throw error;
+    if (!isRetriable(error)) throw error;
     const attempts = settings['query.retry.attempts'];
-    if (attempts >= 0 && health.failures > attempts) {
-      throw new ConnectError(`${message} Gave up after ${attempts} retries (query.retry.attempts).`);
+    if (attempts >= 0 && retries.failures > attempts) {
+      throw jdbcError('JDBC_RETRIES_EXHAUSTED', `${message} Gave up after ${attempts} retries (query.retry.attempts).`);
     }
-    const pauseMs = Math.min(
-      FIRST_RETRY_MS * 2 ** Math.min(health.failures - 1, 30),
-      settings['connection.backoff.ms'],
-    );
+    const pauseMs = backoffMs(retries.failures - 1, FIRST_RETRY_MS, settings['connection.backoff.ms']);
     this.context.log.warn(`${message} Trying again in ${pauseMs} ms.`);
     if (!job) return sleep(pauseMs, this.stopping.signal);
     job.notBefore = Date.now() + pauseMs;

@@ -1,9 +1,7 @@
-import { ConnectError, setting } from 'penstock/api';
-import { Zone } from '../../source/values/zone.js';
-
-const inGroup =
-  (group: string) =>
-  <const More extends object>(doc: string, more: More) => ({ group, doc, ...more });
+import { setting } from 'penstock/api';
+import { commonError } from '#src/support/error-codes.js';
+import { TimeZone } from '../../common/time-zone.js';
+import { inGroup } from '../../db/endpoint.js';
 
 export const database = inGroup('Database');
 export const writes = inGroup('Writes');
@@ -14,7 +12,7 @@ export const inert = inGroup('No effect');
 export const zoneSetting = (aliases: readonly string[]) =>
   setting
     .string(values('The zone of timestamp columns that have none.', { default: 'UTC', aliases }))
-    .map((name) => new Zone(name));
+    .map((name) => new TimeZone(name));
 
 export const retriesSetting = setting.int(
   database('Retries in a row during an outage before the task fails. Unset is for ever.', { default: null, min: 0 }),
@@ -28,6 +26,7 @@ export const placeholderSetting = setting
   )
   .map((text) => {
     if (/^hex:([\da-fA-F]{2})+$/.test(text)) return Buffer.from(text.slice(4), 'hex');
-    if (text === '' || text.startsWith('hex:')) throw new ConnectError('Give text, or hex: and pairs of hex digits');
+    if (text === '' || text.startsWith('hex:'))
+      throw commonError('INVALID_SETTING', 'Give text, or hex: and pairs of hex digits');
     return Buffer.from(text);
   });

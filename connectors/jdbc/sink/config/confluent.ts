@@ -1,4 +1,5 @@
-import { ConnectError, Settings, setting } from 'penstock/api';
+import { Settings, setting } from 'penstock/api';
+import { commonError } from '#src/support/error-codes.js';
 import { connectionSettings } from '../../db/endpoint.js';
 import { database, inert, placeholderSetting, retriesSetting, tables, values, writes, zoneSetting } from './common.js';
 
@@ -6,7 +7,8 @@ function parseMapping(pairs: readonly string[]): Map<string, string> {
   return new Map(
     pairs.map((pair) => {
       const [topic, table, ...rest] = pair.split(':').map((part) => part.trim());
-      if (!topic || !table || rest.length > 0) throw new ConnectError('Write it as topic:table,topic:table');
+      if (!topic || !table || rest.length > 0)
+        throw commonError('INVALID_SETTING', 'Write it as topic:table,topic:table');
       return [topic, table];
     }),
   );

@@ -1,23 +1,23 @@
 import type { Config } from 'penstock/api';
-import { Endpoint, refusal } from '../../db/endpoint.js';
-import type { Zone } from '../../source/values/zone.js';
+import type { TimeZone } from '../../common/time-zone.js';
+import { configError, JdbcEndpoint } from '../../db/endpoint.js';
 import { confluentSettings } from './confluent.js';
 import { debeziumSettings } from './debezium.js';
 
 /** Whose keys a config has. Aiven's are Confluent's. */
-export type Vendor = 'confluent' | 'debezium';
+export type SinkVendor = 'confluent' | 'debezium';
 
 const KAFKA_KEY_COLUMNS = ['__connect_topic', '__connect_partition', '__connect_offset'];
 const HARMLESS_HIBERNATE_KEY = /^hibernate\.(c3p0\.|hikari\.|agroal\.|dialect$|(show|format)_sql$|jdbc\.batch_size$)/;
 
 /** What a config asks for, whichever vendor's keys say it. */
-export interface Options {
-  readonly vendor: Vendor;
+export interface JdbcSinkOptions {
+  readonly vendor: SinkVendor;
   /** How this vendor spells the keys that messages name. */
   readonly keys: Readonly<
     Record<'keyMode' | 'keyFields' | 'tableFormat' | 'create' | 'evolve' | 'filter' | 'retries', string>
   >;
-  readonly endpoint: Endpoint;
+  readonly endpoint: JdbcEndpoint;
   readonly retries: number | null;
   readonly retryDelayMs: number;
   readonly hidesValues: boolean;
@@ -39,7 +39,7 @@ export interface Options {
 
   includes(topic: string, field: string): boolean;
   readonly usesDefaults: boolean;
-  readonly zone: Zone;
+  readonly zone: TimeZone;
   readonly julian: boolean;
   readonly timestampFields: readonly string[];
   readonly timestampUnit: 'microseconds' | 'nanoseconds';
@@ -47,7 +47,7 @@ export interface Options {
   readonly placeholder: Buffer;
 }
 
-function readConfluent(config: Config): Options {
+function readConfluent(config: Config): JdbcSinkOptions {
   const settings = confluentSettings.read(config);
   const whitelist = settings['fields.whitelist'];
   return {
@@ -61,7 +61,7 @@ function readConfluent(config: Config): Options {
       filter: 'fields.whitelist',
       retries: 'max.retries',
     },
-    endpoint: new Endpoint(config),
+    endpoint: new JdbcEndpoint(config),
     retries: settings['max.retries'],
     retryDelayMs: settings['retry.backoff.ms'],
     hidesValues: settings['trim.sensitive.log'],
@@ -90,9 +90,12 @@ function readConfluent(config: Config): Options {
 }
 
 /** A list restricts only the topics that it has an entry for. */
-function fieldFilter(included: readonly string[], excluded: readonly string[]): Options['includes'] {
+function fieldFilter(included: readonly string[], excluded: readonly string[]): JdbcSinkOptions['includes'] {
   if (included.length > 0 && excluded.length > 0) {
-    throw refusal('field.exclude.list', 'field.include.list and field.exclude.list are both set. Keep one of them.');
+    throw configError(
+      'field.exclude.list',
+      'field.include.list and field.exclude.list are both set. Keep one of them.',
+    );
   }
   const fieldsOf = (list: readonly string[], topic: string): string[] =>
     list.map((entry) => (entry.startsWith(`${topic}:`) ? entry.slice(topic.length + 1) : entry));
@@ -102,12 +105,13 @@ function fieldFilter(included: readonly string[], excluded: readonly string[]): 
   };
 }
 
-function readDebezium(config: Config): Options {
+function readDebezium(config: Config): JdbcSinkOptions {
   const settings = debeziumSettings.read(config);
   const hibernate = Object.keys(config).find(
     (key) => key.startsWith('hibernate.') && !HARMLESS_HIBERNATE_KEY.test(key),
   );
-  if (hibernate) throw refusal(hibernate, `Penstock has no Hibernate, and will not ignore ${hibernate}. Remove it.`);
+  if (hibernate)
+    throw configError(hibernate, `Penstock has no Hibernate, and will not ignore ${hibernate}. Remove it.`);
   const user = settings['connection.username'];
   const evolves = settings['schema.evolution'] === 'basic';
   return {
@@ -121,7 +125,7 @@ function readDebezium(config: Config): Options {
       filter: 'field.exclude.list',
       retries: 'flush.max.retries',
     },
-    endpoint: new Endpoint(user === null ? config : { ...config, 'connection.user': user }),
+    endpoint: new JdbcEndpoint(user === null ? config : { ...config, 'connection.user': user }),
     retries: settings['flush.max.retries'],
     retryDelayMs: settings['flush.retry.delay.ms'],
     hidesValues: false,
@@ -150,20 +154,20 @@ function readDebezium(config: Config): Options {
 }
 
 /** Throws a `ConfigError` if keys that are each valid do not go together. */
-export function readOptions(config: Config, vendor: Vendor): Options {
+export function readSinkOptions(config: Config, vendor: SinkVendor): JdbcSinkOptions {
   const options = vendor === 'debezium' ? readDebezium(config) : readConfluent(config);
   const { keys, keyMode, keyFields, mode } = options;
-  if (options.tableFormat === '') throw refusal(keys.tableFormat, `${keys.tableFormat} is empty. Name a table.`);
+  if (options.tableFormat === '') throw configError(keys.tableFormat, `${keys.tableFormat} is empty. Name a table.`);
   if (mode !== 'insert' && keyMode === 'none') {
-    throw refusal(keys.keyMode, `insert.mode=${mode} needs a key. Set ${keys.keyMode}.`);
+    throw configError(keys.keyMode, `insert.mode=${mode} needs a key. Set ${keys.keyMode}.`);
   }
   const findsDeletedRows = vendor === 'debezium' ? keyMode.startsWith('record_') : keyMode === 'record_key';
   if (options.deletes && !findsDeletedRows) {
-    throw refusal(keys.keyMode, `delete.enabled=true needs the deleted row's key. Set ${keys.keyMode}=record_key.`);
+    throw configError(keys.keyMode, `delete.enabled=true needs the deleted row's key. Set ${keys.keyMode}=record_key.`);
   }
   if (keyMode !== 'kafka' || keyFields.length === KAFKA_KEY_COLUMNS.length) return options;
   if (keyFields.length === 0) return { ...options, keyFields: KAFKA_KEY_COLUMNS };
-  throw refusal(
+  throw configError(
     keys.keyFields,
     `With ${keys.keyMode}=kafka, ${keys.keyFields} names the columns for topic, partition and offset. Give three or none.`,
   );

@@ -1,20 +1,18 @@
 import type { QueryError } from 'mysql2';
-import { ConnectError, DataError } from 'penstock/api';
-import type { TableName } from '../../db/dialect.js';
-import { mysqlDialect } from '../../db/mysql/dialect.js';
-import { type Session, StatementError } from '../../db/session.js';
-import type { Kind, KindName } from '../values/kinds.js';
+import { jdbcError } from '../../common/error-codes.js';
+import type { JdbcTableName } from '../../db/dialect.js';
+import { type JdbcSession, StatementError } from '../../db/session.js';
+import { mysqlDialect } from '../../drivers/mysql/dialect.js';
+import type { FieldType, FieldTypeName, TargetColumnType, TypeFamily } from '../values/types.js';
 import {
-  type Blame,
-  type Cells,
-  type Column,
-  type ColumnType,
-  type Family,
+  type FailureScope,
   familyOf,
   qualified,
-  type Shape,
-  type Table,
-  type Target,
+  type RowCells,
+  type StatementShape,
+  type TargetColumn,
+  type TargetDatabase,
+  type TargetTable,
 } from './target.js';
 
 /** Without a strict mode, the server cuts and zeroes what does not fit. */
@@ -33,7 +31,7 @@ const ROW_STATES = /^(2[123]|4[45]|01000)/;
 const ROW_ERRORS = new Set([1300, 1364, 1366, 1369, 1525, 1526, 3819, 3854, 3988]);
 const SUBQUERY_HAS_MANY_ROWS = 1242;
 
-const FAMILIES: readonly (readonly [RegExp, Family])[] = [
+const FAMILIES: readonly (readonly [RegExp, TypeFamily])[] = [
   [/^((tiny|small|medium|big)?int|decimal|year)\b/, 'number'],
   [/^(float|double)\b/, 'float'],
   [/^((var)?binary|(tiny|medium|long)?blob)\b/, 'bytes'],
@@ -45,7 +43,7 @@ const FAMILIES: readonly (readonly [RegExp, Family])[] = [
   [/^timestamp\b/, 'instant'],
 ];
 
-const TYPES: Readonly<Record<KindName, string>> = {
+const TYPES: Readonly<Record<FieldTypeName, string>> = {
   boolean: 'tinyint(1)',
   int8: 'tinyint',
   int16: 'smallint',
@@ -71,13 +69,18 @@ const TYPES: Readonly<Record<KindName, string>> = {
   interval: 'varchar(128)',
 };
 
-const columnType = (type: string): ColumnType => ({ type, family: familyOf(type, FAMILIES), isArray: false, bits: 0 });
-const quote = ({ name }: Column): string => mysqlDialect.quote(name);
+const columnType = (type: string): TargetColumnType => ({
+  type,
+  family: familyOf(type, FAMILIES),
+  isArray: false,
+  bits: 0,
+});
+const quote = ({ name }: TargetColumn): string => mysqlDialect.quote(name);
 const errnoOf = ({ cause }: StatementError): number => (cause as QueryError).errno ?? 0;
 const NEEDS_ESCAPE = /['\\]/;
 
 /** The encoders give a column of bytes only hex digits, and one of bits only binary digits. */
-function literal({ family }: ColumnType, cell: string | null = null): string {
+function literal({ family }: TargetColumnType, cell: string | null = null): string {
   if (cell === null) return 'NULL';
   if (family === 'bytes') return `X'${cell}'`;
   if (family === 'bits') return `b'${cell}'`;
@@ -85,19 +88,19 @@ function literal({ family }: ColumnType, cell: string | null = null): string {
 }
 
 /** Compared with a string, a number is rounded to a double, and "abc" equals 0. */
-function keyLiteral(key: Column, cell: string | null = null): string {
+function keyLiteral(key: TargetColumn, cell: string | null = null): string {
   if (key.family !== 'number') return literal(key, cell);
   if (cell !== null && /^-?\d+(\.\d+)?$/.test(cell)) return cell;
-  throw new DataError(`The key ${key.name} is not a number, as its column is`);
+  throw jdbcError('JDBC_VALUE_DOES_NOT_FIT', `The key ${key.name} is not a number, as its column is`);
 }
 
-const keyTuple = (keys: readonly Column[], row: Cells): string =>
+const keyTuple = (keys: readonly TargetColumn[], row: RowCells): string =>
   `(${keys.map((key, index) => keyLiteral(key, row[index])).join(',')})`;
 
-const whereKeys = (keys: readonly Column[], rows: readonly Cells[]): string =>
+const whereKeys = (keys: readonly TargetColumn[], rows: readonly RowCells[]): string =>
   `WHERE (${keys.map(quote).join(',')}) IN (${rows.map((row) => keyTuple(keys, row)).join(',')})`;
 
-function update({ table, columns, keys, updated }: Shape, rows: readonly Cells[]): string {
+function update({ table, columns, keys, updated }: StatementShape, rows: readonly RowCells[]): string {
   const tests = rows.map((row) => `WHEN (${keys.map(quote).join(',')}) = ${keyTuple(keys, row)} THEN`);
   const assignments = updated.map((column) => {
     const index = columns.indexOf(column);
@@ -107,14 +110,20 @@ function update({ table, columns, keys, updated }: Shape, rows: readonly Cells[]
   return `UPDATE ${table.sql} SET ${assignments.join(', ')} ${whereKeys(keys, rows)}`;
 }
 
-/** The clause fires on any unique index. Where that finds a row with another key, a subquery is made to fail. */
-function onDuplicate({ table, keys, updated }: Shape): string {
+/**
+ * ON DUPLICATE KEY fires on any unique index. If it finds a row with another key, a subquery fails the statement on
+ * purpose.
+ */
+function onDuplicate({ table, keys, updated }: StatementShape): string {
   const names = keys.map(({ name }) => name);
   const isInKey = (index: readonly string[]): boolean => index.every((name) => names.includes(name));
   if (table.uniqueKeys && !table.uniqueKeys.some(isInKey)) {
-    throw new ConnectError(`An upsert into ${table.sql} needs a unique index on (${names.join(', ')}). Create one.`);
+    throw jdbcError(
+      'JDBC_TABLE_NOT_WRITABLE',
+      `An upsert into ${table.sql} needs a unique index on (${names.join(', ')}). Create one.`,
+    );
   }
-  const first = quote(keys[0] as Column);
+  const first = quote(keys[0] as TargetColumn);
   const isSameRow = keys.map((key) => `${quote(key)} <=> VALUES(${quote(key)})`).join(' AND ');
   const guard = `${first} = IF(${isSameRow}, ${first}, (SELECT NULL UNION ALL SELECT NULL))`;
   const assignments = updated.map((column) => `${quote(column)} = VALUES(${quote(column)})`);
@@ -123,7 +132,7 @@ function onDuplicate({ table, keys, updated }: Shape): string {
   return `ON DUPLICATE KEY UPDATE ${[isSafe ? `${first} = ${first}` : guard, ...assignments].join(', ')}`;
 }
 
-function statement(shape: Shape, rows: readonly Cells[]): string {
+function statement(shape: StatementShape, rows: readonly RowCells[]): string {
   const { action, table, columns, keys } = shape;
   // TRUNCATE would commit the transaction.
   if (action === 'truncate') return `DELETE FROM ${table.sql}`;
@@ -134,11 +143,11 @@ function statement(shape: Shape, rows: readonly Cells[]): string {
   return action === 'insert' ? insert : `${insert} ${onDuplicate(shape)}`;
 }
 
-export class MysqlTarget implements Target {
+export class MysqlTarget implements TargetDatabase {
   readonly readsIso = false;
   readonly ignoresColumnCase = true;
 
-  static async prepare(session: Session): Promise<Target> {
+  static async prepare(session: JdbcSession): Promise<TargetDatabase> {
     await session.query(
       `SET character_set_client = utf8mb4, character_set_connection = utf8mb4, sql_mode = '${SQL_MODE}'`,
     );
@@ -149,7 +158,7 @@ export class MysqlTarget implements Target {
   }
 
   private constructor(
-    readonly session: Session,
+    readonly session: JdbcSession,
     private readonly database: string,
     private readonly packetBytes: number,
     private readonly keyCollation: string,
@@ -159,7 +168,7 @@ export class MysqlTarget implements Target {
     return name;
   }
 
-  async describe(wanted: TableName): Promise<Table | null> {
+  async describe(wanted: JdbcTableName): Promise<TargetTable | null> {
     const found = { schema: wanted.schema || this.database, name: wanted.name };
     const sql = qualified(this.session, found);
     const rows = await this.session.query(`SHOW FULL COLUMNS FROM ${sql}`).catch((error: unknown) => {
@@ -180,7 +189,7 @@ export class MysqlTarget implements Target {
     return { ...found, sql, columns, uniqueKeys: isView ? null : unique.map((index) => index.columns) };
   }
 
-  typeFor(kind: Kind, textKeys: number): ColumnType {
+  typeFor(kind: FieldType, textKeys: number): TargetColumnType {
     const length = Math.floor(KEY_CHARACTERS / textKeys);
     if (textKeys > 0 && kind.name === 'string') return columnType(`varchar(${length}) COLLATE ${this.keyCollation}`);
     if (textKeys > 0 && kind.name === 'bytes') return columnType(`varbinary(${4 * length})`);
@@ -189,7 +198,7 @@ export class MysqlTarget implements Target {
     return columnType(`decimal(65,${Math.max(kind.size, 0)})`);
   }
 
-  defaultClause(type: ColumnType, cell: string): string {
+  defaultClause(type: TargetColumnType, cell: string): string {
     // These types take a default only as an expression.
     return /^(long|json)/.test(type.type) ? `DEFAULT (${literal(type, cell)})` : `DEFAULT ${literal(type, cell)}`;
   }
@@ -198,7 +207,7 @@ export class MysqlTarget implements Target {
     return hex;
   }
 
-  statements(shape: Shape, rows: readonly Cells[]): string[] {
+  statements(shape: StatementShape, rows: readonly RowCells[]): string[] {
     const step = shape.action === 'update' ? UPDATE_ROWS : rows.length;
     const statements: string[] = [];
     for (let at = 0; at < rows.length; at += step) statements.push(statement(shape, rows.slice(at, at + step)));
@@ -206,7 +215,10 @@ export class MysqlTarget implements Target {
     if (
       statements.some((sql) => 3 * sql.length >= this.packetBytes && Buffer.byteLength(sql) + 8 >= this.packetBytes)
     ) {
-      throw new DataError(`The row is larger than the server's max_allowed_packet of ${this.packetBytes} bytes`);
+      throw jdbcError(
+        'JDBC_ROW_REFUSED',
+        `The row is larger than the server's max_allowed_packet of ${this.packetBytes} bytes`,
+      );
     }
     return statements;
   }
@@ -221,8 +233,8 @@ export class MysqlTarget implements Target {
     }
   }
 
-  blame(error: StatementError): Blame {
-    if (READ_ONLY.has(errnoOf(error))) return 'passing';
+  failureScope(error: StatementError): FailureScope {
+    if (READ_ONLY.has(errnoOf(error))) return 'retriable';
     const { sqlState = '' } = error.cause as QueryError;
     return ROW_STATES.test(sqlState) || ROW_ERRORS.has(errnoOf(error)) ? 'row' : 'table';
   }

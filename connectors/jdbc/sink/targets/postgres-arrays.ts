@@ -1,18 +1,19 @@
-import { DataError } from 'penstock/api';
+import { jdbcError } from '../../common/error-codes.js';
 import { arrayLiteral } from '../values/literals.js';
-import type { Cells } from './target.js';
+import type { RowCells } from './target.js';
 
 const [NUL, QUOTE, APOSTROPHE, COMMA, BACKSLASH] = [0x00, 0x22, 0x27, 0x2c, 0x5c];
 const SPECIAL = Uint8Array.from({ length: 128 }, (_, code) => +[NUL, QUOTE, APOSTROPHE, BACKSLASH].includes(code));
 /** For a longer text, the engine's own searching and copying are quicker. */
-const LONGEST_COPIED = 256;
+const MAX_COPIED_LENGTH = 256;
 
 const NULL_WORD = Buffer.from('NULL').readUInt32BE();
 
 const scratch = Buffer.allocUnsafeSlow(256 * 1024);
 
 export function literal(text: string): string {
-  if (text.includes('\0')) throw new DataError('Postgres cannot store the character U+0000 in text');
+  if (text.includes('\0'))
+    throw jdbcError('JDBC_VALUE_DOES_NOT_FIT', 'Postgres cannot store the character U+0000 in text');
   return `'${text.replaceAll("'", "''")}'`;
 }
 
@@ -31,11 +32,11 @@ function copyElement(cell: string, start: number): number {
 }
 
 /** The elements in one pass and with no string for each. Null for a column that is not all short ASCII texts. */
-function shortElements(rows: readonly Cells[], column: number): string | null {
+function shortElements(rows: readonly RowCells[], column: number): string | null {
   let at = 0;
   for (const row of rows) {
     const cell = row[column] ?? null;
-    if (at > scratch.length - 4 * LONGEST_COPIED || (cell !== null && cell.length > LONGEST_COPIED)) return null;
+    if (at > scratch.length - 4 * MAX_COPIED_LENGTH || (cell !== null && cell.length > MAX_COPIED_LENGTH)) return null;
     if (at > 0) scratch[at++] = COMMA;
     if (cell === null) at = scratch.writeUInt32BE(NULL_WORD, at);
     else at = copyElement(cell, at);
@@ -45,7 +46,7 @@ function shortElements(rows: readonly Cells[], column: number): string | null {
 }
 
 /** One column of the rows, as an SQL string that holds an array. */
-export function columnLiteral(rows: readonly Cells[], column: number): string {
+export function columnLiteral(rows: readonly RowCells[], column: number): string {
   const elements = shortElements(rows, column);
   return elements === null ? literal(arrayLiteral(rows.map((row) => row[column] ?? null))) : `'{${elements}}'`;
 }

@@ -1,27 +1,25 @@
 import pg from 'pg';
-import type { TableName } from '../../db/dialect.js';
-import type { Session, StatementError } from '../../db/session.js';
-import type { Kind, KindName } from '../values/kinds.js';
+import type { JdbcTableName } from '../../db/dialect.js';
+import type { JdbcSession, StatementError } from '../../db/session.js';
+import type { FieldType, FieldTypeName, TargetColumnType, TypeFamily } from '../values/types.js';
 import { columnLiteral, literal } from './postgres-arrays.js';
 import {
-  type Blame,
-  type Cells,
-  type Column,
-  type ColumnType,
-  type Family,
+  type FailureScope,
   familyOf,
   qualified,
-  type Shape,
-  type Table,
-  type Target,
+  type RowCells,
+  type StatementShape,
+  type TargetColumn,
+  type TargetDatabase,
+  type TargetTable,
 } from './target.js';
 
-const LONGEST_NAME_BYTES = 63;
+const MAX_NAME_BYTES = 63;
 const READ_ONLY = '25006';
 /** Bad values, broken constraints, a trigger's exception and limits. Some types call bad input 42601 or XX000. */
 const ROW_STATES = /^(2[1237]|44|54|P0|42601|XX000)/;
 
-const FAMILIES: readonly (readonly [RegExp, Family])[] = [
+const FAMILIES: readonly (readonly [RegExp, TypeFamily])[] = [
   [/^(smallint|integer|bigint|numeric|money|oid)$/, 'number'],
   [/^(real|double precision)$/, 'float'],
   [/^boolean$/, 'boolean'],
@@ -38,7 +36,7 @@ const FAMILIES: readonly (readonly [RegExp, Family])[] = [
   [/(^|\.)(point|line|circle|geometry|geography)$/, 'geometry'],
 ];
 
-const TYPES: Readonly<Record<Exclude<KindName, 'array'>, string>> = {
+const TYPES: Readonly<Record<Exclude<FieldTypeName, 'array'>, string>> = {
   boolean: 'boolean',
   int8: 'smallint',
   int16: 'smallint',
@@ -83,29 +81,32 @@ const columnsQuery = (table: string): string => `
   LEFT JOIN pg_catalog.pg_collation l ON l.oid = attcollation
   ORDER BY attnum`;
 
-function columnType(type: string, modifier = 0): ColumnType {
+function columnType(type: string, modifier = 0): TargetColumnType {
   const element = type.replace(/\[\]$/, '');
   const bits = element === '"bit"' ? Math.max(modifier, 0) : 0;
   return { type, family: familyOf(element, FAMILIES), isArray: element !== type, bits };
 }
 
-const quote = ({ name }: Column): string => pg.escapeIdentifier(name);
+const quote = ({ name }: TargetColumn): string => pg.escapeIdentifier(name);
 
 /** The type has no length, so it is the assignment that checks one. Money's own text depends on the locale. */
-function cast({ type }: Column, index: number): string {
+function cast({ type }: TargetColumn, index: number): string {
   return `v.c${index}::${type.replace(/^money(\[\])?$/, 'numeric$1::$&')}`;
 }
 
 /** One array for each column costs the server far less to parse than one list for each row. */
-function unnest(columns: readonly Column[], rows: readonly Cells[]): string {
+function unnest(columns: readonly TargetColumn[], rows: readonly RowCells[]): string {
   const arrays = columns.map((_, index) => `${columnLiteral(rows, index)}::text[]`);
   return `unnest(${arrays.join(', ')}) AS v (${columns.map((_, index) => `c${index}`).join(', ')})`;
 }
 
-function statement({ action, table, columns, keys, updated, isPartial }: Shape, rows: readonly Cells[]): string {
+function statement(
+  { action, table, columns, keys, updated, isPartial }: StatementShape,
+  rows: readonly RowCells[],
+): string {
   if (action === 'truncate') return `TRUNCATE ${table.sql}`;
   const source = unnest(columns, rows);
-  const equals = (column: Column): string => `${quote(column)} = ${cast(column, columns.indexOf(column))}`;
+  const equals = (column: TargetColumn): string => `${quote(column)} = ${cast(column, columns.indexOf(column))}`;
   const matches = keys.map((key) => `t.${equals(key)}`).join(' AND ');
   if (action === 'delete') return `DELETE FROM ${table.sql} AS t USING ${source} WHERE ${matches}`;
   if (action === 'update') {
@@ -120,23 +121,23 @@ function statement({ action, table, columns, keys, updated, isPartial }: Shape, 
   return `${insert}${ifNew} ON CONFLICT (${keys.map(quote).join(', ')}) DO ${assignments ? `UPDATE SET ${assignments}` : 'NOTHING'}`;
 }
 
-export class PostgresTarget implements Target {
+export class PostgresTarget implements TargetDatabase {
   readonly readsIso = true;
   readonly ignoresColumnCase = false;
 
-  static async prepare(session: Session): Promise<Target> {
+  static async prepare(session: JdbcSession): Promise<TargetDatabase> {
     await session.query('SET standard_conforming_strings = on; SET array_nulls = on; SET jit = off');
     return new PostgresTarget(session);
   }
 
-  private constructor(readonly session: Session) {}
+  private constructor(readonly session: JdbcSession) {}
 
   storedName(name: string, keepsCase: boolean): string {
     const cased = keepsCase ? name : name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
-    return cased.slice(0, new TextEncoder().encodeInto(cased, new Uint8Array(LONGEST_NAME_BYTES)).read);
+    return cased.slice(0, new TextEncoder().encodeInto(cased, new Uint8Array(MAX_NAME_BYTES)).read);
   }
 
-  async describe(wanted: TableName): Promise<Table | null> {
+  async describe(wanted: JdbcTableName): Promise<TargetTable | null> {
     const rows = await this.session.query(columnsQuery(qualified(this.session, wanted)));
     const schema = rows[0]?.[0];
     if (!schema) return null;
@@ -152,13 +153,13 @@ export class PostgresTarget implements Target {
     return { ...found, sql: qualified(this.session, found), columns, uniqueKeys: null };
   }
 
-  typeFor(kind: Kind): ColumnType {
+  typeFor(kind: FieldType): TargetColumnType {
     if (kind.name === 'array') return columnType(`${this.typeFor(kind.items).type}[]`);
     if (kind.name === 'bits' && kind.size) return { ...columnType('"bit"', kind.size), type: `bit(${kind.size})` };
     return columnType(TYPES[kind.name]);
   }
 
-  defaultClause(_type: ColumnType, cell: string): string {
+  defaultClause(_type: TargetColumnType, cell: string): string {
     return `DEFAULT ${literal(cell)}`;
   }
 
@@ -166,10 +167,10 @@ export class PostgresTarget implements Target {
     return `\\x${hex}`;
   }
 
-  statements(shape: Shape, rows: readonly Cells[]): string[] {
-    // Constraints are checked before a conflict is looked for, and a stand-in must not get an existing row refused.
+  statements(shape: StatementShape, rows: readonly RowCells[]): string[] {
+    // Constraints are checked before a conflict is looked for, and a filler must not get an existing row refused.
     const updatesFirst = shape.action === 'upsert' && shape.isPartial && shape.updated.length > 0;
-    const shapes: Shape[] = updatesFirst ? [{ ...shape, action: 'update' }, shape] : [shape];
+    const shapes: StatementShape[] = updatesFirst ? [{ ...shape, action: 'update' }, shape] : [shape];
     return shapes.map((each) => statement(each, rows));
   }
 
@@ -178,9 +179,9 @@ export class PostgresTarget implements Target {
     await this.session.query(statements.join(';\n'));
   }
 
-  blame({ cause }: StatementError): Blame {
+  failureScope({ cause }: StatementError): FailureScope {
     const { code = '' } = cause as pg.DatabaseError;
-    return code === READ_ONLY ? 'passing' : ROW_STATES.test(code) ? 'row' : 'table';
+    return code === READ_ONLY ? 'retriable' : ROW_STATES.test(code) ? 'row' : 'table';
   }
 
   explain(error: StatementError): string {

@@ -1,98 +1,70 @@
-import type { TableName } from '../../db/dialect.js';
-import type { Session, StatementError } from '../../db/session.js';
-import type { Kind } from '../values/kinds.js';
+import type { JdbcTableName } from '../../db/dialect.js';
+import type { JdbcSession, StatementError } from '../../db/session.js';
+import type { FieldType, TargetColumnType, TypeFamily, ValueSyntax } from '../values/types.js';
 
-/** What decides how a value is spelt for a column. A `timestamp` has no zone; an `instant` is written in UTC. */
-export type Family =
-  | 'number'
-  | 'float'
-  | 'boolean'
-  | 'bytes'
-  | 'bits'
-  | 'json'
-  | 'hstore'
-  | 'date'
-  | 'time'
-  | 'zonedTime'
-  | 'timestamp'
-  | 'instant'
-  | 'interval'
-  | 'geometry'
-  | 'text';
-
-export interface ColumnType {
-  /** As the server writes it. */
-  readonly type: string;
-  /** Of an array, that of its elements. */
-  readonly family: Family;
-  readonly isArray: boolean;
-  /** The length of a fixed bit string, or 0. */
-  readonly bits: number;
-}
-
-export interface Column extends ColumnType {
+export interface TargetColumn extends TargetColumnType {
   readonly name: string;
-  /** NOT NULL, with nothing to fill it. */
+  /** Whether the column is NOT NULL and has no default. */
   readonly required: boolean;
   readonly generated: boolean;
   /** Whether values with different text are different, which a collation that ignores case breaks. */
   readonly comparesExactly: boolean;
 }
 
-export interface Table extends TableName {
+export interface TargetTable extends JdbcTableName {
   /** Quoted and qualified. */
   readonly sql: string;
-  readonly columns: readonly Column[];
+  readonly columns: readonly TargetColumn[];
   /** The columns of each unique index. Null for a view, and where the statements do not depend on them. */
   readonly uniqueKeys: readonly (readonly string[])[] | null;
 }
 
 /** What the rows of one statement have in common. */
-export interface Shape {
+export interface StatementShape {
   readonly action: 'insert' | 'upsert' | 'update' | 'delete' | 'truncate';
-  readonly table: Table;
+  readonly table: TargetTable;
   /** The keys come first. */
-  readonly columns: readonly Column[];
-  readonly keys: readonly Column[];
+  readonly columns: readonly TargetColumn[];
+  readonly keys: readonly TargetColumn[];
   /** The columns that change in a row that exists. */
-  readonly updated: readonly Column[];
-  /** Whether some values are unavailable, so that a new row has defaults or stand-ins for them. */
+  readonly updated: readonly TargetColumn[];
+  /** Whether some values are unavailable, so that a new row has defaults or fillers for them. */
   readonly isPartial: boolean;
 }
 
 /** The text of each column of a shape. */
-export type Cells = readonly (string | null)[];
+export type RowCells = readonly (string | null)[];
 
-/** `row` is the fault of some row's values, `table` would meet any row, and `passing` may end by itself. */
-export type Blame = 'row' | 'table' | 'passing';
+/**
+ * A `row` failure is caused by some row's values, a `table` failure would happen to any row, and a `retriable` one may
+ * end by itself.
+ */
+export type FailureScope = 'row' | 'table' | 'retriable';
 
 /** What differs between the servers, for one session. */
-export interface Target {
-  readonly session: Session;
-  /** Whether the server reads ISO 8601 with a zone. */
-  readonly readsIso: boolean;
+export interface TargetDatabase extends ValueSyntax {
+  readonly session: JdbcSession;
   /** The name that the server stores for this one. */
   storedName(name: string, keepsCase: boolean): string;
   readonly ignoresColumnCase: boolean;
   /** Null if there is no such table. An empty schema is the session's own. */
-  describe(name: TableName): Promise<Table | null>;
+  describe(name: JdbcTableName): Promise<TargetTable | null>;
   /** `textKeys` counts the table's key columns of unbounded length if this column is a key, and is otherwise 0. */
-  typeFor(kind: Kind, textKeys: number): ColumnType;
-  defaultClause(type: ColumnType, cell: string): string;
-  bytes(hex: string): string;
+  typeFor(kind: FieldType, textKeys: number): TargetColumnType;
+  defaultClause(type: TargetColumnType, cell: string): string;
   /** Throws a `DataError` if a row cannot be sent, and a `ConnectError` if the table cannot take the shape. */
-  statements(shape: Shape, rows: readonly Cells[]): string[];
-  /** All of them or none. */
+  statements(shape: StatementShape, rows: readonly RowCells[]): string[];
+  /** Runs the statements in one transaction. */
   transact(statements: readonly string[]): Promise<void>;
-  blame(error: StatementError): Blame;
+  failureScope(error: StatementError): FailureScope;
   /** Why a row was refused. */
   explain(error: StatementError): string;
 }
 
-export function qualified(session: Session, { schema, name }: TableName): string {
+export function qualified(session: JdbcSession, { schema, name }: JdbcTableName): string {
   return (schema ? [schema, name] : [name]).map((part) => session.dialect.quote(part)).join('.');
 }
 
-export function familyOf(type: string, patterns: readonly (readonly [RegExp, Family])[]): Family {
+export function familyOf(type: string, patterns: readonly (readonly [RegExp, TypeFamily])[]): TypeFamily {
   return patterns.find(([pattern]) => pattern.test(type))?.[1] ?? 'text';
 }

@@ -1,16 +1,17 @@
 import { isUtf8 } from 'node:buffer';
-import { DataError, type Schema, Struct, type Value } from 'penstock/api';
+import { type Schema, Struct, type Value } from 'penstock/api';
 import { JsonNumber, parseExactJson } from '#src/support/json.js';
-import type { Options } from '../config/options.js';
-import type { ColumnType, Family, Target } from '../targets/target.js';
-import { BITS, isDebeziumType, logicalKind } from './kinds.js';
+import { jdbcError } from '../../common/error-codes.js';
+import type { JdbcSinkOptions } from '../config/options.js';
 import { arrayLiteral, bufferOf, geometryText, isJson, jsonText, numberText, numericText, quoted } from './literals.js';
 import { countEncoder, isoText, type TimeRules, timeEncoder } from './times.js';
+import type { TargetColumnType, TypeFamily } from './types.js';
+import { BITS, isDebeziumType, logicalKind, type ValueSyntax } from './types.js';
 
 /** Gives a value that is not null the text that its column reads. Throws a `DataError` if it has none. */
-export type Encode = (value: Value) => string;
+export type EncodeCell = (value: Value) => string;
 
-const TEMPORAL: readonly Family[] = ['date', 'time', 'zonedTime', 'timestamp', 'instant', 'interval'];
+const TEMPORAL: readonly TypeFamily[] = ['date', 'time', 'zonedTime', 'timestamp', 'instant', 'interval'];
 const BASE64 = /^[A-Za-z\d+/]*={0,2}$/;
 
 /** As `decimal.handling.mode=string` spells them. */
@@ -24,7 +25,7 @@ function plainText(schema: Schema | null, value: Value): string {
   if (typeof value === 'string') return value;
   if (!(value instanceof Uint8Array)) return numericText(schema, value) ?? jsonText(schema, value);
   if (isUtf8(value)) return bufferOf(value).toString();
-  throw new DataError('its bytes are not UTF-8, and the column is not binary');
+  throw jdbcError('JDBC_VALUE_DOES_NOT_FIT', 'its bytes are not UTF-8, and the column is not binary');
 }
 
 function numberCell(schema: Schema | null, value: Value): string {
@@ -37,7 +38,7 @@ function bytesOf(schema: Schema | null, value: Value): Buffer {
   if (value instanceof Uint8Array) return bufferOf(value);
   if (typeof value !== 'string' || schema) return Buffer.from(plainText(schema, value));
   if (value.length % 4 === 0 && BASE64.test(value)) return Buffer.from(value, 'base64');
-  throw new DataError('it is not Base64, and the column is binary');
+  throw jdbcError('JDBC_VALUE_DOES_NOT_FIT', 'it is not Base64, and the column is binary');
 }
 
 function bitsCell(schema: Schema | null, value: Value, length: number): string {
@@ -53,7 +54,7 @@ function bitsCell(schema: Schema | null, value: Value, length: number): string {
     }
   } else {
     const text = typeof value === 'string' ? '' : numberCell(schema, value);
-    if (!/^\d+$/.test(text)) throw new DataError('the column holds bits');
+    if (!/^\d+$/.test(text)) throw jdbcError('JDBC_VALUE_DOES_NOT_FIT', 'the column holds bits');
     number = BigInt(text);
   }
   return number.toString(2).padStart(length, '0');
@@ -73,18 +74,18 @@ function hstoreCell(schema: Schema | null, value: Value): string {
   return [...pairs].map(([key, member]) => `${text(key)}=>${text(member)}`).join(',');
 }
 
-/** Compiles the way from a field to a column. The column's type decides, so a table may differ from the schema. */
-export class Encoders {
+/** Makes the encoder from a field to a column. The column's type decides, so a table may differ from the schema. */
+export class CellEncoders {
   private readonly rules: TimeRules;
 
   constructor(
-    private readonly options: Options,
-    private readonly target: Pick<Target, 'bytes' | 'readsIso'>,
+    private readonly options: JdbcSinkOptions,
+    private readonly target: ValueSyntax,
   ) {
     this.rules = { zone: options.zone, julian: options.julian, readsIso: target.readsIso };
   }
 
-  of(field: string, schema: Schema | null, column: ColumnType): Encode {
+  of(field: string, schema: Schema | null, column: TargetColumnType): EncodeCell {
     if (column.isArray) return this.array(field, schema, column);
     const { family } = column;
     if (TEMPORAL.includes(family)) {
@@ -116,7 +117,7 @@ export class Encoders {
     return isCountOrText && this.options.timestampFields.includes(field);
   }
 
-  private listed(family: Family): Encode {
+  private listed(family: TypeFamily): EncodeCell {
     const digits = this.options.timestampUnit === 'nanoseconds' ? 9 : 6;
     const count = countEncoder(digits, true, family, { ...this.rules, julian: false });
     return (value) => {
@@ -125,13 +126,13 @@ export class Encoders {
     };
   }
 
-  private text(schema: Schema | null): Encode {
+  private text(schema: Schema | null): EncodeCell {
     const kind = logicalKind(schema);
-    const isTime = TEMPORAL.includes(kind as Family) && (!isDebeziumType(schema) || schema?.type === 'struct');
-    return isTime ? timeEncoder(schema, kind as Family, this.rules) : (value) => plainText(schema, value);
+    const isTime = TEMPORAL.includes(kind as TypeFamily) && (!isDebeziumType(schema) || schema?.type === 'struct');
+    return isTime ? timeEncoder(schema, kind as TypeFamily, this.rules) : (value) => plainText(schema, value);
   }
 
-  private array(field: string, schema: Schema | null, column: ColumnType): Encode {
+  private array(field: string, schema: Schema | null, column: TargetColumnType): EncodeCell {
     const items = schema?.type === 'array' ? schema.items : null;
     const encode = this.of(field, items, { ...column, isArray: false });
     const isNested = (list: readonly Value[]): boolean => column.family !== 'json' && list.some(Array.isArray);

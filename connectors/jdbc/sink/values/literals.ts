@@ -1,6 +1,6 @@
 import { Decimal, Float, type Schema, Struct, type Value } from 'penstock/api';
 import { formatJavaFloat } from '#src/java/index.js';
-import { VARIABLE_SCALE_DECIMAL } from './kinds.js';
+import { VARIABLE_SCALE_DECIMAL } from './types.js';
 
 const NEEDS_ESCAPE = /["\\]/;
 

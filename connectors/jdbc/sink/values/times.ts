@@ -1,17 +1,18 @@
-import { DataError, LogicalName, type Schema, type Struct, type Value } from 'penstock/api';
-import { DAY_SECONDS, epochDay } from '#src/support/calendar.js';
-import type { Zone } from '../../source/values/zone.js';
-import type { Family } from '../targets/target.js';
-import { clockText, dateText, fractionText } from './calendar.js';
-import { isDebeziumType, logicalKind } from './kinds.js';
+import { LogicalName, type Schema, type Struct, type Value } from 'penstock/api';
+import { setJavaDate } from '#src/java/index.js';
+import { DAY_MS, DAY_SECONDS, epochDay, setCivilDate } from '#src/support/calendar.js';
+import { jdbcError } from '../../common/error-codes.js';
+import type { TimeZone } from '../../common/time-zone.js';
+import type { TypeFamily } from './types.js';
+import { isDebeziumType, logicalKind } from './types.js';
 
 export interface TimeRules {
-  readonly zone: Zone;
+  readonly zone: TimeZone;
   readonly julian: boolean;
   readonly readsIso: boolean;
 }
 
-type Encode = (value: Value) => string;
+type EncodeCell = (value: Value) => string;
 
 /** Debezium sends an infinity as a count beyond these, or as a year beyond the last. */
 const INFINITE_COUNT = 9_223_372_036_825_200_000n;
@@ -19,15 +20,24 @@ const INFINITE_DAYS = 2_146_033_979;
 const LAST_YEAR = 5_874_897;
 const LAST_ORDINARY_DAY = epochDay(9999, 12, 31);
 
-const ISO_STAMP = /^([+-]?\d{4,})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(\.\d+)?)?)?(Z|[+-]\d\d(?::?\d\d){0,2})?$/;
+const ISO_TIMESTAMP =
+  /^([+-]?\d{4,})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(\.\d+)?)?)?(Z|[+-]\d\d(?::?\d\d){0,2})?$/;
 const ZONED_CLOCK = /^(\d\d:\d\d:\d\d)(\.\d+)?([+-]\d\d(?::\d\d){1,2})$/;
 const ORDINARY_INSTANT = /^[1-9]\d{3}-.*T.*Z$/;
+
+const civil = { year: 0, month: 0, day: 0 };
 
 const infinity = (isPositive: boolean): string => (isPositive ? 'infinity' : '-infinity');
 const digitsOf = (name = ''): number => (name.includes('.Nano') ? 9 : name.includes('.Micro') ? 6 : 3);
 
 /** `isInstant` says whether the seconds count from 1970 in UTC, or on a wall clock. */
-function stampText(seconds: number, fraction: string, isInstant: boolean, family: Family, rules: TimeRules): string {
+function timestampText(
+  seconds: number,
+  fraction: string,
+  isInstant: boolean,
+  family: TypeFamily,
+  rules: TimeRules,
+): string {
   const { zone } = rules;
   let shifted = seconds;
   if (isInstant && family !== 'instant') shifted = zone.toLocal(seconds * 1000) / 1000;
@@ -38,20 +48,26 @@ function stampText(seconds: number, fraction: string, isInstant: boolean, family
 }
 
 /** For a count of 10^-`digits` seconds since 1970. */
-export function countEncoder(digits: number, isInstant: boolean, family: Family, rules: TimeRules): Encode {
+export function countEncoder(digits: number, isInstant: boolean, family: TypeFamily, rules: TimeRules): EncodeCell {
   const unit = 10n ** BigInt(digits);
   const smallUnit = Number(unit);
   return (value) => {
     const small = Number(value);
     if (small >= 0 && Number.isSafeInteger(small)) {
       const units = small % smallUnit;
-      return stampText((small - units) / smallUnit, fractionText(units, digits), isInstant, family, rules);
+      return timestampText((small - units) / smallUnit, fractionText(units, digits), isInstant, family, rules);
     }
     const count = BigInt(value as bigint);
     if (count >= INFINITE_COUNT || count <= -INFINITE_COUNT) return infinity(count > 0n);
     const rest = count % unit;
     const seconds = Number(count / unit) - (rest < 0n ? 1 : 0);
-    return stampText(seconds, fractionText(Number(rest < 0n ? rest + unit : rest), digits), isInstant, family, rules);
+    return timestampText(
+      seconds,
+      fractionText(Number(rest < 0n ? rest + unit : rest), digits),
+      isInstant,
+      family,
+      rules,
+    );
   };
 }
 
@@ -68,10 +84,10 @@ function clockInUtc(text: string): string {
 }
 
 /** Text that is not a valid ISO 8601 time is left for the server to judge. `isWallClock` disregards its zone. */
-export function isoText(text: string, isWallClock: boolean, family: Family, rules: TimeRules): string {
+export function isoText(text: string, isWallClock: boolean, family: TypeFamily, rules: TimeRules): string {
   if (family === 'time' || family === 'zonedTime') return family === 'time' ? clockInUtc(text) : text;
   if (family === 'instant' && rules.readsIso && !isWallClock && ORDINARY_INSTANT.test(text)) return text;
-  const match = ISO_STAMP.exec(text);
+  const match = ISO_TIMESTAMP.exec(text);
   if (!match) return text;
   const [year = 0, month = 0, day = 0, hour = 0, minute = 0, second = 0] = match
     .slice(1, 7)
@@ -83,7 +99,7 @@ export function isoText(text: string, isWallClock: boolean, family: Family, rule
   if (!isDate || hour > 23 || minute > 59 || second > 59) return text;
   const offset = isWallClock ? undefined : match[8];
   const seconds = days * DAY_SECONDS + hour * 3600 + minute * 60 + second - offsetSeconds(offset ?? '');
-  return stampText(seconds, match[7] ?? '', offset !== undefined, family, { ...rules, julian: false });
+  return timestampText(seconds, match[7] ?? '', offset !== undefined, family, { ...rules, julian: false });
 }
 
 function timeText(count: number, digits: number): string {
@@ -92,7 +108,7 @@ function timeText(count: number, digits: number): string {
 }
 
 /** For the structs of `time.precision.mode=structured`. */
-function structuredText(struct: Struct, family: Family, rules: TimeRules): string {
+function structuredText(struct: Struct, family: TypeFamily, rules: TimeRules): string {
   const parts = new Map(struct.schema.fields.map(({ name }, index) => [name, struct.at(index)]));
   const part = (name: string): number => Number(parts.get(name) ?? 0);
   const special = parts.get('specialValue');
@@ -108,17 +124,18 @@ function structuredText(struct: Struct, family: Family, rules: TimeRules): strin
     return clockText(ofDay, fraction) + zone;
   }
   const seconds = epochDay(part('year'), part('month'), part('day')) * DAY_SECONDS + ofDay - offset;
-  return stampText(seconds, fraction, parts.has('offsetSeconds'), family, rules);
+  return timestampText(seconds, fraction, parts.has('offsetSeconds'), family, rules);
 }
 
 function refuseNumber(): never {
-  throw new DataError(
+  throw jdbcError(
+    'JDBC_VALUE_DOES_NOT_FIT',
     'it is not text, and no schema says what it counts. Send ISO 8601 text or a schema, or use TimestampConverter',
   );
 }
 
 /** For a column of dates or times, or for one of Connect's own times in a column of text. */
-export function timeEncoder(schema: Schema | null, family: Family, given: TimeRules): Encode {
+export function timeEncoder(schema: Schema | null, family: TypeFamily, given: TimeRules): EncodeCell {
   const kind = logicalKind(schema);
   const isDebezium = isDebeziumType(schema);
   const rules = isDebezium ? { ...given, julian: false } : given;
@@ -136,8 +153,7 @@ export function timeEncoder(schema: Schema | null, family: Family, given: TimeRu
       };
     }
     if (schema.name === LogicalName.time && !rules.zone.isUtc) {
-      const dayMs = DAY_SECONDS * 1000;
-      return (value) => timeText((rules.zone.toLocal(value as number) + dayMs) % dayMs, digits);
+      return (value) => timeText((rules.zone.toLocal(value as number) + DAY_MS) % DAY_MS, digits);
     }
     if (kind === 'time') return (value) => timeText(Number(value), digits);
   }
@@ -149,4 +165,24 @@ export function timeEncoder(schema: Schema | null, family: Family, given: TimeRu
     const isDays = family === 'date' && Number.isInteger(value) && Math.abs(value as number) <= LAST_ORDINARY_DAY;
     return isDays ? dateText(value as number, '', false) : refuseNumber();
   };
+}
+
+const two = (value: number): string => (value < 10 ? `0${value}` : String(value));
+
+/** `YYYY-MM-DD`, then `clock`, then Postgres's mark of the era. With `julian`, old dates are as in `java.util.Date`. */
+export function dateText(day: number, clock: string, julian: boolean): string {
+  if (julian) setJavaDate(civil, day);
+  else setCivilDate(civil, day);
+  const { year } = civil;
+  const date = `${String(year > 0 ? year : 1 - year).padStart(4, '0')}-${two(civil.month)}-${two(civil.day)}`;
+  return year > 0 ? date + clock : `${date}${clock} BC`;
+}
+
+/** Hours may pass 24, as in MySQL's TIME. `fraction` is empty or begins with the point. */
+function clockText(seconds: number, fraction: string): string {
+  return `${two(Math.floor(seconds / 3600))}:${two(Math.floor(seconds / 60) % 60)}:${two(seconds % 60)}${fraction}`;
+}
+
+function fractionText(units: number, digits: number): string {
+  return units === 0 ? '' : `.${String(units).padStart(digits, '0')}`;
 }

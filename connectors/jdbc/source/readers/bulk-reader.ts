@@ -1,31 +1,31 @@
 import type { Report, SourceBatch } from 'penstock/api';
 import { ORDER_COLUMNS } from '#src/support/order-columns.js';
-import type { Session } from '../../db/session.js';
-import { type Bookmark, bookmark, positionIn } from '../progress.js';
-import { FREE, type Turns } from '../scanner.js';
-import type { Subject } from '../subject.js';
-import type { Reader } from './reader.js';
+import type { JdbcSession } from '../../db/session.js';
+import type { PolledTable } from '../scan/polled-table.js';
+import { type ReadSteps, SESSION_IDLE } from '../scan/scanner.js';
+import { type Bookmark, bookmark, positionIn } from '../tracking/progress.js';
+import type { PollingReader } from './reader.js';
 
 /** `mode=bulk`: every row at each poll, and no offset. */
-export class BulkReader implements Reader {
+export class BulkReader implements PollingReader {
   dueAt = 0;
   private bookmark: Bookmark | undefined;
   private passes = 0;
 
-  constructor(readonly subject: Subject) {}
+  constructor(readonly polled: PolledTable) {}
 
-  async *round(session: Session): Turns<SourceBatch> {
-    const { settings, query } = this.subject.options;
-    const scanner = await this.subject.open(session);
+  async *round(session: JdbcSession): ReadSteps<SourceBatch> {
+    const { settings, query } = this.polled.options;
+    const scanner = await this.polled.open(session);
     const order = scanner.layout.passOrder;
     const isOrdered = settings[ORDER_COLUMNS].length > 0 || settings['page.range.column'] !== '';
-    const pieces =
+    const chunks =
       settings['query.suffix'] || (query && !isOrdered)
         ? scanner.asWritten()
         : scanner.scan({ where: [], order, after: positionIn(order, this.bookmark) });
-    for await (const piece of pieces) {
-      if (piece !== FREE && piece.position) this.bookmark = bookmark(order, piece.position);
-      yield piece === FREE ? piece : { records: this.subject.records(piece.rows), offsets: [] };
+    for await (const chunk of chunks) {
+      if (chunk !== SESSION_IDLE && chunk.position) this.bookmark = bookmark(order, chunk.position);
+      yield chunk === SESSION_IDLE ? chunk : { records: this.polled.records(chunk.rows), offsets: [] };
     }
     this.bookmark = undefined;
     this.passes++;

@@ -1,9 +1,9 @@
 import type { OffsetMap, SourceTaskContext } from 'penstock/api';
 import { isInteger } from '../../db/dialect.js';
-import type { Layout } from '../layout.js';
-import { type Bookmark, OWN_MEMBER } from '../progress.js';
-import type { Scanner } from '../scanner.js';
-import type { Subject } from '../subject.js';
+import type { JdbcTableLayout } from '../scan/layout.js';
+import type { PolledTable } from '../scan/polled-table.js';
+import type { TableScanner } from '../scan/scanner.js';
+import { type Bookmark, OWN_MEMBER } from '../tracking/progress.js';
 
 /** The offset of one slice of a split first pass. */
 export interface SliceProgress {
@@ -12,7 +12,7 @@ export interface SliceProgress {
   readonly done?: boolean;
 }
 
-export const slicePartition = ({ partitions }: Subject, slice: number): OffsetMap => ({
+export const slicePartition = ({ partitions }: PolledTable, slice: number): OffsetMap => ({
   ...partitions[0],
   slice: String(slice),
 });
@@ -22,19 +22,21 @@ export const sliceOffset = (progress: SliceProgress): OffsetMap => ({
 });
 
 export async function sliceProgress(
-  subject: Subject,
+  polled: PolledTable,
   slice: number,
   epoch: string,
   context: SourceTaskContext,
 ): Promise<SliceProgress> {
-  const offset = await context.storedOffset(slicePartition(subject, slice));
+  const offset = await context.storedOffset(slicePartition(polled, slice));
   // An offset without a version, which Penstock 0.1 wrote, has the first format.
   const progress = OWN_MEMBER.readJson<SliceProgress>(offset);
   return progress?.epoch === epoch ? progress : { epoch };
 }
 
-/** Even cuts through the first key column. Undefined if it is not an integer, or has too few values. */
-export async function planCuts(scanner: Scanner, slices: number): Promise<string[] | undefined> {
+/**
+ * Divides the range of the first key column evenly. Undefined if the column is not an integer, or has too few values.
+ */
+export async function planSliceBounds(scanner: TableScanner, slices: number): Promise<string[] | undefined> {
   const [key] = scanner.layout.key;
   if (!key || key.nullable || !isInteger(key.column) || slices < 2) return undefined;
   const [least, most] = await scanner.first(`MIN(${key.sql}), MAX(${key.sql})`, []);
@@ -43,7 +45,7 @@ export async function planCuts(scanner: Scanner, slices: number): Promise<string
   return Array.from({ length: slices - 1 }, (_, index) => String(BigInt(least ?? 0) + width * BigInt(index + 1)));
 }
 
-export function sliceConditions({ key: [key] }: Layout, cuts: readonly string[], slice: number): string[] {
+export function sliceConditions({ key: [key] }: JdbcTableLayout, cuts: readonly string[], slice: number): string[] {
   const [from, to] = [cuts[slice - 1], cuts[slice]];
   return [from && `${key?.sql} >= ${BigInt(from)}`, to && `${key?.sql} < ${BigInt(to)}`].flatMap((sql) => sql || []);
 }

@@ -1,21 +1,21 @@
 import type { ConnectRecord, Report, SourceBatch, SourceTaskContext } from 'penstock/api';
-import type { Session } from '../../db/session.js';
-import { bookmark, type Pass, positionIn, writeOffset } from '../progress.js';
+import type { JdbcSession } from '../../db/session.js';
 import { Reconciler } from '../reconciliation/reconciler.js';
-import type { Row } from '../row.js';
-import { FREE, type Scanner, type Turns } from '../scanner.js';
-import type { Subject } from '../subject.js';
-import { type Restored, restore, type StateLoader } from './position.js';
-import type { Reader } from './reader.js';
-import { planCuts, sliceProgress } from './slices.js';
+import type { PolledTable } from '../scan/polled-table.js';
+import type { JdbcRow } from '../scan/row.js';
+import { type ReadSteps, SESSION_IDLE, type TableScanner } from '../scan/scanner.js';
+import { bookmark, type FirstPass, positionIn, writeOffset } from '../tracking/progress.js';
+import type { PollingReader } from './reader.js';
+import { type RestoredProgress, restore, type StateLoader } from './reader.js';
+import { planSliceBounds, sliceProgress } from './slices.js';
 
 const SLICE_CHECK_MS = 250;
 
 /** Owns a table's offset: reads its first pass, polls it, and reconciles it. */
-export class TableReader implements Reader {
-  private restored: Restored | null = null;
+export class TableReader implements PollingReader {
+  private restored: RestoredProgress | null = null;
   private hasStarted = false;
-  private pass: Pass | undefined;
+  private pass: FirstPass | undefined;
   private reconciler: Reconciler | null = null;
   private pollAt = 0;
   private lastOffset: unknown;
@@ -23,10 +23,10 @@ export class TableReader implements Reader {
   private caughtUpAt: number | null = null;
 
   constructor(
-    readonly subject: Subject,
+    readonly polled: PolledTable,
     private readonly context: SourceTaskContext,
     private readonly taskCount: number,
-    /** Dropped after use, since it holds every table's state. */
+    /** The loader is dropped after use, since it holds every table's state. */
     private loadState: StateLoader | null,
   ) {}
 
@@ -34,8 +34,8 @@ export class TableReader implements Reader {
     return this.reconciler && !this.pass ? Math.min(this.pollAt, this.reconciler.dueAt) : this.pollAt;
   }
 
-  async *round(session: Session): Turns<SourceBatch> {
-    const scanner = await this.subject.open(session);
+  async *round(session: JdbcSession): ReadSteps<SourceBatch> {
+    const scanner = await this.polled.open(session);
     const { tracker } = this.restored ?? (await this.restore(scanner));
     if (!this.hasStarted || (await tracker.isLost?.(scanner))) await this.begin(scanner);
     // The starting point must outlive a crash, and other tasks may be waiting for it.
@@ -52,7 +52,7 @@ export class TableReader implements Reader {
     if (began >= this.pollAt) {
       for await (const rows of tracker.poll(scanner)) yield* this.send(scanner, rows);
       this.caughtUpAt = began;
-      this.pollAt = Date.now() + this.subject.options.settings['poll.interval.ms'];
+      this.pollAt = Date.now() + this.polled.options.settings['poll.interval.ms'];
     }
     if (this.reconciler && Date.now() >= this.reconciler.dueAt) yield* this.reconcile(scanner, this.reconciler);
     const before = this.lastOffset;
@@ -69,19 +69,19 @@ export class TableReader implements Reader {
     };
   }
 
-  private get known(): Restored {
-    return this.restored as Restored;
+  private get known(): RestoredProgress {
+    return this.restored as RestoredProgress;
   }
 
-  private async restore({ layout }: Scanner): Promise<Restored> {
-    const { settings, reconciles } = this.subject.options;
-    const restored = await restore(this.subject, layout, this.context, this.loadState as StateLoader);
+  private async restore({ layout }: TableScanner): Promise<RestoredProgress> {
+    const { settings, reconciles } = this.polled.options;
+    const restored = await restore(this.polled, layout, this.context, this.loadState as StateLoader);
     this.loadState = null;
     const { progress, state, tracker } = restored;
     this.restored = restored;
     this.hasStarted = tracker.hasStarted;
     this.pass = progress?.pass;
-    // Nobody would read the slices, so this task reads it all.
+    // Splitting is now off, so no task would read the slices. This task reads the whole table.
     if (this.pass?.cuts && !settings['snapshot.split.enabled']) this.pass = {};
     if (reconciles) {
       this.reconciler = new Reconciler(state, settings['reconcile.interval.ms'], progress?.reconciledAt ?? Date.now());
@@ -90,13 +90,12 @@ export class TableReader implements Reader {
   }
 
   /** Polls can do the first pass themselves, unless it has an order of its own or there are NULLs to read. */
-  private async begin(scanner: Scanner): Promise<void> {
-    const { settings } = this.subject.options;
-    const { choices, time, id } = scanner.layout;
+  private async begin(scanner: TableScanner): Promise<void> {
+    const { settings } = this.polled.options;
+    const { roles, time, id } = scanner.layout;
     const splits = settings['snapshot.split.enabled'] && !this.hasStarted;
-    const cuts = splits ? await planCuts(scanner, this.taskCount) : undefined;
-    const isWhole =
-      cuts !== undefined || choices.order.length > 0 || choices.range !== null || settings.mode === 'xmin';
+    const cuts = splits ? await planSliceBounds(scanner, this.taskCount) : undefined;
+    const isWhole = cuts !== undefined || roles.order.length > 0 || roles.range !== null || settings.mode === 'xmin';
     await this.known.tracker.begin(scanner, isWhole);
     this.pass = isWhole ? { cuts } : (time ?? id)?.nullable ? { nullsOnly: true } : undefined;
     this.hasStarted = true;
@@ -104,34 +103,37 @@ export class TableReader implements Reader {
 
   private async areSlicesDone(cuts: readonly string[]): Promise<boolean> {
     for (let slice = 0; slice <= cuts.length; slice++) {
-      if (!(await sliceProgress(this.subject, slice, this.known.epoch, this.context)).done) return false;
+      if (!(await sliceProgress(this.polled, slice, this.known.epoch, this.context)).done) return false;
     }
     return true;
   }
 
-  private async *readPass(scanner: Scanner, pass: Pass): Turns<SourceBatch> {
+  private async *readPass(scanner: TableScanner, pass: FirstPass): ReadSteps<SourceBatch> {
     const { passOrder: order, time, id } = scanner.layout;
     const rules = await this.known.tracker.passRules(scanner, false);
     const where = pass.nullsOnly ? [...rules.where, `${(time ?? id)?.sql} IS NULL`] : rules.where;
-    for await (const piece of scanner.scan({ where, order, after: positionIn(order, pass.bookmark) })) {
-      if (piece !== FREE && piece.position) this.pass = { ...pass, bookmark: bookmark(order, piece.position) };
-      yield* this.send(scanner, piece === FREE ? piece : rules.sift(piece.rows));
+    for await (const chunk of scanner.scan({ where, order, after: positionIn(order, pass.bookmark) })) {
+      if (chunk !== SESSION_IDLE && chunk.position) this.pass = { ...pass, bookmark: bookmark(order, chunk.position) };
+      yield* this.send(scanner, chunk === SESSION_IDLE ? chunk : rules.filterRows(chunk.rows));
     }
-    yield FREE;
+    yield SESSION_IDLE;
   }
 
-  private async *reconcile(scanner: Scanner, reconciler: Reconciler): Turns<SourceBatch> {
-    const { subject } = this;
-    for await (const repair of reconciler.turn(scanner, await this.known.tracker.judge(scanner))) {
-      if (repair === FREE) yield FREE;
-      else yield this.batch('rows' in repair ? subject.records(repair.rows) : subject.tombstones(repair.deleted));
+  private async *reconcile(scanner: TableScanner, reconciler: Reconciler): ReadSteps<SourceBatch> {
+    const { polled } = this;
+    for await (const repair of reconciler.turn(scanner, await this.known.tracker.eligibilityTest(scanner))) {
+      if (repair === SESSION_IDLE) yield SESSION_IDLE;
+      else yield this.batch('rows' in repair ? polled.records(repair.rows) : polled.tombstones(repair.deleted));
     }
   }
 
-  private *send({ layout }: Scanner, rows: Row[] | typeof FREE): Generator<SourceBatch | typeof FREE> {
-    const fresh = rows === FREE ? rows : (this.reconciler?.sift(layout, rows) ?? rows);
-    if (fresh === FREE) yield FREE;
-    else if (fresh.length > 0) yield this.batch(this.subject.records(fresh));
+  private *send(
+    { layout }: TableScanner,
+    rows: JdbcRow[] | typeof SESSION_IDLE,
+  ): Generator<SourceBatch | typeof SESSION_IDLE> {
+    const fresh = rows === SESSION_IDLE ? rows : (this.reconciler?.filterRows(layout, rows) ?? rows);
+    if (fresh === SESSION_IDLE) yield SESSION_IDLE;
+    else if (fresh.length > 0) yield this.batch(this.polled.records(fresh));
   }
 
   private batch(records: readonly ConnectRecord[]): SourceBatch {
@@ -140,9 +142,9 @@ export class TableReader implements Reader {
     const { members, saved } = tracker.save();
     this.reconciler?.save();
     const progress = { epoch, basis, tracker: saved, pass, reconciledAt: this.reconciler?.finishedAt };
-    // Until a pass in another order is done, a JVM connector would have to start over.
+    // A JVM connector cannot resume a pass in another order, so its members are left out until the pass is done.
     const offset = writeOffset(pass && !pass.nullsOnly ? {} : members, progress);
     this.lastOffset = offset.penstock;
-    return { records, offsets: [{ partition: this.subject.partitions[0], offset }], state: state.drain() };
+    return { records, offsets: [{ partition: this.polled.partitions[0], offset }], state: state.drain() };
   }
 }

@@ -27,7 +27,7 @@ export class GapList {
     return this.gaps;
   }
 
-  /** Encodes, later, the list as it is now, with the id up to which it is complete. */
+  /** Returns a function that encodes the list as it is now. `cursor` is the id up to which the list is complete. */
   snapshot(cursor: bigint): () => Buffer {
     const gaps = this.gaps.slice();
     return () => {
@@ -40,7 +40,7 @@ export class GapList {
     };
   }
 
-  /** It must lie above all the others. */
+  /** The gap must lie above all the others. */
   add(gap: Gap): void {
     this.gaps.push(gap);
   }

@@ -1,29 +1,31 @@
-import { DataError, type OffsetMap, type Report } from 'penstock/api';
-import type { Term } from '../layout.js';
-import { integerMember } from '../progress.js';
-import type { Row } from '../row.js';
-import { FREE, type Piece, type Scan, type Scanner, type Turns } from '../scanner.js';
+import type { OffsetMap, Report } from 'penstock/api';
+import { jdbcError } from '../../common/error-codes.js';
+import type { SelectTerm } from '../scan/layout.js';
+import type { JdbcRow } from '../scan/row.js';
+import { type ReadSteps, type ScanChunk, type ScanRequest, SESSION_IDLE, type TableScanner } from '../scan/scanner.js';
 import { type Gap, GapList } from './gaps.js';
-import type { PassRules, Tracker, TrackerInput, Verdict } from './tracker.js';
+import { integerMember } from './progress.js';
+import type { ChangeTracker, Eligibility, PassRules, TrackerInput } from './tracker.js';
 
-export const LOWEST_ID = -(2n ** 63n);
-/** As many as fit in one entry of the state. */
-const MOST_GAPS = 20_000;
+export const MIN_ID = -(2n ** 63n);
+/** The limit is what fits in one entry of the stored state. */
+const MAX_GAPS = 20_000;
 const GAPS_PER_STATEMENT = 250;
 
-export function idOf(row: Row, { column }: Term, cell: number): bigint {
+export function idOf(row: JdbcRow, { column }: SelectTerm, cell: number): bigint {
   const text = row.text(cell) ?? 'NULL';
   const id = /^-?\d+$/.test(text) ? BigInt(text) : null;
   if (id !== null && BigInt.asIntN(64, id) === id) return id;
-  throw new DataError(
+  throw jdbcError(
+    'JDBC_UNREADABLE_VALUE',
     `Column ${column.name} holds ${text}, which cannot be tracked as an int64. Track another column.`,
   );
 }
 
 interface Saved {
-  /** Ids up to this one were never wanted. */
+  /** Ids up to this one are skipped, by `incrementing.initial`. */
   readonly start?: string;
-  /** The cursor, while a first pass keeps it out of the JVM's member. */
+  /** The highest id read. It is kept here too, since the offset has no `incrementing` during a first pass. */
   readonly cursor?: string;
   readonly lowestGap?: string;
   readonly expired: number;
@@ -31,11 +33,11 @@ interface Saved {
 }
 
 const optionalId = (text: string | undefined): bigint | null => (text === undefined ? null : BigInt(text));
-const spell = ({ low, high }: Gap): string =>
-  low === high ? `${low}` : low === LOWEST_ID ? `up to ${high}` : `${low} to ${high}`;
+const describeGap = ({ low, high }: Gap): string =>
+  low === high ? `${low}` : low === MIN_ID ? `up to ${high}` : `${low} to ${high}`;
 
 /** `mode=incrementing`: reads past the highest id, and keeps asking for each lower one that has not come. */
-export class IdTracker implements Tracker {
+export class IdTracker implements ChangeTracker {
   readonly hasStarted: boolean;
   private readonly start: bigint | null;
   private cursor: bigint | null;
@@ -56,43 +58,43 @@ export class IdTracker implements Tracker {
     this.expiredEarly = saved?.expiredEarly ?? 0;
     const [[, bytes] = []] = state.take('gaps');
     if (bytes) {
-      // The state may be ahead of the offset, and then it is right.
+      // The stored state may be newer than the offset, and then its cursor is the right one.
       const { cursor, list } = GapList.decode(bytes);
       this.gaps = list;
       if (this.cursor === null || cursor > this.cursor) this.cursor = cursor;
     } else if (saved?.lowestGap !== undefined) {
       log.warn(`The stored gap list of ${table} is missing, so rows are read again from the lowest gap.`);
       const lowest = BigInt(saved.lowestGap);
-      this.cursor = lowest === LOWEST_ID ? null : lowest - 1n;
+      this.cursor = lowest === MIN_ID ? null : lowest - 1n;
     }
   }
 
-  async begin(scanner: Scanner, beforePass: boolean): Promise<void> {
+  async begin(scanner: TableScanner, beforePass: boolean): Promise<void> {
     if (!beforePass) return;
     // A pass in another order cannot see the gaps, so the ids are read ahead of it.
     for await (const _ of this.advance(scanner, true));
   }
 
-  async passRules({ layout }: Scanner): Promise<PassRules> {
-    const id = layout.id as Term;
+  async passRules({ layout }: TableScanner): Promise<PassRules> {
+    const id = layout.id as SelectTerm;
     const { start, cursor, gaps } = this;
     const known = cursor === null ? '1 = 0' : `${id.sql} <= ${cursor}`;
     const orNull = id.nullable ? ` OR ${id.sql} IS NULL` : '';
     return {
       where: [start === null ? `(${known}${orNull})` : `${id.sql} > ${start} AND ${known}`],
-      sift: (rows) => rows.filter((row) => row.isNull(id.cell) || !gaps.has(idOf(row, id, id.cell))),
+      filterRows: (rows) => rows.filter((row) => row.isNull(id.cell) || !gaps.has(idOf(row, id, id.cell))),
     };
   }
 
-  async *poll(scanner: Scanner): Turns<Row[]> {
-    const id = scanner.layout.id as Term;
+  async *poll(scanner: TableScanner): ReadSteps<JdbcRow[]> {
+    const id = scanner.layout.id as SelectTerm;
     const { now, replayed } = await scanner.session.dialect.clock(scanner.session);
     const asked = this.gaps.all.slice();
     for (let from = 0; from < asked.length; from += GAPS_PER_STATEMENT) {
       const ranges = asked.slice(from, from + GAPS_PER_STATEMENT).map(({ low, high }) => `BETWEEN ${low} AND ${high}`);
-      for await (const piece of scanner.scan(scanOf(scanner, `(${id.sql} ${ranges.join(` OR ${id.sql} `)})`))) {
-        if (piece !== FREE) this.fill(piece, id);
-        yield piece === FREE ? piece : piece.rows;
+      for await (const chunk of scanner.scan(scanOf(scanner, `(${id.sql} ${ranges.join(` OR ${id.sql} `)})`))) {
+        if (chunk !== SESSION_IDLE) this.fill(chunk, id);
+        yield chunk === SESSION_IDLE ? chunk : chunk.rows;
       }
     }
     const deadline = (replayed ?? now) - this.input.options.settings['gap.max.age.ms'];
@@ -100,8 +102,8 @@ export class IdTracker implements Tracker {
     yield* this.advance(scanner, false);
   }
 
-  async judge({ layout }: Scanner): Promise<(row: Row) => Verdict> {
-    const id = layout.id as Term;
+  async eligibilityTest({ layout }: TableScanner): Promise<(row: JdbcRow) => Eligibility> {
+    const id = layout.id as SelectTerm;
     const { start } = this;
     return (row) =>
       start !== null && (row.isNull(id.cell) || idOf(row, id, id.cell) <= start) ? 'beforeStart' : 'due';
@@ -124,12 +126,12 @@ export class IdTracker implements Tracker {
       proven: 'Every inserted row is sent, in whatever order ids commit. Updates and deletes are not seen by polls.',
       reliesOn:
         `A row commits within ${this.input.options.settings['gap.max.age.ms']} ms (gap.max.age.ms) of a higher id, ` +
-        `and before ${MOST_GAPS} newer gaps are open.`,
+        `and before ${MAX_GAPS} newer gaps are open.`,
       cursor: this.cursor?.toString() ?? null,
       lateRows: this.lateRows,
       gaps: {
         open: all.length,
-        oldest: all[0] ? spell(all[0]) : null,
+        oldest: all[0] ? describeGap(all[0]) : null,
         expired: this.expired,
         expiredEarly: this.expiredEarly,
         lastExpired: this.lastExpired,
@@ -137,16 +139,16 @@ export class IdTracker implements Tracker {
     };
   }
 
-  private async *advance(scanner: Scanner, positionsOnly: boolean): Turns<Row[]> {
-    const id = scanner.layout.id as Term;
+  private async *advance(scanner: TableScanner, positionsOnly: boolean): ReadSteps<JdbcRow[]> {
+    const id = scanner.layout.id as SelectTerm;
     const cell = positionsOnly ? 0 : id.cell;
     const { now } = await scanner.session.dialect.clock(scanner.session);
     const skew = now - Date.now();
     const beyond = this.cursor === null ? `${id.sql} IS NOT NULL` : `${id.sql} > ${this.cursor}`;
-    for await (const piece of scanner.scan({ ...scanOf(scanner, beyond), positionsOnly })) {
-      if (piece !== FREE && piece.position) {
-        const { rows } = piece;
-        const [first, last] = [idOf(rows[0] as Row, id, cell), idOf(rows.at(-1) as Row, id, cell)];
+    for await (const chunk of scanner.scan({ ...scanOf(scanner, beyond), positionsOnly })) {
+      if (chunk !== SESSION_IDLE && chunk.position) {
+        const { rows } = chunk;
+        const [first, last] = [idOf(rows[0] as JdbcRow, id, cell), idOf(rows.at(-1) as JdbcRow, id, cell)];
         const noticedAt = Date.now() + skew;
         this.reach(first, noticedAt);
         const isDense = scanner.layout.pollOrder.unique && last - first === BigInt(rows.length - 1);
@@ -154,12 +156,12 @@ export class IdTracker implements Tracker {
         else for (const row of rows) this.reach(idOf(row, id, cell), noticedAt);
         this.makeRoom();
       }
-      yield piece === FREE ? piece : piece.rows;
+      yield chunk === SESSION_IDLE ? chunk : chunk.rows;
     }
   }
 
   private reach(id: bigint, noticedAt: number): void {
-    const low = this.cursor === null ? LOWEST_ID : this.cursor + 1n;
+    const low = this.cursor === null ? MIN_ID : this.cursor + 1n;
     if (id > low) {
       this.gaps.add({ low, high: id - 1n, noticedAt });
       this.gapsChanged = true;
@@ -167,7 +169,7 @@ export class IdTracker implements Tracker {
     this.cursor = id;
   }
 
-  private fill({ rows, position }: Piece, id: Term): void {
+  private fill({ rows, position }: ScanChunk, id: SelectTerm): void {
     this.lateRows += rows.length;
     if (!position) return;
     for (const row of rows) this.gaps.fill(idOf(row, id, id.cell));
@@ -176,10 +178,10 @@ export class IdTracker implements Tracker {
   }
 
   private makeRoom(): void {
-    const dropped = this.gaps.dropOldest((_gap, remaining) => remaining > MOST_GAPS);
+    const dropped = this.gaps.dropOldest((_gap, remaining) => remaining > MAX_GAPS);
     if (dropped.length > 0 && this.expiredEarly === 0) {
       this.input.log.warn(
-        `${this.input.table} has over ${MOST_GAPS} gaps in its ids, so the oldest are given up before gap.max.age.ms.`,
+        `${this.input.table} has over ${MAX_GAPS} gaps in its ids, so the oldest are given up before gap.max.age.ms.`,
       );
     }
     this.expiredEarly += dropped.length;
@@ -190,7 +192,7 @@ export class IdTracker implements Tracker {
     if (!last) return;
     this.gapsChanged = true;
     this.expired += gaps.length;
-    this.lastExpired = spell(last);
+    this.lastExpired = describeGap(last);
     this.input.log.info(
       `${gaps.length} gaps in the ids of ${this.input.table} are older than gap.max.age.ms, and are taken for ` +
         `rollbacks or deletes. The last is ${this.lastExpired}.`,
@@ -199,7 +201,7 @@ export class IdTracker implements Tracker {
 }
 
 /** `condition` must rule out NULL ids. */
-function scanOf({ layout }: Scanner, condition: string): Scan {
+function scanOf({ layout }: TableScanner, condition: string): ScanRequest {
   const terms = layout.pollOrder.terms.map((term) => ({ ...term, nullable: false }));
   return { where: [condition], order: { ...layout.pollOrder, terms } };
 }

@@ -1,16 +1,16 @@
 import type { Logger, OffsetMap, Report } from 'penstock/api';
-import type { Layout } from '../layout.js';
-import type { Options } from '../options.js';
-import type { TableState } from '../progress.js';
-import type { Row } from '../row.js';
-import type { Scanner, Turns } from '../scanner.js';
+import type { JdbcSourceOptions } from '../config/options.js';
+import type { JdbcTableLayout } from '../scan/layout.js';
+import type { JdbcRow } from '../scan/row.js';
+import type { ReadSteps, TableScanner } from '../scan/scanner.js';
+import type { PollingTableState } from './progress.js';
 
 export interface TrackerInput<Saved> {
   readonly table: string;
-  readonly options: Options;
-  readonly layout: Layout;
+  readonly options: JdbcSourceOptions;
+  readonly layout: JdbcTableLayout;
   readonly log: Logger;
-  readonly state: TableState;
+  readonly state: PollingTableState;
   readonly offset: OffsetMap | null;
   /** What `save` gave, unless the offset is from a JVM connector or was edited. */
   readonly saved: Saved | undefined;
@@ -19,25 +19,31 @@ export interface TrackerInput<Saved> {
 /** Which rows belong to the first pass. Polls send all the others. */
 export interface PassRules {
   readonly where: readonly string[];
-  sift(rows: Row[]): Row[];
+  filterRows(rows: JdbcRow[]): JdbcRow[];
 }
 
-/** For a row that reconciliation finds: send it, leave it until its time, or know it as older than the start. */
-export type Verdict = 'due' | 'early' | 'beforeStart';
+/**
+ * What reconciliation does with a row: send it (`due`), leave it until its time (`early`), or only record it
+ * (`beforeStart`).
+ */
+export type Eligibility = 'due' | 'early' | 'beforeStart';
 
-/** How one mode finds the rows not yet sent. Whenever it yields, its state accounts for exactly the rows so far. */
-export interface Tracker {
-  /** Whether the offset tells it where to go on. Otherwise `begin` comes first. */
+/**
+ * How one mode finds the rows that are not yet sent. At every yield, a tracker's state covers exactly the rows yielded
+ * so far.
+ */
+export interface ChangeTracker {
+  /** Whether the offset says where to go on. If not, `begin` must be called first. */
   readonly hasStarted: boolean;
-  /** Whether its position no longer applies to this server, so that `begin` must come again. */
-  isLost?(scanner: Scanner): Promise<boolean>;
+  /** Whether the position no longer applies to this server, so that `begin` must be called again. */
+  isLost?(scanner: TableScanner): Promise<boolean>;
   /** With `beforePass`, also moves past what a first pass of the whole table is about to send. */
-  begin(scanner: Scanner, beforePass: boolean): Promise<void>;
+  begin(scanner: TableScanner, beforePass: boolean): Promise<void>;
   /** A pass that is `shared` among tasks must leave this tracker as it is. */
-  passRules(scanner: Scanner, shared: boolean): Promise<PassRules>;
-  poll(scanner: Scanner): Turns<Row[]>;
-  judge(scanner: Scanner): Promise<(row: Row) => Verdict>;
-  /** Puts its changes into the table's state, and gives its part of the offset. */
+  passRules(scanner: TableScanner, shared: boolean): Promise<PassRules>;
+  poll(scanner: TableScanner): ReadSteps<JdbcRow[]>;
+  eligibilityTest(scanner: TableScanner): Promise<(row: JdbcRow) => Eligibility>;
+  /** Puts the tracker's changes into the table's state, and returns its part of the offset. */
   save(): { readonly members: OffsetMap; readonly saved: object };
   report(): Report;
 }

@@ -1,11 +1,11 @@
 import { javaEpochDay } from '#src/java/index.js';
-import { DAY_MS, epochDay, readMicrosOfDay, readTwoDigits } from '#src/support/calendar.js';
+import { DAY_MICROS, epochDay, readMicrosOfDay, readTwoDigits } from '#src/support/calendar.js';
 
 const ZERO = 0x30;
 const DASH = 0x2d;
 const LETTER_C = 0x43;
 const LETTER_Y = 0x79;
-/** The year 1827. Microseconds are exact from here on, and all older stamps count as this one. */
+/** This is in the year 1827. Microseconds are exact from here on, and every older timestamp counts as this one. */
 const OLDEST_MICROS = -(2 ** 52);
 
 /** MySQL's `0000-00-00`, or a date with a zero month or day. */
@@ -43,25 +43,25 @@ export class CivilTime {
   }
 
   /** Microseconds since 1970 on the column's own clock, in the order that the server sorts by. */
-  stamp(): number {
+  timestamp(): number {
     if (this.infinite !== 0) return this.infinite < 0 ? OLDEST_MICROS : Number.MAX_SAFE_INTEGER;
     const withinDay = this.month === 0 || this.day === 0 ? -1 : this.microsOfDay;
-    return Math.max(this.epochDay(false) * DAY_MS * 1000 + withinDay, OLDEST_MICROS);
+    return Math.max(this.epochDay(false) * DAY_MICROS + withinDay, OLDEST_MICROS);
   }
 }
 
 const scratch = new CivilTime();
 
-export function readStamp(bytes: Buffer, start: number, end: number): number {
-  return scratch.read(bytes, start, end).stamp();
+export function readTimestamp(bytes: Buffer, start: number, end: number): number {
+  return scratch.read(bytes, start, end).timestamp();
 }
 
-export function parseStamp(text: string): number {
-  return readStamp(Buffer.from(text), 0, text.length);
+export function parseTimestamp(text: string): number {
+  return readTimestamp(Buffer.from(text), 0, text.length);
 }
 
 /** `YYYY-MM-DD HH:MM:SS.ffffff`, for years of four digits. */
-export function formatStamp(micros: number): string {
+export function formatTimestamp(micros: number): string {
   const seconds = Math.floor(micros / 1_000_000);
   const whole = new Date(seconds * 1000).toISOString().slice(0, 19).replace('T', ' ');
   return `${whole}.${String(micros - seconds * 1_000_000).padStart(6, '0')}`;

@@ -1,25 +1,26 @@
-import { DataError, type Schema, type ValueSink } from 'penstock/api';
-import type { Column } from '../../db/dialect.js';
-import type { Options } from '../options.js';
+import type { DataError, Schema, ValueSink } from 'penstock/api';
+import { jdbcError } from '../../common/error-codes.js';
+import type { JdbcColumn } from '../../db/dialect.js';
+import type { JdbcSourceOptions } from '../config/options.js';
 
-export type Emit = (bytes: Buffer, start: number, end: number, sink: ValueSink) => void;
+export type EmitCell = (bytes: Buffer, start: number, end: number, sink: ValueSink) => void;
 
-/** Reads one column's text. Its schema is the required one. */
-export interface Codec {
+/** Reads one column's text. `schema` is not optional, even if the column is. */
+export interface JdbcCodec {
   readonly schema: Schema;
-  readonly emit: Emit;
+  readonly emit: EmitCell;
   /** Set if some values that are not NULL are sent as null. */
   readonly readsAsNull?: (bytes: Buffer, start: number) => boolean;
 }
 
-export interface Site {
+export interface ColumnContext {
   readonly table: string;
-  readonly column: Column;
-  readonly options: Options;
+  readonly column: JdbcColumn;
+  readonly options: JdbcSourceOptions;
 }
 
 export const CAST_IT = 'Cast it to text in a query, or leave it out of table.columns';
 
-export function unrepresentable({ table, column }: Site, what: string, remedy = CAST_IT): DataError {
-  return new DataError(`Column ${column.name} of ${table} holds ${what}. ${remedy}.`);
+export function unrepresentable({ table, column }: ColumnContext, what: string, remedy = CAST_IT): DataError {
+  return jdbcError('JDBC_UNREADABLE_VALUE', `Column ${column.name} of ${table} holds ${what}. ${remedy}.`);
 }

@@ -1,40 +1,40 @@
 import { Decimal, type PrimitiveType, schemas } from 'penstock/api';
 import { parseFloat32 } from '#src/api/values.js';
-import { type Codec, type Emit, type Site, unrepresentable } from './codec.js';
+import { type ColumnContext, type EmitCell, type JdbcCodec, unrepresentable } from './codec.js';
 
 const ZERO = 0x30;
 const MINUS = 0x2d;
 const POINT = 0x2e;
 const SAFE_DIGITS = 15;
-const LARGEST_INT64 = 2n ** 63n - 1n;
+const MAX_INT64 = 2n ** 63n - 1n;
 /** The scale that Confluent's connector gives a numeric with no precision. */
 const UNCONSTRAINED_SCALE = 127;
 
 /** ZEROFILL columns come with leading zeros. */
-const emitInteger: Emit = (bytes, start, end, sink) => {
+const emitInteger: EmitCell = (bytes, start, end, sink) => {
   let first = start;
   while (bytes[first] === ZERO && first < end - 1) first++;
   sink.integerText(bytes, first, end);
 };
 
-export function integerCodec(type: PrimitiveType): Codec {
+export function integerCodec(type: PrimitiveType): JdbcCodec {
   return { schema: schemas.primitive(type), emit: emitInteger };
 }
 
-export function unsignedCodec(site: Site): Codec {
-  if (site.options.settings['bigint.unsigned.handling.mode'] === 'precise') return exactCodec(site, 20, 0);
+export function unsignedCodec(context: ColumnContext): JdbcCodec {
+  if (context.options.settings['bigint.unsigned.handling.mode'] === 'precise') return exactCodec(context, 20, 0);
   return {
     schema: schemas.primitive('int64'),
     emit(bytes, start, end, sink) {
-      if (end - start >= 19 && BigInt(bytes.toString('latin1', start, end)) > LARGEST_INT64) {
-        throw unrepresentable(site, 'a number too big for int64', 'Set bigint.unsigned.handling.mode=precise');
+      if (end - start >= 19 && BigInt(bytes.toString('latin1', start, end)) > MAX_INT64) {
+        throw unrepresentable(context, 'a number too big for int64', 'Set bigint.unsigned.handling.mode=precise');
       }
       emitInteger(bytes, start, end, sink);
     },
   };
 }
 
-export function floatCodec(type: 'float32' | 'float64', isShortest: boolean): Codec {
+export function floatCodec(type: 'float32' | 'float64', isShortest: boolean): JdbcCodec {
   const parse = type === 'float32' ? parseFloat32 : Number;
   return {
     schema: schemas.primitive(type),
@@ -45,7 +45,7 @@ export function floatCodec(type: 'float32' | 'float64', isShortest: boolean): Co
 }
 
 /** Symbols and separators vary with the server's locale, but the digits do not. */
-export function moneyCodec({ column }: Site): Codec {
+export function moneyCodec({ column }: ColumnContext): JdbcCodec {
   return {
     schema: schemas.primitive('float64'),
     emit(bytes, start, end, sink) {
@@ -55,20 +55,20 @@ export function moneyCodec({ column }: Site): Codec {
   };
 }
 
-function unscaledOf(site: Site, text: string, scale: number): bigint {
+function unscaledOf(context: ColumnContext, text: string, scale: number): bigint {
   const match = /^(-?\d+)(?:\.(\d+))?$/.exec(text);
-  if (!match) throw unrepresentable(site, `${text}, which is not a decimal`);
+  if (!match) throw unrepresentable(context, `${text}, which is not a decimal`);
   const [, whole, fraction = ''] = match;
   const digits = BigInt(whole + fraction);
   if (scale >= fraction.length) return digits * 10n ** BigInt(scale - fraction.length);
   const divisor = 10n ** BigInt(fraction.length - scale);
-  if (digits % divisor !== 0n) throw unrepresentable(site, `more than the ${scale} decimals of its schema`);
+  if (digits % divisor !== 0n) throw unrepresentable(context, `more than the ${scale} decimals of its schema`);
   return digits / divisor;
 }
 
-function exactCodec(site: Site, precision: number, scale: number): Codec {
+function exactCodec(context: ColumnContext, precision: number, scale: number): JdbcCodec {
   const parameters = new Map(
-    site.options.vendor === 'confluent' ? [['connect.decimal.precision', `${precision}`]] : [],
+    context.options.vendor === 'confluent' ? [['connect.decimal.precision', `${precision}`]] : [],
   );
   return {
     schema: schemas.decimal(scale, { parameters }),
@@ -83,30 +83,30 @@ function exactCodec(site: Site, precision: number, scale: number): Codec {
         unscaled = unscaled * 10 + digit;
       }
       if (isPlain) sink.unscaled(bytes[start] === MINUS ? 0 - unscaled : unscaled);
-      else sink.value(new Decimal(unscaledOf(site, bytes.toString('latin1', start, end), scale), scale));
+      else sink.value(new Decimal(unscaledOf(context, bytes.toString('latin1', start, end), scale), scale));
     },
   };
 }
 
-export function decimalCodec(site: Site): Codec {
-  const { precision, scale } = site.column;
-  const { settings, vendor } = site.options;
+export function decimalCodec(context: ColumnContext): JdbcCodec {
+  const { precision, scale } = context.column;
+  const { settings, vendor } = context.options;
   const mapping = settings['numeric.mapping'] ?? (settings['numeric.precision.mapping'] ? 'precision_only' : 'none');
   const isEager = mapping === 'best_fit_eager_double';
   if (precision === 0) {
     if (isEager) return floatCodec('float64', false);
-    return exactCodec(site, 0, vendor === 'confluent' ? UNCONSTRAINED_SCALE : 0);
+    return exactCodec(context, 0, vendor === 'confluent' ? UNCONSTRAINED_SCALE : 0);
   }
   if (scale > 0 && (isEager || (mapping === 'best_fit' && precision <= 18))) return floatCodec('float64', false);
   // A negative scale adds zeros before the point.
   const digits = precision - scale;
   if (mapping === 'none' || scale > 0 || digits > 18 || (scale < 0 && mapping === 'precision_only')) {
-    return exactCodec(site, precision, scale);
+    return exactCodec(context, precision, scale);
   }
   return {
     schema: schemas.primitive(digits <= 2 ? 'int8' : digits <= 4 ? 'int16' : digits <= 9 ? 'int32' : 'int64'),
     emit(bytes, start, end, sink) {
-      if ((bytes[start] as number) > ZERO + 9) throw unrepresentable(site, 'NaN, which is not an integer');
+      if ((bytes[start] as number) > ZERO + 9) throw unrepresentable(context, 'NaN, which is not an integer');
       emitInteger(bytes, start, end, sink);
     },
   };

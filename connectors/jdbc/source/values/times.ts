@@ -1,8 +1,8 @@
 import { LogicalName, type PrimitiveType, type Schema, schemas } from 'penstock/api';
 import { DAY_MS, epochDay, readMicrosOfDay } from '#src/support/calendar.js';
+import { UTC } from '../../common/time-zone.js';
 import { CivilTime, isZeroDate } from './civil-time.js';
-import { type Codec, type Emit, type Site, unrepresentable } from './codec.js';
-import { UTC } from './zone.js';
+import { type ColumnContext, type EmitCell, type JdbcCodec, unrepresentable } from './codec.js';
 
 /** What Postgres's JDBC driver reads the infinities as. */
 const INFINITY_MS = 9_223_372_036_825_200_000n;
@@ -12,8 +12,8 @@ const COLON = 0x3a;
 const logical = (type: PrimitiveType, name: string): Schema => schemas.primitive(type, { name, version: 1 });
 const civil = new CivilTime();
 
-function withZeroDates(site: Site, schema: Schema, emit: Emit): Codec {
-  const { zeroDates, isPostgres } = site.options;
+function withZeroDates(context: ColumnContext, schema: Schema, emit: EmitCell): JdbcCodec {
+  const { zeroDates, isPostgres } = context.options;
   if (isPostgres) return { schema, emit };
   const rounded = Buffer.from('0001-01-01 00:00:00');
   return {
@@ -23,32 +23,32 @@ function withZeroDates(site: Site, schema: Schema, emit: Emit): Codec {
       if (!isZeroDate(bytes, start)) emit(bytes, start, end, sink);
       else if (zeroDates === 'null') sink.value(null);
       else if (zeroDates === 'fail') {
-        throw unrepresentable(site, 'a zero date', 'Add zeroDateTimeBehavior=CONVERT_TO_NULL to connection.url');
+        throw unrepresentable(context, 'a zero date', 'Add zeroDateTimeBehavior=CONVERT_TO_NULL to connection.url');
       } else if (civil.read(bytes, start, end).year === 0) emit(rounded, 0, rounded.length, sink);
       else emit(bytes, start, end, sink);
     },
   };
 }
 
-export function dateCodec(site: Site): Codec {
-  const julian = site.options.settings['date.calendar.system'] === 'LEGACY';
-  return withZeroDates(site, logical('int32', LogicalName.date), (bytes, start, end, sink) => {
-    if (civil.read(bytes, start, end).infinite !== 0) throw unrepresentable(site, 'an infinite date');
+export function dateCodec(context: ColumnContext): JdbcCodec {
+  const julian = context.options.settings['date.calendar.system'] === 'LEGACY';
+  return withZeroDates(context, logical('int32', LogicalName.date), (bytes, start, end, sink) => {
+    if (civil.read(bytes, start, end).infinite !== 0) throw unrepresentable(context, 'an infinite date');
     sink.integer(civil.epochDay(julian));
   });
 }
 
-export function yearCodec(): Codec {
+export function yearCodec(): JdbcCodec {
   return {
     schema: logical('int32', LogicalName.date),
     emit: (bytes, start, end, sink) => sink.integer(epochDay(Number(bytes.toString('latin1', start, end)), 1, 1)),
   };
 }
 
-export function timeCodec(site: Site): Codec {
-  const zone = site.options.settings['db.timezone'];
+export function timeCodec(context: ColumnContext): JdbcCodec {
+  const zone = context.options.settings['db.timezone'];
   const toUtc = (local: number, bytes: Buffer, start: number, end: number): number => {
-    if (site.column.kind === 'time') return zone.toInstant(local);
+    if (context.column.kind === 'time') return zone.toInstant(local);
     const [, sign, ...parts] = /([+-])(\d+):?(\d*):?(\d*)$/.exec(bytes.toString('latin1', start, end)) ?? [];
     return local - (sign === '-' ? -1000 : 1000) * parts.reduce((sum, part) => sum * 60 + Number(part), 0);
   };
@@ -56,30 +56,30 @@ export function timeCodec(site: Site): Codec {
     schema: logical('int32', LogicalName.time),
     emit(bytes, start, end, sink) {
       const local = Math.floor(readMicrosOfDay(bytes, start, end) / 1000);
-      if (bytes[start + 2] !== COLON || local > DAY_MS) throw unrepresentable(site, 'a time outside one day');
+      if (bytes[start + 2] !== COLON || local > DAY_MS) throw unrepresentable(context, 'a time outside one day');
       const utc = toUtc(local, bytes, start, end);
       sink.integer(utc === local ? local : ((utc % DAY_MS) + DAY_MS) % DAY_MS);
     },
   };
 }
 
-export function timestampCodec(site: Site): Codec {
-  const { settings } = site.options;
+export function timestampCodec(context: ColumnContext): JdbcCodec {
+  const { settings } = context.options;
   const granularity = settings['timestamp.granularity'];
   const julian = settings['date.calendar.system'] === 'LEGACY';
-  const zone = site.column.kind === 'instant' ? UTC : settings['db.timezone'];
+  const zone = context.column.kind === 'instant' ? UTC : settings['db.timezone'];
   const millis = (): number => zone.toInstant(civil.epochDay(julian) * DAY_MS + Math.floor(civil.microsOfDay / 1000));
 
   if (granularity === 'connect_logical') {
-    return withZeroDates(site, logical('int64', LogicalName.timestamp), (bytes, start, end, sink) => {
+    return withZeroDates(context, logical('int64', LogicalName.timestamp), (bytes, start, end, sink) => {
       if (civil.read(bytes, start, end).infinite === 0) sink.integer(millis());
       else sink.value(civil.infinite > 0 ? INFINITY_MS : MINUS_INFINITY_MS);
     });
   }
   const inNanos = granularity.startsWith('nanos');
   const isLong = granularity.endsWith('long');
-  return withZeroDates(site, schemas.primitive(isLong ? 'int64' : 'string'), (bytes, start, end, sink) => {
-    if (civil.read(bytes, start, end).infinite !== 0) throw unrepresentable(site, 'an infinite timestamp');
+  return withZeroDates(context, schemas.primitive(isLong ? 'int64' : 'string'), (bytes, start, end, sink) => {
+    if (civil.read(bytes, start, end).infinite !== 0) throw unrepresentable(context, 'an infinite timestamp');
     const micros = civil.microsOfDay % 1000;
     if (granularity.includes('iso')) {
       const local = new Date(settings['db.timezone'].toLocal(millis())).toISOString().slice(0, -1);
@@ -88,7 +88,7 @@ export function timestampCodec(site: Site): Codec {
     }
     const count = (BigInt(millis()) * 1000n + BigInt(micros)) * (inNanos ? 1000n : 1n);
     if (isLong && BigInt.asIntN(64, count) !== count) {
-      throw unrepresentable(site, `a time too far off for ${granularity}`, 'Change timestamp.granularity');
+      throw unrepresentable(context, `a time too far off for ${granularity}`, 'Change timestamp.granularity');
     }
     sink.value(isLong ? count : String(count));
   });

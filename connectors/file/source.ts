@@ -1,0 +1,223 @@
+import type { Stats } from 'node:fs';
+import { type FileHandle, open, stat } from 'node:fs/promises';
+import {
+  allowedPath,
+  type ConnectRecord,
+  type Header,
+  messageOf,
+  type OffsetMap,
+  type ReadSettings,
+  Settings,
+  type SourceBatch,
+  type SourceConnector,
+  type SourceOffset,
+  type SourceTask,
+  type SourceTaskContext,
+  schemas,
+  setting,
+  sleep,
+} from 'penstock/api';
+import { pathProblems } from '#src/api/allowed-paths.js';
+import { commonError } from '#src/support/error-codes.js';
+import { fileError } from './error-codes.js';
+import { LineReader } from './line-reader.js';
+
+function required(reason: string): (text: string) => string {
+  return (text) => {
+    if (text === '') throw commonError('INVALID_SETTING', reason);
+    return text;
+  };
+}
+
+const settings = new Settings({
+  file: setting
+    .string({
+      default: '',
+      importance: 'HIGH',
+      doc: 'The UTF-8 text file to follow, one record a line. It need not exist yet, but must be named: standard input is not read.',
+    })
+    .map(required('Penstock does not read standard input. Name a file')),
+  topic: setting
+    .string({ importance: 'HIGH', doc: 'The topic that receives the lines.' })
+    .map(required('String must be non-empty')),
+  'batch.size': setting.int({ default: 2000, min: 1, importance: 'LOW', doc: 'The most lines to read at a time.' }),
+});
+
+type FileSettings = ReadSettings<typeof settings>;
+
+function partitionOf(file: string): OffsetMap {
+  return { filename: file };
+}
+
+function offsetAt(file: string, position: number): SourceOffset {
+  return { partition: partitionOf(file), offset: { position: BigInt(position) } };
+}
+
+function positionOf(offset: OffsetMap): number {
+  const { position } = offset;
+  if (typeof position === 'bigint' && position >= 0n) return Number(position);
+  throw fileError(
+    'FILE_INVALID_OFFSET',
+    'An offset of a file must be {"position":n}, where n is a whole number of bytes, 0 or more',
+  );
+}
+
+/** Any partition may be removed, so that a mistaken one can be cleared away. */
+function checkOffsets(offsets: readonly SourceOffset[]): void {
+  for (const { partition, offset } of offsets) {
+    if (offset === null) continue;
+    if (typeof partition.filename !== 'string') {
+      throw fileError(
+        'FILE_INVALID_OFFSET',
+        'A partition of a file must be {"filename":"…"}, with the path as the file setting has it',
+      );
+    }
+    positionOf(offset);
+  }
+}
+
+const LINE_SCHEMA = schemas.primitive('string');
+const NO_HEADERS: readonly Header[] = [];
+const IDLE_MS = 200;
+
+interface OpenFile {
+  readonly handle: FileHandle;
+  readonly status: Stats;
+  readonly reader: LineReader;
+}
+
+/** Follows a file by its name, as `tail -F` does. */
+class FileTask implements SourceTask {
+  private file: OpenFile | null = null;
+
+  constructor(
+    private readonly settings: FileSettings,
+    private readonly context: SourceTaskContext,
+    private startPosition: number,
+  ) {}
+
+  async poll(): Promise<SourceBatch> {
+    const { signal } = this.context;
+    const { status, reader } = this.file ?? (await this.open());
+    if (status.size < this.startPosition) return this.startOver('is shorter than its stored offset');
+    let isReplaced = false;
+    for (;;) {
+      signal.throwIfAborted();
+      const lines = reader.takeLines(this.settings['batch.size']);
+      if (lines.length > 0) return this.batch(lines, reader.position);
+      const outcome = await reader.readMore();
+      if (outcome === 'truncated') return this.startOver('was truncated');
+      if (outcome === 'more') continue;
+      // The old file is read to its end once more after the new one is seen, so that its last lines are not missed.
+      if (isReplaced) return this.startOver('was replaced');
+      isReplaced = await this.hasSuccessor(status);
+      if (!isReplaced) await sleep(IDLE_MS, signal);
+    }
+  }
+
+  async stop(): Promise<void> {
+    const { file } = this;
+    this.file = null;
+    await file?.handle.close();
+  }
+
+  private async open(): Promise<OpenFile> {
+    const { file: path } = this.settings;
+    const handle = await this.waitForFile();
+    try {
+      const file = { handle, status: await handle.stat(), reader: new LineReader(handle, path) };
+      if (file.status.size >= this.startPosition) await this.resume(file.reader);
+      this.file = file;
+      return file;
+    } catch (error) {
+      await handle.close();
+      throw error;
+    }
+  }
+
+  /** The JVM's connector counts characters, so after non-ASCII text its offset falls short, inside some line. */
+  private async resume(reader: LineReader): Promise<void> {
+    await reader.seek(this.startPosition);
+    if (reader.position === this.startPosition) return;
+    this.context.log.warn(
+      `The stored offset ${this.startPosition} is inside a line of ${this.settings.file}. ` +
+        `Reading from the start of that line, at ${reader.position}.`,
+    );
+  }
+
+  private async waitForFile(): Promise<FileHandle> {
+    const { file: path } = this.settings;
+    for (let attempt = 0; ; attempt++) {
+      const real = allowedPath(path);
+      try {
+        // Opening a pipe would block, and neither it nor a device has positions.
+        if (!(await stat(real)).isFile()) throw new Error('it is not a regular file');
+        return await open(real);
+      } catch (error) {
+        if ((error as NodeJS.ErrnoException).code !== 'ENOENT') {
+          throw commonError(
+            'UNREADABLE_FILE',
+            `Cannot read ${path}: ${messageOf(error)}. Set file to a text file that the worker may read.`,
+          );
+        }
+      }
+      if (attempt === 0) this.context.log.warn(`${path} does not exist. Waiting for it to be created.`);
+      await sleep(IDLE_MS, this.context.signal);
+    }
+  }
+
+  /** While the new file is empty, the writer may still be using the old one. */
+  private async hasSuccessor(opened: Stats): Promise<boolean> {
+    const named = await stat(this.settings.file).catch(() => null);
+    return named !== null && named.size > 0 && (named.ino !== opened.ino || named.dev !== opened.dev);
+  }
+
+  /** The old offset would skip lines of the new content after a crash, so it is overwritten at once. */
+  private async startOver(reason: string): Promise<SourceBatch> {
+    const unfinished = this.file?.reader.pendingBytes ?? 0;
+    const note = unfinished > 0 ? ` An unfinished last line of ${unfinished} bytes was not sent.` : '';
+    this.context.log.warn(`${this.settings.file} ${reason}. Reading it from the start.${note}`);
+    await this.stop();
+    this.startPosition = 0;
+    return { ...this.batch([], 0), storeNow: true };
+  }
+
+  private batch(lines: readonly string[], position: number): SourceBatch {
+    const { topic, file } = this.settings;
+    const timestamp = Date.now();
+    const records = lines.map(
+      (value): ConnectRecord => ({
+        topic,
+        partition: null,
+        timestamp,
+        keySchema: null,
+        key: null,
+        valueSchema: LINE_SCHEMA,
+        value,
+        headers: NO_HEADERS,
+      }),
+    );
+    return { records, offsets: [offsetAt(file, position)] };
+  }
+}
+
+export const fileSource: SourceConnector = {
+  settings,
+  validate: async (config) => pathProblems('file', config.file),
+
+  async taskConfigs(config) {
+    return [config];
+  },
+
+  async startTask(config, context) {
+    const values = settings.read(config);
+    const stored = await context.storedOffset(partitionOf(values.file));
+    return new FileTask(values, context, stored ? positionOf(stored) : 0);
+  },
+
+  checkOffsets: (_config, offsets) => checkOffsets(offsets),
+
+  previewConfig: (config) => config,
+
+  resumesExactly: () => true,
+};

@@ -1,0 +1,93 @@
+import pg from 'pg';
+import { groupIndexes, type JdbcDialect } from '../../db/dialect.js';
+import type { PostgresJdbcColumn } from './columns.js';
+
+const TABLE_TYPES: Readonly<Record<string, string>> = {
+  r: 'TABLE',
+  p: 'PARTITIONED TABLE',
+  v: 'VIEW',
+  m: 'MATERIALIZED VIEW',
+  f: 'FOREIGN TABLE',
+};
+
+/** ORDER BY finds a type's own operators anywhere, but `>` only on the search path: off it, citext compares as text. */
+const HAS_HIDDEN_OPERATORS = `EXISTS (
+  SELECT FROM pg_catalog.pg_opclass o JOIN pg_catalog.pg_namespace s ON s.oid = o.opcnamespace
+  WHERE o.opcintype = t.oid AND o.opcdefault AND s.nspname <> ALL (current_schemas(true)))`;
+
+export const postgresDialect: JdbcDialect = {
+  quote: pg.escapeIdentifier,
+  literal: (_column, text) => pg.escapeLiteral(text),
+  seeksRows: true,
+  nullsLast: (expression) => `${expression} NULLS LAST`,
+
+  digest(expressions) {
+    const parts = expressions.map(
+      (value, index) => `coalesce('${index}:' || length(${value}::text) || ':' || ${value}::text COLLATE "C", '')`,
+    );
+    return `('x' || left(md5(${parts.join(' || ')}), 12))::bit(48)::bigint`;
+  },
+
+  async describe(session, select) {
+    const columns = (await session.columnsOf(select)) as readonly PostgresJdbcColumn[];
+    if (columns.length === 0) return [];
+    const fields = columns.map(({ field }, index) => `(${[index, field.tableID, field.columnID, field.dataTypeID]})`);
+    const facts = await session.query(`
+      SELECT format_type(t.oid, NULL), a.attnotnull OR (d.typtype = 'd' AND d.typnotnull),
+        a.attidentity <> '' OR pg_get_expr(e.adbin, e.adrelid) LIKE 'nextval(%', t.typtype IN ('c', 'p') OR ${HAS_HIDDEN_OPERATORS},
+        scale(1::money::numeric)
+      FROM (VALUES ${fields.join(', ')}) f (place, relation, attribute, type)
+      JOIN pg_catalog.pg_type t ON t.oid = f.type::oid
+      LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = f.relation::oid AND a.attnum = f.attribute
+      LEFT JOIN pg_catalog.pg_type d ON d.oid = a.atttypid
+      LEFT JOIN pg_catalog.pg_attrdef e ON e.adrelid = a.attrelid AND e.adnum = a.attnum
+      ORDER BY f.place`);
+    return columns.map(({ field: _field, ...column }, index) => {
+      const [type, required, serial, incomparable, moneyScale] = facts[index] ?? [];
+      return {
+        ...column,
+        type: type ?? column.type,
+        scale: column.kind === 'money' ? Number(moneyScale) : column.scale,
+        nullable: required !== 't',
+        autoIncrement: serial === 't',
+        pageable: incomparable !== 't',
+      };
+    });
+  },
+
+  async tables(session) {
+    const rows = await session.query(`
+      SELECT current_database(), n.nspname, c.relname, c.relkind
+      FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+      WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'`);
+    return rows.map(([catalog, schema, name, kind]) => ({
+      catalog: catalog ?? '',
+      schema: schema ?? '',
+      name: name ?? '',
+      type: TABLE_TYPES[kind ?? ''] ?? '',
+    }));
+  },
+
+  async indexes(session, { schema, name }) {
+    // The key of an inheritance parent does not hold across its children, whose rows it also returns.
+    const rows = await session.query(`
+      SELECT i.indexrelid, a.attname, (i.indisunique AND NOT (c.relkind = 'r' AND c.relhassubclass))::int,
+        i.indisprimary::int
+      FROM pg_catalog.pg_index i
+      JOIN pg_catalog.pg_class c ON c.oid = i.indrelid
+      JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+      CROSS JOIN unnest(i.indkey::int2[]) WITH ORDINALITY k (attribute, place)
+      LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum = k.attribute
+      WHERE n.nspname = ${pg.escapeLiteral(schema)} AND c.relname = ${pg.escapeLiteral(name)}
+        AND i.indisvalid AND i.indpred IS NULL AND k.place <= i.indnkeyatts
+      ORDER BY i.indexrelid, k.place`);
+    return groupIndexes(rows);
+  },
+
+  async clock(session) {
+    const [now, replayed] = await session.first(`
+      SELECT extract(epoch FROM now()),
+        extract(epoch FROM CASE WHEN pg_is_in_recovery() THEN pg_last_xact_replay_timestamp() ELSE now() END)`);
+    return { now: Number(now) * 1000, replayed: replayed ? Number(replayed) * 1000 : null };
+  },
+};

@@ -1,0 +1,97 @@
+import { decimalScale, LogicalName, type PrimitiveType, type Schema } from 'penstock/api';
+
+/** What decides how a value is spelt for a column. A `timestamp` has no zone; an `instant` is written in UTC. */
+export type TypeFamily =
+  | 'number'
+  | 'float'
+  | 'boolean'
+  | 'bytes'
+  | 'bits'
+  | 'json'
+  | 'hstore'
+  | 'date'
+  | 'time'
+  | 'zonedTime'
+  | 'timestamp'
+  | 'instant'
+  | 'interval'
+  | 'geometry'
+  | 'text';
+
+export interface TargetColumnType {
+  /** As the server writes it. */
+  readonly type: string;
+  /** For an array, the family of its elements. */
+  readonly family: TypeFamily;
+  readonly isArray: boolean;
+  /** The length of a fixed bit string, or 0. */
+  readonly bits: number;
+}
+
+/** What the encoders need to know of the server. */
+export interface ValueSyntax {
+  /** Whether the server reads ISO 8601 with a zone. */
+  readonly readsIso: boolean;
+  bytes(hex: string): string;
+}
+
+export type FieldTypeName =
+  | PrimitiveType
+  | 'decimal'
+  | 'bits'
+  | 'uuid'
+  | 'xml'
+  | 'json'
+  | 'date'
+  | 'time'
+  | 'zonedTime'
+  | 'timestamp'
+  | 'instant'
+  | 'duration'
+  | 'interval'
+  | 'point'
+  | 'array';
+
+/** What a new column has to hold. `size` is a decimal's scale, or a number of bits. */
+export type FieldType =
+  | { readonly name: Exclude<FieldTypeName, 'array'>; readonly size?: number }
+  | { readonly name: 'array'; readonly items: FieldType };
+
+export const VARIABLE_SCALE_DECIMAL = 'io.debezium.data.VariableScaleDecimal';
+export const BITS = 'io.debezium.data.Bits';
+const UNBOUNDED_BITS = 2 ** 31 - 1;
+
+const KINDS: readonly (readonly [RegExp, Exclude<FieldTypeName, 'array'>])[] = [
+  [/^(org\.apache\.kafka\.connect\.data\.|io\.debezium\.time\.(Iso|Structured)?)Date$/, 'date'],
+  [/^(org\.apache\.kafka\.connect\.data\.|io\.debezium\.time\.(Micro|Nano|Iso|Structured)?)Time$/, 'time'],
+  [/^(org\.apache\.kafka\.connect\.data\.|io\.debezium\.time\.(Micro|Nano|Iso|Structured)?)Timestamp$/, 'timestamp'],
+  [/^io\.debezium\.time\.(Structured)?ZonedTime$/, 'zonedTime'],
+  [/^io\.debezium\.time\.(Structured)?ZonedTimestamp$/, 'instant'],
+  [/^io\.debezium\.time\.MicroDuration$/, 'duration'],
+  [/^io\.debezium\.time\.(Interval|StructuredDuration)$/, 'interval'],
+  [/^io\.debezium\.data\.VariableScaleDecimal$/, 'decimal'],
+  [/^io\.debezium\.data\.Bits$/, 'bits'],
+  [/^io\.debezium\.data\.Uuid$/, 'uuid'],
+  [/^io\.debezium\.data\.Xml$/, 'xml'],
+  [/^io\.debezium\.data\.Json$/, 'json'],
+  [/^io\.debezium\.data\.geometry\.Point$/, 'point'],
+];
+
+export function logicalKind(schema: Schema | null): Exclude<FieldTypeName, 'array'> | undefined {
+  return KINDS.find(([pattern]) => pattern.test(schema?.name ?? ''))?.[1];
+}
+
+export const isDebeziumType = (schema: Schema | null): boolean => schema?.name?.startsWith('io.debezium.') ?? false;
+
+/** Confluent's and Aiven's connectors do not know Debezium's types, and give them the column of their base type. */
+export function fieldTypeOf(schema: Schema, knowsDebezium: boolean): FieldType {
+  if (schema.name === LogicalName.decimal) return { name: 'decimal', size: decimalScale(schema) };
+  const name = knowsDebezium || schema.type === 'struct' || !isDebeziumType(schema) ? logicalKind(schema) : undefined;
+  const bits = Number(schema.parameters?.get('length'));
+  if (name) return name === 'bits' && bits < UNBOUNDED_BITS ? { name, size: bits } : { name };
+  if (schema.type === 'struct' || schema.type === 'map') return { name: 'json' };
+  if (schema.type !== 'array') return { name: schema.type };
+  const items = fieldTypeOf(schema.items, knowsDebezium);
+  const isNested = items.name === 'array' || (items.name === 'json' && schema.items.type !== 'string');
+  return isNested ? { name: 'json' } : { name: 'array', items };
+}

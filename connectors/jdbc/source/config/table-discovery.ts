@@ -1,0 +1,104 @@
+import { didYouMean } from '#src/support/order-columns.js';
+import type { JdbcTableName, ListedTable } from '../../db/dialect.js';
+import { configError } from '../../db/endpoint.js';
+import type { JdbcSession } from '../../db/session.js';
+import type { JdbcSourceOptions } from './options.js';
+
+export const qualifiedName = ({ schema, name }: JdbcTableName): string => `${schema}.${name}`;
+
+/** Entries that name tables: bare or qualified, with or without quotes. */
+export class TableList {
+  private readonly indexes = new Map<string, number[]>();
+
+  constructor(entries: readonly string[]) {
+    for (const [index, entry] of entries.entries()) {
+      for (const spelling of [entry, entry.replace(/["`]/g, '')]) {
+        this.indexes.set(spelling, [...(this.indexes.get(spelling) ?? []), index]);
+      }
+    }
+  }
+
+  /** The indexes of the entries that name the table. */
+  indexesOf(table: ListedTable): number[] {
+    const spellings = [table.name, qualifiedName(table), `${table.catalog}.${qualifiedName(table)}`];
+    return spellings.flatMap((spelling) => this.indexes.get(spelling) ?? []);
+  }
+
+  has(table: ListedTable): boolean {
+    return this.indexesOf(table).length > 0;
+  }
+}
+
+export function matches(pattern: RegExp, table: ListedTable): boolean {
+  return pattern.test(qualifiedName(table)) || pattern.test(`${table.catalog}.${qualifiedName(table)}`);
+}
+
+function isLike(pattern: string, text: string): boolean {
+  const source = pattern.replace(/\\?./gs, (token) => {
+    if (token === '%' || token === '_') return token === '%' ? '.*' : '.';
+    return token.slice(-1).replace(/[\\^$.*+?()[\]{}|]/, '\\$&');
+  });
+  return new RegExp(`^${source}$`, 's').test(text);
+}
+
+function isInScope({ settings, endpoint, isPostgres }: JdbcSourceOptions, table: ListedTable): boolean {
+  if (isPostgres) return isLike(settings['schema.pattern'] || '%', table.schema);
+  const onlyCurrent = endpoint.flag(
+    'nullDatabaseMeansCurrent',
+    endpoint.flag('nullCatalogMeansCurrent', endpoint.url.driver === 'mariadb'),
+  );
+  return isLike(settings['catalog.pattern'] || (onlyCurrent && endpoint.url.database) || '%', table.catalog);
+}
+
+function wantedBy({ settings }: JdbcSourceOptions, whitelist: TableList): (table: ListedTable) => boolean {
+  const included = settings['table.include.list'];
+  const blacklist = new TableList(settings['table.blacklist']);
+  return (table) =>
+    settings['table.types'].some((type) => type.toUpperCase() === table.type) &&
+    (settings['table.whitelist'].length === 0 || whitelist.has(table)) &&
+    (included.length === 0 || included.some((pattern) => matches(pattern, table))) &&
+    !blacklist.has(table) &&
+    !settings['table.exclude.list'].some((pattern) => matches(pattern, table));
+}
+
+export interface TableDiscovery {
+  /** In order of name. */
+  readonly tables: readonly ListedTable[];
+  /**
+   * Warnings about tables that were asked for and not found. They are not errors, since a table may be created later.
+   */
+  readonly warnings: readonly string[];
+}
+
+export async function discover(session: JdbcSession, options: JdbcSourceOptions): Promise<TableDiscovery> {
+  const visible = (await session.dialect.tables(session)).filter((table) => isInScope(options, table));
+  const whitelist = new TableList(options.settings['table.whitelist']);
+  const tables = visible
+    .filter(wantedBy(options, whitelist))
+    .sort((one, other) => (qualifiedName(one) < qualifiedName(other) ? -1 : 1));
+
+  const byBareName = new Map<string, ListedTable>();
+  for (const table of tables) {
+    const sameName = byBareName.get(table.name);
+    byBareName.set(table.name, table);
+    if (!sameName) continue;
+    throw configError(
+      'table.whitelist',
+      `The tables ${qualifiedName(sameName)} and ${qualifiedName(table)} would share a topic. ` +
+        `Qualify the name in table.whitelist, or set ${options.isPostgres ? 'schema' : 'catalog'}.pattern.`,
+    );
+  }
+
+  const found = new Set(tables.flatMap((table) => whitelist.indexesOf(table)));
+  const warnings = options.settings['table.whitelist']
+    .filter((_, index) => !found.has(index))
+    .map((entry) => {
+      const missing = new TableList([entry]);
+      const other = visible.find((table) => missing.has(table));
+      if (other) return `${entry} is not read, since table.types does not list ${other.type}.`;
+      const candidates = visible.map((table) => (entry.includes('.') ? qualifiedName(table) : table.name));
+      return `table.whitelist names ${entry}, but this user sees no such table.${didYouMean(entry, candidates)}`;
+    });
+  if (tables.length === 0 && warnings.length === 0) warnings.push('No table matches the table lists and table.types.');
+  return { tables, warnings };
+}

@@ -1,0 +1,40 @@
+import type { Report } from 'penstock/api';
+import { messageOf } from 'penstock/api';
+import { isServerError } from '../db/session.js';
+import type { JdbcSourceOptions } from './config/options.js';
+
+/** The recent failures and successes of a connection, or of one table's reader. */
+export class RetryStatus {
+  /** The failures since the last success. */
+  failures = 0;
+  /** Whether the server has refused a statement since the last round that ran to its end. */
+  wasRefused = false;
+  private lastError: { readonly message: string; readonly at: string } | null = null;
+  private lastSuccessAt: string | null = null;
+
+  get lastMessage(): string | undefined {
+    return this.lastError?.message;
+  }
+
+  succeed(isWhole: boolean): void {
+    if (isWhole) this.wasRefused = false;
+    this.failures = 0;
+    this.lastSuccessAt = new Date().toISOString();
+  }
+
+  fail(message: string): void {
+    this.failures++;
+    this.lastError = { message, at: new Date().toISOString() };
+  }
+
+  report(): Report {
+    return { retrying: this.failures > 0, lastError: this.lastError, lastSuccessAt: this.lastSuccessAt };
+  }
+}
+
+/** An error's message, without the pieces of a masked query that a server may quote. */
+export function safeMessage(error: unknown, { settings }: JdbcSourceOptions): string {
+  const message = messageOf(error);
+  const quotesSql = settings['query.masked'] !== '' && isServerError(error);
+  return quotesSql ? message.replace(/['"].*['"]/s, '[hidden]') : message;
+}

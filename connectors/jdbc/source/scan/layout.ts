@@ -1,0 +1,174 @@
+import { ORDER_COLUMNS } from '#src/support/order-columns.js';
+import { isInteger, isTemporal, type JdbcColumn, type JdbcDialect, type ListedTable } from '../../db/dialect.js';
+import { configError } from '../../db/endpoint.js';
+import { type JdbcSession, StatementError } from '../../db/session.js';
+import type { JdbcSourceOptions } from '../config/options.js';
+import { assignColumnRoles, type ColumnRoles, type JdbcTableDescription, tableLabel } from './column-roles.js';
+import { RowFormat } from './row.js';
+
+/** An expression in the select list. */
+export interface SelectTerm {
+  readonly sql: string;
+  readonly cell: number;
+  readonly column: JdbcColumn;
+  readonly nullable: boolean;
+}
+
+export interface ScanOrder {
+  readonly terms: readonly SelectTerm[];
+  /** Whether no two rows tie. */
+  readonly unique: boolean;
+}
+
+/** Whether a read in this order can go on from the values of a row. Ties are told apart by their text. */
+export function isResumable({ terms, unique }: ScanOrder): boolean {
+  const fits = ({ column }: SelectTerm): boolean =>
+    unique ? column.pageable : isInteger(column) || isTemporal(column);
+  return terms.length > 0 && terms.every(fits);
+}
+
+function sourceOf(dialect: JdbcDialect, table: ListedTable | null, { query }: JdbcSourceOptions): string {
+  // The line break ends a comment in the query.
+  return table ? `${dialect.quote(table.schema)}.${dialect.quote(table.name)}` : `(${query}\n) AS polled`;
+}
+
+export async function describe(
+  session: JdbcSession,
+  table: ListedTable | null,
+  options: JdbcSourceOptions,
+): Promise<JdbcTableDescription> {
+  const { dialect } = session;
+  const all = `SELECT * FROM ${sourceOf(dialect, table, options)}`;
+  const columns = await dialect.describe(session, `${all} LIMIT 0`);
+  const unsortable: string[] = [];
+  for (const { name, type } of columns.filter((column) => options.settings[ORDER_COLUMNS].includes(column.name))) {
+    if (type === 'geometry' && !options.isPostgres) unsortable.push(name);
+    await session.query(`${all} ORDER BY ${dialect.quote(name)} LIMIT 0`).catch((error: unknown) => {
+      if (!(error instanceof StatementError)) throw error;
+      unsortable.push(name);
+    });
+  }
+  return { table, columns, unsortable, indexes: table ? await dialect.indexes(session, table) : [] };
+}
+
+/** The statement that reads a table or the query, and what each cell of its rows is for. */
+export class JdbcTableLayout {
+  readonly from: string;
+  readonly selected: SelectTerm[] = [];
+  /** The user's own condition, if any. */
+  readonly filter: readonly string[];
+  readonly value: RowFormat;
+  readonly recordKey: RowFormat | null;
+  readonly key: readonly SelectTerm[];
+  readonly id: SelectTerm | null;
+  readonly time: SelectTerm | null;
+  /** The row's `xmin`, and the first transaction id that its statement could not see. */
+  readonly transaction: { readonly xmin: SelectTerm; readonly horizon: SelectTerm } | null;
+  readonly digest: SelectTerm | null;
+  /** The cells that make a version of a row, and those that say which row it is. */
+  readonly versionCells: readonly number[];
+  readonly keyCells: readonly number[];
+  /** The order of polls, and that of a first or bulk pass. */
+  readonly pollOrder: ScanOrder;
+  readonly passOrder: ScanOrder;
+  readonly roles: ColumnRoles;
+
+  constructor(
+    readonly description: JdbcTableDescription,
+    private readonly dialect: JdbcDialect,
+    private readonly options: JdbcSourceOptions,
+  ) {
+    const { settings } = options;
+    const { table } = description;
+    const roles = assignColumnRoles(description, options);
+    this.roles = roles;
+    this.from = sourceOf(dialect, table, options);
+    this.filter = settings['table.where'] ? [`(${settings['table.where']}\n)`] : [];
+    const format = (columns: readonly JdbcColumn[], name = table?.name ?? null): RowFormat => {
+      const cells = columns.map((column) => this.termOf(column).cell);
+      return new RowFormat(name, columns, cells, options);
+    };
+    this.value = format(roles.sent);
+    this.key = roles.key.map((column) => this.termOf(column));
+    this.keyCells = this.key.map(({ cell }) => cell);
+    this.recordKey = settings['key.enabled'] ? format(roles.key, table && `${table.name}.Key`) : null;
+    this.id = roles.id && this.termOf(roles.id);
+    this.time = this.timeTerm(roles.timestamps);
+    this.transaction =
+      settings.mode === 'xmin'
+        ? {
+            xmin: this.integerTerm('xmin::text::bigint'),
+            horizon: this.integerTerm('(SELECT txid_snapshot_xmax(txid_current_snapshot()))'),
+          }
+        : null;
+    const sent = roles.sent.map((column) => this.termOf(column));
+    const tracked = [this.id, this.time, this.transaction?.xmin].flatMap((term) => term ?? []);
+    this.versionCells = [...this.key, ...tracked, ...sent].map(({ cell }) => cell);
+    const digested = [...new Set([...this.key, ...sent])].map(({ sql }) => sql);
+    this.digest = options.reconciles ? this.integerTerm(dialect.digest(digested)) : null;
+
+    const cursor = [this.time, this.id].flatMap((term) => term ?? []);
+    this.pollOrder = settings.mode === 'incrementing' ? this.orderOf(cursor) : this.withTieBreak(cursor);
+    if (roles.range) this.passOrder = { terms: [this.termOf(roles.range)], unique: false };
+    else if (roles.order.length > 0) this.passOrder = this.withTieBreak(roles.order.map((c) => this.termOf(c)));
+    else this.passOrder = this.withTieBreak(this.key.length > 0 || !this.id ? [] : [this.id]);
+    if (options.needsExactResume && !this.pollOrder.unique && !this.id) this.refuseExactlyOnce();
+    if (options.needsExactResume && roles.order.length > 0 && !isResumable(this.passOrder)) this.refuseExactlyOnce();
+  }
+
+  private refuseExactlyOnce(): never {
+    throw configError(
+      'exactly.once.support',
+      `exactly.once.support=required needs an order in which a read of ${tableLabel(this.description.table)} can ` +
+        'resume. Give it a primary key or set key.columns, and do not sort by a float, an enum or a long text.',
+    );
+  }
+
+  private select(sql: string, column: JdbcColumn, nullable: boolean): SelectTerm {
+    const known = this.selected.find((term) => term.sql === sql);
+    if (known) return known;
+    const term = { sql, cell: this.selected.length, column, nullable };
+    this.selected.push(term);
+    return term;
+  }
+
+  private termOf(column: JdbcColumn): SelectTerm {
+    // Postgres calls a column required even on the outer side of a join.
+    const nullable = column.nullable || (this.options.isPostgres && this.description.table === null);
+    return this.select(this.dialect.quote(column.name), column, nullable);
+  }
+
+  private integerTerm(sql: string): SelectTerm {
+    const traits = { precision: 0, scale: 0, nullable: false, autoIncrement: false, pageable: true };
+    return this.select(sql, { name: sql, kind: 'int64', type: 'bigint', ...traits }, false);
+  }
+
+  private timeTerm(columns: readonly JdbcColumn[]): SelectTerm | null {
+    const terms = columns.map((column) => this.termOf(column));
+    const [first] = terms;
+    if (!first || terms.length === 1) return first ?? null;
+    const coalesced = `COALESCE(${terms.map(({ sql }) => sql).join(', ')})`;
+    // MySQL's GREATEST is NULL if any argument is.
+    const greatest = `GREATEST(${terms.map(({ sql }) => `COALESCE(${sql}, ${coalesced})`).join(', ')})`;
+    return this.select(
+      this.options.settings['timestamp.columns.combine'] === 'coalesce' ? coalesced : greatest,
+      first.column,
+      terms.every(({ nullable }) => nullable),
+    );
+  }
+
+  private orderOf(terms: readonly SelectTerm[]): ScanOrder {
+    const names = terms.filter(({ sql, column }) => sql === this.dialect.quote(column.name)).map((t) => t.column);
+    const covers = (name: string): boolean => names.some((column) => column.name === name && !column.nullable);
+    const unique =
+      (this.key.length > 0 && this.key.every((term) => terms.includes(term))) ||
+      this.description.indexes.some((index) => index.unique && index.columns.every(covers));
+    return { terms, unique };
+  }
+
+  private withTieBreak(terms: readonly SelectTerm[]): ScanOrder {
+    const order = this.orderOf(terms);
+    if (order.unique || !this.key.every(({ column }) => column.pageable)) return order;
+    return this.orderOf([...new Set([...terms, ...this.key])]);
+  }
+}

@@ -1,0 +1,73 @@
+import type { ConnectRecord, Header, Logger, OffsetMap } from 'penstock/api';
+import type { ListedTable } from '../../db/dialect.js';
+import type { JdbcSession } from '../../db/session.js';
+import type { JdbcSourceOptions } from '../config/options.js';
+import { qualifiedName } from '../config/table-discovery.js';
+import { adviceFor } from './advice.js';
+import { describe, JdbcTableLayout } from './layout.js';
+import type { JdbcRow } from './row.js';
+import type { RowThrottle } from './scanner.js';
+import { TableScanner } from './scanner.js';
+
+const NO_HEADERS: readonly Header[] = [];
+
+/** A table, or the query: its names, its present columns, and the records that its rows become. */
+export class PolledTable {
+  readonly name: string;
+  readonly topic: string;
+  /** The partition to store under, then the ones that other versions of the JVM connectors used. */
+  readonly partitions: readonly [OffsetMap, ...OffsetMap[]];
+  advice: readonly string[] = [];
+  private layout: JdbcTableLayout | null = null;
+
+  constructor(
+    readonly table: ListedTable | null,
+    readonly options: JdbcSourceOptions,
+    private readonly throttle: RowThrottle,
+    private readonly log: Logger,
+  ) {
+    this.name = table ? qualifiedName(table) : 'query';
+    this.topic = options.settings['topic.prefix'] + (table?.name ?? '');
+    this.partitions = table
+      ? [
+          { protocol: '1', table: this.name },
+          { protocol: '1', table: `${table.catalog}.${this.name}` },
+          { table: table.name },
+        ]
+      : [{ query: 'query' }];
+  }
+
+  /** Looks up the columns again. The schemas stay the same objects unless the columns have changed. */
+  async open(session: JdbcSession): Promise<TableScanner> {
+    const description = await describe(session, this.table, this.options);
+    if (!this.layout || JSON.stringify(description) !== JSON.stringify(this.layout.description)) {
+      this.layout = new JdbcTableLayout(description, session.dialect, this.options);
+      const advice = adviceFor(this.layout, this.options);
+      for (const line of advice) if (!this.advice.includes(line)) this.log.warn(line);
+      this.advice = advice;
+    }
+    return new TableScanner(session, this.layout, this.options, this.throttle);
+  }
+
+  records(rows: readonly JdbcRow[]): ConnectRecord[] {
+    const keyFormat = this.layout?.recordKey;
+    return rows.map((row) => this.record(keyFormat ? row.as(keyFormat) : null, row));
+  }
+
+  tombstones(keys: readonly bigint[]): ConnectRecord[] {
+    return keys.map((key) => this.record(this.layout?.recordKey?.fromText(String(key)) ?? null, null));
+  }
+
+  private record(key: JdbcRow | null, value: JdbcRow | null): ConnectRecord {
+    return {
+      topic: this.topic,
+      partition: null,
+      timestamp: null,
+      keySchema: key?.schema ?? null,
+      key,
+      valueSchema: value?.schema ?? null,
+      value,
+      headers: NO_HEADERS,
+    };
+  }
+}

@@ -1,0 +1,256 @@
+import { sleep } from 'penstock/api';
+import { jdbcError } from '../../common/error-codes.js';
+import type { JdbcColumn } from '../../db/dialect.js';
+import type { JdbcSession, TextRow } from '../../db/session.js';
+import type { JdbcSourceOptions } from '../config/options.js';
+import { isResumable, type JdbcTableLayout, type ScanOrder, type SelectTerm } from './layout.js';
+import { type JdbcRow, RowFormat } from './row.js';
+
+const FIRST_PAGE_ROWS = 10_000;
+const MAX_PAGE_ROWS = 2_560_000;
+/**
+ * If a page's first row takes longer than this, the server had to sort or scan. Larger pages make it do so less often.
+ */
+const SLOW_START_MS = 200;
+const MAX_HELD_BYTES = 4 * 1024 * 1024;
+
+/** Yielded when no statement is open, so that another table may have its turn. */
+export const SESSION_IDLE = Symbol('free');
+export type ReadSteps<T> = AsyncGenerator<T | typeof SESSION_IDLE, void>;
+
+/** The values of an order's terms in one row. */
+export type KeysetPosition = readonly (string | null)[];
+
+export interface ScanChunk {
+  readonly rows: JdbcRow[];
+  /** Where a scan resumes to read exactly the rows after these. Null if the scan cannot resume here. */
+  readonly position: KeysetPosition | null;
+}
+
+export interface ScanRequest {
+  readonly where: readonly string[];
+  readonly order: ScanOrder;
+  readonly after?: KeysetPosition | null;
+  /** Reads only the order's terms, as the first cells. */
+  readonly positionsOnly?: boolean;
+}
+
+const rawEncoding = ({ kind }: JdbcColumn): 'hex' | 'utf8' => (kind === 'rawBytes' ? 'hex' : 'utf8');
+
+/**
+ * Merges the kinds whose text has the same form, since an expression may get any of them, depending on the server's
+ * plan.
+ */
+const formOf = ({ kind }: JdbcColumn): string =>
+  kind.replace(/^(u?int\d+|float\d+|decimal)$/, 'number').replace(/^(date|datetime|instant)$/, 'time');
+
+/** Reads one table on one session, in pages that each are a short transaction. */
+export class TableScanner {
+  private pageRows: number;
+
+  constructor(
+    readonly session: JdbcSession,
+    readonly layout: JdbcTableLayout,
+    private readonly options: JdbcSourceOptions,
+    readonly throttle: RowThrottle,
+  ) {
+    this.pageRows = options.pageSize ?? Math.min(FIRST_PAGE_ROWS, Math.ceil(throttle.rowsPerSecond) || FIRST_PAGE_ROWS);
+  }
+
+  literal(term: SelectTerm, text: string): string {
+    return this.session.dialect.literal(term.column, text);
+  }
+
+  sql(select: string, where: readonly string[]): string {
+    const conditions = [...this.layout.filter, ...where];
+    return `SELECT ${select} FROM ${this.layout.from}${conditions.length > 0 ? ` WHERE ${conditions.join(' AND ')}` : ''}`;
+  }
+
+  first(select: string, where: readonly string[]): Promise<TextRow> {
+    return this.session.first(this.sql(select, where));
+  }
+
+  /**
+   * The condition for rows after a position, with NULLs last. It is written so that an index can seek to the position,
+   * even among many equal values.
+   */
+  beyond(all: readonly SelectTerm[], position: KeysetPosition): string {
+    const [term, ...terms] = all;
+    const [value, ...values] = position;
+    if (!term) return '1 = 0';
+    const { sql } = term;
+    if (value === null || value === undefined) return `(${sql} IS NULL AND ${this.beyond(terms, values)})`;
+    if (this.session.dialect.seeksRows && !position.includes(null) && !all.some(({ nullable }) => nullable)) {
+      return `((${listOf(all)}) > (${all.map((each, index) => this.literal(each, position[index] as string)).join(', ')}))`;
+    }
+    const literal = this.literal(term, value);
+    const later =
+      terms.length === 0
+        ? `${sql} > ${literal}`
+        : `${sql} >= ${literal} AND (${sql} > ${literal} OR (${sql} = ${literal} AND ${this.beyond(terms, values)}))`;
+    return term.nullable ? `(${later} OR ${sql} IS NULL)` : `(${later})`;
+  }
+
+  /**
+   * Reads every row in one statement, which ends with `query.suffix`. A user's query is not wrapped, so that it keeps
+   * its ORDER BY.
+   */
+  async *asWritten(): ReadSteps<ScanChunk> {
+    const { layout, options } = this;
+    const isWhole = layout.filter.length === 0 && options.settings['table.columns'].length === 0;
+    const select = options.query && isWhole ? options.query : this.sql(listOf(layout.selected), []);
+    for await (const rows of this.read(`${select}\n${options.settings['query.suffix']}`, layout.selected)) {
+      yield { rows, position: null };
+    }
+  }
+
+  async *scan(scan: ScanRequest): ReadSteps<ScanChunk> {
+    const { order, after, where } = scan;
+    const [first, ...rest] = order.terms;
+    if (!first?.nullable) return yield* this.pages(scan);
+    // Apart from its NULLs, the first term can use an index on either server.
+    const required = { ...order, terms: [{ ...first, nullable: false }, ...rest] };
+    if (after?.[0] !== null)
+      yield* this.pages({ ...scan, where: [...where, `${first.sql} IS NOT NULL`], order: required });
+    const nulls = this.scan({
+      where: [...where, `${first.sql} IS NULL`],
+      order: { ...order, terms: rest },
+      after: after?.[0] === null ? after.slice(1) : null,
+    });
+    for await (const chunk of nulls) {
+      yield chunk === SESSION_IDLE || !chunk.position
+        ? chunk
+        : { rows: chunk.rows, position: [null, ...chunk.position] };
+    }
+  }
+
+  private async *pages({ where, order, after, positionsOnly }: ScanRequest): ReadSteps<ScanChunk> {
+    const selected = positionsOnly ? order.terms : this.layout.selected;
+    const terms = positionsOnly ? order.terms.map((term, cell) => ({ ...term, cell })) : order.terms;
+    const sorted = terms.map(({ sql, nullable }) => (nullable ? this.session.dialect.nullsLast(sql) : sql));
+    const orderBy = terms.length > 0 ? ` ORDER BY ${sorted.join(', ')}` : '';
+    const read = (conditions: readonly string[], limit = ''): AsyncGenerator<JdbcRow[]> =>
+      this.read(`${this.sql(listOf(selected), conditions)}${orderBy}${limit}`, selected);
+    if (!isResumable(order)) {
+      for await (const rows of read(where)) yield { rows, position: null };
+      return;
+    }
+    for (let position = after ?? null; ; yield SESSION_IDLE) {
+      // Of two row comparisons, Postgres seeks by the first.
+      const remaining = position ? [this.beyond(terms, position), ...where] : where;
+      const size = this.pageRows;
+      if (order.unique) {
+        let count = 0;
+        for await (const rows of read(remaining, size > 0 ? ` LIMIT ${size}` : '')) {
+          count += rows.length;
+          position = positionOf(terms, rows.at(-1) as JdbcRow);
+          yield { rows, position };
+        }
+        if (size === 0 || count < size) return;
+      } else {
+        // LIMIT could split rows with equal values, so the page is a range of values.
+        const lastOfPage = `${this.sql(listOf(terms), remaining)}${orderBy} LIMIT 1 OFFSET ${size - 1}`;
+        const began = performance.now();
+        const end = size > 0 ? await this.session.first(lastOfPage) : [];
+        this.adapt(began);
+        const range = end.length > 0 ? [...remaining, this.upTo(terms, end)] : remaining;
+        yield* splitBetweenTies(read(range), terms, selected.length);
+        if (end.length === 0) return;
+        position = end;
+      }
+    }
+  }
+
+  private async *read(sql: string, selected: readonly SelectTerm[]): AsyncGenerator<JdbcRow[]> {
+    const format = selected === this.layout.selected ? this.layout.value : new RowFormat(null, [], [], this.options);
+    const began = performance.now();
+    const statement = this.session.stream(sql, format.makeRow, this.options.settings['batch.max.rows']);
+    let rows = await statement.next();
+    if (rows) this.adapt(began);
+    if (statement.columns().map(formOf).join() !== selected.map(({ column }) => formOf(column)).join()) {
+      throw jdbcError('JDBC_COLUMNS_CHANGED', 'The columns changed during a read.');
+    }
+    for (; rows; rows = await statement.next()) {
+      await this.throttle.spend(rows.length);
+      let isWanted = false;
+      try {
+        yield rows;
+        isWanted = true;
+      } finally {
+        // The reader has left early, and the session has to be free for the next statement.
+        while (!isWanted && (await statement.next()));
+      }
+    }
+  }
+
+  private adapt(began: number): void {
+    if (this.options.pageSize === null && performance.now() - began > SLOW_START_MS) {
+      this.pageRows = Math.min(4 * this.pageRows, MAX_PAGE_ROWS);
+    }
+  }
+
+  private upTo(terms: readonly SelectTerm[], position: KeysetPosition): string {
+    const first = terms[0] as SelectTerm;
+    const bound = `${first.sql} <= ${this.literal(first, position[0] as string)}`;
+    return terms.length === 1 ? bound : `${bound} AND NOT ${this.beyond(terms, position)}`;
+  }
+}
+
+const listOf = (terms: readonly SelectTerm[]): string => terms.map(({ sql }) => sql).join(', ');
+
+function positionOf(terms: readonly SelectTerm[], row: JdbcRow): KeysetPosition {
+  return terms.map(({ cell, column }) => row.text(cell, rawEncoding(column)));
+}
+
+/**
+ * Ends each chunk where the order's values change, so that its position is exact. Rows with equal values are split only
+ * if they are too many to hold in memory.
+ */
+async function* splitBetweenTies(
+  batches: AsyncGenerator<JdbcRow[]>,
+  terms: readonly SelectTerm[],
+  width: number,
+): ReadSteps<ScanChunk> {
+  let held: JdbcRow[] = [];
+  let heldBytes = 0;
+  for await (const rows of batches) {
+    const last = positionOf(terms, rows.at(-1) as JdbcRow);
+    const ties = (row: JdbcRow): boolean => terms.every(({ cell }, index) => row.text(cell) === last[index]);
+    const cut = rows.findLastIndex((row) => !ties(row)) + 1;
+    if (cut > 0 || (held[0] && !ties(held[0]))) {
+      const whole = held.concat(rows.slice(0, cut));
+      held = [];
+      heldBytes = 0;
+      yield { rows: whole, position: positionOf(terms, whole.at(-1) as JdbcRow) };
+    }
+    for (const row of rows.slice(cut)) {
+      held.push(row);
+      heldBytes += row.size(width);
+    }
+    if (heldBytes > MAX_HELD_BYTES) {
+      // One row is kept back, so that the last chunk of these equal rows is not empty and has a position.
+      yield { rows: held.splice(0, held.length - 1), position: null };
+      heldBytes = 0;
+    }
+  }
+  if (held.length > 0) yield { rows: held, position: positionOf(terms, held.at(-1) as JdbcRow) };
+}
+
+/** Holds a task's reads to a number of rows a second. */
+export class RowThrottle {
+  private paidUntil = 0;
+
+  /** A rate of 0 is no limit. */
+  constructor(
+    readonly rowsPerSecond: number,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  async spend(rows: number): Promise<void> {
+    if (this.rowsPerSecond === 0) return;
+    const now = performance.now();
+    // A pause earns at most a tenth of a second, which makes up for timers that fire late.
+    this.paidUntil = Math.max(this.paidUntil, now - 100) + (1000 * rows) / this.rowsPerSecond;
+    if (this.paidUntil > now) await sleep(this.paidUntil - now, this.signal);
+  }
+}
