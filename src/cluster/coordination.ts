@@ -10,7 +10,7 @@ export interface GroupView {
   readonly signed: boolean;
   /** The other workers that this one knows of: all of them for the leader, and otherwise the leader. */
   readonly peerUrls: readonly string[];
-  /** Only the leader knows. */
+  /** The worker that runs a job. Only the leader knows this. */
   ownerUrl(job: JobId): string | null;
 }
 
@@ -36,7 +36,7 @@ export interface Coordination {
 }
 
 /** A standalone worker leads itself, and runs everything. */
-export class SoloCoordination implements Coordination {
+export class StandaloneCoordination implements Coordination {
   readonly generation = 0;
   private workload: Workload | null = null;
   private assigning: Promise<void> | undefined;

@@ -2,7 +2,10 @@ import type { ConnectorState } from '../storage/config-state.js';
 import { CONNECTOR_INSTANCE } from '../storage/status-records.js';
 import type { TaskId } from '../storage/task-id.js';
 
-/** A unit of work that the group assigns: a connector's instance, or one of its tasks. Text, so that sets can hold it. */
+/**
+ * A unit of work that the group assigns: a connector's instance, or one of its tasks. It is text, so that sets can hold
+ * it.
+ */
 export type JobId = `${number}:${string}`;
 
 export function jobId({ connector, task }: TaskId): JobId {
@@ -25,7 +28,7 @@ export function sortJobs(jobs: Iterable<JobId>): JobId[] {
   return [...jobs].map(parseJobId).sort(order).map(jobId);
 }
 
-export function jobsOf({ name, tasks }: ConnectorState): JobId[] {
+function jobsOf({ name, tasks }: ConnectorState): JobId[] {
   const numbers = [CONNECTOR_INSTANCE, ...(tasks?.configs.keys() ?? [])];
   return numbers.map((task) => jobId({ connector: name, task }));
 }

@@ -1,7 +1,7 @@
 import { type Element, element } from './dom.js';
 
 export const CHART_POINTS = 150;
-const FEWEST_POINTS = 10;
+const MIN_POINTS = 10;
 const HEIGHT = 100;
 
 export const count = (value: number): string => Math.round(value).toLocaleString('en-US');
@@ -18,7 +18,7 @@ export function chart(
   format: (value: number) => string,
   whyEmpty = 'no readings',
 ): Element {
-  const width = Math.max(FEWEST_POINTS, values.length) - 1;
+  const width = Math.max(MIN_POINTS, values.length) - 1;
   const peak = Math.max(0, ...values);
   const firstX = width + 1 - values.length;
   const points = values

@@ -37,7 +37,10 @@ export const browser = globalThis as unknown as {
 
 const SVG_TAGS = ['svg', 'polyline', 'polygon', 'path'];
 
-/** The only way that anything reaches the page, and it takes no markup. An attribute that is a function is a listener. */
+/**
+ * Everything reaches the page through this, and it takes no markup. An attribute that is a function is an event
+ * listener.
+ */
 export function element(
   tag: string,
   attributes: Attributes,

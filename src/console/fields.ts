@@ -67,7 +67,7 @@ export class Fields {
     }
   }
 
-  /** With no search, it shows the settings that matter most, and any that is set or at fault. */
+  /** With no search, this shows the settings that matter most, and any that is set or has an error. */
   filter(search: string): void {
     for (const [name, { entry, input, view }] of this.fields) {
       const matters = entry.definition.required || entry.definition.importance === 'HIGH' || input.value !== '';

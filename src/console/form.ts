@@ -14,7 +14,7 @@ const previewHint = (): Element =>
     "A preview shows a source's first records as they would reach Kafka, and creates nothing.",
   );
 
-function verdictOn({ configs }: ConfigValidation, isMissing: (name: string) => boolean): Element {
+function validationSummary({ configs }: ConfigValidation, isMissing: (name: string) => boolean): Element {
   const faulty = configs.filter(({ value }) => value.errors.length > 0).map(({ value }) => value.name);
   const line = (tone: string, lead: string, names: readonly string[]): Element | false =>
     names.length > 0 && element('div', { class: tone }, `${lead}: ${names.join(', ')}`);
@@ -23,7 +23,10 @@ function verdictOn({ configs }: ConfigValidation, isMissing: (name: string) => b
   return element('div', {}, line('error', 'To correct', wrong), line('soft', 'To fill in', faulty.filter(isMissing)));
 }
 
-/** It validates when a field is left, not at each key: a half-typed password would be tried on the database. */
+/**
+ * The form validates when a field is left, not at each keystroke, or a half-typed password would be tried on the
+ * database.
+ */
 class ConnectorForm {
   private readonly plugin: Element = element('select', { id: 'plugin', change: () => this.choosePlugin() });
   private readonly search: Element = element('input', {
@@ -39,7 +42,7 @@ class ConnectorForm {
     change: () => void this.validate(),
   });
   private readonly settings = element('div', {});
-  private readonly verdict = element('div', { role: 'status', class: 'soft' }, 'Choose a connector type.');
+  private readonly summary = element('div', { role: 'status', class: 'soft' }, 'Choose a connector type.');
   private readonly result = element('div', {}, previewHint());
   private fields: Fields = new Fields(() => void this.validate());
   private validations = 0;
@@ -63,7 +66,7 @@ class ConnectorForm {
     const outcome = element(
       'div',
       { class: 'card sticky' },
-      element('div', { class: 'outcome' }, this.verdict, element('div', { class: 'buttons push' }, ...buttons)),
+      element('div', { class: 'outcome' }, this.summary, element('div', { class: 'buttons push' }, ...buttons)),
       this.result,
     );
     view.append(
@@ -91,7 +94,7 @@ class ConnectorForm {
 
   private async validate(): Promise<void> {
     const turn = ++this.validations;
-    this.verdict.replaceChildren(this.plugin.value ? 'Checking…' : 'Choose a connector type.');
+    this.summary.replaceChildren(this.plugin.value ? 'Checking…' : 'Choose a connector type.');
     if (!this.plugin.value) return;
     try {
       const path = `/connector-plugins/${encodeURIComponent(this.plugin.value)}/config/validate`;
@@ -99,9 +102,9 @@ class ConnectorForm {
       if (turn !== this.validations) return;
       this.fields.define(validation);
       this.fields.filter(this.search.value);
-      this.verdict.replaceChildren(verdictOn(validation, (name) => this.fields.isMissing(name)));
+      this.summary.replaceChildren(validationSummary(validation, (name) => this.fields.isMissing(name)));
     } catch (error) {
-      if (turn === this.validations) this.verdict.replaceChildren(errorBox(error));
+      if (turn === this.validations) this.summary.replaceChildren(errorBox(error));
     }
   }
 

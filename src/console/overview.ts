@@ -69,9 +69,9 @@ const emptyState = (): Element =>
   );
 
 /** Repeats the work while the page is in view. */
-async function keepDoing(work: () => Promise<void>, signal: AbortSignal): Promise<void> {
+async function poll(work: () => Promise<void>, signal: AbortSignal): Promise<void> {
   if (!browser.document.hidden) await work();
-  if (!signal.aborted) setTimeout(() => void keepDoing(work, signal), REFRESH_MS);
+  if (!signal.aborted) setTimeout(() => void poll(work, signal), REFRESH_MS);
 }
 
 export function overview(signal: AbortSignal): Element {
@@ -102,11 +102,11 @@ export function overview(signal: AbortSignal): Element {
     }
     content.setAttribute('aria-busy', String([...outage.childNodes].length > 0));
   };
-  // Apart from the connectors, since the leader may be slow, rebalancing or a JVM worker.
+  // The members are read apart from the connectors, since the leader may be slow, rebalancing or a JVM worker.
   const readMembers = async (): Promise<void> => {
     members = await call<WorkerView[]>('GET', '/penstock/workers').catch(() => members);
     draw();
   };
-  for (const work of [readConnectors, readMembers]) void keepDoing(work, signal);
+  for (const work of [readConnectors, readMembers]) void poll(work, signal);
   return element('main', {}, element('div', { class: 'notices' }, refusal, outage), content);
 }

@@ -1,6 +1,6 @@
 export { Admin, type NewTopic } from './client/admin.js';
 export { KafkaClient } from './client/client.js';
-export { GroupClient } from './client/group-client.js';
+export { GroupClient, type Membership } from './client/group-client.js';
 export { clientSettings, consumerSettings, producerSettings } from './client/settings.js';
 export { type ConsumerAssignment, GroupConsumer } from './consumer/group-consumer.js';
 export { GroupOffsets } from './consumer/group-offsets.js';
@@ -12,7 +12,7 @@ export { Producer } from './producer/producer.js';
 export { TransactionSession } from './producer/session.js';
 export { partitionOfKey } from './producer/topic-queue.js';
 export { type Position, partitionName, partitionsOf, type TopicPartition } from './protocol/addresses.js';
-export { ErrorCode, KafkaError } from './protocol/errors.js';
+export { ErrorCode, errorCodeOf, KafkaError } from './protocol/errors.js';
 export { type EncodedHeaders, encodeHeaders, NO_HEADERS } from './records/batch-format.js';
 export { adoptKeytab } from './sasl/credentials.js';
 export { JAAS_FILE_PROPERTY, moduleOfJaasFile } from './sasl/jaas.js';

@@ -1,7 +1,9 @@
 import { RequestError } from '../cluster/error-codes.js';
 import type { Herder } from '../cluster/herder/herder.js';
+import { requireConnector } from '../cluster/herder/leadership.js';
 import type { PluginCatalog } from '../config/plugins/plugin-catalog.js';
 import type { WorkerSettings } from '../config/settings/worker-settings.js';
+import type { ConnectorState } from '../storage/config-state.js';
 import type { TaskId } from '../storage/task-id.js';
 import type { Logging } from '../support/logging.js';
 
@@ -24,7 +26,7 @@ export interface Call {
   param(name: string): string;
   header(name: string): string | undefined;
   readonly query: URLSearchParams;
-  /** As it was sent, since that is what is signed and forwarded. */
+  /** The body as it was sent, since that is what is signed and forwarded. */
   readonly body: Buffer;
   /** Aborts when the request has taken too long, or the worker stops. */
   readonly signal: AbortSignal;
@@ -62,6 +64,14 @@ export function flag({ query }: Call, name: string, fallback = false): boolean {
 export function loginHeader({ header }: Call): Record<string, string> {
   const authorization = header('authorization');
   return authorization === undefined ? {} : { authorization };
+}
+
+export function connectorOf({ param }: Call, { herder }: RestContext): ConnectorState {
+  return requireConnector(herder.stores.configs, param('name'));
+}
+
+export function requireTopicTracking({ settings }: RestContext): void {
+  if (!settings['topic.tracking.enable']) throw new RequestError(403, 'Topic tracking is disabled.');
 }
 
 export function taskOf({ param }: Call): TaskId {

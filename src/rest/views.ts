@@ -2,14 +2,14 @@ import type { Config, TaskReport } from '../api/index.js';
 import { RequestError } from '../cluster/error-codes.js';
 import type { MisspelledKey } from '../config/validation/misspelled-keys.js';
 import type { ConnectorState } from '../storage/config-state.js';
-import { CONNECTOR_INSTANCE, type State, type Status } from '../storage/status-records.js';
+import { CONNECTOR_INSTANCE, type JobState, type JobStatus } from '../storage/status-records.js';
 import type { TaskId } from '../storage/task-id.js';
 import type { RestContext } from './route.js';
 
 // These are Connect's REST shapes, with their fields in wire order. Tools break on an extra field or state.
 
 interface StateView {
-  readonly state: State;
+  readonly state: JobState;
   readonly worker_id: string;
   readonly version: string | null;
   readonly trace?: string;
@@ -49,7 +49,7 @@ function typeOf({ config }: ConnectorState, { catalog }: RestContext): string {
   return catalog.findConnector(config['connector.class'] ?? '')?.kind ?? 'unknown';
 }
 
-function stateView({ state, workerId, version, trace }: Status): StateView {
+function stateView({ state, workerId, version, trace }: JobStatus): StateView {
   return { state, worker_id: workerId, version, ...(trace === null ? {} : { trace }) };
 }
 
@@ -63,7 +63,7 @@ export function infoView(connector: ConnectorState, context: RestContext): InfoV
 export function statusView(
   name: string,
   context: RestContext,
-  adjust = (_task: number, status: Status): Status => status,
+  adjust = (_task: number, status: JobStatus): JobStatus => status,
 ): StatusView | null {
   const { configs, statuses } = context.herder.stores;
   const connector = configs.connectors.get(name);

@@ -1,5 +1,6 @@
 import { type Config, ConnectError, splitList } from '../api/index.js';
 import type { Admin } from '../kafka/index.js';
+import { storageError } from './error-codes.js';
 
 export interface CompactedTopic {
   /** The keys that name the topic and set its replicas, for messages. */
@@ -22,14 +23,16 @@ export async function ensureCompactedTopic(admin: Admin, topic: CompactedTopic, 
 
   const partitions = existing ?? (await admin.partitionCount(name, signal));
   if (topic.singlePartition && partitions !== 1) {
-    throw new ConnectError(
+    throw storageError(
+      'INTERNAL_TOPIC_UNFIT',
       `The topic ${name} (${setting}) has ${partitions} partitions, but configs must be kept in order in one. ` +
         'Name a topic with one partition, or a new one for the worker to create.',
     );
   }
   const policy = (await admin.topicConfig(name, signal))?.['cleanup.policy'];
   if (policy !== undefined && splitList(policy).some((part) => part !== 'compact')) {
-    throw new ConnectError(
+    throw storageError(
+      'INTERNAL_TOPIC_UNFIT',
       `The topic ${name} (${setting}) has cleanup.policy=${policy}, so Kafka would delete what the worker ` +
         'stores there. Set its cleanup.policy to compact.',
     );
@@ -39,7 +42,8 @@ export async function ensureCompactedTopic(admin: Admin, topic: CompactedTopic, 
 async function create(admin: Admin, topic: CompactedTopic, signal: AbortSignal): Promise<boolean> {
   const { setting, replicationSetting, name, partitions, replicationFactor, configs } = topic;
   if (!topic.createIfMissing) {
-    throw new ConnectError(
+    throw storageError(
+      'INTERNAL_TOPIC_UNFIT',
       `The topic ${name} (${setting}) does not exist, and internal.topics.automatic.creation.enable is false. ` +
         'Create it with cleanup.policy=compact.',
     );
@@ -49,7 +53,8 @@ async function create(admin: Admin, topic: CompactedTopic, signal: AbortSignal):
     return await admin.createTopic({ name, partitions, replicationFactor, configs: compacted }, signal);
   } catch (error) {
     if (!(error instanceof ConnectError) || signal.aborted) throw error;
-    throw new ConnectError(
+    throw storageError(
+      'INTERNAL_TOPIC_UNFIT',
       `${error.message} (The topic is ${setting}; ${replicationSetting} is ${replicationFactor}, and cannot exceed ` +
         'the number of brokers.)',
       { cause: error },

@@ -23,14 +23,14 @@ export interface FencingState {
   readonly isDue: boolean;
 }
 
-/** What a replay of the config topic amounts to. */
+/** The state that a replay of the config topic builds. */
 export class ConfigState {
   sessionKey: SessionKey | null = null;
   private readonly states = new Map<string, ConnectorState>();
   /** A target state may come before its connector. */
   private readonly targets = new Map<string, TargetState>();
   private readonly uncommittedTasks = new Map<string, Map<number, Config>>();
-  /** Outlives a deleted connector, whose tasks may too. */
+  /** An entry stays after its connector is deleted, since the connector's tasks may still be running. */
   private readonly fencing = new Map<string, FencingState>();
 
   get connectors(): ReadonlyMap<string, ConnectorState> {

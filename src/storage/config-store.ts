@@ -79,8 +79,8 @@ export class ConfigStore extends EventEmitter<ConfigEvents> {
   }
 
   private async append(records: readonly ConfigRecord[], signal: AbortSignal): Promise<void> {
-    const anyWorkerMay = records.every(({ kind }) => kind === 'target-state' || kind === 'logger');
-    await ((!anyWorkerMay && this.leaderWriter) || this.records).write(records.map(formatConfigRecord), signal);
+    const needsNoLeader = records.every(({ kind }) => kind === 'target-state' || kind === 'logger');
+    await ((!needsNoLeader && this.leaderWriter) || this.records).write(records.map(formatConfigRecord), signal);
   }
 
   private apply(stored: LogRecord, offset: bigint): void {

@@ -1,9 +1,13 @@
-import { ConnectError, type Logger, messageOf } from '../api/index.js';
+import { type Logger, messageOf } from '../api/index.js';
 import { type KafkaClient, NO_HEADERS, Producer, TransactionSession } from '../kafka/index.js';
 import { SerialQueue } from '../support/waiting.js';
+import { storageError } from './error-codes.js';
 import type { LogRecord } from './record-log.js';
 
-/** Short, because readers of the topic wait this long for a leader that died in mid-write and has no successor. */
+/**
+ * The timeout is short, because readers of the topic wait this long for a leader that died in mid-write and has no
+ * successor.
+ */
 const TRANSACTION_TIMEOUT_MS = 10_000;
 
 export function appendLogRecords(producer: Producer, topic: string, records: readonly LogRecord[]): void {
@@ -45,13 +49,13 @@ export class FencedWriter {
     return this.steps.run(async () => {
       const { claimed } = this;
       try {
-        if (!claimed) throw new ConnectError('This worker does not hold the right to write configs.');
+        if (!claimed) throw storageError('CONFIG_NOT_STORED', 'This worker does not hold the right to write configs.');
         appendLogRecords(claimed.producer, this.topic, records);
         await claimed.producer.flush(signal);
         await claimed.session.end(true, signal);
       } catch (error) {
         this.release();
-        throw new ConnectError(`The config was not stored: ${messageOf(error)}`, { cause: error });
+        throw storageError('CONFIG_NOT_STORED', `The config was not stored: ${messageOf(error)}`, { cause: error });
       }
     });
   }

@@ -1,7 +1,8 @@
 import { open, readFile, rename } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { ConnectError, messageOf } from '../api/index.js';
+import { messageOf } from '../api/index.js';
 import { SerialQueue } from '../support/waiting.js';
+import { storageError } from './error-codes.js';
 import { type ByteEntry, parseJavaMap, serializeJavaMap } from './java-map-file.js';
 import type { LogListener, LogRecord, RecordLog } from './record-log.js';
 
@@ -18,7 +19,7 @@ export class FileLog implements RecordLog {
     for (const [key, value] of await this.load()) {
       if (key && value) this.entries.set(key.toString(), value.toString());
     }
-    // Finds a folder that cannot be written before any record is sent.
+    // Writing now reveals a folder that cannot be written, before any record is sent.
     await this.write([...this.entries].map(([key, value]) => ({ key, value })));
   }
 
@@ -49,7 +50,8 @@ export class FileLog implements RecordLog {
       return file.length === 0 ? [] : parseJavaMap(file);
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code === 'ENOENT') return [];
-      throw new ConnectError(
+      throw storageError(
+        'OFFSET_FILE_UNUSABLE',
         `Cannot read the offsets in ${this.path}: ${messageOf(error)}. Restore the file, or point ` +
           'offset.storage.file.filename at a new one to start every connector afresh.',
       );
@@ -62,10 +64,11 @@ export class FileLog implements RecordLog {
     try {
       await syncFile(temporary, 'w', bytes);
       await rename(temporary, this.path);
-      // The rename is durable only once its folder is. Windows cannot open one.
+      // The rename is durable only once its folder is synced. Windows cannot open a folder.
       if (process.platform !== 'win32') await syncFile(dirname(this.path), 'r');
     } catch (error) {
-      throw new ConnectError(
+      throw storageError(
+        'OFFSET_FILE_UNUSABLE',
         `Cannot store offsets in ${this.path}: ${messageOf(error)}. Point offset.storage.file.filename into a ` +
           'folder that exists and that the worker may write to.',
       );

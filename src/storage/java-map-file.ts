@@ -1,4 +1,4 @@
-import { ConnectError } from '../api/index.js';
+import { storageError } from './error-codes.js';
 
 // The JVM's standalone worker keeps its offsets as a serialised HashMap<byte[], byte[]>. Using the same format lets
 // either worker carry on from the other's file. The grammar is that of the Java Object Serialization Specification.
@@ -53,7 +53,7 @@ export function serializeJavaMap(entries: readonly ByteEntry[]): Buffer {
 
 export function parseJavaMap(file: Buffer): ByteEntry[] {
   let position = 0;
-  const damaged = (): Error => new ConnectError(`unexpected content at byte ${position}`);
+  const damaged = (): Error => storageError('OFFSET_FILE_UNUSABLE', `unexpected content at byte ${position}`);
   const take = (length: number): Buffer => {
     if (length < 0 || position + length > file.length) throw damaged();
     position += length;

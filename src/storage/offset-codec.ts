@@ -1,6 +1,7 @@
-import { DataError, type OffsetMap } from '../api/index.js';
+import type { OffsetMap } from '../api/index.js';
 import { formatJavaDouble, javaHashMapOrder, quoteJson } from '../java/index.js';
 import { exactNumber, isJsonObject, parseJson } from '../support/json.js';
+import { storageError } from './error-codes.js';
 
 export interface OffsetKey {
   readonly connector: string;
@@ -28,19 +29,22 @@ export function formatOffsetKey({ connector, partition }: OffsetKey): string {
   return `[${quoteJson(connector)},${formatOffsetMap(partition)}]`;
 }
 
-/** Equal for partitions that mean the same, however they were spelled. */
+/** A text that is equal for equal partitions, whatever the order of their members. */
 export function partitionIdentity(partition: OffsetMap | null): string {
   return formatInOrder(partition, (keys) => keys.sort());
 }
 
 export function asOffsetMap(value: unknown): OffsetMap {
-  if (!isJsonObject(value)) throw new DataError('Partitions and offsets must be JSON objects');
+  if (!isJsonObject(value)) throw storageError('INVALID_OFFSET_MAP', 'Partitions and offsets must be JSON objects');
   for (const [key, member] of Object.entries(value)) {
     if (typeof member === 'object' && member !== null) {
-      throw new DataError(`Offsets may only contain primitive types as values, but field ${key} is nested`);
+      throw storageError(
+        'INVALID_OFFSET_MAP',
+        `Offsets may only contain primitive types as values, but field ${key} is nested`,
+      );
     }
     if (typeof member === 'bigint' && BigInt.asIntN(64, member) !== member) {
-      throw new DataError(`The value of the offset field ${key} does not fit in 64 bits`);
+      throw storageError('INVALID_OFFSET_MAP', `The value of the offset field ${key} does not fit in 64 bits`);
     }
   }
   return value as OffsetMap;

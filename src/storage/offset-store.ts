@@ -1,4 +1,5 @@
-import { ConnectError, type Logger, messageOf, type OffsetMap } from '../api/index.js';
+import { type Logger, messageOf, type OffsetMap } from '../api/index.js';
+import { commonError } from '../support/error-codes.js';
 import { formatOffsetKey, formatOffsetMap, parseOffset, parseOffsetKey, partitionIdentity } from './offset-codec.js';
 import type { LogRecord, RecordLog } from './record-log.js';
 
@@ -14,7 +15,7 @@ interface PartitionEntry {
   readonly values: Map<string, string>;
 }
 
-/** Source offsets. Keys are matched by meaning, and written back as the bytes that were found. */
+/** Source offsets. Keys match whatever the order of their members, and are written back as the bytes that were found. */
 export class OffsetStore {
   private readonly connectors = new Map<string, Map<string, PartitionEntry>>();
   /** Spares a long replay from parsing the same key again and again. */
@@ -57,7 +58,7 @@ export class OffsetStore {
     return this.records.write(records, signal);
   }
 
-  /** For a worker that has lost its tasks: its retries must not land over the new owner's offsets. */
+  /** Called when the worker has lost its tasks, so that its retries do not overwrite the new owner's offsets. */
   discardUnsent(): void {
     this.records.discardUnsent?.();
   }
@@ -103,8 +104,9 @@ function offsetOf(connector: string, { partition, values }: PartitionEntry): Off
   try {
     return text === undefined ? null : parseOffset(text);
   } catch (error) {
-    // Taking it for "no offset" would silently start the connector over.
-    throw new ConnectError(
+    // Treating an unreadable offset as none would silently start the connector over.
+    throw commonError(
+      'DAMAGED_OFFSET',
       `The offset stored under ${usualKey} cannot be read: ${messageOf(error)}. Stop the connector, then correct ` +
         'its offsets with PATCH, or clear them with DELETE, on its /offsets route.',
     );

@@ -1,5 +1,5 @@
-import { ConnectError } from '../api/index.js';
 import { Admin, type KafkaClient, TopicReader } from '../kafka/index.js';
+import { commonError } from '../support/error-codes.js';
 
 /** The first member of every key, so that a later format can live in the same topic. */
 const FORMAT_VERSION = 1;
@@ -45,7 +45,8 @@ export async function readState(
     await reader.start(signal);
     await reader.readToEnd(signal);
     if (laterKeys.size === 0) return entries;
-    throw new ConnectError(
+    throw commonError(
+      'LATER_VERSION',
       `The state of ${connector} in ${topic} is from a later version of Penstock. Upgrade this worker, or start ` +
         'afresh with a connector of another name.',
     );

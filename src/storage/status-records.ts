@@ -3,10 +3,10 @@ import { formatTaskId, parseTaskId } from './task-id.js';
 
 const STATES = ['UNASSIGNED', 'RUNNING', 'PAUSED', 'FAILED', 'RESTARTING', 'STOPPED'] as const;
 
-export type State = (typeof STATES)[number];
+export type JobState = (typeof STATES)[number];
 
-export interface Status {
-  readonly state: State;
+export interface JobStatus {
+  readonly state: JobState;
   readonly trace: string | null;
   readonly workerId: string;
   readonly generation: number;
@@ -32,11 +32,11 @@ export function parseStatusKey(key: string): StatusKey | null {
   return topic === undefined || connector === undefined ? null : { connector, topic };
 }
 
-export function formatStatus({ state, trace, workerId, generation, version }: Status): string {
+export function formatStatus({ state, trace, workerId, generation, version }: JobStatus): string {
   return JSON.stringify({ state, trace, worker_id: workerId, generation, version });
 }
 
-export function parseStatus(text: string): Status | null {
+export function parseStatus(text: string): JobStatus | null {
   const { state: stored, trace, worker_id: workerId, generation, version } = parseObject(text) ?? {};
   const state = STATES.find((name) => name === stored);
   if (!state || typeof workerId !== 'string' || typeof generation !== 'number') return null;

@@ -1,19 +1,21 @@
 import { EventEmitter } from 'node:events';
-import { type Logger, messageOf, sleep } from '../api/index.js';
+import { type Logger, messageOf } from '../api/index.js';
+import { Backoff } from '../support/backoff.js';
 import { abortable } from '../support/waiting.js';
 import type { LogRecord, RecordLog } from './record-log.js';
 import {
   CONNECTOR_INSTANCE,
   formatStatus,
   formatStatusKey,
+  type JobStatus,
   parseStatus,
   parseStatusKey,
-  type Status,
   type StatusKey,
 } from './status-records.js';
 import type { TaskId } from './task-id.js';
 
-const RETRY_DELAY_MS = 5000;
+const FIRST_RETRY_DELAY_MS = 1000;
+const MAX_RETRY_DELAY_MS = 5000;
 
 interface StatusEvents {
   topicForgotten: [connector: string];
@@ -23,13 +25,15 @@ interface StatusEvents {
 
 /** The states of connectors and tasks, and the topics that they use. Writes happen in the background. */
 export class StatusStore extends EventEmitter<StatusEvents> {
-  private readonly statuses = new Map<string, Map<number, Status>>();
-  /** Found at start-up. Their generations may be of a group that has since expired, and begun again from 1. */
-  private inherited = new WeakSet<Status>();
+  private readonly statuses = new Map<string, Map<number, JobStatus>>();
+  /**
+   * The statuses found at start-up. Their generations may be of a group that has since expired, and begun again from 1.
+   */
+  private foundAtStart = new WeakSet<JobStatus>();
   /** What this worker last said of the work that it holds, by status key. */
-  private readonly own = new Map<string, Status>();
+  private readonly own = new Map<string, JobStatus>();
   private readonly topicsInUse = new Map<string, Set<string>>();
-  /** Only the latest value of a key waits, which bounds the queue while Kafka is away. */
+  /** Only the latest value of a key waits to be sent, which bounds the queue while Kafka is down. */
   private unsent = new Map<string, string | null>();
   private sending: Promise<void> | null = null;
   private readonly stopped = new AbortController();
@@ -42,17 +46,17 @@ export class StatusStore extends EventEmitter<StatusEvents> {
   }
 
   /** By connector, then by task number or `CONNECTOR_INSTANCE`. */
-  get all(): ReadonlyMap<string, ReadonlyMap<number, Status>> {
+  get all(): ReadonlyMap<string, ReadonlyMap<number, JobStatus>> {
     return this.statuses;
   }
 
   async start(signal: AbortSignal): Promise<void> {
     await this.records.start((record) => this.apply(record), signal);
     await this.records.readToEnd(signal);
-    this.inherited = new WeakSet([...this.statuses.values()].flatMap((byTask) => [...byTask.values()]));
+    this.foundAtStart = new WeakSet([...this.statuses.values()].flatMap((byTask) => [...byTask.values()]));
   }
 
-  get({ connector, task }: TaskId): Status | undefined {
+  get({ connector, task }: TaskId): JobStatus | undefined {
     return this.statuses.get(connector)?.get(task);
   }
 
@@ -60,12 +64,15 @@ export class StatusStore extends EventEmitter<StatusEvents> {
     return [...(this.topicsInUse.get(connector) ?? [])];
   }
 
-  put(id: TaskId, status: Status): void {
+  put(id: TaskId, status: JobStatus): void {
     if (status.state === 'UNASSIGNED') this.own.delete(formatStatusKey(id));
     else this.own.set(formatStatusKey(id), status);
     const known = this.get(id);
     const takenOver =
-      known && !this.inherited.has(known) && known.workerId !== status.workerId && known.generation > status.generation;
+      known &&
+      !this.foundAtStart.has(known) &&
+      known.workerId !== status.workerId &&
+      known.generation > status.generation;
     // A worker that has lost its work must not report over the new owner.
     if (takenOver && (status.state === 'UNASSIGNED' || status.state === 'FAILED')) return;
     this.send(id, formatStatus(status));
@@ -109,6 +116,7 @@ export class StatusStore extends EventEmitter<StatusEvents> {
   }
 
   private async sendAll(signal: AbortSignal): Promise<void> {
+    const backoff = new Backoff(FIRST_RETRY_DELAY_MS, MAX_RETRY_DELAY_MS);
     while (this.unsent.size > 0 && !signal.aborted) {
       const batch = this.unsent;
       this.unsent = new Map();
@@ -118,7 +126,7 @@ export class StatusStore extends EventEmitter<StatusEvents> {
       } catch (error) {
         if (!signal.aborted) this.log.warn(`Could not store statuses, and will try again: ${messageOf(error)}`);
         this.unsent = new Map([...batch, ...this.unsent]);
-        await sleep(RETRY_DELAY_MS, signal).catch(() => {});
+        await backoff.wait(signal).catch(() => {});
       }
     }
     this.sending = null;
@@ -133,19 +141,20 @@ export class StatusStore extends EventEmitter<StatusEvents> {
     else this.statuses.get(key.connector)?.delete(key.task);
   }
 
-  private applyStatus(id: TaskId, status: Status | null): void {
+  private applyStatus(id: TaskId, status: JobStatus | null): void {
     if (!status) return;
     if (status.state === 'UNASSIGNED') this.emit('unassigned');
     const own = this.own.get(formatStatusKey(id));
-    // A worker that was cut off delivers its old statuses when it is back, and the topic keeps only the last.
+    // A worker that was cut off delivers its old statuses when it is back. The topic keeps only the last, so this
+    // worker writes its own again.
     if (own && own.workerId !== status.workerId && own.generation > status.generation) this.send(id, formatStatus(own));
     const known = this.get(id);
-    const lateGoodbye =
+    const isStaleUnassigned =
       status.state === 'UNASSIGNED' &&
       known?.state === 'RUNNING' &&
       known.workerId !== status.workerId &&
       known.generation >= status.generation;
-    if (lateGoodbye) return;
+    if (isStaleUnassigned) return;
     this.statuses.set(id.connector, (this.statuses.get(id.connector) ?? new Map()).set(id.task, status));
   }
 

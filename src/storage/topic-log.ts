@@ -4,7 +4,7 @@ import { type CompactedTopic, ensureCompactedTopic } from './compacted-topic.js'
 import { appendLogRecords } from './fenced-writer.js';
 import type { LogListener, LogRecord, RecordLog } from './record-log.js';
 
-// As on the JVM, so that a principal that ran Connect needs no further ACL.
+// The JVM's settings, so that a principal that ran Connect needs no further ACL.
 const PRODUCER_CONFIG: Config = {
   acks: 'all',
   'enable.idempotence': 'false',
@@ -51,7 +51,7 @@ export class TopicLog implements RecordLog {
   }
 
   async readToEnd(signal: AbortSignal): Promise<void> {
-    // A write that its caller gave up on must not land after a read that was meant to be the last word.
+    // A write whose caller gave up may still be pending, and must not land after this read.
     await this.flush(signal);
     await this.reader?.readToEnd(signal);
   }

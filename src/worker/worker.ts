@@ -6,13 +6,14 @@ import { PeerClient } from '../cluster/peer-client.js';
 import type { PluginCatalog } from '../config/plugins/plugin-catalog.js';
 import { distributedSettings, workerSettings } from '../config/settings/worker-settings.js';
 import { checkWorker } from '../config/validation/inspection.js';
-import { Admin, adoptKeytab, clientSettings, KafkaClient, KafkaError } from '../kafka/index.js';
+import { Admin, adoptKeytab, clientSettings, KafkaClient } from '../kafka/index.js';
 import type { CreateRequest } from '../rest/bodies.js';
 import { httpsOf, wantsLogin } from '../rest/security/config.js';
 import { createApp } from '../rest/server/app.js';
 import { Listeners } from '../rest/server/listeners.js';
 import { PluginRuntime } from '../runtime/threads/plugin-runtime.js';
 import { Backoff } from '../support/backoff.js';
+import { isRetriable } from '../support/error-codes.js';
 import type { Logging } from '../support/logging.js';
 import { VERSION } from '../support/versions.js';
 import { withTimeout } from '../support/waiting.js';
@@ -51,7 +52,7 @@ async function reachKafka(client: KafkaClient, timeoutMs: number, log: Logger, p
       try {
         return await new Admin(client).clusterId(signal);
       } catch (error) {
-        if (signal.aborted || !(error instanceof KafkaError && error.retriable)) throw error;
+        if (signal.aborted || !isRetriable(error)) throw error;
         if (lastFailure === null) log.warn(`${messageOf(error)} Trying for ${timeoutMs} ms.`);
         lastFailure = messageOf(error);
         await backoff.wait(signal);

@@ -90,9 +90,9 @@ test('a finished table lets go of the buffer of its last row', async () => {
 });
 
 test('a partition that was once busy takes no large buffer for one small record', async () => {
-  const ledger = new AckTracker();
+  const acks = new AckTracker();
   const large = Buffer.alloc(400_000);
-  const queues = Array.from({ length: 200 }, (_, index) => new PartitionQueue(`topic${index}`, 0, 512 * 1024, ledger));
+  const queues = Array.from({ length: 200 }, (_, index) => new PartitionQueue(`topic${index}`, 0, 512 * 1024, acks));
   const append = (queue, value) => {
     queue.startBatch(null);
     queue.append(0, null, value, NO_HEADERS);
@@ -105,7 +105,7 @@ test('a partition that was once busy takes no large buffer for one small record'
   const { bytes } = await retained(() => {
     for (const queue of queues) append(queue, Buffer.from('row'));
   });
-  assert.ok(bytes < 4e6, `${ledger.bytes} bytes of records in ${queues.length} batches hold ${bytes}`);
+  assert.ok(bytes < 4e6, `${acks.bytes} bytes of records in ${queues.length} batches hold ${bytes}`);
 });
 
 test('a list of names is not tried one by one on each table', (t) => {

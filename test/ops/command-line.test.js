@@ -176,7 +176,10 @@ describe('with a worker', { concurrency: 2 }, () => {
 
     const failing = { transforms: 't', 'transforms.t.type': 'ExtractField$Value', 'transforms.t.field': 'none' };
     const broken = file('broken.json', JSON.stringify(fileSource(config.file, failing)));
-    assert.match(await penstock(1, 'apply', broken), /task 0 {2}FAILED.*cannot be sent.*Restart 1 is due in 30 s/s);
+    assert.match(
+      await penstock(1, 'apply', broken),
+      /task 0 {2}FAILED.*cannot be sent.*Restart 1 is due in (2[4-9](\.\d+)?|30) s/s,
+    );
     await penstock(1, 'restart', 'broken', '--only-failed');
     await penstock(1, 'status');
     await penstock(0, 'status', name);

@@ -38,9 +38,14 @@ describe('self-healing and stalls', { concurrency: 2 }, () => {
         await failure(worker, 'flaky'),
         /^Error: thrown by the poll\nThis error was not.*\nRestart \d is due/s,
       );
-      const delays = () =>
-        [...worker.output().matchAll(/Restart (\d) is due in ([\d.]+) s/g)].map(([, ...numbers]) => numbers.join(':'));
-      await eventually(() => assert.deepEqual(delays().slice(0, 4), ['1:0.1', '2:0.2', '3:0.4', '4:0.4']));
+      const restarts = () => [...worker.output().matchAll(/Restart (\d) is due in ([\d.]+) s/g)];
+      await eventually(() => assert.ok(restarts().length >= 4));
+      for (const [index, maxSeconds] of [0.1, 0.2, 0.4, 0.4].entries()) {
+        const [line, number, seconds] = restarts()[index];
+        assert.equal(Number(number), index + 1);
+        // Jitter takes up to a fifth off each delay.
+        assert.ok(Number(seconds) <= maxSeconds && Number(seconds) * 1000 >= maxSeconds * 800, line);
+      }
       rmSync(trigger);
       await awaitProgress(config);
       await worker.awaitStates('flaky', 'RUNNING', 'RUNNING');

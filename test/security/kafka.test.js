@@ -41,7 +41,7 @@ async function write(t, config, topic = uniqueName('secured')) {
   assert.deepEqual(await valuesIn(topic, 1), ['row']);
 }
 
-const refuses = (config, message) => assert.rejects(clusterIdOver(config), { message, retriable: false });
+const refuses = (config, message) => assert.rejects(clusterIdOver(config), { message, policy: 'manual' });
 
 test('a client certificate comes from a JKS, PKCS12 or PEM store', async (t) => {
   const { client, intermediate, ca } = certificates;

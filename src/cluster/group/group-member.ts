@@ -1,21 +1,24 @@
-import { ConnectError, type Logger, messageOf, sleep } from '../../api/index.js';
+import { type Logger, messageOf } from '../../api/index.js';
 import type { DistributedSettings } from '../../config/settings/worker-settings.js';
-import { ErrorCode, GroupClient, type KafkaClient, KafkaError } from '../../kafka/index.js';
+import { ErrorCode, errorCodeOf, GroupClient, type KafkaClient, type Membership } from '../../kafka/index.js';
 import type { ConfigStore } from '../../storage/config-store.js';
+import { Backoff } from '../../support/backoff.js';
 import { abortable, Condition, withTimeout } from '../../support/waiting.js';
 import type { Coordination, GroupView, Workload } from '../coordination.js';
+import { clusterError } from '../error-codes.js';
 import type { JobId } from '../job-id.js';
-import { Heartbeats, type Membership } from './heartbeats.js';
+import { Heartbeats } from './heartbeats.js';
 import { Leader } from './leader.js';
-import { type Assignment, decodeAssignment, encodeMetadata, PROTOCOL_NAMES } from './protocol.js';
+import { decodeAssignment, encodeMetadata, PROTOCOL_NAMES, type WorkerAssignment } from './protocol.js';
 
-const RETRY_DELAY_MS = 250;
+const FIRST_RETRY_DELAY_MS = 250;
+const MAX_RETRY_DELAY_MS = 1000;
 /** A few rounds in a row may fail as members come and go, so only longer trouble is worth a warning. */
-const QUIET_TROUBLE_MS = 3000;
+const QUIET_OUTAGE_MS = 3000;
 const WARNING_INTERVAL_MS = 30_000;
 const LEAVE_TIMEOUT_MS = 2000;
 const CONFIG_READ_TIMEOUT_MS = 10_000;
-const NOTHING: ReadonlySet<JobId> = new Set();
+const NO_JOBS: ReadonlySet<JobId> = new Set();
 
 /** The coordinator's answers that no retry can mend, with their remedies. */
 const REFUSALS: ReadonlyMap<number, string> = new Map([
@@ -28,16 +31,16 @@ const REFUSALS: ReadonlyMap<number, string> = new Map([
   [ErrorCode.INVALID_GROUP_ID, 'Choose another group.id'],
 ]);
 
-export interface GroupMemberOptions {
+interface GroupMemberOptions {
   readonly client: KafkaClient;
   readonly settings: DistributedSettings;
   readonly configs: ConfigStore;
   readonly url: string;
   readonly log: Logger;
   /** Called after each rebalance that this worker leads, before requests are served again. */
-  onLed(view: GroupView, signal: AbortSignal): Promise<void>;
+  onLeaderElected(view: GroupView, signal: AbortSignal): Promise<void>;
   onSettled(view: GroupView): void;
-  /** Other workers may have this one's work by now. */
+  /** Called when this worker drops its work, which other workers may have by now. */
   onDropped(): void;
   onFailure(error: Error): void;
 }
@@ -47,6 +50,7 @@ export class GroupMember implements Coordination {
   private readonly group: GroupClient;
   private readonly heartbeats: Heartbeats;
   private readonly leader: Leader;
+  private readonly backoff = new Backoff(FIRST_RETRY_DELAY_MS, MAX_RETRY_DELAY_MS);
   private readonly changed = new Condition();
   private readonly rebalances = new AbortController();
   private readonly session = new AbortController();
@@ -54,14 +58,14 @@ export class GroupMember implements Coordination {
   private beating: Promise<void> = Promise.resolve();
   private workload: Workload | null = null;
   private membership: Membership = { memberId: '', generation: -1 };
-  private assignment: Assignment | null = null;
+  private assignment: WorkerAssignment | null = null;
   private eager = false;
   /** Null during a rebalance. */
   private view: GroupView | null = null;
   private rebalanceWanted = true;
   private delayTimer: NodeJS.Timeout | undefined;
   /** Counts the times that the work was dropped, so that an assignment from before one is not acted on. */
-  private losses = 0;
+  private drops = 0;
   private warnAt: number | null = null;
 
   constructor(private readonly options: GroupMemberOptions) {
@@ -81,7 +85,7 @@ export class GroupMember implements Coordination {
         if (membership === this.membership) this.requestRebalance();
       },
       onUnknownMember: (membership) => {
-        if (membership === this.membership) this.startOver();
+        if (membership === this.membership) this.rejoinAsNewMember();
       },
       onLeaseExpired: () => this.dropWork('has not heard from its group coordinator for session.timeout.ms'),
     });
@@ -105,7 +109,7 @@ export class GroupMember implements Coordination {
     this.changed.notify();
   }
 
-  /** A worker that lets go of work leaves or joins again a moment later. Asking early shortens the handover. */
+  /** A worker that gives up work leaves or rejoins a moment later. Faster heartbeats learn of that rebalance sooner. */
   expectRebalance(): void {
     this.heartbeats.hurry();
   }
@@ -125,16 +129,16 @@ export class GroupMember implements Coordination {
     this.rebalances.abort();
     clearTimeout(this.delayTimer);
     await this.running;
-    await this.workload?.hold(NOTHING);
+    await this.workload?.hold(NO_JOBS);
     this.session.abort();
-    // A heartbeat that is given up closes its connection, which the goodbye would share.
+    // A cancelled heartbeat closes its connection, so it must end before LeaveGroup uses the same one.
     await this.beating;
     const { memberId } = this.membership;
     if (memberId === '') return;
-    const tooSlow = (): Error => new ConnectError('Kafka did not answer');
+    const timedOut = (): Error => clusterError('GROUP_UNSETTLED', 'Kafka did not answer');
     const leave = (signal: AbortSignal): Promise<void> =>
       this.options.client.retrying(() => this.group.leave(memberId, signal), signal);
-    await withTimeout(LEAVE_TIMEOUT_MS, tooSlow, leave).catch((error) => {
+    await withTimeout(LEAVE_TIMEOUT_MS, timedOut, leave).catch((error) => {
       this.options.log.warn(`Could not leave the group, which will notice by itself: ${messageOf(error)}`);
     });
   }
@@ -146,6 +150,7 @@ export class GroupMember implements Coordination {
       try {
         this.view = await this.rebalance(workload, signal);
         this.warnAt = null;
+        this.backoff.reset();
         this.changed.notify();
         this.options.onSettled(this.view);
       } catch (error) {
@@ -160,13 +165,13 @@ export class GroupMember implements Coordination {
     const { settings, log } = this.options;
     clearTimeout(this.delayTimer);
     // Work that is missing from the metadata may go to another worker, so it must have stopped by now.
-    await abortable(workload.hold(this.eager ? NOTHING : workload.held), signal);
-    const losses = this.losses;
+    await abortable(workload.hold(this.eager ? NO_JOBS : workload.held), signal);
+    const drops = this.drops;
     const { version, assignment } = await this.joinAndSync(workload.held, signal);
     if (this.options.configs.offset < assignment.configOffset) await this.readConfigs(signal);
     this.checkLease();
-    if (assignment.configMismatch || this.options.configs.offset < assignment.configOffset || losses !== this.losses) {
-      throw new ConnectError('The assignment is out of date');
+    if (assignment.configMismatch || this.options.configs.offset < assignment.configOffset || drops !== this.drops) {
+      throw clusterError('GROUP_UNSETTLED', 'The assignment is out of date');
     }
 
     this.assignment = assignment;
@@ -190,14 +195,14 @@ export class GroupMember implements Coordination {
       peerUrls: isLeader ? this.leader.followerUrls : [assignment.leaderUrl],
       ownerUrl: (job) => this.leader.ownerUrl(job),
     };
-    if (isLeader) await this.options.onLed(view, signal);
+    if (isLeader) await this.options.onLeaderElected(view, signal);
     return view;
   }
 
   private async joinAndSync(
     held: ReadonlySet<JobId>,
     signal: AbortSignal,
-  ): Promise<{ version: number; assignment: Assignment }> {
+  ): Promise<{ version: number; assignment: WorkerAssignment }> {
     const { settings, configs, url } = this.options;
     const newest = ['eager', 'compatible', 'sessioned'].indexOf(settings['connect.protocol']);
     const allocation = this.assignment && { ...this.assignment, assigned: [...held], revoked: [], delayMs: 0 };
@@ -213,7 +218,7 @@ export class GroupMember implements Coordination {
     this.membership = { memberId, generation };
     this.heartbeats.follow(this.membership);
     this.heartbeats.renewLease(performance.now());
-    // This round serves every request made so far, unless configs changed that a leader elsewhere may not have seen.
+    // This rebalance covers every request for one so far, unless configs changed that another leader may not have read.
     this.rebalanceWanted = !isLeader && configs.offset !== offsetAtJoin;
 
     const version = PROTOCOL_NAMES.indexOf(joined.protocol);
@@ -222,43 +227,44 @@ export class GroupMember implements Coordination {
   }
 
   private readConfigs(parent: AbortSignal): Promise<void> {
-    const tooSlow = (): Error => new ConnectError('The config topic could not be read to its end');
-    return withTimeout(CONFIG_READ_TIMEOUT_MS, tooSlow, (signal) => this.options.configs.refresh(signal), parent);
+    const timedOut = (): Error => clusterError('GROUP_UNSETTLED', 'The config topic could not be read to its end');
+    return withTimeout(CONFIG_READ_TIMEOUT_MS, timedOut, (signal) => this.options.configs.refresh(signal), parent);
   }
 
   private async recoverFrom(error: unknown, signal: AbortSignal): Promise<void> {
-    const code = error instanceof KafkaError ? error.errorCode : null;
+    const code = errorCodeOf(error);
     const remedy = code === null ? undefined : REFUSALS.get(code);
     if (remedy) {
-      throw new ConnectError(
+      throw clusterError(
+        'GROUP_REFUSED',
         `Cannot join the group ${this.options.settings['group.id']}: ${messageOf(error)}. ${remedy}.`,
       );
     }
     const now = performance.now();
-    this.warnAt ??= now + QUIET_TROUBLE_MS;
+    this.warnAt ??= now + QUIET_OUTAGE_MS;
     if (now < this.warnAt) this.options.log.debug(`Joining the group again: ${messageOf(error)}`);
     else {
       this.options.log.warn(`Cannot settle in the group, and keeps trying: ${messageOf(error)}`);
       this.warnAt = now + WARNING_INTERVAL_MS;
     }
-    if (code === ErrorCode.UNKNOWN_MEMBER_ID) this.startOver();
-    else if (code !== ErrorCode.REBALANCE_IN_PROGRESS) await sleep(RETRY_DELAY_MS, signal);
+    if (code === ErrorCode.UNKNOWN_MEMBER_ID) this.rejoinAsNewMember();
+    else if (code !== ErrorCode.REBALANCE_IN_PROGRESS) await this.backoff.wait(signal);
   }
 
-  private startOver(): void {
+  private rejoinAsNewMember(): void {
     this.membership = { memberId: '', generation: this.generation };
     this.heartbeats.follow(null);
     this.dropWork('is no longer a member of its group');
   }
 
   private dropWork(reason: string): void {
-    this.losses++;
+    this.drops++;
     this.assignment = null;
     this.leader.forget();
     if (this.workload?.held.size) {
       this.options.log.warn(`The worker ${reason}. It stops its tasks, since another worker may now run them.`);
     }
-    void this.workload?.hold(NOTHING, 'abandon');
+    void this.workload?.hold(NO_JOBS, 'abandon');
     this.options.onDropped();
     this.requestRebalance();
   }

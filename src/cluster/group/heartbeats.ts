@@ -1,24 +1,24 @@
-import { ConnectError, sleep } from '../../api/index.js';
+import { sleep } from '../../api/index.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
-import { ErrorCode, type GroupClient, KafkaError } from '../../kafka/index.js';
+import { ErrorCode, errorCodeOf, type GroupClient, type Membership } from '../../kafka/index.js';
+import { backoffMs } from '../../support/backoff.js';
 import { withTimeout } from '../../support/waiting.js';
+import { clusterError } from '../error-codes.js';
 
 const RETRY_DELAY_MS = 250;
 /** Only a heartbeat's answer tells of a rebalance, so the interval adds to every handover of work. */
-const LONGEST_INTERVAL_MS = 500;
-/** While a rebalance is expected, for the length of one usual interval. */
-const HURRIED_INTERVAL_MS = 50;
-/** The lease ends a little before the coordinator's session, to leave time for stopping. */
+const MAX_INTERVAL_MS = 500;
+/** The interval while a rebalance is expected. It applies for the length of one usual interval. */
+const FAST_INTERVAL_MS = 50;
+/**
+ * The lease is the time for which this worker is sure of its session. It ends a little before the session, to leave
+ * time for stopping.
+ */
 const LEASE_FRACTION = 0.9;
 /** A silent connection is replaced while there is still time to keep the lease. */
-const PATIENCE_FRACTION = 0.4;
+const TIMEOUT_FRACTION = 0.4;
 
-export interface Membership {
-  readonly memberId: string;
-  readonly generation: number;
-}
-
-export interface HeartbeatOptions {
+interface HeartbeatOptions {
   readonly intervalMs: number;
   readonly sessionTimeoutMs: number;
   /** Each call names the membership that the coordinator answered for, which a rebalance may since have replaced. */
@@ -33,7 +33,7 @@ export class Heartbeats {
   private membership: Membership | null = null;
   private lease: NodeJS.Timeout | undefined;
   private leaseEnd: number | null = null;
-  private hurriedUntil = 0;
+  private fastUntil = 0;
   private pause = new AbortController();
 
   constructor(
@@ -45,7 +45,7 @@ export class Heartbeats {
     this.membership = membership;
   }
 
-  /** The coordinator was seen to know this member, in answer to a request sent at that time. */
+  /** Called when the coordinator has accepted a request of this member that was sent at `sentAt`. */
   renewLease(sentAt: number): void {
     const end = sentAt + this.options.sessionTimeoutMs * LEASE_FRACTION;
     // The answer to an old heartbeat may come after that to a join.
@@ -55,31 +55,33 @@ export class Heartbeats {
     this.lease = setTimeout(() => this.expire(), Math.min(Math.max(0, end - performance.now()), MAX_TIMER_MS));
   }
 
-  /** A process that wakes from a freeze may get to other work before the lease's timer. */
+  /** Checks without waiting for the timer, since a process that wakes from a freeze may run other work first. */
   checkLease(): void {
     if (this.leaseEnd !== null && performance.now() >= this.leaseEnd) this.expire();
   }
 
   hurry(): void {
     const now = performance.now();
-    if (now >= this.hurriedUntil) this.pause.abort();
-    this.hurriedUntil = now + LONGEST_INTERVAL_MS;
+    if (now >= this.fastUntil) this.pause.abort();
+    this.fastUntil = now + MAX_INTERVAL_MS;
   }
 
   async run(signal: AbortSignal): Promise<void> {
     signal.addEventListener('abort', () => this.pause.abort());
-    let answered = true;
+    let failures = 0;
     while (!signal.aborted) {
       if (this.pause.signal.aborted) this.pause = new AbortController();
-      await sleep(answered ? this.intervalMs() : RETRY_DELAY_MS, this.pause.signal).catch(() => {});
-      answered = this.membership === null || (await this.beat(this.membership, signal));
+      const delayMs = failures === 0 ? this.intervalMs() : backoffMs(failures - 1, RETRY_DELAY_MS, MAX_INTERVAL_MS);
+      await sleep(delayMs, this.pause.signal).catch(() => {});
+      const answered = this.membership === null || (await this.beat(this.membership, signal));
+      failures = answered ? 0 : failures + 1;
     }
     clearTimeout(this.lease);
   }
 
   private intervalMs(): number {
-    const longestMs = performance.now() < this.hurriedUntil ? HURRIED_INTERVAL_MS : LONGEST_INTERVAL_MS;
-    return Math.min(this.options.intervalMs, longestMs);
+    const maxMs = performance.now() < this.fastUntil ? FAST_INTERVAL_MS : MAX_INTERVAL_MS;
+    return Math.min(this.options.intervalMs, maxMs);
   }
 
   private expire(): void {
@@ -93,17 +95,13 @@ export class Heartbeats {
     const sentAt = performance.now();
     const send = (signal: AbortSignal): Promise<void> =>
       this.group.heartbeat(membership.memberId, membership.generation, signal);
+    const timedOut = (): Error => clusterError('GROUP_UNSETTLED', 'No answer to a heartbeat');
     try {
-      await withTimeout(
-        sessionTimeoutMs * PATIENCE_FRACTION,
-        () => new ConnectError('No answer to a heartbeat'),
-        send,
-        parent,
-      );
+      await withTimeout(sessionTimeoutMs * TIMEOUT_FRACTION, timedOut, send, parent);
       this.renewLease(sentAt);
       return true;
     } catch (error) {
-      const code = error instanceof KafkaError ? error.errorCode : null;
+      const code = errorCodeOf(error);
       if (code === ErrorCode.REBALANCE_IN_PROGRESS) this.renewLease(sentAt);
       if (code === ErrorCode.UNKNOWN_MEMBER_ID) onUnknownMember(membership);
       else if (code === ErrorCode.REBALANCE_IN_PROGRESS || code === ErrorCode.ILLEGAL_GENERATION)

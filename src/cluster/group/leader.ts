@@ -4,9 +4,9 @@ import { assignCooperatively, assignEagerly, type LeaderMemory, NO_MEMORY } from
 import { decodeMetadata, encodeAssignment } from './protocol.js';
 
 /** The assignment's delay is an int32. */
-const LONGEST_DELAY_MS = 2 ** 31 - 1;
+const MAX_DELAY_MS = 2 ** 31 - 1;
 
-export interface Election {
+interface JoinedGroup {
   readonly memberId: string;
   readonly version: number;
   readonly members: readonly { readonly memberId: string; readonly metadata: Buffer }[];
@@ -28,41 +28,41 @@ export class Leader {
     return this.owners.get(job) ?? null;
   }
 
-  /** What this worker remembers is only true while nobody else has led since. */
+  /** Called when another worker may have led, which makes the memory of the last rebalance stale. */
   forget(): void {
     this.memory = NO_MEMORY;
     this.owners = new Map();
   }
 
-  async assign(election: Election, signal: AbortSignal): Promise<{ memberId: string; assignment: Buffer }[]> {
-    const members = election.members.map(({ memberId, metadata }) => ({ memberId, ...decodeMetadata(metadata) }));
-    let furthest = -1n;
-    for (const { configOffset } of members) if (configOffset > furthest) furthest = configOffset;
-    if (this.configs.offset < furthest) await this.configs.refresh(signal);
-    const configMismatch = this.configs.offset < furthest;
+  async assign(group: JoinedGroup, signal: AbortSignal): Promise<{ memberId: string; assignment: Buffer }[]> {
+    const members = group.members.map(({ memberId, metadata }) => ({ memberId, ...decodeMetadata(metadata) }));
+    let highestOffset = -1n;
+    for (const { configOffset } of members) if (configOffset > highestOffset) highestOffset = configOffset;
+    if (this.configs.offset < highestOffset) await this.configs.refresh(signal);
+    const configMismatch = this.configs.offset < highestOffset;
 
-    const holdings = new Map(members.map(({ memberId, allocation }) => [memberId, allocation?.assigned ?? []]));
+    const heldJobs = new Map(members.map(({ memberId, allocation }) => [memberId, allocation?.assigned ?? []]));
     const decision = configMismatch
       ? null
-      : (election.version === 0 ? assignEagerly : assignCooperatively)({
-          members: holdings,
+      : (group.version === 0 ? assignEagerly : assignCooperatively)({
+          members: heldJobs,
           configured: configuredJobs(this.configs.connectors),
           memory: this.memory,
           now: Math.round(performance.now()),
-          maxDelayMs: Math.min(this.maxDelayMs, LONGEST_DELAY_MS),
+          maxDelayMs: Math.min(this.maxDelayMs, MAX_DELAY_MS),
         });
-    this.followerUrls = members.filter(({ memberId }) => memberId !== election.memberId).map(({ url }) => url);
+    this.followerUrls = members.filter(({ memberId }) => memberId !== group.memberId).map(({ url }) => url);
     this.memory = decision?.memory ?? this.memory;
     this.owners = new Map();
 
     return members.map(({ memberId, url }) => {
       const { assigned = [], revoked = [] } = decision?.shares.get(memberId) ?? {};
-      for (const job of [...(holdings.get(memberId) ?? []), ...assigned]) this.owners.set(job, url);
-      const assignment = encodeAssignment(election.version, {
+      for (const job of [...(heldJobs.get(memberId) ?? []), ...assigned]) this.owners.set(job, url);
+      const assignment = encodeAssignment(group.version, {
         configMismatch,
-        leaderId: election.memberId,
+        leaderId: group.memberId,
         leaderUrl: this.url,
-        configOffset: configMismatch ? furthest : this.configs.offset,
+        configOffset: configMismatch ? highestOffset : this.configs.offset,
         assigned,
         revoked,
         delayMs: decision?.delayMs ?? 0,

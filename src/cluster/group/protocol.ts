@@ -1,11 +1,11 @@
-import { ConnectError } from '../../api/index.js';
 import { WireReader, WireWriter } from '../../kafka/protocol/wire.js';
+import { clusterError } from '../error-codes.js';
 import { type JobId, jobId, parseJobId } from '../job-id.js';
 
 /** Connect's protocol names, by version. Version 0 is eager, and 2 adds signed internal calls to 1. */
 export const PROTOCOL_NAMES: readonly string[] = ['default', 'compatible', 'sessioned'];
 
-export interface Assignment {
+export interface WorkerAssignment {
   /** The leader had not read the config topic as far as a member had. Everyone joins again. */
   readonly configMismatch: boolean;
   readonly leaderId: string;
@@ -21,7 +21,7 @@ export interface MemberMetadata {
   readonly url: string;
   readonly configOffset: bigint;
   /** The member's last assignment, but listing all the work that it holds. */
-  readonly allocation: Assignment | null;
+  readonly allocation: WorkerAssignment | null;
 }
 
 function writeJobs(writer: WireWriter, list: readonly JobId[]): WireWriter {
@@ -37,7 +37,7 @@ function writeJobs(writer: WireWriter, list: readonly JobId[]): WireWriter {
   return writer;
 }
 
-export function encodeAssignment(version: number, assignment: Assignment): Buffer {
+export function encodeAssignment(version: number, assignment: WorkerAssignment): Buffer {
   const { configMismatch, leaderId, leaderUrl, configOffset, assigned, revoked, delayMs } = assignment;
   const writer = new WireWriter().int16(version).int16(Number(configMismatch));
   writeJobs(writer.string(leaderId).string(leaderUrl).int64(configOffset), assigned);
@@ -60,17 +60,17 @@ function readJobs(reader: WireReader): JobId[] {
   return reader.array(readConnector).flat();
 }
 
-/** Reads on from the version. An older version ends early, and its missing fields take their defaults. */
+/** Reads what follows the version number. An older version ends early, and its missing fields take their defaults. */
 function decode<T>(bytes: Buffer, read: (reader: WireReader, hasMore: () => boolean) => T): T {
   const reader = new WireReader(bytes, 2);
   try {
     return read(reader, () => reader.position < bytes.length);
   } catch (cause) {
-    throw new ConnectError("A group message is not in Kafka Connect's format", { cause });
+    throw clusterError('GROUP_REFUSED', "A group message is not in Kafka Connect's format", { cause });
   }
 }
 
-export function decodeAssignment(bytes: Buffer): Assignment {
+export function decodeAssignment(bytes: Buffer): WorkerAssignment {
   return decode(bytes, (reader, hasMore) => ({
     configMismatch: reader.int16() !== 0,
     leaderId: reader.string(),

@@ -1,9 +1,8 @@
 import { createHash, createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
-import { ConnectError } from '../../api/index.js';
 import type { DistributedSettings } from '../../config/settings/worker-settings.js';
 import type { SessionKey } from '../../storage/config-records.js';
 import type { ConfigStore } from '../../storage/config-store.js';
-import { RequestError } from '../error-codes.js';
+import { clusterError, RequestError } from '../error-codes.js';
 
 export const SIGNATURE_HEADER = 'x-connect-authorization';
 export const ALGORITHM_HEADER = 'x-connect-request-signature-algorithm';
@@ -23,11 +22,11 @@ export class Signatures {
     const wantedBits = this.settings['inter.worker.key.size'];
     const ttlMs = this.settings['inter.worker.key.ttl.ms'];
     const current = this.configs.sessionKey;
-    const fit =
+    const isUsable =
       current?.algorithm === algorithm &&
       (wantedBits === null || current.key.length === Math.ceil(wantedBits / 8)) &&
       (ttlMs === 0 || Date.now() < current.createdAt + ttlMs);
-    if (fit) return;
+    if (isUsable) return;
     const bytes = wantedBits === null ? createHash(digestOf(algorithm)).digest().length : Math.ceil(wantedBits / 8);
     const key: SessionKey = { key: randomBytes(bytes), algorithm, createdAt: Date.now() };
     await this.configs.write([{ kind: 'session-key', ...key }], signal);
@@ -35,7 +34,7 @@ export class Signatures {
 
   sign(body: Buffer): Record<string, string> {
     const { sessionKey } = this.configs;
-    if (!sessionKey) throw new ConnectError('The leader has not shared a session key yet');
+    if (!sessionKey) throw clusterError('GROUP_UNSETTLED', 'The leader has not shared a session key yet');
     const algorithm = this.settings['inter.worker.signature.algorithm'];
     const signature = createHmac(digestOf(algorithm), sessionKey.key).update(body).digest('base64');
     return { [SIGNATURE_HEADER]: signature, [ALGORITHM_HEADER]: algorithm };

@@ -1,4 +1,5 @@
 import type { Config } from '../../api/index.js';
+import { messageOf } from '../../api/index.js';
 import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
 import type { ConfigValidation } from '../../config/validation/descriptions.js';
 import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
@@ -16,7 +17,7 @@ import { type Leadership, requireConnector } from './leadership.js';
 /** A config as a client sent it. JSON allows nulls, which are an error except in a patch. */
 export type SubmittedConfig = Readonly<Record<string, string | null>>;
 
-export interface ConnectorAdminOptions {
+interface ConnectorAdminOptions {
   readonly configs: ConfigStore;
   readonly catalog: PluginCatalog;
   readonly host: ConnectorHost;
@@ -55,7 +56,7 @@ export class ConnectorAdmin {
     try {
       catalog.requireConnector(className);
     } catch (error) {
-      throw new RequestError(400, (error as Error).message);
+      throw new RequestError(400, messageOf(error));
     }
     const nullKeys = Object.keys(config).filter((key) => config[key] === null);
     return host.validate(withoutNulls(config), nullKeys, signal);
@@ -68,7 +69,7 @@ export class ConnectorAdmin {
     signal: AbortSignal,
   ): Promise<ConnectorState> {
     const { configs, leadership } = this.options;
-    const config = await this.accept(name, submitted, signal);
+    const config = await this.validateOnLeader(name, submitted, signal);
     return leadership.asLeader(async () => {
       if (configs.connectors.has(name)) throw new RequestError(409, `Connector ${name} already exists`);
       const target: ConfigRecord[] = initialState
@@ -84,7 +85,7 @@ export class ConnectorAdmin {
     signal: AbortSignal,
   ): Promise<{ connector: ConnectorState; created: boolean }> {
     const { configs, leadership } = this.options;
-    const config = await this.accept(name, submitted, signal);
+    const config = await this.validateOnLeader(name, submitted, signal);
     return leadership.asLeader(async () => {
       const created = !configs.connectors.has(name);
       return { created, connector: await this.store(name, config, [], signal) };
@@ -96,7 +97,7 @@ export class ConnectorAdmin {
     // Validation may take seconds, so it runs outside the leader's queue, and again if the config changed meanwhile.
     for (;;) {
       const base = await leadership.asLeader(async () => requireConnector(configs, name).config, signal);
-      const config = await this.accept(name, withoutNulls({ ...base, ...patch }), signal);
+      const config = await this.validateOnLeader(name, withoutNulls({ ...base, ...patch }), signal);
       const stored = await leadership.asLeader(
         async () => (requireConnector(configs, name).config === base ? this.store(name, config, [], signal) : null),
         signal,
@@ -156,13 +157,15 @@ export class ConnectorAdmin {
     }, signal);
   }
 
-  private async accept(name: string, submitted: SubmittedConfig, signal: AbortSignal): Promise<Config> {
+  private async validateOnLeader(name: string, submitted: SubmittedConfig, signal: AbortSignal): Promise<Config> {
     if (typeof submitted.name === 'string' && submitted.name !== name) {
       const message = `Connector name configuration (${submitted.name}) doesn't match connector name in the URL (${name})`;
       throw new RequestError(400, message);
     }
     const config = { ...submitted, name };
     requireStorable(name, config);
+    // A follower forwards the request before it validates, since the leader would validate again.
+    await this.options.leadership.requireLeader(signal);
     const { configs, error_count: count } = await this.validate(config, signal);
     if (count === 0) return withoutNulls(config);
     const lines = [

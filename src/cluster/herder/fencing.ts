@@ -1,15 +1,17 @@
 import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
 import type { TaskSet } from '../../storage/config-state.js';
 import type { ConfigStore } from '../../storage/config-store.js';
-import { RequestError } from '../error-codes.js';
+import { clusterError, RequestError } from '../error-codes.js';
 import { type Leadership, requireConnector } from './leadership.js';
 
 /**
- * Shuts out the tasks of a connector's earlier configs before those of the new one start. A task fences its own
- * predecessor, but work may have moved between task numbers, and a number may have gone.
+ * Fences the producers of a connector's earlier tasks before the new tasks start. Each task fences the earlier one with
+ * its number, but work may have moved between task numbers, and there may be fewer tasks now.
  */
 export class Fencing {
-  /** A second round at the same time could fence the new tasks, once the first has let them start. */
+  /**
+   * The rounds under way. A second round at the same time could fence the new tasks, once the first has let them start.
+   */
   private readonly rounds = new WeakMap<TaskSet, Promise<void>>();
 
   constructor(
@@ -18,13 +20,21 @@ export class Fencing {
     private readonly host: ConnectorHost,
   ) {}
 
-  /** From any worker. */
+  /**
+   * Has the leader fence the tasks. Unless the request itself is invalid, a refusal is retriable: the leader may be
+   * changing.
+   */
   async request(name: string, signal: AbortSignal): Promise<void> {
     const path = `connectors/${encodeURIComponent(name)}/fence`;
-    if (!(await this.leadership.askLeader('PUT', path, Buffer.alloc(0), signal))) await this.fence(name, signal);
+    try {
+      if (!(await this.leadership.askLeader('PUT', path, Buffer.alloc(0), signal))) await this.fence(name, signal);
+    } catch (error) {
+      const mayPass = error instanceof RequestError && error.status !== 400;
+      throw mayPass ? clusterError('PEER_UNAVAILABLE', error.message) : error;
+    }
   }
 
-  /** On the leader. */
+  /** Runs only on the leader. */
   async fence(name: string, signal: AbortSignal): Promise<void> {
     const begin = async (): Promise<{ round?: Promise<void> }> => {
       const { tasks } = requireConnector(this.configs, name);
@@ -33,7 +43,7 @@ export class Fencing {
       this.rounds.set(tasks, round);
       return { round };
     };
-    // Outside the leader's queue, since it waits for the connector's own cluster.
+    // The round is awaited outside the leader's queue, since it waits for the connector's own Kafka cluster.
     await (await this.leadership.asLeader(begin, signal)).round;
   }
 

@@ -11,7 +11,7 @@ import type { StatusStore } from '../../storage/status-store.js';
 import type { TaskId } from '../../storage/task-id.js';
 import { type Logging, parseLevel } from '../../support/logging.js';
 import { withTimeout } from '../../support/waiting.js';
-import { type Coordination, type GroupView, SoloCoordination } from '../coordination.js';
+import { type Coordination, type GroupView, StandaloneCoordination } from '../coordination.js';
 import { GroupMember } from '../group/group-member.js';
 import { Signatures } from '../group/signatures.js';
 import { configuredJobs, jobId, parseJobId } from '../job-id.js';
@@ -33,7 +33,7 @@ export interface Stores {
   readonly statuses: StatusStore;
 }
 
-export interface HerderOptions {
+interface HerderOptions {
   readonly stores: Stores;
   readonly runtime: PluginRuntime;
   readonly catalog: PluginCatalog;
@@ -69,18 +69,18 @@ export class Herder {
     const { configs, offsets, statuses } = stores;
     const log = logging.logger('penstock.cluster');
     const host = runtime.connectors;
-    const onLed = (view: GroupView, signal: AbortSignal): Promise<void> => this.doLeaderDuties(view, signal);
+    const onLeaderElected = (view: GroupView, signal: AbortSignal): Promise<void> => this.doLeaderDuties(view, signal);
     const mixedGroup = new MixedGroup({ configs, catalog, host, peers, log, signal: this.stopped.signal });
     const onSettled = ({ peerUrls }: GroupView): void => {
       mixedGroup.review(peerUrls);
       const inheritable = peerUrls.length > 0 ? [...configs.connectors.values()] : [];
       runtime.tasks.standBy([...new Set(inheritable.flatMap(({ config }) => config['connector.class'] ?? []))]);
     };
-    // A write that is still being retried could land over the new owner's.
+    // An offset write that is still being retried could overwrite the new owner's.
     const onDropped = (): void => offsets.discardUnsent();
     const coordination = group
-      ? new GroupMember({ ...group, configs, url: url.href, log, onLed, onSettled, onDropped, onFailure })
-      : new SoloCoordination(configs, url.href);
+      ? new GroupMember({ ...group, configs, url: url.href, log, onLeaderElected, onSettled, onDropped, onFailure })
+      : new StandaloneCoordination(configs, url.href);
     if (coordination instanceof GroupMember) statuses.on('unassigned', () => coordination.expectRebalance());
     const leadership = new Leadership(configs, coordination, peers, group && new Signatures(configs, group.settings));
     const fencing = new Fencing(configs, leadership, host);
@@ -162,8 +162,8 @@ export class Herder {
     this.stopped.abort();
     clearInterval(this.keyTimer);
     await this.coordination.stop();
-    const tooSlow = (): Error => new Error('Kafka did not answer');
-    await withTimeout(LAST_STATUS_TIMEOUT_MS, tooSlow, (signal) => statuses.flush(signal)).catch((error) => {
+    const timedOut = (): Error => new Error('Kafka did not answer');
+    await withTimeout(LAST_STATUS_TIMEOUT_MS, timedOut, (signal) => statuses.flush(signal)).catch((error) => {
       this.log.warn(`Could not store the last statuses: ${messageOf(error)}`);
     });
     await Promise.all([configs.stop(), offsets.stop(), statuses.stop()]);
@@ -193,12 +193,12 @@ export class Herder {
   }
 
   private async rotateKey(): Promise<void> {
-    const tooSlow = (): Error => new Error('the group did not settle');
+    const timedOut = (): Error => new Error('the group did not settle');
     const rotate = async (signal: AbortSignal): Promise<void> => {
       const { isLeader, signed } = await this.coordination.settled(signal);
       if (isLeader && signed) await this.leadership.signatures?.renewKey(signal);
     };
-    await withTimeout(KEY_CHECK_INTERVAL_MS, tooSlow, rotate, this.stopped.signal).catch((error: unknown) => {
+    await withTimeout(KEY_CHECK_INTERVAL_MS, timedOut, rotate, this.stopped.signal).catch((error: unknown) => {
       this.log.debug(`Could not check the session key: ${messageOf(error)}`);
     });
   }

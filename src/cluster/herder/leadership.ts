@@ -24,11 +24,16 @@ export class Leadership {
     readonly signatures: Signatures | null,
   ) {}
 
+  /** Throws `WrongWorkerError` unless this worker leads. */
+  async requireLeader(signal: AbortSignal): Promise<void> {
+    const { isLeader, leaderUrl } = await this.coordination.settled(signal);
+    if (!isLeader) throw new WrongWorkerError(leaderUrl);
+  }
+
   /** Runs `change` on up-to-date configs if this worker leads, and otherwise throws `WrongWorkerError`. */
   asLeader<T>(change: () => Promise<T>, signal: AbortSignal): Promise<T> {
     return this.writes.run(async () => {
-      const { isLeader, leaderUrl } = await this.coordination.settled(signal);
-      if (!isLeader) throw new WrongWorkerError(leaderUrl);
+      await this.requireLeader(signal);
       await this.configs.refresh(signal);
       return change().finally(() => {
         // A write failed. Only a rebalance can tell whether this worker may claim the right to write again.
@@ -54,7 +59,10 @@ export class Leadership {
     if (!asked) await this.storeTasks(name, configs, signal);
   }
 
-  /** Makes a signed internal call, and reads what the leader stored for it. False if this worker is the leader. */
+  /**
+   * Makes a signed call to the leader, and then reads the configs that it stored. Returns false, with no call, if this
+   * worker leads.
+   */
   async askLeader(method: string, path: string, body: Buffer, signal: AbortSignal): Promise<boolean> {
     const { isLeader, leaderUrl, signed } = await this.coordination.settled(signal);
     if (isLeader) return false;

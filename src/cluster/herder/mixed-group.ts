@@ -1,17 +1,21 @@
-import { type Config, ConnectError, type Logger, messageOf, sleep } from '../../api/index.js';
+import { type Config, type Logger, messageOf } from '../../api/index.js';
 import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
 import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
 import { RemoteError } from '../../runtime/threads/remote-error.js';
 import type { ConfigStore } from '../../storage/config-store.js';
+import { Backoff } from '../../support/backoff.js';
 import { withTimeout } from '../../support/waiting.js';
+import { clusterError } from '../error-codes.js';
 import type { PeerClient } from '../peer-client.js';
 
 const REVIEW_TIMEOUT_MS = 30_000;
-/** A JVM worker joins its group before it serves its routes. */
-const RETRY_DELAY_MS = 5000;
-const PLUGIN_KEY = /^(connector\.class|(key|value|header)\.converter|(transforms|predicates)\.[^.]+\.type)$/;
+/** A review is retried, since a JVM worker joins its group before it serves its routes. */
+const FIRST_RETRY_DELAY_MS = 1000;
+const MAX_RETRY_DELAY_MS = 5000;
+/** Matches the keys of a connector's config whose values name plugins. */
+export const PLUGIN_KEY = /^(connector\.class|(key|value|header)\.converter|(transforms|predicates)\.[^.]+\.type)$/;
 
-export interface MixedGroupOptions {
+interface MixedGroupOptions {
   readonly configs: ConfigStore;
   readonly catalog: PluginCatalog;
   readonly host: ConnectorHost;
@@ -29,11 +33,11 @@ interface JvmWorker {
 async function getJson<T>(peers: PeerClient, url: URL, signal: AbortSignal): Promise<T | null> {
   const { status, body } = await peers.request(url, { signal });
   if (status === 401 || status === 403) return null;
-  if (status !== 200) throw new ConnectError(`${url} answered ${status}`);
+  if (status !== 200) throw clusterError('PEER_UNAVAILABLE', `${url} answered ${status}`);
   return JSON.parse(body.toString()) as T;
 }
 
-/** Empty for a Penstock worker, and for one that will not say. */
+/** Returns nothing for a Penstock worker, and for one that wants a login. */
 async function asJvmWorker(peers: PeerClient, url: string, signal: AbortSignal): Promise<JvmWorker[]> {
   if ((await getJson<{ commit?: string }>(peers, new URL(url), signal))?.commit?.startsWith('penstock')) return [];
   const plugins = await getJson<{ class: string }[]>(
@@ -52,7 +56,7 @@ export class MixedGroup {
 
   constructor(private readonly options: MixedGroupOptions) {}
 
-  /** In the background. Each warning is given once for as long as it holds. */
+  /** Starts a review in the background. A warning is not repeated for as long as it stays true. */
   review(peerUrls: readonly string[]): void {
     this.due = peerUrls;
     if (!this.reviewing) void this.reviewAll();
@@ -60,18 +64,19 @@ export class MixedGroup {
 
   private async reviewAll(): Promise<void> {
     const { log, signal } = this.options;
-    const tooSlow = (): Error => new ConnectError('A worker did not answer');
+    const timedOut = (): Error => clusterError('PEER_UNAVAILABLE', 'A worker did not answer');
+    const backoff = new Backoff(FIRST_RETRY_DELAY_MS, MAX_RETRY_DELAY_MS);
     this.reviewing = true;
     while (this.due && !signal.aborted) {
       const peerUrls = this.due;
       this.due = null;
       try {
-        const warnings = await withTimeout(REVIEW_TIMEOUT_MS, tooSlow, (limit) => this.find(peerUrls, limit), signal);
+        const warnings = await withTimeout(REVIEW_TIMEOUT_MS, timedOut, (limit) => this.find(peerUrls, limit), signal);
         for (const warning of warnings) if (!this.warned.has(warning)) log.warn(warning);
         this.warned = new Set(warnings);
       } catch (error) {
         log.debug(`Could not look for JVM workers in the group: ${messageOf(error)}`);
-        if (!this.due) await sleep(RETRY_DELAY_MS, signal).catch(() => {});
+        if (!this.due) await backoff.wait(signal).catch(() => {});
         this.due ??= peerUrls;
       }
     }
@@ -83,7 +88,10 @@ export class MixedGroup {
     if (jvms.length === 0) return [];
     const warnings: string[] = [];
     for (const { name, config } of [...this.options.configs.connectors.values()]) {
-      const problems = [...(await this.risks(config, signal)), ...jvms.flatMap((jvm) => this.lacks(jvm, config))];
+      const problems = [
+        ...(await this.risks(config, signal)),
+        ...jvms.flatMap((jvm) => this.missingPlugins(jvm, config)),
+      ];
       const situation = `[${name}] The group has JVM workers, and either kind may be given this connector.`;
       warnings.push(...problems.map((problem) => `${situation} ${problem}`));
     }
@@ -97,11 +105,11 @@ export class MixedGroup {
     });
   }
 
-  private lacks({ url, plugins }: JvmWorker, config: Config): string[] {
+  private missingPlugins({ url, plugins }: JvmWorker, config: Config): string[] {
     return Object.entries(config).flatMap(([key, name]) => {
       const className = PLUGIN_KEY.test(key) ? this.options.catalog.findAny(name)?.className : undefined;
       if (className === undefined || plugins.has(className)) return [];
-      return [`It will fail on ${url}, which lacks ${className}. Add that to its plugin.path.`];
+      return [`It will fail on ${url}, which missingPlugins ${className}. Add that to its plugin.path.`];
     });
   }
 }

@@ -8,7 +8,7 @@ import { RequestError } from '../error-codes.js';
 import type { Fencing } from './fencing.js';
 import { type Leadership, requireConnector } from './leadership.js';
 
-export interface OffsetAdminOptions {
+interface OffsetAdminOptions {
   readonly configs: ConfigStore;
   readonly offsets: OffsetStore;
   readonly host: ConnectorHost;
@@ -57,7 +57,10 @@ export class OffsetAdmin {
     return isSink(config) || hasOwnTopic(config) ? host.readOwnOffsets(config, signal) : [];
   }
 
-  /** The leader's queue waits for the rebalance that follows a stop, and so for the tasks' last offsets. */
+  /**
+   * The leader's queue waits for the rebalance that follows a stop, so the tasks have stored their last offsets before
+   * this runs.
+   */
   private async modify(
     name: string,
     changes: () => Promise<readonly StoredOffset[]>,
@@ -76,7 +79,8 @@ export class OffsetAdmin {
       await host.checkOffsets(config, checkable, signal).catch((error: unknown) => {
         throw error instanceof RemoteError ? new RequestError(400, error.message) : error;
       });
-      // The worker's topic first: a removal that reached only the connector's own would uncover the older copy.
+      // The worker's topic is written first. A removal that reached only the connector's own topic would uncover the
+      // older offset in the worker's.
       if (!ofSink) await shared.write(name, offsets, signal);
       if (ofSink || hasOwnTopic(config)) await host.writeOwnOffsets(config, offsets, signal);
     }, signal);

@@ -1,16 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Config, messageOf, sleep } from '../../api/index.js';
+import { type Config, messageOf } from '../../api/index.js';
 import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
 import { ThreadEndedError } from '../../runtime/threads/plugin-thread.js';
 import { failureOf } from '../../runtime/threads/remote-error.js';
 import type { TargetState } from '../../storage/config-records.js';
 import type { ConnectorState } from '../../storage/config-state.js';
 import type { TaskId } from '../../storage/task-id.js';
+import { Backoff } from '../../support/backoff.js';
 import { Condition } from '../../support/waiting.js';
 import { Job, type JobContext } from './job.js';
 
 const FIRST_RETRY_DELAY_MS = 250;
-const LONGEST_RETRY_DELAY_MS = 60_000;
+const MAX_RETRY_DELAY_MS = 60_000;
 
 export interface ConnectorJobContext extends JobContext {
   readonly host: ConnectorHost;
@@ -65,16 +66,16 @@ export class ConnectorJob extends Job {
       if (connector?.config !== config || connector.target !== target) return false;
       return !isDeepStrictEqual(connector.tasks, { configs: plan, connectorConfig: config });
     };
-    for (let delayMs = FIRST_RETRY_DELAY_MS; ; ) {
+    const backoff = new Backoff(FIRST_RETRY_DELAY_MS, MAX_RETRY_DELAY_MS);
+    for (;;) {
       await this.changed.until(isStale, signal);
       signal.throwIfAborted();
       try {
         await this.context.publishTasks(name, plan, signal);
-        delayMs = FIRST_RETRY_DELAY_MS;
+        backoff.reset();
       } catch (error) {
-        await sleep(delayMs, signal);
+        await backoff.wait(signal);
         this.context.log.warn(`${this.label} Could not store the task configs, and tries again: ${messageOf(error)}`);
-        delayMs = Math.min(2 * delayMs, LONGEST_RETRY_DELAY_MS);
       }
     }
   }
@@ -82,7 +83,7 @@ export class ConnectorJob extends Job {
   private plan(config: Config, signal: AbortSignal): Promise<Config[]> {
     const { host, replanTasks } = this.context;
     const hasTasks = isDeepStrictEqual(this.connector()?.tasks?.connectorConfig, config);
-    // The thread is shared, so another connector's call may have been the end of it.
+    // The thread is shared, so another connector's call may have ended it. Planning gets one more attempt.
     return (hasTasks ? replanTasks(config, signal) : host.planTasks(config, signal)).catch((error: unknown) => {
       if (!(error instanceof ThreadEndedError)) throw error;
       return host.planTasks(config, signal);

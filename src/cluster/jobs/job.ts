@@ -5,7 +5,7 @@ import type { StopMode } from '../../runtime/task/task-control.js';
 import type { SerializedFailure } from '../../runtime/threads/protocol.js';
 import type { ConnectorState } from '../../storage/config-state.js';
 import type { ConfigStore } from '../../storage/config-store.js';
-import { CONNECTOR_INSTANCE, type State } from '../../storage/status-records.js';
+import { CONNECTOR_INSTANCE, type JobState } from '../../storage/status-records.js';
 import type { StatusStore } from '../../storage/status-store.js';
 import { formatTaskId, type TaskId } from '../../storage/task-id.js';
 import { SerialQueue } from '../../support/waiting.js';
@@ -37,7 +37,10 @@ export abstract class Job {
   /** Starts, changes or stops the work as the connector's state calls for. Null means that it was deleted. */
   protected abstract reconcile(connector: ConnectorState | null): Promise<void>;
 
-  /** Ends the work, so that the next `reconcile` begins it afresh. It resets `restarts`, and may be called again to hurry it. */
+  /**
+   * Ends the work, so that the next `reconcile` begins it afresh, and resets `restarts`. A second call may change the
+   * mode of a stop that is under way.
+   */
   protected abstract halt(mode: StopMode): Promise<void>;
 
   refresh(): Promise<void> {
@@ -82,7 +85,7 @@ export abstract class Job {
     return this.context.configs.connectors.get(this.id.connector) ?? null;
   }
 
-  protected report(state: State, trace: string | null = null): void {
+  protected report(state: JobState, trace: string | null = null): void {
     const { statuses, catalog, workerId } = this.context;
     const plugin = catalog.findConnector(this.connector()?.config['connector.class'] ?? '');
     const version = state === 'UNASSIGNED' || state === 'RESTARTING' ? null : (plugin?.version ?? null);

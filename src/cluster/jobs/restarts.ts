@@ -1,14 +1,14 @@
-import { MAX_TIMER_MS } from '../../api/sleep.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import type { SerializedFailure } from '../../runtime/threads/protocol.js';
+import { backoffMs } from '../../support/backoff.js';
 
 /** A failure this long after a restart begins a new series. */
 const HEALTHY_RUN_MS = 600_000;
 
-/** When a failed job is next tried. */
+/** Schedules the automatic restarts of a failed job. */
 export class Restarts {
   isDue = false;
-  /** Since the job came to this worker. */
+  /** The automatic restarts since the job came to this worker. */
   total = 0;
   private failuresInARow = 0;
   private restartedAt = 0;
@@ -28,8 +28,7 @@ export class Restarts {
       return 'It stays failed until it is restarted (penstock.restart.enable is false).';
     if (performance.now() - this.restartedAt > HEALTHY_RUN_MS) this.failuresInARow = 0;
     const first = settings['penstock.restart.delay.ms'];
-    const longest = Math.max(first, settings['penstock.restart.delay.max.ms']);
-    const delayMs = Math.min(first * 2 ** this.failuresInARow++, longest, MAX_TIMER_MS);
+    const delayMs = backoffMs(this.failuresInARow++, first, Math.max(first, settings['penstock.restart.delay.max.ms']));
     this.timer = setTimeout(() => {
       this.isDue = true;
       this.onDue();
@@ -38,7 +37,10 @@ export class Restarts {
     return `Restart ${this.failuresInARow} is due in ${delayMs / 1000} s, at ${at}, unless the connector is paused.`;
   }
 
-  /** Restarts through `halt`, which calls `reset`, and keeps the count that the next delay grows from. */
+  /**
+   * Stops the job for a restart that is due. `halt` calls `reset`, so the count that the next delay grows from is
+   * restored.
+   */
   async carryOut(halt: () => Promise<void>): Promise<void> {
     const { failuresInARow } = this;
     await halt();

@@ -1,13 +1,17 @@
 import type { StopMode } from '../../runtime/task/task-control.js';
 import type { RestartRequest } from '../../storage/config-records.js';
-import type { Status } from '../../storage/status-records.js';
+import type { JobStatus } from '../../storage/status-records.js';
 import type { Workload } from '../coordination.js';
 import { isConnectorJob, type JobId, parseJobId } from '../job-id.js';
 import { ConnectorJob, type ConnectorJobContext } from './connector-job.js';
 import type { Job } from './job.js';
 import { TaskJob, type TaskJobContext } from './task-job.js';
 
-export function isChosenForRestart(request: RestartRequest, isConnector: boolean, status: Status | undefined): boolean {
+export function isChosenForRestart(
+  request: RestartRequest,
+  isConnector: boolean,
+  status: JobStatus | undefined,
+): boolean {
   return (isConnector || request.includeTasks) && (!request.onlyFailed || status?.state === 'FAILED');
 }
 

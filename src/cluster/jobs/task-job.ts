@@ -1,12 +1,15 @@
-import { ConnectError, messageOf, sleep, type TaskReport } from '../../api/index.js';
+import { messageOf, type TaskReport } from '../../api/index.js';
 import type { StopMode } from '../../runtime/task/task-control.js';
 import type { TaskHandle, TaskListener, TaskPool } from '../../runtime/threads/task-pool.js';
 import type { ConnectorState, TaskSet } from '../../storage/config-state.js';
 import type { TaskId } from '../../storage/task-id.js';
-import { RequestError } from '../error-codes.js';
+import { Backoff } from '../../support/backoff.js';
+import { isRetriable } from '../../support/error-codes.js';
+import { clusterError } from '../error-codes.js';
 import { Job, type JobContext } from './job.js';
 
-const FENCING_RETRY_DELAY_MS = 500;
+const FIRST_FENCING_DELAY_MS = 250;
+const MAX_FENCING_DELAY_MS = 1000;
 const SLOW_START_MS = 2000;
 
 export interface TaskJobContext extends JobContext {
@@ -91,17 +94,18 @@ export class TaskJob extends Job {
     this.context.log.info(`${this.label} The task has stopped`);
   }
 
-  /** Waits out a leader that is away or changing. */
+  /** Retries while the leader is down or changing. It warns at the 1st, 10th, 100th attempt and so on. */
   private async fenceOldTasks(signal: AbortSignal): Promise<void> {
     const { configs, log } = this.context;
     await configs.refresh(signal);
+    const backoff = new Backoff(FIRST_FENCING_DELAY_MS, MAX_FENCING_DELAY_MS);
     for (let attempt = 1; configs.fencingOf(this.id.connector).isDue; attempt++) {
       try {
         return await this.context.fenceOldTasks(this.id.connector, signal);
       } catch (error) {
-        if (!(error instanceof RequestError) || error.status === 400) throw error;
+        if (!isRetriable(error)) throw error;
         if (Number.isInteger(Math.log10(attempt))) log.warn(`${this.label} Waits for fencing: ${messageOf(error)}`);
-        await sleep(FENCING_RETRY_DELAY_MS, signal);
+        await backoff.wait(signal);
       }
     }
   }
@@ -112,6 +116,6 @@ export class TaskJob extends Job {
     this.context.checkLease();
     if (this.connector()?.tasks === set) return signal.throwIfAborted();
     await this.refresh();
-    throw new ConnectError('The task has newer configs');
+    throw clusterError('TASK_SUPERSEDED', 'The task has newer configs');
   }
 }

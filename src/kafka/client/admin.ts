@@ -5,7 +5,7 @@ import type { KafkaClient } from './client.js';
 
 const TOPIC_RESOURCE = 2;
 const BROKER_RESOURCE = 4;
-const HIDDEN: readonly number[] = [
+const MISSING_OR_DENIED: readonly number[] = [
   ErrorCode.UNKNOWN_TOPIC_OR_PARTITION,
   ErrorCode.TOPIC_AUTHORIZATION_FAILED,
   ErrorCode.CLUSTER_AUTHORIZATION_FAILED,
@@ -13,7 +13,7 @@ const HIDDEN: readonly number[] = [
 
 export interface NewTopic {
   readonly name: string;
-  /** -1, here and for the replicas, is the broker's default. */
+  /** For this and for `replicationFactor`, -1 means the broker's default. */
   readonly partitions: number;
   readonly replicationFactor: number;
   readonly configs: Config;
@@ -37,7 +37,7 @@ export class Admin {
     }, signal);
   }
 
-  /** False if it was there already. Either way, the topic is known to a broker when this resolves. */
+  /** Returns false if the topic already existed. Either way, a broker knows the topic when this resolves. */
   async createTopic({ name, partitions, replicationFactor, configs }: NewTopic, signal: AbortSignal): Promise<boolean> {
     const configEntries = Object.entries(configs).map(([key, value]) => ({ name: key, value }));
     const request = {
@@ -46,7 +46,7 @@ export class Admin {
     };
     const created = await this.client.retrying(async () => {
       const { controller } = await this.client.metadata([], false, signal);
-      if (!controller) throw new KafkaError('The Kafka cluster has no controller.', null, true);
+      if (!controller) throw new KafkaError('KAFKA_NOT_READY', 'The Kafka cluster has no controller.');
       const [result] = (await this.client.shared.to(controller).call('CreateTopics', request)).topicErrors;
       if (result?.errorCode === ErrorCode.TOPIC_ALREADY_EXISTS) return false;
       throwIfRefused(result?.errorCode ?? -1, `create the topic ${name}`, result?.errorMessage);
@@ -72,7 +72,7 @@ export class Admin {
   brokerConfig(signal: AbortSignal): Promise<Config | null> {
     return this.client.retrying(async () => {
       const { anyBroker } = await this.client.metadata([], false, signal);
-      if (!anyBroker) throw new KafkaError('The Kafka cluster lists no broker.', null, true);
+      if (!anyBroker) throw new KafkaError('KAFKA_NOT_READY', 'The Kafka cluster lists no broker.');
       const resources = [{ type: BROKER_RESOURCE, name: String(anyBroker.nodeId) }];
       return configOf(await this.client.shared.to(anyBroker).call('DescribeConfigs', { resources }), 'a broker');
     }, signal);
@@ -80,7 +80,7 @@ export class Admin {
 }
 
 function configOf({ resources: [result] }: Requests['DescribeConfigs']['response'], subject: string): Config | null {
-  if (!result || HIDDEN.includes(result.errorCode)) return null;
+  if (!result || MISSING_OR_DENIED.includes(result.errorCode)) return null;
   throwIfRefused(result.errorCode, `describe the config of ${subject}`, result.errorMessage);
   return Object.fromEntries(result.configEntries.map(({ configName, configValue }) => [configName, configValue ?? '']));
 }

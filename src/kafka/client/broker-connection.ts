@@ -6,27 +6,20 @@ import { type BrokerAddress, formatAddress } from '../protocol/addresses.js';
 import { KafkaError } from '../protocol/errors.js';
 import { type ApiVersionRanges, type RawRequest, Transport, UnsendableError } from '../transport/kafkajs.js';
 import type { Requests } from '../transport/requests.js';
-import type { Security } from './security.js';
+import type { Security, SecuritySource } from './security.js';
 import type { ClientSettings } from './settings.js';
 
 const UNANSWERED_HINT = 'Check that it is a Kafka listener, and that security.protocol matches it';
-/** A broker drops a connection that uses an expired session, so it is renewed after this share of its life. */
-const SESSION_SHARE = 0.85;
+/**
+ * A broker drops a connection that uses an expired SASL session, so the session is renewed after this fraction of its
+ * life.
+ */
+const RENEW_SESSION_AT = 0.85;
 
-/** Null for plaintext. */
-export type SecuritySource = (() => Promise<Security>) | null;
-
-export function securitySource(settings: ClientSettings): SecuritySource {
-  if (!/SSL|SASL/.test(settings['security.protocol'])) return null;
-  let security: Security | undefined;
-  return async () => {
-    const { Security } = await import('./security.js');
-    security ??= new Security(settings);
-    return security;
-  };
-}
-
-/** A connection to one broker. Requests go out in the order given. The first failure ends it, and all that is on it. */
+/**
+ * A connection to one broker. Requests go out in the order given. The first failure closes the connection, and fails
+ * every request on it.
+ */
 export class BrokerConnection {
   private readonly transport: Transport;
   private readonly ended = new AbortController();
@@ -47,7 +40,7 @@ export class BrokerConnection {
       ...address,
       clientId: settings['client.id'],
       connectionTimeout: Math.min(settings['socket.connection.setup.timeout.ms'], MAX_TIMER_MS),
-      // Later than kafkajs's own report of a socket error, which says more.
+      // Deferred, so that kafkajs's own report of a socket error comes first. That report names the cause.
       onClose: () => setImmediate(() => this.fail('the connection was closed')),
     });
     this.ready = abortable(this.open(security), this.ended.signal);
@@ -76,7 +69,7 @@ export class BrokerConnection {
     return payload;
   }
 
-  close(reason = new KafkaError('The connection to Kafka was closed.', null, true)): void {
+  close(reason = new KafkaError('KAFKA_UNREACHABLE', 'The connection to Kafka was closed.')): void {
     if (!this.isAlive) return;
     this.ended.abort(reason);
     this.transport.destroy(reason);
@@ -97,7 +90,7 @@ export class BrokerConnection {
   private async logIn(versions: ApiVersionRanges): Promise<ApiVersionRanges> {
     const startedAt = performance.now();
     const lifetimeMs = await this.security?.login?.run(this.transport, versions, this.address, this.stage === 'open');
-    if (lifetimeMs) this.logInAgainAt = startedAt + lifetimeMs * SESSION_SHARE;
+    if (lifetimeMs) this.logInAgainAt = startedAt + lifetimeMs * RENEW_SESSION_AT;
     return versions;
   }
 
@@ -110,7 +103,7 @@ export class BrokerConnection {
   }
 
   private async exchange<T>(send: (versions: ApiVersionRanges) => Promise<T>, blocksForMs: number): Promise<T> {
-    const inTime = this.failAfter(this.settings['request.timeout.ms'] + blocksForMs);
+    const cancelTimeout = this.failAfter(this.settings['request.timeout.ms'] + blocksForMs);
     try {
       if (this.logInAgainAt !== null && performance.now() >= this.logInAgainAt && this.isAlive) this.renewSession();
       const versions = await this.ready;
@@ -123,11 +116,11 @@ export class BrokerConnection {
       this.failWith(error);
       throw this.ended.signal.reason;
     } finally {
-      inTime();
+      cancelTimeout();
     }
   }
 
-  /** Returns what calls it off. */
+  /** Fails the connection after `ms`, not counting time under a quota. Returns a function that cancels this. */
   private failAfter(ms: number): () => void {
     const check = (): void => {
       const leftMs = this.throttledUntil + ms - performance.now();
@@ -140,13 +133,15 @@ export class BrokerConnection {
 
   /** A refused login or certificate would be refused again, so it is not retriable. */
   private failWith(error: unknown): void {
-    const remedy = this.security?.remedyFor(error);
+    const remedy = this.security?.tlsRemedy(error);
     if (error instanceof KafkaError) this.close(error);
-    else if (error instanceof ConnectError) this.close(new KafkaError(error.message, null, false));
-    else if (remedy) {
+    else if (error instanceof ConnectError) {
+      const code = this.stage === 'connecting' ? 'KAFKA_TLS_FAILED' : 'KAFKA_LOGIN_FAILED';
+      this.close(new KafkaError(code, error.message));
+    } else if (remedy) {
       const cause = messageOf(error).replace(/^.*SSL routines:[^:]*:([^:]*):.*$/s, '$1');
       const message = `TLS with the Kafka broker at ${formatAddress(this.address)} failed (${cause}). ${remedy}.`;
-      this.close(new KafkaError(message, null, false));
+      this.close(new KafkaError('KAFKA_TLS_FAILED', message));
     } else this.fail(messageOf(error));
   }
 
@@ -160,7 +155,7 @@ export class BrokerConnection {
       greeted: this.security?.login ? lost : `${lost} If that listener wants a SASL login, set security.protocol.`,
       open: lost,
     }[this.stage];
-    this.close(new KafkaError(message, null, true));
+    this.close(new KafkaError('KAFKA_UNREACHABLE', message));
   }
 }
 
@@ -183,7 +178,7 @@ export class ConnectionPool {
     const known = this.byAddress.get(key);
     if (known?.isAlive) return known;
     const registry = this.registry();
-    if (!registry) throw new KafkaError('The Kafka client is closed.', null, false);
+    if (!registry) throw new KafkaError('KAFKA_CLIENT_STOPPED', 'The Kafka client is closed.');
     if (known) registry.delete(known);
     const connection = new BrokerConnection(address, this.settings, this.security);
     this.byAddress.set(key, connection);

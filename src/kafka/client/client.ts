@@ -1,9 +1,12 @@
-import { type Config, type Logger, sleep } from '../../api/index.js';
+import { type Config, type ConnectError, type Logger, sleep } from '../../api/index.js';
+import { Backoff } from '../../support/backoff.js';
+import { isRetriable } from '../../support/error-codes.js';
 import { abortable } from '../../support/waiting.js';
 import { type BrokerAddress, formatAddress } from '../protocol/addresses.js';
-import { isRetriable, KafkaError } from '../protocol/errors.js';
+import { KafkaError } from '../protocol/errors.js';
 import type { Requests } from '../transport/requests.js';
-import { type BrokerConnection, ConnectionPool, type SecuritySource, securitySource } from './broker-connection.js';
+import { type BrokerConnection, ConnectionPool } from './broker-connection.js';
+import { type SecuritySource, securitySource } from './security.js';
 import { type ClientSettings, clientSettings } from './settings.js';
 
 /** Leaders move and topics appear within a moment, so only a longer outage is worth a warning. */
@@ -13,7 +16,7 @@ const WARNING_INTERVAL_MS = 30_000;
 export interface TopicRoute {
   readonly errorCode: number;
   readonly isInternal?: boolean;
-  /** By partition. Null where there is no leader just now. */
+  /** Each partition's leader, or null if it has none just now. */
   readonly leaders: readonly (BrokerAddress | null)[];
 }
 
@@ -26,46 +29,43 @@ export interface ClusterMetadata {
 
 /** Paces the retries of one piece of work, and warns when they go on. */
 export class KafkaBackoff {
-  private failures = 0;
+  private readonly delays: Backoff;
   private failingSince = 0;
   private warnAt = 0;
 
-  constructor(
-    private readonly settings: ClientSettings,
-    private readonly log: Logger,
-    private readonly onFailure: (error: KafkaError, isLasting: boolean) => void,
-  ) {}
-
-  reset(): void {
-    this.failures = 0;
+  constructor(private readonly client: KafkaClient) {
+    this.delays = new Backoff(client.settings['retry.backoff.ms'], client.settings['retry.backoff.max.ms']);
   }
 
-  nextDelayMs(error: KafkaError): number {
+  reset(): void {
+    this.delays.reset();
+  }
+
+  nextDelayMs(error: ConnectError): number {
+    const { client } = this;
     const now = performance.now();
-    if (this.failures === 0) [this.failingSince, this.warnAt] = [now, now + QUIET_OUTAGE_MS];
-    this.onFailure(error, now - this.failingSince >= QUIET_OUTAGE_MS);
-    if (now < this.warnAt) this.log.debug(`${error.message} Trying again.`);
-    else {
-      this.log.warn(`${error.message} Trying again.`);
-      this.warnAt = now + WARNING_INTERVAL_MS;
-    }
-    const doubled = this.settings['retry.backoff.ms'] * 2 ** Math.min(this.failures++, 20);
-    return Math.min(doubled, this.settings['retry.backoff.max.ms']);
+    if (this.delays.failures === 0) [this.failingSince, this.warnAt] = [now, now + QUIET_OUTAGE_MS];
+    client.lastRetried = error;
+    if (now - this.failingSince >= QUIET_OUTAGE_MS) client.preferAnotherBroker();
+    const level = now < this.warnAt ? 'debug' : 'warn';
+    if (level === 'warn') this.warnAt = now + WARNING_INTERVAL_MS;
+    client.log[level](`${error.message} Trying again.`);
+    return this.delays.nextDelayMs();
   }
 }
 
-/** The way to one Kafka cluster. It connects when first used. */
+/** The client of one Kafka cluster. It connects when first used. */
 export class KafkaClient {
   readonly settings: ClientSettings;
-  /** For requests that a broker answers at once. */
+  /** The connections for requests that a broker answers at once. */
   readonly shared: ConnectionPool;
   /** The latest failure after which some work was tried again. */
-  lastRetried: KafkaError | null = null;
+  lastRetried: ConnectError | null = null;
   private readonly security: SecuritySource;
   private open: Set<BrokerConnection> | null = new Set();
   private brokers: readonly BrokerAddress[] = [];
   private lastAnswered: BrokerAddress | null = null;
-  /** The broker that is asked last. */
+  /** A broker that has failed or may be out of date, and so is asked last. */
   private suspect: BrokerAddress | null = null;
 
   constructor(
@@ -81,14 +81,10 @@ export class KafkaClient {
     return new ConnectionPool(this.settings, this.security, () => this.open);
   }
 
-  newBackoff(): KafkaBackoff {
-    return new KafkaBackoff(this.settings, this.log, (error, isLasting) => {
-      this.lastRetried = error;
-      if (isLasting) this.preferAnotherBroker();
-    });
-  }
-
-  /** A broker that is cut off from its controller goes on answering, with what it knew then. */
+  /**
+   * Asks the broker that last answered after all others. A broker that is cut off from its controller goes on
+   * answering, with stale metadata.
+   */
   preferAnotherBroker(): void {
     this.suspect = this.lastAnswered;
   }
@@ -115,7 +111,7 @@ export class KafkaClient {
     throw failure;
   }
 
-  /** Null asks for every topic. */
+  /** A null `topics` asks for every topic. */
   async metadata(topics: readonly string[] | null, autoCreate: boolean, signal: AbortSignal): Promise<ClusterMetadata> {
     // kafkajs takes an empty list for "every topic".
     const names = topics?.length === 0 ? ['__consumer_offsets'] : (topics ?? []);
@@ -123,7 +119,7 @@ export class KafkaClient {
     const brokers = new Map(reply.brokers.map(({ nodeId, host, port }) => [nodeId, { host, port }]));
     if (brokers.size === 0) {
       this.preferAnotherBroker();
-      throw new KafkaError('A Kafka broker that is still starting knows of no brokers or topics.', null, true);
+      throw new KafkaError('KAFKA_NOT_READY', 'A Kafka broker that is still starting knows of no brokers or topics.');
     }
     this.brokers = [...brokers.values()];
     const routes = reply.topicMetadata.map(
@@ -145,7 +141,7 @@ export class KafkaClient {
 
   /** Repeats an attempt until it succeeds, fails for good, or the signal aborts. */
   async retrying<T>(attempt: () => Promise<T>, signal: AbortSignal): Promise<T> {
-    const backoff = this.newBackoff();
+    const backoff = new KafkaBackoff(this);
     for (;;) {
       try {
         return await abortable(attempt(), signal);
@@ -161,7 +157,7 @@ export class KafkaClient {
     this.open = null;
   }
 
-  /** Each once, since one that hangs takes `request.timeout.ms` every time. */
+  /** Lists each broker only once, since one that hangs takes `request.timeout.ms` every time it is asked. */
   private candidates(): BrokerAddress[] {
     const known = [this.lastAnswered ?? [], this.brokers, this.settings['bootstrap.servers']].flat();
     const byName = new Map(known.map((address) => [formatAddress(address), address]));

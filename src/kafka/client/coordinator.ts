@@ -6,7 +6,7 @@ import type { KafkaClient } from './client.js';
 
 const MOVED: readonly (number | null)[] = [null, ErrorCode.NOT_COORDINATOR, ErrorCode.COORDINATOR_NOT_AVAILABLE];
 
-/** ConnectionPool to the broker that coordinates a group or a transactional id. It is looked up again when it moves. */
+/** Connections to the broker that coordinates a group or a transactional id. They follow it when it moves. */
 export class Coordinator {
   private address: BrokerAddress | null = null;
   private readonly connections: ConnectionPool;
@@ -19,7 +19,7 @@ export class Coordinator {
     this.connections = client.newPool();
   }
 
-  /** One attempt. */
+  /** Makes one attempt. The caller retries. */
   async ask<T>(exchange: (connection: BrokerConnection) => Promise<T>, signal: AbortSignal): Promise<T> {
     try {
       this.address ??= await this.find(signal);

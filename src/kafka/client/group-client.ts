@@ -2,16 +2,19 @@ import { ErrorCode, throwIfRefused } from '../protocol/errors.js';
 import type { KafkaClient } from './client.js';
 import { Coordinator } from './coordinator.js';
 
-export interface GroupOptions {
+interface GroupOptions {
   readonly groupId: string;
   readonly protocolType: string;
   readonly sessionTimeoutMs: number;
   readonly rebalanceTimeoutMs: number;
 }
 
-export interface JoinResult {
+export interface Membership {
   readonly memberId: string;
   readonly generation: number;
+}
+
+export interface JoinResult extends Membership {
   readonly leaderId: string;
   readonly protocol: string;
   /** Empty except for the leader. */
@@ -22,14 +25,14 @@ export interface JoinResult {
 export class GroupClient {
   /** A join or a sync blocks its connection until the whole group has caught up, so heartbeats take another. */
   private readonly blocking: Coordinator;
-  private readonly prompt: Coordinator;
+  private readonly nonBlocking: Coordinator;
 
   constructor(
     client: KafkaClient,
     private readonly options: GroupOptions,
   ) {
     this.blocking = new Coordinator(client, 'group', options.groupId);
-    this.prompt = new Coordinator(client, 'group', options.groupId);
+    this.nonBlocking = new Coordinator(client, 'group', options.groupId);
   }
 
   join(
@@ -78,7 +81,7 @@ export class GroupClient {
 
   heartbeat(memberId: string, groupGenerationId: number, signal: AbortSignal): Promise<void> {
     const { groupId } = this.options;
-    return this.prompt.ask(async (connection) => {
+    return this.nonBlocking.ask(async (connection) => {
       const { errorCode } = await connection.call('Heartbeat', { groupId, memberId, groupGenerationId });
       throwIfRefused(errorCode, `take a heartbeat for the group ${groupId}`);
     }, signal);
@@ -86,7 +89,7 @@ export class GroupClient {
 
   leave(memberId: string, signal: AbortSignal): Promise<void> {
     const { groupId } = this.options;
-    return this.prompt.ask(async (connection) => {
+    return this.nonBlocking.ask(async (connection) => {
       const { errorCode } = await connection.call('LeaveGroup', { groupId, memberId });
       throwIfRefused(errorCode, `let a member leave the group ${groupId}`);
     }, signal);

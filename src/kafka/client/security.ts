@@ -1,18 +1,30 @@
 import type { ConnectionOptions } from 'node:tls';
-import { clientTls, tlsRemedy } from '../../support/tls/contexts.js';
-import { Login } from '../sasl/login.js';
+import type { Login } from '../sasl/login.js';
 import type { ClientSettings } from './settings.js';
 
-/** How one client's connections are secured. A plaintext client never loads this module. */
-export class Security {
+/** How one client's connections are secured. */
+export interface Security {
   readonly login: Login | null;
-  readonly remedyFor = tlsRemedy;
+  tls(): ConnectionOptions | null;
+  tlsRemedy(error: unknown): string | null;
+}
 
-  constructor(private readonly settings: ClientSettings) {
-    this.login = settings['security.protocol'].startsWith('SASL') ? new Login(settings) : null;
-  }
+/** Null for plaintext. */
+export type SecuritySource = (() => Promise<Security>) | null;
 
-  tls(): ConnectionOptions | null {
-    return this.settings['security.protocol'].endsWith('SSL') ? clientTls(this.settings) : null;
-  }
+/** The code for TLS and SASL is loaded at the first connection, so a plaintext client never loads it. */
+export function securitySource(settings: ClientSettings): SecuritySource {
+  const protocol = settings['security.protocol'];
+  if (!/SSL|SASL/.test(protocol)) return null;
+  let security: Security | undefined;
+  return async () => {
+    const { clientTls, tlsRemedy } = await import('../../support/tls/contexts.js');
+    const { Login } = await import('../sasl/login.js');
+    security ??= {
+      login: protocol.startsWith('SASL') ? new Login(settings) : null,
+      tls: () => (protocol.endsWith('SSL') ? clientTls(settings) : null),
+      tlsRemedy,
+    };
+    return security;
+  };
 }

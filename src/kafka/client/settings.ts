@@ -1,12 +1,5 @@
-import {
-  type Config,
-  ConfigError,
-  type ConfigProblem,
-  ConnectError,
-  type ReadSettings,
-  Settings,
-  setting,
-} from '../../api/index.js';
+import { type Config, ConfigError, type ConfigProblem, type ReadSettings, Settings, setting } from '../../api/index.js';
+import { commonError } from '../../support/error-codes.js';
 import { tlsSettings } from '../../support/tls/settings.js';
 import type { BrokerAddress } from '../protocol/addresses.js';
 import { loginProblems } from '../sasl/credentials.js';
@@ -15,10 +8,11 @@ import { saslSettings } from '../sasl/settings.js';
 function parseAddresses(texts: string[]): BrokerAddress[] {
   const addresses = texts.filter(Boolean).map((text) => {
     const [, host, port] = /^(?:[\w.%-]+:\/\/)?\[?([\w.%:-]+?)\]?:(\d{1,5})$/.exec(text) ?? [];
-    if (!host || Number(port) > 65535) throw new ConnectError('A broker has the form host:port, such as kafka:9092');
+    if (!host || Number(port) > 65535)
+      throw commonError('INVALID_SETTING', 'A broker has the form host:port, such as kafka:9092');
     return { host, port: Number(port) };
   });
-  if (addresses.length === 0) throw new ConnectError('Name at least one broker, as host:port');
+  if (addresses.length === 0) throw commonError('INVALID_SETTING', 'Name at least one broker, as host:port');
   return addresses;
 }
 
@@ -49,9 +43,9 @@ export type ClientSettings = ReadSettings<typeof connectionSettings>;
 /** The `ssl.` and `sasl.` keys count only under a protocol that uses them. */
 function keysInUse(config: Config): Config {
   const layers = config['security.protocol']?.trim().toLowerCase().split('_') ?? [];
-  const isIdle = (key: string): boolean =>
+  const isUnused = (key: string): boolean =>
     ['ssl', 'sasl'].some((layer) => key.startsWith(`${layer}.`) && !layers.includes(layer));
-  return Object.fromEntries(Object.entries(config).filter(([key]) => !isIdle(key)));
+  return Object.fromEntries(Object.entries(config).filter(([key]) => !isUnused(key)));
 }
 
 /** The Java client's keys that every connection uses. */
@@ -74,7 +68,7 @@ export const clientSettings = {
   },
 };
 
-/** These only report to Confluent's Control Center, and leave records alone. */
+/** Confluent's monitoring interceptors only report to Control Center, and leave records alone. */
 const MONITORING_INTERCEPTORS = 'io.confluent.monitoring.clients.interceptor';
 
 const BYTE_SERIALIZER = 'org.apache.kafka.common.serialization.ByteArraySerializer';
@@ -87,7 +81,8 @@ export const producerSettings = new Settings({
       default: 'all',
       doc: 'Who must have a record before it counts as sent. With `1`, a broker that fails can lose rows. `0` counts as `1`.',
     })
-    // Without answers, a producer would learn of neither a leader that has moved nor a broker that has stopped reading.
+    // `0` counts as `1`: without replies, a producer would not learn that a leader has moved or a broker has stopped
+    // reading.
     .map((acks) => (acks === 'all' || acks === '-1' ? -1 : 1)),
   'enable.idempotence': setting.boolean({
     default: true,

@@ -9,7 +9,7 @@ const WARNED = 'penstock.add-ons.warned';
 const warned = (getEnvironmentData(WARNED) ?? new Int32Array(new SharedArrayBuffer(4 * ADD_ONS.length))) as Int32Array;
 setEnvironmentData(WARNED, warned);
 
-/** Synchronous, so that a batch never waits for a codec. */
+/** Loads synchronously, so that a batch never waits for a codec. */
 export const loadPackage = createRequire(import.meta.url);
 
 /** The same work done by a native add-on, and by JavaScript or WebAssembly for platforms that it was not built for. */
@@ -35,7 +35,10 @@ function choose<Work>({ addOn, native, portable }: Implementations<Work>): Work 
   }
 }
 
-/** Either one costs memory and start-up time, so nothing is loaded until it is first used. */
+/**
+ * Prefers the add-on. Either implementation costs memory and start-up time, so nothing is loaded until it is first
+ * used.
+ */
 export function fastestOf<Work>(implementations: Implementations<Work>): () => Work {
   let chosen: Work | undefined;
   return () => {

@@ -1,10 +1,10 @@
-import { ConnectError } from '../../api/index.js';
+import { kafkaError } from '../protocol/error-codes.js';
 import { fastestOf, type Implementations, loadPackage } from './add-on.js';
 
-// The frame format around a library that knows only blocks. Checksums are skipped, as the batch has its own.
+// Kafka uses lz4's frame format, and the libraries are used for blocks. Checksums are skipped, as a batch has its own.
 
-/** Each block comes after its expanded size, in four little-endian bytes. */
-export interface Lz4Blocks {
+/** A library's block starts with its decompressed size, in four little-endian bytes. */
+interface Lz4Blocks {
   compress(bytes: Buffer): Uint8Array;
   decompress(sizedBlock: Uint8Array): Uint8Array;
 }
@@ -23,7 +23,7 @@ function uint32(value: number): Buffer {
   return bytes;
 }
 
-export function writeFrame(bytes: Buffer, blocks: Pick<Lz4Blocks, 'compress'>): Buffer {
+function writeFrame(bytes: Buffer, blocks: Pick<Lz4Blocks, 'compress'>): Buffer {
   const parts: Uint8Array[] = [HEADER];
   for (let start = 0; start < bytes.length; start += BLOCK_BYTES) {
     const plain = bytes.subarray(start, start + BLOCK_BYTES);
@@ -34,8 +34,8 @@ export function writeFrame(bytes: Buffer, blocks: Pick<Lz4Blocks, 'compress'>): 
   return Buffer.concat([...parts, uint32(0)]);
 }
 
-/** A frame does not say it, so this adds up the lengths of the block's literals and matches. */
-function expandedSize(block: Buffer): number {
+/** A frame does not hold a block's decompressed size, so this adds up the lengths of the block's literals and matches. */
+function decompressedSize(block: Buffer): number {
   let position = 0;
   const length = (nibble: number): number => {
     let total = nibble;
@@ -52,10 +52,10 @@ function expandedSize(block: Buffer): number {
   }
 }
 
-export function readFrame(frame: Buffer, blocks: Lz4Blocks): Buffer {
+function readFrame(frame: Buffer, blocks: Lz4Blocks): Buffer {
   const flags = frame.readUInt8(4);
   if (frame.readUInt32LE(0) !== MAGIC || !(flags & Flag.INDEPENDENT_BLOCKS) || flags & Flag.DICTIONARY) {
-    throw new ConnectError('It is not an lz4 frame of independent blocks, as Kafka requires');
+    throw kafkaError('KAFKA_BATCH_UNREADABLE', 'It is not an lz4 frame of independent blocks, as Kafka requires');
   }
   const parts: Uint8Array[] = [];
   for (let start = HEADER.length + (flags & Flag.CONTENT_SIZE ? 8 : 0); ; ) {
@@ -63,7 +63,9 @@ export function readFrame(frame: Buffer, blocks: Lz4Blocks): Buffer {
     if (word === 0) return Buffer.concat(parts);
     const end = start + 4 + (word % UNCOMPRESSED);
     const block = frame.subarray(start + 4, end);
-    parts.push(word >= UNCOMPRESSED ? block : blocks.decompress(Buffer.concat([uint32(expandedSize(block)), block])));
+    parts.push(
+      word >= UNCOMPRESSED ? block : blocks.decompress(Buffer.concat([uint32(decompressedSize(block)), block])),
+    );
     start = end + (flags & Flag.BLOCK_CHECKSUMS ? 4 : 0);
   }
 }
@@ -77,7 +79,7 @@ export const LZ4: Implementations<Lz4Frames> = {
   addOn: 'lz4-napi',
   native() {
     const { compressSync, decompressFrameSync } = loadPackage('lz4-napi') as typeof import('lz4-napi');
-    // Its own frames cost far more: it clears and fills megabytes of new buffers for each.
+    // The add-on's own frame writer is far slower: it clears and fills megabytes of new buffers for each frame.
     const blocks = { compress: compressSync };
     return { compress: (bytes) => writeFrame(bytes, blocks), decompress: decompressFrameSync };
   },

@@ -1,4 +1,4 @@
-import { ConnectError } from '../../api/index.js';
+import { kafkaError } from '../protocol/error-codes.js';
 import { asBuffer, fastestOf, type Implementations, loadPackage } from './add-on.js';
 
 interface Zstd {
@@ -30,7 +30,9 @@ export const ZSTD: Implementations<Zstd> = {
           return asBuffer(decompress(frames));
         } catch (cause) {
           // The library only traps, with no message of its own.
-          throw new ConnectError('Its zstd data is damaged, or too large for the memory', { cause });
+          throw kafkaError('KAFKA_BATCH_UNREADABLE', 'Its zstd data is damaged, or too large for the memory', {
+            cause,
+          });
         }
       },
     };

@@ -28,14 +28,18 @@ export function decodeSubscription(bytes: Buffer): Subscription {
   return { topics, owned: readPartitions(reader) };
 }
 
-export function encodeAssignment(partitions: readonly TopicPartition[]): Buffer {
+export function writePartitions(writer: WireWriter, partitions: readonly TopicPartition[]): WireWriter {
   const topics = groupByTopic(partitions);
-  const writer = new WireWriter().int16(0).int32(topics.size);
+  writer.int32(topics.size);
   for (const [topic, members] of topics) {
     writer.string(topic).int32(members.length);
     for (const { partition } of members) writer.int32(partition);
   }
-  return Buffer.concat(writer.int32(NO_USER_DATA).finish());
+  return writer;
+}
+
+export function encodeAssignment(partitions: readonly TopicPartition[]): Buffer {
+  return Buffer.concat(writePartitions(new WireWriter().int16(0), partitions).int32(NO_USER_DATA).finish());
 }
 
 export function decodeAssignment(bytes: Buffer): TopicPartition[] {

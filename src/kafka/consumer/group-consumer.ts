@@ -1,12 +1,14 @@
-import { type Config, ConnectError, messageOf, sleep } from '../../api/index.js';
+import { type Config, messageOf, sleep } from '../../api/index.js';
+import { isRetriable } from '../../support/error-codes.js';
 import { withTimeout } from '../../support/waiting.js';
 import type { KafkaClient } from '../client/client.js';
-import { GroupClient, type JoinResult } from '../client/group-client.js';
+import { GroupClient, type JoinResult, type Membership } from '../client/group-client.js';
 import { type ConsumerSettings, consumerSettings } from '../client/settings.js';
 import { Fetcher, type FetcherOptions } from '../fetch/fetcher.js';
 import { listOffsets } from '../fetch/partition-offsets.js';
 import { type Position, partitionName, type TopicPartition } from '../protocol/addresses.js';
-import { ErrorCode, isRetriable, KafkaError } from '../protocol/errors.js';
+import { kafkaError } from '../protocol/error-codes.js';
+import { ErrorCode, errorCodeOf, KafkaError } from '../protocol/errors.js';
 import {
   assignEvenly,
   decodeAssignment,
@@ -15,13 +17,13 @@ import {
   encodeSubscription,
   withoutMoving,
 } from './assignor.js';
-import { GroupOffsets, type Membership } from './group-offsets.js';
+import { GroupOffsets } from './group-offsets.js';
 import { PartitionEnds } from './partition-ends.js';
 import { type PartitionCounts, partitionCounts, type TopicSelection, untilTopicsChange } from './subscription.js';
 import { WaitReason } from './wait-reason.js';
 
 const COOPERATIVE = 'cooperative-sticky';
-/** A group needs a strategy that all its members offer, so these are the names of all that Java's consumers have. */
+/** A group needs a strategy that all its members offer, so this offers every strategy that Java's consumers have. */
 const PROTOCOLS = ['range', 'roundrobin', 'sticky', COOPERATIVE];
 const LEAVE_TIMEOUT_MS = 2000;
 const REJOIN_CODES: readonly unknown[] = [
@@ -30,12 +32,12 @@ const REJOIN_CODES: readonly unknown[] = [
   ErrorCode.UNKNOWN_MEMBER_ID,
 ];
 
-/** The time for which a member holds one assignment. */
+/** The partitions that a member holds from one rebalance to the next. */
 export interface ConsumerAssignment {
   readonly partitions: readonly TopicPartition[];
-  /** Where they end, by name, as far as that is known. */
+  /** The partitions' end offsets, by partition name, as far as they are known. */
   readonly ends: ReadonlyMap<string, bigint>;
-  /** Those of the listed topics that do not exist. */
+  /** The subscribed topics that do not exist. */
   readonly missingTopics: readonly string[];
   /** Aborts when the partitions must be given up: finish what is under way, commit, and return. */
   readonly revoked: AbortSignal;
@@ -44,9 +46,7 @@ export interface ConsumerAssignment {
   commit(positions: readonly Position[], signal: AbortSignal): Promise<void>;
 }
 
-function mustRejoin(error: unknown): boolean {
-  return error instanceof KafkaError && REJOIN_CODES.includes(error.errorCode);
-}
+const mustRejoin = (error: unknown): boolean => REJOIN_CODES.includes(errorCodeOf(error));
 
 /** A member of a consumer group. All partitions are given up at each rebalance. */
 export class GroupConsumer {
@@ -81,14 +81,14 @@ export class GroupConsumer {
         const counts = await partitionCounts(this.client, this.topics, signal);
         this.waitReason.waitFor(`the group ${this.settings['group.id']} to assign partitions`);
         const joined = await this.client.retrying(() => this.join(counts, signal), signal);
-        if (joined) await this.hold(joined, counts, consume, signal);
+        if (joined) await this.consumeAssignment(joined, counts, consume, signal);
       }
     } finally {
       await this.leave();
     }
   }
 
-  /** Null if the group moved on meanwhile. */
+  /** Returns null if another rebalance began meanwhile. */
   private async join(counts: PartitionCounts, signal: AbortSignal): Promise<[Membership, TopicPartition[]] | null> {
     const metadata = encodeSubscription(this.topics instanceof RegExp ? [...counts.keys()] : this.topics);
     const protocols = PROTOCOLS.map((name) => ({ name, metadata }));
@@ -103,7 +103,7 @@ export class GroupConsumer {
       ];
     } catch (error) {
       if (!mustRejoin(error)) throw error;
-      if ((error as KafkaError).errorCode === ErrorCode.UNKNOWN_MEMBER_ID) this.memberId = '';
+      if (errorCodeOf(error) === ErrorCode.UNKNOWN_MEMBER_ID) this.memberId = '';
       return null;
     }
   }
@@ -120,14 +120,14 @@ export class GroupConsumer {
     return [...shares].map(([memberId, share]) => ({ memberId, assignment: encodeAssignment(share) }));
   }
 
-  private async hold(
+  private async consumeAssignment(
     [membership, partitions]: [Membership, TopicPartition[]],
     counts: PartitionCounts,
     consume: (assignment: ConsumerAssignment) => Promise<void>,
     parent: AbortSignal,
   ): Promise<void> {
     const [revoker, ended] = [new AbortController(), new AbortController()];
-    const revoke = (): void => revoker.abort(new ConnectError('The partitions were revoked'));
+    const revoke = (): void => revoker.abort(kafkaError('KAFKA_CLIENT_STOPPED', 'The partitions were revoked'));
     const failures: unknown[] = [];
     const revokeAfter = (watch: Promise<void>): Promise<void> =>
       watch.catch((error: unknown) => void (ended.signal.aborted || failures.push(error))).finally(revoke);
@@ -154,22 +154,25 @@ export class GroupConsumer {
     }
   }
 
-  /** They go on during a rebalance, while the last records are written. Resolves if the membership is lost. */
+  /** Heartbeats go on during a rebalance, while the last records are written. Resolves if the membership is lost. */
   private async sendHeartbeats(
     { memberId, generation }: Membership,
     revoke: () => void,
     parent: AbortSignal,
   ): Promise<void> {
-    const silence = new KafkaError('The group coordinator did not answer for session.timeout.ms.', null, true);
+    const sessionExpired = new KafkaError(
+      'KAFKA_UNREACHABLE',
+      'The group coordinator did not answer for session.timeout.ms.',
+    );
     const beat = (signal: AbortSignal): Promise<void> =>
       this.client.retrying(() => this.group.heartbeat(memberId, generation, signal), signal);
     for (;;) {
       await sleep(this.settings['heartbeat.interval.ms'], parent);
       try {
-        await withTimeout(this.settings['session.timeout.ms'], () => silence, beat, parent);
+        await withTimeout(this.settings['session.timeout.ms'], () => sessionExpired, beat, parent);
       } catch (error) {
         if (!mustRejoin(error) && !isRetriable(error)) throw error;
-        if ((error as KafkaError).errorCode !== ErrorCode.REBALANCE_IN_PROGRESS) return;
+        if (errorCodeOf(error) !== ErrorCode.REBALANCE_IN_PROGRESS) return;
         revoke();
       }
     }
@@ -188,16 +191,17 @@ export class GroupConsumer {
       reset,
       onReply,
       onRetry: () => waitReason.waitFor('Kafka to serve its partitions'),
-      onAnswer: (reply, isWhole) => {
-        ends.note(reply);
-        if (isWhole) waitReason.end();
+      onAnswer: (reply, allAnswered) => {
+        ends.update(reply);
+        if (allAnswered) waitReason.end();
       },
     };
     try {
       waitReason.waitFor('Kafka to say where to start');
       const start = await this.startPositions(partitions, revoked);
       waitReason.end();
-      // So that a start at the latest offset is committed, and a restart does not skip what came in between.
+      // Delivering the start positions gets them committed. Otherwise a restart would go to the latest offset again,
+      // and skip records.
       await onReply(start.map((next) => ({ records: [], next })));
       await new Fetcher(this.client, start, options).run(revoked);
     } catch (error) {
@@ -211,7 +215,10 @@ export class GroupConsumer {
     const unknown = partitions.filter((one) => !committed.has(partitionName(one)));
     if (reset === 'none' && unknown.length > 0) {
       const names = unknown.map(partitionName).join(', ');
-      throw new ConnectError(`The group ${groupId} has no offset for ${names}. Set one, or change auto.offset.reset.`);
+      throw kafkaError(
+        'KAFKA_OFFSET_MISSING',
+        `The group ${groupId} has no offset for ${names}. Set one, or change auto.offset.reset.`,
+      );
     }
     const end = reset === 'latest' ? 'latest' : 'earliest';
     const fallback = await listOffsets(this.client, unknown, end, signal, isolation);
@@ -222,7 +229,7 @@ export class GroupConsumer {
   private async leave(): Promise<void> {
     const { memberId } = this;
     if (memberId === '') return;
-    const tooSlow = (): Error => new ConnectError('Kafka did not answer');
+    const tooSlow = (): Error => kafkaError('KAFKA_UNREACHABLE', 'Kafka did not answer');
     await withTimeout(LEAVE_TIMEOUT_MS, tooSlow, (signal) => this.group.leave(memberId, signal)).catch((error) => {
       this.client.log.debug(`Could not leave the consumer group, which will notice by itself: ${messageOf(error)}`);
     });

@@ -1,19 +1,16 @@
 import type { BrokerConnection } from '../client/broker-connection.js';
 import type { KafkaClient } from '../client/client.js';
 import { Coordinator } from '../client/coordinator.js';
+import type { Membership } from '../client/group-client.js';
 import { groupByTopic, type Position, partitionName, type TopicPartition } from '../protocol/addresses.js';
 import { ErrorCode, throwIfRefused } from '../protocol/errors.js';
 import { WireReader, WireWriter } from '../protocol/wire.js';
+import { writePartitions } from './assignor.js';
 
 const OFFSET_DELETE = 47;
 
-export interface Membership {
-  readonly memberId: string;
-  readonly generation: number;
-}
-
-/** Kafka takes an outsider's commit only while the group has no members. */
-const OUTSIDER: Membership = { memberId: '', generation: -1 };
+/** Kafka takes a commit from outside the group only while the group has no members. */
+const NON_MEMBER: Membership = { memberId: '', generation: -1 };
 
 /** A consumer group's committed offsets. Every method waits out an outage until its signal aborts. */
 export class GroupOffsets {
@@ -41,7 +38,7 @@ export class GroupOffsets {
     }, signal);
   }
 
-  commit(positions: readonly Position[], signal: AbortSignal, { memberId, generation } = OUTSIDER): Promise<void> {
+  commit(positions: readonly Position[], signal: AbortSignal, { memberId, generation } = NON_MEMBER): Promise<void> {
     const { groupId } = this;
     const topics = [...groupByTopic(positions)].map(([topic, members]) => ({
       topic,
@@ -64,22 +61,17 @@ export class GroupOffsets {
     }, signal);
   }
 
-  /** kafkajs has no such request. */
+  /** The request is encoded here, since kafkajs has no OffsetDelete. */
   remove(partitions: readonly TopicPartition[], signal: AbortSignal): Promise<void> {
-    const topics = groupByTopic(partitions);
-    const writer = new WireWriter().string(this.groupId).int32(topics.size);
-    for (const [topic, members] of topics) {
-      writer.string(topic).int32(members.length);
-      for (const { partition } of members) writer.int32(partition);
-    }
-    const request = { apiKey: OFFSET_DELETE, apiVersion: 0, body: writer.finish() };
+    const body = writePartitions(new WireWriter().string(this.groupId), partitions).finish();
+    const request = { apiKey: OFFSET_DELETE, apiVersion: 0, body };
     return this.ask(async (connection) => {
       const reader = new WireReader(await connection.sendRaw(request));
       const check = (code: number): void => {
         if (code !== ErrorCode.GROUP_ID_NOT_FOUND) throwIfRefused(code, `delete offsets of the group ${this.groupId}`);
       };
       check(reader.int16());
-      // The throttle time.
+      // Skips the throttle time.
       reader.skip(4);
       reader.array(() => [reader.string(), reader.array(() => [reader.int32(), check(reader.int16())])]);
     }, signal);

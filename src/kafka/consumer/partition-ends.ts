@@ -18,12 +18,15 @@ export class PartitionEnds {
     private readonly partitions: readonly TopicPartition[],
   ) {}
 
-  note(reply: readonly FetchedPartition[]): void {
+  update(reply: readonly FetchedPartition[]): void {
     this.isFetching = true;
     for (const fetched of reply) this.offsets.set(partitionName(fetched), fetched.highWatermark);
   }
 
-  /** A consumer that is paused or held up fetches nothing, and that is when its lag matters most. Never rejects. */
+  /**
+   * Asks for the end offsets while no fetch brings them, since a paused or stalled consumer's lag matters most. Never
+   * rejects.
+   */
   async follow(signal: AbortSignal): Promise<void> {
     const { client } = this;
     while (!signal.aborted) {

@@ -7,14 +7,14 @@ const CHECK_INTERVAL_MS = 30_000;
 /** A sink is often created just before its topics are. */
 const EAGER_CHECK_INTERVAL_MS = 1000;
 const EAGER_CHECKS = 60;
-const SHORTEST_INTERVAL_MS = 100;
+const MIN_INTERVAL_MS = 100;
 
 export type TopicSelection = readonly string[] | RegExp;
 export type PartitionCounts = ReadonlyMap<string, number>;
 
 /** `metadata.max.age.ms` may shorten the usual interval. */
 export function checkIntervalMs(client: KafkaClient, usualMs: number): number {
-  return Math.min(usualMs, Math.max(client.settings['metadata.max.age.ms'], SHORTEST_INTERVAL_MS));
+  return Math.min(usualMs, Math.max(client.settings['metadata.max.age.ms'], MIN_INTERVAL_MS));
 }
 
 /** The topics that exist, in the order of their names. Looking does not create any. */

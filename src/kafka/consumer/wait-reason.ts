@@ -1,6 +1,6 @@
 import type { KafkaClient } from '../client/client.js';
 
-/** What keeps a consumer from fetching. It is one wait, however many steps and failures it takes. */
+/** What keeps a consumer from fetching. Consecutive steps and failures count as one wait, with one start time. */
 export class WaitReason {
   private step: string | null = null;
   private since = 0;

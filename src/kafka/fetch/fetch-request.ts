@@ -48,11 +48,11 @@ export async function fetchPartitions(
   const body = writer.int32(noForgottenTopics).finish();
   const reply = await connection.sendRaw({ apiKey: FETCH, apiVersion: VERSION, body, throttleAt: 'start' }, waitMs);
 
-  // The throttle time, and an error and an id that concern only fetch sessions.
+  // Skips the throttle time, and an error code and an id that concern only fetch sessions.
   const reader = new WireReader(reply, 10);
   const readPartition = (topic: string): FetchedPartition => {
     const [partition, errorCode, highWatermark] = [reader.int32(), reader.int16(), reader.int64()];
-    // The last stable offset and the log's start.
+    // Skips the last stable offset and the log start offset.
     reader.skip(16);
     const aborted = reader.array(() => ({ producerId: reader.int64(), firstOffset: reader.int64() }));
     const batches = reader.slice(reader.int32()) ?? Buffer.alloc(0);

@@ -1,9 +1,11 @@
-import { ConnectError, messageOf, sleep } from '../../api/index.js';
+import { messageOf, sleep } from '../../api/index.js';
+import { isRetriable } from '../../support/error-codes.js';
 import { SerialQueue } from '../../support/waiting.js';
 import type { BrokerConnection, ConnectionPool } from '../client/broker-connection.js';
-import type { KafkaBackoff, KafkaClient } from '../client/client.js';
+import { KafkaBackoff, type KafkaClient } from '../client/client.js';
 import { type Position, partitionName } from '../protocol/addresses.js';
-import { ErrorCode, isRetriable, KafkaError, throwIfRefused } from '../protocol/errors.js';
+import { kafkaError } from '../protocol/error-codes.js';
+import { ErrorCode, KafkaError, throwIfRefused } from '../protocol/errors.js';
 import { type FetchedPartition, fetchPartitions, type Isolation } from './fetch-request.js';
 import { confirmLeader, groupByLeader, type LogEnd, listOffsets } from './partition-offsets.js';
 import { type FetchedRecord, visibleRecords } from './visible-records.js';
@@ -18,13 +20,22 @@ export interface FetcherOptions {
   readonly isolation: Isolation;
   /** Where to go on when a partition no longer has the wanted offset. */
   readonly reset: LogEnd | 'none';
-  /** Calls never overlap. Chunks are decompressed as they are taken, and the broker is not asked for more meanwhile. */
+  /** Calls never overlap. Batches are decompressed as they are taken, and the broker is not asked for more meanwhile. */
   onReply(batches: Iterable<FetchedBatch>): void | Promise<void>;
   /** Fetching has failed, and will be tried again. */
   onRetry?(): void;
-  /** Comes before `onReply`, for a reply with no error. `isWhole` once every leader has given one since the last setback. */
-  onAnswer?(reply: readonly FetchedPartition[], isWhole: boolean): void;
+  /**
+   * Called before `onReply`, for a reply with no error. `allAnswered` is true once every leader has given one since the
+   * last retry.
+   */
+  onAnswer?(reply: readonly FetchedPartition[], allAnswered: boolean): void;
 }
+
+/**
+ * A plugin's retriable error from `onReply` is no outage: the position has moved on, so fetching again would skip
+ * records.
+ */
+const isOutage = (error: unknown): error is KafkaError => error instanceof KafkaError && isRetriable(error);
 
 /** Reads a fixed set of partitions through outages and leader changes. */
 export class Fetcher {
@@ -41,7 +52,7 @@ export class Fetcher {
   ) {
     this.positions = new Map(start.map((position) => [partitionName(position), position]));
     this.connections = client.newPool();
-    this.backoff = client.newBackoff();
+    this.backoff = new KafkaBackoff(client);
   }
 
   /** Rejects when the signal aborts or reading has failed for good, and not before the last `onReply` has ended. */
@@ -50,9 +61,9 @@ export class Fetcher {
     signal.addEventListener('abort', disconnect);
     try {
       for (;;) {
-        await this.round(signal).catch((error: unknown) => {
+        await this.fetchFromLeaders(signal).catch((error: unknown) => {
           signal.throwIfAborted();
-          if (!isRetriable(error)) throw error;
+          if (!isOutage(error)) throw error;
           this.options.onRetry?.();
           return sleep(this.backoff.nextDelayMs(error), signal);
         });
@@ -62,8 +73,8 @@ export class Fetcher {
     }
   }
 
-  /** Lasts until a leader fails or moves. */
-  private async round(signal: AbortSignal): Promise<void> {
+  /** Polls each partition's leader, until one fails or moves. */
+  private async fetchFromLeaders(signal: AbortSignal): Promise<void> {
     if (this.positions.size === 0) return sleep(Number.POSITIVE_INFINITY, signal);
     const byLeader = await groupByLeader(this.client, [...this.positions.values()], signal);
     signal.throwIfAborted();
@@ -73,9 +84,9 @@ export class Fetcher {
     this.unansweredLeaders = new Set(shares.map(([connection]) => connection));
     const polls = shares.map(([connection, names]) => this.poll(connection, names, signal));
     await Promise.race(polls).catch(() => this.connections.disconnect());
-    // A failure for good must not hide behind the disconnections that it caused, or that came first.
+    // One failure disconnects the other polls. A fatal one is thrown in preference to those disconnections.
     const failures = (await Promise.allSettled(polls)).map((result) => (result as PromiseRejectedResult).reason);
-    throw failures.find((failure) => !isRetriable(failure)) ?? (await Promise.race(polls));
+    throw failures.find((failure) => !isOutage(failure)) ?? (await Promise.race(polls));
   }
 
   private async poll(connection: BrokerConnection, names: string[], signal: AbortSignal): Promise<never> {
@@ -91,7 +102,7 @@ export class Fetcher {
         this.options.onAnswer?.(reply, this.unansweredLeaders.size === 0);
       }
       await this.deliveries.run(async () => this.options.onReply(this.batchesOf(reply)));
-      // Starting elsewhere repeats or skips records, so one broker's word is not enough.
+      // Resetting an offset repeats or skips records, so another broker must first confirm that this one is the leader.
       const lacksOffset = reply.some(({ errorCode }) => errorCode === ErrorCode.OFFSET_OUT_OF_RANGE);
       if (lacksOffset) this.client.preferAnotherBroker();
       if (lacksOffset || performance.now() - confirmedAt > this.client.settings['metadata.max.age.ms']) {
@@ -119,7 +130,7 @@ export class Fetcher {
         }
       } catch (error) {
         const where = `the batch at offset ${offset()} of ${name}`;
-        throw new ConnectError(`Cannot read ${where}: ${messageOf(error)}.`, { cause: error });
+        throw kafkaError('KAFKA_BATCH_UNREADABLE', `Cannot read ${where}: ${messageOf(error)}.`, { cause: error });
       }
     }
   }
@@ -129,7 +140,11 @@ export class Fetcher {
     const name = partitionName({ topic, partition });
     const problem = `${name} has no offset ${this.positions.get(name)?.offset}: its records were deleted or lost.`;
     if (reset === 'none') {
-      throw new KafkaError(`${problem} Set the offset, or auto.offset.reset.`, ErrorCode.OFFSET_OUT_OF_RANGE, false);
+      throw new KafkaError(
+        'KAFKA_OFFSET_MISSING',
+        `${problem} Set the offset, or auto.offset.reset.`,
+        ErrorCode.OFFSET_OUT_OF_RANGE,
+      );
     }
     const offset = (await listOffsets(this.client, [{ topic, partition }], reset, signal, isolation)).get(name) ?? 0n;
     this.client.log.warn(`${problem} Reading on from ${offset}.`);

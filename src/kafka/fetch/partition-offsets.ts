@@ -13,7 +13,7 @@ const TIMESTAMPS = { earliest: -2, latest: -1 } as const;
 
 export type LogEnd = keyof typeof TIMESTAMPS;
 
-/** Each leader's share of the partitions. One attempt, which fails while any of them has no leader. */
+/** Groups the partitions by their leader. This is one attempt, which fails while any of them has no leader. */
 export async function groupByLeader<Item extends TopicPartition>(
   client: KafkaClient,
   items: readonly Item[],
@@ -44,11 +44,17 @@ export async function confirmLeader(
   const where = formatAddress(broker);
   for (const [leader, share] of await groupByLeader(client, partitions, signal)) {
     if (formatAddress(leader) === where) continue;
-    throw new KafkaError(`The broker at ${where} no longer leads ${share.map(partitionName).join(', ')}.`, null, true);
+    throw new KafkaError(
+      'KAFKA_NOT_READY',
+      `The broker at ${where} no longer leads ${share.map(partitionName).join(', ')}.`,
+    );
   }
 }
 
-/** By partition name. Under `read_committed`, the latest offset is where an open transaction begins. It waits out an outage. */
+/**
+ * Returns offsets by partition name, and waits out an outage. Under `read_committed`, the latest offset is where the
+ * first open transaction begins.
+ */
 export function listOffsets(
   client: KafkaClient,
   partitions: readonly TopicPartition[],

@@ -1,15 +1,15 @@
-import { ConnectError } from '../../api/index.js';
 import { Condition } from '../../support/waiting.js';
 import { Admin } from '../client/admin.js';
 import type { KafkaClient } from '../client/client.js';
 import { type Position, partitionName, partitionsOf, type TopicPartition } from '../protocol/addresses.js';
+import { kafkaError } from '../protocol/error-codes.js';
 import { ErrorCode, refusal } from '../protocol/errors.js';
 import type { Isolation } from './fetch-request.js';
 import { type FetchedBatch, Fetcher } from './fetcher.js';
 import { listOffsets } from './partition-offsets.js';
 import type { FetchedRecord } from './visible-records.js';
 
-export interface TopicReaderOptions {
+interface TopicReaderOptions {
   readonly topic: string;
   readonly isolation: Isolation;
   /** Offsets to start from, by partition, in place of the earliest. */
@@ -59,7 +59,7 @@ export class TopicReader {
   }
 
   async stop(): Promise<void> {
-    this.end(new ConnectError(`The reader of the topic ${this.options.topic} has stopped.`));
+    this.end(kafkaError('KAFKA_CLIENT_STOPPED', `The reader of the topic ${this.options.topic} has stopped.`));
     await this.following;
   }
 
@@ -85,10 +85,10 @@ export class TopicReader {
     this.progress.notify();
   }
 
-  private until(holds: () => boolean, signal: AbortSignal): Promise<void> {
+  private until(isMet: () => boolean, signal: AbortSignal): Promise<void> {
     return this.progress.until(() => {
       this.ended.signal.throwIfAborted();
-      return holds();
+      return isMet();
     }, signal);
   }
 

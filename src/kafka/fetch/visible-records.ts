@@ -20,8 +20,8 @@ function endsAbortedTransaction(marker: StoredBatch): boolean {
 }
 
 /**
- * For each fetched batch, the records from `from` on that a consumer should see, and where to fetch next. That moves
- * on past markers, aborted records and what compaction removed.
+ * For each fetched batch, the records from `from` on that a consumer should see, and the offset to fetch next. That
+ * offset moves past transaction markers, aborted records and what compaction removed.
  */
 export function* visibleRecords(
   { topic, partition, aborted, batches }: FetchedPartition,

@@ -1,9 +1,12 @@
 import { Condition } from '../../support/waiting.js';
 
-/** Stands for some records until they are acknowledged. Batches made from the same records share one. */
+/**
+ * Stands for some records until they are acknowledged. The batches that those records are split or placed into share
+ * it.
+ */
 export interface PendingAck {
   readonly serial: number;
-  holders: number;
+  batches: number;
 }
 
 interface Waiter {
@@ -17,21 +20,21 @@ export class AckTracker {
   bytes = 0;
   failure: Error | null = null;
   readonly changed = new Condition();
-  /** Oldest first. */
+  /** The records that are not yet acknowledged, oldest first. */
   private readonly open = new Set<PendingAck>();
   private waiters: Waiter[] = [];
   private lastSerial = 0;
 
-  claim(shared: PendingAck | null): PendingAck {
-    const claim = shared ?? { serial: ++this.lastSerial, holders: 0 };
-    claim.holders++;
-    this.open.add(claim);
-    return claim;
+  track(shared: PendingAck | null): PendingAck {
+    const pending = shared ?? { serial: ++this.lastSerial, batches: 0 };
+    pending.batches++;
+    this.open.add(pending);
+    return pending;
   }
 
-  settle(claim: PendingAck, bytes: number): void {
+  acknowledge(pending: PendingAck, bytes: number): void {
     this.bytes -= bytes;
-    if (--claim.holders === 0) this.open.delete(claim);
+    if (--pending.batches === 0) this.open.delete(pending);
     const [oldest] = this.open;
     const firstBlocked = this.waiters.findIndex(({ serial }) => oldest !== undefined && serial >= oldest.serial);
     for (const { resolve } of this.waiters.splice(0, firstBlocked < 0 ? this.waiters.length : firstBlocked)) resolve();

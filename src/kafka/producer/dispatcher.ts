@@ -1,13 +1,14 @@
 import { MAX_TIMER_MS } from '../../api/sleep.js';
+import { isRetriable } from '../../support/error-codes.js';
 import type { KafkaClient } from '../client/client.js';
 import type { ProducerSettings } from '../client/settings.js';
 import { type BrokerAddress, formatAddress } from '../protocol/addresses.js';
-import { ErrorCode, isRetriable, refusal } from '../protocol/errors.js';
+import { ErrorCode, refusal } from '../protocol/errors.js';
 import type { PartitionQueue, ProducerBatch } from './partition-queue.js';
 import { type OutgoingBatch, Sender } from './sender.js';
 import type { ProducerSession } from './session.js';
 
-export interface DispatcherOptions {
+interface DispatcherOptions {
   readonly client: KafkaClient;
   readonly settings: ProducerSettings;
   readonly session: ProducerSession;
@@ -28,7 +29,7 @@ export class Dispatcher {
   /** While callers wait for a flush, open batches go at once. */
   flushes = 0;
   /** While callers wait for room, open batches do not linger. */
-  starved = 0;
+  roomWaiters = 0;
   /** Partitions that have batches, the longest unserved first. */
   private readonly active = new Set<PartitionQueue>();
   private readonly sender: Sender;
@@ -85,11 +86,11 @@ export class Dispatcher {
       if (!identity) unprepared.push(queue);
       const broker = formatAddress(queue.leader);
       if (!identity || !this.sender.hasRoomFor(broker)) continue;
-      const load = requests.get(broker) ?? { leader: queue.leader, batches: [], bytes: 0 };
-      if (load.bytes > 0 && load.bytes + batch.builder.size > settings['max.request.size']) continue;
-      load.batches.push({ queue, batch, identity });
-      load.bytes += batch.builder.size;
-      requests.set(broker, load);
+      const request = requests.get(broker) ?? { leader: queue.leader, batches: [], bytes: 0 };
+      if (request.bytes > 0 && request.bytes + batch.builder.size > settings['max.request.size']) continue;
+      request.batches.push({ queue, batch, identity });
+      request.bytes += batch.builder.size;
+      requests.set(broker, request);
     }
     if (unprepared.length > 0) this.prepare(unprepared);
     return [...requests.values()];
@@ -102,7 +103,7 @@ export class Dispatcher {
     if (!queue.leader && now >= queue.retryAt) {
       this.sender.postpone(queue, refusal(ErrorCode.LEADER_NOT_AVAILABLE, `append to ${queue.name}`));
     }
-    const lingers = batch.state === 'open' && this.flushes + this.starved === 0;
+    const lingers = batch.state === 'open' && this.flushes + this.roomWaiters === 0;
     const dueAt = Math.max(queue.retryAt, lingers ? batch.createdAt + this.options.settings['linger.ms'] : 0);
     if (dueAt <= now) return batch;
     this.wakeBy(dueAt, now);

@@ -1,13 +1,14 @@
 import { sleep } from '../../api/index.js';
-import type { KafkaClient } from '../client/client.js';
-import { ErrorCode, isRetriable, refusal } from '../protocol/errors.js';
+import { isRetriable } from '../../support/error-codes.js';
+import { KafkaBackoff, type KafkaClient } from '../client/client.js';
+import { ErrorCode, refusal } from '../protocol/errors.js';
 import type { TopicQueue } from './topic-queue.js';
 
 const MISSING_TOPIC_HINT = 'Create the topic, or let the connector do so with topic.creation.default.*';
 
 /** Finds the partitions and leaders of a producer's topics, asking about many at once. */
 export class MetadataUpdater {
-  /** With the time since when each has been waiting. */
+  /** The topics that need metadata, each with the time when it began to wait. */
   private readonly wanted = new Map<TopicQueue, number>();
   private running = false;
 
@@ -26,7 +27,7 @@ export class MetadataUpdater {
   }
 
   private async run(): Promise<void> {
-    const backoff = this.client.newBackoff();
+    const backoff = new KafkaBackoff(this.client);
     while (this.wanted.size > 0) {
       try {
         await this.attempt();

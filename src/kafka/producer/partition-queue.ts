@@ -9,7 +9,7 @@ const REMEMBERED_FOR_MS = 10_000;
 
 export interface ProducerBatch {
   readonly builder: BatchBuilder;
-  readonly claim: PendingAck;
+  readonly pending: PendingAck;
   readonly createdAt: number;
   /** Fixed when the batch is first sent. */
   sequence: number | null;
@@ -69,15 +69,15 @@ export class PartitionQueue {
   }
 
   /** The batch to send next, if one may go. An open one waits for those in flight, and fills meanwhile. */
-  next(window: number, now: number, hurried: boolean): ProducerBatch | null {
+  next(window: number, now: number, isFlushing: boolean): ProducerBatch | null {
     if (this.inFlight > 0 && (this.recovering || now > this.pipelinesUntil)) return null;
     // The broker recognises repeats only among a producer's last five batches.
     const index = this.batches.findIndex(({ state }) => state === 'open' || state === 'sealed');
     const batch = index < window ? this.batches[index] : undefined;
-    return batch && (batch.state === 'sealed' || this.inFlight === 0 || hurried) ? batch : null;
+    return batch && (batch.state === 'sealed' || this.inFlight === 0 || isFlushing) ? batch : null;
   }
 
-  /** Returns its sequence. */
+  /** Returns the batch's sequence number. */
   markSent(batch: ProducerBatch): number {
     if (batch === this.open) this.seal();
     batch.state = 'sent';
@@ -97,7 +97,7 @@ export class PartitionQueue {
     for (let first = this.oldest; first?.state === 'acknowledged'; first = this.oldest) {
       this.batches.shift();
       first.builder.release();
-      this.acks.settle(first.claim, first.builder.size);
+      this.acks.acknowledge(first.pending, first.builder.size);
     }
   }
 
@@ -125,7 +125,7 @@ export class PartitionQueue {
     const records = whole.builder.records();
     const middle = records.length >> 1;
     const halves = [0, middle].map((start) => {
-      const half = this.newBatch(whole.claim, 'sealed');
+      const half = this.newBatch(whole.pending, 'sealed');
       for (const { timestamp, key, value, headers } of records.slice(start, start === 0 ? middle : undefined)) {
         half.builder.append(timestamp, key, value, headers);
       }
@@ -136,14 +136,14 @@ export class PartitionQueue {
     this.batches.splice(0, 1, ...halves);
     this.batchBytes = Math.min(this.batchBytes, whole.builder.size >> 1);
     whole.builder.release();
-    this.acks.settle(whole.claim, whole.builder.size);
+    this.acks.acknowledge(whole.pending, whole.builder.size);
   }
 
   private newBatch(shared: PendingAck | null, state: ProducerBatch['state']): ProducerBatch {
-    // Only a batch that still counts against the byte limit is a guide, or each partition that was ever busy would
-    // take a large buffer for one record.
+    // The buffer is sized like the last unacknowledged batch. Sizing it by an acknowledged one would have each
+    // partition that was ever busy take a large buffer for one record.
     const builder = new BatchBuilder(Math.min(this.batches.at(-1)?.builder.size ?? 0, this.batchBytes));
-    return { builder, claim: this.acks.claim(shared), createdAt: performance.now(), sequence: null, state };
+    return { builder, pending: this.acks.track(shared), createdAt: performance.now(), sequence: null, state };
   }
 
   private seal(): boolean {

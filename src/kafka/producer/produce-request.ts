@@ -33,7 +33,7 @@ export function readProduceReply(reply: Buffer): Map<string, number> {
     const topic = reader.string();
     reader.array(() => {
       codes.set(`${topic}-${reader.int32()}`, reader.int16());
-      // The base offset, the append time and the log's start.
+      // Skips the base offset, the append time and the log start offset.
       reader.skip(24);
     });
   });

@@ -1,8 +1,10 @@
-import { type Config, DataError, type Logger, messageOf } from '../../api/index.js';
+import { type Config, type Logger, messageOf } from '../../api/index.js';
+import { isRetriable } from '../../support/error-codes.js';
 import { abortable } from '../../support/waiting.js';
 import type { KafkaClient } from '../client/client.js';
 import { type ProducerSettings, producerSettings } from '../client/settings.js';
-import { KafkaError } from '../protocol/errors.js';
+import { kafkaError } from '../protocol/error-codes.js';
+import { errorCodeOf, KafkaError } from '../protocol/errors.js';
 import type { EncodedHeaders } from '../records/batch-format.js';
 import { BatchField } from '../records/batch-format.js';
 import { AckTracker } from './ack-tracker.js';
@@ -12,7 +14,7 @@ import type { PartitionQueue } from './partition-queue.js';
 import { IdempotentSession, NO_SESSION, type ProducerSession, type TransactionSession } from './session.js';
 import { recordSizeBound, TopicQueue } from './topic-queue.js';
 
-export interface ProducerOptions {
+interface ProducerOptions {
   readonly log: Logger;
   /** A further limit on unacknowledged bytes, which may change. */
   readonly byteLimit?: () => number;
@@ -22,8 +24,8 @@ export interface ProducerOptions {
 
 function sessionFor(client: KafkaClient, config: Config, log: Logger): ProducerSession {
   const { acks, 'enable.idempotence': isWanted } = producerSettings.read(config);
-  const isDemanded = config['enable.idempotence'] !== undefined;
-  if (acks === -1) return isWanted ? new IdempotentSession(client, isDemanded, log) : NO_SESSION;
+  const isExplicit = config['enable.idempotence'] !== undefined;
+  if (acks === -1) return isWanted ? new IdempotentSession(client, isExplicit, log) : NO_SESSION;
   log.warn(
     `With acks=${config.acks?.trim()}, a broker that fails can lose rows whose offsets are stored. Prefer acks=all.`,
   );
@@ -86,7 +88,7 @@ export class Producer {
   ): void {
     this.check(topic, timestamp, key, value, headers);
     if (partition !== null && !(partition >= 0 && Number.isInteger(partition))) {
-      throw new DataError(`Its partition, ${partition}, is not a whole number from 0 up.`);
+      throw kafkaError('KAFKA_RECORD_INVALID', `Its partition, ${partition}, is not a whole number from 0 up.`);
     }
     this.topic(topic).append(partition, timestamp, key, value, headers);
   }
@@ -104,14 +106,14 @@ export class Producer {
   }
 
   async room(signal: AbortSignal): Promise<void> {
-    this.dispatcher.starved++;
+    this.dispatcher.roomWaiters++;
     if (this.full) this.dispatcher.dispatch();
     const hasRoom = (): boolean => {
       if (this.acks.failure) throw this.acks.failure;
       this.updateByteLimit();
       return !this.full;
     };
-    await this.acks.changed.until(hasRoom, signal).finally(() => this.dispatcher.starved--);
+    await this.acks.changed.until(hasRoom, signal).finally(() => this.dispatcher.roomWaiters--);
   }
 
   /** Resolves, in call order, once every record appended so far is acknowledged. */
@@ -119,7 +121,7 @@ export class Producer {
     return this.acks.acknowledged();
   }
 
-  /** The same, without lingering. */
+  /** Like `acknowledged`, but sends open batches at once, whatever `linger.ms` is. */
   async flush(signal: AbortSignal): Promise<void> {
     this.dispatcher.flushes++;
     this.dispatcher.dispatch();
@@ -128,7 +130,7 @@ export class Producer {
 
   /** Drops whatever is not yet acknowledged. */
   close(): void {
-    this.fail(new KafkaError('The producer is closed.', null, false));
+    this.fail(new KafkaError('KAFKA_CLIENT_STOPPED', 'The producer is closed.'));
   }
 
   private check(
@@ -141,13 +143,17 @@ export class Producer {
     if (this.acks.failure) throw this.acks.failure;
     const size = recordSizeBound(key, value, headers);
     if (size > this.maxRecordBytes) {
-      throw new DataError(
+      throw kafkaError(
+        'KAFKA_RECORD_TOO_LARGE',
         `It takes ${size + BatchField.RECORDS} bytes, and max.request.size is ${this.settings['max.request.size']}. Raise ` +
           `producer.override.max.request.size, and max.message.bytes of the topic ${topic}.`,
       );
     }
     if (timestamp < 0 || !Number.isSafeInteger(timestamp)) {
-      throw new DataError(`Its timestamp, ${timestamp}, is not a whole number of milliseconds since 1970.`);
+      throw kafkaError(
+        'KAFKA_RECORD_INVALID',
+        `Its timestamp, ${timestamp}, is not a whole number of milliseconds since 1970.`,
+      );
     }
   }
 
@@ -178,7 +184,10 @@ export class Producer {
 
   private fail(error: unknown): void {
     if (this.acks.failure) return;
-    const failure = error instanceof KafkaError ? error : new KafkaError(messageOf(error), null, false);
+    // A failed producer stays failed, so its error must not ask for a retry.
+    const code = isRetriable(error) ? 'KAFKA_DELIVERY_TIMEOUT' : 'KAFKA_REFUSED';
+    const isFinal = error instanceof KafkaError && error.policy === 'manual';
+    const failure = isFinal ? error : new KafkaError(code, messageOf(error), errorCodeOf(error));
     this.acks.fail(failure);
     this.ended.abort(failure);
   }

@@ -1,8 +1,10 @@
+import type { ConnectError } from '../../api/index.js';
+import { isRetriable } from '../../support/error-codes.js';
 import type { ConnectionPool } from '../client/broker-connection.js';
-import type { KafkaBackoff, KafkaClient } from '../client/client.js';
+import { KafkaBackoff, type KafkaClient } from '../client/client.js';
 import type { ProducerSettings } from '../client/settings.js';
 import { type BrokerAddress, formatAddress } from '../protocol/addresses.js';
-import { ErrorCode, isRetriable, KafkaError, refusal } from '../protocol/errors.js';
+import { ErrorCode, errorCodeOf, KafkaError, refusal } from '../protocol/errors.js';
 import { Attribute } from '../records/batch-format.js';
 import { CODECS, type Compress, compressor } from '../records/compression.js';
 import type { PartitionQueue, ProducerBatch } from './partition-queue.js';
@@ -17,7 +19,7 @@ export interface OutgoingBatch {
   readonly identity: ProducerIdentity;
 }
 
-export interface SenderListener {
+interface SenderListener {
   /** A request has ended, so more may be sent. */
   onReply(): void;
   onLeaderLost(queue: PartitionQueue): void;
@@ -83,12 +85,16 @@ export class Sender {
   }
 
   /** Holds a partition back for a while. Throws if its oldest batch has waited for too long. */
-  postpone(queue: PartitionQueue, error: KafkaError): void {
+  postpone(queue: PartitionQueue, error: ConnectError): void {
     const now = performance.now();
     if (now - (queue.oldest?.createdAt ?? now) > this.settings['delivery.timeout.ms']) {
-      throw new KafkaError(`${error.message} Gave up after delivery.timeout.ms.`, error.errorCode, false);
+      throw new KafkaError(
+        'KAFKA_DELIVERY_TIMEOUT',
+        `${error.message} Gave up after delivery.timeout.ms.`,
+        errorCodeOf(error),
+      );
     }
-    const backoff = this.backoffs.get(queue) ?? this.client.newBackoff();
+    const backoff = this.backoffs.get(queue) ?? new KafkaBackoff(this.client);
     this.backoffs.set(queue, backoff);
     queue.retryAt = now + backoff.nextDelayMs(error);
     this.listener.onLeaderLost(queue);
@@ -121,9 +127,10 @@ export class Sender {
 
   private onRefusal({ queue, batch }: OutgoingBatch, error: unknown): void {
     queue.markFailed(batch);
-    // A later batch mostly fails because an earlier one did. It is judged when it is the oldest, and goes alone.
+    // A later batch mostly fails because an earlier one did. Its own error counts once it is the oldest, and is sent
+    // alone.
     if (batch !== queue.oldest) return;
-    const code = error instanceof KafkaError ? error.errorCode : null;
+    const code = errorCodeOf(error);
     const isTooLarge = code === ErrorCode.MESSAGE_TOO_LARGE || code === ErrorCode.RECORD_LIST_TOO_LARGE;
     if (isRetriable(error)) this.postpone(queue, error);
     else if (isTooLarge && batch.builder.count > 1) queue.splitOldest();

@@ -1,14 +1,16 @@
 import { type Logger, sleep } from '../../api/index.js';
+import { backoffMs } from '../../support/backoff.js';
 import type { BrokerConnection } from '../client/broker-connection.js';
 import type { KafkaClient } from '../client/client.js';
 import { Coordinator } from '../client/coordinator.js';
 import { groupByTopic } from '../protocol/addresses.js';
-import { ErrorCode, KafkaError, refusal, throwIfRefused } from '../protocol/errors.js';
+import { ErrorCode, errorCodeOf, KafkaError, refusal, throwIfRefused } from '../protocol/errors.js';
 import type { PartitionQueue } from './partition-queue.js';
 
 /** The markers of the last transaction take about this long to write. */
 const CONCURRENT_RETRY_MS = 3;
-const GIVE_ID = 'give out a producer id';
+const MAX_CONCURRENT_RETRY_MS = 12;
+const INIT_PRODUCER_ID = 'give out a producer id';
 
 export interface ProducerIdentity {
   readonly producerId: bigint;
@@ -22,7 +24,7 @@ export interface ProducerSession {
   readonly isSequenced: boolean;
   /** Null until `prepare` has been called for the partition. */
   identityFor(queue: PartitionQueue): ProducerIdentity | null;
-  /** One attempt. */
+  /** Makes one attempt. The caller retries. */
   prepare(queues: readonly PartitionQueue[], signal: AbortSignal): Promise<void>;
 }
 
@@ -41,8 +43,11 @@ export class IdempotentSession implements ProducerSession {
 
   constructor(
     private readonly client: KafkaClient,
-    /** Whether the user asked for idempotence by name. Otherwise a cluster that forbids it is used without. */
-    private readonly isDemanded: boolean,
+    /**
+     * Whether the config sets `enable.idempotence`. If it does not, a cluster that forbids idempotence is used without
+     * it.
+     */
+    private readonly isExplicit: boolean,
     private readonly log: Logger,
   ) {}
 
@@ -57,17 +62,17 @@ export class IdempotentSession implements ProducerSession {
   async prepare(_queues: readonly PartitionQueue[], signal: AbortSignal): Promise<void> {
     const request = { transactionalId: null, transactionTimeout: -1 };
     const { errorCode, producerId, producerEpoch } = await this.client.callAny('InitProducerId', request, signal);
-    if (errorCode === ErrorCode.CLUSTER_AUTHORIZATION_FAILED) return this.goWithout();
-    throwIfRefused(errorCode, GIVE_ID);
+    if (errorCode === ErrorCode.CLUSTER_AUTHORIZATION_FAILED) return this.disableIdempotence();
+    throwIfRefused(errorCode, INIT_PRODUCER_ID);
     this.identity = { producerId: BigInt(producerId), epoch: producerEpoch };
   }
 
   /** Nothing has been sent yet, so no batch has a sequence to lose. */
-  private goWithout(): void {
+  private disableIdempotence(): void {
     const remedy =
       "Grant the client's principal IdempotentWrite on the cluster, or set producer.enable.idempotence=false";
-    const error = refusal(ErrorCode.CLUSTER_AUTHORIZATION_FAILED, GIVE_ID, remedy);
-    if (this.isDemanded) throw error;
+    const error = refusal(ErrorCode.CLUSTER_AUTHORIZATION_FAILED, INIT_PRODUCER_ID, remedy);
+    if (this.isExplicit) throw error;
     this.log.warn(`${error.message} Going on without idempotence: order holds, but a retry may repeat records.`);
     this.identity = NO_IDENTITY;
   }
@@ -78,7 +83,7 @@ export class TransactionSession implements ProducerSession {
   readonly isSequenced = true;
   private readonly coordinator: Coordinator;
   private identity: ProducerIdentity | null = null;
-  private readonly enlisted = new Set<PartitionQueue>();
+  private readonly addedPartitions = new Set<PartitionQueue>();
   private begun = false;
 
   constructor(
@@ -89,7 +94,7 @@ export class TransactionSession implements ProducerSession {
     this.coordinator = new Coordinator(client, 'transactional id', transactionalId);
   }
 
-  /** Takes the id over. Whoever had it is fenced, and their open transaction has been aborted when this resolves. */
+  /** Takes the id over. When this resolves, its last holder is fenced, and that holder's open transaction is aborted. */
   init(signal: AbortSignal): Promise<void> {
     const { transactionalId, timeoutMs } = this;
     return this.ask(async (connection) => {
@@ -100,7 +105,7 @@ export class TransactionSession implements ProducerSession {
   }
 
   identityFor(queue: PartitionQueue): ProducerIdentity | null {
-    return this.enlisted.has(queue) ? this.identity : null;
+    return this.addedPartitions.has(queue) ? this.identity : null;
   }
 
   async prepare(queues: readonly PartitionQueue[], signal: AbortSignal): Promise<void> {
@@ -110,21 +115,21 @@ export class TransactionSession implements ProducerSession {
     }));
     this.begun = true;
     await this.askOnce(async (connection) => {
-      const { errors } = await connection.call('AddPartitionsToTxn', { ...this.credentials(), topics });
+      const { errors } = await connection.call('AddPartitionsToTxn', { ...this.transactionFields(), topics });
       for (const { topic, partitionErrors } of errors) {
         // The other partitions only say that they were left out because of the one at fault.
         const faults = partitionErrors.filter(({ errorCode }) => errorCode !== ErrorCode.OPERATION_NOT_ATTEMPTED);
         for (const { errorCode } of faults) throwIfRefused(errorCode, `add the topic ${topic} to a transaction`);
       }
     }, signal);
-    for (const queue of queues) this.enlisted.add(queue);
+    for (const queue of queues) this.addedPartitions.add(queue);
   }
 
   async end(commit: boolean, signal: AbortSignal): Promise<void> {
     if (!this.begun) return;
-    this.enlisted.clear();
+    this.addedPartitions.clear();
     await this.ask(async (connection) => {
-      const { errorCode } = await connection.call('EndTxn', { ...this.credentials(), transactionResult: commit });
+      const { errorCode } = await connection.call('EndTxn', { ...this.transactionFields(), transactionResult: commit });
       throwIfRefused(errorCode, `${commit ? 'commit' : 'abort'} the transaction of ${this.transactionalId}`);
     }, signal);
     this.begun = false;
@@ -134,8 +139,8 @@ export class TransactionSession implements ProducerSession {
     this.coordinator.disconnect();
   }
 
-  private credentials(): { transactionalId: string; producerId: string; producerEpoch: number } {
-    if (!this.identity) throw new KafkaError('Transactions were not initialised.', null, false);
+  private transactionFields(): { transactionalId: string; producerId: string; producerEpoch: number } {
+    if (!this.identity) throw new KafkaError('KAFKA_CLIENT_STOPPED', 'Transactions were not initialised.');
     const { producerId, epoch } = this.identity;
     return { transactionalId: this.transactionalId, producerId: String(producerId), producerEpoch: epoch };
   }
@@ -144,14 +149,15 @@ export class TransactionSession implements ProducerSession {
     return this.client.retrying(() => this.askOnce(exchange, signal), signal);
   }
 
+  /** Retries only while the last transaction is still ending, and far sooner than after other failures. */
   private async askOnce(exchange: (connection: BrokerConnection) => Promise<void>, signal: AbortSignal): Promise<void> {
-    for (let delayMs = CONCURRENT_RETRY_MS; ; delayMs *= 1.5) {
+    const giveUpAt = performance.now() + 2 * this.client.settings['retry.backoff.ms'];
+    for (let failures = 0; ; failures++) {
       try {
         return await this.coordinator.ask(exchange, signal);
       } catch (error) {
-        const isBrief = error instanceof KafkaError && error.errorCode === ErrorCode.CONCURRENT_TRANSACTIONS;
-        if (!isBrief || delayMs > this.client.settings['retry.backoff.ms']) throw error;
-        await sleep(delayMs, signal);
+        if (errorCodeOf(error) !== ErrorCode.CONCURRENT_TRANSACTIONS || performance.now() > giveUpAt) throw error;
+        await sleep(backoffMs(failures, CONCURRENT_RETRY_MS, MAX_CONCURRENT_RETRY_MS), signal);
       }
     }
   }

@@ -36,7 +36,7 @@ const EVERY_PARTITION = -1;
 type Bytes = Uint8Array | null;
 type HeldRecord = [partition: number | null, timestamp: number, key: Bytes, value: Bytes, headers: EncodedHeaders];
 
-export interface TopicListener {
+interface TopicListener {
   /** A partition has a new batch. `sealed` says that the one before it is complete. */
   onBatch(queue: PartitionQueue, sealed: boolean): void;
   onRouteNeeded(topic: TopicQueue): void;
@@ -50,8 +50,8 @@ export function recordSizeBound(key: Bytes, value: Bytes, headers: EncodedHeader
 export class TopicQueue {
   routedAt = 0;
   private readonly partitions: PartitionQueue[] = [];
-  private held: { readonly claim: PendingAck; readonly records: HeldRecord[]; bytes: number } | null = null;
-  /** The claim of the held records, while they are being placed. */
+  private held: { readonly pending: PendingAck; readonly records: HeldRecord[]; bytes: number } | null = null;
+  /** The pending acknowledgement of the held records, while they are being placed. */
   private inherited: PendingAck | null = null;
   private turn = Math.floor(Math.random() * 2 ** 16);
   private readonly roundRobin: boolean;
@@ -89,7 +89,10 @@ export class TopicQueue {
   route({ leaders }: TopicRoute): void {
     if (leaders.length < this.partitions.length) {
       const problem = `The topic ${this.name} had ${this.partitions.length} partitions, and now has ${leaders.length}`;
-      throw new KafkaError(`${problem}, so it was deleted and created again. Restart the task.`, null, false);
+      throw new KafkaError(
+        'KAFKA_PARTITION_MISSING',
+        `${problem}, so it was deleted and created again. Restart the task.`,
+      );
     }
     const batchBytes = Math.min(this.settings['batch.size'], this.settings['max.request.size']) - BatchField.RECORDS;
     for (const [partition, leader] of leaders.entries()) {
@@ -103,16 +106,16 @@ export class TopicQueue {
     const [missing] = held.records.find(([partition]) => (partition ?? 0) >= this.partitions.length) ?? [];
     if (missing !== undefined) {
       const problem = `A record names partition ${missing} of the topic ${this.name}, which has ${leaders.length}.`;
-      throw new KafkaError(`${problem} Add partitions, or correct what chooses them.`, null, false);
+      throw new KafkaError('KAFKA_PARTITION_MISSING', `${problem} Add partitions, or correct what chooses them.`);
     }
     this.held = null;
-    this.inherited = held.claim;
+    this.inherited = held.pending;
     for (const [partition, ...content] of held.records) {
       if (partition !== EVERY_PARTITION) this.append(partition, ...content);
       else for (const each of this.partitions.keys()) this.append(each, ...content);
     }
     this.inherited = null;
-    this.acks.settle(held.claim, held.bytes);
+    this.acks.acknowledge(held.pending, held.bytes);
   }
 
   private choose(key: Bytes, size: number): number {
@@ -125,7 +128,7 @@ export class TopicQueue {
 
   private hold([partition, timestamp, key, value, headers]: HeldRecord): void {
     const size = recordSizeBound(key, value, headers);
-    this.held ??= { claim: this.acks.claim(null), records: [], bytes: 0 };
+    this.held ??= { pending: this.acks.track(null), records: [], bytes: 0 };
     this.held.records.push([partition, timestamp, key && Buffer.from(key), value && Buffer.from(value), headers]);
     this.held.bytes += size + HELD_RECORD_BYTES;
     this.acks.bytes += size + HELD_RECORD_BYTES;

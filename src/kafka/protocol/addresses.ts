@@ -12,7 +12,7 @@ export interface TopicPartition {
   readonly partition: number;
 }
 
-/** The offset of the next record to read. */
+/** A partition, and the offset of the next record to read in it. */
 export interface Position extends TopicPartition {
   readonly offset: bigint;
 }

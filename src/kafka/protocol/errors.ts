@@ -1,4 +1,5 @@
-import { ConnectError } from '../../api/index.js';
+import { ConnectError, type ErrorPolicy } from '../../api/index.js';
+import { kafkaError } from './error-codes.js';
 
 /** The protocol's error codes that Penstock acts on. */
 export const ErrorCode = {
@@ -42,17 +43,16 @@ export const ErrorCode = {
   PRODUCER_FENCED: 90,
 } as const;
 
-// kafkajs's own table differs from the Java client's, and ends at 88.
+// The codes that Java's client retries. kafkajs's own table differs from them, and ends at 88.
 const RETRIABLE = new Set([2, 3, 5, 6, 7, 8, 9, 13, 14, 15, 16, 19, 20, 41, 51, 56, 72, 74, 75, 78, 88, 89, 100]);
 
 const FENCED = 'Either a newer run of the task has taken over, or a transaction outlived transaction.timeout.ms';
-const TOO_LARGE = "Raise the topic's max.message.bytes, or set a compression.type";
 const NO_KEY =
   'A compacted topic refuses records that have no key. Give them one, as with a primary key on their table, ' +
   "or set the topic's cleanup.policy to delete";
 
 const REMEDIES: ReadonlyMap<number, string> = new Map([
-  [ErrorCode.MESSAGE_TOO_LARGE, TOO_LARGE],
+  [ErrorCode.MESSAGE_TOO_LARGE, "Raise the topic's max.message.bytes, or set a compression.type"],
   [ErrorCode.RECORD_LIST_TOO_LARGE, "Raise the topic's segment.bytes"],
   [ErrorCode.INVALID_TOPIC, 'A topic name has 1 to 249 letters, digits, dots, underscores or hyphens'],
   [ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED, 'Grant Write and Describe on the transactional id'],
@@ -66,7 +66,7 @@ const REMEDIES: ReadonlyMap<number, string> = new Map([
   [ErrorCode.PRODUCER_FENCED, FENCED],
 ]);
 
-/** What a topic's ACL must allow, by the first word of the action. The rest read from the topic. */
+/** What a topic's ACL must allow, by the first word of the action. Any other action needs Read. */
 const TOPIC_OPERATIONS: Readonly<Record<string, string>> = {
   append: 'Write on the topic',
   add: 'Write on the topic',
@@ -80,31 +80,45 @@ function remedyFor(code: number, action: string): string | undefined {
   return `Grant the client's principal ${TOPIC_OPERATIONS[verb] ?? 'Read on the topic'}`;
 }
 
+type KafkaErrorKind = keyof typeof kafkaError.codes;
+
+/**
+ * A failure of the client or of a request. The client retries one whose policy is `retry` by itself. When it gives up, it
+ * throws one whose policy is `manual`, so that the task fails rather than being retried by the runtime too.
+ */
 export class KafkaError extends ConnectError {
   constructor(
+    code: KafkaErrorKind,
     message: string,
-    /** Null where no broker answered. */
-    readonly errorCode: number | null,
-    readonly retriable: boolean,
+    /** The protocol's code. Null where no broker answered. */
+    readonly errorCode: number | null = null,
   ) {
-    super(message);
+    super(message, kafkaError.codes[code]);
+  }
+
+  override get policy(): ErrorPolicy {
+    return kafkaError.codes[this.code as KafkaErrorKind].policy;
   }
 
   get fenced(): boolean {
-    return this.errorCode === ErrorCode.PRODUCER_FENCED || this.errorCode === ErrorCode.INVALID_PRODUCER_EPOCH;
+    return this.code === 'KAFKA_PRODUCER_FENCED';
   }
 }
 
-export function isRetriable(error: unknown): error is KafkaError {
-  return error instanceof KafkaError && error.retriable;
+export const errorCodeOf = (error: unknown): number | null => (error instanceof KafkaError ? error.errorCode : null);
+
+function kindOfRefusal(code: number, name: string): KafkaErrorKind {
+  if (RETRIABLE.has(code)) return 'KAFKA_NOT_READY';
+  if (code === ErrorCode.PRODUCER_FENCED || code === ErrorCode.INVALID_PRODUCER_EPOCH) return 'KAFKA_PRODUCER_FENCED';
+  return name.endsWith('AUTHORIZATION_FAILED') ? 'KAFKA_ACCESS_DENIED' : 'KAFKA_REFUSED';
 }
 
-/** `action` completes "Kafka refused to". */
+/** The error for a broker's error code. `action` completes the words "Kafka refused to". */
 export function refusal(code: number, action: string, detail?: string | null): KafkaError {
   const name = Object.entries(ErrorCode).find(([, known]) => known === code)?.[0] ?? `error ${code}`;
   const remedy = remedyFor(code, action);
   const sentences = [`Kafka refused to ${action} (${name})`, detail?.replace(/\.$/, ''), remedy];
-  return new KafkaError(`${sentences.filter(Boolean).join('. ')}.`, code, RETRIABLE.has(code));
+  return new KafkaError(kindOfRefusal(code, name), `${sentences.filter(Boolean).join('. ')}.`, code);
 }
 
 export function throwIfRefused(code: number, action: string, detail?: string | null): void {

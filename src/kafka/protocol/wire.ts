@@ -6,29 +6,29 @@ export class WireWriter {
   private end = 0;
 
   int8(value: number): this {
-    this.end = this.room(1).writeInt8(value, this.end);
+    this.end = this.reserve(1).writeInt8(value, this.end);
     return this;
   }
 
   int16(value: number): this {
-    this.end = this.room(2).writeInt16BE(value, this.end);
+    this.end = this.reserve(2).writeInt16BE(value, this.end);
     return this;
   }
 
   int32(value: number): this {
-    this.end = this.room(4).writeInt32BE(value, this.end);
+    this.end = this.reserve(4).writeInt32BE(value, this.end);
     return this;
   }
 
   int64(value: bigint): this {
-    this.end = this.room(8).writeBigInt64BE(value, this.end);
+    this.end = this.reserve(8).writeBigInt64BE(value, this.end);
     return this;
   }
 
   string(text: string | null): this {
     const length = text === null ? -1 : Buffer.byteLength(text);
     this.int16(length);
-    if (text) this.end = this.room(length).write(text, this.end) + this.end;
+    if (text) this.end = this.reserve(length).write(text, this.end) + this.end;
     return this;
   }
 
@@ -44,7 +44,7 @@ export class WireWriter {
     return this.parts;
   }
 
-  private room(size: number): Buffer {
+  private reserve(size: number): Buffer {
     if (this.end + size > this.scratch.length) {
       this.finish();
       this.scratch = Buffer.allocUnsafe(Math.max(size, 1024));
@@ -77,7 +77,7 @@ export class WireReader {
     return this.buffer.readBigInt64BE(this.skip(8));
   }
 
-  /** Zigzag, exact up to 2^52. */
+  /** Reads a zigzag varint, which is exact up to 2^52. */
   varint(): number {
     let unsigned = 0;
     for (let weight = 1; ; weight *= 128) {
@@ -91,7 +91,7 @@ export class WireReader {
     return this.slice(this.int16())?.toString() ?? '';
   }
 
-  /** A view, not a copy. A negative length is null. */
+  /** Returns a view of the next bytes, not a copy. A negative length gives null. */
   slice(length: number): Buffer | null {
     return length < 0 ? null : this.buffer.subarray(this.skip(length), this.position);
   }

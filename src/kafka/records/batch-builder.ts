@@ -15,7 +15,7 @@ export interface BatchIdentity {
 /** Encodes records straight into the bytes of one batch. */
 export class BatchBuilder {
   count = 0;
-  /** Of the records, before compression. */
+  /** The bytes of the records, before compression. */
   size = 0;
   private buffer: Buffer;
   private baseTimestamp = 0;

@@ -25,7 +25,7 @@ export const Attribute = { CODEC_MASK: 7, LOG_APPEND_TIME: 8, TRANSACTIONAL: 16,
 /** The longest that a record's own fields can be, apart from key, value and headers. */
 export const MAX_RECORD_OVERHEAD = 31;
 
-// Arithmetic, not shifts: the timestamps in one batch can lie years apart.
+// This uses arithmetic, not 32-bit shifts, since the timestamps in one batch can lie years apart.
 const zigzag = (value: number): number => (value < 0 ? -2 * value - 1 : 2 * value);
 
 export function varintSize(value: number): number {
@@ -34,7 +34,7 @@ export function varintSize(value: number): number {
   return size;
 }
 
-/** Returns the position after it. */
+/** Returns the position after the varint. */
 export function writeVarint(buffer: Uint8Array, start: number, value: number): number {
   let position = start;
   let rest = zigzag(value);

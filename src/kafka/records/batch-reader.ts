@@ -1,5 +1,5 @@
-import { ConnectError } from '../../api/index.js';
 import { crc32c } from '../codecs/crc32c.js';
+import { kafkaError } from '../protocol/error-codes.js';
 import { WireReader } from '../protocol/wire.js';
 import type { EncodedHeaders } from './batch-format.js';
 import { Attribute, BatchField, MAGIC } from './batch-format.js';
@@ -32,17 +32,20 @@ export function readRecords(data: Buffer, count: number, baseTimestamp: number):
 /** One batch as a broker stores it. */
 export class StoredBatch {
   readonly baseOffset: bigint;
-  /** Compaction may have removed the record there, or all of them. */
+  /** Compaction may have removed the record at this offset, or all of the batch's records. */
   readonly lastOffset: bigint;
   readonly producerId: bigint;
   private readonly attributes: number;
 
   constructor(private readonly bytes: Buffer) {
     if (bytes[BatchField.MAGIC] !== MAGIC) {
-      throw new ConnectError('It is in a format from before Kafka 0.11. Copy the records to a new topic');
+      throw kafkaError(
+        'KAFKA_BATCH_UNREADABLE',
+        'It is in a format from before Kafka 0.11. Copy the records to a new topic',
+      );
     }
     if (crc32c(bytes.subarray(BatchField.ATTRIBUTES)) !== bytes.readUInt32BE(BatchField.CRC)) {
-      throw new ConnectError("Its checksum is wrong. Check the broker's disk");
+      throw kafkaError('KAFKA_BATCH_UNREADABLE', "Its checksum is wrong. Check the broker's disk");
     }
     this.baseOffset = bytes.readBigInt64BE(BatchField.BASE_OFFSET);
     this.lastOffset = this.baseOffset + BigInt(bytes.readInt32BE(BatchField.LAST_OFFSET_DELTA));

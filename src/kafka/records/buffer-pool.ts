@@ -1,7 +1,7 @@
-const SMALLEST_BYTES = 4096;
-const KEPT_BYTES = 10 * 1024 * 1024;
+const MIN_CAPACITY = 4096;
+const MAX_KEPT_BYTES = 10 * 1024 * 1024;
 
-/** By capacity, the one that was least recently asked for first. */
+/** The free buffers by capacity. The capacity that was least recently asked for comes first. */
 const free = new Map<number, Buffer[]>();
 let keptBytes = 0;
 
@@ -10,7 +10,7 @@ let keptBytes = 0;
  * and a busy task would hold hundreds of megabytes of it.
  */
 export function takeBuffer(size: number): Buffer {
-  const capacity = 2 ** Math.ceil(Math.log2(Math.max(size, SMALLEST_BYTES)));
+  const capacity = 2 ** Math.ceil(Math.log2(Math.max(size, MIN_CAPACITY)));
   const sameSize = free.get(capacity) ?? [];
   free.delete(capacity);
   free.set(capacity, sameSize);
@@ -21,11 +21,11 @@ export function takeBuffer(size: number): Buffer {
 
 /** Nothing may read the buffer afterwards, not even a socket that has yet to send it. */
 export function returnBuffer(buffer: Buffer): void {
-  if (buffer.length > KEPT_BYTES) return;
+  if (buffer.length > MAX_KEPT_BYTES) return;
   keptBytes += buffer.length;
   free.get(buffer.length)?.push(buffer);
-  // Sizes that have gone out of use must not keep out those that are in use.
+  // The least recently used sizes are dropped first, to leave room for those in use.
   for (const [capacity, buffers] of free) {
-    while (keptBytes > KEPT_BYTES && buffers.pop()) keptBytes -= capacity;
+    while (keptBytes > MAX_KEPT_BYTES && buffers.pop()) keptBytes -= capacity;
   }
 }

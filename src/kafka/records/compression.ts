@@ -1,9 +1,9 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { ConnectError } from '../../api/index.js';
 import type { ProducerSettings } from '../client/settings.js';
 import { lz4 } from '../codecs/lz4.js';
 import { compressSnappy, decompressSnappy } from '../codecs/snappy.js';
 import { zstd } from '../codecs/zstd.js';
+import { kafkaError } from '../protocol/error-codes.js';
 
 export type Compress = (records: Buffer) => Buffer;
 
@@ -38,6 +38,6 @@ export function decompress(codecId: number, data: Buffer): Buffer {
     case 'zstd':
       return zstd().decompress(data);
     default:
-      throw new ConnectError(`Its compression, number ${codecId}, is unknown`);
+      throw kafkaError('KAFKA_BATCH_UNREADABLE', `Its compression, number ${codecId}, is unknown`);
   }
 }

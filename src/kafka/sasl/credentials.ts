@@ -28,8 +28,8 @@ export function kerberosService(settings: SaslSettings, options: JaasOptions): s
 export const keytabVariable = (path: string): string => `FILE:${path}`;
 
 /**
- * Kerberos's library takes its keytab from the process's environment, which only the main thread can set, and gets and
- * renews tickets by itself. The first of these clients that uses GSSAPI decides.
+ * Points the Kerberos library at the keytab of the first of these clients that uses GSSAPI. The library reads that only
+ * from the process's environment, which only the main thread can set. It then gets and renews tickets by itself.
  */
 export function adoptKeytab(clients: readonly (SaslSettings & { readonly 'security.protocol': string })[]): void {
   const client = clients.find(
@@ -43,9 +43,9 @@ export function adoptKeytab(clients: readonly (SaslSettings & { readonly 'securi
 }
 
 /** A key, and what completes a sentence that starts with it. */
-type Lack = [key: string, predicate: string];
+type LoginProblem = [key: string, predicate: string];
 
-function tokenLack(settings: SaslSettings, options: JaasOptions): Lack | null {
+function oauthProblem(settings: SaslSettings, options: JaasOptions): LoginProblem | null {
   const url = settings[TOKEN_URL];
   if (!url) {
     const isUnsecured = [...options.keys()].some((key) => key.startsWith('unsecuredLoginStringClaim_'));
@@ -60,29 +60,29 @@ function tokenLack(settings: SaslSettings, options: JaasOptions): Lack | null {
   return url.startsWith('file:') || (id && secret) ? null : [JAAS, 'needs the options clientId and clientSecret'];
 }
 
-function kerberosLack(settings: SaslSettings, options: JaasOptions): Lack | null {
+function kerberosProblem(settings: SaslSettings, options: JaasOptions): LoginProblem | null {
   if (!options.get('keyTab') || !options.get('principal')) {
     return [JAAS, 'needs the options keyTab and principal for GSSAPI, which is the default sasl.mechanism'];
   }
   return kerberosService(settings, options) ? null : ['sasl.kerberos.service.name', 'is needed for GSSAPI'];
 }
 
-function lackOf(settings: SaslSettings): Lack | null {
+function loginProblem(settings: SaslSettings): LoginProblem | null {
   const mechanism = settings['sasl.mechanism'];
   const options = jaasOptions(settings);
   if (!options) return [JAAS, `is needed for ${mechanism}`];
-  if (mechanism === 'GSSAPI') return kerberosLack(settings, options);
-  if (mechanism === 'OAUTHBEARER') return tokenLack(settings, options);
+  if (mechanism === 'GSSAPI') return kerberosProblem(settings, options);
+  if (mechanism === 'OAUTHBEARER') return oauthProblem(settings, options);
   if (options.get('tokenauth') === 'true')
     return [JAAS, 'asks for a delegation token, which Penstock does not implement'];
   return options.get('username') && options.get('password') ? null : [JAAS, 'needs the options username and password'];
 }
 
-/** What keeps settings that are each valid from making a login. */
+/** Finds what a login still needs, once each setting is valid by itself. */
 export function loginProblems(settings: SaslSettings, prefix: string): ConfigProblem[] {
   try {
-    const lack = lackOf(settings);
-    return lack ? [{ key: prefix + lack[0], message: `${prefix}${lack.join(' ')}.` }] : [];
+    const problem = loginProblem(settings);
+    return problem ? [{ key: prefix + problem[0], message: `${prefix}${problem.join(' ')}.` }] : [];
   } catch (error) {
     return [{ key: prefix + JAAS, message: messageOf(error) }];
   }

@@ -1,4 +1,5 @@
-import { ConnectError, messageOf } from '../../api/index.js';
+import { messageOf } from '../../api/index.js';
+import { commonError } from '../../support/error-codes.js';
 import { readSecurityFile } from '../../support/tls/files.js';
 
 export interface LoginModule {
@@ -7,7 +8,7 @@ export interface LoginModule {
 }
 
 const TOKEN =
-  /\s+|\/\/.*|\/\*[\s\S]*?\*\/|(?<mark>[={};])|(?<quote>["'])(?<quoted>(?:\\.|(?!\k<quote>)[^\\\n])*)\k<quote>|(?<word>[^\s={};"'/]+)/y;
+  /\s+|\/\/.*|\/\*[\s\S]*?\*\/|(?<punctuation>[={};])|(?<quote>["'])(?<quoted>(?:\\.|(?!\k<quote>)[^\\\n])*)\k<quote>|(?<word>[^\s={};"'/]+)/y;
 const FLAG = /^(required|requisite|sufficient|optional)$/i;
 const ESCAPES: Readonly<Record<string, string>> = { a: '\x07', b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v' };
 
@@ -17,18 +18,19 @@ function unescaped(text: string): string {
   );
 }
 
-/** Its errors give positions and never text, which may be a password. */
+/** The tokens of a JAAS text. Errors give a position and never the text, which may be a password. */
 class Tokens {
-  private readonly tokens: { readonly text: string; readonly isMark: boolean; readonly at: number }[] = [];
+  private readonly tokens: { readonly text: string; readonly isPunctuation: boolean; readonly at: number }[] = [];
   private next = 0;
 
   constructor(source: string) {
     for (let at = 0; at < source.length; at = TOKEN.lastIndex) {
       TOKEN.lastIndex = at;
       const groups = TOKEN.exec(source)?.groups;
-      if (!groups) throw new ConnectError(`A quote is not closed, or a value needs quotes, at character ${at + 1}`);
-      const text = groups.quoted === undefined ? (groups.mark ?? groups.word) : unescaped(groups.quoted);
-      if (text !== undefined) this.tokens.push({ text, isMark: groups.mark !== undefined, at });
+      if (!groups)
+        throw commonError('INVALID_SETTING', `A quote is not closed, or a value needs quotes, at character ${at + 1}`);
+      const text = groups.quoted === undefined ? (groups.punctuation ?? groups.word) : unescaped(groups.quoted);
+      if (text !== undefined) this.tokens.push({ text, isPunctuation: groups.punctuation !== undefined, at });
     }
   }
 
@@ -36,27 +38,27 @@ class Tokens {
     return this.next === this.tokens.length;
   }
 
-  skip(mark: string): boolean {
+  skip(punctuation: string): boolean {
     const token = this.tokens[this.next];
-    if (!token?.isMark || token.text !== mark) return false;
+    if (!token?.isPunctuation || token.text !== punctuation) return false;
     this.next++;
     return true;
   }
 
-  expect(mark: string): void {
-    if (!this.skip(mark)) throw this.missing(`"${mark}"`);
+  expect(punctuation: string): void {
+    if (!this.skip(punctuation)) throw this.missing(`"${punctuation}"`);
   }
 
   text(what: string, form = /^/): string {
     const token = this.tokens[this.next];
-    if (!token || token.isMark || !form.test(token.text)) throw this.missing(what);
+    if (!token || token.isPunctuation || !form.test(token.text)) throw this.missing(what);
     this.next++;
     return token.text;
   }
 
   missing(what: string): Error {
     const token = this.tokens[this.next];
-    return new ConnectError(`Expected ${what} at ${token ? `character ${token.at + 1}` : 'the end'}`);
+    return commonError('INVALID_SETTING', `Expected ${what} at ${token ? `character ${token.at + 1}` : 'the end'}`);
   }
 }
 
@@ -113,9 +115,9 @@ export function moduleOfJaasFile(section: string): LoginModule | null {
   const text = readSecurityFile(path, `-D${JAAS_FILE_PROPERTY}`).toString();
   try {
     const [module = null, ...others] = parseJaasFile(text).get(section) ?? [];
-    if (others.length > 0) throw new ConnectError(`Keep one login module in ${section}`);
+    if (others.length > 0) throw commonError('UNREADABLE_FILE', `Keep one login module in ${section}`);
     return module;
   } catch (error) {
-    throw new ConnectError(`Cannot use the JAAS file ${path}: ${messageOf(error)}.`);
+    throw commonError('UNREADABLE_FILE', `Cannot use the JAAS file ${path}: ${messageOf(error)}.`);
   }
 }

@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
-import { ConnectError, messageOf } from '../../api/index.js';
+import { messageOf } from '../../api/index.js';
 import { readSecurityFile } from '../../support/tls/files.js';
+import { kafkaError } from '../protocol/error-codes.js';
 import { KafkaError } from '../protocol/errors.js';
 import type { SaslExchange } from '../transport/kafkajs.js';
 import { type JaasOptions, kerberosService, keytabVariable } from './credentials.js';
@@ -28,7 +29,8 @@ function loadKerberos(): Kerberos {
     return createRequire(import.meta.url)('kerberos');
   } catch (error) {
     const [reason] = messageOf(error).split('\n');
-    throw new ConnectError(
+    throw kafkaError(
+      'KAFKA_LOGIN_FAILED',
       `GSSAPI needs the package kerberos (${reason}). Install MIT Kerberos's libraries, and the npm package kerberos beside Penstock (see docs/install.md).`,
     );
   }
@@ -36,8 +38,11 @@ function loadKerberos(): Kerberos {
 
 function explain(error: unknown): never {
   const reason = messageOf(error).replace(/\.$/, '');
-  if (/Cannot contact any KDC/.test(reason)) throw new KafkaError(`Kerberos is not answering (${reason}).`, null, true);
-  throw new ConnectError(
+  // The library gives no code for this, only MIT Kerberos's text.
+  if (/Cannot contact any KDC/.test(reason))
+    throw new KafkaError('KAFKA_LOGIN_UNAVAILABLE', `Kerberos is not answering (${reason}).`);
+  throw kafkaError(
+    'KAFKA_LOGIN_FAILED',
     `Kerberos gave no ticket (${reason}). Check principal and keyTab in sasl.jaas.config, sasl.kerberos.service.name and krb5.conf.`,
   );
 }
@@ -51,7 +56,10 @@ export async function logInWithKerberos(
   const kerberos = loadKerberos();
   const keytab = options.get('keyTab') ?? '';
   if (process.env.KRB5_CLIENT_KTNAME !== keytabVariable(keytab)) {
-    throw new ConnectError(`A worker has one keytab, that of its own sasl.jaas.config, and ${keytab} is not it.`);
+    throw kafkaError(
+      'KAFKA_LOGIN_FAILED',
+      `A worker has one keytab, that of its own sasl.jaas.config, and ${keytab} is not it.`,
+    );
   }
   readSecurityFile(keytab, 'keyTab in sasl.jaas.config');
   const identity = { principal: options.get('principal'), mechOID: kerberos.GSS_MECH_OID_KRB5 };

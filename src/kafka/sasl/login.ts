@@ -1,5 +1,6 @@
-import { ConnectError, withPrefix } from '../../api/index.js';
+import { withPrefix } from '../../api/index.js';
 import { type BrokerAddress, formatAddress } from '../protocol/addresses.js';
+import { kafkaError } from '../protocol/error-codes.js';
 import { ErrorCode, KafkaError } from '../protocol/errors.js';
 import { type ApiVersionRanges, logInWithPassword, type SaslExchange, type Transport } from '../transport/kafkajs.js';
 import { type JaasOptions, jaasOptions } from './credentials.js';
@@ -9,7 +10,7 @@ import type { SaslSettings } from './settings.js';
 
 const SEPARATOR = '\x01';
 
-/** Logs one client's connections in. A `ConnectError` that is not retriable is a refusal. */
+/** Logs one client's connections in with SASL. */
 export class Login {
   private readonly options: JaasOptions;
   private readonly tokens: TokenSource;
@@ -29,15 +30,22 @@ export class Login {
     const broker = formatAddress(address);
     const mechanism = this.settings['sasl.mechanism'];
     const refused = (reason: string, remedy: string): Error =>
-      new ConnectError(`The Kafka broker at ${broker} refused the ${mechanism} login (${reason}). ${remedy}.`);
+      kafkaError(
+        'KAFKA_LOGIN_FAILED',
+        `The Kafka broker at ${broker} refused the ${mechanism} login (${reason}). ${remedy}.`,
+      );
     const { errorCode, enabledMechanisms } = await transport.call('SaslHandshake', { mechanism }, versions);
     if (errorCode === ErrorCode.UNSUPPORTED_SASL_MECHANISM) {
       throw refused('it is not enabled', `Set sasl.mechanism to ${enabledMechanisms.join(' or ')}`);
     }
     if (errorCode !== ErrorCode.NONE) {
       // Brokers refuse a second renewal within a second, and a new connection gets round that.
-      if (isRenewal) throw new KafkaError(`The Kafka broker at ${broker} did not renew the session.`, null, true);
-      throw new ConnectError(`The listener at ${broker} expects no login. Check that security.protocol matches it.`);
+      if (isRenewal)
+        throw new KafkaError('KAFKA_NOT_READY', `The Kafka broker at ${broker} did not renew the session.`);
+      throw kafkaError(
+        'KAFKA_LOGIN_FAILED',
+        `The listener at ${broker} expects no login. Check that security.protocol matches it.`,
+      );
     }
 
     let lifetimeMs = 0;
@@ -51,11 +59,11 @@ export class Login {
       lifetimeMs = Number(reply.sessionLifetimeMs ?? 0);
       return reply.authBytes;
     };
-    await this.converse(exchange, address);
+    await this.authenticate(exchange, address);
     return lifetimeMs;
   }
 
-  private converse(exchange: SaslExchange, { host }: BrokerAddress): Promise<void> {
+  private authenticate(exchange: SaslExchange, { host }: BrokerAddress): Promise<void> {
     const mechanism = this.settings['sasl.mechanism'];
     if (mechanism === 'OAUTHBEARER') return this.presentToken(exchange);
     if (mechanism === 'GSSAPI') return logInWithKerberos(this.settings, this.options, host, exchange);
@@ -63,13 +71,13 @@ export class Login {
     return logInWithPassword(mechanism, { username, password }, exchange);
   }
 
-  /** RFC 7628. kafkajs takes the broker's objection to a token for a success. */
+  /** OAUTHBEARER, as in RFC 7628. kafkajs's own version takes the broker's error challenge for a success. */
   private async presentToken(exchange: SaslExchange): Promise<void> {
     const prefix = this.settings['sasl.oauthbearer.token.endpoint.url'] ? 'extension_' : 'unsecuredLoginExtension_';
     const extensions = Object.entries(withPrefix(Object.fromEntries(this.options), prefix));
     const fields = ['n,,', `auth=Bearer ${await this.tokens.get()}`, ...extensions.map((pair) => pair.join('='))];
-    const objection = await exchange(Buffer.from([...fields, '', ''].join(SEPARATOR)));
-    // The refusal itself comes in answer to this.
-    if (objection.length > 0) await exchange(Buffer.from(SEPARATOR));
+    const errorChallenge = await exchange(Buffer.from([...fields, '', ''].join(SEPARATOR)));
+    // The broker sends its refusal only after the client acknowledges the error challenge.
+    if (errorChallenge.length > 0) await exchange(Buffer.from(SEPARATOR));
   }
 }

@@ -1,28 +1,25 @@
 import { fileURLToPath } from 'node:url';
 import { ConnectError, messageOf, withPrefix } from '../../api/index.js';
 import { type HttpReply, httpRequest } from '../../support/http.js';
+import { parseObject } from '../../support/json.js';
 import { clientTls, tlsRemedy } from '../../support/tls/contexts.js';
 import { readSecurityFile } from '../../support/tls/files.js';
 import { tlsSettings } from '../../support/tls/settings.js';
+import { kafkaError } from '../protocol/error-codes.js';
 import { KafkaError } from '../protocol/errors.js';
 import { clientCredentials, type JaasOptions } from './credentials.js';
 import type { SaslSettings } from './settings.js';
 
 const TIMEOUT_MS = 10_000;
 const MAX_REPLY_BYTES = 1024 * 1024;
-/** Sooner than a connection logs in again, which then gets a new token. */
-const RENEW_AT_SHARE = 0.8;
-/** A session ends with its token, and one of a moment is no use. */
-const LEAST_REMAINDER_MS = 2000;
+/**
+ * The fraction of its life after which a token is renewed. It is less than a session's, so a connection that logs in
+ * again gets a new token.
+ */
+const RENEW_TOKEN_AT = 0.8;
+/** A session ends when its token does, so a token that is about to expire is not used. */
+const MIN_REMAINING_MS = 2000;
 const UNSECURED_LIFETIME_S = 3600;
-
-function parseObject(text: string): Record<string, unknown> {
-  try {
-    return { ...JSON.parse(text) };
-  } catch {
-    return {};
-  }
-}
 
 /** The unsigned token that Kafka's default handler makes, for development. */
 function unsecuredToken(options: JaasOptions): string {
@@ -61,7 +58,7 @@ function requestToken(url: URL, settings: SaslSettings, options: JaasOptions): P
   });
 }
 
-/** One client's tokens. Its connections share each until it is due for renewal. */
+/** Gets one client's OAuth tokens. The client's connections share a token until it is due for renewal. */
 export class TokenSource {
   private token: Promise<string> | null = null;
   private renewAt = 0;
@@ -95,19 +92,25 @@ export class TokenSource {
       if (error instanceof ConnectError) throw error;
       const remedy = tlsRemedy(error);
       const advice = remedy ? ` ${remedy}, as an option of sasl.jaas.config.` : '';
-      throw new KafkaError(`${endpoint} cannot be reached (${messageOf(error)}).${advice}`, null, remedy === null);
+      throw new KafkaError(
+        remedy ? 'KAFKA_TLS_FAILED' : 'KAFKA_LOGIN_UNAVAILABLE',
+        `${endpoint} cannot be reached (${messageOf(error)}).${advice}`,
+      );
     });
     if (status >= 500 || status === 408 || status === 429) {
-      throw new KafkaError(`${endpoint} answered ${status}.`, null, true);
+      throw new KafkaError('KAFKA_LOGIN_UNAVAILABLE', `${endpoint} answered ${status}.`);
     }
-    const { access_token: token, expires_in: stated, error } = parseObject(body.toString());
+    const { access_token: token, expires_in: expiresIn, error } = parseObject(body.toString()) ?? {};
     if (status !== 200 || typeof token !== 'string') {
       const code = typeof error === 'string' && /^\w{1,64}$/.test(error) ? ` ${error}` : '';
-      throw new ConnectError(`${endpoint} gave no token (${status}${code}). Check clientId, clientSecret and scope.`);
+      throw kafkaError(
+        'KAFKA_LOGIN_FAILED',
+        `${endpoint} gave no token (${status}${code}). Check clientId, clientSecret and scope.`,
+      );
     }
-    const { exp } = parseObject(Buffer.from(token.split('.')[1] ?? '', 'base64url').toString());
-    const lifetimeMs = typeof exp === 'number' ? exp * 1000 - Date.now() : Number(stated) * 1000 || 0;
-    this.renewAt = Date.now() + Math.min(lifetimeMs * RENEW_AT_SHARE, lifetimeMs - LEAST_REMAINDER_MS);
+    const { exp } = parseObject(Buffer.from(token.split('.')[1] ?? '', 'base64url').toString()) ?? {};
+    const lifetimeMs = typeof exp === 'number' ? exp * 1000 - Date.now() : Number(expiresIn) * 1000 || 0;
+    this.renewAt = Date.now() + Math.min(lifetimeMs * RENEW_TOKEN_AT, lifetimeMs - MIN_REMAINING_MS);
     return token;
   }
 }

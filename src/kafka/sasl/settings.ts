@@ -1,7 +1,7 @@
 import { type ReadSettings, Settings, setting } from '../../api/index.js';
 import { parseLoginModule } from './jaas.js';
 
-export const TOKEN_ENDPOINT_HANDLERS = [
+const TOKEN_ENDPOINT_HANDLERS = [
   'org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginCallbackHandler',
   'org.apache.kafka.common.security.oauthbearer.secured.OAuthBearerLoginCallbackHandler',
 ];

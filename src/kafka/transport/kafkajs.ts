@@ -2,8 +2,9 @@ import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import { isIP, Socket } from 'node:net';
 import { type ConnectionOptions, connect as connectTls } from 'node:tls';
-import { ConnectError, messageOf } from '../../api/index.js';
+import { messageOf } from '../../api/index.js';
 import { formatAddress } from '../protocol/addresses.js';
+import { kafkaError } from '../protocol/error-codes.js';
 import { KafkaError } from '../protocol/errors.js';
 import type { Requests, VersionRange } from './requests.js';
 import { meterSocket } from './traffic.js';
@@ -21,10 +22,10 @@ export interface RawRequest {
   readonly throttleAt?: 'start' | 'end';
 }
 
-/** Nothing was written, so the connection is as good as before. Sending the same again would not help. */
+/** A request that could not be sent at all. The connection stays usable, and a retry would fail in the same way. */
 export class UnsendableError extends KafkaError {
   constructor(message: string) {
-    super(message, null, false);
+    super('KAFKA_UNSUPPORTED_REQUEST', message);
   }
 }
 
@@ -99,7 +100,10 @@ function withLength(bytes: Buffer): Buffer {
   return framed;
 }
 
-/** Runs one of kafkajs's mechanisms. It would give a lost connection and a wrong password as the same error. */
+/**
+ * Runs one of kafkajs's mechanisms. The exchange's own failure is kept, since kafkajs reports a lost connection and a
+ * wrong password alike.
+ */
 export async function logInWithPassword(
   mechanism: keyof typeof PASSWORD_MECHANISMS,
   credentials: { readonly username: string; readonly password: string },
@@ -117,17 +121,20 @@ export async function logInWithPassword(
   try {
     await provider({ logger: silent, saslAuthenticate }).authenticate();
   } catch (error) {
-    throw failure ?? new ConnectError(`${messageOf(error)}. Check that bootstrap.servers names the right cluster.`);
+    throw (
+      failure ??
+      kafkaError('KAFKA_LOGIN_FAILED', `${messageOf(error)}. Check that bootstrap.servers names the right cluster.`)
+    );
   }
 }
 
-/** One kafkajs connection, used once: it is never connected again. */
+/** One kafkajs connection. Once closed, it is never connected again. */
 export class Transport {
   private readonly connection: Connection;
   private readonly clientId: Buffer;
-  /** Its errors reach the caller through `connect`, and later through `socket`. */
+  /** This socket's errors reach the caller through `connect`, and later through `socket`. */
   private readonly tcp = new Socket().on('error', () => {});
-  /** The same, or TLS over it. */
+  /** The TCP socket itself, or a TLS socket over it. */
   private socket = this.tcp;
 
   constructor(private readonly options: TransportOptions) {
@@ -135,14 +142,15 @@ export class Transport {
     this.connection = new KafkaJsConnection({
       ...options,
       logger: silent,
-      // Its own check polls ten times a second, and leaves a dead connection open.
+      // kafkajs's own timeout check polls ten times a second, and leaves a dead connection open.
       enforceRequestTimeout: false,
       socketFactory: ({ onConnect }: { onConnect(): void }) => {
         if (this.socket === this.tcp) queueMicrotask(onConnect);
         return this.socket.once('secureConnect', onConnect);
       },
     });
-    // Unguarded, this timer arms itself again for ever, and costs an idle worker several percent of a core.
+    // Without this guard, kafkajs's timer arms itself again for ever, and costs an idle worker several percent of a
+    // core.
     const queue = this.connection.requestQueue;
     const schedule = queue.scheduleCheckPendingRequests.bind(queue);
     queue.scheduleCheckPendingRequests = () => {
@@ -159,7 +167,7 @@ export class Transport {
     };
   }
 
-  /** Without `tls`, in plaintext. */
+  /** Connects in plaintext if `tls` is null. */
   async connect(tls: ConnectionOptions | null): Promise<void> {
     const { host, port, clientId, onClose } = this.options;
     const { tcp } = this;
@@ -228,7 +236,7 @@ export class Transport {
     if (this.connection.requestQueue.inflight.size > 0 && this.socket.writable) this.tcp.resetAndDestroy();
     this.connection.rejectRequests(reason);
     this.connection.requestQueue.destroy();
-    // With an error, so that a connect still under way gives up its timer.
+    // Passing the error makes a connect that is still under way clear its timer.
     this.socket.destroy(reason);
   }
 

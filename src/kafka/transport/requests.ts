@@ -1,9 +1,12 @@
 /** The requests that kafkajs encodes and decodes for us, under its names for them and for their fields. */
 export interface Requests {
   ApiVersions: Exchange<void, { errorCode: number; apiVersions: ({ apiKey: number } & VersionRange)[] }>;
-  SaslHandshake: Exchange<{ mechanism: string }, Coded & { enabledMechanisms: string[] }>;
-  /** Either way, `authBytes` starts with its length. */
-  SaslAuthenticate: Exchange<{ authBytes: Buffer }, Explained & { authBytes: Buffer; sessionLifetimeMs?: string }>;
+  SaslHandshake: Exchange<{ mechanism: string }, WithErrorCode & { enabledMechanisms: string[] }>;
+  /** In both the request and the response, `authBytes` starts with its length. */
+  SaslAuthenticate: Exchange<
+    { authBytes: Buffer },
+    WithErrorMessage & { authBytes: Buffer; sessionLifetimeMs?: string }
+  >;
   Metadata: Exchange<
     { topics: readonly string[]; allowAutoTopicCreation: boolean },
     {
@@ -28,11 +31,11 @@ export interface Requests {
       }[];
       timeout: number;
     },
-    { topicErrors: Explained[] }
+    { topicErrors: WithErrorMessage[] }
   >;
   DescribeConfigs: Exchange<
     { resources: { type: number; name: string }[] },
-    { resources: (Explained & { configEntries: { configName: string; configValue: string | null }[] })[] }
+    { resources: (WithErrorMessage & { configEntries: { configName: string; configValue: string | null }[] })[] }
   >;
   ListOffsets: Exchange<
     { isolationLevel: 0 | 1; topics: { topic: string; partitions: { partition: number; timestamp: number }[] }[] },
@@ -40,7 +43,7 @@ export interface Requests {
   >;
   GroupCoordinator: Exchange<
     { groupId: string; coordinatorType: 0 | 1 },
-    Explained & { coordinator: { host: string; port: number } }
+    WithErrorMessage & { coordinator: { host: string; port: number } }
   >;
   JoinGroup: Exchange<
     {
@@ -51,7 +54,7 @@ export interface Requests {
       protocolType: string;
       groupProtocols: readonly { name: string; metadata: Buffer }[];
     },
-    Coded & {
+    WithErrorCode & {
       generationId: number;
       groupProtocol: string;
       leaderId: string;
@@ -61,28 +64,28 @@ export interface Requests {
   >;
   SyncGroup: Exchange<
     Member & { generationId: number; groupAssignment: { memberId: string; memberAssignment: Buffer }[] },
-    Coded & { memberAssignment: Buffer }
+    WithErrorCode & { memberAssignment: Buffer }
   >;
-  Heartbeat: Exchange<Member & { groupGenerationId: number }, Coded>;
-  LeaveGroup: Exchange<Member, Coded>;
+  Heartbeat: Exchange<Member & { groupGenerationId: number }, WithErrorCode>;
+  LeaveGroup: Exchange<Member, WithErrorCode>;
   /** An empty list asks for every topic. */
-  OffsetFetch: Exchange<{ groupId: string; topics: [] }, Coded & PartitionOffsets>;
+  OffsetFetch: Exchange<{ groupId: string; topics: [] }, WithErrorCode & PartitionOffsets>;
   OffsetCommit: Exchange<
     Member & {
       groupGenerationId: number;
       topics: { topic: string; partitions: { partition: number; offset: string; metadata: string }[] }[];
     },
-    { responses: { topic: string; partitions: (Coded & { partition: number })[] }[] }
+    { responses: { topic: string; partitions: (WithErrorCode & { partition: number })[] }[] }
   >;
   InitProducerId: Exchange<
     { transactionalId: string | null; transactionTimeout: number },
-    Coded & { producerId: string; producerEpoch: number }
+    WithErrorCode & { producerId: string; producerEpoch: number }
   >;
   AddPartitionsToTxn: Exchange<
     InTransaction & { topics: { topic: string; partitions: number[] }[] },
-    { errors: { topic: string; partitionErrors: Coded[] }[] }
+    { errors: { topic: string; partitionErrors: WithErrorCode[] }[] }
   >;
-  EndTxn: Exchange<InTransaction & { transactionResult: boolean }, Coded>;
+  EndTxn: Exchange<InTransaction & { transactionResult: boolean }, WithErrorCode>;
 }
 
 export interface VersionRange {
@@ -95,10 +98,10 @@ interface Exchange<Request, Response> {
   readonly response: Response;
 }
 
-type Coded = { errorCode: number };
-type Explained = Coded & { errorMessage: string | null };
+type WithErrorCode = { errorCode: number };
+type WithErrorMessage = WithErrorCode & { errorMessage: string | null };
 type PartitionOffsets = {
-  responses: { topic: string; partitions: (Coded & { partition: number; offset: string })[] }[];
+  responses: { topic: string; partitions: (WithErrorCode & { partition: number; offset: string })[] }[];
 };
 type Member = { groupId: string; memberId: string };
 type InTransaction = { transactionalId: string; producerId: string; producerEpoch: number };

@@ -9,7 +9,7 @@ export type Traffic = {
 
 interface Meter {
   readonly sockets: Set<Socket>;
-  /** Of the sockets that have closed. */
+  /** The bytes of the sockets that have closed. */
   bytesIn: number;
   bytesOut: number;
 }
@@ -28,7 +28,7 @@ export function meterSocket(clientId: string, socket: Socket): void {
   });
 }
 
-/** By client id, for the clients that have connected from this thread. */
+/** The traffic by client id, for the clients that have connected from this thread. */
 export function threadTraffic(clientIds: Iterable<string> = meters.keys()): Map<string, Traffic> {
   const found = new Map<string, Traffic>();
   for (const clientId of clientIds) {

@@ -4,9 +4,9 @@ export interface Operation {
   readonly summary: string;
   readonly query?: Readonly<Record<string, JsonSchema>>;
   readonly body?: JsonSchema;
-  /** Of a successful reply that is not JSON. */
+  /** The media type of a successful reply that is not JSON. */
   readonly mediaType?: string;
-  /** By status; null is no body. Any other status comes with an Error. */
+  /** The bodies by status, with null for none. Any other status comes with an Error. */
   readonly replies: Readonly<Record<number, JsonSchema | null>>;
 }
 

@@ -11,7 +11,7 @@ export const listOf = (items: JsonSchema): JsonSchema => ({ type: 'array', items
 export const mapOf = (values: JsonSchema): JsonSchema => ({ type: 'object', additionalProperties: values });
 export const oneOfTexts = (...values: string[]): JsonSchema => ({ type: 'string', enum: values });
 
-/** Has no other fields: tools break on an extra one. */
+/** An object that allows no other fields, since tools break on an extra one. */
 export function object(required: Fields, optional: Fields = {}): JsonSchema {
   const properties = { ...required, ...optional };
   return { type: 'object', properties, required: Object.keys(required), additionalProperties: false };

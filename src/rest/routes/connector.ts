@@ -1,13 +1,8 @@
-import { requireConnector } from '../../cluster/herder/leadership.js';
 import type { ConnectorState } from '../../storage/config-state.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import { asConfig, asCreateRequest, readJson } from '../bodies.js';
-import { type Call, ok, type Reply, type RestContext, type Route } from '../route.js';
+import { type Call, connectorOf, ok, type Reply, type RestContext, type Route } from '../route.js';
 import { infoView, statusView } from '../views.js';
-
-function connectorOf(call: Call, { herder }: RestContext): ConnectorState {
-  return requireConnector(herder.stores.configs, call.param('name'));
-}
 
 function created(connector: ConnectorState, context: RestContext): Reply {
   // As on the JVM, the punctuation that a path may hold is left as it is.

@@ -1,9 +1,18 @@
 import { RequestError } from '../../cluster/error-codes.js';
 import { isChosenForRestart } from '../../cluster/jobs/supervisor.js';
 import type { RestartRequest, TargetState } from '../../storage/config-records.js';
-import { CONNECTOR_INSTANCE, type Status } from '../../storage/status-records.js';
+import { CONNECTOR_INSTANCE, type JobStatus } from '../../storage/status-records.js';
 import { formatTaskId } from '../../storage/task-id.js';
-import { type Call, flag, ok, type Reply, type RestContext, type Route, taskOf } from '../route.js';
+import {
+  type Call,
+  flag,
+  ok,
+  type Reply,
+  type RestContext,
+  type Route,
+  requireTopicTracking,
+  taskOf,
+} from '../route.js';
 import { requireStatus, statusView } from '../views.js';
 
 function targetRoute(verb: string, state: TargetState, status: number): Route {
@@ -29,14 +38,10 @@ async function restartConnector(call: Call, context: RestContext): Promise<Reply
     await connectors.restartJob({ connector, task: CONNECTOR_INSTANCE }, call.signal);
     return { status: 204 };
   }
-  const planned = (task: number, status: Status): Status =>
+  const planned = (task: number, status: JobStatus): JobStatus =>
     isChosenForRestart(request, task === CONNECTOR_INSTANCE, status) ? { ...status, state: 'RESTARTING' } : status;
   const plan = () => requireStatus(connector, statusView(connector, context, planned));
   return { status: 202, body: await connectors.requestRestart(request, plan, call.signal) };
-}
-
-function requireTracking({ settings }: RestContext): void {
-  if (!settings['topic.tracking.enable']) throw new RequestError(403, 'Topic tracking is disabled.');
 }
 
 /** States, restarts, and the topics that a connector has used. */
@@ -74,7 +79,7 @@ export const lifecycleRoutes: readonly Route[] = [
     method: 'GET',
     path: '/connectors/:name/topics',
     handle: ({ param }, context) => {
-      requireTracking(context);
+      requireTopicTracking(context);
       return ok({ [param('name')]: { topics: context.herder.stores.statuses.topics(param('name')) } });
     },
   },
@@ -82,7 +87,7 @@ export const lifecycleRoutes: readonly Route[] = [
     method: 'PUT',
     path: '/connectors/:name/topics/reset',
     handle: async ({ param, signal }, context) => {
-      requireTracking(context);
+      requireTopicTracking(context);
       if (!context.settings['topic.tracking.allow.reset'])
         throw new RequestError(403, 'Topic tracking reset is disabled.');
       const { statuses } = context.herder.stores;

@@ -5,8 +5,15 @@ import { RemoteError } from '../../runtime/threads/remote-error.js';
 import { MAX_SAMPLES } from '../../tools/sample-record.js';
 import type { TailCursor } from '../../tools/tail/tail.js';
 import { asConfig, asObject, readJson } from '../bodies.js';
-import { consoleRoutes } from '../console/routes.js';
-import { type Call, ok, type Reply, type RestContext, type Route } from '../route.js';
+import {
+  type Call,
+  connectorOf,
+  ok,
+  type Reply,
+  type RestContext,
+  type Route,
+  requireTopicTracking,
+} from '../route.js';
 
 const DEFAULT_SAMPLES = 10;
 
@@ -38,9 +45,10 @@ function cursorOf({ body }: Call): TailCursor | null {
   throw new RequestError(400, 'The cursor must be the one from an earlier reply');
 }
 
-async function tail(call: Call, { herder, settings }: RestContext): Promise<Reply> {
-  const { name, config } = requireConnector(herder.stores.configs, call.param('name'));
-  if (!settings['topic.tracking.enable']) throw new RequestError(403, 'Topic tracking is disabled.');
+async function tail(call: Call, context: RestContext): Promise<Reply> {
+  const { herder } = context;
+  const { name, config } = connectorOf(call, context);
+  requireTopicTracking(context);
   const used = herder.stores.statuses.topics(name);
   const chosen = call.query.getAll('topic');
   const unused = chosen.find((topic) => !used.includes(topic));
@@ -61,9 +69,8 @@ async function deleteAndRelease({ param, signal }: Call, { herder }: RestContext
   );
 }
 
-/** Metrics, the console, and what the command line needs beyond Connect's routes. */
+/** Metrics, and what the command line needs beyond Connect's routes. */
 export const operatorRoutes: readonly Route[] = [
-  ...consoleRoutes,
   {
     method: 'GET',
     path: '/metrics',
@@ -75,8 +82,7 @@ export const operatorRoutes: readonly Route[] = [
   {
     method: 'GET',
     path: '/penstock/connectors/:name/holdings',
-    handle: async ({ param, signal }, { herder }) =>
-      ok(await herder.holdings(requireConnector(herder.stores.configs, param('name')).config, signal)),
+    handle: async (call, context) => ok(await context.herder.holdings(connectorOf(call, context).config, call.signal)),
   },
   { method: 'DELETE', path: '/penstock/connectors/:name', handle: deleteAndRelease },
 ];

@@ -1,8 +1,9 @@
-import { ConnectError, messageOf, type Report } from '../../api/index.js';
+import { messageOf, type Report } from '../../api/index.js';
 import { RequestError, WrongWorkerError } from '../../cluster/error-codes.js';
 import { workerIdOf } from '../../cluster/peer-client.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import { withTimeout } from '../../support/waiting.js';
+import { restError } from '../error-codes.js';
 import { type Call, loginHeader, ok, type Reply, type RestContext, type Route, taskOf } from '../route.js';
 import { type Health, requireStatus, statusView, type TaskStateView } from '../views.js';
 
@@ -19,15 +20,20 @@ async function askOwner(call: Call, task: TaskStateView, context: RestContext, s
   // A worker's id has no scheme, so the owner is taken to have this worker's.
   const url = new URL(`${context.url.protocol}//${task.worker_id}${path}`);
   const { status, body } = await context.herder.peers.request(url, { headers: loginHeader(call), signal });
-  if (status !== 200) throw new ConnectError(`${task.worker_id} answered ${status}. A JVM worker gives no report.`);
+  if (status !== 200)
+    throw restError('REPORT_UNAVAILABLE', `${task.worker_id} answered ${status}. A JVM worker gives no report.`);
   return JSON.parse(body.toString()) as Report;
 }
 
-/** A request with such a key is refused, but a stored config may have come from a JVM worker or an earlier release. */
-async function misspellings({ param, signal }: Call, { herder }: RestContext): Promise<Partial<Health>> {
+/**
+ * A request with a misspelled key is refused, but a stored config may have come from a JVM worker or an earlier
+ * release.
+ */
+async function misspelledKeys({ param, signal }: Call, { herder }: RestContext): Promise<Partial<Health>> {
   const config = herder.stores.configs.connectors.get(param('name'))?.config ?? {};
-  const tooSlow = (): Error => new ConnectError(`The config's keys were not checked within ${REPORT_TIMEOUT_MS} ms.`);
-  return withTimeout(REPORT_TIMEOUT_MS, tooSlow, (limit) => herder.host.misspelledKeys(config, limit), signal).then(
+  const timedOut = (): Error =>
+    restError('REPORT_UNAVAILABLE', `The config's keys were not checked within ${REPORT_TIMEOUT_MS} ms.`);
+  return withTimeout(REPORT_TIMEOUT_MS, timedOut, (limit) => herder.host.misspelledKeys(config, limit), signal).then(
     (keys) => (keys.length > 0 ? { misspelled_keys: keys } : {}),
     (error: unknown) => ({ misspelled_keys_error: messageOf(error) }),
   );
@@ -36,17 +42,17 @@ async function misspellings({ param, signal }: Call, { herder }: RestContext): P
 async function connectorReport(call: Call, context: RestContext): Promise<Reply> {
   const name = call.param('name');
   const status = requireStatus(name, statusView(name, context));
-  const tooSlow = (): Error => new ConnectError(`No report came within ${REPORT_TIMEOUT_MS} ms.`);
+  const timedOut = (): Error => restError('REPORT_UNAVAILABLE', `No report came within ${REPORT_TIMEOUT_MS} ms.`);
   const withReport = async (task: TaskStateView): Promise<object> => {
     const mustHaveReport = task.state === 'RUNNING' || task.state === 'PAUSED';
     const ask = async (signal: AbortSignal): Promise<Report> =>
       (await context.herder.taskReport({ connector: name, task: task.id })) ?? askOwner(call, task, context, signal);
-    return withTimeout(REPORT_TIMEOUT_MS, tooSlow, ask, call.signal).then(
+    return withTimeout(REPORT_TIMEOUT_MS, timedOut, ask, call.signal).then(
       (report) => ({ ...task, report }),
       (error: unknown) => ({ ...task, report: null, ...(mustHaveReport && { report_error: messageOf(error) }) }),
     );
   };
-  const [tasks, keys] = await Promise.all([Promise.all(status.tasks.map(withReport)), misspellings(call, context)]);
+  const [tasks, keys] = await Promise.all([Promise.all(status.tasks.map(withReport)), misspelledKeys(call, context)]);
   return ok({ ...status, tasks, ...keys });
 }
 
@@ -63,7 +69,7 @@ async function workers({ signal }: Call, { herder }: RestContext): Promise<Reply
   return ok(views.sort((a, b) => a.worker_id.localeCompare(b.worker_id)));
 }
 
-/** What Connect's own routes have no field for. */
+/** Penstock's own routes for workers and task reports, which Connect's routes have no fields for. */
 export const reportRoutes: readonly Route[] = [
   { method: 'GET', path: '/penstock/workers', handle: workers },
   { method: 'GET', path: '/penstock/connectors/:name', handle: connectorReport },

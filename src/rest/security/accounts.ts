@@ -1,30 +1,32 @@
 import { createHash, createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
-import { ConnectError } from '../../api/index.js';
 import { RequestError } from '../../cluster/error-codes.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import { parseProperties } from '../../java/properties.js';
 import { JAAS_FILE_PROPERTY, moduleOfJaasFile } from '../../kafka/index.js';
 import { readSecurityFile } from '../../support/tls/files.js';
 import { SerialQueue } from '../../support/waiting.js';
+import { restError } from '../error-codes.js';
 
 const PROPERTY_FILE_MODULE = 'org.apache.kafka.connect.rest.basic.auth.extension.PropertyFileLoginModule';
 const BCRYPT_LINE = /^([^:]+):(\$2[aby]\$(?:0[4-9]|1\d)\$[./A-Za-z\d]{53})$/;
 const TOKEN_LINE = /^([^:]+):([\da-f]{64})$/i;
-const MOST_WAITING_CHECKS = 32;
+const MAX_WAITING_CHECKS = 32;
 
-export type Role = 'admin' | 'readonly';
+type Role = 'admin' | 'readonly';
 
-/** Name and hash. A message never quotes a line, which may have a password in place of its hash. */
+/** Reads pairs of a name and a hash. A message never quotes a line, which may have a password in place of its hash. */
 function readHashes(path: string | null, setting: string, form: RegExp, shape: string): [string, string][] {
   if (path === null) return [];
   const lines = readSecurityFile(path, setting).toString().split('\n');
   const pairs = lines.flatMap((line, index): [string, string][] => {
     if (/^\s*(#|$)/.test(line)) return [];
     const [, name, hash] = form.exec(line.trim()) ?? [];
-    if (!name || !hash) throw new ConnectError(`Line ${index + 1} of ${path} (${setting}) must be ${shape}.`);
+    if (!name || !hash)
+      throw restError('INVALID_ACCOUNTS', `Line ${index + 1} of ${path} (${setting}) must be ${shape}.`);
     return [[name, hash]];
   });
-  if (pairs.length === 0) throw new ConnectError(`${path} (${setting}) names nobody. Add a line: ${shape}.`);
+  if (pairs.length === 0)
+    throw restError('INVALID_ACCOUNTS', `${path} (${setting}) names nobody. Add a line: ${shape}.`);
   return pairs;
 }
 
@@ -33,14 +35,15 @@ function readExtensionUsers(): [string, string][] {
   const module = moduleOfJaasFile('KafkaConnect');
   const path = module?.options.get('file');
   if (module?.className !== PROPERTY_FILE_MODULE || !path) {
-    throw new ConnectError(
+    throw restError(
+      'INVALID_ACCOUNTS',
       `rest.extension.classes needs -D${JAAS_FILE_PROPERTY}=FILE in the variable KAFKA_OPTS, and in that file: ` +
         `KafkaConnect { ${PROPERTY_FILE_MODULE} required file="USERS"; }; Penstock runs no other login module.`,
     );
   }
   const users = Object.entries(parseProperties(readSecurityFile(path, 'the JAAS option file')));
   if (users.length > 0 && users.every(([, password]) => password !== '')) return users;
-  throw new ConnectError(`${path} must name a user, and give each a password, as name=password.`);
+  throw restError('INVALID_ACCOUNTS', `${path} must name a user, and give each a password, as name=password.`);
 }
 
 /** Who may call the API. The files are read once. */
@@ -48,7 +51,7 @@ export class Accounts {
   private readonly hashes: ReadonlyMap<string, string>;
   private readonly namesByTokenHash: ReadonlyMap<string, string>;
   private readonly readonlyNames: readonly string[];
-  /** Of each password that is known to be right, so that bcrypt runs once for a user and not for every request. */
+  /** An HMAC of each password that is known to be right, so that bcrypt runs once for a user and not for every request. */
   private readonly fingerprints = new Map<string, Buffer>();
   private readonly fingerprintKey = randomBytes(32);
   private readonly checks = new SerialQueue();
@@ -69,10 +72,13 @@ export class Accounts {
     const users = [...this.hashes.keys(), ...this.fingerprints.keys()];
     const known = [...users, ...this.namesByTokenHash.values()];
     this.readonlyNames = settings['penstock.rest.readonly.names'];
-    // A slip in a name would leave its owner with every right.
+    // A misspelled name would leave its owner with every right.
     const unknown = this.readonlyNames.find((name) => !known.includes(name));
     if (unknown !== undefined) {
-      throw new ConnectError(`penstock.rest.readonly.names has ${unknown}, which is no user or token. Correct it.`);
+      throw restError(
+        'INVALID_ACCOUNTS',
+        `penstock.rest.readonly.names has ${unknown}, which is no user or token. Correct it.`,
+      );
     }
     this.challenges = [
       ...(users.length > 0 ? ['Basic realm="Penstock", charset="UTF-8"'] : []),
@@ -119,8 +125,8 @@ export class Accounts {
       if (isRight) this.fingerprints.set(name, given);
       return isRight;
     };
-    // One at a time, since they share a thread with the group's heartbeats.
-    if (this.waitingChecks >= MOST_WAITING_CHECKS) throw new RequestError(429, 'Too many logins at once. Try again.');
+    // The checks run one at a time, since they share a thread with the group's heartbeats.
+    if (this.waitingChecks >= MAX_WAITING_CHECKS) throw new RequestError(429, 'Too many logins at once. Try again.');
     this.waitingChecks++;
     return (await this.checks.run(check).finally(() => this.waitingChecks--)) ? name : undefined;
   }

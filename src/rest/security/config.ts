@@ -11,12 +11,12 @@ const CLIENT_AUTH = 'ssl.client.auth';
 const httpsSettings = new Settings({ ...tlsSettings.declarations, [CLIENT_AUTH]: clientAuthSetting });
 
 export interface Https {
-  /** What its keys have before `ssl.`. */
+  /** What the listener's keys have before `ssl.`. */
   readonly prefix: string;
   readonly settings: TlsSettings & { readonly [CLIENT_AUTH]: string };
 }
 
-/** As on the JVM, one key under the listeners' own prefix hides all that have none. */
+/** As on the JVM, if any key has the listeners' own prefix, all the `ssl.` keys without it are ignored. */
 function httpsKeys(config: Config, key: ListenersKey): [keys: Config, prefix: string] {
   const prefix = `${key}.https.`;
   const own = withPrefix(config, prefix);
@@ -68,7 +68,7 @@ export function restProblems(config: Config): ConfigProblem[] {
     }
   }
   const advertised = settings['rest.advertised.listener'];
-  // With its port given, it may be a proxy's.
+  // If the advertised port is set, the address may be a proxy's, and so need not match a listener.
   if (
     advertised &&
     !settings['rest.advertised.port'] &&

@@ -8,7 +8,7 @@ function originPattern(origin: string): RegExp {
   return new RegExp(`^${origin.replace(/[^\w*]/g, '\\$&').replaceAll('*', '.*')}$`, 'i');
 }
 
-/** Comes before any login, since a browser sends no credentials with a preflight. */
+/** This middleware must come before any login, since a browser sends no credentials with a preflight. */
 export function cors(settings: WorkerSettings): RequestHandler {
   const origins = settings['access.control.allow.origin'];
   const named = origins.filter((origin) => origin !== '*').map(originPattern);

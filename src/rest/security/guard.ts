@@ -8,7 +8,10 @@ import { Masking } from './masking.js';
 
 /** Workers call these on their leader with a signature, and no password. */
 const SIGNED_ROUTES = ['POST /connectors/:name/tasks', 'PUT /connectors/:name/fence'];
-/** These hold no data. A browser cannot send a token to load a page, so the page must be there to ask for one. */
+/**
+ * The console's files hold no data. A browser cannot send a token to load a page, so the page must be open to ask for
+ * one.
+ */
 const CONSOLE_ROUTES = ['GET /console', 'GET /console/:script'];
 const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS'];
 
@@ -22,7 +25,7 @@ export class Guard {
     this.accounts = new Accounts(settings);
   }
 
-  /** Runs before the body is read. With no route, it guards the replies that say so. */
+  /** Logs the caller in, before the body is read. With no route, it guards the replies to unknown paths and methods. */
   admit(route?: Route): RequestHandler {
     const line = `${route?.method} ${route?.path}`;
     const isOpen = line === 'GET /health' || (this.accounts.takesTokens && CONSOLE_ROUTES.includes(line));
@@ -48,7 +51,7 @@ export class Guard {
     return { ...reply, body: Buffer.from(JSON.stringify(reply.body, replacer)) };
   }
 
-  /** Under its own name, Basic would have the browser put its password dialog over the console's form. */
+  /** Renames the Basic challenge for the console, or the browser would put its password dialog over the console's form. */
   private challengesFor(request: Request): readonly string[] {
     const { challenges, takesTokens } = this.accounts;
     const hasForm = takesTokens && request.get('x-requested-with') === 'penstock-console';

@@ -1,32 +1,39 @@
+import { PLUGIN_KEY } from '../../cluster/herder/mixed-group.js';
 import type { RestContext } from '../route.js';
 
 const MASK = '********';
 const SECRET_KEY =
   /passw|passphrase|pwd|secret|credential|token|jaas|user\.info|authorization|(api|access|private|keystore|ssl)[._-]?key$/i;
-const PLUGIN_KEY = /^(connector\.class|(key|value|header)\.converter|(transforms|predicates)\.[^.]+\.type)$/;
 const ONLY_PLACEHOLDER = /^\$\{[^{}]*:[^{}]*\}$/;
 const URL_PASSWORD = /(:\/\/[^/:@\s]*:)(\S*)(?=@)/g;
 const PARAMETER_PASSWORD = /(\b\w{0,32}(?:password|pwd|secret|token)\d?=)("[^"]*"|'[^']*'|[^&\s]+)/gi;
-/** These are sentences, which may quote a secret. In other fields a match would be chance, and would give it away. */
+/**
+ * Fields of free text, which may quote a secret. In other fields a match would be chance, and masking it would reveal
+ * the secret.
+ */
 const PROSE_FIELDS = ['trace', 'report_error'];
-const SHORTEST_SECRET = 4;
+const MIN_SECRET_LENGTH = 4;
 
 /** Hides secrets in the replies to read-only callers. */
 export class Masking {
   private readonly passwordKeys = new Map<string, readonly string[]>();
 
-  /** A replacer for `JSON.stringify`. It goes by a key's name, by the type that a plugin gives it, and by URLs' shape. */
+  /**
+   * A replacer for `JSON.stringify`. It finds secrets by a key's name, by the type that a plugin gives the key, and in
+   * URLs.
+   */
   async replacer(context: RestContext, signal: AbortSignal): Promise<(key: string, value: unknown) => unknown> {
     const entries = [...context.herder.stores.configs.connectors.values()].flatMap(({ config }) =>
       Object.entries(config),
     );
-    for (const [key, plugin] of entries) if (PLUGIN_KEY.test(key)) await this.learn(plugin.trim(), context, signal);
+    for (const [key, plugin] of entries)
+      if (PLUGIN_KEY.test(key)) await this.loadPasswordKeys(plugin.trim(), context, signal);
     const declared = [...new Set([...this.passwordKeys.values()].flat())];
     const isSecret = (key: string, text: string): boolean =>
       (SECRET_KEY.test(key) || declared.some((name) => key === name || key.endsWith(`.${name}`))) &&
       !ONLY_PLACEHOLDER.test(text);
     const secrets = entries
-      .filter(([key, text]) => text.length >= SHORTEST_SECRET && isSecret(key, text))
+      .filter(([key, text]) => text.length >= MIN_SECRET_LENGTH && isSecret(key, text))
       .map(([, text]) => text)
       .sort((a, b) => b.length - a.length);
     return (key, value) => {
@@ -40,7 +47,7 @@ export class Masking {
     };
   }
 
-  private async learn(plugin: string, { catalog, herder }: RestContext, signal: AbortSignal): Promise<void> {
+  private async loadPasswordKeys(plugin: string, { catalog, herder }: RestContext, signal: AbortSignal): Promise<void> {
     if (this.passwordKeys.has(plugin) || !catalog.findAny(plugin)) return;
     const keys = await herder.host.describePlugin(plugin, signal);
     this.passwordKeys.set(

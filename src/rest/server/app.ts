@@ -5,6 +5,7 @@ import { RequestError, WrongWorkerError } from '../../cluster/error-codes.js';
 import { traceOf } from '../../support/trace.js';
 import { abortable, withTimeout } from '../../support/waiting.js';
 import { MAX_BODY_BYTES } from '../bodies.js';
+import { consoleRoutes } from '../console/routes.js';
 import { openApiRoute } from '../openapi/document.js';
 import type { Call, Reply, RestContext, Route } from '../route.js';
 import { loginHeader } from '../route.js';
@@ -30,6 +31,7 @@ export const ROUTES: readonly Route[] = [
   ...pluginRoutes,
   ...loggerRoutes,
   ...reportRoutes,
+  ...consoleRoutes,
   ...operatorRoutes,
   openApiRoute,
 ];
@@ -106,7 +108,7 @@ function errorReply(error: unknown, { logging }: RestContext): Reply {
   const { status, limit } = error as { status?: unknown; limit?: unknown };
   if (error instanceof RequestError) return reply(error.status, error.message);
   if (status === 413) return reply(413, `The body is larger than the limit of ${limit} bytes`);
-  // Express marks what is wrong with a URL or an encoding in the same way.
+  // Express gives its own errors, such as for a malformed URL or encoding, a status of 4xx.
   if (typeof status === 'number' && status >= 400 && status < 500) return reply(status, messageOf(error));
   if (!(error instanceof ConnectError)) logging.write('error', 'penstock.rest', traceOf(error));
   return reply(500, messageOf(error));

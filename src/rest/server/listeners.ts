@@ -2,9 +2,11 @@ import { once } from 'node:events';
 import { createServer, type RequestListener, type Server } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { networkInterfaces } from 'node:os';
-import { type Config, ConnectError, type Logger, messageOf } from '../../api/index.js';
+import { type Config, type Logger, messageOf } from '../../api/index.js';
 import type { RestListener } from '../../config/settings/rest-settings.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
+import { commonError } from '../../support/error-codes.js';
+import { restError } from '../error-codes.js';
 import { exposureWarning, httpsOf, isHttps, type ListenersKey } from '../security/config.js';
 
 const EVERY_INTERFACE = ['', '0.0.0.0', '::'];
@@ -29,7 +31,10 @@ async function bind(config: Config, key: ListenersKey, listener: RestListener, l
   } catch (error) {
     const inUse = (error as NodeJS.ErrnoException).code === 'EADDRINUSE';
     const remedy = inUse ? 'Stop whatever uses that port, or choose another' : 'Choose another address';
-    throw new ConnectError(`Cannot listen on ${scheme}://${host}:${port}: ${messageOf(error)}. ${remedy} in ${key}.`);
+    throw restError(
+      'CANNOT_LISTEN',
+      `Cannot listen on ${scheme}://${host}:${port}: ${messageOf(error)}. ${remedy} in ${key}.`,
+    );
   }
   const actual = server.address() as AddressInfo;
   const bound = { ...listener, port: actual.port, key, server };
@@ -43,7 +48,8 @@ function advertise(bound: readonly [Bound, ...Bound[]], settings: WorkerSettings
   const { host, port } = bound.find((each) => each.key === 'listeners' && each.scheme === scheme) ?? bound[0];
   const name = settings['rest.advertised.host.name'] || (EVERY_INTERFACE.includes(host) ? ownAddress() : host);
   const url = `${scheme}://${isIPv6(name) ? `[${name}]` : name}:${settings['rest.advertised.port'] ?? port}/`;
-  if (!URL.canParse(url)) throw new ConnectError(`rest.advertised.host.name must be a host name alone, not ${name}`);
+  if (!URL.canParse(url))
+    throw commonError('INVALID_SETTING', `rest.advertised.host.name must be a host name alone, not ${name}`);
   return new URL(url);
 }
 

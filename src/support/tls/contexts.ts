@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto';
 import { type ConnectionOptions, createSecureContext, type SecureContext, type SecureContextOptions } from 'node:tls';
-import { ConnectError, messageOf } from '../../api/index.js';
+import { messageOf } from '../../api/index.js';
+import { commonError } from '../error-codes.js';
 import { readSecurityFile } from './files.js';
 import { identityIn, readStore } from './key-stores.js';
 import type { TlsSettings } from './settings.js';
 
-const CACHED_CONTEXTS = 32;
+const MAX_CACHED_CONTEXTS = 32;
 const contexts = new Map<string, SecureContext>();
 
 /** OpenSSL has Java's names for the suites of TLS 1.3, and its own for the older ones. */
@@ -39,7 +40,8 @@ function storeOf(settings: TlsSettings, kind: 'truststore' | 'keystore', prefix:
       ? settings['ssl.truststore.certificates']
       : [settings['ssl.keystore.key'], settings['ssl.keystore.certificate.chain']].join('');
   const path = settings[key];
-  if (path && inline) throw new ConnectError(`${prefix}${key} is set, and so is PEM text for it. Keep one of them.`);
+  if (path && inline)
+    throw commonError('INVALID_SETTING', `${prefix}${key} is set, and so is PEM text for it. Keep one of them.`);
   if (path) return { bytes: readSecurityFile(path, prefix + key), name: path };
   return inline ? { bytes: Buffer.from(inline), name: 'given as PEM text' } : null;
 }
@@ -55,12 +57,12 @@ function optionsFrom(
       return open();
     } catch (error) {
       const keys = `the ${prefix}ssl.${kind}.* keys${kind === 'keystore' ? ` and ${prefix}ssl.key.password` : ''}`;
-      throw new ConnectError(`Cannot use the ${kind} ${name}: ${messageOf(error)}. Check ${keys}.`);
+      throw commonError('UNREADABLE_FILE', `Cannot use the ${kind} ${name}: ${messageOf(error)}. Check ${keys}.`);
     }
   };
   const trusted = ({ bytes }: Store): SecureContextOptions => {
     const { certificates } = readStore(bytes, settings['ssl.truststore.password'] || null, null);
-    if (certificates.length === 0) throw new ConnectError('it holds no certificate');
+    if (certificates.length === 0) throw commonError('UNREADABLE_FILE', 'it holds no certificate');
     // Java trusts whatever is in the store, be it a root or not.
     return { ca: certificates.map(String), allowPartialTrustChain: true };
   };
@@ -77,7 +79,10 @@ function contextFrom(options: SecureContextOptions): SecureContext {
   try {
     return createSecureContext(options);
   } catch (error) {
-    throw new ConnectError(`Cannot set TLS up: ${messageOf(error)}. Check ssl.cipher.suites and the stores.`);
+    throw commonError(
+      'INVALID_SETTING',
+      `Cannot set TLS up: ${messageOf(error)}. Check ssl.cipher.suites and the stores.`,
+    );
   }
 }
 
@@ -89,7 +94,10 @@ export function serverTls(settings: TlsSettings, prefix: string): SecureContextO
   return options;
 }
 
-/** The files are read each time, so a new connection has a renewed certificate. They are decrypted once. */
+/**
+ * The stores are read at each call, so a new connection gets a renewed certificate. Unchanged ones are decrypted only
+ * once.
+ */
 export function clientTls(settings: TlsSettings, prefix = ''): ConnectionOptions {
   const [trust, own] = [storeOf(settings, 'truststore', prefix), storeOf(settings, 'keystore', prefix)];
   const hash = createHash('sha256').update(
@@ -98,13 +106,13 @@ export function clientTls(settings: TlsSettings, prefix = ''): ConnectionOptions
   for (const store of [trust, own]) hash.update(store?.bytes ?? '');
   const digest = hash.digest('base64');
   const secureContext = contexts.get(digest) ?? contextFrom(optionsFrom(settings, trust, own, prefix));
-  if (contexts.size >= CACHED_CONTEXTS) contexts.clear();
+  if (contexts.size >= MAX_CACHED_CONTEXTS) contexts.clear();
   contexts.set(digest, secureContext);
   const checksHost = settings['ssl.endpoint.identification.algorithm'] !== '';
   return { secureContext, rejectUnauthorized: true, ...(!checksHost && { checkServerIdentity: () => undefined }) };
 }
 
-/** What to do about a failed handshake. Null if the error is of another kind, which may pass. */
+/** What to do about a failed handshake. Null for an error of another kind, which is worth a retry. */
 export function tlsRemedy(error: unknown): string | null {
   const code = String((error as NodeJS.ErrnoException).code);
   if (code === 'ERR_TLS_CERT_ALTNAME_INVALID') {

@@ -1,5 +1,5 @@
 import { createHash, createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
-import { ConnectError } from '../../api/index.js';
+import { commonError } from '../error-codes.js';
 
 const MAGIC = 0xfeedfeed;
 const KEY_ENTRY = 1;
@@ -10,7 +10,7 @@ const DIGEST_SALT = 'Mighty Aphrodite';
 /** What a store of any format holds. */
 export interface StoreContents {
   readonly certificates: readonly X509Certificate[];
-  /** Each is decrypted only when called, since a trust store needs no key. */
+  /** A key is decrypted only when its function is called, since a trust store needs none. */
   readonly keys: readonly (() => KeyObject)[];
 }
 
@@ -25,7 +25,7 @@ function derContent(der: Buffer, at: number): [start: number, end: number] {
   return [start, start + (extra === 0 ? first : der.readUIntBE(at + 2, extra))];
 }
 
-/** A salt, the key masked by a chain of digests, and a digest of the key. */
+/** A wrapped key holds a salt, the key masked by a chain of digests, and a digest of the key. */
 function decryptKey(wrapped: Buffer, password: string): KeyObject {
   const [algorithmAt] = derContent(wrapped, 0);
   const [, dataAt] = derContent(wrapped, algorithmAt);
@@ -37,22 +37,23 @@ function decryptKey(wrapped: Buffer, password: string): KeyObject {
     if (at % SHA1_BYTES === 0) mask = sha1(secret, mask);
     key.writeUInt8(key.readUInt8(at) ^ mask.readUInt8(at % SHA1_BYTES), at);
   }
-  if (!sha1(secret, key).equals(data.subarray(-SHA1_BYTES))) throw new ConnectError("the key's password is wrong");
+  if (!sha1(secret, key).equals(data.subarray(-SHA1_BYTES)))
+    throw commonError('UNREADABLE_FILE', "the key's password is wrong");
   return createPrivateKey({ key, format: 'der', type: 'pkcs8' });
 }
 
 export const isJks = (bytes: Buffer): boolean => bytes.length >= 4 && bytes.readUInt32BE() === MAGIC;
 
-/** As in Java, a store opens unchecked without its password. */
+/** As in Java, a store can be opened without its password, and its digest is then not checked. */
 export function readJks(bytes: Buffer, password: string | null, keyPassword: string): StoreContents {
   const body = bytes.subarray(0, -SHA1_BYTES);
   if (password !== null && !sha1(utf16(password), Buffer.from(DIGEST_SALT), body).equals(bytes.subarray(body.length))) {
-    throw new ConnectError('the password is wrong, or the file is damaged');
+    throw commonError('UNREADABLE_FILE', 'the password is wrong, or the file is damaged');
   }
   let at = 4;
   const take = (length: number): Buffer => {
     at += length;
-    if (at > body.length) throw new ConnectError('the file is cut short');
+    if (at > body.length) throw commonError('UNREADABLE_FILE', 'the file is cut short');
     return body.subarray(at - length, at);
   };
   const number = (size: number): number => take(size).readUIntBE(0, size);

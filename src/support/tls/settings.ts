@@ -1,4 +1,5 @@
-import { ConnectError, type ReadSettings, Settings, setting } from '../../api/index.js';
+import { type ReadSettings, Settings, setting } from '../../api/index.js';
+import { commonError } from '../error-codes.js';
 
 const STORE_TYPES = ['JKS', 'PKCS12', 'PEM'] as const;
 const storeType = setting.choice(STORE_TYPES, {
@@ -8,7 +9,7 @@ const storeType = setting.choice(STORE_TYPES, {
 
 function tlsVersions(names: string[]): ('TLSv1.2' | 'TLSv1.3')[] {
   const versions = (['TLSv1.2', 'TLSv1.3'] as const).filter((version) => names.length === 0 || names.includes(version));
-  if (versions.length === 0) throw new ConnectError('List TLSv1.2, TLSv1.3 or both');
+  if (versions.length === 0) throw commonError('INVALID_SETTING', 'List TLSv1.2, TLSv1.3 or both');
   return versions;
 }
 
