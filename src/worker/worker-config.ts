@@ -1,12 +1,12 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { type Config, ConfigError, type ConfigProblem, type SettingsDefinition } from '../api/index.js';
 import { invalidValue } from '../api/settings.js';
-import { quoteDoubts } from '../cli/properties-doubts.js';
 import { loadProviders, Secrets } from '../config/plugins/placeholders.js';
 import type { PluginCatalog } from '../config/plugins/plugin-catalog.js';
 import { distributedSettings, standaloneSettings, workerSettings } from '../config/settings/worker-settings.js';
 import { foldKey } from '../config/validation/key-index.js';
 import { visibleKey } from '../config/validation/misspelled-keys.js';
+import { quoteWarnings } from '../java/properties.js';
 import { clientSettings } from '../kafka/index.js';
 import { restProblems } from '../rest/security/config.js';
 
@@ -16,7 +16,7 @@ const STORAGE_KEYS = ['config.storage.topic', 'offset.storage.topic', 'status.st
 const NEAR_MISS_DISTANCE = 2;
 
 /** Keys that the JVM or its images know, and that do nothing here. None of them touches data. */
-const IDLE_KEYS: Config = {
+const KEYS_WITHOUT_EFFECT: Config = {
   'rest.port': 'as since Kafka 3.0. Use listeners',
   'rest.host.name': 'as since Kafka 3.0. Use listeners',
 };
@@ -118,9 +118,9 @@ function clientWarnings(config: Config, client: 'producer' | 'consumer'): string
 }
 
 export function workerWarnings(config: Config, mode: WorkerMode): string[] {
-  const idle = Object.entries(IDLE_KEYS).filter(([key]) => config[key]);
+  const idle = Object.entries(KEYS_WITHOUT_EFFECT).filter(([key]) => config[key]);
   return [
-    ...quoteDoubts(config),
+    ...quoteWarnings(config),
     ...idle.map(([key, reason]) => `${key} has no effect: ${reason}.`),
     ...clientWarnings(config, 'producer'),
     ...clientWarnings(config, 'consumer'),

@@ -4,7 +4,7 @@ import {
   type SslMode,
   transportsFor,
 } from '#src/support/database-tls.js';
-import { type Endpoint, refusal } from './endpoint.js';
+import { configError, type JdbcEndpoint } from './endpoint.js';
 
 /** Each driver's names for the modes. */
 const MODES: Readonly<Record<string, SslMode>> = {
@@ -21,7 +21,7 @@ const MODES: Readonly<Record<string, SslMode>> = {
   'verify-identity': 'verify-full',
 };
 
-export function tlsMode(endpoint: Endpoint): SslMode {
+export function tlsMode(endpoint: JdbcEndpoint): SslMode {
   const named = endpoint.choice('sslmode', MODES);
   if (named) return named;
   const { driver } = endpoint.url;
@@ -39,7 +39,7 @@ export function tlsMode(endpoint: Endpoint): SslMode {
 }
 
 /** The ways to connect that the URL allows, in the order in which to try them. */
-export async function transports(endpoint: Endpoint): Promise<DatabaseTransport[]> {
+export async function transports(endpoint: JdbcEndpoint): Promise<DatabaseTransport[]> {
   const factory = endpoint.property('sslfactory');
   if (factory && !/\.(NonValidating|LibPQ|DefaultJavaSSL)Factory$/.test(factory)) {
     throw endpoint.refuse('sslfactory', 'Use sslmode, sslrootcert, sslcert and sslkey');
@@ -58,6 +58,6 @@ export async function transports(endpoint: Endpoint): Promise<DatabaseTransport[
     },
     passphrase: endpoint.property('sslpassword'),
     prefix: '',
-    refuse: (name, complaint) => refusal('connection.url', `${name} in connection.url ${complaint}`),
+    refuse: (name, complaint) => configError('connection.url', `${name} in connection.url ${complaint}`),
   });
 }
