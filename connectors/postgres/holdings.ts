@@ -8,11 +8,9 @@ import { awaitFreeSlot, dropSlot, slotProblems } from './server/slot.js';
 /** Time for the deleted connector's task to stop on another worker. */
 const SLOT_RELEASE_MS = 15_000;
 
-const scopeOf = (config: Config, { log, signal }: ConnectorContext): Scope => ({
-  settings: declared.read(config),
-  log,
-  signal,
-});
+function scopeOf(config: Config, { log, signal }: ConnectorContext): Scope {
+  return { settings: declared.read(config), log, signal };
+}
 
 export async function holdings(config: Config, context: ConnectorContext): Promise<Holding[]> {
   const scope = scopeOf(config, context);

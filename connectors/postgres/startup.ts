@@ -13,7 +13,7 @@ import { type PostgresOffset, readOffset, type SnapshotPoint, snapshotOffset } f
 import type { StreamStart } from './position/stream-position.js';
 import { formatLsn, type Lsn } from './protocol/lsn.js';
 import { readServerInfo, type ServerInfo } from './server/catalog.js';
-import { type Connection, withConnection } from './server/connection.js';
+import { Connection, withConnection } from './server/connection.js';
 import { awaitFreeSlot, checkWithinWal, createSlot, dropSlot, exportSnapshot, type Slot } from './server/slot.js';
 import { readTimelines } from './server/timelines.js';
 import { InitialSnapshot } from './snapshot/initial-snapshot.js';
@@ -22,7 +22,7 @@ import { openSnapshot, type SnapshotRequest } from './snapshot/open.js';
 import { parseProgress } from './snapshot/progress.js';
 import { type SnapshotReader, truncateRecords } from './snapshot/snapshot-reader.js';
 import { timestampProblems } from './snapshot/timestamps.js';
-import { beginSnapshot, lsnAfterSnapshot, withSnapshotConnection } from './snapshot/transaction.js';
+import { beginSnapshot, lsnAfterSnapshot } from './snapshot/transaction.js';
 import { resumeBackfill } from './stream/backfill.js';
 import { inspectSnapshot, serverProblems } from './validation.js';
 
@@ -43,8 +43,8 @@ type SnapshotStart = Pick<SnapshotRequest, 'point' | 'isAtStreamStart' | 'interr
 
 const pointAt = (lsn: Lsn, server: ServerInfo): SnapshotPoint => ({ lsn, xid: server.nextXid, micros: server.micros });
 
-async function newSnapshot(snapshotDb: Connection, lsn: Lsn, isAtStreamStart: boolean): Promise<SnapshotStart> {
-  return { point: pointAt(lsn, await readServerInfo(snapshotDb)), isAtStreamStart };
+async function newSnapshot(tx: Connection, lsn: Lsn, isAtStreamStart: boolean): Promise<SnapshotStart> {
+  return { point: pointAt(lsn, await readServerInfo(tx)), isAtStreamStart };
 }
 
 /** A resumed scan may miss rows that moved behind its position, so updates up to `until` need all their values. */
@@ -91,8 +91,7 @@ class Startup {
     await this.check(true);
     const isRepeated = stored?.snapshot === 'unfinished';
     if (isRepeated) scope.log.warn('With no stream to catch up from, the unfinished snapshot starts again.');
-    const begin = (snapshotDb: Connection) =>
-      beginSnapshot(snapshotDb, null).then(() => newSnapshot(snapshotDb, server.walEnd, false));
+    const begin = (tx: Connection) => beginSnapshot(tx, null).then(() => newSnapshot(tx, server.walEnd, false));
     const { snapshot } = await this.openSnapshot(begin, { isFresh: true, truncates: isRepeated });
     return { snapshot };
   }
@@ -146,32 +145,32 @@ class Startup {
   }
 
   private async snapshotThenStream({ streamFrom, followsGap }: StartPlan, slot: Slot | null, isFresh: boolean) {
-    const begin = (snapshotDb: Connection): Promise<SnapshotStart> =>
+    const begin = (tx: Connection): Promise<SnapshotStart> =>
       typeof streamFrom === 'object'
-        ? this.beginAfterStreamStart(snapshotDb, streamFrom.lsn)
-        : this.beginAtStreamStart(snapshotDb, streamFrom, slot);
+        ? this.beginAfterStreamStart(tx, streamFrom.lsn)
+        : this.beginAtStreamStart(tx, streamFrom, slot);
     const { snapshot, position } = await this.openSnapshot(begin, { isFresh, truncates: followsGap === true });
     const start = typeof streamFrom === 'object' ? streamFrom : startingAt(position.point.lsn);
     return { snapshot, stream: afterResume(start, snapshot.reader, position.interruption?.until) };
   }
 
   /** Begins a transaction that sees exactly what committed before the stream's start. */
-  private beginAtStreamStart(snapshotDb: Connection, start: 'new' | 'now', slot: Slot | null): Promise<SnapshotStart> {
+  private beginAtStreamStart(tx: Connection, start: 'new' | 'now', slot: Slot | null): Promise<SnapshotStart> {
     const { scope } = this.parts;
     return withConnection(scope, 'replication', async (replication) => {
       const exported =
         start === 'new' ? await createSlot(replication, scope, this.server) : await exportSnapshot(replication, scope);
-      await beginSnapshot(snapshotDb, exported?.name ?? null);
-      if (exported) return newSnapshot(snapshotDb, exported.lsn, true);
+      await beginSnapshot(tx, exported?.name ?? null);
+      if (exported) return newSnapshot(tx, exported.lsn, true);
       scope.log.warn('The server has no replication slot to spare, so some changes will repeat rows of the snapshot.');
-      return newSnapshot(snapshotDb, slot?.confirmedLsn ?? 0, false);
+      return newSnapshot(tx, slot?.confirmedLsn ?? 0, false);
     });
   }
 
   /** Begins a transaction that is later than the stream's start, and resumes the earlier snapshot if there is one. */
-  private async beginAfterStreamStart(snapshotDb: Connection, start: Lsn): Promise<SnapshotStart> {
+  private async beginAfterStreamStart(tx: Connection, start: Lsn): Promise<SnapshotStart> {
     const { scope, db } = this.parts;
-    await beginSnapshot(snapshotDb, null);
+    await beginSnapshot(tx, null);
     const earlier = this.stored?.interrupted;
     const progress = earlier?.point.lsn === start ? parseProgress(earlier.progress) : null;
     if (earlier && progress) {
@@ -182,7 +181,7 @@ class Startup {
     if (this.stored?.snapshot === 'unfinished') {
       scope.log.warn('The stored offset does not say how far the unfinished snapshot got, so it starts again.');
     }
-    return newSnapshot(snapshotDb, start, false);
+    return newSnapshot(tx, start, false);
   }
 
   /** Leaves out the tables and partitions that a backfill will read. */
@@ -202,26 +201,24 @@ class Startup {
 
   /** With `truncates`, each topic gets a truncate first, since it may hold rows that are gone. */
   private async openSnapshot(
-    begin: (snapshotDb: Connection) => Promise<SnapshotStart>,
+    begin: (tx: Connection) => Promise<SnapshotStart>,
     { isFresh, truncates }: { isFresh: boolean; truncates: boolean },
   ): Promise<{ snapshot: InitialSnapshot; position: SnapshotStart }> {
     const { parts } = this;
     const { scope, capture } = parts;
     await sleep(scope.settings['snapshot.delay.ms'], scope.signal);
-    return withSnapshotConnection(scope, async (snapshotDb) => {
-      const position = await begin(snapshotDb);
-      await capture.refreshIn(snapshotDb);
+    return Connection.openFor(scope, async (tx) => {
+      const position = await begin(tx);
+      await capture.refreshIn(tx);
       if (isFresh) capture.resetState();
       // This snapshot takes the place of an unfinished backfill.
       else capture.update({ backfill: null });
       const tables = this.tablesToRead(position);
-      const reader = await openSnapshot(parts, snapshotDb, { kind: 'initial', tables, ...position });
+      const reader = await openSnapshot(parts, tx, { kind: 'initial', tables, ...position });
       const emptied = truncates && !scope.settings['skipped.operations'].has('t') ? tables : [];
       const records = truncateRecords(parts, emptied, position.point);
-      return {
-        snapshot: new InitialSnapshot(reader, position.point, new SnapshotNotifications(scope), records),
-        position,
-      };
+      const snapshot = new InitialSnapshot(reader, position.point, new SnapshotNotifications(scope), records);
+      return { snapshot, position };
     });
   }
 }

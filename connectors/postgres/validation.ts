@@ -39,7 +39,7 @@ export async function serverProblems(db: Queryable, { settings }: Scope): Promis
   );
 }
 
-export interface SnapshotInspection extends Pick<SnapshotPlan, 'tables' | 'problems'> {
+interface SnapshotInspection extends Pick<SnapshotPlan, 'tables' | 'problems'> {
   readonly warnings: readonly string[];
 }
 
@@ -61,11 +61,8 @@ export async function inspectSnapshot(
     const { tables, problems, orderProblems } = await planSnapshot(db, scope, wanted);
     const misordered = [...strayTableOrders(settings, captured), ...orderProblems];
     if (isDue) return { tables, problems: [...problems, ...misordered], warnings: [] };
-    const pending = await planSnapshot(
-      db,
-      scope,
-      captured.filter((table) => capture.pendingTables.has(qualifiedName(table)) || capture.isNew(table)),
-    );
+    const unsent = captured.filter((table) => capture.pendingTables.has(qualifiedName(table)) || capture.isNew(table));
+    const pending = await planSnapshot(db, scope, unsent);
     return { ...pending, warnings: misordered.map(({ message }) => `${message} No snapshot is due.`) };
   } catch (error) {
     // The capture plan's own problems already name the table that cannot be mapped.

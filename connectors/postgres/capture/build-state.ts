@@ -46,8 +46,6 @@ export function optionsOf({ publication }: Catalog): PublicationOptions | null {
   return { alteredBy, owner, viaRoot, publishesStoredColumns, publishes };
 }
 
-export const lastOidOf = ({ tree }: Catalog): number => tree.tables.reduce((last, { oid }) => Math.max(last, oid), 0);
-
 function formerTable({ schema, name, topic, key, recordKey, hadHiddenColumns }: FormerTable): FormerTable {
   return { schema, name, topic, key, recordKey, hadHiddenColumns };
 }
@@ -59,6 +57,25 @@ export function withFormerTables(
 ): FormerTable[] {
   const stillFormer = state.formerTables.filter((table) => !live.has(tableId(table)));
   return [...stillFormer, ...added.map(formerTable)].slice(-MAX_FORMER_TABLES);
+}
+
+/** `state` brought up to the plan, with these states of its tables. `gone` are the tables that it no longer has. */
+export function withTables(
+  state: CaptureState,
+  catalog: Catalog,
+  plan: CapturePlan,
+  tables: readonly TopicState[],
+  gone: readonly FormerTable[] = [],
+): CaptureState {
+  return {
+    ...state,
+    byPartition: plan.byPartition,
+    lastOid: catalog.tree.tables.reduce((last, { oid }) => Math.max(last, oid), state.lastOid),
+    publication: optionsOf(catalog),
+    tables,
+    formerTables: withFormerTables(state, gone, new Set(tables.map(tableId))),
+    hiddenColumns: rememberHidden(state.hiddenColumns, catalog, plan.tables),
+  };
 }
 
 /** The state when a snapshot of all tables begins, or the stream begins without one. */
@@ -74,16 +91,8 @@ export function freshState(
     const leaves = table.leaves.map((leaf) => leafState(leaf, waits(leaf)));
     return tableState(table, leaves, null);
   });
-  const formerTables = withFormerTables(earlier, [], new Set(tables.map(tableId)));
-  return {
-    ...EMPTY_STATE,
-    byPartition: plan.byPartition,
-    lastOid: lastOidOf(catalog),
-    publication: optionsOf(catalog),
-    tables,
-    formerTables,
-    hiddenColumns: rememberHidden(earlier.hiddenColumns, catalog, plan.tables),
-  };
+  const { formerTables, hiddenColumns } = earlier;
+  return withTables({ ...EMPTY_STATE, formerTables, hiddenColumns }, catalog, plan, tables);
 }
 
 /**
@@ -98,13 +107,10 @@ export function inheritedState(scope: Scope, catalog: Catalog, plan: CapturePlan
   const sharedTopics = new Set(moved.map((table) => usualTopic(settings, table)));
   const tables = plan.tables.map((table, index): TopicState => {
     const state = fresh.tables[index] as TopicState;
-    if (moved.includes(table)) {
-      return { ...state, leaves: state.leaves.map((leaf) => ({ ...leaf, isWaiting: wantsHistory(settings, table) })) };
-    }
-    const leaves = state.leaves.map((leaf) => ({
-      ...leaf,
-      isWaiting: leaf.isWaiting && wantsHistory(settings, table),
-    }));
+    const isMoved = moved.includes(table);
+    const needsRows = wantsHistory(settings, table);
+    const leaves = state.leaves.map((leaf) => ({ ...leaf, isWaiting: needsRows && (isMoved || leaf.isWaiting) }));
+    if (isMoved) return { ...state, leaves };
     const keyAtTheTime = table.key === table.recordKey ? (table.uniqueIndexes[0]?.columns ?? []) : table.recordKey;
     const hasSameKey =
       isDeepStrictEqual(keyAtTheTime, table.recordKey) &&

@@ -48,14 +48,12 @@ interface CatalogReading {
   readonly visibility: TxidSnapshot;
 }
 
-async function readIn(snapshotDb: Queryable, { settings }: Scope, earlier?: Catalog): Promise<CatalogReading> {
-  return { visibility: await TxidSnapshot.read(snapshotDb), catalog: await readCatalog(snapshotDb, settings, earlier) };
+async function readIn(tx: Queryable, { settings }: Scope, earlier?: Catalog): Promise<CatalogReading> {
+  return { visibility: await TxidSnapshot.read(tx), catalog: await readCatalog(tx, settings, earlier) };
 }
 
 function readNow(db: LazyConnection, scope: Scope, earlier?: Catalog): Promise<CatalogReading> {
-  return db.inTransaction('ISOLATION LEVEL REPEATABLE READ READ ONLY', (snapshotDb) =>
-    readIn(snapshotDb, scope, earlier),
-  );
+  return db.inTransaction('ISOLATION LEVEL REPEATABLE READ READ ONLY', (tx) => readIn(tx, scope, earlier));
 }
 
 /** Keeps the capture plan up with the catalog, and the publication and the capture state up with the plan. */
@@ -141,11 +139,9 @@ export class Capture {
     await this.follow();
   }
 
-  /**
-   * Reads the catalog in a snapshot's transaction. The catalog must not have been read since that transaction began.
-   */
-  async refreshIn(snapshotDb: Queryable): Promise<void> {
-    this.take(await readIn(snapshotDb, this.scope, this.catalog));
+  /** Reads the catalog in a snapshot's transaction, which must be newer than the last reading. */
+  async refreshIn(tx: Queryable): Promise<void> {
+    this.take(await readIn(tx, this.scope, this.catalog));
     await this.throwIfInvalid();
     this.reconcile();
   }

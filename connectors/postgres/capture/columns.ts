@@ -16,9 +16,7 @@ import type { HiddenColumns } from './state.js';
 export interface TableAliases {
   /** The table's own name first, and then those of the tables that it is a partition of. */
   readonly names: readonly string[];
-  /**
-   * The table's partitions, and the tables that it inherits from. A column hidden in one of them is hidden here too.
-   */
+  /** The table's partitions and inheritance parents. A column hidden in one of them is hidden here too. */
   readonly relatives: readonly string[];
 }
 

@@ -13,7 +13,7 @@ import type { CapturedColumn } from './captured-table.js';
 export const fitsInKey = (column: ColumnFilters): boolean =>
   !column.isExcluded && maskOf(column.rules)?.kind !== 'mask';
 
-export interface KeyChoice {
+interface KeyChoice {
   /** The columns of a unique index that can be sent, and that every delete carries. Empty if there is none. */
   readonly key: readonly string[];
   /** The key of the Kafka records: `key`, unless `message.key.columns` gives another. */
@@ -21,7 +21,7 @@ export interface KeyChoice {
   readonly problems: readonly ConfigProblem[];
 }
 
-export interface KeyCandidates {
+interface KeyCandidates {
   readonly table: CatalogTable;
   readonly columns: readonly CapturedColumn[];
   /** The leaves whose updates and deletes do not carry the whole old row. */

@@ -30,7 +30,7 @@ export interface CapturePlan {
 }
 
 /** The choices of earlier runs that a new plan must keep. */
-export type CaptureHistory = Pick<CaptureState, 'byPartition' | 'tables' | 'formerTables' | 'hiddenColumns'>;
+type CaptureHistory = Pick<CaptureState, 'byPartition' | 'tables' | 'formerTables' | 'hiddenColumns'>;
 
 /** The tables that pass the filters. Of a partition tree it takes the topmost, or with `byPartition` the lowest. */
 function selectTables(settings: PostgresSettings, { tree }: Catalog, byPartition: boolean): PgClass[] {
@@ -102,12 +102,8 @@ class Planner {
     const columns = described.columns.map((column) => {
       const match = filterColumn(settings, aliases, column.name, formerNames.get(column.name));
       const isUnpublished = columnLists.some((list) => !list.includes(column.name));
-      return {
-        ...column,
-        ...match,
-        modes: handlingModes(settings, column.type),
-        isExcluded: match.isExcluded || isUnpublished,
-      };
+      const modes = handlingModes(settings, column.type);
+      return { ...column, ...match, modes, isExcluded: match.isExcluded || isUnpublished };
     });
     const partialLeaves = this.partialLeaves(leaves);
     const earlierKey = this.earlierKeys.get(tableId(listed));
@@ -123,9 +119,7 @@ class Planner {
     return table;
   }
 
-  /**
-   * The leaves whose old rows are partial. A leaf with no replica identity gets FULL, or has no updates and deletes.
-   */
+  /** The leaves with partial old rows. One with no replica identity gets FULL, or has no updates and deletes. */
   private partialLeaves(leaves: readonly LeafTable[]): LeafTable[] {
     const { settings } = this.scope;
     const skipped = settings['skipped.operations'];

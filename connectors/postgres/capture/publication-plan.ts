@@ -39,6 +39,9 @@ export function listNames(tables: readonly TableName[]): string {
   return tables.length > 20 ? `${shown} and ${tables.length - 20} more` : shown;
 }
 
+const hasPrimaryKey = ({ uniqueIndexes }: Pick<CatalogTable, 'uniqueIndexes'>): boolean =>
+  uniqueIndexes.some((index) => index.isPrimary && index.isAlwaysUnique);
+
 /** Whether `replica.identity.autoset.values` is about to give the leaf another replica identity. */
 export function willHaveIdentity(settings: PostgresSettings, tree: TableTree, leaf: CatalogTable): boolean {
   const kind = leaf.owned ? identityRule(settings, tree.pathToRoot(leaf))?.kind : undefined;
@@ -50,8 +53,7 @@ export function willHaveIdentity(settings: PostgresSettings, tree: TableTree, le
  * otherwise its leaves. They are safe if they inherit a primary key, unless the parent has REPLICA IDENTITY NOTHING.
  */
 function tablesToName(table: CapturedTable, catalog: Catalog, { viaRoot }: Publication): readonly CatalogTable[] {
-  const hasPrimaryKey = table.uniqueIndexes.some((index) => index.isPrimary && index.isAlwaysUnique);
-  const coversNewPartitions = hasPrimaryKey && !table.isPartial && table.replicaIdentity !== 'n';
+  const coversNewPartitions = hasPrimaryKey(table) && !table.isPartial && table.replicaIdentity !== 'n';
   return table.kind !== 'p' || viaRoot || coversNewPartitions ? [describe(catalog, table)] : table.leaves;
 }
 
@@ -65,8 +67,7 @@ function whyUnsafeToPublish(settings: PostgresSettings, tree: TableTree, leaf: L
   }
   const virtual = leaf.columns.find((column) => column.generation?.isVirtual);
   if (virtual && (!leaf.identity?.length || rule?.kind === 'FULL')) {
-    const hasPrimaryKey = leaf.uniqueIndexes.some((index) => index.isPrimary && index.isAlwaysUnique);
-    const remedy = hasPrimaryKey
+    const remedy = hasPrimaryKey(leaf)
       ? `Run: ALTER TABLE ${sqlName(leaf)} REPLICA IDENTITY DEFAULT;`
       : 'Give it a primary key as its replica identity, make the column STORED, or leave the table out.';
     return `${name} has the virtual generated column ${virtual.name}, and no key as its replica identity, ${fails}. ${remedy}`;
@@ -132,10 +133,9 @@ function missingPrivilege({ role, server }: Catalog, steps: Steps): string | nul
   if (isMissing && publication.allTables) return 'be a superuser';
   if (isMissing && !role.mayCreate) return 'have CREATE on the database';
   if (altersPublication && !publication.owned) return 'own the publication';
-  const foreign = [...new Map([...toAdd, ...lackIdentity].map((table) => [table.oid, table])).values()].filter(
-    (table) => !table.owned,
-  );
-  return foreign.length > 0 ? `own ${listNames(foreign)}` : null;
+  const foreign = [...toAdd, ...lackIdentity].filter((table) => !table.owned);
+  const distinct = [...new Map(foreign.map((table) => [table.oid, table])).values()];
+  return distinct.length > 0 ? `own ${listNames(distinct)}` : null;
 }
 
 function sqlOf(settings: PostgresSettings, steps: Steps): string {

@@ -5,11 +5,10 @@ import { capturesTable, isSignalTable, qualifiedName, tableId } from '../config/
 import type { Scope } from '../config/scope.js';
 import { formatLsn } from '../protocol/lsn.js';
 import type { PublicationOptions } from '../server/publication.js';
-import { lastOidOf, leafState, optionsOf, tableState, withFormerTables } from './build-state.js';
+import { leafState, optionsOf, tableState, withTables } from './build-state.js';
 import type { CapturedTable, LeafTable } from './captured-table.js';
 import type { Catalog } from './catalog.js';
 import { alteredColumns } from './column-changes.js';
-import { rememberHidden } from './columns.js';
 import type { CapturePlan } from './plan.js';
 import { allowedResend, type Resend, sendsTruncates, stronger, wantsHistory } from './resend.js';
 import type { CaptureState, ColumnState, FormerTable, RetiredLeaf, TopicState } from './state.js';
@@ -88,10 +87,8 @@ class Reconciler {
     const now = tableState(table, leaves, null, earlier);
     if (earlier.leaves.every((leaf) => leaf.isWaiting)) return { ...now, resend };
     const altered = alteredColumns(table, earlier, isRewritten).map(({ name }) => name);
-    if (
-      !isDeepStrictEqual(earlier.recordKey, table.recordKey) ||
-      altered.some((name) => table.recordKey.includes(name))
-    ) {
+    const isKeyAltered = altered.some((name) => table.recordKey.includes(name));
+    if (isKeyAltered || !isDeepStrictEqual(earlier.recordKey, table.recordKey)) {
       note('its key has changed', 'truncate');
     } else if (altered.length > 0) {
       note(`the column ${altered.join(', ')} has changed`, 'rows');
@@ -120,9 +117,7 @@ class Reconciler {
   }
 }
 
-/**
- * Returns the state for the new plan. An unchanged table keeps its state object, so callers can compare by identity.
- */
+/** Returns the state for the new plan. An unchanged table keeps its state object, which callers rely on. */
 export function reconcile(scope: Scope, catalog: Catalog, plan: CapturePlan, state: CaptureState): CaptureState {
   const reconciler = new Reconciler(scope, catalog, state);
   const earlier = new Map(state.tables.map((table) => [tableId(table), table]));
@@ -146,15 +141,6 @@ export function reconcile(scope: Scope, catalog: Catalog, plan: CapturePlan, sta
   const gone = state.tables.filter(
     (table) => !leavesOf.has(tableId(table)) && (table.resend !== null || table.leaves.some((leaf) => !leaf.isWaiting)),
   );
-  const next = {
-    ...state,
-    byPartition: plan.byPartition,
-    lastOid: Math.max(state.lastOid, lastOidOf(catalog)),
-    publication: optionsOf(catalog),
-    tables,
-    formerTables: withFormerTables(state, gone, new Set(leavesOf.keys())),
-    hiddenColumns: rememberHidden(state.hiddenColumns, catalog, plan.tables),
-    retired: [...state.retired, ...retired],
-  };
+  const next = { ...withTables(state, catalog, plan, tables, gone), retired: [...state.retired, ...retired] };
   return isDeepStrictEqual(next, state) ? state : next;
 }

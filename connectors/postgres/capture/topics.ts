@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
-import { type TableName, tableId } from '../config/filters.js';
+import { MAX_TOPIC_LENGTH, type TableName, tableId, topicName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
-import { MAX_TOPIC_LENGTH, topicName } from '../events/names.js';
 
 const SUFFIX_DIGITS = 8;
 

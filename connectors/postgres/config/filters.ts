@@ -16,6 +16,15 @@ export function tableId(table: TableName): string {
   return `${table.schema}\0${table.name}`;
 }
 
+export const MAX_TOPIC_LENGTH = 249;
+
+export function topicName(settings: PostgresSettings, ...parts: string[]): string {
+  return parts
+    .join(settings['topic.delimiter'])
+    .replace(/[^\w.-]/g, '_')
+    .slice(0, MAX_TOPIC_LENGTH);
+}
+
 export function passes(name: string, include: NameList, exclude?: NameList): boolean {
   return include.length > 0 ? include.matches(name) : !exclude?.matches(name);
 }

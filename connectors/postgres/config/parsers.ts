@@ -84,9 +84,7 @@ export function parseIdentityRules(text: string): IdentityRule[] {
   });
 }
 
-/**
- * Returns options of START_REPLICATION. Only `origin` is allowed, since pgoutput's others would change the protocol.
- */
+/** Returns options of START_REPLICATION. Those other than `origin` would change the protocol, and are refused. */
 export function parseStreamParameters(text: string): string[] {
   return parseStatements(text).map((parameter) => {
     const [, origin] = /^origin\s*=\s*(none|any)$/i.exec(parameter) ?? [];

@@ -4,8 +4,9 @@ import { ORDER_COLUMNS } from '#src/support/order-columns.js';
 import { eventSettings, filterSettings } from './capture-settings.js';
 import { type ColumnRule, columnRuleProblems, readColumnRules, redactRule } from './column-rules.js';
 import { ignoredSettings, refusedSettings } from './other-settings.js';
-import { reselectFamilies } from './reselect-settings.js';
+import { reselectFamilies, reselectProblems } from './reselect-settings.js';
 import { connectionSettings, replicationSettings } from './server-settings.js';
+import { signalProblems } from './signal-settings.js';
 import {
   type DerivedSnapshotSettings,
   deriveSnapshotSettings,
@@ -13,7 +14,7 @@ import {
   snapshotSettingProblems,
   snapshotSettings,
 } from './snapshot-settings.js';
-import { readStreamFamilies, type StreamFamilies, streamProblems, streamSettings } from './stream-settings.js';
+import { readStreamFamilies, type StreamFamilies, streamSettings } from './stream-settings.js';
 import { typeSettings } from './type-settings.js';
 
 const declarations = {
@@ -128,7 +129,8 @@ class PostgresSettingsDefinition extends Settings<typeof declarations> {
       ...conflictingFilters(config),
       ...snapshotSettingProblems(config),
       ...columnRuleProblems(config),
-      ...streamProblems(config),
+      ...reselectProblems(config),
+      ...signalProblems(config),
     ];
   }
 

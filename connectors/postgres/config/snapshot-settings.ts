@@ -75,7 +75,7 @@ export const snapshotSettings = {
 };
 
 /** What a snapshot mode comes to. */
-export interface SnapshotPolicy {
+interface SnapshotPolicy {
   readonly reads: 'never' | 'once' | 'always';
   readonly streams: boolean;
   /** Whether a slot that has lost changes leads to a new snapshot instead of a failure. */

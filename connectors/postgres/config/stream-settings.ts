@@ -1,7 +1,7 @@
-import { type Config, type ConfigProblem, setting, withPrefix } from 'penstock/api';
+import { type Config, setting, withPrefix } from 'penstock/api';
 import { inGroup, parseIdentityRules, parseStreamParameters } from './parsers.js';
-import { type ReselectRule, readReselectRules, reselectProblems } from './reselect-settings.js';
-import { signalProblems, signalSettings } from './signal-settings.js';
+import { type ReselectRule, readReselectRules } from './reselect-settings.js';
+import { signalSettings } from './signal-settings.js';
 
 const events = inGroup('Events');
 const replication = inGroup('Replication');
@@ -42,10 +42,6 @@ export interface StreamFamilies {
   readonly readsUnchangedValues: boolean;
   /** The keys under `signal.consumer.` */
   readonly signalConsumer: Config;
-}
-
-export function streamProblems(config: Config): ConfigProblem[] {
-  return [...reselectProblems(config), ...signalProblems(config)];
 }
 
 export function readStreamFamilies(config: Config): StreamFamilies {

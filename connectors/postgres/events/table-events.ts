@@ -1,10 +1,11 @@
 import { type ConnectRecord, type Header, type StructSchema, schemas } from 'penstock/api';
+import { adjustSchemaName } from '#src/java/index.js';
 import { qualifiedName, type TableName } from '../config/filters.js';
 import type { Lsn } from '../protocol/lsn.js';
 import type { Tuple } from '../protocol/tuple.js';
+import type { EnvelopeOp } from './envelope.js';
 import { Envelope, type EnvelopeKind, envelopeKind, envelopeSchema } from './envelope.js';
 import type { EventContext } from './event-context.js';
-import { schemaName } from './names.js';
 import { RowLayout, RowStruct } from './row.js';
 import { type SnapshotMarker, SourceBlock, type SourceInfo, SourceTemplate } from './source-block.js';
 import type { TableMapping } from './table-mapping.js';
@@ -29,7 +30,8 @@ export class TableEvents {
     this.table = table;
     this.collection = qualifiedName(table);
     this.topic = topic;
-    const name = (suffix: string): string => schemaName(settings, `${this.topic}.${suffix}`);
+    const name = (suffix: string): string =>
+      adjustSchemaName(`${topic}.${suffix}`, settings['schema.name.adjustment.mode']);
     const layout = (columns: typeof key, suffix: string, optional: boolean): RowLayout => {
       const fields = columns.map((column) => column.field);
       return new RowLayout(schemas.struct(fields, { name: name(suffix), optional }), columns, cellNames);
@@ -39,12 +41,8 @@ export class TableEvents {
     const schema = envelopeSchema(name('Envelope'), this.value.schema);
     this.schema = schema;
     const counted = context.transaction !== null;
-    this.kinds = {
-      c: envelopeKind(schema, 'c', counted),
-      u: envelopeKind(schema, 'u', counted),
-      d: envelopeKind(schema, 'd', counted),
-      t: envelopeKind(schema, 't', counted),
-    };
+    const kind = (op: EnvelopeOp): EnvelopeKind => envelopeKind(schema, op, counted);
+    this.kinds = { c: kind('c'), u: kind('u'), d: kind('d'), t: kind('t') };
     this.streamed = new SourceTemplate(settings, table, null);
   }
 

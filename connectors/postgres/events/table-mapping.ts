@@ -1,4 +1,5 @@
 import type { Field, Value } from 'penstock/api';
+import { adjustFieldName } from '#src/java/index.js';
 import type { ColumnFilters } from '../config/column-rules.js';
 import { qualifiedName, type TableName } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
@@ -9,7 +10,6 @@ import type { CodecContext, PgCodec } from '../types/codec.js';
 import { schemaDefault } from '../types/codec.js';
 import { mapType } from '../types/mapping.js';
 import { maskedCodec, maskOf, transformedCodec, transformOf } from '../types/masks.js';
-import { fieldName } from './names.js';
 
 export type ShapeColumn = PgColumn & ColumnFilters;
 
@@ -61,7 +61,8 @@ function mapColumn(scope: Scope, table: TableName, column: ShapeColumn, isKey: b
     ...(defaultValue !== null && { defaultValue }),
   };
   const missing = column.nullable ? null : (defaultValue ?? codec.zero);
-  return { column, context, codec, field: { name: fieldName(settings, column.name), schema }, missing };
+  const name = adjustFieldName(column.name, settings['field.name.adjustment.mode']);
+  return { column, context, codec, field: { name, schema }, missing };
 }
 
 /** The column masked, truncated, or with its source type. A key takes only the mask. */

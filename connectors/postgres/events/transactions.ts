@@ -1,11 +1,11 @@
 import { type ConnectRecord, type OffsetMap, PlainStruct, type Struct, schemas, type Value } from 'penstock/api';
 import { javaHashMapOrder } from '#src/java/index.js';
+import { topicName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
 import type { Lsn } from '../protocol/lsn.js';
 import type { Begin } from '../protocol/pgoutput.js';
 import { plainRecord } from './batch.js';
 import { TRANSACTION_SCHEMA } from './envelope.js';
-import { topicName } from './names.js';
 
 const string = schemas.primitive('string');
 const int64 = schemas.primitive('int64');

@@ -8,12 +8,13 @@ import type { Scope } from '../config/scope.js';
 import { throwProblems } from '../config/settings.js';
 import { postgresError } from '../errors/error-codes.js';
 import { mapTable, type TableMapping } from '../events/table-mapping.js';
-import { type Lsn, parseLsn } from '../protocol/lsn.js';
+import type { Lsn } from '../protocol/lsn.js';
 import type { TupleCell } from '../protocol/tuple.js';
 import { readTableVersions, sqlName } from '../server/catalog.js';
 import type { Connection } from '../server/connection.js';
 import { TxidSnapshot } from '../server/txid-snapshot.js';
 import type { ChunkCursor, SnapshotJob } from '../signals/signal-state.js';
+import { readWalPosition } from '../snapshot/transaction.js';
 import { type ChunkKey, type ChunkOrder, chooseChunkOrder } from './chunk-order.js';
 
 const CHUNK_BYTES = 2 << 20;
@@ -53,16 +54,6 @@ interface Rows extends Pick<Chunk, 'rows' | 'visibility'> {
   readonly stoppedAt: ChunkKey | null;
 }
 
-/** How far the stream could have read by now. */
-async function readPosition(connection: Connection): Promise<{ isStandby: boolean; lsn: Lsn }> {
-  const [row] = await connection.query<{ isStandby: boolean; lsn: string }>(
-    'tell its position',
-    `SELECT standby AS "isStandby", CASE WHEN standby THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END AS lsn
-     FROM pg_is_in_recovery() AS standby`,
-  );
-  return { isStandby: row?.isStandby === true, lsn: parseLsn(row?.lsn ?? '0/0') };
-}
-
 /** Reads the chunks of one job's table. */
 export class ChunkReader {
   private limit: number;
@@ -81,9 +72,9 @@ export class ChunkReader {
     if (!table) throw postgresError('INVALID_SIGNAL', `The table ${this.job.table} no longer exists.`);
     try {
       await connection.query('begin a chunk', BEGIN);
-      const before = await readPosition(connection);
+      const before = await readWalPosition(connection, 'flush');
       const chunk = (await this.lock(connection, table)) && (await this.readLocked(connection, table, cursor));
-      const { lsn } = await readPosition(connection);
+      const { lsn } = await readWalPosition(connection, 'flush');
       await connection.query('end a chunk', 'ROLLBACK');
       return chunk ? { ...chunk, replayedLsn: before.isStandby ? before.lsn : null, lsn } : null;
     } catch (error) {

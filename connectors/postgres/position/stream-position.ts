@@ -20,7 +20,7 @@ export interface StreamStart {
 export type PriorDelivery = 'none' | 'first record' | 'all';
 
 /** `IGNORED` is a row of a table that is not captured. */
-export type ChangeKind = RowChange['kind'] | 'IGNORED' | 'TRUNCATE' | 'MESSAGE';
+type ChangeKind = RowChange['kind'] | 'IGNORED' | 'TRUNCATE' | 'MESSAGE';
 
 /** Follows the stream's messages, and knows where to resume after the last of them. */
 export class StreamPosition {

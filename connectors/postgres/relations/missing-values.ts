@@ -97,9 +97,7 @@ export class MissingValues {
     );
   }
 
-  /**
-   * The change with all its values, or undefined if `complete` must run first. `MissingCells` explains `isRequired`.
-   */
+  /** The change with all its values, or undefined if `complete` must run first. See `MissingCells.isRequired`. */
   get(change: RowChange, isRequired: boolean): RowChange | undefined {
     const isWhole =
       this.cells.length === this.relation.columns.length && this.missingCellsOf(change, isRequired) === NONE_MISSING;

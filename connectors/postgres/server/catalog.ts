@@ -40,7 +40,7 @@ export interface PgColumn {
   readonly defaultExpression: string | null;
 }
 
-export interface GeneratedColumn {
+interface GeneratedColumn {
   readonly isVirtual: boolean;
   /** With a cast to the column's type. */
   readonly expression: string;
@@ -63,7 +63,7 @@ export interface CatalogColumn extends PgColumn {
   readonly generation: GeneratedColumn | null;
 }
 
-export interface UniqueIndex {
+interface UniqueIndex {
   readonly columns: readonly string[];
   readonly isPrimary: boolean;
   /** False for a partial or deferrable index, under which two rows can have the same values, if only for a moment. */

@@ -103,14 +103,26 @@ export class Connection implements Queryable {
 
   static async open(scope: Scope, kind: 'sql' | 'replication' = 'sql'): Promise<Connection> {
     const connection = new Connection(await connect(scope, kind === 'replication'), scope);
-    try {
+    return connection.closeIfFails(async () => {
       for (const statement of scope.settings['database.initial.statements']) {
         await connection.query('run database.initial.statements', statement);
       }
       await connection.query('set up the session', SESSION_SETUP);
       return connection;
+    });
+  }
+
+  /** Opens a connection that stays open after `work`, which hands it on, unless `work` fails. */
+  static async openFor<T>(scope: Scope, work: (connection: Connection) => Promise<T>): Promise<T> {
+    const connection = await Connection.open(scope);
+    return connection.closeIfFails(() => work(connection));
+  }
+
+  async closeIfFails<T>(work: () => Promise<T>): Promise<T> {
+    try {
+      return await work();
     } catch (error) {
-      await connection.close();
+      await this.close();
       throw error;
     }
   }
@@ -213,17 +225,14 @@ export class LazyConnection implements Queryable {
 
   /** `mode` continues BEGIN. Nothing is committed. */
   inTransaction<T>(mode: string, work: (connection: Connection) => Promise<T>): Promise<T> {
-    return this.use(async (connection) => {
-      try {
+    return this.use((connection) =>
+      connection.closeIfFails(async () => {
         await connection.query('begin a transaction', `BEGIN ${mode}`);
         const result = await work(connection);
         await connection.query('end a transaction', 'ROLLBACK');
         return result;
-      } catch (error) {
-        await connection.close();
-        throw error;
-      }
-    });
+      }),
+    );
   }
 
   async close(): Promise<void> {

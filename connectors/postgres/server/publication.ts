@@ -7,9 +7,7 @@ import type { Queryable } from './connection.js';
 /** A table that a publication names. */
 export interface PublishedTable {
   readonly oid: number;
-  /**
-   * The OID of the table's row in pg_publication_rel, which is new whenever the table is added or its filters change.
-   */
+  /** The OID of its row in pg_publication_rel, which is new whenever the table is added or its filters change. */
   readonly entryOid: number;
   readonly rowFilter: string | null;
   readonly columnList: readonly string[] | null;

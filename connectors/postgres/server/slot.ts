@@ -20,7 +20,7 @@ export interface Slot {
 }
 
 /** An MVCC snapshot as of `lsn`. It can be imported until its connection does anything else. */
-export interface ExportedSnapshot {
+interface ExportedSnapshot {
   readonly name: string;
   readonly lsn: Lsn;
 }
@@ -93,13 +93,10 @@ export async function awaitFreeSlot(db: Queryable, scope: Scope): Promise<Slot |
   const deadline = performance.now() + settings['slot.max.retries'] * settings['slot.retry.delay.ms'];
   for (;;) {
     const slot = await readSlot(db, settings);
-    scope.reportWait?.(
-      slot?.activePid
-        ? `server process ${slot.activePid} to let go of the replication slot ${settings['slot.name']}`
-        : null,
-    );
-    if (!slot?.activePid) return slot;
-    const busy = `The replication slot ${settings['slot.name']} is in use by server process ${slot.activePid}.`;
+    const holder = slot?.activePid ? `server process ${slot.activePid}` : null;
+    scope.reportWait?.(holder && `${holder} to let go of the replication slot ${settings['slot.name']}`);
+    if (!holder) return slot;
+    const busy = `The replication slot ${settings['slot.name']} is in use by ${holder}.`;
     if (performance.now() >= deadline) throw new ContestedError(`${busy} ${OWN_SLOT}`, postgresError.codes.SLOT_IN_USE);
     log.warn(`${busy} Waiting for it.`);
     await sleep(BUSY_CHECK_INTERVAL_MS, signal);

@@ -11,7 +11,7 @@ export interface TimelineSwitch {
   readonly timeline: number;
 }
 
-export interface Timelines {
+interface Timelines {
   readonly current: number;
   /** Oldest first. */
   readonly switches: readonly TimelineSwitch[];
@@ -32,11 +32,9 @@ export function readTimelines(scope: Scope, known: number | undefined): Promise<
   return withConnection(scope, 'replication', async (replication) => {
     const [system] = await replication.query<{ timeline: unknown }>('identify itself', 'IDENTIFY_SYSTEM');
     const current = Number(system?.timeline ?? 1);
+    if (known === undefined || known >= current) return { current, switches: [] };
     try {
-      return {
-        current,
-        switches: known !== undefined && known < current ? await readSwitches(replication, current) : [],
-      };
+      return { current, switches: await readSwitches(replication, current) };
     } catch (error) {
       if (scope.signal.aborted || isRetriable(error)) throw error;
       scope.log.warn(`${messageOf(error)} Whether a failover has lost changes cannot be checked.`);

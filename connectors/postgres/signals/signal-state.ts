@@ -20,7 +20,7 @@ export interface ChunkCursor {
   readonly rows: number;
 }
 
-export interface StoredSignals {
+interface StoredSignals {
   readonly incremental: readonly SnapshotJob[];
   /** The position in the first table of `incremental`. */
   readonly cursor: ChunkCursor | null;

@@ -4,7 +4,7 @@ import type { Queryable } from '../server/connection.js';
 import type { TableScan } from './scan.js';
 import { scanQuery } from './scan-query.js';
 
-export interface ScanEstimate {
+interface ScanEstimate {
   readonly rows: number;
   readonly bytes: number;
 }
@@ -15,10 +15,8 @@ const LARGE_SORT: ScanEstimate = { rows: 100_000, bytes: 64 << 20 };
 export async function estimateScan(db: Queryable, scan: TableScan): Promise<ScanEstimate | null> {
   if (scan.override !== null) return null;
   type Row = { 'QUERY PLAN': [{ Plan: { 'Plan Rows': number; 'Plan Width': number } }] };
-  const [row] = await db.query<Row>(
-    `plan the scan of ${scan.name}`,
-    `EXPLAIN (FORMAT JSON) ${scanQuery(scan, null, null).text}`,
-  );
+  const sql = `EXPLAIN (FORMAT JSON) ${scanQuery(scan, null, null).text}`;
+  const [row] = await db.query<Row>(`plan the scan of ${scan.name}`, sql);
   const { 'Plan Rows': rows, 'Plan Width': width } = (row as Row)['QUERY PLAN'][0].Plan;
   return { rows, bytes: rows * width };
 }

@@ -42,14 +42,14 @@ async function planTables({ scope, db, context }: TaskParts, request: SnapshotRe
 /** Locks the tables, and decides where the scan of each begins. */
 async function startTables(
   parts: TaskParts,
-  snapshotDb: Connection,
+  tx: Connection,
   plans: readonly PlannedTable[],
   { interruption }: SnapshotRequest,
 ): Promise<TableProgress[]> {
   const { scope, capture, context } = parts;
   const held = plans.map(({ table }) => table);
-  await lockTables(snapshotDb, scope, held);
-  const storageByOid = await readTableStorage(snapshotDb, held);
+  await lockTables(tx, scope, held);
+  const storageByOid = await readTableStorage(tx, held);
   const { publication } = capture.catalog;
   const conditions = { settings: scope.settings, publication, exactlyOnce: context.exactlyOnce };
   const tables = plans.map((planned) => {
@@ -57,7 +57,7 @@ async function startTables(
     const toRead = interruption ? asFirstSeen(parts, planned, storage, interruption) : planned;
     return new TableProgress(describeScan(conditions, toRead, storage));
   });
-  return interruption ? resumeTables(snapshotDb, parts, tables, interruption) : tables;
+  return interruption ? resumeTables(tx, parts, tables, interruption) : tables;
 }
 
 interface Stage {
@@ -76,42 +76,33 @@ function stagesOf({ settings }: Scope, tables: readonly TableProgress[]): Stage[
 }
 
 /** Adds the connections that it opens to `connections`. */
-async function openSource(
-  scope: Scope,
-  snapshotDb: Connection,
-  stage: Stage,
-  connections: Connection[],
-): Promise<RowSource> {
+async function openSource(scope: Scope, tx: Connection, stage: Stage, connections: Connection[]): Promise<RowSource> {
   const tables = stage.tables.filter((table) => !table.isFinished);
-  if (stage.way === 'merged' && tables.length > 1) return new TableMerge(scope, snapshotDb, tables);
-  if (stage.way !== 'in parallel') return new TableQueue(scope, [snapshotDb], tables);
+  if (stage.way === 'merged' && tables.length > 1) return new TableMerge(scope, tx, tables);
+  if (stage.way !== 'in parallel') return new TableQueue(scope, [tx], tables);
   const locked = tables.map(({ scan }) => scan.table);
   while (connections.length < Math.min(scope.settings['snapshot.max.threads'], tables.length)) {
-    connections.push(await shareSnapshot(snapshotDb, scope, locked));
+    connections.push(await shareSnapshot(tx, scope, locked));
   }
   return new TableQueue(scope, connections, tables);
 }
 
-/** `snapshotDb` must have been through `beginSnapshot`. It is closed with the reader, or if this function fails. */
-export async function openSnapshot(
-  task: TaskParts,
-  snapshotDb: Connection,
-  request: SnapshotRequest,
-): Promise<SnapshotReader> {
+/** `tx` must have been through `beginSnapshot`. It is closed with the reader, or if this function fails. */
+export async function openSnapshot(task: TaskParts, tx: Connection, request: SnapshotRequest): Promise<SnapshotReader> {
   const { scope, events, context } = task;
   const { settings, log } = scope;
-  const connections = [snapshotDb];
+  const connections = [tx];
   try {
     const advice = timestampAdvice(settings);
     const bounded: CapturedTable[] = [];
-    for (const table of request.tables) bounded.push(await withBounds(snapshotDb, table));
+    for (const table of request.tables) bounded.push(await withBounds(tx, table));
     const plans = await planTables(task, { ...request, tables: bounded }, advice);
-    const tables = await startTables(task, snapshotDb, plans, request);
+    const tables = await startTables(task, tx, plans, request);
     const maxTimestamps = new Map<TableProgress, number>();
     for (const table of tables.filter(({ isFinished }) => !isFinished)) {
       const { scan } = table;
       if (!request.isAtStreamStart) table.inexactReason ??= 'the snapshot did not begin where the stream does';
-      const estimate = await estimateScan(snapshotDb, scan);
+      const estimate = await estimateScan(tx, scan);
       table.estimatedRows = estimate?.rows ?? null;
       advice.push(...adviseOn(scan, estimate, settings.snapshotPolicy.streams));
       if (settings[ORDER_TIMESTAMP] && scan.order.length > 0) {
@@ -121,21 +112,11 @@ export async function openSnapshot(
     for (const sentence of advice) log.warn(sentence);
     const stages = stagesOf(scope, tables);
     const sources: RowSource[] = [];
-    for (const stage of stages) sources.push(await openSource(scope, snapshotDb, stage, connections));
+    for (const stage of stages) sources.push(await openSource(scope, tx, stage, connections));
     const [first] = stages;
     const firstTables = new Set(first?.way === 'in turn' ? first.tables.slice(0, 1) : first?.tables);
-    const { point } = request;
-    return new SnapshotReader({
-      scope,
-      events,
-      point,
-      connections,
-      tables,
-      sources,
-      firstTables,
-      maxTimestamps,
-      advice,
-    });
+    const scans = { connections, tables, sources, firstTables, maxTimestamps, advice };
+    return new SnapshotReader({ scope, events, point: request.point, ...scans });
   } catch (error) {
     await Promise.all(connections.map((connection) => connection.close()));
     throw error;

@@ -10,7 +10,7 @@ import { maskOf } from '../types/masks.js';
 import { sortKind } from './sort-value.js';
 
 /** A table's order columns, and the setting that names them. */
-export interface WantedOrder {
+interface WantedOrder {
   readonly key: string;
   readonly names: readonly string[];
 }
@@ -80,14 +80,12 @@ export function leadingColumnProblems(settings: PostgresSettings, tables: readon
   });
   const mergedKind = leading.find(({ kind }) => kind !== null);
   return leading.flatMap(({ subject, type, kind }) => {
-    const problem = (key: string, requirement: string): ConfigProblem[] => [
-      {
-        key,
-        message:
-          `Invalid order column ${subject}: its type is ${type}, and ${key} needs ${requirement}. Choose another first ` +
-          `order column, leave the table unsorted, or remove ${key}.`,
-      },
-    ];
+    const problem = (key: string, requirement: string): ConfigProblem[] => {
+      const message =
+        `Invalid order column ${subject}: its type is ${type}, and ${key} needs ${requirement}. Choose another first ` +
+        `order column, leave the table unsorted, or remove ${key}.`;
+      return [{ key, message }];
+    };
     if (settings[ORDER_TIMESTAMP] && kind !== 'time') return problem(ORDER_TIMESTAMP, 'a date or a timestamp');
     if (!settings[ORDER_MERGE]) return [];
     const rule = 'all dates and timestamps, or all numbers';

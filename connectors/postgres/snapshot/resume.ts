@@ -85,30 +85,28 @@ function applyStoredProgress(table: TableProgress, stored: StoredTable | undefin
 
 const isPermanentSqlError = (error: unknown): boolean => sqlState(error) !== undefined && !isRetriable(error);
 
-/**
- * Runs a query in a savepoint, and returns why it failed, or null. Postgres's text is left out: it may quote a value.
- */
-async function tryQuery(snapshotDb: Connection, doing: string, { text, values }: SqlQuery): Promise<string | null> {
-  await snapshotDb.query(doing, 'SAVEPOINT trial');
+/** Runs a query in a savepoint. Returns null, or why it failed, without Postgres's text, which may quote a value. */
+async function tryQuery(tx: Connection, doing: string, { text, values }: SqlQuery): Promise<string | null> {
+  await tx.query(doing, 'SAVEPOINT trial');
   try {
-    await snapshotDb.query(doing, text, values);
-    await snapshotDb.query(doing, 'RELEASE trial');
+    await tx.query(doing, text, values);
+    await tx.query(doing, 'RELEASE trial');
     return null;
   } catch (error) {
     if (!isPermanentSqlError(error)) throw error;
-    await snapshotDb.query(doing, 'ROLLBACK TO trial; RELEASE trial');
+    await tx.query(doing, 'ROLLBACK TO trial; RELEASE trial');
     return `Postgres failed to ${doing} (SQLSTATE ${sqlState(error)})`;
   }
 }
 
 async function rewindByKey(
-  snapshotDb: Connection,
+  tx: Connection,
   table: TableProgress,
   { formerRows, newKeys }: RewindOptions,
 ): Promise<void> {
   if (typeof formerRows === 'string') markInexact(table, formerRows);
   else if (formerRows?.changedKeys.length) {
-    const fault = await tryQuery(snapshotDb, 'read its former rows', rewindTrial(table.scan, formerRows));
+    const fault = await tryQuery(tx, 'read its former rows', rewindTrial(table.scan, formerRows));
     if (fault === null) table.rewind = formerRows;
     else markInexact(table, fault);
   }
@@ -117,7 +115,7 @@ async function rewindByKey(
 
 /** Whether a table without a key can resume with no repeated or missing row, which no later change would correct. */
 async function rewindWithoutKey(
-  snapshotDb: Connection,
+  tx: Connection,
   table: TableProgress,
   options: RewindOptions | undefined,
 ): Promise<boolean> {
@@ -127,7 +125,7 @@ async function rewindWithoutKey(
   if (!table.scan.table.isReadable) return false;
   // A subtransaction's rows may not be told from old ones, which the count would show.
   const { text, values } = newRowCount(table.scan, newRows);
-  const [found] = await snapshotDb.query<{ count: number }>(`count the new rows of ${table.scan.name}`, text, values);
+  const [found] = await tx.query<{ count: number }>(`count the new rows of ${table.scan.name}`, text, values);
   if (found?.count !== newRows.count) return false;
   table.rewind = newRows;
   return true;
@@ -153,7 +151,7 @@ function logResume({ log }: Scope, table: TableProgress): void {
  * topic would come out wrong is left out, to be sent again after a truncate.
  */
 export async function resumeTables(
-  snapshotDb: Connection,
+  tx: Connection,
   { scope, capture }: TaskParts,
   tables: readonly TableProgress[],
   interruption: InterruptedSnapshot,
@@ -164,12 +162,8 @@ export async function resumeTables(
   const unaltered = unfinished.filter(
     (table) => table.scan.isFullyStreamed && storedOf(table)?.shape === table.scan.shape,
   );
-  const optionsByTable = await readRewindOptions(
-    scope,
-    unaltered,
-    interruption,
-    await TxidSnapshot.read(snapshotDb),
-  ).catch((error: unknown) => {
+  const visible = await TxidSnapshot.read(tx);
+  const optionsByTable = await readRewindOptions(scope, unaltered, interruption, visible).catch((error: unknown) => {
     if (!isPermanentSqlError(error)) throw error;
     for (const table of unaltered)
       markInexact(table, `the slot's changes cannot be read (SQLSTATE ${sqlState(error)})`);
@@ -179,16 +173,16 @@ export async function resumeTables(
   for (const table of unfinished) {
     const captured = table.scan.table;
     const options = optionsByTable.get(table);
-    if (options && captured.key.length > 0) await rewindByKey(snapshotDb, table, options);
+    if (options && captured.key.length > 0) await rewindByKey(tx, table, options);
     if (table.startsAfter || table.rewind) {
       const { text, values } = table.query();
-      const fault = await tryQuery(snapshotDb, 'plan the rest of its scan', { text: `EXPLAIN ${text}`, values });
+      const fault = await tryQuery(tx, 'plan the rest of its scan', { text: `EXPLAIN ${text}`, values });
       if (fault !== null) (table.startsAfter ? restart : markInexact)(table, fault);
     }
     const isSound =
       captured.recordKey.length > 0
         ? table.resumed !== 'restarted' || !capture.stateOf(captured)?.resend
-        : await rewindWithoutKey(snapshotDb, table, options);
+        : await rewindWithoutKey(tx, table, options);
     if (!isSound && capture.resend(captured, 'truncate', 'its snapshot cannot go on where it stopped')) {
       leftOut.add(table);
       continue;

@@ -37,9 +37,7 @@ export interface ChangeWindow {
   readonly until: Lsn;
 }
 
-/**
- * The ways in which one table can be rewound to how the first attempt saw it. Null marks a way that is not possible.
- */
+/** The ways to rewind one table to how the first attempt saw it. Null marks a way that is not possible. */
 export interface RewindOptions {
   /** A string says why the table's changes cannot be undone. */
   readonly formerRows: FormerRows | string | null;

@@ -39,7 +39,7 @@ export interface TableScan extends PlannedTable {
   readonly method: string;
 }
 
-export interface ScanConditions {
+interface ScanConditions {
   readonly settings: PostgresSettings;
   readonly publication: Publication | null;
   readonly exactlyOnce: boolean;

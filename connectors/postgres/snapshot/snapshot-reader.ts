@@ -100,7 +100,7 @@ export function truncateRecords(
   return records;
 }
 
-export interface SnapshotParts {
+interface SnapshotParts {
   readonly scope: Scope;
   readonly events: EventContext;
   readonly point: SnapshotPoint;

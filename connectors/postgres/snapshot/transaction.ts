@@ -19,17 +19,14 @@ export async function beginSnapshot(connection: Connection, exported: string | n
   await connection.query('fix the snapshot', "SELECT set_config('synchronize_seqscans', 'off', true)");
 }
 
-/** Another connection that sees what `snapshotDb` sees. */
+/** Another connection that sees what `tx` sees. */
 export async function shareSnapshot(
-  snapshotDb: Connection,
+  tx: Connection,
   scope: Scope,
   tables: readonly CapturedTable[],
 ): Promise<Connection> {
-  const [exported] = await snapshotDb.query<{ name: string }>(
-    'export the snapshot',
-    'SELECT pg_export_snapshot() AS name',
-  );
-  return withSnapshotConnection(scope, async (connection) => {
+  const [exported] = await tx.query<{ name: string }>('export the snapshot', 'SELECT pg_export_snapshot() AS name');
+  return Connection.openFor(scope, async (connection) => {
     await beginSnapshot(connection, (exported as { name: string }).name);
     // A lock requested later could queue behind DDL that is itself waiting for this snapshot.
     await lockTables(connection, scope, tables);
@@ -44,20 +41,24 @@ export async function readClock(db: Queryable): Promise<number> {
   return (row as { micros: number }).micros;
 }
 
-async function readPosition(db: Queryable, onPrimary: string): Promise<Lsn> {
-  const sql = `SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE ${onPrimary} END AS lsn`;
-  const [row] = await db.query<{ lsn: string }>('tell its position', sql);
-  return parseLsn((row as { lsn: string }).lsn);
+/** A primary's insert or flush LSN, or how far a standby has replayed. */
+export async function readWalPosition(db: Queryable, kind: 'insert' | 'flush') {
+  const [row] = await db.query<{ isStandby: boolean; lsn: string }>(
+    'tell its position',
+    `SELECT standby AS "isStandby", CASE WHEN standby THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_${kind}_lsn() END AS lsn
+     FROM pg_is_in_recovery() AS standby`,
+  );
+  return { isStandby: row?.isStandby === true, lsn: parseLsn(row?.lsn ?? '0/0') };
 }
 
 /** An LSN after every commit that a snapshot taken so far can see. Asynchronous commits may not be flushed yet. */
-export function lsnAfterSnapshot(db: Queryable): Promise<Lsn> {
-  return readPosition(db, 'pg_current_wal_insert_lsn()');
+export async function lsnAfterSnapshot(db: Queryable): Promise<Lsn> {
+  return (await readWalPosition(db, 'insert')).lsn;
 }
 
 /** Waits until a slot can be read up to `lsn`. `db` must not be in a transaction. */
 export async function awaitFlush(db: Queryable, lsn: Lsn, signal: AbortSignal): Promise<void> {
-  const isFlushed = async (): Promise<boolean> => (await readPosition(db, 'pg_current_wal_flush_lsn()')) >= lsn;
+  const isFlushed = async (): Promise<boolean> => (await readWalPosition(db, 'flush')).lsn >= lsn;
   if (await isFlushed()) return;
   // An idle server flushes only up to its last commit.
   await db.query('commit an empty transaction', 'SELECT txid_current()');
@@ -65,9 +66,9 @@ export async function awaitFlush(db: Queryable, lsn: Lsn, signal: AbortSignal): 
 }
 
 /** Lets Postgres pass over the partitions that are left out, which may be large, or foreign and out of reach. */
-export async function withBounds(snapshotDb: Queryable, table: CapturedTable): Promise<CapturedTable> {
+export async function withBounds(tx: Queryable, table: CapturedTable): Promise<CapturedTable> {
   if (!table.isPartial) return table;
-  const [row] = await snapshotDb.query<{ bounds: string }>(
+  const [row] = await tx.query<{ bounds: string }>(
     'look up partition bounds',
     `SELECT string_agg('(' || coalesce(pg_get_partition_constraintdef(oid), 'true') || ')', ' OR ') AS bounds
      FROM unnest($1::oid[]) AS oid`,
@@ -134,18 +135,4 @@ async function checkNames(connection: Connection, tables: readonly CapturedTable
       'TABLE_ALTERED_AT_SNAPSHOT',
       `The table ${altered.name} was altered just as the snapshot began.`,
     );
-}
-
-/** Opens a connection for `begin` to hand to a snapshot's reader, and closes it if that fails. */
-export async function withSnapshotConnection<T>(
-  scope: Scope,
-  begin: (snapshotDb: Connection) => Promise<T>,
-): Promise<T> {
-  const snapshotDb = await Connection.open(scope);
-  try {
-    return await begin(snapshotDb);
-  } catch (error) {
-    await snapshotDb.close();
-    throw error;
-  }
 }

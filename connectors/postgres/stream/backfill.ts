@@ -22,7 +22,7 @@ import { BACKFILL_MEMBER, type SnapshotPoint } from '../position/stored-offset.j
 import type { StreamPosition } from '../position/stream-position.js';
 import { formatLsn, type Lsn, parseLsn } from '../protocol/lsn.js';
 import { readServerInfo } from '../server/catalog.js';
-import { type Connection, type Queryable, withConnection } from '../server/connection.js';
+import { Connection, type Queryable, withConnection } from '../server/connection.js';
 import { mayMissAddedTables } from '../server/publication.js';
 import { exportSnapshot } from '../server/slot.js';
 import type { SnapshotCutoff } from '../server/txid-snapshot.js';
@@ -31,13 +31,7 @@ import { SnapshotNotifications } from '../snapshot/notifications.js';
 import { openSnapshot } from '../snapshot/open.js';
 import { ProgressText, parseProgress } from '../snapshot/progress.js';
 import { type SnapshotReader, truncateRecords } from '../snapshot/snapshot-reader.js';
-import {
-  awaitFlush,
-  beginSnapshot,
-  lsnAfterSnapshot,
-  withBounds,
-  withSnapshotConnection,
-} from '../snapshot/transaction.js';
+import { awaitFlush, beginSnapshot, lsnAfterSnapshot, withBounds } from '../snapshot/transaction.js';
 
 const CHECK_INTERVAL_MS = 100;
 const RETRY_MS = 2000;
@@ -76,11 +70,9 @@ function partToRead(table: CapturedTable, state: TopicState): CapturedTable {
   return state.resend === 'truncate' || waiting.size === 0 ? table : withLeaves(table, ({ oid }) => waiting.has(oid));
 }
 
-const pointOf = ({ lsn, xid, micros }: BackfillState): SnapshotPoint => ({
-  lsn: parseLsn(lsn),
-  xid: BigInt(xid),
-  micros,
-});
+function pointOf({ lsn, xid, micros }: BackfillState): SnapshotPoint {
+  return { lsn: parseLsn(lsn), xid: BigInt(xid), micros };
+}
 
 /** Goes on with the backfill that the stored offset is in, if any. It reads the slot, so the stream must not be open. */
 export async function resumeBackfill(
@@ -91,9 +83,9 @@ export async function resumeBackfill(
   const { backfill } = capture.state;
   if (!backfill) return null;
   const progress = parseProgress(BACKFILL_MEMBER.read(offset) ?? '') ?? new Map();
-  return withSnapshotConnection(scope, async (snapshotDb) => {
-    await beginSnapshot(snapshotDb, null);
-    await capture.refreshIn(snapshotDb);
+  return Connection.openFor(scope, async (tx) => {
+    await beginSnapshot(tx, null);
+    await capture.refreshIn(tx);
     const until = await lsnAfterSnapshot(db);
     const leaves = new Set(backfill.leaves);
     const tables: CapturedTable[] = [];
@@ -105,14 +97,8 @@ export async function resumeBackfill(
     }
     const point = pointOf(backfill);
     const interruption = { progress, cutoff: backfill.cutoff, firstXid: point.xid, until };
-    const reader = await openSnapshot(parts, snapshotDb, {
-      kind: 'backfill',
-      tables,
-      point,
-      isAtStreamStart: true,
-      interruption,
-    });
-    return { reader, until };
+    const request = { kind: 'backfill', tables, point, isAtStreamStart: true, interruption } as const;
+    return { reader: await openSnapshot(parts, tx, request), until };
   });
 }
 
@@ -174,11 +160,8 @@ export class Backfills {
   }
 
   private run(reader: SnapshotReader): void {
-    this.running = {
-      reader,
-      progress: new ProgressText(reader.tables),
-      notifications: new SnapshotNotifications(this.parts.scope),
-    };
+    const notifications = new SnapshotNotifications(this.parts.scope);
+    this.running = { reader, progress: new ProgressText(reader.tables), notifications };
   }
 
   private async begin(records: ConnectRecord[]): Promise<boolean> {
@@ -198,8 +181,8 @@ export class Backfills {
     const hasNewLeaves = [...toSnapshot].some(hasWaitingLeaves);
     if (hasNewLeaves && mayMissAddedTables(capture.catalog.server)) await this.stream.reconnect();
     try {
-      await withSnapshotConnection(scope, async (snapshotDb) => {
-        if (!(await this.open(records, snapshotDb, toSnapshot))) await snapshotDb.close();
+      await Connection.openFor(scope, async (tx) => {
+        if (!(await this.open(records, tx, toSnapshot))) await tx.close();
       });
     } catch (error) {
       if (scope.signal.aborted || !isRetriable(error)) throw error;
@@ -247,13 +230,13 @@ export class Backfills {
   }
 
   /** Begins the snapshot's transaction. Null if that would not see changes which the stream has already skipped. */
-  private async beginWithCutoff(snapshotDb: Connection): Promise<SnapshotCutoff | null> {
+  private async beginWithCutoff(tx: Connection): Promise<SnapshotCutoff | null> {
     const { scope, capture } = this.parts;
     if (!capture.catalog.server.isStandby) {
-      await beginSnapshot(snapshotDb, null);
-      const visibility = await TxidSnapshot.read(snapshotDb);
+      await beginSnapshot(tx, null);
+      const visibility = await TxidSnapshot.read(tx);
       if (!this.position.recentCommits.areSeenBy(visibility)) return null;
-      return { until: formatLsn(await lsnAfterSnapshot(snapshotDb)), visibility: visibility.text };
+      return { until: formatLsn(await lsnAfterSnapshot(tx)), visibility: visibility.text };
     }
     // A standby's snapshots do not list the running transactions, so only a slot ties one to the stream.
     return withConnection(scope, 'replication', async (replication) => {
@@ -263,34 +246,30 @@ export class Backfills {
           'NO_SPARE_SLOT',
           'A snapshot on a standby needs a spare slot. Raise max_replication_slots.',
         );
-      await beginSnapshot(snapshotDb, exported.name);
+      await beginSnapshot(tx, exported.name);
       return { until: formatLsn(exported.lsn), visibility: null };
     });
   }
 
   /** False if there is nothing to read after all. */
-  private async open(
-    records: ConnectRecord[],
-    snapshotDb: Connection,
-    ready: ReadonlySet<TopicState>,
-  ): Promise<boolean> {
+  private async open(records: ConnectRecord[], tx: Connection, ready: ReadonlySet<TopicState>): Promise<boolean> {
     const { parts, position } = this;
     const { capture } = parts;
-    const cutoff = await this.beginWithCutoff(snapshotDb);
+    const cutoff = await this.beginWithCutoff(tx);
     if (!cutoff) return false;
-    await capture.refreshIn(snapshotDb);
+    await capture.refreshIn(tx);
     const tables: CapturedTable[] = [];
     for (const table of capture.plan.tables) {
       const state = capture.stateOf(table) as TopicState;
       const part = ready.has(state) ? partToRead(table, state) : null;
-      if (part && !(await this.needsTruncate(snapshotDb, table, part))) tables.push(part);
+      if (part && !(await this.needsTruncate(tx, table, part))) tables.push(part);
     }
     if (tables.length === 0) return false;
-    const { nextXid, micros } = await readServerInfo(snapshotDb);
+    const { nextXid, micros } = await readServerInfo(tx);
     const leaves = leafOids(tables);
     const backfill = { lsn: formatLsn(position.boundary), xid: String(nextXid), micros, cutoff, leaves };
     const point = { ...pointOf(backfill), previousCommit: position.previousCommit };
-    this.run(await openSnapshot(parts, snapshotDb, { kind: 'backfill', tables, point, isAtStreamStart: true }));
+    this.run(await openSnapshot(parts, tx, { kind: 'backfill', tables, point, isAtStreamStart: true }));
 
     const truncated = tables.filter((table) => capture.stateOf(table)?.resend === 'truncate');
     records.push(...truncateRecords(parts, truncated, point));
@@ -306,10 +285,10 @@ export class Backfills {
   }
 
   /** If a new partition's changes cannot be skipped, they repeat its rows, and without a key the duplicates stay. */
-  private async needsTruncate(snapshotDb: Connection, table: CapturedTable, part: CapturedTable): Promise<boolean> {
+  private async needsTruncate(tx: Connection, table: CapturedTable, part: CapturedTable): Promise<boolean> {
     if (!sharesStream(part) || table.recordKey.length > 0) return false;
-    const sql = `SELECT FROM ${fromSql(part)}${whereSql(rowConditions(await withBounds(snapshotDb, part)))} LIMIT 1`;
-    const hasRows = (await snapshotDb.query(`read ${qualifiedName(table)}`, sql)).length > 0;
+    const sql = `SELECT FROM ${fromSql(part)}${whereSql(rowConditions(await withBounds(tx, part)))} LIMIT 1`;
+    const hasRows = (await tx.query(`read ${qualifiedName(table)}`, sql)).length > 0;
     return hasRows && this.parts.capture.resend(table, 'truncate', 'it has a new partition with rows, and no key');
   }
 }

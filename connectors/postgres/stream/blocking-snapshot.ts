@@ -4,12 +4,13 @@ import type { TaskParts } from '../capture/capture.js';
 import { qualifiedName } from '../config/filters.js';
 import type { StreamPosition } from '../position/stream-position.js';
 import { readServerInfo } from '../server/catalog.js';
+import { Connection } from '../server/connection.js';
 import { TxidSnapshot } from '../server/txid-snapshot.js';
 import type { SignalState, SnapshotJob } from '../signals/signal-state.js';
 import { SnapshotNotifications } from '../snapshot/notifications.js';
 import { openSnapshot } from '../snapshot/open.js';
 import type { SnapshotReader } from '../snapshot/snapshot-reader.js';
-import { beginSnapshot, withSnapshotConnection } from '../snapshot/transaction.js';
+import { beginSnapshot } from '../snapshot/transaction.js';
 
 const RETRY_MS = 200;
 
@@ -61,30 +62,20 @@ export class BlockingSnapshots {
   /** Null if the snapshot would not see changes that have already been sent. */
   private async open(jobs: readonly SnapshotJob[]): Promise<BlockingSnapshots['running']> {
     const { parts, position } = this;
-    return withSnapshotConnection(parts.scope, async (snapshotDb) => {
-      await beginSnapshot(snapshotDb, null);
-      if (!position.recentCommits.areSeenBy(await TxidSnapshot.read(snapshotDb))) {
+    return Connection.openFor(parts.scope, async (tx) => {
+      await beginSnapshot(tx, null);
+      if (!position.recentCommits.areSeenBy(await TxidSnapshot.read(tx))) {
         this.notBefore = performance.now() + RETRY_MS;
-        await snapshotDb.close();
+        await tx.close();
         return null;
       }
-      const server = await readServerInfo(snapshotDb);
-      const point = {
-        lsn: position.boundary,
-        previousCommit: position.previousCommit,
-        xid: server.nextXid,
-        micros: server.micros,
-      };
-      await parts.capture.refreshIn(snapshotDb);
+      const { nextXid: xid, micros } = await readServerInfo(tx);
+      const point = { lsn: position.boundary, previousCommit: position.previousCommit, xid, micros };
+      await parts.capture.refreshIn(tx);
       const selections = new Map(jobs.map((job) => [job.table, job.filter]));
       const tables = parts.capture.plan.tables.filter((table) => selections.has(qualifiedName(table)));
-      const reader = await openSnapshot(parts, snapshotDb, {
-        kind: 'blocking',
-        tables,
-        point,
-        isAtStreamStart: false,
-        selections,
-      });
+      const request = { kind: 'blocking', tables, point, isAtStreamStart: false, selections } as const;
+      const reader = await openSnapshot(parts, tx, request);
       return { reader, notifications: new SnapshotNotifications(parts.scope) };
     });
   }

@@ -4,7 +4,7 @@ import { type Lsn, readLsn } from '../protocol/lsn.js';
 import { type PgoutputMessage, parsePgoutput, type RowChange } from '../protocol/pgoutput.js';
 import { asksForReply, KEEPALIVE, WAL_DATA_HEADER_LENGTH } from './replication-stream.js';
 
-export type StreamMessage = PgoutputMessage | { readonly kind: 'keepalive'; readonly asksForReply: boolean };
+type StreamMessage = PgoutputMessage | { readonly kind: 'keepalive'; readonly asksForReply: boolean };
 
 interface Frame {
   readonly message: StreamMessage;

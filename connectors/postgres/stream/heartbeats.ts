@@ -1,9 +1,9 @@
 import { type ConnectRecord, messageOf, PlainStruct, schemas } from 'penstock/api';
 import { isRetriable } from '#src/support/error-codes.js';
 import { SqlState, sqlState } from '../../postgres-client/failures.js';
+import { topicName } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
 import { plainRecord } from '../events/batch.js';
-import { topicName } from '../events/names.js';
 import type { Queryable } from '../server/connection.js';
 
 const KEY = schemas.struct([{ name: 'serverName', schema: schemas.primitive('string') }], {

@@ -6,6 +6,7 @@ import {
   fromText,
   type PgCodec,
   placeholderNumbers,
+  placeholderOf,
   reportLoss,
   unreadable,
   unrepresentable,
@@ -63,7 +64,7 @@ function nameUuid(name: Buffer): string {
 }
 
 function unavailableArray(context: CodecContext, element: PgCodec): Value[] | undefined {
-  const placeholder = context.settings['unavailable.value.placeholder'];
+  const placeholder = placeholderOf(context);
   const { type, name } = element.schema;
   if (name === 'io.debezium.data.Uuid') return [nameUuid(placeholder)];
   if (element.unavailable !== undefined) return [element.unavailable];

@@ -83,9 +83,12 @@ export function unreadable(context: CodecContext, expected: string): never {
   throw unrepresentable(context, `text that cannot be read as ${expected}`);
 }
 
+/** The bytes that stand for an unchanged TOAST value. */
+export const placeholderOf = (context: CodecContext): Buffer => context.settings['unavailable.value.placeholder'];
+
 /** The placeholder for an array of numbers: one for each of its bytes, which are signed in Java. */
 export function placeholderNumbers(context: CodecContext): number[] {
-  return [...new Int8Array(context.settings['unavailable.value.placeholder'])];
+  return [...new Int8Array(placeholderOf(context))];
 }
 
 /** The schema of one of Debezium's semantic types. */

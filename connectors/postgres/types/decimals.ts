@@ -6,6 +6,7 @@ import {
   type EmitValue,
   fromText,
   type PgCodec,
+  placeholderOf,
   type ReadLiteral,
   reportLoss,
   unrepresentable,
@@ -125,9 +126,8 @@ function emitDouble(context: CodecContext): EmitValue {
   return (bytes, start, end, sink) => {
     const power = end - start > SAFE_LENGTH ? undefined : POWERS_OF_TEN[scaleOf(bytes, start, end)];
     // Both operands are exact, so the quotient is the nearest double.
-    sink.value(
-      power ? readUnscaled(bytes, start, end) / power : toDouble(context, bytes.toString('latin1', start, end)),
-    );
+    if (power) sink.value(readUnscaled(bytes, start, end) / power);
+    else sink.value(toDouble(context, bytes.toString('latin1', start, end)));
   };
 }
 
@@ -168,13 +168,8 @@ function decimalCodec(context: CodecContext, scale: number | null, parameters?: 
     case 'double':
       return codecWithZero(schemas.primitive('float64'), emitDouble(context), read, '0');
     case 'string': {
-      const emit = emitPlainText(context, scale);
-      const unavailable = context.settings['unavailable.value.placeholder'].toString();
-      return {
-        ...codecWithZero(schemas.primitive('string'), emit, read, '0'),
-        defaults: { read, standIn: '0.0' },
-        unavailable,
-      };
+      const codec = codecWithZero(schemas.primitive('string'), emitPlainText(context, scale), read, '0');
+      return { ...codec, defaults: { read, standIn: '0.0' }, unavailable: placeholderOf(context).toString() };
     }
     case 'precise':
       if (scale === null) return variableScaleCodec(context);

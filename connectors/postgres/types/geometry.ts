@@ -1,6 +1,7 @@
 // Postgres's own geometric types, and those of PostGIS.
+
 import { type Field, PlainStruct, type Schema, type StructSchema, schemas, type Value } from 'penstock/api';
-import { allowsLoss, type CodecContext, fromText, type PgCodec } from './codec.js';
+import { allowsLoss, type CodecContext, fromText, type PgCodec, placeholderOf } from './codec.js';
 
 const WKB_TYPE = { point: 1, lineString: 2, polygon: 3 };
 const LITTLE_ENDIAN = 1;
@@ -84,8 +85,6 @@ export const circleCodec = codec(
 export const boxCodec = codec(GEOMETRY, '(0,0),(1,1)', ([x1 = 0, y1 = 0, x2 = 0, y2 = 0]) =>
   geometry(ring([x1, y1, x1, y2, x2, y2, x2, y1, x1, y1]), { type: 'box' }),
 );
-
-const placeholderOf = (context: CodecContext): Buffer => context.settings['unavailable.value.placeholder'];
 
 export function pathCodec(context: CodecContext): PgCodec {
   return {

@@ -1,7 +1,7 @@
 import { schemas, type Value } from 'penstock/api';
 import { javaHashMapOrder } from '#src/java/index.js';
 import { readQuoted } from './arrays.js';
-import { type CodecContext, fromText, type PgCodec, semantic, unreadable } from './codec.js';
+import { type CodecContext, fromText, type PgCodec, placeholderOf, semantic, unreadable } from './codec.js';
 
 type Pairs = Map<string, string | null>;
 
@@ -42,7 +42,7 @@ function asJson(pairs: Pairs): string {
 export function hstoreCodec(context: CodecContext): PgCodec {
   const isJson = context.settings['hstore.handling.mode'] === 'json';
   const present = (pairs: Pairs): Value => (isJson ? asJson(pairs) : pairs);
-  const placeholder = context.settings['unavailable.value.placeholder'].toString();
+  const placeholder = placeholderOf(context).toString();
   return {
     schema: isJson ? semantic('string', 'data.Json') : MAP,
     emit: fromText((text) => present(inJavaOrder(parseHstore(text) ?? unreadable(context, 'an hstore')))),

@@ -23,7 +23,7 @@ const INFINITE_MICROS = new Map([
 ]);
 
 /** Each part has its own sign. `micros` holds the seconds too. */
-export type IntervalParts = Record<keyof typeof SECONDS_IN | 'micros', number>;
+type IntervalParts = Record<keyof typeof SECONDS_IN | 'micros', number>;
 
 export function parseInterval(context: CodecContext, text: string): IntervalParts {
   if (INFINITE_MICROS.has(text)) {

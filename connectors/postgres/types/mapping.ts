@@ -3,16 +3,7 @@ import type { PgType } from '../server/catalog.js';
 import { arrayCodec, spacedArrayCodec } from './arrays.js';
 import { type CodecContext, literalsLike, type PgCodec, semantic } from './codec.js';
 import { moneyCodec, numericCodec } from './decimals.js';
-import {
-  boxCodec,
-  circleCodec,
-  lineCodec,
-  pathCodec,
-  pointCodec,
-  polygonCodec,
-  postgisCodec,
-  segmentCodec,
-} from './geometry.js';
+import * as geometry from './geometry.js';
 import { hstoreCodec } from './hstore.js';
 import { intervalCodec } from './intervals.js';
 import {
@@ -30,7 +21,7 @@ import { dateCodec, timeCodec, timestampCodec, zonedTimeCodec, zonedTimestampCod
 import { sparseVectorCodec, vectorCodec } from './vectors.js';
 
 /** A column is `omitted` only if `include.unknown.datatypes` is set, and Debezium leaves it out as well. */
-export type TypeMapping = PgCodec | 'omitted';
+type TypeMapping = PgCodec | 'omitted';
 
 type Mapper = (context: CodecContext, modifier: number, type: PgType) => TypeMapping;
 
@@ -72,21 +63,21 @@ const BUILT_IN = new Map<string, Mapper>([
   ['interval', intervalCodec],
   ['int2vector', () => spacedArrayCodec(integerCodec('int16'))],
   ['oidvector', () => spacedArrayCodec(integerCodec('int64'))],
-  ['point', () => pointCodec],
-  ['line', () => lineCodec],
-  ['lseg', () => segmentCodec],
-  ['box', () => boxCodec],
-  ['circle', () => circleCodec],
-  ['path', pathCodec],
-  ['polygon', polygonCodec],
+  ['point', () => geometry.pointCodec],
+  ['line', () => geometry.lineCodec],
+  ['lseg', () => geometry.segmentCodec],
+  ['box', () => geometry.boxCodec],
+  ['circle', () => geometry.circleCodec],
+  ['path', geometry.pathCodec],
+  ['polygon', geometry.polygonCodec],
 ]);
 
 const FROM_EXTENSIONS = new Map<string, Mapper>([
   ...each('citext isbn', (context) => textCodec(context)),
   ['ltree', named('data.Ltree')],
   ['hstore', hstoreCodec],
-  ['geometry', (context) => postgisCodec(context, 'geometry')],
-  ['geography', (context) => postgisCodec(context, 'geography')],
+  ['geometry', (context) => geometry.postgisCodec(context, 'geometry')],
+  ['geography', (context) => geometry.postgisCodec(context, 'geography')],
   ['vector', (context) => vectorCodec(context, 'float64')],
   ['halfvec', (context) => vectorCodec(context, 'float32')],
   ['sparsevec', sparseVectorCodec],

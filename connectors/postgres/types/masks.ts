@@ -8,7 +8,7 @@ import type { CodecContext, PgCodec } from './codec.js';
 import { textCodec } from './scalars.js';
 import { isCharacterType, type SourceType, sourceType } from './source-type.js';
 
-export interface ColumnTransform {
+interface ColumnTransform {
   readonly parameters: readonly (readonly [string, string])[];
   /** This is called for NULL too. */
   readonly alter?: (value: Value) => Value;

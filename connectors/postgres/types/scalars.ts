@@ -10,6 +10,7 @@ import {
   fromText,
   literalsLike,
   type PgCodec,
+  placeholderOf,
   type ReadLiteral,
   reportLoss,
   semantic,
@@ -48,13 +49,7 @@ export function textCodec(
   schema: Schema = schemas.primitive('string'),
   defaults?: PgCodec['defaults'],
 ): PgCodec {
-  return {
-    schema,
-    emit: emitUtf8,
-    zero: '',
-    unavailable: context.settings['unavailable.value.placeholder'].toString(),
-    defaults,
-  };
+  return { schema, emit: emitUtf8, zero: '', unavailable: placeholderOf(context).toString(), defaults };
 }
 
 /** The bits as a little-endian number, without high zero bytes. */
@@ -72,7 +67,7 @@ function bitsCodec(context: CodecContext, length: number, decode: (text: string)
     return codecWithZero(schemas.primitive('boolean'), emit, BIT_LITERAL, '0');
   }
   const schema = semantic('bytes', 'data.Bits', { length: String(length < 0 ? UNBOUNDED_BITS : length) });
-  const unavailable = context.settings['unavailable.value.placeholder'];
+  const unavailable = placeholderOf(context);
   return { ...codecWithZero(schema, fromText(decode), BIT_LITERAL, ''), unavailable };
 }
 
@@ -93,7 +88,7 @@ export function varyingBitsCodec(context: CodecContext, length: number): PgCodec
   });
 }
 
-export interface BinaryForm {
+interface BinaryForm {
   readonly type: 'bytes' | 'string';
   encode(bytes: Buffer): Value;
 }
@@ -114,7 +109,7 @@ export function binaryForm(settings: PostgresSettings): BinaryForm {
 
 function binaryCodec(context: CodecContext, read: (bytes: Buffer, start: number, end: number) => Buffer): PgCodec {
   const { type, encode } = binaryForm(context.settings);
-  const placeholder = context.settings['unavailable.value.placeholder'];
+  const placeholder = placeholderOf(context);
   return {
     schema: schemas.primitive(type),
     emit: (bytes, start, end, sink) => sink.value(encode(read(bytes, start, end))),

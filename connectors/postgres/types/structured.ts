@@ -69,34 +69,21 @@ function durationParts(context: CodecContext, text: string): Parts {
 const EPOCH = { ...dateTimeParts('1970-01-01'), offsetSeconds: 0 };
 const IN_UTC = { offsetSeconds: 0, zoneId: 'Z' };
 
-export const STRUCTURED = new Map<string, (context: CodecContext, modifier: number) => PgCodec>([
-  ['date', () => codec('Date', { ...DATE, ...SPECIAL }, -1, dateTimeParts, EPOCH)],
-  [
-    'time',
-    (_, modifier) =>
-      codec('Time', { ...CLOCK, ...PRECISION }, modifier, (text) => clockParts(parseMicrosOfDay(text)), EPOCH),
-  ],
-  [
-    'timetz',
-    (_, modifier) => codec('ZonedTime', { ...CLOCK, ...OFFSET, ...PRECISION }, modifier, zonedTimeParts, EPOCH),
-  ],
-  [
-    'timestamp',
-    (_, modifier) =>
-      codec('Timestamp', { ...DATE, ...CLOCK, ...SPECIAL, ...PRECISION }, modifier, dateTimeParts, EPOCH),
-  ],
-  [
-    'timestamptz',
-    (_, modifier) => {
-      const members: Members = { ...DATE, ...CLOCK, ...OFFSET, zoneId: 'string', ...SPECIAL, ...PRECISION };
-      return codec('ZonedTimestamp', members, modifier, (text) => dateTimeParts(text, IN_UTC), EPOCH);
-    },
-  ],
-  [
-    'interval',
-    (context, modifier) => {
-      const read = (text: string): Parts => durationParts(context, text);
-      return codec('Duration', { ...DURATION, ...PRECISION }, modifier, read, read('PT0S'));
-    },
-  ],
-]);
+const ZONED_TIMESTAMP: Members = { ...DATE, ...CLOCK, ...OFFSET, zoneId: 'string', ...SPECIAL, ...PRECISION };
+
+const CODECS: Record<string, (context: CodecContext, modifier: number) => PgCodec> = {
+  date: () => codec('Date', { ...DATE, ...SPECIAL }, -1, dateTimeParts, EPOCH),
+  time: (_, modifier) =>
+    codec('Time', { ...CLOCK, ...PRECISION }, modifier, (text) => clockParts(parseMicrosOfDay(text)), EPOCH),
+  timetz: (_, modifier) => codec('ZonedTime', { ...CLOCK, ...OFFSET, ...PRECISION }, modifier, zonedTimeParts, EPOCH),
+  timestamp: (_, modifier) =>
+    codec('Timestamp', { ...DATE, ...CLOCK, ...SPECIAL, ...PRECISION }, modifier, dateTimeParts, EPOCH),
+  timestamptz: (_, modifier) =>
+    codec('ZonedTimestamp', ZONED_TIMESTAMP, modifier, (text) => dateTimeParts(text, IN_UTC), EPOCH),
+  interval: (context, modifier) => {
+    const read = (text: string): Parts => durationParts(context, text);
+    return codec('Duration', { ...DURATION, ...PRECISION }, modifier, read, read('PT0S'));
+  },
+};
+
+export const STRUCTURED = new Map(Object.entries(CODECS));

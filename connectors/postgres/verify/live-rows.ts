@@ -30,16 +30,12 @@ function orderBy({ settings }: Scope, { table, order }: PlannedTable): string {
 }
 
 /** A whole table, whatever select override it has. */
-export async function* liveRows(
-  snapshotDb: Connection,
-  scope: Scope,
-  planned: PlannedTable,
-): AsyncGenerator<LiveRow[]> {
+export async function* liveRows(tx: Connection, scope: Scope, planned: PlannedTable): AsyncGenerator<LiveRow[]> {
   const read = readsOf(scope, planned);
   const orderCells = planned.order.map(({ name }) => sentColumns(planned.mapping).indexOf(name));
   const changed = new Condition();
   const query = { text: selectAll(planned) + orderBy(scope, planned), values: [] };
-  const result = new QueryRows(snapshotDb, `read ${qualifiedName(planned.table)}`, query, changed);
+  const result = new QueryRows(tx, `read ${qualifiedName(planned.table)}`, query, changed);
   let previous: Tuple | null = null;
   let rank = 0;
   try {

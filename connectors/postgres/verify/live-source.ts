@@ -72,17 +72,17 @@ class LiveDatabase implements LiveSource {
   async *read(tables: readonly LiveTable[]): AsyncGenerator<{ table: LiveTable; rows: LiveRow[] }> {
     const { scope } = this;
     const wanted = [...this.plans].filter(([table]) => tables.includes(table));
-    const snapshotDb = await Connection.open(scope);
+    const tx = await Connection.open(scope);
     try {
-      await beginSnapshot(snapshotDb, null);
-      this.snapshotEnd = await lsnAfterSnapshot(snapshotDb);
+      await beginSnapshot(tx, null);
+      this.snapshotEnd = await lsnAfterSnapshot(tx);
       const captured = wanted.map(([, { table }]) => table);
-      await lockTables(snapshotDb, scope, captured);
+      await lockTables(tx, scope, captured);
       for (const [table, planned] of wanted) {
-        for await (const rows of liveRows(snapshotDb, scope, planned)) yield { table, rows };
+        for await (const rows of liveRows(tx, scope, planned)) yield { table, rows };
       }
     } finally {
-      await snapshotDb.close();
+      await tx.close();
     }
     const { snapshotEnd } = this;
     // The stream reaches only what is flushed.
