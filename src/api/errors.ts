@@ -62,6 +62,8 @@ export class RetriableError extends ConnectError {
   }
 }
 
+export const INVALID_SETTING = { code: 'INVALID_SETTING', remedy: 'Correct the setting that the message names.' };
+
 export interface ConfigProblem {
   readonly key: string;
   /** A whole sentence that names the key, since it is also shown without it. */

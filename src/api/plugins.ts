@@ -20,9 +20,9 @@ export class NotReady extends Error {
 export type Encoder = (value: Value) => Uint8Array | null;
 
 export interface Converter {
-  /** Compiles an encoder. The worker keeps it for as long as the schema lives. */
+  /** Compiles an encoder, which the worker keeps for as long as the schema lives. */
   encoder(topic: string, schema: Schema | null): Encoder;
-  /** The other direction. The value does not view `bytes`. */
+  /** Reads a record's bytes. The value must not keep a view of `bytes`. */
   decode?(topic: string, bytes: Uint8Array | null): { readonly schema: Schema | null; readonly value: Value };
 }
 
@@ -69,7 +69,7 @@ export type PluginKind = keyof PluginsByKind;
 /** What the worker knows of a plugin without running its code. */
 export interface PluginOf<Kind extends PluginKind> {
   readonly kind: Kind;
-  /** The Java class that it answers to. */
+  /** The Java class name by which configs name the plugin. */
   readonly className: string;
   /** For a connector, the Java task class: a JVM worker loads it from the stored task configs. */
   readonly taskClassName?: string;

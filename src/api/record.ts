@@ -7,11 +7,11 @@ export interface Header {
   readonly value: Value;
 }
 
-/** Marks a source's record that is about all the rows of its topic, such as one that says that they are gone. */
+/** Marks a source's record that is about all the rows of its topic, such as a truncate. */
 export interface Broadcast {
   /** Compaction keeps the last broadcast with each id. The id goes into the key, so it must hold nothing secret. */
   readonly id: string;
-  /** That of the topic's other records, as the source sends them. */
+  /** The key schema of the topic's other records, as the source sends them. */
   readonly keySchema: Schema | null;
   /** A sentence on how to do without the record, for the error if it cannot be transformed or converted. */
   readonly remedy: string;

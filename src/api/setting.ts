@@ -1,4 +1,4 @@
-import { ConnectError } from './errors.js';
+import { ConnectError, INVALID_SETTING } from './errors.js';
 
 export type SettingType = 'BOOLEAN' | 'STRING' | 'INT' | 'SHORT' | 'LONG' | 'DOUBLE' | 'LIST' | 'CLASS' | 'PASSWORD';
 
@@ -17,7 +17,7 @@ export interface SettingTraits extends SettingOptions {
   /** Undefined makes the setting required; null lets it be unset. */
   readonly defaultText: string | null | undefined;
   readonly choices?: readonly string[];
-  /** Set where the key is known only so that it can be refused. */
+  /** True if the key is known only so that it can be refused. */
   readonly unsupported?: boolean;
 }
 
@@ -49,9 +49,11 @@ function declare<T>(
   return new Setting({ ...traits, type, defaultText }, parse);
 }
 
+const invalid = (reason: string): ConnectError => new ConnectError(reason, INVALID_SETTING);
+
 function inRange(value: number, { min, max }: Range): number {
-  if (min !== undefined && value < min) throw new ConnectError(`Value must be at least ${min}`);
-  if (max !== undefined && value > max) throw new ConnectError(`Value must be no more than ${max}`);
+  if (min !== undefined && value < min) throw invalid(`Value must be at least ${min}`);
+  if (max !== undefined && value > max) throw invalid(`Value must be no more than ${max}`);
   return value;
 }
 
@@ -60,7 +62,7 @@ function integerSetting(type: SettingType, bits: number) {
     declare(type, options, (text) => {
       const exact = /^[+-]?\d+$/.test(text) ? BigInt(text) : null;
       if (exact === null || BigInt.asIntN(bits, exact) !== exact) {
-        throw new ConnectError(`Not a number of type ${type}`);
+        throw invalid(`Not a number of type ${type}`);
       }
       return inRange(Number(exact), options);
     });
@@ -73,7 +75,7 @@ function textSetting(type: SettingType) {
 
 function parseBoolean(text: string): boolean {
   const lower = text.toLowerCase();
-  if (lower !== 'true' && lower !== 'false') throw new ConnectError('Expected value to be either true or false');
+  if (lower !== 'true' && lower !== 'false') throw invalid('Expected value to be either true or false');
   return lower === 'true';
 }
 
@@ -105,7 +107,7 @@ export const setting = {
   ): OrUnset<C, D> =>
     declare('STRING', { ...options, choices }, (text) => {
       const found = choices.find((choice) => choice.toLowerCase() === text.toLowerCase());
-      if (found === undefined) throw new ConnectError(`String must be one of: ${choices.join(', ')}`);
+      if (found === undefined) throw invalid(`String must be one of: ${choices.join(', ')}`);
       return found;
     }),
 
@@ -118,6 +120,6 @@ export const setting = {
       const { harmless = [] } = options;
       if (text === '' || harmless.some((value) => value.toLowerCase() === text.toLowerCase())) return null;
       const remedy = harmless.length > 0 ? `Remove it, or set it to ${harmless.join(' or ')}` : 'Remove it';
-      throw new ConnectError(`Penstock does not implement this setting, and will not ignore it. ${remedy}`);
+      throw invalid(`Penstock does not implement this setting, and will not ignore it. ${remedy}`);
     }),
 };

@@ -61,8 +61,9 @@ function parseOne(config: Config, name: string, declared: Setting<unknown>, pref
   const { aliases = [], defaultText, type } = declared.traits;
   const [key = name, ...others] = [name, ...aliases].filter((spelling) => Object.hasOwn(config, spelling));
   const text = config[key]?.trim() ?? defaultText;
-  const rival = others.find((other) => config[other]?.trim() !== text);
-  if (rival) throw new Error(`${prefix}${key} and ${prefix}${rival} are one setting, but differ. Keep one of them.`);
+  const conflicting = others.find((other) => config[other]?.trim() !== text);
+  if (conflicting)
+    throw new Error(`${prefix}${key} and ${prefix}${conflicting} are one setting, but differ. Keep one of them.`);
   if (text === null) return null;
   if (text === undefined) {
     throw new Error(`Missing required configuration "${prefix}${name}" which has no default value.`);
@@ -78,7 +79,7 @@ function parseOne(config: Config, name: string, declared: Setting<unknown>, pref
   }
 }
 
-/** Other formats have quotes and comments after a value, and Connect's have neither. */
+/** Users bring quotes and trailing comments from other formats, but Connect's formats have neither. */
 function likelyCause(text: string): string {
   if (/^["'“‘].*["'”’]$/.test(text)) return '. The quotes are part of the value: remove them';
   return /\s#/.test(text) ? '. What follows the # is part of the value: put a comment on a line of its own' : '';

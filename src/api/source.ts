@@ -1,4 +1,4 @@
-// What a source must do. Each interface that is extended here, other than a connector's own, is an optional ability.
+// What a source must do. Its optional abilities come in through `extends`, and have a file each.
 import type { Connector, ConnectorContext } from './connector.js';
 import type { ExactlyOnceContext, ExactlyOnceSupport, TransactionBoundary } from './exactly-once.js';
 import type { TopicFollowing } from './follow-topic.js';

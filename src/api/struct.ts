@@ -2,6 +2,8 @@ import { DataError } from './errors.js';
 import { decimalScale, fieldIndex, type Schema, type StructSchema } from './schema.js';
 import { Decimal, parseFloat32, type Value } from './values.js';
 
+const NO_SUCH_FIELD = { code: 'NO_SUCH_FIELD', remedy: "Name a field that the record's schema has." };
+
 /**
  * Receives one field's value, in whichever form costs its struct the least. Every form means the same as `value`
  * with the decoded value. Bytes are only borrowed for the call.
@@ -44,7 +46,7 @@ export abstract class Struct {
 
   get(name: string): Value {
     const index = fieldIndex(this.schema, name);
-    if (index < 0) throw new DataError(`${name} is not a valid field name`);
+    if (index < 0) throw new DataError(`${name} is not a valid field name`, NO_SUCH_FIELD);
     return this.at(index);
   }
 }

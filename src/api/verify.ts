@@ -8,11 +8,11 @@ export interface VerifySupport {
   openLiveSource?(config: Config, context: ConnectorContext): Promise<LiveSource>;
 }
 
-/** What the connector would send about one row. It shows what transforms make of each kind of event. */
+/** What the connector would send about one row, to show what transforms make of each kind of event. */
 export interface SampleRow {
-  /** As a snapshot reads it. */
+  /** The row as a snapshot reads it. */
   readonly read: ConnectRecord;
-  /** As it is inserted and updated, each at another time and position. */
+  /** The row's insert and update, each at another time and position. */
   readonly writes: readonly ConnectRecord[];
   /** An update with a placeholder in each column that an update may leave out. */
   readonly partialUpdate: ConnectRecord;
@@ -23,24 +23,24 @@ export interface LiveTable {
   readonly name: string;
   /** An empty table gives a made-up row. */
   readonly samples: readonly [SampleRow, ...SampleRow[]];
-  /** Whether its snapshot is meant to be in some order. */
+  /** Whether the table's snapshot is meant to be in some order. */
   readonly isSorted: boolean;
-  /** Why its topic may differ from it by design, a sentence for each reason. */
+  /** Why the topic may differ from the table by design, a sentence for each reason. */
   readonly caveats: readonly string[];
 }
 
 export interface LiveRow {
-  /** As a snapshot reads it. */
+  /** The row as a snapshot reads it. */
   readonly record: ConnectRecord;
-  /** Its place in the order of a sorted table. Rows that tie have the same. */
+  /** The row's place in the order of a sorted table. Rows that tie have the same rank. */
   readonly rank: number;
 }
 
-/** A connector's tables as they are now, for `penstock verify`. It changes no data, and disturbs no running task. */
+/** A connector's tables as they are now. Reading them must change no data, and disturb no running task. */
 export interface LiveSource {
   readonly tables: readonly LiveTable[];
   /** All the rows of these tables as of one moment, which is after the call, in batches of about a megabyte at most. */
   read(tables: readonly LiveTable[]): AsyncIterable<{ readonly table: LiveTable; readonly rows: readonly LiveRow[] }>;
-  /** After `read`: whether the stored offsets show that all that happened up to that moment has been sent. */
+  /** After `read`: whether the stored offsets show that every change up to that moment has been sent. */
   isDelivered(): Promise<boolean>;
 }

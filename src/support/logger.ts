@@ -1,6 +1,6 @@
 import type { Logger } from '../api/index.js';
 
-/** A logger whose every level goes through one function. */
+/** This is apart from logging.ts so that a plugin thread need not load pino. */
 export function loggerWritingTo(write: (level: keyof Logger, message: string) => void): Logger {
   return {
     debug: (message) => write('debug', message),
@@ -9,3 +9,5 @@ export function loggerWritingTo(write: (level: keyof Logger, message: string) =>
     error: (message) => write('error', message),
   };
 }
+
+export const silentLogger: Logger = loggerWritingTo(() => {});

@@ -4,20 +4,27 @@ import { ConnectError, messageOf } from '../api/index.js';
 const MAX_TRACE_LENGTH = 16_384;
 const MAX_CAUSES = 8;
 
-function unexpected(error: Error): string {
+function describeUnexpected(error: Error): string {
   const frames = (error.stack ?? '').split('\n').filter((line) => /^\s+at /.test(line));
   const remedy = 'This error was not foreseen. If it comes back, report it with this trace.';
   return [`${error.name}: ${messageOf(error)}`, remedy, ...frames].join('\n');
 }
 
+/** The error itself and then its causes, outermost first. */
+export function causesOf(error: unknown): Error[] {
+  const chain = new Set<Error>();
+  for (let cause = error; cause instanceof Error && !chain.has(cause); cause = cause.cause) chain.add(cause);
+  return [...chain];
+}
+
 /**
- * The text of a FAILED status. It begins `SomeClass: message`, which tools parse. A `ConnectError` explains itself;
- * any other error is a fault in the code, and keeps its stack.
+ * A trace begins `SomeClass: message`, which tools parse. A `ConnectError` explains itself; any other error is a fault
+ * in the code, and keeps its stack.
  */
 export function traceOf(error: unknown): string {
   if (!(error instanceof Error)) return `Error: ${String(error)}`;
-  const lines = [error instanceof ConnectError ? `${error.name}: ${error.message}` : unexpected(error)];
-  for (let cause = error.cause, depth = 0; cause instanceof Error && depth < MAX_CAUSES; cause = cause.cause, depth++) {
+  const lines = [error instanceof ConnectError ? `${error.name}: ${error.message}` : describeUnexpected(error)];
+  for (const cause of causesOf(error).slice(1, 1 + MAX_CAUSES)) {
     const message = messageOf(cause);
     if (!lines.some((line) => line.includes(message))) lines.push(`Caused by: ${cause.name}: ${message}`);
   }

@@ -1,15 +1,14 @@
-import type { Config, Connector, ConnectorContext, Logger } from '../api/index.js';
+import type { Config, Connector, ConnectorContext } from '../api/index.js';
+import { silentLogger } from '../support/logger.js';
 import { withTimeout } from '../support/waiting.js';
 
 const STEP_TIMEOUT_MS = 60_000;
 
-/** One behaviour that a connector must have. It fits any test runner: `run` rejects if the behaviour is missing. */
+/** One behaviour that a connector must have. `run` rejects if the behaviour is missing, which suits any test runner. */
 export interface Check {
   readonly name: string;
   run(): Promise<void>;
 }
-
-export const quietLog: Logger = { debug() {}, info() {}, warn() {}, error() {} };
 
 export const CONNECTOR_NAME = 'acceptance';
 
@@ -24,7 +23,7 @@ export function promptly<T>(what: string, work: () => Promise<T>): Promise<T> {
 export async function singleTaskConfig(connector: Connector, config: Config): Promise<Config> {
   const context: ConnectorContext = {
     connectorName: CONNECTOR_NAME,
-    log: quietLog,
+    log: silentLogger,
     signal: AbortSignal.timeout(STEP_TIMEOUT_MS),
     storedOffset: async () => null,
     topicConfig: async () => ({}),

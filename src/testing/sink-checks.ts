@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import type { Config, ConnectRecord, SinkConnector, SinkRecord, SinkTask } from '../api/index.js';
-import { type Check, CONNECTOR_NAME, ids, promptly, quietLog, singleTaskConfig } from './check.js';
+import { silentLogger } from '../support/logger.js';
+import { type Check, CONNECTOR_NAME, ids, promptly, singleTaskConfig } from './check.js';
 
 /** An empty destination, made anew for each check. */
 export interface SinkFixture {
@@ -11,13 +12,13 @@ export interface SinkFixture {
   read(): Promise<readonly number[]>;
 }
 
-interface Scene {
+interface Steps {
   put(numbers: readonly number[]): Promise<void>;
   restart(): Promise<void>;
   assertHolds(numbers: readonly number[]): Promise<void>;
 }
 
-const SCRIPTS: Readonly<Record<string, (scene: Scene) => Promise<void>>> = {
+const SCENARIOS: Readonly<Record<string, (steps: Steps) => Promise<void>>> = {
   'has written its records when put resolves': async ({ put, assertHolds }) => {
     await put(ids(1, 20));
     await assertHolds(ids(1, 20));
@@ -40,7 +41,7 @@ const SCRIPTS: Readonly<Record<string, (scene: Scene) => Promise<void>>> = {
 
 /** What every sink connector must do. Items may be there more than once. */
 export function sinkChecks(connector: SinkConnector, newFixture: () => Promise<SinkFixture>): Check[] {
-  return Object.entries(SCRIPTS).map(([name, script]) => ({
+  return Object.entries(SCENARIOS).map(([name, scenario]) => ({
     name,
     async run() {
       const fixture = await newFixture();
@@ -50,7 +51,7 @@ export function sinkChecks(connector: SinkConnector, newFixture: () => Promise<S
         connector.startTask(config, {
           connectorName: CONNECTOR_NAME,
           taskId: 0,
-          log: quietLog,
+          log: silentLogger,
           signal: ended.signal,
           reject: (_record, error) => Promise.reject(error),
           partitionCount: async () => 1,
@@ -62,7 +63,7 @@ export function sinkChecks(connector: SinkConnector, newFixture: () => Promise<S
       let task = await start();
       const stop = (): Promise<void> => promptly('the task to stop', () => task.stop());
       try {
-        await script({
+        await scenario({
           put: (numbers) => promptly('put to resolve', () => task.put(numbers.map(recordOf))),
           restart: async () => {
             await stop();

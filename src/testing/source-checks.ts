@@ -15,7 +15,7 @@ export interface SourceFixture {
   numberOf(record: ConnectRecord): number | null;
 }
 
-interface Scene {
+interface Steps {
   readonly driver: SourceDriver;
   readonly exact: boolean;
   /** Writes a round of items. */
@@ -31,7 +31,7 @@ function assertCovers(seen: readonly number[], round: number): void {
   assert.deepEqual(missing, [], 'These items were lost');
 }
 
-const SCRIPTS: Readonly<Record<string, (scene: Scene) => Promise<void>>> = {
+const SCENARIOS: Readonly<Record<string, (steps: Steps) => Promise<void>>> = {
   'resumes from its stored offsets': async ({ driver, exact, write, readThrough }) => {
     await driver.stop();
     await write(1);
@@ -53,20 +53,15 @@ const SCRIPTS: Readonly<Record<string, (scene: Scene) => Promise<void>>> = {
   },
 
   'stops while it waits for data': async ({ driver }) => {
-    let stopping = false;
-    const polling = (async (): Promise<void> => {
-      for (; !stopping; await nextTurn()) await driver.poll();
-    })();
-    polling.catch(() => {});
+    driver.pollWhile(() => true).catch(() => {});
     await nextTurn();
-    stopping = true;
-    await driver.stop(polling);
+    await driver.stop();
   },
 };
 
 /** What every source connector must do. Each check begins with a first round of items read and stored. */
 export function sourceChecks(connector: SourceConnector, newFixture: () => Promise<SourceFixture>): Check[] {
-  return Object.entries(SCRIPTS).map(([name, script]) => ({
+  return Object.entries(SCENARIOS).map(([name, scenario]) => ({
     name,
     async run() {
       const fixture = await newFixture();
@@ -75,9 +70,10 @@ export function sourceChecks(connector: SourceConnector, newFixture: () => Promi
       const readThrough = (round: number): Promise<number[]> =>
         promptly(`the item ${(round + 1) * ROUND}`, async () => {
           const seen: number[] = [];
-          for (; !seen.includes((round + 1) * ROUND); await nextTurn()) {
-            seen.push(...(await driver.poll()).flatMap((record) => fixture.numberOf(record) ?? []));
-          }
+          await driver.pollWhile((records) => {
+            seen.push(...records.flatMap((record) => fixture.numberOf(record) ?? []));
+            return !seen.includes((round + 1) * ROUND);
+          });
           return seen;
         });
       try {
@@ -85,7 +81,7 @@ export function sourceChecks(connector: SourceConnector, newFixture: () => Promi
         await driver.start();
         assertCovers(await readThrough(0), 0);
         await driver.store();
-        await script({ driver, write, readThrough, exact: connector.resumesExactly?.(fixture.config) ?? false });
+        await scenario({ driver, write, readThrough, exact: connector.resumesExactly?.(fixture.config) ?? false });
       } finally {
         await driver.stop();
       }

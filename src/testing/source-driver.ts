@@ -1,5 +1,7 @@
 import type { Config, ConnectRecord, OffsetMap, SourceBatch, SourceConnector, SourceTask } from '../api/index.js';
-import { CONNECTOR_NAME, promptly, quietLog } from './check.js';
+import { DETACHED_TASK_CONTEXT, pollBatches } from '../runtime/source/poll-loop.js';
+import { silentLogger } from '../support/logger.js';
+import { CONNECTOR_NAME, promptly } from './check.js';
 
 const identity = (partition: OffsetMap): string => String(Object.entries(partition).sort());
 
@@ -8,6 +10,7 @@ export class SourceDriver {
   private readonly offsets = new Map<string, OffsetMap | null>();
   private readonly state = new Map<string, Uint8Array>();
   private unstored: SourceBatch[] = [];
+  private lastPoll: Promise<SourceBatch> | null = null;
   private run: { readonly task: SourceTask; readonly stopper: AbortController } | null = null;
 
   constructor(
@@ -18,26 +21,30 @@ export class SourceDriver {
   async start(): Promise<void> {
     const stopper = new AbortController();
     const task = await this.connector.startTask(this.config, {
+      ...DETACHED_TASK_CONTEXT,
       connectorName: CONNECTOR_NAME,
-      taskId: 0,
-      retries: 0,
-      exactlyOnce: false,
-      log: quietLog,
+      log: silentLogger,
       signal: stopper.signal,
       storedOffset: async (partition) => this.offsets.get(identity(partition)) ?? null,
       storedState: async () => new Map(this.state),
       topicConfig: async () => ({}),
-      followTopic: () => ({ close: async () => {} }),
     });
     this.run = { task, stopper };
   }
 
-  async poll(): Promise<readonly ConnectRecord[]> {
+  /** Polls until `take` returns false. Rejects if the task is stopped first. */
+  async pollWhile(take: (records: readonly ConnectRecord[]) => boolean): Promise<void> {
     if (!this.run) throw new Error('The task is not running');
-    const batch = await this.run.task.poll();
-    this.unstored.push(batch);
-    if (batch.storeNow) await this.store();
-    return batch.records;
+    const { task, stopper } = this.run;
+    const poll = (): Promise<SourceBatch> => {
+      this.lastPoll = task.poll();
+      return this.lastPoll;
+    };
+    for await (const batch of pollBatches({ poll }, stopper.signal)) {
+      this.unstored.push(batch);
+      if (batch.storeNow) await this.store();
+      if (!take(batch.records)) return;
+    }
   }
 
   async store(): Promise<void> {
@@ -52,11 +59,12 @@ export class SourceDriver {
   }
 
   /** Whatever was polled and not stored is forgotten, as in a crash. */
-  async stop(pending?: Promise<unknown>): Promise<void> {
-    const { run } = this;
+  async stop(): Promise<void> {
+    const { run, lastPoll } = this;
     if (!run) return;
+    this.lastPoll = null;
     run.stopper.abort(new Error('The task was asked to stop'));
-    await promptly('a pending poll to settle after the signal aborted', async () => pending?.catch(() => {}));
+    await promptly('a pending poll to settle after the signal aborted', async () => lastPoll?.catch(() => {}));
     this.run = null;
     this.unstored = [];
     await promptly('the task to stop', () => run.task.stop());

@@ -14,7 +14,7 @@ export interface ShownBytes {
 export interface SampleRecord {
   readonly topic: string;
   readonly partition: number | null;
-  /** An int64, so as text. Only a record that is in Kafka has one. */
+  /** Text, because an offset is an int64. Only a record that is in Kafka has one. */
   readonly offset?: string;
   readonly timestamp: number | null;
   readonly key: ShownBytes | null;

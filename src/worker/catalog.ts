@@ -1,4 +1,3 @@
-import { getEnvironmentData, setEnvironmentData } from 'node:worker_threads';
 import { plugins as file } from '../../connectors/file/manifest.js';
 import { plugins as jdbc } from '../../connectors/jdbc/manifest.js';
 import { plugins as postgres } from '../../connectors/postgres/manifest.js';
@@ -13,23 +12,12 @@ import { plugins as transforms } from '../transforms/manifest.js';
 /** The plugins that ship with Penstock. */
 export const catalog = new PluginCatalog([...postgres, ...jdbc, ...file, ...transforms, ...converters, ...providers]);
 
-const EXTERNAL_PLUGINS = 'penstock.plugins';
-
-function externalPlugins(): ExternalPlugin[] {
-  return (getEnvironmentData(EXTERNAL_PLUGINS) ?? []) as ExternalPlugin[];
+export function installedCatalog(externalPlugins: readonly ExternalPlugin[]): PluginCatalog {
+  return new PluginCatalog([...catalog.all, ...externalPlugins.map(lazyEntry)]);
 }
 
-export function hasExternalPlugins(): boolean {
-  return externalPlugins().length > 0;
-}
-
-/** The built-in plugins, and those that `installPlugins` found. A thread inherits them as it starts. */
-export function installedCatalog(): PluginCatalog {
-  return new PluginCatalog([...catalog.all, ...externalPlugins().map(lazyEntry)]);
-}
-
+/** Gives the built-in plugins together with those that `plugin.path` holds. */
 export async function installPlugins(pluginPath = ''): Promise<{ catalog: PluginCatalog; warnings: string[] }> {
   const { plugins, warnings } = await scanPluginPath(splitList(pluginPath), catalog.all);
-  setEnvironmentData(EXTERNAL_PLUGINS, plugins);
-  return { catalog: installedCatalog(), warnings };
+  return { catalog: installedCatalog(plugins), warnings };
 }

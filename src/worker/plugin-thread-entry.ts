@@ -1,5 +1,14 @@
+// Where each plugin thread starts. The tools are handed in from here, since the runtime does not know them.
 import { parentPort, workerData } from 'node:worker_threads';
+import type { ThreadData } from '../runtime/threads/protocol.js';
 import { ThreadServer } from '../runtime/threads/thread-server.js';
 import { installedCatalog } from './catalog.js';
 
-if (parentPort) new ThreadServer(parentPort, workerData, installedCatalog());
+const data: ThreadData = workerData;
+
+if (parentPort) {
+  new ThreadServer(parentPort, data, installedCatalog(data.externalPlugins), {
+    preview: async (call, config, limit) => (await import('../tools/preview/preview.js')).preview(call, config, limit),
+    tail: async (call, config, request) => (await import('../tools/tail/tail.js')).tail(call, config, request),
+  });
+}

@@ -11,11 +11,11 @@ import type { CreateRequest } from '../rest/bodies.js';
 import { httpsOf, wantsLogin } from '../rest/security/config.js';
 import { createApp } from '../rest/server/app.js';
 import { Listeners } from '../rest/server/listeners.js';
+import { externalPluginsOf } from '../runtime/plugins/plugin-module.js';
 import { PluginRuntime } from '../runtime/threads/plugin-runtime.js';
 import type { Logging } from '../support/logging.js';
 import { VERSION } from '../support/versions.js';
 import { withTimeout } from '../support/waiting.js';
-import { hasExternalPlugins } from './catalog.js';
 import { standaloneStores, topicStores } from './stores.js';
 import type { WorkerMode } from './worker-config.js';
 
@@ -89,9 +89,6 @@ export async function runUntilStopped({
   );
   const guard = wantsLogin(settings) ? new (await import('../rest/security/guard.js')).Guard(settings) : null;
   const listeners = await Listeners.open(config, settings, log);
-  // Connectors see none of the worker's settings, but their threads inherit its environment.
-  const allowedPaths = settings['penstock.file.allowed.paths'];
-  if (allowedPaths) process.env.PENSTOCK_FILE_ALLOWED_PATHS = allowedPaths.join();
 
   let failure: unknown;
   const stopper = new AbortController();
@@ -108,7 +105,8 @@ export async function runUntilStopped({
   const group = mode === 'distributed' ? { client, settings: distributedSettings.read(config) } : null;
   const stores = group ? topicStores(group, config, logging, onFailure) : standaloneStores(config, logging);
   const entry = new URL('./plugin-thread-entry.js', import.meta.url);
-  const runtime = new PluginRuntime({ entry, config, settings, offsets: stores.offsets, logging });
+  const externalPlugins = externalPluginsOf(catalog.all);
+  const runtime = new PluginRuntime({ entry, config, settings, externalPlugins, offsets: stores.offsets, logging });
   const url = listeners.advertisedUrl;
   const peers = new PeerClient(async () =>
     (await import('../rest/security/https.js')).peerTls(httpsOf(config, 'listeners')),
@@ -118,9 +116,8 @@ export async function runUntilStopped({
   const start = async (): Promise<string> => {
     const reaching = reachKafka(client, settings['default.api.timeout.ms'], log, signal);
     // Starting a thread would be a third of the start-up, and only outside code needs one.
-    const checking = hasExternalPlugins()
-      ? runtime.connectors.checkWorker(signal)
-      : checkWorker({ catalog, config, settings });
+    const checking =
+      externalPlugins.length > 0 ? runtime.connectors.checkWorker(signal) : checkWorker({ catalog, config, settings });
     const [clusterId] = await Promise.all([reaching, checking]);
     await herder.start(signal);
     await createConnectors(herder, connectors, signal);

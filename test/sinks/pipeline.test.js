@@ -34,7 +34,7 @@ async function run({ replies, maxRecords, delays, mishap, mishapAt }) {
     return { records: Array.from({ length: count }, record), next: { topic: 't', partition, offset: ends[partition] } };
   };
   let isWriting = false;
-  const tenure = {
+  const assignment = {
     partitions: PARTITIONS,
     revoked: revoker.signal,
     async read(onReply) {
@@ -47,23 +47,26 @@ async function run({ replies, maxRecords, delays, mishap, mishapAt }) {
       for (const { partition, offset } of positions) committed[partition] = offset;
     },
   };
-  const pipeline = new SinkBatcher(tenure, {
+  const batcher = new SinkBatcher(assignment, {
     settings: { 'offset.flush.interval.ms': 60_000, 'offset.flush.timeout.ms': 60_000 },
     maxRecords,
     log: silentLog,
-    untilResumed: async (signal) => signal.throwIfAborted(),
-    read: (records) => step('read').then(() => records),
-    async write(records) {
-      check(!isWriting, 'writes overlap');
-      check(records.length <= maxRecords, 'too many records');
-      check(records.filter(({ value }) => value).length <= 4, 'too many bytes');
-      isWriting = true;
-      await step('write');
-      for (const { partition, offset } of records) check(offset === written[partition]++, 'out of order');
-      isWriting = false;
+    control: { untilResumed: async (signal) => signal.throwIfAborted() },
+    reader: { read: (records) => step('read').then(() => records) },
+    writer: {
+      prepare() {},
+      async write(records) {
+        check(!isWriting, 'writes overlap');
+        check(records.length <= maxRecords, 'too many records');
+        check(records.filter(({ value }) => value).length <= 4, 'too many bytes');
+        isWriting = true;
+        await step('write');
+        for (const { partition, offset } of records) check(offset === written[partition]++, 'out of order');
+        isWriting = false;
+      },
     },
   });
-  const failure = await pipeline.run().catch((error) => error.message);
+  const failure = await batcher.run().catch((error) => error.message);
   assert.deepEqual(faults, []);
   assert.deepEqual(committed, written);
   const isHit = calls[mishap] > mishapAt;

@@ -58,7 +58,7 @@ export class ConnectorAdmin {
       throw new RequestError(400, (error as Error).message);
     }
     const nullKeys = Object.keys(config).filter((key) => config[key] === null);
-    return host.validate(withoutNulls(config), nullKeys, signal);
+    return host.call('validate', [withoutNulls(config), nullKeys], signal);
   }
 
   async create(

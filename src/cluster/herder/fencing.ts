@@ -41,7 +41,7 @@ export class Fencing {
     const { taskCount: oldCount } = this.configs.fencingOf(name);
     const count = tasks.configs.length;
     if (oldCount > 1 || (oldCount === 1 && count !== 1)) {
-      await this.host.fenceTasks(requireConnector(this.configs, name).config, oldCount, signal);
+      await this.host.call('fenceTasks', [requireConnector(this.configs, name).config, oldCount], signal);
     }
     await this.leadership.asLeader(async () => {
       if (requireConnector(this.configs, name).tasks !== tasks) {

@@ -1,7 +1,7 @@
 import { type Config, ConnectError, type Logger, messageOf, sleep } from '../../api/index.js';
 import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
 import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
-import { RemoteError } from '../../runtime/threads/remote-error.js';
+import { isRemoteError } from '../../runtime/threads/remote-error.js';
 import type { ConfigStore } from '../../storage/config-store.js';
 import { withTimeout } from '../../support/waiting.js';
 import type { PeerClient } from '../peer-client.js';
@@ -91,8 +91,8 @@ export class MixedGroup {
   }
 
   private risks(config: Config, signal: AbortSignal): Promise<readonly string[]> {
-    return this.options.host.handBackRisks(config, signal).catch((error: unknown) => {
-      if (!(error instanceof RemoteError)) throw error;
+    return this.options.host.call('handBackRisks', [config], signal).catch((error: unknown) => {
+      if (!isRemoteError(error)) throw error;
       return [`It will fail on Penstock, so move it to another group. ${error.message}`];
     });
   }

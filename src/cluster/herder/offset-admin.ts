@@ -1,6 +1,6 @@
 import type { Config, SourceOffset } from '../../api/index.js';
 import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
-import { RemoteError } from '../../runtime/threads/remote-error.js';
+import { isRemoteError } from '../../runtime/threads/remote-error.js';
 import type { ConfigStore } from '../../storage/config-store.js';
 import { partitionIdentity } from '../../storage/offset-codec.js';
 import type { OffsetStore, StoredOffset } from '../../storage/offset-store.js';
@@ -54,7 +54,7 @@ export class OffsetAdmin {
   private async ownOffsets(name: string, signal: AbortSignal): Promise<StoredOffset[]> {
     const { configs, host, isSink, hasOwnTopic } = this.options;
     const { config } = requireConnector(configs, name);
-    return isSink(config) || hasOwnTopic(config) ? host.readOwnOffsets(config, signal) : [];
+    return isSink(config) || hasOwnTopic(config) ? host.call('readOwnOffsets', [config], signal) : [];
   }
 
   /** The leader's queue waits for the rebalance that follows a stop, and so for the tasks' last offsets. */
@@ -73,12 +73,12 @@ export class OffsetAdmin {
       if (ofSink && checkable.length < offsets.length) {
         throw new RequestError(400, 'The partition for a sink connector offset cannot be null or missing');
       }
-      await host.checkOffsets(config, checkable, signal).catch((error: unknown) => {
-        throw error instanceof RemoteError ? new RequestError(400, error.message) : error;
+      await host.call('checkOffsets', [config, checkable], signal).catch((error: unknown) => {
+        throw isRemoteError(error) ? new RequestError(400, error.message) : error;
       });
       // The worker's topic first: a removal that reached only the connector's own would uncover the older copy.
       if (!ofSink) await shared.write(name, offsets, signal);
-      if (ofSink || hasOwnTopic(config)) await host.writeOwnOffsets(config, offsets, signal);
+      if (ofSink || hasOwnTopic(config)) await host.call('writeOwnOffsets', [config, offsets], signal);
     }, signal);
   }
 

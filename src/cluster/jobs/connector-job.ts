@@ -83,9 +83,11 @@ export class ConnectorJob extends Job {
     const { host, replanTasks } = this.context;
     const hasTasks = isDeepStrictEqual(this.connector()?.tasks?.connectorConfig, config);
     // The thread is shared, so another connector's call may have been the end of it.
-    return (hasTasks ? replanTasks(config, signal) : host.planTasks(config, signal)).catch((error: unknown) => {
-      if (!(error instanceof ThreadEndedError)) throw error;
-      return host.planTasks(config, signal);
-    });
+    return (hasTasks ? replanTasks(config, signal) : host.call('planTasks', [config], signal)).catch(
+      (error: unknown) => {
+        if (!(error instanceof ThreadEndedError)) throw error;
+        return host.call('planTasks', [config], signal);
+      },
+    );
   }
 }

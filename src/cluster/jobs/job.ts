@@ -2,7 +2,7 @@ import { type Logger, messageOf } from '../../api/index.js';
 import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import type { StopMode } from '../../runtime/task/task-control.js';
-import type { SerializedFailure } from '../../runtime/threads/protocol.js';
+import type { SerializedFailure } from '../../runtime/threads/remote-error.js';
 import type { ConnectorState } from '../../storage/config-state.js';
 import type { ConfigStore } from '../../storage/config-store.js';
 import { CONNECTOR_INSTANCE, type State } from '../../storage/status-records.js';

@@ -1,6 +1,6 @@
 import { MAX_TIMER_MS } from '../../api/sleep.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
-import type { SerializedFailure } from '../../runtime/threads/protocol.js';
+import type { SerializedFailure } from '../../runtime/threads/remote-error.js';
 
 /** A failure this long after a restart begins a new series. */
 const HEALTHY_RUN_MS = 600_000;

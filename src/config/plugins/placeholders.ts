@@ -14,7 +14,7 @@ import type { PluginCatalog } from './plugin-catalog.js';
 const PLACEHOLDER = /\$\{([^{}:]*):(?:([^{}:]*):)?([^{}]*)\}/g;
 
 /** A shorter value, such as a task count, is no secret, and hiding it would garble every message. */
-const SHORTEST_SECRET = 4;
+const MIN_SECRET_LENGTH = 4;
 
 export type ConfigProviders = ReadonlyMap<string, ConfigProvider>;
 
@@ -82,7 +82,7 @@ export class Secrets {
       const value = await this.providers.get(provider)?.(path, key);
       if (value === undefined) continue;
       values.set(placeholder, value);
-      if (value.trim().length >= SHORTEST_SECRET) this.placeholdersByValue.set(value.trim(), placeholder);
+      if (value.trim().length >= MIN_SECRET_LENGTH) this.placeholdersByValue.set(value.trim(), placeholder);
     }
     return text.replace(PLACEHOLDER, (placeholder) => values.get(placeholder) ?? placeholder);
   }

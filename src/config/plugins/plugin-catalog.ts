@@ -1,10 +1,5 @@
-import {
-  ConnectError,
-  type ConnectorPlugin,
-  type PluginEntry,
-  type PluginKind,
-  type PluginOf,
-} from '../../api/index.js';
+import type { ConnectorPlugin, PluginEntry, PluginKind, PluginOf } from '../../api/index.js';
+import { configError } from '../error-codes.js';
 
 /** What Connect lets users leave off the end of a simple class name. */
 const SUFFIXES: Readonly<Record<PluginKind, string>> = {
@@ -17,19 +12,22 @@ const SUFFIXES: Readonly<Record<PluginKind, string>> = {
   config_provider: 'ConfigProvider',
 };
 
-function answersTo(plugin: PluginEntry, name: string): boolean {
+function hasName(plugin: PluginEntry, name: string): boolean {
   const simpleName = plugin.className.slice(plugin.className.lastIndexOf('.') + 1);
   return name === plugin.className || name === simpleName || name + SUFFIXES[plugin.kind] === simpleName;
 }
 
 /** Tools recognise how these messages begin. */
-function missingPlugin(opening: string, name: string, installed: readonly string[]): ConnectError {
+function missingPlugin(opening: string, name: string, installed: readonly string[]): Error {
   const bare = name.replace(/\s#.*|["'“”‘’\s]/g, '').toLowerCase();
   const meant = installed.find((className) => `.${className.toLowerCase()}`.endsWith(`.${bare}`));
   if (meant) {
-    return new ConnectError(`${opening} Did you mean ${meant}? Letter case, quotes and comments are part of a value.`);
+    return configError(
+      'UNKNOWN_PLUGIN',
+      `${opening} Did you mean ${meant}? Letter case, quotes and comments are part of a value.`,
+    );
   }
-  return new ConnectError(`${opening} Penstock does not load Java jars. It has: ${installed.join(', ')}`);
+  return configError('UNKNOWN_PLUGIN', `${opening} Penstock does not load Java jars. It has: ${installed.join(', ')}`);
 }
 
 /** The installed plugins, by their Java class names and aliases. Looking one up runs none of its code. */
@@ -41,7 +39,7 @@ export class PluginCatalog {
   }
 
   find<Kind extends PluginKind>(kind: Kind, name: string): PluginOf<Kind> | undefined {
-    return this.ofKind(kind).find((plugin) => answersTo(plugin as PluginEntry, name.trim()));
+    return this.ofKind(kind).find((plugin) => hasName(plugin as PluginEntry, name.trim()));
   }
 
   findConnector(name: string): ConnectorPlugin | undefined {
@@ -60,7 +58,7 @@ export class PluginCatalog {
   }
 
   findAny(name: string): PluginEntry | undefined {
-    return this.all.find((plugin) => answersTo(plugin, name.trim()));
+    return this.all.find((plugin) => hasName(plugin, name.trim()));
   }
 
   require<Kind extends PluginKind>(kind: Kind, name: string): PluginOf<Kind> {
@@ -69,7 +67,10 @@ export class PluginCatalog {
     const names = this.ofKind(kind).map(({ className }) => className);
     const variants = names.filter((className) => className.includes(`${name}$`));
     if (variants.length > 0) {
-      throw new ConnectError(`This class is abstract and cannot be created. Did you mean ${variants.join(', ')}?`);
+      throw configError(
+        'UNKNOWN_PLUGIN',
+        `This class is abstract and cannot be created. Did you mean ${variants.join(', ')}?`,
+      );
     }
     throw missingPlugin(`Class ${name} could not be found.`, name, names);
   }

@@ -1,4 +1,4 @@
-import { ConnectError } from '../../api/index.js';
+import { configError } from '../error-codes.js';
 
 const RELEASE_QUALIFIER = /^(final|ga|release)$/;
 
@@ -31,7 +31,8 @@ export function requireVersion(plugin: { className: string; version: string }, w
   if (spec === '' || spec === 'latest') return;
   const ranges = /^[[(]/.test(spec) ? spec : `[${spec},${spec}]`;
   if (ranges.match(/[[(][^[\]()]*[\])]/g)?.some((range) => withinBounds(plugin.version, range))) return;
-  throw new ConnectError(
+  throw configError(
+    'PLUGIN_VERSION_MISMATCH',
     `Plugin ${plugin.className} not found that matches the version range ${ranges}, ` +
       `available versions: [${plugin.version}]`,
   );

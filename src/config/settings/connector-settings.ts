@@ -1,11 +1,5 @@
-import {
-  ConnectError,
-  type ReadSettings,
-  type Setting,
-  type SettingOptions,
-  Settings,
-  setting,
-} from '../../api/index.js';
+import { type ReadSettings, type Setting, type SettingOptions, Settings, setting } from '../../api/index.js';
+import { commonError } from '../../support/error-codes.js';
 import { nonEmpty, topicName } from './worker-settings.js';
 
 const COMMON = { group: 'Common' } as const;
@@ -17,14 +11,15 @@ const MAX_NAME_BYTES = 32_000;
 
 function connectorName(name: string): string {
   if (Buffer.byteLength(name) > MAX_NAME_BYTES)
-    throw new ConnectError(`A name may have at most ${MAX_NAME_BYTES} bytes`);
-  if (/[\p{Cc}\p{Surrogate}]/u.test(name)) throw new ConnectError('String may not contain control sequences');
+    throw commonError('INVALID_SETTING', `A name may have at most ${MAX_NAME_BYTES} bytes`);
+  if (/[\p{Cc}\p{Surrogate}]/u.test(name))
+    throw commonError('INVALID_SETTING', 'String may not contain control sequences');
   return nonEmpty(name);
 }
 
 function aliases(group: string, doc: string, displayName = group): Setting<string[]> {
   return setting.list({ default: '', group, displayName, importance: 'LOW', doc }).map((names) => {
-    if (new Set(names).size < names.length) throw new ConnectError('Duplicate alias provided.');
+    if (new Set(names).size < names.length) throw commonError('INVALID_SETTING', 'Duplicate alias provided.');
     return names.filter((name) => name !== '');
   });
 }

@@ -1,5 +1,6 @@
 import { isAbsolute } from 'node:path';
-import { ConnectError, setting } from '../../api/index.js';
+import { setting } from '../../api/index.js';
+import { commonError } from '../../support/error-codes.js';
 
 export const BASIC_AUTH_EXTENSION = 'org.apache.kafka.connect.rest.basic.auth.extension.BasicAuthSecurityRestExtension';
 
@@ -13,7 +14,8 @@ export interface RestListener {
 function parseListener(text: string): RestListener {
   const [, scheme, host = '', port] = /^(https?):\/\/(\[[\w:.%]+\]|[\w.-]*):(\d{1,5})\/?$/i.exec(text) ?? [];
   if (!scheme || Number(port) > 65535) {
-    throw new ConnectError(
+    throw commonError(
+      'INVALID_SETTING',
       'A listener has the form http://host:port or https://host:port, such as http://127.0.0.1:8083',
     );
   }
@@ -31,14 +33,15 @@ export function parseListeners(texts: string[]): [RestListener, ...RestListener[
 
 function hasBasicAuth(classes: string[]): boolean {
   if (classes.every((name) => name === BASIC_AUTH_EXTENSION)) return classes.length > 0;
-  throw new ConnectError(
+  throw commonError(
+    'INVALID_SETTING',
     `Penstock does not run Java extensions, and will not ignore one. It has ${BASIC_AUTH_EXTENSION}`,
   );
 }
 
 function absolutePaths(paths: string[]): string[] {
   if (paths.length > 0 && paths.every(isAbsolute)) return paths;
-  throw new ConnectError('List absolute paths');
+  throw commonError('INVALID_SETTING', 'List absolute paths');
 }
 
 export const clientAuthSetting = setting.choice(['none', 'requested', 'required'], {

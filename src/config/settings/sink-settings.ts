@@ -45,7 +45,7 @@ export const sinkSettings = new Settings({
 
 export type SinkSettings = ReadSettings<typeof sinkSettings>;
 
-/** What is wrong between keys that are each valid. */
+/** Finds the conflicts between keys that are each valid by themselves. */
 export function sinkProblems(config: Config): ConfigProblem[] {
   const named = { ...config, name: 'unnamed' };
   if (sinkSettings.check(named).length > 0) return [];

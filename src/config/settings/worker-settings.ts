@@ -1,20 +1,22 @@
-import { ConnectError, type ReadSettings, type Setting, Settings, setting } from '../../api/index.js';
+import { type ReadSettings, type Setting, Settings, setting } from '../../api/index.js';
+import { commonError } from '../../support/error-codes.js';
 import { parseListeners, restDeclarations } from './rest-settings.js';
 
 export function topicName(name: string): string {
   if (!/^[\w.-]{1,249}$/.test(name) || name === '.' || name === '..') {
-    throw new ConnectError('A topic name has 1 to 249 letters, digits, dots, underscores or hyphens');
+    throw commonError('INVALID_SETTING', 'A topic name has 1 to 249 letters, digits, dots, underscores or hyphens');
   }
   return name;
 }
 
 export function nonEmpty(text: string): string {
-  if (text === '') throw new ConnectError('String may not be empty');
+  if (text === '') throw commonError('INVALID_SETTING', 'String may not be empty');
   return text;
 }
 
 export function positiveOrBrokerDefault(count: number): number {
-  if (count < 1 && count !== -1) throw new ConnectError("Value must be positive, or -1 for the broker's default");
+  if (count < 1 && count !== -1)
+    throw commonError('INVALID_SETTING', "Value must be positive, or -1 for the broker's default");
   return count;
 }
 
@@ -36,7 +38,7 @@ const partitions = (topic: string, fallback: number): Setting<number> =>
 
 const HMACS = ['HmacSHA1', 'HmacSHA224', 'HmacSHA256', 'HmacSHA384', 'HmacSHA512'] as const;
 
-/** Settings of every worker. Keys under `producer.` and `admin.`, and Kafka's client keys, are declared in kafka/. */
+/** The settings of every worker. Keys under `producer.` and `admin.`, and Kafka's client keys, are declared in kafka/. */
 export const workerSettings = new Settings({
   'bootstrap.servers': setting.list({ doc: 'Kafka brokers to start from, as `host:port`.', importance: 'HIGH' }),
   'default.api.timeout.ms': milliseconds(30_000, 'How long a starting worker waits for Kafka before it gives up.'),
@@ -85,7 +87,7 @@ export const workerSettings = new Settings({
     .map((name) => {
       const [, policy] =
         /^(?:[\w.]+\.)?(All|None|Principal|Allowlist)(?:ConnectorClientConfigOverridePolicy)?$/.exec(name) ?? [];
-      if (!policy) throw new ConnectError('The policy must be All, None, Principal or Allowlist');
+      if (!policy) throw commonError('INVALID_SETTING', 'The policy must be All, None, Principal or Allowlist');
       return policy as 'All' | 'None' | 'Principal' | 'Allowlist';
     }),
   'connector.client.config.override.allowlist': setting.list({

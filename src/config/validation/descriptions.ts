@@ -103,7 +103,7 @@ export function describeValidation(
   const entry = (definition: KeyDefinition, value: string | null, choices: readonly string[] = []) => {
     const { name } = definition;
     const errors = problems.filter(({ key }) => key === name).map(({ message }) => message);
-    const recommended = inspection.offers.get(name) ?? choices;
+    const recommended = inspection.recommended.get(name) ?? choices;
     return { definition, value: { name, value, recommended_values: recommended, errors, visible: true } };
   };
   const configs = [...described].map(([name, key]) => {

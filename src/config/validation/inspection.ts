@@ -27,7 +27,7 @@ export interface ConfigSection {
   readonly prefix: string;
   readonly settings: SettingsDefinition;
   readonly group?: string;
-  /** Describe only the keys that are set: there are too many to list them all. */
+  /** Whether to describe only the keys that are set, because there are too many to list them all. */
   readonly sparse?: boolean;
 }
 
@@ -58,8 +58,8 @@ export function commonSettings(plugin: { readonly kind: PluginKind } | undefined
 export class ConfigInspection {
   readonly sections: ConfigSection[] = [];
   readonly problems: ConfigProblem[] = [];
-  /** Values to offer, for the keys that name a plugin or its version. */
-  readonly offers = new Map<string, readonly string[]>();
+  /** The recommended values of the keys that name a plugin or its version. */
+  readonly recommended = new Map<string, readonly string[]>();
   /** The canonical or inherited value of those keys. */
   readonly effective = new Map<string, string>();
   /** What those keys would be on this worker if they were not set. */
@@ -108,7 +108,7 @@ export class ConfigInspection {
     const isConnector = kind === 'source' || kind === 'sink';
     if (!isConnector) {
       const installed = catalog.ofKind(kind).map(({ className }) => className);
-      this.offers.set(key, installed.sort());
+      this.recommended.set(key, installed.sort());
     }
     if (name === undefined) return null;
     let plugin: PluginOf<Kind>;
@@ -129,7 +129,7 @@ export class ConfigInspection {
 
   private noteChoice(plugin: PluginOf<PluginKind>, key: string, versionKey: string): void {
     if (key !== 'connector.class') this.effective.set(key, plugin.className);
-    this.offers.set(versionKey, [plugin.version]);
+    this.recommended.set(versionKey, [plugin.version]);
     this.defaults.set(versionKey, plugin.version);
     if (!this.config[versionKey]) this.effective.set(versionKey, plugin.version);
   }
@@ -203,7 +203,7 @@ export class ConfigInspection {
   }
 }
 
-/** Refuses a worker whose converters or client settings would fail every task. It loads the converters. */
+/** Refuses a worker whose converters or client settings would fail every task. Loads the converters' code. */
 export async function checkWorker(environment: WorkerEnvironment): Promise<void> {
   const { problems } = await ConfigInspection.ofWorker(environment);
   if (problems.length > 0) throw new ConfigError(problems);

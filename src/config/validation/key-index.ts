@@ -1,12 +1,12 @@
 // Finds the known key that an unknown one was meant to be. The cost of a search does not grow with the number of keys.
 
-/** More mistyped words than this make another key. */
+/** A key with more mistyped words than this is taken for a different key. */
 const MAX_TYPOS = 2;
-/** No setting has a longer word, or a family a longer prefix, so a huge key costs no more than a plain one. */
+/** No known word or prefix is longer than these limits, which keep a huge key from costing more than a plain one. */
 const MAX_WORD_LENGTH = 40;
 const MAX_PREFIX_WORDS = 8;
 const WORD = /[\p{L}\p{N}\p{Cf}]+/gu;
-/** Last words that are easily left off. */
+/** Users often leave these last words off a key. */
 const SUFFIX = /\.(list|ms)$/;
 
 /** A key without what the eye passes over: letter case, blanks and invisible characters. */

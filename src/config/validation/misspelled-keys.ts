@@ -4,7 +4,7 @@ import type { ConfigInspection, ConfigSection } from './inspection.js';
 import { KeyIndex } from './key-index.js';
 
 export interface MisspelledKey {
-  /** Both have `[hidden]` in place of any secret that the key carries. */
+  /** `key` and `suggestion` have `[hidden]` in place of any secret that the key carries. */
   readonly key: string;
   readonly suggestion: string;
 }
@@ -20,7 +20,7 @@ const COMMON_FAMILIES: readonly KeyFamily[] = [
 /** JSON has no comments, so people switch a key off by putting one of these before it. */
 const COMMENTED_OUT = /^\s*(_|#|\/\/)/;
 
-/** In quotes and with escapes, so that a blank or an invisible character can be seen. */
+/** Quotes and escapes a key, so that a blank or an invisible character can be seen. */
 export function visibleKey(key: string): string {
   return `"${key.replace(/[^ -~]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`)}"`;
 }
@@ -41,7 +41,7 @@ function familiesOf(sections: readonly ConfigSection[], config: Config): KeyFami
   return [...COMMON_FAMILIES, ...own];
 }
 
-/** Unknown keys that are near misses of known ones. To ignore `column.exlude.list` would publish those columns. */
+/** Finds unknown keys that are near misses of known ones. Ignoring `column.exlude.list` would publish those columns. */
 export function misspelledKeys(sections: readonly ConfigSection[], config: Config): MisspelledKey[] {
   const allFamilies = familiesOf(sections, config);
   const known = new Set([...sections, ...allFamilies].flatMap(declaredKeys));

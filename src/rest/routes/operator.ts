@@ -1,9 +1,10 @@
 import { messageOf } from '../../api/index.js';
 import { RequestError } from '../../cluster/error-codes.js';
 import { requireConnector } from '../../cluster/herder/leadership.js';
-import { RemoteError } from '../../runtime/threads/remote-error.js';
+import { isRemoteError } from '../../runtime/threads/remote-error.js';
+import type { preview as previewTool } from '../../tools/preview/preview.js';
 import { MAX_SAMPLES } from '../../tools/sample-record.js';
-import type { TailCursor } from '../../tools/tail/tail.js';
+import type { TailCursor, tail as tailTool } from '../../tools/tail/tail.js';
 import { asConfig, asObject, readJson } from '../bodies.js';
 import { consoleRoutes } from '../console/routes.js';
 import { type Call, ok, type Reply, type RestContext, type Route } from '../route.js';
@@ -23,9 +24,9 @@ async function preview(call: Call, { herder }: RestContext): Promise<Reply> {
   const problems = configs.flatMap(({ value }) => value.errors);
   if (problems.length > 0) throw new RequestError(400, ['The config is invalid:', ...problems].join('\n'));
   try {
-    return ok(await herder.host.preview(config, limit, call.signal));
+    return ok(await herder.host.callTool<typeof previewTool>('preview', [config, limit], call.signal));
   } catch (error) {
-    throw error instanceof RemoteError ? new RequestError(400, error.message) : error;
+    throw isRemoteError(error) ? new RequestError(400, error.message) : error;
   }
 }
 
@@ -46,7 +47,8 @@ async function tail(call: Call, { herder, settings }: RestContext): Promise<Repl
   const unused = chosen.find((topic) => !used.includes(topic));
   if (unused !== undefined) throw new RequestError(404, `The connector ${name} has not used the topic ${unused}`);
   const topics = used.filter((topic) => chosen.length === 0 || chosen.includes(topic));
-  return ok(await herder.host.tail(config, { topics, last: limitOf(call), cursor: cursorOf(call) }, call.signal));
+  const request = { topics, last: limitOf(call), cursor: cursorOf(call) };
+  return ok(await herder.host.callTool<typeof tailTool>('tail', [config, request], call.signal));
 }
 
 async function deleteAndRelease({ param, signal }: Call, { herder }: RestContext): Promise<Reply> {
@@ -55,7 +57,7 @@ async function deleteAndRelease({ param, signal }: Call, { herder }: RestContext
   const { name, config } = requireConnector(configs, param('name'));
   await herder.connectors.delete(name, signal);
   const others = [...configs.connectors.values()].map((other) => ({ ...other.config, name: other.name }));
-  return herder.host.releaseHoldings(config, others, signal).then(
+  return herder.host.call('releaseHoldings', [config, others], signal).then(
     () => ok({ released: true }),
     (error: unknown) => ok({ released: false, message: messageOf(error) }),
   );

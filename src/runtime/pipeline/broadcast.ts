@@ -38,22 +38,22 @@ function blankOf(schema: Schema): Value {
   }
 }
 
-/** Transforms get a key like those of the other records, so that they accept it and show what such keys become. */
+/** Gives a broadcast a key like the other records', so that transforms accept it and show what such keys become. */
 export function withBlankKey(record: ConnectRecord, { keySchema }: Broadcast): ConnectRecord {
   return { ...record, keySchema, key: keySchema && blankOf(keySchema) };
 }
 
-/** A topic whose config is hidden may be compacted. */
+/** A compacted topic needs keys, and a topic whose config is hidden may be compacted. */
 export function needsKeys(topicConfig: Config): boolean {
   return topicConfig['cleanup.policy']?.includes('compact') ?? true;
 }
 
 /**
- * A key that only broadcasts with this id have, as near as can be to `schema`, that of the topic's other keys. A struct
- * gains an optional field, which a schema registry accepts under every compatibility rule and in either order.
+ * A key that only broadcasts with this id have. It is as close as can be to `schema`, that of the topic's other keys: a
+ * struct gains an optional field, which a schema registry accepts under every compatibility rule and in either order.
  */
 export function compactionKey(schema: Schema | null, { id }: Broadcast): Pick<ConnectRecord, 'keySchema' | 'key'> {
-  // Text that identifies a row does not begin with NUL, which Postgres cannot even store.
+  // Text that identifies a row does not begin with NUL, which some databases cannot even store.
   if (schema?.type === 'string') return { keySchema: schema, key: `\0${id}` };
   const base = schema?.type === 'struct' ? schema : schemas.struct([]);
   const keySchema = { ...base, fields: [...base.fields, ID_FIELD] };

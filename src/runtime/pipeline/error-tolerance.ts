@@ -1,7 +1,8 @@
-import { ConnectError, type Logger } from '../../api/index.js';
+import type { Logger } from '../../api/index.js';
 import type { ConnectorSettings } from '../../config/settings/connector-settings.js';
+import { runtimeError } from '../error-codes.js';
 
-/** `errors.tolerance` and `errors.log.*`. */
+/** Applies `errors.tolerance` and `errors.log.*` to the records that fail. */
 export class ErrorTolerance {
   skipped = 0;
   readonly tolerates: boolean;
@@ -21,8 +22,8 @@ export class ErrorTolerance {
       );
     }
     if (!this.tolerates)
-      throw new ConnectError(`${description}\nThe stored offset stays before this record.`, { cause });
-    // Loss is never silent, but a flood of it must not drown the log.
+      throw runtimeError('RECORD_FAILED', `${description}\nThe stored offset stays before this record.`, { cause });
+    // Warning at each power of ten keeps the loss visible without flooding the log.
     if (Number.isInteger(Math.log10(++this.skipped))) {
       this.log.warn(`errors.tolerance=all has skipped ${this.skipped} record(s). The latest: ${description}`);
     }

@@ -1,5 +1,6 @@
 import { register } from 'node:module';
-import { ConnectError, type PluginEntry } from '../../api/index.js';
+import type { PluginEntry } from '../../api/index.js';
+import { runtimeError } from '../error-codes.js';
 
 /** What the worker knows of a plugin from `plugin.path`, in a form that can cross threads. */
 export type ExternalPlugin = Omit<PluginEntry, 'load'> & { readonly moduleUrl: string };
@@ -22,7 +23,10 @@ export async function importPlugins(moduleUrl: string): Promise<PluginEntry[]> {
   resolverRegistered = true;
   const { plugins } = await import(moduleUrl);
   if (Array.isArray(plugins) && plugins.every(isEntry)) return plugins;
-  throw new ConnectError('It must export `plugins`, a list of entries with kind, className, version and load');
+  throw runtimeError(
+    'PLUGIN_NOT_LOADED',
+    'It must export `plugins`, a list of entries with kind, className, version and load',
+  );
 }
 
 /** An entry whose module is imported only when the plugin is first used. */
@@ -30,8 +34,14 @@ export function lazyEntry({ moduleUrl, ...traits }: ExternalPlugin): PluginEntry
   const load = async (): Promise<unknown> => {
     const entries = await importPlugins(moduleUrl);
     const entry = entries.find(({ kind, className }) => kind === traits.kind && className === traits.className);
-    if (!entry) throw new ConnectError(`${moduleUrl} no longer has ${traits.className}. Restart the worker.`);
+    if (!entry)
+      throw runtimeError('PLUGIN_NOT_LOADED', `${moduleUrl} no longer has ${traits.className}. Restart the worker.`);
     return entry.load();
   };
-  return { ...traits, load } as PluginEntry;
+  return { ...traits, moduleUrl, load } as PluginEntry;
+}
+
+/** The reverse of `lazyEntry`, for the entries that it made. */
+export function externalPluginsOf(entries: readonly (PluginEntry & { moduleUrl?: string })[]): ExternalPlugin[] {
+  return entries.flatMap(({ load: _, moduleUrl, ...traits }) => (moduleUrl ? { ...traits, moduleUrl } : []));
 }

@@ -3,8 +3,9 @@ import { readdir, readFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Worker } from 'node:worker_threads';
-import { ConnectError, messageOf, type PluginEntry } from '../../api/index.js';
+import { messageOf, type PluginEntry } from '../../api/index.js';
 import { withTimeout } from '../../support/waiting.js';
+import { runtimeError } from '../error-codes.js';
 import type { ExternalPlugin } from './plugin-module.js';
 
 const SCAN_TIMEOUT_MS = 20_000;
@@ -12,7 +13,7 @@ const MODULE_FILE = /\.penstock\.[cm]?js$/;
 
 export interface PluginScan {
   readonly plugins: ExternalPlugin[];
-  /** Why each thing that was skipped was skipped. */
+  /** One for each path or module that was skipped, with the reason. */
   readonly warnings: string[];
 }
 
@@ -42,11 +43,13 @@ async function findModules(path: string, depth: number, warnings: string[]): Pro
   }
 }
 
-/** On a thread of its own, so that a module that throws, spins or exits takes nothing with it. */
+/** Loads a module on a thread of its own, so that one that throws, spins or exits takes nothing with it. */
 async function scanModule(path: string): Promise<ExternalPlugin[]> {
   const thread = new Worker(new URL('./scan-thread.js', import.meta.url), { workerData: pathToFileURL(path).href });
-  const tooSlow = (): Error => new ConnectError(`It did not load within ${SCAN_TIMEOUT_MS} ms`);
-  const exited = once(thread, 'exit').then(([code]) => Promise.reject(new ConnectError(`It exited with code ${code}`)));
+  const tooSlow = (): Error => runtimeError('PLUGIN_NOT_LOADED', `It did not load within ${SCAN_TIMEOUT_MS} ms`);
+  const exited = once(thread, 'exit').then(([code]) =>
+    Promise.reject(runtimeError('PLUGIN_NOT_LOADED', `It exited with code ${code}`)),
+  );
   try {
     const [found] = await withTimeout(SCAN_TIMEOUT_MS, tooSlow, () => Promise.race([once(thread, 'message'), exited]));
     return found;
@@ -67,7 +70,7 @@ export async function scanPluginPath(paths: readonly string[], builtIn: readonly
       const clash = found.find(({ kind, className }) =>
         known.some((one) => one.kind === kind && one.className === className),
       );
-      if (clash) throw new ConnectError(`There already is a plugin ${clash.className}`);
+      if (clash) throw runtimeError('PLUGIN_NOT_LOADED', `There already is a plugin ${clash.className}`);
       plugins.push(...found);
     } catch (error) {
       warnings.push(`Skipping the plugin ${path}: ${messageOf(error)}`);

@@ -1,3 +1,4 @@
+// The entry of the thread that loads one module of `plugin.path`, and answers with the plugins in it.
 import { parentPort, workerData } from 'node:worker_threads';
 import { type ExternalPlugin, importPlugins } from './plugin-module.js';
 

@@ -10,34 +10,34 @@ import {
   partitionName,
 } from '../../kafka/index.js';
 import { abortable, SerialQueue } from '../../support/waiting.js';
-import { withinFlushTimeout } from '../task/flush-timeout.js';
+import { type TaskControl, withinFlushTimeout } from '../task/task-control.js';
+import type { RecordReader } from './record-reader.js';
+import type { SinkWriter } from './sink-writer.js';
 
-/** Of records as they lie in Kafka. Two batches are in memory at most: one being written, and the next. */
+/** Counts records as they are in Kafka. Two batches are in memory at most: one being written, and the next. */
 const MAX_BATCH_BYTES = 4 * 1024 * 1024;
 
-export interface PipelineOptions {
+export interface SinkBatcherOptions {
   readonly settings: WorkerSettings;
   readonly maxRecords: number;
   readonly log: Logger;
-  /** Rejects if the signal aborts first. */
-  untilResumed(signal: AbortSignal): Promise<void>;
-  read(records: readonly FetchedRecord[], signal: AbortSignal): Promise<SinkRecord[]>;
-  /** Resolves once the records, and the dead letters of those left out, are durable. */
-  write(records: readonly SinkRecord[], revoked: AbortSignal): Promise<void>;
+  readonly control: TaskControl;
+  readonly reader: RecordReader;
+  readonly writer: SinkWriter;
 }
 
 /** The records of one write. */
 interface Batch {
   readonly records: SinkRecord[];
   readonly positions: Position[];
-  /** These two also count the records that were left out. */
+  /** `count` and `bytes` include the records that were dropped or skipped. */
   count: number;
   bytes: number;
 }
 
 /**
- * Moves one assignment's records to the sink. While a batch is written the next is fetched and converted, and grows until
- * the sink is ready for it.
+ * Moves one assignment's records through the reader to the writer, and commits their offsets. While a batch is written,
+ * the next is fetched and converted, and grows until the writer is ready for it.
  */
 export class SinkBatcher {
   private fetched: FetchedRecord[] = [];
@@ -47,25 +47,25 @@ export class SinkBatcher {
   /** Resolves when the sink takes the waiting batch. */
   private taken: Promise<void> = Promise.resolve();
   private writing: Promise<void> = Promise.resolve();
-  /** The first record of each partition that is not yet written. */
-  private readonly reached = new Map<string, bigint>();
+  /** For each partition, the offset of the first record that is not yet written. */
+  private readonly nextToWrite = new Map<string, bigint>();
   private uncommitted = new Map<string, Position>();
   private readonly commits = new SerialQueue();
   private readonly failed = new AbortController();
 
   constructor(
-    readonly tenure: ConsumerAssignment,
-    private readonly options: PipelineOptions,
+    readonly assignment: ConsumerAssignment,
+    private readonly options: SinkBatcherOptions,
   ) {}
 
   /** Resolves after the last commit, once the partitions are revoked. */
   async run(): Promise<void> {
-    const { revoked } = this.tenure;
+    const { revoked } = this.assignment;
     const intervalMs = Math.min(this.options.settings['offset.flush.interval.ms'], MAX_TIMER_MS);
     const timer = setInterval(() => void this.commit(), intervalMs);
     try {
       await abortable(
-        this.tenure.read((chunks) => this.take(chunks)),
+        this.assignment.read((chunks) => this.addFetched(chunks)),
         this.failed.signal,
       );
       await this.writing;
@@ -80,33 +80,33 @@ export class SinkBatcher {
 
   /** Null until the end of some partition is known. */
   lag(): SinkLag | null {
-    const partitions = this.tenure.partitions.flatMap(({ topic, partition }) => {
+    const partitions = this.assignment.partitions.flatMap(({ topic, partition }) => {
       const name = partitionName({ topic, partition });
-      const [end, reached] = [this.tenure.ends.get(name), this.reached.get(name)];
-      if (end === undefined || reached === undefined) return [];
-      return { topic, partition, records: Math.max(0, Number(end - reached)) };
+      const [end, nextToWrite] = [this.assignment.ends.get(name), this.nextToWrite.get(name)];
+      if (end === undefined || nextToWrite === undefined) return [];
+      return { topic, partition, records: Math.max(0, Number(end - nextToWrite)) };
     });
-    if (partitions.length === 0 && this.tenure.partitions.length > 0) return null;
+    if (partitions.length === 0 && this.assignment.partitions.length > 0) return null;
     return { records: partitions.reduce((sum, { records }) => sum + records, 0), partitions };
   }
 
-  private async take(chunks: Iterable<FetchedBatch>): Promise<void> {
+  private async addFetched(chunks: Iterable<FetchedBatch>): Promise<void> {
     for (const { records, next } of chunks) {
       // The first chunk of a partition says where it starts.
-      if (records.length === 0 && !this.reached.has(partitionName(next))) {
-        this.reached.set(partitionName(next), next.offset);
+      if (records.length === 0 && !this.nextToWrite.has(partitionName(next))) {
+        this.nextToWrite.set(partitionName(next), next.offset);
       }
       for (const record of records) {
         if (this.isFull()) {
           this.positions.push({ ...next, offset: record.offset });
-          await this.pass();
+          await this.convertFetched();
         }
         this.fetched.push(record);
         this.fetchedBytes += (record.key?.length ?? 0) + (record.value?.length ?? 0);
       }
       this.positions.push(next);
     }
-    if (this.positions.length > 0) await this.pass();
+    if (this.positions.length > 0) await this.convertFetched();
   }
 
   private isFull(): boolean {
@@ -118,12 +118,13 @@ export class SinkBatcher {
   }
 
   /** Adds what was fetched to the waiting batch. Resolves when there is room for more. */
-  private async pass(): Promise<void> {
-    const { revoked } = this.tenure;
+  private async convertFetched(): Promise<void> {
+    const { revoked } = this.assignment;
     const { fetched, fetchedBytes, positions } = this;
     [this.fetched, this.fetchedBytes, this.positions] = [[], 0, []];
-    await this.options.untilResumed(revoked);
-    const records = await this.options.read(fetched, revoked);
+    await this.options.control.untilResumed(revoked);
+    const records = await this.options.reader.read(fetched, revoked);
+    this.options.writer.prepare(records);
     const batch = this.waiting ?? this.queueBatch();
     for (const record of records) batch.records.push(record);
     for (const position of positions) batch.positions.push(position);
@@ -134,18 +135,18 @@ export class SinkBatcher {
 
   /** A write that fails also fails the one queued behind it, so no position passes a record that was not written. */
   private queueBatch(): Batch {
-    const { revoked } = this.tenure;
+    const { revoked } = this.assignment;
     const batch: Batch = { records: [], positions: [], count: 0, bytes: 0 };
     this.waiting = batch;
     this.taken = this.writing.then(async () => {
-      await this.options.untilResumed(revoked);
+      await this.options.control.untilResumed(revoked);
       this.waiting = null;
     });
     this.writing = this.taken.then(async () => {
-      await this.options.write(batch.records, revoked);
+      await this.options.writer.write(batch.records, revoked);
       for (const position of batch.positions) {
         this.uncommitted.set(partitionName(position), position);
-        this.reached.set(partitionName(position), position.offset);
+        this.nextToWrite.set(partitionName(position), position.offset);
       }
     });
     this.writing.catch((error: unknown) => this.failed.abort(error));
@@ -159,7 +160,7 @@ export class SinkBatcher {
       const durable = this.uncommitted;
       if (durable.size === 0) return;
       this.uncommitted = new Map();
-      await withinFlushTimeout(settings, (signal) => this.tenure.commit([...durable.values()], signal)).catch(
+      await withinFlushTimeout(settings, (signal) => this.assignment.commit([...durable.values()], signal)).catch(
         (error) => {
           log.warn(`Could not commit offsets: ${messageOf(error)}`);
           this.uncommitted = new Map([...durable, ...this.uncommitted]);

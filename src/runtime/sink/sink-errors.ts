@@ -1,26 +1,101 @@
 import { inspect } from 'node:util';
 import { messageOf } from '../../api/index.js';
-import type { ErrorTolerance } from '../pipeline/error-tolerance.js';
-import type { DeadLetters, RecordFailure } from './dead-letters.js';
+import type { SinkSettings } from '../../config/settings/sink-settings.js';
+import { encodeHeaders, type FetchedRecord, Producer } from '../../kafka/index.js';
+import { policyOf } from '../../support/error-codes.js';
+import { traceOf } from '../../support/trace.js';
+import { runtimeError } from '../error-codes.js';
+import { ErrorTolerance } from '../pipeline/error-tolerance.js';
+import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
+import type { TaskRunnerOptions } from '../task/task-runner.js';
+
+export interface RecordFailure {
+  readonly record: FetchedRecord;
+  readonly stage: 'KEY_CONVERTER' | 'VALUE_CONVERTER' | 'HEADER_CONVERTER' | 'TRANSFORMATION' | 'TASK_PUT';
+  /** The plugin at fault. */
+  readonly className: string;
+  readonly error: unknown;
+}
 
 /** Applies `errors.*` to a record that cannot be converted, transformed or written. */
-export class SinkErrors {
-  constructor(
-    private readonly policy: ErrorTolerance,
-    private readonly deadLetters: DeadLetters | null,
-  ) {}
+export class SinkErrorHandler {
+  readonly tolerance: ErrorTolerance;
+  private deadLetters: { readonly topic: string; readonly producer: Producer } | null = null;
 
-  /** Resolves if the record is to be skipped. As on the JVM, it is a dead letter even if the task then fails. */
-  async handle(failure: RecordFailure, signal: AbortSignal): Promise<void> {
-    const { record, error } = failure;
-    const { topic, partition, offset, key, value } = record;
-    await this.deadLetters?.send(failure, signal);
-    if (!this.policy.tolerates) await this.flush(signal);
-    const description = `The record at offset ${offset} of ${topic}-${partition} failed in ${failure.stage}: ${messageOf(error)}`;
-    this.policy.apply(description, () => inspect({ key: key?.toString(), value: value?.toString() }), error);
+  constructor(
+    private readonly settings: SinkSettings,
+    private readonly task: TaskRunnerOptions,
+  ) {
+    this.tolerance = new ErrorTolerance(settings, task.log);
   }
 
+  async openDeadLetterTopic(kafka: ConnectorKafkaClients, signal: AbortSignal): Promise<void> {
+    const topic = this.settings['errors.deadletterqueue.topic.name'];
+    if (topic === null) return;
+    const replicationFactor = this.settings['errors.deadletterqueue.topic.replication.factor'];
+    const spec = { partitions: 1, replicationFactor, configs: {} };
+    await kafka.ensureTopic(topic, spec, 'errors.deadletterqueue.topic.*', signal);
+    const { log, byteLimit } = this.task;
+    this.deadLetters = {
+      topic,
+      producer: new Producer(kafka.producerClient, kafka.producerConfig, { log, byteLimit }),
+    };
+  }
+
+  /** Resolves if the record is to be skipped. As on the JVM, the record is a dead letter even if the task then fails. */
+  async handle(failure: RecordFailure, signal: AbortSignal): Promise<void> {
+    const { record, stage, error } = failure;
+    const { topic, partition, offset, key, value } = record;
+    const which = `The record at offset ${offset} of ${topic}-${partition}`;
+    await this.sendDeadLetter(failure, which, signal);
+    if (!this.tolerance.tolerates) await this.flush(signal);
+    const content = (): string => inspect({ key: key?.toString(), value: value?.toString() });
+    this.tolerance.apply(`${which} failed in ${stage}: ${messageOf(error)}`, content, error);
+  }
+
+  /** No offset may pass a failed record before this has resolved. */
   async flush(signal: AbortSignal): Promise<void> {
-    await this.deadLetters?.flush(signal);
+    await this.deadLetters?.producer.flush(signal);
+  }
+
+  close(): void {
+    this.deadLetters?.producer.close();
+  }
+
+  /** A dead letter has the bytes that the record was read with. */
+  private async sendDeadLetter(failure: RecordFailure, which: string, signal: AbortSignal): Promise<void> {
+    if (!this.deadLetters) return;
+    const { topic, producer } = this.deadLetters;
+    const { timestamp, key, value, headers } = failure.record;
+    const allHeaders = encodeHeaders([...headers, ...this.contextHeaders(failure)]);
+    try {
+      producer.append(topic, null, timestamp < 0 ? Date.now() : timestamp, key, value, allHeaders);
+    } catch (cause) {
+      const message = `${which} cannot go to the dead-letter topic. ${messageOf(cause)}`;
+      throw runtimeError('DEAD_LETTER_FAILED', message, { cause });
+    }
+    if (producer.full) await producer.room(signal);
+  }
+
+  private contextHeaders({ record, stage, className, error }: RecordFailure): FetchedRecord['headers'] {
+    if (!this.settings['errors.deadletterqueue.context.headers.enable']) return [];
+    // Tools that read dead letters know Connect's names for errors.
+    const javaClass = policyOf(error) === 'bad-record' ? 'DataException' : 'ConnectException';
+    const context = {
+      topic: record.topic,
+      partition: record.partition,
+      offset: record.offset,
+      'connector.name': this.task.id.connector,
+      'task.id': this.task.id.task,
+      stage,
+      'class.name': className,
+      'exception.class.name': `org.apache.kafka.connect.errors.${javaClass}`,
+      'exception.message': messageOf(error),
+      'exception.stacktrace': traceOf(error),
+    };
+    return Object.entries(context).map(([name, text]) => ({
+      key: `__connect.errors.${name}`,
+      value: Buffer.from(String(text)),
+    }));
   }
 }

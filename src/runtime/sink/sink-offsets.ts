@@ -1,12 +1,14 @@
-import { DataError, type OffsetMap } from '../../api/index.js';
+import type { OffsetMap } from '../../api/index.js';
 import { type Admin, consumerSettings, GroupOffsets, partitionName, type TopicPartition } from '../../kafka/index.js';
 import type { StoredOffset } from '../../storage/offset-store.js';
+import { runtimeError } from '../error-codes.js';
 import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
 
 function wholeNumber(map: OffsetMap | null, key: string): bigint {
   const value = map?.[key];
   if ((typeof value === 'bigint' || typeof value === 'string') && /^\d+$/.test(String(value))) return BigInt(value);
-  throw new DataError(
+  throw runtimeError(
+    'INVALID_SINK_OFFSET',
     `The value of '${key}' must be a whole number from 0 up, and it is ${String(value ?? 'missing')}.`,
   );
 }
@@ -14,7 +16,8 @@ function wholeNumber(map: OffsetMap | null, key: string): bigint {
 function topicPartition(partition: OffsetMap | null): TopicPartition {
   const topic = partition?.kafka_topic;
   if (typeof topic !== 'string') {
-    throw new DataError(
+    throw runtimeError(
+      'INVALID_SINK_OFFSET',
       "The partition for a sink connector offset must contain the keys 'kafka_topic' and 'kafka_partition'",
     );
   }
@@ -56,14 +59,17 @@ export class SinkOffsets {
     if (removals.length > 0) await this.group.remove(removals, signal);
   }
 
-  /** Kafka's own refusal looks like that for a topic which is just being created, and would be waited out. */
+  /** Kafka refuses a missing partition as it does one that is just being created, so the client would keep retrying. */
   private async requirePartitions(partitions: readonly TopicPartition[], signal: AbortSignal): Promise<void> {
     const counts = new Map<string, number>();
     for (const one of partitions) {
       const count = counts.get(one.topic) ?? (await this.admin.partitionCount(one.topic, signal)) ?? 0;
       counts.set(one.topic, count);
       if (one.partition < count) continue;
-      throw new DataError(`Kafka has no partition ${partitionName(one)}. Check kafka_topic and kafka_partition.`);
+      throw runtimeError(
+        'INVALID_SINK_OFFSET',
+        `Kafka has no partition ${partitionName(one)}. Check kafka_topic and kafka_partition.`,
+      );
     }
   }
 }

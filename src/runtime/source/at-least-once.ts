@@ -1,6 +1,6 @@
 import { messageOf, type SourceBatch } from '../../api/index.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
-import { withinFlushTimeout } from '../task/flush-timeout.js';
+import { withinFlushTimeout } from '../task/task-control.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
 import { failpoint } from './failpoints.js';
 import { OffsetCommitter } from './offset-committer.js';
@@ -23,9 +23,9 @@ export class AtLeastOnce implements Delivery {
     this.timer = setInterval(() => this.committer.commitInBackground(), intervalMs);
   }
 
-  async deliver(batch: SourceBatch, write: () => Promise<void>): Promise<void> {
-    const { signal } = this.options;
-    await write();
+  async deliver(batch: SourceBatch): Promise<void> {
+    const { writer, signal } = this.options;
+    await writer.write(batch.records, signal);
     failpoint('after-write');
     await this.committer.track({ offsets: batch.offsets, state: batch.state }, signal);
     if (!batch.storeNow) return;

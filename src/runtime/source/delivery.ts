@@ -1,19 +1,21 @@
 import type { Logger, SourceBatch, SourceOffset } from '../../api/index.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import type { Producer } from '../../kafka/index.js';
+import type { RecordWriter } from './record-writer.js';
 import type { TaskStorage } from './task-storage.js';
 
-/** The rule by which a task's records and offsets reach Kafka. One serves one run of a task. */
+/** The rule by which a task's records and offsets reach Kafka. Each run of a task has its own. */
 export interface Delivery {
-  /** Calls `write`, which hands the batch's records to the producer, and sees to the batch's offsets. */
-  deliver(batch: SourceBatch, write: () => Promise<void>): Promise<void>;
-  /** The run is over: stores what can be stored within `offset.flush.timeout.ms`. */
+  /** Hands the batch's records to the writer, and sees to the storing of its offsets. */
+  deliver(batch: SourceBatch): Promise<void>;
+  /** Called when the run is over. Stores what can be stored within `offset.flush.timeout.ms`. */
   finish(): Promise<void>;
   /** Stores nothing more. */
   close(): void;
 }
 
 export interface DeliveryOptions {
+  readonly writer: RecordWriter;
   readonly producer: Producer;
   readonly storage: TaskStorage;
   readonly settings: WorkerSettings;
@@ -21,6 +23,6 @@ export interface DeliveryOptions {
   /** Aborts after a failure, and when the time for stopping is up. */
   readonly signal: AbortSignal;
   onStored(offsets: readonly SourceOffset[]): void | Promise<void>;
-  /** No later offset will ever be stored. */
+  /** Called when no later offset can ever be stored. */
   onFailure(error: unknown): void;
 }

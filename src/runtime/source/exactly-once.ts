@@ -3,7 +3,7 @@ import { MAX_TIMER_MS } from '../../api/sleep.js';
 import type { SourceSettings } from '../../config/settings/connector-settings.js';
 import { ErrorCode, KafkaError, type TransactionSession } from '../../kafka/index.js';
 import { abortable } from '../../support/waiting.js';
-import { FlushTimeoutError, withinFlushTimeout } from '../task/flush-timeout.js';
+import { FlushTimeoutError, withinFlushTimeout } from '../task/task-control.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
 import { failpoint } from './failpoints.js';
 import { Positions } from './positions.js';
@@ -12,7 +12,7 @@ import { Positions } from './positions.js';
 const SHARED_TRANSACTION_MS = 100;
 /** A poll that takes longer than this shows that there is no backlog. */
 const BACKLOG_GAP_MS = 2;
-/** Leaves a transaction time to commit before Kafka aborts it. */
+/** The rest of the timeout is for the transaction to commit before Kafka aborts it. */
 const USABLE_PART_OF_TIMEOUT = 0.5;
 
 const LOST_TRANSACTION_CODES: readonly unknown[] = [
@@ -35,7 +35,7 @@ export class ExactlyOnce implements Delivery {
   private positions = new Positions();
   private pendingSince: number | null = null;
   private recordsSince: number | null = null;
-  /** False while a batch is half written, or the connector's own transaction is. */
+  /** False in the middle of a batch, or of a transaction that the connector defines. */
   private atBoundary = true;
   private committing: Promise<void> = Promise.resolve();
   private timer: NodeJS.Timeout | undefined;
@@ -46,12 +46,12 @@ export class ExactlyOnce implements Delivery {
     private readonly connector: SourceSettings,
   ) {}
 
-  async deliver(batch: SourceBatch, write: () => Promise<void>): Promise<void> {
+  async deliver(batch: SourceBatch): Promise<void> {
     clearTimeout(this.timer);
     await this.committing;
     this.atBoundary = false;
     const began = performance.now();
-    await write();
+    await this.options.writer.write(batch.records, this.options.signal);
     failpoint('after-write');
     const now = performance.now();
     this.positions.add(batch);

@@ -1,7 +1,7 @@
 import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-/** The moments around each step that stores or confirms a position, by the delivery that has them. */
+/** The moments around each step that stores or confirms a position, for each kind of delivery. */
 export const FAILPOINTS = {
   'at-least-once': ['after-write', 'before-store', 'after-store', 'after-confirm'],
   'exactly-once': ['after-write', 'before-store', 'before-commit', 'after-commit', 'after-confirm'],
@@ -17,7 +17,7 @@ export interface Trap {
 
 const folder = process.env.PENSTOCK_FAILPOINTS;
 
-/** For tests: if that folder holds a trap under this name, the worker renames it to `sprung-<pid>` and is signalled. */
+/** For tests: if the folder holds a trap of this name, the worker renames it to `sprung-<pid>` and signals itself. */
 export function failpoint(name: Failpoint): void {
   if (!folder) return;
   const path = join(folder, name);

@@ -1,11 +1,12 @@
-import { type Logger, messageOf, type SourceOffset, sleep } from '../../api/index.js';
+import { type Logger, messageOf, type SourceOffset } from '../../api/index.js';
+import { Backoff } from '../../support/backoff.js';
 import { abortable, Condition, SerialQueue } from '../../support/waiting.js';
 import { failpoint } from './failpoints.js';
 import { type BatchPositions, Positions } from './positions.js';
 
-/** Offsets take no room in the producer, and one may list thousands of tables, so they have a bound of their own. */
+/** Waiting offsets need a bound of their own: they take no room in the producer, and one may list thousands of tables. */
 const MAX_UNACKNOWLEDGED_BYTES = 8 * 1024 * 1024;
-/** What a batch and a member of an offset are counted as, beyond their text. */
+/** The memory that a batch and each member of an offset are taken to hold, beyond their text. */
 const BATCH_BYTES = 1536;
 const MEMBER_BYTES = 64;
 const RETRY_DELAY_MS = 1000;
@@ -41,7 +42,7 @@ export class OffsetCommitter {
 
   constructor(private readonly options: CommitterOptions) {}
 
-  /** Call it once the batch's records are with the producer. */
+  /** To be called once the batch's records are with the producer. */
   async track(positions: BatchPositions, signal: AbortSignal): Promise<void> {
     const bytes = bytesOf(positions);
     this.unacknowledgedBytes += bytes;
@@ -63,7 +64,8 @@ export class OffsetCommitter {
   }
 
   async commitUntilStored(signal: AbortSignal): Promise<void> {
-    while (!(await abortable(this.commit(), signal))) await sleep(RETRY_DELAY_MS, signal);
+    const backoff = new Backoff(RETRY_DELAY_MS, RETRY_DELAY_MS);
+    while (!(await abortable(this.commit(), signal))) await backoff.wait(signal);
   }
 
   /** One attempt to store what is acknowledged. Offsets that could not be stored are kept for the next. */

@@ -1,69 +1,57 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import {
-  type Broadcast,
-  type Config,
-  ConnectError,
-  type ConnectRecord,
-  DataError,
-  type Logger,
-  type Transformation,
-} from '../../api/index.js';
+import { inspect } from 'node:util';
+import { type Broadcast, type Config, type ConnectRecord, messageOf, Struct, type Value } from '../../api/index.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
-import { connectorSettings } from '../../config/settings/connector-settings.js';
 import { type NewTopicSpec, topicCreationRules } from '../../config/settings/topic-creation.js';
 import { KafkaError, type Producer } from '../../kafka/index.js';
+import { runtimeError } from '../error-codes.js';
 import { compactionKey, needsKeys, withBlankKey } from '../pipeline/broadcast.js';
-import { convertWhenReady, type ReadinessOptions } from '../pipeline/converter-readiness.js';
-import { type Converters, createConverters, TopicEncoders } from '../pipeline/topic-encoders.js';
-import { createTransformChain } from '../pipeline/transform-chain.js';
+import type { ErrorTolerance } from '../pipeline/error-tolerance.js';
+import type { RecordPipeline } from '../pipeline/record-pipeline.js';
+import type { TopicEncoders } from '../pipeline/topic-encoders.js';
 import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
-import { RecordErrors } from './record-errors.js';
 
 /** Costly transforms or compression must not keep the thread's other tasks and calls waiting for a whole batch. */
-const LONGEST_TURN_MS = 10;
+const MAX_TURN_MS = 10;
 const RECORDS_PER_CLOCK_READ = 64;
 
 export interface RecordWriterOptions {
   readonly environment: WorkerEnvironment;
   readonly connectorConfig: Config;
-  readonly destination: ConnectorKafkaClients;
+  readonly kafka: ConnectorKafkaClients;
   readonly producer: Producer;
   /** The task's offsets topic, which no record may go to. */
-  readonly reserved: string;
-  readonly log: Logger;
+  readonly offsetsTopic: string;
   onTopic(topic: string): void;
 }
 
-/** A record's way to the producer: transforms, topic creation and converters. */
+function readable(value: Value): unknown {
+  if (!(value instanceof Struct)) return value;
+  return Object.fromEntries(value.schema.fields.map(({ name }, index) => [name, readable(value.at(index))]));
+}
+
+function contentOf({ key, value }: ConnectRecord): string {
+  try {
+    return inspect({ key: readable(key), value: readable(value) }, { depth: 6, breakLength: Number.POSITIVE_INFINITY });
+  } catch (error) {
+    return `unreadable (${messageOf(error)})`;
+  }
+}
+
+/** Takes a source's records through the pipeline to the producer. Creates their topics, and applies `errors.*`. */
 export class RecordWriter {
   private readonly producer: Producer;
-  private readonly shapeOf: ((topic: string) => NewTopicSpec) | null;
+  private readonly specOf: ((topic: string) => NewTopicSpec) | null;
   private readonly topics = new Map<string, TopicEncoders>();
 
-  static async create(options: RecordWriterOptions): Promise<RecordWriter> {
-    const { environment, connectorConfig, log } = options;
-    const settings = connectorSettings.read(connectorConfig);
-    const transform = await createTransformChain(environment.catalog, connectorConfig, settings.transforms, log);
-    const converters = await createConverters(environment, connectorConfig);
-    const readiness = { longestDelayMs: settings['errors.retry.delay.max.ms'], log };
-    return new RecordWriter(options, transform, converters, new RecordErrors(settings, log), readiness);
-  }
-
-  private constructor(
+  constructor(
     private readonly options: RecordWriterOptions,
-    private readonly transform: Transformation,
-    private readonly converters: Converters,
-    private readonly errors: RecordErrors,
-    private readonly readiness: ReadinessOptions,
+    private readonly pipeline: RecordPipeline,
+    readonly tolerance: ErrorTolerance,
   ) {
-    this.producer = options.producer;
-    this.shapeOf = options.environment.settings['topic.creation.enable']
-      ? topicCreationRules(options.connectorConfig)
-      : null;
-  }
-
-  get skipped(): number {
-    return this.errors.skipped;
+    const { producer, environment, connectorConfig } = options;
+    this.producer = producer;
+    this.specOf = environment.settings['topic.creation.enable'] ? topicCreationRules(connectorConfig) : null;
   }
 
   /** Resolves when the producer holds all the records and has room for more. */
@@ -71,7 +59,7 @@ export class RecordWriter {
     let now = Date.now();
     let count = 0;
     for (const original of records) {
-      if (++count % RECORDS_PER_CLOCK_READ === 0 && Date.now() - now >= LONGEST_TURN_MS) {
+      if (++count % RECORDS_PER_CLOCK_READ === 0 && Date.now() - now >= MAX_TURN_MS) {
         await nextTurn();
         signal.throwIfAborted();
         now = Date.now();
@@ -99,16 +87,16 @@ export class RecordWriter {
 
   private transformed(original: ConnectRecord): ConnectRecord | null {
     try {
-      const record = this.transform(original);
-      if (record?.topic === '') throw new DataError('its topic name is empty');
+      const record = this.pipeline.transform(original);
+      if (record?.topic === '') throw runtimeError('EMPTY_TOPIC_NAME', 'its topic name is empty');
       return record;
     } catch (error) {
-      this.errors.handle(original, error);
+      this.skipOrThrow(original, error);
       return null;
     }
   }
 
-  /** The topic's config is read each time, since it may have been made compacted while the task runs. */
+  /** The topic's config is read each time, since the topic may have been made compacted while the task runs. */
   private async keyedBroadcast(
     original: ConnectRecord,
     broadcast: Broadcast,
@@ -116,7 +104,7 @@ export class RecordWriter {
   ): Promise<ConnectRecord | null> {
     const record = this.transformed(withBlankKey(original, broadcast));
     if (record === null) return null;
-    const config = await this.options.destination.topicConfig(record.topic, signal);
+    const config = await this.options.kafka.topicConfig(record.topic, signal);
     const key = needsKeys(config) ? compactionKey(record.keySchema, broadcast) : { keySchema: null, key: null };
     return { ...record, ...key, broadcast };
   }
@@ -133,25 +121,33 @@ export class RecordWriter {
   private async recover(
     record: ConnectRecord,
     encoders: TopicEncoders,
-    first: unknown,
+    firstError: unknown,
     signal: AbortSignal,
   ): Promise<void> {
     const append = (): void => this.append(record, encoders, Date.now());
-    const outcome = await convertWhenReady(first, append, this.readiness, signal);
+    const outcome = await this.pipeline.convertWhenReady(firstError, append, signal);
     if ('result' in outcome) return;
     const { error } = outcome;
     // A failed producer is no fault of this record, and must never be tolerated.
     if (error instanceof KafkaError) throw error;
-    this.errors.handle(record, error);
+    this.skipOrThrow(record, error);
+  }
+
+  private skipOrThrow(record: ConnectRecord, error: unknown): void {
+    const problem = `A record for the topic ${record.topic} cannot be sent: ${messageOf(error)}`;
+    const description = record.broadcast ? `${problem}\n${record.broadcast.remedy}` : problem;
+    this.tolerance.apply(description, () => contentOf(record), error);
   }
 
   private async openTopic(topic: string, signal: AbortSignal): Promise<TopicEncoders> {
-    if (topic === this.options.reserved) {
-      throw new ConnectError(`A record is addressed to ${topic}, which holds offsets. Route it to another topic.`);
+    if (topic === this.options.offsetsTopic) {
+      throw runtimeError(
+        'RESERVED_TOPIC',
+        `A record is addressed to ${topic}, which holds offsets. Route it to another topic.`,
+      );
     }
-    if (this.shapeOf)
-      await this.options.destination.ensureTopic(topic, this.shapeOf(topic), 'topic.creation.*', signal);
-    const encoders = new TopicEncoders(this.converters, topic);
+    if (this.specOf) await this.options.kafka.ensureTopic(topic, this.specOf(topic), 'topic.creation.*', signal);
+    const encoders = this.pipeline.encoders(topic);
     this.topics.set(topic, encoders);
     this.options.onTopic(topic);
     return encoders;

@@ -1,7 +1,5 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   messageOf,
-  RetriableError,
   type SourceConnector,
   type SourceTask,
   type SourceTaskContext,
@@ -11,126 +9,119 @@ import {
 import { isExactlyOnce } from '../../config/effective/storage-topics.js';
 import { sourceSettings } from '../../config/settings/connector-settings.js';
 import { Producer, type TransactionSession } from '../../kafka/index.js';
-import { formatTaskId } from '../../storage/task-id.js';
 import { abortable } from '../../support/waiting.js';
-import { ConnectorKafkaClients } from '../task/kafka-clients.js';
-import type { TaskControl } from '../task/task-control.js';
-import { TaskRunner, type TaskRunnerOptions } from '../task/task-runner.js';
+import { ErrorTolerance } from '../pipeline/error-tolerance.js';
+import { RecordPipeline } from '../pipeline/record-pipeline.js';
+import { retryDelayMs, TaskRunner, type TaskRunnerOptions } from '../task/task-runner.js';
 import { AtLeastOnce } from './at-least-once.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
 import { ExactlyOnce, isTransactionLost } from './exactly-once.js';
+import { pollBatches } from './poll-loop.js';
 import { RecordWriter } from './record-writer.js';
 import { TaskStorage, type WorkerOffsets } from './task-storage.js';
 import { followTopic } from './topic-follower.js';
 
-/** More in a row, with no commit between, show a lasting cause, such as too short a `transaction.timeout.ms`. */
+/** Losing more in a row, with no commit between, shows a lasting cause, such as a short `transaction.timeout.ms`. */
 const MAX_LOST_TRANSACTIONS = 3;
 
 export interface SourceRunnerOptions extends TaskRunnerOptions {
   readonly connector: SourceConnector;
   readonly workerOffsets: WorkerOffsets;
-  /** Has the leader shut out the tasks of the connector's earlier configs. */
+  /** Asks the leader to fence the tasks of the connector's earlier configs. */
   fenceOldTasks(): Promise<void>;
   /** Rejects unless this is still the task's current run. */
   confirmOwnership(): Promise<void>;
 }
 
-/** What the runs of a task share. */
-interface Outlet {
+/** The producer and what goes with it. A task keeps them when it starts again, unless it has lost a transaction. */
+interface TaskOutput {
   readonly producer: Producer;
   readonly writer: RecordWriter;
   readonly transactions: TransactionSession | undefined;
 }
 
-/** Runs one source task: polls it, delivers its batches, and starts it again after a passing failure. */
+/** Runs one source task: polls it, delivers its batches, and starts it again after a retriable failure. */
 export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
-  private readonly destination: ConnectorKafkaClients;
-  private readonly storage: TaskStorage;
+  private readonly settings = sourceSettings.read(this.options.connectorConfig);
+  private readonly storage = new TaskStorage({
+    ...this.options,
+    connectorName: this.options.id.connector,
+    kafka: this.kafka,
+  });
   private task: SourceTask | null = null;
   private retries = 0;
   private lostTransactions = 0;
   private recordsPolled = 0;
   private writer: RecordWriter | null = null;
 
-  constructor(control: TaskControl, options: SourceRunnerOptions) {
-    super(control, options);
-    const { environment, connectorConfig, id, log } = options;
-    this.destination = new ConnectorKafkaClients(environment, connectorConfig, formatTaskId(id), log);
-    this.storage = new TaskStorage({ ...options, connectorName: id.connector, destination: this.destination });
-  }
-
   report(): TaskReport {
-    const counts = { recordsPolled: this.recordsPolled, recordsSkipped: this.writer?.skipped ?? 0 };
+    const counts = { recordsPolled: this.recordsPolled, recordsSkipped: this.writer?.tolerance.skipped ?? 0 };
     return { ...counts, ...this.activityReport(), ...this.task?.report?.() };
   }
 
   protected async work(stopping: AbortSignal): Promise<never> {
-    let outlet: Outlet | undefined;
-    this.control.on('forgetTopics', () => outlet?.writer.forgetTopics());
+    let output: TaskOutput | undefined;
+    this.control.on('forgetTopics', () => output?.writer.forgetTopics());
     try {
       for (;;) {
-        outlet ??= await this.openOutlet(stopping);
-        this.writer = outlet.writer;
+        output ??= await this.openOutput(stopping);
+        this.writer = output.writer;
         await this.control.untilResumed();
         try {
-          await this.runOnce(outlet);
+          await this.runOnce(output);
         } catch (error) {
-          if (outlet.transactions && isTransactionLost(error) && !stopping.aborted) {
-            this.giveUpOutlet(outlet, error);
-            outlet = undefined;
+          if (output.transactions && isTransactionLost(error) && !stopping.aborted) {
+            this.discardOutput(output, error);
+            output = undefined;
           } else await this.awaitRetry(error, stopping);
         }
       }
     } finally {
-      outlet?.producer.close();
-      await this.destination.close();
+      output?.producer.close();
     }
   }
 
-  private async openOutlet(signal: AbortSignal): Promise<Outlet> {
-    const { destination, options, log } = this;
+  private async openOutput(signal: AbortSignal): Promise<TaskOutput> {
+    const { kafka, options, log } = this;
     let transactions: TransactionSession | undefined;
     if (isExactlyOnce(options.environment)) {
       this.activity.waitFor('earlier runs of the task to be fenced');
       await abortable(options.fenceOldTasks(), signal);
-      // Before the claim too, so that a worker that has lost the task does not fence its new owner.
+      // Ownership is also confirmed before the claim, so that a worker that has lost the task cannot fence its new owner.
       await abortable(options.confirmOwnership(), signal);
-      transactions = await destination.claimTransactions(options.id.task, signal);
+      transactions = await kafka.claimTransactions(options.id.task, signal);
       await abortable(options.confirmOwnership(), signal);
     }
     const producerOptions = { log, byteLimit: options.byteLimit, transactions };
-    const producer = new Producer(destination.producerClient, destination.producerConfig, producerOptions);
-    const writer = await RecordWriter.create({
-      ...options,
-      producer,
-      destination,
-      reserved: this.storage.offsetsTopic,
-    });
+    const producer = new Producer(kafka.producerClient, kafka.producerConfig, producerOptions);
+    const pipeline = await RecordPipeline.create(options.environment, options.connectorConfig, log);
+    const writerOptions = { ...options, producer, kafka, offsetsTopic: this.storage.offsetsTopic };
+    const writer = new RecordWriter(writerOptions, pipeline, new ErrorTolerance(this.settings, log));
     return { producer, writer, transactions };
   }
 
-  private giveUpOutlet({ producer, transactions }: Outlet, error: unknown): void {
+  private discardOutput({ producer, transactions }: TaskOutput, error: unknown): void {
     producer.close();
     transactions?.disconnect();
     if (++this.lostTransactions > MAX_LOST_TRANSACTIONS) throw error;
     this.log.warn(`A transaction was lost, so the task starts again from its stored offsets: ${messageOf(error)}`);
   }
 
-  private async runOnce(outlet: Outlet): Promise<void> {
-    const { producer, transactions } = outlet;
-    const { connector, taskConfig, connectorConfig, environment } = this.options;
+  private async runOnce(output: TaskOutput): Promise<void> {
+    const { writer, producer, transactions } = output;
+    const { connector, taskConfig, environment } = this.options;
     const { halted } = this.control;
     this.activity.waitFor('its start to finish');
     const task = await connector.startTask(taskConfig, this.taskContext());
     this.task = task;
     this.activity.started();
-    this.announceState();
 
     const interrupted = new AbortController();
     const halt = (): void => interrupted.abort(halted.reason);
     if (halted.aborted) halt();
     halted.addEventListener('abort', halt);
     const options: DeliveryOptions = {
+      writer,
       producer,
       storage: this.storage,
       settings: environment.settings,
@@ -142,44 +133,38 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
       },
       onFailure: (error) => interrupted.abort(error),
     };
-    const delivery = transactions
-      ? new ExactlyOnce(options, transactions, sourceSettings.read(connectorConfig))
-      : new AtLeastOnce(options);
+    const delivery = transactions ? new ExactlyOnce(options, transactions, this.settings) : new AtLeastOnce(options);
     try {
-      await this.pump(task, outlet, delivery, interrupted.signal).finally(async () => {
+      await this.deliverBatches(task, producer, delivery, interrupted.signal).finally(async () => {
         if (!this.control.abandoned) await delivery.finish();
       });
     } finally {
       delivery.close();
       halted.removeEventListener('abort', halt);
       this.task = null;
-      await this.release(task);
+      await this.stopTask(task);
     }
   }
 
-  private async pump(
+  private async deliverBatches(
     task: SourceTask,
-    { writer, producer }: Outlet,
+    producer: Producer,
     delivery: Delivery,
     signal: AbortSignal,
-  ): Promise<never> {
-    const { activity } = this;
-    for (;;) {
-      await this.control.untilResumed();
-      const batch = await abortable(task.poll(), signal);
+  ): Promise<void> {
+    const { activity, control } = this;
+    for await (const batch of pollBatches(task, signal, () => control.untilResumed())) {
       if (batch.records.length > 0) {
         this.retries = 0;
         this.recordsPolled += batch.records.length;
         activity.sawRecords();
         // The poll may have begun before the pause.
-        if (this.control.paused) await this.control.untilResumed();
+        if (control.paused) await control.untilResumed();
       }
       activity.waitFor('Kafka, or the schema registry, to take a batch');
-      await delivery.deliver(batch, () => writer.write(batch.records, signal));
+      await delivery.deliver(batch);
       activity.waitFor(null);
       if (batch.records.length > 0) activity.sent(producer);
-      // A source that always has data ready must not starve the sockets.
-      await nextTurn();
     }
   }
 
@@ -195,18 +180,18 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
       signal,
       storedOffset: (partition) => this.storage.readOffset(partition, signal),
       storedState: () => this.storage.readState(signal),
-      topicConfig: (topic) => this.destination.topicConfig(topic, signal),
+      topicConfig: (topic) => this.kafka.topicConfig(topic, signal),
       followTopic: (options, onRecord) => followTopic(options, onRecord, this.log),
       reportWait: (what) => this.activity.explain(what),
     };
   }
 
   private async awaitRetry(error: unknown, signal: AbortSignal): Promise<void> {
-    if (signal.aborted || !(error instanceof RetriableError)) throw error;
-    this.log.warn(`${error.message} The task starts again in ${error.retryAfterMs} ms.`);
-    this.announceState();
+    const delayMs = retryDelayMs(error);
+    if (signal.aborted || delayMs === null) throw error;
+    this.log.warn(`${messageOf(error)} The task starts again in ${delayMs} ms.`);
     this.retries++;
-    this.activity.retry(error.message);
-    await sleep(error.retryAfterMs, signal);
+    this.activity.retry(messageOf(error));
+    await sleep(delayMs, signal);
   }
 }

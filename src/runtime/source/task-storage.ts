@@ -26,7 +26,7 @@ export interface TaskStorageOptions {
   readonly environment: WorkerEnvironment;
   readonly connectorConfig: Config;
   readonly connectorName: string;
-  readonly destination: ConnectorKafkaClients;
+  readonly kafka: ConnectorKafkaClients;
   readonly workerOffsets: WorkerOffsets;
   readonly log: Logger;
 }
@@ -48,25 +48,25 @@ export class TaskStorage {
   }
 
   async readOffset(partition: OffsetMap, signal: AbortSignal): Promise<OffsetMap | null> {
-    const { destination, connectorName, workerOffsets } = this.options;
-    const own = await destination.ownOffsets(signal);
+    const { kafka, connectorName, workerOffsets } = this.options;
+    const own = await kafka.ownOffsets(signal);
     return (await own?.read(connectorName, partition, signal)) ?? abortable(workerOffsets.read(partition), signal);
   }
 
   readState(signal: AbortSignal): Promise<Map<string, Uint8Array>> {
-    const { destination, environment, connectorName } = this.options;
-    return readState(destination.producerClient, stateTopic(environment).name, connectorName, signal);
+    const { kafka, environment, connectorName } = this.options;
+    return readState(kafka.producerClient, stateTopic(environment).name, connectorName, signal);
   }
 
-  /** State first, and then offsets, each durable before the next. */
+  /** The state is durable before the offsets are written. */
   async store({ offsets, state }: Positions, producer: Producer, signal: AbortSignal): Promise<void> {
-    const { destination, connectorName, workerOffsets } = this.options;
+    const { kafka, connectorName, workerOffsets } = this.options;
     if (state.length > 0) {
       await this.appendState(state, producer, signal);
       await producer.flush(signal);
     }
     if (offsets.length === 0) return;
-    const own = await destination.ownOffsets(signal);
+    const own = await kafka.ownOffsets(signal);
     if (!own) return workerOffsets.store(offsets);
     await this.removeFromWorker(offsets);
     await own.write(connectorName, offsets, signal);
@@ -74,21 +74,21 @@ export class TaskStorage {
   }
 
   async addToTransaction({ offsets, state }: Positions, producer: Producer, signal: AbortSignal): Promise<void> {
-    const { destination, connectorName: connector } = this.options;
+    const { kafka, connectorName: connector } = this.options;
     if (state.length > 0) await this.appendState(state, producer, signal);
     if (offsets.length === 0) return;
-    if (await destination.ownOffsets(signal)) await this.removeFromWorker(offsets);
-    this.offsetPartitions ??= await new Admin(destination.producerClient).partitionCount(this.offsetsTopic, signal);
+    if (await kafka.ownOffsets(signal)) await this.removeFromWorker(offsets);
+    this.offsetPartitions ??= await new Admin(kafka.producerClient).partitionCount(this.offsetsTopic, signal);
     for (const { partition, offset } of offsets) {
       const key = Buffer.from(formatOffsetKey({ connector, partition }));
       const value = offset && Buffer.from(formatOffsetMap(offset));
-      // Not left to the task's partitioner, which may ignore keys.
+      // The task's partitioner may ignore keys, so the partition is chosen here.
       const target = this.offsetPartitions && partitionOfKey(key, this.offsetPartitions);
       producer.append(this.offsetsTopic, target, Date.now(), key, value, NO_HEADERS);
     }
   }
 
-  /** In the background, since only a connector that loses its own topic would read the copy. */
+  /** Copies in the background, since only a connector that loses its own topic would read the copy. */
   copyToWorker(offsets: readonly SourceOffset[]): void {
     if (!this.hasOwnTopic) return;
     this.uncopied.add({ offsets });
@@ -108,7 +108,7 @@ export class TaskStorage {
     this.copying = false;
   }
 
-  /** Otherwise a removed offset would come back from the worker's copy. */
+  /** A removed offset would otherwise come back from the worker's copy. */
   private async removeFromWorker(offsets: readonly SourceOffset[]): Promise<void> {
     const removals = offsets.filter(({ offset }) => offset === null);
     this.uncopied.add({ offsets: removals });
@@ -116,9 +116,9 @@ export class TaskStorage {
   }
 
   private async appendState(entries: readonly StateEntry[], producer: Producer, signal: AbortSignal): Promise<void> {
-    const { destination, environment, connectorName } = this.options;
+    const { kafka, environment, connectorName } = this.options;
     const topic = stateTopic(environment);
-    if (!this.stateTopicExists) await ensureCompactedTopic(destination.admin, topic, signal);
+    if (!this.stateTopicExists) await ensureCompactedTopic(kafka.admin, topic, signal);
     this.stateTopicExists = true;
     for (const { key, value } of entries) {
       if (producer.full) await producer.room(signal);

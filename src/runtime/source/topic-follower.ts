@@ -1,5 +1,6 @@
-import { type FollowedRecord, type FollowOptions, type Logger, messageOf, sleep } from '../../api/index.js';
+import { type FollowedRecord, type FollowOptions, type Logger, messageOf } from '../../api/index.js';
 import { GroupOffsets, KafkaClient, TopicReader } from '../../kafka/index.js';
+import { Backoff } from '../../support/backoff.js';
 
 const RETRY_DELAY_MS = 2000;
 
@@ -36,11 +37,12 @@ export function followTopic(
     }
   };
   const following = (async (): Promise<void> => {
+    const backoff = new Backoff(RETRY_DELAY_MS, RETRY_DELAY_MS);
     while (!signal.aborted) {
       await follow().catch((error: unknown) => {
         if (!signal.aborted) log.warn(`Cannot read the topic ${topic}: ${messageOf(error)}`);
       });
-      await sleep(RETRY_DELAY_MS, signal).catch(() => {});
+      await backoff.wait(signal).catch(() => {});
     }
   })();
   return {

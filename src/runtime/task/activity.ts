@@ -1,57 +1,71 @@
 import type { ActivityReport } from '../../api/report.js';
+import type { TaskControl } from './task-control.js';
+
+export type RunningState = 'RUNNING' | 'PAUSED';
 
 export interface WaitState {
   readonly what: string;
   readonly since: number;
 }
 
-interface Waiter {
+interface WaitingPart {
   readonly wait: WaitState | null;
 }
 
 const isoTime = (ms: number | null | undefined): string | null => (ms ? new Date(ms).toISOString() : null);
 
-/** Tells a task that has nothing to do from one that cannot go on. It is told of batches, and keeps no timer. */
+/** Tells a task that has nothing to do from one that cannot go on. Works by batch, and keeps no timer. */
 export class Activity {
-  private readonly parts: Waiter[] = [];
+  private readonly parts: WaitingPart[] = [];
   private isStarting = true;
-  private step: WaitState | null = { what: 'its start to finish', since: Date.now() };
-  private setback: WaitState | null = null;
+  private currentWait: WaitState | null = { what: 'its start to finish', since: Date.now() };
+  private retryWait: WaitState | null = null;
   private lastRecordAt: number | null = null;
   private unacknowledged: WaitState | null = null;
   /** When the first records went out that `unacknowledged` does not cover. */
   private laterSentAt: number | null = null;
-
-  constructor(private readonly stalledAfterMs: number) {}
-
+  private announcedState: RunningState | null = null;
   /** The failure that the task is waiting out. */
   retryingAfter: string | null = null;
 
-  /** The task begins to wait for something else. Null is for new data, which is no stall. */
-  waitFor(what: string | null): void {
-    this.step = what === null ? null : { what, since: Date.now() };
+  constructor(
+    private readonly stalledAfterMs: number,
+    private readonly control: TaskControl,
+    private readonly onState: (state: RunningState) => void,
+  ) {}
+
+  announceState(): void {
+    const state = this.control.paused ? 'PAUSED' : 'RUNNING';
+    if (state !== this.announcedState) this.onState(state);
+    this.announcedState = state;
   }
 
-  /** The connector's own word on the present wait. */
+  /** The task begins to wait for something else. Null means waiting for new data, which is no stall. */
+  waitFor(what: string | null): void {
+    this.currentWait = what === null ? null : { what, since: Date.now() };
+  }
+
+  /** Describes the present wait in the connector's own words. Null withdraws them. */
   explain(what: string | null): void {
-    if (what !== null || !this.isStarting)
-      this.step = what === null ? null : { what, since: this.step?.since ?? Date.now() };
-    else this.waitFor('its start to finish');
+    if (what === null) this.waitFor(this.isStarting ? 'its start to finish' : null);
+    else this.currentWait = { what, since: this.currentWait?.since ?? Date.now() };
   }
 
   started(): void {
     this.isStarting = false;
-    this.step = null;
+    this.currentWait = null;
     this.recovered();
+    this.announceState();
   }
 
   retry(failure: string): void {
     this.retryingAfter = failure;
-    this.setback = { what: `another try, after: ${failure}`, since: this.setback?.since ?? Date.now() };
+    this.retryWait = { what: `another try, after: ${failure}`, since: this.retryWait?.since ?? Date.now() };
+    this.announceState();
   }
 
   recovered(): void {
-    this.retryingAfter = this.setback = null;
+    this.retryingAfter = this.retryWait = null;
   }
 
   sawRecords(): void {
@@ -73,16 +87,16 @@ export class Activity {
     producer.acknowledged().then(settled, settled);
   }
 
-  /** For a part of the task that has waits of its own, beside the task's step. */
-  watch(part: Waiter): void {
+  /** Adds a part of the task, such as its consumer, that has waits of its own. */
+  watch(part: WaitingPart): void {
     this.parts.push(part);
   }
 
-  report(isPaused: boolean): ActivityReport {
+  report(): ActivityReport {
     const longAgo = Date.now() - this.stalledAfterMs;
-    const waits = [this.unacknowledged, this.step, ...this.parts.map(({ wait }) => wait)];
+    const waits = [this.unacknowledged, this.currentWait, ...this.parts.map(({ wait }) => wait)];
     const overdue = waits.find((wait) => wait && wait.since <= longAgo);
-    const stall = this.setback ?? overdue;
+    const stall = this.retryWait ?? overdue;
     const lastRecordAt = isoTime(this.lastRecordAt);
     const as = (state: ActivityReport['state'], wait?: WaitState | null): ActivityReport => ({
       state,
@@ -90,9 +104,9 @@ export class Activity {
       waitingSince: isoTime(wait?.since),
       lastRecordAt,
     });
-    if (isPaused) return as('paused');
+    if (this.control.paused) return as('paused');
     if (stall) return as('stalled', stall);
-    if (this.isStarting) return as('starting', this.step);
-    return as(this.step || (this.lastRecordAt ?? 0) > longAgo ? 'working' : 'idle');
+    if (this.isStarting) return as('starting', this.currentWait);
+    return as(this.currentWait || (this.lastRecordAt ?? 0) > longAgo ? 'working' : 'idle');
   }
 }

@@ -1,4 +1,5 @@
-import { type Config, ConfigError, ConnectError, type Logger, messageOf } from '../../api/index.js';
+import { type Config, ConfigError, type Logger, messageOf } from '../../api/index.js';
+import type { ClientTraffic } from '../../api/report.js';
 import { adminConfig, consumerConfig, producerConfig } from '../../config/effective/client-configs.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
 import { ownOffsetsTopic, taskTransactionalId } from '../../config/effective/storage-topics.js';
@@ -10,19 +11,19 @@ import {
   KafkaClient,
   KafkaError,
   producerSettings,
-  type Traffic,
   TransactionSession,
   threadTraffic,
 } from '../../kafka/index.js';
 import { OffsetStore } from '../../storage/offset-store.js';
 import { TopicLog } from '../../storage/topic-log.js';
+import { runtimeError } from '../error-codes.js';
 
-type Role = 'producer' | 'consumer' | 'admin';
+type Role = ClientTraffic['role'];
 
 const HOUR_MS = 3_600_000;
 const MINUTE_MS = 60_000;
 
-/** The topic configs that plugins ask about, from the broker's keys that are their defaults. */
+/** The defaults of the topic configs that plugins ask about, from the broker's config. */
 function topicDefaults(broker: Config): Config {
   const scaled = (key: string, unitMs: number): string | undefined =>
     broker[key] ? String(Math.max(-1, Number(broker[key]) * unitMs)) : undefined;
@@ -36,7 +37,7 @@ function topicDefaults(broker: Config): Config {
   return { ...Object.fromEntries(inherited), ...(retention && { 'retention.ms': retention }) };
 }
 
-/** The Kafka cluster that a connector produces to or reads from, reached with that connector's own client settings. */
+/** Clients for the Kafka cluster that a connector produces to or reads from, with that connector's own settings. */
 export class ConnectorKafkaClients {
   private readonly clients = new Map<Role, KafkaClient>();
   private offsets: Promise<OffsetStore | null> | null = null;
@@ -77,18 +78,20 @@ export class ConnectorKafkaClients {
     return new Admin(this.adminClient);
   }
 
-  /** A topic that exists is left alone. `keys` names the settings that gave the shape. */
-  async ensureTopic(name: string, shape: NewTopicSpec, keys: string, signal: AbortSignal): Promise<void> {
+  /** A topic that exists is left alone. `keys` names the settings that gave the spec. */
+  async ensureTopic(name: string, spec: NewTopicSpec, keys: string, signal: AbortSignal): Promise<void> {
     try {
       if ((await this.admin.partitionCount(name, signal)) !== null) return;
-      if (await this.admin.createTopic({ name, ...shape }, signal)) this.log.info(`Created the topic ${name}`);
+      if (await this.admin.createTopic({ name, ...spec }, signal)) this.log.info(`Created the topic ${name}`);
     } catch (error) {
       signal.throwIfAborted();
-      throw new ConnectError(`${messageOf(error)} Check the connector's ${keys} keys.`, { cause: error });
+      throw runtimeError('TOPIC_CREATION_FAILED', `${messageOf(error)} Check the connector's ${keys} keys.`, {
+        cause: error,
+      });
     }
   }
 
-  /** What the topic has, or would be created with. Empty where the client may not see it. */
+  /** The config that the topic has, or would be created with. Empty if the client may not see it. */
   async topicConfig(topic: string, signal: AbortSignal): Promise<Config> {
     const { admin, environment, connector } = this;
     const existing = await admin.topicConfig(topic, signal);
@@ -104,7 +107,7 @@ export class ConnectorKafkaClients {
     return { ...topicDefaults((await admin.brokerConfig(signal)) ?? {}), ...rules?.(topic).configs };
   }
 
-  /** Takes a task's transactional id over, which shuts out whoever ran the task before. */
+  /** Takes a task's transactional id over, which fences whoever ran the task before. */
   async claimTransactions(task: number, signal: AbortSignal): Promise<TransactionSession> {
     const id = taskTransactionalId(this.environment, this.connector.name ?? '', task);
     const timeoutMs = producerSettings.read(this.producerConfig)['transaction.timeout.ms'];
@@ -124,7 +127,7 @@ export class ConnectorKafkaClients {
   }
 
   /** What this thread's clients with these ids have sent and received, also those of the task's earlier runs. */
-  traffic(): (Traffic & { readonly role: Role; readonly clientId: string })[] {
+  traffic(): ClientTraffic[] {
     const configs = [
       ['producer', this.producerConfig],
       ['consumer', this.consumerConfig],

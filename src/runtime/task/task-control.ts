@@ -1,11 +1,16 @@
 import { EventEmitter, once } from 'node:events';
 import { ConnectError } from '../../api/index.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
+import type { WorkerSettings } from '../../config/settings/worker-settings.js';
+import { withTimeout } from '../../support/waiting.js';
+import { runtimeError } from '../error-codes.js';
+
+const FLUSH_TIMED_OUT = 'Kafka took longer than offset.flush.timeout.ms';
 
 /** `drain` sends what was polled and stores its offsets. `abandon` is for work that another worker may now own. */
 export type StopMode = 'drain' | 'abandon';
 
-/** What the worker wants of a task. It exists before the task does, so that no request is missed. */
+/** What the worker wants of a task. The control exists before the task does, so that no request is missed. */
 export class TaskControl extends EventEmitter<{ pauseChanged: []; forgetTopics: [] }> {
   abandoned = false;
   private readonly stopper = new AbortController();
@@ -35,12 +40,23 @@ export class TaskControl extends EventEmitter<{ pauseChanged: []; forgetTopics: 
 
   stop(mode: StopMode): void {
     this.abandoned ||= mode === 'abandon';
-    this.stopper.abort(new ConnectError('The task was asked to stop'));
-    const halt = (reason: string): void => this.halter.abort(new ConnectError(reason));
-    if (this.abandoned) halt('The worker has lost its place in the group');
+    this.stopper.abort(runtimeError('TASK_STOPPED', 'The task was asked to stop'));
+    if (this.abandoned) this.halter.abort(runtimeError('TASK_STOPPED', 'The worker has lost its place in the group'));
     else {
-      const delay = Math.min(this.drainTimeoutMs, MAX_TIMER_MS);
-      setTimeout(halt, delay, 'Kafka took longer than offset.flush.timeout.ms').unref();
+      const halt = (): void => this.halter.abort(runtimeError('FLUSH_TIMEOUT', FLUSH_TIMED_OUT));
+      setTimeout(halt, Math.min(this.drainTimeoutMs, MAX_TIMER_MS)).unref();
     }
   }
+}
+
+/** One flush or commit took too long. Under exactly-once, the fate of its transaction is then unknown. */
+export class FlushTimeoutError extends ConnectError {}
+
+export function withinFlushTimeout<T>(
+  settings: WorkerSettings,
+  work: (signal: AbortSignal) => Promise<T>,
+  parent?: AbortSignal,
+): Promise<T> {
+  const tooSlow = (): Error => new FlushTimeoutError(FLUSH_TIMED_OUT, runtimeError.codes.FLUSH_TIMEOUT);
+  return withTimeout(settings['offset.flush.timeout.ms'], tooSlow, work, parent);
 }

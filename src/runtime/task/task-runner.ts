@@ -1,10 +1,16 @@
-import { type Config, ConnectError, type Logger, messageOf, type TaskReport } from '../../api/index.js';
+import { type Config, type Logger, messageOf, RetriableError, type TaskReport } from '../../api/index.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import { KafkaError } from '../../kafka/index.js';
 import { formatTaskId, type TaskId } from '../../storage/task-id.js';
+import { backoffMs } from '../../support/backoff.js';
+import { isRetriable } from '../../support/error-codes.js';
 import { withTimeout } from '../../support/waiting.js';
-import { Activity } from './activity.js';
+import { runtimeError } from '../error-codes.js';
+import { Activity, type RunningState } from './activity.js';
 import { ConnectorKafkaClients } from './kafka-clients.js';
 import type { TaskControl } from './task-control.js';
+
+const RETRY_DELAY_MS = 1000;
 
 export interface TaskRunnerOptions {
   readonly environment: WorkerEnvironment;
@@ -14,22 +20,31 @@ export interface TaskRunnerOptions {
   readonly log: Logger;
   /** The task's share of the worker's byte budget. */
   byteLimit(): number;
-  onState(state: 'RUNNING' | 'PAUSED'): void;
+  onState(state: RunningState): void;
   onTopic(topic: string): void;
+}
+
+/** How long to wait before calling a task again after this error, or null if the error fails the task. */
+export function retryDelayMs(error: unknown): number | null {
+  // The Kafka client has retried already, and a producer that has given up sends nothing more.
+  if (!isRetriable(error) || error instanceof KafkaError) return null;
+  return error instanceof RetriableError ? error.retryAfterMs : backoffMs(0, RETRY_DELAY_MS, RETRY_DELAY_MS);
 }
 
 /** What running a source task and a sink task have in common. */
 export abstract class TaskRunner<Options extends TaskRunnerOptions> {
   protected readonly log: Logger;
   protected readonly activity: Activity;
-  private announced: 'RUNNING' | 'PAUSED' | null = null;
+  protected readonly kafka: ConnectorKafkaClients;
 
   constructor(
     protected readonly control: TaskControl,
     protected readonly options: Options,
   ) {
-    this.log = options.log;
-    this.activity = new Activity(options.environment.settings['penstock.task.stalled.after.ms']);
+    const { environment, connectorConfig, id, log, onState } = options;
+    this.log = log;
+    this.activity = new Activity(environment.settings['penstock.task.stalled.after.ms'], control, onState);
+    this.kafka = new ConnectorKafkaClients(environment, connectorConfig, formatTaskId(id), log);
   }
 
   abstract report(): TaskReport;
@@ -41,10 +56,10 @@ export abstract class TaskRunner<Options extends TaskRunnerOptions> {
   async run(): Promise<void> {
     const { stopping } = this.control;
     // A pause shows at once, even while the task is waiting for data.
-    this.control.on('pauseChanged', () => this.announceState());
-    if (this.control.paused) this.announceState();
+    this.control.on('pauseChanged', () => this.activity.announceState());
+    if (this.control.paused) this.activity.announceState();
     try {
-      await this.work(stopping);
+      await this.work(stopping).finally(() => this.kafka.close());
     } catch (error) {
       if (!stopping.aborted) throw error;
       if (error !== stopping.reason) this.log.debug(`While stopping: ${messageOf(error)}`);
@@ -54,25 +69,16 @@ export abstract class TaskRunner<Options extends TaskRunnerOptions> {
   }
 
   protected activityReport(): TaskReport {
-    const { environment, connectorConfig, id, log } = this.options;
-    return {
-      activity: this.activity.report(this.control.paused),
-      retryingAfter: this.activity.retryingAfter,
-      clients: new ConnectorKafkaClients(environment, connectorConfig, formatTaskId(id), log).traffic(),
-    };
+    const { activity, kafka } = this;
+    return { activity: activity.report(), retryingAfter: activity.retryingAfter, clients: kafka.traffic() };
   }
 
-  protected async release(task: { stop(): Promise<void> }): Promise<void> {
+  protected async stopTask(task: { stop(): Promise<void> }): Promise<void> {
     const timeoutMs = this.options.environment.settings['task.shutdown.graceful.timeout.ms'];
-    const tooSlow = (): Error => new ConnectError('it took longer than task.shutdown.graceful.timeout.ms');
+    const tooSlow = (): Error =>
+      runtimeError('TASK_STOP_TIMEOUT', 'it took longer than task.shutdown.graceful.timeout.ms');
     await withTimeout(timeoutMs, tooSlow, () => task.stop()).catch((error: unknown) => {
       this.log.warn(`The task did not stop cleanly: ${messageOf(error)}`);
     });
-  }
-
-  protected announceState(): void {
-    const state = this.control.paused ? 'PAUSED' : 'RUNNING';
-    if (state !== this.announced) this.options.onState(state);
-    this.announced = state;
   }
 }

@@ -1,15 +1,18 @@
-import type { Config, Holding, SourceOffset } from '../../api/index.js';
-import type { ConfigValidation, KeyDefinition } from '../../config/validation/descriptions.js';
+import type { Config } from '../../api/index.js';
+import type { KeyDefinition } from '../../config/validation/descriptions.js';
 import type { MisspelledKey } from '../../config/validation/misspelled-keys.js';
-import type { StoredOffset } from '../../storage/offset-store.js';
 import { abortable } from '../../support/waiting.js';
-import type { Preview } from '../../tools/preview/preview.js';
-import type { TailPage, TailRequest } from '../../tools/tail/tail.js';
+import type { ConnectorFunction } from '../calls/connector-calls.js';
+import type { CONNECTOR_FUNCTIONS } from '../calls/connector-functions.js';
 import { PluginThread, type ThreadOptions } from './plugin-thread.js';
-import type { CallResult } from './protocol.js';
-import { unwrap } from './remote-error.js';
+import { type CallResult, unwrap } from './remote-error.js';
 
 const IDLE_THREAD_LIFE_MS = 10_000;
+
+type Functions = typeof CONNECTOR_FUNCTIONS;
+/** The config, and whatever else the function takes. */
+type ArgumentsOf<F> = F extends (call: never, ...rest: infer Rest) => unknown ? Rest : never;
+type ResultOf<F extends ConnectorFunction> = Promise<Awaited<ReturnType<F>>>;
 
 /**
  * Runs validation and planning on a thread apart from the tasks', so that a bad request cannot stall any rows. The
@@ -24,62 +27,40 @@ export class ConnectorHost {
   constructor(private readonly options: ThreadOptions) {}
 
   checkWorker(signal: AbortSignal): Promise<void> {
-    return this.call((calls) => calls.checkWorker(), signal);
+    return this.send((calls) => calls.checkWorker(), signal);
   }
 
   describePlugin(name: string, signal: AbortSignal): Promise<KeyDefinition[]> {
-    return this.call((calls) => calls.describePlugin(name), signal);
+    return this.send((calls) => calls.describePlugin(name), signal);
   }
 
-  validate(config: Config, nullKeys: readonly string[], signal: AbortSignal): Promise<ConfigValidation> {
-    return this.call((calls) => calls.validate(config, nullKeys), signal);
-  }
-
-  /** Remembered for each stored config, so that polling a status does not keep the thread alive. */
+  /** The answer is remembered for each stored config, so that polling a status does not keep the thread alive. */
   async misspelledKeys(config: Config, signal: AbortSignal): Promise<readonly MisspelledKey[]> {
-    const keys = this.misspellings.get(config) ?? (await this.call((calls) => calls.misspelledKeys(config), signal));
+    const keys = this.misspellings.get(config) ?? (await this.send((calls) => calls.misspelledKeys(config), signal));
     this.misspellings.set(config, keys);
     return keys;
   }
 
-  planTasks(config: Config, signal: AbortSignal): Promise<Config[]> {
-    return this.call((calls) => calls.planTasks(config), signal);
+  /** Runs one of `CONNECTOR_FUNCTIONS`, on `thread` if one is given. */
+  call<Name extends keyof Functions>(
+    name: Name,
+    args: ArgumentsOf<Functions[Name]>,
+    signal: AbortSignal,
+    thread?: PluginThread,
+  ): ResultOf<Functions[Name]> {
+    return this.callTool<Functions[Name]>(name, args, signal, thread);
   }
 
-  handBackRisks(config: Config, signal: AbortSignal): Promise<readonly string[]> {
-    return this.call((calls) => calls.handBackRisks(config), signal);
-  }
-
-  checkOffsets(config: Config, offsets: readonly SourceOffset[], signal: AbortSignal): Promise<void> {
-    return this.call((calls) => calls.checkOffsets(config, offsets), signal);
-  }
-
-  holdings(config: Config, signal: AbortSignal): Promise<Holding[]> {
-    return this.call((calls) => calls.holdings(config), signal);
-  }
-
-  releaseHoldings(config: Config, others: readonly Config[], signal: AbortSignal): Promise<void> {
-    return this.call((calls) => calls.releaseHoldings(config, others), signal);
-  }
-
-  preview(config: Config, limit: number, signal: AbortSignal): Promise<Preview> {
-    return this.call((calls) => calls.preview(config, limit), signal);
-  }
-
-  tail(config: Config, request: TailRequest, signal: AbortSignal): Promise<TailPage> {
-    return this.call((calls) => calls.tail(config, request), signal);
-  }
-
-  readOwnOffsets(config: Config, signal: AbortSignal): Promise<StoredOffset[]> {
-    return this.call((calls) => calls.readOwnOffsets(config), signal);
-  }
-
-  writeOwnOffsets(config: Config, offsets: readonly StoredOffset[], signal: AbortSignal): Promise<void> {
-    return this.call((calls) => calls.writeOwnOffsets(config, offsets), signal);
-  }
-
-  fenceTasks(config: Config, count: number, signal: AbortSignal): Promise<void> {
-    return this.call((calls) => calls.fenceTasks(config, count), signal);
+  /** Runs a function that the thread's entry module has given to its `ThreadServer` under this name. */
+  async callTool<F extends ConnectorFunction>(
+    name: string,
+    args: ArgumentsOf<F>,
+    signal: AbortSignal,
+    thread?: PluginThread,
+  ): ResultOf<F> {
+    const request = (calls: PluginThread['calls']) => calls.callConnector(name, args);
+    const result = thread ? unwrap(await abortable(request(thread.calls), signal)) : await this.send(request, signal);
+    return result as Awaited<ReturnType<F>>;
   }
 
   async stop(): Promise<void> {
@@ -87,8 +68,8 @@ export class ConnectorHost {
     await this.thread?.end();
   }
 
-  private async call<T>(
-    send: (calls: PluginThread['calls']) => Promise<CallResult<T>>,
+  private async send<T>(
+    request: (calls: PluginThread['calls']) => Promise<CallResult<T>>,
     signal: AbortSignal,
   ): Promise<T> {
     signal.throwIfAborted();
@@ -96,7 +77,7 @@ export class ConnectorHost {
     if (!this.thread || this.thread.ended) this.thread = new PluginThread(this.options);
     this.pendingCalls++;
     try {
-      return unwrap(await abortable(send(this.thread.calls), signal));
+      return unwrap(await abortable(request(this.thread.calls), signal));
     } finally {
       if (--this.pendingCalls === 0) this.idleTimer = setTimeout(() => void this.stop(), IDLE_THREAD_LIFE_MS).unref();
     }

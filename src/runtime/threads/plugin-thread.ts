@@ -2,9 +2,10 @@ import { Worker } from 'node:worker_threads';
 import { type BirpcReturn, createBirpc } from 'birpc';
 import { ConnectError, messageOf } from '../../api/index.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
+import { runtimeError } from '../error-codes.js';
 import type { MainCalls, ThreadCalls, ThreadData } from './protocol.js';
 
-/** Enough for a batch's records to die young. A sink's live longer: until they are written, beside the next batch. */
+/** A batch's records should be collected while young. A sink needs more: it holds one batch while it reads the next. */
 const YOUNG_HEAP_MB = { usual: 24, sink: 96 };
 
 export type ThreadUse = keyof typeof YOUNG_HEAP_MB;
@@ -21,7 +22,7 @@ export interface ThreadOptions {
   readonly mainCalls: MainCalls;
 }
 
-/** The main thread's hold on one plugin thread. It ends a thread that stops answering. */
+/** The main thread's handle on one plugin thread, with a watchdog that ends the thread if it stops answering. */
 export class PluginThread {
   readonly calls: BirpcReturn<ThreadCalls, MainCalls>;
   private readonly worker: Worker;
@@ -60,7 +61,12 @@ export class PluginThread {
 
   async end(because = 'it was no longer needed'): Promise<void> {
     clearInterval(this.watchdog);
-    this.calls.$close(new ThreadEndedError(`The thread that ran it ended because ${because}`, { cause: because }));
+    this.calls.$close(
+      new ThreadEndedError(`The thread that ran it ended because ${because}`, {
+        ...runtimeError.codes.PLUGIN_THREAD_ENDED,
+        cause: because,
+      }),
+    );
     await this.worker.terminate();
   }
 

@@ -2,19 +2,21 @@ import { availableParallelism } from 'node:os';
 import { type Logger, type Metric, messageOf, type TaskReport } from '../../api/index.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
 import { formatTaskId, type TaskId } from '../../storage/task-id.js';
+import type { RunningState } from '../task/activity.js';
 import type { StopMode } from '../task/task-control.js';
 import { PluginThread, type ThreadOptions, type ThreadUse } from './plugin-thread.js';
-import type { SerializedFailure, TaskSpec } from './protocol.js';
+import type { TaskSpec } from './protocol.js';
+import type { SerializedFailure } from './remote-error.js';
 import { failureOf } from './remote-error.js';
 
 const DEFAULT_MAX_THREADS = 4;
 const STOP_GRACE_MS = 2000;
 const IDLE_THREAD_LIFE_MS = 60_000;
-/** Lets the tasks that have just been assigned start first. */
+/** The standby thread waits this long, so that the tasks that have just been assigned start first. */
 const STANDBY_DELAY_MS = 750;
 
 export interface TaskListener {
-  onState(state: 'RUNNING' | 'PAUSED'): void;
+  onState(state: RunningState): void;
   onTopic(topic: string): void;
   onFailure(failure: SerializedFailure): void;
   /** Abandons the task at once if another worker may have it by now. */
@@ -40,9 +42,9 @@ export interface TaskRun {
   thread: PluginThread | null;
 }
 
-interface Seating {
+interface ThreadLoad {
   tasks: number;
-  /** The most tasks that the thread has held at once: with one, that task is to blame for its end. */
+  /** The most tasks that the thread has held at once. If that is one, the task is to blame when the thread dies. */
   peak: number;
   readonly exclusive: boolean;
   idleTimer?: NodeJS.Timeout;
@@ -51,9 +53,9 @@ interface Seating {
 const useOf = ({ connectorConfig }: TaskSpec): ThreadUse =>
   connectorConfig.topics || connectorConfig['topics.regex'] ? 'sink' : 'usual';
 
-/** Spreads tasks over a few threads. When one dies, its tasks go on in threads of their own, which finds the guilty. */
+/** Spreads tasks over a few threads. When a thread dies, each of its tasks gets its own, to find the one at fault. */
 export class TaskPool {
-  private readonly threads = new Map<PluginThread, Seating>();
+  private readonly threads = new Map<PluginThread, ThreadLoad>();
   private readonly runs = new Map<number, TaskRun>();
   private nextRun = 0;
   private expectedClasses: readonly string[] = [];
@@ -64,15 +66,15 @@ export class TaskPool {
     private readonly log: Logger,
   ) {}
 
-  /** Undefined once the run has ended, so that nothing late is taken for the word of a live task. */
+  /** Undefined once the run has ended, so that a late message is not mistaken for that of a running task. */
   find(run: number): TaskRun | undefined {
     return this.runs.get(run);
   }
 
   /** The thread of one of the connector's tasks, or else of any task. */
-  callsNear(connector: string): PluginThread['calls'] | undefined {
+  threadNear(connector: string): PluginThread | undefined {
     const live = [...this.runs.values()].filter(({ thread }) => thread && !thread.ended);
-    return (live.find(({ spec }) => spec.id.connector === connector) ?? live[0])?.thread?.calls;
+    return (live.find(({ spec }) => spec.id.connector === connector) ?? live[0])?.thread ?? undefined;
   }
 
   /** The metrics that a task's connector declares. Empty unless the task is running here. */
@@ -112,11 +114,11 @@ export class TaskPool {
     clearTimeout(this.standbyTimer);
     if (connectorClasses.length === 0) return;
     this.standbyTimer = setTimeout(() => {
-      const [thread, seating] = this.sharedThread();
-      if (seating.tasks > 0) return;
-      // A task reports what is wrong with its plugin.
+      const [thread, load] = this.sharedThread();
+      if (load.tasks > 0) return;
+      // A plugin that fails to load is reported later, by the task that needs it.
       thread.calls.preload(connectorClasses).catch(() => this.threads.delete(thread));
-      this.retireLater(thread, seating);
+      this.retireLater(thread, load);
     }, STANDBY_DELAY_MS);
   }
 
@@ -137,43 +139,43 @@ export class TaskPool {
   }
 
   private async runOn(
-    [thread, seating]: [PluginThread, Seating],
+    [thread, load]: [PluginThread, ThreadLoad],
     id: number,
     run: TaskRun,
   ): Promise<SerializedFailure | 'suspect' | undefined> {
-    clearTimeout(seating.idleTimer);
-    seating.peak = Math.max(seating.peak, ++seating.tasks);
+    clearTimeout(load.idleTimer);
+    load.peak = Math.max(load.peak, ++load.tasks);
     run.thread = thread;
     try {
       return (await thread.calls.runTask(id, run.spec, run.paused)).failure;
     } catch (error) {
       await thread.end();
-      if (run.stopping || seating.peak === 1) return { ...failureOf(error), endedThread: true };
+      if (run.stopping || load.peak === 1) return { ...failureOf(error), endedThread: true };
       this.log.warn(`[${formatTaskId(run.spec.id)}] ${messageOf(error)}. The task goes on in a thread of its own.`);
       return 'suspect';
     } finally {
       run.thread = null;
-      if (--seating.tasks === 0) this.retireLater(thread, seating);
+      if (--load.tasks === 0) this.retireLater(thread, load);
     }
   }
 
-  /** A task that is only restarting finds its code still compiled. */
-  private retireLater(thread: PluginThread, seating: Seating): void {
-    seating.peak = 0;
+  /** An idle thread is kept for a while, so that a task that is only restarting finds its code still compiled. */
+  private retireLater(thread: PluginThread, load: ThreadLoad): void {
+    load.peak = 0;
     const retire = (): void => {
       this.threads.delete(thread);
       void thread.end();
     };
     const isStandby = (): boolean =>
       !thread.ended && this.expectedClasses.length > 0 && this.sharedThread()[0] === thread;
-    const review = (): void => (isStandby() ? this.retireLater(thread, seating) : retire());
-    clearTimeout(seating.idleTimer);
-    if (seating.exclusive || thread.ended) retire();
-    else seating.idleTimer = setTimeout(review, IDLE_THREAD_LIFE_MS).unref();
+    const review = (): void => (isStandby() ? this.retireLater(thread, load) : retire());
+    clearTimeout(load.idleTimer);
+    if (load.exclusive || thread.ended) retire();
+    else load.idleTimer = setTimeout(review, IDLE_THREAD_LIFE_MS).unref();
   }
 
   /** `use` sizes only a new thread. Any thread runs any task. */
-  private sharedThread(use?: ThreadUse): [PluginThread, Seating] {
+  private sharedThread(use?: ThreadUse): [PluginThread, ThreadLoad] {
     const shared = [...this.threads].filter(([thread, { exclusive }]) => !exclusive && !thread.ended);
     const limit =
       this.options.settings['penstock.task.threads'] ?? Math.min(availableParallelism(), DEFAULT_MAX_THREADS);
@@ -181,8 +183,8 @@ export class TaskPool {
     return leastBusy && (leastBusy[1].tasks === 0 || shared.length >= limit) ? leastBusy : this.newThread(false, use);
   }
 
-  private newThread(exclusive: boolean, use?: ThreadUse): [PluginThread, Seating] {
-    const entry: [PluginThread, Seating] = [new PluginThread(this.options, use), { tasks: 0, peak: 0, exclusive }];
+  private newThread(exclusive: boolean, use?: ThreadUse): [PluginThread, ThreadLoad] {
+    const entry: [PluginThread, ThreadLoad] = [new PluginThread(this.options, use), { tasks: 0, peak: 0, exclusive }];
     this.threads.set(...entry);
     return entry;
   }
@@ -192,7 +194,7 @@ export class TaskPool {
     data.byteShare[0] = Math.floor(settings['penstock.buffer.memory'] / Math.max(1, this.runs.size));
   }
 
-  /** A task bounds each step of its own stop: acknowledgements, offsets, release. This is for one that is stuck. */
+  /** A task limits each step of its own stop: acknowledgements, offsets, release. This limit is for one that is stuck. */
   private stopTimeoutMs(mode: StopMode): number {
     const { settings } = this.options;
     const draining = mode === 'drain' ? 2 * settings['offset.flush.timeout.ms'] : 0;

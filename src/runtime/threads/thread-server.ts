@@ -1,16 +1,8 @@
 import type { MessagePort } from 'node:worker_threads';
 import { type BirpcReturn, createBirpc } from 'birpc';
-import {
-  type Config,
-  ConnectError,
-  type ConnectorContext,
-  type Logger,
-  type Metric,
-  type OffsetMap,
-  RetriableError,
-  type TaskReport,
-} from '../../api/index.js';
+import type { Config, ConnectorContext, Logger, Metric, OffsetMap, SourceOffset, TaskReport } from '../../api/index.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import { configError } from '../../config/error-codes.js';
 import { loadProviders, Secrets } from '../../config/plugins/placeholders.js';
 import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
 import { workerSettings } from '../../config/settings/worker-settings.js';
@@ -20,28 +12,22 @@ import { misspelledKeys } from '../../config/validation/misspelled-keys.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import { loggerWritingTo } from '../../support/logger.js';
 import { withTimeout } from '../../support/waiting.js';
-import {
-  type ConnectorCall,
-  checkOffsets,
-  connectorOf,
-  planTasks,
-  readOwnOffsets,
-  runnableConfig,
-  validateConnector,
-  writeOwnOffsets,
-} from '../calls/connector-calls.js';
-import { readHoldings, releaseHoldings } from '../calls/holdings.js';
+import { type ConnectorCall, type ConnectorFunction, connectorOf, runnableConfig } from '../calls/connector-calls.js';
+import { CONNECTOR_FUNCTIONS } from '../calls/connector-functions.js';
+import { runtimeError } from '../error-codes.js';
 import type { SinkRunner } from '../sink/sink-runner.js';
 import type { SourceRunner } from '../source/source-runner.js';
 import { ConnectorKafkaClients } from '../task/kafka-clients.js';
 import { TaskControl } from '../task/task-control.js';
 import type { TaskRunnerOptions } from '../task/task-runner.js';
-import type { CallResult, MainCalls, TaskSpec, ThreadCalls, ThreadData } from './protocol.js';
-import { outcomeOf, unwrap } from './remote-error.js';
+import type { MainCalls, TaskSpec, ThreadCalls, ThreadData } from './protocol.js';
+import type { CallResult } from './remote-error.js';
+import { resultOf, unwrap } from './remote-error.js';
 
-/** Under the REST API's own limit, so that the caller hears which connector was slow. */
+/** This is below the REST API's own limit, so that the caller hears which connector was slow. */
 const CONNECTOR_CALL_TIMEOUT_MS = 60_000;
 
+// A thread loads only the runner that it needs, which shortens its start.
 const loadSinkRunner = async (): Promise<typeof SinkRunner> => (await import('../sink/sink-runner.js')).SinkRunner;
 const loadSourceRunner = async (): Promise<typeof SourceRunner> =>
   (await import('../source/source-runner.js')).SourceRunner;
@@ -57,9 +43,10 @@ export class ThreadServer {
     port: MessagePort,
     private readonly data: ThreadData,
     catalog: PluginCatalog,
+    tools: Readonly<Record<string, ConnectorFunction>>,
   ) {
     this.environment = { catalog, config: data.config, settings: workerSettings.read(data.config) };
-    this.main = createBirpc<MainCalls, ThreadCalls>(this.calls(), {
+    this.main = createBirpc<MainCalls, ThreadCalls>(this.calls({ ...tools, ...CONNECTOR_FUNCTIONS }), {
       post: (message) => port.postMessage(message),
       on: (listener) => void port.on('message', listener),
       eventNames: ['log', 'taskState', 'topicUsed'],
@@ -67,50 +54,26 @@ export class ThreadServer {
     });
   }
 
-  private calls(): ThreadCalls {
+  private calls(functions: Readonly<Record<string, ConnectorFunction>>): ThreadCalls {
     const { environment } = this;
     return {
       ping: () => {},
-      checkWorker: () => outcomeOf(() => checkWorker(environment)),
+      checkWorker: () => resultOf(() => checkWorker(environment)),
       describePlugin: (name) =>
-        outcomeOf(async () => {
+        resultOf(async () => {
           const plugin = environment.catalog.findAny(name);
-          if (!plugin) throw new ConnectError(`Unknown plugin ${name}.`);
+          if (!plugin) throw configError('UNKNOWN_PLUGIN', `Unknown plugin ${name}.`);
           return describePlugin(plugin);
         }),
-      validate: (config, nullKeys) => this.callConnector(config, (call) => validateConnector(call, config, nullKeys)),
       misspelledKeys: (config) =>
-        outcomeOf(async () =>
+        resultOf(async () =>
           misspelledKeys((await ConfigInspection.ofConnector(environment, config)).sections, config),
         ),
-      planTasks: (config) => this.callConnector(config, (call) => planTasks(call, config)),
-      handBackRisks: (raw) =>
-        this.withSecrets(async (secrets) => {
-          const config = await runnableConfig(environment, secrets, raw);
-          const plugin = connectorOf(environment, config);
-          const risks = plugin.kind === 'source' ? (await plugin.load()).handBackRisks?.(config, []) : undefined;
-          return (risks ?? []).filter((risk) => typeof risk === 'string').map((risk) => secrets.redact(risk));
-        }),
-      checkOffsets: (config, offsets) => this.callConnector(config, (call) => checkOffsets(call, config, offsets)),
-      holdings: (config) => this.callConnector(config, (call) => readHoldings(call, config)),
-      releaseHoldings: (config, others) => this.callConnector(config, (call) => releaseHoldings(call, config, others)),
-      preview: (config, limit) =>
-        this.callConnector(config, async (call) =>
-          (await import('../../tools/preview/preview.js')).preview(call, config, limit),
-        ),
-      tail: (config, request) =>
-        this.callConnector(config, async (call) =>
-          (await import('../../tools/tail/tail.js')).tail(call, config, request),
-        ),
-      readOwnOffsets: (config) => this.callConnector(config, (call) => readOwnOffsets(call, config)),
-      writeOwnOffsets: (config, offsets) =>
-        this.callConnector(config, (call) => writeOwnOffsets(call, config, offsets)),
-      fenceTasks: (config, count) =>
-        this.callConnector(config, async ({ destination, context: { signal } }) => {
-          const cluster = await destination();
-          await Promise.all(Array.from({ length: count }, (_, task) => cluster.claimTransactions(task, signal)));
-        }),
-      preload: (connectorClasses) => outcomeOf(() => this.preload(connectorClasses)),
+      callConnector: (name, args) => {
+        const [config, ...rest] = args as [Config, ...never[]];
+        return this.callConnector(config, (call) => (functions[name] as ConnectorFunction)(call, config, ...rest));
+      },
+      preload: (connectorClasses) => resultOf(() => this.preload(connectorClasses)),
       runTask: (run, spec, paused) => {
         const control = new TaskControl(paused, environment.settings['offset.flush.timeout.ms']);
         this.controls.set(run, control);
@@ -128,7 +91,7 @@ export class ThreadServer {
 
   private async withSecrets<T>(work: (secrets: Secrets) => Promise<T>): Promise<CallResult<T>> {
     const secrets = new Secrets(await loadProviders(this.environment.config, this.environment.catalog));
-    return outcomeOf(
+    return resultOf(
       () => work(secrets),
       (text) => secrets.redact(text),
     );
@@ -138,12 +101,15 @@ export class ThreadServer {
     const { environment } = this;
     const connectorName = config.name ?? '';
     const tooSlow = (): Error =>
-      new RetriableError(`The connector ${connectorName} did not answer within ${CONNECTOR_CALL_TIMEOUT_MS} ms.`);
+      runtimeError(
+        'CONNECTOR_TIMEOUT',
+        `The connector ${connectorName} did not answer within ${CONNECTOR_CALL_TIMEOUT_MS} ms.`,
+      );
     return this.withSecrets((secrets) =>
       withTimeout(CONNECTOR_CALL_TIMEOUT_MS, tooSlow, async (signal) => {
         const log = this.loggerFor(config, connectorName, secrets);
         let opened: Promise<ConnectorKafkaClients> | undefined;
-        const destination = (): Promise<ConnectorKafkaClients> => {
+        const kafka = (): Promise<ConnectorKafkaClients> => {
           opened ??= secrets
             .resolve(config)
             .then((resolved) => new ConnectorKafkaClients(environment, resolved, connectorName, log));
@@ -154,12 +120,12 @@ export class ThreadServer {
           log,
           signal,
           storedOffset: (partition) => this.readOffset(connectorName, partition),
-          topicConfig: async (topic) => (await destination()).topicConfig(topic, signal),
+          topicConfig: async (topic) => (await kafka()).topicConfig(topic, signal),
         };
         try {
-          return await work({ environment, secrets, context, destination });
+          return await work({ environment, secrets, context, kafka });
         } finally {
-          await opened?.then((cluster) => cluster.close()).catch(() => {});
+          await opened?.then((clients) => clients.close()).catch(() => {});
         }
       }),
     );
@@ -191,16 +157,13 @@ export class ThreadServer {
     };
     const runner =
       plugin.kind === 'sink'
-        ? new (await loadSinkRunner())(control, {
-            ...options,
-            connector: await plugin.load(),
-          })
+        ? new (await loadSinkRunner())(control, { ...options, connector: await plugin.load() })
         : new (await loadSourceRunner())(control, {
             ...options,
             connector: await plugin.load(),
             workerOffsets: {
               read: (partition) => this.readOffset(spec.id.connector, partition),
-              store: async (offsets) => unwrap(await main.storeOffsets(run, offsets)),
+              store: (offsets) => this.storeOffsets(run, offsets),
             },
             fenceOldTasks: async () => unwrap(await main.fenceOldTasks(run)),
             confirmOwnership: async () => unwrap(await main.confirmOwnership(run)),
@@ -213,9 +176,13 @@ export class ThreadServer {
   }
 
   private async readOffset(connector: string, partition: OffsetMap): Promise<OffsetMap | null> {
-    const outcome = await this.main.readOffset(connector, partition);
-    if (outcome.failure?.retriable) throw new RetriableError(outcome.failure.message);
-    return unwrap(outcome);
+    return unwrap(await this.main.readOffset(connector, partition));
+  }
+
+  /** The failure is never retriable, because a task that starts again would reuse a producer that has been closed. */
+  private async storeOffsets(run: number, offsets: readonly SourceOffset[]): Promise<void> {
+    const { failure } = await this.main.storeOffsets(run, offsets);
+    if (failure) throw runtimeError('OFFSETS_NOT_STORED', failure.message);
   }
 
   /** A connector logs under its Java class name, so that users' logger settings carry over. */

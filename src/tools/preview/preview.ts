@@ -1,8 +1,7 @@
 import {
   type Config,
-  ConnectError,
+  type ConnectorContext,
   type ConnectRecord,
-  type Converter,
   messageOf,
   NotReady,
   type Schema,
@@ -13,10 +12,11 @@ import {
 } from '../../api/index.js';
 import { connectorSettings } from '../../config/settings/connector-settings.js';
 import { type ConnectorCall, connectorOf, runnableConfig } from '../../runtime/calls/connector-calls.js';
+import { runtimeError } from '../../runtime/error-codes.js';
 import { withBlankKey } from '../../runtime/pipeline/broadcast.js';
-import { createConverters } from '../../runtime/pipeline/topic-encoders.js';
-import { createTransformChain } from '../../runtime/pipeline/transform-chain.js';
-import { withTimeout } from '../../support/waiting.js';
+import { RecordPipeline } from '../../runtime/pipeline/record-pipeline.js';
+import type { EncoderCache } from '../../runtime/pipeline/topic-encoders.js';
+import { DETACHED_TASK_CONTEXT, pollBatches } from '../../runtime/source/poll-loop.js';
 import { type SampleRecord, type ShownBytes, show } from '../sample-record.js';
 
 /** A sorted snapshot sends nothing until the server has sorted. */
@@ -32,49 +32,38 @@ export interface Preview {
 async function readFirst(
   connector: SourceConnector,
   config: Config,
-  { context }: ConnectorCall,
+  context: ConnectorContext,
   take: (record: ConnectRecord) => boolean,
 ): Promise<'timed out' | 'done'> {
-  const enough = new ConnectError('The preview is over');
-  const stopper = new AbortController();
-  const stop = (): void => stopper.abort(enough);
-  const { signal } = stopper;
   const [taskConfig = config] = await connector.taskConfigs(config, 1, context);
+  const stopper = new AbortController();
+  const stop = (): void => stopper.abort(runtimeError('TASK_STOPPED', 'The preview is over'));
+  const { signal } = stopper;
   context.signal.throwIfAborted();
   context.signal.addEventListener('abort', stop);
+  const log = { ...context.log, info: context.log.debug, warn: context.log.debug };
+  const deadline = performance.now() + FIRST_RECORD_TIMEOUT_MS;
   let task: SourceTask | undefined;
-  let deadline = performance.now() + FIRST_RECORD_TIMEOUT_MS;
+  let timer: NodeJS.Timeout | undefined;
+  const isFinished = (): boolean => task?.report?.().phase === 'finished';
   try {
-    const started = await connector.startTask(taskConfig, {
-      ...context,
-      log: { ...context.log, info: context.log.debug, warn: context.log.debug },
-      signal,
-      taskId: 0,
-      retries: 0,
-      exactlyOnce: false,
-      storedOffset: async () => null,
-      storedState: async () => new Map(),
-      followTopic: () => ({ close: async () => {} }),
-    });
-    task = started;
-    for (let seen = 0; started.report?.().phase !== 'finished'; ) {
-      const { records } = await withTimeout(
-        Math.max(0, deadline - performance.now()),
-        () => enough,
-        () => started.poll(),
-        signal,
-      );
-      if (!records.every(take)) break;
-      if (seen === 0 && records.length > 0) deadline = performance.now() + NEXT_RECORD_TIMEOUT_MS;
-      seen += records.length;
-      // A source that always has a batch ready would never let the timer fire.
-      if (performance.now() >= deadline) return 'timed out';
+    task = await connector.startTask(taskConfig, { ...context, ...DETACHED_TASK_CONTEXT, log, signal });
+    if (isFinished()) return 'done';
+    timer = setTimeout(stop, Math.max(0, deadline - performance.now()));
+    let sawRecords = false;
+    for await (const { records } of pollBatches(task, signal)) {
+      if (!records.every(take) || isFinished()) break;
+      if (sawRecords || records.length === 0) continue;
+      sawRecords = true;
+      clearTimeout(timer);
+      timer = setTimeout(stop, NEXT_RECORD_TIMEOUT_MS);
     }
     return 'done';
   } catch (error) {
-    if (error !== enough) throw error;
+    if (error !== signal.reason) throw error;
     return 'timed out';
   } finally {
+    clearTimeout(timer);
     stop();
     await task?.stop();
   }
@@ -87,23 +76,22 @@ function plainJson(_key: string, value: unknown): unknown {
   return Object.fromEntries(value.schema.fields.map(({ name }, index) => [name, value.at(index)]));
 }
 
-/** A source's first records, through its transforms and converters. It writes to neither Kafka nor the source. */
+/** Gives a source's first records, through its transforms and converters. Writes to neither Kafka nor the source. */
 export async function preview(call: ConnectorCall, raw: Config, limit: number): Promise<Preview> {
   const { environment, secrets, context } = call;
   const config = await runnableConfig(environment, secrets, raw);
   const plugin = connectorOf(environment, config);
   const connector = plugin.kind === 'source' ? await plugin.load() : null;
-  const harmless = connector?.previewConfig?.(config);
-  if (!connector || !harmless) return { records: [], notes: ['This connector has no preview with this config.'] };
+  const previewConfig = connector?.previewConfig?.(config);
+  if (!connector || !previewConfig) return { records: [], notes: ['This connector has no preview with this config.'] };
 
   const settings = connectorSettings.read(config);
-  const transform = await createTransformChain(environment.catalog, config, settings.transforms, context.log);
-  const converters = await createConverters(environment, config);
+  const pipeline = await RecordPipeline.create(environment, config, context.log);
   const records: SampleRecord[] = [];
   const notes = new Set<string>();
-  const encode = (converter: Converter, topic: string, schema: Schema | null, value: Value): ShownBytes | null => {
+  const encode = (encoder: EncoderCache, schema: Schema | null, value: Value): ShownBytes | null => {
     try {
-      return show(converter.encoder(topic, schema)(value));
+      return show(encoder.encode(schema, value));
     } catch (error) {
       if (!(error instanceof NotReady)) throw error;
       notes.add(
@@ -115,28 +103,29 @@ export async function preview(call: ConnectorCall, raw: Config, limit: number): 
   const take = (original: ConnectRecord): boolean => {
     try {
       const { broadcast } = original;
-      const record = transform(broadcast ? withBlankKey(original, broadcast) : original);
+      const record = pipeline.transform(broadcast ? withBlankKey(original, broadcast) : original);
       if (record === null) return true;
       const { topic, partition, timestamp } = record;
+      const encoders = pipeline.encoders(topic);
       records.push({
         topic,
         partition: broadcast ? null : partition,
         timestamp,
-        key: broadcast ? null : encode(converters.key, topic, record.keySchema, record.key),
-        value: encode(converters.value, topic, record.valueSchema, record.value),
+        key: broadcast ? null : encode(encoders.key, record.keySchema, record.key),
+        value: encode(encoders.value, record.valueSchema, record.value),
         headers: record.headers.map(({ key, schema, value }) => ({
           key,
-          value: encode(converters.header, topic, schema, value),
+          value: encode(encoders.header, schema, value),
         })),
       });
     } catch (error) {
       const problem = `A record for the topic ${original.topic} cannot be sent: ${messageOf(error)}`;
-      if (settings['errors.tolerance'] !== 'all') throw new ConnectError(problem, { cause: error });
+      if (settings['errors.tolerance'] !== 'all') throw runtimeError('RECORD_FAILED', problem, { cause: error });
       if (notes.size < limit) notes.add(secrets.redact(`${problem} errors.tolerance=all skips it.`));
     }
     return records.length < limit;
   };
-  const end = await readFirst(connector, harmless, call, take);
+  const end = await readFirst(connector, previewConfig, context, take);
   if (records.length === 0) {
     notes.add(
       end === 'done' ? 'There are no records yet.' : 'No record came in time. The source may be empty, or slow.',

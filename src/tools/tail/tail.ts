@@ -1,4 +1,4 @@
-import { type Config, ConnectError } from '../../api/index.js';
+import type { Config } from '../../api/index.js';
 import {
   Admin,
   type FetchedRecord,
@@ -12,7 +12,7 @@ import { type ConnectorCall, connectorOf } from '../../runtime/calls/connector-c
 import { withTimeout } from '../../support/waiting.js';
 import { type SampleRecord, show } from '../sample-record.js';
 
-/** Reading to the end waits for open transactions, which may last. */
+/** Reading to the end waits for open transactions, which may stay open for long. */
 const READ_TIMEOUT_MS = 3000;
 const TOPICS_AT_ONCE = 8;
 const MAX_PAGE_RECORDS = 2000;
@@ -73,9 +73,9 @@ class Tail implements TailPage {
     return this.request.cursor !== null && (this.records.length >= MAX_PAGE_RECORDS || this.bytes >= MAX_PAGE_BYTES);
   }
 
-  /** False if it stopped short. */
+  /** False if the page filled up or the time ran out first. */
   private async readToEnd(topic: string, startAt: ReadonlyMap<number, bigint>): Promise<boolean> {
-    const cutShort = new ConnectError('The page is complete');
+    const cutShort = new Error('The page is complete');
     const reader: TopicReader = new TopicReader(this.client, {
       topic,
       startAt,
@@ -116,9 +116,9 @@ class Tail implements TailPage {
 
 /** Reads committed records with the connector's own Kafka settings, and joins no group. */
 export async function tail(call: ConnectorCall, config: Config, request: TailRequest): Promise<TailPage> {
-  const destination = await call.destination();
+  const kafka = await call.kafka();
   const isSink = connectorOf(call.environment, config).kind === 'sink';
-  const page = new Tail(isSink ? destination.consumerClient : destination.producerClient, request, call.context.signal);
+  const page = new Tail(isSink ? kafka.consumerClient : kafka.producerClient, request, call.context.signal);
   for (let first = 0; first < request.topics.length; first += TOPICS_AT_ONCE) {
     await Promise.all(request.topics.slice(first, first + TOPICS_AT_ONCE).map((topic) => page.read(topic)));
   }

@@ -2,29 +2,29 @@ import { hash } from 'node:crypto';
 import { Decimal, Float, Struct, type Value } from '../../api/index.js';
 
 /** A longer value is compared by its digest. */
-const LONGEST_CELL = 28;
+const MAX_CELL_LENGTH = 28;
 /** The name that a value with no fields is compared under. */
 const WHOLE_VALUE = '(value)';
 
-export type Fields = ReadonlyMap<Value, Value>;
+export type RowFields = ReadonlyMap<Value, Value>;
 
 /** A field's value, in a short form that is only good for comparing. */
-export type Cell = string | null;
+export type ComparedCell = string | null;
 
 /** What a record does to a consumer's copy of a table. */
-export interface Change {
+export interface RowChange {
   readonly topic: string;
   readonly key: string | null;
   readonly kind: 'snapshot' | 'write' | 'delete' | 'truncate';
   /** Empty for a delete and a truncate. */
-  readonly row: Fields;
+  readonly row: RowFields;
   /** Tells apart the tables that share a topic. Only an envelope has it. */
   readonly table?: string;
 }
 
-const NO_FIELDS: Fields = new Map();
+const NO_FIELDS: RowFields = new Map();
 
-export function fieldsOf(value: Value): Fields | null {
+export function fieldsOf(value: Value): RowFields | null {
   if (value instanceof Struct) return new Map(value.schema.fields.map(({ name }, index) => [name, value.at(index)]));
   return value instanceof Map ? value : null;
 }
@@ -42,14 +42,14 @@ export function textOf(value: Value): string {
 }
 
 /** A field that is absent counts as null, as it does for a consumer of records from before a column was added. */
-export function cellOf(row: Fields, name: string): Cell {
+export function cellOf(row: RowFields, name: string): ComparedCell {
   const value = row.get(name) ?? null;
   if (value === null) return null;
   const text = textOf(value);
-  return text.length > LONGEST_CELL ? `#${hash('sha1', text, 'base64url')}` : text;
+  return text.length > MAX_CELL_LENGTH ? `#${hash('sha1', text, 'base64url')}` : text;
 }
 
-function readValue(value: Value): Pick<Change, 'kind' | 'row' | 'table'> {
+function readValue(value: Value): Pick<RowChange, 'kind' | 'row' | 'table'> {
   if (value === null) return { kind: 'delete', row: NO_FIELDS };
   const fields = fieldsOf(value);
   if (!fields) return { kind: 'write', row: new Map([[WHOLE_VALUE, value]]) };
@@ -66,6 +66,6 @@ function readValue(value: Value): Pick<Change, 'kind' | 'row' | 'table'> {
 }
 
 /** Understands Debezium's envelope, what `ExtractNewRecordState` makes of it, and plain rows with tombstones. */
-export function changeOf(topic: string, key: Value, value: Value): Change {
+export function changeOf(topic: string, key: Value, value: Value): RowChange {
   return { topic, key: key === null ? null : textOf(key), ...readValue(value) };
 }

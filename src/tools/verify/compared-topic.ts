@@ -1,6 +1,6 @@
 import type { LiveTable } from '../../api/index.js';
-import { type Cell, cellOf, type Fields } from './change.js';
-import type { Obstacle, Shape } from './probe.js';
+import { type ComparedCell, cellOf, type RowFields } from './change.js';
+import type { ComparisonObstacle, RowShape } from './probe.js';
 
 const distinct = <T>(items: readonly T[]): T[] => [...new Set(items)];
 
@@ -10,17 +10,17 @@ export class ComparedTopic {
   readonly fields: readonly string[];
   readonly ignoredFields: readonly string[];
   /** One for each of `fields`, or null. */
-  readonly placeholders: readonly Cell[];
+  readonly placeholders: readonly ComparedCell[];
   readonly marksSnapshot: boolean;
-  /** Why it may differ from its tables by design. */
+  /** Why the topic may differ from its tables by design. */
   readonly caveats: string[];
-  /** Why it cannot be compared. The first reason that is found stays. */
+  /** Why the topic cannot be compared. The first reason that is found stays. */
   obstacle: string | null;
 
   constructor(
     readonly index: number,
     readonly topic: string,
-    probes: readonly (readonly [LiveTable, Shape | Obstacle])[],
+    probes: readonly (readonly [LiveTable, RowShape | ComparisonObstacle])[],
   ) {
     const shapes = probes.flatMap(([, found]) => ('reason' in found ? [] : [found]));
     this.tables = probes.map(([table]) => table);
@@ -35,7 +35,7 @@ export class ComparedTopic {
     this.caveats = distinct(this.tables.flatMap((table) => table.caveats));
   }
 
-  cellsOf(row: Fields): Cell[] {
+  cellsOf(row: RowFields): ComparedCell[] {
     return this.fields.map((name) => cellOf(row, name));
   }
 }

@@ -8,7 +8,7 @@ const EXAMPLES = 10;
 
 export interface Differences {
   count: number;
-  /** `fields` names those that differ. */
+  /** `fields` names the fields that differ. */
   readonly examples: { readonly key: string; readonly fields?: readonly string[] }[];
 }
 
@@ -24,11 +24,11 @@ export interface TopicFindings {
   /** If this is set, the counts are zero. */
   readonly notCompared: string | null;
   readonly rows: number;
-  /** In a table and not in the topic. */
+  /** Rows that are in a table and not in the topic. */
   readonly missing: Differences;
   readonly extra: Differences;
   readonly different: Differences;
-  /** For each sorted table. */
+  /** One for each sorted table. */
   readonly order: readonly SnapshotOrderFindings[];
   readonly notes: readonly string[];
 }
@@ -41,15 +41,15 @@ const newTally = (): Tally => ({ rows: 0, missing: none(), extra: none(), differ
 export const hasDifferences = ({ missing, extra, different }: Tally): boolean =>
   missing.count + extra.count + different.count > 0;
 
-function addDifference(tally: Tally, subject: ComparedTopic, key: string, { live, replayed }: KeyHistory): void {
+function addDifference(tally: Tally, compared: ComparedTopic, key: string, { live, replayed }: KeyHistory): void {
   const kind = live && replayed ? tally.different : live ? tally.missing : tally.extra;
   if (kind.count++ >= EXAMPLES) return;
-  const fields = live && replayed && subject.fields.filter((_, at) => live.cells[at] !== replayed[at]);
+  const fields = live && replayed && compared.fields.filter((_, at) => live.cells[at] !== replayed[at]);
   kind.examples.push(fields ? { key, fields } : { key });
 }
 
-function notesOn(subject: ComparedTopic, tally: Tally): string[] {
-  const { ignoredFields, marksSnapshot, tables, caveats } = subject;
+function notesOn(compared: ComparedTopic, tally: Tally): string[] {
+  const { ignoredFields, marksSnapshot, tables, caveats } = compared;
   const notes = hasDifferences(tally) ? [...caveats] : [];
   if (ignoredFields.length > 0) {
     notes.push(`These fields vary between the events of a row, and were left out: ${ignoredFields.join(', ')}.`);
@@ -60,29 +60,30 @@ function notesOn(subject: ComparedTopic, tally: Tally): string[] {
   return notes;
 }
 
-export interface Evidence {
+export interface Collected {
   readonly entries: Spill<Entry>;
-  /** Entries name subjects and tables by their places in these. */
-  readonly subjects: readonly ComparedTopic[];
+  /** Entries refer to topics and tables by their indexes in these two lists. */
+  readonly comparedTopics: readonly ComparedTopic[];
   readonly tables: readonly LiveTable[];
   readonly limitBytes: number;
 }
 
-export function judge({ entries, subjects, tables, limitBytes }: Evidence): TopicFindings[] {
-  const tallies = subjects.map(newTally);
+export function summarize({ entries, comparedTopics, tables, limitBytes }: Collected): TopicFindings[] {
+  const tallies = comparedTopics.map(newTally);
   const repeats = tables.map(() => 0);
-  const placeholders = subjects.map((subject) => subject.placeholders);
+  const placeholders = comparedTopics.map((compared) => compared.placeholders);
   const orderCheck = new OrderCheck(limitBytes);
   const count = (group: string, history: KeyHistory): void => {
     const { topic, key } = partsOf(group);
-    const [subject, tally] = [subjects[topic] as ComparedTopic, tallies[topic] as Tally];
-    const { live, liveRows, snapshotPlace, agrees } = history;
-    if (liveRows > 1) subject.obstacle ??= `Several rows have the key ${key}, so a replay cannot give them all.`;
+    const [compared, tally] = [comparedTopics[topic] as ComparedTopic, tallies[topic] as Tally];
+    const { live, liveRows, snapshotPosition, agrees } = history;
+    if (liveRows > 1) compared.obstacle ??= `Several rows have the key ${key}, so a replay cannot give them all.`;
     tally.rows += liveRows;
-    if (!agrees) addDifference(tally, subject, key, history);
+    if (!agrees) addDifference(tally, compared, key, history);
     if (!live || !tables[live.table]?.isSorted) return;
     if (history.snapshotRecords > 1) repeats[live.table] = (repeats[live.table] ?? 0) + 1;
-    if (agrees && snapshotPlace) orderCheck.add(live.table, snapshotPlace.partition, snapshotPlace.offset, live.rank);
+    if (agrees && snapshotPosition)
+      orderCheck.add(live.table, snapshotPosition.partition, snapshotPosition.offset, live.rank);
   };
   try {
     for (const fold of entries.folds(() => new KeyFold(placeholders))) {
@@ -94,13 +95,13 @@ export function judge({ entries, subjects, tables, limitBytes }: Evidence): Topi
       const tally = orders.get(at) ?? { checked: 0, outOfOrder: 0, firstOutOfOrder: null };
       return { table: table.name, ...tally, repeated: repeats[at] ?? 0 };
     };
-    return subjects.map((subject) => {
-      const { topic, obstacle } = subject;
-      const named = { topic, tables: subject.tables.map(({ name }) => name), notCompared: obstacle };
+    return comparedTopics.map((compared) => {
+      const { topic, obstacle } = compared;
+      const named = { topic, tables: compared.tables.map(({ name }) => name), notCompared: obstacle };
       if (obstacle) return { ...named, ...newTally(), order: [], notes: [] };
-      const tally = tallies[subject.index] as Tally;
-      const sorted = subject.tables.filter((table) => table.isSorted && subject.marksSnapshot);
-      return { ...named, ...tally, order: sorted.map(orderOf), notes: notesOn(subject, tally) };
+      const tally = tallies[compared.index] as Tally;
+      const sorted = compared.tables.filter((table) => table.isSorted && compared.marksSnapshot);
+      return { ...named, ...tally, order: sorted.map(orderOf), notes: notesOn(compared, tally) };
     });
   } finally {
     orderCheck.close();

@@ -1,4 +1,4 @@
-import type { Cell } from './change.js';
+import type { ComparedCell } from './change.js';
 import type { Fold } from './spill.js';
 
 const BYTES_PER_KEY = 400;
@@ -11,7 +11,7 @@ const BYTES_PER_CELL = 64;
 export type RecordEntry = [
   kind: 'snapshot' | 'write',
   late: boolean,
-  cells: Cell[] | null,
+  cells: ComparedCell[] | null,
   partition: number,
   offset: number,
   timestamp: number,
@@ -21,7 +21,7 @@ export type RecordEntry = [
 /** A key's entries come in this order: early records, its live row, late records. */
 export type Entry =
   | RecordEntry
-  | [kind: 'live', cells: Cell[], table: number, rank: number]
+  | [kind: 'live', cells: ComparedCell[], table: number, rank: number]
   | [kind: 'truncate', late: boolean, scope: number];
 
 export const groupOf = (topic: number, key: string | null): string => `${topic} ${key}`;
@@ -34,13 +34,13 @@ export function partsOf(group: string): { topic: number; key: string } {
 /** All that is known of one key. */
 export class KeyHistory {
   /** What replaying the records so far gives. */
-  replayed: Cell[] | null = null;
-  live: { readonly cells: Cell[]; readonly table: number; readonly rank: number } | null = null;
+  replayed: ComparedCell[] | null = null;
+  live: { readonly cells: ComparedCell[]; readonly table: number; readonly rank: number } | null = null;
   liveRows = 0;
   /** The first snapshot record, unless the row has been written too, and so may have moved. */
-  snapshotPlace: { readonly partition: number; readonly offset: number } | null = null;
+  snapshotPosition: { readonly partition: number; readonly offset: number } | null = null;
   snapshotRecords = 0;
-  /** That of the record which gave `replayed`, until a truncate clears it. */
+  /** The scope of the record that gave `replayed`, until a truncate clears it. */
   scope: number | null = null;
   private isWritten = false;
   private hasAgreed = false;
@@ -57,15 +57,18 @@ export class KeyHistory {
     return replayed && live ? replayed.every((cell, at) => cell === live.cells[at]) : !replayed && !live;
   }
 
-  apply([kind, late, cells, partition, offset, timestamp, scope]: RecordEntry, placeholders: readonly Cell[]): void {
+  apply(
+    [kind, late, cells, partition, offset, timestamp, scope]: RecordEntry,
+    placeholders: readonly ComparedCell[],
+  ): void {
     this.isWritten ||= kind === 'write';
     if (kind === 'snapshot') this.snapshotRecords++;
-    this.snapshotPlace = this.isWritten ? null : (this.snapshotPlace ?? { partition, offset });
+    this.snapshotPosition = this.isWritten ? null : (this.snapshotPosition ?? { partition, offset });
     // A key moves when partitions are added, and only time then tells which of its records is the last.
     if (partition !== this.partition && timestamp < this.timestamp) return;
     [this.partition, this.timestamp, this.scope] = [partition, timestamp, scope];
     const before = this.replayed;
-    const keepsOld = (cell: Cell, at: number): boolean => cell !== null && cell === placeholders[at];
+    const keepsOld = (cell: ComparedCell, at: number): boolean => cell !== null && cell === placeholders[at];
     this.become(
       before && cells ? cells.map((cell, at) => (keepsOld(cell, at) ? (before[at] ?? null) : cell)) : cells,
       late,
@@ -75,11 +78,11 @@ export class KeyHistory {
   truncate(late: boolean): void {
     this.become(null, late);
     this.scope = null;
-    // A snapshot that follows is no repeat, and has an order of its own. The live rows cannot rank a late one.
-    [this.snapshotPlace, this.snapshotRecords, this.isWritten] = [null, 0, late];
+    // A snapshot that follows is no repeat, and has an order of its own. The live rows cannot rank a late snapshot.
+    [this.snapshotPosition, this.snapshotRecords, this.isWritten] = [null, 0, late];
   }
 
-  private become(cells: Cell[] | null, late: boolean): void {
+  private become(cells: ComparedCell[] | null, late: boolean): void {
     if (late) this.hasAgreed = this.agrees;
     this.replayed = cells;
   }
@@ -88,11 +91,11 @@ export class KeyHistory {
 export class KeyFold implements Fold<Entry> {
   readonly histories = new Map<string, KeyHistory>();
   bytes = 0;
-  /** Saves each partition's copy of each truncate a pass over all the keys. */
+  /** Every partition has a copy of each truncate, and this index saves each copy a pass over all the keys. */
   private readonly byScope = new Map<number | null, Set<KeyHistory>>();
 
   /** `placeholders` has one for each field of each topic, or null. */
-  constructor(private readonly placeholders: readonly (readonly Cell[])[]) {}
+  constructor(private readonly placeholders: readonly (readonly ComparedCell[])[]) {}
 
   get groups(): number {
     return this.histories.size;
@@ -114,7 +117,7 @@ export class KeyFold implements Fold<Entry> {
     }
   }
 
-  private apply(history: KeyHistory, entry: RecordEntry, placeholders: readonly Cell[]): void {
+  private apply(history: KeyHistory, entry: RecordEntry, placeholders: readonly ComparedCell[]): void {
     const before = history.scope;
     history.apply(entry, placeholders);
     const { scope } = history;

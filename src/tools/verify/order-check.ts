@@ -1,11 +1,11 @@
 import { type Fold, Spill } from './spill.js';
 
 const BLOCK_OFFSETS = 8192;
-const BYTES_PER_PLACE = 100;
+const BYTES_PER_OFFSET = 100;
 
-type Place = [offset: number, rank: number];
+type RankedOffset = [offset: number, rank: number];
 
-/** Of a table's snapshot records whose rows have not changed since. */
+/** Counts a table's snapshot records whose rows have not changed since. */
 export interface OrderTally {
   checked: number;
   /** Records that sort before the one that they follow in their partition. */
@@ -17,41 +17,41 @@ export interface OrderTally {
 interface Block {
   readonly table: number;
   readonly partition: number;
-  readonly first: Place;
+  readonly first: RankedOffset;
   readonly lastRank: number;
-  readonly places: number;
+  readonly offsets: number;
   readonly descents: number;
   readonly firstDescent: number | undefined;
 }
 
-class BlockFold implements Fold<Place> {
-  readonly places = new Map<string | null, Place[]>();
+class BlockFold implements Fold<RankedOffset> {
+  readonly offsets = new Map<string | null, RankedOffset[]>();
   bytes = 0;
 
   get groups(): number {
-    return this.places.size;
+    return this.offsets.size;
   }
 
-  take(group: string | null, place: Place): void {
-    if (!this.places.get(group)?.push(place)) this.places.set(group, [place]);
-    this.bytes += BYTES_PER_PLACE;
+  take(group: string | null, ranked: RankedOffset): void {
+    if (!this.offsets.get(group)?.push(ranked)) this.offsets.set(group, [ranked]);
+    this.bytes += BYTES_PER_OFFSET;
   }
 
   *blocks(): Generator<Block> {
-    for (const [group, places] of this.places) {
+    for (const [group, offsets] of this.offsets) {
       const [table = 0, partition = 0] = String(group).split(' ').map(Number);
-      places.sort(([one], [other]) => one - other);
-      const descents = places.filter(([, rank], at) => rank < (places[at - 1]?.[1] ?? 0));
-      const [first, last] = [places[0], places.at(-1)] as [Place, Place];
-      const counts = { places: places.length, descents: descents.length, firstDescent: descents[0]?.[0] };
+      offsets.sort(([one], [other]) => one - other);
+      const descents = offsets.filter(([, rank], at) => rank < (offsets[at - 1]?.[1] ?? 0));
+      const [first, last] = [offsets[0], offsets.at(-1)] as [RankedOffset, RankedOffset];
+      const counts = { offsets: offsets.length, descents: descents.length, firstDescent: descents[0]?.[0] };
       yield { table, partition, first, lastRank: last[1], ...counts };
     }
   }
 }
 
-/** Tells whether ranks rise with offsets in each partition. It takes them in any order. */
+/** Tells whether ranks rise with offsets in each partition. They may be added in any order. */
 export class OrderCheck {
-  private readonly spill: Spill<Place>;
+  private readonly spill: Spill<RankedOffset>;
 
   constructor(limitBytes: number) {
     this.spill = new Spill(limitBytes);
@@ -61,19 +61,19 @@ export class OrderCheck {
     this.spill.add(`${table} ${partition} ${Math.floor(offset / BLOCK_OFFSETS)}`, [offset, rank]);
   }
 
-  /** By table. */
+  /** Gives a tally for each table's index. */
   tallies(): Map<number, OrderTally> {
     const blocks: Block[] = [];
     for (const fold of this.spill.folds(() => new BlockFold())) for (const block of fold.blocks()) blocks.push(block);
     blocks.sort((a, b) => a.table - b.table || a.partition - b.partition || a.first[0] - b.first[0]);
     const tallies = new Map<number, OrderTally>();
-    for (const [at, { table, partition, first, places, descents, firstDescent }] of blocks.entries()) {
+    for (const [at, { table, partition, first, offsets, descents, firstDescent }] of blocks.entries()) {
       const tally = tallies.get(table) ?? { checked: 0, outOfOrder: 0, firstOutOfOrder: null };
       tallies.set(table, tally);
       const previous = blocks[at - 1];
       const opensLow = previous?.table === table && previous.partition === partition && first[1] < previous.lastRank;
       const offset = opensLow ? first[0] : firstDescent;
-      tally.checked += places;
+      tally.checked += offsets;
       tally.outOfOrder += descents + Number(opensLow);
       if (offset !== undefined) tally.firstOutOfOrder ??= { partition, offset };
     }

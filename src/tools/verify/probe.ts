@@ -1,28 +1,31 @@
-import { ConnectError, DataError, type LiveTable, NotReady, type SampleRow } from '../../api/index.js';
-import { type Cell, type Change, cellOf, fieldsOf } from './change.js';
+import { ConnectError, type LiveTable, NotReady, type SampleRow } from '../../api/index.js';
+import { toolError } from '../error-codes.js';
+import { type ComparedCell, cellOf, fieldsOf, type RowChange } from './change.js';
 import type { RoundTrip } from './round-trip.js';
 
 /** How a table's rows look in its topic. */
-export interface Shape {
+export interface RowShape {
   readonly topic: string;
   /** The fields that depend on the row alone. */
   readonly fields: readonly string[];
-  /** Those that depend on the event too, such as its time. */
+  /** The fields that also depend on the event, such as on its time. */
   readonly ignoredFields: readonly string[];
   /** What a field holds in an update that leaves its value out. */
-  readonly placeholders: ReadonlyMap<string, Cell>;
+  readonly placeholders: ReadonlyMap<string, ComparedCell>;
   /** Whether a snapshot's records can be told from the others. */
   readonly marksSnapshot: boolean;
 }
 
-export interface Obstacle {
+export interface ComparisonObstacle {
   readonly topic: string;
   readonly reason: string;
 }
 
-type Send = (record: SampleRow['read']) => Change | null;
+type Send = (record: SampleRow['read']) => RowChange | null;
 
-const namesIn = (changes: readonly Change[]): string[] => [
+const notComparable = (reason: string): Error => toolError('NOT_COMPARABLE', reason);
+
+const namesIn = (changes: readonly RowChange[]): string[] => [
   ...new Set(changes.flatMap(({ row }) => [...row.keys()].map(String))),
 ];
 
@@ -31,63 +34,64 @@ function versionsOf(
   { read, writes, removal }: SampleRow,
   send: Send,
   topic: string | undefined,
-): [Change, ...Change[]] {
+): [RowChange, ...RowChange[]] {
   const [first, ...others] = [read, ...writes].map(send);
-  if (!first || others.includes(null)) throw new DataError('some rows or changes are dropped');
-  const versions: [Change, ...Change[]] = [first, ...others.filter((change) => change !== null)];
-  if (first.key === null) throw new DataError('the records have no key');
+  if (!first || others.includes(null)) throw notComparable('some rows or changes are dropped');
+  const versions: [RowChange, ...RowChange[]] = [first, ...others.filter((change) => change !== null)];
+  if (first.key === null) throw notComparable('the records have no key');
   if (versions.some((change) => change.topic !== (topic ?? first.topic))) {
-    throw new DataError('the topic depends on the row or the event');
+    throw notComparable('the topic depends on the row or the event');
   }
-  if (versions.some(({ key }) => key !== first.key)) throw new DataError('the key depends on the event');
-  if (versions.some(({ kind }) => kind === 'delete')) throw new DataError('some rows or changes have no value');
+  if (versions.some(({ key }) => key !== first.key)) throw notComparable('the key depends on the event');
+  if (versions.some(({ kind }) => kind === 'delete')) throw notComparable('some rows or changes have no value');
   const last = removal.map(send).findLast((change) => change?.topic === first.topic && change.key === first.key);
-  if (last?.kind !== 'delete') throw new DataError("a delete does not reach the row's key");
+  if (last?.kind !== 'delete') throw notComparable("a delete does not reach the row's key");
   return versions;
 }
 
-function placeholdersOf({ partialUpdate }: SampleRow, read: Change, send: Send): [string, Cell][] {
+function placeholdersOf({ partialUpdate }: SampleRow, read: RowChange, send: Send): [string, ComparedCell][] {
   try {
     const partial = send(partialUpdate);
     if (!partial) return [];
-    const cells = namesIn([partial]).map((name): [string, Cell] => [name, cellOf(partial.row, name)]);
+    const cells = namesIn([partial]).map((name): [string, ComparedCell] => [name, cellOf(partial.row, name)]);
     return cells.filter(([name, cell]) => cell !== null && cell !== cellOf(read.row, name));
   } catch (error) {
     if (error instanceof NotReady) throw error;
-    // Then no such update can have reached the topic either.
+    // An update that fails here cannot have reached the topic either.
     return [];
   }
 }
 
-function shapeOf({ samples }: LiveTable, send: Send): Shape {
+function shapeOf({ samples }: LiveTable, send: Send): RowShape {
   const first = versionsOf(samples[0], send, undefined);
   const [read] = first;
   const rows = [first, ...samples.slice(1).map((sample) => versionsOf(sample, send, read.topic))];
   const names = namesIn(rows.flat());
-  const isSteady = (name: string, versions: readonly Change[]): boolean =>
+  const isSteady = (name: string, versions: readonly RowChange[]): boolean =>
     versions.every(({ row }) => row.has(name)) && new Set(versions.map(({ row }) => cellOf(row, name))).size === 1;
   const fields = names.filter((name) => rows.every((versions) => isSteady(name, versions)));
   const ignoredFields = names.filter((name) => !fields.includes(name));
   const mayHoldRow = (name: string): boolean => first.every(({ row }) => fieldsOf(row.get(name) ?? null) !== null);
   if ((fields.length === 0 && names.length > 0) || ignoredFields.some(mayHoldRow)) {
-    throw new DataError("the row cannot be told apart from the event's details");
+    throw notComparable("the row cannot be told apart from the event's details");
   }
   const placeholders = new Map(placeholdersOf(samples[0], read, send));
   return { topic: read.topic, fields, ignoredFields, placeholders, marksSnapshot: read.kind === 'snapshot' };
 }
 
-async function tryStages(pipeline: RoundTrip, table: LiveTable, stageCount: number): Promise<Shape | ConnectError> {
-  const shapes: Shape[] = [];
+async function tryStages(trip: RoundTrip, table: LiveTable, stageCount: number): Promise<RowShape | ConnectError> {
+  const stages = trip.pipeline.stages.slice(0, stageCount);
+  const shapes: RowShape[] = [];
   try {
-    await pipeline.forEach([table], () => shapes.push(shapeOf(table, (record) => pipeline.send(record, stageCount))));
-    return shapes[0] as Shape;
+    await trip.forEach([table], () => shapes.push(shapeOf(table, (record) => trip.send(record, stages))));
+    return shapes[0] as RowShape;
   } catch (error) {
     if (error instanceof ConnectError) return error;
     throw error;
   }
 }
 
-function likelyTopic(pipeline: RoundTrip, { samples: [{ read }] }: LiveTable): string {
+function likelyTopic({ pipeline }: RoundTrip, { samples: [{ read }] }: LiveTable): string {
   try {
     return (pipeline.transform(read) ?? read).topic;
   } catch {
@@ -95,15 +99,16 @@ function likelyTopic(pipeline: RoundTrip, { samples: [{ read }] }: LiveTable): s
   }
 }
 
-/** Sends sample events through the transforms and converters, so that it needs to know none of them by name. */
-export async function probe(pipeline: RoundTrip, table: LiveTable): Promise<Shape | Obstacle> {
-  const { stages } = pipeline;
-  const outcome = await tryStages(pipeline, table, stages.length);
+/** Sends sample events through the transforms and converters, so that verify need not know any of them by name. */
+export async function probe(trip: RoundTrip, table: LiveTable): Promise<RowShape | ComparisonObstacle> {
+  const { stages } = trip.pipeline;
+  const outcome = await tryStages(trip, table, stages.length);
   if (!(outcome instanceof ConnectError)) return outcome;
-  const topic = likelyTopic(pipeline, table);
+  const topic = likelyTopic(trip, table);
   if (table.samples[0].read.key === null) return { topic, reason: `${table.name} has no key to compare it by.` };
   let passed = stages.length - 1;
-  while (passed >= 0 && (await tryStages(pipeline, table, passed)) instanceof ConnectError) passed--;
-  const culprit = stages[passed]?.title ?? 'key or value converter';
+  while (passed >= 0 && (await tryStages(trip, table, passed)) instanceof ConnectError) passed--;
+  const stage = stages[passed];
+  const culprit = stage ? `transform ${stage.alias} (${stage.className})` : 'key or value converter';
   return { topic, reason: `The ${culprit} makes comparison impossible: ${outcome.message.replace(/\.$/, '')}.` };
 }

@@ -3,7 +3,7 @@ import { listOffsets } from '../../kafka/fetch/partition-offsets.js';
 import { Admin, type FetchedRecord, type KafkaClient, type Position, partitionName } from '../../kafka/index.js';
 import { partitionsOf } from '../../kafka/protocol/addresses.js';
 
-/** Reads the committed records of some topics in steps, no faster than they are taken. It joins no group. */
+/** Reads the committed records of some topics in steps, no faster than they are taken. Joins no group. */
 export class Replay {
   /** Null for a topic that does not exist. */
   readonly partitionCounts = new Map<string, number | null>();
@@ -16,7 +16,7 @@ export class Replay {
     private readonly signal: AbortSignal,
   ) {}
 
-  /** Goes on from the last call to all that was written before this one, once open transactions have ended. */
+  /** Reads on from where the last call ended to the topics' present ends, and waits for open transactions. */
   async readToEnd(
     topics: readonly string[],
     take: (records: readonly FetchedRecord[]) => Promise<void>,

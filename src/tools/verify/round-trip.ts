@@ -1,32 +1,16 @@
-import {
-  type Config,
-  ConnectError,
-  type ConnectRecord,
-  type Logger,
-  NotReady,
-  type Transformation,
-  type Value,
-} from '../../api/index.js';
+import type { Config, ConnectRecord, Logger, Value } from '../../api/index.js';
 import { chosenConverter } from '../../config/effective/converter-choice.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
-import { connectorSettings } from '../../config/settings/connector-settings.js';
-import { untilReady } from '../../runtime/pipeline/converter-readiness.js';
-import { type Converters, createConverters, TopicEncoders } from '../../runtime/pipeline/topic-encoders.js';
-import { createTransformChain } from '../../runtime/pipeline/transform-chain.js';
-import { type Change, changeOf } from './change.js';
+import { runtimeError } from '../../runtime/error-codes.js';
+import { RecordPipeline } from '../../runtime/pipeline/record-pipeline.js';
+import { changeOf, type RowChange } from './change.js';
 
-const LONGEST_RETRY_DELAY_MS = 5000;
+const MAX_RETRY_DELAY_MS = 5000;
 const ROLES = ['key', 'value'] as const;
 
-export interface Stage {
-  /** For people. */
-  readonly title: string;
-  readonly transform: Transformation;
-}
-
-/** The connector's converters, except that they leave a schema registry as it is. */
-function readOnlyConverters(environment: WorkerEnvironment, connector: Config): Promise<Converters> {
-  const config = { ...connector };
+/** The connector's config, except that its converters leave a schema registry as it is. */
+function readOnlyConfig(environment: WorkerEnvironment, connector: Config): Config {
+  const config: Record<string, string> = { ...connector, 'errors.retry.delay.max.ms': String(MAX_RETRY_DELAY_MS) };
   for (const role of ROLES) {
     const choice = chosenConverter(environment, connector, role);
     for (const key of Object.keys(config)) if (key.startsWith(`${choice.key}.`)) delete config[key];
@@ -34,17 +18,13 @@ function readOnlyConverters(environment: WorkerEnvironment, connector: Config): 
     const settings = { ...choice.config, 'auto.register.schemas': 'false' };
     for (const [key, value] of Object.entries(settings)) config[`${choice.key}.${key}`] = value;
   }
-  return createConverters(environment, config);
+  return config;
 }
 
-/** A record's way through transforms and converters to a consumer, without Kafka. */
+/** Takes a record through the connector's pipeline and back out of its bytes, as a consumer would, without Kafka. */
 export class RoundTrip {
-  private readonly encoders = new Map<string, TopicEncoders>();
-
   private constructor(
-    readonly stages: readonly Stage[],
-    private readonly converters: Converters,
-    private readonly log: Logger,
+    readonly pipeline: RecordPipeline,
     private readonly signal: AbortSignal,
   ) {}
 
@@ -54,53 +34,38 @@ export class RoundTrip {
     log: Logger,
     signal: AbortSignal,
   ): Promise<RoundTrip> {
-    const stages: Stage[] = [];
-    for (const name of connectorSettings.read(config).transforms) {
-      const transform = await createTransformChain(environment.catalog, config, [name], log);
-      stages.push({ title: `transform ${name} (${config[`transforms.${name}.type`]})`, transform });
-    }
-    const converters = await readOnlyConverters(environment, config);
+    const pipeline = await RecordPipeline.create(environment, readOnlyConfig(environment, config), log);
     for (const role of ROLES) {
-      if (converters[role].decode) continue;
-      const { className } = chosenConverter(environment, config, role);
-      throw new ConnectError(`The ${role} converter ${className} makes comparison impossible: it cannot read records.`);
+      if (pipeline.converters[role].decode) continue;
+      const converter = `The ${role} converter ${pipeline.choices[role].className}`;
+      throw runtimeError('CONVERTER_CANNOT_READ', `${converter} makes comparison impossible: it cannot read records.`);
     }
-    return new RoundTrip(stages, converters, log, signal);
+    return new RoundTrip(pipeline, signal);
   }
 
-  /** Null if one of the first `stageCount` transforms drops the record. */
-  transform(original: ConnectRecord, stageCount = this.stages.length): ConnectRecord | null {
-    let record: ConnectRecord | null = original;
-    for (let at = 0; record && at < stageCount; at++) record = (this.stages[at] as Stage).transform(record);
-    return record;
-  }
-
-  /** What a consumer would get. */
-  send(original: ConnectRecord, stageCount?: number): Change | null {
-    const record = this.transform(original, stageCount);
+  /** Null if one of the transforms drops the record. */
+  send(original: ConnectRecord, stages = this.pipeline.stages): RowChange | null {
+    const record = this.pipeline.transform(original, stages);
     if (!record) return null;
-    const { topic } = record;
-    const encoders = this.encoders.get(topic) ?? new TopicEncoders(this.converters, topic);
-    this.encoders.set(topic, encoders);
+    const encoders = this.pipeline.encoders(record.topic);
     const key = encoders.key.encode(record.keySchema, record.key);
-    return this.receive(topic, key, encoders.value.encode(record.valueSchema, record.value));
+    return this.receive(record.topic, key, encoders.value.encode(record.valueSchema, record.value));
   }
 
-  receive(topic: string, key: Uint8Array | null, value: Uint8Array | null): Change {
+  receive(topic: string, key: Uint8Array | null, value: Uint8Array | null): RowChange {
     const decode = (role: 'key' | 'value', bytes: Uint8Array | null): Value =>
-      bytes && (this.converters[role].decode?.(topic, bytes).value ?? null);
+      bytes && (this.pipeline.converters[role].decode?.(topic, bytes).value ?? null);
     return changeOf(topic, decode('key', key), decode('value', value));
   }
 
   /** Calls `work` for each item, and again for one that had to wait for a converter. */
   async forEach<Item>(items: readonly Item[], work: (item: Item) => void): Promise<void> {
-    for (let at = 0; at < items.length; ) {
+    for (const item of items) {
       try {
-        work(items[at] as Item);
-        at++;
+        work(item);
       } catch (error) {
-        if (!(error instanceof NotReady)) throw error;
-        await untilReady(error, { longestDelayMs: LONGEST_RETRY_DELAY_MS, log: this.log }, this.signal);
+        const outcome = await this.pipeline.convertWhenReady(error, () => work(item), this.signal);
+        if ('error' in outcome) throw outcome.error;
       }
     }
   }

@@ -3,31 +3,32 @@ import { appendFileSync, closeSync, openSync, readSync, unlinkSync } from 'node:
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ConnectError, messageOf } from '../../api/index.js';
+import { toolError } from '../error-codes.js';
 
-const SHARES = 64;
-const SHARE_BUFFER_CHARS = 64 * 1024;
+const BUCKETS = 64;
+const BUCKET_BUFFER_CHARS = 64 * 1024;
 const LENGTH_BYTES = 4;
 
 export class SpillError extends ConnectError {}
 
-/** A null group is every group. */
+/** An entry with a null group belongs to every group. */
 type Item<Entry> = [group: string | null, entry: Entry];
 
 /** Takes in some of the groups, each with all of its entries in the order in which they were added. */
 export interface Fold<Entry> {
   take(group: string | null, entry: Entry): void;
   readonly groups: number;
-  /** About how much memory it holds. */
+  /** Roughly how much memory the fold holds. */
   readonly bytes: number;
 }
 
-function shareOf(group: string, depth: number): number {
+function bucketOf(group: string, depth: number): number {
   let hash = Math.imul(depth + 1, 0x9e3779b9);
   for (let at = 0; at < group.length; at++) {
     hash = Math.imul(hash ^ group.charCodeAt(at), 0x85ebca6b);
     hash ^= hash >>> 15;
   }
-  return (hash >>> 0) % SHARES;
+  return (hash >>> 0) % BUCKETS;
 }
 
 /** The file has no name, so that nothing is left of it however the process ends. */
@@ -38,7 +39,7 @@ function openScratchFile(): number {
   return file;
 }
 
-class Share<Entry> {
+class Bucket<Entry> {
   private file: number | null = null;
   private fileBytes = 0;
   private buffered: string[] = [];
@@ -47,7 +48,7 @@ class Share<Entry> {
   add(json: string): void {
     this.buffered.push(json);
     this.bufferedChars += json.length;
-    if (this.bufferedChars >= SHARE_BUFFER_CHARS) this.flush();
+    if (this.bufferedChars >= BUCKET_BUFFER_CHARS) this.flush();
   }
 
   *items(): Generator<Item<Entry>> {
@@ -70,7 +71,10 @@ class Share<Entry> {
       this.file ??= openScratchFile();
       appendFileSync(this.file, block);
     } catch (error) {
-      throw new SpillError(`Cannot write to ${tmpdir()}: ${messageOf(error)}. Set TMPDIR to a folder with room.`);
+      throw new SpillError(
+        `Cannot write to ${tmpdir()}: ${messageOf(error)}. Set TMPDIR to a folder with room.`,
+        toolError.codes.VERIFY_SPILL_FAILED,
+      );
     }
     this.fileBytes += block.length;
     this.buffered = [];
@@ -85,7 +89,7 @@ class Share<Entry> {
 
 /** Groups more entries than memory holds, by hashing them into temporary files. Entries must survive JSON. */
 export class Spill<Entry> {
-  private readonly shares = Array.from({ length: SHARES }, () => new Share<Entry>());
+  private readonly buckets = Array.from({ length: BUCKETS }, () => new Bucket<Entry>());
 
   constructor(
     private readonly limitBytes: number,
@@ -94,21 +98,21 @@ export class Spill<Entry> {
 
   add(group: string | null, entry: Entry): void {
     const json = JSON.stringify([group, entry]);
-    if (group === null) for (const share of this.shares) share.add(json);
-    else this.shares[shareOf(group, this.depth)]?.add(json);
+    if (group === null) for (const bucket of this.buckets) bucket.add(json);
+    else this.buckets[bucketOf(group, this.depth)]?.add(json);
   }
 
   /** Each group is in exactly one of the folds. A fold outgrows the limit only if one group does. */
   *folds<Result extends Fold<Entry>>(newFold: () => Result): Generator<Result> {
-    for (const share of this.shares) {
-      const whole = this.foldWithinLimit(share, newFold());
+    for (const bucket of this.buckets) {
+      const whole = this.foldWithinLimit(bucket, newFold());
       if (whole) {
         yield whole;
         continue;
       }
       const finer = new Spill<Entry>(this.limitBytes, this.depth + 1);
       try {
-        for (const [group, entry] of share.items()) finer.add(group, entry);
+        for (const [group, entry] of bucket.items()) finer.add(group, entry);
         yield* finer.folds(newFold);
       } finally {
         finer.close();
@@ -117,11 +121,11 @@ export class Spill<Entry> {
   }
 
   close(): void {
-    for (const share of this.shares) share.close();
+    for (const bucket of this.buckets) bucket.close();
   }
 
-  private foldWithinLimit<Result extends Fold<Entry>>(share: Share<Entry>, fold: Result): Result | null {
-    for (const [group, entry] of share.items()) {
+  private foldWithinLimit<Result extends Fold<Entry>>(bucket: Bucket<Entry>, fold: Result): Result | null {
+    for (const [group, entry] of bucket.items()) {
       fold.take(group, entry);
       if (fold.bytes > this.limitBytes && fold.groups > 1) return null;
     }

@@ -1,9 +1,10 @@
 import { ConnectError, type LiveRow, type LiveSource, type LiveTable, type Logger, sleep } from '../../api/index.js';
 import { type FetchedRecord, type KafkaClient, partitionName } from '../../kafka/index.js';
+import { toolError } from '../error-codes.js';
 import { ComparedTopic } from './compared-topic.js';
-import { hasDifferences, judge, type TopicFindings } from './findings.js';
+import { hasDifferences, summarize, type TopicFindings } from './findings.js';
 import { type Entry, groupOf } from './key-fold.js';
-import { type Obstacle, probe, type Shape } from './probe.js';
+import { type ComparisonObstacle, probe, type RowShape } from './probe.js';
 import { Replay } from './replay.js';
 import type { RoundTrip } from './round-trip.js';
 import { Spill, SpillError } from './spill.js';
@@ -15,7 +16,7 @@ export interface VerificationOptions {
   readonly source: LiveSource;
   readonly pipeline: RoundTrip;
   readonly client: KafkaClient;
-  /** Empty for all of them. */
+  /** Empty to compare all the connector's topics. */
   readonly topics: readonly string[];
   /** How long the connector may take to catch up with the tables. */
   readonly waitMs: number;
@@ -25,17 +26,19 @@ export interface VerificationOptions {
 
 export interface VerifyFindings {
   readonly topics: readonly TopicFindings[];
-  /** The connector did not catch up, so the differences may be no more than its lag. */
+  /** True if the connector did not catch up, so that the differences may be no more than its lag. */
   readonly isBehind: boolean;
 }
 
-async function subjectsOf({ source, pipeline, topics }: VerificationOptions): Promise<ComparedTopic[]> {
-  const probes: [LiveTable, Shape | Obstacle][] = [];
+async function probeTopics({ source, pipeline, topics }: VerificationOptions): Promise<ComparedTopic[]> {
+  const probes: [LiveTable, RowShape | ComparisonObstacle][] = [];
   for (const table of source.tables) probes.push([table, await probe(pipeline, table)]);
   const all = [...new Set(probes.map(([, { topic }]) => topic))];
-  if (all.length === 0) throw new ConnectError('The connector reads no table, so there is nothing to compare.');
-  const stranger = topics.find((topic) => !all.includes(topic));
-  if (stranger !== undefined) throw new ConnectError(`No table goes to ${stranger}. They go to ${all.join(', ')}.`);
+  if (all.length === 0)
+    throw toolError('NOTHING_TO_VERIFY', 'The connector reads no table, so there is nothing to compare.');
+  const unknown = topics.find((topic) => !all.includes(topic));
+  if (unknown !== undefined)
+    throw toolError('NOTHING_TO_VERIFY', `No table goes to ${unknown}. They go to ${all.join(', ')}.`);
   const probesOf = (topic: string): typeof probes => probes.filter(([, found]) => found.topic === topic);
   return all
     .filter((topic) => topics.length === 0 || topics.includes(topic))
@@ -51,10 +54,10 @@ class Verification {
 
   constructor(
     private readonly options: VerificationOptions,
-    private readonly subjects: readonly ComparedTopic[],
+    private readonly comparedTopics: readonly ComparedTopic[],
   ) {
     this.replay = new Replay(options.client, options.signal);
-    this.byTopic = new Map(subjects.map((subject) => [subject.topic, subject]));
+    this.byTopic = new Map(comparedTopics.map((compared) => [compared.topic, compared]));
   }
 
   async run(): Promise<VerifyFindings> {
@@ -64,23 +67,28 @@ class Verification {
     log.info('Reading the tables ...');
     await this.readTables();
     await this.readTopics(true);
-    const first = this.judge();
+    const first = this.summarize();
     // Offsets are stored seldom, so they are only waited for if something is still amiss.
     if (!first.some(hasDifferences)) return { topics: first, isBehind: false };
     log.info('Waiting for the connector to store an offset beyond what was read ...');
     const isDelivered = await this.awaitDelivery();
     await this.readTopics(true);
-    const topics = this.judge();
+    const topics = this.summarize();
     return { topics, isBehind: !isDelivered && topics.some(hasDifferences) };
   }
 
   private get comparable(): ComparedTopic[] {
-    return this.subjects.filter(({ obstacle }) => obstacle === null);
+    return this.comparedTopics.filter(({ obstacle }) => obstacle === null);
   }
 
-  private judge(): TopicFindings[] {
-    const { entries, subjects, replay } = this;
-    const topics = judge({ entries, subjects, tables: this.options.source.tables, limitBytes: FOLD_LIMIT_BYTES });
+  private summarize(): TopicFindings[] {
+    const { entries, comparedTopics, replay } = this;
+    const topics = summarize({
+      entries,
+      comparedTopics,
+      tables: this.options.source.tables,
+      limitBytes: FOLD_LIMIT_BYTES,
+    });
     return topics.map((found) => {
       if (found.missing.count === 0) return found;
       const notes = [...found.notes];
@@ -103,25 +111,25 @@ class Verification {
   private readTopics(late: boolean): Promise<void> {
     const topics = this.comparable.map(({ topic }) => topic);
     return this.replay.readToEnd(topics, async (records) => {
-      const subject = this.byTopic.get(records[0]?.topic ?? '');
-      if (!subject) return;
+      const compared = this.byTopic.get(records[0]?.topic ?? '');
+      if (!compared) return;
       const failure = (record: FetchedRecord): string =>
         `The converter cannot read offset ${record.offset} of ${partitionName(record)}`;
-      await this.takeAll(subject, records, (record) => this.takeRecord(subject, record, late), failure);
+      await this.takeAll(compared, records, (record) => this.takeRecord(compared, record, late), failure);
     });
   }
 
-  private takeRecord(subject: ComparedTopic, record: FetchedRecord, late: boolean): void {
+  private takeRecord(compared: ComparedTopic, record: FetchedRecord, late: boolean): void {
     const { topic, partition, offset, timestamp } = record;
     const { kind, key, row, table } = this.options.pipeline.receive(topic, record.key, record.value);
-    const scope = this.scopeOf(`${subject.index} ${partition} ${table}`);
+    const scope = this.scopeOf(`${compared.index} ${partition} ${table}`);
     if (kind === 'truncate') {
       this.entries.add(null, ['truncate', late, scope]);
       return;
     }
-    const cells = kind === 'delete' ? null : subject.cellsOf(row);
+    const cells = kind === 'delete' ? null : compared.cellsOf(row);
     const origin = kind === 'snapshot' ? kind : 'write';
-    this.entries.add(groupOf(subject.index, key), [origin, late, cells, partition, Number(offset), timestamp, scope]);
+    this.entries.add(groupOf(compared.index, key), [origin, late, cells, partition, Number(offset), timestamp, scope]);
   }
 
   private scopeOf(name: string): number {
@@ -132,27 +140,30 @@ class Verification {
 
   private async readTables(): Promise<void> {
     const { source, pipeline } = this.options;
-    const subjects = new Map(this.comparable.flatMap((subject) => subject.tables.map((table) => [table, subject])));
-    for await (const { table, rows } of source.read([...subjects.keys()])) {
-      const [subject, tableIndex] = [subjects.get(table) as ComparedTopic, source.tables.indexOf(table)];
+    const comparedTopics = new Map(
+      this.comparable.flatMap((compared) => compared.tables.map((table) => [table, compared])),
+    );
+    for await (const { table, rows } of source.read([...comparedTopics.keys()])) {
+      const [compared, tableIndex] = [comparedTopics.get(table) as ComparedTopic, source.tables.indexOf(table)];
       const takeRow = ({ record, rank }: LiveRow): void => {
         const change = pipeline.send(record);
-        if (change?.topic !== subject.topic) throw new ConnectError('it is dropped, or goes to another topic.');
-        this.entries.add(groupOf(subject.index, change.key), ['live', subject.cellsOf(change.row), tableIndex, rank]);
+        if (change?.topic !== compared.topic)
+          throw toolError('NOT_COMPARABLE', 'it is dropped, or goes to another topic.');
+        this.entries.add(groupOf(compared.index, change.key), ['live', compared.cellsOf(change.row), tableIndex, rank]);
       };
       const failure = (): string => `A transform or converter makes comparison impossible for a row of ${table.name}`;
-      await this.takeAll(subject, rows, takeRow, failure);
+      await this.takeAll(compared, rows, takeRow, failure);
     }
   }
 
   /** An item that cannot be understood ends the comparison of its topic, and of no other. */
   private async takeAll<Item>(
-    subject: ComparedTopic,
+    compared: ComparedTopic,
     items: readonly Item[],
     take: (item: Item) => void,
     failure: (item: Item) => string,
   ): Promise<void> {
-    if (subject.obstacle !== null) return;
+    if (compared.obstacle !== null) return;
     let current = items[0] as Item;
     try {
       await this.options.pipeline.forEach(items, (item) => {
@@ -161,12 +172,12 @@ class Verification {
       });
     } catch (error) {
       if (!(error instanceof ConnectError) || error instanceof SpillError) throw error;
-      subject.obstacle = `${failure(current)}: ${error.message}`;
+      compared.obstacle = `${failure(current)}: ${error.message}`;
     }
   }
 }
 
 export async function verify(options: VerificationOptions): Promise<VerifyFindings> {
-  const verification = new Verification(options, await subjectsOf(options));
+  const verification = new Verification(options, await probeTopics(options));
   return verification.run().finally(() => verification.entries.close());
 }

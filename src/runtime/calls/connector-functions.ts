@@ -1,0 +1,113 @@
+import {
+  type Config,
+  ConfigError,
+  type ConfigProblem,
+  ConnectError,
+  type Holding,
+  messageOf,
+} from '../../api/index.js';
+import { connectorSettings } from '../../config/settings/connector-settings.js';
+import { type ConfigValidation, describeValidation } from '../../config/validation/descriptions.js';
+import { ConfigInspection } from '../../config/validation/inspection.js';
+import { misspellingProblems } from '../../config/validation/misspelled-keys.js';
+import { runtimeError } from '../error-codes.js';
+import { type ConnectorCall, connectorOf, deliveryProblems, runnableConfig } from './connector-calls.js';
+import { checkOffsets, readOwnOffsets, writeOwnOffsets } from './offset-functions.js';
+
+async function validate(
+  { environment, secrets, context }: ConnectorCall,
+  raw: Config,
+  nullKeys: readonly string[],
+): Promise<ConfigValidation> {
+  const problems: ConfigProblem[] = nullKeys.map((key) => ({
+    key,
+    message: `Null value can not be supplied as the configuration value. Remove ${key}, or give it a value.`,
+  }));
+  const config = await secrets.resolve(raw).catch((error: unknown) => {
+    if (!(error instanceof ConfigError)) throw error;
+    problems.push(...error.problems);
+    return raw;
+  });
+  const inspection = await ConfigInspection.ofConnector(environment, config);
+  // Only a request is refused for a misspelled key. A stored config with one runs on, as it did on the JVM.
+  problems.push(...inspection.problems, ...misspellingProblems(inspection, config));
+  // UIs and kcctl validate before a name is chosen, and still want to hear from the database.
+  if (problems.every(({ key }) => key === 'name')) {
+    const plugin = connectorOf(environment, config);
+    const connector = await plugin.load();
+    try {
+      if (plugin.kind === 'source') problems.push(...deliveryProblems(environment, await plugin.load(), config));
+      problems.push(...((await connector.validate?.(config, context)) ?? []));
+    } catch (error) {
+      if (!(error instanceof ConnectError)) throw error;
+      problems.push(
+        ...(error instanceof ConfigError ? error.problems : [{ key: 'connector.class', message: messageOf(error) }]),
+      );
+    }
+  }
+  const redacted = problems.map(({ key, message }) => ({ key, message: secrets.redact(message) }));
+  return describeValidation(inspection, redacted, raw);
+}
+
+/** The task configs to store for a connector. */
+async function planTasks({ environment, secrets, context }: ConnectorCall, raw: Config): Promise<Config[]> {
+  const config = await runnableConfig(environment, secrets, raw);
+  const plugin = connectorOf(environment, config);
+  const { 'tasks.max': maxTasks, 'tasks.max.enforce': enforce } = connectorSettings.read(config);
+  const planned = await (await plugin.load()).taskConfigs(config, maxTasks, context);
+  if (enforce && planned.length > maxTasks) {
+    throw runtimeError(
+      'TOO_MANY_TASKS',
+      `The connector planned ${planned.length} tasks, but tasks.max is ${maxTasks}. Raise tasks.max.`,
+    );
+  }
+  const { topics, 'topics.regex': topicsRegex } = raw;
+  return planned.map((task) => ({
+    ...secrets.unresolve(task, raw),
+    'task.class': plugin.taskClassName ?? plugin.className,
+    ...(topics === undefined ? {} : { topics }),
+    ...(topicsRegex === undefined ? {} : { 'topics.regex': topicsRegex }),
+  }));
+}
+
+/** Rejects if the connector cannot run on this worker. */
+async function handBackRisks({ environment, secrets }: ConnectorCall, raw: Config): Promise<string[]> {
+  const config = await runnableConfig(environment, secrets, raw);
+  const risks = (await connectorOf(environment, config).load()).handBackRisks?.(config, []) ?? [];
+  return risks.filter((risk) => typeof risk === 'string').map((risk) => secrets.redact(risk));
+}
+
+async function holdings({ environment, secrets, context }: ConnectorCall, raw: Config): Promise<Holding[]> {
+  const plugin = connectorOf(environment, raw);
+  if (plugin.kind === 'sink') return [];
+  const found = (await (await plugin.load()).holdings?.(await secrets.resolve(raw), context)) ?? [];
+  return found.map((one) => ({ ...one, name: secrets.redact(one.name), description: secrets.redact(one.description) }));
+}
+
+/** `others` are the configs of all the connectors that remain. */
+async function releaseHoldings(call: ConnectorCall, raw: Config, others: readonly Config[]): Promise<void> {
+  const { environment, secrets, context } = call;
+  const plugin = connectorOf(environment, raw);
+  const peers = others.filter((other) => environment.catalog.findConnector(other['connector.class'] ?? '') === plugin);
+  const resolved = await Promise.all(peers.map((peer) => secrets.resolve(peer)));
+  if (plugin.kind === 'sink') return;
+  await (await plugin.load()).releaseHoldings?.(await secrets.resolve(raw), resolved, context);
+}
+
+async function fenceTasks(call: ConnectorCall, _raw: Config, count: number): Promise<void> {
+  const kafka = await call.kafka();
+  await Promise.all(Array.from({ length: count }, (_, task) => kafka.claimTransactions(task, call.context.signal)));
+}
+
+/** What the main thread can ask a plugin thread to do for one connector, through `ConnectorHost.call`. */
+export const CONNECTOR_FUNCTIONS = {
+  validate,
+  planTasks,
+  handBackRisks,
+  holdings,
+  releaseHoldings,
+  checkOffsets,
+  readOwnOffsets,
+  writeOwnOffsets,
+  fenceTasks,
+};

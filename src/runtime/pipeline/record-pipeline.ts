@@ -1,0 +1,134 @@
+import {
+  type Config,
+  type ConnectRecord,
+  type Converter,
+  type Header,
+  type Logger,
+  NotReady,
+  type SinkRecord,
+} from '../../api/index.js';
+import { type ConverterChoice, type ConverterRole, chosenConverter } from '../../config/effective/converter-choice.js';
+import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import { connectorSettings } from '../../config/settings/connector-settings.js';
+import type { FetchedRecord } from '../../kafka/index.js';
+import { Backoff } from '../../support/backoff.js';
+import { isRetriable } from '../../support/error-codes.js';
+import { TopicEncoders } from './topic-encoders.js';
+import { createStage, type TransformStage } from './transforms.js';
+
+const FIRST_RETRY_DELAY_MS = 300;
+
+type ByRole<T> = Readonly<Record<ConverterRole, T>>;
+
+/**
+ * A connector's transforms and converters. A source's records go through `transform` and then `encoders`, and a sink's
+ * through `decode` and then `transform`.
+ */
+export class RecordPipeline {
+  /** The converter that `decode` called last, which is the one at fault if it threw. */
+  decodingRole: ConverterRole = 'key';
+  private readonly encodersByTopic = new Map<string, TopicEncoders>();
+  private lastRawHeaders: FetchedRecord['headers'] = [];
+  private lastHeaders: readonly Header[] = [];
+
+  static async create(environment: WorkerEnvironment, config: Config, log: Logger): Promise<RecordPipeline> {
+    const { catalog } = environment;
+    const { transforms, 'errors.retry.delay.max.ms': maxRetryDelayMs } = connectorSettings.read(config);
+    const stages = await Promise.all(transforms.map((alias) => createStage(catalog, config, alias, log)));
+    const choose = (role: ConverterRole): ConverterChoice => chosenConverter(environment, config, role);
+    const choices = { key: choose('key'), value: choose('value'), header: choose('header') };
+    const create = async (role: ConverterRole): Promise<Converter> =>
+      (await catalog.require(choices[role].kind, choices[role].className).load()).create(choices[role].config, role);
+    const converters = { key: await create('key'), value: await create('value'), header: await create('header') };
+    return new RecordPipeline(stages, converters, choices, maxRetryDelayMs, log);
+  }
+
+  private constructor(
+    readonly stages: readonly TransformStage[],
+    readonly converters: ByRole<Converter>,
+    readonly choices: ByRole<ConverterChoice>,
+    private readonly maxRetryDelayMs: number,
+    private readonly log: Logger,
+  ) {}
+
+  /** Null if a transform drops the record. */
+  transform(original: ConnectRecord, stages = this.stages): ConnectRecord | null {
+    let record: ConnectRecord | null = original;
+    for (const stage of stages) {
+      record = stage.apply(record);
+      // A broadcast that has lost its value says nothing, and would be taken for a tombstone.
+      if (record === null || (record.value === null && original.broadcast)) return null;
+    }
+    return record;
+  }
+
+  encoders(topic: string): TopicEncoders {
+    const encoders = this.encodersByTopic.get(topic) ?? new TopicEncoders(this.converters, topic);
+    this.encodersByTopic.set(topic, encoders);
+    return encoders;
+  }
+
+  /** The caller must have checked that all three converters can decode. */
+  decode(origin: FetchedRecord): SinkRecord {
+    const decoders = this.converters as ByRole<Required<Converter>>;
+    const { topic, partition, timestamp, headers } = origin;
+    this.decodingRole = 'key';
+    const key = decoders.key.decode(topic, origin.key);
+    this.decodingRole = 'value';
+    const value = decoders.value.decode(topic, origin.value);
+    this.decodingRole = 'header';
+    if (headers !== this.lastRawHeaders) this.decodeHeaders(decoders.header, origin);
+    return {
+      topic,
+      partition,
+      timestamp: timestamp < 0 ? null : timestamp,
+      keySchema: key.schema,
+      key: key.value,
+      valueSchema: value.schema,
+      value: value.value,
+      headers: this.lastHeaders,
+      origin,
+    };
+  }
+
+  /**
+   * Repeats a conversion that threw `firstError`, for as long as a converter only has to fetch something. Gives the
+   * result, or else the error that the record is to blame for. Rejects only when the signal aborts.
+   */
+  async convertWhenReady<T>(
+    firstError: unknown,
+    convert: () => T,
+    signal: AbortSignal,
+    onOutage?: (error: Error) => void,
+  ): Promise<{ readonly result: T } | { readonly error: unknown }> {
+    let error = firstError;
+    while (error instanceof NotReady) {
+      try {
+        await this.untilReady(error, signal, onOutage);
+        return { result: convert() };
+      } catch (next) {
+        signal.throwIfAborted();
+        error = next;
+      }
+    }
+    return { error };
+  }
+
+  /** An outage, as of a schema registry, is no fault of the record, so it is waited out and never tolerated. */
+  private async untilReady(pending: NotReady, signal: AbortSignal, onOutage?: (error: Error) => void): Promise<void> {
+    for (const backoff = new Backoff(FIRST_RETRY_DELAY_MS, this.maxRetryDelayMs); ; await backoff.wait(signal)) {
+      try {
+        return await pending.prepare(signal);
+      } catch (error) {
+        if (signal.aborted || !isRetriable(error)) throw error;
+        this.log.warn(`${error.message} Trying again.`);
+        onOutage?.(error);
+      }
+    }
+  }
+
+  private decodeHeaders(decoder: Required<Converter>, { topic, headers }: FetchedRecord): void {
+    this.lastHeaders = headers.map(({ key, value }) => ({ key, ...decoder.decode(topic, value) }));
+    this.lastRawHeaders = headers;
+  }
+}
