@@ -3,15 +3,20 @@ import { settings } from './config/settings.js';
 import { holdings, releaseHoldings } from './holdings.js';
 import { metrics } from './metrics.js';
 import { checkOffsets } from './position/stored-offset.js';
-import { previewConfig } from './preview-config.js';
-import { handBackRisks, takeoverRisks } from './snapshot/hand-back.js';
+import { handBackRisks, takeoverRisks } from './takeover.js';
 import { PostgresTask } from './task.js';
 import { validate } from './validation.js';
 
-/** False for the modes that read rows again by design. What each table of a snapshot can promise is in the report. */
+/** False for the modes that read rows again by design. The report says which tables of a snapshot resume exactly. */
 function resumesExactly(config: Config): boolean {
   const { reads, streams } = settings.read(config).snapshotPolicy;
   return reads === 'never' || (reads === 'once' && streams);
+}
+
+/** A snapshot with no stream after it needs neither a slot nor a publication. */
+function previewConfig(config: Config): Config | null {
+  if (settings.read(config).snapshotPolicy.reads === 'never') return null;
+  return { ...config, 'snapshot.mode': 'initial_only', 'snapshot.delay.ms': '0' };
 }
 
 export const postgresConnector: SourceConnector = {

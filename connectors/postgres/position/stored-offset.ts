@@ -1,19 +1,17 @@
-import { ConnectError, type OffsetMap, type SourceOffset } from 'penstock/api';
-import { refuseLaterVersion, versionOf } from '../../shared/later-version.js';
+import type { OffsetMap, SourceOffset } from 'penstock/api';
+import { VersionedMember } from '#src/support/stored-state.js';
+import { postgresError } from '../errors/error-codes.js';
 import { type Lsn, laterLsn, toLsn } from '../protocol/lsn.js';
+import type { DebeziumProgress } from './debezium-progress.js';
 import { deliveredByDebezium } from './debezium-progress.js';
 
-/** The part of a transaction that has been delivered already. */
-export type Delivered =
-  /** From our own offset: the transaction that commits here, and how many of its changes. */
-  | { readonly commitLsn: Lsn; readonly changes: number }
-  /** From Debezium's: the changes before `lsn`, and this many rows at it. */
-  | { readonly xid: number; readonly lsn: Lsn; readonly rowsAtLsn: number };
+/** The part of a transaction that has been delivered already. Penstock's offsets give its commit and a count of changes. */
+export type DeliveredPart = { readonly commitLsn: Lsn; readonly changes: number } | DebeziumProgress;
 
 /** What a stored offset says, whoever wrote it. */
-export interface StoredOffset {
+export interface PostgresOffset {
   readonly snapshot: 'unfinished' | 'finished';
-  /** Debezium was in a blocking snapshot. */
+  /** Whether Debezium was in a blocking snapshot. */
   readonly hadBlockingSnapshot: boolean;
   /** Everything that committed before this has been delivered. Null leaves it to the slot. */
   readonly resumeLsn: Lsn | null;
@@ -22,22 +20,21 @@ export interface StoredOffset {
   /** True where `limitLsn` is a row's own LSN, which a sound slot's confirmed position may exceed. */
   readonly limitIsRow: boolean;
   readonly previousCommit: Lsn | null;
-  readonly delivered: Delivered | null;
-  /** Of an unfinished snapshot of ours: where it began, and how far it got. */
+  readonly delivered: DeliveredPart | null;
+  /** Where an unfinished snapshot of Penstock's began, and how far it got. */
   readonly interrupted: { readonly point: SnapshotPoint; readonly progress: string } | null;
-  /** See `withReread`. */
+  /** See `withToastReread`. */
   readonly rereadUntil: Lsn | null;
   /** The server was on this timeline, or a later one. */
   readonly timeline: number;
 }
 
-const OWN_MEMBER = 'penstock';
-const OWN_VERSION = 'v1';
+const OWN_MEMBER = new VersionedMember('penstock');
+const TIMELINE_MEMBER = new VersionedMember('penstock_timeline');
+export const TABLES_MEMBER = new VersionedMember('penstock_tables');
+export const BACKFILL_MEMBER = new VersionedMember('penstock_backfill');
 const REREAD = /^reread=(\d+);/;
 const SNAPSHOT = 'snapshot;';
-const TIMELINE_MEMBER = 'penstock_timeline';
-export const TABLES_MEMBER = 'penstock_tables';
-export const BACKFILL_MEMBER = 'penstock_backfill';
 const COUNTERS = ['lsn', 'lsn_proc', 'lsn_commit', 'lsn_events_processed', 'txId', 'ts_usec'];
 
 export function partitionOf(topicPrefix: string): OffsetMap {
@@ -49,18 +46,18 @@ export function isPosition({ partition }: SourceOffset, topicPrefix: string): bo
   return partition.server === topicPrefix && Object.keys(partition).length === 1;
 }
 
-/** Adds our own state, tied to Debezium's members so that it lapses if someone edits them. */
+/** Adds Penstock's own state with a copy of Debezium's LSNs, so that the state is ignored if someone edits those. */
 function withOwnState(offset: OffsetMap, state: string): OffsetMap {
-  return { ...offset, [OWN_MEMBER]: `${seal(offset)}${state}` };
+  return { ...offset, ...OWN_MEMBER.write(seal(offset) + state) };
 }
 
 function seal(offset: OffsetMap): string {
-  return `${OWN_VERSION};${[offset.lsn, offset.lsn_proc, offset.lsn_commit, offset.lsn_events_processed].join()};`;
+  return `${[offset.lsn, offset.lsn_proc, offset.lsn_commit, offset.lsn_events_processed].join()};`;
 }
 
 function sealedText(offset: OffsetMap): string {
-  const member = offset[OWN_MEMBER];
-  return typeof member === 'string' && member.startsWith(seal(offset)) ? member.slice(seal(offset).length) : '';
+  const member = OWN_MEMBER.read(offset);
+  return member?.startsWith(seal(offset)) ? member.slice(seal(offset).length) : '';
 }
 
 const ownState = (offset: OffsetMap): string => sealedText(offset).replace(REREAD, '');
@@ -69,19 +66,14 @@ const ownState = (offset: OffsetMap): string => sealedText(offset).replace(REREA
  * A resumed snapshot may have missed rows that changed before `until`, so those changes must be sent whole. Every offset
  * says so until the stream is past it.
  */
-export function withReread(offset: OffsetMap, until: Lsn): OffsetMap {
+export function withToastReread(offset: OffsetMap, until: Lsn): OffsetMap {
   const boundary = counter(offset, 'lsn_commit') ?? counter(offset, 'lsn') ?? 0;
   return boundary > until ? offset : withOwnState(offset, `reread=${until};${ownState(offset)}`);
 }
 
-/** A position means the same on two servers only up to where their timelines fork. The first goes without saying. */
+/** Records the timeline, since an LSN means the same on two servers only up to their switch. Timeline 1 is implied. */
 export function withTimeline(offset: OffsetMap, timeline: number): OffsetMap {
-  return timeline > 1 ? { ...offset, [TIMELINE_MEMBER]: `${OWN_VERSION};${timeline}` } : offset;
-}
-
-function timelineOf(offset: OffsetMap): number {
-  const [version, timeline] = String(offset[TIMELINE_MEMBER]).split(';');
-  return (version === OWN_VERSION && Number(timeline)) || 1;
+  return timeline > 1 ? { ...offset, ...TIMELINE_MEMBER.write(String(timeline)) } : offset;
 }
 
 export interface SnapshotPoint {
@@ -89,7 +81,7 @@ export interface SnapshotPoint {
   readonly lsn: Lsn;
   readonly xid: bigint;
   readonly micros: number;
-  /** For a snapshot in mid-stream. */
+  /** Set only for a snapshot in mid-stream. */
   readonly previousCommit?: Lsn | null;
 }
 
@@ -99,13 +91,13 @@ export function snapshotOffset(point: SnapshotPoint, state: 'finished' | 'skippe
   return { ...position, snapshot: 'INITIAL', last_snapshot_record: true, snapshot_completed: true };
 }
 
-/** Debezium takes it for any unfinished snapshot, and passes over `progress`. */
+/** Debezium reads this offset as that of an unfinished snapshot, and ignores `progress`. */
 export function unfinishedOffset(point: SnapshotPoint, progress: string): OffsetMap {
   const offset = { ...snapshotOffset(point, 'finished'), last_snapshot_record: false, snapshot_completed: false };
   return withOwnState(offset, SNAPSHOT + progress);
 }
 
-function interruptedSnapshot(offset: OffsetMap, lsn: Lsn): StoredOffset['interrupted'] {
+function interruptedSnapshot(offset: OffsetMap, lsn: Lsn): PostgresOffset['interrupted'] {
   const state = ownState(offset);
   if (!state.startsWith(SNAPSHOT)) return null;
   const point = { lsn, xid: BigInt(counter(offset, 'txId') ?? 0), micros: Number(counter(offset, 'ts_usec') ?? 0) };
@@ -142,27 +134,29 @@ function counter(offset: OffsetMap, name: string): Lsn | null {
   if (value === undefined || value === null) return null;
   const whole = typeof value === 'bigint' || Number.isSafeInteger(value) ? BigInt(value) : -1n;
   if (whole >= 0n && whole < 2n ** 63n) return toLsn(whole);
-  throw new ConnectError(`The offset's ${name} must be a whole number, and not negative, but is ${value}.`);
+  throw postgresError(
+    'INVALID_POSTGRES_OFFSET',
+    `The offset's ${name} must be a whole number, and not negative, but is ${value}.`,
+  );
 }
 
-function deliveredPart(offset: OffsetMap, publication: string): Delivered | null {
+function deliveredPart(offset: OffsetMap, publication: string): DeliveredPart | null {
   const [, commitLsn, changes, countedUnder] = /^tx;(\d+);(\d+);(.*)$/s.exec(ownState(offset)) ?? [];
   if (commitLsn && countedUnder === publication)
     return { commitLsn: toLsn(BigInt(commitLsn)), changes: Number(changes) };
   return deliveredByDebezium(offset);
 }
 
-export function readOffset(offset: OffsetMap, publication: string): StoredOffset {
-  for (const member of [OWN_MEMBER, TIMELINE_MEMBER]) {
-    refuseLaterVersion(member, versionOf(offset[member]), versionOf(`${OWN_VERSION};`));
-  }
+export function readOffset(offset: OffsetMap, publication: string): PostgresOffset {
+  const timeline = Number(TIMELINE_MEMBER.read(offset)) || 1;
+  const [, rereadUntil] = REREAD.exec(sealedText(offset)) ?? [];
   const [processed, committed] = [counter(offset, 'lsn_proc'), counter(offset, 'lsn_commit')];
   const latest = processed ?? counter(offset, 'lsn') ?? committed;
-  if (latest === null) throw new ConnectError('The offset has no lsn. Give it one, or delete the offset.');
+  if (latest === null)
+    throw postgresError('INVALID_POSTGRES_OFFSET', 'The offset has no lsn. Give it one, or delete the offset.');
   const isSet = (name: string): boolean => String(offset[name]) === 'true';
   const kind = isSet('snapshot') ? 'INITIAL' : String(offset.snapshot).toUpperCase();
   const unfinished = kind === 'INITIAL' && !isSet('last_snapshot_record') && !isSet('snapshot_completed');
-  const [, rereadUntil] = REREAD.exec(sealedText(offset)) ?? [];
   const isOwn = ownState(offset) !== '';
   // A snapshot that Debezium began on an existing slot has moved lsn past changes that nobody has sent.
   const lsnIsAhead = (unfinished && !isOwn) || (processed === null && (kind === 'BLOCKING' || kind === 'INCREMENTAL'));
@@ -177,16 +171,19 @@ export function readOffset(offset: OffsetMap, publication: string): StoredOffset
     delivered: deliveredPart(offset, publication),
     interrupted: unfinished ? interruptedSnapshot(offset, latest) : null,
     rereadUntil: rereadUntil ? toLsn(BigInt(rereadUntil)) : null,
-    timeline: timelineOf(offset),
+    timeline,
   };
 }
 
 export function checkOffsets(topicPrefix: string, offsets: readonly SourceOffset[]): void {
   for (const { partition, offset } of offsets) {
     // Any partition may be removed: one from an earlier topic.prefix too.
-    if (offset === null || (partition.server === topicPrefix && TABLES_MEMBER in partition)) continue;
+    if (offset === null || (partition.server === topicPrefix && TABLES_MEMBER.name in partition)) continue;
     if (!isPosition({ partition, offset }, topicPrefix)) {
-      throw new ConnectError(`The connector's partition is {"server":"${topicPrefix}"}, after its topic.prefix.`);
+      throw postgresError(
+        'INVALID_POSTGRES_OFFSET',
+        `The connector's partition is {"server":"${topicPrefix}"}, after its topic.prefix.`,
+      );
     }
     for (const name of COUNTERS) counter(offset, name);
     readOffset(offset, '');

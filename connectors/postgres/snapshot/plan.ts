@@ -1,10 +1,10 @@
 import type { ConfigProblem } from 'penstock/api';
-import { accessProblems } from '../capture/access.js';
-import type { CapturedTable } from '../capture/plan.js';
+import type { CapturedTable } from '../capture/captured-table.js';
+import { accessProblems } from '../capture/table-problems.js';
 import { qualifiedName } from '../config/filters.js';
+import type { Scope } from '../config/scope.js';
 import type { PostgresSettings } from '../config/settings.js';
 import { mapTable, type TableMapping } from '../events/table-mapping.js';
-import type { Scope } from '../scope.js';
 import { isSortable, type PgType } from '../server/catalog.js';
 import type { Queryable } from '../server/connection.js';
 import { leadingColumnProblems, type OrderedTable, orderProblems, wantedOrder } from './order.js';
@@ -19,9 +19,9 @@ export interface PlannedTable extends OrderedTable {
 
 export interface SnapshotPlan {
   readonly tables: readonly PlannedTable[];
-  /** The tables must not be read unless there are none. */
+  /** The tables must not be read while there are problems. */
   readonly problems: readonly ConfigProblem[];
-  /** The tables that these concern are planned unsorted. */
+  /** The tables with these problems are planned unsorted. */
   readonly orderProblems: readonly ConfigProblem[];
 }
 

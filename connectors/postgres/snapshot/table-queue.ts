@@ -1,9 +1,9 @@
 import { Condition } from '#src/support/waiting.js';
+import type { Scope } from '../config/scope.js';
 import type { Tuple } from '../protocol/tuple.js';
-import type { Scope } from '../scope.js';
 import type { Connection } from '../server/connection.js';
 import type { TableProgress } from './progress.js';
-import type { OpenTable, RowSource } from './row-source.js';
+import type { OpenTable, RowSource } from './snapshot-reader.js';
 import { TableCursor } from './table-cursor.js';
 
 /** Reads tables in the order given, as many at once as it has connections. */
@@ -27,11 +27,11 @@ export class TableQueue implements RowSource {
 
   async ready(): Promise<boolean> {
     for (;;) {
-      await this.employConnections();
+      await this.startIdleConnections();
       if (this.cursors.size === 0) return false;
       const open = [...this.cursors];
-      const hasNews = ([, cursor]: [Connection, TableCursor]): boolean => cursor.hasRow() || cursor.isDrained;
-      await this.changed.until(() => open.some(hasNews), this.scope.signal);
+      const isReady = ([, cursor]: [Connection, TableCursor]): boolean => cursor.hasRow() || cursor.isDrained;
+      await this.changed.until(() => open.some(isReady), this.scope.signal);
       const turn = open.find(([, cursor]) => cursor.hasRow());
       if (!turn) continue;
       // To the back of the line, so that a quick table does not starve the others.
@@ -50,7 +50,7 @@ export class TableQueue implements RowSource {
     for (const cursor of this.cursors.values()) cursor.abandon();
   }
 
-  private async employConnections(): Promise<void> {
+  private async startIdleConnections(): Promise<void> {
     for (const connection of this.connections) {
       if (this.cursors.get(connection)?.isDrained === false) continue;
       this.cursors.delete(connection);

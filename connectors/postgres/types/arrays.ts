@@ -1,18 +1,32 @@
 import { createHash } from 'node:crypto';
 import { schemas, type Value } from 'penstock/api';
 import {
-  type Codec,
+  type CodecContext,
   decodeText,
   fromText,
+  type PgCodec,
   placeholderNumbers,
   reportLoss,
-  type Site,
   unreadable,
   unrepresentable,
 } from './codec.js';
-import { readQuoted } from './quoted.js';
 
 type Elements = (string | null)[];
+
+/** Reads the text in double quotes that opens at `start`, as arrays and hstore write it. Null if there is none. */
+export function readQuoted(text: string, start: number): { value: string; end: number } | null {
+  if (text[start] !== '"') return null;
+  let value = '';
+  let from = start + 1;
+  for (let at = from; at < text.length; at++) {
+    const character = text[at];
+    if (character === '"') return { value: value + text.slice(from, at), end: at + 1 };
+    if (character !== '\\') continue;
+    value += text.slice(from, at);
+    from = ++at;
+  }
+  return null;
+}
 
 function readBare(text: string, start: number, delimiter: string): { value: string | null; end: number } | null {
   const next = text.indexOf(delimiter, start);
@@ -48,41 +62,46 @@ function nameUuid(name: Buffer): string {
   return hash.toString('hex').replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
 }
 
-function unavailableArray(site: Site, element: Codec): Value[] | undefined {
-  const placeholder = site.settings['unavailable.value.placeholder'];
+function unavailableArray(context: CodecContext, element: PgCodec): Value[] | undefined {
+  const placeholder = context.settings['unavailable.value.placeholder'];
   const { type, name } = element.schema;
   if (name === 'io.debezium.data.Uuid') return [nameUuid(placeholder)];
   if (element.unavailable !== undefined) return [element.unavailable];
   if (type === 'string') return [placeholder.toString()];
-  if (type === 'int64') return placeholderNumbers(site).map(BigInt);
-  return /^(int|float)/.test(type) ? placeholderNumbers(site) : undefined;
+  if (type === 'int64') return placeholderNumbers(context).map(BigInt);
+  return /^(int|float)/.test(type) ? placeholderNumbers(context) : undefined;
 }
 
-export function arrayCodec(site: Site, element: Codec, delimiter: string, elements: 'optional' | 'required'): Codec {
+export function arrayCodec(
+  context: CodecContext,
+  element: PgCodec,
+  delimiter: string,
+  elements: 'optional' | 'required',
+): PgCodec {
   const optional = elements === 'optional' || element.schema.optional;
   const decode = (text: string | null): Value => {
     if (text !== null) return decodeText(element, text);
     if (optional) return null;
     throw unrepresentable(
-      site,
+      context,
       'an array with a NULL in it, which its schema allows only while include.unknown.datatypes is unset',
     );
   };
   return {
     schema: schemas.array({ ...element.schema, optional }),
     emit: fromText((text) => {
-      const parsed = parseArray(text, delimiter) ?? unreadable(site, 'an array');
-      if (parsed === 'nested') throw unrepresentable(site, 'an array of more than one dimension');
-      if (text[0] === '[') reportLoss(site, 'an array whose first index is not 1');
+      const parsed = parseArray(text, delimiter) ?? unreadable(context, 'an array');
+      if (parsed === 'nested') throw unrepresentable(context, 'an array of more than one dimension');
+      if (text[0] === '[') reportLoss(context, 'an array whose first index is not 1');
       return parsed.map(decode);
     }),
     zero: [],
-    unavailable: unavailableArray(site, element),
+    unavailable: unavailableArray(context, element),
   };
 }
 
 /** For int2vector and oidvector, whose elements are written with spaces between. */
-export function spacedArrayCodec(element: Codec): Codec {
+export function spacedArrayCodec(element: PgCodec): PgCodec {
   const emit = fromText((text) => (text.match(/\S+/g) ?? []).map((each) => decodeText(element, each)));
   return { schema: schemas.array(element.schema), emit, zero: [] };
 }

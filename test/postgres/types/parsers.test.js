@@ -3,17 +3,16 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { settings } from '#connectors/postgres/config/settings.js';
 import { Tuple } from '#connectors/postgres/protocol/tuple.js';
+import { EnumLabelWatch } from '#connectors/postgres/relations/enum-label-watch.js';
 import { readTables } from '#connectors/postgres/server/catalog.js';
 import { parseArray } from '#connectors/postgres/types/arrays.js';
-import { epochDay } from '#connectors/postgres/types/calendar.js';
-import { decodeText } from '#connectors/postgres/types/codec.js';
+import { decodeText, schemaDefault } from '#connectors/postgres/types/codec.js';
 import { moneyCodec, numericCodec } from '#connectors/postgres/types/decimals.js';
-import { schemaDefault } from '#connectors/postgres/types/defaults.js';
 import { parseHstore } from '#connectors/postgres/types/hstore.js';
 import { parseInterval } from '#connectors/postgres/types/intervals.js';
-import { LabelWatch } from '#connectors/postgres/types/label-watch.js';
 import { mapType } from '#connectors/postgres/types/mapping.js';
 import { DataError, Decimal } from '#src/api/index.js';
+import { epochDay } from '#src/support/calendar.js';
 import { bytesOf, json } from '../../converters/plugin.js';
 import { createDatabase, silentLog } from '../../support/servers.js';
 import { MODES } from '../fixtures/modes.js';
@@ -215,7 +214,7 @@ test('each new label of an enum is found once', () => {
   // "Aa" and "BB" have the same hash.
   const label = fc.string({ unit: fc.constantFrom('Aa', 'BB', 'é'), maxLength: 2 });
   const property = fc.property(fc.array(label), fc.array(label), (labels, rows) => {
-    const watch = new LabelWatch([{ type: { labels: null } }, { type: { base: { labels } } }]);
+    const watch = new EnumLabelWatch([{ type: { labels: null } }, { type: { base: { labels } } }]);
     for (const [at, each] of rows.entries()) {
       const row = new Tuple(Buffer.from(`x${each}y`), 2);
       row.set(1, 1, row.bytes.length - 1);
