@@ -1,8 +1,8 @@
 import type { SnapshotTableProgress } from '../api/index.js';
-import type { Health, TaskHealth } from '../rest/views.js';
+import type { ConnectorHealth, TaskHealth } from '../rest/views.js';
 import { chart, count, duration } from './chart.js';
 import { type Element, element } from './dom.js';
-import type { Reading } from './readings.js';
+import type { ConnectorReading } from './readings.js';
 
 export type Act = (name: string, method: string, path: string) => void;
 
@@ -57,7 +57,7 @@ function taskView(task: TaskHealth): Element {
   );
 }
 
-function charts({ health, rates, lags }: Reading): Element {
+function charts({ health, rates, lags }: ConnectorReading): Element {
   const isSnapshot = health.tasks.some(({ report }) => report?.phase === 'snapshot');
   const whyNoLag = isSnapshot ? 'after the snapshot' : undefined;
   return element(
@@ -69,12 +69,12 @@ function charts({ health, rates, lags }: Reading): Element {
 }
 
 /** The worst that can be said of the connector and its tasks. */
-function overallCondition({ connector, tasks }: Health): string {
+function overallCondition({ connector, tasks }: ConnectorHealth): string {
   const conditions = connector.state === 'RUNNING' ? tasks.map(conditionOf) : [];
   return ['failed', 'stalled'].find((one) => conditions.includes(one)) ?? connector.state.toLowerCase();
 }
 
-export function connectorCard(reading: Reading, act: Act): Element {
+export function connectorCard(reading: ConnectorReading, act: Act): Element {
   const { health, className } = reading;
   const { name, type, connector, tasks } = health;
   // The label names the connector, so `update` never keeps a button for another.

@@ -33,7 +33,7 @@ function newField(entry: Entry, onChange: () => void): Field {
 }
 
 /** An input for each setting that the worker defines. A transform's settings appear once it is named. */
-export class Fields {
+export class SettingFields {
   readonly view = element('div', {});
   private readonly fields = new Map<string, Field>();
   private readonly groups = new Map<string, Element>();

@@ -2,7 +2,7 @@ import type { ConfigValidation } from '../config/validation/descriptions.js';
 import type { Preview } from '../tools/preview/preview.js';
 import { call } from './api.js';
 import { browser, type Element, element, errorBox, labelled } from './dom.js';
-import { Fields } from './fields.js';
+import { SettingFields } from './fields.js';
 import { sampleView } from './sample-view.js';
 
 const PREVIEW_RECORDS = 3;
@@ -44,7 +44,7 @@ class ConnectorForm {
   private readonly settings = element('div', {});
   private readonly summary = element('div', { role: 'status', class: 'soft' }, 'Choose a connector type.');
   private readonly result = element('div', {}, previewHint());
-  private fields: Fields = new Fields(() => void this.validate());
+  private fields: SettingFields = new SettingFields(() => void this.validate());
   private validations = 0;
 
   async open(view: Element): Promise<void> {
@@ -86,7 +86,7 @@ class ConnectorForm {
   }
 
   private choosePlugin(): void {
-    this.fields = new Fields(() => void this.validate());
+    this.fields = new SettingFields(() => void this.validate());
     this.settings.replaceChildren(this.fields.view);
     this.result.replaceChildren(previewHint());
     void this.validate();

@@ -3,11 +3,11 @@ import { call, connectorPath } from './api.js';
 import { count } from './chart.js';
 import { type Act, conditionOf, connectorCard } from './connector-card.js';
 import { browser, type Element, element, errorBox, update } from './dom.js';
-import { type Reading, readAll } from './readings.js';
+import { type ConnectorReading, readAll } from './readings.js';
 
 const REFRESH_MS = 2000;
 
-function tiles(readings: readonly Reading[]): Element {
+function tiles(readings: readonly ConnectorReading[]): Element {
   const conditions = readings.flatMap(({ health }) => health.tasks.map(conditionOf));
   const tile = (label: string, value: number, tone = ''): Element =>
     element('div', { class: 'card soft' }, label, element('b', { class: value > 0 ? tone : '' }, count(value)));
@@ -24,7 +24,7 @@ function tiles(readings: readonly Reading[]): Element {
 }
 
 /** A status can name a worker that has left the group, and `members` is empty until the leader has answered. */
-function workerCards(readings: readonly Reading[], members: readonly WorkerView[]): Element[] {
+function workerCards(readings: readonly ConnectorReading[], members: readonly WorkerView[]): Element[] {
   const jobs = readings.flatMap(({ health }) => [health.connector, ...health.tasks]);
   const ids = new Set([...members, ...jobs].map(({ worker_id: id }) => id));
   return [...ids].sort().map((id) => {
@@ -76,7 +76,7 @@ async function poll(work: () => Promise<void>, signal: AbortSignal): Promise<voi
 
 export function overview(signal: AbortSignal): Element {
   const [refusal, outage, content] = [element('div', {}), element('div', {}), element('div', {})];
-  let readings: Reading[] | null = null;
+  let readings: ConnectorReading[] | null = null;
   let members: WorkerView[] = [];
   const act: Act = (name, method, path) => {
     refusal.replaceChildren();

@@ -1,9 +1,9 @@
-import type { Health, InfoView } from '../rest/views.js';
+import type { ConnectorHealth, InfoView } from '../rest/views.js';
 import { call, connectorPath } from './api.js';
 import { CHART_POINTS } from './chart.js';
 
-export interface Reading {
-  readonly health: Health;
+export interface ConnectorReading {
+  readonly health: ConnectorHealth;
   readonly className: string;
   readonly at: number;
   /** Since the page was opened, oldest first. */
@@ -12,12 +12,12 @@ export interface Reading {
   readonly lags: readonly number[];
 }
 
-function recordsOf({ tasks }: Health, task: number): number {
+function recordsOf({ tasks }: ConnectorHealth, task: number): number {
   const report = tasks.find(({ id }) => id === task)?.report;
   return report?.recordsPolled ?? report?.recordsWritten ?? Number.NaN;
 }
 
-function lagOf({ type, tasks }: Health): number | null {
+function lagOf({ type, tasks }: ConnectorHealth): number | null {
   if (type === 'sink') {
     const backlogs = tasks.flatMap(({ report }) => report?.lag?.records ?? []);
     return backlogs.length > 0 ? backlogs.reduce((sum, records) => sum + records) : null;
@@ -27,7 +27,11 @@ function lagOf({ type, tasks }: Health): number | null {
   return lags.length > 0 ? Math.max(...lags) : null;
 }
 
-function nextReading(health: Health, className: string, before: Reading | undefined): Reading {
+function nextReading(
+  health: ConnectorHealth,
+  className: string,
+  before: ConnectorReading | undefined,
+): ConnectorReading {
   const [at, lag] = [performance.now(), lagOf(health)];
   const lags = lag === null ? [] : [...(before?.lags ?? []), lag].slice(-CHART_POINTS);
   if (!before) return { health, className, at, rates: [], lags };
@@ -41,15 +45,15 @@ function nextReading(health: Health, className: string, before: Reading | undefi
 }
 
 interface Listed {
-  readonly status: Health;
+  readonly status: ConnectorHealth;
   readonly info?: InfoView;
 }
 
-export async function readAll(earlier: readonly Reading[]): Promise<Reading[]> {
+export async function readAll(earlier: readonly ConnectorReading[]): Promise<ConnectorReading[]> {
   const listed = await call<Record<string, Listed>>('GET', '/connectors?expand=status&expand=info');
-  const read = async ({ status, info }: Listed): Promise<Reading> =>
+  const read = async ({ status, info }: Listed): Promise<ConnectorReading> =>
     nextReading(
-      await call<Health>('GET', `/penstock${connectorPath(status.name)}`).catch(() => status),
+      await call<ConnectorHealth>('GET', `/penstock${connectorPath(status.name)}`).catch(() => status),
       info?.config['connector.class'] ?? '',
       earlier.find((reading) => reading.health.name === status.name),
     );

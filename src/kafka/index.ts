@@ -1,4 +1,4 @@
-export { Admin, type NewTopic } from './client/admin.js';
+export { Admin } from './client/admin.js';
 export { KafkaClient } from './client/client.js';
 export { GroupClient, type Membership } from './client/group-client.js';
 export { clientSettings, consumerSettings, producerSettings } from './client/settings.js';

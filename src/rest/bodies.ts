@@ -6,7 +6,6 @@ import { asOffsetMap } from '../storage/offset-codec.js';
 import type { StoredOffset } from '../storage/offset-store.js';
 import { exactNumber, isJsonObject, type JsonObject, JsonSyntaxError, parseJson } from '../support/json.js';
 import { decodeText } from '../support/text-file.js';
-import { describeJsonFault } from './json-faults.js';
 
 /** A config has to fit in one Kafka record, whose default limit is 1 MiB. */
 export const MAX_BODY_BYTES = 1_000_000;
@@ -20,6 +19,27 @@ const TARGET_STATES: Readonly<Record<string, TargetState>> = {
 };
 
 const bad = (message: string): RequestError => new RequestError(400, message);
+
+/** Common mistakes in JSON, each recognised by the text at the position where the parser failed. */
+const COMMON_MISTAKES: readonly [rest: RegExp, advice: string][] = [
+  [/^(\/\/|\/\*|#)/, 'JSON has no comments'],
+  [/^```/, 'Remove the code fence'],
+  [/^['‘’“”„]/, 'Use straight double quotes'],
+  [/^\\/, 'Write \\\\ for a backslash'],
+  [/^[\r\n\t]/, 'Close the quotes, or write \\n for a line break and \\t for a tab'],
+  [/^[\p{Zs}\p{Cf}]/u, 'There is a no-break space or another invisible character. Retype it'],
+  [/^"/, 'A comma or a colon is missing, or a quote within text lacks its backslash'],
+];
+
+/** Says where the JSON is wrong and why. It quotes nothing, since the text may be part of a password. */
+function describeJsonFault(text: string, position: number): string {
+  const [before, rest] = [text.slice(0, position), text.slice(position)];
+  const lines = before.split(/\r\n?|\n/);
+  const place = `The JSON is malformed at line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}`;
+  const hasLastComma = /^[}\]]/.test(rest) && before.trimEnd().endsWith(',');
+  const advice = hasLastComma ? 'Remove the comma before it' : COMMON_MISTAKES.find(([start]) => start.test(rest))?.[1];
+  return advice ? `${place}. ${advice}.` : place;
+}
 
 function refuseDeepNesting(text: string): void {
   let depth = 0;

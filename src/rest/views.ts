@@ -32,7 +32,7 @@ export interface TaskHealth extends TaskStateView {
   readonly report_error?: string;
 }
 
-export interface Health extends StatusView {
+export interface ConnectorHealth extends StatusView {
   readonly tasks: readonly TaskHealth[];
   readonly misspelled_keys?: readonly MisspelledKey[];
   readonly misspelled_keys_error?: string;

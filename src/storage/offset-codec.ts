@@ -3,7 +3,7 @@ import { formatJavaDouble, javaHashMapOrder, quoteJson } from '../java/index.js'
 import { exactNumber, isJsonObject, parseJson } from '../support/json.js';
 import { storageError } from './error-codes.js';
 
-export interface OffsetKey {
+interface OffsetKey {
   readonly connector: string;
   readonly partition: OffsetMap | null;
 }

@@ -1,11 +1,14 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Heartbeats } from '#src/cluster/group/heartbeats.js';
+import { WorkerHeartbeats } from '#src/cluster/group/heartbeats.js';
 
 test('a heartbeat goes out at once when a rebalance is expected', async () => {
   let beats = 0;
-  const heartbeats = new Heartbeats({ heartbeat: async () => beats++ }, { intervalMs: 3000, sessionTimeoutMs: 60_000 });
+  const heartbeats = new WorkerHeartbeats(
+    { heartbeat: async () => beats++ },
+    { intervalMs: 3000, sessionTimeoutMs: 60_000 },
+  );
   const stop = new AbortController();
   heartbeats.follow({ memberId: 'm', generation: 1 });
   const running = heartbeats.run(stop.signal);

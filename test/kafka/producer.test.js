@@ -108,6 +108,7 @@ test('delivery.timeout.ms ends the wait for a broker', async (t) => {
   const { send, flush } = newProducer(t, { 'bootstrap.servers': proxy.address, 'delivery.timeout.ms': '100' });
   send('unreached', null, 'x');
   await assert.rejects(flush(), new RegExp(proxy.address));
+  await assert.rejects(flush(), { code: 'KAFKA_DELIVERY_TIMEOUT', policy: 'manual' });
 });
 
 async function newTransactional(t, id) {

@@ -6,7 +6,7 @@ import { createServer as createTlsServer } from 'node:tls';
 import { Admin, listOffsets, TransactionSession } from '#src/kafka/index.js';
 import { PartitionQueue } from '#src/kafka/producer/partition-queue.js';
 import { WireWriter } from '#src/kafka/protocol/wire.js';
-import { Transport } from '#src/kafka/transport/kafkajs.js';
+import { KafkaJsTransport } from '#src/kafka/transport/kafkajs.js';
 import { eventually, kafkaBootstrap, recordingLog, uniqueName } from '../support/servers.js';
 import { createTopic, readTopic } from '../support/topics.js';
 import { ApiKey, listen, mockBroker, writeMetadata } from './mock-broker.js';
@@ -203,7 +203,7 @@ for (const isSecure of [false, true]) {
     t.after(() => server.close());
     const accepted = once(server, isSecure ? 'secureConnection' : 'connection');
     const address = { host: '127.0.0.1', port: server.address().port };
-    const transport = new Transport({ ...address, clientId: 'test', connectionTimeout: 60_000, onClose() {} });
+    const transport = new KafkaJsTransport({ ...address, clientId: 'test', connectionTimeout: 60_000, onClose() {} });
     await transport.connect(isSecure ? { ...PSK_TLS, pskCallback: () => PSK, checkServerIdentity() {} } : null);
     const reply = transport.call('ApiVersions', undefined, new Map());
     const [socket] = await accepted;

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as delay } from 'node:timers/promises';
+import { RetriableError } from 'penstock/api';
 import { Fetcher } from '#src/kafka/fetch/fetcher.js';
 import { Admin, ErrorCode } from '#src/kafka/index.js';
 import { eventually, kafkaBootstrap, uniqueName } from '../support/servers.js';
@@ -86,4 +87,11 @@ test('a broker that is starting, and knows of no brokers, is not believed when i
   const starting = await mockBroker(t, { [ApiKey.METADATA]: (reply) => writeMetadata(reply, [], null) });
   const client = newClient(t, { 'bootstrap.servers': `${starting},${kafkaBootstrap()}` });
   assert.equal(await new Admin(client).partitionCount(topic, deadline()), 1);
+});
+
+test("a fetcher does not take its reader's retriable error for an outage, which would skip records", async (t) => {
+  const start = [{ topic: await newTopic(1), partition: 0, offset: 0n }];
+  const failure = new RetriableError('not now');
+  const options = { isolation: 'read_committed', reset: 'none', onReply: () => Promise.reject(failure) };
+  await assert.rejects(new Fetcher(newClient(t), start, options).run(deadline()), failure);
 });

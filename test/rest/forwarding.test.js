@@ -39,6 +39,12 @@ test('two workers', async (t) => {
     await leader.expect(404, 'DELETE', '/connectors/any?forward=false');
   });
 
+  await t.test('only the leader validates a config', async () => {
+    const invalid = { 'connector.class': 'NoSuchConnector' };
+    await follower.expect(409, 'PUT', '/connectors/any/config?forward=false', invalid);
+    await follower.expect(400, 'PUT', '/connectors/any/config', invalid);
+  });
+
   await t.test("a restart and a report reach a task's owner from the other worker", async () => {
     const names = ['first', 'second'];
     for (const name of names) await leader.create(name, fileSource(file));

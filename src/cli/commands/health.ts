@@ -1,6 +1,6 @@
 import { type SnapshotTableProgress, sleep, type TaskReport } from '../../api/index.js';
 import { describeMisspelling } from '../../config/validation/misspelled-keys.js';
-import type { Health, TaskHealth } from '../../rest/views.js';
+import type { ConnectorHealth, TaskHealth } from '../../rest/views.js';
 import { lagMsOf, snapshotTables } from '../../support/task-report.js';
 import { connectorPath, type WorkerApi } from '../client/worker-api.js';
 import { count, duration, indented, progressBar, table } from '../terminal/output.js';
@@ -12,13 +12,14 @@ const STEADY_MS = 1000;
 export const NEVER: AbortSignal = new AbortController().signal;
 
 /** Null until the connector has a status. A JVM worker gives one with no reports. */
-export async function readHealth(api: WorkerApi, name: string): Promise<Health | null> {
+export async function readHealth(api: WorkerApi, name: string): Promise<ConnectorHealth | null> {
   return (
-    (await api.find<Health>(`/penstock${connectorPath(name)}`)) ?? api.find<Health>(connectorPath(name, '/status'))
+    (await api.find<ConnectorHealth>(`/penstock${connectorPath(name)}`)) ??
+    api.find<ConnectorHealth>(connectorPath(name, '/status'))
   );
 }
 
-export function isUnhealthy({ connector, tasks }: Health): boolean {
+export function isUnhealthy({ connector, tasks }: ConnectorHealth): boolean {
   return (
     [connector, ...tasks].some(({ state }) => state === 'FAILED') ||
     tasks.some(({ report }) => report?.activity?.state === 'stalled')
@@ -70,7 +71,7 @@ function taskLines(
 }
 
 export function healthLines(
-  { name, type, connector, tasks, misspelled_keys: misspelled = [], misspelled_keys_error: unchecked }: Health,
+  { name, type, connector, tasks, misspelled_keys: misspelled = [], misspelled_keys_error: unchecked }: ConnectorHealth,
   rateOf?: (task: number) => number | undefined,
 ): string[] {
   return [
@@ -84,7 +85,7 @@ export function healthLines(
 
 export type WaitOutcome = 'reached' | 'failed' | 'timed out';
 
-function outcomeOf(health: Health | null, taskCount: number, wanted: readonly string[]): WaitOutcome | null {
+function outcomeOf(health: ConnectorHealth | null, taskCount: number, wanted: readonly string[]): WaitOutcome | null {
   if (!health) return null;
   const { connector, tasks } = health;
   if (connector.state === 'FAILED' || tasks.some(({ state, report }) => state === 'FAILED' && !report)) return 'failed';
@@ -100,7 +101,7 @@ export async function awaitStates(
   name: string,
   wanted: readonly string[],
   timeoutMs: number,
-): Promise<{ outcome: WaitOutcome; status: Health | null }> {
+): Promise<{ outcome: WaitOutcome; status: ConnectorHealth | null }> {
   const deadline = performance.now() + timeoutMs;
   for (let last: WaitOutcome | null = null, since = 0; ; await sleep(CHECK_INTERVAL_MS, NEVER)) {
     const { tasks } = await api.json<{ tasks: readonly unknown[] }>('GET', connectorPath(name));

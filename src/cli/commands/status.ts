@@ -1,5 +1,5 @@
 import { sleep } from '../../api/index.js';
-import type { Health, InfoView, StatusView } from '../../rest/views.js';
+import type { ConnectorHealth, InfoView, StatusView } from '../../rest/views.js';
 import { connectorPath, UnreachableError } from '../client/worker-api.js';
 import { cliError } from '../terminal/error-codes.js';
 import { print, printJson, table } from '../terminal/output.js';
@@ -12,12 +12,12 @@ const NO_CONNECTORS = 'There are no connectors.';
 
 interface StatusSample {
   readonly at: number;
-  readonly connectors: readonly Health[];
+  readonly connectors: readonly ConnectorHealth[];
 }
 
 async function read({ api, operands }: Invocation): Promise<StatusSample> {
   const names = operands.length > 0 ? operands : (await api.json<string[]>('GET', '/connectors')).sort();
-  const readOne = async (name: string): Promise<Health | null> => {
+  const readOne = async (name: string): Promise<ConnectorHealth | null> => {
     const health = await readHealth(api, name);
     if (health) return health;
     const info = await api.find<InfoView>(connectorPath(name));

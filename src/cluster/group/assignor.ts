@@ -27,7 +27,7 @@ export const NO_MEMORY: LeaderMemory = {
   postponements: 0,
 };
 
-export interface AssignorInput {
+interface AssignorInput {
   /** The work that each member holds. */
   readonly members: ReadonlyMap<string, readonly JobId[]>;
   readonly configured: ReadonlySet<JobId>;
@@ -36,7 +36,7 @@ export interface AssignorInput {
   readonly maxDelayMs: number;
 }
 
-export interface AssignorResult {
+interface AssignorResult {
   readonly shares: ReadonlyMap<string, MemberAssignment>;
   /** When members should join again; 0 for no need. */
   readonly delayMs: number;

@@ -7,7 +7,7 @@ import { abortable, Condition, withTimeout } from '../../support/waiting.js';
 import type { Coordination, GroupView, Workload } from '../coordination.js';
 import { clusterError } from '../error-codes.js';
 import type { JobId } from '../job-id.js';
-import { Heartbeats } from './heartbeats.js';
+import { WorkerHeartbeats } from './heartbeats.js';
 import { Leader } from './leader.js';
 import { decodeAssignment, encodeMetadata, PROTOCOL_NAMES, type WorkerAssignment } from './protocol.js';
 
@@ -48,7 +48,7 @@ interface GroupMemberOptions {
 /** Membership of a Connect group. Work runs only while an assignment and a live session cover it. */
 export class GroupMember implements Coordination {
   private readonly group: GroupClient;
-  private readonly heartbeats: Heartbeats;
+  private readonly heartbeats: WorkerHeartbeats;
   private readonly leader: Leader;
   private readonly backoff = new Backoff(FIRST_RETRY_DELAY_MS, MAX_RETRY_DELAY_MS);
   private readonly changed = new Condition();
@@ -78,7 +78,7 @@ export class GroupMember implements Coordination {
       rebalanceTimeoutMs: settings['rebalance.timeout.ms'],
     });
     this.leader = new Leader(configs, url, settings['scheduled.rebalance.max.delay.ms']);
-    this.heartbeats = new Heartbeats(this.group, {
+    this.heartbeats = new WorkerHeartbeats(this.group, {
       intervalMs: settings['heartbeat.interval.ms'],
       sessionTimeoutMs,
       onRebalance: (membership) => {

@@ -29,7 +29,7 @@ interface HeartbeatOptions {
 }
 
 /** Keeps the worker's session alive, also during a rebalance, and tells when it can no longer be sure of it. */
-export class Heartbeats {
+export class WorkerHeartbeats {
   private membership: Membership | null = null;
   private lease: NodeJS.Timeout | undefined;
   private leaseEnd: number | null = null;

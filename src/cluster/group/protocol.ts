@@ -17,7 +17,7 @@ export interface WorkerAssignment {
   readonly delayMs: number;
 }
 
-export interface MemberMetadata {
+interface MemberMetadata {
   readonly url: string;
   readonly configOffset: bigint;
   /** The member's last assignment, but listing all the work that it holds. */

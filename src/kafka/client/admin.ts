@@ -11,7 +11,7 @@ const MISSING_OR_DENIED: readonly number[] = [
   ErrorCode.CLUSTER_AUTHORIZATION_FAILED,
 ];
 
-export interface NewTopic {
+interface NewTopic {
   readonly name: string;
   /** For this and for `replicationFactor`, -1 means the broker's default. */
   readonly partitions: number;

@@ -4,7 +4,7 @@ import { MAX_TIMER_MS } from '../../api/sleep.js';
 import { abortable } from '../../support/waiting.js';
 import { type BrokerAddress, formatAddress } from '../protocol/addresses.js';
 import { KafkaError } from '../protocol/errors.js';
-import { type ApiVersionRanges, type RawRequest, Transport, UnsendableError } from '../transport/kafkajs.js';
+import { type ApiVersionRanges, KafkaJsTransport, type RawRequest, UnsendableError } from '../transport/kafkajs.js';
 import type { Requests } from '../transport/requests.js';
 import type { Security, SecuritySource } from './security.js';
 import type { ClientSettings } from './settings.js';
@@ -21,7 +21,7 @@ const RENEW_SESSION_AT = 0.85;
  * every request on it.
  */
 export class BrokerConnection {
-  private readonly transport: Transport;
+  private readonly transport: KafkaJsTransport;
   private readonly ended = new AbortController();
   /** Resolves when requests may be sent. */
   private ready: Promise<ApiVersionRanges>;
@@ -36,7 +36,7 @@ export class BrokerConnection {
     private readonly settings: ClientSettings,
     security: SecuritySource,
   ) {
-    this.transport = new Transport({
+    this.transport = new KafkaJsTransport({
       ...address,
       clientId: settings['client.id'],
       connectionTimeout: Math.min(settings['socket.connection.setup.timeout.ms'], MAX_TIMER_MS),

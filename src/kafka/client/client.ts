@@ -20,7 +20,7 @@ export interface TopicRoute {
   readonly leaders: readonly (BrokerAddress | null)[];
 }
 
-export interface ClusterMetadata {
+interface ClusterMetadata {
   readonly clusterId: string;
   readonly controller: BrokerAddress | null;
   readonly anyBroker: (BrokerAddress & { readonly nodeId: number }) | null;

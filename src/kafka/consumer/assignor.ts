@@ -12,7 +12,7 @@ export function encodeSubscription(topics: readonly string[]): Buffer {
   return Buffer.concat(writer.int32(NO_USER_DATA).finish());
 }
 
-export interface Subscription {
+interface Subscription {
   readonly topics: readonly string[];
   /** What a cooperative member goes on reading during the rebalance. */
   readonly owned: readonly TopicPartition[];

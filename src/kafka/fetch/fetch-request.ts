@@ -11,7 +11,7 @@ const MAX_PARTITION_BYTES = 1024 * 1024;
 
 export type Isolation = 'read_committed' | 'read_uncommitted';
 
-export interface AbortedTransaction {
+interface AbortedTransaction {
   readonly producerId: bigint;
   readonly firstOffset: bigint;
 }

@@ -25,7 +25,7 @@ interface BrokerRequest {
 }
 
 /** Decides which batches go out when. */
-export class Dispatcher {
+export class BatchDispatcher {
   /** While callers wait for a flush, open batches go at once. */
   flushes = 0;
   /** While callers wait for room, open batches do not linger. */

@@ -1,6 +1,6 @@
 import type { BrokerAddress } from '../protocol/addresses.js';
 import { BatchBuilder } from '../records/batch-builder.js';
-import type { EncodedHeaders } from '../records/batch-format.js';
+import type { Bytes, EncodedHeaders } from '../records/batch-format.js';
 import type { AckTracker, PendingAck } from './ack-tracker.js';
 
 const SEQUENCE_LIMIT = 2 ** 31;
@@ -61,7 +61,7 @@ export class PartitionQueue {
     return sealed;
   }
 
-  append(timestamp: number, key: Uint8Array | null, value: Uint8Array | null, headers: EncodedHeaders): void {
+  append(timestamp: number, key: Bytes, value: Bytes, headers: EncodedHeaders): void {
     const { builder } = this.open as ProducerBatch;
     const before = builder.size;
     builder.append(timestamp, key, value, headers);

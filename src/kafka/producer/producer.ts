@@ -6,9 +6,9 @@ import { type ProducerSettings, producerSettings } from '../client/settings.js';
 import { kafkaError } from '../protocol/error-codes.js';
 import { errorCodeOf, KafkaError } from '../protocol/errors.js';
 import type { EncodedHeaders } from '../records/batch-format.js';
-import { BatchField } from '../records/batch-format.js';
+import { BatchField, type Bytes } from '../records/batch-format.js';
 import { AckTracker } from './ack-tracker.js';
-import { Dispatcher } from './dispatcher.js';
+import { BatchDispatcher } from './dispatcher.js';
 import { MetadataUpdater } from './metadata-updater.js';
 import type { PartitionQueue } from './partition-queue.js';
 import { IdempotentSession, NO_SESSION, type ProducerSession, type TransactionSession } from './session.js';
@@ -41,7 +41,7 @@ export class Producer {
   private readonly acks = new AckTracker();
   private readonly topics = new Map<string, TopicQueue>();
   private readonly ended = new AbortController();
-  private readonly dispatcher: Dispatcher;
+  private readonly dispatcher: BatchDispatcher;
   private readonly metadataUpdater: MetadataUpdater;
   private readonly maxRecordBytes: number;
   private byteLimit = 0;
@@ -56,7 +56,7 @@ export class Producer {
     const onFailure = (error: unknown): void => this.fail(error);
     this.settings = options.transactions ? { ...settings, acks: -1 } : settings;
     this.maxRecordBytes = settings['max.request.size'] - BatchField.RECORDS;
-    this.dispatcher = new Dispatcher({
+    this.dispatcher = new BatchDispatcher({
       client,
       settings: this.settings,
       session: options.transactions ?? sessionFor(client, config, options.log),
@@ -82,8 +82,8 @@ export class Producer {
     topic: string,
     partition: number | null,
     timestamp: number,
-    key: Uint8Array | null,
-    value: Uint8Array | null,
+    key: Bytes,
+    value: Bytes,
     headers: EncodedHeaders,
   ): void {
     this.check(topic, timestamp, key, value, headers);
@@ -94,13 +94,7 @@ export class Producer {
   }
 
   /** Like `append`, with a copy in each partition that the topic has now. */
-  appendToAll(
-    topic: string,
-    timestamp: number,
-    key: Uint8Array | null,
-    value: Uint8Array | null,
-    headers: EncodedHeaders,
-  ): void {
+  appendToAll(topic: string, timestamp: number, key: Bytes, value: Bytes, headers: EncodedHeaders): void {
     this.check(topic, timestamp, key, value, headers);
     this.topic(topic).appendToAll(timestamp, key, value, headers);
   }
@@ -133,13 +127,7 @@ export class Producer {
     this.fail(new KafkaError('KAFKA_CLIENT_STOPPED', 'The producer is closed.'));
   }
 
-  private check(
-    topic: string,
-    timestamp: number,
-    key: Uint8Array | null,
-    value: Uint8Array | null,
-    headers: EncodedHeaders,
-  ): void {
+  private check(topic: string, timestamp: number, key: Bytes, value: Bytes, headers: EncodedHeaders): void {
     if (this.acks.failure) throw this.acks.failure;
     const size = recordSizeBound(key, value, headers);
     if (size > this.maxRecordBytes) {

@@ -2,7 +2,7 @@ import type { TopicRoute } from '../client/client.js';
 import { type ProducerSettings, usesRoundRobin } from '../client/settings.js';
 import { KafkaError } from '../protocol/errors.js';
 import type { EncodedHeaders } from '../records/batch-format.js';
-import { BatchField, MAX_RECORD_OVERHEAD } from '../records/batch-format.js';
+import { BatchField, type Bytes, MAX_RECORD_OVERHEAD } from '../records/batch-format.js';
 import type { AckTracker, PendingAck } from './ack-tracker.js';
 import { PartitionQueue } from './partition-queue.js';
 
@@ -33,7 +33,6 @@ const HELD_RECORD_BYTES = 400;
 /** Stands for the partition of a held record that goes to all of them. */
 const EVERY_PARTITION = -1;
 
-type Bytes = Uint8Array | null;
 type HeldRecord = [partition: number | null, timestamp: number, key: Bytes, value: Bytes, headers: EncodedHeaders];
 
 interface TopicListener {

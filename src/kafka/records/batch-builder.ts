@@ -1,12 +1,12 @@
 import { crc32c } from '../codecs/crc32c.js';
 import type { EncodedHeaders } from './batch-format.js';
-import { BatchField, MAGIC, sizedLength, varintSize, writeSized, writeVarint } from './batch-format.js';
+import { BatchField, type Bytes, MAGIC, sizedLength, varintSize, writeSized, writeVarint } from './batch-format.js';
 import { type RawRecord, readRecords } from './batch-reader.js';
 import { returnBuffer, takeBuffer } from './buffer-pool.js';
 import type { Compress } from './compression.js';
 
 /** What lets a broker tell a retry from a new batch. All three are -1 without idempotence. */
-export interface BatchIdentity {
+interface BatchIdentity {
   readonly producerId: bigint;
   readonly epoch: number;
   readonly sequence: number;
@@ -26,7 +26,7 @@ export class BatchBuilder {
     this.buffer = takeBuffer(expectedSize);
   }
 
-  append(timestamp: number, key: Uint8Array | null, value: Uint8Array | null, headers: EncodedHeaders): void {
+  append(timestamp: number, key: Bytes, value: Bytes, headers: EncodedHeaders): void {
     if (this.count === 0) this.baseTimestamp = timestamp;
     if (timestamp > this.maxTimestamp) this.maxTimestamp = timestamp;
     const timeDelta = timestamp - this.baseTimestamp;

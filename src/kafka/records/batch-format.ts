@@ -44,16 +44,19 @@ export function writeVarint(buffer: Uint8Array, start: number, value: number): n
 }
 
 /** Writes bytes after their length, which is -1 for null. */
-export function writeSized(buffer: Uint8Array, start: number, bytes: Uint8Array | null): number {
+export function writeSized(buffer: Uint8Array, start: number, bytes: Bytes): number {
   if (bytes === null) return writeVarint(buffer, start, -1);
   const position = writeVarint(buffer, start, bytes.length);
   buffer.set(bytes, position);
   return position + bytes.length;
 }
 
-export function sizedLength(bytes: Uint8Array | null): number {
+export function sizedLength(bytes: Bytes): number {
   return bytes === null ? 1 : varintSize(bytes.length) + bytes.length;
 }
+
+/** A record's key or value. */
+export type Bytes = Uint8Array | null;
 
 export interface RecordHeader {
   readonly key: string;

@@ -2,7 +2,12 @@ import { withPrefix } from '../../api/index.js';
 import { type BrokerAddress, formatAddress } from '../protocol/addresses.js';
 import { kafkaError } from '../protocol/error-codes.js';
 import { ErrorCode, KafkaError } from '../protocol/errors.js';
-import { type ApiVersionRanges, logInWithPassword, type SaslExchange, type Transport } from '../transport/kafkajs.js';
+import {
+  type ApiVersionRanges,
+  type KafkaJsTransport,
+  logInWithPassword,
+  type SaslExchange,
+} from '../transport/kafkajs.js';
 import { type JaasOptions, jaasOptions } from './credentials.js';
 import { logInWithKerberos } from './kerberos.js';
 import { TokenSource } from './oauth.js';
@@ -22,7 +27,7 @@ export class Login {
 
   /** Returns how long the broker lets the session last, or 0 if for ever. */
   async run(
-    transport: Transport,
+    transport: KafkaJsTransport,
     versions: ApiVersionRanges,
     address: BrokerAddress,
     isRenewal: boolean,

@@ -52,7 +52,7 @@ interface Connection {
   rejectRequests(error: Error): void;
 }
 
-export interface TransportOptions {
+interface TransportOptions {
   readonly host: string;
   readonly port: number;
   readonly clientId: string;
@@ -129,7 +129,7 @@ export async function logInWithPassword(
 }
 
 /** One kafkajs connection. Once closed, it is never connected again. */
-export class Transport {
+export class KafkaJsTransport {
   private readonly connection: Connection;
   private readonly clientId: Buffer;
   /** This socket's errors reach the caller through `connect`, and later through `socket`. */

@@ -1,5 +1,5 @@
-import type { Facts } from './facts.js';
-import type { Families } from './families.js';
+import type { ScrapedWorker } from './collect.js';
+import type { MetricLabels, MetricRegistry } from './registry.js';
 
 const TASK_STATES = ['running', 'paused', 'failed', 'unassigned', 'restarting', 'destroyed'];
 
@@ -15,9 +15,9 @@ function reporterName(exporterName: string): string {
 }
 
 /** Under the names that Strimzi's JMX exporter rules give, and again under those of its Metrics Reporter. */
-export function addConnectMetrics(out: Families, { connectors, tasks, isRebalancing }: Facts): void {
-  const gauge: Families['gauge'] = (name, ...rest) => {
-    for (const spelling of [name, reporterName(name)]) out.gauge(`kafka_connect_${spelling}`, ...rest);
+export function addConnectMetrics(out: MetricRegistry, { connectors, tasks, isRebalancing }: ScrapedWorker): void {
+  const gauge = (name: string, help: string, labels: MetricLabels, value: number | boolean): void => {
+    for (const spelling of [name, reporterName(name)]) out.with(labels).gauge(`kafka_connect_${spelling}`, help, value);
   };
   gauge('worker_connector_count', 'Connectors on this worker.', {}, connectors.length);
   gauge('worker_task_count', 'Tasks on this worker.', {}, tasks.length);
@@ -36,19 +36,11 @@ export function addConnectMetrics(out: Families, { connectors, tasks, isRebalanc
     gauge('connector_task_status', "The task's state.", { ...labels, status }, 1);
     // Values with equal labels add up.
     for (const state of TASK_STATES) {
-      gauge(
-        `worker_connector_${state}_task_count`,
-        `The connector's ${state} tasks on this worker.`,
-        { connector },
-        status === state,
-      );
+      const help = `The connector's ${state} tasks on this worker.`;
+      gauge(`worker_connector_${state}_task_count`, help, { connector }, status === state);
     }
     // Strimzi's table of tasks joins on this, so a failed task needs it too.
-    gauge(
-      'task_error_total_record_failures',
-      'Records that failed and were skipped.',
-      labels,
-      report?.recordsSkipped ?? 0,
-    );
+    const skipped = report?.recordsSkipped ?? 0;
+    gauge('task_error_total_record_failures', 'Records that failed and were skipped.', labels, skipped);
   }
 }

@@ -1,14 +1,14 @@
 import { STATUS_CODES } from 'node:http';
 import { KAFKA_VERSION } from '../../support/versions.js';
 import { ok, type Route } from '../route.js';
-import { type Operation, operations } from './operations.js';
+import { type OpenApiOperation, operations } from './operations.js';
 import { integer, type JsonSchema, ref, schemas, text } from './schemas.js';
 
 const PATH_PARAMETER = /:(\w+)/g;
 
 const content = (schema: JsonSchema, mediaType = 'application/json') => ({ content: { [mediaType]: { schema } } });
 
-function describe(path: string, { summary, query = {}, body, mediaType, replies }: Operation): object {
+function describe(path: string, { summary, query = {}, body, mediaType, replies }: OpenApiOperation): object {
   const inPath = [...path.matchAll(PATH_PARAMETER)].map(([, name]) => ({
     name,
     in: 'path',

@@ -1,6 +1,6 @@
 import { boolean, integer, type JsonSchema, listOf, mapOf, object, oneOfTexts, ref, text } from './schemas.js';
 
-export interface Operation {
+export interface OpenApiOperation {
   readonly summary: string;
   readonly query?: Readonly<Record<string, JsonSchema>>;
   readonly body?: JsonSchema;
@@ -14,7 +14,7 @@ const config = ref('SubmittedConfig');
 const info = ref('Info');
 
 /** By method and path, as the routes write them. */
-export const operations: Readonly<Record<string, Operation>> = {
+export const operations: Readonly<Record<string, OpenApiOperation>> = {
   'GET /': { summary: "The version of Kafka Connect matched, and Penstock's own", replies: { 200: ref('Worker') } },
   'GET /health': {
     summary: 'Whether the worker has started and joined its group',

@@ -5,7 +5,7 @@ import { formatTaskId } from '../../storage/task-id.js';
 import { withTimeout } from '../../support/waiting.js';
 import { restError } from '../error-codes.js';
 import { type Call, loginHeader, ok, type Reply, type RestContext, type Route, taskOf } from '../route.js';
-import { type Health, requireStatus, statusView, type TaskStateView } from '../views.js';
+import { type ConnectorHealth, requireStatus, statusView, type TaskStateView } from '../views.js';
 
 const REPORT_TIMEOUT_MS = 3000;
 
@@ -29,7 +29,7 @@ async function askOwner(call: Call, task: TaskStateView, context: RestContext, s
  * A request with a misspelled key is refused, but a stored config may have come from a JVM worker or an earlier
  * release.
  */
-async function misspelledKeys({ param, signal }: Call, { herder }: RestContext): Promise<Partial<Health>> {
+async function misspelledKeys({ param, signal }: Call, { herder }: RestContext): Promise<Partial<ConnectorHealth>> {
   const config = herder.stores.configs.connectors.get(param('name'))?.config ?? {};
   const timedOut = (): Error =>
     restError('REPORT_UNAVAILABLE', `The config's keys were not checked within ${REPORT_TIMEOUT_MS} ms.`);

@@ -8,7 +8,7 @@ import type { RestContext } from '../route.js';
 /** Well within Prometheus's default of 10 s for a scrape. */
 const ANSWER_TIMEOUT_MS = 4000;
 
-interface JobFacts extends TaskId {
+interface ScrapedJob extends TaskId {
   readonly config: Config;
   readonly plugin: ConnectorPlugin | undefined;
   /** In lower case. */
@@ -16,41 +16,39 @@ interface JobFacts extends TaskId {
   readonly restarts: number;
 }
 
-export interface ConnectorFacts extends JobFacts {
+export interface ScrapedConnector extends ScrapedJob {
   /** Null if the source did not answer. */
   readonly holdings: readonly Holding[] | null;
 }
 
-export interface TaskFacts extends JobFacts {
+export interface ScrapedTask extends ScrapedJob {
   readonly report: TaskReport | null;
   /** The metrics that the connector declares itself. */
   readonly metrics: readonly Metric[];
 }
 
-export interface Facts {
-  readonly connectors: readonly ConnectorFacts[];
-  readonly tasks: readonly TaskFacts[];
+export interface ScrapedWorker {
+  readonly connectors: readonly ScrapedConnector[];
+  readonly tasks: readonly ScrapedTask[];
   readonly isRebalancing: boolean;
 }
 
-/** As with JMX, a worker speaks only of its own jobs, so that sums over workers are right. */
-export async function gatherFacts({ herder, catalog }: RestContext, signal: AbortSignal): Promise<Facts> {
+/** As with JMX, a worker reports only its own jobs, so that sums over workers are right. */
+export async function collect({ herder, catalog }: RestContext, signal: AbortSignal): Promise<ScrapedWorker> {
   const { configs, statuses } = herder.stores;
   const orNull = <T>(ask: (signal: AbortSignal) => Promise<T>, timeoutMs = ANSWER_TIMEOUT_MS): Promise<T | null> =>
     withTimeout(timeoutMs, () => new Error('No answer'), ask, signal).catch(() => null);
-  const jobs = herder.ownJobs().flatMap(({ id, restarts }): JobFacts[] => {
+  const jobs = herder.ownJobs().flatMap(({ id, restarts }): ScrapedJob[] => {
     const config = configs.connectors.get(id.connector)?.config;
     if (!config) return [];
     const status = statuses.get(id)?.state.toLowerCase() ?? 'unassigned';
-    return [
-      { ...id, config, plugin: catalog.findConnector(config['connector.class'] ?? '') ?? undefined, status, restarts },
-    ];
+    return [{ ...id, config, plugin: catalog.findConnector(config['connector.class'] ?? ''), status, restarts }];
   });
-  const withHoldings = async (job: JobFacts): Promise<ConnectorFacts> => ({
+  const withHoldings = async (job: ScrapedJob): Promise<ScrapedConnector> => ({
     ...job,
     holdings: job.plugin?.kind === 'source' ? await orNull((limit) => herder.holdings(job.config, limit)) : [],
   });
-  const withReport = async (job: JobFacts): Promise<TaskFacts> => {
+  const withReport = async (job: ScrapedJob): Promise<ScrapedTask> => {
     const [report, metrics] = await Promise.all([
       orNull(() => herder.taskReport(job)),
       orNull(() => herder.taskMetrics(job)),
