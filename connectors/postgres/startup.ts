@@ -1,6 +1,5 @@
 import { type OffsetMap, sleep } from 'penstock/api';
-import type { TaskParts } from './capture/capture.js';
-import { Capture } from './capture/capture.js';
+import { Capture, type TaskParts } from './capture/capture.js';
 import { type CapturedTable, withLeaves } from './capture/captured-table.js';
 import { listNames } from './capture/publication-plan.js';
 import { waitingOids } from './capture/state.js';

@@ -11,13 +11,11 @@ import { postgresError } from './errors/error-codes.js';
 import { isSnapshotDue } from './position/start-plan.js';
 import { partitionOf, readOffset } from './position/stored-offset.js';
 import { readServerInfo } from './server/catalog.js';
-import type { Queryable } from './server/connection.js';
-import { LazyConnection, withConnection } from './server/connection.js';
+import { LazyConnection, type Queryable, withConnection } from './server/connection.js';
 import { serverAddress } from './server/failures.js';
 import { readSlot, slotProblems } from './server/slot.js';
 import { strayTableOrders } from './snapshot/order.js';
-import type { SnapshotPlan } from './snapshot/plan.js';
-import { planSnapshot } from './snapshot/plan.js';
+import { planSnapshot, type SnapshotPlan } from './snapshot/plan.js';
 import { timestampProblems } from './snapshot/timestamps.js';
 
 const MIN_SERVER_VERSION = 130_000;

@@ -9,10 +9,15 @@ import type { Catalog } from './catalog.js';
 import { formOf, labelsOf } from './column-changes.js';
 import { isHidden, rememberHidden } from './columns.js';
 import type { CapturePlan } from './plan.js';
-import type { Resend } from './resend.js';
-import { allowedResend, wantsHistory } from './resend.js';
-import type { CaptureState, ColumnState, FormerTable, LeafState, TopicState } from './state.js';
-import { EMPTY_STATE } from './state.js';
+import { allowedResend, type Resend, wantsHistory } from './resend.js';
+import {
+  type CaptureState,
+  type ColumnState,
+  EMPTY_STATE,
+  type FormerTable,
+  type LeafState,
+  type TopicState,
+} from './state.js';
 import { usualTopic } from './topics.js';
 
 const MAX_FORMER_TABLES = 1000;

@@ -1,8 +1,7 @@
 // One table of the capture plan, and the SQL that reads exactly its captured rows.
 
 import type { TableShape } from '../events/table-mapping.js';
-import type { CatalogColumn, CatalogTable } from '../server/catalog.js';
-import { sqlName } from '../server/catalog.js';
+import { type CatalogColumn, type CatalogTable, sqlName } from '../server/catalog.js';
 import type { ColumnMatch, TableAliases } from './columns.js';
 import type { PublicationCoverage } from './coverage.js';
 

@@ -1,7 +1,6 @@
 // When the settings allow a table to be sent again, and in which way.
 
-import type { TableName } from '../config/filters.js';
-import { qualifiedName, snapshotsTable } from '../config/filters.js';
+import { qualifiedName, snapshotsTable, type TableName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
 import type { CapturedTable } from './captured-table.js';
 

@@ -7,12 +7,10 @@ import { NameList, patternFor } from '../config/name-list.js';
 import type { Scope } from '../config/scope.js';
 import type { PostgresSettings } from '../config/settings.js';
 import { mapTable } from '../events/table-mapping.js';
-import type { PgClass } from '../server/catalog.js';
-import { sqlName } from '../server/catalog.js';
+import { type PgClass, sqlName } from '../server/catalog.js';
 import { maskOf } from '../types/masks.js';
 import type { CapturedTable } from './captured-table.js';
-import type { Catalog } from './catalog.js';
-import { isTable } from './catalog.js';
+import { type Catalog, isTable } from './catalog.js';
 import { isHidden } from './columns.js';
 
 const TABLE_LIST = 'table.include.list';

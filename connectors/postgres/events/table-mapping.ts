@@ -6,8 +6,7 @@ import type { Scope } from '../config/scope.js';
 import { configError } from '../config/settings.js';
 import { NULL_CELL, type Tuple } from '../protocol/tuple.js';
 import type { PgColumn } from '../server/catalog.js';
-import type { CodecContext, PgCodec } from '../types/codec.js';
-import { schemaDefault } from '../types/codec.js';
+import { type CodecContext, type PgCodec, schemaDefault } from '../types/codec.js';
 import { mapType } from '../types/mapping.js';
 import { maskedCodec, maskOf, transformedCodec, transformOf } from '../types/masks.js';
 

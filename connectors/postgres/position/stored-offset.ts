@@ -2,8 +2,7 @@ import type { OffsetMap, SourceOffset } from 'penstock/api';
 import { VersionedMember } from '#src/support/stored-state.js';
 import { postgresError } from '../errors/error-codes.js';
 import { type Lsn, laterLsn, toLsn } from '../protocol/lsn.js';
-import type { DebeziumProgress } from './debezium-progress.js';
-import { deliveredByDebezium } from './debezium-progress.js';
+import { type DebeziumProgress, deliveredByDebezium } from './debezium-progress.js';
 
 /** The part of a transaction that has been delivered already. Penstock's offsets give its commit and a count of changes. */
 export type DeliveredPart = { readonly commitLsn: Lsn; readonly changes: number } | DebeziumProgress;

@@ -1,7 +1,6 @@
 import { Backoff } from '#src/support/backoff.js';
 import type { Scope } from '../config/scope.js';
-import type { Lsn } from '../protocol/lsn.js';
-import { parseLsn } from '../protocol/lsn.js';
+import { type Lsn, parseLsn } from '../protocol/lsn.js';
 import type { Begin } from '../protocol/pgoutput.js';
 import type { Queryable } from './connection.js';
 

@@ -15,8 +15,7 @@ import {
 import { type Tuple, UNCHANGED_CELL } from '../protocol/tuple.js';
 import { withConnection } from '../server/connection.js';
 import { QueryRows } from '../server/query-rows.js';
-import type { TxidSnapshot } from '../server/txid-snapshot.js';
-import { type SnapshotCutoff, seenBy } from '../server/txid-snapshot.js';
+import { type SnapshotCutoff, seenBy, type TxidSnapshot } from '../server/txid-snapshot.js';
 import type { TableProgress } from './progress.js';
 import type { TableScan } from './scan.js';
 import { type FormerRows, keyColumns, type NewKeys, type NewRows, type PgTextRow } from './scan-query.js';

@@ -1,6 +1,5 @@
-import { type CivilDate, epochDay, readMicrosOfDay, readTwoDigits } from '#src/support/calendar.js';
-
 // Postgres's ISO date style and ISO 8601, in the proleptic Gregorian calendar with 1 BC as year 0.
+import { type CivilDate, epochDay, readMicrosOfDay, readTwoDigits } from '#src/support/calendar.js';
 
 /** Whether a date or timestamp is finite, AD, and has a year of four digits. */
 export function isOrdinary(bytes: Buffer, start: number, end: number): boolean {
