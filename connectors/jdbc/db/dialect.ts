@@ -51,7 +51,7 @@ export interface JdbcTableName {
   readonly name: string;
 }
 
-export interface ListedTable extends JdbcTableName {
+export interface JdbcListedTable extends JdbcTableName {
   readonly catalog: string;
   /** As JDBC names it, such as `TABLE` or `VIEW`. */
   readonly type: string;
@@ -83,7 +83,7 @@ export interface JdbcDialect {
   digest(expressions: readonly string[]): string;
   /** The columns of a SELECT, which must be one that returns no rows. */
   describe(session: JdbcSession, select: string): Promise<JdbcColumn[]>;
-  tables(session: JdbcSession): Promise<ListedTable[]>;
+  tables(session: JdbcSession): Promise<JdbcListedTable[]>;
   indexes(session: JdbcSession, table: JdbcTableName): Promise<JdbcIndex[]>;
   clock(session: JdbcSession): Promise<ServerClock>;
 }

@@ -57,15 +57,15 @@ export interface JdbcDriver {
   prepare(session: JdbcSession, endpoint: JdbcEndpoint, isLastChoice: boolean): Promise<boolean>;
 }
 
-export interface Statement<Row> {
+export interface RunningStatement<Row> {
   /** Known once `next` has answered. */
   columns(): readonly JdbcColumn[];
   next(): Promise<Row[] | null>;
 }
 
-export type TextRow = (string | null)[];
+export type JdbcTextRow = (string | null)[];
 
-const textRow: RowMaker<TextRow> = (bytes, cells, base, width) =>
+const textRow: RowMaker<JdbcTextRow> = (bytes, cells, base, width) =>
   Array.from({ length: width }, (_, index) => {
     const start = cells[base + 2 * index] as number;
     return start < 0 ? null : bytes.toString('utf8', start, cells[base + 2 * index + 1]);
@@ -93,7 +93,7 @@ export class JdbcSession {
    * The caller must read the statement to its end, or close the session. Only the time spent waiting for rows counts
    * against the timeout.
    */
-  stream<Row>(sql: string, makeRow: RowMaker<Row>, batchRows: number): Statement<Row> {
+  stream<Row>(sql: string, makeRow: RowMaker<Row>, batchRows: number): RunningStatement<Row> {
     const result = new ResultStream(makeRow, batchRows, this.connection);
     this.latest = result;
     this.connection.run(sql, result);
@@ -110,15 +110,15 @@ export class JdbcSession {
   }
 
   /** For statements with few rows. */
-  async query(sql: string): Promise<TextRow[]> {
+  async query(sql: string): Promise<JdbcTextRow[]> {
     const statement = this.stream(sql, textRow, Number.POSITIVE_INFINITY);
-    const batches: TextRow[][] = [];
+    const batches: JdbcTextRow[][] = [];
     for (let rows = await statement.next(); rows; rows = await statement.next()) batches.push(rows);
     return batches.flat();
   }
 
   /** The first row, or an empty one. */
-  async first(sql: string): Promise<TextRow> {
+  async first(sql: string): Promise<JdbcTextRow> {
     return (await this.query(sql))[0] ?? [];
   }
 

@@ -1,5 +1,5 @@
 import type { JdbcSinkOptions } from './config/options.js';
-import type { RowChange } from './row-mapping.js';
+import type { SinkRowChange } from './row-mapping.js';
 import type { RowCells, StatementShape } from './targets/target.js';
 
 const BATCH_CHARACTERS = 1_000_000;
@@ -26,7 +26,7 @@ function haveSameKey(one: StatementShape, other: StatementShape): boolean {
  * Where the server may treat different texts as one key, such as by ignoring case, texts that are likely to be equal
  * get one id.
  */
-function idOf({ shape, cells }: RowChange, isExact: boolean): string {
+function idOf({ shape, cells }: SinkRowChange, isExact: boolean): string {
   const id = shape.keys.length === 1 ? (cells[0] as string) : cells.slice(0, shape.keys.length).join('\0');
   return isExact
     ? id
@@ -41,7 +41,7 @@ function idOf({ shape, cells }: RowChange, isExact: boolean): string {
  * a run, in which writes go before deletes. Runs keep their order, so the changes to each key and each table do too.
  */
 export function batchesOf(
-  changes: readonly RowChange[],
+  changes: readonly SinkRowChange[],
   options: Pick<JdbcSinkOptions, 'reduces' | 'statementRows'>,
 ): StatementBatch[] {
   const batches: StatementBatch[] = [];

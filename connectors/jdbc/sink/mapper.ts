@@ -2,7 +2,7 @@ import { ConnectError, DataError, type Logger, type SinkRecord } from 'penstock/
 import type { JdbcSinkOptions } from './config/options.js';
 import { eventOf, type RowEvent } from './events.js';
 import { fieldsOf, signatureOf, surelyShareSignature } from './fields.js';
-import { type MappingContext, type RowChange, RowMapping } from './row-mapping.js';
+import { type MappingContext, RowMapping, type SinkRowChange } from './row-mapping.js';
 import { formatFor, tableNameOf } from './table-names.js';
 import { TableManager } from './tables.js';
 import type { TargetColumn, TargetDatabase } from './targets/target.js';
@@ -14,7 +14,7 @@ export class RecordMapper {
   readonly madeAt = performance.now();
   private readonly mappings = new Map<string, RowMapping | DataError>();
   private last: { readonly event: RowEvent; readonly format: string; readonly mapping: RowMapping } | null = null;
-  private prepared = new Map<SinkRecord, RowChange>();
+  private prepared = new Map<SinkRecord, SinkRowChange>();
   private readonly tables: TableManager;
   private readonly context: MappingContext;
 
@@ -33,7 +33,7 @@ export class RecordMapper {
    * Null for a record that changes nothing. Throws a `DataError` for one that cannot be written. Only the first record
    * of each signature gives a promise, since its table must be described.
    */
-  changeOf(record: SinkRecord): RowChange | null | Promise<RowChange | null> {
+  changeOf(record: SinkRecord): SinkRowChange | null | Promise<SinkRowChange | null> {
     const event = eventOf(record, this.options);
     const format = event && formatFor(event, this.options);
     if (!event || format === null) return null;
@@ -59,7 +59,7 @@ export class RecordMapper {
     }
   }
 
-  takePrepared(): ReadonlyMap<SinkRecord, RowChange> {
+  takePrepared(): ReadonlyMap<SinkRecord, SinkRowChange> {
     const { prepared } = this;
     this.prepared = new Map();
     return prepared;
@@ -80,7 +80,7 @@ export class RecordMapper {
     return format === this.options.tableFormat ? id : `${id}\0${format}`;
   }
 
-  private async createMapping(event: RowEvent, format: string): Promise<RowChange | null> {
+  private async createMapping(event: RowEvent, format: string): Promise<SinkRowChange | null> {
     const { options, tables } = this;
     const id = this.idOf(event, format);
     let mapping: RowMapping;

@@ -10,7 +10,7 @@ import { isJson } from './values/literals.js';
 import type { UnavailableValue } from './values/unavailable-value.js';
 
 /** One record, ready for a statement. */
-export interface RowChange {
+export interface SinkRowChange {
   readonly record: SinkRecord;
   readonly shape: StatementShape;
   readonly cells: RowCells;
@@ -63,7 +63,7 @@ export class RowMapping {
   }
 
   /** Null if there is nothing to change. */
-  changeOf(event: RowEvent): RowChange | null {
+  changeOf(event: RowEvent): SinkRowChange | null {
     const cells: (string | null)[] = [];
     let unavailable: TargetColumn[] | undefined;
     for (const binding of this.bindings) {

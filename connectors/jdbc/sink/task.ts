@@ -7,7 +7,6 @@ import {
   type SinkTask,
   type SinkTaskContext,
 } from 'penstock/api';
-import { backoffMs } from '#src/support/backoff.js';
 import { isRetriable } from '#src/support/error-codes.js';
 import { jdbcError } from '../common/error-codes.js';
 import { StatementError } from '../db/session.js';
@@ -16,7 +15,7 @@ import { batchesOf } from './batches.js';
 import type { JdbcSinkOptions } from './config/options.js';
 import { isTruncate } from './events.js';
 import { RecordMapper } from './mapper.js';
-import type { RowChange } from './row-mapping.js';
+import type { SinkRowChange } from './row-mapping.js';
 import { MysqlTarget } from './targets/mysql.js';
 import { PostgresTarget } from './targets/postgres.js';
 import type { TargetDatabase } from './targets/target.js';
@@ -98,7 +97,7 @@ export class JdbcSinkTask implements SinkTask {
     const message = messageOf(error).replace(/\.?$/, '.');
     if (retries === null || this.failures++ < retries)
       return jdbcError('JDBC_DATABASE_UNAVAILABLE', message, {
-        retryAfterMs: backoffMs(0, retryDelayMs, retryDelayMs),
+        retryAfterMs: retryDelayMs,
       });
     return jdbcError(
       'JDBC_RETRIES_EXHAUSTED',
@@ -116,7 +115,7 @@ export class JdbcSinkTask implements SinkTask {
     const { mapper } = this;
     const prepared = mapper.takePrepared();
     try {
-      const changes: RowChange[] = [];
+      const changes: SinkRowChange[] = [];
       for (const record of records) {
         const found = prepared.get(record) ?? mapper.changeOf(record);
         const change = found instanceof Promise ? await found : found;
@@ -134,7 +133,7 @@ export class JdbcSinkTask implements SinkTask {
   private async writeAroundBadRecords(target: TargetDatabase, records: readonly SinkRecord[]): Promise<void> {
     const mapper = this.newMapper(target);
     this.mapper = mapper;
-    const changes: RowChange[] = [];
+    const changes: SinkRowChange[] = [];
     for (const record of records) {
       try {
         const found = mapper.changeOf(record);
@@ -150,7 +149,7 @@ export class JdbcSinkTask implements SinkTask {
   }
 
   /** A row is refused only when it fails alone, after all before it are written. */
-  private async writeByHalves(target: TargetDatabase, changes: readonly RowChange[]): Promise<void> {
+  private async writeByHalves(target: TargetDatabase, changes: readonly SinkRowChange[]): Promise<void> {
     try {
       await this.transact(target, changes);
     } catch (error) {
@@ -163,7 +162,7 @@ export class JdbcSinkTask implements SinkTask {
         await this.writeByHalves(target, changes.slice(half));
         return;
       }
-      const { record, shape } = changes[0] as RowChange;
+      const { record, shape } = changes[0] as SinkRowChange;
       const reason = error instanceof StatementError ? target.explain(error) : messageOf(error);
       if (failureScope === 'table') {
         throw jdbcError(
@@ -176,7 +175,7 @@ export class JdbcSinkTask implements SinkTask {
     }
   }
 
-  private async transact(target: TargetDatabase, changes: readonly RowChange[]): Promise<void> {
+  private async transact(target: TargetDatabase, changes: readonly SinkRowChange[]): Promise<void> {
     if (changes.length === 0) return;
     await target.transact(
       batchesOf(changes, this.options).flatMap(({ shape, rows }) => target.statements(shape, rows)),

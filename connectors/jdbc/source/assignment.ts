@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { type Config, type ConnectorContext, splitList } from 'penstock/api';
 import { isRetriable } from '#src/support/error-codes.js';
-import type { ListedTable } from '../db/dialect.js';
+import type { JdbcListedTable } from '../db/dialect.js';
 import { withSession } from '../drivers/connect.js';
 import type { JdbcSourceOptions } from './config/options.js';
 import { discover, qualifiedName, TableList } from './config/table-discovery.js';
@@ -59,7 +59,7 @@ export class TableAssignment {
   }
 
   /** Slice 0 of a table belongs to the task that owns it. */
-  has(table: ListedTable, slice = 0): boolean {
+  has(table: JdbcListedTable, slice = 0): boolean {
     if (this.jvmTables) return this.jvmTables.has(table);
     const indexes = this.planned.indexesOf(table);
     const first =

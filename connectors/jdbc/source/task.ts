@@ -2,7 +2,7 @@ import { type Report, type SourceBatch, type SourceTask, type SourceTaskContext,
 import { backoffMs } from '#src/support/backoff.js';
 import { isRetriable } from '#src/support/error-codes.js';
 import { jdbcError } from '../common/error-codes.js';
-import type { ListedTable } from '../db/dialect.js';
+import type { JdbcListedTable } from '../db/dialect.js';
 import { type JdbcSession, StatementError } from '../db/session.js';
 import { connect } from '../drivers/connect.js';
 import type { TableAssignment } from './assignment.js';
@@ -168,7 +168,7 @@ export class PollingTask implements SourceTask {
     this.discoverAt = Date.now() + this.options.settings['table.poll.interval.ms'];
   }
 
-  private jobsFor(table: ListedTable | null, loadState: StateLoader): ReaderJob[] {
+  private jobsFor(table: JdbcListedTable | null, loadState: StateLoader): ReaderJob[] {
     const { options, context, assignment } = this;
     const polled = new PolledTable(table, options, this.throttle, context.log);
     const readers: PollingReader[] = [];

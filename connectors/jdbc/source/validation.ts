@@ -1,7 +1,7 @@
 import { type Config, ConfigError, type ConfigProblem, ConnectError, type ConnectorContext } from 'penstock/api';
 import { withTimeout } from '#src/support/waiting.js';
 import { jdbcError } from '../common/error-codes.js';
-import type { ListedTable } from '../db/dialect.js';
+import type { JdbcListedTable } from '../db/dialect.js';
 import { configError } from '../db/endpoint.js';
 import { type JdbcSession, StatementError } from '../db/session.js';
 import { withSession } from '../drivers/connect.js';
@@ -16,7 +16,7 @@ const TIMEOUT_MS = 8000;
 
 async function inspect(
   session: JdbcSession,
-  table: ListedTable | null,
+  table: JdbcListedTable | null,
   options: JdbcSourceOptions,
   context: ConnectorContext,
 ) {

@@ -10,7 +10,7 @@ import {
   type Value,
 } from '../../api/index.js';
 import { converterError } from '../common/error-codes.js';
-import { type ConverterRole, diagnose, mismatch, unreadable } from '../common/failures.js';
+import { diagnose, type MessagePart, mismatch, unreadable } from '../common/failures.js';
 import { asBuffer } from '../common/output.js';
 import { writeRaw } from './binary.js';
 import { fromAvro, readerOf } from './from-avro.js';
@@ -51,7 +51,7 @@ class AvroConverter implements Converter {
 
   constructor(
     private readonly values: AvroSettings,
-    private readonly role: ConverterRole,
+    private readonly role: MessagePart,
     private readonly registry: RegistryClient,
   ) {
     this.ids = new RegistryCache(values['schemas.cache.config']);

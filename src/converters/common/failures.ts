@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { DataError, Decimal, Float, type Schema, Struct, type StructSchema, type Value } from '../../api/index.js';
 import { converterError } from './error-codes.js';
 
-export type ConverterRole = 'key' | 'value' | 'header';
+export type MessagePart = 'key' | 'value' | 'header';
 
 const BY_LENGTH: Readonly<Record<number, string>> = {
   1: 'BooleanConverter',
@@ -14,7 +14,7 @@ const BY_LENGTH: Readonly<Record<number, string>> = {
 /**
  * Says what the bytes look like, and which setting would read them. The bytes may be private, so they are never shown.
  */
-export function diagnose(bytes: Buffer, role: ConverterRole): string {
+export function diagnose(bytes: Buffer, role: MessagePart): string {
   const key = `${role}.converter`;
   if (bytes.length === 0) return `It is empty. To read it, set ${key} to StringConverter or ByteArrayConverter`;
   const schemaId = bytes.length >= 5 && bytes[0] === 0 ? bytes.readInt32BE(1) : 0;
@@ -37,7 +37,7 @@ export function diagnose(bytes: Buffer, role: ConverterRole): string {
   return `It looks like plain text. Set ${key} to StringConverter`;
 }
 
-export function unreadable(converter: string, role: ConverterRole, topic: string, reason: string): DataError {
+export function unreadable(converter: string, role: MessagePart, topic: string, reason: string): DataError {
   return converterError('UNREADABLE_MESSAGE', `${converter} cannot read a ${role} from ${topic}: ${reason}.`);
 }
 

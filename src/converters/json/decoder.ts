@@ -2,13 +2,13 @@ import { isUtf8 } from 'node:buffer';
 import { DataError, type Schema, type Value } from '../../api/index.js';
 import { type Json, parseExactJson } from '../../support/json.js';
 import { converterError } from '../common/error-codes.js';
-import { type ConverterRole, diagnose, unreadable } from '../common/failures.js';
+import { diagnose, type MessagePart, unreadable } from '../common/failures.js';
 import { PayloadReader } from './payload-reader.js';
 import { readSchema } from './schema-reader.js';
 import { readSchemaless, type ValueReader, valueReader } from './value-reader.js';
 
 export interface JsonDecoderOptions {
-  readonly role: ConverterRole;
+  readonly role: MessagePart;
   readonly withSchemas: boolean;
   /** If a schema is given here, messages are bare payloads. */
   readonly fixedSchema: Schema | null;

@@ -1,5 +1,5 @@
 import { didYouMean } from '#src/support/order-columns.js';
-import type { JdbcTableName, ListedTable } from '../../db/dialect.js';
+import type { JdbcListedTable, JdbcTableName } from '../../db/dialect.js';
 import { configError } from '../../db/endpoint.js';
 import type { JdbcSession } from '../../db/session.js';
 import type { JdbcSourceOptions } from './options.js';
@@ -19,17 +19,17 @@ export class TableList {
   }
 
   /** The indexes of the entries that name the table. */
-  indexesOf(table: ListedTable): number[] {
+  indexesOf(table: JdbcListedTable): number[] {
     const spellings = [table.name, qualifiedName(table), `${table.catalog}.${qualifiedName(table)}`];
     return spellings.flatMap((spelling) => this.indexes.get(spelling) ?? []);
   }
 
-  has(table: ListedTable): boolean {
+  has(table: JdbcListedTable): boolean {
     return this.indexesOf(table).length > 0;
   }
 }
 
-export function matches(pattern: RegExp, table: ListedTable): boolean {
+export function matches(pattern: RegExp, table: JdbcListedTable): boolean {
   return pattern.test(qualifiedName(table)) || pattern.test(`${table.catalog}.${qualifiedName(table)}`);
 }
 
@@ -41,7 +41,7 @@ function isLike(pattern: string, text: string): boolean {
   return new RegExp(`^${source}$`, 's').test(text);
 }
 
-function isInScope({ settings, endpoint, isPostgres }: JdbcSourceOptions, table: ListedTable): boolean {
+function isInScope({ settings, endpoint, isPostgres }: JdbcSourceOptions, table: JdbcListedTable): boolean {
   if (isPostgres) return isLike(settings['schema.pattern'] || '%', table.schema);
   const onlyCurrent = endpoint.flag(
     'nullDatabaseMeansCurrent',
@@ -50,7 +50,7 @@ function isInScope({ settings, endpoint, isPostgres }: JdbcSourceOptions, table:
   return isLike(settings['catalog.pattern'] || (onlyCurrent && endpoint.url.database) || '%', table.catalog);
 }
 
-function wantedBy({ settings }: JdbcSourceOptions, whitelist: TableList): (table: ListedTable) => boolean {
+function wantedBy({ settings }: JdbcSourceOptions, whitelist: TableList): (table: JdbcListedTable) => boolean {
   const included = settings['table.include.list'];
   const blacklist = new TableList(settings['table.blacklist']);
   return (table) =>
@@ -63,7 +63,7 @@ function wantedBy({ settings }: JdbcSourceOptions, whitelist: TableList): (table
 
 export interface TableDiscovery {
   /** In order of name. */
-  readonly tables: readonly ListedTable[];
+  readonly tables: readonly JdbcListedTable[];
   /**
    * Warnings about tables that were asked for and not found. They are not errors, since a table may be created later.
    */
@@ -77,7 +77,7 @@ export async function discover(session: JdbcSession, options: JdbcSourceOptions)
     .filter(wantedBy(options, whitelist))
     .sort((one, other) => (qualifiedName(one) < qualifiedName(other) ? -1 : 1));
 
-  const byBareName = new Map<string, ListedTable>();
+  const byBareName = new Map<string, JdbcListedTable>();
   for (const table of tables) {
     const sameName = byBareName.get(table.name);
     byBareName.set(table.name, table);

@@ -1,12 +1,12 @@
 import { ConfigError, type ConfigProblem } from 'penstock/api';
 import { didYouMean, ORDER_COLUMNS, orderFaults, orderProblem } from '#src/support/order-columns.js';
-import { isInteger, isTemporal, type JdbcColumn, type JdbcIndex, type ListedTable } from '../../db/dialect.js';
+import { isInteger, isTemporal, type JdbcColumn, type JdbcIndex, type JdbcListedTable } from '../../db/dialect.js';
 import type { JdbcSourceOptions } from '../config/options.js';
 import { matches, qualifiedName } from '../config/table-discovery.js';
 
 /** What the server says of a table, or of the query. */
 export interface JdbcTableDescription {
-  readonly table: ListedTable | null;
+  readonly table: JdbcListedTable | null;
   readonly columns: readonly JdbcColumn[];
   readonly indexes: readonly JdbcIndex[];
   readonly unsortable: readonly string[];
@@ -23,7 +23,7 @@ export interface ColumnRoles {
   readonly range: JdbcColumn | null;
 }
 
-export const tableLabel = (table: ListedTable | null): string =>
+export const tableLabel = (table: JdbcListedTable | null): string =>
   table ? `table ${qualifiedName(table)}` : 'the query';
 
 /** Looks columns up by the names in the settings, and gathers what is wrong with them. */

@@ -1,5 +1,5 @@
 import { ORDER_COLUMNS } from '#src/support/order-columns.js';
-import { isInteger, isTemporal, type JdbcColumn, type JdbcDialect, type ListedTable } from '../../db/dialect.js';
+import { isInteger, isTemporal, type JdbcColumn, type JdbcDialect, type JdbcListedTable } from '../../db/dialect.js';
 import { configError } from '../../db/endpoint.js';
 import { type JdbcSession, StatementError } from '../../db/session.js';
 import type { JdbcSourceOptions } from '../config/options.js';
@@ -27,14 +27,14 @@ export function isResumable({ terms, unique }: ScanOrder): boolean {
   return terms.length > 0 && terms.every(fits);
 }
 
-function sourceOf(dialect: JdbcDialect, table: ListedTable | null, { query }: JdbcSourceOptions): string {
+function sourceOf(dialect: JdbcDialect, table: JdbcListedTable | null, { query }: JdbcSourceOptions): string {
   // The line break ends a comment in the query.
   return table ? `${dialect.quote(table.schema)}.${dialect.quote(table.name)}` : `(${query}\n) AS polled`;
 }
 
 export async function describe(
   session: JdbcSession,
-  table: ListedTable | null,
+  table: JdbcListedTable | null,
   options: JdbcSourceOptions,
 ): Promise<JdbcTableDescription> {
   const { dialect } = session;

@@ -1,5 +1,5 @@
 import type { ConnectRecord, Header, Logger, OffsetMap } from 'penstock/api';
-import type { ListedTable } from '../../db/dialect.js';
+import type { JdbcListedTable } from '../../db/dialect.js';
 import type { JdbcSession } from '../../db/session.js';
 import type { JdbcSourceOptions } from '../config/options.js';
 import { qualifiedName } from '../config/table-discovery.js';
@@ -21,7 +21,7 @@ export class PolledTable {
   private layout: JdbcTableLayout | null = null;
 
   constructor(
-    readonly table: ListedTable | null,
+    readonly table: JdbcListedTable | null,
     readonly options: JdbcSourceOptions,
     private readonly throttle: RowThrottle,
     private readonly log: Logger,

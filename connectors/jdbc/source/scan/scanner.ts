@@ -1,7 +1,7 @@
 import { sleep } from 'penstock/api';
 import { jdbcError } from '../../common/error-codes.js';
 import type { JdbcColumn } from '../../db/dialect.js';
-import type { JdbcSession, TextRow } from '../../db/session.js';
+import type { JdbcSession, JdbcTextRow } from '../../db/session.js';
 import type { JdbcSourceOptions } from '../config/options.js';
 import { isResumable, type JdbcTableLayout, type ScanOrder, type SelectTerm } from './layout.js';
 import { type JdbcRow, RowFormat } from './row.js';
@@ -66,7 +66,7 @@ export class TableScanner {
     return `SELECT ${select} FROM ${this.layout.from}${conditions.length > 0 ? ` WHERE ${conditions.join(' AND ')}` : ''}`;
   }
 
-  first(select: string, where: readonly string[]): Promise<TextRow> {
+  first(select: string, where: readonly string[]): Promise<JdbcTextRow> {
     return this.session.first(this.sql(select, where));
   }
 

@@ -34,6 +34,7 @@ interface RunningPoll {
   readonly bookmark?: Bookmark;
 }
 
+/** These names are stored in offsets. `sweep` is the poll that is under way. */
 interface Saved {
   /** Rows up to here are skipped, by `timestamp.initial`. */
   readonly start: TimestampCursor | null;
@@ -55,7 +56,7 @@ export class TimestampTracker implements ChangeTracker {
   private floor: TimestampCursor | null;
   /** The highest point that was sent, which is the JVM connectors' offset. */
   private newest: TimestampCursor | null;
-  private sweep: RunningPoll | null;
+  private runningPoll: RunningPoll | null;
   private closedByWallClock: number;
   /** The top of a big window, and when it was seen. */
   private mark: { readonly cursor: TimestampCursor; readonly at: number } | null = null;
@@ -78,7 +79,7 @@ export class TimestampTracker implements ChangeTracker {
     this.start = saved?.start ?? null;
     this.floor = saved?.floor ?? taken;
     this.newest = saved?.newest ?? taken;
-    this.sweep = saved?.sweep ?? null;
+    this.runningPoll = saved?.sweep ?? null;
     this.closedByWallClock = saved?.closedByWallClock ?? 0;
   }
 
@@ -114,9 +115,10 @@ export class TimestampTracker implements ChangeTracker {
     const plan = await this.plan(scanner, clock);
     if (!plan) return;
     // A poll that began on a server further ahead than this one cannot be resumed here.
-    const resumed = this.sweep && !isAbove(rankOf(this.sweep.settled), rankOf(plan.top)) ? this.sweep : null;
+    const resumed =
+      this.runningPoll && !isAbove(rankOf(this.runningPoll.settled), rankOf(plan.top)) ? this.runningPoll : null;
     const { settled } = resumed ?? plan;
-    this.sweep = resumed ?? { settled };
+    this.runningPoll = resumed ?? { settled };
     const [time, ...others] = layout.pollOrder.terms as [SelectTerm, ...SelectTerm[]];
     const order = { ...layout.pollOrder, terms: [{ ...time, nullable: false }, ...others] };
     const where = [...afterSql(scanner, this.floor), this.dueSql(scanner, clock)];
@@ -129,7 +131,7 @@ export class TimestampTracker implements ChangeTracker {
       }
       const rows = filterRows(chunk.rows);
       if (chunk.position && !this.sentVersions.overflowed) {
-        this.sweep = { settled, bookmark: bookmark(order, chunk.position) };
+        this.runningPoll = { settled, bookmark: bookmark(order, chunk.position) };
         this.newest = later(this.newest, cursorOfRow(scanner, chunk.rows.at(-1) as JdbcRow));
       }
       yield rows;
@@ -137,7 +139,7 @@ export class TimestampTracker implements ChangeTracker {
       if (this.sentVersions.overflowed) break;
     }
     this.floor = settled;
-    this.sweep = null;
+    this.runningPoll = null;
     if (settled) this.sentVersions.forgetUpTo(rankOf(settled));
   }
 
@@ -151,7 +153,7 @@ export class TimestampTracker implements ChangeTracker {
   }
 
   save(): { members: OffsetMap; saved: Saved } {
-    const { start, floor, newest, sweep, closedByWallClock } = this;
+    const { start, floor, newest, runningPoll: sweep, closedByWallClock } = this;
     this.sentVersions.save();
     return { members: offsetOfCursor(newest, this.zone), saved: { start, floor, newest, sweep, closedByWallClock } };
   }

@@ -10,11 +10,12 @@ import type { ChangeTracker, Eligibility, PassRules, TrackerInput } from './trac
 /** A row's `xmin` holds only the low 32 bits of its transaction's id. */
 const WRAP = 2 ** 32;
 
+/** These names are stored in offsets. `sweep` is the poll that is under way. */
 interface Saved {
   /** Every row written by a transaction below this one has been sent. */
   readonly floor: number;
   readonly server: string;
-  /** A poll that is under way, and the floor once it is done. */
+  /** `settled` is where the floor moves when the poll is done. */
   readonly sweep: { readonly settled: number; readonly bookmark?: Bookmark } | null;
 }
 
@@ -47,7 +48,7 @@ export class XminTracker implements ChangeTracker {
   readonly hasStarted: boolean;
   private floor: number;
   private server: string;
-  private sweep: Saved['sweep'];
+  private runningPoll: Saved['sweep'];
   private readonly sentVersions: SentVersions;
   private checked: { readonly session: JdbcSession; readonly identity: string } | null = null;
 
@@ -56,7 +57,7 @@ export class XminTracker implements ChangeTracker {
     this.hasStarted = saved !== undefined;
     this.floor = Number(saved?.floor ?? 0);
     this.server = saved?.server ?? '';
-    this.sweep = saved?.sweep ?? null;
+    this.runningPoll = saved?.sweep ?? null;
     this.sentVersions = new SentVersions(state, options.settings['overlap.max.rows']);
   }
 
@@ -69,7 +70,7 @@ export class XminTracker implements ChangeTracker {
   async begin({ session }: TableScanner): Promise<void> {
     this.server = await this.identity(session);
     this.floor = (await snapshot(session)).oldest;
-    this.sweep = null;
+    this.runningPoll = null;
     this.sentVersions.forgetUpTo(below(Number.POSITIVE_INFINITY));
   }
 
@@ -87,20 +88,21 @@ export class XminTracker implements ChangeTracker {
     const { floor } = this;
     const { oldest, next } = await snapshot(scanner.session);
     if (next <= floor) return;
-    const resumed = this.sweep && this.sweep.settled <= oldest ? this.sweep : null;
+    const resumed = this.runningPoll && this.runningPoll.settled <= oldest ? this.runningPoll : null;
     const settled = resumed?.settled ?? Math.max(floor, oldest);
-    this.sweep = resumed ?? { settled };
+    this.runningPoll = resumed ?? { settled };
     const { xmin, horizon } = layout.transaction ?? {};
     const where = [`((${xmin?.sql} - ${floor}) & ${WRAP - 1}) < ${horizon?.sql} - ${floor}`];
     const order = layout.pollOrder;
     const filterRows = this.sentVersions.unsentFilter(layout, this.ranking(layout, settled));
     this.sentVersions.overflowed = false;
     for await (const chunk of scanner.scan({ where, order, after: positionIn(order, resumed?.bookmark) })) {
-      if (chunk !== SESSION_IDLE && chunk.position) this.sweep = { settled, bookmark: bookmark(order, chunk.position) };
+      if (chunk !== SESSION_IDLE && chunk.position)
+        this.runningPoll = { settled, bookmark: bookmark(order, chunk.position) };
       yield chunk === SESSION_IDLE ? chunk : filterRows(chunk.rows);
     }
     this.floor = settled;
-    this.sweep = null;
+    this.runningPoll = null;
     this.sentVersions.forgetUpTo(below(settled));
   }
 
@@ -110,7 +112,7 @@ export class XminTracker implements ChangeTracker {
 
   save(): { members: OffsetMap; saved: Saved } {
     this.sentVersions.save();
-    return { members: {}, saved: { floor: this.floor, server: this.server, sweep: this.sweep } };
+    return { members: {}, saved: { floor: this.floor, server: this.server, sweep: this.runningPoll } };
   }
 
   report(): Report {

@@ -19,8 +19,8 @@ export interface ColumnContext {
   readonly options: JdbcSourceOptions;
 }
 
-export const CAST_IT = 'Cast it to text in a query, or leave it out of table.columns';
+const DEFAULT_REMEDY = 'Cast it to text in a query, or leave it out of table.columns';
 
-export function unrepresentable({ table, column }: ColumnContext, what: string, remedy = CAST_IT): DataError {
+export function unrepresentable({ table, column }: ColumnContext, what: string, remedy = DEFAULT_REMEDY): DataError {
   return jdbcError('JDBC_UNREADABLE_VALUE', `Column ${column.name} of ${table} holds ${what}. ${remedy}.`);
 }
