@@ -8,11 +8,9 @@ import { awaitFreeSlot, dropSlot, slotProblems } from './server/slot.js';
 /** Time for the deleted connector's task to stop on another worker. */
 const SLOT_RELEASE_MS = 15_000;
 
-const scopeOf = (config: Config, { log, signal }: ConnectorContext): Scope => ({
-  settings: declared.read(config),
-  log,
-  signal,
-});
+function scopeOf(config: Config, { log, signal }: ConnectorContext): Scope {
+  return { settings: declared.read(config), log, signal };
+}
 
 export async function holdings(config: Config, context: ConnectorContext): Promise<Holding[]> {
   const scope = scopeOf(config, context);
@@ -35,7 +33,7 @@ export async function holdings(config: Config, context: ConnectorContext): Promi
   return rows.map((row) => ({ name, description, ...row }));
 }
 
-/** One server may go by several host names. */
+/** Identifies the server by its start time, because one server may go by several host names. */
 async function serverIdentity(db: Queryable): Promise<string | undefined> {
   const sql = 'SELECT extract(epoch FROM pg_postmaster_start_time())::text AS started';
   return (await db.query<{ started: string }>('identify itself', sql))[0]?.started;

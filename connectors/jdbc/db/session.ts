@@ -1,5 +1,5 @@
 import { ConnectError, messageOf } from 'penstock/api';
-import type { Transport } from '#src/support/database-tls.js';
+import type { DatabaseTransport } from '#src/support/database-tls.js';
 import { withTimeout } from '#src/support/waiting.js';
 import { jdbcError } from '../common/error-codes.js';
 import type { JdbcColumn, JdbcDialect } from './dialect.js';
@@ -49,7 +49,7 @@ export interface JdbcDriver {
   logIn(
     endpoint: JdbcEndpoint,
     address: JdbcAddress,
-    transport: Transport,
+    transport: DatabaseTransport,
     signal: AbortSignal,
   ): Promise<DriverConnection>;
   classify(error: unknown): LoginFailure;

@@ -84,7 +84,7 @@ export function parseIdentityRules(text: string): IdentityRule[] {
   });
 }
 
-/** As options of START_REPLICATION. The others that pgoutput knows would change the protocol. */
+/** Returns options of START_REPLICATION. Those other than `origin` would change the protocol, and are refused. */
 export function parseStreamParameters(text: string): string[] {
   return parseStatements(text).map((parameter) => {
     const [, origin] = /^origin\s*=\s*(none|any)$/i.exec(parameter) ?? [];

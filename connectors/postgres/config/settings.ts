@@ -3,9 +3,10 @@ import { invalidValue } from '#src/api/settings.js';
 import { ORDER_COLUMNS } from '#src/support/order-columns.js';
 import { eventSettings, filterSettings } from './capture-settings.js';
 import { type ColumnRule, columnRuleProblems, readColumnRules, redactRule } from './column-rules.js';
-import { inertSettings, refusedSettings } from './other-settings.js';
-import { reselectFamilies } from './reselect-settings.js';
+import { ignoredSettings, refusedSettings } from './other-settings.js';
+import { reselectFamilies, reselectProblems } from './reselect-settings.js';
 import { connectionSettings, replicationSettings } from './server-settings.js';
+import { signalProblems } from './signal-settings.js';
 import {
   type DerivedSnapshotSettings,
   deriveSnapshotSettings,
@@ -13,7 +14,7 @@ import {
   snapshotSettingProblems,
   snapshotSettings,
 } from './snapshot-settings.js';
-import { readStreamFamilies, type StreamFamilies, streamProblems, streamSettings } from './stream-settings.js';
+import { readStreamFamilies, type StreamFamilies, streamSettings } from './stream-settings.js';
 import { typeSettings } from './type-settings.js';
 
 const declarations = {
@@ -23,7 +24,7 @@ const declarations = {
   ...snapshotSettings,
   ...eventSettings,
   ...refusedSettings,
-  ...inertSettings,
+  ...ignoredSettings,
   ...streamSettings,
   ...typeSettings,
 };
@@ -48,7 +49,7 @@ const RENAMED_SNAPSHOT_MODES = new Map([
 
 const oldMode = (config: Config): string => config['snapshot.mode']?.trim().toLowerCase() ?? '';
 
-/** The keys that count here, and that the present Debezium has dropped. */
+/** The old keys that take effect here, and that the present Debezium ignores. */
 export function ignoredOldKeys(config: Config): string[] {
   return [...RENAMED_KEYS].filter(([old, present]) => old in config && !(present in config)).map(([old]) => old);
 }
@@ -98,7 +99,7 @@ function jdbcDriverKeyProblems(config: Config): ConfigProblem[] {
     .map((key) => ({ key, message: `Invalid configuration ${key}: ${reason}` }));
 }
 
-function rivalFilters(config: Config): ConfigProblem[] {
+function conflictingFilters(config: Config): ConfigProblem[] {
   return ['schema', 'table', 'column', 'message.prefix'].flatMap((kind) => {
     const [include, exclude] = [`${kind}.include.list`, `${kind}.exclude.list`];
     const excluded = config[exclude]?.trim();
@@ -125,10 +126,11 @@ class PostgresSettingsDefinition extends Settings<typeof declarations> {
     return [
       ...super.check(config, prefix),
       ...jdbcDriverKeyProblems(config),
-      ...rivalFilters(config),
+      ...conflictingFilters(config),
       ...snapshotSettingProblems(config),
       ...columnRuleProblems(config),
-      ...streamProblems(config),
+      ...reselectProblems(config),
+      ...signalProblems(config),
     ];
   }
 
@@ -147,7 +149,7 @@ class PostgresSettingsDefinition extends Settings<typeof declarations> {
 
 export const settings = new PostgresSettingsDefinition(declarations);
 
-export function refusal(key: string, message: string): ConfigError {
+export function configError(key: string, message: string): ConfigError {
   return new ConfigError([{ key, message }]);
 }
 

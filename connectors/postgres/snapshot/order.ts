@@ -5,12 +5,12 @@ import { qualifiedName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
 import { ORDER_MERGE, ORDER_TIMESTAMP } from '../config/snapshot-settings.js';
 import type { TableMapping } from '../events/table-mapping.js';
-import type { Column, PgType } from '../server/catalog.js';
+import type { PgColumn, PgType } from '../server/catalog.js';
 import { maskOf } from '../types/masks.js';
 import { sortKind } from './sort-value.js';
 
 /** A table's order columns, and the setting that names them. */
-export interface WantedOrder {
+interface WantedOrder {
   readonly key: string;
   readonly names: readonly string[];
 }
@@ -18,7 +18,7 @@ export interface WantedOrder {
 export interface OrderedTable {
   readonly table: CapturedTable;
   /** Empty for a table that is not sorted. */
-  readonly order: readonly Column[];
+  readonly order: readonly PgColumn[];
 }
 
 /** A partition takes the order columns of the nearest table above it that has its own. */
@@ -71,7 +71,7 @@ export function strayTableOrders(settings: PostgresSettings, captured: readonly 
     });
 }
 
-/** What merging and stamping ask of each table's first order column. */
+/** Checks each table's first order column for what merging and record timestamps need. */
 export function leadingColumnProblems(settings: PostgresSettings, tables: readonly OrderedTable[]): ConfigProblem[] {
   const leading = tables.flatMap(({ table, order: [column] }) => {
     if (!column) return [];
@@ -80,14 +80,12 @@ export function leadingColumnProblems(settings: PostgresSettings, tables: readon
   });
   const mergedKind = leading.find(({ kind }) => kind !== null);
   return leading.flatMap(({ subject, type, kind }) => {
-    const problem = (key: string, need: string): ConfigProblem[] => [
-      {
-        key,
-        message:
-          `Invalid order column ${subject}: its type is ${type}, and ${key} needs ${need}. Choose another first ` +
-          `order column, leave the table unsorted, or remove ${key}.`,
-      },
-    ];
+    const problem = (key: string, requirement: string): ConfigProblem[] => {
+      const message =
+        `Invalid order column ${subject}: its type is ${type}, and ${key} needs ${requirement}. Choose another first ` +
+        `order column, leave the table unsorted, or remove ${key}.`;
+      return [{ key, message }];
+    };
     if (settings[ORDER_TIMESTAMP] && kind !== 'time') return problem(ORDER_TIMESTAMP, 'a date or a timestamp');
     if (!settings[ORDER_MERGE]) return [];
     const rule = 'all dates and timestamps, or all numbers';

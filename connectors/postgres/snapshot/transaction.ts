@@ -11,21 +11,25 @@ import { Connection, type Queryable } from '../server/connection.js';
 
 const FLUSH_CHECK_INTERVAL_MS = 20;
 
-/** Opens the transaction that all the tables are read in: as of now, or as of an exported snapshot. */
-export async function beginView(connection: Connection, exported: string | null): Promise<void> {
+/** Begins the transaction in which all tables are read: as of now, or as of an exported snapshot. */
+export async function beginSnapshot(connection: Connection, exported: string | null): Promise<void> {
   await connection.query('begin the snapshot', 'BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY');
   if (exported) await connection.query('import the snapshot', `SET TRANSACTION SNAPSHOT ${pg.escapeLiteral(exported)}`);
-  // A query fixes the view. A scan that joined another's would start in the middle of the heap.
+  // The first query takes the MVCC snapshot. A synchronized scan would start in the middle of the heap.
   await connection.query('fix the snapshot', "SELECT set_config('synchronize_seqscans', 'off', true)");
 }
 
-/** Another connection that sees what `view` sees. */
-export async function shareView(view: Connection, scope: Scope, tables: readonly CapturedTable[]): Promise<Connection> {
-  const [exported] = await view.query<{ name: string }>('export the snapshot', 'SELECT pg_export_snapshot() AS name');
-  return withView(scope, async (connection) => {
-    await beginView(connection, (exported as { name: string }).name);
-    // A lock asked for later could queue behind a change that is itself waiting for this snapshot.
-    await holdTables(connection, scope, tables);
+/** Another connection that sees what `tx` sees. */
+export async function shareSnapshot(
+  tx: Connection,
+  scope: Scope,
+  tables: readonly CapturedTable[],
+): Promise<Connection> {
+  const [exported] = await tx.query<{ name: string }>('export the snapshot', 'SELECT pg_export_snapshot() AS name');
+  return Connection.openFor(scope, async (connection) => {
+    await beginSnapshot(connection, (exported as { name: string }).name);
+    // A lock requested later could queue behind DDL that is itself waiting for this snapshot.
+    await lockTables(connection, scope, tables);
     return connection;
   });
 }
@@ -37,20 +41,24 @@ export async function readClock(db: Queryable): Promise<number> {
   return (row as { micros: number }).micros;
 }
 
-async function readPosition(db: Queryable, onPrimary: string): Promise<Lsn> {
-  const sql = `SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE ${onPrimary} END AS lsn`;
-  const [row] = await db.query<{ lsn: string }>('tell its position', sql);
-  return parseLsn((row as { lsn: string }).lsn);
+/** A primary's insert or flush LSN, or how far a standby has replayed. */
+export async function readWalPosition(db: Queryable, kind: 'insert' | 'flush') {
+  const [row] = await db.query<{ isStandby: boolean; lsn: string }>(
+    'tell its position',
+    `SELECT standby AS "isStandby", CASE WHEN standby THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_${kind}_lsn() END AS lsn
+     FROM pg_is_in_recovery() AS standby`,
+  );
+  return { isStandby: row?.isStandby === true, lsn: parseLsn(row?.lsn ?? '0/0') };
 }
 
-/** A position after every commit that a view taken so far can see. Asynchronous ones may not be flushed yet. */
-export function positionAfterView(db: Queryable): Promise<Lsn> {
-  return readPosition(db, 'pg_current_wal_insert_lsn()');
+/** An LSN after every commit that a snapshot taken so far can see. Asynchronous commits may not be flushed yet. */
+export async function lsnAfterSnapshot(db: Queryable): Promise<Lsn> {
+  return (await readWalPosition(db, 'insert')).lsn;
 }
 
 /** Waits until a slot can be read up to `lsn`. `db` must not be in a transaction. */
 export async function awaitFlush(db: Queryable, lsn: Lsn, signal: AbortSignal): Promise<void> {
-  const isFlushed = async (): Promise<boolean> => (await readPosition(db, 'pg_current_wal_flush_lsn()')) >= lsn;
+  const isFlushed = async (): Promise<boolean> => (await readWalPosition(db, 'flush')).lsn >= lsn;
   if (await isFlushed()) return;
   // An idle server flushes only up to its last commit.
   await db.query('commit an empty transaction', 'SELECT txid_current()');
@@ -58,9 +66,9 @@ export async function awaitFlush(db: Queryable, lsn: Lsn, signal: AbortSignal): 
 }
 
 /** Lets Postgres pass over the partitions that are left out, which may be large, or foreign and out of reach. */
-export async function withBounds(view: Queryable, table: CapturedTable): Promise<CapturedTable> {
+export async function withBounds(tx: Queryable, table: CapturedTable): Promise<CapturedTable> {
   if (!table.isPartial) return table;
-  const [row] = await view.query<{ bounds: string }>(
+  const [row] = await tx.query<{ bounds: string }>(
     'look up partition bounds',
     `SELECT string_agg('(' || coalesce(pg_get_partition_constraintdef(oid), 'true') || ')', ' OR ') AS bounds
      FROM unnest($1::oid[]) AS oid`,
@@ -70,10 +78,10 @@ export async function withBounds(view: Queryable, table: CapturedTable): Promise
 }
 
 /**
- * A table that is rewritten after the view was taken looks empty in it. So the tables are locked against that at
- * once, and checked for a rewrite that got in first.
+ * A table that is rewritten after the MVCC snapshot was taken looks empty in it. So the tables are locked at once, and
+ * checked for a rewrite that came first.
  */
-export async function holdTables(
+export async function lockTables(
   connection: Connection,
   { settings }: Scope,
   wanted: readonly CapturedTable[],
@@ -85,7 +93,7 @@ export async function holdTables(
     await connection
       .query(`lock ${qualifiedName(table)}`, `SELECT FROM ${fromSql(table)} WHERE ${table.bounds ?? 'true'} LIMIT 0`)
       .catch((error: unknown) => {
-        // The next view will know that it has been dropped or renamed.
+        // The next attempt will see that the table has been dropped or renamed.
         throw sqlState(error) === SqlState.undefinedTable
           ? postgresError('TABLE_ALTERED_AT_SNAPSHOT', messageOf(error))
           : error;
@@ -106,7 +114,7 @@ export async function holdTables(
   await checkNames(connection, tables);
 }
 
-/** A query finds tables, partitions and columns by the latest catalog, not by the view's. */
+/** A query finds tables, partitions and columns by the latest catalog, which may differ from the snapshot's. */
 async function checkNames(connection: Connection, tables: readonly CapturedTable[]): Promise<void> {
   const expected = tables.map((table) => ({
     name: sqlName(table),
@@ -127,15 +135,4 @@ async function checkNames(connection: Connection, tables: readonly CapturedTable
       'TABLE_ALTERED_AT_SNAPSHOT',
       `The table ${altered.name} was altered just as the snapshot began.`,
     );
-}
-
-/** Opens a connection for `begin` to hand to a snapshot's reader, and closes it if that fails. */
-export async function withView<T>(scope: Scope, begin: (view: Connection) => Promise<T>): Promise<T> {
-  const view = await Connection.open(scope);
-  try {
-    return await begin(view);
-  } catch (error) {
-    await view.close();
-    throw error;
-  }
 }

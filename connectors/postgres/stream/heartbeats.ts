@@ -1,9 +1,9 @@
 import { type ConnectRecord, messageOf, PlainStruct, schemas } from 'penstock/api';
 import { isRetriable } from '#src/support/error-codes.js';
 import { SqlState, sqlState } from '../../postgres-client/failures.js';
+import { topicName } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
 import { plainRecord } from '../events/batch.js';
-import { topicName } from '../events/names.js';
 import type { Queryable } from '../server/connection.js';
 
 const KEY = schemas.struct([{ name: 'serverName', schema: schemas.primitive('string') }], {
@@ -16,8 +16,8 @@ const VALUE = schemas.struct([{ name: 'ts_ms', schema: schemas.primitive('int64'
   version: 1,
 });
 
-/** The first is due at once. */
-export class Heartbeats {
+/** Builds Debezium's heartbeat records. The first heartbeat is due at once. */
+export class HeartbeatRecords {
   private lastAt = Number.NEGATIVE_INFINITY;
 
   constructor(

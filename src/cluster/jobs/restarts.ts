@@ -1,5 +1,5 @@
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
-import type { SerializedFailure } from '../../runtime/threads/protocol.js';
+import type { SerializedFailure } from '../../runtime/threads/remote-error.js';
 import { backoffMs } from '../../support/backoff.js';
 
 /** A failure this long after a restart begins a new series. */

@@ -1,6 +1,6 @@
 import { connect, type Socket } from 'node:net';
 import mysql, { type Connection, type FieldPacket, type QueryError, type SslOptions } from 'mysql2';
-import type { Transport } from '#src/support/database-tls.js';
+import type { DatabaseTransport } from '#src/support/database-tls.js';
 import { isTlsError } from '#src/support/database-tls.js';
 import { abortable } from '#src/support/waiting.js';
 import type { JdbcEndpoint } from '../../db/endpoint.js';
@@ -64,7 +64,7 @@ function failureOf(error: unknown): Error {
 async function open(
   endpoint: JdbcEndpoint,
   address: JdbcAddress,
-  tls: Transport,
+  tls: DatabaseTransport,
   signal: AbortSignal,
 ): Promise<Connection> {
   const verifyIdentity = tls && tls.rejectUnauthorized === true && !tls.checkServerIdentity;

@@ -4,7 +4,7 @@ import { type Lsn, readLsn } from '../protocol/lsn.js';
 import { type PgoutputMessage, parsePgoutput, type RowChange } from '../protocol/pgoutput.js';
 import { asksForReply, KEEPALIVE, WAL_DATA_HEADER_LENGTH } from './replication-stream.js';
 
-export type StreamMessage = PgoutputMessage | { readonly kind: 'keepalive'; readonly asksForReply: boolean };
+type StreamMessage = PgoutputMessage | { readonly kind: 'keepalive'; readonly asksForReply: boolean };
 
 interface Frame {
   readonly message: StreamMessage;
@@ -13,8 +13,8 @@ interface Frame {
 }
 
 /** Parses the frames of the replication stream, and lets their reader look ahead. */
-export class Frames {
-  /** Of the message that `next` returned last. */
+export class FrameReader {
+  /** The LSN and the size of the message that `next` returned last. */
   lsn: Lsn = 0;
   size = 0;
   private readonly ahead: Frame[] = [];
