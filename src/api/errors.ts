@@ -45,7 +45,7 @@ export class DataError extends ConnectError {
   }
 }
 
-/** Another process may hold what the task needs, such as its slot. The worker never restarts such a task by itself. */
+/** Another process may hold what the task needs, such as a lock. The worker never restarts such a task by itself. */
 export class ContestedError extends ConnectError {}
 
 /** A failure that may pass. A source task that throws it is started again from its stored offsets. */

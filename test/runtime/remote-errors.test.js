@@ -13,7 +13,7 @@ function crossed(error, redact) {
   }
 }
 
-const codeLineOf = (error) => failureOf(error).trace.split('\n').at(-1);
+const codeLineOf = (error) => failureOf(error).codeLine;
 
 test('an error keeps its class and its members across threads', () => {
   class BusyError extends ConnectError {
@@ -51,8 +51,8 @@ test('a contested failure stays so, however it is wrapped on either side', () =>
   assert.equal(failureOf(crossed(new ConnectError('failed'))).contested, false);
 });
 
-test("a trace ends with the code and remedy, which are the cause's if the error only wraps it", () => {
-  const lost = new ConnectError('x'.repeat(100_000), { ...LOST, cause: new ConnectError('no', { code: 'OTHER' }) });
+test("a failure's code and remedy are the cause's if the error only wraps it", () => {
+  const lost = new ConnectError('lost', { ...LOST, cause: new ConnectError('no', { code: 'OTHER' }) });
   assert.equal(codeLineOf(lost), 'Code: LOG_LOST. Take a new snapshot.');
   assert.equal(codeLineOf(new ConnectError('failed', { cause: lost })), 'Code: LOG_LOST. Take a new snapshot.');
   assert.match(codeLineOf(new ConnectError('failed')), /^Code: PLUGIN_FAILED\. /);

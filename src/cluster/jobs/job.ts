@@ -93,7 +93,7 @@ export abstract class Job {
   }
 
   protected fail(failure: SerializedFailure): void {
-    const trace = `${failure.trace}\n${this.restarts.schedule(failure)}`;
+    const trace = [failure.trace, this.restarts.schedule(failure), failure.codeLine].join('\n');
     this.context.log.error(`${this.label} Failed. ${trace}`);
     this.report('FAILED', trace);
   }

@@ -2,7 +2,7 @@ import { isAbsolute } from 'node:path';
 import { setting } from '../../api/index.js';
 import { commonError } from '../../support/error-codes.js';
 
-export const BASIC_AUTH_EXTENSION = 'org.apache.kafka.connect.rest.basic.auth.extension.BasicAuthSecurityRestExtension';
+const BASIC_AUTH_EXTENSION = 'org.apache.kafka.connect.rest.basic.auth.extension.BasicAuthSecurityRestExtension';
 
 export interface RestListener {
   readonly scheme: 'http' | 'https';

@@ -1,4 +1,4 @@
-import { messageOf, type SourceBatch } from '../../api/index.js';
+import type { SourceBatch } from '../../api/index.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
 import type { SourceSettings } from '../../config/settings/connector-settings.js';
 import { ErrorCode, KafkaError, type TransactionSession } from '../../kafka/index.js';
@@ -6,6 +6,7 @@ import { abortable } from '../../support/waiting.js';
 import { FlushTimeoutError, withinFlushTimeout } from '../task/task-control.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
 import { failpoint } from './failpoints.js';
+import { confirmToSource } from './offset-committer.js';
 import { Positions } from './positions.js';
 
 /** Under a backlog, polls share a transaction for this long. Each poll is still committed whole, or not at all. */
@@ -123,12 +124,7 @@ export class ExactlyOnce implements Delivery {
     failpoint('after-commit');
     if (positions.isEmpty) return;
     storage.copyToWorker(positions.offsets);
-    try {
-      await onStored(positions.offsets);
-      failpoint('after-confirm');
-    } catch (error) {
-      log.warn(`Offsets are stored, but the source could not be told: ${messageOf(error)}`);
-    }
+    await confirmToSource(onStored, positions.offsets, log);
   }
 
   private abort(): Promise<void> {

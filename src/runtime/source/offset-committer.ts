@@ -32,6 +32,20 @@ function bytesOf({ offsets }: BatchPositions): number {
   return bytes;
 }
 
+/** A failure here is only logged, since the offsets are safe and the next ones are confirmed in their turn. */
+export async function confirmToSource(
+  confirm: CommitterOptions['stored'],
+  offsets: readonly SourceOffset[],
+  log: Logger,
+): Promise<void> {
+  try {
+    await confirm(offsets);
+    failpoint('after-confirm');
+  } catch (error) {
+    log.warn(`Offsets are stored, but the source could not be told: ${messageOf(error)}`);
+  }
+}
+
 /** Stores a batch's offsets only after its records, and all before them, are acknowledged. */
 export class OffsetCommitter {
   private storable = new Positions();
@@ -92,12 +106,7 @@ export class OffsetCommitter {
       return false;
     }
     failpoint('after-store');
-    try {
-      await stored(positions.offsets);
-      failpoint('after-confirm');
-    } catch (error) {
-      log.warn(`Offsets are stored, but the source could not be told: ${messageOf(error)}`);
-    }
+    await confirmToSource(stored, positions.offsets, log);
     return true;
   }
 }

@@ -29,8 +29,9 @@ export interface SerializedFailure {
   readonly policy: ErrorPolicy;
   readonly retryAfterMs?: number;
   readonly problems?: readonly ConfigProblem[];
-  /** The text of a FAILED status. */
+  /** A FAILED status begins with `trace`, and ends with `codeLine`. */
   readonly trace: string;
+  readonly codeLine: string;
   /** Whether the task was fenced, or found that another process holds what it reads. */
   readonly contested: boolean;
   /** Whether the task took its thread down with it. */
@@ -49,7 +50,7 @@ export const isRemoteError = (error: unknown): error is ConnectError => failures
 const codeOf = (error: unknown): ErrorCode =>
   error instanceof ConnectError ? error : commonError.codes.INTERNAL_ERROR;
 
-function codeLine(error: unknown): string {
+function codeLineOf(error: unknown): string {
   const coded = error instanceof ConnectError ? causesOf(error).filter((one) => one instanceof ConnectError) : [];
   const { code, remedy } = codeOf(coded.find((one) => !WRAPPER_CODES.includes(one.code)) ?? coded.at(-1));
   return `Code: ${code}. ${remedy}`;
@@ -76,7 +77,8 @@ export function failureOf(error: unknown, redact = (text: string): string => tex
     ...(error instanceof ConfigError && {
       problems: error.problems.map(({ key, message }) => ({ key, message: redact(message) })),
     }),
-    trace: redact(`${traceOf(error)}\n${codeLine(error)}`),
+    trace: redact(traceOf(error)),
+    codeLine: redact(codeLineOf(error)),
     contested: causesOf(error).some(isContested),
   };
 }

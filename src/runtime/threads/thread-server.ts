@@ -21,11 +21,10 @@ import { ConnectorKafkaClients } from '../task/kafka-clients.js';
 import { TaskControl } from '../task/task-control.js';
 import type { TaskRunnerOptions } from '../task/task-runner.js';
 import type { MainCalls, TaskSpec, ThreadCalls, ThreadData } from './protocol.js';
-import type { CallResult } from './remote-error.js';
-import { resultOf, unwrap } from './remote-error.js';
+import { type CallResult, resultOf, unwrap } from './remote-error.js';
 
 /** This is below the REST API's own limit, so that the caller hears which connector was slow. */
-const CONNECTOR_CALL_TIMEOUT_MS = 60_000;
+const CALL_TIMEOUT_MS = 60_000;
 
 // A thread loads only the runner that it needs, which shortens its start.
 const loadSinkRunner = async (): Promise<typeof SinkRunner> => (await import('../sink/sink-runner.js')).SinkRunner;
@@ -91,22 +90,17 @@ export class ThreadServer {
 
   private async withSecrets<T>(work: (secrets: Secrets) => Promise<T>): Promise<CallResult<T>> {
     const secrets = new Secrets(await loadProviders(this.environment.config, this.environment.catalog));
-    return resultOf(
-      () => work(secrets),
-      (text) => secrets.redact(text),
-    );
+    const redact = (text: string): string => secrets.redact(text);
+    return resultOf(() => work(secrets), redact);
   }
 
   private callConnector<T>(config: Config, work: (call: ConnectorCall) => Promise<T>): Promise<CallResult<T>> {
     const { environment } = this;
     const connectorName = config.name ?? '';
     const tooSlow = (): Error =>
-      runtimeError(
-        'CONNECTOR_TIMEOUT',
-        `The connector ${connectorName} did not answer within ${CONNECTOR_CALL_TIMEOUT_MS} ms.`,
-      );
+      runtimeError('CONNECTOR_TIMEOUT', `The connector ${connectorName} did not answer within ${CALL_TIMEOUT_MS} ms.`);
     return this.withSecrets((secrets) =>
-      withTimeout(CONNECTOR_CALL_TIMEOUT_MS, tooSlow, async (signal) => {
+      withTimeout(CALL_TIMEOUT_MS, tooSlow, async (signal) => {
         const log = this.loggerFor(config, connectorName, secrets);
         let opened: Promise<ConnectorKafkaClients> | undefined;
         const kafka = (): Promise<ConnectorKafkaClients> => {

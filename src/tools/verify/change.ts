@@ -12,7 +12,7 @@ export type RowFields = ReadonlyMap<Value, Value>;
 export type ComparedCell = string | null;
 
 /** What a record does to a consumer's copy of a table. */
-export interface RowChange {
+export interface TopicChange {
   readonly topic: string;
   readonly key: string | null;
   readonly kind: 'snapshot' | 'write' | 'delete' | 'truncate';
@@ -49,7 +49,7 @@ export function cellOf(row: RowFields, name: string): ComparedCell {
   return text.length > MAX_CELL_LENGTH ? `#${hash('sha1', text, 'base64url')}` : text;
 }
 
-function readValue(value: Value): Pick<RowChange, 'kind' | 'row' | 'table'> {
+function readValue(value: Value): Pick<TopicChange, 'kind' | 'row' | 'table'> {
   if (value === null) return { kind: 'delete', row: NO_FIELDS };
   const fields = fieldsOf(value);
   if (!fields) return { kind: 'write', row: new Map([[WHOLE_VALUE, value]]) };
@@ -66,6 +66,6 @@ function readValue(value: Value): Pick<RowChange, 'kind' | 'row' | 'table'> {
 }
 
 /** Understands Debezium's envelope, what `ExtractNewRecordState` makes of it, and plain rows with tombstones. */
-export function changeOf(topic: string, key: Value, value: Value): RowChange {
+export function changeOf(topic: string, key: Value, value: Value): TopicChange {
   return { topic, key: key === null ? null : textOf(key), ...readValue(value) };
 }

@@ -1,6 +1,6 @@
 import type { LiveTable } from '../../api/index.js';
 import type { ComparedTopic } from './compared-topic.js';
-import { type Entry, KeyFold, type KeyHistory, partsOf } from './key-fold.js';
+import { type KeyEntry, KeyFold, type KeyHistory, partsOf } from './key-fold.js';
 import { OrderCheck, type OrderTally } from './order-check.js';
 import type { Spill } from './spill.js';
 
@@ -60,15 +60,13 @@ function notesOn(compared: ComparedTopic, tally: Tally): string[] {
   return notes;
 }
 
-export interface Collected {
-  readonly entries: Spill<Entry>;
-  /** Entries refer to topics and tables by their indexes in these two lists. */
-  readonly comparedTopics: readonly ComparedTopic[];
-  readonly tables: readonly LiveTable[];
-  readonly limitBytes: number;
-}
-
-export function summarize({ entries, comparedTopics, tables, limitBytes }: Collected): TopicFindings[] {
+/** Entries refer to topics and tables by their indexes in the two lists. */
+export function summarize(
+  entries: Spill<KeyEntry>,
+  comparedTopics: readonly ComparedTopic[],
+  tables: readonly LiveTable[],
+  limitBytes: number,
+): TopicFindings[] {
   const tallies = comparedTopics.map(newTally);
   const repeats = tables.map(() => 0);
   const placeholders = comparedTopics.map((compared) => compared.placeholders);

@@ -5,7 +5,7 @@ const BYTES_PER_KEY = 400;
 const BYTES_PER_CELL = 64;
 
 /**
- * A record, with null cells for a delete. It is `late` if it was read after the tables were. Its `scope` numbers one
+ * A record, with null cells for a delete. A record is `late` if it was read after the tables were. Its `scope` numbers one
  * table's records in one partition of one topic, which is what a truncate clears.
  */
 export type RecordEntry = [
@@ -19,7 +19,7 @@ export type RecordEntry = [
 ];
 
 /** A key's entries come in this order: early records, its live row, late records. */
-export type Entry =
+export type KeyEntry =
   | RecordEntry
   | [kind: 'live', cells: ComparedCell[], table: number, rank: number]
   | [kind: 'truncate', late: boolean, scope: number];
@@ -88,7 +88,7 @@ export class KeyHistory {
   }
 }
 
-export class KeyFold implements Fold<Entry> {
+export class KeyFold implements Fold<KeyEntry> {
   readonly histories = new Map<string, KeyHistory>();
   bytes = 0;
   /** Every partition has a copy of each truncate, and this index saves each copy a pass over all the keys. */
@@ -101,7 +101,7 @@ export class KeyFold implements Fold<Entry> {
     return this.histories.size;
   }
 
-  take(group: string | null, entry: Entry): void {
+  take(group: string | null, entry: KeyEntry): void {
     if (entry[0] === 'truncate') {
       const [, late, scope] = entry;
       for (const history of this.byScope.get(scope) ?? []) history.truncate(late);

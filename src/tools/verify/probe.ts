@@ -1,6 +1,6 @@
 import { ConnectError, type LiveTable, NotReady, type SampleRow } from '../../api/index.js';
 import { toolError } from '../error-codes.js';
-import { type ComparedCell, cellOf, fieldsOf, type RowChange } from './change.js';
+import { type ComparedCell, cellOf, fieldsOf, type TopicChange } from './change.js';
 import type { RoundTrip } from './round-trip.js';
 
 /** How a table's rows look in its topic. */
@@ -21,11 +21,11 @@ export interface ComparisonObstacle {
   readonly reason: string;
 }
 
-type Send = (record: SampleRow['read']) => RowChange | null;
+type Send = (record: SampleRow['read']) => TopicChange | null;
 
 const notComparable = (reason: string): Error => toolError('NOT_COMPARABLE', reason);
 
-const namesIn = (changes: readonly RowChange[]): string[] => [
+const namesIn = (changes: readonly TopicChange[]): string[] => [
   ...new Set(changes.flatMap(({ row }) => [...row.keys()].map(String))),
 ];
 
@@ -34,10 +34,10 @@ function versionsOf(
   { read, writes, removal }: SampleRow,
   send: Send,
   topic: string | undefined,
-): [RowChange, ...RowChange[]] {
+): [TopicChange, ...TopicChange[]] {
   const [first, ...others] = [read, ...writes].map(send);
   if (!first || others.includes(null)) throw notComparable('some rows or changes are dropped');
-  const versions: [RowChange, ...RowChange[]] = [first, ...others.filter((change) => change !== null)];
+  const versions: [TopicChange, ...TopicChange[]] = [first, ...others.filter((change) => change !== null)];
   if (first.key === null) throw notComparable('the records have no key');
   if (versions.some((change) => change.topic !== (topic ?? first.topic))) {
     throw notComparable('the topic depends on the row or the event');
@@ -49,7 +49,7 @@ function versionsOf(
   return versions;
 }
 
-function placeholdersOf({ partialUpdate }: SampleRow, read: RowChange, send: Send): [string, ComparedCell][] {
+function placeholdersOf({ partialUpdate }: SampleRow, read: TopicChange, send: Send): [string, ComparedCell][] {
   try {
     const partial = send(partialUpdate);
     if (!partial) return [];
@@ -67,7 +67,7 @@ function shapeOf({ samples }: LiveTable, send: Send): RowShape {
   const [read] = first;
   const rows = [first, ...samples.slice(1).map((sample) => versionsOf(sample, send, read.topic))];
   const names = namesIn(rows.flat());
-  const isSteady = (name: string, versions: readonly RowChange[]): boolean =>
+  const isSteady = (name: string, versions: readonly TopicChange[]): boolean =>
     versions.every(({ row }) => row.has(name)) && new Set(versions.map(({ row }) => cellOf(row, name))).size === 1;
   const fields = names.filter((name) => rows.every((versions) => isSteady(name, versions)));
   const ignoredFields = names.filter((name) => !fields.includes(name));

@@ -3,7 +3,7 @@ import { chosenConverter } from '../../config/effective/converter-choice.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
 import { runtimeError } from '../../runtime/error-codes.js';
 import { RecordPipeline } from '../../runtime/pipeline/record-pipeline.js';
-import { changeOf, type RowChange } from './change.js';
+import { changeOf, type TopicChange } from './change.js';
 
 const MAX_RETRY_DELAY_MS = 5000;
 const ROLES = ['key', 'value'] as const;
@@ -44,7 +44,7 @@ export class RoundTrip {
   }
 
   /** Null if one of the transforms drops the record. */
-  send(original: ConnectRecord, stages = this.pipeline.stages): RowChange | null {
+  send(original: ConnectRecord, stages = this.pipeline.stages): TopicChange | null {
     const record = this.pipeline.transform(original, stages);
     if (!record) return null;
     const encoders = this.pipeline.encoders(record.topic);
@@ -52,7 +52,7 @@ export class RoundTrip {
     return this.receive(record.topic, key, encoders.value.encode(record.valueSchema, record.value));
   }
 
-  receive(topic: string, key: Uint8Array | null, value: Uint8Array | null): RowChange {
+  receive(topic: string, key: Uint8Array | null, value: Uint8Array | null): TopicChange {
     const decode = (role: 'key' | 'value', bytes: Uint8Array | null): Value =>
       bytes && (this.pipeline.converters[role].decode?.(topic, bytes).value ?? null);
     return changeOf(topic, decode('key', key), decode('value', value));

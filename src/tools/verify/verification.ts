@@ -3,7 +3,7 @@ import { type FetchedRecord, type KafkaClient, partitionName } from '../../kafka
 import { toolError } from '../error-codes.js';
 import { ComparedTopic } from './compared-topic.js';
 import { hasDifferences, summarize, type TopicFindings } from './findings.js';
-import { type Entry, groupOf } from './key-fold.js';
+import { groupOf, type KeyEntry } from './key-fold.js';
 import { type ComparisonObstacle, probe, type RowShape } from './probe.js';
 import { Replay } from './replay.js';
 import type { RoundTrip } from './round-trip.js';
@@ -47,7 +47,7 @@ async function probeTopics({ source, pipeline, topics }: VerificationOptions): P
 
 /** Reads the topics, then the tables at one moment, and then the topics again as far as that moment or beyond. */
 class Verification {
-  readonly entries = new Spill<Entry>(FOLD_LIMIT_BYTES);
+  readonly entries = new Spill<KeyEntry>(FOLD_LIMIT_BYTES);
   private readonly replay: Replay;
   private readonly byTopic: ReadonlyMap<string, ComparedTopic>;
   private readonly scopes = new Map<string, number>();
@@ -83,12 +83,7 @@ class Verification {
 
   private summarize(): TopicFindings[] {
     const { entries, comparedTopics, replay } = this;
-    const topics = summarize({
-      entries,
-      comparedTopics,
-      tables: this.options.source.tables,
-      limitBytes: FOLD_LIMIT_BYTES,
-    });
+    const topics = summarize(entries, comparedTopics, this.options.source.tables, FOLD_LIMIT_BYTES);
     return topics.map((found) => {
       if (found.missing.count === 0) return found;
       const notes = [...found.notes];
