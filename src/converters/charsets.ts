@@ -1,7 +1,7 @@
 import { isAscii, isUtf8 } from 'node:buffer';
 import { commonError } from '../support/error-codes.js';
 
-export interface Charset {
+interface Charset {
   encode(text: string): Uint8Array;
   /** Null if the bytes are not valid, where Java would put U+FFFD in their place. */
   decode(bytes: Buffer): string | null;

@@ -5,7 +5,6 @@ export * from './dates.js';
 export * from './floats.js';
 export * from './hash-map.js';
 export * from './infer-value.js';
-export * from './json.js';
 export * from './numbers.js';
 export * from './regex.js';
 export * from './text-form.js';

@@ -3,7 +3,7 @@ import { Float, parseFloat32, type Value } from '../api/values.js';
 import { connectDateFormats, logicalDateValue } from './dates.js';
 import { atScale, parseJavaDecimal } from './numbers.js';
 
-export interface InferredValue {
+interface InferredValue {
   readonly schema: Schema | null;
   readonly value: Value;
 }

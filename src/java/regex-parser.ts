@@ -1,7 +1,7 @@
 import { type CharacterSet, patternOf, range, readClass, readEscape } from './regex-characters.js';
 import { codeOf, RegexReader } from './regex-reader.js';
 
-export type QuantifierMode = 'greedy' | 'lazy' | 'possessive';
+type QuantifierMode = 'greedy' | 'lazy' | 'possessive';
 
 export type RegexNode =
   | { readonly kind: 'character' | 'assertion'; readonly pattern: string }

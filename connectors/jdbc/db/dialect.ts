@@ -1,28 +1,13 @@
 import type { JdbcSession } from './session.js';
 
-/** How a column's text is to be read. `datetime` has no zone; an `instant` is written in UTC. */
-export type JdbcColumnKind =
-  | 'int8'
-  | 'int16'
-  | 'int32'
-  | 'int64'
-  | 'uint64'
-  | 'float32'
-  | 'float64'
-  | 'decimal'
-  | 'money'
-  | 'boolean'
-  | 'rawBits'
-  | 'textBits'
-  | 'text'
-  | 'rawBytes'
-  | 'hexBytes'
-  | 'date'
-  | 'year'
-  | 'time'
-  | 'zonedTime'
-  | 'datetime'
-  | 'instant';
+type NumberKind = 'int8' | 'int16' | 'int32' | 'int64' | 'uint64' | 'float32' | 'float64' | 'decimal' | 'money';
+/** A `datetime` has no zone, and an `instant` is written in UTC. */
+type TimeKind = 'date' | 'year' | 'time' | 'zonedTime' | 'datetime' | 'instant';
+/** MySQL sends bits and bytes raw, and Postgres sends them as text. */
+type BinaryKind = 'rawBits' | 'textBits' | 'rawBytes' | 'hexBytes';
+
+/** How a column's text is to be read. */
+export type JdbcColumnKind = NumberKind | TimeKind | BinaryKind | 'boolean' | 'text';
 
 export interface JdbcColumn {
   readonly name: string;

@@ -1,6 +1,6 @@
 import { commonError } from '#src/support/error-codes.js';
 
-export type JdbcSubprotocol = 'mysql' | 'mariadb' | 'postgresql';
+type JdbcSubprotocol = 'mysql' | 'mariadb' | 'postgresql';
 
 export interface JdbcAddress {
   readonly host: string;

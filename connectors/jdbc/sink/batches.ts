@@ -5,7 +5,7 @@ import type { RowCells, StatementShape } from './targets/target.js';
 const BATCH_CHARACTERS = 1_000_000;
 
 /** The rows of one statement. */
-export interface StatementBatch {
+interface StatementBatch {
   readonly shape: StatementShape;
   readonly rows: RowCells[];
   characters: number;

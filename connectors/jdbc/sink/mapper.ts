@@ -5,7 +5,7 @@ import { fieldsOf, signatureOf, surelyShareSignature } from './fields.js';
 import { type MappingContext, RowMapping, type SinkRowChange } from './row-mapping.js';
 import { formatFor, tableNameOf } from './table-names.js';
 import { TableManager } from './tables.js';
-import type { TargetColumn, TargetDatabase } from './targets/target.js';
+import type { SinkColumn, TargetDatabase } from './targets/target.js';
 import { CellEncoders } from './values/encoder.js';
 import { UnavailableValue } from './values/unavailable-value.js';
 
@@ -89,7 +89,7 @@ export class RecordMapper {
       const name = tableNameOf(format, event.record.topic, options);
       const table = await tables.ensureTable(name, fields, event.action === 'write');
       if (!table) return null;
-      const pairs = fields.map((field) => [field, tables.columnFor(table, field) as TargetColumn] as const);
+      const pairs = fields.map((field) => [field, tables.columnFor(table, field) as SinkColumn] as const);
       mapping = new RowMapping(table, event.action === 'write' ? options.mode : event.action, pairs, this.context);
     } catch (error) {
       if (error instanceof DataError) this.mappings.set(id, error);

@@ -4,7 +4,7 @@ import { jdbcError } from '../common/error-codes.js';
 import type { JdbcSinkOptions } from './config/options.js';
 import { member, type RowEvent } from './events.js';
 import type { RecordField } from './fields.js';
-import type { RowCells, StatementShape, TargetColumn, TargetTable } from './targets/target.js';
+import type { RowCells, SinkColumn, SinkTable, StatementShape } from './targets/target.js';
 import type { CellEncoders, EncodeCell } from './values/encoder.js';
 import { isJson } from './values/literals.js';
 import type { UnavailableValue } from './values/unavailable-value.js';
@@ -25,7 +25,7 @@ export interface MappingContext {
 
 interface ColumnBinding {
   readonly field: RecordField;
-  readonly column: TargetColumn;
+  readonly column: SinkColumn;
   readonly encode: EncodeCell;
   readonly fallback: Value;
 }
@@ -38,9 +38,9 @@ export class RowMapping {
   private readonly partial = new Map<string, StatementShape>();
 
   constructor(
-    table: TargetTable,
+    table: SinkTable,
     action: StatementShape['action'],
-    pairs: readonly (readonly [RecordField, TargetColumn])[],
+    pairs: readonly (readonly [RecordField, SinkColumn])[],
     private readonly context: MappingContext,
   ) {
     this.bindings = pairs
@@ -65,7 +65,7 @@ export class RowMapping {
   /** Null if there is nothing to change. */
   changeOf(event: RowEvent): SinkRowChange | null {
     const cells: (string | null)[] = [];
-    let unavailable: TargetColumn[] | undefined;
+    let unavailable: SinkColumn[] | undefined;
     for (const binding of this.bindings) {
       const { field, column } = binding;
       const value = field.read(event) ?? binding.fallback;
@@ -101,7 +101,7 @@ export class RowMapping {
    * A row that may turn out to be new needs a filler in a NOT NULL column. A row that already exists ignores the
    * filler.
    */
-  private needsFiller(column: TargetColumn): boolean {
+  private needsFiller(column: SinkColumn): boolean {
     return column.required && this.whole.action !== 'update';
   }
 
@@ -113,7 +113,7 @@ export class RowMapping {
     return this.cellOf(binding, column.family === 'number' && !column.isArray ? 0 : value);
   }
 
-  private without(unavailable: readonly TargetColumn[], event: RowEvent): StatementShape {
+  private without(unavailable: readonly SinkColumn[], event: RowEvent): StatementShape {
     const { whole } = this;
     const names = unavailable.map(({ name }) => name);
     if (whole.action === 'insert' || member(event.envelope, 'op') === 'c') {

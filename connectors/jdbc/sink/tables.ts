@@ -5,7 +5,7 @@ import { StatementError } from '../db/session.js';
 import type { JdbcSinkOptions } from './config/options.js';
 import type { RecordField } from './fields.js';
 import { namingAdvice } from './table-names.js';
-import { qualified, type TargetColumn, type TargetDatabase, type TargetTable } from './targets/target.js';
+import { qualified, type SinkColumn, type SinkTable, type TargetDatabase } from './targets/target.js';
 import type { CellEncoders } from './values/encoder.js';
 import { type FieldType, fieldTypeOf } from './values/types.js';
 
@@ -14,7 +14,7 @@ const SOURCE_COLUMN = '__debezium.source.column.name';
 
 /** Finds tables, and creates and widens them where the config allows. */
 export class TableManager {
-  private readonly known = new Map<string, TargetTable>();
+  private readonly known = new Map<string, SinkTable>();
 
   constructor(
     private readonly target: TargetDatabase,
@@ -23,7 +23,7 @@ export class TableManager {
     private readonly log: Logger,
   ) {}
 
-  columnFor(table: TargetTable, field: RecordField): TargetColumn | undefined {
+  columnFor(table: SinkTable, field: RecordField): SinkColumn | undefined {
     const name = this.columnName(field);
     const exact = table.columns.find((column) => column.name === name);
     if (exact || (this.options.keepsCase && !this.target.ignoresColumnCase)) return exact;
@@ -31,11 +31,7 @@ export class TableManager {
   }
 
   /** A table with a column for each field. Null if rows are only to be removed from one that is yet to be created. */
-  async ensureTable(
-    given: JdbcTableName,
-    fields: readonly RecordField[],
-    writes: boolean,
-  ): Promise<TargetTable | null> {
+  async ensureTable(given: JdbcTableName, fields: readonly RecordField[], writes: boolean): Promise<SinkTable | null> {
     const { creates, keepsCase } = this.options;
     if ([given.schema, given.name, ...fields.map((field) => this.columnName(field))].join().includes('\0')) {
       throw jdbcError('JDBC_UNSUPPORTED_RECORD', 'The name of a table or a column cannot hold the character U+0000.');
@@ -52,7 +48,7 @@ export class TableManager {
     return table;
   }
 
-  private async create(name: JdbcTableName, fields: readonly RecordField[]): Promise<TargetTable> {
+  private async create(name: JdbcTableName, fields: readonly RecordField[]): Promise<SinkTable> {
     const { session } = this.target;
     const { keys, creates } = this.options;
     const sql = qualified(session, name);
@@ -82,7 +78,7 @@ export class TableManager {
     );
   }
 
-  private addColumn(table: TargetTable, field: RecordField, fields: readonly RecordField[]): Promise<TargetTable> {
+  private addColumn(table: SinkTable, field: RecordField, fields: readonly RecordField[]): Promise<SinkTable> {
     const { keys, evolves } = this.options;
     const { schema, name, isKey } = field;
     const missing = `The table ${table.sql} has no column for the field ${name}`;
@@ -113,10 +109,10 @@ export class TableManager {
   private async define(
     sql: string,
     name: JdbcTableName,
-    isDone: (table: TargetTable) => boolean,
+    isDone: (table: SinkTable) => boolean,
     work: string,
     advice: string,
-  ): Promise<TargetTable> {
+  ): Promise<SinkTable> {
     let reason = 'It is not there afterwards';
     try {
       await this.target.session.query(sql);

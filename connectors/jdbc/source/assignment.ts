@@ -3,14 +3,14 @@ import { type Config, type ConnectorContext, splitList } from 'penstock/api';
 import { isRetriable } from '#src/support/error-codes.js';
 import type { JdbcListedTable } from '../db/dialect.js';
 import { withSession } from '../drivers/connect.js';
-import type { JdbcSourceOptions } from './config/options.js';
+import type { PollingOptions } from './config/options.js';
 import { discover, qualifiedName, TableList } from './config/table-discovery.js';
 
 const TASK_COUNT = 'penstock.task.count';
 const PLANNED_TABLES = 'penstock.task.tables';
 
 async function knownTables(
-  options: JdbcSourceOptions,
+  options: PollingOptions,
   { signal, log }: ConnectorContext,
 ): Promise<readonly string[] | null> {
   const listed = options.settings['table.whitelist'];
@@ -31,7 +31,7 @@ async function knownTables(
  */
 export async function planTasks(
   config: Config,
-  options: JdbcSourceOptions,
+  options: PollingOptions,
   maxTasks: number,
   context: ConnectorContext,
 ): Promise<Config[]> {

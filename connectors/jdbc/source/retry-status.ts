@@ -1,7 +1,7 @@
 import type { Report } from 'penstock/api';
 import { messageOf } from 'penstock/api';
 import { isServerError } from '../db/session.js';
-import type { JdbcSourceOptions } from './config/options.js';
+import type { PollingOptions } from './config/options.js';
 
 /** The recent failures and successes of a connection, or of one table's reader. */
 export class RetryStatus {
@@ -33,7 +33,7 @@ export class RetryStatus {
 }
 
 /** An error's message, without the pieces of a masked query that a server may quote. */
-export function safeMessage(error: unknown, { settings }: JdbcSourceOptions): string {
+export function safeMessage(error: unknown, { settings }: PollingOptions): string {
   const message = messageOf(error);
   const quotesSql = settings['query.masked'] !== '' && isServerError(error);
   return quotesSql ? message.replace(/['"].*['"]/s, '[hidden]') : message;

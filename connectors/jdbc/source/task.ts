@@ -6,7 +6,7 @@ import type { JdbcListedTable } from '../db/dialect.js';
 import { type JdbcSession, StatementError } from '../db/session.js';
 import { connect } from '../drivers/connect.js';
 import type { TableAssignment } from './assignment.js';
-import type { JdbcSourceOptions } from './config/options.js';
+import type { PollingOptions } from './config/options.js';
 import { discover, qualifiedName } from './config/table-discovery.js';
 import { BulkReader } from './readers/bulk-reader.js';
 import type { PollingReader } from './readers/reader.js';
@@ -51,7 +51,7 @@ export class PollingTask implements SourceTask {
   private readonly follow = (): void => this.stopping.abort(this.context.signal.reason);
 
   constructor(
-    private readonly options: JdbcSourceOptions,
+    private readonly options: PollingOptions,
     private readonly assignment: TableAssignment,
     private readonly context: SourceTaskContext,
   ) {

@@ -5,7 +5,7 @@ import type { JdbcListedTable } from '../db/dialect.js';
 import { configError } from '../db/endpoint.js';
 import { type JdbcSession, StatementError } from '../db/session.js';
 import { withSession } from '../drivers/connect.js';
-import { type JdbcSourceOptions, readSourceOptions, type SourceVendor } from './config/options.js';
+import { type PollingOptions, readSourceOptions, type SourceVendor } from './config/options.js';
 import { discover } from './config/table-discovery.js';
 import { safeMessage } from './retry-status.js';
 import { tableLabel } from './scan/column-roles.js';
@@ -17,7 +17,7 @@ const TIMEOUT_MS = 8000;
 async function inspect(
   session: JdbcSession,
   table: JdbcListedTable | null,
-  options: JdbcSourceOptions,
+  options: PollingOptions,
   context: ConnectorContext,
 ) {
   const { settings } = options;

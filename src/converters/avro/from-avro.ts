@@ -20,7 +20,7 @@ type Definition = Map<string, Json>;
 type Read = (tap: Tap) => Value;
 
 /** An Avro type in Connect's terms. */
-export interface AvroReadType {
+interface AvroReadType {
   readonly schema: Schema;
   /** The Avro type, or the full name of a named one. */
   readonly label: string;

@@ -67,9 +67,7 @@ class RegistryRejection extends DataError {
   }
 }
 
-/**
- * Every failure but a `RegistryRejection` is retriable, refused credentials too, so that no record is skipped over one.
- */
+/** Only a `RegistryRejection` lets a record be skipped. Every other failure is retriable, even refused credentials. */
 export class RegistryClient {
   private readonly endpoints: RegistryEndpoint[];
   private readonly timeoutMs: number;
@@ -172,7 +170,6 @@ function isRejection(status: number, reason: string): boolean {
 function explain(status: number, reason: string, body: Buffer): string {
   if (status === 401 || status === 403) return `HTTP ${status}. Check the converter's basic.auth.* or bearer.auth.*`;
   if (status === NOT_FOUND) return 'HTTP 404. Check the path in schema.registry.url';
-  return (
-    reason || `Error, status ${status}${body.length > 0 ? `: ${body.toString('utf8', 0, MAX_REASON_LENGTH)}` : ''}`
-  );
+  const text = body.toString('utf8', 0, MAX_REASON_LENGTH);
+  return reason || `Error, status ${status}${text && `: ${text}`}`;
 }

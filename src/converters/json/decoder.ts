@@ -7,7 +7,7 @@ import { PayloadReader } from './payload-reader.js';
 import { readSchema } from './schema-reader.js';
 import { readSchemaless, type ValueReader, valueReader } from './value-reader.js';
 
-export interface JsonDecoderOptions {
+interface JsonDecoderOptions {
   readonly role: MessagePart;
   readonly withSchemas: boolean;
   /** If a schema is given here, messages are bare payloads. */

@@ -2,7 +2,6 @@ import {
   DataError,
   Decimal,
   decimalScale,
-  LogicalName,
   PlainStruct,
   type Schema,
   type StructSchema,
@@ -10,7 +9,7 @@ import {
 } from '../../api/index.js';
 import { valueForNull } from '../../api/struct.js';
 import { parseExactJson } from '../../support/json.js';
-import { rangeOf } from '../common/schema-layout.js';
+import { rangeOf, valueKindOf } from '../common/schema-layout.js';
 import { BASE64_ALPHABET } from './base64.js';
 import { JsonCursor } from './cursor.js';
 import { type ValueReader, valueReader } from './value-reader.js';
@@ -23,11 +22,9 @@ const MAX_SMALL_DECIMAL_LENGTH = 8;
 
 type Kind = 'string' | 'boolean' | 'integer' | 'long' | 'decimal' | 'array' | 'struct' | 'other';
 
-function kindOf({ type, name }: Schema): Kind {
-  if (type === 'int8' || type === 'int16' || type === 'int32') return 'integer';
-  if (type === 'int64') return 'long';
-  if (type === 'bytes' && name === LogicalName.decimal) return 'decimal';
-  return type === 'string' || type === 'boolean' || type === 'array' || type === 'struct' ? type : 'other';
+function kindOf(schema: Schema): Kind {
+  const kind = schema.type === 'int64' ? 'long' : valueKindOf(schema);
+  return kind === 'float32' || kind === 'float64' || kind === 'bytes' || kind === 'map' ? 'other' : kind;
 }
 
 /** The text before each field's value, and after the last. */

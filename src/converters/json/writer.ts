@@ -10,7 +10,7 @@ import { writeFloat, writeFloatText, writeInt64, writeSafeInteger } from './numb
 import { type JsonFieldStep, JsonShape, type JsonStructPlan } from './shapes.js';
 import { writeString, writeUtf8 } from './strings.js';
 
-export interface JsonWriterOptions {
+interface JsonWriterOptions {
   readonly numericDecimals: boolean;
   readonly replaceNullWithDefault: boolean;
 }

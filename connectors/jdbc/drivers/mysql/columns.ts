@@ -10,53 +10,47 @@ const MAX_SORT_LENGTH = 4096;
 
 type Typed = readonly [kind: JdbcColumnKind, type: string];
 
+/** The types that no flag or driver property affects. */
+const PLAIN_TYPES: Readonly<Record<number, Typed>> = {
+  [Types.FLOAT]: ['float32', 'float'],
+  [Types.DOUBLE]: ['float64', 'double'],
+  [Types.DECIMAL]: ['decimal', 'decimal'],
+  [Types.NEWDECIMAL]: ['decimal', 'decimal'],
+  [Types.DATE]: ['date', 'date'],
+  [Types.NEWDATE]: ['date', 'date'],
+  [Types.TIME]: ['time', 'time'],
+  [Types.DATETIME]: ['datetime', 'datetime'],
+  [Types.TIMESTAMP]: ['instant', 'timestamp'],
+  [Types.JSON]: ['text', 'json'],
+  [Types.GEOMETRY]: ['rawBytes', 'geometry'],
+};
+
+const INTEGER_TYPES: Readonly<Record<number, [signed: JdbcColumnKind, unsigned: JdbcColumnKind, type: string]>> = {
+  [Types.TINY]: ['int8', 'int16', 'tinyint'],
+  [Types.SHORT]: ['int16', 'int32', 'smallint'],
+  [Types.INT24]: ['int32', 'int64', 'mediumint'],
+  [Types.LONG]: ['int32', 'int64', 'int'],
+  [Types.LONGLONG]: ['int64', 'uint64', 'bigint'],
+};
+
 function typeOf(field: FieldPacket, flags: number, endpoint: JdbcEndpoint): Typed {
+  const { columnType = -1, columnLength = 0 } = field;
   const unsigned = (flags & Flag.unsigned) !== 0;
-  const isSingle = field.columnLength === 1;
+  const isSingle = columnLength === 1;
   const asBoolean = endpoint.flag('transformedBitIsBoolean', false) && endpoint.flag('tinyInt1isBit', true);
-  switch (field.columnType) {
-    case Types.TINY:
-      if (isSingle && !unsigned && asBoolean) return ['boolean', 'tinyint(1)'];
-      return [unsigned ? 'int16' : 'int8', 'tinyint'];
-    case Types.SHORT:
-      return [unsigned ? 'int32' : 'int16', 'smallint'];
-    case Types.INT24:
-      return [unsigned ? 'int64' : 'int32', 'mediumint'];
-    case Types.LONG:
-      return [unsigned ? 'int64' : 'int32', 'int'];
-    case Types.LONGLONG:
-      return [unsigned ? 'uint64' : 'int64', 'bigint'];
-    case Types.FLOAT:
-      return ['float32', 'float'];
-    case Types.DOUBLE:
-      return ['float64', 'double'];
-    case Types.DECIMAL:
-    case Types.NEWDECIMAL:
-      return ['decimal', 'decimal'];
-    case Types.BIT: {
-      const fitsByte = isSingle || (endpoint.url.driver === 'mysql' && (field.columnLength ?? 0) <= 8);
-      if (isSingle && asBoolean) return ['boolean', 'bit'];
-      return [fitsByte ? 'rawBits' : 'rawBytes', 'bit'];
-    }
-    case Types.YEAR:
-      return [endpoint.flag('yearIsDateType', true) ? 'year' : 'int16', 'year'];
-    case Types.DATE:
-    case Types.NEWDATE:
-      return ['date', 'date'];
-    case Types.TIME:
-      return ['time', 'time'];
-    case Types.DATETIME:
-      return ['datetime', 'datetime'];
-    case Types.TIMESTAMP:
-      return ['instant', 'timestamp'];
-    case Types.JSON:
-      return ['text', 'json'];
-    case Types.GEOMETRY:
-      return ['rawBytes', 'geometry'];
-    default:
-      if (flags & (Flag.enum | Flag.set)) return ['text', 'enum'];
-      return field.characterSet === BINARY_CHARSET ? ['rawBytes', 'binary'] : ['text', 'text'];
+  if (columnType === Types.TINY && isSingle && !unsigned && asBoolean) return ['boolean', 'tinyint(1)'];
+  if (columnType === Types.YEAR) return [endpoint.flag('yearIsDateType', true) ? 'year' : 'int16', 'year'];
+  if (columnType === Types.BIT) {
+    if (isSingle && asBoolean) return ['boolean', 'bit'];
+    const fitsByte = isSingle || (endpoint.url.driver === 'mysql' && columnLength <= 8);
+    return [fitsByte ? 'rawBits' : 'rawBytes', 'bit'];
   }
+  const integer = INTEGER_TYPES[columnType];
+  if (integer) return [integer[unsigned ? 1 : 0], integer[2]];
+  const plain = PLAIN_TYPES[columnType];
+  if (plain) return plain;
+  if (flags & (Flag.enum | Flag.set)) return ['text', 'enum'];
+  return field.characterSet === BINARY_CHARSET ? ['rawBytes', 'binary'] : ['text', 'text'];
 }
 
 export function columnOf(field: FieldPacket, endpoint: JdbcEndpoint): JdbcColumn {

@@ -3,16 +3,16 @@ import { jdbcError } from '../../common/error-codes.js';
 import type { JdbcTableName } from '../../db/dialect.js';
 import { type JdbcSession, StatementError } from '../../db/session.js';
 import { mysqlDialect } from '../../drivers/mysql/dialect.js';
-import type { FieldType, FieldTypeName, TargetColumnType, TypeFamily } from '../values/types.js';
+import type { FieldType, FieldTypeName, SinkColumnType, TypeFamily } from '../values/types.js';
 import {
   type FailureScope,
   familyOf,
   qualified,
   type RowCells,
+  type SinkColumn,
+  type SinkTable,
   type StatementShape,
-  type TargetColumn,
   type TargetDatabase,
-  type TargetTable,
 } from './target.js';
 
 /** Without a strict mode, the server cuts and zeroes what does not fit. */
@@ -69,18 +69,18 @@ const TYPES: Readonly<Record<FieldTypeName, string>> = {
   interval: 'varchar(128)',
 };
 
-const columnType = (type: string): TargetColumnType => ({
+const columnType = (type: string): SinkColumnType => ({
   type,
   family: familyOf(type, FAMILIES),
   isArray: false,
   bits: 0,
 });
-const quote = ({ name }: TargetColumn): string => mysqlDialect.quote(name);
+const quote = ({ name }: SinkColumn): string => mysqlDialect.quote(name);
 const errnoOf = ({ cause }: StatementError): number => (cause as QueryError).errno ?? 0;
 const NEEDS_ESCAPE = /['\\]/;
 
 /** The encoders give a column of bytes only hex digits, and one of bits only binary digits. */
-function literal({ family }: TargetColumnType, cell: string | null = null): string {
+function literal({ family }: SinkColumnType, cell: string | null = null): string {
   if (cell === null) return 'NULL';
   if (family === 'bytes') return `X'${cell}'`;
   if (family === 'bits') return `b'${cell}'`;
@@ -88,16 +88,16 @@ function literal({ family }: TargetColumnType, cell: string | null = null): stri
 }
 
 /** Compared with a string, a number is rounded to a double, and "abc" equals 0. */
-function keyLiteral(key: TargetColumn, cell: string | null = null): string {
+function keyLiteral(key: SinkColumn, cell: string | null = null): string {
   if (key.family !== 'number') return literal(key, cell);
   if (cell !== null && /^-?\d+(\.\d+)?$/.test(cell)) return cell;
   throw jdbcError('JDBC_VALUE_DOES_NOT_FIT', `The key ${key.name} is not a number, as its column is`);
 }
 
-const keyTuple = (keys: readonly TargetColumn[], row: RowCells): string =>
+const keyTuple = (keys: readonly SinkColumn[], row: RowCells): string =>
   `(${keys.map((key, index) => keyLiteral(key, row[index])).join(',')})`;
 
-const whereKeys = (keys: readonly TargetColumn[], rows: readonly RowCells[]): string =>
+const whereKeys = (keys: readonly SinkColumn[], rows: readonly RowCells[]): string =>
   `WHERE (${keys.map(quote).join(',')}) IN (${rows.map((row) => keyTuple(keys, row)).join(',')})`;
 
 function update({ table, columns, keys, updated }: StatementShape, rows: readonly RowCells[]): string {
@@ -123,7 +123,7 @@ function onDuplicate({ table, keys, updated }: StatementShape): string {
       `An upsert into ${table.sql} needs a unique index on (${names.join(', ')}). Create one.`,
     );
   }
-  const first = quote(keys[0] as TargetColumn);
+  const first = quote(keys[0] as SinkColumn);
   const isSameRow = keys.map((key) => `${quote(key)} <=> VALUES(${quote(key)})`).join(' AND ');
   const guard = `${first} = IF(${isSameRow}, ${first}, (SELECT NULL UNION ALL SELECT NULL))`;
   const assignments = updated.map((column) => `${quote(column)} = VALUES(${quote(column)})`);
@@ -168,7 +168,7 @@ export class MysqlTarget implements TargetDatabase {
     return name;
   }
 
-  async describe(wanted: JdbcTableName): Promise<TargetTable | null> {
+  async describe(wanted: JdbcTableName): Promise<SinkTable | null> {
     const found = { schema: wanted.schema || this.database, name: wanted.name };
     const sql = qualified(this.session, found);
     const rows = await this.session.query(`SHOW FULL COLUMNS FROM ${sql}`).catch((error: unknown) => {
@@ -189,7 +189,7 @@ export class MysqlTarget implements TargetDatabase {
     return { ...found, sql, columns, uniqueKeys: isView ? null : unique.map((index) => index.columns) };
   }
 
-  typeFor(kind: FieldType, textKeys: number): TargetColumnType {
+  typeFor(kind: FieldType, textKeys: number): SinkColumnType {
     const length = Math.floor(KEY_CHARACTERS / textKeys);
     if (textKeys > 0 && kind.name === 'string') return columnType(`varchar(${length}) COLLATE ${this.keyCollation}`);
     if (textKeys > 0 && kind.name === 'bytes') return columnType(`varbinary(${4 * length})`);
@@ -198,7 +198,7 @@ export class MysqlTarget implements TargetDatabase {
     return columnType(`decimal(65,${Math.max(kind.size, 0)})`);
   }
 
-  defaultClause(type: TargetColumnType, cell: string): string {
+  defaultClause(type: SinkColumnType, cell: string): string {
     // These types take a default only as an expression.
     return /^(long|json)/.test(type.type) ? `DEFAULT (${literal(type, cell)})` : `DEFAULT ${literal(type, cell)}`;
   }

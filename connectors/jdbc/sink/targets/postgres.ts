@@ -1,17 +1,17 @@
 import pg from 'pg';
 import type { JdbcTableName } from '../../db/dialect.js';
 import type { JdbcSession, StatementError } from '../../db/session.js';
-import type { FieldType, FieldTypeName, TargetColumnType, TypeFamily } from '../values/types.js';
+import type { FieldType, FieldTypeName, SinkColumnType, TypeFamily } from '../values/types.js';
 import { columnLiteral, literal } from './postgres-arrays.js';
 import {
   type FailureScope,
   familyOf,
   qualified,
   type RowCells,
+  type SinkColumn,
+  type SinkTable,
   type StatementShape,
-  type TargetColumn,
   type TargetDatabase,
-  type TargetTable,
 } from './target.js';
 
 const MAX_NAME_BYTES = 63;
@@ -81,21 +81,21 @@ const columnsQuery = (table: string): string => `
   LEFT JOIN pg_catalog.pg_collation l ON l.oid = attcollation
   ORDER BY attnum`;
 
-function columnType(type: string, modifier = 0): TargetColumnType {
+function columnType(type: string, modifier = 0): SinkColumnType {
   const element = type.replace(/\[\]$/, '');
   const bits = element === '"bit"' ? Math.max(modifier, 0) : 0;
   return { type, family: familyOf(element, FAMILIES), isArray: element !== type, bits };
 }
 
-const quote = ({ name }: TargetColumn): string => pg.escapeIdentifier(name);
+const quote = ({ name }: SinkColumn): string => pg.escapeIdentifier(name);
 
 /** The type has no length, so it is the assignment that checks one. Money's own text depends on the locale. */
-function cast({ type }: TargetColumn, index: number): string {
+function cast({ type }: SinkColumn, index: number): string {
   return `v.c${index}::${type.replace(/^money(\[\])?$/, 'numeric$1::$&')}`;
 }
 
 /** One array for each column costs the server far less to parse than one list for each row. */
-function unnest(columns: readonly TargetColumn[], rows: readonly RowCells[]): string {
+function unnest(columns: readonly SinkColumn[], rows: readonly RowCells[]): string {
   const arrays = columns.map((_, index) => `${columnLiteral(rows, index)}::text[]`);
   return `unnest(${arrays.join(', ')}) AS v (${columns.map((_, index) => `c${index}`).join(', ')})`;
 }
@@ -106,7 +106,7 @@ function statement(
 ): string {
   if (action === 'truncate') return `TRUNCATE ${table.sql}`;
   const source = unnest(columns, rows);
-  const equals = (column: TargetColumn): string => `${quote(column)} = ${cast(column, columns.indexOf(column))}`;
+  const equals = (column: SinkColumn): string => `${quote(column)} = ${cast(column, columns.indexOf(column))}`;
   const matches = keys.map((key) => `t.${equals(key)}`).join(' AND ');
   if (action === 'delete') return `DELETE FROM ${table.sql} AS t USING ${source} WHERE ${matches}`;
   if (action === 'update') {
@@ -137,7 +137,7 @@ export class PostgresTarget implements TargetDatabase {
     return cased.slice(0, new TextEncoder().encodeInto(cased, new Uint8Array(MAX_NAME_BYTES)).read);
   }
 
-  async describe(wanted: JdbcTableName): Promise<TargetTable | null> {
+  async describe(wanted: JdbcTableName): Promise<SinkTable | null> {
     const rows = await this.session.query(columnsQuery(qualified(this.session, wanted)));
     const schema = rows[0]?.[0];
     if (!schema) return null;
@@ -153,13 +153,13 @@ export class PostgresTarget implements TargetDatabase {
     return { ...found, sql: qualified(this.session, found), columns, uniqueKeys: null };
   }
 
-  typeFor(kind: FieldType): TargetColumnType {
+  typeFor(kind: FieldType): SinkColumnType {
     if (kind.name === 'array') return columnType(`${this.typeFor(kind.items).type}[]`);
     if (kind.name === 'bits' && kind.size) return { ...columnType('"bit"', kind.size), type: `bit(${kind.size})` };
     return columnType(TYPES[kind.name]);
   }
 
-  defaultClause(_type: TargetColumnType, cell: string): string {
+  defaultClause(_type: SinkColumnType, cell: string): string {
     return `DEFAULT ${literal(cell)}`;
   }
 

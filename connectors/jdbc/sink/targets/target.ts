@@ -1,8 +1,8 @@
 import type { JdbcTableName } from '../../db/dialect.js';
 import type { JdbcSession, StatementError } from '../../db/session.js';
-import type { FieldType, TargetColumnType, TypeFamily, ValueSyntax } from '../values/types.js';
+import type { FieldType, SinkColumnType, TypeFamily, ValueSyntax } from '../values/types.js';
 
-export interface TargetColumn extends TargetColumnType {
+export interface SinkColumn extends SinkColumnType {
   readonly name: string;
   /** Whether the column is NOT NULL and has no default. */
   readonly required: boolean;
@@ -11,10 +11,10 @@ export interface TargetColumn extends TargetColumnType {
   readonly comparesExactly: boolean;
 }
 
-export interface TargetTable extends JdbcTableName {
+export interface SinkTable extends JdbcTableName {
   /** Quoted and qualified. */
   readonly sql: string;
-  readonly columns: readonly TargetColumn[];
+  readonly columns: readonly SinkColumn[];
   /** The columns of each unique index. Null for a view, and where the statements do not depend on them. */
   readonly uniqueKeys: readonly (readonly string[])[] | null;
 }
@@ -22,12 +22,12 @@ export interface TargetTable extends JdbcTableName {
 /** What the rows of one statement have in common. */
 export interface StatementShape {
   readonly action: 'insert' | 'upsert' | 'update' | 'delete' | 'truncate';
-  readonly table: TargetTable;
+  readonly table: SinkTable;
   /** The keys come first. */
-  readonly columns: readonly TargetColumn[];
-  readonly keys: readonly TargetColumn[];
+  readonly columns: readonly SinkColumn[];
+  readonly keys: readonly SinkColumn[];
   /** The columns that change in a row that exists. */
-  readonly updated: readonly TargetColumn[];
+  readonly updated: readonly SinkColumn[];
   /** Whether some values are unavailable, so that a new row has defaults or fillers for them. */
   readonly isPartial: boolean;
 }
@@ -48,10 +48,10 @@ export interface TargetDatabase extends ValueSyntax {
   storedName(name: string, keepsCase: boolean): string;
   readonly ignoresColumnCase: boolean;
   /** Null if there is no such table. An empty schema is the session's own. */
-  describe(name: JdbcTableName): Promise<TargetTable | null>;
+  describe(name: JdbcTableName): Promise<SinkTable | null>;
   /** `textKeys` counts the table's key columns of unbounded length if this column is a key, and is otherwise 0. */
-  typeFor(kind: FieldType, textKeys: number): TargetColumnType;
-  defaultClause(type: TargetColumnType, cell: string): string;
+  typeFor(kind: FieldType, textKeys: number): SinkColumnType;
+  defaultClause(type: SinkColumnType, cell: string): string;
   /** Throws a `DataError` if a row cannot be sent, and a `ConnectError` if the table cannot take the shape. */
   statements(shape: StatementShape, rows: readonly RowCells[]): string[];
   /** Runs the statements in one transaction. */

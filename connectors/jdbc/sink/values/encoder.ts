@@ -5,13 +5,12 @@ import { jdbcError } from '../../common/error-codes.js';
 import type { JdbcSinkOptions } from '../config/options.js';
 import { arrayLiteral, bufferOf, geometryText, isJson, jsonText, numberText, numericText, quoted } from './literals.js';
 import { countEncoder, isoText, type TimeRules, timeEncoder } from './times.js';
-import type { TargetColumnType, TypeFamily } from './types.js';
-import { BITS, isDebeziumType, logicalKind, type ValueSyntax } from './types.js';
+import type { SinkColumnType, TypeFamily } from './types.js';
+import { BITS, isDebeziumType, isTemporalType, logicalKind, type ValueSyntax } from './types.js';
 
 /** Gives a value that is not null the text that its column reads. Throws a `DataError` if it has none. */
 export type EncodeCell = (value: Value) => string;
 
-const TEMPORAL: readonly TypeFamily[] = ['date', 'time', 'zonedTime', 'timestamp', 'instant', 'interval'];
 const BASE64 = /^[A-Za-z\d+/]*={0,2}$/;
 
 /** As `decimal.handling.mode=string` spells them. */
@@ -85,10 +84,10 @@ export class CellEncoders {
     this.rules = { zone: options.zone, julian: options.julian, readsIso: target.readsIso };
   }
 
-  of(field: string, schema: Schema | null, column: TargetColumnType): EncodeCell {
+  of(field: string, schema: Schema | null, column: SinkColumnType): EncodeCell {
     if (column.isArray) return this.array(field, schema, column);
     const { family } = column;
-    if (TEMPORAL.includes(family)) {
+    if (isTemporalType(family)) {
       return this.isListedTimestamp(field, schema) ? this.listed(family) : timeEncoder(schema, family, this.rules);
     }
     switch (family) {
@@ -128,11 +127,11 @@ export class CellEncoders {
 
   private text(schema: Schema | null): EncodeCell {
     const kind = logicalKind(schema);
-    const isTime = TEMPORAL.includes(kind as TypeFamily) && (!isDebeziumType(schema) || schema?.type === 'struct');
-    return isTime ? timeEncoder(schema, kind as TypeFamily, this.rules) : (value) => plainText(schema, value);
+    const isTime = isTemporalType(kind) && (!isDebeziumType(schema) || schema?.type === 'struct');
+    return isTime ? timeEncoder(schema, kind, this.rules) : (value) => plainText(schema, value);
   }
 
-  private array(field: string, schema: Schema | null, column: TargetColumnType): EncodeCell {
+  private array(field: string, schema: Schema | null, column: SinkColumnType): EncodeCell {
     const items = schema?.type === 'array' ? schema.items : null;
     const encode = this.of(field, items, { ...column, isArray: false });
     const isNested = (list: readonly Value[]): boolean => column.family !== 'json' && list.some(Array.isArray);

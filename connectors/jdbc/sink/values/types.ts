@@ -1,24 +1,16 @@
 import { decimalScale, LogicalName, type PrimitiveType, type Schema } from 'penstock/api';
 
-/** What decides how a value is spelt for a column. A `timestamp` has no zone; an `instant` is written in UTC. */
-export type TypeFamily =
-  | 'number'
-  | 'float'
-  | 'boolean'
-  | 'bytes'
-  | 'bits'
-  | 'json'
-  | 'hstore'
-  | 'date'
-  | 'time'
-  | 'zonedTime'
-  | 'timestamp'
-  | 'instant'
-  | 'interval'
-  | 'geometry'
-  | 'text';
+/** A `timestamp` has no zone, and an `instant` is written in UTC. */
+const TEMPORAL = ['date', 'time', 'zonedTime', 'timestamp', 'instant', 'interval'] as const;
+type Temporal = (typeof TEMPORAL)[number];
 
-export interface TargetColumnType {
+/** Decides how a value is written for a column. */
+export type TypeFamily =
+  Temporal | 'number' | 'float' | 'boolean' | 'bytes' | 'bits' | 'json' | 'hstore' | 'geometry' | 'text';
+
+export const isTemporalType = (name: string | undefined): name is Temporal => TEMPORAL.some((each) => each === name);
+
+export interface SinkColumnType {
   /** As the server writes it. */
   readonly type: string;
   /** For an array, the family of its elements. */
@@ -35,22 +27,8 @@ export interface ValueSyntax {
   bytes(hex: string): string;
 }
 
-export type FieldTypeName =
-  | PrimitiveType
-  | 'decimal'
-  | 'bits'
-  | 'uuid'
-  | 'xml'
-  | 'json'
-  | 'date'
-  | 'time'
-  | 'zonedTime'
-  | 'timestamp'
-  | 'instant'
-  | 'duration'
-  | 'interval'
-  | 'point'
-  | 'array';
+type LogicalTypeName = Temporal | 'decimal' | 'bits' | 'uuid' | 'xml' | 'json' | 'duration' | 'point';
+export type FieldTypeName = PrimitiveType | LogicalTypeName | 'array';
 
 /** What a new column has to hold. `size` is a decimal's scale, or a number of bits. */
 export type FieldType =
@@ -61,7 +39,7 @@ export const VARIABLE_SCALE_DECIMAL = 'io.debezium.data.VariableScaleDecimal';
 export const BITS = 'io.debezium.data.Bits';
 const UNBOUNDED_BITS = 2 ** 31 - 1;
 
-const KINDS: readonly (readonly [RegExp, Exclude<FieldTypeName, 'array'>])[] = [
+const KINDS: readonly (readonly [RegExp, LogicalTypeName])[] = [
   [/^(org\.apache\.kafka\.connect\.data\.|io\.debezium\.time\.(Iso|Structured)?)Date$/, 'date'],
   [/^(org\.apache\.kafka\.connect\.data\.|io\.debezium\.time\.(Micro|Nano|Iso|Structured)?)Time$/, 'time'],
   [/^(org\.apache\.kafka\.connect\.data\.|io\.debezium\.time\.(Micro|Nano|Iso|Structured)?)Timestamp$/, 'timestamp'],
@@ -77,7 +55,7 @@ const KINDS: readonly (readonly [RegExp, Exclude<FieldTypeName, 'array'>])[] = [
   [/^io\.debezium\.data\.geometry\.Point$/, 'point'],
 ];
 
-export function logicalKind(schema: Schema | null): Exclude<FieldTypeName, 'array'> | undefined {
+export function logicalKind(schema: Schema | null): LogicalTypeName | undefined {
   return KINDS.find(([pattern]) => pattern.test(schema?.name ?? ''))?.[1];
 }
 

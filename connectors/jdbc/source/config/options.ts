@@ -1,14 +1,14 @@
 import { type Config, ConfigError, type ConfigProblem } from 'penstock/api';
 import { ORDER_COLUMNS } from '#src/support/order-columns.js';
 import { JdbcEndpoint } from '../../db/endpoint.js';
-import { settings as declared, type JdbcSourceSettings } from './settings.js';
+import { settings as declared, type PollingSettings } from './settings.js';
 
 export type SourceVendor = 'confluent' | 'aiven';
 
 /** The settings, and what follows from several of them together. */
-export interface JdbcSourceOptions {
+export interface PollingOptions {
   readonly vendor: SourceVendor;
-  readonly settings: JdbcSourceSettings;
+  readonly settings: PollingSettings;
   readonly endpoint: JdbcEndpoint;
   readonly isPostgres: boolean;
   /** Empty when tables are read. */
@@ -25,7 +25,7 @@ export interface JdbcSourceOptions {
 const LIMIT_SUFFIX = /^(?:LIMIT\s+(\d+)|FETCH\s+(?:FIRST|NEXT)\s+(\d+)\s+ROWS?\s+ONLY)$/i;
 const TABLE_LISTS = ['table.whitelist', 'table.blacklist', 'table.include.list', 'table.exclude.list'] as const;
 
-type Key = keyof JdbcSourceSettings;
+type Key = keyof PollingSettings;
 
 /** Pairs that cannot both be set, and why not. */
 const EXCLUSIVE_KEYS: readonly (readonly [Key, Key, string?])[] = [
@@ -51,7 +51,7 @@ function conflicts({
   tracksIds,
   tracksTimestamps,
   reconciles,
-}: JdbcSourceOptions): ConfigProblem[] {
+}: PollingOptions): ConfigProblem[] {
   const problems: ConfigProblem[] = [];
   const refuse = (key: Key, message: string): void => void problems.push({ key, message });
   const isSet = (key: Key): boolean => {
@@ -93,12 +93,12 @@ function conflicts({
 }
 
 /** Throws a `ConfigError` with every problem that can be found without the database. */
-export function readSourceOptions(config: Config, vendor: SourceVendor): JdbcSourceOptions {
+export function readSourceOptions(config: Config, vendor: SourceVendor): PollingOptions {
   const settings = declared.read(config);
   const endpoint = new JdbcEndpoint(config);
   const [, limit, fetched] = LIMIT_SUFFIX.exec(settings['query.suffix']) ?? [];
   const zeroDates = { EXCEPTION: 'fail', CONVERT_TO_NULL: 'null', ROUND: 'round' } as const;
-  const options: JdbcSourceOptions = {
+  const options: PollingOptions = {
     vendor,
     settings,
     endpoint,

@@ -14,7 +14,7 @@ const inert = inGroup('Accepted, with no effect');
 
 const patterns = (text: string): RegExp[] => splitRegexList(text).map((source) => javaRegex(source));
 
-export interface ColumnMapping {
+interface ColumnMapping {
   readonly tables: RegExp;
   readonly columns: readonly string[];
 }
@@ -158,4 +158,4 @@ export const settings = new Settings({
   'poll.linger.ms': setting.long(inert('Rows are handed on at once.', { default: 5000 })),
 });
 
-export type JdbcSourceSettings = ReadSettings<typeof settings>;
+export type PollingSettings = ReadSettings<typeof settings>;

@@ -2,7 +2,7 @@ import { didYouMean } from '#src/support/order-columns.js';
 import type { JdbcListedTable, JdbcTableName } from '../../db/dialect.js';
 import { configError } from '../../db/endpoint.js';
 import type { JdbcSession } from '../../db/session.js';
-import type { JdbcSourceOptions } from './options.js';
+import type { PollingOptions } from './options.js';
 
 export const qualifiedName = ({ schema, name }: JdbcTableName): string => `${schema}.${name}`;
 
@@ -41,7 +41,7 @@ function isLike(pattern: string, text: string): boolean {
   return new RegExp(`^${source}$`, 's').test(text);
 }
 
-function isInScope({ settings, endpoint, isPostgres }: JdbcSourceOptions, table: JdbcListedTable): boolean {
+function isInScope({ settings, endpoint, isPostgres }: PollingOptions, table: JdbcListedTable): boolean {
   if (isPostgres) return isLike(settings['schema.pattern'] || '%', table.schema);
   const onlyCurrent = endpoint.flag(
     'nullDatabaseMeansCurrent',
@@ -50,7 +50,7 @@ function isInScope({ settings, endpoint, isPostgres }: JdbcSourceOptions, table:
   return isLike(settings['catalog.pattern'] || (onlyCurrent && endpoint.url.database) || '%', table.catalog);
 }
 
-function wantedBy({ settings }: JdbcSourceOptions, whitelist: TableList): (table: JdbcListedTable) => boolean {
+function wantedBy({ settings }: PollingOptions, whitelist: TableList): (table: JdbcListedTable) => boolean {
   const included = settings['table.include.list'];
   const blacklist = new TableList(settings['table.blacklist']);
   return (table) =>
@@ -61,7 +61,7 @@ function wantedBy({ settings }: JdbcSourceOptions, whitelist: TableList): (table
     !settings['table.exclude.list'].some((pattern) => matches(pattern, table));
 }
 
-export interface TableDiscovery {
+interface TableDiscovery {
   /** In order of name. */
   readonly tables: readonly JdbcListedTable[];
   /**
@@ -70,7 +70,7 @@ export interface TableDiscovery {
   readonly warnings: readonly string[];
 }
 
-export async function discover(session: JdbcSession, options: JdbcSourceOptions): Promise<TableDiscovery> {
+export async function discover(session: JdbcSession, options: PollingOptions): Promise<TableDiscovery> {
   const visible = (await session.dialect.tables(session)).filter((table) => isInScope(options, table));
   const whitelist = new TableList(options.settings['table.whitelist']);
   const tables = visible

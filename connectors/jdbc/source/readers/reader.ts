@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { OffsetMap, Report, SourceBatch, SourceTaskContext } from 'penstock/api';
 import type { JdbcSession } from '../../db/session.js';
-import type { JdbcTableLayout } from '../scan/layout.js';
+import type { SelectLayout } from '../scan/layout.js';
 import type { PolledTable } from '../scan/polled-table.js';
 import type { ReadSteps } from '../scan/scanner.js';
 import { IdTracker } from '../tracking/ids.js';
@@ -38,14 +38,14 @@ export function sharedStateLoader(context: SourceTaskContext): StateLoader {
   };
 }
 
-const basisOf = ({ options }: PolledTable, { time, id }: JdbcTableLayout): string =>
+const basisOf = ({ options }: PolledTable, { time, id }: SelectLayout): string =>
   [options.settings.mode, time?.sql, id?.sql].filter(Boolean).join(' ');
 
 /** Null unless Penstock wrote the offset, for the same mode and tracked columns. */
 export function progressIn(
   offset: OffsetMap | null,
   polled: PolledTable,
-  layout: JdbcTableLayout,
+  layout: SelectLayout,
 ): PollingProgress | null {
   const stored = readProgress(offset);
   return stored?.basis === basisOf(polled, layout) ? stored : null;
@@ -53,7 +53,7 @@ export function progressIn(
 
 export async function restore(
   polled: PolledTable,
-  layout: JdbcTableLayout,
+  layout: SelectLayout,
   context: SourceTaskContext,
   loadState: StateLoader,
 ): Promise<RestoredProgress> {

@@ -1,6 +1,6 @@
 import type { OffsetMap, SourceTaskContext } from 'penstock/api';
 import { isInteger } from '../../db/dialect.js';
-import type { JdbcTableLayout } from '../scan/layout.js';
+import type { SelectLayout } from '../scan/layout.js';
 import type { PolledTable } from '../scan/polled-table.js';
 import type { TableScanner } from '../scan/scanner.js';
 import { type Bookmark, OWN_MEMBER } from '../tracking/progress.js';
@@ -45,7 +45,7 @@ export async function planSliceBounds(scanner: TableScanner, slices: number): Pr
   return Array.from({ length: slices - 1 }, (_, index) => String(BigInt(least ?? 0) + width * BigInt(index + 1)));
 }
 
-export function sliceConditions({ key: [key] }: JdbcTableLayout, cuts: readonly string[], slice: number): string[] {
+export function sliceConditions({ key: [key] }: SelectLayout, cuts: readonly string[], slice: number): string[] {
   const [from, to] = [cuts[slice - 1], cuts[slice]];
   return [from && `${key?.sql} >= ${BigInt(from)}`, to && `${key?.sql} < ${BigInt(to)}`].flatMap((sql) => sql || []);
 }

@@ -1,5 +1,5 @@
 import type { Report } from 'penstock/api';
-import type { JdbcTableLayout, SelectTerm } from '../scan/layout.js';
+import type { SelectLayout, SelectTerm } from '../scan/layout.js';
 import type { JdbcRow } from '../scan/row.js';
 import { type ReadSteps, SESSION_IDLE, type TableScanner } from '../scan/scanner.js';
 import { idOf, MIN_ID } from '../tracking/ids.js';
@@ -10,9 +10,9 @@ import { SentDigests } from './sent-digests.js';
 /** How long reconciliation may keep the table's polls waiting. */
 const TURN_MS = 500;
 
-export type ReconcileRepair = { readonly rows: JdbcRow[] } | { readonly deleted: readonly bigint[] };
+type ReconcileRepair = { readonly rows: JdbcRow[] } | { readonly deleted: readonly bigint[] };
 
-const keyOf = ({ key: [key] }: JdbcTableLayout, row: JdbcRow): bigint =>
+const keyOf = ({ key: [key] }: SelectLayout, row: JdbcRow): bigint =>
   idOf(row, key as SelectTerm, (key as SelectTerm).cell);
 
 /** Compares each range of keys with what was sent, by a count and a sum of digests, and reads those that differ. */
@@ -36,7 +36,7 @@ export class Reconciler {
   }
 
   /** Records the rows that are about to be sent, and drops those whose version was already sent. */
-  filterRows(layout: JdbcTableLayout, rows: JdbcRow[]): JdbcRow[] {
+  filterRows(layout: SelectLayout, rows: JdbcRow[]): JdbcRow[] {
     const { cell } = layout.digest as SelectTerm;
     return rows.filter((row) => this.sent.record(keyOf(layout, row), Number(row.text(cell))));
   }

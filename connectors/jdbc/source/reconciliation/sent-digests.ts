@@ -77,7 +77,7 @@ class KeyRange {
   }
 }
 
-export interface RangeSummary {
+interface RangeSummary {
   readonly low: bigint;
   /** Exclusive. Null for the last range. */
   readonly end: bigint | null;

@@ -1,9 +1,9 @@
-import type { JdbcSourceOptions } from '../config/options.js';
+import type { PollingOptions } from '../config/options.js';
 import { tableLabel } from './column-roles.js';
-import { isResumable, type JdbcTableLayout } from './layout.js';
+import { isResumable, type SelectLayout } from './layout.js';
 
 /** What would make polling this table cheaper or safer. */
-export function adviceFor(layout: JdbcTableLayout, { settings }: JdbcSourceOptions): string[] {
+export function adviceFor(layout: SelectLayout, { settings }: PollingOptions): string[] {
   const { table, indexes } = layout.description;
   const { timestamps, id, order, range, key } = layout.roles;
   const label = tableLabel(table);

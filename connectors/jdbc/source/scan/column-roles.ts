@@ -1,7 +1,7 @@
 import { ConfigError, type ConfigProblem } from 'penstock/api';
 import { didYouMean, ORDER_COLUMNS, orderFaults, orderProblem } from '#src/support/order-columns.js';
 import { isInteger, isTemporal, type JdbcColumn, type JdbcIndex, type JdbcListedTable } from '../../db/dialect.js';
-import type { JdbcSourceOptions } from '../config/options.js';
+import type { PollingOptions } from '../config/options.js';
 import { matches, qualifiedName } from '../config/table-discovery.js';
 
 /** What the server says of a table, or of the query. */
@@ -34,7 +34,7 @@ class ColumnResolver {
 
   constructor(
     private readonly description: JdbcTableDescription,
-    private readonly options: JdbcSourceOptions,
+    private readonly options: PollingOptions,
   ) {
     this.label = tableLabel(description.table);
     this.names = description.columns.map(({ name }) => name);
@@ -138,7 +138,7 @@ const INTEGER = { test: isInteger, name: 'an integer column' };
 const TEMPORAL = { test: isTemporal, name: 'a date or timestamp column' };
 
 /** Throws a `ConfigError` that names every missing or unsuitable column. */
-export function assignColumnRoles(description: JdbcTableDescription, options: JdbcSourceOptions): ColumnRoles {
+export function assignColumnRoles(description: JdbcTableDescription, options: PollingOptions): ColumnRoles {
   const { settings } = options;
   const { table, columns } = description;
   const resolver = new ColumnResolver(description, options);

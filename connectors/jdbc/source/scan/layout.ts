@@ -2,7 +2,7 @@ import { ORDER_COLUMNS } from '#src/support/order-columns.js';
 import { isInteger, isTemporal, type JdbcColumn, type JdbcDialect, type JdbcListedTable } from '../../db/dialect.js';
 import { configError } from '../../db/endpoint.js';
 import { type JdbcSession, StatementError } from '../../db/session.js';
-import type { JdbcSourceOptions } from '../config/options.js';
+import type { PollingOptions } from '../config/options.js';
 import { assignColumnRoles, type ColumnRoles, type JdbcTableDescription, tableLabel } from './column-roles.js';
 import { RowFormat } from './row.js';
 
@@ -27,7 +27,7 @@ export function isResumable({ terms, unique }: ScanOrder): boolean {
   return terms.length > 0 && terms.every(fits);
 }
 
-function sourceOf(dialect: JdbcDialect, table: JdbcListedTable | null, { query }: JdbcSourceOptions): string {
+function sourceOf(dialect: JdbcDialect, table: JdbcListedTable | null, { query }: PollingOptions): string {
   // The line break ends a comment in the query.
   return table ? `${dialect.quote(table.schema)}.${dialect.quote(table.name)}` : `(${query}\n) AS polled`;
 }
@@ -35,7 +35,7 @@ function sourceOf(dialect: JdbcDialect, table: JdbcListedTable | null, { query }
 export async function describe(
   session: JdbcSession,
   table: JdbcListedTable | null,
-  options: JdbcSourceOptions,
+  options: PollingOptions,
 ): Promise<JdbcTableDescription> {
   const { dialect } = session;
   const all = `SELECT * FROM ${sourceOf(dialect, table, options)}`;
@@ -52,7 +52,7 @@ export async function describe(
 }
 
 /** The statement that reads a table or the query, and what each cell of its rows is for. */
-export class JdbcTableLayout {
+export class SelectLayout {
   readonly from: string;
   readonly selected: SelectTerm[] = [];
   /** The user's own condition, if any. */
@@ -76,7 +76,7 @@ export class JdbcTableLayout {
   constructor(
     readonly description: JdbcTableDescription,
     private readonly dialect: JdbcDialect,
-    private readonly options: JdbcSourceOptions,
+    private readonly options: PollingOptions,
   ) {
     const { settings } = options;
     const { table } = description;

@@ -1,10 +1,10 @@
 import type { ConnectRecord, Header, Logger, OffsetMap } from 'penstock/api';
 import type { JdbcListedTable } from '../../db/dialect.js';
 import type { JdbcSession } from '../../db/session.js';
-import type { JdbcSourceOptions } from '../config/options.js';
+import type { PollingOptions } from '../config/options.js';
 import { qualifiedName } from '../config/table-discovery.js';
 import { adviceFor } from './advice.js';
-import { describe, JdbcTableLayout } from './layout.js';
+import { describe, SelectLayout } from './layout.js';
 import type { JdbcRow } from './row.js';
 import type { RowThrottle } from './scanner.js';
 import { TableScanner } from './scanner.js';
@@ -18,11 +18,11 @@ export class PolledTable {
   /** The partition to store under, then the ones that other versions of the JVM connectors used. */
   readonly partitions: readonly [OffsetMap, ...OffsetMap[]];
   advice: readonly string[] = [];
-  private layout: JdbcTableLayout | null = null;
+  private layout: SelectLayout | null = null;
 
   constructor(
     readonly table: JdbcListedTable | null,
-    readonly options: JdbcSourceOptions,
+    readonly options: PollingOptions,
     private readonly throttle: RowThrottle,
     private readonly log: Logger,
   ) {
@@ -41,7 +41,7 @@ export class PolledTable {
   async open(session: JdbcSession): Promise<TableScanner> {
     const description = await describe(session, this.table, this.options);
     if (!this.layout || JSON.stringify(description) !== JSON.stringify(this.layout.description)) {
-      this.layout = new JdbcTableLayout(description, session.dialect, this.options);
+      this.layout = new SelectLayout(description, session.dialect, this.options);
       const advice = adviceFor(this.layout, this.options);
       for (const line of advice) if (!this.advice.includes(line)) this.log.warn(line);
       this.advice = advice;

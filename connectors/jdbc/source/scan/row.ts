@@ -1,7 +1,7 @@
 import { LazyStruct, type StructSchema, schemas, type ValueSink } from 'penstock/api';
 import type { JdbcColumn } from '../../db/dialect.js';
 import type { RowMaker } from '../../db/result.js';
-import type { JdbcSourceOptions } from '../config/options.js';
+import type { PollingOptions } from '../config/options.js';
 import { readTimestamp } from '../values/civil-time.js';
 import type { JdbcCodec } from '../values/codec.js';
 import { codecFor } from '../values/column-codecs.js';
@@ -19,7 +19,7 @@ export class RowFormat {
     table: string | null,
     columns: readonly JdbcColumn[],
     readonly cellIndexes: readonly number[],
-    options: JdbcSourceOptions,
+    options: PollingOptions,
   ) {
     this.codecs = columns.map((column) => codecFor({ table: table ?? 'the query', column, options }));
     this.possiblyNull = columns.flatMap(({ nullable }, index) =>

@@ -2,8 +2,8 @@ import { sleep } from 'penstock/api';
 import { jdbcError } from '../../common/error-codes.js';
 import type { JdbcColumn } from '../../db/dialect.js';
 import type { JdbcSession, JdbcTextRow } from '../../db/session.js';
-import type { JdbcSourceOptions } from '../config/options.js';
-import { isResumable, type JdbcTableLayout, type ScanOrder, type SelectTerm } from './layout.js';
+import type { PollingOptions } from '../config/options.js';
+import { isResumable, type ScanOrder, type SelectLayout, type SelectTerm } from './layout.js';
 import { type JdbcRow, RowFormat } from './row.js';
 
 const FIRST_PAGE_ROWS = 10_000;
@@ -50,8 +50,8 @@ export class TableScanner {
 
   constructor(
     readonly session: JdbcSession,
-    readonly layout: JdbcTableLayout,
-    private readonly options: JdbcSourceOptions,
+    readonly layout: SelectLayout,
+    private readonly options: PollingOptions,
     readonly throttle: RowThrottle,
   ) {
     this.pageRows = options.pageSize ?? Math.min(FIRST_PAGE_ROWS, Math.ceil(throttle.rowsPerSecond) || FIRST_PAGE_ROWS);

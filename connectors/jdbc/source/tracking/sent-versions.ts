@@ -1,4 +1,4 @@
-import type { JdbcTableLayout } from '../scan/layout.js';
+import type { SelectLayout } from '../scan/layout.js';
 import type { JdbcRow } from '../scan/row.js';
 import type { PollingTableState } from './progress.js';
 
@@ -59,7 +59,7 @@ export class SentVersions {
    * A filter for the rows of one scan. It drops the rows that were already sent, and holds back those that there is no
    * room to remember.
    */
-  unsentFilter({ keyCells, versionCells }: JdbcTableLayout, ranking: RowRanking): (rows: JdbcRow[]) => JdbcRow[] {
+  unsentFilter({ keyCells, versionCells }: SelectLayout, ranking: RowRanking): (rows: JdbcRow[]) => JdbcRow[] {
     const { versions } = this;
     const { settled } = ranking;
     // Without a key, equal rows are told apart by counting them.

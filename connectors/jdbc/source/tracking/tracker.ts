@@ -1,14 +1,14 @@
 import type { Logger, OffsetMap, Report } from 'penstock/api';
-import type { JdbcSourceOptions } from '../config/options.js';
-import type { JdbcTableLayout } from '../scan/layout.js';
+import type { PollingOptions } from '../config/options.js';
+import type { SelectLayout } from '../scan/layout.js';
 import type { JdbcRow } from '../scan/row.js';
 import type { ReadSteps, TableScanner } from '../scan/scanner.js';
 import type { PollingTableState } from './progress.js';
 
 export interface TrackerInput<Saved> {
   readonly table: string;
-  readonly options: JdbcSourceOptions;
-  readonly layout: JdbcTableLayout;
+  readonly options: PollingOptions;
+  readonly layout: SelectLayout;
   readonly log: Logger;
   readonly state: PollingTableState;
   readonly offset: OffsetMap | null;

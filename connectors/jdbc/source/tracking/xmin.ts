@@ -1,6 +1,6 @@
 import type { OffsetMap, Report } from 'penstock/api';
 import { type JdbcSession, StatementError } from '../../db/session.js';
-import type { JdbcTableLayout } from '../scan/layout.js';
+import type { SelectLayout } from '../scan/layout.js';
 import type { JdbcRow } from '../scan/row.js';
 import { type ReadSteps, SESSION_IDLE, type TableScanner } from '../scan/scanner.js';
 import { type Bookmark, bookmark, positionIn } from './progress.js';
@@ -142,7 +142,7 @@ export class XminTracker implements ChangeTracker {
   }
 
   /** Ranks a row by its whole transaction id if that is at or above the floor, and otherwise below all others. */
-  private ranking({ transaction }: JdbcTableLayout, settled: number): RowRanking {
+  private ranking({ transaction }: SelectLayout, settled: number): RowRanking {
     const { floor } = this;
     const [xmin, horizon] = [transaction?.xmin.cell ?? 0, transaction?.horizon.cell ?? 0];
     const major = (row: JdbcRow): number => {

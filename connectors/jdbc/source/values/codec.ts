@@ -1,7 +1,7 @@
 import type { DataError, Schema, ValueSink } from 'penstock/api';
 import { jdbcError } from '../../common/error-codes.js';
 import type { JdbcColumn } from '../../db/dialect.js';
-import type { JdbcSourceOptions } from '../config/options.js';
+import type { PollingOptions } from '../config/options.js';
 
 export type EmitCell = (bytes: Buffer, start: number, end: number, sink: ValueSink) => void;
 
@@ -16,7 +16,7 @@ export interface JdbcCodec {
 export interface ColumnContext {
   readonly table: string;
   readonly column: JdbcColumn;
-  readonly options: JdbcSourceOptions;
+  readonly options: PollingOptions;
 }
 
 const DEFAULT_REMEDY = 'Cast it to text in a query, or leave it out of table.columns';

@@ -1,6 +1,7 @@
 import { type PrimitiveType, schemas } from 'penstock/api';
+import type { JdbcColumnKind } from '../../db/dialect.js';
 import type { ColumnContext, EmitCell, JdbcCodec } from './codec.js';
-import { decimalCodec, floatCodec, integerCodec, moneyCodec, unsignedCodec } from './numbers.js';
+import { decimalCodec, emitInteger, floatCodec, moneyCodec, unsignedCodec } from './numbers.js';
 import { dateCodec, timeCodec, timestampCodec, yearCodec } from './times.js';
 
 const FALSE_LETTER = 0x66;
@@ -20,48 +21,34 @@ function textBitsCodec({ column }: ColumnContext): JdbcCodec {
   });
 }
 
-export function codecFor(context: ColumnContext): JdbcCodec {
-  const { kind } = context.column;
-  switch (kind) {
-    case 'int8':
-    case 'int16':
-    case 'int32':
-    case 'int64':
-      return integerCodec(kind);
-    case 'uint64':
-      return unsignedCodec(context);
-    case 'float32':
-    case 'float64':
-      return floatCodec(kind, context.options.isPostgres);
-    case 'decimal':
-      return decimalCodec(context);
-    case 'money':
-      return moneyCodec(context);
-    case 'boolean':
-      return plain('boolean', (bytes, start, _end, sink) =>
-        sink.value(bytes[start] !== FALSE_LETTER && bytes[start] !== ZERO && bytes[start] !== 0),
-      );
-    case 'rawBits':
-      return plain('int8', (bytes, _start, end, sink) => sink.integer(bytes.readInt8(end - 1)));
-    case 'textBits':
-      return textBitsCodec(context);
-    case 'text':
-      return plain('string', (bytes, start, end, sink) => sink.utf8(bytes, start, end));
-    case 'rawBytes':
-      return plain('bytes', (bytes, start, end, sink) => sink.value(bytes.subarray(start, end)));
-    case 'hexBytes':
-      return plain('bytes', (bytes, start, end, sink) =>
-        sink.value(Buffer.from(bytes.toString('latin1', start + 2, end), 'hex')),
-      );
-    case 'date':
-      return dateCodec(context);
-    case 'year':
-      return yearCodec();
-    case 'time':
-    case 'zonedTime':
-      return timeCodec(context);
-    case 'datetime':
-    case 'instant':
-      return timestampCodec(context);
-  }
-}
+const emitBoolean: EmitCell = (bytes, start, _end, sink) =>
+  sink.value(bytes[start] !== FALSE_LETTER && bytes[start] !== ZERO && bytes[start] !== 0);
+
+const emitHexBytes: EmitCell = (bytes, start, end, sink) =>
+  sink.value(Buffer.from(bytes.toString('latin1', start + 2, end), 'hex'));
+
+const CODECS: Readonly<Record<JdbcColumnKind, (context: ColumnContext) => JdbcCodec>> = {
+  int8: () => plain('int8', emitInteger),
+  int16: () => plain('int16', emitInteger),
+  int32: () => plain('int32', emitInteger),
+  int64: () => plain('int64', emitInteger),
+  uint64: unsignedCodec,
+  float32: ({ options }) => floatCodec('float32', options.isPostgres),
+  float64: ({ options }) => floatCodec('float64', options.isPostgres),
+  decimal: decimalCodec,
+  money: moneyCodec,
+  boolean: () => plain('boolean', emitBoolean),
+  rawBits: () => plain('int8', (bytes, _start, end, sink) => sink.integer(bytes.readInt8(end - 1))),
+  textBits: textBitsCodec,
+  text: () => plain('string', (bytes, start, end, sink) => sink.utf8(bytes, start, end)),
+  rawBytes: () => plain('bytes', (bytes, start, end, sink) => sink.value(bytes.subarray(start, end))),
+  hexBytes: () => plain('bytes', emitHexBytes),
+  date: dateCodec,
+  year: yearCodec,
+  time: timeCodec,
+  zonedTime: timeCodec,
+  datetime: timestampCodec,
+  instant: timestampCodec,
+};
+
+export const codecFor = (context: ColumnContext): JdbcCodec => CODECS[context.column.kind](context);

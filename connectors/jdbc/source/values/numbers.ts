@@ -1,4 +1,4 @@
-import { Decimal, type PrimitiveType, schemas } from 'penstock/api';
+import { Decimal, schemas } from 'penstock/api';
 import { parseFloat32 } from '#src/api/values.js';
 import { type ColumnContext, type EmitCell, type JdbcCodec, unrepresentable } from './codec.js';
 
@@ -11,15 +11,11 @@ const MAX_INT64 = 2n ** 63n - 1n;
 const UNCONSTRAINED_SCALE = 127;
 
 /** ZEROFILL columns come with leading zeros. */
-const emitInteger: EmitCell = (bytes, start, end, sink) => {
+export const emitInteger: EmitCell = (bytes, start, end, sink) => {
   let first = start;
   while (bytes[first] === ZERO && first < end - 1) first++;
   sink.integerText(bytes, first, end);
 };
-
-export function integerCodec(type: PrimitiveType): JdbcCodec {
-  return { schema: schemas.primitive(type), emit: emitInteger };
-}
 
 export function unsignedCodec(context: ColumnContext): JdbcCodec {
   if (context.options.settings['bigint.unsigned.handling.mode'] === 'precise') return exactCodec(context, 20, 0);
