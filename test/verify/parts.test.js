@@ -85,6 +85,6 @@ test('a truncate clears only its own scope, and a snapshot after it is no repeat
   read('again', 0, 6, 0);
   const left = [...fold.histories].filter(([, { replayed }]) => replayed).map(([group]) => group);
   assert.deepEqual(left, ['0 again', '0 moved', '0 other table']);
-  const { snapshotRecords, snapshotPlace } = fold.histories.get('0 again');
-  assert.deepEqual([snapshotRecords, snapshotPlace], [1, { partition: 0, offset: 6 }]);
+  const { snapshotRecords, snapshotPosition } = fold.histories.get('0 again');
+  assert.deepEqual([snapshotRecords, snapshotPosition], [1, { partition: 0, offset: 6 }]);
 });
