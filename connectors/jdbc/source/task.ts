@@ -2,11 +2,11 @@ import { type Report, type SourceBatch, type SourceTask, type SourceTaskContext,
 import { backoffMs } from '#src/support/backoff.js';
 import { isRetriable } from '#src/support/error-codes.js';
 import { jdbcError } from '../common/error-codes.js';
-import type { ListedTable } from '../db/dialect.js';
+import type { JdbcListedTable } from '../db/dialect.js';
 import { type JdbcSession, StatementError } from '../db/session.js';
 import { connect } from '../drivers/connect.js';
 import type { TableAssignment } from './assignment.js';
-import type { JdbcSourceOptions } from './config/options.js';
+import type { PollingOptions } from './config/options.js';
 import { discover, qualifiedName } from './config/table-discovery.js';
 import { BulkReader } from './readers/bulk-reader.js';
 import type { PollingReader } from './readers/reader.js';
@@ -51,7 +51,7 @@ export class PollingTask implements SourceTask {
   private readonly follow = (): void => this.stopping.abort(this.context.signal.reason);
 
   constructor(
-    private readonly options: JdbcSourceOptions,
+    private readonly options: PollingOptions,
     private readonly assignment: TableAssignment,
     private readonly context: SourceTaskContext,
   ) {
@@ -168,7 +168,7 @@ export class PollingTask implements SourceTask {
     this.discoverAt = Date.now() + this.options.settings['table.poll.interval.ms'];
   }
 
-  private jobsFor(table: ListedTable | null, loadState: StateLoader): ReaderJob[] {
+  private jobsFor(table: JdbcListedTable | null, loadState: StateLoader): ReaderJob[] {
     const { options, context, assignment } = this;
     const polled = new PolledTable(table, options, this.throttle, context.log);
     const readers: PollingReader[] = [];

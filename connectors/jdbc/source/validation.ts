@@ -1,11 +1,11 @@
 import { type Config, ConfigError, type ConfigProblem, ConnectError, type ConnectorContext } from 'penstock/api';
 import { withTimeout } from '#src/support/waiting.js';
 import { jdbcError } from '../common/error-codes.js';
-import type { ListedTable } from '../db/dialect.js';
+import type { JdbcListedTable } from '../db/dialect.js';
 import { configError } from '../db/endpoint.js';
 import { type JdbcSession, StatementError } from '../db/session.js';
 import { withSession } from '../drivers/connect.js';
-import { type JdbcSourceOptions, readSourceOptions, type SourceVendor } from './config/options.js';
+import { type PollingOptions, readSourceOptions, type SourceVendor } from './config/options.js';
 import { discover } from './config/table-discovery.js';
 import { safeMessage } from './retry-status.js';
 import { tableLabel } from './scan/column-roles.js';
@@ -16,8 +16,8 @@ const TIMEOUT_MS = 8000;
 
 async function inspect(
   session: JdbcSession,
-  table: ListedTable | null,
-  options: JdbcSourceOptions,
+  table: JdbcListedTable | null,
+  options: PollingOptions,
   context: ConnectorContext,
 ) {
   const { settings } = options;

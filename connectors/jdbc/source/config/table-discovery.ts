@@ -1,8 +1,8 @@
 import { didYouMean } from '#src/support/order-columns.js';
-import type { JdbcTableName, ListedTable } from '../../db/dialect.js';
+import type { JdbcListedTable, JdbcTableName } from '../../db/dialect.js';
 import { configError } from '../../db/endpoint.js';
 import type { JdbcSession } from '../../db/session.js';
-import type { JdbcSourceOptions } from './options.js';
+import type { PollingOptions } from './options.js';
 
 export const qualifiedName = ({ schema, name }: JdbcTableName): string => `${schema}.${name}`;
 
@@ -19,17 +19,17 @@ export class TableList {
   }
 
   /** The indexes of the entries that name the table. */
-  indexesOf(table: ListedTable): number[] {
+  indexesOf(table: JdbcListedTable): number[] {
     const spellings = [table.name, qualifiedName(table), `${table.catalog}.${qualifiedName(table)}`];
     return spellings.flatMap((spelling) => this.indexes.get(spelling) ?? []);
   }
 
-  has(table: ListedTable): boolean {
+  has(table: JdbcListedTable): boolean {
     return this.indexesOf(table).length > 0;
   }
 }
 
-export function matches(pattern: RegExp, table: ListedTable): boolean {
+export function matches(pattern: RegExp, table: JdbcListedTable): boolean {
   return pattern.test(qualifiedName(table)) || pattern.test(`${table.catalog}.${qualifiedName(table)}`);
 }
 
@@ -41,7 +41,7 @@ function isLike(pattern: string, text: string): boolean {
   return new RegExp(`^${source}$`, 's').test(text);
 }
 
-function isInScope({ settings, endpoint, isPostgres }: JdbcSourceOptions, table: ListedTable): boolean {
+function isInScope({ settings, endpoint, isPostgres }: PollingOptions, table: JdbcListedTable): boolean {
   if (isPostgres) return isLike(settings['schema.pattern'] || '%', table.schema);
   const onlyCurrent = endpoint.flag(
     'nullDatabaseMeansCurrent',
@@ -50,7 +50,7 @@ function isInScope({ settings, endpoint, isPostgres }: JdbcSourceOptions, table:
   return isLike(settings['catalog.pattern'] || (onlyCurrent && endpoint.url.database) || '%', table.catalog);
 }
 
-function wantedBy({ settings }: JdbcSourceOptions, whitelist: TableList): (table: ListedTable) => boolean {
+function wantedBy({ settings }: PollingOptions, whitelist: TableList): (table: JdbcListedTable) => boolean {
   const included = settings['table.include.list'];
   const blacklist = new TableList(settings['table.blacklist']);
   return (table) =>
@@ -61,23 +61,23 @@ function wantedBy({ settings }: JdbcSourceOptions, whitelist: TableList): (table
     !settings['table.exclude.list'].some((pattern) => matches(pattern, table));
 }
 
-export interface TableDiscovery {
+interface TableDiscovery {
   /** In order of name. */
-  readonly tables: readonly ListedTable[];
+  readonly tables: readonly JdbcListedTable[];
   /**
    * Warnings about tables that were asked for and not found. They are not errors, since a table may be created later.
    */
   readonly warnings: readonly string[];
 }
 
-export async function discover(session: JdbcSession, options: JdbcSourceOptions): Promise<TableDiscovery> {
+export async function discover(session: JdbcSession, options: PollingOptions): Promise<TableDiscovery> {
   const visible = (await session.dialect.tables(session)).filter((table) => isInScope(options, table));
   const whitelist = new TableList(options.settings['table.whitelist']);
   const tables = visible
     .filter(wantedBy(options, whitelist))
     .sort((one, other) => (qualifiedName(one) < qualifiedName(other) ? -1 : 1));
 
-  const byBareName = new Map<string, ListedTable>();
+  const byBareName = new Map<string, JdbcListedTable>();
   for (const table of tables) {
     const sameName = byBareName.get(table.name);
     byBareName.set(table.name, table);

@@ -1,12 +1,12 @@
 import { ConfigError, type ConfigProblem } from 'penstock/api';
 import { didYouMean, ORDER_COLUMNS, orderFaults, orderProblem } from '#src/support/order-columns.js';
-import { isInteger, isTemporal, type JdbcColumn, type JdbcIndex, type ListedTable } from '../../db/dialect.js';
-import type { JdbcSourceOptions } from '../config/options.js';
+import { isInteger, isTemporal, type JdbcColumn, type JdbcIndex, type JdbcListedTable } from '../../db/dialect.js';
+import type { PollingOptions } from '../config/options.js';
 import { matches, qualifiedName } from '../config/table-discovery.js';
 
 /** What the server says of a table, or of the query. */
 export interface JdbcTableDescription {
-  readonly table: ListedTable | null;
+  readonly table: JdbcListedTable | null;
   readonly columns: readonly JdbcColumn[];
   readonly indexes: readonly JdbcIndex[];
   readonly unsortable: readonly string[];
@@ -23,7 +23,7 @@ export interface ColumnRoles {
   readonly range: JdbcColumn | null;
 }
 
-export const tableLabel = (table: ListedTable | null): string =>
+export const tableLabel = (table: JdbcListedTable | null): string =>
   table ? `table ${qualifiedName(table)}` : 'the query';
 
 /** Looks columns up by the names in the settings, and gathers what is wrong with them. */
@@ -34,7 +34,7 @@ class ColumnResolver {
 
   constructor(
     private readonly description: JdbcTableDescription,
-    private readonly options: JdbcSourceOptions,
+    private readonly options: PollingOptions,
   ) {
     this.label = tableLabel(description.table);
     this.names = description.columns.map(({ name }) => name);
@@ -138,7 +138,7 @@ const INTEGER = { test: isInteger, name: 'an integer column' };
 const TEMPORAL = { test: isTemporal, name: 'a date or timestamp column' };
 
 /** Throws a `ConfigError` that names every missing or unsuitable column. */
-export function assignColumnRoles(description: JdbcTableDescription, options: JdbcSourceOptions): ColumnRoles {
+export function assignColumnRoles(description: JdbcTableDescription, options: PollingOptions): ColumnRoles {
   const { settings } = options;
   const { table, columns } = description;
   const resolver = new ColumnResolver(description, options);

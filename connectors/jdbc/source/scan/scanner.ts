@@ -1,9 +1,9 @@
 import { sleep } from 'penstock/api';
 import { jdbcError } from '../../common/error-codes.js';
 import type { JdbcColumn } from '../../db/dialect.js';
-import type { JdbcSession, TextRow } from '../../db/session.js';
-import type { JdbcSourceOptions } from '../config/options.js';
-import { isResumable, type JdbcTableLayout, type ScanOrder, type SelectTerm } from './layout.js';
+import type { JdbcSession, JdbcTextRow } from '../../db/session.js';
+import type { PollingOptions } from '../config/options.js';
+import { isResumable, type ScanOrder, type SelectLayout, type SelectTerm } from './layout.js';
 import { type JdbcRow, RowFormat } from './row.js';
 
 const FIRST_PAGE_ROWS = 10_000;
@@ -50,8 +50,8 @@ export class TableScanner {
 
   constructor(
     readonly session: JdbcSession,
-    readonly layout: JdbcTableLayout,
-    private readonly options: JdbcSourceOptions,
+    readonly layout: SelectLayout,
+    private readonly options: PollingOptions,
     readonly throttle: RowThrottle,
   ) {
     this.pageRows = options.pageSize ?? Math.min(FIRST_PAGE_ROWS, Math.ceil(throttle.rowsPerSecond) || FIRST_PAGE_ROWS);
@@ -66,7 +66,7 @@ export class TableScanner {
     return `SELECT ${select} FROM ${this.layout.from}${conditions.length > 0 ? ` WHERE ${conditions.join(' AND ')}` : ''}`;
   }
 
-  first(select: string, where: readonly string[]): Promise<TextRow> {
+  first(select: string, where: readonly string[]): Promise<JdbcTextRow> {
     return this.session.first(this.sql(select, where));
   }
 

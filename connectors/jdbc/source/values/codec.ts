@@ -1,7 +1,7 @@
 import type { DataError, Schema, ValueSink } from 'penstock/api';
 import { jdbcError } from '../../common/error-codes.js';
 import type { JdbcColumn } from '../../db/dialect.js';
-import type { JdbcSourceOptions } from '../config/options.js';
+import type { PollingOptions } from '../config/options.js';
 
 export type EmitCell = (bytes: Buffer, start: number, end: number, sink: ValueSink) => void;
 
@@ -16,11 +16,11 @@ export interface JdbcCodec {
 export interface ColumnContext {
   readonly table: string;
   readonly column: JdbcColumn;
-  readonly options: JdbcSourceOptions;
+  readonly options: PollingOptions;
 }
 
-export const CAST_IT = 'Cast it to text in a query, or leave it out of table.columns';
+const DEFAULT_REMEDY = 'Cast it to text in a query, or leave it out of table.columns';
 
-export function unrepresentable({ table, column }: ColumnContext, what: string, remedy = CAST_IT): DataError {
+export function unrepresentable({ table, column }: ColumnContext, what: string, remedy = DEFAULT_REMEDY): DataError {
   return jdbcError('JDBC_UNREADABLE_VALUE', `Column ${column.name} of ${table} holds ${what}. ${remedy}.`);
 }
