@@ -1,8 +1,8 @@
 import { type ConverterPlugin, Settings, schemas, setting } from '../api/index.js';
 import { valueForNull } from '../api/struct.js';
 import { embeddedTextOf, formatConnectDate, inferValue, type TextForm, textOf } from '../java/index.js';
-import { utf8 } from './charsets.js';
 import { asBuffer } from './common/output.js';
+import { utf8 } from './string.js';
 
 const BYTES = schemas.primitive('bytes');
 

@@ -1,5 +1,5 @@
 export const NAME_ADJUSTMENTS = ['none', 'avro', 'avro_unicode'] as const;
-export type NameAdjustment = (typeof NAME_ADJUSTMENTS)[number];
+type NameAdjustment = (typeof NAME_ADJUSTMENTS)[number];
 
 function adjust(name: string, mode: NameAdjustment, invalid: RegExp): string {
   if (mode === 'none') return name;

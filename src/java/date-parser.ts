@@ -1,6 +1,37 @@
 import { BIG_DAY_MS, javaDateTimeOf, javaEpochDay } from './calendar.js';
-import { type DatePart, FRACTION, MONTHS, WEEKDAYS } from './date-pattern.js';
 import { javaError } from './error-codes.js';
+
+/** A run of one pattern letter, or literal text. */
+export type DatePart = { readonly letter: string; readonly count: number } | string;
+
+/**
+ * The letter that stands for an `S` after a decimal sign, or for more than three. Java takes any `S` for a count of
+ * milliseconds, so it reads `.5` as 5 ms and `.844195` as 14 minutes.
+ */
+export const FRACTION = 'f';
+
+export const MONTHS = 'January February March April May June July August September October November December'.split(
+  ' ',
+);
+export const WEEKDAYS = 'Sunday Monday Tuesday Wednesday Thursday Friday Saturday'.split(' ');
+
+const LETTERS = 'GyYMLwWDdFEuaHkKhmsSzZX';
+const TOKEN = /''|'((?:[^']|'')*)'(?!')|'|([A-Za-z])\2*|[^A-Za-z']+/g;
+
+export function parseDatePattern(pattern: string): DatePart[] {
+  return [...pattern.matchAll(TOKEN)].map(({ 0: text, 1: quoted, 2: letter, index }) => {
+    if (text === "'") throw javaError('INVALID_DATE_PATTERN', 'A quote in the date pattern is never closed');
+    if (letter === undefined) return (quoted ?? text).replaceAll("''", "'");
+    if (!LETTERS.includes(letter) || text.startsWith('XXXX')) {
+      throw javaError(
+        'INVALID_DATE_PATTERN',
+        `${text} means nothing in a SimpleDateFormat pattern. Put literal letters in single quotes`,
+      );
+    }
+    const isFraction = letter === 'S' && (text.length > 3 || /[.,]'?$/.test(pattern.slice(0, index)));
+    return { letter: isFraction ? FRACTION : letter, count: text.length };
+  });
+}
 
 const HOUR_MS = 3_600_000;
 const MINUTE_MS = 60_000;
@@ -60,8 +91,8 @@ class DateReader {
     return fits;
   }
 
-  /** A number that touches the next number takes only as many characters as it has letters. */
-  field({ letter, count }: Exclude<DatePart, string>, touchesNext: boolean): boolean {
+  /** A number directly before another number takes only as many characters as its pattern has letters. */
+  field({ letter, count }: Exclude<DatePart, string>, isBeforeNumber: boolean): boolean {
     const start = this.position;
     while (this.text[this.position] === ' ' || this.text[this.position] === '\t') this.position++;
     if (letter === 'G') return this.name('G', [['BC', 'AD']]);
@@ -70,8 +101,8 @@ class DateReader {
     if ((letter === 'M' || letter === 'L') && count > 2) return this.name('M', inFullAndShort(MONTHS), 1);
     if (letter === 'z' || letter === 'Z') return this.zone(ZONE);
     if (letter === 'X') return this.zone(ISO_ZONES[count - 1] ?? ZONE);
-    if (touchesNext && start + count > this.text.length) return false;
-    const rest = this.text.slice(this.position, touchesNext ? start + count : undefined);
+    if (isBeforeNumber && start + count > this.text.length) return false;
+    const rest = this.text.slice(this.position, isBeforeNumber ? start + count : undefined);
     if (letter === FRACTION) return this.fraction(rest);
     const [digits] = /^-?\d{1,9}(?!\d)/.exec(rest) ?? [];
     if (digits === undefined) return false;

@@ -1,6 +1,5 @@
 export * from './avro-names.js';
 export { javaEpochDay, setJavaDate } from './calendar.js';
-export * from './date-format.js';
 export * from './dates.js';
 export * from './floats.js';
 export * from './hash-map.js';

@@ -60,16 +60,6 @@ export function javaToString(schema: Schema | null, value: Value): string {
   return textOf(TO_STRING, schema, value);
 }
 
-const SHORT_ESCAPES = new Map([
-  ['"', '\\"'],
-  ['\\', '\\\\'],
-  ['\b', '\\b'],
-  ['\t', '\\t'],
-  ['\n', '\\n'],
-  ['\f', '\\f'],
-  ['\r', '\\r'],
-]);
-
 /** Controls, the quote, the backslash and surrogates. */
 const ESCAPED = /[^ !#-[\]-\ud7ff\ue000-\uffff]/g;
 
@@ -79,5 +69,6 @@ export function quoteJson(text: string): string {
 }
 
 function escapeUnit(unit: string): string {
-  return SHORT_ESCAPES.get(unit) ?? `\\u${unit.charCodeAt(0).toString(16).toUpperCase().padStart(4, '0')}`;
+  const escaped = JSON.stringify(unit).slice(1, -1);
+  return escaped.length === 2 ? escaped : `\\u${escaped.slice(2).toUpperCase()}`;
 }

@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { Decimal } from 'penstock/api';
 import { readSinkOptions } from '#connectors/jdbc/sink/config/options.js';
-import { decimalText } from '#connectors/jdbc/sink/values/literals.js';
+import { decimalText } from '#connectors/jdbc/sink/values/encoder.js';
 import { dateText } from '#connectors/jdbc/sink/values/times.js';
 import { javaDateTimeOf } from '#src/java/calendar.js';
 import { parseJavaDecimal } from '#src/java/index.js';

@@ -3,14 +3,14 @@ import { PassThrough } from 'node:stream';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { TimeZone } from '#connectors/jdbc/common/time-zone.js';
-import { tlsMode } from '#connectors/jdbc/db/tls.js';
+import { tlsMode } from '#connectors/jdbc/db/endpoint.js';
 import { parseJdbcUrl } from '#connectors/jdbc/db/url.js';
-import { findCells } from '#connectors/jdbc/drivers/postgres/columns.js';
+import { findCells } from '#connectors/jdbc/drivers/postgres/dialect.js';
 import { readSourceOptions } from '#connectors/jdbc/source/config/options.js';
 import { jdbcSource } from '#connectors/jdbc/source/connector.js';
 import { instantAt, timestampAt, timestampBefore } from '#connectors/jdbc/source/tracking/timestamp-cursor.js';
 import { formatTimestamp, parseTimestamp } from '#connectors/jdbc/source/values/civil-time.js';
-import { decimalCodec } from '#connectors/jdbc/source/values/numbers.js';
+import { decimalCodec } from '#connectors/jdbc/source/values/codecs.js';
 import { takeDataRows } from '#connectors/postgres-client/pg-internals.js';
 import { DecodingSink } from '#src/api/struct.js';
 

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { SentDigests } from '#connectors/jdbc/source/reconciliation/sent-digests.js';
-import { GapList } from '#connectors/jdbc/source/tracking/gaps.js';
+import { GapList } from '#connectors/jdbc/source/tracking/ids.js';
 import { PollingTableState } from '#connectors/jdbc/source/tracking/progress.js';
 
 test('a gap list holds exactly the ids not yet filled, and a snapshot is of its moment', () => {

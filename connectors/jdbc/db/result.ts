@@ -1,3 +1,4 @@
+import type { Socket } from 'node:net';
 import { Condition } from '#src/support/waiting.js';
 import type { JdbcColumn } from './dialect.js';
 
@@ -13,11 +14,6 @@ export type RowMaker<Row> = (bytes: Buffer, cells: Int32Array, base: number, wid
 
 /** Finds the cells of one row in a protocol's message, whose body begins at `start`. */
 export type CellFinder = (bytes: Buffer, start: number, cells: Int32Array, base: number, width: number) => void;
-
-export interface FlowControl {
-  pause(): void;
-  resume(): void;
-}
 
 /** The rows of one statement, as views of the socket's bytes. The socket is paused while too many are waiting. */
 export class ResultStream<Row> {
@@ -36,7 +32,7 @@ export class ResultStream<Row> {
   constructor(
     private readonly makeRow: RowMaker<Row>,
     private readonly batchRows: number,
-    private readonly flow: FlowControl,
+    private readonly socket: Socket,
   ) {}
 
   add(bytes: Buffer, start: number, end: number, findCells: CellFinder): void {
@@ -52,14 +48,14 @@ export class ResultStream<Row> {
     this.fillingBytes += end - start + ROW_OVERHEAD + CELL_OVERHEAD * width;
     if (this.filling.length < this.batchRows && this.fillingBytes < BATCH_BYTES) return;
     this.seal();
-    if (this.queuedBytes >= QUEUE_BYTES) this.flow.pause();
+    if (this.queuedBytes >= QUEUE_BYTES) this.socket.pause();
   }
 
   end(failure?: unknown): void {
     if (this.ended) return;
     this.ended = true;
     this.failure = failure;
-    this.flow.resume();
+    this.socket.resume();
     this.seal();
   }
 
@@ -69,7 +65,7 @@ export class ResultStream<Row> {
     if (this.failure) throw this.failure;
     const batch = this.batches.shift();
     this.queuedBytes -= batch?.bytes ?? 0;
-    if (this.queuedBytes < QUEUE_BYTES) this.flow.resume();
+    if (this.queuedBytes < QUEUE_BYTES) this.socket.resume();
     return batch?.rows ?? null;
   }
 

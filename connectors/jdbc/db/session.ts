@@ -1,10 +1,11 @@
+import type { Socket } from 'node:net';
 import { ConnectError, messageOf } from 'penstock/api';
 import type { DatabaseTransport } from '#src/support/database-tls.js';
 import { withTimeout } from '#src/support/waiting.js';
 import { jdbcError } from '../common/error-codes.js';
 import type { JdbcColumn, JdbcDialect } from './dialect.js';
 import type { JdbcEndpoint } from './endpoint.js';
-import { type FlowControl, ResultStream, type RowMaker } from './result.js';
+import { ResultStream, type RowMaker } from './result.js';
 import type { JdbcAddress } from './url.js';
 
 const CLOSE_TIMEOUT_MS = 2000;
@@ -19,7 +20,7 @@ export function serverError(cause: Error, isRetriable: boolean): ConnectError {
   return new StatementError(message, { ...jdbcError.codes.JDBC_STATEMENT_REFUSED, cause });
 }
 
-/** The message of such an error may quote the statement. */
+/** Whether the server sent the error, whose message may then quote the statement. */
 export const isServerError = (error: unknown): boolean =>
   error instanceof StatementError || (error instanceof ConnectError && error.code === 'JDBC_SERVER_BUSY');
 
@@ -28,7 +29,8 @@ export function connectionLost(reason: unknown): ConnectError {
 }
 
 /** One driver's connection. It runs one statement at a time. */
-export interface DriverConnection extends FlowControl {
+export interface DriverConnection {
+  readonly socket: Socket;
   readonly dialect: JdbcDialect;
   readonly isOpen: boolean;
   /** Fills the result, and ends it with a `StatementError` or a `RetriableError` if it fails. */
@@ -57,7 +59,7 @@ export interface JdbcDriver {
   prepare(session: JdbcSession, endpoint: JdbcEndpoint, isLastChoice: boolean): Promise<boolean>;
 }
 
-export interface RunningStatement<Row> {
+interface RunningStatement<Row> {
   /** Known once `next` has answered. */
   columns(): readonly JdbcColumn[];
   next(): Promise<Row[] | null>;
@@ -94,7 +96,7 @@ export class JdbcSession {
    * against the timeout.
    */
   stream<Row>(sql: string, makeRow: RowMaker<Row>, batchRows: number): RunningStatement<Row> {
-    const result = new ResultStream(makeRow, batchRows, this.connection);
+    const result = new ResultStream(makeRow, batchRows, this.connection.socket);
     this.latest = result;
     this.connection.run(sql, result);
     let leftMs = this.timeoutMs;

@@ -2,9 +2,8 @@ import { ConnectError, messageOf } from 'penstock/api';
 import { isRetriable } from '#src/support/error-codes.js';
 import { withTimeout } from '#src/support/waiting.js';
 import { jdbcError } from '../common/error-codes.js';
-import { configError, type JdbcEndpoint } from '../db/endpoint.js';
+import { configError, type JdbcEndpoint, transports } from '../db/endpoint.js';
 import { type DriverConnection, type JdbcDriver, JdbcSession, type LoginFailure } from '../db/session.js';
-import { transports } from '../db/tls.js';
 import type { JdbcAddress } from '../db/url.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;

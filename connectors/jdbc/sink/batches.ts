@@ -1,5 +1,5 @@
 import type { JdbcSinkOptions } from './config/options.js';
-import type { SinkRowChange } from './row-mapping.js';
+import type { SinkRowChange } from './mapper.js';
 import type { RowCells, StatementShape } from './targets/target.js';
 
 const BATCH_CHARACTERS = 1_000_000;
@@ -37,8 +37,9 @@ function idOf({ shape, cells }: SinkRowChange, isExact: boolean): string {
 }
 
 /**
- * Groups changes into statements without changing their outcome. Consecutive changes to different rows of one table are
- * a run, in which writes go before deletes. Runs keep their order, so the changes to each key and each table do too.
+ * Groups changes into statements without changing their outcome. A run is a stretch of consecutive changes to different
+ * rows of one table. Within a run, writes go before deletes. Runs keep their order, so the changes to each key and each
+ * table keep theirs.
  */
 export function batchesOf(
   changes: readonly SinkRowChange[],
@@ -68,19 +69,19 @@ export function batchesOf(
       last = shape;
     }
     const id = shape.keys.length > 0 ? idOf(change, isExact) : null;
-    const owner = id === null ? undefined : batchByKey.get(id);
+    const sameKeyBatch = id === null ? undefined : batchByKey.get(id);
     let batch = run.get(shape);
     let characters = 0;
     for (const cell of cells) characters += cell?.length ?? 0;
 
-    if (owner && owner === batch && isExact && options.reduces && shape.action !== 'insert') {
-      owner.rows[rowIndexes.get(id as string) as number] = cells;
-      owner.characters += characters;
+    if (sameKeyBatch && sameKeyBatch === batch && isExact && options.reduces && shape.action !== 'insert') {
+      sameKeyBatch.rows[rowIndexes.get(id as string) as number] = cells;
+      sameKeyBatch.characters += characters;
       continue;
     }
     const isFull = batch && (batch.rows.length >= options.statementRows || batch.characters > BATCH_CHARACTERS);
     // A delete event and its tombstone may share a statement.
-    if (isFull || (owner && !(owner === batch && shape.action === 'delete'))) {
+    if (isFull || (sameKeyBatch && !(sameKeyBatch === batch && shape.action === 'delete'))) {
       endRun();
       batch = undefined;
     }

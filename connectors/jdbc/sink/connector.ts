@@ -8,9 +8,8 @@ import {
 } from 'penstock/api';
 import { withTimeout } from '#src/support/waiting.js';
 import { withSession } from '../drivers/connect.js';
-import { confluentSettings } from './config/confluent.js';
-import { debeziumSettings } from './config/debezium.js';
 import { readSinkOptions, type SinkVendor } from './config/options.js';
+import { confluentSettings, debeziumSettings } from './config/settings.js';
 import { JdbcSinkTask } from './task.js';
 
 const LOGIN_TIMEOUT_MS = 5000;

@@ -3,16 +3,63 @@ import { jdbcError } from '../common/error-codes.js';
 import type { JdbcTableName } from '../db/dialect.js';
 import { StatementError } from '../db/session.js';
 import type { JdbcSinkOptions } from './config/options.js';
-import type { RecordField } from './fields.js';
-import { namingAdvice } from './table-names.js';
+import { member, type RecordField, type RowEvent } from './events.js';
 import { qualified, type SinkColumn, type SinkTable, type TargetDatabase } from './targets/target.js';
 import type { CellEncoders } from './values/encoder.js';
 import { type FieldType, fieldTypeOf } from './values/types.js';
 
+/** The format with the event's `${source.…}` filled in. Null for a tombstone, whose delete event named the table. */
+export function formatFor({ envelope, action }: RowEvent, { tableFormat, keys }: JdbcSinkOptions): string | null {
+  if (!tableFormat.includes('${source.')) return tableFormat;
+  if (envelope === null && action === 'delete') return null;
+  return tableFormat.replace(/\$\{source\.(\w+)\}/g, (placeholder, name: string) => {
+    const value = member(member(envelope, 'source'), name);
+    if (value !== null) return String(value);
+    throw jdbcError(
+      'JDBC_UNSUPPORTED_RECORD',
+      `The record has nothing for ${placeholder} in ${keys.tableFormat}, which needs change events.`,
+    );
+  });
+}
+
+function fullName(format: string, topic: string, options: JdbcSinkOptions): string {
+  if (options.tablesByTopic.size > 0) {
+    const mapped = options.tablesByTopic.get(topic);
+    if (mapped) return mapped;
+    throw jdbcError(
+      'JDBC_INVALID_TABLE_NAME',
+      `The topic ${topic} is not in topics.to.tables.mapping. Add ${topic}:TABLE to it.`,
+    );
+  }
+  const name = format.replaceAll('${topic}', () =>
+    options.vendor === 'debezium' ? topic.replaceAll('.', '_') : topic,
+  );
+  return options.normalizesNames ? name.replace(/\W/g, '_') : name;
+}
+
+function namingAdvice({ vendor, keys }: JdbcSinkOptions): string {
+  const others = vendor === 'debezium' ? '' : ', table.name.normalize=true or topics.to.tables.mapping';
+  return `A dot in a table's name ends its schema. To name another table, set ${keys.tableFormat}${others}.`;
+}
+
+export function tableNameOf(format: string, topic: string, options: JdbcSinkOptions): JdbcTableName {
+  const full = fullName(format, topic, options);
+  const parts = full.split('.');
+  const [name = '', schema = '', catalog] = parts.toReversed();
+  const { url } = options.endpoint;
+  const database = url.driver === 'postgresql' ? url.database || options.endpoint.property('user') : undefined;
+  if (parts.length <= 3 && !parts.includes('') && (catalog === undefined || catalog === database))
+    return { schema, name };
+  throw jdbcError(
+    'JDBC_INVALID_TABLE_NAME',
+    `The topic ${topic} leads to "${full}", which is no table of this database. ${namingAdvice(options)}`,
+  );
+}
+
 /** What `column.propagate.source.type` adds, for a field whose name had to be changed. */
 const SOURCE_COLUMN = '__debezium.source.column.name';
 
-/** Finds tables, and creates and widens them where the config allows. */
+/** Finds tables, and creates them and adds columns where the config allows. */
 export class TableManager {
   private readonly known = new Map<string, SinkTable>();
 
@@ -30,7 +77,7 @@ export class TableManager {
     return table.columns.find((column) => column.name.toLowerCase() === name.toLowerCase());
   }
 
-  /** A table with a column for each field. Null if rows are only to be removed from one that is yet to be created. */
+  /** A table with a column for each field. Null for a delete or a truncate on a table that is not yet created. */
   async ensureTable(given: JdbcTableName, fields: readonly RecordField[], writes: boolean): Promise<SinkTable | null> {
     const { creates, keepsCase } = this.options;
     if ([given.schema, given.name, ...fields.map((field) => this.columnName(field))].join().includes('\0')) {
@@ -69,13 +116,8 @@ export class TableManager {
     const parts = fields.map((field) => this.definition(field, field.isKey ? textKeys : 0));
     const primary = keyFields.map((field) => session.dialect.quote(this.columnName(field)));
     if (primary.length > 0) parts.push(`PRIMARY KEY (${primary.join(', ')})`);
-    return this.define(
-      `CREATE TABLE ${sql} (${parts.join(', ')})`,
-      name,
-      () => true,
-      `create the table ${sql}`,
-      advice,
-    );
+    const ddl = `CREATE TABLE ${sql} (${parts.join(', ')})`;
+    return this.runDdl(ddl, name, () => true, `create the table ${sql}`, advice);
   }
 
   private addColumn(table: SinkTable, field: RecordField, fields: readonly RecordField[]): Promise<SinkTable> {
@@ -96,22 +138,18 @@ export class TableManager {
         `The table ${table.sql} has no column for the field ${other.name}, which is required and has no default. ${remedy}.`,
       );
     }
-    return this.define(
-      `ALTER TABLE ${table.sql} ADD COLUMN ${this.definition(field, 0)}`,
-      table,
-      (altered) => this.columnFor(altered, field) !== undefined,
-      `add the column ${name} to ${table.sql}`,
-      '',
-    );
+    const ddl = `ALTER TABLE ${table.sql} ADD COLUMN ${this.definition(field, 0)}`;
+    const isDone = (altered: SinkTable): boolean => this.columnFor(altered, field) !== undefined;
+    return this.runDdl(ddl, table, isDone, `add the column ${name} to ${table.sql}`);
   }
 
   /** Another task may be doing the same, so a failure counts only if the work is still not done. */
-  private async define(
+  private async runDdl(
     sql: string,
     name: JdbcTableName,
     isDone: (table: SinkTable) => boolean,
     work: string,
-    advice: string,
+    advice = '',
   ): Promise<SinkTable> {
     let reason = 'It is not there afterwards';
     try {

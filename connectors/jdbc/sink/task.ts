@@ -14,8 +14,7 @@ import { connect } from '../drivers/connect.js';
 import { batchesOf } from './batches.js';
 import type { JdbcSinkOptions } from './config/options.js';
 import { isTruncate } from './events.js';
-import { RecordMapper } from './mapper.js';
-import type { SinkRowChange } from './row-mapping.js';
+import { RecordMapper, type SinkRowChange } from './mapper.js';
 import { MysqlTarget } from './targets/mysql.js';
 import { PostgresTarget } from './targets/postgres.js';
 import type { TargetDatabase } from './targets/target.js';
@@ -96,9 +95,7 @@ export class JdbcSinkTask implements SinkTask {
     const { retries, retryDelayMs, keys } = this.options;
     const message = messageOf(error).replace(/\.?$/, '.');
     if (retries === null || this.failures++ < retries)
-      return jdbcError('JDBC_DATABASE_UNAVAILABLE', message, {
-        retryAfterMs: retryDelayMs,
-      });
+      return jdbcError('JDBC_DATABASE_UNAVAILABLE', message, { retryAfterMs: retryDelayMs });
     return jdbcError(
       'JDBC_RETRIES_EXHAUSTED',
       `${message} Gave up after ${retries} retries. Remove ${keys.retries} to wait out any outage.`,
@@ -129,7 +126,7 @@ export class JdbcSinkTask implements SinkTask {
     }
   }
 
-  /** Looks at the tables again, and writes all that can be written, in order. */
+  /** Describes the tables again, then writes the good records in order and refuses the bad ones. */
   private async writeAroundBadRecords(target: TargetDatabase, records: readonly SinkRecord[]): Promise<void> {
     const mapper = this.newMapper(target);
     this.mapper = mapper;
@@ -148,7 +145,7 @@ export class JdbcSinkTask implements SinkTask {
     await this.writeByHalves(target, changes);
   }
 
-  /** A row is refused only when it fails alone, after all before it are written. */
+  /** Bisects a failing batch, so that a row is refused only if it fails alone after all earlier rows are written. */
   private async writeByHalves(target: TargetDatabase, changes: readonly SinkRowChange[]): Promise<void> {
     try {
       await this.transact(target, changes);
@@ -163,7 +160,7 @@ export class JdbcSinkTask implements SinkTask {
         return;
       }
       const { record, shape } = changes[0] as SinkRowChange;
-      const reason = error instanceof StatementError ? target.explain(error) : messageOf(error);
+      const reason = (error instanceof StatementError && target.explain?.(error)) || messageOf(error);
       if (failureScope === 'table') {
         throw jdbcError(
           'JDBC_TABLE_NOT_WRITABLE',

@@ -1,11 +1,120 @@
-import type { SourceConnector } from 'penstock/api';
+import {
+  type Config,
+  ConfigError,
+  type ConfigProblem,
+  ConnectError,
+  type ConnectorContext,
+  type SourceConnector,
+  type SourceOffset,
+} from 'penstock/api';
+import { withTimeout } from '#src/support/waiting.js';
+import { jdbcError } from '../common/error-codes.js';
+import type { JdbcListedTable } from '../db/dialect.js';
+import { configError } from '../db/endpoint.js';
+import { type JdbcSession, StatementError } from '../db/session.js';
+import { withSession } from '../drivers/connect.js';
 import { planTasks, TableAssignment } from './assignment.js';
-import { readSourceOptions, type SourceVendor } from './config/options.js';
+import { type PollingOptions, readSourceOptions, type SourceVendor } from './config/options.js';
 import { settings } from './config/settings.js';
-import { handBackRisks, takeoverRisks } from './hand-back.js';
+import { discover } from './config/table-discovery.js';
+import { safeMessage } from './retry-status.js';
+import { tableLabel } from './scan/column-roles.js';
+import { PolledTable } from './scan/polled-table.js';
+import { RowThrottle } from './scan/scanner.js';
 import { PollingTask } from './task.js';
-import { checkOffsets } from './tracking/progress.js';
-import { validate } from './validation.js';
+import { checkOffsets, readProgress } from './tracking/progress.js';
+
+const TIMEOUT_MS = 8000;
+
+async function inspect(
+  session: JdbcSession,
+  table: JdbcListedTable | null,
+  options: PollingOptions,
+  context: ConnectorContext,
+) {
+  const { settings } = options;
+  let key = table ? 'table.whitelist' : settings.query ? 'query' : 'query.masked';
+  try {
+    const polled = new PolledTable(table, options, new RowThrottle(0, context.signal), context.log);
+    const scanner = await polled.open(session);
+    if (settings['table.where']) key = 'table.where';
+    await session.query(`${scanner.sql(scanner.layout.selected.map(({ sql }) => sql).join(', '), [])} LIMIT 0`);
+  } catch (error) {
+    if (!(error instanceof StatementError)) throw error;
+    throw configError(key, `Cannot read ${tableLabel(table)}: check ${key}. ${safeMessage(error, options)}`);
+  }
+}
+
+export async function validate(
+  config: Config,
+  vendor: SourceVendor,
+  context: ConnectorContext,
+): Promise<ConfigProblem[]> {
+  const problems: ConfigProblem[] = [];
+  const note = (error: unknown): void => {
+    if (!(error instanceof ConfigError)) throw error;
+    problems.push(...error.problems);
+  };
+  let hasAnswered = false;
+  const inspectAll = async (signal: AbortSignal): Promise<void> => {
+    const options = readSourceOptions(config, vendor);
+    await withSession(options.endpoint, signal, async (session) => {
+      hasAnswered = true;
+      const { tables, warnings } = options.query ? { tables: [null], warnings: [] } : await discover(session, options);
+      for (const warning of warnings) context.log.warn(warning);
+      for (const table of tables) await inspect(session, table, options, context).catch(note);
+    });
+  };
+  const timedOut = jdbcError(
+    'JDBC_NO_ANSWER',
+    `The database did not answer within ${TIMEOUT_MS / 1000} seconds. Check connection.url and any firewall between.`,
+  );
+  try {
+    await withTimeout(
+      TIMEOUT_MS,
+      () => timedOut,
+      (signal) => inspectAll(signal).catch(note),
+      context.signal,
+    );
+  } catch (error) {
+    if (context.signal.aborted || !(error instanceof ConnectError)) throw error;
+    // If the database answered but has too many tables to check in time, the tasks check the rest.
+    if (error !== timedOut || !hasAnswered) problems.push({ key: 'connection.url', message: error.message });
+  }
+  return [...problems];
+}
+
+/** The settings that only Penstock has, and that decide what is sent. */
+const OWN_SETTINGS = [
+  'table.columns',
+  'table.where',
+  'key.enabled',
+  'timestamp.columns.combine',
+  'bigint.unsigned.handling.mode',
+  'snapshot.scan.order.columns',
+  'reconcile.interval.ms',
+];
+
+function ownSettingsIn(config: Config): string[] {
+  return OWN_SETTINGS.filter((key) => !/^(false|0|long|coalesce)?$/i.test(config[key]?.trim() ?? ''));
+}
+
+export function takeoverRisks(config: Config): string[] {
+  return ownSettingsIn(config).map((key) => `The JVM connector ignores ${key}, which would begin to take effect.`);
+}
+
+export function handBackRisks(config: Config, offsets: readonly SourceOffset[]): string[] {
+  const mode = config.mode?.trim().toLowerCase();
+  if (mode === 'xmin') return ['The JVM connector has no mode=xmin, and would refuse the config.'];
+  const risks = ownSettingsIn(config).map((key) => `The JVM connector would ignore ${key}.`);
+  if (mode !== 'bulk') risks.push('The JVM connector would lose rows that commit after a later row has been read.');
+  for (const { partition, offset } of offsets) {
+    const pass = partition.slice === undefined ? readProgress(offset)?.pass : undefined;
+    if (!pass || pass.nullsOnly) continue;
+    risks.push(`The first pass of ${partition.table ?? 'the query'} is unfinished, and would start over.`);
+  }
+  return risks;
+}
 
 export function jdbcSource(vendor: SourceVendor): SourceConnector {
   return {

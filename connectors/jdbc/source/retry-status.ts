@@ -1,5 +1,4 @@
-import type { Report } from 'penstock/api';
-import { messageOf } from 'penstock/api';
+import { messageOf, type Report } from 'penstock/api';
 import { isServerError } from '../db/session.js';
 import type { PollingOptions } from './config/options.js';
 
@@ -16,8 +15,8 @@ export class RetryStatus {
     return this.lastError?.message;
   }
 
-  succeed(isWhole: boolean): void {
-    if (isWhole) this.wasRefused = false;
+  succeed(isRoundFinished: boolean): void {
+    if (isRoundFinished) this.wasRefused = false;
     this.failures = 0;
     this.lastSuccessAt = new Date().toISOString();
   }

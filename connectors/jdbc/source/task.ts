@@ -9,8 +9,7 @@ import type { TableAssignment } from './assignment.js';
 import type { PollingOptions } from './config/options.js';
 import { discover, qualifiedName } from './config/table-discovery.js';
 import { BulkReader } from './readers/bulk-reader.js';
-import type { PollingReader } from './readers/reader.js';
-import { type StateLoader, sharedStateLoader } from './readers/reader.js';
+import { type PollingReader, type StateLoader, sharedStateLoader } from './readers/reader.js';
 import { SliceReader } from './readers/slice-reader.js';
 import { TableReader } from './readers/table-reader.js';
 import { RetryStatus, safeMessage } from './retry-status.js';
@@ -48,7 +47,7 @@ export class PollingTask implements SourceTask {
   private readonly retries = new RetryStatus();
   private readonly throttle: RowThrottle;
   private readonly stopping = new AbortController();
-  private readonly follow = (): void => this.stopping.abort(this.context.signal.reason);
+  private readonly forwardAbort = (): void => this.stopping.abort(this.context.signal.reason);
 
   constructor(
     private readonly options: PollingOptions,
@@ -56,7 +55,7 @@ export class PollingTask implements SourceTask {
     private readonly context: SourceTaskContext,
   ) {
     context.signal.throwIfAborted();
-    context.signal.addEventListener('abort', this.follow);
+    context.signal.addEventListener('abort', this.forwardAbort);
     const rate = options.settings['poll.max.rows.per.second'] / assignment.taskCount;
     this.throttle = new RowThrottle(rate, this.stopping.signal);
     if (options.query) this.jobs.set('query', this.jobsFor(null, sharedStateLoader(context)));
@@ -89,7 +88,7 @@ export class PollingTask implements SourceTask {
   }
 
   async stop(): Promise<void> {
-    this.context.signal.removeEventListener('abort', this.follow);
+    this.context.signal.removeEventListener('abort', this.forwardAbort);
     this.stopping.abort(jdbcError('JDBC_TASK_STOPPED', 'The task has stopped.'));
     await this.disconnect();
   }

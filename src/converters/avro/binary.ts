@@ -1,4 +1,4 @@
-import { converterError } from '../common/error-codes.js';
+import { mismatchError } from '../common/error-codes.js';
 import type { Output } from '../common/output.js';
 
 const MAX_VARINT_BYTES = 10;
@@ -14,8 +14,7 @@ const MIN_NATIVE_COPY_BYTES = 48;
 
 /** The zigzag varint of `high` × 2^13 + `low`, or, with `sign` 1, of its complement. */
 function writeParts(out: Output, sign: number, low: number, high: number): void {
-  if (high >= HIGH_RANGE)
-    throw converterError('SCHEMA_MISMATCH', 'The number is not a whole one in the range of int64');
+  if (high >= HIGH_RANGE) throw mismatchError('The number is not a whole one in the range of int64');
   const bytes = out.reserve(MAX_VARINT_BYTES);
   let at = out.position;
   const first = (low << 1) | sign;

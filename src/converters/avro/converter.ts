@@ -9,15 +9,14 @@ import {
   type Schema,
   type Value,
 } from '../../api/index.js';
-import { converterError } from '../common/error-codes.js';
+import { unsupportedSchema } from '../common/error-codes.js';
 import { diagnose, type MessagePart, mismatch, unreadable } from '../common/failures.js';
 import { asBuffer } from '../common/output.js';
 import { writeRaw } from './binary.js';
 import { fromAvro, readerOf } from './from-avro.js';
 import { damaged, readFixed, Tap } from './input.js';
 import { Confluent, NAMESPACE } from './names.js';
-import { RegistryClient } from './registry.js';
-import { RegistryCache } from './registry-cache.js';
+import { RegistryCache, RegistryClient } from './registry.js';
 import { ANYTHING, readAnything, writeAnything } from './schemaless.js';
 import { type AvroSettings, settings } from './settings.js';
 import { AvroShape } from './shapes.js';
@@ -116,8 +115,7 @@ class AvroConverter implements Converter {
     const avro: AvroSchema = shape ? toAvro(shape, values) : { text: ANYTHING, recordName: Confluent.anything };
     const subject = this.subjectOf(topic, avro.recordName);
     if (subject === null) {
-      throw converterError(
-        'UNSUPPORTED_AVRO_SCHEMA',
+      throw unsupportedSchema(
         `${this.role}.subject.name.strategy needs a record, but the ${this.role} is not a struct`,
       );
     }

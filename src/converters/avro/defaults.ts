@@ -1,7 +1,7 @@
 import { Decimal, decimalScale, LogicalName, PlainStruct, type Schema, Struct, type Value } from '../../api/index.js';
 import { formatJavaDouble, formatJavaFloat } from '../../java/index.js';
 import { type Json, JsonNumber } from '../../support/json.js';
-import { converterError } from '../common/error-codes.js';
+import { unsupportedSchema } from '../common/error-codes.js';
 import { describeSchema } from '../common/failures.js';
 import type { AvroShape } from './shapes.js';
 
@@ -83,9 +83,6 @@ export function readDefault(schema: Schema, json: Json | undefined): Value {
   }
   const value = scalarDefault(schema, json);
   if (value === undefined)
-    throw converterError(
-      'UNSUPPORTED_AVRO_SCHEMA',
-      `A default in the Avro schema is not of type ${describeSchema(schema)}`,
-    );
+    throw unsupportedSchema(`A default in the Avro schema is not of type ${describeSchema(schema)}`);
   return value;
 }

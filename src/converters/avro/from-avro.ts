@@ -10,7 +10,7 @@ import {
   type Value,
 } from '../../api/index.js';
 import { type Json, JsonNumber, parseExactJson } from '../../support/json.js';
-import { converterError } from '../common/error-codes.js';
+import { unsupportedSchema } from '../common/error-codes.js';
 import { readDefault } from './defaults.js';
 import { readBlocks, readBytes, readFixed, readInt, readLong, readString, type Tap } from './input.js';
 import { Confluent, DEFAULT_PRECISION, splitName } from './names.js';
@@ -123,18 +123,14 @@ class AvroToConnect {
     if (typeof type !== 'string') return this.read(type, outerNamespace);
     const primitive = PRIMITIVES.get(type);
     if (primitive) return scalar(withProperties(schemas.primitive(primitive[0]), definition), type, primitive[1]);
-    if (type === 'null')
-      throw converterError('UNSUPPORTED_AVRO_SCHEMA', 'Connect has no type for an Avro null outside a union');
+    if (type === 'null') throw unsupportedSchema('Connect has no type for an Avro null outside a union');
     if (type === 'array') return this.array(definition, outerNamespace);
     if (type === 'map')
       return mapOf(this.read('string', ''), this.read(definition.get('values'), outerNamespace), type, definition);
     if (['record', 'error', 'enum', 'fixed'].includes(type)) return this.define(definition, outerNamespace);
     const known = this.named.get(this.named.has(`${outerNamespace}.${type}`) ? `${outerNamespace}.${type}` : type);
     if (!known)
-      throw converterError(
-        'UNSUPPORTED_AVRO_SCHEMA',
-        `The Avro type ${type} contains itself, and Penstock reads no recursive schema`,
-      );
+      throw unsupportedSchema(`The Avro type ${type} contains itself, and Penstock reads no recursive schema`);
     return known;
   }
 
@@ -153,12 +149,10 @@ class AvroToConnect {
     const name = given.includes('.') || namespace === '' ? given : `${namespace}.${given}`;
     this.named.set(name, null);
     const type = definition.get('type');
-    const readType =
-      type === 'enum'
-        ? enumOf(name, definition)
-        : type === 'fixed'
-          ? fixedOf(name, definition)
-          : this.record(name, definition);
+    let readType: AvroReadType;
+    if (type === 'enum') readType = enumOf(name, definition);
+    else if (type === 'fixed') readType = fixedOf(name, definition);
+    else readType = this.record(name, definition);
     this.named.set(name, readType);
     return readType;
   }
@@ -217,8 +211,7 @@ class AvroToConnect {
       schema: { ...schema, optional: true },
     }));
     if (new Set(fields.map(({ name }) => name)).size < fields.length) {
-      throw converterError(
-        'UNSUPPORTED_AVRO_SCHEMA',
+      throw unsupportedSchema(
         "Two types in a union share a short name. Set the converter's enhanced.avro.schema.support=true",
       );
     }

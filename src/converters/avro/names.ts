@@ -1,4 +1,4 @@
-import { converterError } from '../common/error-codes.js';
+import { unsupportedSchema } from '../common/error-codes.js';
 
 export const NAMESPACE = 'io.confluent.connect.avro';
 
@@ -35,8 +35,7 @@ function scrubbed(name: string): string {
 export function validName(name: string, scrub: boolean): string {
   if (scrub && name !== '') return scrubbed(name);
   if (/^[\p{L}_][\p{L}\p{Nd}_]*$/u.test(name)) return name;
-  throw converterError(
-    'UNSUPPORTED_AVRO_SCHEMA',
+  throw unsupportedSchema(
     `${JSON.stringify(name)} is not a valid name in Avro. Rename it, or set the converter's scrub.invalid.names=true`,
   );
 }

@@ -1,8 +1,7 @@
 // The package's API client builds the requests, and support/http.ts sends them. The package's own `SchemaRegistry` is
 // not used, since its `register` refuses primitive schemas and rewrites the subject's compatibility.
-
 import clientModule, { type SchemaRegistryAPIClient } from '@kafkajs/confluent-schema-registry/dist/api/index.js';
-import { type Config, DataError, messageOf } from '../../api/index.js';
+import { type Config, DataError, messageOf, NotReady } from '../../api/index.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
 import { type HttpReply, httpRequest, type TlsSource } from '../../support/http.js';
 import { parseObject } from '../../support/json.js';
@@ -172,4 +171,37 @@ function explain(status: number, reason: string, body: Buffer): string {
   if (status === NOT_FOUND) return 'HTTP 404. Check the path in schema.registry.url';
   const text = body.toString('utf8', 0, MAX_REASON_LENGTH);
   return reason || `Error, status ${status}${text && `: ${text}`}`;
+}
+
+/** Long enough that bad records do not flood the registry, and short enough that a repair is soon noticed. */
+const REJECTION_TTL_MS = 60_000;
+
+type Entry<T> = { readonly value: T } | { readonly rejection: DataError; readonly expires: number };
+
+/** Caches the registry's replies and rejections, so that the converter can stay synchronous. */
+export class RegistryCache<T> {
+  private readonly entries = new Map<string, Entry<T>>();
+
+  constructor(private readonly capacity: number) {}
+
+  /** Throws `NotReady` until `request` has settled. */
+  get(key: string, request: (signal: AbortSignal) => Promise<T>): T {
+    const entry = this.entries.get(key);
+    if (entry && 'value' in entry) return entry.value;
+    if (entry && Date.now() < entry.expires) throw entry.rejection;
+    throw new NotReady(async (signal) => {
+      try {
+        this.keep(key, { value: await request(signal) });
+      } catch (error) {
+        if (error instanceof DataError) this.keep(key, { rejection: error, expires: Date.now() + REJECTION_TTL_MS });
+        throw error;
+      }
+    });
+  }
+
+  private keep(key: string, entry: Entry<T>): void {
+    this.entries.delete(key);
+    if (this.entries.size >= this.capacity) this.entries.delete(this.entries.keys().next().value as string);
+    this.entries.set(key, entry);
+  }
 }

@@ -1,7 +1,6 @@
-import { type Decimal, decimalScale, type Schema, type Value } from '../../api/index.js';
-import { valueForNull } from '../../api/struct.js';
+import type { Decimal, Schema } from '../../api/index.js';
 import { wrongScale } from '../common/failures.js';
-import { partsOf, rangeOf, type ValueKind, valueKindOf } from '../common/schema-layout.js';
+import { partsOf, SchemaShape, type ValueKind, valueKindOf } from '../common/schema-layout.js';
 import { Confluent } from './names.js';
 import type { AvroSettings } from './settings.js';
 
@@ -24,11 +23,8 @@ export interface AvroStructPlan {
 /**
  * How a schema's values are laid out in Avro. The Avro schema and the writer both follow this, so they cannot disagree.
  */
-export class AvroShape {
+export class AvroShape extends SchemaShape {
   readonly kind: Kind;
-  readonly min: number;
-  readonly max: number;
-  readonly scale: number;
   /** The length of a `fixed`, or null. */
   readonly size: number | null;
   readonly symbols: readonly string[];
@@ -37,21 +33,14 @@ export class AvroShape {
   /** The encoded union branch of a null, and that of any other value. */
   readonly nullTag: number = NO_TAG;
   readonly valueTag: number = NO_TAG;
-  readonly insteadOfNull: Value;
 
   /** The plan for structs with no constant fields, and those for each set of them. */
   readonly generalPlan: AvroStructPlan;
   readonly plans = new WeakMap<ReadonlySet<number>, AvroStructPlan>();
-  /** The last other schema that was found to have the same layout, kept to skip the comparison. */
-  lastEquivalent: Schema | null = null;
 
-  constructor(
-    readonly schema: Schema,
-    values: AvroSettings,
-  ) {
+  constructor(schema: Schema, values: AvroSettings) {
+    super(schema, !values['ignore.default.for.nullables']);
     this.kind = kindOf(schema, values['enhanced.avro.schema.support']);
-    [this.min, this.max] = rangeOf(schema);
-    this.scale = this.kind === 'decimal' ? decimalScale(schema) : 0;
     const size = schema.type === 'bytes' && schema.name ? schema.parameters?.get(Confluent.fixedSize) : undefined;
     this.size = size === undefined ? null : Number(size);
     this.symbols = [...(schema.parameters ?? [])].flatMap(([key, symbol]) =>
@@ -66,7 +55,6 @@ export class AvroShape {
       this.nullTag = nullFirst ? 0 : 2;
       if (this.kind !== 'union') this.valueTag = nullFirst ? 2 : 0;
     }
-    this.insteadOfNull = valueForNull(schema, !values['ignore.default.for.nullables']);
     this.generalPlan = { steps: this.parts.map((shape, index) => ({ before: null, index, shape })), closing: null };
   }
 

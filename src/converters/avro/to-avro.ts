@@ -1,6 +1,6 @@
 import { LogicalName, type Schema, type StructSchema } from '../../api/index.js';
 import { type Json, JsonNumber } from '../../support/json.js';
-import { converterError } from '../common/error-codes.js';
+import { unsupportedSchema } from '../common/error-codes.js';
 import { defaultJson, isAvroDefault } from './defaults.js';
 import { Confluent, DEFAULT_PRECISION, splitName, validFullName, validName } from './names.js';
 import type { AvroSettings } from './settings.js';
@@ -128,10 +128,7 @@ class ConnectToAvro {
     const known = this.defined.get(fullName);
     if (known === layout) return namespace === outerNamespace ? name : fullName;
     if (known !== undefined) {
-      throw converterError(
-        'UNSUPPORTED_AVRO_SCHEMA',
-        `Two different schemas are named ${fullName}, which Avro does not allow. Rename one`,
-      );
+      throw unsupportedSchema(`Two different schemas are named ${fullName}, which Avro does not allow. Rename one`);
     }
     this.defined.set(fullName, layout);
     return object({ type, name, namespace: namespace === outerNamespace ? undefined : namespace, ...rest(namespace) });

@@ -1,9 +1,8 @@
 import { Decimal, Struct, type Value, type ValueSink } from '../../api/index.js';
 import { parseFloat32 } from '../../api/values.js';
-import { converterError } from '../common/error-codes.js';
+import { mismatchError } from '../common/error-codes.js';
 import { inField, mismatch, outOfRange } from '../common/failures.js';
 import { Output } from '../common/output.js';
-import { checkLayout } from '../common/schema-layout.js';
 import * as binary from './binary.js';
 import { type AvroFieldStep, type AvroShape, type AvroStructPlan, NO_TAG } from './shapes.js';
 
@@ -78,7 +77,7 @@ export class AvroWriter implements ValueSink {
   }
 
   private writeNull({ nullTag }: AvroShape): void {
-    if (nullTag === NO_TAG) throw converterError('SCHEMA_MISMATCH', 'Found null value for non-optional schema');
+    if (nullTag === NO_TAG) throw mismatchError('Found null value for non-optional schema');
     this.out.byte(nullTag);
   }
 
@@ -95,17 +94,12 @@ export class AvroWriter implements ValueSink {
   private writeBytes({ size }: AvroShape, bytes: Uint8Array): void {
     if (size === null) binary.writeBytes(this.out, bytes);
     else if (size === bytes.length) binary.writeRaw(this.out, bytes);
-    else
-      throw converterError(
-        'SCHEMA_MISMATCH',
-        `The value has ${bytes.length} bytes, but its schema has the fixed size ${size}`,
-      );
+    else throw mismatchError(`The value has ${bytes.length} bytes, but its schema has the fixed size ${size}`);
   }
 
   private writeSymbol({ symbols }: AvroShape, symbol: string): void {
     const index = symbols.indexOf(symbol);
-    if (index < 0)
-      throw converterError('SCHEMA_MISMATCH', `The value is none of the enum's symbols: ${symbols.join(', ')}`);
+    if (index < 0) throw mismatchError(`The value is none of the enum's symbols: ${symbols.join(', ')}`);
     binary.writeInteger(this.out, index);
   }
 
@@ -126,7 +120,7 @@ export class AvroWriter implements ValueSink {
   }
 
   private writeUnion(shape: AvroShape, struct: Struct): void {
-    if (struct.schema !== shape.schema && struct.schema !== shape.lastEquivalent) checkLayout(shape, struct.schema);
+    if (struct.schema !== shape.schema && struct.schema !== shape.lastEquivalent) shape.checkLayout(struct.schema);
     const index = shape.parts.findIndex((_, at) => struct.at(at) !== null);
     if (index < 0) this.writeNull(shape);
     else {
@@ -136,7 +130,7 @@ export class AvroWriter implements ValueSink {
   }
 
   private writeStruct(shape: AvroShape, struct: Struct): void {
-    if (struct.schema !== shape.schema && struct.schema !== shape.lastEquivalent) checkLayout(shape, struct.schema);
+    if (struct.schema !== shape.schema && struct.schema !== shape.lastEquivalent) shape.checkLayout(struct.schema);
     const constants = struct.constantFields;
     const { steps, closing } =
       constants === null ? shape.generalPlan : (shape.plans.get(constants) ?? this.compile(shape, struct, constants));

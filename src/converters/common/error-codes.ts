@@ -1,3 +1,4 @@
+import type { DataError } from '../../api/index.js';
 import { errorCatalog } from '../../support/error-codes.js';
 
 export const converterError = errorCatalog({
@@ -15,3 +16,6 @@ export const converterError = errorCatalog({
     SCHEMA_REJECTED: "Check the subject's schemas and its compatibility level in the registry.",
   },
 });
+
+export const mismatchError = (message: string): DataError => converterError('SCHEMA_MISMATCH', message);
+export const unsupportedSchema = (message: string): DataError => converterError('UNSUPPORTED_AVRO_SCHEMA', message);

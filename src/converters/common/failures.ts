@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { DataError, Decimal, Float, type Schema, Struct, type StructSchema, type Value } from '../../api/index.js';
-import { converterError } from './error-codes.js';
+import { converterError, mismatchError } from './error-codes.js';
 
 export type MessagePart = 'key' | 'value' | 'header';
 
@@ -57,18 +57,15 @@ export function describeSchema({ type, name }: Schema): string {
 }
 
 export function mismatch(schema: Schema, value: Value): DataError {
-  return converterError(
-    'SCHEMA_MISMATCH',
-    `The schema says ${describeSchema(schema)}, but the record holds ${describeValue(value)}`,
-  );
+  return mismatchError(`The schema says ${describeSchema(schema)}, but the record holds ${describeValue(value)}`);
 }
 
 export function outOfRange(schema: Schema): DataError {
-  return converterError('SCHEMA_MISMATCH', `The number is not a whole one in the range of ${describeSchema(schema)}`);
+  return mismatchError(`The number is not a whole one in the range of ${describeSchema(schema)}`);
 }
 
 export function wrongScale(value: Decimal, scale: number): DataError {
-  return converterError('SCHEMA_MISMATCH', `The Decimal has scale ${value.scale}, but its schema has scale ${scale}`);
+  return mismatchError(`The Decimal has scale ${value.scale}, but its schema has scale ${scale}`);
 }
 
 /** A value that cannot be converted, and the path of the field that holds it. */

@@ -1,6 +1,7 @@
-import { decimalScale, LogicalName, type Schema } from '../../api/index.js';
+import { decimalScale, LogicalName, type Schema, type Value } from '../../api/index.js';
+import { valueForNull } from '../../api/struct.js';
 import { DAY_MS } from '../../support/calendar.js';
-import { converterError } from './error-codes.js';
+import { mismatchError } from './error-codes.js';
 import { describeSchema } from './failures.js';
 
 /** A schema's type, with the integer types as one, and Decimal apart from other bytes. */
@@ -40,13 +41,30 @@ function sameLayout(left: Schema, right: Schema): boolean {
   );
 }
 
-/** Throws unless a struct of `schema` can be written with the shape. */
-export function checkLayout(shape: { readonly schema: Schema; lastEquivalent: Schema | null }, schema: Schema): void {
-  if (!sameLayout(shape.schema, schema)) {
-    throw converterError(
-      'SCHEMA_MISMATCH',
-      `Mismatching schema: the struct was not built on ${describeSchema(shape.schema)} as given`,
-    );
+/** What the JSON and Avro writers both work out once for each schema. */
+export class SchemaShape {
+  /** The range of an integer, as far as it is safe. */
+  readonly min: number;
+  readonly max: number;
+  readonly scale: number;
+  readonly insteadOfNull: Value;
+  /** The last other schema that was found to have the same layout, kept to skip the comparison. */
+  lastEquivalent: Schema | null = null;
+
+  constructor(
+    readonly schema: Schema,
+    useDefaults: boolean,
+  ) {
+    this.insteadOfNull = valueForNull(schema, useDefaults);
+    [this.min, this.max] = rangeOf(schema);
+    this.scale = valueKindOf(schema) === 'decimal' ? decimalScale(schema) : 0;
   }
-  shape.lastEquivalent = schema;
+
+  /** Throws unless a struct of the `other` schema can be written with this shape. */
+  checkLayout(other: Schema): void {
+    if (!sameLayout(this.schema, other)) {
+      throw mismatchError(`Mismatching schema: the struct was not built on ${describeSchema(this.schema)} as given`);
+    }
+    this.lastEquivalent = other;
+  }
 }

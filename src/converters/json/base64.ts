@@ -1,5 +1,4 @@
-import type { Output } from '../common/output.js';
-import { asBuffer } from '../common/output.js';
+import { asBuffer, type Output } from '../common/output.js';
 
 export const BASE64_ALPHABET = Buffer.from('ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/');
 const QUOTE = 0x22;

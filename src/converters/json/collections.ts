@@ -1,5 +1,4 @@
-import type { Value } from '../../api/index.js';
-import { Decimal, Float } from '../../api/index.js';
+import { Decimal, Float, type Value } from '../../api/index.js';
 import { formatJavaNumber } from '../../java/index.js';
 import { converterError } from '../common/error-codes.js';
 import { describeValue } from '../common/failures.js';

@@ -1,93 +1,75 @@
-import { type Converter, type ConverterPlugin, type Encoder, type Schema, setting } from '../../api/index.js';
+import { type ConverterPlugin, type Encoder, type Schema, setting } from '../../api/index.js';
 import { parseExactJson } from '../../support/json.js';
-import type { JsonLiteral } from '../common/output.js';
-import { asBuffer } from '../common/output.js';
-import { ConverterSettings } from '../common/settings.js';
+import { asBuffer, type JsonLiteral } from '../common/output.js';
+import { converterSettings } from '../common/settings.js';
 import { writeSchemaless } from './collections.js';
 import { JsonDecoder } from './decoder.js';
-import { readSchema } from './schema-reader.js';
-import { writeSchema } from './schema-writer.js';
+import { readSchema, writeSchema } from './schemas.js';
 import { JsonWriter } from './writer.js';
 
 const CLOSING_BRACE = 0x7d;
+const SCHEMAS = { importance: 'HIGH', group: 'Schemas' } as const;
+const SERIALIZATION = { importance: 'LOW', group: 'Serialization' } as const;
 
-const settings = new ConverterSettings({
+const settings = converterSettings({
   'schemas.enable': setting.boolean({
     default: true,
-    importance: 'HIGH',
-    group: 'Schemas',
+    ...SCHEMAS,
     displayName: 'Enable Schemas',
     doc: 'Wraps each message as `{"schema":…,"payload":…}`. When false, only the payload is written.',
   }),
   'schemas.cache.size': setting.int({
     default: 1000,
-    importance: 'HIGH',
-    group: 'Schemas',
+    ...SCHEMAS,
     displayName: 'Schema Cache Size',
     doc: 'How many schemas to remember when reading.',
   }),
   'schema.content': setting
     .string({
       default: null,
-      importance: 'HIGH',
-      group: 'Schemas',
+      ...SCHEMAS,
       displayName: 'Schema Content',
       doc: 'A schema for reading messages that carry none. It has no effect on what is written.',
     })
     .map((text) => (text === '' ? null : readSchema(parseExactJson(text)))),
   'decimal.format': setting.choice(['BASE64', 'NUMERIC'], {
     default: 'BASE64',
-    importance: 'LOW',
-    group: 'Serialization',
+    ...SERIALIZATION,
     displayName: 'Decimal Format',
     doc: 'Writes a Decimal as the Base64 of its unscaled value, or as a JSON number that keeps its scale.',
   }),
   'replace.null.with.default': setting.boolean({
     default: false,
-    importance: 'LOW',
-    group: 'Serialization',
+    ...SERIALIZATION,
     displayName: 'Replace null with default',
     doc: "Writes and reads an optional field's default in place of a null. The JVM's default is true.",
   }),
 });
 
-class JsonConverter implements Converter {
-  constructor(
-    private readonly writer: JsonWriter,
-    private readonly withSchemas: boolean,
-    private readonly decoder: JsonDecoder,
-  ) {}
+function envelopePrefix(writer: JsonWriter, schema: Schema | null): JsonLiteral {
+  const { out } = writer;
+  // The last value may still be in use, so this is written after it.
+  const start = out.position;
+  out.ascii('{"schema":');
+  if (schema) writeSchema(writer, schema);
+  else out.ascii('null');
+  out.ascii(',"payload":');
+  return out.cut(start);
+}
 
-  decode(topic: string, bytes: Uint8Array | null) {
-    return this.decoder.decode(topic, bytes && asBuffer(bytes));
-  }
-
-  encoder(_topic: string, schema: Schema | null): Encoder {
-    const { writer } = this;
-    const { out } = writer;
-    const shape = schema && writer.shapeOf(schema);
-    const prefix = this.withSchemas ? this.envelopePrefix(schema) : null;
-    return (value) => {
-      if (shape === null && value === null) return null;
-      out.position = 0;
-      if (prefix !== null) out.literal(prefix);
-      if (shape === null) writeSchemaless(out, value);
-      else writer.write(shape, value);
-      if (prefix !== null) out.byte(CLOSING_BRACE);
-      return out.finish();
-    };
-  }
-
-  private envelopePrefix(schema: Schema | null): JsonLiteral {
-    const { out } = this.writer;
-    // The last value may still be in use, so this is written after it.
-    const start = out.position;
-    out.ascii('{"schema":');
-    if (schema) writeSchema(this.writer, schema);
-    else out.ascii('null');
-    out.ascii(',"payload":');
-    return out.cut(start);
-  }
+function encoderOf(writer: JsonWriter, schema: Schema | null, withSchemas: boolean): Encoder {
+  const { out } = writer;
+  const shape = schema && writer.shapeOf(schema);
+  const prefix = withSchemas ? envelopePrefix(writer, schema) : null;
+  return (value) => {
+    if (shape === null && value === null) return null;
+    out.position = 0;
+    if (prefix !== null) out.literal(prefix);
+    if (shape === null) writeSchemaless(out, value);
+    else writer.write(shape, value);
+    if (prefix !== null) out.byte(CLOSING_BRACE);
+    return out.finish();
+  };
 }
 
 export const jsonConverter: ConverterPlugin = {
@@ -105,6 +87,9 @@ export const jsonConverter: ConverterPlugin = {
       useDefaults: values['replace.null.with.default'],
       cacheSize: values['schemas.cache.size'],
     });
-    return new JsonConverter(writer, values['schemas.enable'], decoder);
+    return {
+      encoder: (_topic, schema) => encoderOf(writer, schema, values['schemas.enable']),
+      decode: (topic, bytes) => decoder.decode(topic, bytes && asBuffer(bytes)),
+    };
   },
 };

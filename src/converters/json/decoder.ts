@@ -4,7 +4,7 @@ import { type Json, parseExactJson } from '../../support/json.js';
 import { converterError } from '../common/error-codes.js';
 import { diagnose, type MessagePart, unreadable } from '../common/failures.js';
 import { PayloadReader } from './payload-reader.js';
-import { readSchema } from './schema-reader.js';
+import { readSchema } from './schemas.js';
 import { readSchemaless, type ValueReader, valueReader } from './value-reader.js';
 
 interface JsonDecoderOptions {
@@ -79,14 +79,16 @@ export class JsonDecoder {
     if (format && value !== undefined) return { schema: format.schema, value };
     try {
       if (!isUtf8(bytes)) throw this.notJson(bytes, 'it is not UTF-8');
-      const [{ schema, read }, payload] = bareFormat ? [bareFormat, this.parseAll(bytes)] : this.open(bytes, prefix);
+      const [{ schema, read }, payload] = bareFormat
+        ? [bareFormat, this.parseAll(bytes)]
+        : this.readEnvelope(bytes, prefix);
       return { schema, value: read(payload) };
     } catch (error) {
       throw error instanceof DataError ? unreadable('JsonConverter', this.options.role, topic, error.message) : error;
     }
   }
 
-  private open(bytes: Buffer, known: EnvelopePrefix | undefined): [Format, Json] {
+  private readEnvelope(bytes: Buffer, known: EnvelopePrefix | undefined): [Format, Json] {
     const payload = known && payloadAfter(known.bytes.length, bytes);
     if (known && payload !== undefined) return [known.format, payload];
 
@@ -96,7 +98,7 @@ export class JsonDecoder {
     const prefix = prefixOf(bytes);
     // The label may also occur inside the schema, or the schema come after the payload.
     if (isEnvelope(parseIfValid(`${prefix}null}`)) && payloadAfter(prefix.length, bytes) !== undefined) {
-      this.makeRoom(prefix.length);
+      this.evictIfFull(prefix.length);
       this.prefixes.set(prefix.toString('latin1'), { bytes: Buffer.from(prefix), format });
     }
     return [format, envelope.get('payload') ?? null];
@@ -116,7 +118,7 @@ export class JsonDecoder {
     let format = this.formats.get(text);
     if (!format) {
       format = this.formatOf(readSchema(schema));
-      this.makeRoom(text.length);
+      this.evictIfFull(text.length);
       this.formats.set(text, format);
     }
     return format;
@@ -127,7 +129,7 @@ export class JsonDecoder {
     return { schema, read: valueReader(schema, useDefaults), direct: new PayloadReader(schema, useDefaults) };
   }
 
-  private makeRoom(characters: number): void {
+  private evictIfFull(characters: number): void {
     const entries = Math.max(this.formats.size, this.prefixes.size);
     if (entries > this.options.cacheSize || this.cachedCharacters > MAX_CACHED_CHARACTERS) {
       this.formats.clear();

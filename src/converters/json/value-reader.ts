@@ -13,7 +13,7 @@ import { valueForNull } from '../../api/struct.js';
 import { parseFloat32 } from '../../api/values.js';
 import { atScale, inJavaHashMapOrder, parseJavaDecimal } from '../../java/index.js';
 import { type Json, JsonNumber } from '../../support/json.js';
-import { converterError } from '../common/error-codes.js';
+import { converterError, mismatchError } from '../common/error-codes.js';
 import { describeSchema, inField } from '../common/failures.js';
 import { rangeOf } from '../common/schema-layout.js';
 
@@ -40,15 +40,11 @@ export function valueReader(schema: Schema, useDefaults: boolean): ValueReader {
   return (json) => {
     if (json === null) {
       if (fallback !== null || schema.optional) return fallback;
-      throw converterError(
-        'SCHEMA_MISMATCH',
-        `the value is null or missing, but the schema requires ${describeSchema(schema)}`,
-      );
+      throw mismatchError(`the value is null or missing, but the schema requires ${describeSchema(schema)}`);
     }
     const value = read(json);
     if (value !== undefined) return value;
-    throw converterError(
-      'SCHEMA_MISMATCH',
+    throw mismatchError(
       `the schema says ${describeSchema(schema)}, but the payload holds ${describeJson(json)} that is not one`,
     );
   };

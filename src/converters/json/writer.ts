@@ -1,14 +1,47 @@
 import { Decimal, type Schema, Struct, schemas, type Value, type ValueSink } from '../../api/index.js';
 import { formatJavaDecimal } from '../../java/index.js';
-import { converterError } from '../common/error-codes.js';
+import { mismatchError } from '../common/error-codes.js';
 import { inField, mismatch, outOfRange, wrongScale } from '../common/failures.js';
 import { JsonLiteral, Output } from '../common/output.js';
-import { checkLayout } from '../common/schema-layout.js';
+import { partsOf, SchemaShape, type ValueKind, valueKindOf } from '../common/schema-layout.js';
 import { writeBase64, writeIntegerBase64 } from './base64.js';
 import { writeList, writeObject, writePairs } from './collections.js';
 import { writeFloat, writeFloatText, writeInt64, writeSafeInteger } from './numbers.js';
-import { type JsonFieldStep, JsonShape, type JsonStructPlan } from './shapes.js';
 import { writeString, writeUtf8 } from './strings.js';
+
+/** One field that differs from row to row, and all the text between it and the one before. */
+interface JsonFieldStep {
+  readonly before: JsonLiteral;
+  readonly index: number;
+  readonly shape: JsonShape;
+}
+
+/** How to write the structs that share a set of constant fields. */
+interface JsonStructPlan {
+  readonly steps: readonly JsonFieldStep[];
+  readonly closing: JsonLiteral;
+}
+
+/** What the writer needs of a schema. One class serves every type, so that the code that reads it is monomorphic. */
+class JsonShape extends SchemaShape {
+  readonly kind: ValueKind;
+  /** The items of an array, the keys and values of a map, or the fields of a struct. */
+  readonly parts: readonly JsonShape[];
+  readonly optional: boolean;
+
+  /** The plan for structs with no constant fields, and those for each set of them. */
+  generalPlan: JsonStructPlan | null = null;
+  plans: WeakMap<ReadonlySet<number>, JsonStructPlan> | null = null;
+  lastConstants: ReadonlySet<number> | null = null;
+  lastPlan: JsonStructPlan | null = null;
+
+  constructor(schema: Schema, useDefaults: boolean, shapeOf: (schema: Schema) => JsonShape) {
+    super(schema, useDefaults);
+    this.kind = valueKindOf(schema);
+    this.parts = partsOf(schema).map(shapeOf);
+    this.optional = schema.optional;
+  }
+}
 
 interface JsonWriterOptions {
   readonly numericDecimals: boolean;
@@ -23,14 +56,16 @@ const FALSE = new JsonLiteral(Buffer.from('false'));
 export class JsonWriter implements ValueSink {
   readonly out = new Output();
   private readonly shapes = new WeakMap<Schema, JsonShape>();
-  private field = this.shapeOf(schemas.primitive('string'));
+  private field: JsonShape;
 
-  constructor(private readonly options: JsonWriterOptions) {}
+  constructor(private readonly options: JsonWriterOptions) {
+    this.field = this.shapeOf(schemas.primitive('string'));
+  }
 
   shapeOf(schema: Schema): JsonShape {
     let shape = this.shapes.get(schema);
     if (!shape) {
-      shape = new JsonShape(schema, (part) => this.shapeOf(part));
+      shape = new JsonShape(schema, this.options.replaceNullWithDefault, (part) => this.shapeOf(part));
       this.shapes.set(schema, shape);
     }
     return shape;
@@ -88,14 +123,9 @@ export class JsonWriter implements ValueSink {
   }
 
   private writeNull(shape: JsonShape): void {
-    if (shape.defaultValue !== null && (this.options.replaceNullWithDefault || !shape.optional))
-      this.write(shape, shape.defaultValue);
+    if (shape.insteadOfNull !== null) this.write(shape, shape.insteadOfNull);
     else if (shape.optional) this.out.literal(NULL);
-    else
-      throw converterError(
-        'SCHEMA_MISMATCH',
-        'Conversion error: null value for field that is required and has no default value',
-      );
+    else throw mismatchError('Conversion error: null value for field that is required and has no default value');
   }
 
   private writeInteger(shape: JsonShape, value: number): void {
@@ -132,13 +162,13 @@ export class JsonWriter implements ValueSink {
       return;
     }
     // A member's name must be a string, so a null key is spelled out.
-    const keepsNull = keys.optional && (keys.defaultValue === null || !this.options.replaceNullWithDefault);
+    const keepsNull = keys.optional && keys.insteadOfNull === null;
     const writeKey = (key: Value): void => this.write(keys, key === null && keepsNull ? 'null' : key);
     writeObject(this.out, map, writeKey, this.partWriter(shape, 1));
   }
 
   private writeStruct(shape: JsonShape, struct: Struct): void {
-    if (struct.schema !== shape.schema && struct.schema !== shape.lastEquivalent) checkLayout(shape, struct.schema);
+    if (struct.schema !== shape.schema && struct.schema !== shape.lastEquivalent) shape.checkLayout(struct.schema);
     const { steps, closing } = this.planFor(shape, struct);
     const { out } = this;
     let position = 0;

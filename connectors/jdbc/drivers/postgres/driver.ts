@@ -5,10 +5,8 @@ import { onRowDescription, socketOf, takeDataRows } from '../../../postgres-clie
 import { cancelStatement, logIn, sessionSetupSql } from '../../../postgres-client/session.js';
 import { configError } from '../../db/endpoint.js';
 import type { ResultStream } from '../../db/result.js';
-import type { JdbcDriver } from '../../db/session.js';
-import { connectionLost, type DriverConnection, serverError } from '../../db/session.js';
-import { columnOf, findCells } from './columns.js';
-import { postgresDialect } from './dialect.js';
+import { connectionLost, type DriverConnection, type JdbcDriver, serverError } from '../../db/session.js';
+import { columnOf, findCells, postgresDialect } from './dialect.js';
 
 /** A refused login, an unknown database, a missing privilege, or a fault in the URL's options. */
 const LOGIN_STATES = /^(28|3D|42|22|55P02)/;
@@ -33,7 +31,7 @@ class PostgresConnection implements DriverConnection {
   readonly dialect = postgresDialect;
   isOpen = true;
   private running: ResultStream<unknown> | null = null;
-  private readonly socket: Socket;
+  readonly socket: Socket;
 
   constructor(private readonly client: pg.Client) {
     this.socket = socketOf(client);
@@ -52,14 +50,6 @@ class PostgresConnection implements DriverConnection {
       () => result.end(),
       (error: unknown) => result.end(failureOf(error)),
     );
-  }
-
-  pause(): void {
-    this.socket.pause();
-  }
-
-  resume(): void {
-    this.socket.resume();
   }
 
   cancel(signal: AbortSignal): Promise<void> {

@@ -1,8 +1,7 @@
 import type { Config } from 'penstock/api';
 import type { TimeZone } from '../../common/time-zone.js';
 import { configError, JdbcEndpoint } from '../../db/endpoint.js';
-import { confluentSettings } from './confluent.js';
-import { debeziumSettings } from './debezium.js';
+import { confluentSettings, debeziumSettings } from './settings.js';
 
 /** Whose keys a config has. Aiven's are Confluent's. */
 export type SinkVendor = 'confluent' | 'debezium';

@@ -145,6 +145,7 @@ function statement(shape: StatementShape, rows: readonly RowCells[]): string {
 
 export class MysqlTarget implements TargetDatabase {
   readonly readsIso = false;
+  readonly hexPrefix = '';
   readonly ignoresColumnCase = true;
 
   static async prepare(session: JdbcSession): Promise<TargetDatabase> {
@@ -203,10 +204,6 @@ export class MysqlTarget implements TargetDatabase {
     return /^(long|json)/.test(type.type) ? `DEFAULT (${literal(type, cell)})` : `DEFAULT ${literal(type, cell)}`;
   }
 
-  bytes(hex: string): string {
-    return hex;
-  }
-
   statements(shape: StatementShape, rows: readonly RowCells[]): string[] {
     const step = shape.action === 'update' ? UPDATE_ROWS : rows.length;
     const statements: string[] = [];
@@ -239,8 +236,8 @@ export class MysqlTarget implements TargetDatabase {
     return ROW_STATES.test(sqlState) || ROW_ERRORS.has(errnoOf(error)) ? 'row' : 'table';
   }
 
-  explain(error: StatementError): string {
-    if (errnoOf(error) !== SUBQUERY_HAS_MANY_ROWS) return error.message;
+  explain(error: StatementError): string | null {
+    if (errnoOf(error) !== SUBQUERY_HAS_MANY_ROWS) return null;
     return 'A row with another key has the same value in a unique index, and an upsert would have overwritten it';
   }
 }

@@ -1,8 +1,9 @@
 import pg from 'pg';
+import { jdbcError } from '../../common/error-codes.js';
 import type { JdbcTableName } from '../../db/dialect.js';
 import type { JdbcSession, StatementError } from '../../db/session.js';
+import { arrayLiteral } from '../values/encoder.js';
 import type { FieldType, FieldTypeName, SinkColumnType, TypeFamily } from '../values/types.js';
-import { columnLiteral, literal } from './postgres-arrays.js';
 import {
   type FailureScope,
   familyOf,
@@ -13,6 +14,55 @@ import {
   type StatementShape,
   type TargetDatabase,
 } from './target.js';
+
+const [NUL, QUOTE, APOSTROPHE, COMMA, BACKSLASH] = [0x00, 0x22, 0x27, 0x2c, 0x5c];
+const SPECIAL = Uint8Array.from({ length: 128 }, (_, code) => +[NUL, QUOTE, APOSTROPHE, BACKSLASH].includes(code));
+/** For a longer text, the engine's own searching and copying are quicker. */
+const MAX_COPIED_LENGTH = 256;
+
+const NULL_WORD = Buffer.from('NULL').readUInt32BE();
+
+const scratch = Buffer.allocUnsafeSlow(256 * 1024);
+
+export function literal(text: string): string {
+  if (text.includes('\0'))
+    throw jdbcError('JDBC_VALUE_DOES_NOT_FIT', 'Postgres cannot store the character U+0000 in text');
+  return `'${text.replaceAll("'", "''")}'`;
+}
+
+/** Gives the position after the element, or -1 if it is not ASCII or cannot be sent. */
+function copyElement(cell: string, start: number): number {
+  let at = start;
+  scratch[at++] = QUOTE;
+  for (let index = 0; index < cell.length; index++) {
+    const code = cell.charCodeAt(index);
+    if (code >= SPECIAL.length || code === NUL) return -1;
+    if (SPECIAL[code]) scratch[at++] = code === APOSTROPHE ? APOSTROPHE : BACKSLASH;
+    scratch[at++] = code;
+  }
+  scratch[at++] = QUOTE;
+  return at;
+}
+
+/** The elements in one pass and with no string for each. Null for a column that is not all short ASCII texts. */
+function shortElements(rows: readonly RowCells[], column: number): string | null {
+  let at = 0;
+  for (const row of rows) {
+    const cell = row[column] ?? null;
+    if (at > scratch.length - 4 * MAX_COPIED_LENGTH || (cell !== null && cell.length > MAX_COPIED_LENGTH)) return null;
+    if (at > 0) scratch[at++] = COMMA;
+    if (cell === null) at = scratch.writeUInt32BE(NULL_WORD, at);
+    else at = copyElement(cell, at);
+    if (at < 0) return null;
+  }
+  return scratch.toString('latin1', 0, at);
+}
+
+/** One column of the rows, as an SQL string that holds an array. */
+export function columnLiteral(rows: readonly RowCells[], column: number): string {
+  const elements = shortElements(rows, column);
+  return elements === null ? literal(arrayLiteral(rows.map((row) => row[column] ?? null))) : `'{${elements}}'`;
+}
 
 const MAX_NAME_BYTES = 63;
 const READ_ONLY = '25006';
@@ -123,6 +173,7 @@ function statement(
 
 export class PostgresTarget implements TargetDatabase {
   readonly readsIso = true;
+  readonly hexPrefix = '\\x';
   readonly ignoresColumnCase = false;
 
   static async prepare(session: JdbcSession): Promise<TargetDatabase> {
@@ -163,10 +214,6 @@ export class PostgresTarget implements TargetDatabase {
     return `DEFAULT ${literal(cell)}`;
   }
 
-  bytes(hex: string): string {
-    return `\\x${hex}`;
-  }
-
   statements(shape: StatementShape, rows: readonly RowCells[]): string[] {
     // Constraints are checked before a conflict is looked for, and a filler must not get an existing row refused.
     const updatesFirst = shape.action === 'upsert' && shape.isPartial && shape.updated.length > 0;
@@ -182,9 +229,5 @@ export class PostgresTarget implements TargetDatabase {
   failureScope({ cause }: StatementError): FailureScope {
     const { code = '' } = cause as pg.DatabaseError;
     return code === READ_ONLY ? 'retriable' : ROW_STATES.test(code) ? 'row' : 'table';
-  }
-
-  explain(error: StatementError): string {
-    return error.message;
   }
 }

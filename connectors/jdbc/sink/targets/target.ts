@@ -57,8 +57,8 @@ export interface TargetDatabase extends ValueSyntax {
   /** Runs the statements in one transaction. */
   transact(statements: readonly string[]): Promise<void>;
   failureScope(error: StatementError): FailureScope;
-  /** Why a row was refused. */
-  explain(error: StatementError): string;
+  /** Why a row was refused, where the server's own message would mislead. */
+  explain?(error: StatementError): string | null;
 }
 
 export function qualified(session: JdbcSession, { schema, name }: JdbcTableName): string {

@@ -1,15 +1,94 @@
 import { isUtf8 } from 'node:buffer';
-import { type Schema, Struct, type Value } from 'penstock/api';
+import { Decimal, Float, type Schema, Struct, type Value } from 'penstock/api';
+import { formatJavaFloat } from '#src/java/index.js';
 import { JsonNumber, parseExactJson } from '#src/support/json.js';
 import { jdbcError } from '../../common/error-codes.js';
 import type { JdbcSinkOptions } from '../config/options.js';
-import { arrayLiteral, bufferOf, geometryText, isJson, jsonText, numberText, numericText, quoted } from './literals.js';
 import { countEncoder, isoText, type TimeRules, timeEncoder } from './times.js';
-import type { SinkColumnType, TypeFamily } from './types.js';
-import { BITS, isDebeziumType, isTemporalType, logicalKind, type ValueSyntax } from './types.js';
+import {
+  BITS,
+  type EncodeCell,
+  isDebeziumType,
+  isTemporalType,
+  logicalKind,
+  type SinkColumnType,
+  type TypeFamily,
+  VARIABLE_SCALE_DECIMAL,
+  type ValueSyntax,
+} from './types.js';
 
-/** Gives a value that is not null the text that its column reads. Throws a `DataError` if it has none. */
-export type EncodeCell = (value: Value) => string;
+const NEEDS_ESCAPE = /["\\]/;
+
+const bufferOf = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+
+/** As an element of a Postgres array or hstore. */
+export function quoted(text: string | null): string {
+  if (text === null) return 'NULL';
+  return NEEDS_ESCAPE.test(text) ? `"${text.replace(/["\\]/g, '\\$&')}"` : `"${text}"`;
+}
+
+export const arrayLiteral = (elements: readonly (string | null)[]): string => `{${elements.map(quoted).join(',')}}`;
+
+/** With no exponent, which an integer column would refuse. */
+export function decimalText({ unscaled, scale }: Decimal): string {
+  if (scale <= 0) return String(unscaled * 10n ** BigInt(-scale));
+  const digits = String(unscaled < 0n ? -unscaled : unscaled).padStart(scale + 1, '0');
+  return `${unscaled < 0n ? '-' : ''}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
+}
+
+export const numberText = (value: number): string => (Object.is(value, -0) ? '-0' : String(value));
+
+/** The text of a number of any kind, or null for another value. */
+function numericText(schema: Schema | null, value: Value): string | null {
+  if (typeof value === 'number') return schema?.type === 'float32' ? formatJavaFloat(value) : numberText(value);
+  if (typeof value === 'bigint') return String(value);
+  if (value instanceof Decimal) return decimalText(value);
+  if (value instanceof Float) return value.bits === 32 ? formatJavaFloat(value.value) : numberText(value.value);
+  if (!(value instanceof Struct) || value.schema.name !== VARIABLE_SCALE_DECIMAL) return null;
+  return decimalText(Decimal.fromBytes(value.get('value') as Uint8Array, value.get('scale') as number));
+}
+
+/** Numbers keep every digit, and bytes are in Base64. */
+function jsonText(schema: Schema | null, value: Value): string {
+  const number = numericText(schema, value);
+  if (number !== null) return /\d$/.test(number) ? number : `"${number}"`;
+  if (value instanceof Uint8Array) return `"${bufferOf(value).toString('base64')}"`;
+  if (Array.isArray(value)) {
+    return `[${value.map((item) => jsonText(schema?.type === 'array' ? schema.items : null, item)).join(',')}]`;
+  }
+  if (value instanceof Struct) {
+    return jsonObject(value.schema.fields.map((field, index) => [field.name, jsonText(field.schema, value.at(index))]));
+  }
+  if (!(value instanceof Map)) return JSON.stringify(value);
+  const values = schema?.type === 'map' ? schema.values : null;
+  return jsonObject(
+    [...value].map(([key, member]) => [typeof key === 'string' ? key : jsonText(null, key), jsonText(values, member)]),
+  );
+}
+
+function jsonObject(members: readonly (readonly [name: string, json: string])[]): string {
+  return `{${members.map(([name, json]) => `${JSON.stringify(name)}:${json}`).join(',')}}`;
+}
+
+export function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Postgres's text for a point, a line, a circle or a PostGIS value. */
+function geometryText(shape: Struct, type: string): string {
+  const numbers = (...names: string[]): string => names.map((name) => numberText(shape.get(name) as number)).join(',');
+  if (type.startsWith('point')) return `(${numbers('x', 'y')})`;
+  if (type.startsWith('line')) return `{${numbers('a', 'b', 'c')}}`;
+  if (type.startsWith('circle'))
+    return `<${geometryText(shape.get('center') as Struct, 'point')},${numbers('radius')}>`;
+  const [srid, wkb] = [shape.get('srid'), shape.get('wkb')];
+  return (srid === null ? '' : `SRID=${srid};`) + (wkb instanceof Uint8Array ? bufferOf(wkb).toString('hex') : '');
+}
 
 const BASE64 = /^[A-Za-z\d+/]*={0,2}$/;
 
@@ -59,7 +138,7 @@ function bitsCell(schema: Schema | null, value: Value, length: number): string {
   return number.toString(2).padStart(length, '0');
 }
 
-/** A string is taken for JSON text. With no schema to say so, one that is not becomes a JSON string. */
+/** A string is taken to hold JSON. If it has no schema and is not valid JSON, it is quoted as a JSON string. */
 function jsonCell(schema: Schema | null, value: Value): string {
   if (typeof value === 'string') return schema || isJson(value) ? value : JSON.stringify(value);
   return jsonText(schema, value);
@@ -88,7 +167,9 @@ export class CellEncoders {
     if (column.isArray) return this.array(field, schema, column);
     const { family } = column;
     if (isTemporalType(family)) {
-      return this.isListedTimestamp(field, schema) ? this.listed(family) : timeEncoder(schema, family, this.rules);
+      return this.isListedTimestamp(field, schema)
+        ? this.listedTimestamp(family)
+        : timeEncoder(schema, family, this.rules);
     }
     switch (family) {
       case 'number':
@@ -97,7 +178,7 @@ export class CellEncoders {
       case 'float':
         return (value) => (typeof value === 'number' ? numberText(value) : numberCell(schema, value));
       case 'bytes':
-        return (value) => this.target.bytes(bytesOf(schema, value).toString('hex'));
+        return (value) => this.target.hexPrefix + bytesOf(schema, value).toString('hex');
       case 'bits':
         return (value) => bitsCell(schema, value, column.bits);
       case 'json':
@@ -116,7 +197,7 @@ export class CellEncoders {
     return isCountOrText && this.options.timestampFields.includes(field);
   }
 
-  private listed(family: TypeFamily): EncodeCell {
+  private listedTimestamp(family: TypeFamily): EncodeCell {
     const digits = this.options.timestampUnit === 'nanoseconds' ? 9 : 6;
     const count = countEncoder(digits, true, family, { ...this.rules, julian: false });
     return (value) => {

@@ -1,18 +1,15 @@
-import { LogicalName, type Schema, type Struct, type Value } from 'penstock/api';
+import { LogicalName, type Schema, type Struct } from 'penstock/api';
 import { setJavaDate } from '#src/java/index.js';
 import { DAY_MS, DAY_SECONDS, epochDay, setCivilDate } from '#src/support/calendar.js';
 import { jdbcError } from '../../common/error-codes.js';
 import type { TimeZone } from '../../common/time-zone.js';
-import type { TypeFamily } from './types.js';
-import { isDebeziumType, logicalKind } from './types.js';
+import { type EncodeCell, isDebeziumType, logicalKind, type TypeFamily } from './types.js';
 
 export interface TimeRules {
   readonly zone: TimeZone;
   readonly julian: boolean;
   readonly readsIso: boolean;
 }
-
-type EncodeCell = (value: Value) => string;
 
 /** Debezium sends an infinity as a count beyond these, or as a year beyond the last. */
 const INFINITE_COUNT = 9_223_372_036_825_200_000n;
@@ -61,13 +58,8 @@ export function countEncoder(digits: number, isInstant: boolean, family: TypeFam
     if (count >= INFINITE_COUNT || count <= -INFINITE_COUNT) return infinity(count > 0n);
     const rest = count % unit;
     const seconds = Number(count / unit) - (rest < 0n ? 1 : 0);
-    return timestampText(
-      seconds,
-      fractionText(Number(rest < 0n ? rest + unit : rest), digits),
-      isInstant,
-      family,
-      rules,
-    );
+    const fraction = fractionText(Number(rest < 0n ? rest + unit : rest), digits);
+    return timestampText(seconds, fraction, isInstant, family, rules);
   };
 }
 

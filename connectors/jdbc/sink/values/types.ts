@@ -1,4 +1,4 @@
-import { decimalScale, LogicalName, type PrimitiveType, type Schema } from 'penstock/api';
+import { decimalScale, LogicalName, type PrimitiveType, type Schema, type Value } from 'penstock/api';
 
 /** A `timestamp` has no zone, and an `instant` is written in UTC. */
 const TEMPORAL = ['date', 'time', 'zonedTime', 'timestamp', 'instant', 'interval'] as const;
@@ -20,11 +20,15 @@ export interface SinkColumnType {
   readonly bits: number;
 }
 
+/** Gives a value that is not null the text that its column reads. Throws a `DataError` if it has none. */
+export type EncodeCell = (value: Value) => string;
+
 /** What the encoders need to know of the server. */
 export interface ValueSyntax {
   /** Whether the server reads ISO 8601 with a zone. */
   readonly readsIso: boolean;
-  bytes(hex: string): string;
+  /** What goes before the hex digits of a binary value. */
+  readonly hexPrefix: string;
 }
 
 type LogicalTypeName = Temporal | 'decimal' | 'bits' | 'uuid' | 'xml' | 'json' | 'duration' | 'point';

@@ -44,14 +44,8 @@ const EXCLUSIVE_KEYS: readonly (readonly [Key, Key, string?])[] = [
   ['snapshot.split.enabled', 'query.masked', 'a query has one task'],
 ];
 
-function conflicts({
-  settings,
-  query,
-  isPostgres,
-  tracksIds,
-  tracksTimestamps,
-  reconciles,
-}: PollingOptions): ConfigProblem[] {
+function conflicts(options: PollingOptions): ConfigProblem[] {
+  const { settings, query, isPostgres, tracksIds, tracksTimestamps, reconciles } = options;
   const problems: ConfigProblem[] = [];
   const refuse = (key: Key, message: string): void => void problems.push({ key, message });
   const isSet = (key: Key): boolean => {

@@ -64,9 +64,7 @@ function wantedBy({ settings }: PollingOptions, whitelist: TableList): (table: J
 interface TableDiscovery {
   /** In order of name. */
   readonly tables: readonly JdbcListedTable[];
-  /**
-   * Warnings about tables that were asked for and not found. They are not errors, since a table may be created later.
-   */
+  /** A table that was asked for and not found is only a warning, since it may be created later. */
   readonly warnings: readonly string[];
 }
 

@@ -21,7 +21,7 @@ export class BulkReader implements PollingReader {
     const isOrdered = settings[ORDER_COLUMNS].length > 0 || settings['page.range.column'] !== '';
     const chunks =
       settings['query.suffix'] || (query && !isOrdered)
-        ? scanner.asWritten()
+        ? scanner.readUnpaged()
         : scanner.scan({ where: [], order, after: positionIn(order, this.bookmark) });
     for await (const chunk of chunks) {
       if (chunk !== SESSION_IDLE && chunk.position) this.bookmark = bookmark(order, chunk.position);

@@ -38,6 +38,7 @@ export function sharedStateLoader(context: SourceTaskContext): StateLoader {
   };
 }
 
+/** Names the mode and the tracked columns. Stored progress applies only while they stay the same. */
 const basisOf = ({ options }: PolledTable, { time, id }: SelectLayout): string =>
   [options.settings.mode, time?.sql, id?.sql].filter(Boolean).join(' ');
 
@@ -62,7 +63,7 @@ export async function restore(
   const progress = progressIn(offset, polled, layout);
   const epoch = progress?.epoch ?? randomBytes(6).toString('hex');
   const state = new PollingTableState(table, epoch, await loadState());
-  // The basis has the mode in it, so what was saved is from a tracker of this class.
+  // `basis` includes the mode, so the saved state is from a tracker of this class.
   const ModeTracker = options.tracksTimestamps ? TimestampTracker : options.tracksIds ? IdTracker : XminTracker;
   const saved = progress?.tracker as never;
   const tracker = new ModeTracker({ table, options, layout, log: context.log, state, offset, saved });

@@ -5,9 +5,8 @@ import type { PolledTable } from '../scan/polled-table.js';
 import type { JdbcRow } from '../scan/row.js';
 import { type ReadSteps, SESSION_IDLE, type TableScanner } from '../scan/scanner.js';
 import { bookmark, type FirstPass, positionIn, writeOffset } from '../tracking/progress.js';
-import type { PollingReader } from './reader.js';
-import { type RestoredProgress, restore, type StateLoader } from './reader.js';
-import { planSliceBounds, sliceProgress } from './slices.js';
+import { type PollingReader, type RestoredProgress, restore, type StateLoader } from './reader.js';
+import { planSliceBounds, sliceProgress } from './slice-reader.js';
 
 const SLICE_CHECK_MS = 250;
 
@@ -89,15 +88,16 @@ export class TableReader implements PollingReader {
     return restored;
   }
 
-  /** Polls can do the first pass themselves, unless it has an order of its own or there are NULLs to read. */
+  /** Ordinary polls can read the existing rows, unless those need an order of their own or may have NULLs. */
   private async begin(scanner: TableScanner): Promise<void> {
     const { settings } = this.polled.options;
     const { roles, time, id } = scanner.layout;
     const splits = settings['snapshot.split.enabled'] && !this.hasStarted;
     const cuts = splits ? await planSliceBounds(scanner, this.taskCount) : undefined;
-    const isWhole = cuts !== undefined || roles.order.length > 0 || roles.range !== null || settings.mode === 'xmin';
-    await this.known.tracker.begin(scanner, isWhole);
-    this.pass = isWhole ? { cuts } : (time ?? id)?.nullable ? { nullsOnly: true } : undefined;
+    const needsFullPass =
+      cuts !== undefined || roles.order.length > 0 || roles.range !== null || settings.mode === 'xmin';
+    await this.known.tracker.begin(scanner, needsFullPass);
+    this.pass = needsFullPass ? { cuts } : (time ?? id)?.nullable ? { nullsOnly: true } : undefined;
     this.hasStarted = true;
   }
 

@@ -25,7 +25,7 @@ export class Reconciler {
   constructor(
     state: PollingTableState,
     private readonly intervalMs: number,
-    /** When the last round ended. */
+    /** When the last comparison of the whole table ended. */
     public finishedAt: number,
   ) {
     this.sent = new SentDigests(state);
@@ -41,7 +41,7 @@ export class Reconciler {
     return rows.filter((row) => this.sent.record(keyOf(layout, row), Number(row.text(cell))));
   }
 
-  /** Continues the round for up to `TURN_MS`. */
+  /** Continues the comparison for up to `TURN_MS`. */
   async *turn(scanner: TableScanner, eligibilityTest: (row: JdbcRow) => Eligibility): ReadSteps<ReconcileRepair> {
     const { layout } = scanner;
     const key = { ...(layout.key[0] as SelectTerm), nullable: false };

@@ -30,14 +30,14 @@ class KeyRange {
   }
 
   put(index: number, key: bigint, digest: number): void {
-    this.own();
+    this.copyIfShared();
     if (!this.holds(index, key)) this.shift(index, 1);
     this.keys[index] = key;
     this.digests[index] = digest;
   }
 
   remove(index: number): void {
-    this.own();
+    this.copyIfShared();
     this.shift(index + 1, -1);
   }
 
@@ -69,7 +69,7 @@ class KeyRange {
     this.count += by;
   }
 
-  private own(): void {
+  private copyIfShared(): void {
     if (!this.isShared) return;
     this.keys = this.keys.slice();
     this.digests = this.digests.slice();

@@ -44,7 +44,7 @@ class ColumnResolver {
     this.problems.push({ key, message });
   }
 
-  /** In any letter case, and in a query also with a table's alias before it, as the JVM connectors allow. */
+  /** As in the JVM connectors, the name may have any letter case, and in a query a table's alias before it. */
   find(key: string, name: string, kind?: { test(column: JdbcColumn): boolean; readonly name: string }): JdbcColumn[] {
     const { columns, table } = this.description;
     const loose = (table ? name : name.replace(/^.*\./, '')).toLowerCase();

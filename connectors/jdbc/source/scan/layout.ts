@@ -110,18 +110,17 @@ export class SelectLayout {
     const cursor = [this.time, this.id].flatMap((term) => term ?? []);
     this.pollOrder = settings.mode === 'incrementing' ? this.orderOf(cursor) : this.withTieBreak(cursor);
     if (roles.range) this.passOrder = { terms: [this.termOf(roles.range)], unique: false };
-    else if (roles.order.length > 0) this.passOrder = this.withTieBreak(roles.order.map((c) => this.termOf(c)));
+    else if (roles.order.length > 0)
+      this.passOrder = this.withTieBreak(roles.order.map((column) => this.termOf(column)));
     else this.passOrder = this.withTieBreak(this.key.length > 0 || !this.id ? [] : [this.id]);
-    if (options.needsExactResume && !this.pollOrder.unique && !this.id) this.refuseExactlyOnce();
-    if (options.needsExactResume && roles.order.length > 0 && !isResumable(this.passOrder)) this.refuseExactlyOnce();
-  }
-
-  private refuseExactlyOnce(): never {
-    throw configError(
-      'exactly.once.support',
-      `exactly.once.support=required needs an order in which a read of ${tableLabel(this.description.table)} can ` +
-        'resume. Give it a primary key or set key.columns, and do not sort by a float, an enum or a long text.',
-    );
+    const canResume = (this.pollOrder.unique || this.id) && (roles.order.length === 0 || isResumable(this.passOrder));
+    if (options.needsExactResume && !canResume) {
+      throw configError(
+        'exactly.once.support',
+        `exactly.once.support=required needs an order in which a read of ${tableLabel(table)} can ` +
+          'resume. Give it a primary key or set key.columns, and do not sort by a float, an enum or a long text.',
+      );
+    }
   }
 
   private select(sql: string, column: JdbcColumn, nullable: boolean): SelectTerm {

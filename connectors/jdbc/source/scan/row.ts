@@ -3,8 +3,7 @@ import type { JdbcColumn } from '../../db/dialect.js';
 import type { RowMaker } from '../../db/result.js';
 import type { PollingOptions } from '../config/options.js';
 import { readTimestamp } from '../values/civil-time.js';
-import type { JdbcCodec } from '../values/codec.js';
-import { codecFor } from '../values/column-codecs.js';
+import { codecFor, type JdbcCodec } from '../values/codecs.js';
 
 /** Which cells make a struct, and how they are read. */
 export class RowFormat {
@@ -47,7 +46,7 @@ export class RowFormat {
     return new JdbcRow(this.schema, this, bytes, cells, base);
   };
 
-  /** The struct of a shape with one field, from that field's text. */
+  /** Makes a struct from the text of its only field. */
   fromText(text: string): JdbcRow {
     const bytes = Buffer.from(text);
     const cells = new Int32Array(2 * (this.cellIndexes[0] as number) + 2).fill(bytes.length, -1);

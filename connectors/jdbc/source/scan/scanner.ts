@@ -1,6 +1,6 @@
 import { sleep } from 'penstock/api';
 import { jdbcError } from '../../common/error-codes.js';
-import type { JdbcColumn } from '../../db/dialect.js';
+import type { JdbcColumn, ServerClock } from '../../db/dialect.js';
 import type { JdbcSession, JdbcTextRow } from '../../db/session.js';
 import type { PollingOptions } from '../config/options.js';
 import { isResumable, type ScanOrder, type SelectLayout, type SelectTerm } from './layout.js';
@@ -15,7 +15,7 @@ const SLOW_START_MS = 200;
 const MAX_HELD_BYTES = 4 * 1024 * 1024;
 
 /** Yielded when no statement is open, so that another table may have its turn. */
-export const SESSION_IDLE = Symbol('free');
+export const SESSION_IDLE = Symbol('session idle');
 export type ReadSteps<T> = AsyncGenerator<T | typeof SESSION_IDLE, void>;
 
 /** The values of an order's terms in one row. */
@@ -57,6 +57,10 @@ export class TableScanner {
     this.pageRows = options.pageSize ?? Math.min(FIRST_PAGE_ROWS, Math.ceil(throttle.rowsPerSecond) || FIRST_PAGE_ROWS);
   }
 
+  clock(): Promise<ServerClock> {
+    return this.session.dialect.clock(this.session);
+  }
+
   literal(term: SelectTerm, text: string): string {
     return this.session.dialect.literal(term.column, text);
   }
@@ -74,12 +78,12 @@ export class TableScanner {
    * The condition for rows after a position, with NULLs last. It is written so that an index can seek to the position,
    * even among many equal values.
    */
-  beyond(all: readonly SelectTerm[], position: KeysetPosition): string {
+  keysetCondition(all: readonly SelectTerm[], position: KeysetPosition): string {
     const [term, ...terms] = all;
     const [value, ...values] = position;
     if (!term) return '1 = 0';
     const { sql } = term;
-    if (value === null || value === undefined) return `(${sql} IS NULL AND ${this.beyond(terms, values)})`;
+    if (value === null || value === undefined) return `(${sql} IS NULL AND ${this.keysetCondition(terms, values)})`;
     if (this.session.dialect.seeksRows && !position.includes(null) && !all.some(({ nullable }) => nullable)) {
       return `((${listOf(all)}) > (${all.map((each, index) => this.literal(each, position[index] as string)).join(', ')}))`;
     }
@@ -87,7 +91,7 @@ export class TableScanner {
     const later =
       terms.length === 0
         ? `${sql} > ${literal}`
-        : `${sql} >= ${literal} AND (${sql} > ${literal} OR (${sql} = ${literal} AND ${this.beyond(terms, values)}))`;
+        : `${sql} >= ${literal} AND (${sql} > ${literal} OR (${sql} = ${literal} AND ${this.keysetCondition(terms, values)}))`;
     return term.nullable ? `(${later} OR ${sql} IS NULL)` : `(${later})`;
   }
 
@@ -95,10 +99,10 @@ export class TableScanner {
    * Reads every row in one statement, which ends with `query.suffix`. A user's query is not wrapped, so that it keeps
    * its ORDER BY.
    */
-  async *asWritten(): ReadSteps<ScanChunk> {
+  async *readUnpaged(): ReadSteps<ScanChunk> {
     const { layout, options } = this;
-    const isWhole = layout.filter.length === 0 && options.settings['table.columns'].length === 0;
-    const select = options.query && isWhole ? options.query : this.sql(listOf(layout.selected), []);
+    const selectsAll = layout.filter.length === 0 && options.settings['table.columns'].length === 0;
+    const select = options.query && selectsAll ? options.query : this.sql(listOf(layout.selected), []);
     for await (const rows of this.read(`${select}\n${options.settings['query.suffix']}`, layout.selected)) {
       yield { rows, position: null };
     }
@@ -118,9 +122,8 @@ export class TableScanner {
       after: after?.[0] === null ? after.slice(1) : null,
     });
     for await (const chunk of nulls) {
-      yield chunk === SESSION_IDLE || !chunk.position
-        ? chunk
-        : { rows: chunk.rows, position: [null, ...chunk.position] };
+      if (chunk === SESSION_IDLE || !chunk.position) yield chunk;
+      else yield { rows: chunk.rows, position: [null, ...chunk.position] };
     }
   }
 
@@ -137,7 +140,7 @@ export class TableScanner {
     }
     for (let position = after ?? null; ; yield SESSION_IDLE) {
       // Of two row comparisons, Postgres seeks by the first.
-      const remaining = position ? [this.beyond(terms, position), ...where] : where;
+      const remaining = position ? [this.keysetCondition(terms, position), ...where] : where;
       const size = this.pageRows;
       if (order.unique) {
         let count = 0;
@@ -152,7 +155,7 @@ export class TableScanner {
         const lastOfPage = `${this.sql(listOf(terms), remaining)}${orderBy} LIMIT 1 OFFSET ${size - 1}`;
         const began = performance.now();
         const end = size > 0 ? await this.session.first(lastOfPage) : [];
-        this.adapt(began);
+        this.growPagesIfSlow(began);
         const range = end.length > 0 ? [...remaining, this.upTo(terms, end)] : remaining;
         yield* splitBetweenTies(read(range), terms, selected.length);
         if (end.length === 0) return;
@@ -166,7 +169,7 @@ export class TableScanner {
     const began = performance.now();
     const statement = this.session.stream(sql, format.makeRow, this.options.settings['batch.max.rows']);
     let rows = await statement.next();
-    if (rows) this.adapt(began);
+    if (rows) this.growPagesIfSlow(began);
     if (statement.columns().map(formOf).join() !== selected.map(({ column }) => formOf(column)).join()) {
       throw jdbcError('JDBC_COLUMNS_CHANGED', 'The columns changed during a read.');
     }
@@ -183,7 +186,7 @@ export class TableScanner {
     }
   }
 
-  private adapt(began: number): void {
+  private growPagesIfSlow(began: number): void {
     if (this.options.pageSize === null && performance.now() - began > SLOW_START_MS) {
       this.pageRows = Math.min(4 * this.pageRows, MAX_PAGE_ROWS);
     }
@@ -192,7 +195,7 @@ export class TableScanner {
   private upTo(terms: readonly SelectTerm[], position: KeysetPosition): string {
     const first = terms[0] as SelectTerm;
     const bound = `${first.sql} <= ${this.literal(first, position[0] as string)}`;
-    return terms.length === 1 ? bound : `${bound} AND NOT ${this.beyond(terms, position)}`;
+    return terms.length === 1 ? bound : `${bound} AND NOT ${this.keysetCondition(terms, position)}`;
   }
 }
 
@@ -238,7 +241,7 @@ async function* splitBetweenTies(
 
 /** Holds a task's reads to a number of rows a second. */
 export class RowThrottle {
-  private paidUntil = 0;
+  private resumeAt = 0;
 
   /** A rate of 0 is no limit. */
   constructor(
@@ -249,8 +252,8 @@ export class RowThrottle {
   async spend(rows: number): Promise<void> {
     if (this.rowsPerSecond === 0) return;
     const now = performance.now();
-    // A pause earns at most a tenth of a second, which makes up for timers that fire late.
-    this.paidUntil = Math.max(this.paidUntil, now - 100) + (1000 * rows) / this.rowsPerSecond;
-    if (this.paidUntil > now) await sleep(this.paidUntil - now, this.signal);
+    // Up to 100 ms of unused time is carried over, to make up for timers that fire late.
+    this.resumeAt = Math.max(this.resumeAt, now - 100) + (1000 * rows) / this.rowsPerSecond;
+    if (this.resumeAt > now) await sleep(this.resumeAt - now, this.signal);
   }
 }

@@ -3,9 +3,90 @@ import { jdbcError } from '../../common/error-codes.js';
 import type { SelectTerm } from '../scan/layout.js';
 import type { JdbcRow } from '../scan/row.js';
 import { type ReadSteps, type ScanChunk, type ScanRequest, SESSION_IDLE, type TableScanner } from '../scan/scanner.js';
-import { type Gap, GapList } from './gaps.js';
 import { integerMember } from './progress.js';
 import type { ChangeTracker, Eligibility, PassRules, TrackerInput } from './tracker.js';
+
+const GAP_BYTES = 24;
+
+/** Ids from `low` to `high` inclusive that were missing at `noticedAt`, though a higher one was there. */
+interface Gap {
+  readonly low: bigint;
+  readonly high: bigint;
+  readonly noticedAt: number;
+}
+
+/** Disjoint gaps in ascending order, which is also the order in which they were noticed. */
+export class GapList {
+  constructor(private readonly gaps: Gap[] = []) {}
+
+  static decode(bytes: Buffer): { cursor: bigint; list: GapList } {
+    const gaps: Gap[] = [];
+    for (let at = 8; at + GAP_BYTES <= bytes.length; at += GAP_BYTES) {
+      gaps.push({
+        low: bytes.readBigInt64LE(at),
+        high: bytes.readBigInt64LE(at + 8),
+        noticedAt: bytes.readDoubleLE(at + 16),
+      });
+    }
+    return { cursor: bytes.readBigInt64LE(0), list: new GapList(gaps) };
+  }
+
+  get all(): readonly Gap[] {
+    return this.gaps;
+  }
+
+  /** Returns a function that encodes the list as it is now. `cursor` is the id up to which the list is complete. */
+  snapshot(cursor: bigint): () => Buffer {
+    const gaps = this.gaps.slice();
+    return () => {
+      const bytes = Buffer.alloc(8 + GAP_BYTES * gaps.length);
+      let at = bytes.writeBigInt64LE(cursor);
+      for (const { low, high, noticedAt } of gaps) {
+        at = bytes.writeDoubleLE(noticedAt, bytes.writeBigInt64LE(high, bytes.writeBigInt64LE(low, at)));
+      }
+      return bytes;
+    };
+  }
+
+  /** The gap must lie above all the others. */
+  add(gap: Gap): void {
+    this.gaps.push(gap);
+  }
+
+  has(id: bigint): boolean {
+    return this.indexOf(id) >= 0;
+  }
+
+  fill(id: bigint): void {
+    const index = this.indexOf(id);
+    const gap = this.gaps[index];
+    if (!gap) return;
+    const parts = [
+      { ...gap, high: id - 1n },
+      { ...gap, low: id + 1n },
+    ];
+    this.gaps.splice(index, 1, ...parts.filter(({ low, high }) => low <= high));
+  }
+
+  /** Removes and returns the oldest gaps, up to the first that is not `isOver`. */
+  dropOldest(isOver: (gap: Gap, remaining: number) => boolean): Gap[] {
+    const kept = this.gaps.findIndex((gap, index) => !isOver(gap, this.gaps.length - index));
+    return this.gaps.splice(0, kept < 0 ? this.gaps.length : kept);
+  }
+
+  private indexOf(id: bigint): number {
+    let from = 0;
+    let to = this.gaps.length;
+    while (from < to) {
+      const middle = (from + to) >> 1;
+      const { low, high } = this.gaps[middle] as Gap;
+      if (id < low) to = middle;
+      else if (id > high) from = middle + 1;
+      else return middle;
+    }
+    return -1;
+  }
+}
 
 export const MIN_ID = -(2n ** 63n);
 /** The limit is what fits in one entry of the stored state. */
@@ -88,7 +169,7 @@ export class IdTracker implements ChangeTracker {
 
   async *poll(scanner: TableScanner): ReadSteps<JdbcRow[]> {
     const id = scanner.layout.id as SelectTerm;
-    const { now, replayed } = await scanner.session.dialect.clock(scanner.session);
+    const { now, replayed } = await scanner.clock();
     const asked = this.gaps.all.slice();
     for (let from = 0; from < asked.length; from += GAPS_PER_STATEMENT) {
       const ranges = asked.slice(from, from + GAPS_PER_STATEMENT).map(({ low, high }) => `BETWEEN ${low} AND ${high}`);
@@ -142,7 +223,7 @@ export class IdTracker implements ChangeTracker {
   private async *advance(scanner: TableScanner, positionsOnly: boolean): ReadSteps<JdbcRow[]> {
     const id = scanner.layout.id as SelectTerm;
     const cell = positionsOnly ? 0 : id.cell;
-    const { now } = await scanner.session.dialect.clock(scanner.session);
+    const { now } = await scanner.clock();
     const skew = now - Date.now();
     const beyond = this.cursor === null ? `${id.sql} IS NOT NULL` : `${id.sql} > ${this.cursor}`;
     for await (const chunk of scanner.scan({ ...scanOf(scanner, beyond), positionsOnly })) {
@@ -150,17 +231,17 @@ export class IdTracker implements ChangeTracker {
         const { rows } = chunk;
         const [first, last] = [idOf(rows[0] as JdbcRow, id, cell), idOf(rows.at(-1) as JdbcRow, id, cell)];
         const noticedAt = Date.now() + skew;
-        this.reach(first, noticedAt);
+        this.moveCursorTo(first, noticedAt);
         const isDense = scanner.layout.pollOrder.unique && last - first === BigInt(rows.length - 1);
         if (isDense) this.cursor = last;
-        else for (const row of rows) this.reach(idOf(row, id, cell), noticedAt);
-        this.makeRoom();
+        else for (const row of rows) this.moveCursorTo(idOf(row, id, cell), noticedAt);
+        this.dropExcessGaps();
       }
       yield chunk === SESSION_IDLE ? chunk : chunk.rows;
     }
   }
 
-  private reach(id: bigint, noticedAt: number): void {
+  private moveCursorTo(id: bigint, noticedAt: number): void {
     const low = this.cursor === null ? MIN_ID : this.cursor + 1n;
     if (id > low) {
       this.gaps.add({ low, high: id - 1n, noticedAt });
@@ -174,10 +255,10 @@ export class IdTracker implements ChangeTracker {
     if (!position) return;
     for (const row of rows) this.gaps.fill(idOf(row, id, id.cell));
     this.gapsChanged = true;
-    this.makeRoom();
+    this.dropExcessGaps();
   }
 
-  private makeRoom(): void {
+  private dropExcessGaps(): void {
     const dropped = this.gaps.dropOldest((_gap, remaining) => remaining > MAX_GAPS);
     if (dropped.length > 0 && this.expiredEarly === 0) {
       this.input.log.warn(

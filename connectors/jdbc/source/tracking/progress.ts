@@ -42,6 +42,8 @@ export interface PollingProgress {
   readonly reconciledAt: number | undefined;
 }
 
+const invalidOffset = (message: string): Error => jdbcError('JDBC_INVALID_OFFSET', message);
+
 const fingerprint = (offset: OffsetMap): string => JVM_MEMBERS.map((name) => offset[name] ?? '').join();
 
 export function writeOffset(members: OffsetMap, progress: PollingProgress): OffsetMap {
@@ -62,34 +64,25 @@ export function readProgress(offset: OffsetMap | null): PollingProgress | null {
 export function integerMember(offset: OffsetMap | null, name: (typeof JVM_MEMBERS)[number]): bigint | null {
   const value = offset?.[name] ?? null;
   if (value === null || typeof value === 'bigint') return value;
-  throw jdbcError(
-    'JDBC_INVALID_OFFSET',
-    `The member "${name}" of an offset must be an integer, but is ${JSON.stringify(value)}.`,
-  );
+  throw invalidOffset(`The member "${name}" of an offset must be an integer, but is ${JSON.stringify(value)}.`);
 }
 
 export function checkOffsets(offsets: readonly SourceOffset[]): void {
   for (const { partition, offset } of offsets) {
     if (offset === null) continue;
     if (typeof partition.table !== 'string' && partition.query !== 'query') {
-      throw jdbcError(
-        'JDBC_INVALID_OFFSET',
-        'A partition must be {"protocol":"1","table":"schema.table"} or {"query":"query"}.',
-      );
+      throw invalidOffset('A partition must be {"protocol":"1","table":"schema.table"} or {"query":"query"}.');
     }
     if (partition.slice !== undefined) continue;
     const [millis = null, nanos, id] = JVM_MEMBERS.map((name) => integerMember(offset, name));
     if (readProgress(offset) === null && millis === null && id === null) {
-      throw jdbcError(
-        'JDBC_INVALID_OFFSET',
-        'An offset needs "incrementing", "timestamp" (epoch milliseconds), or both.',
-      );
+      throw invalidOffset('An offset needs "incrementing", "timestamp" (epoch milliseconds), or both.');
     }
     if (millis !== null && (millis < -62_135_596_800_000n || millis > 253_402_214_400_000n)) {
-      throw jdbcError('JDBC_INVALID_OFFSET', '"timestamp" must be in epoch milliseconds, within the years 1 to 9999.');
+      throw invalidOffset('"timestamp" must be in epoch milliseconds, within the years 1 to 9999.');
     }
     if (nanos && (nanos < 0n || nanos > 999_999_999n)) {
-      throw jdbcError('JDBC_INVALID_OFFSET', '"timestamp_nanos" is the fraction of a second, from 0 to 999999999.');
+      throw invalidOffset('"timestamp_nanos" is the fraction of a second, from 0 to 999999999.');
     }
   }
 }

@@ -66,12 +66,12 @@ export class SentVersions {
     const copies = new Map<number, number>();
     const admit = (row: JdbcRow): boolean => {
       const major = ranking.major(row);
-      const isOpen = major > settled.major || (major === settled.major && ranking.minor(row) > settled.minor);
-      if (!isOpen && versions.size === 0) return true;
+      const isUnsettled = major > settled.major || (major === settled.major && ranking.minor(row) > settled.minor);
+      if (!isUnsettled && versions.size === 0) return true;
       const identity = row.hash(keyCells.length > 0 ? keyCells : versionCells);
       const copy = copies.get(identity) ?? 0;
       const sent = versions.get(identity - copy);
-      if (sent === undefined && !isOpen) return true;
+      if (sent === undefined && !isUnsettled) return true;
       if (sent === undefined && versions.size >= this.capacity) {
         this.overflowed = true;
         return false;

@@ -37,7 +37,7 @@ export function afterSql(scanner: TableScanner, cursor: TimestampCursor | null):
   const { time, id } = scanner.layout;
   if (!cursor || !time) return [];
   const terms = (cursor.id === undefined || !id ? [time] : [time, id]).map((term) => ({ ...term, nullable: false }));
-  return [scanner.beyond(terms, [formatTimestamp(cursor.stamp), cursor.id ?? null].slice(0, terms.length))];
+  return [scanner.keysetCondition(terms, [formatTimestamp(cursor.stamp), cursor.id ?? null].slice(0, terms.length))];
 }
 
 function shifted(micros: number, convert: (millis: number) => number): number {
@@ -50,8 +50,8 @@ export const timestampAt = (zone: TimeZone, instant: number): number =>
 export const instantAt = (zone: TimeZone, stamp: number): number => shifted(stamp, (millis) => zone.toInstant(millis));
 
 /**
- * The timestamp that every row written over `micros` before this one is at or below, also across a change of the
- * clocks.
+ * An upper bound on the timestamps of rows written more than `micros` before `stamp`. The bound also holds across a
+ * daylight saving change.
  */
 export function timestampBefore(zone: TimeZone, stamp: number, micros: number): number {
   const repeatedBy = (local: number): number => 1000 * zone.repeatedBy(Math.floor(local / 1000));

@@ -58,8 +58,8 @@ export class TimestampTracker implements ChangeTracker {
   private newest: TimestampCursor | null;
   private runningPoll: RunningPoll | null;
   private closedByWallClock: number;
-  /** The top of a big window, and when it was seen. */
-  private mark: { readonly cursor: TimestampCursor; readonly at: number } | null = null;
+  /** The newest position in a window of many rows, and when it was seen. */
+  private bigWindowTop: { readonly cursor: TimestampCursor; readonly at: number } | null = null;
   private future = { rows: 0, checkedAt: 0 };
   private readonly sentVersions: SentVersions;
   private readonly zone: TimeZone;
@@ -85,7 +85,7 @@ export class TimestampTracker implements ChangeTracker {
 
   async begin(scanner: TableScanner, beforePass: boolean): Promise<void> {
     const { settings, tracksIds } = this.input.options;
-    const clock = await scanner.session.dialect.clock(scanner.session);
+    const clock = await scanner.clock();
     const initial = settings['timestamp.initial'];
     if (initial) {
       const stamp = timestampAt(this.zone, Math.floor(1000 * (initial === -1 ? clock.now : initial)));
@@ -98,7 +98,7 @@ export class TimestampTracker implements ChangeTracker {
 
   async passRules(scanner: TableScanner, shared: boolean): Promise<PassRules> {
     const time = scanner.layout.time as SelectTerm;
-    const due = this.dueSql(scanner, await scanner.session.dialect.clock(scanner.session));
+    const due = this.dueSql(scanner, await scanner.clock());
     const ranking = this.ranking(scanner, this.floor);
     const isSettled = (row: JdbcRow): boolean =>
       !isAbove({ major: ranking.major(row), minor: ranking.minor(row) }, ranking.settled);
@@ -109,8 +109,8 @@ export class TimestampTracker implements ChangeTracker {
   }
 
   async *poll(scanner: TableScanner): ReadSteps<JdbcRow[]> {
-    const { layout, session } = scanner;
-    const clock = await session.dialect.clock(session);
+    const { layout } = scanner;
+    const clock = await scanner.clock();
     await this.countFutureRows(scanner, clock);
     const plan = await this.plan(scanner, clock);
     if (!plan) return;
@@ -144,7 +144,7 @@ export class TimestampTracker implements ChangeTracker {
   }
 
   async eligibilityTest(scanner: TableScanner): Promise<(row: JdbcRow) => Eligibility> {
-    const latest = this.latestDue(await scanner.session.dialect.clock(scanner.session));
+    const latest = this.latestDue(await scanner.clock());
     const { major, minor, settled: start } = this.ranking(scanner, this.start);
     return (row) => {
       if (major(row) > latest) return 'early';
@@ -221,14 +221,14 @@ export class TimestampTracker implements ChangeTracker {
     { now, replayed }: ServerClock,
     top: TimestampCursor,
   ): Promise<TimestampCursor | null> {
-    const { mark, sentVersions } = this;
-    if (mark) {
-      const closableAt = mark.at + this.windowMicros / 1000;
+    const { bigWindowTop, sentVersions } = this;
+    if (bigWindowTop) {
+      const closableAt = bigWindowTop.at + this.windowMicros / 1000;
       const isProven = replayed !== null && replayed >= closableAt;
       if (!isProven && !(sentVersions.overflowed && now >= closableAt)) return null;
-      this.mark = null;
-      if (!isProven && isAbove(rankOf(mark.cursor), rankOf(this.floor))) this.noteWallClock();
-      return mark.cursor;
+      this.bigWindowTop = null;
+      if (!isProven && isAbove(rankOf(bigWindowTop.cursor), rankOf(this.floor))) this.noteWallClock();
+      return bigWindowTop.cursor;
     }
     const isBig = sentVersions.overflowed || sentVersions.size > BIG_WINDOW_ROWS;
     if (!isBig || this.zone.repeatedBy(Math.floor(top.stamp / 1000)) > 0) return null;
@@ -236,7 +236,7 @@ export class TimestampTracker implements ChangeTracker {
     const [topId] = id
       ? await scanner.first(`MAX(${id.sql})`, [`${time?.sql} = ${timestampSql(scanner, top.stamp)}`])
       : [];
-    this.mark = { cursor: { ...top, id: topId ?? undefined }, at: now };
+    this.bigWindowTop = { cursor: { ...top, id: topId ?? undefined }, at: now };
     return null;
   }
 

@@ -2,7 +2,7 @@ import { type ConverterPlugin, type DataError, Float, type PrimitiveType, schema
 import { converterError } from './common/error-codes.js';
 import { describeSchema, describeValue, diagnose, unreadable } from './common/failures.js';
 import { asBuffer } from './common/output.js';
-import { ConverterSettings } from './common/settings.js';
+import { converterSettings } from './common/settings.js';
 
 interface FixedWidthType<T extends Value> {
   readonly type: PrimitiveType;
@@ -13,7 +13,7 @@ interface FixedWidthType<T extends Value> {
   read(bytes: Buffer): T | undefined;
 }
 
-const settings = new ConverterSettings({});
+const settings = converterSettings({});
 const LOGICAL = /^org\.apache\.kafka\.connect\.data\./;
 
 function fixedWidth<T extends Value>(
@@ -32,10 +32,10 @@ function fixedWidth<T extends Value>(
       const output = Buffer.alloc(size);
       return {
         encoder(_topic, schema) {
-          const misfit = schema && (schema.type !== type || LOGICAL.test(schema.name ?? '')) ? schema : null;
+          const wrongSchema = schema && (schema.type !== type || LOGICAL.test(schema.name ?? '')) ? schema : null;
           return (value) => {
             if (value === null) return null;
-            if (misfit) throw wrongType(`a schema of ${describeSchema(misfit)}`);
+            if (wrongSchema) throw wrongType(`a schema of ${describeSchema(wrongSchema)}`);
             const accepted = accept(value, schema !== null);
             if (accepted === undefined) throw wrongType(`${describeValue(value)} that is not one`);
             write(output, accepted);
@@ -110,3 +110,24 @@ export const doubleConverter = fixedWidth<number>('DoubleConverter', {
   write: (bytes, value) => (Number.isNaN(value) ? bytes.writeBigUInt64BE(0x7ff8n << 48n) : bytes.writeDoubleBE(value)),
   read: (bytes) => bytes.readDoubleBE(),
 });
+
+const OPTIONAL_BYTES = schemas.primitive('bytes', { optional: true });
+
+function notBytes(found: string): DataError {
+  return converterError(
+    'WRONG_CONVERTER_TYPE',
+    `ByteArrayConverter writes only bytes, but was given ${found}. Use another converter.`,
+  );
+}
+
+export const byteArrayConverter: ConverterPlugin = {
+  settings,
+  create: () => ({
+    encoder: (_topic, schema) => (value) => {
+      if (schema && schema.type !== 'bytes') throw notBytes(`a schema of ${describeSchema(schema)}`);
+      if (value === null || value instanceof Uint8Array) return value;
+      throw notBytes(describeValue(value));
+    },
+    decode: (_topic, bytes) => ({ schema: OPTIONAL_BYTES, value: bytes && Buffer.from(bytes) }),
+  }),
+};
