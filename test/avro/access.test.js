@@ -47,15 +47,26 @@ test('credentials and client certificates reach the server', async (t) => {
 });
 
 test("a 404 fails a record only if it is the registry's word on a schema", async (t) => {
-  let message;
-  const server = createPlainServer((_request, response) => response.writeHead(404).end(JSON.stringify({ message })));
+  let reply;
+  const server = createPlainServer((_request, response) => response.writeHead(404).end(JSON.stringify(reply)));
   t.after(() => server.close());
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const read = () => converterOn(`http://127.0.0.1:${server.address().port}`).read('t', Buffer.from([0, 0, 0, 0, 7]));
-  for (message of ['Not found', 'no Route matched with those values', 'No handler for /schemas/ids/7']) {
+  const wrongPaths = [
+    { message: 'Not found' },
+    { message: 'no Route matched with those values' },
+    { message: 'No handler for /schemas/ids/7', error_code: 404 },
+    { message: 'Could not find resource for full path: /schema/schemas/ids/7', error_code: 0 },
+  ];
+  for (reply of wrongPaths) {
     await assert.rejects(read(), { name: 'RetriableError', message: /Check the path/ });
   }
-  for (message of ['Schema 7 not found', "Subject 't-value' not found.", "No content with id/hash '7' was found."]) {
+  const rejections = [
+    { message: 'Schema 7 not found', error_code: 40403 },
+    { message: "Subject 't-value' not found.", error_code: 40401 },
+    { message: "No content with id/hash '7' was found.", error_code: 40403 },
+  ];
+  for (reply of rejections) {
     await assert.rejects(read(), { name: 'DataError' });
   }
 });

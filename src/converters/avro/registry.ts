@@ -13,13 +13,12 @@ const NOT_FOUND = 404;
 const INCOMPATIBLE_OR_INVALID = [409, 422];
 const NOT_A_REGISTRY = "the reply is not a registry's. Check schema.registry.url";
 const MAX_REASON_LENGTH = 4000;
-/** A wrong path, or a gateway with no route, gives a 404 too. A registry names what it lacks. */
-const NAMES_WHAT_IS_MISSING = /\b(schema|subject|version|artifact|content)\b(?![ -]?registry)/i;
 
 interface Reply {
   readonly id?: number;
   readonly version?: number;
   readonly schema?: string;
+  readonly error_code?: number;
   readonly message?: string;
   readonly schemaType?: string;
   readonly references?: readonly { readonly subject: string; readonly version: number }[];
@@ -142,7 +141,7 @@ export class RegistryClient {
         const isSuccess = status >= 200 && status < 400;
         if (isSuccess && reply?.[needed] !== undefined) return reply as Reply & Required<Pick<Reply, Key>>;
         const reason = String(reply?.message || '').slice(0, MAX_REASON_LENGTH);
-        if (isRejection(status, reason)) {
+        if (isRejection(status, reply)) {
           throw new RegistryRejection(`The schema registry could not ${what}: ${reason} (HTTP ${status})`, status);
         }
         failures.push(`${host}: ${isSuccess ? NOT_A_REGISTRY : explain(status, reason, body)}`);
@@ -160,10 +159,13 @@ export class RegistryClient {
   }
 }
 
-/** `reason` is the reply's `message`, which only a registry gives. */
-function isRejection(status: number, reason: string): boolean {
-  if (reason === '') return false;
-  return status === NOT_FOUND ? NAMES_WHAT_IS_MISSING.test(reason) : INCOMPATIBLE_OR_INVALID.includes(status);
+/**
+ * A wrong path, or a gateway with no route, gives a 404 too. Only a registry that lacks a subject, a version or a schema
+ * adds an `error_code` of the form 404xx. A 409 needs no such code, since Apicurio gives it the code 0.
+ */
+function isRejection(status: number, reply: Reply | null): boolean {
+  if (status === NOT_FOUND) return /^404\d\d$/.test(String(reply?.error_code));
+  return INCOMPATIBLE_OR_INVALID.includes(status) && Boolean(reply?.message);
 }
 
 function explain(status: number, reason: string, body: Buffer): string {
