@@ -1,4 +1,4 @@
-import { ConnectError } from '../api/index.js';
+import { ConnectError, messageOf } from '../api/index.js';
 import { errorCatalog } from '../support/error-codes.js';
 
 export const clusterError = errorCatalog({
@@ -31,6 +31,15 @@ export class RequestError extends ConnectError {
     message: string,
   ) {
     super(message, clusterError.codes[codeOfStatus(status)]);
+  }
+}
+
+/** Runs a check of what the client sent. Whatever the check throws becomes a 400. */
+export function orBadRequest<T>(check: () => T): T {
+  try {
+    return check();
+  } catch (error) {
+    throw new RequestError(400, messageOf(error));
   }
 }
 

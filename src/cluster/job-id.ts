@@ -1,4 +1,4 @@
-import type { ConnectorState } from '../storage/config-state.js';
+import type { ConnectorState } from '../storage/config-store.js';
 import { CONNECTOR_INSTANCE } from '../storage/status-records.js';
 import type { TaskId } from '../storage/task-id.js';
 

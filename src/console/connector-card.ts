@@ -1,7 +1,7 @@
 import type { SnapshotTableProgress } from '../api/index.js';
 import type { ConnectorHealth, TaskHealth } from '../rest/views.js';
 import { chart, count, duration } from './chart.js';
-import { type Element, element } from './dom.js';
+import { div, type Element, element } from './dom.js';
 import type { ConnectorReading } from './readings.js';
 
 export type Act = (name: string, method: string, path: string) => void;
@@ -20,13 +20,7 @@ function progressBar({ table, state, rowsDone, estimatedRows }: SnapshotTablePro
   const total = !isFinished && estimatedRows ? ` of about ${count(estimatedRows)}` : '';
   const isUnmeasured = !isFinished && !estimatedRows && rowsDone > 0;
   const bar = element('progress', { ...(!isUnmeasured && { value }), max: 1, 'aria-label': table });
-  return element(
-    'div',
-    { class: 'bar' },
-    element('span', {}, table),
-    bar,
-    element('small', {}, `${count(rowsDone)}${total} rows`),
-  );
+  return div('bar', element('span', {}, table), bar, element('small', {}, `${count(rowsDone)}${total} rows`));
 }
 
 function taskView(task: TaskHealth): Element {
@@ -35,12 +29,10 @@ function taskView(task: TaskHealth): Element {
   const facts = [report?.phase, records !== undefined && recordCount(records), `on\u00a0${task.worker_id}`];
   const { waitingFor, waitingSince } = report?.activity ?? {};
   const tables = report?.snapshot?.state === 'running' ? (report.snapshot.tables ?? []) : [];
-  return element(
-    'div',
-    { class: 'task' },
-    element(
-      'div',
-      { class: 'row' },
+  return div(
+    'task',
+    div(
+      'row',
       `Task ${task.id}`,
       badge(conditionOf(task)),
       element('span', { class: 'soft' }, facts.filter(Boolean).join(' · ')),
@@ -60,9 +52,8 @@ function taskView(task: TaskHealth): Element {
 function charts({ health, rates, lags }: ConnectorReading): Element {
   const isSnapshot = health.tasks.some(({ report }) => report?.phase === 'snapshot');
   const whyNoLag = isSnapshot ? 'after the snapshot' : undefined;
-  return element(
-    'div',
-    { class: 'charts' },
+  return div(
+    'charts',
     chart('Records a second', rates, count),
     chart('Lag', lags, health.type === 'sink' ? recordCount : duration, whyNoLag),
   );
@@ -85,22 +76,19 @@ export function connectorCard(reading: ConnectorReading, act: Act): Element {
   return element(
     'article',
     { class: 'card', 'data-condition': condition },
-    element(
-      'div',
-      { class: 'row' },
+    div(
+      'row',
       element('h3', {}, name),
       badge(condition),
       element('span', { class: 'soft kind', title: className }, `${type} · ${className.replace(/.*\./, '')}`),
-      element(
-        'div',
-        { class: 'buttons push' },
+      div(
+        'buttons push',
         isHeld ? button('Resume', 'PUT', '/resume') : button('Pause', 'PUT', '/pause'),
         button('Restart', 'POST', '/restart?includeTasks=true'),
       ),
     ),
-    element(
-      'div',
-      { class: 'split' },
+    div(
+      'split',
       element(
         'div',
         {},

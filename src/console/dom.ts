@@ -17,6 +17,7 @@ export interface Element {
 
 type Listener = (event: { preventDefault(): void }) => void;
 type Child = Element | string;
+type OptionalChild = Child | false | null | undefined;
 type Attributes = Readonly<Record<string, string | number | Listener>>;
 
 export const browser = globalThis as unknown as {
@@ -41,11 +42,7 @@ const SVG_TAGS = ['svg', 'polyline', 'polygon', 'path'];
  * Everything reaches the page through this, and it takes no markup. An attribute that is a function is an event
  * listener.
  */
-export function element(
-  tag: string,
-  attributes: Attributes,
-  ...children: (Child | false | null | undefined)[]
-): Element {
+export function element(tag: string, attributes: Attributes, ...children: OptionalChild[]): Element {
   const namespace = SVG_TAGS.includes(tag) ? 'http://www.w3.org/2000/svg' : 'http://www.w3.org/1999/xhtml';
   const made = browser.document.createElementNS(namespace, tag);
   for (const [name, value] of Object.entries(attributes)) {
@@ -55,6 +52,9 @@ export function element(
   made.append(...children.filter((child): child is Child => Boolean(child)));
   return made;
 }
+
+export const div = (classes: string, ...children: OptionalChild[]): Element =>
+  element('div', { class: classes }, ...children);
 
 /** Changes only what differs, so that focus and selected text outlast a refresh. */
 export function update(parent: Element, wanted: readonly Element[]): void {
@@ -69,7 +69,7 @@ export function update(parent: Element, wanted: readonly Element[]): void {
 }
 
 export const labelled = (id: string, label: string, input: Element): Element =>
-  element('div', { class: 'field' }, element('label', { for: id }, label), input);
+  div('field', element('label', { for: id }, label), input);
 
 export const errorBox = (error: unknown): Element =>
   element('pre', { class: 'error', role: 'alert' }, error instanceof Error ? error.message : String(error));

@@ -1,5 +1,5 @@
 import type { ConfigValidation } from '../config/validation/descriptions.js';
-import { type Element, element } from './dom.js';
+import { div, type Element, element } from './dom.js';
 
 type Entry = ConfigValidation['configs'][number];
 
@@ -28,7 +28,7 @@ function newField(entry: Entry, onChange: () => void): Field {
     entry,
     input,
     errors,
-    view: element('div', { class: 'field' }, ...parts, element('datalist', { id: `choices-${name}` }, ...choices)),
+    view: div('field', ...parts, element('datalist', { id: `choices-${name}` }, ...choices)),
   };
 }
 

@@ -1,7 +1,7 @@
 import type { ConfigValidation } from '../config/validation/descriptions.js';
 import type { Preview } from '../tools/preview/preview.js';
 import { call } from './api.js';
-import { browser, type Element, element, errorBox, labelled } from './dom.js';
+import { browser, div, type Element, element, errorBox, labelled } from './dom.js';
 import { SettingFields } from './fields.js';
 import { sampleView } from './sample-view.js';
 
@@ -17,8 +17,8 @@ const previewHint = (): Element =>
 function validationSummary({ configs }: ConfigValidation, isMissing: (name: string) => boolean): Element {
   const faulty = configs.filter(({ value }) => value.errors.length > 0).map(({ value }) => value.name);
   const line = (tone: string, lead: string, names: readonly string[]): Element | false =>
-    names.length > 0 && element('div', { class: tone }, `${lead}: ${names.join(', ')}`);
-  if (faulty.length === 0) return element('div', { class: 'working' }, 'The config is valid.');
+    names.length > 0 && div(tone, `${lead}: ${names.join(', ')}`);
+  if (faulty.length === 0) return div('working', 'The config is valid.');
   const wrong = faulty.filter((name) => !isMissing(name));
   return element('div', {}, line('error', 'To correct', wrong), line('soft', 'To fill in', faulty.filter(isMissing)));
 }
@@ -63,16 +63,8 @@ class ConnectorForm {
       this.button('Preview', '', () => this.preview()),
       this.button('Create', 'primary', () => this.create()),
     ];
-    const outcome = element(
-      'div',
-      { class: 'card sticky' },
-      element('div', { class: 'outcome' }, this.summary, element('div', { class: 'buttons push' }, ...buttons)),
-      this.result,
-    );
-    view.append(
-      element('h3', {}, 'New connector'),
-      element('div', { class: 'split form' }, element('div', { class: 'card' }, ...inputs), outcome),
-    );
+    const outcome = div('card sticky', div('outcome', this.summary, div('buttons push', ...buttons)), this.result);
+    view.append(element('h3', {}, 'New connector'), div('split form', div('card', ...inputs), outcome));
   }
 
   private config(): Record<string, string> {

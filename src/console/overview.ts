@@ -1,8 +1,9 @@
 import type { WorkerView } from '../rest/routes/report.js';
+import type { TaskHealth } from '../rest/views.js';
 import { call, connectorPath } from './api.js';
 import { count } from './chart.js';
 import { type Act, conditionOf, connectorCard } from './connector-card.js';
-import { browser, type Element, element, errorBox, update } from './dom.js';
+import { browser, div, type Element, element, errorBox, update } from './dom.js';
 import { type ConnectorReading, readAll } from './readings.js';
 
 const REFRESH_MS = 2000;
@@ -10,12 +11,11 @@ const REFRESH_MS = 2000;
 function tiles(readings: readonly ConnectorReading[]): Element {
   const conditions = readings.flatMap(({ health }) => health.tasks.map(conditionOf));
   const tile = (label: string, value: number, tone = ''): Element =>
-    element('div', { class: 'card soft' }, label, element('b', { class: value > 0 ? tone : '' }, count(value)));
+    div('card soft', label, element('b', { class: value > 0 ? tone : '' }, count(value)));
   const tasksThatAre = (wanted: string): number => conditions.filter((condition) => condition === wanted).length;
   const rate = readings.reduce((sum, { rates }) => sum + (rates.at(-1) ?? 0), 0);
-  return element(
-    'div',
-    { class: 'tiles' },
+  return div(
+    'tiles',
     tile('Connectors', readings.length),
     tile('Records a second', rate),
     tile('Stalled tasks', tasksThatAre('stalled'), 'stalled'),
@@ -23,47 +23,31 @@ function tiles(readings: readonly ConnectorReading[]): Element {
   );
 }
 
+const taskBadge = (connector: string, task: TaskHealth): Element =>
+  element('span', { class: `badge ${conditionOf(task)}`, title: conditionOf(task) }, `${connector}-${task.id}`);
+
 /** A status can name a worker that has left the group, and `members` is empty until the leader has answered. */
 function workerCards(readings: readonly ConnectorReading[], members: readonly WorkerView[]): Element[] {
   const jobs = readings.flatMap(({ health }) => [health.connector, ...health.tasks]);
   const ids = new Set([...members, ...jobs].map(({ worker_id: id }) => id));
   return [...ids].sort().map((id) => {
     const tasks = readings.flatMap(({ health }) =>
-      health.tasks
-        .filter((task) => task.worker_id === id)
-        .map((task) =>
-          element(
-            'span',
-            { class: `badge ${conditionOf(task)}`, title: conditionOf(task) },
-            `${health.name}-${task.id}`,
-          ),
-        ),
+      health.tasks.filter((task) => task.worker_id === id).map((task) => taskBadge(health.name, task)),
     );
     const member = members.find(({ worker_id }) => worker_id === id);
     const role = member?.leader ? 'leader' : !member && members.length > 0 && 'not in the group';
     return element(
       'section',
       { class: 'card', 'aria-label': `Worker ${id}` },
-      element(
-        'div',
-        { class: 'row' },
-        element('b', {}, id),
-        element('span', { class: member ? 'soft' : 'stalled' }, role),
-      ),
-      element(
-        'div',
-        { class: 'row chips' },
-        ...tasks,
-        tasks.length === 0 && element('span', { class: 'soft' }, 'No tasks'),
-      ),
+      div('row', element('b', {}, id), element('span', { class: member ? 'soft' : 'stalled' }, role)),
+      div('row chips', ...tasks, tasks.length === 0 && element('span', { class: 'soft' }, 'No tasks')),
     );
   });
 }
 
 const emptyState = (): Element =>
-  element(
-    'div',
-    { class: 'card empty' },
+  div(
+    'card empty',
     element('p', { class: 'soft' }, 'There are no connectors yet.'),
     element('a', { href: '#new' }, 'Create the first'),
   );
@@ -89,7 +73,7 @@ export function overview(signal: AbortSignal): Element {
       element('h2', {}, 'Connectors'),
       element('div', {}, ...readings.map((one) => connectorCard(one, act)), readings.length === 0 && emptyState()),
       element('h2', {}, 'Workers'),
-      element('div', { class: 'workers' }, ...workerCards(readings, members)),
+      div('workers', ...workerCards(readings, members)),
     ]);
   };
   const readConnectors = async (): Promise<void> => {
@@ -108,5 +92,5 @@ export function overview(signal: AbortSignal): Element {
     draw();
   };
   for (const work of [readConnectors, readMembers]) void poll(work, signal);
-  return element('main', {}, element('div', { class: 'notices' }, refusal, outage), content);
+  return element('main', {}, div('notices', refusal, outage), content);
 }

@@ -1,5 +1,5 @@
 import type { SampleRecord, ShownBytes } from '../tools/sample-record.js';
-import { type Element, element } from './dom.js';
+import { div, type Element, element } from './dom.js';
 import { indentJson } from './indent-json.js';
 
 /** What JsonConverter writes with schemas, once it is indented. */
@@ -33,5 +33,5 @@ export function sampleView({ topic, key, value, headers }: SampleRecord): Elemen
     ...part('value', ...contentViews(value)),
     ...(headers.length > 0 ? part('headers', folded(`Show ${headers.length}`, headerLines.join('\n'))) : []),
   ];
-  return element('div', { class: 'sample' }, element('b', {}, topic), element('dl', {}, ...parts));
+  return div('sample', element('b', {}, topic), element('dl', {}, ...parts));
 }

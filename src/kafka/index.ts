@@ -14,6 +14,6 @@ export { partitionOfKey } from './producer/topic-queue.js';
 export { type Position, partitionName, partitionsOf, type TopicPartition } from './protocol/addresses.js';
 export { ErrorCode, errorCodeOf, KafkaError } from './protocol/errors.js';
 export { type EncodedHeaders, encodeHeaders, NO_HEADERS } from './records/batch-format.js';
-export { adoptKeytab } from './sasl/credentials.js';
 export { JAAS_FILE_PROPERTY, moduleOfJaasFile } from './sasl/jaas.js';
+export { adoptKeytab } from './sasl/settings.js';
 export { type Traffic, threadTraffic } from './transport/traffic.js';

@@ -1,5 +1,5 @@
-import { type Config, messageOf } from '../api/index.js';
-import { RequestError } from '../cluster/error-codes.js';
+import type { Config } from '../api/index.js';
+import { orBadRequest, RequestError } from '../cluster/error-codes.js';
 import type { SubmittedConfig } from '../cluster/herder/connector-admin.js';
 import type { TargetState } from '../storage/config-records.js';
 import { asOffsetMap } from '../storage/offset-codec.js';
@@ -56,17 +56,9 @@ function refuseDeepNesting(text: string): void {
   }
 }
 
-function decode(body: Buffer): string {
-  try {
-    return decodeText(body);
-  } catch (error) {
-    throw bad(messageOf(error));
-  }
-}
-
 /** By default a number keeps its spelling, as text: `1.0` and 9007199254740993 must be stored as they were sent. */
 export function readJson(body: Buffer, parseNumber: (spelling: string) => unknown = String): unknown {
-  const text = decode(body);
+  const text = orBadRequest(() => decodeText(body));
   if (text.trim() === '') throw bad('Expected JSON, but there is nothing');
   refuseDeepNesting(text);
   try {
@@ -133,15 +125,9 @@ export function readOffsets(body: Buffer): StoredOffset[] {
   if (!Array.isArray(offsets) || offsets.length === 0) {
     throw bad('Partitions / offsets need to be provided for an alter offsets request');
   }
+  const asMapOrNull = (value: unknown) => (value === null ? null : orBadRequest(() => asOffsetMap(value)));
   return offsets.map((entry) => {
     const { partition = null, offset = null } = asObject(entry, 'Each of the offsets', ['partition', 'offset']);
-    try {
-      return {
-        partition: partition === null ? null : asOffsetMap(partition),
-        offset: offset === null ? null : asOffsetMap(offset),
-      };
-    } catch (error) {
-      throw bad(messageOf(error));
-    }
+    return { partition: asMapOrNull(partition), offset: asMapOrNull(offset) };
   });
 }

@@ -1,17 +1,14 @@
+import type { ClusterContext } from '../cluster/context.js';
 import { RequestError } from '../cluster/error-codes.js';
 import type { Herder } from '../cluster/herder/herder.js';
 import { requireConnector } from '../cluster/herder/leadership.js';
-import type { PluginCatalog } from '../config/plugins/plugin-catalog.js';
-import type { WorkerSettings } from '../config/settings/worker-settings.js';
-import type { ConnectorState } from '../storage/config-state.js';
+import type { ConnectorState } from '../storage/config-store.js';
 import type { TaskId } from '../storage/task-id.js';
 import type { Logging } from '../support/logging.js';
 
 /** What routes know of the worker. */
-export interface RestContext {
+export interface RestContext extends ClusterContext {
   readonly herder: Herder;
-  readonly catalog: PluginCatalog;
-  readonly settings: WorkerSettings;
   readonly logging: Logging;
   /** Penstock's own version. */
   readonly version: string;
@@ -52,6 +49,10 @@ export interface Route {
   handle(call: Call, context: RestContext): Reply | Promise<Reply>;
 }
 
+export function route(method: Route['method'], path: string, handle: Route['handle']): Route {
+  return { method, path, handle };
+}
+
 export const ok = (body: unknown): Reply => ({ status: 200, body });
 
 /** Clients write `True` too. As in Java, any other text is false. */
@@ -66,8 +67,8 @@ export function loginHeader({ header }: Call): Record<string, string> {
   return authorization === undefined ? {} : { authorization };
 }
 
-export function connectorOf({ param }: Call, { herder }: RestContext): ConnectorState {
-  return requireConnector(herder.stores.configs, param('name'));
+export function connectorOf({ param }: Call, { configs }: RestContext): ConnectorState {
+  return requireConnector(configs, param('name'));
 }
 
 export function requireTopicTracking({ settings }: RestContext): void {

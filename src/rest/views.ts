@@ -1,7 +1,7 @@
 import type { Config, TaskReport } from '../api/index.js';
 import { RequestError } from '../cluster/error-codes.js';
 import type { MisspelledKey } from '../config/validation/misspelled-keys.js';
-import type { ConnectorState } from '../storage/config-state.js';
+import type { ConnectorState } from '../storage/config-store.js';
 import { CONNECTOR_INSTANCE, type JobState, type JobStatus } from '../storage/status-records.js';
 import type { TaskId } from '../storage/task-id.js';
 import type { RestContext } from './route.js';
@@ -65,7 +65,7 @@ export function statusView(
   context: RestContext,
   adjust = (_task: number, status: JobStatus): JobStatus => status,
 ): StatusView | null {
-  const { configs, statuses } = context.herder.stores;
+  const { configs, statuses } = context;
   const connector = configs.connectors.get(name);
   const own = statuses.get({ connector: name, task: CONNECTOR_INSTANCE });
   if (!connector || !own) return null;

@@ -15,25 +15,28 @@ export interface CompactedTopic {
   readonly createIfMissing: boolean;
 }
 
+const unfit = ({ name, setting }: CompactedTopic, problem: string): Error =>
+  storageError('INTERNAL_TOPIC_UNFIT', `The topic ${name} (${setting}) ${problem}`);
+
 /** Creates the topic, or checks that the one there is will keep what is stored in it. */
 export async function ensureCompactedTopic(admin: Admin, topic: CompactedTopic, signal: AbortSignal): Promise<void> {
-  const { setting, name } = topic;
+  const { name } = topic;
   const existing = await admin.partitionCount(name, signal);
   if (existing === null && (await create(admin, topic, signal))) return;
 
   const partitions = existing ?? (await admin.partitionCount(name, signal));
   if (topic.singlePartition && partitions !== 1) {
-    throw storageError(
-      'INTERNAL_TOPIC_UNFIT',
-      `The topic ${name} (${setting}) has ${partitions} partitions, but configs must be kept in order in one. ` +
+    throw unfit(
+      topic,
+      `has ${partitions} partitions, but configs must be kept in order in one. ` +
         'Name a topic with one partition, or a new one for the worker to create.',
     );
   }
   const policy = (await admin.topicConfig(name, signal))?.['cleanup.policy'];
   if (policy !== undefined && splitList(policy).some((part) => part !== 'compact')) {
-    throw storageError(
-      'INTERNAL_TOPIC_UNFIT',
-      `The topic ${name} (${setting}) has cleanup.policy=${policy}, so Kafka would delete what the worker ` +
+    throw unfit(
+      topic,
+      `has cleanup.policy=${policy}, so Kafka would delete what the worker ` +
         'stores there. Set its cleanup.policy to compact.',
     );
   }
@@ -42,9 +45,9 @@ export async function ensureCompactedTopic(admin: Admin, topic: CompactedTopic, 
 async function create(admin: Admin, topic: CompactedTopic, signal: AbortSignal): Promise<boolean> {
   const { setting, replicationSetting, name, partitions, replicationFactor, configs } = topic;
   if (!topic.createIfMissing) {
-    throw storageError(
-      'INTERNAL_TOPIC_UNFIT',
-      `The topic ${name} (${setting}) does not exist, and internal.topics.automatic.creation.enable is false. ` +
+    throw unfit(
+      topic,
+      `does not exist, and internal.topics.automatic.creation.enable is false. ` +
         'Create it with cleanup.policy=compact.',
     );
   }

@@ -7,10 +7,32 @@ import {
   parseConfigRecord,
   type RestartRequest,
   type SessionKey,
+  type TargetState,
 } from './config-records.js';
-import { ConfigState, type ConnectorState, type FencingState } from './config-state.js';
 import type { FencedWriter } from './fenced-writer.js';
 import type { LogRecord, RecordLog } from './record-log.js';
+
+export interface TaskSet {
+  readonly configs: readonly Config[];
+  /** The connector's config when the set was committed. Any change since calls for a new set, which restarts tasks. */
+  readonly connectorConfig: Config;
+}
+
+/** Immutable: a change makes a new one, and the members that did not change keep their identity. */
+export interface ConnectorState {
+  readonly name: string;
+  readonly config: Config;
+  readonly target: TargetState;
+  /** Null until a complete set is committed. Compaction can take one away; the connector's owner then repairs it. */
+  readonly tasks: TaskSet | null;
+}
+
+interface FencingState {
+  /** How many tasks may have held transactional ids since the last round of fencing. */
+  readonly taskCount: number;
+  /** Whether a set of tasks was committed after that round. */
+  readonly isDue: boolean;
+}
 
 interface ConfigEvents {
   /** `workChanged`: the connector came or went, or has a new set of tasks, so the group must rebalance. */
@@ -26,7 +48,13 @@ export class ConfigStore extends EventEmitter<ConfigEvents> {
    * in a transaction marker.
    */
   offset = -1n;
-  private readonly state = new ConfigState();
+  sessionKey: SessionKey | null = null;
+  private readonly states = new Map<string, ConnectorState>();
+  /** A target state may come before its connector. */
+  private readonly targets = new Map<string, TargetState>();
+  private readonly uncommittedTasks = new Map<string, Map<number, Config>>();
+  /** An entry stays after its connector is deleted, since the connector's tasks may still be running. */
+  private readonly fencing = new Map<string, FencingState>();
   private replayed = false;
 
   constructor(
@@ -39,15 +67,11 @@ export class ConfigStore extends EventEmitter<ConfigEvents> {
   }
 
   get connectors(): ReadonlyMap<string, ConnectorState> {
-    return this.state.connectors;
-  }
-
-  get sessionKey(): SessionKey | null {
-    return this.state.sessionKey;
+    return this.states;
   }
 
   fencingOf(connector: string): FencingState {
-    return this.state.fencingOf(connector);
+    return this.fencing.get(connector) ?? { taskCount: 0, isDue: false };
   }
 
   async start(signal: AbortSignal): Promise<void> {
@@ -96,8 +120,63 @@ export class ConfigStore extends EventEmitter<ConfigEvents> {
       return;
     }
     const countBefore = this.connectors.size;
-    this.state.apply(record);
+    this.updateState(record);
     if (this.replayed) this.announce(record, this.connectors.size !== countBefore);
+  }
+
+  private updateState(record: ConfigRecord): void {
+    switch (record.kind) {
+      case 'connector':
+        this.putConnector(record.connector, record.config);
+        break;
+      case 'target-state':
+        if (record.state) this.targets.set(record.connector, record.state);
+        else this.targets.delete(record.connector);
+        this.updateConnector(record.connector, () => ({ target: record.state ?? 'STARTED' }));
+        break;
+      case 'task': {
+        const buffered = this.uncommittedTasks.get(record.id.connector) ?? new Map<number, Config>();
+        this.uncommittedTasks.set(record.id.connector, buffered.set(record.id.task, record.config));
+        break;
+      }
+      case 'commit':
+        this.commit(record.connector, record.tasks);
+        this.fencing.set(record.connector, { ...this.fencingOf(record.connector), isDue: true });
+        break;
+      case 'task-count':
+        this.fencing.set(record.connector, { taskCount: record.tasks, isDue: false });
+        break;
+      case 'session-key':
+        this.sessionKey = record;
+        break;
+    }
+  }
+
+  private putConnector(name: string, config: Config | null): void {
+    if (config) {
+      const target = this.targets.get(name) ?? 'STARTED';
+      this.states.set(name, { name, config, target, tasks: this.states.get(name)?.tasks ?? null });
+    } else {
+      this.states.delete(name);
+      this.uncommittedTasks.delete(name);
+    }
+  }
+
+  private commit(name: string, count: number): void {
+    const buffered = this.uncommittedTasks.get(name);
+    this.uncommittedTasks.delete(name);
+    const configs: Config[] = [];
+    for (let config = buffered?.get(0); config && configs.length < count; config = buffered?.get(configs.length)) {
+      configs.push(config);
+    }
+    this.updateConnector(name, ({ config }) => ({
+      tasks: configs.length === count ? { configs, connectorConfig: config } : null,
+    }));
+  }
+
+  private updateConnector(name: string, change: (state: ConnectorState) => Partial<ConnectorState>): void {
+    const state = this.states.get(name);
+    if (state) this.states.set(name, { ...state, ...change(state) });
   }
 
   private announce(record: ConfigRecord, addedOrDeleted: boolean): void {

@@ -72,10 +72,7 @@ export class TopicLog implements RecordLog {
       await producer?.flush(signal);
     } catch (error) {
       // A producer stays failed once the broker refuses a record. The next write gets a new one.
-      if (!signal.aborted && this.producer === producer) {
-        producer?.close();
-        this.producer = null;
-      }
+      if (!signal.aborted && this.producer === producer) this.discardUnsent();
       throw error;
     }
   }

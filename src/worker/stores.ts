@@ -1,5 +1,5 @@
 import type { Config } from '../api/index.js';
-import type { Stores } from '../cluster/herder/herder.js';
+import type { Stores } from '../cluster/context.js';
 import { internalTopic } from '../config/effective/storage-topics.js';
 import { type DistributedSettings, standaloneSettings, workerSettings } from '../config/settings/worker-settings.js';
 import type { KafkaClient } from '../kafka/index.js';

@@ -133,7 +133,7 @@ export async function runUntilStopped({
     return clusterId;
   };
   const started = start();
-  const context = { herder, catalog, settings, logging, version: VERSION, url, started };
+  const context = { ...herder.context, herder, logging, version: VERSION, url, started };
   listeners.serve((key) => createApp(context, key, guard, signal));
   await started.catch(onFailure);
 

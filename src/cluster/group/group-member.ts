@@ -54,8 +54,8 @@ export class GroupMember implements Coordination {
   private readonly changed = new Condition();
   private readonly rebalances = new AbortController();
   private readonly session = new AbortController();
-  private running: Promise<unknown> = Promise.resolve();
-  private beating: Promise<void> = Promise.resolve();
+  private rebalanceLoop: Promise<unknown> = Promise.resolve();
+  private heartbeatLoop: Promise<void> = Promise.resolve();
   private workload: Workload | null = null;
   private membership: Membership = { memberId: '', generation: -1 };
   private assignment: WorkerAssignment | null = null;
@@ -97,8 +97,8 @@ export class GroupMember implements Coordination {
 
   async start(workload: Workload, signal: AbortSignal): Promise<void> {
     this.workload = workload;
-    this.beating = this.heartbeats.run(this.session.signal);
-    this.running = this.rebalanceForever(workload, this.rebalances.signal).catch((error: Error) => {
+    this.heartbeatLoop = this.heartbeats.run(this.session.signal);
+    this.rebalanceLoop = this.rebalanceForever(workload, this.rebalances.signal).catch((error: Error) => {
       if (!this.rebalances.signal.aborted) this.options.onFailure(error);
     });
     await this.settled(signal);
@@ -128,11 +128,11 @@ export class GroupMember implements Coordination {
   async stop(): Promise<void> {
     this.rebalances.abort();
     clearTimeout(this.delayTimer);
-    await this.running;
+    await this.rebalanceLoop;
     await this.workload?.hold(NO_JOBS);
     this.session.abort();
     // A cancelled heartbeat closes its connection, so it must end before LeaveGroup uses the same one.
-    await this.beating;
+    await this.heartbeatLoop;
     const { memberId } = this.membership;
     if (memberId === '') return;
     const timedOut = (): Error => clusterError('GROUP_UNSETTLED', 'Kafka did not answer');

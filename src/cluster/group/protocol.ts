@@ -29,12 +29,7 @@ function writeJobs(writer: WireWriter, list: readonly JobId[]): WireWriter {
   for (const { connector, task } of list.map(parseJobId)) {
     if (!byConnector.get(connector)?.push(task)) byConnector.set(connector, [task]);
   }
-  writer.int32(byConnector.size);
-  for (const [name, tasks] of byConnector) {
-    writer.string(name).int32(tasks.length);
-    for (const task of tasks) writer.int32(task);
-  }
-  return writer;
+  return writer.groups(byConnector, (task) => writer.int32(task));
 }
 
 export function encodeAssignment(version: number, assignment: WorkerAssignment): Buffer {
@@ -53,11 +48,7 @@ export function encodeMetadata(version: number, { url, configOffset, allocation 
 }
 
 function readJobs(reader: WireReader): JobId[] {
-  const readConnector = (): JobId[] => {
-    const connector = reader.string();
-    return reader.array(() => jobId({ connector, task: reader.int32() }));
-  };
-  return reader.array(readConnector).flat();
+  return reader.groups((connector) => jobId({ connector, task: reader.int32() }));
 }
 
 /** Reads what follows the version number. An older version ends early, and its missing fields take their defaults. */

@@ -1,30 +1,17 @@
 import type { Config } from '../../api/index.js';
-import { messageOf } from '../../api/index.js';
-import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
 import type { ConfigValidation } from '../../config/validation/descriptions.js';
-import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
 import type { ConfigRecord, RestartRequest, TargetState } from '../../storage/config-records.js';
-import type { ConnectorState } from '../../storage/config-state.js';
-import type { ConfigStore } from '../../storage/config-store.js';
+import type { ConnectorState } from '../../storage/config-store.js';
 import { CONNECTOR_INSTANCE } from '../../storage/status-records.js';
 import { formatTaskId, type TaskId } from '../../storage/task-id.js';
-import type { Coordination } from '../coordination.js';
-import { RequestError, WrongWorkerError } from '../error-codes.js';
+import type { ClusterContext } from '../context.js';
+import { orBadRequest, RequestError, WrongWorkerError } from '../error-codes.js';
 import { jobId } from '../job-id.js';
 import type { Supervisor } from '../jobs/supervisor.js';
 import { type Leadership, requireConnector } from './leadership.js';
 
 /** A config as a client sent it. JSON allows nulls, which are an error except in a patch. */
 export type SubmittedConfig = Readonly<Record<string, string | null>>;
-
-interface ConnectorAdminOptions {
-  readonly configs: ConfigStore;
-  readonly catalog: PluginCatalog;
-  readonly host: ConnectorHost;
-  readonly coordination: Coordination;
-  readonly leadership: Leadership;
-  readonly supervisor: Supervisor;
-}
 
 /** Kafka's default limit on a record is 1 MiB. The rest is room for what a task's config adds. */
 const MAX_STORED_BYTES = 1_040_000;
@@ -45,19 +32,19 @@ function withoutNulls(config: SubmittedConfig): Config {
 
 /** Creates, changes, restarts and deletes connectors. */
 export class ConnectorAdmin {
-  constructor(private readonly options: ConnectorAdminOptions) {}
+  constructor(
+    private readonly context: ClusterContext,
+    private readonly leadership: Leadership,
+    private readonly supervisor: Supervisor,
+  ) {}
 
   validate(config: SubmittedConfig, signal: AbortSignal): Promise<ConfigValidation> {
-    const { catalog, host } = this.options;
+    const { catalog, host } = this.context;
     const className = config['connector.class'];
     if (className === undefined || className === null) {
       throw new RequestError(400, 'Connector config contains no connector type');
     }
-    try {
-      catalog.requireConnector(className);
-    } catch (error) {
-      throw new RequestError(400, messageOf(error));
-    }
+    orBadRequest(() => catalog.requireConnector(className));
     const nullKeys = Object.keys(config).filter((key) => config[key] === null);
     return host.call('validate', [withoutNulls(config), nullKeys], signal);
   }
@@ -68,14 +55,11 @@ export class ConnectorAdmin {
     initialState: TargetState | null,
     signal: AbortSignal,
   ): Promise<ConnectorState> {
-    const { configs, leadership } = this.options;
+    const { configs } = this.context;
     const config = await this.validateOnLeader(name, submitted, signal);
-    return leadership.asLeader(async () => {
+    return this.leadership.asLeader(async () => {
       if (configs.connectors.has(name)) throw new RequestError(409, `Connector ${name} already exists`);
-      const target: ConfigRecord[] = initialState
-        ? [{ kind: 'target-state', connector: name, state: initialState }]
-        : [];
-      return this.store(name, config, target, signal);
+      return this.store(name, config, initialState, signal);
     }, signal);
   }
 
@@ -84,22 +68,22 @@ export class ConnectorAdmin {
     submitted: SubmittedConfig,
     signal: AbortSignal,
   ): Promise<{ connector: ConnectorState; created: boolean }> {
-    const { configs, leadership } = this.options;
+    const { configs } = this.context;
     const config = await this.validateOnLeader(name, submitted, signal);
-    return leadership.asLeader(async () => {
+    return this.leadership.asLeader(async () => {
       const created = !configs.connectors.has(name);
-      return { created, connector: await this.store(name, config, [], signal) };
+      return { created, connector: await this.store(name, config, null, signal) };
     }, signal);
   }
 
   async patch(name: string, patch: SubmittedConfig, signal: AbortSignal): Promise<ConnectorState> {
-    const { configs, leadership } = this.options;
+    const { configs } = this.context;
     // Validation may take seconds, so it runs outside the leader's queue, and again if the config changed meanwhile.
     for (;;) {
-      const base = await leadership.asLeader(async () => requireConnector(configs, name).config, signal);
+      const base = await this.leadership.asLeader(async () => requireConnector(configs, name).config, signal);
       const config = await this.validateOnLeader(name, withoutNulls({ ...base, ...patch }), signal);
-      const stored = await leadership.asLeader(
-        async () => (requireConnector(configs, name).config === base ? this.store(name, config, [], signal) : null),
+      const stored = await this.leadership.asLeader(
+        async () => (requireConnector(configs, name).config === base ? this.store(name, config, null, signal) : null),
         signal,
       );
       if (stored) return stored;
@@ -107,8 +91,8 @@ export class ConnectorAdmin {
   }
 
   async delete(name: string, signal: AbortSignal): Promise<void> {
-    const { configs, leadership, coordination } = this.options;
-    await leadership.asLeader(async () => {
+    const { configs, coordination } = this.context;
+    await this.leadership.asLeader(async () => {
       requireConnector(configs, name);
       const tombstones: ConfigRecord[] = [
         { kind: 'connector', connector: name, config: null },
@@ -121,37 +105,37 @@ export class ConnectorAdmin {
   }
 
   async setTarget(name: string, state: TargetState, signal: AbortSignal): Promise<void> {
-    const { configs, leadership } = this.options;
+    const { configs } = this.context;
     const write = async (): Promise<void> => {
       requireConnector(configs, name, `Unknown connector ${name}`);
       if (state === 'STOPPED') await configs.writeTasks(name, [], signal);
       await configs.write([{ kind: 'target-state', connector: name, state }], signal);
     };
-    if (state === 'STOPPED') return leadership.asLeader(write, signal);
+    if (state === 'STOPPED') return this.leadership.asLeader(write, signal);
     await configs.refresh(signal);
     await write();
   }
 
   /** Restarts one connector instance or task on its owner. */
   async restartJob(id: TaskId, signal: AbortSignal): Promise<void> {
-    const { configs, coordination, supervisor } = this.options;
+    const { configs, coordination } = this.context;
     await configs.refresh(signal);
     const view = await coordination.settled(signal);
     const { tasks } = requireConnector(configs, id.connector, `Unknown connector: ${id.connector}`);
     if (id.task !== CONNECTOR_INSTANCE && !tasks?.configs[id.task]) {
       throw new RequestError(404, `Unknown task: ${formatTaskId(id)}`);
     }
-    const job = supervisor.find(jobId(id));
+    const job = this.supervisor.find(jobId(id));
     if (!job) throw new WrongWorkerError(view.isLeader ? view.ownerUrl(jobId(id)) : view.leaderUrl);
     await job.restart();
   }
 
-  /** Asks every worker to restart its part. `before` runs just ahead of that, and gives the reply. */
-  requestRestart<T>(request: RestartRequest, before: () => T, signal: AbortSignal): Promise<T> {
-    const { configs, leadership } = this.options;
-    return leadership.asLeader(async () => {
+  /** Asks every worker to restart its part. `describe` runs just before that, and makes the reply. */
+  requestRestart<T>(request: RestartRequest, describe: () => T, signal: AbortSignal): Promise<T> {
+    const { configs } = this.context;
+    return this.leadership.asLeader(async () => {
       requireConnector(configs, request.connector, `Unknown connector: ${request.connector}`);
-      const reply = before();
+      const reply = describe();
       await configs.write([{ kind: 'restart', ...request }], signal);
       return reply;
     }, signal);
@@ -165,7 +149,7 @@ export class ConnectorAdmin {
     const config = { ...submitted, name };
     requireStorable(name, config);
     // A follower forwards the request before it validates, since the leader would validate again.
-    await this.options.leadership.requireLeader(signal);
+    await this.leadership.requireLeader(signal);
     const { configs, error_count: count } = await this.validate(config, signal);
     if (count === 0) return withoutNulls(config);
     const lines = [
@@ -179,12 +163,14 @@ export class ConnectorAdmin {
   private async store(
     name: string,
     config: Config,
-    first: ConfigRecord[],
+    initialState: TargetState | null,
     signal: AbortSignal,
   ): Promise<ConnectorState> {
-    const { configs } = this.options;
+    const { configs } = this.context;
     const before = configs.connectors.get(name);
-    await configs.write([...first, { kind: 'connector', connector: name, config }], signal);
+    const records: ConfigRecord[] = [{ kind: 'connector', connector: name, config }];
+    if (initialState) records.unshift({ kind: 'target-state', connector: name, state: initialState });
+    await configs.write(records, signal);
     // The reply shows the tasks from before the change, however quickly new ones are planned.
     return { name, config, target: before?.target ?? 'STARTED', tasks: before?.tasks ?? null };
   }

@@ -1,25 +1,18 @@
-import { type Config, type Holding, type Logger, type Metric, messageOf, type TaskReport } from '../../api/index.js';
-import { isExactlyOnce, ownOffsetsTopic } from '../../config/effective/storage-topics.js';
-import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
-import type { DistributedSettings, WorkerSettings } from '../../config/settings/worker-settings.js';
+import { messageOf, type TaskReport } from '../../api/index.js';
+import type { DistributedSettings } from '../../config/settings/worker-settings.js';
 import type { KafkaClient } from '../../kafka/index.js';
-import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
-import type { PluginRuntime } from '../../runtime/threads/plugin-runtime.js';
-import type { ConfigStore } from '../../storage/config-store.js';
-import type { OffsetStore } from '../../storage/offset-store.js';
-import type { StatusStore } from '../../storage/status-store.js';
 import type { TaskId } from '../../storage/task-id.js';
 import { type Logging, parseLevel } from '../../support/logging.js';
 import { withTimeout } from '../../support/waiting.js';
-import { type Coordination, type GroupView, StandaloneCoordination } from '../coordination.js';
+import type { ClusterContext, Stores } from '../context.js';
+import { type GroupView, StandaloneCoordination } from '../coordination.js';
 import { GroupMember } from '../group/group-member.js';
 import { Signatures } from '../group/signatures.js';
 import { configuredJobs, jobId, parseJobId } from '../job-id.js';
 import { Supervisor } from '../jobs/supervisor.js';
 import { TaskJob } from '../jobs/task-job.js';
-import { type PeerClient, workerIdOf } from '../peer-client.js';
+import { workerIdOf } from '../peer-client.js';
 import { ConnectorAdmin } from './connector-admin.js';
-import { Fencing } from './fencing.js';
 import { Leadership } from './leadership.js';
 import { MixedGroup } from './mixed-group.js';
 import { OffsetAdmin } from './offset-admin.js';
@@ -27,22 +20,11 @@ import { OffsetAdmin } from './offset-admin.js';
 const KEY_CHECK_INTERVAL_MS = 60_000;
 const LAST_STATUS_TIMEOUT_MS = 2000;
 
-export interface Stores {
-  readonly configs: ConfigStore;
-  readonly offsets: OffsetStore;
-  readonly statuses: StatusStore;
-}
-
-interface HerderOptions {
+interface HerderOptions extends Pick<ClusterContext, 'runtime' | 'catalog' | 'config' | 'settings' | 'peers'> {
   readonly stores: Stores;
-  readonly runtime: PluginRuntime;
-  readonly catalog: PluginCatalog;
-  readonly config: Config;
-  readonly settings: WorkerSettings;
   readonly logging: Logging;
   /** Where other workers reach this one. */
   readonly url: URL;
-  readonly peers: PeerClient;
   /** Null for a standalone worker. */
   readonly group: { readonly client: KafkaClient; readonly settings: DistributedSettings } | null;
   onFailure(error: Error): void;
@@ -50,29 +32,22 @@ interface HerderOptions {
 
 /** Turns stored configs into running connectors and tasks, and is the REST API's way to both. */
 export class Herder {
-  readonly stores: Stores;
-  readonly host: ConnectorHost;
-  readonly peers: PeerClient;
-  readonly coordination: Coordination;
+  readonly context: ClusterContext;
   readonly leadership: Leadership;
-  readonly fencing: Fencing;
   readonly connectors: ConnectorAdmin;
   readonly offsets: OffsetAdmin;
-  private readonly runtime: PluginRuntime;
   private readonly supervisor: Supervisor;
-  private readonly log: Logger;
   private readonly stopped = new AbortController();
   private lastLedGeneration = -1;
   private keyTimer: NodeJS.Timeout | undefined;
 
-  constructor({ stores, runtime, catalog, config, settings, logging, url, peers, group, onFailure }: HerderOptions) {
+  constructor({ stores, logging, url, group, onFailure, ...worker }: HerderOptions) {
     const { configs, offsets, statuses } = stores;
+    const { runtime } = worker;
     const log = logging.logger('penstock.cluster');
-    const host = runtime.connectors;
     const onLeaderElected = (view: GroupView, signal: AbortSignal): Promise<void> => this.doLeaderDuties(view, signal);
-    const mixedGroup = new MixedGroup({ configs, catalog, host, peers, log, signal: this.stopped.signal });
     const onSettled = ({ peerUrls }: GroupView): void => {
-      mixedGroup.review(peerUrls);
+      mixedGroup.review(peerUrls, this.stopped.signal);
       const inheritable = peerUrls.length > 0 ? [...configs.connectors.values()] : [];
       runtime.tasks.standBy([...new Set(inheritable.flatMap(({ config }) => config['connector.class'] ?? []))]);
     };
@@ -82,55 +57,24 @@ export class Herder {
       ? new GroupMember({ ...group, configs, url: url.href, log, onLeaderElected, onSettled, onDropped, onFailure })
       : new StandaloneCoordination(configs, url.href);
     if (coordination instanceof GroupMember) statuses.on('unassigned', () => coordination.expectRebalance());
-    const leadership = new Leadership(configs, coordination, peers, group && new Signatures(configs, group.settings));
-    const fencing = new Fencing(configs, leadership, host);
-    const supervisor = new Supervisor({
-      configs,
-      statuses,
-      catalog,
-      host,
-      log,
-      settings,
-      pool: runtime.tasks,
-      workerId: workerIdOf(url),
-      trackTopics: settings['topic.tracking.enable'],
-      generation: () => coordination.generation,
-      checkLease: () => coordination.checkLease(),
-      fenceOldTasks: (name, signal) => fencing.request(name, signal),
-      replanTasks: (connector, signal) => runtime.replanTasks(connector, signal),
-      publishTasks: (name, tasks, signal) => leadership.publishTasks(name, tasks, signal),
-    });
+    const context: ClusterContext = { ...stores, ...worker, host: runtime.connectors, coordination, log };
+    const mixedGroup = new MixedGroup(context);
+    this.context = context;
+    this.leadership = new Leadership(context, group && new Signatures(configs, group.settings));
+    this.supervisor = new Supervisor({ ...context, workerId: workerIdOf(url), leadership: this.leadership });
+    this.connectors = new ConnectorAdmin(context, this.leadership, this.supervisor);
+    this.offsets = new OffsetAdmin(context, this.leadership);
     configs.on('connector', (_name, workChanged) => workChanged && coordination.requestRebalance());
     configs.on('logger', (namespace, text) => {
       const level = parseLevel(text);
       if (level) logging.setLevel(namespace, level);
     });
-
-    this.stores = stores;
-    this.host = host;
-    this.peers = peers;
-    this.runtime = runtime;
-    this.log = log;
-    this.coordination = coordination;
-    this.leadership = leadership;
-    this.fencing = fencing;
-    this.supervisor = supervisor;
-    this.connectors = new ConnectorAdmin({ configs, catalog, host, coordination, leadership, supervisor });
-    this.offsets = new OffsetAdmin({
-      configs,
-      offsets,
-      host,
-      leadership,
-      fencing: isExactlyOnce({ config, settings }) ? fencing : null,
-      isSink: (connector) => catalog.findConnector(connector['connector.class'] ?? '')?.kind === 'sink',
-      hasOwnTopic: (connector) => ownOffsetsTopic({ config, settings }, connector) !== null,
-    });
   }
 
   async start(signal: AbortSignal): Promise<void> {
-    const { configs, offsets, statuses } = this.stores;
+    const { configs, offsets, statuses } = this.context;
     await Promise.all([offsets.start(signal), statuses.start(signal), configs.start(signal)]);
-    await this.coordination.start(this.supervisor, signal);
+    await this.context.coordination.start(this.supervisor, signal);
     if (this.leadership.signatures) this.keyTimer = setInterval(() => void this.rotateKey(), KEY_CHECK_INTERVAL_MS);
   }
 
@@ -138,10 +82,6 @@ export class Herder {
   async taskReport(id: TaskId): Promise<TaskReport | null> {
     const job = this.supervisor.find(jobId(id));
     return job instanceof TaskJob ? job.taskReport() : null;
-  }
-
-  taskMetrics(id: TaskId): Promise<readonly Metric[]> {
-    return this.runtime.tasks.metrics(id);
   }
 
   /** The connector instances and tasks of this worker, and how often each has been restarted by itself. */
@@ -153,25 +93,21 @@ export class Herder {
     }));
   }
 
-  holdings(config: Config, signal: AbortSignal): Promise<Holding[]> {
-    return this.runtime.holdings(config, signal);
-  }
-
   async stop(): Promise<void> {
-    const { configs, offsets, statuses } = this.stores;
+    const { configs, offsets, statuses } = this.context;
     this.stopped.abort();
     clearInterval(this.keyTimer);
-    await this.coordination.stop();
+    await this.context.coordination.stop();
     const timedOut = (): Error => new Error('Kafka did not answer');
     await withTimeout(LAST_STATUS_TIMEOUT_MS, timedOut, (signal) => statuses.flush(signal)).catch((error) => {
-      this.log.warn(`Could not store the last statuses: ${messageOf(error)}`);
+      this.context.log.warn(`Could not store the last statuses: ${messageOf(error)}`);
     });
     await Promise.all([configs.stop(), offsets.stop(), statuses.stop()]);
   }
 
   private async doLeaderDuties({ signed }: GroupView, signal: AbortSignal): Promise<void> {
-    const { leaderWriter } = this.stores.configs;
-    const { generation } = this.coordination;
+    const { leaderWriter } = this.context.configs;
+    const { generation } = this.context.coordination;
     // Another worker may have led, and claimed, in a generation that this one did not lead.
     const hasClaim = leaderWriter?.isClaimed && generation - this.lastLedGeneration <= 1;
     if (!hasClaim) await leaderWriter?.claim(signal);
@@ -182,7 +118,7 @@ export class Herder {
 
   /** A worker that crashed never removes the statuses of its deleted work. */
   private removeStaleStatuses(): void {
-    const { configs, statuses } = this.stores;
+    const { configs, statuses } = this.context;
     const configured = configuredJobs(configs.connectors);
     for (const [connector, byTask] of statuses.all) {
       if (!configs.connectors.has(connector)) statuses.forgetTopics(connector);
@@ -195,11 +131,11 @@ export class Herder {
   private async rotateKey(): Promise<void> {
     const timedOut = (): Error => new Error('the group did not settle');
     const rotate = async (signal: AbortSignal): Promise<void> => {
-      const { isLeader, signed } = await this.coordination.settled(signal);
+      const { isLeader, signed } = await this.context.coordination.settled(signal);
       if (isLeader && signed) await this.leadership.signatures?.renewKey(signal);
     };
     await withTimeout(KEY_CHECK_INTERVAL_MS, timedOut, rotate, this.stopped.signal).catch((error: unknown) => {
-      this.log.debug(`Could not check the session key: ${messageOf(error)}`);
+      this.context.log.debug(`Could not check the session key: ${messageOf(error)}`);
     });
   }
 }

@@ -1,10 +1,8 @@
-import { type Config, type Logger, messageOf } from '../../api/index.js';
-import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
-import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
+import { type Config, messageOf } from '../../api/index.js';
 import { isRemoteError } from '../../runtime/threads/remote-error.js';
-import type { ConfigStore } from '../../storage/config-store.js';
 import { Backoff } from '../../support/backoff.js';
 import { withTimeout } from '../../support/waiting.js';
+import type { ClusterContext } from '../context.js';
 import { clusterError } from '../error-codes.js';
 import type { PeerClient } from '../peer-client.js';
 
@@ -14,15 +12,6 @@ const FIRST_RETRY_DELAY_MS = 1000;
 const MAX_RETRY_DELAY_MS = 5000;
 /** Matches the keys of a connector's config whose values name plugins. */
 export const PLUGIN_KEY = /^(connector\.class|(key|value|header)\.converter|(transforms|predicates)\.[^.]+\.type)$/;
-
-interface MixedGroupOptions {
-  readonly configs: ConfigStore;
-  readonly catalog: PluginCatalog;
-  readonly host: ConnectorHost;
-  readonly peers: PeerClient;
-  readonly log: Logger;
-  readonly signal: AbortSignal;
-}
 
 interface JvmWorker {
   readonly url: string;
@@ -40,11 +29,8 @@ async function getJson<T>(peers: PeerClient, url: URL, signal: AbortSignal): Pro
 /** Returns nothing for a Penstock worker, and for one that wants a login. */
 async function asJvmWorker(peers: PeerClient, url: string, signal: AbortSignal): Promise<JvmWorker[]> {
   if ((await getJson<{ commit?: string }>(peers, new URL(url), signal))?.commit?.startsWith('penstock')) return [];
-  const plugins = await getJson<{ class: string }[]>(
-    peers,
-    new URL('connector-plugins?connectorsOnly=false', url),
-    signal,
-  );
+  const pluginsUrl = new URL('connector-plugins?connectorsOnly=false', url);
+  const plugins = await getJson<{ class: string }[]>(peers, pluginsUrl, signal);
   return plugins ? [{ url, plugins: new Set(plugins.map((plugin) => plugin.class)) }] : [];
 }
 
@@ -54,16 +40,16 @@ export class MixedGroup {
   private reviewing = false;
   private warned: ReadonlySet<string> = new Set();
 
-  constructor(private readonly options: MixedGroupOptions) {}
+  constructor(private readonly context: ClusterContext) {}
 
   /** Starts a review in the background. A warning is not repeated for as long as it stays true. */
-  review(peerUrls: readonly string[]): void {
+  review(peerUrls: readonly string[], signal: AbortSignal): void {
     this.due = peerUrls;
-    if (!this.reviewing) void this.reviewAll();
+    if (!this.reviewing) void this.reviewAll(signal);
   }
 
-  private async reviewAll(): Promise<void> {
-    const { log, signal } = this.options;
+  private async reviewAll(signal: AbortSignal): Promise<void> {
+    const { log } = this.context;
     const timedOut = (): Error => clusterError('PEER_UNAVAILABLE', 'A worker did not answer');
     const backoff = new Backoff(FIRST_RETRY_DELAY_MS, MAX_RETRY_DELAY_MS);
     this.reviewing = true;
@@ -84,10 +70,10 @@ export class MixedGroup {
   }
 
   private async find(peerUrls: readonly string[], signal: AbortSignal): Promise<string[]> {
-    const jvms = (await Promise.all(peerUrls.map((url) => asJvmWorker(this.options.peers, url, signal)))).flat();
+    const jvms = (await Promise.all(peerUrls.map((url) => asJvmWorker(this.context.peers, url, signal)))).flat();
     if (jvms.length === 0) return [];
     const warnings: string[] = [];
-    for (const { name, config } of [...this.options.configs.connectors.values()]) {
+    for (const { name, config } of [...this.context.configs.connectors.values()]) {
       const problems = [
         ...(await this.risks(config, signal)),
         ...jvms.flatMap((jvm) => this.missingPlugins(jvm, config)),
@@ -99,7 +85,7 @@ export class MixedGroup {
   }
 
   private risks(config: Config, signal: AbortSignal): Promise<readonly string[]> {
-    return this.options.host.call('handBackRisks', [config], signal).catch((error: unknown) => {
+    return this.context.host.call('handBackRisks', [config], signal).catch((error: unknown) => {
       if (!isRemoteError(error)) throw error;
       return [`It will fail on Penstock, so move it to another group. ${error.message}`];
     });
@@ -107,9 +93,9 @@ export class MixedGroup {
 
   private missingPlugins({ url, plugins }: JvmWorker, config: Config): string[] {
     return Object.entries(config).flatMap(([key, name]) => {
-      const className = PLUGIN_KEY.test(key) ? this.options.catalog.findAny(name)?.className : undefined;
+      const className = PLUGIN_KEY.test(key) ? this.context.catalog.findAny(name)?.className : undefined;
       if (className === undefined || plugins.has(className)) return [];
-      return [`It will fail on ${url}, which missingPlugins ${className}. Add that to its plugin.path.`];
+      return [`It will fail on ${url}, which lacks ${className}. Add that to its plugin.path.`];
     });
   }
 }

@@ -1,23 +1,11 @@
 import type { Config, SourceOffset } from '../../api/index.js';
-import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
+import { isExactlyOnce, ownOffsetsTopic } from '../../config/effective/storage-topics.js';
 import { isRemoteError } from '../../runtime/threads/remote-error.js';
-import type { ConfigStore } from '../../storage/config-store.js';
 import { partitionIdentity } from '../../storage/offset-codec.js';
-import type { OffsetStore, StoredOffset } from '../../storage/offset-store.js';
+import type { StoredOffset } from '../../storage/offset-store.js';
+import type { ClusterContext } from '../context.js';
 import { RequestError } from '../error-codes.js';
-import type { Fencing } from './fencing.js';
 import { type Leadership, requireConnector } from './leadership.js';
-
-interface OffsetAdminOptions {
-  readonly configs: ConfigStore;
-  readonly offsets: OffsetStore;
-  readonly host: ConnectorHost;
-  readonly leadership: Leadership;
-  /** Null without exactly-once. */
-  readonly fencing: Fencing | null;
-  isSink(connector: Config): boolean;
-  hasOwnTopic(connector: Config): boolean;
-}
 
 /** Of two offsets for one partition, the later in the list wins. */
 function merged(offsets: readonly StoredOffset[]): StoredOffset[] {
@@ -26,13 +14,16 @@ function merged(offsets: readonly StoredOffset[]): StoredOffset[] {
 
 /** Reads and changes a connector's offsets on a user's request. */
 export class OffsetAdmin {
-  constructor(private readonly options: OffsetAdminOptions) {}
+  constructor(
+    private readonly context: ClusterContext,
+    private readonly leadership: Leadership,
+  ) {}
 
   async read(name: string, signal: AbortSignal): Promise<StoredOffset[]> {
-    const { configs, offsets, isSink } = this.options;
+    const { configs, offsets } = this.context;
     await configs.refresh(signal);
     const own = await this.ownOffsets(name, signal);
-    if (isSink(requireConnector(configs, name).config)) return own;
+    if (this.isSink(requireConnector(configs, name).config)) return own;
     return merged([...(await offsets.readAll(name, signal)), ...own]);
   }
 
@@ -43,18 +34,16 @@ export class OffsetAdmin {
   reset(name: string, signal: AbortSignal): Promise<void> {
     const tombstones = async (): Promise<StoredOffset[]> => {
       const own = (await this.ownOffsets(name, signal)).map(({ partition }) => partition);
-      const shared = this.options.isSink(this.stoppedConfig(name))
-        ? []
-        : await this.options.offsets.partitions(name, signal);
+      const shared = this.isSink(this.stoppedConfig(name)) ? [] : await this.context.offsets.partitions(name, signal);
       return merged([...shared, ...own].map((partition) => ({ partition, offset: null })));
     };
     return this.modify(name, tombstones, signal);
   }
 
   private async ownOffsets(name: string, signal: AbortSignal): Promise<StoredOffset[]> {
-    const { configs, host, isSink, hasOwnTopic } = this.options;
+    const { configs, host } = this.context;
     const { config } = requireConnector(configs, name);
-    return isSink(config) || hasOwnTopic(config) ? host.call('readOwnOffsets', [config], signal) : [];
+    return this.hasOwnOffsets(config) ? host.call('readOwnOffsets', [config], signal) : [];
   }
 
   /**
@@ -66,10 +55,10 @@ export class OffsetAdmin {
     changes: () => Promise<readonly StoredOffset[]>,
     signal: AbortSignal,
   ): Promise<void> {
-    const { offsets: shared, host, leadership, fencing, isSink, hasOwnTopic } = this.options;
-    const ofSink = isSink(await leadership.asLeader(async () => this.stoppedConfig(name), signal));
-    if (!ofSink) await fencing?.fence(name, signal);
-    await leadership.asLeader(async () => {
+    const { offsets: shared, host } = this.context;
+    const ofSink = this.isSink(await this.leadership.asLeader(async () => this.stoppedConfig(name), signal));
+    if (!ofSink && isExactlyOnce(this.context)) await this.leadership.fence(name, signal);
+    await this.leadership.asLeader(async () => {
       const config = this.stoppedConfig(name);
       const offsets = await changes();
       const checkable = offsets.filter((offset): offset is SourceOffset => offset.partition !== null);
@@ -82,12 +71,21 @@ export class OffsetAdmin {
       // The worker's topic is written first. A removal that reached only the connector's own topic would uncover the
       // older offset in the worker's.
       if (!ofSink) await shared.write(name, offsets, signal);
-      if (ofSink || hasOwnTopic(config)) await host.call('writeOwnOffsets', [config, offsets], signal);
+      if (this.hasOwnOffsets(config)) await host.call('writeOwnOffsets', [config, offsets], signal);
     }, signal);
   }
 
+  private isSink(connector: Config): boolean {
+    return this.context.catalog.findConnector(connector['connector.class'] ?? '')?.kind === 'sink';
+  }
+
+  /** Whether the connector keeps offsets outside the worker's topic: in a consumer group, or in a topic of its own. */
+  private hasOwnOffsets(connector: Config): boolean {
+    return this.isSink(connector) || ownOffsetsTopic(this.context, connector) !== null;
+  }
+
   private stoppedConfig(name: string): Config {
-    const { config, target, tasks } = requireConnector(this.options.configs, name);
+    const { config, target, tasks } = requireConnector(this.context.configs, name);
     if (target === 'STOPPED' && (tasks?.configs.length ?? 0) === 0) return config;
     throw new RequestError(
       400,

@@ -1,37 +1,21 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Config, messageOf } from '../../api/index.js';
-import type { ConnectorHost } from '../../runtime/threads/connector-host.js';
 import { ThreadEndedError } from '../../runtime/threads/plugin-thread.js';
 import { failureOf } from '../../runtime/threads/remote-error.js';
 import type { TargetState } from '../../storage/config-records.js';
-import type { ConnectorState } from '../../storage/config-state.js';
-import type { TaskId } from '../../storage/task-id.js';
+import type { ConnectorState } from '../../storage/config-store.js';
 import { Backoff } from '../../support/backoff.js';
 import { Condition } from '../../support/waiting.js';
-import { Job, type JobContext } from './job.js';
+import { Job } from './job.js';
 
 const FIRST_RETRY_DELAY_MS = 250;
 const MAX_RETRY_DELAY_MS = 60_000;
-
-export interface ConnectorJobContext extends JobContext {
-  readonly host: ConnectorHost;
-  replanTasks(config: Config, signal: AbortSignal): Promise<Config[]>;
-  /** Resolves once the leader has stored the configs and this worker has read them. */
-  publishTasks(connector: string, configs: readonly Config[], signal: AbortSignal): Promise<void>;
-}
 
 /** A connector's instance: it plans the tasks, and keeps the stored ones equal to its plan. */
 export class ConnectorJob extends Job {
   private current: { readonly config: Config; readonly target: TargetState; readonly run: AbortController } | null =
     null;
   private readonly changed = new Condition();
-
-  constructor(
-    id: TaskId,
-    protected override readonly context: ConnectorJobContext,
-  ) {
-    super(id, context);
-  }
 
   protected async reconcile(connector: ConnectorState | null): Promise<void> {
     if (this.current && this.current.config === connector?.config && this.current.target === connector.target) {
@@ -71,7 +55,7 @@ export class ConnectorJob extends Job {
       await this.changed.until(isStale, signal);
       signal.throwIfAborted();
       try {
-        await this.context.publishTasks(name, plan, signal);
+        await this.context.leadership.publishTasks(name, plan, signal);
         backoff.reset();
       } catch (error) {
         await backoff.wait(signal);
@@ -81,14 +65,13 @@ export class ConnectorJob extends Job {
   }
 
   private plan(config: Config, signal: AbortSignal): Promise<Config[]> {
-    const { host, replanTasks } = this.context;
+    const { host, runtime } = this.context;
     const hasTasks = isDeepStrictEqual(this.connector()?.tasks?.connectorConfig, config);
+    const planning = hasTasks ? runtime.replanTasks(config, signal) : host.call('planTasks', [config], signal);
     // The thread is shared, so another connector's call may have ended it. Planning gets one more attempt.
-    return (hasTasks ? replanTasks(config, signal) : host.call('planTasks', [config], signal)).catch(
-      (error: unknown) => {
-        if (!(error instanceof ThreadEndedError)) throw error;
-        return host.call('planTasks', [config], signal);
-      },
-    );
+    return planning.catch((error: unknown) => {
+      if (!(error instanceof ThreadEndedError)) throw error;
+      return host.call('planTasks', [config], signal);
+    });
   }
 }

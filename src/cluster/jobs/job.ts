@@ -1,31 +1,28 @@
-import { type Logger, messageOf } from '../../api/index.js';
-import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
-import type { WorkerSettings } from '../../config/settings/worker-settings.js';
+import type { Config } from '../../api/index.js';
+import { messageOf } from '../../api/index.js';
 import type { StopMode } from '../../runtime/task/task-control.js';
 import type { SerializedFailure } from '../../runtime/threads/remote-error.js';
-import type { ConnectorState } from '../../storage/config-state.js';
-import type { ConfigStore } from '../../storage/config-store.js';
+import type { ConnectorState } from '../../storage/config-store.js';
 import { CONNECTOR_INSTANCE, type JobState } from '../../storage/status-records.js';
-import type { StatusStore } from '../../storage/status-store.js';
 import { formatTaskId, type TaskId } from '../../storage/task-id.js';
 import { SerialQueue } from '../../support/waiting.js';
+import type { ClusterContext } from '../context.js';
 import { Restarts } from './restarts.js';
 
-export interface JobContext {
-  readonly configs: ConfigStore;
-  readonly statuses: StatusStore;
-  readonly catalog: PluginCatalog;
-  readonly settings: WorkerSettings;
+export interface JobContext extends ClusterContext {
   readonly workerId: string;
-  readonly log: Logger;
-  generation(): number;
+  readonly leadership: {
+    /** Resolves once the leader has stored the configs and this worker has read them. */
+    publishTasks(connector: string, configs: readonly Config[], signal: AbortSignal): Promise<void>;
+    requestFencing(connector: string, signal: AbortSignal): Promise<void>;
+  };
 }
 
 /** A connector instance or a task that this worker owns. It brings what runs into line with what is stored. */
 export abstract class Job {
   readonly restarts: Restarts;
   private readonly steps = new SerialQueue();
-  private retired = false;
+  protected isRetired = false;
 
   constructor(
     protected readonly id: TaskId,
@@ -48,7 +45,7 @@ export abstract class Job {
       // A paused job would start as PAUSED, and so hide its failure.
       if (this.restarts.isDue && this.connector()?.target === 'STARTED')
         await this.restarts.carryOut(() => this.halt('drain'));
-      if (!this.retired) await this.reconcile(this.connector());
+      if (!this.isRetired) await this.reconcile(this.connector());
     });
   }
 
@@ -56,13 +53,13 @@ export abstract class Job {
     return this.step(async () => {
       this.report('RESTARTING');
       await this.halt('drain');
-      if (!this.retired) await this.reconcile(this.connector());
+      if (!this.isRetired) await this.reconcile(this.connector());
     });
   }
 
   async retire(mode: StopMode): Promise<void> {
-    const first = !this.retired;
-    this.retired = true;
+    const first = !this.isRetired;
+    this.isRetired = true;
     await Promise.all([this.halt(mode), this.steps.idle()]);
     if (!first) return;
     const { statuses } = this.context;
@@ -71,10 +68,6 @@ export abstract class Job {
     if (exists) this.report('UNASSIGNED');
     else statuses.remove(this.id);
     if (!connector) statuses.forgetTopics(this.id.connector);
-  }
-
-  protected get isRetired(): boolean {
-    return this.retired;
   }
 
   protected get label(): string {
@@ -86,10 +79,10 @@ export abstract class Job {
   }
 
   protected report(state: JobState, trace: string | null = null): void {
-    const { statuses, catalog, workerId } = this.context;
+    const { statuses, catalog, workerId, coordination } = this.context;
     const plugin = catalog.findConnector(this.connector()?.config['connector.class'] ?? '');
     const version = state === 'UNASSIGNED' || state === 'RESTARTING' ? null : (plugin?.version ?? null);
-    statuses.put(this.id, { state, trace, workerId, generation: this.context.generation(), version });
+    statuses.put(this.id, { state, trace, workerId, generation: coordination.generation, version });
   }
 
   protected fail(failure: SerializedFailure): void {
@@ -100,7 +93,7 @@ export abstract class Job {
 
   private step(work: () => Promise<void>): Promise<void> {
     return this.steps
-      .run(async () => (this.retired ? undefined : work()))
+      .run(async () => (this.isRetired ? undefined : work()))
       .catch((error: unknown) => this.context.log.error(`${this.label} ${messageOf(error)}`));
   }
 }

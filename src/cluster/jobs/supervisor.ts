@@ -3,9 +3,9 @@ import type { RestartRequest } from '../../storage/config-records.js';
 import type { JobStatus } from '../../storage/status-records.js';
 import type { Workload } from '../coordination.js';
 import { isConnectorJob, type JobId, parseJobId } from '../job-id.js';
-import { ConnectorJob, type ConnectorJobContext } from './connector-job.js';
-import type { Job } from './job.js';
-import { TaskJob, type TaskJobContext } from './task-job.js';
+import { ConnectorJob } from './connector-job.js';
+import type { Job, JobContext } from './job.js';
+import { TaskJob } from './task-job.js';
 
 export function isChosenForRestart(
   request: RestartRequest,
@@ -21,7 +21,7 @@ export class Supervisor implements Workload {
   private readonly jobs = new Map<JobId, Job>();
   private readonly retiring = new Map<JobId, { readonly job: Job; readonly ended: Promise<void> }>();
 
-  constructor(private readonly context: ConnectorJobContext & TaskJobContext) {
+  constructor(private readonly context: JobContext) {
     const { configs, statuses } = context;
     configs.on('connector', (name) => {
       for (const [, job] of this.jobsOf(name)) void job.refresh();

@@ -1,36 +1,21 @@
 import { messageOf, type TaskReport } from '../../api/index.js';
 import type { StopMode } from '../../runtime/task/task-control.js';
-import type { TaskHandle, TaskListener, TaskPool } from '../../runtime/threads/task-pool.js';
-import type { ConnectorState, TaskSet } from '../../storage/config-state.js';
-import type { TaskId } from '../../storage/task-id.js';
+import type { TaskHandle, TaskListener } from '../../runtime/threads/task-pool.js';
+import type { ConnectorState, TaskSet } from '../../storage/config-store.js';
 import { Backoff } from '../../support/backoff.js';
 import { isRetriable } from '../../support/error-codes.js';
 import { clusterError } from '../error-codes.js';
-import { Job, type JobContext } from './job.js';
+import { Job } from './job.js';
 
 const FIRST_FENCING_DELAY_MS = 250;
 const MAX_FENCING_DELAY_MS = 1000;
 const SLOW_START_MS = 2000;
-
-export interface TaskJobContext extends JobContext {
-  readonly pool: TaskPool;
-  readonly trackTopics: boolean;
-  checkLease(): void;
-  fenceOldTasks(connector: string, signal: AbortSignal): Promise<void>;
-}
 
 export class TaskJob extends Job {
   /** A failed task keeps its entry, so that only a restart or a new set of configs starts it again. */
   private current: { readonly set: TaskSet; readonly handle: TaskHandle; readonly run: AbortController } | null = null;
   private hasEndedThread = false;
   private slowStart: NodeJS.Timeout | undefined;
-
-  constructor(
-    id: TaskId,
-    protected override readonly context: TaskJobContext,
-  ) {
-    super(id, context);
-  }
 
   forgetTopics(): void {
     this.current?.handle.forgetTopics();
@@ -53,7 +38,7 @@ export class TaskJob extends Job {
       this.current.handle.setPaused(paused);
       return;
     }
-    const { pool, statuses, trackTopics, log } = this.context;
+    const { runtime, statuses, settings, coordination, log } = this.context;
     log.info(`${this.label} Starting the task`);
     const [set, run] = [connector.tasks, new AbortController()];
     const listener: TaskListener = {
@@ -61,18 +46,18 @@ export class TaskJob extends Job {
         clearTimeout(this.slowStart);
         this.report(state);
       },
-      onTopic: (topic) => trackTopics && statuses.addTopic(this.id, topic),
+      onTopic: (topic) => settings['topic.tracking.enable'] && statuses.addTopic(this.id, topic),
       onFailure: (failure) => {
         clearTimeout(this.slowStart);
         this.hasEndedThread = failure.endedThread === true;
         this.fail(failure);
       },
-      checkLease: () => this.context.checkLease(),
+      checkLease: () => coordination.checkLease(),
       fenceOldTasks: () => this.fenceOldTasks(run.signal),
       confirmOwnership: () => this.confirmOwnership(set, run.signal),
     };
     const spec = { id: this.id, connectorConfig: connector.config, taskConfig };
-    this.current = { set, handle: pool.start(spec, paused, listener, this.hasEndedThread), run };
+    this.current = { set, handle: runtime.tasks.start(spec, paused, listener, this.hasEndedThread), run };
     this.slowStart = setTimeout(() => this.showOwner(), SLOW_START_MS);
   }
 
@@ -101,7 +86,7 @@ export class TaskJob extends Job {
     const backoff = new Backoff(FIRST_FENCING_DELAY_MS, MAX_FENCING_DELAY_MS);
     for (let attempt = 1; configs.fencingOf(this.id.connector).isDue; attempt++) {
       try {
-        return await this.context.fenceOldTasks(this.id.connector, signal);
+        return await this.context.leadership.requestFencing(this.id.connector, signal);
       } catch (error) {
         if (!isRetriable(error)) throw error;
         if (Number.isInteger(Math.log10(attempt))) log.warn(`${this.label} Waits for fencing: ${messageOf(error)}`);
@@ -113,7 +98,7 @@ export class TaskJob extends Job {
   /** A newer set of configs stops this run when it is read, so an outdated run ends without failing. */
   private async confirmOwnership(set: TaskSet, signal: AbortSignal): Promise<void> {
     await this.context.configs.refresh(signal);
-    this.context.checkLease();
+    this.context.coordination.checkLease();
     if (this.connector()?.tasks === set) return signal.throwIfAborted();
     await this.refresh();
     throw clusterError('TASK_SUPERSEDED', 'The task has newer configs');

@@ -1,12 +1,13 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { ConnectionOptions } from 'node:tls';
 import { ConnectError, messageOf } from '../../api/index.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
 import { abortable } from '../../support/waiting.js';
 import { type BrokerAddress, formatAddress } from '../protocol/addresses.js';
 import { KafkaError } from '../protocol/errors.js';
+import type { Login } from '../sasl/login.js';
 import { type ApiVersionRanges, KafkaJsTransport, type RawRequest, UnsendableError } from '../transport/kafkajs.js';
 import type { Requests } from '../transport/requests.js';
-import type { Security, SecuritySource } from './security.js';
 import type { ClientSettings } from './settings.js';
 
 const UNANSWERED_HINT = 'Check that it is a Kafka listener, and that security.protocol matches it';
@@ -15,6 +16,33 @@ const UNANSWERED_HINT = 'Check that it is a Kafka listener, and that security.pr
  * life.
  */
 const RENEW_SESSION_AT = 0.85;
+
+/** How one client's connections are secured. */
+interface Security {
+  readonly login: Login | null;
+  tls(): ConnectionOptions | null;
+  tlsRemedy(error: unknown): string | null;
+}
+
+/** Null for plaintext. */
+export type SecuritySource = (() => Promise<Security>) | null;
+
+/** The code for TLS and SASL is loaded at the first connection, so a plaintext client never loads it. */
+export function securitySource(settings: ClientSettings): SecuritySource {
+  const protocol = settings['security.protocol'];
+  if (!/SSL|SASL/.test(protocol)) return null;
+  let security: Security | undefined;
+  return async () => {
+    const { clientTls, tlsRemedy } = await import('../../support/tls/contexts.js');
+    const { Login } = await import('../sasl/login.js');
+    security ??= {
+      login: protocol.startsWith('SASL') ? new Login(settings) : null,
+      tls: () => (protocol.endsWith('SSL') ? clientTls(settings) : null),
+      tlsRemedy,
+    };
+    return security;
+  };
+}
 
 /**
  * A connection to one broker. Requests go out in the order given. The first failure closes the connection, and fails
@@ -29,7 +57,7 @@ export class BrokerConnection {
   private logInAgainAt: number | null = null;
   /** A broker reads nothing from a connection that is over its quota, so no request is late before then. */
   private throttledUntil = Number.NEGATIVE_INFINITY;
-  private stage: 'connecting' | 'greeting' | 'greeted' | 'open' = 'connecting';
+  private stage: 'connecting' | 'askingVersions' | 'loggingIn' | 'open' = 'connecting';
 
   constructor(
     readonly address: BrokerAddress,
@@ -80,10 +108,10 @@ export class BrokerConnection {
     this.ended.signal.throwIfAborted();
     const setupMs = this.settings['socket.connection.setup.timeout.ms'];
     await this.transport.connect(this.security?.tls() ?? null).finally(this.failAfter(setupMs));
-    this.stage = 'greeting';
+    this.stage = 'askingVersions';
     const reply = await this.transport.call('ApiVersions', undefined, new Map()).finally(this.failAfter(setupMs));
     const versions = new Map(reply.apiVersions.map((range) => [range.apiKey, range]));
-    this.stage = 'greeted';
+    this.stage = 'loggingIn';
     return this.logIn(versions);
   }
 
@@ -151,8 +179,8 @@ export class BrokerConnection {
     const lost = `Lost the connection to the Kafka broker at ${where} (${cause}).`;
     const message = {
       connecting: `Cannot reach the Kafka broker at ${where} (${cause}). Check that it runs, and that ${usesTls ? 'security.protocol, ' : ''}bootstrap.servers and its advertised.listeners are right.`,
-      greeting: `${where} did not answer as a Kafka broker (${cause}). ${UNANSWERED_HINT}.${usesTls ? ' It may want a client certificate.' : ''}`,
-      greeted: this.security?.login ? lost : `${lost} If that listener wants a SASL login, set security.protocol.`,
+      askingVersions: `${where} did not answer as a Kafka broker (${cause}). ${UNANSWERED_HINT}.${usesTls ? ' It may want a client certificate.' : ''}`,
+      loggingIn: this.security?.login ? lost : `${lost} If that listener wants a SASL login, set security.protocol.`,
       open: lost,
     }[this.stage];
     this.close(new KafkaError('KAFKA_UNREACHABLE', message));

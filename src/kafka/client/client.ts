@@ -5,8 +5,7 @@ import { abortable } from '../../support/waiting.js';
 import { type BrokerAddress, formatAddress } from '../protocol/addresses.js';
 import { KafkaError } from '../protocol/errors.js';
 import type { Requests } from '../transport/requests.js';
-import { type BrokerConnection, ConnectionPool } from './broker-connection.js';
-import { type SecuritySource, securitySource } from './security.js';
+import { type BrokerConnection, ConnectionPool, type SecuritySource, securitySource } from './broker-connection.js';
 import { type ClientSettings, clientSettings } from './settings.js';
 
 /** Leaders move and topics appear within a moment, so only a longer outage is worth a warning. */

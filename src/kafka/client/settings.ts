@@ -2,8 +2,7 @@ import { type Config, ConfigError, type ConfigProblem, type ReadSettings, Settin
 import { commonError } from '../../support/error-codes.js';
 import { tlsSettings } from '../../support/tls/settings.js';
 import type { BrokerAddress } from '../protocol/addresses.js';
-import { loginProblems } from '../sasl/credentials.js';
-import { saslSettings } from '../sasl/settings.js';
+import { loginProblems, saslSettings } from '../sasl/settings.js';
 
 function parseAddresses(texts: string[]): BrokerAddress[] {
   const addresses = texts.filter(Boolean).map((text) => {

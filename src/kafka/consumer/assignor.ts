@@ -29,13 +29,7 @@ export function decodeSubscription(bytes: Buffer): Subscription {
 }
 
 export function writePartitions(writer: WireWriter, partitions: readonly TopicPartition[]): WireWriter {
-  const topics = groupByTopic(partitions);
-  writer.int32(topics.size);
-  for (const [topic, members] of topics) {
-    writer.string(topic).int32(members.length);
-    for (const { partition } of members) writer.int32(partition);
-  }
-  return writer;
+  return writer.groups(groupByTopic(partitions), ({ partition }) => writer.int32(partition));
 }
 
 export function encodeAssignment(partitions: readonly TopicPartition[]): Buffer {
@@ -47,11 +41,7 @@ export function decodeAssignment(bytes: Buffer): TopicPartition[] {
 }
 
 function readPartitions(reader: WireReader): TopicPartition[] {
-  const readTopic = (): TopicPartition[] => {
-    const topic = reader.string();
-    return reader.array(() => ({ topic, partition: reader.int32() }));
-  };
-  return reader.array(readTopic).flat();
+  return reader.groups((topic) => ({ topic, partition: reader.int32() }));
 }
 
 /**
@@ -78,7 +68,7 @@ export function assignEvenly(
  * Holds back each partition that is to leave a cooperative member. That member gives it up and joins again, and the
  * next round hands it on.
  */
-export function withoutMoving(
+export function withoutMovedPartitions(
   shares: ReadonlyMap<string, readonly TopicPartition[]>,
   subscriptions: ReadonlyMap<string, Subscription>,
 ): Map<string, TopicPartition[]> {

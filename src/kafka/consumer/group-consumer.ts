@@ -15,7 +15,7 @@ import {
   decodeSubscription,
   encodeAssignment,
   encodeSubscription,
-  withoutMoving,
+  withoutMovedPartitions,
 } from './assignor.js';
 import { GroupOffsets } from './group-offsets.js';
 import { PartitionEnds } from './partition-ends.js';
@@ -116,7 +116,7 @@ export class GroupConsumer {
     const wanted = new Map([...subscriptions].map(([memberId, { topics }]) => [memberId, topics]));
     const counts = await partitionCounts(this.client, [...new Set([...wanted.values()].flat())], signal);
     const even = assignEvenly(wanted, counts);
-    const shares = protocol === COOPERATIVE ? withoutMoving(even, subscriptions) : even;
+    const shares = protocol === COOPERATIVE ? withoutMovedPartitions(even, subscriptions) : even;
     return [...shares].map(([memberId, share]) => ({ memberId, assignment: encodeAssignment(share) }));
   }
 

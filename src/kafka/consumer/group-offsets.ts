@@ -45,12 +45,8 @@ export class GroupOffsets {
       partitions: members.map(({ partition, offset }) => ({ partition, offset: String(offset), metadata: '' })),
     }));
     return this.ask(async (connection) => {
-      const { responses } = await connection.call('OffsetCommit', {
-        groupId,
-        memberId,
-        groupGenerationId: generation,
-        topics,
-      });
+      const request = { groupId, memberId, groupGenerationId: generation, topics };
+      const { responses } = await connection.call('OffsetCommit', request);
       for (const { topic, partitions } of responses) {
         for (const { partition, errorCode } of partitions) {
           const inUse = memberId === '' && errorCode === ErrorCode.UNKNOWN_MEMBER_ID;
@@ -73,7 +69,7 @@ export class GroupOffsets {
       check(reader.int16());
       // Skips the throttle time.
       reader.skip(4);
-      reader.array(() => [reader.string(), reader.array(() => [reader.int32(), check(reader.int16())])]);
+      reader.groups(() => [reader.int32(), check(reader.int16())]);
     }, signal);
   }
 

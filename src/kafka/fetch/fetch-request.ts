@@ -37,31 +37,20 @@ export async function fetchPartitions(
     .int8(isolation === 'read_committed' ? 1 : 0)
     .int32(noSession)
     .int32(noEpoch);
-  const topics = groupByTopic(positions);
-  writer.int32(topics.size);
-  for (const [topic, members] of topics) {
-    writer.string(topic).int32(members.length);
-    for (const { partition, offset } of members) {
-      writer.int32(partition).int32(noEpoch).int64(offset).int64(-1n).int32(MAX_PARTITION_BYTES);
-    }
-  }
+  writer.groups(groupByTopic(positions), ({ partition, offset }) => {
+    writer.int32(partition).int32(noEpoch).int64(offset).int64(-1n).int32(MAX_PARTITION_BYTES);
+  });
   const body = writer.int32(noForgottenTopics).finish();
   const reply = await connection.sendRaw({ apiKey: FETCH, apiVersion: VERSION, body, throttleAt: 'start' }, waitMs);
 
   // Skips the throttle time, and an error code and an id that concern only fetch sessions.
   const reader = new WireReader(reply, 10);
-  const readPartition = (topic: string): FetchedPartition => {
+  return reader.groups((topic) => {
     const [partition, errorCode, highWatermark] = [reader.int32(), reader.int16(), reader.int64()];
     // Skips the last stable offset and the log start offset.
     reader.skip(16);
     const aborted = reader.array(() => ({ producerId: reader.int64(), firstOffset: reader.int64() }));
     const batches = reader.slice(reader.int32()) ?? Buffer.alloc(0);
     return { topic, partition, errorCode, highWatermark, aborted, batches };
-  };
-  return reader
-    .array(() => {
-      const topic = reader.string();
-      return reader.array(() => readPartition(topic));
-    })
-    .flat();
+  });
 }

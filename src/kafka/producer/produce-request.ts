@@ -14,14 +14,12 @@ export interface PartitionData {
 
 export function produceRequest(
   data: readonly PartitionData[],
-  { transactionalId, acks, timeoutMs }: { transactionalId: string | null; acks: number; timeoutMs: number },
+  transactionalId: string | null,
+  acks: number,
+  timeoutMs: number,
 ): RawRequest {
-  const topics = groupByTopic(data);
-  const writer = new WireWriter().string(transactionalId).int16(acks).int32(timeoutMs).int32(topics.size);
-  for (const [topic, partitions] of topics) {
-    writer.string(topic).int32(partitions.length);
-    for (const { partition, bytes } of partitions) writer.int32(partition).bytes(bytes);
-  }
+  const writer = new WireWriter().string(transactionalId).int16(acks).int32(timeoutMs);
+  writer.groups(groupByTopic(data), ({ partition, bytes }) => writer.int32(partition).bytes(bytes));
   return { apiKey: PRODUCE, apiVersion: VERSION, body: writer.finish(), throttleAt: 'end' };
 }
 
@@ -29,13 +27,10 @@ export function produceRequest(
 export function readProduceReply(reply: Buffer): Map<string, number> {
   const codes = new Map<string, number>();
   const reader = new WireReader(reply);
-  reader.array(() => {
-    const topic = reader.string();
-    reader.array(() => {
-      codes.set(`${topic}-${reader.int32()}`, reader.int16());
-      // Skips the base offset, the append time and the log start offset.
-      reader.skip(24);
-    });
+  reader.groups((topic) => {
+    codes.set(`${topic}-${reader.int32()}`, reader.int16());
+    // Skips the base offset, the append time and the log start offset.
+    reader.skip(24);
   });
   return codes;
 }

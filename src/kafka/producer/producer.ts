@@ -8,9 +8,9 @@ import { errorCodeOf, KafkaError } from '../protocol/errors.js';
 import type { EncodedHeaders } from '../records/batch-format.js';
 import { BatchField, type Bytes } from '../records/batch-format.js';
 import { AckTracker } from './ack-tracker.js';
-import { BatchDispatcher } from './dispatcher.js';
 import { MetadataUpdater } from './metadata-updater.js';
 import type { PartitionQueue } from './partition-queue.js';
+import { Sender } from './sender.js';
 import { IdempotentSession, NO_SESSION, type ProducerSession, type TransactionSession } from './session.js';
 import { recordSizeBound, TopicQueue } from './topic-queue.js';
 
@@ -41,7 +41,7 @@ export class Producer {
   private readonly acks = new AckTracker();
   private readonly topics = new Map<string, TopicQueue>();
   private readonly ended = new AbortController();
-  private readonly dispatcher: BatchDispatcher;
+  private readonly sender: Sender;
   private readonly metadataUpdater: MetadataUpdater;
   private readonly maxRecordBytes: number;
   private byteLimit = 0;
@@ -56,7 +56,7 @@ export class Producer {
     const onFailure = (error: unknown): void => this.fail(error);
     this.settings = options.transactions ? { ...settings, acks: -1 } : settings;
     this.maxRecordBytes = settings['max.request.size'] - BatchField.RECORDS;
-    this.dispatcher = new BatchDispatcher({
+    this.sender = new Sender({
       client,
       settings: this.settings,
       session: options.transactions ?? sessionFor(client, config, options.log),
@@ -64,11 +64,8 @@ export class Producer {
       onLeaderLost: ({ topic }) => this.metadataUpdater.request(this.topic(topic)),
       onFailure,
     });
-    const onRouted = (): void => this.dispatcher.dispatch();
-    this.metadataUpdater = new MetadataUpdater(client, settings['delivery.timeout.ms'], signal, {
-      onRouted,
-      onFailure,
-    });
+    const listener = { onRouted: () => this.sender.dispatch(), onFailure };
+    this.metadataUpdater = new MetadataUpdater(client, settings['delivery.timeout.ms'], signal, listener);
     this.updateByteLimit();
   }
 
@@ -100,14 +97,14 @@ export class Producer {
   }
 
   async room(signal: AbortSignal): Promise<void> {
-    this.dispatcher.roomWaiters++;
-    if (this.full) this.dispatcher.dispatch();
+    this.sender.roomWaiters++;
+    if (this.full) this.sender.dispatch();
     const hasRoom = (): boolean => {
       if (this.acks.failure) throw this.acks.failure;
       this.updateByteLimit();
       return !this.full;
     };
-    await this.acks.changed.until(hasRoom, signal).finally(() => this.dispatcher.roomWaiters--);
+    await this.acks.changed.until(hasRoom, signal).finally(() => this.sender.roomWaiters--);
   }
 
   /** Resolves, in call order, once every record appended so far is acknowledged. */
@@ -117,9 +114,9 @@ export class Producer {
 
   /** Like `acknowledged`, but sends open batches at once, whatever `linger.ms` is. */
   async flush(signal: AbortSignal): Promise<void> {
-    this.dispatcher.flushes++;
-    this.dispatcher.dispatch();
-    await abortable(this.acknowledged(), signal).finally(() => this.dispatcher.flushes--);
+    this.sender.flushes++;
+    this.sender.dispatch();
+    await abortable(this.acknowledged(), signal).finally(() => this.sender.flushes--);
   }
 
   /** Drops whatever is not yet acknowledged. */
@@ -162,7 +159,7 @@ export class Producer {
     if (performance.now() - topic.routedAt > this.client.settings['metadata.max.age.ms'])
       this.metadataUpdater.request(topic);
     this.updateByteLimit();
-    this.dispatcher.activate(queue, sealed);
+    this.sender.activate(queue, sealed);
   }
 
   private updateByteLimit(): void {

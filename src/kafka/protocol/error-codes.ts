@@ -26,3 +26,5 @@ export const kafkaError = errorCatalog({
     KAFKA_RECORD_INVALID: "Correct the connector or transform that sets the record's partition or timestamp.",
   },
 });
+
+export const loginFailed = (message: string): Error => kafkaError('KAFKA_LOGIN_FAILED', message);

@@ -32,6 +32,16 @@ export class WireWriter {
     return this;
   }
 
+  /** Writes an array of names, each followed by an array of its items, as with topics and their partitions. */
+  groups<Item>(byName: ReadonlyMap<string, readonly Item[]>, writeItem: (item: Item) => void): this {
+    this.int32(byName.size);
+    for (const [name, items] of byName) {
+      this.string(name).int32(items.length);
+      for (const item of items) writeItem(item);
+    }
+    return this;
+  }
+
   bytes(parts: readonly Uint8Array[]): this {
     this.int32(parts.reduce((size, part) => size + part.length, 0));
     this.finish().push(...parts);
@@ -100,6 +110,14 @@ export class WireReader {
     const items: T[] = [];
     for (let left = this.int32(); left > 0; left--) items.push(readItem());
     return items;
+  }
+
+  /** Reads what `WireWriter.groups` writes, into one list. */
+  groups<T>(readItem: (name: string) => T): T[] {
+    return this.array(() => {
+      const name = this.string();
+      return this.array(() => readItem(name));
+    }).flat();
   }
 
   /** Returns where the skipped bytes start. */

@@ -1,11 +1,11 @@
 import { createRequire } from 'node:module';
 import { messageOf } from '../../api/index.js';
 import { readSecurityFile } from '../../support/tls/files.js';
-import { kafkaError } from '../protocol/error-codes.js';
+import { loginFailed } from '../protocol/error-codes.js';
 import { KafkaError } from '../protocol/errors.js';
 import type { SaslExchange } from '../transport/kafkajs.js';
-import { type JaasOptions, kerberosService, keytabVariable } from './credentials.js';
 import type { SaslSettings } from './settings.js';
+import { type JaasOptions, kerberosService, keytabVariable } from './settings.js';
 
 /** What is used of the `kerberos` package, which need not be installed. Its tokens are Base64. */
 interface Kerberos {
@@ -29,8 +29,7 @@ function loadKerberos(): Kerberos {
     return createRequire(import.meta.url)('kerberos');
   } catch (error) {
     const [reason] = messageOf(error).split('\n');
-    throw kafkaError(
-      'KAFKA_LOGIN_FAILED',
+    throw loginFailed(
       `GSSAPI needs the package kerberos (${reason}). Install MIT Kerberos's libraries, and the npm package kerberos beside Penstock (see docs/install.md).`,
     );
   }
@@ -41,8 +40,7 @@ function explain(error: unknown): never {
   // The library gives no code for this, only MIT Kerberos's text.
   if (/Cannot contact any KDC/.test(reason))
     throw new KafkaError('KAFKA_LOGIN_UNAVAILABLE', `Kerberos is not answering (${reason}).`);
-  throw kafkaError(
-    'KAFKA_LOGIN_FAILED',
+  throw loginFailed(
     `Kerberos gave no ticket (${reason}). Check principal and keyTab in sasl.jaas.config, sasl.kerberos.service.name and krb5.conf.`,
   );
 }
@@ -56,10 +54,7 @@ export async function logInWithKerberos(
   const kerberos = loadKerberos();
   const keytab = options.get('keyTab') ?? '';
   if (process.env.KRB5_CLIENT_KTNAME !== keytabVariable(keytab)) {
-    throw kafkaError(
-      'KAFKA_LOGIN_FAILED',
-      `A worker has one keytab, that of its own sasl.jaas.config, and ${keytab} is not it.`,
-    );
+    throw loginFailed(`A worker has one keytab, that of its own sasl.jaas.config, and ${keytab} is not it.`);
   }
   readSecurityFile(keytab, 'keyTab in sasl.jaas.config');
   const identity = { principal: options.get('principal'), mechOID: kerberos.GSS_MECH_OID_KRB5 };

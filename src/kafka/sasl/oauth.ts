@@ -5,10 +5,10 @@ import { parseObject } from '../../support/json.js';
 import { clientTls, tlsRemedy } from '../../support/tls/contexts.js';
 import { readSecurityFile } from '../../support/tls/files.js';
 import { tlsSettings } from '../../support/tls/settings.js';
-import { kafkaError } from '../protocol/error-codes.js';
+import { loginFailed } from '../protocol/error-codes.js';
 import { KafkaError } from '../protocol/errors.js';
-import { clientCredentials, type JaasOptions } from './credentials.js';
 import type { SaslSettings } from './settings.js';
+import { clientCredentials, type JaasOptions } from './settings.js';
 
 const TIMEOUT_MS = 10_000;
 const MAX_REPLY_BYTES = 1024 * 1024;
@@ -21,13 +21,13 @@ const RENEW_TOKEN_AT = 0.8;
 const MIN_REMAINING_MS = 2000;
 const UNSECURED_LIFETIME_S = 3600;
 
+export const optionsUnder = (options: JaasOptions, prefix: string): [name: string, value: string][] =>
+  Object.entries(withPrefix(Object.fromEntries(options), prefix));
+
 /** The unsigned token that Kafka's default handler makes, for development. */
 function unsecuredToken(options: JaasOptions): string {
   const claims = (kind: string, convert: (text: string) => unknown): [string, unknown][] =>
-    Object.entries(withPrefix(Object.fromEntries(options), `unsecuredLogin${kind}Claim_`)).map(([name, text]) => [
-      name,
-      convert(text),
-    ]);
+    optionsUnder(options, `unsecuredLogin${kind}Claim_`).map(([name, text]) => [name, convert(text)]);
   const iat = Date.now() / 1000;
   const payload = Object.fromEntries([
     ['iat', iat],
@@ -103,10 +103,7 @@ export class TokenSource {
     const { access_token: token, expires_in: expiresIn, error } = parseObject(body.toString()) ?? {};
     if (status !== 200 || typeof token !== 'string') {
       const code = typeof error === 'string' && /^\w{1,64}$/.test(error) ? ` ${error}` : '';
-      throw kafkaError(
-        'KAFKA_LOGIN_FAILED',
-        `${endpoint} gave no token (${status}${code}). Check clientId, clientSecret and scope.`,
-      );
+      throw loginFailed(`${endpoint} gave no token (${status}${code}). Check clientId, clientSecret and scope.`);
     }
     const { exp } = parseObject(Buffer.from(token.split('.')[1] ?? '', 'base64url').toString()) ?? {};
     const lifetimeMs = typeof exp === 'number' ? exp * 1000 - Date.now() : Number(expiresIn) * 1000 || 0;

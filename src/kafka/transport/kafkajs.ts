@@ -4,7 +4,7 @@ import { isIP, Socket } from 'node:net';
 import { type ConnectionOptions, connect as connectTls } from 'node:tls';
 import { messageOf } from '../../api/index.js';
 import { formatAddress } from '../protocol/addresses.js';
-import { kafkaError } from '../protocol/error-codes.js';
+import { loginFailed } from '../protocol/error-codes.js';
 import { KafkaError } from '../protocol/errors.js';
 import type { Requests, VersionRange } from './requests.js';
 import { meterSocket } from './traffic.js';
@@ -106,9 +106,10 @@ function withLength(bytes: Buffer): Buffer {
  */
 export async function logInWithPassword(
   mechanism: keyof typeof PASSWORD_MECHANISMS,
-  credentials: { readonly username: string; readonly password: string },
+  options: ReadonlyMap<string, string>,
   exchange: SaslExchange,
 ): Promise<void> {
+  const credentials = { username: options.get('username') ?? '', password: options.get('password') ?? '' };
   let failure: unknown;
   const saslAuthenticate = async ({ request, response }: SaslStep): Promise<unknown> => {
     const answer = await exchange((await request.encode()).subarray(LENGTH_BYTES)).catch((error: unknown) => {
@@ -121,10 +122,7 @@ export async function logInWithPassword(
   try {
     await provider({ logger: silent, saslAuthenticate }).authenticate();
   } catch (error) {
-    throw (
-      failure ??
-      kafkaError('KAFKA_LOGIN_FAILED', `${messageOf(error)}. Check that bootstrap.servers names the right cluster.`)
-    );
+    throw failure ?? loginFailed(`${messageOf(error)}. Check that bootstrap.servers names the right cluster.`);
   }
 }
 

@@ -34,8 +34,10 @@ export interface ScrapedWorker {
 }
 
 /** As with JMX, a worker reports only its own jobs, so that sums over workers are right. */
-export async function collect({ herder, catalog }: RestContext, signal: AbortSignal): Promise<ScrapedWorker> {
-  const { configs, statuses } = herder.stores;
+export async function collect(
+  { herder, runtime, coordination, configs, statuses, catalog }: RestContext,
+  signal: AbortSignal,
+): Promise<ScrapedWorker> {
   const orNull = <T>(ask: (signal: AbortSignal) => Promise<T>, timeoutMs = ANSWER_TIMEOUT_MS): Promise<T | null> =>
     withTimeout(timeoutMs, () => new Error('No answer'), ask, signal).catch(() => null);
   const jobs = herder.ownJobs().flatMap(({ id, restarts }): ScrapedJob[] => {
@@ -46,12 +48,12 @@ export async function collect({ herder, catalog }: RestContext, signal: AbortSig
   });
   const withHoldings = async (job: ScrapedJob): Promise<ScrapedConnector> => ({
     ...job,
-    holdings: job.plugin?.kind === 'source' ? await orNull((limit) => herder.holdings(job.config, limit)) : [],
+    holdings: job.plugin?.kind === 'source' ? await orNull((limit) => runtime.holdings(job.config, limit)) : [],
   });
   const withReport = async (job: ScrapedJob): Promise<ScrapedTask> => {
     const [report, metrics] = await Promise.all([
       orNull(() => herder.taskReport(job)),
-      orNull(() => herder.taskMetrics(job)),
+      orNull(() => runtime.tasks.metrics(job)),
     ]);
     return { ...job, report, metrics: metrics ?? [] };
   };
@@ -59,7 +61,7 @@ export async function collect({ herder, catalog }: RestContext, signal: AbortSig
   const [connectors, tasks, view] = await Promise.all([
     Promise.all(jobs.filter(({ task }) => task === CONNECTOR_INSTANCE).map(withHoldings)),
     Promise.all(jobs.filter(({ task }) => task !== CONNECTOR_INSTANCE).map(withReport)),
-    orNull((limit) => herder.coordination.settled(limit), 1),
+    orNull((limit) => coordination.settled(limit), 1),
   ]);
   return { connectors, tasks, isRebalancing: view === null };
 }

@@ -1,9 +1,8 @@
 import type { TaskReport } from '../../api/index.js';
 import { lagMsOf, snapshotTables } from '../../support/task-report.js';
 import type { RestContext } from '../route.js';
-import { addClientMetrics, addWorkerTraffic } from './client-metrics.js';
 import { collect, type ScrapedConnector } from './collect.js';
-import { addConnectMetrics } from './connect-metrics.js';
+import { addClientMetrics, addConnectMetrics, addWorkerTraffic } from './connect-metrics.js';
 import { MetricRegistry } from './registry.js';
 
 const ACTIVITIES = ['starting', 'working', 'idle', 'stalled', 'paused'];

@@ -1,7 +1,7 @@
-import type { ConnectorState } from '../../storage/config-state.js';
+import type { ConnectorState } from '../../storage/config-store.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import { asConfig, asCreateRequest, readJson } from '../bodies.js';
-import { type Call, connectorOf, ok, type Reply, type RestContext, type Route } from '../route.js';
+import { type Call, connectorOf, ok, type Reply, type RestContext, type Route, route } from '../route.js';
 import { infoView, statusView } from '../views.js';
 
 function created(connector: ConnectorState, context: RestContext): Reply {
@@ -11,7 +11,7 @@ function created(connector: ConnectorState, context: RestContext): Reply {
 }
 
 function listConnectors({ query }: Call, context: RestContext): Reply {
-  const { connectors } = context.herder.stores.configs;
+  const { connectors } = context.configs;
   const expansions = query.getAll('expand');
   if (expansions.length === 0) return ok([...connectors.keys()]);
   const known = [...new Set(expansions)].filter((expansion) => expansion === 'info' || expansion === 'status');
@@ -31,53 +31,27 @@ function tasksOf({ name, tasks }: ConnectorState) {
 
 /** Connectors and their configs. */
 export const connectorRoutes: readonly Route[] = [
-  { method: 'GET', path: '/connectors', handle: listConnectors },
-  {
-    method: 'POST',
-    path: '/connectors',
-    handle: async ({ body, signal }, context) => {
-      const { name, config, initialState } = asCreateRequest(readJson(body));
-      return created(await context.herder.connectors.create(name, config, initialState, signal), context);
-    },
-  },
-  {
-    method: 'GET',
-    path: '/connectors/:name',
-    handle: (call, context) => ok(infoView(connectorOf(call, context), context)),
-  },
-  {
-    method: 'DELETE',
-    path: '/connectors/:name',
-    handle: async ({ param, signal }, { herder }) => {
-      await herder.connectors.delete(param('name'), signal);
-      return { status: 204 };
-    },
-  },
-  { method: 'GET', path: '/connectors/:name/config', handle: (call, context) => ok(connectorOf(call, context).config) },
-  {
-    method: 'PUT',
-    path: '/connectors/:name/config',
-    handle: async ({ param, body, signal }, context) => {
-      const result = await context.herder.connectors.put(param('name'), asConfig(readJson(body)), signal);
-      return result.created ? created(result.connector, context) : ok(infoView(result.connector, context));
-    },
-  },
-  {
-    method: 'PATCH',
-    path: '/connectors/:name/config',
-    handle: async ({ param, body, signal }, context) =>
-      ok(infoView(await context.herder.connectors.patch(param('name'), asConfig(readJson(body)), signal), context)),
-  },
-  {
-    method: 'GET',
-    path: '/connectors/:name/tasks',
-    handle: (call, context) => ok(tasksOf(connectorOf(call, context))),
-  },
-  {
-    // Kafka 4.0 dropped this route, but older clients call it.
-    method: 'GET',
-    path: '/connectors/:name/tasks-config',
-    handle: (call, context) =>
-      ok(Object.fromEntries(tasksOf(connectorOf(call, context)).map(({ id, config }) => [formatTaskId(id), config]))),
-  },
+  route('GET', '/connectors', listConnectors),
+  route('POST', '/connectors', async ({ body, signal }, context) => {
+    const { name, config, initialState } = asCreateRequest(readJson(body));
+    return created(await context.herder.connectors.create(name, config, initialState, signal), context);
+  }),
+  route('GET', '/connectors/:name', (call, context) => ok(infoView(connectorOf(call, context), context))),
+  route('DELETE', '/connectors/:name', async ({ param, signal }, { herder }) => {
+    await herder.connectors.delete(param('name'), signal);
+    return { status: 204 };
+  }),
+  route('GET', '/connectors/:name/config', (call, context) => ok(connectorOf(call, context).config)),
+  route('PUT', '/connectors/:name/config', async ({ param, body, signal }, context) => {
+    const result = await context.herder.connectors.put(param('name'), asConfig(readJson(body)), signal);
+    return result.created ? created(result.connector, context) : ok(infoView(result.connector, context));
+  }),
+  route('PATCH', '/connectors/:name/config', async ({ param, body, signal }, context) =>
+    ok(infoView(await context.herder.connectors.patch(param('name'), asConfig(readJson(body)), signal), context)),
+  ),
+  route('GET', '/connectors/:name/tasks', (call, context) => ok(tasksOf(connectorOf(call, context)))),
+  // Kafka 4.0 dropped this route, but older clients call it.
+  route('GET', '/connectors/:name/tasks-config', (call, context) =>
+    ok(Object.fromEntries(tasksOf(connectorOf(call, context)).map(({ id, config }) => [formatTaskId(id), config]))),
+  ),
 ];

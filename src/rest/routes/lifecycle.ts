@@ -11,19 +11,16 @@ import {
   type RestContext,
   type Route,
   requireTopicTracking,
+  route,
   taskOf,
 } from '../route.js';
 import { requireStatus, statusView } from '../views.js';
 
 function targetRoute(verb: string, state: TargetState, status: number): Route {
-  return {
-    method: 'PUT',
-    path: `/connectors/:name/${verb}`,
-    handle: async ({ param, signal }, { herder }) => {
-      await herder.connectors.setTarget(param('name'), state, signal);
-      return { status };
-    },
-  };
+  return route('PUT', `/connectors/:name/${verb}`, async ({ param, signal }, { herder }) => {
+    await herder.connectors.setTarget(param('name'), state, signal);
+    return { status };
+  });
 }
 
 async function restartConnector(call: Call, context: RestContext): Promise<Reply> {
@@ -46,54 +43,36 @@ async function restartConnector(call: Call, context: RestContext): Promise<Reply
 
 /** States, restarts, and the topics that a connector has used. */
 export const lifecycleRoutes: readonly Route[] = [
-  {
-    method: 'GET',
-    path: '/connectors/:name/status',
-    handle: ({ param }, context) => ok(requireStatus(param('name'), statusView(param('name'), context))),
-  },
-  {
-    method: 'GET',
-    path: '/connectors/:name/tasks/:task/status',
-    handle: (call, context) => {
-      const id = taskOf(call);
-      const status = statusView(id.connector, context)?.tasks.find((task) => task.id === id.task);
-      if (!status) throw new RequestError(404, `No status found for task ${formatTaskId(id)}`);
-      return ok(status);
-    },
-  },
+  route('GET', '/connectors/:name/status', ({ param }, context) =>
+    ok(requireStatus(param('name'), statusView(param('name'), context))),
+  ),
+  route('GET', '/connectors/:name/tasks/:task/status', (call, context) => {
+    const id = taskOf(call);
+    const status = statusView(id.connector, context)?.tasks.find((task) => task.id === id.task);
+    if (!status) throw new RequestError(404, `No status found for task ${formatTaskId(id)}`);
+    return ok(status);
+  }),
   targetRoute('pause', 'PAUSED', 202),
   targetRoute('resume', 'STARTED', 202),
   targetRoute('stop', 'STOPPED', 204),
-  { method: 'POST', path: '/connectors/:name/restart', handle: restartConnector },
-  {
-    method: 'POST',
-    path: '/connectors/:name/tasks/:task/restart',
-    handle: async (call, { herder }) => {
-      const id = taskOf(call);
-      if (id.task === CONNECTOR_INSTANCE) throw new RequestError(404, `Unknown task: ${formatTaskId(id)}`);
-      await herder.connectors.restartJob(id, call.signal);
-      return { status: 204 };
-    },
-  },
-  {
-    method: 'GET',
-    path: '/connectors/:name/topics',
-    handle: ({ param }, context) => {
-      requireTopicTracking(context);
-      return ok({ [param('name')]: { topics: context.herder.stores.statuses.topics(param('name')) } });
-    },
-  },
-  {
-    method: 'PUT',
-    path: '/connectors/:name/topics/reset',
-    handle: async ({ param, signal }, context) => {
-      requireTopicTracking(context);
-      if (!context.settings['topic.tracking.allow.reset'])
-        throw new RequestError(403, 'Topic tracking reset is disabled.');
-      const { statuses } = context.herder.stores;
-      statuses.forgetTopics(param('name'));
-      await statuses.refresh(signal);
-      return { status: 202 };
-    },
-  },
+  route('POST', '/connectors/:name/restart', restartConnector),
+  route('POST', '/connectors/:name/tasks/:task/restart', async (call, { herder }) => {
+    const id = taskOf(call);
+    if (id.task === CONNECTOR_INSTANCE) throw new RequestError(404, `Unknown task: ${formatTaskId(id)}`);
+    await herder.connectors.restartJob(id, call.signal);
+    return { status: 204 };
+  }),
+  route('GET', '/connectors/:name/topics', ({ param }, context) => {
+    requireTopicTracking(context);
+    return ok({ [param('name')]: { topics: context.statuses.topics(param('name')) } });
+  }),
+  route('PUT', '/connectors/:name/topics/reset', async ({ param, signal }, context) => {
+    requireTopicTracking(context);
+    if (!context.settings['topic.tracking.allow.reset'])
+      throw new RequestError(403, 'Topic tracking reset is disabled.');
+    const { statuses } = context;
+    statuses.forgetTopics(param('name'));
+    await statuses.refresh(signal);
+    return { status: 202 };
+  }),
 ];

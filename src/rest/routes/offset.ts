@@ -1,6 +1,6 @@
 import { formatOffsetMap } from '../../storage/offset-codec.js';
 import { readOffsets } from '../bodies.js';
-import { ok, type Reply, type Route } from '../route.js';
+import { ok, type Reply, type Route, route } from '../route.js';
 
 function modified(verb: 'altered' | 'reset'): Reply {
   return ok({
@@ -11,31 +11,19 @@ function modified(verb: 'altered' | 'reset'): Reply {
 }
 
 export const offsetRoutes: readonly Route[] = [
-  {
-    method: 'GET',
-    path: '/connectors/:name/offsets',
-    handle: async ({ param, signal }, { herder }) => {
-      // JSON.stringify can write neither an int64 nor `1.0`.
-      const entries = (await herder.offsets.read(param('name'), signal)).map(
-        ({ partition, offset }) => `{"partition":${formatOffsetMap(partition)},"offset":${formatOffsetMap(offset)}}`,
-      );
-      return ok(Buffer.from(`{"offsets":[${entries.join(',')}]}`));
-    },
-  },
-  {
-    method: 'PATCH',
-    path: '/connectors/:name/offsets',
-    handle: async ({ param, body, signal }, { herder }) => {
-      await herder.offsets.alter(param('name'), readOffsets(body), signal);
-      return modified('altered');
-    },
-  },
-  {
-    method: 'DELETE',
-    path: '/connectors/:name/offsets',
-    handle: async ({ param, signal }, { herder }) => {
-      await herder.offsets.reset(param('name'), signal);
-      return modified('reset');
-    },
-  },
+  route('GET', '/connectors/:name/offsets', async ({ param, signal }, { herder }) => {
+    // JSON.stringify can write neither an int64 nor `1.0`.
+    const entries = (await herder.offsets.read(param('name'), signal)).map(
+      ({ partition, offset }) => `{"partition":${formatOffsetMap(partition)},"offset":${formatOffsetMap(offset)}}`,
+    );
+    return ok(Buffer.from(`{"offsets":[${entries.join(',')}]}`));
+  }),
+  route('PATCH', '/connectors/:name/offsets', async ({ param, body, signal }, { herder }) => {
+    await herder.offsets.alter(param('name'), readOffsets(body), signal);
+    return modified('altered');
+  }),
+  route('DELETE', '/connectors/:name/offsets', async ({ param, signal }, { herder }) => {
+    await herder.offsets.reset(param('name'), signal);
+    return modified('reset');
+  }),
 ];

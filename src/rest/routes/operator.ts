@@ -14,6 +14,7 @@ import {
   type RestContext,
   type Route,
   requireTopicTracking,
+  route,
 } from '../route.js';
 
 const DEFAULT_SAMPLES = 10;
@@ -24,14 +25,14 @@ function limitOf({ query }: Call): number {
   throw new RequestError(400, `The limit must be a whole number from 1 to ${MAX_SAMPLES}`);
 }
 
-async function preview(call: Call, { herder }: RestContext): Promise<Reply> {
+async function preview(call: Call, { herder, host }: RestContext): Promise<Reply> {
   const limit = limitOf(call);
   const config = { name: 'preview', ...asConfig(readJson(call.body)) };
   const { configs } = await herder.connectors.validate(config, call.signal);
   const problems = configs.flatMap(({ value }) => value.errors);
   if (problems.length > 0) throw new RequestError(400, ['The config is invalid:', ...problems].join('\n'));
   try {
-    return ok(await herder.host.callTool<typeof previewTool>('preview', [config, limit], call.signal));
+    return ok(await host.callTool<typeof previewTool>('preview', [config, limit], call.signal));
   } catch (error) {
     throw isRemoteError(error) ? new RequestError(400, error.message) : error;
   }
@@ -47,25 +48,24 @@ function cursorOf({ body }: Call): TailCursor | null {
 }
 
 async function tail(call: Call, context: RestContext): Promise<Reply> {
-  const { herder } = context;
+  const { statuses, host } = context;
   const { name, config } = connectorOf(call, context);
   requireTopicTracking(context);
-  const used = herder.stores.statuses.topics(name);
+  const used = statuses.topics(name);
   const chosen = call.query.getAll('topic');
   const unused = chosen.find((topic) => !used.includes(topic));
   if (unused !== undefined) throw new RequestError(404, `The connector ${name} has not used the topic ${unused}`);
   const topics = used.filter((topic) => chosen.length === 0 || chosen.includes(topic));
   const request = { topics, last: limitOf(call), cursor: cursorOf(call) };
-  return ok(await herder.host.callTool<typeof tailTool>('tail', [config, request], call.signal));
+  return ok(await host.callTool<typeof tailTool>('tail', [config, request], call.signal));
 }
 
-async function deleteAndRelease({ param, signal }: Call, { herder }: RestContext): Promise<Reply> {
-  const { configs } = herder.stores;
+async function deleteAndRelease({ param, signal }: Call, { herder, host, configs }: RestContext): Promise<Reply> {
   await configs.refresh(signal);
   const { name, config } = requireConnector(configs, param('name'));
   await herder.connectors.delete(name, signal);
   const others = [...configs.connectors.values()].map((other) => ({ ...other.config, name: other.name }));
-  return herder.host.call('releaseHoldings', [config, others], signal).then(
+  return host.call('releaseHoldings', [config, others], signal).then(
     () => ok({ released: true }),
     (error: unknown) => ok({ released: false, message: messageOf(error) }),
   );
@@ -79,12 +79,10 @@ export const operatorRoutes: readonly Route[] = [
     produces: 'text/plain; version=0.0.4; charset=utf-8',
     handle: async ({ signal }, context) => ok(await (await import('../metrics/scrape.js')).scrape(context, signal)),
   },
-  { method: 'POST', path: '/penstock/preview', handle: preview },
-  { method: 'POST', path: '/penstock/connectors/:name/tail', handle: tail },
-  {
-    method: 'GET',
-    path: '/penstock/connectors/:name/holdings',
-    handle: async (call, context) => ok(await context.herder.holdings(connectorOf(call, context).config, call.signal)),
-  },
-  { method: 'DELETE', path: '/penstock/connectors/:name', handle: deleteAndRelease },
+  route('POST', '/penstock/preview', preview),
+  route('POST', '/penstock/connectors/:name/tail', tail),
+  route('GET', '/penstock/connectors/:name/holdings', async (call, context) =>
+    ok(await context.runtime.holdings(connectorOf(call, context).config, call.signal)),
+  ),
+  route('DELETE', '/penstock/connectors/:name', deleteAndRelease),
 ];

@@ -1,8 +1,8 @@
-import { messageOf, type PluginKind } from '../../api/index.js';
-import { RequestError } from '../../cluster/error-codes.js';
+import type { PluginKind } from '../../api/index.js';
+import { orBadRequest, RequestError } from '../../cluster/error-codes.js';
 import { requireVersion } from '../../config/plugins/version-range.js';
 import { asConfig, readJson } from '../bodies.js';
-import { type Call, flag, ok, type Reply, type RestContext, type Route } from '../route.js';
+import { type Call, flag, ok, type Reply, type RestContext, type Route, route } from '../route.js';
 
 const CONNECTOR_KINDS: readonly PluginKind[] = ['sink', 'source'];
 const LISTED_KINDS: readonly PluginKind[] = [
@@ -19,7 +19,7 @@ function listPlugins(call: Call, { catalog }: RestContext): Reply {
   return ok(plugins.map(({ className, kind, version }) => ({ class: className, type: kind, version })));
 }
 
-async function describePlugin({ param, query, signal }: Call, { catalog, herder }: RestContext): Promise<Reply> {
+async function describePlugin({ param, query, signal }: Call, { catalog, host }: RestContext): Promise<Reply> {
   const name = param('plugin');
   const plugin = catalog.findAny(name);
   if (!plugin) throw new RequestError(404, `Unknown plugin ${name}.`);
@@ -27,12 +27,8 @@ async function describePlugin({ param, query, signal }: Call, { catalog, herder 
     const valid = 'sink, source, converter, header_converter, transformation, predicate';
     throw new RequestError(400, `Invalid plugin class ${name}. Valid types are ${valid}.`);
   }
-  try {
-    requireVersion(plugin, query.get('version') ?? '');
-  } catch (error) {
-    throw new RequestError(400, messageOf(error));
-  }
-  return ok(await herder.host.describePlugin(name, signal));
+  orBadRequest(() => requireVersion(plugin, query.get('version') ?? ''));
+  return ok(await host.describePlugin(name, signal));
 }
 
 async function validate({ param, body, signal }: Call, { herder }: RestContext): Promise<Reply> {
@@ -46,7 +42,7 @@ async function validate({ param, body, signal }: Call, { herder }: RestContext):
 }
 
 export const pluginRoutes: readonly Route[] = [
-  { method: 'GET', path: '/connector-plugins', handle: listPlugins },
-  { method: 'GET', path: '/connector-plugins/:plugin/config', handle: describePlugin },
-  { method: 'PUT', path: '/connector-plugins/:plugin/config/validate', handle: validate },
+  route('GET', '/connector-plugins', listPlugins),
+  route('GET', '/connector-plugins/:plugin/config', describePlugin),
+  route('PUT', '/connector-plugins/:plugin/config/validate', validate),
 ];

@@ -4,7 +4,7 @@ import { workerIdOf } from '../../cluster/peer-client.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import { withTimeout } from '../../support/waiting.js';
 import { restError } from '../error-codes.js';
-import { type Call, loginHeader, ok, type Reply, type RestContext, type Route, taskOf } from '../route.js';
+import { type Call, loginHeader, ok, type Reply, type RestContext, type Route, route, taskOf } from '../route.js';
 import { type ConnectorHealth, requireStatus, statusView, type TaskStateView } from '../views.js';
 
 const REPORT_TIMEOUT_MS = 3000;
@@ -19,7 +19,7 @@ async function askOwner(call: Call, task: TaskStateView, context: RestContext, s
   const path = `/penstock/connectors/${encodeURIComponent(call.param('name'))}/tasks/${task.id}`;
   // A worker's id has no scheme, so the owner is taken to have this worker's.
   const url = new URL(`${context.url.protocol}//${task.worker_id}${path}`);
-  const { status, body } = await context.herder.peers.request(url, { headers: loginHeader(call), signal });
+  const { status, body } = await context.peers.request(url, { headers: loginHeader(call), signal });
   if (status !== 200)
     throw restError('REPORT_UNAVAILABLE', `${task.worker_id} answered ${status}. A JVM worker gives no report.`);
   return JSON.parse(body.toString()) as Report;
@@ -29,11 +29,14 @@ async function askOwner(call: Call, task: TaskStateView, context: RestContext, s
  * A request with a misspelled key is refused, but a stored config may have come from a JVM worker or an earlier
  * release.
  */
-async function misspelledKeys({ param, signal }: Call, { herder }: RestContext): Promise<Partial<ConnectorHealth>> {
-  const config = herder.stores.configs.connectors.get(param('name'))?.config ?? {};
+async function misspelledKeys(
+  { param, signal }: Call,
+  { configs, host }: RestContext,
+): Promise<Partial<ConnectorHealth>> {
+  const config = configs.connectors.get(param('name'))?.config ?? {};
   const timedOut = (): Error =>
     restError('REPORT_UNAVAILABLE', `The config's keys were not checked within ${REPORT_TIMEOUT_MS} ms.`);
-  return withTimeout(REPORT_TIMEOUT_MS, timedOut, (limit) => herder.host.misspelledKeys(config, limit), signal).then(
+  return withTimeout(REPORT_TIMEOUT_MS, timedOut, (limit) => host.misspelledKeys(config, limit), signal).then(
     (keys) => (keys.length > 0 ? { misspelled_keys: keys } : {}),
     (error: unknown) => ({ misspelled_keys_error: messageOf(error) }),
   );
@@ -57,9 +60,9 @@ async function connectorReport(call: Call, context: RestContext): Promise<Reply>
 }
 
 /** Only the leader knows every member of the group, so the others forward. */
-async function workers({ signal }: Call, { herder }: RestContext): Promise<Reply> {
+async function workers({ signal }: Call, { coordination }: RestContext): Promise<Reply> {
   const rebalancing = (): Error => new WrongWorkerError(null);
-  const settled = (limit: AbortSignal) => herder.coordination.settled(limit);
+  const settled = (limit: AbortSignal) => coordination.settled(limit);
   const { isLeader, leaderUrl, peerUrls } = await withTimeout(REPORT_TIMEOUT_MS, rebalancing, settled, signal);
   if (!isLeader) throw new WrongWorkerError(leaderUrl);
   const urls = [...new Set([leaderUrl, ...peerUrls])];
@@ -71,16 +74,12 @@ async function workers({ signal }: Call, { herder }: RestContext): Promise<Reply
 
 /** Penstock's own routes for workers and task reports, which Connect's routes have no fields for. */
 export const reportRoutes: readonly Route[] = [
-  { method: 'GET', path: '/penstock/workers', handle: workers },
-  { method: 'GET', path: '/penstock/connectors/:name', handle: connectorReport },
-  {
-    method: 'GET',
-    path: '/penstock/connectors/:name/tasks/:task',
-    handle: async (call, { herder }) => {
-      const id = taskOf(call);
-      const report = await herder.taskReport(id);
-      if (!report) throw new RequestError(404, `The task ${formatTaskId(id)} is not running on this worker`);
-      return ok(report);
-    },
-  },
+  route('GET', '/penstock/workers', workers),
+  route('GET', '/penstock/connectors/:name', connectorReport),
+  route('GET', '/penstock/connectors/:name/tasks/:task', async (call, { herder }) => {
+    const id = taskOf(call);
+    const report = await herder.taskReport(id);
+    if (!report) throw new RequestError(404, `The task ${formatTaskId(id)} is not running on this worker`);
+    return ok(report);
+  }),
 ];

@@ -2,18 +2,18 @@ import { ALGORITHM_HEADER, SIGNATURE_HEADER } from '../../cluster/group/signatur
 import { KAFKA_VERSION } from '../../support/versions.js';
 import { abortable, withTimeout } from '../../support/waiting.js';
 import { readTaskConfigs } from '../bodies.js';
-import { type Call, ok, type Reply, type RestContext, type Route } from '../route.js';
+import { type Call, ok, type Reply, type RestContext, type Route, route } from '../route.js';
 
 const HEALTH_TIMEOUT_MS = 10_000;
 /** Each task's config may be as large as a connector's. */
 const MAX_TASK_CONFIGS_BYTES = 16_000_000;
 
-async function health(call: Call, { started, herder }: RestContext): Promise<Reply> {
+async function health(call: Call, { started, coordination }: RestContext): Promise<Reply> {
   let hasStarted = false;
   const check = async (signal: AbortSignal): Promise<void> => {
     await abortable(started, signal);
     hasStarted = true;
-    await herder.coordination.settled(signal);
+    await coordination.settled(signal);
   };
   try {
     await withTimeout(HEALTH_TIMEOUT_MS, () => new Error('timed out'), check, call.signal);
@@ -25,19 +25,16 @@ async function health(call: Call, { started, herder }: RestContext): Promise<Rep
   }
 }
 
-async function requireSignature({ body, header, signal }: Call, { herder }: RestContext): Promise<void> {
-  const { signed } = await herder.coordination.settled(signal);
+async function requireSignature({ body, header, signal }: Call, { herder, coordination }: RestContext): Promise<void> {
+  const { signed } = await coordination.settled(signal);
   if (signed) herder.leadership.signatures?.verify(body, header(SIGNATURE_HEADER), header(ALGORITHM_HEADER));
 }
 
 /** The worker itself, and the calls that other workers make to their leader. */
 export const workerRoutes: readonly Route[] = [
-  {
-    method: 'GET',
-    path: '/',
-    handle: async (_call, { version, started }) =>
-      ok({ version: KAFKA_VERSION, commit: `penstock-${version}`, kafka_cluster_id: await started }),
-  },
+  route('GET', '/', async (_call, { version, started }) =>
+    ok({ version: KAFKA_VERSION, commit: `penstock-${version}`, kafka_cluster_id: await started }),
+  ),
   { method: 'GET', path: '/health', early: true, handle: health },
   {
     method: 'POST',
@@ -49,13 +46,9 @@ export const workerRoutes: readonly Route[] = [
       return { status: 204 };
     },
   },
-  {
-    method: 'PUT',
-    path: '/connectors/:name/fence',
-    handle: async (call, context) => {
-      await requireSignature(call, context);
-      await context.herder.fencing.fence(call.param('name'), call.signal);
-      return { status: 204 };
-    },
-  },
+  route('PUT', '/connectors/:name/fence', async (call, context) => {
+    await requireSignature(call, context);
+    await context.herder.leadership.fence(call.param('name'), call.signal);
+    return { status: 204 };
+  }),
 ];

@@ -14,6 +14,8 @@ const MAX_WAITING_CHECKS = 32;
 
 type Role = 'admin' | 'readonly';
 
+const invalidAccounts = (message: string): Error => restError('INVALID_ACCOUNTS', message);
+
 /** Reads pairs of a name and a hash. A message never quotes a line, which may have a password in place of its hash. */
 function readHashes(path: string | null, setting: string, form: RegExp, shape: string): [string, string][] {
   if (path === null) return [];
@@ -21,12 +23,10 @@ function readHashes(path: string | null, setting: string, form: RegExp, shape: s
   const pairs = lines.flatMap((line, index): [string, string][] => {
     if (/^\s*(#|$)/.test(line)) return [];
     const [, name, hash] = form.exec(line.trim()) ?? [];
-    if (!name || !hash)
-      throw restError('INVALID_ACCOUNTS', `Line ${index + 1} of ${path} (${setting}) must be ${shape}.`);
+    if (!name || !hash) throw invalidAccounts(`Line ${index + 1} of ${path} (${setting}) must be ${shape}.`);
     return [[name, hash]];
   });
-  if (pairs.length === 0)
-    throw restError('INVALID_ACCOUNTS', `${path} (${setting}) names nobody. Add a line: ${shape}.`);
+  if (pairs.length === 0) throw invalidAccounts(`${path} (${setting}) names nobody. Add a line: ${shape}.`);
   return pairs;
 }
 
@@ -35,15 +35,14 @@ function readExtensionUsers(): [string, string][] {
   const module = moduleOfJaasFile('KafkaConnect');
   const path = module?.options.get('file');
   if (module?.className !== PROPERTY_FILE_MODULE || !path) {
-    throw restError(
-      'INVALID_ACCOUNTS',
+    throw invalidAccounts(
       `rest.extension.classes needs -D${JAAS_FILE_PROPERTY}=FILE in the variable KAFKA_OPTS, and in that file: ` +
         `KafkaConnect { ${PROPERTY_FILE_MODULE} required file="USERS"; }; Penstock runs no other login module.`,
     );
   }
   const users = Object.entries(parseProperties(readSecurityFile(path, 'the JAAS option file')));
   if (users.length > 0 && users.every(([, password]) => password !== '')) return users;
-  throw restError('INVALID_ACCOUNTS', `${path} must name a user, and give each a password, as name=password.`);
+  throw invalidAccounts(`${path} must name a user, and give each a password, as name=password.`);
 }
 
 /** Who may call the API. The files are read once. */
@@ -75,10 +74,7 @@ export class Accounts {
     // A misspelled name would leave its owner with every right.
     const unknown = this.readonlyNames.find((name) => !known.includes(name));
     if (unknown !== undefined) {
-      throw restError(
-        'INVALID_ACCOUNTS',
-        `penstock.rest.readonly.names has ${unknown}, which is no user or token. Correct it.`,
-      );
+      throw invalidAccounts(`penstock.rest.readonly.names has ${unknown}, which is no user or token. Correct it.`);
     }
     this.challenges = [
       ...(users.length > 0 ? ['Basic realm="Penstock", charset="UTF-8"'] : []),

@@ -23,9 +23,7 @@ export class Masking {
    * URLs.
    */
   async replacer(context: RestContext, signal: AbortSignal): Promise<(key: string, value: unknown) => unknown> {
-    const entries = [...context.herder.stores.configs.connectors.values()].flatMap(({ config }) =>
-      Object.entries(config),
-    );
+    const entries = [...context.configs.connectors.values()].flatMap(({ config }) => Object.entries(config));
     for (const [key, plugin] of entries)
       if (PLUGIN_KEY.test(key)) await this.loadPasswordKeys(plugin.trim(), context, signal);
     const declared = [...new Set([...this.passwordKeys.values()].flat())];
@@ -47,9 +45,9 @@ export class Masking {
     };
   }
 
-  private async loadPasswordKeys(plugin: string, { catalog, herder }: RestContext, signal: AbortSignal): Promise<void> {
+  private async loadPasswordKeys(plugin: string, { catalog, host }: RestContext, signal: AbortSignal): Promise<void> {
     if (this.passwordKeys.has(plugin) || !catalog.findAny(plugin)) return;
-    const keys = await herder.host.describePlugin(plugin, signal);
+    const keys = await host.describePlugin(plugin, signal);
     this.passwordKeys.set(
       plugin,
       keys.filter(({ type }) => type === 'PASSWORD').map(({ name }) => name),

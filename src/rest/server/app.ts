@@ -93,11 +93,11 @@ async function handleOrForward(route: Route, request: Request, call: Call, conte
     url.pathname = request.path;
     url.search = call.query.toString();
     url.searchParams.set('forward', String(forward === undefined));
-    const { peers, stores } = context.herder;
+    const { peers, configs } = context;
     const forwarded = { method: request.method, headers: loginHeader(call), body: call.body, signal: call.signal };
     const { status, headers, body } = await peers.request(url, forwarded);
     // The client's next request to this worker should see its change.
-    await stores.configs.refresh(call.signal);
+    await configs.refresh(call.signal);
     const location = headers.location === undefined ? undefined : new URL(headers.location, url).pathname;
     return { status, body: body.length > 0 ? body : undefined, location };
   }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { type ConnectionOptions, createSecureContext, type SecureContext, type SecureContextOptions } from 'node:tls';
 import { messageOf } from '../../api/index.js';
 import { commonError } from '../error-codes.js';
-import { readSecurityFile } from './files.js';
+import { readSecurityFile, unreadable } from './files.js';
 import { identityIn, readStore } from './key-stores.js';
 import type { TlsSettings } from './settings.js';
 
@@ -57,12 +57,12 @@ function optionsFrom(
       return open();
     } catch (error) {
       const keys = `the ${prefix}ssl.${kind}.* keys${kind === 'keystore' ? ` and ${prefix}ssl.key.password` : ''}`;
-      throw commonError('UNREADABLE_FILE', `Cannot use the ${kind} ${name}: ${messageOf(error)}. Check ${keys}.`);
+      throw unreadable(`Cannot use the ${kind} ${name}: ${messageOf(error)}. Check ${keys}.`);
     }
   };
   const trusted = ({ bytes }: Store): SecureContextOptions => {
     const { certificates } = readStore(bytes, settings['ssl.truststore.password'] || null, null);
-    if (certificates.length === 0) throw commonError('UNREADABLE_FILE', 'it holds no certificate');
+    if (certificates.length === 0) throw unreadable('it holds no certificate');
     // Java trusts whatever is in the store, be it a root or not.
     return { ca: certificates.map(String), allowPartialTrustChain: true };
   };

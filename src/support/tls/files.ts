@@ -4,6 +4,8 @@ import { commonError } from '../error-codes.js';
 
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
 
+export const unreadable = (message: string): Error => commonError('UNREADABLE_FILE', message);
+
 /** Reads a file of keys or credentials. `setting` is the key or variable that named the file, for messages. */
 export function readSecurityFile(path: string, setting: string): Buffer {
   try {
@@ -13,6 +15,6 @@ export function readSecurityFile(path: string, setting: string): Buffer {
     if (status.size > MAX_FILE_BYTES) throw new Error(`it is larger than ${MAX_FILE_BYTES} bytes`);
     return readFileSync(path);
   } catch (error) {
-    throw commonError('UNREADABLE_FILE', `Cannot read ${path}: ${messageOf(error)}. Check ${setting}.`);
+    throw unreadable(`Cannot read ${path}: ${messageOf(error)}. Check ${setting}.`);
   }
 }

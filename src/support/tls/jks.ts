@@ -1,5 +1,5 @@
 import { createHash, createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
-import { commonError } from '../error-codes.js';
+import { unreadable } from './files.js';
 
 const MAGIC = 0xfeedfeed;
 const KEY_ENTRY = 1;
@@ -37,8 +37,7 @@ function decryptKey(wrapped: Buffer, password: string): KeyObject {
     if (at % SHA1_BYTES === 0) mask = sha1(secret, mask);
     key.writeUInt8(key.readUInt8(at) ^ mask.readUInt8(at % SHA1_BYTES), at);
   }
-  if (!sha1(secret, key).equals(data.subarray(-SHA1_BYTES)))
-    throw commonError('UNREADABLE_FILE', "the key's password is wrong");
+  if (!sha1(secret, key).equals(data.subarray(-SHA1_BYTES))) throw unreadable("the key's password is wrong");
   return createPrivateKey({ key, format: 'der', type: 'pkcs8' });
 }
 
@@ -48,12 +47,12 @@ export const isJks = (bytes: Buffer): boolean => bytes.length >= 4 && bytes.read
 export function readJks(bytes: Buffer, password: string | null, keyPassword: string): StoreContents {
   const body = bytes.subarray(0, -SHA1_BYTES);
   if (password !== null && !sha1(utf16(password), Buffer.from(DIGEST_SALT), body).equals(bytes.subarray(body.length))) {
-    throw commonError('UNREADABLE_FILE', 'the password is wrong, or the file is damaged');
+    throw unreadable('the password is wrong, or the file is damaged');
   }
   let at = 4;
   const take = (length: number): Buffer => {
     at += length;
-    if (at > body.length) throw commonError('UNREADABLE_FILE', 'the file is cut short');
+    if (at > body.length) throw unreadable('the file is cut short');
     return body.subarray(at - length, at);
   };
   const number = (size: number): number => take(size).readUIntBE(0, size);

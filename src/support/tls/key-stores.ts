@@ -2,7 +2,7 @@ import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
 import { createRequire } from 'node:module';
 import type Forge from 'node-forge';
 import { messageOf } from '../../api/index.js';
-import { commonError } from '../error-codes.js';
+import { unreadable } from './files.js';
 import { isJks, readJks, type StoreContents } from './jks.js';
 
 const PEM_BLOCK = /-----BEGIN ([A-Z\d ]+)-----([^-]*)-----END \1-----/g;
@@ -13,10 +13,7 @@ function pemKey(label: string, der: Buffer, passphrase: string): KeyObject {
   try {
     return createPrivateKey({ key: der, format: 'der', type, passphrase });
   } catch {
-    throw commonError(
-      'UNREADABLE_FILE',
-      label.startsWith('ENCRYPTED') ? "the key's password is wrong" : 'the key is damaged',
-    );
+    throw unreadable(label.startsWith('ENCRYPTED') ? "the key's password is wrong" : 'the key is damaged');
   }
 }
 
@@ -44,10 +41,7 @@ function readPkcs12(bytes: Buffer, password: string): StoreContents {
     bags = store.safeContents.flatMap(({ safeBags }) => safeBags);
   } catch (error) {
     const reason = messageOf(error);
-    throw commonError(
-      'UNREADABLE_FILE',
-      /password|decrypt/i.test(reason) ? 'the password is wrong' : reason.replace(/\.$/, ''),
-    );
+    throw unreadable(/password|decrypt/i.test(reason) ? 'the password is wrong' : reason.replace(/\.$/, ''));
   }
   // node-forge decodes only RSA keys and certificates, and hands over any other as ASN.1.
   const keyOf = ({ key, asn1: other }: Forge.pkcs12.Bag): KeyObject =>
@@ -68,16 +62,16 @@ export function readStore(bytes: Buffer, password: string | null, keyPassword: s
   if (isJks(bytes)) return readJks(bytes, password, forKey);
   if (bytes.includes('-----BEGIN')) return readPem(bytes.toString(), forKey);
   if (bytes[0] === DER_SEQUENCE) return readPkcs12(bytes, password ?? '');
-  throw commonError('UNREADABLE_FILE', 'it is not JKS, PKCS12 or PEM');
+  throw unreadable('it is not JKS, PKCS12 or PEM');
 }
 
 /** The store's key with its certificate, and then that certificate's issuers, as PEM. */
 export function identityIn({ keys, certificates }: StoreContents): { key: string; cert: string } {
   const [key] = keys.length === 1 ? keys.map((decrypt) => decrypt()) : [];
-  if (!key) throw commonError('UNREADABLE_FILE', `it must hold one private key, and holds ${keys.length}`);
+  if (!key) throw unreadable(`it must hold one private key, and holds ${keys.length}`);
   const chain: X509Certificate[] = [];
   let next = certificates.find((certificate) => certificate.checkPrivateKey(key));
-  if (!next) throw commonError('UNREADABLE_FILE', 'it holds no certificate for its key');
+  if (!next) throw unreadable('it holds no certificate for its key');
   while (next && !chain.includes(next)) {
     const issued: X509Certificate = next;
     chain.push(issued);
