@@ -1,6 +1,6 @@
 export { Admin } from './client/admin.js';
 export { KafkaClient } from './client/client.js';
-export { GroupClient, type Membership } from './client/group-client.js';
+export { GroupClient, type JoinResult, type Membership } from './client/group-client.js';
 export { clientSettings, consumerSettings, producerSettings } from './client/settings.js';
 export { type ConsumerAssignment, GroupConsumer } from './consumer/group-consumer.js';
 export { GroupOffsets } from './consumer/group-offsets.js';

@@ -59,11 +59,13 @@ export function infoView(connector: ConnectorState, context: RestContext): InfoV
   return { name, config, tasks: ids, type: typeOf(connector, context) };
 }
 
+type AdjustStatus = (task: number, status: JobStatus) => JobStatus;
+
 /** Null until the connector has a status. A status that outlives its connector or task for a moment is left out. */
 export function statusView(
   name: string,
   context: RestContext,
-  adjust = (_task: number, status: JobStatus): JobStatus => status,
+  adjust: AdjustStatus = (_task, status) => status,
 ): StatusView | null {
   const { configs, statuses } = context;
   const connector = configs.connectors.get(name);
@@ -76,7 +78,8 @@ export function statusView(
   return { name, connector: stateView(adjust(CONNECTOR_INSTANCE, own)), tasks, type: typeOf(connector, context) };
 }
 
-export function requireStatus(name: string, view: StatusView | null): StatusView {
+export function requireStatus(name: string, context: RestContext, adjust?: AdjustStatus): StatusView {
+  const view = statusView(name, context, adjust);
   if (!view) throw new RequestError(404, `No status found for connector ${name}`);
   return view;
 }

@@ -36,8 +36,8 @@ export async function ensureCompactedTopic(admin: Admin, topic: CompactedTopic, 
   if (policy !== undefined && splitList(policy).some((part) => part !== 'compact')) {
     throw unfit(
       topic,
-      `has cleanup.policy=${policy}, so Kafka would delete what the worker ` +
-        'stores there. Set its cleanup.policy to compact.',
+      `has cleanup.policy=${policy}, so Kafka would delete what the worker stores there. ` +
+        'Set its cleanup.policy to compact.',
     );
   }
 }
@@ -47,8 +47,7 @@ async function create(admin: Admin, topic: CompactedTopic, signal: AbortSignal):
   if (!topic.createIfMissing) {
     throw unfit(
       topic,
-      `does not exist, and internal.topics.automatic.creation.enable is false. ` +
-        'Create it with cleanup.policy=compact.',
+      'does not exist, and internal.topics.automatic.creation.enable is false. Create it with cleanup.policy=compact.',
     );
   }
   try {

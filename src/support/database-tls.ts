@@ -14,7 +14,7 @@ export type DatabaseTransport = ConnectionOptions | false;
 
 type TlsFile = 'sslrootcert' | 'sslcert' | 'sslkey';
 
-export interface DatabaseTlsSettings {
+interface DatabaseTlsSettings {
   readonly mode: SslMode;
   /** Each is a path, or the file's content. */
   readonly files: Readonly<Record<TlsFile, string | Buffer | null | undefined>>;

@@ -212,7 +212,7 @@ export class GroupMember implements Coordination {
     }));
     const offsetAtJoin = configs.offset;
     const joined = await this.group.join(this.membership.memberId, offers.reverse(), signal);
-    const { memberId, generation, members } = joined;
+    const { memberId, generation } = joined;
     const isLeader = joined.leaderId === memberId;
     if (!isLeader) this.leader.forget();
     this.membership = { memberId, generation };
@@ -222,7 +222,7 @@ export class GroupMember implements Coordination {
     this.rebalanceWanted = !isLeader && configs.offset !== offsetAtJoin;
 
     const version = PROTOCOL_NAMES.indexOf(joined.protocol);
-    const assignments = isLeader ? await this.leader.assign({ memberId, version, members }, signal) : [];
+    const assignments = isLeader ? await this.leader.assign(joined, version, signal) : [];
     return { version, assignment: decodeAssignment(await this.group.sync(memberId, generation, assignments, signal)) };
   }
 

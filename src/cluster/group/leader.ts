@@ -1,3 +1,4 @@
+import type { JoinResult } from '../../kafka/index.js';
 import type { ConfigStore } from '../../storage/config-store.js';
 import { configuredJobs, type JobId } from '../job-id.js';
 import { assignCooperatively, assignEagerly, type LeaderMemory, NO_MEMORY } from './assignor.js';
@@ -5,12 +6,6 @@ import { decodeMetadata, encodeAssignment } from './protocol.js';
 
 /** The assignment's delay is an int32. */
 const MAX_DELAY_MS = 2 ** 31 - 1;
-
-interface JoinedGroup {
-  readonly memberId: string;
-  readonly version: number;
-  readonly members: readonly { readonly memberId: string; readonly metadata: Buffer }[];
-}
 
 /** The leader's half of a rebalance. */
 export class Leader {
@@ -34,7 +29,11 @@ export class Leader {
     this.owners = new Map();
   }
 
-  async assign(group: JoinedGroup, signal: AbortSignal): Promise<{ memberId: string; assignment: Buffer }[]> {
+  async assign(
+    group: JoinResult,
+    version: number,
+    signal: AbortSignal,
+  ): Promise<{ memberId: string; assignment: Buffer }[]> {
     const members = group.members.map(({ memberId, metadata }) => ({ memberId, ...decodeMetadata(metadata) }));
     let highestOffset = -1n;
     for (const { configOffset } of members) if (configOffset > highestOffset) highestOffset = configOffset;
@@ -44,7 +43,7 @@ export class Leader {
     const heldJobs = new Map(members.map(({ memberId, allocation }) => [memberId, allocation?.assigned ?? []]));
     const decision = configMismatch
       ? null
-      : (group.version === 0 ? assignEagerly : assignCooperatively)({
+      : (version === 0 ? assignEagerly : assignCooperatively)({
           members: heldJobs,
           configured: configuredJobs(this.configs.connectors),
           memory: this.memory,
@@ -58,7 +57,7 @@ export class Leader {
     return members.map(({ memberId, url }) => {
       const { assigned = [], revoked = [] } = decision?.shares.get(memberId) ?? {};
       for (const job of [...(heldJobs.get(memberId) ?? []), ...assigned]) this.owners.set(job, url);
-      const assignment = encodeAssignment(group.version, {
+      const assignment = encodeAssignment(version, {
         configMismatch,
         leaderId: group.memberId,
         leaderUrl: this.url,

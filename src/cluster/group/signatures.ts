@@ -5,7 +5,7 @@ import type { ConfigStore } from '../../storage/config-store.js';
 import { clusterError, RequestError } from '../error-codes.js';
 
 export const SIGNATURE_HEADER = 'x-connect-authorization';
-export const ALGORITHM_HEADER = 'x-connect-request-signature-algorithm';
+const ALGORITHM_HEADER = 'x-connect-request-signature-algorithm';
 
 const digestOf = (javaAlgorithm: string): string => javaAlgorithm.replace(/^Hmac/i, '').toLowerCase();
 
@@ -40,7 +40,8 @@ export class Signatures {
     return { [SIGNATURE_HEADER]: signature, [ALGORITHM_HEADER]: algorithm };
   }
 
-  verify(body: Buffer, signature: string | undefined, algorithm: string | undefined): void {
+  verify(body: Buffer, header: (name: string) => string | undefined): void {
+    const [signature, algorithm] = [header(SIGNATURE_HEADER), header(ALGORITHM_HEADER)];
     if (signature === undefined || algorithm === undefined) {
       throw new RequestError(400, 'Internal request missing required signature');
     }

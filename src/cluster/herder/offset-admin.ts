@@ -43,7 +43,7 @@ export class OffsetAdmin {
   private async ownOffsets(name: string, signal: AbortSignal): Promise<StoredOffset[]> {
     const { configs, host } = this.context;
     const { config } = requireConnector(configs, name);
-    return this.hasOwnOffsets(config) ? host.call('readOwnOffsets', [config], signal) : [];
+    return this.isSink(config) || this.hasOwnTopic(config) ? host.call('readOwnOffsets', [config], signal) : [];
   }
 
   /**
@@ -71,7 +71,7 @@ export class OffsetAdmin {
       // The worker's topic is written first. A removal that reached only the connector's own topic would uncover the
       // older offset in the worker's.
       if (!ofSink) await shared.write(name, offsets, signal);
-      if (this.hasOwnOffsets(config)) await host.call('writeOwnOffsets', [config, offsets], signal);
+      if (ofSink || this.hasOwnTopic(config)) await host.call('writeOwnOffsets', [config, offsets], signal);
     }, signal);
   }
 
@@ -79,9 +79,8 @@ export class OffsetAdmin {
     return this.context.catalog.findConnector(connector['connector.class'] ?? '')?.kind === 'sink';
   }
 
-  /** Whether the connector keeps offsets outside the worker's topic: in a consumer group, or in a topic of its own. */
-  private hasOwnOffsets(connector: Config): boolean {
-    return this.isSink(connector) || ownOffsetsTopic(this.context, connector) !== null;
+  private hasOwnTopic(connector: Config): boolean {
+    return ownOffsetsTopic(this.context, connector) !== null;
   }
 
   private stoppedConfig(name: string): Config {

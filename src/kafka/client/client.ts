@@ -121,20 +121,17 @@ export class KafkaClient {
       throw new KafkaError('KAFKA_NOT_READY', 'A Kafka broker that is still starting knows of no brokers or topics.');
     }
     this.brokers = [...brokers.values()];
-    const routes = reply.topicMetadata.map(
-      ({ topic, topicErrorCode, isInternal, partitionMetadata }): [string, TopicRoute] => {
-        const inOrder = partitionMetadata.sort((a, b) => a.partitionId - b.partitionId);
-        return [
-          topic,
-          { errorCode: topicErrorCode, isInternal, leaders: inOrder.map(({ leader }) => brokers.get(leader) ?? null) },
-        ];
-      },
-    );
+    const topicRoutes = new Map<string, TopicRoute>();
+    for (const { topic, topicErrorCode, isInternal, partitionMetadata } of reply.topicMetadata) {
+      const inOrder = partitionMetadata.sort((a, b) => a.partitionId - b.partitionId);
+      const leaders = inOrder.map(({ leader }) => brokers.get(leader) ?? null);
+      topicRoutes.set(topic, { errorCode: topicErrorCode, isInternal, leaders });
+    }
     return {
       clusterId: reply.clusterId,
       controller: brokers.get(reply.controllerId) ?? null,
       anyBroker: reply.brokers[0] ?? null,
-      topics: new Map(routes),
+      topics: topicRoutes,
     };
   }
 

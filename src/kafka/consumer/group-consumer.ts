@@ -97,10 +97,8 @@ export class GroupConsumer {
       const { memberId, generation } = joined;
       this.memberId = memberId;
       const assignments = joined.leaderId === memberId ? await this.assign(joined, signal) : [];
-      return [
-        { memberId, generation },
-        decodeAssignment(await this.group.sync(memberId, generation, assignments, signal)),
-      ];
+      const partitions = decodeAssignment(await this.group.sync(memberId, generation, assignments, signal));
+      return [{ memberId, generation }, partitions];
     } catch (error) {
       if (!mustRejoin(error)) throw error;
       if (errorCodeOf(error) === ErrorCode.UNKNOWN_MEMBER_ID) this.memberId = '';

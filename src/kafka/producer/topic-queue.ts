@@ -1,8 +1,7 @@
 import type { TopicRoute } from '../client/client.js';
 import { type ProducerSettings, usesRoundRobin } from '../client/settings.js';
 import { KafkaError } from '../protocol/errors.js';
-import type { EncodedHeaders } from '../records/batch-format.js';
-import { BatchField, type Bytes, MAX_RECORD_OVERHEAD } from '../records/batch-format.js';
+import { BatchField, type Bytes, type EncodedHeaders, MAX_RECORD_OVERHEAD } from '../records/batch-format.js';
 import type { AckTracker, PendingAck } from './ack-tracker.js';
 import { PartitionQueue } from './partition-queue.js';
 

@@ -71,10 +71,6 @@ export class WireReader {
     public position = 0,
   ) {}
 
-  int8(): number {
-    return this.buffer.readInt8(this.skip(1));
-  }
-
   int16(): number {
     return this.buffer.readInt16BE(this.skip(2));
   }

@@ -1,8 +1,7 @@
 import { crc32c } from '../codecs/crc32c.js';
 import { kafkaError } from '../protocol/error-codes.js';
 import { WireReader } from '../protocol/wire.js';
-import type { EncodedHeaders } from './batch-format.js';
-import { Attribute, BatchField, MAGIC } from './batch-format.js';
+import { Attribute, BatchField, type EncodedHeaders, MAGIC } from './batch-format.js';
 import { decompress } from './compression.js';
 
 export interface RawRecord {

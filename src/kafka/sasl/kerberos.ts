@@ -4,8 +4,7 @@ import { readSecurityFile } from '../../support/tls/files.js';
 import { loginFailed } from '../protocol/error-codes.js';
 import { KafkaError } from '../protocol/errors.js';
 import type { SaslExchange } from '../transport/kafkajs.js';
-import type { SaslSettings } from './settings.js';
-import { type JaasOptions, kerberosService, keytabVariable } from './settings.js';
+import { type JaasOptions, kerberosService, keytabVariable, type SaslSettings } from './settings.js';
 
 /** What is used of the `kerberos` package, which need not be installed. Its tokens are Base64. */
 interface Kerberos {

@@ -9,8 +9,7 @@ import {
 } from '../transport/kafkajs.js';
 import { logInWithKerberos } from './kerberos.js';
 import { optionsUnder, TokenSource } from './oauth.js';
-import type { SaslSettings } from './settings.js';
-import { type JaasOptions, jaasOptions } from './settings.js';
+import { type JaasOptions, jaasOptions, type SaslSettings } from './settings.js';
 
 const SEPARATOR = '\x01';
 

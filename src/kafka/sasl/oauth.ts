@@ -7,8 +7,7 @@ import { readSecurityFile } from '../../support/tls/files.js';
 import { tlsSettings } from '../../support/tls/settings.js';
 import { loginFailed } from '../protocol/error-codes.js';
 import { KafkaError } from '../protocol/errors.js';
-import type { SaslSettings } from './settings.js';
-import { clientCredentials, type JaasOptions } from './settings.js';
+import { clientCredentials, type JaasOptions, type SaslSettings } from './settings.js';
 
 const TIMEOUT_MS = 10_000;
 const MAX_REPLY_BYTES = 1024 * 1024;

@@ -1,6 +1,5 @@
 import { type ConfigProblem, messageOf, type ReadSettings, Settings, setting, splitList } from '../../api/index.js';
-import type { LoginModule } from './jaas.js';
-import { moduleOfJaasFile, parseLoginModule, systemProperty } from './jaas.js';
+import { type LoginModule, moduleOfJaasFile, parseLoginModule, systemProperty } from './jaas.js';
 
 const TOKEN_ENDPOINT_HANDLERS = [
   'org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginCallbackHandler',

@@ -37,15 +37,13 @@ async function restartConnector(call: Call, context: RestContext): Promise<Reply
   }
   const planned = (task: number, status: JobStatus): JobStatus =>
     isChosenForRestart(request, task === CONNECTOR_INSTANCE, status) ? { ...status, state: 'RESTARTING' } : status;
-  const plan = () => requireStatus(connector, statusView(connector, context, planned));
+  const plan = () => requireStatus(connector, context, planned);
   return { status: 202, body: await connectors.requestRestart(request, plan, call.signal) };
 }
 
 /** States, restarts, and the topics that a connector has used. */
 export const lifecycleRoutes: readonly Route[] = [
-  route('GET', '/connectors/:name/status', ({ param }, context) =>
-    ok(requireStatus(param('name'), statusView(param('name'), context))),
-  ),
+  route('GET', '/connectors/:name/status', ({ param }, context) => ok(requireStatus(param('name'), context))),
   route('GET', '/connectors/:name/tasks/:task/status', (call, context) => {
     const id = taskOf(call);
     const status = statusView(id.connector, context)?.tasks.find((task) => task.id === id.task);

@@ -5,7 +5,7 @@ import { formatTaskId } from '../../storage/task-id.js';
 import { withTimeout } from '../../support/waiting.js';
 import { restError } from '../error-codes.js';
 import { type Call, loginHeader, ok, type Reply, type RestContext, type Route, route, taskOf } from '../route.js';
-import { type ConnectorHealth, requireStatus, statusView, type TaskStateView } from '../views.js';
+import { type ConnectorHealth, requireStatus, type TaskStateView } from '../views.js';
 
 const REPORT_TIMEOUT_MS = 3000;
 
@@ -44,7 +44,7 @@ async function misspelledKeys(
 
 async function connectorReport(call: Call, context: RestContext): Promise<Reply> {
   const name = call.param('name');
-  const status = requireStatus(name, statusView(name, context));
+  const status = requireStatus(name, context);
   const timedOut = (): Error => restError('REPORT_UNAVAILABLE', `No report came within ${REPORT_TIMEOUT_MS} ms.`);
   const withReport = async (task: TaskStateView): Promise<object> => {
     const mustHaveReport = task.state === 'RUNNING' || task.state === 'PAUSED';

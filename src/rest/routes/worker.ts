@@ -1,4 +1,3 @@
-import { ALGORITHM_HEADER, SIGNATURE_HEADER } from '../../cluster/group/signatures.js';
 import { KAFKA_VERSION } from '../../support/versions.js';
 import { abortable, withTimeout } from '../../support/waiting.js';
 import { readTaskConfigs } from '../bodies.js';
@@ -27,7 +26,7 @@ async function health(call: Call, { started, coordination }: RestContext): Promi
 
 async function requireSignature({ body, header, signal }: Call, { herder, coordination }: RestContext): Promise<void> {
   const { signed } = await coordination.settled(signal);
-  if (signed) herder.leadership.signatures?.verify(body, header(SIGNATURE_HEADER), header(ALGORITHM_HEADER));
+  if (signed) herder.leadership.signatures?.verify(body, header);
 }
 
 /** The worker itself, and the calls that other workers make to their leader. */

@@ -1,6 +1,6 @@
 import type { Request, RequestHandler, Response } from 'express';
 import { RequestError } from '../../cluster/error-codes.js';
-import { ALGORITHM_HEADER, SIGNATURE_HEADER } from '../../cluster/group/signatures.js';
+import { SIGNATURE_HEADER } from '../../cluster/group/signatures.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import type { Call, Reply, RestContext, Route } from '../route.js';
 import { Accounts } from './accounts.js';
@@ -43,7 +43,7 @@ export class Guard {
       // The routes' own check passes anything in a group that does not sign.
       const { signatures } = context.herder.leadership;
       if (!signatures) throw new RequestError(403, 'A standalone worker takes no calls from other workers.');
-      signatures.verify(call.body, call.header(SIGNATURE_HEADER), call.header(ALGORITHM_HEADER));
+      signatures.verify(call.body, call.header);
     }
     const reply = await handle();
     if (caller !== 'readonly' || reply.body === undefined || Buffer.isBuffer(reply.body)) return reply;

@@ -48,10 +48,8 @@ export class Masking {
   private async loadPasswordKeys(plugin: string, { catalog, host }: RestContext, signal: AbortSignal): Promise<void> {
     if (this.passwordKeys.has(plugin) || !catalog.findAny(plugin)) return;
     const keys = await host.describePlugin(plugin, signal);
-    this.passwordKeys.set(
-      plugin,
-      keys.filter(({ type }) => type === 'PASSWORD').map(({ name }) => name),
-    );
+    const names = keys.filter(({ type }) => type === 'PASSWORD').map(({ name }) => name);
+    this.passwordKeys.set(plugin, names);
   }
 }
 
