@@ -54,7 +54,7 @@ export const timestampRouter: TransformationPlugin = {
       if (record.timestamp === null) {
         throw transformError(
           'TRANSFORM_CANNOT_ROUTE',
-          'TimestampRouter needs records with a timestamp, and this one has none. ResolvedPath by another transform',
+          'TimestampRouter needs records with a timestamp, and this one has none. Route by another transform',
         );
       }
       return { ...record, topic: piecesFor(record.topic).join(format.format(BigInt(record.timestamp))) };
