@@ -1,8 +1,9 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { ConfigError, ConnectError, DataError, type ErrorPolicy, RetriableError } from '../../src/api/index.js';
-import type { ErrorCode } from '../../src/support/error-codes.js';
+import { API_CODES } from '../../src/api/error-codes.js';
+import type { ErrorPolicy } from '../../src/api/index.js';
+import { commonError, type ErrorCode } from '../../src/support/error-codes.js';
 import { PROJECT_ROOT } from '../stack/paths.js';
 import { REGENERATE } from './markdown.js';
 
@@ -19,9 +20,11 @@ const SECTIONS: Readonly<Record<ErrorPolicy, string>> = {
   'bad-record': '## Bad records\n\nOne record is at fault. The task fails unless `errors.tolerance=all`.',
 };
 
-/** Those of the plugin contract, which has no catalog, and those of every catalog. */
+/** The codes of the plugin contract and of every catalog. `commonError` repeats one of the contract's. */
 export async function errorCodes(): Promise<ErrorCode[]> {
-  const codes: ErrorCode[] = [new ConnectError(''), new RetriableError(''), new DataError(''), new ConfigError([])];
+  const codes: ErrorCode[] = Object.entries(API_CODES)
+    .filter(([code]) => !(code in commonError.codes))
+    .map(([code, entry]) => ({ code, ...entry }));
   for (const top of ['src', 'connectors']) {
     const files = readdirSync(join(PROJECT_ROOT, top), { recursive: true, encoding: 'utf8' });
     for (const file of files.filter((name) => name.endsWith('error-codes.ts'))) {

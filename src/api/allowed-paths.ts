@@ -1,6 +1,7 @@
 import { lstatSync, realpathSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
-import { workerData } from 'node:worker_threads';
+import { getEnvironmentData, setEnvironmentData } from 'node:worker_threads';
+import { withCode } from './error-codes.js';
 import { type ConfigProblem, ConnectError, messageOf } from './errors.js';
 
 function orNull<T>(attempt: () => T): T | null {
@@ -20,23 +21,32 @@ function withLinksFollowed(path: string): string | null {
   return directory && basename(path) !== '..' ? join(directory, basename(path)) : null;
 }
 
-/** A worker gives its `penstock.file.allowed.paths` to each plugin thread. Elsewhere every path is allowed. */
-const WORKER_ROOTS: readonly string[] = workerData?.allowedPaths ?? [];
+const ROOTS_KEY = 'penstock.file.allowed.paths';
+
+/** Confines this thread, and the threads that it starts from now on, since they inherit its environment data. */
+export function confineThread(roots: string[]): void {
+  setEnvironmentData(ROOTS_KEY, roots);
+}
+
+/** A worker confines each plugin thread. Elsewhere there are no roots, and every path is allowed. */
+const threadRoots = (): readonly string[] => (getEnvironmentData(ROOTS_KEY) as string[] | undefined) ?? [];
+
+export function isWithin(root: string, path: string): boolean {
+  const route = relative(root, path);
+  return route.split(sep)[0] !== '..' && !isAbsolute(route);
+}
 
 /** Takes a path from a connector's config, and gives the one to open. Throws if the worker does not allow it. */
-export function allowedPath(path: string, roots = WORKER_ROOTS): string {
+export function allowedPath(path: string, roots = threadRoots()): string {
   if (roots.length === 0) return path;
   const [real, ...realRoots] = [path, ...roots].map(withLinksFollowed);
-  const routes = realRoots.flatMap((root) => (root && real ? [relative(root, real)] : []));
-  if (real && routes.some((route) => route.split(sep)[0] !== '..' && !isAbsolute(route))) return real;
-  throw new ConnectError(`${path} is outside the worker's penstock.file.allowed.paths. Name a file within them.`, {
-    code: 'PATH_NOT_ALLOWED',
-    remedy: "Name a file within the worker's penstock.file.allowed.paths, or add its folder to them.",
-  });
+  if (real && realRoots.some((root) => root && isWithin(root, real))) return real;
+  const message = `${path} is outside the worker's penstock.file.allowed.paths. Name a file within them.`;
+  throw new ConnectError(message, withCode('PATH_NOT_ALLOWED'));
 }
 
 /** The same check for validation, where `key` is the setting that names the path. */
-export function pathProblems(key: string, path: string | undefined, roots = WORKER_ROOTS): ConfigProblem[] {
+export function pathProblems(key: string, path: string | undefined, roots = threadRoots()): ConfigProblem[] {
   try {
     if (path?.trim()) allowedPath(path.trim(), roots);
     return [];

@@ -1,3 +1,5 @@
+import { withCode } from './error-codes.js';
+
 /**
  * What a failure calls for. `retry`: it may pass by itself. `manual`: a person must act, and the task fails until then.
  * `bad-record`: one record is at fault, and `errors.tolerance` decides.
@@ -19,8 +21,9 @@ export class ConnectError extends Error {
   constructor(message: string, options: ConnectErrorOptions = {}) {
     super(message, options);
     this.name = new.target.name;
-    this.code = options.code ?? DEFAULTS[this.policy].code;
-    this.remedy = options.remedy ?? DEFAULTS[this.policy].remedy;
+    const defaults = withCode(DEFAULT_CODES[this.policy]);
+    this.code = options.code ?? defaults.code;
+    this.remedy = options.remedy ?? defaults.remedy;
   }
 
   get policy(): ErrorPolicy {
@@ -28,15 +31,7 @@ export class ConnectError extends Error {
   }
 }
 
-/** For the errors of plugins that give no code. */
-const DEFAULTS = {
-  retry: { code: 'PLUGIN_RETRYING', remedy: 'Wait. If it lasts, check what the message names.' },
-  manual: { code: 'PLUGIN_FAILED', remedy: 'Correct what the message names, and restart the task.' },
-  'bad-record': {
-    code: 'BAD_RECORD',
-    remedy: 'Correct the record or the config, or set errors.tolerance=all to skip it.',
-  },
-} as const;
+const DEFAULT_CODES = { retry: 'PLUGIN_RETRYING', manual: 'PLUGIN_FAILED', 'bad-record': 'BAD_RECORD' } as const;
 
 /** A record that does not fit its schema, or that a converter or transform cannot handle. */
 export class DataError extends ConnectError {
@@ -62,8 +57,6 @@ export class RetriableError extends ConnectError {
   }
 }
 
-export const INVALID_SETTING = { code: 'INVALID_SETTING', remedy: 'Correct the setting that the message names.' };
-
 export interface ConfigProblem {
   readonly key: string;
   /** A whole sentence that names the key, since it is also shown without it. */
@@ -72,10 +65,7 @@ export interface ConfigProblem {
 
 export class ConfigError extends ConnectError {
   constructor(readonly problems: readonly ConfigProblem[]) {
-    super(problems.map((problem) => problem.message).join('\n'), {
-      code: 'INVALID_CONFIG',
-      remedy: 'Correct each setting that the message names.',
-    });
+    super(problems.map((problem) => problem.message).join('\n'), withCode('INVALID_CONFIG'));
   }
 }
 

@@ -1,4 +1,5 @@
-import { ConnectError, INVALID_SETTING } from './errors.js';
+import { withCode } from './error-codes.js';
+import { ConnectError } from './errors.js';
 
 export type SettingType = 'BOOLEAN' | 'STRING' | 'INT' | 'SHORT' | 'LONG' | 'DOUBLE' | 'LIST' | 'CLASS' | 'PASSWORD';
 
@@ -49,7 +50,7 @@ function declare<T>(
   return new Setting({ ...traits, type, defaultText }, parse);
 }
 
-const invalid = (reason: string): ConnectError => new ConnectError(reason, INVALID_SETTING);
+const invalid = (reason: string): ConnectError => new ConnectError(reason, withCode('INVALID_SETTING'));
 
 function inRange(value: number, { min, max }: Range): number {
   if (min !== undefined && value < min) throw invalid(`Value must be at least ${min}`);

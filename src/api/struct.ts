@@ -1,8 +1,7 @@
+import { withCode } from './error-codes.js';
 import { DataError } from './errors.js';
 import { decimalScale, fieldIndex, type Schema, type StructSchema } from './schema.js';
 import { Decimal, parseFloat32, type Value } from './values.js';
-
-const NO_SUCH_FIELD = { code: 'NO_SUCH_FIELD', remedy: "Name a field that the record's schema has." };
 
 /**
  * Receives one field's value, in whichever form costs its struct the least. Every form means the same as `value`
@@ -46,7 +45,7 @@ export abstract class Struct {
 
   get(name: string): Value {
     const index = fieldIndex(this.schema, name);
-    if (index < 0) throw new DataError(`${name} is not a valid field name`, NO_SUCH_FIELD);
+    if (index < 0) throw new DataError(`${name} is not a valid field name`, withCode('NO_SUCH_FIELD'));
     return this.at(index);
   }
 }

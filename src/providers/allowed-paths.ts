@@ -1,6 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { readFile, realpath, stat } from 'node:fs/promises';
-import { isAbsolute, relative, sep } from 'node:path';
+import { isAbsolute } from 'node:path';
+import { isWithin } from '../api/allowed-paths.js';
 import { messageOf, Settings, setting } from '../api/index.js';
 import { commonError } from '../support/error-codes.js';
 import { providerError } from './error-codes.js';
@@ -24,11 +25,6 @@ export const pathSettings = new Settings({
     })
     .map((paths) => paths.map(realRoot)),
 });
-
-function isWithin(root: string, path: string): boolean {
-  const route = relative(root, path);
-  return route.split(sep)[0] !== '..' && !isAbsolute(route);
-}
 
 /** The path with its links followed. Refusals all read the same, so that they tell nothing of other files. */
 export async function allowedPath(path: string, roots: readonly string[]): Promise<string> {

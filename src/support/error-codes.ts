@@ -1,5 +1,5 @@
 // Each part of Penstock declares its error codes in an `error-codes.ts`, from which docs/errors.md is generated.
-import { INVALID_SETTING } from '../api/errors.js';
+import { API_CODES } from '../api/error-codes.js';
 import { ConnectError, DataError, type ErrorPolicy, RetriableError } from '../api/index.js';
 
 export interface ErrorCode {
@@ -43,7 +43,7 @@ export function errorCatalog<
 /** Failures that any part can have. */
 export const commonError = errorCatalog({
   manual: {
-    INVALID_SETTING: INVALID_SETTING.remedy,
+    INVALID_SETTING: API_CODES.INVALID_SETTING.remedy,
     UNREADABLE_FILE: "Check the file's path, its permissions and its format.",
     DAMAGED_OFFSET: 'Stop the connector, and store its offset without the member that the message names.',
     LATER_VERSION: 'Upgrade this worker to the version of Penstock that stored the state.',

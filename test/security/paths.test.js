@@ -73,3 +73,37 @@ test('connectors are confined to the allowed paths', async (t) => {
     );
   });
 });
+
+test('a thread that a plugin starts is confined too', async (t) => {
+  const scratch = scratchFiles(t);
+  mkdirSync(scratch('data'));
+  const nested = scratch(
+    'nested.mjs',
+    `import { parentPort, workerData } from 'node:worker_threads';
+    import { allowedPath } from '${import.meta.resolve('#src/api/index.js')}';
+    parentPort.postMessage(allowedPath(workerData));`,
+  );
+  const plugin = scratch(
+    'threaded.penstock.mjs',
+    `import { once } from 'node:events';
+    import { Worker } from 'node:worker_threads';
+    import { Settings } from 'penstock/api';
+    const validate = ({ file }) =>
+      once(new Worker(${JSON.stringify(nested)}, { workerData: file }), 'message').then(
+        () => [],
+        ({ message }) => [{ key: 'file', message }],
+      );
+    const load = async () => ({ settings: new Settings({}), validate });
+    export const plugins = [{ kind: 'source', className: 'example.Threaded', version: '1', load }];`,
+  );
+  const cluster = newCluster(t, { 'penstock.file.allowed.paths': scratch('data'), 'plugin.path': plugin });
+  const worker = await cluster.startWorker();
+  const validate = (file) =>
+    worker.expect(200, 'PUT', '/connector-plugins/Threaded/config/validate', {
+      name: 'any',
+      'connector.class': 'Threaded',
+      file,
+    });
+  assert.match(JSON.stringify(await validate(scratch('secret', 'not for connectors\n'))), OUTSIDE);
+  assert.equal((await validate(scratch('data/lines', 'a\n'))).error_count, 0);
+});

@@ -31,7 +31,7 @@ export class PluginRuntime {
   constructor(private readonly options: PluginRuntimeOptions) {
     const { entry, config, settings, externalPlugins, logging } = options;
     const byteShare = new Float64Array(new SharedArrayBuffer(Float64Array.BYTES_PER_ELEMENT));
-    const data = { config, externalPlugins, allowedPaths: settings['penstock.file.allowed.paths'] ?? [], byteShare };
+    const data = { config, externalPlugins, byteShare };
     const threadOptions: ThreadOptions = { entry, settings, data, mainCalls: this.mainCalls() };
     this.connectors = new ConnectorHost(threadOptions);
     this.tasks = new TaskPool(threadOptions, logging.logger('penstock.runtime'));

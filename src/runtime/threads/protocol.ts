@@ -12,8 +12,6 @@ export interface ThreadData {
   /** The worker's properties, with placeholders resolved. */
   readonly config: Config;
   readonly externalPlugins: readonly ExternalPlugin[];
-  /** `allowedPath` of the plugin API reads this member. */
-  readonly allowedPaths: readonly string[];
   /** One shared number: the bytes that each task's producer may hold just now. */
   readonly byteShare: Float64Array;
 }

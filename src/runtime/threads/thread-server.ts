@@ -1,5 +1,6 @@
 import type { MessagePort } from 'node:worker_threads';
 import { type BirpcReturn, createBirpc } from 'birpc';
+import { confineThread } from '../../api/allowed-paths.js';
 import type { Config, ConnectorContext, Logger, Metric, OffsetMap, SourceOffset, TaskReport } from '../../api/index.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
 import { configError } from '../../config/error-codes.js';
@@ -45,6 +46,7 @@ export class ThreadServer {
     tools: Readonly<Record<string, ConnectorFunction>>,
   ) {
     this.environment = { catalog, config: data.config, settings: workerSettings.read(data.config) };
+    confineThread(this.environment.settings['penstock.file.allowed.paths'] ?? []);
     this.main = createBirpc<MainCalls, ThreadCalls>(this.calls({ ...tools, ...CONNECTOR_FUNCTIONS }), {
       post: (message) => port.postMessage(message),
       on: (listener) => void port.on('message', listener),
