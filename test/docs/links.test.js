@@ -58,3 +58,14 @@ test('every file of the project that a page names exists', () => {
   );
   assert.deepEqual(missing, []);
 });
+
+test('every source path that a page names exists', () => {
+  const paths = PAGES.flatMap(
+    ({ prose }) => prose.match(/(?<=`)(?:src|connectors|scripts|test)\/[\w./-]+(?=`)/g) ?? [],
+  );
+  assert.ok(paths.includes('src/api'));
+  assert.deepEqual(
+    paths.filter((path) => !existsSync(join(PROJECT_ROOT, path))),
+    [],
+  );
+});
