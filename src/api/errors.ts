@@ -1,4 +1,4 @@
-import { withCode } from './error-codes.js';
+import { API_CODES, withCode } from './error-codes.js';
 
 /**
  * What a failure calls for. `retry`: it may pass by itself. `manual`: a person must act, and the task fails until then.
@@ -21,9 +21,9 @@ export class ConnectError extends Error {
   constructor(message: string, options: ConnectErrorOptions = {}) {
     super(message, options);
     this.name = new.target.name;
-    const defaults = withCode(DEFAULT_CODES[this.policy]);
-    this.code = options.code ?? defaults.code;
-    this.remedy = options.remedy ?? defaults.remedy;
+    // A subclass may derive its policy from its code, so the policy is not read before the code is set.
+    this.code = options.code ?? DEFAULT_CODES[this.policy];
+    this.remedy = options.remedy ?? API_CODES[DEFAULT_CODES[this.policy]].remedy;
   }
 
   get policy(): ErrorPolicy {
