@@ -1,7 +1,7 @@
 import type { Config, TaskReport } from '../api/index.js';
 import { RequestError } from '../cluster/error-codes.js';
 import type { MisspelledKey } from '../config/validation/misspelled-keys.js';
-import type { ConnectorState } from '../storage/config-state.js';
+import type { ConnectorState } from '../storage/config-store.js';
 import { CONNECTOR_INSTANCE, type JobState, type JobStatus } from '../storage/status-records.js';
 import type { TaskId } from '../storage/task-id.js';
 import type { RestContext } from './route.js';
@@ -59,13 +59,15 @@ export function infoView(connector: ConnectorState, context: RestContext): InfoV
   return { name, config, tasks: ids, type: typeOf(connector, context) };
 }
 
+type AdjustStatus = (task: number, status: JobStatus) => JobStatus;
+
 /** Null until the connector has a status. A status that outlives its connector or task for a moment is left out. */
 export function statusView(
   name: string,
   context: RestContext,
-  adjust = (_task: number, status: JobStatus): JobStatus => status,
+  adjust: AdjustStatus = (_task, status) => status,
 ): StatusView | null {
-  const { configs, statuses } = context.herder.stores;
+  const { configs, statuses } = context;
   const connector = configs.connectors.get(name);
   const own = statuses.get({ connector: name, task: CONNECTOR_INSTANCE });
   if (!connector || !own) return null;
@@ -76,7 +78,8 @@ export function statusView(
   return { name, connector: stateView(adjust(CONNECTOR_INSTANCE, own)), tasks, type: typeOf(connector, context) };
 }
 
-export function requireStatus(name: string, view: StatusView | null): StatusView {
+export function requireStatus(name: string, context: RestContext, adjust?: AdjustStatus): StatusView {
+  const view = statusView(name, context, adjust);
   if (!view) throw new RequestError(404, `No status found for connector ${name}`);
   return view;
 }

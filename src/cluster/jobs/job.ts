@@ -1,31 +1,29 @@
-import { type Logger, messageOf } from '../../api/index.js';
-import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
+import type { Config } from '../../api/index.js';
+import { messageOf } from '../../api/index.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import type { StopMode } from '../../runtime/task/task-control.js';
 import type { SerializedFailure } from '../../runtime/threads/remote-error.js';
-import type { ConnectorState } from '../../storage/config-state.js';
-import type { ConfigStore } from '../../storage/config-store.js';
+import type { ConnectorState } from '../../storage/config-store.js';
 import { CONNECTOR_INSTANCE, type JobState } from '../../storage/status-records.js';
-import type { StatusStore } from '../../storage/status-store.js';
 import { formatTaskId, type TaskId } from '../../storage/task-id.js';
+import { backoffMs } from '../../support/backoff.js';
 import { SerialQueue } from '../../support/waiting.js';
-import { Restarts } from './restarts.js';
+import type { ClusterContext } from '../context.js';
 
-export interface JobContext {
-  readonly configs: ConfigStore;
-  readonly statuses: StatusStore;
-  readonly catalog: PluginCatalog;
-  readonly settings: WorkerSettings;
+export interface JobContext extends ClusterContext {
   readonly workerId: string;
-  readonly log: Logger;
-  generation(): number;
+  readonly leadership: {
+    /** Resolves once the leader has stored the configs and this worker has read them. */
+    publishTasks(connector: string, configs: readonly Config[], signal: AbortSignal): Promise<void>;
+    requestFencing(connector: string, signal: AbortSignal): Promise<void>;
+  };
 }
 
 /** A connector instance or a task that this worker owns. It brings what runs into line with what is stored. */
 export abstract class Job {
   readonly restarts: Restarts;
   private readonly steps = new SerialQueue();
-  private retired = false;
+  protected isRetired = false;
 
   constructor(
     protected readonly id: TaskId,
@@ -48,7 +46,7 @@ export abstract class Job {
       // A paused job would start as PAUSED, and so hide its failure.
       if (this.restarts.isDue && this.connector()?.target === 'STARTED')
         await this.restarts.carryOut(() => this.halt('drain'));
-      if (!this.retired) await this.reconcile(this.connector());
+      if (!this.isRetired) await this.reconcile(this.connector());
     });
   }
 
@@ -56,13 +54,13 @@ export abstract class Job {
     return this.step(async () => {
       this.report('RESTARTING');
       await this.halt('drain');
-      if (!this.retired) await this.reconcile(this.connector());
+      if (!this.isRetired) await this.reconcile(this.connector());
     });
   }
 
   async retire(mode: StopMode): Promise<void> {
-    const first = !this.retired;
-    this.retired = true;
+    const first = !this.isRetired;
+    this.isRetired = true;
     await Promise.all([this.halt(mode), this.steps.idle()]);
     if (!first) return;
     const { statuses } = this.context;
@@ -71,10 +69,6 @@ export abstract class Job {
     if (exists) this.report('UNASSIGNED');
     else statuses.remove(this.id);
     if (!connector) statuses.forgetTopics(this.id.connector);
-  }
-
-  protected get isRetired(): boolean {
-    return this.retired;
   }
 
   protected get label(): string {
@@ -86,10 +80,10 @@ export abstract class Job {
   }
 
   protected report(state: JobState, trace: string | null = null): void {
-    const { statuses, catalog, workerId } = this.context;
+    const { statuses, catalog, workerId, coordination } = this.context;
     const plugin = catalog.findConnector(this.connector()?.config['connector.class'] ?? '');
     const version = state === 'UNASSIGNED' || state === 'RESTARTING' ? null : (plugin?.version ?? null);
-    statuses.put(this.id, { state, trace, workerId, generation: this.context.generation(), version });
+    statuses.put(this.id, { state, trace, workerId, generation: coordination.generation, version });
   }
 
   protected fail(failure: SerializedFailure): void {
@@ -100,7 +94,61 @@ export abstract class Job {
 
   private step(work: () => Promise<void>): Promise<void> {
     return this.steps
-      .run(async () => (this.retired ? undefined : work()))
+      .run(async () => (this.isRetired ? undefined : work()))
       .catch((error: unknown) => this.context.log.error(`${this.label} ${messageOf(error)}`));
+  }
+}
+
+/** A failure this long after a restart begins a new series. */
+const HEALTHY_RUN_MS = 600_000;
+
+/** Schedules the automatic restarts of a failed job. */
+class Restarts {
+  isDue = false;
+  /** The automatic restarts since the job came to this worker. */
+  total = 0;
+  private failuresInARow = 0;
+  private restartedAt = 0;
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly settings: WorkerSettings,
+    private readonly onDue: () => void,
+  ) {}
+
+  /** Returns a sentence that says what happens next. */
+  schedule({ contested }: SerializedFailure): string {
+    const { settings } = this;
+    if (contested)
+      return 'It is not restarted by itself, since it could take what another holds. Restart it when that is safe.';
+    if (!settings['penstock.restart.enable'])
+      return 'It stays failed until it is restarted (penstock.restart.enable is false).';
+    if (performance.now() - this.restartedAt > HEALTHY_RUN_MS) this.failuresInARow = 0;
+    const first = settings['penstock.restart.delay.ms'];
+    const delayMs = backoffMs(this.failuresInARow++, first, Math.max(first, settings['penstock.restart.delay.max.ms']));
+    this.timer = setTimeout(() => {
+      this.isDue = true;
+      this.onDue();
+    }, delayMs);
+    const at = new Date(Date.now() + delayMs).toISOString();
+    return `Restart ${this.failuresInARow} is due in ${delayMs / 1000} s, at ${at}, unless the connector is paused.`;
+  }
+
+  /**
+   * Stops the job for a restart that is due. `halt` calls `reset`, so the count that the next delay grows from is
+   * restored.
+   */
+  async carryOut(halt: () => Promise<void>): Promise<void> {
+    const { failuresInARow } = this;
+    await halt();
+    this.failuresInARow = failuresInARow;
+    this.restartedAt = performance.now();
+    this.total++;
+  }
+
+  reset(): void {
+    clearTimeout(this.timer);
+    this.isDue = false;
+    this.failuresInARow = 0;
   }
 }

@@ -5,8 +5,7 @@ import { abortable } from '../../support/waiting.js';
 import { type BrokerAddress, formatAddress } from '../protocol/addresses.js';
 import { KafkaError } from '../protocol/errors.js';
 import type { Requests } from '../transport/requests.js';
-import { type BrokerConnection, ConnectionPool } from './broker-connection.js';
-import { type SecuritySource, securitySource } from './security.js';
+import { type BrokerConnection, ConnectionPool, type SecuritySource, securitySource } from './broker-connection.js';
 import { type ClientSettings, clientSettings } from './settings.js';
 
 /** Leaders move and topics appear within a moment, so only a longer outage is worth a warning. */
@@ -122,20 +121,17 @@ export class KafkaClient {
       throw new KafkaError('KAFKA_NOT_READY', 'A Kafka broker that is still starting knows of no brokers or topics.');
     }
     this.brokers = [...brokers.values()];
-    const routes = reply.topicMetadata.map(
-      ({ topic, topicErrorCode, isInternal, partitionMetadata }): [string, TopicRoute] => {
-        const inOrder = partitionMetadata.sort((a, b) => a.partitionId - b.partitionId);
-        return [
-          topic,
-          { errorCode: topicErrorCode, isInternal, leaders: inOrder.map(({ leader }) => brokers.get(leader) ?? null) },
-        ];
-      },
-    );
+    const topicRoutes = new Map<string, TopicRoute>();
+    for (const { topic, topicErrorCode, isInternal, partitionMetadata } of reply.topicMetadata) {
+      const inOrder = partitionMetadata.sort((a, b) => a.partitionId - b.partitionId);
+      const leaders = inOrder.map(({ leader }) => brokers.get(leader) ?? null);
+      topicRoutes.set(topic, { errorCode: topicErrorCode, isInternal, leaders });
+    }
     return {
       clusterId: reply.clusterId,
       controller: brokers.get(reply.controllerId) ?? null,
       anyBroker: reply.brokers[0] ?? null,
-      topics: new Map(routes),
+      topics: topicRoutes,
     };
   }
 

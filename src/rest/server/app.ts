@@ -7,8 +7,7 @@ import { abortable, withTimeout } from '../../support/waiting.js';
 import { MAX_BODY_BYTES } from '../bodies.js';
 import { consoleRoutes } from '../console/routes.js';
 import { openApiRoute } from '../openapi/document.js';
-import type { Call, Reply, RestContext, Route } from '../route.js';
-import { loginHeader } from '../route.js';
+import { type Call, loginHeader, type Reply, type RestContext, type Route } from '../route.js';
 import { connectorRoutes } from '../routes/connector.js';
 import { lifecycleRoutes } from '../routes/lifecycle.js';
 import { loggerRoutes } from '../routes/logger.js';
@@ -93,11 +92,11 @@ async function handleOrForward(route: Route, request: Request, call: Call, conte
     url.pathname = request.path;
     url.search = call.query.toString();
     url.searchParams.set('forward', String(forward === undefined));
-    const { peers, stores } = context.herder;
+    const { peers, configs } = context;
     const forwarded = { method: request.method, headers: loginHeader(call), body: call.body, signal: call.signal };
     const { status, headers, body } = await peers.request(url, forwarded);
     // The client's next request to this worker should see its change.
-    await stores.configs.refresh(call.signal);
+    await configs.refresh(call.signal);
     const location = headers.location === undefined ? undefined : new URL(headers.location, url).pathname;
     return { status, body: body.length > 0 ? body : undefined, location };
   }
