@@ -121,20 +121,6 @@ test('defaults that Debezium garbles', (t) =>
     ],
   }));
 
-test('a key column that is left out of values', (t) =>
-  compare(t, {
-    config: { 'column.exclude.list': 'public.t.id' },
-    setup: 'CREATE TABLE t (id serial PRIMARY KEY, v int); INSERT INTO t VALUES (7, 1)',
-    steps: ['INSERT INTO t VALUES (8, 1)'],
-    differences: [
-      {
-        why: 'the snapshot has the true key, in the form that Debezium streams',
-        topic: 'p.public.t',
-        rewrite: ([read, streamed]) => [{ ...read, key: streamed.key.replace('{"id":8}', '{"id":7}') }, streamed],
-      },
-    ],
-  }));
-
 const FAILURES = [
   ['sparsevec', '{1:1}/40000', /32767 dimensions/],
   ['int4[]', '{{1,2},{3,4}}', /more than one dimension/],

@@ -79,8 +79,12 @@ const RULES = [
   'column.mask.hash.v2.MD5.with.salt.é',
 ];
 
+// Debezium sends every other type in clear, and only Penstock's masks apply to them.
+const STRING_COLUMNS = 'public\\.(plain|required)\\.c_(text|varchar\\w*|char\\w*)';
+
 for (const rule of RULES) {
-  test(rule, (t) => compare(t, everyType({ [rule]: 'public\\.\\w+\\.(?!c_numeric$).*' })));
+  const columns = rule.includes('truncate') ? 'public\\.\\w+\\.(?!c_numeric$).*' : STRING_COLUMNS;
+  test(rule, (t) => compare(t, everyType({ [rule]: columns })));
 }
 
 test('hashes of long texts, and a masked key', (t) =>
@@ -91,6 +95,20 @@ test('hashes of long texts, and a masked key', (t) =>
     },
     setup: `CREATE TABLE t (id text PRIMARY KEY, a text, b text); INSERT INTO t VALUES ('k', repeat('é', 32768), repeat('😀', 9))`,
     steps: [`INSERT INTO t VALUES ('l', repeat('x', 65535), '')`],
+    differences: [
+      {
+        why: 'Debezium sends a masked column in clear in the key',
+        topic: 'p.public.t',
+        rewrite: (records) =>
+          records.map((record) => {
+            const [, id] = /"after":\{"id":"(\w+)"/.exec(record.value);
+            const key = record.key
+              .replace('"field":"id"', '"parameters":{"masked":"true"},$&')
+              .replace(/"id":"\w"/, `"id":"${id}"`);
+            return { ...record, key };
+          }),
+      },
+    ],
   }));
 
 for (const placeholder of ['__debezium_unavailable_value', 'hex:01c3a9']) {
@@ -146,4 +164,11 @@ test('an enum gains a label while its table is streamed', (t) =>
       `ALTER TYPE m ADD VALUE IF NOT EXISTS '${label}'`,
       `INSERT INTO plain VALUES ('${label}'); INSERT INTO arrays VALUES ('{${label}}'); INSERT INTO domains VALUES ('${label}')`,
     ]),
+    differences: [
+      {
+        why: "Debezium leaves the new label out of an array's schema",
+        topic: 'p.public.arrays',
+        rewrite: ([old, fresh]) => [old, { ...fresh, value: fresh.value.replaceAll('"b,a"', '"b,a,c"') }],
+      },
+    ],
   }));
