@@ -8,6 +8,8 @@ import { awaitFreeSlot, dropSlot, slotProblems } from './server/slot.js';
 /** Time for the deleted connector's task to stop on another worker. */
 const SLOT_RELEASE_MS = 15_000;
 
+const notDropped = (message: string): Error => postgresError('SLOT_NOT_DROPPED', message);
+
 function scopeOf(config: Config, { log, signal }: ConnectorContext): Scope {
   return { settings: declared.read(config), log, signal };
 }
@@ -53,12 +55,9 @@ async function refuseIfShared(
       return;
     if ((await withConnection(theirs, 'sql', serverIdentity)) !== (await serverIdentity(db))) return;
   } catch (error) {
-    throw postgresError(
-      'SLOT_NOT_DROPPED',
-      `The connector ${other.name} may use the replication slot ${slot} too: ${messageOf(error)}`,
-    );
+    throw notDropped(`The connector ${other.name} may use the replication slot ${slot} too: ${messageOf(error)}`);
   }
-  throw postgresError('SLOT_NOT_DROPPED', `The connector ${other.name} uses the replication slot ${slot} too.`);
+  throw notDropped(`The connector ${other.name} uses the replication slot ${slot} too.`);
 }
 
 export async function releaseHoldings(
@@ -73,10 +72,6 @@ export async function releaseHoldings(
     const settings = { ...scope.settings, 'slot.max.retries': 1, 'slot.retry.delay.ms': SLOT_RELEASE_MS };
     const slot = await awaitFreeSlot(db, { ...scope, settings, log: { ...scope.log, warn: scope.log.debug } });
     if (slot && slotProblems(slot, settings).length === 0) await dropSlot(db, scope);
-    else if (slot)
-      throw postgresError(
-        'SLOT_NOT_DROPPED',
-        `The replication slot ${settings['slot.name']} was not made by this connector.`,
-      );
+    else if (slot) throw notDropped(`The replication slot ${settings['slot.name']} was not made by this connector.`);
   });
 }

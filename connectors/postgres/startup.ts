@@ -1,4 +1,4 @@
-import { type OffsetMap, sleep } from 'penstock/api';
+import { type ConnectRecord, type OffsetMap, sleep } from 'penstock/api';
 import { Capture, type TaskParts } from './capture/capture.js';
 import { type CapturedTable, withLeaves } from './capture/captured-table.js';
 import { listNames } from './capture/publication-plan.js';
@@ -7,6 +7,7 @@ import type { CaptureStateStore } from './capture/state-store.js';
 import { snapshotsTable } from './config/filters.js';
 import { throwProblems } from './config/settings.js';
 import type { TaskBatch } from './events/batch.js';
+import { Notifier } from './events/notifier.js';
 import { isSnapshotDue, planStart, type StartPlan, startingAt } from './position/start-plan.js';
 import { type PostgresOffset, readOffset, type SnapshotPoint, snapshotOffset } from './position/stored-offset.js';
 import type { StreamStart } from './position/stream-position.js';
@@ -16,7 +17,6 @@ import { Connection, withConnection } from './server/connection.js';
 import { awaitFreeSlot, checkWithinWal, createSlot, dropSlot, exportSnapshot, type Slot } from './server/slot.js';
 import { readTimelines } from './server/timelines.js';
 import { InitialSnapshot } from './snapshot/initial-snapshot.js';
-import { SnapshotNotifications } from './snapshot/notifications.js';
 import { openSnapshot, type SnapshotRequest } from './snapshot/open.js';
 import { parseProgress } from './snapshot/progress.js';
 import { type SnapshotReader, truncateRecords } from './snapshot/snapshot-reader.js';
@@ -109,20 +109,24 @@ class Startup {
     if (typeof streamFrom === 'object') checkWithinWal(scope.settings, server, streamFrom.lsn);
     if (plan.snapshot) return { timeline, ...(await this.snapshotThenStream(plan, slot, isFresh)) };
 
-    const start =
-      typeof streamFrom === 'object'
-        ? streamFrom
-        : startingAt(
-            (await withConnection(scope, 'replication', (replication) => createSlot(replication, scope, server))).lsn,
-          );
+    const start = typeof streamFrom === 'object' ? streamFrom : await this.startAtNewSlot();
     if (isFresh) capture.resetState();
     const resumed = await resumeBackfill(this.parts, this.offset);
     const stream = resumed ? afterResume(start, resumed.reader, resumed.until) : start;
     const offset = stored ? null : snapshotOffset(pointAt(stream.lsn, server), 'skipped');
-    const records = new SnapshotNotifications(scope).skipped();
+    const records: ConnectRecord[] = [];
+    new Notifier(scope, 'Initial Snapshot').notify(records, 'SKIPPED');
     const opening =
       offset || records.length > 0 ? { records, offset, storeNow: offset !== null, endsTransaction: true } : null;
     return { timeline, stream, opening, backfill: resumed?.reader ?? null };
+  }
+
+  private async startAtNewSlot(): Promise<StreamStart> {
+    const { scope } = this.parts;
+    const { lsn } = await withConnection(scope, 'replication', (replication) =>
+      createSlot(replication, scope, this.server),
+    );
+    return startingAt(lsn);
   }
 
   /** Throws for any problem with the config. Call it before a slot or a publication is made. */
@@ -216,7 +220,7 @@ class Startup {
       const reader = await openSnapshot(parts, tx, { kind: 'initial', tables, ...position });
       const emptied = truncates && !scope.settings['skipped.operations'].has('t') ? tables : [];
       const records = truncateRecords(parts, emptied, position.point);
-      const snapshot = new InitialSnapshot(reader, position.point, new SnapshotNotifications(scope), records);
+      const snapshot = new InitialSnapshot(reader, position.point, reader.notifications, records);
       return { snapshot, position };
     });
   }

@@ -22,10 +22,8 @@ import { usualTopic } from './topics.js';
 
 const MAX_FORMER_TABLES = 1000;
 
-export function leafState(
-  { oid, attachedBy, movedBy, fileNode, toastOid, coverage }: LeafTable,
-  isWaiting: boolean,
-): LeafState {
+export function leafState(leaf: LeafTable, isWaiting: boolean): LeafState {
+  const { oid, attachedBy, movedBy, fileNode, toastOid, coverage } = leaf;
   return { oid, attachedBy, movedBy, fileNode, toastOid, entry: coverage?.entries[0] ?? null, isWaiting };
 }
 

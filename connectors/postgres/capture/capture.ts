@@ -100,7 +100,7 @@ export class Capture {
     return this.plan.publication !== null && hasSteps(this.plan.publication);
   }
 
-  /** Whether the plan shows all that this transaction has done. A standby does not list the running ones. */
+  /** Whether the plan shows all that this transaction has done. A standby cannot tell, as it lists no running ones. */
   knows(xid: number): boolean {
     return !this.catalog.server.isStandby && this.reading.visibility.sees(xid);
   }
@@ -115,9 +115,9 @@ export class Capture {
 
   /** Sets the publication up at a task's start. With `waitForAll`, it waits for the locks that this takes. */
   async publish(waitForAll: boolean): Promise<void> {
-    const { scope, db, publisher } = this;
-    if (await publisher.applyIdentityRules(this.catalog, this.plan)) this.take(await readNow(db, scope, this.catalog));
-    await this.follow();
+    const { scope, publisher } = this;
+    if (await publisher.applyIdentityRules(this.catalog, this.plan)) await this.rereadCatalog();
+    await this.applyPlan();
     while (this.plan.publication && (waitForAll ? this.isPublishing : this.plan.publication.isMissing)) {
       const { lackIdentity, toAdd } = this.plan.publication;
       scope.reportWait?.(`a lock on ${listNames([...lackIdentity, ...toAdd])}, in order to publish it`);
@@ -130,23 +130,21 @@ export class Capture {
 
   /** Reads the catalog again, and acts on the difference. */
   async refresh(): Promise<void> {
-    const { scope, db, publisher, plan } = this;
-    this.take(await readNow(db, scope, this.catalog));
+    const { publisher, plan } = this;
+    await this.rereadCatalog();
     const hasNewTables = this.plan !== plan && this.isPublishing;
-    if (hasNewTables && (await publisher.applyIdentityRules(this.catalog, this.plan))) {
-      this.take(await readNow(db, scope, this.catalog));
-    }
-    await this.follow();
+    if (hasNewTables && (await publisher.applyIdentityRules(this.catalog, this.plan))) await this.rereadCatalog();
+    await this.applyPlan();
   }
 
   /** Reads the catalog in a snapshot's transaction, which must be newer than the last reading. */
   async refreshIn(tx: Queryable): Promise<void> {
-    this.take(await readIn(tx, this.scope, this.catalog));
+    this.replan(await readIn(tx, this.scope, this.catalog));
     await this.throwIfInvalid();
     this.reconcile();
   }
 
-  /** Takes the topics to be up to date. Call it when every table is about to be read, or none ever will be. */
+  /** Records that the topics are up to date. Call it when every table is about to be read, or none ever will be. */
   resetState(): void {
     this.isStarted = true;
     this.update(freshState(this.scope, this.catalog, this.plan, this.state));
@@ -215,18 +213,21 @@ export class Capture {
     return this.index;
   }
 
-  private async follow(): Promise<void> {
-    const { scope, db } = this;
+  private async applyPlan(): Promise<void> {
     await this.throwIfInvalid();
     if (this.plan.publication && this.isPublishing) {
       await this.publisher.publish(this.catalog, this.plan, this.plan.publication);
-      this.take(await readNow(db, scope, this.catalog));
+      await this.rereadCatalog();
       await this.throwIfInvalid();
     }
     this.reconcile();
   }
 
-  private take(reading: CatalogReading): void {
+  private async rereadCatalog(): Promise<void> {
+    this.replan(await readNow(this.db, this.scope, this.catalog));
+  }
+
+  private replan(reading: CatalogReading): void {
     const isSame = reading.catalog.fingerprint === this.catalog.fingerprint;
     this.reading = reading;
     if (isSame) return;

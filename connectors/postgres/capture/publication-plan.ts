@@ -195,11 +195,11 @@ export function planPublication(
     .filter(({ leaves }) => leaves.length === 0 || leaves.some(({ coverage }) => !coverage))
     .flatMap((table) => tablesToName(table, catalog, publication))
     .filter((table) => !isPublished(table));
-  const namedAbove = (leaves: readonly PgClass[]): Set<PgClass | undefined> =>
+  const withAncestors = (leaves: readonly PgClass[]): Set<PgClass | undefined> =>
     new Set(leaves.flatMap((leaf) => tree.pathToRoot(leaf).map(({ oid }) => tree.get(oid))));
   const namedTables = isManaged ? [...named].flatMap((oid) => tree.get(oid) ?? []) : [];
-  const used = namedAbove([...tables, ...tables.flatMap(({ leaves }) => leaves)]);
-  const unsafeTables = namedAbove(unsafeReasons.map(({ leaf }) => leaf));
+  const used = withAncestors([...tables, ...tables.flatMap(({ leaves }) => leaves)]);
+  const unsafeTables = withAncestors(unsafeReasons.map(({ leaf }) => leaf));
 
   const steps: Steps = {
     publication,

@@ -1,27 +1,29 @@
-import { setting } from 'penstock/api';
+import { type Setting, setting } from 'penstock/api';
+import type { NameList } from './name-list.js';
 import { inGroup, matching, parseKeyColumns, parseOperations, parsePlaceholder, patternList } from './parsers.js';
 
 const filters = inGroup('Filters');
 const events = inGroup('Events');
 
+const nameFilter = (doc: string, ...aliases: string[]): Setting<NameList> => patternList(doc, 'Filters', aliases);
 const topicPart = matching(/^[\w.-]+$/, 'Use only letters, digits, dots, hyphens and underscores');
 const ADJUSTMENTS = ['none', 'avro', 'avro_unicode'] as const;
 
 export const filterSettings = {
-  'schema.include.list': patternList('Regexes of the schemas to capture.', 'Filters', ['schema.whitelist']),
-  'schema.exclude.list': patternList('Regexes of the schemas to leave out.', 'Filters', ['schema.blacklist']),
-  'table.include.list': patternList('Regexes of the schema.table names to capture, in snapshot order.', 'Filters', [
+  'schema.include.list': nameFilter('Regexes of the schemas to capture.', 'schema.whitelist'),
+  'schema.exclude.list': nameFilter('Regexes of the schemas to leave out.', 'schema.blacklist'),
+  'table.include.list': nameFilter(
+    'Regexes of the schema.table names to capture, in snapshot order.',
     'table.whitelist',
-  ]),
-  'table.exclude.list': patternList('Regexes of the schema.table names to leave out.', 'Filters', ['table.blacklist']),
-  'column.include.list': patternList('Regexes of the schema.table.column names to put in records.', 'Filters', [
-    'column.whitelist',
-  ]),
-  'column.exclude.list': patternList('Regexes of the schema.table.column names to keep out of records.', 'Filters', [
+  ),
+  'table.exclude.list': nameFilter('Regexes of the schema.table names to leave out.', 'table.blacklist'),
+  'column.include.list': nameFilter('Regexes of the schema.table.column names to put in records.', 'column.whitelist'),
+  'column.exclude.list': nameFilter(
+    'Regexes of the schema.table.column names to keep out of records.',
     'column.blacklist',
-  ]),
-  'message.prefix.include.list': patternList('Regexes of the prefixes of logical messages to send.', 'Filters'),
-  'message.prefix.exclude.list': patternList('Regexes of the prefixes of logical messages to drop.', 'Filters'),
+  ),
+  'message.prefix.include.list': nameFilter('Regexes of the prefixes of logical messages to send.'),
+  'message.prefix.exclude.list': nameFilter('Regexes of the prefixes of logical messages to drop.'),
   'table.ignore.builtin': setting.boolean(filters("Leave out PostGIS's spatial_ref_sys table.", { default: true })),
   'skipped.operations': setting
     .list(

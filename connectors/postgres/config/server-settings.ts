@@ -37,7 +37,7 @@ export const connectionSettings = {
     }),
   ),
   'errors.max.retries': setting.int(
-    connection('Restarts in a row after a passing failure before the task fails; -1 is no limit.', {
+    connection('Restarts in a row after a retriable failure before the task fails; -1 is no limit.', {
       default: -1,
       min: -1,
     }),

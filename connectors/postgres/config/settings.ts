@@ -1,10 +1,18 @@
-import { type Config, ConfigError, type ConfigProblem, type KeyFamily, Settings, type ValuesOf } from 'penstock/api';
+import {
+  type Config,
+  ConfigError,
+  type ConfigProblem,
+  type KeyFamily,
+  Settings,
+  type ValuesOf,
+  withPrefix,
+} from 'penstock/api';
 import { invalidValue } from '#src/api/settings.js';
 import { ORDER_COLUMNS } from '#src/support/order-columns.js';
 import { eventSettings, filterSettings } from './capture-settings.js';
 import { type ColumnRule, columnRuleProblems, readColumnRules, redactRule } from './column-rules.js';
 import { ignoredSettings, refusedSettings } from './other-settings.js';
-import { reselectFamilies, reselectProblems } from './reselect-settings.js';
+import { type ReselectRule, readReselectRules, reselectFamilies, reselectProblems } from './reselect-settings.js';
 import { connectionSettings, replicationSettings } from './server-settings.js';
 import { signalProblems } from './signal-settings.js';
 import {
@@ -14,7 +22,7 @@ import {
   snapshotSettingProblems,
   snapshotSettings,
 } from './snapshot-settings.js';
-import { readStreamFamilies, type StreamFamilies, streamSettings } from './stream-settings.js';
+import { streamSettings } from './stream-settings.js';
 import { typeSettings } from './type-settings.js';
 
 const declarations = {
@@ -30,8 +38,14 @@ const declarations = {
 };
 
 export type PostgresSettings = ValuesOf<typeof declarations> &
-  DerivedSnapshotSettings &
-  StreamFamilies & { readonly columnRules: readonly ColumnRule[] };
+  DerivedSnapshotSettings & {
+    readonly columnRules: readonly ColumnRule[];
+    readonly reselectRules: readonly ReselectRule[];
+    /** Whether every update gets the large values that it left alone. A config that deals with them itself turns it off. */
+    readonly readsUnchangedValues: boolean;
+    /** The keys under `signal.consumer.` */
+    readonly signalConsumer: Config;
+  };
 
 const RENAMED_KEYS = new Map([
   ['database.server.name', 'topic.prefix'],
@@ -138,10 +152,13 @@ class PostgresSettingsDefinition extends Settings<typeof declarations> {
     throwProblems(this.check(original, prefix));
     const { config } = modernize(original);
     const values = super.read(config, prefix);
+    const reselectRules = readReselectRules(config);
     return {
       ...values,
       ...deriveSnapshotSettings(config, values),
-      ...readStreamFamilies(config),
+      reselectRules,
+      readsUnchangedValues: reselectRules.length === 0 && !('unavailable.value.placeholder' in config),
+      signalConsumer: withPrefix(config, 'signal.consumer.'),
       columnRules: readColumnRules(config),
     };
   }

@@ -144,24 +144,19 @@ export function snapshotSettingProblems(config: Config): ConfigProblem[] {
 type Values = ValuesOf<typeof snapshotSettings>;
 
 function snapshotPolicyOf(values: Values): SnapshotPolicy {
-  switch (values['snapshot.mode']) {
-    case 'initial':
-      return { reads: 'once', streams: true, snapshotsAfterGap: false };
-    case 'initial_only':
-      return { reads: 'once', streams: false, snapshotsAfterGap: false };
-    case 'no_data':
-      return { reads: 'never', streams: true, snapshotsAfterGap: false };
-    case 'always':
-      return { reads: 'always', streams: true, snapshotsAfterGap: true };
-    case 'when_needed':
-      return { reads: 'once', streams: true, snapshotsAfterGap: true };
-    case 'configuration_based':
-      return {
-        reads: values['snapshot.mode.configuration.based.snapshot.data'] ? 'always' : 'never',
-        streams: values['snapshot.mode.configuration.based.start.stream'],
-        snapshotsAfterGap: values['snapshot.mode.configuration.based.snapshot.on.data.error'],
-      };
-  }
+  const policies: Record<Values['snapshot.mode'], SnapshotPolicy> = {
+    initial: { reads: 'once', streams: true, snapshotsAfterGap: false },
+    initial_only: { reads: 'once', streams: false, snapshotsAfterGap: false },
+    no_data: { reads: 'never', streams: true, snapshotsAfterGap: false },
+    always: { reads: 'always', streams: true, snapshotsAfterGap: true },
+    when_needed: { reads: 'once', streams: true, snapshotsAfterGap: true },
+    configuration_based: {
+      reads: values['snapshot.mode.configuration.based.snapshot.data'] ? 'always' : 'never',
+      streams: values['snapshot.mode.configuration.based.start.stream'],
+      snapshotsAfterGap: values['snapshot.mode.configuration.based.snapshot.on.data.error'],
+    },
+  };
+  return policies[values['snapshot.mode']];
 }
 
 /** A class from elsewhere, or one that is named without its package, may do anything. */

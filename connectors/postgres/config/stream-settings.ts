@@ -1,6 +1,5 @@
-import { type Config, setting, withPrefix } from 'penstock/api';
+import { setting } from 'penstock/api';
 import { inGroup, parseIdentityRules, parseStreamParameters } from './parsers.js';
-import { type ReselectRule, readReselectRules } from './reselect-settings.js';
 import { signalSettings } from './signal-settings.js';
 
 const events = inGroup('Events');
@@ -34,21 +33,3 @@ export const streamSettings = {
     .map(parseStreamParameters),
   ...signalSettings,
 };
-
-/** What is read from families of keys that cannot be declared one by one. */
-export interface StreamFamilies {
-  readonly reselectRules: readonly ReselectRule[];
-  /** Whether every update gets the large values that it left alone. A config that deals with them itself turns it off. */
-  readonly readsUnchangedValues: boolean;
-  /** The keys under `signal.consumer.` */
-  readonly signalConsumer: Config;
-}
-
-export function readStreamFamilies(config: Config): StreamFamilies {
-  const reselectRules = readReselectRules(config);
-  return {
-    reselectRules,
-    readsUnchangedValues: reselectRules.length === 0 && !('unavailable.value.placeholder' in config),
-    signalConsumer: withPrefix(config, 'signal.consumer.'),
-  };
-}

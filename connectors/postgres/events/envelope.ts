@@ -1,37 +1,23 @@
-import { LazyStruct, type Struct, type StructSchema, schemas, type ValueSink } from 'penstock/api';
+import { LazyStruct, type Struct, type StructSchema, type ValueSink } from 'penstock/api';
+import { INT64, namedStruct, OPTIONAL_INT64, STRING } from '../types/codec.js';
 import { ConstantFields } from './constant-fields.js';
 import { TimeDigits } from './digits.js';
 import { SOURCE_SCHEMA } from './source-block.js';
 
 export type EnvelopeOp = 'r' | 'c' | 'u' | 'd' | 't';
 
-const optionalInt64 = schemas.primitive('int64', { optional: true });
-
-export const TRANSACTION_SCHEMA = schemas.struct(
-  [
-    { name: 'id', schema: schemas.primitive('string') },
-    { name: 'total_order', schema: schemas.primitive('int64') },
-    { name: 'data_collection_order', schema: schemas.primitive('int64') },
-  ],
-  { optional: true, name: 'event.block', version: 1 },
+export const TRANSACTION_SCHEMA = namedStruct(
+  'event.block',
+  { id: STRING, total_order: INT64, data_collection_order: INT64 },
+  { optional: true },
 );
 
 const [BEFORE, AFTER, SOURCE, TRANSACTION, OP, TS_MS, TS_US, TS_NS] = [0, 1, 2, 3, 4, 5, 6, 7];
 
 export function envelopeSchema(name: string, row: StructSchema): StructSchema {
-  return schemas.struct(
-    [
-      { name: 'before', schema: row },
-      { name: 'after', schema: row },
-      { name: 'source', schema: SOURCE_SCHEMA },
-      { name: 'transaction', schema: TRANSACTION_SCHEMA },
-      { name: 'op', schema: schemas.primitive('string') },
-      { name: 'ts_ms', schema: optionalInt64 },
-      { name: 'ts_us', schema: optionalInt64 },
-      { name: 'ts_ns', schema: optionalInt64 },
-    ],
-    { name, version: 2 },
-  );
+  const times = { ts_ms: OPTIONAL_INT64, ts_us: OPTIONAL_INT64, ts_ns: OPTIONAL_INT64 };
+  const fields = { before: row, after: row, source: SOURCE_SCHEMA, transaction: TRANSACTION_SCHEMA, op: STRING };
+  return namedStruct(name, { ...fields, ...times }, { version: 2 });
 }
 
 /** The envelopes of one table and operation. */

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { type Header, schemas } from 'penstock/api';
+import type { Header } from 'penstock/api';
 import type { PostgresSettings } from '../config/settings.js';
+import { STRING } from '../types/codec.js';
 import { TransactionMetadata } from './transactions.js';
 
 /** What all the events of one run of a task share. */
@@ -21,9 +22,9 @@ export class EventContext {
       connectorName: 'postgresql',
       runId: randomUUID(),
     };
-    const schema = schemas.primitive('string');
+
     this.headers = settings['extended.headers.enabled']
-      ? Object.entries(context).map(([name, value]) => ({ key: `__debezium.context.${name}`, schema, value }))
+      ? Object.entries(context).map(([name, value]) => ({ key: `__debezium.context.${name}`, schema: STRING, value }))
       : [];
   }
 

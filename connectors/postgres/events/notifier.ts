@@ -2,25 +2,17 @@ import { randomUUID } from 'node:crypto';
 import { type ConnectRecord, PlainStruct, schemas } from 'penstock/api';
 import { javaHashMapOrder } from '#src/java/index.js';
 import type { Scope } from '../config/scope.js';
+import { INT64, namedStruct, STRING } from '../types/codec.js';
 import { plainRecord } from './batch.js';
 
-const string = schemas.primitive('string');
-
-const KEY = schemas.struct([{ name: 'id', schema: string }], {
-  name: 'io.debezium.connector.common.NotificationKey',
-  version: 1,
+const KEY = namedStruct('io.debezium.connector.common.NotificationKey', { id: STRING });
+const VALUE = namedStruct('io.debezium.connector.common.Notification', {
+  id: STRING,
+  type: STRING,
+  aggregate_type: STRING,
+  additional_data: schemas.map(STRING, STRING, { optional: true }),
+  timestamp: INT64,
 });
-
-const VALUE = schemas.struct(
-  [
-    { name: 'id', schema: string },
-    { name: 'type', schema: string },
-    { name: 'aggregate_type', schema: string },
-    { name: 'additional_data', schema: schemas.map(string, string, { optional: true }) },
-    { name: 'timestamp', schema: schemas.primitive('int64') },
-  ],
-  { name: 'io.debezium.connector.common.Notification', version: 1 },
-);
 
 export type NotificationData = Readonly<Record<string, string>>;
 

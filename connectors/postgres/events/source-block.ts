@@ -1,9 +1,9 @@
-import { LazyStruct, type StructSchema, schemas, type Value, type ValueSink } from 'penstock/api';
+import { LazyStruct, type StructSchema, type Value, type ValueSink } from 'penstock/api';
 import { DEBEZIUM_VERSION } from '#src/support/versions.js';
 import type { TableName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
 import type { Lsn } from '../protocol/lsn.js';
-import { semantic } from '../types/codec.js';
+import { INT64, namedStruct, OPTIONAL_INT64, OPTIONAL_STRING, STRING, semantic } from '../types/codec.js';
 import { ConstantFields } from './constant-fields.js';
 import { TimeDigits, writeDigits } from './digits.js';
 
@@ -19,38 +19,32 @@ export interface SourceInfo {
   readonly origin: { readonly name: string; readonly lsn: Lsn } | null;
 }
 
-const string = schemas.primitive('string');
-const optionalString = schemas.primitive('string', { optional: true });
-const optionalInt64 = schemas.primitive('int64', { optional: true });
 const MARKERS = 'true,first,first_in_data_collection,last_in_data_collection,last,false,incremental';
 
 const FIELDS = {
-  version: string,
-  connector: string,
-  name: string,
-  ts_ms: schemas.primitive('int64'),
+  version: STRING,
+  connector: STRING,
+  name: STRING,
+  ts_ms: INT64,
   snapshot: { ...semantic('string', 'data.Enum', { allowed: MARKERS }), optional: true, defaultValue: 'false' },
-  db: string,
-  sequence: optionalString,
-  ts_us: optionalInt64,
-  ts_ns: optionalInt64,
-  schema: string,
-  table: string,
-  txId: optionalInt64,
-  lsn: optionalInt64,
-  xmin: optionalInt64,
-  origin: optionalString,
-  origin_lsn: optionalInt64,
+  db: STRING,
+  sequence: OPTIONAL_STRING,
+  ts_us: OPTIONAL_INT64,
+  ts_ns: OPTIONAL_INT64,
+  schema: STRING,
+  table: STRING,
+  txId: OPTIONAL_INT64,
+  lsn: OPTIONAL_INT64,
+  xmin: OPTIONAL_INT64,
+  origin: OPTIONAL_STRING,
+  origin_lsn: OPTIONAL_INT64,
 };
 
 type FieldName = keyof typeof FIELDS;
 const NAMES = Object.keys(FIELDS) as FieldName[];
 const SAME_IN_A_TRANSACTION = (['ts_ms', 'ts_us', 'ts_ns', 'txId'] as const).map((name) => NAMES.indexOf(name));
 
-export const SOURCE_SCHEMA = schemas.struct(
-  NAMES.map((name) => ({ name, schema: FIELDS[name] })),
-  { name: 'io.debezium.connector.postgresql.Source', version: 1 },
-);
+export const SOURCE_SCHEMA = namedStruct('io.debezium.connector.postgresql.Source', FIELDS);
 
 /** The part of the source block that is the same for all events of a table. */
 export class SourceTemplate {

@@ -8,7 +8,8 @@ import { NULL_CELL, type Tuple } from '../protocol/tuple.js';
 import type { PgColumn } from '../server/catalog.js';
 import { type CodecContext, type PgCodec, schemaDefault } from '../types/codec.js';
 import { mapType } from '../types/mapping.js';
-import { maskedCodec, maskOf, transformedCodec, transformOf } from '../types/masks.js';
+import { maskOf, transformedCodec, transformOf } from '../types/masks.js';
+import { textCodec } from '../types/scalars.js';
 
 export type ShapeColumn = PgColumn & ColumnFilters;
 
@@ -40,7 +41,8 @@ export interface TableMapping {
 function mapColumn(scope: Scope, table: TableName, column: ShapeColumn, isKey: boolean): MappedColumn | null {
   const { settings, log } = scope;
   const context = { settings, log, column: `${qualifiedName(table)}.${column.name}`, nullable: column.nullable, isKey };
-  const codec = maskOf(column.rules) ? maskedCodec(context) : mapType(context, column.type, column.modifier);
+  // A mask works on the server's text, whatever the type. The schema has no default or labels, which would tell values.
+  const codec = maskOf(column.rules) ? textCodec(context) : mapType(context, column.type, column.modifier);
   if (typeof codec === 'string') {
     const subject = `The column ${column.name} of ${qualifiedName(table)} has the type ${column.type.sql}`;
     if (isKey) {
@@ -125,4 +127,9 @@ export function allowingNulls<Shape extends TableShape>(shape: Shape, row: Tuple
 export function requiredCells({ value }: TableMapping, cellNames: readonly string[]): number[] {
   const required = new Set(value.flatMap(({ column }) => (column.nullable ? [] : [column.name])));
   return cellNames.flatMap((name, cell) => (required.has(name) ? [cell] : []));
+}
+
+/** The names of the columns that go into values or keys. */
+export function sentColumns({ value, key }: TableMapping): string[] {
+  return [...new Set([...value, ...key].map(({ column }) => column.name))];
 }

@@ -4,35 +4,19 @@ import { topicName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
 import type { Lsn } from '../protocol/lsn.js';
 import type { Begin } from '../protocol/pgoutput.js';
+import { INT64, namedStruct, OPTIONAL_INT64, STRING } from '../types/codec.js';
 import { plainRecord } from './batch.js';
 import { TRANSACTION_SCHEMA } from './envelope.js';
 
-const string = schemas.primitive('string');
-const int64 = schemas.primitive('int64');
-
-const KEY = schemas.struct([{ name: 'id', schema: string }], {
-  name: 'io.debezium.connector.common.TransactionMetadataKey',
-  version: 1,
+const KEY = namedStruct('io.debezium.connector.common.TransactionMetadataKey', { id: STRING });
+const COLLECTION = namedStruct('event.collection', { data_collection: STRING, event_count: INT64 }, { optional: true });
+const VALUE = namedStruct('io.debezium.connector.common.TransactionMetadataValue', {
+  status: STRING,
+  id: STRING,
+  event_count: OPTIONAL_INT64,
+  data_collections: schemas.array(COLLECTION, { optional: true }),
+  ts_ms: INT64,
 });
-
-const COLLECTION = schemas.struct(
-  [
-    { name: 'data_collection', schema: string },
-    { name: 'event_count', schema: int64 },
-  ],
-  { optional: true, name: 'event.collection', version: 1 },
-);
-
-const VALUE = schemas.struct(
-  [
-    { name: 'status', schema: string },
-    { name: 'id', schema: string },
-    { name: 'event_count', schema: schemas.primitive('int64', { optional: true }) },
-    { name: 'data_collections', schema: schemas.array(COLLECTION, { optional: true }) },
-    { name: 'ts_ms', schema: int64 },
-  ],
-  { name: 'io.debezium.connector.common.TransactionMetadataValue', version: 1 },
-);
 
 /** Counts the events of the open transaction, for `provide.transaction.metadata`. */
 export class TransactionMetadata {

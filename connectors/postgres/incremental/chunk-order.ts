@@ -15,7 +15,7 @@ export interface ChunkOrder {
   readonly columns: readonly { readonly name: string; readonly type: string }[];
   /** The last key that the table has now, or null if it is empty. */
   findEnd(): Promise<ChunkKey | null>;
-  /** How far one query should look. */
+  /** The last key that one query should read. */
   reach(after: ChunkKey | null, end: ChunkKey): ChunkKey;
 }
 

@@ -7,7 +7,7 @@ import { qualifiedName } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
 import { throwProblems } from '../config/settings.js';
 import { postgresError } from '../errors/error-codes.js';
-import { mapTable, type TableMapping } from '../events/table-mapping.js';
+import { mapTable, sentColumns, type TableMapping } from '../events/table-mapping.js';
 import type { Lsn } from '../protocol/lsn.js';
 import type { TupleCell } from '../protocol/tuple.js';
 import { readTableVersions, sqlName } from '../server/catalog.js';
@@ -99,7 +99,7 @@ export class ChunkReader {
 
   private async readLocked(connection: Connection, table: CapturedTable, stored: ChunkCursor | null) {
     const mapping = mapTable(this.scope, table);
-    const sent = [...mapping.value, ...mapping.key].map(({ column }) => column.name);
+    const sent = sentColumns(mapping);
     const cellNames = [...new Set([...sent, ...(table.identity ?? [])])];
     throwProblems(accessProblems(this.scope.settings, table, sent));
     const order = await chooseChunkOrder(connection, table, this.job.surrogateKey);

@@ -11,7 +11,7 @@ import type { RowChange } from '../protocol/pgoutput.js';
 import { Tuple } from '../protocol/tuple.js';
 import type { StreamedTable } from '../relations/streamed-table.js';
 import type { NameMatcher } from '../signals/signal.js';
-import { RESEND_ID, resentTables, type SignalState, type SnapshotJob } from '../signals/signal-state.js';
+import { RESEND_ID, type SignalState, type SnapshotJob } from '../signals/signal-state.js';
 import { type Chunk, ChunkReader } from './chunk-reader.js';
 import { HeldChunk } from './held-chunk.js';
 
@@ -49,18 +49,12 @@ export class IncrementalSnapshots {
     return this.held ? this.position.boundary >= this.held.chunk.lsn : performance.now() >= this.notBefore;
   }
 
-  get resentTables(): string[] {
-    return resentTables(this.signalState.current);
-  }
-
   /** Reads the table from its first row, also if it is being sent again already. */
   resend(records: ConnectRecord[], table: string): void {
     const jobs = this.signalState.current.incremental;
     const index = jobs.findIndex((job) => job.signalId === RESEND_ID && job.table === table);
     if (index < 0) this.add(records, [{ signalId: RESEND_ID, table, filter: null, surrogateKey: null }]);
-    if (index !== 0) return;
-    this.held = null;
-    this.signalState.update({ cursor: null });
+    if (index === 0) this.forgetCursor();
   }
 
   add(records: ConnectRecord[], jobs: readonly SnapshotJob[]): void {
@@ -79,10 +73,7 @@ export class IncrementalSnapshots {
     );
     if (!stopped[0]) return;
     const incremental = jobs.filter((job) => !stopped.includes(job));
-    if (stopped[0] === jobs[0]) {
-      this.held = null;
-      this.signalState.update({ cursor: null });
-    }
+    if (stopped[0] === jobs[0]) this.forgetCursor();
     this.signalState.update({ incremental, isPaused: isPaused && incremental.length > 0 });
     this.notifier.notify(records, 'ABORTED', tables.length > 0 ? namesOf(stopped) : {}, stopped[0].signalId);
   }
@@ -129,6 +120,11 @@ export class IncrementalSnapshots {
       tables: incremental.map((job) => job.table),
       rowsDone: cursor?.rows ?? 0,
     };
+  }
+
+  private forgetCursor(): void {
+    this.held = null;
+    this.signalState.update({ cursor: null });
   }
 
   private async read(records: ConnectRecord[], job: SnapshotJob): Promise<HeldChunk | null> {

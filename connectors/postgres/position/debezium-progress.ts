@@ -1,5 +1,6 @@
 import type { OffsetMap } from 'penstock/api';
 import { type Lsn, toLsn } from '../protocol/lsn.js';
+import { shortXid } from '../server/txid-snapshot.js';
 
 /** How far Debezium got in a transaction: through the changes before `lsn`, and this many rows or truncates at it. */
 export interface DebeziumProgress {
@@ -8,17 +9,17 @@ export interface DebeziumProgress {
   readonly rowsAtLsn: number;
 }
 
-function whole(value: OffsetMap[string] | undefined): Lsn | null {
+function wholeNumber(value: OffsetMap[string] | undefined): Lsn | null {
   return typeof value === 'bigint' || Number.isSafeInteger(value) ? toLsn(BigInt(value as bigint | number)) : null;
 }
 
 /** Null if the offset lies between transactions, or does not tell. */
 export function deliveredByDebezium(offset: OffsetMap): DebeziumProgress | null {
-  const [lsn, txId] = [whole(offset.lsn), whole(offset.txId)];
+  const [lsn, txId] = [wholeNumber(offset.lsn), wholeNumber(offset.txId)];
   if (lsn === null || txId === null) return null;
-  const xid = Number(BigInt.asUintN(32, BigInt(txId)));
-  const isProcessed = lsn === whole(offset.lsn_proc);
-  const counted = whole(offset.lsn_events_processed);
+  const xid = shortXid(txId);
+  const isProcessed = lsn === wholeNumber(offset.lsn_proc);
+  const counted = wholeNumber(offset.lsn_events_processed);
   switch (offset.messageType) {
     case 'BEGIN':
       return { xid, lsn: 0, rowsAtLsn: 0 };

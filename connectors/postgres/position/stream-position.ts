@@ -46,7 +46,7 @@ export class StreamPosition {
   private rowLsn: Lsn = 0;
   private rowsAtLsn = 0;
 
-  /** `walEnd` is the server's position now, before which the transaction that was partly delivered has committed. */
+  /** `walEnd` is the server's position now. A transaction that was partly delivered has committed before it. */
   constructor(
     private readonly start: StreamStart,
     private readonly server: { readonly walEnd: Lsn; readonly micros: number },

@@ -197,7 +197,12 @@ export class MissingValues {
       for (const [at, cell] of cells.entries()) (rows[index] as TupleCell[])[cell] = values[at];
       for (const value of values) bytes += value?.length ?? 0;
     };
-    await this.ask(`read the values that a change of ${qualifiedName(table)} lacks`, sql, byColumn(rows, given), take);
+    await this.query(
+      `read the values that a change of ${qualifiedName(table)} lacks`,
+      sql,
+      byColumn(rows, given),
+      take,
+    );
     const fitting = Math.floor((count * MAX_FETCH_BYTES) / Math.max(1, bytes));
     this.fetchRows = Math.max(1, Math.min(fitting, Math.max(this.fetchRows, FETCH_GROWTH * count)));
     return count;
@@ -222,11 +227,16 @@ export class MissingValues {
       const row = rows[index++] as TupleCell[];
       for (const [at, cell] of computed.entries()) row[cell] = values[at];
     };
-    await this.ask(`compute the generated columns of ${qualifiedName(this.shape)}`, sql, byColumn(rows, given), take);
+    await this.query(`compute the generated columns of ${qualifiedName(this.shape)}`, sql, byColumn(rows, given), take);
   }
 
   /** A query can fail on a change that is older than the table's latest DDL. The server's text may quote a hidden value. */
-  private async ask(doing: string, sql: string, values: unknown[], onRow: (cells: TupleCell[]) => void): Promise<void> {
+  private async query(
+    doing: string,
+    sql: string,
+    values: unknown[],
+    onRow: (cells: TupleCell[]) => void,
+  ): Promise<void> {
     const { scope, capture, db } = this.parts;
     try {
       await db.use((connection) => connection.eachRow(doing, sql, values, onRow));

@@ -9,7 +9,7 @@ import { relationShape } from './relation-shape.js';
 import { type RelationRoute, RelationRouter } from './router.js';
 import { StreamedTable } from './streamed-table.js';
 
-interface Described {
+interface DescribedRelation {
   readonly relation: Relation;
   /** The watch is kept across plans, since a plan may never have a label that has been renamed. */
   labels?: EnumLabelWatch;
@@ -17,7 +17,7 @@ interface Described {
 
 /** The relations that the stream has described, each as the current capture plan has it sent. */
 export class Relations {
-  private readonly described = new Map<number, Described>();
+  private readonly described = new Map<number, DescribedRelation>();
   private readonly streamed = new Map<number, StreamedTable | null>();
   private readonly typeNames = new Map<number, TableName>();
   private readonly routes: RelationRouter;

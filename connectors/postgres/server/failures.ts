@@ -16,37 +16,29 @@ export function serverAddress(settings: PostgresSettings): string {
 export function statementFailure(error: unknown, doing: string): ConnectError {
   if (error instanceof ConnectError) return error;
   if (!(error instanceof pg.DatabaseError)) {
-    return postgresError(
-      'POSTGRES_UNREACHABLE',
-      `Lost the connection to Postgres while trying to ${doing}: ${messageOf(error)}.`,
-    );
+    return unreachable(`Lost the connection to Postgres while trying to ${doing}: ${messageOf(error)}.`);
   }
   const message = `Postgres failed to ${doing}: ${serverText(error)}.`;
   const code = isRetriableState(error.code) ? 'POSTGRES_BUSY' : 'POSTGRES_STATEMENT_FAILED';
   return postgresError(code, message, { cause: error });
 }
 
-function refusedLogin(error: pg.DatabaseError, settings: PostgresSettings, replication: boolean): Error | null {
-  const user = settings['database.user'];
-  const refused = (key: string, remedy: string): Error =>
-    configError(key, `Postgres at ${serverAddress(settings)} refused the connection: ${serverText(error)}. ${remedy}`);
-  switch (error.code) {
-    case SqlState.wrongPassword:
-      return refused('database.password', 'Check database.user and database.password.');
-    case SqlState.invalidAuthorization:
-      return refused('database.user', "Check database.user, database.sslmode and the server's pg_hba.conf.");
-    case SqlState.unknownDatabase:
-      return refused('database.dbname', 'Check database.dbname.');
-    case SqlState.noPrivilege: {
-      const role = pg.escapeIdentifier(user);
-      const grant = replication
-        ? `ALTER ROLE ${role} REPLICATION`
-        : `GRANT CONNECT ON DATABASE ${pg.escapeIdentifier(settings['database.dbname'])} TO ${role}`;
-      return refused('database.user', `To give database.user the privilege, run: ${grant};`);
-    }
-    default:
-      return null;
-  }
+/** The setting to blame for a refused login, and the remedy. Undefined if waiting may help. */
+function loginRemedy(state: string, settings: PostgresSettings, replication: boolean): [string, string] | undefined {
+  const role = pg.escapeIdentifier(settings['database.user']);
+  const grant = replication
+    ? `ALTER ROLE ${role} REPLICATION`
+    : `GRANT CONNECT ON DATABASE ${pg.escapeIdentifier(settings['database.dbname'])} TO ${role}`;
+  const remedies: Record<string, [key: string, remedy: string]> = {
+    [SqlState.wrongPassword]: ['database.password', 'Check database.user and database.password.'],
+    [SqlState.invalidAuthorization]: [
+      'database.user',
+      "Check database.user, database.sslmode and the server's pg_hba.conf.",
+    ],
+    [SqlState.unknownDatabase]: ['database.dbname', 'Check database.dbname.'],
+    [SqlState.noPrivilege]: ['database.user', `To give database.user the privilege, run: ${grant};`],
+  };
+  return remedies[state];
 }
 
 /** The error to throw for a failed login: a `ConfigError` if a person must act, and otherwise a retriable one. */
@@ -55,7 +47,8 @@ export function connectFailure(error: unknown, settings: PostgresSettings, repli
   const address = serverAddress(settings);
   if (error instanceof pg.DatabaseError) {
     const message = `Postgres at ${address} refused the connection: ${serverText(error)}.`;
-    return refusedLogin(error, settings, replication) ?? postgresError('POSTGRES_BUSY', message, { cause: error });
+    const [key, remedy] = loginRemedy(error.code ?? '', settings, replication) ?? [];
+    return key ? configError(key, `${message} ${remedy}`) : postgresError('POSTGRES_BUSY', message, { cause: error });
   }
   if (isTlsFailure(error)) {
     return configError(
@@ -63,9 +56,10 @@ export function connectFailure(error: unknown, settings: PostgresSettings, repli
       `TLS with Postgres at ${address} failed: ${messageOf(error)}. Check database.sslmode and database.sslrootcert.`,
     );
   }
-  return postgresError(
-    'POSTGRES_UNREACHABLE',
+  return unreachable(
     `Cannot reach Postgres at ${address}: ${messageOf(error)}. ` +
       'Check database.hostname and database.port, and that the server is running.',
   );
 }
+
+export const unreachable = (message: string): ConnectError => postgresError('POSTGRES_UNREACHABLE', message);

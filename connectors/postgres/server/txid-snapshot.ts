@@ -11,7 +11,8 @@ const MAX_PAUSE_MS = 100;
 const MAX_XIDS_AHEAD = 2 ** 28;
 const REMEMBERED_COMMITS = 4096;
 
-const shortXid = (text: string): number => Number(BigInt.asUintN(32, BigInt(text)));
+/** The 32-bit id by which the stream knows a transaction. */
+export const shortXid = (xid: string | number | bigint): number => Number(BigInt.asUintN(32, BigInt(xid)));
 
 /** Which committed transactions a query saw, by the 32-bit ids that the stream gives them. */
 export class TxidSnapshot {

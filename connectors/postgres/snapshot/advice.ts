@@ -1,6 +1,7 @@
 import pg from 'pg';
 import { sqlName } from '../server/catalog.js';
 import type { Queryable } from '../server/connection.js';
+import { fullIdentitySql } from '../server/replica-identity.js';
 import type { TableScan } from './scan.js';
 import { scanQuery } from './scan-query.js';
 
@@ -25,7 +26,7 @@ function sortAdvice({ name, table, terms, storage }: TableScan, estimate: ScanEs
   if (!estimate || (estimate.rows < LARGE_SORT.rows && estimate.bytes < LARGE_SORT.bytes)) return [];
   const [first] = terms;
   const isServed = storage.indexes.some(
-    ({ columns, nullsFirst }) => columns[0] === first?.name && nullsFirst === (first?.nulls === 'first'),
+    ({ firstColumn, nullsFirst }) => firstColumn === first?.name && nullsFirst === (first?.nulls === 'first'),
   );
   if (isServed) return [];
   const columns = terms
@@ -52,7 +53,7 @@ function identityAdvice({ name, table }: TableScan): string[] {
   return [
     `${name} lacks REPLICA IDENTITY FULL, so its updates have no "before", which fails Flink's debezium-json format, ` +
       `and an interrupted snapshot of it cannot resume exactly. Run${table.kind === 'p' ? ', for each partition too' : ''}: ` +
-      `ALTER TABLE ${sqlName(table)} REPLICA IDENTITY FULL;`,
+      `${fullIdentitySql(table)};`,
   ];
 }
 

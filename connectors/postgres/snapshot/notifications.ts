@@ -1,38 +1,22 @@
 import type { ConnectRecord } from 'penstock/api';
 import type { Scope } from '../config/scope.js';
 import { Notifier } from '../events/notifier.js';
-
-interface ScannedTable {
-  readonly scan: { readonly name: string };
-  readonly rows: number;
-  readonly isFinished: boolean;
-}
-
-interface RunningSnapshot {
-  readonly tables: readonly ScannedTable[];
-  readonly isFinished: boolean;
-}
+import type { TableProgress } from './progress.js';
+import type { SnapshotReader } from './snapshot-reader.js';
 
 /** Watches an initial or blocking snapshot, and announces what each of its batches has brought about. */
 export class SnapshotNotifications {
   private readonly notifier: Notifier;
-  private readonly begun = new Set<ScannedTable>();
+  private readonly begun = new Set<TableProgress>();
   private names: string | null = null;
-  private unfinished: Set<ScannedTable> | null = null;
+  private unfinished: Set<TableProgress> | null = null;
 
   constructor(scope: Scope) {
     this.notifier = new Notifier(scope, 'Initial Snapshot');
   }
 
-  /** The records that say that a task starts without a snapshot. */
-  skipped(): ConnectRecord[] {
-    const records: ConnectRecord[] = [];
-    this.notifier.notify(records, 'SKIPPED');
-    return records;
-  }
-
   /** Call it after each poll of the snapshot, with that poll's records. */
-  append(records: ConnectRecord[], { tables, isFinished }: RunningSnapshot): void {
+  append(records: ConnectRecord[], { tables, isFinished }: Pick<SnapshotReader, 'tables' | 'isFinished'>): void {
     const { notifier } = this;
     if (!notifier.isEnabled) return;
     this.names ??= tables.map(({ scan }) => scan.name).join();

@@ -45,16 +45,14 @@ async function startTables(
   plans: readonly PlannedTable[],
   { interruption }: SnapshotRequest,
 ): Promise<TableProgress[]> {
-  const { scope, capture, context } = parts;
-  const held = plans.map(({ table }) => table);
-  await lockTables(tx, scope, held);
-  const storageByOid = await readTableStorage(tx, held);
-  const { publication } = capture.catalog;
-  const conditions = { settings: scope.settings, publication, exactlyOnce: context.exactlyOnce };
+  const captured = plans.map(({ table }) => table);
+  await lockTables(tx, parts.scope, captured);
+  const oids = captured.map(({ oid }) => oid);
+  const storageByOid = await readTableStorage(tx, oids);
   const tables = plans.map((planned) => {
     const storage = storageByOid.get(planned.table.oid) as TableStorage;
     const toRead = interruption ? asFirstSeen(parts, planned, storage, interruption) : planned;
-    return new TableProgress(describeScan(conditions, toRead, storage));
+    return new TableProgress(describeScan(parts, toRead, storage));
   });
   return interruption ? resumeTables(tx, parts, tables, interruption) : tables;
 }

@@ -4,7 +4,7 @@ import { accessProblems } from '../capture/table-problems.js';
 import { qualifiedName } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
 import type { PostgresSettings } from '../config/settings.js';
-import { mapTable, type TableMapping } from '../events/table-mapping.js';
+import { mapTable, sentColumns, type TableMapping } from '../events/table-mapping.js';
 import { isSortable, type PgType } from '../server/catalog.js';
 import type { Queryable } from '../server/connection.js';
 import { leadingColumnProblems, type OrderedTable, orderProblems, wantedOrder } from './order.js';
@@ -37,10 +37,6 @@ function inScanOrder(settings: PostgresSettings, tables: readonly CapturedTable[
     })
     .sort((one, other) => one.rank - other.rank || (one.name < other.name ? -1 : 1))
     .map(({ table }) => table);
-}
-
-export function sentColumns({ value, key }: TableMapping): string[] {
-  return [...new Set([...value, ...key].map(({ column }) => column.name))];
 }
 
 /** `db` must not be in a transaction. */

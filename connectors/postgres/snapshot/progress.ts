@@ -53,7 +53,7 @@ export function parseProgress(text: string): StoredProgress | null {
 
 /**
  * The progress of all tables, as each batch's offset holds it. Only the pieces that have changed are written again, and
- * strings that are added up share their parts, so the offsets that await an acknowledgement do not each list every table.
+ * V8 shares the parts of concatenated strings, so the offsets that await an acknowledgement share one copy of the rest.
  */
 export class ProgressText {
   private readonly pieces: { readonly tables: readonly TableProgress[]; text: string }[] = [];
@@ -146,7 +146,7 @@ export class TableProgress {
     const { scan, lastRow, inexactReason } = this;
     const sortValue =
       lastRow && scan.order.length > 0 ? cellText(lastRow, this.leadingCell) : (this.position ?? this.startsAfter)?.[0];
-    const promise = scan.restartReason === null ? (inexactReason === null ? 'exact' : 'convergent') : 'restart';
+    const ifInterrupted = scan.restartReason === null ? (inexactReason === null ? 'exact' : 'convergent') : 'restart';
     return {
       table: scan.name,
       state: this.isFinished ? 'finished' : this.rows > 0 ? 'reading' : 'waiting',
@@ -155,7 +155,7 @@ export class TableProgress {
       estimatedRows: this.isFinished ? this.rows : this.estimatedRows && Math.max(this.rows, this.estimatedRows),
       sortValue: scan.order.length > 0 ? (sortValue?.slice(0, MAX_SHOWN_LENGTH) ?? null) : null,
       ...(this.resumed && { resumed: this.resumed }),
-      ...(!this.isFinished && { ifInterrupted: promise }),
+      ...(!this.isFinished && { ifInterrupted }),
       ...(inexactReason !== null && this.resumed !== 'skipped' && { notExactBecause: inexactReason }),
     };
   }

@@ -147,7 +147,7 @@ function logResume({ log }: Scope, table: TableProgress): void {
 }
 
 /**
- * Sets each table to go on where the earlier attempt stopped, with the strongest promise that it can keep. A table whose
+ * Sets each table to go on where the earlier attempt stopped, exactly if that is possible. A table whose
  * topic would come out wrong is left out, to be sent again after a truncate.
  */
 export async function resumeTables(

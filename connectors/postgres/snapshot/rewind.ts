@@ -15,7 +15,7 @@ import {
 import { type Tuple, UNCHANGED_CELL } from '../protocol/tuple.js';
 import { withConnection } from '../server/connection.js';
 import { QueryRows } from '../server/query-rows.js';
-import { type SnapshotCutoff, seenBy, type TxidSnapshot } from '../server/txid-snapshot.js';
+import { type SnapshotCutoff, seenBy, shortXid, type TxidSnapshot } from '../server/txid-snapshot.js';
 import type { TableProgress } from './progress.js';
 import type { TableScan } from './scan.js';
 import { type FormerRows, keyColumns, type NewKeys, type NewRows, type PgTextRow } from './scan-query.js';
@@ -165,9 +165,9 @@ class TableChanges {
   }
 }
 
-/** Hands the slot's messages to the tables' histories, within one budget. */
+/** Hands the slot's messages to each table's `TableChanges`, within one memory limit. */
 class SlotChanges {
-  readonly byTable: ReadonlyMap<TableProgress, TableChanges>;
+  readonly byTable = new Map<TableProgress, TableChanges>();
   readonly byOid = new Map<number, TableChanges>();
   private readonly wasSeen: (transaction: Begin) => boolean;
   /** Null during a transaction that the first attempt saw. A slot that is older than the snapshot holds some. */
@@ -179,12 +179,11 @@ class SlotChanges {
     { cutoff, firstXid }: ChangeWindow,
     private readonly visibility: TxidSnapshot,
   ) {
-    const xid = Number(BigInt.asUintN(32, firstXid));
-    this.byTable = new Map(
-      tables.map((table) => [table, new TableChanges(table.scan, table.inexactReason === null, xid)]),
-    );
-    for (const [{ scan }, changes] of this.byTable)
-      for (const oid of streamedOids(scan.table)) this.byOid.set(oid, changes);
+    for (const table of tables) {
+      const changes = new TableChanges(table.scan, table.inexactReason === null, shortXid(firstXid));
+      this.byTable.set(table, changes);
+      for (const oid of streamedOids(table.scan.table)) this.byOid.set(oid, changes);
+    }
     this.wasSeen = seenBy(cutoff);
   }
 

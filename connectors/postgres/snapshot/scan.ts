@@ -1,12 +1,14 @@
+import type { TaskParts } from '../capture/capture.js';
 import { type CapturedTable, sharesStream } from '../capture/captured-table.js';
 import { digestOf } from '../capture/column-changes.js';
 import { isHidden } from '../capture/columns.js';
 import { qualifiedName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
+import { sentColumns } from '../events/table-mapping.js';
 import type { PgColumn, PgType } from '../server/catalog.js';
 import type { Publication } from '../server/publication.js';
 import { rootType } from '../types/mapping.js';
-import { type PlannedTable, sentColumns } from './plan.js';
+import type { PlannedTable } from './plan.js';
 import type { TableStorage } from './table-storage.js';
 
 /** A column of a scan's result, with what it takes to compare it as ORDER BY does. */
@@ -37,12 +39,6 @@ export interface TableScan extends PlannedTable {
   /** Digests of the table's structure, and of how it is read. */
   readonly shape: string;
   readonly method: string;
-}
-
-interface ScanConditions {
-  readonly settings: PostgresSettings;
-  readonly publication: Publication | null;
-  readonly exactlyOnce: boolean;
 }
 
 const CTID: ScanColumn = { name: 'ctid', type: 'tid', operatorSchema: 'pg_catalog', nulls: null };
@@ -98,8 +94,12 @@ function inexactReason({ table }: PlannedTable): string | null {
   return table.columns.some((column) => column.generation && !column.isExcluded) ? 'it has a generated column' : null;
 }
 
-export function describeScan(conditions: ScanConditions, planned: PlannedTable, storage: TableStorage): TableScan {
-  const { settings, publication, exactlyOnce } = conditions;
+export function describeScan(
+  { scope, capture, context }: TaskParts,
+  planned: PlannedTable,
+  storage: TableStorage,
+): TableScan {
+  const { settings } = scope;
   const { table, order } = planned;
   const byName = new Map(table.columns.map((column) => [column.name, column]));
   const named = (names: readonly string[]): ScanColumn[] =>
@@ -124,7 +124,7 @@ export function describeScan(conditions: ScanConditions, planned: PlannedTable, 
     if (!hasKey && usesCtid) terms.push(CTID);
   } else if (restart === null) {
     // The heap's order is free, and is Debezium's. But an updated row's old place in it cannot be known.
-    if (mayFollowHeap && !(exactlyOnce && inexact === null)) terms = [CTID];
+    if (mayFollowHeap && !(context.exactlyOnce && inexact === null)) terms = [CTID];
     else if (hasKey) terms = named(key);
   }
   const followsHeap = terms[0] === CTID;
@@ -142,7 +142,7 @@ export function describeScan(conditions: ScanConditions, planned: PlannedTable, 
     isFullyStreamed: restart === null && !sharesStream(table),
     restartReason: restart ?? (isTotalOrder ? null : 'it has no key to go on from'),
     inexactReason: inexact ?? (followsHeap ? 'it is read in the order in which it is stored' : null),
-    shape: shapeOf(table, storage, publication),
+    shape: shapeOf(table, storage, capture.catalog.publication),
     method: digest([columns.map(({ name }) => name), terms.map(({ name, nulls }) => [name, nulls])]),
   };
 }

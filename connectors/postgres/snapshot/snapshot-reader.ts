@@ -9,6 +9,7 @@ import { allowingNulls, mapTable, requiredCells, type TableMapping } from '../ev
 import type { SnapshotPoint } from '../position/stored-offset.js';
 import type { Tuple } from '../protocol/tuple.js';
 import type { Connection } from '../server/connection.js';
+import { SnapshotNotifications } from './notifications.js';
 import type { TableProgress } from './progress.js';
 import { rowBytes } from './sort-value.js';
 import { timestampOf } from './timestamps.js';
@@ -119,6 +120,7 @@ interface SnapshotParts {
 /** Turns the rows of a snapshot into batches of records. It knows nothing of offsets. */
 export class SnapshotReader {
   isFinished = false;
+  readonly notifications: SnapshotNotifications;
   private readonly sources: RowSource[];
   private readonly outputs = new Map<OpenTable, TableOutput>();
   /** A table's last row waits until it is known whether it is also the snapshot's last. */
@@ -126,6 +128,7 @@ export class SnapshotReader {
   private hasSent: boolean;
 
   constructor(private readonly parts: SnapshotParts) {
+    this.notifications = new SnapshotNotifications(parts.scope);
     this.sources = [...parts.sources];
     this.hasSent = parts.tables.some((table) => table.rows > 0);
   }
@@ -154,6 +157,12 @@ export class SnapshotReader {
     this.isFinished = true;
     scope.log.info('Finished the snapshot');
     return records;
+  }
+
+  /** Adds the next records, and the notifications that they bring about. */
+  async pollInto(records: ConnectRecord[]): Promise<void> {
+    records.push(...(await this.poll()));
+    this.notifications.append(records, this);
   }
 
   report(): SnapshotProgress {

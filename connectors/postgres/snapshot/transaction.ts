@@ -77,6 +77,10 @@ export async function withBounds(tx: Queryable, table: CapturedTable): Promise<C
   return { ...table, bounds: row?.bounds };
 }
 
+function changedAtSnapshot(table: string, how: 'rewritten' | 'altered'): Error {
+  return postgresError('TABLE_ALTERED_AT_SNAPSHOT', `The table ${table} was ${how} just as the snapshot began.`);
+}
+
 /**
  * A table that is rewritten after the MVCC snapshot was taken looks empty in it. So the tables are locked at once, and
  * checked for a rewrite that came first.
@@ -106,11 +110,7 @@ export async function lockTables(
      WHERE oid = ANY ($1::oid[]) AND relfilenode <> 0 AND relfilenode IS DISTINCT FROM pg_relation_filenode(oid)`,
     [leafOids(tables)],
   );
-  if (rewritten)
-    throw postgresError(
-      'TABLE_ALTERED_AT_SNAPSHOT',
-      `The table ${rewritten.name} was rewritten just as the snapshot began.`,
-    );
+  if (rewritten) throw changedAtSnapshot(rewritten.name, 'rewritten');
   await checkNames(connection, tables);
 }
 
@@ -130,9 +130,5 @@ async function checkNames(connection: Connection, tables: readonly CapturedTable
      LIMIT 1`,
     [JSON.stringify(expected)],
   );
-  if (altered)
-    throw postgresError(
-      'TABLE_ALTERED_AT_SNAPSHOT',
-      `The table ${altered.name} was altered just as the snapshot began.`,
-    );
+  if (altered) throw changedAtSnapshot(altered.name, 'altered');
 }

@@ -26,7 +26,6 @@ import { Connection, type Queryable, withConnection } from '../server/connection
 import { mayMissAddedTables } from '../server/publication.js';
 import { exportSnapshot } from '../server/slot.js';
 import { type SnapshotCutoff, TxidSnapshot } from '../server/txid-snapshot.js';
-import { SnapshotNotifications } from '../snapshot/notifications.js';
 import { openSnapshot } from '../snapshot/open.js';
 import { ProgressText, parseProgress } from '../snapshot/progress.js';
 import { type SnapshotReader, truncateRecords } from '../snapshot/snapshot-reader.js';
@@ -36,7 +35,7 @@ const CHECK_INTERVAL_MS = 100;
 const RETRY_MS = 2000;
 
 /** What must be over before a table is read. */
-interface Wait {
+interface BackfillWait {
   /** The stream must pass this LSN, so that no change from before the DDL follows the rows. */
   readonly lsn: Lsn;
   /** Transactions that wrote to the table before it was published. Only a snapshot that sees them has their changes. */
@@ -87,24 +86,17 @@ export async function resumeBackfill(
     await capture.refreshIn(tx);
     const until = await lsnAfterSnapshot(db);
     const leaves = new Set(backfill.leaves);
-    const tables: CapturedTable[] = [];
-    for (const table of capture.plan.tables) {
+    const tables = capture.plan.tables.flatMap((table) => {
       const state = capture.stateOf(table) as TopicState;
       const waiting = waitingOids(state);
       const part = withLeaves(table, ({ oid }) => leaves.has(oid) && !waiting.has(oid));
-      if (part.leaves.length > 0 && state.resend !== 'truncate') tables.push(part);
-    }
+      return part.leaves.length > 0 && state.resend !== 'truncate' ? [part] : [];
+    });
     const point = pointOf(backfill);
     const interruption = { progress, cutoff: backfill.cutoff, firstXid: point.xid, until };
     const request = { kind: 'backfill', tables, point, isAtStreamStart: true, interruption } as const;
     return { reader: await openSnapshot(parts, tx, request), until };
   });
-}
-
-interface Running {
-  readonly reader: SnapshotReader;
-  readonly progress: ProgressText;
-  readonly notifications: SnapshotNotifications;
 }
 
 interface StreamControl {
@@ -114,10 +106,11 @@ interface StreamControl {
   reconnect(): Promise<void>;
 }
 
+/** Decides when each pending table can be read, and runs its backfill between the stream's transactions. */
 export class Backfills {
-  private running: Running | null = null;
+  private running: { readonly reader: SnapshotReader; readonly progress: ProgressText } | null = null;
   /** A table's state is a new object whenever anything about it changes, and the wait then begins again. */
-  private readonly waits = new WeakMap<TopicState, Wait>();
+  private readonly waits = new WeakMap<TopicState, BackfillWait>();
   private notBefore = 0;
 
   constructor(
@@ -141,9 +134,8 @@ export class Backfills {
   /** Call it only between transactions. Resolves to whether the next offset must be stored at once. */
   async step(records: ConnectRecord[]): Promise<boolean> {
     if (!this.running) return this.begin(records);
-    const { reader, notifications } = this.running;
-    records.push(...(await reader.poll()));
-    notifications.append(records, reader);
+    const { reader } = this.running;
+    await reader.pollInto(records);
     if (!reader.isFinished) return false;
     this.running = null;
     this.parts.capture.update({ backfill: null });
@@ -154,13 +146,8 @@ export class Backfills {
     return this.running ? BACKFILL_MEMBER.write(this.running.progress.current()) : {};
   }
 
-  async close(): Promise<void> {
-    await this.reader?.close();
-  }
-
   private run(reader: SnapshotReader): void {
-    const notifications = new SnapshotNotifications(this.parts.scope);
-    this.running = { reader, progress: new ProgressText(reader.tables), notifications };
+    this.running = { reader, progress: new ProgressText(reader.tables) };
   }
 
   private async begin(records: ConnectRecord[]): Promise<boolean> {
@@ -203,7 +190,7 @@ export class Backfills {
     if (due.length === 0) return [];
     const locks = await readWriteLocks(db, leafOids(due.map(({ part }) => part)));
     // Once the writers have ended, the stream must pass their commits too.
-    const haveWritersEnded = (part: CapturedTable, { writers }: Wait): boolean =>
+    const haveWritersEnded = (part: CapturedTable, { writers }: BackfillWait): boolean =>
       writers.size > 0 && !locksOn(part, locks).some(({ transaction }) => writers.has(transaction));
     const fresh = due.filter(({ state, part }) => {
       const wait = this.waits.get(state);
@@ -222,7 +209,7 @@ export class Backfills {
       }
     }
     return due.flatMap(({ state, part }) => {
-      const { lsn, writers } = this.waits.get(state) as Wait;
+      const { lsn, writers } = this.waits.get(state) as BackfillWait;
       const isLocked = writers.size > 0 || locksOn(part, locks).some(({ blocks }) => blocks);
       return isLocked || lsn > this.position.boundary ? [] : [state];
     });

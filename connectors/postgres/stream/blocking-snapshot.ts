@@ -7,7 +7,6 @@ import { readServerInfo } from '../server/catalog.js';
 import { Connection } from '../server/connection.js';
 import { TxidSnapshot } from '../server/txid-snapshot.js';
 import type { SignalState, SnapshotJob } from '../signals/signal-state.js';
-import { SnapshotNotifications } from '../snapshot/notifications.js';
 import { openSnapshot } from '../snapshot/open.js';
 import type { SnapshotReader } from '../snapshot/snapshot-reader.js';
 import { beginSnapshot } from '../snapshot/transaction.js';
@@ -16,7 +15,7 @@ const RETRY_MS = 200;
 
 /** Takes the signalled blocking snapshots while the stream waits. An interrupted one starts again. */
 export class BlockingSnapshots {
-  private running: { readonly reader: SnapshotReader; readonly notifications: SnapshotNotifications } | null = null;
+  reader: SnapshotReader | null = null;
   private notBefore = 0;
 
   constructor(
@@ -25,26 +24,20 @@ export class BlockingSnapshots {
     private readonly signalState: SignalState,
   ) {}
 
-  get reader(): SnapshotReader | null {
-    return this.running?.reader ?? null;
-  }
-
   get isDue(): boolean {
     const [jobs] = this.signalState.current.blocking;
     if (!jobs || performance.now() < this.notBefore) return false;
-    return this.running !== null || !jobs.some((job) => this.parts.capture.pendingTables.has(job.table));
+    return this.reader !== null || !jobs.some((job) => this.parts.capture.pendingTables.has(job.table));
   }
 
   async step(records: ConnectRecord[]): Promise<void> {
     const { log, signal } = this.parts.scope;
     const [jobs = [], ...later] = this.signalState.current.blocking;
     try {
-      this.running ??= await this.open(jobs);
-      if (!this.running) return;
-      const { reader, notifications } = this.running;
-      records.push(...(await reader.poll()));
-      notifications.append(records, reader);
-      if (!reader.isFinished) return;
+      this.reader ??= await this.open(jobs);
+      if (!this.reader) return;
+      await this.reader.pollInto(records);
+      if (!this.reader.isFinished) return;
     } catch (error) {
       if (signal.aborted || isRetriable(error)) throw error;
       await this.parts.capture.throwIfInvalid();
@@ -56,11 +49,11 @@ export class BlockingSnapshots {
 
   async close(): Promise<void> {
     await this.reader?.close();
-    this.running = null;
+    this.reader = null;
   }
 
   /** Null if the snapshot would not see changes that have already been sent. */
-  private async open(jobs: readonly SnapshotJob[]): Promise<BlockingSnapshots['running']> {
+  private async open(jobs: readonly SnapshotJob[]): Promise<SnapshotReader | null> {
     const { parts, position } = this;
     return Connection.openFor(parts.scope, async (tx) => {
       await beginSnapshot(tx, null);
@@ -74,9 +67,7 @@ export class BlockingSnapshots {
       await parts.capture.refreshIn(tx);
       const selections = new Map(jobs.map((job) => [job.table, job.filter]));
       const tables = parts.capture.plan.tables.filter((table) => selections.has(qualifiedName(table)));
-      const request = { kind: 'blocking', tables, point, isAtStreamStart: false, selections } as const;
-      const reader = await openSnapshot(parts, tx, request);
-      return { reader, notifications: new SnapshotNotifications(parts.scope) };
+      return openSnapshot(parts, tx, { kind: 'blocking', tables, point, isAtStreamStart: false, selections });
     });
   }
 }

@@ -1,20 +1,14 @@
-import { type ConnectRecord, messageOf, PlainStruct, schemas } from 'penstock/api';
+import { type ConnectRecord, messageOf, PlainStruct } from 'penstock/api';
 import { isRetriable } from '#src/support/error-codes.js';
 import { SqlState, sqlState } from '../../postgres-client/failures.js';
 import { topicName } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
 import { plainRecord } from '../events/batch.js';
 import type { Queryable } from '../server/connection.js';
+import { INT64, namedStruct, STRING } from '../types/codec.js';
 
-const KEY = schemas.struct([{ name: 'serverName', schema: schemas.primitive('string') }], {
-  name: 'io.debezium.connector.common.ServerNameKey',
-  version: 1,
-});
-
-const VALUE = schemas.struct([{ name: 'ts_ms', schema: schemas.primitive('int64') }], {
-  name: 'io.debezium.connector.common.Heartbeat',
-  version: 1,
-});
+const KEY = namedStruct('io.debezium.connector.common.ServerNameKey', { serverName: STRING });
+const VALUE = namedStruct('io.debezium.connector.common.Heartbeat', { ts_ms: INT64 });
 
 /** Builds Debezium's heartbeat records. The first heartbeat is due at once. */
 export class HeartbeatRecords {

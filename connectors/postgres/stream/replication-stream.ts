@@ -18,6 +18,7 @@ import { formatLsn, type Lsn, readLsn } from '../protocol/lsn.js';
 import { POSTGRES_EPOCH_MICROS } from '../protocol/pgoutput.js';
 import type { ServerInfo } from '../server/catalog.js';
 import type { Connection, Queryable } from '../server/connection.js';
+import { unreachable } from '../server/failures.js';
 import { ShutdownWatch } from './shutdown-watch.js';
 
 /** The two kinds of frame: a tag, then an LSN. */
@@ -97,13 +98,7 @@ export class ReplicationStream {
       this.changed.notify();
     });
     this.connection.track(`stream from the replication slot ${settings['slot.name']}`, client.query(command)).then(
-      () =>
-        this.fail(
-          postgresError(
-            'POSTGRES_UNREACHABLE',
-            'Postgres ended the replication stream, as it does when it shuts down.',
-          ),
-        ),
+      () => this.fail(unreachable('Postgres ended the replication stream, as it does when it shuts down.')),
       (error: Error) => this.fail(this.withRemedy(error)),
     );
     await this.changed.until(() => this.timer !== undefined || this.failure !== null, signal);
@@ -192,9 +187,7 @@ export class ReplicationStream {
     const { senderTimeoutMs } = this.server;
     // With no wal_sender_timeout, a server that is busy decoding never answers.
     if (senderTimeoutMs > 0 && silentMs > Math.max(MIN_SILENCE_TIMEOUT_MS, 2 * senderTimeoutMs)) {
-      this.fail(
-        postgresError('POSTGRES_UNREACHABLE', `Postgres has not answered for ${Math.round(silentMs / 1000)} seconds.`),
-      );
+      this.fail(unreachable(`Postgres has not answered for ${Math.round(silentMs / 1000)} seconds.`));
     } else if (this.request && now - this.request.at > CONFIRMATION_GRACE_MS) {
       // Given no flushed position, a server that is shutting down settles for the written one. The slot stays put.
       sendCopyData(this.connection.client, statusFrame(this.request.lsn, 0, false));
@@ -214,7 +207,7 @@ export class ReplicationStream {
   }
 
   private disconnectForShutdown(): void {
-    this.fail(postgresError('POSTGRES_UNREACHABLE', 'Postgres is shutting down.'));
+    this.fail(unreachable('Postgres is shutting down.'));
     this.tap.discard();
     destroySocket(this.connection.client);
   }

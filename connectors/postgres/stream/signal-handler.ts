@@ -17,7 +17,7 @@ const MAX_SIGNAL_STATE_LENGTH = 400 * 1024;
 export class SignalHandler {
   readonly incremental: IncrementalSnapshots;
   private readonly blocking: BlockingSnapshots;
-  private readonly signalState: SignalState;
+  readonly signalState: SignalState;
   private readonly file: FileChannel | null;
   private readonly kafka: KafkaChannel | null;
 
@@ -38,11 +38,6 @@ export class SignalHandler {
     this.kafka = channels.includes('kafka')
       ? new KafkaChannel(scope, context, kafkaOffset === null ? null : BigInt(kafkaOffset))
       : null;
-  }
-
-  /** Rises whenever `offsetMembers` changes. */
-  get revision(): number {
-    return this.signalState.revision;
   }
 
   get holdsStream(): boolean {
@@ -71,10 +66,6 @@ export class SignalHandler {
       if (scope.signal.aborted || isRetriable(error)) throw error;
       scope.log.warn(`The signal ${JSON.stringify(signal.id)} is ignored: ${messageOf(error)}.`);
     }
-  }
-
-  offsetMembers(): OffsetMap {
-    return this.signalState.offsetMembers();
   }
 
   report(): Report {

@@ -9,6 +9,7 @@ import { formatLsn, type Lsn } from '../protocol/lsn.js';
 import { readServerInfo, type ServerInfo } from '../server/catalog.js';
 import { Connection } from '../server/connection.js';
 import { awaitFreeSlot, checkWithinWal, readSlot, readSlotXmin } from '../server/slot.js';
+import { resentTables } from '../signals/signal-state.js';
 import type { SnapshotReader } from '../snapshot/snapshot-reader.js';
 import { Backfills } from './backfill.js';
 import { MessageDispatcher } from './dispatcher.js';
@@ -108,7 +109,7 @@ export class StreamReader {
         this.noteLag(readChanges);
         if (readChanges) this.replication.restIfInBacklog(position.sourceInfo.micros);
       }
-      const revision = this.parts.capture.revision + this.signals.revision;
+      const revision = this.parts.capture.revision + this.signals.signalState.revision;
       if (position.takeMoved() || revision !== this.revision) this.hasNewOffset = true;
       this.revision = revision;
       const storeNow = this.serverIsWaiting || mustStore;
@@ -148,11 +149,11 @@ export class StreamReader {
 
   /** The `schema.table` names whose rows are being sent again beside the stream. */
   get resentTables(): string[] {
-    return this.signals.incremental.resentTables;
+    return resentTables(this.signals.signalState.current);
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.replication.close(), this.signals.close(), this.backfills.close()]);
+    await Promise.all([this.replication.close(), this.signals.close(), this.backfill?.close()]);
   }
 
   /** Call it only between transactions. Whatever the old session has sent beyond the position is sent again. */
@@ -179,7 +180,7 @@ export class StreamReader {
     return {
       ...streamOffset(point, scope.settings['publication.name']),
       ...events.transaction?.offsetMembers(),
-      ...this.signals.offsetMembers(),
+      ...this.signals.signalState.offsetMembers(),
       ...this.backfills.offsetMembers(),
     };
   }

@@ -1,4 +1,13 @@
-import { type DataError, type PrimitiveType, type Schema, schemas, type Value, type ValueSink } from 'penstock/api';
+import {
+  type DataError,
+  type PrimitiveType,
+  type Schema,
+  type SchemaTraits,
+  type StructSchema,
+  schemas,
+  type Value,
+  type ValueSink,
+} from 'penstock/api';
 import { DecodingSink } from '#src/api/struct.js';
 import { policyOf } from '#src/support/error-codes.js';
 import type { Scope } from '../config/scope.js';
@@ -89,6 +98,21 @@ export const placeholderOf = (context: CodecContext): Buffer => context.settings
 /** The placeholder for an array of numbers: one for each of its bytes, which are signed in Java. */
 export function placeholderNumbers(context: CodecContext): number[] {
   return [...new Int8Array(placeholderOf(context))];
+}
+
+export const STRING = schemas.primitive('string');
+export const INT64 = schemas.primitive('int64');
+export const OPTIONAL_STRING = schemas.primitive('string', { optional: true });
+export const OPTIONAL_INT64 = schemas.primitive('int64', { optional: true });
+
+/** The schema of one of Debezium's structs. Its version is 1, unless `traits` gives another. */
+export function namedStruct(
+  name: string,
+  fields: Record<string, Schema>,
+  traits?: Partial<SchemaTraits>,
+): StructSchema {
+  const list = Object.entries(fields).map(([name, schema]) => ({ name, schema }));
+  return schemas.struct(list, { name, version: 1, ...traits });
 }
 
 /** The schema of one of Debezium's semantic types. */

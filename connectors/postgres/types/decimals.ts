@@ -5,6 +5,7 @@ import {
   decodeText,
   type EmitValue,
   fromText,
+  namedStruct,
   type PgCodec,
   placeholderOf,
   type ReadLiteral,
@@ -25,12 +26,10 @@ const SPECIAL_NAMES = new Map([
   ['-Infinity', 'NEGATIVE_INFINITY'],
 ]);
 
-const VARIABLE_SCALE = schemas.struct(
-  [
-    { name: 'scale', schema: schemas.primitive('int32') },
-    { name: 'value', schema: schemas.primitive('bytes') },
-  ],
-  { name: 'io.debezium.data.VariableScaleDecimal', version: 1, doc: 'Variable scaled decimal' },
+const VARIABLE_SCALE = namedStruct(
+  'io.debezium.data.VariableScaleDecimal',
+  { scale: schemas.primitive('int32'), value: schemas.primitive('bytes') },
+  { doc: 'Variable scaled decimal' },
 );
 
 function parseDecimal(text: string): Decimal {

@@ -1,41 +1,38 @@
 // Postgres's own geometric types, and those of PostGIS.
 
-import { type Field, PlainStruct, type Schema, type StructSchema, schemas, type Value } from 'penstock/api';
-import { allowsLoss, type CodecContext, fromText, type PgCodec, placeholderOf } from './codec.js';
+import { PlainStruct, type Schema, type SchemaTraits, type StructSchema, schemas, type Value } from 'penstock/api';
+import { allowsLoss, type CodecContext, fromText, namedStruct, type PgCodec, placeholderOf, STRING } from './codec.js';
 
 const WKB_TYPE = { point: 1, lineString: 2, polygon: 3 };
 const LITTLE_ENDIAN = 1;
 const HAS_SRID = 0x20000000;
 const EMPTY_COLLECTION = '010700000000000000';
 
-const string = schemas.primitive('string');
-const doubles = (...names: string[]): Field[] => names.map((name) => ({ name, schema: schemas.primitive('float64') }));
-const wkbFields = (optional: boolean): Field[] => [
-  { name: 'wkb', schema: schemas.primitive('bytes', { optional }) },
-  { name: 'srid', schema: schemas.primitive('int32', { optional: true }) },
-];
+const DOUBLE = schemas.primitive('float64');
+const wkbFields = (optional: boolean): Record<string, Schema> => ({
+  wkb: schemas.primitive('bytes', { optional }),
+  srid: schemas.primitive('int32', { optional: true }),
+});
 
 function shape(
   name: string,
   doc: string,
-  fields: Field[],
-  traits?: Pick<Schema, 'optional' | 'version'>,
+  fields: Record<string, Schema>,
+  traits?: Partial<SchemaTraits>,
 ): StructSchema {
-  return schemas.struct(fields, { name: `io.debezium.data.geometry.${name}`, version: 1, doc, ...traits });
+  return namedStruct(`io.debezium.data.geometry.${name}`, fields, { doc, ...traits });
 }
 
-const POINT = shape('Point', 'Geometry (POINT)', [...doubles('x', 'y'), ...wkbFields(true)]);
+const POINT = shape('Point', 'Geometry (POINT)', { x: DOUBLE, y: DOUBLE, ...wkbFields(true) });
 const GEOGRAPHY = shape('Geography', 'Geography', wkbFields(false));
-
 // Debezium has these three optional even in a NOT NULL column.
-const LINE = shape('Line', 'Geometry (LINE)', doubles('a', 'b', 'c'), { optional: true });
-const CIRCLE = shape('Circle', 'Geometry (CIRCLE)', [{ name: 'center', schema: POINT }, ...doubles('radius')], {
-  optional: true,
-});
+const LINE = shape('Line', 'Geometry (LINE)', { a: DOUBLE, b: DOUBLE, c: DOUBLE }, { optional: true });
+const CIRCLE = shape('Circle', 'Geometry (CIRCLE)', { center: POINT, radius: DOUBLE }, { optional: true });
+const EXTENSIONS = schemas.map(STRING, STRING, { optional: true });
 const GEOMETRY = shape(
   'Geometry',
   'Geometry',
-  [...wkbFields(false), { name: 'extensions', schema: schemas.map(string, string, { optional: true }) }],
+  { ...wkbFields(false), extensions: EXTENSIONS },
   { optional: true, version: 2 },
 );
 

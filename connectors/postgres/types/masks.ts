@@ -1,11 +1,10 @@
 // What the column rules and the propagation of source types do to a column.
 import { createHash } from 'node:crypto';
-import { schemas, type Value } from 'penstock/api';
+import type { Value } from 'penstock/api';
 import { DecodingSink } from '#src/api/struct.js';
 import type { ColumnRule } from '../config/column-rules.js';
 import type { PgColumn } from '../server/catalog.js';
 import type { CodecContext, PgCodec } from './codec.js';
-import { textCodec } from './scalars.js';
 import { isCharacterType, type SourceType, sourceType } from './source-type.js';
 
 interface ColumnTransform {
@@ -17,11 +16,6 @@ interface ColumnTransform {
 /** Asterisks win over a hash. */
 export function maskOf(rules: readonly ColumnRule[]): ColumnRule | undefined {
   return rules.find((rule) => rule.kind === 'mask') ?? rules.find((rule) => rule.kind === 'hash');
-}
-
-/** A mask works on the server's text, whatever the type. The schema has no default or labels, which would tell values. */
-export function maskedCodec(context: CodecContext): PgCodec {
-  return textCodec(context, schemas.primitive('string'));
 }
 
 /** What `ObjectOutputStream` writes for one string: a header, the length, and each UTF-16 unit in modified UTF-8. */
@@ -99,7 +93,7 @@ export function transformOf(
   return truncation?.kind === 'truncate' ? truncating(type, codec, truncation.length) : propagation;
 }
 
-/** The placeholder of an unchanged value stays whole, or consumers would take what became of it for data. */
+/** The placeholder of an unchanged value is not hashed or truncated, or consumers would take it for data. */
 export function transformedCodec(codec: PgCodec, alter: (value: Value) => Value): PgCodec {
   const decoder = new DecodingSink(codec.schema);
   return {

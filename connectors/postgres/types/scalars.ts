@@ -13,6 +13,7 @@ import {
   placeholderOf,
   type ReadLiteral,
   reportLoss,
+  STRING,
   semantic,
 } from './codec.js';
 
@@ -44,11 +45,7 @@ export function floatCodec(type: 'float32' | 'float64'): PgCodec {
 }
 
 /** A type that is sent as the server's text. */
-export function textCodec(
-  context: CodecContext,
-  schema: Schema = schemas.primitive('string'),
-  defaults?: PgCodec['defaults'],
-): PgCodec {
+export function textCodec(context: CodecContext, schema: Schema = STRING, defaults?: PgCodec['defaults']): PgCodec {
   return { schema, emit: emitUtf8, zero: '', unavailable: placeholderOf(context).toString(), defaults };
 }
 
@@ -93,22 +90,19 @@ interface BinaryForm {
   encode(bytes: Buffer): Value;
 }
 
-export function binaryForm(settings: PostgresSettings): BinaryForm {
-  switch (settings['binary.handling.mode']) {
-    case 'bytes':
-      return { type: 'bytes', encode: (bytes) => bytes };
-    case 'hex':
-      return { type: 'string', encode: (bytes) => bytes.toString('hex') };
-    case 'base64':
-      return { type: 'string', encode: (bytes) => bytes.toString('base64') };
-    case 'base64-url-safe':
-      // Node's base64url drops the padding, which Java keeps.
-      return { type: 'string', encode: (bytes) => bytes.toString('base64').replaceAll('+', '-').replaceAll('/', '_') };
-  }
-}
+export const BINARY_FORMS: Record<PostgresSettings['binary.handling.mode'], BinaryForm> = {
+  bytes: { type: 'bytes', encode: (bytes) => bytes },
+  hex: { type: 'string', encode: (bytes) => bytes.toString('hex') },
+  base64: { type: 'string', encode: (bytes) => bytes.toString('base64') },
+  // Node's base64url drops the padding, which Java keeps.
+  'base64-url-safe': {
+    type: 'string',
+    encode: (bytes) => bytes.toString('base64').replaceAll('+', '-').replaceAll('/', '_'),
+  },
+};
 
 function binaryCodec(context: CodecContext, read: (bytes: Buffer, start: number, end: number) => Buffer): PgCodec {
-  const { type, encode } = binaryForm(context.settings);
+  const { type, encode } = BINARY_FORMS[context.settings['binary.handling.mode']];
   const placeholder = placeholderOf(context);
   return {
     schema: schemas.primitive(type),

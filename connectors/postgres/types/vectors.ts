@@ -1,18 +1,24 @@
 // The types of pgvector.
+
 import { PlainStruct, schemas, type Value } from 'penstock/api';
 import { parseFloat32 } from '#src/api/values.js';
 import { javaHashMapOrder } from '#src/java/index.js';
-import { type CodecContext, fromText, type PgCodec, placeholderNumbers, unrepresentable } from './codec.js';
+import {
+  type CodecContext,
+  fromText,
+  namedStruct,
+  type PgCodec,
+  placeholderNumbers,
+  unrepresentable,
+} from './codec.js';
 
 const MAX_SPARSE_DIMENSIONS = 32_767;
 const int16 = schemas.primitive('int16');
 
-const SPARSE = schemas.struct(
-  [
-    { name: 'dimensions', schema: int16 },
-    { name: 'vector', schema: schemas.map(int16, schemas.primitive('float64')) },
-  ],
-  { name: 'io.debezium.data.SparseDoubleVector', version: 1, doc: 'Sparse double vector' },
+const SPARSE = namedStruct(
+  'io.debezium.data.SparseDoubleVector',
+  { dimensions: int16, vector: schemas.map(int16, schemas.primitive('float64')) },
+  { doc: 'Sparse double vector' },
 );
 
 const elementsOf = (text: string): string[] => text.slice(1, -1).split(',');

@@ -5,10 +5,11 @@ import { fromSql, rowConditions, whereSql } from '../capture/captured-table.js';
 import { qualifiedName } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
 import { BATCH_BYTES, BATCH_RECORDS } from '../events/batch.js';
+import { sentColumns } from '../events/table-mapping.js';
 import type { Tuple } from '../protocol/tuple.js';
 import type { Connection } from '../server/connection.js';
 import { QueryRows } from '../server/query-rows.js';
-import { type PlannedTable, sentColumns } from '../snapshot/plan.js';
+import type { PlannedTable } from '../snapshot/plan.js';
 import { rowBytes } from '../snapshot/sort-value.js';
 import { readsOf } from './samples.js';
 

@@ -6,11 +6,12 @@ import { isSignalTable, qualifiedName, snapshotsTable } from '../config/filters.
 import { openScope, type Scope } from '../config/scope.js';
 import { type PostgresSettings, throwProblems } from '../config/settings.js';
 import { OVERRIDES } from '../config/snapshot-settings.js';
+import { sentColumns } from '../events/table-mapping.js';
 import { partitionOf, readOffset } from '../position/stored-offset.js';
 import type { Lsn } from '../protocol/lsn.js';
 import { Connection, LazyConnection, withConnection } from '../server/connection.js';
 import { resentTables, storedSignals } from '../signals/signal-state.js';
-import { type PlannedTable, planSnapshot, sentColumns } from '../snapshot/plan.js';
+import { type PlannedTable, planSnapshot } from '../snapshot/plan.js';
 import type { PgTextRow } from '../snapshot/scan-query.js';
 import { awaitFlush, beginSnapshot, lockTables, lsnAfterSnapshot } from '../snapshot/transaction.js';
 import { liveRows, selectAll } from './live-rows.js';

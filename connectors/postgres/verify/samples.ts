@@ -4,8 +4,9 @@ import { ORDER_TIMESTAMP } from '../config/snapshot-settings.js';
 import { EventContext } from '../events/event-context.js';
 import type { SourceInfo } from '../events/source-block.js';
 import { TableEvents } from '../events/table-events.js';
+import { sentColumns } from '../events/table-mapping.js';
 import { Tuple } from '../protocol/tuple.js';
-import { type PlannedTable, sentColumns } from '../snapshot/plan.js';
+import type { PlannedTable } from '../snapshot/plan.js';
 import type { PgTextRow } from '../snapshot/scan-query.js';
 
 /** This is over a year, so that every part of a date differs between two events. */

@@ -217,5 +217,5 @@ test("an offset beyond the server's WAL is refused, not waited for", async (t) =
   await source.stop();
   const lsn = (await walEnd(db)) + 2n ** 32n;
   source.offset = { lsn, lsn_proc: lsn, lsn_commit: lsn, messageType: 'COMMIT' };
-  await assert.rejects(source.start(), /beyond the end of the server's WAL.*delete the connector's offsets/);
+  await assert.rejects(source.start(), /beyond the end of the server's WAL.*snapshot\.mode=when_needed/);
 });
