@@ -14,7 +14,7 @@ import { backoffMs } from '#src/support/backoff.js';
 import { isRetriable } from '#src/support/error-codes.js';
 import { Condition } from '#src/support/waiting.js';
 import { SqlState, sqlState } from '../postgres-client/failures.js';
-import { CatalogWatch } from './capture/catalog-watch.js';
+import { CatalogWatch } from './capture/capture.js';
 import { CaptureStateStore } from './capture/state-store.js';
 import { openScope, type Scope } from './config/scope.js';
 import { postgresError } from './errors/error-codes.js';

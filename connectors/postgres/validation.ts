@@ -11,11 +11,9 @@ import { postgresError } from './errors/error-codes.js';
 import { isSnapshotDue } from './position/start-plan.js';
 import { partitionOf, readOffset } from './position/stored-offset.js';
 import { readServerInfo } from './server/catalog.js';
-import { LazyConnection, type Queryable, withConnection } from './server/connection.js';
-import { serverAddress } from './server/failures.js';
+import { LazyConnection, type Queryable, serverAddress, withConnection } from './server/connection.js';
 import { readSlot, slotProblems } from './server/slot.js';
-import { strayTableOrders } from './snapshot/order.js';
-import { planSnapshot, type SnapshotPlan } from './snapshot/plan.js';
+import { planSnapshot, type SnapshotPlan, unknownTableOrderProblems } from './snapshot/plan.js';
 import { timestampProblems } from './snapshot/timestamps.js';
 
 const MIN_SERVER_VERSION = 130_000;
@@ -57,11 +55,11 @@ export async function inspectSnapshot(
   }
   try {
     const { tables, problems, orderProblems } = await planSnapshot(db, scope, wanted);
-    const misordered = [...strayTableOrders(settings, captured), ...orderProblems];
-    if (isDue) return { tables, problems: [...problems, ...misordered], warnings: [] };
+    const invalidOrders = [...unknownTableOrderProblems(settings, captured), ...orderProblems];
+    if (isDue) return { tables, problems: [...problems, ...invalidOrders], warnings: [] };
     const unsent = captured.filter((table) => capture.pendingTables.has(qualifiedName(table)) || capture.isNew(table));
     const pending = await planSnapshot(db, scope, unsent);
-    return { ...pending, warnings: misordered.map(({ message }) => `${message} No snapshot is due.`) };
+    return { ...pending, warnings: invalidOrders.map(({ message }) => `${message} No snapshot is due.`) };
   } catch (error) {
     // The capture plan's own problems already name the table that cannot be mapped.
     if (error instanceof ConfigError && known.length > 0) return { tables: [], problems: [], warnings: [] };

@@ -7,15 +7,21 @@ import type { EventContext } from '../events/event-context.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
 import type { LazyConnection, Queryable } from '../server/connection.js';
 import { TxidSnapshot } from '../server/txid-snapshot.js';
-import { freshState, inheritedState } from './build-state.js';
 import type { CapturedTable } from './captured-table.js';
 import { type Catalog, readCatalog } from './catalog.js';
 import { type CapturePlan, planCapture } from './plan.js';
 import { listNames } from './publication-plan.js';
 import { hasSteps, Publisher } from './publisher.js';
-import { reconcile } from './reconcile.js';
-import { allowedResend, type Resend, stronger } from './resend.js';
-import { type CaptureState, EMPTY_STATE, isPending, type TopicState } from './state.js';
+import { freshState, inheritedState, reconcile } from './reconcile.js';
+import {
+  allowedResend,
+  type CaptureState,
+  EMPTY_STATE,
+  isPending,
+  type Resend,
+  strongerResend,
+  type TopicState,
+} from './state.js';
 
 const PUBLISH_RETRY_MS = 500;
 
@@ -175,7 +181,7 @@ export class Capture {
     const allowed = allowedResend(settings, table, wanted);
     const state = this.stateOf(table);
     if (!allowed || !state) return false;
-    const resend = stronger(state.resend, allowed);
+    const resend = strongerResend(state.resend, allowed);
     if (resend === state.resend) return true;
     log.info(`${qualifiedName(table)} will be sent again, because ${cause}`);
     this.updateTables([table], () => ({ ...state, resend }));
@@ -240,5 +246,35 @@ export class Capture {
     this.reconciled = this.plan;
     this.state = reconcile(this.scope, this.catalog, this.plan, this.state);
     this.revision++;
+  }
+}
+
+const INTERVAL_MS = { min: 1000, max: 10_000 };
+/** A large catalog is read less often, so that reading it takes at most about this share of the time. */
+const SHARE_OF_TIME = 1 / 30;
+
+/** Polls the catalog, because the stream says nothing of unpublished tables or of most DDL. */
+export class CatalogWatch {
+  private dueAt = performance.now() + INTERVAL_MS.min;
+  private checkedAt: Lsn | null = null;
+  /** A commit is in the WAL a moment before queries see it, so the catalog is read once more after the last write. */
+  private isSettled = false;
+
+  constructor(private readonly capture: Capture) {}
+
+  /** `streamAt` is null during a snapshot. DDL writes WAL, so a server that writes none is left alone. */
+  isDue(streamAt: Lsn | null): boolean {
+    const isIdle = streamAt !== null && streamAt === this.checkedAt && this.isSettled && !this.capture.isPublishing;
+    return !isIdle && performance.now() >= this.dueAt;
+  }
+
+  async check(streamAt: Lsn | null): Promise<void> {
+    const began = performance.now();
+    await this.capture.refresh();
+    if (streamAt !== null) this.capture.streamPassed(streamAt);
+    this.isSettled = streamAt === this.checkedAt;
+    this.checkedAt = streamAt;
+    const now = performance.now();
+    this.dueAt = now + Math.min(INTERVAL_MS.max, Math.max(INTERVAL_MS.min, (now - began) / SHARE_OF_TIME));
   }
 }

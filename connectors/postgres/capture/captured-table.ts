@@ -2,8 +2,8 @@
 
 import type { TableShape } from '../events/table-mapping.js';
 import { type CatalogColumn, type CatalogTable, sqlName } from '../server/catalog.js';
+import type { PublicationCoverage } from './catalog.js';
 import type { ColumnMatch, TableAliases } from './columns.js';
-import type { PublicationCoverage } from './coverage.js';
 
 export interface CapturedColumn extends CatalogColumn, ColumnMatch {
   /** The values of the settings that decide how the column's type is sent. */

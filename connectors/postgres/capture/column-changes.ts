@@ -13,22 +13,22 @@ export const digestOf = (text: string, length: number): string =>
   createHash('sha256').update(text).digest('base64url').slice(0, length);
 
 /** A text that is equal for two types whose stored values are sent alike, such as varchar(10) and text. */
-export function typeForm({ type, modifier }: Pick<PgColumn, 'type' | 'modifier'>): string {
-  if (type.base) return typeForm({ type: type.base, modifier: modifier < 0 ? type.baseModifier : modifier });
-  if (type.element) return `${typeForm({ type: type.element, modifier })}[]`;
+export function typeSignature({ type, modifier }: Pick<PgColumn, 'type' | 'modifier'>): string {
+  if (type.base) return typeSignature({ type: type.base, modifier: modifier < 0 ? type.baseModifier : modifier });
+  if (type.element) return `${typeSignature({ type: type.element, modifier })}[]`;
   if (!type.builtIn) return `${type.oid}/${type.attributes}`;
   if (type.name === 'text' || type.name === 'varchar') return 'text';
   return `${type.name}(${type.name === 'numeric' && modifier >= 0 ? numericModifier(modifier)[1] : modifier})`;
 }
 
 /** Only three characters of the salt's digest are stored, too few to help in guessing the salt. */
-const ruleForm = (rule: ColumnRule): string =>
+const ruleSignature = (rule: ColumnRule): string =>
   rule.kind === 'hash' ? rule.algorithm + rule.version + digestOf(rule.salt, 3) : rule.kind + rule.length;
 
-export function formOf(column: CapturedColumn): string {
+export function columnSignature(column: CapturedColumn): string {
   if (column.isExcluded) return '';
   const expression = column.generation ? digestOf(column.generation.expression, 8) : '';
-  return typeForm(column) + column.modes + column.rules.map(ruleForm).join() + expression;
+  return typeSignature(column) + column.modes + column.rules.map(ruleSignature).join() + expression;
 }
 
 export function labelsOf(type: PgType): [oid: number, label: string][] {
@@ -50,7 +50,7 @@ function nameReuse(table: CapturedTable, earlier: TopicState): (column: Captured
   const someCameAndWent = added.length < table.lastColumn - earlier.lastColumn;
   const dropped = earlier.columns.filter(([number]) => !numbers.has(number));
   return (column) =>
-    someCameAndWent || dropped.some(([, name, form]) => name === column.name || form === formOf(column));
+    someCameAndWent || dropped.some(([, name, form]) => name === column.name || form === columnSignature(column));
 }
 
 /** The columns that no longer hold what their records say. */
@@ -64,7 +64,10 @@ export function alteredColumns(table: CapturedTable, earlier: TopicState, isRewr
     const [, name, form, alteredBy] = was;
     const isRelabelled = labelsOf(column.type).some(([oid, label]) => (earlier.labels[oid] ?? label) !== label);
     return (
-      name !== column.name || form !== formOf(column) || isRelabelled || (isRewritten && alteredBy !== column.alteredBy)
+      name !== column.name ||
+      form !== columnSignature(column) ||
+      isRelabelled ||
+      (isRewritten && alteredBy !== column.alteredBy)
     );
   });
 }

@@ -5,7 +5,7 @@ import type { ColumnFilters } from '../config/column-rules.js';
 import { customKey, qualifiedName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
 import type { CatalogTable } from '../server/catalog.js';
-import { fullIdentitySql } from '../server/replica-identity.js';
+import { fullIdentitySql } from '../server/publication.js';
 import { maskOf } from '../types/masks.js';
 import type { CapturedColumn } from './captured-table.js';
 

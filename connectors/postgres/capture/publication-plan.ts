@@ -5,13 +5,14 @@ import type { PostgresSettings } from '../config/settings.js';
 import { type CatalogTable, type PgClass, sqlName } from '../server/catalog.js';
 import {
   FIRST_WITH_GENERATED_COLUMNS,
+  fullIdentitySql,
+  identityRule,
   OPERATIONS,
   PUBLISH_STORED_COLUMNS,
   type Publication,
   publicationSql,
   publishOption,
 } from '../server/publication.js';
-import { fullIdentitySql, identityRule } from '../server/replica-identity.js';
 import type { CapturedTable, LeafTable } from './captured-table.js';
 import { type Catalog, describe, type TableTree } from './catalog.js';
 
@@ -52,7 +53,7 @@ export function willHaveIdentity(settings: PostgresSettings, tree: TableTree, le
  * The tables to add to the publication: a partitioned table itself if its future partitions are safe to publish, and
  * otherwise its leaves. They are safe if they inherit a primary key, unless the parent has REPLICA IDENTITY NOTHING.
  */
-function tablesToName(table: CapturedTable, catalog: Catalog, { viaRoot }: Publication): readonly CatalogTable[] {
+function tablesToAdd(table: CapturedTable, catalog: Catalog, { viaRoot }: Publication): readonly CatalogTable[] {
   const coversNewPartitions = hasPrimaryKey(table) && !table.isPartial && table.replicaIdentity !== 'n';
   return table.kind !== 'p' || viaRoot || coversNewPartitions ? [describe(catalog, table)] : table.leaves;
 }
@@ -193,7 +194,7 @@ export function planPublication(
     publication.schemas.some(({ oid }) => tree.pathToRoot(table).some(({ schemaOid }) => schemaOid === oid));
   const toAdd = streamable
     .filter(({ leaves }) => leaves.length === 0 || leaves.some(({ coverage }) => !coverage))
-    .flatMap((table) => tablesToName(table, catalog, publication))
+    .flatMap((table) => tablesToAdd(table, catalog, publication))
     .filter((table) => !isPublished(table));
   const withAncestors = (leaves: readonly PgClass[]): Set<PgClass | undefined> =>
     new Set(leaves.flatMap((leaf) => tree.pathToRoot(leaf).map(({ oid }) => tree.get(oid))));

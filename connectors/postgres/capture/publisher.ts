@@ -7,7 +7,6 @@ import { qualifiedName } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
 import { type PgClass, readTables } from '../server/catalog.js';
 import type { Queryable } from '../server/connection.js';
-import { PUBLISH_STORED_COLUMNS, publicationSql } from '../server/publication.js';
 import {
   AUTOSET,
   fullIdentitySql,
@@ -15,7 +14,9 @@ import {
   identityRule,
   identityRules,
   identitySql,
-} from '../server/replica-identity.js';
+  PUBLISH_STORED_COLUMNS,
+  publicationSql,
+} from '../server/publication.js';
 import { hasOtherSlots } from '../server/slot.js';
 import { leafOids } from './captured-table.js';
 import type { Catalog } from './catalog.js';

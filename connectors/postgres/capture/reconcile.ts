@@ -1,17 +1,134 @@
-// Compares a capture plan with what the topics have been given, and says what must be sent to make up the difference.
-
+// Builds the capture state from a plan. Where there is an earlier state, it marks what must be sent to catch up with it.
 import { isDeepStrictEqual } from 'node:util';
 import { capturesTable, isSignalTable, qualifiedName, tableId } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
 import { formatLsn } from '../protocol/lsn.js';
 import type { PublicationOptions } from '../server/publication.js';
-import { leafState, optionsOf, tableState, withTables } from './build-state.js';
 import type { CapturedTable, LeafTable } from './captured-table.js';
 import type { Catalog } from './catalog.js';
-import { alteredColumns } from './column-changes.js';
+import { alteredColumns, columnSignature, labelsOf } from './column-changes.js';
+import { isHidden, rememberHidden } from './columns.js';
 import type { CapturePlan } from './plan.js';
-import { allowedResend, type Resend, sendsTruncates, stronger, wantsHistory } from './resend.js';
-import type { CaptureState, ColumnState, FormerTable, RetiredLeaf, TopicState } from './state.js';
+import {
+  allowedResend,
+  type CaptureState,
+  type ColumnState,
+  EMPTY_STATE,
+  type FormerTable,
+  type LeafState,
+  type Resend,
+  type RetiredLeaf,
+  sendsTruncates,
+  strongerResend,
+  type TopicState,
+  wantsSnapshot,
+} from './state.js';
+import { defaultTopic } from './topics.js';
+
+const MAX_FORMER_TABLES = 1000;
+
+function leafState(leaf: LeafTable, isWaiting: boolean): LeafState {
+  const { oid, attachedBy, movedBy, fileNode, toastOid, coverage } = leaf;
+  return { oid, attachedBy, movedBy, fileNode, toastOid, entry: coverage?.entries[0] ?? null, isWaiting };
+}
+
+function tableState(
+  table: CapturedTable,
+  leaves: LeafState[],
+  resend: Resend | null,
+  earlier?: FormerTable,
+): TopicState {
+  const { oid, lastColumn } = table;
+  const columns = table.columns.map(
+    (column): ColumnState => [column.number, column.name, columnSignature(column), column.alteredBy],
+  );
+  const labels = table.columns.flatMap((column) => (isHidden(column) ? [] : labelsOf(column.type)));
+  const hadHiddenColumns = earlier?.hadHiddenColumns === true || table.columns.some(isHidden);
+  const former = formerTable({ ...table, hadHiddenColumns });
+  return { ...former, oid, columns, lastColumn, labels: Object.fromEntries(labels), leaves, resend };
+}
+
+function optionsOf({ publication }: Catalog): PublicationOptions | null {
+  if (!publication) return null;
+  const { alteredBy, owner, viaRoot, publishesStoredColumns, publishes } = publication;
+  return { alteredBy, owner, viaRoot, publishesStoredColumns, publishes };
+}
+
+function formerTable({ schema, name, topic, key, recordKey, hadHiddenColumns }: FormerTable): FormerTable {
+  return { schema, name, topic, key, recordKey, hadHiddenColumns };
+}
+
+export function withFormerTables(
+  state: CaptureState,
+  added: readonly FormerTable[],
+  live: ReadonlySet<string>,
+): FormerTable[] {
+  const stillFormer = state.formerTables.filter((table) => !live.has(tableId(table)));
+  return [...stillFormer, ...added.map(formerTable)].slice(-MAX_FORMER_TABLES);
+}
+
+/** `state` brought up to the plan, with these states of its tables. `gone` are the tables that it no longer has. */
+function withTables(
+  state: CaptureState,
+  catalog: Catalog,
+  plan: CapturePlan,
+  tables: readonly TopicState[],
+  gone: readonly FormerTable[] = [],
+): CaptureState {
+  return {
+    ...state,
+    byPartition: plan.byPartition,
+    lastOid: catalog.tree.tables.reduce((last, { oid }) => Math.max(last, oid), state.lastOid),
+    publication: optionsOf(catalog),
+    tables,
+    formerTables: withFormerTables(state, gone, new Set(tables.map(tableId))),
+    hiddenColumns: rememberHidden(state.hiddenColumns, catalog, plan.tables),
+  };
+}
+
+/** The state when a snapshot of all tables begins, or the stream begins without one. */
+export function freshState(
+  { settings }: Scope,
+  catalog: Catalog,
+  plan: CapturePlan,
+  earlier: CaptureState,
+): CaptureState {
+  const tables = plan.tables.map((table) => {
+    const waits = (leaf: LeafTable): boolean =>
+      plan.publication !== null && !leaf.coverage && !isSignalTable(settings, table);
+    const leaves = table.leaves.map((leaf) => leafState(leaf, waits(leaf)));
+    return tableState(table, leaves, null);
+  });
+  const { formerTables, hiddenColumns } = earlier;
+  return withTables({ ...EMPTY_STATE, formerTables, hiddenColumns }, catalog, plan, tables);
+}
+
+/**
+ * The state of a connector that has run without keeping one, under Debezium or Penstock 0.1. Its topics are taken to be
+ * up to date, except for a table that is not published, that had to share a topic, or that gets another key, and for a
+ * partitioned table whose changes were dropped because the filters lack its partitions' names.
+ */
+export function inheritedState(scope: Scope, catalog: Catalog, plan: CapturePlan): CaptureState {
+  const { settings } = scope;
+  const fresh = freshState(scope, catalog, plan, EMPTY_STATE);
+  const moved = plan.tables.filter((table) => table.topic !== defaultTopic(settings, table));
+  const sharedTopics = new Set(moved.map((table) => defaultTopic(settings, table)));
+  const tables = plan.tables.map((table, index): TopicState => {
+    const state = fresh.tables[index] as TopicState;
+    const isMoved = moved.includes(table);
+    const needsRows = wantsSnapshot(settings, table);
+    const leaves = state.leaves.map((leaf) => ({ ...leaf, isWaiting: needsRows && (isMoved || leaf.isWaiting) }));
+    if (isMoved) return { ...state, leaves };
+    const keyAtTheTime = table.key === table.recordKey ? (table.uniqueIndexes[0]?.columns ?? []) : table.recordKey;
+    const hasSameKey =
+      isDeepStrictEqual(keyAtTheTime, table.recordKey) &&
+      !table.columns.some((column) => keyAtTheTime.includes(column.name) && isHidden(column));
+    const lacksChanges = leaves.some((leaf) => leaf.isWaiting) || (plan.byPartition && table.kind === 'p');
+    const isStale = !hasSameKey || lacksChanges || sharedTopics.has(table.topic);
+    return { ...state, leaves, resend: isStale ? allowedResend(settings, table, 'truncate') : null };
+  });
+  return { ...fresh, tables };
+}
 
 /**
  * Whether an ALTER PUBLICATION may have kept changes of the leaf out of the stream. If the publication has been altered and
@@ -54,8 +171,8 @@ class Reconciler {
     const note = (cause: string, wanted: Resend, allowed = allowedResend(settings, table, wanted)): void => {
       const name = qualifiedName(table);
       if (!allowed) log.debug(`${name} is not sent again, as the settings ask, although ${cause}`);
-      else if (stronger(resend, allowed) !== resend) log.info(`${name} will be sent again, because ${cause}`);
-      resend = stronger(resend, allowed);
+      else if (strongerResend(resend, allowed) !== resend) log.info(`${name} will be sent again, because ${cause}`);
+      resend = strongerResend(resend, allowed);
     };
     const { publication } = this.catalog;
     const isNamed = (leaf: LeafTable): boolean => publication?.tables.some(({ oid }) => oid === leaf.oid) ?? false;
@@ -107,7 +224,7 @@ class Reconciler {
     const { settings } = this.scope;
     if (isSignalTable(settings, table)) return false;
     const isCreated = leaf.oid > this.state.lastOid;
-    if (!isCreated) return wantsHistory(settings, table);
+    if (!isCreated) return wantsSnapshot(settings, table);
     const isAsCreated =
       leaf.fileNode === leaf.oid &&
       leaf.columns.every((column, index) => column.number === index + 1 && !column.hasMissingValue);

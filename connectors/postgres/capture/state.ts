@@ -1,9 +1,8 @@
-// What each topic has been given, so that a task can tell what a change of the catalog means for it.
-
-import type { TableName } from '../config/filters.js';
+import { qualifiedName, snapshotsTable, type TableName } from '../config/filters.js';
+import type { PostgresSettings } from '../config/settings.js';
 import type { PublicationOptions } from '../server/publication.js';
 import type { SnapshotCutoff } from '../server/txid-snapshot.js';
-import type { Resend } from './resend.js';
+import type { CapturedTable } from './captured-table.js';
 
 /** A column as its records have had it. `form` is empty for one that is excluded or has been dropped. */
 export type ColumnState = readonly [number: number, name: string, form: string, alteredBy: string];
@@ -97,3 +96,31 @@ export function waitingOids(table: TopicState | undefined): Set<number> {
 }
 
 export const hasWaitingLeaves = (table: TopicState): boolean => table.leaves.some((leaf) => leaf.isWaiting);
+
+/**
+ * How a table whose rows changed without events is put right. `rows` sends them again beside the stream, which is enough
+ * where every key stays. `truncate` empties the topic first.
+ */
+export type Resend = 'rows' | 'truncate';
+
+export function strongerResend(one: Resend | null, other: Resend | null): Resend | null {
+  return one === 'truncate' || other === 'truncate' ? 'truncate' : (one ?? other);
+}
+
+/** Whether the topic is meant to have the table's rows, as opposed to its changes alone. */
+export function wantsSnapshot(settings: PostgresSettings, table: TableName): boolean {
+  return settings.snapshotPolicy.reads !== 'never' && snapshotsTable(settings, table);
+}
+
+export const sendsTruncates = (settings: PostgresSettings): boolean => !settings['skipped.operations'].has('t');
+
+/** The kind of resend that the settings allow, or null. Skipping truncates also opts out of resends after DDL. */
+export function allowedResend(settings: PostgresSettings, table: CapturedTable, resend: Resend): Resend | null {
+  if (!sendsTruncates(settings) || !wantsSnapshot(settings, table)) return null;
+  // An incremental snapshot heeds no select override, needs a key for a row to replace its earlier self, and finds its
+  // table by `schema.table`, which a further dot makes ambiguous.
+  const name = qualifiedName(table);
+  const isIncremental =
+    !settings.selectOverrides.has(name) && table.recordKey.length > 0 && name.split('.').length === 2;
+  return isIncremental ? resend : 'truncate';
+}

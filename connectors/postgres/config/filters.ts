@@ -25,7 +25,7 @@ export function topicName(settings: PostgresSettings, ...parts: string[]): strin
     .slice(0, MAX_TOPIC_LENGTH);
 }
 
-export function passes(name: string, include: NameList, exclude?: NameList): boolean {
+export function passesFilter(name: string, include: NameList, exclude?: NameList): boolean {
   return include.length > 0 ? include.matches(name) : !exclude?.matches(name);
 }
 
@@ -45,18 +45,20 @@ export function capturesTable(settings: PostgresSettings, table: TableName): boo
   if (isSignalTable(settings, table)) return true;
   if (settings['table.ignore.builtin'] && table.name === 'spatial_ref_sys') return false;
   return (
-    passes(table.schema, settings['schema.include.list']) &&
-    passes(qualifiedName(table), settings['table.include.list']) &&
+    passesFilter(table.schema, settings['schema.include.list']) &&
+    passesFilter(qualifiedName(table), settings['table.include.list']) &&
     !excludesTable(settings, table)
   );
 }
 
 export function snapshotsTable(settings: PostgresSettings, table: TableName): boolean {
-  return !isSignalTable(settings, table) && passes(qualifiedName(table), settings['snapshot.include.collection.list']);
+  return (
+    !isSignalTable(settings, table) && passesFilter(qualifiedName(table), settings['snapshot.include.collection.list'])
+  );
 }
 
 export function capturesMessage(settings: PostgresSettings, prefix: string): boolean {
-  return passes(prefix, settings['message.prefix.include.list'], settings['message.prefix.exclude.list']);
+  return passesFilter(prefix, settings['message.prefix.include.list'], settings['message.prefix.exclude.list']);
 }
 
 /** The columns that `message.key.columns` picks, in its order. */

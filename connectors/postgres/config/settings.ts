@@ -12,9 +12,7 @@ import { ORDER_COLUMNS } from '#src/support/order-columns.js';
 import { eventSettings, filterSettings } from './capture-settings.js';
 import { type ColumnRule, columnRuleProblems, readColumnRules, redactRule } from './column-rules.js';
 import { ignoredSettings, refusedSettings } from './other-settings.js';
-import { type ReselectRule, readReselectRules, reselectFamilies, reselectProblems } from './reselect-settings.js';
 import { connectionSettings, replicationSettings } from './server-settings.js';
-import { signalProblems } from './signal-settings.js';
 import {
   type DerivedSnapshotSettings,
   deriveSnapshotSettings,
@@ -22,7 +20,14 @@ import {
   snapshotSettingProblems,
   snapshotSettings,
 } from './snapshot-settings.js';
-import { streamSettings } from './stream-settings.js';
+import {
+  type ReselectRule,
+  readReselectRules,
+  reselectFamilies,
+  reselectProblems,
+  signalProblems,
+  streamSettings,
+} from './stream-settings.js';
 import { typeSettings } from './type-settings.js';
 
 const declarations = {

@@ -2,6 +2,7 @@ import pg from 'pg';
 import { SqlState, sqlState } from '../../postgres-client/failures.js';
 import type { Capture } from '../capture/capture.js';
 import { type CapturedTable, fromSql, rowConditions } from '../capture/captured-table.js';
+import { isHidden } from '../capture/columns.js';
 import { accessProblems } from '../capture/table-problems.js';
 import { qualifiedName } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
@@ -15,7 +16,79 @@ import type { Connection } from '../server/connection.js';
 import { TxidSnapshot } from '../server/txid-snapshot.js';
 import type { ChunkCursor, SnapshotJob } from '../signals/signal-state.js';
 import { readWalPosition } from '../snapshot/transaction.js';
-import { type ChunkKey, type ChunkOrder, chooseChunkOrder } from './chunk-order.js';
+
+type ChunkKey = readonly string[];
+
+/** An order in which a table is read in chunks. Rows may share a key in it, but every row has one. */
+interface ChunkOrder {
+  /** Names the order, and changes whenever stored keys would no longer be valid. */
+  readonly name: string;
+  /** The names and types are SQL. */
+  readonly columns: readonly { readonly name: string; readonly type: string }[];
+  /** The last key that the table has now, or null if it is empty. */
+  findEnd(): Promise<ChunkKey | null>;
+  /** The last key that one query should read. */
+  upTo(after: ChunkKey | null, end: ChunkKey): ChunkKey;
+}
+
+const PAGES_PER_QUERY = 64;
+
+function orderByKey(connection: Connection, table: CapturedTable, key: CapturedTable['columns']): ChunkOrder {
+  const columns = key.map(({ name, type }) => ({ name: pg.escapeIdentifier(name), type: type.sql }));
+  const names = columns.map(({ name }) => name);
+  return {
+    name: `${table.oid}:${key.map(({ name, type }) => `${name} ${type.oid}`).join()}`,
+    columns,
+    async findEnd() {
+      const sql = `SELECT ${names.join()} FROM ${fromSql(table)} ORDER BY ${names.join(' DESC, ')} DESC LIMIT 1`;
+      let end: ChunkKey | null = null;
+      await connection.eachRow(`find the last key of ${qualifiedName(table)}`, sql, [], (cells) => {
+        end = cells as string[];
+      });
+      return end;
+    },
+    upTo: (_, end) => end,
+  };
+}
+
+/** An update changes a row's ctid, but is streamed. A rewrite changes every ctid, and with them the order's name. */
+async function orderByCtid(connection: Connection, table: CapturedTable): Promise<ChunkOrder> {
+  const [storage] = await connection.query<{ files: string; pages: number }>(
+    `measure ${qualifiedName(table)}`,
+    `SELECT sum(hashoid(coalesce(pg_relation_filenode(oid), oid)))::text AS files,
+       (max(pg_relation_size(oid)) / current_setting('block_size')::int)::float8 AS pages
+     FROM unnest($1::oid[]) AS oid`,
+    [[...new Set([table, ...table.leaves].map(({ oid }) => oid))]],
+  );
+  const pageOf = (key: ChunkKey | null): number => Number(/\d+/.exec(key?.[0] ?? '')?.[0] ?? 0);
+  return {
+    name: `${table.oid}@${storage?.files}`,
+    columns: [{ name: 'ctid', type: 'tid' }],
+    findEnd: async () => (storage?.pages ? [`(${storage.pages},0)`] : null),
+    upTo: (after, end) =>
+      pageOf(after) + PAGES_PER_QUERY < pageOf(end) ? [`(${pageOf(after) + PAGES_PER_QUERY},0)`] : end,
+  };
+}
+
+/** Orders by the surrogate key and the table's key, if they are NOT NULL, readable and not hidden, or else by ctid. */
+async function chooseChunkOrder(
+  connection: Connection,
+  table: CapturedTable,
+  surrogateKey: string | null,
+): Promise<ChunkOrder> {
+  const usable = (names: readonly string[]): CapturedTable['columns'] => {
+    const columns = names.flatMap((name) => table.columns.filter((column) => column.name === name));
+    return columns.every((column) => column.readable && !column.nullable && !isHidden(column)) ? columns : [];
+  };
+  if (surrogateKey !== null && !table.columns.some((column) => column.name === surrogateKey)) {
+    throw postgresError(
+      'INVALID_SIGNAL',
+      `The surrogate-key ${surrogateKey} is not a column of ${qualifiedName(table)}.`,
+    );
+  }
+  const key = [...new Set([...usable(surrogateKey === null ? [] : [surrogateKey]), ...usable(table.key)])];
+  return key.length > 0 ? orderByKey(connection, table, key) : orderByCtid(connection, table);
+}
 
 const CHUNK_BYTES = 2 << 20;
 /** Until the width of a table's rows is known, few are asked for. */
@@ -107,10 +180,10 @@ export class ChunkReader {
     const end = cursor?.end ?? (await order.findEnd());
     if (!end) return { table, mapping, cellNames, rows: [], visibility: null, cursor: null, isLast: true };
     const after = cursor?.after ?? null;
-    const reach = order.reach(after, end);
-    const range = { table, cellNames, order, after, reach };
+    const upTo = order.upTo(after, end);
+    const range = { table, cellNames, order, after, upTo };
     const { rows, visibility, stoppedAt } = await this.select(connection, range);
-    const next = { walk: order.name, after: stoppedAt ?? reach, end, rows: (cursor?.rows ?? 0) + rows.length };
+    const next = { walk: order.name, after: stoppedAt ?? upTo, end, rows: (cursor?.rows ?? 0) + rows.length };
     return { table, mapping, cellNames, rows, visibility, cursor: next, isLast: isSameKey(next.after, end) };
   }
 
@@ -120,7 +193,7 @@ export class ChunkReader {
     let snapshot: TupleCell;
     let bytes = 0;
     let isCut = false;
-    const values = [...range.reach, ...(range.after ?? [])];
+    const values = [...range.upTo, ...(range.after ?? [])];
     const sql = rangeSql(range, this.job.filter, this.limit);
     await connection.eachRow(`read ${this.job.table}`, sql, values, (cells) => {
       snapshot = cells.pop();
@@ -143,14 +216,14 @@ interface Range {
   readonly cellNames: readonly string[];
   readonly order: ChunkOrder;
   readonly after: ChunkKey | null;
-  readonly reach: ChunkKey;
+  readonly upTo: ChunkKey;
 }
 
 function isSameKey(one: ChunkKey, other: ChunkKey): boolean {
   return one.every((text, index) => text === other[index]);
 }
 
-/** Each row is followed by its chunk key and by the query's txid snapshot. The parameters are `reach`, then `after`. */
+/** Each row is followed by its chunk key and by the query's txid snapshot. The parameters are `upTo`, then `after`. */
 function rangeSql(
   { table, cellNames, order: { columns }, after }: Range,
   filter: string | null,

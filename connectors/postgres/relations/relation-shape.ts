@@ -1,16 +1,16 @@
 // Joins a Relation message with the capture plan. Names and types are as they were; the rest is as the plan has it now.
 import { isDeepStrictEqual } from 'node:util';
 import type { CapturedColumn, CapturedTable } from '../capture/captured-table.js';
-import { typeForm } from '../capture/column-changes.js';
+import { typeSignature } from '../capture/column-changes.js';
 import { filterColumn } from '../capture/columns.js';
 import { fitsInKey } from '../capture/keys.js';
-import type { Resend } from '../capture/resend.js';
+import type { Resend } from '../capture/state.js';
 import { customKey, qualifiedName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
 import type { ShapeColumn, TableShape } from '../events/table-mapping.js';
 import type { Relation, RelationColumn } from '../protocol/pgoutput.js';
 import type { PgType, TableDetails } from '../server/catalog.js';
-import type { RelationRoute } from './router.js';
+import type { RelationRoute } from './relations.js';
 
 export interface StreamColumn extends ShapeColumn {
   /** Whether the column is in the replica identity, and so in the old row of an update or delete. */
@@ -96,7 +96,7 @@ export function relationShape(
       inIdentity,
       nullable: match?.nullable ?? !(inIdentity && relation.identity !== 'f'),
       defaultExpression: match?.type.oid === typeOid ? match.defaultExpression : null,
-      now: match && typeForm(match) === typeForm({ type, modifier }) ? match : undefined,
+      now: match && typeSignature(match) === typeSignature({ type, modifier }) ? match : undefined,
       isComputed: false,
     };
   });

@@ -1,13 +1,113 @@
+// Finds the captured table that each relation of the stream belongs to, and prepares its changes to be sent.
+
 import { malformed } from '../../postgres-client/message-queue.js';
-import type { TaskParts } from '../capture/capture.js';
-import type { CapturedTable } from '../capture/captured-table.js';
-import { qualifiedName, type TableName } from '../config/filters.js';
-import type { Relation } from '../protocol/pgoutput.js';
+import type { Capture, TaskParts } from '../capture/capture.js';
+import { type CapturedTable, streamedOid, streamedOids } from '../capture/captured-table.js';
+import { withFormerTables } from '../capture/reconcile.js';
+import type { FormerTable, TopicState } from '../capture/state.js';
+import { assignTopics } from '../capture/topics.js';
+import { capturesTable, qualifiedName, type TableName, tableId } from '../config/filters.js';
+import type { Scope } from '../config/scope.js';
+import type { Begin, Relation } from '../protocol/pgoutput.js';
 import { type PgType, readBuiltInType, readTypes } from '../server/catalog.js';
+import { seenBy } from '../server/txid-snapshot.js';
 import { EnumLabelWatch } from './enum-label-watch.js';
 import { relationShape } from './relation-shape.js';
-import { type RelationRoute, RelationRouter } from './router.js';
 import { StreamedTable } from './streamed-table.js';
+
+export interface RelationRoute {
+  /** The name, topic and key under which the relation's changes are sent. */
+  readonly target: FormerTable;
+  /** The table as it is now, or null if it is gone. */
+  readonly live: CapturedTable | null;
+  /** The live table, or else the table as it was last seen. */
+  readonly known: CapturedTable | null;
+  /** Whether a backfill has already sent the effect of a transaction. */
+  readonly isBackfilled: ((transaction: Begin) => boolean) | null;
+}
+
+type RouteTarget = Omit<RelationRoute, 'isBackfilled'>;
+
+class RelationRouter {
+  private byOid = new Map<number, CapturedTable>();
+  private byId = new Map<string, CapturedTable>();
+  /** By OID, the tables that have gone since the task started, for the changes that outlive them. */
+  private readonly lastSeen = new Map<number, CapturedTable>();
+
+  constructor(
+    private readonly scope: Scope,
+    private readonly capture: Capture,
+  ) {
+    this.update();
+  }
+
+  /** Call it whenever the capture's revision has changed. */
+  update(): void {
+    const { plan, state } = this.capture;
+    const retired = new Set(state.retired.map(({ oid }) => oid));
+    for (const oid of this.lastSeen.keys()) if (!retired.has(oid)) this.lastSeen.delete(oid);
+    for (const oid of retired) {
+      const table = this.lastSeen.get(oid) ?? this.byOid.get(oid);
+      if (table) this.lastSeen.set(oid, table);
+    }
+    this.byId = new Map(plan.tables.map((table) => [tableId(table), table]));
+    this.byOid = new Map(plan.tables.flatMap((table) => streamedOids(table).map((oid) => [oid, table])));
+  }
+
+  tableOf(oid: number): CapturedTable | undefined {
+    return this.byOid.get(oid);
+  }
+
+  /** Null if the relation's changes are not to be sent. */
+  find(relation: Relation): RelationRoute | null {
+    const route = this.retiredRoute(relation) ?? this.liveRoute(relation) ?? this.unknownRoute(relation);
+    // Without the table's columns there is no telling which of them were hidden under another name.
+    if (!route || (!route.known && route.target.hadHiddenColumns)) return null;
+    const cutoff = this.capture.state.cutoffs.findLast(({ leaves }) => leaves.includes(relation.oid));
+    return { ...route, isBackfilled: cutoff ? seenBy(cutoff) : null };
+  }
+
+  private liveRoute({ oid }: Relation): RouteTarget | null {
+    const live = this.byOid.get(oid);
+    if (!live) return null;
+    const target = this.capture.stateOf(live) as TopicState;
+    const senders = new Set(live.leaves.flatMap((leaf) => (streamedOid(leaf) === oid ? [leaf.oid] : [])));
+    const isWaiting = target.leaves.every((leaf) => leaf.isWaiting || !senders.has(leaf.oid));
+    return isWaiting ? null : { target, live, known: live };
+  }
+
+  private retiredRoute(relation: Relation): RouteTarget | null {
+    const { retired, formerTables } = this.capture.state;
+    const leaf = retired.find(
+      ({ oid, table, isPartition }) => oid === relation.oid && (isPartition || tableId(table) === tableId(relation)),
+    );
+    if (!leaf) return null;
+    const id = tableId(leaf.table);
+    const target = this.capture.stateOf(leaf.table) ?? formerTables.find((table) => tableId(table) === id);
+    const live = (leaf.isPartition && this.byId.get(id)) || null;
+    return target ? { target, live, known: live ?? this.lastSeen.get(relation.oid) ?? null } : null;
+  }
+
+  /** A table that was dropped before the catalog was ever read with it. */
+  private unknownRoute(relation: Relation): RouteTarget | null {
+    const { capture } = this;
+    const { settings } = this.scope;
+    const { state } = capture;
+    const hidesColumns =
+      settings.columnRules.length + settings['column.exclude.list'].length + settings['column.include.list'].length > 0;
+    const isNameInUse = this.byId.has(tableId(relation));
+    if (capture.catalog.tree.get(relation.oid) || isNameInUse || hidesColumns || !capturesTable(settings, relation))
+      return null;
+    let target = state.formerTables.find((table) => tableId(table) === tableId(relation));
+    if (!target) {
+      const topics = assignTopics(settings, [relation], [...state.formerTables, ...state.tables]);
+      const topic = topics.get(tableId(relation)) as string;
+      target = { schema: relation.schema, name: relation.name, topic, key: [], recordKey: [], hadHiddenColumns: false };
+      capture.update({ formerTables: withFormerTables(state, [target], new Set()) });
+    }
+    return { target, live: null, known: null };
+  }
+}
 
 interface DescribedRelation {
   readonly relation: Relation;

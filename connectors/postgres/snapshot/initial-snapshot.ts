@@ -1,9 +1,8 @@
 import type { ConnectRecord } from 'penstock/api';
 import type { TaskBatch } from '../events/batch.js';
 import { type SnapshotPoint, snapshotOffset, unfinishedOffset } from '../position/stored-offset.js';
-import type { SnapshotNotifications } from './notifications.js';
 import { ProgressText } from './progress.js';
-import type { SnapshotReader } from './snapshot-reader.js';
+import type { SnapshotNotifications, SnapshotReader } from './snapshot-reader.js';
 
 /** The snapshot that a task begins with. Each batch's offset tells another task how to go on after it. */
 export class InitialSnapshot {

@@ -10,9 +10,8 @@ import { TxidSnapshot } from '../server/txid-snapshot.js';
 import type { PlannedTable } from './plan.js';
 import type { StoredProgress, StoredTable, TableProgress } from './progress.js';
 import { type ChangeWindow, type RewindOptions, readRewindOptions } from './rewind.js';
-import { shapeOf } from './scan.js';
+import { shapeOf, type TableStorage } from './scan.js';
 import { newRowCount, rewindTrial } from './scan-query.js';
-import type { TableStorage } from './table-storage.js';
 
 /** An earlier attempt at a snapshot, and the changes between its first transaction and this attempt's. */
 export interface InterruptedSnapshot extends ChangeWindow {
@@ -22,7 +21,7 @@ export interface InterruptedSnapshot extends ChangeWindow {
 const MAX_ADDED_COLUMNS = 100;
 
 /** The table without the columns that were added since the first attempt, so that its scan can resume exactly. */
-export function asFirstSeen(
+export function withoutAddedColumns(
   { scope, capture }: TaskParts,
   planned: PlannedTable,
   storage: TableStorage,

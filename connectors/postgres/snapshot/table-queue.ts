@@ -1,10 +1,98 @@
+import type { ConnectError } from 'penstock/api';
+import pg from 'pg';
 import { Condition } from '#src/support/waiting.js';
+import { qualifiedName } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
+import { postgresError } from '../errors/error-codes.js';
 import type { Tuple } from '../protocol/tuple.js';
 import type { Connection } from '../server/connection.js';
+import { QueryRows } from '../server/query-rows.js';
+import { emitUtf8 } from '../types/codec.js';
+import { rootType } from '../types/mapping.js';
 import type { TableProgress } from './progress.js';
+import type { TableScan } from './scan.js';
 import type { OpenTable, RowSource } from './snapshot-reader.js';
-import { TableCursor } from './table-cursor.js';
+import { readClock } from './transaction.js';
+
+const { INT2, INT4, INT8 } = pg.types.builtins;
+const INTEGERS_BY_WIDTH: readonly number[] = [INT2, INT4, INT8];
+
+function fits(resultOid: number, columnOid: number): boolean {
+  const width = INTEGERS_BY_WIDTH.indexOf(resultOid);
+  return resultOid === columnOid || (width >= 0 && width < INTEGERS_BY_WIDTH.indexOf(columnOid));
+}
+
+/** A select override can return anything, and the codecs trust their input. */
+function checkResult({ table, mapping }: TableScan, fields: readonly pg.FieldDef[]): void {
+  const refuse = (fault: string): ConnectError =>
+    postgresError(
+      'INVALID_SELECT_OVERRIDE',
+      `The SELECT for ${qualifiedName(table)} in snapshot.select.statement.overrides ${fault}.`,
+    );
+  const unknownField = fields.find((field) => !table.columns.some((column) => column.name === field.name));
+  if (unknownField)
+    throw refuse(`returns ${unknownField.name}, which is not a column of the table. Remove or rename it`);
+  for (const mapped of [...mapping.key, ...mapping.value]) {
+    const { name, type } = mapped.column;
+    const field = fields.find((candidate) => candidate.name === name);
+    if (!field && mapping.key.includes(mapped)) throw refuse(`lacks the key column ${name}. Add it`);
+    if (field && mapped.codec.emit !== emitUtf8 && !fits(field.dataTypeID, rootType(type).oid)) {
+      throw refuse(`returns ${name} as another type than the table's. Cast it to ${type.sql}`);
+    }
+  }
+}
+
+/** One table on a connection of its own. It stays a row behind, so that it knows the last row when it gives it. */
+class TableCursor implements OpenTable {
+  isDrained = false;
+  private ahead: Tuple | null = null;
+
+  private constructor(
+    readonly progress: TableProgress,
+    readonly micros: number,
+    private readonly rows: QueryRows,
+  ) {}
+
+  static async open(connection: Connection, progress: TableProgress, changed: Condition): Promise<TableCursor> {
+    const { name, followsHeap } = progress.scan;
+    const micros = await readClock(connection);
+    // Parallel workers speed up a sort, but would shuffle the heap's order.
+    const workers = followsHeap ? '0' : 'DEFAULT';
+    await connection.query('prepare a scan', `SET LOCAL max_parallel_workers_per_gather TO ${workers}`);
+    return new TableCursor(progress, micros, new QueryRows(connection, `read ${name}`, progress.query(), changed));
+  }
+
+  cellNames(): string[] {
+    const { scan } = this.progress;
+    if (scan.override !== null || scan.selection !== null) checkResult(scan, this.rows.fields);
+    return this.rows.fields.map((field) => field.name);
+  }
+
+  /** Whether `next` has a row. Throws if the query has failed. */
+  hasRow(): boolean {
+    if (this.isDrained) return false;
+    this.ahead ??= this.rows.next();
+    const isOver = this.rows.isDrained();
+    if (this.ahead) return isOver || this.rows.hasRow;
+    if (isOver) {
+      this.isDrained = true;
+      this.progress.finish();
+    }
+    return false;
+  }
+
+  /** Call it only when `hasRow` is true. */
+  next(): Tuple | null {
+    const row = this.ahead;
+    this.ahead = this.rows.next();
+    this.isDrained = this.ahead === null;
+    return row;
+  }
+
+  abandon(): void {
+    this.rows.abandon();
+  }
+}
 
 /** Reads tables in the order given, as many at once as it has connections. */
 export class TableQueue implements RowSource {

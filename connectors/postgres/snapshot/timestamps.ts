@@ -9,7 +9,7 @@ import { ORDER_TIMESTAMP } from '../config/snapshot-settings.js';
 import type { Tuple } from '../protocol/tuple.js';
 import type { PgColumn } from '../server/catalog.js';
 import type { Queryable } from '../server/connection.js';
-import type { OrderedTable } from './order.js';
+import type { OrderedTable } from './plan.js';
 import { readTime } from './sort-value.js';
 
 type TopicConfigs = Pick<ConnectorContext, 'topicConfig'>;

@@ -17,9 +17,40 @@ import { trustsSlot } from '../position/start-plan.js';
 import { formatLsn, type Lsn, readLsn } from '../protocol/lsn.js';
 import { POSTGRES_EPOCH_MICROS } from '../protocol/pgoutput.js';
 import type { ServerInfo } from '../server/catalog.js';
-import type { Connection, Queryable } from '../server/connection.js';
-import { unreachable } from '../server/failures.js';
-import { ShutdownWatch } from './shutdown-watch.js';
+import { type Connection, type Queryable, unreachable } from '../server/connection.js';
+
+const PROBE_INTERVAL_MS = 2000;
+
+/**
+ * A server that is shutting down first sends its whole backlog, and says so only at the end of it. A reader that is
+ * behind or held up would keep it waiting, so such a reader asks on another connection.
+ */
+class ShutdownWatch {
+  private probedAt = performance.now();
+  private isProbing = false;
+
+  constructor(
+    private readonly db: Queryable,
+    private readonly onShutdown: () => void,
+  ) {}
+
+  /** Call it regularly while the stream is not idle. */
+  check(): void {
+    if (this.isProbing || performance.now() - this.probedAt < PROBE_INTERVAL_MS) return;
+    this.isProbing = true;
+    void this.probe();
+  }
+
+  private async probe(): Promise<void> {
+    try {
+      await this.db.query('answer', 'SELECT');
+    } catch (error) {
+      if (sqlState(error) === SqlState.cannotConnectNow) this.onShutdown();
+    }
+    this.isProbing = false;
+    this.probedAt = performance.now();
+  }
+}
 
 /** The two kinds of frame: a tag, then an LSN. */
 export const KEEPALIVE = 0x6b;

@@ -1,6 +1,5 @@
 import type { ConnectRecord, OffsetMap, StreamProgress } from 'penstock/api';
-import type { TaskParts } from '../capture/capture.js';
-import { CatalogWatch } from '../capture/catalog-watch.js';
+import { CatalogWatch, type TaskParts } from '../capture/capture.js';
 import { BATCH_BYTES, BATCH_RECORDS, type TaskBatch } from '../events/batch.js';
 import { checkHeldSlot } from '../position/start-plan.js';
 import { partitionOf, streamOffset } from '../position/stored-offset.js';

@@ -14,8 +14,7 @@ import { resentTables, storedSignals } from '../signals/signal-state.js';
 import { type PlannedTable, planSnapshot } from '../snapshot/plan.js';
 import type { PgTextRow } from '../snapshot/scan-query.js';
 import { awaitFlush, beginSnapshot, lockTables, lsnAfterSnapshot } from '../snapshot/transaction.js';
-import { liveRows, selectAll } from './live-rows.js';
-import { sampleOf } from './samples.js';
+import { liveRows, sampleOf, selectAll } from './live-rows.js';
 
 const SAMPLE_ROWS = 3;
 
