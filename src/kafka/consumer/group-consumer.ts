@@ -15,7 +15,7 @@ import {
   decodeSubscription,
   encodeAssignment,
   encodeSubscription,
-  withoutMoving,
+  withoutMovedPartitions,
 } from './assignor.js';
 import { GroupOffsets } from './group-offsets.js';
 import { PartitionEnds } from './partition-ends.js';
@@ -97,10 +97,8 @@ export class GroupConsumer {
       const { memberId, generation } = joined;
       this.memberId = memberId;
       const assignments = joined.leaderId === memberId ? await this.assign(joined, signal) : [];
-      return [
-        { memberId, generation },
-        decodeAssignment(await this.group.sync(memberId, generation, assignments, signal)),
-      ];
+      const partitions = decodeAssignment(await this.group.sync(memberId, generation, assignments, signal));
+      return [{ memberId, generation }, partitions];
     } catch (error) {
       if (!mustRejoin(error)) throw error;
       if (errorCodeOf(error) === ErrorCode.UNKNOWN_MEMBER_ID) this.memberId = '';
@@ -116,7 +114,7 @@ export class GroupConsumer {
     const wanted = new Map([...subscriptions].map(([memberId, { topics }]) => [memberId, topics]));
     const counts = await partitionCounts(this.client, [...new Set([...wanted.values()].flat())], signal);
     const even = assignEvenly(wanted, counts);
-    const shares = protocol === COOPERATIVE ? withoutMoving(even, subscriptions) : even;
+    const shares = protocol === COOPERATIVE ? withoutMovedPartitions(even, subscriptions) : even;
     return [...shares].map(([memberId, share]) => ({ memberId, assignment: encodeAssignment(share) }));
   }
 
