@@ -1,3 +1,5 @@
+// What changes when a connector moves between Debezium and Penstock, for `penstock check`. Above all, Penstock's
+// defaults differ where Debezium's lose, invent or leak data.
 import type { ChangedDefault, Config, SourceOffset } from 'penstock/api';
 import { ignoredOldKeys, modernize, oldSpellingRisks, settings } from './config/settings.js';
 import { isOrderKey } from './config/snapshot-settings.js';

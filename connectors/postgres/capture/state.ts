@@ -1,3 +1,4 @@
+// What each topic has been given, and whether and how the settings allow its table to be sent again.
 import { qualifiedName, snapshotsTable, type TableName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
 import type { PublicationOptions } from '../server/publication.js';
