@@ -1,6 +1,5 @@
 import type { Declarations, PluginKind, SettingTraits } from '../../src/api/index.js';
-import { connectorSettings, sourceSettings } from '../../src/config/settings/connector-settings.js';
-import { sinkSettings } from '../../src/config/settings/sink-settings.js';
+import { connectorSettings, sinkSettings, sourceSettings } from '../../src/config/settings/connector-settings.js';
 import { defaultTopicSettings, topicGroupSettings } from '../../src/config/settings/topic-creation.js';
 import { distributedSettings, standaloneSettings, workerSettings } from '../../src/config/settings/worker-settings.js';
 import { conditionSettings, stageSettings } from '../../src/config/validation/inspection.js';

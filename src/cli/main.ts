@@ -1,7 +1,6 @@
 import { parseArgs } from 'node:util';
 import { ConnectError } from '../api/index.js';
 import { VERSION } from '../support/versions.js';
-import type { ClientCommandName } from './commands/run-client.js';
 import { UsageError } from './terminal/command-line.js';
 import { printError } from './terminal/output.js';
 
@@ -44,30 +43,20 @@ const COMMANDS: ReadonlyMap<string, () => Promise<Command>> = new Map([
   ['verify', async () => (await import('./commands/verify.js')).runVerify],
 ]);
 
-const CLIENT_COMMANDS: readonly ClientCommandName[] = [
-  'apply',
-  'list',
-  'status',
-  'pause',
-  'resume',
-  'stop',
-  'restart',
-  'delete',
-  'offsets',
-  'tail',
-];
-
 async function dispatch(argv: readonly string[]): Promise<number> {
   const [name = '', ...args] = argv;
-  const client = CLIENT_COMMANDS.find((known) => known === name);
-  if (client) return (await import('./commands/run-client.js')).runClient(client, args);
+  const load = COMMANDS.get(name);
+  if (!load && !name.startsWith('-')) {
+    const { CLIENT_COMMANDS, runClient } = await import('./commands/run-client.js');
+    const client = CLIENT_COMMANDS.get(name);
+    if (client) return runClient(client, args);
+  }
   const options = { help: { type: 'boolean', short: 'h' }, version: { type: 'boolean', short: 'v' } } as const;
   const { help, version } = parseArgs({ args: [...argv], options, strict: false }).values;
   if (help || name === 'help' || version) {
     process.stdout.write(version ? `${VERSION}\n` : USAGE);
     return 0;
   }
-  const load = COMMANDS.get(name);
   if (!load) throw new UsageError(name === '' ? 'Name a command.' : `There is no command ${name}.`);
   return (await load())(args);
 }

@@ -11,7 +11,7 @@ function provider(name: string, load: () => Promise<ConfigProviderPlugin>): Plug
 }
 
 export const plugins: readonly PluginEntry[] = [
-  provider('DirectoryConfigProvider', async () => (await import('./directory.js')).directoryProvider),
+  provider('DirectoryConfigProvider', async () => (await import('./file.js')).directoryProvider),
   provider('EnvVarConfigProvider', async () => (await import('./environment.js')).environmentProvider),
   provider('FileConfigProvider', async () => (await import('./file.js')).fileProvider),
 ];

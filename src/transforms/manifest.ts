@@ -1,6 +1,6 @@
 import type { PluginEntry, PredicatePlugin, TransformationPlugin } from '../api/plugins.js';
 import { DEBEZIUM_VERSION, KAFKA_VERSION } from '../support/versions.js';
-import type { RecordPart } from './shared/record-part.js';
+import type { RecordPart } from './shared/fields.js';
 
 /** Makes the entries of one Java package. */
 function javaPackage(prefix: string, version: string) {
@@ -14,8 +14,8 @@ function javaPackage(prefix: string, version: string) {
     name: string,
     load: () => Promise<(part: RecordPart) => TransformationPlugin>,
   ): PluginEntry[] => [
-    single(`${name}$Key`, async () => (await load())((await import('./shared/record-part.js')).keyPart)),
-    single(`${name}$Value`, async () => (await load())((await import('./shared/record-part.js')).valuePart)),
+    single(`${name}$Key`, async () => (await load())((await import('./shared/fields.js')).keyPart)),
+    single(`${name}$Value`, async () => (await load())((await import('./shared/fields.js')).valuePart)),
   ];
   const predicate = (name: string, load: () => Promise<PredicatePlugin>): PluginEntry => ({
     kind: 'predicate',
@@ -55,7 +55,7 @@ export const plugins: readonly PluginEntry[] = [
 
   ...kafka.keyAndValue('Cast', async () => (await import('./kafka/cast.js')).cast),
   kafka.single('DropHeaders', async () => (await import('./kafka/headers.js')).dropHeaders),
-  ...kafka.keyAndValue('ExtractField', async () => (await import('./kafka/extract-field.js')).extractField),
+  ...kafka.keyAndValue('ExtractField', async () => (await import('./kafka/field-path.js')).extractField),
   kafka.single('Filter', async () => (await import('./kafka/predicates.js')).filter),
   ...kafka.keyAndValue('Flatten', async () => (await import('./kafka/flatten.js')).flatten),
   ...kafka.keyAndValue('HeaderFrom', async () => (await import('./kafka/headers.js')).headerFrom),
@@ -74,7 +74,7 @@ export const plugins: readonly PluginEntry[] = [
     async () => (await import('./kafka/timestamp-converter.js')).timestampConverter,
   ),
   kafka.single('TimestampRouter', async () => (await import('./kafka/routers.js')).timestampRouter),
-  kafka.single('ValueToKey', async () => (await import('./kafka/value-to-key.js')).valueToKey),
+  kafka.single('ValueToKey', async () => (await import('./kafka/field-path.js')).valueToKey),
   kafka.predicate('HasHeaderKey', async () => (await import('./kafka/predicates.js')).hasHeaderKey),
   kafka.predicate('RecordIsTombstone', async () => (await import('./kafka/predicates.js')).recordIsTombstone),
   kafka.predicate('TopicNameMatches', async () => (await import('./kafka/predicates.js')).topicNameMatches),

@@ -15,17 +15,14 @@ export type WorkerMode = 'distributed' | 'standalone';
 const STORAGE_KEYS = ['config.storage.topic', 'offset.storage.topic', 'status.storage.topic'];
 const NEAR_MISS_DISTANCE = 2;
 
-/** Keys that the JVM or its images know, and that do nothing here. None of them touches data. */
-const KEYS_WITHOUT_EFFECT: Config = {
-  'rest.port': 'as since Kafka 3.0. Use listeners',
-  'rest.host.name': 'as since Kafka 3.0. Use listeners',
-};
+/** The JVM's images know these keys, but they do nothing there or here. */
+const KEYS_WITHOUT_EFFECT = ['rest.port', 'rest.host.name'];
 
 function definitionsFor(mode: WorkerMode): SettingsDefinition[] {
   return [workerSettings, mode === 'distributed' ? distributedSettings : standaloneSettings, clientSettings];
 }
 
-function crossProblems(config: Config): ConfigProblem[] {
+function distributedProblems(config: Config): ConfigProblem[] {
   const settings = distributedSettings.read(config);
   const topics = STORAGE_KEYS.map((key) => config[key]?.trim() ?? '');
   const problems = STORAGE_KEYS.flatMap((key, index) => {
@@ -91,7 +88,10 @@ export function workerProblems(config: Config, mode: WorkerMode): ConfigProblem[
   const problems = all.filter(({ key }, index) => all.findIndex((other) => other.key === key) === index);
   problems.push(...securityMisspellings(config, mode));
   if (problems.length === 0) {
-    return [...(mode === 'distributed' ? crossProblems(config) : standaloneProblems(config)), ...restProblems(config)];
+    return [
+      ...(mode === 'distributed' ? distributedProblems(config) : standaloneProblems(config)),
+      ...restProblems(config),
+    ];
   }
   const misspellings = nearMisses(config, mode);
   return problems.map(({ key, message }) => {
@@ -118,10 +118,10 @@ function clientWarnings(config: Config, client: 'producer' | 'consumer'): string
 }
 
 export function workerWarnings(config: Config, mode: WorkerMode): string[] {
-  const idle = Object.entries(KEYS_WITHOUT_EFFECT).filter(([key]) => config[key]);
+  const ineffective = KEYS_WITHOUT_EFFECT.filter((key) => config[key]);
   return [
     ...quoteWarnings(config),
-    ...idle.map(([key, reason]) => `${key} has no effect: ${reason}.`),
+    ...ineffective.map((key) => `${key} has no effect: as since Kafka 3.0. Use listeners.`),
     ...clientWarnings(config, 'producer'),
     ...clientWarnings(config, 'consumer'),
     ...[...new Map([...nearMisses(config, mode), ...nestedMisspellings(config)])].map(

@@ -1,10 +1,17 @@
 import { once, setMaxListeners } from 'node:events';
 import { type Config, type Logger, messageOf, withPrefix } from '../api/index.js';
 import { RequestError } from '../cluster/error-codes.js';
+import type { Stores } from '../cluster/herder/herder.js';
 import { Herder } from '../cluster/herder/herder.js';
 import { PeerClient } from '../cluster/peer-client.js';
+import { internalTopic } from '../config/effective/storage-topics.js';
 import type { PluginCatalog } from '../config/plugins/plugin-catalog.js';
-import { distributedSettings, workerSettings } from '../config/settings/worker-settings.js';
+import {
+  type DistributedSettings,
+  distributedSettings,
+  standaloneSettings,
+  workerSettings,
+} from '../config/settings/worker-settings.js';
 import { checkWorker } from '../config/validation/inspection.js';
 import { Admin, adoptKeytab, clientSettings, KafkaClient } from '../kafka/index.js';
 import type { CreateRequest } from '../rest/bodies.js';
@@ -13,13 +20,19 @@ import { createApp } from '../rest/server/app.js';
 import { Listeners } from '../rest/server/listeners.js';
 import { externalPluginsOf } from '../runtime/plugins/plugin-module.js';
 import { PluginRuntime } from '../runtime/threads/plugin-runtime.js';
+import { ConfigStore } from '../storage/config-store.js';
+import { FencedWriter } from '../storage/fenced-writer.js';
+import { FileLog } from '../storage/file-log.js';
+import { OffsetStore } from '../storage/offset-store.js';
+import { MemoryLog } from '../storage/record-log.js';
+import { StatusStore } from '../storage/status-store.js';
+import { TopicLog } from '../storage/topic-log.js';
 import { Backoff } from '../support/backoff.js';
 import { isRetriable } from '../support/error-codes.js';
 import type { Logging } from '../support/logging.js';
 import { VERSION } from '../support/versions.js';
 import { withTimeout } from '../support/waiting.js';
 import { workerError } from './error-codes.js';
-import { standaloneStores, topicStores } from './stores.js';
 import type { WorkerMode } from './worker-config.js';
 
 const FIRST_RETRY_MS = 100;
@@ -35,6 +48,33 @@ export interface WorkerOptions {
   readonly connectors: readonly CreateRequest[];
   /** Asks for a clean stop. */
   readonly stopRequested: AbortSignal;
+}
+
+function standaloneStores(config: Config, log: Logger): Stores {
+  return {
+    configs: new ConfigStore(new MemoryLog(), log),
+    offsets: new OffsetStore(new FileLog(standaloneSettings.read(config)['offset.storage.file.filename']), log),
+    statuses: new StatusStore(new MemoryLog(), log),
+  };
+}
+
+function topicStores(
+  { client, settings }: { client: KafkaClient; settings: DistributedSettings },
+  config: Config,
+  log: Logger,
+  onFailure: (error: Error) => void,
+): Stores {
+  const open = (store: 'config' | 'offset' | 'status'): TopicLog =>
+    new TopicLog(client, internalTopic(config, store), log, onFailure);
+  const leaderWriter =
+    workerSettings.read(config)['exactly.once.source.support'] === 'disabled'
+      ? null
+      : new FencedWriter(client, settings['config.storage.topic'], `connect-cluster-${settings['group.id']}`, log);
+  return {
+    configs: new ConfigStore(open('config'), log, leaderWriter),
+    offsets: new OffsetStore(open('offset'), log),
+    statuses: new StatusStore(open('status'), log),
+  };
 }
 
 /** Brokers may start after the worker does, so the worker waits for them, and logs the first failure. */
@@ -77,14 +117,8 @@ async function createConnectors(
 }
 
 /** Wires a worker together and runs it. Resolves after a clean stop, and rejects with whatever forced one. */
-export async function runUntilStopped({
-  mode,
-  config,
-  catalog,
-  logging,
-  connectors,
-  stopRequested,
-}: WorkerOptions): Promise<void> {
+export async function runUntilStopped(options: WorkerOptions): Promise<void> {
+  const { mode, config, catalog, logging, connectors, stopRequested } = options;
   const settings = workerSettings.read(config);
   const log = logging.logger('penstock');
   const client = new KafkaClient(config, logging.logger('penstock.kafka'));
@@ -111,7 +145,8 @@ export async function runUntilStopped({
   stopRequested.addEventListener('abort', stop);
 
   const group = mode === 'distributed' ? { client, settings: distributedSettings.read(config) } : null;
-  const stores = group ? topicStores(group, config, logging, onFailure) : standaloneStores(config, logging);
+  const storageLog = logging.logger('penstock.storage');
+  const stores = group ? topicStores(group, config, storageLog, onFailure) : standaloneStores(config, storageLog);
   const entry = new URL('./plugin-thread-entry.js', import.meta.url);
   const externalPlugins = externalPluginsOf(catalog.all);
   const runtime = new PluginRuntime({ entry, config, settings, externalPlugins, offsets: stores.offsets, logging });

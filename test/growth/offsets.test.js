@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { OffsetCommitter } from '#src/runtime/source/offset-committer.js';
+import { OffsetCommitter } from '#src/runtime/source/at-least-once.js';
 import { silentLog } from '../support/servers.js';
 
 test('large offsets hold a task back while the broker stalls, and it goes on afterwards', async () => {

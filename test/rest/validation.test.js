@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { overridePolicyProblems } from '#src/config/effective/client-configs.js';
+import { overridePolicyProblems } from '#src/config/effective/environment.js';
 import { workerSettings } from '#src/config/settings/worker-settings.js';
 import { catalog } from '#src/worker/catalog.js';
 import { createDatabase } from '../support/servers.js';

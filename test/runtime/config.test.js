@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Settings, setting } from 'penstock/api';
 import { Secrets } from '#src/config/plugins/placeholders.js';
-import { requireVersion } from '#src/config/plugins/version-range.js';
+import { requireVersion } from '#src/config/plugins/plugin-catalog.js';
 import { topicCreationRules } from '#src/config/settings/topic-creation.js';
 import { Logging } from '#src/support/logging.js';
 

@@ -3,13 +3,11 @@ import { asConfig, asObject, readJson } from '../../rest/bodies.js';
 import { asOffsetMap } from '../../storage/offset-codec.js';
 import { exactNumber, isJsonObject } from '../../support/json.js';
 import type { CheckedConnector } from '../../tools/check/connector.js';
-import { UsageError } from '../terminal/command-line.js';
+import { parseUrl } from '../terminal/command-line.js';
 import { cliError } from '../terminal/error-codes.js';
 import { type Credentials, credentialsFrom, failureOf, send } from './credentials.js';
 
 const TIMEOUT_MS = 30_000;
-
-export const isUrl = (text: string): boolean => /^https?:\/\//i.test(text);
 
 function asArray(value: unknown): unknown[] {
   if (!Array.isArray(value)) throw new Error('the reply is not the list that Kafka Connect gives');
@@ -26,8 +24,7 @@ export class ClusterClient {
     url: string,
     private readonly credentials: Credentials = credentialsFrom(process.env),
   ) {
-    if (!isUrl(url) || !URL.canParse(url)) throw new UsageError('A URL has the form http://host:8083.');
-    this.base = new URL(url);
+    this.base = parseUrl(url);
     this.base.pathname = this.base.pathname.replace(/\/?$/, '/');
     this.address = this.base.origin + this.base.pathname.slice(0, -1);
   }

@@ -7,7 +7,7 @@ import type { StoreContents } from '../../support/tls/jks.js';
 import { identityIn, readStore } from '../../support/tls/key-stores.js';
 import { UsageError } from '../terminal/command-line.js';
 
-/** How a command proves itself to a worker, and which workers it trusts. */
+/** How a command authenticates to a worker, and which workers it trusts. */
 export interface Credentials {
   readonly authorization?: string;
   /** How to give a login, for when the worker refuses. */
@@ -78,8 +78,8 @@ function tlsRemedy(code: string, url: URL): string | null {
   if (/^UNABLE_TO_|SELF_SIGNED/.test(code)) return 'Name the authority that signed its certificate in PENSTOCK_CA';
   if (code === 'EPROTO') return 'If the worker serves plain HTTP, use http://';
   // A server that distrusts the client's certificate may hang up with no alert.
-  const isTurnedAway = /ALERT_|^ECONNRESET$|^EPIPE$/.test(code);
-  return isTurnedAway ? 'It may want a client certificate that it trusts, in PENSTOCK_CERT and PENSTOCK_KEY' : null;
+  const isRejected = /ALERT_|^ECONNRESET$|^EPIPE$/.test(code);
+  return isRejected ? 'It may want a client certificate that it trusts, in PENSTOCK_CERT and PENSTOCK_KEY' : null;
 }
 
 /** Why `send` failed, with the remedy if the cause is one of TLS. */

@@ -1,5 +1,5 @@
 import { ConnectError } from '../../api/index.js';
-import { UsageError } from '../terminal/command-line.js';
+import { parseUrl, UsageError } from '../terminal/command-line.js';
 import { cliError } from '../terminal/error-codes.js';
 import { type Credentials, credentialsFrom, failureOf, send } from './credentials.js';
 
@@ -42,8 +42,7 @@ export class WorkerApi {
   private readonly credentials: Credentials;
 
   constructor(url: string, env: NodeJS.ProcessEnv) {
-    if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) throw new UsageError('A URL has the form http://host:8083.');
-    const { origin, pathname, username } = new URL(url);
+    const { origin, pathname, username } = parseUrl(url);
     if (username) throw new UsageError('Give the login in PENSTOCK_USER and PENSTOCK_PASSWORD, not in the URL.');
     this.address = origin + pathname.replace(/\/$/, '');
     this.credentials = credentialsFrom(env);

@@ -13,7 +13,6 @@ import {
   reportOutcome,
   WAIT_HELP,
   WAIT_OPTION,
-  waitMsOf,
   wholeNumber,
 } from './client-command.js';
 
@@ -84,7 +83,6 @@ ${WAIT_HELP}`,
   options: { 'dry-run': { type: 'boolean' }, records: { type: 'string' }, ...WAIT_OPTION },
   async run(invocation) {
     const { api, operands, options } = invocation;
-    waitMsOf(invocation);
     const plans: PlannedChange[] = [];
     const problems: string[] = [];
     for (const request of await readConnectors(operands)) plans.push(await planFor(api, request));

@@ -1,14 +1,87 @@
 import { ConnectError } from '../../api/index.js';
 import { unknownConverterDefaults } from '../../tools/check/changed-defaults.js';
 import { type CheckedConnector, checkConnector } from '../../tools/check/connector.js';
+import type { Finding } from '../../tools/check/findings.js';
 import { type CheckContext, type CheckResult, finding } from '../../tools/check/findings.js';
 import { checkWorkerFile } from '../../tools/check/worker.js';
 import { catalog as builtIn, installPlugins } from '../../worker/catalog.js';
-import { ClusterClient, isUrl } from '../client/cluster.js';
+import { ClusterClient } from '../client/cluster.js';
 import { tlsOnlyCredentials } from '../client/credentials.js';
 import { readConfigFile } from '../files/checked-files.js';
-import { parseCommandLine, UsageError } from '../terminal/command-line.js';
-import { type CheckReport, exitCodeOf, formatJson, formatText } from './check-report.js';
+import { isUrl, parseCommandLine, UsageError } from '../terminal/command-line.js';
+import { printable } from '../terminal/output.js';
+
+/** From the worst down. A note or a changed default leaves a result `ok`. */
+const VERDICTS = [
+  { level: 'unread', verdict: 'unread', label: 'not checked', exitCode: 3 },
+  { level: 'problem', verdict: 'blocked', label: 'cannot run', exitCode: 1 },
+  { level: 'risk', verdict: 'differs', label: 'would change', exitCode: 1 },
+] as const;
+const OK = { verdict: 'ok', label: 'ok', exitCode: 0 } as const;
+const LABEL_WIDTH = 14;
+
+const HEADINGS = {
+  takeover: 'Moving to Penstock',
+  'hand-back': 'Moving to the JVM',
+  files: 'Running on Penstock',
+} as const;
+
+interface CheckReport {
+  readonly direction: CheckContext['direction'];
+  readonly results: readonly CheckResult[];
+  /** What the check could not see. */
+  readonly limits: readonly string[];
+}
+
+function verdictOf(findings: readonly Finding[]): (typeof VERDICTS)[number] | typeof OK {
+  return VERDICTS.find(({ level }) => findings.some((finding) => finding.level === level)) ?? OK;
+}
+
+function exitCodeOf({ results }: CheckReport): number {
+  return verdictOf(results.flatMap(({ findings }) => findings)).exitCode;
+}
+
+function formatJson(report: CheckReport): string {
+  const results = report.results.map((result) => ({ verdict: verdictOf(result.findings).verdict, ...result }));
+  const text = JSON.stringify({ ok: exitCodeOf(report) === 0, ...report, results }, null, 2);
+  // JSON.stringify leaves some controls as they are, and their escapes mean the same.
+  return `${text.split('\n').map(printable).join('\n')}\n`;
+}
+
+/** Changed defaults come last, and end with lines that can be pasted into the config. */
+function defaultLines(findings: readonly Finding[]): string[] {
+  const defaults = findings.filter(({ level }) => level === 'default');
+  const settings = defaults.flatMap(({ key, value }) => (typeof value === 'string' ? [`  ${key}=${value}`] : []));
+  return [
+    ...defaults.map(({ key, message }) => `- default${key === null ? '' : ` of ${key}`}: ${message}`),
+    ...(settings.length > 0 ? ['To keep what it does now, set before the move:', ...settings] : []),
+  ];
+}
+
+function resultLines({ kind, name, source, findings }: CheckResult): string[] {
+  const title = `${kind} ${name}${name === source || /^https?:/.test(source) ? '' : ` (${source})`}`;
+  const details = [
+    ...findings.filter(({ level }) => level !== 'default').map(({ level, message }) => `- ${level}: ${message}`),
+    ...defaultLines(findings),
+  ];
+  return [
+    verdictOf(findings).label.padEnd(LABEL_WIDTH) + title,
+    ...details.map((line) => ' '.repeat(LABEL_WIDTH) + line),
+  ];
+}
+
+function formatText({ direction, results, limits }: CheckReport): string {
+  const counts = [OK, ...VERDICTS].flatMap(({ label }) => {
+    const count = results.filter(({ findings }) => verdictOf(findings).label === label).length;
+    return count > 0 ? [`${count} ${label}`] : [];
+  });
+  const summary = `${HEADINGS[direction]}: ${counts.join(', ') || 'there are no connectors'}.`;
+  const changed = results.filter(({ findings }) => findings.some(({ level }) => level === 'default')).length;
+  const defaults =
+    changed > 0 ? [`Defaults differ for ${changed} of them, which changes records but fails no check.`] : [];
+  const lines = [...results.flatMap(resultLines), ...(results.length > 0 ? [''] : []), summary, ...defaults, ...limits];
+  return `${lines.map(printable).join('\n')}\n`;
+}
 
 const OPTIONS = {
   json: { type: 'boolean' },
@@ -21,31 +94,16 @@ const NO_DATABASE = 'No database was asked, so logins, slots, tables and column 
 const NO_WORKER =
   "The connectors were not checked against a worker's converters and client settings. Name one worker file to do that.";
 
-interface CheckArguments {
-  readonly cluster: ClusterClient | null;
-  readonly paths: readonly string[];
-  readonly jvm: ClusterClient | null;
-  readonly pluginPath: string | undefined;
-  readonly handBack: boolean;
-  readonly json: boolean;
-}
-
-function parseArguments(args: readonly string[]): CheckArguments {
-  const { values, positionals } = parseCommandLine(args, OPTIONS);
+async function check({
+  values,
+  positionals,
+}: ReturnType<typeof parseCommandLine<typeof OPTIONS>>): Promise<CheckReport> {
   const [url, ...otherUrls] = positionals.filter(isUrl);
   if (positionals.length === 0) throw new UsageError("Name a worker's URL, or config files.");
   if (otherUrls.length > 0) throw new UsageError('Name one URL. Any worker answers for its whole cluster.');
-  return {
-    cluster: url === undefined ? null : new ClusterClient(url),
-    paths: positionals.filter((text) => !isUrl(text)),
-    jvm: values.jvm === undefined ? null : new ClusterClient(values.jvm, tlsOnlyCredentials(process.env)),
-    pluginPath: values['plugin-path'],
-    handBack: values['hand-back'] === true || values.jvm !== undefined,
-    json: values.json === true,
-  };
-}
+  const cluster = url === undefined ? null : new ClusterClient(url);
+  const jvm = values.jvm === undefined ? null : new ClusterClient(values.jvm, tlsOnlyCredentials(process.env));
 
-async function check({ cluster, paths, jvm, pluginPath, handBack }: CheckArguments): Promise<CheckReport> {
   const results: CheckResult[] = [];
   /** What cannot be read is reported, and the rest is still checked. */
   const attempt = <T>(kind: CheckResult['kind'], name: string, source: string, read: Promise<T>): Promise<T | null> =>
@@ -60,11 +118,11 @@ async function check({ cluster, paths, jvm, pluginPath, handBack }: CheckArgumen
   ): Promise<T | null> => target && attempt('cluster', target.address, target.address, read(target));
 
   const found = await ask(cluster, async (it) => ({ ours: await it.isPenstock(), names: await it.connectorNames() }));
-  const { catalog, warnings } = await installPlugins(pluginPath);
+  const { catalog, warnings } = await installPlugins(values['plugin-path']);
   const context: CheckContext = {
     catalog,
     builtIn,
-    direction: handBack || found?.ours ? 'hand-back' : cluster ? 'takeover' : 'files',
+    direction: values['hand-back'] || jvm || found?.ours ? 'hand-back' : cluster ? 'takeover' : 'files',
     jvmPlugins: await ask(jvm, (it) => it.plugins()),
   };
 
@@ -73,7 +131,7 @@ async function check({ cluster, paths, jvm, pluginPath, handBack }: CheckArgumen
   for (const name of found?.names ?? []) {
     if (cluster) connectors.push(await attempt('connector', name, cluster.address, cluster.connector(name)));
   }
-  for (const path of paths) {
+  for (const path of positionals.filter((text) => !isUrl(text))) {
     const file = await attempt('file', path, path, readConfigFile(path));
     if (file?.kind === 'connectors') connectors.push(...file.connectors);
     if (file?.kind !== 'worker') continue;
@@ -94,8 +152,8 @@ async function check({ cluster, paths, jvm, pluginPath, handBack }: CheckArgumen
 }
 
 export async function runCheck(args: readonly string[]): Promise<number> {
-  const request = parseArguments(args);
+  const request = parseCommandLine(args, OPTIONS);
   const report = await check(request);
-  process.stdout.write(request.json ? formatJson(report) : formatText(report));
+  process.stdout.write(request.values.json ? formatJson(report) : formatText(report));
   return exitCodeOf(report);
 }

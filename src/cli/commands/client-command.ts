@@ -9,6 +9,8 @@ export interface Invocation {
   readonly operands: readonly string[];
   readonly options: Readonly<Record<string, string | boolean | (string | boolean)[] | undefined>>;
   readonly json: boolean;
+  /** How long to wait for a change to take effect. */
+  readonly waitMs: number;
 }
 
 export interface ClientCommand {
@@ -19,29 +21,24 @@ export interface ClientCommand {
   run(invocation: Invocation): Promise<number>;
 }
 
-export function wholeNumber({ options }: Invocation, name: string, fallback: number): number {
+export function wholeNumber({ options }: Pick<Invocation, 'options'>, name: string, fallback: number): number {
   const text = String(options[name] ?? fallback);
   if (!/^\d{1,9}$/.test(text)) throw new UsageError(`--${name} takes a whole number.`);
   return Number(text);
 }
 
-const DEFAULT_WAIT_SECONDS = 60;
+export const DEFAULT_WAIT_SECONDS = 60;
 
 export const WAIT_OPTION = { wait: { type: 'string' } } as const;
 export const WAIT_HELP = `  --wait SECONDS  How long to wait for the result: ${DEFAULT_WAIT_SECONDS} by default, and 0 for not at all`;
 
-export const waitMsOf = (invocation: Invocation): number =>
-  1000 * wholeNumber(invocation, 'wait', DEFAULT_WAIT_SECONDS);
-
-/** Says what came of a change that the worker has accepted, and gives the exit code. */
+/** Prints the outcome of a change that the worker has accepted, and gives the exit code. */
 export async function reportOutcome(
-  invocation: Invocation,
+  { api, json, waitMs }: Invocation,
   name: string,
   action: string,
   wanted: readonly string[],
 ): Promise<number> {
-  const { api, json } = invocation;
-  const waitMs = waitMsOf(invocation);
   if (!json) print(`${name}: ${action}`);
   const { outcome, status } =
     waitMs > 0 ? await awaitStates(api, name, wanted, waitMs) : { outcome: 'accepted', status: null };

@@ -1,6 +1,11 @@
-import { connectorPath } from '../client/worker-api.js';
-import type { ClientCommand } from './client-command.js';
-import { reportOutcome, WAIT_HELP, WAIT_OPTION, waitMsOf } from './client-command.js';
+import { createInterface } from 'node:readline/promises';
+import type { Holding } from '../../api/index.js';
+import { connectorPath, RefusedError } from '../client/worker-api.js';
+import { UsageError } from '../terminal/command-line.js';
+import { cliError } from '../terminal/error-codes.js';
+import { byteSize, print, printJson } from '../terminal/output.js';
+import type { ClientCommand, Invocation } from './client-command.js';
+import { reportOutcome, WAIT_HELP, WAIT_OPTION } from './client-command.js';
 
 function targetCommand(verb: string, state: string, summary: string): ClientCommand {
   return {
@@ -9,7 +14,6 @@ function targetCommand(verb: string, state: string, summary: string): ClientComm
     options: WAIT_OPTION,
     async run(invocation) {
       const [name = ''] = invocation.operands;
-      waitMsOf(invocation);
       await invocation.api.text('PUT', connectorPath(name, `/${verb}`));
       return reportOutcome(invocation, name, `asked to ${verb}`, [state]);
     },
@@ -36,8 +40,75 @@ ${WAIT_HELP}`,
   async run(invocation) {
     const [name = ''] = invocation.operands;
     const onlyFailed = invocation.options['only-failed'] === true;
-    waitMsOf(invocation);
     await invocation.api.text('POST', connectorPath(name, `/restart?includeTasks=true&onlyFailed=${onlyFailed}`));
     return reportOutcome(invocation, name, 'asked to restart', ['RUNNING', 'PAUSED', 'STOPPED']);
+  },
+};
+
+const describe = ({ description, retainedBytes }: Holding): string[] => [
+  description,
+  `It retains ${byteSize(retainedBytes)} now.`,
+];
+
+/** Ctrl-C and the end of the input cancel the deletion. */
+async function confirms(question: string): Promise<boolean> {
+  const terminal = createInterface({ input: process.stdin, output: process.stdout });
+  const cancelled = new Promise<null>((resolve) => terminal.once('close', () => resolve(null)));
+  const answer = await Promise.race([terminal.question(`${question} [y/N] `).catch(() => null), cancelled]);
+  terminal.close();
+  if (answer === null) throw cliError('COMMAND_CANCELLED', 'Nothing was deleted.');
+  return /^y(es)?$/i.test(answer.trim());
+}
+
+/** A source that is down must not keep its connector from being deleted. */
+async function holdingsOf({ api }: Invocation, name: string): Promise<{ holdings: Holding[]; warning?: string }> {
+  try {
+    return { holdings: await api.json<Holding[]>('GET', `/penstock${connectorPath(name, '/holdings')}`) };
+  } catch (error) {
+    if (!(error instanceof RefusedError)) throw error;
+    return {
+      holdings: [],
+      warning: `It may have left something at its source, such as a replication slot: ${error.message}`,
+    };
+  }
+}
+
+export const remove: ClientCommand = {
+  help: `penstock delete [--drop-slot | --keep-slot] NAME
+
+Deletes a connector. Its topics and offsets stay. What it holds at its source, such as a
+replication slot, is named, and on a terminal you are asked whether to drop it.
+
+  --drop-slot     Drops it, unless another connector or client uses it
+  --keep-slot     Keeps it without asking, as happens when there is no terminal`,
+  operands: [1, 1],
+  options: { 'drop-slot': { type: 'boolean' }, 'keep-slot': { type: 'boolean' } },
+  async run(invocation) {
+    const { api, options, json } = invocation;
+    const [name = ''] = invocation.operands;
+    if (options['drop-slot'] && options['keep-slot']) throw new UsageError('Choose --drop-slot or --keep-slot.');
+    await api.text('GET', connectorPath(name));
+    const { holdings, warning } = await holdingsOf(invocation, name);
+    let drops = options['drop-slot'] === true;
+    const asks =
+      holdings.length > 0 && !drops && !options['keep-slot'] && !json && process.stdin.isTTY && process.stdout.isTTY;
+    if (asks) {
+      print(...holdings.flatMap(describe));
+      drops = await confirms('Drop it too? Changes that the connector has not sent can then never be read.');
+    }
+
+    const { released, message } = drops
+      ? await api.json<{ released: boolean; message?: string }>('DELETE', `/penstock${connectorPath(name)}`)
+      : await api.text('DELETE', connectorPath(name)).then(() => ({ released: false, message: warning }));
+    if (json) printJson({ name, action: 'deleted', holdings, released, message });
+    else {
+      print(`${name}: deleted`);
+      for (const holding of holdings)
+        print(`${holding.name}: ${released ? 'dropped' : 'kept'}`, ...(released || asks ? [] : describe(holding)));
+      if (message) print(message);
+      if (released && holdings.length > 0)
+        print('Its offsets remain, so give a new connector another name, or reset them.');
+    }
+    return drops && !released ? 1 : 0;
   },
 };

@@ -3,15 +3,14 @@ import { DEFAULT_URL, UnreachableError, WorkerApi } from '../client/worker-api.j
 import { parseCommandLine, UsageError } from '../terminal/command-line.js';
 import { printError } from '../terminal/output.js';
 import { apply } from './apply.js';
-import type { ClientCommand } from './client-command.js';
-import { remove } from './delete.js';
-import { pause, restart, resume, stop } from './lifecycle.js';
+import { type ClientCommand, DEFAULT_WAIT_SECONDS, wholeNumber } from './client-command.js';
+import { pause, remove, restart, resume, stop } from './lifecycle.js';
 import { offsets, tail } from './records.js';
 import { list, status } from './status.js';
 
-const COMMANDS = { apply, list, status, pause, resume, stop, restart, delete: remove, offsets, tail };
-
-export type ClientCommandName = keyof typeof COMMANDS;
+export const CLIENT_COMMANDS: ReadonlyMap<string, ClientCommand> = new Map(
+  Object.entries({ apply, list, status, pause, resume, stop, restart, delete: remove, offsets, tail }),
+);
 
 const COMMON_OPTIONS = {
   url: { type: 'string' },
@@ -40,12 +39,12 @@ async function invoke(command: ClientCommand, args: readonly string[]): Promise<
   // A URL would read these as a step in its path.
   if (operands.some((operand) => /^\.\.?$/.test(operand))) throw new UsageError('. and .. name no connector or file.');
   const api = new WorkerApi(values.url ?? (process.env.PENSTOCK_URL || DEFAULT_URL), process.env);
-  return command.run({ api, operands, options: values, json: values.json === true });
+  const waitMs = 1000 * wholeNumber({ options: values }, 'wait', DEFAULT_WAIT_SECONDS);
+  return command.run({ api, operands, options: values, json: values.json === true, waitMs });
 }
 
-/** The commands that talk to a running worker. */
-export async function runClient(name: ClientCommandName, args: readonly string[]): Promise<number> {
-  const command = COMMANDS[name];
+/** Runs a command that talks to a running worker. */
+export async function runClient(command: ClientCommand, args: readonly string[]): Promise<number> {
   // As when the output is piped into head.
   process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
   try {

@@ -10,18 +10,79 @@ import { peerTls } from '../../rest/security/https.js';
 import { connectorOf, runnableConfig } from '../../runtime/calls/connector-calls.js';
 import { ConnectorKafkaClients } from '../../runtime/task/kafka-clients.js';
 import { traceOf } from '../../support/trace.js';
+import { namedConfig } from '../../tools/check/connector.js';
+import {
+  type Differences,
+  hasDifferences,
+  type SnapshotOrderFindings,
+  type TopicFindings,
+} from '../../tools/verify/findings.js';
 import { RoundTrip } from '../../tools/verify/round-trip.js';
 import { type VerifyFindings, verify } from '../../tools/verify/verification.js';
 import { installPlugins } from '../../worker/catalog.js';
 import { resolveWorkerConfig } from '../../worker/worker-config.js';
-import { ClusterClient, isUrl } from '../client/cluster.js';
+import { ClusterClient } from '../client/cluster.js';
 import { credentialsFrom } from '../client/credentials.js';
 import { readWorkerFile } from '../files/config-files.js';
 import { configFromEnvironment } from '../files/container-variables.js';
-import { parseCommandLine, UsageError } from '../terminal/command-line.js';
+import { isUrl, parseCommandLine, UsageError } from '../terminal/command-line.js';
 import { cliError } from '../terminal/error-codes.js';
-import { printError } from '../terminal/output.js';
-import { EXIT_CODES, formatJson, formatText, verdictOf } from './verify-report.js';
+import { count, printable, printError } from '../terminal/output.js';
+
+const EXIT_CODES = { same: 0, different: 1, unknown: 3 } as const;
+
+type Verdict = keyof typeof EXIT_CODES;
+
+const isOutOfOrder = ({ order }: TopicFindings): boolean => order.some(({ outOfOrder }) => outOfOrder > 0);
+
+function verdictOf({ topics, isBehind }: VerifyFindings): Verdict {
+  if (topics.some(isOutOfOrder) || (topics.some(hasDifferences) && !isBehind)) return 'different';
+  return isBehind || topics.some(({ notCompared }) => notCompared !== null) ? 'unknown' : 'same';
+}
+
+function exampleLines(label: string, { count: total, examples }: Differences): string[] {
+  const lines = examples.map(({ key, fields }) => `${label} ${key}${fields ? ` in ${fields.join(', ')}` : ''}`);
+  return total > lines.length ? [...lines, `and ${count(total - lines.length)} more ${label}`] : lines;
+}
+
+function orderLine({ table, checked, outOfOrder, firstOutOfOrder: first, repeated }: SnapshotOrderFindings): string {
+  const repeats = repeated > 0 ? ` Rows that were sent more than once: ${count(repeated)}.` : '';
+  const subject = `The snapshot of ${table}`;
+  if (checked === 0) return `${subject} has no unchanged row to check its order by.${repeats}`;
+  if (!first) return `${subject} was in order (unchanged rows checked: ${count(checked)}).${repeats}`;
+  const where = `first at offset ${first.offset} of partition ${first.partition}`;
+  return `${subject} was OUT OF ORDER at ${count(outOfOrder)} of ${count(checked)} unchanged rows, ${where}.${repeats}`;
+}
+
+function topicLines(found: TopicFindings): string[] {
+  const { topic, notCompared, rows, missing, extra, different } = found;
+  if (notCompared !== null) return [`${topic}: not compared`, `  ${notCompared}`];
+  const kinds = Object.entries({ missing, extra, different });
+  const counts = kinds.map(([label, kind]) => `${count(kind.count)} ${label}`).join(', ');
+  const details = [...kinds.flatMap((kind) => exampleLines(...kind)), ...found.order.map(orderLine), ...found.notes];
+  return [`${topic}: ${count(rows)} ${rows === 1 ? 'row' : 'rows'}, ${counts}`, ...details.map((line) => `  ${line}`)];
+}
+
+function conclusion({ topics, isBehind }: VerifyFindings): string {
+  if (isBehind) {
+    return (
+      'The connector did not catch up with the tables, so these differences may be only its lag. Check that it is ' +
+      'running, or raise --wait.'
+    );
+  }
+  if (topics.some(hasDifferences)) return 'The topics differ from the tables.';
+  if (topics.some(isOutOfOrder)) return 'No key differs, but a snapshot was out of order.';
+  const isWhole = topics.every(({ notCompared }) => notCompared === null);
+  return isWhole ? 'The topics match the tables.' : 'No difference was found, but not every topic could be compared.';
+}
+
+function formatText(findings: VerifyFindings): string {
+  return `${[...findings.topics.flatMap(topicLines), '', conclusion(findings)].map(printable).join('\n')}\n`;
+}
+
+function formatJson(findings: VerifyFindings): string {
+  return `${JSON.stringify({ verdict: verdictOf(findings), ...findings }, null, 2)}\n`;
+}
 
 const OPTIONS = {
   json: { type: 'boolean' },
@@ -29,7 +90,7 @@ const OPTIONS = {
   wait: { type: 'string' },
 } as const;
 
-export interface VerifyArguments {
+interface VerifyArguments {
   readonly name: string;
   /** Without it, the environment has the worker's settings. */
   readonly workerPath: string | undefined;
@@ -40,7 +101,7 @@ export interface VerifyArguments {
   readonly json: boolean;
 }
 
-export function parseArguments(args: readonly string[]): VerifyArguments {
+function parseArguments(args: readonly string[]): VerifyArguments {
   const { values, positionals } = parseCommandLine(args, OPTIONS);
   const [url, ...otherUrls] = positionals.filter(isUrl);
   const [name, workerPath, ...others] = positionals.filter((text) => !isUrl(text));
@@ -102,8 +163,7 @@ async function verifyConnector(
   const { name, topics, waitSeconds } = request;
   const { settings } = environment;
   const stored = await (request.cluster ?? ownCluster(environment)).connector(name);
-  const given = Object.entries(stored.config).filter((entry): entry is [string, string] => entry[1] !== null);
-  const config = await runnableConfig(environment, secrets, { ...Object.fromEntries(given), name });
+  const config = await runnableConfig(environment, secrets, namedConfig(stored));
   const plugin = connectorOf(environment, config);
   const connector = plugin.kind === 'source' ? await plugin.load() : null;
   if (!connector?.openLiveSource)
@@ -111,8 +171,8 @@ async function verifyConnector(
 
   // The command holds nothing that would outlive it, so a signal may simply end the process.
   const { signal } = new AbortController();
-  const destination = new ConnectorKafkaClients(environment, config, `${name}-verify`, log);
-  const client = new KafkaClient(readerConfig(destination), log);
+  const kafka = new ConnectorKafkaClients(environment, config, `${name}-verify`, log);
+  const client = new KafkaClient(readerConfig(kafka), log);
   const context: ConnectorContext = {
     connectorName: name,
     log,
@@ -120,7 +180,7 @@ async function verifyConnector(
     storedOffset: async (partition) =>
       (await stored.storedOffsets?.())?.find((one) => isDeepStrictEqual({ ...one.partition }, partition))?.offset ??
       null,
-    topicConfig: (topic) => destination.topicConfig(topic, signal),
+    topicConfig: (topic) => kafka.topicConfig(topic, signal),
   };
   try {
     // Unlike the reading, this does not wait for a cluster that is not there.
@@ -131,7 +191,7 @@ async function verifyConnector(
       waitSeconds === null ? 2 * settings['offset.flush.interval.ms'] + LAG_ALLOWANCE_MS : waitSeconds * 1000;
     return await verify({ source, pipeline, client, topics, waitMs, log, signal });
   } finally {
-    await Promise.all([client.close(), destination.close()]);
+    await Promise.all([client.close(), kafka.close()]);
   }
 }
 

@@ -22,6 +22,8 @@ function fromStrimzi({ metadata, spec }: StrimziConnector): JsonObject {
   };
 }
 
+const unreadable = (reason: string): Error => commonError('UNREADABLE_FILE', reason);
+
 function causeOf(code: string, line = ''): string {
   if (line.startsWith('```')) return 'a code fence';
   return line.includes('\u00a0') ? 'a no-break space' : code.toLowerCase().replaceAll('_', ' ');
@@ -32,18 +34,14 @@ function contentOf(document: Document, lines: readonly string[]): unknown {
   const [problem] = [...document.errors, ...document.warnings];
   if (problem) {
     const { line = 1, col = 1 } = problem.linePos?.[0] ?? {};
-    throw commonError(
-      'UNREADABLE_FILE',
+    throw unreadable(
       `the YAML is malformed at line ${line}, column ${col} (${causeOf(problem.code, lines[line - 1])})`,
     );
   }
   try {
     return document.toJS();
   } catch {
-    throw commonError(
-      'UNREADABLE_FILE',
-      'the YAML has an alias that cannot be resolved. Put a value that starts with * in quotes.',
-    );
+    throw unreadable('the YAML has an alias that cannot be resolved. Put a value that starts with * in quotes.');
   }
 }
 
@@ -55,16 +53,13 @@ export function connectorsInYaml(text: string, warn: (message: string) => void):
   const contents = documents.map((document) => contentOf(document, lines));
   const connectors = contents.flatMap((content): JsonObject[] => {
     if (!content) return [];
-    if (!isJsonObject(content)) throw commonError('UNREADABLE_FILE', 'a connector must be a map of settings');
+    if (!isJsonObject(content)) throw unreadable('a connector must be a map of settings');
     if (String(content.kind).toLowerCase() === 'kafkaconnector') return [fromStrimzi(content)];
     if (content.kind === undefined || content.apiVersion === undefined) return [content];
     warn(`A resource of kind ${content.kind} is passed over, since it is not a KafkaConnector.`);
     return [];
   });
   if (connectors.length === 0)
-    throw commonError(
-      'UNREADABLE_FILE',
-      "it holds neither a connector's settings nor a resource of kind KafkaConnector",
-    );
+    throw unreadable("it holds neither a connector's settings nor a resource of kind KafkaConnector");
   return connectors;
 }

@@ -19,3 +19,10 @@ export function parseCommandLine<Options extends NonNullable<ParseArgsConfig['op
     throw new UsageError(messageOf(error));
   }
 }
+
+export const isUrl = (text: string): boolean => /^https?:\/\//i.test(text);
+
+export function parseUrl(text: string): URL {
+  if (!isUrl(text) || !URL.canParse(text)) throw new UsageError('A URL has the form http://host:8083.');
+  return new URL(text);
+}

@@ -21,13 +21,10 @@ function hasName(plugin: PluginEntry, name: string): boolean {
 function missingPlugin(opening: string, name: string, installed: readonly string[]): Error {
   const bare = name.replace(/\s#.*|["'“”‘’\s]/g, '').toLowerCase();
   const meant = installed.find((className) => `.${className.toLowerCase()}`.endsWith(`.${bare}`));
-  if (meant) {
-    return configError(
-      'UNKNOWN_PLUGIN',
-      `${opening} Did you mean ${meant}? Letter case, quotes and comments are part of a value.`,
-    );
-  }
-  return configError('UNKNOWN_PLUGIN', `${opening} Penstock does not load Java jars. It has: ${installed.join(', ')}`);
+  const hint = meant
+    ? `Did you mean ${meant}? Letter case, quotes and comments are part of a value.`
+    : `Penstock does not load Java jars. It has: ${installed.join(', ')}`;
+  return configError('UNKNOWN_PLUGIN', `${opening} ${hint}`);
 }
 
 /** The installed plugins, by their Java class names and aliases. Looking one up runs none of its code. */
@@ -74,4 +71,42 @@ export class PluginCatalog {
     }
     throw missingPlugin(`Class ${name} could not be found.`, name, names);
   }
+}
+
+const RELEASE_QUALIFIER = /^(final|ga|release)$/;
+
+function segments(version: string): string[] {
+  const parts = version.toLowerCase().split(/[.-]/);
+  return parts.filter((part) => !RELEASE_QUALIFIER.test(part));
+}
+
+/** Maven's order, as far as plugin versions need it: numbers by value, and a qualifier before its release. */
+function compareVersions(left: string, right: string): number {
+  const [a, b] = [segments(left), segments(right)];
+  const rank = (part: string): number => (/^\d+$/.test(part) ? Number(part) : -1);
+  for (let i = 0; i < Math.max(a.length, b.length); i++) {
+    const [x = '0', y = '0'] = [a[i], b[i]];
+    const order = rank(x) - rank(y) || (rank(x) < 0 ? x.localeCompare(y) : 0);
+    if (order !== 0) return order;
+  }
+  return 0;
+}
+
+function withinBounds(version: string, range: string): boolean {
+  const [lower = '', upper = lower] = range.slice(1, -1).split(',');
+  const aboveLower = lower === '' || compareVersions(version, lower) >= (range.startsWith('[') ? 0 : 1);
+  return aboveLower && (upper === '' || compareVersions(upper, version) >= (range.endsWith(']') ? 0 : 1));
+}
+
+/** Throws unless the plugin's version is the one asked for, or lies in a Maven range such as `[3,4)`. */
+export function requireVersion(plugin: { className: string; version: string }, wanted: string): void {
+  const spec = wanted.replace(/\s/g, '');
+  if (spec === '' || spec === 'latest') return;
+  const ranges = /^[[(]/.test(spec) ? spec : `[${spec},${spec}]`;
+  if (ranges.match(/[[(][^[\]()]*[\])]/g)?.some((range) => withinBounds(plugin.version, range))) return;
+  throw configError(
+    'PLUGIN_VERSION_MISMATCH',
+    `Plugin ${plugin.className} not found that matches the version range ${ranges}, ` +
+      `available versions: [${plugin.version}]`,
+  );
 }

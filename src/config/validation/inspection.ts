@@ -13,12 +13,17 @@ import {
 } from '../../api/index.js';
 import { invalidValue } from '../../api/settings.js';
 import { clientSettings, consumerSettings, producerSettings } from '../../kafka/index.js';
-import { adminConfig, consumerConfig, overridePolicyProblems, producerConfig } from '../effective/client-configs.js';
-import { CONVERTER_ROLES, converterIn } from '../effective/converter-choice.js';
 import type { WorkerEnvironment } from '../effective/environment.js';
-import { requireVersion } from '../plugins/version-range.js';
-import { pluginVersion, sourceSettings } from '../settings/connector-settings.js';
-import { sinkProblems, sinkSettings } from '../settings/sink-settings.js';
+import {
+  adminConfig,
+  CONVERTER_ROLES,
+  consumerConfig,
+  converterIn,
+  overridePolicyProblems,
+  producerConfig,
+} from '../effective/environment.js';
+import { requireVersion } from '../plugins/plugin-catalog.js';
+import { pluginVersion, sinkProblems, sinkSettings, sourceSettings } from '../settings/connector-settings.js';
 import { defaultTopicSettings, topicGroupPrefixes, topicGroupSettings } from '../settings/topic-creation.js';
 import { allowedStoreProblems } from './allowed-stores.js';
 
@@ -118,7 +123,7 @@ export class ConfigInspection {
       this.problems.push(invalidValue(key, name, messageOf(error)));
       return null;
     }
-    this.noteChoice(plugin, key, versionKey);
+    this.recordPlugin(plugin, key, versionKey);
     try {
       requireVersion(plugin, this.config[versionKey] ?? '');
     } catch (error) {
@@ -127,7 +132,7 @@ export class ConfigInspection {
     return plugin;
   }
 
-  private noteChoice(plugin: PluginOf<PluginKind>, key: string, versionKey: string): void {
+  private recordPlugin(plugin: PluginOf<PluginKind>, key: string, versionKey: string): void {
     if (key !== 'connector.class') this.effective.set(key, plugin.className);
     this.recommended.set(versionKey, [plugin.version]);
     this.defaults.set(versionKey, plugin.version);
@@ -177,17 +182,15 @@ export class ConfigInspection {
 
   /** Checks the clients as they will be configured, since one setting may rule out another. */
   private addClients(infix: '.' | '.override.'): void {
-    const producer = producerConfig(this.environment, this.config, 'check');
-    const admin = adminConfig(this.environment, this.config, 'check');
-    this.add({ prefix: `producer${infix}`, settings: clientSettings, sparse: true }, producer);
-    this.add({ prefix: `producer${infix}`, settings: producerSettings, sparse: true }, producer);
-    for (const settings of [clientSettings, consumerSettings]) {
-      this.add(
-        { prefix: `consumer${infix}`, settings, sparse: true },
-        consumerConfig(this.environment, this.config, 'check'),
-      );
+    const clients = [
+      ['producer', producerConfig, [clientSettings, producerSettings]],
+      ['consumer', consumerConfig, [clientSettings, consumerSettings]],
+      ['admin', adminConfig, [clientSettings]],
+    ] as const;
+    for (const [role, configOf, definitions] of clients) {
+      const config = configOf(this.environment, this.config, 'check');
+      for (const settings of definitions) this.add({ prefix: role + infix, settings, sparse: true }, config);
     }
-    this.add({ prefix: `admin${infix}`, settings: clientSettings, sparse: true }, admin);
   }
 
   private async addConverters(): Promise<void> {
@@ -198,7 +201,7 @@ export class ConfigInspection {
       const inherited = catalog.find(kind, settings[key]);
       if (inherited) this.defaults.set(key, inherited.className);
       if (own) this.add({ prefix: `${key}.`, settings: (await own.load()).settings }, config);
-      else if (inherited && this.config[key] === undefined) this.noteChoice(inherited, key, `${key}.plugin.version`);
+      else if (inherited && this.config[key] === undefined) this.recordPlugin(inherited, key, `${key}.plugin.version`);
     }
   }
 }

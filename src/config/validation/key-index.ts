@@ -9,7 +9,7 @@ const WORD = /[\p{L}\p{N}\p{Cf}]+/gu;
 /** Users often leave these last words off a key. */
 const SUFFIX = /\.(list|ms)$/;
 
-/** A key without what the eye passes over: letter case, blanks and invisible characters. */
+/** The key in lower case, without blanks and invisible characters. */
 export function foldKey(key: string): string {
   return key
     .normalize('NFKC')

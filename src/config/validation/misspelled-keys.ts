@@ -1,5 +1,5 @@
 import type { Config, ConfigProblem, KeyFamily } from '../../api/index.js';
-import { CONVERTER_ROLES } from '../effective/converter-choice.js';
+import { CONVERTER_ROLES } from '../effective/environment.js';
 import type { ConfigInspection, ConfigSection } from './inspection.js';
 import { KeyIndex } from './key-index.js';
 

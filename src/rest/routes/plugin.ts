@@ -1,6 +1,6 @@
 import { messageOf, type PluginKind } from '../../api/index.js';
 import { RequestError } from '../../cluster/error-codes.js';
-import { requireVersion } from '../../config/plugins/version-range.js';
+import { requireVersion } from '../../config/plugins/plugin-catalog.js';
 import { asConfig, readJson } from '../bodies.js';
 import { type Call, flag, ok, type Reply, type RestContext, type Route } from '../route.js';
 

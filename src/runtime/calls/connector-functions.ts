@@ -1,18 +1,13 @@
-import {
-  type Config,
-  ConfigError,
-  type ConfigProblem,
-  ConnectError,
-  type Holding,
-  messageOf,
-} from '../../api/index.js';
+import type { Config, SourceOffset } from '../../api/index.js';
+import { ConfigError, type ConfigProblem, ConnectError, type Holding, messageOf } from '../../api/index.js';
 import { connectorSettings } from '../../config/settings/connector-settings.js';
 import { type ConfigValidation, describeValidation } from '../../config/validation/descriptions.js';
 import { ConfigInspection } from '../../config/validation/inspection.js';
 import { misspellingProblems } from '../../config/validation/misspelled-keys.js';
+import type { StoredOffset } from '../../storage/offset-store.js';
 import { runtimeError } from '../error-codes.js';
+import { checkSinkOffsets, readSinkOffsets, writeSinkOffsets } from '../sink/sink-offsets.js';
 import { type ConnectorCall, connectorOf, deliveryProblems, runnableConfig } from './connector-calls.js';
-import { checkOffsets, readOwnOffsets, writeOwnOffsets } from './offset-functions.js';
 
 async function validate(
   { environment, secrets, context }: ConnectorCall,
@@ -97,6 +92,34 @@ async function releaseHoldings(call: ConnectorCall, raw: Config, others: readonl
 async function fenceTasks(call: ConnectorCall, _raw: Config, count: number): Promise<void> {
   const kafka = await call.kafka();
   await Promise.all(Array.from({ length: count }, (_, task) => kafka.claimTransactions(task, call.context.signal)));
+}
+
+const isSink = ({ environment }: ConnectorCall, config: Config): boolean =>
+  environment.catalog.findConnector(config['connector.class'] ?? '')?.kind === 'sink';
+
+async function checkOffsets(call: ConnectorCall, raw: Config, offsets: readonly SourceOffset[]): Promise<void> {
+  const config = await call.secrets.resolve(raw);
+  const plugin = connectorOf(call.environment, config);
+  if (plugin.kind === 'sink') checkSinkOffsets(offsets);
+  else (await plugin.load()).checkOffsets?.(config, offsets);
+}
+
+/** A connector's own offsets are in a topic of its own, or in a sink's consumer group. */
+async function readOwnOffsets(call: ConnectorCall, raw: Config): Promise<StoredOffset[]> {
+  const { connectorName, signal } = call.context;
+  const kafka = await call.kafka();
+  if (isSink(call, raw)) return readSinkOffsets(kafka, signal);
+  return (await kafka.ownOffsets(signal))?.readAll(connectorName, signal) ?? [];
+}
+
+async function writeOwnOffsets(call: ConnectorCall, raw: Config, offsets: readonly StoredOffset[]): Promise<void> {
+  const { connectorName, signal } = call.context;
+  const kafka = await call.kafka();
+  if (isSink(call, raw)) return writeSinkOffsets(kafka, offsets, signal);
+  const own = await kafka.ownOffsets(signal);
+  // The store must read first, to learn how the keys in the topic are spelled.
+  await own?.partitions(connectorName, signal);
+  await own?.write(connectorName, offsets, signal);
 }
 
 /** What the main thread can ask a plugin thread to do for one connector, through `ConnectorHost.call`. */

@@ -2,19 +2,67 @@ import {
   type Config,
   type ConnectRecord,
   type Converter,
+  DataError,
   type Header,
   type Logger,
+  messageOf,
   NotReady,
   type SinkRecord,
+  type Transformation,
+  withPrefix,
 } from '../../api/index.js';
-import { type ConverterChoice, type ConverterRole, chosenConverter } from '../../config/effective/converter-choice.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import { type ConverterChoice, type ConverterRole, chosenConverter } from '../../config/effective/environment.js';
+import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
 import { connectorSettings } from '../../config/settings/connector-settings.js';
+import { conditionSettings } from '../../config/validation/inspection.js';
 import type { FetchedRecord } from '../../kafka/index.js';
 import { Backoff } from '../../support/backoff.js';
 import { isRetriable } from '../../support/error-codes.js';
+import { runtimeError } from '../error-codes.js';
 import { TopicEncoders } from './topic-encoders.js';
-import { createStage, type TransformStage } from './transforms.js';
+
+/** One entry of a connector's `transforms`, together with its predicate. */
+export interface TransformStage {
+  readonly alias: string;
+  readonly className: string;
+  readonly apply: Transformation;
+}
+
+export class TransformError extends DataError {
+  constructor(
+    alias: string,
+    readonly className: string,
+    cause: unknown,
+  ) {
+    const message = `The transform ${alias} (${className}) failed: ${messageOf(cause)}`;
+    super(message, { ...runtimeError.codes.TRANSFORM_FAILED, cause });
+  }
+}
+
+async function createStage(
+  catalog: PluginCatalog,
+  connector: Config,
+  alias: string,
+  log: Logger,
+): Promise<TransformStage> {
+  const config = withPrefix(connector, `transforms.${alias}.`);
+  const className = config.type ?? '';
+  const transform = (await catalog.require('transformation', className).load()).create(config, { log });
+  const { predicate, negate } = conditionSettings.read(config);
+  const predicateConfig = withPrefix(connector, `predicates.${predicate}.`);
+  const holds = predicate
+    ? (await catalog.require('predicate', predicateConfig.type ?? '').load()).create(predicateConfig)
+    : null;
+  const apply: Transformation = (record) => {
+    try {
+      return holds === null || holds(record) !== negate ? transform(record) : record;
+    } catch (error) {
+      throw new TransformError(alias, className, error);
+    }
+  };
+  return { alias, className, apply };
+}
 
 const FIRST_RETRY_DELAY_MS = 300;
 

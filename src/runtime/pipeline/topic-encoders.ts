@@ -1,5 +1,5 @@
 import type { Converter, Encoder, Header, Schema, Value } from '../../api/index.js';
-import type { ConverterRole } from '../../config/effective/converter-choice.js';
+import type { ConverterRole } from '../../config/effective/environment.js';
 import { type EncodedHeaders, encodeHeaders, NO_HEADERS } from '../../kafka/index.js';
 
 /** One converter's encoders for one topic, each compiled once. */

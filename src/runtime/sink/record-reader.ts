@@ -1,9 +1,9 @@
 import type { SinkRecord } from '../../api/index.js';
-import { CONVERTER_ROLES, type ConverterRole } from '../../config/effective/converter-choice.js';
+import { CONVERTER_ROLES, type ConverterRole } from '../../config/effective/environment.js';
 import type { FetchedRecord } from '../../kafka/index.js';
 import { runtimeError } from '../error-codes.js';
 import type { RecordPipeline } from '../pipeline/record-pipeline.js';
-import { TransformError } from '../pipeline/transforms.js';
+import { TransformError } from '../pipeline/record-pipeline.js';
 import type { WaitState } from '../task/activity.js';
 import type { RecordFailure, SinkErrorHandler } from './sink-errors.js';
 

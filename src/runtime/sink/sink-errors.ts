@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { messageOf } from '../../api/index.js';
-import type { SinkSettings } from '../../config/settings/sink-settings.js';
+import type { SinkSettings } from '../../config/settings/connector-settings.js';
 import { encodeHeaders, type FetchedRecord, Producer } from '../../kafka/index.js';
 import { policyOf } from '../../support/error-codes.js';
 import { traceOf } from '../../support/trace.js';

@@ -4,11 +4,12 @@ import type { StoredOffset } from '../../storage/offset-store.js';
 import { runtimeError } from '../error-codes.js';
 import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
 
+const invalidOffset = (message: string): Error => runtimeError('INVALID_SINK_OFFSET', message);
+
 function wholeNumber(map: OffsetMap | null, key: string): bigint {
   const value = map?.[key];
   if ((typeof value === 'bigint' || typeof value === 'string') && /^\d+$/.test(String(value))) return BigInt(value);
-  throw runtimeError(
-    'INVALID_SINK_OFFSET',
+  throw invalidOffset(
     `The value of '${key}' must be a whole number from 0 up, and it is ${String(value ?? 'missing')}.`,
   );
 }
@@ -16,8 +17,7 @@ function wholeNumber(map: OffsetMap | null, key: string): bigint {
 function topicPartition(partition: OffsetMap | null): TopicPartition {
   const topic = partition?.kafka_topic;
   if (typeof topic !== 'string') {
-    throw runtimeError(
-      'INVALID_SINK_OFFSET',
+    throw invalidOffset(
       "The partition for a sink connector offset must contain the keys 'kafka_topic' and 'kafka_partition'",
     );
   }
@@ -32,44 +32,39 @@ export function checkSinkOffsets(offsets: readonly StoredOffset[]): void {
   }
 }
 
+const groupOf = ({ adminClient, consumerConfig }: ConnectorKafkaClients): GroupOffsets =>
+  new GroupOffsets(adminClient, consumerSettings.read(consumerConfig)['group.id']);
+
 /** A sink's consumer group offsets, in the shape of the REST API. */
-export class SinkOffsets {
-  private readonly group: GroupOffsets;
-  private readonly admin: Admin;
+export async function readSinkOffsets(kafka: ConnectorKafkaClients, signal: AbortSignal): Promise<StoredOffset[]> {
+  return (await groupOf(kafka).read(signal)).map(({ topic, partition, offset }) => ({
+    partition: { kafka_partition: BigInt(partition), kafka_topic: topic },
+    offset: { kafka_offset: offset },
+  }));
+}
 
-  constructor({ admin, adminClient, consumerConfig }: ConnectorKafkaClients) {
-    this.admin = admin;
-    this.group = new GroupOffsets(adminClient, consumerSettings.read(consumerConfig)['group.id']);
-  }
+export async function writeSinkOffsets(
+  kafka: ConnectorKafkaClients,
+  offsets: readonly StoredOffset[],
+  signal: AbortSignal,
+): Promise<void> {
+  const group = groupOf(kafka);
+  const positions = offsets.flatMap(({ partition, offset }) =>
+    offset ? [{ ...topicPartition(partition), offset: wholeNumber(offset, 'kafka_offset') }] : [],
+  );
+  const removals = offsets.flatMap(({ partition, offset }) => (offset ? [] : [topicPartition(partition)]));
+  await requirePartitions(kafka.admin, [...positions, ...removals], signal);
+  if (positions.length > 0) await group.commit(positions, signal);
+  if (removals.length > 0) await group.remove(removals, signal);
+}
 
-  async read(signal: AbortSignal): Promise<StoredOffset[]> {
-    return (await this.group.read(signal)).map(({ topic, partition, offset }) => ({
-      partition: { kafka_partition: BigInt(partition), kafka_topic: topic },
-      offset: { kafka_offset: offset },
-    }));
-  }
-
-  async write(offsets: readonly StoredOffset[], signal: AbortSignal): Promise<void> {
-    const positions = offsets.flatMap(({ partition, offset }) =>
-      offset ? [{ ...topicPartition(partition), offset: wholeNumber(offset, 'kafka_offset') }] : [],
-    );
-    const removals = offsets.flatMap(({ partition, offset }) => (offset ? [] : [topicPartition(partition)]));
-    await this.requirePartitions([...positions, ...removals], signal);
-    if (positions.length > 0) await this.group.commit(positions, signal);
-    if (removals.length > 0) await this.group.remove(removals, signal);
-  }
-
-  /** Kafka refuses a missing partition as it does one that is just being created, so the client would keep retrying. */
-  private async requirePartitions(partitions: readonly TopicPartition[], signal: AbortSignal): Promise<void> {
-    const counts = new Map<string, number>();
-    for (const one of partitions) {
-      const count = counts.get(one.topic) ?? (await this.admin.partitionCount(one.topic, signal)) ?? 0;
-      counts.set(one.topic, count);
-      if (one.partition < count) continue;
-      throw runtimeError(
-        'INVALID_SINK_OFFSET',
-        `Kafka has no partition ${partitionName(one)}. Check kafka_topic and kafka_partition.`,
-      );
-    }
+/** Kafka refuses a missing partition as it does one that is just being created, so the client would keep retrying. */
+async function requirePartitions(admin: Admin, partitions: TopicPartition[], signal: AbortSignal): Promise<void> {
+  const counts = new Map<string, number>();
+  for (const one of partitions) {
+    const count = counts.get(one.topic) ?? (await admin.partitionCount(one.topic, signal)) ?? 0;
+    counts.set(one.topic, count);
+    if (one.partition < count) continue;
+    throw invalidOffset(`Kafka has no partition ${partitionName(one)}. Check kafka_topic and kafka_partition.`);
   }
 }

@@ -1,5 +1,5 @@
 import type { SinkConnector, SinkTaskContext, TaskReport } from '../../api/index.js';
-import { sinkSettings } from '../../config/settings/sink-settings.js';
+import { sinkSettings } from '../../config/settings/connector-settings.js';
 import { Admin, consumerSettings, type FetchedRecord, GroupConsumer, partitionName } from '../../kafka/index.js';
 import { RecordPipeline } from '../pipeline/record-pipeline.js';
 import { TaskRunner, type TaskRunnerOptions } from '../task/task-runner.js';

@@ -5,7 +5,7 @@ import type { TaskControl } from '../task/task-control.js';
 import { retryDelayMs, type TaskRunnerOptions } from '../task/task-runner.js';
 import type { SinkErrorHandler } from './sink-errors.js';
 
-/** The last step of a record's way: makes the calls into the sink task, and repeats those that fail retriably. */
+/** Makes the calls into the sink task, and repeats those that fail retriably. */
 export class SinkWriter {
   task: SinkTask | null = null;
   recordsWritten = 0;

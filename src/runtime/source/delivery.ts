@@ -1,6 +1,8 @@
 import type { Logger, SourceBatch, SourceOffset } from '../../api/index.js';
+import { messageOf } from '../../api/index.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import type { Producer } from '../../kafka/index.js';
+import { failpoint } from './failpoints.js';
 import type { RecordWriter } from './record-writer.js';
 import type { TaskStorage } from './task-storage.js';
 
@@ -25,4 +27,18 @@ export interface DeliveryOptions {
   onStored(offsets: readonly SourceOffset[]): void | Promise<void>;
   /** Called when no later offset can ever be stored. */
   onFailure(error: unknown): void;
+}
+
+/** A failure to confirm is only logged, since the offsets are safe and the next ones are confirmed in their turn. */
+export async function confirmToSource(
+  confirm: DeliveryOptions['onStored'],
+  offsets: readonly SourceOffset[],
+  log: Logger,
+): Promise<void> {
+  try {
+    await confirm(offsets);
+    failpoint('after-confirm');
+  } catch (error) {
+    log.warn(`Offsets are stored, but the source could not be told: ${messageOf(error)}`);
+  }
 }

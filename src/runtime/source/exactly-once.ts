@@ -5,9 +5,9 @@ import { ErrorCode, KafkaError, type TransactionSession } from '../../kafka/inde
 import { abortable } from '../../support/waiting.js';
 import { FlushTimeoutError, withinFlushTimeout } from '../task/task-control.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
+import { confirmToSource } from './delivery.js';
 import { failpoint } from './failpoints.js';
-import { confirmToSource } from './offset-committer.js';
-import { Positions } from './positions.js';
+import { Positions } from './task-storage.js';
 
 /** Under a backlog, polls share a transaction for this long. Each poll is still committed whole, or not at all. */
 const SHARED_TRANSACTION_MS = 100;

@@ -11,7 +11,7 @@ export type Failpoint = (typeof FAILPOINTS)[keyof typeof FAILPOINTS][number];
 
 export interface Trap {
   readonly signal: 'SIGKILL' | 'SIGSTOP';
-  /** How many times the failpoint is passed unharmed first. */
+  /** How many times the failpoint is passed before the signal is sent. */
   readonly passes: number;
 }
 

@@ -19,7 +19,7 @@ export async function* pollBatches(
   }
 }
 
-/** The context of a task that runs outside a worker's care: it starts with nothing stored, and follows no topic. */
+/** The context of a task in a preview or an acceptance check, which starts with nothing stored and follows no topic. */
 export const DETACHED_TASK_CONTEXT = {
   taskId: 0,
   retries: 0,

@@ -1,7 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { inspect } from 'node:util';
-import { type Broadcast, type Config, type ConnectRecord, messageOf, Struct, type Value } from '../../api/index.js';
-import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import { type Broadcast, type ConnectRecord, messageOf, Struct, type Value } from '../../api/index.js';
 import { type NewTopicSpec, topicCreationRules } from '../../config/settings/topic-creation.js';
 import { KafkaError, type Producer } from '../../kafka/index.js';
 import { runtimeError } from '../error-codes.js';
@@ -10,19 +9,17 @@ import type { ErrorTolerance } from '../pipeline/error-tolerance.js';
 import type { RecordPipeline } from '../pipeline/record-pipeline.js';
 import type { TopicEncoders } from '../pipeline/topic-encoders.js';
 import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
+import type { TaskRunnerOptions } from '../task/task-runner.js';
 
 /** Costly transforms or compression must not keep the thread's other tasks and calls waiting for a whole batch. */
 const MAX_TURN_MS = 10;
 const RECORDS_PER_CLOCK_READ = 64;
 
-export interface RecordWriterOptions {
-  readonly environment: WorkerEnvironment;
-  readonly connectorConfig: Config;
+interface RecordWriterOptions extends Pick<TaskRunnerOptions, 'environment' | 'connectorConfig' | 'onTopic'> {
   readonly kafka: ConnectorKafkaClients;
   readonly producer: Producer;
   /** The task's offsets topic, which no record may go to. */
   readonly offsetsTopic: string;
-  onTopic(topic: string): void;
 }
 
 function readable(value: Value): unknown {

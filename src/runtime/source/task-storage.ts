@@ -1,20 +1,39 @@
-import {
-  type Config,
-  type Logger,
-  messageOf,
-  type OffsetMap,
-  type SourceOffset,
-  type StateEntry,
-} from '../../api/index.js';
-import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import type { SourceBatch } from '../../api/index.js';
+import { messageOf, type OffsetMap, type SourceOffset, type StateEntry } from '../../api/index.js';
 import { internalTopic, ownOffsetsTopic, stateTopic } from '../../config/effective/storage-topics.js';
 import { Admin, NO_HEADERS, type Producer, partitionOfKey } from '../../kafka/index.js';
 import { ensureCompactedTopic } from '../../storage/compacted-topic.js';
-import { formatOffsetKey, formatOffsetMap } from '../../storage/offset-codec.js';
+import { formatOffsetKey, formatOffsetMap, partitionIdentity } from '../../storage/offset-codec.js';
 import { formatStateKey, readState } from '../../storage/state-records.js';
 import { abortable } from '../../support/waiting.js';
 import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
-import { Positions } from './positions.js';
+import type { TaskRunnerOptions } from '../task/task-runner.js';
+
+export type BatchPositions = Pick<SourceBatch, 'offsets' | 'state'>;
+
+/** Offsets and state that are yet to be stored: the latest of each partition and key. */
+export class Positions implements BatchPositions {
+  private readonly offsetsByPartition = new Map<string, SourceOffset>();
+  private readonly stateByKey = new Map<string, StateEntry>();
+
+  get isEmpty(): boolean {
+    return this.offsetsByPartition.size + this.stateByKey.size === 0;
+  }
+
+  get offsets(): SourceOffset[] {
+    return [...this.offsetsByPartition.values()];
+  }
+
+  get state(): StateEntry[] {
+    return [...this.stateByKey.values()];
+  }
+
+  add({ offsets, state = [] }: BatchPositions): this {
+    for (const offset of offsets) this.offsetsByPartition.set(partitionIdentity(offset.partition), offset);
+    for (const entry of state) this.stateByKey.set(entry.key, entry);
+    return this;
+  }
+}
 
 /** The worker's own offset store, which lives on the main thread. */
 export interface WorkerOffsets {
@@ -22,13 +41,10 @@ export interface WorkerOffsets {
   store(offsets: readonly SourceOffset[]): Promise<void>;
 }
 
-export interface TaskStorageOptions {
-  readonly environment: WorkerEnvironment;
-  readonly connectorConfig: Config;
+interface TaskStorageOptions extends Pick<TaskRunnerOptions, 'environment' | 'connectorConfig' | 'log'> {
   readonly connectorName: string;
   readonly kafka: ConnectorKafkaClients;
   readonly workerOffsets: WorkerOffsets;
-  readonly log: Logger;
 }
 
 /** Where a task's offsets and state are kept. A connector's own offsets topic comes first, and the worker's gets a copy. */

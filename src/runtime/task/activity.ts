@@ -45,7 +45,7 @@ export class Activity {
     this.currentWait = what === null ? null : { what, since: Date.now() };
   }
 
-  /** Describes the present wait in the connector's own words. Null withdraws them. */
+  /** Replaces the description of the present wait by the connector's own. Null withdraws that description. */
   explain(what: string | null): void {
     if (what === null) this.waitFor(this.isStarting ? 'its start to finish' : null);
     else this.currentWait = { what, since: this.currentWait?.since ?? Date.now() };

@@ -1,7 +1,7 @@
 import { type Config, ConfigError, type Logger, messageOf } from '../../api/index.js';
 import type { ClientTraffic } from '../../api/report.js';
-import { adminConfig, consumerConfig, producerConfig } from '../../config/effective/client-configs.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import { adminConfig, consumerConfig, producerConfig } from '../../config/effective/environment.js';
 import { ownOffsetsTopic, taskTransactionalId } from '../../config/effective/storage-topics.js';
 import { type NewTopicSpec, topicCreationRules } from '../../config/settings/topic-creation.js';
 import { allowedStoreProblems } from '../../config/validation/allowed-stores.js';
@@ -20,6 +20,7 @@ import { runtimeError } from '../error-codes.js';
 
 type Role = ClientTraffic['role'];
 
+const ROLES: readonly Role[] = ['producer', 'consumer', 'admin'];
 const HOUR_MS = 3_600_000;
 const MINUTE_MS = 60_000;
 
@@ -55,7 +56,7 @@ export class ConnectorKafkaClients {
   }
 
   get producerClient(): KafkaClient {
-    return this.client('producer', () => this.producerConfig);
+    return this.client('producer');
   }
 
   get consumerConfig(): Config {
@@ -63,7 +64,7 @@ export class ConnectorKafkaClients {
   }
 
   get consumerClient(): KafkaClient {
-    return this.client('consumer', () => this.consumerConfig);
+    return this.client('consumer');
   }
 
   get adminConfig(): Config {
@@ -71,7 +72,7 @@ export class ConnectorKafkaClients {
   }
 
   get adminClient(): KafkaClient {
-    return this.client('admin', () => this.adminConfig);
+    return this.client('admin');
   }
 
   get admin(): Admin {
@@ -128,18 +129,10 @@ export class ConnectorKafkaClients {
 
   /** What this thread's clients with these ids have sent and received, also those of the task's earlier runs. */
   traffic(): ClientTraffic[] {
-    const configs = [
-      ['producer', this.producerConfig],
-      ['consumer', this.consumerConfig],
-      ['admin', this.adminConfig],
-    ] as const;
-    return configs.flatMap(([role, config]) =>
-      [...threadTraffic([config['client.id']?.trim() ?? ''])].map(([clientId, traffic]) => ({
-        role,
-        clientId,
-        ...traffic,
-      })),
-    );
+    return ROLES.flatMap((role) => {
+      const byClientId = threadTraffic([this[`${role}Config`]['client.id']?.trim() ?? '']);
+      return [...byClientId].map(([clientId, traffic]) => ({ role, clientId, ...traffic }));
+    });
   }
 
   async close(): Promise<void> {
@@ -156,13 +149,13 @@ export class ConnectorKafkaClients {
     return store;
   }
 
-  private client(role: Role, config: () => Config): KafkaClient {
+  private client(role: Role): KafkaClient {
     const known = this.clients.get(role);
     if (known) return known;
     // A config that was stored before the paths were confined still reaches here, as when its offsets are read.
     const problems = allowedStoreProblems(this.environment, this.connector);
     if (problems.length > 0) throw new ConfigError(problems);
-    const client = new KafkaClient(config(), this.log);
+    const client = new KafkaClient(this[`${role}Config`], this.log);
     this.clients.set(role, client);
     return client;
   }

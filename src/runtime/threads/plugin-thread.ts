@@ -7,9 +7,9 @@ import type { MainCalls, ThreadCalls, ThreadData } from './protocol.js';
 
 /** A batch's records should be collected while young. A sink needs more: it holds one batch while it reads the next. */
 const YOUNG_HEAP_MB = { usual: 24, sink: 96 };
+const PINGS_PER_TIMEOUT = 4;
 
 export type ThreadUse = keyof typeof YOUNG_HEAP_MB;
-const PINGS_PER_TIMEOUT = 4;
 
 /** Every call that was pending when a thread ended rejects with this. */
 export class ThreadEndedError extends ConnectError {}
@@ -51,7 +51,7 @@ export class PluginThread {
       );
     });
     this.worker.on('exit', (code) => void this.end(`it exited with code ${code}`));
-    // Pings are counted, not timed, so a pause of the whole process does not condemn a healthy thread.
+    // Pings are counted, not timed, so a pause of the whole process does not end a healthy thread.
     this.watchdog = setInterval(() => this.ping(stallMs), stallMs / PINGS_PER_TIMEOUT);
   }
 

@@ -42,7 +42,8 @@ export interface TaskRun {
   thread: PluginThread | null;
 }
 
-interface ThreadLoad {
+interface PooledThread {
+  readonly thread: PluginThread;
   tasks: number;
   /** The most tasks that the thread has held at once. If that is one, the task is to blame when the thread dies. */
   peak: number;
@@ -55,7 +56,7 @@ const useOf = ({ connectorConfig }: TaskSpec): ThreadUse =>
 
 /** Spreads tasks over a few threads. When a thread dies, each of its tasks gets its own, to find the one at fault. */
 export class TaskPool {
-  private readonly threads = new Map<PluginThread, ThreadLoad>();
+  private readonly threads = new Set<PooledThread>();
   private readonly runs = new Map<number, TaskRun>();
   private nextRun = 0;
   private expectedClasses: readonly string[] = [];
@@ -114,17 +115,17 @@ export class TaskPool {
     clearTimeout(this.standbyTimer);
     if (connectorClasses.length === 0) return;
     this.standbyTimer = setTimeout(() => {
-      const [thread, load] = this.sharedThread();
-      if (load.tasks > 0) return;
+      const pooled = this.sharedThread();
+      if (pooled.tasks > 0) return;
       // A plugin that fails to load is reported later, by the task that needs it.
-      thread.calls.preload(connectorClasses).catch(() => this.threads.delete(thread));
-      this.retireLater(thread, load);
+      pooled.thread.calls.preload(connectorClasses).catch(() => this.threads.delete(pooled));
+      this.retireLater(pooled);
     }, STANDBY_DELAY_MS);
   }
 
   async stop(): Promise<void> {
     this.standBy([]);
-    await Promise.all([...this.threads.keys()].map((thread) => thread.end()));
+    await Promise.all([...this.threads].map(({ thread }) => thread.end()));
   }
 
   private async supervise(id: number, run: TaskRun, alone: boolean): Promise<void> {
@@ -132,61 +133,62 @@ export class TaskPool {
     this.shareBudget();
     const use = useOf(run.spec);
     let failure = await this.runOn(alone ? this.newThread(true, use) : this.sharedThread(use), id, run);
-    if (failure === 'suspect') failure = await this.runOn(this.newThread(true, use), id, run);
+    if (failure === 'run alone') failure = await this.runOn(this.newThread(true, use), id, run);
     this.runs.delete(id);
     this.shareBudget();
-    if (failure && failure !== 'suspect' && !run.stopping) run.listener.onFailure(failure);
+    if (failure && failure !== 'run alone' && !run.stopping) run.listener.onFailure(failure);
   }
 
   private async runOn(
-    [thread, load]: [PluginThread, ThreadLoad],
+    pooled: PooledThread,
     id: number,
     run: TaskRun,
-  ): Promise<SerializedFailure | 'suspect' | undefined> {
-    clearTimeout(load.idleTimer);
-    load.peak = Math.max(load.peak, ++load.tasks);
+  ): Promise<SerializedFailure | 'run alone' | undefined> {
+    const { thread } = pooled;
+    clearTimeout(pooled.idleTimer);
+    pooled.peak = Math.max(pooled.peak, ++pooled.tasks);
     run.thread = thread;
     try {
       return (await thread.calls.runTask(id, run.spec, run.paused)).failure;
     } catch (error) {
       await thread.end();
-      if (run.stopping || load.peak === 1) return { ...failureOf(error), endedThread: true };
+      if (run.stopping || pooled.peak === 1) return { ...failureOf(error), endedThread: true };
       this.log.warn(`[${formatTaskId(run.spec.id)}] ${messageOf(error)}. The task goes on in a thread of its own.`);
-      return 'suspect';
+      return 'run alone';
     } finally {
       run.thread = null;
-      if (--load.tasks === 0) this.retireLater(thread, load);
+      if (--pooled.tasks === 0) this.retireLater(pooled);
     }
   }
 
   /** An idle thread is kept for a while, so that a task that is only restarting finds its code still compiled. */
-  private retireLater(thread: PluginThread, load: ThreadLoad): void {
-    load.peak = 0;
+  private retireLater(pooled: PooledThread): void {
+    const { thread } = pooled;
+    pooled.peak = 0;
     const retire = (): void => {
-      this.threads.delete(thread);
+      this.threads.delete(pooled);
       void thread.end();
     };
-    const isStandby = (): boolean =>
-      !thread.ended && this.expectedClasses.length > 0 && this.sharedThread()[0] === thread;
-    const review = (): void => (isStandby() ? this.retireLater(thread, load) : retire());
-    clearTimeout(load.idleTimer);
-    if (load.exclusive || thread.ended) retire();
-    else load.idleTimer = setTimeout(review, IDLE_THREAD_LIFE_MS).unref();
+    const isStandby = (): boolean => !thread.ended && this.expectedClasses.length > 0 && this.sharedThread() === pooled;
+    const review = (): void => (isStandby() ? this.retireLater(pooled) : retire());
+    clearTimeout(pooled.idleTimer);
+    if (pooled.exclusive || thread.ended) retire();
+    else pooled.idleTimer = setTimeout(review, IDLE_THREAD_LIFE_MS).unref();
   }
 
   /** `use` sizes only a new thread. Any thread runs any task. */
-  private sharedThread(use?: ThreadUse): [PluginThread, ThreadLoad] {
-    const shared = [...this.threads].filter(([thread, { exclusive }]) => !exclusive && !thread.ended);
+  private sharedThread(use?: ThreadUse): PooledThread {
+    const shared = [...this.threads].filter(({ thread, exclusive }) => !exclusive && !thread.ended);
     const limit =
       this.options.settings['penstock.task.threads'] ?? Math.min(availableParallelism(), DEFAULT_MAX_THREADS);
-    const [leastBusy] = shared.sort(([, a], [, b]) => a.tasks - b.tasks);
-    return leastBusy && (leastBusy[1].tasks === 0 || shared.length >= limit) ? leastBusy : this.newThread(false, use);
+    const [leastBusy] = shared.sort((a, b) => a.tasks - b.tasks);
+    return leastBusy && (leastBusy.tasks === 0 || shared.length >= limit) ? leastBusy : this.newThread(false, use);
   }
 
-  private newThread(exclusive: boolean, use?: ThreadUse): [PluginThread, ThreadLoad] {
-    const entry: [PluginThread, ThreadLoad] = [new PluginThread(this.options, use), { tasks: 0, peak: 0, exclusive }];
-    this.threads.set(...entry);
-    return entry;
+  private newThread(exclusive: boolean, use?: ThreadUse): PooledThread {
+    const pooled = { thread: new PluginThread(this.options, use), tasks: 0, peak: 0, exclusive };
+    this.threads.add(pooled);
+    return pooled;
   }
 
   private shareBudget(): void {

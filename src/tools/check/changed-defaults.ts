@@ -1,6 +1,6 @@
 // The JVM's converters, transforms and JDBC sink write a column's default in place of NULL, and Penstock's do not.
 import { type ChangedDefault, type Config, type PluginKind, splitList } from '../../api/index.js';
-import { CONVERTER_ROLES, converterIn } from '../../config/effective/converter-choice.js';
+import { CONVERTER_ROLES, converterIn } from '../../config/effective/environment.js';
 import { type CheckContext, defaultFinding, type Finding } from './findings.js';
 
 /** Each key that decides it, with its value on either side. */

@@ -26,6 +26,12 @@ export interface CheckedConnector {
   readonly storedOffsets: (() => Promise<SourceOffset[]>) | null;
 }
 
+/** The config as a worker would run it: with the connector's name, and without nulls. */
+export function namedConfig({ name, config }: CheckedConnector): Config {
+  const given = Object.entries(config).filter((entry): entry is [string, string] => entry[1] !== null);
+  return { ...Object.fromEntries(given), name };
+}
+
 /** What a worker refuses in a request, but lets pass in a config that is already stored. */
 function requestProblems({ name, config }: CheckedConnector): ConfigProblem[] {
   const problems = Object.keys(config)
@@ -44,7 +50,7 @@ async function connectorDifferences(
   context: CheckContext,
 ): Promise<Finding[]> {
   const className = config['connector.class'] ?? '';
-  const plugin = await (catalog.find('source', className) ?? catalog.find('sink', className))?.load();
+  const plugin = await catalog.findConnector(className)?.load();
   if (!plugin?.handBackRisks && !plugin?.takeoverRisks) return [];
   try {
     const hasSourceOffsets = storedOffsets && catalog.find('source', className);
@@ -73,8 +79,7 @@ export async function checkConnector(
   context: CheckContext,
 ): Promise<Finding[]> {
   const environment = worker ?? anyWorker(context);
-  const given = Object.entries(connector.config).filter((entry): entry is [string, string] => entry[1] !== null);
-  const config = { ...Object.fromEntries(given), name: connector.name } as Config;
+  const config = namedConfig(connector);
   const inspection = await ConfigInspection.ofConnector(environment, config);
   const { problems } = inspection;
   const findings = problemFindings(problems, config);

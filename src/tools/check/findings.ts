@@ -50,13 +50,6 @@ export function finding(level: Finding['level'], message: string, key: string | 
   return { level, key: key && withoutInlineSecrets(key), message: withoutInlineSecrets(message) };
 }
 
-/** A problem quotes the value at fault, which a report that is pasted into a ticket must not do with a secret. */
-export function problemFinding({ key, message }: ConfigProblem, config: Config): Finding {
-  const value = config[key]?.trim();
-  const isSecret = value && SECRET_KEY.test(key);
-  return finding('problem', isSecret ? message.replace(`value ${value} `, `value ${HIDDEN} `) : message, key);
-}
-
 export function defaultFinding({ key, value, message }: ChangedDefault): Finding {
   return { ...finding('default', message, key), value };
 }
@@ -73,10 +66,13 @@ const INSTALLED_PLUGINS = / It has: [\w.$, ]+$/;
 export function problemFindings(problems: readonly ConfigProblem[], config: Config): Finding[] {
   return problems.map(({ key, message }) => {
     const value = config[key]?.trim() ?? '';
-    const isUnknown = hasPlaceholder(value) && message.includes(value);
-    return isUnknown
-      ? finding('note', `${key} holds a placeholder, so its value was not checked.`, key)
-      : problemFinding({ key, message: message.replace(INSTALLED_PLUGINS, '') }, config);
+    if (hasPlaceholder(value) && message.includes(value)) {
+      return finding('note', `${key} holds a placeholder, so its value was not checked.`, key);
+    }
+    const text = message.replace(INSTALLED_PLUGINS, '');
+    // A problem quotes the value at fault. Reports are pasted into tickets, so they must not quote a secret.
+    const isSecret = value && SECRET_KEY.test(key);
+    return finding('problem', isSecret ? text.replace(`value ${value} `, `value ${HIDDEN} `) : text, key);
   });
 }
 

@@ -1,5 +1,5 @@
 import { type Config, splitList, withPrefix } from '../../api/index.js';
-import { CONVERTER_ROLES } from '../../config/effective/converter-choice.js';
+import { CONVERTER_ROLES } from '../../config/effective/environment.js';
 import { loggerWritingTo } from '../../support/logger.js';
 import { type CheckContext, difference, type Finding, finding } from './findings.js';
 

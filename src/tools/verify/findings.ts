@@ -1,7 +1,7 @@
 import type { LiveTable } from '../../api/index.js';
-import type { ComparedTopic } from './compared-topic.js';
 import { type KeyEntry, KeyFold, type KeyHistory, partsOf } from './key-fold.js';
 import { OrderCheck, type OrderTally } from './order-check.js';
+import type { ComparedTopic } from './probe.js';
 import type { Spill } from './spill.js';
 
 const EXAMPLES = 10;

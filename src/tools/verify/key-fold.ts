@@ -69,20 +69,20 @@ export class KeyHistory {
     [this.partition, this.timestamp, this.scope] = [partition, timestamp, scope];
     const before = this.replayed;
     const keepsOld = (cell: ComparedCell, at: number): boolean => cell !== null && cell === placeholders[at];
-    this.become(
+    this.setReplayed(
       before && cells ? cells.map((cell, at) => (keepsOld(cell, at) ? (before[at] ?? null) : cell)) : cells,
       late,
     );
   }
 
   truncate(late: boolean): void {
-    this.become(null, late);
+    this.setReplayed(null, late);
     this.scope = null;
     // A snapshot that follows is no repeat, and has an order of its own. The live rows cannot rank a late snapshot.
     [this.snapshotPosition, this.snapshotRecords, this.isWritten] = [null, 0, late];
   }
 
-  private become(cells: ComparedCell[] | null, late: boolean): void {
+  private setReplayed(cells: ComparedCell[] | null, late: boolean): void {
     if (late) this.hasAgreed = this.agrees;
     this.replayed = cells;
   }

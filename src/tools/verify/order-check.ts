@@ -71,10 +71,11 @@ export class OrderCheck {
       const tally = tallies.get(table) ?? { checked: 0, outOfOrder: 0, firstOutOfOrder: null };
       tallies.set(table, tally);
       const previous = blocks[at - 1];
-      const opensLow = previous?.table === table && previous.partition === partition && first[1] < previous.lastRank;
-      const offset = opensLow ? first[0] : firstDescent;
+      const descendsAtStart =
+        previous?.table === table && previous.partition === partition && first[1] < previous.lastRank;
+      const offset = descendsAtStart ? first[0] : firstDescent;
       tally.checked += offsets;
-      tally.outOfOrder += descents + Number(opensLow);
+      tally.outOfOrder += descents + Number(descendsAtStart);
       if (offset !== undefined) tally.firstOutOfOrder ??= { partition, offset };
     }
     return tallies;

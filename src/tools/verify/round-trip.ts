@@ -1,6 +1,6 @@
 import type { Config, ConnectRecord, Logger, Value } from '../../api/index.js';
-import { chosenConverter } from '../../config/effective/converter-choice.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import { chosenConverter } from '../../config/effective/environment.js';
 import { runtimeError } from '../../runtime/error-codes.js';
 import { RecordPipeline } from '../../runtime/pipeline/record-pipeline.js';
 import { changeOf, type TopicChange } from './change.js';

@@ -1,10 +1,9 @@
 import { ConnectError, type LiveRow, type LiveSource, type LiveTable, type Logger, sleep } from '../../api/index.js';
 import { type FetchedRecord, type KafkaClient, partitionName } from '../../kafka/index.js';
 import { toolError } from '../error-codes.js';
-import { ComparedTopic } from './compared-topic.js';
 import { hasDifferences, summarize, type TopicFindings } from './findings.js';
 import { groupOf, type KeyEntry } from './key-fold.js';
-import { type ComparisonObstacle, probe, type RowShape } from './probe.js';
+import { ComparedTopic, type ComparisonObstacle, probe, type RowShape } from './probe.js';
 import { Replay } from './replay.js';
 import type { RoundTrip } from './round-trip.js';
 import { Spill, SpillError } from './spill.js';
@@ -68,7 +67,7 @@ class Verification {
     await this.readTables();
     await this.readTopics(true);
     const first = this.summarize();
-    // Offsets are stored seldom, so they are only waited for if something is still amiss.
+    // Offsets are seldom stored, so waiting for them is only worthwhile if there are differences.
     if (!first.some(hasDifferences)) return { topics: first, isBehind: false };
     log.info('Waiting for the connector to store an offset beyond what was read ...');
     const isDelivered = await this.awaitDelivery();

@@ -1,8 +1,8 @@
 import { type ConnectRecord, setting, type TransformationPlugin, type Value } from '../../api/index.js';
 import { commonError } from '../../support/error-codes.js';
-import { transformError } from '../shared/error-codes.js';
-import { type RecordPart, replaceNullWithDefault } from '../shared/record-part.js';
-import { DependentSettings } from '../shared/settings.js';
+import { cannotRoute } from '../shared/error-codes.js';
+import type { RecordPart } from '../shared/fields.js';
+import { DependentSettings, replaceNullWithDefault, transformPlugin } from '../shared/settings.js';
 import { parseJsonPath, valueAt } from './json-path.js';
 
 const declarations = {
@@ -33,26 +33,17 @@ function extractor(place: string, readerFor: (field: string, isPath: boolean) =>
     useDefaults: values['replace.null.with.default'],
     skips: values['skip.missing.or.null'],
   }));
-  return {
-    settings,
-    create(config) {
-      const { read, source, skips, useDefaults } = settings.read(config);
-      return (record) => {
-        const topic = read(record, useDefaults);
-        if (typeof topic === 'string' && topic !== '') return { ...record, topic };
-        if (topic !== null)
-          throw transformError(
-            'TRANSFORM_CANNOT_ROUTE',
-            `ExtractTopic needs ${source} to be a string that is not empty`,
-          );
-        if (skips) return record;
-        throw transformError(
-          'TRANSFORM_CANNOT_ROUTE',
-          `ExtractTopic found ${source} missing or null. Set skip.missing.or.null to keep the old topic then`,
-        );
-      };
-    },
-  };
+  return transformPlugin(settings, ({ read, source, skips, useDefaults }) => {
+    return (record) => {
+      const topic = read(record, useDefaults);
+      if (typeof topic === 'string' && topic !== '') return { ...record, topic };
+      if (topic !== null) throw cannotRoute(`ExtractTopic needs ${source} to be a string that is not empty`);
+      if (skips) return record;
+      throw cannotRoute(
+        `ExtractTopic found ${source} missing or null. Set skip.missing.or.null to keep the old topic then`,
+      );
+    };
+  });
 }
 
 export function extractTopic(part: RecordPart): TransformationPlugin {

@@ -1,6 +1,7 @@
 import { Settings, setting, type TransformationPlugin } from '../../api/index.js';
-import { transformError } from '../shared/error-codes.js';
-import { type RecordPart, replaceNullWithDefault } from '../shared/record-part.js';
+import { missingField } from '../shared/error-codes.js';
+import type { RecordPart } from '../shared/fields.js';
+import { replaceNullWithDefault, transformPlugin } from '../shared/settings.js';
 import { parseJsonPath, valueAt } from './json-path.js';
 
 const settings = new Settings({
@@ -23,23 +24,21 @@ const settings = new Settings({
 });
 
 export function pathFilter(part: RecordPart): TransformationPlugin {
-  return {
+  return transformPlugin(
     settings,
-    create(config) {
-      const {
-        'filter.condition': path,
-        'filter.type': ifFound,
-        'missing.or.null.behavior': ifMissing,
-        'replace.null.with.default': useDefaults,
-      } = settings.read(config);
+    ({
+      'filter.condition': path,
+      'filter.type': ifFound,
+      'missing.or.null.behavior': ifMissing,
+      'replace.null.with.default': useDefaults,
+    }) => {
       return (record) => {
         const action = valueAt(part.value(record), path, useDefaults) === null ? ifMissing : ifFound;
         if (action !== 'fail') return action === 'include' ? record : null;
-        throw transformError(
-          'TRANSFORM_FIELD_MISSING',
+        throw missingField(
           `The ${part.name} has nothing at ${path.join('.')}. Set missing.or.null.behavior to include or exclude such records`,
         );
       };
     },
-  };
+  );
 }

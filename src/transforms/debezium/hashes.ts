@@ -1,6 +1,6 @@
 import { Decimal, type Schema, type Value } from '../../api/index.js';
 import { javaDateMillis, javaStringHash } from '../../java/index.js';
-import { transformError } from '../shared/error-codes.js';
+import { cannotRoute } from '../shared/error-codes.js';
 
 const scratch = new DataView(new ArrayBuffer(8));
 
@@ -49,10 +49,7 @@ export function javaHash(schema: Schema, value: Value): number {
     const entries = [...value].map(([key, item]) => javaHash(schema.keys, key) ^ javaHash(schema.values, item));
     return entries.reduce((sum, hash) => (sum + hash) | 0, 0);
   }
-  throw transformError(
-    'TRANSFORM_CANNOT_ROUTE',
-    'A struct has no stable hash. Name its members in partition.payload.fields instead',
-  );
+  throw cannotRoute('A struct has no stable hash. Name its members in partition.payload.fields instead');
 }
 
 const SEED = 9001n;

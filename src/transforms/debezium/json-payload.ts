@@ -1,6 +1,6 @@
 import { PlainStruct, type PrimitiveType, type Schema, schemas, type Value } from '../../api/index.js';
 import { type Json, JsonNumber, parseExactJson } from '../../support/json.js';
-import { transformError } from '../shared/error-codes.js';
+import { invalidEvent } from '../shared/error-codes.js';
 import { memoizeByText } from '../shared/memoize.js';
 
 export interface ExpansionOptions {
@@ -18,7 +18,7 @@ function numberType({ text, isInteger }: JsonNumber): JsonType {
   const value = BigInt(text);
   if (BigInt.asIntN(32, value) === value) return 'int32';
   if (BigInt.asIntN(64, value) === value) return 'int64';
-  throw transformError('OUTBOX_EVENT_INVALID', 'it holds an integer of more than 64 bits');
+  throw invalidEvent('it holds an integer of more than 64 bits');
 }
 
 function merge(left: JsonType, right: JsonType): JsonType {
@@ -31,7 +31,7 @@ function merge(left: JsonType, right: JsonType): JsonType {
   if (isList(left) && isList(right)) return { items: merge(left.items, right.items) };
   if (isList(left) && right === 'empty') return left;
   if (left === 'empty') return merge({ items: 'string' }, right);
-  throw transformError('OUTBOX_EVENT_INVALID', 'the items of an array differ in type');
+  throw invalidEvent('the items of an array differ in type');
 }
 
 const isList = (type: JsonType): type is { readonly items: JsonType } => typeof type === 'object' && 'items' in type;
@@ -85,7 +85,7 @@ export class PayloadExpander {
 
   /** Throws a `DataError` with the reason if no schema can hold the text. */
   expand(text: string): { schema: Schema; value: Value } {
-    if (!text.startsWith('{')) throw transformError('OUTBOX_EVENT_INVALID', 'it does not begin with {');
+    if (!text.startsWith('{')) throw invalidEvent('it does not begin with {');
     const json = parseExactJson(text);
     const type = this.typeOf(json);
     const schema = this.schemaFor(signature(type), type);
@@ -101,7 +101,7 @@ export class PayloadExpander {
     for (const [name, member] of json) {
       const type = this.typeOf(member);
       if (this.isLeftOut(type)) continue;
-      if (name === '') throw transformError('OUTBOX_EVENT_INVALID', 'a member has an empty name');
+      if (name === '') throw invalidEvent('a member has an empty name');
       members.set(name, type);
     }
     return members;
@@ -110,8 +110,7 @@ export class PayloadExpander {
   private itemType(items: readonly Json[]): JsonType {
     const types = items.map((item) => this.typeOf(item)).filter((type) => type !== 'null');
     const [first = 'null'] = types;
-    if (this.isLeftOut(first))
-      throw transformError('OUTBOX_EVENT_INVALID', 'the first item of an array does not show its type');
+    if (this.isLeftOut(first)) throw invalidEvent('the first item of an array does not show its type');
     return types.reduce(merge, 'null');
   }
 

@@ -1,9 +1,8 @@
 import { setting } from '../../api/index.js';
 import { javaPattern } from '../../java/index.js';
 import { commonError } from '../../support/error-codes.js';
-import { replaceNullWithDefault } from '../shared/record-part.js';
 import { replacer } from '../shared/replacement.js';
-import { DependentSettings } from '../shared/settings.js';
+import { DependentSettings, replaceNullWithDefault } from '../shared/settings.js';
 
 export interface Placement {
   readonly column: string;

@@ -7,10 +7,9 @@ import {
   type TransformationPlugin,
   type Value,
 } from '../../api/index.js';
-import { findField, type ResolvedField, requireField } from '../shared/fields.js';
+import { envelopeOf, findField, type ResolvedField, requireField } from '../shared/fields.js';
 import { memoize } from '../shared/memoize.js';
-import { DependentSettings, names, nonEmptyList, requireSetting } from '../shared/settings.js';
-import { envelopeOf } from './envelope.js';
+import { DependentSettings, names, nonEmptyList, requireSetting, transformPlugin } from '../shared/settings.js';
 import { javaHash, murmurHash } from './hashes.js';
 
 const FIELDS = 'partition.payload.fields';
@@ -75,12 +74,12 @@ function findHashedFields(envelope: StructSchema, paths: readonly string[], chan
 }
 
 function layoutOf(envelope: StructSchema, paths: readonly string[], log: Logger) {
-  const routes = findHashedFields(envelope, paths, 'after');
-  if (routes.length === 0) log.warn(`${envelope.name} has none of ${FIELDS}, so its records keep their partition.`);
+  const fields = findHashedFields(envelope, paths, 'after');
+  if (fields.length === 0) log.warn(`${envelope.name} has none of ${FIELDS}, so its records keep their partition.`);
   return {
     op: requireField(envelope, 'op', 'PartitionRouting'),
-    routes,
-    deleteRoutes: findHashedFields(envelope, paths, 'before'),
+    fields,
+    deleteFields: findHashedFields(envelope, paths, 'before'),
   };
 }
 
@@ -95,23 +94,19 @@ function follow({ parents, leaf }: HashedField, envelope: Struct): Value {
   return leaf.read(struct, true);
 }
 
-export const partitionRouting: TransformationPlugin = {
-  settings,
-  create(config, { log }) {
-    const { paths, count, hash } = settings.read(config);
-    const layoutFor = memoize((envelope: StructSchema) => layoutOf(envelope, paths, log));
-    return (record) => {
-      const envelope = envelopeOf(record);
-      if (envelope === null) return record;
-      const layout = layoutFor(envelope.schema);
-      const op = layout.op.raw(envelope);
-      if (op === 't' || op === 'm') return record;
-      let sum: number | null = null;
-      for (const route of op === 'd' ? layout.deleteRoutes : layout.routes) {
-        const value = follow(route, envelope);
-        if (value !== null) sum = ((sum ?? 0) + hash(route.leaf.schema, value)) | 0;
-      }
-      return sum === null ? record : { ...record, partition: ((sum & MAX_INT) % MAX_INT) % count };
-    };
-  },
-};
+export const partitionRouting: TransformationPlugin = transformPlugin(settings, ({ paths, count, hash }, log) => {
+  const layoutFor = memoize((envelope: StructSchema) => layoutOf(envelope, paths, log));
+  return (record) => {
+    const envelope = envelopeOf(record);
+    if (envelope === null) return record;
+    const layout = layoutFor(envelope.schema);
+    const op = layout.op.raw(envelope);
+    if (op === 't' || op === 'm') return record;
+    let sum: number | null = null;
+    for (const field of op === 'd' ? layout.deleteFields : layout.fields) {
+      const value = follow(field, envelope);
+      if (value !== null) sum = ((sum ?? 0) + hash(field.leaf.schema, value)) | 0;
+    }
+    return sum === null ? record : { ...record, partition: ((sum & MAX_INT) % MAX_INT) % count };
+  };
+});

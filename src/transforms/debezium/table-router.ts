@@ -7,12 +7,11 @@ import {
   type TransformationPlugin,
 } from '../../api/index.js';
 import { adjustSchemaName, javaPattern, NAME_ADJUSTMENTS } from '../../java/index.js';
+import { envelopeOf, requireStruct } from '../shared/fields.js';
 import { memoize, memoizeByText } from '../shared/memoize.js';
 import { type ProjectedField, Projection, projectedFields, schemaBasics } from '../shared/projection.js';
-import { requireStruct } from '../shared/record-part.js';
 import { replacer } from '../shared/replacement.js';
-import { DependentSettings, parseSetting, requireSetting } from '../shared/settings.js';
-import { envelopeOf } from './envelope.js';
+import { DependentSettings, parseSetting, requireSetting, transformPlugin } from '../shared/settings.js';
 
 const low = { importance: 'LOW' } as const;
 const regex = (doc: string) =>
@@ -93,42 +92,38 @@ function renamedEnvelope(envelope: StructSchema, nameOf: (suffix: string) => str
 
 function tableRouter(keyFieldName: string): TransformationPlugin {
   const settings = settingsWith(keyFieldName);
-  return {
-    settings,
-    create(config, { log }) {
-      const { route, identify, keyColumns, adjustment } = settings.read(config);
-      const destinationOf = memoizeByText((oldTopic) => {
-        const topic = route(oldTopic);
-        if (topic === '') log.warn(`topic.replacement gives an empty name for ${oldTopic}, so its records stay there.`);
-        if (!topic) return null;
-        const nameOf = (suffix: string): string => adjustSchemaName(`${topic}.${suffix}`, adjustment);
-        return {
-          topic,
-          origin: [identify?.(oldTopic) ?? oldTopic],
-          keyFor: memoize((key: StructSchema) =>
-            renamed(key, nameOf('Key'), [...projectedFields(key, false), ...keyColumns]),
-          ),
-          envelopeFor: memoize((envelope: StructSchema) => renamedEnvelope(envelope, nameOf)),
-        };
-      });
-      return (record) => {
-        const destination = destinationOf(record.topic);
-        if (destination === null) return record;
-        const oldKey = record.key === null ? null : requireStruct(record.key, 'The key of a rerouted record');
-        const key = oldKey && destination.keyFor(oldKey.schema).apply(oldKey, destination.origin);
-        const oldEnvelope = envelopeOf(record);
-        const envelope = oldEnvelope && destination.envelopeFor(oldEnvelope.schema).apply(oldEnvelope);
-        return {
-          ...record,
-          topic: destination.topic,
-          keySchema: key?.schema ?? null,
-          key,
-          valueSchema: envelope?.schema ?? record.valueSchema,
-          value: envelope ?? record.value,
-        };
+  return transformPlugin(settings, ({ route, identify, keyColumns, adjustment }, log) => {
+    const destinationOf = memoizeByText((oldTopic) => {
+      const topic = route(oldTopic);
+      if (topic === '') log.warn(`topic.replacement gives an empty name for ${oldTopic}, so its records stay there.`);
+      if (!topic) return null;
+      const nameOf = (suffix: string): string => adjustSchemaName(`${topic}.${suffix}`, adjustment);
+      return {
+        topic,
+        origin: [identify?.(oldTopic) ?? oldTopic],
+        keyFor: memoize((key: StructSchema) =>
+          renamed(key, nameOf('Key'), [...projectedFields(key, false), ...keyColumns]),
+        ),
+        envelopeFor: memoize((envelope: StructSchema) => renamedEnvelope(envelope, nameOf)),
       };
-    },
-  };
+    });
+    return (record) => {
+      const destination = destinationOf(record.topic);
+      if (destination === null) return record;
+      const oldKey = record.key === null ? null : requireStruct(record.key, 'The key of a rerouted record');
+      const key = oldKey && destination.keyFor(oldKey.schema).apply(oldKey, destination.origin);
+      const oldEnvelope = envelopeOf(record);
+      const envelope = oldEnvelope && destination.envelopeFor(oldEnvelope.schema).apply(oldEnvelope);
+      return {
+        ...record,
+        topic: destination.topic,
+        keySchema: key?.schema ?? null,
+        key,
+        valueSchema: envelope?.schema ?? record.valueSchema,
+        value: envelope ?? record.value,
+      };
+    };
+  });
 }
 
 export const byLogicalTableRouter = tableRouter('__dbz__physicalTableIdentifier');

@@ -1,3 +1,4 @@
+import type { Field } from '../../api/index.js';
 import {
   type ConnectRecord,
   fieldIndex,
@@ -9,18 +10,83 @@ import {
   type TransformationPlugin,
   type Value,
 } from '../../api/index.js';
-import { requireField } from '../shared/fields.js';
-import { memoize } from '../shared/memoize.js';
+import { wrongType } from '../shared/error-codes.js';
+import { envelopeOf, findField, requireField } from '../shared/fields.js';
+import { memoize, memoizeByText } from '../shared/memoize.js';
 import { Projection, projectedFields, schemaBasics } from '../shared/projection.js';
 import { isBlank } from '../shared/settings.js';
-import { FieldDropper } from './drop-fields.js';
-import { envelopeOf, findMetadata, type MetadataField } from './envelope.js';
+import type { FieldReference } from './unwrap-settings.js';
 import { type DeleteHandling, deleteHandling, type UnwrapSettings, unwrapSettings } from './unwrap-settings.js';
+
+/** Removes the fields that a record's own header lists. */
+class FieldDropper {
+  private readonly projections = memoize((schema: StructSchema) =>
+    memoizeByText((_text, names: readonly unknown[]) => this.project(schema, names)),
+  );
+
+  constructor(private readonly settings: UnwrapSettings) {}
+
+  namesIn({ headers }: ConnectRecord): readonly unknown[] | null {
+    const name = this.settings['drop.fields.header.name'];
+    const names = headers.find(({ key }) => key === name)?.value ?? null;
+    if (names === null) return null;
+    if (Array.isArray(names) && names.every((item) => typeof item === 'string')) return names.length > 0 ? names : null;
+    throw wrongType(`The header ${name}, which drop.fields.header.name names, must hold a list of field names`);
+  }
+
+  fromKey(record: ConnectRecord, names: readonly unknown[]): ConnectRecord {
+    if (!this.settings['drop.fields.from.key'] || !(record.key instanceof Struct)) return record;
+    const key = this.from(record.key, names);
+    return { ...record, keySchema: key.schema, key };
+  }
+
+  from(struct: Struct, names: readonly unknown[]): Struct {
+    return this.projections(struct.schema)(JSON.stringify(names), names)?.apply(struct) ?? struct;
+  }
+
+  private project(schema: StructSchema, names: readonly unknown[]): Projection | null {
+    const onlyOptional = this.settings['drop.fields.keep.schema.compatible'];
+    const kept = projectedFields(schema, this.settings['replace.null.with.default']).filter(
+      (column) => !names.includes(column.name) || (onlyOptional && !column.schema.optional),
+    );
+    return onlyOptional && kept.length === schema.fields.length ? null : new Projection(kept, schemaBasics(schema));
+  }
+}
 
 const DELETED_COLUMN = { name: '__deleted', schema: schemas.primitive('string', { optional: true }) };
 const DELETED = ['true'];
 const NOT_DELETED = ['false'];
 const STRING = schemas.primitive('string');
+
+/** A field of an envelope, under the name and schema with which it is added. */
+interface MetadataField extends Field {
+  read(envelope: Struct): Value;
+}
+
+/** What `add.fields` or `add.headers` finds in envelopes of this schema. */
+function findMetadata(
+  envelope: StructSchema,
+  key: 'add.fields' | 'add.headers',
+  references: readonly FieldReference[],
+  prefix: string,
+  log: Logger,
+): MetadataField[] {
+  return references.flatMap(({ block, field, label }): MetadataField[] => {
+    const holder = block === null ? null : requireField(envelope, block, key, 'struct');
+    const nested = holder && findField(holder.schema, field);
+    // An earlier transform may have put the field in the envelope itself.
+    const found = nested ?? findField(envelope, field);
+    if (!found) {
+      log.warn(`${key} names ${field}, which ${envelope.name} does not have, so it is left out.`);
+      return [];
+    }
+    const read = (value: Struct): Value => {
+      const parent = holder ? holder.raw(value) : value;
+      return parent instanceof Struct ? found.raw(nested ? parent : value) : null;
+    };
+    return [{ name: prefix + label, schema: { ...found.schema, optional: true, defaultValue: undefined }, read }];
+  });
+}
 
 /** Finds the fields once for each envelope schema. */
 function layoutOf(envelope: StructSchema, settings: UnwrapSettings, log: Logger) {

@@ -1,7 +1,7 @@
 import { Decimal, Float, type Schema, type Value } from '../../api/index.js';
 import { parseFloat32 } from '../../api/values.js';
 import { formatConnectDate, formatJavaNumber, isNumeric, javaDateMillis, type Numeric } from '../../java/index.js';
-import { transformError } from '../shared/error-codes.js';
+import { cannotConvert } from '../shared/error-codes.js';
 
 export const CAST_TYPES = ['int8', 'int16', 'int32', 'int64', 'float32', 'float64', 'boolean', 'string'] as const;
 export type CastType = (typeof CAST_TYPES)[number];
@@ -17,10 +17,10 @@ export function castValue(schema: Schema | null, value: Value, type: CastType): 
   if (value === null) return null;
   if (value instanceof Uint8Array) {
     if (type === 'string') return Buffer.from(value.buffer, value.byteOffset, value.length).toString('base64');
-    throw transformError('TRANSFORM_CANNOT_CONVERT', 'bytes can only be cast to string');
+    throw cannotConvert('bytes can only be cast to string');
   }
   if (typeof value === 'object' && !(value instanceof Float) && !(value instanceof Decimal)) {
-    throw transformError('TRANSFORM_CANNOT_CONVERT', 'only numbers, booleans, strings and bytes can be cast');
+    throw cannotConvert('only numbers, booleans, strings and bytes can be cast');
   }
   if (type === 'string') return toText(schema, value);
   const scalar = typeof value === 'number' && isFloat(schema, value) ? new Float(value, 64) : value;
@@ -40,16 +40,14 @@ export function castChecked(schema: Schema | null, value: Value, type: CastType)
   if (value === null || type === 'string') return result;
   const scalar = (value instanceof Float ? value.value : value) as Plain;
   if (type === 'boolean') {
-    if (result === false && !isFalse(scalar))
-      throw transformError('TRANSFORM_CANNOT_CONVERT', 'the value is neither true nor false');
+    if (result === false && !isFalse(scalar)) throw cannotConvert('the value is neither true nor false');
   } else if (type === 'float32' || type === 'float64') {
     if (!keepsMagnitude(scalar, result instanceof Float ? result.value : (result as number))) throw outOfRange();
   } else if (!keepsWholePart(scalar, result as number | bigint)) throw outOfRange();
   return result;
 }
 
-const outOfRange = (): Error =>
-  transformError('TRANSFORM_CANNOT_CONVERT', 'the number is outside the range of that type');
+const outOfRange = (): Error => cannotConvert('the number is outside the range of that type');
 
 function isZero(value: Plain): boolean {
   if (typeof value === 'string') return !/^[^eE]*[1-9]/.test(value);
@@ -92,7 +90,7 @@ function toInteger(value: Scalar, bits: number): bigint {
   if (typeof value === 'string') {
     const parsed = /^[+-]?\d+$/.test(value) ? BigInt(value) : null;
     if (parsed !== null && BigInt.asIntN(bits, parsed) === parsed) return parsed;
-    throw transformError('TRANSFORM_CANNOT_CONVERT', 'the text is not a whole number in the range of that type');
+    throw cannotConvert('the text is not a whole number in the range of that type');
   }
   // Java clamps a float to an int or a long, and only then wraps it into a smaller type.
   if (value instanceof Float) return BigInt.asIntN(bits, clamp(value.value, Math.max(bits, 32)));
@@ -111,7 +109,7 @@ function toFloat(value: Scalar, bits: 32 | 64): number {
   if (value instanceof Decimal) return parse(`${value.unscaled}e${-value.scale}`);
   if (typeof value === 'string') {
     const [, special, finite = special] = FLOAT_TEXT.exec(value) ?? [];
-    if (finite === undefined) throw transformError('TRANSFORM_CANNOT_CONVERT', 'the text is not a decimal number');
+    if (finite === undefined) throw cannotConvert('the text is not a decimal number');
     return parse(finite);
   }
   // An integer has no negative zero.

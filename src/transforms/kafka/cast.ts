@@ -12,10 +12,11 @@ import {
 } from '../../api/index.js';
 import { javaHashMapOrder } from '../../java/index.js';
 import { commonError } from '../../support/error-codes.js';
-import { transformError } from '../shared/error-codes.js';
+import { cannotConvert } from '../shared/error-codes.js';
+import { type RecordPart, transformFields } from '../shared/fields.js';
 import { memoize } from '../shared/memoize.js';
 import { copyMapWith, type ProjectedField, Projection, projectedFields, schemaBasics } from '../shared/projection.js';
-import { type RecordPart, replaceNullWithDefault, transformFields } from '../shared/record-part.js';
+import { replaceNullWithDefault, transformPlugin } from '../shared/settings.js';
 import { CAST_TYPES, type CastType, castChecked, castValue } from './cast-value.js';
 
 type FieldCasts = ReadonlyMap<string, CastType>;
@@ -65,7 +66,7 @@ function castOrExplain(
   try {
     return convert(schema, value, type);
   } catch (error) {
-    throw transformError('TRANSFORM_CANNOT_CONVERT', `Cannot cast ${what} to ${type}: ${messageOf(error)}`);
+    throw cannotConvert(`Cannot cast ${what} to ${type}: ${messageOf(error)}`);
   }
 }
 
@@ -124,11 +125,7 @@ function castFields(part: RecordPart, casts: FieldCasts, useDefaults: boolean): 
 }
 
 export function cast(part: RecordPart): TransformationPlugin {
-  return {
-    settings,
-    create(config) {
-      const { spec, 'replace.null.with.default': useDefaults } = settings.read(config);
-      return typeof spec === 'string' ? castWhole(part, spec) : castFields(part, spec, useDefaults);
-    },
-  };
+  return transformPlugin(settings, ({ spec, 'replace.null.with.default': useDefaults }) => {
+    return typeof spec === 'string' ? castWhole(part, spec) : castFields(part, spec, useDefaults);
+  });
 }

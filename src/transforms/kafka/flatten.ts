@@ -9,9 +9,10 @@ import {
   type ValueSink,
 } from '../../api/index.js';
 import { valueForNull } from '../../api/struct.js';
-import { transformError } from '../shared/error-codes.js';
+import { wrongType } from '../shared/error-codes.js';
+import { type RecordPart, transformFields } from '../shared/fields.js';
 import { DefaultingSink, schemaBasics, structOfFields } from '../shared/projection.js';
-import { type RecordPart, replaceNullWithDefault, transformFields } from '../shared/record-part.js';
+import { replaceNullWithDefault, transformPlugin } from '../shared/settings.js';
 
 const settings = new Settings({
   delimiter: setting.string({ default: '.', importance: 'MEDIUM', doc: 'Joins the names of nested fields.' }),
@@ -58,11 +59,7 @@ class Flattening {
       const name = this.join(prefix, ownName);
       const optional = inOptional || schema.optional;
       const defaultValue = schema.defaultValue ?? (defaults instanceof Struct ? defaults.at(index) : null) ?? undefined;
-      if (schema.type === 'map')
-        throw transformError(
-          'TRANSFORM_WRONG_TYPE',
-          `Flatten cannot flatten the map in ${name}. Exclude that field first`,
-        );
+      if (schema.type === 'map') throw wrongType(`Flatten cannot flatten the map in ${name}. Exclude that field first`);
       if (schema.type === 'struct') {
         this.nested.push({ holder, index });
         this.collect(schema, name, optional, defaultValue);
@@ -104,8 +101,7 @@ class FlatStruct extends Struct {
 
 function flattenMap(map: ReadonlyMap<Value, Value>, prefix: string, join: Joiner, flat: Map<Value, Value>): Value {
   for (const [key, value] of map) {
-    if (typeof key !== 'string')
-      throw transformError('TRANSFORM_WRONG_TYPE', 'Flatten needs every key of a map to be a string');
+    if (typeof key !== 'string') throw wrongType('Flatten needs every key of a map to be a string');
     if (value instanceof Map) flattenMap(value, join(prefix, key), join, flat);
     else flat.set(join(prefix, key), value);
   }
@@ -113,15 +109,11 @@ function flattenMap(map: ReadonlyMap<Value, Value>, prefix: string, join: Joiner
 }
 
 export function flatten(part: RecordPart): TransformationPlugin {
-  return {
-    settings,
-    create(config) {
-      const { delimiter, 'replace.null.with.default': useDefaults } = settings.read(config);
-      const join: Joiner = (prefix, name) => (prefix === '' ? name : prefix + delimiter + name);
-      return transformFields(part, 'Flatten', {
-        project: (schema) => new Flattening(schema, join, useDefaults),
-        map: (map) => flattenMap(map, '', join, new Map()),
-      });
-    },
-  };
+  return transformPlugin(settings, ({ delimiter, 'replace.null.with.default': useDefaults }) => {
+    const join: Joiner = (prefix, name) => (prefix === '' ? name : prefix + delimiter + name);
+    return transformFields(part, 'Flatten', {
+      project: (schema) => new Flattening(schema, join, useDefaults),
+      map: (map) => flattenMap(map, '', join, new Map()),
+    });
+  });
 }

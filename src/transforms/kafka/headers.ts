@@ -1,11 +1,16 @@
 import { type Header, Settings, type StructSchema, setting, type TransformationPlugin } from '../../api/index.js';
 import { inferValue } from '../../java/index.js';
 import { commonError } from '../../support/error-codes.js';
-import { requireField } from '../shared/fields.js';
+import { type RecordPart, requireField, requireMap, requireStruct } from '../shared/fields.js';
 import { memoize, rememberLast } from '../shared/memoize.js';
 import { copyMapWith, Projection, projectedFields, schemaBasics } from '../shared/projection.js';
-import { type RecordPart, replaceNullWithDefault, requireMap, requireStruct } from '../shared/record-part.js';
-import { DependentSettings, nonEmptyList, nonEmptyNames } from '../shared/settings.js';
+import {
+  DependentSettings,
+  nonEmptyList,
+  nonEmptyNames,
+  replaceNullWithDefault,
+  transformPlugin,
+} from '../shared/settings.js';
 
 const high = { importance: 'HIGH' } as const;
 
@@ -32,15 +37,14 @@ const insertSettings = new Settings({
     .map(inferValue),
 });
 
-export const insertHeader: TransformationPlugin = {
-  settings: insertSettings,
-  create(config) {
-    const { header: key, 'value.literal': literal } = insertSettings.read(config);
+export const insertHeader: TransformationPlugin = transformPlugin(
+  insertSettings,
+  ({ header: key, 'value.literal': literal }) => {
     const header = { key, ...literal };
     const extended = rememberLast((headers: readonly Header[]) => [...headers, header]);
     return (record) => ({ ...record, headers: extended(record.headers) });
   },
-};
+);
 
 const fromSettings = new DependentSettings(
   {
@@ -62,32 +66,28 @@ const fromSettings = new DependentSettings(
 
 export function headerFrom(part: RecordPart): TransformationPlugin {
   const what = `What HeaderFrom reads in the ${part.name}`;
-  return {
-    settings: fromSettings,
-    create(config) {
-      const { pairs, moved, useDefaults } = fromSettings.read(config);
-      const layoutFor = memoize((schema: StructSchema) => {
-        const kept = projectedFields(schema, useDefaults).filter(({ name }) => !moved.has(name));
-        return {
-          sources: pairs.map(({ name, key }) => ({ key, field: requireField(schema, name, 'HeaderFrom') })),
-          rest: moved.size > 0 ? new Projection(kept, schemaBasics(schema)) : null,
-        };
-      });
-      return (record) => {
-        const headers = [...record.headers];
-        if (part.schema(record) === null) {
-          const map = requireMap(part.value(record), what);
-          for (const { name, key } of pairs) headers.push({ key, schema: null, value: map.get(name) ?? null });
-          const rest = new Map([...copyMapWith(map, [])].filter(([key]) => !moved.has(key)));
-          return part.replace({ ...record, headers }, null, rest);
-        }
-        const struct = requireStruct(part.value(record), what);
-        const { sources, rest } = layoutFor(struct.schema);
-        for (const { key, field } of sources) {
-          headers.push({ key, schema: field.schema, value: field.read(struct, useDefaults) });
-        }
-        return rest ? part.replace({ ...record, headers }, rest.schema, rest.apply(struct)) : { ...record, headers };
+  return transformPlugin(fromSettings, ({ pairs, moved, useDefaults }) => {
+    const layoutFor = memoize((schema: StructSchema) => {
+      const kept = projectedFields(schema, useDefaults).filter(({ name }) => !moved.has(name));
+      return {
+        sources: pairs.map(({ name, key }) => ({ key, field: requireField(schema, name, 'HeaderFrom') })),
+        rest: moved.size > 0 ? new Projection(kept, schemaBasics(schema)) : null,
       };
-    },
-  };
+    });
+    return (record) => {
+      const headers = [...record.headers];
+      if (part.schema(record) === null) {
+        const map = requireMap(part.value(record), what);
+        for (const { name, key } of pairs) headers.push({ key, schema: null, value: map.get(name) ?? null });
+        const rest = new Map([...copyMapWith(map, [])].filter(([key]) => !moved.has(key)));
+        return part.replace({ ...record, headers }, null, rest);
+      }
+      const struct = requireStruct(part.value(record), what);
+      const { sources, rest } = layoutFor(struct.schema);
+      for (const { key, field } of sources) {
+        headers.push({ key, schema: field.schema, value: field.read(struct, useDefaults) });
+      }
+      return rest ? part.replace({ ...record, headers }, rest.schema, rest.apply(struct)) : { ...record, headers };
+    };
+  });
 }

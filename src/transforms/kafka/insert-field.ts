@@ -10,10 +10,10 @@ import {
   type Value,
 } from '../../api/index.js';
 import { commonError } from '../../support/error-codes.js';
-import { transformError } from '../shared/error-codes.js';
+import { missingField } from '../shared/error-codes.js';
+import { type RecordPart, transformFields } from '../shared/fields.js';
 import { copyMapWith, type Entry, Projection, projectedFields, schemaBasics } from '../shared/projection.js';
-import { type RecordPart, replaceNullWithDefault, transformFields } from '../shared/record-part.js';
-import { DependentSettings, parseSetting } from '../shared/settings.js';
+import { DependentSettings, parseSetting, replaceNullWithDefault, transformPlugin } from '../shared/settings.js';
 
 interface Insertion extends Field {
   read(record: ConnectRecord): Value;
@@ -36,10 +36,7 @@ function insertion(spec: string | null, schema: Schema, read: Insertion['read'])
 
 function offsetOf({ origin }: Partial<SinkRecord>): bigint {
   if (origin) return origin.offset;
-  throw transformError(
-    'TRANSFORM_FIELD_MISSING',
-    'offset.field works only in a sink connector, since a record has no offset before it is sent',
-  );
+  throw missingField('offset.field works only in a sink connector, since a record has no offset before it is sent');
 }
 
 const settings = new DependentSettings(
@@ -79,26 +76,22 @@ const settings = new DependentSettings(
 );
 
 export function insertField(part: RecordPart): TransformationPlugin {
-  return {
-    settings,
-    create(config) {
-      const { insertions, useDefaults } = settings.read(config);
-      return transformFields(part, 'InsertField', {
-        project: (schema) =>
-          new Projection([...projectedFields(schema, useDefaults), ...insertions], schemaBasics(schema)),
-        added(record) {
-          const values: Value[] = [];
-          for (const { read } of insertions) values.push(read(record));
-          return values;
-        },
-        map(map, record) {
-          const entries = insertions.map(({ name, read }): Entry => [name, read(record)]);
-          return copyMapWith(
-            map,
-            entries.filter(([, value]) => value !== null),
-          );
-        },
-      });
-    },
-  };
+  return transformPlugin(settings, ({ insertions, useDefaults }) => {
+    return transformFields(part, 'InsertField', {
+      project: (schema) =>
+        new Projection([...projectedFields(schema, useDefaults), ...insertions], schemaBasics(schema)),
+      added(record) {
+        const values: Value[] = [];
+        for (const { read } of insertions) values.push(read(record));
+        return values;
+      },
+      map(map, record) {
+        const entries = insertions.map(({ name, read }): Entry => [name, read(record)]);
+        return copyMapWith(
+          map,
+          entries.filter(([, value]) => value !== null),
+        );
+      },
+    });
+  });
 }

@@ -9,10 +9,10 @@ import {
   type Value,
 } from '../../api/index.js';
 import { atScale, javaDateMillis, javaHashMapOrder, parseJavaDecimal } from '../../java/index.js';
-import { transformError } from '../shared/error-codes.js';
+import { cannotConvert } from '../shared/error-codes.js';
+import { type RecordPart, transformFields } from '../shared/fields.js';
 import { copyMapWith, type ProjectedField, Projection, projectedFields } from '../shared/projection.js';
-import { type RecordPart, replaceNullWithDefault, transformFields } from '../shared/record-part.js';
-import { nonEmpty, nonEmptyNames } from '../shared/settings.js';
+import { nonEmpty, nonEmptyNames, replaceNullWithDefault, transformPlugin } from '../shared/settings.js';
 import { type CastType, castValue, isFloat } from './cast-value.js';
 
 const ZERO = new Decimal(0n, 0);
@@ -63,8 +63,7 @@ function masked(schema: Schema | null, value: Value, replacement: string | null)
 function maskOrFail(name: string, schema: Schema | null, value: Value, replacement: string | null): Value {
   const mask = masked(schema, value, replacement);
   if (mask !== undefined) return mask;
-  throw transformError(
-    'TRANSFORM_CANNOT_CONVERT',
+  throw cannotConvert(
     replacement === null
       ? `MaskField cannot mask ${name}, which holds bytes or a struct. Remove the field with ReplaceField instead`
       : `MaskField cannot put the replacement in ${name}. It needs a string field, or a number field that can hold it`,
@@ -72,32 +71,28 @@ function maskOrFail(name: string, schema: Schema | null, value: Value, replaceme
 }
 
 export function maskField(part: RecordPart): TransformationPlugin {
-  return {
-    settings,
-    create(config) {
-      const { fields, replacement, 'replace.null.with.default': useDefaults } = settings.read(config);
-      const names = javaHashMapOrder(fields, Math.max(Math.floor(fields.length / 0.75) + 1, 16));
-      const masking = (column: ProjectedField): ProjectedField => {
-        const { name, schema } = column;
-        if (!names.includes(name)) return column;
-        // The mask does not depend on the value.
-        let mask: Value = null;
-        const convert = (value: Value): Value => {
-          if (value === null) return null;
-          mask ??= maskOrFail(name, schema, value, replacement);
-          return mask;
-        };
-        return { ...column, convert };
+  return transformPlugin(settings, ({ fields, replacement, 'replace.null.with.default': useDefaults }) => {
+    const names = javaHashMapOrder(fields, Math.max(Math.floor(fields.length / 0.75) + 1, 16));
+    const masking = (column: ProjectedField): ProjectedField => {
+      const { name, schema } = column;
+      if (!names.includes(name)) return column;
+      // The mask does not depend on the value.
+      let mask: Value = null;
+      const convert = (value: Value): Value => {
+        if (value === null) return null;
+        mask ??= maskOrFail(name, schema, value, replacement);
+        return mask;
       };
-      return transformFields(part, 'MaskField', {
-        refusesNull: true,
-        project: (schema) => new Projection(projectedFields(schema, useDefaults).map(masking), schema),
-        map: (map) =>
-          copyMapWith(
-            map,
-            names.map((name) => [name, maskOrFail(name, null, map.get(name) ?? null, replacement)]),
-          ),
-      });
-    },
-  };
+      return { ...column, convert };
+    };
+    return transformFields(part, 'MaskField', {
+      refusesNull: true,
+      project: (schema) => new Projection(projectedFields(schema, useDefaults).map(masking), schema),
+      map: (map) =>
+        copyMapWith(
+          map,
+          names.map((name) => [name, maskOrFail(name, null, map.get(name) ?? null, replacement)]),
+        ),
+    });
+  });
 }

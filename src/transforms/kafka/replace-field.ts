@@ -1,9 +1,9 @@
 import { Settings, setting, type TransformationPlugin, type Value } from '../../api/index.js';
 import { inJavaHashMapOrder } from '../../java/index.js';
 import { commonError } from '../../support/error-codes.js';
+import { type RecordPart, transformFields } from '../shared/fields.js';
 import { Projection, projectedFields, schemaBasics } from '../shared/projection.js';
-import { type RecordPart, replaceNullWithDefault, transformFields } from '../shared/record-part.js';
-import { names } from '../shared/settings.js';
+import { names, replaceNullWithDefault } from '../shared/settings.js';
 
 const OLD_SPELLINGS = { blacklist: 'exclude', whitelist: 'include' };
 const list = { default: '', importance: 'MEDIUM' } as const;

@@ -1,9 +1,9 @@
 import { Settings, setting, type TransformationPlugin } from '../../api/index.js';
 import { JavaDateFormat, javaPattern } from '../../java/index.js';
-import { transformError } from '../shared/error-codes.js';
+import { cannotRoute } from '../shared/error-codes.js';
 import { memoizeByText } from '../shared/memoize.js';
 import { replacer } from '../shared/replacement.js';
-import { DependentSettings } from '../shared/settings.js';
+import { DependentSettings, transformPlugin } from '../shared/settings.js';
 
 const regexSettings = new DependentSettings(
   {
@@ -19,16 +19,12 @@ const regexSettings = new DependentSettings(
   ({ regex, replacement }) => replacer(regex, replacement),
 );
 
-export const regexRouter: TransformationPlugin = {
-  settings: regexSettings,
-  create(config) {
-    const route = regexSettings.read(config);
-    return (record) => {
-      const topic = route(record.topic);
-      return topic === null || topic === record.topic ? record : { ...record, topic };
-    };
-  },
-};
+export const regexRouter: TransformationPlugin = transformPlugin(regexSettings, (route) => {
+  return (record) => {
+    const topic = route(record.topic);
+    return topic === null || topic === record.topic ? record : { ...record, topic };
+  };
+});
 
 const timestampSettings = new Settings({
   'topic.format': setting.string({
@@ -45,19 +41,17 @@ const timestampSettings = new Settings({
     .map((pattern) => new JavaDateFormat(pattern)),
 });
 
-export const timestampRouter: TransformationPlugin = {
-  settings: timestampSettings,
-  create(config) {
-    const { 'topic.format': template, 'timestamp.format': format } = timestampSettings.read(config);
+export const timestampRouter: TransformationPlugin = transformPlugin(
+  timestampSettings,
+  ({ 'topic.format': template, 'timestamp.format': format }) => {
     const piecesFor = memoizeByText((topic) => template.split('${topic}').join(topic).split('${timestamp}'));
     return (record) => {
       if (record.timestamp === null) {
-        throw transformError(
-          'TRANSFORM_CANNOT_ROUTE',
+        throw cannotRoute(
           'TimestampRouter needs records with a timestamp, and this one has none. Route by another transform',
         );
       }
       return { ...record, topic: piecesFor(record.topic).join(format.format(BigInt(record.timestamp))) };
     };
   },
-};
+);

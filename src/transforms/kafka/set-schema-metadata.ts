@@ -1,10 +1,10 @@
 import { type Schema, setting, type TransformationPlugin } from '../../api/index.js';
 import { commonError } from '../../support/error-codes.js';
-import { transformError } from '../shared/error-codes.js';
+import { wrongType } from '../shared/error-codes.js';
+import { type RecordPart, requireStruct, requireStructSchema } from '../shared/fields.js';
 import { memoize } from '../shared/memoize.js';
 import { Projection, projectedFields } from '../shared/projection.js';
-import { type RecordPart, replaceNullWithDefault, requireStruct } from '../shared/record-part.js';
-import { DependentSettings } from '../shared/settings.js';
+import { DependentSettings, replaceNullWithDefault, transformPlugin } from '../shared/settings.js';
 
 const settings = new DependentSettings(
   {
@@ -22,29 +22,22 @@ const settings = new DependentSettings(
 
 export function setSchemaMetadata(part: RecordPart): TransformationPlugin {
   const what = `What SetSchemaMetadata reads in the ${part.name}`;
-  return {
-    settings,
-    create(config) {
-      const { name, version, useDefaults } = settings.read(config);
-      const projectionFor = memoize((schema: Schema) => {
-        if (schema.type !== 'struct')
-          throw transformError('TRANSFORM_WRONG_TYPE', `${what} must be a struct, but is of type ${schema.type}`);
-        const labels = { ...schema, name: name ?? schema.name, version: version ?? schema.version };
-        return new Projection(projectedFields(schema, useDefaults), labels);
-      });
-      return (record) => {
-        const schema = part.schema(record);
-        const value = part.value(record);
-        if (schema === null && value === null) return record;
-        if (schema === null)
-          throw transformError('TRANSFORM_WRONG_TYPE', `${what} has no schema, so there is none to change`);
-        const projection = projectionFor(schema);
-        return part.replace(
-          record,
-          projection.schema,
-          value === null ? null : projection.apply(requireStruct(value, what)),
-        );
-      };
-    },
-  };
+  return transformPlugin(settings, ({ name, version, useDefaults }) => {
+    const projectionFor = memoize((schema: Schema) => {
+      const labels = { ...schema, name: name ?? schema.name, version: version ?? schema.version };
+      return new Projection(projectedFields(requireStructSchema(schema, what), useDefaults), labels);
+    });
+    return (record) => {
+      const schema = part.schema(record);
+      const value = part.value(record);
+      if (schema === null && value === null) return record;
+      if (schema === null) throw wrongType(`${what} has no schema, so there is none to change`);
+      const projection = projectionFor(schema);
+      return part.replace(
+        record,
+        projection.schema,
+        value === null ? null : projection.apply(requireStruct(value, what)),
+      );
+    };
+  });
 }

@@ -9,11 +9,11 @@ import {
   type Value,
 } from '../../api/index.js';
 import { JavaDateFormat, javaDateMillis, logicalDateValue } from '../../java/index.js';
-import { transformError } from '../shared/error-codes.js';
+import { cannotConvert } from '../shared/error-codes.js';
+import { type RecordPart, requireMap, requireStruct, requireStructSchema } from '../shared/fields.js';
 import { memoize } from '../shared/memoize.js';
 import { copyMapWith, type ProjectedField, Projection, projectedFields } from '../shared/projection.js';
-import { type RecordPart, replaceNullWithDefault, requireMap, requireStruct } from '../shared/record-part.js';
-import { DependentSettings, requireSetting } from '../shared/settings.js';
+import { DependentSettings, replaceNullWithDefault, requireSetting, transformPlugin } from '../shared/settings.js';
 
 const TARGETS = {
   string: schemas.primitive('string'),
@@ -70,7 +70,7 @@ type Options = ReturnType<typeof settings.read>;
 
 function requireInRange(value: bigint, bits: number): bigint {
   if (BigInt.asIntN(bits, value) === value) return value;
-  throw transformError('TRANSFORM_CANNOT_CONVERT', 'the time is out of range. Check unix.precision');
+  throw cannotConvert('the time is out of range. Check unix.precision');
 }
 
 /** Rounds down, so that a time before 1970 stays in its own second or millisecond. */
@@ -81,10 +81,9 @@ function countOf(nanos: bigint, unit: Unit): bigint {
 
 function readNanos({ format, 'unix.precision': unit }: Options, schema: Schema | null, value: Value): bigint {
   if (typeof value === 'string') {
-    if (format === null) throw transformError('TRANSFORM_CANNOT_CONVERT', 'it is text, and format is not set');
+    if (format === null) throw cannotConvert('it is text, and format is not set');
     const instant = format.parseExactly(value);
-    if (instant === null)
-      throw transformError('TRANSFORM_CANNOT_CONVERT', `the text is not a valid time in the format ${format.pattern}`);
+    if (instant === null) throw cannotConvert(`the text is not a valid time in the format ${format.pattern}`);
     return instant.millis * NANOSECONDS.milliseconds + BigInt(instant.nanos);
   }
   if (typeof value === 'bigint' || (typeof value === 'number' && Number.isSafeInteger(value))) {
@@ -95,10 +94,7 @@ function readNanos({ format, 'unix.precision': unit }: Options, schema: Schema |
     }
   }
   const found = schema ? `it is ${schema.name ?? schema.type}, not` : 'it is not';
-  throw transformError(
-    'TRANSFORM_CANNOT_CONVERT',
-    `${found} a string, an int64, or a Date, Time or Timestamp of Kafka Connect`,
-  );
+  throw cannotConvert(`${found} a string, an int64, or a Date, Time or Timestamp of Kafka Connect`);
 }
 
 function writeNanos({ format, 'target.type': target, 'unix.precision': unit }: Options, nanos: bigint): Value {
@@ -114,17 +110,13 @@ function convert(options: Options, schema: Schema | null, value: Value): Value {
   if (value === null) return null;
   try {
     if (schema === null && options['target.type'] in DATE_KINDS) {
-      throw transformError(
-        'TRANSFORM_CANNOT_CONVERT',
+      throw cannotConvert(
         `a ${options['target.type']} needs a schema, and the record has none. Convert to string or unix`,
       );
     }
     return writeNanos(options, readNanos(options, schema, value));
   } catch (error) {
-    throw transformError(
-      'TRANSFORM_CANNOT_CONVERT',
-      `TimestampConverter cannot convert ${options.field || 'the record'}: ${messageOf(error)}`,
-    );
+    throw cannotConvert(`TimestampConverter cannot convert ${options.field || 'the record'}: ${messageOf(error)}`);
   }
 }
 
@@ -153,9 +145,10 @@ function convertField(part: RecordPart, options: Options): Transformation {
         }
       : column;
   const projectionFor = memoize((schema: Schema) => {
-    if (schema.type !== 'struct')
-      throw transformError('TRANSFORM_WRONG_TYPE', `${what} must be a struct, but is of type ${schema.type}`);
-    return new Projection(projectedFields(schema, options['replace.null.with.default']).map(converting), schema);
+    return new Projection(
+      projectedFields(requireStructSchema(schema, what), options['replace.null.with.default']).map(converting),
+      schema,
+    );
   });
   return (record) => {
     const schema = part.schema(record);
@@ -175,11 +168,7 @@ function convertField(part: RecordPart, options: Options): Transformation {
 }
 
 export function timestampConverter(part: RecordPart): TransformationPlugin {
-  return {
-    settings,
-    create(config) {
-      const options = settings.read(config);
-      return options.field === '' ? convertWhole(part, options) : convertField(part, options);
-    },
-  };
+  return transformPlugin(settings, (options) => {
+    return options.field === '' ? convertWhole(part, options) : convertField(part, options);
+  });
 }

@@ -12,3 +12,9 @@ export const transformError = errorCatalog({
     OUTBOX_EVENT_INVALID: 'Correct how the application writes the outbox table, or the settings of EventRouter.',
   },
 });
+
+export const wrongType = (message: string): Error => transformError('TRANSFORM_WRONG_TYPE', message);
+export const missingField = (message: string): Error => transformError('TRANSFORM_FIELD_MISSING', message);
+export const cannotConvert = (message: string): Error => transformError('TRANSFORM_CANNOT_CONVERT', message);
+export const cannotRoute = (message: string): Error => transformError('TRANSFORM_CANNOT_ROUTE', message);
+export const invalidEvent = (message: string): Error => transformError('OUTBOX_EVENT_INVALID', message);

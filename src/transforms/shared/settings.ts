@@ -1,3 +1,4 @@
+import type { Logger, Transformation, TransformationPlugin } from '../../api/index.js';
 import {
   type Config,
   ConfigError,
@@ -7,10 +8,17 @@ import {
   messageOf,
   Settings,
   type SettingsDefinition,
+  setting,
   type ValuesOf,
 } from '../../api/index.js';
 import { invalidValue } from '../../api/settings.js';
 import { commonError } from '../../support/error-codes.js';
+
+export const replaceNullWithDefault = setting.boolean({
+  default: false,
+  importance: 'MEDIUM',
+  doc: "Reads a null in an optional field as the field's default, as the JVM does by default.",
+});
 
 export function nonEmpty(text: string): string {
   if (text === '') throw commonError('INVALID_SETTING', 'String must be non-empty');
@@ -97,4 +105,12 @@ export class DependentSettings<D extends Declarations, Combined> implements Sett
       throw new ConfigError([invalidValue(prefix + key, config[key] ?? 'null', messageOf(error))]);
     }
   }
+}
+
+/** A plugin whose transform is made from the values of its settings, not from the config's text. */
+export function transformPlugin<Values>(
+  settings: SettingsDefinition & { read(config: Config): Values },
+  create: (values: Values, log: Logger) => Transformation,
+): TransformationPlugin {
+  return { settings, create: (config, context) => create(settings.read(config), context.log) };
 }
