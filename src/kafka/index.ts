@@ -1,6 +1,6 @@
 export { Admin } from './client/admin.js';
 export { KafkaClient } from './client/client.js';
-export { GroupClient, type Membership } from './client/group-client.js';
+export { GroupClient, type JoinResult, type Membership } from './client/group-client.js';
 export { clientSettings, consumerSettings, producerSettings } from './client/settings.js';
 export { type ConsumerAssignment, GroupConsumer } from './consumer/group-consumer.js';
 export { GroupOffsets } from './consumer/group-offsets.js';
@@ -14,6 +14,6 @@ export { partitionOfKey } from './producer/topic-queue.js';
 export { type Position, partitionName, partitionsOf, type TopicPartition } from './protocol/addresses.js';
 export { ErrorCode, errorCodeOf, KafkaError } from './protocol/errors.js';
 export { type EncodedHeaders, encodeHeaders, NO_HEADERS } from './records/batch-format.js';
-export { adoptKeytab } from './sasl/credentials.js';
 export { JAAS_FILE_PROPERTY, moduleOfJaasFile } from './sasl/jaas.js';
+export { adoptKeytab } from './sasl/settings.js';
 export { type Traffic, threadTraffic } from './transport/traffic.js';

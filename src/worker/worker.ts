@@ -1,7 +1,7 @@
 import { once, setMaxListeners } from 'node:events';
 import { type Config, type Logger, messageOf, withPrefix } from '../api/index.js';
+import type { Stores } from '../cluster/context.js';
 import { RequestError } from '../cluster/error-codes.js';
-import type { Stores } from '../cluster/herder/herder.js';
 import { Herder } from '../cluster/herder/herder.js';
 import { PeerClient } from '../cluster/peer-client.js';
 import { internalTopic } from '../config/effective/storage-topics.js';
@@ -168,7 +168,7 @@ export async function runUntilStopped(options: WorkerOptions): Promise<void> {
     return clusterId;
   };
   const started = start();
-  const context = { herder, catalog, settings, logging, version: VERSION, url, started };
+  const context = { ...herder.context, herder, logging, version: VERSION, url, started };
   listeners.serve((key) => createApp(context, key, guard, signal));
   await started.catch(onFailure);
 
