@@ -1,8 +1,7 @@
 // The package's API client builds the requests, and support/http.ts sends them. The package's own `SchemaRegistry` is
 // not used, since its `register` refuses primitive schemas and rewrites the subject's compatibility.
-
 import clientModule, { type SchemaRegistryAPIClient } from '@kafkajs/confluent-schema-registry/dist/api/index.js';
-import { type Config, DataError, messageOf } from '../../api/index.js';
+import { type Config, DataError, messageOf, NotReady } from '../../api/index.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
 import { type HttpReply, httpRequest, type TlsSource } from '../../support/http.js';
 import { parseObject } from '../../support/json.js';
@@ -14,13 +13,12 @@ const NOT_FOUND = 404;
 const INCOMPATIBLE_OR_INVALID = [409, 422];
 const NOT_A_REGISTRY = "the reply is not a registry's. Check schema.registry.url";
 const MAX_REASON_LENGTH = 4000;
-/** A wrong path, or a gateway with no route, gives a 404 too. A registry names what it lacks. */
-const NAMES_WHAT_IS_MISSING = /\b(schema|subject|version|artifact|content)\b(?![ -]?registry)/i;
 
 interface Reply {
   readonly id?: number;
   readonly version?: number;
   readonly schema?: string;
+  readonly error_code?: number;
   readonly message?: string;
   readonly schemaType?: string;
   readonly references?: readonly { readonly subject: string; readonly version: number }[];
@@ -143,7 +141,7 @@ export class RegistryClient {
         const isSuccess = status >= 200 && status < 400;
         if (isSuccess && reply?.[needed] !== undefined) return reply as Reply & Required<Pick<Reply, Key>>;
         const reason = String(reply?.message || '').slice(0, MAX_REASON_LENGTH);
-        if (isRejection(status, reason)) {
+        if (isRejection(status, reply)) {
           throw new RegistryRejection(`The schema registry could not ${what}: ${reason} (HTTP ${status})`, status);
         }
         failures.push(`${host}: ${isSuccess ? NOT_A_REGISTRY : explain(status, reason, body)}`);
@@ -161,10 +159,13 @@ export class RegistryClient {
   }
 }
 
-/** `reason` is the reply's `message`, which only a registry gives. */
-function isRejection(status: number, reason: string): boolean {
-  if (reason === '') return false;
-  return status === NOT_FOUND ? NAMES_WHAT_IS_MISSING.test(reason) : INCOMPATIBLE_OR_INVALID.includes(status);
+/**
+ * A wrong path, or a gateway with no route, gives a 404 too. Only a registry that lacks a subject, a version or a schema
+ * adds an `error_code` of the form 404xx. A 409 needs no such code, since Apicurio gives it the code 0.
+ */
+function isRejection(status: number, reply: Reply | null): boolean {
+  if (status === NOT_FOUND) return /^404\d\d$/.test(String(reply?.error_code));
+  return INCOMPATIBLE_OR_INVALID.includes(status) && Boolean(reply?.message);
 }
 
 function explain(status: number, reason: string, body: Buffer): string {
@@ -172,4 +173,37 @@ function explain(status: number, reason: string, body: Buffer): string {
   if (status === NOT_FOUND) return 'HTTP 404. Check the path in schema.registry.url';
   const text = body.toString('utf8', 0, MAX_REASON_LENGTH);
   return reason || `Error, status ${status}${text && `: ${text}`}`;
+}
+
+/** Long enough that bad records do not flood the registry, and short enough that a repair is soon noticed. */
+const REJECTION_TTL_MS = 60_000;
+
+type Entry<T> = { readonly value: T } | { readonly rejection: DataError; readonly expires: number };
+
+/** Caches the registry's replies and rejections, so that the converter can stay synchronous. */
+export class RegistryCache<T> {
+  private readonly entries = new Map<string, Entry<T>>();
+
+  constructor(private readonly capacity: number) {}
+
+  /** Throws `NotReady` until `request` has settled. */
+  get(key: string, request: (signal: AbortSignal) => Promise<T>): T {
+    const entry = this.entries.get(key);
+    if (entry && 'value' in entry) return entry.value;
+    if (entry && Date.now() < entry.expires) throw entry.rejection;
+    throw new NotReady(async (signal) => {
+      try {
+        this.keep(key, { value: await request(signal) });
+      } catch (error) {
+        if (error instanceof DataError) this.keep(key, { rejection: error, expires: Date.now() + REJECTION_TTL_MS });
+        throw error;
+      }
+    });
+  }
+
+  private keep(key: string, entry: Entry<T>): void {
+    this.entries.delete(key);
+    if (this.entries.size >= this.capacity) this.entries.delete(this.entries.keys().next().value as string);
+    this.entries.set(key, entry);
+  }
 }
