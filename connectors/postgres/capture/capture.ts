@@ -7,15 +7,21 @@ import type { EventContext } from '../events/event-context.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
 import type { LazyConnection, Queryable } from '../server/connection.js';
 import { TxidSnapshot } from '../server/txid-snapshot.js';
-import { freshState, inheritedState } from './build-state.js';
 import type { CapturedTable } from './captured-table.js';
 import { type Catalog, readCatalog } from './catalog.js';
 import { type CapturePlan, planCapture } from './plan.js';
 import { listNames } from './publication-plan.js';
 import { hasSteps, Publisher } from './publisher.js';
-import { reconcile } from './reconcile.js';
-import { allowedResend, type Resend, stronger } from './resend.js';
-import { type CaptureState, EMPTY_STATE, isPending, type TopicState } from './state.js';
+import { freshState, inheritedState, reconcile } from './reconcile.js';
+import {
+  allowedResend,
+  type CaptureState,
+  EMPTY_STATE,
+  isPending,
+  type Resend,
+  strongerResend,
+  type TopicState,
+} from './state.js';
 
 const PUBLISH_RETRY_MS = 500;
 
@@ -100,7 +106,7 @@ export class Capture {
     return this.plan.publication !== null && hasSteps(this.plan.publication);
   }
 
-  /** Whether the plan shows all that this transaction has done. A standby does not list the running ones. */
+  /** Whether the plan shows all that this transaction has done. A standby cannot tell, as it lists no running ones. */
   knows(xid: number): boolean {
     return !this.catalog.server.isStandby && this.reading.visibility.sees(xid);
   }
@@ -115,9 +121,9 @@ export class Capture {
 
   /** Sets the publication up at a task's start. With `waitForAll`, it waits for the locks that this takes. */
   async publish(waitForAll: boolean): Promise<void> {
-    const { scope, db, publisher } = this;
-    if (await publisher.applyIdentityRules(this.catalog, this.plan)) this.take(await readNow(db, scope, this.catalog));
-    await this.follow();
+    const { scope, publisher } = this;
+    if (await publisher.applyIdentityRules(this.catalog, this.plan)) await this.rereadCatalog();
+    await this.applyPlan();
     while (this.plan.publication && (waitForAll ? this.isPublishing : this.plan.publication.isMissing)) {
       const { lackIdentity, toAdd } = this.plan.publication;
       scope.reportWait?.(`a lock on ${listNames([...lackIdentity, ...toAdd])}, in order to publish it`);
@@ -130,23 +136,21 @@ export class Capture {
 
   /** Reads the catalog again, and acts on the difference. */
   async refresh(): Promise<void> {
-    const { scope, db, publisher, plan } = this;
-    this.take(await readNow(db, scope, this.catalog));
+    const { publisher, plan } = this;
+    await this.rereadCatalog();
     const hasNewTables = this.plan !== plan && this.isPublishing;
-    if (hasNewTables && (await publisher.applyIdentityRules(this.catalog, this.plan))) {
-      this.take(await readNow(db, scope, this.catalog));
-    }
-    await this.follow();
+    if (hasNewTables && (await publisher.applyIdentityRules(this.catalog, this.plan))) await this.rereadCatalog();
+    await this.applyPlan();
   }
 
   /** Reads the catalog in a snapshot's transaction, which must be newer than the last reading. */
   async refreshIn(tx: Queryable): Promise<void> {
-    this.take(await readIn(tx, this.scope, this.catalog));
+    this.replan(await readIn(tx, this.scope, this.catalog));
     await this.throwIfInvalid();
     this.reconcile();
   }
 
-  /** Takes the topics to be up to date. Call it when every table is about to be read, or none ever will be. */
+  /** Records that the topics are up to date. Call it when every table is about to be read, or none ever will be. */
   resetState(): void {
     this.isStarted = true;
     this.update(freshState(this.scope, this.catalog, this.plan, this.state));
@@ -177,7 +181,7 @@ export class Capture {
     const allowed = allowedResend(settings, table, wanted);
     const state = this.stateOf(table);
     if (!allowed || !state) return false;
-    const resend = stronger(state.resend, allowed);
+    const resend = strongerResend(state.resend, allowed);
     if (resend === state.resend) return true;
     log.info(`${qualifiedName(table)} will be sent again, because ${cause}`);
     this.updateTables([table], () => ({ ...state, resend }));
@@ -215,18 +219,21 @@ export class Capture {
     return this.index;
   }
 
-  private async follow(): Promise<void> {
-    const { scope, db } = this;
+  private async applyPlan(): Promise<void> {
     await this.throwIfInvalid();
     if (this.plan.publication && this.isPublishing) {
       await this.publisher.publish(this.catalog, this.plan, this.plan.publication);
-      this.take(await readNow(db, scope, this.catalog));
+      await this.rereadCatalog();
       await this.throwIfInvalid();
     }
     this.reconcile();
   }
 
-  private take(reading: CatalogReading): void {
+  private async rereadCatalog(): Promise<void> {
+    this.replan(await readNow(this.db, this.scope, this.catalog));
+  }
+
+  private replan(reading: CatalogReading): void {
     const isSame = reading.catalog.fingerprint === this.catalog.fingerprint;
     this.reading = reading;
     if (isSame) return;
@@ -239,5 +246,35 @@ export class Capture {
     this.reconciled = this.plan;
     this.state = reconcile(this.scope, this.catalog, this.plan, this.state);
     this.revision++;
+  }
+}
+
+const INTERVAL_MS = { min: 1000, max: 10_000 };
+/** A large catalog is read less often, so that reading it takes at most about this share of the time. */
+const SHARE_OF_TIME = 1 / 30;
+
+/** Polls the catalog, because the stream says nothing of unpublished tables or of most DDL. */
+export class CatalogWatch {
+  private dueAt = performance.now() + INTERVAL_MS.min;
+  private checkedAt: Lsn | null = null;
+  /** A commit is in the WAL a moment before queries see it, so the catalog is read once more after the last write. */
+  private isSettled = false;
+
+  constructor(private readonly capture: Capture) {}
+
+  /** `streamAt` is null during a snapshot. DDL writes WAL, so a server that writes none is left alone. */
+  isDue(streamAt: Lsn | null): boolean {
+    const isIdle = streamAt !== null && streamAt === this.checkedAt && this.isSettled && !this.capture.isPublishing;
+    return !isIdle && performance.now() >= this.dueAt;
+  }
+
+  async check(streamAt: Lsn | null): Promise<void> {
+    const began = performance.now();
+    await this.capture.refresh();
+    if (streamAt !== null) this.capture.streamPassed(streamAt);
+    this.isSettled = streamAt === this.checkedAt;
+    this.checkedAt = streamAt;
+    const now = performance.now();
+    this.dueAt = now + Math.min(INTERVAL_MS.max, Math.max(INTERVAL_MS.min, (now - began) / SHARE_OF_TIME));
   }
 }

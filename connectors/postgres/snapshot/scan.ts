@@ -1,13 +1,49 @@
+import type { TaskParts } from '../capture/capture.js';
 import { type CapturedTable, sharesStream } from '../capture/captured-table.js';
 import { digestOf } from '../capture/column-changes.js';
 import { isHidden } from '../capture/columns.js';
 import { qualifiedName } from '../config/filters.js';
 import type { PostgresSettings } from '../config/settings.js';
+import { sentColumns } from '../events/table-mapping.js';
 import type { PgColumn, PgType } from '../server/catalog.js';
+import type { Queryable } from '../server/connection.js';
 import type { Publication } from '../server/publication.js';
 import { rootType } from '../types/mapping.js';
-import { type PlannedTable, sentColumns } from './plan.js';
-import type { TableStorage } from './table-storage.js';
+import type { PlannedTable } from './plan.js';
+
+interface Index {
+  /** Null if the index begins with an expression. */
+  readonly firstColumn: string | null;
+  /** Where the first column's NULLs are when the index is read in ascending order. */
+  readonly nullsFirst: boolean;
+}
+
+/** What decides how a table is best read, and whether an interrupted reading can go on. */
+export interface TableStorage {
+  /** Whether the rows lie in one heap, and the role may read their ctid. */
+  readonly hasCtid: boolean;
+  /** The B-trees that cover every row. */
+  readonly indexes: readonly Index[];
+  /** The OID of each column's collation, by the column's number. */
+  readonly collations: Readonly<Record<number, string>>;
+}
+
+const STORAGE = `
+  SELECT c.oid,
+    c.relkind = 'r' AND c.relam = (SELECT oid FROM pg_am WHERE amname = 'heap')
+      AND has_table_privilege(c.oid, 'SELECT') AS "hasCtid",
+    (SELECT coalesce(json_agg(json_build_object(
+        'nullsFirst', i.indoption[0] IN (1, 2),
+        'firstColumn', (SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum = i.indkey[0]))), '[]')
+      FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid JOIN pg_am m ON m.oid = x.relam
+      WHERE i.indrelid = c.oid AND i.indisvalid AND i.indpred IS NULL AND m.amname = 'btree') AS indexes,
+    (SELECT json_object_agg(attnum, attcollation) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0) AS collations
+  FROM pg_class c WHERE c.oid = ANY ($1::oid[])`;
+
+export async function readTableStorage(db: Queryable, oids: readonly number[]): Promise<Map<number, TableStorage>> {
+  const rows = await db.query<TableStorage & { oid: number }>('describe how tables are stored', STORAGE, [oids]);
+  return new Map(rows.map((row) => [row.oid, row]));
+}
 
 /** A column of a scan's result, with what it takes to compare it as ORDER BY does. */
 export interface ScanColumn {
@@ -37,12 +73,6 @@ export interface TableScan extends PlannedTable {
   /** Digests of the table's structure, and of how it is read. */
   readonly shape: string;
   readonly method: string;
-}
-
-interface ScanConditions {
-  readonly settings: PostgresSettings;
-  readonly publication: Publication | null;
-  readonly exactlyOnce: boolean;
 }
 
 const CTID: ScanColumn = { name: 'ctid', type: 'tid', operatorSchema: 'pg_catalog', nulls: null };
@@ -98,8 +128,12 @@ function inexactReason({ table }: PlannedTable): string | null {
   return table.columns.some((column) => column.generation && !column.isExcluded) ? 'it has a generated column' : null;
 }
 
-export function describeScan(conditions: ScanConditions, planned: PlannedTable, storage: TableStorage): TableScan {
-  const { settings, publication, exactlyOnce } = conditions;
+export function describeScan(
+  { scope, capture, context }: TaskParts,
+  planned: PlannedTable,
+  storage: TableStorage,
+): TableScan {
+  const { settings } = scope;
   const { table, order } = planned;
   const byName = new Map(table.columns.map((column) => [column.name, column]));
   const named = (names: readonly string[]): ScanColumn[] =>
@@ -124,7 +158,7 @@ export function describeScan(conditions: ScanConditions, planned: PlannedTable, 
     if (!hasKey && usesCtid) terms.push(CTID);
   } else if (restart === null) {
     // The heap's order is free, and is Debezium's. But an updated row's old place in it cannot be known.
-    if (mayFollowHeap && !(exactlyOnce && inexact === null)) terms = [CTID];
+    if (mayFollowHeap && !(context.exactlyOnce && inexact === null)) terms = [CTID];
     else if (hasKey) terms = named(key);
   }
   const followsHeap = terms[0] === CTID;
@@ -142,7 +176,7 @@ export function describeScan(conditions: ScanConditions, planned: PlannedTable, 
     isFullyStreamed: restart === null && !sharesStream(table),
     restartReason: restart ?? (isTotalOrder ? null : 'it has no key to go on from'),
     inexactReason: inexact ?? (followsHeap ? 'it is read in the order in which it is stored' : null),
-    shape: shapeOf(table, storage, publication),
+    shape: shapeOf(table, storage, capture.catalog.publication),
     method: digest([columns.map(({ name }) => name), terms.map(({ name, nulls }) => [name, nulls])]),
   };
 }

@@ -17,8 +17,40 @@ import { trustsSlot } from '../position/start-plan.js';
 import { formatLsn, type Lsn, readLsn } from '../protocol/lsn.js';
 import { POSTGRES_EPOCH_MICROS } from '../protocol/pgoutput.js';
 import type { ServerInfo } from '../server/catalog.js';
-import type { Connection, Queryable } from '../server/connection.js';
-import { ShutdownWatch } from './shutdown-watch.js';
+import { type Connection, type Queryable, unreachable } from '../server/connection.js';
+
+const PROBE_INTERVAL_MS = 2000;
+
+/**
+ * A server that is shutting down first sends its whole backlog, and says so only at the end of it. A reader that is
+ * behind or held up would keep it waiting, so such a reader asks on another connection.
+ */
+class ShutdownWatch {
+  private probedAt = performance.now();
+  private isProbing = false;
+
+  constructor(
+    private readonly db: Queryable,
+    private readonly onShutdown: () => void,
+  ) {}
+
+  /** Call it regularly while the stream is not idle. */
+  check(): void {
+    if (this.isProbing || performance.now() - this.probedAt < PROBE_INTERVAL_MS) return;
+    this.isProbing = true;
+    void this.probe();
+  }
+
+  private async probe(): Promise<void> {
+    try {
+      await this.db.query('answer', 'SELECT');
+    } catch (error) {
+      if (sqlState(error) === SqlState.cannotConnectNow) this.onShutdown();
+    }
+    this.isProbing = false;
+    this.probedAt = performance.now();
+  }
+}
 
 /** The two kinds of frame: a tag, then an LSN. */
 export const KEEPALIVE = 0x6b;
@@ -97,13 +129,7 @@ export class ReplicationStream {
       this.changed.notify();
     });
     this.connection.track(`stream from the replication slot ${settings['slot.name']}`, client.query(command)).then(
-      () =>
-        this.fail(
-          postgresError(
-            'POSTGRES_UNREACHABLE',
-            'Postgres ended the replication stream, as it does when it shuts down.',
-          ),
-        ),
+      () => this.fail(unreachable('Postgres ended the replication stream, as it does when it shuts down.')),
       (error: Error) => this.fail(this.withRemedy(error)),
     );
     await this.changed.until(() => this.timer !== undefined || this.failure !== null, signal);
@@ -192,9 +218,7 @@ export class ReplicationStream {
     const { senderTimeoutMs } = this.server;
     // With no wal_sender_timeout, a server that is busy decoding never answers.
     if (senderTimeoutMs > 0 && silentMs > Math.max(MIN_SILENCE_TIMEOUT_MS, 2 * senderTimeoutMs)) {
-      this.fail(
-        postgresError('POSTGRES_UNREACHABLE', `Postgres has not answered for ${Math.round(silentMs / 1000)} seconds.`),
-      );
+      this.fail(unreachable(`Postgres has not answered for ${Math.round(silentMs / 1000)} seconds.`));
     } else if (this.request && now - this.request.at > CONFIRMATION_GRACE_MS) {
       // Given no flushed position, a server that is shutting down settles for the written one. The slot stays put.
       sendCopyData(this.connection.client, statusFrame(this.request.lsn, 0, false));
@@ -214,7 +238,7 @@ export class ReplicationStream {
   }
 
   private disconnectForShutdown(): void {
-    this.fail(postgresError('POSTGRES_UNREACHABLE', 'Postgres is shutting down.'));
+    this.fail(unreachable('Postgres is shutting down.'));
     this.tap.discard();
     destroySocket(this.connection.client);
   }
