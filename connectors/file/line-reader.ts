@@ -86,8 +86,7 @@ export class LineReader {
   }
 
   private tooLong(position: number): ConnectError {
-    return fileError(
-      'FILE_LINE_TOO_LONG',
+    return fileError.FILE_LINE_TOO_LONG(
       `The line at byte ${position} of ${this.path} is longer than ${MAX_LINE_BYTES} bytes. ` +
         "Check that this is a text file, or set the connector's offset to the start of a later line.",
     );

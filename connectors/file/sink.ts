@@ -16,8 +16,7 @@ async function openForAppending(path: string): Promise<FileHandle> {
   try {
     return await open(path, 'a');
   } catch (error) {
-    throw fileError(
-      'FILE_NOT_WRITABLE',
+    throw fileError.FILE_NOT_WRITABLE(
       `Cannot open ${path}: ${messageOf(error)}. Name a file that the worker may write.`,
     );
   }

@@ -24,7 +24,7 @@ import { LineReader } from './line-reader.js';
 
 function required(reason: string): (text: string) => string {
   return (text) => {
-    if (text === '') throw commonError('INVALID_SETTING', reason);
+    if (text === '') throw commonError.INVALID_SETTING(reason);
     return text;
   };
 }
@@ -56,8 +56,7 @@ function offsetAt(file: string, position: number): SourceOffset {
 function positionOf(offset: OffsetMap): number {
   const { position } = offset;
   if (typeof position === 'bigint' && position >= 0n) return Number(position);
-  throw fileError(
-    'FILE_INVALID_OFFSET',
+  throw fileError.FILE_INVALID_OFFSET(
     'An offset of a file must be {"position":n}, where n is a whole number of bytes, 0 or more',
   );
 }
@@ -67,8 +66,7 @@ function checkOffsets(offsets: readonly SourceOffset[]): void {
   for (const { partition, offset } of offsets) {
     if (offset === null) continue;
     if (typeof partition.filename !== 'string') {
-      throw fileError(
-        'FILE_INVALID_OFFSET',
+      throw fileError.FILE_INVALID_OFFSET(
         'A partition of a file must be {"filename":"…"}, with the path as the file setting has it',
       );
     }
@@ -155,8 +153,7 @@ class FileTask implements SourceTask {
         return await open(real);
       } catch (error) {
         if ((error as NodeJS.ErrnoException).code !== 'ENOENT') {
-          throw commonError(
-            'UNREADABLE_FILE',
+          throw commonError.UNREADABLE_FILE(
             `Cannot read ${path}: ${messageOf(error)}. Set file to a text file that the worker may read.`,
           );
         }

@@ -149,5 +149,5 @@ export function int32At(bytes: Buffer, at: number): number {
 }
 
 export function malformed(what: string): ConnectError {
-  return postgresClientError('POSTGRES_PROTOCOL_VIOLATION', `Postgres sent a message that cannot be read: ${what}.`);
+  return postgresClientError.POSTGRES_PROTOCOL_VIOLATION(`Postgres sent a message that cannot be read: ${what}.`);
 }

@@ -49,7 +49,7 @@ type OnArrival = (bytes: Buffer, lastStart: number) => void;
 function tapSocket(socket: Socket, type: number, arrived: OnArrival): MessageTap {
   const [parser, ...others] = socket.listeners('data') as ((chunk: Buffer) => void)[];
   if (!parser || others.length > 0) {
-    throw commonError('INTERNAL_ERROR', 'This version of pg does not read its socket as expected');
+    throw commonError.INTERNAL_ERROR('This version of pg does not read its socket as expected');
   }
   const queue = new MessageQueue(type, {
     passOn: parser,

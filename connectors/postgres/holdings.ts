@@ -8,7 +8,7 @@ import { awaitFreeSlot, dropSlot, slotProblems } from './server/slot.js';
 /** Time for the deleted connector's task to stop on another worker. */
 const SLOT_RELEASE_MS = 15_000;
 
-const notDropped = (message: string): Error => postgresError('SLOT_NOT_DROPPED', message);
+const notDropped = (message: string): Error => postgresError.SLOT_NOT_DROPPED(message);
 
 function scopeOf(config: Config, { log, signal }: ConnectorContext): Scope {
   return { settings: declared.read(config), log, signal };

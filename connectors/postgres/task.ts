@@ -197,6 +197,6 @@ export class PostgresTask implements SourceTask {
     const message = `${error.message} Gave up after ${limit} retries (errors.max.retries).`;
     return sqlState(error) === SqlState.objectInUse
       ? new ContestedError(message, { ...postgresError.codes.SLOT_IN_USE, cause: error })
-      : postgresError('POSTGRES_RETRIES_EXHAUSTED', message, { cause: error });
+      : postgresError.POSTGRES_RETRIES_EXHAUSTED(message, { cause: error });
   }
 }

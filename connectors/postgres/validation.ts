@@ -71,7 +71,7 @@ async function findProblems(scope: Scope, context: ConnectorContext): Promise<re
   const { settings, log } = scope;
   const ask = <T>(limitMs: number, complaint: string, question: (db: LazyConnection, asking: Scope) => Promise<T>) => {
     const timedOut = (): Error =>
-      postgresError('POSTGRES_VALIDATION_TIMEOUT', `Postgres at ${serverAddress(settings)} ${complaint}`);
+      postgresError.POSTGRES_VALIDATION_TIMEOUT(`Postgres at ${serverAddress(settings)} ${complaint}`);
     const work = (signal: AbortSignal): Promise<T> => {
       // The task logs advice when it starts, so a validation keeps quiet.
       const asking = { settings, log: { ...log, info: log.debug, warn: log.debug }, signal };

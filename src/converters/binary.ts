@@ -1,7 +1,7 @@
 import { type ConverterPlugin, type DataError, Float, type PrimitiveType, schemas, type Value } from '../api/index.js';
+import { asBuffer } from '../support/bytes.js';
 import { converterError } from './common/error-codes.js';
 import { describeSchema, describeValue, diagnose, unreadable } from './common/failures.js';
-import { asBuffer } from './common/output.js';
 import { converterSettings } from './common/settings.js';
 
 interface FixedWidthType<T extends Value> {
@@ -22,8 +22,7 @@ function fixedWidth<T extends Value>(
 ): ConverterPlugin {
   const readSchema = schemas.primitive(type, { optional: true });
   const wrongType = (found: string): DataError =>
-    converterError(
-      'WRONG_CONVERTER_TYPE',
+    converterError.WRONG_CONVERTER_TYPE(
       `${name} writes only ${type}, but was given ${found}. Use another converter, or Cast the value.`,
     );
   return {
@@ -114,8 +113,7 @@ export const doubleConverter = fixedWidth<number>('DoubleConverter', {
 const OPTIONAL_BYTES = schemas.primitive('bytes', { optional: true });
 
 function notBytes(found: string): DataError {
-  return converterError(
-    'WRONG_CONVERTER_TYPE',
+  return converterError.WRONG_CONVERTER_TYPE(
     `ByteArrayConverter writes only bytes, but was given ${found}. Use another converter.`,
   );
 }

@@ -1,7 +1,7 @@
 import { type ConverterPlugin, Settings, schemas, setting } from '../api/index.js';
 import { valueForNull } from '../api/struct.js';
 import { embeddedTextOf, formatConnectDate, inferValue, type TextForm, textOf } from '../java/index.js';
-import { asBuffer } from './common/output.js';
+import { asBuffer } from '../support/bytes.js';
 import { utf8 } from './string.js';
 
 const BYTES = schemas.primitive('bytes');

@@ -1,9 +1,9 @@
 import { isAscii, isUtf8 } from 'node:buffer';
 import { type ConverterPlugin, schemas, setting } from '../api/index.js';
 import { javaToString } from '../java/index.js';
+import { asBuffer } from '../support/bytes.js';
 import { commonError } from '../support/error-codes.js';
 import { diagnose, unreadable } from './common/failures.js';
-import { asBuffer } from './common/output.js';
 import { converterSettings } from './common/settings.js';
 
 interface Charset {
@@ -66,10 +66,7 @@ const CHARSETS = new Map<string, Charset>([
 function charsetNamed(name: string): Charset {
   const charset = CHARSETS.get(name.toLowerCase().replace(/[-_]/g, ''));
   if (charset) return charset;
-  throw commonError(
-    'INVALID_SETTING',
-    'Penstock knows only UTF-8, ISO-8859-1, US-ASCII, UTF-16, UTF-16BE and UTF-16LE',
-  );
+  throw commonError.INVALID_SETTING('Penstock knows only UTF-8, ISO-8859-1, US-ASCII, UTF-16, UTF-16BE and UTF-16LE');
 }
 
 const OPTIONAL_STRING = schemas.primitive('string', { optional: true });

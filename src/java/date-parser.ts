@@ -20,11 +20,10 @@ const TOKEN = /''|'((?:[^']|'')*)'(?!')|'|([A-Za-z])\2*|[^A-Za-z']+/g;
 
 export function parseDatePattern(pattern: string): DatePart[] {
   return [...pattern.matchAll(TOKEN)].map(({ 0: text, 1: quoted, 2: letter, index }) => {
-    if (text === "'") throw javaError('INVALID_DATE_PATTERN', 'A quote in the date pattern is never closed');
+    if (text === "'") throw javaError.INVALID_DATE_PATTERN('A quote in the date pattern is never closed');
     if (letter === undefined) return (quoted ?? text).replaceAll("''", "'");
     if (!LETTERS.includes(letter) || text.startsWith('XXXX')) {
-      throw javaError(
-        'INVALID_DATE_PATTERN',
+      throw javaError.INVALID_DATE_PATTERN(
         `${text} means nothing in a SimpleDateFormat pattern. Put literal letters in single quotes`,
       );
     }
@@ -71,8 +70,7 @@ function checkReadable(parts: readonly DatePart[]): void {
   // Without a day of the month, Java lets a weekday move the date.
   const [letter] = (letters.includes('d') ? /[YwWDFu]/ : /[YwWDFuE]/).exec(letters) ?? [];
   if (letter)
-    throw javaError(
-      'UNREADABLE_DATE_PATTERN',
+    throw javaError.UNREADABLE_DATE_PATTERN(
       `Penstock cannot read a date by the pattern letter ${letter}. Use y, M and d`,
     );
 }

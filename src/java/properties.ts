@@ -25,8 +25,7 @@ function logicalLines(text: string): string[] {
     const line = entry.replace(/\\\n[ \t\f]*|\\$|(\\.)/gs, '$1');
     if (line.match(/\\(?:u[\da-fA-F]{4}|.)/gs)?.includes('\\u')) {
       const number = text.slice(0, start).split('\n').length;
-      throw commonError(
-        'UNREADABLE_FILE',
+      throw commonError.UNREADABLE_FILE(
         `Line ${number} has a \\u without four hex digits after it. Write \\\\ for a backslash.`,
       );
     }

@@ -40,12 +40,11 @@ export class RegexReader {
   }
 
   invalid(reason: string): ConnectError {
-    return javaError('INVALID_REGEX', `"${this.source}" is not a valid regular expression: ${reason}`);
+    return javaError.INVALID_REGEX(`"${this.source}" is not a valid regular expression: ${reason}`);
   }
 
   unsupported(construct: string): ConnectError {
-    return javaError(
-      'INVALID_REGEX',
+    return javaError.INVALID_REGEX(
       `The regular expression "${this.source}" uses ${construct}, which Penstock cannot match as Java does. ` +
         'Write it another way',
     );

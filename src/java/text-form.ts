@@ -1,6 +1,7 @@
 import type { Schema } from '../api/schema.js';
 import type { Struct } from '../api/struct.js';
 import type { Value } from '../api/values.js';
+import { asBuffer } from '../support/bytes.js';
 import { formatJavaDate, javaDateMillis } from './dates.js';
 import { formatJavaNumber, isNumeric } from './numbers.js';
 
@@ -17,7 +18,7 @@ export interface TextForm {
 /** The text of a value that stands alone. */
 export function textOf(form: TextForm, schema: Schema | null, value: Value): string {
   if (typeof value === 'string') return value;
-  if (value instanceof Uint8Array) return Buffer.from(value.buffer, value.byteOffset, value.length).toString('base64');
+  if (value instanceof Uint8Array) return asBuffer(value).toString('base64');
   if (value === null || typeof value === 'boolean') return String(value);
   if (isNumeric(value)) {
     const millis = typeof value === 'object' ? null : javaDateMillis(schema, value);

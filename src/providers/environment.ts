@@ -19,8 +19,7 @@ export const environmentProvider: ConfigProviderPlugin = {
     const variables = new Map(Object.entries(process.env).filter(([name]) => allowed.test(name)));
     return async (path, key) => {
       if (path === '') return variables.get(key);
-      throw providerError(
-        'PLACEHOLDER_INVALID',
+      throw providerError.PLACEHOLDER_INVALID(
         `EnvVarConfigProvider takes no path, but was given ${path}. Write \${provider:NAME}.`,
       );
     };

@@ -12,8 +12,8 @@ import { providerError } from './error-codes.js';
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
 
 function realRoot(path: string): string {
-  if (!isAbsolute(path)) throw commonError('INVALID_SETTING', `Path ${path} is not absolute`);
-  if (!existsSync(path)) throw commonError('INVALID_SETTING', `Path ${path} does not exist`);
+  if (!isAbsolute(path)) throw commonError.INVALID_SETTING(`Path ${path} is not absolute`);
+  if (!existsSync(path)) throw commonError.INVALID_SETTING(`Path ${path} does not exist`);
   return realpathSync.native(path);
 }
 
@@ -33,8 +33,7 @@ async function confinedPath(path: string, roots: readonly string[]): Promise<str
   if (roots.length === 0) return path;
   const real = await realpath(path).catch(() => null);
   if (real !== null && roots.some((root) => isWithin(root, real))) return real;
-  throw providerError(
-    'PLACEHOLDER_PATH_NOT_ALLOWED',
+  throw providerError.PLACEHOLDER_PATH_NOT_ALLOWED(
     `${path} does not exist within the config provider's allowed.paths. Correct the path, or add it to that setting.`,
   );
 }
@@ -48,10 +47,7 @@ async function readAllowedFile(path: string, roots: readonly string[]): Promise<
     if (status.size > MAX_FILE_BYTES) throw new Error(`it is larger than ${MAX_FILE_BYTES} bytes`);
     return await readFile(real);
   } catch (error) {
-    throw commonError(
-      'UNREADABLE_FILE',
-      `Could not read the file ${path} for a config placeholder: ${messageOf(error)}`,
-    );
+    throw commonError.UNREADABLE_FILE(`Could not read the file ${path} for a config placeholder: ${messageOf(error)}`);
   }
 }
 
@@ -59,7 +55,7 @@ function parse(path: string, bytes: Uint8Array): Config {
   try {
     return parseProperties(bytes);
   } catch (error) {
-    throw commonError('UNREADABLE_FILE', `Could not read properties from file ${path}: ${messageOf(error)}`);
+    throw commonError.UNREADABLE_FILE(`Could not read properties from file ${path}: ${messageOf(error)}`);
   }
 }
 
@@ -74,8 +70,7 @@ export const fileProvider: ConfigProviderPlugin = {
       if (Object.hasOwn(properties, key)) return properties[key];
       const meant = Object.keys(properties).find((other) => other.trim().toLowerCase() === key.trim().toLowerCase());
       if (meant === undefined) return undefined;
-      throw providerError(
-        'PLACEHOLDER_INVALID',
+      throw providerError.PLACEHOLDER_INVALID(
         `${path} has no key "${key}", but has "${meant}". Letter case and blanks count in a key.`,
       );
     };
@@ -88,7 +83,7 @@ async function namesIn(directory: string): Promise<string[]> {
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     if (code === 'ENOENT' || code === 'ENOTDIR') return [];
-    throw commonError('UNREADABLE_FILE', `Could not list directory ${directory}: ${messageOf(error)}`);
+    throw commonError.UNREADABLE_FILE(`Could not list directory ${directory}: ${messageOf(error)}`);
   }
 }
 
@@ -107,7 +102,7 @@ export const directoryProvider: ConfigProviderPlugin = {
       if (!status?.isFile()) return undefined;
       const content = await readAllowedFile(file, roots);
       if (!isUtf8(content))
-        throw commonError('UNREADABLE_FILE', `The file ${file} is not UTF-8 text, so it cannot be a config value`);
+        throw commonError.UNREADABLE_FILE(`The file ${file} is not UTF-8 text, so it cannot be a config value`);
       return content.toString();
     };
   },

@@ -16,7 +16,7 @@ export interface CompactedTopic {
 }
 
 const unfit = ({ name, setting }: CompactedTopic, problem: string): Error =>
-  storageError('INTERNAL_TOPIC_UNFIT', `The topic ${name} (${setting}) ${problem}`);
+  storageError.INTERNAL_TOPIC_UNFIT(`The topic ${name} (${setting}) ${problem}`);
 
 /** Creates the topic, or checks that the one there is will keep what is stored in it. */
 export async function ensureCompactedTopic(admin: Admin, topic: CompactedTopic, signal: AbortSignal): Promise<void> {
@@ -55,8 +55,7 @@ async function create(admin: Admin, topic: CompactedTopic, signal: AbortSignal):
     return await admin.createTopic({ name, partitions, replicationFactor, configs: compacted }, signal);
   } catch (error) {
     if (!(error instanceof ConnectError) || signal.aborted) throw error;
-    throw storageError(
-      'INTERNAL_TOPIC_UNFIT',
+    throw storageError.INTERNAL_TOPIC_UNFIT(
       `${error.message} (The topic is ${setting}; ${replicationSetting} is ${replicationFactor}, and cannot exceed ` +
         'the number of brokers.)',
       { cause: error },

@@ -49,13 +49,13 @@ export class FencedWriter {
     return this.steps.run(async () => {
       const { claimed } = this;
       try {
-        if (!claimed) throw storageError('CONFIG_NOT_STORED', 'This worker does not hold the right to write configs.');
+        if (!claimed) throw storageError.CONFIG_NOT_STORED('This worker does not hold the right to write configs.');
         appendLogRecords(claimed.producer, this.topic, records);
         await claimed.producer.flush(signal);
         await claimed.session.end(true, signal);
       } catch (error) {
         this.release();
-        throw storageError('CONFIG_NOT_STORED', `The config was not stored: ${messageOf(error)}`, { cause: error });
+        throw storageError.CONFIG_NOT_STORED(`The config was not stored: ${messageOf(error)}`, { cause: error });
       }
     });
   }

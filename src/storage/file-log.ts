@@ -50,8 +50,7 @@ export class FileLog implements RecordLog {
       return file.length === 0 ? [] : parseJavaMap(file);
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code === 'ENOENT') return [];
-      throw storageError(
-        'OFFSET_FILE_UNUSABLE',
+      throw storageError.OFFSET_FILE_UNUSABLE(
         `Cannot read the offsets in ${this.path}: ${messageOf(error)}. Restore the file, or point ` +
           'offset.storage.file.filename at a new one to start every connector afresh.',
       );
@@ -67,8 +66,7 @@ export class FileLog implements RecordLog {
       // The rename is durable only once its folder is synced. Windows cannot open a folder.
       if (process.platform !== 'win32') await syncFile(dirname(this.path), 'r');
     } catch (error) {
-      throw storageError(
-        'OFFSET_FILE_UNUSABLE',
+      throw storageError.OFFSET_FILE_UNUSABLE(
         `Cannot store offsets in ${this.path}: ${messageOf(error)}. Point offset.storage.file.filename into a ` +
           'folder that exists and that the worker may write to.',
       );

@@ -53,7 +53,7 @@ export function serializeJavaMap(entries: readonly ByteEntry[]): Buffer {
 
 export function parseJavaMap(file: Buffer): ByteEntry[] {
   let position = 0;
-  const damaged = (): Error => storageError('OFFSET_FILE_UNUSABLE', `unexpected content at byte ${position}`);
+  const damaged = (): Error => storageError.OFFSET_FILE_UNUSABLE(`unexpected content at byte ${position}`);
   const take = (length: number): Buffer => {
     if (length < 0 || position + length > file.length) throw damaged();
     position += length;

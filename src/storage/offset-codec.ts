@@ -35,16 +35,15 @@ export function partitionIdentity(partition: OffsetMap | null): string {
 }
 
 export function asOffsetMap(value: unknown): OffsetMap {
-  if (!isJsonObject(value)) throw storageError('INVALID_OFFSET_MAP', 'Partitions and offsets must be JSON objects');
+  if (!isJsonObject(value)) throw storageError.INVALID_OFFSET_MAP('Partitions and offsets must be JSON objects');
   for (const [key, member] of Object.entries(value)) {
     if (typeof member === 'object' && member !== null) {
-      throw storageError(
-        'INVALID_OFFSET_MAP',
+      throw storageError.INVALID_OFFSET_MAP(
         `Offsets may only contain primitive types as values, but field ${key} is nested`,
       );
     }
     if (typeof member === 'bigint' && BigInt.asIntN(64, member) !== member) {
-      throw storageError('INVALID_OFFSET_MAP', `The value of the offset field ${key} does not fit in 64 bits`);
+      throw storageError.INVALID_OFFSET_MAP(`The value of the offset field ${key} does not fit in 64 bits`);
     }
   }
   return value as OffsetMap;

@@ -105,8 +105,7 @@ function offsetOf(connector: string, { partition, values }: PartitionEntry): Off
     return text === undefined ? null : parseOffset(text);
   } catch (error) {
     // Treating an unreadable offset as none would silently start the connector over.
-    throw commonError(
-      'DAMAGED_OFFSET',
+    throw commonError.DAMAGED_OFFSET(
       `The offset stored under ${usualKey} cannot be read: ${messageOf(error)}. Stop the connector, then correct ` +
         'its offsets with PATCH, or clear them with DELETE, on its /offsets route.',
     );

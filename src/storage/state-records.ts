@@ -45,8 +45,7 @@ export async function readState(
     await reader.start(signal);
     await reader.readToEnd(signal);
     if (laterKeys.size === 0) return entries;
-    throw commonError(
-      'LATER_VERSION',
+    throw commonError.LATER_VERSION(
       `The state of ${connector} in ${topic} is from a later version of Penstock. Upgrade this worker, or start ` +
         'afresh with a connector of another name.',
     );

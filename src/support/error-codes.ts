@@ -8,36 +8,35 @@ export interface ErrorCode {
   readonly remedy: string;
 }
 
-export interface ErrorCatalog<Code extends string> {
-  /** Makes an error of the class that the code's policy calls for. */
-  (code: Code, message: string, options?: ErrorOptions & { readonly retryAfterMs?: number }): ConnectError;
+type CreateError = (message: string, options?: ErrorOptions & { readonly retryAfterMs?: number }) => ConnectError;
+
+/** For each code, a function that makes an error of the class that its policy calls for. */
+export type ErrorCatalog<Code extends string> = Readonly<Record<Code, CreateError>> & {
   /** For the options of a subclass of `ConnectError`. */
   readonly codes: Readonly<Record<Code, ErrorCode>>;
-}
+};
 
 const CLASSES = { retry: RetriableError, manual: ConnectError, 'bad-record': DataError };
 
-/** Takes each code's remedy, by policy. */
-export function errorCatalog<
-  Retry extends string = never,
-  Manual extends string = never,
-  Bad extends string = never,
->(remedies: {
-  readonly retry?: Record<Retry, string>;
-  readonly manual?: Record<Manual, string>;
-  readonly 'bad-record'?: Record<Bad, string>;
-}): ErrorCatalog<Retry | Manual | Bad> {
-  type Code = Retry | Manual | Bad;
-  const entries = Object.entries(remedies).flatMap(([policy, byCode]) =>
-    Object.entries(byCode).map(([code, remedy]) => [code, { code, policy, remedy }]),
-  );
-  const codes: Record<Code, ErrorCode> = Object.fromEntries(entries);
-  const create = (code: Code, message: string, options?: ErrorOptions): ConnectError => {
-    const error = new CLASSES[codes[code].policy](message, { ...options, ...codes[code] });
+function creatorOf(code: ErrorCode): CreateError {
+  const create: CreateError = (message, options) => {
+    const error = new CLASSES[code.policy](message, { ...options, ...code });
     Error.captureStackTrace(error, create);
     return error;
   };
-  return Object.assign(create, { codes });
+  return create;
+}
+
+type Remedies = { readonly [Policy in ErrorPolicy]?: Readonly<Record<string, string>> };
+type CodesIn<R extends Remedies> = { [Policy in keyof R]: keyof R[Policy] & string }[keyof R];
+
+/** Takes each code's remedy, by policy. */
+export function errorCatalog<R extends Remedies>(remedies: R): ErrorCatalog<CodesIn<R>> {
+  const codes = Object.entries(remedies).flatMap(([policy, byCode]) =>
+    Object.entries(byCode).map(([code, remedy]) => ({ code, policy, remedy }) as ErrorCode),
+  );
+  const creators = Object.fromEntries(codes.map((each) => [each.code, creatorOf(each)]));
+  return { ...creators, codes: Object.fromEntries(codes.map((each) => [each.code, each])) } as ErrorCatalog<CodesIn<R>>;
 }
 
 /** Failures that any part can have. */

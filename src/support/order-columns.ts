@@ -6,9 +6,9 @@ import { commonError } from './error-codes.js';
 export const ORDER_COLUMNS = 'snapshot.scan.order.columns';
 
 export function parseOrderColumns(names: readonly string[]): readonly string[] {
-  if (names.includes('')) throw commonError('INVALID_SETTING', 'A column name is empty. Remove the stray comma');
+  if (names.includes('')) throw commonError.INVALID_SETTING('A column name is empty. Remove the stray comma');
   const repeated = names.find((name, index) => names.indexOf(name) !== index);
-  if (repeated) throw commonError('INVALID_SETTING', `The column ${repeated} is listed twice`);
+  if (repeated) throw commonError.INVALID_SETTING(`The column ${repeated} is listed twice`);
   return names;
 }
 

@@ -43,13 +43,12 @@ export class VersionedMember {
 
   /** `rest` continues the sentence "The member … is damaged". */
   damaged(rest = '. Store the offset without it.', options?: ErrorOptions): ConnectError {
-    return commonError('DAMAGED_OFFSET', `The member "${this.name}" of the offset is damaged${rest}`, options);
+    return commonError.DAMAGED_OFFSET(`The member "${this.name}" of the offset is damaged${rest}`, options);
   }
 
   private refuseLaterVersion(found: unknown): void {
     if (!(Number(found) > this.version)) return;
-    throw commonError(
-      'LATER_VERSION',
+    throw commonError.LATER_VERSION(
       `The member "${this.name}" of the offset is from a later version of Penstock (format ${found}, and this one ` +
         `reads ${this.version}). Upgrade this worker, or store the offset without that member.`,
     );

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { asBuffer } from '../support/bytes.js';
 
 export const MAX_SAMPLES = 100;
 const MAX_SHOWN_BYTES = 65_536;
@@ -24,7 +25,7 @@ export interface SampleRecord {
 
 export function show(bytes: Uint8Array | null): ShownBytes | null {
   if (bytes === null) return null;
-  const all = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  const all = asBuffer(bytes);
   const isText = isUtf8(all) && !all.includes(0);
   return {
     encoding: isText ? 'text' : 'base64',

@@ -81,8 +81,7 @@ function topicStores(
 async function reachKafka(client: KafkaClient, timeoutMs: number, log: Logger, parent: AbortSignal): Promise<string> {
   let lastFailure: string | null = null;
   const gaveUp = (): Error =>
-    workerError(
-      'KAFKA_DOWN_AT_START',
+    workerError.KAFKA_DOWN_AT_START(
       `${lastFailure ?? 'No broker in bootstrap.servers answered. Check the addresses, and that Kafka is running.'} ` +
         `Gave up after ${timeoutMs} ms (default.api.timeout.ms).`,
     );
@@ -109,7 +108,7 @@ async function createConnectors(
 ): Promise<void> {
   for (const { name, config, initialState } of requests) {
     await herder.connectors.create(name, config, initialState, signal).catch((error: unknown) => {
-      throw workerError('CONNECTOR_NOT_CREATED', `Cannot create the connector ${name}. ${messageOf(error)}`, {
+      throw workerError.CONNECTOR_NOT_CREATED(`Cannot create the connector ${name}. ${messageOf(error)}`, {
         cause: error,
       });
     });

@@ -23,7 +23,7 @@ export class TimeZone {
     try {
       this.format = new Intl.DateTimeFormat('en-US', { timeZone: name, timeZoneName: 'longOffset' });
     } catch {
-      throw commonError('INVALID_SETTING', 'There is no such time zone. Use a name such as Africa/Nairobi, or UTC');
+      throw commonError.INVALID_SETTING('There is no such time zone. Use a name such as Africa/Nairobi, or UTC');
     }
   }
 

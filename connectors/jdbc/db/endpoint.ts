@@ -22,8 +22,7 @@ export const connectionSettings = {
   'connection.backoff.ms': setting.long({ group, default: 10_000, min: 0, doc: 'The longest pause between retries.' }),
   'dialect.name': setting.string({ group, default: '', doc: 'No effect: the URL decides.' }).map((name) => {
     if (/^((MySql|PostgreSql|Generic)DatabaseDialect)?$/.test(name)) return name;
-    throw commonError(
-      'INVALID_SETTING',
+    throw commonError.INVALID_SETTING(
       'Penstock has MySqlDatabaseDialect and PostgreSqlDatabaseDialect only. Remove it',
     );
   }),

@@ -16,7 +16,7 @@ export class StatementError extends ConnectError {}
 /** For an error that the server itself sent. */
 export function serverError(cause: Error, isRetriable: boolean): ConnectError {
   const message = `The database answered: ${cause.message}`;
-  if (isRetriable) return jdbcError('JDBC_SERVER_BUSY', message, { cause });
+  if (isRetriable) return jdbcError.JDBC_SERVER_BUSY(message, { cause });
   return new StatementError(message, { ...jdbcError.codes.JDBC_STATEMENT_REFUSED, cause });
 }
 
@@ -25,7 +25,7 @@ export const isServerError = (error: unknown): boolean =>
   error instanceof StatementError || (error instanceof ConnectError && error.code === 'JDBC_SERVER_BUSY');
 
 export function connectionLost(reason: unknown): ConnectError {
-  return jdbcError('JDBC_DATABASE_UNAVAILABLE', `Lost the connection to the database: ${messageOf(reason)}`);
+  return jdbcError.JDBC_DATABASE_UNAVAILABLE(`Lost the connection to the database: ${messageOf(reason)}`);
 }
 
 /** One driver's connection. It runs one statement at a time. */
@@ -101,7 +101,7 @@ export class JdbcSession {
     this.connection.run(sql, result);
     let leftMs = this.timeoutMs;
     const timedOut = (): Error =>
-      jdbcError('JDBC_STATEMENT_TIMEOUT', `A statement took over ${this.timeoutMs} ms (query.timeout.ms).`);
+      jdbcError.JDBC_STATEMENT_TIMEOUT(`A statement took over ${this.timeoutMs} ms (query.timeout.ms).`);
     const timed = async (): Promise<Row[] | null> => {
       const began = performance.now();
       const rows = await withTimeout(Math.max(leftMs, 1), timedOut, (signal) => result.next(signal), this.signal);

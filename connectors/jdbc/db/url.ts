@@ -24,16 +24,13 @@ function decode(text: string): string {
   try {
     return decodeURIComponent(text);
   } catch {
-    throw commonError(
-      'INVALID_SETTING',
-      'It has a % that is not followed by two hex digits. Write a percent sign as %25',
-    );
+    throw commonError.INVALID_SETTING('It has a % that is not followed by two hex digits. Write a percent sign as %25');
   }
 }
 
 function address(host: string, port: string | undefined, driver: JdbcSubprotocol): JdbcAddress {
   const number = port === undefined ? (driver === 'postgresql' ? 5432 : 3306) : /^\d+$/.test(port) ? Number(port) : 0;
-  if (number < 1 || number > 65_535) throw commonError('INVALID_SETTING', 'Its port is not a number from 1 to 65535');
+  if (number < 1 || number > 65_535) throw commonError.INVALID_SETTING('Its port is not a number from 1 to 65535');
   return { host: decode(host).replace(/^\[(.*)\]$/, '$1') || 'localhost', port: number };
 }
 
@@ -58,7 +55,7 @@ function parseHost(text: string, driver: JdbcSubprotocol, parameters: Map<string
 
 export function parseJdbcUrl(text: string): JdbcUrl {
   const prefix = PREFIX.exec(text);
-  if (!prefix) throw commonError('INVALID_SETTING', `Penstock connects to Postgres, MySQL and MariaDB only. ${FORM}`);
+  if (!prefix) throw commonError.INVALID_SETTING(`Penstock connects to Postgres, MySQL and MariaDB only. ${FORM}`);
   const driver = prefix[1]?.toLowerCase() as JdbcSubprotocol;
   const [location = '', ...query] = text.slice(prefix[0].length).split('?');
   const parameters = new Map<string, string>();
@@ -68,7 +65,7 @@ export function parseJdbcUrl(text: string): JdbcUrl {
     // MariaDB's driver takes values as they are; the others decode them as a form's.
     parameters.set(key.toLowerCase(), driver === 'mariadb' ? raw : decode(raw.replaceAll('+', ' ')));
   }
-  if (!location.startsWith('//') && driver !== 'postgresql') throw commonError('INVALID_SETTING', FORM);
+  if (!location.startsWith('//') && driver !== 'postgresql') throw commonError.INVALID_SETTING(FORM);
   const [authority = '', ...path] = location.startsWith('//')
     ? location.slice(2).split('/')
     : ['', location.replace(/^\//, '')];

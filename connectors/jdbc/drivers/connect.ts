@@ -17,7 +17,7 @@ async function driverFor(endpoint: JdbcEndpoint): Promise<JdbcDriver> {
 function explain(error: unknown, failure: LoginFailure, { host, port }: JdbcAddress): Error {
   const text = `Cannot connect to the database at ${host}:${port}: ${messageOf(error).replace(/\.$/, '')}.`;
   if (failure === 'retriable')
-    return jdbcError('JDBC_DATABASE_UNAVAILABLE', `${text} Check connection.url, and that the server is running.`);
+    return jdbcError.JDBC_DATABASE_UNAVAILABLE(`${text} Check connection.url, and that the server is running.`);
   const remedy = failure === 'login' ? 'connection.user, connection.password and the database' : 'the TLS properties';
   return configError('connection.url', `${text} Check ${remedy} in connection.url.`);
 }
@@ -49,10 +49,7 @@ async function logIn(
 export async function connect(endpoint: JdbcEndpoint, signal: AbortSignal): Promise<JdbcSession> {
   const driver = await driverFor(endpoint);
   const timeoutMs = endpoint.settings['query.timeout.ms'] || endpoint.milliseconds('socketTimeout');
-  let failure: unknown = jdbcError(
-    'JDBC_DATABASE_UNAVAILABLE',
-    'No server in connection.url is of its targetServerType.',
-  );
+  let failure: unknown = jdbcError.JDBC_DATABASE_UNAVAILABLE('No server in connection.url is of its targetServerType.');
   const skipped: JdbcAddress[] = [];
   for (const addresses of [endpoint.url.addresses, skipped]) {
     for (const address of addresses) {

@@ -30,8 +30,7 @@ export const isTruncate = ({ value }: SinkRecord): boolean => isEnvelope(value) 
 function deletion(record: SinkRecord, envelope: Value, options: JdbcSinkOptions): RowEvent | null {
   if (!options.deletes) {
     if (options.vendor === 'debezium') return null;
-    throw jdbcError(
-      'JDBC_UNSUPPORTED_RECORD',
+    throw jdbcError.JDBC_UNSUPPORTED_RECORD(
       'The record is a tombstone or a delete event. Set delete.enabled=true with pk.mode=record_key, or drop such records with a transform.',
     );
   }
@@ -47,7 +46,7 @@ export function eventOf(record: SinkRecord, options: JdbcSinkOptions): RowEvent 
   if (!isEnvelope(value)) {
     const name = valueSchema?.name ?? '';
     if (name.endsWith('.CloudEvents.Envelope'))
-      throw jdbcError('JDBC_UNSUPPORTED_RECORD', 'CloudEvents are not unwrapped. Send change events.');
+      throw jdbcError.JDBC_UNSUPPORTED_RECORD('CloudEvents are not unwrapped. Send change events.');
     if (name.startsWith('io.debezium.connector.') && /\.(SchemaChangeValue|MessageValue)$/.test(name)) return null;
     return { record, action: 'write', row: value, envelope: null };
   }
@@ -99,12 +98,12 @@ function pickKeyFields(
   { keyFields, keys }: JdbcSinkOptions,
 ): readonly FieldAccess[] {
   if (fields.length === 0)
-    throw jdbcError('JDBC_KEY_MISSING', `The record has no ${where} to take a key from. Check ${keys.keyMode}.`);
+    throw jdbcError.JDBC_KEY_MISSING(`The record has no ${where} to take a key from. Check ${keys.keyMode}.`);
   if (keyFields.length === 0) return fields;
   return keyFields.map((name) => {
     const found = fields.findLast((field) => field.name === name);
     if (!found)
-      throw jdbcError('JDBC_KEY_MISSING', `${name} is not among the record's ${where}. Check ${keys.keyFields}.`);
+      throw jdbcError.JDBC_KEY_MISSING(`${name} is not among the record's ${where}. Check ${keys.keyFields}.`);
     return found;
   });
 }
@@ -115,8 +114,7 @@ function recordKeyFields(event: RowEvent, options: JdbcSinkOptions): readonly Fi
   if (fields) return pickKeyFields(fields, 'key fields', options);
   const [name, ...others] = options.keyFields;
   if (name !== undefined && others.length === 0) return [{ name, schema: keySchema, read: ({ record }) => record.key }];
-  throw jdbcError(
-    'JDBC_KEY_MISSING',
+  throw jdbcError.JDBC_KEY_MISSING(
     `The record's key is a single value. Name its one column in ${options.keys.keyFields}.`,
   );
 }
@@ -151,8 +149,7 @@ function valueFields(event: RowEvent, options: JdbcSinkOptions): readonly FieldA
   if (typeof row === 'string' && options.stringColumn) {
     return [{ name: options.stringColumn, schema: record.valueSchema, read: (next) => next.row }];
   }
-  throw jdbcError(
-    'JDBC_UNSUPPORTED_RECORD',
+  throw jdbcError.JDBC_UNSUPPORTED_RECORD(
     'The row is neither a struct nor a JSON object. Check value.converter, or use HoistField.',
   );
 }
@@ -167,7 +164,7 @@ export function fieldsOf(event: RowEvent, options: JdbcSinkOptions): RecordField
     ...others.filter(({ name }) => !keys.some((key) => key.name === name)).map((field) => ({ ...field, isKey: false })),
   ];
   if (fields.length === 0)
-    throw jdbcError('JDBC_UNSUPPORTED_RECORD', `The record has no field to write. Check ${options.keys.filter}.`);
+    throw jdbcError.JDBC_UNSUPPORTED_RECORD(`The record has no field to write. Check ${options.keys.filter}.`);
   return fields;
 }
 

@@ -62,8 +62,7 @@ class RowMapping {
     const columns = this.bindings.map(({ column }) => column);
     const shared = columns.find((column, index) => columns.indexOf(column) !== index);
     if (shared)
-      throw jdbcError(
-        'JDBC_UNSUPPORTED_RECORD',
+      throw jdbcError.JDBC_UNSUPPORTED_RECORD(
         `Two fields lead to the column ${shared.name} of ${table.sql}. Rename or drop one.`,
       );
     const keys = this.bindings.filter(({ field }) => field.isKey).map(({ column }) => column);
@@ -78,7 +77,7 @@ class RowMapping {
       const { field, column } = binding;
       const value = field.read(event) ?? binding.fallback;
       if (value === null) {
-        if (field.isKey) throw jdbcError('JDBC_KEY_MISSING', `The key field ${field.name} is null.`);
+        if (field.isKey) throw jdbcError.JDBC_KEY_MISSING(`The key field ${field.name} is null.`);
         cells.push(null);
       } else if (field.isKey || !this.context.placeholder.matches(value)) {
         cells.push(this.cellOf(binding, value));
@@ -98,10 +97,7 @@ class RowMapping {
     } catch (error) {
       if (!(error instanceof DataError)) throw error;
       const place = `${column.type} column of ${this.whole.table.sql}`;
-      throw jdbcError(
-        'JDBC_VALUE_DOES_NOT_FIT',
-        `The field ${field.name} does not fit its ${place}: ${error.message}.`,
-      );
+      throw jdbcError.JDBC_VALUE_DOES_NOT_FIT(`The field ${field.name} does not fit its ${place}: ${error.message}.`);
     }
   }
 

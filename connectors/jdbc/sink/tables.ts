@@ -15,8 +15,7 @@ export function formatFor({ envelope, action }: RowEvent, { tableFormat, keys }:
   return tableFormat.replace(/\$\{source\.(\w+)\}/g, (placeholder, name: string) => {
     const value = member(member(envelope, 'source'), name);
     if (value !== null) return String(value);
-    throw jdbcError(
-      'JDBC_UNSUPPORTED_RECORD',
+    throw jdbcError.JDBC_UNSUPPORTED_RECORD(
       `The record has nothing for ${placeholder} in ${keys.tableFormat}, which needs change events.`,
     );
   });
@@ -26,8 +25,7 @@ function fullName(format: string, topic: string, options: JdbcSinkOptions): stri
   if (options.tablesByTopic.size > 0) {
     const mapped = options.tablesByTopic.get(topic);
     if (mapped) return mapped;
-    throw jdbcError(
-      'JDBC_INVALID_TABLE_NAME',
+    throw jdbcError.JDBC_INVALID_TABLE_NAME(
       `The topic ${topic} is not in topics.to.tables.mapping. Add ${topic}:TABLE to it.`,
     );
   }
@@ -50,8 +48,7 @@ export function tableNameOf(format: string, topic: string, options: JdbcSinkOpti
   const database = url.driver === 'postgresql' ? url.database || options.endpoint.property('user') : undefined;
   if (parts.length <= 3 && !parts.includes('') && (catalog === undefined || catalog === database))
     return { schema, name };
-  throw jdbcError(
-    'JDBC_INVALID_TABLE_NAME',
+  throw jdbcError.JDBC_INVALID_TABLE_NAME(
     `The topic ${topic} leads to "${full}", which is no table of this database. ${namingAdvice(options)}`,
   );
 }
@@ -81,7 +78,7 @@ export class TableManager {
   async ensureTable(given: JdbcTableName, fields: readonly RecordField[], writes: boolean): Promise<SinkTable | null> {
     const { creates, keepsCase } = this.options;
     if ([given.schema, given.name, ...fields.map((field) => this.columnName(field))].join().includes('\0')) {
-      throw jdbcError('JDBC_UNSUPPORTED_RECORD', 'The name of a table or a column cannot hold the character U+0000.');
+      throw jdbcError.JDBC_UNSUPPORTED_RECORD('The name of a table or a column cannot hold the character U+0000.');
     }
     const stored = (name: string): string => this.target.storedName(name, keepsCase);
     const name = { schema: stored(given.schema), name: stored(given.name) };
@@ -101,13 +98,11 @@ export class TableManager {
     const sql = qualified(session, name);
     const advice = name.schema ? ` ${namingAdvice(this.options)}` : '';
     if (!creates)
-      throw jdbcError(
-        'JDBC_TABLE_NOT_WRITABLE',
+      throw jdbcError.JDBC_TABLE_NOT_WRITABLE(
         `The table ${sql} does not exist. Create it, or set ${keys.create}.${advice}`,
       );
     if (fields.some(({ schema }) => !schema)) {
-      throw jdbcError(
-        'JDBC_TABLE_NOT_WRITABLE',
+      throw jdbcError.JDBC_TABLE_NOT_WRITABLE(
         `The table ${sql} does not exist, and records with no schema cannot define it. Create it.`,
       );
     }
@@ -125,16 +120,15 @@ export class TableManager {
     const { schema, name, isKey } = field;
     const missing = `The table ${table.sql} has no column for the field ${name}`;
     if (isKey)
-      throw jdbcError('JDBC_COLUMN_MISSING', `${missing}, which is a key. Add the column, or check ${keys.keyFields}.`);
+      throw jdbcError.JDBC_COLUMN_MISSING(`${missing}, which is a key. Add the column, or check ${keys.keyFields}.`);
     const remedy = `Add the column, or leave the field out with ${keys.filter}`;
-    if (!schema) throw jdbcError('JDBC_COLUMN_MISSING', `${missing}. ${remedy}.`);
-    if (!evolves) throw jdbcError('JDBC_COLUMN_MISSING', `${missing}. ${remedy}, or set ${keys.evolve}.`);
+    if (!schema) throw jdbcError.JDBC_COLUMN_MISSING(`${missing}. ${remedy}.`);
+    if (!evolves) throw jdbcError.JDBC_COLUMN_MISSING(`${missing}. ${remedy}, or set ${keys.evolve}.`);
     // All are checked first, so that a record that is refused changes nothing.
     for (const other of fields) {
       if (other.schema?.optional !== false || other.schema.defaultValue !== undefined) continue;
       if (this.columnFor(table, other)) continue;
-      throw jdbcError(
-        'JDBC_COLUMN_MISSING',
+      throw jdbcError.JDBC_COLUMN_MISSING(
         `The table ${table.sql} has no column for the field ${other.name}, which is required and has no default. ${remedy}.`,
       );
     }
@@ -161,7 +155,7 @@ export class TableManager {
     }
     const table = await this.target.describe(name);
     if (table && isDone(table)) return table;
-    throw jdbcError('JDBC_TABLE_NOT_WRITABLE', `Cannot ${work}. ${reason}.${advice}`);
+    throw jdbcError.JDBC_TABLE_NOT_WRITABLE(`Cannot ${work}. ${reason}.${advice}`);
   }
 
   private definition(field: RecordField, textKeys: number): string {

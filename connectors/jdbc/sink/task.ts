@@ -70,8 +70,7 @@ export class JdbcSinkTask implements SinkTask {
     for (const topic of new Set(records.filter(isTruncate).map(({ origin }) => origin.topic))) {
       const count = (await this.context.partitionCount?.(topic)) ?? 0;
       if (count <= 1) continue;
-      throw jdbcError(
-        'JDBC_UNSAFE_TRUNCATE',
+      throw jdbcError.JDBC_UNSAFE_TRUNCATE(
         `The topic ${topic} has a truncate and ${count} partitions, so emptying its table could remove newer rows. ` +
           'Set truncate.enabled=false and remove the old rows by hand, or use a topic with one partition.',
       );
@@ -95,9 +94,8 @@ export class JdbcSinkTask implements SinkTask {
     const { retries, retryDelayMs, keys } = this.options;
     const message = messageOf(error).replace(/\.?$/, '.');
     if (retries === null || this.failures++ < retries)
-      return jdbcError('JDBC_DATABASE_UNAVAILABLE', message, { retryAfterMs: retryDelayMs });
-    return jdbcError(
-      'JDBC_RETRIES_EXHAUSTED',
+      return jdbcError.JDBC_DATABASE_UNAVAILABLE(message, { retryAfterMs: retryDelayMs });
+    return jdbcError.JDBC_RETRIES_EXHAUSTED(
       `${message} Gave up after ${retries} retries. Remove ${keys.retries} to wait out any outage.`,
     );
   }
@@ -162,13 +160,12 @@ export class JdbcSinkTask implements SinkTask {
       const { record, shape } = changes[0] as SinkRowChange;
       const reason = (error instanceof StatementError && target.explain?.(error)) || messageOf(error);
       if (failureScope === 'table') {
-        throw jdbcError(
-          'JDBC_TABLE_NOT_WRITABLE',
+        throw jdbcError.JDBC_TABLE_NOT_WRITABLE(
           `Cannot write to ${shape.table.sql}. ${reason}. Check the table, its key and its grants.`,
         );
       }
       const shown = this.options.hidesValues ? 'Set trim.sensitive.log=false to see why' : reason;
-      await this.refuse(record, jdbcError('JDBC_ROW_REFUSED', `The row was refused by ${shape.table.sql}. ${shown}.`));
+      await this.refuse(record, jdbcError.JDBC_ROW_REFUSED(`The row was refused by ${shape.table.sql}. ${shown}.`));
     }
   }
 

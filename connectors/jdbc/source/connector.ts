@@ -65,8 +65,7 @@ export async function validate(
       for (const table of tables) await inspect(session, table, options, context).catch(note);
     });
   };
-  const timedOut = jdbcError(
-    'JDBC_NO_ANSWER',
+  const timedOut = jdbcError.JDBC_NO_ANSWER(
     `The database did not answer within ${TIMEOUT_MS / 1000} seconds. Check connection.url and any firewall between.`,
   );
   try {

@@ -89,7 +89,7 @@ export class PollingTask implements SourceTask {
 
   async stop(): Promise<void> {
     this.context.signal.removeEventListener('abort', this.forwardAbort);
-    this.stopping.abort(jdbcError('JDBC_TASK_STOPPED', 'The task has stopped.'));
+    this.stopping.abort(jdbcError.JDBC_TASK_STOPPED('The task has stopped.'));
     await this.disconnect();
   }
 
@@ -191,7 +191,7 @@ export class PollingTask implements SourceTask {
     retries.fail(message);
     await this.disconnect();
     if (error instanceof StatementError) {
-      if (retries.wasRefused) throw jdbcError('JDBC_STATEMENT_REFUSED', message);
+      if (retries.wasRefused) throw jdbcError.JDBC_STATEMENT_REFUSED(message);
       retries.wasRefused = true;
       this.discoverAt = 0;
       return;
@@ -199,7 +199,7 @@ export class PollingTask implements SourceTask {
     if (!isRetriable(error)) throw error;
     const attempts = settings['query.retry.attempts'];
     if (attempts >= 0 && retries.failures > attempts) {
-      throw jdbcError('JDBC_RETRIES_EXHAUSTED', `${message} Gave up after ${attempts} retries (query.retry.attempts).`);
+      throw jdbcError.JDBC_RETRIES_EXHAUSTED(`${message} Gave up after ${attempts} retries (query.retry.attempts).`);
     }
     const pauseMs = backoffMs(retries.failures - 1, FIRST_RETRY_MS, settings['connection.backoff.ms']);
     this.context.log.warn(`${message} Trying again in ${pauseMs} ms.`);

@@ -4,7 +4,7 @@ import { commonError } from '#src/support/error-codes.js';
 import { isPlainPattern, NameList } from './name-list.js';
 
 /** For a parser to throw. `rule` says what a valid value is. */
-export const invalid = (rule: string): Error => commonError('INVALID_SETTING', rule);
+export const invalid = (rule: string): Error => commonError.INVALID_SETTING(rule);
 
 /** Declarations under one heading of the reference. */
 export function inGroup(group: string) {

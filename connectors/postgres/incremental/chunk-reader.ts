@@ -81,10 +81,7 @@ async function chooseChunkOrder(
     return columns.every((column) => column.readable && !column.nullable && !isHidden(column)) ? columns : [];
   };
   if (surrogateKey !== null && !table.columns.some((column) => column.name === surrogateKey)) {
-    throw postgresError(
-      'INVALID_SIGNAL',
-      `The surrogate-key ${surrogateKey} is not a column of ${qualifiedName(table)}.`,
-    );
+    throw postgresError.INVALID_SIGNAL(`The surrogate-key ${surrogateKey} is not a column of ${qualifiedName(table)}.`);
   }
   const key = [...new Set([...usable(surrogateKey === null ? [] : [surrogateKey]), ...usable(table.key)])];
   return key.length > 0 ? orderByKey(connection, table, key) : orderByCtid(connection, table);
@@ -142,7 +139,7 @@ export class ChunkReader {
   /** Null if the table is no longer as the capture plan has it. */
   async read(connection: Connection, cursor: ChunkCursor | null): Promise<Chunk | null> {
     const table = this.capture.plan.tables.find((each) => qualifiedName(each) === this.job.table);
-    if (!table) throw postgresError('INVALID_SIGNAL', `The table ${this.job.table} no longer exists.`);
+    if (!table) throw postgresError.INVALID_SIGNAL(`The table ${this.job.table} no longer exists.`);
     try {
       await connection.query('begin a chunk', BEGIN);
       const before = await readWalPosition(connection, 'flush');

@@ -65,8 +65,7 @@ function switchBeforeOffset(
 }
 
 function lostInFailover({ lsn }: TimelineSwitch): ConnectError {
-  return postgresError(
-    'OFFSET_NOT_IN_WAL',
+  return postgresError.OFFSET_NOT_IN_WAL(
     `Postgres failed over at ${formatLsn(lsn)}, before the stored offset. Changes may have been sent that this server ` +
       'never had, and its own would be passed over. Set snapshot.mode=when_needed to take a new snapshot, or set the ' +
       `connector's offset to {"lsn":${lsn}}, keeping its member ${TABLES_MEMBER.name}, to go on from the failover.`,
@@ -75,8 +74,7 @@ function lostInFailover({ lsn }: TimelineSwitch): ConnectError {
 
 function lostChanges(settings: PostgresSettings, slot: Slot | null, gap: string): ConnectError {
   const orAccept = slot && !slot.invalidated ? ', or offset.mismatch.strategy=trust_slot to go on without them' : '';
-  return postgresError(
-    'SLOT_LOST',
+  return postgresError.SLOT_LOST(
     `The replication slot ${settings['slot.name']} ${gap}, so changes may be missing. ` +
       `Set snapshot.mode=when_needed to take a new snapshot${orAccept}.`,
   );
@@ -94,8 +92,7 @@ export function planStart(
   const mode = settings['snapshot.mode'];
   const snapshot = isSnapshotDue(settings, stored);
   if (!snapshot && stored?.snapshot === 'unfinished') {
-    throw postgresError(
-      'SNAPSHOT_UNFINISHED',
+    throw postgresError.SNAPSHOT_UNFINISHED(
       `The stored offset is that of an unfinished snapshot, which snapshot.mode=${mode} would leave incomplete. ` +
         'Set snapshot.mode=initial, or delete the offset.',
     );

@@ -170,8 +170,7 @@ function counter(offset: OffsetMap, name: string): Lsn | null {
   if (value === undefined || value === null) return null;
   const whole = typeof value === 'bigint' || Number.isSafeInteger(value) ? BigInt(value) : -1n;
   if (whole >= 0n && whole < 2n ** 63n) return toLsn(whole);
-  throw postgresError(
-    'INVALID_POSTGRES_OFFSET',
+  throw postgresError.INVALID_POSTGRES_OFFSET(
     `The offset's ${name} must be a whole number, and not negative, but is ${value}.`,
   );
 }
@@ -189,7 +188,7 @@ export function readOffset(offset: OffsetMap, publication: string): PostgresOffs
   const [processed, committed] = [counter(offset, 'lsn_proc'), counter(offset, 'lsn_commit')];
   const latest = processed ?? counter(offset, 'lsn') ?? committed;
   if (latest === null)
-    throw postgresError('INVALID_POSTGRES_OFFSET', 'The offset has no lsn. Give it one, or delete the offset.');
+    throw postgresError.INVALID_POSTGRES_OFFSET('The offset has no lsn. Give it one, or delete the offset.');
   const isSet = (name: string): boolean => String(offset[name]) === 'true';
   const kind = isSet('snapshot') ? 'INITIAL' : String(offset.snapshot).toUpperCase();
   const unfinished = kind === 'INITIAL' && !isSet('last_snapshot_record') && !isSet('snapshot_completed');
@@ -216,8 +215,7 @@ export function checkOffsets(topicPrefix: string, offsets: readonly SourceOffset
     // Any partition may be removed: one from an earlier topic.prefix too.
     if (offset === null || (partition.server === topicPrefix && TABLES_MEMBER.name in partition)) continue;
     if (!isPosition({ partition, offset }, topicPrefix)) {
-      throw postgresError(
-        'INVALID_POSTGRES_OFFSET',
+      throw postgresError.INVALID_POSTGRES_OFFSET(
         `The connector's partition is {"server":"${topicPrefix}"}, after its topic.prefix.`,
       );
     }

@@ -85,8 +85,7 @@ class Reselector {
       fault = messageOf(error);
     }
     if (this.rule['reselect.error.handling.mode'] === 'fail') {
-      throw postgresError(
-        'RESELECT_FAILED',
+      throw postgresError.RESELECT_FAILED(
         `${fault} Set reselect.error.handling.mode=warn to send the change as it came.`,
       );
     }
@@ -227,8 +226,7 @@ export class StreamedTable {
   }
 
   private deleteWithoutKey(): ConnectError {
-    return postgresError(
-      'DELETE_WITHOUT_KEY',
+    return postgresError.DELETE_WITHOUT_KEY(
       `A delete from ${qualifiedName(this.shape)} came without the key column ` +
         `${this.keyOutsideIdentity.join(', ')}, which is outside the table's replica identity. Key the table ` +
         'by its identity with message.key.columns, or set REPLICA IDENTITY FULL and take a new snapshot.',

@@ -140,7 +140,7 @@ export async function readServerInfo(db: Queryable): Promise<ServerInfo> {
        (extract(epoch FROM clock_timestamp()) * 1000000)::int8::float8 AS micros,
        txid_snapshot_xmax(txid_current_snapshot()) AS "nextXid"`,
   );
-  if (!row) throw postgresError('POSTGRES_STATEMENT_FAILED', 'Postgres did not describe itself.');
+  if (!row) throw postgresError.POSTGRES_STATEMENT_FAILED('Postgres did not describe itself.');
   return { ...row, walEnd: parseLsn(row.walEnd), nextXid: BigInt(row.nextXid) };
 }
 

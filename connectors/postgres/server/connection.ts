@@ -32,7 +32,7 @@ function statementFailure(error: unknown, doing: string): ConnectError {
   }
   const message = `Postgres failed to ${doing}: ${serverText(error)}.`;
   const code = isRetriableState(error.code) ? 'POSTGRES_BUSY' : 'POSTGRES_STATEMENT_FAILED';
-  return postgresError(code, message, { cause: error });
+  return postgresError[code](message, { cause: error });
 }
 
 /** The setting to blame for a refused login, and the remedy. Undefined if waiting may help. */
@@ -60,7 +60,7 @@ function connectFailure(error: unknown, settings: PostgresSettings, replication:
   if (error instanceof pg.DatabaseError) {
     const message = `Postgres at ${address} refused the connection: ${serverText(error)}.`;
     const [key, remedy] = loginRemedy(error.code ?? '', settings, replication) ?? [];
-    return key ? configError(key, `${message} ${remedy}`) : postgresError('POSTGRES_BUSY', message, { cause: error });
+    return key ? configError(key, `${message} ${remedy}`) : postgresError.POSTGRES_BUSY(message, { cause: error });
   }
   if (isTlsFailure(error)) {
     return configError(
@@ -74,7 +74,7 @@ function connectFailure(error: unknown, settings: PostgresSettings, replication:
   );
 }
 
-export const unreachable = (message: string): ConnectError => postgresError('POSTGRES_UNREACHABLE', message);
+export const unreachable = (message: string): ConnectError => postgresError.POSTGRES_UNREACHABLE(message);
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const CLOSE_TIMEOUT_MS = 2000;
@@ -215,8 +215,7 @@ export class Connection implements Queryable {
     const limitMs = settings['database.query.timeout.ms'] || Number.POSITIVE_INFINITY;
     const timedOut = (): Error => {
       this.isOpen = false;
-      return postgresError(
-        'POSTGRES_QUERY_TIMEOUT',
+      return postgresError.POSTGRES_QUERY_TIMEOUT(
         `Postgres took over ${limitMs} ms (database.query.timeout.ms) to ${doing}.`,
       );
     };

@@ -121,9 +121,8 @@ export function checkWithinWal(settings: PostgresSettings, server: ServerInfo, s
   const beyond =
     `The position ${formatLsn(start)} for the replication slot ${settings['slot.name']} is beyond the end of the ` +
     `server's WAL, ${formatLsn(server.walEnd)}.`;
-  if (server.isStandby) throw postgresError('STANDBY_BEHIND', `${beyond} Waiting for the standby to catch up.`);
-  throw postgresError(
-    'OFFSET_NOT_IN_WAL',
+  if (server.isStandby) throw postgresError.STANDBY_BEHIND(`${beyond} Waiting for the standby to catch up.`);
+  throw postgresError.OFFSET_NOT_IN_WAL(
     `${beyond} It is another server, or one restored to an earlier time. Check database.hostname, or set ` +
       'snapshot.mode=when_needed to take a new snapshot.',
   );

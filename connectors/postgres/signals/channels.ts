@@ -29,7 +29,7 @@ export class FileChannel {
       const real = allowedPath(path);
       const file = await stat(real);
       if (!file.isFile() || file.size > MAX_FILE_BYTES)
-        throw commonError('UNREADABLE_FILE', 'it is not a plain file of up to 1 MB');
+        throw commonError.UNREADABLE_FILE('it is not a plain file of up to 1 MB');
       // Signals that could not be removed would be carried out again and again.
       await access(real, constants.W_OK);
       let text = await readFile(real, 'utf8');

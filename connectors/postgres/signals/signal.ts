@@ -21,7 +21,7 @@ export interface SnapshotSignal {
 type JsonObject = Readonly<Record<string, unknown>>;
 
 /** `fault` continues "The signal is ignored:". */
-export const invalidSignal = (fault: string): Error => postgresError('INVALID_SIGNAL', fault);
+export const invalidSignal = (fault: string): Error => postgresError.INVALID_SIGNAL(fault);
 
 function objectOf(value: unknown, what: string): JsonObject {
   let parsed = value;

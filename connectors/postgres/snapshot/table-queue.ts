@@ -25,8 +25,7 @@ function fits(resultOid: number, columnOid: number): boolean {
 /** A select override can return anything, and the codecs trust their input. */
 function checkResult({ table, mapping }: TableScan, fields: readonly pg.FieldDef[]): void {
   const refuse = (fault: string): ConnectError =>
-    postgresError(
-      'INVALID_SELECT_OVERRIDE',
+    postgresError.INVALID_SELECT_OVERRIDE(
       `The SELECT for ${qualifiedName(table)} in snapshot.select.statement.overrides ${fault}.`,
     );
   const unknownField = fields.find((field) => !table.columns.some((column) => column.name === field.name));

@@ -78,7 +78,7 @@ export async function withBounds(tx: Queryable, table: CapturedTable): Promise<C
 }
 
 function changedAtSnapshot(table: string, how: 'rewritten' | 'altered'): Error {
-  return postgresError('TABLE_ALTERED_AT_SNAPSHOT', `The table ${table} was ${how} just as the snapshot began.`);
+  return postgresError.TABLE_ALTERED_AT_SNAPSHOT(`The table ${table} was ${how} just as the snapshot began.`);
 }
 
 /**
@@ -99,7 +99,7 @@ export async function lockTables(
       .catch((error: unknown) => {
         // The next attempt will see that the table has been dropped or renamed.
         throw sqlState(error) === SqlState.undefinedTable
-          ? postgresError('TABLE_ALTERED_AT_SNAPSHOT', messageOf(error))
+          ? postgresError.TABLE_ALTERED_AT_SNAPSHOT(messageOf(error))
           : error;
       });
   }

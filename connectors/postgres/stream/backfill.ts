@@ -228,10 +228,7 @@ export class Backfills {
     return withConnection(scope, 'replication', async (replication) => {
       const exported = await exportSnapshot(replication, scope);
       if (!exported)
-        throw postgresError(
-          'NO_SPARE_SLOT',
-          'A snapshot on a standby needs a spare slot. Raise max_replication_slots.',
-        );
+        throw postgresError.NO_SPARE_SLOT('A snapshot on a standby needs a spare slot. Raise max_replication_slots.');
       await beginSnapshot(tx, exported.name);
       return { until: formatLsn(exported.lsn), visibility: null };
     });

@@ -173,7 +173,7 @@ export class ReplicationStream {
   }
 
   async close(): Promise<void> {
-    this.fail(commonError('INTERNAL_ERROR', 'The replication stream is closed.'));
+    this.fail(commonError.INTERNAL_ERROR('The replication stream is closed.'));
     this.tap.discard();
     await this.connection.close();
   }
@@ -197,8 +197,7 @@ export class ReplicationStream {
   private noticed({ routine, message }: { routine?: string; message?: string }): void {
     const { settings, log } = this.scope;
     if (routine === 'LoadPublications' && !trustsSlot(settings)) {
-      this.gap = postgresError(
-        'PUBLICATION_MISSING',
+      this.gap = postgresError.PUBLICATION_MISSING(
         `Postgres would pass over changes (${message}). ${PUBLICATION_REMEDY} ` +
           'To go on without them, set offset.mismatch.strategy=trust_slot.',
       );
@@ -245,7 +244,7 @@ export class ReplicationStream {
 
   private withRemedy(error: Error): Error {
     if (sqlState(error) !== SqlState.undefinedObject) return error;
-    return postgresError('PUBLICATION_MISSING', `${error.message} ${PUBLICATION_REMEDY}`);
+    return postgresError.PUBLICATION_MISSING(`${error.message} ${PUBLICATION_REMEDY}`);
   }
 
   private fail(error: Error): void {

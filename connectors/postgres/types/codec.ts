@@ -57,7 +57,7 @@ export function unrepresentable(context: CodecContext, what: string, remedy?: st
     ? 'Choose another key with message.key.columns'
     : `Add ${context.column} to column.exclude.list`;
   const remedies = `${remedy ? `${remedy} to keep it. ` : ''}${wayOut} to go on without it.`;
-  return postgresError('UNREPRESENTABLE_VALUE', `The column ${context.column} holds ${what}. ${remedies}`);
+  return postgresError.UNREPRESENTABLE_VALUE(`The column ${context.column} holds ${what}. ${remedies}`);
 }
 
 /** Whether the config asks for Debezium's form of a value even where that loses some of it. */

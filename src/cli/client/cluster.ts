@@ -66,7 +66,7 @@ export class ClusterClient {
       if (status === 200) return read(readJson(body, numbers));
       throw new Error(`the status is ${status}${status === 401 ? `. ${this.credentials.loginHint}` : ''}`);
     } catch (error) {
-      throw cliError('WORKER_UNREACHABLE', `Cannot GET ${this.address}/${path}: ${failureOf(error, url)}.`);
+      throw cliError.WORKER_UNREACHABLE(`Cannot GET ${this.address}/${path}: ${failureOf(error, url)}.`);
     }
   }
 }

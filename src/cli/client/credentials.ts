@@ -27,7 +27,7 @@ function using<T>(variable: string, read: () => T): T {
   try {
     return read();
   } catch (error) {
-    throw commonError('UNREADABLE_FILE', `Cannot use ${variable}: ${messageOf(error).replace(/\.$/, '')}.`);
+    throw commonError.UNREADABLE_FILE(`Cannot use ${variable}: ${messageOf(error).replace(/\.$/, '')}.`);
   }
 }
 
@@ -40,7 +40,7 @@ function tlsFrom(env: NodeJS.ProcessEnv): ConnectionOptions {
   };
   const [trust] = open('PENSTOCK_CA', 'PENSTOCK_CA_PASSWORD');
   if (trust?.certificates.length === 0)
-    throw commonError('UNREADABLE_FILE', 'Cannot use PENSTOCK_CA: it holds no certificate.');
+    throw commonError.UNREADABLE_FILE('Cannot use PENSTOCK_CA: it holds no certificate.');
   const own = ['PENSTOCK_CERT', 'PENSTOCK_KEY'].flatMap((variable) => open(variable, 'PENSTOCK_KEY_PASSWORD'));
   const joined = { keys: own.flatMap(({ keys }) => keys), certificates: own.flatMap((one) => one.certificates) };
   return {

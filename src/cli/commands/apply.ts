@@ -87,7 +87,7 @@ ${WAIT_HELP}`,
     const problems: string[] = [];
     for (const request of await readConnectors(operands)) plans.push(await planFor(api, request));
     for (const plan of plans) problems.push(...(await problemsOf(api, plan)));
-    if (problems.length > 0) throw cliError('REQUEST_REFUSED', ['Nothing was changed.', ...problems].join('\n'));
+    if (problems.length > 0) throw cliError.REQUEST_REFUSED(['Nothing was changed.', ...problems].join('\n'));
     let code = 0;
     for (const plan of plans)
       code = Math.max(code, await (options['dry-run'] ? dryRun : applyChange)(invocation, plan));

@@ -1,8 +1,7 @@
 import { ConnectError } from '../../api/index.js';
 import { unknownConverterDefaults } from '../../tools/check/changed-defaults.js';
 import { type CheckedConnector, checkConnector } from '../../tools/check/connector.js';
-import type { Finding } from '../../tools/check/findings.js';
-import { type CheckContext, type CheckResult, finding } from '../../tools/check/findings.js';
+import { type CheckContext, type CheckResult, type Finding, finding } from '../../tools/check/findings.js';
 import { checkWorkerFile } from '../../tools/check/worker.js';
 import { catalog as builtIn, installPlugins } from '../../worker/catalog.js';
 import { ClusterClient } from '../client/cluster.js';

@@ -4,8 +4,7 @@ import { connectorPath, RefusedError } from '../client/worker-api.js';
 import { UsageError } from '../terminal/command-line.js';
 import { cliError } from '../terminal/error-codes.js';
 import { byteSize, print, printJson } from '../terminal/output.js';
-import type { ClientCommand, Invocation } from './client-command.js';
-import { reportOutcome, WAIT_HELP, WAIT_OPTION } from './client-command.js';
+import { type ClientCommand, type Invocation, reportOutcome, WAIT_HELP, WAIT_OPTION } from './client-command.js';
 
 function targetCommand(verb: string, state: string, summary: string): ClientCommand {
   return {
@@ -56,7 +55,7 @@ async function confirms(question: string): Promise<boolean> {
   const cancelled = new Promise<null>((resolve) => terminal.once('close', () => resolve(null)));
   const answer = await Promise.race([terminal.question(`${question} [y/N] `).catch(() => null), cancelled]);
   terminal.close();
-  if (answer === null) throw cliError('COMMAND_CANCELLED', 'Nothing was deleted.');
+  if (answer === null) throw cliError.COMMAND_CANCELLED('Nothing was deleted.');
   return /^y(es)?$/i.test(answer.trim());
 }
 

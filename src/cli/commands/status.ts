@@ -21,7 +21,7 @@ async function read({ api, operands }: Invocation): Promise<StatusSample> {
     const health = await readHealth(api, name);
     if (health) return health;
     const info = await api.find<InfoView>(connectorPath(name));
-    if (!info && operands.length > 0) throw cliError('REQUEST_REFUSED', `There is no connector ${name}.`);
+    if (!info && operands.length > 0) throw cliError.REQUEST_REFUSED(`There is no connector ${name}.`);
     return (
       info && {
         name,

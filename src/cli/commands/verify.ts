@@ -167,7 +167,7 @@ async function verifyConnector(
   const plugin = connectorOf(environment, config);
   const connector = plugin.kind === 'source' ? await plugin.load() : null;
   if (!connector?.openLiveSource)
-    throw cliError('VERIFY_UNSUPPORTED', `${plugin.className} cannot list its rows for a comparison.`);
+    throw cliError.VERIFY_UNSUPPORTED(`${plugin.className} cannot list its rows for a comparison.`);
 
   // The command holds nothing that would outlive it, so a signal may simply end the process.
   const { signal } = new AbortController();

@@ -25,8 +25,7 @@ function asWorker(source: string, bytes: Buffer): ConfigFile {
     const garbledOnJvm = isWorkerProperties(bytes) ? garbledKeys(bytes, config) : [];
     return { kind: 'worker', source, config, problems: workerProblems(config, mode), warnings, garbledOnJvm };
   }
-  throw commonError(
-    'UNREADABLE_FILE',
+  throw commonError.UNREADABLE_FILE(
     "it is neither a connector's config (connector.class), a worker's (bootstrap.servers), nor the NAME=value lines " +
       "of a worker's container (CONNECT_BOOTSTRAP_SERVERS).",
   );

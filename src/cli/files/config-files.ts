@@ -3,8 +3,7 @@ import { basename, extname } from 'node:path';
 import { type Config, messageOf } from '../../api/index.js';
 import { foldKey } from '../../config/validation/key-index.js';
 import { COMMENT_LINE, parseProperties, quoteWarnings, syntaxWarnings } from '../../java/properties.js';
-import type { CreateRequest } from '../../rest/bodies.js';
-import { asConfig, asCreateRequest, asObject, readJson } from '../../rest/bodies.js';
+import { asConfig, asCreateRequest, asObject, type CreateRequest, readJson } from '../../rest/bodies.js';
 import { commonError } from '../../support/error-codes.js';
 import { isJsonObject, type JsonObject } from '../../support/json.js';
 import { decodeText } from '../../support/text-file.js';
@@ -25,10 +24,7 @@ export async function parseFile<T>(path: string, parse: (bytes: Buffer) => T | P
     return await parse(await readFile(path));
   } catch (error) {
     const missing = (error as NodeJS.ErrnoException).code === 'ENOENT';
-    throw commonError(
-      'UNREADABLE_FILE',
-      `Cannot read ${path}: ${missing ? 'there is no such file' : messageOf(error)}`,
-    );
+    throw commonError.UNREADABLE_FILE(`Cannot read ${path}: ${missing ? 'there is no such file' : messageOf(error)}`);
   }
 }
 
@@ -61,7 +57,7 @@ export function parseWorker(bytes: Buffer, warn: Warn): Config | null {
 export function readWorkerFile(path: string, warn = warnOnTerminal(path)): Promise<Config> {
   return parseFile(path, (bytes) => {
     if (formatOf(path, bytes) === 'JSON') {
-      throw commonError('UNREADABLE_FILE', "it is JSON, but a worker's settings are a properties file.");
+      throw commonError.UNREADABLE_FILE("it is JSON, but a worker's settings are a properties file.");
     }
     return parseWorker(bytes, warn) ?? propertiesOf(bytes, warn);
   });
@@ -97,7 +93,6 @@ export function readConnectorFile(path: string, warn = warnOnTerminal(path)): Pr
 export async function readConnectors(paths: readonly string[]): Promise<CreateRequest[]> {
   const connectors = (await Promise.all(paths.map((path) => readConnectorFile(path)))).flat();
   const twice = connectors.find(({ name }, index) => connectors.findIndex((other) => other.name === name) < index);
-  if (twice)
-    throw commonError('INVALID_SETTING', `Two connectors are named ${twice.name}. Give each a name of its own.`);
+  if (twice) throw commonError.INVALID_SETTING(`Two connectors are named ${twice.name}. Give each a name of its own.`);
   return connectors;
 }

@@ -22,7 +22,7 @@ function fromStrimzi({ metadata, spec }: StrimziConnector): JsonObject {
   };
 }
 
-const unreadable = (reason: string): Error => commonError('UNREADABLE_FILE', reason);
+const unreadable = (reason: string): Error => commonError.UNREADABLE_FILE(reason);
 
 function causeOf(code: string, line = ''): string {
   if (line.startsWith('```')) return 'a code fence';

@@ -42,8 +42,7 @@ function asPropertyValue(name: string, text: string): string {
   try {
     return parsePropertiesText(`value=${text}`).value ?? '';
   } catch {
-    throw commonError(
-      'INVALID_SETTING',
+    throw commonError.INVALID_SETTING(
       `${name} has a \\u without four hex digits after it. Write \\\\ for a backslash.`,
     );
   }
@@ -95,8 +94,7 @@ export function configFromVariablesFile(text: string): Config {
   const forCompose = configOf((bare) => bare.replace(/\s#.*/, ''));
   const disputed = Object.keys(forDocker).find((key) => forDocker[key] !== forCompose[key]);
   if (disputed === undefined) return forDocker;
-  throw commonError(
-    'UNREADABLE_FILE',
+  throw commonError.UNREADABLE_FILE(
     `the value of ${disputed} has a #, which starts a comment for Compose and not for Docker. ` +
       'Put the comment on a line of its own, or the value in quotes.',
   );

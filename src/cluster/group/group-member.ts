@@ -135,7 +135,7 @@ export class GroupMember implements Coordination {
     await this.heartbeatLoop;
     const { memberId } = this.membership;
     if (memberId === '') return;
-    const timedOut = (): Error => clusterError('GROUP_UNSETTLED', 'Kafka did not answer');
+    const timedOut = (): Error => clusterError.GROUP_UNSETTLED('Kafka did not answer');
     const leave = (signal: AbortSignal): Promise<void> =>
       this.options.client.retrying(() => this.group.leave(memberId, signal), signal);
     await withTimeout(LEAVE_TIMEOUT_MS, timedOut, leave).catch((error) => {
@@ -171,7 +171,7 @@ export class GroupMember implements Coordination {
     if (this.options.configs.offset < assignment.configOffset) await this.readConfigs(signal);
     this.checkLease();
     if (assignment.configMismatch || this.options.configs.offset < assignment.configOffset || drops !== this.drops) {
-      throw clusterError('GROUP_UNSETTLED', 'The assignment is out of date');
+      throw clusterError.GROUP_UNSETTLED('The assignment is out of date');
     }
 
     this.assignment = assignment;
@@ -227,7 +227,7 @@ export class GroupMember implements Coordination {
   }
 
   private readConfigs(parent: AbortSignal): Promise<void> {
-    const timedOut = (): Error => clusterError('GROUP_UNSETTLED', 'The config topic could not be read to its end');
+    const timedOut = (): Error => clusterError.GROUP_UNSETTLED('The config topic could not be read to its end');
     return withTimeout(CONFIG_READ_TIMEOUT_MS, timedOut, (signal) => this.options.configs.refresh(signal), parent);
   }
 
@@ -235,8 +235,7 @@ export class GroupMember implements Coordination {
     const code = errorCodeOf(error);
     const remedy = code === null ? undefined : REFUSALS.get(code);
     if (remedy) {
-      throw clusterError(
-        'GROUP_REFUSED',
+      throw clusterError.GROUP_REFUSED(
         `Cannot join the group ${this.options.settings['group.id']}: ${messageOf(error)}. ${remedy}.`,
       );
     }

@@ -95,7 +95,7 @@ export class WorkerHeartbeats {
     const sentAt = performance.now();
     const send = (signal: AbortSignal): Promise<void> =>
       this.group.heartbeat(membership.memberId, membership.generation, signal);
-    const timedOut = (): Error => clusterError('GROUP_UNSETTLED', 'No answer to a heartbeat');
+    const timedOut = (): Error => clusterError.GROUP_UNSETTLED('No answer to a heartbeat');
     try {
       await withTimeout(sessionTimeoutMs * TIMEOUT_FRACTION, timedOut, send, parent);
       this.renewLease(sentAt);

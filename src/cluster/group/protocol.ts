@@ -57,7 +57,7 @@ function decode<T>(bytes: Buffer, read: (reader: WireReader, hasMore: () => bool
   try {
     return read(reader, () => reader.position < bytes.length);
   } catch (cause) {
-    throw clusterError('GROUP_REFUSED', "A group message is not in Kafka Connect's format", { cause });
+    throw clusterError.GROUP_REFUSED("A group message is not in Kafka Connect's format", { cause });
   }
 }
 

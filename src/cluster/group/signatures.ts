@@ -34,7 +34,7 @@ export class Signatures {
 
   sign(body: Buffer): Record<string, string> {
     const { sessionKey } = this.configs;
-    if (!sessionKey) throw clusterError('GROUP_UNSETTLED', 'The leader has not shared a session key yet');
+    if (!sessionKey) throw clusterError.GROUP_UNSETTLED('The leader has not shared a session key yet');
     const algorithm = this.settings['inter.worker.signature.algorithm'];
     const signature = createHmac(digestOf(algorithm), sessionKey.key).update(body).digest('base64');
     return { [SIGNATURE_HEADER]: signature, [ALGORITHM_HEADER]: algorithm };

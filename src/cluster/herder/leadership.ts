@@ -67,7 +67,7 @@ export class Leadership {
       if (!(await this.askLeader('PUT', path, Buffer.alloc(0), signal))) await this.fence(name, signal);
     } catch (error) {
       const isWorthRetrying = error instanceof RequestError && error.status !== 400;
-      throw isWorthRetrying ? clusterError('PEER_UNAVAILABLE', error.message) : error;
+      throw isWorthRetrying ? clusterError.PEER_UNAVAILABLE(error.message) : error;
     }
   }
 

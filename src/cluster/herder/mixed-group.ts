@@ -22,7 +22,7 @@ interface JvmWorker {
 async function getJson<T>(peers: PeerClient, url: URL, signal: AbortSignal): Promise<T | null> {
   const { status, body } = await peers.request(url, { signal });
   if (status === 401 || status === 403) return null;
-  if (status !== 200) throw clusterError('PEER_UNAVAILABLE', `${url} answered ${status}`);
+  if (status !== 200) throw clusterError.PEER_UNAVAILABLE(`${url} answered ${status}`);
   return JSON.parse(body.toString()) as T;
 }
 
@@ -50,7 +50,7 @@ export class MixedGroup {
 
   private async reviewAll(signal: AbortSignal): Promise<void> {
     const { log } = this.context;
-    const timedOut = (): Error => clusterError('PEER_UNAVAILABLE', 'A worker did not answer');
+    const timedOut = (): Error => clusterError.PEER_UNAVAILABLE('A worker did not answer');
     const backoff = new Backoff(FIRST_RETRY_DELAY_MS, MAX_RETRY_DELAY_MS);
     this.reviewing = true;
     while (this.due && !signal.aborted) {

@@ -1,5 +1,4 @@
-import type { Config } from '../../api/index.js';
-import { messageOf } from '../../api/index.js';
+import { type Config, messageOf } from '../../api/index.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import type { StopMode } from '../../runtime/task/task-control.js';
 import type { SerializedFailure } from '../../runtime/threads/remote-error.js';

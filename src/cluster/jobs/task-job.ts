@@ -101,6 +101,6 @@ export class TaskJob extends Job {
     this.context.coordination.checkLease();
     if (this.connector()?.tasks === set) return signal.throwIfAborted();
     await this.refresh();
-    throw clusterError('TASK_SUPERSEDED', 'The task has newer configs');
+    throw clusterError.TASK_SUPERSEDED('The task has newer configs');
   }
 }

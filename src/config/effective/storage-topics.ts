@@ -1,8 +1,7 @@
 import { type Config, splitList, withPrefix } from '../../api/index.js';
 import type { CompactedTopic } from '../../storage/compacted-topic.js';
 import { storageSettings } from '../settings/worker-settings.js';
-import type { WorkerEnvironment } from './environment.js';
-import { producerConfig } from './environment.js';
+import { producerConfig, type WorkerEnvironment } from './environment.js';
 
 type Worker = Pick<WorkerEnvironment, 'config' | 'settings'>;
 

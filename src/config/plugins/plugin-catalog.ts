@@ -24,7 +24,7 @@ function missingPlugin(opening: string, name: string, installed: readonly string
   const hint = meant
     ? `Did you mean ${meant}? Letter case, quotes and comments are part of a value.`
     : `Penstock does not load Java jars. It has: ${installed.join(', ')}`;
-  return configError('UNKNOWN_PLUGIN', `${opening} ${hint}`);
+  return configError.UNKNOWN_PLUGIN(`${opening} ${hint}`);
 }
 
 /** The installed plugins, by their Java class names and aliases. Looking one up runs none of its code. */
@@ -64,8 +64,7 @@ export class PluginCatalog {
     const names = this.ofKind(kind).map(({ className }) => className);
     const variants = names.filter((className) => className.includes(`${name}$`));
     if (variants.length > 0) {
-      throw configError(
-        'UNKNOWN_PLUGIN',
+      throw configError.UNKNOWN_PLUGIN(
         `This class is abstract and cannot be created. Did you mean ${variants.join(', ')}?`,
       );
     }
@@ -104,8 +103,7 @@ export function requireVersion(plugin: { className: string; version: string }, w
   if (spec === '' || spec === 'latest') return;
   const ranges = /^[[(]/.test(spec) ? spec : `[${spec},${spec}]`;
   if (ranges.match(/[[(][^[\]()]*[\])]/g)?.some((range) => withinBounds(plugin.version, range))) return;
-  throw configError(
-    'PLUGIN_VERSION_MISMATCH',
+  throw configError.PLUGIN_VERSION_MISMATCH(
     `Plugin ${plugin.className} not found that matches the version range ${ranges}, ` +
       `available versions: [${plugin.version}]`,
   );

@@ -21,15 +21,15 @@ const MAX_NAME_BYTES = 32_000;
 
 function connectorName(name: string): string {
   if (Buffer.byteLength(name) > MAX_NAME_BYTES)
-    throw commonError('INVALID_SETTING', `A name may have at most ${MAX_NAME_BYTES} bytes`);
+    throw commonError.INVALID_SETTING(`A name may have at most ${MAX_NAME_BYTES} bytes`);
   if (/[\p{Cc}\p{Surrogate}]/u.test(name))
-    throw commonError('INVALID_SETTING', 'String may not contain control sequences');
+    throw commonError.INVALID_SETTING('String may not contain control sequences');
   return nonEmpty(name);
 }
 
 function aliases(group: string, doc: string, displayName = group): Setting<string[]> {
   return setting.list({ default: '', group, displayName, importance: 'LOW', doc }).map((names) => {
-    if (new Set(names).size < names.length) throw commonError('INVALID_SETTING', 'Duplicate alias provided.');
+    if (new Set(names).size < names.length) throw commonError.INVALID_SETTING('Duplicate alias provided.');
     return names.filter((name) => name !== '');
   });
 }

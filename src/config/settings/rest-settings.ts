@@ -14,8 +14,7 @@ export interface RestListener {
 function parseListener(text: string): RestListener {
   const [, scheme, host = '', port] = /^(https?):\/\/(\[[\w:.%]+\]|[\w.-]*):(\d{1,5})\/?$/i.exec(text) ?? [];
   if (!scheme || Number(port) > 65535) {
-    throw commonError(
-      'INVALID_SETTING',
+    throw commonError.INVALID_SETTING(
       'A listener has the form http://host:port or https://host:port, such as http://127.0.0.1:8083',
     );
   }
@@ -33,15 +32,14 @@ export function parseListeners(texts: string[]): [RestListener, ...RestListener[
 
 function hasBasicAuth(classes: string[]): boolean {
   if (classes.every((name) => name === BASIC_AUTH_EXTENSION)) return classes.length > 0;
-  throw commonError(
-    'INVALID_SETTING',
+  throw commonError.INVALID_SETTING(
     `Penstock does not run Java extensions, and will not ignore one. It has ${BASIC_AUTH_EXTENSION}`,
   );
 }
 
 function absolutePaths(paths: string[]): string[] {
   if (paths.length > 0 && paths.every(isAbsolute)) return paths;
-  throw commonError('INVALID_SETTING', 'List absolute paths');
+  throw commonError.INVALID_SETTING('List absolute paths');
 }
 
 export const clientAuthSetting = setting.choice(['none', 'requested', 'required'], {

@@ -4,19 +4,19 @@ import { parseListeners, restDeclarations } from './rest-settings.js';
 
 export function topicName(name: string): string {
   if (!/^[\w.-]{1,249}$/.test(name) || name === '.' || name === '..') {
-    throw commonError('INVALID_SETTING', 'A topic name has 1 to 249 letters, digits, dots, underscores or hyphens');
+    throw commonError.INVALID_SETTING('A topic name has 1 to 249 letters, digits, dots, underscores or hyphens');
   }
   return name;
 }
 
 export function nonEmpty(text: string): string {
-  if (text === '') throw commonError('INVALID_SETTING', 'String may not be empty');
+  if (text === '') throw commonError.INVALID_SETTING('String may not be empty');
   return text;
 }
 
 export function positiveOrBrokerDefault(count: number): number {
   if (count < 1 && count !== -1)
-    throw commonError('INVALID_SETTING', "Value must be positive, or -1 for the broker's default");
+    throw commonError.INVALID_SETTING("Value must be positive, or -1 for the broker's default");
   return count;
 }
 
@@ -87,7 +87,7 @@ export const workerSettings = new Settings({
     .map((name) => {
       const [, policy] =
         /^(?:[\w.]+\.)?(All|None|Principal|Allowlist)(?:ConnectorClientConfigOverridePolicy)?$/.exec(name) ?? [];
-      if (!policy) throw commonError('INVALID_SETTING', 'The policy must be All, None, Principal or Allowlist');
+      if (!policy) throw commonError.INVALID_SETTING('The policy must be All, None, Principal or Allowlist');
       return policy as 'All' | 'None' | 'Principal' | 'Allowlist';
     }),
   'connector.client.config.override.allowlist': setting.list({

@@ -13,7 +13,6 @@ import {
 } from '../../api/index.js';
 import { invalidValue } from '../../api/settings.js';
 import { clientSettings, consumerSettings, producerSettings } from '../../kafka/index.js';
-import type { WorkerEnvironment } from '../effective/environment.js';
 import {
   adminConfig,
   CONVERTER_ROLES,
@@ -21,6 +20,7 @@ import {
   converterIn,
   overridePolicyProblems,
   producerConfig,
+  type WorkerEnvironment,
 } from '../effective/environment.js';
 import { requireVersion } from '../plugins/plugin-catalog.js';
 import { pluginVersion, sinkProblems, sinkSettings, sourceSettings } from '../settings/connector-settings.js';

@@ -9,9 +9,9 @@ import {
   type Schema,
   type Value,
 } from '../../api/index.js';
+import { asBuffer } from '../../support/bytes.js';
 import { unsupportedSchema } from '../common/error-codes.js';
 import { diagnose, type MessagePart, mismatch, unreadable } from '../common/failures.js';
-import { asBuffer } from '../common/output.js';
 import { writeRaw } from './binary.js';
 import { fromAvro, readerOf } from './from-avro.js';
 import { damaged, readFixed, Tap } from './input.js';

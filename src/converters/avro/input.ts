@@ -25,7 +25,7 @@ export const { Tap } = createRequire(import.meta.url)('avsc/lib/utils.js') as {
 const MAX_EMPTY_ITEMS = 65_536;
 
 export const damaged = (): DataError =>
-  converterError('UNREADABLE_MESSAGE', 'it is cut short, or was not written with the schema of its id');
+  converterError.UNREADABLE_MESSAGE('it is cut short, or was not written with the schema of its id');
 
 export const readLong = (tap: Tap): bigint => tap.unpackLongBytes().readBigInt64LE();
 

@@ -109,8 +109,7 @@ export class RegistryClient {
     const call: Call = (api, common) => api.Schema.find({ ...common, id });
     const found = await this.request(`find the schema with id ${id}`, 'schema', call, signal);
     if ((found.schemaType ?? 'AVRO') !== 'AVRO') {
-      throw converterError(
-        'UNREADABLE_MESSAGE',
+      throw converterError.UNREADABLE_MESSAGE(
         `The schema with id ${id} is ${found.schemaType}, which AvroConverter cannot read`,
       );
     }
@@ -152,8 +151,7 @@ export class RegistryClient {
       }
       this.endpoints.push(this.endpoints.shift() as RegistryEndpoint);
     }
-    throw converterError(
-      'SCHEMA_REGISTRY_UNAVAILABLE',
+    throw converterError.SCHEMA_REGISTRY_UNAVAILABLE(
       `Could not ask the schema registry to ${what} (${failures.join('; ')}).`,
     );
   }

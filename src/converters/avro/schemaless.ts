@@ -38,7 +38,7 @@ function fieldFor(value: Value): AnythingField | null {
   if (value instanceof Uint8Array) return 'bytes';
   if (value instanceof Map) return 'map';
   if (Array.isArray(value)) return 'array';
-  throw converterError('WRONG_CONVERTER_TYPE', `Avro cannot hold ${describeValue(value)} that has no schema`);
+  throw converterError.WRONG_CONVERTER_TYPE(`Avro cannot hold ${describeValue(value)} that has no schema`);
 }
 
 function writeField(out: Output, field: AnythingField, value: Value): void {
@@ -77,7 +77,7 @@ const READERS: Record<AnythingField, (tap: Tap, depth: number) => Value> = {
 };
 
 export function readAnything(tap: Tap, depth = 0): Value {
-  if (depth > MAX_DEPTH) throw converterError('UNREADABLE_MESSAGE', `it is nested more than ${MAX_DEPTH} deep`);
+  if (depth > MAX_DEPTH) throw converterError.UNREADABLE_MESSAGE(`it is nested more than ${MAX_DEPTH} deep`);
   let value: Value = null;
   for (const field of FIELDS) if (readInt(tap, 0, 1) === 1) value = READERS[field](tap, depth + 1);
   return value;

@@ -7,7 +7,7 @@ const SERIALIZERS = 'io.confluent.kafka.serializers';
 function parseUrls(text: string): URL[] {
   const urls = splitList(text);
   if (urls.length === 0 || !urls.every((url) => /^https?:\/\//i.test(url) && URL.canParse(url))) {
-    throw commonError('INVALID_SETTING', 'Expected URLs that start with http:// or https://, separated by commas');
+    throw commonError.INVALID_SETTING('Expected URLs that start with http:// or https://, separated by commas');
   }
   return urls.map((url) => new URL(url));
 }
@@ -18,7 +18,7 @@ const strategy = (role: string) =>
     .map((name) => {
       const found = STRATEGIES.find((each) => name === `${SERIALIZERS}.subject.${each}`);
       if (!found)
-        throw commonError('INVALID_SETTING', `Expected ${SERIALIZERS}.subject. and one of ${STRATEGIES.join(', ')}`);
+        throw commonError.INVALID_SETTING(`Expected ${SERIALIZERS}.subject. and one of ${STRATEGIES.join(', ')}`);
       return found;
     });
 

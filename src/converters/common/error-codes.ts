@@ -17,5 +17,5 @@ export const converterError = errorCatalog({
   },
 });
 
-export const mismatchError = (message: string): DataError => converterError('SCHEMA_MISMATCH', message);
-export const unsupportedSchema = (message: string): DataError => converterError('UNSUPPORTED_AVRO_SCHEMA', message);
+export const mismatchError = (message: string): DataError => converterError.SCHEMA_MISMATCH(message);
+export const unsupportedSchema = (message: string): DataError => converterError.UNSUPPORTED_AVRO_SCHEMA(message);

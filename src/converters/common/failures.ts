@@ -38,7 +38,7 @@ export function diagnose(bytes: Buffer, role: MessagePart): string {
 }
 
 export function unreadable(converter: string, role: MessagePart, topic: string, reason: string): DataError {
-  return converterError('UNREADABLE_MESSAGE', `${converter} cannot read a ${role} from ${topic}: ${reason}.`);
+  return converterError.UNREADABLE_MESSAGE(`${converter} cannot read a ${role} from ${topic}: ${reason}.`);
 }
 
 /** Names what a value is without showing it, since it may be private. */

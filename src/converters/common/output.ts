@@ -15,9 +15,6 @@ const NO_BYTES = new Uint8Array(0);
 const [MIN_CHUNK_BYTES, MAX_CHUNK_BYTES] = [2 * 1024, 128 * 1024];
 const KEPT_VALUE_VIEWS = 64;
 
-export const asBuffer = (bytes: Uint8Array): Buffer =>
-  bytes instanceof Buffer ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-
 let lastChunk: Uint8Array = NO_BYTES;
 let lastChunkView: DataView | null = null;
 
@@ -134,7 +131,7 @@ export class Output {
 
   private grow(needed: number): void {
     if (needed > MAX_CAPACITY)
-      throw converterError('CONVERTED_VALUE_TOO_LARGE', 'The converted value is over 2 GB, which Kafka cannot hold');
+      throw converterError.CONVERTED_VALUE_TOO_LARGE('The converted value is over 2 GB, which Kafka cannot hold');
     this.resize(Math.min(Math.max(needed + FIRST_CAPACITY, Math.ceil(this.capacity * 1.5)), MAX_CAPACITY));
   }
 

@@ -1,4 +1,5 @@
-import { asBuffer, type Output } from '../common/output.js';
+import { asBuffer } from '../../support/bytes.js';
+import type { Output } from '../common/output.js';
 
 export const BASE64_ALPHABET = Buffer.from('ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/');
 const QUOTE = 0x22;

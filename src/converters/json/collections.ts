@@ -56,7 +56,7 @@ export function writeSchemaless(out: Output, value: Value): void {
   else if (value instanceof Uint8Array) writeBase64(out, value);
   else if (Array.isArray(value)) writeList(out, value, write);
   else if (!(value instanceof Map))
-    throw converterError('WRONG_CONVERTER_TYPE', `Without a schema, JSON cannot hold ${describeValue(value)}`);
+    throw converterError.WRONG_CONVERTER_TYPE(`Without a schema, JSON cannot hold ${describeValue(value)}`);
   else if ([...value.keys()].every((key) => typeof key === 'string')) writeObject(out, value, write, write);
   else writePairs(out, value, write, write);
 }

@@ -1,6 +1,7 @@
 import { type ConverterPlugin, type Encoder, type Schema, setting } from '../../api/index.js';
+import { asBuffer } from '../../support/bytes.js';
 import { parseExactJson } from '../../support/json.js';
-import { asBuffer, type JsonLiteral } from '../common/output.js';
+import type { JsonLiteral } from '../common/output.js';
 import { converterSettings } from '../common/settings.js';
 import { writeSchemaless } from './collections.js';
 import { JsonDecoder } from './decoder.js';

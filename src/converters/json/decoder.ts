@@ -152,7 +152,7 @@ export class JsonDecoder {
     const advice = /^\s*[[{]/.test(bytes.toString('latin1', 0, 64))
       ? `It looks like broken JSON. Mend the producer, or set ${role}.converter to StringConverter`
       : diagnose(bytes, role);
-    return converterError('UNREADABLE_MESSAGE', `it is not JSON (${reason}). ${advice}`);
+    return converterError.UNREADABLE_MESSAGE(`it is not JSON (${reason}). ${advice}`);
   }
 
   private notEnvelope(json: Json): DataError {
@@ -161,8 +161,7 @@ export class JsonDecoder {
         ? 'it has other members beside "schema" and "payload"'
         : 'it is JSON without an envelope of "schema" and "payload"';
     const key = `${this.options.role}.converter`;
-    return converterError(
-      'UNREADABLE_MESSAGE',
+    return converterError.UNREADABLE_MESSAGE(
       `${found}. Set ${key}.schemas.enable=false, or give its schema in ${key}.schema.content`,
     );
   }

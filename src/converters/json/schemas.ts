@@ -12,7 +12,7 @@ const PRIMITIVES = new Map<Json | undefined, PrimitiveType>([
   ['double', 'float64'],
 ]);
 
-const invalidSchema = (reason: string): Error => converterError('INVALID_JSON_SCHEMA', reason);
+const invalidSchema = (reason: string): Error => converterError.INVALID_JSON_SCHEMA(reason);
 
 /** Reads a schema in the form that JsonConverter writes. */
 export function readSchema(json: Json | undefined): Schema {

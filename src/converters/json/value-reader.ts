@@ -164,7 +164,7 @@ function readNumber(json: JsonNumber): Value {
   const double = Number(text);
   if (!isShort || /e/i.test(text)) {
     const exact = parseJavaDecimal(text);
-    if (!exact) throw converterError('UNREADABLE_MESSAGE', 'a number is too large or too small to hold');
+    if (!exact) throw converterError.UNREADABLE_MESSAGE('a number is too large or too small to hold');
     const rounded = parseJavaDecimal(String(double));
     if (!rounded || atScale(rounded, exact.scale)?.unscaled !== exact.unscaled) return exact;
   }

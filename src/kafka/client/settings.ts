@@ -8,10 +8,10 @@ function parseAddresses(texts: string[]): BrokerAddress[] {
   const addresses = texts.filter(Boolean).map((text) => {
     const [, host, port] = /^(?:[\w.%-]+:\/\/)?\[?([\w.%:-]+?)\]?:(\d{1,5})$/.exec(text) ?? [];
     if (!host || Number(port) > 65535)
-      throw commonError('INVALID_SETTING', 'A broker has the form host:port, such as kafka:9092');
+      throw commonError.INVALID_SETTING('A broker has the form host:port, such as kafka:9092');
     return { host, port: Number(port) };
   });
-  if (addresses.length === 0) throw commonError('INVALID_SETTING', 'Name at least one broker, as host:port');
+  if (addresses.length === 0) throw commonError.INVALID_SETTING('Name at least one broker, as host:port');
   return addresses;
 }
 

@@ -46,5 +46,3 @@ export function fastestOf<Work>(implementations: Implementations<Work>): () => W
     return chosen;
   };
 }
-
-export const asBuffer = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);

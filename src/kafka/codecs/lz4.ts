@@ -55,7 +55,7 @@ function decompressedSize(block: Buffer): number {
 function readFrame(frame: Buffer, blocks: Lz4Blocks): Buffer {
   const flags = frame.readUInt8(4);
   if (frame.readUInt32LE(0) !== MAGIC || !(flags & Flag.INDEPENDENT_BLOCKS) || flags & Flag.DICTIONARY) {
-    throw kafkaError('KAFKA_BATCH_UNREADABLE', 'It is not an lz4 frame of independent blocks, as Kafka requires');
+    throw kafkaError.KAFKA_BATCH_UNREADABLE('It is not an lz4 frame of independent blocks, as Kafka requires');
   }
   const parts: Uint8Array[] = [];
   for (let start = HEADER.length + (flags & Flag.CONTENT_SIZE ? 8 : 0); ; ) {

@@ -1,5 +1,6 @@
+import { asBuffer } from '../../support/bytes.js';
 import { kafkaError } from '../protocol/error-codes.js';
-import { asBuffer, fastestOf, type Implementations, loadPackage } from './add-on.js';
+import { fastestOf, type Implementations, loadPackage } from './add-on.js';
 
 interface Zstd {
   compressor(level: number): (bytes: Buffer) => Buffer;
@@ -30,7 +31,7 @@ export const ZSTD: Implementations<Zstd> = {
           return asBuffer(decompress(frames));
         } catch (cause) {
           // The library only traps, with no message of its own.
-          throw kafkaError('KAFKA_BATCH_UNREADABLE', 'Its zstd data is damaged, or too large for the memory', {
+          throw kafkaError.KAFKA_BATCH_UNREADABLE('Its zstd data is damaged, or too large for the memory', {
             cause,
           });
         }

@@ -125,7 +125,7 @@ export class GroupConsumer {
     parent: AbortSignal,
   ): Promise<void> {
     const [revoker, ended] = [new AbortController(), new AbortController()];
-    const revoke = (): void => revoker.abort(kafkaError('KAFKA_CLIENT_STOPPED', 'The partitions were revoked'));
+    const revoke = (): void => revoker.abort(kafkaError.KAFKA_CLIENT_STOPPED('The partitions were revoked'));
     const failures: unknown[] = [];
     const revokeAfter = (watch: Promise<void>): Promise<void> =>
       watch.catch((error: unknown) => void (ended.signal.aborted || failures.push(error))).finally(revoke);
@@ -213,8 +213,7 @@ export class GroupConsumer {
     const unknown = partitions.filter((one) => !committed.has(partitionName(one)));
     if (reset === 'none' && unknown.length > 0) {
       const names = unknown.map(partitionName).join(', ');
-      throw kafkaError(
-        'KAFKA_OFFSET_MISSING',
+      throw kafkaError.KAFKA_OFFSET_MISSING(
         `The group ${groupId} has no offset for ${names}. Set one, or change auto.offset.reset.`,
       );
     }
@@ -227,7 +226,7 @@ export class GroupConsumer {
   private async leave(): Promise<void> {
     const { memberId } = this;
     if (memberId === '') return;
-    const tooSlow = (): Error => kafkaError('KAFKA_UNREACHABLE', 'Kafka did not answer');
+    const tooSlow = (): Error => kafkaError.KAFKA_UNREACHABLE('Kafka did not answer');
     await withTimeout(LEAVE_TIMEOUT_MS, tooSlow, (signal) => this.group.leave(memberId, signal)).catch((error) => {
       this.client.log.debug(`Could not leave the consumer group, which will notice by itself: ${messageOf(error)}`);
     });

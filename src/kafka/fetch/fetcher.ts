@@ -130,7 +130,7 @@ export class Fetcher {
         }
       } catch (error) {
         const where = `the batch at offset ${offset()} of ${name}`;
-        throw kafkaError('KAFKA_BATCH_UNREADABLE', `Cannot read ${where}: ${messageOf(error)}.`, { cause: error });
+        throw kafkaError.KAFKA_BATCH_UNREADABLE(`Cannot read ${where}: ${messageOf(error)}.`, { cause: error });
       }
     }
   }

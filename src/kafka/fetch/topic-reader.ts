@@ -59,7 +59,7 @@ export class TopicReader {
   }
 
   async stop(): Promise<void> {
-    this.end(kafkaError('KAFKA_CLIENT_STOPPED', `The reader of the topic ${this.options.topic} has stopped.`));
+    this.end(kafkaError.KAFKA_CLIENT_STOPPED(`The reader of the topic ${this.options.topic} has stopped.`));
     await this.following;
   }
 

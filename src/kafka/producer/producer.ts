@@ -84,7 +84,7 @@ export class Producer {
   ): void {
     this.check(topic, timestamp, key, value, headers);
     if (partition !== null && !(partition >= 0 && Number.isInteger(partition))) {
-      throw kafkaError('KAFKA_RECORD_INVALID', `Its partition, ${partition}, is not a whole number from 0 up.`);
+      throw kafkaError.KAFKA_RECORD_INVALID(`Its partition, ${partition}, is not a whole number from 0 up.`);
     }
     this.topic(topic).append(partition, timestamp, key, value, headers);
   }
@@ -127,15 +127,13 @@ export class Producer {
     if (this.acks.failure) throw this.acks.failure;
     const size = recordSizeBound(key, value, headers);
     if (size > this.maxRecordBytes) {
-      throw kafkaError(
-        'KAFKA_RECORD_TOO_LARGE',
+      throw kafkaError.KAFKA_RECORD_TOO_LARGE(
         `It takes ${size + BatchField.RECORDS} bytes, and max.request.size is ${this.settings['max.request.size']}. Raise ` +
           `producer.override.max.request.size, and max.message.bytes of the topic ${topic}.`,
       );
     }
     if (timestamp < 0 || !Number.isSafeInteger(timestamp)) {
-      throw kafkaError(
-        'KAFKA_RECORD_INVALID',
+      throw kafkaError.KAFKA_RECORD_INVALID(
         `Its timestamp, ${timestamp}, is not a whole number of milliseconds since 1970.`,
       );
     }

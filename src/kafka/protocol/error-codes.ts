@@ -27,4 +27,4 @@ export const kafkaError = errorCatalog({
   },
 });
 
-export const loginFailed = (message: string): Error => kafkaError('KAFKA_LOGIN_FAILED', message);
+export const loginFailed = (message: string): Error => kafkaError.KAFKA_LOGIN_FAILED(message);

@@ -1,6 +1,14 @@
 import { crc32c } from '../codecs/crc32c.js';
-import type { EncodedHeaders } from './batch-format.js';
-import { BatchField, type Bytes, MAGIC, sizedLength, varintSize, writeSized, writeVarint } from './batch-format.js';
+import {
+  BatchField,
+  type Bytes,
+  type EncodedHeaders,
+  MAGIC,
+  sizedLength,
+  varintSize,
+  writeSized,
+  writeVarint,
+} from './batch-format.js';
 import { type RawRecord, readRecords } from './batch-reader.js';
 import { returnBuffer, takeBuffer } from './buffer-pool.js';
 import type { Compress } from './compression.js';

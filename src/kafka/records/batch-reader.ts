@@ -38,13 +38,12 @@ export class StoredBatch {
 
   constructor(private readonly bytes: Buffer) {
     if (bytes[BatchField.MAGIC] !== MAGIC) {
-      throw kafkaError(
-        'KAFKA_BATCH_UNREADABLE',
+      throw kafkaError.KAFKA_BATCH_UNREADABLE(
         'It is in a format from before Kafka 0.11. Copy the records to a new topic',
       );
     }
     if (crc32c(bytes.subarray(BatchField.ATTRIBUTES)) !== bytes.readUInt32BE(BatchField.CRC)) {
-      throw kafkaError('KAFKA_BATCH_UNREADABLE', "Its checksum is wrong. Check the broker's disk");
+      throw kafkaError.KAFKA_BATCH_UNREADABLE("Its checksum is wrong. Check the broker's disk");
     }
     this.baseOffset = bytes.readBigInt64BE(BatchField.BASE_OFFSET);
     this.lastOffset = this.baseOffset + BigInt(bytes.readInt32BE(BatchField.LAST_OFFSET_DELTA));

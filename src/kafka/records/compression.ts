@@ -38,6 +38,6 @@ export function decompress(codecId: number, data: Buffer): Buffer {
     case 'zstd':
       return zstd().decompress(data);
     default:
-      throw kafkaError('KAFKA_BATCH_UNREADABLE', `Its compression, number ${codecId}, is unknown`);
+      throw kafkaError.KAFKA_BATCH_UNREADABLE(`Its compression, number ${codecId}, is unknown`);
   }
 }

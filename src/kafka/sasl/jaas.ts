@@ -28,7 +28,7 @@ class Tokens {
       TOKEN.lastIndex = at;
       const groups = TOKEN.exec(source)?.groups;
       if (!groups)
-        throw commonError('INVALID_SETTING', `A quote is not closed, or a value needs quotes, at character ${at + 1}`);
+        throw commonError.INVALID_SETTING(`A quote is not closed, or a value needs quotes, at character ${at + 1}`);
       const text = groups.quoted === undefined ? (groups.punctuation ?? groups.word) : unescaped(groups.quoted);
       if (text !== undefined) this.tokens.push({ text, isPunctuation: groups.punctuation !== undefined, at });
     }
@@ -58,7 +58,7 @@ class Tokens {
 
   missing(what: string): Error {
     const token = this.tokens[this.next];
-    return commonError('INVALID_SETTING', `Expected ${what} at ${token ? `character ${token.at + 1}` : 'the end'}`);
+    return commonError.INVALID_SETTING(`Expected ${what} at ${token ? `character ${token.at + 1}` : 'the end'}`);
   }
 }
 
@@ -115,9 +115,9 @@ export function moduleOfJaasFile(section: string): LoginModule | null {
   const text = readSecurityFile(path, `-D${JAAS_FILE_PROPERTY}`).toString();
   try {
     const [module = null, ...others] = parseJaasFile(text).get(section) ?? [];
-    if (others.length > 0) throw commonError('UNREADABLE_FILE', `Keep one login module in ${section}`);
+    if (others.length > 0) throw commonError.UNREADABLE_FILE(`Keep one login module in ${section}`);
     return module;
   } catch (error) {
-    throw commonError('UNREADABLE_FILE', `Cannot use the JAAS file ${path}: ${messageOf(error)}.`);
+    throw commonError.UNREADABLE_FILE(`Cannot use the JAAS file ${path}: ${messageOf(error)}.`);
   }
 }

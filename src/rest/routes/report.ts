@@ -21,7 +21,7 @@ async function askOwner(call: Call, task: TaskStateView, context: RestContext, s
   const url = new URL(`${context.url.protocol}//${task.worker_id}${path}`);
   const { status, body } = await context.peers.request(url, { headers: loginHeader(call), signal });
   if (status !== 200)
-    throw restError('REPORT_UNAVAILABLE', `${task.worker_id} answered ${status}. A JVM worker gives no report.`);
+    throw restError.REPORT_UNAVAILABLE(`${task.worker_id} answered ${status}. A JVM worker gives no report.`);
   return JSON.parse(body.toString()) as Report;
 }
 
@@ -35,7 +35,7 @@ async function misspelledKeys(
 ): Promise<Partial<ConnectorHealth>> {
   const config = configs.connectors.get(param('name'))?.config ?? {};
   const timedOut = (): Error =>
-    restError('REPORT_UNAVAILABLE', `The config's keys were not checked within ${REPORT_TIMEOUT_MS} ms.`);
+    restError.REPORT_UNAVAILABLE(`The config's keys were not checked within ${REPORT_TIMEOUT_MS} ms.`);
   return withTimeout(REPORT_TIMEOUT_MS, timedOut, (limit) => host.misspelledKeys(config, limit), signal).then(
     (keys) => (keys.length > 0 ? { misspelled_keys: keys } : {}),
     (error: unknown) => ({ misspelled_keys_error: messageOf(error) }),
@@ -45,7 +45,7 @@ async function misspelledKeys(
 async function connectorReport(call: Call, context: RestContext): Promise<Reply> {
   const name = call.param('name');
   const status = requireStatus(name, context);
-  const timedOut = (): Error => restError('REPORT_UNAVAILABLE', `No report came within ${REPORT_TIMEOUT_MS} ms.`);
+  const timedOut = (): Error => restError.REPORT_UNAVAILABLE(`No report came within ${REPORT_TIMEOUT_MS} ms.`);
   const withReport = async (task: TaskStateView): Promise<object> => {
     const mustHaveReport = task.state === 'RUNNING' || task.state === 'PAUSED';
     const ask = async (signal: AbortSignal): Promise<Report> =>

@@ -14,7 +14,7 @@ const MAX_WAITING_CHECKS = 32;
 
 type Role = 'admin' | 'readonly';
 
-const invalidAccounts = (message: string): Error => restError('INVALID_ACCOUNTS', message);
+const invalidAccounts = (message: string): Error => restError.INVALID_ACCOUNTS(message);
 
 /** Reads pairs of a name and a hash. A message never quotes a line, which may have a password in place of its hash. */
 function readHashes(path: string | null, setting: string, form: RegExp, shape: string): [string, string][] {

@@ -31,8 +31,7 @@ async function bind(config: Config, key: ListenersKey, listener: RestListener, l
   } catch (error) {
     const inUse = (error as NodeJS.ErrnoException).code === 'EADDRINUSE';
     const remedy = inUse ? 'Stop whatever uses that port, or choose another' : 'Choose another address';
-    throw restError(
-      'CANNOT_LISTEN',
+    throw restError.CANNOT_LISTEN(
       `Cannot listen on ${scheme}://${host}:${port}: ${messageOf(error)}. ${remedy} in ${key}.`,
     );
   }
@@ -49,7 +48,7 @@ function advertise(bound: readonly [Bound, ...Bound[]], settings: WorkerSettings
   const name = settings['rest.advertised.host.name'] || (EVERY_INTERFACE.includes(host) ? ownAddress() : host);
   const url = `${scheme}://${isIPv6(name) ? `[${name}]` : name}:${settings['rest.advertised.port'] ?? port}/`;
   if (!URL.canParse(url))
-    throw commonError('INVALID_SETTING', `rest.advertised.host.name must be a host name alone, not ${name}`);
+    throw commonError.INVALID_SETTING(`rest.advertised.host.name must be a host name alone, not ${name}`);
   return new URL(url);
 }
 

@@ -1,5 +1,12 @@
-import type { Config, SourceOffset } from '../../api/index.js';
-import { ConfigError, type ConfigProblem, ConnectError, type Holding, messageOf } from '../../api/index.js';
+import {
+  type Config,
+  ConfigError,
+  type ConfigProblem,
+  ConnectError,
+  type Holding,
+  messageOf,
+  type SourceOffset,
+} from '../../api/index.js';
 import { connectorSettings } from '../../config/settings/connector-settings.js';
 import { type ConfigValidation, describeValidation } from '../../config/validation/descriptions.js';
 import { ConfigInspection } from '../../config/validation/inspection.js';
@@ -51,8 +58,7 @@ async function planTasks({ environment, secrets, context }: ConnectorCall, raw: 
   const { 'tasks.max': maxTasks, 'tasks.max.enforce': enforce } = connectorSettings.read(config);
   const planned = await (await plugin.load()).taskConfigs(config, maxTasks, context);
   if (enforce && planned.length > maxTasks) {
-    throw runtimeError(
-      'TOO_MANY_TASKS',
+    throw runtimeError.TOO_MANY_TASKS(
       `The connector planned ${planned.length} tasks, but tasks.max is ${maxTasks}. Raise tasks.max.`,
     );
   }

@@ -22,7 +22,7 @@ export class ErrorTolerance {
       );
     }
     if (!this.tolerates)
-      throw runtimeError('RECORD_FAILED', `${description}\nThe stored offset stays before this record.`, { cause });
+      throw runtimeError.RECORD_FAILED(`${description}\nThe stored offset stays before this record.`, { cause });
     // Warning at each power of ten keeps the loss visible without flooding the log.
     if (Number.isInteger(Math.log10(++this.skipped))) {
       this.log.warn(`errors.tolerance=all has skipped ${this.skipped} record(s). The latest: ${description}`);

@@ -11,8 +11,12 @@ import {
   type Transformation,
   withPrefix,
 } from '../../api/index.js';
-import type { WorkerEnvironment } from '../../config/effective/environment.js';
-import { type ConverterChoice, type ConverterRole, chosenConverter } from '../../config/effective/environment.js';
+import {
+  type ConverterChoice,
+  type ConverterRole,
+  chosenConverter,
+  type WorkerEnvironment,
+} from '../../config/effective/environment.js';
 import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
 import { connectorSettings } from '../../config/settings/connector-settings.js';
 import { conditionSettings } from '../../config/validation/inspection.js';

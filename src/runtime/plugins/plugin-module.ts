@@ -23,8 +23,7 @@ export async function importPlugins(moduleUrl: string): Promise<PluginEntry[]> {
   resolverRegistered = true;
   const { plugins } = await import(moduleUrl);
   if (Array.isArray(plugins) && plugins.every(isEntry)) return plugins;
-  throw runtimeError(
-    'PLUGIN_NOT_LOADED',
+  throw runtimeError.PLUGIN_NOT_LOADED(
     'It must export `plugins`, a list of entries with kind, className, version and load',
   );
 }
@@ -35,7 +34,7 @@ export function lazyEntry({ moduleUrl, ...traits }: ExternalPlugin): PluginEntry
     const entries = await importPlugins(moduleUrl);
     const entry = entries.find(({ kind, className }) => kind === traits.kind && className === traits.className);
     if (!entry)
-      throw runtimeError('PLUGIN_NOT_LOADED', `${moduleUrl} no longer has ${traits.className}. Restart the worker.`);
+      throw runtimeError.PLUGIN_NOT_LOADED(`${moduleUrl} no longer has ${traits.className}. Restart the worker.`);
     return entry.load();
   };
   return { ...traits, moduleUrl, load } as PluginEntry;

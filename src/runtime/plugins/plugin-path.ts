@@ -46,9 +46,9 @@ async function findModules(path: string, depth: number, warnings: string[]): Pro
 /** Loads a module on a thread of its own, so that one that throws, spins or exits takes nothing with it. */
 async function scanModule(path: string): Promise<ExternalPlugin[]> {
   const thread = new Worker(new URL('./scan-thread.js', import.meta.url), { workerData: pathToFileURL(path).href });
-  const tooSlow = (): Error => runtimeError('PLUGIN_NOT_LOADED', `It did not load within ${SCAN_TIMEOUT_MS} ms`);
+  const tooSlow = (): Error => runtimeError.PLUGIN_NOT_LOADED(`It did not load within ${SCAN_TIMEOUT_MS} ms`);
   const exited = once(thread, 'exit').then(([code]) =>
-    Promise.reject(runtimeError('PLUGIN_NOT_LOADED', `It exited with code ${code}`)),
+    Promise.reject(runtimeError.PLUGIN_NOT_LOADED(`It exited with code ${code}`)),
   );
   try {
     const [found] = await withTimeout(SCAN_TIMEOUT_MS, tooSlow, () => Promise.race([once(thread, 'message'), exited]));
@@ -70,7 +70,7 @@ export async function scanPluginPath(paths: readonly string[], builtIn: readonly
       const clash = found.find(({ kind, className }) =>
         known.some((one) => one.kind === kind && one.className === className),
       );
-      if (clash) throw runtimeError('PLUGIN_NOT_LOADED', `There already is a plugin ${clash.className}`);
+      if (clash) throw runtimeError.PLUGIN_NOT_LOADED(`There already is a plugin ${clash.className}`);
       plugins.push(...found);
     } catch (error) {
       warnings.push(`Skipping the plugin ${path}: ${messageOf(error)}`);

@@ -2,8 +2,7 @@ import type { SinkRecord } from '../../api/index.js';
 import { CONVERTER_ROLES, type ConverterRole } from '../../config/effective/environment.js';
 import type { FetchedRecord } from '../../kafka/index.js';
 import { runtimeError } from '../error-codes.js';
-import type { RecordPipeline } from '../pipeline/record-pipeline.js';
-import { TransformError } from '../pipeline/record-pipeline.js';
+import { type RecordPipeline, TransformError } from '../pipeline/record-pipeline.js';
 import type { WaitState } from '../task/activity.js';
 import type { RecordFailure, SinkErrorHandler } from './sink-errors.js';
 
@@ -19,7 +18,7 @@ export class RecordReader {
     for (const role of CONVERTER_ROLES) {
       if (pipeline.converters[role].decode) continue;
       const { className, key } = pipeline.choices[role];
-      throw runtimeError('CONVERTER_CANNOT_READ', `${className} cannot read records. Choose another ${key}.`);
+      throw runtimeError.CONVERTER_CANNOT_READ(`${className} cannot read records. Choose another ${key}.`);
     }
   }
 

@@ -72,7 +72,7 @@ export class SinkErrorHandler {
       producer.append(topic, null, timestamp < 0 ? Date.now() : timestamp, key, value, allHeaders);
     } catch (cause) {
       const message = `${which} cannot go to the dead-letter topic. ${messageOf(cause)}`;
-      throw runtimeError('DEAD_LETTER_FAILED', message, { cause });
+      throw runtimeError.DEAD_LETTER_FAILED(message, { cause });
     }
     if (producer.full) await producer.room(signal);
   }

@@ -4,7 +4,7 @@ import type { StoredOffset } from '../../storage/offset-store.js';
 import { runtimeError } from '../error-codes.js';
 import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
 
-const invalidOffset = (message: string): Error => runtimeError('INVALID_SINK_OFFSET', message);
+const invalidOffset = (message: string): Error => runtimeError.INVALID_SINK_OFFSET(message);
 
 function wholeNumber(map: OffsetMap | null, key: string): bigint {
   const value = map?.[key];

@@ -3,8 +3,7 @@ import { MAX_TIMER_MS } from '../../api/sleep.js';
 import { Backoff } from '../../support/backoff.js';
 import { abortable, Condition, SerialQueue } from '../../support/waiting.js';
 import { withinFlushTimeout } from '../task/task-control.js';
-import type { Delivery, DeliveryOptions } from './delivery.js';
-import { confirmToSource } from './delivery.js';
+import { confirmToSource, type Delivery, type DeliveryOptions } from './delivery.js';
 import { failpoint } from './failpoints.js';
 import { type BatchPositions, Positions } from './task-storage.js';
 

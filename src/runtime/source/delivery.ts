@@ -1,5 +1,4 @@
-import type { Logger, SourceBatch, SourceOffset } from '../../api/index.js';
-import { messageOf } from '../../api/index.js';
+import { type Logger, messageOf, type SourceBatch, type SourceOffset } from '../../api/index.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import type { Producer } from '../../kafka/index.js';
 import { failpoint } from './failpoints.js';

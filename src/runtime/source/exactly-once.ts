@@ -4,8 +4,7 @@ import type { SourceSettings } from '../../config/settings/connector-settings.js
 import { ErrorCode, KafkaError, type TransactionSession } from '../../kafka/index.js';
 import { abortable } from '../../support/waiting.js';
 import { FlushTimeoutError, withinFlushTimeout } from '../task/task-control.js';
-import type { Delivery, DeliveryOptions } from './delivery.js';
-import { confirmToSource } from './delivery.js';
+import { confirmToSource, type Delivery, type DeliveryOptions } from './delivery.js';
 import { failpoint } from './failpoints.js';
 import { Positions } from './task-storage.js';
 

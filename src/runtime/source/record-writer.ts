@@ -85,7 +85,7 @@ export class RecordWriter {
   private transformed(original: ConnectRecord): ConnectRecord | null {
     try {
       const record = this.pipeline.transform(original);
-      if (record?.topic === '') throw runtimeError('EMPTY_TOPIC_NAME', 'its topic name is empty');
+      if (record?.topic === '') throw runtimeError.EMPTY_TOPIC_NAME('its topic name is empty');
       return record;
     } catch (error) {
       this.skipOrThrow(original, error);
@@ -138,8 +138,7 @@ export class RecordWriter {
 
   private async openTopic(topic: string, signal: AbortSignal): Promise<TopicEncoders> {
     if (topic === this.options.offsetsTopic) {
-      throw runtimeError(
-        'RESERVED_TOPIC',
+      throw runtimeError.RESERVED_TOPIC(
         `A record is addressed to ${topic}, which holds offsets. Route it to another topic.`,
       );
     }

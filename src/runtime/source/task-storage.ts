@@ -1,5 +1,4 @@
-import type { SourceBatch } from '../../api/index.js';
-import { messageOf, type OffsetMap, type SourceOffset, type StateEntry } from '../../api/index.js';
+import { messageOf, type OffsetMap, type SourceBatch, type SourceOffset, type StateEntry } from '../../api/index.js';
 import { internalTopic, ownOffsetsTopic, stateTopic } from '../../config/effective/storage-topics.js';
 import { Admin, NO_HEADERS, type Producer, partitionOfKey } from '../../kafka/index.js';
 import { ensureCompactedTopic } from '../../storage/compacted-topic.js';

@@ -1,7 +1,11 @@
 import { type Config, ConfigError, type Logger, messageOf } from '../../api/index.js';
 import type { ClientTraffic } from '../../api/report.js';
-import type { WorkerEnvironment } from '../../config/effective/environment.js';
-import { adminConfig, consumerConfig, producerConfig } from '../../config/effective/environment.js';
+import {
+  adminConfig,
+  consumerConfig,
+  producerConfig,
+  type WorkerEnvironment,
+} from '../../config/effective/environment.js';
 import { ownOffsetsTopic, taskTransactionalId } from '../../config/effective/storage-topics.js';
 import { type NewTopicSpec, topicCreationRules } from '../../config/settings/topic-creation.js';
 import { allowedStoreProblems } from '../../config/validation/allowed-stores.js';
@@ -86,7 +90,7 @@ export class ConnectorKafkaClients {
       if (await this.admin.createTopic({ name, ...spec }, signal)) this.log.info(`Created the topic ${name}`);
     } catch (error) {
       signal.throwIfAborted();
-      throw runtimeError('TOPIC_CREATION_FAILED', `${messageOf(error)} Check the connector's ${keys} keys.`, {
+      throw runtimeError.TOPIC_CREATION_FAILED(`${messageOf(error)} Check the connector's ${keys} keys.`, {
         cause: error,
       });
     }

@@ -40,10 +40,10 @@ export class TaskControl extends EventEmitter<{ pauseChanged: []; forgetTopics: 
 
   stop(mode: StopMode): void {
     this.abandoned ||= mode === 'abandon';
-    this.stopper.abort(runtimeError('TASK_STOPPED', 'The task was asked to stop'));
-    if (this.abandoned) this.halter.abort(runtimeError('TASK_STOPPED', 'The worker has lost its place in the group'));
+    this.stopper.abort(runtimeError.TASK_STOPPED('The task was asked to stop'));
+    if (this.abandoned) this.halter.abort(runtimeError.TASK_STOPPED('The worker has lost its place in the group'));
     else {
-      const halt = (): void => this.halter.abort(runtimeError('FLUSH_TIMEOUT', FLUSH_TIMED_OUT));
+      const halt = (): void => this.halter.abort(runtimeError.FLUSH_TIMEOUT(FLUSH_TIMED_OUT));
       setTimeout(halt, Math.min(this.drainTimeoutMs, MAX_TIMER_MS)).unref();
     }
   }

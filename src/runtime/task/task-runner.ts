@@ -76,7 +76,7 @@ export abstract class TaskRunner<Options extends TaskRunnerOptions> {
   protected async stopTask(task: { stop(): Promise<void> }): Promise<void> {
     const timeoutMs = this.options.environment.settings['task.shutdown.graceful.timeout.ms'];
     const tooSlow = (): Error =>
-      runtimeError('TASK_STOP_TIMEOUT', 'it took longer than task.shutdown.graceful.timeout.ms');
+      runtimeError.TASK_STOP_TIMEOUT('it took longer than task.shutdown.graceful.timeout.ms');
     await withTimeout(timeoutMs, tooSlow, () => task.stop()).catch((error: unknown) => {
       this.log.warn(`The task did not stop cleanly: ${messageOf(error)}`);
     });

@@ -54,14 +54,14 @@ export class PluginRuntime {
   private liveRun(id: number): TaskRun {
     const run = this.tasks.find(id);
     run?.listener.checkLease();
-    if (!run || run.stopping === 'abandon') throw runtimeError('TASK_STOPPED', "The task is no longer this worker's");
+    if (!run || run.stopping === 'abandon') throw runtimeError.TASK_STOPPED("The task is no longer this worker's");
     return run;
   }
 
   private mainCalls(): MainCalls {
     const { offsets, logging, settings } = this.options;
     const unreadable = (): Error =>
-      runtimeError('OFFSETS_UNREADABLE', 'The stored offsets cannot be read, as Kafka does not answer.');
+      runtimeError.OFFSETS_UNREADABLE('The stored offsets cannot be read, as Kafka does not answer.');
     return {
       log: (level, logger, message) => logging.write(level, logger, message),
       readOffset: (connector, partition) =>

@@ -6,8 +6,7 @@ import type { RunningState } from '../task/activity.js';
 import type { StopMode } from '../task/task-control.js';
 import { PluginThread, type ThreadOptions, type ThreadUse } from './plugin-thread.js';
 import type { TaskSpec } from './protocol.js';
-import type { SerializedFailure } from './remote-error.js';
-import { failureOf } from './remote-error.js';
+import { failureOf, type SerializedFailure } from './remote-error.js';
 
 const DEFAULT_MAX_THREADS = 4;
 const STOP_GRACE_MS = 2000;

@@ -63,7 +63,7 @@ export class ThreadServer {
       describePlugin: (name) =>
         resultOf(async () => {
           const plugin = environment.catalog.findAny(name);
-          if (!plugin) throw configError('UNKNOWN_PLUGIN', `Unknown plugin ${name}.`);
+          if (!plugin) throw configError.UNKNOWN_PLUGIN(`Unknown plugin ${name}.`);
           return describePlugin(plugin);
         }),
       misspelledKeys: (config) =>
@@ -100,7 +100,7 @@ export class ThreadServer {
     const { environment } = this;
     const connectorName = config.name ?? '';
     const tooSlow = (): Error =>
-      runtimeError('CONNECTOR_TIMEOUT', `The connector ${connectorName} did not answer within ${CALL_TIMEOUT_MS} ms.`);
+      runtimeError.CONNECTOR_TIMEOUT(`The connector ${connectorName} did not answer within ${CALL_TIMEOUT_MS} ms.`);
     return this.withSecrets((secrets) =>
       withTimeout(CALL_TIMEOUT_MS, tooSlow, async (signal) => {
         const log = this.loggerFor(config, connectorName, secrets);
@@ -178,7 +178,7 @@ export class ThreadServer {
   /** The failure is never retriable, because a task that starts again would reuse a producer that has been closed. */
   private async storeOffsets(run: number, offsets: readonly SourceOffset[]): Promise<void> {
     const { failure } = await this.main.storeOffsets(run, offsets);
-    if (failure) throw runtimeError('OFFSETS_NOT_STORED', failure.message);
+    if (failure) throw runtimeError.OFFSETS_NOT_STORED(failure.message);
   }
 
   /** A connector logs under its Java class name, so that users' logger settings carry over. */

@@ -41,7 +41,7 @@ function storeOf(settings: TlsSettings, kind: 'truststore' | 'keystore', prefix:
       : [settings['ssl.keystore.key'], settings['ssl.keystore.certificate.chain']].join('');
   const path = settings[key];
   if (path && inline)
-    throw commonError('INVALID_SETTING', `${prefix}${key} is set, and so is PEM text for it. Keep one of them.`);
+    throw commonError.INVALID_SETTING(`${prefix}${key} is set, and so is PEM text for it. Keep one of them.`);
   if (path) return { bytes: readSecurityFile(path, prefix + key), name: path };
   return inline ? { bytes: Buffer.from(inline), name: 'given as PEM text' } : null;
 }
@@ -79,8 +79,7 @@ function contextFrom(options: SecureContextOptions): SecureContext {
   try {
     return createSecureContext(options);
   } catch (error) {
-    throw commonError(
-      'INVALID_SETTING',
+    throw commonError.INVALID_SETTING(
       `Cannot set TLS up: ${messageOf(error)}. Check ssl.cipher.suites and the stores.`,
     );
   }

@@ -4,7 +4,7 @@ import { commonError } from '../error-codes.js';
 
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
 
-export const unreadable = (message: string): Error => commonError('UNREADABLE_FILE', message);
+export const unreadable = (message: string): Error => commonError.UNREADABLE_FILE(message);
 
 /** Reads a file of keys or credentials. `setting` is the key or variable that named the file, for messages. */
 export function readSecurityFile(path: string, setting: string): Buffer {

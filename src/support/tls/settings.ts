@@ -9,7 +9,7 @@ const storeType = setting.choice(STORE_TYPES, {
 
 function tlsVersions(names: string[]): ('TLSv1.2' | 'TLSv1.3')[] {
   const versions = (['TLSv1.2', 'TLSv1.3'] as const).filter((version) => names.length === 0 || names.includes(version));
-  if (versions.length === 0) throw commonError('INVALID_SETTING', 'List TLSv1.2, TLSv1.3 or both');
+  if (versions.length === 0) throw commonError.INVALID_SETTING('List TLSv1.2, TLSv1.3 or both');
   return versions;
 }
 

@@ -37,7 +37,7 @@ async function readFirst(
 ): Promise<'timed out' | 'done'> {
   const [taskConfig = config] = await connector.taskConfigs(config, 1, context);
   const stopper = new AbortController();
-  const stop = (): void => stopper.abort(runtimeError('TASK_STOPPED', 'The preview is over'));
+  const stop = (): void => stopper.abort(runtimeError.TASK_STOPPED('The preview is over'));
   const { signal } = stopper;
   context.signal.throwIfAborted();
   context.signal.addEventListener('abort', stop);
@@ -120,7 +120,7 @@ export async function preview(call: ConnectorCall, raw: Config, limit: number): 
       });
     } catch (error) {
       const problem = `A record for the topic ${original.topic} cannot be sent: ${messageOf(error)}`;
-      if (settings['errors.tolerance'] !== 'all') throw runtimeError('RECORD_FAILED', problem, { cause: error });
+      if (settings['errors.tolerance'] !== 'all') throw runtimeError.RECORD_FAILED(problem, { cause: error });
       if (notes.size < limit) notes.add(secrets.redact(`${problem} errors.tolerance=all skips it.`));
     }
     return records.length < limit;

@@ -1,5 +1,4 @@
-import type { LiveTable } from '../../api/index.js';
-import { ConnectError, NotReady, type SampleRow } from '../../api/index.js';
+import { ConnectError, type LiveTable, NotReady, type SampleRow } from '../../api/index.js';
 import { toolError } from '../error-codes.js';
 import { type ComparedCell, cellOf, fieldsOf, type RowFields, type TopicChange } from './change.js';
 import type { RoundTrip } from './round-trip.js';
@@ -24,7 +23,7 @@ export interface ComparisonObstacle {
 
 type Send = (record: SampleRow['read']) => TopicChange | null;
 
-const notComparable = (reason: string): Error => toolError('NOT_COMPARABLE', reason);
+const notComparable = (reason: string): Error => toolError.NOT_COMPARABLE(reason);
 
 const namesIn = (changes: readonly TopicChange[]): string[] => [
   ...new Set(changes.flatMap(({ row }) => [...row.keys()].map(String))),

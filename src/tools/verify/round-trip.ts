@@ -1,6 +1,5 @@
 import type { Config, ConnectRecord, Logger, Value } from '../../api/index.js';
-import type { WorkerEnvironment } from '../../config/effective/environment.js';
-import { chosenConverter } from '../../config/effective/environment.js';
+import { chosenConverter, type WorkerEnvironment } from '../../config/effective/environment.js';
 import { runtimeError } from '../../runtime/error-codes.js';
 import { RecordPipeline } from '../../runtime/pipeline/record-pipeline.js';
 import { changeOf, type TopicChange } from './change.js';
@@ -38,7 +37,7 @@ export class RoundTrip {
     for (const role of ROLES) {
       if (pipeline.converters[role].decode) continue;
       const converter = `The ${role} converter ${pipeline.choices[role].className}`;
-      throw runtimeError('CONVERTER_CANNOT_READ', `${converter} makes comparison impossible: it cannot read records.`);
+      throw runtimeError.CONVERTER_CANNOT_READ(`${converter} makes comparison impossible: it cannot read records.`);
     }
     return new RoundTrip(pipeline, signal);
   }

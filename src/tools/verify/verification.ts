@@ -34,10 +34,10 @@ async function probeTopics({ source, pipeline, topics }: VerificationOptions): P
   for (const table of source.tables) probes.push([table, await probe(pipeline, table)]);
   const all = [...new Set(probes.map(([, { topic }]) => topic))];
   if (all.length === 0)
-    throw toolError('NOTHING_TO_VERIFY', 'The connector reads no table, so there is nothing to compare.');
+    throw toolError.NOTHING_TO_VERIFY('The connector reads no table, so there is nothing to compare.');
   const unknown = topics.find((topic) => !all.includes(topic));
   if (unknown !== undefined)
-    throw toolError('NOTHING_TO_VERIFY', `No table goes to ${unknown}. They go to ${all.join(', ')}.`);
+    throw toolError.NOTHING_TO_VERIFY(`No table goes to ${unknown}. They go to ${all.join(', ')}.`);
   const probesOf = (topic: string): typeof probes => probes.filter(([, found]) => found.topic === topic);
   return all
     .filter((topic) => topics.length === 0 || topics.includes(topic))
@@ -142,7 +142,7 @@ class Verification {
       const takeRow = ({ record, rank }: LiveRow): void => {
         const change = pipeline.send(record);
         if (change?.topic !== compared.topic)
-          throw toolError('NOT_COMPARABLE', 'it is dropped, or goes to another topic.');
+          throw toolError.NOT_COMPARABLE('it is dropped, or goes to another topic.');
         this.entries.add(groupOf(compared.index, change.key), ['live', compared.cellsOf(change.row), tableIndex, rank]);
       };
       const failure = (): string => `A transform or converter makes comparison impossible for a row of ${table.name}`;

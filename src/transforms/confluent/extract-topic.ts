@@ -55,6 +55,6 @@ export function extractTopic(part: RecordPart): TransformationPlugin {
 
 export const extractTopicFromHeader = extractor('headers', (field, isPath) => {
   if (field === '' || isPath)
-    throw commonError('INVALID_SETTING', 'It must be the key of a header, with field.format PLAIN');
+    throw commonError.INVALID_SETTING('It must be the key of a header, with field.format PLAIN');
   return ({ headers }) => headers.findLast(({ key }) => key === field)?.value ?? null;
 });

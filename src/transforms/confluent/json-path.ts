@@ -8,8 +8,7 @@ const STEP = /\.([\p{L}\p{N}_-]+)|\['([^'\\]*)'\]/guy;
 export function parseJsonPath(path: string): string[] {
   const steps = [...path.slice(1).matchAll(STEP)];
   if (steps.length === 0 || `$${steps.map(([text]) => text).join('')}` !== path) {
-    throw commonError(
-      'INVALID_SETTING',
+    throw commonError.INVALID_SETTING(
       'Penstock implements only plain JSON paths such as $.after.id, with no filter expression, wildcard, index or function',
     );
   }

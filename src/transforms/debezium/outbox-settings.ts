@@ -14,8 +14,7 @@ function parsePlacement(item: string): Placement {
   const [column = '', where = '', label = column, extra] = item.split(':').map((part) => part.trim());
   const place = (['header', 'envelope', 'partition'] as const).find((known) => known === where.toLowerCase());
   if (column && place && extra === undefined) return { column, place, label: label || column };
-  throw commonError(
-    'INVALID_SETTING',
+  throw commonError.INVALID_SETTING(
     `"${item}" is not column:header, column:envelope or column:partition, with an optional :name`,
   );
 }

@@ -15,8 +15,7 @@ import { memoize, memoizeByText } from '../shared/memoize.js';
 import { structOfFields } from '../shared/projection.js';
 import { isBlank } from '../shared/settings.js';
 import { PayloadExpander } from './json-payload.js';
-import type { Placement } from './outbox-settings.js';
-import { type OutboxSettings, outboxSettings } from './outbox-settings.js';
+import { type OutboxSettings, outboxSettings, type Placement } from './outbox-settings.js';
 
 const PLACEMENT = 'table.fields.additional.placement';
 const TIMESTAMP = 'table.field.event.timestamp';

@@ -34,7 +34,7 @@ function parseReferences(items: readonly string[]): FieldReference[] {
   return items.filter(Boolean).map((item) => {
     const [, block, field, alias] = /^(?:([^.:]+)\.)?([^.:]+)(?::([^:]+))?$/.exec(item) ?? [];
     if (field === undefined)
-      throw commonError('INVALID_SETTING', `"${item}" is not of the form field, block.field or field:name`);
+      throw commonError.INVALID_SETTING(`"${item}" is not of the form field, block.field or field:name`);
     return { block: block ?? usualBlock(field), field, label: alias ?? (block ? `${block}_${field}` : field) };
   });
 }

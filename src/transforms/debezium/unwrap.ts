@@ -1,6 +1,6 @@
-import type { Field } from '../../api/index.js';
 import {
   type ConnectRecord,
+  type Field,
   fieldIndex,
   type Header,
   type Logger,
@@ -15,8 +15,13 @@ import { envelopeOf, findField, requireField } from '../shared/fields.js';
 import { memoize, memoizeByText } from '../shared/memoize.js';
 import { Projection, projectedFields, schemaBasics } from '../shared/projection.js';
 import { isBlank } from '../shared/settings.js';
-import type { FieldReference } from './unwrap-settings.js';
-import { type DeleteHandling, deleteHandling, type UnwrapSettings, unwrapSettings } from './unwrap-settings.js';
+import {
+  type DeleteHandling,
+  deleteHandling,
+  type FieldReference,
+  type UnwrapSettings,
+  unwrapSettings,
+} from './unwrap-settings.js';
 
 /** Removes the fields that a record's own header lists. */
 class FieldDropper {

@@ -1,6 +1,7 @@
 import { Decimal, Float, type Schema, type Value } from '../../api/index.js';
 import { parseFloat32 } from '../../api/values.js';
 import { formatConnectDate, formatJavaNumber, isNumeric, javaDateMillis, type Numeric } from '../../java/index.js';
+import { asBuffer } from '../../support/bytes.js';
 import { cannotConvert } from '../shared/error-codes.js';
 
 export const CAST_TYPES = ['int8', 'int16', 'int32', 'int64', 'float32', 'float64', 'boolean', 'string'] as const;
@@ -16,7 +17,7 @@ const FLOAT_TEXT = /^[\0- ]*(?:([+-]?(?:NaN|Infinity))|([+-]?(?:\d+(?:\.\d*)?|\.
 export function castValue(schema: Schema | null, value: Value, type: CastType): Value {
   if (value === null) return null;
   if (value instanceof Uint8Array) {
-    if (type === 'string') return Buffer.from(value.buffer, value.byteOffset, value.length).toString('base64');
+    if (type === 'string') return asBuffer(value).toString('base64');
     throw cannotConvert('bytes can only be cast to string');
   }
   if (typeof value === 'object' && !(value instanceof Float) && !(value instanceof Decimal)) {

@@ -25,19 +25,19 @@ const LOGICAL_NAMES: ReadonlySet<string | undefined> = new Set(Object.values(Log
 
 function parseType(text: string): CastType {
   const type = CAST_TYPES.find((known) => known === text.trim().toLowerCase());
-  if (!type) throw commonError('INVALID_SETTING', `"${text.trim()}" is not one of the types ${CAST_TYPES.join(', ')}`);
+  if (!type) throw commonError.INVALID_SETTING(`"${text.trim()}" is not one of the types ${CAST_TYPES.join(', ')}`);
   return type;
 }
 
 function parseSpec(items: readonly string[]): CastType | FieldCasts {
   const [first] = items;
-  if (first === undefined) throw commonError('INVALID_SETTING', 'Must specify at least one field to cast');
+  if (first === undefined) throw commonError.INVALID_SETTING('Must specify at least one field to cast');
   if (items.length === 1 && !first.includes(':')) return parseType(first);
   return new Map(
     items.map((item) => {
       const [field = '', type, extra] = item.split(':');
       if (type === undefined || extra !== undefined) {
-        throw commonError('INVALID_SETTING', `"${item}" is not of the form field:type. A bare type must stand alone`);
+        throw commonError.INVALID_SETTING(`"${item}" is not of the form field:type. A bare type must stand alone`);
       }
       return [field.trim(), parseType(type)];
     }),

@@ -38,10 +38,7 @@ function parseFieldPath(path: string, syntax: 'V1' | 'V2'): string[] {
   if (syntax === 'V1') return [path];
   const step = STEP.exec(path);
   if (!step)
-    throw commonError(
-      'INVALID_SETTING',
-      'A backtick is never closed. The closing one must come before a dot or the end',
-    );
+    throw commonError.INVALID_SETTING('A backtick is never closed. The closing one must come before a dot or the end');
   const [text, quoted, plain = '', dot] = step;
   const name = quoted?.replaceAll('\\`.', '`.') ?? plain;
   return dot ? [name, ...parseFieldPath(path.slice(text.length), syntax)] : [name];

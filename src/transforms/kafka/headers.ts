@@ -58,7 +58,7 @@ const fromSettings = new DependentSettings(
   'headers',
   ({ fields, headers, operation, 'replace.null.with.default': useDefaults }) => {
     if (fields.length !== headers.length)
-      throw commonError('INVALID_SETTING', `It must name one header for each of the ${fields.length} fields`);
+      throw commonError.INVALID_SETTING(`It must name one header for each of the ${fields.length} fields`);
     const pairs = fields.map((name, index) => ({ name, key: headers[index] as string }));
     return { pairs, moved: new Set<unknown>(operation === 'move' ? fields : []), useDefaults };
   },

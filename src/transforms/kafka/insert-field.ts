@@ -54,7 +54,7 @@ const settings = new DependentSettings(
     const text = values['static.value'];
     parseSetting('static.value', () => {
       if (values['static.field'] !== null && text === null)
-        throw commonError('INVALID_SETTING', 'static.field needs a value');
+        throw commonError.INVALID_SETTING('static.field needs a value');
     });
     const insertions = [
       ...insertion(values['topic.field'], STRING, ({ topic }) => topic),
@@ -66,8 +66,7 @@ const settings = new DependentSettings(
       ...insertion(values['static.field'], STRING, () => text),
     ];
     if (insertions.length === 0) {
-      throw commonError(
-        'INVALID_SETTING',
+      throw commonError.INVALID_SETTING(
         'No field insertion configured. Set topic.field, partition.field, offset.field, timestamp.field or static.field',
       );
     }

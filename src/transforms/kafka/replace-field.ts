@@ -10,7 +10,7 @@ const list = { default: '', importance: 'MEDIUM' } as const;
 
 function parseRename(item: string): [from: string, to: string] {
   const [from = '', to, extra] = item.split(':');
-  if (!to || extra !== undefined) throw commonError('INVALID_SETTING', `"${item}" is not of the form old:new`);
+  if (!to || extra !== undefined) throw commonError.INVALID_SETTING(`"${item}" is not of the form old:new`);
   return [from, to];
 }
 

@@ -14,8 +14,7 @@ const settings = new DependentSettings(
   },
   'schema.name',
   ({ 'schema.name': name, 'schema.version': version, 'replace.null.with.default': useDefaults }) => {
-    if (name === null && version === null)
-      throw commonError('INVALID_SETTING', 'Set schema.name, schema.version or both');
+    if (name === null && version === null) throw commonError.INVALID_SETTING('Set schema.name, schema.version or both');
     return { name, version, useDefaults };
   },
 );

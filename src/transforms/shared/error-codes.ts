@@ -13,8 +13,8 @@ export const transformError = errorCatalog({
   },
 });
 
-export const wrongType = (message: string): Error => transformError('TRANSFORM_WRONG_TYPE', message);
-export const missingField = (message: string): Error => transformError('TRANSFORM_FIELD_MISSING', message);
-export const cannotConvert = (message: string): Error => transformError('TRANSFORM_CANNOT_CONVERT', message);
-export const cannotRoute = (message: string): Error => transformError('TRANSFORM_CANNOT_ROUTE', message);
-export const invalidEvent = (message: string): Error => transformError('OUTBOX_EVENT_INVALID', message);
+export const wrongType = (message: string): Error => transformError.TRANSFORM_WRONG_TYPE(message);
+export const missingField = (message: string): Error => transformError.TRANSFORM_FIELD_MISSING(message);
+export const cannotConvert = (message: string): Error => transformError.TRANSFORM_CANNOT_CONVERT(message);
+export const cannotRoute = (message: string): Error => transformError.TRANSFORM_CANNOT_ROUTE(message);
+export const invalidEvent = (message: string): Error => transformError.OUTBOX_EVENT_INVALID(message);

@@ -47,12 +47,9 @@ export function schemaBasics({ name, version, doc, parameters }: Partial<SchemaT
 export function structOfFields(fields: readonly Field[], traits?: Partial<SchemaTraits>): StructSchema {
   const names = new Set<string>();
   for (const { name } of fields) {
-    if (name === '') throw transformError('TRANSFORM_FIELD_NAME', 'The result would have a field with an empty name');
+    if (name === '') throw transformError.TRANSFORM_FIELD_NAME('The result would have a field with an empty name');
     if (names.has(name))
-      throw transformError(
-        'TRANSFORM_FIELD_NAME',
-        `The result would have two fields named ${name}. Rename one of them`,
-      );
+      throw transformError.TRANSFORM_FIELD_NAME(`The result would have two fields named ${name}. Rename one of them`);
     names.add(name);
   }
   return schemas.struct(

@@ -20,13 +20,12 @@ export function replacer(pattern: JavaPattern, replacement: string): (text: stri
 function parseReplacement(replacement: string, pattern: JavaPattern): (string | number)[] {
   const parts = [...replacement.matchAll(TOKEN)].flatMap(([text, quoted, name, digits]) => {
     if (quoted === '')
-      throw commonError('INVALID_SETTING', 'A backslash at the end quotes nothing. Write \\\\ for a backslash');
+      throw commonError.INVALID_SETTING('A backslash at the end quotes nothing. Write \\\\ for a backslash');
     if (name !== undefined) return [namedGroup(name, pattern)];
     return digits === undefined ? [quoted ?? text] : numberedGroup(digits, pattern);
   });
   if ([0, ...parts].some((part) => typeof part === 'number' && pattern.unreliableGroups.has(part))) {
-    throw commonError(
-      'INVALID_SETTING',
+    throw commonError.INVALID_SETTING(
       'Penstock may capture other text than Java for a group inside a repetition or a lookahead, or where a ' +
         'repetition can match nothing. Put the group around the whole repetition, and let each round match something',
     );
@@ -36,17 +35,17 @@ function parseReplacement(replacement: string, pattern: JavaPattern): (string | 
 
 function namedGroup(name: string, { groupNames }: JavaPattern): number {
   const group = groupNames.get(name);
-  if (group === undefined) throw commonError('INVALID_SETTING', `The regex has no group named ${name}`);
+  if (group === undefined) throw commonError.INVALID_SETTING(`The regex has no group named ${name}`);
   return group;
 }
 
 /** The number takes as many digits as still name a group; the rest are text. */
 function numberedGroup(digits: string, { groupCount }: JavaPattern): (string | number)[] {
   if (digits === '')
-    throw commonError('INVALID_SETTING', 'A $ must be followed by a group number or {name}. Write \\$ for the sign');
+    throw commonError.INVALID_SETTING('A $ must be followed by a group number or {name}. Write \\$ for the sign');
   let length = 1;
   while (length < digits.length && Number(digits.slice(0, length + 1)) <= groupCount) length++;
   const group = Number(digits.slice(0, length));
-  if (group > groupCount) throw commonError('INVALID_SETTING', `The regex has no group ${group}`);
+  if (group > groupCount) throw commonError.INVALID_SETTING(`The regex has no group ${group}`);
   return [group, digits.slice(length)];
 }

@@ -1,14 +1,16 @@
-import type { Logger, Transformation, TransformationPlugin } from '../../api/index.js';
 import {
   type Config,
   ConfigError,
   type ConfigProblem,
   ConnectError,
   type Declarations,
+  type Logger,
   messageOf,
   Settings,
   type SettingsDefinition,
   setting,
+  type Transformation,
+  type TransformationPlugin,
   type ValuesOf,
 } from '../../api/index.js';
 import { invalidValue } from '../../api/settings.js';
@@ -21,13 +23,13 @@ export const replaceNullWithDefault = setting.boolean({
 });
 
 export function nonEmpty(text: string): string {
-  if (text === '') throw commonError('INVALID_SETTING', 'String must be non-empty');
+  if (text === '') throw commonError.INVALID_SETTING('String must be non-empty');
   return text;
 }
 
 /** A list of names, in which a repeated one counts once. */
 export function names(items: readonly string[]): string[] {
-  if (items.includes('')) throw commonError('INVALID_SETTING', 'The list has an empty name. Remove the stray comma');
+  if (items.includes('')) throw commonError.INVALID_SETTING('The list has an empty name. Remove the stray comma');
   return [...new Set(items)];
 }
 
@@ -36,7 +38,7 @@ export function nonEmptyNames(items: readonly string[]): string[] {
 }
 
 export function nonEmptyList(items: readonly string[]): readonly string[] {
-  if (items.length === 0) throw commonError('INVALID_SETTING', 'The list must not be empty');
+  if (items.length === 0) throw commonError.INVALID_SETTING('The list must not be empty');
   return items;
 }
 

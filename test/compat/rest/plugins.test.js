@@ -22,7 +22,9 @@ const transform = (type, keys = {}) => ({
   ...Object.fromEntries(Object.entries(keys).map(([key, value]) => [`transforms.t.${key}`, value])),
 });
 
-async function listing({ same, send }) {
+const NULL_KEY = 'replace.null.with.default';
+
+async function listing({ same, send, bodiesDiffer }) {
   const [jvm, penstock] = await send('GET /connector-plugins?connectorsOnly=false');
   const classesOf = ({ body }) => new Set(body.map((plugin) => plugin.class));
   const shared = [...classesOf(penstock)].filter((name) => classesOf(jvm).has(name));
@@ -32,8 +34,18 @@ async function listing({ same, send }) {
     await same(`GET /connector-plugins${query}`, 200, { view });
   }
   for (const name of shared.filter((plugin) => plugin.startsWith('org.apache.kafka.'))) {
-    await same(`GET /connector-plugins/${name}/config`, 200, { view: (keys) => keys.map(contract).sort(byName) });
+    const others = (keys) =>
+      keys
+        .filter((key) => key.name !== NULL_KEY)
+        .map(contract)
+        .sort(byName);
+    await same(`GET /connector-plugins/${name}/config`, 200, { view: others });
   }
+  await bodiesDiffer(`GET /connector-plugins/${JSON_CONVERTER}/config`, DIFFERENCES.nullsKept, {
+    view: (keys) => keys.find((key) => key.name === NULL_KEY).default_value,
+    jvm: 'true',
+    penstock: 'false',
+  });
 }
 
 async function definitions({ same }) {

@@ -27,7 +27,7 @@ const placeholderSetting = setting
   .map((text) => {
     if (/^hex:([\da-fA-F]{2})+$/.test(text)) return Buffer.from(text.slice(4), 'hex');
     if (text === '' || text.startsWith('hex:'))
-      throw commonError('INVALID_SETTING', 'Give text, or hex: and pairs of hex digits');
+      throw commonError.INVALID_SETTING('Give text, or hex: and pairs of hex digits');
     return Buffer.from(text);
   });
 
@@ -35,8 +35,7 @@ function parseMapping(pairs: readonly string[]): Map<string, string> {
   return new Map(
     pairs.map((pair) => {
       const [topic, table, ...rest] = pair.split(':').map((part) => part.trim());
-      if (!topic || !table || rest.length > 0)
-        throw commonError('INVALID_SETTING', 'Write it as topic:table,topic:table');
+      if (!topic || !table || rest.length > 0) throw commonError.INVALID_SETTING('Write it as topic:table,topic:table');
       return [topic, table];
     }),
   );

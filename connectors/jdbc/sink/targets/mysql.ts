@@ -91,7 +91,7 @@ function literal({ family }: SinkColumnType, cell: string | null = null): string
 function keyLiteral(key: SinkColumn, cell: string | null = null): string {
   if (key.family !== 'number') return literal(key, cell);
   if (cell !== null && /^-?\d+(\.\d+)?$/.test(cell)) return cell;
-  throw jdbcError('JDBC_VALUE_DOES_NOT_FIT', `The key ${key.name} is not a number, as its column is`);
+  throw jdbcError.JDBC_VALUE_DOES_NOT_FIT(`The key ${key.name} is not a number, as its column is`);
 }
 
 const keyTuple = (keys: readonly SinkColumn[], row: RowCells): string =>
@@ -118,8 +118,7 @@ function onDuplicate({ table, keys, updated }: StatementShape): string {
   const names = keys.map(({ name }) => name);
   const isInKey = (index: readonly string[]): boolean => index.every((name) => names.includes(name));
   if (table.uniqueKeys && !table.uniqueKeys.some(isInKey)) {
-    throw jdbcError(
-      'JDBC_TABLE_NOT_WRITABLE',
+    throw jdbcError.JDBC_TABLE_NOT_WRITABLE(
       `An upsert into ${table.sql} needs a unique index on (${names.join(', ')}). Create one.`,
     );
   }
@@ -212,8 +211,7 @@ export class MysqlTarget implements TargetDatabase {
     if (
       statements.some((sql) => 3 * sql.length >= this.packetBytes && Buffer.byteLength(sql) + 8 >= this.packetBytes)
     ) {
-      throw jdbcError(
-        'JDBC_ROW_REFUSED',
+      throw jdbcError.JDBC_ROW_REFUSED(
         `The row is larger than the server's max_allowed_packet of ${this.packetBytes} bytes`,
       );
     }

@@ -26,7 +26,7 @@ const scratch = Buffer.allocUnsafeSlow(256 * 1024);
 
 export function literal(text: string): string {
   if (text.includes('\0'))
-    throw jdbcError('JDBC_VALUE_DOES_NOT_FIT', 'Postgres cannot store the character U+0000 in text');
+    throw jdbcError.JDBC_VALUE_DOES_NOT_FIT('Postgres cannot store the character U+0000 in text');
   return `'${text.replaceAll("'", "''")}'`;
 }
 

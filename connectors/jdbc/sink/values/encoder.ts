@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { Decimal, Float, type Schema, Struct, type Value } from 'penstock/api';
 import { formatJavaFloat } from '#src/java/index.js';
+import { asBuffer } from '#src/support/bytes.js';
 import { JsonNumber, parseExactJson } from '#src/support/json.js';
 import { jdbcError } from '../../common/error-codes.js';
 import type { JdbcSinkOptions } from '../config/options.js';
@@ -18,8 +19,6 @@ import {
 } from './types.js';
 
 const NEEDS_ESCAPE = /["\\]/;
-
-const bufferOf = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 
 /** As an element of a Postgres array or hstore. */
 export function quoted(text: string | null): string {
@@ -52,7 +51,7 @@ function numericText(schema: Schema | null, value: Value): string | null {
 function jsonText(schema: Schema | null, value: Value): string {
   const number = numericText(schema, value);
   if (number !== null) return /\d$/.test(number) ? number : `"${number}"`;
-  if (value instanceof Uint8Array) return `"${bufferOf(value).toString('base64')}"`;
+  if (value instanceof Uint8Array) return `"${asBuffer(value).toString('base64')}"`;
   if (Array.isArray(value)) {
     return `[${value.map((item) => jsonText(schema?.type === 'array' ? schema.items : null, item)).join(',')}]`;
   }
@@ -87,7 +86,7 @@ function geometryText(shape: Struct, type: string): string {
   if (type.startsWith('circle'))
     return `<${geometryText(shape.get('center') as Struct, 'point')},${numbers('radius')}>`;
   const [srid, wkb] = [shape.get('srid'), shape.get('wkb')];
-  return (srid === null ? '' : `SRID=${srid};`) + (wkb instanceof Uint8Array ? bufferOf(wkb).toString('hex') : '');
+  return (srid === null ? '' : `SRID=${srid};`) + (wkb instanceof Uint8Array ? asBuffer(wkb).toString('hex') : '');
 }
 
 const BASE64 = /^[A-Za-z\d+/]*={0,2}$/;
@@ -102,8 +101,8 @@ const SPECIAL_NUMBERS = new Map([
 function plainText(schema: Schema | null, value: Value): string {
   if (typeof value === 'string') return value;
   if (!(value instanceof Uint8Array)) return numericText(schema, value) ?? jsonText(schema, value);
-  if (isUtf8(value)) return bufferOf(value).toString();
-  throw jdbcError('JDBC_VALUE_DOES_NOT_FIT', 'its bytes are not UTF-8, and the column is not binary');
+  if (isUtf8(value)) return asBuffer(value).toString();
+  throw jdbcError.JDBC_VALUE_DOES_NOT_FIT('its bytes are not UTF-8, and the column is not binary');
 }
 
 function numberCell(schema: Schema | null, value: Value): string {
@@ -113,10 +112,10 @@ function numberCell(schema: Schema | null, value: Value): string {
 
 /** JSON with no schema has bytes in Base64. */
 function bytesOf(schema: Schema | null, value: Value): Buffer {
-  if (value instanceof Uint8Array) return bufferOf(value);
+  if (value instanceof Uint8Array) return asBuffer(value);
   if (typeof value !== 'string' || schema) return Buffer.from(plainText(schema, value));
   if (value.length % 4 === 0 && BASE64.test(value)) return Buffer.from(value, 'base64');
-  throw jdbcError('JDBC_VALUE_DOES_NOT_FIT', 'it is not Base64, and the column is binary');
+  throw jdbcError.JDBC_VALUE_DOES_NOT_FIT('it is not Base64, and the column is binary');
 }
 
 function bitsCell(schema: Schema | null, value: Value, length: number): string {
@@ -124,7 +123,7 @@ function bitsCell(schema: Schema | null, value: Value, length: number): string {
   let number: bigint;
   if (value instanceof Uint8Array) {
     const isBits = schema?.name === BITS;
-    number = BigInt(`0x0${(isBits ? Buffer.from(value).reverse() : bufferOf(value)).toString('hex')}`);
+    number = BigInt(`0x0${(isBits ? Buffer.from(value).reverse() : asBuffer(value)).toString('hex')}`);
     if (isBits && length === 0) {
       // The Postgres source sends a high zero byte for each leading zero of a bit string that varies in length.
       const zeros = value.length - 1 - value.findLastIndex((byte) => byte !== 0);
@@ -132,7 +131,7 @@ function bitsCell(schema: Schema | null, value: Value, length: number): string {
     }
   } else {
     const text = typeof value === 'string' ? '' : numberCell(schema, value);
-    if (!/^\d+$/.test(text)) throw jdbcError('JDBC_VALUE_DOES_NOT_FIT', 'the column holds bits');
+    if (!/^\d+$/.test(text)) throw jdbcError.JDBC_VALUE_DOES_NOT_FIT('the column holds bits');
     number = BigInt(text);
   }
   return number.toString(2).padStart(length, '0');

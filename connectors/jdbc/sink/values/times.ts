@@ -120,8 +120,7 @@ function structuredText(struct: Struct, family: TypeFamily, rules: TimeRules): s
 }
 
 function refuseNumber(): never {
-  throw jdbcError(
-    'JDBC_VALUE_DOES_NOT_FIT',
+  throw jdbcError.JDBC_VALUE_DOES_NOT_FIT(
     'it is not text, and no schema says what it counts. Send ISO 8601 text or a schema, or use TimestampConverter',
   );
 }

@@ -23,7 +23,7 @@ function parseMappings(text: string): ColumnMapping[] {
   return splitList(text).map((entry) => {
     const [, source, columns] = /^(.+):\[?([^:[\]]+)\]?$/.exec(entry) ?? [];
     if (!source || !columns)
-      throw commonError('INVALID_SETTING', 'Write each entry as regex:column or regex:[column|column]');
+      throw commonError.INVALID_SETTING('Write each entry as regex:column or regex:[column|column]');
     return { tables: javaRegex(source.trim()), columns: columns.split('|').map((name) => name.trim()) };
   });
 }
@@ -75,7 +75,7 @@ export const settings = new Settings({
     .string(mode('With no offset, start after this id.', { default: '-1' }))
     .map((text) => {
       if (!/^-?\d+$/.test(text) || BigInt.asIntN(64, BigInt(text)) !== BigInt(text)) {
-        throw commonError('INVALID_SETTING', 'Not a number of type LONG');
+        throw commonError.INVALID_SETTING('Not a number of type LONG');
       }
       return text === '-1' ? null : BigInt(text);
     }),

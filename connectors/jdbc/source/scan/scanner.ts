@@ -171,7 +171,7 @@ export class TableScanner {
     let rows = await statement.next();
     if (rows) this.growPagesIfSlow(began);
     if (statement.columns().map(formOf).join() !== selected.map(({ column }) => formOf(column)).join()) {
-      throw jdbcError('JDBC_COLUMNS_CHANGED', 'The columns changed during a read.');
+      throw jdbcError.JDBC_COLUMNS_CHANGED('The columns changed during a read.');
     }
     for (; rows; rows = await statement.next()) {
       await this.throttle.spend(rows.length);

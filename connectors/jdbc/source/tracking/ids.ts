@@ -97,8 +97,7 @@ export function idOf(row: JdbcRow, { column }: SelectTerm, cell: number): bigint
   const text = row.text(cell) ?? 'NULL';
   const id = /^-?\d+$/.test(text) ? BigInt(text) : null;
   if (id !== null && BigInt.asIntN(64, id) === id) return id;
-  throw jdbcError(
-    'JDBC_UNREADABLE_VALUE',
+  throw jdbcError.JDBC_UNREADABLE_VALUE(
     `Column ${column.name} holds ${text}, which cannot be tracked as an int64. Track another column.`,
   );
 }

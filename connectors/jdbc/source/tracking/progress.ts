@@ -42,7 +42,7 @@ export interface PollingProgress {
   readonly reconciledAt: number | undefined;
 }
 
-const invalidOffset = (message: string): Error => jdbcError('JDBC_INVALID_OFFSET', message);
+const invalidOffset = (message: string): Error => jdbcError.JDBC_INVALID_OFFSET(message);
 
 const fingerprint = (offset: OffsetMap): string => JVM_MEMBERS.map((name) => offset[name] ?? '').join();
 

@@ -36,7 +36,7 @@ const primitiveCodec = (type: PrimitiveType, emit: EmitCell): JdbcCodec => ({ sc
 const DEFAULT_REMEDY = 'Cast it to text in a query, or leave it out of table.columns';
 
 export function unrepresentable({ table, column }: ColumnContext, what: string, remedy = DEFAULT_REMEDY): DataError {
-  return jdbcError('JDBC_UNREADABLE_VALUE', `Column ${column.name} of ${table} holds ${what}. ${remedy}.`);
+  return jdbcError.JDBC_UNREADABLE_VALUE(`Column ${column.name} of ${table} holds ${what}. ${remedy}.`);
 }
 
 const ZERO = 0x30;
