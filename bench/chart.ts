@@ -4,7 +4,7 @@ import type { Results } from './results.js';
 
 const WIDTH = 720;
 const LEFT = 220;
-const LONGEST_BAR = 380;
+const MAX_BAR_WIDTH = 380;
 const TOP = 40;
 const ROW_HEIGHT = 36;
 const BAR_HEIGHT = 13;
@@ -29,7 +29,7 @@ export function chart(suites: readonly Results[]): string {
   );
   const fastest = Math.max(...rows.flatMap(({ ours, theirs }) => [ours || 0, theirs || 0]));
   const speedBar = (y: number, speed: number, colour: string, remark = ''): string =>
-    speed > 0 ? labelledBar(LEFT, y, Math.round((LONGEST_BAR * speed) / fastest), colour, whole(speed) + remark) : '';
+    speed > 0 ? labelledBar(LEFT, y, Math.round((MAX_BAR_WIDTH * speed) / fastest), colour, whole(speed) + remark) : '';
   const bars = rows.map(({ title, ours, theirs }, index) => {
     const y = TOP + index * ROW_HEIGHT;
     return (

@@ -17,7 +17,7 @@ const USAGE = `Options:
 
 const TARGET_ROWS_PER_SECOND = 100_000;
 /** Memory is flat if the peak grows by less than this after the first fifth of the rows. */
-const MOST_MEMORY_GROWTH = 1.25;
+const MAX_MEMORY_GROWTH = 1.25;
 const STALL_MS = 120_000;
 
 const MODES = [
@@ -123,8 +123,7 @@ export async function bench(args: string[], signal: AbortSignal): Promise<number
         poll(rig, database, mode, `${name}_${index}_${process.pid}`),
       );
       const isMet =
-        run.rate >= Math.min(TARGET_ROWS_PER_SECOND, dumped / 2) &&
-        run.peakBytes <= MOST_MEMORY_GROWTH * run.earlyBytes;
+        run.rate >= Math.min(TARGET_ROWS_PER_SECOND, dumped / 2) && run.peakBytes <= MAX_MEMORY_GROWTH * run.earlyBytes;
       allMet &&= isMet;
       const memory = `${megabytes(run.earlyBytes)}, ${megabytes(run.peakBytes)}`;
       const cells = [database.version, mode, whole(dumped), whole(run.rate), run.cpuPerRow.toFixed(1), memory];

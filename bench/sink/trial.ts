@@ -13,7 +13,7 @@ import { createTables, PUBLICATION, type Scenario, tableOf } from '../workload.j
 
 const PREFIX = 'bench';
 const STATUS_EVERY_MS = 2000;
-const LONGEST_RUN_MS = 600_000;
+const MAX_RUN_MS = 600_000;
 
 export interface SinkScenario {
   readonly name: string;
@@ -43,7 +43,7 @@ async function until(rig: Rig, worker: Worker, name: string, holds: () => Promis
     if (performance.now() < statusDue) continue;
     await throwIfFailed(worker.url, name);
     statusDue = performance.now() + STATUS_EVERY_MS;
-    if (statusDue > began + LONGEST_RUN_MS) throw new Error(`${name} did not finish in ${LONGEST_RUN_MS / 1000} s.`);
+    if (statusDue > began + MAX_RUN_MS) throw new Error(`${name} did not finish in ${MAX_RUN_MS / 1000} s.`);
   }
 }
 

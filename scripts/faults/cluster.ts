@@ -13,6 +13,8 @@ export type Mode = keyof typeof FAILPOINTS;
 
 export const MODES: readonly Mode[] = ['at-least-once', 'exactly-once'];
 export const WORKERS = 3;
+/** The index of the stream whose connector sets `offsets.storage.topic`. */
+export const WITH_OWN_OFFSETS_TOPIC = 1;
 
 const REQUEST_TIMEOUT_MS = 3000;
 
@@ -67,6 +69,12 @@ export class Cluster {
 
   seatOf(pid: number): number {
     return this.workers.findIndex((worker) => worker.pid === pid);
+  }
+
+  /** The worker that runs the task of the stream with this index. */
+  async seatOfTask(index: number): Promise<number> {
+    const owner = (await this.tasks())[index]?.worker_id;
+    return this.workers.findIndex(({ url }) => new URL(url).host === owner);
   }
 
   async start(): Promise<void> {
@@ -148,7 +156,7 @@ export class Cluster {
       'transforms.row.field': 'after',
       'transaction.boundary': ['poll', 'interval', 'connector'][index],
       'transaction.boundary.interval.ms': '500',
-      ...(index === 1 && { 'offsets.storage.topic': `${name}-offsets` }),
+      ...(index === WITH_OWN_OFFSETS_TOPIC && { 'offsets.storage.topic': `${name}-offsets` }),
     };
   }
 }

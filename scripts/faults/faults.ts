@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { FAILPOINTS, type Trap } from '../../src/runtime/source/failpoints.js';
-import { type Cluster, WORKERS } from './cluster.js';
+import { type Cluster, WITH_OWN_OFFSETS_TOPIC, WORKERS } from './cluster.js';
 import type { Selector } from './network.js';
 import type { Random } from './random.js';
 import { BROKERS, type Servers } from './servers.js';
@@ -98,7 +98,10 @@ export const FAULTS = {
 
   /** Dies with records that no broker has, while its offsets can still be stored. */
   'kill-unsent': async (scene) => {
-    const seat = scene.random.below(WORKERS);
+    // A connector with an offsets topic of its own stores them through the producer whose requests are dropped.
+    const cluster = scene.clusters.find(({ mode }) => mode === 'at-least-once');
+    const spared = await cluster?.seatOfTask(WITH_OWN_OFFSETS_TOPIC);
+    const seat = scene.random.pick([...Array(WORKERS).keys()].filter((each) => each !== spared));
     const { network } = scene.servers;
     const isHit = network.harm('drop-requests', ({ clientId, produces }) => produces && clientId === `${seat}/task`);
     await until('a record to be dropped', isHit);

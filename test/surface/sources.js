@@ -74,7 +74,9 @@ const VARIABLE =
 const INTERNAL_VARIABLES = ['PENSTOCK_FAILPOINTS'];
 
 export function variables() {
-  const files = readdirSync(join(PROJECT_ROOT, 'src'), { recursive: true }).filter((file) => file.endsWith('.ts'));
+  const files = readdirSync(join(PROJECT_ROOT, 'src'), { recursive: true }).filter((file) =>
+    /(?<!error-codes)\.ts$/.test(file),
+  );
   const names = files.flatMap((file) => captures(read(join('src', file)), VARIABLE));
   return names.filter((name) => !INTERNAL_VARIABLES.includes(name));
 }

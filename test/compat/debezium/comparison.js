@@ -26,7 +26,7 @@ const SNAPSHOT_RUN = /"snapshot":"(?:true|first|last)\w*",.*?"lsn":\d+/g;
 const SNAPSHOT_RUN_IDS = /(?<="txId":|"lsn":|\\")\d+/g;
 const RUN_ID_HEADER = '__debezium.context.runId';
 const EXCERPT = 110;
-const MOST_REPORTED = 25;
+const MAX_REPORTED = 25;
 
 function editTexts({ partition, key, value, headers }, edit) {
   const edited = (text) => text && edit(text);
@@ -97,5 +97,5 @@ export function assertSameRecords({ debezium, penstock }, { differences = [], cl
   for (const topic of new Set([...Object.keys(expected), ...Object.keys(actual)])) {
     problems.push(...mismatches(topic, expected[topic], actual[topic]));
   }
-  if (problems.length > 0) assert.fail(`${problems.length} mismatches\n${problems.slice(0, MOST_REPORTED).join('\n')}`);
+  if (problems.length > 0) assert.fail(`${problems.length} mismatches\n${problems.slice(0, MAX_REPORTED).join('\n')}`);
 }
