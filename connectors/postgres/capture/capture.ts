@@ -1,5 +1,6 @@
 import { type ConfigProblem, type Report, type SourceTaskContext, sleep } from 'penstock/api';
 import { backoffMs } from '#src/support/backoff.js';
+import { SqlState, sqlState } from '../../postgres-client/failures.js';
 import { qualifiedName, type TableName, tableId } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
 import { throwProblems } from '../config/settings.js';
@@ -58,8 +59,11 @@ async function readIn(tx: Queryable, { settings }: Scope, earlier?: Catalog): Pr
   return { visibility: await TxidSnapshot.read(tx), catalog: await readCatalog(tx, settings, earlier) };
 }
 
-function readNow(db: LazyConnection, scope: Scope, earlier?: Catalog): Promise<CatalogReading> {
-  return db.inTransaction('ISOLATION LEVEL REPEATABLE READ READ ONLY', (tx) => readIn(tx, scope, earlier));
+function readNow(db: LazyConnection, scope: Scope, earlier?: Catalog, lockTimeoutMs?: number): Promise<CatalogReading> {
+  return db.inTransaction('ISOLATION LEVEL REPEATABLE READ READ ONLY', async (tx) => {
+    if (lockTimeoutMs) await tx.query('set a lock timeout', `SET LOCAL lock_timeout = ${lockTimeoutMs}`);
+    return readIn(tx, scope, earlier);
+  });
 }
 
 /** Keeps the capture plan up with the catalog, and the publication and the capture state up with the plan. */
@@ -134,13 +138,14 @@ export class Capture {
     if (this.plan.publication) await publisher.dropUnused(this.plan.publication, this.catalog);
   }
 
-  /** Reads the catalog again, and acts on the difference. */
-  async refresh(): Promise<void> {
+  /** Reads the catalog again, and acts on the difference. With `lockTimeoutMs`, a reading that a lock holds up is skipped. */
+  async refresh(lockTimeoutMs?: number): Promise<void> {
     const { publisher, plan } = this;
-    await this.rereadCatalog();
+    await this.rereadCatalog(lockTimeoutMs);
     const hasNewTables = this.plan !== plan && this.isPublishing;
-    if (hasNewTables && (await publisher.applyIdentityRules(this.catalog, this.plan))) await this.rereadCatalog();
-    await this.applyPlan();
+    if (hasNewTables && (await publisher.applyIdentityRules(this.catalog, this.plan)))
+      await this.rereadCatalog(lockTimeoutMs);
+    await this.applyPlan(lockTimeoutMs);
   }
 
   /** Reads the catalog in a snapshot's transaction, which must be newer than the last reading. */
@@ -219,18 +224,22 @@ export class Capture {
     return this.index;
   }
 
-  private async applyPlan(): Promise<void> {
+  private async applyPlan(lockTimeoutMs?: number): Promise<void> {
     await this.throwIfInvalid();
     if (this.plan.publication && this.isPublishing) {
       await this.publisher.publish(this.catalog, this.plan, this.plan.publication);
-      await this.rereadCatalog();
+      await this.rereadCatalog(lockTimeoutMs);
       await this.throwIfInvalid();
     }
     this.reconcile();
   }
 
-  private async rereadCatalog(): Promise<void> {
-    this.replan(await readNow(this.db, this.scope, this.catalog));
+  private async rereadCatalog(lockTimeoutMs?: number): Promise<void> {
+    try {
+      this.replan(await readNow(this.db, this.scope, this.catalog, lockTimeoutMs));
+    } catch (error) {
+      if (!lockTimeoutMs || sqlState(error) !== SqlState.lockNotAvailable) throw error;
+    }
   }
 
   private replan(reading: CatalogReading): void {
@@ -252,6 +261,11 @@ export class Capture {
 const INTERVAL_MS = { min: 1000, max: 10_000 };
 /** A large catalog is read less often, so that reading it takes at most about this share of the time. */
 const SHARE_OF_TIME = 1 / 30;
+/**
+ * Postgres locks a table to print its row filter or a generation expression. That request would queue behind DDL which is
+ * itself waiting for the task's snapshot, so that neither could ever go on.
+ */
+const LOCK_TIMEOUT_MS = 100;
 
 /** Polls the catalog, because the stream says nothing of unpublished tables or of most DDL. */
 export class CatalogWatch {
@@ -270,9 +284,10 @@ export class CatalogWatch {
 
   async check(streamAt: Lsn | null): Promise<void> {
     const began = performance.now();
-    await this.capture.refresh();
+    const { catalog } = this.capture;
+    await this.capture.refresh(LOCK_TIMEOUT_MS);
     if (streamAt !== null) this.capture.streamPassed(streamAt);
-    this.isSettled = streamAt === this.checkedAt;
+    this.isSettled = streamAt === this.checkedAt && this.capture.catalog !== catalog;
     this.checkedAt = streamAt;
     const now = performance.now();
     this.dueAt = now + Math.min(INTERVAL_MS.max, Math.max(INTERVAL_MS.min, (now - began) / SHARE_OF_TIME));

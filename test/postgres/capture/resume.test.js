@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+import { setTimeout as delay } from 'node:timers/promises';
 import { startPostgres } from '#scripts/stack/index.js';
 import { RetriableError } from '#src/api/index.js';
 import { eventually } from '../../support/servers.js';
 import { column, ids, interrupt, ORDER, reads, tableReport } from '../snapshot/support.js';
 import { openSession, setUp } from '../support.js';
-import { assertMirrors, eventsOf, MODE, opsOf, TABLES, TOGETHER, wideTable } from './support.js';
+import { assertMirrors, eventsOf, MODE, opsOf, skipsBefore, TABLES, TOGETHER, wideTable } from './support.js';
 
 const KEYLESS = 'ALTER TABLE orders DROP CONSTRAINT orders_pkey;';
 const NEW_ROWS = 'INSERT INTO orders (id) SELECT generate_series(301, 310);';
@@ -170,4 +171,23 @@ describe('a resumed snapshot', TOGETHER, () => {
     await eventually(() => source.start());
     await assertMirrors(db, source, 'orders');
   });
+});
+
+test('a snapshot goes on while DDL waits for it, although reading the catalog would queue behind that DDL', async (t) => {
+  const { db, source } = await setUp(t, `${wideTable('orders')} CREATE PUBLICATION mine`, {
+    'publication.name': 'mine',
+  });
+  if (await skipsBefore(t, db, 15)) return;
+  await db.query('ALTER PUBLICATION mine ADD TABLE orders WHERE (id > 0)');
+  source.onBatch = ({ records }) => records.length > 0 && source.pause();
+  await (await source.start()).take(1);
+  const altered = (await openSession(t, db)).query('ALTER TABLE orders ADD n int');
+  const waiting = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`;
+  await eventually(async () => assert.equal((await db.query(waiting)).rowCount, 1));
+  // The catalog is due to be read a second after the start.
+  await delay(1100);
+  source.onBatch = () => {};
+  source.resume();
+  await source.until(() => reads(source).length === 300);
+  await altered;
 });
