@@ -134,9 +134,9 @@ export class MissingValues {
   }
 
   private missingCellsOf({ kind, before, after }: RowChange, isRequired: boolean): MissingCells {
-    if (!after || this.lookup.length === 0 || (!after.mayLackValues && this.untrusted.length === 0))
-      return NONE_MISSING;
+    if (!after || (!after.mayLackValues && this.untrusted.length === 0)) return NONE_MISSING;
     if (before) after.fillUnchanged(before);
+    if (this.lookup.length === 0) return NONE_MISSING;
     // A row filter turns the update that brings a row into it into an insert.
     const hasNewKey = isRequired || kind === 'INSERT' || (before !== null && !after.equalsIn(this.keyCells, before));
     const unchanged = this.wanted[isRequired ? 'forNewRows' : 'always'].filter(

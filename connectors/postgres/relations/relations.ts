@@ -9,6 +9,7 @@ import { assignTopics } from '../capture/topics.js';
 import { capturesTable, qualifiedName, type TableName, tableId } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
 import type { Begin, Relation } from '../protocol/pgoutput.js';
+import type { Tuple } from '../protocol/tuple.js';
 import { type PgType, readBuiltInType, readTypes } from '../server/catalog.js';
 import { seenBy } from '../server/txid-snapshot.js';
 import { EnumLabelWatch } from './enum-label-watch.js';
@@ -162,12 +163,25 @@ export class Relations {
         scope.log.warn(`${qualifiedName(relation)} has been dropped, so its last changes have a looser schema.`);
       const types = await this.typesOf(relation, route);
       const shape = relationShape(scope.settings, relation, types, route, capture.catalog.details.get(oid));
-      described.labels ??= new EnumLabelWatch(shape.cells.filter(({ isComputed }) => !isComputed));
+      described.labels ??= new EnumLabelWatch(shape);
       table = new StreamedTable(this.parts, relation, route, shape, described.labels);
     }
     this.followCapture();
     this.streamed.set(oid, table);
     return table;
+  }
+
+  /** Brings the plan up to a row with a new enum label. A label that the catalog still lacks has been renamed since. */
+  async followNewLabel(oid: number, row: Tuple): Promise<void> {
+    const { capture } = this.parts;
+    await capture.refresh();
+    const table = await this.prepare(oid);
+    const live = table?.route.live;
+    if (!table || !live) return;
+    const relabelled = new EnumLabelWatch(table.shape).columnsWithNewLabels(row);
+    if (relabelled.length === 0) return;
+    const resend = relabelled.some((name) => table.shape.recordKey.includes(name)) ? 'truncate' : 'rows';
+    capture.resend(live, resend, `a label of the column ${relabelled.join(', ')} has been renamed`);
   }
 
   private followCapture(): void {

@@ -91,7 +91,7 @@ export class MessageDispatcher {
     }
     // No Relation message announces an enum's new label.
     if (streamed.after && table.labels.findsNewLabel(streamed.after)) {
-      return this.rowAfter(this.parts.capture.refresh(), records, streamed, lsn);
+      return this.rowAfter(this.relations.followNewLabel(streamed.oid, streamed.after), records, streamed, lsn);
     }
     let change: RowChange | undefined = streamed;
     if (table.hasComputedColumns || streamed.after?.mayLackValues) {

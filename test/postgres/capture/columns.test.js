@@ -52,6 +52,13 @@ function generatedColumnTests(options) {
     await assertMirrors(db, source, 'orders');
   });
 
+  test('survive an update that leaves their large input alone, in a table without a key', async (t) => {
+    const sql = `${GENERATED} ${KEYLESS} UPDATE orders SET v = ${large('a')}`;
+    const { db, source } = await capturing(t, sql, {}, options());
+    await db.query('UPDATE orders SET n = 1 WHERE id = 1');
+    await assertMirrors(db, source, 'orders');
+  });
+
   test("are rounded to the column's type", async (t) => {
     const sql = `CREATE TABLE orders (id int PRIMARY KEY, third numeric(6, 2) GENERATED ALWAYS AS (id / 3.0) STORED,
       half int GENERATED ALWAYS AS (id / 2.0) STORED, padded char(4) GENERATED ALWAYS AS (id::text) STORED)`;
@@ -311,6 +318,23 @@ describe('the topic follows', TOGETHER, () => {
     await source.start();
     await assertMirrors(db, source, 'orders');
   });
+
+  const LABEL_USES = [
+    ['a column', '', "mood = 'new'"],
+    ['an array', 'ALTER TABLE orders ADD moods mood[];', "moods = '{low,new}'", 'moods::text[]'],
+    ['a key', 'ALTER TABLE orders DROP CONSTRAINT orders_pkey, ADD PRIMARY KEY (id, mood);', "mood = 'new'"],
+  ];
+  for (const [where, setup, assignment, column = 'mood'] of LABEL_USES) {
+    test(`an enum label in ${where} that was added, used and renamed while the connector was stopped`, async (t) => {
+      const { db, source } = await capturing(t, ORDERS + MOODS + setup);
+      await source.stop();
+      await db.query("ALTER TYPE mood ADD VALUE 'new'");
+      await db.query(`UPDATE orders SET ${assignment} WHERE id = 1`);
+      await db.query("ALTER TYPE mood RENAME VALUE 'new' TO 'newer'");
+      await source.start();
+      await assertMirrors(db, source, { orders: `SELECT id, ${column} FROM orders` });
+    });
+  }
 
   test('a new column with the name that a dropped one had at the last', async (t) => {
     const { db, source } = await capturing(t, ORDERS);
