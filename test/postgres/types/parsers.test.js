@@ -214,7 +214,9 @@ test('each new label of an enum is found once', () => {
   // "Aa" and "BB" have the same hash.
   const label = fc.string({ unit: fc.constantFrom('Aa', 'BB', 'é'), maxLength: 2 });
   const property = fc.property(fc.array(label), fc.array(label), (labels, rows) => {
-    const watch = new EnumLabelWatch([{ type: { labels: null } }, { type: { base: { labels } } }]);
+    const plain = { base: null, element: null, labels: null };
+    const domain = { ...plain, base: { ...plain, labels } };
+    const watch = new EnumLabelWatch({ cells: [{ type: plain }, { type: domain }] });
     for (const [at, each] of rows.entries()) {
       const row = new Tuple(Buffer.from(`x${each}y`), 2);
       row.set(1, 1, row.bytes.length - 1);
