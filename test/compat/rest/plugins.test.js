@@ -23,6 +23,7 @@ const transform = (type, keys = {}) => ({
 });
 
 const NULL_KEY = 'replace.null.with.default';
+const UNIT_KEY = 'unix.precision';
 
 async function listing({ same, send, bodiesDiffer }) {
   const [jvm, penstock] = await send('GET /connector-plugins?connectorsOnly=false');
@@ -36,7 +37,7 @@ async function listing({ same, send, bodiesDiffer }) {
   for (const name of shared.filter((plugin) => plugin.startsWith('org.apache.kafka.'))) {
     const others = (keys) =>
       keys
-        .filter((key) => key.name !== NULL_KEY)
+        .filter((key) => key.name !== NULL_KEY && key.name !== UNIT_KEY)
         .map(contract)
         .sort(byName);
     await same(`GET /connector-plugins/${name}/config`, 200, { view: others });
@@ -45,6 +46,11 @@ async function listing({ same, send, bodiesDiffer }) {
     view: (keys) => keys.find((key) => key.name === NULL_KEY).default_value,
     jvm: 'true',
     penstock: 'false',
+  });
+  await bodiesDiffer(`GET /connector-plugins/${TRANSFORMS}.TimestampConverter$Value/config`, DIFFERENCES.ownTimeUnit, {
+    view: (keys) => keys.find((key) => key.name === UNIT_KEY).default_value,
+    jvm: 'milliseconds',
+    penstock: null,
   });
 }
 
