@@ -285,6 +285,22 @@ test('on the way back the lines are those that keep what Penstock does', async (
   assert.match(text('aiven', 'default'), /has no key/);
 });
 
+test("TimestampConverter's unit is listed both ways, unless it is set", async (t) => {
+  const unset = {
+    ...AT_DEFAULTS.debezium,
+    transforms: 'time',
+    'transforms.time.type': 'org.apache.kafka.connect.transforms.TimestampConverter$Value',
+    'transforms.time.target.type': 'Timestamp',
+    'transforms.time.replace.null.with.default': 'true',
+  };
+  const set = { ...unset, name: 'set', 'transforms.time.unix.precision': 'microseconds' };
+  const files = connectorFiles(t, { debezium: unset, set });
+  const { toSet } = await check(t, ...files);
+  assert.deepEqual([toSet('debezium'), toSet('set')], [['transforms.time.unix.precision=milliseconds'], []]);
+  const { text } = await check(t, '--hand-back', ...files);
+  assert.match(text('debezium', 'default'), /as milliseconds\. Set the field's unit/);
+});
+
 test("an inherited converter's key belongs in the worker's file", async (t) => {
   const key = 'value.converter.replace.null.with.default';
   const worker = scratchFiles(t)('worker.properties', `${WORKER}key.converter.replace.null.with.default=true\n`);

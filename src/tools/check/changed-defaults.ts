@@ -1,14 +1,15 @@
-// The JVM's converters, transforms and JDBC sink write a column's default in place of NULL, and Penstock's do not.
+// The defaults in which Penstock's converters, transforms and JDBC sink differ from the JVM's.
 import { type ChangedDefault, type Config, type PluginKind, splitList } from '../../api/index.js';
 import { CONVERTER_ROLES, converterIn } from '../../config/effective/environment.js';
 import { type CheckContext, defaultFinding, type Finding } from './findings.js';
 
-/** Each key that decides it, with its value on either side. */
+/** Each key that decides whether a column's default replaces NULL, with its value on either side. */
 const NULL_KEYS = [
   { key: 'replace.null.with.default', jvm: 'true', penstock: 'false' },
   { key: 'ignore.default.for.nullables', jvm: 'false', penstock: 'true' },
 ] as const;
 
+const TIME_UNIT_KEY = 'unix.precision';
 const AIVEN_SINK = 'io.aiven.connect.jdbc.JdbcSinkConnector';
 
 /** A plugin that a config names, with the prefix of its keys there. */
@@ -31,6 +32,14 @@ function transformsIn(config: Config): PluginUse[] {
   });
 }
 
+/** Going back, the right unit depends on the field's type, which a config does not tell. */
+function timeUnitChange(key: string, goesBack: boolean): ChangedDefault {
+  const times = "Debezium's times in microseconds or nanoseconds";
+  return goesBack
+    ? { key, value: null, message: `The JVM reads ${times} as milliseconds. Set the field's unit to prevent that.` }
+    : { key, value: 'milliseconds', message: `${times} are read in their own unit, instead of as milliseconds.` };
+}
+
 async function changesOf(uses: readonly PluginUse[], config: Config, context: CheckContext): Promise<ChangedDefault[]> {
   const goesBack = context.direction === 'hand-back';
   const message = goesBack
@@ -49,6 +58,8 @@ async function changesOf(uses: readonly PluginUse[], config: Config, context: Ch
           : { key: prefix + key, value: goesBack ? penstock : jvm, message },
       );
     }
+    const unitKey = prefix + TIME_UNIT_KEY;
+    if (TIME_UNIT_KEY in declared && !(unitKey in config)) changes.push(timeUnitChange(unitKey, goesBack));
   }
   return changes;
 }
