@@ -18,6 +18,7 @@ import {
   withoutMovedPartitions,
 } from './assignor.js';
 import { GroupOffsets } from './group-offsets.js';
+import { Lease } from './lease.js';
 import { PartitionEnds } from './partition-ends.js';
 import { type PartitionCounts, partitionCounts, type TopicSelection, untilTopicsChange } from './subscription.js';
 import { WaitReason } from './wait-reason.js';
@@ -41,9 +42,21 @@ export interface ConsumerAssignment {
   readonly missingTopics: readonly string[];
   /** Aborts when the partitions must be given up: finish what is under way, commit, and return. */
   readonly revoked: AbortSignal;
-  /** Reads from the committed offsets, and resolves once the partitions are revoked. */
-  read(onReply: FetcherOptions['onReply']): Promise<void>;
+  /** The committed offsets, or where `auto.offset.reset` says. Rejects with `revoked.reason` once that aborts. */
+  startPositions(): Promise<Position[]>;
+  /** Resolves once the partitions are revoked. The first reply has the start positions, with no records. */
+  read(start: readonly Position[], onReply: FetcherOptions['onReply']): Promise<void>;
+  /** No batch of the partition is delivered after this, not even from a reply that is being iterated. */
+  pause(partition: TopicPartition): void;
+  resume(position: Position): void;
+  /** False once the membership is lost, or may have lapsed by the clock. `revoked` has then aborted. */
+  isOwned(): boolean;
   commit(positions: readonly Position[], signal: AbortSignal): Promise<void>;
+}
+
+interface Joined {
+  readonly membership: Membership;
+  readonly partitions: readonly TopicPartition[];
 }
 
 const mustRejoin = (error: unknown): boolean => REJOIN_CODES.includes(errorCodeOf(error));
@@ -55,6 +68,7 @@ export class GroupConsumer {
   private readonly group: GroupClient;
   private readonly offsets: GroupOffsets;
   private memberId = '';
+  private readonly lease: Lease;
 
   constructor(
     private readonly client: KafkaClient,
@@ -63,6 +77,7 @@ export class GroupConsumer {
   ) {
     this.waitReason = new WaitReason(client);
     this.settings = consumerSettings.read(config);
+    this.lease = new Lease(this.settings['session.timeout.ms']);
     this.offsets = new GroupOffsets(client, this.settings['group.id']);
     this.group = new GroupClient(client, {
       groupId: this.settings['group.id'],
@@ -89,7 +104,7 @@ export class GroupConsumer {
   }
 
   /** Returns null if another rebalance began meanwhile. */
-  private async join(counts: PartitionCounts, signal: AbortSignal): Promise<[Membership, TopicPartition[]] | null> {
+  private async join(counts: PartitionCounts, signal: AbortSignal): Promise<Joined | null> {
     const metadata = encodeSubscription(this.topics instanceof RegExp ? [...counts.keys()] : this.topics);
     const protocols = PROTOCOLS.map((name) => ({ name, metadata }));
     try {
@@ -98,7 +113,9 @@ export class GroupConsumer {
       this.memberId = memberId;
       const assignments = joined.leaderId === memberId ? await this.assign(joined, signal) : [];
       const partitions = decodeAssignment(await this.group.sync(memberId, generation, assignments, signal));
-      return [{ memberId, generation }, partitions];
+      // A sync can wait for longer than a session lasts, so a heartbeat starts the lease.
+      await this.heartbeat({ memberId, generation }, signal);
+      return { membership: { memberId, generation }, partitions };
     } catch (error) {
       if (!mustRejoin(error)) throw error;
       if (errorCodeOf(error) === ErrorCode.UNKNOWN_MEMBER_ID) this.memberId = '';
@@ -119,7 +136,7 @@ export class GroupConsumer {
   }
 
   private async consumeAssignment(
-    [membership, partitions]: [Membership, TopicPartition[]],
+    { membership, partitions }: Joined,
     counts: PartitionCounts,
     consume: (assignment: ConsumerAssignment) => Promise<void>,
     parent: AbortSignal,
@@ -131,17 +148,34 @@ export class GroupConsumer {
       watch.catch((error: unknown) => void (ended.signal.aborted || failures.push(error))).finally(revoke);
     if (parent.aborted) revoke();
     parent.addEventListener('abort', revoke);
-    void revokeAfter(this.sendHeartbeats(membership, revoke, ended.signal));
+    let isLost = false;
+    const lose = (): void => {
+      isLost = true;
+    };
+    void revokeAfter(this.sendHeartbeats(membership, revoke, ended.signal).finally(lose));
     void revokeAfter(untilTopicsChange(this.client, this.topics, counts, ended.signal));
     const ends = new PartitionEnds(this.client, partitions);
     void ends.follow(ended.signal);
+    let onReply: FetcherOptions['onReply'] = () => {};
+    const fetcher = this.newFetcher(ends, (batches) => onReply(batches));
     try {
       await consume({
         partitions,
         ends: ends.offsets,
         missingTopics: this.topics instanceof RegExp ? [] : this.topics.filter((topic) => !counts.has(topic)),
         revoked: revoker.signal,
-        read: (onReply) => this.read(partitions, ends, onReply, revoker.signal),
+        startPositions: () => this.startPositions(partitions, revoker.signal),
+        read: (start, listener) => {
+          onReply = listener;
+          return this.read(fetcher, start, revoker.signal);
+        },
+        pause: (partition) => fetcher.pause(partition),
+        resume: (position) => fetcher.resume(position),
+        isOwned: () => {
+          isLost ||= !this.lease.isHeld;
+          if (isLost) revoke();
+          return !isLost;
+        },
         commit: (positions, signal) => this.offsets.commit(positions, signal, membership),
       });
       if (failures.length > 0) throw failures[0];
@@ -153,17 +187,13 @@ export class GroupConsumer {
   }
 
   /** Heartbeats go on during a rebalance, while the last records are written. Resolves if the membership is lost. */
-  private async sendHeartbeats(
-    { memberId, generation }: Membership,
-    revoke: () => void,
-    parent: AbortSignal,
-  ): Promise<void> {
+  private async sendHeartbeats(membership: Membership, revoke: () => void, parent: AbortSignal): Promise<void> {
     const sessionExpired = new KafkaError(
       'KAFKA_UNREACHABLE',
       'The group coordinator did not answer for session.timeout.ms.',
     );
     const beat = (signal: AbortSignal): Promise<void> =>
-      this.client.retrying(() => this.group.heartbeat(memberId, generation, signal), signal);
+      this.client.retrying(() => this.heartbeat(membership, signal), signal);
     for (;;) {
       await sleep(this.settings['heartbeat.interval.ms'], parent);
       try {
@@ -176,32 +206,38 @@ export class GroupConsumer {
     }
   }
 
-  private async read(
-    partitions: readonly TopicPartition[],
-    ends: PartitionEnds,
-    onReply: FetcherOptions['onReply'],
-    revoked: AbortSignal,
-  ): Promise<void> {
-    const { 'isolation.level': isolation, 'auto.offset.reset': reset } = this.settings;
-    const { waitReason } = this;
-    const options: FetcherOptions = {
-      isolation,
-      reset,
+  private async heartbeat({ memberId, generation }: Membership, signal: AbortSignal): Promise<void> {
+    const renew = this.lease.renewal();
+    try {
+      await this.group.heartbeat(memberId, generation, signal);
+      renew();
+    } catch (error) {
+      if (errorCodeOf(error) === ErrorCode.REBALANCE_IN_PROGRESS) renew();
+      throw error;
+    }
+  }
+
+  private newFetcher(ends: PartitionEnds, onReply: FetcherOptions['onReply']): Fetcher {
+    const { waitReason, settings } = this;
+    return new Fetcher(this.client, [], {
+      isolation: settings['isolation.level'],
+      reset: settings['auto.offset.reset'],
       onReply,
       onRetry: () => waitReason.waitFor('Kafka to serve its partitions'),
       onAnswer: (reply, allAnswered) => {
         ends.update(reply);
         if (allAnswered) waitReason.end();
       },
-    };
+    });
+  }
+
+  private async read(fetcher: Fetcher, start: readonly Position[], revoked: AbortSignal): Promise<void> {
     try {
-      waitReason.waitFor('Kafka to say where to start');
-      const start = await this.startPositions(partitions, revoked);
-      waitReason.end();
+      this.waitReason.end();
       // Delivering the start positions gets them committed. Otherwise a restart would go to the latest offset again,
       // and skip records.
-      await onReply(start.map((next) => ({ records: [], next })));
-      await new Fetcher(this.client, start, options).run(revoked);
+      await fetcher.startAt(start);
+      await fetcher.run(revoked);
     } catch (error) {
       if (error !== revoked.reason) throw error;
     }
@@ -209,7 +245,8 @@ export class GroupConsumer {
 
   private async startPositions(partitions: readonly TopicPartition[], signal: AbortSignal): Promise<Position[]> {
     const { 'auto.offset.reset': reset, 'group.id': groupId, 'isolation.level': isolation } = this.settings;
-    const committed = new Map((await this.offsets.read(signal)).map((one) => [partitionName(one), one.offset]));
+    this.waitReason.waitFor('Kafka to say where to start');
+    const committed = new Map((await this.offsets.read(signal)).map((one) => [partitionName(one), one]));
     const unknown = partitions.filter((one) => !committed.has(partitionName(one)));
     if (reset === 'none' && unknown.length > 0) {
       const names = unknown.map(partitionName).join(', ');
@@ -219,8 +256,10 @@ export class GroupConsumer {
     }
     const end = reset === 'latest' ? 'latest' : 'earliest';
     const fallback = await listOffsets(this.client, unknown, end, signal, isolation);
-    const offsets = new Map([...committed, ...fallback]);
-    return partitions.map((one) => ({ ...one, offset: offsets.get(partitionName(one)) ?? 0n }));
+    this.waitReason.end();
+    return partitions.map(
+      (one) => committed.get(partitionName(one)) ?? { ...one, offset: fallback.get(partitionName(one)) ?? 0n },
+    );
   }
 
   private async leave(): Promise<void> {

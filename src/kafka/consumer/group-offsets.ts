@@ -6,6 +6,7 @@ import { groupByTopic, type Position, partitionName, type TopicPartition } from 
 import { ErrorCode, throwIfRefused } from '../protocol/errors.js';
 import { WireReader, WireWriter } from '../protocol/wire.js';
 import { writePartitions } from './assignor.js';
+import { decodeOffsetMetadata, encodeOffsetMetadata } from './offset-metadata.js';
 
 const OFFSET_DELETE = 47;
 
@@ -29,9 +30,9 @@ export class GroupOffsets {
       const { errorCode, responses } = await connection.call('OffsetFetch', { groupId, topics: [] });
       throwIfRefused(errorCode, `give the offsets of the group ${groupId}`);
       const positions = responses.flatMap(({ topic, partitions }) =>
-        partitions.map(({ partition, offset, errorCode: code }) => {
+        partitions.map(({ partition, offset, metadata, errorCode: code }) => {
           throwIfRefused(code, `give the offset of ${partitionName({ topic, partition })} in the group ${groupId}`);
-          return { topic, partition, offset: BigInt(offset) };
+          return { topic, partition, offset: BigInt(offset), ...decodeOffsetMetadata(metadata) };
         }),
       );
       return positions.filter(({ offset }) => offset >= 0n);
@@ -42,7 +43,11 @@ export class GroupOffsets {
     const { groupId } = this;
     const topics = [...groupByTopic(positions)].map(([topic, members]) => ({
       topic,
-      partitions: members.map(({ partition, offset }) => ({ partition, offset: String(offset), metadata: '' })),
+      partitions: members.map((one) => ({
+        partition: one.partition,
+        offset: String(one.offset),
+        metadata: encodeOffsetMetadata(one),
+      })),
     }));
     return this.ask(async (connection) => {
       const request = { groupId, memberId, groupGenerationId: generation, topics };

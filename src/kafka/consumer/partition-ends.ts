@@ -11,7 +11,7 @@ const CHECK_INTERVAL_MS = 5000;
 export class PartitionEnds {
   /** By partition name. */
   readonly offsets = new Map<string, bigint>();
-  private isFetching = false;
+  private readonly fetched = new Set<string>();
 
   constructor(
     private readonly client: KafkaClient,
@@ -19,8 +19,10 @@ export class PartitionEnds {
   ) {}
 
   update(reply: readonly FetchedPartition[]): void {
-    this.isFetching = true;
-    for (const fetched of reply) this.offsets.set(partitionName(fetched), fetched.highWatermark);
+    for (const one of reply) {
+      this.fetched.add(partitionName(one));
+      this.offsets.set(partitionName(one), one.highWatermark);
+    }
   }
 
   /**
@@ -31,10 +33,10 @@ export class PartitionEnds {
     const { client } = this;
     while (!signal.aborted) {
       try {
-        this.isFetching = false;
+        this.fetched.clear();
         await sleep(checkIntervalMs(client, CHECK_INTERVAL_MS), signal);
-        if (this.isFetching) continue;
-        for (const [name, end] of await listOffsets(client, this.partitions, 'latest', signal)) {
+        const idle = this.partitions.filter((one) => !this.fetched.has(partitionName(one)));
+        for (const [name, end] of await listOffsets(client, idle, 'latest', signal)) {
           this.offsets.set(name, end);
         }
       } catch (error) {

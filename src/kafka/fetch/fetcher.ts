@@ -1,9 +1,9 @@
 import { messageOf, sleep } from '../../api/index.js';
 import { isRetriable } from '../../support/error-codes.js';
-import { SerialQueue } from '../../support/waiting.js';
+import { Condition, SerialQueue } from '../../support/waiting.js';
 import type { BrokerConnection, ConnectionPool } from '../client/broker-connection.js';
 import { KafkaBackoff, type KafkaClient } from '../client/client.js';
-import { type Position, partitionName } from '../protocol/addresses.js';
+import { type Position, partitionName, type TopicPartition } from '../protocol/addresses.js';
 import { kafkaError } from '../protocol/error-codes.js';
 import { ErrorCode, KafkaError, throwIfRefused } from '../protocol/errors.js';
 import { type FetchedPartition, fetchPartitions, type Isolation } from './fetch-request.js';
@@ -43,6 +43,9 @@ export class Fetcher {
   private readonly connections: ConnectionPool;
   private readonly backoff: KafkaBackoff;
   private readonly deliveries = new SerialQueue();
+  private readonly paused = new Set<string>();
+  private readonly resumed = new Condition();
+  private resumptions = 0;
   private unansweredLeaders = new Set<BrokerConnection>();
 
   constructor(
@@ -55,15 +58,41 @@ export class Fetcher {
     this.backoff = new KafkaBackoff(client);
   }
 
+  /** Delivers the positions, with no records. A partition that is paused or resumed already is left as it is. */
+  async startAt(start: readonly Position[]): Promise<void> {
+    const { positions, paused } = this;
+    const fresh = start.filter((one) => !paused.has(partitionName(one)) && !positions.has(partitionName(one)));
+    for (const one of fresh) positions.set(partitionName(one), one);
+    function* batches(): Generator<FetchedBatch> {
+      for (const next of fresh) if (positions.get(partitionName(next)) === next) yield { records: [], next };
+    }
+    await this.deliveries.run(async () => this.options.onReply(batches()));
+  }
+
+  pause(partition: TopicPartition): void {
+    this.paused.add(partitionName(partition));
+    this.positions.delete(partitionName(partition));
+  }
+
+  resume(position: Position): void {
+    this.paused.delete(partitionName(position));
+    this.positions.set(partitionName(position), { ...position });
+    this.resumptions++;
+    this.resumed.notify();
+    this.connections.disconnect();
+  }
+
   /** Rejects when the signal aborts or reading has failed for good, and not before the last `onReply` has ended. */
   async run(signal: AbortSignal): Promise<never> {
     const disconnect = (): void => this.connections.disconnect();
     signal.addEventListener('abort', disconnect);
     try {
       for (;;) {
+        const { resumptions } = this;
         await this.fetchFromLeaders(signal).catch((error: unknown) => {
           signal.throwIfAborted();
           if (!isOutage(error)) throw error;
+          if (resumptions !== this.resumptions) return;
           this.options.onRetry?.();
           return sleep(this.backoff.nextDelayMs(error), signal);
         });
@@ -75,9 +104,11 @@ export class Fetcher {
 
   /** Polls each partition's leader, until one fails or moves. */
   private async fetchFromLeaders(signal: AbortSignal): Promise<void> {
-    if (this.positions.size === 0) return sleep(Number.POSITIVE_INFINITY, signal);
+    await this.resumed.until(() => this.positions.size > 0, signal);
+    const { resumptions } = this;
     const byLeader = await groupByLeader(this.client, [...this.positions.values()], signal);
     signal.throwIfAborted();
+    if (resumptions !== this.resumptions || byLeader.size === 0) return;
     const shares = [...byLeader].map(
       ([leader, share]) => [this.connections.to(leader), share.map(partitionName)] as const,
     );
@@ -101,7 +132,7 @@ export class Fetcher {
         this.unansweredLeaders.delete(connection);
         this.options.onAnswer?.(reply, this.unansweredLeaders.size === 0);
       }
-      await this.deliveries.run(async () => this.options.onReply(this.batchesOf(reply)));
+      await this.deliveries.run(async () => this.options.onReply(this.batchesOf(reply, wanted)));
       // Resetting an offset repeats or skips records, so another broker must first confirm that this one is the leader.
       const lacksOffset = reply.some(({ errorCode }) => errorCode === ErrorCode.OFFSET_OUT_OF_RANGE);
       if (lacksOffset) this.client.preferAnotherBroker();
@@ -117,14 +148,18 @@ export class Fetcher {
     }
   }
 
-  private *batchesOf(reply: readonly FetchedPartition[]): Generator<FetchedBatch> {
+  private *batchesOf(reply: readonly FetchedPartition[], wanted: readonly Position[]): Generator<FetchedBatch> {
+    const asked = new Map(wanted.map((one) => [partitionName(one), one]));
     for (const fetched of reply) {
       const { topic, partition } = fetched;
       const name = partitionName(fetched);
       const offset = (): bigint => this.positions.get(name)?.offset ?? 0n;
+      let current = asked.get(name);
       try {
         for (const { records, next } of visibleRecords(fetched, offset())) {
+          if (this.positions.get(name) !== current) break;
           const position = { topic, partition, offset: next };
+          current = position;
           this.positions.set(name, position);
           yield { records, next: position };
         }
@@ -148,6 +183,7 @@ export class Fetcher {
     }
     const offset = (await listOffsets(this.client, [{ topic, partition }], reset, signal, isolation)).get(name) ?? 0n;
     this.client.log.warn(`${problem} Reading on from ${offset}.`);
+    if (this.paused.has(name)) return;
     const next = { topic, partition, offset };
     this.positions.set(name, next);
     await this.deliveries.run(async () => this.options.onReply([{ records: [], next }]));

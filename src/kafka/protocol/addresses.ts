@@ -15,6 +15,8 @@ export interface TopicPartition {
 /** A partition, and the offset of the next record to read in it. */
 export interface Position extends TopicPartition {
   readonly offset: bigint;
+  /** A short text that is stored with a committed offset. Absent if anything else committed the offset. */
+  readonly tag?: string;
 }
 
 export function partitionName({ topic, partition }: TopicPartition): string {

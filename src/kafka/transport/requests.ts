@@ -101,7 +101,10 @@ interface Exchange<Request, Response> {
 type WithErrorCode = { errorCode: number };
 type WithErrorMessage = WithErrorCode & { errorMessage: string | null };
 type PartitionOffsets = {
-  responses: { topic: string; partitions: (WithErrorCode & { partition: number; offset: string })[] }[];
+  responses: {
+    topic: string;
+    partitions: (WithErrorCode & { partition: number; offset: string; metadata: string | null })[];
+  }[];
 };
 type Member = { groupId: string; memberId: string };
 type InTransaction = { transactionalId: string; producerId: string; producerEpoch: number };

@@ -64,8 +64,9 @@ export class SinkBatcher {
     const intervalMs = Math.min(this.options.settings['offset.flush.interval.ms'], MAX_TIMER_MS);
     const timer = setInterval(() => void this.commit(), intervalMs);
     try {
+      const start = await this.assignment.startPositions();
       await abortable(
-        this.assignment.read((chunks) => this.addFetched(chunks)),
+        this.assignment.read(start, (chunks) => this.addFetched(chunks)),
         this.failed.signal,
       );
       await this.writing;
