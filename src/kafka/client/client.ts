@@ -70,10 +70,18 @@ export class KafkaClient {
   constructor(
     config: Config,
     readonly log: Logger,
+    /** False once another worker may have the work that this client writes for. */
+    private readonly holdsLease: () => boolean = () => true,
   ) {
     this.settings = clientSettings.read(config);
     this.security = securitySource(this.settings);
     this.shared = this.newPool();
+  }
+
+  /** Producers and transactions call this at the last moment before each write. */
+  requireLease(): void {
+    if (this.holdsLease()) return;
+    throw new KafkaError('KAFKA_CLIENT_STOPPED', 'The worker has lost its place in the group, so it writes nothing.');
   }
 
   newPool(): ConnectionPool {

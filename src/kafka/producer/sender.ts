@@ -169,7 +169,7 @@ export class Sender {
     count(1);
     this.connections
       .to(leader)
-      .sendRaw(request)
+      .sendRaw({ ...request, beforeWrite: () => client.requireLease() })
       .then(
         (reply) => this.onReply(batches, reply),
         (error: unknown) => {

@@ -154,6 +154,7 @@ export class TransactionSession implements ProducerSession {
     const giveUpAt = performance.now() + 2 * this.client.settings['retry.backoff.ms'];
     for (let failures = 0; ; failures++) {
       try {
+        this.client.requireLease();
         return await this.coordinator.ask(exchange, signal);
       } catch (error) {
         if (errorCodeOf(error) !== ErrorCode.CONCURRENT_TRANSACTIONS || performance.now() > giveUpAt) throw error;

@@ -20,6 +20,8 @@ export interface RawRequest {
   readonly body: readonly Uint8Array[];
   /** Where the reply says for how long a quota holds the connection back. */
   readonly throttleAt?: 'start' | 'end';
+  /** Called just before the bytes go to the socket, with no wait between. If it throws, they are not sent. */
+  readonly beforeWrite?: () => void;
 }
 
 /** A request that could not be sent at all. The connection stays usable, and a retry would fail in the same way. */
@@ -217,12 +219,18 @@ export class KafkaJsTransport {
     head.writeInt32BE(correlationId, 8);
     head.writeInt16BE(this.clientId.length, 12);
     head.set(this.clientId, 14);
-    const sendRequest = (): void => {
-      this.socket.cork();
-      for (const part of [head, ...body]) this.socket.write(part);
-      this.socket.uncork();
-    };
     return new Promise((resolve, reject) => {
+      const sendRequest = (): void => {
+        try {
+          request.beforeWrite?.();
+        } catch (error) {
+          reject(error);
+          return;
+        }
+        this.socket.cork();
+        for (const part of [head, ...body]) this.socket.write(part);
+        this.socket.uncork();
+      };
       const entry = { apiKey, apiVersion, correlationId, resolve, reject };
       this.connection.requestQueue.push({ entry, expectResponse: true, sendRequest });
     });
