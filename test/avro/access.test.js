@@ -70,3 +70,48 @@ test("a 404 fails a record only if it is the registry's word on a schema", async
     await assert.rejects(read(), { name: 'DataError' });
   }
 });
+
+/** A registry that gives these `[status, body]` replies in turn, and then the last one for good. */
+async function scripted(t, replies, config) {
+  const server = createPlainServer((_request, response) => {
+    const [status, body] = replies.length > 1 ? replies.shift() : replies[0];
+    response.writeHead(status).end(JSON.stringify(body));
+  });
+  t.after(() => server.close());
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  return converterOn(`http://127.0.0.1:${server.address().port}`, config);
+}
+
+test("a registration fails a record only by a code that is about the record's schema", async (t) => {
+  const write = async (reply) => (await scripted(t, [reply])).write('t.content', schemas.primitive('int8'), 1);
+  const outages = [
+    [404, { message: 'No route for /subjects/t.content-value/versions' }],
+    [404, { error_code: 40401, message: 'Subject not found' }],
+    [409, { message: 'The gateway is being deployed' }],
+    [422, { error_code: 42205, message: 'Subject t is in read-only mode' }],
+    [429, { error_code: 42901, message: 'Too many requests' }],
+    [500, { error_code: 50003, message: 'Incompatible leader' }],
+    [200, { id: 'a-request-id' }],
+    [302, { id: 1 }],
+  ];
+  for (const reply of outages) await assert.rejects(write(reply), RetriableError, JSON.stringify(reply));
+  for (const code of [409, 40901, 42201, 42209]) {
+    await assert.rejects(write([Number(String(code).slice(0, 3)), { error_code: code }]), { name: 'DataError' });
+  }
+});
+
+test('a schema that the registry does not have yet is waited for', async (t) => {
+  const missing = [404, { error_code: 40403, message: 'Schema not found' }];
+  const found = [200, { schema: '"int"', version: 1 }];
+  const { read } = await scripted(t, [missing, missing, found], { 'missing.schema.wait.ms': '60000' });
+  assert.equal((await read('t', Buffer.from([0, 0, 0, 0, 7, 6]))).value, 3);
+});
+
+test('after one schema has stayed missing, the next unknown id costs one request', async (t) => {
+  const replies = Array(1000).fill([404, { error_code: 40403, message: 'Schema not found' }]);
+  const { read } = await scripted(t, replies, { 'missing.schema.wait.ms': '50' });
+  await assert.rejects(read('t', Buffer.from([0, 0, 0, 0, 7])), { name: 'DataError' });
+  const { length } = replies;
+  await assert.rejects(read('t', Buffer.from([0, 0, 0, 0, 8])), { name: 'DataError' });
+  assert.equal(replies.length, length - 1);
+});

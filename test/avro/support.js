@@ -25,7 +25,7 @@ export async function whenReady(call) {
 }
 
 export function converterOn(url, config = {}, role = 'value') {
-  const converter = avro.create({ 'schema.registry.url': url, ...config }, role);
+  const converter = avro.create({ 'schema.registry.url': url, 'missing.schema.wait.ms': '0', ...config }, role);
   return {
     converter,
     async write(topic, schema, value) {

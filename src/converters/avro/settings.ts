@@ -79,6 +79,11 @@ export const settings = new Settings({
     doc: "Writes a null in an optional field as null, even if it has a default. Confluent's default is false.",
   }),
   'schemas.cache.config': setting.int({ default: 1000, min: 1, doc: 'How many answers of the registry to keep.' }),
+  'missing.schema.wait.ms': setting.int({
+    default: 10_000,
+    min: 0,
+    doc: 'How long the registry must go on saying that it lacks a schema before the record fails.',
+  }),
   'http.connect.timeout.ms': setting.int({ default: 60_000, min: 1, doc: 'With the next, bounds a request.' }),
   'http.read.timeout.ms': setting.int({ default: 60_000, min: 1, doc: 'With the previous, bounds a request.' }),
   'basic.auth.credentials.source': setting.choice(['URL', 'USER_INFO'], {

@@ -62,7 +62,7 @@ async function createStage(
     try {
       return holds === null || holds(record) !== negate ? transform(record) : record;
     } catch (error) {
-      throw new TransformError(alias, className, error);
+      throw isRetriable(error) ? error : new TransformError(alias, className, error);
     }
   };
   return { alias, className, apply };
@@ -144,8 +144,9 @@ export class RecordPipeline {
   }
 
   /**
-   * Repeats a conversion that threw `firstError`, for as long as a converter only has to fetch something. Gives the
-   * result, or else the error that the record is to blame for. Rejects only when the signal aborts.
+   * Repeats a conversion that threw `firstError`, while a converter only has to fetch something or a plugin reports an
+   * outage. An outage is no fault of the record, so it is waited out and never tolerated. Gives the result, or else the
+   * error that the record is to blame for. Rejects only when the signal aborts.
    */
   async convertWhenReady<T>(
     firstError: unknown,
@@ -153,28 +154,23 @@ export class RecordPipeline {
     signal: AbortSignal,
     onOutage?: (error: Error) => void,
   ): Promise<{ readonly result: T } | { readonly error: unknown }> {
+    const backoff = new Backoff(FIRST_RETRY_DELAY_MS, this.maxRetryDelayMs);
     let error = firstError;
-    while (error instanceof NotReady) {
+    let pending: NotReady | null = null;
+    for (;;) {
+      if (error instanceof NotReady) pending = error;
+      else if (isRetriable(error)) {
+        this.log.warn(`${error.message} Trying again.`);
+        onOutage?.(error);
+        await backoff.wait(signal);
+      } else return { error };
       try {
-        await this.untilReady(error, signal, onOutage);
+        await pending?.prepare(signal);
+        pending = null;
         return { result: convert() };
       } catch (next) {
         signal.throwIfAborted();
         error = next;
-      }
-    }
-    return { error };
-  }
-
-  /** An outage, as of a schema registry, is no fault of the record, so it is waited out and never tolerated. */
-  private async untilReady(pending: NotReady, signal: AbortSignal, onOutage?: (error: Error) => void): Promise<void> {
-    for (const backoff = new Backoff(FIRST_RETRY_DELAY_MS, this.maxRetryDelayMs); ; await backoff.wait(signal)) {
-      try {
-        return await pending.prepare(signal);
-      } catch (error) {
-        if (signal.aborted || !isRetriable(error)) throw error;
-        this.log.warn(`${error.message} Trying again.`);
-        onOutage?.(error);
       }
     }
   }

@@ -3,6 +3,7 @@ import { inspect } from 'node:util';
 import { type Broadcast, type ConnectRecord, messageOf, Struct, type Value } from '../../api/index.js';
 import { type NewTopicSpec, topicCreationRules } from '../../config/settings/topic-creation.js';
 import { KafkaError, type Producer } from '../../kafka/index.js';
+import { isRetriable } from '../../support/error-codes.js';
 import { runtimeError } from '../error-codes.js';
 import { compactionKey, needsKeys, withBlankKey } from '../pipeline/broadcast.js';
 import type { ErrorTolerance } from '../pipeline/error-tolerance.js';
@@ -88,6 +89,8 @@ export class RecordWriter {
       if (record?.topic === '') throw runtimeError.EMPTY_TOPIC_NAME('its topic name is empty');
       return record;
     } catch (error) {
+      // A transform's outage is no fault of the record. The task starts again from its stored offsets.
+      if (isRetriable(error)) throw error;
       this.skipOrThrow(original, error);
       return null;
     }
