@@ -1,5 +1,6 @@
 import type { FileHandle } from 'node:fs/promises';
 import type { ConnectError } from 'penstock/api';
+import { type Charset, charsetOf, HEAD_BYTES } from './charset.js';
 import { fileError } from './error-codes.js';
 
 const LF = 0x0a;
@@ -14,13 +15,17 @@ export class LineReader {
   /** Bytes that were read and not yet returned. They start at `position`. */
   private pending = Buffer.alloc(0);
   private lastRead = Buffer.alloc(0);
+  private charset: Charset;
   /** Where the next line starts. */
   position = 0;
 
   constructor(
     private readonly handle: FileHandle,
     private readonly path: string,
-  ) {}
+    private readonly charsetName: string,
+  ) {
+    this.charset = charsetOf(charsetName, Buffer.alloc(0));
+  }
 
   get pendingBytes(): number {
     return this.pending.length;
@@ -28,29 +33,34 @@ export class LineReader {
 
   /** Moves to the start of the line that holds the position, which must lie within the file. */
   async seek(position: number): Promise<void> {
-    this.position = await this.lineStart(position);
+    await this.readHead();
+    this.position = await this.lineStart(position - (position % this.charset.unitBytes));
     const overlap = Math.min(this.position, OVERLAP_BYTES);
     this.lastRead = await this.read(this.position - overlap, overlap);
     this.pending = Buffer.alloc(0);
   }
 
-  /** The complete lines among the bytes read so far. */
-  takeLines(maxLines: number): string[] {
-    const { pending } = this;
+  /** The complete lines among the bytes read so far. A line that does not fit the charset fails once it is the first. */
+  async takeLines(maxLines: number): Promise<string[]> {
     const lines: string[] = [];
-    let start = 0;
-    for (let at = 0; at < pending.length && lines.length < maxLines; at++) {
-      const byte = pending[at];
-      if (byte !== LF && byte !== CR) continue;
-      // The LF after this CR may not have been read yet.
-      if (byte === CR && at + 1 === pending.length) break;
-      lines.push(pending.toString('utf8', start, at));
-      if (byte === CR && pending[at + 1] === LF) at++;
-      start = at + 1;
+    while (lines.length < maxLines) {
+      const line = this.nextLine();
+      if (line === null) break;
+      const text = this.decode(line.end);
+      if (text === null && lines.length > 0) break;
+      lines.push(text ?? (await this.throwMisfit(line.next)));
+      this.advance(line.next);
     }
-    this.pending = pending.subarray(start);
-    this.position += start;
     return lines;
+  }
+
+  /** What is left of a file that nothing more will be written to. */
+  async takeLastLine(): Promise<string[]> {
+    const { length } = this.pending;
+    if (this.position + length <= Math.max(this.position, this.charset.markBytes)) return [];
+    const text = this.decode(length) ?? (await this.throwMisfit(length));
+    this.advance(length);
+    return [text.replace(/\r$/, '')];
   }
 
   /** Call this once no complete line is left. */
@@ -62,18 +72,79 @@ export class LineReader {
     const bytes = await this.read(this.position + pending.length - lastRead.length, lastRead.length + wanted);
     if (!bytes.subarray(0, lastRead.length).equals(lastRead)) return 'truncated';
     if (bytes.length === lastRead.length) return 'end';
+    if (this.position + pending.length < HEAD_BYTES) await this.readHead();
     this.pending = Buffer.concat([pending, bytes.subarray(lastRead.length)]);
     this.lastRead = Buffer.from(bytes.subarray(-OVERLAP_BYTES));
     return 'more';
   }
 
+  private async readHead(): Promise<void> {
+    this.charset = charsetOf(this.charsetName, await this.read(0, HEAD_BYTES));
+    if (this.charset.mismatch === null) return;
+    throw fileError.FILE_WRONG_CHARSET(
+      `Line 1 of ${this.path} is not ${this.charsetName.toUpperCase()}: ${this.charset.mismatch}. Set file.charset to the file's charset.`,
+    );
+  }
+
+  /** Where the first pending line ends, and where the one after it starts. */
+  private nextLine(): { end: number; next: number } | null {
+    const { pending } = this;
+    const { unitAt, unitBytes } = this.charset;
+    for (let end = 0; end < pending.length; end += unitBytes) {
+      const unit = unitAt(pending, end);
+      if (unit === LF) return { end, next: end + unitBytes };
+      if (unit !== CR) continue;
+      // The LF after this CR may not have been read yet.
+      const following = unitAt(pending, end + unitBytes);
+      return following === undefined ? null : { end, next: end + unitBytes * (following === LF ? 2 : 1) };
+    }
+    return null;
+  }
+
+  private advance(bytes: number): void {
+    this.pending = this.pending.subarray(bytes);
+    this.position += bytes;
+  }
+
+  /** Null if the bytes do not fit the charset. */
+  private decode(end: number): string | null {
+    try {
+      return this.charset.decode(this.pending.subarray(this.position === 0 ? this.charset.markBytes : 0, end));
+    } catch {
+      return null;
+    }
+  }
+
+  private async throwMisfit(length: number): Promise<never> {
+    throw fileError.FILE_WRONG_CHARSET(
+      `Line ${await this.lineNumber()} of ${this.path}, at byte ${this.position}, is not ${this.charsetName.toUpperCase()}. ` +
+        `Set file.charset to the file's charset. To skip the line, set the connector's offset to ${this.position + length}.`,
+    );
+  }
+
+  /** An offset holds no line number, so the lines before the position are counted anew. */
+  private async lineNumber(): Promise<number> {
+    const counter = new LineReader(this.handle, this.path, this.charsetName);
+    let number = 1;
+    while (counter.position < this.position) {
+      const line = counter.nextLine();
+      if (line) {
+        counter.advance(line.next);
+        number++;
+      } else if ((await counter.readMore()) !== 'more') break;
+    }
+    return number;
+  }
+
   private async lineStart(position: number): Promise<number> {
+    const { unitAt, unitBytes } = this.charset;
     for (let end = position; end > 0; end -= CHUNK_BYTES) {
       if (position - end > MAX_LINE_BYTES) throw this.tooLong(position);
       const start = Math.max(end - CHUNK_BYTES, 0);
-      const bytes = await this.read(start, end - start + 1);
-      for (let at = end - start - 1; at >= 0; at--) {
-        if (bytes[at] === LF || (bytes[at] === CR && bytes[at + 1] !== LF)) return start + at + 1;
+      const bytes = await this.read(start, end - start + unitBytes);
+      for (let at = end - start - unitBytes; at >= 0; at -= unitBytes) {
+        const unit = unitAt(bytes, at);
+        if (unit === LF || (unit === CR && unitAt(bytes, at + unitBytes) !== LF)) return start + at + unitBytes;
       }
     }
     return 0;

@@ -1,6 +1,6 @@
 import { type FileHandle, open } from 'node:fs/promises';
-import { allowedPath, messageOf, Settings, type SinkConnector, setting } from 'penstock/api';
-import { pathProblems } from '#src/api/allowed-paths.js';
+import { messageOf, Settings, type SinkConnector, setting } from 'penstock/api';
+import { allowedDataPath, dataPathProblems } from '#src/api/allowed-paths.js';
 import { javaToString } from '#src/java/index.js';
 import { fileError } from './error-codes.js';
 
@@ -36,7 +36,7 @@ function print(text: string): Promise<void> {
 
 export const fileSink: SinkConnector = {
   settings,
-  validate: async (config) => pathProblems('file', config.file),
+  validate: async (config) => dataPathProblems('file', config.file),
 
   async taskConfigs(config, maxTasks) {
     return Array.from({ length: maxTasks }, () => config);
@@ -44,7 +44,7 @@ export const fileSink: SinkConnector = {
 
   async startTask(config) {
     const { file: path } = settings.read(config);
-    const file = path ? await openForAppending(allowedPath(path)) : null;
+    const file = path ? await openForAppending(allowedDataPath(path)) : null;
     return {
       async put(records) {
         const text = records.map(({ valueSchema, value }) => `${javaToString(valueSchema, value)}\n`).join('');

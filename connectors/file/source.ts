@@ -1,7 +1,8 @@
 import type { Stats } from 'node:fs';
 import { type FileHandle, open, stat } from 'node:fs/promises';
 import {
-  allowedPath,
+  type Config,
+  type ConfigProblem,
   type ConnectRecord,
   type Header,
   messageOf,
@@ -17,8 +18,11 @@ import {
   setting,
   sleep,
 } from 'penstock/api';
-import { pathProblems } from '#src/api/allowed-paths.js';
+import { allowedDataPath, dataPathProblems } from '#src/api/allowed-paths.js';
+import { invalidValue } from '#src/api/settings.js';
 import { commonError } from '#src/support/error-codes.js';
+import { isTopicName, TOPIC_NAME_RULE } from '#src/support/topic-name.js';
+import { charsetName } from './charset.js';
 import { fileError } from './error-codes.js';
 import { LineReader } from './line-reader.js';
 
@@ -34,12 +38,19 @@ const settings = new Settings({
     .string({
       default: '',
       importance: 'HIGH',
-      doc: 'The UTF-8 text file to follow, one record a line. It need not exist yet, but must be named: standard input is not read.',
+      doc: 'The text file to follow, one record a line. It need not exist yet, but must be named: standard input is not read.',
     })
     .map(required('Penstock does not read standard input. Name a file')),
   topic: setting
     .string({ importance: 'HIGH', doc: 'The topic that receives the lines.' })
     .map(required('String must be non-empty')),
+  'file.charset': setting
+    .string({
+      default: 'UTF-8',
+      importance: 'LOW',
+      doc: "The file's charset. A line with bytes that do not fit it fails the task.",
+    })
+    .map(charsetName),
   'batch.size': setting.int({ default: 2000, min: 1, importance: 'LOW', doc: 'The most lines to read at a time.' }),
 });
 
@@ -74,6 +85,11 @@ function checkOffsets(offsets: readonly SourceOffset[]): void {
   }
 }
 
+/** A transform may still turn the name into one that Kafka takes. */
+function topicProblems({ topic = '', transforms = '' }: Config): ConfigProblem[] {
+  return isTopicName(topic.trim()) || transforms.trim() !== '' ? [] : [invalidValue('topic', topic, TOPIC_NAME_RULE)];
+}
+
 const LINE_SCHEMA = schemas.primitive('string');
 const NO_HEADERS: readonly Header[] = [];
 const IDLE_MS = 200;
@@ -101,13 +117,13 @@ class FileTask implements SourceTask {
     let isReplaced = false;
     for (;;) {
       signal.throwIfAborted();
-      const lines = reader.takeLines(this.settings['batch.size']);
+      const lines = await reader.takeLines(this.settings['batch.size']);
       if (lines.length > 0) return this.batch(lines, reader.position);
       const outcome = await reader.readMore();
       if (outcome === 'truncated') return this.startOver('was truncated');
       if (outcome === 'more') continue;
       // The old file is read to its end once more after the new one is seen, so that its last lines are not missed.
-      if (isReplaced) return this.startOver('was replaced');
+      if (isReplaced) return this.startOver('was replaced', await reader.takeLastLine());
       isReplaced = await this.hasSuccessor(status);
       if (!isReplaced) await sleep(IDLE_MS, signal);
     }
@@ -123,7 +139,11 @@ class FileTask implements SourceTask {
     const { file: path } = this.settings;
     const handle = await this.waitForFile();
     try {
-      const file = { handle, status: await handle.stat(), reader: new LineReader(handle, path) };
+      const file = {
+        handle,
+        status: await handle.stat(),
+        reader: new LineReader(handle, path, this.settings['file.charset']),
+      };
       if (file.status.size >= this.startPosition) await this.resume(file.reader);
       this.file = file;
       return file;
@@ -146,7 +166,7 @@ class FileTask implements SourceTask {
   private async waitForFile(): Promise<FileHandle> {
     const { file: path } = this.settings;
     for (let attempt = 0; ; attempt++) {
-      const real = allowedPath(path);
+      const real = allowedDataPath(path);
       try {
         // Opening a pipe would block, and neither it nor a device has positions.
         if (!(await stat(real)).isFile()) throw new Error('it is not a regular file');
@@ -170,13 +190,13 @@ class FileTask implements SourceTask {
   }
 
   /** The old offset would skip lines of the new content after a crash, so it is overwritten at once. */
-  private async startOver(reason: string): Promise<SourceBatch> {
+  private async startOver(reason: string, lastLines: readonly string[] = []): Promise<SourceBatch> {
     const unfinished = this.file?.reader.pendingBytes ?? 0;
     const note = unfinished > 0 ? ` An unfinished last line of ${unfinished} bytes was not sent.` : '';
     this.context.log.warn(`${this.settings.file} ${reason}. Reading it from the start.${note}`);
     await this.stop();
     this.startPosition = 0;
-    return { ...this.batch([], 0), storeNow: true };
+    return { ...this.batch(lastLines, 0), storeNow: true };
   }
 
   private batch(lines: readonly string[], position: number): SourceBatch {
@@ -200,7 +220,7 @@ class FileTask implements SourceTask {
 
 export const fileSource: SourceConnector = {
   settings,
-  validate: async (config) => pathProblems('file', config.file),
+  validate: async (config) => [...dataPathProblems('file', config.file), ...topicProblems(config)],
 
   async taskConfigs(config) {
     return [config];
@@ -213,6 +233,17 @@ export const fileSource: SourceConnector = {
   },
 
   checkOffsets: (_config, offsets) => checkOffsets(offsets),
+
+  takeoverRisks(config) {
+    const message =
+      'Bytes that are not UTF-8 fail the task instead of becoming U+FFFD, and a byte order mark is dropped.';
+    return 'file.charset' in config ? [] : [{ key: 'file.charset', value: null, message }];
+  },
+
+  handBackRisks(config) {
+    const isUtf8 = charsetName(config['file.charset']?.trim() ?? 'utf-8') === 'utf-8';
+    return isUtf8 ? [] : ['The JVM ignores file.charset, and reads the file as UTF-8.'];
+  },
 
   previewConfig: (config) => config,
 

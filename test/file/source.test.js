@@ -138,11 +138,11 @@ test('a rotated file is read to its end before the new one', async (t) => {
     [await next(), await next(), await next()],
     [
       [['b'], 4n],
-      [[], 0n],
+      [['rest'], 0n],
       [['c'], 2n],
     ],
   );
-  assert.match(warnings(), /was replaced.*unfinished last line of 4 bytes/);
+  assert.match(warnings(), /was replaced/);
 });
 
 test('an absurdly long line is an error, after the lines before it', async (t) => {
@@ -188,4 +188,55 @@ test('offsets from users are checked, and any partition may be removed', () => {
   for (const offset of [{}, { position: -1n }, { position: '1' }, { position: 1.5 }]) {
     assert.throws(() => check({ filename: 'a' }, offset), /"position"/);
   }
+});
+
+const utf16 = (text) => Buffer.from(text, 'utf16le');
+
+test('a file is read in its charset, without its byte order mark, also after a restart', async (t) => {
+  // In UTF-16, the second line has the bytes of LF and CR inside its characters.
+  const text = 'Zürich\r\n\u0a0d\u0d0a\u0100\u0a00\n';
+  const lines = text.trim().split('\r\n');
+  const cases = [
+    [undefined, Buffer.from(`\ufeff${text}`), lines],
+    ['UTF-16', utf16(`\ufeff${text}`), lines],
+    ['UTF-16', utf16(`\ufeff${text}`).swap16(), lines],
+    ['UTF-16BE', utf16(text).swap16(), lines],
+    ['windows-1252', Buffer.from('Z\xfcrich\n\x80\n', 'latin1'), ['Zürich', '€']],
+    ['Shift_JIS', Buffer.from('93fa0a967b0a', 'hex'), ['日', '本']],
+    [undefined, Buffer.from('a\n\ufeff\ufffd\n'), ['a', '\ufeff\ufffd']],
+  ];
+  for (const [charset, bytes, [first, second]] of cases) {
+    const config = { 'batch.size': '1', ...(charset && { 'file.charset': charset }) };
+    const [values, position] = await (await start(t, bytes, { config })).next();
+    assert.deepEqual(values, [first]);
+    for (const stored of [position, position + 1n]) {
+      const resumed = await start(t, bytes, { config, position: stored });
+      assert.deepEqual(await resumed.next(), [[second], BigInt(bytes.length)]);
+    }
+  }
+});
+
+test('bytes that do not fit fail the task at their line, after the lines before it', async (t) => {
+  const bytes = Buffer.from('a\r\nb\nZ\xfcrich\nc\n', 'latin1');
+  const failure = { code: 'FILE_WRONG_CHARSET', message: /^Line 3 of .* is not UTF-8.*offset to 12\.$/ };
+  const { next } = await start(t, bytes);
+  assert.deepEqual(await next(), [['a', 'b'], 5n]);
+  await assert.rejects(next(), failure);
+  await assert.rejects((await start(t, bytes, { position: 5n })).next(), failure);
+});
+
+test('a file whose first bytes show another charset gives no record', async (t) => {
+  const cases = [
+    ['UTF-8', utf16('\ufeffa\nb\n')],
+    ['UTF-8', utf16('a\nb\n')],
+    ['windows-1252', Buffer.from('\ufeffa\n')],
+    ['UTF-16LE', utf16('\ufeffa\n').swap16()],
+    ['UTF-16', utf16('a\n')],
+  ];
+  for (const [charset, bytes] of cases) {
+    const { next } = await start(t, bytes, { config: { 'file.charset': charset } });
+    await assert.rejects(next(), { code: 'FILE_WRONG_CHARSET', message: /^Line 1 of/ });
+  }
+  const problems = connector.settings.check({ file: 'a', topic: 'a', 'file.charset': 'nonsense' });
+  assert.match(problems[0].message, /file\.charset/);
 });
