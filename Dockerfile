@@ -17,6 +17,8 @@ COPY bin bin
 RUN chmod +x bin/penstock.js && ln -s /opt/penstock/bin/penstock.js /usr/local/bin/penstock
 # The image's "node" user, by number so that Kubernetes can tell that it is not root.
 USER 1000:1000
+# A worker listens on loopback by default, which no published port would reach.
+ENV CONNECT_LISTENERS=http://:8083
 EXPOSE 8083
 # With no properties file for an argument, the worker reads CONNECT_* variables.
 ENTRYPOINT ["penstock", "worker"]

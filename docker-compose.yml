@@ -23,6 +23,8 @@ x-worker-environment: &worker-environment
   CONNECT_BOOTSTRAP_SERVERS: kafka:19092
   CONNECT_GROUP_ID: penstock
   CONNECT_LISTENERS: http://0.0.0.0:8083
+  # The ports are published on loopback, where a site could reach them by pointing its own name at 127.0.0.1.
+  CONNECT_PENSTOCK_REST_ALLOWED_HOSTS: localhost
   CONNECT_KEY_CONVERTER: org.apache.kafka.connect.json.JsonConverter
   CONNECT_VALUE_CONVERTER: org.apache.kafka.connect.json.JsonConverter
   CONNECT_CONFIG_STORAGE_TOPIC: penstock-configs

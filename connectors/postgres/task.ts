@@ -117,6 +117,7 @@ export class PostgresTask implements SourceTask {
     const { scope } = this;
     await this.close();
     if (!scope.signal.aborted || !scope.settings['slot.drop.on.stop'] || !this.started?.stream) return;
+    if (this.context.holdsLease?.() === false) return;
     const lastScope = { ...scope, signal: AbortSignal.timeout(DROP_SLOT_TIMEOUT_MS) };
     await withConnection(lastScope, 'sql', (db) => dropSlot(db, scope)).catch((error: unknown) =>
       scope.log.warn(`The replication slot ${scope.settings['slot.name']} was not dropped: ${messageOf(error)}`),

@@ -11,7 +11,7 @@ export interface SinkConnector extends Connector {
 
 export interface SinkTaskContext extends Pick<ConnectorContext, 'connectorName' | 'log'> {
   readonly taskId: number;
-  /** Aborts when a stopping task's time is up. Every wait must end with it. */
+  /** Aborts when a stopping task's time is up, and when the task has ended. Every wait must end with it. */
   readonly signal: AbortSignal;
   /**
    * Logs a record that can never be written and sends it to the dead-letter topic, as `errors.*` says. Resolves if the

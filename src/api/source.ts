@@ -27,6 +27,8 @@ export interface SourceTaskContext
   readonly taskId: number;
   /** How many starts in a row have ended in a `RetriableError` before any record was polled. */
   readonly retries: number;
+  /** False once another worker may have the task. Ask just before changing anything at the source. */
+  holdsLease?(): boolean;
 }
 
 export interface SourceTask extends ReportingTask {
@@ -39,7 +41,10 @@ export interface SourceTask extends ReportingTask {
   /** These offsets are now stored in Kafka. May be called during a poll, and after the signal aborts. */
   committed?(offsets: readonly SourceOffset[]): void | Promise<void>;
 
-  /** The last call. The signal has aborted only if the task was asked to stop, not if it failed or will retry. */
+  /**
+   * The last call. By now the signal has aborted only if the task was asked to stop. If the task failed or will retry,
+   * it aborts once this call has settled.
+   */
   stop(): Promise<void>;
 }
 

@@ -97,6 +97,12 @@ export class ConfigStore extends EventEmitter<ConfigEvents> {
     await this.write([{ kind: 'commit', connector, tasks: configs.length }], signal);
   }
 
+  /** Called when the worker may no longer lead. The writes that are not yet acknowledged fail. */
+  discardUnsent(): void {
+    this.leaderWriter?.release();
+    this.records.discardUnsent?.();
+  }
+
   stop(): Promise<void> {
     this.leaderWriter?.release();
     return this.records.stop();

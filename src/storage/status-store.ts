@@ -35,6 +35,7 @@ export class StatusStore extends EventEmitter<StatusEvents> {
   private readonly topicsInUse = new Map<string, Set<string>>();
   /** Only the latest value of a key waits to be sent, which bounds the queue while Kafka is down. */
   private unsent = new Map<string, string | null>();
+  private inFlight = new Map<string, string | null>();
   private sending: Promise<void> | null = null;
   private readonly stopped = new AbortController();
 
@@ -93,6 +94,12 @@ export class StatusStore extends EventEmitter<StatusEvents> {
     for (const topic of this.topics(connector)) this.send({ connector, topic }, null);
   }
 
+  /** Called when the worker has lost its work, on which it then has nothing more to say. */
+  discardUnsent(): void {
+    for (const statuses of [this.own, this.unsent, this.inFlight]) statuses.clear();
+    this.records.discardUnsent?.();
+  }
+
   async flush(signal: AbortSignal): Promise<void> {
     if (this.sending) await abortable(this.sending, signal);
   }
@@ -119,11 +126,13 @@ export class StatusStore extends EventEmitter<StatusEvents> {
     const backoff = new Backoff(FIRST_RETRY_DELAY_MS, MAX_RETRY_DELAY_MS);
     while (this.unsent.size > 0 && !signal.aborted) {
       const batch = this.unsent;
+      this.inFlight = batch;
       this.unsent = new Map();
       try {
         const records = [...batch].map(([key, value]) => ({ key, value }));
         await this.records.write(records, signal);
       } catch (error) {
+        if (batch.size === 0) continue;
         if (!signal.aborted) this.log.warn(`Could not store statuses, and will try again: ${messageOf(error)}`);
         this.unsent = new Map([...batch, ...this.unsent]);
         await backoff.wait(signal).catch(() => {});

@@ -6,6 +6,7 @@ import { Herder } from '../cluster/herder/herder.js';
 import { PeerClient } from '../cluster/peer-client.js';
 import { internalTopic } from '../config/effective/storage-topics.js';
 import type { PluginCatalog } from '../config/plugins/plugin-catalog.js';
+import { wantsLogin } from '../config/settings/listeners.js';
 import {
   type DistributedSettings,
   distributedSettings,
@@ -15,10 +16,11 @@ import {
 import { checkWorker } from '../config/validation/inspection.js';
 import { Admin, adoptKeytab, clientSettings, KafkaClient } from '../kafka/index.js';
 import type { CreateRequest } from '../rest/bodies.js';
-import { httpsOf, wantsLogin } from '../rest/security/config.js';
+import { httpsOf } from '../rest/security/config.js';
 import { createApp } from '../rest/server/app.js';
 import { Listeners } from '../rest/server/listeners.js';
 import { externalPluginsOf } from '../runtime/plugins/plugin-module.js';
+import { Lease } from '../runtime/task/lease.js';
 import { PluginRuntime } from '../runtime/threads/plugin-runtime.js';
 import { ConfigStore } from '../storage/config-store.js';
 import { FencedWriter } from '../storage/fenced-writer.js';
@@ -120,7 +122,8 @@ export async function runUntilStopped(options: WorkerOptions): Promise<void> {
   const { mode, config, catalog, logging, connectors, stopRequested } = options;
   const settings = workerSettings.read(config);
   const log = logging.logger('penstock');
-  const client = new KafkaClient(config, logging.logger('penstock.kafka'));
+  const lease = Lease.create();
+  const client = new KafkaClient(config, logging.logger('penstock.kafka'), () => lease.holds());
   const clients = ['', 'producer.', 'consumer.'].map((prefix) => ({
     ...withPrefix(config, prefix),
     'bootstrap.servers': config['bootstrap.servers'] ?? '',
@@ -143,12 +146,22 @@ export async function runUntilStopped(options: WorkerOptions): Promise<void> {
   if (stopRequested.aborted) stop();
   stopRequested.addEventListener('abort', stop);
 
-  const group = mode === 'distributed' ? { client, settings: distributedSettings.read(config) } : null;
+  const group = mode === 'distributed' ? { client, lease, settings: distributedSettings.read(config) } : null;
   const storageLog = logging.logger('penstock.storage');
   const stores = group ? topicStores(group, config, storageLog, onFailure) : standaloneStores(config, storageLog);
   const entry = new URL('./plugin-thread-entry.js', import.meta.url);
   const externalPlugins = externalPluginsOf(catalog.all);
-  const runtime = new PluginRuntime({ entry, config, settings, externalPlugins, offsets: stores.offsets, logging });
+  const runtime = new PluginRuntime({
+    entry,
+    config,
+    settings,
+    catalog,
+    isDistributed: group !== null,
+    externalPlugins,
+    offsets: stores.offsets,
+    lease,
+    logging,
+  });
   const url = listeners.advertisedUrl;
   const peers = new PeerClient(async () =>
     (await import('../rest/security/https.js')).peerTls(httpsOf(config, 'listeners')),
@@ -168,7 +181,7 @@ export async function runUntilStopped(options: WorkerOptions): Promise<void> {
   };
   const started = start();
   const context = { ...herder.context, herder, logging, version: VERSION, url, started };
-  listeners.serve((key) => createApp(context, key, guard, signal));
+  listeners.serve((listener) => createApp(context, listener, guard, signal));
   await started.catch(onFailure);
 
   if (!signal.aborted) await once(signal, 'abort');

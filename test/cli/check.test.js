@@ -101,7 +101,7 @@ test("connectors are held to the worker's file, whose own problems are reported 
   ]);
   assert.deepEqual(keys('plain', 'problem'), []);
   assert.deepEqual(keys('override', 'problem'), Object.keys(strict));
-  assert.deepEqual(keys('exact', 'problem'), ['exactly.once.support']);
+  assert.deepEqual(keys('exact', 'problem'), ['exactly.once.support', 'file']);
 });
 
 test('--hand-back makes risks of what the JVM would ignore or misread', async (t) => {
@@ -309,8 +309,8 @@ test("an inherited converter's key belongs in the worker's file", async (t) => {
     own: fileSource('lines', { 'key.converter': undefined, ...JSON_VALUES, [key]: 'true' }),
   });
   const { toSet, keys, text } = await check(t, worker, ...files);
-  assert.deepEqual(toSet('worker.properties'), [`${key}=true`]);
-  assert.deepEqual([keys('inherits', 'default'), toSet('inherits')], [[key], []]);
+  assert.deepEqual(toSet('worker.properties'), [`${key}=true`, 'listeners=http://:8083']);
+  assert.deepEqual([keys('inherits', 'default'), toSet('inherits')], [['file.charset', key], []]);
   assert.match(text('inherits', 'default'), /takes true in the worker's file/);
   assert.deepEqual(keys('own', 'default'), []);
 });

@@ -6,7 +6,15 @@ import { test } from 'node:test';
 import { freePort } from '#scripts/stack/index.js';
 import { eventually } from '../support/servers.js';
 import { awaitRecords, createTopic } from '../support/topics.js';
-import { fileSource, newCluster, propertiesText, restClient, runPenstock, scratchFiles } from '../support/workers.js';
+import {
+  ANY_FILE,
+  fileSource,
+  newCluster,
+  propertiesText,
+  restClient,
+  runPenstock,
+  scratchFiles,
+} from '../support/workers.js';
 
 async function runWorker(t, overrides) {
   const properties = await newCluster(t).properties(overrides);
@@ -71,7 +79,7 @@ test('SIGTERM ends the wait for a broker', async (t) => {
 });
 
 test("a worker runs on either image's variables, and after SIGTERM the next one repeats nothing", async (t) => {
-  const properties = await newCluster(t).properties({ 'offset.flush.interval.ms': 3_600_000 });
+  const properties = await newCluster(t).properties({ ...ANY_FILE, 'offset.flush.interval.ms': 3_600_000 });
   const confluent = Object.fromEntries(
     Object.entries(properties).map(([key, value]) => [`CONNECT_${key.toUpperCase().replaceAll('.', '_')}`, `${value}`]),
   );
@@ -83,6 +91,7 @@ test("a worker runs on either image's variables, and after SIGTERM the next one 
   const debezium = {
     ...Object.fromEntries(unprefixed.map((name) => [name, confluent[`CONNECT_${name}`]])),
     CONNECT_LISTENERS: properties.listeners,
+    CONNECT_PENSTOCK_FILE_ALLOWED_PATHS: confluent.CONNECT_PENSTOCK_FILE_ALLOWED_PATHS,
     LOG_LEVEL: 'WARN',
   };
   const rest = restClient(properties.listeners);

@@ -65,7 +65,7 @@ test("the manual's commands and SQL run", async (t) => {
     `CREATE TABLE orders (id int PRIMARY KEY, placed_at date); INSERT INTO orders VALUES (1, '2025-02-01'), (2, '2025-01-01')`,
   );
   const properties = `${shell.aim(blockWith('docs/install.md', '# worker.properties'))}listeners=http://${address}\n`;
-  shell.file('worker.properties', properties);
+  shell.file('worker.properties', `${properties}penstock.file.allowed.paths=/\n`);
   const payloads = async (count) => (await awaitRecords(topic, count)).map(({ value }) => JSON.parse(value).payload);
 
   const worker = shell.start(lineWith('README.md', ' worker worker.properties'));

@@ -60,7 +60,7 @@ describe('self-healing and stalls', { concurrency: 2 }, () => {
       await awaitProgress(innocent);
       const before = await restartsOf(worker, 'guilty');
       await eventually(async () => assert.ok((await restartsOf(worker, 'guilty')) >= before + 2));
-      assert.doesNotMatch(worker.output(), /goes on in a thread of its own/);
+      assert.doesNotMatch(worker.output(), /\[innocent-0\].*goes on in a thread of its own/);
     });
 
     await t.test('a task whose records Kafka does not take is stalled', async (t) => {

@@ -74,36 +74,42 @@ test('connectors are confined to the allowed paths', async (t) => {
   });
 });
 
-test('a thread that a plugin starts is confined too', async (t) => {
+test('the threads and processes that a plugin starts are confined too', async (t) => {
   const scratch = scratchFiles(t);
   mkdirSync(scratch('data'));
   const nested = scratch(
     'nested.mjs',
     `import { parentPort, workerData } from 'node:worker_threads';
     import { allowedPath } from '${import.meta.resolve('#src/api/index.js')}';
-    parentPort.postMessage(allowedPath(workerData));`,
+    const path = allowedPath(workerData ?? process.argv[2]);
+    parentPort?.postMessage(path);`,
   );
   const plugin = scratch(
     'threaded.penstock.mjs',
-    `import { once } from 'node:events';
+    `import { spawnSync } from 'node:child_process';
+    import { once } from 'node:events';
     import { Worker } from 'node:worker_threads';
     import { Settings } from 'penstock/api';
-    const validate = ({ file }) =>
-      once(new Worker(${JSON.stringify(nested)}, { workerData: file }), 'message').then(
-        () => [],
-        ({ message }) => [{ key: 'file', message }],
-      );
+    const validate = async ({ file, inProcess }) => {
+      const message = inProcess
+        ? String(spawnSync(process.execPath, [${JSON.stringify(nested)}, file]).stderr)
+        : await once(new Worker(${JSON.stringify(nested)}, { workerData: file }), 'message').then(() => '', String);
+      return message ? [{ key: 'file', message }] : [];
+    };
     const load = async () => ({ settings: new Settings({}), validate });
     export const plugins = [{ kind: 'source', className: 'example.Threaded', version: '1', load }];`,
   );
   const cluster = newCluster(t, { 'penstock.file.allowed.paths': scratch('data'), 'plugin.path': plugin });
   const worker = await cluster.startWorker();
-  const validate = (file) =>
+  const validate = (file, inProcess) =>
     worker.expect(200, 'PUT', '/connector-plugins/Threaded/config/validate', {
       name: 'any',
       'connector.class': 'Threaded',
       file,
+      inProcess,
     });
-  assert.match(JSON.stringify(await validate(scratch('secret', 'not for connectors\n'))), OUTSIDE);
-  assert.equal((await validate(scratch('data/lines', 'a\n'))).error_count, 0);
+  for (const inProcess of ['', 'yes']) {
+    assert.match(JSON.stringify(await validate(scratch('secret', 'not for connectors\n'), inProcess)), OUTSIDE);
+    assert.equal((await validate(scratch('data/lines', 'a\n'), inProcess)).error_count, 0);
+  }
 });

@@ -4,12 +4,12 @@ import { request as overHttps } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { writeProperties } from '#scripts/stack/index.js';
 import { eventually } from '../support/servers.js';
-import { runPenstock, scratchFiles } from '../support/workers.js';
+import { ANY_FILE, runPenstock, scratchFiles } from '../support/workers.js';
 
 /** Unlike `startPenstock`, it makes no call that a secured worker would refuse. `started` gives the advertised URL. */
 export async function launch(t, properties, env = {}) {
   const file = scratchFiles(t)('worker.properties');
-  await writeProperties(file, properties);
+  await writeProperties(file, { ...ANY_FILE, ...properties });
   const { ended, output } = runPenstock(t, ['worker', file], env);
   const log = () => output.stdout + output.stderr;
   const started = async () => {

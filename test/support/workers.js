@@ -13,6 +13,7 @@ const BIN = fileURLToPath(new URL('../../bin/penstock.js', import.meta.url));
 export const FILE_SOURCE = 'org.apache.kafka.connect.file.FileStreamSourceConnector';
 export const POSTGRES_SOURCE = 'io.debezium.connector.postgresql.PostgresConnector';
 export const STRING_CONVERTER = 'org.apache.kafka.connect.storage.StringConverter';
+export const ANY_FILE = { 'penstock.file.allowed.paths': '/' };
 export const SCHEMALESS_JSON = {
   'key.converter': 'org.apache.kafka.connect.json.JsonConverter',
   'key.converter.schemas.enable': 'false',
@@ -54,7 +55,7 @@ export function newCluster(t, settings = {}) {
     group,
     properties,
     async startWorker(overrides = {}, start = startPenstock) {
-      const worker = await start(await properties(overrides));
+      const worker = await start({ ...ANY_FILE, ...(await properties(overrides)) });
       t.after(async () => {
         await worker.kill();
         if (t.passed === false) t.diagnostic(worker.output().slice(-6000));

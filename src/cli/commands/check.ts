@@ -76,8 +76,7 @@ function formatText({ direction, results, limits }: CheckReport): string {
   });
   const summary = `${HEADINGS[direction]}: ${counts.join(', ') || 'there are no connectors'}.`;
   const changed = results.filter(({ findings }) => findings.some(({ level }) => level === 'default')).length;
-  const defaults =
-    changed > 0 ? [`Defaults differ for ${changed} of them, which changes records but fails no check.`] : [];
+  const defaults = changed > 0 ? [`Defaults differ for ${changed} of them, which fails no check.`] : [];
   const lines = [...results.flatMap(resultLines), ...(results.length > 0 ? [''] : []), summary, ...defaults, ...limits];
   return `${lines.map(printable).join('\n')}\n`;
 }

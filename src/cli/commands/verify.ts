@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Config, ConnectError, type ConnectorContext, type Logger } from '../../api/index.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
 import type { Secrets } from '../../config/plugins/placeholders.js';
+import { listenersOf } from '../../config/settings/listeners.js';
 import { workerSettings } from '../../config/settings/worker-settings.js';
 import { Admin, KafkaClient } from '../../kafka/index.js';
 import { httpsOf } from '../../rest/security/config.js';
@@ -142,7 +143,7 @@ async function openWorker(path: string | undefined): Promise<WorkerConfig> {
 }
 
 function ownCluster({ config, settings }: WorkerEnvironment): ClusterClient {
-  const [{ scheme, host, port }] = settings.listeners;
+  const [{ scheme, host, port }] = listenersOf(settings);
   // Its certificate has the name that other workers use, and its stores are fit for calling it.
   const certified = scheme === 'https' && settings['rest.advertised.host.name'];
   const name = certified || (['', '0.0.0.0', '::'].includes(host) ? 'localhost' : host);

@@ -1,6 +1,7 @@
 import { type Logger, messageOf } from '../../api/index.js';
 import type { DistributedSettings } from '../../config/settings/worker-settings.js';
 import { ErrorCode, errorCodeOf, GroupClient, type KafkaClient, type Membership } from '../../kafka/index.js';
+import type { Lease } from '../../runtime/task/lease.js';
 import type { ConfigStore } from '../../storage/config-store.js';
 import { Backoff } from '../../support/backoff.js';
 import { abortable, Condition, withTimeout } from '../../support/waiting.js';
@@ -35,6 +36,7 @@ interface GroupMemberOptions {
   readonly client: KafkaClient;
   readonly settings: DistributedSettings;
   readonly configs: ConfigStore;
+  readonly lease: Lease;
   readonly url: string;
   readonly log: Logger;
   /** Called after each rebalance that this worker leads, before requests are served again. */
@@ -69,7 +71,7 @@ export class GroupMember implements Coordination {
   private warnAt: number | null = null;
 
   constructor(private readonly options: GroupMemberOptions) {
-    const { client, settings, configs, url } = options;
+    const { client, settings, configs, lease, url } = options;
     const sessionTimeoutMs = settings['session.timeout.ms'];
     this.group = new GroupClient(client, {
       groupId: settings['group.id'],
@@ -81,6 +83,7 @@ export class GroupMember implements Coordination {
     this.heartbeats = new WorkerHeartbeats(this.group, {
       intervalMs: settings['heartbeat.interval.ms'],
       sessionTimeoutMs,
+      lease,
       onRebalance: (membership) => {
         if (membership === this.membership) this.requestRebalance();
       },
@@ -183,6 +186,12 @@ export class GroupMember implements Coordination {
     if (assignment.delayMs > 0) this.delayTimer = setTimeout(() => this.requestRebalance(), assignment.delayMs);
 
     const isLeader = assignment.leaderId === this.membership.memberId;
+    if (!isLeader && assignment.leaderUrl === this.options.url) {
+      log.error(
+        `This worker and its leader both give their address as ${assignment.leaderUrl}, so it cannot reach the leader. ` +
+          'Set listeners or rest.advertised.host.name on each worker.',
+      );
+    }
     const waiting = assignment.delayMs > 0 ? `. Some work waits ${assignment.delayMs} ms to be assigned` : '';
     log.info(
       `Generation ${this.generation} of the group ${settings['group.id']}: ` +
@@ -253,6 +262,7 @@ export class GroupMember implements Coordination {
   private rejoinAsNewMember(): void {
     this.membership = { memberId: '', generation: this.generation };
     this.heartbeats.follow(null);
+    this.heartbeats.revokeLease();
     this.dropWork('is no longer a member of its group');
   }
 

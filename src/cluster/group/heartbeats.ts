@@ -1,6 +1,7 @@
 import { sleep } from '../../api/index.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
 import { ErrorCode, errorCodeOf, type GroupClient, type Membership } from '../../kafka/index.js';
+import type { Lease } from '../../runtime/task/lease.js';
 import { backoffMs } from '../../support/backoff.js';
 import { withTimeout } from '../../support/waiting.js';
 import { clusterError } from '../error-codes.js';
@@ -21,6 +22,7 @@ const TIMEOUT_FRACTION = 0.4;
 interface HeartbeatOptions {
   readonly intervalMs: number;
   readonly sessionTimeoutMs: number;
+  readonly lease: Lease;
   /** Each call names the membership that the coordinator answered for, which a rebalance may since have replaced. */
   onRebalance(membership: Membership): void;
   onUnknownMember(membership: Membership): void;
@@ -31,8 +33,9 @@ interface HeartbeatOptions {
 /** Keeps the worker's session alive, also during a rebalance, and tells when it can no longer be sure of it. */
 export class WorkerHeartbeats {
   private membership: Membership | null = null;
-  private lease: NodeJS.Timeout | undefined;
-  private leaseEnd: number | null = null;
+  private leaseTimer: NodeJS.Timeout | undefined;
+  /** Null from the end of one term of the lease until the coordinator next answers. */
+  private term: bigint | null = null;
   private fastUntil = 0;
   private pause = new AbortController();
 
@@ -47,17 +50,27 @@ export class WorkerHeartbeats {
 
   /** Called when the coordinator has accepted a request of this member that was sent at `sentAt`. */
   renewLease(sentAt: number): void {
-    const end = sentAt + this.options.sessionTimeoutMs * LEASE_FRACTION;
+    const { lease, sessionTimeoutMs } = this.options;
+    this.checkLease();
+    const leftMs = sentAt + sessionTimeoutMs * LEASE_FRACTION - performance.now();
     // The answer to an old heartbeat may come after that to a join.
-    if (end <= (this.leaseEnd ?? performance.now())) return;
-    clearTimeout(this.lease);
-    this.leaseEnd = end;
-    this.lease = setTimeout(() => this.expire(), Math.min(Math.max(0, end - performance.now()), MAX_TIMER_MS));
+    if (leftMs <= (this.term === null ? 0 : lease.remainingMs)) return;
+    lease.renew(leftMs);
+    this.term ??= lease.term;
+    this.watchLease();
   }
 
   /** Checks without waiting for the timer, since a process that wakes from a freeze may run other work first. */
   checkLease(): void {
-    if (this.leaseEnd !== null && performance.now() >= this.leaseEnd) this.expire();
+    if (this.term === null || this.options.lease.holds(this.term)) return;
+    this.revokeLease();
+    this.options.onLeaseExpired();
+  }
+
+  revokeLease(): void {
+    clearTimeout(this.leaseTimer);
+    this.term = null;
+    this.options.lease.revoke();
   }
 
   hurry(): void {
@@ -76,7 +89,7 @@ export class WorkerHeartbeats {
       const answered = this.membership === null || (await this.beat(this.membership, signal));
       failures = answered ? 0 : failures + 1;
     }
-    clearTimeout(this.lease);
+    clearTimeout(this.leaseTimer);
   }
 
   private intervalMs(): number {
@@ -84,10 +97,11 @@ export class WorkerHeartbeats {
     return Math.min(this.options.intervalMs, maxMs);
   }
 
-  private expire(): void {
-    clearTimeout(this.lease);
-    this.leaseEnd = null;
-    this.options.onLeaseExpired();
+  private watchLease(): void {
+    clearTimeout(this.leaseTimer);
+    this.checkLease();
+    if (this.term === null) return;
+    this.leaseTimer = setTimeout(() => this.watchLease(), Math.min(this.options.lease.remainingMs, MAX_TIMER_MS));
   }
 
   private async beat(membership: Membership, parent: AbortSignal): Promise<boolean> {

@@ -1,6 +1,7 @@
 import { messageOf, type TaskReport } from '../../api/index.js';
 import type { DistributedSettings } from '../../config/settings/worker-settings.js';
 import type { KafkaClient } from '../../kafka/index.js';
+import type { Lease } from '../../runtime/task/lease.js';
 import type { TaskId } from '../../storage/task-id.js';
 import { type Logging, parseLevel } from '../../support/logging.js';
 import { withTimeout } from '../../support/waiting.js';
@@ -26,7 +27,11 @@ interface HerderOptions extends Pick<ClusterContext, 'runtime' | 'catalog' | 'co
   /** Where other workers reach this one. */
   readonly url: URL;
   /** Null for a standalone worker. */
-  readonly group: { readonly client: KafkaClient; readonly settings: DistributedSettings } | null;
+  readonly group: {
+    readonly client: KafkaClient;
+    readonly settings: DistributedSettings;
+    readonly lease: Lease;
+  } | null;
   onFailure(error: Error): void;
 }
 
@@ -39,6 +44,7 @@ export class Herder {
   private readonly supervisor: Supervisor;
   private readonly stopped = new AbortController();
   private lastLedGeneration = -1;
+  private hasDroppedWork = false;
   private keyTimer: NodeJS.Timeout | undefined;
 
   constructor({ stores, logging, url, group, onFailure, ...worker }: HerderOptions) {
@@ -48,11 +54,15 @@ export class Herder {
     const onLeaderElected = (view: GroupView, signal: AbortSignal): Promise<void> => this.doLeaderDuties(view, signal);
     const onSettled = ({ peerUrls }: GroupView): void => {
       mixedGroup.review(peerUrls, this.stopped.signal);
+      if (this.hasDroppedWork) void this.reportDroppedWork(workerIdOf(url));
       const inheritable = peerUrls.length > 0 ? [...configs.connectors.values()] : [];
       runtime.tasks.standBy([...new Set(inheritable.flatMap(({ config }) => config['connector.class'] ?? []))]);
     };
-    // An offset write that is still being retried could overwrite the new owner's.
-    const onDropped = (): void => offsets.discardUnsent();
+    // A write that is still being retried could land on top of the new owner's, or the new leader's.
+    const onDropped = (): void => {
+      this.hasDroppedWork = true;
+      for (const store of [configs, offsets, statuses]) store.discardUnsent();
+    };
     const coordination = group
       ? new GroupMember({ ...group, configs, url: url.href, log, onLeaderElected, onSettled, onDropped, onFailure })
       : new StandaloneCoordination(configs, url.href);
@@ -114,6 +124,25 @@ export class Herder {
     this.lastLedGeneration = generation;
     this.removeStaleStatuses();
     if (signed) await this.leadership.signatures?.renewKey(signal);
+  }
+
+  /** Back in its group, a worker marks as unassigned the work that it dropped and that no other worker has reported on. */
+  private async reportDroppedWork(workerId: string): Promise<void> {
+    const { statuses, log } = this.context;
+    try {
+      await statuses.refresh(this.stopped.signal);
+    } catch (error) {
+      log.debug(`Could not read the statuses of dropped work: ${messageOf(error)}`);
+      return;
+    }
+    this.hasDroppedWork = false;
+    for (const [connector, byTask] of statuses.all) {
+      for (const [task, status] of byTask) {
+        const isStale = status.workerId === workerId && !this.supervisor.held.has(jobId({ connector, task }));
+        if (!isStale || status.state === 'UNASSIGNED') continue;
+        statuses.put({ connector, task }, { ...status, state: 'UNASSIGNED', trace: null, version: null });
+      }
+    }
   }
 
   /** A worker that crashed never removes the statuses of its deleted work. */

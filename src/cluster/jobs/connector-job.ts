@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Config, messageOf } from '../../api/index.js';
-import { ThreadEndedError } from '../../runtime/threads/plugin-thread.js';
 import { failureOf } from '../../runtime/threads/remote-error.js';
 import type { TargetState } from '../../storage/config-records.js';
 import type { ConnectorState } from '../../storage/config-store.js';
@@ -67,11 +66,6 @@ export class ConnectorJob extends Job {
   private plan(config: Config, signal: AbortSignal): Promise<Config[]> {
     const { host, runtime } = this.context;
     const hasTasks = isDeepStrictEqual(this.connector()?.tasks?.connectorConfig, config);
-    const planning = hasTasks ? runtime.replanTasks(config, signal) : host.call('planTasks', [config], signal);
-    // The thread is shared, so another connector's call may have ended it. Planning gets one more attempt.
-    return planning.catch((error: unknown) => {
-      if (!(error instanceof ThreadEndedError)) throw error;
-      return host.call('planTasks', [config], signal);
-    });
+    return hasTasks ? runtime.replanTasks(config, signal) : host.call('planTasks', [config], signal);
   }
 }

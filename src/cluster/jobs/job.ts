@@ -23,6 +23,8 @@ export abstract class Job {
   readonly restarts: Restarts;
   private readonly steps = new SerialQueue();
   protected isRetired = false;
+  /** Another worker may own the job, and its status with it. */
+  protected isAbandoned = false;
 
   constructor(
     protected readonly id: TaskId,
@@ -60,8 +62,9 @@ export abstract class Job {
   async retire(mode: StopMode): Promise<void> {
     const first = !this.isRetired;
     this.isRetired = true;
+    this.isAbandoned ||= mode === 'abandon';
     await Promise.all([this.halt(mode), this.steps.idle()]);
-    if (!first) return;
+    if (!first || this.isAbandoned) return;
     const { statuses } = this.context;
     const connector = this.connector();
     const exists = connector && (connector.tasks === null || this.id.task < connector.tasks.configs.length);
@@ -80,6 +83,7 @@ export abstract class Job {
 
   protected report(state: JobState, trace: string | null = null): void {
     const { statuses, catalog, workerId, coordination } = this.context;
+    if (this.isAbandoned) return;
     const plugin = catalog.findConnector(this.connector()?.config['connector.class'] ?? '');
     const version = state === 'UNASSIGNED' || state === 'RESTARTING' ? null : (plugin?.version ?? null);
     statuses.put(this.id, { state, trace, workerId, generation: coordination.generation, version });

@@ -46,7 +46,7 @@ export class TaskJob extends Job {
         clearTimeout(this.slowStart);
         this.report(state);
       },
-      onTopic: (topic) => settings['topic.tracking.enable'] && statuses.addTopic(this.id, topic),
+      onTopic: (topic) => settings['topic.tracking.enable'] && !this.isAbandoned && statuses.addTopic(this.id, topic),
       onFailure: (failure) => {
         clearTimeout(this.slowStart);
         this.hasEndedThread = failure.endedThread === true;

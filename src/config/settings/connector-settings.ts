@@ -10,7 +10,8 @@ import {
 import { invalidValue } from '../../api/settings.js';
 import { javaRegex } from '../../java/index.js';
 import { commonError } from '../../support/error-codes.js';
-import { nonEmpty, topicName } from './worker-settings.js';
+import { topicName } from '../../support/topic-name.js';
+import { nonEmpty } from './worker-settings.js';
 
 const COMMON = { group: 'Common' } as const;
 const ERRORS = { group: 'Error Handling' } as const;

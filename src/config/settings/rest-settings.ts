@@ -75,6 +75,10 @@ export const restDeclarations = {
     default: '',
     doc: 'The users and tokens that may only read, and that see secrets masked.',
   }),
+  'penstock.rest.allowed.hosts': setting.list({
+    default: '',
+    doc: "The names that a `Host` header may have, besides the worker's own, or `*` for any. If it is empty, only loopback listeners check the header.",
+  }),
   'access.control.allow.origin': setting.list({
     default: '',
     doc: 'The origins whose pages may call the API. A `*` stands for any text.',
@@ -85,6 +89,9 @@ export const restDeclarations = {
   }),
   'response.http.headers.config': setting.unsupported({ doc: 'Extra headers on REST replies.' }),
   'penstock.file.allowed.paths': setting
-    .list({ default: null, doc: 'The files and directories that a connector may name in its config. By default, any.' })
+    .list({
+      default: null,
+      doc: 'The files and directories that a connector may name in its config. If it is unset, the file source and sink of a distributed worker open none, and all other paths are allowed.',
+    })
     .map(absolutePaths),
 };

@@ -1,13 +1,7 @@
 import { type ReadSettings, type Setting, Settings, setting } from '../../api/index.js';
 import { commonError } from '../../support/error-codes.js';
+import { topicName } from '../../support/topic-name.js';
 import { parseListeners, restDeclarations } from './rest-settings.js';
-
-export function topicName(name: string): string {
-  if (!/^[\w.-]{1,249}$/.test(name) || name === '.' || name === '..') {
-    throw commonError.INVALID_SETTING('A topic name has 1 to 249 letters, digits, dots, underscores or hyphens');
-  }
-  return name;
-}
 
 export function nonEmpty(text: string): string {
   if (text === '') throw commonError.INVALID_SETTING('String may not be empty');
@@ -50,8 +44,8 @@ export const workerSettings = new Settings({
   }),
   listeners: setting
     .list({
-      default: 'http://:8083',
-      doc: 'Where the REST API listens, as `http://` or `https://`. With no host, on every interface.',
+      default: null,
+      doc: 'Where the REST API listens, as `http://` or `https://`. With no host, on every interface. By default `http://127.0.0.1:8083`, or `http://:8083` if `rest.advertised.host.name` or a login is set.',
     })
     .map(parseListeners),
   'rest.advertised.host.name': setting.string({

@@ -1,7 +1,8 @@
 import { BlockList, isIPv6 } from 'node:net';
 import { type Config, type ConfigProblem, Settings, withPrefix } from '../../api/index.js';
+import { listenersOf, wantsLogin } from '../../config/settings/listeners.js';
 import { clientAuthSetting, type RestListener } from '../../config/settings/rest-settings.js';
-import { type WorkerSettings, workerSettings } from '../../config/settings/worker-settings.js';
+import { workerSettings } from '../../config/settings/worker-settings.js';
 import { type TlsSettings, tlsSettings } from '../../support/tls/settings.js';
 
 export type ListenersKey = 'listeners' | 'admin.listeners';
@@ -29,11 +30,6 @@ export function httpsOf(config: Config, key: ListenersKey): Https {
 }
 
 export const isHttps = ({ scheme }: RestListener): boolean => scheme === 'https';
-
-export function wantsLogin(settings: WorkerSettings): boolean {
-  const files = [settings['penstock.rest.users.file'], settings['penstock.rest.tokens.file']];
-  return settings['rest.extension.classes'] || files.some((file) => file !== null);
-}
 
 const problem = (key: string, predicate: string): ConfigProblem => ({ key, message: `${key} ${predicate}.` });
 
@@ -72,7 +68,7 @@ export function restProblems(config: Config): ConfigProblem[] {
   if (
     advertised &&
     !settings['rest.advertised.port'] &&
-    !settings.listeners.some(({ scheme }) => scheme === advertised)
+    !listenersOf(settings).some(({ scheme }) => scheme === advertised)
   ) {
     problems.push(problem('rest.advertised.listener', `is ${advertised}, but listeners has no such address`));
   }
@@ -89,7 +85,7 @@ export function restProblems(config: Config): ConfigProblem[] {
   return problems;
 }
 
-function isLoopback(address: string): boolean {
+export function isLoopback(address: string): boolean {
   const loopback = new BlockList();
   loopback.addSubnet('127.0.0.0', 8);
   loopback.addAddress('::1', 'ipv6');

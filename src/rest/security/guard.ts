@@ -4,6 +4,7 @@ import { SIGNATURE_HEADER } from '../../cluster/group/signatures.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import type { Call, Reply, RestContext, Route } from '../route.js';
 import { Accounts } from './accounts.js';
+import { isFromAnotherSite } from './cross-site.js';
 import { Masking } from './masking.js';
 
 /** Workers call these on their leader with a signature, and no password. */
@@ -66,8 +67,8 @@ export class Guard {
     }
     if (SAFE_METHODS.includes(request.method)) return role;
     if (role === 'readonly') throw new RequestError(403, 'This user may only read (penstock.rest.readonly.names).');
-    // A browser adds a password that it remembers to any page's form.
-    const isForeign = request.get('sec-fetch-site')?.endsWith('-site');
+    // A browser adds a password that it remembers to any page's form, and a lone "*" among the origins admits any page.
+    const isForeign = isFromAnotherSite(request);
     if (isForeign && !response.hasHeader('Access-Control-Allow-Credentials') && !request.is('json')) {
       throw new RequestError(403, "Another site's page sent this request. List it in access.control.allow.origin.");
     }

@@ -18,7 +18,9 @@ import { reportRoutes } from '../routes/report.js';
 import { workerRoutes } from '../routes/worker.js';
 import type { ListenersKey } from '../security/config.js';
 import { cors } from '../security/cors.js';
+import { refuseForeignHosts, refuseOtherSites } from '../security/cross-site.js';
 import type { Guard } from '../security/guard.js';
+import type { BoundListener } from './listeners.js';
 
 const REQUEST_TIMEOUT_MS = 90_000;
 
@@ -53,7 +55,6 @@ function send(
 }
 
 function checkMediaTypes(route: Route, request: Request, body: Buffer): void {
-  // Refusing the types of an HTML form also keeps other sites' pages from posting configs.
   if (body.length > 0 && request.get('content-type') && !request.is('json')) throw httpError(415);
   if (!route.produces && !request.accepts('json')) throw httpError(406);
 }
@@ -121,15 +122,17 @@ function routesOf(listeners: ListenersKey, { settings }: RestContext): readonly 
 /** The REST API, open to all where there is no guard. Requests end early once `stopping` aborts. */
 export function createApp(
   context: RestContext,
-  listeners: ListenersKey,
+  listener: BoundListener,
   guard: Guard | null,
   stopping: AbortSignal,
 ): Express {
   const app = express().disable('x-powered-by').disable('etag').enable('case sensitive routing');
-  const routes = routesOf(listeners, context);
+  const routes = routesOf(listener.key, context);
   const timedOut = (): Error => new RequestError(500, 'Request timed out. Check that the worker can reach Kafka.');
 
+  for (const check of refuseForeignHosts(context.settings, listener)) app.use(check);
   if (context.settings['access.control.allow.origin'].length > 0) app.use(cors(context.settings));
+  app.use(refuseOtherSites);
   for (const route of routes) {
     const readBody = express.raw({ type: () => true, limit: route.maxBodyBytes ?? MAX_BODY_BYTES });
     const method = route.method.toLowerCase() as Lowercase<Route['method']>;

@@ -3,6 +3,7 @@ import { createServer, type RequestListener, type Server } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { type Config, type Logger, messageOf } from '../../api/index.js';
+import { isLoopbackByDefault, listenersOf } from '../../config/settings/listeners.js';
 import type { RestListener } from '../../config/settings/rest-settings.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import { commonError } from '../../support/error-codes.js';
@@ -11,8 +12,13 @@ import { exposureWarning, httpsOf, isHttps, type ListenersKey } from '../securit
 
 const EVERY_INTERFACE = ['', '0.0.0.0', '::'];
 
-interface Bound extends RestListener {
+export interface BoundListener extends RestListener {
   readonly key: ListenersKey;
+  /** The IP address that `host` stands for. */
+  readonly address: string;
+}
+
+interface Bound extends BoundListener {
   readonly server: Server;
 }
 
@@ -36,14 +42,14 @@ async function bind(config: Config, key: ListenersKey, listener: RestListener, l
     );
   }
   const actual = server.address() as AddressInfo;
-  const bound = { ...listener, port: actual.port, key, server };
+  const bound = { ...listener, address: actual.address, port: actual.port, key, server };
   const warning = exposureWarning(config, key, bound, actual.address);
   if (warning) log.warn(warning);
   return bound;
 }
 
 function advertise(bound: readonly [Bound, ...Bound[]], settings: WorkerSettings): URL {
-  const scheme = settings['rest.advertised.listener'] || (settings.listeners.every(isHttps) ? 'https' : 'http');
+  const scheme = settings['rest.advertised.listener'] || (listenersOf(settings).every(isHttps) ? 'https' : 'http');
   const { host, port } = bound.find((each) => each.key === 'listeners' && each.scheme === scheme) ?? bound[0];
   const name = settings['rest.advertised.host.name'] || (EVERY_INTERFACE.includes(host) ? ownAddress() : host);
   const url = `${scheme}://${isIPv6(name) ? `[${name}]` : name}:${settings['rest.advertised.port'] ?? port}/`;
@@ -61,7 +67,13 @@ export class Listeners {
   ) {}
 
   static async open(config: Config, settings: WorkerSettings, log: Logger): Promise<Listeners> {
-    const [first, ...others] = settings.listeners;
+    const [first, ...others] = listenersOf(settings);
+    if (isLoopbackByDefault(settings)) {
+      log.info(
+        'The REST API listens on loopback only. For other machines and workers to reach it, set listeners, such as ' +
+          'listeners=http://:8083, and a login in penstock.rest.users.file.',
+      );
+    }
     const bound: [Bound, ...Bound[]] = [await bind(config, 'listeners', first, log)];
     try {
       for (const listener of others) bound.push(await bind(config, 'listeners', listener, log));
@@ -75,8 +87,8 @@ export class Listeners {
     }
   }
 
-  serve(handlerFor: (key: ListenersKey) => RequestListener): void {
-    for (const { key, server } of this.bound) server.on('request', handlerFor(key));
+  serve(handlerFor: (listener: BoundListener) => RequestListener): void {
+    for (const listener of this.bound) listener.server.on('request', handlerFor(listener));
   }
 
   close(): void {

@@ -51,7 +51,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
         return this.batcher.run();
       }, stopping);
     } finally {
-      if (writer.task) await this.stopTask(writer.task);
+      if (writer.task) await this.stopTask(writer.task, () => control.end(), writer.lastPut);
       errors.close();
     }
   }

@@ -8,6 +8,7 @@ import type { SinkErrorHandler } from './sink-errors.js';
 /** Makes the calls into the sink task, and repeats those that fail retriably. */
 export class SinkWriter {
   task: SinkTask | null = null;
+  lastPut: Promise<void> | null = null;
   recordsWritten = 0;
   private readonly topicsInUse = new Set<string>();
 
@@ -39,7 +40,11 @@ export class SinkWriter {
       this.options.onTopic(origin.topic);
     }
     if (records.length > 0) {
-      const put = (): Promise<void> => abortable((this.task as SinkTask).put(records), halted);
+      const put = (): Promise<void> => {
+        if (!this.control.holdsLease()) throw halted.reason;
+        this.lastPut = (this.task as SinkTask).put(records);
+        return abortable(this.lastPut, halted);
+      };
       activity.waitFor('the sink to write a batch');
       await this.retrying(put, revoked).finally(() => activity.waitFor(null));
       activity.sawRecords();

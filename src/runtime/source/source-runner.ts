@@ -1,5 +1,6 @@
 import {
   messageOf,
+  type SourceBatch,
   type SourceConnector,
   type SourceTask,
   type SourceTaskContext,
@@ -12,6 +13,7 @@ import { Producer, type TransactionSession } from '../../kafka/index.js';
 import { abortable } from '../../support/waiting.js';
 import { ErrorTolerance } from '../pipeline/error-tolerance.js';
 import { RecordPipeline } from '../pipeline/record-pipeline.js';
+import { taskEnded } from '../task/task-control.js';
 import { retryDelayMs, TaskRunner, type TaskRunnerOptions } from '../task/task-runner.js';
 import { AtLeastOnce } from './at-least-once.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
@@ -49,6 +51,7 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     kafka: this.kafka,
   });
   private task: SourceTask | null = null;
+  private lastPoll: Promise<SourceBatch> | null = null;
   private retries = 0;
   private lostTransactions = 0;
   private recordsPolled = 0;
@@ -70,6 +73,7 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
         try {
           await this.runOnce(output);
         } catch (error) {
+          if (this.isStuck) throw error;
           if (output.transactions && isTransactionLost(error) && !stopping.aborted) {
             this.discardOutput(output, error);
             output = undefined;
@@ -107,15 +111,33 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     this.log.warn(`A transaction was lost, so the task starts again from its stored offsets: ${messageOf(error)}`);
   }
 
+  /** Each start of the task has a signal of its own, which aborts however that run ends. */
   private async runOnce(output: TaskOutput): Promise<void> {
-    const { writer, producer, transactions } = output;
-    const { connector, taskConfig, environment } = this.options;
-    const { halted } = this.control;
-    this.activity.waitFor('its start to finish');
-    const task = await connector.startTask(taskConfig, this.taskContext());
-    this.task = task;
-    this.activity.started();
+    const { connector, taskConfig } = this.options;
+    const { stopping } = this.control;
+    const run = new AbortController();
+    const onStopping = (): void => run.abort(stopping.reason);
+    const endWaits = (): void => run.abort(taskEnded());
+    stopping.throwIfAborted();
+    stopping.addEventListener('abort', onStopping);
+    try {
+      this.activity.waitFor('its start to finish');
+      const task = await connector.startTask(taskConfig, this.taskContext(run.signal));
+      this.task = task;
+      this.activity.started();
+      await this.drive(task, output).finally(() => {
+        const { lastPoll } = this;
+        this.task = this.lastPoll = null;
+        return this.stopTask(task, endWaits, lastPoll);
+      });
+    } finally {
+      stopping.removeEventListener('abort', onStopping);
+      endWaits();
+    }
+  }
 
+  private async drive(task: SourceTask, { writer, producer, transactions }: TaskOutput): Promise<void> {
+    const { halted } = this.control;
     const interrupted = new AbortController();
     const halt = (): void => interrupted.abort(halted.reason);
     if (halted.aborted) halt();
@@ -124,25 +146,23 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
       writer,
       producer,
       storage: this.storage,
-      settings: environment.settings,
+      settings: this.options.environment.settings,
       log: this.log,
       signal: interrupted.signal,
       onStored: (offsets) => {
         this.lostTransactions = 0;
-        return task.committed?.(offsets);
+        return this.control.holdsLease() ? task.committed?.(offsets) : undefined;
       },
       onFailure: (error) => interrupted.abort(error),
     };
     const delivery = transactions ? new ExactlyOnce(options, transactions, this.settings) : new AtLeastOnce(options);
     try {
       await this.deliverBatches(task, producer, delivery, interrupted.signal).finally(async () => {
-        if (!this.control.abandoned) await delivery.finish();
+        if (this.control.holdsLease()) await delivery.finish();
       });
     } finally {
       delivery.close();
       halted.removeEventListener('abort', halt);
-      this.task = null;
-      await this.stopTask(task);
     }
   }
 
@@ -153,7 +173,11 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     signal: AbortSignal,
   ): Promise<void> {
     const { activity, control } = this;
-    for await (const batch of pollBatches(task, signal, () => control.untilResumed())) {
+    const poll = (): Promise<SourceBatch> => {
+      this.lastPoll = task.poll();
+      return this.lastPoll;
+    };
+    for await (const batch of pollBatches({ poll }, signal, () => control.untilResumed())) {
       if (batch.records.length > 0) {
         this.retries = 0;
         this.recordsPolled += batch.records.length;
@@ -168,9 +192,8 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     }
   }
 
-  private taskContext(): SourceTaskContext {
+  private taskContext(signal: AbortSignal): SourceTaskContext {
     const { id, environment } = this.options;
-    const signal = this.control.stopping;
     return {
       connectorName: id.connector,
       taskId: id.task,
@@ -181,7 +204,8 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
       storedOffset: (partition) => this.storage.readOffset(partition, signal),
       storedState: () => this.storage.readState(signal),
       topicConfig: (topic) => this.kafka.topicConfig(topic, signal),
-      followTopic: (options, onRecord) => followTopic(options, onRecord, this.log),
+      followTopic: (options, onRecord) => followTopic(options, onRecord, this.log, signal),
+      holdsLease: () => this.control.holdsLease(),
       reportWait: (what) => this.activity.explain(what),
     };
   }

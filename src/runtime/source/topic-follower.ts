@@ -4,11 +4,12 @@ import { Backoff } from '../../support/backoff.js';
 
 const RETRY_DELAY_MS = 2000;
 
-/** Reads a topic for a plugin, such as one of signals, for as long as the plugin wants. */
+/** Reads a topic for a plugin, such as one of signals, until the plugin closes it or its task ends. */
 export function followTopic(
   { topic, clientConfig, groupId, fromOffset }: FollowOptions,
   onRecord: (record: FollowedRecord) => void,
   log: Logger,
+  taskEnded: AbortSignal,
 ): { close(): Promise<void> } {
   const client = new KafkaClient(clientConfig, log);
   const group = new GroupOffsets(client, groupId);
@@ -45,10 +46,12 @@ export function followTopic(
       await backoff.wait(signal).catch(() => {});
     }
   })();
-  return {
-    close: async () => {
-      closed.abort();
-      await Promise.all([following, client.close()]);
-    },
+  const close = async (): Promise<void> => {
+    taskEnded.removeEventListener('abort', close);
+    closed.abort();
+    await Promise.all([following, client.close()]);
   };
+  if (taskEnded.aborted) void close();
+  else taskEnded.addEventListener('abort', close);
+  return { close };
 }

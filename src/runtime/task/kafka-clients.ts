@@ -53,6 +53,7 @@ export class ConnectorKafkaClients {
     /** The connector's or the task's name, for client ids. */
     private readonly label: string,
     private readonly log: Logger,
+    private readonly holdsLease?: () => boolean,
   ) {}
 
   get producerConfig(): Config {
@@ -139,6 +140,11 @@ export class ConnectorKafkaClients {
     });
   }
 
+  /** Resets the producers' connections, which also drops the requests that the kernel has yet to send. */
+  cutOffProducers(): void {
+    void this.clients.get('producer')?.close();
+  }
+
   async close(): Promise<void> {
     const closing = [...this.clients.values()].map((client) => client.close());
     await Promise.all([...closing, this.offsets?.then((store) => store?.stop()).catch(() => {})]);
@@ -159,7 +165,7 @@ export class ConnectorKafkaClients {
     // A config that was stored before the paths were confined still reaches here, as when its offsets are read.
     const problems = allowedStoreProblems(this.environment, this.connector);
     if (problems.length > 0) throw new ConfigError(problems);
-    const client = new KafkaClient(this[`${role}Config`], this.log);
+    const client = new KafkaClient(this[`${role}Config`], this.log, this.holdsLease);
     this.clients.set(role, client);
     return client;
   }

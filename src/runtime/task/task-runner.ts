@@ -22,6 +22,8 @@ export interface TaskRunnerOptions {
   byteLimit(): number;
   onState(state: RunningState): void;
   onTopic(topic: string): void;
+  /** The task's code is still running after its time for stopping. */
+  onStuck(): void;
 }
 
 /** How long to wait before calling a task again after this error, or null if the error fails the task. */
@@ -36,6 +38,8 @@ export abstract class TaskRunner<Options extends TaskRunnerOptions> {
   protected readonly log: Logger;
   protected readonly activity: Activity;
   protected readonly kafka: ConnectorKafkaClients;
+  /** The thread is about to be ended, so the task must not start again on it. */
+  protected isStuck = false;
 
   constructor(
     protected readonly control: TaskControl,
@@ -44,7 +48,10 @@ export abstract class TaskRunner<Options extends TaskRunnerOptions> {
     const { environment, connectorConfig, id, log, onState } = options;
     this.log = log;
     this.activity = new Activity(environment.settings['penstock.task.stalled.after.ms'], control, onState);
-    this.kafka = new ConnectorKafkaClients(environment, connectorConfig, formatTaskId(id), log);
+    this.kafka = new ConnectorKafkaClients(environment, connectorConfig, formatTaskId(id), log, () =>
+      control.holdsLease(),
+    );
+    control.once('abandoned', () => this.kafka.cutOffProducers());
   }
 
   abstract report(): TaskReport;
@@ -61,7 +68,7 @@ export abstract class TaskRunner<Options extends TaskRunnerOptions> {
     try {
       await this.work(stopping).finally(() => this.kafka.close());
     } catch (error) {
-      if (!stopping.aborted) throw error;
+      if (!this.control.wasAskedToStop) throw error;
       if (error !== stopping.reason) this.log.debug(`While stopping: ${messageOf(error)}`);
     } finally {
       this.control.removeAllListeners();
@@ -73,12 +80,31 @@ export abstract class TaskRunner<Options extends TaskRunnerOptions> {
     return { activity: activity.report(), retryingAfter: activity.retryingAfter, clients: kafka.traffic() };
   }
 
-  protected async stopTask(task: { stop(): Promise<void> }): Promise<void> {
+  /**
+   * `endWaits` aborts the task's signal. It comes after `stop`, in which the signal tells a task whether it was asked to
+   * stop. `lastCall` is the poll or put that may still be pending.
+   */
+  protected async stopTask(
+    task: { stop(): Promise<void> },
+    endWaits: () => void,
+    lastCall: Promise<unknown> | null,
+  ): Promise<void> {
     const timeoutMs = this.options.environment.settings['task.shutdown.graceful.timeout.ms'];
     const tooSlow = (): Error =>
-      runtimeError.TASK_STOP_TIMEOUT('it took longer than task.shutdown.graceful.timeout.ms');
-    await withTimeout(timeoutMs, tooSlow, () => task.stop()).catch((error: unknown) => {
-      this.log.warn(`The task did not stop cleanly: ${messageOf(error)}`);
+      runtimeError.TASK_STOP_TIMEOUT('it took longer than task.shutdown.graceful.timeout.ms, so its thread is ended');
+    const warn = (error: unknown): void => void this.log.warn(`The task did not stop cleanly: ${messageOf(error)}`);
+    const stop = async (): Promise<void> => {
+      await Promise.resolve()
+        .then(() => task.stop())
+        .catch(warn);
+      endWaits();
+      await Promise.allSettled([lastCall]);
+    };
+    await withTimeout(timeoutMs, tooSlow, stop).catch((error: unknown) => {
+      warn(error);
+      endWaits();
+      this.isStuck = true;
+      this.options.onStuck();
     });
   }
 }

@@ -4,10 +4,12 @@ import type { MisspelledKey } from '../../config/validation/misspelled-keys.js';
 import { abortable } from '../../support/waiting.js';
 import type { ConnectorFunction } from '../calls/connector-calls.js';
 import type { CONNECTOR_FUNCTIONS } from '../calls/connector-functions.js';
-import { PluginThread, type ThreadOptions } from './plugin-thread.js';
+import { PluginThread, ThreadEndedError, type ThreadOptions } from './plugin-thread.js';
 import { type CallResult, unwrap } from './remote-error.js';
 
 const IDLE_THREAD_LIFE_MS = 10_000;
+
+type Request<T> = (calls: PluginThread['calls']) => Promise<CallResult<T>>;
 
 type Functions = typeof CONNECTOR_FUNCTIONS;
 /** The config, and whatever else the function takes. */
@@ -21,22 +23,25 @@ type ResultOf<F extends ConnectorFunction> = Promise<Awaited<ReturnType<F>>>;
 export class ConnectorHost {
   private thread: PluginThread | null = null;
   private pendingCalls = 0;
+  private isStopped = false;
   private idleTimer: NodeJS.Timeout | undefined;
   private readonly misspellings = new WeakMap<Config, MisspelledKey[]>();
 
   constructor(private readonly options: ThreadOptions) {}
 
   checkWorker(signal: AbortSignal): Promise<void> {
-    return this.send((calls) => calls.checkWorker(), signal);
+    return this.send('', (calls) => calls.checkWorker(), signal);
   }
 
   describePlugin(name: string, signal: AbortSignal): Promise<KeyDefinition[]> {
-    return this.send((calls) => calls.describePlugin(name), signal);
+    return this.send(name, (calls) => calls.describePlugin(name), signal);
   }
 
   /** The answer is remembered for each stored config, so that polling a status does not keep the thread alive. */
   async misspelledKeys(config: Config, signal: AbortSignal): Promise<readonly MisspelledKey[]> {
-    const keys = this.misspellings.get(config) ?? (await this.send((calls) => calls.misspelledKeys(config), signal));
+    const keys =
+      this.misspellings.get(config) ??
+      (await this.send(config.name ?? '', (calls) => calls.misspelledKeys(config), signal));
     this.misspellings.set(config, keys);
     return keys;
   }
@@ -58,28 +63,43 @@ export class ConnectorHost {
     signal: AbortSignal,
     thread?: PluginThread,
   ): ResultOf<F> {
-    const request = (calls: PluginThread['calls']) => calls.callConnector(name, args);
-    const result = thread ? unwrap(await abortable(request(thread.calls), signal)) : await this.send(request, signal);
+    const user = (args as readonly unknown[] as [Config])[0].name ?? '';
+    const result = await this.send(user, (calls) => calls.callConnector(name, args), signal, thread);
     return result as Awaited<ReturnType<F>>;
   }
 
   async stop(): Promise<void> {
+    this.isStopped = true;
     clearTimeout(this.idleTimer);
     await this.thread?.end();
   }
 
-  private async send<T>(
-    request: (calls: PluginThread['calls']) => Promise<CallResult<T>>,
-    signal: AbortSignal,
-  ): Promise<T> {
+  /** Another connector's code may have ended a shared thread, so the call is then repeated on a thread of its own. */
+  private async send<T>(user: string, request: Request<T>, signal: AbortSignal, borrowed?: PluginThread): Promise<T> {
     signal.throwIfAborted();
-    clearTimeout(this.idleTimer);
-    if (!this.thread || this.thread.ended) this.thread = new PluginThread(this.options);
-    this.pendingCalls++;
+    const sendTo = async (thread: PluginThread): Promise<T> => unwrap(await abortable(request(thread.calls), signal));
+    const shared = borrowed ?? this.acquire();
+    shared.users.add(`call ${user}`);
     try {
-      return unwrap(await abortable(request(this.thread.calls), signal));
+      return await sendTo(shared);
+    } catch (error) {
+      if (!(error instanceof ThreadEndedError) || shared.users.size === 1 || this.isStopped) throw error;
+      const own = new PluginThread(this.options);
+      return await sendTo(own).finally(() => own.end());
     } finally {
-      if (--this.pendingCalls === 0) this.idleTimer = setTimeout(() => void this.stop(), IDLE_THREAD_LIFE_MS).unref();
+      if (!borrowed) this.release();
     }
+  }
+
+  private acquire(): PluginThread {
+    clearTimeout(this.idleTimer);
+    this.pendingCalls++;
+    if (!this.thread || this.thread.ended) this.thread = new PluginThread(this.options);
+    return this.thread;
+  }
+
+  private release(): void {
+    if (--this.pendingCalls === 0)
+      this.idleTimer = setTimeout(() => void this.thread?.end(), IDLE_THREAD_LIFE_MS).unref();
   }
 }

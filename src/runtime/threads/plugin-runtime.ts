@@ -1,13 +1,15 @@
 import type { Config, Holding } from '../../api/index.js';
+import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import type { OffsetStore } from '../../storage/offset-store.js';
 import type { Logging } from '../../support/logging.js';
 import { withTimeout } from '../../support/waiting.js';
 import { runtimeError } from '../error-codes.js';
 import type { ExternalPlugin } from '../plugins/plugin-module.js';
+import type { Lease } from '../task/lease.js';
 import { withinFlushTimeout } from '../task/task-control.js';
 import { ConnectorHost } from './connector-host.js';
-import type { ThreadOptions } from './plugin-thread.js';
+import type { PluginThread, ThreadOptions } from './plugin-thread.js';
 import type { MainCalls } from './protocol.js';
 import { resultOf } from './remote-error.js';
 import { TaskPool, type TaskRun } from './task-pool.js';
@@ -18,8 +20,11 @@ export interface PluginRuntimeOptions {
   readonly entry: URL;
   readonly config: Config;
   readonly settings: WorkerSettings;
+  readonly isDistributed: boolean;
+  readonly catalog: PluginCatalog;
   readonly externalPlugins: readonly ExternalPlugin[];
   readonly offsets: OffsetStore;
+  readonly lease: Lease;
   readonly logging: Logging;
 }
 
@@ -29,32 +34,41 @@ export class PluginRuntime {
   readonly tasks: TaskPool;
 
   constructor(private readonly options: PluginRuntimeOptions) {
-    const { entry, config, settings, externalPlugins, logging } = options;
+    const { entry, config, settings, isDistributed, externalPlugins, lease, logging } = options;
     const byteShare = new Float64Array(new SharedArrayBuffer(Float64Array.BYTES_PER_ELEMENT));
-    const data = { config, externalPlugins, byteShare };
+    const data = { config, isDistributed, externalPlugins, byteShare, leaseCells: lease.cells };
     const threadOptions: ThreadOptions = { entry, settings, data, mainCalls: this.mainCalls() };
     this.connectors = new ConnectorHost(threadOptions);
-    this.tasks = new TaskPool(threadOptions, logging.logger('penstock.runtime'));
+    this.tasks = new TaskPool(threadOptions, lease, logging.logger('penstock.runtime'));
   }
 
   /** Every scrape asks, so a task thread is used if there is one: starting a thread each time would cost more. */
   holdings(config: Config, signal: AbortSignal): Promise<Holding[]> {
-    return this.connectors.call('holdings', [config], signal, this.tasks.threadNear(config.name ?? ''));
+    return this.connectors.call('holdings', [config], signal, this.taskThreadFor(config));
   }
 
   /** Plans a connector whose tasks already run somewhere. A task thread is used, so that a failover starts no other. */
   replanTasks(config: Config, signal: AbortSignal): Promise<Config[]> {
-    return this.connectors.call('planTasks', [config], signal, this.tasks.threadNear(config.name ?? ''));
+    return this.connectors.call('planTasks', [config], signal, this.taskThreadFor(config));
   }
 
   async stop(): Promise<void> {
     await Promise.all([this.connectors.stop(), this.tasks.stop()]);
   }
 
+  /** Only a built-in connector may borrow a task thread. A fault in another's call would interrupt the tasks there. */
+  private taskThreadFor(config: Config): PluginThread | undefined {
+    const { catalog, externalPlugins } = this.options;
+    const className = catalog.findConnector(config['connector.class'] ?? '')?.className;
+    const isExternal = externalPlugins.some((plugin) => plugin.className === className);
+    return isExternal ? undefined : this.tasks.threadNear(config.name ?? '');
+  }
+
   private liveRun(id: number): TaskRun {
     const run = this.tasks.find(id);
     run?.listener.checkLease();
-    if (!run || run.stopping === 'abandon') throw runtimeError.TASK_STOPPED("The task is no longer this worker's");
+    if (!run || !this.options.lease.holds(run.leaseTerm))
+      throw runtimeError.TASK_STOPPED("The task is no longer this worker's");
     return run;
   }
 
@@ -75,6 +89,7 @@ export class PluginRuntime {
       fenceOldTasks: (run) => resultOf(() => this.liveRun(run).listener.fenceOldTasks()),
       confirmOwnership: (run) => resultOf(() => this.liveRun(run).listener.confirmOwnership()),
       taskState: (run, state) => this.tasks.find(run)?.listener.onState(state),
+      taskStuck: (run) => this.tasks.vacateThreadOf(run),
       topicUsed: (run, topic) => this.tasks.find(run)?.listener.onTopic(topic),
     };
   }

@@ -11,9 +11,12 @@ import type { CallResult } from './remote-error.js';
 export interface ThreadData {
   /** The worker's properties, with placeholders resolved. */
   readonly config: Config;
+  readonly isDistributed: boolean;
   readonly externalPlugins: readonly ExternalPlugin[];
   /** One shared number: the bytes that each task's producer may hold just now. */
   readonly byteShare: Float64Array;
+  /** The memory of the worker's `Lease`. */
+  readonly leaseCells: BigInt64Array;
 }
 
 export interface TaskSpec {
@@ -33,7 +36,7 @@ export interface ThreadCalls {
   /** Loads the code that tasks of these connector classes would need. */
   preload(connectorClasses: readonly string[]): Promise<CallResult<void>>;
   /** Resolves when the task has ended. */
-  runTask(run: number, spec: TaskSpec, paused: boolean): Promise<CallResult<void>>;
+  runTask(run: number, spec: TaskSpec, paused: boolean, leaseTerm: bigint): Promise<CallResult<void>>;
   report(run: number): TaskReport | null;
   metrics(run: number): readonly Metric[];
   setPaused(run: number, paused: boolean): void;
@@ -50,4 +53,6 @@ export interface MainCalls {
   confirmOwnership(run: number): Promise<CallResult<void>>;
   taskState(run: number, state: RunningState): void;
   topicUsed(run: number, topic: string): void;
+  /** The task's code goes on although it was stopped, and only the end of its thread can end it. */
+  taskStuck(run: number): void;
 }

@@ -34,7 +34,7 @@ export interface SerializedFailure {
   readonly codeLine: string;
   /** Whether the task was fenced, or found that another process holds what it reads. */
   readonly contested: boolean;
-  /** Whether the task took its thread down with it. */
+  /** Whether the task's code has ended a thread, or may have. */
   readonly endedThread?: boolean;
 }
 

@@ -3,6 +3,7 @@ import { type Logger, type Metric, messageOf, type TaskReport } from '../../api/
 import { MAX_TIMER_MS } from '../../api/sleep.js';
 import { formatTaskId, type TaskId } from '../../storage/task-id.js';
 import type { RunningState } from '../task/activity.js';
+import type { Lease } from '../task/lease.js';
 import type { StopMode } from '../task/task-control.js';
 import { PluginThread, type ThreadOptions, type ThreadUse } from './plugin-thread.js';
 import type { TaskSpec } from './protocol.js';
@@ -36,17 +37,21 @@ export interface TaskHandle {
 export interface TaskRun {
   readonly spec: TaskSpec;
   readonly listener: TaskListener;
+  readonly leaseTerm: bigint;
   paused: boolean;
   stopping: StopMode | null;
+  /** Whether the task has been stopped only to go on in another thread. */
+  moving: boolean;
+  /** Whether the task's code has ended a thread, or may have. */
+  suspect: boolean;
   thread: PluginThread | null;
 }
 
 interface PooledThread {
   readonly thread: PluginThread;
   tasks: number;
-  /** The most tasks that the thread has held at once. If that is one, the task is to blame when the thread dies. */
-  peak: number;
-  readonly exclusive: boolean;
+  /** An exclusive thread takes no further task, and ends with its last. */
+  exclusive: boolean;
   idleTimer?: NodeJS.Timeout;
 }
 
@@ -63,6 +68,7 @@ export class TaskPool {
 
   constructor(
     private readonly options: ThreadOptions,
+    private readonly lease: Lease,
     private readonly log: Logger,
   ) {}
 
@@ -71,9 +77,9 @@ export class TaskPool {
     return this.runs.get(run);
   }
 
-  /** The thread of one of the connector's tasks, or else of any task. */
+  /** The thread of one of the connector's tasks, or else of any task. A suspect task's thread is left alone. */
   threadNear(connector: string): PluginThread | undefined {
-    const live = [...this.runs.values()].filter(({ thread }) => thread && !thread.ended);
+    const live = [...this.runs.values()].filter(({ thread, suspect }) => thread && !thread.ended && !suspect);
     return (live.find(({ spec }) => spec.id.connector === connector) ?? live[0])?.thread ?? undefined;
   }
 
@@ -87,8 +93,17 @@ export class TaskPool {
   /** `alone` is for a task that has ended a thread before. */
   start(spec: TaskSpec, paused: boolean, listener: TaskListener, alone = false): TaskHandle {
     const id = this.nextRun++;
-    const run: TaskRun = { spec, listener, paused, stopping: null, thread: null };
-    const ended = this.supervise(id, run, alone);
+    const run: TaskRun = {
+      spec,
+      listener,
+      leaseTerm: this.lease.term,
+      paused,
+      stopping: null,
+      moving: false,
+      suspect: alone,
+      thread: null,
+    };
+    const ended = this.supervise(id, run);
     const calls = (): PluginThread['calls'] | null => (run.thread && !run.thread.ended ? run.thread.calls : null);
     return {
       setPaused: (wanted) => {
@@ -108,6 +123,22 @@ export class TaskPool {
     };
   }
 
+  /** Ends the thread of a task whose code will not stop. The other tasks there first stop cleanly, and go on elsewhere. */
+  vacateThreadOf(stuckId: number): void {
+    const stuck = this.runs.get(stuckId);
+    const pooled = [...this.threads].find(({ thread }) => thread === stuck?.thread);
+    if (!stuck || !pooled) return;
+    stuck.suspect = true;
+    pooled.exclusive = true;
+    for (const [id, run] of this.runs) {
+      if (run === stuck || run.thread !== pooled.thread || run.moving) continue;
+      run.moving = true;
+      void pooled.thread.calls.stopTask(id, 'drain');
+    }
+    const force = (): void => void pooled.thread.end(`the task ${formatTaskId(stuck.spec.id)} would not stop`);
+    setTimeout(force, this.stopTimeoutMs('drain')).unref();
+  }
+
   /** Keeps a thread ready for tasks of these connector classes. Starting one is most of the time that a failover takes. */
   standBy(connectorClasses: readonly string[]): void {
     this.expectedClasses = connectorClasses;
@@ -116,6 +147,7 @@ export class TaskPool {
     this.standbyTimer = setTimeout(() => {
       const pooled = this.sharedThread();
       if (pooled.tasks > 0) return;
+      pooled.thread.users.add('preload');
       // A plugin that fails to load is reported later, by the task that needs it.
       pooled.thread.calls.preload(connectorClasses).catch(() => this.threads.delete(pooled));
       this.retireLater(pooled);
@@ -127,33 +159,37 @@ export class TaskPool {
     await Promise.all([...this.threads].map(({ thread }) => thread.end()));
   }
 
-  private async supervise(id: number, run: TaskRun, alone: boolean): Promise<void> {
+  private async supervise(id: number, run: TaskRun): Promise<void> {
     this.runs.set(id, run);
     this.shareBudget();
     const use = useOf(run.spec);
-    let failure = await this.runOn(alone ? this.newThread(true, use) : this.sharedThread(use), id, run);
-    if (failure === 'run alone') failure = await this.runOn(this.newThread(true, use), id, run);
+    let failure: SerializedFailure | undefined;
+    do {
+      run.moving = false;
+      failure = await this.runOn(run.suspect ? this.newThread(true, use) : this.sharedThread(use), id, run);
+    } while (run.moving && !failure && !run.stopping);
     this.runs.delete(id);
     this.shareBudget();
-    if (failure && failure !== 'run alone' && !run.stopping) run.listener.onFailure(failure);
+    if (failure && !run.stopping) run.listener.onFailure({ ...failure, endedThread: run.suspect });
   }
 
-  private async runOn(
-    pooled: PooledThread,
-    id: number,
-    run: TaskRun,
-  ): Promise<SerializedFailure | 'run alone' | undefined> {
+  private async runOn(pooled: PooledThread, id: number, run: TaskRun): Promise<SerializedFailure | undefined> {
     const { thread } = pooled;
+    const label = formatTaskId(run.spec.id);
     clearTimeout(pooled.idleTimer);
-    pooled.peak = Math.max(pooled.peak, ++pooled.tasks);
+    pooled.tasks++;
+    thread.users.add(`task ${label}`);
     run.thread = thread;
     try {
-      return (await thread.calls.runTask(id, run.spec, run.paused)).failure;
+      return (await thread.calls.runTask(id, run.spec, run.paused, run.leaseTerm)).failure;
     } catch (error) {
       await thread.end();
-      if (run.stopping || pooled.peak === 1) return { ...failureOf(error), endedThread: true };
-      this.log.warn(`[${formatTaskId(run.spec.id)}] ${messageOf(error)}. The task goes on in a thread of its own.`);
-      return 'run alone';
+      run.suspect = true;
+      // A task is to blame only if nothing else has ever run on its thread.
+      if (run.stopping || thread.users.size === 1) return failureOf(error);
+      this.log.warn(`[${label}] ${messageOf(error)}. The task goes on in a thread of its own.`);
+      run.moving = true;
+      return undefined;
     } finally {
       run.thread = null;
       if (--pooled.tasks === 0) this.retireLater(pooled);
@@ -163,7 +199,6 @@ export class TaskPool {
   /** An idle thread is kept for a while, so that a task that is only restarting finds its code still compiled. */
   private retireLater(pooled: PooledThread): void {
     const { thread } = pooled;
-    pooled.peak = 0;
     const retire = (): void => {
       this.threads.delete(pooled);
       void thread.end();
@@ -185,7 +220,7 @@ export class TaskPool {
   }
 
   private newThread(exclusive: boolean, use?: ThreadUse): PooledThread {
-    const pooled = { thread: new PluginThread(this.options, use), tasks: 0, peak: 0, exclusive };
+    const pooled = { thread: new PluginThread(this.options, use), tasks: 0, exclusive };
     this.threads.add(pooled);
     return pooled;
   }

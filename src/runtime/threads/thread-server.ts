@@ -1,6 +1,6 @@
 import type { MessagePort } from 'node:worker_threads';
 import { type BirpcReturn, createBirpc } from 'birpc';
-import { confineThread } from '../../api/allowed-paths.js';
+import { confineThread, pathRulesOf } from '../../api/allowed-paths.js';
 import type { Config, ConnectorContext, Logger, Metric, OffsetMap, SourceOffset, TaskReport } from '../../api/index.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
 import { configError } from '../../config/error-codes.js';
@@ -19,6 +19,7 @@ import { runtimeError } from '../error-codes.js';
 import type { SinkRunner } from '../sink/sink-runner.js';
 import type { SourceRunner } from '../source/source-runner.js';
 import { ConnectorKafkaClients } from '../task/kafka-clients.js';
+import { Lease } from '../task/lease.js';
 import { TaskControl } from '../task/task-control.js';
 import type { TaskRunnerOptions } from '../task/task-runner.js';
 import type { MainCalls, TaskSpec, ThreadCalls, ThreadData } from './protocol.js';
@@ -46,11 +47,11 @@ export class ThreadServer {
     tools: Readonly<Record<string, ConnectorFunction>>,
   ) {
     this.environment = { catalog, config: data.config, settings: workerSettings.read(data.config) };
-    confineThread(this.environment.settings['penstock.file.allowed.paths'] ?? []);
+    confineThread(pathRulesOf(this.environment.settings['penstock.file.allowed.paths'], data.isDistributed));
     this.main = createBirpc<MainCalls, ThreadCalls>(this.calls({ ...tools, ...CONNECTOR_FUNCTIONS }), {
       post: (message) => port.postMessage(message),
       on: (listener) => void port.on('message', listener),
-      eventNames: ['log', 'taskState', 'topicUsed'],
+      eventNames: ['log', 'taskState', 'topicUsed', 'taskStuck'],
       timeout: -1,
     });
   }
@@ -75,12 +76,14 @@ export class ThreadServer {
         return this.callConnector(config, (call) => (functions[name] as ConnectorFunction)(call, config, ...rest));
       },
       preload: (connectorClasses) => resultOf(() => this.preload(connectorClasses)),
-      runTask: (run, spec, paused) => {
-        const control = new TaskControl(paused, environment.settings['offset.flush.timeout.ms']);
+      runTask: (run, spec, paused, leaseTerm) => {
+        const drainTimeoutMs = environment.settings['offset.flush.timeout.ms'];
+        const control = new TaskControl(paused, drainTimeoutMs, new Lease(this.data.leaseCells), leaseTerm);
         this.controls.set(run, control);
-        return this.withSecrets((secrets) => this.runTask(run, spec, control, secrets)).finally(() =>
-          this.controls.delete(run),
-        );
+        return this.withSecrets((secrets) => this.runTask(run, spec, control, secrets)).finally(() => {
+          control.end();
+          this.controls.delete(run);
+        });
       },
       report: (run) => this.reporters.get(run)?.report() ?? null,
       metrics: (run) => this.reporters.get(run)?.metrics() ?? [],
@@ -150,6 +153,7 @@ export class ThreadServer {
       byteLimit: () => this.data.byteShare[0] ?? 0,
       onState: (state) => void main.taskState(run, state),
       onTopic: (topic) => void main.topicUsed(run, topic),
+      onStuck: () => void main.taskStuck(run),
     };
     const runner =
       plugin.kind === 'sink'

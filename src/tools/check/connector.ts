@@ -14,6 +14,7 @@ import {
   withoutKeys,
 } from './findings.js';
 import { ownKeyDifferences, pluginDifferences, transformDifferences } from './jvm-differences.js';
+import { fileFindings } from './safe-defaults.js';
 import { anyWorker } from './worker.js';
 
 export interface CheckedConnector {
@@ -102,6 +103,7 @@ export async function checkConnector(
     ...ownKeyDifferences(config, context),
     ...(canRun ? await connectorDifferences(connector, known, environment, context) : []),
     ...(canRun ? await pluginDefaults(config, worker?.config ?? {}, context) : []),
+    ...(canRun ? fileFindings(config, worker, context) : []),
     ...(await transformDifferences(config, context)),
     ...pluginDifferences(config, context),
   ];

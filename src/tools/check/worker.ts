@@ -6,6 +6,7 @@ import { ConfigInspection } from '../../config/validation/inspection.js';
 import { workerDefaults } from './changed-defaults.js';
 import { type CheckContext, difference, type Finding, finding, problemFindings, withoutKeys } from './findings.js';
 import { ownKeyDifferences, pluginDifferences } from './jvm-differences.js';
+import { workerSafeDefaults } from './safe-defaults.js';
 
 export interface WorkerFile {
   readonly source: string;
@@ -54,8 +55,9 @@ export async function checkWorkerFile(
   const inherited = (await ConfigInspection.ofWorker(environmentOf(withoutKeys(config, own), context))).problems;
   const problems = [...own, ...inherited];
   const garbled = 'The JVM reads this file as Latin-1, and so misreads';
+  const environment = environmentOf(withoutKeys(config, problems), context);
   return {
-    environment: environmentOf(withoutKeys(config, problems), context),
+    environment,
     findings: [
       ...problemFindings(problems, config),
       ...ownKeyDifferences(config, context),
@@ -63,6 +65,7 @@ export async function checkWorkerFile(
       ...pluginDifferences(config, context),
       ...warnings.map((warning) => finding('note', warning)),
       ...(await workerDefaults(config, context)),
+      ...workerSafeDefaults(environment, context),
     ],
   };
 }

@@ -9,7 +9,14 @@ import { PROJECT_ROOT } from '#scripts/stack/paths.js';
 import { blockWith } from '../../docs/pages.js';
 import { createDatabase, eventually, uniqueName } from '../../support/servers.js';
 import { awaitRecords } from '../../support/topics.js';
-import { newCluster, postgresSource, propertiesText, restClient, scratchFiles } from '../../support/workers.js';
+import {
+  ANY_FILE,
+  newCluster,
+  postgresSource,
+  propertiesText,
+  restClient,
+  scratchFiles,
+} from '../../support/workers.js';
 
 const ROWS = 2000;
 const ADD_ONS = ['@node-rs/crc32', '@toondepauw/node-zstd', 'lz4-napi', 'snappy'];
@@ -39,7 +46,7 @@ export function newProject(t) {
 }
 
 async function startInstalled(t, project, settings) {
-  const properties = await newCluster(t, settings).properties();
+  const properties = await newCluster(t, settings).properties(ANY_FILE);
   const path = scratchFiles(t)('worker.properties', propertiesText(properties));
   const child = spawn(join(project, 'node_modules/.bin/penstock'), ['worker', path], { cwd: project, env: USER_ENV });
   let output = '';
