@@ -1,13 +1,16 @@
 // Every use of pg beyond its documented interface is here. That is why package.json pins pg's version.
 
+import { once } from 'node:events';
 import type { Socket } from 'node:net';
-import type pg from 'pg';
+import pg from 'pg';
 import { commonError } from '#src/support/error-codes.js';
 import { MessageQueue } from './message-queue.js';
 
 interface PgInternals {
   readonly processID: number | null;
   readonly secretKey: number | null;
+  readonly readyForQuery: boolean;
+  readonly connectionParameters: { options?: string; replication?: string };
   readonly connection: pg.Connection & {
     readonly stream: Socket;
     sendCopyFromChunk(chunk: Buffer): void;
@@ -17,6 +20,54 @@ interface PgInternals {
 const internals = (client: pg.Client): PgInternals => client as unknown as PgInternals;
 
 export const socketOf = (client: pg.Client): Socket => internals(client).connection.stream;
+
+/** Emits each message of the server under pg-protocol's name for it. */
+export const protocolOf = (client: pg.Client): pg.Connection => internals(client).connection;
+
+/** pg's parser throws from the socket's listener if the server names a login method that it lacks, such as GSSAPI. */
+export function onParserError(client: pg.Client, listener: (error: unknown) => void): void {
+  protocolOf(client).once(client.ssl ? 'sslconnect' : 'connect', () => {
+    const socket = socketOf(client);
+    const [parser] = socket.listeners('data') as [(chunk: Buffer) => void];
+    socket.off('data', parser).on('data', (chunk: Buffer) => {
+      try {
+        parser(chunk);
+      } catch (error) {
+        listener(error);
+      }
+    });
+  });
+}
+
+/** False until the server has said that it is ready, which comes after a statement's error. */
+export const isReadyForQuery = (client: pg.Client): boolean => internals(client).readyForQuery;
+
+/** Sets startup parameters that pg would otherwise take from the worker's PGOPTIONS and PGREPLICATION. */
+export function setStartupParameters(client: pg.Client, parameters: PgInternals['connectionParameters']): void {
+  Object.assign(internals(client).connectionParameters, parameters);
+}
+
+interface CancelConnection extends pg.Connection {
+  connect(port: number, host: string): void;
+  requestSsl(): void;
+  cancel(processID: number, secretKey: number): void;
+}
+
+/** Sends a cancel request on a new socket, with the same TLS as the client's. Resolves once the server has closed it. */
+export async function sendCancelRequest(client: pg.Client, signal: AbortSignal): Promise<void> {
+  const { processID, secretKey } = backendKey(client);
+  const { ssl, sslNegotiation } = client as pg.Client & { sslNegotiation: string };
+  const connection = new pg.Connection({ ssl, sslNegotiation } as pg.ConnectionConfig) as CancelConnection;
+  connection.on('error', () => {});
+  connection.once(ssl ? 'sslconnect' : 'connect', () => connection.cancel(processID, secretKey));
+  if (ssl && sslNegotiation !== 'direct') connection.once('connect', () => connection.requestSsl());
+  connection.connect(client.port, client.host);
+  try {
+    await once(connection, 'end', { signal });
+  } finally {
+    connection.stream.destroy();
+  }
+}
 
 /** What identifies a session to the server. */
 export function backendKey(client: pg.Client): { readonly processID: number; readonly secretKey: number } {

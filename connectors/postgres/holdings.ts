@@ -2,7 +2,7 @@ import { type Config, type ConnectorContext, type Holding, messageOf } from 'pen
 import type { Scope } from './config/scope.js';
 import { settings as declared } from './config/settings.js';
 import { postgresError } from './errors/error-codes.js';
-import { type Queryable, withConnection } from './server/connection.js';
+import { type Queryable, walPositionSql, withConnection } from './server/connection.js';
 import { awaitFreeSlot, dropSlot, slotProblems } from './server/slot.js';
 
 /** Time for the deleted connector's task to stop on another worker. */
@@ -24,7 +24,7 @@ export async function holdings(config: Config, context: ConnectorContext): Promi
       `SELECT greatest(wal_end - restart_lsn, 0)::float8 AS "retainedBytes",
          greatest(wal_end - confirmed_flush_lsn, 0)::float8 AS "lagBytes"
        FROM pg_replication_slots,
-         (SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END) AS now (wal_end)
+         (SELECT ${walPositionSql('write')}) AS now (wal_end)
        WHERE slot_name = $1 AND database = current_database()`,
       [name],
     ),

@@ -1,6 +1,7 @@
 // Compares the settings with the server, for a validation and for a task's start alike. Nothing here changes the server.
 
 import { type Config, ConfigError, type ConfigProblem, ConnectError, type ConnectorContext } from 'penstock/api';
+import pg from 'pg';
 import { withTimeout } from '#src/support/waiting.js';
 import { Capture } from './capture/capture.js';
 import { CaptureStateStore } from './capture/state-store.js';
@@ -11,28 +12,60 @@ import { postgresError } from './errors/error-codes.js';
 import { isSnapshotDue } from './position/start-plan.js';
 import { partitionOf, readOffset } from './position/stored-offset.js';
 import { readServerInfo } from './server/catalog.js';
-import { LazyConnection, type Queryable, serverAddress, withConnection } from './server/connection.js';
+import { LazyConnection, type Queryable, withConnection } from './server/connection.js';
+import { hostRemedies, SERVICE_ROLES_SQL } from './server/hosted-services.js';
+import { serverAddress } from './server/login.js';
 import { readSlot, slotProblems } from './server/slot.js';
 import { planSnapshot, type SnapshotPlan, unknownTableOrderProblems } from './snapshot/plan.js';
 import { timestampProblems } from './snapshot/timestamps.js';
 
 const MIN_SERVER_VERSION = 130_000;
+const MIN_STANDBY_VERSION = 160_000;
+/** For a validation or `verify` beside the task, and for replication, which older servers count too. */
+const SPARE_CONNECTIONS = 4;
 const CONNECT_TIMEOUT_MS = 8000;
 /** This is shorter than the worker's own limit on a validation. */
 const CATALOG_TIMEOUT_MS = 45_000;
 const OLD_ROWS_TIMEOUT_MS = 2000;
 
-export async function serverProblems(db: Queryable, { settings }: Scope): Promise<ConfigProblem[]> {
-  const server = await readServerInfo(db);
-  const problem = (message: string): ConfigProblem[] => [{ key: 'database.hostname', message }];
-  if (server.version < MIN_SERVER_VERSION)
-    return problem('The server at database.hostname must be Postgres 13 or later.');
-  if (!settings.snapshotPolicy.streams) return [];
-  if (server.walLevel === 'logical') return slotProblems(await readSlot(db, settings), settings);
-  return problem(
-    `The server at database.hostname has wal_level=${server.walLevel}, and change capture needs logical. ` +
-      'Run ALTER SYSTEM SET wal_level = logical; and restart Postgres.',
+/** A task keeps a connection for the catalog beside those of a snapshot, and needs one more to resume that. */
+async function connectionLimitProblems(db: Queryable, { settings }: Scope): Promise<ConfigProblem[]> {
+  const needed = 1 + settings['snapshot.max.threads'] + (settings.snapshotPolicy.streams ? 1 : 0);
+  const limits = await db.query<{ kind: string; name: string; allowed: number }>(
+    'look up its connection limits',
+    `SELECT kind, name, allowed FROM pg_roles r, pg_database d,
+       LATERAL (VALUES ('role', rolname, rolconnlimit), ('database', datname, datconnlimit)) AS l (kind, name, allowed)
+     WHERE rolname = session_user AND NOT rolsuper AND datname = current_database() AND allowed BETWEEN 0 AND $1 - 1`,
+    [needed],
   );
+  return limits.map(({ kind, name, allowed }) => ({
+    key: kind === 'role' ? 'database.user' : 'database.dbname',
+    message:
+      `The ${kind} ${name} has a connection limit of ${allowed}, and the task needs ${needed} connections at once. ` +
+      `Run: ALTER ${kind.toUpperCase()} ${pg.escapeIdentifier(name)} CONNECTION LIMIT ${needed + SPARE_CONNECTIONS};`,
+  }));
+}
+
+export async function serverProblems(db: Queryable, scope: Scope): Promise<ConfigProblem[]> {
+  const { settings } = scope;
+  const server = await readServerInfo(db);
+  const problems = await connectionLimitProblems(db, scope);
+  const withProblem = (text: string): ConfigProblem[] => [
+    ...problems,
+    { key: 'database.hostname', message: `The server at database.hostname ${text}` },
+  ];
+  if (server.version < MIN_SERVER_VERSION) return withProblem('must be Postgres 13 or later.');
+  if (!settings.snapshotPolicy.streams) return problems;
+  if (server.walLevel !== 'logical') {
+    const { logicalWal } = hostRemedies(await db.query('list its roles', SERVICE_ROLES_SQL));
+    return withProblem(`has wal_level=${server.walLevel}, and change capture needs logical. ${logicalWal}`);
+  }
+  if (server.isStandby && (server.walEnd === 0 || server.version < MIN_STANDBY_VERSION)) {
+    return withProblem(
+      "is a standby that cannot decode changes, such as one before Postgres 16 or a reader of Aurora. Name the primary, or Aurora's cluster endpoint.",
+    );
+  }
+  return [...problems, ...slotProblems(await readSlot(db, settings), settings)];
 }
 
 interface SnapshotInspection extends Pick<SnapshotPlan, 'tables' | 'problems'> {
@@ -86,9 +119,14 @@ async function findProblems(scope: Scope, context: ConnectorContext): Promise<re
     'Check database.hostname, database.port and any firewall between.';
   const fatal = await ask(CONNECT_TIMEOUT_MS, unreachable, async (db, asking) => {
     const problems = await serverProblems(db, asking);
+    if (!settings.snapshotPolicy.streams) return problems;
+    await db.close();
     // Only an attempt tells whether the role and pg_hba.conf allow replication, above all on hosted servers.
-    if (settings.snapshotPolicy.streams) await withConnection(asking, 'replication', async () => {});
-    return problems;
+    return withConnection(asking, 'replication', async () => problems).catch((error: unknown) => {
+      if (error instanceof ConfigError) return [...problems, ...error.problems];
+      if (problems.length > 0) return problems;
+      throw error;
+    });
   });
   if (fatal.length > 0) return fatal;
 

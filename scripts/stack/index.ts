@@ -5,6 +5,7 @@ export { runJava, STOCK_BROKER_JVM, STOCK_CONNECT_JVM } from './java.js';
 export { type Kafka, startKafka } from './kafka.js';
 export { tempDirectory } from './leftovers.js';
 export { type Mysql, type MysqlFlavor, startMysql } from './mysql.js';
+export { type PgBouncer, startPgBouncer } from './pgbouncer.js';
 export { freePort } from './ports.js';
 export { type Postgres, startPostgres } from './postgres.js';
 export { type Properties, writeProperties } from './properties.js';

@@ -1,4 +1,4 @@
-import { accessSync, constants, existsSync } from 'node:fs';
+import { accessSync, constants, existsSync, readdirSync } from 'node:fs';
 import { mkdir, readdir, rm } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
 import { messageOf } from '../../src/api/index.js';
@@ -130,4 +130,13 @@ export function locate(tool: Tool): Promise<string> {
   const folder = located.get(tool) ?? findOrInstall(tool);
   located.set(tool, folder);
   return folder;
+}
+
+/** Where an unpacked Debian package keeps the libraries that the system lacks. */
+export function libraryEnvironment(prefix: string): NodeJS.ProcessEnv {
+  if (prefix === '/usr') return {};
+  const folders = [join(prefix, 'lib'), join(prefix, '..', 'lib')]
+    .filter((parent) => existsSync(parent))
+    .flatMap((parent) => readdirSync(parent).flatMap((name) => (name.includes('-linux-') ? join(parent, name) : [])));
+  return folders.length > 0 ? { LD_LIBRARY_PATH: folders.join(delimiter) } : {};
 }

@@ -1,8 +1,7 @@
-import { existsSync, readdirSync } from 'node:fs';
-import { delimiter, dirname, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { createConnection } from 'mysql2/promise';
 import { Child, run } from './child.js';
-import { locate } from './install.js';
+import { libraryEnvironment, locate } from './install.js';
 import { tempDirectory } from './leftovers.js';
 import { IS_ROOT } from './paths.js';
 import { freePort, LOOPBACK } from './ports.js';
@@ -64,15 +63,6 @@ const FLAVORS = {
       `CHANGE MASTER TO MASTER_HOST='${LOOPBACK}', MASTER_PORT=${port}, MASTER_USER='root', MASTER_USE_GTID=slave_pos`,
   },
 };
-
-/** Where an unpacked Debian package keeps the libraries that the system lacks. */
-function libraryEnvironment(prefix: string): NodeJS.ProcessEnv {
-  if (prefix === '/usr') return {};
-  const folders = [join(prefix, 'lib'), join(prefix, '..', 'lib')]
-    .filter((parent) => existsSync(parent))
-    .flatMap((parent) => readdirSync(parent).flatMap((name) => (name.includes('-linux-') ? join(parent, name) : [])));
-  return folders.length > 0 ? { LD_LIBRARY_PATH: folders.join(delimiter) } : {};
-}
 
 /** Starts a new MySQL or MariaDB server on loopback, with a row binlog. */
 export async function startMysql({ flavor, settings, replicaOf }: MysqlOptions): Promise<Mysql> {

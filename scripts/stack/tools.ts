@@ -103,3 +103,15 @@ export const MARIADB: Tool = {
   folders: () => [...pathFolders(), '/usr/sbin'],
   isUsable: async (folder) => isExecutable(join(folder, 'mariadbd')),
 };
+
+export const PGBOUNCER: Tool = {
+  name: 'pgbouncer',
+  description: 'PgBouncer',
+  condaPackage: null,
+  debianPackage: 'pgbouncer',
+  unpackedFolder: 'usr/sbin',
+  brewPackage: 'pgbouncer',
+  cacheRoot: POSTGRES.cacheRoot,
+  folders: () => [...pathFolders(), '/usr/sbin'],
+  isUsable: async (folder) => isExecutable(join(folder, 'pgbouncer')),
+};

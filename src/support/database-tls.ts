@@ -12,10 +12,12 @@ export type SslMode = 'disable' | 'allow' | 'prefer' | 'require' | 'verify-ca' |
 /** One way to connect. False is plain text. */
 export type DatabaseTransport = ConnectionOptions | false;
 
-type TlsFile = 'sslrootcert' | 'sslcert' | 'sslkey';
+type TlsFile = 'sslrootcert' | 'sslcrl' | 'sslcert' | 'sslkey';
 
 interface DatabaseTlsSettings {
   readonly mode: SslMode;
+  /** Whose meaning the modes have. */
+  readonly rules: 'libpq' | 'connector/j';
   /** Each is a path, or the file's content. */
   readonly files: Readonly<Record<TlsFile, string | Buffer | null | undefined>>;
   readonly passphrase: string | undefined;
@@ -25,18 +27,22 @@ interface DatabaseTlsSettings {
   refuse(file: TlsFile, complaint: string): Error;
 }
 
-const libpqRootPath = (): string => join(homedir(), '.postgresql', 'root.crt');
+const LIBPQ_FILES = ['root.crt', 'root.crl'] as const;
+const libpqPath = (name: string): string => join(homedir(), '.postgresql', name);
 
-/** The authorities that Postgres's clients trust by default, if the worker has that file. */
-export const libpqRootCertificate = (): string | undefined =>
-  existsSync(libpqRootPath()) ? libpqRootPath() : undefined;
+/** The authorities that Postgres's clients trust by default, or their revocations, if the worker has that file. */
+export const libpqFile = (name: (typeof LIBPQ_FILES)[number]): string | undefined =>
+  existsSync(libpqPath(name)) ? libpqPath(name) : undefined;
+
+/** In place of a file, this stands for the authorities that Node trusts. */
+export const SYSTEM_AUTHORITIES = 'system';
 
 async function readTlsFile({ files, refuse }: DatabaseTlsSettings, name: TlsFile): Promise<Buffer | undefined> {
   const file = files[name] || undefined;
   if (typeof file !== 'string') return file;
   try {
     // The default file is the worker's own choice, so it need not be within the allowed paths.
-    return await readFile(file === libpqRootPath() ? file : allowedPath(file));
+    return await readFile(LIBPQ_FILES.map(libpqPath).includes(file) ? file : allowedPath(file));
   } catch (error) {
     const reason = messageOf(error).replace(/\.$/, '');
     throw refuse(name, `cannot be read: ${reason}. Give the path of a file on every worker.`);
@@ -62,27 +68,50 @@ async function clientIdentity(settings: DatabaseTlsSettings): Promise<Connection
   }
 }
 
-async function serverVerification(settings: DatabaseTlsSettings): Promise<ConnectionOptions> {
-  const { mode } = settings;
+/** Anyone can get a certificate from a public authority, so those are trusted only together with the host's name. */
+function effectiveMode({ mode, rules, files, prefix, refuse }: DatabaseTlsSettings): SslMode {
+  const root = files.sslrootcert;
+  if (root === SYSTEM_AUTHORITIES) return mode === 'disable' ? mode : 'verify-full';
+  if (mode === 'verify-ca' && !root) {
+    if (rules === 'connector/j') return 'verify-full';
+    throw refuse(
+      'sslrootcert',
+      `is not set, and ${prefix}sslmode=verify-ca needs it. Set it to the PEM file of your certificate authority, ` +
+        'or use verify-full if that is a public one.',
+    );
+  }
+  return mode === 'require' && root && rules === 'libpq' ? 'verify-ca' : mode;
+}
+
+async function serverVerification(settings: DatabaseTlsSettings, mode: SslMode): Promise<ConnectionOptions> {
   if (mode !== 'verify-ca' && mode !== 'verify-full') return { rejectUnauthorized: false };
-  const ca = await readTlsFile(settings, 'sslrootcert');
+  const ca = settings.files.sslrootcert === SYSTEM_AUTHORITIES ? undefined : await readTlsFile(settings, 'sslrootcert');
+  const crl = await readTlsFile(settings, 'sslcrl');
+  try {
+    if (crl) createSecureContext({ crl });
+  } catch (error) {
+    throw settings.refuse('sslcrl', `cannot be used: ${messageOf(error)}. Give a PEM file.`);
+  }
   return {
     rejectUnauthorized: true,
     ...(ca && { ca }),
+    ...(crl && { crl }),
     ...(mode === 'verify-ca' && { checkServerIdentity: () => undefined }),
   };
 }
 
 /** The ways to connect that the mode allows, in the order in which to try them. */
 export async function transportsFor(settings: DatabaseTlsSettings): Promise<DatabaseTransport[]> {
-  const { mode } = settings;
+  const mode = effectiveMode(settings);
   if (mode === 'disable') return [false];
-  const tls = { ...(await clientIdentity(settings)), ...(await serverVerification(settings)) };
+  const tls = { ...(await clientIdentity(settings)), ...(await serverVerification(settings, mode)) };
   if (mode === 'prefer') return [tls, false];
   return mode === 'allow' ? [false, tls] : [tls];
 }
 
 /** Whether a connection failed over TLS itself, such as on a certificate. */
 export function isTlsError(error: unknown): boolean {
-  return /^(ERR_(SSL|TLS|OSSL)|EPROTO$|UNABLE_TO_)|CERT/.test(String((error as NodeJS.ErrnoException).code));
+  return /^(ERR_(SSL|TLS|OSSL)|EPROTO$|UNABLE_TO_|CRL_|INVALID_(CA|PURPOSE)$)|CERT/.test(
+    String((error as NodeJS.ErrnoException).code),
+  );
 }

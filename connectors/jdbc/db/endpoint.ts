@@ -1,8 +1,9 @@
 import { type Config, ConfigError, type ReadSettings, Settings, setting, withPrefix } from 'penstock/api';
 import {
   type DatabaseTransport,
-  libpqRootCertificate,
+  libpqFile,
   type SslMode,
+  SYSTEM_AUTHORITIES,
   transportsFor,
 } from '#src/support/database-tls.js';
 import { commonError } from '#src/support/error-codes.js';
@@ -53,11 +54,27 @@ const REFUSED: Readonly<Record<string, string>> = {
   trustStore: 'Give the certificate authority as a PEM file in sslrootcert',
   clientCertificateKeyStoreUrl: 'Give PEM files in sslcert and sslkey',
   keyStore: 'Give PEM files in sslcert and sslkey',
+  tlsCiphersuites: "Limit the ciphers on the server, or with Node's --tls-cipher-list",
+  enabledSSLCipherSuites: "Limit the ciphers on the server, or with Node's --tls-cipher-list",
+  authenticationPlugins: 'Log in with a password or a client certificate',
+  disabledAuthenticationPlugins: 'Remove it, and use sslMode=VERIFY_IDENTITY to keep the password from strangers',
+  restrictedAuth: 'Remove it, and use sslMode=verify-full to keep the password from strangers',
 };
 
 export function configError(key: string, message: string): ConfigError {
   return new ConfigError([{ key, message }]);
 }
+
+/** What a connector does with its sessions. */
+export interface JdbcUse {
+  /** The connector's key for the user, for messages. */
+  readonly userKey: string;
+  /** Whether its transactions must be able to write, and be durable once committed. */
+  readonly writes: boolean;
+}
+
+const CONNECT_TIMEOUT_MS = 10_000;
+const FLAGS = { true: true, yes: true, 1: true, false: false, no: false, 0: false };
 
 /** Where and how to connect: the URL, with the `connection.*` keys as further driver properties. */
 export class JdbcEndpoint {
@@ -65,7 +82,10 @@ export class JdbcEndpoint {
   readonly settings: ReadSettings<typeof settings>;
   private readonly properties: ReadonlyMap<string, string>;
 
-  constructor(config: Config) {
+  constructor(
+    config: Config,
+    readonly use: JdbcUse = { userKey: 'connection.user', writes: false },
+  ) {
     this.settings = settings.read(config);
     this.url = this.settings['connection.url'];
     const keys = Object.entries(withPrefix(config, 'connection.'));
@@ -82,8 +102,12 @@ export class JdbcEndpoint {
   }
 
   flag(name: string, fallback: boolean): boolean {
-    const text = this.property(name);
-    return text === undefined ? fallback : /^(true|yes|1|)$/i.test(text);
+    return this.property(name) === '' || (this.choice(name, FLAGS) ?? fallback);
+  }
+
+  /** How long a login may take. It also sets how soon a silent server is asked after. */
+  get connectTimeoutMs(): number {
+    return this.milliseconds('connectTimeout') || CONNECT_TIMEOUT_MS;
   }
 
   /** A property that Postgres's driver gives in seconds and the others in milliseconds. 0 if unset. */
@@ -148,11 +172,19 @@ export async function transports(endpoint: JdbcEndpoint): Promise<DatabaseTransp
     const value = endpoint.property(...names);
     return value?.startsWith('-----BEGIN') ? Buffer.from(value) : value;
   };
-  const defaultRoot = endpoint.url.driver === 'postgresql' ? libpqRootCertificate() : undefined;
+  const isPostgres = endpoint.url.driver === 'postgresql';
+  const defaultFile = (name: 'root.crt' | 'root.crl'): string | undefined => {
+    if (!isPostgres || factory?.endsWith('.NonValidatingFactory')) return undefined;
+    if (!factory?.endsWith('.DefaultJavaSSLFactory')) return libpqFile(name);
+    // This factory always checks the certificate, against the public authorities.
+    return name === 'root.crt' ? SYSTEM_AUTHORITIES : undefined;
+  };
   return transportsFor({
     mode: tlsMode(endpoint),
+    rules: isPostgres ? 'libpq' : 'connector/j',
     files: {
-      sslrootcert: file('sslrootcert', 'serverSslCert') ?? defaultRoot,
+      sslrootcert: file('sslrootcert', 'serverSslCert') ?? defaultFile('root.crt'),
+      sslcrl: file('sslcrl') ?? defaultFile('root.crl'),
       sslcert: file('sslcert'),
       sslkey: file('sslkey'),
     },

@@ -24,8 +24,24 @@ export function serverError(cause: Error, isRetriable: boolean): ConnectError {
 export const isServerError = (error: unknown): boolean =>
   error instanceof StatementError || (error instanceof ConnectError && error.code === 'JDBC_SERVER_BUSY');
 
+/** The server's own code for a failure. Only MySQL and MariaDB have an `errno`. */
+export interface ServerCode {
+  readonly sqlState: string;
+  readonly errno: number | null;
+}
+
+/** The code behind an error, whether or not that is retriable and however it is wrapped. Null if no server sent it. */
+export function serverCode(error: unknown): ServerCode | null {
+  if (!(error instanceof Error)) return null;
+  const { sqlState, errno, severity, code } = error as Error & Record<string, unknown>;
+  if (typeof sqlState === 'string') return { sqlState, errno: Number(errno) };
+  return severity !== undefined && typeof code === 'string' ? { sqlState: code, errno: null } : serverCode(error.cause);
+}
+
 export function connectionLost(reason: unknown): ConnectError {
-  return jdbcError.JDBC_DATABASE_UNAVAILABLE(`Lost the connection to the database: ${messageOf(reason)}`);
+  return jdbcError.JDBC_DATABASE_UNAVAILABLE(`Lost the connection to the database: ${messageOf(reason)}`, {
+    cause: reason,
+  });
 }
 
 /** One driver's connection. It runs one statement at a time. */
@@ -41,11 +57,17 @@ export interface DriverConnection {
   destroy(): void;
 }
 
-/**
- * After a `transport` failure the next choice of TLS is tried, a `login` failure needs a person, and a `retriable` one
- * may end by itself.
- */
-export type LoginFailure = 'transport' | 'login' | 'retriable';
+/** Why a login failed, if waiting would not help. */
+export interface LoginFailure {
+  /** Follows the server's message. */
+  readonly remedy: string;
+  /** Whether the next choice of TLS may be let in. */
+  readonly triesNextTransport: boolean;
+}
+
+export const CHECK_TLS = 'Check the TLS properties in connection.url.';
+export const checkLogin = ({ use }: JdbcEndpoint): string =>
+  `Check ${use.userKey}, connection.password and the database in connection.url.`;
 
 export interface JdbcDriver {
   logIn(
@@ -54,8 +76,9 @@ export interface JdbcDriver {
     transport: DatabaseTransport,
     signal: AbortSignal,
   ): Promise<DriverConnection>;
-  classify(error: unknown): LoginFailure;
-  /** Gives the session the zone and text forms that the readers expect. False if the URL wants another server. */
+  /** Null if the failure may end by itself. */
+  classify(error: unknown, endpoint: JdbcEndpoint): LoginFailure | null;
+  /** Finishes setting the session up. False if the URL wants another server. */
   prepare(session: JdbcSession, endpoint: JdbcEndpoint, isLastChoice: boolean): Promise<boolean>;
 }
 
@@ -73,7 +96,11 @@ const textRow: RowMaker<JdbcTextRow> = (bytes, cells, base, width) =>
     return start < 0 ? null : bytes.toString('utf8', start, cells[base + 2 * index + 1]);
   });
 
-/** A connection in UTC on which each statement is a transaction of its own. Every wait ends with the signal. */
+/**
+ * A connection in UTC on which each statement is a transaction of its own, unless a text that starts with BEGIN has
+ * opened one. A text of SET statements alone holds for all later ones, also behind a pooler, where any other state of
+ * the session is lost with the transaction. Every wait ends with the signal, or when the server stops answering.
+ */
 export class JdbcSession {
   readonly dialect: JdbcDialect;
   private latest: ResultStream<unknown> | null = null;

@@ -3,10 +3,8 @@ import { isRetriable } from '#src/support/error-codes.js';
 import { withTimeout } from '#src/support/waiting.js';
 import { jdbcError } from '../common/error-codes.js';
 import { configError, type JdbcEndpoint, transports } from '../db/endpoint.js';
-import { type DriverConnection, type JdbcDriver, JdbcSession, type LoginFailure } from '../db/session.js';
+import { type DriverConnection, type JdbcDriver, JdbcSession, type LoginFailure, serverCode } from '../db/session.js';
 import type { JdbcAddress } from '../db/url.js';
-
-const CONNECT_TIMEOUT_MS = 10_000;
 
 async function driverFor(endpoint: JdbcEndpoint): Promise<JdbcDriver> {
   return endpoint.url.driver === 'postgresql'
@@ -14,12 +12,13 @@ async function driverFor(endpoint: JdbcEndpoint): Promise<JdbcDriver> {
     : (await import('./mysql/driver.js')).mysqlDriver;
 }
 
-function explain(error: unknown, failure: LoginFailure, { host, port }: JdbcAddress): Error {
-  const text = `Cannot connect to the database at ${host}:${port}: ${messageOf(error).replace(/\.$/, '')}.`;
-  if (failure === 'retriable')
-    return jdbcError.JDBC_DATABASE_UNAVAILABLE(`${text} Check connection.url, and that the server is running.`);
-  const remedy = failure === 'login' ? 'connection.user, connection.password and the database' : 'the TLS properties';
-  return configError('connection.url', `${text} Check ${remedy} in connection.url.`);
+function explain(cause: unknown, failure: LoginFailure | null, { host, port }: JdbcAddress): Error {
+  const text = `Cannot connect to the database at ${host}:${port}: ${messageOf(cause).replace(/\.$/, '')}.`;
+  if (failure) return Object.assign(configError('connection.url', `${text} ${failure.remedy}`), { cause });
+  const remedy = serverCode(cause)
+    ? 'If it lasts, check the server and its connection limits: each task needs one connection.'
+    : 'Check connection.url, and that the server is running.';
+  return jdbcError.JDBC_DATABASE_UNAVAILABLE(`${text} ${remedy}`, { cause });
 }
 
 async function logIn(
@@ -28,7 +27,7 @@ async function logIn(
   address: JdbcAddress,
   signal: AbortSignal,
 ): Promise<DriverConnection> {
-  const limitMs = endpoint.milliseconds('connectTimeout') || CONNECT_TIMEOUT_MS;
+  const limitMs = endpoint.connectTimeoutMs;
   const timedOut = (): Error => new Error(`No answer in ${limitMs} ms`);
   let failure: Error | undefined;
   for (const transport of await transports(endpoint)) {
@@ -37,9 +36,9 @@ async function logIn(
     } catch (error) {
       signal.throwIfAborted();
       if (error instanceof ConnectError) throw error;
-      const kind = driver.classify(error);
+      const kind = driver.classify(error, endpoint);
       failure = explain(error, kind, address);
-      if (kind !== 'transport') break;
+      if (!kind?.triesNextTransport) break;
     }
   }
   throw failure;

@@ -28,6 +28,7 @@ export const refusedSettings = {
   ),
   converters: refused('Java classes that convert column values.'),
   'database.sslfactory': refused('A Java class that makes TLS sockets. Use database.sslmode.'),
+  'database.gssEncMode': refused('GSSAPI encryption. Use database.sslmode.', 'disable', 'allow', 'prefer'),
   'database.connection.factory.class': refused('A Java class that makes connections.'),
 };
 

@@ -1,4 +1,6 @@
 import { setting } from 'penstock/api';
+import { allowedMethods, CHANNEL_BINDING_MODES, REQUIRE_AUTH_FORM } from '../../postgres-client/authentication.js';
+import { SSL_NEGOTIATIONS } from '../../postgres-client/login.js';
 import { foldName, inGroup, invalid, matching, notBlank, parseStatements } from './parsers.js';
 
 const connection = inGroup('Connection');
@@ -19,8 +21,37 @@ export const connectionSettings = {
     connection('Whether to use TLS and how far to check the certificate, as in libpq.', { default: 'prefer' }),
   ),
   'database.sslrootcert': setting.string(
-    connection('PEM file of the authorities that verify-ca and verify-full trust.', { default: null }),
+    connection('PEM file of the authorities that require, verify-ca and verify-full trust, or system.', {
+      default: null,
+    }),
   ),
+  'database.sslcrl': setting.string(connection('PEM file of revoked server certificates.', { default: null })),
+  'database.sslNegotiation': setting.choice(
+    SSL_NEGOTIATIONS,
+    connection('direct begins TLS without asking, which needs Postgres 17.', { default: 'postgres' }),
+  ),
+  'database.channelBinding': setting.choice(
+    CHANNEL_BINDING_MODES,
+    connection("Whether a SCRAM login is tied to the server's certificate, as in libpq.", { default: 'prefer' }),
+  ),
+  'database.requireAuth': setting
+    .string(
+      connection('The login methods that the server may ask for, such as scram-sha-256 or !password.', { default: '' }),
+    )
+    .map((list) => {
+      const methods = allowedMethods(list);
+      if (methods) return methods;
+      throw invalid(REQUIRE_AUTH_FORM);
+    }),
+  'database.connectTimeout': setting
+    .int(
+      connection('Seconds that a login may take. A server that is silent for about four times as long is given up.', {
+        default: 10,
+        min: 0,
+      }),
+    )
+    // To the JDBC driver, 0 means no limit.
+    .map((seconds) => seconds || 10),
   'database.sslcert': setting.string(connection('PEM file of the client certificate.', { default: null })),
   'database.sslkey': setting.string(
     connection('File of the client key: PEM, PKCS #8 DER, or a PKCS #12 bundle (.p12, .pfx).', { default: null }),

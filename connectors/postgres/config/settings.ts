@@ -109,12 +109,19 @@ export function modernize(original: Config): { config: Config; warnings: string[
   return { config, warnings };
 }
 
+/** Debezium hands other keys under `database.`, and all under `driver.`, to its driver. These bear on data or safety. */
+const DRIVER_KEYS = [
+  /^database\.(ssl|options|currentSchema|targetServerType|channel_binding|require_auth)$/,
+  /^database\.(sslhostnameverifier|socketFactory|authenticationPluginClassName)$/,
+  /^driver\.(ssl\w*|options|currentSchema|targetServerType|channelBinding|requireAuth|gssEncMode|socketFactory)$/,
+];
+
 function jdbcDriverKeyProblems(config: Config): ConfigProblem[] {
   const reason =
-    'Penstock does not implement this setting, and will not ignore it. ' +
-    'It is meant for the JDBC driver. Use database.sslmode or database.initial.statements';
+    'Penstock does not implement this setting, and will not ignore it. It is meant for the JDBC driver. ' +
+    'Use database.sslmode, database.channelBinding, database.requireAuth or database.initial.statements';
   return Object.keys(config)
-    .filter((key) => /^database\.(ssl|options|currentSchema|targetServerType)$/.test(key))
+    .filter((key) => DRIVER_KEYS.some((pattern) => pattern.test(key)))
     .map((key) => ({ key, message: `Invalid configuration ${key}: ${reason}` }));
 }
 

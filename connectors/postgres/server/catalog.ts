@@ -3,7 +3,7 @@ import { SqlState, sqlState } from '../../postgres-client/failures.js';
 import type { TableName } from '../config/filters.js';
 import { postgresError } from '../errors/error-codes.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
-import type { Queryable } from './connection.js';
+import { type Queryable, walPositionSql } from './connection.js';
 
 export interface PgType {
   readonly oid: number;
@@ -136,7 +136,7 @@ export async function readServerInfo(db: Queryable): Promise<ServerInfo> {
     `SELECT current_setting('server_version_num')::int AS version, current_setting('wal_level') AS "walLevel",
        pg_is_in_recovery() AS "isStandby",
        (SELECT setting::int FROM pg_settings WHERE name = 'wal_sender_timeout') AS "senderTimeoutMs",
-       CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END AS "walEnd",
+       ${walPositionSql('write')} AS "walEnd",
        (extract(epoch FROM clock_timestamp()) * 1000000)::int8::float8 AS micros,
        txid_snapshot_xmax(txid_current_snapshot()) AS "nextXid"`,
   );

@@ -1,28 +1,14 @@
 import { once } from 'node:events';
 import { ConnectError, messageOf } from 'penstock/api';
 import pg from 'pg';
-import { type DatabaseTransport, libpqRootCertificate, transportsFor } from '#src/support/database-tls.js';
+import { isRetriable } from '#src/support/error-codes.js';
 import { abortable, SerialQueue, withTimeout } from '#src/support/waiting.js';
-import {
-  isRetriableState,
-  isTlsFailure,
-  SqlState,
-  sqlState,
-  TlsDeclinedError,
-} from '../../postgres-client/failures.js';
-import { destroySocket, sendTerminate } from '../../postgres-client/pg-internals.js';
-import { cancelStatement, logIn, type PostgresLogin, sessionSetupSql } from '../../postgres-client/session.js';
+import { isRetriableState } from '../../postgres-client/failures.js';
+import { destroySocket, sendCancelRequest, sendTerminate } from '../../postgres-client/pg-internals.js';
+import type { PostgresSession } from '../../postgres-client/session.js';
 import type { Scope } from '../config/scope.js';
-import { configError, type PostgresSettings } from '../config/settings.js';
 import { postgresError } from '../errors/error-codes.js';
-
-function serverText(error: pg.DatabaseError): string {
-  return [error.message, error.detail, error.hint].flatMap((part) => part?.replace(/\.$/, '') ?? []).join('. ');
-}
-
-export function serverAddress(settings: PostgresSettings): string {
-  return `${settings['database.hostname']}:${settings['database.port']}`;
-}
+import { openSession, serverText, unreachable } from './login.js';
 
 /** The error to throw for a failed statement. `doing` continues "Postgres failed to". */
 function statementFailure(error: unknown, doing: string): ConnectError {
@@ -35,146 +21,62 @@ function statementFailure(error: unknown, doing: string): ConnectError {
   return postgresError[code](message, { cause: error });
 }
 
-/** The setting to blame for a refused login, and the remedy. Undefined if waiting may help. */
-function loginRemedy(state: string, settings: PostgresSettings, replication: boolean): [string, string] | undefined {
-  const role = pg.escapeIdentifier(settings['database.user']);
-  const grant = replication
-    ? `ALTER ROLE ${role} REPLICATION`
-    : `GRANT CONNECT ON DATABASE ${pg.escapeIdentifier(settings['database.dbname'])} TO ${role}`;
-  const remedies: Record<string, [key: string, remedy: string]> = {
-    [SqlState.wrongPassword]: ['database.password', 'Check database.user and database.password.'],
-    [SqlState.invalidAuthorization]: [
-      'database.user',
-      "Check database.user, database.sslmode and the server's pg_hba.conf.",
-    ],
-    [SqlState.unknownDatabase]: ['database.dbname', 'Check database.dbname.'],
-    [SqlState.noPrivilege]: ['database.user', `To give database.user the privilege, run: ${grant};`],
-  };
-  return remedies[state];
-}
-
-/** The error to throw for a failed login: a `ConfigError` if a person must act, and otherwise a retriable one. */
-function connectFailure(error: unknown, settings: PostgresSettings, replication: boolean): Error {
-  if (error instanceof ConnectError) return error;
-  const address = serverAddress(settings);
-  if (error instanceof pg.DatabaseError) {
-    const message = `Postgres at ${address} refused the connection: ${serverText(error)}.`;
-    const [key, remedy] = loginRemedy(error.code ?? '', settings, replication) ?? [];
-    return key ? configError(key, `${message} ${remedy}`) : postgresError.POSTGRES_BUSY(message, { cause: error });
-  }
-  if (isTlsFailure(error)) {
-    return configError(
-      'database.sslmode',
-      `TLS with Postgres at ${address} failed: ${messageOf(error)}. Check database.sslmode and database.sslrootcert.`,
-    );
-  }
-  return unreachable(
-    `Cannot reach Postgres at ${address}: ${messageOf(error)}. ` +
-      'Check database.hostname and database.port, and that the server is running.',
-  );
-}
-
-export const unreachable = (message: string): ConnectError => postgresError.POSTGRES_UNREACHABLE(message);
-
-const CONNECT_TIMEOUT_MS = 10_000;
 const CLOSE_TIMEOUT_MS = 2000;
 /** An idle session is closed after this time, since it would hold up a smart shutdown. */
 const IDLE_TIMEOUT_MS = 5000;
 
 const AS_TEXT = { getTypeParser: () => (text: string) => text } as pg.CustomTypesConfig;
 
-const SESSION_SETUP = sessionSetupSql({
-  IntervalStyle: 'iso_8601',
-  standard_conforming_strings: 'on',
-  array_nulls: 'on',
-  quote_all_identifiers: 'off',
-  client_min_messages: 'warning',
-  // Postgres would take seconds to compile the catalog queries, whose cost it overestimates.
-  jit: 'off',
-  statement_timeout: '0',
-  lock_timeout: '0',
-  transaction_timeout: '0',
-  idle_in_transaction_session_timeout: '0',
-  idle_session_timeout: '0',
-});
+/** A parameter of Penstock's own, which is set in a session whose server does not tell its position in the WAL. */
+const HIDES_WAL = 'penstock.hides_wal_position';
+
+/** SQL for a primary's position in the WAL, or for how far a standby has replayed. Zero if the server does not tell. */
+export function walPositionSql(kind: 'write' | 'insert' | 'flush'): string {
+  return `CASE WHEN current_setting('${HIDES_WAL}', true) = 'on' THEN '0/0'::pg_lsn
+    WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn()
+    ELSE pg_current_wal_${kind === 'write' ? '' : `${kind}_`}lsn() END`;
+}
 
 export interface Queryable {
   /** `doing` says what the query is for, and continues "Postgres failed to" in an error. */
   query<Row>(doing: string, sql: string, values?: unknown[]): Promise<Row[]>;
 }
 
-function transports(settings: PostgresSettings): Promise<DatabaseTransport[]> {
-  const mode = settings['database.sslmode'];
-  const sslrootcert = settings['database.sslrootcert'] || libpqRootCertificate();
-  if (mode === 'verify-ca' && !sslrootcert) {
-    throw configError(
-      'database.sslrootcert',
-      'database.sslmode=verify-ca needs database.sslrootcert. Set it to the PEM file of your certificate authority.',
-    );
-  }
-  return transportsFor({
-    mode,
-    files: { sslrootcert, sslcert: settings['database.sslcert'], sslkey: settings['database.sslkey'] },
-    passphrase: settings['database.sslpassword'] ?? undefined,
-    prefix: 'database.',
-    refuse: (name, complaint) => configError(`database.${name}`, `database.${name} ${complaint}`),
-  });
-}
-
-/** Tries with and without TLS, as far as `database.sslmode` allows. */
-async function connect({ settings, signal }: Scope, replication: boolean): Promise<pg.Client> {
-  const login: Omit<PostgresLogin, 'ssl'> = {
-    host: settings['database.hostname'].replace(/^\[(.*)\]$/, '$1'),
-    port: settings['database.port'],
-    user: settings['database.user'],
-    database: settings['database.dbname'],
-    password: () => {
-      const password = settings['database.password'];
-      if (password) return password;
-      throw configError('database.password', 'Postgres asks for a password. Set database.password.');
-    },
-    keepAlive: settings['database.tcpKeepAlive'],
-    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-    ...(replication && { replication: 'database' }),
-  };
-  let failure: unknown;
-  for (const ssl of await transports(settings)) {
-    try {
-      return await logIn({ ...login, ssl }, signal);
-    } catch (error) {
-      signal.throwIfAborted();
-      // The reason why plain text was refused says more than that the server has no TLS.
-      if (failure === undefined || !(error instanceof TlsDeclinedError)) failure = error;
-      if (!isTlsFailure(error) && sqlState(error) !== SqlState.invalidAuthorization) break;
-    }
-  }
-  throw connectFailure(failure, settings, replication);
-}
-
 /** One Postgres session. The scope's signal ends its waits, and closing it cancels its running statement. */
 export class Connection implements Queryable {
+  /** A statement that is started on it directly must be in a transaction, or a pooler would drop its parameters. */
+  readonly client: pg.Client;
+  /** The server process, unless a pooler is between. */
+  readonly pid: number;
   isOpen = true;
   private running = 0;
   private readonly ended: Promise<void>;
 
   private constructor(
-    readonly client: pg.Client,
+    private readonly session: PostgresSession,
     private readonly scope: Scope,
   ) {
-    client.on('error', () => {
+    this.client = session.client;
+    this.pid = session.server.pid;
+    this.client.on('error', () => {
       this.isOpen = false;
     });
-    this.ended = new Promise((resolve) => client.once('end', resolve));
+    this.ended = new Promise((resolve) => this.client.once('end', resolve));
   }
 
   static async open(scope: Scope, kind: 'sql' | 'replication' = 'sql'): Promise<Connection> {
-    const connection = new Connection(await connect(scope, kind === 'replication'), scope);
-    return connection.closeIfFails(async () => {
-      for (const statement of scope.settings['database.initial.statements']) {
-        await connection.query('run database.initial.statements', statement);
-      }
-      await connection.query('set up the session', SESSION_SETUP);
-      return connection;
+    const connection = new Connection(await openSession(scope, kind === 'replication'), scope);
+    await connection.closeIfFails(() => connection.checkWalPosition());
+    return connection;
+  }
+
+  /** Aurora tells no position on a reader, or without wal_level=logical. A snapshot alone needs none. */
+  private async checkWalPosition(): Promise<void> {
+    const { isStandby, parameters } = this.session.server;
+    if (!isStandby && parameters.wal_level?.present === 'logical') return;
+    await this.query('tell its position', `SELECT ${walPositionSql('write')}`).catch((error: unknown) => {
+      if (isRetriable(error) || this.scope.signal.aborted) throw error;
+      return this.query('set up the session', `SET ${HIDES_WAL} = on`);
     });
   }
 
@@ -193,20 +95,20 @@ export class Connection implements Queryable {
     }
   }
 
-  async query<Row>(doing: string, sql: string, values?: unknown[]): Promise<Row[]> {
-    return (await this.limited(doing, () => this.client.query(sql, values))).rows;
+  query<Row>(doing: string, sql: string, values?: unknown[]): Promise<Row[]> {
+    return this.limited(doing, () => this.session.query<Row>(sql, values));
   }
 
   /** For a statement that may take any time. Only the scope's signal ends the wait. */
-  async queryWithoutLimit<Row>(doing: string, sql: string, values?: unknown[]): Promise<Row[]> {
-    return (await abortable(this.track(doing, this.client.query(sql, values)), this.scope.signal)).rows;
+  queryWithoutLimit<Row>(doing: string, sql: string, values?: unknown[]): Promise<Row[]> {
+    return abortable(this.track(doing, this.session.query<Row>(sql, values)), this.scope.signal);
   }
 
   /** Runs one statement, and hands over its rows as the server's texts without collecting them. */
   eachRow(doing: string, text: string, values: unknown[], onRow: (cells: (string | null)[]) => void): Promise<void> {
     const config = { text, values, rowMode: 'array', types: AS_TEXT, queryMode: 'extended' };
     return this.limited(doing, async () => {
-      await once(this.client.query(new pg.Query(config)).on('row', onRow), 'end');
+      await this.session.run(() => once(this.client.query(new pg.Query(config)).on('row', onRow), 'end'));
     });
   }
 
@@ -239,7 +141,7 @@ export class Connection implements Queryable {
     this.isOpen = false;
     const terminate = async (signal: AbortSignal): Promise<void> => {
       sendTerminate(this.client);
-      if (this.running > 0) await cancelStatement(this.client, signal);
+      if (this.running > 0) await sendCancelRequest(this.client, signal);
       await this.ended;
     };
     await withTimeout(CLOSE_TIMEOUT_MS, () => new Error('No answer'), terminate).catch(() => undefined);

@@ -19,7 +19,7 @@ export class QueryRows {
   private readonly tap: MessageTap;
   private outcome: 'running' | 'finished' | Error = 'running';
 
-  /** `changed` is notified when rows arrive, and at the end. */
+  /** The connection must be in a transaction. `changed` is notified when rows arrive, and at the end. */
   constructor(connection: Connection, doing: string, query: SqlQuery, changed: Condition) {
     const { client } = connection;
     this.tap = tapMessages(client, DATA_ROW, () => changed.notify());

@@ -1,7 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { type ConfigProblem, ContestedError, sleep } from 'penstock/api';
 import { SqlState, sqlState } from '../../postgres-client/failures.js';
-import { backendKey } from '../../postgres-client/pg-internals.js';
 import type { Scope } from '../config/scope.js';
 import type { PostgresSettings } from '../config/settings.js';
 import { postgresError } from '../errors/error-codes.js';
@@ -47,11 +46,10 @@ async function reportingBlockers<T>(
   const done = new AbortController();
   const { signal } = done;
   const db = new LazyConnection({ ...scope, signal });
-  const { processID } = backendKey(connection.client);
   const watch = async (): Promise<void> => {
     for (let waitedMs = CHECK_INTERVAL_MS; ; waitedMs += CHECK_INTERVAL_MS) {
       await sleep(CHECK_INTERVAL_MS, signal);
-      const blocker = await describeBlocker(db, processID).catch(() => 'older transactions to end');
+      const blocker = await describeBlocker(db, connection.pid).catch(() => 'older transactions to end');
       signal.throwIfAborted();
       scope.reportWait?.(`${blocker}, in order to ${purpose}`);
       if (waitedMs >= WARN_AFTER_MS) scope.log.warn(`Waiting for ${blocker}, in order to ${purpose}.`);

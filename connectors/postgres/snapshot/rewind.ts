@@ -232,6 +232,7 @@ export async function readRewindOptions(
   const values = [settings['slot.name'], formatLsn(window.until), publication, [...slotChanges.byOid.keys()]];
   await withConnection(scope, 'sql', async (connection) => {
     await awaitFlush(connection, window.until, signal);
+    await connection.query('begin a transaction', 'BEGIN');
     const changed = new Condition();
     const query = { text: CHANGES, values };
     const rows = new QueryRows(connection, 'read the changes since the snapshot began', query, changed);

@@ -48,15 +48,15 @@ async function hasOlderRows(
   const name = pg.escapeIdentifier(column.name);
   const doing = `look for old rows in ${qualifiedName(table)}`;
   const statementMs = Number.isFinite(timeoutMs) ? Math.max(1, Math.round(timeoutMs)) : 0;
-  await db.query(doing, `SET statement_timeout = ${statementMs}`);
+  const before = `to_timestamp(${(Date.now() - ageMs) / 1000})`;
   try {
-    const sql = `SELECT FROM ${fromSql(table)} WHERE ${name} < to_timestamp($1) AND isfinite(${name}) LIMIT 1`;
-    return (await db.query(doing, sql, [(Date.now() - ageMs) / 1000])).length > 0;
+    // The statements of one query share a transaction.
+    const sql = `SET LOCAL statement_timeout = ${statementMs};
+      SELECT FROM ${fromSql(table)} WHERE ${name} < ${before} AND isfinite(${name}) LIMIT 1`;
+    return (await db.query(doing, sql)).length > 0;
   } catch (error) {
     if (sqlState(error) === SqlState.queryCanceled && Number.isFinite(timeoutMs)) return null;
     throw error;
-  } finally {
-    await db.query(doing, 'SET statement_timeout = 0');
   }
 }
 

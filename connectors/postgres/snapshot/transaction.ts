@@ -7,7 +7,7 @@ import type { Scope } from '../config/scope.js';
 import { postgresError } from '../errors/error-codes.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
 import { sqlName } from '../server/catalog.js';
-import { Connection, type Queryable } from '../server/connection.js';
+import { Connection, type Queryable, walPositionSql } from '../server/connection.js';
 
 const FLUSH_CHECK_INTERVAL_MS = 20;
 
@@ -45,8 +45,7 @@ export async function readClock(db: Queryable): Promise<number> {
 export async function readWalPosition(db: Queryable, kind: 'insert' | 'flush') {
   const [row] = await db.query<{ isStandby: boolean; lsn: string }>(
     'tell its position',
-    `SELECT standby AS "isStandby", CASE WHEN standby THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_${kind}_lsn() END AS lsn
-     FROM pg_is_in_recovery() AS standby`,
+    `SELECT pg_is_in_recovery() AS "isStandby", ${walPositionSql(kind)} AS lsn`,
   );
   return { isStandby: row?.isStandby === true, lsn: parseLsn(row?.lsn ?? '0/0') };
 }

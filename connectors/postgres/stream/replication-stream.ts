@@ -17,7 +17,8 @@ import { trustsSlot } from '../position/start-plan.js';
 import { formatLsn, type Lsn, readLsn } from '../protocol/lsn.js';
 import { POSTGRES_EPOCH_MICROS } from '../protocol/pgoutput.js';
 import type { ServerInfo } from '../server/catalog.js';
-import { type Connection, type Queryable, unreachable } from '../server/connection.js';
+import type { Connection, Queryable } from '../server/connection.js';
+import { unreachable } from '../server/login.js';
 
 const PROBE_INTERVAL_MS = 2000;
 

@@ -1,19 +1,27 @@
-import { connect, type Socket } from 'node:net';
-import mysql, { type Connection, type FieldPacket, type QueryError, type SslOptions } from 'mysql2';
-import { type DatabaseTransport, isTlsError } from '#src/support/database-tls.js';
+import type { Socket } from 'node:net';
+import mysql, { type Connection, type FieldPacket, type QueryError, type RowDataPacket } from 'mysql2';
+import { isTlsError } from '#src/support/database-tls.js';
+import { watchSilence } from '#src/support/silence-watch.js';
 import { abortable } from '#src/support/waiting.js';
 import type { JdbcColumn, JdbcColumnKind } from '../../db/dialect.js';
-import type { JdbcEndpoint } from '../../db/endpoint.js';
+import { configError, type JdbcEndpoint } from '../../db/endpoint.js';
 import type { CellFinder, ResultStream } from '../../db/result.js';
-import { connectionLost, type DriverConnection, type JdbcDriver, serverError } from '../../db/session.js';
-import type { JdbcAddress } from '../../db/url.js';
+import {
+  CHECK_TLS,
+  checkLogin,
+  connectionLost,
+  type DriverConnection,
+  type JdbcDriver,
+  StatementError,
+  serverError,
+} from '../../db/session.js';
 import { mysqlDialect } from './dialect.js';
+import { logIn } from './login.js';
+import { MAX_SORT_LENGTH, setVariables } from './variables.js';
 
 const { Types } = mysql;
 const Flag = { notNull: 1, unsigned: 32, enum: 256, autoIncrement: 512, set: 2048 } as const;
 const BINARY_CHARSET = 63;
-/** The session's max_sort_length: ORDER BY looks no further into a string. */
-const MAX_SORT_LENGTH = 4096;
 
 type Typed = readonly [kind: JdbcColumnKind, type: string];
 
@@ -125,39 +133,33 @@ function failureOf(error: unknown): Error {
   return serverError(error, RETRIABLE_ERRORS.has(error.errno ?? 0) || (error.sqlState ?? '').startsWith('08'));
 }
 
-async function open(
-  endpoint: JdbcEndpoint,
-  address: JdbcAddress,
-  tls: DatabaseTransport,
-  signal: AbortSignal,
-): Promise<Connection> {
-  const verifyIdentity = tls && tls.rejectUnauthorized === true && !tls.checkServerIdentity;
-  if (tls !== false && tls.pfx) throw endpoint.refuse('sslkey', 'For MySQL, give PEM files in sslcert and sslkey');
-  const socket = connect({ ...address, noDelay: true, keepAlive: true, keepAliveInitialDelay: 30_000 });
-  // mysql2 gives TLS no host that is an IP address, so Node would check the certificate against "localhost".
-  Object.assign(socket, { _host: address.host });
-  const connection = mysql.createConnection({
-    ...address,
-    stream: socket,
-    user: endpoint.property('user'),
-    password: endpoint.property('password'),
-    database: endpoint.url.database || undefined,
-    charset: 'utf8mb4',
-    connectTimeout: 0,
-    flags: ['-LOCAL_FILES'],
-    disableEval: true,
-    ...(tls && { ssl: { ...tls, verifyIdentity } as SslOptions }),
-  });
-  const ready = new Promise<void>((resolve, reject) => connection.on('error', reject).once('connect', () => resolve()));
-  try {
-    await abortable(ready, signal);
-    return connection;
-  } catch (error) {
-    connection.destroy();
-    socket.destroy();
-    throw error;
-  }
+const socketOf = (connection: Connection): Socket => (connection as unknown as { stream: Socket }).stream;
+
+/** Tells a server from others behind the same address, and its own connections from those of a proxy. */
+interface ServerThread {
+  readonly server: string;
+  readonly id: number;
 }
+
+async function firstRow(connection: Connection, sql: string, signal: AbortSignal): Promise<RowDataPacket | undefined> {
+  const [rows] = await abortable(connection.promise().query<RowDataPacket[]>(sql), signal);
+  return rows[0];
+}
+
+async function threadOf(connection: Connection, signal: AbortSignal): Promise<ServerThread> {
+  const sql = "SELECT HEX(CONCAT_WS(':', @@hostname, @@port, @@server_id)) AS server, CONNECTION_ID() AS id LIMIT 1";
+  const row = await firstRow(connection, sql, signal);
+  return { server: String(row?.server), id: Number(row?.id) };
+}
+
+const KEY_REMEDY = 'Connect with TLS, or set serverRSAPublicKeyFile or allowPublicKeyRetrieval=true in connection.url.';
+
+/** What mysql2 refuses to do with a password, by its error's code. */
+const PASSWORD_REMEDIES: Readonly<Record<string, string>> = {
+  MYSQL_CLEAR_PASSWORD_NOT_ENABLED: 'This login needs TLS. Set sslMode=VERIFY_IDENTITY in connection.url.',
+  PUBLIC_KEY_RETRIEVAL_NOT_ALLOWED: KEY_REMEDY,
+  AUTH_SWITCH_PLUGIN_ERROR: `${KEY_REMEDY} The user must log in with a password, by one of MySQL's own plugins.`,
+};
 
 class MysqlConnection implements DriverConnection {
   readonly dialect = mysqlDialect;
@@ -167,15 +169,25 @@ class MysqlConnection implements DriverConnection {
 
   constructor(
     private readonly connection: Connection,
+    private readonly thread: ServerThread,
     private readonly endpoint: JdbcEndpoint,
     private readonly openAnother: (signal: AbortSignal) => Promise<Connection>,
   ) {
-    this.socket = (connection as unknown as { stream: Socket }).stream;
+    this.socket = socketOf(connection);
     const lose = (error: unknown): void => {
       this.isOpen = false;
       this.running?.end(failureOf(error));
     };
     connection.on('error', lose).on('end', () => lose('the server closed it'));
+    watchSilence(this.socket, {
+      probeLimitMs: endpoint.connectTimeoutMs,
+      isAwaited: () => this.running?.ended === false,
+      mayBeWorking: (signal, endsSession) => this.mayBeWorking(signal, endsSession),
+      lost: (error) => {
+        lose(error);
+        this.destroy();
+      },
+    });
   }
 
   run(sql: string, result: ResultStream<unknown>): void {
@@ -196,11 +208,41 @@ class MysqlConnection implements DriverConnection {
 
   async cancel(signal: AbortSignal): Promise<void> {
     const other = await this.openAnother(signal);
+    await this.onSameServer(other, signal, () => firstRow(other, `KILL ${this.connection.threadId}`, signal));
+  }
+
+  /** Closes `other` afterwards. Null if a load balancer gave it another server, whose threads are not this one's. */
+  private async onSameServer<T>(other: Connection, signal: AbortSignal, work: () => Promise<T>): Promise<T | null> {
     try {
-      await abortable(other.promise().query(`KILL ${this.connection.threadId}`), signal);
+      const result = (await threadOf(other, signal)).server === this.thread.server ? await work() : null;
+      await abortable(other.promise().end(), signal).catch(() => {});
+      return result;
     } finally {
-      other.end();
+      other.destroy();
+      socketOf(other).destroy();
     }
+  }
+
+  /** A server that is full cannot tell, and neither can one behind a proxy that shares its threads. */
+  private async mayBeWorking(signal: AbortSignal, endsSession: boolean): Promise<boolean> {
+    let other: Connection;
+    try {
+      other = await this.openAnother(signal);
+    } catch (error) {
+      return isFromServer(error);
+    }
+    const { id } = this.thread;
+    const isWorking = async (): Promise<boolean> => {
+      if (id !== this.connection.threadId) return true;
+      const sql = `SELECT command = 'Sleep' OR state IN ('Sending to client', 'Writing to net', 'Receiving from client',
+        'Reading from net') AS stuck FROM information_schema.processlist WHERE id = ${id} LIMIT 1`;
+      await firstRow(other, 'SET sql_big_selects = 1', signal);
+      const row = await firstRow(other, sql, signal);
+      if (row && Number(row.stuck) !== 1) return true;
+      if (row && endsSession) await firstRow(other, `KILL ${id}`, signal).catch(() => {});
+      return false;
+    };
+    return (await this.onSameServer(other, signal, isWorking).catch(() => null)) ?? true;
   }
 
   end(): Promise<void> {
@@ -216,32 +258,33 @@ class MysqlConnection implements DriverConnection {
 
 export const mysqlDriver: JdbcDriver = {
   async logIn(endpoint, address, transport, signal) {
-    const openOne = (limit: AbortSignal): Promise<Connection> => open(endpoint, address, transport, limit);
-    return new MysqlConnection(await openOne(signal), endpoint, openOne);
+    const openOne = (limit: AbortSignal): Promise<Connection> => logIn(endpoint, address, transport, limit);
+    const connection = await openOne(signal);
+    try {
+      return new MysqlConnection(connection, await threadOf(connection, signal), endpoint, openOne);
+    } catch (error) {
+      socketOf(connection).destroy();
+      throw error;
+    }
   },
 
-  classify(error) {
-    const { code, errno = 0 } = error as QueryError;
-    if (isTlsError(error) || errno === NEEDS_TLS || /^HANDSHAKE_(NO_)?SSL/.test(code)) return 'transport';
-    return isFromServer(error) && !RETRIABLE_ERRORS.has(errno) ? 'login' : 'retriable';
+  classify(error, endpoint) {
+    const { code = '', errno = 0 } = error as QueryError;
+    // As in Connector/J, a handshake that fails is no reason to go on without TLS.
+    const triesNextTransport = errno === NEEDS_TLS || code === 'HANDSHAKE_NO_SSL_SUPPORT';
+    if (triesNextTransport || isTlsError(error) || code === 'HANDSHAKE_SSL_ERROR')
+      return { remedy: CHECK_TLS, triesNextTransport };
+    const isRefused = isFromServer(error) && !RETRIABLE_ERRORS.has(errno);
+    const remedy = PASSWORD_REMEDIES[code] ?? (isRefused ? checkLogin(endpoint) : null);
+    return remedy === null ? null : { remedy, triesNextTransport };
   },
 
   async prepare(session, endpoint) {
-    const variables = endpoint.property('sessionVariables');
-    if (variables) await session.query(`SET ${variables}`);
-    const [modes] = await session.first('SELECT @@sql_mode');
-    // A page may have to start after a zero date.
-    const lenient = [...(modes ?? '').split(','), 'ALLOW_INVALID_DATES'].filter(
-      (mode) => mode !== '' && !/^(NO_ZERO_|TRADITIONAL)/.test(mode),
-    );
-    await session.query(
-      `SET time_zone = '+00:00', autocommit = 1, character_set_results = utf8mb4, sql_mode = '${lenient.join(',')}', ` +
-        'sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, max_sort_length = 4096, net_write_timeout = 86400',
-    );
-    const isolation = endpoint.settings['transaction.isolation.mode'];
-    if (isolation !== 'DEFAULT') {
-      await session.query(`SET SESSION TRANSACTION ISOLATION LEVEL ${isolation.replace('_', ' ')}`);
-    }
+    await setVariables(session, endpoint).catch((error: unknown) => {
+      if (!(error instanceof StatementError)) throw error;
+      const remedy = 'Check sessionVariables and connectionCollation in connection.url.';
+      throw configError('connection.url', `The session cannot be set up. ${error.message}. ${remedy}`);
+    });
     return true;
   },
 };

@@ -1,6 +1,7 @@
 import pg from 'pg';
 import { groupIndexes, type JdbcColumn, type JdbcColumnKind, type JdbcDialect } from '../../db/dialect.js';
 import type { CellFinder } from '../../db/result.js';
+import { type JdbcSession, StatementError } from '../../db/session.js';
 
 /** By type OID. Every other type is sent as the server's text. */
 const KINDS: Readonly<Record<number, JdbcColumnKind>> = {
@@ -75,6 +76,21 @@ const HAS_HIDDEN_OPERATORS = `EXISTS (
   SELECT FROM pg_catalog.pg_opclass o JOIN pg_catalog.pg_namespace s ON s.oid = o.opcnamespace
   WHERE o.opcintype = t.oid AND o.opcdefault AND s.nspname <> ALL (current_schemas(true)))`;
 
+/** Sessions on a reader of Aurora, which shares the writer's storage and does not say what it has replayed. */
+const withoutReplayTime = new WeakSet<JdbcSession>();
+
+async function replayedTime(session: JdbcSession): Promise<number | null> {
+  if (withoutReplayTime.has(session)) return null;
+  try {
+    const [seconds] = await session.first('SELECT extract(epoch FROM pg_last_xact_replay_timestamp())');
+    return seconds ? Number(seconds) * 1000 : null;
+  } catch (error) {
+    if (!(error instanceof StatementError)) throw error;
+    withoutReplayTime.add(session);
+    return null;
+  }
+}
+
 export const postgresDialect: JdbcDialect = {
   quote: pg.escapeIdentifier,
   literal: (_column, text) => pg.escapeLiteral(text),
@@ -145,9 +161,8 @@ export const postgresDialect: JdbcDialect = {
   },
 
   async clock(session) {
-    const [now, replayed] = await session.first(`
-      SELECT extract(epoch FROM now()),
-        extract(epoch FROM CASE WHEN pg_is_in_recovery() THEN pg_last_xact_replay_timestamp() ELSE now() END)`);
-    return { now: Number(now) * 1000, replayed: replayed ? Number(replayed) * 1000 : null };
+    const [seconds, isStandby] = await session.first('SELECT extract(epoch FROM now()), pg_is_in_recovery()');
+    const now = Number(seconds) * 1000;
+    return { now, replayed: isStandby === 't' ? await replayedTime(session) : now };
   },
 };
