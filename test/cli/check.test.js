@@ -312,7 +312,7 @@ test("an inherited converter's key belongs in the worker's file", async (t) => {
   assert.deepEqual(toSet('worker.properties'), [`${key}=true`, 'listeners=http://:8083']);
   assert.deepEqual([keys('inherits', 'default'), toSet('inherits')], [['file.charset', key], []]);
   assert.match(text('inherits', 'default'), /takes true in the worker's file/);
-  assert.deepEqual(keys('own', 'default'), []);
+  assert.deepEqual(keys('own', 'default'), ['file.charset']);
 });
 
 test('a name under which the JVM would not find a plugin is a risk on the way back', async (t) => {
