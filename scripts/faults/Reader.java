@@ -6,14 +6,17 @@ import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.StringDeserializer;
 
-/** Prints the topic and value of each committed record. Arguments: brokers, partitions in each topic, topics. */
+/** Prints each committed record's topic, partition, key and value. Arguments: brokers, partitions a topic, topics. */
 public class Reader {
   public static void main(String[] args) {
     Map<String, Object> config = Map.of(
         "bootstrap.servers", args[0],
         "isolation.level", "read_committed",
-        "auto.offset.reset", "none",
-        "fetch.max.wait.ms", 100,
+        // With a policy, the consumer goes back to where a truncated log diverges, and does not throw.
+        "auto.offset.reset", "earliest",
+        "request.timeout.ms", 2000,
+        "socket.connection.setup.timeout.ms", 2000,
+        "fetch.max.wait.ms", 200,
         "metadata.max.age.ms", 2000);
     List<TopicPartition> partitions = new ArrayList<>();
     for (String topic : List.of(args).subList(2, args.length)) {
@@ -25,7 +28,7 @@ public class Reader {
       while (true) {
         StringBuilder lines = new StringBuilder();
         for (var record : consumer.poll(Duration.ofSeconds(1))) {
-          lines.append("record ").append(record.topic()).append(' ').append(record.value()).append('\n');
+          lines.append(record.topic() + "\t" + record.partition() + "\t" + record.key() + "\t" + record.value() + "\n");
         }
         System.out.print(lines);
         System.out.flush();

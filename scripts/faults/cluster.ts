@@ -1,20 +1,18 @@
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type pg from 'pg';
 import type { FAILPOINTS } from '../../src/runtime/source/failpoints.js';
-import { postgresSource } from '../stack/connectors.js';
 import { type Properties, request, startPenstock, type Worker, workerProperties } from '../stack/index.js';
-import { History } from './history.js';
+import { CopySink, InsertSink, LogSource, type Pipeline, PollingSource, SLOW_TOPIC_MARK, SnapshotSource, type SourcePipeline } from './pipelines.js';
 import { BROKERS, type Servers } from './servers.js';
+import type { ChangingTable, NumberedTable } from './tables.js';
 import { Traps } from './traps.js';
 import { until } from './until.js';
-import type { Writer } from './writer.js';
 
 export type Mode = keyof typeof FAILPOINTS;
 
 export const MODES: readonly Mode[] = ['at-least-once', 'exactly-once'];
 export const WORKERS = 3;
-/** The index of the stream whose connector sets `offsets.storage.topic`. */
-export const WITH_OWN_OFFSETS_TOPIC = 1;
 
 const REQUEST_TIMEOUT_MS = 3000;
 
@@ -26,12 +24,12 @@ export interface ClusterOptions {
   readonly logFolder: string;
 }
 
-/** A connector, and the rows that it should and did deliver. */
-export interface Stream {
-  readonly name: string;
-  readonly topic: string;
-  readonly writer: Writer;
-  readonly history: History;
+/** All clusters read the same tables. */
+export interface Tables {
+  readonly numbered: readonly NumberedTable[];
+  readonly polled: ChangingTable;
+  /** One for each initial snapshot. */
+  readonly snapshotted: readonly ChangingTable[];
 }
 
 interface TaskStatus {
@@ -40,25 +38,62 @@ interface TaskStatus {
   readonly trace?: string;
 }
 
-/** Three workers with one kind of delivery, and a connector for each table. */
+/** Three workers with one kind of delivery, and their connectors. */
 export class Cluster {
-  readonly streams: readonly Stream[];
+  readonly logSources: readonly LogSource[];
+  readonly snapshotSources: readonly SnapshotSource[];
+  readonly pollingSource: PollingSource;
+  readonly copySink: CopySink;
+  readonly insertSink: InsertSink;
   readonly traps = new Traps();
+  /** The error code of each failure that a worker has logged, once that worker has ended. */
+  readonly failures: string[] = [];
   private readonly group: string;
   private readonly workers: Worker[] = [];
   private readonly properties: Properties[] = [];
+  private snapshotIndex = 0;
 
   constructor(
     readonly mode: Mode,
     private readonly servers: Servers,
-    writers: readonly Writer[],
+    private readonly pool: pg.Pool,
+    tables: Tables,
     private readonly options: ClusterOptions,
   ) {
-    this.group = `${options.run}_${mode.replaceAll('-', '_')}`;
-    this.streams = writers.map((writer, index) => {
-      const name = `${this.group}_${index}`;
-      return { name, topic: `${name}.public.${writer.table}`, writer, history: new History() };
-    });
+    const { postgres } = servers;
+    const group = `${options.run}_${mode.replaceAll('-', '_')}`;
+    const mayRepeat = mode === 'at-least-once';
+    this.group = group;
+    this.logSources = tables.numbered.map(
+      (table, index) =>
+        new LogSource(`${group}_${index}`, table, postgres, mayRepeat, {
+          'transaction.boundary': ['poll', 'interval', 'connector'][index] ?? 'poll',
+          'transaction.boundary.interval.ms': '500',
+          ...(index === 1 && { 'offsets.storage.topic': `${group}_${index}-offsets` }),
+        }),
+    );
+    const prefix = group + SLOW_TOPIC_MARK;
+    this.snapshotSources = tables.snapshotted.map((table, index) => new SnapshotSource(prefix + index, table, postgres, index % 2 === 1));
+    this.pollingSource = new PollingSource(`${group}_polling`, tables.polled, postgres, mayRepeat);
+    this.copySink = new CopySink(`${group}_copy`, `${prefix}.*changing\\d+`, () => this.snapshotSource, pool, postgres);
+    this.insertSink = new InsertSink(`${group}_inserts`, this.logSources[0] as LogSource, pool, postgres);
+  }
+
+  get snapshotSource(): SnapshotSource {
+    return this.snapshotSources[this.snapshotIndex] as SnapshotSource;
+  }
+
+  get usedSnapshotSources(): SnapshotSource[] {
+    return this.snapshotSources.slice(0, this.snapshotIndex + 1);
+  }
+
+  get allSources(): SourcePipeline[] {
+    return [...this.logSources, ...this.snapshotSources, this.pollingSource];
+  }
+
+  /** The connectors that exist just now. */
+  get pipelines(): Pipeline[] {
+    return [...this.logSources, this.snapshotSource, this.pollingSource, this.copySink, this.insertSink];
   }
 
   worker(seat: number): Worker {
@@ -71,22 +106,31 @@ export class Cluster {
     return this.workers.findIndex((worker) => worker.pid === pid);
   }
 
-  /** The worker that runs the task of the stream with this index. */
-  async seatOfTask(index: number): Promise<number> {
-    const owner = (await this.tasks())[index]?.worker_id;
-    return this.workers.findIndex(({ url }) => new URL(url).host === owner);
+  async seatOfTask(pipeline: Pipeline): Promise<number> {
+    let seat = -1;
+    await until(`the task of ${pipeline.name} to run`, async () => {
+      const [task] = (await this.tasks()).get(pipeline.name) ?? [];
+      seat = this.workers.findIndex(({ url }) => new URL(url).host === task?.worker_id);
+      return seat >= 0 && task?.state === 'RUNNING';
+    });
+    return seat;
   }
 
   async start(): Promise<void> {
+    await this.insertSink.createTable();
     await Promise.all(Array.from({ length: WORKERS }, (_, seat) => this.startWorker(seat)));
-    for (const stream of this.streams) {
-      const put = () => request(this.worker(0).url, 'PUT', `/connectors/${stream.name}/config`, this.configOf(stream));
-      await until(`the connector ${stream.name} to be accepted`, async () => {
-        const { status, text } = await put();
-        if (status >= 300) throw new Error(text);
-        return true;
-      });
-    }
+    for (const pipeline of this.pipelines) await this.put(pipeline);
+  }
+
+  /** Deletes the connector that takes snapshots, with its slot, and creates the next. */
+  async replaceSnapshotSource(): Promise<void> {
+    const { name } = this.snapshotSource;
+    await until(`${name} to be deleted`, async () => {
+      await request(this.worker(0).url, 'DELETE', `/connectors/${name}`);
+      return this.pool.query('SELECT pg_drop_replication_slot($1)', [name]);
+    }, 100);
+    this.snapshotIndex++;
+    await this.put(this.snapshotSource);
   }
 
   /** A worker comes back at the address that it had. */
@@ -97,26 +141,45 @@ export class Cluster {
     const runtimeFlags = broken ? [`--import=${new URL('broken-build.js', import.meta.url)}`] : [];
     const worker = await startPenstock(properties, { env: this.traps.env, runtimeFlags });
     this.workers[seat] = worker;
-    void worker.exited.then(() => appendFileSync(join(logFolder, `${this.mode}-${seat}.log`), worker.output()));
+    void worker.exited.then(() => {
+      const output = worker.output();
+      appendFileSync(join(logFolder, `${this.mode}-${seat}.log`), output);
+      for (const [, code = ''] of output.matchAll(/\] Failed\. .*Code: (\w+)/g)) this.failures.push(code);
+    });
   }
 
-  /** Whether each worker answers as a member, and runs one task. */
-  async isSettled(): Promise<boolean> {
-    const health = await Promise.all(this.workers.map(({ url }) => request(url, 'GET', '/health')));
-    const tasks = await this.tasks();
-    const owners = new Set(tasks.filter((task) => task?.state === 'RUNNING').map((task) => task?.worker_id));
-    if (owners.size < WORKERS) throw new Error(`The ${this.mode} tasks are ${JSON.stringify(tasks)}.`);
-    return health.every(({ status }) => status === 200);
+  /** Waits until each worker answers as a member and has a task, and every task runs. */
+  settled(): Promise<void> {
+    const isSettled = async (): Promise<boolean> => {
+      const health = await Promise.all(this.workers.map(({ url }) => request(url, 'GET', '/health')));
+      const byConnector = await this.tasks();
+      const tasks = this.pipelines.flatMap(({ name }) => byConnector.get(name) ?? []);
+      const owners = new Set(tasks.map((task) => task.worker_id));
+      if (owners.size < WORKERS || tasks.some(({ state }) => state !== 'RUNNING')) {
+        throw new Error(`The ${this.mode} tasks are ${JSON.stringify([...byConnector])}.`);
+      }
+      return health.every(({ status }) => status === 200);
+    };
+    return until('the group to settle', isSettled, 250);
   }
 
   async stop(): Promise<void> {
     await Promise.all(this.workers.map((worker) => worker.kill()));
   }
 
-  private tasks(): Promise<(TaskStatus | undefined)[]> {
-    const { url } = this.worker(0);
-    const read = ({ name }: Stream) => request<{ tasks?: TaskStatus[] }>(url, 'GET', `/connectors/${name}/status`);
-    return Promise.all(this.streams.map(async (stream) => (await read(stream)).body.tasks?.[0]));
+  private async tasks(): Promise<Map<string, TaskStatus[]>> {
+    type Statuses = Record<string, { status: { tasks: TaskStatus[] } }>;
+    const { body } = await request<Statuses>(this.worker(0).url, 'GET', '/connectors?expand=status');
+    return new Map(Object.entries(body).map(([name, { status }]) => [name, status.tasks]));
+  }
+
+  private put({ name, config }: Pipeline): Promise<void> {
+    const isAccepted = async (): Promise<boolean> => {
+      const { status, text } = await request(this.worker(0).url, 'PUT', `/connectors/${name}/config`, config);
+      if (status >= 300) throw new Error(text);
+      return true;
+    };
+    return until(`the connector ${name} to be accepted`, isAccepted, 250);
   }
 
   private propertiesOf(seat: number): Promise<Properties> {
@@ -125,6 +188,7 @@ export class Cluster {
       group: this.group,
       'client.id': `${seat}/worker`,
       'producer.client.id': `${seat}/task`,
+      'consumer.client.id': `${seat}/sink`,
       'admin.client.id': `${seat}/admin`,
       'config.storage.replication.factor': BROKERS,
       'offset.storage.replication.factor': BROKERS,
@@ -137,26 +201,14 @@ export class Cluster {
       'offset.flush.interval.ms': 500,
       'request.timeout.ms': REQUEST_TIMEOUT_MS,
       'producer.request.timeout.ms': REQUEST_TIMEOUT_MS,
+      'consumer.request.timeout.ms': REQUEST_TIMEOUT_MS,
+      'consumer.session.timeout.ms': this.options.sessionTimeoutMs,
+      'consumer.heartbeat.interval.ms': 500,
+      'consumer.isolation.level': 'read_committed',
+      'penstock.restart.delay.ms': 1000,
+      'penstock.restart.delay.max.ms': 2000,
+      'penstock.task.threads': 1,
       'value.converter.schemas.enable': false,
     });
-  }
-
-  private configOf(stream: Stream): Properties {
-    const { name, writer } = stream;
-    const index = this.streams.indexOf(stream);
-    return {
-      ...postgresSource(this.servers.postgres),
-      'topic.prefix': name,
-      'slot.name': name,
-      'publication.name': writer.table,
-      'table.include.list': `public.${writer.table}`,
-      'message.key.columns': `public.${writer.table}:k`,
-      transforms: 'row',
-      'transforms.row.type': 'org.apache.kafka.connect.transforms.ExtractField$Value',
-      'transforms.row.field': 'after',
-      'transaction.boundary': ['poll', 'interval', 'connector'][index],
-      'transaction.boundary.interval.ms': '500',
-      ...(index === WITH_OWN_OFFSETS_TOPIC && { 'offsets.storage.topic': `${name}-offsets` }),
-    };
   }
 }

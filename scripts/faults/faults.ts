@@ -1,44 +1,22 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { FAILPOINTS, type Trap } from '../../src/runtime/source/failpoints.js';
-import { type Cluster, WITH_OWN_OFFSETS_TOPIC, WORKERS } from './cluster.js';
+import { BROKER_FAULTS } from './broker-faults.js';
+import { type Cluster, WORKERS } from './cluster.js';
 import type { Selector } from './network.js';
-import type { Random } from './random.js';
-import { BROKERS, type Servers } from './servers.js';
+import { type Fault, inEach, type Scene, type SnapshotKind } from './scene.js';
 import { until } from './until.js';
-
-/** What a fault acts on. One that concerns a worker hits one in each cluster. */
-export interface Scene {
-  readonly servers: Servers;
-  readonly clusters: readonly Cluster[];
-  readonly random: Random;
-  readonly sessionTimeoutMs: number;
-  /** Waits until every connector has delivered a row that is yet to be written. With a label, the wait is reported. */
-  flowing(cluster: Cluster, timed?: { readonly label: string; readonly since: number }): Promise<void>;
-}
-
-/** Resolves when all that it broke has been mended. */
-type Fault = (scene: Scene) => Promise<void>;
-
-const ofWorker =
-  (seat: number): Selector =>
-  ({ clientId }) =>
-    clientId.startsWith(`${seat}/`);
 
 const producers: Selector = ({ produces }) => produces;
 
-async function inEach({ clusters }: Scene, work: (cluster: Cluster) => Promise<void>): Promise<void> {
-  await Promise.all(clusters.map(work));
-}
-
 /** Workers return only after the others have taken over in every cluster, so that starting them slows no takeover. */
-async function replace(scene: Scene, seat: number, how: 'kill' | 'stop'): Promise<void> {
+async function replace(scene: Scene, how: 'kill' | 'stop'): Promise<void> {
   const timed = { label: how === 'kill' ? 'a kill' : 'a clean stop', since: performance.now() };
   await inEach(scene, async (cluster) => {
-    const { code } = await cluster.worker(seat)[how]();
+    const { code } = await cluster.worker(scene.seatIn(cluster))[how]();
     if (how === 'stop' && code !== 0) throw new Error(`A worker that was asked to stop ended with code ${code}.`);
-    await scene.flowing(cluster, timed);
+    await scene.flowing(cluster, { timed });
   });
-  await inEach(scene, (cluster) => cluster.startWorker(seat));
+  await inEach(scene, (cluster) => cluster.startWorker(scene.seatIn(cluster)));
 }
 
 /** The frozen worker wakes only when others have taken its work, and so its session has expired. */
@@ -65,93 +43,53 @@ function atFailpoint(signal: Trap['signal']): Fault {
     });
 }
 
-async function awaitFullReplicas({ asAdmin }: Servers): Promise<void> {
-  const partitions = async () =>
-    (await asAdmin((admin) => admin.fetchTopicMetadata())).topics.flatMap((topic) => topic.partitions);
-  const areInSync = async (): Promise<boolean> => (await partitions()).every(({ isr }) => isr.length === BROKERS);
-  await until('all replicas to be in sync', areInSync, 250);
-}
+/** Each takes one worker away. */
+const WORKER_FAULTS = {
+  kill: (scene) => replace(scene, 'kill'),
+  stop: (scene) => replace(scene, 'stop'),
 
-/** Turns each partition's list of replicas, so that the controller elects the next one. */
-async function moveLeaders({ servers: { asAdmin } }: Scene): Promise<void> {
-  const { topics } = await asAdmin((admin) => admin.fetchTopicMetadata());
-  const moves = topics.map(({ name, partitions }) => ({
-    topic: name,
-    partitionAssignment: partitions.map(({ partitionId, replicas }) => ({
-      partition: partitionId,
-      replicas: [...replicas.slice(1), ...replicas.slice(0, 1)],
-    })),
-  }));
-  await asAdmin((admin) => admin.alterPartitionReassignments({ topics: moves }));
-  const haveMoved = async (): Promise<boolean> =>
-    (await asAdmin((admin) => admin.fetchTopicMetadata())).topics.every(({ name, partitions }) => {
-      const wanted = moves.find(({ topic }) => topic === name)?.partitionAssignment ?? [];
-      return wanted.every(({ partition, replicas }) =>
-        partitions.some(({ partitionId, leader }) => partitionId === partition && leader === replicas[0]),
-      );
-    });
-  await until('the leaders to move', haveMoved, 250);
-}
-
-export const FAULTS = {
-  kill: (scene) => replace(scene, scene.random.below(WORKERS), 'kill'),
-
-  /** Dies with records that no broker has, while its offsets can still be stored. */
-  'kill-unsent': async (scene) => {
-    // A connector with an offsets topic of its own stores them through the producer whose requests are dropped.
-    const cluster = scene.clusters.find(({ mode }) => mode === 'at-least-once');
-    const spared = await cluster?.seatOfTask(WITH_OWN_OFFSETS_TOPIC);
-    const seat = scene.random.pick([...Array(WORKERS).keys()].filter((each) => each !== spared));
-    const { network } = scene.servers;
-    const isHit = network.harm('drop-requests', ({ clientId, produces }) => produces && clientId === `${seat}/task`);
-    await until('a record to be dropped', isHit);
-    await delay(scene.sessionTimeoutMs / 2);
-    await inEach(scene, async (cluster) => void (await cluster.worker(seat).kill()));
-    network.heal();
-    await inEach(scene, (cluster) => scene.flowing(cluster));
-    await inEach(scene, (cluster) => cluster.startWorker(seat));
-  },
-
-  zombie: (scene) => {
-    const seat = scene.random.below(WORKERS);
-    return inEach(scene, (cluster) => {
-      const { pid } = cluster.worker(seat);
+  zombie: (scene) =>
+    inEach(scene, (cluster) => {
+      const { pid } = cluster.worker(scene.seatIn(cluster));
       process.kill(pid, 'SIGSTOP');
       return wakeAsZombie(scene, cluster, pid);
-    });
-  },
+    }),
 
   'failpoint-kill': atFailpoint('SIGKILL'),
   'failpoint-zombie': atFailpoint('SIGSTOP'),
 
-  'rolling-restart': async (scene) => {
-    for (const seat of scene.random.shuffled([...Array(WORKERS).keys()])) {
-      await replace(scene, seat, 'stop');
-      await inEach(scene, (cluster) => until('the group to settle', () => cluster.isSettled(), 200));
-    }
+  /** A worker can reach no broker until the others have taken its work, though it can still reach Postgres. */
+  partition: async (scene) => {
+    const { network } = scene.servers;
+    // A client id does not tell the clusters apart.
+    const prefix = `${scene.seatIn(scene.clusters[0] as Cluster)}/`;
+    const victim: Selector = ({ clientId }) => clientId.startsWith(prefix);
+    const { heal } = network.harm('drop-requests', victim);
+    await inEach(scene, (cluster) => scene.flowing(cluster));
+    heal();
+    network.cut(victim);
   },
+} satisfies Record<string, Fault>;
 
-  'broker-kill': async ({ servers, random }) => {
-    const broker = random.pick(servers.kafka.brokers);
-    await broker.kill();
-    await broker.start();
-    await awaitFullReplicas(servers);
-  },
-
-  'leader-move': moveLeaders,
+/** Each harms what all workers depend on. */
+const SERVER_FAULTS = {
+  'leader-move': BROKER_FAULTS['leader-move'],
+  quota: BROKER_FAULTS.quota,
 
   'drop-replies': async ({ servers: { network }, random }) => {
-    await until('a reply to be dropped', network.harm('drop-replies', producers));
+    const { isHit, heal } = network.harm('drop-replies', producers);
+    await until('a reply to be dropped', isHit);
     await delay(200);
-    network.heal();
+    heal();
     // Otherwise the producers find out by their request timeout.
     if (random.below(2) === 0) network.cut(producers);
   },
 
   'delay-replies': async ({ servers: { network }, random }) => {
-    await until('a reply to be held', network.harm('hold-replies', producers));
+    const { isHit, heal } = network.harm('hold-replies', producers);
+    await until('a reply to be held', isHit);
     await delay(random.pick([300, 1000, 3500]));
-    network.heal();
+    heal();
   },
 
   'cut-links': async ({ servers: { network }, random }) => {
@@ -161,21 +99,67 @@ export const FAULTS = {
     }
   },
 
-  /** A worker can reach no broker until the others have taken its work, though it can still reach Postgres. */
-  partition: async (scene) => {
-    const { network } = scene.servers;
-    const victim = ofWorker(scene.random.below(WORKERS));
-    network.harm('drop-requests', victim);
-    await inEach(scene, (cluster) => scene.flowing(cluster));
-    network.heal();
-    network.cut(victim);
-  },
-
   'postgres-restart': ({ servers }) => servers.postgres.restart(),
 
   'postgres-crash': async ({ servers: { postgres } }) => {
     await postgres.crash();
     await postgres.start();
+  },
+} satisfies Record<string, Fault>;
+
+function oneOf(faults: Readonly<Record<string, Fault>>, scene: Scene): Fault {
+  const [name, fault] = scene.random.pick(Object.entries(faults));
+  scene.note(name);
+  return fault;
+}
+
+/** A fault that takes a worker away takes the one with the snapshot. */
+function inSnapshot(kind: SnapshotKind): Fault {
+  return async (scene) => {
+    const fault = oneOf(scene.random.percent(70) ? WORKER_FAULTS : SERVER_FAULTS, scene);
+    await scene.startSnapshot(kind);
+    const seats = await Promise.all(scene.clusters.map((cluster) => cluster.seatOfTask(cluster.snapshotSource)));
+    await delay(scene.random.below(800));
+    await fault({ ...scene, seatIn: (cluster) => seats[scene.clusters.indexOf(cluster)] ?? 0 });
+  };
+}
+
+export const FAULTS = {
+  ...WORKER_FAULTS,
+  ...SERVER_FAULTS,
+  ...BROKER_FAULTS,
+
+  /** Dies with records that no broker has, while its offsets can still be stored. */
+  'kill-unsent': async (scene) => {
+    const cluster = scene.clusters[0] as Cluster;
+    // A connector with an offsets topic of its own would store them through the producer whose requests are dropped.
+    const seat = await cluster.seatOfTask(cluster.insertSink.source);
+    const { network } = scene.servers;
+    const { isHit, heal } = network.harm('drop-requests', ({ clientId, produces }) => produces && clientId === `${seat}/task`);
+    await until('a record to be dropped', isHit);
+    await delay(scene.sessionTimeoutMs / 2);
+    await inEach(scene, async (each) => void (await each.worker(seat).kill()));
+    heal();
+    await inEach(scene, (each) => scene.flowing(each));
+    await inEach(scene, (each) => each.startWorker(seat));
+  },
+
+  'rolling-restart': async (scene) => {
+    for (const seat of scene.random.shuffled([...Array(WORKERS).keys()])) {
+      await replace({ ...scene, seatIn: () => seat }, 'stop');
+      await inEach(scene, (cluster) => cluster.settled());
+    }
+  },
+
+  'in-initial-snapshot': inSnapshot('initial'),
+  'in-incremental-snapshot': inSnapshot('incremental'),
+  'in-blocking-snapshot': inSnapshot('blocking'),
+
+  /** The second comes while the worker is away, often just as the others take over. */
+  'two-at-once': async (scene) => {
+    const [first, second] = [oneOf(WORKER_FAULTS, scene), oneOf(SERVER_FAULTS, scene)];
+    const offsetMs = scene.random.below(scene.sessionTimeoutMs + 500);
+    await Promise.all([first(scene), delay(offsetMs).then(() => second(scene))]);
   },
 } satisfies Record<string, Fault>;
 

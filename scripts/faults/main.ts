@@ -1,4 +1,6 @@
 import { randomInt } from 'node:crypto';
+import { appendFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { tempDirectory } from '../stack/index.js';
 import { say, step } from '../stack/progress.js';
@@ -10,7 +12,9 @@ import { Trial, type TrialResult } from './trial.js';
 const USAGE = `Usage: npm run faults -- [options]
 
   --faults N           how many faults to inject, each in every mode (default: one of each kind)
-  --seed TEXT          repeats a run's choices (default: random)
+  --seed TEXT          repeats a run's choices (default: random); a range such as 1-4 makes one run after another
+  --minutes N          a run begins no fault after this long (default: 8)
+  --results FILE       appends a line of JSON as each run ends
   --mode NAME          only this one: ${MODES.join(', ')}
   --kind NAME          only this one, may be repeated: ${FAULT_NAMES.join(', ')}
   --session-timeout MS the workers' session.timeout.ms (default: 3000)
@@ -21,6 +25,8 @@ const OPTIONS = {
   help: { type: 'boolean' },
   faults: { type: 'string' },
   seed: { type: 'string' },
+  minutes: { type: 'string', default: '8' },
+  results: { type: 'string' },
   mode: { type: 'string', multiple: true },
   kind: { type: 'string', multiple: true },
   'session-timeout': { type: 'string', default: '3000' },
@@ -39,10 +45,18 @@ function choose<T extends string>(flag: string, choices: readonly T[], wanted: s
   return choices.filter((name) => wanted.length === 0 || wanted.includes(name));
 }
 
-function describe({ injected, modes, violations }: TrialResult): string[] {
+function seedsOf(text: string): string[] {
+  const [, first, last] = (/^(\d{1,7})-(\d{1,7})$/.exec(text) ?? []).map(Number);
+  if (first === undefined || last === undefined) return [text];
+  if (last < first) throw new Error(`--seed takes a range from low to high, not "${text}".`);
+  return Array.from({ length: last - first + 1 }, (_, index) => `${first + index}`);
+}
+
+function describe({ passed, modes, violations }: TrialResult): string[] {
   const seconds = (ms = 0): string => `${(ms / 1000).toFixed(2)} s`;
-  const lines = modes.flatMap(({ mode, rows, repeats, recoveries }) => [
-    `${mode}: ${injected} faults, ${rows} rows, ${repeats} repeats`,
+  const lines = modes.flatMap(({ mode, rows, repeats, failures, recoveries }) => [
+    `${mode}: ${passed.length} faults, ${rows} numbered rows, ${repeats} repeats`,
+    ...(failures.length > 0 ? [`  tasks failed and were restarted: ${failures.join(', ')}`] : []),
     ...[...recoveries].map(([label, times]) => {
       const sorted = times.toSorted((a, b) => a - b);
       const figures = `median ${seconds(sorted[sorted.length >> 1])}, longest ${seconds(sorted.at(-1))}`;
@@ -50,7 +64,7 @@ function describe({ injected, modes, violations }: TrialResult): string[] {
     }),
   ]);
   if (violations.length > 0) return [...lines, ...violations.map((violation) => `FAILED: ${violation}`)];
-  return [...lines, 'No row was lost or out of order, none was repeated under exactly-once, and no task was stuck.'];
+  return [...lines, 'Every topic and copy ended equal to its table, nothing was repeated under exactly-once, and no task was stuck.'];
 }
 
 export async function faults(args: string[]): Promise<number> {
@@ -60,25 +74,36 @@ export async function faults(args: string[]): Promise<number> {
     return 0;
   }
   const kinds = choose('--kind', FAULT_NAMES, values.kind);
-  const logs = tempDirectory('faults');
-  const options = {
-    seed: values.seed ?? `${randomInt(1_000_000)}`,
+  const minutes = count('--minutes', values.minutes, 1);
+  const common = {
     faults: count('--faults', values.faults ?? `${kinds.length}`, 1),
     kinds,
     modes: choose('--mode', MODES, values.mode),
     sessionTimeoutMs: count('--session-timeout', values['session-timeout'], 1000),
     broken: values.broken,
-    logFolder: logs.path,
     onProgress: say,
   };
-  console.log(`Seed ${options.seed}, session.timeout.ms=${options.sessionTimeoutMs}`);
-  const servers = await step('Starting three brokers and Postgres', startServers);
-  const result = await new Trial(servers, options).run().finally(servers.stop);
-  console.log(describe(result).join('\n'));
-  const failed = result.violations.length > 0;
-  if (failed || values['keep-logs']) {
-    logs.keep();
-    console.log(`The workers' logs are in ${logs.path}`);
+  let hasFailed = false;
+  for (const seed of seedsOf(values.seed ?? `${randomInt(1_000_000)}`)) {
+    const [began, logs] = [performance.now(), tempDirectory('faults')];
+    const options = { ...common, seed, deadline: began + minutes * 60_000, logFolder: logs.path };
+    console.log(`Seed ${seed}, session.timeout.ms=${options.sessionTimeoutMs}`);
+    const servers = await step('Starting three brokers and Postgres', startServers);
+    const result = await new Trial(servers, options).run().finally(servers.stop);
+    console.log(describe(result).join('\n'));
+    const ok = result.violations.length === 0;
+    const keepsLogs = !ok || values['keep-logs'];
+    if (keepsLogs) {
+      logs.keep();
+      console.log(`The workers' logs are in ${logs.path}`);
+    }
+    if (values.results) {
+      const seconds = Math.round((performance.now() - began) / 1000);
+      const modes = result.modes.map(({ recoveries: _, ...figures }) => figures);
+      const line = { seed, ok, faults: result.passed.length, seconds, ...result, modes, logs: keepsLogs ? logs.path : null };
+      appendFileSync(resolve(process.env.INIT_CWD ?? '', values.results), `${JSON.stringify(line)}\n`);
+    }
+    hasFailed ||= !ok;
   }
-  return failed ? 1 : 0;
+  return hasFailed ? 1 : 0;
 }

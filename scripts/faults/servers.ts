@@ -1,6 +1,8 @@
 import kafkajs, { type Admin } from 'kafkajs';
 import { type Kafka, type Postgres, startKafka, startPostgres } from '../stack/index.js';
+import type { KafkaNode } from '../stack/kafka.js';
 import { Network } from './network.js';
+import { SLOW_TOPIC_MARK } from './pipelines.js';
 
 export const BROKERS = 3;
 
@@ -9,7 +11,8 @@ export interface Servers {
   readonly kafka: Kafka;
   readonly network: Network;
   readonly postgres: Postgres;
-  asAdmin<T>(work: (admin: Admin) => Promise<T>): Promise<T>;
+  /** With `via`, only that broker is asked for metadata. */
+  asAdmin<T>(work: (admin: Admin) => Promise<T>, via?: KafkaNode): Promise<T>;
   stop(): Promise<void>;
 }
 
@@ -20,25 +23,28 @@ const BROKER_SETTINGS = {
   'broker.session.timeout.ms': 3000,
   'leader.imbalance.check.interval.seconds': 1,
   'auto.create.topics.enable': false,
+  'quota.window.num': 2,
   'num.io.threads': 2,
   'num.network.threads': 1,
   'replica.fetch.backoff.ms': 200,
 };
 
 export async function startServers(): Promise<Servers> {
-  const network = new Network();
+  const network = new Network(SLOW_TOPIC_MARK);
   const [kafka, postgres] = await Promise.all([
     startKafka({ brokers: BROKERS, settings: BROKER_SETTINGS, advertise: (port) => network.front(port) }),
     // A frozen worker keeps its slot for this long.
     startPostgres({ settings: { wal_sender_timeout: '4s' } }),
   ]);
-  const client = new kafkajs.Kafka({ brokers: kafka.directBootstrap.split(','), logLevel: kafkajs.logLevel.NOTHING });
+  const addresses = kafka.directBootstrap.split(',');
   return {
     kafka,
     network,
     postgres,
-    async asAdmin(work) {
-      const admin = client.admin();
+    async asAdmin(work, via) {
+      const brokers = via ? addresses.slice(via.id - 1, via.id) : addresses;
+      const options = { brokers, logLevel: kafkajs.logLevel.NOTHING, ...(via && { retry: { retries: 0 } }) };
+      const admin = new kafkajs.Kafka(options).admin();
       await admin.connect();
       return work(admin).finally(() => admin.disconnect());
     },

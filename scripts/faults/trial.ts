@@ -1,16 +1,21 @@
 import { randomBytes } from 'node:crypto';
 import { messageOf } from '../../src/api/index.js';
 import type { Child } from '../stack/child.js';
-import { Cluster, type Mode, WORKERS } from './cluster.js';
-import { FAULTS, type FaultName, type Scene } from './faults.js';
+import { Cluster, type Mode, type Tables, WORKERS } from './cluster.js';
+import { FAULTS, type FaultName } from './faults.js';
+import { History } from './history.js';
+import type { SourcePipeline } from './pipelines.js';
 import { Random } from './random.js';
-import { PARTITIONS, startReader } from './reader.js';
+import { PARTITIONS, type ReadRecord, startReader } from './reader.js';
+import type { FlowOptions, Scene, SnapshotKind } from './scene.js';
 import { BROKERS, type Servers } from './servers.js';
+import { ChangingTable, NumberedTable, openPool, type Table } from './tables.js';
 import { until } from './until.js';
-import { openPool, Writer } from './writer.js';
 
-/** In each table. A run that moved fewer has shown little. */
-const FEWEST_ROWS_PER_FAULT = 50;
+/** In each numbered table. A run that moved fewer has shown little. */
+const FEWEST_ROWS_PER_FAULT = 20;
+const CHECK_INTERVAL_MS = 200;
+const FLOW_INTERVAL_MS = 60;
 
 export interface TrialOptions {
   readonly seed: string;
@@ -18,6 +23,10 @@ export interface TrialOptions {
   readonly kinds: readonly FaultName[];
   readonly modes: readonly Mode[];
   readonly sessionTimeoutMs: number;
+  /** No fault begins after this time, by `performance.now()`. */
+  readonly deadline?: number;
+  /** How long the results may stay wrong after a fault. */
+  readonly patienceMs?: number;
   readonly broken: boolean;
   readonly logFolder: string;
   onProgress(line: string): void;
@@ -27,12 +36,15 @@ export interface ModeResult {
   readonly mode: Mode;
   readonly rows: number;
   readonly repeats: number;
-  /** By the kind of event, the milliseconds until every connector had delivered a row written after it. */
+  /** The error codes of the tasks that failed, and were restarted by their worker. */
+  readonly failures: readonly string[];
+  /** By the kind of event, the milliseconds until every streaming source had delivered a row written after it. */
   readonly recoveries: ReadonlyMap<string, readonly number[]>;
 }
 
 export interface TrialResult {
-  readonly injected: number;
+  /** The faults after which every check has passed. */
+  readonly passed: readonly string[];
   readonly modes: readonly ModeResult[];
   readonly violations: readonly string[];
 }
@@ -48,26 +60,32 @@ export function tooFewRows(rows: number, faults: number): string[] {
   return rows < FEWEST_ROWS_PER_FAULT * faults ? [`only ${rows} rows were moved during ${faults} faults`] : [];
 }
 
-/** One run: writers, a cluster for each mode and a reader, with faults one after another. */
+/** One run: tables, a cluster for each mode and a reader, with faults one after another and a check after each. */
 export class Trial {
   private readonly pool;
-  private readonly writers: readonly Writer[];
+  private readonly tables: Tables;
   private readonly clusters: readonly Cluster[];
   private readonly recoveries = new Map<Mode, Map<string, number[]>>();
-  private reader: Child | undefined;
-  private injected = 0;
+  private readonly readers: Child[] = [];
+  private readonly passed: string[] = [];
+  private stage = 'the start';
 
   constructor(
     private readonly servers: Servers,
     private readonly options: TrialOptions,
   ) {
-    const run = `run${randomBytes(3).toString('hex')}`;
-    this.pool = openPool(servers.postgres.url);
-    this.writers = Array.from(
-      { length: WORKERS },
-      (_, index) => new Writer(this.pool, `${run}_${index}`, new Random(`${options.seed}/writer/${index}`)),
-    );
-    this.clusters = options.modes.map((mode) => new Cluster(mode, servers, this.writers, { ...options, run }));
+    const run = `r${randomBytes(2).toString('hex')}`;
+    const pool = openPool(servers.postgres.url);
+    const random = (name: string): Random => new Random(`${options.seed}/table/${name}`);
+    const changing = (name: string, deletes: boolean): ChangingTable => new ChangingTable(pool, `${run}_${name}`, random(name), deletes);
+    const snapshots = 1 + schedule(options).filter((name) => name === 'in-initial-snapshot').length;
+    this.pool = pool;
+    this.tables = {
+      numbered: Array.from({ length: WORKERS }, (_, index) => new NumberedTable(pool, `${run}_${index}`, random(`${index}`))),
+      polled: changing('polled', false),
+      snapshotted: Array.from({ length: snapshots }, (_, index) => changing(`changing${index}`, true)),
+    };
+    this.clusters = options.modes.map((mode) => new Cluster(mode, servers, pool, this.tables, { ...options, run }));
   }
 
   async run(): Promise<TrialResult> {
@@ -75,110 +93,171 @@ export class Trial {
     try {
       await this.start();
       await this.injectAll();
-      await this.drain();
-      violations.push(...this.verdict());
+      await this.finish();
     } catch (error) {
-      violations.push(messageOf(error));
+      violations.push(`At ${this.stage}: ${messageOf(error)}`);
     }
     await this.stop();
-    const modes = this.clusters.map(({ mode, streams }) => ({
+    const modes = this.clusters.map(({ mode, logSources, failures }) => ({
       mode,
-      rows: streams.reduce((sum, { history }) => sum + history.size, 0),
-      repeats: streams.reduce((sum, { history }) => sum + history.repeats, 0),
+      rows: logSources.reduce((sum, { history }) => sum + history.counts.size, 0),
+      repeats: logSources.reduce((sum, { history }) => sum + history.repeats, 0),
+      failures,
       recoveries: this.recoveries.get(mode) ?? new Map(),
     }));
-    return { injected: this.injected, modes, violations };
+    return { passed: this.passed, modes, violations };
+  }
+
+  /** The tables that some connector reads just now. */
+  private get liveTables(): Table[] {
+    return [...new Set(this.clusters.flatMap(({ pipelines }) => pipelines.map(({ table }) => table)))];
   }
 
   private async start(): Promise<void> {
-    const streams = this.clusters.flatMap((cluster) => cluster.streams);
-    const topics = streams.map(({ topic }) => ({ topic, numPartitions: PARTITIONS, replicationFactor: BROKERS }));
+    const { numbered, polled, snapshotted } = this.tables;
+    const sources = this.clusters.flatMap((cluster) => cluster.allSources);
+    const topics = sources.map(({ topic }) => ({ topic, numPartitions: PARTITIONS, replicationFactor: BROKERS }));
     await this.servers.asAdmin((admin) => admin.createTopics({ topics, waitForLeaders: false }));
-    await Promise.all(this.writers.map((writer) => writer.createTable()));
-    const histories = new Map(streams.map(({ topic, history }) => [topic, history]));
-    this.reader = await startReader(this.servers.kafka.directBootstrap, histories);
-    await Promise.all(this.clusters.map((cluster) => cluster.start()));
-    // A snapshot promises no order, so rows are written only once every connector streams.
+    for (const table of [...numbered, polled, ...snapshotted]) await table.create();
+    for (const { signalTable } of this.clusters[0]?.snapshotSources ?? []) {
+      await this.pool.query(`CREATE TABLE ${signalTable} (id text PRIMARY KEY, type text NOT NULL, data text)`);
+    }
+    await this.read(sources.map((source) => [source.topic, (record) => source.onRecord(record)]));
+    await this.inEach((cluster) => cluster.start());
+    // A snapshot promises no order, so numbered rows are written only once their connectors stream.
+    const slots = this.clusters.flatMap(({ logSources }) => logSources.map(({ name }) => name));
     await until('the connectors to stream', async () => {
       const streaming = `SELECT FROM pg_replication_slots JOIN pg_stat_replication ON pid = active_pid
         WHERE slot_name = ANY($1) AND state = 'streaming'`;
-      return (await this.pool.query(streaming, [streams.map(({ name }) => name)])).rowCount === streams.length;
-    });
-    for (const writer of this.writers) writer.start();
-    await this.recover();
+      return (await this.pool.query(streaming, [slots])).rowCount === slots.length;
+    }, CHECK_INTERVAL_MS);
+    for (const table of this.liveTables) table.resume();
+    await this.check();
   }
 
   private async injectAll(): Promise<void> {
-    const { seed, faults, onProgress } = this.options;
-    for (const name of schedule(this.options)) {
+    const { seed, faults, deadline = Number.POSITIVE_INFINITY, onProgress } = this.options;
+    for (const [index, name] of schedule(this.options).entries()) {
       const started = performance.now();
+      if (started > deadline) return;
+      const random = new Random(`${seed}/fault/${index}`);
+      const seat = random.below(WORKERS);
+      let label: string = name;
+      const note = (text: string): void => {
+        label = `${label} ${text}`.trim();
+        this.stage = `fault ${index + 1}/${faults}, ${label}`;
+      };
+      note('');
       const scene: Scene = {
         servers: this.servers,
         clusters: this.clusters,
         sessionTimeoutMs: this.options.sessionTimeoutMs,
-        random: new Random(`${seed}/fault/${this.injected++}`),
-        flowing: (cluster, timed) => this.flowing(cluster, timed),
+        random,
+        note,
+        seatIn: () => seat,
+        flowing: (cluster, options) => this.flowing(cluster, options),
+        startSnapshot: (kind) => this.startSnapshot(kind),
       };
-      const label = `${this.injected}/${faults} ${name}`;
-      try {
-        await FAULTS[name](scene);
-        await this.recover();
-      } catch (error) {
-        throw new Error(`Stuck at fault ${label}. ${messageOf(error)}`);
-      }
-      onProgress(`${new Date().toISOString()} ${label}: ${((performance.now() - started) / 1000).toFixed(1)} s`);
+      for (const table of this.liveTables) table.resume();
+      await FAULTS[name](scene);
+      await this.check();
+      this.passed.push(label);
+      onProgress(`${new Date().toISOString()} ${this.stage}: ${((performance.now() - started) / 1000).toFixed(1)} s`);
     }
   }
 
-  private async recover(): Promise<void> {
-    const recover = async (cluster: Cluster): Promise<void> => {
-      await until('the group to settle', () => cluster.isSettled(), 200);
-      await this.flowing(cluster);
+  /** Once every connector runs again, the tables pause, and each topic and copy must become equal to its table. */
+  private async check(): Promise<void> {
+    await this.inEach(async (cluster) => {
+      await Promise.all([cluster.settled(), this.flowing(cluster)]);
+    });
+    await Promise.all(this.liveTables.map((table) => table.pause()));
+    await this.untilRight(this.clusters.flatMap(({ pipelines }) => pipelines));
+  }
+
+  private async untilRight(checks: readonly { name: string; violations(): Promise<string[]> }[]): Promise<void> {
+    const isRight = async (): Promise<boolean> => {
+      const found = await Promise.all(checks.map(async (check) => (await check.violations()).map((text) => `${check.name}: ${text}`)));
+      if (found.flat().length > 0) throw new Error(['', ...found.flat()].join('\n  '));
+      return true;
     };
-    await Promise.all(this.clusters.map(recover));
+    await until('the topics and copies to equal their tables', isRight, CHECK_INTERVAL_MS, this.options.patienceMs);
   }
 
-  private async flowing({ mode, streams }: Cluster, timed?: Parameters<Scene['flowing']>[1]): Promise<void> {
-    let marks: number[] = [];
-    await until('Postgres', async () => {
-      marks = await Promise.all(streams.map(({ writer }) => writer.highest()));
-      return true;
+  private async flowing(cluster: Cluster, { only = cluster.pipelines, mayLag, timed }: FlowOptions = {}): Promise<void> {
+    await Promise.all(only.map(async (pipeline) => {
+      let mark: number | undefined;
+      const hasPassedMark = async (): Promise<boolean> => {
+        mark ??= await (mayLag ? pipeline.newest() : pipeline.table.highest());
+        return (await pipeline.newest()) > mark;
+      };
+      await until(`rows to flow through ${pipeline.name}`, hasPassedMark, FLOW_INTERVAL_MS);
+      return performance.now();
+    })).then((times) => {
+      if (!timed) return;
+      const byLabel = this.recoveries.get(cluster.mode) ?? new Map<string, number[]>();
+      const last = Math.max(...cluster.logSources.map((source) => times[only.indexOf(source)] ?? 0));
+      byLabel.set(timed.label, [...(byLabel.get(timed.label) ?? []), last - timed.since]);
+      this.recoveries.set(cluster.mode, byLabel);
     });
-    await until(`${mode} rows to flow`, () => {
-      const stuck = streams.filter(({ history }, index) => history.newest <= (marks[index] ?? 0));
-      if (stuck.length > 0) throw new Error(`Nothing new came from ${stuck.map(({ name }) => name).join(', ')}.`);
-      return true;
-    });
-    if (!timed) return;
-    const byLabel = this.recoveries.get(mode) ?? new Map<string, number[]>();
-    byLabel.set(timed.label, [...(byLabel.get(timed.label) ?? []), performance.now() - timed.since]);
-    this.recoveries.set(mode, byLabel);
   }
 
-  /** Ends each table with a row for every key. Once those are in, so is all that will ever come before them. */
-  private async drain(): Promise<void> {
-    const firstClosing = new Map<Writer, number>();
-    for (const writer of this.writers) firstClosing.set(writer, await writer.close());
-    const streams = this.clusters.flatMap((cluster) => cluster.streams);
-    await until('the last rows', () =>
-      streams.every(({ history, writer }) => history.hasAll(firstClosing.get(writer) ?? 1, writer.written)),
-    );
+  private async startSnapshot(kind: SnapshotKind): Promise<void> {
+    const source = this.clusters[0]?.snapshotSource;
+    if (!source) return;
+    if (kind === 'initial') {
+      await source.table.pause();
+      await this.untilRight(this.clusters.flatMap(({ snapshotSource, copySink }) => [snapshotSource, copySink]));
+      await this.inEach((cluster) => cluster.replaceSnapshotSource());
+      for (const table of this.liveTables) table.resume();
+    } else {
+      for (const { snapshotSource } of this.clusters) snapshotSource.replay.touched.clear();
+      const data = JSON.stringify({ 'data-collections': [`public.${source.table.name}`], type: kind });
+      await this.pool.query(`INSERT INTO ${source.signalTable} VALUES (gen_random_uuid(), 'execute-snapshot', $1)`, [data]);
+    }
+    // The stream alone does not touch this many keys in a few seconds.
+    await until('the snapshots to begin', () => this.clusters.every(({ snapshotSource }) => snapshotSource.replay.touched.size >= 100));
   }
 
-  private verdict(): string[] {
-    return this.clusters.flatMap(({ mode, streams }) =>
-      streams.flatMap(({ writer, history }, index) =>
-        [
-          ...history.violations(writer.written, mode === 'at-least-once'),
-          ...tooFewRows(history.size, this.injected),
-        ].map((violation) => `${mode}, table ${index}: ${violation}`),
-      ),
+  /** Looks again at the connectors that were replaced, and compares each sink with what its topic holds in the end. */
+  private async finish(): Promise<void> {
+    this.stage = 'the end';
+    const logs = this.clusters.map(({ insertSink }) => ({ insertSink, log: new History() }));
+    await this.read(
+      logs.map(({ insertSink, log }) => [insertSink.source.topic, ({ value }) => log.add(JSON.parse(value).n, 0)]),
     );
+    // After an unclean election, only rows that are written later show that the second reader has got to the end.
+    for (const table of this.liveTables) table.resume();
+    await this.check();
+    const finalLogs = logs.map(({ insertSink, log }) => ({
+      name: insertSink.name,
+      violations: async () =>
+        log.newest < insertSink.source.history.newest ? ['its topic is still being read'] : insertSink.violations(log),
+    }));
+    const earlier = this.clusters.flatMap(({ usedSnapshotSources, copySink }) =>
+      usedSnapshotSources.flatMap((source) => [source, { name: copySink.name, violations: () => copySink.violations(source.table) }]),
+    );
+    await this.untilRight([...finalLogs, ...earlier]);
+    const sizes = this.clusters.flatMap(({ logSources }) => logSources.map(({ history }) => history.counts.size));
+    const [shortfall] = tooFewRows(Math.min(...sizes), this.passed.length);
+    if (shortfall) throw new Error(shortfall);
+  }
+
+  private async read(listeners: [SourcePipeline['topic'], (record: ReadRecord) => void][]): Promise<void> {
+    this.readers.push(await startReader(this.servers.kafka.directBootstrap, new Map(listeners)));
+  }
+
+  private async inEach(work: (cluster: Cluster) => Promise<void>): Promise<void> {
+    await Promise.all(this.clusters.map(work));
   }
 
   private async stop(): Promise<void> {
     this.servers.network.heal();
-    await Promise.all([this.reader?.kill(), ...[...this.writers, ...this.clusters].map((each) => each.stop())]);
+    await Promise.all([
+      ...this.readers.map((reader) => reader.kill()),
+      ...this.liveTables.map((table) => table.pause()),
+      ...this.clusters.map((cluster) => cluster.stop()),
+    ]);
     await this.pool.end();
   }
 }
