@@ -32,6 +32,10 @@ const BEGIN = /^\s*(?:BEGIN(?:\s+(?:WORK|TRANSACTION))?|START\s+TRANSACTION)\b([
 /** Set for the whole server, read-only is how a hosted one says that its disk is full, so that is waited out. */
 const OVERRIDDEN_SOURCES = ['user', 'database', 'database user', 'global', 'session'];
 
+/** Of a row of pg_stat_activity whose client hears nothing. A stream that waits for WAL would answer status messages. */
+const IS_STUCK = `state LIKE 'idle%' OR wait_event IN ('ClientRead', 'ClientWrite')
+  OR (query LIKE 'START_REPLICATION%' AND lower(wait_event) IN ('walsenderwaitforwal', 'walsenderwritedata'))`;
+
 /** pg gives a list for a text of several statements. */
 const resultsOf = (answer: pg.QueryResult): pg.QueryResult[] => [answer].flat();
 
@@ -189,7 +193,7 @@ export class PostgresSession {
     const own = this.isPooled ? `application_name = ${pg.escapeLiteral(this.label)}` : `pid = ${this.server.pid}`;
     const ask = async (): Promise<boolean> => {
       const answer = await other.query(`${READ_COMMITTED};
-        SELECT ${STARTED} AS started, pid, state LIKE 'idle%' OR wait_event IN ('ClientRead', 'ClientWrite') AS "isStuck"
+        SELECT ${STARTED} AS started, pid, ${IS_STUCK} AS "isStuck"
         FROM (SELECT) AS server LEFT JOIN pg_catalog.pg_stat_activity ON ${own} AND usename = session_user`);
       const { started, pid, isStuck } = resultsOf(answer).at(-1)?.rows[0] ?? {};
       if (started !== this.server.started || (pid !== null && !isStuck)) return true;

@@ -296,6 +296,28 @@ describe('a silent server', { concurrency: true }, () => {
     });
   }
 
+  test('ends a stream whose replies are lost, also with no wal_sender_timeout', async (t) => {
+    const proxy = await startProxy(t, server.port);
+    const config = {
+      ...sourceLogin(proxy),
+      'database.connectTimeout': '1',
+      'database.initial.statements': 'SET wal_sender_timeout = 0',
+      'snapshot.mode': 'no_data',
+    };
+    const { db, source } = await setUp(t, 'CREATE TABLE t (id int PRIMARY KEY)', config, server);
+    await eventually(() => source.start());
+    await source.until(() => source.offset);
+    proxy.dropReplies();
+    const sender = 'SELECT active_pid FROM pg_replication_slots WHERE database = current_database()';
+    const { rows: before } = await db.query(sender);
+    const { replies } = proxy.received;
+    await db.query("INSERT INTO t VALUES (1); SELECT pg_logical_emit_message(true, 'bulk', repeat('x', 100000))");
+    await eventually(() => assert.ok(proxy.received.replies > replies + 100_000), { intervalMs: 5 });
+    proxy.heal();
+    await source.takeThrough(({ value }) => value?.after?.id === 1);
+    assert.notDeepEqual((await db.query(sender)).rows, before);
+  });
+
   test('ends a snapshot, which then goes on', async (t) => {
     const proxy = await startProxy(t, server.port);
     const sql = `CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); SELECT pg_advisory_lock(1)`;

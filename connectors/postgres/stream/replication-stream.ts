@@ -111,7 +111,9 @@ export class ReplicationStream {
   ) {
     this.shutdownWatch = new ShutdownWatch(db, () => this.disconnectForShutdown());
     const timeoutMs = server.senderTimeoutMs || Number.POSITIVE_INFINITY;
-    this.statusIntervalMs = Math.min(scope.settings['status.update.interval.ms'], timeoutMs / 4);
+    // The replies to status messages show the session that an idle stream is alive.
+    const { 'status.update.interval.ms': intervalMs, 'database.connectTimeout': connectSeconds } = scope.settings;
+    this.statusIntervalMs = Math.min(intervalMs, timeoutMs / 4, 1000 * connectSeconds);
     this.tap = tapMessages(connection.client, COPY_DATA, (bytes, lastStart) => this.arrived(bytes, lastStart));
     this.queue = this.tap.queue;
   }
