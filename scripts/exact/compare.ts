@@ -27,17 +27,17 @@ function surplusOf({ columns, rows }: ExpectedTable, replayed: readonly SignedRo
 }
 
 /** Names the columns in which two versions of a row differ. */
-function describePair(inTable: string, inReplay: string): string {
+function describePair(inTable: string, inReplay: string, place: string): string {
   const [expected, actual] = [inTable, inReplay].map((json) => new Map(Object.entries(JSON.parse(json))));
   const differences = [...(expected ?? [])].flatMap(([name, value]) => {
     const [wanted, found] = [value, actual?.get(name)].map((each) => JSON.stringify(each));
-    return wanted === found ? [] : [`${name} is ${wanted} in the table and ${found} in the replay`];
+    return wanted === found ? [] : [`${name} is ${wanted} in the table and ${found} in the ${place}`];
   });
   return `id ${expected?.get('id')}: ${differences.join('; ')}`;
 }
 
 /** Describes the first rows in which a replay differs from its table. It is empty if they are the same. */
-export function compare(table: ExpectedTable, replayed: readonly SignedRow[]): string[] {
+export function compare(table: ExpectedTable, replayed: readonly SignedRow[], place = 'replay'): string[] {
   const surplus = [...surplusOf(table, replayed)];
   const missing = surplus.filter(([, count]) => count < 0).map(([json]) => json);
   const extra = surplus.filter(([, count]) => count > 0).map(([json]) => json);
@@ -47,12 +47,12 @@ export function compare(table: ExpectedTable, replayed: readonly SignedRow[]): s
   const lines = [
     ...missing.slice(0, SHOWN_ROWS).map((json) => {
       const twin = twinIn(extra, json);
-      return twin ? describePair(json, twin) : `missing from the replay: ${json}`;
+      return twin ? describePair(json, twin, place) : `missing from the ${place}: ${json}`;
     }),
     ...extra
       .filter((json) => !twinIn(missing, json))
       .slice(0, SHOWN_ROWS)
-      .map((json) => `only in the replay: ${json}`),
+      .map((json) => `only in the ${place}: ${json}`),
   ];
   const counts = `${missing.length} missing and ${extra.length} extra, of ${table.rows.length} rows`;
   return [`${table.name}: ${counts}`, ...lines.map((line) => `  ${abbreviate(line)}`)];

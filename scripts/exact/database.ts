@@ -11,7 +11,7 @@ interface CopyConnection {
   endCopyFrom(): void;
 }
 
-async function connect({ host, port }: Postgres, user: string, database: string): Promise<pg.Client> {
+export async function connect({ host, port }: Postgres, user: string, database: string): Promise<pg.Client> {
   const client = new pg.Client({ host, port, user, database, statement_timeout: STATEMENT_TIMEOUT_MS });
   // A lost connection fails the next query.
   client.on('error', () => {});
@@ -19,7 +19,7 @@ async function connect({ host, port }: Postgres, user: string, database: string)
   return client;
 }
 
-async function asSuperuser<T>(
+export async function asSuperuser<T>(
   postgres: Postgres,
   database: string,
   work: (client: pg.Client) => Promise<T>,

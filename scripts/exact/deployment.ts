@@ -8,7 +8,10 @@ export interface DeploymentOptions {
   /** Of the connector and the group. */
   readonly name: string;
   readonly kafka: string;
-  readonly exactlyOnce: boolean;
+  /** Otherwise the worker is standalone, since that restarts sooner. */
+  readonly isDistributed: boolean;
+  /** Added to the worker's own. */
+  readonly properties: Properties;
   readonly folder: string;
   readonly checkout?: string;
   /** Gets every reply of the REST API. */
@@ -19,10 +22,18 @@ export interface Report {
   readonly phase?: string;
   readonly tables?: readonly { readonly table: string; readonly topic: string }[];
   readonly pendingTables?: readonly string[];
+  readonly lag?: { readonly records: number } | null;
+  readonly heldTopics?: readonly {
+    readonly topic: string;
+    readonly code: string;
+    readonly message: string;
+    readonly sql?: string | null;
+  }[];
 }
 
 interface State {
   readonly state: string;
+  readonly worker_id?: string;
   readonly trace?: string;
 }
 
@@ -31,10 +42,11 @@ interface Status {
   readonly tasks?: readonly State[];
 }
 
-/** One worker with one connector. It is standalone unless it runs exactly-once, since that restarts sooner. */
+/** One worker with one connector. A second worker takes over from one that is frozen. */
 export class Deployment {
   private readonly workers: Worker[] = [];
   private worker: Worker | undefined;
+  private frozen: Worker | undefined;
   private properties: Properties | undefined;
   private storedConfig: string | undefined;
   private stopped = false;
@@ -48,6 +60,17 @@ export class Deployment {
   /** Brings the connector up with this config, from any state. Returns the refusal, if there is one. */
   async start(config: Config): Promise<string | undefined> {
     this.worker ??= await this.startWorker();
+    const { frozen } = this;
+    if (frozen) {
+      await until(
+        'another worker to take over',
+        async () => {
+          const { connector, tasks = [] } = await this.status();
+          return [connector, ...tasks].every((each) => each?.worker_id !== new URL(frozen.url).host);
+        },
+        200,
+      );
+    }
     if (this.storedConfig !== JSON.stringify(config)) {
       const { status, body } = await this.call<{ message: string }>('PUT', '/config', config);
       if (status === 400) return body.message;
@@ -68,10 +91,35 @@ export class Deployment {
       });
       return;
     }
+    if (how === 'SIGSTOP') {
+      this.frozen = this.worker;
+      if (this.frozen) process.kill(this.frozen.pid, how);
+      this.worker = undefined;
+      // The next worker needs another port.
+      this.properties = undefined;
+      return;
+    }
     const exit = await (how === 'SIGKILL' ? this.worker?.kill() : this.worker?.stop());
     this.worker = undefined;
-    if (!this.options.exactlyOnce) this.storedConfig = undefined;
+    if (!this.options.isDistributed) this.storedConfig = undefined;
     if (how === 'SIGTERM' && exit?.signal === 'SIGKILL') throw new Error('The worker did not stop after SIGTERM.');
+  }
+
+  /** The worker goes on where it was, and then stays in the group. */
+  async thaw(): Promise<void> {
+    const { frozen } = this;
+    if (!frozen) return;
+    this.frozen = undefined;
+    process.kill(frozen.pid, 'SIGCONT');
+    await until(
+      'the thawed worker to answer',
+      async () => (await request(frozen.url, 'GET', '/health')).status === 200,
+      200,
+    );
+  }
+
+  async end(): Promise<void> {
+    await Promise.all(this.workers.map((worker) => worker.kill()));
   }
 
   /** The trace of a failed connector or task. */
@@ -81,9 +129,14 @@ export class Deployment {
     return failed && (failed.trace ?? '');
   }
 
-  async report(): Promise<Report | undefined> {
+  /** One for each task, which is missing until the task runs. */
+  async reports(): Promise<(Report | undefined)[]> {
     const { body } = await this.call<{ tasks?: { report?: Report }[] }>('GET', '', undefined, '/penstock');
-    return body.tasks?.[0]?.report ?? undefined;
+    return (body.tasks ?? []).map(({ report }) => report ?? undefined);
+  }
+
+  async report(): Promise<Report | undefined> {
+    return (await this.reports())[0];
   }
 
   async offsets(): Promise<string> {
@@ -109,9 +162,8 @@ export class Deployment {
   }
 
   private async startWorker(): Promise<Worker> {
-    const { name, kafka, exactlyOnce, folder, checkout } = this.options;
+    const { name, kafka, isDistributed, properties, folder, checkout } = this.options;
     const distributed = {
-      'exactly.once.source.support': 'enabled',
       'session.timeout.ms': 3000,
       'heartbeat.interval.ms': 500,
       'scheduled.rebalance.max.delay.ms': 0,
@@ -121,15 +173,14 @@ export class Deployment {
     this.properties ??= await workerProperties({
       bootstrap: kafka,
       group: name,
-      'key.converter.schemas.enable': false,
-      'value.converter.schemas.enable': false,
       'offset.flush.interval.ms': 200,
       'penstock.task.threads': 1,
       // A failure has to stay until it is seen.
       'penstock.restart.enable': false,
-      ...(exactlyOnce ? distributed : { 'offset.storage.file.filename': join(folder, 'offsets') }),
+      ...(isDistributed ? distributed : { 'offset.storage.file.filename': join(folder, `${name}.offsets`) }),
+      ...properties,
     });
-    const worker = await startPenstock(this.properties, { checkout, standalone: !exactlyOnce });
+    const worker = await startPenstock(this.properties, { checkout, standalone: !isDistributed });
     this.workers.push(worker);
     return worker;
   }

@@ -7,12 +7,16 @@ import { quote } from './schema.js';
 export interface ExpectedTable {
   /** As `schema.table`. */
   readonly name: string;
+  readonly schema: string;
+  readonly table: string;
   readonly columns: readonly { readonly name: string; readonly encoding: Encoding }[];
   readonly rows: readonly (readonly (string | null)[])[];
 }
 
 interface CatalogTable {
   readonly name: string;
+  readonly schema: string;
+  readonly table: string;
   readonly source: string;
   readonly columns: readonly (CatalogType & { readonly name: string })[];
   /** Its row of `pg_publication_tables`, whose limits Postgres 14 lacks. */
@@ -21,7 +25,7 @@ interface CatalogTable {
 }
 
 const TABLES = `
-  SELECT nspname || '.' || relname AS name,
+  SELECT nspname || '.' || relname AS name, nspname AS schema, relname AS table,
     CASE relkind WHEN 'r' THEN 'ONLY ' ELSE '' END || format('%I.%I', nspname, relname) AS source,
     (SELECT json_agg(json_build_object(
         'name', attname,
@@ -57,17 +61,22 @@ function maskOf(column: string, config: Config): Encoding | undefined {
   return undefined;
 }
 
-async function readTable(client: pg.Client, table: CatalogTable, config: Config): Promise<ExpectedTable> {
+async function readTable(
+  client: pg.Client,
+  table: CatalogTable,
+  config: Config,
+  encode: typeof encodingOf,
+): Promise<ExpectedTable> {
   const { name, source, published, hasColumnList } = table;
   const columns = table.columns.map((column) => {
     const unpublished = hasColumnList && !published?.attnames?.includes(column.name);
-    const encoding = unpublished ? ABSENT : (maskOf(`${name}.${column.name}`, config) ?? encodingOf(column, config));
+    const encoding = unpublished ? ABSENT : (maskOf(`${name}.${column.name}`, config) ?? encode(column, config));
     return { name: column.name, encoding };
   });
   const values = columns.map((column) => column.encoding.select(quote(column.name)));
   const text = `SELECT ${values.join(', ')} FROM ${source} WHERE ${published?.rowfilter ?? 'true'}`;
   const { rows } = await client.query<(string | null)[]>({ text, rowMode: 'array', types: AS_TEXT });
-  return { name, columns, rows };
+  return { name, schema: table.schema, table: table.table, columns, rows };
 }
 
 /** `publication` is the user's own, if the connector reads one. The client must see every row. */
@@ -75,11 +84,12 @@ export async function expectedTables(
   client: pg.Client,
   config: Config,
   publication?: string,
+  encode = encodingOf,
 ): Promise<ExpectedTable[]> {
   const { rows } = await client.query<CatalogTable>(TABLES, [publication]);
   const tables: ExpectedTable[] = [];
   for (const table of rows) {
-    if (isCaptured(table, config, publication)) tables.push(await readTable(client, table, config));
+    if (isCaptured(table, config, publication)) tables.push(await readTable(client, table, config, encode));
   }
   return tables;
 }

@@ -34,6 +34,16 @@ const SHARES = {
   nan: 4,
   'hidden-keys': 5,
   'generated-identity': 4,
+  // These act only on the way through the sink.
+  dumped: 35,
+  'foreign-keys': 40,
+  'plain-role': 30,
+  'several-tasks': 50,
+  'small-batches': 40,
+  backlog: 35,
+  'sink-stops': 30,
+  'sink-kills': 35,
+  freezes: 20,
 } as const;
 
 export type Feature = keyof typeof SHARES;

@@ -4,6 +4,9 @@ import { parseArgs } from 'node:util';
 import kafkajs from 'kafkajs';
 import { type Postgres, startKafka, startPostgres, tempDirectory } from '../stack/index.js';
 import { step } from '../stack/progress.js';
+import { type DestinationServer, ENGINES, type Engine, startDestinationServer } from './copy/destination.js';
+import { copyScenarioOf } from './copy/scenario.js';
+import { CopyTrial } from './copy/trial.js';
 import { prepareServer } from './database.js';
 import { FEATURES, type Feature, type FeatureChoice } from './features.js';
 import type { Config } from './lists.js';
@@ -13,6 +16,8 @@ import { Trial } from './trial.js';
 
 const USAGE = `Usage: npm run exact -- [options]
 
+  --pipeline NAME    topics compares the source's topics with its tables, and copy goes on through the JDBC sink
+  --into LIST        where copies go: some of ${ENGINES.join(', ')} (default: postgres,mysql)
   --seeds LIST       numbers and ranges, such as 1-100,207 (default: 1-20)
   --postgres LIST    major versions, such as 14-18, which the seeds take in turn (default: the one installed)
   --concurrency N    how many seeds run at once (default: 4)
@@ -21,6 +26,7 @@ const USAGE = `Usage: npm run exact -- [options]
   --features LIST    gives every seed exactly these features; may be empty
   --without LIST     takes these features away
   --set KEY=VALUE    adds a setting to every connector; may be repeated
+  --set-sink KEY=VALUE adds a setting to every sink; may be repeated
   --patience SECONDS how long a replay may differ from the tables (default: 40)
   --brief            prints no config and SQL for a failure
 
@@ -28,6 +34,9 @@ Features: ${FEATURES.join(', ')}`;
 
 const OPTIONS = {
   help: { type: 'boolean' },
+  pipeline: { type: 'string', default: 'topics' },
+  into: { type: 'string', default: 'postgres,mysql' },
+  'set-sink': { type: 'string', multiple: true },
   seeds: { type: 'string', default: '1-20' },
   postgres: { type: 'string' },
   concurrency: { type: 'string', default: '4' },
@@ -50,6 +59,9 @@ export interface RunOptions {
   readonly patienceMs: number;
   readonly checkout?: string;
   readonly settings?: Config;
+  /** Makes each seed go on through the sink, into one of these. */
+  readonly into?: readonly Engine[];
+  readonly sinkSettings?: Config;
   onOutcome(outcome: Outcome): void;
 }
 
@@ -74,6 +86,16 @@ function features(flag: string, list?: string): Feature[] | undefined {
   return names as Feature[] | undefined;
 }
 
+function engines(pipeline: string, list: string): Engine[] | undefined {
+  if (pipeline === 'topics') return undefined;
+  if (pipeline !== 'copy') throw new Error(`--pipeline takes topics or copy, not "${pipeline}".`);
+  return list.split(',').map((name) => {
+    const engine = ENGINES.find((each) => each === name);
+    if (!engine) throw new Error(`--into takes some of ${ENGINES.join(', ')}, not "${name}".`);
+    return engine;
+  });
+}
+
 function setting(text: string): [key: string, value: string] {
   const equals = text.indexOf('=');
   if (equals < 1) throw new Error(`--set takes KEY=VALUE, not "${text}".`);
@@ -89,8 +111,17 @@ async function startServer(wanted?: number): Promise<{ postgres: Postgres; versi
 
 /** Starts its own Postgres servers, because creating a slot waits for every open transaction on a server. */
 export async function runSeeds(options: RunOptions): Promise<Outcome[]> {
-  const { kafka, patienceMs, checkout, settings } = options;
+  const { kafka, patienceMs, checkout, settings, into, sinkSettings } = options;
   const servers = await Promise.all((options.versions ?? [undefined]).map(startServer));
+  // A dump is restored by a server that is no older than its own.
+  const newest = options.versions && Math.max(...options.versions);
+  const destinations = new Map<Engine, DestinationServer>();
+  for (const engine of new Set(into)) {
+    destinations.set(
+      engine,
+      await step(`Starting ${engine} for the copies`, () => startDestinationServer(engine, newest)),
+    );
+  }
   const admin = new kafkajs.Kafka({ brokers: [kafka], logLevel: kafkajs.logLevel.NOTHING }).admin();
   const logs = tempDirectory('exact');
   const waiting = [...options.seeds];
@@ -99,17 +130,13 @@ export async function runSeeds(options: RunOptions): Promise<Outcome[]> {
   async function work(): Promise<void> {
     for (let seed = waiting.shift(); seed !== undefined; seed = waiting.shift()) {
       const { postgres, version } = servers[seed % servers.length] as (typeof servers)[number];
-      const scenario = scenarioOf(seed, version, options.choice);
+      const source = scenarioOf(seed, version, options.choice);
+      const copy = into && copyScenarioOf(source, into);
+      const scenario = copy ?? source;
       const started = performance.now();
-      const trial = new Trial(scenario, {
-        postgres,
-        kafka,
-        admin,
-        patienceMs,
-        checkout,
-        settings,
-        logFolder: logs.path,
-      });
+      const shared = { postgres, kafka, admin, patienceMs, checkout, settings, logFolder: logs.path };
+      const server = copy && destinations.get(copy.engine);
+      const trial = server ? new CopyTrial(copy, shared, { server, sinkSettings }) : new Trial(source, shared);
       const outcome = { ...(await trial.run()), scenario, seconds: (performance.now() - started) / 1000 };
       if (outcome.failure) logs.keep();
       outcomes.push(outcome);
@@ -121,7 +148,8 @@ export async function runSeeds(options: RunOptions): Promise<Outcome[]> {
     await admin.connect();
     await Promise.all(Array.from({ length: options.concurrency }, work));
   } finally {
-    await Promise.all([admin.disconnect(), ...servers.map(({ postgres }) => postgres.stop())]);
+    const all = [...servers.map(({ postgres }) => postgres), ...destinations.values()];
+    await Promise.all([admin.disconnect(), ...all.map((server) => server.stop())]);
   }
   return outcomes;
 }
@@ -142,6 +170,8 @@ export async function exact(args: string[]): Promise<number> {
     patienceMs: count('--patience', values.patience) * 1000,
     checkout,
     settings: Object.fromEntries((values.set ?? []).map(setting)),
+    into: engines(values.pipeline, values.into),
+    sinkSettings: Object.fromEntries((values['set-sink'] ?? []).map(setting)),
     kafka: values.kafka ?? (await step('Starting Kafka', startKafka)).bootstrap,
     onOutcome(outcome) {
       console.log(headline(outcome));

@@ -5,6 +5,8 @@ export interface Remedy {
   readonly problem: string;
   /** The remedy without the names of tables and columns, by which refusals are counted. */
   readonly cause: string;
+  /** The same for remedies that do the same. */
+  readonly action: string;
   apply(config: Config, runSql: (sql: string) => Promise<unknown>): unknown;
 }
 
@@ -14,17 +16,25 @@ const REMEDY = new RegExp(
     `(?<verb>Add|Remove) (?<entry>.+?) (?:to|from) (?<list>${KEY}))`,
 );
 
+export function sqlRemedy(problem: string, sql: string): Remedy {
+  const keywords = sql.replace(/"[^"]*"|`[^`]*`|'[^']*'/g, '').match(/\b[A-Z]{2,}\b/g) ?? [];
+  const cause = `Run: ${[...new Set(keywords)].join(' ')}`;
+  return { problem, cause, action: sql, apply: (_config, runSql) => runSql(sql) };
+}
+
 function remedyOf(problem: string): Remedy[] {
-  const { sql, key, value = '', verb, entry = '', list } = REMEDY.exec(problem)?.groups ?? {};
-  if (sql) {
-    const keywords = sql.replace(/"[^"]*"/g, '').match(/\b[A-Z]{2,}\b/g) ?? [];
-    return [{ problem, cause: `Run: ${keywords.join(' ')}`, apply: (_config, runSql) => runSql(sql) }];
+  const match = REMEDY.exec(problem);
+  if (!match?.groups) return [];
+  const { sql, key, value = '', verb, entry = '', list = '' } = match.groups;
+  if (sql) return [sqlRemedy(problem, sql)];
+  const [action] = match;
+  if (key) {
+    return [
+      { problem, action, cause: `Set ${key}=${value}`, apply: (config) => Object.assign(config, { [key]: value }) },
+    ];
   }
-  if (key)
-    return [{ problem, cause: `Set ${key}=${value}`, apply: (config) => Object.assign(config, { [key]: value }) }];
-  if (!list) return [];
   const [edit, cause] = verb === 'Add' ? [addToList, `Add to ${list}`] : [removeFromList, `Remove from ${list}`];
-  return [{ problem, cause, apply: (config) => edit(config, list, entry) }];
+  return [{ problem, action, cause, apply: (config) => edit(config, list, entry) }];
 }
 
 /** The first remedy of each line. One that several lines share is given once. */

@@ -6,14 +6,18 @@ import { Schema } from './schema.js';
 import { BYSTANDER_WRITE, hasBystander, randomSetup } from './setup.js';
 import { randomWrite, type Statement } from './writes.js';
 
-/** `stop` stops the connector through the REST API, and the others end the worker. */
-export type Interruption = 'stop' | 'SIGTERM' | 'SIGKILL';
+/** `stop` stops the connector through the REST API, SIGSTOP freezes the worker, and the others end it. */
+export type Interruption = 'stop' | 'SIGTERM' | 'SIGKILL' | 'SIGSTOP';
+
+/** `start` brings the sink back from any interruption, in another worker if its own is frozen. */
+export type SinkAction = Interruption | 'start' | 'thaw';
 
 export type Step =
   | { readonly kind: 'sql'; readonly statement: Statement }
   /** With `holdAfterRows`, the next step comes once the snapshot is held up after that many rows. */
   | { readonly kind: 'start'; readonly holdAfterRows?: number }
   | { readonly kind: 'interrupt'; readonly how: Interruption }
+  | { readonly kind: 'sink'; readonly action: SinkAction }
   | { readonly kind: 'list'; readonly entry: string }
   | { readonly kind: 'wait'; readonly ms: number }
   | { readonly kind: 'compare' };

@@ -1,11 +1,12 @@
 import { abbreviate } from './compare.js';
+import type { CopyScenario } from './copy/scenario.js';
 import type { Scenario } from './scenario.js';
 import type { TrialResult } from './trial.js';
 
 const SHOWN_STATEMENT_CHARS = 600;
 
 export interface Outcome extends TrialResult {
-  readonly scenario: Scenario;
+  readonly scenario: Scenario & Partial<CopyScenario>;
   readonly seconds: number;
 }
 
@@ -16,8 +17,11 @@ function tally(names: readonly string[]): string[] {
 export function headline({ scenario, seconds, failure, refusals, interruptions }: Outcome): string {
   const notes = [
     `Postgres ${scenario.version}`,
+    ...(scenario.engine ? [`into ${scenario.isDumped ? 'its dump' : scenario.engine}`] : []),
     scenario.features.has('exactly-once') ? 'exactly-once' : 'at-least-once',
-    ...interruptions.map(({ how, inSnapshot }) => `${how}${inSnapshot ? ' in snapshot' : ''}`),
+    ...interruptions.map(
+      ({ how, inSnapshot, ofSink }) => `${ofSink ? 'sink ' : ''}${how}${inSnapshot ? ' in snapshot' : ''}`,
+    ),
     ...(refusals.length > 0 ? ['refused'] : []),
     `${seconds.toFixed(1)} s`,
   ];
@@ -31,7 +35,7 @@ export function details({ scenario, config, history, failure, folder }: Outcome,
       ? `${line.slice(0, SHOWN_STATEMENT_CHARS)} …`
       : line;
   const lines = [
-    `Repeat: --seeds ${scenario.seed} --postgres ${scenario.version} --features=${[...scenario.features].join()}`,
+    `Repeat: ${scenario.engine ? `--pipeline copy --into ${scenario.engine} ` : ''}--seeds ${scenario.seed} --postgres ${scenario.version} --features=${[...scenario.features].join()}`,
     ...(withSql ? [`Config: ${JSON.stringify(config)}`, ...history.map(abbreviate).map(shorten)] : []),
     failure?.message,
     `The worker's log and the whole SQL are in ${folder}`,
@@ -52,5 +56,6 @@ export function summary(outcomes: readonly Outcome[]): string {
     ...tally(refused.flatMap(({ refusals }) => [...new Set(refusals)])),
     `${interruptions.length} stops and kills, of which ${inside.length} were inside a snapshot`,
     ...tally(inside.map(({ how }) => how)),
+    ...tally(interruptions.flatMap(({ how, ofSink }) => (ofSink ? `${how} of the sink` : []))),
   ].join('\n');
 }

@@ -10,11 +10,12 @@ import type { Postgres } from '../stack/index.js';
 import { compare } from './compare.js';
 import { Database } from './database.js';
 import { Deployment } from './deployment.js';
+import { encodingOf } from './encodings.js';
 import { type ExpectedTable, expectedTables } from './expected.js';
 import { addToList, type Config } from './lists.js';
 import { remediesIn } from './remedies.js';
 import { replay } from './replay.js';
-import type { Interruption, Scenario, Step } from './scenario.js';
+import type { Interruption, Scenario, SinkAction, Step } from './scenario.js';
 import { USER_PUBLICATION } from './schema.js';
 import { findSecret } from './secrets.js';
 import { FENCE_TABLE } from './setup.js';
@@ -40,11 +41,12 @@ export interface TrialOptions {
   readonly checkout?: string;
   /** Added to the connector's config. */
   readonly settings?: Config;
+  readonly sendsSchemas?: boolean;
 }
 
 type FailureKind = 'silent difference' | 'leak' | 'application failed' | 'no usable remedy' | 'error';
 
-class Failure extends Error {
+export class Failure extends Error {
   constructor(
     readonly kind: FailureKind,
     message: string,
@@ -53,33 +55,41 @@ class Failure extends Error {
   }
 }
 
+interface Interrupted {
+  readonly how: Interruption;
+  readonly inSnapshot: boolean;
+  readonly ofSink?: boolean;
+}
+
 export interface TrialResult {
   readonly failure?: { readonly kind: FailureKind; readonly message: string };
   /** The causes of the refusals whose remedies were applied. */
   readonly refusals: readonly string[];
-  readonly interruptions: readonly { readonly how: Interruption; readonly inSnapshot: boolean }[];
+  readonly interruptions: readonly Interrupted[];
   readonly config: Config;
   /** The SQL that ran, with the other events as comments. */
   readonly history: readonly string[];
   readonly folder: string;
 }
 
-/** Runs one scenario against a real worker. */
+/** Runs one scenario against a real worker, and compares a replay of its topics with the tables. */
 export class Trial {
-  private readonly name: string;
-  private readonly folder: string;
+  protected readonly name: string;
+  protected readonly folder: string;
   private readonly config: Config;
   private readonly gate: SnapshotGate;
   private readonly reader: TopicReader;
   private readonly deployment: Deployment;
-  private readonly history: string[] = [];
-  private readonly refusals: string[] = [];
-  private readonly interruptions: { how: Interruption; inSnapshot: boolean }[] = [];
+  protected readonly history: string[] = [];
+  protected readonly refusals: string[] = [];
+  protected readonly interruptions: Interrupted[] = [];
+  protected readonly encodingOf = encodingOf;
+  private sourceRefusals = 0;
   private leak: Failure | undefined;
 
   constructor(
     private readonly scenario: Scenario,
-    private readonly options: TrialOptions,
+    protected readonly options: TrialOptions,
   ) {
     const { seed, features } = scenario;
     const name = `exact${seed}x${randomBytes(4).toString('hex')}`;
@@ -101,7 +111,12 @@ export class Trial {
       kafka: options.kafka,
       checkout: options.checkout,
       folder: this.folder,
-      exactlyOnce: features.has('exactly-once'),
+      isDistributed: features.has('exactly-once'),
+      properties: {
+        'key.converter.schemas.enable': options.sendsSchemas === true,
+        'value.converter.schemas.enable': options.sendsSchemas === true,
+        ...(features.has('exactly-once') && { 'exactly.once.source.support': 'enabled' }),
+      },
       onReply: (path, text) => this.scan(`The reply to ${path}`, text),
     });
   }
@@ -114,17 +129,19 @@ export class Trial {
     let failure: Failure | undefined;
     try {
       for (const sql of scenario.setup) await this.execute(database, { sql });
+      await this.prepare?.();
       for (const step of scenario.steps) await this.take(database, step);
     } catch (error) {
       failure = error instanceof Failure ? error : new Failure('error', messageOf(error));
     }
-    await this.deployment.interrupt('SIGKILL');
+    await this.deployment.end();
+    const logs = { 'worker.log': this.deployment.log(), ...(await this.finish?.()) };
     this.gate.close();
     this.scan("The worker's log", this.deployment.log());
     await Promise.all([this.scanAndDeleteTopics(), database.drop()]);
     failure = this.leak ?? failure;
     if (failure) {
-      await writeFile(join(folder, 'worker.log'), this.deployment.log());
+      for (const [name, text] of Object.entries(logs)) await writeFile(join(folder, name), text);
       await writeFile(join(folder, 'history.sql'), `${history.join('\n')}\n`);
     } else await rm(folder, { recursive: true });
     return {
@@ -137,6 +154,12 @@ export class Trial {
     };
   }
 
+  /** For a trial that goes on beyond the topics. It is called once the source's tables exist. */
+  protected prepare?(): Promise<void>;
+  protected actOnSink?(action: SinkAction): Promise<void>;
+  /** Gives further logs, by file name. */
+  protected finish?(): Promise<Readonly<Record<string, string>>>;
+
   private async take(database: Database, step: Step): Promise<void> {
     switch (step.kind) {
       case 'sql':
@@ -147,6 +170,8 @@ export class Trial {
         return step.holdAfterRows ? this.startAndHold(database, step.holdAfterRows) : this.start(database);
       case 'interrupt':
         return this.interrupt(database, step.how);
+      case 'sink':
+        return this.actOnSink?.(step.action);
       case 'list':
         this.history.push(`-- Add ${step.entry} to table.include.list`);
         addToList(this.config, 'table.include.list', step.entry);
@@ -204,7 +229,7 @@ export class Trial {
   }
 
   /** Returns whether the connector had failed. */
-  private async healFailure(database: Database): Promise<boolean> {
+  protected async healFailure(database: Database): Promise<boolean> {
     const trace = await this.deployment.failure();
     if (trace === undefined) return false;
     // Stopping clears the status, so the old trace is not taken for a new failure.
@@ -216,10 +241,11 @@ export class Trial {
   private async remedy(database: Database, refusal: string): Promise<void> {
     const remedies = remediesIn(refusal);
     if (remedies.length === 0) throw new Failure('no usable remedy', refusal);
-    if (this.refusals.length >= MAX_REFUSALS) throw new Failure('no usable remedy', `Refused again: ${refusal}`);
+    if (this.sourceRefusals >= MAX_REFUSALS) throw new Failure('no usable remedy', `Refused again: ${refusal}`);
     for (const { problem, cause, apply } of remedies) {
       this.history.push(`-- Refused: ${problem}`);
       this.refusals.push(cause);
+      this.sourceRefusals++;
       try {
         await apply(this.config, (sql) => database.run({ sql, superuser: true }));
       } catch (error) {
@@ -234,7 +260,7 @@ export class Trial {
   private async converge(database: Database): Promise<void> {
     await database.run({ sql: `INSERT INTO ${FENCE_TABLE} DEFAULT VALUES` });
     const publication = this.config['publication.name'] === USER_PUBLICATION ? USER_PUBLICATION : undefined;
-    const tables = await expectedTables(database.superuser, this.config, publication);
+    const tables = await expectedTables(database.superuser, this.config, publication, this.encodingOf);
     let differences: string[] = [];
     let healed = false;
     await pollFor(this.options.patienceMs, async () => {
@@ -251,16 +277,23 @@ export class Trial {
     const report = await this.deployment.report();
     const topicOf = ({ name }: ExpectedTable): string =>
       report?.tables?.find(({ table }) => table === name)?.topic ?? `${this.name}.${name.replace(/[^\w.-]/g, '_')}`;
+    const differences = await this.compareTables(tables, topicOf);
+    if (!report) differences.push('The task has no report.');
+    if (report?.pendingTables?.length) differences.push(`Still to be sent: ${report.pendingTables.join(', ')}`);
+    return differences;
+  }
+
+  protected async compareTables(
+    tables: readonly ExpectedTable[],
+    topicOf: (table: ExpectedTable) => string,
+  ): Promise<string[]> {
     await this.reader.catchUp(tables.map(topicOf));
-    const differences = tables.flatMap((table) => {
+    return tables.flatMap((table) => {
       const topic = topicOf(table);
       const first = tables.find((other) => topicOf(other) === topic);
       if (first !== table) return [`${first?.name} and ${table.name} share the topic ${topic}`];
       return compare(table, replay(this.reader.partitionsOf(topic)));
     });
-    if (!report) differences.push('The task has no report.');
-    if (report?.pendingTables?.length) differences.push(`Still to be sent: ${report.pendingTables.join(', ')}`);
-    return differences;
   }
 
   private scan(place: string, text: string): void {
