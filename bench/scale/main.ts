@@ -28,7 +28,7 @@ const NAMES = CASES.map(({ name }) => name).join(', ');
 const USAGE = `Usage: npm run bench:scale -- [options]
 
   --case NAME        only this one, may be repeated: ${NAMES}
-                     (default: all but soak, which takes 20 minutes)
+                     (default: all but soak, which takes 30 minutes)
   --size FRACTION    this much of each case's size or length, for a smoke run (default: 1)
   --kafka HOST:PORT  use this one-broker cluster instead of starting one, and leave out the stall
   --profile DIR      write a CPU profile of each of the worker's threads, which slows it down`;

@@ -5,14 +5,17 @@ import { sleep } from '../../src/api/index.js';
 import { whole } from '../report.js';
 import { cpuMicros } from '../usage.js';
 import { type Case, type Outcome, withWorker } from './case.js';
+import { DeliveredIds } from './delivered-ids.js';
 import { duration, median, megabytes, residentBytes } from './figures.js';
 import { COMPACT, rowsBetween, Trial } from './trial.js';
 
-const SECONDS = 20 * 60;
+const SECONDS = 30 * 60;
 const PARTS = 5;
 const WRITES_A_SECOND = 10;
 const ROWS_IN_WRITE = 25;
 const RESTART_EVERY_SECONDS = 10;
+/** A topic that has not grown for this long is stuck. */
+const STUCK_SECONDS = 60;
 const ALLOWED_BYTES = 10e6;
 /** A restart that is under way has a few connections more or fewer. */
 const ALLOWED_FILES = 4;
@@ -29,6 +32,7 @@ interface Part {
 class Soak {
   rows = 0;
   private seconds = 0;
+  private readonly growth = new Map<string, { records: number; at: number }>();
 
   constructor(
     private readonly trial: Trial,
@@ -42,12 +46,24 @@ class Soak {
     const [bytes, files]: [number[], number[]] = [[], []];
     while (performance.now() - began < seconds * 1000) {
       await Promise.all([this.writeForASecond(), this.operate()]);
+      await this.requireGrowth();
       bytes.push(residentBytes(pid));
       files.push(readdirSync(`/proc/${pid}/fd`).length);
     }
     const cores = (cpuMicros(pid) - cpuBefore) / 1000 / (performance.now() - began);
     say(`  ${megabytes(median(bytes))} after ${whole(this.rows * TABLES.length)} rows`);
     return { bytes: median(bytes), files: median(files), cores };
+  }
+
+  private async requireGrowth(): Promise<void> {
+    for (const table of TABLES) {
+      const topic = this.trial.topicOf(table);
+      const [records, now] = [await this.trial.rig.topics.count(topic), performance.now()];
+      const last = this.growth.get(topic) ?? { records: -1, at: now };
+      if (records > last.records) this.growth.set(topic, { records, at: now });
+      else if (now - last.at > STUCK_SECONDS * 1000)
+        throw new Error(`${topic} has stood at ${records} records for ${STUCK_SECONDS} s.`);
+    }
   }
 
   private async writeForASecond(): Promise<void> {
@@ -77,7 +93,11 @@ class Soak {
 async function soak(trial: Trial, seconds: number): Promise<Outcome> {
   await trial.createTables(TABLES);
   await trial.startConnector({ 'table.include.list': 'public.steady', 'producer.override.compression.type': 'lz4' });
-  const settings = { ...COMPACT, 'table.include.list': 'public.restarted' };
+  const settings = {
+    ...COMPACT,
+    'table.include.list': 'public.restarted',
+    'producer.override.compression.type': 'none',
+  };
   const load = new Soak(trial, await trial.startConnector(settings));
   await trial.untilStreaming();
   const parts: Part[] = [];
@@ -88,6 +108,9 @@ async function soak(trial: Trial, seconds: number): Promise<Outcome> {
     for (const table of TABLES) trial.expect(table, load.rows - rowsBefore);
     await trial.untilDelivered();
   }
+  // Counts are compared as the trial ends, but a restart could hide a loss behind a repeat.
+  const ids = new DeliveredIds(trial.rig, trial.topicOf('restarted'), load.rows);
+  const found = await ids.readMore().finally(() => ids.close());
 
   // The first part has the worker's warming up.
   const growth = (measure: keyof Part): number => (parts.at(-1)?.[measure] ?? Number.NaN) - (parts[1]?.[measure] ?? 0);
@@ -99,6 +122,10 @@ async function soak(trial: Trial, seconds: number): Promise<Outcome> {
       ["Worker's cores", ...parts.map(({ cores }) => cores.toFixed(3))],
     ],
     verdicts: [
+      [
+        `${whole(found)} of the ${whole(load.rows)} rows came through the restarts, and ${ids.repeats} twice`,
+        found === load.rows && ids.repeats === 0,
+      ],
       [
         `from the second part to the last, memory grows by ${megabytes(growth('bytes'))} (at most ${megabytes(ALLOWED_BYTES)})`,
         growth('bytes') <= ALLOWED_BYTES,

@@ -16,7 +16,11 @@ const QUOTA_BYTES_PER_SECOND = 4096;
 const METADATA_INTERVAL_MS = 250;
 
 /** `via` is the broker to ask, for when others are frozen. */
-async function partitionsOf({ asAdmin }: Servers, topics?: string[], via?: KafkaNode): Promise<kafkajs.PartitionMetadata[]> {
+async function partitionsOf(
+  { asAdmin }: Servers,
+  topics?: string[],
+  via?: KafkaNode,
+): Promise<kafkajs.PartitionMetadata[]> {
   const metadata = await asAdmin((admin) => admin.fetchTopicMetadata(topics && { topics }), via);
   return metadata.topics.flatMap(({ partitions }) => partitions);
 }
@@ -28,11 +32,18 @@ async function awaitFullReplicas(servers: Servers): Promise<void> {
 }
 
 /** Moves the first `count` partitions of each topic, and waits until the first of the brokers leads them. */
-async function reassign(servers: Servers, topics: string[], brokers: readonly KafkaNode[], count = PARTITIONS): Promise<void> {
+async function reassign(
+  servers: Servers,
+  topics: string[],
+  brokers: readonly KafkaNode[],
+  count = PARTITIONS,
+): Promise<void> {
   const replicas = brokers.map(({ id }) => id);
   const partitionAssignment = Array.from({ length: count }, (_, partition) => ({ partition, replicas }));
   const moves = topics.map((topic) => ({ topic, partitionAssignment }));
-  await until('a reassignment', () => servers.asAdmin((admin) => admin.alterPartitionReassignments({ topics: moves })).then(() => true));
+  await until('a reassignment', () =>
+    servers.asAdmin((admin) => admin.alterPartitionReassignments({ topics: moves })).then(() => true),
+  );
   const haveMoved = async (): Promise<boolean> =>
     (await partitionsOf(servers, topics)).every(
       ({ partitionId, leader, isr }) =>
@@ -67,7 +78,8 @@ async function setQuota({ kafka }: Servers, clientId: string, key: string, rate:
   const body = [...entry, value, Buffer.of(rate === null ? 1 : 0, 0)];
   await until(`the quota of ${clientId}`, async () => {
     const { controller } = await client.metadata([], false, AbortSignal.timeout(5000));
-    const reply = controller && (await client.shared.to(controller).sendRaw({ apiKey: ALTER_CLIENT_QUOTAS, apiVersion: 0, body }));
+    const reply =
+      controller && (await client.shared.to(controller).sendRaw({ apiKey: ALTER_CLIENT_QUOTAS, apiVersion: 0, body }));
     // The entry's error code follows the throttle time and the number of entries.
     return reply?.readInt16BE(8) === 0;
   }).finally(() => client.close());

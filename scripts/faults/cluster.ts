@@ -3,7 +3,16 @@ import { join } from 'node:path';
 import type pg from 'pg';
 import type { FAILPOINTS } from '../../src/runtime/source/failpoints.js';
 import { type Properties, request, startPenstock, type Worker, workerProperties } from '../stack/index.js';
-import { CopySink, InsertSink, LogSource, type Pipeline, PollingSource, SLOW_TOPIC_MARK, SnapshotSource, type SourcePipeline } from './pipelines.js';
+import {
+  CopySink,
+  InsertSink,
+  LogSource,
+  type Pipeline,
+  PollingSource,
+  SLOW_TOPIC_MARK,
+  SnapshotSource,
+  type SourcePipeline,
+} from './pipelines.js';
 import { BROKERS, type Servers } from './servers.js';
 import type { ChangingTable, NumberedTable } from './tables.js';
 import { Traps } from './traps.js';
@@ -73,7 +82,9 @@ export class Cluster {
         }),
     );
     const prefix = group + SLOW_TOPIC_MARK;
-    this.snapshotSources = tables.snapshotted.map((table, index) => new SnapshotSource(prefix + index, table, postgres, index % 2 === 1));
+    this.snapshotSources = tables.snapshotted.map(
+      (table, index) => new SnapshotSource(prefix + index, table, postgres, index % 2 === 1),
+    );
     this.pollingSource = new PollingSource(`${group}_polling`, tables.polled, postgres, mayRepeat);
     this.copySink = new CopySink(`${group}_copy`, `${prefix}.*changing\\d+`, () => this.snapshotSource, pool, postgres);
     this.insertSink = new InsertSink(`${group}_inserts`, this.logSources[0] as LogSource, pool, postgres);
@@ -125,10 +136,14 @@ export class Cluster {
   /** Deletes the connector that takes snapshots, with its slot, and creates the next. */
   async replaceSnapshotSource(): Promise<void> {
     const { name } = this.snapshotSource;
-    await until(`${name} to be deleted`, async () => {
-      await request(this.worker(0).url, 'DELETE', `/connectors/${name}`);
-      return this.pool.query('SELECT pg_drop_replication_slot($1)', [name]);
-    }, 100);
+    await until(
+      `${name} to be deleted`,
+      async () => {
+        await request(this.worker(0).url, 'DELETE', `/connectors/${name}`);
+        return this.pool.query('SELECT pg_drop_replication_slot($1)', [name]);
+      },
+      100,
+    );
     this.snapshotIndex++;
     await this.put(this.snapshotSource);
   }

@@ -135,7 +135,10 @@ export const FAULTS = {
     // A connector with an offsets topic of its own would store them through the producer whose requests are dropped.
     const seat = await cluster.seatOfTask(cluster.insertSink.source);
     const { network } = scene.servers;
-    const { isHit, heal } = network.harm('drop-requests', ({ clientId, produces }) => produces && clientId === `${seat}/task`);
+    const { isHit, heal } = network.harm(
+      'drop-requests',
+      ({ clientId, produces }) => produces && clientId === `${seat}/task`,
+    );
     await until('a record to be dropped', isHit);
     await delay(scene.sessionTimeoutMs / 2);
     await inEach(scene, async (each) => void (await each.worker(seat).kill()));

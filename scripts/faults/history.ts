@@ -73,7 +73,6 @@ export class History {
 /** The table that a topic of changes gives when it is replayed. */
 export class LastValues {
   newest = 0;
-  records = 0;
   /** The keys that have had a record since this was last cleared. */
   readonly touched = new Set<number>();
   private readonly rows = new Map<number, { readonly n: number; readonly partition: number }>();
@@ -84,7 +83,6 @@ export class LastValues {
 
   /** A null value deletes the key. */
   set(partition: number, key: number, n: number | null): void {
-    this.records++;
     this.touched.add(key);
     this.newest = Math.max(this.newest, n ?? 0);
     if (n === null) this.rows.delete(key);

@@ -64,7 +64,10 @@ function describe({ passed, modes, violations }: TrialResult): string[] {
     }),
   ]);
   if (violations.length > 0) return [...lines, ...violations.map((violation) => `FAILED: ${violation}`)];
-  return [...lines, 'Every topic and copy ended equal to its table, nothing was repeated under exactly-once, and no task was stuck.'];
+  return [
+    ...lines,
+    'Every topic and copy ended equal to its table, nothing was repeated under exactly-once, and no task was stuck.',
+  ];
 }
 
 export async function faults(args: string[]): Promise<number> {
@@ -100,7 +103,15 @@ export async function faults(args: string[]): Promise<number> {
     if (values.results) {
       const seconds = Math.round((performance.now() - began) / 1000);
       const modes = result.modes.map(({ recoveries: _, ...figures }) => figures);
-      const line = { seed, ok, faults: result.passed.length, seconds, ...result, modes, logs: keepsLogs ? logs.path : null };
+      const line = {
+        seed,
+        ok,
+        faults: result.passed.length,
+        seconds,
+        ...result,
+        modes,
+        logs: keepsLogs ? logs.path : null,
+      };
       appendFileSync(resolve(process.env.INIT_CWD ?? '', values.results), `${JSON.stringify(line)}\n`);
     }
     hasFailed ||= !ok;

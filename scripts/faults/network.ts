@@ -5,7 +5,7 @@ import { freePort, LOOPBACK } from '../stack/ports.js';
 const PRODUCE_API_KEY = 0;
 /** From this version on, a reply ends with tagged fields. */
 const FIRST_FLEXIBLE_PRODUCE = 9;
-const SLOW_REPLY_MS = 80;
+const SLOW_REPLY_MS = 50;
 /** A produce request names its first topic within this many bytes. */
 const HEAD_BYTES = 256;
 

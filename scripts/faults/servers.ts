@@ -11,7 +11,7 @@ export interface Servers {
   readonly kafka: Kafka;
   readonly network: Network;
   readonly postgres: Postgres;
-  /** With `via`, only that broker is asked for metadata. */
+  /** With `via`, that broker is asked first, and the call gives up soon. */
   asAdmin<T>(work: (admin: Admin) => Promise<T>, via?: KafkaNode): Promise<T>;
   stop(): Promise<void>;
 }
@@ -29,6 +29,9 @@ const BROKER_SETTINGS = {
   'replica.fetch.backoff.ms': 200,
 };
 
+/** kafkajs goes on to ask any broker that it learns of, and one may be frozen. */
+const IMPATIENT = { retry: { retries: 0 }, requestTimeout: 1000 };
+
 export async function startServers(): Promise<Servers> {
   const network = new Network(SLOW_TOPIC_MARK);
   const [kafka, postgres] = await Promise.all([
@@ -43,7 +46,7 @@ export async function startServers(): Promise<Servers> {
     postgres,
     async asAdmin(work, via) {
       const brokers = via ? addresses.slice(via.id - 1, via.id) : addresses;
-      const options = { brokers, logLevel: kafkajs.logLevel.NOTHING, ...(via && { retry: { retries: 0 } }) };
+      const options = { brokers, logLevel: kafkajs.logLevel.NOTHING, ...(via && IMPATIENT) };
       const admin = new kafkajs.Kafka(options).admin();
       await admin.connect();
       return work(admin).finally(() => admin.disconnect());

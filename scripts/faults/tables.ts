@@ -4,7 +4,7 @@ import type { Random } from './random.js';
 
 /** Each transaction is committed again in Kafka, on three replicas. More would starve a two-core machine. */
 const INTERVAL_MS = 250;
-const LARGE_ONE_IN = 25;
+const LARGE_ONE_IN = 40;
 
 /** A table that is written to until it is paused. Every write has a higher number `n` than all before it. */
 export abstract class Table {
@@ -65,7 +65,7 @@ export class NumberedTable extends Table {
 
   protected async write(): Promise<void> {
     const isLarge = this.random.below(LARGE_ONE_IN) === 0;
-    const length = 1 + this.random.below(isLarge ? 1500 : 30);
+    const length = 1 + this.random.below(isLarge ? 1200 : 20);
     const first = (await this.highest()) + 1;
     const rows = Array.from({ length }, (_, index) => `${first + index},${keyOf(first + index)}`);
     await this.pool.query(
@@ -97,6 +97,7 @@ export class ChangingTable extends Table {
       `CREATE TABLE ${this.name} (
          k int PRIMARY KEY, n int NOT NULL, at timestamp NOT NULL DEFAULT clock_timestamp(),
          padding text NOT NULL DEFAULT repeat('x', ${this.deletes ? 400 : 0}));
+       CREATE INDEX ON ${this.name} (at, k);
        INSERT INTO ${this.name} SELECT k, 0 FROM generate_series(1, ${CHANGING_KEYS}) k`,
     );
   }

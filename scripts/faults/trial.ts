@@ -14,6 +14,7 @@ import { until } from './until.js';
 
 /** In each numbered table. A run that moved fewer has shown little. */
 const FEWEST_ROWS_PER_FAULT = 20;
+const START = 'the start';
 const CHECK_INTERVAL_MS = 200;
 const FLOW_INTERVAL_MS = 60;
 
@@ -68,7 +69,7 @@ export class Trial {
   private readonly recoveries = new Map<Mode, Map<string, number[]>>();
   private readonly readers: Child[] = [];
   private readonly passed: string[] = [];
-  private stage = 'the start';
+  private stage = START;
 
   constructor(
     private readonly servers: Servers,
@@ -77,11 +78,15 @@ export class Trial {
     const run = `r${randomBytes(2).toString('hex')}`;
     const pool = openPool(servers.postgres.url);
     const random = (name: string): Random => new Random(`${options.seed}/table/${name}`);
-    const changing = (name: string, deletes: boolean): ChangingTable => new ChangingTable(pool, `${run}_${name}`, random(name), deletes);
+    const changing = (name: string, deletes: boolean): ChangingTable =>
+      new ChangingTable(pool, `${run}_${name}`, random(name), deletes);
     const snapshots = 1 + schedule(options).filter((name) => name === 'in-initial-snapshot').length;
     this.pool = pool;
     this.tables = {
-      numbered: Array.from({ length: WORKERS }, (_, index) => new NumberedTable(pool, `${run}_${index}`, random(`${index}`))),
+      numbered: Array.from(
+        { length: WORKERS },
+        (_, index) => new NumberedTable(pool, `${run}_${index}`, random(`${index}`)),
+      ),
       polled: changing('polled', false),
       snapshotted: Array.from({ length: snapshots }, (_, index) => changing(`changing${index}`, true)),
     };
@@ -126,11 +131,15 @@ export class Trial {
     await this.inEach((cluster) => cluster.start());
     // A snapshot promises no order, so numbered rows are written only once their connectors stream.
     const slots = this.clusters.flatMap(({ logSources }) => logSources.map(({ name }) => name));
-    await until('the connectors to stream', async () => {
-      const streaming = `SELECT FROM pg_replication_slots JOIN pg_stat_replication ON pid = active_pid
+    await until(
+      'the connectors to stream',
+      async () => {
+        const streaming = `SELECT FROM pg_replication_slots JOIN pg_stat_replication ON pid = active_pid
         WHERE slot_name = ANY($1) AND state = 'streaming'`;
-      return (await this.pool.query(streaming, [slots])).rowCount === slots.length;
-    }, CHECK_INTERVAL_MS);
+        return (await this.pool.query(streaming, [slots])).rowCount === slots.length;
+      },
+      CHECK_INTERVAL_MS,
+    );
     for (const table of this.liveTables) table.resume();
     await this.check();
   }
@@ -177,23 +186,35 @@ export class Trial {
 
   private async untilRight(checks: readonly { name: string; violations(): Promise<string[]> }[]): Promise<void> {
     const isRight = async (): Promise<boolean> => {
-      const found = await Promise.all(checks.map(async (check) => (await check.violations()).map((text) => `${check.name}: ${text}`)));
+      const found = await Promise.all(
+        checks.map(async (check) => (await check.violations()).map((text) => `${check.name}: ${text}`)),
+      );
       if (found.flat().length > 0) throw new Error(['', ...found.flat()].join('\n  '));
       return true;
     };
-    await until('the topics and copies to equal their tables', isRight, CHECK_INTERVAL_MS, this.options.patienceMs);
+    await until(
+      'the topics and copies to equal their tables',
+      isRight,
+      CHECK_INTERVAL_MS,
+      this.stage === START ? undefined : this.options.patienceMs,
+    );
   }
 
-  private async flowing(cluster: Cluster, { only = cluster.pipelines, mayLag, timed }: FlowOptions = {}): Promise<void> {
-    await Promise.all(only.map(async (pipeline) => {
-      let mark: number | undefined;
-      const hasPassedMark = async (): Promise<boolean> => {
-        mark ??= await (mayLag ? pipeline.newest() : pipeline.table.highest());
-        return (await pipeline.newest()) > mark;
-      };
-      await until(`rows to flow through ${pipeline.name}`, hasPassedMark, FLOW_INTERVAL_MS);
-      return performance.now();
-    })).then((times) => {
+  private async flowing(
+    cluster: Cluster,
+    { only = cluster.pipelines, mayLag, timed }: FlowOptions = {},
+  ): Promise<void> {
+    await Promise.all(
+      only.map(async (pipeline) => {
+        let mark: number | undefined;
+        const hasPassedMark = async (): Promise<boolean> => {
+          mark ??= await (mayLag ? pipeline.newest() : pipeline.table.highest());
+          return (await pipeline.newest()) > mark;
+        };
+        await until(`rows to flow through ${pipeline.name}`, hasPassedMark, FLOW_INTERVAL_MS);
+        return performance.now();
+      }),
+    ).then((times) => {
       if (!timed) return;
       const byLabel = this.recoveries.get(cluster.mode) ?? new Map<string, number[]>();
       const last = Math.max(...cluster.logSources.map((source) => times[only.indexOf(source)] ?? 0));
@@ -213,10 +234,14 @@ export class Trial {
     } else {
       for (const { snapshotSource } of this.clusters) snapshotSource.replay.touched.clear();
       const data = JSON.stringify({ 'data-collections': [`public.${source.table.name}`], type: kind });
-      await this.pool.query(`INSERT INTO ${source.signalTable} VALUES (gen_random_uuid(), 'execute-snapshot', $1)`, [data]);
+      await this.pool.query(`INSERT INTO ${source.signalTable} VALUES (gen_random_uuid(), 'execute-snapshot', $1)`, [
+        data,
+      ]);
     }
     // The stream alone does not touch this many keys in a few seconds.
-    await until('the snapshots to begin', () => this.clusters.every(({ snapshotSource }) => snapshotSource.replay.touched.size >= 100));
+    await until('the snapshots to begin', () =>
+      this.clusters.every(({ snapshotSource }) => snapshotSource.replay.touched.size >= 100),
+    );
   }
 
   /** Looks again at the connectors that were replaced, and compares each sink with what its topic holds in the end. */
@@ -235,7 +260,10 @@ export class Trial {
         log.newest < insertSink.source.history.newest ? ['its topic is still being read'] : insertSink.violations(log),
     }));
     const earlier = this.clusters.flatMap(({ usedSnapshotSources, copySink }) =>
-      usedSnapshotSources.flatMap((source) => [source, { name: copySink.name, violations: () => copySink.violations(source.table) }]),
+      usedSnapshotSources.flatMap((source) => [
+        source,
+        { name: copySink.name, violations: () => copySink.violations(source.table) },
+      ]),
     );
     await this.untilRight([...finalLogs, ...earlier]);
     const sizes = this.clusters.flatMap(({ logSources }) => logSources.map(({ history }) => history.counts.size));

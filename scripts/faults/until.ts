@@ -4,7 +4,12 @@ import { messageOf } from '../../src/api/index.js';
 const PATIENCE_MS = 90_000;
 
 /** Waits for a condition, which counts as false while it throws. `what` continues "Gave up waiting for". */
-export async function until(what: string, holds: () => unknown, intervalMs = 20, patienceMs = PATIENCE_MS): Promise<void> {
+export async function until(
+  what: string,
+  holds: () => unknown,
+  intervalMs = 20,
+  patienceMs = PATIENCE_MS,
+): Promise<void> {
   const deadline = performance.now() + patienceMs;
   for (let detail = ''; ; await delay(intervalMs)) {
     try {

@@ -13,25 +13,25 @@ before(async () => {
 });
 after(() => servers?.stop());
 
-function run(t, kinds, broken) {
+function run(t, kinds, more) {
   const logFolder = tempDirectory('faults').path;
   t.after(() => {
     if (t.passed !== false) return;
     for (const name of readdirSync(logFolder)) t.diagnostic(readFileSync(join(logFolder, name), 'utf8').slice(-4000));
   });
   const options = { seed: 'short', faults: kinds.length, kinds, modes: MODES, sessionTimeoutMs: 6000 };
-  return new Trial(servers, { ...options, broken, logFolder, onProgress: (line) => t.diagnostic(line) }).run();
+  return new Trial(servers, { ...options, ...more, logFolder, onProgress: (line) => t.diagnostic(line) }).run();
 }
 
 test('a short run loses nothing, and repeats nothing under exactly-once', async (t) => {
   const kinds = ['failpoint-kill', 'zombie', 'leader-move', 'drop-replies', 'cut-links', 'postgres-crash'];
-  const { injected, violations } = await run(t, kinds, false);
+  const { passed, violations } = await run(t, kinds, { broken: false });
   assert.deepEqual(violations, []);
-  assert.equal(injected, kinds.length);
+  assert.equal(passed.length, kinds.length);
 });
 
 test('a broken build is caught', async (t) => {
-  const found = (await run(t, ['kill-unsent'], true)).violations.join('\n');
-  assert.match(found, /at-least-once, table \d: \d+ rows were lost/);
-  assert.match(found, /exactly-once, table \d: \d+ rows were repeated/);
+  const found = (await run(t, ['kill-unsent'], { broken: true, patienceMs: 5000 })).violations.join('\n');
+  assert.match(found, /at_least_once_\d: \d+ rows were lost/);
+  assert.match(found, /exactly_once_\d: \d+ rows were repeated/);
 });
