@@ -67,6 +67,7 @@ export {
   withPrefix,
 } from './settings.js';
 export type { RecordOrigin, SinkConnector, SinkRecord, SinkTask, SinkTaskContext } from './sink.js';
+export type { CommittedOffset, SinkAssignment, SinkOffset } from './sink-assignment.js';
 export { sleep } from './sleep.js';
 export type { SourceBatch, SourceConnector, SourceTask, SourceTaskContext } from './source.js';
 export type { StateEntry } from './state.js';

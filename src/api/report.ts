@@ -54,6 +54,19 @@ export type SinkLag = {
   readonly partitions: readonly { readonly topic: string; readonly partition: number; readonly records: number }[];
 };
 
+/** A partition whose next record a sink cannot write yet, while its other partitions go on. */
+export type HeldTopic = {
+  readonly topic: string;
+  readonly partition: number;
+  readonly offset: number;
+  readonly since: string;
+  readonly code: string;
+  readonly message: string;
+  readonly remedy: string;
+  /** What would let the sink go on, if it is run on the destination. */
+  readonly sql: string | null;
+};
+
 /** A task's own report, with what the worker adds to it. */
 export type TaskReport = TaskProgress & {
   readonly activity?: ActivityReport;
@@ -63,6 +76,7 @@ export type TaskReport = TaskProgress & {
   /** The failure that the task is waiting out. */
   readonly retryingAfter?: string | null;
   readonly lag?: SinkLag | null;
+  readonly heldTopics?: readonly HeldTopic[];
   readonly clients?: readonly ClientTraffic[];
 };
 

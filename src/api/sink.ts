@@ -3,6 +3,7 @@ import type { Connector, ConnectorContext } from './connector.js';
 import type { ConnectRecord } from './record.js';
 import type { ReportingTask } from './report.js';
 import type { Config } from './settings.js';
+import type { SinkAssignment, SinkOffset } from './sink-assignment.js';
 
 export interface SinkConnector extends Connector {
   /** A start that throws must have released whatever it opened. After a `RetriableError` it is called again. */
@@ -25,9 +26,16 @@ export interface SinkTaskContext extends Pick<ConnectorContext, 'connectorName' 
 export interface SinkTask extends ReportingTask {
   /**
    * Resolves once the records are durable: their offsets may then be committed. Calls never overlap, and keep each
-   * partition's order. After a `RetriableError`, a crash or a rebalance, records come again.
+   * partition's order. After a `RetriableError`, a crash or a rebalance, records come again. `ends` has the offset
+   * that each partition then stands at, which also passes the records that a transform dropped.
    */
-  put(records: readonly SinkRecord[]): Promise<void>;
+  put(records: readonly SinkRecord[], ends?: readonly SinkOffset[]): Promise<void>;
+
+  /**
+   * Called after each rebalance, before the partitions are read, and again after a `RetriableError`. A task that has it
+   * also gets calls of `put` with no records, at least every two seconds.
+   */
+  open?(assignment: SinkAssignment): Promise<void>;
 
   /**
    * Shows records that the next `put` is likely to bring, so that work on them can overlap with the current `put`.

@@ -3,6 +3,7 @@ import { errorCatalog } from '../support/error-codes.js';
 export const runtimeError = errorCatalog({
   retry: {
     OFFSETS_UNREADABLE: 'Check that Kafka is running and that the worker can read its offsets topic.',
+    SINK_COMMIT_FAILED: "Wait. If it lasts, check that Kafka is running and that the worker may use the sink's group.",
     CONNECTOR_TIMEOUT: 'Check that the system which the connector speaks to is reachable and not overloaded.',
   },
   manual: {

@@ -22,15 +22,19 @@ export class RecordReader {
     }
   }
 
-  /** Leaves out records that a transform drops, or whose failure is tolerated. */
-  async read(fetched: readonly FetchedRecord[], signal: AbortSignal): Promise<SinkRecord[]> {
+  /** Leaves out records that a transform drops, whose failure is tolerated, or that fail as they did when last read. */
+  async read(
+    fetched: readonly FetchedRecord[],
+    signal: AbortSignal,
+    wasRead: (record: FetchedRecord) => boolean,
+  ): Promise<SinkRecord[]> {
     const records: SinkRecord[] = [];
     for (const origin of fetched) {
       let record: SinkRecord | null;
       try {
         record = this.convert(origin);
       } catch (error) {
-        record = await this.recover(origin, error, signal);
+        record = await this.recover(origin, error, wasRead(origin), signal);
       }
       if (record) records.push(record);
     }
@@ -43,7 +47,12 @@ export class RecordReader {
     return record === null || record.origin === origin ? record : { ...record, origin };
   }
 
-  private async recover(record: FetchedRecord, firstError: unknown, signal: AbortSignal): Promise<SinkRecord | null> {
+  private async recover(
+    record: FetchedRecord,
+    firstError: unknown,
+    wasRead: boolean,
+    signal: AbortSignal,
+  ): Promise<SinkRecord | null> {
     const { pipeline } = this;
     const since = Date.now();
     const onOutage = ({ message }: Error): void => {
@@ -56,7 +65,7 @@ export class RecordReader {
       });
     if ('result' in outcome) return outcome.result;
     const { error } = outcome;
-    await this.errors.handle({ record, error, ...this.failedStage(error) }, signal);
+    if (!wasRead) await this.errors.handle({ record, error, ...this.failedStage(error) }, signal);
     return null;
   }
 

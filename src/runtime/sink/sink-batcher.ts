@@ -1,5 +1,4 @@
-import { type Logger, messageOf, type SinkRecord } from '../../api/index.js';
-import type { SinkLag } from '../../api/report.js';
+import type { Logger, SinkAssignment, SinkRecord } from '../../api/index.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import {
@@ -8,14 +7,19 @@ import {
   type FetchedRecord,
   type Position,
   partitionName,
+  type TopicPartition,
 } from '../../kafka/index.js';
-import { abortable, SerialQueue } from '../../support/waiting.js';
-import { type TaskControl, withinFlushTimeout } from '../task/task-control.js';
+import { abortable } from '../../support/waiting.js';
+import type { TaskControl } from '../task/task-control.js';
+import { HeldPartitions, type HoldError } from './held-partitions.js';
+import { PartitionProgress } from './partition-progress.js';
 import type { RecordReader } from './record-reader.js';
 import type { SinkWriter } from './sink-writer.js';
 
 /** Counts records as they are in Kafka. Two batches are in memory at most: one being written, and the next. */
 const MAX_BATCH_BYTES = 4 * 1024 * 1024;
+/** How often a task that has `open` gets a `put` while no records come. */
+const IDLE_PUT_INTERVAL_MS = 2000;
 
 export interface SinkBatcherOptions {
   readonly settings: WorkerSettings;
@@ -24,12 +28,23 @@ export interface SinkBatcherOptions {
   readonly control: TaskControl;
   readonly reader: RecordReader;
   readonly writer: SinkWriter;
+  readonly hasSeveralTopics: boolean;
+  /** The part of a sink's assignment that is the same for all of them. */
+  readonly shared: Pick<SinkAssignment, 'consumerGroup' | 'toleratesErrors' | 'flushDeadLetters'>;
+  logBounds(topic: string, signal: AbortSignal): ReturnType<SinkAssignment['logBounds']>;
+}
+
+/** Records that were converted together. */
+interface Part {
+  /** Counts the parts of an assignment. */
+  readonly serial: number;
+  readonly records: readonly SinkRecord[];
+  readonly positions: readonly Position[];
 }
 
 /** The records of one write. */
 interface Batch {
-  readonly records: SinkRecord[];
-  readonly positions: Position[];
+  readonly parts: Part[];
   /** `count` and `bytes` include the records that were dropped or skipped. */
   count: number;
   bytes: number;
@@ -40,72 +55,118 @@ interface Batch {
  * the next is fetched and converted, and grows until the writer is ready for it.
  */
 export class SinkBatcher {
+  readonly progress: PartitionProgress;
+  readonly held: HeldPartitions;
   private fetched: FetchedRecord[] = [];
   private fetchedBytes = 0;
   private positions: Position[] = [];
+  private nextSerial = 0;
   private waiting: Batch | null = null;
   /** Resolves when the sink takes the waiting batch. */
   private taken: Promise<void> = Promise.resolve();
   private writing: Promise<void> = Promise.resolve();
-  /** For each partition, the offset of the first record that is not yet written. */
-  private readonly nextToWrite = new Map<string, bigint>();
-  private uncommitted = new Map<string, Position>();
-  private readonly commits = new SerialQueue();
+  private isReading = false;
+  /** For each partition that the sink has sought in, the serial of the first part that was fetched afterwards. */
+  private readonly validFrom = new Map<string, number>();
+  /** For each partition, the offset below which failed records have had their dead letter. */
+  private readonly convertedUpTo = new Map<string, bigint>();
   private readonly failed = new AbortController();
 
   constructor(
     readonly assignment: ConsumerAssignment,
     private readonly options: SinkBatcherOptions,
-  ) {}
+  ) {
+    this.progress = new PartitionProgress(assignment, options.settings, options.log);
+    this.held = new HeldPartitions((position) => assignment.resume(position), options.log);
+  }
 
   /** Resolves after the last commit, once the partitions are revoked. */
   async run(): Promise<void> {
-    const { revoked } = this.assignment;
-    const intervalMs = Math.min(this.options.settings['offset.flush.interval.ms'], MAX_TIMER_MS);
-    const timer = setInterval(() => void this.commit(), intervalMs);
+    const { assignment, progress } = this;
+    const { settings, writer } = this.options;
+    const intervalMs = Math.min(settings['offset.flush.interval.ms'], MAX_TIMER_MS);
+    const timers: NodeJS.Timeout[] = [];
     try {
-      const start = await this.assignment.startPositions();
+      const committed = await assignment.startPositions();
+      for (const position of committed) progress.moveTo(position);
+      if (await writer.open(this.sinkAssignment(committed), assignment)) {
+        timers.push(setInterval(() => this.waiting ?? this.queueBatch(), IDLE_PUT_INTERVAL_MS));
+      }
+      timers.push(setInterval(() => void progress.commitMoved(), intervalMs));
+      this.isReading = true;
       await abortable(
-        this.assignment.read(start, (chunks) => this.addFetched(chunks)),
+        assignment.read(progress.positions, (chunks) => this.addFetched(chunks)),
         this.failed.signal,
       );
+      for (const timer of timers) clearInterval(timer);
       await this.writing;
     } catch (error) {
-      if (error !== revoked.reason) throw error;
+      if (error !== assignment.revoked.reason) throw error;
     } finally {
-      clearInterval(timer);
+      for (const timer of timers) clearInterval(timer);
       await this.writing.catch(() => {});
-      await this.commit();
+      this.held.close();
+      // Before `open` has ended, a commit would take the sink's tags off the offsets.
+      if (this.isReading) await progress.commitMoved();
     }
   }
 
-  /** Null until the end of some partition is known. */
-  lag(): SinkLag | null {
-    const partitions = this.assignment.partitions.flatMap(({ topic, partition }) => {
-      const name = partitionName({ topic, partition });
-      const [end, nextToWrite] = [this.assignment.ends.get(name), this.nextToWrite.get(name)];
-      if (end === undefined || nextToWrite === undefined) return [];
-      return { topic, partition, records: Math.max(0, Number(end - nextToWrite)) };
-    });
-    if (partitions.length === 0 && this.assignment.partitions.length > 0) return null;
-    return { records: partitions.reduce((sum, { records }) => sum + records, 0), partitions };
+  private sinkAssignment(offsets: readonly Position[]): SinkAssignment {
+    const { assignment, progress, options } = this;
+    return {
+      ...options.shared,
+      offsets,
+      isOwned: () => assignment.isOwned(),
+      commit: (tags = []) => {
+        for (const [index, tag] of tags.entries()) progress.tag(offsets[index] as Position, tag);
+        return progress.commitAll();
+      },
+      seek: ({ topic, partition, offset }) => this.seek({ topic, partition, offset }),
+      hold: ({ topic, partition, offset }, error) => this.hold({ topic, partition, offset }, error),
+      logBounds: (topic) => options.logBounds(topic, assignment.revoked),
+    };
+  }
+
+  private seek(position: Position): void {
+    this.progress.moveTo(position);
+    if (!this.isReading) return;
+    this.discardFetched(position);
+    this.held.release(position);
+    this.assignment.resume(position);
+  }
+
+  private hold(position: Position, error: HoldError): boolean {
+    if (error.policy !== 'retry' && !this.options.hasSeveralTopics) return false;
+    this.progress.moveTo(position);
+    this.discardFetched(position);
+    this.held.hold(position, error);
+    return true;
+  }
+
+  private discardFetched(partition: TopicPartition): void {
+    this.assignment.pause(partition);
+    this.validFrom.set(partitionName(partition), this.nextSerial);
+  }
+
+  private isValid(partition: TopicPartition, serial: number): boolean {
+    return serial >= (this.validFrom.get(partitionName(partition)) ?? 0);
   }
 
   private async addFetched(chunks: Iterable<FetchedBatch>): Promise<void> {
     for (const { records, next } of chunks) {
-      // The first chunk of a partition says where it starts.
-      if (records.length === 0 && !this.nextToWrite.has(partitionName(next))) {
-        this.nextToWrite.set(partitionName(next), next.offset);
-      }
+      let isSought = false;
       for (const record of records) {
         if (this.isFull()) {
+          const serial = this.nextSerial;
           this.positions.push({ ...next, offset: record.offset });
           await this.convertFetched();
+          isSought = !this.isValid(next, serial);
+          if (isSought) break;
         }
         this.fetched.push(record);
         this.fetchedBytes += (record.key?.length ?? 0) + (record.value?.length ?? 0);
       }
-      this.positions.push(next);
+      if (!isSought) this.positions.push(next);
     }
     if (this.positions.length > 0) await this.convertFetched();
   }
@@ -122,51 +183,67 @@ export class SinkBatcher {
   private async convertFetched(): Promise<void> {
     const { revoked } = this.assignment;
     const { fetched, fetchedBytes, positions } = this;
+    const serial = this.nextSerial++;
     [this.fetched, this.fetchedBytes, this.positions] = [[], 0, []];
     await this.options.control.untilResumed(revoked);
-    const records = await this.options.reader.read(fetched, revoked);
+    const records = await this.options.reader.read(fetched, revoked, (record) => this.wasConverted(record));
+    for (const position of positions) {
+      if (!this.wasConverted(position)) this.convertedUpTo.set(partitionName(position), position.offset);
+    }
     this.options.writer.prepare(records);
     const batch = this.waiting ?? this.queueBatch();
-    for (const record of records) batch.records.push(record);
-    for (const position of positions) batch.positions.push(position);
+    batch.parts.push({ serial, records, positions });
     batch.count += Math.max(fetched.length, 1);
     batch.bytes += fetchedBytes;
     if (this.isFull()) await this.taken;
   }
 
+  /** Only a seek brings a record twice. Without one, a lower offset is a new record in a log that was truncated. */
+  private wasConverted(position: Position): boolean {
+    const name = partitionName(position);
+    return this.validFrom.has(name) && position.offset < (this.convertedUpTo.get(name) ?? 0n);
+  }
+
   /** A write that fails also fails the one queued behind it, so no position passes a record that was not written. */
   private queueBatch(): Batch {
-    const { revoked } = this.assignment;
-    const batch: Batch = { records: [], positions: [], count: 0, bytes: 0 };
+    const batch: Batch = { parts: [], count: 0, bytes: 0 };
     this.waiting = batch;
     this.taken = this.writing.then(async () => {
-      await this.options.control.untilResumed(revoked);
+      await this.options.control.untilResumed(this.assignment.revoked);
       this.waiting = null;
     });
-    this.writing = this.taken.then(async () => {
-      await this.options.writer.write(batch.records, revoked);
-      for (const position of batch.positions) {
-        this.uncommitted.set(partitionName(position), position);
-        this.nextToWrite.set(partitionName(position), position.offset);
-      }
-    });
+    this.writing = this.taken.then(() => this.write(batch));
     this.writing.catch((error: unknown) => this.failed.abort(error));
     return batch;
   }
 
-  /** A commit that fails costs only repeats, so its offsets are kept for the next. */
-  private commit(): Promise<void> {
-    const { settings, log } = this.options;
-    return this.commits.run(async () => {
-      const durable = this.uncommitted;
-      if (durable.size === 0) return;
-      this.uncommitted = new Map();
-      await withinFlushTimeout(settings, (signal) => this.assignment.commit([...durable.values()], signal)).catch(
-        (error) => {
-          log.warn(`Could not commit offsets: ${messageOf(error)}`);
-          this.uncommitted = new Map([...durable, ...this.uncommitted]);
-        },
-      );
-    });
+  private async write({ parts }: Batch): Promise<void> {
+    const { writer } = this.options;
+    const records = this.validRecords(parts);
+    await writer.write(records, this.validEnds(parts), this.assignment);
+    // The sink may have sought meanwhile.
+    writer.recordsWritten += this.validRecords(parts).length;
+    for (const position of this.validEnds(parts)) {
+      this.progress.moveTo(position);
+      this.held.release(position);
+    }
+  }
+
+  private validRecords(parts: readonly Part[]): SinkRecord[] {
+    const valid = parts.map(({ serial, records, positions }) =>
+      positions.every((position) => this.isValid(position, serial))
+        ? records
+        : records.filter(({ origin }) => this.isValid(origin, serial)),
+    );
+    return ([] as SinkRecord[]).concat(...valid);
+  }
+
+  /** The last position of each partition. */
+  private validEnds(parts: readonly Part[]): Position[] {
+    const ends = new Map<string, Position>();
+    for (const { serial, positions } of parts) {
+      for (const position of positions) if (this.isValid(position, serial)) ends.set(partitionName(position), position);
+    }
+    return [...ends.values()];
   }
 }

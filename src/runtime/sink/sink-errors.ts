@@ -20,6 +20,8 @@ export interface RecordFailure {
 /** Applies `errors.*` to a record that cannot be converted, transformed or written. */
 export class SinkErrorHandler {
   readonly tolerance: ErrorTolerance;
+  private sent = 0;
+  private flushed = 0;
   private deadLetters: { readonly topic: string; readonly producer: Producer } | null = null;
 
   constructor(
@@ -55,7 +57,13 @@ export class SinkErrorHandler {
 
   /** No offset may pass a failed record before this has resolved. */
   async flush(signal: AbortSignal): Promise<void> {
+    const { sent } = this;
     await this.deadLetters?.producer.flush(signal);
+    this.flushed = Math.max(this.flushed, sent);
+  }
+
+  get hasUnflushed(): boolean {
+    return this.sent > this.flushed;
   }
 
   close(): void {
@@ -74,6 +82,7 @@ export class SinkErrorHandler {
       const message = `${which} cannot go to the dead-letter topic. ${messageOf(cause)}`;
       throw runtimeError.DEAD_LETTER_FAILED(message, { cause });
     }
+    this.sent++;
     if (producer.full) await producer.room(signal);
   }
 

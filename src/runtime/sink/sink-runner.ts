@@ -1,10 +1,19 @@
 import type { SinkConnector, SinkTaskContext, TaskReport } from '../../api/index.js';
 import { sinkSettings } from '../../config/settings/connector-settings.js';
-import { Admin, consumerSettings, type FetchedRecord, GroupConsumer, partitionName } from '../../kafka/index.js';
+import {
+  Admin,
+  consumerSettings,
+  type FetchedRecord,
+  GroupConsumer,
+  listOffsets,
+  partitionName,
+  partitionsOf,
+} from '../../kafka/index.js';
 import { RecordPipeline } from '../pipeline/record-pipeline.js';
+import type { WaitState } from '../task/activity.js';
 import { TaskRunner, type TaskRunnerOptions } from '../task/task-runner.js';
 import { RecordReader } from './record-reader.js';
-import { SinkBatcher } from './sink-batcher.js';
+import { SinkBatcher, type SinkBatcherOptions } from './sink-batcher.js';
 import { SinkErrorHandler } from './sink-errors.js';
 import { SinkWriter } from './sink-writer.js';
 
@@ -27,9 +36,14 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       ...this.activityReport(),
       partitions: batcher?.assignment.partitions.map(partitionName) ?? [],
       missingTopics: batcher?.assignment.missingTopics ?? [],
-      lag: batcher?.lag() ?? null,
+      lag: batcher?.progress.lag() ?? null,
+      heldTopics: batcher?.held.report() ?? [],
       ...writer.task?.report?.(),
     };
+  }
+
+  get wait(): WaitState | null {
+    return this.batcher?.held.wait ?? null;
   }
 
   protected async work(stopping: AbortSignal): Promise<never> {
@@ -41,11 +55,11 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       const reader = new RecordReader(await RecordPipeline.create(environment, connectorConfig, log), errors);
       this.activity.watch(reader);
       await writer.start(() => connector.startTask(taskConfig, this.taskContext()));
-      const maxRecords = consumerSettings.read(kafka.consumerConfig)['max.poll.records'];
-      const batcherOptions = { settings: environment.settings, maxRecords, log, control, reader, writer };
+      const batcherOptions = await this.batcherOptions(reader, stopping);
       const topics = settings['topics.regex'] ?? settings.topics;
       const consumer = new GroupConsumer(kafka.consumerClient, kafka.consumerConfig, topics);
       this.activity.watch(consumer.waitReason);
+      this.activity.watch(this);
       return await consumer.run((assignment) => {
         this.batcher = new SinkBatcher(assignment, batcherOptions);
         return this.batcher.run();
@@ -54,6 +68,36 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       if (writer.task) await this.stopTask(writer.task);
       errors.close();
     }
+  }
+
+  private async batcherOptions(reader: RecordReader, signal: AbortSignal): Promise<SinkBatcherOptions> {
+    const { settings, control, writer, log } = this;
+    const { consumerClient: client, consumerConfig } = this.kafka;
+    const consumer = consumerSettings.read(consumerConfig);
+    const admin = new Admin(client);
+    const clusterId = writer.task?.open ? await client.retrying(() => admin.clusterId(signal), signal) : '';
+    return {
+      settings: this.options.environment.settings,
+      maxRecords: consumer['max.poll.records'],
+      log,
+      control,
+      reader,
+      writer,
+      hasSeveralTopics: settings['topics.regex'] !== null || settings.topics.length > 1,
+      shared: {
+        consumerGroup: `${clusterId}/${consumer['group.id']}`,
+        toleratesErrors: this.errors.tolerance.tolerates,
+        flushDeadLetters: () => writer.flushDeadLetters(),
+      },
+      async logBounds(topic, revoked) {
+        const partitions = partitionsOf(topic, (await admin.partitionCount(topic, revoked)) ?? 0);
+        const starts = await listOffsets(client, partitions, 'earliest', revoked);
+        const ends = await listOffsets(client, partitions, 'latest', revoked, consumer['isolation.level']);
+        return partitions
+          .map(partitionName)
+          .map((name) => ({ start: starts.get(name) ?? 0n, end: ends.get(name) ?? 0n }));
+      },
+    };
   }
 
   private taskContext(): SinkTaskContext {

@@ -1,4 +1,12 @@
-import { messageOf, type SinkRecord, type SinkTask, sleep } from '../../api/index.js';
+import {
+  messageOf,
+  type SinkAssignment,
+  type SinkOffset,
+  type SinkRecord,
+  type SinkTask,
+  sleep,
+} from '../../api/index.js';
+import type { ConsumerAssignment } from '../../kafka/index.js';
 import { abortable } from '../../support/waiting.js';
 import type { Activity } from '../task/activity.js';
 import type { TaskControl } from '../task/task-control.js';
@@ -29,25 +37,51 @@ export class SinkWriter {
     this.task?.prepare?.(records);
   }
 
+  /** Resolves to whether the task takes its assignments. */
+  async open(sinkAssignment: SinkAssignment, assignment: ConsumerAssignment): Promise<boolean> {
+    const open = this.task?.open?.bind(this.task);
+    if (open) await this.call('the sink to open its partitions', () => open(sinkAssignment), assignment);
+    return open !== undefined;
+  }
+
   /** Resolves once the records, and the dead letters of those that were left out, are durable. */
-  async write(records: readonly SinkRecord[], revoked: AbortSignal): Promise<void> {
-    const { activity } = this;
-    const { halted } = this.control;
+  async write(
+    records: readonly SinkRecord[],
+    ends: readonly SinkOffset[],
+    assignment: ConsumerAssignment,
+  ): Promise<void> {
+    const task = this.task as SinkTask;
     for (const { origin } of records) {
       if (this.topicsInUse.has(origin.topic)) continue;
       this.topicsInUse.add(origin.topic);
       this.options.onTopic(origin.topic);
     }
+    // The task may store `ends`, which pass the records that failed before they reached it.
+    if (task.open) await this.flushDeadLetters();
     if (records.length > 0) {
-      const put = (): Promise<void> => abortable((this.task as SinkTask).put(records), halted);
-      activity.waitFor('the sink to write a batch');
-      await this.retrying(put, revoked).finally(() => activity.waitFor(null));
-      activity.sawRecords();
+      await this.call('the sink to write a batch', () => task.put(records, ends), assignment);
+      this.activity.sawRecords();
+    } else if (task.open) {
+      await this.call(null, () => task.put(records, ends), assignment);
     }
-    activity.waitFor('Kafka to acknowledge dead letters');
-    await this.errors.flush(halted);
-    activity.waitFor(null);
-    this.recordsWritten += records.length;
+    await this.flushDeadLetters();
+  }
+
+  async flushDeadLetters(): Promise<void> {
+    if (!this.errors.hasUnflushed) return;
+    this.activity.waitFor('Kafka to acknowledge dead letters');
+    await this.errors.flush(this.control.halted);
+    this.activity.waitFor(null);
+  }
+
+  /** A task that may have lost its partitions is not called, since another may have written newer records. */
+  private async call(what: string | null, work: () => Promise<void>, assignment: ConsumerAssignment): Promise<void> {
+    const attempt = (): Promise<void> => {
+      if (!assignment.isOwned()) throw assignment.revoked.reason;
+      return abortable(work(), this.control.halted);
+    };
+    this.activity.waitFor(what);
+    await this.retrying(attempt, assignment.revoked).finally(() => this.activity.waitFor(null));
   }
 
   private async retrying<T>(attempt: () => Promise<T>, signal: AbortSignal): Promise<T> {
@@ -58,7 +92,7 @@ export class SinkWriter {
         return result;
       } catch (error) {
         const delayMs = retryDelayMs(error);
-        if (delayMs === null) throw error;
+        if (delayMs === null || error === signal.reason) throw error;
         this.options.log.warn(`${messageOf(error)} Trying again in ${delayMs} ms.`);
         this.activity.retry(messageOf(error));
         // A batch that is revoked meanwhile goes to another task, so this one is no longer stalled.

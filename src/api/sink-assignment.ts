@@ -1,0 +1,48 @@
+// Optional: for a sink that keeps offsets in its destination, or that can go on with some topics while others wait.
+import type { ConnectError } from './errors.js';
+
+/** A partition, and the offset of the next record to read in it. */
+export interface SinkOffset {
+  readonly topic: string;
+  readonly partition: number;
+  readonly offset: bigint;
+}
+
+export interface CommittedOffset extends SinkOffset {
+  /** What the task gave to `commit`. Absent if anything else set the offset, such as the offsets API or a JVM task. */
+  readonly tag?: string;
+}
+
+/** The partitions that a task holds from one rebalance to the next. Call its methods only in `open` and `put`. */
+export interface SinkAssignment {
+  /** Names the Kafka cluster and the consumer group. */
+  readonly consumerGroup: string;
+  /** Where each partition is read from, unless `open` seeks. */
+  readonly offsets: readonly CommittedOffset[];
+  /** Whether `errors.tolerance` lets the task go on without a rejected record. */
+  readonly toleratesErrors: boolean;
+
+  /** False once another task may have the partitions, as after a freeze. Nothing may be written then. */
+  isOwned(): boolean;
+
+  /**
+   * Commits the offsets reached so far, which Kafka allows only while the task has the partitions. `tags` has a short
+   * text for each of `offsets`, which goes with this commit and every later one.
+   */
+  commit(tags?: readonly string[]): Promise<void>;
+
+  /** Reads the partition from this offset. Its records in the present `put` do not count as written. */
+  seek(offset: SinkOffset): void;
+
+  /**
+   * Like `seek`, but after a delay that grows, and with the error in the task's report meanwhile. Returns false and does
+   * nothing if the error needs a person and the connector has no other topic, so that the task should fail instead.
+   */
+  hold(offset: SinkOffset, error: ConnectError & { readonly sql?: string | undefined }): boolean;
+
+  /** The first offset of each of a topic's partitions, and the offset after its last committed record. */
+  logBounds(topic: string): Promise<readonly { readonly start: bigint; readonly end: bigint }[]>;
+
+  /** Resolves once the dead letters of the records rejected so far are durable. No offset may pass them before. */
+  flushDeadLetters(): Promise<void>;
+}

@@ -1,0 +1,76 @@
+import { type Logger, messageOf } from '../../api/index.js';
+import type { SinkLag } from '../../api/report.js';
+import type { WorkerSettings } from '../../config/settings/worker-settings.js';
+import { type ConsumerAssignment, type Position, partitionName } from '../../kafka/index.js';
+import { SerialQueue } from '../../support/waiting.js';
+import { runtimeError } from '../error-codes.js';
+import { withinFlushTimeout } from '../task/task-control.js';
+
+/** How far the sink has written each partition of an assignment, and the commits of those offsets. */
+export class PartitionProgress {
+  /** For each partition, the first record that is not yet written. */
+  private readonly nextToWrite = new Map<string, Position>();
+  private readonly uncommitted = new Set<string>();
+  private readonly tags = new Map<string, string>();
+  private readonly commits = new SerialQueue();
+
+  constructor(
+    private readonly assignment: ConsumerAssignment,
+    private readonly settings: WorkerSettings,
+    private readonly log: Logger,
+  ) {}
+
+  get positions(): Position[] {
+    return [...this.nextToWrite.values()];
+  }
+
+  moveTo(position: Position): void {
+    const name = partitionName(position);
+    this.nextToWrite.set(name, position);
+    this.uncommitted.add(name);
+  }
+
+  tag(position: Position, tag: string): void {
+    this.tags.set(partitionName(position), tag);
+  }
+
+  /** Null until the end of some partition is known. */
+  lag(): SinkLag | null {
+    const partitions = [...this.nextToWrite].flatMap(([name, { topic, partition, offset }]) => {
+      const end = this.assignment.ends.get(name);
+      return end === undefined ? [] : { topic, partition, records: Math.max(0, Number(end - offset)) };
+    });
+    if (partitions.length === 0 && this.assignment.partitions.length > 0) return null;
+    return { records: partitions.reduce((sum, { records }) => sum + records, 0), partitions };
+  }
+
+  /** Commits what has moved. A commit that fails costs only repeats, so its offsets are kept for the next. */
+  async commitMoved(): Promise<void> {
+    await this.commit().catch((error: unknown) => this.log.warn(messageOf(error)));
+  }
+
+  /** Rejects with a retriable error unless Kafka takes a commit of every partition from this member. */
+  commitAll(): Promise<void> {
+    for (const name of this.nextToWrite.keys()) this.uncommitted.add(name);
+    return this.commit();
+  }
+
+  private commit(): Promise<void> {
+    return this.commits.run(async () => {
+      const names = [...this.uncommitted];
+      if (names.length === 0) return;
+      this.uncommitted.clear();
+      const positions = names.map((name) => {
+        const { tag: _earlier, ...position } = this.nextToWrite.get(name) as Position;
+        const tag = this.tags.get(name);
+        return tag === undefined ? position : { ...position, tag };
+      });
+      try {
+        await withinFlushTimeout(this.settings, (signal) => this.assignment.commit(positions, signal));
+      } catch (cause) {
+        for (const name of names) this.uncommitted.add(name);
+        throw runtimeError.SINK_COMMIT_FAILED(`Could not commit offsets: ${messageOf(cause)}`, { cause });
+      }
+    });
+  }
+}
