@@ -5,6 +5,8 @@ export const jdbcError = errorCatalog({
     JDBC_DATABASE_UNAVAILABLE: 'Wait. If it lasts, check that the database is running, and check connection.url.',
     JDBC_SERVER_BUSY: 'Wait. If it lasts, look in the database for locks, a restart or a lack of resources.',
     JDBC_STATEMENT_TIMEOUT: 'Add an index that the statement can use, or raise query.timeout.ms.',
+    JDBC_PARTITIONS_LOST: 'Wait. The task joins its group again. If it happens often, raise session.timeout.ms.',
+    JDBC_ROW_WAITING: 'Wait for the row that it depends on. If that never comes, run the SQL that the message gives.',
     JDBC_COLUMNS_CHANGED: 'Wait. The task looks up the columns again.',
   },
   manual: {
@@ -17,8 +19,8 @@ export const jdbcError = errorCatalog({
     JDBC_INVALID_OFFSET: 'Stop the connector, and store an offset of the form that the message gives.',
     JDBC_INVALID_TABLE_NAME: 'Change how topics are mapped to the names of tables.',
     JDBC_TABLE_NOT_WRITABLE: 'Create the table, or correct its columns, its key or its grants, and restart the task.',
-    JDBC_UNSAFE_TRUNCATE:
-      'Set truncate.enabled=false and remove the old rows by hand, or use a topic with one partition.',
+    JDBC_UNSAFE_TRUNCATE: 'Set truncate.enabled=false and remove the old rows by hand, or do as the message says.',
+    JDBC_OFFSETS_TABLE_DENIED: 'Run the SQL that the message gives, or set offsets.table.name.',
   },
   'bad-record': {
     JDBC_UNREADABLE_VALUE:

@@ -1,5 +1,5 @@
 import type { JdbcSinkOptions } from './config/options.js';
-import type { SinkRowChange } from './mapper.js';
+import type { ShapedRow } from './row-mapping.js';
 import type { RowCells, StatementShape } from './targets/target.js';
 
 const BATCH_CHARACTERS = 1_000_000;
@@ -26,7 +26,7 @@ function haveSameKey(one: StatementShape, other: StatementShape): boolean {
  * Where the server may treat different texts as one key, such as by ignoring case, texts that are likely to be equal
  * get one id.
  */
-function idOf({ shape, cells }: SinkRowChange, isExact: boolean): string {
+function idOf({ shape, cells }: ShapedRow, isExact: boolean): string {
   const id = shape.keys.length === 1 ? (cells[0] as string) : cells.slice(0, shape.keys.length).join('\0');
   return isExact
     ? id
@@ -36,13 +36,46 @@ function idOf({ shape, cells }: SinkRowChange, isExact: boolean): string {
         .toUpperCase();
 }
 
+const isOfKeylessTable = ({ keys, isChangeEvent }: StatementShape): boolean => keys.length === 0 && isChangeEvent;
+
+/**
+ * Reorders each stretch of changes to one table with no key, so that it takes two statements and not two for each
+ * update. A row that is inserted and removed again is left out, and the other removals go first.
+ */
+function netted(changes: readonly ShapedRow[]): readonly ShapedRow[] {
+  if (!changes.some(({ shape }) => shape.action === 'remove')) return changes;
+  const result: ShapedRow[] = [];
+  const inserts = new Map<string, ShapedRow[]>();
+  let last: StatementShape | undefined;
+  const endStretch = (): void => {
+    for (const copies of inserts.values()) for (const insert of copies) result.push(insert);
+    inserts.clear();
+  };
+  for (const change of changes) {
+    const { shape, cells } = change;
+    if (last?.table !== shape.table || last.columns.length !== shape.columns.length) endStretch();
+    last = shape;
+    const id = isOfKeylessTable(shape) && !shape.isPartial ? JSON.stringify(cells) : null;
+    if (id === null) endStretch();
+    const copies = id === null ? [] : (inserts.get(id) ?? []);
+    if (id !== null && shape.action === 'insert') {
+      copies.push(change);
+      inserts.set(id, copies);
+    } else if (!copies.pop()) {
+      result.push(change);
+    }
+  }
+  endStretch();
+  return result;
+}
+
 /**
  * Groups changes into statements without changing their outcome. A run is a stretch of consecutive changes to different
  * rows of one table. Within a run, writes go before deletes. Runs keep their order, so the changes to each key and each
  * table keep theirs.
  */
 export function batchesOf(
-  changes: readonly SinkRowChange[],
+  changes: readonly ShapedRow[],
   options: Pick<JdbcSinkOptions, 'reduces' | 'statementRows'>,
 ): StatementBatch[] {
   const batches: StatementBatch[] = [];
@@ -61,7 +94,7 @@ export function batchesOf(
     batchByKey.clear();
   };
 
-  for (const change of changes) {
+  for (const change of netted(changes)) {
     const { shape, cells } = change;
     if (shape !== last) {
       if (!isExact || !last || !haveSameKey(last, shape)) endRun();

@@ -10,20 +10,34 @@ import { withTimeout } from '#src/support/waiting.js';
 import { withSession } from '../drivers/connect.js';
 import { readSinkOptions, type SinkVendor } from './config/options.js';
 import { confluentSettings, debeziumSettings } from './config/settings.js';
-import { JdbcSinkTask } from './task.js';
+import { handBackRisks, takeoverRisks } from './migration.js';
+import { offsetsTableProblem } from './offsets/offsets-table.js';
+import { JdbcSinkTask, targetOf } from './task.js';
 
 const LOGIN_TIMEOUT_MS = 5000;
 
-/** A refused login is a config problem. An unreachable database is not, since the tasks wait for it. */
+/** A refused login, or an offsets table that the role cannot have, is a config problem. An unreachable database is not, since the tasks wait for it. */
 async function validate(
   config: Config,
   vendor: SinkVendor,
   context: ConnectorContext,
 ): Promise<readonly ConfigProblem[]> {
   try {
-    const { endpoint } = readSinkOptions(config, vendor);
-    const logIn = (signal: AbortSignal): Promise<void> => withSession(endpoint, signal, async () => {});
-    await withTimeout(LOGIN_TIMEOUT_MS, () => new Error('The database did not answer.'), logIn, context.signal);
+    const options = readSinkOptions(config, vendor);
+    const { endpoint, offsetsTable } = options;
+    const check = (signal: AbortSignal): Promise<Error | null> =>
+      withSession(
+        endpoint,
+        signal,
+        async (session) => offsetsTable && offsetsTableProblem(await targetOf(session, options), offsetsTable),
+      );
+    const problem = await withTimeout(
+      LOGIN_TIMEOUT_MS,
+      () => new Error('The database did not answer.'),
+      check,
+      context.signal,
+    );
+    if (problem) return [{ key: 'offsets.table.name', message: problem.message }];
   } catch (error) {
     context.signal.throwIfAborted();
     if (error instanceof ConfigError) return error.problems;
@@ -37,6 +51,9 @@ export function jdbcSink(vendor: SinkVendor): SinkConnector {
     settings: vendor === 'debezium' ? debeziumSettings : confluentSettings,
     validate: (config, context) => validate(config, vendor, context),
     taskConfigs: async (config, maxTasks) => Array.from({ length: maxTasks }, () => config),
-    startTask: async (config, context) => new JdbcSinkTask(readSinkOptions(config, vendor), context),
+    startTask: async (config, context) =>
+      new JdbcSinkTask(readSinkOptions(config, vendor), context, Number(config['tasks.max']) > 1),
+    takeoverRisks: (config) => takeoverRisks(config, vendor),
+    handBackRisks: (config) => handBackRisks(config, vendor),
   };
 }

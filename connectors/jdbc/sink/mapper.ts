@@ -1,233 +1,220 @@
-import { ConnectError, DataError, type Logger, type SinkRecord, type Value } from 'penstock/api';
-import { valueForNull } from '#src/api/struct.js';
+import { isDeepStrictEqual } from 'node:util';
+import { ConnectError, type SinkRecord, Struct } from 'penstock/api';
 import { jdbcError } from '../common/error-codes.js';
 import type { JdbcSinkOptions } from './config/options.js';
+import type { SourceSchema } from './offsets/state.js';
+import { eventOf, type RowEvent, skipDelete } from './records/events.js';
+import { fieldsOf, type RecordField, rowFields, signatureOf, surelyShareSignature } from './records/fields.js';
+import { formatFor, namingAdvice, sourceOf, surelyShareSource, tableNameOf } from './records/table-names.js';
+import { type MappingContext, MisfitError, RowMapping, type SinkRowChange } from './row-mapping.js';
+import { type Alteration, Alterations, hasKeyOn, type TableNeeds } from './tables/alterations.js';
 import {
-  eventOf,
-  fieldsOf,
-  member,
-  type RecordField,
-  type RowEvent,
-  signatureOf,
-  surelyShareSignature,
-} from './events.js';
-import { formatFor, TableManager, tableNameOf } from './tables.js';
-import type { RowCells, SinkColumn, SinkTable, StatementShape, TargetDatabase } from './targets/target.js';
-import { CellEncoders, isJson } from './values/encoder.js';
-import type { EncodeCell } from './values/types.js';
+  columnChanges,
+  digestOf,
+  isFromBefore,
+  NO_CHANGES,
+  nextSchema,
+  type SchemaShape,
+} from './tables/source-columns.js';
+import { isShared, type KnownTable, type Tables } from './tables/tables.js';
+import { qualified, type SinkColumn, type SinkTable, type TargetDatabase } from './targets/target.js';
+import { CellEncoders } from './values/encoder.js';
 import { UnavailableValue } from './values/unavailable-value.js';
 
-/** One record, ready for a statement. */
-export interface SinkRowChange {
-  readonly record: SinkRecord;
-  readonly shape: StatementShape;
-  readonly cells: RowCells;
+/** Records with no schema may each have other fields. */
+const MAX_ROUTES = 10_000;
+
+/** What becomes of the events of one source that share a signature. */
+interface Route {
+  readonly table: KnownTable;
+  /** Null for events that change nothing. */
+  readonly mapping: RowMapping | null;
+  /** Set if the events have columns that the source has since changed. Later events with those are a change again. */
+  readonly earlierDigest: string | null;
 }
 
-interface MappingContext {
-  readonly options: JdbcSinkOptions;
-  readonly encoders: CellEncoders;
-  readonly placeholder: UnavailableValue;
-  warnOnce(message: string): void;
-}
-
-interface ColumnBinding {
-  readonly field: RecordField;
-  readonly column: SinkColumn;
-  readonly encode: EncodeCell;
-  readonly fallback: Value;
-}
-
-/** Maps the events that share a signature to the columns of their table. */
-class RowMapping {
-  private readonly bindings: readonly ColumnBinding[];
-  private readonly whole: StatementShape;
-  /** The shapes for rows with unavailable values, by the names of those columns. */
-  private readonly partial = new Map<string, StatementShape>();
-
-  constructor(
-    table: SinkTable,
-    action: StatementShape['action'],
-    pairs: readonly (readonly [RecordField, SinkColumn])[],
-    private readonly context: MappingContext,
-  ) {
-    this.bindings = pairs
-      .filter(([field, column]) => field.isKey || !column.generated)
-      .map(([field, column]) => ({
-        field,
-        column,
-        encode: context.encoders.of(field.name, field.schema, column),
-        fallback: field.schema ? valueForNull(field.schema, context.options.usesDefaults) : null,
-      }));
-    const columns = this.bindings.map(({ column }) => column);
-    const shared = columns.find((column, index) => columns.indexOf(column) !== index);
-    if (shared)
-      throw jdbcError.JDBC_UNSUPPORTED_RECORD(
-        `Two fields lead to the column ${shared.name} of ${table.sql}. Rename or drop one.`,
-      );
-    const keys = this.bindings.filter(({ field }) => field.isKey).map(({ column }) => column);
-    this.whole = { action, table, columns, keys, updated: columns.slice(keys.length), isPartial: false };
-  }
-
-  /** Null if there is nothing to change. */
-  changeOf(event: RowEvent): SinkRowChange | null {
-    const cells: (string | null)[] = [];
-    let unavailable: SinkColumn[] | undefined;
-    for (const binding of this.bindings) {
-      const { field, column } = binding;
-      const value = field.read(event) ?? binding.fallback;
-      if (value === null) {
-        if (field.isKey) throw jdbcError.JDBC_KEY_MISSING(`The key field ${field.name} is null.`);
-        cells.push(null);
-      } else if (field.isKey || !this.context.placeholder.matches(value)) {
-        cells.push(this.cellOf(binding, value));
-      } else {
-        unavailable ??= [];
-        unavailable.push(column);
-        if (this.needsFiller(column)) cells.push(this.filler(binding, value));
-      }
-    }
-    const shape = unavailable ? this.partialShape(unavailable, event) : this.whole;
-    return shape.action === 'update' && shape.updated.length === 0 ? null : { record: event.record, shape, cells };
-  }
-
-  private cellOf({ field, column, encode }: ColumnBinding, value: Value): string {
-    try {
-      return encode(value);
-    } catch (error) {
-      if (!(error instanceof DataError)) throw error;
-      const place = `${column.type} column of ${this.whole.table.sql}`;
-      throw jdbcError.JDBC_VALUE_DOES_NOT_FIT(`The field ${field.name} does not fit its ${place}: ${error.message}.`);
-    }
-  }
-
-  /**
-   * A row that may turn out to be new needs a filler in a NOT NULL column. A row that already exists ignores the
-   * filler.
-   */
-  private needsFiller(column: SinkColumn): boolean {
-    return column.required && this.whole.action !== 'update';
-  }
-
-  private filler(binding: ColumnBinding, value: Value): string {
-    const { column, field } = binding;
-    const { text } = this.context.placeholder;
-    const isJsonText = column.family === 'json' || field.schema?.name === 'io.debezium.data.Json';
-    if (isJsonText && !isJson(text)) return this.cellOf(binding, column.isArray ? [] : JSON.stringify(text));
-    return this.cellOf(binding, column.family === 'number' && !column.isArray ? 0 : value);
-  }
-
-  private partialShape(unavailable: readonly SinkColumn[], event: RowEvent): StatementShape {
-    const { whole } = this;
-    const names = unavailable.map(({ name }) => name);
-    if (whole.action === 'insert' || member(event.envelope, 'op') === 'c') {
-      this.context.warnOnce(
-        `A new row of ${whole.table.sql} came without its value for ${names.join(', ')}, which Postgres did not send. ` +
-          'Give the source table REPLICA IDENTITY FULL, or have the source read such values again.',
-      );
-    }
-    const id = names.join('\0');
-    let shape = this.partial.get(id);
-    if (!shape) {
-      shape = {
-        ...whole,
-        isPartial: true,
-        columns: whole.columns.filter((column) => !unavailable.includes(column) || this.needsFiller(column)),
-        updated: whole.updated.filter((column) => !unavailable.includes(column)),
-      };
-      this.partial.set(id, shape);
-    }
-    return shape;
-  }
-}
-
-/** Turns records into row changes. A mapper describes each table once, so it is replaced to notice a changed table. */
+/** Turns records into row changes, and has their tables created or altered where that is called for. */
 export class RecordMapper {
-  readonly madeAt = performance.now();
-  private readonly mappings = new Map<string, RowMapping | DataError>();
-  private last: { readonly event: RowEvent; readonly format: string; readonly mapping: RowMapping } | null = null;
-  private prepared = new Map<SinkRecord, SinkRowChange>();
-  private readonly tables: TableManager;
+  private readonly routes = new Map<string, Route>();
+  private last: { readonly event: RowEvent; readonly format: string; readonly route: Route } | null = null;
+  private readonly alterations: Alterations;
   private readonly context: MappingContext;
 
   constructor(
-    target: TargetDatabase,
+    private readonly target: TargetDatabase,
+    private readonly tables: Tables,
     private readonly options: JdbcSinkOptions,
-    log: Logger,
     warnOnce: MappingContext['warnOnce'],
   ) {
     const encoders = new CellEncoders(options, target);
-    this.tables = new TableManager(target, encoders, options, log);
+    this.alterations = new Alterations(target, encoders, options);
     this.context = { options, encoders, placeholder: new UnavailableValue(options.placeholder), warnOnce };
   }
 
-  /**
-   * Null for a record that changes nothing. Throws a `DataError` for one that cannot be written. Only the first record
-   * of each signature gives a promise, since its table must be described.
-   */
-  changeOf(record: SinkRecord): SinkRowChange | null | Promise<SinkRowChange | null> {
-    const event = eventOf(record, this.options);
-    const format = event && formatFor(event, this.options);
-    if (!event || format === null) return null;
-    const mapping = this.knownMapping(event, format);
-    return mapping ? mapping.changeOf(event) : this.createMapping(event, format);
-  }
-
-  /** Maps records ahead of their turn, up to the first that is bad or whose table must first be described. */
-  prepare(records: readonly SinkRecord[]): void {
+  /** Null for a record that changes nothing. Undefined for one that needs `tableOf` and `resolve`, or is bad. */
+  knownChange(record: SinkRecord): SinkRowChange | null | undefined {
     try {
-      for (const record of records) {
-        const event = eventOf(record, this.options);
-        const format = event && formatFor(event, this.options);
-        if (!event || format === null) continue;
-        const mapping = this.knownMapping(event, format);
-        if (!mapping) return;
-        const change = mapping.changeOf(event);
-        if (change) this.prepared.set(record, change);
-      }
+      const event = eventOf(record, this.options);
+      const format = event && formatFor(event, this.options);
+      if (!event || format === null) return null;
+      const route = this.knownRoute(event, format);
+      return route && (route.mapping?.changeOf(event) ?? null);
     } catch (error) {
-      // The error is thrown again in the record's turn, when all the records before it can be written first.
-      if (!(error instanceof ConnectError)) throw error;
+      // The error is thrown again in the record's turn, when all the records before it have been written.
+      if (error instanceof ConnectError) return undefined;
+      throw error;
     }
   }
 
-  takePrepared(): ReadonlyMap<SinkRecord, SinkRowChange> {
-    const { prepared } = this;
-    this.prepared = new Map();
-    return prepared;
+  /** Null for a tombstone whose delete event named the table. */
+  async tableOf(event: RowEvent): Promise<KnownTable | null> {
+    const format = formatFor(event, this.options);
+    if (format === null) return null;
+    const name = tableNameOf(format, event.record.topic, this.options);
+    refuseNul([name.schema, name.name]);
+    return this.tables.find(name);
   }
 
-  private knownMapping(event: RowEvent, format: string): RowMapping | undefined {
+  /** Makes the table fit the event. Throws a `DataError` or a `ConnectError` that says what it would take otherwise. */
+  async resolve(event: RowEvent, found: KnownTable): Promise<SinkRowChange | null> {
+    for (let table = found; ; ) {
+      const route = await this.newRoute(event, table);
+      if (this.routes.size >= MAX_ROUTES) this.routes.clear();
+      this.routes.set(this.idOf(event, formatFor(event, this.options) as string), route);
+      try {
+        return route.mapping?.changeOf(event) ?? null;
+      } catch (error) {
+        if (!(error instanceof MisfitError)) throw error;
+        table = await this.tables.change(route.table, (description) => this.stepsToHold(description, error, event));
+        if (table === route.table) throw error;
+      }
+    }
+  }
+
+  private stepsToHold(table: SinkTable | null, { field, value }: MisfitError, event: RowEvent): Alteration[] {
+    const column = table && this.alterations.columnFor(table, field);
+    const step = table && column && this.alterations.toHold(table, column, field, value, event);
+    return step ? [step] : [];
+  }
+
+  private knownRoute(event: RowEvent, format: string): Route | undefined {
     const { last } = this;
-    const isSameTable = last?.format === format && last.event.record.topic === event.record.topic;
-    if (isSameTable && surelyShareSignature(last.event, event, this.options)) return last.mapping;
-    const mapping = this.mappings.get(this.idOf(event, format));
-    if (mapping instanceof DataError) throw mapping;
-    if (mapping) this.last = { event, format, mapping };
-    return mapping;
+    const isLikeLast =
+      last?.format === format &&
+      last.route.table.isCurrent &&
+      last.event.record.topic === event.record.topic &&
+      surelyShareSignature(last.event, event) &&
+      surelyShareSource(last.event, event);
+    const route = isLikeLast ? last.route : this.routes.get(this.idOf(event, format));
+    if (!route?.table.isCurrent) return undefined;
+    if (!isLikeLast) this.last = { event, format, route };
+    const { earlierDigest, table } = route;
+    return earlierDigest === null || isFromBefore(event, earlierDigest, table.state.schema as SourceSchema)
+      ? route
+      : undefined;
   }
 
   private idOf(event: RowEvent, format: string): string {
-    const id = `${signatureOf(event, this.options)}\0${event.record.topic}`;
-    return format === this.options.tableFormat ? id : `${id}\0${format}`;
+    return [signatureOf(event), event.record.topic, sourceOf(event), format].join('\0');
   }
 
-  private async createMapping(event: RowEvent, format: string): Promise<SinkRowChange | null> {
-    const { options, tables } = this;
-    const id = this.idOf(event, format);
-    let mapping: RowMapping;
-    try {
-      const fields = fieldsOf(event, options);
-      const name = tableNameOf(format, event.record.topic, options);
-      const table = await tables.ensureTable(name, fields, event.action === 'write');
-      if (!table) return null;
-      const pairs = fields.map((field) => [field, tables.columnFor(table, field) as SinkColumn] as const);
-      mapping = new RowMapping(table, event.action === 'write' ? options.mode : event.action, pairs, this.context);
-    } catch (error) {
-      if (error instanceof DataError) this.mappings.set(id, error);
-      throw error;
-    }
-    this.mappings.set(id, mapping);
-    return mapping.changeOf(event);
+  private async newRoute(event: RowEvent, found: KnownTable): Promise<Route> {
+    const isTombstone = event.envelope === null && event.action === 'delete';
+    const isIdle = isTombstone
+      ? !this.findsRow(event, found)
+      : !found.description && event.action === 'delete' && this.options.creates;
+    if (isIdle) return { table: found, mapping: null, earlierDigest: null };
+    const given = fieldsOf(event, this.options);
+    refuseNul(given.map((field) => this.alterations.sourceName(field)));
+    const { needs, schema, earlierDigest } = this.needsOf(event, given, found);
+    const plan = (description: SinkTable | null): Alteration[] =>
+      description ? this.alterations.next(description, needs) : [this.creation(found, needs)];
+    const table = await this.tables.change(found, plan, schema ? { ...found.state, schema } : found.state);
+    if (table !== found) return this.newRoute(event, table);
+    const description = table.description as SinkTable;
+    const pairs = needs.fields.map(
+      (field) => [field, this.alterations.columnFor(description, field) as SinkColumn] as const,
+    );
+    return { table, mapping: new RowMapping(table, event, pairs, this.context), earlierDigest };
   }
+
+  /** Whether a tombstone has a row to delete. Where no key mode is set, it has only if its key is the table's. */
+  private findsRow(event: RowEvent, { description, state }: KnownTable): boolean {
+    const { options } = this;
+    const { key } = event.record;
+    const isKeyGiven = options.forRows.keyMode !== 'none';
+    if (!description) return isKeyGiven && !options.creates;
+    if (isKeyGiven && !state.hasChangeEvents) return true;
+    const hasFields = isKeyGiven || key instanceof Struct || key instanceof Map;
+    const columns = hasFields
+      ? fieldsOf(event, options).map((field) => this.alterations.columnFor(description, field))
+      : [undefined];
+    if (!columns.includes(undefined) && (isKeyGiven || hasKeyOn(description, columns))) return true;
+    // A change event's tombstone follows a delete event, which has done the work under the key's old name.
+    return state.hasChangeEvents ? false : (skipDelete(options) ?? false);
+  }
+
+  /** Compares a change event's columns with those that the table last followed. */
+  private needsOf(
+    event: RowEvent,
+    fields: readonly RecordField[],
+    { state, description }: KnownTable,
+  ): { needs: TableNeeds; schema: SourceSchema | null; earlierDigest: string | null } {
+    const plain = {
+      needs: { event, fields, changes: NO_CHANGES, formerKeys: null },
+      schema: null,
+      earlierDigest: null,
+    };
+    const keepsCopy = event.rules.mode !== 'insert' && event.rules.keyMode.startsWith('record_');
+    if (event.envelope === null || event.row === null || !keepsCopy || isShared(state)) return plain;
+    const shape = this.shapeOf(event, fields);
+    const present = description ? state.schema : undefined;
+    if (!present) return { ...plain, schema: nextSchema(event, shape, undefined) };
+    const digest = digestOf(shape);
+    if (digest === digestOf(present)) return plain;
+
+    const since = columnChanges(shape.columns, present.columns);
+    const presentName = (name: string): string => since.renamed.find(({ from }) => from === name)?.to ?? name;
+    if (isFromBefore(event, digest, present) && isDeepStrictEqual(shape.keys.map(presentName), present.keys)) {
+      const kept = fields.filter((field) => !since.dropped.includes(this.alterations.sourceName(field)));
+      const renamed = kept.map((field) => ({ ...field, column: presentName(this.alterations.sourceName(field)) }));
+      return { ...plain, needs: { ...plain.needs, fields: renamed }, earlierDigest: digest };
+    }
+    const changes = columnChanges(present.columns, shape.columns);
+    const formerKeys = isDeepStrictEqual(shape.keys, present.keys) ? null : present.keys;
+    // A delete has only its key's fields to write, but the table follows all of the row's.
+    const needs = { event, fields: fieldsOf({ ...event, action: 'write' }, this.options), changes, formerKeys };
+    return { needs, schema: nextSchema(event, shape, present), earlierDigest: null };
+  }
+
+  private shapeOf(event: RowEvent, fields: readonly RecordField[]): SchemaShape {
+    const { alterations } = this;
+    return {
+      columns: rowFields(event).map((field) => ({
+        name: alterations.sourceName(field),
+        type: field.schema && alterations.fieldType(field, event),
+      })),
+      keys: fields.filter(({ isKey }) => isKey).map((field) => alterations.sourceName(field)),
+    };
+  }
+
+  private creation({ given }: KnownTable, needs: TableNeeds): Alteration {
+    const { options } = this;
+    const sql = qualified(this.target.session, this.tables.storedName(given, options.keepsCase));
+    const error = jdbcError.JDBC_TABLE_NOT_WRITABLE;
+    if (needs.fields.some(({ schema }) => !schema) || needs.event.action !== 'write') {
+      return {
+        sql: null,
+        problem: `The table ${sql} does not exist, and ${needs.event.action === 'write' ? 'records with no schema' : 'a delete'} cannot define it. Create it.`,
+        error,
+      };
+    }
+    const problem = `The table ${sql} does not exist.${given.schema ? ` ${namingAdvice(options)}` : ''}`;
+    return { sql: this.alterations.createSql(sql, needs), problem, error };
+  }
+}
+
+function refuseNul(names: readonly string[]): void {
+  if (!names.some((name) => name.includes('\0'))) return;
+  throw jdbcError.JDBC_UNSUPPORTED_RECORD('The name of a table or a column cannot hold the character U+0000.');
 }

@@ -1,192 +1,152 @@
 import {
-  ConnectError,
-  DataError,
   messageOf,
   type Report,
+  type SinkAssignment,
+  type SinkOffset,
   type SinkRecord,
   type SinkTask,
   type SinkTaskContext,
 } from 'penstock/api';
 import { isRetriable } from '#src/support/error-codes.js';
 import { jdbcError } from '../common/error-codes.js';
-import { StatementError } from '../db/session.js';
+import type { JdbcSession } from '../db/session.js';
 import { connect } from '../drivers/connect.js';
-import { batchesOf } from './batches.js';
 import type { JdbcSinkOptions } from './config/options.js';
-import { isTruncate } from './events.js';
-import { RecordMapper, type SinkRowChange } from './mapper.js';
-import { MysqlTarget } from './targets/mysql.js';
-import { PostgresTarget } from './targets/postgres.js';
-import type { TargetDatabase } from './targets/target.js';
+import { OffsetsTable } from './offsets/offsets-table.js';
+import { Partitions } from './offsets/partitions.js';
+import { MysqlTarget } from './targets/mysql/target.js';
+import { PostgresTarget } from './targets/postgres/target.js';
+import { CheckError, type TargetDatabase } from './targets/target.js';
+import { RecordWriter, type WriterMemory } from './writer.js';
 
-/** How long a table's description is trusted while no write fails. */
-const DESCRIPTION_TTL_MS = 1000;
 const MAX_WARNINGS = 100;
+const TRUNCATE_CHECK_INTERVAL_MS = 1000;
 
+export function targetOf(session: JdbcSession, { endpoint }: JdbcSinkOptions): Promise<TargetDatabase> {
+  return (endpoint.url.driver === 'postgresql' ? PostgresTarget : MysqlTarget).prepare(session);
+}
+
+/** Keeps a session with the destination, and starts afresh from the stored offsets after each outage. */
 export class JdbcSinkTask implements SinkTask {
   private target: TargetDatabase | null = null;
-  private mapper: RecordMapper | null = null;
+  private writer: RecordWriter | null = null;
+  private partitions = new Partitions(null);
+  /** Whether the last `put` failed, so that an unknown part of its records has been written. */
+  private isInterrupted = false;
+  private lookedForTruncatesAt = 0;
   private failures = 0;
-  private rowsRefused = 0;
   private readonly warnings = new Set<string>();
+  private readonly memory: WriterMemory = {
+    tableStates: new Map(),
+    limit: { records: Number.POSITIVE_INFINITY, timedOutAfterMs: 0 },
+    rowsRefused: 0,
+    rowsNotFound: 0,
+    warnOnce: (message) => {
+      if (this.warnings.has(message) || this.warnings.size >= MAX_WARNINGS) return;
+      this.warnings.add(message);
+      this.context.log.warn(message);
+    },
+  };
 
   constructor(
     private readonly options: JdbcSinkOptions,
     private readonly context: SinkTaskContext,
+    /** Whether other tasks may apply truncates that this one's partitions must allow for. */
+    private readonly hasPeers: boolean,
   ) {}
 
-  async put(records: readonly SinkRecord[]): Promise<void> {
-    try {
-      if (this.options.truncates) await this.checkTruncates(records);
-      const target = this.target?.session.isReady ? this.target : await this.reconnect();
-      if (!(await this.writeInOneTransaction(target, records))) await this.writeAroundBadRecords(target, records);
-      this.failures = 0;
-    } catch (error) {
-      const mayRetry =
-        isRetriable(error) || (error instanceof StatementError && this.target?.failureScope(error) === 'retriable');
-      // Closing the session also ends its transaction.
-      await this.stop();
-      throw mayRetry ? this.retryOrGiveUp(error) : error;
-    }
+  async open(assignment: SinkAssignment): Promise<void> {
+    if (assignment !== this.partitions.assignment) this.partitions = new Partitions(assignment);
+    this.writer = null;
+    this.isInterrupted = false;
+    if (assignment.offsets.length > 0) await this.orRetry(() => this.currentWriter());
+  }
+
+  async put(records: readonly SinkRecord[], ends: readonly SinkOffset[] = []): Promise<void> {
+    const { partitions } = this;
+    const looksForTruncates =
+      this.hasPeers &&
+      (partitions.assignment?.offsets.length ?? 0) > 0 &&
+      performance.now() - this.lookedForTruncatesAt > TRUNCATE_CHECK_INTERVAL_MS;
+    const hasMoved = ends.some((end) => partitions.cursorOf(end).next !== end.offset);
+    if (records.length === 0 && !hasMoved && !looksForTruncates && !this.isInterrupted) return;
+    partitions.beginPut();
+    await this.orRetry(async () => {
+      const writer = await this.currentWriter();
+      if (this.isInterrupted && partitions.assignment) {
+        for (const end of ends) partitions.seek(partitions.cursorOf(end));
+      } else {
+        await writer.put(records, ends);
+        if (records.length > 0) this.failures = 0;
+      }
+      this.isInterrupted = false;
+      if (looksForTruncates) await writer.lookForTruncates();
+      if (looksForTruncates) this.lookedForTruncatesAt = performance.now();
+      if (writer.wantsNewSession) await this.stop();
+    });
   }
 
   prepare(records: readonly SinkRecord[]): void {
-    this.mapper?.prepare(records);
+    this.writer?.prepare(records);
   }
 
   report(): Report {
-    return { rowsRefused: this.rowsRefused, warnings: [...this.warnings] };
+    const { rowsRefused, rowsNotFound } = this.memory;
+    return { rowsRefused, rowsNotFound, warnings: [...this.warnings] };
   }
 
   async stop(): Promise<void> {
     const { target } = this;
     this.target = null;
-    this.mapper = null;
+    this.writer = null;
     await target?.session.close();
   }
 
-  /** Partitions are read in no fixed order, so a truncate in one partition could remove newer rows from another. */
-  private async checkTruncates(records: readonly SinkRecord[]): Promise<void> {
-    for (const topic of new Set(records.filter(isTruncate).map(({ origin }) => origin.topic))) {
-      const count = (await this.context.partitionCount?.(topic)) ?? 0;
-      if (count <= 1) continue;
-      throw jdbcError.JDBC_UNSAFE_TRUNCATE(
-        `The topic ${topic} has a truncate and ${count} partitions, so emptying its table could remove newer rows. ` +
-          'Set truncate.enabled=false and remove the old rows by hand, or use a topic with one partition.',
-      );
-    }
+  private async currentWriter(): Promise<RecordWriter> {
+    if (!this.target?.session.isReady) await this.reconnect();
+    if (this.writer) return this.writer;
+    const { options, partitions } = this;
+    const target = this.target as TargetDatabase;
+    const group = partitions.assignment?.consumerGroup;
+    const store = options.offsetsTable && group ? await OffsetsTable.open(target, options.offsetsTable, group) : null;
+    await partitions.synchronize({ target, store });
+    const writer = new RecordWriter({ target, store }, partitions, options, this.context, this.memory);
+    await writer.lookForTruncates();
+    this.writer = writer;
+    return writer;
   }
 
-  private async reconnect(): Promise<TargetDatabase> {
+  private async reconnect(): Promise<void> {
     await this.stop();
-    const { endpoint } = this.options;
-    const session = await connect(endpoint, this.context.signal);
+    const session = await connect(this.options.endpoint, this.context.signal);
     try {
-      this.target = await (endpoint.url.driver === 'postgresql' ? PostgresTarget : MysqlTarget).prepare(session);
-      return this.target;
+      this.target = await targetOf(session, this.options);
     } catch (error) {
       await session.close();
       throw error;
     }
   }
 
-  private retryOrGiveUp(error: unknown): Error {
-    const { retries, retryDelayMs, keys } = this.options;
-    const message = messageOf(error).replace(/\.?$/, '.');
-    if (retries === null || this.failures++ < retries)
-      return jdbcError.JDBC_DATABASE_UNAVAILABLE(message, { retryAfterMs: retryDelayMs });
-    return jdbcError.JDBC_RETRIES_EXHAUSTED(
-      `${message} Gave up after ${retries} retries. Remove ${keys.retries} to wait out any outage.`,
-    );
-  }
-
-  /**
-   * The usual way: one transaction, sent with no wait before it, so that the server works while the worker converts the
-   * next records. False if nothing was written, because of a bad record or a description that is out of date.
-   */
-  private async writeInOneTransaction(target: TargetDatabase, records: readonly SinkRecord[]): Promise<boolean> {
-    if (!this.mapper || performance.now() - this.mapper.madeAt > DESCRIPTION_TTL_MS)
-      this.mapper = this.newMapper(target);
-    const { mapper } = this;
-    const prepared = mapper.takePrepared();
+  private async orRetry(work: () => Promise<unknown>): Promise<void> {
     try {
-      const changes: SinkRowChange[] = [];
-      for (const record of records) {
-        const found = prepared.get(record) ?? mapper.changeOf(record);
-        const change = found instanceof Promise ? await found : found;
-        if (change) changes.push(change);
-      }
-      await this.transact(target, changes);
-      return true;
+      await work();
     } catch (error) {
-      if (error instanceof ConnectError && !isRetriable(error)) return false;
-      throw error;
-    }
-  }
-
-  /** Describes the tables again, then writes the good records in order and refuses the bad ones. */
-  private async writeAroundBadRecords(target: TargetDatabase, records: readonly SinkRecord[]): Promise<void> {
-    const mapper = this.newMapper(target);
-    this.mapper = mapper;
-    const changes: SinkRowChange[] = [];
-    for (const record of records) {
-      try {
-        const found = mapper.changeOf(record);
-        const change = found instanceof Promise ? await found : found;
-        if (change) changes.push(change);
-      } catch (error) {
-        if (!(error instanceof DataError)) throw error;
-        await this.writeByHalves(target, changes.splice(0));
-        await this.refuse(record, error);
+      const kind = this.target?.failureKind(error);
+      this.isInterrupted = this.writer !== null || this.isInterrupted;
+      // Closing the session also ends its transaction.
+      await this.stop();
+      // Another task is in the way, which is no outage of the database.
+      const isContested =
+        error instanceof CheckError || kind === 'lock' || !(this.partitions.assignment?.isOwned() ?? true);
+      if (!isContested && !isRetriable(error) && kind !== 'retriable' && kind !== 'timeout') throw error;
+      const { retries, retryDelayMs, keys } = this.options;
+      const message = messageOf(error).replace(/\.?$/, '.');
+      if (isContested || retries === null || this.failures++ < retries) {
+        throw jdbcError.JDBC_DATABASE_UNAVAILABLE(message, { retryAfterMs: retryDelayMs });
       }
+      throw jdbcError.JDBC_RETRIES_EXHAUSTED(
+        `${message} Gave up after ${retries} retries. Remove ${keys.retries} to wait out any outage.`,
+      );
     }
-    await this.writeByHalves(target, changes);
-  }
-
-  /** Bisects a failing batch, so that a row is refused only if it fails alone after all earlier rows are written. */
-  private async writeByHalves(target: TargetDatabase, changes: readonly SinkRowChange[]): Promise<void> {
-    try {
-      await this.transact(target, changes);
-    } catch (error) {
-      const failureScope =
-        error instanceof StatementError ? target.failureScope(error) : error instanceof DataError ? 'row' : null;
-      if (failureScope === null || failureScope === 'retriable') throw error;
-      if (changes.length > 1) {
-        const half = changes.length >> 1;
-        await this.writeByHalves(target, changes.slice(0, half));
-        await this.writeByHalves(target, changes.slice(half));
-        return;
-      }
-      const { record, shape } = changes[0] as SinkRowChange;
-      const reason = (error instanceof StatementError && target.explain?.(error)) || messageOf(error);
-      if (failureScope === 'table') {
-        throw jdbcError.JDBC_TABLE_NOT_WRITABLE(
-          `Cannot write to ${shape.table.sql}. ${reason}. Check the table, its key and its grants.`,
-        );
-      }
-      const shown = this.options.hidesValues ? 'Set trim.sensitive.log=false to see why' : reason;
-      await this.refuse(record, jdbcError.JDBC_ROW_REFUSED(`The row was refused by ${shape.table.sql}. ${shown}.`));
-    }
-  }
-
-  private async transact(target: TargetDatabase, changes: readonly SinkRowChange[]): Promise<void> {
-    if (changes.length === 0) return;
-    await target.transact(
-      batchesOf(changes, this.options).flatMap(({ shape, rows }) => target.statements(shape, rows)),
-    );
-  }
-
-  private refuse(record: SinkRecord, error: DataError): Promise<void> {
-    this.rowsRefused++;
-    return this.context.reject(record, error);
-  }
-
-  private newMapper(target: TargetDatabase): RecordMapper {
-    const { log } = this.context;
-    return new RecordMapper(target, this.options, log, (message) => {
-      if (this.warnings.has(message) || this.warnings.size >= MAX_WARNINGS) return;
-      this.warnings.add(message);
-      log.warn(message);
-    });
   }
 }

@@ -1,5 +1,6 @@
 import type { Config } from 'penstock/api';
 import type { TimeZone } from '../../common/time-zone.js';
+import type { JdbcTableName } from '../../db/dialect.js';
 import { configError, JdbcEndpoint } from '../../db/endpoint.js';
 import { confluentSettings, debeziumSettings } from './settings.js';
 
@@ -8,6 +9,19 @@ export type SinkVendor = 'confluent' | 'debezium';
 
 const KAFKA_KEY_COLUMNS = ['__connect_topic', '__connect_partition', '__connect_offset'];
 const HARMLESS_HIBERNATE_KEY = /^hibernate\.(c3p0\.|hikari\.|agroal\.|dialect$|(show|format)_sql$|jdbc\.batch_size$)/;
+
+/** How one kind of record is written. */
+export interface WriteRules {
+  readonly mode: 'insert' | 'upsert' | 'update';
+  readonly keyMode: 'none' | 'kafka' | 'record_key' | 'record_value' | 'record_header';
+  readonly deletes: boolean;
+  readonly truncates: boolean;
+  /** Whether the destination's triggers and foreign keys act. */
+  readonly firesTriggers: boolean;
+}
+
+/** The rules as a config sets them. Null leaves one to the kind of record. */
+type GivenRules = { readonly [Rule in keyof WriteRules]: WriteRules[Rule] | null };
 
 /** What a config asks for, whichever vendor's keys say it. */
 export interface JdbcSinkOptions {
@@ -21,11 +35,12 @@ export interface JdbcSinkOptions {
   readonly retryDelayMs: number;
   readonly hidesValues: boolean;
 
-  readonly mode: 'insert' | 'upsert' | 'update';
-  readonly keyMode: 'none' | 'kafka' | 'record_key' | 'record_value' | 'record_header';
+  readonly forChangeEvents: WriteRules;
+  readonly forRows: WriteRules;
   readonly keyFields: readonly string[];
-  readonly deletes: boolean;
-  readonly truncates: boolean;
+  /** Whether `truncate.enabled=true` is set, so that a truncate also empties a table that other tables share. */
+  readonly truncatesShared: boolean;
+  readonly offsetsTable: JdbcTableName | null;
   readonly reduces: boolean;
   readonly statementRows: number;
 
@@ -46,9 +61,39 @@ export interface JdbcSinkOptions {
   readonly placeholder: Buffer;
 }
 
+const findsDeletedRows = (keyMode: WriteRules['keyMode'], vendor: SinkVendor): boolean =>
+  vendor === 'debezium' ? keyMode.startsWith('record_') : keyMode === 'record_key';
+
+/** Change events keep a copy unless the config asks for something else. Other records are appended, as on the JVM. */
+function rulesOf(
+  given: GivenRules,
+  vendor: SinkVendor,
+): Pick<JdbcSinkOptions, 'forChangeEvents' | 'forRows' | 'truncatesShared'> {
+  const resolve = (areChangeEvents: boolean): WriteRules => {
+    const appends = (given.mode ?? (areChangeEvents ? 'upsert' : 'insert')) === 'insert';
+    const keyMode = given.keyMode ?? (appends && !given.deletes ? 'none' : 'record_key');
+    const deletes = given.deletes ?? findsDeletedRows(keyMode, vendor);
+    return {
+      mode: given.mode ?? (areChangeEvents && keyMode.startsWith('record_') ? 'upsert' : 'insert'),
+      keyMode,
+      deletes,
+      truncates: given.truncates ?? deletes,
+      firesTriggers: given.firesTriggers ?? !(areChangeEvents && keyMode.startsWith('record_')),
+    };
+  };
+  return { forChangeEvents: resolve(true), forRows: resolve(false), truncatesShared: given.truncates === true };
+}
+
 function readConfluent(config: Config): JdbcSinkOptions {
   const settings = confluentSettings.read(config);
   const whitelist = settings['fields.whitelist'];
+  const rules: GivenRules = {
+    mode: settings['insert.mode'] === 'multi' ? 'insert' : settings['insert.mode'],
+    keyMode: settings['pk.mode'],
+    deletes: settings['delete.enabled'],
+    truncates: settings['truncate.enabled'],
+    firesTriggers: settings['triggers.enabled'],
+  };
   return {
     vendor: 'confluent',
     keys: {
@@ -64,11 +109,9 @@ function readConfluent(config: Config): JdbcSinkOptions {
     retries: settings['max.retries'],
     retryDelayMs: settings['retry.backoff.ms'],
     hidesValues: settings['trim.sensitive.log'],
-    mode: settings['insert.mode'] === 'multi' ? 'insert' : settings['insert.mode'],
-    keyMode: settings['pk.mode'],
+    ...rulesOf(rules, 'confluent'),
     keyFields: settings['pk.fields'],
-    deletes: settings['delete.enabled'],
-    truncates: false,
+    offsetsTable: settings['offsets.table.name'],
     reduces: false,
     statementRows: settings['batch.size'],
     tableFormat: settings['table.name.format'],
@@ -113,6 +156,13 @@ function readDebezium(config: Config): JdbcSinkOptions {
     throw configError(hibernate, `Penstock has no Hibernate, and will not ignore ${hibernate}. Remove it.`);
   const user = settings['connection.username'];
   const evolves = settings['schema.evolution'] === 'basic';
+  const rules: GivenRules = {
+    mode: settings['insert.mode'],
+    keyMode: settings['primary.key.mode'],
+    deletes: settings['delete.enabled'],
+    truncates: settings['truncate.enabled'],
+    firesTriggers: settings['triggers.enabled'],
+  };
   return {
     vendor: 'debezium',
     keys: {
@@ -128,11 +178,9 @@ function readDebezium(config: Config): JdbcSinkOptions {
     retries: settings['flush.max.retries'],
     retryDelayMs: settings['flush.retry.delay.ms'],
     hidesValues: false,
-    mode: settings['insert.mode'],
-    keyMode: settings['primary.key.mode'],
+    ...rulesOf(rules, 'debezium'),
     keyFields: settings['primary.key.fields'],
-    deletes: settings['delete.enabled'],
-    truncates: settings['truncate.enabled'],
+    offsetsTable: settings['offsets.table.name'],
     reduces: settings['use.reduction.buffer'],
     statementRows: settings['batch.size'],
     tableFormat: settings['collection.name.format'],
@@ -155,13 +203,13 @@ function readDebezium(config: Config): JdbcSinkOptions {
 /** Throws a `ConfigError` if keys that are each valid do not go together. */
 export function readSinkOptions(config: Config, vendor: SinkVendor): JdbcSinkOptions {
   const options = vendor === 'debezium' ? readDebezium(config) : readConfluent(config);
-  const { keys, keyMode, keyFields, mode } = options;
+  const { keys, keyFields } = options;
+  const { keyMode, mode, deletes } = options.forChangeEvents;
   if (options.tableFormat === '') throw configError(keys.tableFormat, `${keys.tableFormat} is empty. Name a table.`);
   if (mode !== 'insert' && keyMode === 'none') {
     throw configError(keys.keyMode, `insert.mode=${mode} needs a key. Set ${keys.keyMode}.`);
   }
-  const findsDeletedRows = vendor === 'debezium' ? keyMode.startsWith('record_') : keyMode === 'record_key';
-  if (options.deletes && !findsDeletedRows) {
+  if (deletes && !findsDeletedRows(keyMode, vendor)) {
     throw configError(keys.keyMode, `delete.enabled=true needs the deleted row's key. Set ${keys.keyMode}=record_key.`);
   }
   if (keyMode !== 'kafka' || keyFields.length === KAFKA_KEY_COLUMNS.length) return options;

@@ -31,6 +31,41 @@ const placeholderSetting = setting
     return Buffer.from(text);
   });
 
+export const DEFAULT_OFFSETS_TABLE = 'penstock_sink_offsets';
+
+/** Penstock's own keys, which every class reads. */
+const ownSettings = {
+  'offsets.table.name': setting
+    .string(
+      tables(
+        'The table, or `schema.table`, in which offsets are stored with the rows. With `none`, a record may take effect twice.',
+        { default: DEFAULT_OFFSETS_TABLE },
+      ),
+    )
+    .map((text) => {
+      if (text === '' || text.toLowerCase() === 'none') return null;
+      const [name = '', schema = '', ...rest] = text.split('.').toReversed();
+      if (name === '' || rest.length > 0) throw commonError.INVALID_SETTING('Write it as table or schema.table');
+      return { schema, name };
+    }),
+  'triggers.enabled': setting.boolean(
+    writes("Let the destination's triggers and foreign keys act. Unset, they do for rows and not for change events.", {
+      default: null,
+    }),
+  ),
+};
+
+const MODE_DOC = 'How a row is written. Unset is `upsert` for change events, and `insert` for other records.';
+const KEY_MODE_DOC = "Where a row's key comes from. Unset is `none` for inserts, and otherwise `record_key`.";
+const deletesSetting = setting.boolean(
+  writes('A tombstone or a delete event deletes its row. Unset, it does wherever the key finds the row.', {
+    default: null,
+  }),
+);
+const truncatesSetting = setting.boolean(
+  writes('A truncate event empties the table. Unset, it does wherever deletes are applied.', { default: null }),
+);
+
 function parseMapping(pairs: readonly string[]): Map<string, string> {
   return new Map(
     pairs.map((pair) => {
@@ -59,14 +94,16 @@ export const confluentSettings = new Settings({
 
   'insert.mode': setting.choice(
     ['insert', 'multi', 'upsert', 'update'],
-    writes('How a row is written. `multi` is the same as `insert`.', { default: 'insert', importance: 'HIGH' }),
+    writes(`${MODE_DOC} \`multi\` is the same as \`insert\`.`, { default: null, importance: 'HIGH' }),
   ),
   'pk.mode': setting.choice(
     ['none', 'kafka', 'record_key', 'record_value'],
-    writes("Where a row's key comes from.", { default: 'none', importance: 'HIGH' }),
+    writes(KEY_MODE_DOC, { default: null, importance: 'HIGH' }),
   ),
   'pk.fields': setting.list(writes('The key columns. Empty is every field of the key or value.', { default: '' })),
-  'delete.enabled': setting.boolean(writes('A tombstone or a delete event deletes its row.', { default: false })),
+  'delete.enabled': deletesSetting,
+  'truncate.enabled': truncatesSetting,
+  ...ownSettings,
   'batch.size': setting.int(writes('The most rows in a statement.', { default: 3000, min: 0 })),
 
   'table.name.format': setting.string(
@@ -80,7 +117,9 @@ export const confluentSettings = new Settings({
     .map(parseMapping),
   'auto.create': setting.boolean(tables('Create a missing table.', { default: false })),
   'auto.evolve': setting.boolean(
-    tables('Add missing columns that are optional or have a default.', { default: false }),
+    tables('Add and widen columns. Follow the renamed, retyped and dropped columns of change events.', {
+      default: false,
+    }),
   ),
   'quote.sql.identifiers': setting.choice(
     ['always', 'never'],
@@ -129,17 +168,18 @@ export const debeziumSettings = new Settings({
 
   'insert.mode': setting.choice(
     ['insert', 'upsert', 'update'],
-    writes('How a row is written.', { default: 'insert', importance: 'HIGH' }),
+    writes(MODE_DOC, { default: null, importance: 'HIGH' }),
   ),
   'primary.key.mode': setting.choice(
     ['none', 'kafka', 'record_key', 'record_value', 'record_header'],
-    writes("Where a row's key comes from.", { default: 'none', importance: 'HIGH' }),
+    writes(KEY_MODE_DOC, { default: null, importance: 'HIGH' }),
   ),
   'primary.key.fields': setting.list(
     writes('The key columns. Empty is every field of the key or value, or every header.', { default: '' }),
   ),
-  'delete.enabled': setting.boolean(writes('A tombstone or a delete event deletes its row.', { default: false })),
-  'truncate.enabled': setting.boolean(writes('A truncate event empties the table.', { default: false })),
+  'delete.enabled': deletesSetting,
+  'truncate.enabled': truncatesSetting,
+  ...ownSettings,
   'batch.size': setting.int(writes('The most rows in a statement.', { default: 500, min: 0 })),
   'use.reduction.buffer': setting.boolean(
     writes("Let a key's later row in a batch replace its earlier one, which is then not written.", { default: false }),
@@ -153,7 +193,7 @@ export const debeziumSettings = new Settings({
   ),
   'schema.evolution': setting.choice(
     ['none', 'basic'],
-    tables('`basic` creates tables and adds columns.', { default: 'none' }),
+    tables("`basic` creates tables, and follows the changes to the source's columns.", { default: 'none' }),
   ),
   'quote.identifiers': setting.boolean(
     tables('Keep the case of names. Otherwise they are folded to lower case on Postgres.', { default: false }),

@@ -5,9 +5,11 @@ import { asBuffer } from '#src/support/bytes.js';
 import { JsonNumber, parseExactJson } from '#src/support/json.js';
 import { jdbcError } from '../../common/error-codes.js';
 import type { JdbcSinkOptions } from '../config/options.js';
+import { limitCheck } from './limits.js';
 import { countEncoder, isoText, type TimeRules, timeEncoder } from './times.js';
 import {
   BITS,
+  declaredBits,
   type EncodeCell,
   isDebeziumType,
   isTemporalType,
@@ -124,6 +126,8 @@ function bitsCell(schema: Schema | null, value: Value, length: number): string {
   if (value instanceof Uint8Array) {
     const isBits = schema?.name === BITS;
     number = BigInt(`0x0${(isBits ? Buffer.from(value).reverse() : asBuffer(value)).toString('hex')}`);
+    // The bytes of a fixed bit string lack its leading zeros.
+    if (isBits && length === 0 && declaredBits(schema)) return number.toString(2).padStart(declaredBits(schema), '0');
     if (isBits && length === 0) {
       // The Postgres source sends a high zero byte for each leading zero of a bit string that varies in length.
       const zeros = value.length - 1 - value.findLastIndex((byte) => byte !== 0);
@@ -162,9 +166,19 @@ export class CellEncoders {
     this.rules = { zone: options.zone, julian: options.julian, readsIso: target.readsIso };
   }
 
-  of(field: string, schema: Schema | null, column: SinkColumnType): EncodeCell {
-    if (column.isArray) return this.array(field, schema, column);
-    const { family } = column;
+  /**
+   * The encoder throws a `NarrowColumnError` for a value that the column would change. `isChangeEvent` means that the field
+   * has the source column's own type, so that the text "007" is not the number 7.
+   */
+  of(field: string, schema: Schema | null, column: SinkColumnType, isChangeEvent = false): EncodeCell {
+    if (column.isArray) return this.array(field, schema, column, isChangeEvent);
+    const encode = this.unchecked(field, schema, column, isChangeEvent);
+    const check = limitCheck(column, schema, isChangeEvent);
+    return check ? (value) => check(encode(value)) : encode;
+  }
+
+  private unchecked(field: string, schema: Schema | null, column: SinkColumnType, isChangeEvent: boolean): EncodeCell {
+    const { family, limits } = column;
     if (isTemporalType(family)) {
       return this.isListedTimestamp(field, schema)
         ? this.listedTimestamp(family)
@@ -179,7 +193,7 @@ export class CellEncoders {
       case 'bytes':
         return (value) => this.target.hexPrefix + bytesOf(schema, value).toString('hex');
       case 'bits':
-        return (value) => bitsCell(schema, value, column.bits);
+        return (value) => bitsCell(schema, value, limits.isPadded ? (limits.length ?? 0) : 0);
       case 'json':
         return (value) => jsonCell(schema, value);
       case 'hstore':
@@ -187,7 +201,7 @@ export class CellEncoders {
       case 'geometry':
         return (value) => (value instanceof Struct ? geometryText(value, column.type) : plainText(schema, value));
       default:
-        return this.text(schema);
+        return this.text(schema, isChangeEvent);
     }
   }
 
@@ -205,15 +219,18 @@ export class CellEncoders {
     };
   }
 
-  private text(schema: Schema | null): EncodeCell {
+  /** Confluent's class does not know Debezium's times, and writes their counts as numbers. */
+  private text(schema: Schema | null, isChangeEvent: boolean): EncodeCell {
     const kind = logicalKind(schema);
-    const isTime = isTemporalType(kind) && (!isDebeziumType(schema) || schema?.type === 'struct');
+    const isKnown =
+      !isDebeziumType(schema) || schema?.type === 'struct' || (isChangeEvent && schema?.type !== 'string');
+    const isTime = isTemporalType(kind) && isKnown;
     return isTime ? timeEncoder(schema, kind, this.rules) : (value) => plainText(schema, value);
   }
 
-  private array(field: string, schema: Schema | null, column: SinkColumnType): EncodeCell {
+  private array(field: string, schema: Schema | null, column: SinkColumnType, isChangeEvent: boolean): EncodeCell {
     const items = schema?.type === 'array' ? schema.items : null;
-    const encode = this.of(field, items, { ...column, isArray: false });
+    const encode = this.of(field, items, { ...column, isArray: false }, isChangeEvent);
     const isNested = (list: readonly Value[]): boolean => column.family !== 'json' && list.some(Array.isArray);
     const cell = (value: Value): string => {
       if (!Array.isArray(value)) return plainText(schema, value);

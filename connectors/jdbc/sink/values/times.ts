@@ -3,7 +3,7 @@ import { setJavaDate } from '#src/java/index.js';
 import { DAY_MS, DAY_SECONDS, epochDay, setCivilDate } from '#src/support/calendar.js';
 import { jdbcError } from '../../common/error-codes.js';
 import type { TimeZone } from '../../common/time-zone.js';
-import { type EncodeCell, isDebeziumType, logicalKind, type TypeFamily } from './types.js';
+import { avroTypeOf, type EncodeCell, isDebeziumType, logicalKind, type TypeFamily } from './types.js';
 
 export interface TimeRules {
   readonly zone: TimeZone;
@@ -25,7 +25,11 @@ const ORDINARY_INSTANT = /^[1-9]\d{3}-.*T.*Z$/;
 const civil = { year: 0, month: 0, day: 0 };
 
 const infinity = (isPositive: boolean): string => (isPositive ? 'infinity' : '-infinity');
-const digitsOf = (name = ''): number => (name.includes('.Nano') ? 9 : name.includes('.Micro') ? 6 : 3);
+
+function digitsOf(schema: Schema | null): number {
+  const name = `${schema?.name} ${avroTypeOf(schema)}`;
+  return /\.Nano|-nanos$/.test(name) ? 9 : /\.Micro|-micros$/.test(name) ? 6 : 3;
+}
 
 /** `isInstant` says whether the seconds count from 1970 in UTC, or on a wall clock. */
 function timestampText(
@@ -41,7 +45,10 @@ function timestampText(
   else if (!isInstant && family === 'instant') shifted = zone.toInstant(seconds * 1000) / 1000;
   shifted = Math.round(shifted);
   const day = Math.floor(shifted / DAY_SECONDS);
-  return dateText(day, family === 'date' ? '' : ` ${clockText(shifted - day * DAY_SECONDS, fraction)}`, rules.julian);
+  const ofDay = shifted - day * DAY_SECONDS;
+  // A time of day stays in the text for a column of dates, whose limits then refuse it.
+  const isDateAlone = family === 'date' && ofDay === 0 && fraction === '';
+  return dateText(day, isDateAlone ? '' : ` ${clockText(ofDay, fraction)}`, rules.julian);
 }
 
 /** For a count of 10^-`digits` seconds since 1970. */
@@ -128,12 +135,13 @@ function refuseNumber(): never {
 /** For a column of dates or times, or for one of Connect's own times in a column of text. */
 export function timeEncoder(schema: Schema | null, family: TypeFamily, given: TimeRules): EncodeCell {
   const kind = logicalKind(schema);
+  const avroType = avroTypeOf(schema);
   const isDebezium = isDebeziumType(schema);
-  const rules = isDebezium ? { ...given, julian: false } : given;
-  const digits = digitsOf(schema?.name);
+  const rules = isDebezium || avroType ? { ...given, julian: false } : given;
+  const digits = digitsOf(schema);
   if (schema?.type === 'struct' && kind) return (value) => structuredText(value as Struct, family, rules);
   if (schema?.type === 'int32' || schema?.type === 'int64') {
-    if (kind === 'timestamp') return countEncoder(digits, !isDebezium, family, rules);
+    if (kind === 'timestamp') return countEncoder(digits, !isDebezium && !avroType.startsWith('local-'), family, rules);
     if (kind === 'duration') {
       return family === 'interval' ? (value) => `${value} microseconds` : (value) => timeText(Number(value), digits);
     }

@@ -10,14 +10,32 @@ export type TypeFamily =
 
 export const isTemporalType = (name: string | undefined): name is Temporal => TEMPORAL.some((each) => each === name);
 
+/** What a column can hold. A server would cut, round or pad some values beyond these, and say nothing. */
+export interface ColumnLimits {
+  /** The least and the greatest value of an integer type. */
+  readonly range?: readonly [bigint, bigint];
+  /** Digits before the point. */
+  readonly wholeDigits?: number;
+  /** Digits after the point, of a number or of a second. */
+  readonly scale?: number;
+  readonly floatBits?: 32 | 64;
+  /** In characters for text, and otherwise in bytes or bits. */
+  readonly length?: number;
+  /** Whether a shorter value is padded to the length. */
+  readonly isPadded?: boolean;
+  /** The size of text in UTF-8. */
+  readonly bytes?: number;
+  /** MySQL has no NaN, infinity or year beyond 9999, and keeps the numbers in JSON as doubles. */
+  readonly isOrdinary?: boolean;
+}
+
 export interface SinkColumnType {
   /** As the server writes it. */
   readonly type: string;
-  /** For an array, the family of its elements. */
+  /** For an array, the family and the limits of its elements. */
   readonly family: TypeFamily;
+  readonly limits: ColumnLimits;
   readonly isArray: boolean;
-  /** The length of a fixed bit string, or 0. */
-  readonly bits: number;
 }
 
 /** Gives a value that is not null the text that its column reads. Throws a `DataError` if it has none. */
@@ -41,6 +59,7 @@ export type FieldType =
 
 export const VARIABLE_SCALE_DECIMAL = 'io.debezium.data.VariableScaleDecimal';
 export const BITS = 'io.debezium.data.Bits';
+const AVRO_LOGICAL_TYPE = 'avro.logical.type';
 const UNBOUNDED_BITS = 2 ** 31 - 1;
 
 const KINDS: readonly (readonly [RegExp, LogicalTypeName])[] = [
@@ -59,18 +78,29 @@ const KINDS: readonly (readonly [RegExp, LogicalTypeName])[] = [
   [/^io\.debezium\.data\.geometry\.Point$/, 'point'],
 ];
 
+/** The Avro types for which Connect has no name of its own, such as `timestamp-micros`. */
+const AVRO_TIME = /^(?:local-)?(timestamp|time)-(?:millis|micros|nanos)$/;
+
+export const avroTypeOf = (schema: Schema | null): string => schema?.parameters?.get(AVRO_LOGICAL_TYPE) ?? '';
+
 export function logicalKind(schema: Schema | null): LogicalTypeName | undefined {
-  return KINDS.find(([pattern]) => pattern.test(schema?.name ?? ''))?.[1];
+  const avro = AVRO_TIME.exec(avroTypeOf(schema))?.[1] as 'timestamp' | 'time' | undefined;
+  return KINDS.find(([pattern]) => pattern.test(schema?.name ?? ''))?.[1] ?? avro;
 }
 
 export const isDebeziumType = (schema: Schema | null): boolean => schema?.name?.startsWith('io.debezium.') ?? false;
+
+/** The length of a bit string, or 0 if it varies. */
+export function declaredBits(schema: Schema | null): number {
+  const length = Number(schema?.parameters?.get('length'));
+  return length < UNBOUNDED_BITS ? length : 0;
+}
 
 /** Confluent's and Aiven's connectors do not know Debezium's types, and give them the column of their base type. */
 export function fieldTypeOf(schema: Schema, knowsDebezium: boolean): FieldType {
   if (schema.name === LogicalName.decimal) return { name: 'decimal', size: decimalScale(schema) };
   const name = knowsDebezium || schema.type === 'struct' || !isDebeziumType(schema) ? logicalKind(schema) : undefined;
-  const bits = Number(schema.parameters?.get('length'));
-  if (name) return name === 'bits' && bits < UNBOUNDED_BITS ? { name, size: bits } : { name };
+  if (name) return name === 'bits' && declaredBits(schema) ? { name, size: declaredBits(schema) } : { name };
   if (schema.type === 'struct' || schema.type === 'map') return { name: 'json' };
   if (schema.type !== 'array') return { name: schema.type };
   const items = fieldTypeOf(schema.items, knowsDebezium);

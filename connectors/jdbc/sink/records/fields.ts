@@ -1,72 +1,15 @@
-import { fieldIndex, type Schema, type SinkRecord, Struct, schemas, type Value } from 'penstock/api';
-import { jdbcError } from '../common/error-codes.js';
-import type { JdbcSinkOptions } from './config/options.js';
-
-/** What a record asks of its table. */
-export interface RowEvent {
-  readonly record: SinkRecord;
-  readonly action: 'write' | 'delete' | 'truncate';
-  /** The new row, or what is known of the deleted one. */
-  readonly row: Value;
-  /** The change event around the row, if there is one. */
-  readonly envelope: Value;
-}
-
-/** A field of a struct or of a JSON object. Null if there is none. */
-export function member(parent: Value, name: string): Value {
-  if (parent instanceof Struct) return parent.at(fieldIndex(parent.schema, name));
-  return parent instanceof Map ? (parent.get(name) ?? null) : null;
-}
-
-function isEnvelope(value: Value): boolean {
-  if (value instanceof Map) return typeof value.get('op') === 'string' && value.get('source') instanceof Map;
-  if (!(value instanceof Struct)) return false;
-  // ExtractNewRecordState gives its rows the name of the inner schema.
-  return (value.schema.name?.endsWith('.Envelope') ?? false) && fieldIndex(value.schema, 'op') >= 0;
-}
-
-export const isTruncate = ({ value }: SinkRecord): boolean => isEnvelope(value) && member(value, 'op') === 't';
-
-function deletion(record: SinkRecord, envelope: Value, options: JdbcSinkOptions): RowEvent | null {
-  if (!options.deletes) {
-    if (options.vendor === 'debezium') return null;
-    throw jdbcError.JDBC_UNSUPPORTED_RECORD(
-      'The record is a tombstone or a delete event. Set delete.enabled=true with pk.mode=record_key, or drop such records with a transform.',
-    );
-  }
-  // The delete event before a tombstone has the key's fields, and the tombstone has none.
-  if (envelope === null && options.keyMode === 'record_value') return null;
-  return { record, action: 'delete', row: member(envelope, 'before'), envelope };
-}
-
-/** Null for a record that changes no row. */
-export function eventOf(record: SinkRecord, options: JdbcSinkOptions): RowEvent | null {
-  const { value, valueSchema } = record;
-  if (value === null) return deletion(record, null, options);
-  if (!isEnvelope(value)) {
-    const name = valueSchema?.name ?? '';
-    if (name.endsWith('.CloudEvents.Envelope'))
-      throw jdbcError.JDBC_UNSUPPORTED_RECORD('CloudEvents are not unwrapped. Send change events.');
-    if (name.startsWith('io.debezium.connector.') && /\.(SchemaChangeValue|MessageValue)$/.test(name)) return null;
-    return { record, action: 'write', row: value, envelope: null };
-  }
-  switch (member(value, 'op')) {
-    case 'd':
-      return deletion(record, value, options);
-    case 't':
-      return options.truncates ? { record, action: 'truncate', row: null, envelope: value } : null;
-    case 'm':
-      return null;
-    default:
-      return { record, action: 'write', row: member(value, 'after'), envelope: value };
-  }
-}
+import { type Schema, Struct, schemas, type Value } from 'penstock/api';
+import { jdbcError } from '../../common/error-codes.js';
+import type { JdbcSinkOptions } from '../config/options.js';
+import { isKeyless, type RowEvent } from './events.js';
 
 /** Where to find one column's value in the events that share a signature. */
 export interface RecordField {
   readonly name: string;
   readonly schema: Schema | null;
   readonly isKey: boolean;
+  /** The column's present name, if it has been renamed since the record was sent. */
+  readonly column?: string;
   read(event: RowEvent): Value;
 }
 
@@ -91,6 +34,9 @@ function fieldsIn(event: RowEvent, part: (event: RowEvent) => Value): FieldAcces
     read: (next) => (part(next) as ReadonlyMap<Value, Value>).get(name) ?? null,
   }));
 }
+
+/** All the fields of the event's row, whatever the config leaves out. */
+export const rowFields = (event: RowEvent): FieldAccess[] => fieldsIn(event, ({ row }) => row) ?? [];
 
 function pickKeyFields(
   fields: readonly FieldAccess[],
@@ -120,7 +66,7 @@ function recordKeyFields(event: RowEvent, options: JdbcSinkOptions): readonly Fi
 }
 
 function keyFields(event: RowEvent, options: JdbcSinkOptions): readonly FieldAccess[] {
-  switch (options.keyMode) {
+  switch (event.rules.keyMode) {
     case 'none':
       return [];
     case 'kafka':
@@ -128,7 +74,7 @@ function keyFields(event: RowEvent, options: JdbcSinkOptions): readonly FieldAcc
     case 'record_key':
       return recordKeyFields(event, options);
     case 'record_value':
-      return pickKeyFields(fieldsIn(event, ({ row }) => row) ?? [], 'value fields', options);
+      return pickKeyFields(rowFields(event), 'value fields', options);
     case 'record_header': {
       const headers = event.record.headers.map(
         ({ key, schema }, index): FieldAccess => ({
@@ -156,9 +102,9 @@ function valueFields(event: RowEvent, options: JdbcSinkOptions): readonly FieldA
 
 /** The keys come first. */
 export function fieldsOf(event: RowEvent, options: JdbcSinkOptions): RecordField[] {
-  if (event.action === 'truncate') return [];
-  const keys = keyFields(event, options);
-  const others = event.action === 'delete' ? [] : valueFields(event, options);
+  const hasNoKey = isKeyless(event);
+  const keys = hasNoKey ? [] : keyFields(event, options);
+  const others = event.action === 'delete' && !hasNoKey ? [] : valueFields(event, options);
   const fields = [
     ...keys.map((field) => ({ ...field, isKey: true })),
     ...others.filter(({ name }) => !keys.some((key) => key.name === name)).map((field) => ({ ...field, isKey: false })),
@@ -187,17 +133,19 @@ const haveOneSchema = (one: Value, other: Value): boolean =>
   one instanceof Struct && other instanceof Struct && one.schema === other.schema;
 
 /** A quick test for the usual case. Events that fail it may still have the same signature. */
-export function surelyShareSignature(one: RowEvent, other: RowEvent, { keyMode }: JdbcSinkOptions): boolean {
+export function surelyShareSignature(one: RowEvent, other: RowEvent): boolean {
+  const { keyMode } = one.rules;
   return (
     one.action === other.action &&
+    one.rules === other.rules &&
     haveOneSchema(one.row, other.row) &&
     (keyMode === 'record_key' ? haveOneSchema(one.record.key, other.record.key) : keyMode !== 'record_header')
   );
 }
 
 /** Sums up an event's action and schemas. Events of one topic that have the same signature have the same fields. */
-export function signatureOf({ record, action, row }: RowEvent, { keyMode }: JdbcSinkOptions): string {
-  const value = action === 'write' || keyMode === 'record_value' ? signatureOfPart(record.valueSchema, row) : '';
+export function signatureOf({ record, action, row, envelope, rules: { keyMode } }: RowEvent): string {
+  const value = `${envelope === null} ${signatureOfPart(record.valueSchema, row)}`;
   if (keyMode === 'record_key') return `${action} ${value} ${signatureOfPart(record.keySchema, record.key)}`;
   if (keyMode !== 'record_header') return `${action} ${value}`;
   return `${action} ${value} ${JSON.stringify(record.headers.map(({ key, schema }) => [key, schema?.type, schema?.name]))}`;

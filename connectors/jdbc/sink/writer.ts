@@ -1,0 +1,382 @@
+import { randomUUID } from 'node:crypto';
+import {
+  ConnectError,
+  DataError,
+  messageOf,
+  type SinkOffset,
+  type SinkRecord,
+  type SinkTaskContext,
+} from 'penstock/api';
+import { jdbcError } from '../common/error-codes.js';
+import { batchesOf } from './batches.js';
+import type { JdbcSinkOptions } from './config/options.js';
+import { RecordMapper } from './mapper.js';
+import { Advance, hasAllowedFor } from './offsets/advance.js';
+import type { OffsetsSession, PartitionCursor, Partitions } from './offsets/partitions.js';
+import { eventOf, isKeyless, type RowEvent } from './records/events.js';
+import { sendOrderOf } from './records/source-order.js';
+import { Refusals } from './refusals.js';
+import type { ShapedRow, SinkRowChange } from './row-mapping.js';
+import { isShared, type KnownTable, Tables, type TaskMemory } from './tables/tables.js';
+import { CheckError, type CheckFailure, type FailureKind, type SinkTable, type Statement } from './targets/target.js';
+
+/** Other tasks' changes can make a few transactions in a row stale. More than this is taken for an outage. */
+const MAX_STALE_IN_A_ROW = 20;
+
+export interface WriterMemory extends TaskMemory {
+  /** The most records in a transaction, and how long the one that timed out took. */
+  limit: { readonly records: number; readonly timedOutAfterMs: number };
+  rowsRefused: number;
+  rowsNotFound: number;
+}
+
+/** The records of one transaction. */
+interface Run {
+  readonly records: readonly SinkRecord[];
+  readonly changes: readonly SinkRowChange[];
+  readonly advances: readonly Advance[];
+  /** Whether a change is one that the source has sent before. */
+  readonly hasRepeat: boolean;
+}
+
+/**
+ * Writes records over one session. Usually all those of a `put` are one transaction, sent with no wait before it, so
+ * that the server works while the worker converts the next records. A record that needs DDL ends a transaction, and one
+ * that fails is found by halving.
+ */
+export class RecordWriter {
+  /** Set when a person is asked for a grant that only a new session would see. */
+  wantsNewSession = false;
+  private readonly tables: Tables;
+  private readonly mapper: RecordMapper;
+  private readonly refusals: Refusals;
+  private preparing = new Map<SinkRecord, SinkRowChange>();
+  private prepared = new Map<SinkRecord, SinkRowChange>();
+  private present = { records: [] as readonly SinkRecord[], beganAt: 0 };
+  private staleInARow = 0;
+  private tablesVersion = '';
+
+  constructor(
+    private readonly session: OffsetsSession,
+    private readonly partitions: Partitions,
+    private readonly options: JdbcSinkOptions,
+    private readonly context: SinkTaskContext,
+    private readonly memory: WriterMemory,
+  ) {
+    this.tables = new Tables(session, options, memory, context.log);
+    this.mapper = new RecordMapper(session.target, this.tables, options, memory.warnOnce);
+    this.refusals = new Refusals(session.target, options);
+  }
+
+  /** Maps records ahead of their turn, up to the first that needs the database. */
+  prepare(records: readonly SinkRecord[]): void {
+    for (const record of records) {
+      const change = this.mapper.knownChange(record);
+      if (change === undefined) return;
+      if (change) this.preparing.set(record, change);
+    }
+  }
+
+  async put(records: readonly SinkRecord[], ends: readonly SinkOffset[]): Promise<void> {
+    [this.prepared, this.preparing] = [this.preparing, new Map()];
+    this.present = { records, beganAt: performance.now() };
+    await this.write(records, ends);
+    await this.commitRun(
+      { records: [], changes: [], advances: this.advancesTo(ends, new Map()), hasRepeat: false },
+      ends,
+    );
+  }
+
+  /** Allows for the truncates that other tasks have applied, also in partitions that have no records coming. */
+  async lookForTruncates(): Promise<void> {
+    const { store } = this.session;
+    const version = await store?.tablesVersion();
+    if (!store || version === this.tablesVersion) return;
+    for (const [id, { state }] of await store.readTables()) {
+      this.tables.forgetUnless(id, state);
+      await this.partitions.allowFor(this.session, id, state.truncate);
+    }
+    this.tablesVersion = version as string;
+  }
+
+  private async write(records: readonly SinkRecord[], ends: readonly SinkOffset[] = []): Promise<void> {
+    for (let start = 0; start < records.length; ) {
+      const run = this.mapRun(records, start, ends);
+      if (run.records.length > 0) await this.commitRun(run);
+      else if (await this.writeAlone(records[start] as SinkRecord)) start++;
+      start += run.records.length;
+    }
+  }
+
+  /** Takes records up to the first that needs the database before it can be mapped. */
+  private mapRun(records: readonly SinkRecord[], start: number, ends: readonly SinkOffset[]): Run {
+    const changes: SinkRowChange[] = [];
+    const advances = new Map<PartitionCursor, Advance>();
+    let [cursor, advance]: [PartitionCursor?, Advance?] = [];
+    let hasRepeat = false;
+    let end = start;
+    for (; end < records.length && changes.length < this.memory.limit.records; end++) {
+      const record = records[end] as SinkRecord;
+      const { origin } = record;
+      if (origin.partition !== cursor?.partition || origin.topic !== cursor.topic) {
+        cursor = this.partitions.cursorOf(origin);
+        advance = advances.get(cursor);
+      }
+      if (cursor.isSought) continue;
+      const ready = this.prepared.get(record);
+      const change = ready?.table.isCurrent ? ready : this.mapper.knownChange(record);
+      if (change === undefined || (change && !hasAllowedFor(cursor, change.table.id, change.table.state.truncate)))
+        break;
+      if (!advance) {
+        advance = new Advance(cursor);
+        advances.set(cursor, advance);
+      }
+      advance.next = origin.offset + 1n;
+      if (!change) continue;
+      const { event, table, shape, cells } = change;
+      if (shape.isChangeEvent && !advance.admits(event, table.id, table.state.truncate)) continue;
+      // An upsert can be repeated, unless the old values it brings back meet a newer row's in another unique index.
+      const mayHarm = event.envelope !== null && (isKeyless(event) || (shape.table.uniqueKeys?.length ?? 0) > 1);
+      const isRepeat = mayHarm && advance.isRepeat(event, table.id, cells);
+      hasRepeat ||= isRepeat;
+      if (!(isRepeat && isKeyless(event))) changes.push(change);
+    }
+    const all = this.advancesTo(end === records.length ? ends : [], advances);
+    return { records: records.slice(start, end), changes, advances: all, hasRepeat };
+  }
+
+  private advancesTo(ends: readonly SinkOffset[], advances: Map<PartitionCursor, Advance>): Advance[] {
+    for (const end of ends) {
+      const cursor = this.partitions.cursorOf(end);
+      if (cursor.isSought || (!advances.has(cursor) && cursor.next === end.offset)) continue;
+      const advance = advances.get(cursor) ?? new Advance(cursor);
+      advance.next = end.offset;
+      advances.set(cursor, advance);
+    }
+    return [...advances.values()];
+  }
+
+  /** `ends` is for a run with no records, which is made again from them if it is stale. */
+  private async commitRun(run: Run, ends: readonly SinkOffset[] = []): Promise<void> {
+    const { memory } = this;
+    const began = performance.now();
+    try {
+      await this.transact(run.changes, run.advances);
+    } catch (error) {
+      const kind = this.kindOf(error);
+      if (kind === 'stale') {
+        await this.refresh(run.changes.map(({ table }) => table));
+        await this.write(run.records);
+        if (ends.length > 0) await this.commitRun({ ...run, advances: this.advancesTo(ends, new Map()) }, ends);
+        return;
+      }
+      if (kind === 'timeout' && run.changes.length > 1) {
+        memory.limit = { records: run.changes.length >> 1, timedOutAfterMs: performance.now() - began };
+        this.context.log.info(`A batch timed out, so a transaction now has at most ${memory.limit.records} records.`);
+      }
+      if (kind === 'retriable' || run.changes.length === 0 || !this.session.target.session.isReady) throw error;
+      return this.recover(run, kind, error);
+    }
+    const { records, timedOutAfterMs } = memory.limit;
+    const isQuick = run.changes.length === records && performance.now() - began < timedOutAfterMs / 4;
+    if (isQuick) memory.limit = { records: 2 * records, timedOutAfterMs };
+  }
+
+  private async transact(changes: readonly SinkRowChange[], advances: readonly Advance[]): Promise<void> {
+    const { target, store } = this.session;
+    const tables = new Set<KnownTable>();
+    const rows: ShapedRow[] = [];
+    for (const change of changes) {
+      tables.add(change.table);
+      if (change.removed) rows.push(change.removed);
+      rows.push(change);
+    }
+    const statements = [
+      ...[...tables].flatMap(({ id, revision, state }) =>
+        store && state.hasChangeEvents ? store.holdTable(id, revision) : [],
+      ),
+      ...batchesOf(rows, this.options).flatMap(({ shape, rows: cells }) => target.statements(shape, cells)),
+    ];
+    const descriptions = [...tables].map(({ description }) => description as SinkTable);
+    await this.partitions.commit(this.session, advances, statements, descriptions);
+    this.partitions.settle(advances);
+    this.staleInARow = 0;
+  }
+
+  /** Throws an error that is not about the records or their tables. */
+  private kindOf(error: unknown): FailureKind | CheckFailure {
+    if (!(error instanceof ConnectError)) throw error;
+    if (error instanceof CheckError) return error.failure;
+    if (error.code === 'JDBC_STATEMENT_TIMEOUT') return 'timeout';
+    const own = { retry: 'retriable', manual: 'table', 'bad-record': 'row' } as const;
+    return this.session.target.failureKind(error) ?? own[error.policy];
+  }
+
+  private async refresh(tables: readonly KnownTable[]): Promise<void> {
+    if (++this.staleInARow > MAX_STALE_IN_A_ROW) {
+      throw jdbcError.JDBC_SERVER_BUSY("The sink's tables or its offsets keep changing under it.");
+    }
+    for (const table of tables) this.tables.forget(table);
+    await this.partitions.synchronize(this.session);
+  }
+
+  /** A row is refused only if it fails alone, after all earlier rows are written, and in the table as it now is. */
+  private async recover(run: Run, kind: FailureKind | CheckFailure, error: unknown): Promise<void> {
+    const { records, changes } = run;
+    const topics = new Set(records.map(({ origin }) => origin.topic));
+    if (kind === 'lock' && topics.size > 1) {
+      for (const topic of topics) await this.write(records.filter(({ origin }) => origin.topic === topic));
+    } else if (kind === 'lock' || (kind === 'timeout' && changes.length === 1)) {
+      const names = [...new Set(changes.map(({ shape }) => shape.table.sql))].join(', ');
+      for (const record of records) this.wait(record, this.refusals.busy(names, error));
+    } else if (records.length > 1) {
+      const half = records.length >> 1;
+      await this.write(records.slice(0, half));
+      await this.write(records.slice(half));
+    } else if (this.isOld(changes[0]?.table)) {
+      await this.write(records);
+    } else {
+      await this.recoverAlone(run, kind, error);
+    }
+  }
+
+  /** Forgets a table that was read before the present `put`, since a person may have altered it. */
+  private isOld(table: KnownTable | null | undefined): boolean {
+    if (!table || table.readAt >= this.present.beganAt) return false;
+    this.tables.forget(table);
+    return true;
+  }
+
+  private async recoverAlone(run: Run, kind: FailureKind | CheckFailure, error: unknown): Promise<void> {
+    const change = run.changes[0] as SinkRowChange;
+    const { event, shape } = change;
+    if (kind === 'missing') return this.withoutOldRow(change);
+    if (kind === 'unique' && shape.isChangeEvent && shape.action !== 'insert') {
+      // The source sends the row's later changes again too.
+      if (run.hasRepeat) return this.transact([], run.advances);
+      if (((await this.context.partitionCount?.(event.record.origin.topic)) ?? 1) > 1) {
+        if (this.isSuperseded(change)) return this.transact([], run.advances);
+        return this.wait(event.record, this.refusals.conflict(shape, error));
+      }
+    }
+    const refusal = this.refusals.of(shape, kind, error);
+    return refusal.policy === 'retry' ? this.wait(event.record, refusal) : this.refuse(event.record, refusal);
+  }
+
+  /** The row may be in a partition that is behind. If it is not, the copy never had it. */
+  private async withoutOldRow(change: SinkRowChange): Promise<void> {
+    const { event, table, shape } = change;
+    const { record } = event;
+    if (await this.partitions.mayBeOvertaking(this.session, event, table.id)) {
+      return this.wait(
+        record,
+        jdbcError.JDBC_ROW_WAITING(`${shape.table.sql} does not yet have the row that the record changes.`),
+      );
+    }
+    const { advances } = this.mapRun([record], 0, []);
+    await this.transact(change.removed ? [{ ...change, removed: null }] : [], advances);
+    this.memory.rowsNotFound++;
+    this.memory.warnOnce(
+      `${shape.table.sql} has no key, and lacked a row that its source updated or deleted. It may differ until the source sends it again.`,
+    );
+  }
+
+  /** Whether a later record of the present `put` replaces or deletes the change's row. */
+  private isSuperseded({ event, table, shape, cells }: SinkRowChange): boolean {
+    const { records } = this.present;
+    return records.slice(records.indexOf(event.record) + 1).some((record) => {
+      const later = this.mapper.knownChange(record);
+      return (
+        later?.table === table &&
+        !later.shape.isPartial &&
+        shape.keys.every((_, index) => later.cells[index] === cells[index])
+      );
+    });
+  }
+
+  /** Does what a record needs of the database. Resolves to true if the record is done with, and false to map it again. */
+  private async writeAlone(record: SinkRecord): Promise<boolean> {
+    let table: KnownTable | null = null;
+    try {
+      const event = eventOf(record, this.options);
+      table = event && (await this.mapper.tableOf(event));
+      if (!event || !table) return true;
+      table = await this.tables.register(table, event);
+      const { id, state } = table;
+      await this.partitions.allowFor(this.session, id, state.truncate);
+      const cursor = this.partitions.cursorOf(record.origin);
+      if (cursor.isSought) return true;
+      if (event.action === 'truncate') {
+        await this.truncate(event, table);
+        return true;
+      }
+      // A record from before a truncate must not alter the table.
+      if (state.hasChangeEvents && !new Advance(cursor).admits(event, id, state.truncate)) return true;
+      const change = await this.mapper.resolve(event, table);
+      if (change) this.prepared.set(record, change);
+      return change === null;
+    } catch (error) {
+      const kind = this.kindOf(error);
+      if (kind === 'retriable' || !this.session.target.session.isReady) throw error;
+      if (kind === 'stale') await this.refresh(table ? [table] : []);
+      else if (kind === 'lock' || kind === 'timeout')
+        this.wait(record, this.refusals.busy(table?.id ?? 'its table', error));
+      else if (!this.isOld(table)) await this.refuse(record, error as ConnectError);
+      else return false;
+      return kind !== 'stale';
+    }
+  }
+
+  private async truncate(event: RowEvent, table: KnownTable): Promise<void> {
+    const { target, store } = this.session;
+    const { id, state, description, revision } = table;
+    const { topic } = event.record.origin;
+    this.refusals.checkTruncate(
+      table.id,
+      isShared(state),
+      store ? 1 : ((await this.context.partitionCount?.(topic)) ?? 1),
+    );
+    const truncate = { id: randomUUID(), topic, order: sendOrderOf(event) };
+    const advance = new Advance(this.partitions.cursorOf(event.record.origin));
+    if (!advance.passTruncate(event, id, state.truncate, truncate)) return this.transact([], [advance]);
+    const statements: Statement[] = store
+      ? [store.saveTable(id, { revision: revision + 1, state: { ...state, truncate } })]
+      : [];
+    if (description) {
+      const { firesTriggers } = event.rules;
+      const shape = {
+        table: description,
+        columns: [],
+        keys: [],
+        updated: [],
+        isPartial: false,
+        isChangeEvent: true,
+        firesTriggers,
+      };
+      statements.push(...target.statements({ ...shape, action: 'truncate' }, []));
+    }
+    await this.tables.exclusively(table, () => this.partitions.commit(this.session, [advance], statements));
+    this.partitions.settle([advance]);
+    if (store) await this.partitions.allowFor(this.session, id, truncate);
+  }
+
+  /** Leaves the record's partition until later. With no assignment to do so, the whole `put` is tried again. */
+  private wait(record: SinkRecord, error: ConnectError): void {
+    if (!this.hold(record, error)) throw error;
+  }
+
+  /** Unless `errors.tolerance` skips the record, it holds up its own partition, or fails a task that has no other topic. */
+  private async refuse(record: SinkRecord, error: ConnectError): Promise<void> {
+    const isBadRecord = error instanceof DataError;
+    if (!(isBadRecord && this.partitions.assignment?.toleratesErrors) && this.hold(record, error)) return;
+    if (!isBadRecord) throw error;
+    this.memory.rowsRefused++;
+    await this.context.reject(record, error);
+  }
+
+  private hold(record: SinkRecord, error: ConnectError): boolean {
+    const grant = this.session.target.grantToSkipTriggers;
+    this.wantsNewSession ||= grant !== null && messageOf(error).includes(grant);
+    return this.partitions.hold(record, error);
+  }
+}
