@@ -17,7 +17,8 @@ import { trustsSlot } from '../position/start-plan.js';
 import { formatLsn, type Lsn, readLsn } from '../protocol/lsn.js';
 import { POSTGRES_EPOCH_MICROS } from '../protocol/pgoutput.js';
 import type { ServerInfo } from '../server/catalog.js';
-import { type Connection, type Queryable, unreachable } from '../server/connection.js';
+import type { Connection, Queryable } from '../server/connection.js';
+import { unreachable } from '../server/login.js';
 
 const PROBE_INTERVAL_MS = 2000;
 
@@ -110,7 +111,9 @@ export class ReplicationStream {
   ) {
     this.shutdownWatch = new ShutdownWatch(db, () => this.disconnectForShutdown());
     const timeoutMs = server.senderTimeoutMs || Number.POSITIVE_INFINITY;
-    this.statusIntervalMs = Math.min(scope.settings['status.update.interval.ms'], timeoutMs / 4);
+    // The replies to status messages show the session that an idle stream is alive.
+    const { 'status.update.interval.ms': intervalMs, 'database.connectTimeout': connectSeconds } = scope.settings;
+    this.statusIntervalMs = Math.min(intervalMs, timeoutMs / 4, 1000 * connectSeconds);
     this.tap = tapMessages(connection.client, COPY_DATA, (bytes, lastStart) => this.arrived(bytes, lastStart));
     this.queue = this.tap.queue;
   }

@@ -16,6 +16,7 @@ import type { SinkErrorHandler } from './sink-errors.js';
 /** Makes the calls into the sink task, and repeats those that fail retriably. */
 export class SinkWriter {
   task: SinkTask | null = null;
+  lastPut: Promise<void> | null = null;
   recordsWritten = 0;
   private readonly topicsInUse = new Set<string>();
 
@@ -77,8 +78,11 @@ export class SinkWriter {
   /** A task that may have lost its partitions is not called, since another may have written newer records. */
   private async call(what: string | null, work: () => Promise<void>, assignment: ConsumerAssignment): Promise<void> {
     const attempt = (): Promise<void> => {
+      const { control } = this;
+      if (!control.holdsLease()) throw control.halted.reason;
       if (!assignment.isOwned()) throw assignment.revoked.reason;
-      return abortable(work(), this.control.halted);
+      this.lastPut = work();
+      return abortable(this.lastPut, control.halted);
     };
     this.activity.waitFor(what);
     await this.retrying(attempt, assignment.revoked).finally(() => this.activity.waitFor(null));
