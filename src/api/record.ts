@@ -35,6 +35,11 @@ export interface ConnectRecord {
    * ignored: it has no key, except in a compacted topic, where the worker makes one. Only a source sets this.
    */
   readonly broadcast?: Broadcast;
+  /**
+   * Sends the record to the topic's first partition, unless it has a key or a partition once it is transformed. A source
+   * sets this for records with no key that must keep their order.
+   */
+  readonly keepsOrder?: boolean;
 }
 
 /** A source partition or offset: a flat map. An integer is a `bigint`; a `number` is stored as a float. */

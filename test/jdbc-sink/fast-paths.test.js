@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { UTC } from '#connectors/jdbc/common/time-zone.js';
-import { signatureOf, surelyShareSignature } from '#connectors/jdbc/sink/events.js';
-import { columnLiteral, literal } from '#connectors/jdbc/sink/targets/postgres.js';
+import { signatureOf, surelyShareSignature } from '#connectors/jdbc/sink/records/fields.js';
+import { columnLiteral, literal } from '#connectors/jdbc/sink/targets/postgres/literals.js';
 import { arrayLiteral } from '#connectors/jdbc/sink/values/encoder.js';
 import { countEncoder } from '#connectors/jdbc/sink/values/times.js';
 import { signed } from '../converters/arbitraries.js';
@@ -50,13 +50,13 @@ test('a count since 1970 keeps every digit, on both sides of 2^53', () => {
 test('events that surely share a form do share it', () => {
   const [one, other] = [ITEM, { id: required('string') }].map((fields) => struct(structSchema(fields), { id: 1 }));
   const part = fc.constantFrom(one, one, one, other, null, 'text', schemaless({ id: 1 }));
-  const event = fc
-    .tuple(fc.constantFrom('write', 'write', 'delete'), part, part, fc.subarray([{ key: 'id', schema: null }]))
-    .map(([action, key, row, headers]) => ({ action, row, record: record('t', key, row, { headers }) }));
-  const keyMode = fc.constantFrom('none', 'kafka', 'record_key', 'record_value', 'record_header');
-  const cases = fc.sample(fc.tuple(event, event, fc.record({ keyMode })), { seed: 1, numRuns: 3000 });
-  const sharing = cases.filter((args) => surelyShareSignature(...args));
+  const modes = ['none', 'kafka', 'record_key', 'record_value', 'record_header'].map((keyMode) => ({ keyMode }));
+  const eventUnder = (rules) =>
+    fc
+      .tuple(fc.constantFrom('write', 'write', 'delete'), part, part, fc.subarray([{ key: 'id', schema: null }]))
+      .map(([action, key, row, headers]) => ({ action, row, rules, envelope: null, record: record('t', key, row, { headers }) }));
+  const pairs = fc.constantFrom(...modes).chain((rules) => fc.tuple(eventUnder(rules), eventUnder(rules)));
+  const sharing = fc.sample(pairs, { seed: 1, numRuns: 3000 }).filter((pair) => surelyShareSignature(...pair));
   assert.ok(sharing.length > 100);
-  for (const [first, second, options] of sharing)
-    assert.equal(signatureOf(first, options), signatureOf(second, options));
+  for (const [first, second] of sharing) assert.equal(signatureOf(first), signatureOf(second));
 });

@@ -12,13 +12,14 @@ const URL = { 'connection.url': 'jdbc:postgresql://127.0.0.1/db' };
 
 test('settings that cannot be honoured are refused by name', () => {
   const cases = [
-    ['confluent', { 'insert.mode': 'upsert' }, 'pk.mode'],
+    ['confluent', { 'insert.mode': 'upsert', 'pk.mode': 'none' }, 'pk.mode'],
     ['confluent', { 'delete.enabled': 'true', 'pk.mode': 'record_value' }, 'pk.mode'],
     ['confluent', { 'pk.mode': 'kafka', 'pk.fields': 'a,b' }, 'pk.fields'],
     ['confluent', { 'topics.to.tables.mapping': 'orders' }, 'topics.to.tables.mapping'],
     ['confluent', { 'dialect.name': 'OracleDatabaseDialect' }, 'dialect.name'],
     ['confluent', { 'db.timezone': 'Mars/Olympus' }, 'db.timezone'],
-    ['debezium', { 'insert.mode': 'update', 'pk.mode': 'record_key' }, 'primary.key.mode'],
+    ['debezium', { 'insert.mode': 'update', 'primary.key.mode': 'none' }, 'primary.key.mode'],
+    ['debezium', { 'offsets.table.name': 'a.b.c' }, 'offsets.table.name'],
     ['debezium', { 'column.naming.strategy': 'com.example.Names' }, 'column.naming.strategy'],
     ['debezium', { 'field.include.list': 'a', 'field.exclude.list': 'b' }, 'field.exclude.list'],
     ['debezium', { 'hibernate.default_schema': 'other' }, 'hibernate.default_schema'],

@@ -41,9 +41,12 @@ export function excludesTable(settings: PostgresSettings, table: TableName): boo
   );
 }
 
+/** PostGIS's table, and the JDBC sink's, which changes with each record that a sink copies. */
+const BUILT_IN_TABLES = ['spatial_ref_sys', 'penstock_sink_offsets'];
+
 export function capturesTable(settings: PostgresSettings, table: TableName): boolean {
   if (isSignalTable(settings, table)) return true;
-  if (settings['table.ignore.builtin'] && table.name === 'spatial_ref_sys') return false;
+  if (settings['table.ignore.builtin'] && BUILT_IN_TABLES.includes(table.name)) return false;
   return (
     passesFilter(table.schema, settings['schema.include.list']) &&
     passesFilter(qualifiedName(table), settings['table.include.list']) &&

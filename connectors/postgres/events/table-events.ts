@@ -195,6 +195,7 @@ export class TableEvents {
       valueSchema: value ? this.schema : null,
       value,
       headers,
+      keepsOrder: key === null,
     };
   }
 }

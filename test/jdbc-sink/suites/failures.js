@@ -28,7 +28,7 @@ export function failures(db) {
       sink.refused.map(({ offset }) => `${offset}`),
       Object.keys(bad),
     );
-    assert.match(sink.refused[0].message, /refused by .*picky.*too long/);
+    assert.match(sink.refused[0].message, /field note does not fit .*picky.*too long/);
     assert.deepEqual(
       (await all('picky', 'id')).map(Number),
       ids.filter((id) => !bad[id]),

@@ -192,6 +192,10 @@ export class Alterations {
       const sql = `ALTER TABLE ${table.sql} ADD COLUMN ${this.definition(field, needs)}${fallback}`;
       if (fallback || (field.schema.optional && field.schema.defaultValue === undefined))
         return { sql, problem, error };
+      if (needs.event.envelope === null && field.schema.defaultValue === undefined) {
+        const reason = `${lacks}, which is required and has no default, so the table's old rows would lack a value.`;
+        return { sql, problem: reason, error, needsPerson: true };
+      }
       const warning =
         `The rows that ${table.sql} had before its column ${field.name} was added have NULL there until they are sent again. ` +
         "Penstock's Postgres source sends them by itself, and another source needs a snapshot.";
@@ -299,7 +303,7 @@ export class Alterations {
     const isUnbounded = (each: RecordField): boolean =>
       each.isKey &&
       each.schema !== null &&
-      /^(string|bytes|bits|json|xml|array|point)$/.test(this.fieldType(each, event).name);
+      /^(string|bytes|bits|json|nested|xml|array|point)$/.test(this.fieldType(each, event).name);
     return this.target.ddl.typeFor(
       this.fieldType(field, event),
       isUnbounded(field) ? fields.filter(isUnbounded).length : 0,

@@ -50,7 +50,7 @@ export interface ValueSyntax {
 }
 
 type LogicalTypeName = Temporal | 'decimal' | 'bits' | 'uuid' | 'xml' | 'json' | 'duration' | 'point';
-export type FieldTypeName = PrimitiveType | LogicalTypeName | 'array';
+export type FieldTypeName = PrimitiveType | LogicalTypeName | 'array' | 'nested';
 
 /** What a new column has to hold. `size` is a decimal's scale, or a number of bits. */
 export type FieldType =
@@ -101,9 +101,8 @@ export function fieldTypeOf(schema: Schema, knowsDebezium: boolean): FieldType {
   if (schema.name === LogicalName.decimal) return { name: 'decimal', size: decimalScale(schema) };
   const name = knowsDebezium || schema.type === 'struct' || !isDebeziumType(schema) ? logicalKind(schema) : undefined;
   if (name) return name === 'bits' && declaredBits(schema) ? { name, size: declaredBits(schema) } : { name };
-  if (schema.type === 'struct' || schema.type === 'map') return { name: 'json' };
+  if (schema.type === 'struct' || schema.type === 'map') return { name: 'nested' };
   if (schema.type !== 'array') return { name: schema.type };
   const items = fieldTypeOf(schema.items, knowsDebezium);
-  const isNested = items.name === 'array' || (items.name === 'json' && schema.items.type !== 'string');
-  return isNested ? { name: 'json' } : { name: 'array', items };
+  return items.name === 'array' || items.name === 'nested' ? { name: 'nested' } : { name: 'array', items };
 }

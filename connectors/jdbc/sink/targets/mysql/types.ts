@@ -36,6 +36,7 @@ const TYPES: Readonly<Record<FieldTypeName, string>> = {
   uuid: 'char(36)',
   xml: 'longtext CHARACTER SET utf8mb4',
   json: 'json',
+  nested: 'json',
   array: 'json',
   point: 'json',
   date: 'date',

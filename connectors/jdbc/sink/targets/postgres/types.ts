@@ -35,6 +35,7 @@ const TYPES: Readonly<Record<Exclude<FieldTypeName, 'array'>, string>> = {
   uuid: 'uuid',
   xml: 'xml',
   json: 'json',
+  nested: 'jsonb',
   date: 'date',
   time: 'time without time zone',
   zonedTime: 'time with time zone',
