@@ -54,7 +54,13 @@ test('events that surely share a form do share it', () => {
   const eventUnder = (rules) =>
     fc
       .tuple(fc.constantFrom('write', 'write', 'delete'), part, part, fc.subarray([{ key: 'id', schema: null }]))
-      .map(([action, key, row, headers]) => ({ action, row, rules, envelope: null, record: record('t', key, row, { headers }) }));
+      .map(([action, key, row, headers]) => ({
+        action,
+        row,
+        rules,
+        envelope: null,
+        record: record('t', key, row, { headers }),
+      }));
   const pairs = fc.constantFrom(...modes).chain((rules) => fc.tuple(eventUnder(rules), eventUnder(rules)));
   const sharing = fc.sample(pairs, { seed: 1, numRuns: 3000 }).filter((pair) => surelyShareSignature(...pair));
   assert.ok(sharing.length > 100);

@@ -115,7 +115,15 @@ export class RecordWriter {
     const value = encoders.value.encode(record.valueSchema, record.value);
     const timestamp = record.timestamp ?? now;
     if (record.broadcast) this.producer.appendToAll(record.topic, timestamp, key, value, headers);
-    else this.producer.append(record.topic, record.partition ?? (key === null && record.keepsOrder ? 0 : null), timestamp, key, value, headers);
+    else
+      this.producer.append(
+        record.topic,
+        record.partition ?? (key === null && record.keepsOrder ? 0 : null),
+        timestamp,
+        key,
+        value,
+        headers,
+      );
   }
 
   private async recover(

@@ -176,7 +176,11 @@ export class Tables {
       const reason = this.options.hidesValues ? problem : `${problem} ${messageOf(error).replace(/\.?$/, '.')}`;
       const create = jdbcError.JDBC_TABLE_NOT_WRITABLE;
       if (kind !== 'denied' && fallback) throw this.withoutRows(create, reason, done, fallback);
-      throw withSql(create, `Cannot ${sql?.startsWith('CREATE') ? 'create' : 'alter'} the table. ${reason} To go on, run:`, this.script(done, sql as string));
+      throw withSql(
+        create,
+        `Cannot ${sql?.startsWith('CREATE') ? 'create' : 'alter'} the table. ${reason} To go on, run:`,
+        this.script(done, sql as string),
+      );
     }
     done.push(sql as string);
     if (warning) this.memory.warnOnce(warning);
