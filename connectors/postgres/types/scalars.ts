@@ -73,9 +73,12 @@ export function fixedBitsCodec(context: CodecContext, length: number): PgCodec {
   return length < 0 ? varyingBitsCodec(context, length) : bitsCodec(context, length, bitsAsNumber);
 }
 
-/** Each leading zero adds a high zero byte, which keeps the length and leaves the number as Debezium has it. */
+/**
+ * Each leading zero adds a high zero byte, which keeps the length and leaves the number as Debezium has it. The schema
+ * has no length, since a reader would pad the values to it.
+ */
 export function varyingBitsCodec(context: CodecContext, length: number): PgCodec {
-  return bitsCodec(context, length, (text) => {
+  return bitsCodec(context, allowsLoss(context) || length === 1 ? length : -1, (text) => {
     const number = bitsAsNumber(text);
     const zeros = text.search(/1|$/);
     if (zeros === 0) return number;
