@@ -1,3 +1,4 @@
+import { isAscii } from 'node:buffer';
 import type { FileHandle } from 'node:fs/promises';
 import type { ConnectError } from 'penstock/api';
 import { type Charset, charsetOf, HEAD_BYTES } from './charset.js';
@@ -38,6 +39,13 @@ export class LineReader {
     const overlap = Math.min(this.position, OVERLAP_BYTES);
     this.lastRead = await this.read(this.position - overlap, overlap);
     this.pending = Buffer.alloc(0);
+  }
+
+  async isAsciiBefore(end: number): Promise<boolean> {
+    for (let start = 0; start < end; start += CHUNK_BYTES) {
+      if (!isAscii(await this.read(start, Math.min(CHUNK_BYTES, end - start)))) return false;
+    }
+    return true;
   }
 
   /** The complete lines among the bytes read so far. A line that does not fit the charset fails once it is the first. */

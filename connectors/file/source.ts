@@ -98,6 +98,8 @@ interface OpenFile {
   readonly handle: FileHandle;
   readonly status: Stats;
   readonly reader: LineReader;
+  /** Whether the file has been replaced since the stored offset was taken. */
+  readonly isAnother: boolean;
 }
 
 /** Follows a file by its name, as `tail -F` does. */
@@ -112,8 +114,9 @@ class FileTask implements SourceTask {
 
   async poll(): Promise<SourceBatch> {
     const { signal } = this.context;
-    const { status, reader } = this.file ?? (await this.open());
+    const { status, reader, isAnother } = this.file ?? (await this.open());
     if (status.size < this.startPosition) return this.startOver('is shorter than its stored offset');
+    if (isAnother) return this.startOver('has no line that ends at its stored offset, so it is another file');
     let isReplaced = false;
     for (;;) {
       signal.throwIfAborted();
@@ -139,28 +142,29 @@ class FileTask implements SourceTask {
     const { file: path } = this.settings;
     const handle = await this.waitForFile();
     try {
-      const file = {
-        handle,
-        status: await handle.stat(),
-        reader: new LineReader(handle, path, this.settings['file.charset']),
-      };
-      if (file.status.size >= this.startPosition) await this.resume(file.reader);
-      this.file = file;
-      return file;
+      const [status, reader] = [await handle.stat(), new LineReader(handle, path, this.settings['file.charset'])];
+      const isAnother = status.size >= this.startPosition && !(await this.resume(reader));
+      this.file = { handle, status, reader, isAnother };
+      return this.file;
     } catch (error) {
       await handle.close();
       throw error;
     }
   }
 
-  /** The JVM's connector counts characters, so after non-ASCII text its offset falls short, inside some line. */
-  private async resume(reader: LineReader): Promise<void> {
+  /**
+   * The JVM's connector counts characters, so after non-ASCII text its offset falls short, inside some line. Without
+   * such text, an offset inside a line is another file's, and the result is false.
+   */
+  private async resume(reader: LineReader): Promise<boolean> {
     await reader.seek(this.startPosition);
-    if (reader.position === this.startPosition) return;
+    if (reader.position === this.startPosition) return true;
+    if (await reader.isAsciiBefore(this.startPosition)) return false;
     this.context.log.warn(
       `The stored offset ${this.startPosition} is inside a line of ${this.settings.file}. ` +
         `Reading from the start of that line, at ${reader.position}.`,
     );
+    return true;
   }
 
   private async waitForFile(): Promise<FileHandle> {

@@ -8,7 +8,7 @@ import { snapshotsTable } from './config/filters.js';
 import { throwProblems } from './config/settings.js';
 import type { TaskBatch } from './events/batch.js';
 import { Notifier } from './events/notifier.js';
-import { isSnapshotDue, planStart, type StartPlan, startingAt } from './position/start-plan.js';
+import { isSnapshotDue, planStart, type StartPlan, startingAt, trustsSlot } from './position/start-plan.js';
 import { type PostgresOffset, readOffset, type SnapshotPoint, snapshotOffset } from './position/stored-offset.js';
 import type { StreamStart } from './position/stream-position.js';
 import { formatLsn, type Lsn } from './protocol/lsn.js';
@@ -98,7 +98,7 @@ class Startup {
   async withStream(slot: Slot | null): Promise<Partial<StartupResult>> {
     const { scope, db, capture } = this.parts;
     const { stored, server } = this;
-    const { current: timeline, switches } = await readTimelines(scope, stored?.timeline);
+    const { current: timeline, switches } = await readTimelines(scope, stored?.timeline, trustsSlot(scope.settings));
     const plan = planStart(scope, stored, slot, server, switches);
     const { streamFrom } = plan;
     const isFresh = typeof streamFrom !== 'object' || stored === null;

@@ -22,6 +22,7 @@ export const runtimeError = errorCatalog({
   },
   'bad-record': {
     TRANSFORM_FAILED: "Correct the transform's settings, or set errors.tolerance=all to skip the record.",
+    BROADCAST_EMPTIED: 'Keep the value whole, or have the source send no such record, as with skipped.operations=t.',
     EMPTY_TOPIC_NAME: 'Correct the transform or the setting that names the topic.',
     INVALID_SINK_OFFSET:
       'Give the kafka_topic and kafka_partition of an existing partition, and a kafka_offset from 0 up.',

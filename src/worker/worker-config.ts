@@ -71,12 +71,15 @@ function nestedMisspellings(config: Config): [given: string, meant: string][] {
 
 const shown = (key: string): string => (/^[!-~]+$/.test(key) ? key : visibleKey(key));
 
-/** A misspelt key is otherwise ignored, which for these would leave the worker open. */
+/** A misspelt key is otherwise ignored, which for these would leave the worker open, or its guarantees weaker. */
 function securityMisspellings(config: Config, mode: WorkerMode): ConfigProblem[] {
-  const guards = /^(penstock\.(rest|file)\.|rest\.extension\.classes$|ssl\.client\.auth$)/;
+  const guards =
+    /^(penstock\.(rest|file)\.|rest\.extension\.classes$|ssl\.client\.auth$|listeners$|security\.protocol$|exactly\.once\.source\.support$)/;
   const misspellings = new Map(nearMisses(config, mode));
+  const isKnown = (key: string): boolean =>
+    definitionsFor(mode).some(({ declarations }) => Object.hasOwn(declarations, key));
   return Object.keys(config)
-    .filter((key) => !Object.hasOwn(workerSettings.declarations, key) && guards.test(misspellings.get(key) ?? key))
+    .filter((key) => !isKnown(key) && guards.test(misspellings.get(key) ?? key))
     .map((key) => ({
       key,
       message: `${key} is not a setting. Correct it${misspellings.has(key) ? ` to ${misspellings.get(key)}` : ''}, or remove it.`,

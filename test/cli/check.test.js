@@ -245,6 +245,7 @@ test('each default that changes on the way in is listed with the line that keeps
     'publish.via.partition.root=false',
     'unavailable.value.placeholder=__debezium_unavailable_value',
     'transforms.unwrap.replace.null.with.default=true',
+    'transforms.unwrap.truncate.handling.mode=drop',
     'value.converter.replace.null.with.default=true',
   ];
   assert.deepEqual([code, toSet('shop')], [0, lines]);

@@ -217,9 +217,12 @@ test('truncates', async (suite) => {
   });
 
   const flatChains = {
-    ExtractNewRecordState: () => transforms(UNWRAP, { type: `${KAFKA}.ValueToKey`, fields: 'v' }, KEY_FIELD('v')),
-    ExtractField$Value: () =>
-      transforms({ type: `${KAFKA}.ExtractField$Value`, field: 'after' }, { type: `${KAFKA}.ValueToKey`, fields: 'v' }),
+    ExtractNewRecordState: () =>
+      transforms(
+        { ...UNWRAP, 'truncate.handling.mode': 'drop' },
+        { type: `${KAFKA}.ValueToKey`, fields: 'v' },
+        KEY_FIELD('v'),
+      ),
     "Confluent's Filter": () =>
       transforms({
         type: 'io.confluent.connect.transforms.Filter$Value',
@@ -243,7 +246,15 @@ test('truncates', async (suite) => {
       await db.query(`TRUNCATE t; ${insert('t', 2, 2)}`);
       const rows = (await awaitRecords(topic, 2)).map(({ value }) => /row \d/.exec(value)?.[0]);
       assert.deepEqual(rows, ['row 1', 'row 2']);
-      assert.equal(worker.output().includes(`dropped a truncate for ${topic}`), name === 'ExtractNewRecordState');
+    });
+  }
+
+  for (const stage of [UNWRAP, { type: `${KAFKA}.ExtractField$Value`, field: 'after' }]) {
+    await suite.test(`fail the task in ${stage.type}, which would leave the old rows standing`, async (t) => {
+      const { db, topic } = await connect(t, table('t', 1, 1), {}, () => transforms(stage));
+      await awaitRecords(topic, 1);
+      await db.query('TRUNCATE t');
+      assert.match(await failureOf(db.name), /It is a truncate of public\.t\. With skipped\.operations=t/);
     });
   }
 

@@ -240,3 +240,14 @@ test('a file whose first bytes show another charset gives no record', async (t) 
   const problems = connector.settings.check({ file: 'a', topic: 'a', 'file.charset': 'nonsense' });
   assert.match(problems[0].message, /file\.charset/);
 });
+
+test('a longer file that took the place of the old one while the task was down is read from its start', async (t) => {
+  const { next } = await start(t, 'first\nsecond\n', { position: 8n });
+  assert.deepEqual(
+    [await next(), await next()],
+    [
+      [[], 0n],
+      [['first', 'second'], 13n],
+    ],
+  );
+});

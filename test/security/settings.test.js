@@ -92,6 +92,7 @@ test('security settings that cannot be honoured are refused by name', () => {
     [{ 'penstock.rest.user.file': '/u' }, /Correct it to penstock\.rest\.users\.file/],
     [{ 'penstock.rest.readonly.names': 'a' }, /needs penstock\.rest\.users\.file/],
     [{ 'penstock.rest.users.file': '/u', 'connect.protocol': 'eager' }, /must be sessioned/],
+    [{ 'exactly.once.source.suport': 'enabled' }, /Correct it to exactly\.once\.source\.support/],
     [{ 'penstock.file.allowed.paths': '' }, /absolute paths/],
   ]) {
     assert.match(problemsOf(keys), message);

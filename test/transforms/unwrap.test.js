@@ -43,10 +43,11 @@ test('the old settings keep their meaning and their defaults, with a warning', a
   }
 });
 
-test('a truncate is dropped, and what is no change event passes', async () => {
+test('a truncate fails unless it is to be dropped, and what is no change event passes', async () => {
   const unwrap = await create(UNWRAP);
   const other = holding(row(1, 'a'));
-  assert.equal(unwrap(event('t', null, null)), null);
+  assert.throws(() => unwrap(event('t', null, null)), { code: 'TRANSFORM_DROPS_TRUNCATE' });
+  assert.equal((await create(UNWRAP, { 'truncate.handling.mode': 'drop' }))(event('t', null, null)), null);
   assert.equal(unwrap(other), other);
 });
 

@@ -1,6 +1,7 @@
 import { messageOf } from 'penstock/api';
 import { isRetriable } from '#src/support/error-codes.js';
 import type { Scope } from '../config/scope.js';
+import { postgresError } from '../errors/error-codes.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
 import { type Queryable, withConnection } from './connection.js';
 
@@ -28,7 +29,7 @@ async function readSwitches(replication: Queryable, current: number): Promise<Ti
 }
 
 /** The switches are read only if the server has left the timeline `known`. */
-export function readTimelines(scope: Scope, known: number | undefined): Promise<Timelines> {
+export function readTimelines(scope: Scope, known: number | undefined, trustsSlot: boolean): Promise<Timelines> {
   return withConnection(scope, 'replication', async (replication) => {
     const [system] = await replication.query<{ timeline: unknown }>('identify itself', 'IDENTIFY_SYSTEM');
     const current = Number(system?.timeline ?? 1);
@@ -37,7 +38,10 @@ export function readTimelines(scope: Scope, known: number | undefined): Promise<
       return { current, switches: await readSwitches(replication, current) };
     } catch (error) {
       if (scope.signal.aborted || isRetriable(error)) throw error;
-      scope.log.warn(`${messageOf(error)} Whether a failover has lost changes cannot be checked.`);
+      const problem = `${messageOf(error)} Whether a failover has lost changes cannot be checked.`;
+      const remedy = 'To go on regardless, set offset.mismatch.strategy=trust_slot, and then run penstock verify.';
+      if (!trustsSlot) throw postgresError.OFFSET_NOT_IN_WAL(`${problem} ${remedy}`, { cause: error });
+      scope.log.warn(problem);
       return { current, switches: [] };
     }
   });

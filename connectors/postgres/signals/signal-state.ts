@@ -1,4 +1,5 @@
 import type { Logger, OffsetMap } from 'penstock/api';
+import { commonError } from '#src/support/error-codes.js';
 import { VersionedMember } from '#src/support/stored-state.js';
 
 /** One table that a signal asked for. */
@@ -80,8 +81,10 @@ function readState(offset: OffsetMap | null, log: Pick<Logger, 'warn'>): StoredS
     }
     return { ...EMPTY, incremental };
   } catch {
-    log.warn('The snapshots that the stored offset lists cannot be read, and are dropped. Signal them again.');
-    return EMPTY;
+    throw commonError.DAMAGED_OFFSET(
+      `The snapshots that the stored offset lists cannot be read. Remove ${MEMBER.name} and the incremental_snapshot ` +
+        'members from the offset, and signal those snapshots again.',
+    );
   }
 }
 

@@ -108,8 +108,13 @@ export class RecordPipeline {
     let record: ConnectRecord | null = original;
     for (const stage of stages) {
       record = stage.apply(record);
-      // A broadcast that has lost its value says nothing, and would be taken for a tombstone.
-      if (record === null || (record.value === null && original.broadcast)) return null;
+      if (record === null) return null;
+      // Sent on, it would be taken for a tombstone. Dropped, it would leave its readers with rows that are gone.
+      if (record.value === null && original.broadcast) {
+        throw runtimeError.BROADCAST_EMPTIED(
+          `The transform ${stage.alias} leaves nothing of a record that is about all the rows of its topic.`,
+        );
+      }
     }
     return record;
   }

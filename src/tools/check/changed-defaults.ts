@@ -10,6 +10,7 @@ const NULL_KEYS = [
 ] as const;
 
 const TIME_UNIT_KEY = 'unix.precision';
+const TRUNCATE_KEY = 'truncate.handling.mode';
 const AIVEN_SINK = 'io.aiven.connect.jdbc.JdbcSinkConnector';
 
 /** A plugin that a config names, with the prefix of its keys there. */
@@ -57,6 +58,10 @@ async function changesOf(uses: readonly PluginUse[], config: Config, context: Ch
           ? { key: null, value: null, message: `${message} Aiven's sink has no key to prevent that.` }
           : { key: prefix + key, value: goesBack ? penstock : jvm, message },
       );
+    }
+    if (TRUNCATE_KEY in declared && !(prefix + TRUNCATE_KEY in config) && !goesBack) {
+      const fails = 'A truncate fails the task, instead of being dropped and leaving the old rows with the readers.';
+      changes.push({ key: prefix + TRUNCATE_KEY, value: 'drop', message: fails });
     }
     const unitKey = prefix + TIME_UNIT_KEY;
     if (TIME_UNIT_KEY in declared && !(unitKey in config)) changes.push(timeUnitChange(unitKey, goesBack));

@@ -93,6 +93,11 @@ export const unwrapSettings = new Settings({
     default: null,
     doc: `The old setting for tombstones. Prefer \`${MODE}\`.`,
   }),
+  'truncate.handling.mode': setting.choice(['fail', 'drop'], {
+    ...low,
+    default: 'fail',
+    doc: 'A truncate has no flat form. With `drop`, as in Debezium, the readers of the flat rows keep the old ones.',
+  }),
 });
 
 export type UnwrapSettings = ReadSettings<typeof unwrapSettings>;

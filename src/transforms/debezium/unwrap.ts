@@ -10,7 +10,7 @@ import {
   type TransformationPlugin,
   type Value,
 } from '../../api/index.js';
-import { wrongType } from '../shared/error-codes.js';
+import { transformError, wrongType } from '../shared/error-codes.js';
 import { envelopeOf, findField, requireField } from '../shared/fields.js';
 import { memoize, memoizeByText } from '../shared/memoize.js';
 import { Projection, projectedFields, schemaBasics } from '../shared/projection.js';
@@ -144,7 +144,7 @@ class Unwrapper {
   constructor(
     private readonly settings: UnwrapSettings,
     private readonly handling: DeleteHandling,
-    private readonly log: Logger,
+    log: Logger,
   ) {
     this.layoutFor = memoize((envelope) => layoutOf(envelope, settings, log));
     this.dropper = settings['drop.fields.header.name'] ? new FieldDropper(settings) : null;
@@ -165,7 +165,7 @@ class Unwrapper {
     const headers = headersWith(record.headers, layout.headers, envelope);
     this.lastDelete = isDelete && !('origin' in record) ? { given: record.headers, extended: headers } : null;
     // A truncate has neither image.
-    if (row === null && envelope.at(fieldIndex(envelope.schema, 'op')) === 't') this.warnOfTruncate(record.topic);
+    if (row === null && envelope.at(fieldIndex(envelope.schema, 'op')) === 't') this.checkTruncate(record.topic);
     if (!(row instanceof Struct) || (isDelete && deletes === 'drop')) return null;
 
     const dropped = this.dropper?.namesIn(record) ?? null;
@@ -175,10 +175,11 @@ class Unwrapper {
     return { ...base, topic: this.topicOf(row, isDelete) ?? record.topic, valueSchema, value, headers };
   }
 
-  private warnOfTruncate(topic: string): void {
-    this.log.warn(
-      `ExtractNewRecordState dropped a truncate for ${topic}, so whatever reads the flat rows keeps the old ones. ` +
-        'Remove those by hand, and use DELETE on this table.',
+  private checkTruncate(topic: string): void {
+    if (this.settings['truncate.handling.mode'] === 'drop') return;
+    throw transformError.TRANSFORM_DROPS_TRUNCATE(
+      `A flat row cannot say that the table of ${topic} was truncated, so its readers would keep the old rows. ` +
+        "To accept that, set this transform's truncate.handling.mode=drop.",
     );
   }
 

@@ -9,6 +9,7 @@ export const transformError = errorCatalog({
     TRANSFORM_CANNOT_CONVERT: "Choose a type or a format that fits the field's values.",
     TRANSFORM_FIELD_NAME: 'Rename or exclude the field, so that each field of the result has a name of its own.',
     TRANSFORM_CANNOT_ROUTE: 'Give the record what the transform routes by, or route by something else.',
+    TRANSFORM_DROPS_TRUNCATE: 'Keep the envelope, or set truncate.handling.mode=drop and remove the old rows yourself.',
     OUTBOX_EVENT_INVALID: 'Correct how the application writes the outbox table, or the settings of EventRouter.',
   },
 });

@@ -209,7 +209,7 @@ export const subjects = {
   ExtractNewRecordState: transforming(
     `${DEBEZIUM}.ExtractNewRecordState`,
     config(
-      {},
+      { 'truncate.handling.mode': oneOf('drop') },
       {
         'delete.tombstone.handling.mode': oneOf('drop tombstone rewrite rewrite-with-tombstone delete-to-tombstone'),
         'route.by.field': oneOf('c'),

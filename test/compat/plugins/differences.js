@@ -9,7 +9,12 @@ export const OTHER_DEFAULTS = { 'replace.null.with.default': 'false', 'unix.prec
 
 /** Settings that Debezium reads, or once read, without listing them, and those that ask for what Java always does. */
 export const EXTRA_SETTINGS = {
-  ExtractNewRecordState: ['replace.null.with.default', 'delete.handling.mode', 'drop.tombstones'],
+  ExtractNewRecordState: [
+    'replace.null.with.default',
+    'delete.handling.mode',
+    'drop.tombstones',
+    'truncate.handling.mode',
+  ],
   EventRouter: ['field.name.adjustment.mode', 'replace.null.with.default'],
   Flatten: ['replace.null.with.default'],
   SimpleHeaderConverter: ['replace.null.with.default'],

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { renameSync } from 'node:fs';
 import { test } from 'node:test';
 import { startPostgres } from '#scripts/stack/index.js';
 import { createSource, openSession, slotOf } from '../support.js';
@@ -32,6 +33,14 @@ test('a promoted server that lacks what was streamed last is not read from the s
   const refusal = await source.start(onHeir).catch((error) => error);
   assert.match(refusal.message, /failed over .* before the stored offset.*when_needed/);
   const forkLsn = BigInt(/\{"lsn":(\d+)\}/.exec(refusal.message)[1]);
+
+  await t.test('a timeline history that cannot be read is no proof that nothing was lost', async () => {
+    const history = `${heir.dataDirectory}/pg_wal/00000002.history`;
+    renameSync(history, `${history}.away`);
+    const failure = await source.start(onHeir).catch((error) => error);
+    renameSync(`${history}.away`, history);
+    assert.match(failure.message, /cannot be checked.*trust_slot/);
+  });
 
   await t.test('the offset that the error gives goes on from the failover', async (t) => {
     const other = createSource(t, db, { ...source.config, 'lsn.flush.mode': 'manual' });
