@@ -54,6 +54,18 @@ export type SinkLag = {
   readonly partitions: readonly { readonly topic: string; readonly partition: number; readonly records: number }[];
 };
 
+/** A place where Kafka no longer had a partition's records. Offsets are text, since they have 64 bits. */
+export type LogGap = {
+  readonly topic: string;
+  readonly partition: number;
+  /** The records were deleted before they were read, or lost by a leader, or deleted with their topic. */
+  readonly cause: 'retention' | 'truncation' | 'recreation';
+  /** Where the task was, and where it went on. */
+  readonly offset: string;
+  readonly resumedAt: string;
+  readonly time: string;
+};
+
 /** A task's own report, with what the worker adds to it. */
 export type TaskReport = TaskProgress & {
   readonly activity?: ActivityReport;
@@ -63,6 +75,7 @@ export type TaskReport = TaskProgress & {
   /** The failure that the task is waiting out. */
   readonly retryingAfter?: string | null;
   readonly lag?: SinkLag | null;
+  readonly gaps?: readonly LogGap[];
   readonly clients?: readonly ClientTraffic[];
 };
 

@@ -1,7 +1,7 @@
 import { type SnapshotTableProgress, sleep, type TaskReport } from '../../api/index.js';
 import { describeMisspelling } from '../../config/validation/misspelled-keys.js';
 import type { ConnectorHealth, TaskHealth } from '../../rest/views.js';
-import { lagMsOf, snapshotTables } from '../../support/task-report.js';
+import { describeGap, lagMsOf, snapshotTables } from '../../support/task-report.js';
 import { connectorPath, type WorkerApi } from '../client/worker-api.js';
 import { count, duration, indented, progressBar, table } from '../terminal/output.js';
 
@@ -60,6 +60,7 @@ function taskLines(
   const details = [
     waited && `Has waited ${waited} for ${activity.waitingFor}`,
     pending && `Still to be sent: ${pending}`,
+    ...(report?.gaps ?? []).map((gap) => `${gap.time} ${describeGap(gap)}`),
     trace,
     noReport,
     ...table(progress),

@@ -12,7 +12,7 @@ import {
   withPrefix,
 } from '../../api/index.js';
 import { invalidValue } from '../../api/settings.js';
-import { clientSettings, consumerSettings, producerSettings } from '../../kafka/index.js';
+import { adminSettings, clientSettings, consumerSettings, heartbeatProblems, producerSettings } from '../../kafka/index.js';
 import {
   adminConfig,
   CONVERTER_ROLES,
@@ -185,11 +185,12 @@ export class ConfigInspection {
     const clients = [
       ['producer', producerConfig, [clientSettings, producerSettings]],
       ['consumer', consumerConfig, [clientSettings, consumerSettings]],
-      ['admin', adminConfig, [clientSettings]],
+      ['admin', adminConfig, [clientSettings, adminSettings]],
     ] as const;
     for (const [role, configOf, definitions] of clients) {
       const config = configOf(this.environment, this.config, 'check');
       for (const settings of definitions) this.add({ prefix: role + infix, settings, sparse: true }, config);
+      if (role === 'consumer') this.problems.push(...heartbeatProblems(config, role + infix));
     }
   }
 

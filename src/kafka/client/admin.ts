@@ -1,5 +1,7 @@
 import type { Config } from '../../api/index.js';
-import { ErrorCode, KafkaError, throwIfRefused } from '../protocol/errors.js';
+import type { BrokerAddress } from '../protocol/addresses.js';
+import { UnsendableError } from '../transport/kafkajs.js';
+import { ErrorCode, errorCodeOf, KafkaError, throwIfRefused } from '../protocol/errors.js';
 import type { Requests } from '../transport/requests.js';
 import type { KafkaClient } from './client.js';
 
@@ -10,6 +12,7 @@ const MISSING_OR_DENIED: readonly number[] = [
   ErrorCode.TOPIC_AUTHORIZATION_FAILED,
   ErrorCode.CLUSTER_AUTHORIZATION_FAILED,
 ];
+const UNSUPPORTED: readonly unknown[] = [ErrorCode.INVALID_REQUEST, ErrorCode.UNSUPPORTED_VERSION, ErrorCode.POLICY_VIOLATION];
 
 interface NewTopic {
   readonly name: string;
@@ -59,24 +62,31 @@ export class Admin {
     return created;
   }
 
-  /** The effective config. Null if there is no such topic, or the client may not see it. */
+  /** The effective config. Null if there is no such topic, or the client cannot see it. */
   topicConfig(topic: string, signal: AbortSignal): Promise<Config | null> {
     const resources = [{ type: TOPIC_RESOURCE, name: topic }];
-    return this.client.retrying(
-      async () => configOf(await this.client.callAny('DescribeConfigs', { resources }, signal), `the topic ${topic}`),
-      signal,
-    );
+    const describe = async (): Promise<Config | null> =>
+      configOf(await this.client.callAny('DescribeConfigs', { resources }, signal), `the topic ${topic}`);
+    return this.client.retrying(describe, signal).catch(nullIfUnsupported);
   }
 
-  /** The effective config of one of the brokers. Null if the client may not see it. */
+  /** The effective config of one of the brokers. Null if the client cannot see it. */
   brokerConfig(signal: AbortSignal): Promise<Config | null> {
-    return this.client.retrying(async () => {
-      const { anyBroker } = await this.client.metadata([], false, signal);
-      if (!anyBroker) throw new KafkaError('KAFKA_NOT_READY', 'The Kafka cluster lists no broker.');
-      const resources = [{ type: BROKER_RESOURCE, name: String(anyBroker.nodeId) }];
-      return configOf(await this.client.shared.to(anyBroker).call('DescribeConfigs', { resources }), 'a broker');
-    }, signal);
+    const describe = async (): Promise<Config | null> => {
+      const { brokers } = await this.client.metadata([], false, signal);
+      // A broker that is down may still be listed, so each attempt may take another.
+      const [nodeId, broker] = [...brokers][Math.floor(Math.random() * brokers.size)] as [number, BrokerAddress];
+      const resources = [{ type: BROKER_RESOURCE, name: String(nodeId) }];
+      return configOf(await this.client.shared.to(broker).call('DescribeConfigs', { resources }), 'a broker');
+    };
+    return this.client.retrying(describe, signal).catch(nullIfUnsupported);
   }
+}
+
+/** Services that only speak Kafka's protocol, such as Event Hubs, describe no configs or only some. */
+function nullIfUnsupported(error: unknown): null {
+  if (error instanceof UnsendableError || UNSUPPORTED.includes(errorCodeOf(error))) return null;
+  throw error;
 }
 
 function configOf({ resources: [result] }: Requests['DescribeConfigs']['response'], subject: string): Config | null {

@@ -6,7 +6,7 @@ import { abortable } from '../../support/waiting.js';
 import { type BrokerAddress, formatAddress } from '../protocol/addresses.js';
 import { KafkaError } from '../protocol/errors.js';
 import type { Login } from '../sasl/login.js';
-import { type ApiVersionRanges, KafkaJsTransport, type RawRequest, UnsendableError } from '../transport/kafkajs.js';
+import { type ApiVersionRanges, KafkaJsTransport, type RawRequest, UnsendableError, type VersionedRequest } from '../transport/kafkajs.js';
 import type { Requests } from '../transport/requests.js';
 import type { ClientSettings } from './settings.js';
 
@@ -56,7 +56,7 @@ export class BrokerConnection {
   private security: Security | null = null;
   private logInAgainAt: number | null = null;
   /** A broker reads nothing from a connection that is over its quota, so no request is late before then. */
-  private throttledUntil = Number.NEGATIVE_INFINITY;
+  throttledUntil = Number.NEGATIVE_INFINITY;
   private stage: 'connecting' | 'askingVersions' | 'loggingIn' | 'open' = 'connecting';
 
   constructor(
@@ -80,27 +80,34 @@ export class BrokerConnection {
   }
 
   /** `blocksForMs` is how long the broker may rightly hold the request. */
-  call<Name extends keyof Requests>(
+  async call<Name extends keyof Requests>(
     name: Name,
     request: Requests[Name]['request'],
     blocksForMs = 0,
   ): Promise<Requests[Name]['response']> {
-    return this.exchange((versions) => this.transport.call(name, request, versions), blocksForMs);
+    const reply = await this.exchange((versions) => this.transport.call(name, request, versions), blocksForMs);
+    this.throttle((reply as { clientSideThrottleTime?: number }).clientSideThrottleTime ?? 0);
+    return reply;
   }
 
-  async sendRaw(request: RawRequest, blocksForMs = 0): Promise<Buffer> {
-    const { payload } = await this.exchange((versions) => this.transport.sendRaw(request, versions), blocksForMs);
-    const throttleMs = request.throttleAt
-      ? payload.readInt32BE(request.throttleAt === 'end' ? payload.length - 4 : 0)
-      : 0;
-    if (throttleMs > 0) this.throttledUntil = performance.now() + throttleMs;
-    return payload;
+  async send<Reply>(request: VersionedRequest<Reply>, blocksForMs = 0): Promise<Reply & { readonly throttleMs: number }> {
+    const reply = await this.exchange((versions) => this.transport.send(request, versions), blocksForMs);
+    this.throttle(reply.throttleMs);
+    return reply;
+  }
+
+  async sendRaw(request: RawRequest): Promise<Buffer> {
+    return (await this.exchange((versions) => this.transport.sendRaw(request, versions), 0)).payload;
   }
 
   close(reason = new KafkaError('KAFKA_UNREACHABLE', 'The connection to Kafka was closed.')): void {
     if (!this.isAlive) return;
     this.ended.abort(reason);
     this.transport.destroy(reason);
+  }
+
+  private throttle(ms: number): void {
+    if (ms > 0) this.throttledUntil = performance.now() + ms;
   }
 
   private async open(source: SecuritySource): Promise<ApiVersionRanges> {
@@ -212,6 +219,12 @@ export class ConnectionPool {
     this.byAddress.set(key, connection);
     registry.add(connection);
     return connection;
+  }
+
+  /** Until when a quota holds back the live connection to a broker. */
+  throttledUntil(address: string): number {
+    const connection = this.byAddress.get(address);
+    return connection?.isAlive ? connection.throttledUntil : Number.NEGATIVE_INFINITY;
   }
 
   /** Later calls of `to` connect anew. */

@@ -6,25 +6,12 @@ import { type BrokerAddress, formatAddress } from '../protocol/addresses.js';
 import { KafkaError } from '../protocol/errors.js';
 import type { Requests } from '../transport/requests.js';
 import { type BrokerConnection, ConnectionPool, type SecuritySource, securitySource } from './broker-connection.js';
+import { type ClusterMetadata, metadataRequest } from './metadata-request.js';
 import { type ClientSettings, clientSettings } from './settings.js';
 
 /** Leaders move and topics appear within a moment, so only a longer outage is worth a warning. */
 const QUIET_OUTAGE_MS = 3000;
 const WARNING_INTERVAL_MS = 30_000;
-
-export interface TopicRoute {
-  readonly errorCode: number;
-  readonly isInternal?: boolean;
-  /** Each partition's leader, or null if it has none just now. */
-  readonly leaders: readonly (BrokerAddress | null)[];
-}
-
-interface ClusterMetadata {
-  readonly clusterId: string;
-  readonly controller: BrokerAddress | null;
-  readonly anyBroker: (BrokerAddress & { readonly nodeId: number }) | null;
-  readonly topics: ReadonlyMap<string, TopicRoute>;
-}
 
 /** Paces the retries of one piece of work, and warns when they go on. */
 export class KafkaBackoff {
@@ -60,9 +47,11 @@ export class KafkaClient {
   readonly shared: ConnectionPool;
   /** The latest failure after which some work was tried again. */
   lastRetried: ConnectError | null = null;
+  /** As the latest metadata has them. The brokers are by node id. */
+  clusterId: string | null = null;
+  brokers: ReadonlyMap<number, BrokerAddress> = new Map();
   private readonly security: SecuritySource;
   private open: Set<BrokerConnection> | null = new Set();
-  private brokers: readonly BrokerAddress[] = [];
   private lastAnswered: BrokerAddress | null = null;
   /** A broker that has failed or may be out of date, and so is asked last. */
   private suspect: BrokerAddress | null = null;
@@ -96,51 +85,24 @@ export class KafkaClient {
     this.suspect = this.lastAnswered;
   }
 
-  /** Asks each known broker in turn, and then those of `bootstrap.servers`, until one answers. */
-  async callAny<Name extends keyof Requests>(
+  callAny<Name extends keyof Requests>(
     name: Name,
     request: Requests[Name]['request'],
     signal: AbortSignal,
   ): Promise<Requests[Name]['response']> {
-    let failure: unknown;
-    for (const address of this.candidates()) {
-      try {
-        const reply = await abortable(this.shared.to(address).call(name, request), signal);
-        this.lastAnswered = address;
-        return reply;
-      } catch (error) {
-        // A caller that gave up may have been waiting on a broker that hangs.
-        this.suspect = address;
-        if (signal.aborted || !isRetriable(error)) throw error;
-        failure = error;
-      }
-    }
-    throw failure;
+    return this.askAny((connection) => connection.call(name, request), signal);
   }
 
   /** A null `topics` asks for every topic. */
   async metadata(topics: readonly string[] | null, autoCreate: boolean, signal: AbortSignal): Promise<ClusterMetadata> {
-    // kafkajs takes an empty list for "every topic".
-    const names = topics?.length === 0 ? ['__consumer_offsets'] : (topics ?? []);
-    const reply = await this.callAny('Metadata', { topics: names, allowAutoTopicCreation: autoCreate }, signal);
-    const brokers = new Map(reply.brokers.map(({ nodeId, host, port }) => [nodeId, { host, port }]));
-    if (brokers.size === 0) {
+    const metadata = await this.askAny((connection) => connection.send(metadataRequest(topics, autoCreate)), signal);
+    if (metadata.brokers.size === 0) {
       this.preferAnotherBroker();
       throw new KafkaError('KAFKA_NOT_READY', 'A Kafka broker that is still starting knows of no brokers or topics.');
     }
-    this.brokers = [...brokers.values()];
-    const topicRoutes = new Map<string, TopicRoute>();
-    for (const { topic, topicErrorCode, isInternal, partitionMetadata } of reply.topicMetadata) {
-      const inOrder = partitionMetadata.sort((a, b) => a.partitionId - b.partitionId);
-      const leaders = inOrder.map(({ leader }) => brokers.get(leader) ?? null);
-      topicRoutes.set(topic, { errorCode: topicErrorCode, isInternal, leaders });
-    }
-    return {
-      clusterId: reply.clusterId,
-      controller: brokers.get(reply.controllerId) ?? null,
-      anyBroker: reply.brokers[0] ?? null,
-      topics: topicRoutes,
-    };
+    this.brokers = metadata.brokers;
+    this.clusterId = metadata.clusterId;
+    return metadata;
   }
 
   /** Repeats an attempt until it succeeds, fails for good, or the signal aborts. */
@@ -161,9 +123,27 @@ export class KafkaClient {
     this.open = null;
   }
 
+  /** Asks each known broker in turn, and then those of `bootstrap.servers`, until one answers. */
+  private async askAny<T>(exchange: (connection: BrokerConnection) => Promise<T>, signal: AbortSignal): Promise<T> {
+    let failure: unknown;
+    for (const address of this.candidates()) {
+      try {
+        const reply = await abortable(exchange(this.shared.to(address)), signal);
+        this.lastAnswered = address;
+        return reply;
+      } catch (error) {
+        // A caller that gave up may have been waiting on a broker that hangs.
+        this.suspect = address;
+        if (signal.aborted || !isRetriable(error)) throw error;
+        failure = error;
+      }
+    }
+    throw failure;
+  }
+
   /** Lists each broker only once, since one that hangs takes `request.timeout.ms` every time it is asked. */
   private candidates(): BrokerAddress[] {
-    const known = [this.lastAnswered ?? [], this.brokers, this.settings['bootstrap.servers']].flat();
+    const known = [this.lastAnswered ?? [], [...this.brokers.values()], this.settings['bootstrap.servers']].flat();
     const byName = new Map(known.map((address) => [formatAddress(address), address]));
     const { suspect } = this;
     return suspect && byName.delete(formatAddress(suspect)) ? [...byName.values(), suspect] : [...byName.values()];

@@ -4,7 +4,15 @@ import { ErrorCode, KafkaError, throwIfRefused } from '../protocol/errors.js';
 import type { BrokerConnection, ConnectionPool } from './broker-connection.js';
 import type { KafkaClient } from './client.js';
 
-const MOVED: readonly (number | null)[] = [null, ErrorCode.NOT_COORDINATOR, ErrorCode.COORDINATOR_NOT_AVAILABLE];
+/** After these, and after no answer at all, the coordinator is looked up again. */
+const MOVED: readonly (number | null)[] = [
+  null,
+  ErrorCode.NOT_COORDINATOR,
+  ErrorCode.COORDINATOR_NOT_AVAILABLE,
+  ErrorCode.REQUEST_TIMED_OUT,
+  ErrorCode.TRANSACTION_COORDINATOR_FENCED,
+  ErrorCode.UNKNOWN_SERVER_ERROR,
+];
 
 /** Connections to the broker that coordinates a group or a transactional id. They follow it when it moves. */
 export class Coordinator {

@@ -4,6 +4,8 @@ import { Coordinator } from './coordinator.js';
 
 interface GroupOptions {
   readonly groupId: string;
+  /** Makes the member static: the group keeps its place while it restarts. */
+  readonly groupInstanceId?: string | null;
   readonly protocolType: string;
   readonly sessionTimeoutMs: number;
   readonly rebalanceTimeoutMs: number;
@@ -40,9 +42,10 @@ export class GroupClient {
     groupProtocols: readonly { name: string; metadata: Buffer }[],
     signal: AbortSignal,
   ): Promise<JoinResult> {
-    const { groupId, protocolType, sessionTimeoutMs, rebalanceTimeoutMs } = this.options;
+    const { groupId, groupInstanceId = null, protocolType, sessionTimeoutMs, rebalanceTimeoutMs } = this.options;
     const request = {
       groupId,
+      groupInstanceId,
       protocolType,
       groupProtocols,
       sessionTimeout: sessionTimeoutMs,
@@ -69,10 +72,10 @@ export class GroupClient {
     assignments: readonly { memberId: string; assignment: Buffer }[],
     signal: AbortSignal,
   ): Promise<Buffer> {
-    const { groupId, rebalanceTimeoutMs } = this.options;
+    const { groupId, groupInstanceId = null, rebalanceTimeoutMs } = this.options;
     const groupAssignment = assignments.map((one) => ({ memberId: one.memberId, memberAssignment: one.assignment }));
     return this.blocking.ask(async (connection) => {
-      const request = { groupId, memberId, generationId, groupAssignment };
+      const request = { groupId, groupInstanceId, memberId, generationId, groupAssignment };
       const { errorCode, memberAssignment } = await connection.call('SyncGroup', request, rebalanceTimeoutMs);
       throwIfRefused(errorCode, `give out the assignment of the group ${groupId}`);
       return memberAssignment;
@@ -80,9 +83,9 @@ export class GroupClient {
   }
 
   heartbeat(memberId: string, groupGenerationId: number, signal: AbortSignal): Promise<void> {
-    const { groupId } = this.options;
+    const { groupId, groupInstanceId = null } = this.options;
     return this.nonBlocking.ask(async (connection) => {
-      const { errorCode } = await connection.call('Heartbeat', { groupId, memberId, groupGenerationId });
+      const { errorCode } = await connection.call('Heartbeat', { groupId, groupInstanceId, memberId, groupGenerationId });
       throwIfRefused(errorCode, `take a heartbeat for the group ${groupId}`);
     }, signal);
   }

@@ -2,6 +2,7 @@ import { type Config, ConfigError, type ConfigProblem, type ReadSettings, Settin
 import { commonError } from '../../support/error-codes.js';
 import { tlsSettings } from '../../support/tls/settings.js';
 import type { BrokerAddress } from '../protocol/addresses.js';
+import { ineffectiveAdminSettings, ineffectiveClientSettings, ineffectiveConsumerSettings, ineffectiveProducerSettings } from './ineffective-settings.js';
 import { loginProblems, saslSettings } from '../sasl/settings.js';
 
 function parseAddresses(texts: string[]): BrokerAddress[] {
@@ -35,9 +36,17 @@ const connectionSettings = new Settings({
   }),
   ...tlsSettings.declarations,
   ...saslSettings.declarations,
+  ...ineffectiveClientSettings,
 });
 
 export type ClientSettings = ReadSettings<typeof connectionSettings>;
+
+const MIN_CHECK_INTERVAL_MS = 100;
+
+/** How often to look for changes to topics: `metadata.max.age.ms` may shorten the usual interval. */
+export function checkIntervalMs(settings: ClientSettings, usualMs: number): number {
+  return Math.min(usualMs, Math.max(settings['metadata.max.age.ms'], MIN_CHECK_INTERVAL_MS));
+}
 
 /** The `ssl.` and `sasl.` keys count only under a protocol that uses them. */
 function keysInUse(config: Config): Config {
@@ -131,6 +140,7 @@ export const producerSettings = new Settings({
   }),
   'key.serializer': setting.unsupported({ harmless: [BYTE_SERIALIZER], doc: 'Converters make the bytes.' }),
   'value.serializer': setting.unsupported({ harmless: [BYTE_SERIALIZER], doc: 'Converters make the bytes.' }),
+  ...ineffectiveProducerSettings,
 });
 
 export type ProducerSettings = ReadSettings<typeof producerSettings>;
@@ -141,15 +151,45 @@ export function usesRoundRobin(settings: ProducerSettings): boolean {
 
 const BYTE_DESERIALIZER = 'org.apache.kafka.common.serialization.ByteArrayDeserializer';
 
+export const fetchSettings = new Settings({
+  'client.rack': setting.string({
+    default: '',
+    doc: 'Where the worker runs. Brokers with a `replica.selector.class` then have it read from a replica in that rack.',
+  }),
+  'fetch.min.bytes': setting.int({ default: 1, min: 0, doc: 'A broker holds a fetch until it has this much to give.' }),
+  'fetch.max.wait.ms': setting.int({
+    default: null,
+    min: 0,
+    doc: 'How long it holds it at most. Unset, this is 500 if `fetch.min.bytes` is above 1, and otherwise 5000.',
+  }),
+  'fetch.max.bytes': setting.int({
+    default: 4 * 1024 * 1024,
+    min: 0,
+    doc: 'The most that one fetch asks of a broker. A larger first batch still comes whole.',
+  }),
+  'max.partition.fetch.bytes': setting.int({ default: 1024 * 1024, min: 0, doc: 'The same for each partition.' }),
+  'penstock.max.batch.bytes': setting.int({
+    default: 64 * 1024 * 1024,
+    min: 1,
+    doc: 'A batch that is larger than this after decompression fails the task.',
+  }),
+});
+
+export type FetchSettings = ReadSettings<typeof fetchSettings>;
+
 export const consumerSettings = new Settings({
   'group.id': setting.string({ doc: "A sink's consumer group: `connect-<name>` unless it is overridden." }),
+  'group.instance.id': setting.string({
+    default: null,
+    doc: 'Lets a task keep its partitions while it restarts within `session.timeout.ms`. Tasks after the first add `-<task>` to it.',
+  }),
   'auto.offset.reset': setting.choice(['earliest', 'latest', 'none'], {
     default: 'earliest',
     doc: 'Where to start in a partition for which the group has no usable offset. `none` fails the task.',
   }),
   'isolation.level': setting.choice(['read_uncommitted', 'read_committed'], {
-    default: 'read_uncommitted',
-    doc: '`read_committed` leaves out the records of aborted transactions. Set it after an exactly-once source.',
+    default: 'read_committed',
+    doc: "`read_uncommitted`, the JVM's default, also delivers the records of aborted and open transactions.",
   }),
   'max.poll.records': setting.int({ default: 5000, min: 1, doc: 'The most records that a sink gets at once.' }),
   'max.poll.interval.ms': setting.int({
@@ -163,12 +203,26 @@ export const consumerSettings = new Settings({
     doc: 'A task that is silent for this long loses its partitions.',
   }),
   'heartbeat.interval.ms': setting.int({ default: 1000, min: 1, doc: 'How often a task reports to its group.' }),
+  ...fetchSettings.declarations,
+  'exclude.internal.topics': setting.unsupported({ harmless: ['true'], doc: "`topics.regex` never matches Kafka's own topics." }),
   'interceptor.classes': setting.unsupported({
     harmless: [`${MONITORING_INTERCEPTORS}.MonitoringConsumerInterceptor`],
     doc: 'Java classes that see or change records.',
   }),
   'key.deserializer': setting.unsupported({ harmless: [BYTE_DESERIALIZER], doc: 'Converters read the bytes.' }),
   'value.deserializer': setting.unsupported({ harmless: [BYTE_DESERIALIZER], doc: 'Converters read the bytes.' }),
+  ...ineffectiveConsumerSettings,
 });
 
 export type ConsumerSettings = ReadSettings<typeof consumerSettings>;
+
+export const adminSettings = new Settings(ineffectiveAdminSettings);
+
+/** A member that reports less often than its session lasts would lose its partitions again and again. */
+export function heartbeatProblems(config: Config, prefix: string): ConfigProblem[] {
+  if (consumerSettings.check(config).length > 0) return [];
+  const { 'heartbeat.interval.ms': intervalMs, 'session.timeout.ms': sessionMs } = consumerSettings.read(config);
+  if (intervalMs < sessionMs) return [];
+  const key = `${prefix}heartbeat.interval.ms`;
+  return [{ key, message: `${key} is ${intervalMs}, and must be less than session.timeout.ms, which is ${sessionMs}.` }];
+}

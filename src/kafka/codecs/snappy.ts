@@ -1,4 +1,6 @@
+import { WireReader } from '../protocol/wire.js';
 import { fastestOf, type Implementations, loadPackage } from './add-on.js';
+import { requireAtMost } from './size-limit.js';
 
 interface SnappyBlocks {
   compress(bytes: Buffer): Buffer;
@@ -32,13 +34,21 @@ export function compressSnappy(records: Buffer): Buffer {
   return Buffer.concat(parts);
 }
 
-export function decompressSnappy(data: Buffer): Buffer {
-  if (!data.subarray(0, XERIAL_MAGIC.length).equals(XERIAL_MAGIC)) return snappy().uncompress(data);
+function blocksOf(data: Buffer): Buffer[] {
+  if (!data.subarray(0, XERIAL_MAGIC.length).equals(XERIAL_MAGIC)) return [data];
   const blocks: Buffer[] = [];
   for (let start = XERIAL_HEADER.length; start < data.length; ) {
     const end = start + 4 + data.readUInt32BE(start);
-    blocks.push(snappy().uncompress(data.subarray(start + 4, end)));
+    blocks.push(data.subarray(start + 4, end));
     start = end;
   }
-  return Buffer.concat(blocks);
+  return blocks;
+}
+
+export function decompressSnappy(data: Buffer, maxBytes: number): Buffer {
+  const blocks = blocksOf(data);
+  // Each block starts with its decompressed size.
+  requireAtMost(blocks.reduce((size, block) => size + new WireReader(block).unsignedVarint(), 0), maxBytes);
+  const parts = blocks.map((block) => snappy().uncompress(block));
+  return parts.length === 1 ? (parts[0] as Buffer) : Buffer.concat(parts);
 }

@@ -6,10 +6,14 @@ import { WireReader, WireWriter } from '../protocol/wire.js';
 const NO_USER_DATA = -1;
 const AFTER_VERSION = 2;
 
-export function encodeSubscription(topics: readonly string[]): Buffer {
+function withUserData(writer: WireWriter, userData: Buffer | null): Buffer {
+  return Buffer.concat((userData ? writer.bytes([userData]) : writer.int32(NO_USER_DATA)).finish());
+}
+
+export function encodeSubscription(topics: readonly string[], userData: Buffer | null = null): Buffer {
   const writer = new WireWriter().int16(0).int32(topics.length);
   for (const topic of topics) writer.string(topic);
-  return Buffer.concat(writer.int32(NO_USER_DATA).finish());
+  return withUserData(writer, userData);
 }
 
 interface Subscription {
@@ -32,12 +36,14 @@ export function writePartitions(writer: WireWriter, partitions: readonly TopicPa
   return writer.groups(groupByTopic(partitions), ({ partition }) => writer.int32(partition));
 }
 
-export function encodeAssignment(partitions: readonly TopicPartition[]): Buffer {
-  return Buffer.concat(writePartitions(new WireWriter().int16(0), partitions).int32(NO_USER_DATA).finish());
+export function encodeAssignment(partitions: readonly TopicPartition[], userData: Buffer | null = null): Buffer {
+  return withUserData(writePartitions(new WireWriter().int16(0), partitions), userData);
 }
 
-export function decodeAssignment(bytes: Buffer): TopicPartition[] {
-  return bytes.length === 0 ? [] : readPartitions(new WireReader(bytes, AFTER_VERSION));
+export function decodeAssignment(bytes: Buffer): { partitions: TopicPartition[]; userData: Buffer | null } {
+  if (bytes.length === 0) return { partitions: [], userData: null };
+  const reader = new WireReader(bytes, AFTER_VERSION);
+  return { partitions: readPartitions(reader), userData: reader.slice(reader.int32()) };
 }
 
 function readPartitions(reader: WireReader): TopicPartition[] {

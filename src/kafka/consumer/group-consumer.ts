@@ -1,3 +1,5 @@
+import { createHash } from 'node:crypto';
+import type { LogGap } from '../../api/report.js';
 import { type Config, messageOf, sleep } from '../../api/index.js';
 import { isRetriable } from '../../support/error-codes.js';
 import { withTimeout } from '../../support/waiting.js';
@@ -5,8 +7,7 @@ import type { KafkaClient } from '../client/client.js';
 import { GroupClient, type JoinResult, type Membership } from '../client/group-client.js';
 import { type ConsumerSettings, consumerSettings } from '../client/settings.js';
 import { Fetcher, type FetcherOptions } from '../fetch/fetcher.js';
-import { listOffsets } from '../fetch/partition-offsets.js';
-import { type Position, partitionName, type TopicPartition } from '../protocol/addresses.js';
+import { type Position, type TopicPartition } from '../protocol/addresses.js';
 import { kafkaError } from '../protocol/error-codes.js';
 import { ErrorCode, errorCodeOf, KafkaError } from '../protocol/errors.js';
 import {
@@ -17,21 +18,18 @@ import {
   encodeSubscription,
   withoutMovedPartitions,
 } from './assignor.js';
-import { GroupOffsets } from './group-offsets.js';
+import { GroupPositions } from './group-positions.js';
 import { Lease } from './lease.js';
 import { PartitionEnds } from './partition-ends.js';
-import { type PartitionCounts, partitionCounts, type TopicSelection, untilTopicsChange } from './subscription.js';
+import { describeTopics, type TopicShapes, type TopicSelection, untilTopicsChange } from './subscription.js';
 import { WaitReason } from './wait-reason.js';
 
 const COOPERATIVE = 'cooperative-sticky';
 /** A group needs a strategy that all its members offer, so this offers every strategy that Java's consumers have. */
 const PROTOCOLS = ['range', 'roundrobin', 'sticky', COOPERATIVE];
 const LEAVE_TIMEOUT_MS = 2000;
-const REJOIN_CODES: readonly unknown[] = [
-  ErrorCode.REBALANCE_IN_PROGRESS,
-  ErrorCode.ILLEGAL_GENERATION,
-  ErrorCode.UNKNOWN_MEMBER_ID,
-];
+const UNKNOWN_MEMBER_CODES: readonly unknown[] = [ErrorCode.UNKNOWN_MEMBER_ID, ErrorCode.GROUP_ID_NOT_FOUND];
+const REJOIN_CODES = [ErrorCode.REBALANCE_IN_PROGRESS, ErrorCode.ILLEGAL_GENERATION, ...UNKNOWN_MEMBER_CODES];
 
 /** The partitions that a member holds from one rebalance to the next. */
 export interface ConsumerAssignment {
@@ -40,11 +38,16 @@ export interface ConsumerAssignment {
   readonly ends: ReadonlyMap<string, bigint>;
   /** The subscribed topics that do not exist. */
   readonly missingTopics: readonly string[];
+  /** Where Kafka no longer had these partitions' records, also before this assignment. */
+  gaps(): LogGap[];
   /** Aborts when the partitions must be given up: finish what is under way, commit, and return. */
   readonly revoked: AbortSignal;
   /** The committed offsets, or where `auto.offset.reset` says. Rejects with `revoked.reason` once that aborts. */
   startPositions(): Promise<Position[]>;
-  /** Resolves once the partitions are revoked. The first reply has the start positions, with no records. */
+  /**
+   * Resolves once the partitions are revoked. Each partition's first batch has its start position and no records. So
+   * does the batch after a gap, whose offset may be lower than those before it.
+   */
   read(start: readonly Position[], onReply: FetcherOptions['onReply']): Promise<void>;
   /** No batch of the partition is delivered after this, not even from a reply that is being iterated. */
   pause(partition: TopicPartition): void;
@@ -59,6 +62,9 @@ interface Joined {
   readonly partitions: readonly TopicPartition[];
 }
 
+const digestOf = (shapes: TopicShapes): Buffer =>
+  createHash('sha256').update(JSON.stringify([...shapes].map(([topic, { partitions }]) => [topic, partitions]))).digest();
+
 const mustRejoin = (error: unknown): boolean => REJOIN_CODES.includes(errorCodeOf(error));
 
 /** A member of a consumer group. All partitions are given up at each rebalance. */
@@ -66,8 +72,10 @@ export class GroupConsumer {
   readonly waitReason: WaitReason;
   private readonly settings: ConsumerSettings;
   private readonly group: GroupClient;
-  private readonly offsets: GroupOffsets;
+  private readonly positions: GroupPositions;
   private memberId = '';
+  /** Set once a static member has been given an assignment that was made for other topics or partitions. */
+  private rebalanceDemand: Buffer | null = null;
   private readonly lease: Lease;
 
   constructor(
@@ -78,9 +86,10 @@ export class GroupConsumer {
     this.waitReason = new WaitReason(client);
     this.settings = consumerSettings.read(config);
     this.lease = new Lease(this.settings['session.timeout.ms']);
-    this.offsets = new GroupOffsets(client, this.settings['group.id']);
+    this.positions = new GroupPositions(client, this.settings);
     this.group = new GroupClient(client, {
       groupId: this.settings['group.id'],
+      groupInstanceId: this.settings['group.instance.id'] || null,
       protocolType: 'consumer',
       sessionTimeoutMs: this.settings['session.timeout.ms'],
       rebalanceTimeoutMs: this.settings['max.poll.interval.ms'],
@@ -90,13 +99,13 @@ export class GroupConsumer {
   /** Calls `consume` for one assignment after another, until it throws or the signal aborts. */
   async run(consume: (assignment: ConsumerAssignment) => Promise<void>, signal: AbortSignal): Promise<never> {
     try {
-      for (;;) {
+      for (let shapes: TopicShapes = new Map(); ; ) {
         signal.throwIfAborted();
         this.waitReason.waitFor('Kafka to describe its topics');
-        const counts = await partitionCounts(this.client, this.topics, signal);
+        shapes = await describeTopics(this.client, this.topics, shapes, signal);
         this.waitReason.waitFor(`the group ${this.settings['group.id']} to assign partitions`);
-        const joined = await this.client.retrying(() => this.join(counts, signal), signal);
-        if (joined) await this.consumeAssignment(joined, counts, consume, signal);
+        const joined = await this.client.retrying(() => this.join(shapes, signal), signal);
+        if (joined) await this.consumeAssignment(joined, shapes, consume, signal);
       }
     } finally {
       await this.leave();
@@ -104,40 +113,50 @@ export class GroupConsumer {
   }
 
   /** Returns null if another rebalance began meanwhile. */
-  private async join(counts: PartitionCounts, signal: AbortSignal): Promise<Joined | null> {
-    const metadata = encodeSubscription(this.topics instanceof RegExp ? [...counts.keys()] : this.topics);
+  private async join(shapes: TopicShapes, signal: AbortSignal): Promise<Joined | null> {
+    const metadata = encodeSubscription(this.topics instanceof RegExp ? [...shapes.keys()] : this.topics, this.rebalanceDemand);
     const protocols = PROTOCOLS.map((name) => ({ name, metadata }));
     try {
       const joined = await this.group.join(this.memberId, protocols, signal);
       const { memberId, generation } = joined;
       this.memberId = memberId;
-      const assignments = joined.leaderId === memberId ? await this.assign(joined, signal) : [];
-      const partitions = decodeAssignment(await this.group.sync(memberId, generation, assignments, signal));
+      const assignments = joined.leaderId === memberId ? await this.assign(joined, shapes, signal) : [];
+      const { partitions, userData } = decodeAssignment(await this.group.sync(memberId, generation, assignments, signal));
+      // A static member that returns gets its old assignment, whatever has changed. Only a change in what it offers
+      // makes the group rebalance.
+      if (this.settings['group.instance.id'] && !this.rebalanceDemand && userData && !userData.equals(digestOf(shapes))) {
+        this.rebalanceDemand = Buffer.from(memberId);
+        return null;
+      }
       // A sync can wait for longer than a session lasts, so a heartbeat starts the lease.
       await this.heartbeat({ memberId, generation }, signal);
       return { membership: { memberId, generation }, partitions };
     } catch (error) {
       if (!mustRejoin(error)) throw error;
-      if (errorCodeOf(error) === ErrorCode.UNKNOWN_MEMBER_ID) this.memberId = '';
+      if (UNKNOWN_MEMBER_CODES.includes(errorCodeOf(error))) this.memberId = '';
       return null;
     }
   }
 
   private async assign(
     { members, protocol }: JoinResult,
+    own: TopicShapes,
     signal: AbortSignal,
   ): Promise<{ memberId: string; assignment: Buffer }[]> {
     const subscriptions = new Map(members.map(({ memberId, metadata }) => [memberId, decodeSubscription(metadata)]));
     const wanted = new Map([...subscriptions].map(([memberId, { topics }]) => [memberId, topics]));
-    const counts = await partitionCounts(this.client, [...new Set([...wanted.values()].flat())], signal);
+    // This member watches for changes to `own`, so it assigns exactly those partitions.
+    const others = [...new Set([...wanted.values()].flat())].filter((topic) => !own.has(topic));
+    const shapes = [...own, ...(await describeTopics(this.client, others, own, signal))];
+    const counts = new Map(shapes.map(([topic, { partitions }]) => [topic, partitions]));
     const even = assignEvenly(wanted, counts);
     const shares = protocol === COOPERATIVE ? withoutMovedPartitions(even, subscriptions) : even;
-    return [...shares].map(([memberId, share]) => ({ memberId, assignment: encodeAssignment(share) }));
+    return [...shares].map(([memberId, share]) => ({ memberId, assignment: encodeAssignment(share, digestOf(own)) }));
   }
 
   private async consumeAssignment(
     { membership, partitions }: Joined,
-    counts: PartitionCounts,
+    shapes: TopicShapes,
     consume: (assignment: ConsumerAssignment) => Promise<void>,
     parent: AbortSignal,
   ): Promise<void> {
@@ -153,7 +172,7 @@ export class GroupConsumer {
       isLost = true;
     };
     void revokeAfter(this.sendHeartbeats(membership, revoke, ended.signal).finally(lose));
-    void revokeAfter(untilTopicsChange(this.client, this.topics, counts, ended.signal));
+    void revokeAfter(untilTopicsChange(this.client, this.topics, shapes, ended.signal));
     const ends = new PartitionEnds(this.client, partitions);
     void ends.follow(ended.signal);
     let onReply: FetcherOptions['onReply'] = () => {};
@@ -162,21 +181,22 @@ export class GroupConsumer {
       await consume({
         partitions,
         ends: ends.offsets,
-        missingTopics: this.topics instanceof RegExp ? [] : this.topics.filter((topic) => !counts.has(topic)),
+        missingTopics: this.topics instanceof RegExp ? [] : this.topics.filter((topic) => !shapes.has(topic)),
+        gaps: () => partitions.flatMap((partition) => this.positions.gapsOf(partition)),
         revoked: revoker.signal,
-        startPositions: () => this.startPositions(partitions, revoker.signal),
+        startPositions: () => this.startPositions(partitions, shapes, revoker.signal),
         read: (start, listener) => {
           onReply = listener;
           return this.read(fetcher, start, revoker.signal);
         },
         pause: (partition) => fetcher.pause(partition),
-        resume: (position) => fetcher.resume(position),
+        resume: (position) => void fetcher.resume(this.positions.complete(position)),
         isOwned: () => {
           isLost ||= !this.lease.isHeld;
           if (isLost) revoke();
           return !isLost;
         },
-        commit: (positions, signal) => this.offsets.commit(positions, signal, membership),
+        commit: (positions, signal) => this.positions.commit(positions, membership, signal),
       });
       if (failures.length > 0) throw failures[0];
     } finally {
@@ -222,7 +242,9 @@ export class GroupConsumer {
     return new Fetcher(this.client, [], {
       isolation: settings['isolation.level'],
       reset: settings['auto.offset.reset'],
+      settings,
       onReply,
+      onGap: (gap) => this.positions.addGap(gap),
       onRetry: () => waitReason.waitFor('Kafka to serve its partitions'),
       onAnswer: (reply, allAnswered) => {
         ends.update(reply);
@@ -236,35 +258,24 @@ export class GroupConsumer {
       this.waitReason.end();
       // Delivering the start positions gets them committed. Otherwise a restart would go to the latest offset again,
       // and skip records.
-      await fetcher.startAt(start);
+      fetcher.startAt(start.map((position) => this.positions.complete(position)));
       await fetcher.run(revoked);
     } catch (error) {
       if (error !== revoked.reason) throw error;
     }
   }
 
-  private async startPositions(partitions: readonly TopicPartition[], signal: AbortSignal): Promise<Position[]> {
-    const { 'auto.offset.reset': reset, 'group.id': groupId, 'isolation.level': isolation } = this.settings;
+  private async startPositions(partitions: readonly TopicPartition[], shapes: TopicShapes, signal: AbortSignal): Promise<Position[]> {
     this.waitReason.waitFor('Kafka to say where to start');
-    const committed = new Map((await this.offsets.read(signal)).map((one) => [partitionName(one), one]));
-    const unknown = partitions.filter((one) => !committed.has(partitionName(one)));
-    if (reset === 'none' && unknown.length > 0) {
-      const names = unknown.map(partitionName).join(', ');
-      throw kafkaError.KAFKA_OFFSET_MISSING(
-        `The group ${groupId} has no offset for ${names}. Set one, or change auto.offset.reset.`,
-      );
-    }
-    const end = reset === 'latest' ? 'latest' : 'earliest';
-    const fallback = await listOffsets(this.client, unknown, end, signal, isolation);
+    const start = await this.positions.start(partitions, shapes, signal);
     this.waitReason.end();
-    return partitions.map(
-      (one) => committed.get(partitionName(one)) ?? { ...one, offset: fallback.get(partitionName(one)) ?? 0n },
-    );
+    return start;
   }
 
+  /** A static member stays in the group, which keeps its partitions for it until its session ends. */
   private async leave(): Promise<void> {
     const { memberId } = this;
-    if (memberId === '') return;
+    if (memberId === '' || this.settings['group.instance.id']) return;
     const tooSlow = (): Error => kafkaError.KAFKA_UNREACHABLE('Kafka did not answer');
     await withTimeout(LEAVE_TIMEOUT_MS, tooSlow, (signal) => this.group.leave(memberId, signal)).catch((error) => {
       this.client.log.debug(`Could not leave the consumer group, which will notice by itself: ${messageOf(error)}`);

@@ -1,12 +1,13 @@
+import { Admin } from '../client/admin.js';
 import type { BrokerConnection } from '../client/broker-connection.js';
 import type { KafkaClient } from '../client/client.js';
 import { Coordinator } from '../client/coordinator.js';
 import type { Membership } from '../client/group-client.js';
-import { groupByTopic, type Position, partitionName, type TopicPartition } from '../protocol/addresses.js';
+import { groupByTopic, partitionName, type TopicPartition } from '../protocol/addresses.js';
 import { ErrorCode, throwIfRefused } from '../protocol/errors.js';
 import { WireReader, WireWriter } from '../protocol/wire.js';
 import { writePartitions } from './assignor.js';
-import { decodeOffsetMetadata, encodeOffsetMetadata } from './offset-metadata.js';
+import { type CommittedPosition, decodeOffsetMetadata, encodeOffsetMetadata } from './offset-metadata.js';
 
 const OFFSET_DELETE = 47;
 
@@ -24,29 +25,31 @@ export class GroupOffsets {
     this.coordinator = new Coordinator(client, 'group', groupId);
   }
 
-  read(signal: AbortSignal): Promise<Position[]> {
+  read(signal: AbortSignal): Promise<CommittedPosition[]> {
     const { groupId } = this;
     return this.ask(async (connection) => {
       const { errorCode, responses } = await connection.call('OffsetFetch', { groupId, topics: [] });
+      if (errorCode === ErrorCode.GROUP_ID_NOT_FOUND) return [];
       throwIfRefused(errorCode, `give the offsets of the group ${groupId}`);
       const positions = responses.flatMap(({ topic, partitions }) =>
         partitions.map(({ partition, offset, metadata, errorCode: code }) => {
           throwIfRefused(code, `give the offset of ${partitionName({ topic, partition })} in the group ${groupId}`);
-          return { topic, partition, offset: BigInt(offset), ...decodeOffsetMetadata(metadata) };
+          return { topic, partition, offset: BigInt(offset), ...decodeOffsetMetadata(metadata, { topic, partition }, this.client.clusterId) };
         }),
       );
       return positions.filter(({ offset }) => offset >= 0n);
     }, signal);
   }
 
-  commit(positions: readonly Position[], signal: AbortSignal, { memberId, generation } = NON_MEMBER): Promise<void> {
+  /** A member's offsets in partitions that have been deleted are left out. */
+  commit(positions: readonly CommittedPosition[], signal: AbortSignal, { memberId, generation } = NON_MEMBER): Promise<void> {
     const { groupId } = this;
     const topics = [...groupByTopic(positions)].map(([topic, members]) => ({
       topic,
       partitions: members.map((one) => ({
         partition: one.partition,
         offset: String(one.offset),
-        metadata: encodeOffsetMetadata(one),
+        metadata: encodeOffsetMetadata(one, this.client.clusterId),
       })),
     }));
     return this.ask(async (connection) => {
@@ -54,6 +57,8 @@ export class GroupOffsets {
       const { responses } = await connection.call('OffsetCommit', request);
       for (const { topic, partitions } of responses) {
         for (const { partition, errorCode } of partitions) {
+          const mayBeGone = memberId !== '' && errorCode === ErrorCode.UNKNOWN_TOPIC_OR_PARTITION;
+          if (mayBeGone && partition >= ((await new Admin(this.client).partitionCount(topic, signal)) ?? 0)) continue;
           const inUse = memberId === '' && errorCode === ErrorCode.UNKNOWN_MEMBER_ID;
           const action = `commit an offset of ${partitionName({ topic, partition })} in the group ${groupId}`;
           throwIfRefused(errorCode, action, inUse ? 'The group still has members: stop them first' : null);

@@ -1,9 +1,9 @@
 import { messageOf, sleep } from '../../api/index.js';
 import type { KafkaClient } from '../client/client.js';
 import type { FetchedPartition } from '../fetch/fetch-request.js';
-import { listOffsets } from '../fetch/partition-offsets.js';
+import { collectOffsets } from '../fetch/partition-offsets.js';
 import { partitionName, type TopicPartition } from '../protocol/addresses.js';
-import { checkIntervalMs } from './subscription.js';
+import { checkIntervalMs } from '../client/settings.js';
 
 const CHECK_INTERVAL_MS = 5000;
 
@@ -34,11 +34,9 @@ export class PartitionEnds {
     while (!signal.aborted) {
       try {
         this.fetched.clear();
-        await sleep(checkIntervalMs(client, CHECK_INTERVAL_MS), signal);
+        await sleep(checkIntervalMs(client.settings, CHECK_INTERVAL_MS), signal);
         const idle = this.partitions.filter((one) => !this.fetched.has(partitionName(one)));
-        for (const [name, end] of await listOffsets(client, idle, 'latest', signal)) {
-          this.offsets.set(name, end);
-        }
+        await collectOffsets(client, idle, { end: 'latest', isolation: 'read_uncommitted', offsets: this.offsets }, signal);
       } catch (error) {
         if (!signal.aborted) client.log.debug(`Could not measure the lag: ${messageOf(error)}`);
       }

@@ -1,191 +1,280 @@
-import { messageOf, sleep } from '../../api/index.js';
-import { isRetriable } from '../../support/error-codes.js';
+import { setMaxListeners } from 'node:events';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { ConnectError, messageOf } from '../../api/index.js';
+import type { LogGap } from '../../api/report.js';
 import { Condition, SerialQueue } from '../../support/waiting.js';
-import type { BrokerConnection, ConnectionPool } from '../client/broker-connection.js';
-import { KafkaBackoff, type KafkaClient } from '../client/client.js';
-import { type Position, partitionName, type TopicPartition } from '../protocol/addresses.js';
-import { kafkaError } from '../protocol/error-codes.js';
-import { ErrorCode, KafkaError, throwIfRefused } from '../protocol/errors.js';
-import { type FetchedPartition, fetchPartitions, type Isolation } from './fetch-request.js';
-import { confirmLeader, groupByLeader, type LogEnd, listOffsets } from './partition-offsets.js';
-import { type FetchedRecord, visibleRecords } from './visible-records.js';
+import type { KafkaClient } from '../client/client.js';
+import type { ClusterMetadata } from '../client/metadata-request.js';
+import { type FetchSettings, fetchSettings } from '../client/settings.js';
+import { type BrokerAddress, formatAddress, type Position, partitionName, type TopicPartition } from '../protocol/addresses.js';
+import { ErrorCode, isOutage, KafkaError, refusal } from '../protocol/errors.js';
+import { type Answer, BrokerPoll } from './broker-poll.js';
+import { Cursor } from './cursor.js';
+import { CursorRouter } from './cursor-router.js';
+import type { FetchedPartition } from './fetch-request.js';
+import { routeOf } from './partition-offsets.js';
+import { isOtherTopic, type ResetPolicy, routeName } from './position-check.js';
+import { type FetchedRecord, type TransactionPart, visibleRecords } from './visible-records.js';
 
-/** One stored batch's records, which may be none, and the position after them. */
+/** Decompressed batches are freed only between turns of the event loop, so a delivery ends after this many bytes. */
+const MAX_DELIVERY_BYTES = 16 * 1024 * 1024;
+
+/** A fetch meets these until someone acts. Any other code is the broker's own trouble, and is waited out. */
+const LASTING_CODES: readonly unknown[] = [
+  ErrorCode.TOPIC_AUTHORIZATION_FAILED,
+  ErrorCode.CLUSTER_AUTHORIZATION_FAILED,
+  ErrorCode.INVALID_TOPIC,
+  ErrorCode.UNSUPPORTED_COMPRESSION_TYPE,
+  ErrorCode.UNSUPPORTED_VERSION,
+];
+
+/** A stored batch's records, which may be none or only a part of them, and the position after them. */
 export interface FetchedBatch {
   readonly records: readonly FetchedRecord[];
   readonly next: Position;
+  readonly transaction?: TransactionPart | null;
 }
 
-export interface FetcherOptions {
-  readonly isolation: Isolation;
-  /** Where to go on when a partition no longer has the wanted offset. */
-  readonly reset: LogEnd | 'none';
+export interface FetcherOptions extends ResetPolicy {
+  readonly settings?: FetchSettings;
   /** Calls never overlap. Batches are decompressed as they are taken, and the broker is not asked for more meanwhile. */
   onReply(batches: Iterable<FetchedBatch>): void | Promise<void>;
-  /** Fetching has failed, and will be tried again. */
+  /** A log has changed under the reader. The position that it goes on from is delivered next, with no records. */
+  onGap?(gap: LogGap): void;
+  /** Fetching some partition has failed, and will be tried again. */
   onRetry?(): void;
-  /**
-   * Called before `onReply`, for a reply with no error. `allAnswered` is true once every leader has given one since the
-   * last retry.
-   */
+  /** Called before `onReply`, with the partitions that had no error. `allAnswered` is false while any other is failing. */
   onAnswer?(reply: readonly FetchedPartition[], allAnswered: boolean): void;
+  /** Whether to wait out even the failures that need a person, such as a missing ACL. */
+  outlastsRefusals?(): boolean;
 }
 
-/**
- * A plugin's retriable error from `onReply` is no outage: the position has moved on, so fetching again would skip
- * records.
- */
-const isOutage = (error: unknown): error is KafkaError => error instanceof KafkaError && isRetriable(error);
-
-/** Reads a fixed set of partitions through outages and leader changes. */
+/** Reads partitions through outages, leader changes and changes to their logs. Each partition fails on its own. */
 export class Fetcher {
-  private readonly positions: Map<string, Position>;
-  private readonly connections: ConnectionPool;
-  private readonly backoff: KafkaBackoff;
+  private readonly settings: FetchSettings;
+  private readonly cursors = new Map<string, Cursor>();
+  private readonly polledBrokers = new Set<string>();
+  private readonly router: CursorRouter;
+  private readonly changed = new Condition();
   private readonly deliveries = new SerialQueue();
-  private readonly paused = new Set<string>();
-  private readonly resumed = new Condition();
-  private resumptions = 0;
-  private unansweredLeaders = new Set<BrokerConnection>();
+  private readonly ended = new AbortController();
 
   constructor(
     private readonly client: KafkaClient,
     start: readonly Position[],
     private readonly options: FetcherOptions,
   ) {
-    this.positions = new Map(start.map((position) => [partitionName(position), position]));
-    this.connections = client.newPool();
-    this.backoff = new KafkaBackoff(client);
-  }
-
-  /** Delivers the positions, with no records. A partition that is paused or resumed already is left as it is. */
-  async startAt(start: readonly Position[]): Promise<void> {
-    const { positions, paused } = this;
-    const fresh = start.filter((one) => !paused.has(partitionName(one)) && !positions.has(partitionName(one)));
-    for (const one of fresh) positions.set(partitionName(one), one);
-    function* batches(): Generator<FetchedBatch> {
-      for (const next of fresh) if (positions.get(partitionName(next)) === next) yield { records: [], next };
-    }
-    await this.deliveries.run(async () => this.options.onReply(batches()));
-  }
-
-  pause(partition: TopicPartition): void {
-    this.paused.add(partitionName(partition));
-    this.positions.delete(partitionName(partition));
-  }
-
-  resume(position: Position): void {
-    this.paused.delete(partitionName(position));
-    this.positions.set(partitionName(position), { ...position });
-    this.resumptions++;
-    this.resumed.notify();
-    this.connections.disconnect();
+    this.settings = options.settings ?? fetchSettings.read({});
+    setMaxListeners(0, this.ended.signal);
+    this.router = new CursorRouter(client, this.cursors, options, {
+      onReady: () => this.pollSources(),
+      onMoved: (cursor, gap) => {
+        if (gap) options.onGap?.(gap);
+        this.announce([cursor]);
+      },
+      onFailure: (cursor, error) => this.fail(cursor, error),
+    });
+    for (const position of start) this.resume(position);
   }
 
   /** Rejects when the signal aborts or reading has failed for good, and not before the last `onReply` has ended. */
   async run(signal: AbortSignal): Promise<never> {
-    const disconnect = (): void => this.connections.disconnect();
-    signal.addEventListener('abort', disconnect);
-    try {
-      for (;;) {
-        const { resumptions } = this;
-        await this.fetchFromLeaders(signal).catch((error: unknown) => {
-          signal.throwIfAborted();
-          if (!isOutage(error)) throw error;
-          if (resumptions !== this.resumptions) return;
-          this.options.onRetry?.();
-          return sleep(this.backoff.nextDelayMs(error), signal);
-        });
-      }
-    } finally {
-      signal.removeEventListener('abort', disconnect);
+    const stop = (): void => this.ended.abort(signal.reason);
+    if (signal.aborted) stop();
+    signal.addEventListener('abort', stop);
+    await this.router.run(this.ended.signal).catch((error: unknown) => this.ended.abort(error));
+    signal.removeEventListener('abort', stop);
+    await this.deliveries.idle();
+    throw signal.aborted ? signal.reason : this.ended.signal.reason;
+  }
+
+  /** Adds partitions, and delivers their positions with no records. One that is paused or resumed already is left alone. */
+  startAt(start: readonly Position[]): void {
+    const added = start.filter((position) => !this.cursors.has(partitionName(position)));
+    this.announce(added.map((position) => this.resume(position)));
+  }
+
+  pause({ topic, partition }: TopicPartition): void {
+    const name = partitionName({ topic, partition });
+    this.replace(new Cursor(name, { topic, partition, offset: 0n })).state = 'paused';
+    this.options.onAnswer?.([], this.isHealthy());
+  }
+
+  resume({ tag: _tag, ...position }: Position): Cursor {
+    const cursor = this.replace(new Cursor(partitionName(position), position));
+    this.router.wake();
+    return cursor;
+  }
+
+  /** Whether the partition has been delivered up to this offset, and its present leader has confirmed that. */
+  hasReached(name: string, offset: bigint): boolean {
+    const cursor = this.cursors.get(name);
+    return cursor?.state === 'ready' && cursor.position.offset >= offset;
+  }
+
+  /** Looks up again the partitions of which the metadata knows a newer leader or another topic. */
+  compareWith(metadata: ClusterMetadata): void {
+    for (const cursor of this.cursors.values()) {
+      const [known, latest] = [cursor.route, routeOf(metadata, cursor.position)];
+      if (!known || latest instanceof KafkaError) continue;
+      if (isOtherTopic(known, latest) || (latest.leaderEpoch ?? 0) > (known.leaderEpoch ?? Infinity)) this.reroute(cursor);
     }
   }
 
-  /** Polls each partition's leader, until one fails or moves. */
-  private async fetchFromLeaders(signal: AbortSignal): Promise<void> {
-    await this.resumed.until(() => this.positions.size > 0, signal);
-    const { resumptions } = this;
-    const byLeader = await groupByLeader(this.client, [...this.positions.values()], signal);
-    signal.throwIfAborted();
-    if (resumptions !== this.resumptions || byLeader.size === 0) return;
-    const shares = [...byLeader].map(
-      ([leader, share]) => [this.connections.to(leader), share.map(partitionName)] as const,
-    );
-    this.unansweredLeaders = new Set(shares.map(([connection]) => connection));
-    const polls = shares.map(([connection, names]) => this.poll(connection, names, signal));
-    await Promise.race(polls).catch(() => this.connections.disconnect());
-    // One failure disconnects the other polls. A fatal one is thrown in preference to those disconnections.
-    const failures = (await Promise.allSettled(polls)).map((result) => (result as PromiseRejectedResult).reason);
-    throw failures.find((failure) => !isOutage(failure)) ?? (await Promise.race(polls));
-  }
-
-  private async poll(connection: BrokerConnection, names: string[], signal: AbortSignal): Promise<never> {
-    let confirmedAt = performance.now();
-    // The first answer comes at once, so that the end of an outage is known even if there is nothing to read.
-    for (let isLongPoll = false; ; isLongPoll = true) {
-      // A full reply leaves out the last partitions, so each takes its turn at the front.
-      names.push(...names.splice(0, 1));
-      const wanted = names.flatMap((name) => this.positions.get(name) ?? []);
-      const reply = await fetchPartitions(connection, wanted, this.options.isolation, isLongPoll);
-      if (reply.every(({ errorCode }) => errorCode === 0)) {
-        this.unansweredLeaders.delete(connection);
-        this.options.onAnswer?.(reply, this.unansweredLeaders.size === 0);
-      }
-      await this.deliveries.run(async () => this.options.onReply(this.batchesOf(reply, wanted)));
-      // Resetting an offset repeats or skips records, so another broker must first confirm that this one is the leader.
-      const lacksOffset = reply.some(({ errorCode }) => errorCode === ErrorCode.OFFSET_OUT_OF_RANGE);
-      if (lacksOffset) this.client.preferAnotherBroker();
-      if (lacksOffset || performance.now() - confirmedAt > this.client.settings['metadata.max.age.ms']) {
-        await confirmLeader(this.client, connection.address, wanted, signal);
-        confirmedAt = performance.now();
-      }
-      for (const fetched of reply) {
-        if (fetched.errorCode === ErrorCode.OFFSET_OUT_OF_RANGE) await this.reset(fetched, signal);
-        else throwIfRefused(fetched.errorCode, `serve ${partitionName(fetched)}`);
-      }
-      if (this.unansweredLeaders.size === 0) this.backoff.reset();
+  private replace(cursor: Cursor): Cursor {
+    const old = this.cursors.get(cursor.name);
+    if (old) {
+      old.lose(null);
+      old.state = 'paused';
     }
+    this.cursors.set(cursor.name, cursor);
+    return cursor;
   }
 
-  private *batchesOf(reply: readonly FetchedPartition[], wanted: readonly Position[]): Generator<FetchedBatch> {
-    const asked = new Map(wanted.map((one) => [partitionName(one), one]));
-    for (const fetched of reply) {
-      const { topic, partition } = fetched;
-      const name = partitionName(fetched);
-      const offset = (): bigint => this.positions.get(name)?.offset ?? 0n;
-      let current = asked.get(name);
+  private isHealthy(): boolean {
+    for (const { problem } of this.cursors.values()) if (problem) return false;
+    return true;
+  }
+
+  private reroute(cursor: Cursor): void {
+    cursor.lose(null);
+    this.router.wake();
+  }
+
+  private fail(cursor: Cursor, error: unknown): void {
+    const canWait = error instanceof KafkaError && error.code !== 'KAFKA_CLIENT_STOPPED' && this.options.outlastsRefusals?.();
+    if (!isOutage(error) && !canWait) {
+      this.ended.abort(error);
+      return;
+    }
+    cursor.lose(error as KafkaError);
+    this.router.retryLater(error as KafkaError);
+    this.options.onRetry?.();
+  }
+
+  private pollSources(): void {
+    for (const { source } of this.cursors.values()) {
+      if (source && !this.polledBrokers.has(formatAddress(source))) this.startPoll(source);
+    }
+    this.changed.notify();
+  }
+
+  private startPoll(address: BrokerAddress): void {
+    const { client, settings, cursors, changed, options } = this;
+    this.polledBrokers.add(formatAddress(address));
+    const poll = new BrokerPoll(address, {
+      client,
+      settings,
+      cursors,
+      changed,
+      isolation: options.isolation,
+      onAnswers: (answers) => this.take(answers),
+      onQuotaTooLow: (starved, problem) => {
+        for (const cursor of starved) cursor.problem = problem;
+        this.router.retryLater(problem);
+        options.onRetry?.();
+      },
+    });
+    poll.run(this.ended.signal).catch((error: unknown) => this.ended.abort(error));
+  }
+
+  private async take(all: readonly Answer[]): Promise<void> {
+    const served: [Answer, FetchedPartition][] = [];
+    for (const answer of all) {
+      const { cursor, asked, fetched } = answer;
+      if (cursor.position !== asked) continue;
+      if (fetched instanceof KafkaError) this.fail(cursor, fetched);
+      else if (fetched.errorCode !== ErrorCode.NONE) this.refused(cursor, fetched.errorCode);
+      else served.push([answer, fetched]);
+    }
+    if (served.length === 0) return;
+    for (const [{ cursor }] of served) [cursor.problem, cursor.isFresh] = [null, false];
+    const isHealthy = this.isHealthy();
+    if (isHealthy) this.router.recovered();
+    this.options.onAnswer?.(served.map(([, fetched]) => fetched), isHealthy);
+    await this.deliverAll(served);
+    for (const [{ cursor }, { preferredReplica }] of served) this.reconsiderSource(cursor, preferredReplica);
+  }
+
+  private refused(cursor: Cursor, code: number): void {
+    const error = refusal(code, `serve ${cursor.name}`);
+    if (code !== ErrorCode.OFFSET_OUT_OF_RANGE) {
+      this.fail(cursor, LASTING_CODES.includes(code) ? error : new KafkaError('KAFKA_NOT_READY', error.message, code));
+    } else if (cursor.replica || !cursor.route) {
+      // A follower may lag, so only the leader is believed.
+      this.fail(cursor, new KafkaError('KAFKA_NOT_READY', error.message, code));
+    } else this.router.doubt(cursor, routeName(cursor.route));
+  }
+
+  /** A broker that is cut off from its controller goes on answering from a log that has stopped growing. */
+  private reconsiderSource(cursor: Cursor, preferredReplica: number): void {
+    if (cursor.state !== 'ready') return;
+    if (preferredReplica >= 0) {
+      cursor.replica = this.client.brokers.get(preferredReplica) ?? null;
+      if (cursor.replica) this.pollSources();
+      else this.fail(cursor, refusal(ErrorCode.REPLICA_NOT_AVAILABLE, `serve ${cursor.name} from the client's rack`));
+    } else if (performance.now() - cursor.routedAt > this.client.settings['metadata.max.age.ms']) this.reroute(cursor);
+  }
+
+  private announce(cursors: readonly Cursor[]): void {
+    const known = cursors.filter(({ position }) => !position.startAt).map((cursor) => ({ cursor, next: cursor.position }));
+    function* batches(): Generator<FetchedBatch> {
+      for (const { cursor, next } of known) if (cursor.state !== 'paused') yield { records: [], next };
+    }
+    void this.deliver(batches());
+  }
+
+  /** A failure of the reader ends the fetcher at once: the positions have moved on, so fetching again would skip records. */
+  private deliver(batches: Iterable<FetchedBatch>): Promise<void> {
+    return this.deliveries.run(async () => {
       try {
-        for (const { records, next } of visibleRecords(fetched, offset())) {
-          if (this.positions.get(name) !== current) break;
-          const position = { topic, partition, offset: next };
-          current = position;
-          this.positions.set(name, position);
-          yield { records, next: position };
+        if (!this.ended.signal.aborted) await this.options.onReply(batches);
+      } catch (error) {
+        this.ended.abort(error);
+      }
+    });
+  }
+
+  private async deliverAll(served: readonly [Answer, FetchedPartition][]): Promise<void> {
+    const batches = this.batchesOf(served);
+    let hasMore = true;
+    function* some(): Generator<FetchedBatch> {
+      for (let bytes = 0; bytes < MAX_DELIVERY_BYTES; ) {
+        const { done, value } = batches.next();
+        if (done) return;
+        bytes += value.size;
+        yield value;
+      }
+      hasMore = true;
+    }
+    while (hasMore) {
+      hasMore = false;
+      await this.deliver(some());
+      if (hasMore) await nextTurn();
+    }
+  }
+
+  private *batchesOf(served: readonly [Answer, FetchedPartition][]): Generator<FetchedBatch & { size: number }, void> {
+    for (const [{ cursor, asked }, fetched] of served) {
+      if (cursor.position !== asked) continue;
+      const { topic, partition, topicId } = asked;
+      // The leader has accepted the offset, so the log before it is as it was in this leader's epoch.
+      let position = asked.leaderEpoch === undefined ? { ...asked, leaderEpoch: cursor.route?.leaderEpoch } : asked;
+      cursor.position = position;
+      try {
+        const parts = visibleRecords(fetched, asked.offset, this.settings['penstock.max.batch.bytes']);
+        for (const { records, next: offset, leaderEpoch, transaction, size } of parts) {
+          position = { topic, partition, offset, topicId, leaderEpoch };
+          cursor.position = position;
+          yield { records, next: position, transaction, size };
+          if (cursor.position !== position) break;
         }
       } catch (error) {
-        const where = `the batch at offset ${offset()} of ${name}`;
-        throw kafkaError.KAFKA_BATCH_UNREADABLE(`Cannot read ${where}: ${messageOf(error)}.`, { cause: error });
+        const isTooLarge = error instanceof ConnectError && error.code === 'KAFKA_BATCH_TOO_LARGE';
+        const message = `Cannot read the batch at offset ${position.offset} of ${cursor.name}: ${messageOf(error)}.`;
+        this.fail(cursor, new KafkaError(isTooLarge ? 'KAFKA_BATCH_TOO_LARGE' : 'KAFKA_BATCH_UNREADABLE', message));
+        if (this.ended.signal.aborted) return;
       }
     }
-  }
-
-  private async reset({ topic, partition }: FetchedPartition, signal: AbortSignal): Promise<void> {
-    const { reset, isolation } = this.options;
-    const name = partitionName({ topic, partition });
-    const problem = `${name} has no offset ${this.positions.get(name)?.offset}: its records were deleted or lost.`;
-    if (reset === 'none') {
-      throw new KafkaError(
-        'KAFKA_OFFSET_MISSING',
-        `${problem} Set the offset, or auto.offset.reset.`,
-        ErrorCode.OFFSET_OUT_OF_RANGE,
-      );
-    }
-    const offset = (await listOffsets(this.client, [{ topic, partition }], reset, signal, isolation)).get(name) ?? 0n;
-    this.client.log.warn(`${problem} Reading on from ${offset}.`);
-    if (this.paused.has(name)) return;
-    const next = { topic, partition, offset };
-    this.positions.set(name, next);
-    await this.deliveries.run(async () => this.options.onReply([{ records: [], next }]));
   }
 }

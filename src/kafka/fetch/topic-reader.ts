@@ -1,56 +1,95 @@
-import { Condition } from '../../support/waiting.js';
-import { Admin } from '../client/admin.js';
+import { messageOf, sleep } from '../../api/index.js';
+import type { LogGap } from '../../api/report.js';
+import { describeGap } from '../../support/task-report.js';
+import { Condition, withTimeout } from '../../support/waiting.js';
 import type { KafkaClient } from '../client/client.js';
-import { type Position, partitionName, partitionsOf, type TopicPartition } from '../protocol/addresses.js';
+import { checkIntervalMs } from '../client/settings.js';
+import { type Position, partitionsOf, type TopicPartition } from '../protocol/addresses.js';
 import { kafkaError } from '../protocol/error-codes.js';
-import { ErrorCode, refusal } from '../protocol/errors.js';
+import { ErrorCode, KafkaError, throwIfRefused } from '../protocol/errors.js';
 import type { Isolation } from './fetch-request.js';
 import { type FetchedBatch, Fetcher } from './fetcher.js';
-import { listOffsets } from './partition-offsets.js';
+import { collectOffsets } from './partition-offsets.js';
 import type { FetchedRecord } from './visible-records.js';
+
+const PARTITION_CHECK_INTERVAL_MS = 30_000;
+/** A log that is cut short never reaches its old end, so a long wait asks for the ends again. */
+const END_CHECK_INTERVAL_MS = 5000;
 
 interface TopicReaderOptions {
   readonly topic: string;
   readonly isolation: Isolation;
   /** Offsets to start from, by partition, in place of the earliest. */
-  readonly startAt?: ReadonlyMap<number, bigint>;
+  readonly startAt?: ReadonlyMap<number, bigint | Position>;
+  /** Once the brokers have served it, the reader waits out even the failures that need a person. */
+  readonly outlastsRefusals?: boolean;
   /** Called in each partition's order. The bytes are views of a whole reply: copy what is kept. */
-  onRecords(records: readonly FetchedRecord[]): void;
+  onRecords?(records: readonly FetchedRecord[]): void;
+  /** Like `onRecords`, but also for batches that have none, such as the markers of transactions. */
+  onBatch?(batch: FetchedBatch): void;
+  onGap?(gap: LogGap): void;
   /** Reading has ended for good. Outages are waited out, and do not come here. */
   onFailure?(error: Error): void;
 }
 
-/** Follows the partitions that a topic has at the start, without a consumer group. */
+/** Follows all of a topic's partitions, also those that are added, without a consumer group. */
 export class TopicReader {
-  private partitions: TopicPartition[] = [];
-  private readonly delivered = new Map<string, bigint>();
+  private readonly fetcher: Fetcher;
+  private partitionCount = 0;
+  private topicId: string | undefined;
+  private wasServed = false;
   private readonly progress = new Condition();
   private readonly ended = new AbortController();
-  private following: Promise<void> = Promise.resolve();
+  private following: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly client: KafkaClient,
     private readonly options: TopicReaderOptions,
-  ) {}
-
-  /** Waits for the topic to exist. */
-  async start(signal: AbortSignal): Promise<void> {
-    const { isolation, onFailure } = this.options;
-    const start = await this.startPositions(signal);
-    for (const position of start) this.delivered.set(partitionName(position), position.offset);
-    const onReply = (batches: Iterable<FetchedBatch>): void => this.deliver(batches);
-    const fetcher = new Fetcher(this.client, start, { isolation, reset: 'earliest', onReply });
-    this.following = fetcher.run(this.ended.signal).catch((error: Error) => {
-      if (this.ended.signal.aborted) return;
-      this.end(error);
-      onFailure?.(error);
+  ) {
+    this.fetcher = new Fetcher(client, [], {
+      isolation: options.isolation,
+      reset: 'earliest',
+      onReply: (batches) => this.deliver(batches),
+      onGap: (gap) => this.reportGap(gap),
+      onAnswer: (reply) => {
+        this.wasServed ||= reply.length > 0;
+      },
+      outlastsRefusals: () => this.wasServed && options.outlastsRefusals === true,
     });
   }
 
-  /** Resolves once all that was written before the call is read. It waits for open transactions to end. */
+  /** Waits for the topic to exist. */
+  async start(signal: AbortSignal): Promise<void> {
+    await this.client.retrying(() => this.findPartitions(signal), signal);
+    const reading = this.fetcher.run(this.ended.signal).catch((error: Error) => {
+      if (this.ended.signal.aborted) return;
+      this.end(error);
+      this.options.onFailure?.(error);
+    });
+    this.following = Promise.all([reading, this.watchPartitions(this.ended.signal)]);
+  }
+
+  /** Resolves once all that was written before the call is read. Under `read_committed`, it waits for open transactions. */
   async readToEnd(signal: AbortSignal): Promise<void> {
-    const ends = [...(await listOffsets(this.client, this.partitions, 'latest', signal))];
-    await this.until(() => ends.every(([name, end]) => (this.delivered.get(name) ?? 0n) >= end), signal);
+    const overdue = new KafkaError('KAFKA_NOT_READY', `The topic ${this.options.topic} is not yet read to its end.`);
+    for (let targets = new Map<string, bigint>(); ; ) {
+      const ends = [...(await this.client.retrying(() => this.findEnds(signal), signal))];
+      targets = new Map(ends.map(([name, end]) => [name, end < (targets.get(name) ?? end) ? end : (targets.get(name) ?? end)]));
+      const isRead = (): boolean => [...targets].every(([name, end]) => this.fetcher.hasReached(name, end));
+      try {
+        return await withTimeout(END_CHECK_INTERVAL_MS, () => overdue, (limit) => this.until(isRead, limit), signal);
+      } catch (error) {
+        if (error !== overdue) throw error;
+      }
+    }
+  }
+
+  /** Resolves once `isMet` holds. It is asked after each reply. Rejects when reading has ended, or the signal aborts. */
+  until(isMet: () => boolean, signal: AbortSignal): Promise<void> {
+    return this.progress.until(() => {
+      this.ended.signal.throwIfAborted();
+      return isMet();
+    }, signal);
   }
 
   /** Rejects when reading has ended, or the signal aborts. */
@@ -63,33 +102,59 @@ export class TopicReader {
     await this.following;
   }
 
-  private async startPositions(signal: AbortSignal): Promise<Position[]> {
-    const { topic, startAt } = this.options;
-    this.partitions = await this.client.retrying(async () => {
-      const count = await new Admin(this.client).partitionCount(topic, signal);
-      if (count === null) throw refusal(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, `describe the topic ${topic}`);
-      return partitionsOf(topic, count);
-    }, signal);
-    const earliest = await listOffsets(this.client, this.partitions, 'earliest', signal);
-    return this.partitions.map((one) => {
-      const [first, wanted] = [earliest.get(partitionName(one)) ?? 0n, startAt?.get(one.partition) ?? 0n];
-      return { ...one, offset: wanted > first ? wanted : first };
-    });
+  private async findEnds(signal: AbortSignal): Promise<Map<string, bigint>> {
+    this.ended.signal.throwIfAborted();
+    const offsets = new Map<string, bigint>();
+    const partitions = await this.findPartitions(signal);
+    await collectOffsets(this.client, partitions, { end: 'latest', isolation: 'read_uncommitted', offsets }, signal);
+    return offsets;
+  }
+
+  /** Makes one attempt, and has the fetcher read the partitions that it finds. */
+  private async findPartitions(signal: AbortSignal): Promise<TopicPartition[]> {
+    const { topic } = this.options;
+    const metadata = await this.client.metadata([topic], false, signal);
+    const { errorCode = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, leaders = [], topicId } = metadata.topics.get(topic) ?? {};
+    throwIfRefused(errorCode, `describe the topic ${topic}`);
+    // Fewer partitions in the same topic are only a broker's stale view of it.
+    const count = topicId === this.topicId ? Math.max(leaders.length, this.partitionCount) : leaders.length;
+    const partitions = partitionsOf(topic, count);
+    for (const gone of partitionsOf(topic, this.partitionCount).slice(count)) this.fetcher.pause(gone);
+    for (const added of partitions.slice(this.partitionCount)) this.fetcher.resume(this.startOf(added));
+    [this.partitionCount, this.topicId] = [count, topicId];
+    this.fetcher.compareWith(metadata);
+    return partitions;
+  }
+
+  private startOf(partition: TopicPartition): Position {
+    const start = this.options.startAt?.get(partition.partition);
+    if (typeof start === 'object') return start;
+    return start ? { ...partition, offset: start } : { ...partition, offset: 0n, startAt: 'earliest' };
+  }
+
+  private async watchPartitions(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      try {
+        await sleep(checkIntervalMs(this.client.settings, PARTITION_CHECK_INTERVAL_MS), signal);
+        await this.findPartitions(signal);
+      } catch (error) {
+        if (!signal.aborted) this.client.log.debug(`Could not look for new partitions: ${messageOf(error)}`);
+      }
+    }
+  }
+
+  private reportGap(gap: LogGap): void {
+    const isBeforeStart = gap.cause === 'retention' && gap.offset === String(this.options.startAt?.get(gap.partition));
+    if (!isBeforeStart) this.client.log.warn(describeGap(gap));
+    this.options.onGap?.(gap);
   }
 
   private deliver(batches: Iterable<FetchedBatch>): void {
-    for (const { records, next } of batches) {
-      if (records.length > 0) this.options.onRecords(records);
-      this.delivered.set(partitionName(next), next.offset);
+    for (const batch of batches) {
+      if (batch.records.length > 0) this.options.onRecords?.(batch.records);
+      this.options.onBatch?.(batch);
     }
     this.progress.notify();
-  }
-
-  private until(isMet: () => boolean, signal: AbortSignal): Promise<void> {
-    return this.progress.until(() => {
-      this.ended.signal.throwIfAborted();
-      return isMet();
-    }, signal);
   }
 
   private end(reason: Error): void {

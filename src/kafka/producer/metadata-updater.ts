@@ -46,13 +46,14 @@ export class MetadataUpdater {
     const { topics: routes } = await this.client.metadata(names, true, this.signal);
     let failure: Error | null = null;
     for (const topic of topics) {
-      const route = routes.get(topic.name) ?? { errorCode: ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, leaders: [] };
-      if (route.errorCode === ErrorCode.NONE) {
+      const route = routes.get(topic.name);
+      const errorCode = route?.errorCode ?? ErrorCode.UNKNOWN_TOPIC_OR_PARTITION;
+      if (route && errorCode === ErrorCode.NONE) {
         this.wanted.delete(topic);
         topic.route(route);
       } else if (failure === null || isRetriable(failure)) {
-        const hint = route.errorCode === ErrorCode.UNKNOWN_TOPIC_OR_PARTITION ? MISSING_TOPIC_HINT : null;
-        failure = refusal(route.errorCode, `describe the topic ${topic.name}`, hint);
+        const hint = errorCode === ErrorCode.UNKNOWN_TOPIC_OR_PARTITION ? MISSING_TOPIC_HINT : null;
+        failure = refusal(errorCode, `describe the topic ${topic.name}`, hint);
       }
     }
     this.listener.onRouted();

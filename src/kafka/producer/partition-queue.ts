@@ -1,3 +1,5 @@
+import type { LogGap } from '../../api/report.js';
+import { newGap } from '../protocol/log-gap.js';
 import type { BrokerAddress } from '../protocol/addresses.js';
 import { BatchBuilder } from '../records/batch-builder.js';
 import type { Bytes, EncodedHeaders } from '../records/batch-format.js';
@@ -22,8 +24,13 @@ export class PartitionQueue {
   /** Added to the producer's epoch, to start the sequence again where a broker has forgotten the producer. */
   epochBumps = 0;
   retryAt = 0;
+  /** The broker has refused a sequence number, so it lacks batches that it had acknowledged. */
+  hasLostRecords = false;
+  /** The offset after the last acknowledged batch. */
+  private endOffset = 0n;
   private readonly batches: ProducerBatch[] = [];
   private open: ProducerBatch | null = null;
+  private openBytes = 0;
   private inFlight = 0;
   private nextSequence = 0;
   /**
@@ -48,14 +55,20 @@ export class PartitionQueue {
     return this.batches[0];
   }
 
+  /** Whether the partition has a leader, and that leader took the last batch that it was sent. */
+  get isAvailable(): boolean {
+    return this.leader !== null && !this.recovering;
+  }
+
   /** Whether a record of at most this size would go into the open batch. */
   fits(size: number): boolean {
-    return this.open !== null && this.open.builder.size + size <= this.batchBytes;
+    return this.open !== null && this.open.builder.size + size <= this.openBytes;
   }
 
   /** Seals the open batch, and says whether there was one. */
-  startBatch(shared: PendingAck | null): boolean {
+  startBatch(shared: PendingAck | null, maxBytes: number): boolean {
     const sealed = this.seal();
+    this.openBytes = Math.min(this.batchBytes, maxBytes);
     this.open = this.newBatch(shared, 'open');
     this.batches.push(this.open);
     return sealed;
@@ -89,6 +102,15 @@ export class PartitionQueue {
     return batch.sequence;
   }
 
+  /** Takes the offset of a batch that is about to be acknowledged. Returns a gap if the log has lost earlier ones. */
+  noteOffset(batch: ProducerBatch, baseOffset: bigint): LogGap | null {
+    if (baseOffset < 0n || batch !== this.oldest) return null;
+    const { topic, partition, endOffset: offset } = this;
+    const isGap = this.hasLostRecords || baseOffset < offset;
+    [this.hasLostRecords, this.endOffset] = [false, baseOffset + BigInt(batch.builder.count)];
+    return isGap ? newGap({ topic, partition, offset }, 'truncation', baseOffset) : null;
+  }
+
   markAcknowledged(batch: ProducerBatch): void {
     batch.state = 'acknowledged';
     this.inFlight--;
@@ -112,6 +134,12 @@ export class PartitionQueue {
     this.epochBumps++;
     this.nextSequence = 0;
     for (const batch of this.batches) batch.sequence = null;
+  }
+
+  /** Returns a test of whether the batches that are here now have been acknowledged. */
+  watch(): () => boolean {
+    const last = this.batches.at(-1)?.pending;
+    return () => !this.batches.some(({ pending }) => pending === last);
   }
 
   get isIdle(): boolean {

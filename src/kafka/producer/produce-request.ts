@@ -1,10 +1,10 @@
 import { groupByTopic } from '../protocol/addresses.js';
 import { WireReader, WireWriter } from '../protocol/wire.js';
-import type { RawRequest } from '../transport/kafkajs.js';
+import type { VersionedRequest } from '../transport/kafkajs.js';
 
 const PRODUCE = 0;
-/** The first version that allows zstd, from Kafka 2.1. */
-const VERSION = 7;
+/** The version that brought each feature. The request is the same in all of them. */
+const Since = { TRANSACTIONS: 3, LOG_START: 5, ZSTD: 7 } as const;
 
 export interface PartitionData {
   readonly topic: string;
@@ -12,25 +12,37 @@ export interface PartitionData {
   readonly bytes: readonly Uint8Array[];
 }
 
-export function produceRequest(
-  data: readonly PartitionData[],
-  transactionalId: string | null,
-  acks: number,
-  timeoutMs: number,
-): RawRequest {
-  const writer = new WireWriter().string(transactionalId).int16(acks).int32(timeoutMs);
-  writer.groups(groupByTopic(data), ({ partition, bytes }) => writer.int32(partition).bytes(bytes));
-  return { apiKey: PRODUCE, apiVersion: VERSION, body: writer.finish(), throttleAt: 'end' };
+interface ProduceOptions {
+  readonly transactionalId: string | null;
+  readonly acks: number;
+  readonly timeoutMs: number;
+  readonly usesZstd: boolean;
 }
 
-/** The error code of each partition, under its name. */
-export function readProduceReply(reply: Buffer): Map<string, number> {
-  const codes = new Map<string, number>();
-  const reader = new WireReader(reply);
-  reader.groups((topic) => {
-    codes.set(`${topic}-${reader.int32()}`, reader.int16());
-    // Skips the base offset, the append time and the log start offset.
-    reader.skip(24);
-  });
-  return codes;
+/** Each partition's outcome, under its name. */
+export type ProduceAnswers = ReadonlyMap<string, { readonly errorCode: number; readonly baseOffset: bigint }>;
+
+export function produceRequest(
+  data: readonly PartitionData[],
+  { transactionalId, acks, timeoutMs, usesZstd }: ProduceOptions,
+): VersionedRequest<{ answers: ProduceAnswers }> {
+  return {
+    apiKey: PRODUCE,
+    minVersion: usesZstd ? Since.ZSTD : Since.TRANSACTIONS,
+    maxVersion: Since.ZSTD,
+    encode() {
+      const writer = new WireWriter().string(transactionalId).int16(acks).int32(timeoutMs);
+      return writer.groups(groupByTopic(data), ({ partition, bytes }) => writer.int32(partition).bytes(bytes)).finish();
+    },
+    decode(payload, version) {
+      const reader = new WireReader(payload);
+      const answers = reader.groups((topic) => {
+        const [partition, errorCode, baseOffset] = [reader.int32(), reader.int16(), reader.int64()];
+        // Skips the append time and the log start offset.
+        reader.skip(version >= Since.LOG_START ? 16 : 8);
+        return [`${topic}-${partition}`, { errorCode, baseOffset }] as const;
+      });
+      return { answers: new Map(answers), throttleMs: reader.int32() };
+    },
+  };
 }

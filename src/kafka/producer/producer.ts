@@ -1,4 +1,7 @@
 import { type Config, type Logger, messageOf } from '../../api/index.js';
+import type { LogGap } from '../../api/report.js';
+import { describeGap } from '../../support/task-report.js';
+import { SendRate } from './send-rate.js';
 import { isRetriable } from '../../support/error-codes.js';
 import { abortable } from '../../support/waiting.js';
 import type { KafkaClient } from '../client/client.js';
@@ -12,6 +15,8 @@ import type { PartitionQueue } from './partition-queue.js';
 import { Sender } from './sender.js';
 import { IdempotentSession, NO_SESSION, type ProducerSession, type TransactionSession } from './session.js';
 import { recordSizeBound, TopicQueue } from './topic-queue.js';
+
+const MAX_GAPS = 20;
 
 interface ProducerOptions {
   readonly log: Logger;
@@ -36,6 +41,9 @@ function sessionFor(client: KafkaClient, config: Config, log: Logger): ProducerS
  * waited out. Once a broker refuses a record for good, nothing more is sent and every call throws that refusal.
  */
 export class Producer {
+  /** The latest places where a broker turned out to have lost records that it had acknowledged. */
+  gaps: readonly LogGap[] = [];
+  private readonly rate = new SendRate();
   private readonly settings: ProducerSettings;
   private readonly acks = new AckTracker();
   private readonly topics = new Map<string, TopicQueue>();
@@ -60,6 +68,11 @@ export class Producer {
       settings: this.settings,
       session: options.transactions ?? sessionFor(client, config, options.log),
       signal,
+      rate: this.rate,
+      onGap: (gap) => {
+        options.log.warn(describeGap(gap));
+        this.gaps = [...this.gaps, gap].slice(-MAX_GAPS);
+      },
       onLeaderLost: ({ topic }) => this.metadataUpdater.request(this.topic(topic)),
       onFailure,
     });
@@ -71,6 +84,11 @@ export class Producer {
   /** Whether the caller should wait for `room` before appending more. */
   get full(): boolean {
     return this.acks.bytes >= this.byteLimit;
+  }
+
+  /** Whether a quota has held the producer back of late. */
+  get isThrottled(): boolean {
+    return this.rate.isThrottled;
   }
 
   /** Copies the record. A `DataError` concerns this record alone; a `KafkaError` means that the producer has failed. */
@@ -118,6 +136,19 @@ export class Producer {
     await abortable(this.acknowledged(), signal).finally(() => this.sender.flushes--);
   }
 
+  /** Waits only for the partitions that these keys hash to, so that a sick one holds up no other. */
+  async flushKeys(topic: string, keys: readonly Uint8Array[], signal: AbortSignal): Promise<void> {
+    let isAcknowledged: (() => boolean) | null = null;
+    const isDone = (): boolean => {
+      if (this.acks.failure) throw this.acks.failure;
+      isAcknowledged ??= this.topic(topic).watch(keys);
+      return isAcknowledged?.() ?? false;
+    };
+    this.sender.flushes++;
+    this.sender.dispatch();
+    await this.acks.changed.until(isDone, signal).finally(() => this.sender.flushes--);
+  }
+
   /** Drops whatever is not yet acknowledged. */
   close(): void {
     this.fail(new KafkaError('KAFKA_CLIENT_STOPPED', 'The producer is closed.'));
@@ -144,6 +175,7 @@ export class Producer {
     if (topic === undefined) {
       topic = new TopicQueue(name, this.settings, this.acks, {
         onBatch: (queue, sealed) => this.onBatch(queue, sealed),
+        maxBatchBytes: () => (this.rate.isThrottled ? this.rate.backlogBytes : Number.POSITIVE_INFINITY),
         onRouteNeeded: (unrouted) => this.metadataUpdater.request(unrouted),
       });
       this.topics.set(name, topic);
@@ -161,7 +193,10 @@ export class Producer {
 
   private updateByteLimit(): void {
     const share = this.options.byteLimit?.() ?? Number.POSITIVE_INFINITY;
-    this.byteLimit = Math.max(1, Math.min(this.settings['buffer.memory'], share));
+    // A transaction must send its backlog before it times out. Under a quota, so must a task that is being stopped.
+    const isPaced = this.options.transactions !== undefined || this.rate.isThrottled;
+    const pace = isPaced ? this.rate.backlogBytes : Number.POSITIVE_INFINITY;
+    this.byteLimit = Math.max(1, Math.min(this.settings['buffer.memory'], share, pace));
   }
 
   private fail(error: unknown): void {

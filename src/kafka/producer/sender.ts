@@ -1,4 +1,5 @@
 import type { ConnectError } from '../../api/index.js';
+import type { LogGap } from '../../api/report.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
 import { isRetriable } from '../../support/error-codes.js';
 import type { ConnectionPool } from '../client/broker-connection.js';
@@ -9,10 +10,17 @@ import { ErrorCode, errorCodeOf, KafkaError, refusal } from '../protocol/errors.
 import { Attribute } from '../records/batch-format.js';
 import { CODECS, type Compress, compressor } from '../records/compression.js';
 import type { PartitionQueue, ProducerBatch } from './partition-queue.js';
-import { type PartitionData, produceRequest, readProduceReply } from './produce-request.js';
+import { type PartitionData, type ProduceAnswers, produceRequest } from './produce-request.js';
+import type { SendRate } from './send-rate.js';
 import type { ProducerIdentity, ProducerSession } from './session.js';
 
 const MAX_IDEMPOTENT_WINDOW = 5;
+/** The broker has forgotten the producer, or has lost its last batches. Without transactions, it can number them anew. */
+const LOST_SEQUENCE_CODES: readonly unknown[] = [
+  ErrorCode.UNKNOWN_PRODUCER_ID,
+  ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER,
+  ErrorCode.INVALID_PRODUCER_EPOCH,
+];
 
 interface OutgoingBatch {
   readonly queue: PartitionQueue;
@@ -26,7 +34,9 @@ interface SenderOptions {
   readonly session: ProducerSession;
   /** Aborts when the producer fails or closes. */
   readonly signal: AbortSignal;
+  readonly rate: SendRate;
   onLeaderLost(queue: PartitionQueue): void;
+  onGap(gap: LogGap): void;
   onFailure(error: unknown): void;
 }
 
@@ -107,6 +117,12 @@ export class Sender {
       if (!identity) unprepared.push(queue);
       const broker = formatAddress(queue.leader);
       if (!identity || (this.inFlight.get(broker) ?? 0) >= this.maxInFlight) continue;
+      // A broker reads nothing while a quota holds it back. Batches wait here, where they can still fill or be dropped.
+      const throttledUntil = this.connections.throttledUntil(broker);
+      if (throttledUntil > now) {
+        this.wakeBy(throttledUntil, now);
+        continue;
+      }
       const request = requests.get(broker) ?? { leader: queue.leader, batches: [], bytes: 0 };
       if (request.bytes > 0 && request.bytes + batch.builder.size > settings['max.request.size']) continue;
       request.batches.push({ queue, batch, identity });
@@ -165,13 +181,18 @@ export class Sender {
     const count = (change: number): unknown => this.inFlight.set(broker, (this.inFlight.get(broker) ?? 0) + change);
     const { session, settings, client } = this.options;
     const data = batches.map((outgoing) => this.encode(outgoing));
-    const request = produceRequest(data, session.transactionalId, settings.acks, client.settings['request.timeout.ms']);
+    const request = produceRequest(data, {
+      transactionalId: session.transactionalId,
+      acks: settings.acks,
+      timeoutMs: client.settings['request.timeout.ms'],
+      usesZstd: settings['compression.type'] === 'zstd',
+    });
     count(1);
     this.connections
       .to(leader)
-      .sendRaw({ ...request, beforeWrite: () => client.requireLease() })
+      .send({ ...request, beforeWrite: () => client.requireLease() })
       .then(
-        (reply) => this.onReply(batches, reply),
+        ({ answers, throttleMs }) => this.onReply(batches, answers, throttleMs),
         (error: unknown) => {
           for (const outgoing of batches) this.onRefusal(outgoing, error);
         },
@@ -205,17 +226,21 @@ export class Sender {
     return { topic: queue.topic, partition: queue.partition, bytes };
   }
 
-  private onReply(batches: readonly OutgoingBatch[], reply: Buffer): void {
-    const codes = readProduceReply(reply);
+  private onReply(batches: readonly OutgoingBatch[], answers: ProduceAnswers, throttleMs: number): void {
+    const { rate, onGap } = this.options;
+    rate.acknowledged(0, throttleMs);
     for (const outgoing of batches) {
       const { queue, batch } = outgoing;
-      const code = codes.get(queue.name) ?? ErrorCode.UNKNOWN_SERVER_ERROR;
-      if (code === ErrorCode.NONE || code === ErrorCode.DUPLICATE_SEQUENCE_NUMBER) {
-        this.backoffs.delete(queue);
-        queue.markAcknowledged(batch);
-      } else {
-        this.onRefusal(outgoing, refusal(code, `append to ${queue.name}`));
+      const { errorCode = ErrorCode.UNKNOWN_SERVER_ERROR, baseOffset = -1n } = answers.get(queue.name) ?? {};
+      if (errorCode !== ErrorCode.NONE && errorCode !== ErrorCode.DUPLICATE_SEQUENCE_NUMBER) {
+        this.onRefusal(outgoing, refusal(errorCode, `append to ${queue.name}`));
+        continue;
       }
+      const gap = queue.noteOffset(batch, baseOffset);
+      if (gap) onGap(gap);
+      this.backoffs.delete(queue);
+      rate.acknowledged(batch.builder.size, 0);
+      queue.markAcknowledged(batch);
     }
   }
 
@@ -228,8 +253,10 @@ export class Sender {
     const isTooLarge = code === ErrorCode.MESSAGE_TOO_LARGE || code === ErrorCode.RECORD_LIST_TOO_LARGE;
     if (isRetriable(error)) this.postpone(queue, error);
     else if (isTooLarge && batch.builder.count > 1) queue.splitOldest();
-    else if (code === ErrorCode.UNKNOWN_PRODUCER_ID && this.options.session.transactionalId === null) {
+    else if (LOST_SEQUENCE_CODES.includes(code) && this.options.session.transactionalId === null) {
       if (queue.isIdle) queue.restartSequence();
+      if (code === ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER) queue.hasLostRecords = true;
+      this.postpone(queue, error as KafkaError);
     } else throw error;
   }
 }

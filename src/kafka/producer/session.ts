@@ -5,12 +5,18 @@ import type { KafkaClient } from '../client/client.js';
 import { Coordinator } from '../client/coordinator.js';
 import { groupByTopic } from '../protocol/addresses.js';
 import { ErrorCode, errorCodeOf, KafkaError, refusal, throwIfRefused } from '../protocol/errors.js';
+import { UnsendableError } from '../transport/kafkajs.js';
 import type { PartitionQueue } from './partition-queue.js';
 
 /** The markers of the last transaction take about this long to write. */
 const CONCURRENT_RETRY_MS = 3;
 const MAX_CONCURRENT_RETRY_MS = 12;
-const INIT_PRODUCER_ID = 'give out a producer id';
+const IDEMPOTENCE_DENIED = "Grant the client's principal IdempotentWrite on the cluster, or set producer.enable.idempotence=false";
+const NO_IDEMPOTENCE_CODES: readonly unknown[] = [
+  ErrorCode.CLUSTER_AUTHORIZATION_FAILED,
+  ErrorCode.UNSUPPORTED_VERSION,
+  ErrorCode.UNSUPPORTED_FOR_MESSAGE_FORMAT,
+];
 
 export interface ProducerIdentity {
   readonly producerId: bigint;
@@ -61,17 +67,19 @@ export class IdempotentSession implements ProducerSession {
 
   async prepare(_queues: readonly PartitionQueue[], signal: AbortSignal): Promise<void> {
     const request = { transactionalId: null, transactionTimeout: -1 };
-    const { errorCode, producerId, producerEpoch } = await this.client.callAny('InitProducerId', request, signal);
-    if (errorCode === ErrorCode.CLUSTER_AUTHORIZATION_FAILED) return this.disableIdempotence();
-    throwIfRefused(errorCode, INIT_PRODUCER_ID);
-    this.identity = { producerId: BigInt(producerId), epoch: producerEpoch };
+    try {
+      const { errorCode, producerId, producerEpoch } = await this.client.callAny('InitProducerId', request, signal);
+      const isDenied = errorCode === ErrorCode.CLUSTER_AUTHORIZATION_FAILED;
+      throwIfRefused(errorCode, 'give out a producer id', isDenied ? IDEMPOTENCE_DENIED : null);
+      this.identity = { producerId: BigInt(producerId), epoch: producerEpoch };
+    } catch (error) {
+      if (!(error instanceof UnsendableError) && !NO_IDEMPOTENCE_CODES.includes(errorCodeOf(error))) throw error;
+      this.disableIdempotence(error as KafkaError);
+    }
   }
 
   /** Nothing has been sent yet, so no batch has a sequence to lose. */
-  private disableIdempotence(): void {
-    const remedy =
-      "Grant the client's principal IdempotentWrite on the cluster, or set producer.enable.idempotence=false";
-    const error = refusal(ErrorCode.CLUSTER_AUTHORIZATION_FAILED, INIT_PRODUCER_ID, remedy);
+  private disableIdempotence(error: KafkaError): void {
     if (this.isExplicit) throw error;
     this.log.warn(`${error.message} Going on without idempotence: order holds, but a retry may repeat records.`);
     this.identity = NO_IDENTITY;
@@ -130,7 +138,10 @@ export class TransactionSession implements ProducerSession {
     this.addedPartitions.clear();
     await this.ask(async (connection) => {
       const { errorCode } = await connection.call('EndTxn', { ...this.transactionFields(), transactionResult: commit });
-      throwIfRefused(errorCode, `${commit ? 'commit' : 'abort'} the transaction of ${this.transactionalId}`);
+      if (errorCode === ErrorCode.NONE) return;
+      const error = refusal(errorCode, `${commit ? 'commit' : 'abort'} the transaction of ${this.transactionalId}`);
+      // Kafka 4.4 has given this answer to a commit that crossed with a claim of its id. Only a new claim settles it.
+      throw errorCode === ErrorCode.UNKNOWN_SERVER_ERROR ? new KafkaError('KAFKA_REFUSED', error.message, errorCode) : error;
     }, signal);
     this.begun = false;
   }

@@ -1,4 +1,4 @@
-import type { TopicRoute } from '../client/client.js';
+import type { TopicRoute } from '../client/metadata-request.js';
 import { type ProducerSettings, usesRoundRobin } from '../client/settings.js';
 import { KafkaError } from '../protocol/errors.js';
 import { BatchField, type Bytes, type EncodedHeaders, MAX_RECORD_OVERHEAD } from '../records/batch-format.js';
@@ -38,6 +38,8 @@ interface TopicListener {
   /** A partition has a new batch. `sealed` says that the one before it is complete. */
   onBatch(queue: PartitionQueue, sealed: boolean): void;
   onRouteNeeded(topic: TopicQueue): void;
+  /** A further limit on the size of a batch that is begun now. */
+  maxBatchBytes(): number;
 }
 
 export function recordSizeBound(key: Bytes, value: Bytes, headers: EncodedHeaders): number {
@@ -47,6 +49,7 @@ export function recordSizeBound(key: Bytes, value: Bytes, headers: EncodedHeader
 /** Places a topic's records in its partitions, and holds them back until those are known. */
 export class TopicQueue {
   routedAt = 0;
+  private topicId: string | undefined;
   private readonly partitions: PartitionQueue[] = [];
   private held: { readonly pending: PendingAck; readonly records: HeldRecord[]; bytes: number } | null = null;
   /** The pending acknowledgement of the held records, while they are being placed. */
@@ -73,7 +76,7 @@ export class TopicQueue {
       return;
     }
     const isNew = !queue.fits(size);
-    const sealed = isNew && queue.startBatch(this.inherited);
+    const sealed = isNew && queue.startBatch(this.inherited, this.listener.maxBatchBytes());
     queue.append(timestamp, key, value, headers);
     if (isNew) this.listener.onBatch(queue, sealed);
   }
@@ -84,8 +87,9 @@ export class TopicQueue {
   }
 
   /** Takes fresh metadata. Throws if records are, or could be, bound for a partition that the topic does not have. */
-  route({ leaders }: TopicRoute): void {
-    if (leaders.length < this.partitions.length) {
+  route({ leaders, topicId }: TopicRoute): void {
+    // Fewer partitions in the same topic are only a broker's stale view of it.
+    if (leaders.length < this.partitions.length && (topicId === undefined || topicId !== this.topicId)) {
       const problem = `The topic ${this.name} had ${this.partitions.length} partitions, and now has ${leaders.length}`;
       throw new KafkaError(
         'KAFKA_PARTITION_MISSING',
@@ -98,7 +102,7 @@ export class TopicQueue {
       this.partitions[partition] = queue;
       queue.leader = leader;
     }
-    this.routedAt = performance.now();
+    [this.routedAt, this.topicId] = [performance.now(), topicId];
     const { held } = this;
     if (!held) return;
     const [missing] = held.records.find(([partition]) => (partition ?? 0) >= this.partitions.length) ?? [];
@@ -116,11 +120,21 @@ export class TopicQueue {
     this.acks.acknowledge(held.pending, held.bytes);
   }
 
+  /** Returns a test of whether the records with these keys are acknowledged. Null while their partitions are unknown. */
+  watch(keys: readonly Uint8Array[]): (() => boolean) | null {
+    if (this.held) return null;
+    const queues = new Set(keys.map((key) => this.partitions[partitionOfKey(key, this.partitions.length)]));
+    const tests = [...queues].flatMap((queue) => queue?.watch() ?? []);
+    return () => tests.every((test) => test());
+  }
+
   private choose(key: Bytes, size: number): number {
     const count = this.partitions.length;
     if (count <= 1) return 0;
     if (key !== null && this.hashesKeys) return partitionOfKey(key, count);
-    if (this.roundRobin || !this.partitions[this.turn % count]?.fits(size)) this.turn++;
+    if (!this.roundRobin && this.partitions[this.turn % count]?.fits(size)) return this.turn % count;
+    // After a whole round with no partition available, the turn has moved on by one.
+    for (let tried = 0; !this.partitions[++this.turn % count]?.isAvailable && tried < count; ) tried++;
     return this.turn % count;
   }
 

@@ -17,7 +17,15 @@ export interface Position extends TopicPartition {
   readonly offset: bigint;
   /** A short text that is stored with a committed offset. Absent if anything else committed the offset. */
   readonly tag?: string;
+  /** The topic that the offset counts in. A topic that is made again has another id. */
+  readonly topicId?: string;
+  /** The leader epoch of the last record read, by which a new leader can tell whether it has that record. */
+  readonly leaderEpoch?: number;
+  /** Set, with an offset of 0, while the partition's leader has yet to say where to start. It is never committed. */
+  readonly startAt?: LogEnd;
 }
+
+export type LogEnd = 'earliest' | 'latest';
 
 export function partitionName({ topic, partition }: TopicPartition): string {
   return `${topic}-${partition}`;

@@ -11,7 +11,7 @@ export const kafkaError = errorCatalog({
     KAFKA_LOGIN_FAILED: 'Check sasl.mechanism, and the credentials in sasl.jaas.config.',
     KAFKA_ACCESS_DENIED: "Grant the client's principal the ACL that the message names.",
     KAFKA_REFUSED: "Correct what the message names, and restart the task. The broker's log may say more.",
-    KAFKA_UNSUPPORTED_REQUEST: 'Use brokers of Kafka 2.4 or later, and names that Kafka allows.',
+    KAFKA_UNSUPPORTED_REQUEST: 'Use brokers that have the request which the message names, and names that Kafka allows.',
     KAFKA_PRODUCER_FENCED:
       'Restart the task, unless it runs on another worker. If it recurs, raise transaction.timeout.ms.',
     KAFKA_DELIVERY_TIMEOUT:
@@ -19,6 +19,7 @@ export const kafkaError = errorCatalog({
     KAFKA_PARTITION_MISSING: 'Give the topic the partitions that its records name, and restart the task.',
     KAFKA_OFFSET_MISSING: "Set the group's offset for the partition, or change auto.offset.reset.",
     KAFKA_BATCH_UNREADABLE: "Check the broker's disk and the client that wrote the batch, or move the offset past it.",
+    KAFKA_BATCH_TOO_LARGE: 'Raise consumer.override.penstock.max.batch.bytes, or move the offset past the batch.',
     KAFKA_CLIENT_STOPPED: 'Restart the task if it has failed. Work that is being stopped ends in this way.',
   },
   'bad-record': {

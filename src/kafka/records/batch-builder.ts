@@ -1,4 +1,5 @@
 import { crc32c } from '../codecs/crc32c.js';
+import { WireReader } from '../protocol/wire.js';
 import {
   BatchField,
   type Bytes,
@@ -76,7 +77,7 @@ export class BatchBuilder {
 
   /** Views of the records, valid until `release`. */
   records(): RawRecord[] {
-    return readRecords(this.buffer, this.count, this.baseTimestamp);
+    return readRecords(new WireReader(this.buffer), this.count, this.baseTimestamp);
   }
 
   release(): void {

@@ -1,3 +1,4 @@
+import { kafkaError } from '../protocol/error-codes.js';
 import { WireReader } from '../protocol/wire.js';
 
 /** Where each field of a record batch's header lies (message format 2). */
@@ -74,10 +75,14 @@ export function encodeHeaders(headers: readonly RecordHeader[]): EncodedHeaders 
   return buffer as EncodedHeaders;
 }
 
+const MAX_HEADERS = 100_000;
+
 export function decodeHeaders(encoded: EncodedHeaders): RecordHeader[] {
   const reader = new WireReader(encoded);
   const headers: RecordHeader[] = [];
-  for (let left = reader.varint(); left > 0; left--) {
+  const count = reader.varint();
+  if (count > MAX_HEADERS) throw kafkaError.KAFKA_BATCH_UNREADABLE(`A record has ${count} headers, and the limit is ${MAX_HEADERS}`);
+  for (let left = count; left > 0; left--) {
     headers.push({ key: reader.slice(reader.varint())?.toString() ?? '', value: reader.slice(reader.varint()) });
   }
   return headers;

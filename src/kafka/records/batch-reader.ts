@@ -12,8 +12,10 @@ export interface RawRecord {
   readonly headers: EncodedHeaders;
 }
 
-export function readRecords(data: Buffer, count: number, baseTimestamp: number): RawRecord[] {
-  const reader = new WireReader(data);
+/** A record's objects cost far more than its bytes can, so a batch of very many is read a part at a time. */
+const MAX_PART_RECORDS = 16_384;
+
+export function readRecords(reader: WireReader, count: number, baseTimestamp: number): RawRecord[] {
   const records: RawRecord[] = [];
   while (records.length < count) {
     const length = reader.varint();
@@ -34,6 +36,7 @@ export class StoredBatch {
   /** Compaction may have removed the record at this offset, or all of the batch's records. */
   readonly lastOffset: bigint;
   readonly producerId: bigint;
+  readonly leaderEpoch: number | undefined;
   private readonly attributes: number;
 
   constructor(private readonly bytes: Buffer) {
@@ -48,6 +51,8 @@ export class StoredBatch {
     this.baseOffset = bytes.readBigInt64BE(BatchField.BASE_OFFSET);
     this.lastOffset = this.baseOffset + BigInt(bytes.readInt32BE(BatchField.LAST_OFFSET_DELTA));
     this.producerId = bytes.readBigInt64BE(BatchField.PRODUCER_ID);
+    const leaderEpoch = bytes.readInt32BE(BatchField.LEADER_EPOCH);
+    this.leaderEpoch = leaderEpoch < 0 ? undefined : leaderEpoch;
     this.attributes = bytes.readInt16BE(BatchField.ATTRIBUTES);
   }
 
@@ -55,15 +60,21 @@ export class StoredBatch {
     return (this.attributes & attribute) !== 0;
   }
 
-  records(): RawRecord[] {
+  /** Gives at least one part. `size` is the bytes of its records, after decompression. */
+  *parts(maxBytes: number): Generator<{ records: RawRecord[]; size: number; isLast: boolean }> {
     const { bytes } = this;
-    const count = bytes.readInt32BE(BatchField.COUNT);
-    if (count === 0) return [];
-    const data = decompress(this.attributes & Attribute.CODEC_MASK, bytes.subarray(BatchField.RECORDS));
-    const records = readRecords(data, count, Number(bytes.readBigInt64BE(BatchField.BASE_TIMESTAMP)));
-    if (!this.has(Attribute.LOG_APPEND_TIME)) return records;
+    let left = bytes.readInt32BE(BatchField.COUNT);
+    const payload = bytes.subarray(BatchField.RECORDS);
+    const reader = new WireReader(left > 0 ? decompress(this.attributes & Attribute.CODEC_MASK, payload, maxBytes) : payload);
+    const baseTimestamp = Number(bytes.readBigInt64BE(BatchField.BASE_TIMESTAMP));
     const timestamp = Number(bytes.readBigInt64BE(BatchField.MAX_TIMESTAMP));
-    return records.map((record) => ({ ...record, timestamp }));
+    do {
+      const start = reader.position;
+      const read = readRecords(reader, Math.min(left, MAX_PART_RECORDS), baseTimestamp);
+      left -= read.length;
+      const records = this.has(Attribute.LOG_APPEND_TIME) ? read.map((record) => ({ ...record, timestamp })) : read;
+      yield { records, size: reader.position - start, isLast: left <= 0 };
+    } while (left > 0);
   }
 }
 

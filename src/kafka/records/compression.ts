@@ -1,8 +1,9 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import type { ProducerSettings } from '../client/settings.js';
-import { lz4 } from '../codecs/lz4.js';
+import { decompressLz4, lz4 } from '../codecs/lz4.js';
 import { compressSnappy, decompressSnappy } from '../codecs/snappy.js';
-import { zstd } from '../codecs/zstd.js';
+import { requireAtMost, tooLarge } from '../codecs/size-limit.js';
+import { decompressZstd, zstd } from '../codecs/zstd.js';
 import { kafkaError } from '../protocol/error-codes.js';
 
 export type Compress = (records: Buffer) => Buffer;
@@ -25,18 +26,28 @@ export function compressor(settings: ProducerSettings): Compress {
   }
 }
 
-export function decompress(codecId: number, data: Buffer): Buffer {
+function decompressGzip(data: Buffer, maxBytes: number): Buffer {
+  try {
+    return gunzipSync(data, { maxOutputLength: maxBytes });
+  } catch (error) {
+    throw (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE' ? tooLarge(maxBytes) : error;
+  }
+}
+
+/** Refuses data that holds more than `maxBytes`, without decompressing much more than that. */
+export function decompress(codecId: number, data: Buffer, maxBytes: number): Buffer {
   switch (CODECS[codecId]) {
     case 'none':
+      requireAtMost(data.length, maxBytes);
       return data;
     case 'gzip':
-      return gunzipSync(data);
+      return decompressGzip(data, maxBytes);
     case 'snappy':
-      return decompressSnappy(data);
+      return decompressSnappy(data, maxBytes);
     case 'lz4':
-      return lz4().decompress(data);
+      return decompressLz4(data, maxBytes);
     case 'zstd':
-      return zstd().decompress(data);
+      return decompressZstd(data, maxBytes);
     default:
       throw kafkaError.KAFKA_BATCH_UNREADABLE(`Its compression, number ${codecId}, is unknown`);
   }

@@ -18,10 +18,15 @@ export interface RawRequest {
   readonly apiKey: number;
   readonly apiVersion: number;
   readonly body: readonly Uint8Array[];
-  /** Where the reply says for how long a quota holds the connection back. */
-  readonly throttleAt?: 'start' | 'end';
   /** Called just before the bytes go to the socket, with no wait between. If it throws, they are not sent. */
   readonly beforeWrite?: () => void;
+}
+
+/** A request that Penstock can encode in several versions. The newest that the broker takes is sent. */
+export interface VersionedRequest<Reply> extends VersionRange, Pick<RawRequest, 'apiKey' | 'beforeWrite'> {
+  encode(version: number): readonly Uint8Array[];
+  /** `throttleMs` is for how long a quota holds the connection back from now on. */
+  decode(payload: Buffer, version: number): Reply & { readonly throttleMs: number };
 }
 
 /** A request that could not be sent at all. The connection stays usable, and a retry would fail in the same way. */
@@ -76,6 +81,13 @@ const silent = { namespace: () => silent, debug() {}, info() {}, warn() {}, erro
 
 /** The first CreateTopics that takes -1 for the broker's defaults. Its layout is that of kafkajs's newest. */
 const CREATE_TOPICS_WITH_DEFAULTS = 4;
+const JOIN_GROUP_WITH_INSTANCE_ID = 5;
+
+const nameOf = (apiKey: number): string =>
+  Object.entries(apiKeys).find(([, key]) => key === apiKey)?.[0] ?? `request ${apiKey}`;
+
+const unencodable = (name: string, error: unknown): Error =>
+  new UnsendableError(`A ${name} request cannot be encoded (${messageOf(error)}). A name in it may be too long.`);
 
 function codecFor(name: keyof Requests, request: unknown, versions: ApiVersionRanges): Codec {
   const offered = versions.get(apiKeys[name])?.maxVersion ?? 0;
@@ -187,11 +199,13 @@ export class KafkaJsTransport {
   ): Promise<Requests[Name]['response']> {
     const { request, response } = codecFor(name, parameters, versions);
     if (name !== 'ApiVersions') this.requireVersion(request, versions);
+    // An older version would leave the instance id out without a word.
+    if (name === 'JoinGroup' && (parameters as Requests['JoinGroup']['request']).groupInstanceId) {
+      this.requireVersion({ ...request, apiVersion: JOIN_GROUP_WITH_INSTANCE_ID }, versions);
+    }
     const encode = (): Promise<unknown> =>
       request.encode().catch((error: unknown) => {
-        throw new UnsendableError(
-          `A ${name} request cannot be encoded (${messageOf(error)}). A name in it may be too long.`,
-        );
+        throw unencodable(name, error);
       });
     const reply = this.connection.send({
       request: { ...request, encode },
@@ -204,6 +218,19 @@ export class KafkaJsTransport {
   async authenticate(message: Buffer, versions: ApiVersionRanges): Promise<Requests['SaslAuthenticate']['response']> {
     const reply = await this.call('SaslAuthenticate', { authBytes: withLength(message) }, versions);
     return { ...reply, authBytes: reply.authBytes.subarray(LENGTH_BYTES) };
+  }
+
+  async send<Reply>(request: VersionedRequest<Reply>, versions: ApiVersionRanges): Promise<Reply & { readonly throttleMs: number }> {
+    const { apiKey, minVersion, maxVersion, beforeWrite } = request;
+    const apiVersion = Math.max(minVersion, Math.min(maxVersion, versions.get(apiKey)?.maxVersion ?? 0));
+    let body: readonly Uint8Array[];
+    try {
+      body = request.encode(apiVersion);
+    } catch (error) {
+      throw unencodable(nameOf(apiKey), error);
+    }
+    const { payload } = await this.sendRaw({ apiKey, apiVersion, body, beforeWrite }, versions);
+    return request.decode(payload, apiVersion);
   }
 
   /** Goes straight to the request queue, since `send` would copy the body twice. */
@@ -253,10 +280,9 @@ export class KafkaJsTransport {
   ): void {
     const range = versions.get(apiKey);
     if (range && range.minVersion <= apiVersion && apiVersion <= range.maxVersion) return;
-    const name = Object.entries(apiKeys).find(([, key]) => key === apiKey)?.[0] ?? `request ${apiKey}`;
     throw new UnsendableError(
-      `The server at ${formatAddress(this.options)} does not take ${range ? `version ${apiVersion} of ` : ''}${name}. ` +
-        'Penstock needs a broker, not a controller, of Kafka 2.4 or later.',
+      `The server at ${formatAddress(this.options)} does not take ${range ? `version ${apiVersion} of ` : ''}${nameOf(apiKey)}. ` +
+        'Check that it is a broker, not a controller, and that it has the features which the config asks for.',
     );
   }
 }

@@ -7,20 +7,6 @@ export interface Requests {
     { authBytes: Buffer },
     WithErrorMessage & { authBytes: Buffer; sessionLifetimeMs?: string }
   >;
-  Metadata: Exchange<
-    { topics: readonly string[]; allowAutoTopicCreation: boolean },
-    {
-      brokers: { nodeId: number; host: string; port: number }[];
-      clusterId: string;
-      controllerId: number;
-      topicMetadata: {
-        topicErrorCode: number;
-        topic: string;
-        isInternal: boolean;
-        partitionMetadata: { partitionId: number; leader: number }[];
-      }[];
-    }
-  >;
   CreateTopics: Exchange<
     {
       topics: {
@@ -51,6 +37,7 @@ export interface Requests {
       sessionTimeout: number;
       rebalanceTimeout: number;
       memberId: string;
+      groupInstanceId: string | null;
       protocolType: string;
       groupProtocols: readonly { name: string; metadata: Buffer }[];
     },
@@ -63,10 +50,10 @@ export interface Requests {
     }
   >;
   SyncGroup: Exchange<
-    Member & { generationId: number; groupAssignment: { memberId: string; memberAssignment: Buffer }[] },
+    StaticMember & { generationId: number; groupAssignment: { memberId: string; memberAssignment: Buffer }[] },
     WithErrorCode & { memberAssignment: Buffer }
   >;
-  Heartbeat: Exchange<Member & { groupGenerationId: number }, WithErrorCode>;
+  Heartbeat: Exchange<StaticMember & { groupGenerationId: number }, WithErrorCode>;
   LeaveGroup: Exchange<Member, WithErrorCode>;
   /** An empty list asks for every topic. */
   OffsetFetch: Exchange<{ groupId: string; topics: [] }, WithErrorCode & PartitionOffsets>;
@@ -107,4 +94,5 @@ type PartitionOffsets = {
   }[];
 };
 type Member = { groupId: string; memberId: string };
+type StaticMember = Member & { groupInstanceId: string | null };
 type InTransaction = { transactionalId: string; producerId: string; producerEpoch: number };

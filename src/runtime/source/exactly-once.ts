@@ -20,7 +20,9 @@ const LOST_TRANSACTION_CODES: readonly unknown[] = [
   // Brokers forget the id of a task that has been idle for days.
   ErrorCode.INVALID_PRODUCER_ID_MAPPING,
   ErrorCode.UNKNOWN_PRODUCER_ID,
-  // Kafka 4.4 has given this answer to a commit that crossed with a claim of its id.
+  // A new leader lacks some of the transaction's records, or those of an earlier one.
+  ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER,
+  ErrorCode.TRANSACTION_ABORTABLE,
   ErrorCode.UNKNOWN_SERVER_ERROR,
 ];
 
