@@ -2,7 +2,13 @@ export { Admin } from './client/admin.js';
 export { KafkaClient } from './client/client.js';
 export { GroupClient, type JoinResult, type Membership } from './client/group-client.js';
 export { keysWithoutEffect } from './client/ineffective-settings.js';
-export { adminSettings, clientSettings, consumerSettings, heartbeatProblems, producerSettings } from './client/settings.js';
+export {
+  adminSettings,
+  clientSettings,
+  consumerSettings,
+  heartbeatProblems,
+  producerSettings,
+} from './client/settings.js';
 export { type ConsumerAssignment, GroupConsumer } from './consumer/group-consumer.js';
 export { GroupOffsets } from './consumer/group-offsets.js';
 export type { FetchedBatch } from './fetch/fetcher.js';

@@ -1,6 +1,6 @@
-import type { LogGap } from '../api/report.js';
 // A plugin in JavaScript may put anything in its report, so these readers check what they take from one.
 import type { SnapshotTableProgress, TaskReport } from '../api/index.js';
+import type { LogGap } from '../api/report.js';
 
 const listed = <T>(items: readonly T[] | undefined): readonly T[] => (Array.isArray(items) ? items : []);
 

@@ -12,7 +12,13 @@ import {
   withPrefix,
 } from '../../api/index.js';
 import { invalidValue } from '../../api/settings.js';
-import { adminSettings, clientSettings, consumerSettings, heartbeatProblems, producerSettings } from '../../kafka/index.js';
+import {
+  adminSettings,
+  clientSettings,
+  consumerSettings,
+  heartbeatProblems,
+  producerSettings,
+} from '../../kafka/index.js';
 import {
   adminConfig,
   CONVERTER_ROLES,

@@ -1,7 +1,7 @@
 import type { Config } from '../../api/index.js';
 import type { BrokerAddress } from '../protocol/addresses.js';
-import { UnsendableError } from '../transport/kafkajs.js';
 import { ErrorCode, errorCodeOf, KafkaError, throwIfRefused } from '../protocol/errors.js';
+import { UnsendableError } from '../transport/kafkajs.js';
 import type { Requests } from '../transport/requests.js';
 import type { KafkaClient } from './client.js';
 
@@ -12,7 +12,11 @@ const MISSING_OR_DENIED: readonly number[] = [
   ErrorCode.TOPIC_AUTHORIZATION_FAILED,
   ErrorCode.CLUSTER_AUTHORIZATION_FAILED,
 ];
-const UNSUPPORTED: readonly unknown[] = [ErrorCode.INVALID_REQUEST, ErrorCode.UNSUPPORTED_VERSION, ErrorCode.POLICY_VIOLATION];
+const UNSUPPORTED: readonly unknown[] = [
+  ErrorCode.INVALID_REQUEST,
+  ErrorCode.UNSUPPORTED_VERSION,
+  ErrorCode.POLICY_VIOLATION,
+];
 
 interface NewTopic {
   readonly name: string;

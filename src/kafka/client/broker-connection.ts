@@ -6,7 +6,13 @@ import { abortable } from '../../support/waiting.js';
 import { type BrokerAddress, formatAddress } from '../protocol/addresses.js';
 import { KafkaError } from '../protocol/errors.js';
 import type { Login } from '../sasl/login.js';
-import { type ApiVersionRanges, KafkaJsTransport, type RawRequest, UnsendableError, type VersionedRequest } from '../transport/kafkajs.js';
+import {
+  type ApiVersionRanges,
+  KafkaJsTransport,
+  type RawRequest,
+  UnsendableError,
+  type VersionedRequest,
+} from '../transport/kafkajs.js';
 import type { Requests } from '../transport/requests.js';
 import type { ClientSettings } from './settings.js';
 
@@ -90,7 +96,10 @@ export class BrokerConnection {
     return reply;
   }
 
-  async send<Reply>(request: VersionedRequest<Reply>, blocksForMs = 0): Promise<Reply & { readonly throttleMs: number }> {
+  async send<Reply>(
+    request: VersionedRequest<Reply>,
+    blocksForMs = 0,
+  ): Promise<Reply & { readonly throttleMs: number }> {
     const reply = await this.exchange((versions) => this.transport.send(request, versions), blocksForMs);
     this.throttle(reply.throttleMs);
     return reply;

@@ -85,7 +85,12 @@ export class GroupClient {
   heartbeat(memberId: string, groupGenerationId: number, signal: AbortSignal): Promise<void> {
     const { groupId, groupInstanceId = null } = this.options;
     return this.nonBlocking.ask(async (connection) => {
-      const { errorCode } = await connection.call('Heartbeat', { groupId, groupInstanceId, memberId, groupGenerationId });
+      const { errorCode } = await connection.call('Heartbeat', {
+        groupId,
+        groupInstanceId,
+        memberId,
+        groupGenerationId,
+      });
       throwIfRefused(errorCode, `take a heartbeat for the group ${groupId}`);
     }, signal);
   }

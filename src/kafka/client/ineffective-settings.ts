@@ -9,7 +9,9 @@ const NO_EFFECT = 'Has no effect: ';
 const because = (reason: string): { default: null; doc: string } => ({ default: null, doc: NO_EFFECT + reason });
 
 export const keysWithoutEffect = (declarations: Declarations): [key: string, doc: string][] =>
-  Object.entries(declarations).flatMap(([key, { traits }]) => (traits.doc.startsWith(NO_EFFECT) ? [[key, traits.doc]] : []));
+  Object.entries(declarations).flatMap(([key, { traits }]) =>
+    traits.doc.startsWith(NO_EFFECT) ? [[key, traits.doc]] : [],
+  );
 
 const METRICS = because("the clients' metrics are at `/metrics`.");
 const RECONNECTS = { ...because('`retry.backoff.ms` and `retry.backoff.max.ms` pace reconnections.'), min: 0 };
@@ -28,7 +30,10 @@ export const ineffectiveClientSettings = {
   'reconnect.backoff.max.ms': setting.long(RECONNECTS),
   'send.buffer.bytes': setting.int(SOCKET_BUFFER),
   'receive.buffer.bytes': setting.int(SOCKET_BUFFER),
-  retries: setting.int({ ...because('a request is retried until it succeeds, or `delivery.timeout.ms` is over.'), min: 0 }),
+  retries: setting.int({
+    ...because('a request is retried until it succeeds, or `delivery.timeout.ms` is over.'),
+    min: 0,
+  }),
   'metadata.recovery.strategy': setting.choice(['rebootstrap', 'none'], REBOOTSTRAP),
   'metadata.recovery.rebootstrap.trigger.ms': setting.long({ ...REBOOTSTRAP, min: 0 }),
   'enable.metrics.push': setting.boolean(METRICS),

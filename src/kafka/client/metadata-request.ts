@@ -48,7 +48,10 @@ function readTopic(reader: WireReader, version: number, brokers: ClusterMetadata
 }
 
 /** A null `topics` asks for every topic. */
-export function metadataRequest(topics: readonly string[] | null, autoCreate: boolean): VersionedRequest<ClusterMetadata> {
+export function metadataRequest(
+  topics: readonly string[] | null,
+  autoCreate: boolean,
+): VersionedRequest<ClusterMetadata> {
   return {
     apiKey: METADATA,
     minVersion: 4,

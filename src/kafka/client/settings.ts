@@ -2,8 +2,13 @@ import { type Config, ConfigError, type ConfigProblem, type ReadSettings, Settin
 import { commonError } from '../../support/error-codes.js';
 import { tlsSettings } from '../../support/tls/settings.js';
 import type { BrokerAddress } from '../protocol/addresses.js';
-import { ineffectiveAdminSettings, ineffectiveClientSettings, ineffectiveConsumerSettings, ineffectiveProducerSettings } from './ineffective-settings.js';
 import { loginProblems, saslSettings } from '../sasl/settings.js';
+import {
+  ineffectiveAdminSettings,
+  ineffectiveClientSettings,
+  ineffectiveConsumerSettings,
+  ineffectiveProducerSettings,
+} from './ineffective-settings.js';
 
 function parseAddresses(texts: string[]): BrokerAddress[] {
   const addresses = texts.filter(Boolean).map((text) => {
@@ -204,7 +209,10 @@ export const consumerSettings = new Settings({
   }),
   'heartbeat.interval.ms': setting.int({ default: 1000, min: 1, doc: 'How often a task reports to its group.' }),
   ...fetchSettings.declarations,
-  'exclude.internal.topics': setting.unsupported({ harmless: ['true'], doc: "`topics.regex` never matches Kafka's own topics." }),
+  'exclude.internal.topics': setting.unsupported({
+    harmless: ['true'],
+    doc: "`topics.regex` never matches Kafka's own topics.",
+  }),
   'interceptor.classes': setting.unsupported({
     harmless: [`${MONITORING_INTERCEPTORS}.MonitoringConsumerInterceptor`],
     doc: 'Java classes that see or change records.',
@@ -224,5 +232,7 @@ export function heartbeatProblems(config: Config, prefix: string): ConfigProblem
   const { 'heartbeat.interval.ms': intervalMs, 'session.timeout.ms': sessionMs } = consumerSettings.read(config);
   if (intervalMs < sessionMs) return [];
   const key = `${prefix}heartbeat.interval.ms`;
-  return [{ key, message: `${key} is ${intervalMs}, and must be less than session.timeout.ms, which is ${sessionMs}.` }];
+  return [
+    { key, message: `${key} is ${intervalMs}, and must be less than session.timeout.ms, which is ${sessionMs}.` },
+  ];
 }

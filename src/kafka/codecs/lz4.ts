@@ -14,7 +14,13 @@ const MAGIC = 0x184d2204;
 const BLOCK_BYTES = 64 * 1024;
 /** The magic, then independent blocks of up to 64 KB with no checksums, then the hash of those two bytes. */
 const HEADER = Buffer.from([0x04, 0x22, 0x4d, 0x18, 0x60, 0x40, 0x82]);
-const Flag = { INDEPENDENT_BLOCKS: 0x20, BLOCK_CHECKSUMS: 0x10, CONTENT_SIZE: 0x08, CONTENT_CHECKSUM: 0x04, DICTIONARY: 0x01 } as const;
+const Flag = {
+  INDEPENDENT_BLOCKS: 0x20,
+  BLOCK_CHECKSUMS: 0x10,
+  CONTENT_SIZE: 0x08,
+  CONTENT_CHECKSUM: 0x04,
+  DICTIONARY: 0x01,
+} as const;
 const UNCOMPRESSED = 2 ** 31;
 const MIN_MATCH = 4;
 
@@ -111,7 +117,10 @@ export function decompressLz4(frame: Buffer, maxBytes: number): Buffer {
   const maxBlockBytes = 256 * 4 ** ((frame.readUInt8(5) >> 4) & 7);
   if (blocks.length * maxBlockBytes > maxBytes) {
     const sizes = blocks.map(({ bytes, isCompressed }) => (isCompressed ? decompressedSize(bytes) : bytes.length));
-    requireAtMost(sizes.reduce((sum, size) => sum + size, 0), maxBytes);
+    requireAtMost(
+      sizes.reduce((sum, size) => sum + size, 0),
+      maxBytes,
+    );
   }
   return lz4().decompress(frame.subarray(0, end));
 }

@@ -48,7 +48,10 @@ function blocksOf(data: Buffer): Buffer[] {
 export function decompressSnappy(data: Buffer, maxBytes: number): Buffer {
   const blocks = blocksOf(data);
   // Each block starts with its decompressed size.
-  requireAtMost(blocks.reduce((size, block) => size + new WireReader(block).unsignedVarint(), 0), maxBytes);
+  requireAtMost(
+    blocks.reduce((size, block) => size + new WireReader(block).unsignedVarint(), 0),
+    maxBytes,
+  );
   const parts = blocks.map((block) => snappy().uncompress(block));
   return parts.length === 1 ? (parts[0] as Buffer) : Buffer.concat(parts);
 }

@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
-import type { LogGap } from '../../api/report.js';
 import { type Config, messageOf, sleep } from '../../api/index.js';
+import type { LogGap } from '../../api/report.js';
 import { isRetriable } from '../../support/error-codes.js';
 import { withTimeout } from '../../support/waiting.js';
 import type { KafkaClient } from '../client/client.js';
 import { GroupClient, type JoinResult, type Membership } from '../client/group-client.js';
 import { type ConsumerSettings, consumerSettings } from '../client/settings.js';
 import { Fetcher, type FetcherOptions } from '../fetch/fetcher.js';
-import { type Position, type TopicPartition } from '../protocol/addresses.js';
+import type { Position, TopicPartition } from '../protocol/addresses.js';
 import { kafkaError } from '../protocol/error-codes.js';
 import { ErrorCode, errorCodeOf, KafkaError } from '../protocol/errors.js';
 import {
@@ -21,7 +21,7 @@ import {
 import { GroupPositions } from './group-positions.js';
 import { Lease } from './lease.js';
 import { PartitionEnds } from './partition-ends.js';
-import { describeTopics, type TopicShapes, type TopicSelection, untilTopicsChange } from './subscription.js';
+import { describeTopics, type TopicSelection, type TopicShapes, untilTopicsChange } from './subscription.js';
 import { WaitReason } from './wait-reason.js';
 
 const COOPERATIVE = 'cooperative-sticky';
@@ -63,7 +63,9 @@ interface Joined {
 }
 
 const digestOf = (shapes: TopicShapes): Buffer =>
-  createHash('sha256').update(JSON.stringify([...shapes].map(([topic, { partitions }]) => [topic, partitions]))).digest();
+  createHash('sha256')
+    .update(JSON.stringify([...shapes].map(([topic, { partitions }]) => [topic, partitions])))
+    .digest();
 
 const mustRejoin = (error: unknown): boolean => REJOIN_CODES.includes(errorCodeOf(error));
 
@@ -114,17 +116,27 @@ export class GroupConsumer {
 
   /** Returns null if another rebalance began meanwhile. */
   private async join(shapes: TopicShapes, signal: AbortSignal): Promise<Joined | null> {
-    const metadata = encodeSubscription(this.topics instanceof RegExp ? [...shapes.keys()] : this.topics, this.rebalanceDemand);
+    const metadata = encodeSubscription(
+      this.topics instanceof RegExp ? [...shapes.keys()] : this.topics,
+      this.rebalanceDemand,
+    );
     const protocols = PROTOCOLS.map((name) => ({ name, metadata }));
     try {
       const joined = await this.group.join(this.memberId, protocols, signal);
       const { memberId, generation } = joined;
       this.memberId = memberId;
       const assignments = joined.leaderId === memberId ? await this.assign(joined, shapes, signal) : [];
-      const { partitions, userData } = decodeAssignment(await this.group.sync(memberId, generation, assignments, signal));
+      const { partitions, userData } = decodeAssignment(
+        await this.group.sync(memberId, generation, assignments, signal),
+      );
       // A static member that returns gets its old assignment, whatever has changed. Only a change in what it offers
       // makes the group rebalance.
-      if (this.settings['group.instance.id'] && !this.rebalanceDemand && userData && !userData.equals(digestOf(shapes))) {
+      if (
+        this.settings['group.instance.id'] &&
+        !this.rebalanceDemand &&
+        userData &&
+        !userData.equals(digestOf(shapes))
+      ) {
         this.rebalanceDemand = Buffer.from(memberId);
         return null;
       }
@@ -265,7 +277,11 @@ export class GroupConsumer {
     }
   }
 
-  private async startPositions(partitions: readonly TopicPartition[], shapes: TopicShapes, signal: AbortSignal): Promise<Position[]> {
+  private async startPositions(
+    partitions: readonly TopicPartition[],
+    shapes: TopicShapes,
+    signal: AbortSignal,
+  ): Promise<Position[]> {
     this.waitReason.waitFor('Kafka to say where to start');
     const start = await this.positions.start(partitions, shapes, signal);
     this.waitReason.end();

@@ -34,7 +34,12 @@ export class GroupOffsets {
       const positions = responses.flatMap(({ topic, partitions }) =>
         partitions.map(({ partition, offset, metadata, errorCode: code }) => {
           throwIfRefused(code, `give the offset of ${partitionName({ topic, partition })} in the group ${groupId}`);
-          return { topic, partition, offset: BigInt(offset), ...decodeOffsetMetadata(metadata, { topic, partition }, this.client.clusterId) };
+          return {
+            topic,
+            partition,
+            offset: BigInt(offset),
+            ...decodeOffsetMetadata(metadata, { topic, partition }, this.client.clusterId),
+          };
         }),
       );
       return positions.filter(({ offset }) => offset >= 0n);
@@ -42,7 +47,11 @@ export class GroupOffsets {
   }
 
   /** A member's offsets in partitions that have been deleted are left out. */
-  commit(positions: readonly CommittedPosition[], signal: AbortSignal, { memberId, generation } = NON_MEMBER): Promise<void> {
+  commit(
+    positions: readonly CommittedPosition[],
+    signal: AbortSignal,
+    { memberId, generation } = NON_MEMBER,
+  ): Promise<void> {
     const { groupId } = this;
     const topics = [...groupByTopic(positions)].map(([topic, members]) => ({
       topic,

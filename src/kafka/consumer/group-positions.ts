@@ -5,11 +5,11 @@ import type { KafkaClient } from '../client/client.js';
 import type { Membership } from '../client/group-client.js';
 import type { ConsumerSettings } from '../client/settings.js';
 import { collectOffsets } from '../fetch/partition-offsets.js';
-import { newGap } from '../protocol/log-gap.js';
 import { isOtherTopic, resetRefused } from '../fetch/position-check.js';
 import { type LogEnd, type Position, partitionName, type TopicPartition } from '../protocol/addresses.js';
 import { kafkaError } from '../protocol/error-codes.js';
 import { isOutage, KafkaError } from '../protocol/errors.js';
+import { newGap } from '../protocol/log-gap.js';
 import { GroupOffsets } from './group-offsets.js';
 import type { TopicShape, TopicShapes } from './subscription.js';
 
@@ -19,7 +19,10 @@ const MAX_GAPS_PER_PARTITION = 5;
 const START_TIMEOUT_MS = 3000;
 
 const isSameGap = (a: LogGap, b: LogGap): boolean =>
-  a.cause === b.cause && a.offset === b.offset && a.resumedAt === b.resumedAt && (a.cause !== 'recreation' || a.time === b.time);
+  a.cause === b.cause &&
+  a.offset === b.offset &&
+  a.resumedAt === b.resumedAt &&
+  (a.cause !== 'recreation' || a.time === b.time);
 
 /** Where a member starts in each partition, what it commits, and the gaps that it has met. It outlasts rebalances. */
 export class GroupPositions {
@@ -62,7 +65,13 @@ export class GroupPositions {
         const { gaps: _gaps, ...position } = stored;
         return position;
       }
-      return { topic, partition, offset: 0n, topicId: shape?.topicId, startAt: this.startOfNew({ topic, partition }, shape) };
+      return {
+        topic,
+        partition,
+        offset: 0n,
+        topicId: shape?.topicId,
+        startAt: this.startOfNew({ topic, partition }, shape),
+      };
     });
     const start = await this.withOffsets(wanted, signal);
     for (const position of start) this.latest.set(partitionName(position), position);
@@ -112,7 +121,8 @@ export class GroupPositions {
       return collectOffsets(client, share, { end, isolation: settings['isolation.level'], offsets }, signal);
     };
     const tooSlow = (): Error => new KafkaError('KAFKA_UNREACHABLE', 'A leader did not say where to start.');
-    const askAll = (signal: AbortSignal): Promise<unknown> => Promise.all([ask('earliest', signal), ask('latest', signal)]);
+    const askAll = (signal: AbortSignal): Promise<unknown> =>
+      Promise.all([ask('earliest', signal), ask('latest', signal)]);
     await withTimeout(START_TIMEOUT_MS, tooSlow, askAll, parent).catch((error: unknown) => {
       if (!isOutage(error)) throw error;
     });

@@ -12,7 +12,10 @@ export interface CommittedPosition extends Position {
 
 type OffsetMetadata = Pick<CommittedPosition, 'tag' | 'topicId' | 'leaderEpoch' | 'gaps'>;
 
-export function encodeOffsetMetadata({ tag, topicId, leaderEpoch, gaps = [] }: OffsetMetadata, clusterId: string | null): string {
+export function encodeOffsetMetadata(
+  { tag, topicId, leaderEpoch, gaps = [] }: OffsetMetadata,
+  clusterId: string | null,
+): string {
   const fields = new URLSearchParams();
   if (tag !== undefined) fields.set('tag', tag);
   if (topicId !== undefined) fields.set('topic', topicId);
@@ -23,7 +26,11 @@ export function encodeOffsetMetadata({ tag, topicId, leaderEpoch, gaps = [] }: O
   return PREFIX + fields;
 }
 
-export function decodeOffsetMetadata(text: string | null, { topic, partition }: TopicPartition, clusterId: string | null): OffsetMetadata {
+export function decodeOffsetMetadata(
+  text: string | null,
+  { topic, partition }: TopicPartition,
+  clusterId: string | null,
+): OffsetMetadata {
   if (!text?.startsWith(PREFIX)) return {};
   const fields = new URLSearchParams(text.slice(PREFIX.length));
   // Tools that mirror a group to another cluster copy this text, and none of it holds there.
@@ -32,7 +39,16 @@ export function decodeOffsetMetadata(text: string | null, { topic, partition }: 
   const gaps = fields.getAll('gap').flatMap((gap): LogGap[] => {
     const [, cause, offset = '', resumedAt = '', time] = GAP.exec(gap) ?? [];
     if (!cause) return [];
-    return [{ topic, partition, cause: cause as LogGap['cause'], offset, resumedAt, time: new Date(Number(time)).toISOString() }];
+    return [
+      {
+        topic,
+        partition,
+        cause: cause as LogGap['cause'],
+        offset,
+        resumedAt,
+        time: new Date(Number(time)).toISOString(),
+      },
+    ];
   });
   return {
     ...(tag !== null && { tag }),

@@ -1,9 +1,9 @@
 import { messageOf, sleep } from '../../api/index.js';
 import type { KafkaClient } from '../client/client.js';
+import { checkIntervalMs } from '../client/settings.js';
 import type { FetchedPartition } from '../fetch/fetch-request.js';
 import { collectOffsets } from '../fetch/partition-offsets.js';
 import { partitionName, type TopicPartition } from '../protocol/addresses.js';
-import { checkIntervalMs } from '../client/settings.js';
 
 const CHECK_INTERVAL_MS = 5000;
 
@@ -36,7 +36,12 @@ export class PartitionEnds {
         this.fetched.clear();
         await sleep(checkIntervalMs(client.settings, CHECK_INTERVAL_MS), signal);
         const idle = this.partitions.filter((one) => !this.fetched.has(partitionName(one)));
-        await collectOffsets(client, idle, { end: 'latest', isolation: 'read_uncommitted', offsets: this.offsets }, signal);
+        await collectOffsets(
+          client,
+          idle,
+          { end: 'latest', isolation: 'read_uncommitted', offsets: this.offsets },
+          signal,
+        );
       } catch (error) {
         if (!signal.aborted) client.log.debug(`Could not measure the lag: ${messageOf(error)}`);
       }

@@ -129,7 +129,10 @@ export class BrokerPoll {
   private askForLess(cursors: readonly Cursor[]): Answer[] {
     this.maxBytes = 1;
     if (++this.emptiedReplies >= MAX_EMPTIED_REPLIES) {
-      const problem = new KafkaError('KAFKA_NOT_READY', `The Kafka broker at ${this.name} gives no records. ${QUOTA_TOO_LOW}`);
+      const problem = new KafkaError(
+        'KAFKA_NOT_READY',
+        `The Kafka broker at ${this.name} gives no records. ${QUOTA_TOO_LOW}`,
+      );
       this.options.onQuotaTooLow(cursors, problem);
     }
     return [];

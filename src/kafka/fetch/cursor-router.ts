@@ -70,7 +70,8 @@ export class CursorRouter {
     this.client.preferAnotherBroker();
     cursor.lose(null);
     if (!isRepeated) this.wake();
-    else this.listener.onFailure(cursor, new KafkaError('KAFKA_NOT_READY', `The brokers disagree about ${cursor.name}.`));
+    else
+      this.listener.onFailure(cursor, new KafkaError('KAFKA_NOT_READY', `The brokers disagree about ${cursor.name}.`));
   }
 
   private async routeLost(signal: AbortSignal): Promise<void> {

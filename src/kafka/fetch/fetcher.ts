@@ -6,7 +6,13 @@ import { Condition, SerialQueue } from '../../support/waiting.js';
 import type { KafkaClient } from '../client/client.js';
 import type { ClusterMetadata } from '../client/metadata-request.js';
 import { type FetchSettings, fetchSettings } from '../client/settings.js';
-import { type BrokerAddress, formatAddress, type Position, partitionName, type TopicPartition } from '../protocol/addresses.js';
+import {
+  type BrokerAddress,
+  formatAddress,
+  type Position,
+  partitionName,
+  type TopicPartition,
+} from '../protocol/addresses.js';
 import { ErrorCode, isOutage, KafkaError, refusal } from '../protocol/errors.js';
 import { type Answer, BrokerPoll } from './broker-poll.js';
 import { Cursor } from './cursor.js';
@@ -117,7 +123,8 @@ export class Fetcher {
     for (const cursor of this.cursors.values()) {
       const [known, latest] = [cursor.route, routeOf(metadata, cursor.position)];
       if (!known || latest instanceof KafkaError) continue;
-      if (isOtherTopic(known, latest) || (latest.leaderEpoch ?? 0) > (known.leaderEpoch ?? Infinity)) this.reroute(cursor);
+      if (isOtherTopic(known, latest) || (latest.leaderEpoch ?? 0) > (known.leaderEpoch ?? Infinity))
+        this.reroute(cursor);
     }
   }
 
@@ -142,7 +149,8 @@ export class Fetcher {
   }
 
   private fail(cursor: Cursor, error: unknown): void {
-    const canWait = error instanceof KafkaError && error.code !== 'KAFKA_CLIENT_STOPPED' && this.options.outlastsRefusals?.();
+    const canWait =
+      error instanceof KafkaError && error.code !== 'KAFKA_CLIENT_STOPPED' && this.options.outlastsRefusals?.();
     if (!isOutage(error) && !canWait) {
       this.ended.abort(error);
       return;
@@ -191,7 +199,10 @@ export class Fetcher {
     for (const [{ cursor }] of served) [cursor.problem, cursor.isFresh] = [null, false];
     const isHealthy = this.isHealthy();
     if (isHealthy) this.router.recovered();
-    this.options.onAnswer?.(served.map(([, fetched]) => fetched), isHealthy);
+    this.options.onAnswer?.(
+      served.map(([, fetched]) => fetched),
+      isHealthy,
+    );
     await this.deliverAll(served);
     for (const [{ cursor }, { preferredReplica }] of served) this.reconsiderSource(cursor, preferredReplica);
   }
@@ -217,7 +228,9 @@ export class Fetcher {
   }
 
   private announce(cursors: readonly Cursor[]): void {
-    const known = cursors.filter(({ position }) => !position.startAt).map((cursor) => ({ cursor, next: cursor.position }));
+    const known = cursors
+      .filter(({ position }) => !position.startAt)
+      .map((cursor) => ({ cursor, next: cursor.position }));
     function* batches(): Generator<FetchedBatch> {
       for (const { cursor, next } of known) if (cursor.state !== 'paused') yield { records: [], next };
     }

@@ -1,6 +1,12 @@
 import type { KafkaClient } from '../client/client.js';
 import type { ClusterMetadata } from '../client/metadata-request.js';
-import { type BrokerAddress, groupByTopic, type LogEnd, partitionName, type TopicPartition } from '../protocol/addresses.js';
+import {
+  type BrokerAddress,
+  groupByTopic,
+  type LogEnd,
+  partitionName,
+  type TopicPartition,
+} from '../protocol/addresses.js';
 import { ErrorCode, KafkaError, refusal } from '../protocol/errors.js';
 import { WireReader, WireWriter } from '../protocol/wire.js';
 import { UnsendableError, type VersionedRequest } from '../transport/kafkajs.js';
@@ -20,7 +26,10 @@ export interface PartitionRoute {
 /** What a leader says of each partition, by partition name. One partition's refusal leaves the others' answers whole. */
 export type OffsetAnswers = Map<string, bigint | KafkaError>;
 
-export function routeOf({ topics }: ClusterMetadata, { topic, partition }: TopicPartition): PartitionRoute | KafkaError {
+export function routeOf(
+  { topics }: ClusterMetadata,
+  { topic, partition }: TopicPartition,
+): PartitionRoute | KafkaError {
   const route = topics.get(topic);
   if (route?.errorCode !== ErrorCode.NONE) {
     return refusal(route?.errorCode ?? ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, `describe the topic ${topic}`);
@@ -85,7 +94,8 @@ export async function askEpochEnds(
     encode() {
       const consumerReplica = -1;
       const writer = new WireWriter().int32(consumerReplica);
-      const write = (one: EpochQuestion): unknown => writer.int32(one.partition).int32(one.currentLeaderEpoch).int32(one.leaderEpoch);
+      const write = (one: EpochQuestion): unknown =>
+        writer.int32(one.partition).int32(one.currentLeaderEpoch).int32(one.leaderEpoch);
       return writer.groups(groupByTopic(questions), write).finish();
     },
     decode(payload) {

@@ -46,17 +46,29 @@ export class PositionCheck {
   ) {}
 
   /** Sends no request for positions that are of the leader's own epoch, and not in doubt. */
-  static async ask(client: KafkaClient, leader: BrokerAddress, all: readonly Routed[], policy: ResetPolicy): Promise<PositionCheck> {
+  static async ask(
+    client: KafkaClient,
+    leader: BrokerAddress,
+    all: readonly Routed[],
+    policy: ResetPolicy,
+  ): Promise<PositionCheck> {
     const questions = all.flatMap(({ position, route }) => {
       const [{ leaderEpoch }, { leaderEpoch: currentLeaderEpoch }] = [position, route];
-      if (leaderEpoch === undefined || currentLeaderEpoch === undefined || leaderEpoch === currentLeaderEpoch) return [];
+      if (leaderEpoch === undefined || currentLeaderEpoch === undefined || leaderEpoch === currentLeaderEpoch)
+        return [];
       return isOtherTopic(position, route) ? [] : { ...position, leaderEpoch, currentLeaderEpoch };
     });
     const moving = all.filter((one) => one.position.startAt || isConfirmed(one)).map(({ position }) => position);
     const [epochEnds, earliest, latest] = await Promise.all([
       askEpochEnds(client, leader, questions),
       askOffsets(client, leader, moving, 'earliest', policy.isolation),
-      askOffsets(client, leader, moving.filter(({ startAt = policy.reset }) => startAt === 'latest'), 'latest', policy.isolation),
+      askOffsets(
+        client,
+        leader,
+        moving.filter(({ startAt = policy.reset }) => startAt === 'latest'),
+        'latest',
+        policy.isolation,
+      ),
     ]);
     return new PositionCheck(policy, epochEnds, { earliest, latest });
   }
@@ -71,7 +83,8 @@ export class PositionCheck {
       return isConfirmed(routed) ? this.moveTo(routed, endAt('earliest'), 'recreation') : 'doubt';
     }
     const epochEnd = this.epochEnds?.has(cursor.name) ? offsetIn(this.epochEnds, cursor.name) : null;
-    if (epochEnd !== null && epochEnd >= 0n && epochEnd < position.offset) return this.moveTo(routed, epochEnd, 'truncation');
+    if (epochEnd !== null && epochEnd >= 0n && epochEnd < position.offset)
+      return this.moveTo(routed, epochEnd, 'truncation');
     if (!isConfirmed(routed)) return epochEnd !== null && epochEnd < 0n ? 'doubt' : 'good';
     // The log may have grown past the position since it was refused, so nothing says where the two logs part.
     const cause = position.offset < endAt('earliest') ? 'retention' : 'truncation';

@@ -74,10 +74,17 @@ export class TopicReader {
     const overdue = new KafkaError('KAFKA_NOT_READY', `The topic ${this.options.topic} is not yet read to its end.`);
     for (let targets = new Map<string, bigint>(); ; ) {
       const ends = [...(await this.client.retrying(() => this.findEnds(signal), signal))];
-      targets = new Map(ends.map(([name, end]) => [name, end < (targets.get(name) ?? end) ? end : (targets.get(name) ?? end)]));
+      targets = new Map(
+        ends.map(([name, end]) => [name, end < (targets.get(name) ?? end) ? end : (targets.get(name) ?? end)]),
+      );
       const isRead = (): boolean => [...targets].every(([name, end]) => this.fetcher.hasReached(name, end));
       try {
-        return await withTimeout(END_CHECK_INTERVAL_MS, () => overdue, (limit) => this.until(isRead, limit), signal);
+        return await withTimeout(
+          END_CHECK_INTERVAL_MS,
+          () => overdue,
+          (limit) => this.until(isRead, limit),
+          signal,
+        );
       } catch (error) {
         if (error !== overdue) throw error;
       }
@@ -114,7 +121,11 @@ export class TopicReader {
   private async findPartitions(signal: AbortSignal): Promise<TopicPartition[]> {
     const { topic } = this.options;
     const metadata = await this.client.metadata([topic], false, signal);
-    const { errorCode = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, leaders = [], topicId } = metadata.topics.get(topic) ?? {};
+    const {
+      errorCode = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION,
+      leaders = [],
+      topicId,
+    } = metadata.topics.get(topic) ?? {};
     throwIfRefused(errorCode, `describe the topic ${topic}`);
     // Fewer partitions in the same topic are only a broker's stale view of it.
     const count = topicId === this.topicId ? Math.max(leaders.length, this.partitionCount) : leaders.length;

@@ -1,6 +1,6 @@
 import type { LogGap } from '../../api/report.js';
-import { newGap } from '../protocol/log-gap.js';
 import type { BrokerAddress } from '../protocol/addresses.js';
+import { newGap } from '../protocol/log-gap.js';
 import { BatchBuilder } from '../records/batch-builder.js';
 import type { Bytes, EncodedHeaders } from '../records/batch-format.js';
 import type { AckTracker, PendingAck } from './ack-tracker.js';

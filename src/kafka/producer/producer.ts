@@ -1,8 +1,7 @@
 import { type Config, type Logger, messageOf } from '../../api/index.js';
 import type { LogGap } from '../../api/report.js';
-import { describeGap } from '../../support/task-report.js';
-import { SendRate } from './send-rate.js';
 import { isRetriable } from '../../support/error-codes.js';
+import { describeGap } from '../../support/task-report.js';
 import { abortable } from '../../support/waiting.js';
 import type { KafkaClient } from '../client/client.js';
 import { type ProducerSettings, producerSettings } from '../client/settings.js';
@@ -12,6 +11,7 @@ import { BatchField, type Bytes, type EncodedHeaders } from '../records/batch-fo
 import { AckTracker } from './ack-tracker.js';
 import { MetadataUpdater } from './metadata-updater.js';
 import type { PartitionQueue } from './partition-queue.js';
+import { SendRate } from './send-rate.js';
 import { Sender } from './sender.js';
 import { IdempotentSession, NO_SESSION, type ProducerSession, type TransactionSession } from './session.js';
 import { recordSizeBound, TopicQueue } from './topic-queue.js';

@@ -11,7 +11,8 @@ import type { PartitionQueue } from './partition-queue.js';
 /** The markers of the last transaction take about this long to write. */
 const CONCURRENT_RETRY_MS = 3;
 const MAX_CONCURRENT_RETRY_MS = 12;
-const IDEMPOTENCE_DENIED = "Grant the client's principal IdempotentWrite on the cluster, or set producer.enable.idempotence=false";
+const IDEMPOTENCE_DENIED =
+  "Grant the client's principal IdempotentWrite on the cluster, or set producer.enable.idempotence=false";
 const NO_IDEMPOTENCE_CODES: readonly unknown[] = [
   ErrorCode.CLUSTER_AUTHORIZATION_FAILED,
   ErrorCode.UNSUPPORTED_VERSION,
@@ -141,7 +142,9 @@ export class TransactionSession implements ProducerSession {
       if (errorCode === ErrorCode.NONE) return;
       const error = refusal(errorCode, `${commit ? 'commit' : 'abort'} the transaction of ${this.transactionalId}`);
       // Kafka 4.4 has given this answer to a commit that crossed with a claim of its id. Only a new claim settles it.
-      throw errorCode === ErrorCode.UNKNOWN_SERVER_ERROR ? new KafkaError('KAFKA_REFUSED', error.message, errorCode) : error;
+      throw errorCode === ErrorCode.UNKNOWN_SERVER_ERROR
+        ? new KafkaError('KAFKA_REFUSED', error.message, errorCode)
+        : error;
     }, signal);
     this.begun = false;
   }

@@ -11,7 +11,8 @@ export const kafkaError = errorCatalog({
     KAFKA_LOGIN_FAILED: 'Check sasl.mechanism, and the credentials in sasl.jaas.config.',
     KAFKA_ACCESS_DENIED: "Grant the client's principal the ACL that the message names.",
     KAFKA_REFUSED: "Correct what the message names, and restart the task. The broker's log may say more.",
-    KAFKA_UNSUPPORTED_REQUEST: 'Use brokers that have the request which the message names, and names that Kafka allows.',
+    KAFKA_UNSUPPORTED_REQUEST:
+      'Use brokers that have the request which the message names, and names that Kafka allows.',
     KAFKA_PRODUCER_FENCED:
       'Restart the task, unless it runs on another worker. If it recurs, raise transaction.timeout.ms.',
     KAFKA_DELIVERY_TIMEOUT:

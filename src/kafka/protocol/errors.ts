@@ -180,4 +180,5 @@ export function throwIfRefused(code: number, action: string, detail?: string | n
 }
 
 /** The client's own failure, or a broker's refusal, that may pass by itself. A plugin's retriable error is none. */
-export const isOutage = (error: unknown): error is KafkaError => error instanceof KafkaError && error.policy === 'retry';
+export const isOutage = (error: unknown): error is KafkaError =>
+  error instanceof KafkaError && error.policy === 'retry';

@@ -45,7 +45,11 @@ export class WireWriter {
 
   /** Takes the id as Kafka's tools print it. */
   uuid(id: string | undefined): this {
-    this.reserve(UUID_BYTES).fill(id === undefined ? NO_UUID : Buffer.from(id, 'base64url'), this.end, this.end + UUID_BYTES);
+    this.reserve(UUID_BYTES).fill(
+      id === undefined ? NO_UUID : Buffer.from(id, 'base64url'),
+      this.end,
+      this.end + UUID_BYTES,
+    );
     this.end += UUID_BYTES;
     return this;
   }

@@ -81,7 +81,8 @@ export function decodeHeaders(encoded: EncodedHeaders): RecordHeader[] {
   const reader = new WireReader(encoded);
   const headers: RecordHeader[] = [];
   const count = reader.varint();
-  if (count > MAX_HEADERS) throw kafkaError.KAFKA_BATCH_UNREADABLE(`A record has ${count} headers, and the limit is ${MAX_HEADERS}`);
+  if (count > MAX_HEADERS)
+    throw kafkaError.KAFKA_BATCH_UNREADABLE(`A record has ${count} headers, and the limit is ${MAX_HEADERS}`);
   for (let left = count; left > 0; left--) {
     headers.push({ key: reader.slice(reader.varint())?.toString() ?? '', value: reader.slice(reader.varint()) });
   }

@@ -65,7 +65,9 @@ export class StoredBatch {
     const { bytes } = this;
     let left = bytes.readInt32BE(BatchField.COUNT);
     const payload = bytes.subarray(BatchField.RECORDS);
-    const reader = new WireReader(left > 0 ? decompress(this.attributes & Attribute.CODEC_MASK, payload, maxBytes) : payload);
+    const reader = new WireReader(
+      left > 0 ? decompress(this.attributes & Attribute.CODEC_MASK, payload, maxBytes) : payload,
+    );
     const baseTimestamp = Number(bytes.readBigInt64BE(BatchField.BASE_TIMESTAMP));
     const timestamp = Number(bytes.readBigInt64BE(BatchField.MAX_TIMESTAMP));
     do {

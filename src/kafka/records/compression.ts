@@ -1,8 +1,8 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import type { ProducerSettings } from '../client/settings.js';
 import { decompressLz4, lz4 } from '../codecs/lz4.js';
-import { compressSnappy, decompressSnappy } from '../codecs/snappy.js';
 import { requireAtMost, tooLarge } from '../codecs/size-limit.js';
+import { compressSnappy, decompressSnappy } from '../codecs/snappy.js';
 import { decompressZstd, zstd } from '../codecs/zstd.js';
 import { kafkaError } from '../protocol/error-codes.js';
 

@@ -220,7 +220,10 @@ export class KafkaJsTransport {
     return { ...reply, authBytes: reply.authBytes.subarray(LENGTH_BYTES) };
   }
 
-  async send<Reply>(request: VersionedRequest<Reply>, versions: ApiVersionRanges): Promise<Reply & { readonly throttleMs: number }> {
+  async send<Reply>(
+    request: VersionedRequest<Reply>,
+    versions: ApiVersionRanges,
+  ): Promise<Reply & { readonly throttleMs: number }> {
     const { apiKey, minVersion, maxVersion, beforeWrite } = request;
     const apiVersion = Math.max(minVersion, Math.min(maxVersion, versions.get(apiKey)?.maxVersion ?? 0));
     let body: readonly Uint8Array[];
