@@ -3,7 +3,7 @@ import { connectorSettings, sinkSettings, sourceSettings } from '../../src/confi
 import { defaultTopicSettings, topicGroupSettings } from '../../src/config/settings/topic-creation.js';
 import { distributedSettings, standaloneSettings, workerSettings } from '../../src/config/settings/worker-settings.js';
 import { conditionSettings, stageSettings } from '../../src/config/validation/inspection.js';
-import { clientSettings, consumerSettings, producerSettings } from '../../src/kafka/index.js';
+import { adminSettings, clientSettings, consumerSettings, producerSettings } from '../../src/kafka/index.js';
 import { catalog } from '../../src/worker/catalog.js';
 import { REGENERATE } from './markdown.js';
 
@@ -89,6 +89,8 @@ export async function settingsPage(): Promise<string[]> {
     table(producerSettings.declarations),
     '### Consumer',
     table(consumerSettings.declarations),
+    '### Admin',
+    table(adminSettings.declarations),
 
     '## Every connector',
     table(connectorSettings.declarations),

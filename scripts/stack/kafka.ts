@@ -138,6 +138,7 @@ export async function startKafka(options: KafkaOptions = {}): Promise<Kafka> {
       await addNode(id, {
         'process.roles': combined ? 'broker,controller' : 'broker',
         listeners: combined ? `${listeners},CONTROLLER://${controller}` : listeners,
+        'broker.rack': `rack-${id}`,
         'advertised.listeners': `CLIENT://${advertisedAddress},DIRECT://${directAddress}`,
       });
     }

@@ -24,6 +24,8 @@ export interface Workload {
 /** Decides what this worker runs, and who may write configs. */
 export interface Coordination {
   readonly generation: number;
+  /** Whether this worker leads, and is sure of its place in the group. */
+  readonly isLeading: boolean;
   /** Resolves after the first assignment. */
   start(workload: Workload, signal: AbortSignal): Promise<void>;
   requestRebalance(): void;
@@ -38,6 +40,7 @@ export interface Coordination {
 /** A standalone worker leads itself, and runs everything. */
 export class StandaloneCoordination implements Coordination {
   readonly generation = 0;
+  readonly isLeading = true;
   private workload: Workload | null = null;
   private assigning: Promise<void> | undefined;
 

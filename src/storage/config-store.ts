@@ -39,6 +39,8 @@ interface ConfigEvents {
   connector: [name: string, workChanged: boolean];
   restart: [request: RestartRequest];
   logger: [namespace: string, level: string];
+  /** Kafka has lost records that this store has applied. */
+  lost: [];
 }
 
 /** Connector and task configs. Events begin after the start-up replay, so old requests are never acted on. */
@@ -56,6 +58,10 @@ export class ConfigStore extends EventEmitter<ConfigEvents> {
   /** An entry stays after its connector is deleted, since the connector's tasks may still be running. */
   private readonly fencing = new Map<string, FencingState>();
   private replayed = false;
+  /** The offset of each record that was applied, and the connector that it concerns. */
+  private applied: { readonly offset: bigint; readonly connector: string | null }[] = [];
+  /** The connectors of which Kafka has lost records. */
+  private readonly unstored = new Set<string>();
 
   constructor(
     private readonly records: RecordLog,
@@ -75,7 +81,11 @@ export class ConfigStore extends EventEmitter<ConfigEvents> {
   }
 
   async start(signal: AbortSignal): Promise<void> {
-    await this.records.start((record, offset) => this.apply(record, offset), signal);
+    await this.records.start(
+      (record, offset) => this.apply(record, offset),
+      signal,
+      (from) => this.rewind(from),
+    );
     await this.refresh(signal);
     this.replayed = true;
   }
@@ -90,6 +100,27 @@ export class ConfigStore extends EventEmitter<ConfigEvents> {
     await this.refresh(signal);
   }
 
+  /** Writes again what Kafka has lost, so that workers which start later agree with those that run. For the leader. */
+  async restoreLost(signal: AbortSignal): Promise<void> {
+    if (this.sessionKey) await this.write([{ ...this.sessionKey, kind: 'session-key' }], signal);
+    for (const connector of [...this.unstored]) {
+      const { config = null, target = null, tasks } = this.states.get(connector) ?? {};
+      // The tasks that ran may outnumber the last stored count, and all of them must be fenced.
+      const { taskCount } = this.fencingOf(connector);
+      if (taskCount > 0) await this.append([{ kind: 'task-count', connector, tasks: taskCount }], signal);
+      await this.write(
+        [
+          { kind: 'target-state', connector, state: target },
+          { kind: 'connector', connector, config },
+        ],
+        signal,
+      );
+      if (tasks) await this.writeTasks(connector, tasks.configs, signal);
+      this.unstored.delete(connector);
+      this.log.warn(`Kafka had lost config records of the connector ${connector}. They are stored again.`);
+    }
+  }
+
   async writeTasks(connector: string, configs: readonly Config[], signal: AbortSignal): Promise<void> {
     const tasks = configs.map((config, task): ConfigRecord => ({ kind: 'task', id: { connector, task }, config }));
     // The commit must not be written if a task record is refused.
@@ -100,6 +131,15 @@ export class ConfigStore extends EventEmitter<ConfigEvents> {
   stop(): Promise<void> {
     this.leaderWriter?.release();
     return this.records.stop();
+  }
+
+  /** The state is kept, since running workers now have its only copy. The position must match a new worker's. */
+  private rewind(from: bigint): void {
+    for (const { offset, connector } of this.applied)
+      if (offset >= from && connector !== null) this.unstored.add(connector);
+    this.applied = this.applied.filter(({ offset }) => offset < from);
+    this.offset = (this.applied.at(-1)?.offset ?? -2n) + 1n;
+    this.emit('lost');
   }
 
   private async append(records: readonly ConfigRecord[], signal: AbortSignal): Promise<void> {
@@ -114,6 +154,7 @@ export class ConfigStore extends EventEmitter<ConfigEvents> {
       return;
     }
     this.offset = offset + 1n;
+    this.applied.push({ offset, connector: record && 'connector' in record ? record.connector : null });
     if (!record) {
       const what = `the config record at offset ${offset}, whose key or shape is not Connect's`;
       if (stored.value !== null) this.log.warn(`Ignoring ${what}: ${stored.key.slice(0, 200)}`);

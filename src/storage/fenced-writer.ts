@@ -1,5 +1,5 @@
 import { type Logger, messageOf } from '../api/index.js';
-import { type KafkaClient, NO_HEADERS, Producer, TransactionSession } from '../kafka/index.js';
+import { ErrorCode, errorCodeOf, type KafkaClient, NO_HEADERS, Producer, TransactionSession } from '../kafka/index.js';
 import { SerialQueue } from '../support/waiting.js';
 import { storageError } from './error-codes.js';
 import type { LogRecord } from './record-log.js';
@@ -19,6 +19,7 @@ export function appendLogRecords(producer: Producer, topic: string, records: rea
 /** A leader's writes to the config topic, in transactions. Claiming the id shuts the previous leader out. */
 export class FencedWriter {
   private claimed: { readonly session: TransactionSession; readonly producer: Producer } | null = null;
+  private isLeading = (): boolean => false;
   private readonly steps = new SerialQueue();
 
   constructor(
@@ -32,27 +33,24 @@ export class FencedWriter {
     return this.claimed !== null;
   }
 
-  claim(signal: AbortSignal): Promise<void> {
+  /** `isLeading` says whether the worker may claim the id again, should Kafka forget it. */
+  claim(signal: AbortSignal, isLeading: () => boolean = () => false): Promise<void> {
     this.release();
-    return this.steps.run(async () => {
-      const session = new TransactionSession(this.client, this.transactionalId, TRANSACTION_TIMEOUT_MS);
-      await session.init(signal).catch((error: unknown) => {
-        session.disconnect();
-        throw error;
-      });
-      this.claimed = { session, producer: new Producer(this.client, {}, { log: this.log, transactions: session }) };
-    });
+    this.isLeading = isLeading;
+    return this.steps.run(() => this.open(signal));
   }
 
   /** After a failure the id must be claimed again. */
   write(records: readonly LogRecord[], signal: AbortSignal): Promise<void> {
     return this.steps.run(async () => {
-      const { claimed } = this;
       try {
-        if (!claimed) throw storageError.CONFIG_NOT_STORED('This worker does not hold the right to write configs.');
-        appendLogRecords(claimed.producer, this.topic, records);
-        await claimed.producer.flush(signal);
-        await claimed.session.end(true, signal);
+        await this.commit(records, signal).catch(async (error: unknown) => {
+          // Kafka forgets an id that has been idle for transactional.id.expiration.ms. Nothing has been written then.
+          if (errorCodeOf(error) !== ErrorCode.INVALID_PRODUCER_ID_MAPPING || !this.isLeading()) throw error;
+          this.release();
+          await this.open(signal);
+          await this.commit(records, signal);
+        });
       } catch (error) {
         this.release();
         throw storageError.CONFIG_NOT_STORED(`The config was not stored: ${messageOf(error)}`, { cause: error });
@@ -64,5 +62,22 @@ export class FencedWriter {
     this.claimed?.producer.close();
     this.claimed?.session.disconnect();
     this.claimed = null;
+  }
+
+  private async open(signal: AbortSignal): Promise<void> {
+    const session = new TransactionSession(this.client, this.transactionalId, TRANSACTION_TIMEOUT_MS);
+    await session.init(signal).catch((error: unknown) => {
+      session.disconnect();
+      throw error;
+    });
+    this.claimed = { session, producer: new Producer(this.client, {}, { log: this.log, transactions: session }) };
+  }
+
+  private async commit(records: readonly LogRecord[], signal: AbortSignal): Promise<void> {
+    const { claimed } = this;
+    if (!claimed) throw storageError.CONFIG_NOT_STORED('This worker does not hold the right to write configs.');
+    appendLogRecords(claimed.producer, this.topic, records);
+    await claimed.producer.flush(signal);
+    await claimed.session.end(true, signal);
   }
 }

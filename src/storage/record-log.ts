@@ -6,10 +6,13 @@ export interface LogRecord {
 
 export type LogListener = (record: LogRecord, offset: bigint) => void;
 
+/** The log has lost the records from this offset on, and will give its offsets to others. */
+export type LossListener = (from: bigint) => void;
+
 /** A keyed log that a store replays into memory, and then follows. */
 export interface RecordLog {
   /** Begins the replay. */
-  start(listener: LogListener, signal: AbortSignal): Promise<void>;
+  start(listener: LogListener, signal: AbortSignal, onLoss?: LossListener): Promise<void>;
   /** Resolves once the records are durable. A write that was cancelled may still land. */
   write(records: readonly LogRecord[], signal: AbortSignal): Promise<void>;
   /** Resolves once all that was written before the call, by any worker, has reached the listener. */

@@ -2,7 +2,24 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { WireReader, WireWriter } from '#src/kafka/protocol/wire.js';
 
-export const ApiKey = { PRODUCE: 0, FETCH: 1, METADATA: 3, API_VERSIONS: 18 };
+export const ApiKey = {
+  PRODUCE: 0,
+  FETCH: 1,
+  LIST_OFFSETS: 2,
+  METADATA: 3,
+  OFFSET_COMMIT: 8,
+  OFFSET_FETCH: 9,
+  FIND_COORDINATOR: 10,
+  JOIN_GROUP: 11,
+  HEARTBEAT: 12,
+  SYNC_GROUP: 14,
+  API_VERSIONS: 18,
+  INIT_PRODUCER_ID: 22,
+  OFFSET_FOR_LEADER_EPOCH: 23,
+  ADD_PARTITIONS_TO_TXN: 24,
+  END_TXN: 26,
+  DESCRIBE_CONFIGS: 32,
+};
 
 /** A server on loopback that is closed after the test. Gives its address. */
 export async function listen(t, onConnection) {

@@ -5,14 +5,11 @@ import { test } from 'node:test';
 import { createServer as createTlsServer } from 'node:tls';
 import { Admin, listOffsets, TransactionSession } from '#src/kafka/index.js';
 import { PartitionQueue } from '#src/kafka/producer/partition-queue.js';
-import { WireWriter } from '#src/kafka/protocol/wire.js';
 import { KafkaJsTransport } from '#src/kafka/transport/kafkajs.js';
 import { eventually, kafkaBootstrap, recordingLog, uniqueName } from '../support/servers.js';
 import { createTopic, readTopic } from '../support/topics.js';
 import { ApiKey, listen, mockBroker, writeMetadata } from './mock-broker.js';
-import { deadline, deleteTopic, newClient, newProducer, numbers } from './support.js';
-
-const ALTER_CLIENT_QUOTAS = 49;
+import { deadline, deleteTopic, newClient, newProducer, numbers, setQuota } from './support.js';
 
 const valuesIn = async (topic) => (await readTopic(topic)).map(({ value }) => value);
 
@@ -20,17 +17,6 @@ async function newTopic(options) {
   const topic = uniqueName('protocol');
   await createTopic(topic, options);
   return topic;
-}
-
-/** Null removes the quota. */
-async function setQuota(client, clientId, key, rate) {
-  const value = Buffer.alloc(9);
-  value.writeDoubleBE(rate ?? 0);
-  value[8] = rate === null ? 1 : 0;
-  const head = new WireWriter().int32(1).int32(1).string('client-id').string(clientId).int32(1).string(key);
-  const body = [...head.finish(), value, Buffer.of(0)];
-  const { anyBroker } = await client.metadata([], false, deadline());
-  await client.shared.to(anyBroker).sendRaw({ apiKey: ALTER_CLIENT_QUOTAS, apiVersion: 0, body });
 }
 
 for (const acks of ['0', 'all']) {
@@ -169,10 +155,10 @@ test('the time for which a quota holds a producer back is no timeout', async (t)
 
 test('a broker that lacks a version that is needed is named, and not tried for ever', async (t) => {
   const answers = { [ApiKey.METADATA]: (reply, self) => writeMetadata(reply, [self], 'old') };
-  const old = await mockBroker(t, answers, { [ApiKey.PRODUCE]: 6, [ApiKey.METADATA]: 6 });
+  const old = await mockBroker(t, answers, { [ApiKey.PRODUCE]: 2, [ApiKey.METADATA]: 6 });
   const { send, flush } = newProducer(t, { 'bootstrap.servers': old, 'enable.idempotence': 'false' });
   send('old', null, 'x');
-  await assert.rejects(flush(), /does not take version 7 of Produce.*Kafka 2\.4/);
+  await assert.rejects(flush(), /does not take version 3 of Produce/);
 
   const controller = newClient(t, { 'bootstrap.servers': await mockBroker(t, {}, {}) });
   await assert.rejects(new Admin(controller).partitionCount('any', deadline()), /does not take .*Metadata/);

@@ -62,10 +62,8 @@ test('sinks', async (t) => {
     await eventually(() => assert.ok(linesOf(file).includes('found')));
   });
 
-  await t.test('read_committed leaves out an aborted transaction', async (t) => {
-    const { name, file, config, awaitOffset } = await newSink(t, {
-      'consumer.override.isolation.level': 'read_committed',
-    });
+  await t.test('an aborted transaction is left out by default', async (t) => {
+    const { name, file, config, awaitOffset } = await newSink(t);
     const client = newClient(t);
     const transactions = new TransactionSession(client, name, 60_000);
     await transactions.init(deadline());

@@ -9,7 +9,7 @@ import { formatConfigRecord, parseConfigRecord } from '#src/storage/config-recor
 import { FileLog } from '#src/storage/file-log.js';
 import { formatOffsetKey, formatOffsetMap, parseOffset, parseOffsetKey } from '#src/storage/offset-codec.js';
 import { OffsetStore } from '#src/storage/offset-store.js';
-import { formatStateKey, readState } from '#src/storage/state-records.js';
+import { formatStateKey, StateReader } from '#src/storage/state-records.js';
 import { formatStatus, formatStatusKey, parseStatus, parseStatusKey } from '#src/storage/status-records.js';
 import { kafkaBootstrap, silentLog, uniqueName } from '../support/servers.js';
 import { createTopic, writeTopic } from '../support/topics.js';
@@ -82,13 +82,16 @@ test("the state topic gives a connector's own latest entries", async (t) => {
   await load('state', topic);
   const client = new KafkaClient({ 'bootstrap.servers': kafkaBootstrap() }, silentLog);
   t.after(() => client.close());
-  assert.deepEqual(await readState(client, topic, 'shop', t.signal), new Map([['kept', Buffer.from('second')]]));
+  assert.deepEqual(
+    await new StateReader(client, topic, 'shop').read(t.signal),
+    new Map([['kept', Buffer.from('second')]]),
+  );
 
   await writeTopic(topic, [['[2,"shop","kept"]', 'third']]);
-  await assert.rejects(readState(client, topic, 'shop', t.signal), /later version of Penstock\. Upgrade/);
-  assert.equal((await readState(client, topic, 'shop2', t.signal)).size, 1);
+  await assert.rejects(new StateReader(client, topic, 'shop').read(t.signal), /later version of Penstock\. Upgrade/);
+  assert.equal((await new StateReader(client, topic, 'shop2').read(t.signal)).size, 1);
   await writeTopic(topic, [['[2,"shop","kept"]', null]]);
-  assert.equal((await readState(client, topic, 'shop', t.signal)).size, 1);
+  assert.equal((await new StateReader(client, topic, 'shop').read(t.signal)).size, 1);
 });
 
 test("a standalone worker's offsets file opens, and is saved again as the same bytes", async (t) => {

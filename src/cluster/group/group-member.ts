@@ -95,6 +95,11 @@ export class GroupMember implements Coordination {
     return this.membership.generation;
   }
 
+  get isLeading(): boolean {
+    this.checkLease();
+    return this.assignment?.leaderId === this.membership.memberId;
+  }
+
   async start(workload: Workload, signal: AbortSignal): Promise<void> {
     this.workload = workload;
     this.heartbeatLoop = this.heartbeats.run(this.session.signal);
@@ -234,7 +239,8 @@ export class GroupMember implements Coordination {
   private async recoverFrom(error: unknown, signal: AbortSignal): Promise<void> {
     const code = errorCodeOf(error);
     const remedy = code === null ? undefined : REFUSALS.get(code);
-    if (remedy) {
+    // A worker that has been in the group waits instead: the refusal may come of an ACL or a broker that is being changed.
+    if (remedy && this.generation < 0) {
       throw clusterError.GROUP_REFUSED(
         `Cannot join the group ${this.options.settings['group.id']}: ${messageOf(error)}. ${remedy}.`,
       );

@@ -6,6 +6,7 @@ import { type Logging, parseLevel } from '../../support/logging.js';
 import { withTimeout } from '../../support/waiting.js';
 import type { ClusterContext, Stores } from '../context.js';
 import { type GroupView, StandaloneCoordination } from '../coordination.js';
+import { WrongWorkerError } from '../error-codes.js';
 import { GroupMember } from '../group/group-member.js';
 import { Signatures } from '../group/signatures.js';
 import { configuredJobs, jobId, parseJobId } from '../job-id.js';
@@ -65,6 +66,7 @@ export class Herder {
     this.connectors = new ConnectorAdmin(context, this.leadership, this.supervisor);
     this.offsets = new OffsetAdmin(context, this.leadership);
     configs.on('connector', (_name, workChanged) => workChanged && coordination.requestRebalance());
+    configs.on('lost', () => void this.restoreConfigs());
     configs.on('logger', (namespace, text) => {
       const level = parseLevel(text);
       if (level) logging.setLevel(namespace, level);
@@ -110,10 +112,23 @@ export class Herder {
     const { generation } = this.context.coordination;
     // Another worker may have led, and claimed, in a generation that this one did not lead.
     const hasClaim = leaderWriter?.isClaimed && generation - this.lastLedGeneration <= 1;
-    if (!hasClaim) await leaderWriter?.claim(signal);
+    if (!hasClaim) await leaderWriter?.claim(signal, () => this.context.coordination.isLeading);
     this.lastLedGeneration = generation;
     this.removeStaleStatuses();
     if (signed) await this.leadership.signatures?.renewKey(signal);
+  }
+
+  private async restoreConfigs(): Promise<void> {
+    const { configs, log } = this.context;
+    const { signal } = this.stopped;
+    await this.leadership
+      .asLeader(() => configs.restoreLost(signal), signal)
+      .catch((error: unknown) => {
+        if (error instanceof WrongWorkerError || signal.aborted) return;
+        log.error(
+          `Could not store again the configs that Kafka has lost. Submit them before a restart: ${messageOf(error)}`,
+        );
+      });
   }
 
   /** A worker that crashed never removes the statuses of its deleted work. */

@@ -8,9 +8,9 @@ const NO_EFFECT = 'Has no effect: ';
 
 const because = (reason: string): { default: null; doc: string } => ({ default: null, doc: NO_EFFECT + reason });
 
-export const keysWithoutEffect = (declarations: Declarations): [key: string, doc: string][] =>
+export const keysWithoutEffect = (declarations: Declarations): [key: string, reason: string][] =>
   Object.entries(declarations).flatMap(([key, { traits }]) =>
-    traits.doc.startsWith(NO_EFFECT) ? [[key, traits.doc]] : [],
+    traits.doc.startsWith(NO_EFFECT) ? [[key, traits.doc.slice(NO_EFFECT.length)]] : [],
   );
 
 const METRICS = because("the clients' metrics are at `/metrics`.");

@@ -113,9 +113,9 @@ export const producerSettings = new Settings({
   'compression.gzip.level': setting.int({ default: -1, min: -1, max: 9, doc: "-1 is zlib's default." }),
   'compression.zstd.level': setting.int({ default: 3, min: -131_072, max: 22, doc: 'Higher is smaller and slower.' }),
   'batch.size': setting.int({
-    default: 512 * 1024,
+    default: 128 * 1024,
     min: 0,
-    doc: 'The most bytes in a batch, before compression. A batch that its topic finds too large is split.',
+    doc: 'The most bytes in a batch, before compression. A batch that its topic finds too large is split. A consumer can read only batches that fit into ten seconds of its quota.',
   }),
   'linger.ms': setting.long({ default: 0, min: 0, doc: 'How long a batch that is not full waits for more records.' }),
   'max.request.size': setting.int({ default: 1024 * 1024, min: 1, doc: 'The largest record, and request.' }),
@@ -132,7 +132,7 @@ export const producerSettings = new Settings({
   'transaction.timeout.ms': setting.int({
     default: 60_000,
     min: 1,
-    doc: 'Under exactly-once, Kafka aborts a transaction that stays open for this long.',
+    doc: 'Under exactly-once, Kafka aborts a transaction that stays open for this long. It grows by itself if a quota needs that.',
   }),
   'partitioner.class': setting.choice(['', DEFAULT_PARTITIONER, ROUND_ROBIN], {
     default: '',

@@ -18,11 +18,9 @@ const MAX_GAPS_PER_PARTITION = 5;
 /** A partition whose leader has not said where to start by then is left to the fetcher, and holds up no other. */
 const START_TIMEOUT_MS = 3000;
 
+/** A gap is met again if the position after it was not committed. */
 const isSameGap = (a: LogGap, b: LogGap): boolean =>
-  a.cause === b.cause &&
-  a.offset === b.offset &&
-  a.resumedAt === b.resumedAt &&
-  (a.cause !== 'recreation' || a.time === b.time);
+  a.cause === b.cause && a.offset === b.offset && a.resumedAt === b.resumedAt;
 
 /** Where a member starts in each partition, what it commits, and the gaps that it has met. It outlasts rebalances. */
 export class GroupPositions {
@@ -45,7 +43,8 @@ export class GroupPositions {
   }
 
   addGap(gap: LogGap): void {
-    if (this.remember(gap)) this.client.log.warn(describeGap(gap));
+    this.client.log.warn(describeGap(gap));
+    this.remember(gap);
   }
 
   async start(partitions: readonly TopicPartition[], shapes: TopicShapes, signal: AbortSignal): Promise<Position[]> {
@@ -93,12 +92,10 @@ export class GroupPositions {
     if (known.length > 0) await this.offsets.commit(withGaps, signal, membership);
   }
 
-  private remember(gap: LogGap): boolean {
-    const known = this.gapsOf(gap);
-    if (known.some((other) => isSameGap(other, gap))) return false;
-    const inOrder = [...known, gap].sort((a, b) => Date.parse(a.time) - Date.parse(b.time));
-    this.gaps.set(partitionName(gap), inOrder.slice(-MAX_GAPS_PER_PARTITION));
-    return true;
+  private remember(gap: LogGap): void {
+    const inOrder = [...this.gapsOf(gap), gap].sort((a, b) => Date.parse(a.time) - Date.parse(b.time));
+    const distinct = inOrder.filter((one, index) => index === inOrder.findLastIndex((other) => isSameGap(one, other)));
+    this.gaps.set(partitionName(gap), distinct.slice(-MAX_GAPS_PER_PARTITION));
   }
 
   /** All the records of a partition that came after the member did are new to it, so `latest` would lose some. */

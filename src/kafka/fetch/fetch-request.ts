@@ -9,6 +9,8 @@ const Since = {
   ISOLATION: 4,
   LOG_START: 5,
   SESSIONS: 7,
+  /** Before this version, a broker served a quota's delay itself, before it answered. */
+  CLIENT_THROTTLING: 8,
   LEADER_EPOCHS: 9,
   RACKS: 11,
   FLEXIBLE: 12,
@@ -111,7 +113,7 @@ export function fetchRequest(wanted: readonly WantedPartition[], limits: FetchLi
         const topic = version >= Since.TOPIC_IDS ? (topicsById.get(reader.uuid()) ?? '') : reader.string();
         return reader.structs(() => readPartition(reader, topic, version));
       });
-      return { throttleMs, errorCode, partitions: topics.flat() };
+      return { throttleMs: version >= Since.CLIENT_THROTTLING ? throttleMs : 0, errorCode, partitions: topics.flat() };
     },
   };
 }

@@ -95,6 +95,6 @@ export class PositionCheck {
     const gap = cause && newGap(position, cause, offset);
     if (gap && this.policy.reset === 'none') throw resetRefused(gap);
     const { topic, partition } = position;
-    return { gap, next: { topic, partition, offset, topicId: route.topicId, leaderEpoch: route.leaderEpoch } };
+    return { gap, next: { topic, partition, offset, topicId: route.topicId } };
   }
 }

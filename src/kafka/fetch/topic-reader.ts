@@ -72,12 +72,13 @@ export class TopicReader {
   /** Resolves once all that was written before the call is read. Under `read_committed`, it waits for open transactions. */
   async readToEnd(signal: AbortSignal): Promise<void> {
     const overdue = new KafkaError('KAFKA_NOT_READY', `The topic ${this.options.topic} is not yet read to its end.`);
-    for (let targets = new Map<string, bigint>(); ; ) {
-      const ends = [...(await this.client.retrying(() => this.findEnds(signal), signal))];
-      targets = new Map(
-        ends.map(([name, end]) => [name, end < (targets.get(name) ?? end) ? end : (targets.get(name) ?? end)]),
-      );
-      const isRead = (): boolean => [...targets].every(([name, end]) => this.fetcher.hasReached(name, end));
+    const targets = new Map<string, bigint>();
+    for (;;) {
+      const ends = await this.client.retrying(() => this.findEnds(signal), signal);
+      // An end that has moved on is not chased.
+      for (const [name, end] of ends) if (end <= (targets.get(name) ?? end)) targets.set(name, end);
+      const isRead = (): boolean =>
+        [...targets].every(([name, end]) => !ends.has(name) || this.fetcher.hasReached(name, end));
       try {
         return await withTimeout(
           END_CHECK_INTERVAL_MS,

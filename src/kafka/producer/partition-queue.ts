@@ -106,7 +106,8 @@ export class PartitionQueue {
   noteOffset(batch: ProducerBatch, baseOffset: bigint): LogGap | null {
     if (baseOffset < 0n || batch !== this.oldest) return null;
     const { topic, partition, endOffset: offset } = this;
-    const isGap = this.hasLostRecords || baseOffset < offset;
+    // Some services that speak Kafka's protocol give 0 for every batch.
+    const isGap = this.hasLostRecords || (baseOffset > 0n && baseOffset < offset);
     [this.hasLostRecords, this.endOffset] = [false, baseOffset + BigInt(batch.builder.count)];
     return isGap ? newGap({ topic, partition, offset }, 'truncation', baseOffset) : null;
   }

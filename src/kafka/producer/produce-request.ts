@@ -4,7 +4,7 @@ import type { VersionedRequest } from '../transport/kafkajs.js';
 
 const PRODUCE = 0;
 /** The version that brought each feature. The request is the same in all of them. */
-const Since = { TRANSACTIONS: 3, LOG_START: 5, ZSTD: 7 } as const;
+const Since = { TRANSACTIONS: 3, LOG_START: 5, CLIENT_THROTTLING: 6, ZSTD: 7 } as const;
 
 export interface PartitionData {
   readonly topic: string;
@@ -42,7 +42,7 @@ export function produceRequest(
         reader.skip(version >= Since.LOG_START ? 16 : 8);
         return [`${topic}-${partition}`, { errorCode, baseOffset }] as const;
       });
-      return { answers: new Map(answers), throttleMs: reader.int32() };
+      return { answers: new Map(answers), throttleMs: version >= Since.CLIENT_THROTTLING ? reader.int32() : 0 };
     },
   };
 }

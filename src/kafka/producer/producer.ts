@@ -86,9 +86,9 @@ export class Producer {
     return this.acks.bytes >= this.byteLimit;
   }
 
-  /** Whether a quota has held the producer back of late. */
-  get isThrottled(): boolean {
-    return this.rate.isThrottled;
+  /** Whether a quota has ever held the producer back. */
+  get wasThrottled(): boolean {
+    return this.rate.wasThrottled;
   }
 
   /** Copies the record. A `DataError` concerns this record alone; a `KafkaError` means that the producer has failed. */
@@ -134,6 +134,11 @@ export class Producer {
     this.sender.flushes++;
     this.sender.dispatch();
     await abortable(this.acknowledged(), signal).finally(() => this.sender.flushes--);
+  }
+
+  /** Where the key's records go. Null until the topic's partitions are known. */
+  partitionOf(topic: string, key: Uint8Array): number | null {
+    return this.topic(topic).partitionOf(key);
   }
 
   /** Waits only for the partitions that these keys hash to, so that a sick one holds up no other. */

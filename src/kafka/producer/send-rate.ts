@@ -19,6 +19,10 @@ export class SendRate {
     return performance.now() < this.throttledUntil + QUOTA_WINDOW_MS;
   }
 
+  get wasThrottled(): boolean {
+    return Number.isFinite(this.throttledUntil);
+  }
+
   /** About what the brokers take in a second. On a fast path it doubles with each round trip. */
   get backlogBytes(): number {
     const now = performance.now();

@@ -120,10 +120,14 @@ export class TopicQueue {
     this.acks.acknowledge(held.pending, held.bytes);
   }
 
+  partitionOf(key: Uint8Array): number | null {
+    return this.partitions.length === 0 ? null : partitionOfKey(key, this.partitions.length);
+  }
+
   /** Returns a test of whether the records with these keys are acknowledged. Null while their partitions are unknown. */
   watch(keys: readonly Uint8Array[]): (() => boolean) | null {
     if (this.held) return null;
-    const queues = new Set(keys.map((key) => this.partitions[partitionOfKey(key, this.partitions.length)]));
+    const queues = new Set(keys.map((key) => this.partitions[this.partitionOf(key) ?? 0]));
     const tests = [...queues].flatMap((queue) => queue?.watch() ?? []);
     return () => tests.every((test) => test());
   }

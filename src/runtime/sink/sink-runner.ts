@@ -26,6 +26,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       recordsSkipped: this.errors.tolerance.skipped,
       ...this.activityReport(),
       partitions: batcher?.assignment.partitions.map(partitionName) ?? [],
+      gaps: batcher?.assignment.gaps() ?? [],
       missingTopics: batcher?.assignment.missingTopics ?? [],
       lag: batcher?.lag() ?? null,
       ...writer.task?.report?.(),
@@ -44,7 +45,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       const maxRecords = consumerSettings.read(kafka.consumerConfig)['max.poll.records'];
       const batcherOptions = { settings: environment.settings, maxRecords, log, control, reader, writer };
       const topics = settings['topics.regex'] ?? settings.topics;
-      const consumer = new GroupConsumer(kafka.consumerClient, kafka.consumerConfig, topics);
+      const consumer = new GroupConsumer(kafka.consumerClient, kafka.memberConfig(this.options.id.task), topics);
       this.activity.watch(consumer.waitReason);
       return await consumer.run((assignment) => {
         this.batcher = new SinkBatcher(assignment, batcherOptions);

@@ -1,7 +1,7 @@
 import type { SourceBatch } from '../../api/index.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
 import type { SourceSettings } from '../../config/settings/connector-settings.js';
-import { ErrorCode, KafkaError, type TransactionSession } from '../../kafka/index.js';
+import { ErrorCode, errorCodeOf, KafkaError, type TransactionSession } from '../../kafka/index.js';
 import { abortable } from '../../support/waiting.js';
 import { FlushTimeoutError, withinFlushTimeout } from '../task/task-control.js';
 import { confirmToSource, type Delivery, type DeliveryOptions } from './delivery.js';
@@ -30,6 +30,40 @@ const LOST_TRANSACTION_CODES: readonly unknown[] = [
 export function isTransactionLost(error: unknown): boolean {
   if (error instanceof KafkaError) return error.fenced || LOST_TRANSACTION_CODES.includes(error.errorCode);
   return error instanceof FlushTimeoutError;
+}
+
+/** The default of the brokers' transaction.max.timeout.ms. */
+const MAX_TIMEOUT_MS = 900_000;
+const TIMEOUT_GROWTH = 4;
+
+/** A poll cannot be split, so its transaction needs as long as a quota takes to let all of it through. */
+export class TransactionTimeout {
+  private limitMs = MAX_TIMEOUT_MS;
+  private wantedMs: number;
+
+  constructor(private readonly configuredMs: number) {
+    this.wantedMs = configuredMs;
+  }
+
+  /** Returns false if it is as long as it can be. */
+  lengthen(): boolean {
+    if (this.wantedMs >= this.limitMs) return false;
+    this.wantedMs = Math.min(this.wantedMs * TIMEOUT_GROWTH, this.limitMs);
+    return true;
+  }
+
+  /** Claims the transactional id with this timeout, or with a shorter one that the brokers allow. */
+  async claim(claimWith: (timeoutMs: number) => Promise<TransactionSession>): Promise<TransactionSession> {
+    for (;;) {
+      try {
+        return await claimWith(this.wantedMs);
+      } catch (error) {
+        if (errorCodeOf(error) !== ErrorCode.INVALID_TRANSACTION_TIMEOUT || this.wantedMs === this.configuredMs)
+          throw error;
+        this.wantedMs = this.limitMs = Math.max(this.configuredMs, Math.floor(this.wantedMs / 2));
+      }
+    }
+  }
 }
 
 /** Records and their offsets share a Kafka transaction, which ends only between batches. */

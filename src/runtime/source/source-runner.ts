@@ -8,14 +8,14 @@ import {
 } from '../../api/index.js';
 import { isExactlyOnce } from '../../config/effective/storage-topics.js';
 import { sourceSettings } from '../../config/settings/connector-settings.js';
-import { Producer, type TransactionSession } from '../../kafka/index.js';
+import { Producer, producerSettings, type TransactionSession } from '../../kafka/index.js';
 import { abortable } from '../../support/waiting.js';
 import { ErrorTolerance } from '../pipeline/error-tolerance.js';
 import { RecordPipeline } from '../pipeline/record-pipeline.js';
 import { retryDelayMs, TaskRunner, type TaskRunnerOptions } from '../task/task-runner.js';
 import { AtLeastOnce } from './at-least-once.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
-import { ExactlyOnce, isTransactionLost } from './exactly-once.js';
+import { ExactlyOnce, isTransactionLost, TransactionTimeout } from './exactly-once.js';
 import { pollBatches } from './poll-loop.js';
 import { RecordWriter } from './record-writer.js';
 import { TaskStorage, type WorkerOffsets } from './task-storage.js';
@@ -51,12 +51,15 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
   private task: SourceTask | null = null;
   private retries = 0;
   private lostTransactions = 0;
+  private transactionTimeout: TransactionTimeout | null = null;
+  private producer: Producer | null = null;
   private recordsPolled = 0;
   private writer: RecordWriter | null = null;
 
   report(): TaskReport {
     const counts = { recordsPolled: this.recordsPolled, recordsSkipped: this.writer?.tolerance.skipped ?? 0 };
-    return { ...counts, ...this.activityReport(), ...this.task?.report?.() };
+    const gaps = this.producer?.gaps ?? [];
+    return { ...counts, ...(gaps.length > 0 && { gaps }), ...this.activityReport(), ...this.task?.report?.() };
   }
 
   protected async work(stopping: AbortSignal): Promise<never> {
@@ -65,7 +68,7 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     try {
       for (;;) {
         output ??= await this.openOutput(stopping);
-        this.writer = output.writer;
+        [this.writer, this.producer] = [output.writer, output.producer];
         await this.control.untilResumed();
         try {
           await this.runOnce(output);
@@ -89,7 +92,10 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
       await abortable(options.fenceOldTasks(), signal);
       // Ownership is also confirmed before the claim, so that a worker that has lost the task cannot fence its new owner.
       await abortable(options.confirmOwnership(), signal);
-      transactions = await kafka.claimTransactions(options.id.task, signal);
+      this.transactionTimeout ??= new TransactionTimeout(
+        producerSettings.read(kafka.producerConfig)['transaction.timeout.ms'],
+      );
+      transactions = await this.transactionTimeout.claim((ms) => kafka.claimTransactions(options.id.task, signal, ms));
       await abortable(options.confirmOwnership(), signal);
     }
     const producerOptions = { log, byteLimit: options.byteLimit, transactions };
@@ -103,7 +109,9 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
   private discardOutput({ producer, transactions }: TaskOutput, error: unknown): void {
     producer.close();
     transactions?.disconnect();
-    if (++this.lostTransactions > MAX_LOST_TRANSACTIONS) throw error;
+    if (producer.wasThrottled && this.transactionTimeout?.lengthen()) {
+      this.log.warn('A quota holds the task back, so its transactions get a longer timeout.');
+    } else if (++this.lostTransactions > MAX_LOST_TRANSACTIONS) throw error;
     this.log.warn(`A transaction was lost, so the task starts again from its stored offsets: ${messageOf(error)}`);
   }
 

@@ -3,7 +3,7 @@ import { internalTopic, ownOffsetsTopic, stateTopic } from '../../config/effecti
 import { Admin, NO_HEADERS, type Producer, partitionOfKey } from '../../kafka/index.js';
 import { ensureCompactedTopic } from '../../storage/compacted-topic.js';
 import { formatOffsetKey, formatOffsetMap, partitionIdentity } from '../../storage/offset-codec.js';
-import { formatStateKey, readState } from '../../storage/state-records.js';
+import { formatStateKey, StateReader } from '../../storage/state-records.js';
 import { abortable } from '../../support/waiting.js';
 import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
 import type { TaskRunnerOptions } from '../task/task-runner.js';
@@ -52,6 +52,7 @@ export class TaskStorage {
   readonly offsetsTopic: string;
   private readonly hasOwnTopic: boolean;
   private offsetPartitions: number | null = null;
+  private stateReader: StateReader | null = null;
   private stateTopicExists = false;
   private uncopied = new Positions();
   private copying = false;
@@ -70,7 +71,8 @@ export class TaskStorage {
 
   readState(signal: AbortSignal): Promise<Map<string, Uint8Array>> {
     const { kafka, environment, connectorName } = this.options;
-    return readState(kafka.producerClient, stateTopic(environment).name, connectorName, signal);
+    this.stateReader ??= new StateReader(kafka.producerClient, stateTopic(environment).name, connectorName);
+    return this.stateReader.read(signal);
   }
 
   /** The state is durable before the offsets are written. */

@@ -67,6 +67,13 @@ export class ConnectorKafkaClients {
     return consumerConfig(this.environment, this.connector, `connector-consumer-${this.label}`);
   }
 
+  /** Two members with one `group.instance.id` would fence each other, so each task after the first adds its number. */
+  memberConfig(task: number): Config {
+    const config = this.consumerConfig;
+    const instanceId = config['group.instance.id']?.trim();
+    return instanceId && task > 0 ? { ...config, 'group.instance.id': `${instanceId}-${task}` } : config;
+  }
+
   get consumerClient(): KafkaClient {
     return this.client('consumer');
   }
@@ -113,9 +120,12 @@ export class ConnectorKafkaClients {
   }
 
   /** Takes a task's transactional id over, which fences whoever ran the task before. */
-  async claimTransactions(task: number, signal: AbortSignal): Promise<TransactionSession> {
+  async claimTransactions(
+    task: number,
+    signal: AbortSignal,
+    timeoutMs = producerSettings.read(this.producerConfig)['transaction.timeout.ms'],
+  ): Promise<TransactionSession> {
     const id = taskTransactionalId(this.environment, this.connector.name ?? '', task);
-    const timeoutMs = producerSettings.read(this.producerConfig)['transaction.timeout.ms'];
     const session = new TransactionSession(this.producerClient, id, timeoutMs);
     await session.init(signal);
     return session;

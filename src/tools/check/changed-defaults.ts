@@ -68,6 +68,15 @@ export async function workerDefaults(config: Config, context: CheckContext): Pro
   return (await changesOf(convertersIn(config), config, context)).map(defaultFinding);
 }
 
+function isolationChange(config: Config, worker: Config, { direction, catalog }: CheckContext): ChangedDefault[] {
+  const key = 'consumer.override.isolation.level';
+  const isSet = key in config || 'consumer.isolation.level' in worker;
+  if (isSet || !catalog.find('sink', config['connector.class'] ?? '')) return [];
+  return direction === 'hand-back'
+    ? [{ key, value: 'read_committed', message: 'The JVM also gives a sink the records of aborted transactions.' }]
+    : [{ key, value: 'read_uncommitted', message: 'The sink gets the records of committed transactions only.' }];
+}
+
 /** `worker` is empty if no worker's file was named. */
 export async function pluginDefaults(config: Config, worker: Config, context: CheckContext): Promise<Finding[]> {
   const converters = convertersIn(config);
@@ -80,7 +89,7 @@ export async function pluginDefaults(config: Config, worker: Config, context: Ch
     value: null,
     message: `${message} This is the worker's converter, so it takes ${value} in the worker's file to prevent that.`,
   }));
-  return [...own, ...workers].map(defaultFinding);
+  return [...own, ...isolationChange(config, worker, context), ...workers].map(defaultFinding);
 }
 
 /** What can still be said of inherited converters when no worker's file was named. */

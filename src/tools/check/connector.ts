@@ -13,7 +13,12 @@ import {
   problemFindings,
   withoutKeys,
 } from './findings.js';
-import { ownKeyDifferences, pluginDifferences, transformDifferences } from './jvm-differences.js';
+import {
+  ineffectiveClientKeys,
+  ownKeyDifferences,
+  pluginDifferences,
+  transformDifferences,
+} from './jvm-differences.js';
 import { anyWorker } from './worker.js';
 
 export interface CheckedConnector {
@@ -100,6 +105,7 @@ export async function checkConnector(
     ),
     ...(connector.warnings ?? []).map((warning) => finding('note', warning)),
     ...ownKeyDifferences(config, context),
+    ...ineffectiveClientKeys(known, '.override.'),
     ...(canRun ? await connectorDifferences(connector, known, environment, context) : []),
     ...(canRun ? await pluginDefaults(config, worker?.config ?? {}, context) : []),
     ...(await transformDifferences(config, context)),

@@ -1,5 +1,12 @@
 import { type Config, splitList, withPrefix } from '../../api/index.js';
 import { CONVERTER_ROLES } from '../../config/effective/environment.js';
+import {
+  adminSettings,
+  clientSettings,
+  consumerSettings,
+  keysWithoutEffect,
+  producerSettings,
+} from '../../kafka/index.js';
 import { loggerWritingTo } from '../../support/logger.js';
 import { type CheckContext, difference, type Finding, finding } from './findings.js';
 
@@ -13,6 +20,17 @@ export function ownKeyDifferences(config: Config, context: CheckContext): Findin
   return Object.keys(config)
     .filter((key) => key.startsWith('penstock.'))
     .map((key) => difference(context, `The JVM ignores ${key}.`, key));
+}
+
+/** `infix` follows a client's name in the keys of this config. */
+export function ineffectiveClientKeys(config: Config, infix: '.' | '.override.'): Finding[] {
+  const clients = { producer: producerSettings, consumer: consumerSettings, admin: adminSettings };
+  return Object.entries(clients).flatMap(([client, { declarations }]) =>
+    keysWithoutEffect({ ...clientSettings.declarations, ...declarations }).flatMap(([name, reason]) => {
+      const key = client + infix + name;
+      return key in config ? finding('note', `${key} has no effect: ${reason}`, key) : [];
+    }),
+  );
 }
 
 function pluginKeys(config: Config): string[] {

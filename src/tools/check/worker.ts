@@ -5,7 +5,7 @@ import { workerSettings } from '../../config/settings/worker-settings.js';
 import { ConfigInspection } from '../../config/validation/inspection.js';
 import { workerDefaults } from './changed-defaults.js';
 import { type CheckContext, difference, type Finding, finding, problemFindings, withoutKeys } from './findings.js';
-import { ownKeyDifferences, pluginDifferences } from './jvm-differences.js';
+import { ineffectiveClientKeys, ownKeyDifferences, pluginDifferences } from './jvm-differences.js';
 
 export interface WorkerFile {
   readonly source: string;
@@ -59,6 +59,7 @@ export async function checkWorkerFile(
     findings: [
       ...problemFindings(problems, config),
       ...ownKeyDifferences(config, context),
+      ...ineffectiveClientKeys(withoutKeys(config, problems), '.'),
       ...garbledOnJvm.map((key) => difference(context, `${garbled} ${key}. Save it as ASCII, with \\u escapes.`, key)),
       ...pluginDifferences(config, context),
       ...warnings.map((warning) => finding('note', warning)),
