@@ -19,6 +19,7 @@ import {
   pluginDifferences,
   transformDifferences,
 } from './jvm-differences.js';
+import { fileFindings } from './safe-defaults.js';
 import { anyWorker } from './worker.js';
 
 export interface CheckedConnector {
@@ -108,6 +109,7 @@ export async function checkConnector(
     ...ineffectiveClientKeys(known, '.override.'),
     ...(canRun ? await connectorDifferences(connector, known, environment, context) : []),
     ...(canRun ? await pluginDefaults(config, worker?.config ?? {}, context) : []),
+    ...(canRun ? fileFindings(config, worker, context) : []),
     ...(await transformDifferences(config, context)),
     ...pluginDifferences(config, context),
   ];

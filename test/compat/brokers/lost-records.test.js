@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { startKafka } from '#scripts/stack/index.js';
-import { GroupOffsets } from '#src/kafka/index.js';
 import { BrokerConnection } from '#src/kafka/client/broker-connection.js';
+import { GroupOffsets } from '#src/kafka/index.js';
 import { ApiKey } from '../../kafka/mock-broker.js';
 import { deadline, fill, newClient, newMember, newProducer } from '../../kafka/support.js';
 import { eventually, uniqueName } from '../../support/servers.js';
@@ -27,7 +27,10 @@ test('three brokers', async (t) => {
   const awaitLeaders = (topic, ids) =>
     eventually(async () => {
       const { leaders } = (await client.metadata([topic], false, deadline())).topics.get(topic);
-      assert.deepEqual(leaders.map((leader) => leader?.port), ids.map((id) => id && portOf(id)));
+      assert.deepEqual(
+        leaders.map((leader) => leader?.port),
+        ids.map((id) => id && portOf(id)),
+      );
     });
   const newTopic = async (...assignment) => {
     const topic = uniqueName('replicated');
@@ -35,10 +38,14 @@ test('three brokers', async (t) => {
     const configEntries = [{ name: 'unclean.leader.election.enable', value: 'true' }];
     const topics = [{ topic, numPartitions: -1, replicationFactor: -1, replicaAssignment, configEntries }];
     await client.callAny('CreateTopics', { topics, timeout: 30_000 }, deadline());
-    await awaitLeaders(topic, assignment.map(([leader]) => leader));
+    await awaitLeaders(
+      topic,
+      assignment.map(([leader]) => leader),
+    );
     return topic;
   };
-  const awaitValues = (member, values) => eventually(() => assert.deepEqual(member.values, values), { timeoutMs: 120_000 });
+  const awaitValues = (member, values) =>
+    eventually(() => assert.deepEqual(member.values, values), { timeoutMs: 120_000 });
 
   await t.test('a member with client.rack reads from the follower in its rack', async (t) => {
     const topic = await newTopic([1, 2]);
@@ -47,7 +54,9 @@ test('three brokers', async (t) => {
     const sent = t.mock.method(BrokerConnection.prototype, 'send');
     await fill(t, topic, 'b', 3, cluster);
     await eventually(() => assert.equal(member.values.length, 6));
-    const fetchedFrom = sent.mock.calls.filter((call) => call.arguments[0].apiKey === ApiKey.FETCH).map((call) => call.this.address.port);
+    const fetchedFrom = sent.mock.calls
+      .filter((call) => call.arguments[0].apiKey === ApiKey.FETCH)
+      .map((call) => call.this.address.port);
     assert.deepEqual([...new Set(fetchedFrom)], [portOf(2)]);
   });
 
@@ -74,7 +83,9 @@ test('three brokers', async (t) => {
     const lost = await write('lost', 50);
     const [running, paused, stopped] = ['running', 'paused', 'stopped'].map(join);
     for (const group of ['running', 'paused', 'stopped']) {
-      await eventually(async () => assert.equal((await new GroupOffsets(client, group).read(deadline()))[0].offset, 150n));
+      await eventually(async () =>
+        assert.equal((await new GroupOffsets(client, group).read(deadline()))[0].offset, 150n),
+      );
     }
     await stopped.stop();
     const { assignment } = paused;
@@ -85,7 +96,10 @@ test('three brokers', async (t) => {
     await kafka.brokers[1].start();
     await awaitLeaders(topic, [2]);
     const later = await write('later', 80);
-    assert.deepEqual((await readTopic(topic, kafka.bootstrap)).map(({ value }) => value), [...kept, ...later]);
+    assert.deepEqual(
+      (await readTopic(topic, kafka.bootstrap)).map(({ value }) => value),
+      [...kept, ...later],
+    );
     assignment.resume(position);
     const restarted = join('stopped');
 

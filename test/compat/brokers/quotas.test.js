@@ -61,6 +61,12 @@ describe('a quota', { concurrency: true }, () => {
       await eventually(async () => assert.equal((await committed()).length, lines.length), SLOWLY);
       assert.deepEqual(await committed(), lines);
       await worker.awaitStates('lines', 'RUNNING', 'RUNNING');
-      t.diagnostic(worker.output().split('\n').filter((line) => /quota|lost/.test(line)).join('\n'));
+      t.diagnostic(
+        worker
+          .output()
+          .split('\n')
+          .filter((line) => /quota|lost/.test(line))
+          .join('\n'),
+      );
     }));
 });
