@@ -11,6 +11,8 @@ import { FILE_SOURCE, fileSource, newCluster, propertiesText, runPenstock, scrat
 const fixture = (name) => fileURLToPath(new URL(`fixtures/${name}`, import.meta.url));
 const ORDERS = JSON.parse(readFileSync(fixture('orders.json'), 'utf8')).config;
 const WORKER = readFileSync(fixture('worker.properties'), 'utf8');
+const COMMITTED = 'consumer.override.isolation.level=read_committed';
+const UNCOMMITTED = 'consumer.override.isolation.level=read_uncommitted';
 
 async function check(t, ...args) {
   const { code, stdout, stderr } = await runPenstock(t, ['check', '--json', ...args]).ended;
@@ -252,8 +254,9 @@ test('each default that changes on the way in is listed with the line that keeps
   assert.deepEqual(toSet('confluent'), [
     'replace.null.with.default=true',
     'value.converter.ignore.default.for.nullables=false',
+    UNCOMMITTED,
   ]);
-  assert.deepEqual([toSet('aiven'), toSet('debezium')], [['replace.null.with.default=true'], []]);
+  assert.deepEqual([toSet('aiven'), toSet('debezium')], [['replace.null.with.default=true', UNCOMMITTED], [UNCOMMITTED]]);
   assert.match(limits.at(-1), /set replace\.null\.with\.default=true \(JSON\)/);
 
   const { stdout } = await runPenstock(t, ['check', files[0]]).ended;
@@ -280,8 +283,9 @@ test('on the way back the lines are those that keep what Penstock does', async (
   assert.deepEqual(toSet('confluent'), [
     'replace.null.with.default=false',
     'value.converter.ignore.default.for.nullables=true',
+    COMMITTED,
   ]);
-  assert.deepEqual(toSet('aiven'), []);
+  assert.deepEqual(toSet('aiven'), [COMMITTED]);
   assert.match(text('aiven', 'default'), /has no key/);
 });
 
@@ -296,9 +300,37 @@ test("TimestampConverter's unit is listed both ways, unless it is set", async (t
   const set = { ...unset, name: 'set', 'transforms.time.unix.precision': 'microseconds' };
   const files = connectorFiles(t, { debezium: unset, set });
   const { toSet } = await check(t, ...files);
-  assert.deepEqual([toSet('debezium'), toSet('set')], [['transforms.time.unix.precision=milliseconds'], []]);
+  assert.deepEqual([toSet('debezium'), toSet('set')], [['transforms.time.unix.precision=milliseconds', UNCOMMITTED], [UNCOMMITTED]]);
   const { text } = await check(t, '--hand-back', ...files);
   assert.match(text('debezium', 'default'), /as milliseconds\. Set the field's unit/);
+});
+
+test("a sink's isolation level is listed both ways, and client keys are noted or refused", async (t) => {
+  const sink = (keys) => ({
+    'connector.class': 'FileStreamSink',
+    topics: 'lines',
+    ...Object.fromEntries(Object.entries(keys).map(([key, value]) => [`consumer.override.${key}`, value])),
+  });
+  const wrong = {
+    'partition.assignment.strategy': 'nonsense',
+    'group.protocol': 'nonsense',
+    'fetch.min.bytes': '-1',
+    'exclude.internal.topics': 'false',
+  };
+  const files = connectorFiles(t, {
+    unset: sink({}),
+    given: sink({ 'isolation.level': 'read_committed', 'check.crcs': 'false', 'client.rack': 'east' }),
+    wrong: { ...sink(wrong), 'producer.override.max.block.ms': 'nonsense' },
+    slow: sink({ 'heartbeat.interval.ms': '45000' }),
+  });
+  const [onward, back] = await Promise.all([check(t, ...files), check(t, '--hand-back', files[0])]);
+  const levels = (report, name) => report.toSet(name).filter((line) => line.includes('isolation'));
+  const overrides = (name, level) => onward.keys(name, level).flatMap((key) => key?.split('.override.')[1] ?? []);
+  assert.deepEqual(levels(onward, 'unset'), [UNCOMMITTED]);
+  assert.deepEqual(levels(back, 'unset'), [COMMITTED]);
+  assert.deepEqual([levels(onward, 'given'), overrides('given', 'note')], [[], ['check.crcs']]);
+  assert.deepEqual(overrides('wrong', 'problem').sort(), [...Object.keys(wrong), 'max.block.ms'].sort());
+  assert.deepEqual(overrides('slow', 'problem'), ['heartbeat.interval.ms']);
 });
 
 test("an inherited converter's key belongs in the worker's file", async (t) => {
