@@ -66,6 +66,19 @@ export type LogGap = {
   readonly time: string;
 };
 
+/** A partition whose next record a sink cannot write yet, while its other partitions go on. */
+export type HeldTopic = {
+  readonly topic: string;
+  readonly partition: number;
+  readonly offset: number;
+  readonly since: string;
+  readonly code: string;
+  readonly message: string;
+  readonly remedy: string;
+  /** What would let the sink go on, if it is run on the destination. */
+  readonly sql: string | null;
+};
+
 /** A task's own report, with what the worker adds to it. */
 export type TaskReport = TaskProgress & {
   readonly activity?: ActivityReport;
@@ -76,6 +89,7 @@ export type TaskReport = TaskProgress & {
   readonly retryingAfter?: string | null;
   readonly lag?: SinkLag | null;
   readonly gaps?: readonly LogGap[];
+  readonly heldTopics?: readonly HeldTopic[];
   readonly clients?: readonly ClientTraffic[];
 };
 

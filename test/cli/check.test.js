@@ -256,7 +256,10 @@ test('each default that changes on the way in is listed with the line that keeps
     'value.converter.ignore.default.for.nullables=false',
     UNCOMMITTED,
   ]);
-  assert.deepEqual([toSet('aiven'), toSet('debezium')], [['replace.null.with.default=true', UNCOMMITTED], [UNCOMMITTED]]);
+  assert.deepEqual(
+    [toSet('aiven'), toSet('debezium')],
+    [['replace.null.with.default=true', UNCOMMITTED], [UNCOMMITTED]],
+  );
   assert.match(limits.at(-1), /set replace\.null\.with\.default=true \(JSON\)/);
 
   const { stdout } = await runPenstock(t, ['check', files[0]]).ended;
@@ -300,7 +303,10 @@ test("TimestampConverter's unit is listed both ways, unless it is set", async (t
   const set = { ...unset, name: 'set', 'transforms.time.unix.precision': 'microseconds' };
   const files = connectorFiles(t, { debezium: unset, set });
   const { toSet } = await check(t, ...files);
-  assert.deepEqual([toSet('debezium'), toSet('set')], [['transforms.time.unix.precision=milliseconds', UNCOMMITTED], [UNCOMMITTED]]);
+  assert.deepEqual(
+    [toSet('debezium'), toSet('set')],
+    [['transforms.time.unix.precision=milliseconds', UNCOMMITTED], [UNCOMMITTED]],
+  );
   const { text } = await check(t, '--hand-back', ...files);
   assert.match(text('debezium', 'default'), /as milliseconds\. Set the field's unit/);
 });

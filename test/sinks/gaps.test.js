@@ -9,10 +9,13 @@ test('a sink with static members shows in its status what retention took, also a
   const client = newClient(t);
   const worker = await newCluster(t).startWorker();
   // The sink ends with its worker, and needs no deleting.
-  const { name, file, config, route, at, awaitOffset } = await fileSinks(t, worker)({ after() {} }, {
-    'tasks.max': '2',
-    'consumer.override.group.instance.id': 'here',
-  });
+  const { name, file, config, route, at, awaitOffset } = await fileSinks(t, worker)(
+    { after() {} },
+    {
+      'tasks.max': '2',
+      'consumer.override.group.instance.id': 'here',
+    },
+  );
   await write(name, numbers(6));
   await worker.create(name, config, { initial_state: 'STOPPED' });
   await worker.awaitStates(name, 'STOPPED');
@@ -27,7 +30,10 @@ test('a sink with static members shows in its status what retention took, also a
   await eventually(async () => {
     const { tasks } = await worker.expect(200, 'GET', `/penstock${route}`);
     const counts = tasks.map(({ report }) => [report.recordsWritten, report.gaps.length]);
-    assert.deepEqual(counts.sort(), [[0, 0], [0, 1]]);
+    assert.deepEqual(counts.sort(), [
+      [0, 0],
+      [0, 1],
+    ]);
   });
   await worker.awaitStates(name, 'RUNNING', 'RUNNING', 'RUNNING');
   const { stdout } = await runPenstock(t, ['status', '--url', worker.url, name]).ended;

@@ -48,6 +48,8 @@ const LOGICAL_NAMES = new Map([
   ['long timestamp-millis', LogicalName.timestamp],
 ] as [string, string][]);
 
+const UNNAMED_TIMES = /^(time-micros|(local-)?timestamp-(millis|micros|nanos))$/;
+
 function textAt(definition: Definition, key: string): string | undefined {
   const json = definition.get(key);
   return json instanceof JsonNumber ? json.text : typeof json === 'string' ? json : undefined;
@@ -68,6 +70,9 @@ function parametersOf(definition: Definition, base: Schema, name: string | undef
     const precision = textAt(definition, 'precision') ?? DEFAULT_PRECISION;
     if (precision !== DEFAULT_PRECISION) parameters.set(Confluent.precision, precision);
   }
+  // Connect has no name for these, so a sink could not otherwise tell what the number counts.
+  const logicalType = textAt(definition, 'logicalType') ?? '';
+  if (name === undefined && UNNAMED_TIMES.test(logicalType)) parameters.set('avro.logical.type', logicalType);
   for (const [key, value] of base.parameters ?? []) parameters.set(key, value);
   const stored = definition.get('connect.parameters');
   if (stored instanceof Map) for (const key of stored.keys()) parameters.set(key, textAt(stored, key) ?? '');
