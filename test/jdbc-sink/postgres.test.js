@@ -1,9 +1,21 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Decimal, RetriableError, schemas } from 'penstock/api';
+import { uniqueName } from '../support/servers.js';
 import { everySuite } from './suites/index.js';
 import { postgresDatabase } from './support/databases.js';
-import { debezium, ITEM, optional, PLACEHOLDER, recordsOf, required, struct, structSchema } from './support/records.js';
+import { newGroup } from './support/group.js';
+import {
+  changeEventsOf,
+  debezium,
+  ITEM,
+  optional,
+  PLACEHOLDER,
+  recordsOf,
+  required,
+  struct,
+  structSchema,
+} from './support/records.js';
 import { CONFLUENT, DEBEZIUM, MIRROR, startSink, UPSERT } from './support/sink.js';
 
 const db = await postgresDatabase();
@@ -79,4 +91,70 @@ test('an unchanged large value is kept in a column that would refuse the placeho
     sink.refused.map(({ offset }) => offset),
     [2],
   );
+});
+
+/** The settings of a sink whose role may write to every table there is, and is no superuser. */
+async function plainRole(...alterations) {
+  const role = uniqueName('writer');
+  await db.rows(`CREATE ROLE ${role} LOGIN; GRANT ALL ON ALL TABLES IN SCHEMA public TO ${role}`);
+  for (const alteration of alterations) await db.rows(`ALTER ROLE ${role} ${alteration}`);
+  return { 'connection.username': role };
+}
+
+const trigger = (table, when, body) => `
+  CREATE FUNCTION on_${table}() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN ${body}; RETURN NEW; END';
+  CREATE TRIGGER acts ${when} ON ${table} FOR EACH ROW EXECUTE FUNCTION on_${table}()`;
+
+test('a key whose type is off the search path finds its row for a delete too', async (t) => {
+  const other = await postgresDatabase(t);
+  await other.rows(
+    'CREATE SCHEMA ext; CREATE EXTENSION citext SCHEMA ext; CREATE TABLE people (id ext.citext PRIMARY KEY, note text)',
+  );
+  const { flat, tombstone } = recordsOf('people', { ...ITEM, id: required('string') });
+  const sink = await startSink(t, other, CONFLUENT, UPSERT);
+  await sink.put(flat({ id: 'Bob' }), flat({ id: 'Al' }));
+  await sink.put(tombstone('bob'), flat({ id: 'AL' }));
+  assert.deepEqual(await other.rows('SELECT id FROM people'), [['AL']]);
+});
+
+test('a batch that times out is split', async (t) => {
+  await db.rows(
+    `CREATE TABLE slow (id int PRIMARY KEY, note text); ${trigger('slow', 'AFTER INSERT', 'PERFORM pg_sleep(0.02)')}`,
+  );
+  const { flat } = recordsOf('slow', ITEM);
+  const sink = await startSink(t, db, DEBEZIUM, await plainRole("SET statement_timeout = '1s'"));
+  await sink.put(...Array.from({ length: 60 }, (_, id) => flat({ id })));
+  assert.deepEqual([await db.rows('SELECT count(*) FROM slow'), sink.refused], [[['60']], []]);
+  assert.match(sink.log.messages('info').join(), /timed out, so a transaction now has at most 30 records/);
+});
+
+test('a role that cannot pass over triggers and foreign keys changes no value, and is told the grant', async (t) => {
+  await db.rows(`
+    CREATE TABLE stamped (id int PRIMARY KEY, note text); ${trigger('stamped', 'BEFORE UPDATE', "NEW.note = ''made up''")};
+    CREATE TABLE owners (id int PRIMARY KEY, note text); INSERT INTO owners VALUES (1);
+    CREATE TABLE pets (id int PRIMARY KEY REFERENCES owners ON DELETE CASCADE, note text)`);
+  const group = newGroup(t, db, { stamped: 1, owners: 1, pets: 1 }, await plainRole());
+  const [stamped, owners, pets] = ['stamped', 'owners', 'pets'].map((topic) => changeEventsOf(topic, ITEM).event);
+  group.append([
+    stamped('c', { id: 1 }),
+    stamped('u', { id: 1, note: 'true' }),
+    owners('d', { id: 1 }),
+    pets('c', { id: 2 }),
+  ]);
+  const sink = await group.join();
+  await sink.drain();
+  assert.equal([...sink.held.values()].filter(({ sql }) => /session_replication_role/.test(sql)).length, 3);
+  assert.deepEqual(await db.rows('SELECT * FROM stamped'), [['1', null]]);
+  await sink.mend();
+  const rows = await db.rows('TABLE stamped UNION ALL TABLE owners UNION ALL TABLE pets');
+  assert.deepEqual(rows.map(String), ['1,true', '2,']);
+});
+
+test("a parent's change events leave the tables that inherit from it alone", async (t) => {
+  await db.rows(`
+    CREATE TABLE "Base" (id int PRIMARY KEY, note text); CREATE TABLE heir () INHERITS ("Base");
+    INSERT INTO heir VALUES (1), (2)`);
+  const { event } = changeEventsOf('Base', ITEM);
+  await (await startSink(t, db, DEBEZIUM)).put(event('d', { id: 1 }), event('t'), event('c', { id: 3 }));
+  assert.deepEqual(await db.rows('SELECT id FROM "Base" ORDER BY id'), [['1'], ['2'], ['3']]);
 });

@@ -2,6 +2,7 @@ import {
   type Config,
   ConfigError,
   type ConfigProblem,
+  ConnectError,
   type ConnectorContext,
   messageOf,
   type SinkConnector,
@@ -11,7 +12,7 @@ import { withSession } from '../drivers/connect.js';
 import { readSinkOptions, type SinkVendor } from './config/options.js';
 import { confluentSettings, debeziumSettings } from './config/settings.js';
 import { handBackRisks, takeoverRisks } from './migration.js';
-import { offsetsTableProblem } from './offsets/offsets-table.js';
+import { locateOffsetsTable } from './offsets/offsets-table.js';
 import { JdbcSinkTask, targetOf } from './task.js';
 
 const LOGIN_TIMEOUT_MS = 5000;
@@ -25,22 +26,15 @@ async function validate(
   try {
     const options = readSinkOptions(config, vendor);
     const { endpoint, offsetsTable } = options;
-    const check = (signal: AbortSignal): Promise<Error | null> =>
-      withSession(
-        endpoint,
-        signal,
-        async (session) => offsetsTable && offsetsTableProblem(await targetOf(session, options), offsetsTable),
-      );
-    const problem = await withTimeout(
-      LOGIN_TIMEOUT_MS,
-      () => new Error('The database did not answer.'),
-      check,
-      context.signal,
-    );
-    if (problem) return [{ key: 'offsets.table.name', message: problem.message }];
+    const check = (signal: AbortSignal): Promise<unknown> =>
+      withSession(endpoint, signal, async (session) => offsetsTable && locateOffsetsTable(await targetOf(session, options), offsetsTable));
+    await withTimeout(LOGIN_TIMEOUT_MS, () => new Error('The database did not answer.'), check, context.signal);
   } catch (error) {
     context.signal.throwIfAborted();
     if (error instanceof ConfigError) return error.problems;
+    if (error instanceof ConnectError && error.code === 'JDBC_OFFSETS_TABLE_DENIED') {
+      return [{ key: 'offsets.table.name', message: error.message }];
+    }
     context.log.warn(messageOf(error));
   }
   return [];

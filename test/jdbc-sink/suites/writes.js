@@ -137,13 +137,13 @@ export function writes(db) {
     assert.deepEqual([await all('valued', 'id'), other.refused], [[['2']], []]);
   });
 
-  test('deletes and truncates act only when enabled', async (t) => {
+  test('deletes and truncates act unless they are switched off', async (t) => {
     const { event, tombstone } = recordsOf('emptied', ITEM);
     const records = [event('c', { id: 1 }), event('t'), event('c', { id: 2 }), event('c', { id: 3 }), tombstone(3)];
     const keeper = await startSink(t, db, DEBEZIUM, { ...MIRROR, 'delete.enabled': 'false' });
     await keeper.put(...records);
     assert.deepEqual([await all('emptied', 'id'), keeper.refused], [[['1'], ['2'], ['3']], []]);
-    await (await startSink(t, db, DEBEZIUM, { ...MIRROR, 'truncate.enabled': 'true' })).put(...records);
+    await (await startSink(t, db, DEBEZIUM, {})).put(...records);
     assert.deepEqual(await all('emptied', 'id'), [['2']]);
     const strict = await startSink(t, db, CONFLUENT, { ...UPSERT, 'delete.enabled': 'false' });
     await strict.put(tombstone(2));

@@ -5,11 +5,12 @@ import { createDatabase, uniqueName } from '../../support/servers.js';
 
 /** `rows` gives arrays of the server's own text. The database lasts for the test `t`, or else for the file. */
 export async function postgresDatabase(t = { after }) {
-  const { client, connection } = await createDatabase(t);
+  const { client, connection, config } = await createDatabase(t);
   await client.query("SET TimeZone = 'UTC'");
   const asText = { getTypeParser: () => (text) => text };
   return {
     ...connection,
+    config,
     isPostgres: true,
     url: (port = connection.port) => `jdbc:postgresql://${connection.host}:${port}/${connection.database}`,
     rows: async (text) => [await client.query({ text, rowMode: 'array', types: asText })].flat().at(-1).rows,

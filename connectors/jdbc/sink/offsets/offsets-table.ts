@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import type { ConnectError } from 'penstock/api';
 import { jdbcError } from '../../common/error-codes.js';
 import type { JdbcTableName } from '../../db/dialect.js';
 import { qualified, type Statement, type TargetDatabase, withSql } from '../targets/target.js';
@@ -29,33 +28,32 @@ export interface StoredTable {
 export const NEW_TABLE: StoredTable = { revision: 0, state: { sources: [] } };
 
 const createSql = (target: TargetDatabase, sql: string): string =>
-  `CREATE TABLE ${sql} (consumer_group varchar(${GROUP_LENGTH}) NOT NULL, name varchar(${NAME_LENGTH}) NOT NULL, ` +
+  `CREATE TABLE IF NOT EXISTS ${sql} (consumer_group varchar(${GROUP_LENGTH}) NOT NULL, name varchar(${NAME_LENGTH}) NOT NULL, ` +
   'kafka_partition integer NOT NULL, next_offset bigint, owner varchar(36), revision bigint, ' +
   `state ${target.syntax.longText} NOT NULL, PRIMARY KEY (${KEY}))${target.syntax.tableOptions}`;
 
-/** Where the table is, or is to be created. */
-async function locate(target: TargetDatabase, given: JdbcTableName): Promise<{ name: JdbcTableName; exists: boolean }> {
-  const found = given.schema || target.defaultSchema ? await target.describe(given) : null;
-  return { name: found ?? { ...given, schema: given.schema || target.defaultSchema }, exists: found !== null };
-}
-
-/** Null if the role can use the offsets table, or create it. Changes nothing. */
-export async function offsetsTableProblem(target: TargetDatabase, given: JdbcTableName): Promise<ConnectError | null> {
-  const { name, exists } = await locate(target, given);
-  const without = 'offsets.table.name=none does without it, but a record may then take effect twice';
-  if (!name.schema) {
-    return jdbcError.JDBC_OFFSETS_TABLE_DENIED(
-      `The connection has no default schema or database for the sink's offsets. Write offsets.table.name as schema.table. ${without}.`,
+/** Where the table is, or is to be created. Throws if the role can neither use nor create it. Changes nothing. */
+export async function locateOffsetsTable(target: TargetDatabase, given: JdbcTableName): Promise<{ sql: string; exists: boolean }> {
+  const without = 'With offsets.table.name=none it does without, but a record may then take effect twice.';
+  const schema = given.schema || target.defaultSchema;
+  if (!schema) {
+    throw jdbcError.JDBC_OFFSETS_TABLE_DENIED(
+      `The sink stores its offsets in a table, and the connection has no default schema or database. ${without} ` +
+        'Otherwise write offsets.table.name as schema.table.',
     );
   }
-  const sql = qualified(target.session, name);
-  const create = createSql(target, sql);
-  if (await target.mayUse(name, exists, create)) return null;
-  const grant = `GRANT SELECT, INSERT, UPDATE ON ${sql} TO ${target.role}`;
-  return withSql(
+  let sql = qualified(target.session, { ...given, schema });
+  try {
+    const found = await target.describe(given);
+    sql = found?.sql ?? sql;
+    if (await target.mayUse(found ?? { ...given, schema }, found !== null, createSql(target, sql))) return { sql, exists: found !== null };
+  } catch (error) {
+    if (target.failureKind(error) !== 'denied') throw error;
+  }
+  throw withSql(
     jdbcError.JDBC_OFFSETS_TABLE_DENIED,
-    `The sink stores its offsets in ${sql}, which its role may not ${exists ? 'use' : 'create'}. ${without}. Otherwise run:`,
-    exists ? grant : `${create};\n${grant}`,
+    `The sink stores its offsets in ${sql}, which its role may not create or use. ${without} Otherwise run:`,
+    `${createSql(target, sql)};\nGRANT SELECT, INSERT, UPDATE ON ${sql} TO ${target.role}`,
   );
 }
 
@@ -66,15 +64,9 @@ export class OffsetsTable {
 
   /** Creates the table if it is missing. */
   static async open(target: TargetDatabase, given: JdbcTableName, consumerGroup: string): Promise<OffsetsTable> {
-    const problem = await offsetsTableProblem(target, given);
-    if (problem) throw problem;
-    const { name, exists } = await locate(target, given);
-    const sql = qualified(target.session, name);
-    if (!exists) {
-      await target.exclusively(sql, async () => {
-        if (!(await target.describe(name))) await target.session.query(createSql(target, sql));
-      });
-    }
+    const { sql, exists } = await locateOffsetsTable(target, given);
+    // Postgres can fail one of two sessions that create a table at once, even with IF NOT EXISTS.
+    if (!exists) await target.exclusively(sql, () => target.session.query(createSql(target, sql)));
     return new OffsetsTable(target, sql, consumerGroup);
   }
 
