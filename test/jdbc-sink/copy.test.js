@@ -76,7 +76,7 @@ test('copies through real workers', async (t) => {
     await awaitEqual('stores');
     await eventually(async () => {
       const { stdout } = await runPenstock(t, ['status', name, '--url', worker.url]).ended;
-      assert.match(stdout, /stalled[^]*no column for the field guest/);
+      assert.match(stdout, /stalled.*no column for the field guest/s);
     });
     await worker.awaitStates(name, 'RUNNING', 'RUNNING', 'RUNNING');
     await db.rows(held.sql);

@@ -27,7 +27,11 @@ async function validate(
     const options = readSinkOptions(config, vendor);
     const { endpoint, offsetsTable } = options;
     const check = (signal: AbortSignal): Promise<unknown> =>
-      withSession(endpoint, signal, async (session) => offsetsTable && locateOffsetsTable(await targetOf(session, options), offsetsTable));
+      withSession(
+        endpoint,
+        signal,
+        async (session) => offsetsTable && locateOffsetsTable(await targetOf(session, options), offsetsTable),
+      );
     await withTimeout(LOGIN_TIMEOUT_MS, () => new Error('The database did not answer.'), check, context.signal);
   } catch (error) {
     context.signal.throwIfAborted();

@@ -127,6 +127,7 @@ export class RecordMapper {
     const given = fieldsOf(event, this.options);
     refuseNul(given.map((field) => this.alterations.sourceName(field)));
     const { needs, schema, earlierDigest } = this.needsOf(event, given, found);
+    this.alterations.requireOwnColumns(found.description, needs);
     const plan = (description: SinkTable | null): Alteration[] =>
       description ? this.alterations.next(description, needs) : [this.creation(found, needs)];
     const table = await this.tables.change(found, plan, schema ? { ...found.state, schema } : found.state);

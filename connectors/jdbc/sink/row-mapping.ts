@@ -89,12 +89,6 @@ export class RowMapping {
       }));
     const description = table.description as SinkTable;
     const columns = this.bindings.map(({ column }) => column);
-    const shared = columns.find((column, index) => columns.indexOf(column) !== index);
-    if (shared) {
-      throw jdbcError.JDBC_UNSUPPORTED_RECORD(
-        `Two fields lead to the column ${shared.name} of ${description.sql}. Rename or drop one.`,
-      );
-    }
     const keys = this.bindings.filter(({ field }) => field.isKey).map(({ column }) => column);
     const updated = columns.slice(keys.length);
     this.whole = { action, table: description, columns, keys, updated, isPartial: false, isChangeEvent, firesTriggers };

@@ -24,7 +24,9 @@ export const filterSettings = {
   ),
   'message.prefix.include.list': nameFilter('Regexes of the prefixes of logical messages to send.'),
   'message.prefix.exclude.list': nameFilter('Regexes of the prefixes of logical messages to drop.'),
-  'table.ignore.builtin': setting.boolean(filters("Leave out PostGIS's spatial_ref_sys and the JDBC sink's penstock_sink_offsets.", { default: true })),
+  'table.ignore.builtin': setting.boolean(
+    filters("Leave out PostGIS's spatial_ref_sys and the JDBC sink's penstock_sink_offsets.", { default: true }),
+  ),
   'skipped.operations': setting
     .list(
       filters(

@@ -98,6 +98,17 @@ export function tables(db) {
     assert.deepEqual([...sink.refused, ...creator.refused], []);
   });
 
+  test('two fields never share a column', async (t) => {
+    const row = recordsOf('twins', { ...ITEM, NOTE: optional('string') }).flat({ id: 1, note: 'a', NOTE: 'b' });
+    const sink = await startSink(t, db, DEBEZIUM, MIRROR);
+    await sink.put(row);
+    const remedy = db.isPostgres ? 'Set quote.identifiers=true' : 'Add twins:NOTE to field.exclude.list';
+    assert.ok(sink.refused[0].message.includes(remedy), sink.refused[0].message);
+    const setting = db.isPostgres ? { 'quote.identifiers': 'true' } : { 'field.exclude.list': 'twins:NOTE' };
+    await (await startSink(t, db, DEBEZIUM, { ...MIRROR, ...setting })).put(row);
+    assert.deepEqual(await all('twins'), [db.isPostgres ? ['1', 'a', 'b'] : ['1', 'a']]);
+  });
+
   test('names are data, whatever is in them', async (t) => {
     const odd = 'a"b`c\'d; --?';
     const sink = await startSink(t, db, CONFLUENT, CREATING);

@@ -69,7 +69,7 @@ const CASES = [
   ],
   [schemas.array(optional('string'), { optional: true }), ['a"b', null, 'NULL'], '{"a\\"b",NULL,"NULL"}', null],
   [schemas.array(optional('bytes'), { optional: true }), [Buffer.from('a')], '{"\\\\x61"}', '["YQ=="]'],
-  [schemas.array(debezium('int32', 'time.Date'), { optional: true }), [0], '{1970-01-01}', '[0]'],
+  [schemas.array(debezium('int32', 'time.Date'), { optional: true }), [0], '{1970-01-01}', '["1970-01-01"]'],
   [nested, struct(nested, { n: 2n ** 62n + 1n }), '{"n": 4611686018427387905}', null],
 ];
 

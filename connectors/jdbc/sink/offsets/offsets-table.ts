@@ -33,7 +33,10 @@ const createSql = (target: TargetDatabase, sql: string): string =>
   `state ${target.syntax.longText} NOT NULL, PRIMARY KEY (${KEY}))${target.syntax.tableOptions}`;
 
 /** Where the table is, or is to be created. Throws if the role can neither use nor create it. Changes nothing. */
-export async function locateOffsetsTable(target: TargetDatabase, given: JdbcTableName): Promise<{ sql: string; exists: boolean }> {
+export async function locateOffsetsTable(
+  target: TargetDatabase,
+  given: JdbcTableName,
+): Promise<{ sql: string; exists: boolean }> {
   const without = 'With offsets.table.name=none it does without, but a record may then take effect twice.';
   const schema = given.schema || target.defaultSchema;
   if (!schema) {
@@ -46,7 +49,8 @@ export async function locateOffsetsTable(target: TargetDatabase, given: JdbcTabl
   try {
     const found = await target.describe(given);
     sql = found?.sql ?? sql;
-    if (await target.mayUse(found ?? { ...given, schema }, found !== null, createSql(target, sql))) return { sql, exists: found !== null };
+    if (await target.mayUse(found ?? { ...given, schema }, found !== null, createSql(target, sql)))
+      return { sql, exists: found !== null };
   } catch (error) {
     if (target.failureKind(error) !== 'denied') throw error;
   }

@@ -80,6 +80,24 @@ export class Alterations {
     return fieldTypeOf(schema as Schema, this.options.vendor === 'debezium' || envelope !== null);
   }
 
+  /** Throws if two fields would be written to one column, as they may be where names are folded or cut. */
+  requireOwnColumns(table: SinkTable | null, { fields, event }: TableNeeds): void {
+    const { target, options } = this;
+    const fieldByColumn = new Map<string, RecordField>();
+    for (const field of fields) {
+      const stored = target.storedName(field.column ?? this.sourceName(field), options.keepsCase);
+      const name = (table && this.columnFor(table, field)?.name) ?? stored;
+      const id = target.ignoresColumnCase ? name.toLowerCase() : name;
+      const other = fieldByColumn.get(id);
+      fieldByColumn.set(id, field);
+      if (!other) continue;
+      const differsInCase = target.storedName(other.name, true) !== target.storedName(field.name, true);
+      const leaveOut = options.vendor === 'debezium' ? `Add ${event.record.topic}:${field.name} to field.exclude.list` : 'Leave one out of fields.whitelist';
+      const remedy = differsInCase && !target.ignoresColumnCase ? `Set ${options.keys.keepCase}.` : `${leaveOut}, or rename it with ReplaceField.`;
+      throw jdbcError.JDBC_UNSUPPORTED_RECORD(`The fields ${other.name} and ${field.name} both lead to the column ${name}. ${remedy}`);
+    }
+  }
+
   createSql(sql: string, needs: TableNeeds): string {
     const parts = needs.fields.map((field) => {
       const isRequired = field.isKey || !field.schema?.optional;

@@ -195,7 +195,7 @@ export class CellEncoders {
       case 'bits':
         return (value) => bitsCell(schema, value, limits.isPadded ? (limits.length ?? 0) : 0);
       case 'json':
-        return (value) => jsonCell(schema, value);
+        return (isChangeEvent && this.jsonTimes(schema)) || ((value) => jsonCell(schema, value));
       case 'hstore':
         return (value) => hstoreCell(schema, value);
       case 'geometry':
@@ -226,6 +226,13 @@ export class CellEncoders {
       !isDebeziumType(schema) || schema?.type === 'struct' || (isChangeEvent && schema?.type !== 'string');
     const isTime = isTemporalType(kind) && isKnown;
     return isTime ? timeEncoder(schema, kind, this.rules) : (value) => plainText(schema, value);
+  }
+
+  /** An array of times in JSON has their texts, since a count would not say what it counts. Null for another schema. */
+  private jsonTimes(schema: Schema | null): EncodeCell | null {
+    if (schema?.type !== 'array' || !isTemporalType(logicalKind(schema.items))) return null;
+    const encode = this.text(schema.items, true);
+    return (value) => JSON.stringify((value as readonly Value[]).map((item) => (item === null ? null : encode(item))));
   }
 
   private array(field: string, schema: Schema | null, column: SinkColumnType, isChangeEvent: boolean): EncodeCell {
