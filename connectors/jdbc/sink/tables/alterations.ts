@@ -92,9 +92,17 @@ export class Alterations {
       fieldByColumn.set(id, field);
       if (!other) continue;
       const differsInCase = target.storedName(other.name, true) !== target.storedName(field.name, true);
-      const leaveOut = options.vendor === 'debezium' ? `Add ${event.record.topic}:${field.name} to field.exclude.list` : 'Leave one out of fields.whitelist';
-      const remedy = differsInCase && !target.ignoresColumnCase ? `Set ${options.keys.keepCase}.` : `${leaveOut}, or rename it with ReplaceField.`;
-      throw jdbcError.JDBC_UNSUPPORTED_RECORD(`The fields ${other.name} and ${field.name} both lead to the column ${name}. ${remedy}`);
+      const leaveOut =
+        options.vendor === 'debezium'
+          ? `Add ${event.record.topic}:${field.name} to field.exclude.list`
+          : 'Leave one out of fields.whitelist';
+      const remedy =
+        differsInCase && !target.ignoresColumnCase
+          ? `Set ${options.keys.keepCase}.`
+          : `${leaveOut}, or rename it with ReplaceField.`;
+      throw jdbcError.JDBC_UNSUPPORTED_RECORD(
+        `The fields ${other.name} and ${field.name} both lead to the column ${name}. ${remedy}`,
+      );
     }
   }
 
