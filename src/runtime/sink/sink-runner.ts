@@ -35,6 +35,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       recordsSkipped: this.errors.tolerance.skipped,
       ...this.activityReport(),
       partitions: batcher?.assignment.partitions.map(partitionName) ?? [],
+      gaps: batcher?.assignment.gaps() ?? [],
       missingTopics: batcher?.assignment.missingTopics ?? [],
       lag: batcher?.progress.lag() ?? null,
       heldTopics: batcher?.held.report() ?? [],
@@ -57,7 +58,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       await writer.start(() => connector.startTask(taskConfig, this.taskContext()));
       const batcherOptions = await this.batcherOptions(reader, stopping);
       const topics = settings['topics.regex'] ?? settings.topics;
-      const consumer = new GroupConsumer(kafka.consumerClient, kafka.consumerConfig, topics);
+      const consumer = new GroupConsumer(kafka.consumerClient, kafka.memberConfig(this.options.id.task), topics);
       this.activity.watch(consumer.waitReason);
       this.activity.watch(this);
       return await consumer.run((assignment) => {
