@@ -12,7 +12,7 @@ import { until } from './until.js';
 
 const ALTER_CLIENT_QUOTAS = 49;
 /** Less than the tables are written at. */
-const QUOTA_BYTES_PER_SECOND = 4096;
+const QUOTA_BYTES_PER_SECOND = 2048;
 const METADATA_INTERVAL_MS = 250;
 
 /** `via` is the broker to ask, for when others are frozen. */

@@ -3,12 +3,15 @@ import pg from 'pg';
 import type { Random } from './random.js';
 
 /** Each transaction is committed again in Kafka, on three replicas. More would starve a two-core machine. */
-const INTERVAL_MS = 250;
+const INTERVAL_MS = 300;
+/** The interval doubles over this time, so that a slow recovery is not slowed further by its backlog. */
+const SLOWING_MS = 8000;
+const MAX_SLOWING = 4;
 const LARGE_ONE_IN = 40;
 
 /** A table that is written to until it is paused. Every write has a higher number `n` than all before it. */
 export abstract class Table {
-  private isPaused = true;
+  private pausing: AbortController | null = null;
   private running: Promise<void> = Promise.resolve();
 
   constructor(
@@ -22,13 +25,14 @@ export abstract class Table {
   protected abstract write(): Promise<void>;
 
   resume(): void {
-    if (!this.isPaused) return;
-    this.isPaused = false;
-    this.running = this.run();
+    if (this.pausing) return;
+    this.pausing = new AbortController();
+    this.running = this.run(this.pausing.signal);
   }
 
   async pause(): Promise<void> {
-    this.isPaused = true;
+    this.pausing?.abort();
+    this.pausing = null;
     await this.running;
   }
 
@@ -37,11 +41,12 @@ export abstract class Table {
     return rows[0]?.n ?? 0;
   }
 
-  private async run(): Promise<void> {
-    while (!this.isPaused) {
+  private async run(signal: AbortSignal): Promise<void> {
+    for (const began = performance.now(); !signal.aborted; ) {
       // Postgres is stopped on purpose.
       await this.write().catch(() => {});
-      await delay(INTERVAL_MS);
+      const slowing = Math.min(1 + (performance.now() - began) / SLOWING_MS, MAX_SLOWING);
+      await delay(INTERVAL_MS * slowing, undefined, { signal }).catch(() => {});
     }
   }
 }

@@ -16,7 +16,7 @@ import { until } from './until.js';
 const FEWEST_ROWS_PER_FAULT = 20;
 const START = 'the start';
 const CHECK_INTERVAL_MS = 200;
-const FLOW_INTERVAL_MS = 60;
+const FLOW_INTERVAL_MS = 100;
 
 export interface TrialOptions {
   readonly seed: string;
