@@ -7,7 +7,7 @@ import { awaitLines, fileSinks, write } from './support.js';
 
 test('a sink with static members shows in its status what retention took, also after a restart', async (t) => {
   const client = newClient(t);
-  const worker = await newCluster(t).startWorker();
+  const worker = await newCluster(t, { 'offset.flush.interval.ms': 100 }).startWorker();
   // The sink ends with its worker, and needs no deleting.
   const { name, file, config, route, at, awaitOffset } = await fileSinks(t, worker)(
     { after() {} },

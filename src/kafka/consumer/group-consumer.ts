@@ -208,7 +208,11 @@ export class GroupConsumer {
           if (isLost) revoke();
           return !isLost;
         },
-        commit: (positions, signal) => this.positions.commit(positions, membership, signal),
+        // A sink may take a commit for proof of its membership, also when there is no offset to store yet.
+        commit: (positions, signal) =>
+          positions.length > 0 && positions.every(({ startAt }) => startAt)
+            ? this.client.retrying(() => this.heartbeat(membership, signal), signal)
+            : this.positions.commit(positions, membership, signal),
       });
       if (failures.length > 0) throw failures[0];
     } finally {

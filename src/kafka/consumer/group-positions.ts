@@ -5,7 +5,7 @@ import type { KafkaClient } from '../client/client.js';
 import type { Membership } from '../client/group-client.js';
 import type { ConsumerSettings } from '../client/settings.js';
 import { collectOffsets } from '../fetch/partition-offsets.js';
-import { isOtherTopic, resetRefused } from '../fetch/position-check.js';
+import { inLogOf, isOtherTopic, resetRefused } from '../fetch/position-check.js';
 import { type LogEnd, type Position, partitionName, type TopicPartition } from '../protocol/addresses.js';
 import { kafkaError } from '../protocol/error-codes.js';
 import { isOutage, KafkaError } from '../protocol/errors.js';
@@ -79,10 +79,7 @@ export class GroupPositions {
 
   /** Adds what is known of the log to a position that has only an offset, such as one from a sink's destination. */
   complete(position: Position): Position {
-    const known = this.latest.get(partitionName(position));
-    if (!known || position.topicId !== undefined) return position;
-    const leaderEpoch = position.leaderEpoch ?? (known.offset === position.offset ? known.leaderEpoch : undefined);
-    return { ...position, topicId: known.topicId, leaderEpoch };
+    return position.topicId === undefined ? inLogOf(this.latest.get(partitionName(position)), position) : position;
   }
 
   async commit(positions: readonly Position[], membership: Membership, signal: AbortSignal): Promise<void> {

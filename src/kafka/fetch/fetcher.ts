@@ -19,7 +19,7 @@ import { Cursor } from './cursor.js';
 import { CursorRouter } from './cursor-router.js';
 import type { FetchedPartition } from './fetch-request.js';
 import { routeOf } from './partition-offsets.js';
-import { isOtherTopic, type ResetPolicy, routeName } from './position-check.js';
+import { inLogOf, isOtherTopic, type ResetPolicy, routeName } from './position-check.js';
 import { type FetchedRecord, type TransactionPart, visibleRecords } from './visible-records.js';
 
 /** Decompressed batches are freed only between turns of the event loop, so a delivery ends after this many bytes. */
@@ -102,12 +102,14 @@ export class Fetcher {
 
   pause({ topic, partition }: TopicPartition): void {
     const name = partitionName({ topic, partition });
-    this.replace(new Cursor(name, { topic, partition, offset: 0n })).state = 'paused';
+    const position = this.cursors.get(name)?.position ?? { topic, partition, offset: 0n };
+    this.replace(new Cursor(name, position)).state = 'paused';
     this.options.onAnswer?.([], this.isHealthy());
   }
 
   resume({ tag: _tag, ...position }: Position): Cursor {
-    const cursor = this.replace(new Cursor(partitionName(position), position));
+    const name = partitionName(position);
+    const cursor = this.replace(new Cursor(name, inLogOf(this.cursors.get(name)?.position, position)));
     this.router.wake();
     return cursor;
   }

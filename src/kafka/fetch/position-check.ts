@@ -30,6 +30,17 @@ export const routeName = ({ leader, leaderEpoch, topicId }: PartitionRoute): str
 export const isOtherTopic = (a: { topicId?: string }, b: { topicId?: string }): boolean =>
   a.topicId !== undefined && b.topicId !== undefined && a.topicId !== b.topicId;
 
+/**
+ * Adds what a known position says of the log to one that may have only an offset. An epoch holds for earlier offsets
+ * too: a log in which it ends before them has lost them.
+ */
+export function inLogOf(known: Position | undefined, position: Position): Position {
+  if (!known || isOtherTopic(known, position)) return position;
+  const { topicId = known.topicId, leaderEpoch = known.offset >= position.offset ? known.leaderEpoch : undefined } =
+    position;
+  return { ...position, topicId, leaderEpoch };
+}
+
 export function resetRefused(gap: LogGap): KafkaError {
   const message = `${describeGap(gap)} Set the offset, or change auto.offset.reset from none.`;
   return new KafkaError('KAFKA_OFFSET_MISSING', message, ErrorCode.OFFSET_OUT_OF_RANGE);

@@ -89,7 +89,7 @@ test('three brokers', async (t) => {
     }
     await stopped.stop();
     const { assignment } = paused;
-    const [{ gaps: _gaps, ...position }] = await new GroupOffsets(client, 'paused').read(deadline());
+    const position = { topic, partition: 0, offset: 140n };
     assignment.pause(position);
 
     await kafka.brokers[0].stop();
@@ -106,7 +106,8 @@ test('three brokers', async (t) => {
     await awaitValues(partial, [...flowing, ...stranded]);
     for (const member of [running, paused]) await awaitValues(member, [...kept, ...lost, ...later]);
     await awaitValues(restarted, later);
-    for (const gaps of [producer.gaps, ...[running, paused, restarted].map((member) => member.assignment.gaps())]) {
+    assert.deepEqual(gapsIn(paused.assignment.gaps()), [['truncation', '140', '100']]);
+    for (const gaps of [producer.gaps, ...[running, restarted].map((member) => member.assignment.gaps())]) {
       assert.deepEqual(gapsIn(gaps), [['truncation', '150', '100']]);
     }
   });
