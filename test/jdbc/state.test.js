@@ -4,6 +4,8 @@ import fc from 'fast-check';
 import { SentDigests } from '#connectors/jdbc/source/reconciliation/sent-digests.js';
 import { GapList } from '#connectors/jdbc/source/tracking/ids.js';
 import { PollingTableState } from '#connectors/jdbc/source/tracking/progress.js';
+import { compare, listOf, membersOf, sketchOf, union } from '#connectors/jdbc/source/tracking/row-set.js';
+import { SentRanges } from '#connectors/jdbc/source/tracking/sent-ranges.js';
 
 test('a gap list holds exactly the ids not yet filled, and a snapshot is of its moment', () => {
   fc.assert(
@@ -52,4 +54,56 @@ test('the sent digests agree with a map through splits, deletes and a reload of 
     }),
     { seed: 8, numRuns: 25 },
   );
+});
+
+const ascending = (numbers) => Array.from(numbers).sort((one, other) => one - other);
+const fingerprint = fc.oneof(fc.nat(40), fc.integer({ min: 0, max: 2 ** 48 - 1 }));
+
+test('a list of fingerprints gives them back, repeats included', () => {
+  fc.assert(
+    fc.property(fc.array(fingerprint, { size: 'medium' }), fc.array(fingerprint), (one, other) => {
+      assert.deepEqual([...membersOf(union(listOf(one), listOf(other)))], ascending([...one, ...other]));
+    }),
+    { seed: 8 },
+  );
+});
+
+test('lists and sketches name the rows that were added, whichever have left', () => {
+  const rows = fc.uniqueArray(fingerprint, { minLength: 1, maxLength: 400, size: 'max' });
+  fc.assert(
+    fc.property(rows, fc.nat(100), fc.nat(100), fc.boolean(), fc.boolean(), (all, added, left, ...areSketches) => {
+      const lists = [all.slice(0, Math.max(added, all.length - left)), all.slice(added)].map(listOf);
+      const [present, sent] = lists.map((list, index) => (areSketches[index] ? sketchOf(list) : list));
+      const difference = compare(present, sent);
+      assert.deepEqual(ascending(difference.added), ascending(all.slice(0, added)));
+      assert.deepEqual(ascending(compare(present, difference.kept).added), ascending(difference.added));
+    }),
+    { seed: 8 },
+  );
+  const many = Array.from({ length: 2000 }, (_, index) => index);
+  assert.equal(compare(listOf(many.slice(1000)), sketchOf(listOf(many))), null, 'too many changes are not guessed at');
+});
+
+test('the ranges of a growing table stay within their bytes, and are stored whole', () => {
+  const state = new PollingTableState('t', 'e', new Map());
+  const ranges = new SentRanges(state, () => 64);
+  const stored = new Map();
+  const fingerprintOf = (row) => (row * row * 2_654_435) % 2 ** 48;
+  for (let row = 1; row <= 300_000; row++) {
+    ranges.last.rows.add(fingerprintOf(row % 50_000) + Math.floor(row / 50_000));
+    if (row % 3000 !== 0) continue;
+    ranges.close({ order: 'id', at: [String(row)] });
+    assert.ok(ranges.byteCount <= 256 * 1024);
+    ranges.save();
+    for (const { key, value } of state.drain()) value ? stored.set(key, value) : stored.delete(key);
+  }
+  const entries = new Map([...stored].map(([key, value]) => [key, value()]));
+  let row = 0;
+  for (const { upTo, rows } of new SentRanges(new PollingTableState('t', 'e', entries), () => 64).all.slice(0, -1)) {
+    const present = [7];
+    while (row++ < Number(upTo.at[0])) present.push(fingerprintOf(row % 50_000) + Math.floor(row / 50_000));
+    row--;
+    assert.deepEqual(ascending(compare(listOf(present), rows.build()).added), [7]);
+  }
+  assert.equal(row, 300_000);
 });

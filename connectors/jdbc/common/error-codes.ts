@@ -13,6 +13,9 @@ export const jdbcError = errorCatalog({
     JDBC_NO_ANSWER: 'Check connection.url, and any firewall between the worker and the database.',
     JDBC_RETRIES_EXHAUSTED:
       'Bring the database back, and restart the task. Remove the limit on retries to wait out any outage.',
+    JDBC_PASS_CANNOT_FINISH:
+      'Give the table a key or an index, raise the timeout that the message names, or read it faster. Then restart the task.',
+    JDBC_ROWS_NOT_IDENTIFIED: 'Name the columns that identify a row in key.columns.',
     JDBC_TASK_STOPPED: 'Start the task again, if it was not meant to stop.',
     JDBC_INVALID_OFFSET: 'Stop the connector, and store an offset of the form that the message gives.',
     JDBC_INVALID_TABLE_NAME: 'Change how topics are mapped to the names of tables.',

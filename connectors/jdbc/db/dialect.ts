@@ -49,13 +49,6 @@ export interface JdbcIndex {
   readonly primary: boolean;
 }
 
-/** In milliseconds since the epoch, by the server. */
-export interface ServerClock {
-  readonly now: number;
-  /** Every commit before this is visible. Null on a replica that cannot tell. */
-  readonly replayed: number | null;
-}
-
 /** What differs between the servers' SQL. No method needs a privilege other than SELECT. */
 export interface JdbcDialect {
   quote(name: string): string;
@@ -66,11 +59,18 @@ export interface JdbcDialect {
   nullsLast(expression: string): string;
   /** A 48-bit integer that changes with any of the values. Adding a NULL at the end leaves it as it was. */
   digest(expressions: readonly string[]): string;
+  /** Like `digest`, but cheaper: a natural number of 32 bits. */
+  checksum(expressions: readonly string[]): string;
+  /** Selects a column so that its text has every digit. */
+  exactly(column: JdbcColumn): string;
   /** The columns of a SELECT, which must be one that returns no rows. */
   describe(session: JdbcSession, select: string): Promise<JdbcColumn[]>;
   tables(session: JdbcSession): Promise<JdbcListedTable[]>;
   indexes(session: JdbcSession, table: JdbcTableName): Promise<JdbcIndex[]>;
-  clock(session: JdbcSession): Promise<ServerClock>;
+  /** Names the files that hold a table, which a truncate replaces. Null if the server does not tell. */
+  storage(session: JdbcSession, table: JdbcTableName): Promise<string | null>;
+  /** In milliseconds since the epoch. */
+  clock(session: JdbcSession): Promise<number>;
 }
 
 /** Groups rows of index name, column, unique and primary, which are in column order. */

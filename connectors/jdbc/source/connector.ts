@@ -1,4 +1,5 @@
 import {
+  type ChangedDefault,
   type Config,
   ConfigError,
   type ConfigProblem,
@@ -22,7 +23,7 @@ import { tableLabel } from './scan/column-roles.js';
 import { PolledTable } from './scan/polled-table.js';
 import { RowThrottle } from './scan/scanner.js';
 import { PollingTask } from './task.js';
-import { checkOffsets, readProgress } from './tracking/progress.js';
+import { checkOffsets, readProgress, TRACKED_AS_TEXT } from './tracking/progress.js';
 
 const TIMEOUT_MS = 8000;
 
@@ -98,21 +99,70 @@ function ownSettingsIn(config: Config): string[] {
   return OWN_SETTINGS.filter((key) => !/^(false|0|long|coalesce)?$/i.test(config[key]?.trim() ?? ''));
 }
 
-export function takeoverRisks(config: Config): string[] {
-  return ownSettingsIn(config).map((key) => `The JVM connector ignores ${key}, which would begin to take effect.`);
+/** The keys whose defaults are exact here and not on the JVM, with the JVM's value and what each move changes. */
+const EXACT_DEFAULTS = [
+  {
+    key: 'timestamp.granularity',
+    takeover: [
+      'connect_logical',
+      'Times and timestamps with over three decimals are sent in microseconds, not cut to milliseconds.',
+    ],
+    handBack: [
+      null,
+      'The JVM connector sends every time and timestamp in milliseconds. micros_long keeps microseconds, in all timestamps.',
+    ],
+  },
+  {
+    key: 'date.calendar.system',
+    takeover: [
+      'LEGACY',
+      'Dates before October 1582 are counted in the Gregorian calendar, as the database counts them.',
+    ],
+    handBack: ['PROLEPTIC_GREGORIAN', 'The JVM connector counts dates before October 1582 in the Julian calendar.'],
+  },
+] as const;
+
+function changedDefaults(config: Config, direction: 'takeover' | 'handBack'): ChangedDefault[] {
+  const changes: ChangedDefault[] = EXACT_DEFAULTS.filter(({ key }) => !(key in config)).map(
+    ({ key, [direction]: [value, message] }) => ({ key, value, message }),
+  );
+  const key = 'connection.zeroDateTimeBehavior';
+  const url = config['connection.url'] ?? '';
+  if (
+    direction === 'takeover' &&
+    /^\s*jdbc:mariadb:/.test(url) &&
+    !(key in config) &&
+    !/zeroDateTimeBehavior/i.test(url)
+  ) {
+    changes.push({
+      key,
+      value: 'CONVERT_TO_NULL',
+      message: 'A zero date fails the task, instead of being sent as null.',
+    });
+  }
+  return changes;
 }
 
-export function handBackRisks(config: Config, offsets: readonly SourceOffset[]): string[] {
+export function takeoverRisks(config: Config): (string | ChangedDefault)[] {
+  const risks = ownSettingsIn(config).map(
+    (key) => `The JVM connector ignores ${key}, which would begin to take effect.`,
+  );
+  return [...risks, ...changedDefaults(config, 'takeover')];
+}
+
+export function handBackRisks(config: Config, offsets: readonly SourceOffset[]): (string | ChangedDefault)[] {
   const mode = config.mode?.trim().toLowerCase();
   if (mode === 'xmin') return ['The JVM connector has no mode=xmin, and would refuse the config.'];
   const risks = ownSettingsIn(config).map((key) => `The JVM connector would ignore ${key}.`);
   if (mode !== 'bulk') risks.push('The JVM connector would lose rows that commit after a later row has been read.');
   for (const { partition, offset } of offsets) {
-    const pass = partition.slice === undefined ? readProgress(offset)?.pass : undefined;
+    const { pass, basis } = (partition.slice === undefined && readProgress(offset)) || {};
+    if (basis?.endsWith(TRACKED_AS_TEXT))
+      risks.push(`The JVM connector cannot track the text column of ${partition.table ?? 'the query'}.`);
     if (!pass || pass.nullsOnly) continue;
     risks.push(`The first pass of ${partition.table ?? 'the query'} is unfinished, and would start over.`);
   }
-  return risks;
+  return [...risks, ...changedDefaults(config, 'handBack')];
 }
 
 export function jdbcSource(vendor: SourceVendor): SourceConnector {

@@ -1,4 +1,4 @@
-import { messageOf, type Report } from 'penstock/api';
+import { ConnectError, messageOf, type Report } from 'penstock/api';
 import { isServerError } from '../db/session.js';
 import type { PollingOptions } from './config/options.js';
 
@@ -36,4 +36,13 @@ export function safeMessage(error: unknown, { settings }: PollingOptions): strin
   const message = messageOf(error);
   const quotesSql = settings['query.masked'] !== '' && isServerError(error);
   return quotesSql ? message.replace(/['"].*['"]/s, '[hidden]') : message;
+}
+
+/** By `query.timeout.ms`, Postgres's `statement_timeout`, MySQL's `max_execution_time` or MariaDB's `max_statement_time`. */
+export function isTimeout(error: unknown): boolean {
+  if (!(error instanceof ConnectError)) return false;
+  const { code, errno } = (error.cause ?? {}) as { code?: unknown; errno?: unknown };
+  return (
+    error.code === 'JDBC_STATEMENT_TIMEOUT' || code === '57014' || errno === 3024 || errno === 1969 || errno === 1028
+  );
 }

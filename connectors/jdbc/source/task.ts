@@ -12,7 +12,7 @@ import { BulkReader } from './readers/bulk-reader.js';
 import { type PollingReader, type StateLoader, sharedStateLoader } from './readers/reader.js';
 import { SliceReader } from './readers/slice-reader.js';
 import { TableReader } from './readers/table-reader.js';
-import { RetryStatus, safeMessage } from './retry-status.js';
+import { isTimeout, RetryStatus, safeMessage } from './retry-status.js';
 import { tableLabel } from './scan/column-roles.js';
 import { PolledTable } from './scan/polled-table.js';
 import { type ReadSteps, RowThrottle, SESSION_IDLE } from './scan/scanner.js';
@@ -42,6 +42,7 @@ export class PollingTask implements SourceTask {
   private readonly schedule = new Schedule(dueAt);
   private readonly failing = new Set<ReaderJob>();
   private current: ReaderJob | null = null;
+  private tableCount = 1;
   private discoverAt = 0;
   private warnings: readonly string[] = [];
   private readonly retries = new RetryStatus();
@@ -99,6 +100,7 @@ export class PollingTask implements SourceTask {
 
   private reschedule(): void {
     const jobs = this.allJobs();
+    this.tableCount = Math.max(1, jobs.filter(({ reader }) => reader instanceof TableReader).length);
     this.schedule.reset(jobs);
     this.failing.clear();
     for (const job of jobs) if (job.retries.failures > 0) this.failing.add(job);
@@ -120,7 +122,10 @@ export class PollingTask implements SourceTask {
       job.records += value.records.length;
       return value;
     }
-    if (done) job.round = null;
+    if (done) {
+      job.round = null;
+      job.reader.polled.watch.noteProgress();
+    }
     job.retries.succeed(done === true);
     this.failing.delete(job);
     job.notBefore = Date.now();
@@ -169,7 +174,7 @@ export class PollingTask implements SourceTask {
 
   private jobsFor(table: JdbcListedTable | null, loadState: StateLoader): ReaderJob[] {
     const { options, context, assignment } = this;
-    const polled = new PolledTable(table, options, this.throttle, context.log);
+    const polled = new PolledTable(table, options, this.throttle, context.log, () => this.tableCount);
     const readers: PollingReader[] = [];
     if (!table || assignment.has(table)) {
       const isBulk = options.settings.mode === 'bulk';
@@ -197,6 +202,8 @@ export class PollingTask implements SourceTask {
       return;
     }
     if (!isRetriable(error)) throw error;
+    const whyNot = job?.reader.polled.watch.noteFailure(job.reader.isInPass && isTimeout(error));
+    if (whyNot) throw jdbcError.JDBC_PASS_CANNOT_FINISH(`${message.replace(/\.?$/, '.')} ${whyNot}`);
     const attempts = settings['query.retry.attempts'];
     if (attempts >= 0 && retries.failures > attempts) {
       throw jdbcError.JDBC_RETRIES_EXHAUSTED(`${message} Gave up after ${attempts} retries (query.retry.attempts).`);

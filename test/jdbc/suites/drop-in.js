@@ -18,7 +18,7 @@ export function dropIn(engine) {
       [BY_TIME, time],
       [BY_BOTH, { ...time, ...id }],
     ]) {
-      const config = db.config({ ...mode, 'topic.prefix': 'shop-' });
+      const config = db.config({ ...mode, 'topic.prefix': 'shop-', 'timestamp.granularity': 'connect_logical' });
       const poller = await Poller.start(t, config, { converter: { 'schemas.enable': 'true' } });
       await poller.exactly(1);
       const [{ topic, key, json }] = poller.records;
@@ -57,7 +57,8 @@ export function dropIn(engine) {
       await poller.start();
       await poller.exactly(2 * ids.length + 5);
       assert.deepEqual(poller.column('id'), [...ids, ...ids, ...upTo(5)]);
-      assert.equal(poller.state.size, 1, 'the state of earlier epochs is removed');
+      const epochs = new Set([...poller.state.keys()].map((key) => key.split('/')[1]));
+      assert.equal(epochs.size, 1, 'the state of earlier epochs is removed');
     }
   });
 
@@ -198,8 +199,9 @@ export function dropIn(engine) {
     };
     const [time, id, order] = ['timestamp.column.name', 'incrementing.column.name', 'snapshot.scan.order.columns'];
     await refuses({ [time]: 'updatd' }, time, /no such column\. Did you mean "updated"\? Its columns are: id, amount/);
-    await refuses({ [time]: 'id' }, time, /needs a date or timestamp column, but "id" .* type bigint/);
-    await refuses({ [id]: 'updated' }, id, /needs an integer column/);
+    await refuses({ [time]: 'id' }, time, /needs a date, timestamp or text column, but "id" .* type bigint/);
+    await refuses({ [id]: 'updated' }, id, /needs an integer or text column/);
+    await refuses({ 'incrementing.initial': 'k1' }, 'incrementing.initial', /must be an int64/);
     await refuses({ [id]: 'amount' }, id, /may be NULL/);
     await refuses({ 'table.whitelist': 'loose' }, id, /no auto-increment column/);
     await refuses({ [order]: 'amont' }, order, /Invalid order column "amont" for table .*Did you mean "amount"/);

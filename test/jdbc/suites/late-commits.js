@@ -30,8 +30,7 @@ export function lateCommits(engine) {
       await poller.restart({ 'gap.max.age.ms': '0' });
       await db.query(insert);
       await poller.exactly(4);
-      const gaps = { open: 0, oldest: null, expired: 2, expiredEarly: 0, lastExpired: '2' };
-      assert.deepEqual(poller.table().gaps, gaps);
+      assert.deepEqual(poller.table().gaps, { open: 0, oldest: null, expired: 2 });
     });
   }
 
@@ -49,7 +48,6 @@ export function lateCommits(engine) {
       await late.query('COMMIT');
       await poller.exactly(4);
       assert.deepEqual(poller.column('amount'), [1, 2, 20, 10]);
-      assert.match(poller.table().reliesOn, mode === BY_XMIN ? /No bound/ : /30000 ms \(overlap.window.ms\)/);
     });
   }
 
@@ -133,7 +131,6 @@ export function lateCommits(engine) {
       await db.query("INSERT INTO orders VALUES (501, 0, '2020-01-01 00:00:00')");
       await poller.exactly(501);
       assert.deepEqual(poller.column('id'), upTo(501));
-      assert.equal(poller.table().window.closedByWallClock, server === 'replica' ? 1 : 0);
     });
   }
 
@@ -161,7 +158,7 @@ export function lateCommits(engine) {
     assert.equal(poller.table().rowsInTheFuture, 1);
     await poller.restart({ 'db.timezone': 'Africa/Nairobi' });
     await poller.exactly(1);
-    assert.deepEqual(poller.column('updated'), [instant]);
+    assert.deepEqual(poller.column('updated'), [1000 * instant]);
     assert.equal(poller.offset(db.partition).timestamp, BigInt(instant));
 
     const shifted = await Poller.start(t, db.config({ ...BY_BOTH, 'timestamp.delay.interval.ms': '-10800000' }));

@@ -19,6 +19,10 @@ export function mysqlFamily(engine) {
       ['bit(1)', '1', 'int8', '1'],
       ['bit(16)', '258', 'bytes', '"AQI="'],
       ['float', '0.1', 'float32', '0.1'],
+      ['float', '1234567', 'float32', '1234567.0'],
+      ['float(12,4)', '1234567', 'float32', '1234567.0'],
+      ['float', '1.17549435e-38', 'float32', '1.17549435E-38'],
+      ['double', '0.30000000000000004', 'float64', '0.30000000000000004'],
       ['double', '1e300', 'float64', '1.0E300'],
       ['varchar(9) CHARACTER SET latin1', "'é\"'", 'string', '"é\\""'],
       ['varchar(9) COLLATE utf8mb4_bin', "'a'", 'string', '"a"'],
@@ -26,7 +30,7 @@ export function mysqlFamily(engine) {
       ['json', "'[1]'", 'string', '"[1]"'],
       ['blob', "X'00fbff'", 'bytes', '"APv/"'],
       ['year', '1971', 'Date', '365'],
-      ['time(6)', "'01:00:00.123456'", 'Time', '3600123'],
+      ['time(6)', "'-838:00:00.000001'", 'MicroTime', '-3016800000001'],
       ['datetime(3)', "'1969-12-31 23:59:59.999'", 'Timestamp', '-1'],
       ['timestamp(3) NULL', "'2020-01-01 00:00:00.5'", 'Timestamp', '1577836800500'],
       ['text', 'NULL', 'string', 'null'],
@@ -36,6 +40,9 @@ export function mysqlFamily(engine) {
       'bigint.unsigned.handling.mode': 'precise',
     });
     await checkRefusal(t, db, 'time', "'-838:00:00'", /a time outside one day/);
+    await db.query("SET sql_mode = 'ALLOW_INVALID_DATES'");
+    await checkRefusal(t, db, 'date', "'2023-02-29'", /a date that does not exist/);
+    await checkRefusal(t, db, 'date', "'0000-00-00'", /a zero date/);
     const url = `${db.url()}?transformedBitIsBoolean=true&yearIsDateType=false`;
     const converted = [
       ['boolean', '5', 'boolean', 'true'],
@@ -48,6 +55,17 @@ export function mysqlFamily(engine) {
       'db.timezone': 'Asia/Tokyo',
       'connection.sessionVariables': "time_zone='+05:00'",
     });
+  });
+
+  test('a bulk query keeps its order and every digit of a FLOAT', async (t) => {
+    const db = await engine.database(t);
+    await db.query(
+      'CREATE TABLE sizes (id int PRIMARY KEY, size float); INSERT INTO sizes VALUES (1, 1234567), (2, 7654321)',
+    );
+    const query = { query: 'SELECT * FROM sizes ORDER BY size DESC', 'topic.prefix': 'q' };
+    const poller = await Poller.start(t, db.config({ mode: 'bulk', 'poll.interval.ms': '3600000', ...query }));
+    await poller.exactly(2);
+    assert.deepEqual(poller.column('size'), [7654321, 1234567]);
   });
 
   test('zero dates follow zeroDateTimeBehavior, also in the tracked column', async (t) => {
@@ -64,7 +82,7 @@ export function mysqlFamily(engine) {
     const newYear = 1704067200000;
     for (const [behavior, values] of [
       ['convertToNull', [null, null, null, newYear]],
-      ['ROUND', [-62135769600000, -62135769600000, newYear, newYear]],
+      ['ROUND', [-62135596800000, -62135596800000, newYear, newYear]],
     ]) {
       const poller = await start(behavior);
       await poller.exactly(4);

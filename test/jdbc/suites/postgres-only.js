@@ -22,16 +22,17 @@ export function postgresOnly(engine) {
       ['numeric', '1.5', 'Decimal', `1.5${'0'.repeat(126)}`],
       ['jsonb', `'{"a":1}'`, 'string', '"{\\"a\\": 1}"'],
       ['bytea', "'\\x00ff'", 'bytes', '"AP8="'],
-      ['time', "'01:00:00.123456'", 'Time', '3600123'],
-      ['timetz', "'01:00:00.5+02:30'", 'Time', '81000500'],
-      ['timestamptz', "'2020-01-01 03:00:00.5+03'", 'Timestamp', '1577836800500'],
-      ['timestamp', "'10000-01-01'", 'Timestamp', '253402300800000'],
-      ['timestamp', "'infinity'", 'Timestamp', '9223372036825200000'],
-      ['date', "'0001-12-31 BC'", 'Date', '-719165'],
+      ['time', "'24:00:00'", 'MicroTime', '86400000000'],
+      ['timetz', "'01:00:00.5+02:30'", 'MicroTime', '81000500000'],
+      ['timestamptz', "'2020-01-01 03:00:00.5+03'", 'MicroTimestamp', '1577836800500000'],
+      ['timestamp', "'10000-01-01'", 'MicroTimestamp', '253402300800000000'],
+      ['timestamp', "'infinity'", 'MicroTimestamp', '9223372036825200000'],
+      ['date', "'0001-12-31 BC'", 'Date', '-719163'],
       ['text[]', `'{a,"b c"}'`, 'string', '"{a,\\"b c\\"}"'],
       ['interval', "'1 day 2 hours'", 'string', '"1 day 02:00:00"'],
       ['inet', "'192.0.2.1'", 'string', '"192.0.2.1"'],
     ]);
+    await checkRefusal(t, db, 'money', '92233720368547758.07', /more digits than a double has/);
     await checkRefusal(t, db, 'numeric(5,0)', "'NaN'", /c0 of typed holds NaN/);
     await db.query('ALTER TABLE typed ADD COLUMN doc json');
     const [problem] = await validate(db.config({ mode: 'bulk', 'snapshot.scan.order.columns': 'doc' }));

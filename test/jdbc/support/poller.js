@@ -118,6 +118,12 @@ export class Poller {
     });
   }
 
+  /** Waits until the look-back has been through all of the first table since this call. */
+  async lookedBack() {
+    const asked = new Date().toISOString();
+    await this.until(() => assert.ok(this.table().lookBack.completeAsOf > asked));
+  }
+
   /** Waits for that many records, and shows that a further poll sends no more. */
   async exactly(count) {
     await this.until(() => assert.ok(this.records.length >= count, `${this.records.length} of ${count} records`));

@@ -22,6 +22,6 @@ export async function checkValues(t, db, cases, overrides = {}, options = {}) {
   return schema;
 }
 
-export async function checkRefusal(t, db, type, literal, pattern) {
-  await assert.rejects(checkValues(t, db, [[type, literal]]), pattern);
+export async function checkRefusal(t, db, type, literal, pattern, overrides = {}) {
+  await assert.rejects(checkValues(t, db, [[type, literal]], overrides), pattern);
 }

@@ -24,6 +24,17 @@ export const mysqlDialect: JdbcDialect = {
     return `CAST(CONV(LEFT(SHA2(CONCAT_WS(',', ${parts.join(', ')}), 256), 12), 16, 10) AS UNSIGNED)`;
   },
 
+  checksum(expressions) {
+    const parts = expressions.map((value) => `IFNULL(CRC32(CAST(${value} AS BINARY)), '')`);
+    // A CRC is linear, so a sum of them could miss two rows that swap values. A sum of their squares does not.
+    return `CAST(MOD(POW(CRC32(CONCAT_WS(',', ${parts.join(', ')})), 2), 4294967291) AS UNSIGNED)`;
+  },
+
+  exactly({ kind, name }) {
+    // A FLOAT is written with six digits, and a DOUBLE with all that it has.
+    return kind === 'float32' ? `(${this.quote(name)} * 1e0)` : this.quote(name);
+  },
+
   describe: async (session, select) => [...(await session.columnsOf(select))],
 
   async tables(session) {
@@ -50,12 +61,9 @@ export const mysqlDialect: JdbcDialect = {
     );
   },
 
+  storage: async () => null,
+
   async clock(session) {
-    const [seconds, ...readOnly] = await session.first(
-      'SELECT UNIX_TIMESTAMP(NOW(6)), @@read_only, @@innodb_read_only',
-    );
-    const now = Number(seconds) * 1000;
-    // From MariaDB 12, read_only is a word.
-    return { now, replayed: readOnly.every((value) => value === '0' || value === 'OFF') ? now : null };
+    return Number((await session.first('SELECT UNIX_TIMESTAMP(NOW(6))'))[0]) * 1000;
   },
 };

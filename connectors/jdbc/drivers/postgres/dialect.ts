@@ -31,7 +31,7 @@ function limitsOf(kind: JdbcColumnKind, modifier: number): { precision: number; 
     // The scale is a signed number of 11 bits.
     return { precision: (modifier - 4) >> 16, scale: (((modifier - 4) & 0x7ff) ^ 0x400) - 0x400 };
   }
-  if (kind === 'datetime' || kind === 'instant') return { precision: 0, scale: modifier < 0 ? 6 : modifier };
+  if (/^(datetime|instant|time|zonedTime)$/.test(kind)) return { precision: 0, scale: modifier < 0 ? 6 : modifier };
   return { precision: kind === 'textBits' ? Math.max(modifier, 0) : 0, scale: 0 };
 }
 
@@ -87,6 +87,9 @@ export const postgresDialect: JdbcDialect = {
     );
     return `('x' || left(md5(${parts.join(' || ')}), 12))::bit(48)::bigint`;
   },
+
+  checksum: (expressions) => `(hashtext(ROW(${expressions.join(', ')})::text COLLATE "C")::bigint + ${2 ** 31})`,
+  exactly: ({ name }) => pg.escapeIdentifier(name),
 
   async describe(session, select) {
     const columns = (await session.columnsOf(select)) as readonly PostgresJdbcColumn[];
@@ -144,10 +147,12 @@ export const postgresDialect: JdbcDialect = {
     return groupIndexes(rows);
   },
 
+  async storage(session, { schema, name }) {
+    const table = pg.escapeLiteral(`${pg.escapeIdentifier(schema)}.${pg.escapeIdentifier(name)}`);
+    return (await session.first(`SELECT pg_relation_filenode(${table})`))[0] ?? null;
+  },
+
   async clock(session) {
-    const [now, replayed] = await session.first(`
-      SELECT extract(epoch FROM now()),
-        extract(epoch FROM CASE WHEN pg_is_in_recovery() THEN pg_last_xact_replay_timestamp() ELSE now() END)`);
-    return { now: Number(now) * 1000, replayed: replayed ? Number(replayed) * 1000 : null };
+    return Number((await session.first('SELECT extract(epoch FROM now())'))[0]) * 1000;
   },
 };

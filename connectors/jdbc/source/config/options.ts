@@ -103,8 +103,7 @@ export function readSourceOptions(config: Config, vendor: SourceVendor): Polling
     reconciles: settings['reconcile.interval.ms'] > 0,
     needsExactResume: config['exactly.once.support']?.trim().toLowerCase() === 'required',
     pageSize: settings['page.size'] ?? (Number(limit ?? fetched) || null),
-    zeroDates:
-      endpoint.choice('zeroDateTimeBehavior', zeroDates) ?? (endpoint.url.driver === 'mysql' ? 'fail' : 'null'),
+    zeroDates: endpoint.choice('zeroDateTimeBehavior', zeroDates) ?? 'fail',
   };
   const problems = conflicts(options);
   if (problems.length > 0) throw new ConfigError(problems);

@@ -73,12 +73,7 @@ export const settings = new Settings({
   ),
   'incrementing.initial': setting
     .string(mode('With no offset, start after this id.', { default: '-1' }))
-    .map((text) => {
-      if (!/^-?\d+$/.test(text) || BigInt.asIntN(64, BigInt(text)) !== BigInt(text)) {
-        throw commonError.INVALID_SETTING('Not a number of type LONG');
-      }
-      return text === '-1' ? null : BigInt(text);
-    }),
+    .map((text) => (text === '-1' ? null : text)),
   'timestamp.delay.interval.ms': setting.long(
     mode('Rows wait until their timestamp is this old.', { default: 0, min: -1e13, max: 1e13 }),
   ),
@@ -88,12 +83,21 @@ export const settings = new Settings({
   'snapshot.split.enabled': setting.boolean(mode("Share each table's first pass among all tasks.", { default: false })),
 
   'overlap.window.ms': setting.long(
-    safety('How long after its timestamp a row may commit.', { default: 30_000, min: 0, max: 1e12 }),
+    safety('How far back each poll reads again. Later commits wait for the look-back.', {
+      default: 30_000,
+      min: 0,
+      max: 1e12,
+    }),
   ),
   'overlap.max.rows': setting.int(
-    safety('How many rows of a table to remember. Later ones wait.', { default: 250_000, min: 1, max: 10_000_000 }),
+    safety('The most rows of a table that each poll reads again.', { default: 250_000, min: 1, max: 10_000_000 }),
   ),
-  'gap.max.age.ms': setting.long(safety('How long a missing id is asked for.', { default: 3_600_000, min: 0 })),
+  'gap.max.age.ms': setting.long(
+    safety('How long each poll asks for a missing id. Later commits wait for the look-back.', {
+      default: 3_600_000,
+      min: 0,
+    }),
+  ),
   'reconcile.interval.ms': setting.long(
     safety('The pause between comparisons of each table with what was sent. 0 is never.', { default: 0, min: 0 }),
   ),
@@ -118,7 +122,7 @@ export const settings = new Settings({
     .map((name) => new TimeZone(name)),
   'date.calendar.system': setting.choice(
     ['LEGACY', 'PROLEPTIC_GREGORIAN'],
-    values('The calendar of dates before October 1582.', { default: 'LEGACY' }),
+    values('The calendar of dates before October 1582.', { default: 'PROLEPTIC_GREGORIAN' }),
   ),
   'numeric.mapping': setting.choice(
     ['none', 'precision_only', 'best_fit', 'best_fit_eager_double'],
@@ -139,7 +143,9 @@ export const settings = new Settings({
       'nanos_string',
       'nanos_iso_datetime_string',
     ],
-    values('How timestamps are sent.', { default: 'connect_logical' }),
+    values('How timestamps are sent. Unset is connect_logical, or microseconds for a column that can hold them.', {
+      default: null,
+    }),
   ),
   'sql.complex.types.enable': setting.unsupported(values('Arrays are sent as text.', { harmless: ['false'] })),
   'jdbc.credentials.provider.class': setting.unsupported(

@@ -8,6 +8,7 @@ import type { PollingReader } from './reader.js';
 
 /** `mode=bulk`: every row at each poll, and no offset. */
 export class BulkReader implements PollingReader {
+  readonly isInPass = true;
   dueAt = 0;
   private bookmark: Bookmark | undefined;
   private passes = 0;

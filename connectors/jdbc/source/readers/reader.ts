@@ -5,7 +5,8 @@ import type { SelectLayout } from '../scan/layout.js';
 import type { PolledTable } from '../scan/polled-table.js';
 import type { ReadSteps } from '../scan/scanner.js';
 import { IdTracker } from '../tracking/ids.js';
-import { type PollingProgress, PollingTableState, readProgress } from '../tracking/progress.js';
+import { type PollingProgress, PollingTableState, readProgress, TRACKED_AS_TEXT } from '../tracking/progress.js';
+import { TextTracker } from '../tracking/texts.js';
 import { TimestampTracker } from '../tracking/timestamps.js';
 import type { ChangeTracker } from '../tracking/tracker.js';
 import { XminTracker } from '../tracking/xmin.js';
@@ -39,8 +40,8 @@ export function sharedStateLoader(context: SourceTaskContext): StateLoader {
 }
 
 /** Names the mode and the tracked columns. Stored progress applies only while they stay the same. */
-const basisOf = ({ options }: PolledTable, { time, id }: SelectLayout): string =>
-  [options.settings.mode, time?.sql, id?.sql].filter(Boolean).join(' ');
+const basisOf = ({ options }: PolledTable, { time, id, tracksText }: SelectLayout): string =>
+  [options.settings.mode, time?.sql, id?.sql, tracksText && TRACKED_AS_TEXT].filter(Boolean).join(' ');
 
 /** Null unless Penstock wrote the offset, for the same mode and tracked columns. */
 export function progressIn(
@@ -58,15 +59,21 @@ export async function restore(
   context: SourceTaskContext,
   loadState: StateLoader,
 ): Promise<RestoredProgress> {
-  const { options, name: table } = polled;
+  const { options, name: table, tableCount } = polled;
   const offset = await storedOffset(polled, context);
   const progress = progressIn(offset, polled, layout);
   const epoch = progress?.epoch ?? randomBytes(6).toString('hex');
   const state = new PollingTableState(table, epoch, await loadState());
   // `basis` includes the mode, so the saved state is from a tracker of this class.
-  const ModeTracker = options.tracksTimestamps ? TimestampTracker : options.tracksIds ? IdTracker : XminTracker;
+  const ModeTracker = layout.tracksText
+    ? TextTracker
+    : layout.time
+      ? TimestampTracker
+      : layout.id
+        ? IdTracker
+        : XminTracker;
   const saved = progress?.tracker as never;
-  const tracker = new ModeTracker({ table, options, layout, log: context.log, state, offset, saved });
+  const tracker = new ModeTracker({ table, options, layout, log: context.log, state, tableCount, offset, saved });
   return { epoch, basis: basisOf(polled, layout), progress, state, tracker };
 }
 
@@ -75,6 +82,8 @@ export interface PollingReader {
   readonly polled: PolledTable;
   /** When the next round is due, in epoch milliseconds. */
   readonly dueAt: number;
+  /** Whether it is reading the whole table, rather than its changes. */
+  readonly isInPass: boolean;
   /** A round may fail, or be abandoned at any yield. The next round goes on after the last batch that was yielded. */
   round(session: JdbcSession): ReadSteps<SourceBatch>;
   /** Null if the reader has nothing to report. */

@@ -56,6 +56,7 @@ const MAX_WAIT_MS = 500;
 
 /** This task's slices of a table's first pass. The task that owns the table plans them, in the table's offset. */
 export class SliceReader implements PollingReader {
+  readonly isInPass = true;
   dueAt = 0;
   private readonly slices = new Map<number, SliceProgress>();
 

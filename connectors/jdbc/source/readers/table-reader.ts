@@ -33,9 +33,14 @@ export class TableReader implements PollingReader {
     return this.reconciler && !this.pass ? Math.min(this.pollAt, this.reconciler.dueAt) : this.pollAt;
   }
 
+  get isInPass(): boolean {
+    return this.pass !== undefined || this.caughtUpAt === null;
+  }
+
   async *round(session: JdbcSession): ReadSteps<SourceBatch> {
     const scanner = await this.polled.open(session);
     const { tracker } = this.restored ?? (await this.restore(scanner));
+    this.reconciler?.follow(scanner.layout);
     if (!this.hasStarted || (await tracker.isLost?.(scanner))) await this.begin(scanner);
     // The starting point must outlive a crash, and other tasks may be waiting for it.
     if (this.lastOffset === undefined) yield { ...this.batch([]), storeNow: true };
@@ -61,7 +66,7 @@ export class TableReader implements PollingReader {
 
   report(): Report {
     return {
-      phase: !this.hasStarted ? 'starting' : this.pass || this.caughtUpAt === null ? 'catching up' : 'polling',
+      phase: !this.hasStarted ? 'starting' : this.isInPass ? 'catching up' : 'polling',
       lagMs: this.caughtUpAt === null ? null : Date.now() - this.caughtUpAt,
       ...this.restored?.tracker.report(),
       reconciliation: this.reconciler?.report() ?? null,
@@ -83,7 +88,12 @@ export class TableReader implements PollingReader {
     // Splitting is now off, so no task would read the slices. This task reads the whole table.
     if (this.pass?.cuts && !settings['snapshot.split.enabled']) this.pass = {};
     if (reconciles) {
-      this.reconciler = new Reconciler(state, settings['reconcile.interval.ms'], progress?.reconciledAt ?? Date.now());
+      this.reconciler = new Reconciler(
+        state,
+        layout,
+        settings['reconcile.interval.ms'],
+        progress?.reconciledAt ?? Date.now(),
+      );
     }
     return restored;
   }

@@ -1,93 +1,110 @@
 import type { Report } from 'penstock/api';
-import type { SelectLayout, SelectTerm } from '../scan/layout.js';
+import { isInteger } from '../../db/dialect.js';
+import type { SelectLayout } from '../scan/layout.js';
 import type { JdbcRow } from '../scan/row.js';
-import { type ReadSteps, SESSION_IDLE, type TableScanner } from '../scan/scanner.js';
-import { idOf, MIN_ID } from '../tracking/ids.js';
+import { formOf, type ReadSteps, SESSION_IDLE, type TableScanner } from '../scan/scanner.js';
 import type { PollingTableState } from '../tracking/progress.js';
 import type { Eligibility } from '../tracking/tracker.js';
-import { SentDigests } from './sent-digests.js';
+import type { ComparisonStep, KeyComparison } from './comparison.js';
+import { IntegerComparison } from './integer-comparison.js';
+import { ListingComparison } from './listing-comparison.js';
 
 /** How long reconciliation may keep the table's polls waiting. */
 const TURN_MS = 500;
+const INT64_KEY = 'int64';
 
-type ReconcileRepair = { readonly rows: JdbcRow[] } | { readonly deleted: readonly bigint[] };
+/** What the stored keys look like. Keys of another form cannot be compared with them. */
+function keyFormOf({ key, recordKey }: SelectLayout): string {
+  const [{ column } = { column: null }, ...others] = key;
+  const isWide =
+    column?.kind === 'decimal'
+      ? column.precision === 0 || column.precision > 18
+      : recordKey?.codecs[0]?.schema.type === 'bytes';
+  if (column && others.length === 0 && isInteger(column) && !column.nullable && !isWide) return INT64_KEY;
+  return key.map((term) => formOf(term.column)).join();
+}
 
-const keyOf = ({ key: [key] }: SelectLayout, row: JdbcRow): bigint =>
-  idOf(row, key as SelectTerm, (key as SelectTerm).cell);
-
-/** Compares each range of keys with what was sent, by a count and a sum of digests, and reads those that differ. */
+/** Compares a table with digests of what was sent, and finds the rows and tombstones that make the two equal. */
 export class Reconciler {
-  private readonly sent: SentDigests;
-  private next = MIN_ID;
+  private keyForm: string;
+  private comparison: KeyComparison;
   private repairedRows = 0;
   private deletedRows = 0;
 
   constructor(
-    state: PollingTableState,
+    private readonly state: PollingTableState,
+    layout: SelectLayout,
     private readonly intervalMs: number,
     /** When the last comparison of the whole table ended. */
     public finishedAt: number,
   ) {
-    this.sent = new SentDigests(state);
+    this.keyForm = keyFormOf(layout);
+    this.comparison = this.newComparison();
   }
 
   get dueAt(): number {
     return this.finishedAt + this.intervalMs;
   }
 
+  /** Starts afresh if the table's key has changed its form. */
+  follow(layout: SelectLayout): void {
+    if (keyFormOf(layout) === this.keyForm) return;
+    this.comparison.discard();
+    this.keyForm = keyFormOf(layout);
+    this.comparison = this.newComparison();
+  }
+
   /** Records the rows that are about to be sent, and drops those whose version was already sent. */
   filterRows(layout: SelectLayout, rows: JdbcRow[]): JdbcRow[] {
-    const { cell } = layout.digest as SelectTerm;
-    return rows.filter((row) => this.sent.record(keyOf(layout, row), Number(row.text(cell))));
+    return rows.filter((row) => this.comparison.record(layout, row));
   }
 
   /** Continues the comparison for up to `TURN_MS`. */
-  async *turn(scanner: TableScanner, eligibilityTest: (row: JdbcRow) => Eligibility): ReadSteps<ReconcileRepair> {
+  async *turn(
+    scanner: TableScanner,
+    eligibilityTest: (row: JdbcRow) => Eligibility,
+  ): ReadSteps<Exclude<ComparisonStep, 'finished'>> {
     const { layout } = scanner;
-    const key = { ...(layout.key[0] as SelectTerm), nullable: false };
+    const isDue = (row: JdbcRow): boolean => {
+      const eligibility = eligibilityTest(row);
+      if (eligibility === 'beforeStart' && !this.comparison.has(layout, row)) this.comparison.record(layout, row);
+      return eligibility !== 'early';
+    };
     for (const until = performance.now() + TURN_MS; performance.now() < until; yield SESSION_IDLE) {
-      const { low, end, keys, sum } = this.sent.summary(this.next);
-      const where = [`${key.sql} >= ${low}`, ...(end === null ? [] : [`${key.sql} < ${end}`])];
-      const [count, total] = await scanner.first(`COUNT(*), SUM(${layout.digest?.sql})`, where);
-      await scanner.throttle.spend(keys.length);
-      if (Number(count) !== keys.length || BigInt(total ?? 0) !== sum) {
-        const gone = new Set(keys);
-        const isDue = (row: JdbcRow): boolean => {
-          const id = keyOf(layout, row);
-          gone.delete(id);
-          const eligibility = eligibilityTest(row);
-          if (eligibility === 'beforeStart' && !this.sent.has(id)) this.filterRows(layout, [row]);
-          return eligibility !== 'early';
-        };
-        for await (const chunk of scanner.scan({ where, order: { terms: [key], unique: true } })) {
-          const rows = chunk === SESSION_IDLE ? [] : this.filterRows(layout, chunk.rows.filter(isDue));
-          this.repairedRows += rows.length;
-          yield chunk === SESSION_IDLE ? chunk : { rows };
+      for await (const step of this.comparison.step(scanner)) {
+        if (step === 'finished') {
+          this.finishedAt = Date.now();
+          return;
         }
-        for (const id of gone) this.sent.remove(id);
-        this.deletedRows += gone.size;
-        yield { deleted: [...gone] };
-      }
-      this.next = end ?? MIN_ID;
-      if (end === null) {
-        this.finishedAt = Date.now();
-        return;
+        if (step === SESSION_IDLE) yield step;
+        else if ('deleted' in step) {
+          this.deletedRows += step.deleted.length;
+          yield step;
+        } else {
+          const rows = this.filterRows(layout, step.rows.filter(isDue));
+          this.repairedRows += rows.length;
+          yield { rows };
+        }
       }
     }
   }
 
   save(): void {
-    this.sent.save();
+    this.comparison.save();
   }
 
   report(): Report {
     return {
-      proven:
-        'Each round also sends deletes, updates that left the tracked columns alone, and rows later than the bound.',
-      knownRows: this.sent.size,
+      proven: 'Each round also sends deletes, and updates that left the tracked columns alone.',
+      knownRows: this.comparison.size,
       repairedRows: this.repairedRows,
       deletedRows: this.deletedRows,
       nextRoundAt: new Date(Math.min(this.dueAt, 8.64e15)).toISOString(),
     };
+  }
+
+  private newComparison(): KeyComparison {
+    const { state, keyForm } = this;
+    return keyForm === INT64_KEY ? new IntegerComparison(state) : new ListingComparison(state, keyForm);
   }
 }

@@ -159,6 +159,11 @@ export class SentDigests {
     this.changed.clear();
   }
 
+  /** Removes every key, without a tombstone. */
+  clear(): void {
+    for (const { low } of this.ranges) this.state.set('sent', low, null);
+  }
+
   private indexOf(key: bigint): number {
     let from = 0;
     let to = this.ranges.length - 1;
@@ -168,5 +173,13 @@ export class SentDigests {
       else to = middle - 1;
     }
     return from;
+  }
+}
+
+/** Moves the stored keys and digests out, for a key that has become too wide for this form. */
+export function* storedIntegerKeys(state: PollingTableState): Generator<[key: bigint, digest: number]> {
+  for (const [name, bytes] of state.take('sent')) {
+    for (let at = 0; at < bytes.length; at += 16) yield [bytes.readBigInt64LE(at), bytes.readDoubleLE(at + 8)];
+    state.set('sent', name, null);
   }
 }

@@ -92,7 +92,7 @@ class ColumnResolver {
       : this.options.settings['incrementing.column.name'] ||
         this.description.columns.find(({ autoIncrement }) => autoIncrement)?.name;
     if (!name && !mapped) this.refuse(key, `There is no auto-increment column in ${this.label}. Set ${key}.`);
-    const found = name ? this.find(key, name, INTEGER) : [];
+    const found = name ? this.find(key, name, ID) : [];
     this.requireValues(key, found);
     return found[0] ?? null;
   }
@@ -103,7 +103,9 @@ class ColumnResolver {
     const key = mapped ? 'timestamp.columns.mapping' : 'timestamp.column.name';
     const found = (mapped ?? settings['timestamp.column.name']).flatMap((name) => this.find(key, name, TEMPORAL));
     this.requireValues(key, found);
-    if (new Set(found.map(({ kind }) => kind === 'instant')).size > 1 && !settings['db.timezone'].isUtc) {
+    if (new Set(found.map(isTemporal)).size > 1) {
+      this.refuse(key, `${key} mixes text and time columns of ${this.label}. Name one kind only.`);
+    } else if (new Set(found.map(({ kind }) => kind === 'instant')).size > 1 && !settings['db.timezone'].isUtc) {
       this.refuse(key, `${key} mixes columns of ${this.label} with and without a time zone. Name one kind only.`);
     }
     return found;
@@ -118,6 +120,31 @@ class ColumnResolver {
       .sort((one, other) => Number(other.primary) - Number(one.primary))
       .map((index) => index.columns.map((name) => columns.find((column) => column.name === name)));
     return (candidates.find((key) => key.every((column) => column && !column.nullable)) ?? []) as JdbcColumn[];
+  }
+
+  /** Refuses the settings that a tracked column of this type cannot honour. */
+  checkStart({ id, timestamps }: ColumnRoles): void {
+    const { settings, reconciles } = this.options;
+    const initial = settings['incrementing.initial'];
+    const text = [...timestamps, ...(id ? [id] : [])].find(isTrackableText);
+    if (text) {
+      const why = `since "${text.name}" of ${this.label} is text`;
+      for (const key of ['timestamp.initial', 'timestamp.delay.interval.ms'] as const) {
+        if (settings[key] && timestamps.length > 0) this.refuse(key, `${key} cannot apply, ${why}. Use table.where.`);
+      }
+      if (initial !== null && (timestamps.length > 0 || reconciles)) {
+        this.refuse('incrementing.initial', `incrementing.initial cannot apply here, ${why}. Use table.where.`);
+      }
+    } else if (
+      id &&
+      initial !== null &&
+      !(/^-?\d+$/.test(initial) && BigInt.asIntN(64, BigInt(initial)) === BigInt(initial))
+    ) {
+      this.refuse(
+        'incrementing.initial',
+        `incrementing.initial must be an int64, as "${id.name}" of ${this.label} is.`,
+      );
+    }
   }
 
   order(sent: readonly JdbcColumn[]): JdbcColumn[] {
@@ -135,7 +162,19 @@ class ColumnResolver {
 }
 
 const INTEGER = { test: isInteger, name: 'an integer column' };
-const TEMPORAL = { test: isTemporal, name: 'a date or timestamp column' };
+const ID = {
+  test: (column: JdbcColumn) => isInteger(column) || isTrackableText(column),
+  name: 'an integer or text column',
+};
+const TEMPORAL = {
+  test: (column: JdbcColumn) => isTemporal(column) || isTrackableText(column),
+  name: 'a date, timestamp or text column',
+};
+
+/** Text, a uuid or bytes. The other types that are read as text have no order, or not that of their text. */
+export const isTrackableText = ({ kind, type }: JdbcColumn): boolean =>
+  /^(text|rawBytes|hexBytes)$/.test(kind) &&
+  /^(text|citext|name|character( varying)?|uuid|binary|bytea)$/.test(type.replace(/^.*\./, ''));
 
 /** Throws a `ConfigError` that names every missing or unsuitable column. */
 export function assignColumnRoles(description: JdbcTableDescription, options: PollingOptions): ColumnRoles {
@@ -160,15 +199,10 @@ export function assignColumnRoles(description: JdbcTableDescription, options: Po
   if (settings.mode === 'xmin' && table && /^(VIEW|FOREIGN)/.test(table.type)) {
     resolver.refuse('mode', `mode=xmin cannot read ${qualifiedName(table)}, a ${table.type}. Use another mode.`);
   }
-  const [firstKey, ...otherKeys] = roles.key;
-  if (settings['key.enabled'] && !firstKey) {
+  if (settings['key.enabled'] && roles.key.length === 0) {
     resolver.refuse('key.enabled', `key.enabled needs a key, and ${label} has no primary key. Set key.columns.`);
-  } else if (options.reconciles && firstKey && (!isInteger(firstKey) || otherKeys.length > 0)) {
-    resolver.refuse(
-      'reconcile.interval.ms',
-      `reconcile.interval.ms needs a key of one integer column, which ${label} lacks. Name one in key.columns.`,
-    );
   }
+  resolver.checkStart(roles);
   if (resolver.problems.length > 0) throw new ConfigError(resolver.problems);
   return roles;
 }

@@ -3,7 +3,13 @@ import { isInteger, isTemporal, type JdbcColumn, type JdbcDialect, type JdbcList
 import { configError } from '../../db/endpoint.js';
 import { type JdbcSession, StatementError } from '../../db/session.js';
 import type { PollingOptions } from '../config/options.js';
-import { assignColumnRoles, type ColumnRoles, type JdbcTableDescription, tableLabel } from './column-roles.js';
+import {
+  assignColumnRoles,
+  type ColumnRoles,
+  isTrackableText,
+  type JdbcTableDescription,
+  tableLabel,
+} from './column-roles.js';
 import { RowFormat } from './row.js';
 
 /** An expression in the select list. */
@@ -18,13 +24,20 @@ export interface ScanOrder {
   readonly terms: readonly SelectTerm[];
   /** Whether no two rows tie. */
   readonly unique: boolean;
+  /** Set if the look-back finds the rows that a page's end passes over, so that any type can be paged. */
+  readonly isLookedBack?: boolean;
 }
 
 /** Whether a read in this order can go on from the values of a row. Ties are told apart by their text. */
-export function isResumable({ terms, unique }: ScanOrder): boolean {
+export function isResumable({ terms, unique, isLookedBack = false }: ScanOrder): boolean {
   const fits = ({ column }: SelectTerm): boolean =>
     unique ? column.pageable : isInteger(column) || isTemporal(column);
-  return terms.length > 0 && terms.every(fits);
+  return terms.length > 0 && (isLookedBack || terms.every(fits));
+}
+
+export function integerTerm(sql: string): SelectTerm {
+  const traits = { precision: 0, scale: 0, nullable: false, autoIncrement: false, pageable: true };
+  return { sql, cell: -1, column: { name: sql, kind: 'int64', type: 'bigint', ...traits }, nullable: false };
 }
 
 function sourceOf(dialect: JdbcDialect, table: JdbcListedTable | null, { query }: PollingOptions): string {
@@ -71,6 +84,13 @@ export class SelectLayout {
   /** The order of polls, and that of a first or bulk pass. */
   readonly pollOrder: ScanOrder;
   readonly passOrder: ScanOrder;
+  /** The order of polls, for the rows whose tracked column is not NULL. */
+  readonly trackedOrder: ScanOrder;
+  readonly tracksText: boolean;
+  /** Whether the rows are stored, rather than worked out by a view or a query. */
+  readonly isStored: boolean;
+  /** The sent values, except the times of a view or a query, which may be the time of reading. */
+  readonly stableTerms: readonly SelectTerm[];
   readonly roles: ColumnRoles;
 
   constructor(
@@ -108,7 +128,15 @@ export class SelectLayout {
     this.digest = options.reconciles ? this.integerTerm(dialect.digest(digested)) : null;
 
     const cursor = [this.time, this.id].flatMap((term) => term ?? []);
-    this.pollOrder = settings.mode === 'incrementing' ? this.orderOf(cursor) : this.withTieBreak(cursor);
+    this.tracksText = cursor.some(({ column }) => isTrackableText(column));
+    if (this.tracksText) this.pollOrder = { ...this.withTieBreak(cursor), isLookedBack: true };
+    else this.pollOrder = settings.mode === 'incrementing' ? this.orderOf(cursor) : this.withTieBreak(cursor);
+    const terms = this.pollOrder.terms.map((term, index) => (index === 0 ? { ...term, nullable: false } : term));
+    this.trackedOrder = { ...this.pollOrder, terms };
+    this.isStored = table !== null && table.type !== 'VIEW';
+    this.stableTerms = sent.filter(
+      ({ column }) => this.isStored || !/^(date|instant|time|zonedTime)/.test(column.kind),
+    );
     if (roles.range) this.passOrder = { terms: [this.termOf(roles.range)], unique: false };
     else if (roles.order.length > 0)
       this.passOrder = this.withTieBreak(roles.order.map((column) => this.termOf(column)));
@@ -134,12 +162,11 @@ export class SelectLayout {
   private termOf(column: JdbcColumn): SelectTerm {
     // Postgres calls a column required even on the outer side of a join.
     const nullable = column.nullable || (this.options.isPostgres && this.description.table === null);
-    return this.select(this.dialect.quote(column.name), column, nullable);
+    return this.select(this.dialect.exactly(column), column, nullable);
   }
 
   private integerTerm(sql: string): SelectTerm {
-    const traits = { precision: 0, scale: 0, nullable: false, autoIncrement: false, pageable: true };
-    return this.select(sql, { name: sql, kind: 'int64', type: 'bigint', ...traits }, false);
+    return this.select(sql, integerTerm(sql).column, false);
   }
 
   private timeTerm(columns: readonly JdbcColumn[]): SelectTerm | null {

@@ -5,6 +5,7 @@ import type { PollingOptions } from '../config/options.js';
 import { qualifiedName } from '../config/table-discovery.js';
 import { tableLabel } from './column-roles.js';
 import { describe, isResumable, SelectLayout } from './layout.js';
+import { PassWatch } from './pass-watch.js';
 import type { JdbcRow } from './row.js';
 import { type RowThrottle, TableScanner } from './scanner.js';
 
@@ -52,6 +53,7 @@ export class PolledTable {
   /** The partition to store under, then the ones that other versions of the JVM connectors used. */
   readonly partitions: readonly [OffsetMap, ...OffsetMap[]];
   advice: readonly string[] = [];
+  readonly watch = new PassWatch();
   private layout: SelectLayout | null = null;
 
   constructor(
@@ -59,6 +61,7 @@ export class PolledTable {
     readonly options: PollingOptions,
     private readonly throttle: RowThrottle,
     private readonly log: Logger,
+    readonly tableCount: () => number = () => 1,
   ) {
     this.name = table ? qualifiedName(table) : 'query';
     this.topic = options.settings['topic.prefix'] + (table?.name ?? '');
@@ -73,6 +76,7 @@ export class PolledTable {
 
   /** Looks up the columns again. The schemas stay the same objects unless the columns have changed. */
   async open(session: JdbcSession): Promise<TableScanner> {
+    this.watch.noteOpening();
     const description = await describe(session, this.table, this.options);
     if (!this.layout || JSON.stringify(description) !== JSON.stringify(this.layout.description)) {
       this.layout = new SelectLayout(description, session.dialect, this.options);
@@ -80,7 +84,8 @@ export class PolledTable {
       for (const line of advice) if (!this.advice.includes(line)) this.log.warn(line);
       this.advice = advice;
     }
-    return new TableScanner(session, this.layout, this.options, this.throttle);
+    this.watch.noteOpened();
+    return new TableScanner(session, this.layout, this.options, this.throttle, this.watch);
   }
 
   records(rows: readonly JdbcRow[]): ConnectRecord[] {
@@ -88,8 +93,9 @@ export class PolledTable {
     return rows.map((row) => this.record(keyFormat ? row.as(keyFormat) : null, row));
   }
 
-  tombstones(keys: readonly bigint[]): ConnectRecord[] {
-    return keys.map((key) => this.record(this.layout?.recordKey?.fromText(String(key)) ?? null, null));
+  /** Each key is given as the text of its columns. */
+  tombstones(keys: readonly (readonly (Buffer | null)[])[]): ConnectRecord[] {
+    return keys.map((key) => this.record(this.layout?.recordKey?.fromCells(key) ?? null, null));
   }
 
   private record(key: JdbcRow | null, value: JdbcRow | null): ConnectRecord {

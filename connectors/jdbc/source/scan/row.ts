@@ -46,11 +46,15 @@ export class RowFormat {
     return new JdbcRow(this.schema, this, bytes, cells, base);
   };
 
-  /** Makes a struct from the text of its only field. */
-  fromText(text: string): JdbcRow {
-    const bytes = Buffer.from(text);
-    const cells = new Int32Array(2 * (this.cellIndexes[0] as number) + 2).fill(bytes.length, -1);
-    return new JdbcRow(this.schema, this, bytes, cells, 0);
+  /** Makes a struct from the text of its fields. */
+  fromCells(fields: readonly (Buffer | null)[]): JdbcRow {
+    const cells = new Int32Array(2 * Math.max(...this.cellIndexes) + 2);
+    let at = 0;
+    for (const [index, field] of fields.entries()) {
+      cells.set([field ? at : -1, at + (field?.length ?? 0)], 2 * (this.cellIndexes[index] as number));
+      at += field?.length ?? 0;
+    }
+    return this.makeRow(Buffer.concat(fields.flatMap((field) => field ?? [])), cells, 0, 0);
   }
 }
 
@@ -84,8 +88,18 @@ export class JdbcRow extends LazyStruct {
     return this.start(cell) < 0;
   }
 
-  text(cell: number, encoding: 'utf8' | 'hex' = 'utf8'): string | null {
+  text(cell: number, encoding: 'utf8' | 'hex' | 'latin1' = 'utf8'): string | null {
     return this.isNull(cell) ? null : this.bytes.toString(encoding, this.start(cell), this.end(cell));
+  }
+
+  /** NaN unless the cell is all digits. */
+  naturalNumber(cell: number): number {
+    let value = this.isNull(cell) ? Number.NaN : 0;
+    for (let at = this.start(cell), end = this.end(cell); at < end && value >= 0; at++) {
+      const digit = (this.bytes[at] as number) - 0x30;
+      value = digit >= 0 && digit <= 9 ? 10 * value + digit : Number.NaN;
+    }
+    return value;
   }
 
   /** Microseconds on the column's own clock. NULL is before every time. */

@@ -1,9 +1,10 @@
 import { sleep } from 'penstock/api';
 import { jdbcError } from '../../common/error-codes.js';
-import type { JdbcColumn, ServerClock } from '../../db/dialect.js';
+import type { JdbcColumn } from '../../db/dialect.js';
 import type { JdbcSession, JdbcTextRow } from '../../db/session.js';
 import type { PollingOptions } from '../config/options.js';
 import { isResumable, type ScanOrder, type SelectLayout, type SelectTerm } from './layout.js';
+import type { PassWatch } from './pass-watch.js';
 import { type JdbcRow, RowFormat } from './row.js';
 
 const FIRST_PAGE_ROWS = 10_000;
@@ -31,8 +32,8 @@ export interface ScanRequest {
   readonly where: readonly string[];
   readonly order: ScanOrder;
   readonly after?: KeysetPosition | null;
-  /** Reads only the order's terms, as the first cells. */
-  readonly positionsOnly?: boolean;
+  /** Reads only these terms, which include the order's. Their cells follow this list. */
+  readonly select?: readonly SelectTerm[];
 }
 
 const rawEncoding = ({ kind }: JdbcColumn): 'hex' | 'utf8' => (kind === 'rawBytes' ? 'hex' : 'utf8');
@@ -41,7 +42,7 @@ const rawEncoding = ({ kind }: JdbcColumn): 'hex' | 'utf8' => (kind === 'rawByte
  * Merges the kinds whose text has the same form, since an expression may get any of them, depending on the server's
  * plan.
  */
-const formOf = ({ kind }: JdbcColumn): string =>
+export const formOf = ({ kind }: JdbcColumn): string =>
   kind.replace(/^(u?int\d+|float\d+|decimal)$/, 'number').replace(/^(date|datetime|instant)$/, 'time');
 
 /** Reads one table on one session, in pages that each are a short transaction. */
@@ -53,11 +54,12 @@ export class TableScanner {
     readonly layout: SelectLayout,
     private readonly options: PollingOptions,
     readonly throttle: RowThrottle,
+    private readonly watch: PassWatch,
   ) {
     this.pageRows = options.pageSize ?? Math.min(FIRST_PAGE_ROWS, Math.ceil(throttle.rowsPerSecond) || FIRST_PAGE_ROWS);
   }
 
-  clock(): Promise<ServerClock> {
+  clock(): Promise<number> {
     return this.session.dialect.clock(this.session);
   }
 
@@ -81,7 +83,7 @@ export class TableScanner {
   keysetCondition(all: readonly SelectTerm[], position: KeysetPosition): string {
     const [term, ...terms] = all;
     const [value, ...values] = position;
-    if (!term) return '1 = 0';
+    if (!term) return '(1 = 0)';
     const { sql } = term;
     if (value === null || value === undefined) return `(${sql} IS NULL AND ${this.keysetCondition(terms, values)})`;
     if (this.session.dialect.seeksRows && !position.includes(null) && !all.some(({ nullable }) => nullable)) {
@@ -95,20 +97,70 @@ export class TableScanner {
     return term.nullable ? `(${later} OR ${sql} IS NULL)` : `(${later})`;
   }
 
-  /**
-   * Reads every row in one statement, which ends with `query.suffix`. A user's query is not wrapped, so that it keeps
-   * its ORDER BY.
-   */
-  async *readUnpaged(): ReadSteps<ScanChunk> {
-    const { layout, options } = this;
-    const selectsAll = layout.filter.length === 0 && options.settings['table.columns'].length === 0;
-    const select = options.query && selectsAll ? options.query : this.sql(listOf(layout.selected), []);
-    for await (const rows of this.read(`${select}\n${options.settings['query.suffix']}`, layout.selected)) {
-      yield { rows, position: null };
+  /** The conditions for rows after one position and up to another. Either may leave out the last terms. */
+  between(terms: readonly SelectTerm[], after: KeysetPosition | null, upTo: KeysetPosition | null): string[] {
+    const [first, second] = terms;
+    const tiesAllAlong =
+      after && upTo && after.length > 1 && upTo.length > 1 && after[0] === upTo[0] && after[0] !== null;
+    // An index scan stops by its first column alone, unless that is given as equal.
+    if (first && tiesAllAlong && second?.nullable === false) {
+      const rest = this.between(terms.slice(1), after.slice(1), upTo.slice(1));
+      return [`${first.sql} = ${this.literal(first, after[0] as string)}`, ...rest];
     }
+    return [
+      ...(after ? [this.keysetCondition(terms.slice(0, after.length), after)] : []),
+      ...(upTo ? [this.upTo(terms.slice(0, upTo.length), upTo)] : []),
+    ];
   }
 
-  async *scan(scan: ScanRequest): ReadSteps<ScanChunk> {
+  /** The position of the `nth` row from either end. Null if there are fewer rows. */
+  async positionAt(
+    order: ScanOrder,
+    where: readonly string[],
+    nth: number,
+    direction: 'ASC' | 'DESC',
+  ): Promise<KeysetPosition | null> {
+    const terms = order.terms.map((term, cell) => ({ ...term, cell }));
+    const sorted = terms.map((term) => (direction === 'ASC' ? this.ascending(term) : `${term.sql} DESC`));
+    const sql = `${this.sql(listOf(terms), where)} ORDER BY ${sorted.join(', ')} LIMIT 1 OFFSET ${nth - 1}`;
+    let position: KeysetPosition | null = null;
+    for await (const [row] of this.read(sql, terms)) position = positionOf(terms, row as JdbcRow);
+    return position;
+  }
+
+  /** Reads every row in one statement, which ends with `query.suffix`. */
+  readUnpaged(): ReadSteps<ScanChunk> {
+    return this.watched(this.unpaged(), true);
+  }
+
+  scan(scan: ScanRequest): ReadSteps<ScanChunk> {
+    return this.watched(this.withNullsLast(scan), scan.select === undefined);
+  }
+
+  private async *watched(chunks: ReadSteps<ScanChunk>, isSent: boolean): ReadSteps<ScanChunk> {
+    for await (const chunk of chunks) {
+      if (chunk !== SESSION_IDLE) this.watch.noteChunk(chunk.position !== null, isSent);
+      yield chunk;
+    }
+    this.watch.noteEndOfScan();
+  }
+
+  /** A user's query is wrapped only if it must be, since that may lose its ORDER BY. */
+  private async *unpaged(): ReadSteps<ScanChunk> {
+    const { layout, options, session } = this;
+    const suffix = options.settings['query.suffix'];
+    const selectsAll = layout.filter.length === 0 && options.settings['table.columns'].length === 0;
+    let sql = `${options.query && selectsAll ? options.query : this.sql(listOf(layout.selected), [])}\n${suffix}`;
+    const isPlain = ({ sql: term, column }: SelectTerm): boolean => term === session.dialect.quote(column.name);
+    if (options.query && selectsAll && !layout.selected.every(isPlain)) {
+      // MariaDB sorts a subselect only if it has a LIMIT.
+      const limit = /\bLIMIT\s+\d+(\s*(,|OFFSET)\s*\d+)?\s*$/i.test(sql) ? '' : `LIMIT ${2n ** 63n - 1n}`;
+      sql = `SELECT ${listOf(layout.selected)} FROM (${sql}\n${limit}) AS polled`;
+    }
+    for await (const rows of this.readWhole(sql, layout.selected)) yield { rows, position: null };
+  }
+
+  private async *withNullsLast(scan: ScanRequest): ReadSteps<ScanChunk> {
     const { order, after, where } = scan;
     const [first, ...rest] = order.terms;
     if (!first?.nullable) return yield* this.pages(scan);
@@ -116,7 +168,8 @@ export class TableScanner {
     const required = { ...order, terms: [{ ...first, nullable: false }, ...rest] };
     if (after?.[0] !== null)
       yield* this.pages({ ...scan, where: [...where, `${first.sql} IS NOT NULL`], order: required });
-    const nulls = this.scan({
+    const nulls = this.withNullsLast({
+      ...scan,
       where: [...where, `${first.sql} IS NULL`],
       order: { ...order, terms: rest },
       after: after?.[0] === null ? after.slice(1) : null,
@@ -127,15 +180,20 @@ export class TableScanner {
     }
   }
 
-  private async *pages({ where, order, after, positionsOnly }: ScanRequest): ReadSteps<ScanChunk> {
-    const selected = positionsOnly ? order.terms : this.layout.selected;
-    const terms = positionsOnly ? order.terms.map((term, cell) => ({ ...term, cell })) : order.terms;
-    const sorted = terms.map(({ sql, nullable }) => (nullable ? this.session.dialect.nullsLast(sql) : sql));
+  private ascending({ sql, nullable }: SelectTerm): string {
+    return nullable ? this.session.dialect.nullsLast(sql) : sql;
+  }
+
+  private async *pages({ where, order, after, select }: ScanRequest): ReadSteps<ScanChunk> {
+    const selected = select ?? this.layout.selected;
+    const terms = order.terms.map((term) => ({ ...term, cell: selected.findIndex(({ sql }) => sql === term.sql) }));
+    const sorted = terms.map((term) => this.ascending(term));
     const orderBy = terms.length > 0 ? ` ORDER BY ${sorted.join(', ')}` : '';
     const read = (conditions: readonly string[], limit = ''): AsyncGenerator<JdbcRow[]> =>
       this.read(`${this.sql(listOf(selected), conditions)}${orderBy}${limit}`, selected);
     if (!isResumable(order)) {
-      for await (const rows of read(where)) yield { rows, position: null };
+      for await (const rows of this.readWhole(`${this.sql(listOf(selected), where)}${orderBy}`, selected))
+        yield { rows, position: null };
       return;
     }
     for (let position = after ?? null; ; yield SESSION_IDLE) {
@@ -152,15 +210,34 @@ export class TableScanner {
         if (size === 0 || count < size) return;
       } else {
         // LIMIT could split rows with equal values, so the page is a range of values.
-        const lastOfPage = `${this.sql(listOf(terms), remaining)}${orderBy} LIMIT 1 OFFSET ${size - 1}`;
-        const began = performance.now();
-        const end = size > 0 ? await this.session.first(lastOfPage) : [];
-        this.growPagesIfSlow(began);
-        const range = end.length > 0 ? [...remaining, this.upTo(terms, end)] : remaining;
+        const end = size > 0 ? await this.positionAt(order, remaining, size, 'ASC') : null;
+        const range = end ? [...remaining, this.upTo(terms, end)] : remaining;
         yield* splitBetweenTies(read(range), terms, selected.length);
-        if (end.length === 0) return;
+        if (!end) return;
         position = end;
       }
+    }
+  }
+
+  /**
+   * For a statement that cannot be resumed. Postgres counts the time that rows wait for a slow reader against
+   * `statement_timeout`, so such a reader takes them from a cursor, where each FETCH is a statement of its own.
+   */
+  private async *readWhole(sql: string, selected: readonly SelectTerm[]): AsyncGenerator<JdbcRow[]> {
+    const isSlow = this.throttle.rowsPerSecond > 0 || this.watch.wasInterrupted;
+    if (!this.options.isPostgres || !isSlow) return yield* this.read(sql, selected);
+    const size = Math.min(this.options.settings['batch.max.rows'], this.pageRows || FIRST_PAGE_ROWS);
+    await this.session.query(`BEGIN; DECLARE polled NO SCROLL CURSOR FOR ${sql}`);
+    try {
+      for (let count = size; count === size; ) {
+        count = 0;
+        for await (const rows of this.read(`FETCH ${size} FROM polled`, selected)) {
+          count += rows.length;
+          yield rows;
+        }
+      }
+    } finally {
+      if (this.session.isReady) await this.session.query('ROLLBACK');
     }
   }
 
@@ -170,7 +247,7 @@ export class TableScanner {
     const statement = this.session.stream(sql, format.makeRow, this.options.settings['batch.max.rows']);
     let rows = await statement.next();
     if (rows) this.growPagesIfSlow(began);
-    if (statement.columns().map(formOf).join() !== selected.map(({ column }) => formOf(column)).join()) {
+    if (!this.areAsDescribed(statement.columns(), selected)) {
       throw jdbcError.JDBC_COLUMNS_CHANGED('The columns changed during a read.');
     }
     for (; rows; rows = await statement.next()) {
@@ -186,6 +263,16 @@ export class TableScanner {
     }
   }
 
+  /** A table's own column must also keep its width and scale, or its values would be cut to the old ones. */
+  private areAsDescribed(columns: readonly JdbcColumn[], selected: readonly SelectTerm[]): boolean {
+    const matches = ({ sql, column }: SelectTerm, index: number): boolean => {
+      const actual = columns[index] as JdbcColumn;
+      const isOwn = this.layout.isStored && sql === this.session.dialect.quote(column.name) && column.kind !== 'money';
+      return isOwn ? actual.kind === column.kind && actual.scale === column.scale : formOf(actual) === formOf(column);
+    };
+    return columns.length === selected.length && selected.every(matches);
+  }
+
   private growPagesIfSlow(began: number): void {
     if (this.options.pageSize === null && performance.now() - began > SLOW_START_MS) {
       this.pageRows = Math.min(4 * this.pageRows, MAX_PAGE_ROWS);
@@ -194,6 +281,7 @@ export class TableScanner {
 
   private upTo(terms: readonly SelectTerm[], position: KeysetPosition): string {
     const first = terms[0] as SelectTerm;
+    if (position[0] === null) return `NOT ${this.keysetCondition(terms, position)}`;
     const bound = `${first.sql} <= ${this.literal(first, position[0] as string)}`;
     return terms.length === 1 ? bound : `${bound} AND NOT ${this.keysetCondition(terms, position)}`;
   }
@@ -201,7 +289,7 @@ export class TableScanner {
 
 const listOf = (terms: readonly SelectTerm[]): string => terms.map(({ sql }) => sql).join(', ');
 
-function positionOf(terms: readonly SelectTerm[], row: JdbcRow): KeysetPosition {
+export function positionOf(terms: readonly SelectTerm[], row: JdbcRow): KeysetPosition {
   return terms.map(({ cell, column }) => row.text(cell, rawEncoding(column)));
 }
 
@@ -242,6 +330,7 @@ async function* splitBetweenTies(
 /** Holds a task's reads to a number of rows a second. */
 export class RowThrottle {
   private resumeAt = 0;
+  private sleptMs = 0;
 
   /** A rate of 0 is no limit. */
   constructor(
@@ -249,11 +338,18 @@ export class RowThrottle {
     private readonly signal: AbortSignal,
   ) {}
 
+  /** A clock that stands still while reads are held back. */
+  get activeMs(): number {
+    return performance.now() - this.sleptMs;
+  }
+
   async spend(rows: number): Promise<void> {
     if (this.rowsPerSecond === 0) return;
     const now = performance.now();
     // Up to 100 ms of unused time is carried over, to make up for timers that fire late.
     this.resumeAt = Math.max(this.resumeAt, now - 100) + (1000 * rows) / this.rowsPerSecond;
-    if (this.resumeAt > now) await sleep(this.resumeAt - now, this.signal);
+    if (this.resumeAt <= now) return;
+    await sleep(this.resumeAt - now, this.signal);
+    this.sleptMs += performance.now() - now;
   }
 }

@@ -2,7 +2,15 @@ import type { OffsetMap, Report } from 'penstock/api';
 import { jdbcError } from '../../common/error-codes.js';
 import type { SelectTerm } from '../scan/layout.js';
 import type { JdbcRow } from '../scan/row.js';
-import { type ReadSteps, type ScanChunk, type ScanRequest, SESSION_IDLE, type TableScanner } from '../scan/scanner.js';
+import {
+  type KeysetPosition,
+  type ReadSteps,
+  type ScanRequest,
+  SESSION_IDLE,
+  type TableScanner,
+} from '../scan/scanner.js';
+import { IdSample } from './id-sample.js';
+import { LookBack } from './look-back.js';
 import { integerMember } from './progress.js';
 import type { ChangeTracker, Eligibility, PassRules, TrackerInput } from './tracker.js';
 
@@ -74,6 +82,11 @@ export class GapList {
     return this.gaps.splice(0, kept < 0 ? this.gaps.length : kept);
   }
 
+  dropAbove(id: bigint): void {
+    const kept = this.gaps.filter(({ low }) => low <= id).map((gap) => (gap.high > id ? { ...gap, high: id } : gap));
+    this.gaps.splice(0, this.gaps.length, ...kept);
+  }
+
   private indexOf(id: bigint): number {
     let from = 0;
     let to = this.gaps.length;
@@ -89,8 +102,12 @@ export class GapList {
 }
 
 export const MIN_ID = -(2n ** 63n);
-/** The limit is what fits in one entry of the stored state. */
-const MAX_GAPS = 20_000;
+/** Each poll asks for every gap, so the older ones are left to the look-back. */
+const MAX_GAPS = 500;
+/** While the look-back cannot yet tell which rows were sent, the limit is what fits in one entry of the stored state. */
+const MAX_STORED_GAPS = 20_000;
+/** In a query, or with `table.where`, a gap may be full of rows that the server has to read and pass over. */
+const MAX_FILTERED_IDS = 20_000n;
 const GAPS_PER_STATEMENT = 250;
 
 export function idOf(row: JdbcRow, { column }: SelectTerm, cell: number): bigint {
@@ -109,33 +126,38 @@ interface Saved {
   readonly cursor?: string;
   readonly lowestGap?: string;
   readonly expired: number;
-  readonly expiredEarly: number;
 }
 
-const optionalId = (text: string | undefined): bigint | null => (text === undefined ? null : BigInt(text));
+const optionalId = (text: string | null | undefined): bigint | null => (typeof text === 'string' ? BigInt(text) : null);
 const describeGap = ({ low, high }: Gap): string =>
   low === high ? `${low}` : low === MIN_ID ? `up to ${high}` : `${low} to ${high}`;
+const isAtOrBefore = (id: bigint) => (position: KeysetPosition) => id <= BigInt(position[0] as string);
 
-/** `mode=incrementing`: reads past the highest id, and keeps asking for each lower one that has not come. */
+/**
+ * `mode=incrementing`: reads past the highest id, and asks at each poll for the lower ones that were missing lately.
+ * The look-back finds the rest.
+ */
 export class IdTracker implements ChangeTracker {
   readonly hasStarted: boolean;
-  private readonly start: bigint | null;
+  private start: bigint | null;
   private cursor: bigint | null;
   private gaps = new GapList();
   private gapsChanged = false;
   private expired: number;
-  private expiredEarly: number;
-  private lastExpired: string | null = null;
   private lateRows = 0;
+  private restarts = 0;
+  private readonly lookBack: LookBack;
+  private readonly sample: IdSample;
 
   constructor(private readonly input: TrackerInput<Saved>) {
     const { saved, offset, options, state, log, table } = input;
     const stored = optionalId(saved?.cursor) ?? integerMember(offset, 'incrementing');
     this.hasStarted = saved !== undefined || stored !== null;
-    this.start = saved ? optionalId(saved.start) : options.settings['incrementing.initial'];
+    this.start = optionalId(saved ? saved.start : options.settings['incrementing.initial']);
+    // An offset that was stored by hand overrides the setting.
+    if (stored !== null && this.start !== null && stored < this.start) this.start = stored;
     this.cursor = stored ?? this.start;
     this.expired = saved?.expired ?? 0;
-    this.expiredEarly = saved?.expiredEarly ?? 0;
     const [[, bytes] = []] = state.take('gaps');
     if (bytes) {
       // The stored state may be newer than the offset, and then its cursor is the right one.
@@ -147,12 +169,14 @@ export class IdTracker implements ChangeTracker {
       const lowest = BigInt(saved.lowestGap);
       this.cursor = lowest === MIN_ID ? null : lowest - 1n;
     }
+    this.lookBack = new LookBack(input, this.hasStarted && this.cursor !== null ? [String(this.cursor)] : null);
+    this.sample = new IdSample(state);
   }
 
   async begin(scanner: TableScanner, beforePass: boolean): Promise<void> {
-    if (!beforePass) return;
+    if (!beforePass || (await this.sample.survey(scanner)).highest === null) return;
     // A pass in another order cannot see the gaps, so the ids are read ahead of it.
-    for await (const _ of this.advance(scanner, true));
+    for await (const _ of this.advance(scanner, await scanner.clock(), true));
   }
 
   async passRules({ layout }: TableScanner): Promise<PassRules> {
@@ -167,19 +191,38 @@ export class IdTracker implements ChangeTracker {
   }
 
   async *poll(scanner: TableScanner): ReadSteps<JdbcRow[]> {
-    const id = scanner.layout.id as SelectTerm;
-    const { now, replayed } = await scanner.clock();
+    const { layout, throttle } = scanner;
+    const id = layout.id as SelectTerm;
+    const began = throttle.activeMs;
+    const now = await scanner.clock();
+    if (!(await this.followTable(scanner))) return;
     const asked = this.gaps.all.slice();
     for (let from = 0; from < asked.length; from += GAPS_PER_STATEMENT) {
       const ranges = asked.slice(from, from + GAPS_PER_STATEMENT).map(({ low, high }) => `BETWEEN ${low} AND ${high}`);
       for await (const chunk of scanner.scan(scanOf(scanner, `(${id.sql} ${ranges.join(` OR ${id.sql} `)})`))) {
-        if (chunk !== SESSION_IDLE) this.fill(chunk, id);
+        if (chunk !== SESSION_IDLE) {
+          this.lateRows += chunk.rows.length;
+          for (const row of chunk.rows) this.lookBack.insert(layout, row, isAtOrBefore(idOf(row, id, id.cell)));
+          if (chunk.position) this.fill(chunk.rows, id);
+        }
         yield chunk === SESSION_IDLE ? chunk : chunk.rows;
       }
     }
-    const deadline = (replayed ?? now) - this.input.options.settings['gap.max.age.ms'];
-    this.expire(this.gaps.dropOldest(({ noticedAt }) => noticedAt < deadline));
-    yield* this.advance(scanner, false);
+    this.dropOldGaps(scanner, now);
+    const before = this.cursor;
+    yield* this.advance(scanner, now, false);
+    // The fewer rows a sample has, the likelier it is that updates change them all.
+    if (this.cursor !== before && this.sample.isSmall) await this.followTable(scanner);
+    if (this.cursor === null) return;
+    const passed = {
+      where: this.start === null ? [] : [`${id.sql} > ${this.start}`],
+      upTo: [String(this.cursor)],
+      isUnsent: (row: JdbcRow) => this.gaps.has(idOf(row, id, 0)),
+    };
+    for await (const rows of this.lookBack.look(scanner, passed, throttle.activeMs - began)) {
+      if (rows !== SESSION_IDLE) this.fill(rows, id);
+      yield rows;
+    }
   }
 
   async eligibilityTest({ layout }: TableScanner): Promise<(row: JdbcRow) => Eligibility> {
@@ -190,51 +233,69 @@ export class IdTracker implements ChangeTracker {
   }
 
   save(): { members: OffsetMap; saved: Saved } {
-    const { cursor, expired, expiredEarly } = this;
-    if (this.gapsChanged && cursor !== null) this.input.state.set('gaps', 'all', this.gaps.snapshot(cursor));
+    const { cursor, expired } = this;
+    if (this.gapsChanged) this.input.state.set('gaps', 'all', cursor === null ? null : this.gaps.snapshot(cursor));
     this.gapsChanged = false;
+    this.lookBack.save();
     const lowestGap = this.gaps.all[0]?.low.toString();
     return {
       members: cursor === null ? {} : { incrementing: cursor },
-      saved: { start: this.start?.toString(), cursor: cursor?.toString(), lowestGap, expired, expiredEarly },
+      saved: { start: this.start?.toString(), cursor: cursor?.toString(), lowestGap, expired },
     };
   }
 
   report(): Report {
     const { all } = this.gaps;
     return {
-      proven: 'Every inserted row is sent, in whatever order ids commit. Updates and deletes are not seen by polls.',
-      reliesOn:
-        `A row commits within ${this.input.options.settings['gap.max.age.ms']} ms (gap.max.age.ms) of a higher id, ` +
-        `and before ${MAX_GAPS} newer gaps are open.`,
+      proven: 'Every inserted row is sent, however late it commits. Updates and deletes are not seen by polls.',
+      reliesOn: 'No bound on time. A row whose gap has expired waits for the look-back.',
       cursor: this.cursor?.toString() ?? null,
       lateRows: this.lateRows,
-      gaps: {
-        open: all.length,
-        oldest: all[0] ? describeGap(all[0]) : null,
-        expired: this.expired,
-        expiredEarly: this.expiredEarly,
-        lastExpired: this.lastExpired,
-      },
+      restarts: this.restarts,
+      gaps: { open: all.length, oldest: all[0] ? describeGap(all[0]) : null, expired: this.expired },
+      lookBack: this.lookBack.report(),
     };
   }
 
-  private async *advance(scanner: TableScanner, positionsOnly: boolean): ReadSteps<JdbcRow[]> {
-    const id = scanner.layout.id as SelectTerm;
-    const cell = positionsOnly ? 0 : id.cell;
-    const { now } = await scanner.clock();
-    const skew = now - Date.now();
+  /** Moves the cursor back if ids may be used again. False if the table is empty. */
+  private async followTable(scanner: TableScanner): Promise<boolean> {
+    const { highest, hasRestarted } = await this.sample.survey(scanner);
+    if (hasRestarted) {
+      this.input.log.warn(`The ids of ${this.input.table} have started again, so it is read from its first row.`);
+      this.restarts++;
+      this.start = null;
+    }
+    const top = hasRestarted ? null : optionalId(highest);
+    const { start, cursor } = this;
+    const lowered = top === null || (start !== null && top < start) ? start : top;
+    if (cursor !== null && (lowered === null || lowered < cursor)) {
+      this.cursor = lowered;
+      if (lowered === null) this.gaps = new GapList();
+      else this.gaps.dropAbove(lowered);
+      this.gapsChanged = true;
+      const to = lowered === null ? null : { at: [String(lowered)], isAtOrBefore: isAtOrBefore(lowered) };
+      this.lookBack.rewind(scanner.layout, to);
+    }
+    return highest !== null;
+  }
+
+  private async *advance(scanner: TableScanner, now: number, idsOnly: boolean): ReadSteps<JdbcRow[]> {
+    const { layout } = scanner;
+    const id = layout.id as SelectTerm;
+    const select = idsOnly ? [id] : undefined;
+    const cell = idsOnly ? 0 : id.cell;
     const beyond = this.cursor === null ? `${id.sql} IS NOT NULL` : `${id.sql} > ${this.cursor}`;
-    for await (const chunk of scanner.scan({ ...scanOf(scanner, beyond), positionsOnly })) {
+    for await (const chunk of scanner.scan({ ...scanOf(scanner, beyond), select })) {
+      if (chunk !== SESSION_IDLE)
+        this.lookBack.appendSelected(layout, chunk.rows, chunk.position, select ?? layout.selected);
       if (chunk !== SESSION_IDLE && chunk.position) {
         const { rows } = chunk;
         const [first, last] = [idOf(rows[0] as JdbcRow, id, cell), idOf(rows.at(-1) as JdbcRow, id, cell)];
-        const noticedAt = Date.now() + skew;
-        this.moveCursorTo(first, noticedAt);
-        const isDense = scanner.layout.pollOrder.unique && last - first === BigInt(rows.length - 1);
+        this.moveCursorTo(first, now);
+        const isDense = layout.pollOrder.unique && last - first === BigInt(rows.length - 1);
         if (isDense) this.cursor = last;
-        else for (const row of rows) this.moveCursorTo(idOf(row, id, cell), noticedAt);
-        this.dropExcessGaps();
+        else for (const row of rows) this.moveCursorTo(idOf(row, id, cell), now);
+        this.dropOldGaps(scanner, now);
       }
       yield chunk === SESSION_IDLE ? chunk : chunk.rows;
     }
@@ -249,39 +310,25 @@ export class IdTracker implements ChangeTracker {
     this.cursor = id;
   }
 
-  private fill({ rows, position }: ScanChunk, id: SelectTerm): void {
-    this.lateRows += rows.length;
-    if (!position) return;
+  private fill(rows: readonly JdbcRow[], id: SelectTerm): void {
     for (const row of rows) this.gaps.fill(idOf(row, id, id.cell));
-    this.gapsChanged = true;
-    this.dropExcessGaps();
+    this.gapsChanged ||= rows.length > 0;
   }
 
-  private dropExcessGaps(): void {
-    const dropped = this.gaps.dropOldest((_gap, remaining) => remaining > MAX_GAPS);
-    if (dropped.length > 0 && this.expiredEarly === 0) {
-      this.input.log.warn(
-        `${this.input.table} has over ${MAX_GAPS} gaps in its ids, so the oldest are given up before gap.max.age.ms.`,
-      );
-    }
-    this.expiredEarly += dropped.length;
-  }
-
-  private expire(gaps: readonly Gap[]): void {
-    const last = gaps.at(-1);
-    if (!last) return;
-    this.gapsChanged = true;
-    this.expired += gaps.length;
-    this.lastExpired = describeGap(last);
-    this.input.log.info(
-      `${gaps.length} gaps in the ids of ${this.input.table} are older than gap.max.age.ms, and are taken for ` +
-        `rollbacks or deletes. The last is ${this.lastExpired}.`,
-    );
+  private dropOldGaps({ layout }: TableScanner, now: number): void {
+    const deadline = now - this.input.options.settings['gap.max.age.ms'];
+    const isFiltered = !layout.isStored || layout.filter.length > 0;
+    const reach = (this.cursor ?? 0n) - MAX_FILTERED_IDS;
+    const isOld = ({ noticedAt, low }: Gap, remaining: number): boolean =>
+      noticedAt < deadline || remaining > MAX_GAPS || (isFiltered && reach > 0n && low < reach);
+    const isExcess = (_gap: Gap, remaining: number): boolean => remaining > MAX_STORED_GAPS;
+    const { length } = this.gaps.dropOldest(this.lookBack.isAssuming ? isExcess : isOld);
+    this.expired += length;
+    this.gapsChanged ||= length > 0;
   }
 }
 
 /** `condition` must rule out NULL ids. */
 function scanOf({ layout }: TableScanner, condition: string): ScanRequest {
-  const terms = layout.pollOrder.terms.map((term) => ({ ...term, nullable: false }));
-  return { where: [condition], order: { ...layout.pollOrder, terms } };
+  return { where: [condition], order: layout.trackedOrder };
 }

@@ -5,6 +5,8 @@ import type { ScanOrder } from '../scan/layout.js';
 import type { KeysetPosition } from '../scan/scanner.js';
 
 export const OWN_MEMBER = new VersionedMember('penstock');
+/** Ends the `basis` of a table whose tracked column is text. */
+export const TRACKED_AS_TEXT = 'as text';
 const JVM_MEMBERS = ['timestamp', 'timestamp_nanos', 'incrementing'] as const;
 
 /** A position in a scan, with the order that it belongs to. The position is ignored if the order has changed. */
@@ -19,6 +21,10 @@ export const bookmark = (order: ScanOrder, at: KeysetPosition): Bookmark => ({ o
 
 export const positionIn = (order: ScanOrder, mark: Bookmark | undefined): KeysetPosition | null =>
   mark?.order === nameOf(order) ? mark.at : null;
+
+/** Like `positionIn`, for the order of polls: the tracked column leads it, whatever becomes of the key. */
+export const trackedPositionIn = (order: ScanOrder, mark: Bookmark): KeysetPosition =>
+  positionIn(order, mark) ?? mark.at.slice(0, 1);
 
 /** An unfinished first pass. */
 export interface FirstPass {

@@ -1,7 +1,7 @@
 import type { OffsetMap } from 'penstock/api';
 import type { TimeZone } from '../../common/time-zone.js';
 import type { SelectTerm } from '../scan/layout.js';
-import type { TableScanner } from '../scan/scanner.js';
+import type { KeysetPosition, TableScanner } from '../scan/scanner.js';
 import { formatTimestamp } from '../values/civil-time.js';
 import { integerMember } from './progress.js';
 import { isAbove, type RowRank } from './sent-versions.js';
@@ -31,6 +31,10 @@ export function later(one: TimestampCursor | null, other: TimestampCursor | null
 
 export function timestampSql(scanner: TableScanner, stamp: number): string {
   return scanner.literal(scanner.layout.time as SelectTerm, formatTimestamp(stamp));
+}
+
+export function positionOfCursor({ stamp, id }: TimestampCursor): KeysetPosition {
+  return id === undefined ? [formatTimestamp(stamp)] : [formatTimestamp(stamp), id];
 }
 
 export function afterSql(scanner: TableScanner, cursor: TimestampCursor | null): string[] {

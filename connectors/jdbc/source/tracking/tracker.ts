@@ -11,6 +11,8 @@ export interface TrackerInput<Saved> {
   readonly layout: SelectLayout;
   readonly log: Logger;
   readonly state: PollingTableState;
+  /** How many tables the task reads now. They share its time and memory. */
+  readonly tableCount: () => number;
   readonly offset: OffsetMap | null;
   /** What `save` gave, unless the offset is from a JVM connector or was edited. */
   readonly saved: Saved | undefined;

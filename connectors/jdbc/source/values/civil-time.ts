@@ -3,6 +3,8 @@ import { DAY_MICROS, epochDay, readMicrosOfDay, readTwoDigits } from '#src/suppo
 
 const ZERO = 0x30;
 const DASH = 0x2d;
+const COLON = 0x3a;
+const HOUR_MICROS = 3_600_000_000;
 const LETTER_C = 0x43;
 const LETTER_Y = 0x79;
 /** This is in the year 1827. Microseconds are exact from here on, and every older timestamp counts as this one. */
@@ -11,6 +13,26 @@ const OLDEST_MICROS = -(2 ** 52);
 /** MySQL's `0000-00-00`, or a date with a zero month or day. */
 export function isZeroDate(bytes: Buffer, start: number): boolean {
   return readTwoDigits(bytes, start + 5) === 0 || readTwoDigits(bytes, start + 8) === 0;
+}
+
+/** Such as 31 April, which MySQL stores under ALLOW_INVALID_DATES. */
+export function isPastEndOfMonth(bytes: Buffer, start: number): boolean {
+  const day = readTwoDigits(bytes, start + 8);
+  if (day <= 28) return false;
+  const [year, month] = [
+    100 * readTwoDigits(bytes, start) + readTwoDigits(bytes, start + 2),
+    readTwoDigits(bytes, start + 5),
+  ];
+  return month > 0 && month < 12 && epochDay(year, month, day) >= epochDay(year, month + 1, 1);
+}
+
+/** The microseconds of a time of day, or of MySQL's TIME, which may be negative and have three digits of hours. */
+export function readDuration(bytes: Buffer, start: number, end: number): number {
+  const first = bytes[start] === DASH ? start + 1 : start;
+  const hasHundreds = bytes[first + 2] !== COLON;
+  const hundreds = hasHundreds ? (bytes[first] as number) - ZERO : 0;
+  const micros = hundreds * 100 * HOUR_MICROS + readMicrosOfDay(bytes, first + Number(hasHundreds), end);
+  return first === start ? micros : -micros;
 }
 
 /** The fields of a date or timestamp as either server writes it. One object is reused for every value. */

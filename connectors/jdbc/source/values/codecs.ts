@@ -13,7 +13,7 @@ import { jdbcError } from '../../common/error-codes.js';
 import { UTC } from '../../common/time-zone.js';
 import type { JdbcColumn, JdbcColumnKind } from '../../db/dialect.js';
 import type { PollingOptions } from '../config/options.js';
-import { CivilTime, isZeroDate } from './civil-time.js';
+import { CivilTime, isPastEndOfMonth, isZeroDate, readDuration } from './civil-time.js';
 
 type EmitCell = (bytes: Buffer, start: number, end: number, sink: ValueSink) => void;
 
@@ -70,11 +70,22 @@ export function floatCodec(type: 'float32' | 'float64', isShortest: boolean): Jd
   return primitiveCodec(type, (bytes, start, end, sink) => sink.value(parse(bytes.toString('latin1', start, end))));
 }
 
+/** The digits that count in a decimal's text. */
+const significant = (text: string): string => text.replace(/e.*|\D/g, '').replace(/^0+|0+$/g, '');
+
+/** A double holds any decimal of 15 digits. A longer one is sent only if the double gives its digits back. */
+function exactDouble(context: ColumnContext, text: string, remedy?: string): number {
+  const value = Number(text);
+  if (text.length <= SAFE_DIGITS || significant(String(value)) === significant(text)) return value;
+  throw unrepresentable(context, 'a number with more digits than a double has', remedy);
+}
+
 /** Symbols and separators vary with the server's locale, but the digits do not. */
-export function moneyCodec({ column }: ColumnContext): JdbcCodec {
+export function moneyCodec(context: ColumnContext): JdbcCodec {
   return primitiveCodec('float64', (bytes, start, end, sink) => {
     const text = bytes.toString('utf8', start, end);
-    sink.value(Number(`${/[-(]/.test(text) ? '-' : ''}${text.replace(/\D/g, '')}e-${column.scale}`));
+    const number = `${/[-(]/.test(text) ? '-' : ''}${text.replace(/\D/g, '')}e-${context.column.scale}`;
+    sink.value(exactDouble(context, number, 'Cast it to numeric in a query'));
   });
 }
 
@@ -120,7 +131,13 @@ export function decimalCodec(context: ColumnContext): JdbcCodec {
     if (isEager) return floatCodec('float64', false);
     return exactCodec(context, 0, vendor === 'confluent' ? UNCONSTRAINED_SCALE : 0);
   }
-  if (scale > 0 && (isEager || (mapping === 'best_fit' && precision <= 18))) return floatCodec('float64', false);
+  if (scale > 0 && isEager) return floatCodec('float64', false);
+  if (scale > 0 && mapping === 'best_fit' && precision <= 18) {
+    const remedy = 'Set numeric.mapping=none to send it exactly, or best_fit_eager_double to round it';
+    return primitiveCodec('float64', (bytes, start, end, sink) =>
+      sink.value(exactDouble(context, bytes.toString('latin1', start, end), remedy)),
+    );
+  }
   // A negative scale adds zeros before the point.
   const digits = precision - scale;
   if (mapping === 'none' || scale > 0 || digits > 18 || (scale < 0 && mapping === 'precision_only')) {
@@ -137,9 +154,16 @@ export function decimalCodec(context: ColumnContext): JdbcCodec {
 const INFINITY_MS = 9_223_372_036_825_200_000n;
 const MINUS_INFINITY_MS = -9_223_372_036_832_400_000n;
 const COLON = 0x3a;
+const MAX_SAFE_MILLIS = Math.floor(Number.MAX_SAFE_INTEGER / 1000);
+/** Milliseconds are exact up to here. */
+const LAST_YEAR = 275_000;
 
 const logical = (type: PrimitiveType, name: string): Schema => schemas.primitive(type, { name, version: 1 });
 const civil = new CivilTime();
+
+/** Connect's own types count milliseconds, so unless they are asked for, a finer column gets Debezium's. */
+const needsMicros = ({ column, options }: ColumnContext): boolean =>
+  column.scale > 3 && options.settings['timestamp.granularity'] === null;
 
 function withZeroDates(context: ColumnContext, schema: Schema, emit: EmitCell): JdbcCodec {
   const { zeroDates, isPostgres } = context.options;
@@ -149,6 +173,7 @@ function withZeroDates(context: ColumnContext, schema: Schema, emit: EmitCell): 
     schema,
     readsAsNull: zeroDates === 'null' ? isZeroDate : undefined,
     emit(bytes, start, end, sink) {
+      if (isPastEndOfMonth(bytes, start)) throw unrepresentable(context, 'a date that does not exist');
       if (!isZeroDate(bytes, start)) emit(bytes, start, end, sink);
       else if (zeroDates === 'null') sink.value(null);
       else if (zeroDates === 'fail') {
@@ -181,11 +206,24 @@ export function timeCodec(context: ColumnContext): JdbcCodec {
     const [, sign, ...parts] = /([+-])(\d+):?(\d*):?(\d*)$/.exec(bytes.toString('latin1', start, end)) ?? [];
     return local - (sign === '-' ? -1000 : 1000) * parts.reduce((sum, part) => sum * 60 + Number(part), 0);
   };
+  if (needsMicros(context)) {
+    return {
+      schema: logical('int64', 'io.debezium.time.MicroTime'),
+      emit(bytes, start, end, sink) {
+        const micros = readDuration(bytes, start, end);
+        const local = Math.floor(micros / 1000);
+        // MySQL's TIME may be a duration, which no zone shifts.
+        const utc = local < 0 || local > DAY_MS ? local : toUtc(local, bytes, start, end);
+        sink.integer(utc === local ? micros : 1000 * (((utc % DAY_MS) + DAY_MS) % DAY_MS) + (micros % 1000));
+      },
+    };
+  }
   return {
     schema: logical('int32', LogicalName.time),
     emit(bytes, start, end, sink) {
       const local = Math.floor(readMicrosOfDay(bytes, start, end) / 1000);
-      if (bytes[start + 2] !== COLON || local > DAY_MS) throw unrepresentable(context, 'a time outside one day');
+      if (bytes[start + 2] !== COLON || bytes[start] === MINUS || local > DAY_MS)
+        throw unrepresentable(context, 'a time outside one day');
       const utc = toUtc(local, bytes, start, end);
       sink.integer(utc === local ? local : ((utc % DAY_MS) + DAY_MS) % DAY_MS);
     },
@@ -194,11 +232,23 @@ export function timeCodec(context: ColumnContext): JdbcCodec {
 
 export function timestampCodec(context: ColumnContext): JdbcCodec {
   const { settings } = context.options;
-  const granularity = settings['timestamp.granularity'];
+  const granularity = settings['timestamp.granularity'] ?? 'connect_logical';
   const julian = settings['date.calendar.system'] === 'LEGACY';
   const zone = context.column.kind === 'instant' ? UTC : settings['db.timezone'];
-  const millis = (): number => zone.toInstant(civil.epochDay(julian) * DAY_MS + Math.floor(civil.microsOfDay / 1000));
+  const millis = (): number => {
+    if (civil.year > LAST_YEAR) throw unrepresentable(context, `a time after the year ${LAST_YEAR}`);
+    return zone.toInstant(civil.epochDay(julian) * DAY_MS + Math.floor(civil.microsOfDay / 1000));
+  };
 
+  if (needsMicros(context)) {
+    return withZeroDates(context, logical('int64', 'io.debezium.time.MicroTimestamp'), (bytes, start, end, sink) => {
+      if (civil.read(bytes, start, end).infinite !== 0)
+        return sink.value(civil.infinite > 0 ? INFINITY_MS : MINUS_INFINITY_MS);
+      const [whole, micros] = [millis(), civil.microsOfDay % 1000];
+      if (Math.abs(whole) < MAX_SAFE_MILLIS) return sink.integer(1000 * whole + micros);
+      return sink.value(BigInt(whole) * 1000n + BigInt(micros));
+    });
+  }
   if (granularity === 'connect_logical') {
     return withZeroDates(context, logical('int64', LogicalName.timestamp), (bytes, start, end, sink) => {
       if (civil.read(bytes, start, end).infinite === 0) sink.integer(millis());
@@ -225,10 +275,13 @@ export function timestampCodec(context: ColumnContext): JdbcCodec {
 
 const FALSE_LETTER = 0x66;
 
+/** An int8 would make eight bits negative. */
+const typeOfBits = ({ precision }: JdbcColumn): PrimitiveType => (precision < 8 ? 'int8' : 'int16');
+
 function textBitsCodec({ column }: ColumnContext): JdbcCodec {
   if (column.precision > 0 && column.precision <= 8) {
-    return primitiveCodec('int8', (bytes, start, end, sink) =>
-      sink.integer((Number.parseInt(bytes.toString('latin1', start, end), 2) << 24) >> 24),
+    return primitiveCodec(typeOfBits(column), (bytes, start, end, sink) =>
+      sink.integer(Number.parseInt(bytes.toString('latin1', start, end), 2)),
     );
   }
   return primitiveCodec('bytes', (bytes, start, end, sink) => {
@@ -254,7 +307,8 @@ const CODECS: Readonly<Record<JdbcColumnKind, (context: ColumnContext) => JdbcCo
   decimal: decimalCodec,
   money: moneyCodec,
   boolean: () => primitiveCodec('boolean', emitBoolean),
-  rawBits: () => primitiveCodec('int8', (bytes, _start, end, sink) => sink.integer(bytes.readInt8(end - 1))),
+  rawBits: ({ column }) =>
+    primitiveCodec(typeOfBits(column), (bytes, _start, end, sink) => sink.integer(bytes.readUInt8(end - 1))),
   textBits: textBitsCodec,
   text: () => primitiveCodec('string', (bytes, start, end, sink) => sink.utf8(bytes, start, end)),
   rawBytes: () => primitiveCodec('bytes', (bytes, start, end, sink) => sink.value(bytes.subarray(start, end))),

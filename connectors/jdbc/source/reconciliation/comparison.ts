@@ -1,0 +1,25 @@
+import type { SelectLayout } from '../scan/layout.js';
+import type { JdbcRow } from '../scan/row.js';
+import type { ReadSteps, TableScanner } from '../scan/scanner.js';
+
+/** The text of each column of a key. */
+export type KeyCells = readonly (Buffer | null)[];
+
+/** Rows that may differ from what was sent, the keys of deleted rows, or the end of a round. */
+export type ComparisonStep = { readonly rows: JdbcRow[] } | { readonly deleted: readonly KeyCells[] } | 'finished';
+
+/** Knows what was sent of a table with one kind of key, and compares the table with that. */
+export interface KeyComparison {
+  /** How many rows are known. */
+  readonly size: number;
+  has(layout: SelectLayout, row: JdbcRow): boolean;
+  /** Returns false if this version of the row was already recorded. */
+  record(layout: SelectLayout, row: JdbcRow): boolean;
+  /** Compares the next part of the table. It may be abandoned at any yield, and is then repeated. */
+  step(scanner: TableScanner): ReadSteps<ComparisonStep>;
+  save(): void;
+  /** Deletes the stored state. */
+  discard(): void;
+}
+
+export const digestOf = ({ digest }: SelectLayout, row: JdbcRow): number => row.naturalNumber(digest?.cell ?? 0);
