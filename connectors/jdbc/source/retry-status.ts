@@ -1,5 +1,5 @@
 import { ConnectError, messageOf, type Report } from 'penstock/api';
-import { isServerError } from '../db/session.js';
+import { isServerError, serverCode } from '../db/session.js';
 import type { PollingOptions } from './config/options.js';
 
 /** The recent failures and successes of a connection, or of one table's reader. */
@@ -40,9 +40,7 @@ export function safeMessage(error: unknown, { settings }: PollingOptions): strin
 
 /** By `query.timeout.ms`, Postgres's `statement_timeout`, MySQL's `max_execution_time` or MariaDB's `max_statement_time`. */
 export function isTimeout(error: unknown): boolean {
-  if (!(error instanceof ConnectError)) return false;
-  const { code, errno } = (error.cause ?? {}) as { code?: unknown; errno?: unknown };
-  return (
-    error.code === 'JDBC_STATEMENT_TIMEOUT' || code === '57014' || errno === 3024 || errno === 1969 || errno === 1028
-  );
+  const { sqlState, errno } = serverCode(error) ?? {};
+  const isOwn = error instanceof ConnectError && error.code === 'JDBC_STATEMENT_TIMEOUT';
+  return isOwn || sqlState === '57014' || errno === 3024 || errno === 1969 || errno === 1028;
 }

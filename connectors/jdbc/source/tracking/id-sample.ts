@@ -19,6 +19,8 @@ interface Sample {
   readonly rows: readonly SampledRow[];
   /** Changes when the table is truncated or rewritten. Null if the server does not tell. */
   readonly storage: string | null;
+  /** The columns that have been seen to change in place. */
+  readonly updated: readonly string[];
 }
 
 export interface IdSurvey {
@@ -54,13 +56,18 @@ export class IdSample {
     // An empty table leaves the sample as it is, for the rows that come next.
     if (ends.length === 0) return { highest: null, hasRestarted: false };
     const { table } = layout.description;
-    const sample = {
+    const before = this.sample;
+    const now = {
       columns: comparedTerms(scanner).map(({ column }) => `${column.name} ${column.type} ${column.scale}`),
       rows: ends,
       storage: table && layout.isStored ? await session.dialect.storage(session, table) : null,
+      updated: before?.updated ?? [],
     };
-    const before = this.sample;
-    const hasRestarted = before !== null && (await isReplaced(scanner, before, sample));
+    const { hasRestarted = false, updated = [] } = before ? await judge(scanner, before, now) : {};
+    const sample = {
+      ...now,
+      updated: now.columns.filter((name) => now.updated.includes(name) || updated.includes(name)),
+    };
     const text = JSON.stringify(sample);
     if (text !== JSON.stringify(before)) this.state.set('sample', 'ends', () => Buffer.from(text));
     this.sample = sample;
@@ -98,37 +105,55 @@ async function rowsOf({ session, layout }: TableScanner, sql: string): Promise<S
   return rows;
 }
 
-async function isReplaced(scanner: TableScanner, before: Sample, now: Sample): Promise<boolean> {
-  const id = scanner.layout.id as SelectTerm;
-  // A column that was added, dropped or retyped says nothing, and nor does a NULL that has been filled in.
-  const shared = before.columns.flatMap((name, was) =>
-    now.columns.includes(name) ? { was, is: now.columns.indexOf(name) } : [],
-  );
-  type Column = (typeof shared)[number];
-  const keeps = ([old, row]: Pair, { was, is }: Column): boolean =>
-    old.values[was] === null || old.values[was] === row.values[is];
-  const isUnchanged = (pair: Pair): boolean => shared.every((column) => keeps(pair, column));
-  if (pairsOf(before.rows, now.rows).some(isUnchanged)) return false;
-
-  const ids = before.rows.map((row) => scanner.literal(id, row.id));
-  const condition = `${id.sql} IN (${ids.join(', ')})`;
-  const pairs = pairsOf(before.rows, await rowsOf(scanner, `${selectSql(scanner, condition)} LIMIT ${4 * ids.length}`));
+/** Says whether the ids have started again, and names the columns that were updated in place, or may have been. */
+async function judge(
+  scanner: TableScanner,
+  before: Sample,
+  now: Sample,
+): Promise<{ hasRestarted: boolean; updated?: readonly string[] }> {
+  const { id, isStored } = scanner.layout as { id: SelectTerm; isStored: boolean };
   const hasFallen = (end: number): boolean =>
     isInteger(id.column) && BigInt(now.rows.at(end)?.id ?? 0) < BigInt(before.rows.at(end)?.id ?? 0);
-  if (pairs.length === 0) return hasFallen(0);
-  if (pairs.some(isUnchanged)) return false;
+  const isRewritten = now.storage !== before.storage;
+  if (isRewritten && hasFallen(-1)) return { hasRestarted: true };
+
+  // A column that was added, dropped or retyped says nothing, and nor does a NULL that has been filled in.
+  const shared = before.columns.filter((name) => now.columns.includes(name));
+  const valueBefore = (row: SampledRow, name: string): unknown => row.values[before.columns.indexOf(name)];
+  const changesOf = ([old, row]: Pair): string[] =>
+    shared.filter((name) => {
+      const value = valueBefore(old, name);
+      return value !== null && value !== row.values[now.columns.indexOf(name)];
+    });
+  const isChanged = (pair: Pair): boolean => changesOf(pair).length > 0;
+  let pairs = pairsOf(before.rows, now.rows);
+  if (isRewritten || pairs.every(isChanged)) {
+    const ids = before.rows.map((row) => scanner.literal(id, row.id));
+    const select = selectSql(scanner, `${id.sql} IN (${ids.join(', ')})`);
+    pairs = pairsOf(before.rows, await rowsOf(scanner, `${select} LIMIT ${4 * ids.length}`));
+  }
+  if (pairs.length === 0) return { hasRestarted: hasFallen(0) };
+
+  const changed = [...new Set(pairs.flatMap(changesOf))];
+  const hasNewChanges = changed.some((name) => !before.updated.includes(name));
+  if (!pairs.every(isChanged)) {
+    // A reload may begin with the same few rows, so the last ones decide.
+    const last = pairs.filter(([old]) => before.rows.indexOf(old) >= before.rows.length / 2);
+    const hasRestarted = isRewritten ? last.every(isChanged) : hasFallen(-1) && last.length === 0 && hasNewChanges;
+    return { hasRestarted: hasRestarted && changed.length > 0, updated: hasRestarted ? [] : changed };
+  }
 
   // Every row has changed. After an UPDATE, rather than a reload, some column still tells the rows apart as it did.
-  const telling = shared.filter(({ was }) => {
-    const values = new Set(before.rows.map((row) => row.values[was]));
+  const telling = shared.filter((name) => {
+    const values = new Set(before.rows.map((row) => valueBefore(row, name)));
     return values.size > 1 && !values.has(null);
   });
-  const areSameRows = telling.some((column) => pairs.every((pair) => keeps(pair, column)));
-  // A query or a view may have a value that differs at each reading.
-  if (!scanner.layout.isStored) return !areSameRows && (telling.length > 0 || hasFallen(-1));
+  const areSameRows = telling.some((name) => !changed.includes(name));
+  if (isRewritten || (hasFallen(-1) && (isStored || !areSameRows))) return { hasRestarted: true };
+  if (telling.length > 0 && !areSameRows) return { hasRestarted: true };
   // A reload may keep such a column too. Where the server cannot rule a truncate out, repeating is safer than losing.
-  if (now.storage === null || now.storage !== before.storage) return true;
-  return hasFallen(-1) || (telling.length > 0 && !areSameRows);
+  // A query or a view is exempt, since it may have a value that differs at each reading.
+  return { hasRestarted: isStored && now.storage === null && hasNewChanges, updated: changed };
 }
 
 type Pair = readonly [before: SampledRow, now: SampledRow];
