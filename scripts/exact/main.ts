@@ -10,13 +10,16 @@ import { CopyTrial } from './copy/trial.js';
 import { prepareServer } from './database.js';
 import { FEATURES, type Feature, type FeatureChoice } from './features.js';
 import type { Config } from './lists.js';
+import { checkPolling } from './polling/main.js';
 import { scenarioOf } from './scenario.js';
 import { details, headline, type Outcome, summary } from './summary.js';
 import { Trial } from './trial.js';
 
 const USAGE = `Usage: npm run exact -- [options]
 
-  --pipeline NAME    topics compares the source's topics with its tables, and copy goes on through the JDBC sink
+  --pipeline NAME    topics compares the source's topics with its tables, copy goes on through the JDBC sink,
+                     and polling compares the polling source's topics with its tables
+  --from LIST        what is polled: some of ${ENGINES.join(', ')} (default: all)
   --into LIST        where copies go: some of ${ENGINES.join(', ')} (default: postgres,mysql)
   --seeds LIST       numbers and ranges, such as 1-100,207 (default: 1-20)
   --postgres LIST    major versions, such as 14-18, which the seeds take in turn (default: the one installed)
@@ -35,6 +38,7 @@ Features: ${FEATURES.join(', ')}`;
 const OPTIONS = {
   help: { type: 'boolean' },
   pipeline: { type: 'string', default: 'topics' },
+  from: { type: 'string', default: ENGINES.join() },
   into: { type: 'string', default: 'postgres,mysql' },
   'set-sink': { type: 'string', multiple: true },
   seeds: { type: 'string', default: '1-20' },
@@ -86,12 +90,10 @@ function features(flag: string, list?: string): Feature[] | undefined {
   return names as Feature[] | undefined;
 }
 
-function engines(pipeline: string, list: string): Engine[] | undefined {
-  if (pipeline === 'topics') return undefined;
-  if (pipeline !== 'copy') throw new Error(`--pipeline takes topics or copy, not "${pipeline}".`);
+function engines(flag: string, list: string): Engine[] {
   return list.split(',').map((name) => {
     const engine = ENGINES.find((each) => each === name);
-    if (!engine) throw new Error(`--into takes some of ${ENGINES.join(', ')}, not "${name}".`);
+    if (!engine) throw new Error(`${flag} takes some of ${ENGINES.join(', ')}, not "${name}".`);
     return engine;
   });
 }
@@ -162,7 +164,11 @@ export async function exact(args: string[]): Promise<number> {
   }
   const checkout = values.checkout && resolve(values.checkout);
   if (checkout && !existsSync(join(checkout, 'dist'))) throw new Error(`Run "npm run build" in ${checkout} first.`);
-  const outcomes = await runSeeds({
+  const { pipeline } = values;
+  if (!/^(topics|copy|polling)$/.test(pipeline))
+    throw new Error(`--pipeline takes topics, copy or polling, not "${pipeline}".`);
+  const from = engines('--from', values.from);
+  const options = {
     seeds: numbers('--seeds', values.seeds),
     versions: values.postgres === undefined ? undefined : numbers('--postgres', values.postgres),
     choice: { only: features('--features', values.features), without: features('--without', values.without) },
@@ -170,9 +176,13 @@ export async function exact(args: string[]): Promise<number> {
     patienceMs: count('--patience', values.patience) * 1000,
     checkout,
     settings: Object.fromEntries((values.set ?? []).map(setting)),
-    into: engines(values.pipeline, values.into),
+    into: pipeline === 'copy' ? engines('--into', values.into) : undefined,
     sinkSettings: Object.fromEntries((values['set-sink'] ?? []).map(setting)),
     kafka: values.kafka ?? (await step('Starting Kafka', startKafka)).bootstrap,
+  };
+  if (pipeline === 'polling') return checkPolling({ ...options, engines: from }, !values.brief);
+  const outcomes = await runSeeds({
+    ...options,
     onOutcome(outcome) {
       console.log(headline(outcome));
       if (outcome.failure) console.log(details(outcome, !values.brief));

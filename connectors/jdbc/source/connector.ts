@@ -39,7 +39,7 @@ async function inspect(
     const polled = new PolledTable(table, options, new RowThrottle(0, context.signal), context.log);
     const scanner = await polled.open(session);
     if (settings['table.where']) key = 'table.where';
-    await session.query(`${scanner.sql(scanner.layout.selected.map(({ sql }) => sql).join(', '), [])} LIMIT 0`);
+    await session.query(`${scanner.sql(scanner.layout.selectList, [])} LIMIT 0`);
   } catch (error) {
     if (!(error instanceof StatementError)) throw error;
     throw configError(key, `Cannot read ${tableLabel(table)}: check ${key}. ${safeMessage(error, options)}`);

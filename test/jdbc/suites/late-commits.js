@@ -93,6 +93,19 @@ export function lateCommits(engine) {
     assert.deepEqual(sorted(poller.column('id')), sorted([2, ...upTo(11)]));
   });
 
+  test('a column that is added between two pages is in the rows of the second', async (t) => {
+    const db = await ordersIn(engine, t, { rows: 10 });
+    const poller = new Poller(t, db.config({ ...BY_ID, 'page.size': '5', 'connection.backoff.ms': '1' }));
+    poller.afterBatch = async () => {
+      if (poller.records.length !== 5) return;
+      poller.afterBatch = () => {};
+      await db.query('ALTER TABLE orders ADD COLUMN note int DEFAULT 7');
+    };
+    await poller.start();
+    await poller.exactly(10);
+    assert.deepEqual(poller.column('note').slice(5), [7, 7, 7, 7, 7]);
+  });
+
   for (const key of ['PRIMARY KEY', '']) {
     test(`20,000 rows of three timestamps arrive once in pages of 100, ${key ? 'with' : 'without'} a key`, async (t) => {
       const db = await engine.database(t);

@@ -52,12 +52,15 @@ export function lookBack(engine) {
   test('a late update within the second of the version that was sent arrives', async (t) => {
     const db = await ordersIn(engine, t, { digits: 0 });
     const ago = (seconds) => `'${new Date(Date.now() - 1000 * seconds).toISOString().slice(0, 19)}'`;
-    await db.query(`INSERT INTO orders VALUES (1, 1, ${ago(600)}), (2, 2, ${ago(5)})`);
+    await db.query(`INSERT INTO orders VALUES (1, 1, ${second(1)}), (2, 2, ${ago(5)})`);
     const poller = await Poller.start(t, db.config(BY_BOTH));
     await poller.exactly(2);
-    await db.query('UPDATE orders SET amount = 10 WHERE id = 1');
+    await poller.restart();
+    await db.query(`INSERT INTO orders VALUES (3, 3, ${ago(600)})`);
     await poller.exactly(3);
-    assert.deepEqual(poller.column('amount'), [1, 2, 10]);
+    await db.query('UPDATE orders SET amount = 30 WHERE id = 3');
+    await poller.exactly(4);
+    assert.deepEqual(poller.column('amount'), [1, 2, 3, 30]);
   });
 
   test('a late row with no key arrives once, from a table and from a query with the time of reading', async (t) => {

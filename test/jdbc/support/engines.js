@@ -84,7 +84,7 @@ const mysqlFamily = (flavor) => ({
   },
 });
 
-const KINDS = { postgres: POSTGRES, mysql: mysqlFamily('mysql'), mariadb: mysqlFamily('mariadb') };
+export const KINDS = { postgres: POSTGRES, mysql: mysqlFamily('mysql'), mariadb: mysqlFamily('mariadb') };
 
 /** A primary and a replica of its own, with a user `reader` who may only SELECT. Only the primary has our certificates. */
 export async function startEngine(name) {

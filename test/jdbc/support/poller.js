@@ -23,7 +23,8 @@ export class Poller {
   #running = null;
   #converter;
 
-  constructor(t, config, { vendor = 'confluent', maxTasks = 1, converter = {} } = {}) {
+  constructor(t, config, { vendor = 'confluent', maxTasks = 1, converter = {}, keepsRecords = true } = {}) {
+    this.keepsRecords = keepsRecords;
     this.config = config;
     this.connector = jdbcSource(vendor);
     this.maxTasks = maxTasks;
@@ -145,7 +146,7 @@ export class Poller {
     try {
       while (!signal.aborted) {
         const batch = await task.poll();
-        for (const { topic, keySchema, key, valueSchema, value } of batch.records) {
+        for (const { topic, keySchema, key, valueSchema, value } of this.keepsRecords ? batch.records : []) {
           const json = text(valueSchema, value);
           const parsed = { key: JSON.parse(text(keySchema, key)), value: JSON.parse(json) };
           this.records.push({ topic, taskId, json, schema: valueSchema, struct: value, ...parsed });

@@ -1,4 +1,5 @@
 import pg from 'pg';
+import { jdbcError } from '../../common/error-codes.js';
 import { groupIndexes, type JdbcColumn, type JdbcColumnKind, type JdbcDialect } from '../../db/dialect.js';
 import type { CellFinder } from '../../db/result.js';
 
@@ -98,7 +99,7 @@ export const postgresDialect: JdbcDialect = {
     const facts = await session.query(`
       SELECT format_type(t.oid, NULL), a.attnotnull OR (d.typtype = 'd' AND d.typnotnull),
         a.attidentity <> '' OR pg_get_expr(e.adbin, e.adrelid) LIKE 'nextval(%', t.typtype IN ('c', 'p') OR ${HAS_HIDDEN_OPERATORS},
-        scale(1::money::numeric)
+        scale(1::money::numeric), f.attribute > 0 AND a.attisdropped IS NOT FALSE
       FROM (VALUES ${fields.join(', ')}) f (place, relation, attribute, type)
       JOIN pg_catalog.pg_type t ON t.oid = f.type::oid
       LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = f.relation::oid AND a.attnum = f.attribute
@@ -106,7 +107,8 @@ export const postgresDialect: JdbcDialect = {
       LEFT JOIN pg_catalog.pg_attrdef e ON e.adrelid = a.attrelid AND e.adnum = a.attnum
       ORDER BY f.place`);
     return columns.map(({ field: _field, ...column }, index) => {
-      const [type, required, serial, incomparable, moneyScale] = facts[index] ?? [];
+      const [type, required, serial, incomparable, moneyScale, isGone] = facts[index] ?? [];
+      if (isGone === 't') throw jdbcError.JDBC_COLUMNS_CHANGED(`The column ${column.name} was dropped while it was looked up.`);
       return {
         ...column,
         type: type ?? column.type,

@@ -68,6 +68,8 @@ export async function describe(
 export class SelectLayout {
   readonly from: string;
   readonly selected: SelectTerm[] = [];
+  /** The SQL of `selected`. If every column is sent it has a `*`, so that a statement shows one that was just added. */
+  readonly selectList: string;
   /** The user's own condition, if any. */
   readonly filter: readonly string[];
   readonly value: RowFormat;
@@ -108,6 +110,8 @@ export class SelectLayout {
       const cells = columns.map((column) => this.termOf(column).cell);
       return new RowFormat(name, columns, cells, options);
     };
+    const starred = settings['table.columns'].length === 0 ? description.columns : [];
+    for (const column of starred) this.termOf(column, dialect.quote(column.name));
     this.value = format(roles.sent);
     this.key = roles.key.map((column) => this.termOf(column));
     this.keyCells = this.key.map(({ cell }) => cell);
@@ -126,6 +130,8 @@ export class SelectLayout {
     this.versionCells = [...this.key, ...tracked, ...sent].map(({ cell }) => cell);
     const digested = [...new Set([...this.key, ...sent])].map(({ sql }) => sql);
     this.digest = options.reconciles ? this.integerTerm(dialect.digest(digested)) : null;
+    const listed = this.selected.slice(starred.length).map(({ sql }) => sql);
+    this.selectList = (starred.length > 0 ? ['*', ...listed] : listed).join(', ');
 
     const cursor = [this.time, this.id].flatMap((term) => term ?? []);
     this.tracksText = cursor.some(({ column }) => isTrackableText(column));
@@ -159,10 +165,10 @@ export class SelectLayout {
     return term;
   }
 
-  private termOf(column: JdbcColumn): SelectTerm {
+  private termOf(column: JdbcColumn, sql = this.dialect.exactly(column)): SelectTerm {
     // Postgres calls a column required even on the outer side of a join.
     const nullable = column.nullable || (this.options.isPostgres && this.description.table === null);
-    return this.select(this.dialect.exactly(column), column, nullable);
+    return this.select(sql, column, nullable);
   }
 
   private integerTerm(sql: string): SelectTerm {

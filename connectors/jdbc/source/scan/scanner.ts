@@ -150,12 +150,12 @@ export class TableScanner {
     const { layout, options, session } = this;
     const suffix = options.settings['query.suffix'];
     const selectsAll = layout.filter.length === 0 && options.settings['table.columns'].length === 0;
-    let sql = `${options.query && selectsAll ? options.query : this.sql(listOf(layout.selected), [])}\n${suffix}`;
+    let sql = `${options.query && selectsAll ? options.query : this.sql(layout.selectList, [])}\n${suffix}`;
     const isPlain = ({ sql: term, column }: SelectTerm): boolean => term === session.dialect.quote(column.name);
     if (options.query && selectsAll && !layout.selected.every(isPlain)) {
       // MariaDB sorts a subselect only if it has a LIMIT.
       const limit = /\bLIMIT\s+\d+(\s*(,|OFFSET)\s*\d+)?\s*$/i.test(sql) ? '' : `LIMIT ${2n ** 63n - 1n}`;
-      sql = `SELECT ${listOf(layout.selected)} FROM (${sql}\n${limit}) AS polled`;
+      sql = `SELECT ${layout.selectList} FROM (${sql}\n${limit}) AS polled`;
     }
     for await (const rows of this.readWhole(sql, layout.selected)) yield { rows, position: null };
   }
@@ -187,12 +187,13 @@ export class TableScanner {
   private async *pages({ where, order, after, select }: ScanRequest): ReadSteps<ScanChunk> {
     const selected = select ?? this.layout.selected;
     const terms = order.terms.map((term) => ({ ...term, cell: selected.findIndex(({ sql }) => sql === term.sql) }));
+    const list = select ? listOf(select) : this.layout.selectList;
     const sorted = terms.map((term) => this.ascending(term));
     const orderBy = terms.length > 0 ? ` ORDER BY ${sorted.join(', ')}` : '';
     const read = (conditions: readonly string[], limit = ''): AsyncGenerator<JdbcRow[]> =>
-      this.read(`${this.sql(listOf(selected), conditions)}${orderBy}${limit}`, selected);
+      this.read(`${this.sql(list, conditions)}${orderBy}${limit}`, selected);
     if (!isResumable(order)) {
-      for await (const rows of this.readWhole(`${this.sql(listOf(selected), where)}${orderBy}`, selected))
+      for await (const rows of this.readWhole(`${this.sql(list, where)}${orderBy}`, selected))
         yield { rows, position: null };
       return;
     }
@@ -263,12 +264,13 @@ export class TableScanner {
     }
   }
 
-  /** A table's own column must also keep its width and scale, or its values would be cut to the old ones. */
+  /** A table's own column must also keep its name, width and scale, or its values would be cut to the old ones. */
   private areAsDescribed(columns: readonly JdbcColumn[], selected: readonly SelectTerm[]): boolean {
     const matches = ({ sql, column }: SelectTerm, index: number): boolean => {
       const actual = columns[index] as JdbcColumn;
       const isOwn = this.layout.isStored && sql === this.session.dialect.quote(column.name) && column.kind !== 'money';
-      return isOwn ? actual.kind === column.kind && actual.scale === column.scale : formOf(actual) === formOf(column);
+      if (!isOwn) return formOf(actual) === formOf(column);
+      return actual.name === column.name && actual.kind === column.kind && actual.scale === column.scale;
     };
     return columns.length === selected.length && selected.every(matches);
   }

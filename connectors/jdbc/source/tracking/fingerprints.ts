@@ -5,8 +5,8 @@ import type { JdbcRow } from '../scan/row.js';
 import { parseTimestamp } from '../values/civil-time.js';
 import { FINGERPRINT_LIMIT } from './row-set.js';
 
-/** A day, and as much again for the zone of a local time. */
-export const RECENT_MS = 2 * DAY_MS;
+/** In microseconds. It is a day ago, and as much again for the zone of a local time. */
+export const recentSince = (): number => 1000 * (Date.now() - 2 * DAY_MS);
 
 export type Fingerprinter = (row: JdbcRow) => number;
 
@@ -23,7 +23,7 @@ export function needsWholeRow(layout: SelectLayout, trackedValue: string | null 
   if (!hasIdentity(layout) || !isTemporal(time.column)) return true;
   // Two versions of a row can share a tick of a coarse clock, and the second can commit late.
   const isCoarse = roles.timestamps.some(({ scale }) => scale < 6);
-  return isCoarse && Boolean(trackedValue) && parseTimestamp(trackedValue ?? '') / 1000 > Date.now() - RECENT_MS;
+  return isCoarse && Boolean(trackedValue) && parseTimestamp(trackedValue ?? '') > recentSince();
 }
 
 /** The values that a fingerprint is made of. The terms of the polls' order come first. */

@@ -3,7 +3,8 @@ import { jdbcError } from '../../common/error-codes.js';
 import { integerTerm, type SelectLayout, type SelectTerm } from '../scan/layout.js';
 import type { JdbcRow } from '../scan/row.js';
 import { type KeysetPosition, type ReadSteps, SESSION_IDLE, type TableScanner } from '../scan/scanner.js';
-import { fingerprinter, fingerprintTerms, hasIdentity, needsWholeRow } from './fingerprints.js';
+import { formatTimestamp } from '../values/civil-time.js';
+import { fingerprinter, fingerprintTerms, hasIdentity, needsWholeRow, recentSince } from './fingerprints.js';
 import { bookmark, trackedPositionIn } from './progress.js';
 import { compare, NO_ROWS, type RowSet, RowSetBuilder } from './row-set.js';
 import { type SentRange, SentRanges } from './sent-ranges.js';
@@ -46,7 +47,7 @@ interface PresentRows {
 export class LookBack {
   private readonly ranges: SentRanges;
   /** A position that is at or after every row of the last range, and before all that polls are yet to pass. */
-  private lastPosition: KeysetPosition | null = null;
+  private lastPosition: KeysetPosition | null;
   private rangeRows: number;
   private creditMs = MAX_CREDIT_MS;
   private creditedAt = performance.now();
@@ -66,6 +67,7 @@ export class LookBack {
   ) {
     this.ranges = new SentRanges(input.state, input.tableCount);
     this.rangeRows = this.ranges.rangeRows;
+    this.lastPosition = passed;
     if (this.ranges.wasRestored || !passed) return;
     Object.assign(this.ranges.last, { isAssumed: true, mayBeLarge: true });
     this.ranges.close(bookmark(input.layout.pollOrder, passed));
@@ -128,6 +130,12 @@ export class LookBack {
     const earned = pollMs + ((began - this.creditedAt) * TIME_SHARE) / this.input.tableCount();
     this.creditMs = Math.min(this.creditMs + earned, MAX_CREDIT_MS);
     this.creditedAt = began;
+    if (this.comparesValues && !this.ranges.last.wholeRows && needsWholeRow(scanner.layout, passed.upTo[0])) {
+      // The last range has only old rows, but reaches into the recent time, where a late one may land.
+      this.lastPosition = [formatTimestamp(recentSince())];
+      this.prefer(scanner.layout, true);
+    }
+    this.lastPosition = passed.upTo;
     if (this.ranges.last.rows.count >= MAX_OPEN_ROWS) this.closeLastRange(scanner.layout);
     this.noteCycle();
     const seen = new Set<SentRange>();
@@ -178,7 +186,6 @@ export class LookBack {
     const fingerprint = fingerprinter(layout, range.wholeRows, selected);
     for (const row of rows) range.rows.add(fingerprint(row));
     this.ranges.touch(range);
-    if (range.upTo === null) this.lastPosition = null;
   }
 
   private noteCycle(): void {
@@ -275,7 +282,6 @@ export class LookBack {
     const piece = !isInside
       ? null
       : this.ranges.cut(range, bookmark(pollOrder, at), range.isAssumed ? 'upper' : 'lower');
-    if (range.upTo === null) this.lastPosition = null;
     if (!piece) range.mayBeLarge = false;
     return piece ?? range;
   }

@@ -12,7 +12,7 @@ import {
   type TableScanner,
 } from '../scan/scanner.js';
 import { formatTimestamp, parseTimestamp } from '../values/civil-time.js';
-import { needsWholeRow, RECENT_MS } from './fingerprints.js';
+import { needsWholeRow, recentSince } from './fingerprints.js';
 import { idOf } from './ids.js';
 import { LookBack } from './look-back.js';
 import { type Bookmark, bookmark, positionIn } from './progress.js';
@@ -167,7 +167,7 @@ export class TimestampTracker implements ChangeTracker {
 
   private async recordAhead(scanner: TableScanner, floor: TimestampCursor): Promise<void> {
     const { layout } = scanner;
-    const recent = { stamp: 1000 * (Date.now() - RECENT_MS) };
+    const recent = { stamp: recentSince() };
     const bounds = floor.stamp > recent.stamp ? [recent, floor] : [floor];
     this.lookBack.rewind(layout, null);
     for (const [index, bound] of bounds.entries()) {
