@@ -18,17 +18,20 @@ export interface DeploymentOptions {
   onReply(path: string, text: string): void;
 }
 
+export interface HeldTopic {
+  readonly topic: string;
+  readonly since: string;
+  readonly code: string;
+  readonly message: string;
+  readonly sql: string | null;
+}
+
 export interface Report {
   readonly phase?: string;
   readonly tables?: readonly { readonly table: string; readonly topic: string }[];
   readonly pendingTables?: readonly string[];
   readonly lag?: { readonly records: number } | null;
-  readonly heldTopics?: readonly {
-    readonly topic: string;
-    readonly code: string;
-    readonly message: string;
-    readonly sql?: string | null;
-  }[];
+  readonly heldTopics?: readonly HeldTopic[];
 }
 
 interface State {

@@ -9,7 +9,7 @@ export interface ExpectedTable {
   readonly name: string;
   readonly schema: string;
   readonly table: string;
-  readonly columns: readonly { readonly name: string; readonly encoding: Encoding }[];
+  readonly columns: readonly { readonly name: string; readonly encoding: Encoding; readonly isMasked: boolean }[];
   readonly rows: readonly (readonly (string | null)[])[];
 }
 
@@ -70,8 +70,8 @@ async function readTable(
   const { name, source, published, hasColumnList } = table;
   const columns = table.columns.map((column) => {
     const unpublished = hasColumnList && !published?.attnames?.includes(column.name);
-    const encoding = unpublished ? ABSENT : (maskOf(`${name}.${column.name}`, config) ?? encode(column, config));
-    return { name: column.name, encoding };
+    const mask = unpublished ? ABSENT : maskOf(`${name}.${column.name}`, config);
+    return { name: column.name, encoding: mask ?? encode(column, config), isMasked: mask !== undefined };
   });
   const values = columns.map((column) => column.encoding.select(quote(column.name)));
   const text = `SELECT ${values.join(', ')} FROM ${source} WHERE ${published?.rowfilter ?? 'true'}`;

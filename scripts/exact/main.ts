@@ -130,7 +130,7 @@ export async function runSeeds(options: RunOptions): Promise<Outcome[]> {
   async function work(): Promise<void> {
     for (let seed = waiting.shift(); seed !== undefined; seed = waiting.shift()) {
       const { postgres, version } = servers[seed % servers.length] as (typeof servers)[number];
-      const source = scenarioOf(seed, version, options.choice);
+      const source = scenarioOf(seed, version, options.choice, into !== undefined);
       const copy = into && copyScenarioOf(source, into);
       const scenario = copy ?? source;
       const started = performance.now();

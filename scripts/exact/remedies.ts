@@ -5,8 +5,6 @@ export interface Remedy {
   readonly problem: string;
   /** The remedy without the names of tables and columns, by which refusals are counted. */
   readonly cause: string;
-  /** The same for remedies that do the same. */
-  readonly action: string;
   apply(config: Config, runSql: (sql: string) => Promise<unknown>): unknown;
 }
 
@@ -19,7 +17,7 @@ const REMEDY = new RegExp(
 export function sqlRemedy(problem: string, sql: string): Remedy {
   const keywords = sql.replace(/"[^"]*"|`[^`]*`|'[^']*'/g, '').match(/\b[A-Z]{2,}\b/g) ?? [];
   const cause = `Run: ${[...new Set(keywords)].join(' ')}`;
-  return { problem, cause, action: sql, apply: (_config, runSql) => runSql(sql) };
+  return { problem, cause, apply: (_config, runSql) => runSql(sql) };
 }
 
 function remedyOf(problem: string): Remedy[] {
@@ -27,14 +25,11 @@ function remedyOf(problem: string): Remedy[] {
   if (!match?.groups) return [];
   const { sql, key, value = '', verb, entry = '', list = '' } = match.groups;
   if (sql) return [sqlRemedy(problem, sql)];
-  const [action] = match;
   if (key) {
-    return [
-      { problem, action, cause: `Set ${key}=${value}`, apply: (config) => Object.assign(config, { [key]: value }) },
-    ];
+    return [{ problem, cause: `Set ${key}=${value}`, apply: (config) => Object.assign(config, { [key]: value }) }];
   }
   const [edit, cause] = verb === 'Add' ? [addToList, `Add to ${list}`] : [removeFromList, `Remove from ${list}`];
-  return [{ problem, action, cause, apply: (config) => edit(config, list, entry) }];
+  return [{ problem, cause, apply: (config) => edit(config, list, entry) }];
 }
 
 /** The first remedy of each line. One that several lines share is given once. */

@@ -9,8 +9,11 @@ import { randomWrite, type Statement } from './writes.js';
 /** `stop` stops the connector through the REST API, SIGSTOP freezes the worker, and the others end it. */
 export type Interruption = 'stop' | 'SIGTERM' | 'SIGKILL' | 'SIGSTOP';
 
-/** `start` brings the sink back from any interruption, in another worker if its own is frozen. */
-export type SinkAction = Interruption | 'start' | 'thaw';
+/**
+ * `start` brings the sink back from any interruption, in another worker if its own is frozen. After
+ * `check columns`, a column that only the copy has counts as a difference.
+ */
+export type SinkAction = Interruption | 'start' | 'thaw' | 'check columns';
 
 export type Step =
   | { readonly kind: 'sql'; readonly statement: Statement }
@@ -44,10 +47,11 @@ function workload(schema: Schema, count: number, ddlPercent: number): Step[] {
   });
 }
 
-export function scenarioOf(seed: number, version: number, choice: FeatureChoice = {}): Scenario {
+/** `knowsRepeats` means that the reader of the topics can tell a repeated change from a new one, even with no key. */
+export function scenarioOf(seed: number, version: number, choice: FeatureChoice = {}, knowsRepeats = false): Scenario {
   const features = featuresOf(seed, choice);
   const random = new Random(`${seed}`);
-  const schema = new Schema(random, features, version);
+  const schema = new Schema(random, features, version, knowsRepeats);
   const { statements: setup, config, snapshotRows, unlisted } = randomSetup(schema);
   const interruptions: Interruption[] = [
     ...(features.has('stops') ? (['stop', 'stop', 'SIGTERM'] as const) : []),

@@ -87,8 +87,9 @@ export class Schema {
     readonly random: Random,
     private readonly features: ReadonlySet<Feature>,
     readonly version: number,
+    knowsRepeats: boolean,
   ) {
-    const repeats = this.has('kills') && !this.has('exactly-once');
+    const repeats = !knowsRepeats && this.has('kills') && !this.has('exactly-once');
     // With the user's own publication, a missing identity would be the user's fault.
     this.allowsKeyless = !repeats && !this.has('compaction') && !this.has('publication');
   }

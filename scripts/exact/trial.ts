@@ -26,6 +26,7 @@ import type { Statement } from './writes.js';
 const POLL_MS = 150;
 const SNAPSHOT_START_MS = 20_000;
 const OFFSET_STORE_MS = 1500;
+const MAX_PATIENCE_ROUNDS = 4;
 const MAX_REFUSALS = 10;
 /** No such table, no such column, and already there: the workload has gone on since the task failed. */
 const OUTDATED_REMEDY_CODES = ['42P01', '42703', '42710'];
@@ -263,11 +264,17 @@ export class Trial {
     const tables = await expectedTables(database.superuser, this.config, publication, this.encodingOf);
     let differences: string[] = [];
     let healed = false;
-    await pollFor(this.options.patienceMs, async () => {
-      healed = await this.healFailure(database);
-      if (!healed) differences = await this.differencesFrom(tables);
-      return healed || differences.length === 0;
-    });
+    // On a busy machine, work that is slow but advancing must not pass for a difference.
+    for (let round = 0, earlier = ''; round < MAX_PATIENCE_ROUNDS; round++) {
+      await pollFor(this.options.patienceMs, async () => {
+        healed = await this.healFailure(database);
+        if (!healed) differences = await this.differencesFrom(tables);
+        earlier ||= differences.join();
+        return healed || differences.length === 0;
+      });
+      if (healed || differences.length === 0 || differences.join() === earlier) break;
+      earlier = differences.join();
+    }
     if (healed) return this.converge(database);
     if (differences.length > 0) throw new Failure('silent difference', differences.join('\n'));
     await this.deployment.offsets();

@@ -2,7 +2,7 @@
 import { Random } from '../../faults/random.js';
 import { LATE_STEM } from '../ddl.js';
 import type { Config } from '../lists.js';
-import type { Interruption, Scenario, Step } from '../scenario.js';
+import type { Interruption, Scenario, SinkAction, Step } from '../scenario.js';
 import { ORDER_COLUMN } from '../schema.js';
 import type { Engine } from './destination.js';
 
@@ -25,6 +25,16 @@ const RELATED_TABLES = [
   `INSERT INTO ${CHILD} (parent) SELECT id FROM ${PARENT}, generate_series(1, 2)`,
 ];
 
+const UPDATE_EVERY_ROW = `DO $$ DECLARE t regclass; BEGIN FOR t IN SELECT attrelid FROM pg_attribute JOIN pg_class c \
+ON c.oid = attrelid WHERE attname = 'note' AND relkind = 'r' LOOP EXECUTE format('UPDATE ONLY %s SET note = note || id', t); END LOOP; END $$`;
+
+/** The sink learns of a dropped column from the table's next record. This comes last, since it would hide a wrong row. */
+const COLUMN_CHECK: readonly Step[] = [
+  { kind: 'sql', statement: { sql: UPDATE_EVERY_ROW } },
+  { kind: 'sink', action: 'check columns' },
+  { kind: 'compare' },
+];
+
 function relatedWrite(random: Random): string {
   const [least, greatest] = ['min', 'max'].map((which) => `(SELECT ${which}(id) FROM ${PARENT})`);
   return random.pick([
@@ -37,15 +47,21 @@ function relatedWrite(random: Random): string {
   ]);
 }
 
+/** Starting workers is most of a seed's cost. One kill of the source is enough to give the sink repeated records. */
+function withOneKill(steps: readonly Step[], random: Random): Step[] {
+  const kill = random.pick(steps.filter((step) => step.kind === 'interrupt' && step.how === 'SIGKILL'));
+  return steps.map((step) => (step.kind === 'interrupt' && step !== kill ? { ...step, how: 'stop' } : step));
+}
+
 function withSinkSteps({ steps, features }: Scenario, random: Random, hasRelatedTables: boolean): Step[] {
-  const sink = (action: Interruption | 'start' | 'thaw'): Step => ({ kind: 'sink', action });
+  const sink = (action: SinkAction): Step => ({ kind: 'sink', action });
   const interruptions: Interruption[] = random.shuffled([
     ...(features.has('sink-stops') ? [random.pick(['stop', 'stop', 'SIGTERM'] as const)] : []),
     ...(features.has('sink-kills') ? (['SIGKILL'] as const) : []),
     ...(features.has('freezes') ? (['SIGSTOP'] as const) : []),
   ]);
   const result: Step[] = [];
-  let rest = steps;
+  let rest = withOneKill(steps, random);
   // Each round ends in a comparison, for which the sink must run.
   for (let round = 0; rest.length > 0; round++) {
     const end = rest.findIndex(({ kind }) => kind === 'compare');
@@ -73,12 +89,14 @@ export function copyScenarioOf(scenario: Scenario, engines: readonly Engine[]): 
   const engine = engines[random.below(6) % engines.length] as Engine;
   const isDumped = engine === 'postgres' && features.has('dumped');
   const hasRelatedTables = features.has('foreign-keys') && !features.has('publication');
+  // A dump may have columns that were dropped before the first record.
+  const checksColumns = features.has('column-ddl') && !isDumped;
   return {
     ...scenario,
     engine,
     isDumped,
     setup: [...scenario.setup, ...(hasRelatedTables ? RELATED_TABLES : [])],
-    steps: withSinkSteps(scenario, random, hasRelatedTables),
+    steps: [...withSinkSteps(scenario, random, hasRelatedTables), ...(checksColumns ? COLUMN_CHECK : [])],
     sinkConfig: {
       'schema.evolution': 'basic',
       ...(features.has('several-tasks') && { 'tasks.max': random.pick(['2', '3']) }),

@@ -2,7 +2,8 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { messageOf } from '../../../src/api/index.js';
 import { compare } from '../compare.js';
 import type { Database } from '../database.js';
-import { Deployment } from '../deployment.js';
+import { Deployment, type HeldTopic } from '../deployment.js';
+import { ABSENT } from '../encodings.js';
 import type { ExpectedTable } from '../expected.js';
 import type { Config } from '../lists.js';
 import { type Remedy, remediesIn, sqlRemedy } from '../remedies.js';
@@ -10,11 +11,15 @@ import type { SinkAction } from '../scenario.js';
 import { Failure, Trial, type TrialOptions } from '../trial.js';
 import type { CopiedTable, Destination, DestinationServer, TableName } from './destination.js';
 import type { CopyScenario } from './scenario.js';
-import { copyEncodingOf } from './values.js';
+import { copyEncodingOf, maskText } from './values.js';
 
 const MAX_REFUSALS = 40;
 /** How long a worker that has been thawed gets to write what it still holds. */
 const THAW_MS = 700;
+
+/** These may end by themselves, so their SQL is run only once they have lasted. */
+const PASSING_CODES = ['JDBC_ROW_WAITING', 'JDBC_SERVER_BUSY'];
+const WAIT_MS = 4000;
 
 const SINK_WORKER = {
   'key.converter.schemas.enable': true,
@@ -39,6 +44,9 @@ export class CopyTrial extends Trial {
   private readonly sinkConfig: Config = {};
   private destination: Destination | undefined;
   private isSinkRunning = false;
+  private checksColumns = false;
+  /** When each remedy's SQL was last run, and when each topic last got one. */
+  private readonly mendedAt = new Map<string, number>();
 
   constructor(
     private readonly plan: CopyScenario,
@@ -80,6 +88,10 @@ export class CopyTrial extends Trial {
   protected override async actOnSink(action: SinkAction): Promise<void> {
     if (action === 'start' && this.isSinkRunning) return;
     this.history.push(`-- Sink: ${action}`);
+    if (action === 'check columns') {
+      this.checksColumns = true;
+      return;
+    }
     if (action === 'start') return this.startSink();
     if (action === 'thaw') return this.sink.thaw().then(() => delay(THAW_MS));
     this.interruptions.push({ how: action, inSnapshot: false, ofSink: true });
@@ -89,35 +101,51 @@ export class CopyTrial extends Trial {
 
   private async startSink(): Promise<void> {
     const refusal = await this.sink.start(this.sinkConfig);
-    if (refusal !== undefined) return this.mend([refusal], remediesIn(refusal));
-    this.isSinkRunning = true;
+    this.isSinkRunning = refusal === undefined;
+    if (refusal === undefined) return;
+    await this.apply(refusal, remediesIn(refusal));
+    await this.startSink();
   }
 
   protected override async healFailure(database: Database): Promise<boolean> {
     if (await super.healFailure(database)) return true;
     if (!this.isSinkRunning) return false;
     const trace = await this.sink.failure();
-    const held = (await this.sink.reports()).flatMap((report) => report?.heldTopics ?? []);
-    if (trace === undefined && held.length === 0) return false;
-    const remedies = held.flatMap(({ code, message, sql }) =>
-      sql ? [sqlRemedy(`${code}: ${message}`, sql)] : remediesIn(message),
-    );
-    // Stopping clears the status and the reports, so that an old refusal is not taken for a new one.
-    await this.sink.interrupt('stop');
-    const refusals = [
-      trace ?? [],
-      held.map(({ topic, code, message }) => `${topic} is held. ${code}: ${message}`),
-    ].flat();
-    await this.mend(refusals, [...remediesIn(trace ?? ''), ...remedies]);
+    if (trace !== undefined) return this.restartAfter(trace);
+    const held = (await this.sink.reports())
+      .flatMap((report) => report?.heldTopics ?? [])
+      .find((hold) => this.needsPerson(hold));
+    if (!held) return false;
+    const refusal = `${held.topic} is held. ${held.code}: ${held.message}`;
+    if (!held.sql) return this.restartAfter(refusal);
+    // The sink must go on by itself after the SQL.
+    const isOutdated = Date.parse(held.since) <= (this.mendedAt.get(held.topic) ?? 0);
+    await this.apply(refusal, [sqlRemedy(refusal, held.sql)]).catch((error: unknown) => {
+      if (!isOutdated) throw error;
+    });
+    for (const key of [held.topic, held.sql]) this.mendedAt.set(key, Date.now());
     return true;
   }
 
-  private async mend(refusals: readonly string[], remedies: readonly Remedy[]): Promise<void> {
-    const refusal = `The sink refused: ${refusals.join('\n')}`;
-    if (remedies.length === 0) throw new Failure('no usable remedy', refusal);
-    if (this.refusals.length >= MAX_REFUSALS) throw new Failure('no usable remedy', `Again and again. ${refusal}`);
-    // Several tasks may hold one topic.
-    for (const { problem, cause, apply } of new Map(remedies.map((remedy) => [remedy.action, remedy])).values()) {
+  /** A hold that has been seen to stays in the report until the sink's next try. */
+  private needsPerson({ code, sql, since }: HeldTopic): boolean {
+    if (sql && Date.parse(since) <= (this.mendedAt.get(sql) ?? 0)) return false;
+    return !PASSING_CODES.includes(code) || (Boolean(sql) && Date.now() - Date.parse(since) > WAIT_MS);
+  }
+
+  private async restartAfter(refusal: string): Promise<true> {
+    // Stopping clears the status and the reports, so that an old refusal is not taken for a new one.
+    await this.sink.interrupt('stop');
+    await this.apply(refusal, remediesIn(refusal));
+    await this.startSink();
+    return true;
+  }
+
+  private async apply(refusal: string, remedies: readonly Remedy[]): Promise<void> {
+    if (remedies.length === 0) throw new Failure('no usable remedy', `The sink refused: ${refusal}`);
+    if (this.refusals.length >= MAX_REFUSALS)
+      throw new Failure('no usable remedy', `The sink refused again: ${refusal}`);
+    for (const { problem, cause, apply } of remedies) {
       this.history.push(`-- The sink refused: ${problem}`);
       this.refusals.push(`Sink: ${cause}`);
       try {
@@ -126,7 +154,6 @@ export class CopyTrial extends Trial {
         throw new Failure('no usable remedy', `${problem}\nApplying it failed: ${messageOf(error)}`);
       }
     }
-    await this.startSink();
   }
 
   /** As the manual names tables and columns. */
@@ -145,20 +172,47 @@ export class CopyTrial extends Trial {
     tables: readonly ExpectedTable[],
     topicOf: (table: ExpectedTable) => string,
   ): Promise<string[]> {
-    // Records that are still to be written could spoil a copy that is equal now.
     const reports = await this.sink.reports();
-    const isBehind = reports.length === 0 || reports.some((report) => !report || Boolean(report.lag?.records));
-    const differences = isBehind ? ['The sink is behind, or has no report.'] : [];
-    for (const table of tables) {
-      const name = this.tableFor(table, topicOf(table));
+    if (reports.length === 0 || reports.includes(undefined)) return ['A task of the sink has no report.'];
+    const held = reports.flatMap((report) => report?.heldTopics ?? []);
+    if (held.length > 0) return held.map(({ topic, message }) => `${topic} is held: ${message}`);
+    // Records that are still to be written could spoil a copy that is equal now.
+    const lag = reports.reduce((sum, report) => sum + (report?.lag?.records ?? 0), 0);
+    if (lag > 0) return [`The sink is ${lag} records behind.`];
+    const differences: string[] = [];
+    for (const whole of tables) {
+      const table = this.asSent(whole, topicOf(whole));
+      const name = this.tableFor(table, topicOf(whole));
       const copied = await (this.destination as Destination).read(name).catch((error: unknown) => {
         // The sink may be altering the table.
         differences.push(`${name.name} cannot be read: ${messageOf(error)}`);
         return null;
       });
       differences.push(...compare(table, this.rowsOf(table, copied), 'copy'));
+      const known = whole.columns.map((column) => this.storedName(column.name));
+      const leftOver = copied?.columns.filter((column) => !known.includes(column)) ?? [];
+      if (this.checksColumns && table.rows.length > 0 && leftOver.length > 0) {
+        differences.push(`${table.name}: only the copy has the columns ${leftOver.join(', ')}`);
+      }
     }
     return differences;
+  }
+
+  /** A dump's column that gets no field has its default, and a remedy may have left a field out. */
+  private asSent(table: ExpectedTable, topic: string): ExpectedTable {
+    const excluded = this.sinkConfig['field.exclude.list']?.split(',') ?? [];
+    const isSent = table.columns.map(
+      ({ name, encoding }) =>
+        !(this.plan.isDumped && encoding === ABSENT) &&
+        !excluded.includes(name) &&
+        !excluded.includes(`${topic}:${name}`),
+    );
+    const sent = <T>(cells: readonly T[]): T[] => cells.filter((_, index) => isSent[index]);
+    // A mask is text, which a dump's binary column holds as its bytes.
+    const columns = table.columns.map((column) =>
+      column.isMasked ? { ...column, encoding: { ...column.encoding, fromRecord: maskText } } : column,
+    );
+    return { ...table, columns: sent(columns), rows: table.rows.map(sent) };
   }
 
   private rowsOf(table: ExpectedTable, copied: CopiedTable | null) {

@@ -69,3 +69,7 @@ export function copyEncodingOf(column: CatalogType): Encoding {
   const read = (text: unknown): unknown => (isArray ? fromJson(`${text}`, elements) : meaningOf(type, `${text}`));
   return { select: (name) => postgresText(column, name), fromTable: read, fromRecord: read };
 }
+
+export function maskText(text: unknown): unknown {
+  return `${text}`.startsWith('\\x') ? Buffer.from(`${text}`.slice(2), 'hex').toString() : text;
+}
