@@ -13,7 +13,12 @@ import {
   problemFindings,
   withoutKeys,
 } from './findings.js';
-import { ownKeyDifferences, pluginDifferences, transformDifferences } from './jvm-differences.js';
+import {
+  ineffectiveClientKeys,
+  ownKeyDifferences,
+  pluginDifferences,
+  transformDifferences,
+} from './jvm-differences.js';
 import { fileFindings } from './safe-defaults.js';
 import { anyWorker } from './worker.js';
 
@@ -101,6 +106,7 @@ export async function checkConnector(
     ),
     ...(connector.warnings ?? []).map((warning) => finding('note', warning)),
     ...ownKeyDifferences(config, context),
+    ...ineffectiveClientKeys(known, '.override.'),
     ...(canRun ? await connectorDifferences(connector, known, environment, context) : []),
     ...(canRun ? await pluginDefaults(config, worker?.config ?? {}, context) : []),
     ...(canRun ? fileFindings(config, worker, context) : []),

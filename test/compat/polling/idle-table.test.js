@@ -49,7 +49,9 @@ async function bigTable(t, name) {
     FROM ${sql.series(ROWS - 1)} ${isPostgres ? '' : 'ORDER BY n'}`);
   await db.query('CREATE INDEX by_time ON big (updated, id)');
   for (const each of isPostgres ? ['VACUUM ANALYZE big', 'CHECKPOINT'] : ['ANALYZE TABLE big']) await db.query(each);
-  const pidFile = isPostgres ? join(server.dataDirectory, 'postmaster.pid') : (await db.query('SELECT @@pid_file AS f'))[0].f;
+  const pidFile = isPostgres
+    ? join(server.dataDirectory, 'postmaster.pid')
+    : (await db.query('SELECT @@pid_file AS f'))[0].f;
   const config = {
     'connection.url': `jdbc:${driver}://${server.host}:${server.port}/shop`,
     'connection.user': isPostgres ? 'postgres' : 'root',

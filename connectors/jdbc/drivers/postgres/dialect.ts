@@ -108,7 +108,8 @@ export const postgresDialect: JdbcDialect = {
       ORDER BY f.place`);
     return columns.map(({ field: _field, ...column }, index) => {
       const [type, required, serial, incomparable, moneyScale, isGone] = facts[index] ?? [];
-      if (isGone === 't') throw jdbcError.JDBC_COLUMNS_CHANGED(`The column ${column.name} was dropped while it was looked up.`);
+      if (isGone === 't')
+        throw jdbcError.JDBC_COLUMNS_CHANGED(`The column ${column.name} was dropped while it was looked up.`);
       return {
         ...column,
         type: type ?? column.type,
