@@ -15,9 +15,10 @@ const plans = fc.record({
   delays: fc.infiniteStream(fc.nat(2)),
   mishap: fc.constantFrom('none', 'read', 'write', 'revoke'),
   mishapAt: fc.nat(5),
+  seeks: fc.array(fc.record({ write: fc.nat(6), partition: fc.nat(1), back: fc.nat(4) }), { maxLength: 3 }),
 });
 
-async function run({ replies, maxRecords, delays, mishap, mishapAt }) {
+async function run({ replies, maxRecords, delays, mishap, mishapAt, seeks }) {
   const revoker = new AbortController();
   const [ends, written, committed] = [0, 1, 2].map(() => [0n, 0n]);
   const calls = { read: 0, write: 0, revoke: 0 };
@@ -33,14 +34,24 @@ async function run({ replies, maxRecords, delays, mishap, mishapAt }) {
     const record = () => ({ topic: 't', partition, offset: ends[partition]++, value: isLarge ? MEGABYTE : null });
     return { records: Array.from({ length: count }, record), next: { topic: 't', partition, offset: ends[partition] } };
   };
+  // Each chunk is made as it is taken, so that it starts where the last seek has put its partition.
+  function* chunksOf(reply) {
+    for (const each of reply) yield chunkOf(each);
+  }
   let isWriting = false;
+  let sinkAssignment;
   const assignment = {
     partitions: PARTITIONS,
     revoked: revoker.signal,
-    async read(onReply) {
+    startPositions: async () => PARTITIONS.map((one) => ({ ...one, offset: 0n })),
+    pause() {},
+    resume({ partition, offset }) {
+      ends[partition] = offset;
+    },
+    async read(_start, onReply) {
       for (const reply of replies) {
         await step('revoke');
-        await onReply(reply.map(chunkOf));
+        await onReply(chunksOf(reply));
       }
     },
     async commit(positions) {
@@ -52,9 +63,13 @@ async function run({ replies, maxRecords, delays, mishap, mishapAt }) {
     maxRecords,
     log: silentLog,
     control: { untilResumed: async (signal) => signal.throwIfAborted() },
-    reader: { read: (records) => step('read').then(() => records) },
+    reader: { read: (records) => step('read').then(() => records.map((record) => ({ ...record, origin: record }))) },
     writer: {
       prepare() {},
+      async open(given) {
+        sinkAssignment = given;
+        return false;
+      },
       async write(records) {
         check(!isWriting, 'writes overlap');
         check(records.length <= maxRecords, 'too many records');
@@ -62,6 +77,10 @@ async function run({ replies, maxRecords, delays, mishap, mishapAt }) {
         isWriting = true;
         await step('write');
         for (const { partition, offset } of records) check(offset === written[partition]++, 'out of order');
+        for (const { partition, back } of seeks.filter(({ write }) => write === calls.write)) {
+          written[partition] = BigInt(Math.max(0, Number(written[partition]) - back));
+          sinkAssignment.seek({ topic: 't', partition, offset: written[partition] });
+        }
         isWriting = false;
       },
     },
@@ -74,5 +93,5 @@ async function run({ replies, maxRecords, delays, mishap, mishapAt }) {
   if (!isHit) assert.deepEqual(written, ends);
 }
 
-test('whatever fails and whenever, batches are bounded and in order, and exactly what was written is committed', () =>
+test('whatever fails or seeks and whenever, batches are bounded and in order, and exactly what was written is committed', () =>
   fc.assert(fc.asyncProperty(plans, run), { seed: 1, numRuns: 500 }));
