@@ -9,7 +9,13 @@ import { throwProblems } from './config/settings.js';
 import type { TaskBatch } from './events/batch.js';
 import { Notifier } from './events/notifier.js';
 import { isSnapshotDue, planStart, type StartPlan, startingAt } from './position/start-plan.js';
-import { type PostgresOffset, readOffset, type SnapshotPoint, snapshotOffset } from './position/stored-offset.js';
+import {
+  mayRepeatRows,
+  type PostgresOffset,
+  readOffset,
+  type SnapshotPoint,
+  snapshotOffset,
+} from './position/stored-offset.js';
 import type { StreamStart } from './position/stream-position.js';
 import { formatLsn, type Lsn } from './protocol/lsn.js';
 import { readServerInfo, type ServerInfo } from './server/catalog.js';
@@ -178,7 +184,14 @@ class Startup {
     const progress = earlier?.point.lsn === start ? parseProgress(earlier.progress) : null;
     if (earlier && progress) {
       const cutoff = { until: formatLsn(start), visibility: null };
-      const interruption = { progress, cutoff, firstXid: earlier.point.xid, until: await lsnAfterSnapshot(db) };
+      const repeatsRows = mayRepeatRows(this.offset, this.parts.context.exactlyOnce);
+      const interruption = {
+        progress,
+        repeatsRows,
+        cutoff,
+        firstXid: earlier.point.xid,
+        until: await lsnAfterSnapshot(db),
+      };
       return { point: earlier.point, isAtStreamStart: true, interruption };
     }
     if (this.stored?.snapshot === 'unfinished') {

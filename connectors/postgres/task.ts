@@ -21,6 +21,8 @@ import { postgresError } from './errors/error-codes.js';
 import type { TaskBatch } from './events/batch.js';
 import { EventContext } from './events/event-context.js';
 import {
+  BACKFILL_MEMBER,
+  CLEAN_STOP_MEMBER,
   isPosition,
   type PostgresOffset,
   partitionOf,
@@ -45,6 +47,7 @@ export class PostgresTask implements SourceTask {
   private readonly stateStore: CaptureStateStore;
   private started: StartupResult | null = null;
   private catalog: CatalogWatch | null = null;
+  private unmarking: SourceBatch | null = null;
   /** A batch that waits for the parts of the capture state that its offset refers to. */
   private heldBatch: SourceBatch | null = null;
   private stream: StreamReader | null = null;
@@ -70,6 +73,7 @@ export class PostgresTask implements SourceTask {
       const started = await startUp({ scope, events, db, context }, task.stateStore, async () => {
         const offset = await context.storedOffset(task.partition);
         task.remember(offset);
+        task.unmarkCleanStop(offset);
         return offset;
       });
       task.started = started;
@@ -85,6 +89,9 @@ export class PostgresTask implements SourceTask {
   async poll(): Promise<SourceBatch> {
     try {
       this.scope.signal.throwIfAborted();
+      const { unmarking } = this;
+      this.unmarking = null;
+      if (unmarking) return unmarking;
       const batch = this.heldBatch ?? (await this.readBatch());
       const unstoredParts = this.stateStore.takeUnstoredParts();
       // The held batch is stored at once too, which frees the parts that the previous offset referred to.
@@ -98,6 +105,17 @@ export class PostgresTask implements SourceTask {
   committed(offsets: readonly SourceOffset[]): void {
     for (const each of offsets) if (isPosition(each, this.scope.settings['topic.prefix'])) this.remember(each.offset);
     this.confirm();
+  }
+
+  markCleanStop(offsets: readonly SourceOffset[]): SourceOffset[] {
+    const { settings } = this.scope;
+    return offsets.flatMap((each) => {
+      const offset = isPosition(each, settings['topic.prefix']) ? each.offset : null;
+      const isInSnapshot =
+        offset &&
+        (readOffset(offset, settings['publication.name']).interrupted || BACKFILL_MEMBER.read(offset) !== null);
+      return isInSnapshot ? { ...each, offset: { ...offset, ...CLEAN_STOP_MEMBER.write('') } } : [];
+    });
   }
 
   report(): TaskProgress {
@@ -168,6 +186,13 @@ export class PostgresTask implements SourceTask {
     const { rereadToastUntil } = stream;
     const position = rereadToastUntil === undefined ? offset : withToastReread(offset, rereadToastUntil);
     return { ...withTimeline(position, timeline), ...this.stateStore.member(capture.state) };
+  }
+
+  /** The mark must be gone from Kafka before another record is sent. */
+  private unmarkCleanStop(offset: OffsetMap | null): void {
+    const { [CLEAN_STOP_MEMBER.name]: mark, ...unmarked } = offset ?? {};
+    if (mark !== undefined)
+      this.unmarking = { records: [], offsets: [{ partition: this.partition, offset: unmarked }], storeNow: true };
   }
 
   private remember(offset: OffsetMap | null): void {

@@ -42,6 +42,12 @@ export interface SourceTask extends ReportingTask {
   committed?(offsets: readonly SourceOffset[]): void | Promise<void>;
 
   /**
+   * Called under at-least-once delivery when a run ends with all its records acknowledged, with the offsets of the last
+   * batch. The offsets that it returns are stored in their place, and can tell the next run that no record follows them.
+   */
+  markCleanStop?(offsets: readonly SourceOffset[]): readonly SourceOffset[];
+
+  /**
    * The last call. By now the signal has aborted only if the task was asked to stop. If the task failed or will retry,
    * it aborts once this call has settled.
    */

@@ -130,6 +130,12 @@ class Source {
     for (const each of this.batches) this.#write(each);
   }
 
+  /** With the task stopped, makes it as if it had stopped cleanly after `batch`. */
+  stopAfter(batch, task) {
+    this.rewindTo(batch);
+    this.#write({ offsets: task.markCleanStop(batch.offsets) });
+  }
+
   /** No more polls are begun until `resume()`. */
   pause() {
     this.#paused = true;

@@ -69,6 +69,8 @@ const OWN_MEMBER = new VersionedMember('penstock');
 const TIMELINE_MEMBER = new VersionedMember('penstock_timeline');
 export const TABLES_MEMBER = new VersionedMember('penstock_tables');
 export const BACKFILL_MEMBER = new VersionedMember('penstock_backfill');
+/** Set on an offset inside a snapshot if no record was sent after it. */
+export const CLEAN_STOP_MEMBER = new VersionedMember('penstock_stopped');
 const REREAD = /^reread=(\d+);/;
 const SNAPSHOT = 'snapshot;';
 const COUNTERS = ['lsn', 'lsn_proc', 'lsn_commit', 'lsn_events_processed', 'txId', 'ts_usec'];
@@ -110,6 +112,11 @@ export function withToastReread(offset: OffsetMap, until: Lsn): OffsetMap {
 /** Records the timeline, since an LSN means the same on two servers only up to their switch. Timeline 1 is implied. */
 export function withTimeline(offset: OffsetMap, timeline: number): OffsetMap {
   return timeline > 1 ? { ...offset, ...TIMELINE_MEMBER.write(String(timeline)) } : offset;
+}
+
+/** Whether rows of a snapshot may have been sent after the offset, and so would be sent twice. */
+export function mayRepeatRows(offset: OffsetMap | null, exactlyOnce: boolean): boolean {
+  return !exactlyOnce && CLEAN_STOP_MEMBER.read(offset) === null;
 }
 
 export interface SnapshotPoint {

@@ -16,6 +16,8 @@ import { newRowCount, rewindTrial } from './scan-query.js';
 /** An earlier attempt at a snapshot, and the changes between its first transaction and this attempt's. */
 export interface InterruptedSnapshot extends ChangeWindow {
   readonly progress: StoredProgress;
+  /** Whether the attempt may have sent rows beyond its progress, as after a crash without exactly-once. */
+  readonly repeatsRows: boolean;
 }
 
 const MAX_ADDED_COLUMNS = 100;
@@ -181,7 +183,7 @@ export async function resumeTables(
     const isSound =
       captured.recordKey.length > 0
         ? table.resumed !== 'restarted' || !capture.stateOf(captured)?.resend
-        : await rewindWithoutKey(tx, table, options);
+        : !interruption.repeatsRows && (await rewindWithoutKey(tx, table, options));
     if (!isSound && capture.resend(captured, 'truncate', 'its snapshot cannot go on where it stopped')) {
       leftOut.add(table);
       continue;

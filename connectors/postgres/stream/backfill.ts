@@ -18,7 +18,7 @@ import { type BackfillState, hasWaitingLeaves, isPending, type TopicState, waiti
 import { qualifiedName } from '../config/filters.js';
 import { postgresError } from '../errors/error-codes.js';
 import type { IncrementalSnapshots } from '../incremental/incremental-snapshots.js';
-import { BACKFILL_MEMBER, type SnapshotPoint } from '../position/stored-offset.js';
+import { BACKFILL_MEMBER, mayRepeatRows, type SnapshotPoint } from '../position/stored-offset.js';
 import type { StreamPosition } from '../position/stream-position.js';
 import { formatLsn, type Lsn, parseLsn } from '../protocol/lsn.js';
 import { readServerInfo } from '../server/catalog.js';
@@ -93,7 +93,8 @@ export async function resumeBackfill(
       return part.leaves.length > 0 && state.resend !== 'truncate' ? [part] : [];
     });
     const point = pointOf(backfill);
-    const interruption = { progress, cutoff: backfill.cutoff, firstXid: point.xid, until };
+    const repeatsRows = mayRepeatRows(offset, parts.context.exactlyOnce);
+    const interruption = { progress, repeatsRows, cutoff: backfill.cutoff, firstXid: point.xid, until };
     const request = { kind: 'backfill', tables, point, isAtStreamStart: true, interruption } as const;
     return { reader: await openSnapshot(parts, tx, request), until };
   });

@@ -11,6 +11,8 @@ import { type BatchPositions, Positions } from './task-storage.js';
 export class AtLeastOnce implements Delivery {
   private readonly committer: OffsetCommitter;
   private readonly timer: NodeJS.Timeout;
+  /** The offsets of the last batch. Empty if any record has been written after them. */
+  private lastOffsets: readonly SourceOffset[] = [];
 
   constructor(private readonly options: DeliveryOptions) {
     const { producer, storage, settings, log, onStored, onFailure } = options;
@@ -27,7 +29,9 @@ export class AtLeastOnce implements Delivery {
 
   async deliver(batch: SourceBatch): Promise<void> {
     const { writer, signal } = this.options;
+    if (batch.records.length > 0) this.lastOffsets = [];
     await writer.write(batch.records, signal);
+    if (batch.offsets.length > 0) this.lastOffsets = batch.offsets;
     failpoint('after-write');
     await this.committer.track({ offsets: batch.offsets, state: batch.state }, signal);
     if (!batch.storeNow) return;
@@ -37,7 +41,12 @@ export class AtLeastOnce implements Delivery {
 
   async finish(): Promise<void> {
     const { settings, signal, log } = this.options;
-    await withinFlushTimeout(settings, (limit) => this.flush(limit), signal).catch((error: unknown) => {
+    const flushAndMark = async (limit: AbortSignal): Promise<void> => {
+      await this.flush(limit);
+      await this.committer.track({ offsets: this.options.markCleanStop(this.lastOffsets), state: undefined }, limit);
+      await this.committer.allAcknowledged(limit);
+    };
+    await withinFlushTimeout(settings, flushAndMark, signal).catch((error: unknown) => {
       log.warn(`Some records were not acknowledged, and will be sent again at the next start: ${messageOf(error)}`);
     });
     await this.committer.commit();

@@ -24,6 +24,7 @@ export interface DeliveryOptions {
   /** Aborts after a failure, and when the time for stopping is up. */
   readonly signal: AbortSignal;
   onStored(offsets: readonly SourceOffset[]): void | Promise<void>;
+  markCleanStop(offsets: readonly SourceOffset[]): readonly SourceOffset[];
   /** Called when no later offset can ever be stored. */
   onFailure(error: unknown): void;
 }

@@ -153,6 +153,7 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
         this.lostTransactions = 0;
         return this.control.holdsLease() ? task.committed?.(offsets) : undefined;
       },
+      markCleanStop: (offsets) => task.markCleanStop?.(offsets) ?? [],
       onFailure: (error) => interrupted.abort(error),
     };
     const delivery = transactions ? new ExactlyOnce(options, transactions, this.settings) : new AtLeastOnce(options);

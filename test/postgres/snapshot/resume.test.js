@@ -262,6 +262,23 @@ test('a table without a key sends each unchanged row once, ties and all', async 
   assertResumed(source, 'convergent', /no primary key/);
 });
 
+test('a table without a key is emptied and sent again after a crash, which may have left rows beyond the offset', async (t) => {
+  const { db, source } = await setUp(t, `${table()} ALTER TABLE t DROP CONSTRAINT t_pkey`);
+  await interrupt(source, 50);
+  source.autoStore = false;
+  source.onBatch = ({ end }) => end >= 150 && source.pause();
+  await source.start();
+  await source.until(() => source.records.length >= 150);
+  await source.crash();
+  Object.assign(source, { autoStore: true, onBatch() {} });
+  source.resume();
+  await source.start();
+  const sinceTruncate = () => source.records.slice(source.records.findLastIndex(({ value }) => value?.op === 't') + 1);
+  await source.until(() => sinceTruncate().length < source.records.length && sinceTruncate().length >= 300);
+  await catchUp(db, source);
+  assert.equal(reads({ records: sinceTruncate() }, 't').length, 300);
+});
+
 test('an update that sends no event cannot carry a row across the cursor', async (t) => {
   const { db, source } = await setUp(t, `${table()} DELETE FROM t WHERE id <= 20`, {
     'skip.messages.without.change': 'true',

@@ -24,7 +24,7 @@ export async function snapshot(source, changes) {
   return source;
 }
 
-/** Starts the task, and ends it abruptly once the batch that `isLast` accepts is stored. */
+/** Starts the task, and ends it right after the batch that `isLast` accepts. */
 export async function runUntil(source, isLast, changes) {
   let last = null;
   source.onBatch = (batch) => {
@@ -34,8 +34,9 @@ export async function runUntil(source, isLast, changes) {
   };
   await source.start(changes);
   await source.until(() => last);
+  const { task } = source;
   await source.crash();
-  source.rewindTo(last);
+  source.stopAfter(last, task);
   source.onBatch = () => {};
   source.resume();
   return last;

@@ -157,6 +157,11 @@ export class Alterations {
     };
     const narrow = misfit(column);
     if (!narrow) return null;
+    if (column.limits.labels) {
+      const items = field.schema?.type === 'array' ? field.schema.items : field.schema;
+      const sql = ddl.addLabelSql(table, column, narrow.cell);
+      return { sql, problem: problem(narrow.message), error, needsPerson: items?.name !== 'io.debezium.data.Enum' };
+    }
     const isIndexed = table.uniqueKeys?.some(({ columns }) => columns.includes(column.name)) ?? false;
     const wider = ddl.widerTypes(column, narrow.cell, isIndexed).find((type) => !misfit(type));
     const text: FieldType = column.isArray ? { name: 'array', items: { name: 'string' } } : { name: 'string' };

@@ -34,7 +34,7 @@ export interface TaskMemory {
 type Plan = (description: SinkTable | null) => readonly Alteration[];
 
 /** More stages than any record needs, in case a step does not have its effect. */
-const MAX_STAGES = 12;
+const MAX_STAGES = 100;
 
 export const isShared = ({ sources }: TableState): boolean => sources.length > 1;
 

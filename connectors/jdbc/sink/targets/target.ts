@@ -113,6 +113,7 @@ export interface TargetDdl {
   defaultClause(type: SinkColumnType, cell: string): string;
   /** Null if the server would make up values in converting the column. */
   retypeSql(table: SinkTable, column: SinkColumn, type: SinkColumnType): string | null;
+  addLabelSql(table: SinkTable, column: SinkColumn, label: string): string;
   dropNotNullSql(table: SinkTable, column: SinkColumn): string;
 }
 

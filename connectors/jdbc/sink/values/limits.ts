@@ -142,6 +142,14 @@ function textCheck({ length, bytes, isPadded }: ColumnLimits): CheckCell | null 
   };
 }
 
+/** MySQL would take a label in another case, or a label's number, for that label. */
+function labelCheck(labels: ReadonlySet<string>): CheckCell {
+  return (cell) => {
+    if (!labels.has(cell)) throw new NarrowColumnError('the enum has no such label', cell);
+    return cell;
+  };
+}
+
 function withoutPadding(text: string): string {
   let end = text.length;
   while (text[end - 1] === ' ') end--;
@@ -181,7 +189,7 @@ function familyCheck(column: SinkColumnType, schema: Schema | null): CheckCell |
     case 'float':
       return floatCheck(limits, schema);
     case 'text':
-      return textCheck(limits);
+      return limits.labels ? labelCheck(limits.labels) : textCheck(limits);
     case 'bytes':
       return lengthCheck(limits, 2);
     case 'bits':

@@ -25,6 +25,8 @@ export interface ColumnLimits {
   readonly isPadded?: boolean;
   /** The size of text in UTF-8. */
   readonly bytes?: number;
+  /** The labels of an enum. */
+  readonly labels?: ReadonlySet<string>;
   /** MySQL has no NaN, infinity or year beyond 9999, and keeps the numbers in JSON as doubles. */
   readonly isOrdinary?: boolean;
 }

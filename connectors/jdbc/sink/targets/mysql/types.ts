@@ -56,6 +56,11 @@ const CONVERTIBLE: readonly (readonly TypeFamily[])[] = [
   ['date', 'timestamp', 'instant'],
 ];
 
+const QUOTED = /'(?:[^'\\]|\\.|'')*'/.source;
+const ESCAPES: Readonly<Record<string, string>> = { "''": "'", '\\n': '\n', '\\r': '\r', '\\0': '\0', '\\\\': '\\' };
+
+const unquoted = (text: string): string => text.slice(1, -1).replace(/''|\\./g, (escape) => ESCAPES[escape] ?? escape);
+
 function limitsOf(type: string): ColumnLimits {
   const [, size = '', base, first, second] =
     /^(tiny|small|medium|big|long)?(\w+)(?:\((\d+)(?:,(\d+))?\))?/.exec(type) ?? [];
@@ -65,6 +70,8 @@ function limitsOf(type: string): ColumnLimits {
       const bits = SIZE_BITS[size] ?? 32;
       return { range: type.includes('unsigned') ? [0n, 2n ** BigInt(bits) - 1n] : signedRange(bits) };
     }
+    case 'enum':
+      return { labels: new Set([...type.matchAll(new RegExp(QUOTED, 'g'))].map(([label]) => unquoted(label))) };
     case 'year':
       return { range: [1901n, 2155n] };
     case 'decimal':
@@ -101,7 +108,6 @@ function widerNumbers({ limits: { range, scale = 0, wholeDigits } }: SinkColumn,
   return fits ? [...integers, `decimal(${DECIMAL_DIGITS},${newScale})`] : integers;
 }
 
-const QUOTED = /'(?:[^'\\]|\\.|'')*'/.source;
 
 export class MysqlDdl implements TargetDdl {
   constructor(private readonly keyCollation: string) {}
@@ -155,6 +161,10 @@ export class MysqlDdl implements TargetDdl {
       },
     );
     return modifySql(table, column, type.type, attributes);
+  }
+
+  addLabelSql(table: SinkTable, column: SinkColumn, label: string): string {
+    return modifySql(table, column, `${column.type.slice(0, -1)},${literal(column, label)})`, column.definition);
   }
 
   dropNotNullSql(table: SinkTable, column: SinkColumn): string {

@@ -34,7 +34,8 @@ const columnsQuery = (oid: string): string => `
   SELECT attname, format_type(type, -1), modifier, format_type(type, modifier), required, filled, generated, updatable,
     coalesce(l.collisdeterministic, true),
     (SELECT oprnamespace::regnamespace FROM pg_catalog.pg_operator
-      WHERE oprname = '=' AND oprleft = type AND oprright = type AND oprnamespace = t.typnamespace)
+      WHERE oprname = '=' AND oprleft = type AND oprright = type AND oprnamespace = t.typnamespace),
+    (SELECT json_agg(enumlabel) FROM pg_catalog.pg_enum WHERE enumtypid IN (t.oid, t.typelem))
   FROM typed
   JOIN pg_catalog.pg_type t ON t.oid = typed.type AND t.typtype <> 'd'
   LEFT JOIN pg_catalog.pg_collation l ON l.oid = attcollation
@@ -52,9 +53,10 @@ const uniqueKeysQuery = (oid: string): string => `
 const EXACT_TYPES = /^(smallint|integer|bigint|uuid|text|character varying)$/;
 
 function columnOf(row: JdbcTextRow): SinkColumn {
-  const [name, type, modifier, definition, required, filled, generated, updatable, deterministic, operatorSchema] = row;
+  const [name, type, modifier, definition, required, filled, generated, updatable, deterministic, operatorSchema, labels] = row;
   return {
     ...columnType(type ?? '', Number(modifier)),
+    ...(labels && { limits: { labels: new Set(JSON.parse(labels) as string[]) } }),
     name: name ?? '',
     isNullable: required !== 't',
     required: required === 't' && filled !== 't',
