@@ -54,6 +54,18 @@ export type SinkLag = {
   readonly partitions: readonly { readonly topic: string; readonly partition: number; readonly records: number }[];
 };
 
+/** A place where Kafka no longer had a partition's records. Offsets are text, since they have 64 bits. */
+export type LogGap = {
+  readonly topic: string;
+  readonly partition: number;
+  /** The records were deleted before they were read, or lost by a leader, or deleted with their topic. */
+  readonly cause: 'retention' | 'truncation' | 'recreation';
+  /** Where the task was, and where it went on. */
+  readonly offset: string;
+  readonly resumedAt: string;
+  readonly time: string;
+};
+
 /** A partition whose next record a sink cannot write yet, while its other partitions go on. */
 export type HeldTopic = {
   readonly topic: string;
@@ -76,6 +88,7 @@ export type TaskReport = TaskProgress & {
   /** The failure that the task is waiting out. */
   readonly retryingAfter?: string | null;
   readonly lag?: SinkLag | null;
+  readonly gaps?: readonly LogGap[];
   readonly heldTopics?: readonly HeldTopic[];
   readonly clients?: readonly ClientTraffic[];
 };
