@@ -106,8 +106,15 @@ export function evolution(db) {
     await db.rows(`CREATE TABLE shaded (id int PRIMARY KEY, v ${db.isPostgres ? 'shade' : "enum('red','it''s')"})`);
     const labels = ["it's", '1', 'a\\b'];
     const fields = { v: debezium('string', 'data.Enum') };
-    await copy(t, 'shaded', labels.map((v) => [fields, { v }]));
-    assert.deepEqual((await all('shaded')).map(([, v]) => v), labels);
+    await copy(
+      t,
+      'shaded',
+      labels.map((v) => [fields, { v }]),
+    );
+    assert.deepEqual(
+      (await all('shaded')).map(([, v]) => v),
+      labels,
+    );
   });
 
   test('a type that the stored values cannot take is refused with SQL', async (t) => {

@@ -108,7 +108,6 @@ function widerNumbers({ limits: { range, scale = 0, wholeDigits } }: SinkColumn,
   return fits ? [...integers, `decimal(${DECIMAL_DIGITS},${newScale})`] : integers;
 }
 
-
 export class MysqlDdl implements TargetDdl {
   constructor(private readonly keyCollation: string) {}
 

@@ -53,7 +53,19 @@ const uniqueKeysQuery = (oid: string): string => `
 const EXACT_TYPES = /^(smallint|integer|bigint|uuid|text|character varying)$/;
 
 function columnOf(row: JdbcTextRow): SinkColumn {
-  const [name, type, modifier, definition, required, filled, generated, updatable, deterministic, operatorSchema, labels] = row;
+  const [
+    name,
+    type,
+    modifier,
+    definition,
+    required,
+    filled,
+    generated,
+    updatable,
+    deterministic,
+    operatorSchema,
+    labels,
+  ] = row;
   return {
     ...columnType(type ?? '', Number(modifier)),
     ...(labels && { limits: { labels: new Set(JSON.parse(labels) as string[]) } }),

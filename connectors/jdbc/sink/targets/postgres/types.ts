@@ -119,7 +119,8 @@ export const postgresDdl: TargetDdl = {
     return `ALTER TABLE ${table.sql} ALTER COLUMN ${name} DROP DEFAULT, ${alter} USING ${name}::${type}`;
   },
 
-  addLabelSql: (_table, { type, isArray }, label) => `ALTER TYPE ${isArray ? type.slice(0, -2) : type} ADD VALUE IF NOT EXISTS ${literal(label)}`,
+  addLabelSql: (_table, { type, isArray }, label) =>
+    `ALTER TYPE ${isArray ? type.slice(0, -2) : type} ADD VALUE IF NOT EXISTS ${literal(label)}`,
 
   dropNotNullSql: (table, { name }) =>
     `ALTER TABLE ${table.sql} ALTER COLUMN ${pg.escapeIdentifier(name)} DROP NOT NULL`,
