@@ -200,6 +200,7 @@ test('a risk counts only in its own direction', async (t) => {
   const url = await clusterOf(ordinary);
   const [takeover, handBack] = [await check(t, url), await check(t, '--hand-back', url)];
   assert.deepEqual([takeover.code, takeover.verdicts], [0, ['ok', 'ok', 'ok']]);
+  assert.deepEqual(takeover.keys('polling', 'default'), ['timestamp.granularity', 'date.calendar.system']);
   assert.deepEqual(takeover.keys('typo', 'note'), ['Table.Whitelist']);
   assert.deepEqual([handBack.code, handBack.verdicts], [1, ['differs', 'differs', 'differs']]);
   assert.match(handBack.text('polling', 'risk'), /would lose rows/);

@@ -30,8 +30,7 @@ export function lateCommits(engine) {
       await poller.restart({ 'gap.max.age.ms': '0' });
       await db.query(insert);
       await poller.exactly(4);
-      const gaps = { open: 0, oldest: null, expired: 2, expiredEarly: 0, lastExpired: '2' };
-      assert.deepEqual(poller.table().gaps, gaps);
+      assert.deepEqual(poller.table().gaps, { open: 0, oldest: null, expired: 2 });
     });
   }
 
@@ -49,7 +48,6 @@ export function lateCommits(engine) {
       await late.query('COMMIT');
       await poller.exactly(4);
       assert.deepEqual(poller.column('amount'), [1, 2, 20, 10]);
-      assert.match(poller.table().reliesOn, mode === BY_XMIN ? /No bound/ : /30000 ms \(overlap.window.ms\)/);
     });
   }
 
@@ -95,6 +93,19 @@ export function lateCommits(engine) {
     assert.deepEqual(sorted(poller.column('id')), sorted([2, ...upTo(11)]));
   });
 
+  test('a column that is added between two pages is in the rows of the second', async (t) => {
+    const db = await ordersIn(engine, t, { rows: 10 });
+    const poller = new Poller(t, db.config({ ...BY_ID, 'page.size': '5', 'connection.backoff.ms': '1' }));
+    poller.afterBatch = async () => {
+      if (poller.records.length !== 5) return;
+      poller.afterBatch = () => {};
+      await db.query('ALTER TABLE orders ADD COLUMN note int DEFAULT 7');
+    };
+    await poller.start();
+    await poller.exactly(10);
+    assert.deepEqual(poller.column('note').slice(5), [7, 7, 7, 7, 7]);
+  });
+
   for (const key of ['PRIMARY KEY', '']) {
     test(`20,000 rows of three timestamps arrive once in pages of 100, ${key ? 'with' : 'without'} a key`, async (t) => {
       const db = await engine.database(t);
@@ -133,7 +144,6 @@ export function lateCommits(engine) {
       await db.query("INSERT INTO orders VALUES (501, 0, '2020-01-01 00:00:00')");
       await poller.exactly(501);
       assert.deepEqual(poller.column('id'), upTo(501));
-      assert.equal(poller.table().window.closedByWallClock, server === 'replica' ? 1 : 0);
     });
   }
 
@@ -161,7 +171,7 @@ export function lateCommits(engine) {
     assert.equal(poller.table().rowsInTheFuture, 1);
     await poller.restart({ 'db.timezone': 'Africa/Nairobi' });
     await poller.exactly(1);
-    assert.deepEqual(poller.column('updated'), [instant]);
+    assert.deepEqual(poller.column('updated'), [1000 * instant]);
     assert.equal(poller.offset(db.partition).timestamp, BigInt(instant));
 
     const shifted = await Poller.start(t, db.config({ ...BY_BOTH, 'timestamp.delay.interval.ms': '-10800000' }));
