@@ -34,9 +34,9 @@ export class StatusStore extends EventEmitter<StatusEvents> {
   private readonly own = new Map<string, JobStatus>();
   private readonly topicsInUse = new Map<string, Set<string>>();
   /** Only the latest value of a key waits to be sent, which bounds the queue while Kafka is down. */
-  private unsent = new Map<string, string | null>();
-  private inFlight = new Map<string, string | null>();
-  private sending: Promise<void> | null = null;
+  private readonly unsent = new Map<string, { readonly value: string | null }>();
+  /** Each key is sent on its own, so that a partition that is offline holds up only its own keys. */
+  private readonly sending = new Map<string, Promise<void>>();
   private readonly stopped = new AbortController();
 
   constructor(
@@ -96,12 +96,12 @@ export class StatusStore extends EventEmitter<StatusEvents> {
 
   /** Called when the worker has lost its work, on which it then has nothing more to say. */
   discardUnsent(): void {
-    for (const statuses of [this.own, this.unsent, this.inFlight]) statuses.clear();
+    for (const statuses of [this.own, this.unsent]) statuses.clear();
     this.records.discardUnsent?.();
   }
 
   async flush(signal: AbortSignal): Promise<void> {
-    if (this.sending) await abortable(this.sending, signal);
+    if (this.sending.size > 0) await abortable(Promise.all(this.sending.values()), signal);
   }
 
   /** Resolves once this worker's writes so far can be read. */
@@ -117,28 +117,26 @@ export class StatusStore extends EventEmitter<StatusEvents> {
 
   private send(key: StatusKey, value: string | null): void {
     const text = formatStatusKey(key);
-    this.unsent.delete(text);
-    this.unsent.set(text, value);
-    if (!this.stopped.signal.aborted) this.sending ??= this.sendAll(this.stopped.signal);
+    this.unsent.set(text, { value });
+    const { signal } = this.stopped;
+    if (signal.aborted || this.sending.has(text)) return;
+    this.sending.set(text, this.sendLatest(text, signal));
   }
 
-  private async sendAll(signal: AbortSignal): Promise<void> {
+  private async sendLatest(key: string, signal: AbortSignal): Promise<void> {
     const backoff = new Backoff(FIRST_RETRY_DELAY_MS, MAX_RETRY_DELAY_MS);
-    while (this.unsent.size > 0 && !signal.aborted) {
-      const batch = this.unsent;
-      this.inFlight = batch;
-      this.unsent = new Map();
+    for (let latest = this.unsent.get(key); latest && !signal.aborted; latest = this.unsent.get(key)) {
       try {
-        const records = [...batch].map(([key, value]) => ({ key, value }));
-        await this.records.write(records, signal);
+        await this.records.write([{ key, value: latest.value }], signal);
+        if (this.unsent.get(key) === latest) this.unsent.delete(key);
       } catch (error) {
-        if (batch.size === 0) continue;
-        if (!signal.aborted) this.log.warn(`Could not store statuses, and will try again: ${messageOf(error)}`);
-        this.unsent = new Map([...batch, ...this.unsent]);
+        if (!this.unsent.has(key)) continue;
+        if (!signal.aborted)
+          this.log.warn(`Could not store the status ${key}, and will try again: ${messageOf(error)}`);
         await backoff.wait(signal).catch(() => {});
       }
     }
-    this.sending = null;
+    this.sending.delete(key);
   }
 
   private apply({ key: text, value }: LogRecord): void {

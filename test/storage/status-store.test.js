@@ -70,3 +70,26 @@ test("the owner says its status again when a former owner's lands over it", asyn
   await settle();
   assert.deepEqual(store.get(TASK), status('RUNNING', 'newer:1', 6));
 });
+
+test('a status that cannot be written holds up no other, and only its latest value follows', async () => {
+  const written = [];
+  let heal;
+  const healed = new Promise((resolve) => {
+    heal = resolve;
+  });
+  const write = async ([{ key, value }]) => {
+    if (key.includes('sick')) await healed;
+    written.push([key, JSON.parse(value).state]);
+  };
+  const store = new StatusStore({ write }, silentLog);
+  const put = (connector, state) => store.put({ connector, task: 0 }, { state, workerId: 'w', generation: 1 });
+  for (const state of ['RUNNING', 'PAUSED', 'FAILED']) put('sick', state);
+  put('well', 'RUNNING');
+  assert.deepEqual(written, [['status-task-well-0', 'RUNNING']]);
+  heal();
+  await store.flush(AbortSignal.timeout(60_000));
+  assert.deepEqual(
+    written.slice(1).map(([, state]) => state),
+    ['RUNNING', 'FAILED'],
+  );
+});
