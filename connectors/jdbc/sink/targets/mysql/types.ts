@@ -59,7 +59,7 @@ const CONVERTIBLE: readonly (readonly TypeFamily[])[] = [
 const QUOTED = /'(?:[^'\\]|\\.|'')*'/.source;
 const ESCAPES: Readonly<Record<string, string>> = { "''": "'", '\\n': '\n', '\\r': '\r', '\\0': '\0', '\\\\': '\\' };
 
-const unquoted = (text: string): string => text.slice(1, -1).replace(/''|\\./g, (escape) => ESCAPES[escape] ?? escape);
+const unquoted = (text: string): string => text.slice(1, -1).replace(/''|\\./g, (pair) => ESCAPES[pair] ?? pair);
 
 function limitsOf(type: string): ColumnLimits {
   const [, size = '', base, first, second] =
