@@ -6,11 +6,15 @@ export interface SinkOffset {
   readonly topic: string;
   readonly partition: number;
   readonly offset: bigint;
+  /** Store it with the offset. On a seek, it shows whether Kafka has since lost records before that offset. */
+  readonly leaderEpoch?: number | undefined;
 }
 
 export interface CommittedOffset extends SinkOffset {
   /** What the task gave to `commit`. Absent if anything else set the offset, such as the offsets API or a JVM task. */
   readonly tag?: string;
+  /** Whether the group has no offset for the partition, so that `auto.offset.reset` has chosen this one. */
+  readonly isReset?: boolean;
 }
 
 /** The partitions that a task holds from one rebalance to the next. Call its methods only in `open` and `put`. */

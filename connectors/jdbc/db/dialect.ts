@@ -36,6 +36,9 @@ export interface JdbcTableName {
   readonly name: string;
 }
 
+/** Where the JDBC sink stores its offsets. */
+export const DEFAULT_OFFSETS_TABLE = 'penstock_sink_offsets';
+
 export interface JdbcListedTable extends JdbcTableName {
   readonly catalog: string;
   /** As JDBC names it, such as `TABLE` or `VIEW`. */

@@ -68,9 +68,9 @@ export class JdbcSinkTask implements SinkTask {
       this.hasPeers &&
       (partitions.assignment?.offsets.length ?? 0) > 0 &&
       performance.now() - this.lookedForTruncatesAt > TRUNCATE_CHECK_INTERVAL_MS;
-    const hasMoved = ends.some((end) => partitions.cursorOf(end).next !== end.offset);
-    if (records.length === 0 && !hasMoved && !looksForTruncates && !this.isInterrupted) return;
-    partitions.beginPut();
+    const hasNews = ends.some((end) => partitions.cursorOf(end).next !== end.offset) || partitions.overdue().length > 0;
+    if (records.length === 0 && !hasNews && !looksForTruncates && !this.isInterrupted) return;
+    partitions.beginPut(ends);
     await this.orRetry(async () => {
       const writer = await this.currentWriter();
       if (this.isInterrupted && partitions.assignment) {

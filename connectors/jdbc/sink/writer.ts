@@ -81,10 +81,19 @@ export class RecordWriter {
     [this.prepared, this.preparing] = [this.preparing, new Map()];
     this.present = { records, beganAt: performance.now() };
     await this.write(records, ends);
-    await this.commitRun(
-      { records: [], changes: [], advances: this.advancesTo(ends, new Map()), hasRepeat: false },
-      ends,
-    );
+    await this.storeEnds(ends);
+  }
+
+  /** Stores the offsets that no transaction of rows has, such as those after a record that was refused. */
+  private async storeEnds(ends: readonly SinkOffset[]): Promise<void> {
+    const overdue = new Map(this.partitions.overdue().map((cursor) => [cursor, new Advance(cursor)]));
+    try {
+      await this.transact([], this.advancesTo(ends, overdue));
+    } catch (error) {
+      if (!(error instanceof CheckError)) throw error;
+      await this.refresh([]);
+      await this.storeEnds(ends);
+    }
   }
 
   /** Allows for the truncates that other tasks have applied, also in partitions that have no records coming. */
@@ -135,6 +144,7 @@ export class RecordWriter {
       if (!change) continue;
       const { event, table, shape, cells } = change;
       if (shape.isChangeEvent && !advance.admits(event, table.id, table.state.truncate)) continue;
+      if (shape.action === 'insert') advance.noteInsert();
       // An upsert can be repeated, unless the old values it brings back meet a newer row's in another unique index.
       const mayHarm = event.envelope !== null && (isKeyless(event) || (shape.table.uniqueKeys?.length ?? 0) > 1);
       const isRepeat = mayHarm && advance.isRepeat(event, table.id, cells);
@@ -156,8 +166,7 @@ export class RecordWriter {
     return [...advances.values()];
   }
 
-  /** `ends` is for a run with no records, which is made again from them if it is stale. */
-  private async commitRun(run: Run, ends: readonly SinkOffset[] = []): Promise<void> {
+  private async commitRun(run: Run): Promise<void> {
     const { memory } = this;
     const began = performance.now();
     try {
@@ -166,9 +175,7 @@ export class RecordWriter {
       const kind = this.kindOf(error);
       if (kind === 'stale') {
         await this.refresh(run.changes.map(({ table }) => table));
-        await this.write(run.records);
-        if (ends.length > 0) await this.commitRun({ ...run, advances: this.advancesTo(ends, new Map()) }, ends);
-        return;
+        return this.write(run.records);
       }
       if (kind === 'timeout' && run.changes.length > 1) {
         memory.limit = { records: run.changes.length >> 1, timedOutAfterMs: performance.now() - began };

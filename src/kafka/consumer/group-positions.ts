@@ -68,6 +68,7 @@ export class GroupPositions {
         topic,
         partition,
         offset: 0n,
+        isReset: true,
         topicId: shape?.topicId,
         startAt: this.startOfNew({ topic, partition }, shape),
       };

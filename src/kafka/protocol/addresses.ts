@@ -17,6 +17,8 @@ export interface Position extends TopicPartition {
   readonly offset: bigint;
   /** A short text that is stored with a committed offset. Absent if anything else committed the offset. */
   readonly tag?: string;
+  /** Set on a start position for which the group has no offset. */
+  readonly isReset?: boolean;
   /** The topic that the offset counts in. A topic that is made again has another id. */
   readonly topicId?: string;
   /** The leader epoch of the last record read, by which a new leader can tell whether it has that record. */

@@ -30,6 +30,11 @@ export class PartitionProgress {
     this.uncommitted.add(name);
   }
 
+  /** Whether the partition's leader had not said where to start, so that nothing could be committed for it. */
+  lacksOffset(position: Position): boolean {
+    return this.nextToWrite.get(partitionName(position))?.startAt !== undefined;
+  }
+
   tag(position: Position, tag: string): void {
     this.tags.set(partitionName(position), tag);
   }

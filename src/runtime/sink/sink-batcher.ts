@@ -121,7 +121,7 @@ export class SinkBatcher {
         for (const [index, tag] of tags.entries()) progress.tag(offsets[index] as Position, tag);
         return progress.commitAll();
       },
-      seek: ({ topic, partition, offset }) => this.seek({ topic, partition, offset }),
+      seek: ({ topic, partition, offset, leaderEpoch }) => this.seek({ topic, partition, offset, leaderEpoch }),
       hold: ({ topic, partition, offset }, error) => this.hold({ topic, partition, offset }, error),
       logBounds: (topic) => options.logBounds(topic, assignment.revoked),
     };
@@ -223,10 +223,13 @@ export class SinkBatcher {
     await writer.write(records, this.validEnds(parts), this.assignment);
     // The sink may have sought meanwhile.
     writer.recordsWritten += this.validRecords(parts).length;
-    for (const position of this.validEnds(parts)) {
+    const ends = this.validEnds(parts);
+    const hasFirstOffset = ends.some((position) => this.progress.lacksOffset(position));
+    for (const position of ends) {
       this.progress.moveTo(position);
       this.held.release(position);
     }
+    if (hasFirstOffset) await this.progress.commitMoved();
   }
 
   private validRecords(parts: readonly Part[]): SinkRecord[] {

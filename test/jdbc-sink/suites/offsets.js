@@ -27,6 +27,22 @@ export function offsets(db) {
     assert.deepEqual(await ids('once'), [1, 2, 3, 3]);
   });
 
+  test('an offset that may have expired in Kafka does not have records inserted again unasked', async (t) => {
+    const group = newGroup(t, db, { expired: 1 }, { 'auto.create': 'true' }, CONFLUENT);
+    group.append(recordsOf('expired', ITEM).flat({ id: 1 }));
+    await (await group.join()).drain();
+    group.deleteOffsets();
+    await (await group.join()).drain();
+    assert.deepEqual(await ids('expired'), [1, 1]);
+    group.deleteOffsets();
+    const inEightDays = Date.now() + 8 * 24 * 3_600_000;
+    t.mock.method(Date, 'now', () => inEightDays);
+    await assert.rejects(group.join(), /no offset for expired-0.*kafka_offset to 1 to go on/);
+    group.setOffset(group.partitions[0], 1n);
+    await (await group.join()).drain();
+    assert.deepEqual(await ids('expired'), [1, 1]);
+  });
+
   test('a task that has lost its partition writes nothing, even while it believes otherwise', async (t) => {
     const group = newGroup(t, db, { fenced: 1 }, EVOLVING);
     const { event } = changeEventsOf('fenced', ITEM);

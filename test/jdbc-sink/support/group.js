@@ -20,7 +20,10 @@ export function newGroup(t, db, partitionCounts, settings = {}, className = DEBE
   async function join(partitions = all, more = {}) {
     const context = { partitionCount: async (topic) => partitionCounts[topic] };
     const sink = await startSink(t, db, className, { 'tasks.max': '2', ...settings, ...more }, context);
-    const offsets = partitions.map((one) => ({ ...one, offset: 0n, ...committed.get(nameOf(one)) }));
+    const offsets = partitions.map((one) => ({
+      ...one,
+      ...(committed.get(nameOf(one)) ?? { offset: 0n, isReset: true }),
+    }));
     const positions = new Map(offsets.map((one) => [nameOf(one), one.offset]));
     const held = new Map();
     const sought = new Set();
@@ -98,6 +101,7 @@ export function newGroup(t, db, partitionCounts, settings = {}, className = DEBE
       }
     },
     /** As the offsets API or a JVM task commits one. */
+    deleteOffsets: () => committed.clear(),
     setOffset: (partition, offset) => committed.set(nameOf(partition), { offset }),
   };
 }

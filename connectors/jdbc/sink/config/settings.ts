@@ -1,6 +1,7 @@
 import { Settings, setting } from 'penstock/api';
 import { commonError } from '#src/support/error-codes.js';
 import { TimeZone } from '../../common/time-zone.js';
+import { DEFAULT_OFFSETS_TABLE } from '../../db/dialect.js';
 import { connectionSettings, inGroup } from '../../db/endpoint.js';
 
 export const database = inGroup('Database');
@@ -30,8 +31,6 @@ const placeholderSetting = setting
       throw commonError.INVALID_SETTING('Give text, or hex: and pairs of hex digits');
     return Buffer.from(text);
   });
-
-export const DEFAULT_OFFSETS_TABLE = 'penstock_sink_offsets';
 
 /** Penstock's own keys, which every class reads. */
 const ownSettings = {

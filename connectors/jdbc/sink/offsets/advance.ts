@@ -23,9 +23,13 @@ export class Advance {
   /** Working out an event's order is left until the end, since only the last one for each table counts. */
   private readonly lastEvents = new Map<TableProgress, RowEvent>();
 
-  constructor(readonly from: StoredPartition) {
+  constructor(readonly from: StoredPartition & { readonly leaderEpoch?: number | undefined }) {
     this.next = from.next;
-    this.draft = structuredClone(from.state);
+    this.draft = { ...structuredClone(from.state), leaderEpoch: from.leaderEpoch, ownedAt: Date.now() };
+  }
+
+  noteInsert(): void {
+    this.draft.hasInserts = true;
   }
 
   get state(): PartitionState {
@@ -143,5 +147,10 @@ export function takenOverState(earlier: PartitionState, offset: bigint, tag: str
     id,
     { truncate, awaitsTruncate, since: '0', latest: UNKNOWN_ORDER },
   ]);
-  return { tag, isTakenOver: offset > 0n || earlier.tag !== undefined, tables: Object.fromEntries(tables) };
+  return {
+    tag,
+    ownedAt: Date.now(),
+    isTakenOver: offset > 0n || earlier.tag !== undefined,
+    tables: Object.fromEntries(tables),
+  };
 }

@@ -11,12 +11,20 @@ import type { PartitionState, Truncate } from './state.js';
 /** How long after a record another partition may still get one that was sent before it. */
 const PRODUCER_DELAY_MS = 10_000;
 
+/** Kafka's default `offsets.retention.minutes`. A group with no member for that long loses its offsets. */
+const OFFSETS_RETENTION_MS = 7 * 24 * 3_600_000;
+const OWNED_AT_INTERVAL_MS = 3_600_000;
+
 type TopicPartition = Pick<SinkOffset, 'topic' | 'partition'>;
 
 /** A partition as the last committed transaction left it. */
 export interface PartitionCursor extends StoredPartition {
   next: bigint;
   state: PartitionState;
+  /** Of the latest record that was read. */
+  leaderEpoch?: number | undefined;
+  /** Whether Kafka had no offset for it. */
+  isReset?: boolean | undefined;
   /** Whether it is to be read from another offset, so that its records in the present `put` are left alone. */
   isSought: boolean;
 }
@@ -30,8 +38,9 @@ export class Partitions {
 
   /** Null for a caller that gives no assignment. Nothing is then stored, sought or held. */
   constructor(readonly assignment: SinkAssignment | null) {
-    for (const { tag, ...offset } of assignment?.offsets ?? []) {
-      Object.assign(this.cursorOf(offset), { next: offset.offset, state: { tag, tables: {} } });
+    for (const start of assignment?.offsets ?? []) {
+      const { offset, tag, leaderEpoch, isReset } = start;
+      Object.assign(this.cursorOf(start), { next: offset, leaderEpoch, isReset, state: { tag, tables: {} } });
     }
   }
 
@@ -42,8 +51,15 @@ export class Partitions {
     return cursor;
   }
 
-  beginPut(): void {
+  beginPut(ends: readonly SinkOffset[]): void {
     for (const cursor of this.cursors.values()) cursor.isSought = false;
+    for (const end of ends) this.cursorOf(end).leaderEpoch = end.leaderEpoch;
+  }
+
+  /** The idle partitions whose rows should say again that a task has them. */
+  overdue(): PartitionCursor[] {
+    const longAgo = Date.now() - OWNED_AT_INTERVAL_MS;
+    return [...this.cursors.values()].filter(({ state }) => state.hasInserts && (state.ownedAt ?? 0) < longAgo);
   }
 
   /** Reads the partition again from the last committed transaction. */
@@ -91,7 +107,9 @@ export class Partitions {
     for (const [cursor, { next, state }] of stored) {
       const hasMoved = next !== cursor.next;
       Object.assign(cursor, { next, state });
-      if (hasMoved) this.seek(cursor);
+      if (!hasMoved) continue;
+      cursor.leaderEpoch = state.leaderEpoch;
+      this.seek(cursor);
     }
   }
 
@@ -111,9 +129,11 @@ export class Partitions {
     try {
       const stored = await this.readOwn(store);
       const moved = [...stored].filter(([cursor, row]) => !hasSameTag(cursor, row));
+      for (const [cursor, row] of moved) if (cursor.isReset) refuseExpired(row);
       const tags = new Map(moved.map(([cursor]) => [cursor, randomUUID()]));
       await this.assignment?.commit(cursors.map((cursor) => tags.get(cursor) ?? (cursor.state.tag as string)));
       const moves = moved.map(([cursor, row]) => {
+        cursor.isReset = false;
         cursor.state = takenOverState(row.state, cursor.next, tags.get(cursor) as string);
         return [row, cursor] as const;
       });
@@ -173,3 +193,12 @@ export interface OffsetsSession {
 
 const hasSameTag = ({ state }: StoredPartition, row: StoredPartition): boolean =>
   state.tag !== undefined && state.tag === row.state.tag;
+
+/** Kafka does not say whether an offset has expired or was deleted on purpose, and only the second means to start again. */
+function refuseExpired({ topic, partition, next, state }: StoredPartition): void {
+  if (!state.hasInserts || Date.now() - (state.ownedAt ?? 0) < OFFSETS_RETENTION_MS - OWNED_AT_INTERVAL_MS) return;
+  throw jdbcError.JDBC_INVALID_OFFSET(
+    `Kafka has no offset for ${topic}-${partition}, which may have expired, and the destination has its records up to ` +
+      `offset ${next}. Set the partition's kafka_offset to ${next} to go on, or to an earlier one to insert them again.`,
+  );
+}

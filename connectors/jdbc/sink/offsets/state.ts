@@ -37,6 +37,11 @@ export interface TableProgress {
 export interface PartitionState {
   /** Also stored with the offset in Kafka. If the two differ, something else has moved that offset, and it counts. */
   tag?: string;
+  leaderEpoch?: number | undefined;
+  /** When a task last had the partition, in milliseconds, to within an hour. */
+  ownedAt?: number;
+  /** Whether its records have been inserted, and so would be doubled if they were read again. */
+  hasInserts?: boolean;
   /** Whether another program may have written the rows before the offset, as a JVM task may. */
   isTakenOver?: boolean;
   /** Set while the partition is read again for a truncated table: the offset that it had reached. */

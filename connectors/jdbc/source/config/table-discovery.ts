@@ -1,5 +1,5 @@
 import { didYouMean } from '#src/support/order-columns.js';
-import type { JdbcListedTable, JdbcTableName } from '../../db/dialect.js';
+import { DEFAULT_OFFSETS_TABLE, type JdbcListedTable, type JdbcTableName } from '../../db/dialect.js';
 import { configError } from '../../db/endpoint.js';
 import type { JdbcSession } from '../../db/session.js';
 import type { PollingOptions } from './options.js';
@@ -57,6 +57,8 @@ function wantedBy({ settings }: PollingOptions, whitelist: TableList): (table: J
     settings['table.types'].some((type) => type.toUpperCase() === table.type) &&
     (settings['table.whitelist'].length === 0 || whitelist.has(table)) &&
     (included.length === 0 || included.some((pattern) => matches(pattern, table))) &&
+    // A sink's offsets change with each record that it copies.
+    (table.name !== DEFAULT_OFFSETS_TABLE || whitelist.has(table)) &&
     !blacklist.has(table) &&
     !settings['table.exclude.list'].some((pattern) => matches(pattern, table));
 }
