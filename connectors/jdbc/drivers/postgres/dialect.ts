@@ -1,7 +1,7 @@
 import pg from 'pg';
+import { jdbcError } from '../../common/error-codes.js';
 import { groupIndexes, type JdbcColumn, type JdbcColumnKind, type JdbcDialect } from '../../db/dialect.js';
 import type { CellFinder } from '../../db/result.js';
-import { type JdbcSession, StatementError } from '../../db/session.js';
 
 /** By type OID. Every other type is sent as the server's text. */
 const KINDS: Readonly<Record<number, JdbcColumnKind>> = {
@@ -32,7 +32,7 @@ function limitsOf(kind: JdbcColumnKind, modifier: number): { precision: number; 
     // The scale is a signed number of 11 bits.
     return { precision: (modifier - 4) >> 16, scale: (((modifier - 4) & 0x7ff) ^ 0x400) - 0x400 };
   }
-  if (kind === 'datetime' || kind === 'instant') return { precision: 0, scale: modifier < 0 ? 6 : modifier };
+  if (/^(datetime|instant|time|zonedTime)$/.test(kind)) return { precision: 0, scale: modifier < 0 ? 6 : modifier };
   return { precision: kind === 'textBits' ? Math.max(modifier, 0) : 0, scale: 0 };
 }
 
@@ -76,21 +76,6 @@ const HAS_HIDDEN_OPERATORS = `EXISTS (
   SELECT FROM pg_catalog.pg_opclass o JOIN pg_catalog.pg_namespace s ON s.oid = o.opcnamespace
   WHERE o.opcintype = t.oid AND o.opcdefault AND s.nspname <> ALL (current_schemas(true)))`;
 
-/** Sessions on a reader of Aurora, which shares the writer's storage and does not say what it has replayed. */
-const withoutReplayTime = new WeakSet<JdbcSession>();
-
-async function replayedTime(session: JdbcSession): Promise<number | null> {
-  if (withoutReplayTime.has(session)) return null;
-  try {
-    const [seconds] = await session.first('SELECT extract(epoch FROM pg_last_xact_replay_timestamp())');
-    return seconds ? Number(seconds) * 1000 : null;
-  } catch (error) {
-    if (!(error instanceof StatementError)) throw error;
-    withoutReplayTime.add(session);
-    return null;
-  }
-}
-
 export const postgresDialect: JdbcDialect = {
   quote: pg.escapeIdentifier,
   literal: (_column, text) => pg.escapeLiteral(text),
@@ -104,6 +89,9 @@ export const postgresDialect: JdbcDialect = {
     return `('x' || left(md5(${parts.join(' || ')}), 12))::bit(48)::bigint`;
   },
 
+  checksum: (expressions) => `(hashtext(ROW(${expressions.join(', ')})::text COLLATE "C")::bigint + ${2 ** 31})`,
+  exactly: ({ name }) => pg.escapeIdentifier(name),
+
   async describe(session, select) {
     const columns = (await session.columnsOf(select)) as readonly PostgresJdbcColumn[];
     if (columns.length === 0) return [];
@@ -111,7 +99,7 @@ export const postgresDialect: JdbcDialect = {
     const facts = await session.query(`
       SELECT format_type(t.oid, NULL), a.attnotnull OR (d.typtype = 'd' AND d.typnotnull),
         a.attidentity <> '' OR pg_get_expr(e.adbin, e.adrelid) LIKE 'nextval(%', t.typtype IN ('c', 'p') OR ${HAS_HIDDEN_OPERATORS},
-        scale(1::money::numeric)
+        scale(1::money::numeric), f.attribute > 0 AND a.attisdropped IS NOT FALSE
       FROM (VALUES ${fields.join(', ')}) f (place, relation, attribute, type)
       JOIN pg_catalog.pg_type t ON t.oid = f.type::oid
       LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = f.relation::oid AND a.attnum = f.attribute
@@ -119,7 +107,9 @@ export const postgresDialect: JdbcDialect = {
       LEFT JOIN pg_catalog.pg_attrdef e ON e.adrelid = a.attrelid AND e.adnum = a.attnum
       ORDER BY f.place`);
     return columns.map(({ field: _field, ...column }, index) => {
-      const [type, required, serial, incomparable, moneyScale] = facts[index] ?? [];
+      const [type, required, serial, incomparable, moneyScale, isGone] = facts[index] ?? [];
+      if (isGone === 't')
+        throw jdbcError.JDBC_COLUMNS_CHANGED(`The column ${column.name} was dropped while it was looked up.`);
       return {
         ...column,
         type: type ?? column.type,
@@ -160,9 +150,12 @@ export const postgresDialect: JdbcDialect = {
     return groupIndexes(rows);
   },
 
+  async storage(session, { schema, name }) {
+    const table = pg.escapeLiteral(`${pg.escapeIdentifier(schema)}.${pg.escapeIdentifier(name)}`);
+    return (await session.first(`SELECT pg_relation_filenode(${table})`))[0] ?? null;
+  },
+
   async clock(session) {
-    const [seconds, isStandby] = await session.first('SELECT extract(epoch FROM now()), pg_is_in_recovery()');
-    const now = Number(seconds) * 1000;
-    return { now, replayed: isStandby === 't' ? await replayedTime(session) : now };
+    return Number((await session.first('SELECT extract(epoch FROM now())'))[0]) * 1000;
   },
 };
