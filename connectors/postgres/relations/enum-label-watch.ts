@@ -45,6 +45,21 @@ interface WatchedColumn {
   readonly cell: number;
   readonly isArray: boolean;
   readonly labels: Labels;
+  /** For each label, how many transactions before the catalog's reading it got its name. */
+  readonly ages: Map<string, number>;
+  leastAge: number;
+}
+
+/** A row cannot have been written with a label that got its name later, so it had another label by that name. */
+function hasLaterLabel(column: WatchedColumn, row: Tuple, rowAge: number): boolean {
+  const { cell, isArray, ages, leastAge } = column;
+  if (rowAge <= leastAge || cell >= row.length || row.start(cell) < 0) return false;
+  const text = row.text(cell) as string;
+  const labels = isArray ? parseArray(text) : [text];
+  if (!Array.isArray(labels) || !labels.some((label) => label !== null && (ages.get(label) ?? rowAge) < rowAge))
+    return false;
+  column.leastAge = Number.POSITIVE_INFINITY;
+  return true;
 }
 
 function hasNewLabel({ cell, isArray, labels }: WatchedColumn, row: Tuple): boolean {
@@ -58,23 +73,34 @@ function hasNewLabel({ cell, isArray, labels }: WatchedColumn, row: Tuple): bool
 /** The stream does not announce a new label of an enum, so the first row that has it must bring the schema up to date. */
 export class EnumLabelWatch {
   private readonly watched: readonly WatchedColumn[];
+  private readonly nextXid: number;
 
-  constructor({ cells }: RelationShape) {
+  /** `nextXid` is as of the catalog's reading. */
+  constructor({ cells }: RelationShape, nextXid: bigint) {
+    this.nextXid = Number(BigInt.asUintN(32, nextXid));
     this.watched = cells.flatMap(({ name, type, isComputed }, cell) => {
       const { element } = rootType(type);
-      const { labels } = rootType(element ?? type);
-      return labels && !isComputed ? [{ name, cell, isArray: element !== null, labels: new Labels(labels) }] : [];
+      const { labels, labelXids } = rootType(element ?? type);
+      if (!labels || isComputed) return [];
+      const ages = new Map(labels.map((label, index) => [label, (this.nextXid - (labelXids[index] as number)) >>> 0]));
+      const leastAge = [...ages.values()].reduce((least, age) => Math.min(least, age), Number.POSITIVE_INFINITY);
+      return { name, cell, isArray: element !== null, labels: new Labels(labels), ages, leastAge };
     });
   }
 
   /** True once for each label, since one that has been renamed meanwhile will never be found in the catalog. */
-  findsNewLabel(row: Tuple): boolean {
+  findsNewLabel(row: Tuple, xid: number): boolean {
     let isNew = false;
-    for (const column of this.watched) if (hasNewLabel(column, row)) isNew = true;
+    for (const column of this.watched) if (this.isUnknown(column, row, xid)) isNew = true;
     return isNew;
   }
 
-  columnsWithNewLabels(row: Tuple): string[] {
-    return this.watched.filter((column) => hasNewLabel(column, row)).map(({ name }) => name);
+  columnsWithNewLabels(row: Tuple, xid: number): string[] {
+    return this.watched.filter((column) => this.isUnknown(column, row, xid)).map(({ name }) => name);
+  }
+
+  /** Transaction ids wrap around, and the age of one that began after the reading is negative. */
+  private isUnknown(column: WatchedColumn, row: Tuple, xid: number): boolean {
+    return hasNewLabel(column, row) || hasLaterLabel(column, row, (this.nextXid - xid) | 0);
   }
 }

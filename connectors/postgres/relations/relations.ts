@@ -163,7 +163,7 @@ export class Relations {
         scope.log.warn(`${qualifiedName(relation)} has been dropped, so its last changes have a looser schema.`);
       const types = await this.typesOf(relation, route);
       const shape = relationShape(scope.settings, relation, types, route, capture.catalog.details.get(oid));
-      described.labels ??= new EnumLabelWatch(shape);
+      described.labels ??= new EnumLabelWatch(shape, this.parts.capture.catalog.server.nextXid);
       table = new StreamedTable(this.parts, relation, route, shape, described.labels);
     }
     this.followCapture();
@@ -172,13 +172,13 @@ export class Relations {
   }
 
   /** Brings the plan up to a row with a new enum label. A label that the catalog still lacks has been renamed since. */
-  async followNewLabel(oid: number, row: Tuple): Promise<void> {
+  async followNewLabel(oid: number, row: Tuple, xid: number): Promise<void> {
     const { capture } = this.parts;
     await capture.refresh();
     const table = await this.prepare(oid);
     const live = table?.route.live;
     if (!table || !live) return;
-    const relabelled = new EnumLabelWatch(table.shape).columnsWithNewLabels(row);
+    const relabelled = new EnumLabelWatch(table.shape, capture.catalog.server.nextXid).columnsWithNewLabels(row, xid);
     if (relabelled.length === 0) return;
     const resend = relabelled.some((name) => table.shape.recordKey.includes(name)) ? 'truncate' : 'rows';
     capture.resend(live, resend, `a label of the column ${relabelled.join(', ')} has been renamed`);

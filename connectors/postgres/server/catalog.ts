@@ -19,6 +19,8 @@ export interface PgType {
   readonly labels: readonly string[] | null;
   /** What a row stores for each label. It stays the same when the label is renamed. */
   readonly labelOids: readonly number[];
+  /** The transaction that added or last renamed each label. */
+  readonly labelXids: readonly number[];
   /** What a domain is over, and with which modifier. */
   readonly base: PgType | null;
   readonly baseModifier: number;
@@ -161,6 +163,7 @@ const TYPES = `
       ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder)
     END AS labels,
     ARRAY(SELECT oid FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder) AS "labelOids",
+    ARRAY(SELECT xmin::text::oid FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder) AS "labelXids",
     scale(0::money::numeric) AS "moneyScale"
   FROM pg_type t WHERE t.oid = ANY (ARRAY(SELECT oid FROM wanted))`;
 

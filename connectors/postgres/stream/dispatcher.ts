@@ -90,8 +90,9 @@ export class MessageDispatcher {
       return null;
     }
     // No Relation message announces an enum's new label.
-    if (streamed.after && table.labels.findsNewLabel(streamed.after)) {
-      return this.rowAfter(this.relations.followNewLabel(streamed.oid, streamed.after), records, streamed, lsn);
+    const xid = Number(position.sourceInfo.xid);
+    if (streamed.after && table.labels.findsNewLabel(streamed.after, xid)) {
+      return this.rowAfter(this.relations.followNewLabel(streamed.oid, streamed.after, xid), records, streamed, lsn);
     }
     let change: RowChange | undefined = streamed;
     if (table.hasComputedColumns || streamed.after?.mayLackValues) {

@@ -334,6 +334,16 @@ describe('the topic follows', TOGETHER, () => {
       await source.start();
       await assertMirrors(db, source, { orders: `SELECT id, ${column} FROM orders` });
     });
+
+    test(`an enum label in ${where} that was added, used and renamed, and whose name another label then took`, async (t) => {
+      const { db, source } = await capturing(t, ORDERS + MOODS + setup);
+      await source.stop();
+      await db.query("ALTER TYPE mood ADD VALUE 'new'");
+      await db.query(`UPDATE orders SET ${assignment} WHERE id = 1`);
+      await db.query("ALTER TYPE mood RENAME VALUE 'new' TO 'newer'; ALTER TYPE mood ADD VALUE 'new'");
+      await source.start();
+      await assertMirrors(db, source, { orders: `SELECT id, ${column} FROM orders` });
+    });
   }
 
   test('a new column with the name that a dropped one had at the last', async (t) => {

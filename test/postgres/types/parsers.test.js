@@ -215,12 +215,12 @@ test('each new label of an enum is found once', () => {
   const label = fc.string({ unit: fc.constantFrom('Aa', 'BB', 'é'), maxLength: 2 });
   const property = fc.property(fc.array(label), fc.array(label), (labels, rows) => {
     const plain = { base: null, element: null, labels: null };
-    const domain = { ...plain, base: { ...plain, labels } };
-    const watch = new EnumLabelWatch({ cells: [{ type: plain }, { type: domain }] });
+    const domain = { ...plain, base: { ...plain, labels, labelXids: labels.map(() => 5) } };
+    const watch = new EnumLabelWatch({ cells: [{ type: plain }, { type: domain }] }, 9n);
     for (const [at, each] of rows.entries()) {
       const row = new Tuple(Buffer.from(`x${each}y`), 2);
       row.set(1, 1, row.bytes.length - 1);
-      assert.equal(watch.findsNewLabel(row), ![...labels, ...rows.slice(0, at)].includes(each));
+      assert.equal(watch.findsNewLabel(row, 7), ![...labels, ...rows.slice(0, at)].includes(each));
     }
   });
   fc.assert(property, { seed: 1, numRuns: 500 });
