@@ -1,5 +1,5 @@
-import { messageOf, type Report } from 'penstock/api';
-import { isServerError } from '../db/session.js';
+import { ConnectError, messageOf, type Report } from 'penstock/api';
+import { isServerError, serverCode } from '../db/session.js';
 import type { PollingOptions } from './config/options.js';
 
 /** The recent failures and successes of a connection, or of one table's reader. */
@@ -36,4 +36,11 @@ export function safeMessage(error: unknown, { settings }: PollingOptions): strin
   const message = messageOf(error);
   const quotesSql = settings['query.masked'] !== '' && isServerError(error);
   return quotesSql ? message.replace(/['"].*['"]/s, '[hidden]') : message;
+}
+
+/** By `query.timeout.ms`, Postgres's `statement_timeout`, MySQL's `max_execution_time` or MariaDB's `max_statement_time`. */
+export function isTimeout(error: unknown): boolean {
+  const { sqlState, errno } = serverCode(error) ?? {};
+  const isOwn = error instanceof ConnectError && error.code === 'JDBC_STATEMENT_TIMEOUT';
+  return isOwn || sqlState === '57014' || errno === 3024 || errno === 1969 || errno === 1028;
 }
