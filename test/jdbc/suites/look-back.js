@@ -111,6 +111,31 @@ export function lookBack(engine) {
     assert.deepEqual(sorted(poller.column('id')), upTo(20_060));
   });
 
+  if (engine.name === 'mariadb') {
+    test('once old ranges are sketches, late rows still arrive, and a purge repeats only a few neighbours', async (t) => {
+      const db = await ordersIn(engine, t, { rows: 60_000 });
+      const poller = new Poller(t, db.config(BY_BOTH));
+      // As one of many tables that share a task's memory, it has too little to list every row.
+      const { startTask } = poller.connector;
+      poller.connector.startTask = async (...args) =>
+        Object.defineProperty(await startTask(...args), 'tableCount', { get: () => 64, set() {} });
+      await poller.start();
+      await poller.exactly(60_000);
+      await poller.lookedBack();
+      assert.ok(poller.table().lookBack.bytes <= 256 * 1024);
+      await db.query(`DELETE FROM orders WHERE id < 200; INSERT INTO orders VALUES (-1, 0, ${second(1)})`);
+      await poller.exactly(60_001);
+      await poller.lookedBack();
+      await poller.stop();
+      await db.query(`DELETE FROM orders WHERE id < 2000; INSERT INTO orders VALUES (-2, 0, '2020-01-01 01:00:00')`);
+      await poller.start();
+      await poller.lookedBack();
+      const later = poller.column('id').slice(60_001);
+      assert.equal(poller.table().lookBack.rangesSentAgain, 1);
+      assert.ok(later.includes(-2) && later.length < 500, `${later.length} rows were sent`);
+    });
+  }
+
   test('ids that start again are noticed, whether or not they pass the old ones, and an update is no restart', async (t) => {
     const db = await engine.database(t);
     await db.query(`CREATE TABLE notes (id ${serial}, note varchar(20), state int)`);
@@ -162,6 +187,28 @@ export function lookBack(engine) {
     const [problem] = await validate(db.config({ ...byVersion, 'timestamp.initial': '5' }));
     assert.match(problem.message, /timestamp.initial cannot apply, since "version" of table \w+.docs is text/);
   });
+
+  for (const key of ['id', 'id,amount']) {
+    test(`a row with the key ${key} that is sent just before a crash, and then deleted, gets its tombstone`, async (t) => {
+      const db = await ordersIn(engine, t, { rows: 1 });
+      const reconciled = { 'reconcile.interval.ms': '30', 'key.enabled': 'true', 'key.columns': key };
+      const poller = await Poller.start(t, db.config({ ...BY_ID, ...reconciled }));
+      await poller.exactly(1);
+      let stored;
+      poller.afterBatch = ({ storeNow }) => {
+        if (storeNow) stored = { offsets: new Map(poller.offsets), state: new Map(poller.state) };
+      };
+      await db.query(`INSERT INTO orders VALUES (2, 2, ${now})`);
+      await poller.exactly(2);
+      await poller.stop();
+      Object.assign(poller, stored);
+      await db.query('DELETE FROM orders WHERE id = 2');
+      await poller.start();
+      await poller.exactly(3);
+      assert.deepEqual([poller.records[2].key, poller.records[2].value], [poller.records[1].key, null]);
+      assert.ok(stored && ![...poller.state.keys()].some((name) => name.includes('/intent/')));
+    });
+  }
 
   test('reconciliation works for keys of text, of several columns, of wide numbers and of enums', async (t) => {
     const db = await engine.database(t);

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { BY_BOTH, BY_TIME, ordersIn, Poller, sorted, upTo } from '../support/poller.js';
+import { BY_BOTH, BY_ID, BY_TIME, ordersIn, Poller, sorted, upTo } from '../support/poller.js';
 import { checkRefusal, checkValues } from '../support/values.js';
 
 export function mysqlFamily(engine) {
@@ -66,6 +66,23 @@ export function mysqlFamily(engine) {
     const poller = await Poller.start(t, db.config({ mode: 'bulk', 'poll.interval.ms': '3600000', ...query }));
     await poller.exactly(2);
     assert.deepEqual(poller.column('size'), [7654321, 1234567]);
+  });
+
+  test('columns of any type can be checksummed, beside an id with leading zeros', async (t) => {
+    const db = await engine.database(t);
+    const own = engine.name === 'mysql' ? ['vector(1)', "STRING_TO_VECTOR('[1]')"] : ['inet6', "'::1'"];
+    const load = (name) =>
+      db.query(
+        `TRUNCATE odd; INSERT INTO odd VALUES (NULL, POINT(1, 2), '"${name}"', 1, ${own[1]}, NOW() - INTERVAL 1 HOUR)`,
+      );
+    await db.query(`CREATE TABLE odd (id int(6) zerofill AUTO_INCREMENT PRIMARY KEY, g geometry, j json, b bit(9),
+      o ${own[0]}, updated datetime NOT NULL)`);
+    await load('a');
+    const pollers = await Promise.all([BY_ID, BY_TIME].map((mode) => Poller.start(t, db.config(mode))));
+    for (const poller of pollers) await poller.exactly(1);
+    for (const poller of pollers) await poller.stop();
+    await load('b');
+    for (const poller of pollers) await (await poller.start()).exactly(2);
   });
 
   test('zero dates follow zeroDateTimeBehavior, also in the tracked column', async (t) => {

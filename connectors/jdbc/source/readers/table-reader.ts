@@ -1,6 +1,6 @@
 import type { ConnectRecord, Report, SourceBatch, SourceTaskContext } from 'penstock/api';
 import type { JdbcSession } from '../../db/session.js';
-import { Reconciler } from '../reconciliation/reconciler.js';
+import { Reconciler, type Repair } from '../reconciliation/reconciler.js';
 import type { PolledTable } from '../scan/polled-table.js';
 import type { JdbcRow } from '../scan/row.js';
 import { type ReadSteps, SESSION_IDLE, type TableScanner } from '../scan/scanner.js';
@@ -130,20 +130,27 @@ export class TableReader implements PollingReader {
   }
 
   private async *reconcile(scanner: TableScanner, reconciler: Reconciler): ReadSteps<SourceBatch> {
-    const { polled } = this;
     for await (const repair of reconciler.turn(scanner, await this.known.tracker.eligibilityTest(scanner))) {
       if (repair === SESSION_IDLE) yield SESSION_IDLE;
-      else yield this.batch('rows' in repair ? polled.records(repair.rows) : polled.tombstones(repair.deleted));
+      else yield* this.deliver(scanner, repair);
     }
   }
 
   private *send(
-    { layout }: TableScanner,
+    scanner: TableScanner,
     rows: JdbcRow[] | typeof SESSION_IDLE,
   ): Generator<SourceBatch | typeof SESSION_IDLE> {
-    const fresh = rows === SESSION_IDLE ? rows : (this.reconciler?.filterRows(layout, rows) ?? rows);
+    const fresh = rows === SESSION_IDLE ? rows : (this.reconciler?.filterRows(scanner.layout, rows) ?? rows);
     if (fresh === SESSION_IDLE) yield SESSION_IDLE;
-    else if (fresh.length > 0) yield this.batch(this.polled.records(fresh));
+    else if (fresh.length > 0) yield* this.deliver(scanner, { rows: fresh });
+  }
+
+  /** No other reader has a turn between the two batches, so the round is not abandoned there unless the task ends. */
+  private *deliver({ layout }: TableScanner, repair: Repair): Generator<SourceBatch> {
+    const { polled, context } = this;
+    const state = context.exactlyOnce ? undefined : this.reconciler?.intentsFor(layout, repair);
+    if (state?.length) yield { records: [], offsets: [], state, storeNow: true };
+    yield this.batch('rows' in repair ? polled.records(repair.rows) : polled.tombstones(repair.deleted));
   }
 
   private batch(records: readonly ConnectRecord[]): SourceBatch {

@@ -3,7 +3,7 @@ import type { JdbcRow } from '../scan/row.js';
 import { type ReadSteps, SESSION_IDLE, type TableScanner } from '../scan/scanner.js';
 import { idOf, MIN_ID } from '../tracking/ids.js';
 import type { PollingTableState } from '../tracking/progress.js';
-import { type ComparisonStep, digestOf, type KeyComparison } from './comparison.js';
+import { type ComparisonStep, cellsOf, digestOf, type KeyComparison, UNKNOWN_DIGEST } from './comparison.js';
 import { SentDigests } from './sent-digests.js';
 
 const keyOf = ({ key: [key] }: SelectLayout, row: JdbcRow): bigint =>
@@ -20,6 +20,14 @@ export class IntegerComparison implements KeyComparison {
 
   get size(): number {
     return this.sent.size;
+  }
+
+  keyOf(layout: SelectLayout, row: JdbcRow): string {
+    return `["${keyOf(layout, row)}"]`;
+  }
+
+  doubt(key: string): void {
+    this.sent.record(BigInt(String(cellsOf(key)[0])), UNKNOWN_DIGEST);
   }
 
   has(layout: SelectLayout, row: JdbcRow): boolean {

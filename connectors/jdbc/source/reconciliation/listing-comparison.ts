@@ -2,22 +2,19 @@ import { isResumable, type ScanOrder, type SelectLayout, type SelectTerm } from 
 import type { JdbcRow } from '../scan/row.js';
 import { type KeysetPosition, type ReadSteps, SESSION_IDLE, type TableScanner } from '../scan/scanner.js';
 import type { PollingTableState } from '../tracking/progress.js';
-import { type ComparisonStep, digestOf, type KeyCells, type KeyComparison } from './comparison.js';
+import { type ComparisonStep, cellsOf, digestOf, type KeyComparison, UNKNOWN_DIGEST } from './comparison.js';
 import { storedIntegerKeys } from './sent-digests.js';
 import { SentKeys } from './sent-keys.js';
 
 /** A change of a column's scale adds zeros, which must not make its keys look new. */
-function keyText(row: JdbcRow, { column }: SelectTerm, cell: number): string | null {
+function cellText(row: JdbcRow, { column }: SelectTerm, cell: number): string | null {
   const text = row.text(cell, 'latin1');
   const hasFraction = /^(decimal|datetime|instant|time)$/.test(column.kind) && text?.includes('.');
   return hasFraction ? (text as string).replace(/\.?0*(\+00)?$/, '$1') : text;
 }
 
 const keyOf = ({ key }: SelectLayout, row: JdbcRow, isListed = false): string =>
-  JSON.stringify(key.map((term, index) => keyText(row, term, isListed ? index : term.cell)));
-
-const cellsOf = (key: string): KeyCells =>
-  (JSON.parse(key) as (string | null)[]).map((text) => (text === null ? null : Buffer.from(text, 'latin1')));
+  JSON.stringify(key.map((term, index) => cellText(row, term, isListed ? index : term.cell)));
 
 /** For any key: has the server list the keys and digests, and reads the stretches in which one differs. */
 export class ListingComparison implements KeyComparison {
@@ -32,6 +29,14 @@ export class ListingComparison implements KeyComparison {
 
   get size(): number {
     return this.sent.size;
+  }
+
+  keyOf(layout: SelectLayout, row: JdbcRow): string {
+    return keyOf(layout, row);
+  }
+
+  doubt(key: string): void {
+    this.sent.record(key, UNKNOWN_DIGEST);
   }
 
   has(layout: SelectLayout, row: JdbcRow): boolean {

@@ -1,17 +1,22 @@
-import type { Report } from 'penstock/api';
+import type { Report, StateEntry } from 'penstock/api';
 import { isInteger } from '../../db/dialect.js';
 import type { SelectLayout } from '../scan/layout.js';
 import type { JdbcRow } from '../scan/row.js';
 import { formOf, type ReadSteps, SESSION_IDLE, type TableScanner } from '../scan/scanner.js';
 import type { PollingTableState } from '../tracking/progress.js';
 import type { Eligibility } from '../tracking/tracker.js';
-import type { ComparisonStep, KeyComparison } from './comparison.js';
+import { type ComparisonStep, type KeyComparison, keyText } from './comparison.js';
 import { IntegerComparison } from './integer-comparison.js';
 import { ListingComparison } from './listing-comparison.js';
 
 /** How long reconciliation may keep the table's polls waiting. */
 const TURN_MS = 500;
 const INT64_KEY = 'int64';
+/** Keeps an entry of the stored state under half a megabyte. */
+const MAX_INTENT_CHARS = 100_000;
+
+/** Rows and tombstones to send. */
+export type Repair = Exclude<ComparisonStep, 'finished'>;
 
 /** What the stored keys look like. Keys of another form cannot be compared with them. */
 function keyFormOf({ key, recordKey }: SelectLayout): string {
@@ -28,6 +33,9 @@ function keyFormOf({ key, recordKey }: SelectLayout): string {
 export class Reconciler {
   private keyForm: string;
   private comparison: KeyComparison;
+  /** The stored intents that the next `save` makes needless. */
+  private intents: string[] = [];
+  private nextIntent = 0;
   private repairedRows = 0;
   private deletedRows = 0;
 
@@ -40,6 +48,12 @@ export class Reconciler {
   ) {
     this.keyForm = keyFormOf(layout);
     this.comparison = this.newComparison();
+    for (const [name, bytes] of state.take('intent')) {
+      const { form, keys } = JSON.parse(bytes.toString()) as { form: string; keys: string[] };
+      if (form === this.keyForm) for (const key of keys) this.comparison.doubt(key);
+      this.intents.push(name);
+      this.nextIntent = Math.max(this.nextIntent, Number(name) + 1);
+    }
   }
 
   get dueAt(): number {
@@ -60,10 +74,7 @@ export class Reconciler {
   }
 
   /** Continues the comparison for up to `TURN_MS`. */
-  async *turn(
-    scanner: TableScanner,
-    eligibilityTest: (row: JdbcRow) => Eligibility,
-  ): ReadSteps<Exclude<ComparisonStep, 'finished'>> {
+  async *turn(scanner: TableScanner, eligibilityTest: (row: JdbcRow) => Eligibility): ReadSteps<Repair> {
     const { layout } = scanner;
     const isDue = (row: JdbcRow): boolean => {
       const eligibility = eligibilityTest(row);
@@ -89,8 +100,34 @@ export class Reconciler {
     }
   }
 
+  /**
+   * Entries that name the keys which are about to be sent, to be stored before them. Without a transaction, a crash can
+   * lose the digests of records that were sent, and a row that is then deleted would never get its tombstone.
+   */
+  intentsFor(layout: SelectLayout, repair: Repair): StateEntry[] {
+    const all =
+      'rows' in repair ? repair.rows.map((row) => this.comparison.keyOf(layout, row)) : repair.deleted.map(keyText);
+    const groups: string[][] = [];
+    let room = 0;
+    for (const key of all) {
+      if (room <= 0) {
+        groups.push([]);
+        room = MAX_INTENT_CHARS;
+      }
+      groups.at(-1)?.push(key);
+      room -= key.length;
+    }
+    return groups.map((keys) => {
+      const [name, text] = [String(this.nextIntent++), JSON.stringify({ form: this.keyForm, keys })];
+      this.intents.push(name);
+      return this.state.entry('intent', name, () => Buffer.from(text));
+    });
+  }
+
   save(): void {
     this.comparison.save();
+    for (const name of this.intents) this.state.set('intent', name, null);
+    this.intents = [];
   }
 
   report(): Report {

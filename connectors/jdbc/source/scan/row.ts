@@ -1,4 +1,5 @@
 import { LazyStruct, type StructSchema, schemas, type ValueSink } from 'penstock/api';
+import { jdbcError } from '../../common/error-codes.js';
 import type { JdbcColumn } from '../../db/dialect.js';
 import type { RowMaker } from '../../db/result.js';
 import type { PollingOptions } from '../config/options.js';
@@ -145,4 +146,12 @@ export class JdbcRow extends LazyStruct {
   private end(cell: number): number {
     return this.cells[this.base + 2 * cell + 1] as number;
   }
+}
+
+export function parseId(text: string | null | undefined, column: JdbcColumn): bigint {
+  const id = text && /^-?\d+$/.test(text) ? BigInt(text) : null;
+  if (id !== null && BigInt.asIntN(64, id) === id) return id;
+  throw jdbcError.JDBC_UNREADABLE_VALUE(
+    `Column ${column.name} holds ${text ?? 'NULL'}, which cannot be tracked as an int64. Track another column.`,
+  );
 }

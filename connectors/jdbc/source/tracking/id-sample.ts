@@ -1,5 +1,6 @@
 import { isInteger } from '../../db/dialect.js';
 import type { SelectTerm } from '../scan/layout.js';
+import { parseId } from '../scan/row.js';
 import type { TableScanner } from '../scan/scanner.js';
 import type { PollingTableState } from './progress.js';
 
@@ -88,7 +89,8 @@ function selectSql(scanner: TableScanner, condition: string): string {
 }
 
 async function rowsOf({ session, layout }: TableScanner, sql: string): Promise<SampledRow[]> {
-  const isBytes = layout.id?.column.kind === 'rawBytes';
+  const { column } = layout.id as SelectTerm;
+  const isBytes = column.kind === 'rawBytes';
   const statement = session.stream(
     sql,
     (bytes, cells, base, width) =>
@@ -100,7 +102,10 @@ async function rowsOf({ session, layout }: TableScanner, sql: string): Promise<S
   );
   const rows: SampledRow[] = [];
   for (let batch = await statement.next(); batch; batch = await statement.next()) {
-    for (const [id, ...values] of batch) rows.push({ id: id as string, values });
+    for (const [id, ...values] of batch) {
+      // ZEROFILL is lost in a UNION.
+      rows.push({ id: String(isInteger(column) ? parseId(id, column) : id), values });
+    }
   }
   return rows;
 }

@@ -1,7 +1,6 @@
 import type { OffsetMap, Report } from 'penstock/api';
-import { jdbcError } from '../../common/error-codes.js';
 import type { SelectTerm } from '../scan/layout.js';
-import type { JdbcRow } from '../scan/row.js';
+import { type JdbcRow, parseId } from '../scan/row.js';
 import {
   type KeysetPosition,
   type ReadSteps,
@@ -110,14 +109,7 @@ const MAX_STORED_GAPS = 20_000;
 const MAX_FILTERED_IDS = 20_000n;
 const GAPS_PER_STATEMENT = 250;
 
-export function idOf(row: JdbcRow, { column }: SelectTerm, cell: number): bigint {
-  const text = row.text(cell) ?? 'NULL';
-  const id = /^-?\d+$/.test(text) ? BigInt(text) : null;
-  if (id !== null && BigInt.asIntN(64, id) === id) return id;
-  throw jdbcError.JDBC_UNREADABLE_VALUE(
-    `Column ${column.name} holds ${text}, which cannot be tracked as an int64. Track another column.`,
-  );
-}
+export const idOf = (row: JdbcRow, { column }: SelectTerm, cell: number): bigint => parseId(row.text(cell), column);
 
 interface Saved {
   /** Ids up to this one are skipped, by `incrementing.initial`. */

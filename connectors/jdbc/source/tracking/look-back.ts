@@ -6,7 +6,8 @@ import { type KeysetPosition, type ReadSteps, SESSION_IDLE, type TableScanner } 
 import { formatTimestamp } from '../values/civil-time.js';
 import { fingerprinter, fingerprintTerms, hasIdentity, needsWholeRow, recentSince } from './fingerprints.js';
 import { bookmark, trackedPositionIn } from './progress.js';
-import { compare, NO_ROWS, type RowSet, RowSetBuilder } from './row-set.js';
+import { compare, NO_ROWS, type RowSet, RowSetBuilder, SKETCH_BYTES } from './row-set.js';
+import { type RunHashes, RunSplitter } from './run-hashes.js';
 import { type SentRange, SentRanges } from './sent-ranges.js';
 import type { TrackerInput } from './tracker.js';
 
@@ -37,6 +38,7 @@ interface PresentRows {
   /** The same rows by their tracked and key columns alone, if the range is due to change to such fingerprints. */
   readonly converted: RowSet | null;
   readonly verified: SentRange['verified'];
+  readonly runs: RunHashes;
 }
 
 /**
@@ -242,7 +244,7 @@ export class LookBack {
     const present = await this.read(scanner, range, where, converts, range.isAssumed ? passed.isUnsent : undefined);
     const difference = range.isAssumed ? { kept: present.rows, added: [] } : compare(present.rows, range.rows.build());
     if (!difference) {
-      this.sendAgain(range);
+      await this.sendAgain(scanner, range, where);
       return range;
     }
     const { kept, added } = difference;
@@ -250,7 +252,7 @@ export class LookBack {
     this.ranges.replace(range, kept);
     if (added.length > 0) yield* this.send(scanner, range, where, added);
     else if (present.converted) this.convert(range, present.converted);
-    else range.verified = present.verified;
+    else this.noteVerified(range, present);
     const isAllChanged = kept.count === 0 && (added.length >= MIN_ROWS_TO_JUDGE || range.rows.count < added.length);
     range.allChangedLooks = isAllChanged && range.wholeRows && !layout.isStored ? range.allChangedLooks + 1 : 0;
     if (range.allChangedLooks >= MAX_ALL_CHANGED_LOOKS) this.stopComparingValues(layout, range);
@@ -299,18 +301,26 @@ export class LookBack {
     const fingerprint = fingerprinter(layout, range.wholeRows, select);
     const other = converts ? fingerprinter(layout, false, select) : null;
     const [rows, converted] = [new RowSetBuilder(), new RowSetBuilder()];
+    const runs = new RunSplitter(range.rows.count);
     let sum = 0n;
     for await (const chunk of scanner.scan({ where, order: layout.trackedOrder, select })) {
       if (chunk === SESSION_IDLE) continue;
       let chunkSum = 0;
       for (const row of isUnsent ? chunk.rows.filter((each) => !isUnsent(each)) : chunk.rows) {
-        rows.add(fingerprint(row));
+        const each = fingerprint(row);
+        rows.add(each);
+        runs.add(each);
         if (other) converted.add(other(row));
         chunkSum += row.naturalNumber(select.length - 1);
       }
       sum += BigInt(chunkSum);
     }
-    return { rows: rows.build(), converted: other && converted.build(), verified: { count: rows.count, sum } };
+    return {
+      rows: rows.build(),
+      converted: other && converted.build(),
+      verified: { count: rows.count, sum },
+      runs: runs.finish().runs,
+    };
   }
 
   private async *send(
@@ -338,21 +348,38 @@ export class LookBack {
     }
   }
 
+  private noteVerified(range: SentRange, { runs, verified }: PresentRows): void {
+    // A range that is smaller than a sketch never becomes one, and needs no runs.
+    const kept = range.rows.size >= SKETCH_BYTES ? runs : undefined;
+    if (kept?.hashes.join() !== range.runs?.hashes.join()) this.ranges.touch(range);
+    range.runs = kept;
+    range.verified = verified;
+  }
+
   private convert(range: SentRange, rows: RowSet): void {
     range.wholeRows = false;
     range.rows = new RowSetBuilder(rows);
     this.ranges.touch(range);
   }
 
-  /** Too many rows have changed for a sketch to say which, so any of the range's rows may be one that was not sent. */
-  private sendAgain(range: SentRange): void {
+  /** Too many rows have changed for a sketch to say which, so only the rows of unbroken runs still count as sent. */
+  private async sendAgain(scanner: TableScanner, range: SentRange, where: readonly string[]): Promise<void> {
+    const { layout } = scanner;
+    const select = fingerprintTerms(layout, range.wholeRows);
+    const fingerprint = fingerprinter(layout, range.wholeRows, select);
+    const runs = new RunSplitter(range.runs ?? 0);
+    for await (const chunk of range.runs ? scanner.scan({ where, order: layout.trackedOrder, select }) : []) {
+      if (chunk !== SESSION_IDLE) for (const row of chunk.rows) runs.add(fingerprint(row));
+    }
     if (this.rangesSentAgain++ === 0) {
       this.input.log.warn(
         `Too many old rows of ${this.input.table} changed at once to tell whether one of them committed late, so ` +
           'their neighbours are sent again.',
       );
     }
-    range.rows = new RowSetBuilder(NO_ROWS);
+    const { vouched } = runs.finish();
+    range.rows = new RowSetBuilder(vouched.isExact ? vouched : NO_ROWS);
+    range.isChanging = true;
     range.mayBeLarge = true;
     range.turn = this.turn;
     this.ranges.touch(range);

@@ -117,7 +117,12 @@ export class PollingTableState {
 
   /** `value` is called later, and must give the entry as it is when the next batch is made. */
   set(kind: string, name: string | number | bigint, value: StateEntry['value']): void {
-    this.changes.set(`${this.prefix}${kind}/${name}`, value);
+    this.changes.set(this.entry(kind, name, value).key, value);
+  }
+
+  /** An entry for a batch of its own, apart from the other changes. */
+  entry(kind: string, name: string | number | bigint, value: StateEntry['value']): StateEntry {
+    return { key: `${this.prefix}${kind}/${name}`, value };
   }
 
   drain(): StateEntry[] {

@@ -64,7 +64,7 @@ export function membersOf({ count, bytes }: RowSet): Float64Array {
   return members;
 }
 
-function mix(word: number): number {
+export function mix(word: number): number {
   const once = Math.imul(word ^ (word >>> 16), 0x85ebca6b);
   const twice = Math.imul(once ^ (once >>> 13), 0xc2b2ae35);
   return twice ^ (twice >>> 16);

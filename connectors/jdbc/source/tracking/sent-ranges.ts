@@ -1,6 +1,7 @@
 import type { KeysetPosition } from '../scan/scanner.js';
 import type { Bookmark, PollingTableState } from './progress.js';
 import { NO_ROWS, type RowSet, RowSetBuilder, SKETCH_BYTES, sketchOf, union } from './row-set.js';
+import { joinRuns, type RunHashes } from './run-hashes.js';
 
 /** What the tables of a task may hold together, and what one may hold however many there are. */
 const TASK_BYTES = 16 * 1024 * 1024;
@@ -19,6 +20,7 @@ interface RangeTraits {
   wholeRows: boolean;
   /** Its rows were read before fingerprints were kept, so those that are there at the first look count as sent. */
   isAssumed: boolean;
+  runs?: RunHashes;
 }
 
 /** The rows that were sent from one stretch of the polls' order. */
@@ -34,21 +36,23 @@ export interface SentRange extends RangeTraits {
   turn: number | null;
   /** How many looks in a row have found every row changed. */
   allChangedLooks: number;
+  /** Whether it has outgrown a sketch before, and so should be the last to become one. */
+  isChanging: boolean;
 }
 
 function newRange(number: number, traits: RangeTraits, rows = NO_ROWS): SentRange {
-  const { upTo, wholeRows, isAssumed } = traits;
-  const unseen = { verified: null, mayBeLarge: isAssumed, turn: null, allChangedLooks: 0 };
-  return { number, upTo, wholeRows, isAssumed, rows: new RowSetBuilder(rows), ...unseen };
+  const { upTo, wholeRows, isAssumed, runs } = traits;
+  const unseen = { verified: null, mayBeLarge: isAssumed, turn: null, allChangedLooks: 0, isChanging: false };
+  return { number, upTo, wholeRows, isAssumed, runs, rows: new RowSetBuilder(rows), ...unseen };
 }
 
 const storable = (rows: RowSet): RowSet => (rows.bytes.length > MAX_RANGE_BYTES ? sketchOf(rows) : rows);
 
-function encode({ upTo, wholeRows, isAssumed, rows }: SentRange): () => Buffer {
+function encode({ upTo, wholeRows, isAssumed, runs, rows }: SentRange): () => Buffer {
   const snapshot = rows.snapshot();
   return () => {
     const { bytes, ...set } = storable(snapshot());
-    return Buffer.concat([Buffer.from(`${JSON.stringify({ upTo, wholeRows, isAssumed, ...set })}\n`), bytes]);
+    return Buffer.concat([Buffer.from(`${JSON.stringify({ upTo, wholeRows, isAssumed, runs, ...set })}\n`), bytes]);
   };
 }
 
@@ -97,7 +101,7 @@ export class SentRanges {
   }
 
   get byteCount(): number {
-    return this.ranges.reduce((sum, { rows }) => sum + rows.size, 0);
+    return this.ranges.reduce((sum, { rows, runs }) => sum + rows.size + 8 * (runs?.hashes.length ?? 0), 0);
   }
 
   /** How many rows a new range should have. */
@@ -172,7 +176,9 @@ export class SentRanges {
     if (!this.hasGrown) return;
     while (this.ranges.length > this.maxRanges && this.mergeSmallestPair());
     let excess = this.byteCount - this.maxBytes;
-    for (const range of this.ranges) {
+    const inOrder =
+      excess > 0 ? this.ranges.toSorted((one, other) => Number(one.isChanging) - Number(other.isChanging)) : [];
+    for (const range of inOrder) {
       if (excess <= 0) break;
       if (range.rows.size <= SKETCH_BYTES || range.mayBeLarge) continue;
       excess -= range.rows.size - SKETCH_BYTES;
@@ -191,7 +197,7 @@ export class SentRanges {
     return Math.max(MIN_TABLE_BYTES, TASK_BYTES / this.tableCount());
   }
 
-  /** If every range were a sketch, they would take half of the bytes. */
+  /** If every range were a sketch, they would take half of the bytes, and their runs an eighth or so. */
   private get maxRanges(): number {
     return Math.floor(this.maxBytes / 2 / SKETCH_BYTES);
   }
@@ -223,8 +229,9 @@ export class SentRanges {
     if (best < 0) return false;
     const [lower, upper] = [ranges.splice(best, 1)[0], ranges[best]] as [SentRange, SentRange];
     upper.rows = new RowSetBuilder(storable(union(lower.rows.build(), upper.rows.build())));
-    const [one, other] = [lower.verified, upper.verified];
-    upper.verified = one && other && { count: one.count + other.count, sum: one.sum + other.sum };
+    // The next look makes runs of the right length. Until then, those that there are still hold.
+    upper.verified = null;
+    upper.runs = joinRuns(lower.runs, upper.runs);
     upper.turn = lower.turn === null || upper.turn === null ? null : Math.min(lower.turn, upper.turn);
     this.changed.add(upper);
     this.remove(lower);
