@@ -3,10 +3,16 @@ import { test } from 'node:test';
 import { startKafka } from '#scripts/stack/index.js';
 import { BrokerConnection } from '#src/kafka/client/broker-connection.js';
 import { GroupOffsets } from '#src/kafka/index.js';
+import { WireWriter } from '#src/kafka/protocol/wire.js';
+import { EXACTLY_ONCE } from '../../cluster/support.js';
 import { ApiKey } from '../../kafka/mock-broker.js';
 import { deadline, fill, newClient, newMember, newProducer } from '../../kafka/support.js';
 import { eventually, uniqueName } from '../../support/servers.js';
 import { readTopic } from '../../support/topics.js';
+import { fileSource, newCluster, scratchFiles } from '../../support/workers.js';
+
+const DESCRIBE_TRANSACTIONS = 65;
+const TRANSACTIONAL_ID_NOT_FOUND = 105;
 
 const gapsIn = (gaps) => gaps.map(({ cause, offset, resumedAt }) => [cause, offset, resumedAt]);
 
@@ -18,6 +24,8 @@ test('three brokers', async (t) => {
       'offsets.topic.num.partitions': 1,
       'unclean.leader.election.interval.ms': 500,
       'replica.fetch.wait.max.ms': 50,
+      'transactional.id.expiration.ms': 2000,
+      'transaction.remove.expired.transaction.cleanup.interval.ms': 200,
     },
   });
   t.after(kafka.stop);
@@ -58,6 +66,20 @@ test('three brokers', async (t) => {
       .filter((call) => call.arguments[0].apiKey === ApiKey.FETCH)
       .map((call) => call.this.address.port);
     assert.deepEqual([...new Set(fetchedFrom)], [portOf(2)]);
+  });
+
+  await t.test("a config is stored after the leader's transactional id has expired", async (t) => {
+    const workers = newCluster(t, { ...EXACTLY_ONCE, ...cluster });
+    const worker = await workers.startWorker();
+    // DescribeTransactions is a flexible request, so its header and its body end in tagged fields.
+    const id = `connect-cluster-${workers.group}`;
+    const body = new WireWriter(true).tags().length(1).string(id).tags().finish();
+    const { coordinator } = await client.callAny('GroupCoordinator', { groupId: id, coordinatorType: 1 }, deadline());
+    await eventually(async () => {
+      const reply = await client.shared.to(coordinator).sendRaw({ apiKey: DESCRIBE_TRANSACTIONS, apiVersion: 0, body });
+      assert.equal(reply.readInt16BE(6), TRANSACTIONAL_ID_NOT_FOUND);
+    });
+    await worker.create('lines', fileSource(scratchFiles(t)('lines', '')), { initial_state: 'STOPPED' });
   });
 
   await t.test('an offline partition holds up no other, and an unclean election skips nothing', async (t) => {
