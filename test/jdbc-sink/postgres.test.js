@@ -158,3 +158,35 @@ test("a parent's change events leave the tables that inherit from it alone", asy
   await (await startSink(t, db, DEBEZIUM)).put(event('d', { id: 1 }), event('t'), event('c', { id: 3 }));
   assert.deepEqual(await db.rows('SELECT id FROM "Base" ORDER BY id'), [['1'], ['2'], ['3']]);
 });
+
+test('names that differ only in case keep their capitals, whichever comes first', async (t) => {
+  const topics = ['early', 'Early', 'Late', 'late'];
+  const group = newGroup(t, db, Object.fromEntries(topics.map((topic) => [topic, 1])), { 'schema.evolution': 'basic' });
+  const note = optional('string');
+  group.append(
+    topics.map((topic) => changeEventsOf(topic, { id: ITEM.id, Note: note }).event('c', { id: 1, Note: topic })),
+  );
+  group.append(changeEventsOf('early', { id: ITEM.id, Note: note, note }).event('c', { id: 2, Note: 'N', note: 'n' }));
+  const sink = await group.join();
+  await sink.drain();
+  assert.deepEqual([...sink.held.keys()], ['late-0']);
+  await sink.mend();
+  group.append(changeEventsOf('Late', { id: ITEM.id, Note: note }).event('c', { id: 2, Note: 'again' }));
+  await sink.drain();
+  const rows = await db.rows('TABLE "Early" UNION ALL TABLE "Late" UNION ALL TABLE late');
+  assert.deepEqual(rows.map(String), ['1,Early', '1,Late', '2,again', '1,late']);
+  assert.deepEqual((await db.rows('SELECT "Note", note FROM early ORDER BY id')).map(String), ['early,', 'N,n']);
+});
+
+test("a partition's columns are changed on its root", async (t) => {
+  await db.rows(`
+    CREATE TABLE whole (id int PRIMARY KEY, a varchar(1) NOT NULL) PARTITION BY RANGE (id);
+    CREATE TABLE part PARTITION OF whole DEFAULT`);
+  const sink = await startSink(t, db, DEBEZIUM, MIRROR);
+  const event = (fields, row) => changeEventsOf('part', { id: ITEM.id, ...fields }).event('c', row);
+  await sink.put(
+    event({ a: optional('string') }, { id: 1, a: 'long' }),
+    event({ b: optional('string'), c: optional('int32') }, { id: 2, c: 3 }),
+  );
+  assert.deepEqual((await db.rows('SELECT id, b, c FROM whole ORDER BY id')).map(String), ['1,long,', '2,,3']);
+});

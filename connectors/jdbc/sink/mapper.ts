@@ -72,7 +72,7 @@ export class RecordMapper {
     if (format === null) return null;
     const name = tableNameOf(format, event.record.topic, this.options);
     refuseNul([name.schema, name.name]);
-    return this.tables.find(name);
+    return this.tables.findFor(name, event);
   }
 
   /** Makes the table fit the event. Throws a `DataError` or a `ConnectError` that says what it would take otherwise. */
@@ -126,8 +126,8 @@ export class RecordMapper {
     if (isIdle) return { table: found, mapping: null, earlierDigest: null };
     const given = fieldsOf(event, this.options);
     refuseNul(given.map((field) => this.alterations.sourceName(field)));
-    const { needs, schema, earlierDigest } = this.needsOf(event, given, found);
-    this.alterations.requireOwnColumns(found.description, needs);
+    const { needs: wanted, schema, earlierDigest } = this.needsOf(event, given, found);
+    const needs = this.alterations.withOwnColumns(found.description, wanted);
     const plan = (description: SinkTable | null): Alteration[] =>
       description ? this.alterations.next(description, needs) : [this.creation(found, needs)];
     const table = await this.tables.change(found, plan, schema ? { ...found.state, schema } : found.state);
@@ -199,9 +199,9 @@ export class RecordMapper {
     };
   }
 
-  private creation({ given }: KnownTable, needs: TableNeeds): Alteration {
+  private creation({ name }: KnownTable, needs: TableNeeds): Alteration {
     const { options } = this;
-    const sql = qualified(this.target.session, this.tables.storedName(given, options.keepsCase));
+    const sql = qualified(this.target.session, name);
     const error = jdbcError.JDBC_TABLE_NOT_WRITABLE;
     if (needs.fields.some(({ schema }) => !schema) || needs.event.action !== 'write') {
       return {
@@ -210,7 +210,7 @@ export class RecordMapper {
         error,
       };
     }
-    const problem = `The table ${sql} does not exist.${given.schema ? ` ${namingAdvice(options)}` : ''}`;
+    const problem = `The table ${sql} does not exist.${name.schema ? ` ${namingAdvice(options)}` : ''}`;
     return { sql: this.alterations.createSql(sql, needs), problem, error };
   }
 }

@@ -27,6 +27,11 @@ export class Refusals {
         'so it may wait for ever unless the sink may pass over foreign keys:';
       return withSql(jdbcError.JDBC_ROW_WAITING, message, grant);
     }
+    const { uniqueKeys } = shape.table;
+    if (kind === 'unique' && shape.isChangeEvent && shape.keys.length === 0 && uniqueKeys?.length) {
+      const message = `The row was refused by ${sql}. ${this.reason(error)}. Its records have no key, so its rows may repeat. To go on, run:`;
+      return withSql(jdbcError.JDBC_ROW_REFUSED, message, uniqueKeys.map(({ dropSql }) => dropSql).join(';\n'));
+    }
     if (kind !== 'table' && kind !== 'denied') {
       return jdbcError.JDBC_ROW_REFUSED(`The row was refused by ${sql}. ${this.reason(error)}.`);
     }

@@ -280,8 +280,12 @@ export class RecordWriter {
         jdbcError.JDBC_ROW_WAITING(`${shape.table.sql} does not yet have the row that the record changes.`),
       );
     }
-    const { advances } = this.mapRun([record], 0, []);
-    await this.transact(change.removed ? [{ ...change, removed: null }] : [], advances);
+    if (change.removed) {
+      this.prepared.set(record, { ...change, removed: null });
+      await this.write([record]);
+    } else {
+      await this.transact([], this.mapRun([record], 0, []).advances);
+    }
     this.memory.rowsNotFound++;
     this.memory.warnOnce(
       `${shape.table.sql} has no key, and lacked a row that its source updated or deleted. It may differ until the source sends it again.`,
@@ -308,7 +312,6 @@ export class RecordWriter {
       const event = eventOf(record, this.options);
       table = event && (await this.mapper.tableOf(event));
       if (!event || !table) return true;
-      table = await this.tables.register(table, event);
       const { id, state } = table;
       await this.partitions.allowFor(this.session, id, state.truncate);
       const cursor = this.partitions.cursorOf(record.origin);

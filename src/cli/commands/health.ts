@@ -59,6 +59,9 @@ function taskLines(
   const pending = Array.isArray(report?.pendingTables) && report.pendingTables.join(', ');
   const details = [
     waited && `Has waited ${waited} for ${activity.waitingFor}`,
+    ...(report?.heldTopics ?? []).map(
+      ({ topic, partition, message }) => `${topic}-${partition} is held up: ${message}`,
+    ),
     pending && `Still to be sent: ${pending}`,
     ...(report?.gaps ?? []).map((gap) => `${gap.time} ${describeGap(gap)}`),
     trace,

@@ -53,7 +53,7 @@ export class HeldPartitions {
     const [first] = this.holds.values();
     if (!first) return null;
     return {
-      what: `another try of the topic ${first.position.topic}, after: ${first.error.message}`,
+      what: `another try of the topic ${first.position.topic}, after ${first.error.code}`,
       since: first.since,
     };
   }

@@ -193,6 +193,17 @@ export function offsets(db) {
     assert.deepEqual([(await ids('bag')).at(-1), sink.task.report().rowsNotFound], [7, 1]);
   });
 
+  test("a unique index that refuses a keyless table's row holds up its topic, with the SQL", async (t) => {
+    await db.rows('CREATE TABLE unkeyed (id int PRIMARY KEY, note text)');
+    const group = newGroup(t, db, { unkeyed: 1 });
+    const { event } = changeEventsOf('unkeyed', ITEM, []);
+    group.append([event('c', { id: 1 }), event('u', { id: 1 }, { id: 9 })]);
+    const sink = await group.join();
+    await sink.drain();
+    await sink.mend();
+    assert.deepEqual(await ids('unkeyed'), [1, 1]);
+  });
+
   test("a delete from a table with no key waits for the row's insert in another partition", async (t) => {
     const group = newGroup(t, db, { spread: 2 }, EVOLVING);
     const { event } = changeEventsOf('spread', ITEM, []);

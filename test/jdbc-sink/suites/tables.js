@@ -102,10 +102,10 @@ export function tables(db) {
     const row = recordsOf('twins', { ...ITEM, NOTE: optional('string') }).flat({ id: 1, note: 'a', NOTE: 'b' });
     const sink = await startSink(t, db, DEBEZIUM, MIRROR);
     await sink.put(row);
-    const remedy = db.isPostgres ? 'Set quote.identifiers=true' : 'Add twins:NOTE to field.exclude.list';
-    assert.ok(sink.refused[0].message.includes(remedy), sink.refused[0].message);
-    const setting = db.isPostgres ? { 'quote.identifiers': 'true' } : { 'field.exclude.list': 'twins:NOTE' };
-    await (await startSink(t, db, DEBEZIUM, { ...MIRROR, ...setting })).put(row);
+    if (!db.isPostgres) {
+      assert.match(sink.refused[0].message, /Add twins:NOTE to field\.exclude\.list/);
+      await (await startSink(t, db, DEBEZIUM, { ...MIRROR, 'field.exclude.list': 'twins:NOTE' })).put(row);
+    }
     assert.deepEqual(await all('twins'), [db.isPostgres ? ['1', 'a', 'b'] : ['1', 'a']]);
   });
 

@@ -28,7 +28,7 @@ export interface JdbcSinkOptions {
   readonly vendor: SinkVendor;
   /** How this vendor spells the keys that messages name. */
   readonly keys: Readonly<
-    Record<'keyMode' | 'keyFields' | 'tableFormat' | 'create' | 'evolve' | 'filter' | 'retries' | 'keepCase', string>
+    Record<'keyMode' | 'keyFields' | 'tableFormat' | 'create' | 'evolve' | 'filter' | 'retries', string>
   >;
   readonly endpoint: JdbcEndpoint;
   readonly retries: number | null;
@@ -104,7 +104,6 @@ function readConfluent(config: Config): JdbcSinkOptions {
       evolve: 'auto.evolve=true',
       filter: 'fields.whitelist',
       retries: 'max.retries',
-      keepCase: 'quote.sql.identifiers=always',
     },
     endpoint: new JdbcEndpoint(config, { userKey: 'connection.user', writes: true }),
     retries: settings['max.retries'],
@@ -174,7 +173,6 @@ function readDebezium(config: Config): JdbcSinkOptions {
       evolve: 'schema.evolution=basic',
       filter: 'field.exclude.list',
       retries: 'flush.max.retries',
-      keepCase: 'quote.identifiers=true',
     },
     endpoint: new JdbcEndpoint(user === null ? config : { ...config, 'connection.user': user }, {
       userKey: 'connection.username',

@@ -169,6 +169,11 @@ export class OffsetsTable {
     return `DELETE FROM ${this.sql} WHERE ${this.isTable(id)}`;
   }
 
+  /** For a person to run. */
+  moveTableSql(id: string, newId: string): string {
+    return `${this.forgetTableSql(newId)};\nUPDATE ${this.sql} SET name = ${this.target.literal(newId)} WHERE ${this.isTable(id)}`;
+  }
+
   private isTable(id: string): string {
     return `${this.ofGroup} AND name = ${this.target.literal(id)} AND kafka_partition = ${TABLE_ROW}`;
   }

@@ -74,6 +74,8 @@ export interface Truncate {
 export interface TableState {
   /** The topic or source table that the table is named after. */
   readonly namesake?: string;
+  /** The table's name before it was folded. */
+  readonly spelling?: string;
   /** What is written to the table. Two are enough to know that it is shared. */
   readonly sources: readonly string[];
   readonly hasChangeEvents?: boolean;

@@ -72,7 +72,9 @@ export class Alterations {
   }
 
   columnFor(table: SinkTable, field: RecordField): SinkColumn | undefined {
-    return this.columnNamed(table, field.column ?? this.sourceName(field));
+    const name = field.column ?? this.sourceName(field);
+    if (!field.keepsCase) return this.columnNamed(table, name);
+    return table.columns.find((column) => column.name === this.target.storedName(name, true));
   }
 
   fieldType({ name, schema }: Pick<RecordField, 'name' | 'schema'>, { envelope }: RowEvent): FieldType {
@@ -80,30 +82,30 @@ export class Alterations {
     return fieldTypeOf(schema as Schema, this.options.vendor === 'debezium' || envelope !== null);
   }
 
-  /** Throws if two fields would be written to one column, as they may be where names are folded or cut. */
-  requireOwnColumns(table: SinkTable | null, { fields, event }: TableNeeds): void {
+  /** Fields whose names differ only in case keep their case. Throws if two would still be written to one column. */
+  withOwnColumns(table: SinkTable | null, needs: TableNeeds): TableNeeds {
     const { target, options } = this;
+    const counts = new Map<string, number>();
+    for (const field of needs.fields) counts.set(this.foldedName(field), (counts.get(this.foldedName(field)) ?? 0) + 1);
+    const fields = needs.fields.map((field) =>
+      counts.get(this.foldedName(field)) === 1 || target.ignoresColumnCase ? field : { ...field, keepsCase: true },
+    );
     const fieldByColumn = new Map<string, RecordField>();
     for (const field of fields) {
-      const stored = target.storedName(field.column ?? this.sourceName(field), options.keepsCase);
-      const name = (table && this.columnFor(table, field)?.name) ?? stored;
+      const name = (table && this.columnFor(table, field)?.name) ?? this.storedName(field);
       const id = target.ignoresColumnCase ? name.toLowerCase() : name;
       const other = fieldByColumn.get(id);
       fieldByColumn.set(id, field);
       if (!other) continue;
-      const differsInCase = target.storedName(other.name, true) !== target.storedName(field.name, true);
       const leaveOut =
         options.vendor === 'debezium'
-          ? `Add ${event.record.topic}:${field.name} to field.exclude.list`
+          ? `Add ${needs.event.record.topic}:${field.name} to field.exclude.list`
           : 'Leave one out of fields.whitelist';
-      const remedy =
-        differsInCase && !target.ignoresColumnCase
-          ? `Set ${options.keys.keepCase}.`
-          : `${leaveOut}, or rename it with ReplaceField.`;
       throw jdbcError.JDBC_UNSUPPORTED_RECORD(
-        `The fields ${other.name} and ${field.name} both lead to the column ${name}. ${remedy}`,
+        `The fields ${other.name} and ${field.name} both lead to the column ${name}. ${leaveOut}, or rename it with ReplaceField.`,
       );
     }
+    return { ...needs, fields };
   }
 
   createSql(sql: string, needs: TableNeeds): string {
@@ -121,6 +123,7 @@ export class Alterations {
   next(table: SinkTable, needs: TableNeeds): Alteration[] {
     const stages = [
       this.renames,
+      this.unfoldings,
       this.keyDrops,
       this.drops,
       this.additions,
@@ -142,9 +145,7 @@ export class Alterations {
     const problem = (reason: string): string =>
       `The field ${field.name} does not fit its ${column.type} column of ${table.sql}: ${reason}.`;
     if (value === null) {
-      return column.isNullable
-        ? null
-        : { sql: ddl.dropNotNullSql(table, column), problem: problem('it is null'), error };
+      return column.isNullable ? null : { sql: ddl.dropNotNullSql(column), problem: problem('it is null'), error };
     }
     const misfit = (type: SinkColumnType): NarrowColumnError | null => {
       try {
@@ -159,26 +160,44 @@ export class Alterations {
     if (!narrow) return null;
     if (column.limits.labels) {
       const items = field.schema?.type === 'array' ? field.schema.items : field.schema;
-      const sql = ddl.addLabelSql(table, column, narrow.cell);
+      const sql = ddl.addLabelSql(column, narrow.cell);
       return { sql, problem: problem(narrow.message), error, needsPerson: items?.name !== 'io.debezium.data.Enum' };
     }
     const isIndexed = table.uniqueKeys?.some(({ columns }) => columns.includes(column.name)) ?? false;
     const wider = ddl.widerTypes(column, narrow.cell, isIndexed).find((type) => !misfit(type));
     const text: FieldType = column.isArray ? { name: 'array', items: { name: 'string' } } : { name: 'string' };
     const type = wider ?? ddl.typeFor(text, isIndexed ? 1 : 0);
-    const sql = misfit(type) ? null : ddl.retypeSql(table, column, type);
+    const sql = misfit(type) ? null : ddl.retypeSql(column, type);
     return { sql, problem: problem(narrow.message), error, needsPerson: !wider || !field.schema };
   }
 
   private renames(table: SinkTable, { changes, fields, event }: TableNeeds): Alteration[] {
     return changes.renamed.flatMap(({ from, to, isGuess }) => {
       const column = this.unusedColumn(table, from, fields, event);
-      if (!column || this.columnNamed(table, to) || !this.options.includes(event.record.topic, to)) return [];
+      const field = fields.find((each) => this.sourceName(each) === to);
+      if (!column || !field || this.columnFor(table, field)) return [];
       const problem = isGuess
         ? `The source of ${table.sql} has a new column ${to} in place of several, and its events do not say which one it was. If it was not ${from}, correct the SQL.`
         : `The source of ${table.sql} has renamed its column ${from} to ${to}.`;
-      const sql = `ALTER TABLE ${table.sql} RENAME COLUMN ${this.quote(column.name)} TO ${this.quotedName({ name: to, schema: null })}`;
+      const sql = this.renameSql(column, field);
       return { sql, problem, error: jdbcError.JDBC_COLUMN_MISSING, needsPerson: isGuess };
+    });
+  }
+
+  /** A column with a folded name takes its field's capitals when another field that folds to the same name is added. */
+  private unfoldings(table: SinkTable, { changes, fields }: TableNeeds): Alteration[] {
+    return fields.flatMap((field) => {
+      const isLacking =
+        field.keepsCase && !this.columnFor(table, field) && !changes.added.includes(this.sourceName(field));
+      const column = isLacking ? table.columns.find(({ name }) => name === this.foldedName(field)) : undefined;
+      if (!column) return [];
+      const problem = `Two fields lead to the column ${column.name} of ${table.sql}. If it does not hold ${field.name}, add a column for that field instead.`;
+      return {
+        sql: this.renameSql(column, field),
+        problem,
+        error: jdbcError.JDBC_COLUMN_MISSING,
+        needsPerson: changes.added.length === 0,
+      };
     });
   }
 
@@ -204,7 +223,7 @@ export class Alterations {
       const column = this.unusedColumn(table, name, fields, event);
       if (!column) return [];
       const problem = `The source of ${table.sql} has dropped its column ${name}.`;
-      return { sql: this.dropSql(table, column), problem, error: jdbcError.JDBC_TABLE_NOT_WRITABLE, isOptional: true };
+      return { sql: this.dropSql(column), problem, error: jdbcError.JDBC_TABLE_NOT_WRITABLE, isOptional: true };
     });
   }
 
@@ -220,7 +239,7 @@ export class Alterations {
       const problem = field.isKey ? `${lacks}.` : `${lacks}. To leave the field out, use ${keys.filter}.`;
       if (!field.schema) return { sql: null, problem: `${problem} Otherwise add the column.`, error };
       const fallback = this.defaultForOldRows(field, needs);
-      const sql = `ALTER TABLE ${table.sql} ADD COLUMN ${this.definition(field, needs)}${fallback}`;
+      const sql = `ALTER TABLE ${table.rootSql} ADD COLUMN ${this.definition(field, needs)}${fallback}`;
       if (fallback || (field.schema.optional && field.schema.defaultValue === undefined))
         return { sql, problem, error };
       if (needs.event.envelope === null && field.schema.defaultValue === undefined) {
@@ -244,9 +263,9 @@ export class Alterations {
       const isNarrower =
         (column.limits.floatBits ?? 64) < (type.limits.floatBits ?? 64) || /^(uuid|xml)/.test(column.type);
       if (column.type === type.type || !(isOtherKind || (isNarrower && type.family !== 'number'))) return [];
-      const fallback = `${field.isKey ? `DELETE FROM ${table.sql};\n` : ''}${this.dropSql(table, column)}`;
+      const fallback = `${field.isKey ? `DELETE FROM ${table.sql};\n` : ''}${this.dropSql(column)}`;
       const problem = `The source of ${table.sql} has changed the type of its column ${field.name}, which is now ${type.type}.`;
-      const sql = this.target.ddl.retypeSql(table, column, type);
+      const sql = this.target.ddl.retypeSql(column, type);
       return { sql, problem, error: jdbcError.JDBC_TABLE_NOT_WRITABLE, isOptional: true, fallback };
     });
   }
@@ -260,7 +279,7 @@ export class Alterations {
     return table.columns
       .filter((column) => column.required && !column.generated && !used.has(column))
       .map((column) => ({
-        sql: this.target.ddl.dropNotNullSql(table, column),
+        sql: this.target.ddl.dropNotNullSql(column),
         problem: `The column ${column.name} of ${table.sql} is NOT NULL, and the records have no field for it.`,
         error: jdbcError.JDBC_TABLE_NOT_WRITABLE,
         isOptional: rules.firesTriggers || table.triggers.beforeRow,
@@ -279,7 +298,7 @@ export class Alterations {
     const bounded = fields.flatMap((field) => {
       const column = this.columnFor(table, field) as SinkColumn;
       const isUnbounded = field.isKey && field.schema && /^(long|json$)/.test(column.type);
-      return isUnbounded ? (this.target.ddl.retypeSql(table, column, this.typeOf(field, needs)) ?? []) : [];
+      return isUnbounded ? (this.target.ddl.retypeSql(column, this.typeOf(field, needs)) ?? []) : [];
     });
     // The rows from before a change of key may lack a column of the new one until they are sent again.
     const isPrimary = columns.every(({ isNullable }) => !isNullable) && !table.uniqueKeys?.some((key) => key.isPrimary);
@@ -345,12 +364,26 @@ export class Alterations {
     return `${this.quotedName(field)} ${this.typeOf(field, needs).type}`;
   }
 
-  private dropSql(table: SinkTable, { name }: SinkColumn): string {
-    return `ALTER TABLE ${table.sql} DROP COLUMN ${this.quote(name)}`;
+  private dropSql({ name, tableSql }: SinkColumn): string {
+    return `ALTER TABLE ${tableSql} DROP COLUMN ${this.quote(name)}`;
   }
 
-  private quotedName(field: Pick<RecordField, 'name' | 'schema' | 'column'>): string {
-    return this.quote(this.target.storedName(field.column ?? this.sourceName(field), this.options.keepsCase));
+  private renameSql({ name, tableSql }: SinkColumn, field: RecordField): string {
+    return `ALTER TABLE ${tableSql} RENAME COLUMN ${this.quote(name)} TO ${this.quotedName(field)}`;
+  }
+
+  private foldedName(field: RecordField): string {
+    return this.target.storedName(field.column ?? this.sourceName(field), this.options.keepsCase);
+  }
+
+  private storedName(field: RecordField): string {
+    return field.keepsCase
+      ? this.target.storedName(field.column ?? this.sourceName(field), true)
+      : this.foldedName(field);
+  }
+
+  private quotedName(field: RecordField): string {
+    return this.quote(this.storedName(field));
   }
 
   private quote(name: string): string {

@@ -17,11 +17,13 @@ export interface ColumnRename {
 export interface ColumnChanges {
   readonly renamed: readonly ColumnRename[];
   readonly dropped: readonly string[];
+  /** The names that are new, also by a rename. */
+  readonly added: readonly string[];
   /** By their new names. */
   readonly retyped: readonly string[];
 }
 
-export const NO_CHANGES: ColumnChanges = { renamed: [], dropped: [], retyped: [] };
+export const NO_CHANGES: ColumnChanges = { renamed: [], dropped: [], added: [], retyped: [] };
 
 const haveSameType = (one: SourceColumn, other: SourceColumn): boolean => isDeepStrictEqual(one.type, other.type);
 
@@ -67,6 +69,7 @@ export function columnChanges(before: readonly SourceColumn[], after: readonly S
   return {
     renamed,
     dropped: [...earlier.keys()].filter((name) => !kept.has(name) && !renamed.some(({ from }) => from === name)),
+    added: after.map(({ name }) => name).filter((name) => !kept.has(name)),
     retyped: retyped.map(({ name }) => name),
   };
 }

@@ -15,8 +15,8 @@ import type { Alteration } from './alterations.js';
 export interface KnownTable extends StoredTable {
   /** Qualified and quoted. */
   readonly id: string;
-  /** As the config and the record spell it. */
-  readonly given: JdbcTableName;
+  /** As the server stores it. */
+  readonly name: JdbcTableName;
   /** Null if the table does not exist. */
   readonly description: SinkTable | null;
   readonly readAt: number;
@@ -49,20 +49,45 @@ export class Tables {
     private readonly log: Logger,
   ) {}
 
-  async find(given: JdbcTableName): Promise<KnownTable> {
+  /** A collision with another topic counts only if it is still there when the table is read again. */
+  async findFor(given: JdbcTableName, event: RowEvent): Promise<KnownTable> {
+    let table = await this.find(given, event);
+    const namesake = namesakeOf(event, this.options);
+    if (namesake !== null && (table.state.namesake ?? namesake) !== namesake) {
+      this.forget(table);
+      table = await this.find(given, event);
+    }
+    return this.register(table, event, given);
+  }
+
+  /**
+   * Where names are folded, a table keeps its capitals if it exists with them, or if the folded name is another
+   * topic's.
+   */
+  private async find(given: JdbcTableName, event: RowEvent): Promise<KnownTable> {
+    const [stored, exact] = [this.storedName(given, this.options.keepsCase), this.storedName(given, true)];
+    if (isDeepStrictEqual(stored, exact)) return this.read(stored);
+    // A person may have made or renamed it since it was found missing.
+    const missing = this.known.get(this.idOf(exact));
+    if (missing && !missing.description && !this.known.has(this.idOf(stored))) this.forget(missing);
+    const [withCapitals, folded] = [await this.read(exact), await this.read(stored)];
+    const namesake = namesakeOf(event, this.options);
+    const isTaken = namesake !== null && (folded.state.namesake ?? namesake) !== namesake;
+    return withCapitals.description || isTaken ? withCapitals : folded;
+  }
+
+  private async read(name: JdbcTableName): Promise<KnownTable> {
     const { target, store } = this.session;
-    const stored = this.storedName(given, this.options.keepsCase);
-    const sql = qualified(target.session, { ...stored, schema: stored.schema || target.defaultSchema });
-    const id = target.ignoresTableCase ? sql.toLowerCase() : sql;
+    const id = this.idOf(name);
     const cached = this.known.get(id);
     if (cached) return cached;
-    if (sql === store?.sql)
-      throw jdbcError.JDBC_INVALID_TABLE_NAME(`The table ${sql} holds the sink's offsets. Choose another.`);
+    if (id === store?.sql)
+      throw jdbcError.JDBC_INVALID_TABLE_NAME(`The table ${id} holds the sink's offsets. Choose another.`);
     const readAt = performance.now();
     // A change stores the state last, so a state that is read afterwards is never older than the description.
-    const description = await this.describe(given);
+    const description = await target.describe(name);
     const state = store ? await store.readTable(id) : (this.memory.tableStates.get(id) ?? NEW_TABLE);
-    const table = { id, given, description, ...state, readAt, isCurrent: true };
+    const table = { id, name, description, ...state, readAt, isCurrent: true };
     this.known.set(id, table);
     return table;
   }
@@ -78,22 +103,16 @@ export class Tables {
   }
 
   /** Notes what writes to the table, and refuses a topic or a source table that has another's name by accident. */
-  async register(table: KnownTable, event: RowEvent): Promise<KnownTable> {
+  private async register(table: KnownTable, event: RowEvent, given: JdbcTableName): Promise<KnownTable> {
     const { state } = table;
     const namesake = namesakeOf(event, this.options);
-    if (namesake !== null && state.namesake !== undefined && namesake !== state.namesake) {
-      const { store } = this.session;
-      const retired = store ? ` If ${state.namesake} is no longer read, run ${store.forgetTableSql(table.id)}.` : '';
-      throw jdbcError.JDBC_INVALID_TABLE_NAME(
-        `Both ${state.namesake} and ${namesake} lead to the table ${table.id}. Tell them apart with ` +
-          `${this.options.keys.tableFormat}, or give them one name with RegexRouter if they belong together.${retired}`,
-      );
-    }
+    const spelling = this.storedName(given, true).name;
+    if (namesake !== null && (state.namesake ?? namesake) !== namesake) throw this.collision(table, namesake, spelling);
     const source = sourceOf(event);
     const isNewSource = source !== null && !isShared(state) && !state.sources.includes(source);
     const next: TableState = {
       ...state,
-      ...(namesake !== null && { namesake }),
+      ...(namesake !== null && { namesake, spelling }),
       ...(isNewSource && { sources: [...state.sources, source] }),
       ...(event.envelope !== null && { hasChangeEvents: true }),
     };
@@ -108,7 +127,7 @@ export class Tables {
     await this.exclusively(table, async () => {
       const done: string[] = [];
       for (let stage = 0; first.length > 0; stage++) {
-        const description = await this.describe(table.given);
+        const description = await this.session.target.describe(table.name);
         const steps = plan(description);
         if (steps.length === 0) break;
         if (stage === MAX_STAGES) throw this.refusal(steps, done, '');
@@ -118,7 +137,7 @@ export class Tables {
       for (const sql of done) this.log.info(`Ran ${sql}`);
       await this.save(table, state);
     });
-    return this.find(table.given);
+    return this.read(table.name);
   }
 
   /** The table must be found again afterwards. */
@@ -186,14 +205,28 @@ export class Tables {
     if (warning) this.memory.warnOnce(warning);
   }
 
-  /** A table that was made with a quoted name is found even where names are folded. */
-  private async describe(given: JdbcTableName): Promise<SinkTable | null> {
-    const { target } = this.session;
-    const [stored, exact] = [this.storedName(given, this.options.keepsCase), this.storedName(given, true)];
-    return (await target.describe(stored)) ?? (isDeepStrictEqual(stored, exact) ? null : target.describe(exact));
+  private collision({ id, name, state, description }: KnownTable, namesake: string, spelling: string): ConnectError {
+    const { target, store } = this.session;
+    const both = `Both ${state.namesake} and ${namesake} lead to the table ${id}.`;
+    if (store && description && state.spelling && state.spelling !== spelling && state.spelling !== name.name) {
+      const rename = `ALTER TABLE ${id} RENAME TO ${target.session.dialect.quote(state.spelling)}`;
+      const sql = `${rename};\n${store.moveTableSql(id, this.idOf({ ...name, name: state.spelling }))}`;
+      return withSql(jdbcError.JDBC_INVALID_TABLE_NAME, `${both} To give the first its capitals, run:`, sql);
+    }
+    const retired = store ? ` If ${state.namesake} is no longer read, run ${store.forgetTableSql(id)}.` : '';
+    return jdbcError.JDBC_INVALID_TABLE_NAME(
+      `${both} Tell them apart with ${this.options.keys.tableFormat} or RegexRouter, or give them one name with ` +
+        `RegexRouter if they belong together.${retired}`,
+    );
   }
 
-  storedName({ schema, name }: JdbcTableName, keepsCase: boolean): JdbcTableName {
+  private idOf({ schema, name }: JdbcTableName): string {
+    const { target } = this.session;
+    const sql = qualified(target.session, { schema: schema || target.defaultSchema, name });
+    return target.ignoresTableCase ? sql.toLowerCase() : sql;
+  }
+
+  private storedName({ schema, name }: JdbcTableName, keepsCase: boolean): JdbcTableName {
     const { target } = this.session;
     return { schema: target.storedName(schema, keepsCase), name: target.storedName(name, keepsCase) };
   }

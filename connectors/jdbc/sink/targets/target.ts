@@ -11,6 +11,8 @@ export const IDLE_TRANSACTION_TIMEOUT_S = 10;
 
 export interface SinkColumn extends SinkColumnType {
   readonly name: string;
+  /** The table in which the column is altered: its own, or the topmost that it is inherited from. */
+  readonly tableSql: string;
   readonly isNullable: boolean;
   /** Whether the column is NOT NULL and has no default. */
   readonly required: boolean;
@@ -37,12 +39,16 @@ export interface UniqueKey {
 export interface SinkTable extends JdbcTableName {
   /** Quoted and qualified. */
   readonly sql: string;
+  /** The table that new columns are added to: this one, or the root of a partition. */
+  readonly rootSql: string;
   readonly columns: readonly SinkColumn[];
   /** Null for a view or a foreign table. */
   readonly uniqueKeys: readonly UniqueKey[] | null;
   /** Changes when the table is altered. */
   readonly version: string;
   readonly triggers: TableTriggers;
+  /** Whether TRUNCATE can empty it inside a transaction. */
+  readonly mayTruncate: boolean;
   /** Whether other tables inherit from it, not counting partitions. */
   readonly hasChildTables: boolean;
 }
@@ -53,9 +59,7 @@ export interface TableTriggers {
   readonly any: boolean;
   /** Triggers that may change a row before it is stored. */
   readonly beforeRow: boolean;
-  /** Foreign keys of other tables that refer to this one. */
-  readonly referring: boolean;
-  /** Such keys that delete or change the referring rows. */
+  /** Foreign keys of other tables whose rows are deleted or changed with this one's. */
   readonly cascading: boolean;
 }
 
@@ -112,9 +116,9 @@ export interface TargetDdl {
   widerTypes(column: SinkColumn, cell: string, isKey: boolean): SinkColumnType[];
   defaultClause(type: SinkColumnType, cell: string): string;
   /** Null if the server would make up values in converting the column. */
-  retypeSql(table: SinkTable, column: SinkColumn, type: SinkColumnType): string | null;
-  addLabelSql(table: SinkTable, column: SinkColumn, label: string): string;
-  dropNotNullSql(table: SinkTable, column: SinkColumn): string;
+  retypeSql(column: SinkColumn, type: SinkColumnType): string | null;
+  addLabelSql(column: SinkColumn, label: string): string;
+  dropNotNullSql(column: SinkColumn): string;
 }
 
 /** What differs between the servers, for one session. */

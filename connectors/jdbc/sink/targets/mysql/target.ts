@@ -55,7 +55,11 @@ interface ServerFacts {
   readonly idleTimeoutS: number;
 }
 
-function columnOf([name, type, collation, nullable, , fallback, extra]: JdbcTextRow, createSql: string): SinkColumn {
+function columnOf(
+  [name, type, collation, nullable, , fallback, extra]: JdbcTextRow,
+  tableSql: string,
+  createSql: string,
+): SinkColumn {
   const start = `\n  ${mysqlDialect.quote(name ?? '')} ${type}`;
   const at = createSql.indexOf(start);
   const definition = at < 0 ? '' : (/^.*?(?=,?$)/m.exec(createSql.slice(at + start.length))?.[0] ?? '');
@@ -64,6 +68,7 @@ function columnOf([name, type, collation, nullable, , fallback, extra]: JdbcText
     // MariaDB's JSON is text with a check.
     ...(definition.includes('CHECK (json_valid(') && { family: 'json' }),
     name: name ?? '',
+    tableSql,
     isNullable: nullable !== 'NO',
     required: nullable === 'NO' && fallback === null && !extra?.includes('auto_increment'),
     generated: /(VIRTUAL|STORED) GENERATED/.test(extra ?? ''),
@@ -144,14 +149,24 @@ export class MysqlTarget implements TargetDatabase {
         `The table ${sql} uses ${engine}, which has no transactions. Run ALTER TABLE ${sql} ENGINE=InnoDB.`,
       );
     }
-    const columns = (await session.query(`SHOW FULL COLUMNS FROM ${sql}`)).map((row) => columnOf(row, version));
+    const columns = (await session.query(`SHOW FULL COLUMNS FROM ${sql}`)).map((row) => columnOf(row, sql, version));
     const uniqueKeys = version.startsWith('CREATE TABLE') ? await this.uniqueKeysOf(sql) : null;
     const [beforeRow] = await session.first(`
       SELECT 1 FROM information_schema.triggers WHERE event_object_schema = ${textLiteral(found.schema)}
         AND event_object_table = ${textLiteral(found.name)} AND action_timing = 'BEFORE' AND event_manipulation <> 'DELETE'`);
     // Any role may switch foreign keys off, so there is no need to know of them.
-    const triggers = { any: true, beforeRow: beforeRow !== undefined, referring: true, cascading: true };
-    return { ...found, sql, columns, uniqueKeys, version, triggers, hasChildTables: false };
+    const triggers = { any: true, beforeRow: beforeRow !== undefined, cascading: true };
+    return {
+      ...found,
+      sql,
+      rootSql: sql,
+      columns,
+      uniqueKeys,
+      version,
+      triggers,
+      mayTruncate: false,
+      hasChildTables: false,
+    };
   }
 
   private async versionOf(sql: string): Promise<string> {

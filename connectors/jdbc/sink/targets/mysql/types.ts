@@ -1,7 +1,7 @@
 import { mysqlDialect } from '../../../drivers/mysql/dialect.js';
 import { numberParts } from '../../values/limits.js';
 import type { ColumnLimits, FieldType, FieldTypeName, SinkColumnType, TypeFamily } from '../../values/types.js';
-import { familyOf, type SinkColumn, type SinkTable, signedRange, type TargetDdl } from '../target.js';
+import { familyOf, type SinkColumn, signedRange, type TargetDdl } from '../target.js';
 import { literal } from './statements.js';
 
 /** An index holds 3072 bytes, at four a character. This leaves room for a key's other columns. */
@@ -143,7 +143,7 @@ export class MysqlDdl implements TargetDdl {
     return /^(long|json)/.test(type.type) ? `DEFAULT (${literal(type, cell)})` : `DEFAULT ${literal(type, cell)}`;
   }
 
-  retypeSql(table: SinkTable, column: SinkColumn, type: SinkColumnType): string | null {
+  retypeSql(column: SinkColumn, type: SinkColumnType): string | null {
     const families = [column.family, type.family];
     const keepsAttributes = column.family === type.family && !/ (COLLATE|CHARACTER SET) /.test(type.type);
     const isConvertible =
@@ -151,7 +151,7 @@ export class MysqlDdl implements TargetDdl {
       (families.includes('text') && column.family !== 'bytes' && !families.includes('bits')) ||
       CONVERTIBLE.some((group) => families.every((family) => group.includes(family)));
     if (!isConvertible) return null;
-    if (!keepsAttributes) return modifySql(table, column, type.type, column.isNullable ? ' NULL' : ' NOT NULL');
+    if (!keepsAttributes) return modifySql(column, type.type, column.isNullable ? ' NULL' : ' NOT NULL');
     const attributes = column.definition.replace(
       new RegExp(`DEFAULT (${QUOTED})|${QUOTED}|current_timestamp(?:\\(\\d?\\))?`, 'gi'),
       (part, text?: string) => {
@@ -159,19 +159,19 @@ export class MysqlDdl implements TargetDdl {
         return /^current/i.test(part) ? 'CURRENT_TIMESTAMP(6)' : part;
       },
     );
-    return modifySql(table, column, type.type, attributes);
+    return modifySql(column, type.type, attributes);
   }
 
-  addLabelSql(table: SinkTable, column: SinkColumn, label: string): string {
-    return modifySql(table, column, `${column.type.slice(0, -1)},${literal(column, label)})`, column.definition);
+  addLabelSql(column: SinkColumn, label: string): string {
+    return modifySql(column, `${column.type.slice(0, -1)},${literal(column, label)})`, column.definition);
   }
 
-  dropNotNullSql(table: SinkTable, column: SinkColumn): string {
-    return modifySql(table, column, column.type, column.definition.replace(' NOT NULL', ' NULL'));
+  dropNotNullSql(column: SinkColumn): string {
+    return modifySql(column, column.type, column.definition.replace(' NOT NULL', ' NULL'));
   }
 }
 
 /** MODIFY forgets every attribute that it is not given again. */
-function modifySql(table: SinkTable, { name }: SinkColumn, type: string, attributes: string): string {
-  return `ALTER TABLE ${table.sql} MODIFY ${mysqlDialect.quote(name)} ${type}${attributes}`;
+function modifySql({ name, tableSql }: SinkColumn, type: string, attributes: string): string {
+  return `ALTER TABLE ${tableSql} MODIFY ${mysqlDialect.quote(name)} ${type}${attributes}`;
 }

@@ -13,6 +13,8 @@ export const versionSql = (table: string): string => `(
 /** A partition may have triggers and foreign keys of its own. The flags 3 of tgtype are BEFORE and FOR EACH ROW. */
 const tableQuery = (table: string): string => `
   SELECT c.oid, n.nspname, c.relkind IN ('r', 'p'), c.relkind = 'r' AND c.relhassubclass, ${versionSql(table)},
+    CASE WHEN c.relispartition THEN pg_catalog.pg_partition_root(c.oid) END,
+    has_table_privilege(c.oid, 'TRUNCATE'),
     EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = ANY (parts) AND tgenabled = 'O'),
     EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = ANY (parts) AND tgenabled = 'O' AND tgtype & 3 = 3),
     EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE confrelid = ANY (parts)),
@@ -23,7 +25,11 @@ const tableQuery = (table: string): string => `
 
 /** Domains are followed to their base type, since a cast to one would cut a string short without an error. */
 const columnsQuery = (oid: string): string => `
-  WITH RECURSIVE typed AS (
+  WITH RECURSIVE ancestors AS (
+    SELECT inhparent, 1 AS depth FROM pg_catalog.pg_inherits WHERE inhrelid = ${oid}
+    UNION ALL
+    SELECT i.inhparent, depth + 1 FROM ancestors JOIN pg_catalog.pg_inherits i ON i.inhrelid = ancestors.inhparent),
+  typed AS (
     SELECT a.attnum, a.attname, a.attcollation, a.atttypid AS type, a.atttypmod AS modifier, a.attnotnull AS required,
       a.atthasdef OR a.attidentity <> '' AS filled, a.attgenerated <> '' AS generated, a.attidentity <> 'a' AS updatable
     FROM pg_catalog.pg_attribute a WHERE a.attrelid = ${oid} AND a.attnum > 0 AND NOT a.attisdropped
@@ -35,7 +41,9 @@ const columnsQuery = (oid: string): string => `
     coalesce(l.collisdeterministic, true),
     (SELECT oprnamespace::regnamespace FROM pg_catalog.pg_operator
       WHERE oprname = '=' AND oprleft = type AND oprright = type AND oprnamespace = t.typnamespace),
-    (SELECT json_agg(enumlabel) FROM pg_catalog.pg_enum WHERE enumtypid IN (t.oid, t.typelem))
+    (SELECT json_agg(enumlabel) FROM pg_catalog.pg_enum WHERE enumtypid IN (t.oid, t.typelem)),
+    (SELECT inhparent::regclass FROM ancestors JOIN pg_catalog.pg_attribute p ON p.attrelid = inhparent
+      WHERE p.attname = typed.attname ORDER BY depth DESC LIMIT 1)
   FROM typed
   JOIN pg_catalog.pg_type t ON t.oid = typed.type AND t.typtype <> 'd'
   LEFT JOIN pg_catalog.pg_collation l ON l.oid = attcollation
@@ -52,7 +60,7 @@ const uniqueKeysQuery = (oid: string): string => `
 
 const EXACT_TYPES = /^(smallint|integer|bigint|uuid|text|character varying)$/;
 
-function columnOf(row: JdbcTextRow): SinkColumn {
+function columnOf(row: JdbcTextRow, tableSql: string): SinkColumn {
   const [
     name,
     type,
@@ -65,11 +73,13 @@ function columnOf(row: JdbcTextRow): SinkColumn {
     deterministic,
     operatorSchema,
     labels,
+    ancestor,
   ] = row;
   return {
     ...columnType(type ?? '', Number(modifier)),
     ...(labels && { limits: { labels: new Set(JSON.parse(labels) as string[]) } }),
     name: name ?? '',
+    tableSql: ancestor ?? tableSql,
     isNullable: required !== 't',
     required: required === 't' && filled !== 't',
     generated: generated === 't',
@@ -93,7 +103,7 @@ function uniqueKeyOf([index, constraint, isPrimary, findsRows, columns]: JdbcTex
 
 /** The version is read first, so that it is out of date if the table is altered meanwhile. */
 export async function describeTable(session: JdbcSession, wanted: JdbcTableName): Promise<SinkTable | null> {
-  const [oid, schema, isTable, hasChildren, version, ...flags] = await session.first(
+  const [oid, schema, isTable, hasChildren, version, root, mayTruncate, ...flags] = await session.first(
     tableQuery(qualified(session, wanted)),
   );
   if (!oid || !schema) return null;
@@ -103,12 +113,15 @@ export async function describeTable(session: JdbcSession, wanted: JdbcTableName)
   return {
     ...found,
     sql,
-    columns: (await session.query(columnsQuery(oid))).map(columnOf),
+    rootSql: root ?? sql,
+    columns: (await session.query(columnsQuery(oid))).map((row) => columnOf(row, sql)),
     uniqueKeys:
       isTable === 't' ? (await session.query(uniqueKeysQuery(oid))).map((row) => uniqueKeyOf(row, sql)) : null,
     version: version ?? '',
     // A view's triggers are what writes to it.
-    triggers: { any: any && isTable === 't', beforeRow, referring, cascading },
+    triggers: { any: any && isTable === 't', beforeRow, cascading },
+    // Postgres refuses to truncate a view, or a table that a foreign key refers to.
+    mayTruncate: mayTruncate === 't' && isTable === 't' && !referring,
     hasChildTables: hasChildren === 't',
   };
 }

@@ -79,8 +79,7 @@ export function writes(shape: StatementShape, rows: readonly RowCells[]): Statem
   const updates = (): Statement[] => (updatable(shape).length > 0 ? [{ sql: update(shape, rows) }] : []);
   switch (action) {
     case 'truncate':
-      // Postgres refuses to truncate a view, or a table that a foreign key refers to.
-      return [{ sql: `${table.triggers.referring || !table.uniqueKeys ? 'DELETE FROM' : 'TRUNCATE'} ${only(shape)}` }];
+      return [{ sql: `${table.mayTruncate ? 'TRUNCATE' : 'DELETE FROM'} ${only(shape)}` }];
     case 'delete':
       return [
         { sql: `DELETE FROM ${only(shape)} AS t USING ${unnest(shape, rows)} WHERE ${keysMatch(shape).join(' AND ')}` },

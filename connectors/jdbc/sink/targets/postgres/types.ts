@@ -110,18 +110,18 @@ export const postgresDdl: TargetDdl = {
 
   defaultClause: (_type, cell) => `DEFAULT ${literal(cell)}`,
 
-  retypeSql(table, column, { type, family }) {
+  retypeSql(column, { type, family }) {
     const name = pg.escapeIdentifier(column.name);
     const alter = `ALTER COLUMN ${name} TYPE ${type}`;
     // With no USING, a longer text or numeric needs no rewrite, and the default is kept.
     if (family === column.family && family !== 'json' && !/^(uuid|xml)/.test(type))
-      return `ALTER TABLE ${table.sql} ${alter}`;
-    return `ALTER TABLE ${table.sql} ALTER COLUMN ${name} DROP DEFAULT, ${alter} USING ${name}::${type}`;
+      return `ALTER TABLE ${column.tableSql} ${alter}`;
+    return `ALTER TABLE ${column.tableSql} ALTER COLUMN ${name} DROP DEFAULT, ${alter} USING ${name}::${type}`;
   },
 
-  addLabelSql: (_table, { type, isArray }, label) =>
+  addLabelSql: ({ type, isArray }, label) =>
     `ALTER TYPE ${isArray ? type.slice(0, -2) : type} ADD VALUE IF NOT EXISTS ${literal(label)}`,
 
-  dropNotNullSql: (table, { name }) =>
-    `ALTER TABLE ${table.sql} ALTER COLUMN ${pg.escapeIdentifier(name)} DROP NOT NULL`,
+  dropNotNullSql: ({ name, tableSql }) =>
+    `ALTER TABLE ${tableSql} ALTER COLUMN ${pg.escapeIdentifier(name)} DROP NOT NULL`,
 };
