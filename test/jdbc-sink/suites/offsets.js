@@ -27,6 +27,22 @@ export function offsets(db) {
     assert.deepEqual(await ids('once'), [1, 2, 3, 3]);
   });
 
+  test('an offset that may have expired in Kafka does not have records inserted again unasked', async (t) => {
+    const group = newGroup(t, db, { expired: 1 }, { 'auto.create': 'true' }, CONFLUENT);
+    group.append(recordsOf('expired', ITEM).flat({ id: 1 }));
+    await (await group.join()).drain();
+    group.deleteOffsets();
+    await (await group.join()).drain();
+    assert.deepEqual(await ids('expired'), [1, 1]);
+    group.deleteOffsets();
+    const inEightDays = Date.now() + 8 * 24 * 3_600_000;
+    t.mock.method(Date, 'now', () => inEightDays);
+    await assert.rejects(group.join(), /no offset for expired-0.*kafka_offset to 1 to go on/);
+    group.setOffset(group.partitions[0], 1n);
+    await (await group.join()).drain();
+    assert.deepEqual(await ids('expired'), [1, 1]);
+  });
+
   test('a task that has lost its partition writes nothing, even while it believes otherwise', async (t) => {
     const group = newGroup(t, db, { fenced: 1 }, EVOLVING);
     const { event } = changeEventsOf('fenced', ITEM);
@@ -175,6 +191,17 @@ export function offsets(db) {
     group.append(source.event('u', { id: 7 }, { id: 8 }));
     await sink.drain();
     assert.deepEqual([(await ids('bag')).at(-1), sink.task.report().rowsNotFound], [7, 1]);
+  });
+
+  test("a unique index that refuses a keyless table's row holds up its topic, with the SQL", async (t) => {
+    await db.rows('CREATE TABLE unkeyed (id int PRIMARY KEY, note text)');
+    const group = newGroup(t, db, { unkeyed: 1 });
+    const { event } = changeEventsOf('unkeyed', ITEM, []);
+    group.append([event('c', { id: 1 }), event('u', { id: 1 }, { id: 9 })]);
+    const sink = await group.join();
+    await sink.drain();
+    await sink.mend();
+    assert.deepEqual(await ids('unkeyed'), [1, 1]);
   });
 
   test("a delete from a table with no key waits for the row's insert in another partition", async (t) => {
