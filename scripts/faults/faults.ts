@@ -3,6 +3,7 @@ import { FAILPOINTS, type Trap } from '../../src/runtime/source/failpoints.js';
 import { BROKER_FAULTS } from './broker-faults.js';
 import { type Cluster, WORKERS } from './cluster.js';
 import type { Selector } from './network.js';
+import type { Pipeline } from './pipelines.js';
 import { type Fault, inEach, type Scene, type SnapshotKind } from './scene.js';
 import { until } from './until.js';
 
@@ -113,14 +114,20 @@ function oneOf(faults: Readonly<Record<string, Fault>>, scene: Scene): Fault {
   return fault;
 }
 
+/** The worker of each cluster that runs this connector's task just now. */
+async function seatsOf({ clusters }: Scene, pipelineOf: (cluster: Cluster) => Pipeline): Promise<Scene['seatIn']> {
+  const seats = await Promise.all(clusters.map((cluster) => cluster.seatOfTask(pipelineOf(cluster))));
+  return (cluster) => seats[clusters.indexOf(cluster)] as number;
+}
+
 /** A fault that takes a worker away takes the one with the snapshot. */
 function inSnapshot(kind: SnapshotKind): Fault {
   return async (scene) => {
     const fault = oneOf(scene.random.percent(70) ? WORKER_FAULTS : SERVER_FAULTS, scene);
     await scene.startSnapshot(kind);
-    const seats = await Promise.all(scene.clusters.map((cluster) => cluster.seatOfTask(cluster.snapshotSource)));
+    const seatIn = await seatsOf(scene, ({ snapshotSource }) => snapshotSource);
     await delay(scene.random.below(800));
-    await fault({ ...scene, seatIn: (cluster) => seats[scene.clusters.indexOf(cluster)] ?? 0 });
+    await fault({ ...scene, seatIn });
   };
 }
 
@@ -131,20 +138,19 @@ export const FAULTS = {
 
   /** Dies with records that no broker has, while its offsets can still be stored. */
   'kill-unsent': async (scene) => {
-    const cluster = scene.clusters[0] as Cluster;
-    // A connector with an offsets topic of its own would store them through the producer whose requests are dropped.
-    const seat = await cluster.seatOfTask(cluster.insertSink.source);
-    const { network } = scene.servers;
-    const { isHit, heal } = network.harm(
+    // Not the connector with an offsets topic of its own, which stores them through the producer that is cut off.
+    const seatIn = await seatsOf(scene, ({ insertSink }) => insertSink.source);
+    const clientIds = scene.clusters.map((cluster) => `${seatIn(cluster)}/task`);
+    const { isHit, heal } = scene.servers.network.harm(
       'drop-requests',
-      ({ clientId, produces }) => produces && clientId === `${seat}/task`,
+      ({ clientId, produces }) => produces && clientIds.includes(clientId),
     );
     await until('a record to be dropped', isHit);
     await delay(scene.sessionTimeoutMs / 2);
-    await inEach(scene, async (each) => void (await each.worker(seat).kill()));
+    await inEach(scene, async (cluster) => void (await cluster.worker(seatIn(cluster)).kill()));
     heal();
-    await inEach(scene, (each) => scene.flowing(each));
-    await inEach(scene, (each) => each.startWorker(seat));
+    await inEach(scene, (cluster) => scene.flowing(cluster));
+    await inEach(scene, (cluster) => cluster.startWorker(seatIn(cluster)));
   },
 
   'rolling-restart': async (scene) => {
