@@ -4,7 +4,8 @@ import pg from 'pg';
 import { serverCode } from '#connectors/jdbc/db/session.js';
 import { startPgBouncer, startPostgres } from '#scripts/stack/index.js';
 import { makeCertificates } from '../jdbc/support/certificates.js';
-import { connectorOf, DEBEZIUM } from '../jdbc-sink/support/sink.js';
+import { Poller } from '../jdbc/support/poller.js';
+import { CONFLUENT, connectorOf, DEBEZIUM, startSink } from '../jdbc-sink/support/sink.js';
 import { setUp } from '../postgres/support.js';
 import { createDatabase, eventually, silentLog, uniqueName } from '../support/servers.js';
 import { startProxy } from '../support/tcp-proxy.js';
@@ -85,8 +86,10 @@ async function pooledParameters(db) {
 
 const replaceServerProcesses = async (db) => {
   const others = `FROM pg_stat_activity WHERE datname = '${db.name}' AND usename = 'app'`;
-  await db.query(`SELECT pg_terminate_backend(pid) ${others}`);
-  await eventually(async () => assert.equal((await db.query(`SELECT ${others}`)).rowCount, 0));
+  const pids = (await db.query(`SELECT pid, pg_terminate_backend(pid) ${others}`)).rows.map(({ pid }) => pid);
+  await eventually(async () =>
+    assert.equal((await db.query(`SELECT ${others} AND pid = ANY ($1)`, [pids])).rowCount, 0),
+  );
 };
 
 for (const way of ['directly', 'through a transaction pooler']) {
@@ -160,6 +163,29 @@ for (const way of ['directly', 'through a transaction pooler']) {
     assert.deepEqual(await pooledParameters(db), untouched);
   });
 }
+
+test('through a pooler that keeps changing its connections, polling and the sink copy a table exactly', async (t) => {
+  const db = await createDatabase(t, server);
+  await db.query(`CREATE SCHEMA copy; CREATE TABLE copy.t (id int PRIMARY KEY, f float8, b bytea, s text);
+    CREATE TABLE t (LIKE copy.t INCLUDING ALL)`);
+  await giveOddDefaults(db);
+  const untouched = await pooledParameters(db);
+  const destination = { url: () => urlOf(pooler, db.name, 'currentSchema=copy'), user: 'app', password: PASSWORD };
+  const sink = await startSink(t, destination, CONFLUENT, { 'table.name.format': 't' });
+  const polling = { mode: 'incrementing', 'incrementing.column.name': 'id', 'table.whitelist': 'public.t', 'poll.interval.ms': '10' };
+  const config = { 'connection.url': urlOf(pooler, db.name), ...LOGIN, ...polling };
+  const poller = await Poller.start(t, config);
+  for (const id of [1, 2]) {
+    await db.query("INSERT INTO t VALUES ($1, 0.1::float8 + 0.2::float8, 'hello', 'a\\''b')", [id]);
+    await poller.until(() => assert.equal(poller.records.length, id));
+    const value = new Map(Object.entries(poller.records.at(-1).value));
+    await eventually(() => sink.put({ topic: 't', key: null, keySchema: null, value, valueSchema: null, headers: [] }));
+    await replaceServerProcesses(db);
+  }
+  await poller.stop();
+  assert.deepEqual((await db.query('TABLE copy.t ORDER BY id')).rows, (await db.query('TABLE t ORDER BY id')).rows);
+  assert.deepEqual(await pooledParameters(db), untouched);
+});
 
 test('what a pooler cannot do is refused before anything changes', async (t) => {
   const { db, source } = await setUp(t, 'CREATE TABLE t (id int PRIMARY KEY)', sourceLogin(pooler), server);

@@ -9,7 +9,7 @@ import type { Config } from '../lists.js';
 import { type Remedy, remediesIn, sqlRemedy } from '../remedies.js';
 import type { SinkAction } from '../scenario.js';
 import { Failure, Trial, type TrialOptions } from '../trial.js';
-import type { CopiedTable, Destination, DestinationServer, TableName } from './destination.js';
+import type { CopiedTable, Destination, DestinationServer } from './destination.js';
 import type { CopyScenario } from './scenario.js';
 import { copyEncodingOf, maskText } from './values.js';
 
@@ -24,7 +24,6 @@ const WAIT_MS = 4000;
 const SINK_WORKER = {
   'key.converter.schemas.enable': true,
   'value.converter.schemas.enable': true,
-  'consumer.session.timeout.ms': 3000,
   'consumer.heartbeat.interval.ms': 300,
   'consumer.metadata.max.age.ms': 400,
 };
@@ -36,6 +35,9 @@ export interface CopyOptions {
 }
 
 const foldCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+
+const columnIn = (table: CopiedTable | null, name: string): string =>
+  table?.columns.includes(name) ? name : foldCase(name);
 
 /** Runs a scenario through the source and the JDBC sink, each in a worker of its own, and compares the two databases. */
 export class CopyTrial extends Trial {
@@ -54,13 +56,15 @@ export class CopyTrial extends Trial {
     private readonly copy: CopyOptions,
   ) {
     super(plan, { ...options, sendsSchemas: true });
+    const losesWorker = plan.features.has('freezes') || plan.features.has('sink-kills');
     this.sink = new Deployment({
       name: `${this.name}-sink`,
       kafka: options.kafka,
       checkout: options.checkout,
       folder: this.folder,
       isDistributed: plan.features.has('freezes'),
-      properties: SINK_WORKER,
+      // A short session speeds a takeover up, but a busy machine could end it too.
+      properties: { ...SINK_WORKER, 'consumer.session.timeout.ms': losesWorker ? 5000 : 30_000 },
       onReply: () => {},
     });
   }
@@ -156,16 +160,12 @@ export class CopyTrial extends Trial {
     }
   }
 
-  /** As the manual names tables and columns. */
-  private storedName(name: string): string {
-    const keepsCase = this.plan.engine !== 'postgres' || this.sinkConfig['quote.identifiers'] === 'true';
-    return keepsCase ? name : foldCase(name);
-  }
-
-  private tableFor({ schema, table }: ExpectedTable, topic: string): TableName {
-    return this.plan.isDumped
-      ? { schema, name: table }
-      : { schema: null, name: this.storedName(topic.replaceAll('.', '_')) };
+  /** As the manual names tables. One that is spelt exactly comes before one in lower case. */
+  private async readCopy({ schema, table }: ExpectedTable, topic: string): Promise<CopiedTable | null> {
+    const destination = this.destination as Destination;
+    if (this.plan.isDumped) return destination.read({ schema, name: table });
+    const name = topic.replaceAll('.', '_');
+    return (await destination.read({ schema: null, name })) ?? destination.read({ schema: null, name: foldCase(name) });
   }
 
   protected override async compareTables(
@@ -182,14 +182,13 @@ export class CopyTrial extends Trial {
     const differences: string[] = [];
     for (const whole of tables) {
       const table = this.asSent(whole, topicOf(whole));
-      const name = this.tableFor(table, topicOf(whole));
-      const copied = await (this.destination as Destination).read(name).catch((error: unknown) => {
+      const copied = await this.readCopy(table, topicOf(whole)).catch((error: unknown) => {
         // The sink may be altering the table.
-        differences.push(`${name.name} cannot be read: ${messageOf(error)}`);
+        differences.push(`The copy of ${table.name} cannot be read: ${messageOf(error)}`);
         return null;
       });
       differences.push(...compare(table, this.rowsOf(table, copied), 'copy'));
-      const known = whole.columns.map((column) => this.storedName(column.name));
+      const known = whole.columns.map((column) => columnIn(copied, column.name));
       const leftOver = copied?.columns.filter((column) => !known.includes(column)) ?? [];
       if (this.checksColumns && table.rows.length > 0 && leftOver.length > 0) {
         differences.push(`${table.name}: only the copy has the columns ${leftOver.join(', ')}`);
@@ -217,7 +216,7 @@ export class CopyTrial extends Trial {
 
   private rowsOf(table: ExpectedTable, copied: CopiedTable | null) {
     const places = table.columns.map(
-      ({ name }) => [name, copied?.columns.indexOf(this.storedName(name)) ?? -1] as const,
+      ({ name }) => [name, copied?.columns.indexOf(columnIn(copied, name)) ?? -1] as const,
     );
     return (copied?.rows ?? []).map((cells) => ({
       row: Object.fromEntries(places.map(([name, place]) => [name, cells[place] ?? null])),
