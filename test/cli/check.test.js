@@ -215,6 +215,8 @@ const JSON_VALUES = { 'value.converter': 'org.apache.kafka.connect.json.JsonConv
 const jdbcSink = (vendor) => ({
   'connector.class': `${vendor}.jdbc.JdbcSinkConnector`,
   'connection.url': 'jdbc:postgresql://db.test/shop',
+  'insert.mode': 'insert',
+  'offsets.table.name': 'offsets',
   topics: 'orders',
 });
 const AT_DEFAULTS = {
@@ -291,6 +293,18 @@ test('on the way back the lines are those that keep what Penstock does', async (
   ]);
   assert.deepEqual(toSet('aiven'), [COMMITTED]);
   assert.match(text('aiven', 'default'), /has no key/);
+});
+
+test("a JDBC sink's defaults are listed where they would make it keep a copy", async (t) => {
+  const bare = { ...AT_DEFAULTS.debezium, 'insert.mode': undefined, 'offsets.table.name': undefined };
+  const keyed = { ...bare, name: 'keyed', 'insert.mode': 'upsert', 'primary.key.mode': 'record_key' };
+  const files = connectorFiles(t, { bare, keyed });
+  const { toSet } = await check(t, ...files);
+  const lines = ['delete.enabled=false', 'truncate.enabled=false', 'triggers.enabled=true', 'offsets.table.name=none'];
+  assert.deepEqual(toSet('bare'), ['insert.mode=insert', ...lines, UNCOMMITTED]);
+  assert.deepEqual(toSet('keyed'), [...lines, UNCOMMITTED]);
+  const back = await check(t, '--hand-back', ...files);
+  assert.deepEqual([back.toSet('bare'), back.toSet('keyed')], [[COMMITTED], ['delete.enabled=true', COMMITTED]]);
 });
 
 test("TimestampConverter's unit is listed both ways, unless it is set", async (t) => {
