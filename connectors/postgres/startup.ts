@@ -8,7 +8,7 @@ import { snapshotsTable } from './config/filters.js';
 import { throwProblems } from './config/settings.js';
 import type { TaskBatch } from './events/batch.js';
 import { Notifier } from './events/notifier.js';
-import { isSnapshotDue, planStart, type StartPlan, startingAt } from './position/start-plan.js';
+import { isSnapshotDue, planStart, type StartPlan, startingAt, trustsSlot } from './position/start-plan.js';
 import {
   mayRepeatRows,
   type PostgresOffset,
@@ -104,7 +104,7 @@ class Startup {
   async withStream(slot: Slot | null): Promise<Partial<StartupResult>> {
     const { scope, db, capture } = this.parts;
     const { stored, server } = this;
-    const { current: timeline, switches } = await readTimelines(scope, stored?.timeline);
+    const { current: timeline, switches } = await readTimelines(scope, stored?.timeline, trustsSlot(scope.settings));
     const plan = planStart(scope, stored, slot, server, switches);
     const { streamFrom } = plan;
     const isFresh = typeof streamFrom !== 'object' || stored === null;
