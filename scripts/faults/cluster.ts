@@ -127,6 +127,11 @@ export class Cluster {
     return seat;
   }
 
+  async runsAny(seat: number, pipelines: readonly Pipeline[]): Promise<boolean> {
+    const [tasks, { host }] = [await this.tasks(), new URL(this.worker(seat).url)];
+    return pipelines.some(({ name }) => tasks.get(name)?.some((task) => task.worker_id === host));
+  }
+
   async start(): Promise<void> {
     await this.insertSink.createTable();
     await Promise.all(Array.from({ length: WORKERS }, (_, seat) => this.startWorker(seat)));

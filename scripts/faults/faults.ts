@@ -11,9 +11,12 @@ const producers: Selector = ({ produces }) => produces;
 
 /** Workers return only after the others have taken over in every cluster, so that starting them slows no takeover. */
 async function replace(scene: Scene, how: 'kill' | 'stop'): Promise<void> {
-  const timed = { label: how === 'kill' ? 'a kill' : 'a clean stop', since: performance.now() };
   await inEach(scene, async (cluster) => {
-    const { code } = await cluster.worker(scene.seatIn(cluster))[how]();
+    const seat = scene.seatIn(cluster);
+    // Only a worker with a streaming task shows how long a takeover takes.
+    const streams = await cluster.runsAny(seat, cluster.logSources).catch(() => false);
+    const timed = streams ? { label: how === 'kill' ? 'a kill' : 'a clean stop', since: performance.now() } : undefined;
+    const { code } = await cluster.worker(seat)[how]();
     if (how === 'stop' && code !== 0) throw new Error(`A worker that was asked to stop ended with code ${code}.`);
     await scene.flowing(cluster, { timed });
   });
