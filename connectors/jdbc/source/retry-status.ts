@@ -2,12 +2,14 @@ import { ConnectError, messageOf, type Report } from 'penstock/api';
 import { isServerError, serverCode } from '../db/session.js';
 import type { PollingOptions } from './config/options.js';
 
+const MAX_REFUSALS = 5;
+
 /** The recent failures and successes of a connection, or of one table's reader. */
 export class RetryStatus {
   /** The failures since the last success. */
   failures = 0;
-  /** Whether the server has refused a statement since the last round that ran to its end. */
-  wasRefused = false;
+  /** The server's refusals since the last round that ran to its end. */
+  private readonly refusals = new Set<string>();
   private lastError: { readonly message: string; readonly at: string } | null = null;
   private lastSuccessAt: string | null = null;
 
@@ -16,9 +18,14 @@ export class RetryStatus {
   }
 
   succeed(isRoundFinished: boolean): void {
-    if (isRoundFinished) this.wasRefused = false;
+    if (isRoundFinished) this.refusals.clear();
     this.failures = 0;
     this.lastSuccessAt = new Date().toISOString();
+  }
+
+  /** Returns whether another try may help. Each change of a table's columns can cause a refusal of its own. */
+  noteRefusal(message: string): boolean {
+    return !this.refusals.has(message) && this.refusals.add(message).size < MAX_REFUSALS;
   }
 
   fail(message: string): void {

@@ -196,8 +196,7 @@ export class PollingTask implements SourceTask {
     retries.fail(message);
     await this.disconnect();
     if (error instanceof StatementError) {
-      if (retries.wasRefused) throw jdbcError.JDBC_STATEMENT_REFUSED(message);
-      retries.wasRefused = true;
+      if (!retries.noteRefusal(message)) throw jdbcError.JDBC_STATEMENT_REFUSED(message);
       this.discoverAt = 0;
       return;
     }

@@ -171,7 +171,8 @@ function randomConfig(engine: Engine, key: KeyKind, isLarge: boolean, random: Ra
     ...(reconciles && { 'key.enabled': 'true', 'reconcile.interval.ms': isLarge ? '1000' : '200' }),
     // A commit a moment late is then as late as one an hour late is at the defaults.
     ...sometimes(75, { 'overlap.window.ms': '0', 'gap.max.age.ms': '0' }),
-    ...sometimes(20, { 'overlap.max.rows': '8' }),
+    // In xmin mode, rows beyond this would wait for the transactions that stay open during a comparison.
+    ...sometimes(mode === 'xmin' ? 0 : 20, { 'overlap.max.rows': '8' }),
     ...sometimes(50, { 'page.size': isLarge ? '700' : random.pick(['2', '7']) }),
     ...sometimes(40, { 'batch.max.rows': isLarge ? '150' : '3' }),
     ...sometimes(25, random.pick(passes)),

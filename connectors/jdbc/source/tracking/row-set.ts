@@ -23,13 +23,19 @@ export const NO_ROWS: RowSet = { count: 0, isExact: true, bytes: new Uint8Array(
 
 /** Writes the differences between neighbours as varints, with a run length where one repeats. Ids take next to nothing. */
 export function listOf(fingerprints: ArrayLike<number>): RowSet {
-  const sorted = Float64Array.from(fingerprints).sort();
+  const sorted = new Float64Array(fingerprints).sort();
   const bytes = new Uint8Array(8 * sorted.length);
   let length = 0;
   const write = (value: number): void => {
-    let rest = value;
-    for (; rest >= 128; rest = Math.floor(rest / 128)) bytes[length++] = (rest & 127) | 128;
-    bytes[length++] = rest;
+    // In two halves of 28 bits, so that the arithmetic stays in integers.
+    let high = (value / 2 ** 28) | 0;
+    let low = (value - high * 2 ** 28) | 0;
+    while (high > 0 || low >= 128) {
+      bytes[length++] = low | 128;
+      low = (low >>> 7) | ((high & 127) << 21);
+      high >>>= 7;
+    }
+    bytes[length++] = low;
   };
   for (let at = 0, previous = 0; at < sorted.length; ) {
     const step = (sorted[at] as number) - previous;
@@ -156,7 +162,7 @@ export function compare(present: RowSet, sent: RowSet): { kept: RowSet; added: A
   if (added === null) return null;
   if (added.length === 0) return { kept: present, added };
   if (!present.isExact) return { kept: sketchOfBoth(present, listOf(added), -1), added };
-  return { kept: listOf(surplus(membersOf(present), Float64Array.from(added).sort())), added };
+  return { kept: listOf(surplus(membersOf(present), new Float64Array(added).sort())), added };
 }
 
 /** Gathers fingerprints one at a time. */
