@@ -21,6 +21,8 @@ const MAX_TURN_MS = 1000;
 const MAX_OPEN_ROWS = 1024;
 /** A range of this many times the usual rows is cut before it is read. */
 const LARGE_RANGE_FACTOR = 4;
+/** What a look at an empty range costs, where the rows of a usual range cost 1. */
+const MIN_LOOK_COST = 0.05;
 const MAX_ALL_CHANGED_LOOKS = 3;
 const MIN_ROWS_TO_JUDGE = 10;
 
@@ -198,13 +200,14 @@ export class LookBack {
   }
 
   /**
-   * The last range comes first. The others share the looks, partly evenly and partly by how near the end they are.
+   * The last range comes first. The others share the time, partly evenly and partly by how near the end they are.
    * Their first turns are random, so that frequent restarts leave none out.
    */
   private nextRange(seen: ReadonlySet<SentRange>): SentRange | null {
     const { all, last } = this.ranges;
-    if (!seen.has(last) && !last.verified) return last;
-    const period = (index: number): number => 1 / (1 / (all.length - index) + 5 / all.length);
+    if (!seen.has(last)) return last;
+    const cost = (index: number): number => MIN_LOOK_COST + (all[index]?.rows.count ?? 0) / this.rangeRows;
+    const period = (index: number): number => cost(index) / (1 / (all.length - index) + 5 / all.length);
     let [best, earliest] = [-1, Number.POSITIVE_INFINITY];
     for (const [index, range] of all.entries()) {
       range.turn ??= this.turn + (range.mayBeLarge ? 0 : Math.random() * period(index));
@@ -213,7 +216,7 @@ export class LookBack {
     const range = all[best];
     if (!range) return null;
     this.turn = Math.max(this.turn, earliest);
-    range.turn = this.turn + period(range.mayBeLarge ? all.length - 1 : best);
+    range.turn = this.turn + (range.mayBeLarge ? 1 : period(best));
     return range;
   }
 
