@@ -49,6 +49,17 @@ export function lookBack(engine) {
     assert.ok(poller.table().lookBack.bytes < 1000);
   });
 
+  if (engine.isPostgres) {
+    test('old ranges have their turn even if every statement is slow', async (t) => {
+      const db = await ordersIn(engine, t, { rows: 1100 });
+      const slowly = { 'table.where': '(SELECT pg_sleep(0.26)) IS NOT NULL', 'overlap.window.ms': '0' };
+      const poller = await Poller.start(t, db.config({ ...BY_TIME, ...slowly }));
+      await poller.until(() => assert.equal(poller.table().phase, 'polling'));
+      await db.query(`INSERT INTO orders VALUES (0, 0, ${second(1)})`);
+      await poller.until(() => assert.equal(poller.column('id')[1100], 0));
+    });
+  }
+
   test('a late update within the second of the version that was sent arrives', async (t) => {
     const db = await ordersIn(engine, t, { digits: 0 });
     const ago = (seconds) => `'${new Date(Date.now() - 1000 * seconds).toISOString().slice(0, 19)}'`;

@@ -143,7 +143,8 @@ export class LookBack {
     if (this.ranges.last.rows.count >= MAX_OPEN_ROWS) this.closeLastRange(scanner.layout);
     this.noteCycle();
     const seen = new Set<SentRange>();
-    while (this.creditMs > 0 && performance.now() - began < MAX_TURN_MS) {
+    // The last range is always first, so a second look follows it even if it has used up the credit.
+    for (let looks = 0; looks === 1 || (this.creditMs > 0 && performance.now() - began < MAX_TURN_MS); looks++) {
       const due = this.nextRange(seen);
       if (!due) break;
       const [started, lateRows] = [scanner.throttle.activeMs, this.lateRows];
