@@ -263,7 +263,7 @@ test('truncates', async (suite) => {
     assert.match(await failureOf(db.name), new RegExp(`${topic}.*primary key.*cleanup\\.policy to delete`));
   });
 
-  await suite.test('harm no sink, and the JDBC sink applies them only from a single partition', async (t) => {
+  await suite.test('harm no sink, and the JDBC sink applies them from any number of partitions', async (t) => {
     const target = await postgresDatabase(t);
     const sink = async (config) => {
       const name = uniqueName('sink');
@@ -292,12 +292,16 @@ test('truncates', async (suite) => {
 
     const file = scratchFiles(t)('lines');
     await sink({ 'connector.class': 'FileStreamSink', topics: three.topic, file });
-    await jdbcSink(three.topic, 'kept');
-    await jdbcSink(one.topic, 'emptied', { 'truncate.enabled': 'true' });
-    const refusing = await jdbcSink(three.topic, 'refused', { 'truncate.enabled': 'true', 'errors.tolerance': 'all' });
+    await jdbcSink(three.topic, 'kept', { 'truncate.enabled': 'false' });
+    await jdbcSink(one.topic, 'emptied');
+    await jdbcSink(three.topic, 'emptied_by_three', { 'tasks.max': '2' });
+    const refusing = await jdbcSink(three.topic, 'refused', {
+      'offsets.table.name': 'none',
+      'errors.tolerance': 'all',
+    });
     await eventually(() => assert.equal(readFileSync(file, 'utf8').match(/op=t/g)?.length, 3));
     await awaitIds('kept', range(1, 8));
-    await awaitIds('emptied', range(5, 8));
-    assert.match(await failureOf(refusing), new RegExp(`${three.topic} has a truncate and 3 partitions`));
+    for (const name of ['emptied', 'emptied_by_three']) await awaitIds(name, range(5, 8));
+    assert.match(await failureOf(refusing), /refused.* has a truncate and 3 partitions/);
   });
 });

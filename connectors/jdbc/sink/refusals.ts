@@ -5,6 +5,7 @@ import type { JdbcSinkOptions } from './config/options.js';
 import {
   type CheckFailure,
   type FailureKind,
+  type SinkColumn,
   type StatementShape,
   type TargetDatabase,
   withSql,
@@ -57,6 +58,17 @@ export class Refusals {
       jdbcError.JDBC_ROW_WAITING,
       `${message} If that never happens, leave uniqueness to the source:`,
       sql,
+    );
+  }
+
+  /** The source's column may have another type now, or be masked, and its field be a string all the same. */
+  unreadable({ table }: StatementShape, column: SinkColumn, error: unknown): ConnectError {
+    const { ddl } = this.target;
+    const message = `The ${column.type} column ${column.name} of ${table.sql} cannot read its value. ${this.reason(error)}. To store it as text, run:`;
+    return withSql(
+      jdbcError.JDBC_VALUE_DOES_NOT_FIT,
+      message,
+      ddl.retypeSql(column, ddl.typeFor({ name: 'string' }, 0)) as string,
     );
   }
 

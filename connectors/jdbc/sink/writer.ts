@@ -8,6 +8,7 @@ import {
   type SinkTaskContext,
 } from 'penstock/api';
 import { jdbcError } from '../common/error-codes.js';
+import { serverCode } from '../db/session.js';
 import { batchesOf } from './batches.js';
 import type { JdbcSinkOptions } from './config/options.js';
 import { RecordMapper } from './mapper.js';
@@ -266,7 +267,9 @@ export class RecordWriter {
         return this.wait(event.record, this.refusals.conflict(shape, error));
       }
     }
-    const refusal = this.refusals.of(shape, kind, error);
+    const isBadValue = kind === 'row' && shape.isChangeEvent && serverCode(error)?.sqlState.startsWith('22');
+    const column = isBadValue ? await this.session.target.unreadableColumn?.(shape, change.cells) : null;
+    const refusal = column ? this.refusals.unreadable(shape, column, error) : this.refusals.of(shape, kind, error);
     return refusal.policy === 'retry' ? this.wait(event.record, refusal) : this.refuse(event.record, refusal);
   }
 

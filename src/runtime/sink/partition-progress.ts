@@ -51,7 +51,9 @@ export class PartitionProgress {
 
   /** Commits what has moved. A commit that fails costs only repeats, so its offsets are kept for the next. */
   async commitMoved(): Promise<void> {
-    await this.commit().catch((error: unknown) => this.log.warn(messageOf(error)));
+    await this.commit().catch((error: unknown) =>
+      this.log[this.assignment.isOwned() ? 'warn' : 'debug'](messageOf(error)),
+    );
   }
 
   /** Rejects with a retriable error unless Kafka takes a commit of every partition from this member. */

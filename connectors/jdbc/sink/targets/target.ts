@@ -167,6 +167,8 @@ export interface TargetDatabase extends ValueSyntax {
 
   /** Null for an error that the server did not send. */
   failureKind(error: unknown): FailureKind | null;
+  /** The first column whose type cannot read its cell, where the server's message does not name it. */
+  unreadableColumn?(shape: StatementShape, cells: RowCells): Promise<SinkColumn | null>;
   /** Why a row was refused, where the server's own message would mislead. */
   explain?(error: unknown): string | null;
 }

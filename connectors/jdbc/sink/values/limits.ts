@@ -150,6 +150,12 @@ function labelCheck(labels: ReadonlySet<string>): CheckCell {
   };
 }
 
+/** A source column of the same fixed length pads every value to it. Any other trailing space is part of the value. */
+function checkPadding(cell: string, { length }: ColumnLimits): string {
+  if (!cell.endsWith(' ') || charactersIn(cell) === length) return cell;
+  throw new NarrowColumnError('its trailing spaces would be lost', cell);
+}
+
 function withoutPadding(text: string): string {
   let end = text.length;
   while (text[end - 1] === ' ') end--;
@@ -208,6 +214,9 @@ function familyCheck(column: SinkColumnType, schema: Schema | null): CheckCell |
 /** Null if the column holds every value of the schema. With `isChangeEvent`, a text must also keep its spelling. */
 export function limitCheck(column: SinkColumnType, schema: Schema | null, isChangeEvent: boolean): CheckCell | null {
   const check = familyCheck(column, schema);
+  if (isChangeEvent && check && column.family === 'text' && column.limits.isPadded) {
+    return (cell) => check(checkPadding(cell, column.limits));
+  }
   const isNumeric = column.family === 'number' || column.family === 'float';
   if (!isChangeEvent || !isNumeric || schema?.type !== 'string') return check;
   return (cell) => {

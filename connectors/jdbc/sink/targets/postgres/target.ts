@@ -12,6 +12,7 @@ import {
   LOCK_TIMEOUT_S,
   qualified,
   type RowCells,
+  type SinkColumn,
   type SinkTable,
   type Statement,
   type StatementShape,
@@ -199,6 +200,20 @@ export class PostgresTarget implements TargetDatabase {
   shareLock(id: string): Statement[] {
     const sql = `SELECT pg_catalog.pg_advisory_xact_lock_shared(${lockKey(id)})`;
     return [{ sql, expects: { rows: 1, otherwise: 'stale' } }];
+  }
+
+  async unreadableColumn({ columns }: StatementShape, cells: RowCells): Promise<SinkColumn | null> {
+    for (const [index, column] of columns.entries()) {
+      const cell = cells[index] ?? null;
+      if (cell === null || /^(text|character varying|bpchar|bytea|money)$/.test(column.type)) continue;
+      try {
+        await this.session.query(`SELECT WHERE ${literal(cell)}::${column.type} IS NULL`);
+      } catch (error) {
+        if (this.failureKind(error) === 'row') return column;
+        throw error;
+      }
+    }
+    return null;
   }
 
   failureKind(error: unknown): FailureKind | null {

@@ -110,11 +110,11 @@ export const postgresDdl: TargetDdl = {
 
   defaultClause: (_type, cell) => `DEFAULT ${literal(cell)}`,
 
-  retypeSql(column, { type, family }) {
+  retypeSql(column, { type, family, isArray }) {
     const name = pg.escapeIdentifier(column.name);
     const alter = `ALTER COLUMN ${name} TYPE ${type}`;
     // With no USING, a longer text or numeric needs no rewrite, and the default is kept.
-    if (family === column.family && family !== 'json' && !/^(uuid|xml)/.test(type))
+    if (family === column.family && isArray === column.isArray && family !== 'json' && !/^(uuid|xml)/.test(type))
       return `ALTER TABLE ${column.tableSql} ${alter}`;
     return `ALTER TABLE ${column.tableSql} ALTER COLUMN ${name} DROP DEFAULT, ${alter} USING ${name}::${type}`;
   },
