@@ -190,3 +190,21 @@ test("a partition's columns are changed on its root", async (t) => {
   );
   assert.deepEqual((await db.rows('SELECT id, b, c FROM whole ORDER BY id')).map(String), ['1,long,', '2,,3']);
 });
+
+test('a partition that was added or detached at the source, and a check that was dropped, each get their SQL', async (t) => {
+  await db.rows(`
+    CREATE TABLE ranged (id int PRIMARY KEY, note text CHECK (note <> 'odd')) PARTITION BY RANGE (id);
+    CREATE TABLE low PARTITION OF ranged FOR VALUES FROM (0) TO (10)`);
+  const group = newGroup(t, db, { ranged: 1, low: 1 });
+  const [ranged, low] = ['ranged', 'low'].map((topic) => changeEventsOf(topic, ITEM).event);
+  group.append([ranged('c', { id: 20, note: 'odd' }), low('c', { id: 1 })]);
+  const sink = await group.join();
+  await sink.drain();
+  const scripts = [];
+  while (sink.held.size > 0) {
+    scripts.push(...[...sink.held.values()].map(({ sql }) => sql));
+    await sink.mend();
+  }
+  assert.match(scripts.sort().join(), /DROP CONSTRAINT.*DETACH PARTITION low.*DEFAULT/);
+  assert.deepEqual([await db.rows('TABLE ranged'), await db.rows('TABLE low')], [[['20', 'odd']], [['1', null]]]);
+});

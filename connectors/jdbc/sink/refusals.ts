@@ -28,10 +28,10 @@ export class Refusals {
         'so it may wait for ever unless the sink may pass over foreign keys:';
       return withSql(jdbcError.JDBC_ROW_WAITING, message, grant);
     }
-    const { uniqueKeys } = shape.table;
-    if (kind === 'unique' && shape.isChangeEvent && shape.keys.length === 0 && uniqueKeys?.length) {
-      const message = `The row was refused by ${sql}. ${this.reason(error)}. Its records have no key, so its rows may repeat. To go on, run:`;
-      return withSql(jdbcError.JDBC_ROW_REFUSED, message, uniqueKeys.map(({ dropSql }) => dropSql).join(';\n'));
+    const script = shape.isChangeEvent ? this.sqlToAccept(shape, kind, error) : null;
+    if (script) {
+      const message = `The row was refused by ${sql}. ${this.reason(error)}. If the source's table is right to have it, run:`;
+      return withSql(jdbcError.JDBC_ROW_REFUSED, message, script);
     }
     if (kind !== 'table' && kind !== 'denied') {
       return jdbcError.JDBC_ROW_REFUSED(`The row was refused by ${sql}. ${this.reason(error)}.`);
@@ -89,6 +89,16 @@ export class Refusals {
       `The topic of ${table} has a truncate and ${partitions} partitions, so emptying the table could remove newer rows. ` +
         'Remove offsets.table.name=none, or set truncate.enabled=false and remove the old rows by hand.',
     );
+  }
+
+  /** The rows of a source table with no key may repeat. */
+  private sqlToAccept(
+    { table, keys }: StatementShape,
+    kind: FailureKind | CheckFailure,
+    error: unknown,
+  ): string | null {
+    if (kind !== 'unique') return this.target.sqlToAccept?.(table, error) ?? null;
+    return keys.length === 0 ? (table.uniqueKeys ?? []).map(({ dropSql }) => dropSql).join(';\n') : null;
   }
 
   private altered({ table, updated }: StatementShape, grant: string | null): ConnectError {

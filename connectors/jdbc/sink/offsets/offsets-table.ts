@@ -133,10 +133,13 @@ export class OffsetsTable {
   }
 
   async readTable(id: string): Promise<StoredTable> {
-    return (await this.readTables(this.isTable(id))).get(id) ?? NEW_TABLE;
+    return (await this.readTables([id])).get(id) ?? NEW_TABLE;
   }
 
-  async readTables(where = `${this.ofGroup} AND kafka_partition = ${TABLE_ROW}`): Promise<Map<string, StoredTable>> {
+  /** Of all tables, unless some are given. */
+  async readTables(ids?: readonly string[]): Promise<Map<string, StoredTable>> {
+    const named = ids ? ` AND name IN (${ids.map(this.target.literal).join(', ')})` : '';
+    const where = `${this.ofGroup} AND kafka_partition = ${TABLE_ROW}${named}`;
     const rows = await this.target.session.query(`SELECT name, revision, state FROM ${this.sql} WHERE ${where}`);
     return new Map(
       rows.map(([id, revision, state]) => [id ?? '', { revision: Number(revision), state: decodeState(state ?? '') }]),

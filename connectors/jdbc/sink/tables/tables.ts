@@ -41,6 +41,8 @@ export const isShared = ({ sources }: TableState): boolean => sources.length > 1
 /** The destination's tables and their states. One task at a time changes a table, under a lock in the destination. */
 export class Tables {
   private readonly known = new Map<string, KnownTable>();
+  /** The tables that have been found to share no rows with another that is written to. */
+  private readonly standAlone = new WeakSet<KnownTable>();
 
   constructor(
     private readonly session: OffsetsSession,
@@ -57,7 +59,23 @@ export class Tables {
       this.forget(table);
       table = await this.find(given, event);
     }
-    return this.register(table, event, given);
+    const registered = await this.register(table, event, given);
+    if (event.envelope !== null) await this.refuseOverlap(registered);
+    return registered;
+  }
+
+  /** A partition with a topic of its own has been detached at the source, and its rows must leave the parent here too. */
+  private async refuseOverlap(table: KnownTable): Promise<void> {
+    const { store } = this.session;
+    const overlapping = table.description?.overlapping ?? [];
+    if (!store || overlapping.length === 0 || this.standAlone.has(table)) return;
+    const written = await store.readTables(overlapping.map((other) => this.idOf(other)));
+    const other = overlapping.find((each) => written.get(this.idOf(each))?.state.hasChangeEvents);
+    if (!other) return void this.standAlone.add(table);
+    this.forget(table);
+    const id = this.idOf(other);
+    const message = `${table.id} and ${id} get change events of their own, and one is a partition of the other. If ${id} no longer gets any, run ${store.forgetTableSql(id)}. Otherwise run:`;
+    throw withSql(jdbcError.JDBC_TABLE_NOT_WRITABLE, message, other.detachSql);
   }
 
   /**

@@ -47,6 +47,8 @@ export interface SinkTable extends JdbcTableName {
   /** Changes when the table is altered. */
   readonly version: string;
   readonly triggers: TableTriggers;
+  /** The tables whose rows overlap with its own: those that it is a partition of, and its partitions. */
+  readonly overlapping: readonly (JdbcTableName & { readonly detachSql: string })[];
   /** Whether TRUNCATE can empty it inside a transaction. */
   readonly mayTruncate: boolean;
   /** Whether other tables inherit from it, not counting partitions. */
@@ -169,6 +171,8 @@ export interface TargetDatabase extends ValueSyntax {
   failureKind(error: unknown): FailureKind | null;
   /** The first column whose type cannot read its cell, where the server's message does not name it. */
   unreadableColumn?(shape: StatementShape, cells: RowCells): Promise<SinkColumn | null>;
+  /** What would let a table take a row that its source has, if the server's error says enough. */
+  sqlToAccept?(table: SinkTable, error: unknown): string | null;
   /** Why a row was refused, where the server's own message would mislead. */
   explain?(error: unknown): string | null;
 }

@@ -164,6 +164,7 @@ export class MysqlTarget implements TargetDatabase {
       uniqueKeys,
       version,
       triggers,
+      overlapping: [],
       mayTruncate: false,
       hasChildTables: false,
     };

@@ -13,7 +13,7 @@ export const versionSql = (table: string): string => `(
 /** A partition may have triggers and foreign keys of its own. The flags 3 of tgtype are BEFORE and FOR EACH ROW. */
 const tableQuery = (table: string): string => `
   SELECT c.oid, n.nspname, c.relkind IN ('r', 'p'), c.relkind = 'r' AND c.relhassubclass, ${versionSql(table)},
-    CASE WHEN c.relispartition THEN pg_catalog.pg_partition_root(c.oid) END,
+    pg_catalog.pg_partition_root(c.oid),
     has_table_privilege(c.oid, 'TRUNCATE'),
     EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = ANY (parts) AND tgenabled = 'O'),
     EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = ANY (parts) AND tgenabled = 'O' AND tgtype & 3 = 3),
@@ -57,6 +57,16 @@ const uniqueKeysQuery = (oid: string): string => `
   FROM pg_catalog.pg_index i
   LEFT JOIN pg_catalog.pg_constraint k ON k.conindid = i.indexrelid AND k.conrelid = i.indrelid AND k.contype <> 'f'
   WHERE i.indrelid = ${oid} AND (i.indisunique OR i.indisexclusion)`;
+
+/** Of two overlapping tables, it is the partition that is detached from its parent. */
+const overlappingQuery = (oid: string): string => `
+  SELECT n.nspname, c.relname, format('ALTER TABLE %s DETACH PARTITION %s', i.inhparent::regclass, i.inhrelid::regclass)
+  FROM (
+    SELECT relid, relid AS part FROM pg_catalog.pg_partition_tree(${oid})
+    UNION ALL SELECT relid, ${oid} FROM pg_catalog.pg_partition_ancestors(${oid})) AS other
+  JOIN pg_catalog.pg_inherits i ON i.inhrelid = other.part
+  JOIN pg_catalog.pg_class c ON c.oid = other.relid AND c.oid <> ${oid}
+  JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace`;
 
 const EXACT_TYPES = /^(smallint|integer|bigint|uuid|text|character varying)$/;
 
@@ -114,6 +124,11 @@ export async function describeTable(session: JdbcSession, wanted: JdbcTableName)
     ...found,
     sql,
     rootSql: root ?? sql,
+    overlapping: (root ? await session.query(overlappingQuery(oid)) : []).map(([other, name, detachSql]) => ({
+      schema: other ?? '',
+      name: name ?? '',
+      detachSql: detachSql ?? '',
+    })),
     columns: (await session.query(columnsQuery(oid))).map((row) => columnOf(row, sql)),
     uniqueKeys:
       isTable === 't' ? (await session.query(uniqueKeysQuery(oid))).map((row) => uniqueKeyOf(row, sql)) : null,

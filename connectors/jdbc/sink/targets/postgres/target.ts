@@ -25,6 +25,7 @@ import { readBack, writes } from './statements.js';
 import { postgresDdl } from './types.js';
 
 const MAX_NAME_BYTES = 63;
+const CHECK_VIOLATION = '23514';
 /** The first release in which a role can be granted a parameter. */
 const GRANTS_PARAMETERS = 150_000;
 
@@ -214,6 +215,23 @@ export class PostgresTarget implements TargetDatabase {
       }
     }
     return null;
+  }
+
+  sqlToAccept({ schema, name, sql }: SinkTable, error: unknown): string | null {
+    const {
+      code,
+      routine,
+      constraint,
+      table,
+      dataType,
+      schema: owner = schema,
+    } = ((error as Error).cause ?? {}) as pg.DatabaseError;
+    if (code !== CHECK_VIOLATION) return null;
+    const named = (each: string): string => qualified(this.session, { schema: owner, name: each });
+    if (routine === 'ExecFindPartition')
+      return `CREATE TABLE ${named(`default_${table ?? name}`)} PARTITION OF ${table ? named(table) : sql} DEFAULT`;
+    if (!constraint) return null;
+    return `ALTER ${dataType ? `DOMAIN ${named(dataType)}` : `TABLE ${sql}`} DROP CONSTRAINT ${pg.escapeIdentifier(constraint)}`;
   }
 
   failureKind(error: unknown): FailureKind | null {
