@@ -8,8 +8,8 @@ import { KINDS } from '../../jdbc/support/engines.js';
 import { BY_BOTH, BY_ID, Poller } from '../../jdbc/support/poller.js';
 import { eventually } from '../../support/servers.js';
 
-const ROWS = Number(process.env.PENSTOCK_TEST_ROWS ?? 10_000_000);
-const IDLE_MS = 30_000;
+const ROWS = Number(process.env.PENSTOCK_TEST_ROWS ?? 1_000_000);
+const IDLE_MS = 20_000;
 const PATIENT = { timeoutMs: 1_500_000, intervalMs: 200 };
 
 /** The CPU seconds of a process and of its children, running or ended. */

@@ -244,7 +244,8 @@ export function timestampCodec(context: ColumnContext): JdbcCodec {
     return withZeroDates(context, logical('int64', 'io.debezium.time.MicroTimestamp'), (bytes, start, end, sink) => {
       if (civil.read(bytes, start, end).infinite !== 0)
         return sink.value(civil.infinite > 0 ? INFINITY_MS : MINUS_INFINITY_MS);
-      const [whole, micros] = [millis(), civil.microsOfDay % 1000];
+      const whole = millis();
+      const micros = civil.microsOfDay - 1000 * Math.floor(civil.microsOfDay / 1000);
       if (Math.abs(whole) < MAX_SAFE_MILLIS) return sink.integer(1000 * whole + micros);
       return sink.value(BigInt(whole) * 1000n + BigInt(micros));
     });
