@@ -51,14 +51,16 @@ export class LineReader {
   /** The complete lines among the bytes read so far. A line that does not fit the charset fails once it is the first. */
   async takeLines(maxLines: number): Promise<string[]> {
     const lines: string[] = [];
+    let start = 0;
     while (lines.length < maxLines) {
-      const line = this.nextLine();
+      const line = this.lineAt(start);
       if (line === null) break;
-      const text = this.decode(line.end);
+      const text = this.decode(start, line.end);
       if (text === null && lines.length > 0) break;
       lines.push(text ?? (await this.throwMisfit(line.next)));
-      this.advance(line.next);
+      start = line.next;
     }
+    this.advance(start);
     return lines;
   }
 
@@ -66,7 +68,7 @@ export class LineReader {
   async takeLastLine(): Promise<string[]> {
     const { length } = this.pending;
     if (this.position + length <= Math.max(this.position, this.charset.markBytes)) return [];
-    const text = this.decode(length) ?? (await this.throwMisfit(length));
+    const text = this.decode(0, length) ?? (await this.throwMisfit(length));
     this.advance(length);
     return [text.replace(/\r$/, '')];
   }
@@ -94,11 +96,11 @@ export class LineReader {
     );
   }
 
-  /** Where the first pending line ends, and where the one after it starts. */
-  private nextLine(): { end: number; next: number } | null {
+  /** Where the pending line that begins at `start` ends, and where the one after it begins. */
+  private lineAt(start: number): { end: number; next: number } | null {
     const { pending } = this;
     const { unitAt, unitBytes } = this.charset;
-    for (let end = 0; end < pending.length; end += unitBytes) {
+    for (let end = start; end < pending.length; end += unitBytes) {
       const unit = unitAt(pending, end);
       if (unit === LF) return { end, next: end + unitBytes };
       if (unit !== CR) continue;
@@ -115,9 +117,11 @@ export class LineReader {
   }
 
   /** Null if the bytes do not fit the charset. */
-  private decode(end: number): string | null {
+  private decode(start: number, end: number): string | null {
     try {
-      return this.charset.decode(this.pending.subarray(this.position === 0 ? this.charset.markBytes : 0, end));
+      return this.charset.decode(
+        this.pending.subarray(this.position + start === 0 ? this.charset.markBytes : start, end),
+      );
     } catch {
       return null;
     }
@@ -135,7 +139,7 @@ export class LineReader {
     const counter = new LineReader(this.handle, this.path, this.charsetName);
     let number = 1;
     while (counter.position < this.position) {
-      const line = counter.nextLine();
+      const line = counter.lineAt(0);
       if (line) {
         counter.advance(line.next);
         number++;
