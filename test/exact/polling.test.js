@@ -18,7 +18,7 @@ test('a few seeds of polling find no difference', async (t) => {
 
 test('the checker notices a poller that leaves rows out', async (t) => {
   const settings = { 'table.where': 'uid % 4 <> 0' };
-  const [{ failure, folder }] = await run(t, { seeds: [3], engines: ['postgres'], settings, patienceMs: 2000 });
-  assert.match(failure.message, /row \d+ .* never arrived/);
+  const [{ failure, folder }] = await run(t, { seeds: [3], engines: ['postgres'], settings, patienceMs: 8000 });
+  assert.equal(/row (\d+) .* never arrived/.exec(failure.message)?.[1] % 4, 0, failure.message);
   rmSync(dirname(folder), { recursive: true });
 });

@@ -172,7 +172,12 @@ test('through a pooler that keeps changing its connections, polling and the sink
   const untouched = await pooledParameters(db);
   const destination = { url: () => urlOf(pooler, db.name, 'currentSchema=copy'), user: 'app', password: PASSWORD };
   const sink = await startSink(t, destination, CONFLUENT, { 'table.name.format': 't' });
-  const polling = { mode: 'incrementing', 'incrementing.column.name': 'id', 'table.whitelist': 'public.t', 'poll.interval.ms': '10' };
+  const polling = {
+    mode: 'incrementing',
+    'incrementing.column.name': 'id',
+    'table.whitelist': 'public.t',
+    'poll.interval.ms': '10',
+  };
   const config = { 'connection.url': urlOf(pooler, db.name), ...LOGIN, ...polling };
   const poller = await Poller.start(t, config);
   for (const id of [1, 2]) {
