@@ -30,7 +30,7 @@ const USAGE = `Usage: npm run exact -- [options]
   --without LIST     takes these features away
   --set KEY=VALUE    adds a setting to every connector; may be repeated
   --set-sink KEY=VALUE adds a setting to every sink; may be repeated
-  --patience SECONDS how long a replay may differ from the tables (default: 40)
+  --patience SECONDS how long a difference may last unchanged (default: 40)
   --brief            prints no config and SQL for a failure
 
 Features: ${FEATURES.join(', ')}`;

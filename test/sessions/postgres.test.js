@@ -408,6 +408,15 @@ test("on a server that acts like Aurora, the remedies are Amazon's, and what nee
 
   await db.query(`ALTER FUNCTION pg_catalog.pg_is_in_recovery() RENAME TO old_recovery;
     CREATE FUNCTION pg_catalog.pg_is_in_recovery() RETURNS bool LANGUAGE sql AS 'SELECT true'`);
-  const session = await openJdbc(t, urlOf(aurora, db.name), { 'connection.user': 'capture' });
-  assert.equal((await session.dialect.clock(session)).replayed, null);
+  await db.query('ALTER TABLE t ADD at timestamp NOT NULL DEFAULT now()');
+  const poller = await Poller.start(t, {
+    'connection.url': urlOf(aurora, db.name),
+    'connection.user': 'capture',
+    mode: 'timestamp',
+    'timestamp.column.name': 'at',
+    'table.whitelist': 'public.t',
+    'poll.interval.ms': '10',
+  });
+  await poller.exactly(1);
+  await poller.stop();
 });
