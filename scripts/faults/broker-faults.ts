@@ -4,15 +4,18 @@ import { KafkaClient } from '../../src/kafka/index.js';
 import { WireWriter } from '../../src/kafka/protocol/wire.js';
 import { silentLogger } from '../../src/support/logger.js';
 import type { KafkaNode } from '../stack/kafka.js';
-import { WORKERS } from './cluster.js';
+import { SINK_BATCH_BYTES, WORKERS } from './cluster.js';
 import { PARTITIONS } from './reader.js';
 import { type Fault, inEach, type Scene } from './scene.js';
 import type { Servers } from './servers.js';
 import { until } from './until.js';
 
 const ALTER_CLIENT_QUOTAS = 49;
-/** Less than the tables are written at. */
-const QUOTA_BYTES_PER_SECOND = 2048;
+/** Bytes a second, less than the tables are written at. A broker gives a consumer no batch that is over its quota. */
+const QUOTAS = [
+  { client: 'task', key: 'producer_byte_rate', rate: 2048 },
+  { client: 'sink', key: 'consumer_byte_rate', rate: 2 * SINK_BATCH_BYTES },
+];
 const METADATA_INTERVAL_MS = 250;
 
 /** `via` is the broker to ask, for when others are frozen. */
@@ -169,19 +172,18 @@ export const BROKER_FAULTS = {
   /** Every connector must go on delivering while its clients are throttled. */
   quota: async (scene) => {
     const seats = [...Array(WORKERS).keys()];
-    const setAll = (rate: number | null): Promise<unknown> =>
+    const setAll = (isOn: boolean): Promise<unknown> =>
       Promise.all(
-        seats.flatMap((seat) => [
-          setQuota(scene.servers, `${seat}/task`, 'producer_byte_rate', rate),
-          setQuota(scene.servers, `${seat}/sink`, 'consumer_byte_rate', rate),
-        ]),
+        seats.flatMap((seat) =>
+          QUOTAS.map(({ client, key, rate }) => setQuota(scene.servers, `${seat}/${client}`, key, isOn ? rate : null)),
+        ),
       );
     const isThrottled = scene.servers.network.watchThrottling();
-    await setAll(QUOTA_BYTES_PER_SECOND);
+    await setAll(true);
     await until('a producer to be throttled', isThrottled);
     await delay(1000);
     await inEach(scene, (cluster) => scene.flowing(cluster, { mayLag: true }));
-    await setAll(null);
+    await setAll(false);
   },
 } satisfies Record<string, Fault>;
 

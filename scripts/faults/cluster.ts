@@ -22,6 +22,8 @@ export type Mode = keyof typeof FAILPOINTS;
 
 export const MODES: readonly Mode[] = ['at-least-once', 'exactly-once'];
 export const WORKERS = 3;
+/** The largest batch in a topic that a sink reads. Those of the snapshots compress to less. */
+export const SINK_BATCH_BYTES = 6144;
 
 const REQUEST_TIMEOUT_MS = 3000;
 
@@ -78,6 +80,7 @@ export class Cluster {
         new LogSource(`${group}_${index}`, table, postgres, mayRepeat, {
           'transaction.boundary': ['poll', 'interval', 'connector'][index] ?? 'poll',
           'transaction.boundary.interval.ms': '500',
+          ...(index === 0 && { 'producer.override.batch.size': `${SINK_BATCH_BYTES}` }),
           ...(index === 1 && { 'offsets.storage.topic': `${group}_${index}-offsets` }),
         }),
     );

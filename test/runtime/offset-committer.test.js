@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import { OffsetCommitter } from '#src/runtime/source/at-least-once.js';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { AtLeastOnce, OffsetCommitter } from '#src/runtime/source/at-least-once.js';
+import { TaskStorage } from '#src/runtime/source/task-storage.js';
 import { silentLog } from '../support/servers.js';
 
 const { signal } = new AbortController();
@@ -63,4 +64,29 @@ test('the source hears nothing of a failed write, which is tried again without u
   assert.deepEqual(told, []);
   assert.equal(await committer.commit(), true);
   assert.deepEqual(told, [[at('a', 2n), at('b', 1n)]]);
+});
+
+test('state that takes longer than offset.flush.timeout.ms is written once, and then the offsets are', async (t) => {
+  const settings = { 'offset.flush.interval.ms': 60_000, 'offset.flush.timeout.ms': 20 };
+  const written = [];
+  const producer = {
+    append: () => written.push('state'),
+    acknowledged: async () => {},
+    flush: (signal) => sleep(100, undefined, { signal }),
+  };
+  const storage = new TaskStorage({
+    environment: { settings, config: {} },
+    connectorConfig: {},
+    connectorName: 'slow',
+    kafka: { ownOffsets: async () => null },
+    workerOffsets: { store: async () => void written.push('offsets') },
+  });
+  storage.stateTopicExists = true;
+  const writer = { write: async () => {} };
+  const signal = AbortSignal.timeout(30_000);
+  const delivery = new AtLeastOnce({ producer, storage, writer, settings, signal, log: console, onStored() {} });
+  t.after(() => delivery.close());
+  const [offsets, state] = [[{ partition: {}, offset: { n: 1n } }], [{ key: 'k', value: () => Buffer.of(1) }]];
+  await delivery.deliver({ records: [], offsets, state, storeNow: true });
+  assert.deepEqual(written, ['state', 'offsets']);
 });

@@ -2,7 +2,7 @@ import { type Logger, messageOf, type SourceBatch, type SourceOffset } from '../
 import { MAX_TIMER_MS } from '../../api/sleep.js';
 import { Backoff } from '../../support/backoff.js';
 import { abortable, Condition, SerialQueue } from '../../support/waiting.js';
-import { withinFlushTimeout } from '../task/task-control.js';
+import { taskEnded, withinFlushTimeout } from '../task/task-control.js';
 import { confirmToSource, type Delivery, type DeliveryOptions } from './delivery.js';
 import { failpoint } from './failpoints.js';
 import { type BatchPositions, Positions } from './task-storage.js';
@@ -11,6 +11,7 @@ import { type BatchPositions, Positions } from './task-storage.js';
 export class AtLeastOnce implements Delivery {
   private readonly committer: OffsetCommitter;
   private readonly timer: NodeJS.Timeout;
+  private readonly closed = new AbortController();
   /** The offsets of the last batch. Empty if any record has been written after them. */
   private lastOffsets: readonly SourceOffset[] = [];
 
@@ -18,7 +19,7 @@ export class AtLeastOnce implements Delivery {
     const { producer, storage, settings, log, onStored, onFailure } = options;
     this.committer = new OffsetCommitter({
       acknowledged: () => producer.acknowledged(),
-      store: (positions) => withinFlushTimeout(settings, (signal) => storage.store(positions, producer, signal)),
+      store: (positions) => storage.store(positions, producer, this.closed.signal),
       stored: onStored,
       onFailure,
       log,
@@ -49,10 +50,13 @@ export class AtLeastOnce implements Delivery {
     await withinFlushTimeout(settings, flushAndMark, signal).catch((error: unknown) => {
       log.warn(`Some records were not acknowledged, and will be sent again at the next start: ${messageOf(error)}`);
     });
-    await this.committer.commit();
+    await withinFlushTimeout(settings, () => this.committer.commit()).catch((error: unknown) => {
+      log.warn(`The last offsets were not stored: ${messageOf(error)}`);
+    });
   }
 
   close(): void {
+    this.closed.abort(taskEnded());
     clearInterval(this.timer);
   }
 

@@ -6,6 +6,7 @@ import { formatOffsetKey, formatOffsetMap, partitionIdentity } from '../../stora
 import { formatStateKey, StateReader } from '../../storage/state-records.js';
 import { abortable } from '../../support/waiting.js';
 import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
+import { withinFlushTimeout } from '../task/task-control.js';
 import type { TaskRunnerOptions } from '../task/task-runner.js';
 
 export type BatchPositions = Pick<SourceBatch, 'offsets' | 'state'>;
@@ -75,14 +76,21 @@ export class TaskStorage {
     return this.stateReader.read(signal);
   }
 
-  /** The state is durable before the offsets are written. */
+  /**
+   * The state is durable before the offsets are written. Its wait has no time limit: under a quota, giving up would
+   * only queue the same state again, and the offsets would never be stored.
+   */
   async store({ offsets, state }: Positions, producer: Producer, signal: AbortSignal): Promise<void> {
-    const { kafka, connectorName, workerOffsets } = this.options;
     if (state.length > 0) {
       await this.appendState(state, producer, signal);
       await producer.flush(signal);
     }
     if (offsets.length === 0) return;
+    await withinFlushTimeout(this.options.environment.settings, (limit) => this.storeOffsets(offsets, limit), signal);
+  }
+
+  private async storeOffsets(offsets: readonly SourceOffset[], signal: AbortSignal): Promise<void> {
+    const { kafka, connectorName, workerOffsets } = this.options;
     const own = await kafka.ownOffsets(signal);
     if (!own) return workerOffsets.store(offsets);
     await this.removeFromWorker(offsets);
