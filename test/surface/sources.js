@@ -8,6 +8,7 @@ import { defaultTopicSettings, topicGroupSettings } from '#src/config/settings/t
 import { distributedSettings, standaloneSettings, workerSettings } from '#src/config/settings/worker-settings.js';
 import { conditionSettings, stageSettings } from '#src/config/validation/inspection.js';
 import { clientSettings, consumerSettings, producerSettings } from '#src/kafka/index.js';
+import { kafkaError } from '#src/kafka/protocol/error-codes.js';
 import { ROUTES } from '#src/rest/server/app.js';
 import { catalog } from '#src/worker/catalog.js';
 import { PAGES } from '../docs/pages.js';
@@ -78,7 +79,7 @@ export function variables() {
     /(?<!error-codes)\.ts$/.test(file),
   );
   const names = files.flatMap((file) => captures(read(join('src', file)), VARIABLE));
-  return names.filter((name) => !INTERNAL_VARIABLES.includes(name));
+  return names.filter((name) => !INTERNAL_VARIABLES.includes(name) && !(name in kafkaError.codes));
 }
 
 function declaredIn(path) {
