@@ -1,4 +1,3 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import kafkajs from 'kafkajs';
 import { KafkaClient } from '../../src/kafka/index.js';
 import { WireWriter } from '../../src/kafka/protocol/wire.js';
@@ -11,9 +10,9 @@ import type { Servers } from './servers.js';
 import { until } from './until.js';
 
 const ALTER_CLIENT_QUOTAS = 49;
-/** Bytes a second, less than the tables are written at. A broker gives a consumer no batch that is over its quota. */
+/** Bytes a second, which a large transaction exceeds. A broker gives a consumer no batch that is over its quota. */
 const QUOTAS = [
-  { client: 'task', key: 'producer_byte_rate', rate: 2048 },
+  { client: 'task', key: 'producer_byte_rate', rate: 32 * 1024 },
   { client: 'sink', key: 'consumer_byte_rate', rate: 2 * SINK_BATCH_BYTES },
 ];
 const METADATA_INTERVAL_MS = 250;
@@ -180,8 +179,12 @@ export const BROKER_FAULTS = {
       );
     const isThrottled = scene.servers.network.watchThrottling();
     await setAll(true);
-    await until('a producer to be throttled', isThrottled);
-    await delay(1000);
+    const burstUnlessThrottled = (): boolean => {
+      if (isThrottled()) return true;
+      scene.clusters[0]?.insertSink.table.burst();
+      return false;
+    };
+    await until('a producer to be throttled', burstUnlessThrottled, 1500);
     await inEach(scene, (cluster) => scene.flowing(cluster, { mayLag: true }));
     await setAll(false);
   },

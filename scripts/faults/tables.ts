@@ -51,6 +51,7 @@ export abstract class Table {
   }
 }
 
+const BURST_ROWS = 800;
 const KEYS_AT_ONCE = 16;
 const ROWS_PER_KEY = 8;
 
@@ -60,6 +61,13 @@ export const keyOf = (row: number): number =>
 
 /** Gets rows that are numbered without a gap: in small transactions, with a large one or a COPY now and then. */
 export class NumberedTable extends Table {
+  private isBurstDue = false;
+
+  /** Makes the next transaction a large one. */
+  burst(): void {
+    this.isBurstDue = true;
+  }
+
   async create(): Promise<void> {
     await this.pool.query(
       `CREATE TABLE ${this.name} (n int PRIMARY KEY, k int NOT NULL);
@@ -70,7 +78,8 @@ export class NumberedTable extends Table {
 
   protected async write(): Promise<void> {
     const isLarge = this.random.below(LARGE_ONE_IN) === 0;
-    const length = 1 + this.random.below(isLarge ? 1200 : 20);
+    const length = this.isBurstDue ? BURST_ROWS : 1 + this.random.below(isLarge ? 1200 : 20);
+    this.isBurstDue = false;
     const first = (await this.highest()) + 1;
     const rows = Array.from({ length }, (_, index) => `${first + index},${keyOf(first + index)}`);
     await this.pool.query(
