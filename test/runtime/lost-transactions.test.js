@@ -9,7 +9,9 @@ test('a task claims its id again after the refusals that a new claim can mend, a
     'INVALID_PRODUCER_EPOCH',
     'INVALID_PRODUCER_ID_MAPPING',
     'INVALID_TXN_STATE',
+    'OUT_OF_ORDER_SEQUENCE_NUMBER',
     'PRODUCER_FENCED',
+    'TRANSACTION_ABORTABLE',
     'UNKNOWN_PRODUCER_ID',
     'UNKNOWN_SERVER_ERROR',
   ]);
