@@ -193,12 +193,16 @@ export class RecordWriter {
   private async transact(changes: readonly SinkRowChange[], advances: readonly Advance[]): Promise<void> {
     const { target, store } = this.session;
     const tables = new Set<KnownTable>();
-    const rows: ShapedRow[] = [];
-    for (const change of changes) {
-      tables.add(change.table);
-      if (change.removed) rows.push(change.removed);
-      rows.push(change);
+    let last: KnownTable | undefined;
+    let removes = false;
+    for (const { table, removed } of changes) {
+      if (table !== last) tables.add(table);
+      last = table;
+      removes ||= removed !== null;
     }
+    const rows = removes
+      ? changes.flatMap((change): ShapedRow[] => (change.removed ? [change.removed, change] : [change]))
+      : changes;
     const statements = [
       ...[...tables].flatMap(({ id, revision, state }) =>
         store && state.hasChangeEvents ? store.holdTable(id, revision) : [],

@@ -252,20 +252,11 @@ export class Fetcher {
 
   private async deliverAll(served: readonly [Answer, FetchedPartition][]): Promise<void> {
     const batches = this.batchesOf(served);
-    let hasMore = true;
-    function* some(): Generator<FetchedBatch> {
-      for (let bytes = 0; bytes < MAX_DELIVERY_BYTES; ) {
-        const { done, value } = batches.next();
-        if (done) return;
-        bytes += value.size;
-        yield value;
-      }
-      hasMore = true;
-    }
-    while (hasMore) {
-      hasMore = false;
-      await this.deliver(some());
-      if (hasMore) await nextTurn();
+    for (;;) {
+      const delivery = { hasMore: false };
+      await this.deliver(oneDelivery(batches, delivery));
+      if (!delivery.hasMore) return;
+      await nextTurn();
     }
   }
 
@@ -292,4 +283,21 @@ export class Fetcher {
       }
     }
   }
+}
+
+/**
+ * The next batches, up to the size of a delivery. As a closure it would keep every reply until a major collection, since
+ * V8 gives each generator function a hidden class in the old generation.
+ */
+function* oneDelivery(
+  batches: Iterator<FetchedBatch & { size: number }>,
+  delivery: { hasMore: boolean },
+): Generator<FetchedBatch> {
+  for (let bytes = 0; bytes < MAX_DELIVERY_BYTES; ) {
+    const { done, value } = batches.next();
+    if (done) return;
+    bytes += value.size;
+    yield value;
+  }
+  delivery.hasMore = true;
 }

@@ -222,7 +222,7 @@ export class SinkBatcher {
     const records = this.validRecords(parts);
     await writer.write(records, this.validEnds(parts), this.assignment);
     // The sink may have sought meanwhile.
-    writer.recordsWritten += this.validRecords(parts).length;
+    writer.recordsWritten += this.validFrom.size === 0 ? records.length : this.validRecords(parts).length;
     const ends = this.validEnds(parts);
     const hasFirstOffset = ends.some((position) => this.progress.lacksOffset(position));
     for (const position of ends) {

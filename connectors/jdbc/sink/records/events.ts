@@ -1,4 +1,4 @@
-import { fieldIndex, type SinkRecord, Struct, type Value } from 'penstock/api';
+import { fieldIndex, type SinkRecord, Struct, type StructSchema, type Value } from 'penstock/api';
 import { jdbcError } from '../../common/error-codes.js';
 import type { JdbcSinkOptions, WriteRules } from '../config/options.js';
 
@@ -19,11 +19,24 @@ export function member(parent: Value, name: string): Value {
   return parent instanceof Map ? (parent.get(name) ?? null) : null;
 }
 
+/** `member` for a field that is read from every record. It looks the field up only when the schema changes. */
+export function memberReader(name: string): (parent: Value) => Value {
+  let schema: StructSchema | null = null;
+  let index = -1;
+  return (parent) => {
+    if (!(parent instanceof Struct)) return member(parent, name);
+    if (parent.schema !== schema) [schema, index] = [parent.schema, fieldIndex(parent.schema, name)];
+    return parent.at(index);
+  };
+}
+
+const [opOf, afterOf] = [memberReader('op'), memberReader('after')];
+
 function isEnvelope(value: Value): boolean {
   if (value instanceof Map) return typeof value.get('op') === 'string' && value.get('source') instanceof Map;
   if (!(value instanceof Struct)) return false;
   // ExtractNewRecordState gives its rows the name of the inner schema.
-  return (value.schema.name?.endsWith('.Envelope') ?? false) && fieldIndex(value.schema, 'op') >= 0;
+  return (value.schema.name?.endsWith('.Envelope') ?? false) && opOf(value) !== null;
 }
 
 /** Whether the row is one of Debezium's, in its change event or flattened. */
@@ -64,7 +77,7 @@ export function eventOf(record: SinkRecord, options: JdbcSinkOptions): RowEvent 
     return { record, action: 'write', row: value, envelope: null, rules: options.forRows };
   }
   const rules = options.forChangeEvents;
-  switch (member(value, 'op')) {
+  switch (opOf(value)) {
     case 'd':
       return deletion(record, value, options);
     case 't':
@@ -72,6 +85,6 @@ export function eventOf(record: SinkRecord, options: JdbcSinkOptions): RowEvent 
     case 'm':
       return null;
     default:
-      return { record, action: 'write', row: member(value, 'after'), envelope: value, rules };
+      return { record, action: 'write', row: afterOf(value), envelope: value, rules };
   }
 }

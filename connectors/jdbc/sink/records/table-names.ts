@@ -1,7 +1,7 @@
 import { jdbcError } from '../../common/error-codes.js';
 import type { JdbcTableName } from '../../db/dialect.js';
 import type { JdbcSinkOptions } from '../config/options.js';
-import { member, type RowEvent } from './events.js';
+import { member, memberReader, type RowEvent } from './events.js';
 
 /** The format with the event's `${source.…}` filled in. Null for a tombstone, whose delete event named the table. */
 export function formatFor({ envelope, action }: RowEvent, { tableFormat, keys }: JdbcSinkOptions): string | null {
@@ -61,14 +61,18 @@ export function sourceOf(event: RowEvent): string | null {
   return action === 'delete' ? null : record.origin.topic;
 }
 
+const sourceBlockOf = memberReader('source');
+const [databaseOf, schemaOf, tableOf] = [memberReader('db'), memberReader('schema'), memberReader('table')];
+
 /** Quicker than comparing what `sourceOf` gives. */
 export function surelyShareSource(one: RowEvent, other: RowEvent): boolean {
   if (one.record.origin.topic !== other.record.origin.topic) return false;
   if (one.envelope === null || other.envelope === null) return one.envelope === other.envelope;
-  const [first, second] = [member(one.envelope, 'source'), member(other.envelope, 'source')];
-  const schema = member(first, 'schema');
-  if (member(first, 'table') !== member(second, 'table') || schema !== member(second, 'schema')) return false;
-  return schema !== null || member(first, 'db') === member(second, 'db');
+  const first = sourceBlockOf(one.envelope);
+  const second = sourceBlockOf(other.envelope);
+  const schema = schemaOf(first);
+  if (tableOf(first) !== tableOf(second) || schema !== schemaOf(second)) return false;
+  return schema !== null || databaseOf(first) === databaseOf(second);
 }
 
 /**

@@ -1,5 +1,5 @@
 // Servers round, cut and pad many values without a word, so each value is checked against its column before it is sent.
-import { DataError, type Schema } from 'penstock/api';
+import { DataError, decimalScale, LogicalName, type Schema } from 'penstock/api';
 import { jdbcError } from '../../common/error-codes.js';
 import type { ColumnLimits, SinkColumnType } from './types.js';
 
@@ -68,7 +68,11 @@ function numberCheck(limits: ColumnLimits, schema: Schema | null): CheckCell | n
   if (range && bits && range[0] <= -(2n ** BigInt(bits - 1))) return null;
   if (!range && limits.scale === undefined) return null;
   const digitLimits = range ? { scale: 0, wholeDigits: MAX_INTEGER_DIGITS } : limits;
+  // A decimal's text has as many digits after its point as its scale, so a short one is sure to fit.
+  const scale = schema?.name === LogicalName.decimal && !range ? decimalScale(schema) : -1;
+  const sureLength = scale >= 0 && scale <= (limits.scale ?? 0) ? (limits.wholeDigits ?? 0) + (scale && scale + 1) : 0;
   return (cell) => {
+    if (cell.length <= sureLength) return cell;
     const parts = numberParts(cell);
     if (!parts) return checkFinite(cell, limits);
     checkDigits(cell, parts, digitLimits);
@@ -104,6 +108,7 @@ function floatCheck(limits: ColumnLimits, schema: Schema | null): CheckCell | nu
 
 const ORDINARY_DATE = /^\d{4}-(?!.* BC$)/;
 const HAS_DATE = /^[+-]?\d{4,}-/;
+const NINE = '9'.charCodeAt(0);
 const TIME_OF_DAY = /[T ][\d:.]*[1-9]/;
 
 function timeCheck({ family, limits: { scale = 6, isOrdinary } }: SinkColumnType): CheckCell {
@@ -113,7 +118,10 @@ function timeCheck({ family, limits: { scale = 6, isOrdinary } }: SinkColumnType
   return (cell) => {
     if (family === 'date' && TIME_OF_DAY.test(cell)) throw new NarrowColumnError('its time of day would be lost', cell);
     if (isClock && HAS_DATE.test(cell)) throw new NarrowColumnError('its date would be lost', cell);
-    if (tooFine.test(cell)) throw new NarrowColumnError('its fraction of a second would be rounded', cell);
+    const point = cell.lastIndexOf('.');
+    const mayBeTooFine = point >= 0 && cell.charCodeAt(point + scale + 1) <= NINE;
+    if (mayBeTooFine && tooFine.test(cell))
+      throw new NarrowColumnError('its fraction of a second would be rounded', cell);
     const isOdd =
       isOrdinary && hasDate && !ORDINARY_DATE.test(cell) && (HAS_DATE.test(cell) || cell.endsWith('infinity'));
     if (isOdd) throw new NarrowColumnError('it is out of range', cell);
