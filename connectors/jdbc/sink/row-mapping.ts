@@ -8,7 +8,7 @@ import type { KnownTable } from './tables/tables.js';
 import type { RowCells, SinkColumn, SinkTable, StatementShape } from './targets/target.js';
 import { type CellEncoders, isJson } from './values/encoder.js';
 import { NarrowColumnError } from './values/limits.js';
-import type { EncodeCell } from './values/types.js';
+import { type EncodeCell, fieldTypeOf } from './values/types.js';
 import type { UnavailableValue } from './values/unavailable-value.js';
 
 /** A row for a statement. */
@@ -82,7 +82,10 @@ export class RowMapping {
       .filter(([field, column]) => field.isKey || !column.generated)
       .map(([field, column]) => ({
         field,
-        column,
+        column:
+          field.schema && column.family === 'text'
+            ? { ...column, fieldType: fieldTypeOf(field.schema, true).name }
+            : column,
         encode: encoders.of(field.name, field.schema, column, sample.envelope !== null),
         fallback: field.schema ? valueForNull(field.schema, options.usesDefaults) : null,
         refusesNull: checksNulls && !column.isNullable,

@@ -217,7 +217,8 @@ export class RecordWriter {
 
   /** Throws an error that is not about the records or their tables. */
   private kindOf(error: unknown): FailureKind | CheckFailure {
-    if (!(error instanceof ConnectError)) throw error;
+    // A rebalance, or a dead letter that cannot be sent, comes as an error of the worker's.
+    if (!(error instanceof ConnectError) || !(error instanceof DataError || error.code in jdbcError.codes)) throw error;
     if (error instanceof CheckError) return error.failure;
     if (error.code === 'JDBC_STATEMENT_TIMEOUT') return 'timeout';
     const own = { retry: 'retriable', manual: 'table', 'bad-record': 'row' } as const;

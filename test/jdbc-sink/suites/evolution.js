@@ -70,6 +70,41 @@ export function evolution(db) {
     assert.deepEqual(await all('documents'), [['0', doc]]);
   });
 
+  test('a row with no key is still found after its columns have had to become text', async (t) => {
+    const group = newGroup(t, db, { respelt: 1 }, EVOLVING);
+    const instant = debezium('string', 'time.ZonedTimestamp');
+    const fields = {
+      ...ID,
+      f: optional('float32'),
+      d: optional('float64'),
+      at: STAMP,
+      z: instant,
+      doc: debezium('string', 'data.Json'),
+    };
+    const { event } = changeEventsOf('respelt', fields, []);
+    const plain = {
+      id: 1,
+      f: Math.fround(-3.4e38),
+      d: 1e21,
+      at: 10_000_000n,
+      z: '2020-01-01T00:00:10.5Z',
+      doc: '{"b":1,"a":2}',
+    };
+    const odd = {
+      id: 2,
+      f: Number.NaN,
+      d: Number.NaN,
+      at: -(2n ** 63n),
+      z: 'infinity',
+      doc: '[0.12345678901234567890123]',
+    };
+    group.append([event('c', plain), event('c', odd), event('d', plain), event('u', { id: 3 }, odd)]);
+    const sink = await group.join();
+    await sink.drain();
+    while (sink.held.size > 0) await sink.mend();
+    assert.deepEqual([await all('respelt', 'id'), sink.task.report().rowsNotFound], [[['3']], 0]);
+  });
+
   test('a change of the destination is seen before the next write', async (t) => {
     await db.rows('CREATE TABLE retyped (id int PRIMARY KEY, note int)');
     const { flat } = recordsOf('retyped', ITEM);

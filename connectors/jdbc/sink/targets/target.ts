@@ -2,7 +2,7 @@ import { ConnectError } from 'penstock/api';
 import { jdbcError } from '../../common/error-codes.js';
 import type { JdbcTableName } from '../../db/dialect.js';
 import type { JdbcSession } from '../../db/session.js';
-import type { FieldType, SinkColumnType, TypeFamily, ValueSyntax } from '../values/types.js';
+import type { FieldType, FieldTypeName, SinkColumnType, TypeFamily, ValueSyntax } from '../values/types.js';
 
 /** A longer wait for a lock would hold up the other tables. The table's own records are tried again later. */
 export const LOCK_TIMEOUT_S = 2;
@@ -25,6 +25,8 @@ export interface SinkColumn extends SinkColumnType {
   readonly definition: string;
   /** The equality operator, qualified where it may be off the search path. */
   readonly equals: string;
+  /** In a statement, the type of the field of a text column, which may have had that type itself. */
+  readonly fieldType?: FieldTypeName;
 }
 
 export interface UniqueKey {

@@ -47,6 +47,33 @@ function update({ table, columns, keys, updated }: StatementShape, rows: readonl
 const isLooseText = ({ family, comparesExactly }: SinkColumn): boolean => family === 'text' && !comparesExactly;
 const bytesOf = (expression: string): string => `CAST(CONVERT(${expression} USING utf8mb4) AS BINARY)`;
 
+/** A column that was converted to text has its older values as the server spelt them. Null if that is the same. */
+function asConverted(column: SinkColumn, cell: string): string | null {
+  const [name, value] = [quote(column), textLiteral(cell)];
+  switch (column.fieldType) {
+    case 'float32':
+    case 'float64': {
+      if (!Number.isFinite(Number(cell))) return null;
+      const as = (text: string): string => `CAST(${text} AS ${column.fieldType === 'float32' ? 'FLOAT' : 'DOUBLE'})`;
+      return `IF(${name} REGEXP '^-?[0-9]', ${as(name)} = ${as(value)}, FALSE)`;
+    }
+    case 'decimal':
+    case 'time':
+    case 'timestamp':
+    case 'instant': {
+      const stored = cell.replace(/^(\d{4}-\d\d-\d\d)T(.*)Z$/, '$1 $2');
+      const digits = stored.includes('.') ? stored.replace(/0+$/, '') : `${stored}.`;
+      return `TRIM(TRAILING '0' FROM IF(LOCATE('.', ${name}), ${name}, CONCAT(${name}, '.'))) = ${textLiteral(digits)}`;
+    }
+    case 'json':
+    case 'array':
+    case 'nested':
+      return `IF(JSON_VALID(${name}) AND JSON_VALID(${value}), JSON_EXTRACT(${name}, '$') = JSON_EXTRACT(${value}, '$'), FALSE)`;
+    default:
+      return null;
+  }
+}
+
 /** Whether the column has just this value. The plain comparison comes first, so that an index can serve. */
 function hasValue(column: SinkColumn, cell: string | null = null): string {
   const name = quote(column);
@@ -55,6 +82,8 @@ function hasValue(column: SinkColumn, cell: string | null = null): string {
     return `${name} = ${column.limits.floatBits === 32 ? Math.fround(Number(cell)).toExponential() : literal(column, cell)}`;
   if (column.type === 'json') return `${name} = CAST(${textLiteral(cell)} AS JSON)`;
   const value = keyLiteral(column, cell);
+  const converted = asConverted(column, cell);
+  if (converted) return `(${name} = ${value} OR ${converted})`;
   if (!isLooseText(column) && column.family !== 'json') return `${name} = ${value}`;
   return `${name} = ${value} AND ${bytesOf(name)} = ${bytesOf(column.limits.isPadded ? `RTRIM(${value})` : value)}`;
 }
