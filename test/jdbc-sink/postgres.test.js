@@ -208,3 +208,15 @@ test('a partition that was added or detached at the source, and a check that was
   assert.match(scripts.sort().join(), /DROP CONSTRAINT.*DETACH PARTITION low.*DEFAULT/);
   assert.deepEqual([await db.rows('TABLE ranged'), await db.rows('TABLE low')], [[['20', 'odd']], [['1', null]]]);
 });
+
+test('bytes from before their column became text are written as the stored ones were converted', async (t) => {
+  const group = newGroup(t, db, { hexed: 2 }, { 'schema.evolution': 'basic' });
+  const [bytes, text] = ['bytes', 'string'].map(
+    (type) => changeEventsOf('hexed', { id: ITEM.id, v: optional(type) }).event,
+  );
+  group.append(bytes('c', { id: 1, v: Buffer.of(0xff) }), 0);
+  group.append(bytes('c', { id: 2, v: Buffer.of(0xfe) }), 1);
+  group.append(text('c', { id: 3, v: 'new' }), 0);
+  await (await group.join()).drain();
+  assert.deepEqual((await db.rows('SELECT v FROM hexed ORDER BY id')).flat(), ['\\xff', '\\xfe', 'new']);
+});

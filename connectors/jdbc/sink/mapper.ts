@@ -178,7 +178,10 @@ export class RecordMapper {
     const presentName = (name: string): string => since.renamed.find(({ from }) => from === name)?.to ?? name;
     if (isFromBefore(event, digest, present) && isDeepStrictEqual(shape.keys.map(presentName), present.keys)) {
       const kept = fields.filter((field) => !since.dropped.includes(this.alterations.sourceName(field)));
-      const renamed = kept.map((field) => ({ ...field, column: presentName(this.alterations.sourceName(field)) }));
+      const renamed = kept.map((field) => {
+        const column = presentName(this.alterations.sourceName(field));
+        return { ...field, column, isRetyped: since.retyped.includes(column) };
+      });
       return { ...plain, needs: { ...plain.needs, fields: renamed }, earlierDigest: digest };
     }
     const changes = columnChanges(present.columns, shape.columns);

@@ -52,6 +52,12 @@ interface ColumnBinding {
   readonly refusesNull: boolean;
 }
 
+/** Postgres turns bytes into their hex form when a column becomes text, and a record from before then gets the same. */
+function encodedAs({ isRetyped, schema }: RecordField, column: SinkColumn, { endpoint }: JdbcSinkOptions): SinkColumn {
+  const wasBytea = isRetyped && schema && fieldTypeOf(schema, true).name === 'bytes' && column.type === 'text';
+  return wasBytea && endpoint.url.driver === 'postgresql' ? { ...column, family: 'bytes' } : column;
+}
+
 function actionOf(event: RowEvent): StatementShape['action'] {
   if (isKeyless(event)) return event.action === 'write' ? 'insert' : 'remove';
   return event.action === 'write' ? event.rules.mode : event.action;
@@ -86,7 +92,7 @@ export class RowMapping {
           field.schema && column.family === 'text'
             ? { ...column, fieldType: fieldTypeOf(field.schema, true).name }
             : column,
-        encode: encoders.of(field.name, field.schema, column, sample.envelope !== null),
+        encode: encoders.of(field.name, field.schema, encodedAs(field, column, options), sample.envelope !== null),
         fallback: field.schema ? valueForNull(field.schema, options.usesDefaults) : null,
         refusesNull: checksNulls && !column.isNullable,
       }));

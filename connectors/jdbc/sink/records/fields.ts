@@ -10,6 +10,8 @@ export interface RecordField {
   readonly isKey: boolean;
   /** The column's present name, if it has been renamed since the record was sent. */
   readonly column?: string;
+  /** Whether its column has got another type since the record was sent. */
+  readonly isRetyped?: boolean;
   /** Whether its name is not folded, since another field's differs from it only in case. */
   readonly keepsCase?: boolean;
   read(event: RowEvent): Value;
