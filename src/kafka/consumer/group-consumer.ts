@@ -163,7 +163,9 @@ export class GroupConsumer {
     const counts = new Map(shapes.map(([topic, { partitions }]) => [topic, partitions]));
     const even = assignEvenly(wanted, counts);
     const shares = protocol === COOPERATIVE ? withoutMovedPartitions(even, subscriptions) : even;
-    return [...shares].map(([memberId, share]) => ({ memberId, assignment: encodeAssignment(share, digestOf(own)) }));
+    // Only static members need the digest, and Kafka does not upgrade a group with user data to the consumer protocol.
+    const digest = this.settings['group.instance.id'] ? digestOf(own) : null;
+    return [...shares].map(([memberId, share]) => ({ memberId, assignment: encodeAssignment(share, digest) }));
   }
 
   private async consumeAssignment(
