@@ -38,6 +38,10 @@ const MAX_STAGES = 100;
 
 export const isShared = ({ sources }: TableState): boolean => sources.length > 1;
 
+/** Whether the table is named after another topic or source table than this one. */
+const belongsToAnother = ({ state }: KnownTable, namesake: string | null): boolean =>
+  namesake !== null && state.namesake !== undefined && state.namesake !== namesake;
+
 /** The destination's tables and their states. One task at a time changes a table, under a lock in the destination. */
 export class Tables {
   private readonly known = new Map<string, KnownTable>();
@@ -54,8 +58,7 @@ export class Tables {
   /** A collision with another topic counts only if it is still there when the table is read again. */
   async findFor(given: JdbcTableName, event: RowEvent): Promise<KnownTable> {
     let table = await this.find(given, event);
-    const namesake = namesakeOf(event, this.options);
-    if (namesake !== null && (table.state.namesake ?? namesake) !== namesake) {
+    if (belongsToAnother(table, namesakeOf(event, this.options))) {
       this.forget(table);
       table = await this.find(given, event);
     }
@@ -89,8 +92,7 @@ export class Tables {
     const missing = this.known.get(this.idOf(exact));
     if (missing && !missing.description && !this.known.has(this.idOf(stored))) this.forget(missing);
     const [withCapitals, folded] = [await this.read(exact), await this.read(stored)];
-    const namesake = namesakeOf(event, this.options);
-    const isTaken = namesake !== null && (folded.state.namesake ?? namesake) !== namesake;
+    const isTaken = belongsToAnother(folded, namesakeOf(event, this.options));
     return withCapitals.description || isTaken ? withCapitals : folded;
   }
 
@@ -125,7 +127,7 @@ export class Tables {
     const { state } = table;
     const namesake = namesakeOf(event, this.options);
     const spelling = this.storedName(given, true).name;
-    if (namesake !== null && (state.namesake ?? namesake) !== namesake) throw this.collision(table, namesake, spelling);
+    if (namesake !== null && belongsToAnother(table, namesake)) throw this.collision(table, namesake, spelling);
     const source = sourceOf(event);
     const isNewSource = source !== null && !isShared(state) && !state.sources.includes(source);
     const next: TableState = {
