@@ -1,6 +1,6 @@
 import type { Config, SourceConnector } from 'penstock/api';
 import { settings } from './config/settings.js';
-import { holdings, releaseHoldings } from './holdings.js';
+import { holdingConflicts, holdings, releaseHoldings } from './holdings.js';
 import { metrics } from './metrics.js';
 import { checkOffsets } from './position/stored-offset.js';
 import { handBackRisks, takeoverRisks } from './takeover.js';
@@ -30,6 +30,7 @@ export const postgresConnector: SourceConnector = {
   previewConfig,
   metrics,
   holdings,
+  holdingConflicts,
   releaseHoldings,
   handBackRisks,
   takeoverRisks,

@@ -1,12 +1,16 @@
-import { type Config, type ConnectorContext, type Holding, messageOf } from 'penstock/api';
+import { type Config, type ConfigProblem, type ConnectorContext, type Holding, messageOf } from 'penstock/api';
+import { withTimeout } from '#src/support/waiting.js';
 import type { Scope } from './config/scope.js';
 import { settings as declared } from './config/settings.js';
 import { postgresError } from './errors/error-codes.js';
 import { type Queryable, walPositionSql, withConnection } from './server/connection.js';
+import { serverAddress } from './server/login.js';
 import { awaitFreeSlot, dropSlot, slotProblems } from './server/slot.js';
 
 /** Time for the deleted connector's task to stop on another worker. */
 const SLOT_RELEASE_MS = 15_000;
+
+const IDENTITY_TIMEOUT_MS = 3000;
 
 const notDropped = (message: string): Error => postgresError.SLOT_NOT_DROPPED(message);
 
@@ -58,6 +62,39 @@ async function refuseIfShared(
     throw notDropped(`The connector ${other.name} may use the replication slot ${slot} too: ${messageOf(error)}`);
   }
   throw notDropped(`The connector ${other.name} uses the replication slot ${slot} too.`);
+}
+
+/** A server that does not answer is taken for another. */
+async function isSameServer(one: Scope, other: Scope): Promise<boolean> {
+  if (serverAddress(one.settings) === serverAddress(other.settings)) return true;
+  if (one.settings['database.dbname'] !== other.settings['database.dbname']) return false;
+  const compare = async (signal: AbortSignal): Promise<boolean> => {
+    const asking = [one, other].map((scope) => withConnection({ ...scope, signal }, 'sql', serverIdentity));
+    return new Set(await Promise.all(asking)).size === 1;
+  };
+  return withTimeout(IDENTITY_TIMEOUT_MS, () => new Error('No answer'), compare, one.signal).catch(() => false);
+}
+
+/** Two connectors on one slot would each lose the changes that the other confirms, also if they take turns. */
+export async function holdingConflicts(
+  config: Config,
+  others: readonly Config[],
+  context: ConnectorContext,
+): Promise<ConfigProblem[]> {
+  const scope = scopeOf(config, context);
+  const { 'slot.name': slot, 'topic.prefix': prefix, snapshotPolicy } = scope.settings;
+  if (!snapshotPolicy.streams) return [];
+  const conflictWith = async (other: Config): Promise<ConfigProblem[]> => {
+    if ((other['slot.name']?.trim() ?? slot) !== slot || declared.check(other).length > 0) return [];
+    const theirs = scopeOf(other, context);
+    // Some tools validate a stored connector's config without its name.
+    const isItself = !config.name && theirs.settings['topic.prefix'] === prefix;
+    if (isItself || theirs.settings['slot.name'] !== slot || !theirs.settings.snapshotPolicy.streams) return [];
+    if (!(await isSameServer(scope, theirs))) return [];
+    const message = `The connector ${other.name} uses the replication slot ${slot}. Choose another slot.name, or first delete that connector.`;
+    return [{ key: 'slot.name', message }];
+  };
+  return (await Promise.all(others.map(conflictWith))).flat();
 }
 
 export async function releaseHoldings(

@@ -140,6 +140,9 @@ async function findProblems(scope: Scope, context: ConnectorContext): Promise<re
     const capture = await Capture.open(asking, db, { state, hasOffset: offset !== null });
     const snapshot = await inspectSnapshot(db, asking, capture, isDue);
     for (const warning of snapshot.warnings) log.warn(warning);
+    if (capture.plan.tables.length === 0 && capture.plan.problems.length === 0) {
+      log.warn('No table would be captured. Check table.include.list and the other filters.');
+    }
     const problems = [...capture.plan.problems, ...snapshot.problems];
     if (snapshot.problems.length > 0 || !isDue) return problems;
     return [...problems, ...(await timestampProblems(db, asking, context, snapshot.tables, OLD_ROWS_TIMEOUT_MS))];

@@ -1,5 +1,6 @@
 // Optional: what a source connector keeps outside Kafka.
 import type { ConnectorContext } from './connector.js';
+import type { ConfigProblem } from './errors.js';
 import type { Config } from './settings.js';
 
 /** Something that a connector keeps at its source and that outlives the connector, such as a place in a log. */
@@ -16,6 +17,9 @@ export interface Holding {
 export interface HoldingsSupport {
   /** Called at each scrape of the metrics, and before a deletion. Must change nothing. */
   holdings?(config: Config, context: ConnectorContext): Promise<readonly Holding[]>;
+
+  /** For a validation: what the connector would hold that one of `others`, of the same class, holds already. */
+  holdingConflicts?(config: Config, others: readonly Config[], context: ConnectorContext): Promise<ConfigProblem[]>;
 
   /**
    * Removes a deleted connector's holdings. Throws if another connector still uses them. `others` has the configs of

@@ -33,6 +33,7 @@ export {
 export type { Broadcast, ConnectRecord, Header, OffsetMap, SourceOffset } from './record.js';
 export type {
   Metric,
+  Problem,
   Report,
   ReportValue,
   SnapshotProgress,

@@ -21,10 +21,26 @@ export type SnapshotProgress = Report & {
 
 export type StreamProgress = Report & { readonly lagMs?: number; readonly records?: number };
 
+/** Something that an operator should act on. A task lists it for as long as it holds. */
+export type Problem = {
+  /** Names the kind of problem, and stays the same from release to release. */
+  readonly code: string;
+  /** In ISO 8601. */
+  readonly since: string;
+  readonly message: string;
+  readonly remedy: string;
+  /** What would end the problem, if it is run on the connector's database. */
+  readonly sql?: string;
+};
+
 /** The members of a task's own report that the metrics, the console and the command line understand. */
 export type TaskProgress = Report & {
   /** The phase `finished` ends a preview. */
   readonly phase?: string;
+  /** Whether a source has read all that there is for now. That also ends a preview. */
+  readonly isCaughtUp?: boolean;
+  /** These make the connector unhealthy, in `penstock status`, the metrics and the console. */
+  readonly problems?: readonly Problem[];
   readonly snapshot?: SnapshotProgress | null;
   readonly stream?: StreamProgress | null;
   /** The tables whose rows are still to be sent. */
@@ -51,6 +67,8 @@ export type ClientTraffic = {
 /** The records that a sink has yet to write, in the partitions whose end is known. */
 export type SinkLag = {
   readonly records: number;
+  /** The age of the oldest of them, by its timestamp. */
+  readonly seconds: number;
   readonly partitions: readonly { readonly topic: string; readonly partition: number; readonly records: number }[];
 };
 
@@ -85,6 +103,11 @@ export type TaskReport = TaskProgress & {
   readonly recordsPolled?: number;
   readonly recordsWritten?: number;
   readonly recordsSkipped?: number;
+  /** When the first record was skipped, and why the latest was. */
+  readonly skips?: { readonly since: string; readonly latest: string } | null;
+  /** How many of a sink's topics exist, and since when that is known. */
+  readonly subscription?: { readonly topics: number; readonly since: string } | null;
+  readonly missingTopics?: readonly string[];
   /** The failure that the task is waiting out. */
   readonly retryingAfter?: string | null;
   readonly lag?: SinkLag | null;

@@ -26,6 +26,8 @@ export interface Coordination {
   readonly generation: number;
   /** Whether this worker leads, and is sure of its place in the group. */
   readonly isLeading: boolean;
+  /** The group as it last settled, which may be out of date. */
+  readonly lastView: GroupView | null;
   /** Resolves after the first assignment. */
   start(workload: Workload, signal: AbortSignal): Promise<void>;
   requestRebalance(): void;
@@ -41,13 +43,16 @@ export interface Coordination {
 export class StandaloneCoordination implements Coordination {
   readonly generation = 0;
   readonly isLeading = true;
+  readonly lastView: GroupView;
   private workload: Workload | null = null;
   private assigning: Promise<void> | undefined;
 
   constructor(
     private readonly configs: ConfigStore,
-    private readonly url: string,
-  ) {}
+    url: string,
+  ) {
+    this.lastView = { isLeader: true, leaderUrl: url, signed: false, peerUrls: [], ownerUrl: () => null };
+  }
 
   async start(workload: Workload): Promise<void> {
     this.workload = workload;
@@ -61,7 +66,7 @@ export class StandaloneCoordination implements Coordination {
 
   async settled(): Promise<GroupView> {
     await this.assigning;
-    return { isLeader: true, leaderUrl: this.url, signed: false, peerUrls: [], ownerUrl: () => null };
+    return this.lastView;
   }
 
   async stop(): Promise<void> {

@@ -7,6 +7,11 @@ export function workerIdOf({ hostname, port, protocol }: URL): string {
   return `${hostname}:${port || (protocol === 'https:' ? 443 : 80)}`;
 }
 
+/** A worker's id has no scheme, so that worker is taken to have the scheme of this one, `own`. */
+export function workerUrl(own: URL, workerId: string, path: string): URL {
+  return new URL(`${own.protocol}//${workerId}${path}`);
+}
+
 /** Calls the REST API of other workers. */
 export class PeerClient {
   /** `tls` says whom this worker trusts, and how it proves itself. */

@@ -1,5 +1,6 @@
 import type { ClusterContext } from '../cluster/context.js';
 import { RequestError } from '../cluster/error-codes.js';
+import type { HealthMonitor } from '../cluster/health/cluster-health.js';
 import type { Herder } from '../cluster/herder/herder.js';
 import { requireConnector } from '../cluster/herder/leadership.js';
 import type { ConnectorState } from '../storage/config-store.js';
@@ -9,6 +10,7 @@ import type { Logging } from '../support/logging.js';
 /** What routes know of the worker. */
 export interface RestContext extends ClusterContext {
   readonly herder: Herder;
+  readonly health: HealthMonitor;
   readonly logging: Logging;
   /** Penstock's own version. */
   readonly version: string;
@@ -25,6 +27,8 @@ export interface Call {
   readonly query: URLSearchParams;
   /** The body as it was sent, since that is what is signed and forwarded. */
   readonly body: Buffer;
+  /** Whether the caller has the read-only role. */
+  readonly isReadOnly: boolean;
   /** Aborts when the request has taken too long, or the worker stops. */
   readonly signal: AbortSignal;
 }
@@ -43,6 +47,8 @@ export interface Route {
   readonly path: string;
   /** Served while the worker is still starting. Other requests wait. */
   readonly early?: boolean;
+  /** Open to the read-only role whatever its method, since it changes nothing. */
+  readonly onlyReads?: boolean;
   /** The media type of a successful reply's Buffer, if it is not JSON. */
   readonly produces?: string;
   readonly maxBodyBytes?: number;

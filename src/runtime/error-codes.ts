@@ -14,6 +14,7 @@ export const runtimeError = errorCatalog({
     CONVERTER_CANNOT_READ: 'Choose a converter that can read records as well as write them.',
     FLUSH_TIMEOUT: 'Check the brokers, or raise offset.flush.timeout.ms.',
     OFFSETS_NOT_STORED: 'Check that the worker can write to its offsets topic, and restart the task.',
+    INVALID_REWIND: 'Name only topics that exist, and that the sink reads.',
     TOO_MANY_TASKS: 'Raise tasks.max.',
     TASK_STOPPED: 'Do nothing if the task was paused, moved or deleted. Otherwise restart it.',
     TASK_STOP_TIMEOUT: 'Raise task.shutdown.graceful.timeout.ms if the task needs longer to release its resources.',
@@ -25,6 +26,6 @@ export const runtimeError = errorCatalog({
     BROADCAST_EMPTIED: 'Keep the value whole, or have the source send no such record, as with skipped.operations=t.',
     EMPTY_TOPIC_NAME: 'Correct the transform or the setting that names the topic.',
     INVALID_SINK_OFFSET:
-      'Give the kafka_topic and kafka_partition of an existing partition, and a kafka_offset from 0 up.',
+      'Give the kafka_topic and kafka_partition of an existing partition, and a kafka_offset within its log.',
   },
 });

@@ -21,6 +21,8 @@ interface StatusEvents {
   topicForgotten: [connector: string];
   /** Some worker has let go of a connector or a task. */
   unassigned: [];
+  /** A connector's instance has started, on any worker. */
+  connectorStarted: [connector: string];
 }
 
 /** The states of connectors and tasks, and the topics that they use. Writes happen in the background. */
@@ -30,6 +32,7 @@ export class StatusStore extends EventEmitter<StatusEvents> {
    * The statuses found at start-up. Their generations may be of a group that has since expired, and begun again from 1.
    */
   private foundAtStart = new WeakSet<JobStatus>();
+  private readonly readTimes = new WeakMap<JobStatus, number>();
   /** What this worker last said of the work that it holds, by status key. */
   private readonly own = new Map<string, JobStatus>();
   private readonly topicsInUse = new Map<string, Set<string>>();
@@ -59,6 +62,11 @@ export class StatusStore extends EventEmitter<StatusEvents> {
 
   get({ connector, task }: TaskId): JobStatus | undefined {
     return this.statuses.get(connector)?.get(task);
+  }
+
+  /** When this worker read the status. A status has no time of its own. */
+  readAt(status: JobStatus): number | undefined {
+    return this.readTimes.get(status);
   }
 
   topics(connector: string): string[] {
@@ -163,6 +171,8 @@ export class StatusStore extends EventEmitter<StatusEvents> {
       known.generation >= status.generation;
     if (isStaleUnassigned) return;
     this.statuses.set(id.connector, (this.statuses.get(id.connector) ?? new Map()).set(id.task, status));
+    this.readTimes.set(status, Date.now());
+    if (id.task === CONNECTOR_INSTANCE && status.state === 'RUNNING') this.emit('connectorStarted', id.connector);
   }
 
   private applyTopic(connector: string, topic: string, inUse: boolean): void {

@@ -1,10 +1,24 @@
 // A plugin in JavaScript may put anything in its report, so these readers check what they take from one.
-import type { SnapshotTableProgress, TaskReport } from '../api/index.js';
+import type { Problem, SnapshotTableProgress, TaskReport } from '../api/index.js';
 import type { LogGap } from '../api/report.js';
 
 const listed = <T>(items: readonly T[] | undefined): readonly T[] => (Array.isArray(items) ? items : []);
 
 export const snapshotTables = (report: TaskReport): readonly SnapshotTableProgress[] => listed(report.snapshot?.tables);
+
+/** `kind` is one of a catalog's `codes`, and `since` is in milliseconds since 1970. */
+export function problemOf(kind: Pick<Problem, 'code' | 'remedy'>, message: string, since: number): Problem {
+  return { code: kind.code, since: new Date(since).toISOString(), message, remedy: kind.remedy };
+}
+
+export function reportedProblems({ problems }: TaskReport): Problem[] {
+  return listed(problems).flatMap((problem) => {
+    const { code, since, message, remedy = '', sql } = problem ?? {};
+    if (typeof code !== 'string' || typeof message !== 'string') return [];
+    const checked = problemOf({ code, remedy: String(remedy) }, message, Date.parse(since) || Date.now());
+    return typeof sql === 'string' ? { ...checked, sql } : checked;
+  });
+}
 
 /** The lag of the stream, or of the polled table that is furthest behind. */
 export function lagMsOf({ stream, tables }: TaskReport): number | null {

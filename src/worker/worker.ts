@@ -2,6 +2,8 @@ import { once, setMaxListeners } from 'node:events';
 import { type Config, type Logger, messageOf, withPrefix } from '../api/index.js';
 import type { Stores } from '../cluster/context.js';
 import { RequestError } from '../cluster/error-codes.js';
+import { HealthMonitor } from '../cluster/health/cluster-health.js';
+import { OwnHealth } from '../cluster/health/own-health.js';
 import { Herder } from '../cluster/herder/herder.js';
 import { PeerClient } from '../cluster/peer-client.js';
 import { internalTopic } from '../config/effective/storage-topics.js';
@@ -180,7 +182,8 @@ export async function runUntilStopped(options: WorkerOptions): Promise<void> {
     return clusterId;
   };
   const started = start();
-  const context = { ...herder.context, herder, logging, version: VERSION, url, started };
+  const health = new HealthMonitor(new OwnHealth(herder, client, signal), herder.context, url, signal);
+  const context = { ...herder.context, herder, health, logging, version: VERSION, url, started };
   listeners.serve((listener) => createApp(context, listener, guard, signal));
   await started.catch(onFailure);
 

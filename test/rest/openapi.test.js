@@ -55,6 +55,16 @@ test('every route is described, and real replies fit the description', async (t)
   await expect(200, 'GET', '/penstock/connectors/lines/holdings');
   await expect(200, 'POST', '/penstock/preview?limit=1', config);
   await expect(200, 'POST', '/penstock/connectors/lines/tail?limit=1', {});
+  await expect(200, 'GET', '/penstock/health?thorough=true');
+  await expect(200, 'GET', '/penstock/worker/health');
+  await expect(200, 'GET', '/penstock/connectors/lines/config');
+  await expect(200, 'GET', '/penstock/connectors/lines/secrets');
+  await expect(200, 'POST', '/penstock/connectors/lines/diff', { ...config, 'batch.size': 5 });
+  await expect(200, 'POST', '/penstock/validate', config);
+  const sink = { 'connector.class': 'FileStreamSink', topics: config.topic, file: `${file}.copy` };
+  await expect(201, 'PUT', '/penstock/connectors/copy/config?create=true', sink);
+  await expect(200, 'PUT', '/penstock/connectors/copy/config', sink);
+  await expect(200, 'POST', '/penstock/connectors/copy/rewind', { to: '1h ago' });
   await expect(200, 'GET', '/connectors');
   await expect(200, 'GET', '/connectors?expand=info&expand=status');
 

@@ -49,6 +49,7 @@ interface GroupMemberOptions {
 
 /** Membership of a Connect group. Work runs only while an assignment and a live session cover it. */
 export class GroupMember implements Coordination {
+  lastView: GroupView | null = null;
   private readonly group: GroupClient;
   private readonly heartbeats: WorkerHeartbeats;
   private readonly leader: Leader;
@@ -157,6 +158,7 @@ export class GroupMember implements Coordination {
       this.view = null;
       try {
         this.view = await this.rebalance(workload, signal);
+        this.lastView = this.view;
         this.warnAt = null;
         this.backoff.reset();
         this.changed.notify();

@@ -38,15 +38,30 @@ export class ConnectorAdmin {
     private readonly supervisor: Supervisor,
   ) {}
 
-  validate(config: SubmittedConfig, signal: AbortSignal): Promise<ConfigValidation> {
-    const { catalog, host } = this.context;
+  async validate(config: SubmittedConfig, signal: AbortSignal): Promise<ConfigValidation> {
+    return (await this.review(config, signal)).validation;
+  }
+
+  /** Validates, and gives the connector's warnings too. With `isAlone`, other connectors are not looked at. */
+  review(
+    config: SubmittedConfig,
+    signal: AbortSignal,
+    isAlone = false,
+  ): Promise<{ validation: ConfigValidation; warnings: string[] }> {
+    const { catalog, host, configs } = this.context;
     const className = config['connector.class'];
     if (className === undefined || className === null) {
       throw new RequestError(400, 'Connector config contains no connector type');
     }
-    orBadRequest(() => catalog.requireConnector(className));
+    const plugin = orBadRequest(() => catalog.requireConnector(className));
+    const others = (isAlone ? [] : [...configs.connectors.values()])
+      .filter(
+        (other) =>
+          other.name !== config.name && catalog.findConnector(other.config['connector.class'] ?? '') === plugin,
+      )
+      .map((other) => ({ ...other.config, name: other.name }));
     const nullKeys = Object.keys(config).filter((key) => config[key] === null);
-    return host.call('validate', [withoutNulls(config), nullKeys], signal);
+    return host.call('validate', [withoutNulls(config), nullKeys, others], signal);
   }
 
   async create(

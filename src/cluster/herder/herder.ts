@@ -11,6 +11,7 @@ import { WrongWorkerError } from '../error-codes.js';
 import { GroupMember } from '../group/group-member.js';
 import { Signatures } from '../group/signatures.js';
 import { configuredJobs, jobId, parseJobId } from '../job-id.js';
+import type { JobFailure } from '../jobs/job.js';
 import { Supervisor } from '../jobs/supervisor.js';
 import { TaskJob } from '../jobs/task-job.js';
 import { workerIdOf } from '../peer-client.js';
@@ -74,7 +75,7 @@ export class Herder {
     this.leadership = new Leadership(context, group && new Signatures(configs, group.settings));
     this.supervisor = new Supervisor({ ...context, workerId: workerIdOf(url), leadership: this.leadership });
     this.connectors = new ConnectorAdmin(context, this.leadership, this.supervisor);
-    this.offsets = new OffsetAdmin(context, this.leadership);
+    this.offsets = new OffsetAdmin(context, this.leadership, this.connectors);
     configs.on('connector', (_name, workChanged) => workChanged && coordination.requestRebalance());
     configs.on('lost', () => void this.restoreConfigs());
     configs.on('logger', (namespace, text) => {
@@ -97,12 +98,17 @@ export class Herder {
   }
 
   /** The connector instances and tasks of this worker, and how often each has been restarted by itself. */
-  ownJobs(): { id: TaskId; restarts: number }[] {
-    const { supervisor } = this;
-    return [...supervisor.held].map((job) => ({
-      id: parseJobId(job),
-      restarts: supervisor.find(job)?.restarts.total ?? 0,
-    }));
+  ownJobs(): { id: TaskId; restarts: number; failure: JobFailure | null }[] {
+    return [...this.supervisor.held].map((id) => {
+      const job = this.supervisor.find(id);
+      return { id: parseJobId(id), restarts: job?.restarts.total ?? 0, failure: job?.failure ?? null };
+    });
+  }
+
+  /** Whether the providers now give other values than a part of the connector on this worker was started with. */
+  async haveSecretsChanged(connector: string, signal: AbortSignal): Promise<boolean> {
+    const checks = this.supervisor.jobsOf(connector).map(([, job]) => job.secrets.haveChanged(signal));
+    return (await Promise.all(checks)).includes(true);
   }
 
   async stop(): Promise<void> {

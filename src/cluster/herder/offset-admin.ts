@@ -1,11 +1,17 @@
-import type { Config, SourceOffset } from '../../api/index.js';
+import { type Config, messageOf, type SourceOffset } from '../../api/index.js';
 import { isExactlyOnce, ownOffsetsTopic } from '../../config/effective/storage-topics.js';
+import type { OffsetMove, RewindRequest } from '../../runtime/sink/sink-offsets.js';
 import { isRemoteError } from '../../runtime/threads/remote-error.js';
 import { partitionIdentity } from '../../storage/offset-codec.js';
 import type { StoredOffset } from '../../storage/offset-store.js';
+import { SerialQueue } from '../../support/waiting.js';
 import type { ClusterContext } from '../context.js';
 import { RequestError } from '../error-codes.js';
+import type { ConnectorAdmin } from './connector-admin.js';
 import { type Leadership, requireConnector } from './leadership.js';
+
+/** A rewind resumes its sink even when the request's own time is up. */
+const RESUME_TIMEOUT_MS = 30_000;
 
 /** Of two offsets for one partition, the later in the list wins. */
 function merged(offsets: readonly StoredOffset[]): StoredOffset[] {
@@ -14,9 +20,13 @@ function merged(offsets: readonly StoredOffset[]): StoredOffset[] {
 
 /** Reads and changes a connector's offsets on a user's request. */
 export class OffsetAdmin {
+  /** A second rewind at once would take the first one's stop for the state to go back to. */
+  private readonly rewinds = new SerialQueue();
+
   constructor(
     private readonly context: ClusterContext,
     private readonly leadership: Leadership,
+    private readonly connectors: ConnectorAdmin,
   ) {}
 
   async read(name: string, signal: AbortSignal): Promise<StoredOffset[]> {
@@ -38,6 +48,48 @@ export class OffsetAdmin {
       return merged([...shared, ...own].map((partition) => ({ partition, offset: null })));
     };
     return this.modify(name, tombstones, signal);
+  }
+
+  /** Where a rewind would put each of a sink's partitions. Changes nothing. */
+  async planRewind(name: string, request: RewindRequest, signal: AbortSignal): Promise<OffsetMove[]> {
+    const { configs, host } = this.context;
+    await configs.refresh(signal);
+    const { config } = requireConnector(configs, name);
+    if (!this.isSink(config)) {
+      throw new RequestError(400, `${name} is not a sink, and only a sink's offsets are places in Kafka's log.`);
+    }
+    return host.call('planRewind', [config, request], signal).catch((error: unknown) => {
+      throw isRemoteError(error) ? new RequestError(400, error.message) : error;
+    });
+  }
+
+  /** Stops a sink, moves its offsets, and puts it back in the state that it had, also if they could not be moved. */
+  rewind(name: string, request: RewindRequest, signal: AbortSignal): Promise<OffsetMove[]> {
+    const { connectors, context } = this;
+    return this.rewinds.run(async () => {
+      await this.leadership.requireLeader(signal);
+      let moves = await this.planRewind(name, request, signal);
+      const { target } = requireConnector(context.configs, name);
+      // The tasks commit as they stop, so the plan is made again after that.
+      const offsets = async (): Promise<StoredOffset[]> => {
+        moves = await this.planRewind(name, request, signal);
+        return moves.map(({ topic, partition, to }) => ({
+          partition: { kafka_topic: topic, kafka_partition: BigInt(partition) },
+          offset: { kafka_offset: BigInt(to) },
+        }));
+      };
+      const resume = (): Promise<void> =>
+        connectors.setTarget(name, target, AbortSignal.timeout(RESUME_TIMEOUT_MS)).catch((error: unknown) => {
+          throw new RequestError(500, `${name} is left stopped. Check its offsets, and resume it. ${messageOf(error)}`);
+        });
+      try {
+        if (target !== 'STOPPED') await connectors.setTarget(name, 'STOPPED', signal);
+        await this.modify(name, offsets, signal);
+      } finally {
+        if (target !== 'STOPPED') await resume();
+      }
+      return moves;
+    });
   }
 
   private async ownOffsets(name: string, signal: AbortSignal): Promise<StoredOffset[]> {

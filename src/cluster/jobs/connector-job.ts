@@ -26,12 +26,15 @@ export class ConnectorJob extends Job {
     const run = new AbortController();
     this.current = { config: connector.config, target: connector.target, run };
     this.run(connector, run.signal).catch((error: unknown) => {
-      if (!run.signal.aborted) this.fail(failureOf(error));
+      if (run.signal.aborted) return;
+      this.fail(failureOf(error));
+      this.secrets.watchFromNow(connector.config);
     });
   }
 
   protected async halt(): Promise<void> {
     this.restarts.reset();
+    this.secrets.stop();
     this.current?.run.abort();
     this.current = null;
   }

@@ -8,6 +8,7 @@ import { formatTaskId, type TaskId } from '../../storage/task-id.js';
 import { backoffMs } from '../../support/backoff.js';
 import { SerialQueue } from '../../support/waiting.js';
 import type { ClusterContext } from '../context.js';
+import { SecretsWatch } from './secrets-watch.js';
 
 export interface JobContext extends ClusterContext {
   readonly workerId: string;
@@ -18,10 +19,20 @@ export interface JobContext extends ClusterContext {
   };
 }
 
+export interface JobFailure {
+  readonly trace: string;
+  /** When the first failure of the series came, which automatic restarts have not ended. */
+  readonly since: number;
+}
+
 /** A connector instance or a task that this worker owns. It brings what runs into line with what is stored. */
 export abstract class Job {
   readonly restarts: Restarts;
+  readonly secrets: SecretsWatch;
   private readonly steps = new SerialQueue();
+  private lastFailure: (JobFailure & { readonly config: Config | undefined; readonly contested: boolean }) | null =
+    null;
+  private isFailed = false;
   protected isRetired = false;
   /** Another worker may own the job, and its status with it. */
   protected isAbandoned = false;
@@ -31,6 +42,21 @@ export abstract class Job {
     protected readonly context: JobContext,
   ) {
     this.restarts = new Restarts(context.settings, () => void this.refresh());
+    this.secrets = new SecretsWatch(context, {
+      label: this.label,
+      isTroubled: () => this.mayMendItself(),
+      restart: () => this.restart(),
+    });
+  }
+
+  /** Stays while the connector is paused, though the status of its instance then says PAUSED. */
+  get failure(): JobFailure | null {
+    return this.isFailed && this.lastFailure?.config === this.connector()?.config ? this.lastFailure : null;
+  }
+
+  /** Whether the job runs, but cannot go on. */
+  protected async isStalled(): Promise<boolean> {
+    return false;
   }
 
   /** Starts, changes or stops the work as the connector's state calls for. Null means that it was deleted. */
@@ -62,6 +88,7 @@ export abstract class Job {
   async retire(mode: StopMode): Promise<void> {
     const first = !this.isRetired;
     this.isRetired = true;
+    this.secrets.stop();
     this.isAbandoned ||= mode === 'abandon';
     await Promise.all([this.halt(mode), this.steps.idle()]);
     if (!first || this.isAbandoned) return;
@@ -83,6 +110,7 @@ export abstract class Job {
 
   protected report(state: JobState, trace: string | null = null): void {
     const { statuses, catalog, workerId, coordination } = this.context;
+    if (state !== 'PAUSED') this.isFailed = state === 'FAILED';
     if (this.isAbandoned) return;
     const plugin = catalog.findConnector(this.connector()?.config['connector.class'] ?? '');
     const version = state === 'UNASSIGNED' || state === 'RESTARTING' ? null : (plugin?.version ?? null);
@@ -92,7 +120,14 @@ export abstract class Job {
   protected fail(failure: SerializedFailure): void {
     const trace = [failure.trace, this.restarts.schedule(failure), failure.codeLine].join('\n');
     this.context.log.error(`${this.label} Failed. ${trace}`);
+    const since = (this.restarts.isRepeated && this.lastFailure?.since) || Date.now();
+    this.lastFailure = { trace, since, config: this.connector()?.config, contested: failure.contested };
     this.report('FAILED', trace);
+  }
+
+  private async mayMendItself(): Promise<boolean> {
+    if (!this.context.settings['penstock.restart.enable'] || this.connector()?.target !== 'STARTED') return false;
+    return this.failure ? !this.lastFailure?.contested : this.isStalled();
   }
 
   private step(work: () => Promise<void>): Promise<void> {
@@ -118,6 +153,11 @@ class Restarts {
     private readonly settings: WorkerSettings,
     private readonly onDue: () => void,
   ) {}
+
+  /** Whether the latest failure followed an automatic restart. */
+  get isRepeated(): boolean {
+    return this.failuresInARow > 1;
+  }
 
   /** Returns a sentence that says what happens next. */
   schedule({ contested }: SerializedFailure): string {

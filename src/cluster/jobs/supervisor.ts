@@ -31,6 +31,10 @@ export class Supervisor implements Workload {
         if (isChosenForRestart(request, isConnectorJob(id), statuses.get(parseJobId(id)))) void job.restart();
       }
     });
+    // A restart of the instance alone leaves the tasks running, unless their secrets have changed.
+    statuses.on('connectorStarted', (name) => {
+      for (const [, job] of this.jobsOf(name)) if (job instanceof TaskJob) void job.secrets.restartIfChanged();
+    });
     statuses.on('topicForgotten', (name) => {
       for (const [, job] of this.jobsOf(name)) if (job instanceof TaskJob) job.forgetTopics();
     });
@@ -65,7 +69,7 @@ export class Supervisor implements Workload {
     void job.refresh();
   }
 
-  private jobsOf(connector: string): [JobId, Job][] {
+  jobsOf(connector: string): [JobId, Job][] {
     return [...this.jobs].filter(([id]) => parseJobId(id).connector === connector);
   }
 }

@@ -25,6 +25,10 @@ export class TaskJob extends Job {
     return (await this.current?.handle.report()) ?? null;
   }
 
+  protected override async isStalled(): Promise<boolean> {
+    return (await this.taskReport())?.activity?.state === 'stalled';
+  }
+
   protected async reconcile(connector: ConnectorState | null): Promise<void> {
     if (this.current && this.current.set !== connector?.tasks) {
       await this.halt('drain');
@@ -47,6 +51,7 @@ export class TaskJob extends Job {
         this.report(state);
       },
       onTopic: (topic) => settings['topic.tracking.enable'] && !this.isAbandoned && statuses.addTopic(this.id, topic),
+      onSecrets: (digest) => this.secrets.resolved(digest),
       onFailure: (failure) => {
         clearTimeout(this.slowStart);
         this.hasEndedThread = failure.endedThread === true;
@@ -56,6 +61,7 @@ export class TaskJob extends Job {
       fenceOldTasks: () => this.fenceOldTasks(run.signal),
       confirmOwnership: () => this.confirmOwnership(set, run.signal),
     };
+    this.secrets.watch(connector.config);
     const spec = { id: this.id, connectorConfig: connector.config, taskConfig };
     this.current = { set, handle: runtime.tasks.start(spec, paused, listener, this.hasEndedThread), run };
     this.slowStart = setTimeout(() => this.showOwner(), SLOW_START_MS);
@@ -70,6 +76,7 @@ export class TaskJob extends Job {
   protected async halt(mode: StopMode): Promise<void> {
     const { current } = this;
     this.restarts.reset();
+    this.secrets.stop();
     clearTimeout(this.slowStart);
     const stopped = current?.handle.stop(mode);
     current?.run.abort();

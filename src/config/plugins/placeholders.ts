@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import {
   type Config,
   ConfigError,
@@ -20,6 +21,11 @@ export type ConfigProviders = ReadonlyMap<string, ConfigProvider>;
 
 export function hasPlaceholder(text: string): boolean {
   return text.search(PLACEHOLDER) >= 0;
+}
+
+/** Tells whether a resolved config has changed, with no need to keep its secrets. It is never stored or shown. */
+export function digestOf(resolved: Config): string {
+  return createHash('sha256').update(JSON.stringify(resolved)).digest('base64');
 }
 
 export async function loadProviders(worker: Config, catalog: PluginCatalog): Promise<ConfigProviders> {

@@ -137,6 +137,11 @@ export const workerSettings = new Settings({
     min: 1,
     doc: 'A task that waits this long for one thing is reported as stalled, and one with no records for this long as idle.',
   }),
+  'penstock.health.retained.wal.bytes': setting.long({
+    default: 1024 ** 3,
+    min: 0,
+    doc: 'A replication slot that keeps more WAL than this is listed as a problem of its connector.',
+  }),
   ...restDeclarations,
 });
 

@@ -105,6 +105,14 @@ export class KafkaClient {
     return metadata;
   }
 
+  /** Resolves once any broker answers. All are asked at once, so that one which hangs does not hide the others. */
+  async ping(signal: AbortSignal): Promise<void> {
+    const asking = this.candidates().map(async (address) => this.shared.to(address).send(metadataRequest([], false)));
+    await abortable(Promise.any(asking), signal).catch((error: unknown) => {
+      throw error instanceof AggregateError ? error.errors[0] : error;
+    });
+  }
+
   /** Repeats an attempt until it succeeds, fails for good, or the signal aborts. */
   async retrying<T>(attempt: () => Promise<T>, signal: AbortSignal): Promise<T> {
     const backoff = new KafkaBackoff(this);

@@ -38,6 +38,8 @@ export interface ConsumerAssignment {
   readonly ends: ReadonlyMap<string, bigint>;
   /** The subscribed topics that do not exist. */
   readonly missingTopics: readonly string[];
+  /** How many of the subscribed topics exist, whichever members read them. */
+  readonly topicCount: number;
   /** Where Kafka no longer had these partitions' records, also before this assignment. */
   gaps(): LogGap[];
   /** Aborts when the partitions must be given up: finish what is under way, commit, and return. */
@@ -196,6 +198,7 @@ export class GroupConsumer {
         partitions,
         ends: ends.offsets,
         missingTopics: this.topics instanceof RegExp ? [] : this.topics.filter((topic) => !shapes.has(topic)),
+        topicCount: shapes.size,
         gaps: () => partitions.flatMap((partition) => this.positions.gapsOf(partition)),
         revoked: revoker.signal,
         startPositions: () => this.startPositions(partitions, shapes, revoker.signal),

@@ -17,6 +17,9 @@ const OFFSET_FOR_LEADER_EPOCH = 23;
 /** The first version that a consumer's ACLs allow, from Kafka 2.3. */
 const EPOCH_VERSION = 3;
 
+/** An end of the log, or a time in milliseconds. A time gives the first record from then on, or -1 if there is none. */
+type LogPlace = LogEnd | number;
+
 export interface PartitionRoute {
   readonly leader: BrokerAddress;
   readonly leaderEpoch: number | undefined;
@@ -51,21 +54,25 @@ export async function askOffsets(
   client: KafkaClient,
   leader: BrokerAddress,
   partitions: readonly TopicPartition[],
-  end: LogEnd,
+  end: LogPlace,
   isolation: Isolation,
 ): Promise<OffsetAnswers> {
   const answers: OffsetAnswers = new Map();
   if (partitions.length === 0) return answers;
   const topics = [...groupByTopic(partitions)].map(([topic, members]) => ({
     topic,
-    partitions: members.map(({ partition }) => ({ partition, timestamp: TIMESTAMPS[end] })),
+    partitions: members.map(({ partition }) => ({
+      partition,
+      timestamp: typeof end === 'number' ? end : TIMESTAMPS[end],
+    })),
   }));
   const isolationLevel = isolation === 'read_committed' ? 1 : 0;
   const { responses } = await client.shared.to(leader).call('ListOffsets', { isolationLevel, topics });
   for (const { topic, partitions: listed } of responses) {
     for (const { partition, errorCode, offset } of listed) {
       const name = partitionName({ topic, partition });
-      const code = errorCode === ErrorCode.NONE && BigInt(offset) < 0n ? ErrorCode.OFFSET_NOT_AVAILABLE : errorCode;
+      const isMissing = BigInt(offset) < 0n && typeof end !== 'number';
+      const code = errorCode === ErrorCode.NONE && isMissing ? ErrorCode.OFFSET_NOT_AVAILABLE : errorCode;
       answers.set(name, code === ErrorCode.NONE ? BigInt(offset) : refusal(code, `list the offsets of ${name}`));
     }
   }
@@ -124,7 +131,7 @@ export async function askEpochEnds(
 export async function collectOffsets(
   client: KafkaClient,
   partitions: readonly TopicPartition[],
-  { end, isolation, offsets }: { end: LogEnd; isolation: Isolation; offsets: Map<string, bigint> },
+  { end, isolation, offsets }: { end: LogPlace; isolation: Isolation; offsets: Map<string, bigint> },
   signal: AbortSignal,
 ): Promise<void> {
   if (partitions.length === 0) return;
@@ -152,7 +159,7 @@ export async function collectOffsets(
 export async function listOffsets(
   client: KafkaClient,
   partitions: readonly TopicPartition[],
-  end: LogEnd,
+  end: LogPlace,
   signal: AbortSignal,
   isolation: Isolation = 'read_uncommitted',
 ): Promise<Map<string, bigint>> {

@@ -12,6 +12,11 @@ export interface OpenApiOperation {
 
 const config = ref('SubmittedConfig');
 const info = ref('Info');
+const secretsFrom = {
+  ...text,
+  description: 'The connector whose secrets replace ********. By default, the one named.',
+};
+const thorough = { ...boolean, description: 'Asks the databases afresh, and waits up to 6 s for answers.' };
 
 /** By method and path, as the routes write them. */
 export const operations: Readonly<Record<string, OpenApiOperation>> = {
@@ -109,6 +114,57 @@ export const operations: Readonly<Record<string, OpenApiOperation>> = {
     summary: "The members of the workers' group, also those that run nothing",
     replies: { 200: listOf(object({ worker_id: text, url: text, leader: boolean })) },
   },
+  'GET /penstock/health': {
+    summary: 'The problems, lag and topics of every connector or of those named, and the problems of the cluster',
+    query: { connector: listOf(text), thorough },
+    replies: { 200: ref('ClusterHealth') },
+  },
+  'GET /penstock/worker/health': {
+    summary: 'Internal: what this worker says of its own connectors and tasks',
+    query: { thorough },
+    replies: {
+      200: object({
+        problems: listOf(ref('Problem')),
+        leader: boolean,
+        peers: listOf(text),
+        jobs: listOf({ type: 'object' }),
+      }),
+    },
+  },
+  'GET /penstock/connectors/:name/config': {
+    summary: 'The config, with ******** in place of each secret',
+    replies: { 200: ref('Config') },
+  },
+  'PUT /penstock/connectors/:name/config': {
+    summary: 'Creates a connector or replaces its config, and keeps each stored secret that is sent as ********',
+    query: { secretsFrom, create: { ...boolean, description: 'Refuses a name that is taken.' } },
+    body: config,
+    replies: { 200: ref('Config'), 201: ref('Config') },
+  },
+  'POST /penstock/connectors/:name/diff': {
+    summary: 'How a config differs from the stored one, with secrets hidden. It changes nothing',
+    query: { secretsFrom },
+    body: config,
+    replies: { 200: ref('ConfigDiff') },
+  },
+  'POST /penstock/validate': {
+    summary: "Validates a config that may have ******** for stored secrets, and gives the connector's warnings too",
+    query: { secretsFrom },
+    body: config,
+    replies: { 200: ref('ValidationWithWarnings') },
+  },
+  'GET /penstock/connectors/:name/secrets': {
+    summary: 'Whether the config providers now give other values than the connector was started with',
+    replies: { 200: object({ changed: boolean }) },
+  },
+  'POST /penstock/connectors/:name/rewind': {
+    summary: "Moves a sink's offsets to a time or an end of the log. It stops the sink, and then restores its state",
+    body: object(
+      { to: { ...text, description: 'earliest, latest, or a time such as 2026-03-01T14:30:00Z or 90m ago.' } },
+      { topics: listOf(text), dryRun: boolean },
+    ),
+    replies: { 200: ref('Rewind') },
+  },
   'GET /penstock/connectors/:name': {
     summary: "A connector's status, with each task's report of what it is doing, and any misspelled keys",
     replies: { 200: ref('StatusWithReports') },
@@ -133,7 +189,7 @@ export const operations: Readonly<Record<string, OpenApiOperation>> = {
   },
   'POST /penstock/preview': {
     summary: 'Validates a config, and gives its first records as they would reach Kafka. It creates nothing',
-    query: { limit: integer },
+    query: { limit: integer, secretsFrom },
     body: config,
     replies: { 200: object({ records: listOf(ref('Sample')), notes: listOf(text) }) },
   },

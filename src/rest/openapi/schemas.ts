@@ -27,6 +27,20 @@ const taskState: Fields = { id: integer, state: oneOfTexts(...TASK_STATES), ...p
 const statusWith = (task: JsonSchema, optional?: Fields): JsonSchema =>
   object({ name: text, connector: ref('ConnectorState'), tasks: listOf(task), type: connectorType }, optional);
 
+const numberOrNull: JsonSchema = { type: ['number', 'null'] };
+const observed: Fields = {
+  state: oneOfTexts(...TASK_STATES, 'STOPPED', 'UNREACHABLE'),
+  worker_id: textOrNull,
+  records: numberOrNull,
+  skipped: numberOrNull,
+};
+const validation: Fields = {
+  name: text,
+  error_count: integer,
+  groups: listOf(text),
+  configs: listOf(object({ definition: ref('KeyDefinition'), value: ref('KeyValue') })),
+};
+
 export const schemas: Fields = {
   Error: object({ error_code: integer, message: text }),
   Message: object({ message: text }),
@@ -94,11 +108,38 @@ export const schemas: Fields = {
     errors: listOf(text),
     visible: boolean,
   }),
-  Validation: object({
+  Validation: object(validation),
+  ValidationWithWarnings: object({ ...validation, warnings: listOf(text) }),
+  Problem: object(
+    { code: text, since: text, message: text, remedy: text },
+    { sql: text, task: integer, worker_id: text },
+  ),
+  ConnectorSummary: object({
     name: text,
-    error_count: integer,
-    groups: listOf(text),
-    configs: listOf(object({ definition: ref('KeyDefinition'), value: ref('KeyValue') })),
+    type: connectorType,
+    class: text,
+    ...observed,
+    tasks: listOf(object({ id: integer, ...observed, activity: textOrNull, phase: textOrNull })),
+    problems: listOf(ref('Problem')),
+    lag: object({ records: numberOrNull, seconds: numberOrNull, bytes: numberOrNull }),
+    topics: listOf(text),
+    dead_letter_topic: textOrNull,
+  }),
+  ClusterHealth: object({
+    time: text,
+    problems: listOf(ref('Problem')),
+    workers: listOf(object({ worker_id: text, leader: boolean, reachable: boolean })),
+    connectors: listOf(ref('ConnectorSummary')),
+  }),
+  ConfigDiff: object({
+    name: text,
+    action: oneOfTexts('created', 'updated', 'unchanged'),
+    changes: listOf(object({ key: text, old: textOrNull, new: textOrNull })),
+    uncompared: listOf(text),
+  }),
+  Rewind: object({
+    time: textOrNull,
+    partitions: listOf(object({ topic: text, partition: integer, from: textOrNull, to: text, end: text })),
   }),
   LoggerLevel: object({
     level: oneOfTexts('OFF', 'FATAL', 'ERROR', 'WARN', 'INFO', 'DEBUG', 'TRACE', 'ALL'),

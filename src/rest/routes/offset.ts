@@ -1,6 +1,9 @@
+import { orBadRequest, RequestError } from '../../cluster/error-codes.js';
+import type { OffsetMove, RewindRequest } from '../../runtime/sink/sink-offsets.js';
 import { formatOffsetMap } from '../../storage/offset-codec.js';
-import { readOffsets } from '../bodies.js';
-import { ok, type Reply, type Route, route } from '../route.js';
+import { parseTypedTime } from '../../support/typed-time.js';
+import { asObject, readJson, readOffsets } from '../bodies.js';
+import { type Call, ok, type Reply, type RestContext, type Route, route } from '../route.js';
 
 function modified(verb: 'altered' | 'reset'): Reply {
   return ok({
@@ -8,6 +11,38 @@ function modified(verb: 'altered' | 'reset'): Reply {
       `The Connect framework-managed offsets for this connector have been ${verb} successfully. However, if this ` +
       `connector manages offsets externally, they will need to be manually ${verb} in the system that the connector uses.`,
   });
+}
+
+export interface Rewind {
+  /** The time as it was understood, or null for an end of the log. */
+  readonly time: string | null;
+  readonly partitions: readonly OffsetMove[];
+}
+
+function readRewind(body: Buffer): RewindRequest & { readonly dryRun: boolean } {
+  const { to, topics = [], dryRun = false } = asObject(readJson(body), 'A rewind', ['to', 'topics', 'dryRun']);
+  if (typeof to !== 'string') throw new RequestError(400, 'The field "to" must be earliest, latest or a time');
+  if (typeof dryRun !== 'boolean') throw new RequestError(400, 'The field "dryRun" must be true or false');
+  if (!Array.isArray(topics) || !topics.every((topic) => typeof topic === 'string')) {
+    throw new RequestError(400, 'The field "topics" must be a list of names');
+  }
+  if (to === 'earliest' || to === 'latest') return { to, topics, dryRun };
+  const now = Date.now();
+  const time = orBadRequest(() => parseTypedTime(to, now));
+  if (time <= now) return { to: time, topics, dryRun };
+  throw new RequestError(
+    400,
+    `${new Date(time).toISOString()} is in the future: it is ${new Date(now).toISOString()} now. To skip all records, go to the latest offsets.`,
+  );
+}
+
+async function rewind({ param, body, signal }: Call, { herder: { offsets } }: RestContext): Promise<Reply> {
+  const { dryRun, ...request } = readRewind(body);
+  const partitions = await offsets[dryRun ? 'planRewind' : 'rewind'](param('name'), request, signal);
+  return ok({
+    time: typeof request.to === 'number' ? new Date(request.to).toISOString() : null,
+    partitions,
+  } satisfies Rewind);
 }
 
 export const offsetRoutes: readonly Route[] = [
@@ -26,4 +61,5 @@ export const offsetRoutes: readonly Route[] = [
     await herder.offsets.reset(param('name'), signal);
     return modified('reset');
   }),
+  route('POST', '/penstock/connectors/:name/rewind', rewind),
 ];

@@ -16,6 +16,7 @@ import {
   requireTopicTracking,
   route,
 } from '../route.js';
+import { withStoredSecrets } from '../security/hidden-secrets.js';
 
 const DEFAULT_SAMPLES = 10;
 
@@ -25,10 +26,12 @@ function limitOf({ query }: Call): number {
   throw new RequestError(400, `The limit must be a whole number from 1 to ${MAX_SAMPLES}`);
 }
 
-async function preview(call: Call, { herder, host }: RestContext): Promise<Reply> {
+async function preview(call: Call, context: RestContext): Promise<Reply> {
+  const { herder, host } = context;
   const limit = limitOf(call);
-  const config = { name: 'preview', ...asConfig(readJson(call.body)) };
-  const { configs } = await herder.connectors.validate(config, call.signal);
+  const config = { name: 'preview', ...(await withStoredSecrets(call, context, asConfig(readJson(call.body)))) };
+  // A preview holds nothing at the source, so it cannot be in another connector's way.
+  const { configs } = (await herder.connectors.review(config, call.signal, true)).validation;
   const problems = configs.flatMap(({ value }) => value.errors);
   if (problems.length > 0) throw new RequestError(400, ['The config is invalid:', ...problems].join('\n'));
   try {

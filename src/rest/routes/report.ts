@@ -1,7 +1,8 @@
 import { messageOf, type Report } from '../../api/index.js';
 import { RequestError, WrongWorkerError } from '../../cluster/error-codes.js';
-import { workerIdOf } from '../../cluster/peer-client.js';
+import { workerIdOf, workerUrl } from '../../cluster/peer-client.js';
 import { formatTaskId } from '../../storage/task-id.js';
+import { parseObject } from '../../support/json.js';
 import { withTimeout } from '../../support/waiting.js';
 import { restError } from '../error-codes.js';
 import { type Call, loginHeader, ok, type Reply, type RestContext, type Route, route, taskOf } from '../route.js';
@@ -16,13 +17,17 @@ export interface WorkerView {
 }
 
 async function askOwner(call: Call, task: TaskStateView, context: RestContext, signal: AbortSignal): Promise<Report> {
-  const path = `/penstock/connectors/${encodeURIComponent(call.param('name'))}/tasks/${task.id}`;
-  // A worker's id has no scheme, so the owner is taken to have this worker's.
-  const url = new URL(`${context.url.protocol}//${task.worker_id}${path}`);
-  const { status, body } = await context.peers.request(url, { headers: loginHeader(call), signal });
-  if (status !== 200)
-    throw restError.REPORT_UNAVAILABLE(`${task.worker_id} answered ${status}. A JVM worker gives no report.`);
-  return JSON.parse(body.toString()) as Report;
+  const { worker_id: owner } = task;
+  const get = (path: string) =>
+    context.peers.request(workerUrl(context.url, owner, path), { headers: loginHeader(call), signal });
+  const notRunning = restError.REPORT_UNAVAILABLE(`The task is starting or stopping on ${owner}.`);
+  if (owner === workerIdOf(context.url)) throw notRunning;
+  const { status, body } = await get(`/penstock/connectors/${encodeURIComponent(call.param('name'))}/tasks/${task.id}`);
+  if (status === 200) return JSON.parse(body.toString()) as Report;
+  if (status !== 404) throw restError.REPORT_UNAVAILABLE(`${owner} answered ${status}.`);
+  const { commit } = parseObject((await get('/')).body.toString()) ?? {};
+  if (String(commit).startsWith('penstock')) throw notRunning;
+  throw restError.REPORT_UNAVAILABLE(`${owner} answered 404. A JVM worker gives no report.`);
 }
 
 /**

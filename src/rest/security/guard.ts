@@ -5,7 +5,7 @@ import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import type { Call, Reply, RestContext, Route } from '../route.js';
 import { Accounts } from './accounts.js';
 import { isFromAnotherSite } from './cross-site.js';
-import { Masking } from './masking.js';
+import { maskingReplacer } from './masking.js';
 
 /** Workers call these on their leader with a signature, and no password. */
 const SIGNED_ROUTES = ['POST /connectors/:name/tasks', 'PUT /connectors/:name/fence'];
@@ -19,7 +19,6 @@ const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS'];
 /** Decides who may call a route, and what they see of its reply. */
 export class Guard {
   private readonly accounts: Accounts;
-  private readonly masking = new Masking();
   private readonly admittedAs = new WeakMap<Request, 'admin' | 'readonly' | 'worker' | 'anyone'>();
 
   constructor(settings: WorkerSettings) {
@@ -33,9 +32,13 @@ export class Guard {
     return async (request, response, next) => {
       if (isOpen) this.admittedAs.set(request, 'anyone');
       else if (SIGNED_ROUTES.includes(line) && request.get(SIGNATURE_HEADER)) this.admittedAs.set(request, 'worker');
-      else this.admittedAs.set(request, await this.logIn(request, response));
+      else this.admittedAs.set(request, await this.logIn(request, response, route));
       next();
     };
+  }
+
+  isReadOnly(request: Request): boolean {
+    return this.admittedAs.get(request) === 'readonly';
   }
 
   async serve(request: Request, call: Call, context: RestContext, handle: () => Promise<Reply>): Promise<Reply> {
@@ -48,7 +51,7 @@ export class Guard {
     }
     const reply = await handle();
     if (caller !== 'readonly' || reply.body === undefined || Buffer.isBuffer(reply.body)) return reply;
-    const replacer = await this.masking.replacer(context, call.signal);
+    const replacer = await maskingReplacer(context, call.signal);
     return { ...reply, body: Buffer.from(JSON.stringify(reply.body, replacer)) };
   }
 
@@ -59,13 +62,13 @@ export class Guard {
     return hasForm ? challenges.map((challenge) => challenge.replace(/^Basic/, 'X-Basic')) : challenges;
   }
 
-  private async logIn(request: Request, response: Response): Promise<'admin' | 'readonly'> {
+  private async logIn(request: Request, response: Response, route?: Route): Promise<'admin' | 'readonly'> {
     const role = await this.accounts.roleOf(request.get('authorization'));
     if (!role) {
       response.setHeader('WWW-Authenticate', this.challengesFor(request));
       throw new RequestError(401, 'User cannot access the resource. Send a valid password or token.');
     }
-    if (SAFE_METHODS.includes(request.method)) return role;
+    if (SAFE_METHODS.includes(request.method) || route?.onlyReads) return role;
     if (role === 'readonly') throw new RequestError(403, 'This user may only read (penstock.rest.readonly.names).');
     // A browser adds a password that it remembers to any page's form, and a lone "*" among the origins admits any page.
     const isForeign = isFromAnotherSite(request);

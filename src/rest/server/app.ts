@@ -8,7 +8,9 @@ import { MAX_BODY_BYTES } from '../bodies.js';
 import { consoleRoutes } from '../console/routes.js';
 import { openApiRoute } from '../openapi/document.js';
 import { type Call, loginHeader, type Reply, type RestContext, type Route } from '../route.js';
+import { configRoutes } from '../routes/config.js';
 import { connectorRoutes } from '../routes/connector.js';
+import { healthRoutes } from '../routes/health.js';
 import { lifecycleRoutes } from '../routes/lifecycle.js';
 import { loggerRoutes } from '../routes/logger.js';
 import { offsetRoutes } from '../routes/offset.js';
@@ -32,6 +34,8 @@ export const ROUTES: readonly Route[] = [
   ...pluginRoutes,
   ...loggerRoutes,
   ...reportRoutes,
+  ...healthRoutes,
+  ...configRoutes,
   ...consoleRoutes,
   ...operatorRoutes,
   openApiRoute,
@@ -74,6 +78,7 @@ async function serve(
     header: (name) => request.get(name),
     query: new URLSearchParams(queryStart < 0 ? '' : request.url.slice(queryStart)),
     body,
+    isReadOnly: guard?.isReadOnly(request) ?? false,
     signal,
   };
   if (!route.early) await abortable(context.started, signal);

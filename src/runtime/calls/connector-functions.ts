@@ -7,20 +7,52 @@ import {
   messageOf,
   type SourceOffset,
 } from '../../api/index.js';
-import { connectorSettings } from '../../config/settings/connector-settings.js';
+import type { SinkLag } from '../../api/report.js';
+import { digestOf } from '../../config/plugins/placeholders.js';
+import { connectorSettings, sinkSettings } from '../../config/settings/connector-settings.js';
 import { type ConfigValidation, describeValidation } from '../../config/validation/descriptions.js';
 import { ConfigInspection } from '../../config/validation/inspection.js';
 import { misspellingProblems } from '../../config/validation/misspelled-keys.js';
+import type { TopicSelection } from '../../kafka/index.js';
 import type { StoredOffset } from '../../storage/offset-store.js';
 import { runtimeError } from '../error-codes.js';
-import { checkSinkOffsets, readSinkOffsets, writeSinkOffsets } from '../sink/sink-offsets.js';
+import {
+  checkSinkOffsets,
+  type OffsetMove,
+  planSinkRewind,
+  type RewindRequest,
+  readSinkOffsets,
+  writeSinkOffsets,
+} from '../sink/sink-offsets.js';
+import { readStoredLag } from '../sink/stored-lag.js';
 import { type ConnectorCall, connectorOf, deliveryProblems, runnableConfig } from './connector-calls.js';
 
+/** The resolved configs of those of `others` that have the plugin's class. */
+function ofSameClass(
+  { environment, secrets }: ConnectorCall,
+  raw: Config,
+  others: readonly Config[],
+): Promise<Config>[] {
+  const plugin = connectorOf(environment, raw);
+  return others
+    .filter((other) => environment.catalog.findConnector(other['connector.class'] ?? '') === plugin)
+    .map((other) => secrets.resolve(other));
+}
+
+/** `others` are the configs of the cluster's other connectors. What the connector logs as a warning is returned too. */
 async function validate(
-  { environment, secrets, context }: ConnectorCall,
+  call: ConnectorCall,
   raw: Config,
   nullKeys: readonly string[],
-): Promise<ConfigValidation> {
+  others: readonly Config[],
+): Promise<{ validation: ConfigValidation; warnings: string[] }> {
+  const { environment, secrets } = call;
+  const warnings = new Set<string>();
+  const warn = (message: string): void => {
+    warnings.add(secrets.redact(message));
+    call.context.log.warn(message);
+  };
+  const context = { ...call.context, log: { ...call.context.log, warn } };
   const problems: ConfigProblem[] = nullKeys.map((key) => ({
     key,
     message: `Null value can not be supplied as the configuration value. Remove ${key}, or give it a value.`,
@@ -40,6 +72,11 @@ async function validate(
     try {
       if (plugin.kind === 'source') problems.push(...deliveryProblems(environment, await plugin.load(), config));
       problems.push(...((await connector.validate?.(config, context)) ?? []));
+      if (plugin.kind === 'source') {
+        const settled = await Promise.allSettled(ofSameClass(call, config, others));
+        const peers = settled.flatMap((peer) => (peer.status === 'fulfilled' ? [peer.value] : []));
+        problems.push(...((await (await plugin.load()).holdingConflicts?.(config, peers, context)) ?? []));
+      }
     } catch (error) {
       if (!(error instanceof ConnectError)) throw error;
       problems.push(
@@ -48,7 +85,7 @@ async function validate(
     }
   }
   const redacted = problems.map(({ key, message }) => ({ key, message: secrets.redact(message) }));
-  return describeValidation(inspection, redacted, raw);
+  return { validation: describeValidation(inspection, redacted, raw), warnings: [...warnings] };
 }
 
 /** The task configs to store for a connector. */
@@ -89,8 +126,7 @@ async function holdings({ environment, secrets, context }: ConnectorCall, raw: C
 async function releaseHoldings(call: ConnectorCall, raw: Config, others: readonly Config[]): Promise<void> {
   const { environment, secrets, context } = call;
   const plugin = connectorOf(environment, raw);
-  const peers = others.filter((other) => environment.catalog.findConnector(other['connector.class'] ?? '') === plugin);
-  const resolved = await Promise.all(peers.map((peer) => secrets.resolve(peer)));
+  const resolved = await Promise.all(ofSameClass(call, raw, others));
   if (plugin.kind === 'sink') return;
   await (await plugin.load()).releaseHoldings?.(await secrets.resolve(raw), resolved, context);
 }
@@ -106,7 +142,7 @@ const isSink = ({ environment }: ConnectorCall, config: Config): boolean =>
 async function checkOffsets(call: ConnectorCall, raw: Config, offsets: readonly SourceOffset[]): Promise<void> {
   const config = await call.secrets.resolve(raw);
   const plugin = connectorOf(call.environment, config);
-  if (plugin.kind === 'sink') checkSinkOffsets(offsets);
+  if (plugin.kind === 'sink') await checkSinkOffsets(await call.kafka(), offsets, call.context.signal);
   else (await plugin.load()).checkOffsets?.(config, offsets);
 }
 
@@ -128,6 +164,23 @@ async function writeOwnOffsets(call: ConnectorCall, raw: Config, offsets: readon
   await own?.write(connectorName, offsets, signal);
 }
 
+async function topicsOf({ secrets }: ConnectorCall, raw: Config): Promise<TopicSelection> {
+  const settings = sinkSettings.read(await secrets.resolve(raw));
+  return settings['topics.regex'] ?? settings.topics;
+}
+
+async function storedSinkLag(call: ConnectorCall, raw: Config): Promise<SinkLag> {
+  return readStoredLag(await call.kafka(), await topicsOf(call, raw), call.context.signal);
+}
+
+async function planRewind(call: ConnectorCall, raw: Config, request: RewindRequest): Promise<OffsetMove[]> {
+  return planSinkRewind(await call.kafka(), await topicsOf(call, raw), request, call.context.signal);
+}
+
+async function secretsDigest({ secrets }: ConnectorCall, raw: Config): Promise<string> {
+  return digestOf(await secrets.resolve(raw));
+}
+
 /** What the main thread can ask a plugin thread to do for one connector, through `ConnectorHost.call`. */
 export const CONNECTOR_FUNCTIONS = {
   validate,
@@ -139,4 +192,7 @@ export const CONNECTOR_FUNCTIONS = {
   readOwnOffsets,
   writeOwnOffsets,
   fenceTasks,
+  storedSinkLag,
+  planRewind,
+  secretsDigest,
 };

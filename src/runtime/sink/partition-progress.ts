@@ -1,15 +1,40 @@
 import { type Logger, messageOf } from '../../api/index.js';
 import type { SinkLag } from '../../api/report.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
-import { type ConsumerAssignment, type Position, partitionName } from '../../kafka/index.js';
+import {
+  type ConsumerAssignment,
+  type FetchedRecord,
+  type Position,
+  partitionName,
+  type TopicPartition,
+} from '../../kafka/index.js';
 import { SerialQueue } from '../../support/waiting.js';
 import { runtimeError } from '../error-codes.js';
 import { withinFlushTimeout } from '../task/task-control.js';
+
+interface PartitionLag extends TopicPartition {
+  readonly records: number;
+  readonly oldestTimestamp: number | undefined;
+}
+
+/** Records that have no timestamp, or that are yet to be fetched, add nothing to the seconds. */
+export function sinkLagOf(partitions: readonly PartitionLag[]): SinkLag {
+  const now = Date.now();
+  const ageMs = ({ records, oldestTimestamp = -1 }: PartitionLag): number =>
+    records > 0 && oldestTimestamp >= 0 ? now - oldestTimestamp : 0;
+  return {
+    records: partitions.reduce((sum, { records }) => sum + records, 0),
+    seconds: partitions.reduce((most, one) => Math.max(most, ageMs(one)), 0) / 1000,
+    partitions: partitions.map(({ topic, partition, records }) => ({ topic, partition, records })),
+  };
+}
 
 /** How far the sink has written each partition of an assignment, and the commits of those offsets. */
 export class PartitionProgress {
   /** For each partition, the first record that is not yet written. */
   private readonly nextToWrite = new Map<string, Position>();
+  /** For each partition, the fetched batches that are not yet wholly written, in order. */
+  private readonly unwritten = new Map<string, { readonly end: bigint; readonly timestamp: number }[]>();
   private readonly uncommitted = new Set<string>();
   private readonly tags = new Map<string, string>();
   private readonly commits = new SerialQueue();
@@ -28,6 +53,21 @@ export class PartitionProgress {
     const name = partitionName(position);
     this.nextToWrite.set(name, position);
     this.uncommitted.add(name);
+    const batches = this.unwritten.get(name);
+    if (batches)
+      this.unwritten.set(
+        name,
+        batches.filter(({ end }) => end > position.offset),
+      );
+  }
+
+  /** `first` begins a fetched batch, and `next` follows it. After a seek, it replaces the batches that it repeats. */
+  noteFetched(first: FetchedRecord, next: Position): void {
+    const name = partitionName(next);
+    const batches = this.unwritten.get(name) ?? [];
+    while ((batches.at(-1)?.end ?? 0n) > first.offset) batches.pop();
+    batches.push({ end: next.offset, timestamp: first.timestamp });
+    this.unwritten.set(name, batches);
   }
 
   /** Whether the partition's leader had not said where to start, so that nothing could be committed for it. */
@@ -43,10 +83,11 @@ export class PartitionProgress {
   lag(): SinkLag | null {
     const partitions = [...this.nextToWrite].flatMap(([name, { topic, partition, offset }]) => {
       const end = this.assignment.ends.get(name);
-      return end === undefined ? [] : { topic, partition, records: Math.max(0, Number(end - offset)) };
+      const oldestTimestamp = this.unwritten.get(name)?.[0]?.timestamp;
+      return end === undefined ? [] : { topic, partition, records: Math.max(0, Number(end - offset)), oldestTimestamp };
     });
     if (partitions.length === 0 && this.assignment.partitions.length > 0) return null;
-    return { records: partitions.reduce((sum, { records }) => sum + records, 0), partitions };
+    return sinkLagOf(partitions);
   }
 
   /** Commits what has moved. A commit that fails costs only repeats, so its offsets are kept for the next. */

@@ -57,6 +57,7 @@ interface Batch {
 export class SinkBatcher {
   readonly progress: PartitionProgress;
   readonly held: HeldPartitions;
+  readonly assignedAt = new Date().toISOString();
   private fetched: FetchedRecord[] = [];
   private fetchedBytes = 0;
   private positions: Position[] = [];
@@ -154,6 +155,7 @@ export class SinkBatcher {
 
   private async addFetched(chunks: Iterable<FetchedBatch>): Promise<void> {
     for (const { records, next } of chunks) {
+      if (records[0]) this.progress.noteFetched(records[0], next);
       let isSought = false;
       for (const record of records) {
         if (this.isFull()) {
@@ -222,7 +224,7 @@ export class SinkBatcher {
     const records = this.validRecords(parts);
     await writer.write(records, this.validEnds(parts), this.assignment);
     // The sink may have sought meanwhile.
-    writer.recordsWritten += this.validFrom.size === 0 ? records.length : this.validRecords(parts).length;
+    writer.countPut(this.validFrom.size === 0 ? records.length : this.validRecords(parts).length);
     const ends = this.validEnds(parts);
     const hasFirstOffset = ends.some((position) => this.progress.lacksOffset(position));
     for (const position of ends) {

@@ -20,6 +20,8 @@ export interface RecordFailure {
 /** Applies `errors.*` to a record that cannot be converted, transformed or written. */
 export class SinkErrorHandler {
   readonly tolerance: ErrorTolerance;
+  /** The records that reached the sink, and that it left out. */
+  rejected = 0;
   private sent = 0;
   private flushed = 0;
   private deadLetters: { readonly topic: string; readonly producer: Producer } | null = null;
@@ -53,6 +55,7 @@ export class SinkErrorHandler {
     if (!this.tolerance.tolerates) await this.flush(signal);
     const content = (): string => inspect({ key: key?.toString(), value: value?.toString() });
     this.tolerance.apply(`${which} failed in ${stage}: ${messageOf(error)}`, content, error);
+    if (stage === 'TASK_PUT') this.rejected++;
   }
 
   /** No offset may pass a failed record before this has resolved. */

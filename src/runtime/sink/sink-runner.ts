@@ -33,7 +33,9 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
     return {
       recordsWritten: writer.recordsWritten,
       recordsSkipped: this.errors.tolerance.skipped,
+      skips: this.errors.tolerance.skips,
       ...this.activityReport(),
+      subscription: batcher && { topics: batcher.assignment.topicCount, since: batcher.assignedAt },
       partitions: batcher?.assignment.partitions.map(partitionName) ?? [],
       gaps: batcher?.assignment.gaps() ?? [],
       missingTopics: batcher?.assignment.missingTopics ?? [],

@@ -18,6 +18,7 @@ export class SinkWriter {
   task: SinkTask | null = null;
   lastPut: Promise<void> | null = null;
   recordsWritten = 0;
+  private recordsPut = 0;
   private readonly topicsInUse = new Set<string>();
 
   constructor(
@@ -66,6 +67,12 @@ export class SinkWriter {
       await this.call(null, () => task.put(records, ends), assignment);
     }
     await this.flushDeadLetters();
+  }
+
+  /** A record may be rejected after its `put`, and the count must not fall. */
+  countPut(records: number): void {
+    this.recordsPut += records;
+    this.recordsWritten = Math.max(this.recordsWritten, this.recordsPut - this.errors.rejected);
   }
 
   async flushDeadLetters(): Promise<void> {

@@ -60,7 +60,8 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
   private writer: RecordWriter | null = null;
 
   report(): TaskReport {
-    const counts = { recordsPolled: this.recordsPolled, recordsSkipped: this.writer?.tolerance.skipped ?? 0 };
+    const { skipped = 0, skips = null } = this.writer?.tolerance ?? {};
+    const counts = { recordsPolled: this.recordsPolled, recordsSkipped: skipped, skips };
     const gaps = this.producer?.gaps ?? [];
     return { ...counts, ...(gaps.length > 0 && { gaps }), ...this.activityReport(), ...this.task?.report?.() };
   }

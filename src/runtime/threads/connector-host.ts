@@ -26,6 +26,7 @@ export class ConnectorHost {
   private isStopped = false;
   private idleTimer: NodeJS.Timeout | undefined;
   private readonly misspellings = new WeakMap<Config, MisspelledKey[]>();
+  private readonly passwordKeysByPlugin = new Map<string, readonly string[]>();
 
   constructor(private readonly options: ThreadOptions) {}
 
@@ -35,6 +36,15 @@ export class ConnectorHost {
 
   describePlugin(name: string, signal: AbortSignal): Promise<KeyDefinition[]> {
     return this.send(name, (calls) => calls.describePlugin(name), signal);
+  }
+
+  /** The keys that a plugin declares to be passwords. */
+  async passwordKeys(plugin: string, signal: AbortSignal): Promise<readonly string[]> {
+    const keys =
+      this.passwordKeysByPlugin.get(plugin) ??
+      (await this.describePlugin(plugin, signal)).flatMap(({ type, name }) => (type === 'PASSWORD' ? name : []));
+    this.passwordKeysByPlugin.set(plugin, keys);
+    return keys;
   }
 
   /** The answer is remembered for each stored config, so that polling a status does not keep the thread alive. */

@@ -47,6 +47,11 @@ export class PluginRuntime {
     return this.connectors.call('holdings', [config], signal, this.taskThreadFor(config));
   }
 
+  /** Stands for what the config's placeholders resolve to now. Each start of a connector asks, as in a failover. */
+  secretsDigest(config: Config, signal: AbortSignal): Promise<string> {
+    return this.connectors.call('secretsDigest', [config], signal, this.taskThreadFor(config));
+  }
+
   /** Plans a connector whose tasks already run somewhere. A task thread is used, so that a failover starts no other. */
   replanTasks(config: Config, signal: AbortSignal): Promise<Config[]> {
     return this.connectors.call('planTasks', [config], signal, this.taskThreadFor(config));
@@ -90,6 +95,7 @@ export class PluginRuntime {
       confirmOwnership: (run) => resultOf(() => this.liveRun(run).listener.confirmOwnership()),
       taskState: (run, state) => this.tasks.find(run)?.listener.onState(state),
       taskStuck: (run) => this.tasks.vacateThreadOf(run),
+      secretsResolved: (run, digest) => this.tasks.find(run)?.listener.onSecrets(digest),
       topicUsed: (run, topic) => this.tasks.find(run)?.listener.onTopic(topic),
     };
   }

@@ -52,6 +52,8 @@ export interface MainCalls {
   fenceOldTasks(run: number): Promise<CallResult<void>>;
   confirmOwnership(run: number): Promise<CallResult<void>>;
   taskState(run: number, state: RunningState): void;
+  /** `digest` stands for the values that the task has been given for its connector's placeholders. */
+  secretsResolved(run: number, digest: string): void;
   topicUsed(run: number, topic: string): void;
   /** The task's code goes on although it was stopped, and only the end of its thread can end it. */
   taskStuck(run: number): void;

@@ -18,6 +18,7 @@ const STANDBY_DELAY_MS = 750;
 export interface TaskListener {
   onState(state: RunningState): void;
   onTopic(topic: string): void;
+  onSecrets(digest: string): void;
   onFailure(failure: SerializedFailure): void;
   /** Abandons the task at once if another worker may have it by now. */
   checkLease(): void;

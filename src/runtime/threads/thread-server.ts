@@ -4,7 +4,7 @@ import { confineThread, pathRulesOf } from '../../api/allowed-paths.js';
 import type { Config, ConnectorContext, Logger, Metric, OffsetMap, SourceOffset, TaskReport } from '../../api/index.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
 import { configError } from '../../config/error-codes.js';
-import { loadProviders, Secrets } from '../../config/plugins/placeholders.js';
+import { digestOf, loadProviders, Secrets } from '../../config/plugins/placeholders.js';
 import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
 import { workerSettings } from '../../config/settings/worker-settings.js';
 import { describePlugin } from '../../config/validation/descriptions.js';
@@ -51,7 +51,7 @@ export class ThreadServer {
     this.main = createBirpc<MainCalls, ThreadCalls>(this.calls({ ...tools, ...CONNECTOR_FUNCTIONS }), {
       post: (message) => port.postMessage(message),
       on: (listener) => void port.on('message', listener),
-      eventNames: ['log', 'taskState', 'topicUsed', 'taskStuck'],
+      eventNames: ['log', 'taskState', 'secretsResolved', 'topicUsed', 'taskStuck'],
       timeout: -1,
     });
   }
@@ -142,6 +142,7 @@ export class ThreadServer {
   private async runTask(run: number, spec: TaskSpec, control: TaskControl, secrets: Secrets): Promise<void> {
     const { environment, main } = this;
     const connectorConfig = await runnableConfig(environment, secrets, spec.connectorConfig);
+    void main.secretsResolved(run, digestOf(connectorConfig));
     const plugin = connectorOf(environment, connectorConfig);
     const connector = await plugin.load();
     const options: TaskRunnerOptions = {

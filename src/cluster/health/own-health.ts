@@ -1,0 +1,197 @@
+import { type Config, type Holding, messageOf, type Problem, type TaskReport } from '../../api/index.js';
+import type { SinkLag } from '../../api/report.js';
+import { describeMisspelling, type MisspelledKey } from '../../config/validation/misspelled-keys.js';
+import type { KafkaClient } from '../../kafka/index.js';
+import type { ConnectorState } from '../../storage/config-store.js';
+import { CONNECTOR_INSTANCE } from '../../storage/status-records.js';
+import type { TaskId } from '../../storage/task-id.js';
+import { lagMsOf, problemOf } from '../../support/task-report.js';
+import { withTimeout } from '../../support/waiting.js';
+import type { ClusterContext } from '../context.js';
+import type { Herder } from '../herder/herder.js';
+import { type JobId, jobId } from '../job-id.js';
+import type { JobFailure } from '../jobs/job.js';
+import { workerIdOf } from '../peer-client.js';
+import { healthError } from './error-codes.js';
+import { Limiter, Probe, type Reading, type ReadOptions } from './probe.js';
+import { failureProblem, taskProblems } from './task-problems.js';
+import type { JobHealth, WorkerHealth } from './views.js';
+
+const { codes } = healthError;
+
+const ATTEMPT_TIMEOUT_MS = 10_000;
+const MAX_CALLS_AT_ONCE = 16;
+const MIB = 1024 ** 2;
+
+/** `quick` is for polling, and makes do with older answers of databases. `thorough` asks everything afresh, and waits. */
+export type Pace = 'quick' | 'thorough';
+
+/** `memory` is for what costs no connection, and `call` for what a connector's source or its Kafka must be asked. */
+const PACES: Readonly<Record<Pace, Record<'memory' | 'call', ReadOptions>>> = {
+  quick: { memory: { maxAgeMs: 250, waitMs: 1200 }, call: { maxAgeMs: 15_000, waitMs: 1000, usableForMs: 60_000 } },
+  thorough: { memory: { maxAgeMs: 0, waitMs: 4000 }, call: { maxAgeMs: 0, waitMs: 4000 } },
+};
+
+/** The questions about one job under one config. */
+class JobProbes {
+  readonly createdAt = Date.now();
+  retainingSince: number | null = null;
+  readonly report = new Probe<TaskReport | null>();
+  readonly holdings = new Probe<Holding[]>();
+  readonly storedLag = new Probe<SinkLag>();
+  readonly misspellings = new Probe<readonly MisspelledKey[]>();
+
+  constructor(readonly config: Config) {}
+}
+
+export interface OwnJob extends JobHealth {
+  readonly report: TaskReport | null;
+}
+
+export interface OwnReading extends WorkerHealth {
+  readonly jobs: readonly OwnJob[];
+}
+
+export function deadLetterTopicOf(config: Config, isSink: boolean): string | null {
+  return (isSink && config['errors.deadletterqueue.topic.name']?.trim()) || null;
+}
+
+const noAnswer = (): Error => new Error('No answer came.');
+
+/** The health of this worker, and of the connector instances and tasks that it runs. */
+export class OwnHealth {
+  private readonly context: ClusterContext;
+  private readonly kafka = new Probe<void>();
+  private readonly calls = new Limiter(MAX_CALLS_AT_ONCE);
+  private readonly probes = new Map<JobId, JobProbes>();
+
+  constructor(
+    private readonly herder: Herder,
+    private readonly client: KafkaClient,
+    private readonly stopping: AbortSignal,
+  ) {
+    this.context = herder.context;
+  }
+
+  /** `names` leaves out the jobs of other connectors. */
+  async read(pace: Pace, names: ReadonlySet<string> | null): Promise<OwnReading> {
+    const { configs, coordination } = this.context;
+    const held = this.herder.ownJobs();
+    const heldIds = new Set(held.map(({ id }) => jobId(id)));
+    for (const id of this.probes.keys()) if (!heldIds.has(id)) this.probes.delete(id);
+    const reading = held.flatMap(({ id, failure }) => {
+      const connector = configs.connectors.get(id.connector);
+      return connector && (names?.has(id.connector) ?? true) ? this.readJob(id, connector, failure, pace) : [];
+    });
+    const [problems, jobs] = await Promise.all([this.kafkaProblems(pace), Promise.all(reading)]);
+    const { lastView } = coordination;
+    const peers = (lastView?.peerUrls ?? []).map((url) => workerIdOf(new URL(url)));
+    return { problems, leader: lastView?.isLeader ?? false, peers, jobs };
+  }
+
+  private async kafkaProblems(pace: Pace): Promise<Problem[]> {
+    const ping = (): Promise<void> => this.attempt((signal) => this.client.ping(signal));
+    const reading = await this.kafka.read(ping, PACES[pace].memory);
+    if ('value' in reading) return [];
+    const reason = reading.error === undefined ? '' : ` ${messageOf(reading.error)}`;
+    return [problemOf(codes.KAFKA_NOT_ANSWERING, `No Kafka broker answers.${reason}`, reading.since)];
+  }
+
+  private async readJob(
+    id: TaskId,
+    connector: ConnectorState,
+    failure: JobFailure | null,
+    pace: Pace,
+  ): Promise<OwnJob> {
+    const { config } = connector;
+    const known = this.probes.get(jobId(id));
+    const probes = known?.config === config ? known : new JobProbes(config);
+    this.probes.set(jobId(id), probes);
+    const kind = this.context.catalog.findConnector(config['connector.class'] ?? '')?.kind;
+    const isInstance = id.task === CONNECTOR_INSTANCE;
+    const readingTask = isInstance ? null : this.readTask(id, probes, kind === 'sink', pace);
+    const storedLag = async (): Promise<SinkLag | null> => {
+      const report = (await readingTask)?.report ?? null;
+      if (kind !== 'sink' || !this.measuresLag(id, connector, report)) return null;
+      const ask = (signal: AbortSignal): Promise<SinkLag> => this.context.host.call('storedSinkLag', [config], signal);
+      return (await this.call(probes.storedLag, ask, PACES[pace].call)).value ?? null;
+    };
+    const [task, source, misspellings, lag] = await Promise.all([
+      readingTask,
+      isInstance && kind === 'source' ? this.readSource(probes, pace) : null,
+      isInstance && kind ? this.misspellingProblems(probes, pace) : [],
+      storedLag(),
+    ]);
+    const report = task?.report ?? null;
+    return {
+      ...id,
+      report,
+      problems: [
+        ...(failure ? [failureProblem(failure.trace, failure.since)] : []),
+        ...(task?.problems ?? []),
+        ...(source?.problems ?? []),
+        ...misspellings,
+      ],
+      activity: report?.activity?.state ?? null,
+      phase: typeof report?.phase === 'string' ? report.phase : null,
+      records: report?.recordsPolled ?? report?.recordsWritten ?? null,
+      skipped: report?.recordsSkipped ?? null,
+      sinkLag: report?.lag ?? lag,
+      sourceLagMs: report && lagMsOf(report),
+      holdings: source?.holdings ?? null,
+    };
+  }
+
+  private async readTask(id: TaskId, probes: JobProbes, isSink: boolean, pace: Pace) {
+    const longAgo = Date.now() - this.context.settings['penstock.task.stalled.after.ms'];
+    const ask = (): Promise<TaskReport | null> => this.attempt(() => this.herder.taskReport(id));
+    const { value: report, since } = await probes.report.read(ask, PACES[pace].memory);
+    if (report) return { report, problems: taskProblems(report, deadLetterTopicOf(probes.config, isSink), longAgo) };
+    const isSilent = report === undefined && since <= longAgo;
+    const message = "The task gives no report. Its own code, or another task's, keeps its thread busy.";
+    return { report: null, problems: isSilent ? [problemOf(codes.TASK_STALLED, message, since)] : [] };
+  }
+
+  /** While no task of a sink reads, its first task, or else its instance, takes the lag from the group's offsets. */
+  private measuresLag({ connector, task }: TaskId, { tasks }: ConnectorState, report: TaskReport | null): boolean {
+    const { statuses } = this.context;
+    const states = (tasks?.configs ?? []).map((_config, number) => statuses.get({ connector, task: number })?.state);
+    if (task === CONNECTOR_INSTANCE)
+      return states.length === 0 && statuses.get({ connector, task })?.state !== 'RUNNING';
+    if (task !== 0 || report?.lag || states.slice(1).includes('RUNNING')) return false;
+    return states[0] === 'FAILED' || report?.activity?.state === 'stalled' || report?.activity?.state === 'paused';
+  }
+
+  private async readSource(probes: JobProbes, pace: Pace) {
+    const { runtime, settings } = this.context;
+    const ask = (signal: AbortSignal): Promise<Holding[]> => runtime.holdings(probes.config, signal);
+    const { value, error, since } = await this.call(probes.holdings, ask, PACES[pace].call);
+    const holdings = value?.map(({ name, retainedBytes, lagBytes }) => ({ name, retainedBytes, lagBytes })) ?? null;
+    if (error !== undefined) {
+      const message = `The source cannot be asked how much of its log it keeps: ${messageOf(error)}`;
+      return { holdings, problems: [problemOf(codes.SOURCE_NOT_CHECKED, message, since)] };
+    }
+    const large = (holdings ?? []).filter((one) => one.retainedBytes > settings['penstock.health.retained.wal.bytes']);
+    if (holdings) probes.retainingSince = large.length > 0 ? (probes.retainingSince ?? Date.now()) : null;
+    const problems = large.map(({ name, retainedBytes }) => {
+      const message = `The slot ${name} keeps ${Math.round(retainedBytes / MIB).toLocaleString('en-US')} MiB of WAL.`;
+      return problemOf(codes.WAL_RETAINED, message, probes.retainingSince ?? since);
+    });
+    return { holdings, problems };
+  }
+
+  /** A request with a misspelled key is refused, but a JVM worker or an earlier release may have stored one. */
+  private async misspellingProblems({ config, misspellings, createdAt }: JobProbes, pace: Pace): Promise<Problem[]> {
+    const ask = (signal: AbortSignal) => this.context.host.misspelledKeys(config, signal);
+    const { value = [] } = await this.call(misspellings, ask, PACES[pace].call);
+    return value.map((key) => problemOf(codes.MISSPELLED_KEY, describeMisspelling(key), createdAt));
+  }
+
+  private call<T>(probe: Probe<T>, ask: (signal: AbortSignal) => Promise<T>, pace: ReadOptions): Promise<Reading<T>> {
+    return probe.read(() => this.calls.run(() => this.attempt(ask)), pace);
+  }
+
+  private attempt<T>(ask: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    return withTimeout(ATTEMPT_TIMEOUT_MS, noAnswer, ask, this.stopping);
+  }
+}
