@@ -50,6 +50,36 @@ test("MaskField keeps a Decimal's scale, and refuses what a field cannot hold", 
   assert.equal(await text('MaskField$Value', { fields: 'id,name' }, MAP), '{"name":"","id":0}');
 });
 
+test('a field that is meant to be hidden is never sent because its name is slightly off, or it is nested', async () => {
+  const row = structOf({ id: [INT, 1], email: [TEXT, 'a@example.org'], address1: [TEXT, 'x'] });
+  const origin = structOf({ name: [TEXT, 'shop'] });
+  const event = structOf({ after: [row.schema, row], source: [origin.schema, origin] });
+  const asMap = (value) =>
+    value instanceof PlainStruct
+      ? new Map(value.schema.fields.map(({ name }) => [name, asMap(value.get(name))]))
+      : value;
+  for (const [name, key] of [
+    ['MaskField$Value', 'fields'],
+    ['ReplaceField$Value', 'exclude'],
+  ]) {
+    for (const input of [holding, (struct) => record({ value: asMap(struct) })]) {
+      const hide = (fields, struct) => applied(name, { [key]: fields }, input(struct));
+      for (const slip of ['Email', 'e_mail', 'emial', 'emails']) {
+        await assert.rejects(hide(slip, row), {
+          name: 'ConnectError',
+          message: /the record has email,.*Correct the name/,
+        });
+      }
+      for (const nested of ['email', 'after.email']) {
+        await assert.rejects(hide(nested, event), { message: /has after\.email,.*ExtractNewRecordState first/ });
+      }
+      assert.match(payloadOf(await hide('ssn,address2,ip', row)), /a@example/, "another table's fields");
+      assert.doesNotMatch(payloadOf(await hide('email,Email', row)), /a@example/);
+      assert.match(payloadOf(await hide('name', event)), /shop/, "a change event's own fields");
+    }
+  }
+});
+
 test('a transform that cannot take a tombstone says how to keep them away', async () => {
   for (const [name, config] of [
     ['MaskField$Value', { fields: 'a' }],

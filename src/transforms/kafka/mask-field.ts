@@ -11,6 +11,7 @@ import {
 import { atScale, javaDateMillis, javaHashMapOrder, parseJavaDecimal } from '../../java/index.js';
 import { cannotConvert } from '../shared/error-codes.js';
 import { type RecordPart, transformFields } from '../shared/fields.js';
+import { HiddenFields } from '../shared/hidden-fields.js';
 import { copyMapWith, type ProjectedField, Projection, projectedFields } from '../shared/projection.js';
 import { nonEmpty, nonEmptyNames, replaceNullWithDefault, transformPlugin } from '../shared/settings.js';
 import { type CastType, castValue, isFloat } from './cast-value.js';
@@ -85,14 +86,20 @@ export function maskField(part: RecordPart): TransformationPlugin {
       };
       return { ...column, convert };
     };
+    const hidden = new HiddenFields(names, "MaskField's list of fields");
     return transformFields(part, 'MaskField', {
       refusesNull: true,
-      project: (schema) => new Projection(projectedFields(schema, useDefaults).map(masking), schema),
-      map: (map) =>
-        copyMapWith(
+      project(schema) {
+        hidden.checkSchema(schema);
+        return new Projection(projectedFields(schema, useDefaults).map(masking), schema);
+      },
+      map(map) {
+        hidden.checkMap(map);
+        return copyMapWith(
           map,
           names.map((name) => [name, maskOrFail(name, null, map.get(name) ?? null, replacement)]),
-        ),
+        );
+      },
     });
   });
 }

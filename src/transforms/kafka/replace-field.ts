@@ -2,6 +2,7 @@ import { Settings, setting, type TransformationPlugin, type Value } from '../../
 import { inJavaHashMapOrder } from '../../java/index.js';
 import { commonError } from '../../support/error-codes.js';
 import { type RecordPart, transformFields } from '../shared/fields.js';
+import { HiddenFields } from '../shared/hidden-fields.js';
 import { Projection, projectedFields, schemaBasics } from '../shared/projection.js';
 import { names, replaceNullWithDefault } from '../shared/settings.js';
 
@@ -38,8 +39,11 @@ export function replaceField(part: RecordPart): TransformationPlugin {
       }
       const [excluded, included] = [new Set<Value>(exclude), new Set<Value>(include)];
       const keeps = (name: Value): boolean => !excluded.has(name) && (included.size === 0 || included.has(name));
+      // With `include`, the config has named each field that may be sent.
+      const hidden = new HiddenFields(included.size === 0 ? exclude : [], "ReplaceField's exclude list");
       return transformFields(part, 'ReplaceField', {
         project(schema) {
+          hidden.checkSchema(schema);
           const kept = projectedFields(schema, useDefaults).filter(({ name }) => keeps(name));
           return new Projection(
             kept.map((column) => ({ ...column, name: renames.get(column.name) ?? column.name })),
@@ -47,6 +51,7 @@ export function replaceField(part: RecordPart): TransformationPlugin {
           );
         },
         map(map) {
+          hidden.checkMap(map);
           const result = new Map<Value, Value>();
           for (const [name, value] of map) if (keeps(name)) result.set(renames.get(name) ?? name, value);
           return inJavaHashMapOrder(result, map.size);

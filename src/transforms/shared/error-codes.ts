@@ -1,6 +1,9 @@
 import { errorCatalog } from '../../support/error-codes.js';
 
 export const transformError = errorCatalog({
+  manual: {
+    TRANSFORM_FIELD_NOT_HIDDEN: 'Name the field as the record has it, at the top level, or use a predicate.',
+  },
   'bad-record': {
     TRANSFORM_FIELD_MISSING:
       "Correct the field's name in the transform's config, or keep such records away from it with a predicate.",
