@@ -8,14 +8,15 @@ const LF = 0x0a;
 const CR = 0x0d;
 const CHUNK_BYTES = 256 * 1024;
 const MAX_LINE_BYTES = 16 * 1024 * 1024;
-/** So many bytes are read twice, to notice a file that was emptied and has since grown to the same length. */
-const OVERLAP_BYTES = 256;
+/** So many bytes are read twice, to notice a file that was emptied or replaced and has since grown to the same length. */
+const OVERLAP_BYTES = 1024;
 
 /** Reads whole lines of an open file. As in Java, a line ends with LF, CRLF or a lone CR. */
 export class LineReader {
   /** Bytes that were read and not yet returned. They start at `position`. */
   private pending = Buffer.alloc(0);
   private lastRead = Buffer.alloc(0);
+  private passed = Buffer.alloc(0);
   private charset: Charset;
   /** Where the next line starts. */
   position = 0;
@@ -28,8 +29,9 @@ export class LineReader {
     this.charset = charsetOf(charsetName, Buffer.alloc(0));
   }
 
-  get pendingBytes(): number {
-    return this.pending.length;
+  /** The last bytes before `position`, by which a later task can tell whether it has the same file. */
+  get precedingBytes(): Buffer {
+    return this.passed;
   }
 
   /** Moves to the start of the line that holds the position, which must lie within the file. */
@@ -38,6 +40,7 @@ export class LineReader {
     this.position = await this.lineStart(position - (position % this.charset.unitBytes));
     const overlap = Math.min(this.position, OVERLAP_BYTES);
     this.lastRead = await this.read(this.position - overlap, overlap);
+    this.passed = this.lastRead;
     this.pending = Buffer.alloc(0);
   }
 
@@ -112,6 +115,8 @@ export class LineReader {
   }
 
   private advance(bytes: number): void {
+    const last = this.pending.subarray(Math.max(bytes - OVERLAP_BYTES, 0), bytes);
+    this.passed = Buffer.concat([this.passed, last]).subarray(-OVERLAP_BYTES);
     this.pending = this.pending.subarray(bytes);
     this.position += bytes;
   }

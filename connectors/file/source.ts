@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import { type FileHandle, open, stat } from 'node:fs/promises';
 import {
@@ -93,6 +94,13 @@ function topicProblems({ topic = '', transforms = '' }: Config): ConfigProblem[]
 const LINE_SCHEMA = schemas.primitive('string');
 const NO_HEADERS: readonly Header[] = [];
 const IDLE_MS = 200;
+const FINGERPRINT_KEY = 'fingerprint-v1';
+
+/** Ties an offset to a file's content. It is kept as state, so that the offset stays as the JVM's connector has it. */
+function fingerprint(file: string, position: number, precedingBytes: Uint8Array): { place: string; text: string } {
+  const place = `${position} ${file} `;
+  return { place, text: place + createHash('sha256').update(precedingBytes).digest('hex') };
+}
 
 interface OpenFile {
   readonly handle: FileHandle;
@@ -110,20 +118,21 @@ class FileTask implements SourceTask {
     private readonly settings: FileSettings,
     private readonly context: SourceTaskContext,
     private startPosition: number,
+    private readonly storedFingerprint: string,
   ) {}
 
   async poll(): Promise<SourceBatch> {
     const { signal } = this.context;
     const { status, reader, isAnother } = this.file ?? (await this.open());
     if (status.size < this.startPosition) return this.startOver('is shorter than its stored offset');
-    if (isAnother) return this.startOver('has no line that ends at its stored offset, so it is another file');
+    if (isAnother) return this.startOver('is not the file that its stored offset was taken in');
     let isReplaced = false;
     for (;;) {
       signal.throwIfAborted();
       const lines = await reader.takeLines(this.settings['batch.size']);
-      if (lines.length > 0) return this.batch(lines, reader.position);
+      if (lines.length > 0) return this.batch(lines, reader.position, reader.precedingBytes);
       const outcome = await reader.readMore();
-      if (outcome === 'truncated') return this.startOver('was truncated');
+      if (outcome === 'truncated') return this.startOver('was truncated', await reader.takeLastLine());
       if (outcome === 'more') continue;
       // The old file is read to its end once more after the new one is seen, so that its last lines are not missed.
       if (isReplaced) return this.startOver('was replaced', await reader.takeLastLine());
@@ -153,11 +162,13 @@ class FileTask implements SourceTask {
   }
 
   /**
-   * The JVM's connector counts characters, so after non-ASCII text its offset falls short, inside some line. Without
-   * such text, an offset inside a line is another file's, and the result is false.
+   * False if the offset is another file's. One that the JVM or a user has stored has no fingerprint. The JVM's connector
+   * counts characters, so after non-ASCII text its offset falls short, inside some line. Without such text it cannot.
    */
   private async resume(reader: LineReader): Promise<boolean> {
     await reader.seek(this.startPosition);
+    const { place, text } = fingerprint(this.settings.file, this.startPosition, reader.precedingBytes);
+    if (this.storedFingerprint.startsWith(place)) return this.storedFingerprint === text;
     if (reader.position === this.startPosition) return true;
     if (await reader.isAsciiBefore(this.startPosition)) return false;
     this.context.log.warn(
@@ -195,15 +206,13 @@ class FileTask implements SourceTask {
 
   /** The old offset would skip lines of the new content after a crash, so it is overwritten at once. */
   private async startOver(reason: string, lastLines: readonly string[] = []): Promise<SourceBatch> {
-    const unfinished = this.file?.reader.pendingBytes ?? 0;
-    const note = unfinished > 0 ? ` An unfinished last line of ${unfinished} bytes was not sent.` : '';
-    this.context.log.warn(`${this.settings.file} ${reason}. Reading it from the start.${note}`);
+    this.context.log.warn(`${this.settings.file} ${reason}. Reading it from the start.`);
     await this.stop();
     this.startPosition = 0;
-    return { ...this.batch(lastLines, 0), storeNow: true };
+    return { ...this.batch(lastLines, 0, Buffer.alloc(0)), storeNow: true };
   }
 
-  private batch(lines: readonly string[], position: number): SourceBatch {
+  private batch(lines: readonly string[], position: number, precedingBytes: Uint8Array): SourceBatch {
     const { topic, file } = this.settings;
     const timestamp = Date.now();
     const records = lines.map(
@@ -218,7 +227,8 @@ class FileTask implements SourceTask {
         headers: NO_HEADERS,
       }),
     );
-    return { records, offsets: [offsetAt(file, position)] };
+    const value = (): Uint8Array => Buffer.from(fingerprint(file, position, precedingBytes).text);
+    return { records, offsets: [offsetAt(file, position)], state: [{ key: FINGERPRINT_KEY, value }] };
   }
 }
 
@@ -233,7 +243,9 @@ export const fileSource: SourceConnector = {
   async startTask(config, context) {
     const values = settings.read(config);
     const stored = await context.storedOffset(partitionOf(values.file));
-    return new FileTask(values, context, stored ? positionOf(stored) : 0);
+    if (!stored) return new FileTask(values, context, 0, '');
+    const state = await context.storedState();
+    return new FileTask(values, context, positionOf(stored), Buffer.from(state.get(FINGERPRINT_KEY) ?? []).toString());
   },
 
   checkOffsets: (_config, offsets) => checkOffsets(offsets),

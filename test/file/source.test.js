@@ -18,7 +18,7 @@ async function start(t, content, { position, config } = {}) {
   const storedOffset = async ({ filename }) => (filename === file && position !== undefined ? { position } : null);
   const task = await connector.startTask(
     { file, topic: 'lines', ...config },
-    { log, signal: controller.signal, storedOffset },
+    { log, signal: controller.signal, storedOffset, storedState: async () => new Map() },
   );
   t.after(async () => {
     controller.abort();
@@ -110,7 +110,8 @@ test('a truncated file is read from the start, even if it has grown again', asyn
       offsets: [{ partition: { filename: file }, offset: { position: 0n } }],
       storeNow: true,
     };
-    assert.deepEqual(await task.poll(), reset);
+    const { state: _, ...batch } = await task.poll();
+    assert.deepEqual(batch, reset);
     assert.deepEqual(await next(), [[content.trim()], BigInt(content.length)]);
     assert.match(warnings(), /was truncated/);
   }
@@ -250,4 +251,37 @@ test('a longer file that took the place of the old one while the task was down i
       [['first', 'second'], 13n],
     ],
   );
+});
+
+test('a file that was replaced while the task was down is noticed, wherever its lines end', async (t) => {
+  const first = await start(t, 'é1\nb\n');
+  const { offsets, state } = await first.task.poll();
+  const resume = async (content, position = offsets[0].offset.position) => {
+    await writeFile(first.file, content);
+    const task = await connector.startTask(
+      { file: first.file, topic: 'lines' },
+      {
+        log: recordingLog(),
+        signal: first.controller.signal,
+        storedOffset: async () => ({ position }),
+        storedState: async () => new Map(state.map(({ key, value }) => [key, value()])),
+      },
+    );
+    let records = [];
+    while (records.length === 0) ({ records } = await task.poll());
+    await task.stop();
+    return records.map(({ value }) => value);
+  };
+  assert.deepEqual(await resume('é1\nb\nc\n'), ['c']);
+  assert.deepEqual(await resume('é2\nb\nc\n'), ['é2', 'b', 'c']);
+  assert.deepEqual(await resume('é\nlonger\n'), ['é', 'longer']);
+  assert.deepEqual(await resume('é2\nb\nc\n', 4n), ['b', 'c'], "a user's offset is followed");
+});
+
+test('the unfinished last line of a truncated file is sent', async (t) => {
+  const { file, next } = await start(t, 'a\nunfinished');
+  assert.deepEqual(await next(), [['a'], 2n]);
+  await writeFile(file, 'b\n');
+  assert.deepEqual(await next(), [['unfinished'], 0n]);
+  assert.deepEqual(await next(), [['b'], 2n]);
 });
