@@ -35,6 +35,8 @@ export class JdbcSinkTask implements SinkTask {
   private isInterrupted = false;
   private lookedForTruncatesAt = 0;
   private failures = 0;
+  /** Whether records are yet to be written, so that a `put` without any does not show that an outage is over. */
+  private owesWrite = false;
   private readonly warnings = new Set<string>();
   private readonly memory: WriterMemory = {
     tableStates: new Map(),
@@ -71,17 +73,19 @@ export class JdbcSinkTask implements SinkTask {
     const hasNews = ends.some((end) => partitions.cursorOf(end).next !== end.offset) || partitions.overdue().length > 0;
     if (records.length === 0 && !hasNews && !looksForTruncates && !this.isInterrupted) return;
     partitions.beginPut(ends);
+    this.owesWrite ||= records.length > 0;
     await this.orRetry(async () => {
       const writer = await this.currentWriter();
       if (this.isInterrupted && partitions.assignment) {
         for (const end of ends) partitions.seek(partitions.cursorOf(end));
       } else {
         await writer.put(records, ends);
-        if (records.length > 0) this.failures = 0;
+        if (records.length > 0) this.owesWrite = false;
       }
       this.isInterrupted = false;
       if (looksForTruncates) await writer.lookForTruncates();
       if (looksForTruncates) this.lookedForTruncatesAt = performance.now();
+      if (!this.owesWrite) this.failures = 0;
       if (writer.wantsNewSession) await this.stop();
     });
   }
