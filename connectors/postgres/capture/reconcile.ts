@@ -178,6 +178,7 @@ class Reconciler {
     const isNamed = (leaf: LeafTable): boolean => publication?.tables.some(({ oid }) => oid === leaf.oid) ?? false;
     let isRewritten = false;
     let mayHaveBeenUnlogged = false;
+    let isRewriteUnexplained = false;
     const leaves = table.leaves.map((leaf) => {
       const was = earlierLeaves.get(leaf.oid);
       const now = leafState(leaf, was?.isWaiting ?? false);
@@ -196,6 +197,8 @@ class Reconciler {
       isRewritten = true;
       // Postgres refuses SET UNLOGGED only for a table that a publication names.
       mayHaveBeenUnlogged ||= now.toastOid !== null && now.toastOid !== was.toastOid && !isNamed(leaf);
+      // Without a TOAST table, SET LOGGED looks like VACUUM FULL, after which a truncate would be out of place.
+      isRewriteUnexplained ||= !leaf.hasToast && !leaf.isTruncatedLast && !isNamed(leaf);
       const isTruncateSent = leaf.coverage?.streamedAs === leaf.oid && publication?.publishes.t;
       if (!isTruncateSent) note('it may have been truncated, which the publication would not send', 'truncate');
       return now;
@@ -211,6 +214,8 @@ class Reconciler {
       note(`the column ${altered.join(', ')} has changed`, 'rows');
     } else if (mayHaveBeenUnlogged) {
       note('it may have been unlogged for a while', 'truncate');
+    } else if (isRewriteUnexplained) {
+      note('it has been rewritten, and may have been unlogged for a while', 'rows');
     }
     // A new column of the same name must not take on the values of a dropped one.
     const dropped = earlier.columns

@@ -7,6 +7,8 @@ export const postgresError = errorCatalog({
       "Wait. If it lasts, look in the server's log for the lock, limit or shutdown that the message names.",
     POSTGRES_QUERY_TIMEOUT: 'Look in pg_stat_activity for what holds the query up, or raise database.query.timeout.ms.',
     STANDBY_BEHIND: "Wait for the standby to catch up. If it does not, check the standby's replication.",
+    COMMIT_NOT_VISIBLE:
+      'Bring back the standby that commits wait for. Keep the connector out of synchronous_standby_names.',
     NO_SPARE_SLOT: 'Raise max_replication_slots on the standby, or drop a slot that is not in use.',
     TABLE_ALTERED_AT_SNAPSHOT: 'Wait for the snapshot to begin again. If it lasts, pause the DDL on that table.',
   },

@@ -106,11 +106,17 @@ export interface TableDetails {
   readonly lastColumn: number;
   /** The transaction that put the table in its schema. */
   readonly movedBy: string;
+  readonly hasToast: boolean;
   /**
    * The TOAST table, if CREATE TABLE or a rewrite by ALTER TABLE made it. TRUNCATE and VACUUM FULL make no new one, and
    * pg_repack makes and renames its own in two transactions.
    */
   readonly toastOid: number | null;
+  /**
+   * Whether TRUNCATE made the table's present file. It numbers an index's file next, whereas a rewrite first spends two
+   * OIDs on the row types of its copy. False if the table has no index, or other sessions took OIDs in between.
+   */
+  readonly isTruncatedLast: boolean;
 }
 
 export type CatalogTable = PgClass & TableDetails;
@@ -211,11 +217,13 @@ const GENERATION = `
 /** pg_get_expr is given no table for a default, which reads no column. It would go through all columns each time. */
 const TABLES = `
   SELECT c.oid, pg_has_role(c.relowner, 'USAGE') AS owned, ${HAS_ROW_SECURITY} AS "hasRowSecurity",
-    has_table_privilege(c.oid, 'SELECT') AS "isReadable", c.relnatts AS "lastColumn",
+    has_table_privilege(c.oid, 'SELECT') AS "isReadable", c.relnatts AS "lastColumn", c.reltoastrelid <> 0 AS "hasToast",
     (SELECT xmin::text FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid
       AND refclassid = 'pg_namespace'::regclass LIMIT 1) AS "movedBy",
     (SELECT t.oid FROM pg_class t JOIN pg_attribute a ON a.attrelid = t.oid AND a.attnum = 1 AND a.xmin = t.xmin
       WHERE t.oid = c.reltoastrelid) AS "toastOid",
+    EXISTS (SELECT FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
+      WHERE i.indrelid = c.oid AND x.relfilenode::int8 - c.relfilenode::int8 IN (1, 2)) AS "isTruncatedLast",
     (SELECT coalesce(json_agg(json_build_object('columns', ${INDEX_COLUMNS}, 'isPrimary', i.indisprimary,
         'isAlwaysUnique', i.indimmediate AND i.indpred IS NULL)
         ORDER BY i.indisprimary DESC, i.indisreplident DESC, x.relname), '[]')

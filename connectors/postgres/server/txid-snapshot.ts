@@ -1,5 +1,6 @@
 import { Backoff } from '#src/support/backoff.js';
 import type { Scope } from '../config/scope.js';
+import { postgresError } from '../errors/error-codes.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
 import type { Begin } from '../protocol/pgoutput.js';
 import type { Queryable } from './connection.js';
@@ -68,12 +69,19 @@ export class RecentCommits {
   }
 }
 
+/** A transaction keeps its locks until it is visible, and DDL takes stronger ones than reading and writing rows do. */
+const HOLDS_DDL_LOCK = `
+  SELECT FROM pg_locks own JOIN pg_locks held USING (virtualtransaction)
+  WHERE own.locktype = 'transactionid' AND own.mode = 'ExclusiveLock' AND own.transactionid::text = $1
+    AND held.locktype IN ('relation', 'object') AND held.mode NOT IN ('AccessShareLock', 'RowShareLock', 'RowExclusiveLock')
+  LIMIT 1`;
+
 /**
- * A commit is streamed before queries can see it: by a moment, or by as long as a synchronous standby takes. The wait
- * is bounded, because the standby that the commit waits for may be this very connector.
+ * A commit is streamed before queries can see it: by a moment, or by as long as a synchronous standby takes. After a
+ * while the task starts over instead, because the standby that the commit waits for may be this very connector.
  */
 export class CommitWaiter {
-  private awaited: number | null = null;
+  private withoutDdl: number | null = null;
   private latest: TxidSnapshot | null = null;
 
   constructor(
@@ -87,19 +95,30 @@ export class CommitWaiter {
   }
 
   async untilVisible(xid: number | null): Promise<void> {
-    if (xid === null || xid === this.awaited || this.isKnownVisible(xid)) return;
-    this.awaited = xid;
+    if (xid === null || this.isKnownVisible(xid)) return;
     const deadline = performance.now() + MAX_WAIT_MS;
     const backoff = new Backoff(1, MAX_PAUSE_MS);
-    for (;;) {
-      this.latest = await TxidSnapshot.read(this.db);
-      if (this.latest.sees(xid)) return;
-      if (performance.now() > deadline) break;
+    while (!(await this.isVisible(xid))) {
+      if (performance.now() > deadline) {
+        throw postgresError.COMMIT_NOT_VISIBLE(
+          'A streamed transaction is still not visible to queries, so its tables cannot be read as it left them. ' +
+            'Check the standbys in synchronous_standby_names, and that it does not match this connector.',
+        );
+      }
       await backoff.wait(this.scope.signal);
     }
-    this.scope.log.warn(
-      'A streamed transaction is not visible to queries yet, so its tables are read as they were before it. ' +
-        'Check the standbys in synchronous_standby_names, and that it does not match this connector.',
-    );
+  }
+
+  /** Waits only for a transaction that may have changed the catalog. */
+  async untilCatalogVisible(xid: number): Promise<void> {
+    if (xid === this.withoutDdl || this.isKnownVisible(xid) || (await this.isVisible(xid))) return;
+    const locks = await this.db.query('read the locks of a streamed transaction', HOLDS_DDL_LOCK, [`${xid}`]);
+    if (locks.length > 0) return this.untilVisible(xid);
+    this.withoutDdl = xid;
+  }
+
+  private async isVisible(xid: number): Promise<boolean> {
+    this.latest = await TxidSnapshot.read(this.db);
+    return this.latest.sees(xid);
   }
 }

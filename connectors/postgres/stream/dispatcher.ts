@@ -169,7 +169,7 @@ export class MessageDispatcher {
     const { capture } = this.parts;
     const { openXid } = this.position;
     if (openXid !== null && !capture.knows(openXid)) {
-      await this.commits.untilVisible(openXid);
+      await this.commits.untilCatalogVisible(openXid);
       await capture.refresh();
     }
     this.relations.describe(relation);

@@ -43,17 +43,18 @@ export class FrameReader {
     return message;
   }
 
+  /** The frame that `next` will give. Null when none is waiting. */
+  peek(): Frame | null {
+    if (this.ahead.length === 0) this.readAhead();
+    return this.ahead[0] ?? null;
+  }
+
   /**
    * The changes to one relation that are waiting, up to about a batch, and as long as it keeps its shape. `xid` is that
    * of the open transaction.
    */
   upcomingChanges(oid: number, xid: number): { change: RowChange; xid: number }[] {
-    while (this.aheadBytes < BATCH_BYTES) {
-      const message = this.parse();
-      if (!message) break;
-      this.ahead.push({ message, lsn: this.lsn, size: this.size });
-      this.aheadBytes += this.size;
-    }
+    while (this.aheadBytes < BATCH_BYTES) if (!this.readAhead()) break;
     const changes: { change: RowChange; xid: number }[] = [];
     let transaction = xid;
     for (const { message } of this.ahead) {
@@ -62,6 +63,14 @@ export class FrameReader {
       else if ('after' in message && message.oid === oid) changes.push({ change: message, xid: transaction });
     }
     return changes;
+  }
+
+  private readAhead(): boolean {
+    const message = this.parse();
+    if (!message) return false;
+    this.ahead.push({ message, lsn: this.lsn, size: this.size });
+    this.aheadBytes += this.size;
+    return true;
   }
 
   private parse(): StreamMessage | null {

@@ -19,6 +19,8 @@ import { SignalHandler } from './signal-handler.js';
 
 /** A position that has moved without any record is reported no more often than this. */
 const QUIET_OFFSET_INTERVAL_MS = 200;
+/** The rows that share an LSN fit one page, but their large values need not. */
+const MAX_BATCH_BYTES = 64 * 1024 * 1024;
 
 async function openReplication(
   { scope, db }: TaskParts,
@@ -231,8 +233,11 @@ export class StreamReader {
     const { position, dispatcher, frames } = this;
     const beganInside = !position.isBetweenTransactions;
     dispatcher.startBatch();
-    for (let size = 0; size + dispatcher.addedBytes < BATCH_BYTES && records.length < BATCH_RECORDS; ) {
-      const message = frames.next();
+    let insertLsn: Lsn | null = null;
+    for (let size = 0; size + dispatcher.addedBytes < MAX_BATCH_BYTES; ) {
+      const hasRoom = size + dispatcher.addedBytes < BATCH_BYTES && records.length < BATCH_RECORDS;
+      let message = hasRoom ? frames.next() : null;
+      if (!message && insertLsn !== null && (await this.mayContinueAt(insertLsn))) message = frames.next();
       if (!message) return;
       size += frames.size;
       if (message.kind === 'keepalive') {
@@ -240,10 +245,23 @@ export class StreamReader {
         this.serverIsWaiting ||= message.asksForReply;
         continue;
       }
+      insertLsn = message.kind === 'INSERT' ? frames.lsn : null;
       const query = dispatcher.dispatch(records, message, frames.lsn);
       if (query) await query;
       if (message.kind !== 'commit') continue;
       if (beganInside || 2 * size >= BATCH_BYTES || 2 * records.length >= BATCH_RECORDS) return;
+    }
+  }
+
+  /**
+   * COPY gives many rows one LSN. No batch ends among them, so a task always resumes at the first, and a consumer can
+   * count the repeats even in a table with no key. The wait is short, since at least the commit must follow.
+   */
+  private async mayContinueAt(lsn: Lsn): Promise<boolean> {
+    for (;;) {
+      const frame = this.frames.peek();
+      if (frame) return frame.message.kind === 'keepalive' || (frame.message.kind === 'INSERT' && frame.lsn === lsn);
+      await this.replication.hasFrames();
     }
   }
 }

@@ -170,6 +170,21 @@ describe("someone else's publication", TOGETHER, () => {
     await assertMirrors(db, source, 'orders');
   });
 
+  test('for all tables sends a fixed-width table again after it was unlogged, and not after a truncate', async (t) => {
+    const sql = 'CREATE TABLE pairs (id int PRIMARY KEY, n int); CREATE PUBLICATION mine FOR ALL TABLES';
+    const { db, source } = await capturing(t, sql, MINE);
+    await source.stop();
+    await db.query('TRUNCATE pairs; INSERT INTO pairs VALUES (1, 1)');
+    await source.start();
+    await assertMirrors(db, source, 'pairs');
+    assert.doesNotMatch(source.log.messages('info').join(), /will be sent again/);
+    await source.stop();
+    await db.query(`ALTER TABLE pairs SET UNLOGGED; UPDATE pairs SET n = 2; INSERT INTO pairs VALUES (2, 2);
+      ALTER TABLE pairs SET LOGGED`);
+    await source.start();
+    await assertMirrors(db, source, 'pairs');
+  });
+
   test('for a schema loses no change that was made while a table was in another', async (t) => {
     const { db, source } = await setUp(t, `${ORDERS} CREATE SCHEMA aside`, MINE);
     if (await skipsBefore(t, db, 15)) return;

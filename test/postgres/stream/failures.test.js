@@ -127,10 +127,7 @@ test('the catalog is not read before a streamed commit is visible', async (t) =>
   await db.query('CHECKPOINT');
   const committed = writer.query('CREATE TABLE n (a int, b int, PRIMARY KEY (b, a)); INSERT INTO n VALUES (1, 2)');
   try {
-    await eventually(async () => {
-      const asking = `SELECT FROM pg_stat_activity WHERE application_name = 'Penstock' AND query LIKE 'SELECT txid_current_snapshot%'`;
-      assert.equal((await db.query(asking)).rowCount, 1);
-    });
+    await eventually(() => assert.match(source.retried.join(), /still not visible to queries/));
   } finally {
     await setStandby('');
     await committed;

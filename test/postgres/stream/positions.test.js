@@ -113,6 +113,10 @@ for (const metadata of ['false', 'true']) {
       batches.some(({ offset }) => offset.lsn_events_processed > 1n),
       'an offset lies inside the COPY',
     );
+    const lsnAt = (index) => BigInt(source.records[index].value.source.lsn);
+    for (const { end, offset } of batches.filter((batch) => batch.offset.lsn_events_processed > 1n)) {
+      if (end > 0 && end < 2200) assert.notEqual(lsnAt(end), offset.lsn, 'rows that share an LSN stay in one batch');
+    }
 
     for (const batch of batches.reverse()) {
       source.rewindTo(batch);

@@ -113,8 +113,8 @@ export class Advance {
       progress.latestChange = { sequence, commitTime: newest, runId, rows: 1, firstRow, repeatsLeft: 0 };
       return false;
     }
-    const startsAgain =
-      place < 0 || (runId !== latest.runId && firstRow === latest.firstRow && latest.repeatsLeft === 0);
+    // Penstock's source resumes at the first of the rows that share a sequence. Debezium may resume among them.
+    const startsAgain = place < 0 || (runId !== latest.runId && firstRow === latest.firstRow);
     const left = startsAgain ? latest.rows : latest.repeatsLeft;
     const rest = place < 0 ? { repeatsLeft: left } : left > 0 ? { repeatsLeft: left - 1 } : { rows: latest.rows + 1 };
     progress.latestChange = { ...latest, runId, ...rest };
