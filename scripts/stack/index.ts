@@ -2,6 +2,7 @@ export { DEBEZIUM_VERSION, KAFKA_VERSION } from '../../src/support/versions.js';
 export { type Exit, run } from './child.js';
 export { debeziumPluginPath } from './jars.js';
 export { runJava, STOCK_BROKER_JVM, STOCK_CONNECT_JVM } from './java.js';
+export { compilePlugins, javaEnvironment } from './java-plugins.js';
 export { type Kafka, startKafka } from './kafka.js';
 export { tempDirectory } from './leftovers.js';
 export { type Mysql, type MysqlFlavor, startMysql } from './mysql.js';

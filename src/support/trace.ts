@@ -17,6 +17,11 @@ export function causesOf(error: unknown): Error[] {
   return [...chain];
 }
 
+/** An error that a Java plugin threw has its stack there, which is what the plugin's makers will ask for. */
+function javaTraceOf(error: Error): string | undefined {
+  return (causesOf(error) as { javaTrace?: string }[]).find(({ javaTrace }) => javaTrace)?.javaTrace;
+}
+
 /**
  * A trace begins `SomeClass: message`, which tools parse. A `ConnectError` explains itself; any other error is a fault
  * in the code, and keeps its stack.
@@ -28,5 +33,8 @@ export function traceOf(error: unknown): string {
     const message = messageOf(cause);
     if (!lines.some((line) => line.includes(message))) lines.push(`Caused by: ${cause.name}: ${message}`);
   }
+  const javaTrace = javaTraceOf(error);
+  if (javaTrace?.startsWith(lines[0] as string)) return javaTrace;
+  if (javaTrace) lines.push(`Caused by: ${javaTrace}`);
   return lines.join('\n').slice(0, MAX_TRACE_LENGTH);
 }

@@ -1,0 +1,58 @@
+import { accessSync, constants, existsSync, readdirSync, realpathSync } from 'node:fs';
+import { delimiter, dirname, join, resolve } from 'node:path';
+import { jvmError } from '../error-codes.js';
+
+/** The host gives plugins' log lines to the worker, so it takes the place of these backends of SLF4J 1.7. */
+const LOGGING_BACKEND = /^(log4j-slf4j-impl|slf4j-(reload4j|log4j12|simple|jdk14|nop)|logback-classic)-/;
+
+export interface JavaInstallation {
+  readonly java: string;
+  readonly kafkaJars: readonly string[];
+}
+
+function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** `JAVA_HOME` decides if it is set, as in Kafka's scripts. */
+export function findJava(env: NodeJS.ProcessEnv): string | undefined {
+  const folders = env.JAVA_HOME ? [join(env.JAVA_HOME, 'bin')] : (env.PATH ?? '').split(delimiter).filter(Boolean);
+  return folders.map((folder) => resolve(folder, 'java')).find(isExecutable);
+}
+
+/** A JRE has none. */
+export function compilerOf(java: string): string | undefined {
+  return [join(dirname(realpathSync(java)), 'javac')].find(isExecutable);
+}
+
+/** Empty unless the folder holds Connect's API. */
+export function kafkaJarsIn(libs: string): string[] {
+  const names = existsSync(libs) ? readdirSync(libs).filter((name) => name.endsWith('.jar')) : [];
+  if (!names.some((name) => name.startsWith('connect-api-'))) return [];
+  return names
+    .filter((name) => !LOGGING_BACKEND.test(name))
+    .sort()
+    .map((name) => resolve(libs, name));
+}
+
+/** Throws with all that is missing, and how to get it. */
+export function findInstallation(env: NodeJS.ProcessEnv): JavaInstallation {
+  const java = findJava(env);
+  const kafkaJars = env.KAFKA_HOME ? kafkaJarsIn(join(env.KAFKA_HOME, 'libs')) : [];
+  if (java && kafkaJars.length > 0) return { java, kafkaJars };
+  const missing: string[] = [];
+  if (!java) {
+    const where = env.JAVA_HOME ? `in JAVA_HOME (${env.JAVA_HOME})` : 'on the PATH, and JAVA_HOME is not set';
+    missing.push(`There is no java ${where}. Install a JRE, version 17 or later.`);
+  }
+  if (kafkaJars.length === 0) {
+    const problem = env.KAFKA_HOME ? `${join(env.KAFKA_HOME, 'libs')} has no connect-api jar` : 'KAFKA_HOME is not set';
+    missing.push(`${problem}. Unpack Apache Kafka, and set KAFKA_HOME to its folder.`);
+  }
+  throw jvmError.JAVA_NOT_AVAILABLE(missing.join(' '));
+}

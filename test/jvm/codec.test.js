@@ -1,0 +1,136 @@
+import assert from 'node:assert/strict';
+import { after, before, test } from 'node:test';
+import fc from 'fast-check';
+import { Decimal, Float, PlainStruct, Struct, schemas } from 'penstock/api';
+import { readOutcome, StepFailure } from '#src/jvm/plugins/chain.js';
+import { SERIALIZED } from '#src/jvm/wire/format.js';
+import { writeRecord } from '#src/jvm/wire/records.js';
+import { catalog } from '#src/worker/catalog.js';
+import { anySchema, schemalessValue, signed, text, withValue } from '../converters/arbitraries.js';
+import { startHosts } from './hosts.js';
+
+const SEED = { seed: Number(process.env.PENSTOCK_TEST_SEED ?? 20), numRuns: 150 };
+const JSON_CONVERTER = 'org.apache.kafka.connect.json.JsonConverter';
+const BLANK = { topic: 't', partition: null, timestamp: null, keySchema: null, key: null, headers: [] };
+
+let java;
+let session;
+before(async () => {
+  java = await startHosts();
+  session = await java.open();
+});
+after(() => java.hosts.stop());
+
+let chains = 0;
+async function chainOf(steps) {
+  const method = `chain.${chains++}`;
+  await session.call('chain.create', (out) => out.bool(false).string(method).bool(false).plain(steps));
+  return async (records) => {
+    const reply = await session.call(method, (out) => records.map((record) => writeRecord(out, record)));
+    return records.map(() => readOutcome(reply));
+  };
+}
+
+/** What must be the same on both sides of a crossing. It keeps the order of maps, and the sign of a zero. */
+function canonical(value) {
+  if (value instanceof Struct) return { struct: value.schema.fields.map((_, index) => canonical(value.at(index))) };
+  if (value instanceof Uint8Array) return { bytes: Buffer.from(value).toString('hex') };
+  if (value instanceof Map) return { map: [...value].map(canonical) };
+  if (value instanceof Float && value.bits === 64 && !Number.isInteger(value.value)) return value.value;
+  if (Array.isArray(value)) return value.map(canonical);
+  if (value === null || typeof value !== 'object' || value instanceof Decimal || value instanceof Float) return value;
+  const members = Object.entries(value).filter(([key, member]) => key !== 'parameters' || member.size > 0);
+  return Object.fromEntries(members.map(([key, member]) => [key, canonical(member)]));
+}
+
+/** With no schema, a whole number is an integer, which has no negative zero and may come back as a bigint. */
+const hasNoWholeNumber = (value) =>
+  typeof value === 'number'
+    ? !Number.isInteger(value)
+    : !(Array.isArray(value) || value instanceof Map) || [...value].every(hasNoWholeNumber);
+
+const schemaless = schemalessValue(2).filter(hasNoWholeNumber);
+const part = fc.oneof(
+  { weight: 4, arbitrary: withValue(anySchema(3)) },
+  schemaless.map((value) => ({ schema: null, value })),
+);
+const anyRecord = fc
+  .tuple(
+    fc.constantFrom('a', 'b', 'é'),
+    fc.option(fc.nat()),
+    fc.option(signed(53).map((millis) => Math.abs(Number(millis)))),
+    part,
+    part,
+    fc.array(fc.tuple(text, part), { maxLength: 2 }),
+  )
+  .map(([topic, partition, timestamp, key, value, headers]) => ({
+    topic,
+    partition,
+    timestamp,
+    keySchema: key.schema,
+    key: key.value,
+    valueSchema: value.schema,
+    value: value.value,
+    headers: headers.map(([name, header]) => ({ key: name, ...header })),
+  }));
+
+test('batches of records come back from Java as they went, and again when sent as they came', async () => {
+  const cross = await chainOf([]);
+  const property = fc.asyncProperty(fc.array(anyRecord, { maxLength: 4 }), async (records) => {
+    const once = await cross(records);
+    assert.deepEqual(canonical(await cross(once)), canonical(records));
+    assert.deepEqual(canonical(once), canonical(records));
+  });
+  await fc.assert(property, SEED);
+});
+
+test("Kafka's JsonConverter finds in a crossed value what the built-in one finds before and after", async () => {
+  const config = { 'replace.null.with.default': 'false' };
+  const plugin = { location: '', className: JSON_CONVERTER, config };
+  const [serialize, cross] = [await chainOf([{ action: 'serialize', role: 'value', plugin }]), await chainOf([])];
+  const builtIn = (await catalog.require('converter', JSON_CONVERTER).load()).create(config, 'value');
+  const encode = (schema, value) => Buffer.from(builtIn.encoder('t', schema)(value)).toString();
+  // Java versions differ in the digits that they print for a float.
+  const parsed = (json) =>
+    JSON.parse(json, (_, value) =>
+      /^-?\d+\.|e/.test(value) && typeof value === 'number' ? Math.fround(value) : value,
+    );
+  const property = fc.asyncProperty(withValue(anySchema(3)), async ({ schema, value }) => {
+    const record = { ...BLANK, valueSchema: schema, value };
+    const [[serialized], [crossed]] = [await serialize([record]), await cross([record])];
+    assert.equal(serialized.valueSchema, SERIALIZED);
+    assert.deepEqual(parsed(serialized.value.toString()), parsed(encode(schema, value)));
+    assert.equal(encode(crossed.valueSchema, crossed.value), encode(schema, value));
+  });
+  await fc.assert(property, SEED);
+});
+
+test('equal schemas come back as one object, and endless new ones are forgotten without a mix-up', async () => {
+  const cross = await chainOf([]);
+  const recordWith = (doc) => {
+    const valueSchema = schemas.struct([{ name: 'n', schema: schemas.primitive('int32') }], { doc });
+    return { ...BLANK, valueSchema, value: new PlainStruct(valueSchema, [1]) };
+  };
+  const [first, second] = await cross([recordWith('same'), recordWith('same')]);
+  assert.equal(first.valueSchema, second.valueSchema);
+  for (let round = 0; round < 12; round++) {
+    const records = [recordWith('same'), recordWith(String(round).repeat(1 << 20))];
+    assert.deepEqual(canonical(await cross(records)), canonical(records));
+  }
+  assert.notEqual((await cross([recordWith('same')]))[0].valueSchema, first.valueSchema);
+  assert.equal(first.value.get('n'), 1);
+});
+
+test('a record that does not fit its schema fails alone', async () => {
+  const valueSchema = schemas.struct([{ name: 'n', schema: schemas.primitive('int32') }]);
+  const records = [1, 'one', 2 ** 40, 4].map((n) => ({
+    ...BLANK,
+    valueSchema,
+    value: new PlainStruct(valueSchema, [n]),
+  }));
+  const outcomes = await (await chainOf([]))(records);
+  assert.deepEqual(
+    outcomes.map((outcome) => (outcome instanceof StepFailure ? outcome.error.name : outcome.value.get('n'))),
+    [1, 'org.apache.kafka.connect.errors.DataException', 'org.apache.kafka.connect.errors.DataException', 4],
+  );
+});
