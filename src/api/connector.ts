@@ -1,4 +1,6 @@
+import type { OffsetAlteration } from './alter-offsets.js';
 import type { ConfigProblem } from './errors.js';
+import type { InstanceSupport } from './instance.js';
 import type { MigrationRisks } from './migration.js';
 import type { OffsetMap } from './record.js';
 import type { ConnectorMetrics } from './report.js';
@@ -24,7 +26,7 @@ export interface ConnectorContext {
 }
 
 /** What sources and sinks have in common. */
-export interface Connector extends MigrationRisks, ConnectorMetrics {
+export interface Connector extends MigrationRisks, ConnectorMetrics, InstanceSupport, OffsetAlteration {
   readonly settings: SettingsDefinition;
 
   /** Checks that go beyond single settings, which have already passed. May connect, but must change nothing. */

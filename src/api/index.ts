@@ -1,3 +1,4 @@
+export type { RecordMetadata } from './acknowledgements.js';
 export { allowedPath } from './allowed-paths.js';
 export type { Connector, ConnectorContext, Logger } from './connector.js';
 export {
@@ -13,6 +14,7 @@ export {
 } from './errors.js';
 export type { FollowedRecord, FollowOptions } from './follow-topic.js';
 export type { Holding } from './holdings.js';
+export type { ConnectorInstance, InstanceContext } from './instance.js';
 export type { ChangedDefault } from './migration.js';
 export {
   type ConfigProvider,
@@ -67,7 +69,8 @@ export {
   withPrefix,
 } from './settings.js';
 export type { RecordOrigin, SinkConnector, SinkRecord, SinkTask, SinkTaskContext } from './sink.js';
-export type { CommittedOffset, SinkAssignment, SinkOffset } from './sink-assignment.js';
+export type { CommittedOffset, GroupMember, SinkAssignment, SinkOffset, SinkPartition } from './sink-assignment.js';
+export type { SinkCommit } from './sink-commits.js';
 export { sleep } from './sleep.js';
 export type { SourceBatch, SourceConnector, SourceTask, SourceTaskContext } from './source.js';
 export type { StateEntry } from './state.js';

@@ -49,4 +49,6 @@ export interface SourceOffset {
   readonly partition: OffsetMap;
   /** Null removes the partition's stored offset. */
   readonly offset: OffsetMap | null;
+  /** The JSON to store for the two, where it must be a Java connector's. By default, members are in a HashMap's order. */
+  readonly json?: { readonly partition: string; readonly offset: string | null };
 }

@@ -1,10 +1,13 @@
 // Optional: for a sink that keeps offsets in its destination, or that can go on with some topics while others wait.
 import type { ConnectError } from './errors.js';
 
-/** A partition, and the offset of the next record to read in it. */
-export interface SinkOffset {
+export interface SinkPartition {
   readonly topic: string;
   readonly partition: number;
+}
+
+/** A partition, and the offset of the next record to read in it. */
+export interface SinkOffset extends SinkPartition {
   readonly offset: bigint;
   /** Store it with the offset. On a seek, it shows whether Kafka has since lost records before that offset. */
   readonly leaderEpoch?: number | undefined;
@@ -17,10 +20,19 @@ export interface CommittedOffset extends SinkOffset {
   readonly isReset?: boolean;
 }
 
-/** The partitions that a task holds from one rebalance to the next. Call its methods only in `open` and `put`. */
+/** What a Kafka transaction needs in order to commit a consumer's offsets. */
+export interface GroupMember {
+  readonly groupId: string;
+  readonly memberId: string;
+  readonly generation: number;
+  readonly groupInstanceId: string | null;
+}
+
+/** The partitions that a task holds from one rebalance to the next. Call `commit` and `hold` only in `open` and `put`. */
 export interface SinkAssignment {
   /** Names the Kafka cluster and the consumer group. */
   readonly consumerGroup: string;
+  readonly member: GroupMember;
   /** Where each partition is read from, unless `open` seeks. */
   readonly offsets: readonly CommittedOffset[];
   /** Whether `errors.tolerance` lets the task go on without a rejected record. */
@@ -43,6 +55,19 @@ export interface SinkAssignment {
    * nothing if the error needs a person and the connector has no other topic, so that the task should fail instead.
    */
   hold(offset: SinkOffset, error: ConnectError & { readonly sql?: string | undefined }): boolean;
+
+  /** No `put` after the present one has records of the partition, until `resume` or the next assignment. */
+  pause(partition: SinkPartition): void;
+  resume(partition: SinkPartition): void;
+
+  /** Asks for a commit, and so for `preCommit`, as soon as no `put` is under way. */
+  requestCommit(): void;
+
+  /** Asks for a `put` within this time, even if no records come. */
+  timeout(ms: number): void;
+
+  /** The offsets that the group has for these partitions now, whoever committed them. */
+  committedOffsets(): Promise<readonly SinkOffset[]>;
 
   /** The first offset of each of a topic's partitions, and the offset after its last committed record. */
   logBounds(topic: string): Promise<readonly { readonly start: bigint; readonly end: bigint }[]>;

@@ -4,6 +4,7 @@ import type { ConnectRecord } from './record.js';
 import type { ReportingTask } from './report.js';
 import type { Config } from './settings.js';
 import type { SinkAssignment, SinkOffset } from './sink-assignment.js';
+import type { OwnCommits } from './sink-commits.js';
 
 export interface SinkConnector extends Connector {
   /** A start that throws must have released whatever it opened. After a `RetriableError` it is called again. */
@@ -16,18 +17,20 @@ export interface SinkTaskContext extends Pick<ConnectorContext, 'connectorName' 
   readonly signal: AbortSignal;
   /**
    * Logs a record that can never be written and sends it to the dead-letter topic, as `errors.*` says. Resolves if the
-   * task may go on without the record, and otherwise rejects with the error for `put` to throw.
+   * task may go on without the record, and otherwise rejects with the error for `put` to throw. A task that has
+   * `preCommit` may call it at any time before it returns the record's offset.
    */
   reject(record: SinkRecord, error: unknown): Promise<void>;
   /** How many partitions a topic has now, whichever tasks read them. Null if there is no such topic. */
   partitionCount?(topic: string): Promise<number | null>;
 }
 
-export interface SinkTask extends ReportingTask {
+export interface SinkTask extends ReportingTask, OwnCommits {
   /**
-   * Resolves once the records are durable: their offsets may then be committed. Calls never overlap, and keep each
-   * partition's order. After a `RetriableError`, a crash or a rebalance, records come again. `ends` has the offset
-   * that each partition then stands at, which also passes the records that a transform dropped.
+   * Resolves once the records are durable, unless the task has `preCommit`: their offsets may then be committed.
+   * Calls never overlap, and keep each partition's order. After a `RetriableError`, a crash or a rebalance, records come
+   * again. `ends` has the offset that each partition then stands at, which also passes the records that a transform
+   * dropped.
    */
   put(records: readonly SinkRecord[], ends?: readonly SinkOffset[]): Promise<void>;
 

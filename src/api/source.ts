@@ -1,4 +1,5 @@
 // What a source must do. Its optional abilities come in through `extends`, and have a file each.
+import type { Acknowledgements } from './acknowledgements.js';
 import type { Connector, ConnectorContext } from './connector.js';
 import type { ExactlyOnceContext, ExactlyOnceSupport, TransactionBoundary } from './exactly-once.js';
 import type { TopicFollowing } from './follow-topic.js';
@@ -31,7 +32,7 @@ export interface SourceTaskContext
   holdsLease?(): boolean;
 }
 
-export interface SourceTask extends ReportingTask {
+export interface SourceTask extends ReportingTask, Acknowledgements {
   /**
    * Waits for the next batch, of about a megabyte of source data at most. The worker polls again only when it has room,
    * and not while paused. Once the context's signal aborts, a pending poll must settle promptly, and may reject.

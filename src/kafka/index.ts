@@ -11,6 +11,7 @@ export {
 } from './client/settings.js';
 export { type ConsumerAssignment, GroupConsumer } from './consumer/group-consumer.js';
 export { GroupOffsets } from './consumer/group-offsets.js';
+export { fetchRecord } from './fetch/fetch-record.js';
 export type { FetchedBatch } from './fetch/fetcher.js';
 export { listOffsets } from './fetch/partition-offsets.js';
 export { TopicReader } from './fetch/topic-reader.js';

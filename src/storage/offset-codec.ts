@@ -25,8 +25,8 @@ export function formatOffsetMap(map: OffsetMap | null): string {
 }
 
 /** The JVM finds an offset by the bytes of its key, so the order and spelling of members matter. */
-export function formatOffsetKey({ connector, partition }: OffsetKey): string {
-  return `[${quoteJson(connector)},${formatOffsetMap(partition)}]`;
+export function formatOffsetKey({ connector, partition }: OffsetKey, json = formatOffsetMap(partition)): string {
+  return `[${quoteJson(connector)},${json}]`;
 }
 
 /** A text that is equal for equal partitions, whatever the order of their members. */

@@ -1,10 +1,10 @@
-import { type Logger, messageOf, type OffsetMap } from '../api/index.js';
+import { type Logger, messageOf, type OffsetMap, type SourceOffset } from '../api/index.js';
 import { commonError } from '../support/error-codes.js';
 import { formatOffsetKey, formatOffsetMap, parseOffset, parseOffsetKey, partitionIdentity } from './offset-codec.js';
 import type { LogRecord, RecordLog } from './record-log.js';
 
 /** Like `SourceOffset`, but a JVM connector may have stored a null partition. */
-export interface StoredOffset {
+export interface StoredOffset extends Pick<SourceOffset, 'json'> {
   readonly partition: OffsetMap | null;
   readonly offset: OffsetMap | null;
 }
@@ -13,6 +13,18 @@ interface PartitionEntry {
   readonly partition: OffsetMap | null;
   /** The stored offset under each spelling of the key. There is one, unless someone reordered its members. */
   readonly values: Map<string, string>;
+}
+
+/** The records that store an offset under each of the keys that it has already, and under its connector's own. */
+export function offsetRecords(
+  connector: string,
+  { partition, offset, json }: StoredOffset,
+  knownKeys: readonly string[],
+): LogRecord[] {
+  const keys = new Set(knownKeys);
+  if (json || keys.size === 0) keys.add(formatOffsetKey({ connector, partition }, json?.partition));
+  const value = json ? json.offset : offset && formatOffsetMap(offset);
+  return [...keys].map((key) => ({ key, value }));
 }
 
 /** Source offsets. Keys match whatever the order of their members, and are written back as the bytes that were found. */
@@ -50,12 +62,13 @@ export class OffsetStore {
   }
 
   write(connector: string, offsets: readonly StoredOffset[], signal: AbortSignal): Promise<void> {
-    const records = offsets.flatMap(({ partition, offset }) => {
-      const found = [...(this.find(connector, partition)?.values.keys() ?? [])];
-      const keys = found.length > 0 ? found : [formatOffsetKey({ connector, partition })];
-      return keys.map((key) => ({ key, value: offset && formatOffsetMap(offset) }));
-    });
+    const records = offsets.flatMap((one) => offsetRecords(connector, one, this.keysOf(connector, one.partition)));
     return this.records.write(records, signal);
+  }
+
+  /** The spellings of a partition's key that have an offset, as far as the topic has been read. */
+  keysOf(connector: string, partition: OffsetMap | null): string[] {
+    return [...(this.find(connector, partition)?.values.keys() ?? [])];
   }
 
   /** Called when the worker has lost its tasks, so that its retries do not overwrite the new owner's offsets. */

@@ -150,7 +150,12 @@ export function sourceChecks(connector: SourceConnector, newFixture: () => Promi
         await driver.start();
         assertCovers(await readThrough(0), 0);
         await driver.store();
-        await scenario({ driver, write, readThrough, exact: connector.resumesExactly?.(fixture.config) ?? false });
+        await scenario({
+          driver,
+          write,
+          readThrough,
+          exact: (await connector.resumesExactly?.(fixture.config)) ?? false,
+        });
       } finally {
         await driver.stop();
       }

@@ -27,11 +27,12 @@ export class OffsetAdmin {
     return merged([...(await offsets.readAll(name, signal)), ...own]);
   }
 
-  alter(name: string, offsets: readonly StoredOffset[], signal: AbortSignal): Promise<void> {
+  /** Like `reset`, resolves to whether the connector has changed what it keeps outside Kafka as well. */
+  alter(name: string, offsets: readonly StoredOffset[], signal: AbortSignal): Promise<boolean> {
     return this.modify(name, async () => offsets, signal);
   }
 
-  reset(name: string, signal: AbortSignal): Promise<void> {
+  reset(name: string, signal: AbortSignal): Promise<boolean> {
     const tombstones = async (): Promise<StoredOffset[]> => {
       const own = (await this.ownOffsets(name, signal)).map(({ partition }) => partition);
       const shared = this.isSink(this.stoppedConfig(name)) ? [] : await this.context.offsets.partitions(name, signal);
@@ -54,11 +55,11 @@ export class OffsetAdmin {
     name: string,
     changes: () => Promise<readonly StoredOffset[]>,
     signal: AbortSignal,
-  ): Promise<void> {
+  ): Promise<boolean> {
     const { offsets: shared, host } = this.context;
     const ofSink = this.isSink(await this.leadership.asLeader(async () => this.stoppedConfig(name), signal));
     if (!ofSink && isExactlyOnce(this.context)) await this.leadership.fence(name, signal);
-    await this.leadership.asLeader(async () => {
+    return this.leadership.asLeader(async () => {
       const config = this.stoppedConfig(name);
       const offsets = await changes();
       const checkable = offsets.filter((offset): offset is SourceOffset => offset.partition !== null);
@@ -68,10 +69,12 @@ export class OffsetAdmin {
       await host.call('checkOffsets', [config, checkable], signal).catch((error: unknown) => {
         throw isRemoteError(error) ? new RequestError(400, error.message) : error;
       });
+      const isComplete = await host.call('alterOffsets', [config, checkable], signal);
       // The worker's topic is written first. A removal that reached only the connector's own topic would uncover the
       // older offset in the worker's.
       if (!ofSink) await shared.write(name, offsets, signal);
       if (ofSink || this.hasOwnTopic(config)) await host.call('writeOwnOffsets', [config, offsets], signal);
+      return isComplete;
     }, signal);
   }
 

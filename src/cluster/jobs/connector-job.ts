@@ -1,6 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Config, messageOf } from '../../api/index.js';
+import type { StopMode } from '../../runtime/task/task-control.js';
 import { failureOf } from '../../runtime/threads/remote-error.js';
+import type { TaskHandle, TaskListener } from '../../runtime/threads/task-pool.js';
 import type { TargetState } from '../../storage/config-records.js';
 import type { ConnectorState } from '../../storage/config-store.js';
 import { Backoff } from '../../support/backoff.js';
@@ -15,13 +17,16 @@ export class ConnectorJob extends Job {
   private current: { readonly config: Config; readonly target: TargetState; readonly run: AbortController } | null =
     null;
   private readonly changed = new Condition();
+  /** Set while the connector's own code runs, which only a connector with `startInstance` does. */
+  private instance: TaskHandle | null = null;
+  private hasEndedThread = false;
 
   protected async reconcile(connector: ConnectorState | null): Promise<void> {
     if (this.current && this.current.config === connector?.config && this.current.target === connector.target) {
       this.changed.notify();
       return;
     }
-    await this.halt();
+    await this.halt('drain');
     if (!connector || this.isRetired) return;
     const run = new AbortController();
     this.current = { config: connector.config, target: connector.target, run };
@@ -30,10 +35,13 @@ export class ConnectorJob extends Job {
     });
   }
 
-  protected async halt(): Promise<void> {
+  protected async halt(mode: StopMode): Promise<void> {
+    const { instance } = this;
     this.restarts.reset();
     this.current?.run.abort();
     this.current = null;
+    await instance?.stop(mode);
+    if (this.instance === instance) this.instance = null;
   }
 
   private async run({ name, config, target }: ConnectorState, signal: AbortSignal): Promise<void> {
@@ -42,7 +50,15 @@ export class ConnectorJob extends Job {
       this.report(target);
       return;
     }
-    const plan = await this.plan(config, signal);
+    let plan: readonly Config[] | null = await this.plan(config, signal);
+    signal.throwIfAborted();
+    if (plan === null) {
+      this.startInstance(config, (configs) => {
+        plan = configs;
+        this.changed.notify();
+      });
+      await this.changed.until(() => plan !== null, signal);
+    }
     this.report('RUNNING');
     const isStale = (): boolean => {
       const connector = this.connector();
@@ -54,7 +70,7 @@ export class ConnectorJob extends Job {
       await this.changed.until(isStale, signal);
       signal.throwIfAborted();
       try {
-        await this.context.leadership.publishTasks(name, plan, signal);
+        await this.context.leadership.publishTasks(name, plan as readonly Config[], signal);
         backoff.reset();
       } catch (error) {
         await backoff.wait(signal);
@@ -63,7 +79,27 @@ export class ConnectorJob extends Job {
     }
   }
 
-  private plan(config: Config, signal: AbortSignal): Promise<Config[]> {
+  private startInstance(config: Config, onPlan: TaskListener['onPlan']): void {
+    const { runtime, coordination } = this.context;
+    const { current } = this;
+    const listener: TaskListener = {
+      onPlan,
+      onFailure: (failure) => {
+        current?.run.abort();
+        this.hasEndedThread = failure.endedThread === true;
+        this.fail(failure);
+      },
+      checkLease: () => coordination.checkLease(),
+      onState: () => {},
+      onTopic: () => {},
+      fenceOldTasks: async () => {},
+      confirmOwnership: async () => {},
+    };
+    const spec = { id: this.id, connectorConfig: config, taskConfig: {} };
+    this.instance = runtime.tasks.start(spec, false, listener, this.hasEndedThread);
+  }
+
+  private plan(config: Config, signal: AbortSignal): Promise<Config[] | null> {
     const { host, runtime } = this.context;
     const hasTasks = isDeepStrictEqual(this.connector()?.tasks?.connectorConfig, config);
     return hasTasks ? runtime.replanTasks(config, signal) : host.call('planTasks', [config], signal);

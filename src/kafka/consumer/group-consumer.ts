@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { type Config, messageOf, sleep } from '../../api/index.js';
+import { type Config, type GroupMember, messageOf, sleep } from '../../api/index.js';
 import type { LogGap } from '../../api/report.js';
 import { isRetriable } from '../../support/error-codes.js';
 import { withTimeout } from '../../support/waiting.js';
@@ -34,6 +34,7 @@ const REJOIN_CODES = [ErrorCode.REBALANCE_IN_PROGRESS, ErrorCode.ILLEGAL_GENERAT
 /** The partitions that a member holds from one rebalance to the next. */
 export interface ConsumerAssignment {
   readonly partitions: readonly TopicPartition[];
+  readonly member: GroupMember;
   /** The partitions' end offsets, by partition name, as far as they are known. */
   readonly ends: ReadonlyMap<string, bigint>;
   /** The subscribed topics that do not exist. */
@@ -55,6 +56,8 @@ export interface ConsumerAssignment {
   /** False once the membership is lost, or may have lapsed by the clock. `revoked` has then aborted. */
   isOwned(): boolean;
   commit(positions: readonly Position[], signal: AbortSignal): Promise<void>;
+  /** What the group has committed for these partitions. */
+  committed(signal: AbortSignal): Promise<Position[]>;
 }
 
 interface Joined {
@@ -194,6 +197,12 @@ export class GroupConsumer {
     try {
       await consume({
         partitions,
+        member: {
+          ...membership,
+          groupId: this.settings['group.id'],
+          groupInstanceId: this.settings['group.instance.id'] || null,
+        },
+        committed: (signal) => this.positions.committed(partitions, signal),
         ends: ends.offsets,
         missingTopics: this.topics instanceof RegExp ? [] : this.topics.filter((topic) => !shapes.has(topic)),
         gaps: () => partitions.flatMap((partition) => this.positions.gapsOf(partition)),

@@ -58,7 +58,7 @@ export class GroupOffsets {
       partitions: members.map((one) => ({
         partition: one.partition,
         offset: String(one.offset),
-        metadata: encodeOffsetMetadata(one, this.client.clusterId),
+        metadata: one.metadata || encodeOffsetMetadata(one, this.client.clusterId),
       })),
     }));
     return this.ask(async (connection) => {

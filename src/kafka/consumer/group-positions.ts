@@ -78,6 +78,11 @@ export class GroupPositions {
     return start;
   }
 
+  async committed(partitions: readonly TopicPartition[], signal: AbortSignal): Promise<Position[]> {
+    const names = new Set(partitions.map(partitionName));
+    return (await this.offsets.read(signal)).filter((position) => names.has(partitionName(position)));
+  }
+
   /** Adds what is known of the log to a position that has only an offset, such as one from a sink's destination. */
   complete(position: Position): Position {
     return position.topicId === undefined ? inLogOf(this.latest.get(partitionName(position)), position) : position;

@@ -9,10 +9,19 @@ const SEQUENCE_LIMIT = 2 ** 31;
 /** A broker forgets a producer that is silent for producer.id.expiration.ms, which is a day unless it is lowered. */
 const REMEMBERED_FOR_MS = 10_000;
 
+/** Filled in when its record is acknowledged. The timestamp changes only in a topic that sets its own. */
+export interface Receipt {
+  partition: number;
+  offset: bigint;
+  timestamp: number;
+}
+
 export interface ProducerBatch {
   readonly builder: BatchBuilder;
   readonly pending: PendingAck;
   readonly createdAt: number;
+  /** By the records' places in the batch. Null unless some record has a receipt. */
+  receipts: (Receipt | undefined)[] | null;
   /** Fixed when the batch is first sent. */
   sequence: number | null;
   state: 'open' | 'sealed' | 'sent' | 'acknowledged';
@@ -74,8 +83,13 @@ export class PartitionQueue {
     return sealed;
   }
 
-  append(timestamp: number, key: Bytes, value: Bytes, headers: EncodedHeaders): void {
-    const { builder } = this.open as ProducerBatch;
+  append(timestamp: number, key: Bytes, value: Bytes, headers: EncodedHeaders, receipt?: Receipt): void {
+    const batch = this.open as ProducerBatch;
+    const { builder } = batch;
+    if (receipt) {
+      batch.receipts ??= [];
+      batch.receipts[builder.count] = receipt;
+    }
     const before = builder.size;
     builder.append(timestamp, key, value, headers);
     this.acks.bytes += builder.size - before;
@@ -110,6 +124,16 @@ export class PartitionQueue {
     const isGap = this.hasLostRecords || (baseOffset > 0n && baseOffset < offset);
     [this.hasLostRecords, this.endOffset] = [false, baseOffset + BigInt(batch.builder.count)];
     return isGap ? newGap({ topic, partition, offset }, 'truncation', baseOffset) : null;
+  }
+
+  /** A broker gives -1 for what it does not know or has not set. */
+  fillReceipts({ receipts }: ProducerBatch, baseOffset: bigint, appendTime: number): void {
+    receipts?.forEach((receipt, index) => {
+      if (!receipt) return;
+      receipt.partition = this.partition;
+      if (baseOffset >= 0n) receipt.offset = baseOffset + BigInt(index);
+      if (appendTime >= 0) receipt.timestamp = appendTime;
+    });
   }
 
   markAcknowledged(batch: ProducerBatch): void {
@@ -158,6 +182,7 @@ export class PartitionQueue {
       for (const { timestamp, key, value, headers } of records.slice(start, start === 0 ? middle : undefined)) {
         half.builder.append(timestamp, key, value, headers);
       }
+      half.receipts = whole.receipts?.slice(start, start + half.builder.count) ?? null;
       half.sequence = whole.sequence === null ? null : (whole.sequence + start) % SEQUENCE_LIMIT;
       this.acks.bytes += half.builder.size;
       return half;
@@ -172,7 +197,14 @@ export class PartitionQueue {
     // The buffer is sized like the last unacknowledged batch. Sizing it by an acknowledged one would have each
     // partition that was ever busy take a large buffer for one record.
     const builder = new BatchBuilder(Math.min(this.batches.at(-1)?.builder.size ?? 0, this.batchBytes));
-    return { builder, pending: this.acks.track(shared), createdAt: performance.now(), sequence: null, state };
+    return {
+      builder,
+      pending: this.acks.track(shared),
+      createdAt: performance.now(),
+      receipts: null,
+      sequence: null,
+      state,
+    };
   }
 
   private seal(): boolean {

@@ -20,7 +20,10 @@ interface ProduceOptions {
 }
 
 /** Each partition's outcome, under its name. */
-export type ProduceAnswers = ReadonlyMap<string, { readonly errorCode: number; readonly baseOffset: bigint }>;
+export type ProduceAnswers = ReadonlyMap<
+  string,
+  { readonly errorCode: number; readonly baseOffset: bigint; readonly appendTime: number }
+>;
 
 export function produceRequest(
   data: readonly PartitionData[],
@@ -38,9 +41,10 @@ export function produceRequest(
       const reader = new WireReader(payload);
       const answers = reader.groups((topic) => {
         const [partition, errorCode, baseOffset] = [reader.int32(), reader.int16(), reader.int64()];
-        // Skips the append time and the log start offset.
-        reader.skip(version >= Since.LOG_START ? 16 : 8);
-        return [`${topic}-${partition}`, { errorCode, baseOffset }] as const;
+        const appendTime = Number(reader.int64());
+        // Skips the log start offset.
+        if (version >= Since.LOG_START) reader.skip(8);
+        return [`${topic}-${partition}`, { errorCode, baseOffset, appendTime }] as const;
       });
       return { answers: new Map(answers), throttleMs: version >= Since.CLIENT_THROTTLING ? reader.int32() : 0 };
     },

@@ -10,7 +10,7 @@ import { errorCodeOf, KafkaError } from '../protocol/errors.js';
 import { BatchField, type Bytes, type EncodedHeaders } from '../records/batch-format.js';
 import { AckTracker } from './ack-tracker.js';
 import { MetadataUpdater } from './metadata-updater.js';
-import type { PartitionQueue } from './partition-queue.js';
+import type { PartitionQueue, Receipt } from './partition-queue.js';
 import { SendRate } from './send-rate.js';
 import { Sender } from './sender.js';
 import { IdempotentSession, NO_SESSION, type ProducerSession, type TransactionSession } from './session.js';
@@ -99,12 +99,13 @@ export class Producer {
     key: Bytes,
     value: Bytes,
     headers: EncodedHeaders,
+    receipt?: Receipt,
   ): void {
     this.check(topic, timestamp, key, value, headers);
     if (partition !== null && !(partition >= 0 && Number.isInteger(partition))) {
       throw kafkaError.KAFKA_RECORD_INVALID(`Its partition, ${partition}, is not a whole number from 0 up.`);
     }
-    this.topic(topic).append(partition, timestamp, key, value, headers);
+    this.topic(topic).append(partition, timestamp, key, value, headers, receipt);
   }
 
   /** Like `append`, with a copy in each partition that the topic has now. */

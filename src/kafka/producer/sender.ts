@@ -231,7 +231,11 @@ export class Sender {
     rate.acknowledged(0, throttleMs);
     for (const outgoing of batches) {
       const { queue, batch } = outgoing;
-      const { errorCode = ErrorCode.UNKNOWN_SERVER_ERROR, baseOffset = -1n } = answers.get(queue.name) ?? {};
+      const {
+        errorCode = ErrorCode.UNKNOWN_SERVER_ERROR,
+        baseOffset = -1n,
+        appendTime = -1,
+      } = answers.get(queue.name) ?? {};
       if (errorCode !== ErrorCode.NONE && errorCode !== ErrorCode.DUPLICATE_SEQUENCE_NUMBER) {
         this.onRefusal(outgoing, refusal(errorCode, `append to ${queue.name}`));
         continue;
@@ -240,6 +244,7 @@ export class Sender {
       if (gap) onGap(gap);
       this.backoffs.delete(queue);
       rate.acknowledged(batch.builder.size, 0);
+      queue.fillReceipts(batch, baseOffset, appendTime);
       queue.markAcknowledged(batch);
     }
   }

@@ -3,7 +3,7 @@ import { type ProducerSettings, usesRoundRobin } from '../client/settings.js';
 import { KafkaError } from '../protocol/errors.js';
 import { BatchField, type Bytes, type EncodedHeaders, MAX_RECORD_OVERHEAD } from '../records/batch-format.js';
 import type { AckTracker, PendingAck } from './ack-tracker.js';
-import { PartitionQueue } from './partition-queue.js';
+import { PartitionQueue, type Receipt } from './partition-queue.js';
 
 const SEED = 0x9747b28c;
 const MULTIPLIER = 0x5bd1e995;
@@ -32,7 +32,14 @@ const HELD_RECORD_BYTES = 400;
 /** Stands for the partition of a held record that goes to all of them. */
 const EVERY_PARTITION = -1;
 
-type HeldRecord = [partition: number | null, timestamp: number, key: Bytes, value: Bytes, headers: EncodedHeaders];
+type HeldRecord = [
+  partition: number | null,
+  timestamp: number,
+  key: Bytes,
+  value: Bytes,
+  headers: EncodedHeaders,
+  receipt?: Receipt,
+];
 
 interface TopicListener {
   /** A partition has a new batch. `sealed` says that the one before it is complete. */
@@ -68,16 +75,23 @@ export class TopicQueue {
     this.hashesKeys = !this.roundRobin && !settings['partitioner.ignore.keys'];
   }
 
-  append(partition: number | null, timestamp: number, key: Bytes, value: Bytes, headers: EncodedHeaders): void {
+  append(
+    partition: number | null,
+    timestamp: number,
+    key: Bytes,
+    value: Bytes,
+    headers: EncodedHeaders,
+    receipt?: Receipt,
+  ): void {
     const size = recordSizeBound(key, value, headers);
     const queue = this.held ? undefined : this.partitions[partition ?? this.choose(key, size)];
     if (queue === undefined) {
-      this.hold([partition, timestamp, key, value, headers]);
+      this.hold([partition, timestamp, key, value, headers, receipt]);
       return;
     }
     const isNew = !queue.fits(size);
     const sealed = isNew && queue.startBatch(this.inherited, this.listener.maxBatchBytes());
-    queue.append(timestamp, key, value, headers);
+    queue.append(timestamp, key, value, headers, receipt);
     if (isNew) this.listener.onBatch(queue, sealed);
   }
 
@@ -142,10 +156,17 @@ export class TopicQueue {
     return this.turn % count;
   }
 
-  private hold([partition, timestamp, key, value, headers]: HeldRecord): void {
+  private hold([partition, timestamp, key, value, headers, receipt]: HeldRecord): void {
     const size = recordSizeBound(key, value, headers);
     this.held ??= { pending: this.acks.track(null), records: [], bytes: 0 };
-    this.held.records.push([partition, timestamp, key && Buffer.from(key), value && Buffer.from(value), headers]);
+    this.held.records.push([
+      partition,
+      timestamp,
+      key && Buffer.from(key),
+      value && Buffer.from(value),
+      headers,
+      receipt,
+    ]);
     this.held.bytes += size + HELD_RECORD_BYTES;
     this.acks.bytes += size + HELD_RECORD_BYTES;
     if (this.held.records.length === 1) this.listener.onRouteNeeded(this);

@@ -17,6 +17,8 @@ export interface Position extends TopicPartition {
   readonly offset: bigint;
   /** A short text that is stored with a committed offset. Absent if anything else committed the offset. */
   readonly tag?: string;
+  /** A sink's own text, which is committed with the offset in place of the tag and all that follows here. */
+  readonly metadata?: string;
   /** Set on a start position for which the group has no offset. */
   readonly isReset?: boolean;
   /** The topic that the offset counts in. A topic that is made again has another id. */

@@ -2,7 +2,8 @@ import { formatOffsetMap } from '../../storage/offset-codec.js';
 import { readOffsets } from '../bodies.js';
 import { ok, type Reply, type Route, route } from '../route.js';
 
-function modified(verb: 'altered' | 'reset'): Reply {
+function modified(verb: 'altered' | 'reset', isComplete: boolean): Reply {
+  if (isComplete) return ok({ message: `The offsets for this connector have been ${verb} successfully` });
   return ok({
     message:
       `The Connect framework-managed offsets for this connector have been ${verb} successfully. However, if this ` +
@@ -19,11 +20,9 @@ export const offsetRoutes: readonly Route[] = [
     return ok(Buffer.from(`{"offsets":[${entries.join(',')}]}`));
   }),
   route('PATCH', '/connectors/:name/offsets', async ({ param, body, signal }, { herder }) => {
-    await herder.offsets.alter(param('name'), readOffsets(body), signal);
-    return modified('altered');
+    return modified('altered', await herder.offsets.alter(param('name'), readOffsets(body), signal));
   }),
   route('DELETE', '/connectors/:name/offsets', async ({ param, signal }, { herder }) => {
-    await herder.offsets.reset(param('name'), signal);
-    return modified('reset');
+    return modified('reset', await herder.offsets.reset(param('name'), signal));
   }),
 ];

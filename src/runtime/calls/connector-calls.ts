@@ -38,23 +38,27 @@ export async function runnableConfig(environment: WorkerEnvironment, secrets: Se
   return config;
 }
 
-export function deliveryProblems(
+export async function deliveryProblems(
   environment: WorkerEnvironment,
   connector: SourceConnector,
   config: Config,
-): ConfigProblem[] {
+): Promise<ConfigProblem[]> {
   const settings = sourceSettings.read({ ...config, name: 'unnamed' });
   const problems: ConfigProblem[] = [];
   if (settings['exactly.once.support'] === 'required') {
     const key = 'exactly.once.support';
     if (!isExactlyOnce(environment)) {
       problems.push({ key, message: 'This worker does not have exactly-once source support enabled.' });
-    } else if (!connector.resumesExactly?.(config)) {
+    } else if (!(await connector.resumesExactly?.(config))) {
       const reason = 'The connector does not support exactly-once delivery with this configuration.';
       problems.push({ key, message: `${reason} Set ${key} to requested.` });
     }
   }
-  if (settings['transaction.boundary'] === 'connector' && !connector.definesTransactions) {
+  const definesTransactions = async (): Promise<boolean | undefined> =>
+    typeof connector.definesTransactions === 'function'
+      ? connector.definesTransactions(config)
+      : connector.definesTransactions;
+  if (settings['transaction.boundary'] === 'connector' && !(await definesTransactions())) {
     const message = 'The connector does not define its own transactions. Set transaction.boundary to poll or interval.';
     problems.push({ key: 'transaction.boundary', message });
   }

@@ -7,14 +7,13 @@ import {
   messageOf,
   type SourceOffset,
 } from '../../api/index.js';
-import { connectorSettings } from '../../config/settings/connector-settings.js';
 import { type ConfigValidation, describeValidation } from '../../config/validation/descriptions.js';
 import { ConfigInspection } from '../../config/validation/inspection.js';
 import { misspellingProblems } from '../../config/validation/misspelled-keys.js';
 import type { StoredOffset } from '../../storage/offset-store.js';
-import { runtimeError } from '../error-codes.js';
 import { checkSinkOffsets, readSinkOffsets, writeSinkOffsets } from '../sink/sink-offsets.js';
 import { type ConnectorCall, connectorOf, deliveryProblems, runnableConfig } from './connector-calls.js';
+import { storableTaskConfigs } from './task-configs.js';
 
 async function validate(
   { environment, secrets, context }: ConnectorCall,
@@ -38,7 +37,8 @@ async function validate(
     const plugin = connectorOf(environment, config);
     const connector = await plugin.load();
     try {
-      if (plugin.kind === 'source') problems.push(...deliveryProblems(environment, await plugin.load(), config));
+      if (plugin.kind === 'source')
+        problems.push(...(await deliveryProblems(environment, await plugin.load(), config)));
       problems.push(...((await connector.validate?.(config, context)) ?? []));
     } catch (error) {
       if (!(error instanceof ConnectError)) throw error;
@@ -51,24 +51,15 @@ async function validate(
   return describeValidation(inspection, redacted, raw);
 }
 
-/** The task configs to store for a connector. */
-async function planTasks({ environment, secrets, context }: ConnectorCall, raw: Config): Promise<Config[]> {
+/** The task configs to store for a connector. Null if it has an instance, which plans them as it runs. */
+async function planTasks({ environment, secrets, context }: ConnectorCall, raw: Config): Promise<Config[] | null> {
   const config = await runnableConfig(environment, secrets, raw);
   const plugin = connectorOf(environment, config);
-  const { 'tasks.max': maxTasks, 'tasks.max.enforce': enforce } = connectorSettings.read(config);
-  const planned = await (await plugin.load()).taskConfigs(config, maxTasks, context);
-  if (enforce && planned.length > maxTasks) {
-    throw runtimeError.TOO_MANY_TASKS(
-      `The connector planned ${planned.length} tasks, but tasks.max is ${maxTasks}. Raise tasks.max.`,
-    );
-  }
-  const { topics, 'topics.regex': topicsRegex } = raw;
-  return planned.map((task) => ({
-    ...secrets.unresolve(task, raw),
-    'task.class': plugin.taskClassName ?? plugin.className,
-    ...(topics === undefined ? {} : { topics }),
-    ...(topicsRegex === undefined ? {} : { 'topics.regex': topicsRegex }),
-  }));
+  const connector = await plugin.load();
+  if (connector.startInstance) return null;
+  return storableTaskConfigs({ plugin, secrets, raw, config }, (maxTasks) =>
+    connector.taskConfigs(config, maxTasks, context),
+  );
 }
 
 /** Rejects if the connector cannot run on this worker. */
@@ -110,6 +101,13 @@ async function checkOffsets(call: ConnectorCall, raw: Config, offsets: readonly 
   else (await plugin.load()).checkOffsets?.(config, offsets);
 }
 
+/** Resolves to whether the connector has seen to all that it keeps outside Kafka. */
+async function alterOffsets(call: ConnectorCall, raw: Config, offsets: readonly SourceOffset[]): Promise<boolean> {
+  const config = await call.secrets.resolve(raw);
+  const connector = await connectorOf(call.environment, config).load();
+  return (await connector.alterOffsets?.(config, offsets, call.context)) ?? false;
+}
+
 /** A connector's own offsets are in a topic of its own, or in a sink's consumer group. */
 async function readOwnOffsets(call: ConnectorCall, raw: Config): Promise<StoredOffset[]> {
   const { connectorName, signal } = call.context;
@@ -136,6 +134,7 @@ export const CONNECTOR_FUNCTIONS = {
   holdings,
   releaseHoldings,
   checkOffsets,
+  alterOffsets,
   readOwnOffsets,
   writeOwnOffsets,
   fenceTasks,

@@ -1,7 +1,7 @@
 import { type Logger, messageOf } from '../../api/index.js';
 import type { SinkLag } from '../../api/report.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
-import { type ConsumerAssignment, type Position, partitionName } from '../../kafka/index.js';
+import { type ConsumerAssignment, type Position, partitionName, type TopicPartition } from '../../kafka/index.js';
 import { SerialQueue } from '../../support/waiting.js';
 import { runtimeError } from '../error-codes.js';
 import { withinFlushTimeout } from '../task/task-control.js';
@@ -10,6 +10,8 @@ import { withinFlushTimeout } from '../task/task-control.js';
 export class PartitionProgress {
   /** For each partition, the first record that is not yet written. */
   private readonly nextToWrite = new Map<string, Position>();
+  /** What may be committed. It is the same map unless the task chooses its own offsets. */
+  private readonly committable: Map<string, Position>;
   private readonly uncommitted = new Set<string>();
   private readonly tags = new Map<string, string>();
   private readonly commits = new SerialQueue();
@@ -18,7 +20,10 @@ export class PartitionProgress {
     private readonly assignment: ConsumerAssignment,
     private readonly settings: WorkerSettings,
     private readonly log: Logger,
-  ) {}
+    taskChoosesOffsets: boolean,
+  ) {
+    this.committable = taskChoosesOffsets ? new Map() : this.nextToWrite;
+  }
 
   get positions(): Position[] {
     return [...this.nextToWrite.values()];
@@ -27,6 +32,20 @@ export class PartitionProgress {
   moveTo(position: Position): void {
     const name = partitionName(position);
     this.nextToWrite.set(name, position);
+    if (this.committable === this.nextToWrite) this.uncommitted.add(name);
+  }
+
+  /** Undefined if the partition is not in this assignment. */
+  positionOf(partition: TopicPartition): Position | undefined {
+    return this.nextToWrite.get(partitionName(partition));
+  }
+
+  /** Takes an offset that the task has chosen for the next commit. */
+  allow(position: Position): void {
+    const name = partitionName(position);
+    const last = this.committable.get(name);
+    if (last?.offset === position.offset && last.metadata === position.metadata) return;
+    this.committable.set(name, position);
     this.uncommitted.add(name);
   }
 
@@ -58,7 +77,7 @@ export class PartitionProgress {
 
   /** Rejects with a retriable error unless Kafka takes a commit of every partition from this member. */
   commitAll(): Promise<void> {
-    for (const name of this.nextToWrite.keys()) this.uncommitted.add(name);
+    for (const name of this.committable.keys()) this.uncommitted.add(name);
     return this.commit();
   }
 
@@ -68,7 +87,7 @@ export class PartitionProgress {
       if (names.length === 0) return;
       this.uncommitted.clear();
       const positions = names.map((name) => {
-        const { tag: _earlier, ...position } = this.nextToWrite.get(name) as Position;
+        const { tag: _earlier, ...position } = this.committable.get(name) as Position;
         const tag = this.tags.get(name);
         return tag === undefined ? position : { ...position, tag };
       });

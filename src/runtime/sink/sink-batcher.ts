@@ -14,7 +14,8 @@ import type { TaskControl } from '../task/task-control.js';
 import { HeldPartitions, type HoldError } from './held-partitions.js';
 import { PartitionProgress } from './partition-progress.js';
 import type { RecordReader } from './record-reader.js';
-import type { SinkWriter } from './sink-writer.js';
+import type { Put, SinkWriter } from './sink-writer.js';
+import { TaskCommits } from './task-commits.js';
 
 /** Counts records as they are in Kafka. Two batches are in memory at most: one being written, and the next. */
 const MAX_BATCH_BYTES = 4 * 1024 * 1024;
@@ -71,44 +72,101 @@ export class SinkBatcher {
   /** For each partition, the offset below which failed records have had their dead letter. */
   private readonly convertedUpTo = new Map<string, bigint>();
   private readonly failed = new AbortController();
+  private readonly taskCommits: TaskCommits | null;
+  private committing: Promise<void> = Promise.resolve();
+  private isCommitWaiting = false;
+  /** The partitions that the task has paused. Those in `pausing` still have records in the present write. */
+  private readonly paused = new Set<string>();
+  private readonly pausing = new Map<string, TopicPartition>();
+  private isWriting = false;
+  /** Counts the times that fetched records were discarded. */
+  private discards = 0;
+  private wakeTimer: NodeJS.Timeout | undefined;
+  /** Set once the assignment is over, when the task's requests no longer count. */
+  private isEnding = false;
 
   constructor(
     readonly assignment: ConsumerAssignment,
     private readonly options: SinkBatcherOptions,
   ) {
-    this.progress = new PartitionProgress(assignment, options.settings, options.log);
-    this.held = new HeldPartitions((position) => assignment.resume(position), options.log);
+    const { settings, writer, log } = options;
+    const choosesOffsets = writer.task?.preCommit !== undefined;
+    const progress = new PartitionProgress(assignment, settings, log, choosesOffsets);
+    this.progress = progress;
+    this.held = new HeldPartitions((position) => this.fetchFrom(position), log);
+    const seek = (position: Position): void => this.seek(position);
+    this.taskCommits = choosesOffsets ? new TaskCommits({ assignment, progress, writer, log, seek }) : null;
   }
 
   /** Resolves after the last commit, once the partitions are revoked. */
   async run(): Promise<void> {
-    const { assignment, progress } = this;
-    const { settings, writer } = this.options;
+    const { assignment, progress, taskCommits } = this;
+    const { settings, writer, control } = this.options;
     const intervalMs = Math.min(settings['offset.flush.interval.ms'], MAX_TIMER_MS);
     const timers: NodeJS.Timeout[] = [];
+    const requestCommit = (): void => this.requestCommit();
+    let failure: { readonly error: unknown } | null = null;
+    const noteFailure = (error: unknown): void => {
+      if (error !== assignment.revoked.reason) failure ??= { error };
+    };
+    let isOpened = false;
     try {
       const committed = await assignment.startPositions();
-      for (const position of committed) progress.moveTo(position);
-      if (await writer.open(this.sinkAssignment(committed), assignment)) {
-        timers.push(setInterval(() => this.waiting ?? this.queueBatch(), IDLE_PUT_INTERVAL_MS));
+      for (const position of committed) {
+        progress.moveTo(position);
+        taskCommits?.startAt(position, position.isReset ?? false);
       }
-      timers.push(setInterval(() => void progress.commitMoved(), intervalMs));
+      if (taskCommits) await progress.commitMoved();
+      isOpened = true;
+      if (await writer.open(this.sinkAssignment(committed), assignment)) {
+        timers.push(setInterval(() => this.wake(), IDLE_PUT_INTERVAL_MS));
+      }
+      timers.push(setInterval(requestCommit, intervalMs));
+      if (taskCommits) control.on('pauseChanged', requestCommit);
       this.isReading = true;
+      this.applyPauses();
+      if (this.isCommitWaiting) this.queueCommit();
       await abortable(
         assignment.read(progress.positions, (chunks) => this.addFetched(chunks)),
         this.failed.signal,
       );
-      for (const timer of timers) clearInterval(timer);
-      await this.writing;
     } catch (error) {
-      if (error !== assignment.revoked.reason) throw error;
-    } finally {
-      for (const timer of timers) clearInterval(timer);
-      await this.writing.catch(() => {});
-      this.held.close();
-      // Before `open` has ended, a commit would take the sink's tags off the offsets.
-      if (this.isReading) await progress.commitMoved();
+      noteFailure(error);
     }
+    this.isEnding = true;
+    for (const timer of [...timers, this.wakeTimer]) clearInterval(timer);
+    control.off('pauseChanged', requestCommit);
+    await this.writing.catch(noteFailure);
+    await this.committing.catch(noteFailure);
+    this.held.close();
+    // Before `open` has ended, a commit would take the sink's tags off the offsets.
+    if (this.isReading) await this.commit().catch(noteFailure);
+    if (isOpened) await writer.close().catch(noteFailure);
+    if (failure) throw (failure as { error: unknown }).error;
+  }
+
+  private commit(): Promise<void> {
+    return this.taskCommits?.commit() ?? this.progress.commitMoved();
+  }
+
+  /** Requests that come before the commit has begun share it. */
+  private requestCommit(): void {
+    if (this.isCommitWaiting || this.isEnding) return;
+    this.isCommitWaiting = true;
+    if (this.isReading) this.queueCommit();
+  }
+
+  private queueCommit(): void {
+    this.committing = this.committing.then(() => {
+      this.isCommitWaiting = false;
+      return this.commit();
+    });
+    this.committing.catch((error: unknown) => this.failed.abort(error));
+  }
+
+  /** Brings about a `put`, with whatever records there are. */
+  private wake(): void {
+    if (this.isReading && !this.isEnding && !this.waiting) this.queueBatch();
   }
 
   private sinkAssignment(offsets: readonly Position[]): SinkAssignment {
@@ -116,6 +174,7 @@ export class SinkBatcher {
     return {
       ...options.shared,
       offsets,
+      member: assignment.member,
       isOwned: () => assignment.isOwned(),
       commit: (tags = []) => {
         for (const [index, tag] of tags.entries()) progress.tag(offsets[index] as Position, tag);
@@ -123,16 +182,51 @@ export class SinkBatcher {
       },
       seek: ({ topic, partition, offset, leaderEpoch }) => this.seek({ topic, partition, offset, leaderEpoch }),
       hold: ({ topic, partition, offset }, error) => this.hold({ topic, partition, offset }, error),
+      pause: (partition) => this.pause(partition),
+      resume: (partition) => this.resume(partition),
+      requestCommit: () => this.requestCommit(),
+      timeout: (ms) => {
+        clearTimeout(this.wakeTimer);
+        if (!this.isEnding) this.wakeTimer = setTimeout(() => this.wake(), Math.min(ms, IDLE_PUT_INTERVAL_MS));
+      },
+      committedOffsets: () => assignment.committed(options.control.halted),
       logBounds: (topic) => options.logBounds(topic, assignment.revoked),
     };
   }
 
   private seek(position: Position): void {
+    if (!this.progress.positionOf(position)) return;
     this.progress.moveTo(position);
+    this.taskCommits?.startAt(position, false);
     if (!this.isReading) return;
     this.discardFetched(position);
     this.held.release(position);
-    this.assignment.resume(position);
+    this.fetchFrom(position);
+  }
+
+  private fetchFrom(position: Position): void {
+    const name = partitionName(position);
+    if (!this.paused.has(name) || this.pausing.has(name)) this.assignment.resume(position);
+  }
+
+  private pause(partition: TopicPartition): void {
+    const name = partitionName(partition);
+    if (this.paused.has(name) || !this.progress.positionOf(partition)) return;
+    this.paused.add(name);
+    this.pausing.set(name, partition);
+    if (this.isReading && !this.isWriting) this.applyPauses();
+  }
+
+  /** What was fetched ahead is dropped, and fetched again later, so that a paused partition takes no memory. */
+  private applyPauses(): void {
+    for (const partition of this.pausing.values()) this.discardFetched(partition);
+    this.pausing.clear();
+  }
+
+  private resume(partition: TopicPartition): void {
+    const name = partitionName(partition);
+    if (!this.paused.delete(name) || this.pausing.delete(name)) return;
+    this.assignment.resume(this.progress.positionOf(partition) as Position);
   }
 
   private hold(position: Position, error: HoldError): boolean {
@@ -145,6 +239,7 @@ export class SinkBatcher {
 
   private discardFetched(partition: TopicPartition): void {
     this.assignment.pause(partition);
+    this.discards++;
     this.validFrom.set(partitionName(partition), this.nextSerial);
   }
 
@@ -210,6 +305,7 @@ export class SinkBatcher {
     this.waiting = batch;
     this.taken = this.writing.then(async () => {
       await this.options.control.untilResumed(this.assignment.revoked);
+      this.failed.signal.throwIfAborted();
       this.waiting = null;
     });
     this.writing = this.taken.then(() => this.write(batch));
@@ -219,16 +315,33 @@ export class SinkBatcher {
 
   private async write({ parts }: Batch): Promise<void> {
     const { writer } = this.options;
-    const records = this.validRecords(parts);
-    await writer.write(records, this.validEnds(parts), this.assignment);
-    // The sink may have sought meanwhile.
-    writer.recordsWritten += this.validFrom.size === 0 ? records.length : this.validRecords(parts).length;
-    const ends = this.validEnds(parts);
-    const hasFirstOffset = ends.some((position) => this.progress.lacksOffset(position));
-    for (const position of ends) {
-      this.progress.moveTo(position);
-      this.held.release(position);
-    }
+    let put: (Put & { readonly ends: Position[]; readonly discards: number }) | undefined;
+    const current = (): NonNullable<typeof put> => {
+      const { discards } = this;
+      if (put?.discards !== discards)
+        put = { records: this.validRecords(parts), ends: this.validEnds(parts), discards };
+      return put;
+    };
+    let hasFirstOffset = false;
+    const onTaken = (): void => {
+      // The sink may have sought meanwhile.
+      const { records, ends } = current();
+      writer.recordsWritten += records.length;
+      for (const position of ends) {
+        if (this.progress.lacksOffset(position)) {
+          hasFirstOffset = true;
+          const first = records.find(({ origin }) => partitionName(origin) === partitionName(position))?.origin;
+          const { topic, partition, topicId } = position;
+          this.taskCommits?.startAt(first ? { topic, partition, topicId, offset: first.offset } : position, true);
+        }
+        this.progress.moveTo(position);
+        this.held.release(position);
+      }
+    };
+    this.isWriting = true;
+    await writer.write(current, onTaken, this.assignment);
+    this.isWriting = false;
+    this.applyPauses();
     if (hasFirstOffset) await this.progress.commitMoved();
   }
 

@@ -20,6 +20,9 @@ export interface RecordFailure {
 /** Applies `errors.*` to a record that cannot be converted, transformed or written. */
 export class SinkErrorHandler {
   readonly tolerance: ErrorTolerance;
+  /** The first failure of a record that the task rejected, and that it may not go on without. */
+  private untolerated: { readonly error: unknown } | null = null;
+  private readonly rejections = new Set<Promise<void>>();
   private sent = 0;
   private flushed = 0;
   private deadLetters: { readonly topic: string; readonly producer: Producer } | null = null;
@@ -53,6 +56,23 @@ export class SinkErrorHandler {
     if (!this.tolerance.tolerates) await this.flush(signal);
     const content = (): string => inspect({ key: key?.toString(), value: value?.toString() });
     this.tolerance.apply(`${which} failed in ${stage}: ${messageOf(error)}`, content, error);
+  }
+
+  /** Keeps track of a rejection that a task may make in the background, and need not wait for. */
+  track(rejection: Promise<void>): Promise<void> {
+    const settled: Promise<void> = rejection
+      .catch((error: unknown) => {
+        this.untolerated ??= { error };
+      })
+      .finally(() => this.rejections.delete(settled));
+    this.rejections.add(settled);
+    return rejection;
+  }
+
+  /** Waits for the rejections so far, and throws if one of them must fail the task. */
+  async settleRejections(): Promise<void> {
+    await Promise.all(this.rejections);
+    if (this.untolerated) throw this.untolerated.error;
   }
 
   /** No offset may pass a failed record before this has resolved. */

@@ -1,9 +1,10 @@
-import type { SinkConnector, SinkTaskContext, TaskReport } from '../../api/index.js';
+import type { RecordOrigin, SinkConnector, SinkTaskContext, TaskReport } from '../../api/index.js';
 import { sinkSettings } from '../../config/settings/connector-settings.js';
 import {
   Admin,
   consumerSettings,
   type FetchedRecord,
+  fetchRecord,
   GroupConsumer,
   listOffsets,
   partitionName,
@@ -66,7 +67,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
         return this.batcher.run();
       }, stopping);
     } finally {
-      if (writer.task) await this.stopTask(writer.task, () => control.end(), writer.lastPut);
+      if (writer.task) await this.stopTask(writer.task, () => control.end(), writer.lastCall);
       errors.close();
     }
   }
@@ -101,17 +102,23 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
     };
   }
 
-  private taskContext(): SinkTaskContext {
-    const { taskConfig, id } = this.options;
+  /** A task that has kept only the place of a record has its bytes read again for the dead letter. */
+  private async reject(origin: RecordOrigin | FetchedRecord, error: unknown): Promise<void> {
     const signal = this.control.halted;
-    const className = taskConfig['task.class'] ?? '';
+    const record = 'headers' in origin ? origin : await fetchRecord(this.kafka.consumerClient, origin, signal);
+    const className = this.options.taskConfig['task.class'] ?? '';
+    await this.errors.handle({ record, stage: 'TASK_PUT', className, error }, signal);
+  }
+
+  private taskContext(): SinkTaskContext {
+    const { id } = this.options;
+    const signal = this.control.halted;
     return {
       connectorName: id.connector,
       taskId: id.task,
       log: this.log,
       signal,
-      reject: ({ origin }, error) =>
-        this.errors.handle({ record: origin as FetchedRecord, stage: 'TASK_PUT', className, error }, signal),
+      reject: ({ origin }, error) => this.errors.track(this.reject(origin, error)),
       partitionCount: (topic) => new Admin(this.kafka.consumerClient).partitionCount(topic, signal),
     };
   }

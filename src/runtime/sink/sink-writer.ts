@@ -1,23 +1,31 @@
 import {
   messageOf,
   type SinkAssignment,
+  type SinkCommit,
   type SinkOffset,
   type SinkRecord,
   type SinkTask,
   sleep,
 } from '../../api/index.js';
 import type { ConsumerAssignment } from '../../kafka/index.js';
-import { abortable } from '../../support/waiting.js';
+import { abortable, SerialQueue } from '../../support/waiting.js';
 import type { Activity } from '../task/activity.js';
 import type { TaskControl } from '../task/task-control.js';
 import { retryDelayMs, type TaskRunnerOptions } from '../task/task-runner.js';
 import type { SinkErrorHandler } from './sink-errors.js';
 
-/** Makes the calls into the sink task, and repeats those that fail retriably. */
+/** The arguments of a `put`. */
+export interface Put {
+  readonly records: readonly SinkRecord[];
+  readonly ends: readonly SinkOffset[];
+}
+
+/** Makes the calls into the sink task, one at a time, and repeats those that fail retriably. */
 export class SinkWriter {
   task: SinkTask | null = null;
-  lastPut: Promise<void> | null = null;
+  lastCall: Promise<unknown> | null = null;
   recordsWritten = 0;
+  private readonly calls = new SerialQueue();
   private readonly topicsInUse = new Set<string>();
 
   constructor(
@@ -45,13 +53,19 @@ export class SinkWriter {
     return open !== undefined;
   }
 
-  /** Resolves once the records, and the dead letters of those that were left out, are durable. */
-  async write(
-    records: readonly SinkRecord[],
-    ends: readonly SinkOffset[],
-    assignment: ConsumerAssignment,
-  ): Promise<void> {
+  /**
+   * Puts a batch, and calls `onTaken` once its offsets may be committed, or offered to `preCommit`. `current` is asked at
+   * each attempt, since a seek may have taken records out of the batch.
+   */
+  async write(current: () => Put, onTaken: () => void, assignment: ConsumerAssignment): Promise<void> {
     const task = this.task as SinkTask;
+    const { records } = current();
+    const put = (): Promise<void> => {
+      const batch = current();
+      return task.put(batch.records, batch.ends);
+    };
+    // A `preCommit` that waits for its turn must be offered this batch's offsets. It sees to the dead letters itself.
+    const inTurn = task.preCommit ? onTaken : undefined;
     for (const { origin } of records) {
       if (this.topicsInUse.has(origin.topic)) continue;
       this.topicsInUse.add(origin.topic);
@@ -60,11 +74,36 @@ export class SinkWriter {
     // The task may store `ends`, which pass the records that failed before they reached it.
     if (task.open) await this.flushDeadLetters();
     if (records.length > 0) {
-      await this.call('the sink to write a batch', () => task.put(records, ends), assignment);
+      await this.call('the sink to write a batch', put, assignment, inTurn);
       this.activity.sawRecords();
-    } else if (task.open) {
-      await this.call(null, () => task.put(records, ends), assignment);
-    }
+    } else if (task.open) await this.call(null, put, assignment, inTurn);
+    else inTurn?.();
+    if (inTurn) return this.errors.settleRejections();
+    await this.flushDeadLetters();
+    onTaken();
+  }
+
+  /** Runs `work` while no other call into the task is under way, which may be between two attempts of a `put`. */
+  inTurn<T>(work: () => Promise<T>): Promise<T> {
+    return this.calls.run(work);
+  }
+
+  /** To be called in turn. */
+  async preCommit(offsets: readonly SinkOffset[]): Promise<readonly SinkCommit[]> {
+    const task = this.task as Required<SinkTask>;
+    this.activity.waitFor('the sink to flush');
+    return this.enter(() => task.preCommit(offsets)).finally(() => this.activity.waitFor(null));
+  }
+
+  /** A task whose time is up may still be in its last call, so it is only stopped. */
+  async close(): Promise<void> {
+    const close = this.task?.close?.bind(this.task);
+    if (close) await this.inTurn(async () => (this.control.halted.aborted ? undefined : this.enter(close)));
+  }
+
+  /** No offset may pass a record that the task has rejected in the background before this has resolved. */
+  async settleRejections(): Promise<void> {
+    await this.errors.settleRejections();
     await this.flushDeadLetters();
   }
 
@@ -76,16 +115,27 @@ export class SinkWriter {
   }
 
   /** A task that may have lost its partitions is not called, since another may have written newer records. */
-  private async call(what: string | null, work: () => Promise<void>, assignment: ConsumerAssignment): Promise<void> {
-    const attempt = (): Promise<void> => {
-      const { control } = this;
-      if (!control.holdsLease()) throw control.halted.reason;
+  private async call(
+    what: string | null,
+    work: () => Promise<void>,
+    assignment: ConsumerAssignment,
+    after?: () => void,
+  ): Promise<void> {
+    const attempt = async (): Promise<void> => {
+      this.activity.waitFor(what);
       if (!assignment.isOwned()) throw assignment.revoked.reason;
-      this.lastPut = work();
-      return abortable(this.lastPut, control.halted);
+      await this.enter(work);
+      after?.();
     };
-    this.activity.waitFor(what);
-    await this.retrying(attempt, assignment.revoked).finally(() => this.activity.waitFor(null));
+    await this.retrying(() => this.inTurn(attempt), assignment.revoked).finally(() => this.activity.waitFor(null));
+  }
+
+  private async enter<T>(work: () => Promise<T>): Promise<T> {
+    const { control } = this;
+    if (!control.holdsLease() || control.halted.aborted) throw control.halted.reason;
+    const call = work();
+    this.lastCall = call;
+    return abortable(call, control.halted);
   }
 
   private async retrying<T>(attempt: () => Promise<T>, signal: AbortSignal): Promise<T> {

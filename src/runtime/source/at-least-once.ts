@@ -5,6 +5,7 @@ import { abortable, Condition, SerialQueue } from '../../support/waiting.js';
 import { taskEnded, withinFlushTimeout } from '../task/task-control.js';
 import { confirmToSource, type Delivery, type DeliveryOptions } from './delivery.js';
 import { failpoint } from './failpoints.js';
+import type { Receipts } from './record-writer.js';
 import { type BatchPositions, Positions } from './task-storage.js';
 
 /** Records go out at once. Offsets follow at the flush interval, as far as the records are acknowledged. */
@@ -21,6 +22,7 @@ export class AtLeastOnce implements Delivery {
       acknowledged: () => producer.acknowledged(),
       store: (positions) => storage.store(positions, producer, this.closed.signal),
       stored: onStored,
+      wantsEmptyCommits: options.wantsEmptyCommits,
       onFailure,
       log,
     });
@@ -29,9 +31,15 @@ export class AtLeastOnce implements Delivery {
   }
 
   async deliver(batch: SourceBatch): Promise<void> {
-    const { writer, signal } = this.options;
+    const { writer, producer, signal, onAcknowledged, onFailure } = this.options;
     if (batch.records.length > 0) this.lastOffsets = [];
-    await writer.write(batch.records, signal);
+    if (onAcknowledged && batch.records.length > 0) {
+      const receipts: Receipts = [];
+      await writer.write(batch.records, signal, receipts);
+      producer.acknowledged().then(() => {
+        if (!this.closed.signal.aborted) onAcknowledged(batch.records, receipts);
+      }, onFailure);
+    } else await writer.write(batch.records, signal);
     if (batch.offsets.length > 0) this.lastOffsets = batch.offsets;
     failpoint('after-write');
     await this.committer.track({ offsets: batch.offsets, state: batch.state }, signal);
@@ -78,6 +86,7 @@ export interface CommitterOptions {
   acknowledged(): Promise<void>;
   store(positions: Positions): Promise<void>;
   stored(offsets: readonly SourceOffset[]): void | Promise<void>;
+  readonly wantsEmptyCommits?: boolean;
   /** A record was refused for good. No later offset will ever be stored. */
   onFailure(error: unknown): void;
   readonly log: Logger;
@@ -122,7 +131,7 @@ export class OffsetCommitter {
 
   /** For the flush interval: does nothing while the last attempt is still under way. */
   commitInBackground(): void {
-    if (!this.committing && !this.storable.isEmpty) void this.commit();
+    if (!this.committing) void this.commit();
   }
 
   async commitUntilStored(signal: AbortSignal): Promise<void> {
@@ -134,7 +143,7 @@ export class OffsetCommitter {
   commit(): Promise<boolean> {
     return this.commits.run(async () => {
       const taken = this.storable;
-      if (taken.isEmpty) return true;
+      if (taken.isEmpty && !this.options.wantsEmptyCommits) return true;
       this.storable = new Positions();
       this.committing = true;
       const stored = await this.store(taken);

@@ -2,7 +2,7 @@ import { type Logger, messageOf, type SourceBatch, type SourceOffset } from '../
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import type { Producer } from '../../kafka/index.js';
 import { failpoint } from './failpoints.js';
-import type { RecordWriter } from './record-writer.js';
+import type { Receipts, RecordWriter } from './record-writer.js';
 import type { TaskStorage } from './task-storage.js';
 
 /** The rule by which a task's records and offsets reach Kafka. Each run of a task has its own. */
@@ -24,6 +24,10 @@ export interface DeliveryOptions {
   /** Aborts after a failure, and when the time for stopping is up. */
   readonly signal: AbortSignal;
   onStored(offsets: readonly SourceOffset[]): void | Promise<void>;
+  /** Null unless the task wants to hear of each record. Never throws. */
+  readonly onAcknowledged: ((records: SourceBatch['records'], receipts: Receipts) => void) | null;
+  /** Whether `onStored` is also called at a flush that has nothing to store. */
+  readonly wantsEmptyCommits: boolean;
   markCleanStop(offsets: readonly SourceOffset[]): readonly SourceOffset[];
   /** Called when no later offset can ever be stored. */
   onFailure(error: unknown): void;

@@ -6,6 +6,7 @@ import { abortable } from '../../support/waiting.js';
 import { FlushTimeoutError, withinFlushTimeout } from '../task/task-control.js';
 import { confirmToSource, type Delivery, type DeliveryOptions } from './delivery.js';
 import { failpoint } from './failpoints.js';
+import type { Receipts } from './record-writer.js';
 import { Positions } from './task-storage.js';
 
 /** Under a backlog, polls share a transaction for this long. Each poll is still committed whole, or not at all. */
@@ -69,6 +70,8 @@ export class TransactionTimeout {
 /** Records and their offsets share a Kafka transaction, which ends only between batches. */
 export class ExactlyOnce implements Delivery {
   private positions = new Positions();
+  /** The transaction's batches, if the task wants to hear of each record. */
+  private written: { readonly records: SourceBatch['records']; readonly receipts: Receipts }[] = [];
   private pendingSince: number | null = null;
   private recordsSince: number | null = null;
   /** False in the middle of a batch, or of a transaction that the connector defines. */
@@ -87,15 +90,20 @@ export class ExactlyOnce implements Delivery {
     await this.committing;
     this.atBoundary = false;
     const began = performance.now();
-    await this.options.writer.write(batch.records, this.options.signal);
+    const { records } = batch;
+    const receipts = this.options.onAcknowledged && records.length > 0 ? [] : undefined;
+    await this.options.writer.write(records, this.options.signal, receipts);
+    if (receipts) this.written.push({ records, receipts });
     failpoint('after-write');
     const now = performance.now();
     this.positions.add(batch);
     this.pendingSince ??= now;
     if (batch.records.length > 0) this.recordsSince ??= began;
     const followsConnector = this.connector['transaction.boundary'] === 'connector';
-    this.atBoundary =
-      !followsConnector || this.recordsSince === null || Boolean(batch.endsTransaction || batch.storeNow);
+    if (batch.isPartial) return;
+    if (followsConnector && batch.abortsTransaction) await this.abortRecords();
+    const isEnd = Boolean(batch.endsTransaction || batch.abortsTransaction || batch.storeNow);
+    this.atBoundary = !followsConnector || this.recordsSince === null || isEnd;
     if (!this.atBoundary) return;
 
     const waitMs = batch.storeNow ? 0 : this.dueAt(now) - now;
@@ -147,9 +155,9 @@ export class ExactlyOnce implements Delivery {
   }
 
   private async commit(signal: AbortSignal): Promise<void> {
-    const { producer, storage, log, onStored } = this.options;
-    const { positions } = this;
-    this.positions = new Positions();
+    const { producer, storage, log, onStored, onAcknowledged, wantsEmptyCommits } = this.options;
+    const { positions, written } = this;
+    [this.positions, this.written] = [new Positions(), []];
     this.pendingSince = this.recordsSince = null;
     failpoint('before-store');
     await storage.addToTransaction(positions, producer, signal);
@@ -157,9 +165,18 @@ export class ExactlyOnce implements Delivery {
     failpoint('before-commit');
     await this.session.end(true, signal);
     failpoint('after-commit');
-    if (positions.isEmpty) return;
+    for (const { records, receipts } of written) onAcknowledged?.(records, receipts);
+    if (positions.isEmpty && !wantsEmptyCommits) return;
     storage.copyToWorker(positions.offsets);
     await confirmToSource(onStored, positions.offsets, log);
+  }
+
+  /** The offsets stay, and are committed in a transaction of their own, so that the records are not read again. */
+  private async abortRecords(): Promise<void> {
+    const { producer, signal } = this.options;
+    await producer.flush(signal);
+    await this.session.end(false, signal);
+    for (const { receipts } of this.written) receipts.fill(null);
   }
 
   private abort(): Promise<void> {

@@ -1,6 +1,13 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { inspect } from 'node:util';
-import { type Broadcast, type ConnectRecord, messageOf, Struct, type Value } from '../../api/index.js';
+import {
+  type Broadcast,
+  type ConnectRecord,
+  messageOf,
+  type RecordMetadata,
+  Struct,
+  type Value,
+} from '../../api/index.js';
 import { type NewTopicSpec, topicCreationRules } from '../../config/settings/topic-creation.js';
 import { KafkaError, type Producer } from '../../kafka/index.js';
 import { isRetriable } from '../../support/error-codes.js';
@@ -22,6 +29,9 @@ interface RecordWriterOptions extends Pick<TaskRunnerOptions, 'environment' | 'c
   /** The task's offsets topic, which no record may go to. */
   readonly offsetsTopic: string;
 }
+
+/** Where each record of a batch went. An entry is complete once its record is acknowledged. */
+export type Receipts = (RecordMetadata | null)[];
 
 function readable(value: Value): unknown {
   if (!(value instanceof Struct)) return value;
@@ -52,8 +62,8 @@ export class RecordWriter {
     this.specOf = environment.settings['topic.creation.enable'] ? topicCreationRules(connectorConfig) : null;
   }
 
-  /** Resolves when the producer holds all the records and has room for more. */
-  async write(records: readonly ConnectRecord[], signal: AbortSignal): Promise<void> {
+  /** Resolves when the producer holds all the records and has room for more. Adds an entry for each to `receipts`. */
+  async write(records: readonly ConnectRecord[], signal: AbortSignal, receipts?: Receipts): Promise<void> {
     let now = Date.now();
     let count = 0;
     for (const original of records) {
@@ -62,14 +72,15 @@ export class RecordWriter {
         signal.throwIfAborted();
         now = Date.now();
       }
+      receipts?.push(null);
       const { broadcast } = original;
       const record = broadcast ? await this.keyedBroadcast(original, broadcast, signal) : this.transformed(original);
       if (record === null) continue;
       const encoders = this.topics.get(record.topic) ?? (await this.openTopic(record.topic, signal));
       try {
-        this.append(record, encoders, now);
+        this.append(record, encoders, now, receipts);
       } catch (error) {
-        await this.recover(record, encoders, error, signal);
+        await this.recover(record, () => this.append(record, encoders, Date.now(), receipts), error, signal);
       }
       if (this.producer.full) {
         await this.producer.room(signal);
@@ -109,30 +120,35 @@ export class RecordWriter {
     return { ...record, ...key, broadcast };
   }
 
-  private append(record: ConnectRecord, encoders: TopicEncoders, now: number): void {
+  private append(record: ConnectRecord, encoders: TopicEncoders, now: number, receipts?: Receipts): void {
     const headers = encoders.headers(record.headers);
     const key = encoders.key.encode(record.keySchema, record.key);
     const value = encoders.value.encode(record.valueSchema, record.value);
     const timestamp = record.timestamp ?? now;
-    if (record.broadcast) this.producer.appendToAll(record.topic, timestamp, key, value, headers);
-    else
-      this.producer.append(
-        record.topic,
-        record.partition ?? (key === null && record.keepsOrder ? 0 : null),
-        timestamp,
-        key,
-        value,
-        headers,
-      );
+    const { topic } = record;
+    if (record.broadcast) {
+      this.producer.appendToAll(topic, timestamp, key, value, headers);
+      return;
+    }
+    const partition = record.partition ?? (key === null && record.keepsOrder ? 0 : null);
+    const receipt = receipts && {
+      topic,
+      partition: -1,
+      offset: -1n,
+      timestamp,
+      keySize: key?.length ?? -1,
+      valueSize: value?.length ?? -1,
+    };
+    this.producer.append(topic, partition, timestamp, key, value, headers, receipt);
+    if (receipt) receipts[receipts.length - 1] = receipt;
   }
 
   private async recover(
     record: ConnectRecord,
-    encoders: TopicEncoders,
+    append: () => void,
     firstError: unknown,
     signal: AbortSignal,
   ): Promise<void> {
-    const append = (): void => this.append(record, encoders, Date.now());
     const outcome = await this.pipeline.convertWhenReady(firstError, append, signal);
     if ('result' in outcome) return;
     const { error } = outcome;

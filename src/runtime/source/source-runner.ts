@@ -19,7 +19,7 @@ import { AtLeastOnce } from './at-least-once.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
 import { ExactlyOnce, isTransactionLost, TransactionTimeout } from './exactly-once.js';
 import { pollBatches } from './poll-loop.js';
-import { RecordWriter } from './record-writer.js';
+import { type Receipts, RecordWriter } from './record-writer.js';
 import { TaskStorage, type WorkerOffsets } from './task-storage.js';
 import { followTopic } from './topic-follower.js';
 
@@ -161,6 +161,8 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
         this.lostTransactions = 0;
         return this.control.holdsLease() ? task.committed?.(offsets) : undefined;
       },
+      onAcknowledged: task.acknowledged ? (records, receipts) => this.acknowledge(task, records, receipts) : null,
+      wantsEmptyCommits: task.wantsEmptyCommits ?? false,
       markCleanStop: (offsets) => task.markCleanStop?.(offsets) ?? [],
       onFailure: (error) => interrupted.abort(error),
     };
@@ -175,6 +177,15 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     }
   }
 
+  /** As with `committed`, a failure is only logged: the records are safe. */
+  private acknowledge(task: SourceTask, records: SourceBatch['records'], receipts: Receipts): void {
+    try {
+      if (this.control.holdsLease()) task.acknowledged?.(records, receipts);
+    } catch (error) {
+      this.log.warn(`Records are acknowledged, but the source could not be told: ${messageOf(error)}`);
+    }
+  }
+
   private async deliverBatches(
     task: SourceTask,
     producer: Producer,
@@ -186,7 +197,11 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
       this.lastPoll = task.poll();
       return this.lastPoll;
     };
-    for await (const batch of pollBatches({ poll }, signal, () => control.untilResumed())) {
+    const isDraining = (): boolean =>
+      control.stopping.aborted && !control.paused && !signal.aborted && (task.hasReadAhead?.() ?? false);
+    for await (const batch of pollBatches({ poll }, signal, async () =>
+      isDraining() ? undefined : control.untilResumed(),
+    )) {
       if (batch.records.length > 0) {
         this.retries = 0;
         this.recordsPolled += batch.records.length;

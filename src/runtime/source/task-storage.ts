@@ -2,7 +2,8 @@ import { messageOf, type OffsetMap, type SourceBatch, type SourceOffset, type St
 import { internalTopic, ownOffsetsTopic, stateTopic } from '../../config/effective/storage-topics.js';
 import { Admin, NO_HEADERS, type Producer, partitionOfKey } from '../../kafka/index.js';
 import { ensureCompactedTopic } from '../../storage/compacted-topic.js';
-import { formatOffsetKey, formatOffsetMap, partitionIdentity } from '../../storage/offset-codec.js';
+import { partitionIdentity } from '../../storage/offset-codec.js';
+import { offsetRecords } from '../../storage/offset-store.js';
 import { formatStateKey, StateReader } from '../../storage/state-records.js';
 import { abortable } from '../../support/waiting.js';
 import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
@@ -39,6 +40,7 @@ export class Positions implements BatchPositions {
 export interface WorkerOffsets {
   read(partition: OffsetMap): Promise<OffsetMap | null>;
   store(offsets: readonly SourceOffset[]): Promise<void>;
+  keysOf(partitions: readonly OffsetMap[]): Promise<string[][]>;
 }
 
 interface TaskStorageOptions extends Pick<TaskRunnerOptions, 'environment' | 'connectorConfig' | 'log'> {
@@ -104,13 +106,24 @@ export class TaskStorage {
     if (offsets.length === 0) return;
     if (await kafka.ownOffsets(signal)) await this.removeFromWorker(offsets);
     this.offsetPartitions ??= await new Admin(kafka.producerClient).partitionCount(this.offsetsTopic, signal);
-    for (const { partition, offset } of offsets) {
-      const key = Buffer.from(formatOffsetKey({ connector, partition }));
-      const value = offset && Buffer.from(formatOffsetMap(offset));
+    const known = await this.knownKeys(offsets, signal);
+    for (const record of offsets.flatMap((one, index) => offsetRecords(connector, one, known[index] ?? []))) {
+      const key = Buffer.from(record.key);
+      const value = record.value === null ? null : Buffer.from(record.value);
       // The task's partitioner may ignore keys, so the partition is chosen here.
       const target = this.offsetPartitions && partitionOfKey(key, this.offsetPartitions);
       producer.append(this.offsetsTopic, target, Date.now(), key, value, NO_HEADERS);
     }
+  }
+
+  /** A connector that spells its own keys may have an offset under another spelling, which must not fall behind. */
+  private async knownKeys(offsets: readonly SourceOffset[], signal: AbortSignal): Promise<string[][]> {
+    if (!offsets.some(({ json }) => json)) return [];
+    const { kafka, connectorName, workerOffsets } = this.options;
+    const partitions = offsets.map(({ partition }) => partition);
+    const own = await kafka.ownOffsets(signal);
+    if (own) return partitions.map((partition) => own.keysOf(connectorName, partition));
+    return abortable(workerOffsets.keysOf(partitions), signal);
   }
 
   /** Copies in the background, since only a connector that loses its own topic would read the copy. */

@@ -19,6 +19,7 @@ export interface ThreadData {
   readonly leaseCells: BigInt64Array;
 }
 
+/** A task, or under the number `CONNECTOR_INSTANCE` a connector's instance, which has an empty task config. */
 export interface TaskSpec {
   readonly id: TaskId;
   readonly connectorConfig: Config;
@@ -48,10 +49,13 @@ export interface ThreadCalls {
 export interface MainCalls {
   log(level: keyof Logger, logger: string, message: string): void;
   readOffset(connector: string, partition: OffsetMap): Promise<CallResult<OffsetMap | null>>;
+  offsetKeys(connector: string, partitions: readonly OffsetMap[]): string[][];
   storeOffsets(run: number, offsets: readonly SourceOffset[]): Promise<CallResult<void>>;
   fenceOldTasks(run: number): Promise<CallResult<void>>;
   confirmOwnership(run: number): Promise<CallResult<void>>;
   taskState(run: number, state: RunningState): void;
+  /** A connector's instance wants these task configs stored. */
+  tasksPlanned(run: number, configs: readonly Config[]): void;
   topicUsed(run: number, topic: string): void;
   /** The task's code goes on although it was stopped, and only the end of its thread can end it. */
   taskStuck(run: number): void;

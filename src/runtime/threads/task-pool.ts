@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
-import { type Logger, type Metric, messageOf, type TaskReport } from '../../api/index.js';
+import { type Config, type Logger, type Metric, messageOf, type TaskReport } from '../../api/index.js';
 import { MAX_TIMER_MS } from '../../api/sleep.js';
+import { CONNECTOR_INSTANCE } from '../../storage/status-records.js';
 import { formatTaskId, type TaskId } from '../../storage/task-id.js';
 import type { RunningState } from '../task/activity.js';
 import type { Lease } from '../task/lease.js';
@@ -18,6 +19,8 @@ const STANDBY_DELAY_MS = 750;
 export interface TaskListener {
   onState(state: RunningState): void;
   onTopic(topic: string): void;
+  /** Only a connector's instance calls this. */
+  onPlan?(configs: readonly Config[]): void;
   onFailure(failure: SerializedFailure): void;
   /** Abandons the task at once if another worker may have it by now. */
   checkLease(): void;
@@ -50,6 +53,8 @@ export interface TaskRun {
 interface PooledThread {
   readonly thread: PluginThread;
   tasks: number;
+  /** Connectors' instances keep a thread alive, but are no load on it. */
+  instances: number;
   /** An exclusive thread takes no further task, and ends with its last. */
   exclusive: boolean;
   idleTimer?: NodeJS.Timeout;
@@ -57,6 +62,8 @@ interface PooledThread {
 
 const useOf = ({ connectorConfig }: TaskSpec): ThreadUse =>
   connectorConfig.topics || connectorConfig['topics.regex'] ? 'sink' : 'usual';
+
+const isInstance = ({ spec }: TaskRun): boolean => spec.id.task === CONNECTOR_INSTANCE;
 
 /** Spreads tasks over a few threads. When a thread dies, each of its tasks gets its own, to find the one at fault. */
 export class TaskPool {
@@ -146,7 +153,7 @@ export class TaskPool {
     if (connectorClasses.length === 0) return;
     this.standbyTimer = setTimeout(() => {
       const pooled = this.sharedThread();
-      if (pooled.tasks > 0) return;
+      if (pooled.tasks + pooled.instances > 0) return;
       pooled.thread.users.add('preload');
       // A plugin that fails to load is reported later, by the task that needs it.
       pooled.thread.calls.preload(connectorClasses).catch(() => this.threads.delete(pooled));
@@ -166,7 +173,8 @@ export class TaskPool {
     let failure: SerializedFailure | undefined;
     do {
       run.moving = false;
-      failure = await this.runOn(run.suspect ? this.newThread(true, use) : this.sharedThread(use), id, run);
+      const pooled = run.suspect ? this.newThread(true, use) : this.sharedThread(use, isInstance(run));
+      failure = await this.runOn(pooled, id, run);
     } while (run.moving && !failure && !run.stopping);
     this.runs.delete(id);
     this.shareBudget();
@@ -177,7 +185,8 @@ export class TaskPool {
     const { thread } = pooled;
     const label = formatTaskId(run.spec.id);
     clearTimeout(pooled.idleTimer);
-    pooled.tasks++;
+    const count = isInstance(run) ? 'instances' : 'tasks';
+    pooled[count]++;
     thread.users.add(`task ${label}`);
     run.thread = thread;
     try {
@@ -192,7 +201,8 @@ export class TaskPool {
       return undefined;
     } finally {
       run.thread = null;
-      if (--pooled.tasks === 0) this.retireLater(pooled);
+      pooled[count]--;
+      if (pooled.tasks + pooled.instances === 0) this.retireLater(pooled);
     }
   }
 
@@ -211,23 +221,26 @@ export class TaskPool {
   }
 
   /** `use` sizes only a new thread. Any thread runs any task. */
-  private sharedThread(use?: ThreadUse): PooledThread {
+  private sharedThread(use?: ThreadUse, isLight = false): PooledThread {
     const shared = [...this.threads].filter(({ thread, exclusive }) => !exclusive && !thread.ended);
     const limit =
       this.options.settings['penstock.task.threads'] ?? Math.min(availableParallelism(), DEFAULT_MAX_THREADS);
     const [leastBusy] = shared.sort((a, b) => a.tasks - b.tasks);
-    return leastBusy && (leastBusy.tasks === 0 || shared.length >= limit) ? leastBusy : this.newThread(false, use);
+    return leastBusy && (isLight || leastBusy.tasks === 0 || shared.length >= limit)
+      ? leastBusy
+      : this.newThread(false, use);
   }
 
   private newThread(exclusive: boolean, use?: ThreadUse): PooledThread {
-    const pooled = { thread: new PluginThread(this.options, use), tasks: 0, exclusive };
+    const pooled = { thread: new PluginThread(this.options, use), tasks: 0, instances: 0, exclusive };
     this.threads.add(pooled);
     return pooled;
   }
 
   private shareBudget(): void {
     const { data, settings } = this.options;
-    data.byteShare[0] = Math.floor(settings['penstock.buffer.memory'] / Math.max(1, this.runs.size));
+    const tasks = [...this.runs.values()].filter((run) => !isInstance(run)).length;
+    data.byteShare[0] = Math.floor(settings['penstock.buffer.memory'] / Math.max(1, tasks));
   }
 
   /** A task limits each step of its own stop: acknowledgements, offsets, release. This limit is for one that is stuck. */

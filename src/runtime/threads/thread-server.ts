@@ -10,11 +10,13 @@ import { workerSettings } from '../../config/settings/worker-settings.js';
 import { describePlugin } from '../../config/validation/descriptions.js';
 import { ConfigInspection, checkWorker } from '../../config/validation/inspection.js';
 import { misspelledKeys } from '../../config/validation/misspelled-keys.js';
+import { CONNECTOR_INSTANCE } from '../../storage/status-records.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import { loggerWritingTo } from '../../support/logger.js';
 import { withTimeout } from '../../support/waiting.js';
 import { type ConnectorCall, type ConnectorFunction, connectorOf, runnableConfig } from '../calls/connector-calls.js';
 import { CONNECTOR_FUNCTIONS } from '../calls/connector-functions.js';
+import { InstanceRunner } from '../calls/instance-runner.js';
 import { runtimeError } from '../error-codes.js';
 import type { SinkRunner } from '../sink/sink-runner.js';
 import type { SourceRunner } from '../source/source-runner.js';
@@ -51,7 +53,7 @@ export class ThreadServer {
     this.main = createBirpc<MainCalls, ThreadCalls>(this.calls({ ...tools, ...CONNECTOR_FUNCTIONS }), {
       post: (message) => port.postMessage(message),
       on: (listener) => void port.on('message', listener),
-      eventNames: ['log', 'taskState', 'topicUsed', 'taskStuck'],
+      eventNames: ['log', 'taskState', 'tasksPlanned', 'topicUsed', 'taskStuck'],
       timeout: -1,
     });
   }
@@ -144,19 +146,26 @@ export class ThreadServer {
     const connectorConfig = await runnableConfig(environment, secrets, spec.connectorConfig);
     const plugin = connectorOf(environment, connectorConfig);
     const connector = await plugin.load();
+    const isInstance = spec.id.task === CONNECTOR_INSTANCE;
     const options: TaskRunnerOptions = {
       environment,
       id: spec.id,
       connectorConfig,
       taskConfig: await secrets.resolve(spec.taskConfig),
-      log: this.loggerFor(connectorConfig, formatTaskId(spec.id), secrets),
+      log: this.loggerFor(connectorConfig, isInstance ? spec.id.connector : formatTaskId(spec.id), secrets),
       byteLimit: () => this.data.byteShare[0] ?? 0,
       onState: (state) => void main.taskState(run, state),
       onTopic: (topic) => void main.topicUsed(run, topic),
       onStuck: () => void main.taskStuck(run),
     };
-    const runner =
-      plugin.kind === 'sink'
+    const runner = isInstance
+      ? new InstanceRunner(control, {
+          ...options,
+          connector: { plugin, secrets, raw: spec.connectorConfig, config: connectorConfig },
+          storedOffset: (partition) => this.readOffset(spec.id.connector, partition),
+          onPlan: (configs) => void main.tasksPlanned(run, configs),
+        })
+      : plugin.kind === 'sink'
         ? new (await loadSinkRunner())(control, { ...options, connector: await plugin.load() })
         : new (await loadSourceRunner())(control, {
             ...options,
@@ -164,6 +173,7 @@ export class ThreadServer {
             workerOffsets: {
               read: (partition) => this.readOffset(spec.id.connector, partition),
               store: (offsets) => this.storeOffsets(run, offsets),
+              keysOf: (partitions) => main.offsetKeys(spec.id.connector, partitions),
             },
             fenceOldTasks: async () => unwrap(await main.fenceOldTasks(run)),
             confirmOwnership: async () => unwrap(await main.confirmOwnership(run)),

@@ -95,7 +95,7 @@ export async function checkConnector(
   const further = [
     ...(connector.storedOffsets ? [] : requestProblems(connector)),
     ...(plugin && canRun && plugin.settings.check(known).length === 0
-      ? deliveryProblems(environment, plugin, known)
+      ? await deliveryProblems(environment, plugin, known)
       : []),
   ];
   return [
