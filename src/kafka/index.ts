@@ -13,6 +13,7 @@ export { type ConsumerAssignment, GroupConsumer } from './consumer/group-consume
 export { GroupOffsets } from './consumer/group-offsets.js';
 export { describeTopics, type TopicSelection } from './consumer/subscription.js';
 export { type FetchedBatch, Fetcher } from './fetch/fetcher.js';
+export { fetchRecord } from './fetch/fetch-record.js';
 export { listOffsets } from './fetch/partition-offsets.js';
 export { TopicReader } from './fetch/topic-reader.js';
 export type { FetchedRecord } from './fetch/visible-records.js';

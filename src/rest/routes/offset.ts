@@ -5,7 +5,8 @@ import { parseTypedTime } from '../../support/typed-time.js';
 import { asObject, readJson, readOffsets } from '../bodies.js';
 import { type Call, ok, type Reply, type RestContext, type Route, route } from '../route.js';
 
-function modified(verb: 'altered' | 'reset'): Reply {
+function modified(verb: 'altered' | 'reset', isComplete: boolean): Reply {
+  if (isComplete) return ok({ message: `The offsets for this connector have been ${verb} successfully` });
   return ok({
     message:
       `The Connect framework-managed offsets for this connector have been ${verb} successfully. However, if this ` +
@@ -54,12 +55,10 @@ export const offsetRoutes: readonly Route[] = [
     return ok(Buffer.from(`{"offsets":[${entries.join(',')}]}`));
   }),
   route('PATCH', '/connectors/:name/offsets', async ({ param, body, signal }, { herder }) => {
-    await herder.offsets.alter(param('name'), readOffsets(body), signal);
-    return modified('altered');
+    return modified('altered', await herder.offsets.alter(param('name'), readOffsets(body), signal));
   }),
   route('DELETE', '/connectors/:name/offsets', async ({ param, signal }, { herder }) => {
-    await herder.offsets.reset(param('name'), signal);
-    return modified('reset');
+    return modified('reset', await herder.offsets.reset(param('name'), signal));
   }),
   route('POST', '/penstock/connectors/:name/rewind', rewind),
 ];

@@ -35,6 +35,8 @@ export class PartitionProgress {
   private readonly nextToWrite = new Map<string, Position>();
   /** For each partition, the fetched batches that are not yet wholly written, in order. */
   private readonly unwritten = new Map<string, { readonly end: bigint; readonly timestamp: number }[]>();
+  /** What may be committed. It is the same map unless the task chooses its own offsets. */
+  private readonly committable: Map<string, Position>;
   private readonly uncommitted = new Set<string>();
   private readonly tags = new Map<string, string>();
   private readonly commits = new SerialQueue();
@@ -43,7 +45,10 @@ export class PartitionProgress {
     private readonly assignment: ConsumerAssignment,
     private readonly settings: WorkerSettings,
     private readonly log: Logger,
-  ) {}
+    taskChoosesOffsets: boolean,
+  ) {
+    this.committable = taskChoosesOffsets ? new Map() : this.nextToWrite;
+  }
 
   get positions(): Position[] {
     return [...this.nextToWrite.values()];
@@ -52,13 +57,24 @@ export class PartitionProgress {
   moveTo(position: Position): void {
     const name = partitionName(position);
     this.nextToWrite.set(name, position);
+    if (this.committable === this.nextToWrite) this.uncommitted.add(name);
+    const batches = this.unwritten.get(name) ?? [];
+    const written = batches.findIndex(({ end }) => end > position.offset);
+    batches.splice(0, written < 0 ? batches.length : written);
+  }
+
+  /** Undefined if the partition is not in this assignment. */
+  positionOf(partition: TopicPartition): Position | undefined {
+    return this.nextToWrite.get(partitionName(partition));
+  }
+
+  /** Takes an offset that the task has chosen for the next commit. */
+  allow(position: Position): void {
+    const name = partitionName(position);
+    const last = this.committable.get(name);
+    if (last?.offset === position.offset && last.metadata === position.metadata) return;
+    this.committable.set(name, position);
     this.uncommitted.add(name);
-    const batches = this.unwritten.get(name);
-    if (batches)
-      this.unwritten.set(
-        name,
-        batches.filter(({ end }) => end > position.offset),
-      );
   }
 
   /** `first` begins a fetched batch, and `next` follows it. After a seek, it replaces the batches that it repeats. */
@@ -99,7 +115,7 @@ export class PartitionProgress {
 
   /** Rejects with a retriable error unless Kafka takes a commit of every partition from this member. */
   commitAll(): Promise<void> {
-    for (const name of this.nextToWrite.keys()) this.uncommitted.add(name);
+    for (const name of this.committable.keys()) this.uncommitted.add(name);
     return this.commit();
   }
 
@@ -109,7 +125,7 @@ export class PartitionProgress {
       if (names.length === 0) return;
       this.uncommitted.clear();
       const positions = names.map((name) => {
-        const { tag: _earlier, ...position } = this.nextToWrite.get(name) as Position;
+        const { tag: _earlier, ...position } = this.committable.get(name) as Position;
         const tag = this.tags.get(name);
         return tag === undefined ? position : { ...position, tag };
       });

@@ -53,7 +53,7 @@ export class PluginRuntime {
   }
 
   /** Plans a connector whose tasks already run somewhere. A task thread is used, so that a failover starts no other. */
-  replanTasks(config: Config, signal: AbortSignal): Promise<Config[]> {
+  replanTasks(config: Config, signal: AbortSignal): Promise<Config[] | null> {
     return this.connectors.call('planTasks', [config], signal, this.taskThreadFor(config));
   }
 
@@ -87,6 +87,7 @@ export class PluginRuntime {
         resultOf(() =>
           withTimeout(OFFSET_READ_TIMEOUT_MS, unreadable, (signal) => offsets.read(connector, partition, signal)),
         ),
+      offsetKeys: (connector, partitions) => partitions.map((partition) => offsets.keysOf(connector, partition)),
       storeOffsets: (run, values) =>
         resultOf(() =>
           withinFlushTimeout(settings, (signal) => offsets.write(this.liveRun(run).spec.id.connector, values, signal)),
@@ -96,6 +97,7 @@ export class PluginRuntime {
       taskState: (run, state) => this.tasks.find(run)?.listener.onState(state),
       taskStuck: (run) => this.tasks.vacateThreadOf(run),
       secretsResolved: (run, digest) => this.tasks.find(run)?.listener.onSecrets(digest),
+      tasksPlanned: (run, configs) => this.tasks.find(run)?.listener.onPlan?.(configs),
       topicUsed: (run, topic) => this.tasks.find(run)?.listener.onTopic(topic),
     };
   }
