@@ -28,6 +28,7 @@ export const postgresConnector: SourceConnector = {
   checkOffsets: (config, offsets) => checkOffsets(settings.read(config)['topic.prefix'], offsets),
   resumesExactly,
   previewConfig,
+  listTables: async (config, context) => (await import('./table-list.js')).listTables(config, context),
   metrics,
   holdings,
   holdingConflicts,

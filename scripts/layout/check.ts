@@ -53,7 +53,7 @@ function readmeProblems(root: string, folder: string, imports: readonly Import[]
 export function layoutProblems(root: string): string[] {
   const sources = ROOTS.flatMap((top) =>
     readdirSync(join(root, top), { recursive: true, encoding: 'utf8' })
-      .filter((name) => name.endsWith('.ts'))
+      .filter((name) => /\.tsx?$/.test(name))
       .map((name) => ({ file: join(top, name), text: readFileSync(join(root, top, name), 'utf8') })),
   );
   const imports = sources.flatMap(({ file, text }) =>

@@ -76,5 +76,6 @@ export { sleep } from './sleep.js';
 export type { SourceBatch, SourceConnector, SourceTask, SourceTaskContext } from './source.js';
 export type { StateEntry } from './state.js';
 export { LazyStruct, PlainStruct, Struct, type ValueSink } from './struct.js';
+export type { ListedTable, TableList } from './table-list.js';
 export { Decimal, Float, type Value } from './values.js';
 export type { LiveRow, LiveSource, LiveTable, SampleRow } from './verify.js';

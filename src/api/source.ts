@@ -9,9 +9,10 @@ import type { ConnectRecord, SourceOffset } from './record.js';
 import type { ReportingTask, WaitReporting } from './report.js';
 import type { Config } from './settings.js';
 import type { StateChanges, StateContext } from './state.js';
+import type { TableListing } from './table-list.js';
 import type { VerifySupport } from './verify.js';
 
-export interface SourceConnector extends Connector, ExactlyOnceSupport, HoldingsSupport, PreviewSupport, VerifySupport {
+export interface SourceConnector extends Connector, ExactlyOnceSupport, HoldingsSupport, PreviewSupport, TableListing, VerifySupport {
   /** A start that throws must have released whatever it opened. */
   startTask(config: Config, context: SourceTaskContext): Promise<SourceTask>;
 

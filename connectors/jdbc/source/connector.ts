@@ -177,6 +177,7 @@ export function jdbcSource(vendor: SourceVendor): SourceConnector {
     resumesExactly: (config) => config.mode?.trim().toLowerCase() !== 'bulk',
     handBackRisks,
     takeoverRisks,
+    listTables: async (config, context) => (await import('./table-list.js')).listTables(config, vendor, context),
     previewConfig: (config) => config,
   };
 }

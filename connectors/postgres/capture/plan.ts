@@ -26,6 +26,8 @@ export interface CapturePlan {
   readonly publication: PublicationPlan | null;
   /** Nothing may be sent while there are problems. */
   readonly problems: readonly ConfigProblem[];
+  /** Those of the problems that are one table's own, by its OID. */
+  readonly problemsByTable: ReadonlyMap<number, readonly ConfigProblem[]>;
 }
 
 /** The choices of earlier runs that a new plan must keep. */
@@ -52,7 +54,7 @@ function commonIdentity(partialLeaves: readonly LeafTable[]): readonly string[] 
 }
 
 class Planner {
-  readonly problems: ConfigProblem[] = [];
+  readonly problemsByTable = new Map<number, ConfigProblem[]>();
   private readonly coverageOf: (table: PgClass) => PublicationCoverage | null;
   private readonly earlierKeys: ReadonlyMap<string, readonly string[]>;
 
@@ -110,11 +112,11 @@ class Planner {
     const identity = commonIdentity(partialLeaves);
     const isPartial = leaves.length < allLeaves.length;
     const table = { ...described, ...aliases, ...keys, topic, columns, leaves, identity, isPartial };
-    this.problems.push(
+    this.problemsByTable.set(table.oid, [
       ...(problems.length > 0 ? problems : mappingProblems(scope, table)),
       ...generatedColumnProblems(settings, table),
       ...(this.publication ? unstreamableProblems(settings, table) : []),
-    );
+    ]);
     return table;
   }
 
@@ -145,11 +147,12 @@ export function planCapture(scope: Scope, catalog: Catalog, history: CaptureHist
   const topics = assignTopics(settings, selected, [...history.formerTables, ...history.tables]);
   const tables = selected.map((table) => planner.plan(table, topics.get(tableId(table)) as string));
   const published = publication && planPublication(settings, catalog, publication, isManaged, tables);
+  const { problemsByTable } = planner;
   const problems = [
     ...viewProblems(settings, catalog),
     ...unknownColumnProblems(settings, catalog),
-    ...planner.problems,
+    ...[...problemsByTable.values()].flat(),
     ...(published?.problems ?? []),
   ];
-  return { tables, unpublished: [...unpublished], byPartition, publication: published, problems };
+  return { tables, unpublished: [...unpublished], byPartition, publication: published, problems, problemsByTable };
 }

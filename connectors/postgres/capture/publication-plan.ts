@@ -59,7 +59,7 @@ function tablesToAdd(table: CapturedTable, catalog: Catalog, { viaRoot }: Public
 }
 
 /** Why publishing the table would make its updates fail even with the identity that the connector would set. */
-function whyUnsafeToPublish(settings: PostgresSettings, tree: TableTree, leaf: LeafTable): string | null {
+export function whyUnsafeToPublish(settings: PostgresSettings, tree: TableTree, leaf: LeafTable): string | null {
   const name = qualifiedName(leaf);
   const fails = 'so Postgres would refuse its updates and deletes once it is published';
   const rule = identityRule(settings, tree.pathToRoot(leaf));

@@ -50,17 +50,31 @@ function isInScope({ settings, endpoint, isPostgres }: PollingOptions, table: Jd
   return isLike(settings['catalog.pattern'] || (onlyCurrent && endpoint.url.database) || '%', table.catalog);
 }
 
-function wantedBy({ settings }: PollingOptions, whitelist: TableList): (table: JdbcListedTable) => boolean {
+const hasListedType = ({ settings }: PollingOptions, table: JdbcListedTable): boolean =>
+  settings['table.types'].some((type) => type.toUpperCase() === table.type);
+
+const byName = (one: JdbcListedTable, other: JdbcListedTable): number =>
+  qualifiedName(one) < qualifiedName(other) ? -1 : 1;
+
+export function wantedBy(options: PollingOptions): (table: JdbcListedTable) => boolean {
+  const { settings } = options;
+  const whitelist = new TableList(settings['table.whitelist']);
   const included = settings['table.include.list'];
   const blacklist = new TableList(settings['table.blacklist']);
   return (table) =>
-    settings['table.types'].some((type) => type.toUpperCase() === table.type) &&
+    hasListedType(options, table) &&
     (settings['table.whitelist'].length === 0 || whitelist.has(table)) &&
     (included.length === 0 || included.some((pattern) => matches(pattern, table))) &&
     // A sink's offsets change with each record that it copies.
     (table.name !== DEFAULT_OFFSETS_TABLE || whitelist.has(table)) &&
     !blacklist.has(table) &&
     !settings['table.exclude.list'].some((pattern) => matches(pattern, table));
+}
+
+/** The tables that the lists could choose, in order of name. */
+export async function candidateTables(session: JdbcSession, options: PollingOptions): Promise<JdbcListedTable[]> {
+  const tables = await session.dialect.tables(session);
+  return tables.filter((table) => isInScope(options, table) && hasListedType(options, table)).sort(byName);
 }
 
 interface TableDiscovery {
@@ -73,9 +87,7 @@ interface TableDiscovery {
 export async function discover(session: JdbcSession, options: PollingOptions): Promise<TableDiscovery> {
   const visible = (await session.dialect.tables(session)).filter((table) => isInScope(options, table));
   const whitelist = new TableList(options.settings['table.whitelist']);
-  const tables = visible
-    .filter(wantedBy(options, whitelist))
-    .sort((one, other) => (qualifiedName(one) < qualifiedName(other) ? -1 : 1));
+  const tables = visible.filter(wantedBy(options)).sort(byName);
 
   const byBareName = new Map<string, JdbcListedTable>();
   for (const table of tables) {
