@@ -3,6 +3,7 @@ WORKDIR /opt/penstock
 COPY package.json package-lock.json .npmrc ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY tsconfig.json ./
+COPY scripts/bundle-console.ts scripts/
 COPY src src
 COPY connectors connectors
 RUN npm run build && npm prune --ignore-scripts --omit=dev --no-audit --no-fund

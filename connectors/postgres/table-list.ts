@@ -8,7 +8,7 @@ import { accessProblems } from './capture/table-problems.js';
 import { capturesTable, qualifiedName } from './config/filters.js';
 import { patternFor } from './config/name-list.js';
 import { openScope } from './config/scope.js';
-import { type PostgresSettings, settings as declared } from './config/settings.js';
+import { settings as declared, type PostgresSettings } from './config/settings.js';
 import { LazyConnection } from './server/connection.js';
 
 const TABLE_LIST = 'table.include.list';
@@ -23,7 +23,8 @@ function describe({ plan, catalog }: Capture, table: CapturedTable, settings: Po
   const notes = [
     table.recordKey.length === 0 && 'It has no primary key, so its records have no key.',
     unpublished.some(({ identity }) => identity?.length === 0) && 'It is given REPLICA IDENTITY FULL.',
-    unpublished.some(({ owned }) => !owned) && 'This role does not own it, so its owner must add it to the publication.',
+    unpublished.some(({ owned }) => !owned) &&
+      'This role does not own it, so its owner must add it to the publication.',
   ];
   return {
     name,

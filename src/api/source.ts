@@ -12,7 +12,13 @@ import type { StateChanges, StateContext } from './state.js';
 import type { TableListing } from './table-list.js';
 import type { VerifySupport } from './verify.js';
 
-export interface SourceConnector extends Connector, ExactlyOnceSupport, HoldingsSupport, PreviewSupport, TableListing, VerifySupport {
+export interface SourceConnector
+  extends Connector,
+    ExactlyOnceSupport,
+    HoldingsSupport,
+    PreviewSupport,
+    TableListing,
+    VerifySupport {
   /** A start that throws must have released whatever it opened. */
   startTask(config: Config, context: SourceTaskContext): Promise<SourceTask>;
 

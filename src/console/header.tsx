@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { Session } from '../rest/routes/worker.js';
+import type { Session } from '../rest/route.js';
 import { login } from './client/api.js';
 
 const PAGES = [

@@ -1,7 +1,7 @@
 import { type JSX, render } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { ClusterHealth } from '../cluster/health/views.js';
-import type { Session } from '../rest/routes/worker.js';
+import type { Session } from '../rest/route.js';
 import { type Address, useAddress } from './client/address.js';
 import { call, login } from './client/api.js';
 import { ClusterContext, type WatchedCluster, withSamples } from './client/cluster.js';

@@ -29,8 +29,22 @@ export function SignIn({ takesPasswords }: { readonly takesPasswords: boolean })
     <main>
       <Form class="card sign-in" onSubmit={signIn}>
         <h1>Sign in</h1>
-        {takesPasswords && <TextField label="User" autocomplete="username" placeholder="Leave empty to use a token" value={user} onInput={setUser} />}
-        <TextField label={takesPasswords ? 'Password or token' : 'Token'} type="password" autocomplete="current-password" value={secret} onInput={setSecret} />
+        {takesPasswords && (
+          <TextField
+            label="User"
+            autocomplete="username"
+            placeholder="Leave empty to use a token"
+            value={user}
+            onInput={setUser}
+          />
+        )}
+        <TextField
+          label={takesPasswords ? 'Password or token' : 'Token'}
+          type="password"
+          autocomplete="current-password"
+          value={secret}
+          onInput={setSecret}
+        />
         <Button kind="primary">Sign in</Button>
         {refusal && <Notice tone="bad">{refusal}</Notice>}
       </Form>

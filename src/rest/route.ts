@@ -20,6 +20,13 @@ export interface RestContext extends ClusterContext {
   readonly started: Promise<string>;
 }
 
+/** Who is calling. */
+export interface Session {
+  /** Null where no login is needed. */
+  readonly name: string | null;
+  readonly role: 'admin' | 'readonly';
+}
+
 export interface Call {
   /** A decoded segment of the path. */
   param(name: string): string;
@@ -27,6 +34,8 @@ export interface Call {
   readonly query: URLSearchParams;
   /** The body as it was sent, since that is what is signed and forwarded. */
   readonly body: Buffer;
+  /** The name of the user or token. Null where no login is needed. */
+  readonly callerName: string | null;
   /** Whether the caller has the read-only role. */
   readonly isReadOnly: boolean;
   /** Aborts when the request has taken too long, or the worker stops. */

@@ -10,6 +10,8 @@ export interface ShownBytes {
   readonly content: string;
   readonly size: number;
   readonly truncated?: true;
+  /** What the connector's converter reads in bytes that are not text, as JSON. */
+  readonly decoded?: string;
 }
 
 export interface SampleRecord {

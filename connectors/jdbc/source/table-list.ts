@@ -12,7 +12,8 @@ import { RowThrottle } from './scan/scanner.js';
 
 /** Each table takes several queries, so of a large database only some are looked into, the chosen ones first. */
 const MAX_DESCRIBED_TABLES = 200;
-const LISTING_KEYS = /^(connection\.|db\.timezone$|(schema|catalog)\.pattern$|table\.(types|whitelist|blacklist|include\.list|exclude\.list)$)/;
+const LISTING_KEYS =
+  /^(connection\.|db\.timezone$|(schema|catalog)\.pattern$|table\.(types|whitelist|blacklist|include\.list|exclude\.list)$)/;
 
 type Description = Pick<ListedTable, 'columns' | 'needs' | 'notes'>;
 
@@ -29,7 +30,8 @@ async function lookInto(
     await polled.open(session);
     return { columns, needs: [], notes: polled.advice };
   } catch (error) {
-    if (error instanceof ConfigError) return { columns, needs: error.problems.map(({ message }) => message), notes: [] };
+    if (error instanceof ConfigError)
+      return { columns, needs: error.problems.map(({ message }) => message), notes: [] };
     if (error instanceof StatementError) return { columns, needs: [error.message], notes: [] };
     throw error;
   }

@@ -1,6 +1,7 @@
 import type { SourceOffset } from '../../api/index.js';
 import { asConfig, asObject, readJson } from '../../rest/bodies.js';
 import { asOffsetMap } from '../../storage/offset-codec.js';
+import { connectorPath } from '../../support/connector-path.js';
 import { exactNumber, isJsonObject } from '../../support/json.js';
 import type { CheckedConnector } from '../../tools/check/connector.js';
 import { parseUrl } from '../terminal/command-line.js';
@@ -41,7 +42,7 @@ export class ClusterClient {
   }
 
   async connector(name: string): Promise<CheckedConnector> {
-    const path = `connectors/${encodeURIComponent(name)}`;
+    const path = connectorPath(name).slice(1);
     const config = await this.get(`${path}/config`, asConfig);
     return { name, source: this.address, config, storedOffsets: () => this.offsets(`${path}/offsets`) };
   }

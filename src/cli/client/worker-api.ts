@@ -34,7 +34,7 @@ function explanation(status: number, text: string, { loginHint }: Credentials): 
   return `The worker answered with the status ${status}.`;
 }
 
-export const connectorPath = (name: string, rest = ''): string => `/connectors/${encodeURIComponent(name)}${rest}`;
+export { connectorPath } from '../../support/connector-path.js';
 
 /** A worker's REST API. */
 export class WorkerApi {

@@ -1,5 +1,6 @@
 import type { Config } from '../../api/index.js';
 import type { ConfigStore, ConnectorState, TaskSet } from '../../storage/config-store.js';
+import { connectorPath } from '../../support/connector-path.js';
 import { SerialQueue } from '../../support/waiting.js';
 import type { ClusterContext } from '../context.js';
 import { clusterError, RequestError, WrongWorkerError } from '../error-codes.js';
@@ -52,7 +53,7 @@ export class Leadership {
 
   /** Stores a connector's tasks from whichever worker owns it. */
   async publishTasks(name: string, configs: readonly Config[], signal: AbortSignal): Promise<void> {
-    const path = `connectors/${encodeURIComponent(name)}/tasks`;
+    const path = `.${connectorPath(name, '/tasks')}`;
     const asked = await this.askLeader('POST', path, Buffer.from(JSON.stringify(configs)), signal);
     if (!asked) await this.storeTasks(name, configs, signal);
   }
@@ -62,7 +63,7 @@ export class Leadership {
    * changing.
    */
   async requestFencing(name: string, signal: AbortSignal): Promise<void> {
-    const path = `connectors/${encodeURIComponent(name)}/fence`;
+    const path = `.${connectorPath(name, '/fence')}`;
     try {
       if (!(await this.askLeader('PUT', path, Buffer.alloc(0), signal))) await this.fence(name, signal);
     } catch (error) {

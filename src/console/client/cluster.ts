@@ -39,7 +39,11 @@ export function withSamples(health: ClusterHealth, earlier: WatchedCluster | und
     const elapsedMs = at - (before?.samples.at(-1)?.at ?? 0);
     const isGap = !before || elapsedMs <= 0 || elapsedMs > MAX_SAMPLE_GAP_MS;
     const moved = isGap ? null : recordsSince(before, now);
-    const sample = { at, rate: moved && (1000 * moved) / elapsedMs, lagSeconds: isGap && before ? null : now.lag.seconds };
+    const sample = {
+      at,
+      rate: moved && (1000 * moved) / elapsedMs,
+      lagSeconds: isGap && before ? null : now.lag.seconds,
+    };
     return { ...now, samples: [...(before?.samples.slice(1 - MAX_SAMPLES) ?? []), sample] };
   });
   return { ...health, connectors };

@@ -57,7 +57,9 @@ async function callForEach(names: readonly string[], { method, rest }: Change): 
   await Promise.all(Array.from({ length: CALLS_AT_ONCE }, work));
   if (refusals.length === 0) return;
   const succeeded = names.length - refusals.length;
-  throw new Error([...(succeeded > 0 ? [`It worked for ${succeeded}, but not for these.`] : []), ...refusals].join('\n'));
+  throw new Error(
+    [...(succeeded > 0 ? [`It worked for ${succeeded}, but not for these.`] : []), ...refusals].join('\n'),
+  );
 }
 
 /** Resolves to the connectors as they are once the change has taken effect. */
@@ -80,7 +82,9 @@ export function changeConnectors(changeName: ChangeName, names: readonly string[
   return runAction(`${change.doing} ${subjectOf(names)}`, async () => {
     await callForEach(names, change);
     const connectors = await untilDone(names, change);
-    const failed = connectors.filter((connector) => [connector, ...connector.tasks].some((job) => job.state === 'FAILED'));
+    const failed = connectors.filter((connector) =>
+      [connector, ...connector.tasks].some((job) => job.state === 'FAILED'),
+    );
     const failures = failed.length > 0 ? ` ${subjectOf(failed.map(({ name }) => name))} failed, and needs a look.` : '';
     return `${change.done} ${subjectOf(names)}.${failures}`;
   });

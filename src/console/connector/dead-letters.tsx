@@ -52,7 +52,13 @@ function DeadLetters({ name }: { readonly name: string }): JSX.Element {
               <Button kind="primary" isDisabled={isDisabled} onPress={() => replay.start({ discard: false })}>
                 Replay
               </Button>
-              <ConfirmedButton label="Discard" title="Discard these dead letters?" isDestructive isDisabled={isDisabled} onConfirm={() => replay.start({ discard: true })}>
+              <ConfirmedButton
+                label="Discard"
+                title="Discard these dead letters?"
+                isDestructive
+                isDisabled={isDisabled}
+                onConfirm={() => replay.start({ discard: true })}
+              >
                 <p>They are never written to the destination, and are not offered again.</p>
               </ConfirmedButton>
             </>

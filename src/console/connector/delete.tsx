@@ -26,12 +26,15 @@ function DeleteDialog({ name, onClose }: { readonly name: string; onClose(): voi
   const holdings = useLoaded(name, (signal) => call<Holding[]>('GET', penstockPath(name, '/holdings'), { signal }));
   const [releases, setReleases] = useState(false);
   const remove = async (): Promise<void> => {
-    if (await runAction(`Deleting ${name}`, () => (releases ? deleteAndRelease : deleteOnly)(name))) location.hash = '#/';
+    if (await runAction(`Deleting ${name}`, () => (releases ? deleteAndRelease : deleteOnly)(name)))
+      location.hash = '#/';
     refresh();
   };
   return (
     <Dialog title={`Delete ${name}?`} confirm="Delete" isDestructive onConfirm={remove} onClose={onClose}>
-      <p>Its config is removed. Its topics and offsets stay, so a new connector of this name goes on where it stopped.</p>
+      <p>
+        Its config is removed. Its topics and offsets stay, so a new connector of this name goes on where it stopped.
+      </p>
       <Loaded reading={holdings}>
         {(found) =>
           found.length > 0 && (

@@ -70,7 +70,14 @@ function RewindDialog(props: { readonly name: string; readonly request: object; 
       return `Moved the offsets of ${counted(partitions.length, 'partition')} of ${name}.`;
     }).finally(onChanged);
   return (
-    <Dialog title={`Rewind ${name}?`} confirm="Rewind" isDestructive isDisabled={!plan.value} onConfirm={rewind} onClose={onClose}>
+    <Dialog
+      title={`Rewind ${name}?`}
+      confirm="Rewind"
+      isDestructive
+      isDisabled={!plan.value}
+      onConfirm={rewind}
+      onClose={onClose}
+    >
       <Loaded reading={plan}>{(value) => <Moves rewind={value} />}</Loaded>
     </Dialog>
   );
@@ -86,8 +93,15 @@ function RewindForm({ connector: { name, topics }, onChanged }: ChangeProps): JS
     <Card title="Rewind">
       <Form onSubmit={() => setAsking(true)}>
         <Select label="Go to" choices={TARGETS} value={target} onInput={setTarget} />
-        {target === 'time' && <TextField label="Time" hint="Such as 90m ago, or 2026-03-01T14:30:00Z" value={time} onInput={setTime} />}
-        <Select label="Topic" choices={[['', 'All'], ...topics.map((each): Choice => [each, each])]} value={topic} onInput={setTopic} />
+        {target === 'time' && (
+          <TextField label="Time" hint="Such as 90m ago, or 2026-03-01T14:30:00Z" value={time} onInput={setTime} />
+        )}
+        <Select
+          label="Topic"
+          choices={[['', 'All'], ...topics.map((each): Choice => [each, each])]}
+          value={topic}
+          onInput={setTopic}
+        />
         <Button kind="primary">Show the new offsets</Button>
       </Form>
       {isAsking && <RewindDialog {...{ name, request, onChanged }} onClose={() => setAsking(false)} />}
@@ -107,11 +121,26 @@ function OffsetsEditor({ connector: { name, type }, stored, onChanged }: ChangeP
     <>
       <TextArea label="Offsets as JSON" rows={14} value={text} onInput={setText} />
       <div class="buttons">
-        <ConfirmedButton label="Save" title="Save these offsets?" isDestructive isDisabled={text === stored} onConfirm={() => change('Saving', 'PATCH', text)}>
+        <ConfirmedButton
+          label="Save"
+          title="Save these offsets?"
+          isDestructive
+          isDisabled={text === stored}
+          onConfirm={() => change('Saving', 'PATCH', text)}
+        >
           <p>An earlier offset repeats records, and a later one skips them.</p>
         </ConfirmedButton>
-        <ConfirmedButton label="Reset" title={`Remove all offsets of ${name}?`} isDestructive onConfirm={() => change('Resetting', 'DELETE')}>
-          <p>{type === 'sink' ? 'It will read its topics from the start.' : 'It will start afresh, and may send everything again.'}</p>
+        <ConfirmedButton
+          label="Reset"
+          title={`Remove all offsets of ${name}?`}
+          isDestructive
+          onConfirm={() => change('Resetting', 'DELETE')}
+        >
+          <p>
+            {type === 'sink'
+              ? 'It will read its topics from the start.'
+              : 'It will start afresh, and may send everything again.'}
+          </p>
         </ConfirmedButton>
       </div>
     </>
@@ -135,7 +164,11 @@ export function OffsetsTab({ connector }: TabProps): JSX.Element {
               <p class="soft">
                 As of {dateAndTime(readAt)}. {mayChange && !isEditable && 'Stop the connector to edit or reset them.'}
               </p>
-              {isEditable ? <OffsetsEditor key={text} connector={connector} stored={text} onChanged={offsets.reload} /> : <Code>{text}</Code>}
+              {isEditable ? (
+                <OffsetsEditor key={text} connector={connector} stored={text} onChanged={offsets.reload} />
+              ) : (
+                <Code>{text}</Code>
+              )}
             </>
           )}
         </Loaded>

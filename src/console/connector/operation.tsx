@@ -17,7 +17,9 @@ export interface Operation<Request, Result> extends Reading<OperationView<Reques
 }
 
 export function useOperation<Request, Result>(path: string, noun: string): Operation<Request, Result> {
-  const reading = usePolled(path, (signal) => call<OperationView<Request, Result>>('GET', path, { signal }).catch(nullIfMissing));
+  const reading = usePolled(path, (signal) =>
+    call<OperationView<Request, Result>>('GET', path, { signal }).catch(nullIfMissing),
+  );
   const send = async (method: string, outcome: string, body?: object): Promise<string> => {
     await call(method, path, { body });
     reading.reload();
@@ -37,7 +39,10 @@ interface OperationCardProps<Request, Result> {
   children(result: Result): ComponentChildren;
 }
 
-export function OperationCard<Request, Result>({ operation, children }: OperationCardProps<Request, Result>): JSX.Element {
+export function OperationCard<Request, Result>({
+  operation,
+  children,
+}: OperationCardProps<Request, Result>): JSX.Element {
   const { mayChange } = useCluster();
   const view = ({ state, startedAt, progress, result, error }: OperationView<Request, Result>): JSX.Element => (
     <>
@@ -50,7 +55,9 @@ export function OperationCard<Request, Result>({ operation, children }: Operatio
             label={progress.step}
             done={progress.done}
             total={progress.total}
-            text={progress.total === null ? count(progress.done) : `${count(progress.done)} of ${count(progress.total)}`}
+            text={
+              progress.total === null ? count(progress.done) : `${count(progress.done)} of ${count(progress.total)}`
+            }
           />
           {mayChange && <Button onPress={operation.cancel}>Cancel</Button>}
         </>

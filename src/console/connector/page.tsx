@@ -39,7 +39,9 @@ function Actions({ connector }: TabProps): JSX.Element {
   return (
     <div class="buttons">
       {/* One button does both, so that the focus stays on it. */}
-      <Button onPress={() => changeConnectors(isHalted ? 'resume' : 'pause', [name])}>{isHalted ? 'Resume' : 'Pause'}</Button>
+      <Button onPress={() => changeConnectors(isHalted ? 'resume' : 'pause', [name])}>
+        {isHalted ? 'Resume' : 'Pause'}
+      </Button>
       <Button onPress={() => changeConnectors('restart', [name])}>Restart</Button>
       <Button isDisabled={state === 'STOPPED'} onPress={() => changeConnectors('stop', [name])}>
         Stop
@@ -65,7 +67,9 @@ export function ConnectorPage({ name, tab }: { readonly name: string; readonly t
       </>
     );
   }
-  const tabs = TABS.filter(({ only = connector.type, needsAdmin }) => only === connector.type && (mayChange || !needsAdmin));
+  const tabs = TABS.filter(
+    ({ only = connector.type, needsAdmin }) => only === connector.type && (mayChange || !needsAdmin),
+  );
   const current = tabs.find(({ path }) => path === tab) ?? (tabs[0] as Tab);
   return (
     <>

@@ -13,7 +13,10 @@ const LIMIT = '10';
 export function RecordsTab({ connector: { name, topics, dead_letter_topic: deadLetters } }: TabProps): JSX.Element {
   const [topic, setTopic] = useState('');
   const path = penstockPath(name, `/tail?${new URLSearchParams({ limit: LIMIT, ...(topic && { topic }) })}`);
-  const latest = useLoaded(path, async (signal) => ({ ...(await call<TailPage>('POST', path, { signal })), readAt: Date.now() }));
+  const latest = useLoaded(path, async (signal) => ({
+    ...(await call<TailPage>('POST', path, { signal })),
+    readAt: Date.now(),
+  }));
   const choices = [...topics, ...(deadLetters ? [deadLetters] : [])].map((each): Choice => [each, each]);
   return (
     <Card title="Latest records">

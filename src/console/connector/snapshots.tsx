@@ -45,10 +45,23 @@ function SnapshotForm({ name, tables, onChanged }: SnapshotsProps & { readonly t
       {tables.length > PAGE_SIZE && <TextField label="Find a table" type="search" value={search} onInput={setSearch} />}
       <Pages items={tables.filter((table) => table.toLowerCase().includes(search.toLowerCase()))} size={PAGE_SIZE}>
         {(page) =>
-          page.map((table) => <Checkbox key={table} label={table} isChecked={chosen.includes(table)} onToggle={(isChecked) => toggle(table, isChecked)} />)
+          page.map((table) => (
+            <Checkbox
+              key={table}
+              label={table}
+              isChecked={chosen.includes(table)}
+              onToggle={(isChecked) => toggle(table, isChecked)}
+            />
+          ))
         }
       </Pages>
-      <TextField label="Only the rows where" placeholder="All rows" hint="A condition in SQL, such as id > 1000" value={where} onInput={setWhere} />
+      <TextField
+        label="Only the rows where"
+        placeholder="All rows"
+        hint="A condition in SQL, such as id > 1000"
+        value={where}
+        onInput={setWhere}
+      />
       <Button kind="primary" isDisabled={chosen.length === 0}>
         Send {chosen.length > 0 ? counted(chosen.length, 'table') : 'tables'} again
       </Button>
@@ -62,7 +75,9 @@ function SendAgain(props: SnapshotsProps): JSX.Element {
     <Card title="Send tables again">
       <p class="soft">Changes go on flowing meanwhile.</p>
       <Loaded reading={tables}>
-        {(names) => (names ? <SnapshotForm {...props} tables={names} /> : <p>This connector cannot send tables again.</p>)}
+        {(names) =>
+          names ? <SnapshotForm {...props} tables={names} /> : <p>This connector cannot send tables again.</p>
+        }
       </Loaded>
     </Card>
   );
@@ -70,7 +85,8 @@ function SendAgain(props: SnapshotsProps): JSX.Element {
 
 function Snapshot({ name, snapshot, onChanged }: SnapshotsProps & { readonly snapshot: SnapshotView }): JSX.Element {
   const { id, state, requestedAt, tables } = snapshot;
-  const [label, doing, done] = state === 'running' ? ['Cancel', 'Cancelling', 'Cancelled'] : ['Dismiss', 'Dismissing', 'Dismissed'];
+  const [label, doing, done] =
+    state === 'running' ? ['Cancel', 'Cancelling', 'Cancelled'] : ['Dismiss', 'Dismissing', 'Dismissed'];
   const remove = (): Promise<boolean> =>
     runAction(`${doing} a snapshot of ${name}`, async () => {
       await call('DELETE', penstockPath(name, `/snapshots/${encodeURIComponent(id)}`));
@@ -100,7 +116,9 @@ function Snapshot({ name, snapshot, onChanged }: SnapshotsProps & { readonly sna
 }
 
 export function SnapshotsTab({ connector: { name } }: TabProps): JSX.Element {
-  const snapshots = usePolled(name, (signal) => call<SnapshotView[]>('GET', penstockPath(name, '/snapshots'), { signal }));
+  const snapshots = usePolled(name, (signal) =>
+    call<SnapshotView[]>('GET', penstockPath(name, '/snapshots'), { signal }),
+  );
   const props = { name, onChanged: snapshots.reload };
   return (
     <div class="halves">

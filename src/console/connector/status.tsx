@@ -153,7 +153,13 @@ export function StatusTab({ connector }: TabProps): JSX.Element {
         </Card>
       )}
       <div class="halves">
-        <Chart title="Records a second" current={count(rateOf(connector))} samples={samples} measure="rate" format={count} />
+        <Chart
+          title="Records a second"
+          current={count(rateOf(connector))}
+          samples={samples}
+          measure="rate"
+          format={count}
+        />
         <Chart title="Lag" current={lagText(lag)} samples={samples} measure="lagSeconds" format={duration} />
       </div>
       <Card title="Tasks">

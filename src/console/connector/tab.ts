@@ -13,4 +13,4 @@ export function readDetails(name: string, signal: AbortSignal): Promise<Connecto
 }
 
 export const reportsOf = (details: ConnectorHealth | null | undefined): TaskReport[] =>
-  details?.tasks.flatMap(({ report }) => report ?? []) ?? [];
+  details?.tasks.flatMap(({ report }) => (report ? [report] : [])) ?? [];

@@ -2,7 +2,7 @@
 import { useState } from 'preact/hooks';
 import { messageOf } from '../../api/errors.js';
 import type { Config } from '../../api/settings.js';
-import { hasInlineSecret, hasSecretName, MASK } from '../../support/secret-keys.js';
+import { hideSalt, hideValue } from '../../support/secret-keys.js';
 
 export interface Draft {
   /** While `json` cannot be read, this is the last config that could. */
@@ -43,12 +43,11 @@ export function parseConfig(json: string): Config | string {
   }
 }
 
+/** A mask in a secret's place makes the worker ask for it, where a missing key would be taken as no secret. */
 function withoutSecrets({ config, json }: Draft, passwordKeys: ReadonlySet<string>): Draft {
-  const isSecret = ([key, value]: [string, string]): boolean =>
-    (passwordKeys.has(key) || hasSecretName(key, value) || hasInlineSecret(key, value)) && !`${key}${value}`.includes(MASK);
-  // A mask in a secret's place makes the worker ask for it, where a missing key would be taken as no secret.
-  const hidden = Object.entries(config).map(([key, value]) => [key, isSecret([key, value]) ? MASK : value]);
-  const kept: Config = Object.fromEntries(hidden.filter(([key]) => !hasInlineSecret(key as string, '')));
+  const kept: Config = Object.fromEntries(
+    Object.entries(config).map(([key, value]) => [hideSalt(key), hideValue(key, value, passwordKeys.has(key))]),
+  );
   return { config: kept, json: json === null ? null : JSON.stringify(kept, null, 2) };
 }
 
@@ -61,7 +60,9 @@ export interface DraftState extends Draft {
 export function useDraft(id: string, initial: Config): DraftState {
   const storageKey = `penstock.draft.${id}`;
   const fresh: Draft = { config: initial, json: null };
-  const [draft, setDraft] = useState<Draft>(() => drafts.get(id) ?? JSON.parse(sessionStorage.getItem(storageKey) ?? 'null') ?? fresh);
+  const [draft, setDraft] = useState<Draft>(
+    () => drafts.get(id) ?? JSON.parse(sessionStorage.getItem(storageKey) ?? 'null') ?? fresh,
+  );
   return {
     ...draft,
     update(next, passwordKeys) {

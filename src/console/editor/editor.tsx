@@ -34,7 +34,9 @@ interface EditorProps {
 
 /** A stored config may name its class by an alias, or name one that this worker lacks. */
 function classChoices(plugins: readonly Plugin[], current: string): Choice[] {
-  const known = new Map(plugins.map((plugin) => [plugin.class, `${shortClassName(plugin.class)} (${plugin.type}), ${plugin.class}`]));
+  const known = new Map(
+    plugins.map((plugin) => [plugin.class, `${shortClassName(plugin.class)} (${plugin.type}), ${plugin.class}`]),
+  );
   return [...(known.has(current) ? [] : [[current, current || 'Choose…'] as const]), ...known];
 }
 
@@ -43,8 +45,12 @@ export function Editor({ initial, origin, isNew, onSaved }: EditorProps): JSX.El
   const { config, json } = draft;
   const className = config['connector.class'] ?? '';
   const name = (isNew ? config.name?.trim() : origin) ?? '';
-  const queryOf = (more: Record<string, string> = {}): string => `?${new URLSearchParams({ ...(origin && { secretsFrom: origin }), ...more })}`;
-  const post = <T,>(path: string) => (body: Config, signal: AbortSignal): Promise<T> => call<T>('POST', path, { body, signal });
+  const queryOf = (more: Record<string, string> = {}): string =>
+    `?${new URLSearchParams({ ...(origin && { secretsFrom: origin }), ...more })}`;
+  const post =
+    <T,>(path: string) =>
+    (body: Config, signal: AbortSignal): Promise<T> =>
+      call<T>('POST', path, { body, signal });
 
   const plugins = useLoaded('plugins', (signal) => call<Plugin[]>('GET', '/connector-plugins', { signal })).value ?? [];
   const validation = useAnswer(config, post<ValidationWithWarnings>(`/penstock/validate${queryOf()}`));
@@ -96,7 +102,9 @@ export function Editor({ initial, origin, isNew, onSaved }: EditorProps): JSX.El
         <Select label="Connector type" choices={classChoices(plugins, className)} {...bound('connector.class')} />
       </Card>
       {className && <Settings key={className} {...{ config, onValue }} checked={validation.latest} />}
-      {settled['connector.class'] && <Tables key={settled['connector.class']} {...{ config, settled, onValue }} query={queryOf()} />}
+      {settled['connector.class'] && (
+        <Tables key={settled['connector.class']} {...{ config, settled, onValue }} query={queryOf()} />
+      )}
     </>
   );
   const isSink = plugins.some((plugin) => plugin.class === className && plugin.type === 'sink');
@@ -124,10 +132,19 @@ export function Editor({ initial, origin, isNew, onSaved }: EditorProps): JSX.El
                   Preview
                 </Button>
               )}
-              <Button isDisabled={jsonError !== ''} onPress={() => update(config, json === null ? JSON.stringify(config, null, 2) : null)}>
+              <Button
+                isDisabled={jsonError !== ''}
+                onPress={() => update(config, json === null ? JSON.stringify(config, null, 2) : null)}
+              >
                 {json === null ? 'Edit as JSON' : 'Edit as a form'}
               </Button>
-              <ConfirmedButton label="Discard" title="Discard what you have typed?" isDestructive isDisabled={!jsonError && configText(config) === configText(initial)} onConfirm={discard}>
+              <ConfirmedButton
+                label="Discard"
+                title="Discard what you have typed?"
+                isDestructive
+                isDisabled={!jsonError && configText(config) === configText(initial)}
+                onConfirm={discard}
+              >
                 <p>The form goes back to how it began.</p>
               </ConfirmedButton>
             </div>
@@ -137,7 +154,9 @@ export function Editor({ initial, origin, isNew, onSaved }: EditorProps): JSX.El
           </Card>
         </div>
       </Form>
-      {isReviewing && <Review {...{ name, config, isNew }} query={queryOf()} onConfirm={save} onClose={() => setReviewing(false)} />}
+      {isReviewing && (
+        <Review {...{ name, config, isNew }} query={queryOf()} onConfirm={save} onClose={() => setReviewing(false)} />
+      )}
     </>
   );
 }

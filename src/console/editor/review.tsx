@@ -41,7 +41,9 @@ function Changes({ diff: { changes } }: { readonly diff: ConfigDiff }): JSX.Elem
 
 /** Shows how the config differs from the one that is stored at this moment, before it is saved. */
 export function Review({ name, config, query, isNew, onConfirm, onClose }: ReviewProps): JSX.Element {
-  const diff = useLoaded(name, (signal) => call<ConfigDiff>('POST', penstockPath(name, `/diff${query}`), { body: config, signal }));
+  const diff = useLoaded(name, (signal) =>
+    call<ConfigDiff>('POST', penstockPath(name, `/diff${query}`), { body: config, signal }),
+  );
   const obstacles = {
     created: isNew ? null : 'This connector has been deleted meanwhile.',
     updated: isNew ? 'A connector of this name exists already.' : null,
@@ -51,7 +53,9 @@ export function Review({ name, config, query, isNew, onConfirm, onClose }: Revie
   const verb = isNew ? 'Create' : 'Save';
   return (
     <Dialog title={`${verb} ${name}?`} confirm={verb} isDisabled={obstacle !== null} {...{ onConfirm, onClose }}>
-      <Loaded reading={diff}>{(value) => (obstacle ? <Notice tone="warn">{obstacle}</Notice> : <Changes diff={value} />)}</Loaded>
+      <Loaded reading={diff}>
+        {(value) => (obstacle ? <Notice tone="warn">{obstacle}</Notice> : <Changes diff={value} />)}
+      </Loaded>
       {!isNew && obstacle === null && <p class="soft">Saving restarts the connector.</p>}
     </Dialog>
   );

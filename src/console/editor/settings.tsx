@@ -4,7 +4,7 @@ import { useRef, useState } from 'preact/hooks';
 import type { Config } from '../../api/settings.js';
 import type { ConfigValidation } from '../../config/validation/descriptions.js';
 import { hasSecretName, MASK } from '../../support/secret-keys.js';
-import { Button, Card, TextArea, TextField } from '../widgets/controls.js';
+import { Card, TextArea, TextField } from '../widgets/controls.js';
 import type { Answer } from './use-answer.js';
 
 type Entry = ConfigValidation['configs'][number];
@@ -45,7 +45,7 @@ function Setting({ name, entry, error, config, onValue }: SettingProps): JSX.Ele
   const common = { label: name, value, hint, error, onInput: (text: string): void => onValue(name, text) };
   // An input would drop the line breaks of a certificate or a query.
   if (value.includes('\n')) return <TextArea {...common} rows={5} />;
-  const isSecret = type === 'PASSWORD' || (!entry && hasSecretName(name, value));
+  const isSecret = type === 'PASSWORD' || (!entry && hasSecretName(name));
   return (
     <TextField
       {...common}
@@ -70,30 +70,37 @@ export function Settings({ config, checked, onValue }: SettingsProps): JSX.Eleme
   for (const [name, { value }] of entries) if (value.errors.length > 0) shown.add(name);
   const matters = (name: string): boolean => {
     const entry = entries.get(name);
-    if (!entry) return shown.has(name) && (name in config || document.activeElement?.getAttribute('name') === name);
+    if (!entry || shown.has(name)) return true;
     const { required, importance } = entry.definition;
-    return shown.has(name) || (entry.value.visible && (required || importance === 'HIGH' || USUAL_KEYS.test(name)));
+    return entry.value.visible && (required || importance === 'HIGH' || USUAL_KEYS.test(name));
   };
   const sought = search.trim();
   const names = [...new Set([...entries.keys(), ...shown])].filter((name) => !OWN_FIELDS.includes(name));
+  // A key that no plugin declares, such as an override of a client's setting, gets a field when it is typed in full.
+  if (/^\S+\.\S+$/.test(sought) && ![...names, ...OWN_FIELDS].includes(sought)) names.push(sought);
   const matching = sought
     ? names.filter((name) => name.toLowerCase().includes(sought.toLowerCase())).slice(0, MAX_SEARCH_RESULTS)
     : names.filter(matters);
-  const isNewKey = /^\S+$/.test(sought) && ![...names, ...OWN_FIELDS].includes(sought);
   const fields = (keys: readonly string[]): JSX.Element[] =>
     keys.map((name) => (
-      <Setting key={name} {...{ name, config, onValue }} entry={entries.get(name)} error={errorOf(name, config, checked)} />
+      <Setting
+        key={name}
+        {...{ name, config, onValue }}
+        entry={entries.get(name)}
+        error={errorOf(name, config, checked)}
+      />
     ));
   const connection = matching.filter((name) => CONNECTION_KEYS.test(name));
-  const addKey = (): void => {
-    shown.add(sought);
-    onValue(sought, config[sought] ?? '');
-  };
   return (
     <Card title="Settings">
-      <TextField label="Find a setting" type="search" hint="The most important ones are shown. Search for the others." value={search} onInput={setSearch} />
-      <div class="fields">{fields([...connection, ...matching.filter((name) => !connection.includes(name))])}</div>
-      {isNewKey && <Button onPress={addKey}>Add the key {sought}</Button>}
+      <TextField
+        label="Find a setting"
+        type="search"
+        hint="The most important ones are shown. Search for another, or type any key in full."
+        value={search}
+        onInput={setSearch}
+      />
+      {fields([...connection, ...matching.filter((name) => !connection.includes(name))])}
     </Card>
   );
 }

@@ -43,7 +43,9 @@ interface TablesProps extends ConfigProps {
 /** The database's own tables to choose from. It shows nothing for a connector that lists none. */
 export function Tables({ config, settled, query, onValue }: TablesProps): JSX.Element | null {
   const [search, setSearch] = useState('');
-  const listing = useAnswer(settled, (body, signal) => call<TableList | null>('POST', `/penstock/tables${query}`, { body, signal }));
+  const listing = useAnswer(settled, (body, signal) =>
+    call<TableList | null>('POST', `/penstock/tables${query}`, { body, signal }),
+  );
   useEffect(() => void listing.ask(settled), [configText(settled)]);
   const { latest } = listing;
   if (!latest || (latest.value === null && !latest.error)) return null;

@@ -61,8 +61,8 @@ function BulkActions({ names }: { readonly names: readonly string[] }): JSX.Elem
       >
         <p>{names.join(', ')}</p>
         <p>
-          Topics and offsets stay. So does a Postgres source's replication slot, which makes the server keep WAL until it
-          is dropped. To drop it too, delete that connector from its own page.
+          Topics and offsets stay. So does a Postgres source's replication slot, which makes the server keep WAL until
+          it is dropped. To drop it too, delete that connector from its own page.
         </p>
       </ConfirmedButton>
     </div>

@@ -33,8 +33,7 @@ function pipelinesOf(connectors: readonly WatchedConnector[]): Pipeline[] {
   return [...fed, ...others.map((sink) => ({ source: null, topics: sink.topics, sinks: [sink] }))];
 }
 
-const membersOf = ({ source, sinks }: Pipeline): readonly WatchedConnector[] =>
-  source ? [source, ...sinks] : sinks;
+const membersOf = ({ source, sinks }: Pipeline): readonly WatchedConnector[] => (source ? [source, ...sinks] : sinks);
 
 function Step({ connector }: { readonly connector: WatchedConnector }): JSX.Element {
   return (

@@ -19,7 +19,10 @@ interface ChartProps {
 
 function optionsFor(container: HTMLElement, format: ChartProps['format']): UPlot.Options {
   // These are read at each drawing, so that the chart follows a change between light and dark.
-  const color = (name: string, alpha = '') => (): string => getComputedStyle(container).getPropertyValue(name) + alpha;
+  const color =
+    (name: string, alpha = '') =>
+    (): string =>
+      getComputedStyle(container).getPropertyValue(name) + alpha;
   const axis = { stroke: color('--soft'), grid: { stroke: color('--line'), width: 1 }, ticks: { show: false } };
   const clock = (seconds: number): string => new Date(seconds * 1000).toLocaleTimeString('en-GB');
   return {

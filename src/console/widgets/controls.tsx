@@ -184,7 +184,9 @@ export function Loaded<T>(props: { readonly reading: Reading<T>; children(value:
   const { value, error } = props.reading;
   return (
     <>
-      {error && <Notice tone="bad">{value === undefined ? error : `${error} What follows is from before that.`}</Notice>}
+      {error && (
+        <Notice tone="bad">{value === undefined ? error : `${error} What follows is from before that.`}</Notice>
+      )}
       {value === undefined ? !error && <p class="soft busy">Loading</p> : props.children(value)}
     </>
   );
@@ -200,6 +202,7 @@ export function Code({ children }: { readonly children: string }): JSX.Element {
 export function useKeptFocus(): void {
   const focused = document.activeElement;
   useLayoutEffect(() => {
-    if (document.activeElement === document.body && focused instanceof HTMLElement) focused.focus({ preventScroll: true });
+    if (document.activeElement === document.body && focused instanceof HTMLElement)
+      focused.focus({ preventScroll: true });
   });
 }

@@ -68,8 +68,8 @@ export function ProblemList({ problems }: { readonly problems: readonly PlacedPr
           <p>
             <code>{code}</code>{' '}
             <span class="soft">
-              {task !== undefined && `in task ${task}, `}for {duration(Math.max(0, now - Date.parse(since)) / 1000)}, since{' '}
-              {dateAndTime(since)}
+              {task !== undefined && `in task ${task}, `}for {duration(Math.max(0, now - Date.parse(since)) / 1000)},
+              since {dateAndTime(since)}
             </span>
           </p>
           <p>{message}</p>
@@ -105,9 +105,11 @@ export function Progress({ label, done, total, text }: ProgressProps): JSX.Eleme
 export function TableProgress({ table }: { readonly table: SnapshotTableProgress | RequestedTable }): JSX.Element {
   const { state, rowsDone, estimatedRows } = table;
   const isFinished = state === 'finished';
-  const rows = isFinished || !estimatedRows ? counted(rowsDone, 'row') : `${count(rowsDone)} of about ${counted(estimatedRows, 'row')}`;
+  const rows =
+    isFinished || !estimatedRows
+      ? counted(rowsDone, 'row')
+      : `${count(rowsDone)} of about ${counted(estimatedRows, 'row')}`;
   // Only a table that is being read gets the bar that moves.
   const total = isFinished ? rowsDone : estimatedRows || (state === 'reading' ? null : Number.POSITIVE_INFINITY);
   return <Progress label={table.table} done={rowsDone} total={total} text={`${rows}, ${state}`} />;
 }
-

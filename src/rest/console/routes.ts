@@ -3,7 +3,8 @@ import { RequestError } from '../../cluster/error-codes.js';
 import { ok, type Reply, type Route } from '../route.js';
 import { PAGE } from './page.js';
 
-const bundled = async (name: string): Promise<Reply> => ok(await readFile(new URL(`../../console/${name}`, import.meta.url)));
+const bundled = async (name: string): Promise<Reply> =>
+  ok(await readFile(new URL(`../../console/${name}`, import.meta.url)));
 
 function served(path: string, type: string, handle: Route['handle']): Route {
   return { method: 'GET', path, early: true, produces: `${type}; charset=utf-8`, handle };

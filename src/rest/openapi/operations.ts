@@ -181,6 +181,16 @@ export const operations: Readonly<Record<string, OpenApiOperation>> = {
     summary: 'What a connector holds at its source, and would leave behind',
     replies: { 200: listOf(object({ name: text, description: text, retainedBytes: integer, lagBytes: integer })) },
   },
+  'GET /penstock/session': {
+    summary: 'Who is calling, and in which role. The name is null where no login is needed',
+    replies: { 200: object({ name: { type: ['string', 'null'] }, role: oneOfTexts('admin', 'readonly') }) },
+  },
+  'POST /penstock/tables': {
+    summary: "The tables that a source's config could choose, and what each needs. Null if the connector lists none",
+    query: { secretsFrom: text },
+    body: config,
+    replies: { 200: { oneOf: [ref('TableList'), { type: 'null' }] } },
+  },
   'POST /penstock/connectors/:name/tail': {
     summary: "The latest records of a connector's topics, or those after the cursor of an earlier reply",
     query: { limit: integer, topic: listOf(text) },
@@ -195,8 +205,9 @@ export const operations: Readonly<Record<string, OpenApiOperation>> = {
   },
   'GET /metrics': { summary: "This worker's metrics, for Prometheus", mediaType: 'text/plain', replies: { 200: text } },
   'GET /console': { summary: 'The web console', mediaType: 'text/html', replies: { 200: text } },
+  'GET /console/style.css': { summary: "The console's style sheet", mediaType: 'text/css', replies: { 200: text } },
   'GET /console/:script': {
-    summary: "One of the console's modules",
+    summary: "The console's script, main.js",
     mediaType: 'text/javascript',
     replies: { 200: text },
   },

@@ -59,9 +59,23 @@ export const schemas: Fields = {
   TaskState: object(taskState, { trace: text }),
   Status: statusWith(ref('TaskState')),
   Bytes: {
-    ...object({ encoding: oneOfTexts('text', 'base64'), content: text, size: integer }, { truncated: boolean }),
+    ...object({ encoding: oneOfTexts('text', 'base64'), content: text, size: integer }, { truncated: boolean, decoded: text }),
     type: ['object', 'null'],
   },
+  TableList: object({
+    key: text,
+    tables: listOf(
+      object({
+        name: text,
+        entry: text,
+        isRead: boolean,
+        columns: listOf(object({ name: text, type: text })),
+        orderKey: text,
+        needs: listOf(text),
+        notes: listOf(text),
+      }),
+    ),
+  }),
   Sample: object(
     {
       topic: text,

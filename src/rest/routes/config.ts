@@ -5,6 +5,7 @@ import { requireConnector } from '../../cluster/herder/leadership.js';
 import { workerIdOf, workerUrl } from '../../cluster/peer-client.js';
 import { hasPlaceholder } from '../../config/plugins/placeholders.js';
 import type { ConfigValidation } from '../../config/validation/descriptions.js';
+import { connectorPath } from '../../support/connector-path.js';
 import { withTimeout } from '../../support/waiting.js';
 import { asConfig, readJson } from '../bodies.js';
 import { restError } from '../error-codes.js';
@@ -106,7 +107,7 @@ async function haveSecretsChanged(call: Call, context: RestContext): Promise<boo
   if (!flag(call, 'forward', true)) return false;
   const jobs = [...(statuses.all.get(name)?.values() ?? [])].filter(({ state }) => state !== 'UNASSIGNED');
   const others = new Set(jobs.map(({ workerId }) => workerId).filter((id) => id !== workerIdOf(url)));
-  const path = `/penstock/connectors/${encodeURIComponent(name)}/secrets?forward=false`;
+  const path = `/penstock${connectorPath(name, '/secrets?forward=false')}`;
   const ask = async (id: string, signal: AbortSignal): Promise<boolean> => {
     const { status, body } = await peers.request(workerUrl(url, id, path), { headers: loginHeader(call), signal });
     // A JVM worker has no such route.

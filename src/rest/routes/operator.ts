@@ -41,6 +41,15 @@ async function preview(call: Call, context: RestContext): Promise<Reply> {
   }
 }
 
+async function tables(call: Call, context: RestContext): Promise<Reply> {
+  const config = { name: 'tables', ...(await withStoredSecrets(call, context, asConfig(readJson(call.body)))) };
+  try {
+    return ok(await context.host.call('listTables', [config], call.signal));
+  } catch (error) {
+    throw isRemoteError(error) ? new RequestError(400, error.message) : error;
+  }
+}
+
 function cursorOf({ body }: Call): TailCursor | null {
   const { cursor = null } = body.length > 0 ? asObject(readJson(body), 'A request for records', ['cursor']) : {};
   if (cursor === null) return null;
@@ -83,6 +92,7 @@ export const operatorRoutes: readonly Route[] = [
     handle: async ({ signal }, context) => ok(await (await import('../metrics/scrape.js')).scrape(context, signal)),
   },
   route('POST', '/penstock/preview', preview),
+  route('POST', '/penstock/tables', tables),
   route('POST', '/penstock/connectors/:name/tail', tail),
   route('GET', '/penstock/connectors/:name/holdings', async (call, context) =>
     ok(await context.runtime.holdings(connectorOf(call, context).config, call.signal)),

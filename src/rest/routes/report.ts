@@ -2,6 +2,7 @@ import { messageOf, type Report } from '../../api/index.js';
 import { RequestError, WrongWorkerError } from '../../cluster/error-codes.js';
 import { workerIdOf, workerUrl } from '../../cluster/peer-client.js';
 import { formatTaskId } from '../../storage/task-id.js';
+import { connectorPath } from '../../support/connector-path.js';
 import { parseObject } from '../../support/json.js';
 import { withTimeout } from '../../support/waiting.js';
 import { restError } from '../error-codes.js';
@@ -22,7 +23,7 @@ async function askOwner(call: Call, task: TaskStateView, context: RestContext, s
     context.peers.request(workerUrl(context.url, owner, path), { headers: loginHeader(call), signal });
   const notRunning = restError.REPORT_UNAVAILABLE(`The task is starting or stopping on ${owner}.`);
   if (owner === workerIdOf(context.url)) throw notRunning;
-  const { status, body } = await get(`/penstock/connectors/${encodeURIComponent(call.param('name'))}/tasks/${task.id}`);
+  const { status, body } = await get(`/penstock${connectorPath(call.param('name'), `/tasks/${task.id}`)}`);
   if (status === 200) return JSON.parse(body.toString()) as Report;
   if (status !== 404) throw restError.REPORT_UNAVAILABLE(`${owner} answered ${status}.`);
   const { commit } = parseObject((await get('/')).body.toString()) ?? {};

@@ -1,7 +1,7 @@
 import { KAFKA_VERSION } from '../../support/versions.js';
 import { abortable, withTimeout } from '../../support/waiting.js';
 import { readTaskConfigs } from '../bodies.js';
-import { type Call, ok, type Reply, type RestContext, type Route, route } from '../route.js';
+import { type Call, ok, type Reply, type RestContext, type Route, route, type Session } from '../route.js';
 
 const HEALTH_TIMEOUT_MS = 10_000;
 /** Each task's config may be as large as a connector's. */
@@ -33,6 +33,9 @@ async function requireSignature({ body, header, signal }: Call, { herder, coordi
 export const workerRoutes: readonly Route[] = [
   route('GET', '/', async (_call, { version, started }) =>
     ok({ version: KAFKA_VERSION, commit: `penstock-${version}`, kafka_cluster_id: await started }),
+  ),
+  route('GET', '/penstock/session', ({ callerName, isReadOnly }) =>
+    ok({ name: callerName, role: isReadOnly ? 'readonly' : 'admin' } satisfies Session),
   ),
   { method: 'GET', path: '/health', early: true, handle: health },
   {

@@ -6,13 +6,12 @@ import { JAAS_FILE_PROPERTY, moduleOfJaasFile } from '../../kafka/index.js';
 import { readSecurityFile } from '../../support/tls/files.js';
 import { SerialQueue } from '../../support/waiting.js';
 import { restError } from '../error-codes.js';
+import type { Session } from '../route.js';
 
 const PROPERTY_FILE_MODULE = 'org.apache.kafka.connect.rest.basic.auth.extension.PropertyFileLoginModule';
 const BCRYPT_LINE = /^([^:]+):(\$2[aby]\$(?:0[4-9]|1\d)\$[./A-Za-z\d]{53})$/;
 const TOKEN_LINE = /^([^:]+):([\da-f]{64})$/i;
 const MAX_WAITING_CHECKS = 32;
-
-type Role = 'admin' | 'readonly';
 
 const invalidAccounts = (message: string): Error => restError.INVALID_ACCOUNTS(message);
 
@@ -87,7 +86,7 @@ export class Accounts {
   }
 
   /** Null if the header proves nobody's identity. */
-  async roleOf(authorization = ''): Promise<Role | null> {
+  async sessionOf(authorization = ''): Promise<Session | null> {
     const [, scheme, value = ''] = /^(basic|bearer) +(\S+)$/i.exec(authorization) ?? [];
     if (!scheme) return null;
     const name =
@@ -95,7 +94,7 @@ export class Accounts {
         ? await this.userOf(Buffer.from(value, 'base64').toString())
         : this.namesByTokenHash.get(createHash('sha256').update(value).digest('hex'));
     if (name === undefined) return null;
-    return this.readonlyNames.includes(name) ? 'readonly' : 'admin';
+    return { name, role: this.readonlyNames.includes(name) ? 'readonly' : 'admin' };
   }
 
   private fingerprint(password: string): Buffer {

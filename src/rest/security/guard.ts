@@ -13,13 +13,14 @@ const SIGNED_ROUTES = ['POST /connectors/:name/tasks', 'PUT /connectors/:name/fe
  * The console's files hold no data. A browser cannot send a token to load a page, so the page must be open to ask for
  * one.
  */
-const CONSOLE_ROUTES = ['GET /console', 'GET /console/:script'];
+const CONSOLE_ROUTES = ['GET /console', 'GET /console/style.css', 'GET /console/:script'];
 const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS'];
 
 /** Decides who may call a route, and what they see of its reply. */
 export class Guard {
   private readonly accounts: Accounts;
   private readonly admittedAs = new WeakMap<Request, 'admin' | 'readonly' | 'worker' | 'anyone'>();
+  private readonly names = new WeakMap<Request, string | null>();
 
   constructor(settings: WorkerSettings) {
     this.accounts = new Accounts(settings);
@@ -35,6 +36,10 @@ export class Guard {
       else this.admittedAs.set(request, await this.logIn(request, response, route));
       next();
     };
+  }
+
+  callerName(request: Request): string | null {
+    return this.names.get(request) ?? null;
   }
 
   isReadOnly(request: Request): boolean {
@@ -63,11 +68,13 @@ export class Guard {
   }
 
   private async logIn(request: Request, response: Response, route?: Route): Promise<'admin' | 'readonly'> {
-    const role = await this.accounts.roleOf(request.get('authorization'));
-    if (!role) {
+    const session = await this.accounts.sessionOf(request.get('authorization'));
+    if (!session) {
       response.setHeader('WWW-Authenticate', this.challengesFor(request));
       throw new RequestError(401, 'User cannot access the resource. Send a valid password or token.');
     }
+    const { name, role } = session;
+    this.names.set(request, name);
     if (SAFE_METHODS.includes(request.method) || route?.onlyReads) return role;
     if (role === 'readonly') throw new RequestError(403, 'This user may only read (penstock.rest.readonly.names).');
     // A browser adds a password that it remembers to any page's form, and a lone "*" among the origins admits any page.

@@ -2,26 +2,15 @@ import { RequestError } from '../../cluster/error-codes.js';
 import type { SubmittedConfig } from '../../cluster/herder/connector-admin.js';
 import { requireConnector } from '../../cluster/herder/leadership.js';
 import { PLUGIN_KEY } from '../../cluster/herder/mixed-group.js';
+import {
+  hasSecretName,
+  hideSalt,
+  hideValue,
+  isOnlyPlaceholder,
+  MASK,
+  replaceInline,
+} from '../../support/secret-keys.js';
 import type { Call, RestContext } from '../route.js';
-
-export const MASK = '********';
-
-const SECRET_KEY =
-  /passw|passphrase|pwd|secret|credential|token|jaas|user\.info|authorization|(api|access|private|keystore|ssl)[._-]?key$/i;
-const ONLY_PLACEHOLDER = /^\$\{[^{}]*:[^{}]*\}$/;
-/** A password in a URL, or in a parameter. The first or third group is what precedes it. */
-const INLINE_SECRET =
-  /(:\/\/[^/:@\s]*:)(\S*)(?=@)|(\b\w{0,32}(?:password|pwd|secret|token)\d?=)("[^"]*"|'[^']*'|[^&\s]+)/gi;
-/** Debezium's column masks have their salt in the key. */
-const SALT = /(\.with\.salt\.).*/s;
-
-/** Calls `replace` with each password in the text, and what precedes it. */
-function replaceInline(text: string, replace: (secret: string, label: string) => string): string {
-  return text.replace(INLINE_SECRET, (_match, user, password, parameter, value) => {
-    const label: string = user ?? parameter;
-    return label + replace(password ?? value, label);
-  });
-}
 
 /** Finds the secrets of configs by a key's name, by the type that a plugin gives the key, and in URLs. */
 export class HiddenSecrets {
@@ -37,8 +26,7 @@ export class HiddenSecrets {
 
   /** Whether the whole value is a secret. A placeholder is none. */
   isSecret(key: string, value: string): boolean {
-    const isDeclared = this.declared.some((name) => key === name || key.endsWith(`.${name}`));
-    return (SECRET_KEY.test(key) || isDeclared) && !ONLY_PLACEHOLDER.test(value);
+    return (hasSecretName(key) || this.isDeclared(key)) && !isOnlyPlaceholder(value);
   }
 
   /** Whether an entry of a hidden config lacks anything. */
@@ -47,12 +35,15 @@ export class HiddenSecrets {
   }
 
   hideKey(key: string): string {
-    return key.replace(SALT, `$1${MASK}`);
+    return hideSalt(key);
   }
 
   hideValue(key: string, value: string): string {
-    if (this.isSecret(key, value)) return MASK;
-    return replaceInline(value, (secret) => (ONLY_PLACEHOLDER.test(secret) ? secret : MASK));
+    return hideValue(key, value, this.isDeclared(key));
+  }
+
+  private isDeclared(key: string): boolean {
+    return this.declared.some((name) => key === name || key.endsWith(`.${name}`));
   }
 
   /** The keys by their hidden names. Keys that differ only in their salts are numbered. */

@@ -1,5 +1,6 @@
+import { MASK } from '../../support/secret-keys.js';
 import type { RestContext } from '../route.js';
-import { HiddenSecrets, MASK } from './hidden-secrets.js';
+import { HiddenSecrets } from './hidden-secrets.js';
 
 /**
  * Fields of free text, which may quote a secret. In other fields a match would be chance, and masking it would reveal

@@ -2,6 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import express, { type Express, type NextFunction, type Request, type Response } from 'express';
 import { ConnectError, messageOf } from '../../api/index.js';
 import { RequestError, WrongWorkerError } from '../../cluster/error-codes.js';
+import { nameInPath } from '../../support/connector-path.js';
 import { traceOf } from '../../support/trace.js';
 import { abortable, withTimeout } from '../../support/waiting.js';
 import { MAX_BODY_BYTES } from '../bodies.js';
@@ -74,10 +75,11 @@ async function serve(
   checkMediaTypes(route, request, body);
   const queryStart = request.url.indexOf('?');
   const call: Call = {
-    param: (name) => String(request.params[name]),
+    param: (name) => nameInPath(String(request.params[name])),
     header: (name) => request.get(name),
     query: new URLSearchParams(queryStart < 0 ? '' : request.url.slice(queryStart)),
     body,
+    callerName: guard?.callerName(request) ?? null,
     isReadOnly: guard?.isReadOnly(request) ?? false,
     signal,
   };

@@ -6,6 +6,7 @@ import {
   type Holding,
   messageOf,
   type SourceOffset,
+  type TableList,
 } from '../../api/index.js';
 import type { SinkLag } from '../../api/report.js';
 import { digestOf } from '../../config/plugins/placeholders.js';
@@ -37,6 +38,15 @@ function ofSameClass(
   return others
     .filter((other) => environment.catalog.findConnector(other['connector.class'] ?? '') === plugin)
     .map((other) => secrets.resolve(other));
+}
+
+/** Null for a connector that lists none. */
+async function listTables({ environment, secrets, context }: ConnectorCall, raw: Config): Promise<TableList | null> {
+  const plugin = connectorOf(environment, raw);
+  if (plugin.kind === 'sink') return null;
+  const list = await (await plugin.load()).listTables?.(await secrets.resolve(raw), context);
+  const redacted = (texts: readonly string[]): string[] => texts.map((text) => secrets.redact(text));
+  return list ? { ...list, tables: list.tables.map((table) => ({ ...table, needs: redacted(table.needs) })) } : null;
 }
 
 /** `others` are the configs of the cluster's other connectors. What the connector logs as a warning is returned too. */
@@ -187,6 +197,7 @@ export const CONNECTOR_FUNCTIONS = {
   handBackRisks,
   holdings,
   releaseHoldings,
+  listTables,
   checkOffsets,
   alterOffsets,
   readOwnOffsets,

@@ -92,9 +92,8 @@ async function checkMainJob(t, worker, codecs) {
 
 async function checkConsole({ url }) {
   assert.match((await request(url, 'GET', '/console')).text, /<script[^>]+main\.js/);
-  const scripts = readdirSync(join(PROJECT_ROOT, 'src/console')).filter((name) => name.endsWith('.ts'));
-  for (const script of scripts) {
-    assert.equal((await request(url, 'GET', `/console/${script.replace(/ts$/, 'js')}`)).status, 200, script);
+  for (const file of ['main.js', 'style.css']) {
+    assert.equal((await request(url, 'GET', `/console/${file}`)).status, 200, file);
   }
 }
 
