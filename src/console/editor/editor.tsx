@@ -101,9 +101,10 @@ export function Editor({ initial, origin, isNew, onSaved }: EditorProps): JSX.El
         {isNew && <TextField label="Name" {...bound('name')} />}
         <Select label="Connector type" choices={classChoices(plugins, className)} {...bound('connector.class')} />
       </Card>
-      {className && <Settings key={className} {...{ config, onValue }} checked={validation.latest} />}
-      {settled['connector.class'] && (
-        <Tables key={settled['connector.class']} {...{ config, settled, onValue }} query={queryOf()} />
+      {className && (
+        <Settings key={className} {...{ config, onValue }} checked={validation.latest}>
+          {settled['connector.class'] === className && <Tables {...{ config, settled, onValue }} query={queryOf()} />}
+        </Settings>
       )}
     </>
   );

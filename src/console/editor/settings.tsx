@@ -1,8 +1,9 @@
 // A field for each setting that the plugins declare, and for each other key of the config.
-import type { JSX } from 'preact';
+import type { ComponentChildren, JSX } from 'preact';
 import { useRef, useState } from 'preact/hooks';
 import type { Config } from '../../api/settings.js';
 import type { ConfigValidation } from '../../config/validation/descriptions.js';
+import type { ValidationWithWarnings } from '../../rest/routes/config.js';
 import { hasSecretName, MASK } from '../../support/secret-keys.js';
 import { Card, TextArea, TextField } from '../widgets/controls.js';
 import type { Answer } from './use-answer.js';
@@ -11,10 +12,9 @@ type Entry = ConfigValidation['configs'][number];
 
 /** These have a place of their own in the form. */
 const OWN_FIELDS = ['name', 'connector.class'];
+const CONNECTION_KEYS = /^(database|connection)\.(url|hostname|port|user|username|password|dbname)$/;
 /** Nearly everyone sets these, whatever importance their plugin gives them. */
-const USUAL_KEYS =
-  /^(database|connection)\.(url|hostname|port|user|username|password|dbname)$|^(topics|topics\.regex|topic\.prefix|slot\.name|table\.include\.list|mode)$/;
-const CONNECTION_KEYS = /^(database|connection)\./;
+const USUAL_KEYS = ['topics', 'topics.regex', 'topic.prefix', 'slot.name', 'table.include.list', 'mode'];
 const MAX_SEARCH_RESULTS = 40;
 
 export interface ConfigProps {
@@ -58,21 +58,24 @@ function Setting({ name, entry, error, config, onValue }: SettingProps): JSX.Ele
 }
 
 interface SettingsProps extends ConfigProps {
-  readonly checked: Answer<ConfigValidation> | null;
+  readonly checked: Answer<ValidationWithWarnings> | null;
+  /** What comes between the connection and the other settings. */
+  readonly children: ComponentChildren;
 }
 
-export function Settings({ config, checked, onValue }: SettingsProps): JSX.Element {
+export function Settings({ config, checked, onValue, children }: SettingsProps): JSX.Element {
   const [search, setSearch] = useState('');
   const entries = new Map(checked?.value?.configs.map((entry) => [entry.definition.name, entry]));
   // A field stays once it has been shown, so that none vanishes under the cursor as it is emptied or corrected.
   const shown = useRef(new Set<string>()).current;
   for (const key of Object.keys(config)) shown.add(key);
-  for (const [name, { value }] of entries) if (value.errors.length > 0) shown.add(name);
+  const warnedOf = new Set(checked?.value?.warnings.flatMap((warning) => warning.match(/\w+(\.\w+)+/g) ?? []));
+  for (const [name, { value }] of entries) if (value.errors.length > 0 || warnedOf.has(name)) shown.add(name);
   const matters = (name: string): boolean => {
     const entry = entries.get(name);
     if (!entry || shown.has(name)) return true;
     const { required, importance } = entry.definition;
-    return entry.value.visible && (required || importance === 'HIGH' || USUAL_KEYS.test(name));
+    return entry.value.visible && (required || importance === 'HIGH' || USUAL_KEYS.includes(name));
   };
   const sought = search.trim();
   const names = [...new Set([...entries.keys(), ...shown])].filter((name) => !OWN_FIELDS.includes(name));
@@ -90,17 +93,21 @@ export function Settings({ config, checked, onValue }: SettingsProps): JSX.Eleme
         error={errorOf(name, config, checked)}
       />
     ));
-  const connection = matching.filter((name) => CONNECTION_KEYS.test(name));
+  const connection = names.filter((name) => CONNECTION_KEYS.test(name) && (entries.has(name) || name in config));
   return (
-    <Card title="Settings">
-      <TextField
-        label="Find a setting"
-        type="search"
-        hint="The most important ones are shown. Search for another, or type any key in full."
-        value={search}
-        onInput={setSearch}
-      />
-      {fields([...connection, ...matching.filter((name) => !connection.includes(name))])}
-    </Card>
+    <>
+      {connection.length > 0 && <Card title="Connection">{fields(connection)}</Card>}
+      {children}
+      <Card title="Settings">
+        <TextField
+          label="Find a setting"
+          type="search"
+          hint="The most important ones are shown. Search for another, or type any key in full."
+          value={search}
+          onInput={setSearch}
+        />
+        {fields(matching.filter((name) => !connection.includes(name)))}
+      </Card>
+    </>
   );
 }

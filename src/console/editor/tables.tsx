@@ -5,7 +5,7 @@ import type { Config } from '../../api/settings.js';
 import type { ListedTable, TableList } from '../../api/table-list.js';
 import { call } from '../client/api.js';
 import { count, counted } from '../client/format.js';
-import { Card, Checkbox, type Choice, Notice, Select, TextField } from '../widgets/controls.js';
+import { Card, Checkbox, type Choice, Select, TextField } from '../widgets/controls.js';
 import { Pages } from '../widgets/pages.js';
 import { configText } from './draft.js';
 import type { ConfigProps } from './settings.js';
@@ -43,7 +43,7 @@ interface TablesProps extends ConfigProps {
 /** The database's own tables to choose from. It shows nothing for a connector that lists none. */
 export function Tables({ config, settled, query, onValue }: TablesProps): JSX.Element | null {
   const [search, setSearch] = useState('');
-  const listing = useAnswer(settled, (body, signal) =>
+  const listing = useAnswer(config, (body, signal) =>
     call<TableList | null>('POST', `/penstock/tables${query}`, { body, signal }),
   );
   useEffect(() => void listing.ask(settled), [configText(settled)]);
@@ -53,7 +53,7 @@ export function Tables({ config, settled, query, onValue }: TablesProps): JSX.El
     return (
       <Card title="Tables">
         <p class="soft">They are listed here once the database answers.</p>
-        {listing.current && <Notice tone="warn">{latest.error}</Notice>}
+        <small>{listing.current?.error}</small>
       </Card>
     );
   }

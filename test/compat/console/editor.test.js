@@ -29,6 +29,8 @@ test('the form leads from a connection to a connector, and edits and clones it',
     await sees('It is given REPLICA IDENTITY FULL.', card('Tables'));
     await field('public.notes').check();
     await field('Sort public.notes by').selectOption('written');
+    await sees(/plugin\.name is not set/);
+    await enter('plugin.name', 'pgoutput');
     await sees('The config is valid.');
   });
 
@@ -36,7 +38,7 @@ test('the form leads from a connection to a connector, and edits and clones it',
     await field('database.port').fill('eighty');
     await seesNo('The config is valid.');
     await field('database.port').blur();
-    await sees(/Invalid value eighty/, card('Settings'));
+    await sees(/Invalid value eighty/, card('Connection'));
     await field('database.port').fill(db.config['database.port']);
     await seesNo(/Invalid value eighty/);
     await enter('table.include.list', 'public.none');

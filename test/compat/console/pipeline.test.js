@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { heldSnapshot, QUICK_HEALING } from '../../ops/support.js';
+import { heldSnapshot } from '../../ops/support.js';
 import { createDatabase, eventually } from '../../support/servers.js';
 import { fileSource, newCluster, postgresSource, scratchFiles } from '../../support/workers.js';
 import { MARKUP, openConsole } from './browser.js';
@@ -8,7 +8,7 @@ import { MARKUP, openConsole } from './browser.js';
 const WITH_SCHEMAS = { 'key.converter.schemas.enable': 'true', 'value.converter.schemas.enable': 'true' };
 
 test('a pipeline from Postgres to Postgres is watched and repaired', async (t) => {
-  const cluster = newCluster(t, { ...QUICK_HEALING, 'penstock.task.stalled.after.ms': 5000, 'offset.flush.timeout.ms': 5000 });
+  const cluster = newCluster(t, { 'offset.flush.interval.ms': 200 });
   const [worker, db, copy] = await Promise.all([cluster.startWorker(), createDatabase(t), createDatabase(t)]);
   await db.query('CREATE TABLE notes (id int PRIMARY KEY, note text)');
   await db.query('INSERT INTO notes SELECT n, $1 FROM generate_series(1, 20) AS n', [MARKUP]);
@@ -140,7 +140,7 @@ test('a pipeline from Postgres to Postgres is watched and repaired', async (t) =
     const failing = { transforms: 't', 'transforms.t.type': 'ExtractField$Value', 'transforms.t.field': 'none' };
     const lines = scratchFiles(t)('lines', 'one\n');
     for (const name of ['..', `${MARKUP}?#/`]) {
-      await worker.create(name, fileSource(lines, { ...failing, 'penstock.restart.attempts': '0' }));
+      await worker.create(name, fileSource(lines, failing));
       await follow('Connectors');
       await follow(name);
       await sees(/cannot be sent/, card('Problems'));
