@@ -6,12 +6,7 @@ import {
   startPenstock,
   type Worker,
 } from '../../scripts/stack/index.js';
-import { resolveJars } from '../../scripts/stack/jars.js';
-
-const SINK_VERSION = '3.5.0.Final';
-/** The worker supplies these. With a Jackson of its own, every task of the sink fails. */
-const LEFT_OUT =
-  /^(jackson-core|jackson-databind|jackson-annotations|kafka-clients|connect-api|slf4j-api|jakarta\.ws\.rs-api)-/;
+import { DEBEZIUM_SINK_VERSION, debeziumSinkPluginPath } from '../../scripts/stack/real-plugins.js';
 
 export interface Contender {
   readonly name: string;
@@ -23,10 +18,9 @@ export const PENSTOCK: Contender = { name: 'penstock', title: 'Penstock', start:
 
 export const DEBEZIUM: Contender = {
   name: 'debezium',
-  title: `Debezium's JDBC sink ${SINK_VERSION} on Connect ${KAFKA_VERSION}, 2 GB heap`,
+  title: `Debezium's JDBC sink ${DEBEZIUM_SINK_VERSION} on Connect ${KAFKA_VERSION}, 2 GB heap`,
   async start(properties) {
-    const coordinates = [`io.debezium:debezium-connector-jdbc:${SINK_VERSION}`];
-    const plugins = await resolveJars(`debezium-jdbc-${SINK_VERSION}`, coordinates, LEFT_OUT);
+    const plugins = await debeziumSinkPluginPath();
     return startJvmWorker({ ...properties, 'plugin.path': plugins }, { runtimeFlags: STOCK_CONNECT_JVM });
   },
 };

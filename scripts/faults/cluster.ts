@@ -2,7 +2,8 @@ import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type pg from 'pg';
 import type { FAILPOINTS } from '../../src/runtime/source/failpoints.js';
-import { type Properties, request, startPenstock, type Worker, workerProperties } from '../stack/index.js';
+import { javaEnvironment, type Properties, request, startPenstock, type Worker, workerProperties } from '../stack/index.js';
+import { faultPluginPath, JavaSink, JavaSource } from './java.js';
 import {
   CopySink,
   InsertSink,
@@ -26,12 +27,15 @@ export const WORKERS = 3;
 export const SINK_BATCH_BYTES = 6144;
 
 const REQUEST_TIMEOUT_MS = 3000;
+const HOST_STALL_TIMEOUT_MS = 8000;
 
 export interface ClusterOptions {
   /** Tells the runs on one set of servers apart. */
   readonly run: string;
   readonly sessionTimeoutMs: number;
   readonly broken: boolean;
+  /** Adds a Java source and a Java sink. */
+  readonly java?: boolean;
   readonly logFolder: string;
 }
 
@@ -56,6 +60,7 @@ export class Cluster {
   readonly pollingSource: PollingSource;
   readonly copySink: CopySink;
   readonly insertSink: InsertSink;
+  readonly java: readonly [JavaSource, JavaSink] | readonly [] = [];
   readonly traps = new Traps();
   /** The error code of each failure that a worker has logged, once that worker has ended. */
   readonly failures: string[] = [];
@@ -91,6 +96,9 @@ export class Cluster {
     this.pollingSource = new PollingSource(`${group}_polling`, tables.polled, postgres, mayRepeat);
     this.copySink = new CopySink(`${group}_copy`, `${prefix}.*changing\\d+`, () => this.snapshotSource, pool, postgres);
     this.insertSink = new InsertSink(`${group}_inserts`, this.logSources[0] as LogSource, pool, postgres);
+    if (!options.java) return;
+    const source = new JavaSource(`${group}_java`, tables.numbered[0] as NumberedTable, postgres, mayRepeat);
+    this.java = [source, new JavaSink(`${group}_java_copy`, source, pool, postgres)];
   }
 
   get snapshotSource(): SnapshotSource {
@@ -101,13 +109,18 @@ export class Cluster {
     return this.snapshotSources.slice(0, this.snapshotIndex + 1);
   }
 
+  get numberedSources(): (LogSource | JavaSource)[] {
+    const [javaSource] = this.java;
+    return javaSource ? [...this.logSources, javaSource] : [...this.logSources];
+  }
+
   get allSources(): SourcePipeline[] {
-    return [...this.logSources, ...this.snapshotSources, this.pollingSource];
+    return [...this.numberedSources, ...this.snapshotSources, this.pollingSource];
   }
 
   /** The connectors that exist just now. */
   get pipelines(): Pipeline[] {
-    return [...this.logSources, this.snapshotSource, this.pollingSource, this.copySink, this.insertSink];
+    return [...this.logSources, this.snapshotSource, this.pollingSource, this.copySink, this.insertSink, ...this.java];
   }
 
   worker(seat: number): Worker {
@@ -137,6 +150,7 @@ export class Cluster {
 
   async start(): Promise<void> {
     await this.insertSink.createTable();
+    await this.java[1]?.createTable();
     await Promise.all(Array.from({ length: WORKERS }, (_, seat) => this.startWorker(seat)));
     for (const pipeline of this.pipelines) await this.put(pipeline);
   }
@@ -158,11 +172,12 @@ export class Cluster {
 
   /** A worker comes back at the address that it had. */
   async startWorker(seat: number): Promise<void> {
-    const { broken, logFolder } = this.options;
+    const { broken, java, logFolder } = this.options;
     const properties = this.properties[seat] ?? (await this.propertiesOf(seat));
     this.properties[seat] = properties;
     const runtimeFlags = broken ? [`--import=${new URL('broken-build.js', import.meta.url)}`] : [];
-    const worker = await startPenstock(properties, { env: this.traps.env, runtimeFlags });
+    const env = { ...this.traps.env, ...(java && (await javaEnvironment())) };
+    const worker = await startPenstock(properties, { env, runtimeFlags });
     this.workers[seat] = worker;
     void worker.exited.then(() => {
       const output = worker.output();
@@ -205,7 +220,7 @@ export class Cluster {
     return until(`the connector ${name} to be accepted`, isAccepted, 250);
   }
 
-  private propertiesOf(seat: number): Promise<Properties> {
+  private async propertiesOf(seat: number): Promise<Properties> {
     return workerProperties({
       bootstrap: this.servers.kafka.bootstrap,
       group: this.group,
@@ -232,6 +247,11 @@ export class Cluster {
       'penstock.restart.delay.max.ms': 2000,
       'penstock.task.threads': 1,
       'value.converter.schemas.enable': false,
+      ...(this.options.java && {
+        'plugin.path': await faultPluginPath(),
+        'penstock.java.options': '-XX:TieredStopAtLevel=1',
+        'penstock.java.stall.timeout.ms': HOST_STALL_TIMEOUT_MS,
+      }),
     });
   }
 }

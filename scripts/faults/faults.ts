@@ -1,5 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { FAILPOINTS, type Trap } from '../../src/runtime/source/failpoints.js';
+import { childrenOf } from '../stack/processes.js';
 import { BROKER_FAULTS } from './broker-faults.js';
 import { type Cluster, WORKERS } from './cluster.js';
 import type { Selector } from './network.js';
@@ -134,10 +135,32 @@ function inSnapshot(kind: SnapshotKind): Fault {
   };
 }
 
+/** Hits the Java host of the worker that has the Java source's task, or one of the Java sink's. */
+function atHost(signal: 'SIGKILL' | 'SIGSTOP'): Fault {
+  return async (scene) => {
+    const which = scene.random.below(2);
+    scene.note(which === 0 ? 'of the source' : 'of the sink');
+    const seatIn = await seatsOf(scene, ({ java }) => java[which] as Pipeline);
+    await inEach(scene, (cluster) => scene.flowing(cluster, { only: cluster.java }));
+    await delay(scene.random.below(500));
+    await inEach(scene, async (cluster) => {
+      const { pid } = cluster.worker(seatIn(cluster));
+      const hosts = childrenOf(pid);
+      if (hosts.length === 0) throw new Error('A worker with a Java task has no Java host.');
+      for (const host of hosts) process.kill(host, signal);
+      await until('the worker to be rid of its host', () => !childrenOf(pid).some((host) => hosts.includes(host)), 250);
+    });
+  };
+}
+
+/** Only for a run with Java connectors. */
+export const JAVA_FAULTS = { 'host-kill': atHost('SIGKILL'), 'host-freeze': atHost('SIGSTOP') } satisfies Record<string, Fault>;
+
 export const FAULTS = {
   ...WORKER_FAULTS,
   ...SERVER_FAULTS,
   ...BROKER_FAULTS,
+  ...JAVA_FAULTS,
 
   /** Dies with records that no broker has, while its offsets can still be stored. */
   'kill-unsent': async (scene) => {

@@ -5,7 +5,7 @@ import { parseArgs } from 'node:util';
 import { tempDirectory } from '../stack/index.js';
 import { say, step } from '../stack/progress.js';
 import { MODES } from './cluster.js';
-import { FAULT_NAMES } from './faults.js';
+import { FAULT_NAMES, JAVA_FAULTS } from './faults.js';
 import { startServers } from './servers.js';
 import { Trial, type TrialResult } from './trial.js';
 
@@ -17,6 +17,7 @@ const USAGE = `Usage: npm run faults -- [options]
   --results FILE       appends a line of JSON as each run ends
   --mode NAME          only this one: ${MODES.join(', ')}
   --kind NAME          only this one, may be repeated: ${FAULT_NAMES.join(', ')}
+  --java               adds a Java source and a Java sink, and the faults ${Object.keys(JAVA_FAULTS).join(' and ')}
   --session-timeout MS the workers' session.timeout.ms (default: 3000)
   --keep-logs          keeps the workers' logs also when the run passes
   --broken             breaks the workers on purpose, so the run must fail`;
@@ -31,6 +32,7 @@ const OPTIONS = {
   kind: { type: 'string', multiple: true },
   'session-timeout': { type: 'string', default: '3000' },
   'keep-logs': { type: 'boolean', default: false },
+  java: { type: 'boolean', default: false },
   broken: { type: 'boolean', default: false },
 } as const;
 
@@ -76,7 +78,8 @@ export async function faults(args: string[]): Promise<number> {
     console.log(USAGE);
     return 0;
   }
-  const kinds = choose('--kind', FAULT_NAMES, values.kind);
+  const java = values.java || (values.kind ?? []).some((name) => name in JAVA_FAULTS);
+  const kinds = choose('--kind', FAULT_NAMES, values.kind).filter((name) => java || !(name in JAVA_FAULTS));
   const minutes = count('--minutes', values.minutes, 1);
   const common = {
     faults: count('--faults', values.faults ?? `${kinds.length}`, 1),
@@ -84,6 +87,7 @@ export async function faults(args: string[]): Promise<number> {
     modes: choose('--mode', MODES, values.mode),
     sessionTimeoutMs: count('--session-timeout', values['session-timeout'], 1000),
     broken: values.broken,
+    java,
     onProgress: say,
   };
   let hasFailed = false;

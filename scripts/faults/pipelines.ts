@@ -11,7 +11,7 @@ export const SLOW_TOPIC_MARK = '_snapshot';
 const JSON_CONVERTER = 'org.apache.kafka.connect.json.JsonConverter';
 const WITH_SCHEMAS = { 'value.converter': JSON_CONVERTER, 'value.converter.schemas.enable': 'true' };
 
-const jdbcUrl = ({ host, port }: Postgres): string => `jdbc:postgresql://${host}:${port}/postgres`;
+export const jdbcUrl = ({ host, port }: Postgres): string => `jdbc:postgresql://${host}:${port}/postgres`;
 
 /** A connector, and the check of what it has delivered. */
 export interface Pipeline {
@@ -171,7 +171,7 @@ export class PollingSource implements SourcePipeline {
   }
 }
 
-async function highestIn(pool: pg.Pool, table: string): Promise<number> {
+export async function highestIn(pool: pg.Pool, table: string): Promise<number> {
   return (await pool.query<{ n: number }>(`SELECT coalesce(max(n), 0) AS n FROM ${table}`)).rows[0]?.n ?? 0;
 }
 

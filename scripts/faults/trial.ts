@@ -29,6 +29,7 @@ export interface TrialOptions {
   /** How long the results may stay wrong after a fault. */
   readonly patienceMs?: number;
   readonly broken: boolean;
+  readonly java?: boolean;
   readonly logFolder: string;
   onProgress(line: string): void;
 }
@@ -103,10 +104,10 @@ export class Trial {
       violations.push(`At ${this.stage}: ${messageOf(error)}`);
     }
     await this.stop();
-    const modes = this.clusters.map(({ mode, logSources, failures }) => ({
+    const modes = this.clusters.map(({ mode, numberedSources, failures }) => ({
       mode,
-      rows: logSources.reduce((sum, { history }) => sum + history.counts.size, 0),
-      repeats: logSources.reduce((sum, { history }) => sum + history.repeats, 0),
+      rows: numberedSources.reduce((sum, { history }) => sum + history.counts.size, 0),
+      repeats: numberedSources.reduce((sum, { history }) => sum + history.repeats, 0),
       failures,
       recoveries: this.recoveries.get(mode) ?? new Map(),
     }));

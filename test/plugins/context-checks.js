@@ -24,7 +24,8 @@ const DEAD_LETTERS = (name) => ({
 /** A worker with a folder for its probes' files, which is removed only after the worker has ended. */
 export async function startProbeWorker(t, properties, start) {
   const cluster = newCluster(t, { 'consumer.heartbeat.interval.ms': 100, ...properties });
-  return { ...(await cluster.startWorker({}, start)), group: cluster.group, scratch: scratchFiles(t) };
+  const startPeer = (startIt) => cluster.startWorker({}, startIt);
+  return { ...(await startPeer(start)), group: cluster.group, scratch: scratchFiles(t), startPeer };
 }
 
 /** Creates a probe on a topic of its own, and deletes it after the test. */
@@ -46,7 +47,8 @@ export async function newProbe(t, worker, className, settings = {}, partitions =
   const journal = (pattern = /./) => linesOf(files.journal).filter((line) => pattern.test(line));
   const offsets = async () => (await worker.expect(200, 'GET', `${route}/offsets`)).offsets;
   await worker.create(name, config);
-  t.after(() => worker.call('DELETE', route));
+  // A test may have ended the worker itself.
+  t.after(() => worker.call('DELETE', route).catch(() => {}));
   return {
     name,
     route,
@@ -78,9 +80,9 @@ export async function newProbe(t, worker, className, settings = {}, partitions =
 const puts = (...values) => values.map((value) => `put ${value}`);
 
 /** The worker's flush interval must be long, so that only a request brings a commit. */
-export function sinkContextChecks(worker, settings = {}) {
+export function sinkContextChecks(worker) {
   const newSink = (t, more = () => ({})) =>
-    newProbe(t, worker, 'probe.ProbeSink', (name) => ({ ...settings, ...more(name) }));
+    newProbe(t, worker, 'probe.ProbeSink', more);
   return {
     async 'only the offsets that the task chooses are committed, and the rest comes again'(t) {
       const sink = await newSink(t);
@@ -160,9 +162,9 @@ export function sinkContextChecks(worker, settings = {}) {
 }
 
 /** The worker's flush interval must be short. */
-export function sourceContextChecks(worker, settings = {}) {
+export function sourceContextChecks(worker) {
   const newSource = (t, more, partitions) =>
-    newProbe(t, worker, 'probe.ProbeSource', { ...DROP, ...settings, ...more }, partitions);
+    newProbe(t, worker, 'probe.ProbeSource', { ...DROP, ...more }, partitions);
   return {
     async 'a source hears where each record went, also of those dropped or skipped, and of each commit'(t) {
       const source = await newSource(t, { 'errors.tolerance': 'all' }, 3);
@@ -218,11 +220,11 @@ export function sourceContextChecks(worker, settings = {}) {
 }
 
 /** The worker must have exactly-once enabled. */
-export function transactionChecks(worker, settings = {}) {
+export function transactionChecks(worker) {
   const OWN = { 'exactly.once.support': 'required', 'transaction.boundary': 'connector' };
   return {
     async 'a source commits and aborts its own transactions, and aborted records do not come again'(t) {
-      const source = await newProbe(t, worker, 'probe.ProbeSource', { ...OWN, ...settings, exact: 'true' });
+      const source = await newProbe(t, worker, 'probe.ProbeSource', { ...OWN, exact: 'true' });
       source.script('a', 'commit', 'b', 'abort');
       await source.awaitOffset(4);
       source.script('c', 'commit', 'open');
@@ -240,7 +242,7 @@ export function transactionChecks(worker, settings = {}) {
     },
 
     async 'a connector says by its config whether it can deliver exactly once'() {
-      const config = { name: 'any', 'connector.class': 'probe.ProbeSource', ...OWN, ...settings };
+      const config = { name: 'any', 'connector.class': 'probe.ProbeSource', ...OWN };
       const faults = async (exact) => {
         const route = '/connector-plugins/probe.ProbeSource/config/validate';
         const { configs } = await worker.expect(200, 'PUT', route, { ...config, exact });
@@ -253,16 +255,16 @@ export function transactionChecks(worker, settings = {}) {
 }
 
 /** Runs all the checks, on two workers with these further properties. */
-export async function runContextChecks(t, properties, settings) {
+export async function runContextChecks(t, properties, start) {
   const common = { ...properties, 'penstock.restart.enable': 'false' };
   const [slow, quick] = await Promise.all([
-    startProbeWorker(t, { ...common, 'offset.flush.interval.ms': 600_000, 'exactly.once.source.support': 'enabled' }),
-    startProbeWorker(t, { ...common, 'offset.flush.interval.ms': 50 }),
+    startProbeWorker(t, { ...common, 'offset.flush.interval.ms': 600_000, 'exactly.once.source.support': 'enabled' }, start),
+    startProbeWorker(t, { ...common, 'offset.flush.interval.ms': 50 }, start),
   ]);
   const checks = {
-    ...sinkContextChecks(slow, settings),
-    ...transactionChecks(slow, settings),
-    ...sourceContextChecks(quick, settings),
+    ...sinkContextChecks(slow),
+    ...transactionChecks(slow),
+    ...sourceContextChecks(quick),
   };
   await Promise.all(Object.entries(checks).map(([name, check]) => t.test(name, check)));
 }

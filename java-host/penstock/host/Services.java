@@ -1,6 +1,7 @@
 package penstock.host;
 
 import penstock.host.chain.ChainService;
+import penstock.host.connectors.ConnectorService;
 import penstock.host.session.Session;
 
 /** The methods that every session begins with. A method that starts a plugin adds those that drive it. */
@@ -9,5 +10,6 @@ final class Services {
 
   static void offer(Session session) {
     ChainService.offer(session);
+    ConnectorService.offer(session);
   }
 }

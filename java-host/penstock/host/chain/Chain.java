@@ -60,19 +60,26 @@ public final class Chain<R extends ConnectRecord<R>> {
 
   /** Applies the chain and writes the outcome. Returns the record as written, or null if it was dropped or failed. */
   public R applyAndWrite(R original, WireWriter out) throws InterruptedException {
+    try {
+      return write(original, out);
+    } catch (StepFailure failure) {
+      failure.write(out);
+      return null;
+    }
+  }
+
+  /** Like {@link #applyAndWrite}, but writes nothing for a record that fails. */
+  public R write(R original, WireWriter out) throws StepFailure, InterruptedException {
+    R record = apply(original);
     int start = out.size();
     try {
-      R record = apply(original);
       if (record == null) out.int8(DROPPED);
       else Records.write(out.int8(KEPT), record);
       return record;
-    } catch (StepFailure failure) {
-      failure.write(out);
     } catch (DataException unwritable) {
       out.truncate(start);
-      new StepFailure(steps.size() - 1, unwritable).write(out);
+      throw new StepFailure(steps.size() - 1, unwritable);
     }
-    return null;
   }
 
   /** An outage is no fault of the record, so it is waited out and never tolerated. The worker sets the delays. */

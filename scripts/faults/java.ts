@@ -1,0 +1,90 @@
+// A Java source and a Java sink. Their code is in the folder `plugins`.
+import { cp, readdir } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import type pg from 'pg';
+import { cached } from '../stack/cache.js';
+import type { ConnectorConfig } from '../stack/connectors.js';
+import { compilePlugins, debeziumPluginPath, type Postgres } from '../stack/index.js';
+import { CACHE_ROOT, PROJECT_ROOT } from '../stack/paths.js';
+import { History, quote } from './history.js';
+import { highestIn, jdbcUrl, type Pipeline, type SourcePipeline } from './pipelines.js';
+import type { ReadRecord } from './reader.js';
+import type { NumberedTable } from './tables.js';
+
+/** The two connectors, in one folder with the Postgres driver. */
+export async function faultPluginPath(): Promise<string> {
+  const own = await compilePlugins(join(PROJECT_ROOT, 'scripts/faults/plugins'));
+  const libs = join(await debeziumPluginPath(), 'lib');
+  const driver = (await readdir(libs)).find((jar) => jar.startsWith('postgresql-')) as string;
+  return cached(CACHE_ROOT, `${basename(dirname(own))}-with-driver`, async (directory) => {
+    await cp(own, join(directory, 'faults'), { recursive: true });
+    await cp(join(libs, driver), join(directory, 'faults', driver));
+  });
+}
+
+const urlOf = (postgres: Postgres): string => `${jdbcUrl(postgres)}?user=postgres`;
+
+/** Polls numbered rows, every one of which must arrive. */
+export class JavaSource implements SourcePipeline {
+  readonly history = new History();
+  readonly topic: string;
+  readonly config: ConnectorConfig;
+
+  constructor(
+    readonly name: string,
+    readonly table: NumberedTable,
+    postgres: Postgres,
+    private readonly mayRepeat: boolean,
+  ) {
+    this.topic = name;
+    this.config = { 'connector.class': 'faults.NumberedSource', url: urlOf(postgres), table: table.name, topic: name };
+  }
+
+  onRecord({ value }: ReadRecord): void {
+    const { n, k } = JSON.parse(value);
+    this.history.add(n, k);
+  }
+
+  newest(): number {
+    return this.history.newest;
+  }
+
+  async violations(): Promise<string[]> {
+    return this.history.violations(await this.table.highest(), this.mayRepeat);
+  }
+}
+
+/** Writes a `JavaSource`'s rows only when it is flushed. It may write a row twice, and must write each. */
+export class JavaSink implements Pipeline {
+  readonly config: ConnectorConfig;
+  readonly table: NumberedTable;
+
+  constructor(
+    readonly name: string,
+    source: JavaSource,
+    private readonly pool: pg.Pool,
+    postgres: Postgres,
+  ) {
+    this.table = source.table;
+    this.config = {
+      'connector.class': 'faults.BufferingSink',
+      'tasks.max': '2',
+      topics: source.topic,
+      url: urlOf(postgres),
+      table: name,
+    };
+  }
+
+  async createTable(): Promise<void> {
+    await this.pool.query(`CREATE TABLE ${this.name} (n int); CREATE INDEX ON ${this.name} (n)`);
+  }
+
+  newest(): Promise<number> {
+    return highestIn(this.pool, this.name);
+  }
+
+  async violations(): Promise<string[]> {
+    const text = `SELECT n FROM ${this.table.name} EXCEPT SELECT n FROM ${this.name} ORDER BY n`;
+    return quote((await this.pool.query<[number]>({ text, rowMode: 'array' })).rows.flat(), 'rows were lost');
+  }
+}

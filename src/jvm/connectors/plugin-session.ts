@@ -1,0 +1,72 @@
+import { type Config, type Logger, type Metric, messageOf, type Report, type TaskReport } from '../../api/index.js';
+import { type JavaAccess, JavaSession, type SessionOwner, type WriteBody } from '../host/session.js';
+
+/** A class in plugin.path. */
+export interface JavaClass {
+  readonly location: string;
+  readonly className: string;
+}
+
+type PluginMetric = { readonly name: string; readonly tags: Readonly<Record<string, string>>; readonly value: number };
+
+/** The arguments that each method of Java's `ConnectorService` begins with, and then one more. */
+export const callOn =
+  ({ location, className }: JavaClass, config: Config, argument?: unknown): WriteBody =>
+  (out) =>
+    out.string(location).string(className).plain(config).plain(argument);
+
+/** The session of one connector instance or task, which is closed when that stops. */
+export class PluginSession {
+  private metrics: readonly PluginMetric[] = [];
+
+  static async open(access: JavaAccess, owner: SessionOwner, log: Logger): Promise<PluginSession> {
+    return new PluginSession(await JavaSession.open(access, owner, log), log);
+  }
+
+  private constructor(
+    readonly session: JavaSession,
+    private readonly log: Logger,
+  ) {
+    session.serve('metrics', (reader) => {
+      this.metrics = reader.plain();
+    });
+  }
+
+  report(): Report {
+    return this.metrics.length > 0 ? { pluginMetrics: this.metrics } : {};
+  }
+
+  /** Creates the plugin and starts it. If that fails, the plugin is stopped and the session closed. */
+  async start(kind: 'connector' | 'task', create: WriteBody, signal: AbortSignal): ReturnType<JavaSession['call']> {
+    const { session } = this;
+    await session.call(`${kind}.create`, create, signal).catch((error: unknown) => {
+      session.close();
+      throw error;
+    });
+    return session.call('start', undefined, signal).catch(async (error: unknown) => {
+      if (signal.aborted) session.close();
+      await this.stop().catch((failure: unknown) => this.log.warn(`The ${kind} did not stop cleanly: ${messageOf(failure)}`));
+      throw error;
+    });
+  }
+
+  /** A plugin that is still stopping when `limit` aborts is interrupted, and its host is ended if that does not help. */
+  async stop(method = 'stop', limit?: AbortSignal): Promise<void> {
+    const { session } = this;
+    if (session.closed.aborted) return;
+    await session.call(method, undefined, limit).finally(() => session.close());
+  }
+}
+
+/** All share one name and one set of labels, since plugins choose theirs freely and Prometheus does not allow that. */
+export function pluginMetrics(_config: Config, report: TaskReport): Metric[] {
+  return ((report.pluginMetrics ?? []) as readonly PluginMetric[]).map(({ name, tags, value }) => ({
+    name: 'penstock_java_plugin_metric',
+    help: "A metric that a Java connector or task has registered through Connect's plugin metrics.",
+    labels: {
+      metric: name,
+      tags: Object.entries(tags).map(([tag, text]) => `${tag}=${text}`).join(','),
+    },
+    value,
+  }));
+}

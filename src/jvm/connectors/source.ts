@@ -1,0 +1,188 @@
+import {
+  type Config,
+  type ConnectRecord,
+  messageOf,
+  type RecordMetadata,
+  type Report,
+  type SourceBatch,
+  type SourceConnector,
+  type SourceTask,
+  sleep,
+} from '../../api/index.js';
+import { isRetriable } from '../../support/error-codes.js';
+import { abortable } from '../../support/waiting.js';
+import type { JavaAccess } from '../host/session.js';
+import { readOutcome, StepFailure, serveRetries } from '../plugins/chain.js';
+import type { WireReader } from '../wire/reader.js';
+import type { WireWriter } from '../wire/writer.js';
+import { ask, javaConnector } from './connector.js';
+import { readOffsets, serveStoredOffsets } from './offsets.js';
+import { callOn, type JavaClass, PluginSession } from './plugin-session.js';
+import type { JavaSourceContext, SourceServices } from './task-services.js';
+
+/** SourceBatches.java and Transactions.java have the same numbers. */
+const END = -1;
+const Ending = { COMMIT: 1, ABORT: 2 } as const;
+
+/** A task that is slow to take its acknowledgements is not polled, or they would pile up without bound. */
+const MAX_UNTAKEN_ACKNOWLEDGEMENTS = 8;
+/** The rest of a stop's time is for Kafka to take the last records. */
+const POLL_SHARE_OF_DRAIN = 0.4;
+const MAX_POLL_WAIT_MS = 2000;
+const RETRY_DELAY_MS = 250;
+/** A task that has not thrown again for this long has recovered, even if it has no records. */
+const RECOVERED_AFTER_MS = 60_000;
+
+function writeMetadata(out: WireWriter, all: readonly (RecordMetadata | null)[]): void {
+  let topic: string | undefined;
+  for (const metadata of all) {
+    out.bool(metadata !== null);
+    if (metadata === null) continue;
+    out.bool(metadata.topic !== topic);
+    if (metadata.topic !== topic) out.string(metadata.topic);
+    topic = metadata.topic;
+    out.int32(metadata.partition).int64(metadata.offset).int64(metadata.timestamp);
+    out.int32(metadata.keySize).int32(metadata.valueSize);
+  }
+}
+
+/** Java polls and writes the next batch while the worker sends the last. */
+class JavaSourceTask implements SourceTask {
+  readonly wantsEmptyCommits = true;
+  readonly acknowledged: SourceTask['acknowledged'];
+  /** The poll that Java is working on, or has finished ahead of time. */
+  private ahead: Promise<WireReader> | null = null;
+  /** Aborts when a stopping task's poll has blocked for too long. */
+  private readonly patience = new AbortController();
+  private patienceTimer: NodeJS.Timeout | undefined;
+  private readonly untaken = new Set<Promise<unknown>>();
+  /** The batches that Java did not write, and so expects no word of. */
+  private readonly madeUp = new WeakSet<SourceBatch['records']>();
+  private lastRetry: { readonly message: string; readonly at: number } | null = null;
+
+  constructor(
+    private readonly java: PluginSession,
+    private readonly context: JavaSourceContext,
+    private readonly services: SourceServices,
+    wantsAcknowledgements: boolean,
+  ) {
+    if (wantsAcknowledgements) this.acknowledged = (records, metadata) => this.acknowledge(records, metadata);
+    if (context.signal.aborted) this.stopPolling();
+    context.signal.addEventListener('abort', () => this.stopPolling());
+  }
+
+  async poll(): Promise<SourceBatch> {
+    const { signal } = this.patience;
+    if (this.untaken.size > MAX_UNTAKEN_ACKNOWLEDGEMENTS) await abortable(Promise.race(this.untaken), signal);
+    let reply: WireReader;
+    try {
+      reply = await (this.ahead ?? this.pollAhead());
+    } catch (error) {
+      this.ahead = null;
+      if (!isRetriable(error)) throw error;
+      return this.afterRetriable(error);
+    }
+    this.ahead = null;
+    const isStopping = this.patienceTimer !== undefined;
+    if (!isStopping) void this.pollAhead();
+    const batch = this.readBatch(reply);
+    if (isStopping && batch.hasMore) void this.pollAhead();
+    if (batch.records.length > 0) this.lastRetry = null;
+    return batch;
+  }
+
+  hasReadAhead(): boolean {
+    return this.ahead !== null;
+  }
+
+  async committed(): Promise<void> {
+    if (!this.java.session.closed.aborted) await this.java.session.call('commit');
+  }
+
+  report(): Report {
+    const { lastRetry } = this;
+    const isRetrying = lastRetry !== null && Date.now() - lastRetry.at < RECOVERED_AFTER_MS;
+    return { ...this.java.report(), ...(isRetrying && { retryingAfter: lastRetry.message }) };
+  }
+
+  async stop(): Promise<void> {
+    this.stopPolling();
+    await Promise.allSettled([this.ahead, ...this.untaken]);
+    clearTimeout(this.patienceTimer);
+    await this.java.stop(this.patience.signal.aborted ? 'stopDuringPoll' : 'stop');
+  }
+
+  private pollAhead(): Promise<WireReader> {
+    this.ahead = this.java.session.call('poll', undefined, this.patience.signal);
+    this.ahead.catch(() => {});
+    return this.ahead;
+  }
+
+  /** A poll that is under way may still bring records, and is interrupted only if it takes long. */
+  private stopPolling(): void {
+    if (this.patienceTimer) return;
+    this.java.session.notice('stopPolling');
+    const giveUp = (): void => {
+      if (this.ahead) this.patience.abort(this.context.signal.reason);
+    };
+    this.patienceTimer = setTimeout(giveUp, Math.min(this.services.drainTimeoutMs * POLL_SHARE_OF_DRAIN, MAX_POLL_WAIT_MS));
+  }
+
+  /** As in Connect, the same task is polled again. Debezium's, for one, restarts itself then. */
+  private async afterRetriable(error: unknown): Promise<SourceBatch> {
+    const message = messageOf(error);
+    if (message !== this.lastRetry?.message) this.context.log.warn(`${message} The task is polled again.`);
+    this.lastRetry = { message, at: Date.now() };
+    await sleep(RETRY_DELAY_MS, this.context.signal);
+    const records: ConnectRecord[] = [];
+    this.madeUp.add(records);
+    return { records, offsets: [] };
+  }
+
+  private readBatch(reader: WireReader): SourceBatch & { readonly hasMore: boolean } {
+    const records: ConnectRecord[] = [];
+    let count = 0;
+    for (; reader.view.getInt8(reader.position) !== END; count++) {
+      const outcome = readOutcome(reader);
+      if (outcome instanceof StepFailure) this.services.skip(outcome, reader.string(), reader.string());
+      else if (outcome !== null) records.push(outcome);
+    }
+    this.services.onLeftOut(count - records.length);
+    reader.position++;
+    const [ending, hasMore] = [reader.int8(), reader.bool()];
+    const [endsTransaction, abortsTransaction] = [ending === Ending.COMMIT, ending === Ending.ABORT];
+    const isPartial = hasMore && !endsTransaction && !abortsTransaction;
+    return { records, offsets: readOffsets(reader), endsTransaction, abortsTransaction, isPartial, hasMore };
+  }
+
+  private acknowledge(records: SourceBatch['records'], metadata: readonly (RecordMetadata | null)[]): void {
+    if (this.madeUp.has(records)) return;
+    // The call fails only if the host has ended, which the next poll reports.
+    const taken: Promise<unknown> = this.java.session
+      .call('acknowledge', (out) => writeMetadata(out, metadata))
+      .catch(() => {})
+      .finally(() => this.untaken.delete(taken));
+    this.untaken.add(taken);
+  }
+}
+
+async function startTask(location: string, access: JavaAccess, config: Config, context: JavaSourceContext): Promise<SourceTask> {
+  const { connectorName: connector, taskId, log, signal } = context;
+  const services = context.javaServices();
+  const { steps, definesTransactions } = services;
+  const java = await PluginSession.open(access, { connector, label: `${connector}-${taskId}` }, log);
+  serveStoredOffsets(java.session, context);
+  serveRetries(java.session, services.awaitRetry);
+  const create = callOn({ location, className: config['task.class'] ?? '' }, config, { steps, definesTransactions });
+  return new JavaSourceTask(java, context, services, (await java.start('task', create, signal)).bool());
+}
+
+/** A Java source connector, apart from its settings and validation. */
+export function javaSource(plugin: JavaClass, access: JavaAccess): Omit<SourceConnector, 'settings'> {
+  return {
+    ...javaConnector(plugin, access),
+    resumesExactly: (config) => ask(access, 'supportsExactlyOnce', [plugin, config]),
+    definesTransactions: (config) => ask(access, 'definesTransactions', [plugin, config]),
+    startTask: (config, context) => startTask(plugin.location, access, config, context as JavaSourceContext),
+  };
+}
