@@ -35,6 +35,7 @@ export {
 export type { Broadcast, ConnectRecord, Header, OffsetMap, SourceOffset } from './record.js';
 export type {
   Metric,
+  Problem,
   Report,
   ReportValue,
   SnapshotProgress,

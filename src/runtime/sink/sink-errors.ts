@@ -20,6 +20,8 @@ export interface RecordFailure {
 /** Applies `errors.*` to a record that cannot be converted, transformed or written. */
 export class SinkErrorHandler {
   readonly tolerance: ErrorTolerance;
+  /** The records that reached the sink, and that it left out. */
+  rejected = 0;
   /** The first failure of a record that the task rejected, and that it may not go on without. */
   private untolerated: { readonly error: unknown } | null = null;
   private readonly rejections = new Set<Promise<void>>();
@@ -56,6 +58,7 @@ export class SinkErrorHandler {
     if (!this.tolerance.tolerates) await this.flush(signal);
     const content = (): string => inspect({ key: key?.toString(), value: value?.toString() });
     this.tolerance.apply(`${which} failed in ${stage}: ${messageOf(error)}`, content, error);
+    if (stage === 'TASK_PUT') this.rejected++;
   }
 
   /** Keeps track of a rejection that a task may make in the background, and need not wait for. */

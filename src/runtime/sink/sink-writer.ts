@@ -25,6 +25,7 @@ export class SinkWriter {
   task: SinkTask | null = null;
   lastCall: Promise<unknown> | null = null;
   recordsWritten = 0;
+  private recordsPut = 0;
   private readonly calls = new SerialQueue();
   private readonly topicsInUse = new Set<string>();
 
@@ -105,6 +106,12 @@ export class SinkWriter {
   async settleRejections(): Promise<void> {
     await this.errors.settleRejections();
     await this.flushDeadLetters();
+  }
+
+  /** A record may be rejected after its `put`, and the count must not fall. */
+  countPut(records: number): void {
+    this.recordsPut += records;
+    this.recordsWritten = Math.max(this.recordsWritten, this.recordsPut - this.errors.rejected);
   }
 
   async flushDeadLetters(): Promise<void> {

@@ -54,6 +54,8 @@ export interface MainCalls {
   fenceOldTasks(run: number): Promise<CallResult<void>>;
   confirmOwnership(run: number): Promise<CallResult<void>>;
   taskState(run: number, state: RunningState): void;
+  /** `digest` stands for the values that the task has been given for its connector's placeholders. */
+  secretsResolved(run: number, digest: string): void;
   /** A connector's instance wants these task configs stored. */
   tasksPlanned(run: number, configs: readonly Config[]): void;
   topicUsed(run: number, topic: string): void;
