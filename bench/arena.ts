@@ -23,7 +23,7 @@ import type { Options } from './options.js';
 import type { Run } from './results.js';
 import { Topics } from './topics.js';
 import { type Rig, Trial } from './trial.js';
-import { peakResidentBytes } from './usage.js';
+import { peakResidentBytes, processesOf, sumOver } from './usage.js';
 import type { Scenario } from './workload.js';
 
 const POSTGRES_SETTINGS = { shared_buffers: '1GB', max_wal_size: '8GB', autovacuum: 'off', checkpoint_timeout: '1d' };
@@ -31,6 +31,7 @@ const POSTGRES_SETTINGS = { shared_buffers: '1GB', max_wal_size: '8GB', autovacu
 interface Seat {
   readonly worker: Worker;
   readonly exactlyOnce: boolean;
+  readonly java: Scenario['java'];
 }
 
 /** The servers, the rows and a worker for each contender, which stay warm from one run to the next. */
@@ -73,7 +74,8 @@ export class Arena {
     const worker = await this.workerFor(contender, scenario);
     const plan = { name: this.newName(), contender, scenario, dataset, registryUrl: this.registry?.url };
     try {
-      return { ...(await new Trial(this.rig, worker, plan).run()), peakBytes: peakResidentBytes(worker.pid) };
+      const measurement = await new Trial(this.rig, worker, plan).run();
+      return { ...measurement, peakBytes: sumOver(processesOf(worker.pid), peakResidentBytes) };
     } catch (error) {
       this.seats.delete(contender);
       await worker.kill();
@@ -107,10 +109,10 @@ export class Arena {
     await this.rig.database.end();
   }
 
-  /** Exactly-once is a setting of the whole worker, so it takes a new one. */
-  private async workerFor(contender: Contender, { exactlyOnce = false }: Scenario): Promise<Worker> {
+  /** Exactly-once is a setting of the whole worker, so it takes a new one. So do jars, for a peak of memory of their own. */
+  private async workerFor(contender: Contender, { exactlyOnce = false, java }: Scenario): Promise<Worker> {
     const seat = this.seats.get(contender);
-    if (seat?.exactlyOnce === exactlyOnce) return seat.worker;
+    if (seat?.exactlyOnce === exactlyOnce && seat.java === java) return seat.worker;
     await this.dismiss(contender);
     const properties = await workerProperties({
       bootstrap: this.bootstrap,
@@ -118,11 +120,11 @@ export class Arena {
       'exactly.once.source.support': exactlyOnce ? 'enabled' : 'disabled',
     });
     const { profileDirectory, suites } = this.options;
-    const withAvro = suites.some(({ scenarios }) => scenarios.some(({ avro }) => avro));
+    const withAvro = !java && suites.some(({ scenarios }) => scenarios.some(({ avro }) => avro));
     const worker = await step(`Starting ${contender.title}`, () =>
-      contender.start(properties, profileDirectory, withAvro),
+      contender.start(properties, profileDirectory, { avro: withAvro, java: java !== undefined }),
     );
-    this.seats.set(contender, { worker, exactlyOnce });
+    this.seats.set(contender, { worker, exactlyOnce, java });
     return worker;
   }
 

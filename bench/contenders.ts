@@ -5,6 +5,7 @@ import type { ConnectorConfig } from '../scripts/stack/connectors.js';
 import {
   DEBEZIUM_VERSION,
   debeziumPluginPath,
+  javaEnvironment,
   KAFKA_VERSION,
   type Properties,
   run,
@@ -23,10 +24,15 @@ import type { Scenario } from './workload.js';
 export const APICURIO_VERSION = '2.6.13.Final';
 const APICURIO_CONVERTER = 'io.apicurio.registry.utils.converter.AvroConverter';
 
+export interface PluginNeeds {
+  readonly avro: boolean;
+  readonly java: boolean;
+}
+
 export interface Contender {
   readonly name: string;
   readonly title: string;
-  start(properties: Properties, profileDirectory: string | undefined, withAvro?: boolean): Promise<Worker>;
+  start(properties: Properties, profileDirectory: string | undefined, needs?: PluginNeeds): Promise<Worker>;
   /** Null if it sits this scenario out. */
   rowsIn(scenario: Scenario): number | null;
   /** Settings that make the table's snapshot come in the order of created_at, then id. */
@@ -61,8 +67,8 @@ async function apicurioPluginPath(): Promise<string> {
 }
 
 function onJvm(runtimeFlags: readonly string[]): Contender['start'] {
-  return async (properties, _profileDirectory, withAvro) => {
-    const plugins = [await debeziumPluginPath(), ...(withAvro ? [await apicurioPluginPath()] : [])];
+  return async (properties, _profileDirectory, needs) => {
+    const plugins = [await debeziumPluginPath(), ...(needs?.avro ? [await apicurioPluginPath()] : [])];
     return startJvmWorker({ ...properties, 'plugin.path': plugins.join() }, { runtimeFlags });
   };
 }
@@ -70,10 +76,12 @@ function onJvm(runtimeFlags: readonly string[]): Contender['start'] {
 export const PENSTOCK: Contender = {
   name: 'penstock',
   title: 'Penstock',
-  start: (properties, profileDirectory) =>
-    startPenstock(properties, {
-      runtimeFlags: profileDirectory ? ['--cpu-prof', `--cpu-prof-dir=${profileDirectory}`] : [],
-    }),
+  async start(properties, profileDirectory, needs) {
+    const runtimeFlags = profileDirectory ? ['--cpu-prof', `--cpu-prof-dir=${profileDirectory}`] : [];
+    if (!needs?.java) return startPenstock(properties, { runtimeFlags });
+    const withJars = { ...properties, 'plugin.path': await debeziumPluginPath() };
+    return startPenstock(withJars, { runtimeFlags, env: await javaEnvironment() });
+  },
   rowsIn: ({ rows }) => rows,
   sortedSnapshot: () => ({ 'snapshot.scan.order.columns': 'created_at' }),
   avro: (url) => bothConverters('io.confluent.connect.avro.AvroConverter', { 'schema.registry.url': url }),

@@ -126,5 +126,5 @@ export const METHOD = [
   '- Rows a second and CPU are taken from a tenth of the rows to nine tenths, which leaves out start-up and the sort.',
   "  Debezium's queue drains near the end, which counts a little in its favour.",
   '- Postgres alone is the same query or stream, to a reader that throws the rows away.',
-  "- Peak memory is the worker's highest resident size since it started.",
+  "- Peak memory is the worker's highest resident size since it started, added to that of its Java host if it has one.",
 ].join('\n');

@@ -4,7 +4,7 @@ import type { Arena } from './arena.js';
 import { APICURIO_VERSION, type Contender, DEBEZIUM, PENSTOCK, PENSTOCK_AGAIN, SMALL_DEBEZIUM } from './contenders.js';
 import { type Targets, whole } from './report.js';
 import { type Entry, median, Results } from './results.js';
-import { SCENARIOS, type Scenario, VARIANTS } from './workload.js';
+import { JAVA_CONNECTOR, JAVA_TRANSFORM, SCENARIOS, type Scenario, VARIANTS } from './workload.js';
 
 /** Scenarios in which source connectors race. */
 export interface Suite {
@@ -32,6 +32,22 @@ export const SUITES: readonly Suite[] = [
     setup:
       "Each variant is one change to the tuned settings. Avro goes through a real registry, on the JVM with Apicurio's " +
       `converter ${APICURIO_VERSION}. Exactly-once has workers of its own, and only committed records count.`,
+  },
+  {
+    name: 'java',
+    scenarios: JAVA_CONNECTOR,
+    contenders: [PENSTOCK, DEBEZIUM],
+    targets: { speed: 0.8, memory: 1 },
+    setup: "Both workers run Debezium's Postgres source from its jars. Penstock's CPU and memory include its Java host.",
+  },
+  {
+    name: 'java-transform',
+    scenarios: JAVA_TRANSFORM,
+    contenders: [PENSTOCK, DEBEZIUM],
+    targets: { speed: 1.5 },
+    setup:
+      "Penstock runs its built-in source and converter, with the transform from Debezium's jars. The settings are the " +
+      'tuned ones, and its CPU and memory include its Java host.',
   },
 ];
 

@@ -8,11 +8,11 @@ import {
 } from '../scripts/stack/connectors.js';
 import type { Postgres, Worker } from '../scripts/stack/index.js';
 import { sleep } from '../src/api/index.js';
-import type { Contender } from './contenders.js';
+import { type Contender, DEBEZIUM } from './contenders.js';
 import { copySlot, type Dataset } from './datasets.js';
 import { type Pace, type Sighting, steadyPace } from './pace.js';
 import type { Topics } from './topics.js';
-import { cpuMicros } from './usage.js';
+import { cpuMicros, processesOf, sumOver } from './usage.js';
 import type { Scenario } from './workload.js';
 
 export const POLL_MS = 20;
@@ -51,6 +51,7 @@ export class Trial {
     private readonly plan: TrialPlan,
   ) {
     const { name, contender, scenario, dataset, registryUrl } = plan;
+    const connectorOf = scenario.java === 'connector' ? DEBEZIUM : contender;
     this.topic = `${name}.${dataset.table}`;
     this.config = {
       ...postgresSource(rig.postgres),
@@ -59,7 +60,7 @@ export class Trial {
       'publication.name': dataset.publication,
       'publication.autocreate.mode': 'disabled',
       'table.include.list': dataset.table,
-      ...(dataset.slot ? { 'snapshot.mode': 'no_data' } : contender.sortedSnapshot(dataset.table)),
+      ...(dataset.slot ? { 'snapshot.mode': 'no_data' } : connectorOf.sortedSnapshot(dataset.table)),
       ...(scenario.avro && registryUrl && contender.avro(registryUrl)),
       ...(scenario.exactlyOnce && { 'exactly.once.support': 'required' }),
       ...scenario.settings,
@@ -90,10 +91,11 @@ export class Trial {
 
   private async measure(): Promise<Measurement> {
     const { rows } = this.plan.dataset;
+    let processes = processesOf(this.worker.pid);
     const sight = (rows: number): Sighting => ({
       atMs: performance.now(),
       rows,
-      cpuMicros: cpuMicros(this.worker.pid),
+      cpuMicros: sumOver(processes, cpuMicros),
     });
     const posted = sight(0);
     const sightings = [posted];
@@ -104,6 +106,8 @@ export class Trial {
       return arrived >= rows;
     };
     await createConnector(this.worker.url, this.plan.name, this.config);
+    // Validation has started the Java host, if one is needed.
+    processes = processesOf(this.worker.pid);
     await this.until(`${rows} records`, allArrived, () => arrived);
     return { ...steadyPace(sightings, rows), totalSeconds: (performance.now() - posted.atMs) / 1000 };
   }

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { childrenOf } from '../scripts/stack/processes.js';
 
 /** Linux reports CPU time in hundredths of a second, whatever the kernel's own tick. */
 const TICK_MICROS = 10_000;
@@ -13,3 +14,9 @@ export function cpuMicros(pid: number): number {
 export function peakResidentBytes(pid: number): number {
   return Number(/^VmHWM:\s*(\d+) kB/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) * 1024;
 }
+
+/** A worker, and its Java hosts. */
+export const processesOf = (pid: number): number[] => [pid, ...childrenOf(pid)];
+
+export const sumOver = (pids: readonly number[], measure: (pid: number) => number): number =>
+  pids.reduce((sum, pid) => sum + measure(pid), 0);

@@ -16,6 +16,8 @@ export interface Scenario {
   readonly transactionRows?: number;
   readonly avro?: boolean;
   readonly exactlyOnce?: boolean;
+  /** What Penstock runs from Debezium's jars, in its Java host. */
+  readonly java?: 'connector' | 'transform';
   /** Whether Postgres is also timed alone on these rows. */
   readonly hasCeiling?: boolean;
 }
@@ -77,6 +79,32 @@ export const VARIANTS: readonly Scenario[] = [
   },
   ...inBothPhases('exactly-once', 'Exactly-once', { ...VARIANT_RUN, exactlyOnce: true }),
 ];
+
+const preferJars = (classes: string): ConnectorConfig => ({ 'penstock.java.prefer': classes });
+
+/** Debezium's own source on both workers. Kafka's JsonConverter is in Java too, unless the built-in one is named. */
+export const JAVA_CONNECTOR: readonly Scenario[] = [
+  ...inBothPhases('java-default', 'All Java, default', { rows: 30_000, java: 'connector', settings: preferJars('*') }),
+  ...inBothPhases('java-tuned', 'All Java, tuned', {
+    rows: 160_000,
+    java: 'connector',
+    settings: { ...TUNED, ...preferJars('*') },
+  }),
+  {
+    name: 'java-built-in-json',
+    title: 'Built-in converter, tuned stream',
+    phase: 'stream',
+    rows: 160_000,
+    java: 'connector',
+    settings: { ...TUNED, ...preferJars('PostgresConnector') },
+  },
+];
+
+export const JAVA_TRANSFORM: readonly Scenario[] = inBothPhases('java-unwrap', 'Java ExtractNewRecordState', {
+  ...VARIANT_RUN,
+  java: 'transform',
+  settings: { ...TUNED, ...UNWRAP, ...preferJars('ExtractNewRecordState') },
+});
 
 const COLUMNS = `
   id bigint PRIMARY KEY, quantity integer, price numeric(12,2), customer text, note text, paid boolean, token uuid,
