@@ -14,19 +14,19 @@ const JSON_CONVERTER = 'org.apache.kafka.connect.json.JsonConverter';
 const BLANK = { topic: 't', partition: null, timestamp: null, keySchema: null, key: null, headers: [] };
 
 let java;
-let session;
 before(async () => {
   java = await startHosts();
-  session = await java.open();
 });
 after(() => java.hosts.stop());
 
-let chains = 0;
 async function chainOf(steps) {
-  const method = `chain.${chains++}`;
-  await session.call('chain.create', (out) => out.bool(false).string(method).bool(false).plain(steps));
+  const session = await java.open();
+  await session.call('chain.create', (out) => out.bool(false).plain(steps));
   return async (records) => {
-    const reply = await session.call(method, (out) => records.map((record) => writeRecord(out, record)));
+    const reply = await session.call('chain.apply', (out) => {
+      out.int32(0).int32(steps.length);
+      for (const record of records) writeRecord(out, record);
+    });
     return records.map(() => readOutcome(reply));
   };
 }

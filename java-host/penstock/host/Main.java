@@ -9,7 +9,8 @@ import java.nio.channels.ServerSocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
-import java.util.concurrent.atomic.AtomicInteger;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import penstock.host.log.Logs;
 import penstock.host.session.Session;
 
@@ -20,7 +21,7 @@ import penstock.host.session.Session;
 public final class Main {
   private final Session control;
   private final Duration stopTimeout;
-  private final AtomicInteger openSessions = new AtomicInteger();
+  private final Set<Session> sessions = ConcurrentHashMap.newKeySet();
 
   private Main(Session control, Duration stopTimeout) {
     this.control = control;
@@ -59,7 +60,12 @@ public final class Main {
   }
 
   private void serveControl() {
-    control.serve("host.ping", (in, out) -> out.int32(openSessions.get()));
+    control.serve("host.ping", (in, out) -> {
+      for (Session session : sessions) {
+        if (session.hasStalled()) reportStuck(session, "spent longer than penstock.java.stall.timeout.ms on one record");
+      }
+      out.int32(sessions.size());
+    });
     control.serve("host.levels", Runnable::run, (in, out) -> Logs.setLevels(in.plain()));
     Logs.setOutput((level, logger, message) ->
         control.notice("host.log", out -> out.string(level.name()).string(logger).string(message)));
@@ -67,22 +73,26 @@ public final class Main {
   }
 
   private void serve(Session session) {
-    openSessions.incrementAndGet();
+    sessions.add(session);
     try {
       Services.offer(session);
       session.run();
     } finally {
       release(session);
-      openSessions.decrementAndGet();
+      sessions.remove(session);
     }
   }
 
-  /** Java cannot end a thread, so the worker ends the whole host if a plugin's code goes on. */
   private void release(Session session) {
     try {
-      if (!session.release(stopTimeout)) control.notice("host.stuck", out -> out.string(session.connector()));
+      if (!session.release(stopTimeout)) reportStuck(session, "would not stop");
     } catch (InterruptedException interruption) {
       Thread.currentThread().interrupt();
     }
+  }
+
+  /** Java cannot end a thread, so the worker ends the whole host. */
+  private void reportStuck(Session session, String how) {
+    control.notice("host.stuck", out -> out.string(session.connector()).string(how));
   }
 }

@@ -1,6 +1,7 @@
 package penstock.host;
 
 import penstock.host.chain.ChainService;
+import penstock.host.plugins.PluginService;
 import penstock.host.session.Session;
 
 /** The methods that every session begins with. A method that starts a plugin adds those that drive it. */
@@ -8,6 +9,7 @@ final class Services {
   private Services() {}
 
   static void offer(Session session) {
+    PluginService.offer(session);
     ChainService.offer(session);
   }
 }

@@ -36,7 +36,8 @@ export interface HostListener {
   log(level: keyof Logger, logger: string, message: string): void;
   /** The host has answered, and has this many sessions. */
   onPing(sessions: number): void;
-  onStuck(connector: string): void;
+  /** `how` completes "A plugin of the connector". */
+  onStuck(connector: string, how: string): void;
 }
 
 /** A folder that only this user can enter. */
@@ -115,7 +116,7 @@ export class HostProcess {
       const level = reader.string().toLowerCase();
       this.listener.log(level === 'trace' ? 'debug' : (level as keyof Logger), reader.string(), reader.string());
     });
-    this.control.serve('host.stuck', (reader) => this.listener.onStuck(reader.string()));
+    this.control.serve('host.stuck', (reader) => this.listener.onStuck(reader.string(), reader.string()));
     // Pings are counted, not timed, so a pause of the whole machine does not end a healthy host.
     this.watchdog = setInterval(() => this.ping(), this.settings.stallTimeoutMs / PINGS_PER_TIMEOUT).unref();
     this.keepWorkerAlive(false);
@@ -128,6 +129,7 @@ export class HostProcess {
 
   /** `cause` completes "The Java host ended because". */
   end(cause: string): void {
+    if (this.child.exitCode !== null || this.child.signalCode !== null) return;
     this.cause ??= cause;
     this.keepWorkerAlive(true);
     this.child.kill('SIGKILL');

@@ -35,7 +35,8 @@ const newGroup = (): HostGroup => ({ host: null, users: new Set(), lastUsedAt: 0
 export class JavaHosts implements JavaAccess {
   private readonly shared = newGroup();
   private readonly movedTo = new Map<string, HostGroup>();
-  private readonly running = new Set<HostProcess>();
+  /** For each host, how to end it so that its end is no failure. */
+  private readonly running = new Map<HostProcess, (cause: string) => Promise<string>>();
   private readonly endings = new Map<string, Promise<string>>();
   private classes: Promise<string> | undefined;
   private spareFolder: string | undefined;
@@ -65,13 +66,17 @@ export class JavaHosts implements JavaAccess {
 
   /** Call it when a logger's level has changed. */
   updateLevels(): void {
-    for (const host of this.running) host.setLevels(this.logging.levels());
+    for (const host of this.running.keys()) host.setLevels(this.logging.levels());
+  }
+
+  /** Ends the hosts as if they were idle, so that what a scan has loaded takes no memory. No session may be open. */
+  async endIdle(): Promise<void> {
+    await Promise.all([...this.running.values()].map((retire) => retire('it was no longer needed')));
   }
 
   async stop(): Promise<void> {
     this.isStopped = true;
-    for (const host of this.running) host.end('the worker is stopping');
-    await Promise.all([...this.running].map(({ ended }) => ended));
+    await Promise.all([...this.running.values()].map((retire) => retire('the worker is stopping')));
     if (this.spareFolder) rmSync(this.spareFolder, { recursive: true, force: true });
   }
 
@@ -84,42 +89,43 @@ export class JavaHosts implements JavaAccess {
     });
     if (this.isStopped) throw jvmError.JAVA_HOST_ENDED('The worker is stopping.');
     let isRetired = false;
-    const retire = (): void => {
+    const retire = (cause: string): Promise<string> => {
+      if (!isRetired) {
+        group.host = null;
+        group.users.clear();
+      }
       isRetired = true;
-      group.host = null;
-      group.users.clear();
+      host.end(cause);
+      return host.ended;
     };
     const host: HostProcess = new HostProcess(installation, classes, this.settings, {
       log: (level, logger, message) => this.logging.write(level, logger, message),
       onPing: (sessions) => {
         if (sessions > 0) group.lastUsedAt = Date.now();
-        if (isRetired || Date.now() - group.lastUsedAt < IDLE_LIFE_MS) return;
-        retire();
-        host.end('it was no longer needed');
+        if (Date.now() - group.lastUsedAt >= IDLE_LIFE_MS) void retire('it was no longer needed');
       },
-      onStuck: (connector) => {
+      onStuck: (connector, how) => {
         if (isRetired) return;
-        const cause = `a plugin of ${connector ? `the connector ${connector}` : 'the worker'} would not stop`;
+        const cause = `a plugin of ${connector ? `the connector ${connector}` : 'the worker'} ${how}`;
         this.logging.write('error', LOGGER, `Ending the Java host, because ${cause}.`);
         this.moveOut([connector]);
-        retire();
-        host.end(cause);
+        void retire(cause);
       },
     });
+    this.running.set(host, retire);
     this.remember(host);
     await host.start();
     host.setLevels(this.logging.levels());
     void host.ended.then((why) => {
-      if (isRetired || this.isStopped) return;
+      if (isRetired) return;
       this.logging.write('error', LOGGER, why);
       this.moveOut([...group.users].slice(Math.ceil(group.users.size / 2)));
-      retire();
+      void retire(why);
     });
     return host;
   }
 
   private remember(host: HostProcess): void {
-    this.running.add(host);
     void host.ended.then(() => this.running.delete(host));
     this.endings.set(host.socket, host.ended);
     for (const socket of [...this.endings.keys()].slice(0, -REMEMBERED_HOSTS - this.running.size))

@@ -1,5 +1,5 @@
 import { accessSync, constants, existsSync, readdirSync, realpathSync } from 'node:fs';
-import { delimiter, dirname, join, resolve } from 'node:path';
+import { basename, delimiter, dirname, join, resolve } from 'node:path';
 import { jvmError } from '../error-codes.js';
 
 /** The host gives plugins' log lines to the worker, so it takes the place of these backends of SLF4J 1.7. */
@@ -30,21 +30,31 @@ export function compilerOf(java: string): string | undefined {
   return [join(dirname(realpathSync(java)), 'javac')].find(isExecutable);
 }
 
+function jarsIn(folder: string): string[] {
+  const names = existsSync(folder) ? readdirSync(folder) : [];
+  return names
+    .filter((name) => name.endsWith('.jar') && !LOGGING_BACKEND.test(name))
+    .sort()
+    .map((name) => resolve(folder, name));
+}
+
 /** Empty unless the folder holds Connect's API. */
 export function kafkaJarsIn(libs: string): string[] {
-  const names = existsSync(libs) ? readdirSync(libs).filter((name) => name.endsWith('.jar')) : [];
-  if (!names.some((name) => name.startsWith('connect-api-'))) return [];
-  return names
-    .filter((name) => !LOGGING_BACKEND.test(name))
-    .sort()
-    .map((name) => resolve(libs, name));
+  const jars = jarsIn(libs);
+  return jars.some((jar) => basename(jar).startsWith('connect-api-')) ? jars : [];
+}
+
+/** Kafka's scripts add `CLASSPATH`, where teams keep JDBC drivers. Java expands no `*` in a file of options. */
+function extraClassPath(env: NodeJS.ProcessEnv): string[] {
+  const entries = (env.CLASSPATH ?? '').split(delimiter).filter(Boolean);
+  return entries.flatMap((entry) => (basename(entry) === '*' ? jarsIn(dirname(entry)) : [resolve(entry)]));
 }
 
 /** Throws with all that is missing, and how to get it. */
 export function findInstallation(env: NodeJS.ProcessEnv): JavaInstallation {
   const java = findJava(env);
   const kafkaJars = env.KAFKA_HOME ? kafkaJarsIn(join(env.KAFKA_HOME, 'libs')) : [];
-  if (java && kafkaJars.length > 0) return { java, kafkaJars };
+  if (java && kafkaJars.length > 0) return { java, kafkaJars: [...kafkaJars, ...extraClassPath(env)] };
   const missing: string[] = [];
   if (!java) {
     const where = env.JAVA_HOME ? `in JAVA_HOME (${env.JAVA_HOME})` : 'on the PATH, and JAVA_HOME is not set';

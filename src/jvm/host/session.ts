@@ -64,6 +64,18 @@ export class JavaSession {
     return session;
   }
 
+  /** One call, in a session of its own. */
+  static async callOnce(
+    access: JavaAccess,
+    connector: string,
+    method: string,
+    write: WriteBody,
+    signal?: AbortSignal,
+  ): Promise<WireReader> {
+    const session = await JavaSession.open(access, { connector, label: connector });
+    return session.call(method, write, signal).finally(() => session.close());
+  }
+
   static async connect(path: string, whyEnded: () => Promise<string>, log?: Logger): Promise<JavaSession> {
     const hostEnded = async (): Promise<Error> => jvmError.JAVA_HOST_ENDED(await whyEnded().catch(messageOf));
     const socket = connect(path);

@@ -19,6 +19,8 @@ export type JavaStep =
       readonly predicate?: ConfiguredPlugin;
       readonly negate?: boolean;
     }
+  // A predicate by itself, which drops the records for which it does not hold.
+  | { readonly action: 'filter'; readonly plugin: ConfiguredPlugin }
   | {
       readonly action: 'serialize' | 'deserialize';
       readonly plugin: ConfiguredPlugin;

@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.Map;
 import org.apache.kafka.connect.connector.ConnectRecord;
 import org.apache.kafka.connect.errors.DataException;
+import penstock.host.session.Progress;
 import penstock.host.session.Session;
 import penstock.host.wire.Failures;
 import penstock.host.wire.Records;
@@ -37,10 +38,12 @@ public final class Chain<R extends ConnectRecord<R>> {
 
   private final Session session;
   private final List<Step<R>> steps;
+  private final Progress progress;
 
-  Chain(Session session, List<Step<R>> steps) {
+  private Chain(Session session, List<Step<R>> steps, Progress progress) {
     this.session = session;
     this.steps = steps;
+    this.progress = progress;
   }
 
   /** Takes a list of the worker's `JavaStep`s, which may be empty. */
@@ -48,7 +51,12 @@ public final class Chain<R extends ConnectRecord<R>> {
       throws Exception {
     List<Step<R>> steps = new ArrayList<>();
     for (Map<String, Object> spec : specs) steps.add(Steps.create(session, spec));
-    return new Chain<>(session, steps);
+    return new Chain<>(session, steps, session.watchProgress());
+  }
+
+  /** Some of the steps, with the same plugins. Its failures count steps from `from`. */
+  Chain<R> range(int from, int to) {
+    return new Chain<>(session, steps.subList(from, to), progress);
   }
 
   /** Null if a step drops the record. */
@@ -75,11 +83,20 @@ public final class Chain<R extends ConnectRecord<R>> {
     return null;
   }
 
+  private R watched(Step<R> step, R record) {
+    progress.enter();
+    try {
+      return step.apply(record);
+    } finally {
+      progress.leave();
+    }
+  }
+
   /** An outage is no fault of the record, so it is waited out and never tolerated. The worker sets the delays. */
   private R applyStep(int index, R record) throws StepFailure, InterruptedException {
     for (int attempt = 0; ; attempt++) {
       try {
-        return steps.get(index).apply(record);
+        return watched(steps.get(index), record);
       } catch (Exception failure) {
         if (Thread.interrupted() || session.isClosed()) throw new InterruptedException();
         if (!Failures.isRetriable(failure)) throw new StepFailure(index, failure);

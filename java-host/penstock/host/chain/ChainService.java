@@ -1,6 +1,5 @@
 package penstock.host.chain;
 
-import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.function.Function;
 import org.apache.kafka.connect.connector.ConnectRecord;
@@ -10,28 +9,24 @@ import penstock.host.wire.Records;
 import penstock.host.wire.WireReader;
 import penstock.host.wire.WireWriter;
 
-/** Runs batches of the worker's records through chains. */
+/** Runs batches of the worker's records through a session's chain, or through a range of its steps. */
 public final class ChainService {
   private ChainService() {}
 
   public static void offer(Session session) {
     Executor thread = session.newThread("chain");
     session.serve("chain.create", thread, (in, out) -> {
-      if (in.bool()) create(session, thread, in, Records::readSink);
-      else create(session, thread, in, Records::readSource);
+      if (in.bool()) serve(session, thread, Chain.create(session, in.plain()), Records::readSink);
+      else serve(session, thread, Chain.create(session, in.plain()), Records::readSource);
     });
   }
 
-  /** The worker names the method by which it will apply the chain. */
-  private static <R extends ConnectRecord<R>> void create(
-      Session session, Executor thread, WireReader spec, Function<WireReader, R> readRecord) throws Exception {
-    String method = spec.string();
-    boolean isPredicate = spec.bool();
-    Chain<R> chain = isPredicate
-        ? new Chain<>(session, List.of(Steps.<R>filter(session, spec.plain())))
-        : Chain.create(session, spec.plain());
-    session.serve(method, thread, (in, out) -> {
-      while (in.hasMore()) applyToNext(chain, readRecord, in, out);
+  private static <R extends ConnectRecord<R>> void serve(
+      Session session, Executor thread, Chain<R> chain, Function<WireReader, R> readRecord) {
+    session.serve("chain.apply", thread, (in, out) -> {
+      Chain<R> range = chain.range(in.int32(), in.int32());
+      out.expect(in.size());
+      while (in.hasMore()) applyToNext(range, readRecord, in, out);
     });
   }
 

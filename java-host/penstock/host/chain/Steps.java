@@ -18,8 +18,9 @@ final class Steps {
   private Steps() {}
 
   static <R extends ConnectRecord<R>> Step<R> create(Session session, Map<String, Object> spec) throws Exception {
-    PluginSpec plugin = PluginSpec.of(spec.get("plugin"));
     String action = (String) spec.get("action");
+    if (action.equals("filter")) return filter(session, spec.get("plugin"));
+    PluginSpec plugin = PluginSpec.of(spec.get("plugin"));
     if (action.equals("transform")) return transform(session, plugin, spec);
     boolean serializes = action.equals("serialize");
     String role = (String) spec.get("role");
@@ -44,13 +45,13 @@ final class Steps {
     Step<R> step = plugin.<R>within(transformation::apply);
     if (spec.get("predicate") == null) return step;
     Step<R> filter = filter(session, spec.get("predicate"));
-    boolean negate = (Boolean) spec.get("negate");
+    boolean negate = Boolean.TRUE.equals(spec.get("negate"));
     return record -> (filter.apply(record) != null) != negate ? step.apply(record) : record;
   }
 
   /** A predicate, as a step that keeps the records for which it holds. */
   @SuppressWarnings("unchecked")
-  static <R extends ConnectRecord<R>> Step<R> filter(Session session, Object spec) throws Exception {
+  private static <R extends ConnectRecord<R>> Step<R> filter(Session session, Object spec) throws Exception {
     PluginSpec plugin = PluginSpec.of(spec);
     Predicate<R> predicate = plugin.start(session, Predicate.class, created -> created.configure(plugin.config));
     return plugin.<R>within(record -> predicate.test(record) ? record : null);

@@ -44,6 +44,7 @@ public final class Session {
   private final Deque<AutoCloseable> resources = new ConcurrentLinkedDeque<>();
   private final ExecutorService pool = Executors.newCachedThreadPool(work -> thread("call", work));
   private final List<ExecutorService> executors = new CopyOnWriteArrayList<>(List.of(pool));
+  private final List<Progress> watched = new CopyOnWriteArrayList<>();
   private volatile String connector = "";
   private volatile String label = "";
   private volatile boolean isClosed;
@@ -80,6 +81,18 @@ public final class Session {
     ExecutorService executor = Executors.newSingleThreadExecutor(work -> thread(name, work));
     executors.add(executor);
     return executor;
+  }
+
+  /** For calls into a plugin that should each be short. If one lasts too long, the worker ends the host. */
+  public Progress watchProgress() {
+    Progress progress = new Progress();
+    watched.add(progress);
+    return progress;
+  }
+
+  /** Call it once for each of the worker's pings. */
+  public boolean hasStalled() {
+    return watched.stream().anyMatch(Progress::hasStalled);
   }
 
   /** Resources are closed last first, after the running calls have been interrupted, but maybe before they end. */

@@ -27,6 +27,10 @@ public final class WireReader {
     this.schemas = schemas;
   }
 
+  public int size() {
+    return buffer.limit();
+  }
+
   public boolean hasMore() {
     return buffer.hasRemaining();
   }

@@ -111,6 +111,11 @@ public final class WireWriter implements AutoCloseable {
     return isRepeated ? bool(true) : bool(false).string(topic);
   }
 
+  /** Makes room at once for about this many bytes, and a little more. */
+  public void expect(int bytes) {
+    room(bytes + bytes / 4);
+  }
+
   public int size() {
     return buffer.position();
   }
