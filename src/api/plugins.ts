@@ -46,8 +46,11 @@ export interface PredicatePlugin {
   create(config: Config): Predicate;
 }
 
-/** Resolves `${provider:path:key}`, where the path may be empty. Undefined leaves the placeholder as it is. */
-export type ConfigProvider = (path: string, key: string) => Promise<string | undefined>;
+/**
+ * Resolves `${provider:path:key}`, where the path may be empty. Undefined leaves the placeholder as it is. `keys` are all
+ * that one config wants from the path, and is the same array for each of them.
+ */
+export type ConfigProvider = (path: string, key: string, keys?: readonly string[]) => Promise<string | undefined>;
 
 export interface ConfigProviderPlugin {
   readonly settings: SettingsDefinition;
@@ -74,6 +77,8 @@ export interface PluginOf<Kind extends PluginKind> {
   /** For a connector, the Java task class: a JVM worker loads it from the stored task configs. */
   readonly taskClassName?: string;
   readonly version: string;
+  /** False for a connector's config that is beyond this plugin. A Java plugin of the same class then runs it. */
+  handles?(config: Config): boolean;
   load(): Promise<PluginsByKind[Kind]>;
 }
 

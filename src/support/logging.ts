@@ -44,7 +44,13 @@ export function standardOutputSink(): LogSink {
 export class Logging {
   private readonly loggers = new Map<string, LoggerLevel>([[ROOT, { level: 'INFO', lastModified: null }]]);
 
+  private readonly levelListeners: (() => void)[] = [];
+
   constructor(private readonly sink: LogSink) {}
+
+  onLevelChange(listener: () => void): void {
+    this.levelListeners.push(listener);
+  }
 
   logger(name: string): Logger {
     this.register(name);
@@ -72,6 +78,7 @@ export class Logging {
     for (const [name, current] of affected) {
       if (current.level !== level) this.loggers.set(name, { level, lastModified: modifiedAt });
     }
+    for (const listener of this.levelListeners) listener();
     return affected.map(([name]) => name);
   }
 

@@ -18,8 +18,8 @@ export function causesOf(error: unknown): Error[] {
 }
 
 /** An error that a Java plugin threw has its stack there, which is what the plugin's makers will ask for. */
-function javaTraceOf(error: Error): string | undefined {
-  return (causesOf(error) as { javaTrace?: string }[]).find(({ javaTrace }) => javaTrace)?.javaTrace;
+export function javaErrorOf(error: unknown): (Error & { readonly javaTrace: string }) | undefined {
+  return causesOf(error).find((cause): cause is Error & { javaTrace: string } => 'javaTrace' in cause);
 }
 
 /**
@@ -33,7 +33,7 @@ export function traceOf(error: unknown): string {
     const message = messageOf(cause);
     if (!lines.some((line) => line.includes(message))) lines.push(`Caused by: ${cause.name}: ${message}`);
   }
-  const javaTrace = javaTraceOf(error);
+  const javaTrace = javaErrorOf(error)?.javaTrace;
   if (javaTrace?.startsWith(lines[0] as string)) return javaTrace;
   if (javaTrace) lines.push(`Caused by: ${javaTrace}`);
   return lines.join('\n').slice(0, MAX_TRACE_LENGTH);

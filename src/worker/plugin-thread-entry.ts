@@ -7,7 +7,7 @@ import { installedCatalog } from './catalog.js';
 const data: ThreadData = workerData;
 
 if (parentPort) {
-  new ThreadServer(parentPort, data, installedCatalog(data.externalPlugins), {
+  new ThreadServer(parentPort, data, (java) => installedCatalog(data, java), {
     preview: async (call, config, limit) => (await import('../tools/preview/preview.js')).preview(call, config, limit),
     tail: async (call, config, request) => (await import('../tools/tail/tail.js')).tail(call, config, request),
   });

@@ -138,8 +138,9 @@ export async function resolveWorkerConfig(
   raw: Config,
   mode: WorkerMode,
   catalog: PluginCatalog,
+  onSecret?: (value: string, placeholder: string) => void,
 ): Promise<{ config: Config; secrets: Secrets }> {
-  const secrets = new Secrets(await loadProviders(raw, catalog));
+  const secrets = new Secrets(await loadProviders(raw, catalog), onSecret);
   const config = await secrets.resolve(raw);
   const problems = workerProblems(config, mode).map(({ key, message }) => ({ key, message: secrets.redact(message) }));
   if (problems.length > 0) throw new ConfigError(problems);

@@ -21,7 +21,7 @@ import { createApp } from '../rest/server/app.js';
 import { Listeners } from '../rest/server/listeners.js';
 import { externalPluginsOf } from '../runtime/plugins/plugin-module.js';
 import { Lease } from '../runtime/task/lease.js';
-import { PluginRuntime } from '../runtime/threads/plugin-runtime.js';
+import { type JavaRuntime, PluginRuntime } from '../runtime/threads/plugin-runtime.js';
 import { ConfigStore } from '../storage/config-store.js';
 import { FencedWriter } from '../storage/fenced-writer.js';
 import { FileLog } from '../storage/file-log.js';
@@ -45,6 +45,7 @@ export interface WorkerOptions {
   /** Checked, and with placeholders resolved. */
   readonly config: Config;
   readonly catalog: PluginCatalog;
+  readonly java: JavaRuntime;
   readonly logging: Logging;
   /** Connectors to create once the worker has started. */
   readonly connectors: readonly CreateRequest[];
@@ -119,7 +120,7 @@ async function createConnectors(
 
 /** Wires a worker together and runs it. Resolves after a clean stop, and rejects with whatever forced one. */
 export async function runUntilStopped(options: WorkerOptions): Promise<void> {
-  const { mode, config, catalog, logging, connectors, stopRequested } = options;
+  const { mode, config, catalog, java, logging, connectors, stopRequested } = options;
   const settings = workerSettings.read(config);
   const log = logging.logger('penstock');
   const lease = Lease.create();
@@ -158,6 +159,7 @@ export async function runUntilStopped(options: WorkerOptions): Promise<void> {
     catalog,
     isDistributed: group !== null,
     externalPlugins,
+    java,
     offsets: stores.offsets,
     lease,
     logging,
@@ -188,7 +190,7 @@ export async function runUntilStopped(options: WorkerOptions): Promise<void> {
   if (!failure) log.info('Stopping');
   await herder.stop();
   listeners.close();
-  await Promise.all([runtime.stop(), client.close()]);
+  await Promise.all([runtime.stop(), java.hosts.stop(), client.close()]);
   if (failure) throw failure;
   log.info('Stopped');
 }

@@ -80,7 +80,7 @@ test('validation on a worker', async (t) => {
   for (const [key, pattern, overrides] of [
     ['transforms.t.type', /Missing required/, { transforms: 't' }],
     ['transforms', /Duplicate alias/, { ...transform({ type: 'Filter' }), transforms: 't, t' }],
-    ['transforms.t.type', /could not be found.*does not load Java jars/, transform({ type: 'Nothing' })],
+    ['transforms.t.type', /could not be found.*its jars must be in a folder under plugin/, transform({ type: 'Nothing' })],
     ['transforms.t.type', /Did you mean .*Cast\$Key/, transform({ type: 'Cast' })],
     ['transforms.t.type', /could not be found/, transform({ type: 'predicates.RecordIsTombstone' })],
     ['transforms.t.regex', /Invalid value \(/, transform({ type: 'RegexRouter', regex: '(', replacement: '' })],

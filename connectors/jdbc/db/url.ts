@@ -18,7 +18,7 @@ export interface JdbcUrl {
 
 // No message here quotes the URL, which may hold a password.
 const FORM = 'Write it as jdbc:postgresql://host:port/database, jdbc:mysql://… or jdbc:mariadb://…';
-const PREFIX = /^jdbc:(postgresql|mysql|mariadb):(?:(?:loadbalance|replication|sequential|failover|aurora):(?=\/\/))?/i;
+export const KNOWN_URL_PREFIX = /^jdbc:(postgresql|mysql|mariadb):(?:(?:loadbalance|replication|sequential|failover|aurora):(?=\/\/))?/i;
 
 function decode(text: string): string {
   try {
@@ -54,8 +54,8 @@ function parseHost(text: string, driver: JdbcSubprotocol, parameters: Map<string
 }
 
 export function parseJdbcUrl(text: string): JdbcUrl {
-  const prefix = PREFIX.exec(text);
-  if (!prefix) throw commonError.INVALID_SETTING(`Penstock connects to Postgres, MySQL and MariaDB only. ${FORM}`);
+  const prefix = KNOWN_URL_PREFIX.exec(text);
+  if (!prefix) throw commonError.INVALID_SETTING(`Penstock connects to Postgres, MySQL and MariaDB only. For another database, put the Java connector's jars and the JDBC driver under plugin.path. ${FORM}`);
   const driver = prefix[1]?.toLowerCase() as JdbcSubprotocol;
   const [location = '', ...query] = text.slice(prefix[0].length).split('?');
   const parameters = new Map<string, string>();

@@ -89,6 +89,8 @@ const OPTIONS = {
 } as const;
 
 const NO_DATABASE = 'No database was asked, so logins, slots, tables and column types were not checked.';
+const NO_PLUGIN_PATH =
+  'Only the built-in plugins were looked for. Name the folders of the others with --plugin-path, which runs their code.';
 const NO_WORKER =
   "The connectors were not checked against a worker's converters and client settings. Name one worker file to do that.";
 
@@ -116,7 +118,7 @@ async function check({
   ): Promise<T | null> => target && attempt('cluster', target.address, target.address, read(target));
 
   const found = await ask(cluster, async (it) => ({ ours: await it.isPenstock(), names: await it.connectorNames() }));
-  const { catalog, warnings } = await installPlugins(values['plugin-path']);
+  const { catalog, warnings } = await installPlugins({ 'plugin.path': values['plugin-path'] ?? '' });
   const context: CheckContext = {
     catalog,
     builtIn,
@@ -146,6 +148,8 @@ async function check({
   }
   const limits =
     readable.length === 0 ? [] : [NO_DATABASE, ...(worker ? [] : [NO_WORKER, unknownConverterDefaults(context)])];
+  const lacksPlugin = results.some(({ findings }) => findings.some(({ level, message }) => level === 'problem' && message.includes('plugin.path')));
+  if (lacksPlugin && values['plugin-path'] === undefined) warnings.push(NO_PLUGIN_PATH);
   return { direction: context.direction, results, limits: [...warnings, ...limits] };
 }
 

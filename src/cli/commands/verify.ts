@@ -136,7 +136,7 @@ async function openWorker(path: string | undefined): Promise<WorkerConfig> {
       "Name the worker's properties file, or set CONNECT_BOOTSTRAP_SERVERS and the other variables.",
     );
   }
-  const { catalog } = await installPlugins(raw['plugin.path']);
+  const { catalog } = await installPlugins(raw);
   const mode = raw['config.storage.topic'] === undefined ? 'standalone' : 'distributed';
   const { config, secrets } = await resolveWorkerConfig(raw, mode, catalog);
   return { environment: { catalog, config, settings: workerSettings.read(config) }, secrets };

@@ -1,4 +1,5 @@
 import { type Config, ConnectError } from '../../api/index.js';
+import { Secrets } from '../../config/plugins/placeholders.js';
 import type { CreateRequest } from '../../rest/bodies.js';
 import { withMessage } from '../../support/error-codes.js';
 import { Logging, parseLevel, standardOutputSink } from '../../support/logging.js';
@@ -12,23 +13,25 @@ import { UsageError } from '../terminal/command-line.js';
 const STOP_SIGNALS = ['SIGTERM', 'SIGINT'] as const;
 
 async function run(mode: WorkerMode, raw: Config, connectors: readonly CreateRequest[]): Promise<number> {
-  const { catalog, warnings } = await installPlugins(raw['plugin.path']);
-  const { config, secrets } = await resolveWorkerConfig(raw, mode, catalog).catch((error: unknown) => {
-    // A provider may be missing because its plugin was skipped.
-    throw error instanceof ConnectError ? withMessage(error, [error.message, ...warnings].join('\n')) : error;
-  });
   const sink = standardOutputSink();
+  const secrets = new Secrets(new Map());
   const logging = new Logging((level, logger, message) => sink(level, logger, secrets.redact(message)));
   for (const [logger, text] of logLevelsFromEnvironment(process.env)) {
     const level = parseLevel(text);
     if (level) logging.setLevel(logger, level, null);
   }
+  const { catalog, warnings, java } = await installPlugins(raw, logging);
+  const onSecret = (value: string, placeholder: string): void => secrets.remember(value, placeholder);
+  const { config } = await resolveWorkerConfig(raw, mode, catalog, onSecret).catch((error: unknown) => {
+    // A provider may be missing because its plugin was skipped.
+    throw error instanceof ConnectError ? withMessage(error, [error.message, ...warnings].join('\n')) : error;
+  });
   for (const warning of [...warnings, ...workerWarnings(config, mode)]) logging.write('warn', 'penstock', warning);
 
   // A terminal and a parent process may both signal. Every step of a stop is bounded, so a repeat changes nothing.
   const stopRequested = new AbortController();
   for (const name of STOP_SIGNALS) process.on(name, () => stopRequested.abort());
-  await runUntilStopped({ mode, config, catalog, logging, connectors, stopRequested: stopRequested.signal }).catch(
+  await runUntilStopped({ mode, config, catalog, java, logging, connectors, stopRequested: stopRequested.signal }).catch(
     (error) => {
       throw error instanceof ConnectError ? withMessage(error, secrets.redact(error.message)) : error;
     },

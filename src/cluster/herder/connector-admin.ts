@@ -44,7 +44,7 @@ export class ConnectorAdmin {
     if (className === undefined || className === null) {
       throw new RequestError(400, 'Connector config contains no connector type');
     }
-    orBadRequest(() => catalog.requireConnector(className));
+    orBadRequest(() => catalog.requireConnector(withoutNulls(config)));
     const nullKeys = Object.keys(config).filter((key) => config[key] === null);
     return host.call('validate', [withoutNulls(config), nullKeys], signal);
   }

@@ -45,7 +45,7 @@ export class ConnectorJob extends Job {
   }
 
   private async run({ name, config, target }: ConnectorState, signal: AbortSignal): Promise<void> {
-    this.context.catalog.requireConnector(config['connector.class'] ?? '');
+    this.context.catalog.requireConnector(config);
     if (target !== 'STARTED') {
       this.report(target);
       return;

@@ -84,7 +84,7 @@ export abstract class Job {
   protected report(state: JobState, trace: string | null = null): void {
     const { statuses, catalog, workerId, coordination } = this.context;
     if (this.isAbandoned) return;
-    const plugin = catalog.findConnector(this.connector()?.config['connector.class'] ?? '');
+    const plugin = catalog.connectorFor(this.connector()?.config ?? {});
     const version = state === 'UNASSIGNED' || state === 'RESTARTING' ? null : (plugin?.version ?? null);
     statuses.put(this.id, { state, trace, workerId, generation: coordination.generation, version });
   }

@@ -28,7 +28,7 @@ export async function loadProviders(worker: Config, catalog: PluginCatalog): Pro
     const key = `config.providers.${name}.class`;
     const className = worker[key] ?? '';
     try {
-      const plugin = await catalog.require('config_provider', className).load();
+      const plugin = await catalog.forConfig(worker).require('config_provider', className).load();
       providers.set(name, plugin.create(withPrefix(worker, `config.providers.${name}.param.`)));
     } catch (error) {
       throw new ConfigError([invalidValue(key, className, messageOf(error))]);
@@ -37,25 +37,47 @@ export async function loadProviders(worker: Config, catalog: PluginCatalog): Pro
   return providers;
 }
 
+/** The keys in a config's placeholders, by `provider:path`. */
+function wantedKeys(config: Config): Map<string, string[]> {
+  const keysByPath = new Map<string, string[]>();
+  for (const text of Object.values(config)) {
+    for (const [, provider, path = '', key = ''] of text.matchAll(PLACEHOLDER)) {
+      const keys = keysByPath.get(`${provider}:${path}`) ?? [];
+      keysByPath.set(`${provider}:${path}`, keys);
+      keys.push(key);
+    }
+  }
+  return keysByPath;
+}
+
 /** Resolves placeholders, and remembers the values so that they can be kept out of all that is stored or shown. */
 export class Secrets {
   private readonly placeholdersByValue = new Map<string, string>();
 
-  constructor(private readonly providers: ConfigProviders) {}
+  constructor(
+    private readonly providers: ConfigProviders,
+    private readonly onSecret?: (value: string, placeholder: string) => void,
+  ) {}
 
   /** A placeholder of an unknown provider or key stays as it is. A provider that fails gives a `ConfigError`. */
   async resolve(config: Config): Promise<Config> {
     const problems: ConfigProblem[] = [];
     const resolved: [string, string][] = [];
+    const keysByPath = wantedKeys(config);
     for (const [key, text] of Object.entries(config)) {
       try {
-        resolved.push([key, await this.resolveText(text)]);
+        resolved.push([key, await this.resolveText(text, keysByPath)]);
       } catch (error) {
         problems.push({ key, message: `Cannot resolve the placeholder in ${key}: ${messageOf(error)}` });
       }
     }
     if (problems.length > 0) throw new ConfigError(problems);
     return Object.fromEntries(resolved);
+  }
+
+  remember(value: string, placeholder: string): void {
+    this.placeholdersByValue.set(value, placeholder);
+    this.onSecret?.(value, placeholder);
   }
 
   /** Puts the placeholders back wherever their values stand in a message. */
@@ -76,13 +98,13 @@ export class Secrets {
     return Object.fromEntries(Object.entries(derived).map(storable));
   }
 
-  private async resolveText(text: string): Promise<string> {
+  private async resolveText(text: string, keysByPath: ReadonlyMap<string, readonly string[]>): Promise<string> {
     const values = new Map<string, string>();
     for (const [placeholder, provider = '', path = '', key = ''] of text.matchAll(PLACEHOLDER)) {
-      const value = await this.providers.get(provider)?.(path, key);
+      const value = await this.providers.get(provider)?.(path, key, keysByPath.get(`${provider}:${path}`));
       if (value === undefined) continue;
       values.set(placeholder, value);
-      if (value.trim().length >= MIN_SECRET_LENGTH) this.placeholdersByValue.set(value.trim(), placeholder);
+      if (value.trim().length >= MIN_SECRET_LENGTH) this.remember(value.trim(), placeholder);
     }
     return text.replace(PLACEHOLDER, (placeholder) => values.get(placeholder) ?? placeholder);
   }

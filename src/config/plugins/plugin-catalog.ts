@@ -1,5 +1,10 @@
-import type { ConnectorPlugin, PluginEntry, PluginKind, PluginOf } from '../../api/index.js';
+import { type Config, type ConnectorPlugin, type PluginEntry, type PluginKind, type PluginOf, splitList } from '../../api/index.js';
+import { javaOriginOf } from '../../jvm/plugins/java-plugin.js';
 import { configError } from '../error-codes.js';
+import { compareVersions, hasVersion } from './versions.js';
+
+/** Lists the classes that run from their jars although Penstock has them built in. */
+export const PREFER_JAVA_KEY = 'penstock.java.prefer';
 
 /** What Connect lets users leave off the end of a simple class name. */
 const SUFFIXES: Readonly<Record<PluginKind, string>> = {
@@ -12,99 +17,131 @@ const SUFFIXES: Readonly<Record<PluginKind, string>> = {
   config_provider: 'ConfigProvider',
 };
 
+const KINDS = Object.keys(SUFFIXES) as PluginKind[];
+const CONNECTOR_KINDS: readonly PluginKind[] = ['source', 'sink'];
+
 function hasName(plugin: PluginEntry, name: string): boolean {
   const simpleName = plugin.className.slice(plugin.className.lastIndexOf('.') + 1);
   return name === plugin.className || name === simpleName || name + SUFFIXES[plugin.kind] === simpleName;
 }
 
-/** Tools recognise how these messages begin. */
-function missingPlugin(opening: string, name: string, installed: readonly string[]): Error {
-  const bare = name.replace(/\s#.*|["'“”‘’\s]/g, '').toLowerCase();
-  const meant = installed.find((className) => `.${className.toLowerCase()}`.endsWith(`.${bare}`));
-  const hint = meant
-    ? `Did you mean ${meant}? Letter case, quotes and comments are part of a value.`
-    : `Penstock does not load Java jars. It has: ${installed.join(', ')}`;
-  return configError.UNKNOWN_PLUGIN(`${opening} ${hint}`);
+export interface CatalogOptions {
+  /** The names in `penstock.java.prefer`. */
+  readonly preferJava?: readonly string[];
+  /** Says what this worker lacks to run Java plugins, if anything. */
+  readonly javaObstacle?: () => string | undefined;
 }
 
 /** The installed plugins, by their Java class names and aliases. Looking one up runs none of its code. */
 export class PluginCatalog {
-  constructor(readonly all: readonly PluginEntry[]) {}
+  constructor(
+    readonly all: readonly PluginEntry[],
+    private readonly options: CatalogOptions = {},
+  ) {}
+
+  /** The catalog as this worker's or connector's config sees it, which may prefer further jars to built-ins. */
+  forConfig(config: Config): PluginCatalog {
+    const preferJava = [...(this.options.preferJava ?? []), ...splitList(config[PREFER_JAVA_KEY] ?? '')];
+    return new PluginCatalog(this.all, { ...this.options, preferJava });
+  }
 
   ofKind<Kind extends PluginKind>(kind: Kind): PluginOf<Kind>[] {
     return this.all.filter((plugin) => plugin.kind === kind) as PluginOf<Kind>[];
   }
 
-  find<Kind extends PluginKind>(kind: Kind, name: string): PluginOf<Kind> | undefined {
-    return this.ofKind(kind).find((plugin) => hasName(plugin as PluginEntry, name.trim()));
+  /** If no plugin of the name has the version, one of another version is given, for `requireVersion` to refuse. */
+  find<Kind extends PluginKind>(kind: Kind, name: string, version = ''): PluginOf<Kind> | undefined {
+    return best(this.named([kind], name), version) as PluginOf<Kind> | undefined;
   }
 
   findConnector(name: string): ConnectorPlugin | undefined {
-    return this.find('source', name) ?? this.find('sink', name);
+    return this.named(CONNECTOR_KINDS, name)[0] as ConnectorPlugin | undefined;
   }
 
-  requireConnector(name: string): ConnectorPlugin {
-    const plugin = this.findConnector(name);
-    if (plugin) return plugin;
-    const names = [...this.ofKind('sink'), ...this.ofKind('source')].map(({ className }) => className);
-    throw missingPlugin(
-      `Failed to find any class that implements Connector and which name matches ${name}.`,
-      name,
-      names,
-    );
+  /** The plugin that runs a connector's config. A jar takes a config that the built-in of its class does not handle. */
+  connectorFor(config: Config): ConnectorPlugin | undefined {
+    const named = this.forConfig(config).named(CONNECTOR_KINDS, config['connector.class'] ?? '');
+    const able = named.filter((plugin) => plugin.handles?.(config) ?? true);
+    return best(able.length > 0 ? able : named, config['connector.plugin.version'] ?? '') as ConnectorPlugin | undefined;
   }
 
-  findAny(name: string): PluginEntry | undefined {
-    return this.all.find((plugin) => hasName(plugin, name.trim()));
+  requireConnector(config: Config): ConnectorPlugin {
+    const name = config['connector.class'] ?? '';
+    const plugin = this.connectorFor(config);
+    if (plugin) return this.unambiguous(plugin, CONNECTOR_KINDS, name);
+    const opening = `Failed to find any class that implements Connector and which name matches ${name}.`;
+    throw this.missingPlugin(opening, name, this.classNames(['sink', 'source']));
   }
 
-  require<Kind extends PluginKind>(kind: Kind, name: string): PluginOf<Kind> {
-    const plugin = this.find(kind, name);
-    if (plugin) return plugin;
-    const names = this.ofKind(kind).map(({ className }) => className);
+  findAny(name: string, version = ''): PluginEntry | undefined {
+    return best(this.named(KINDS, name), version);
+  }
+
+  require<Kind extends PluginKind>(kind: Kind, name: string, version = ''): PluginOf<Kind> {
+    const plugin = this.find(kind, name, version);
+    if (plugin) return this.unambiguous(plugin, [kind], name);
+    const names = this.classNames([kind]);
     const variants = names.filter((className) => className.includes(`${name}$`));
     if (variants.length > 0) {
       throw configError.UNKNOWN_PLUGIN(
         `This class is abstract and cannot be created. Did you mean ${variants.join(', ')}?`,
       );
     }
-    throw missingPlugin(`Class ${name} could not be found.`, name, names);
+    throw this.missingPlugin(`Class ${name} could not be found.`, name, names);
+  }
+
+  classNames(kinds: readonly PluginKind[]): string[] {
+    return [...new Set(kinds.flatMap((kind) => this.ofKind(kind).map(({ className }) => className)))];
+  }
+
+  /** All the versions of a plugin's class, oldest first. */
+  versionsOf({ kind, className }: PluginOf<PluginKind>): string[] {
+    const versions = this.ofKind(kind).flatMap((other) => (other.className === className ? [other.version] : []));
+    return [...new Set(versions)].sort(compareVersions);
+  }
+
+  /** Throws unless a jar has each class that the text of `penstock.java.prefer` names. */
+  requireJars(preferJava: string): void {
+    const jars = this.all.filter(javaOriginOf);
+    const isMissing = (name: string): boolean => !jars.some((plugin) => name === '*' || hasName(plugin, name));
+    const missing = splitList(preferJava).find(isMissing);
+    if (missing === undefined) return;
+    const problem = missing === '*' ? 'plugin.path has no jars.' : `No jar in plugin.path has ${missing}.`;
+    throw configError.UNKNOWN_PLUGIN(
+      `${problem} ${this.options.javaObstacle?.() ?? 'Name a class whose jar is there, or * for all of them.'}`,
+    );
+  }
+
+  /** Preferred jars come first, then the plugins in JavaScript, and then the other jars. Newer jars come before older. */
+  private named(kinds: readonly PluginKind[], name: string): PluginEntry[] {
+    const named = this.all.filter((plugin) => kinds.includes(plugin.kind) && hasName(plugin, name.trim()));
+    const jars = named.filter(javaOriginOf).sort((a, b) => compareVersions(b.version, a.version));
+    const { preferJava = [] } = this.options;
+    const preferred = jars.filter((plugin) => preferJava.some((each) => each === '*' || hasName(plugin, each)));
+    return [...new Set([...preferred, ...named.filter((plugin) => !javaOriginOf(plugin)), ...jars])];
+  }
+
+  private unambiguous<P extends PluginOf<PluginKind>>(plugin: P, kinds: readonly PluginKind[], name: string): P {
+    const classes = new Set(this.named(kinds, name).filter(javaOriginOf).map(({ className }) => className));
+    if (!javaOriginOf(plugin) || classes.size === 1) return plugin;
+    throw configError.UNKNOWN_PLUGIN(
+      `More than one plugin matches the alias ${name}. Name one in full: ${[...classes].sort().join(', ')}`,
+    );
+  }
+
+  /** Tools recognise how these messages begin. */
+  private missingPlugin(opening: string, name: string, installed: readonly string[]): Error {
+    const bare = name.replace(/\s#.*|["'“”‘’\s]/g, '').toLowerCase();
+    const meant = installed.find((className) => `.${className.toLowerCase()}`.endsWith(`.${bare}`));
+    const obstacle = this.options.javaObstacle?.();
+    const forJars = `If it is a Java plugin, its jars must be in a folder under plugin.path.${obstacle ? ` ${obstacle}` : ''}`;
+    const hint = meant
+      ? `Did you mean ${meant}? Letter case, quotes and comments are part of a value.`
+      : `${forJars} Installed are: ${installed.join(', ')}`;
+    return configError.UNKNOWN_PLUGIN(`${opening} ${hint}`);
   }
 }
 
-const RELEASE_QUALIFIER = /^(final|ga|release)$/;
-
-function segments(version: string): string[] {
-  const parts = version.toLowerCase().split(/[.-]/);
-  return parts.filter((part) => !RELEASE_QUALIFIER.test(part));
-}
-
-/** Maven's order, as far as plugin versions need it: numbers by value, and a qualifier before its release. */
-function compareVersions(left: string, right: string): number {
-  const [a, b] = [segments(left), segments(right)];
-  const rank = (part: string): number => (/^\d+$/.test(part) ? Number(part) : -1);
-  for (let i = 0; i < Math.max(a.length, b.length); i++) {
-    const [x = '0', y = '0'] = [a[i], b[i]];
-    const order = rank(x) - rank(y) || (rank(x) < 0 ? x.localeCompare(y) : 0);
-    if (order !== 0) return order;
-  }
-  return 0;
-}
-
-function withinBounds(version: string, range: string): boolean {
-  const [lower = '', upper = lower] = range.slice(1, -1).split(',');
-  const aboveLower = lower === '' || compareVersions(version, lower) >= (range.startsWith('[') ? 0 : 1);
-  return aboveLower && (upper === '' || compareVersions(upper, version) >= (range.endsWith(']') ? 0 : 1));
-}
-
-/** Throws unless the plugin's version is the one asked for, or lies in a Maven range such as `[3,4)`. */
-export function requireVersion(plugin: { className: string; version: string }, wanted: string): void {
-  const spec = wanted.replace(/\s/g, '');
-  if (spec === '' || spec === 'latest') return;
-  const ranges = /^[[(]/.test(spec) ? spec : `[${spec},${spec}]`;
-  if (ranges.match(/[[(][^[\]()]*[\])]/g)?.some((range) => withinBounds(plugin.version, range))) return;
-  throw configError.PLUGIN_VERSION_MISMATCH(
-    `Plugin ${plugin.className} not found that matches the version range ${ranges}, ` +
-      `available versions: [${plugin.version}]`,
-  );
+function best(candidates: readonly PluginEntry[], version: string): PluginEntry | undefined {
+  return candidates.find((plugin) => hasVersion(plugin, version)) ?? candidates[0];
 }

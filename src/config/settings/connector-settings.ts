@@ -97,6 +97,11 @@ export const connectorSettings = new Settings({
     displayName: 'Reload Action',
     doc: "No effect: the built-in config providers' values do not expire.",
   }),
+  'penstock.java.prefer': setting.list({
+    default: '',
+    importance: 'LOW',
+    doc: "Classes to run from their jars although Penstock has them built in, or `*` for all. It adds to the worker's list.",
+  }),
   'errors.retry.timeout': setting.long({
     ...ERRORS,
     default: 0,

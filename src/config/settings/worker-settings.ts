@@ -33,6 +33,28 @@ const partitions = (topic: string, fallback: number): Setting<number> =>
 const HMACS = ['HmacSHA1', 'HmacSHA224', 'HmacSHA256', 'HmacSHA384', 'HmacSHA512'] as const;
 
 /** The settings of every worker. Keys under `producer.` and `admin.`, and Kafka's client keys, are declared in kafka/. */
+/** These are read before the others, since a config provider may be in Java. */
+export const javaSettings = new Settings({
+  'penstock.java.prefer': setting.list({
+    default: '',
+    doc: 'Classes to run from their jars although Penstock has them built in, or `*` for all.',
+  }),
+  'penstock.java.heap.mb': setting.int({
+    default: 2048,
+    min: 16,
+    doc: 'The limit of the heap of a JVM that runs Java plugins. The heap starts small and grows as needed.',
+  }),
+  'penstock.java.options': setting.password({
+    default: '',
+    doc: 'Further options for that JVM, separated by blanks, such as `-Duser.timezone=UTC`. They stay off its command line.',
+  }),
+  'penstock.java.stall.timeout.ms': setting.long({
+    default: 60_000,
+    min: 1000,
+    doc: 'The JVM is ended if it does not answer for this long, or if a transform or converter spends this long on one record.',
+  }),
+});
+
 export const workerSettings = new Settings({
   'bootstrap.servers': setting.list({ doc: 'Kafka brokers to start from, as `host:port`.', importance: 'HIGH' }),
   'default.api.timeout.ms': milliseconds(30_000, 'How long a starting worker waits for Kafka before it gives up.'),
@@ -67,8 +89,13 @@ export const workerSettings = new Settings({
   'topic.tracking.allow.reset': setting.boolean({ default: true, doc: 'Lets REST clients clear that record.' }),
   'plugin.path': setting.list({
     default: '',
-    doc: 'Folders and npm packages with plugins in JavaScript. Java jars are not loaded.',
+    doc: 'Folders with plugins in Java, and folders and npm packages with plugins in JavaScript.',
   }),
+  'plugin.discovery': setting.choice(['only_scan', 'hybrid_warn', 'hybrid_fail', 'service_load'], {
+    default: 'hybrid_warn',
+    doc: '`service_load` finds only the Java plugins that have a service manifest, which is quicker. The others find all.',
+  }),
+  ...javaSettings.declarations,
   'config.providers': setting.list({
     default: '',
     doc: 'Names of config providers, each with `config.providers.<name>.class` and `.param.<key>`.',

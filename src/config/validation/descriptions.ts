@@ -6,33 +6,13 @@ import {
   type SettingTraits,
   splitList,
 } from '../../api/index.js';
+import { JavaSettings, type KeyDefinition, type KeyValue } from '../../jvm/plugins/settings.js';
 import { hasPlaceholder } from '../plugins/placeholders.js';
 import { type ConfigInspection, type ConfigSection, commonSettings } from './inspection.js';
 
-// These are Connect's REST shapes, with their fields in wire order.
+export type { KeyDefinition };
 
-export interface KeyDefinition {
-  readonly name: string;
-  readonly type: string;
-  readonly required: boolean;
-  readonly default_value: string | null;
-  readonly importance: string;
-  readonly documentation: string;
-  readonly group: string | null;
-  readonly order_in_group: number;
-  readonly width: string;
-  readonly display_name: string;
-  readonly dependents: readonly string[];
-}
-
-interface KeyValue {
-  readonly name: string;
-  readonly value: string | null;
-  readonly recommended_values: readonly string[];
-  readonly errors: readonly string[];
-  readonly visible: boolean;
-}
-
+/** Connect's REST shape, with its fields in wire order. */
 export interface ConfigValidation {
   readonly name: string;
   readonly error_count: number;
@@ -63,12 +43,20 @@ function define(name: string, traits: SettingTraits, group: string | null, order
   };
 }
 
+/** A Java plugin's key under its prefix. Those of a transform or predicate join the group that Connect gives it. */
+function embed(key: KeyDefinition, prefix: string, group: string | undefined, order: number): KeyDefinition {
+  const named = { ...key, name: prefix + key.name, dependents: key.dependents.map((name) => prefix + name) };
+  if (group === undefined) return named;
+  return { ...named, group: key.group === null ? group : `${group}: ${key.group}`, order_in_group: order };
+}
+
 type Described = { readonly definition: KeyDefinition; readonly declared: Setting<unknown>; readonly keys: string[] };
 
 function describeSections(sections: readonly ConfigSection[], config: Config): Map<string, Described> {
   const described = new Map<string, Described>();
   const groupSizes = new Map<string | null, number>();
   for (const { prefix, settings, sparse, group: sectionGroup } of sections) {
+    const javaKeys = new Map(settings instanceof JavaSettings ? settings.keys.map((key) => [key.name, key]) : []);
     for (const [key, declared] of Object.entries(settings.declarations)) {
       const name = prefix + key;
       if (described.has(name) || (sparse && config[name] === undefined)) continue;
@@ -76,7 +64,9 @@ function describeSections(sections: readonly ConfigSection[], config: Config): M
       const order = (groupSizes.get(group) ?? 0) + 1;
       groupSizes.set(group, order);
       const keys = [key, ...(declared.traits.aliases ?? [])].map((spelling) => prefix + spelling);
-      described.set(name, { definition: define(name, declared.traits, group, order), declared, keys });
+      const javaKey = javaKeys.get(key);
+      const definition = javaKey ? embed(javaKey, prefix, sectionGroup, order) : define(name, declared.traits, group, order);
+      described.set(name, { definition, declared, keys });
     }
   }
   return described;
@@ -98,13 +88,19 @@ export function describeValidation(
   inspection: ConfigInspection,
   problems: readonly ConfigProblem[],
   raw: Config,
+  redact = (text: string): string => text,
 ): ConfigValidation {
   const described = describeSections(inspection.sections, raw);
   const entry = (definition: KeyDefinition, value: string | null, choices: readonly string[] = []) => {
     const { name } = definition;
     const errors = problems.filter(({ key }) => key === name).map(({ message }) => message);
-    const recommended = inspection.recommended.get(name) ?? choices;
-    return { definition, value: { name, value, recommended_values: recommended, errors, visible: true } };
+    const java = inspection.javaValues.get(name);
+    const recommended = inspection.recommended.get(name) ?? java?.recommended_values ?? choices;
+    const shown = java && !hasPlaceholder(raw[name] ?? '') ? java.value && redact(java.value) : value;
+    return {
+      definition,
+      value: { name, value: shown, recommended_values: recommended, errors, visible: java?.visible ?? true },
+    };
   };
   const configs = [...described].map(([name, key]) => {
     const definition = {

@@ -2,6 +2,7 @@ import {
   type Config,
   ConfigError,
   type ConfigProblem,
+  ConnectError,
   messageOf,
   type PluginKind,
   type PluginOf,
@@ -12,6 +13,7 @@ import {
   withPrefix,
 } from '../../api/index.js';
 import { invalidValue } from '../../api/settings.js';
+import { JavaSettings, type KeyValue } from '../../jvm/plugins/settings.js';
 import {
   adminSettings,
   clientSettings,
@@ -19,6 +21,7 @@ import {
   heartbeatProblems,
   producerSettings,
 } from '../../kafka/index.js';
+import { javaErrorOf } from '../../support/trace.js';
 import {
   adminConfig,
   CONVERTER_ROLES,
@@ -28,7 +31,8 @@ import {
   producerConfig,
   type WorkerEnvironment,
 } from '../effective/environment.js';
-import { requireVersion } from '../plugins/plugin-catalog.js';
+import { PREFER_JAVA_KEY, type PluginCatalog } from '../plugins/plugin-catalog.js';
+import { requireVersion } from '../plugins/versions.js';
 import { pluginVersion, sinkProblems, sinkSettings, sourceSettings } from '../settings/connector-settings.js';
 import { defaultTopicSettings, topicGroupPrefixes, topicGroupSettings } from '../settings/topic-creation.js';
 import { allowedStoreProblems } from './allowed-stores.js';
@@ -75,19 +79,31 @@ export class ConfigInspection {
   readonly effective = new Map<string, string>();
   /** What those keys would be on this worker if they were not set. */
   readonly defaults = new Map<string, string>();
+  /** What Java plugins say of their own keys. */
+  readonly javaValues = new Map<string, KeyValue>();
+  private readonly catalog: PluginCatalog;
 
   private constructor(
     private readonly environment: WorkerEnvironment,
     private readonly config: Config,
-  ) {}
+    private readonly mayConnect = false,
+  ) {
+    this.catalog = environment.catalog.forConfig(config);
+  }
 
-  static async ofConnector(environment: WorkerEnvironment, config: Config): Promise<ConfigInspection> {
-    const inspection = new ConfigInspection(environment, config);
-    const known = environment.catalog.findConnector(config['connector.class'] ?? '');
+  /** With `mayConnect`, a Java connector's own `validate` runs too, since it is where such a connector checks its keys. */
+  static async ofConnector(
+    environment: WorkerEnvironment,
+    config: Config,
+    { mayConnect = false } = {},
+  ): Promise<ConfigInspection> {
+    const inspection = new ConfigInspection(environment, config, mayConnect);
+    const known = environment.catalog.connectorFor(config);
     inspection.add({ prefix: '', settings: commonSettings(known) });
     await inspection.addStages();
     const connector = inspection.findPlugin(known?.kind ?? 'source', 'connector.class', 'connector.plugin.version');
-    if (connector) inspection.add({ prefix: '', settings: (await connector.load()).settings });
+    if (connector) await inspection.addPlugin(connector, 'connector.class', { prefix: '' }, config);
+    inspection.addJavaPreference();
     if (known?.kind === 'sink') inspection.addSinkChecks();
     else inspection.addTopicCreation();
     inspection.addClients('.override.');
@@ -102,6 +118,7 @@ export class ConfigInspection {
   /** The parts of a worker's own config that connectors inherit. */
   static async ofWorker(environment: WorkerEnvironment): Promise<ConfigInspection> {
     const inspection = new ConfigInspection(environment, environment.config);
+    inspection.addJavaPreference();
     inspection.addClients('.');
     await inspection.addConverters();
     return inspection;
@@ -113,25 +130,54 @@ export class ConfigInspection {
     this.problems.push(...section.settings.check(config, section.prefix).filter(({ message }) => !known.has(message)));
   }
 
+  /** `key` names the plugin, and has the problem if a Java plugin throws instead of answering. */
+  private async addPlugin(
+    plugin: PluginOf<PluginKind>,
+    key: string,
+    { prefix, group }: Omit<ConfigSection, 'settings'>,
+    config = withPrefix(this.config, prefix),
+  ): Promise<void> {
+    try {
+      const { settings } = await plugin.load();
+      this.add({ prefix, group, settings }, config);
+      if (!(settings instanceof JavaSettings)) return;
+      for (const value of await settings.validate(config, this.config.name ?? '', this.mayConnect)) {
+        const name = prefix + value.name;
+        this.javaValues.set(name, value);
+        this.problems.push(...value.errors.map((message) => ({ key: name, message })));
+      }
+    } catch (error) {
+      if (!(error instanceof ConnectError && javaErrorOf(error))) throw error;
+      this.problems.push({ key, message: `${plugin.className} failed with ${error.name}: ${error.message}` });
+    }
+  }
+
+  private addJavaPreference(): void {
+    const text = this.config[PREFER_JAVA_KEY] ?? '';
+    try {
+      this.catalog.requireJars(text);
+    } catch (error) {
+      this.problems.push(invalidValue(PREFER_JAVA_KEY, text, messageOf(error)));
+    }
+  }
+
   private findPlugin<Kind extends PluginKind>(kind: Kind, key: string, versionKey: string): PluginOf<Kind> | null {
-    const { catalog } = this.environment;
+    const { catalog } = this;
+    const version = this.config[versionKey] ?? '';
     const name = this.config[key]?.trim();
     const isConnector = kind === 'source' || kind === 'sink';
-    if (!isConnector) {
-      const installed = catalog.ofKind(kind).map(({ className }) => className);
-      this.recommended.set(key, installed.sort());
-    }
+    if (!isConnector) this.recommended.set(key, catalog.classNames([kind]).sort());
     if (name === undefined) return null;
     let plugin: PluginOf<Kind>;
     try {
-      plugin = isConnector ? (catalog.requireConnector(name) as PluginOf<Kind>) : catalog.require(kind, name);
+      plugin = isConnector ? (catalog.requireConnector(this.config) as PluginOf<Kind>) : catalog.require(kind, name, version);
     } catch (error) {
       this.problems.push(invalidValue(key, name, messageOf(error)));
       return null;
     }
     this.recordPlugin(plugin, key, versionKey);
     try {
-      requireVersion(plugin, this.config[versionKey] ?? '');
+      requireVersion(plugin, version, catalog.versionsOf(plugin));
     } catch (error) {
       this.problems.push({ key: versionKey, message: messageOf(error) });
     }
@@ -140,7 +186,7 @@ export class ConfigInspection {
 
   private recordPlugin(plugin: PluginOf<PluginKind>, key: string, versionKey: string): void {
     if (key !== 'connector.class') this.effective.set(key, plugin.className);
-    this.recommended.set(versionKey, [plugin.version]);
+    this.recommended.set(versionKey, this.catalog.versionsOf(plugin));
     this.defaults.set(versionKey, plugin.version);
     if (!this.config[versionKey]) this.effective.set(versionKey, plugin.version);
   }
@@ -153,7 +199,7 @@ export class ConfigInspection {
         this.add({ prefix, group, settings: stageSettings });
         const plugin = this.findPlugin(kind, `${prefix}type`, `${prefix}plugin.version`);
         if (!plugin) continue;
-        this.add({ prefix, group, settings: (await plugin.load()).settings });
+        await this.addPlugin(plugin, `${prefix}type`, { prefix, group });
         if (kind === 'transformation') this.addCondition(prefix, group, names('predicates'));
       }
     }
@@ -201,13 +247,13 @@ export class ConfigInspection {
   }
 
   private async addConverters(): Promise<void> {
-    const { catalog, settings } = this.environment;
+    const { settings } = this.environment;
     for (const role of CONVERTER_ROLES) {
       const { key, kind, config } = converterIn(this.config, role);
       const own = this.findPlugin(kind, key, `${key}.plugin.version`);
-      const inherited = catalog.find(kind, settings[key]);
+      const inherited = this.catalog.find(kind, settings[key]);
       if (inherited) this.defaults.set(key, inherited.className);
-      if (own) this.add({ prefix: `${key}.`, settings: (await own.load()).settings }, config);
+      if (own) await this.addPlugin(own, key, { prefix: `${key}.` }, config);
       else if (inherited && this.config[key] === undefined) this.recordPlugin(inherited, key, `${key}.plugin.version`);
     }
   }

@@ -1,4 +1,5 @@
 import type { Config, ConfigProblem, KeyFamily } from '../../api/index.js';
+import { JavaSettings } from '../../jvm/plugins/settings.js';
 import { CONVERTER_ROLES } from '../effective/environment.js';
 import type { ConfigInspection, ConfigSection } from './inspection.js';
 import { KeyIndex } from './key-index.js';
@@ -47,8 +48,11 @@ export function misspelledKeys(sections: readonly ConfigSection[], config: Confi
   const known = new Set([...sections, ...allFamilies].flatMap(declaredKeys));
   const unknown = Object.keys(config).filter((key) => !known.has(key) && !COMMENTED_OUT.test(key));
   if (unknown.length === 0) return [];
+  // Java plugins read keys that they do not declare, so a key that is near one of theirs may be no mistake.
+  const isJava = ({ settings }: Pick<KeyFamily, 'settings'>): boolean => settings instanceof JavaSettings;
+  const suggested = [...sections, ...allFamilies].filter((section) => !isJava(section)).flatMap(declaredKeys);
   const families = new Map(allFamilies.flatMap((family) => (family.settings ? [] : [[family.prefix, family]])));
-  const [keyIndex, familyIndex] = [new KeyIndex(known), new KeyIndex(families.keys())];
+  const [keyIndex, familyIndex] = [new KeyIndex(suggested), new KeyIndex(families.keys())];
 
   /** A transform that is configured but left off the list may be named much like one that is on it. */
   const isUnlisted = (key: string, prefix: string): boolean => {

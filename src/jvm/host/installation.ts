@@ -66,3 +66,13 @@ export function findInstallation(env: NodeJS.ProcessEnv): JavaInstallation {
   }
   throw jvmError.JAVA_NOT_AVAILABLE(missing.join(' '));
 }
+
+/**
+ * The options in a text, after those of `KAFKA_OPTS` that plugins rely on. Its agents and collectors are for a whole worker,
+ * and an agent's port could serve only one JVM.
+ */
+export function jvmOptionsOf(text: string, env: NodeJS.ProcessEnv): string[] {
+  const words = (options: string): string[] => options.split(/\s+/).filter(Boolean);
+  const inherited = words(env.KAFKA_OPTS ?? '').filter((option) => /^(-D(?!com\.sun\.management\.)|--add-(opens|exports)=)/.test(option));
+  return [...inherited, ...words(text)];
+}

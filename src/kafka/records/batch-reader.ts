@@ -74,7 +74,7 @@ export class StoredBatch {
       const start = reader.position;
       const read = readRecords(reader, Math.min(left, MAX_PART_RECORDS), baseTimestamp);
       left -= read.length;
-      const records = this.has(Attribute.LOG_APPEND_TIME) ? read.map((record) => ({ ...record, timestamp })) : read;
+      const records = this.has(Attribute.LOG_APPEND_TIME) ? read.map((record) => ({ ...record, timestamp, isLogAppendTime: true })) : read;
       yield { records, size: reader.position - start, isLast: left <= 0 };
     } while (left > 0);
   }

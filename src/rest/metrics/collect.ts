@@ -44,7 +44,7 @@ export async function collect(
     const config = configs.connectors.get(id.connector)?.config;
     if (!config) return [];
     const status = statuses.get(id)?.state.toLowerCase() ?? 'unassigned';
-    return [{ ...id, config, plugin: catalog.findConnector(config['connector.class'] ?? ''), status, restarts }];
+    return [{ ...id, config, plugin: catalog.connectorFor(config), status, restarts }];
   });
   const withHoldings = async (job: ScrapedJob): Promise<ScrapedConnector> => ({
     ...job,

@@ -1,6 +1,7 @@
-import type { PluginKind } from '../../api/index.js';
+import { isDeepStrictEqual } from 'node:util';
+import type { PluginKind, PluginOf } from '../../api/index.js';
 import { orBadRequest, RequestError } from '../../cluster/error-codes.js';
-import { requireVersion } from '../../config/plugins/plugin-catalog.js';
+import { compareVersions, requireVersion } from '../../config/plugins/versions.js';
 import { asConfig, readJson } from '../bodies.js';
 import { type Call, flag, ok, type Reply, type RestContext, type Route, route } from '../route.js';
 
@@ -15,20 +16,26 @@ const LISTED_KINDS: readonly PluginKind[] = [
 
 function listPlugins(call: Call, { catalog }: RestContext): Reply {
   const kinds = flag(call, 'connectorsOnly', true) ? CONNECTOR_KINDS : LISTED_KINDS;
-  const plugins = kinds.flatMap((kind) => catalog.ofKind(kind).sort((a, b) => (a.className < b.className ? -1 : 1)));
-  return ok(plugins.map(({ className, kind, version }) => ({ class: className, type: kind, version })));
+  const byName = (a: PluginOf<PluginKind>, b: PluginOf<PluginKind>): number =>
+    a.className === b.className ? compareVersions(a.version, b.version) : a.className < b.className ? -1 : 1;
+  const listed = kinds
+    .flatMap((kind) => catalog.ofKind(kind).sort(byName))
+    .map(({ className, kind, version }) => ({ class: className, type: kind, version }));
+  // A built-in and a jar may have the same class and version.
+  return ok(listed.filter((plugin, index) => !isDeepStrictEqual(plugin, listed[index - 1])));
 }
 
 async function describePlugin({ param, query, signal }: Call, { catalog, host }: RestContext): Promise<Reply> {
   const name = param('plugin');
-  const plugin = catalog.findAny(name);
+  const version = query.get('version') ?? '';
+  const plugin = catalog.findAny(name, version);
   if (!plugin) throw new RequestError(404, `Unknown plugin ${name}.`);
   if (!LISTED_KINDS.includes(plugin.kind)) {
     const valid = 'sink, source, converter, header_converter, transformation, predicate';
     throw new RequestError(400, `Invalid plugin class ${name}. Valid types are ${valid}.`);
   }
-  orBadRequest(() => requireVersion(plugin, query.get('version') ?? ''));
-  return ok(await host.describePlugin(name, signal));
+  orBadRequest(() => requireVersion(plugin, version, catalog.versionsOf(plugin)));
+  return ok(await host.describePlugin(name, signal, version));
 }
 
 async function validate({ param, body, signal }: Call, { herder }: RestContext): Promise<Reply> {

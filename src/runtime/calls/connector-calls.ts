@@ -26,7 +26,7 @@ export interface ConnectorCall {
 export type ConnectorFunction = (call: ConnectorCall, raw: Config, ...args: never[]) => Promise<unknown>;
 
 export function connectorOf({ catalog }: WorkerEnvironment, config: Config): ConnectorPlugin {
-  return catalog.requireConnector(config['connector.class'] ?? '');
+  return catalog.requireConnector(config);
 }
 
 /** Resolves a stored config, and refuses it if this worker cannot honour it: a JVM worker may have accepted it. */

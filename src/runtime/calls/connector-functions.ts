@@ -29,7 +29,7 @@ async function validate(
     problems.push(...error.problems);
     return raw;
   });
-  const inspection = await ConfigInspection.ofConnector(environment, config);
+  const inspection = await ConfigInspection.ofConnector(environment, config, { mayConnect: true });
   // Only a request is refused for a misspelled key. A stored config with one runs on, as it did on the JVM.
   problems.push(...inspection.problems, ...misspellingProblems(inspection, config));
   // UIs and kcctl validate before a name is chosen, and still want to hear from the database.
@@ -48,7 +48,7 @@ async function validate(
     }
   }
   const redacted = problems.map(({ key, message }) => ({ key, message: secrets.redact(message) }));
-  return describeValidation(inspection, redacted, raw);
+  return describeValidation(inspection, redacted, raw, (text) => secrets.redact(text));
 }
 
 /** The task configs to store for a connector. Null if it has an instance, which plans them as it runs. */
@@ -80,7 +80,7 @@ async function holdings({ environment, secrets, context }: ConnectorCall, raw: C
 async function releaseHoldings(call: ConnectorCall, raw: Config, others: readonly Config[]): Promise<void> {
   const { environment, secrets, context } = call;
   const plugin = connectorOf(environment, raw);
-  const peers = others.filter((other) => environment.catalog.findConnector(other['connector.class'] ?? '') === plugin);
+  const peers = others.filter((other) => environment.catalog.findConnector(other['connector.class'] ?? '')?.className === plugin.className);
   const resolved = await Promise.all(peers.map((peer) => secrets.resolve(peer)));
   if (plugin.kind === 'sink') return;
   await (await plugin.load()).releaseHoldings?.(await secrets.resolve(raw), resolved, context);

@@ -10,6 +10,7 @@ import {
   schemas,
   type Value,
 } from '../../api/index.js';
+import { runtimeError } from '../error-codes.js';
 
 const ID_FIELD = { name: '__broadcast', schema: schemas.primitive('string', { optional: true }) };
 
@@ -41,6 +42,13 @@ function blankOf(schema: Schema): Value {
 /** Gives a broadcast a key like the other records', so that transforms accept it and show what such keys become. */
 export function withBlankKey(record: ConnectRecord, { keySchema }: Broadcast): ConnectRecord {
   return { ...record, keySchema, key: keySchema && blankOf(keySchema) };
+}
+
+/** With no value a broadcast would be taken for a tombstone. Dropped, it would leave its readers with rows that are gone. */
+export function broadcastEmptied(transform: string): Error {
+  return runtimeError.BROADCAST_EMPTIED(
+    `The transform ${transform} leaves nothing of a record that is about all the rows of its topic.`,
+  );
 }
 
 /** A compacted topic needs keys, and a topic whose config is hidden may be compacted. */

@@ -1,120 +1,125 @@
 import {
   type Config,
+  type ConnectError,
   type ConnectRecord,
   type Converter,
-  DataError,
   type Header,
   type Logger,
-  messageOf,
   NotReady,
   type SinkRecord,
+  sleep,
   type Transformation,
-  withPrefix,
 } from '../../api/index.js';
-import {
-  type ConverterChoice,
-  type ConverterRole,
-  chosenConverter,
-  type WorkerEnvironment,
-} from '../../config/effective/environment.js';
-import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
+import type { ConverterChoice, ConverterRole, WorkerEnvironment } from '../../config/effective/environment.js';
 import { connectorSettings } from '../../config/settings/connector-settings.js';
-import { conditionSettings } from '../../config/validation/inspection.js';
+import type { JavaAccess } from '../../jvm/host/session.js';
+import type { JavaStep, StepFailure } from '../../jvm/plugins/chain.js';
 import type { FetchedRecord } from '../../kafka/index.js';
-import { Backoff } from '../../support/backoff.js';
+import { Backoff, backoffMs } from '../../support/backoff.js';
 import { isRetriable } from '../../support/error-codes.js';
-import { runtimeError } from '../error-codes.js';
+import { broadcastEmptied } from './broadcast.js';
+import { BatchSteps, FailedRecord, isAllJava } from './batch-steps.js';
+import { JavaSteps, type JavaStepsOptions } from './java-steps.js';
+import { type ByRole, type Step, StepBuilder } from './steps.js';
 import { TopicEncoders } from './topic-encoders.js';
-
-/** One entry of a connector's `transforms`, together with its predicate. */
-export interface TransformStage {
-  readonly alias: string;
-  readonly className: string;
-  readonly apply: Transformation;
-}
-
-export class TransformError extends DataError {
-  constructor(
-    alias: string,
-    readonly className: string,
-    cause: unknown,
-  ) {
-    const message = `The transform ${alias} (${className}) failed: ${messageOf(cause)}`;
-    super(message, { ...runtimeError.codes.TRANSFORM_FAILED, cause });
-  }
-}
-
-async function createStage(
-  catalog: PluginCatalog,
-  connector: Config,
-  alias: string,
-  log: Logger,
-): Promise<TransformStage> {
-  const config = withPrefix(connector, `transforms.${alias}.`);
-  const className = config.type ?? '';
-  const transform = (await catalog.require('transformation', className).load()).create(config, { log });
-  const { predicate, negate } = conditionSettings.read(config);
-  const predicateConfig = withPrefix(connector, `predicates.${predicate}.`);
-  const holds = predicate
-    ? (await catalog.require('predicate', predicateConfig.type ?? '').load()).create(predicateConfig)
-    : null;
-  const apply: Transformation = (record) => {
-    try {
-      return holds === null || holds(record) !== negate ? transform(record) : record;
-    } catch (error) {
-      throw isRetriable(error) ? error : new TransformError(alias, className, error);
-    }
-  };
-  return { alias, className, apply };
-}
 
 const FIRST_RETRY_DELAY_MS = 300;
 
-type ByRole<T> = Readonly<Record<ConverterRole, T>>;
+export interface PipelineOptions {
+  readonly isSink?: boolean;
+  /** Begins the log lines of Java plugins. The default is the connector's name. */
+  readonly label?: string;
+  /** For a Java task: leaves out the Java steps next to it, which are a source's first and a sink's last. */
+  readonly handsOver?: boolean;
+}
+
+/** The steps that a Java task runs in its own session, so that records need not cross to get to them. */
+export interface HandedOverSteps {
+  readonly steps: readonly JavaStep[];
+  failureOf(failure: StepFailure): FailedRecord;
+  /** For `serveRetries`. */
+  awaitRetry(attempt: number, error: ConnectError, signal: AbortSignal): Promise<void>;
+}
+
+const javaStepsOf = (steps: readonly Step[]): JavaStep[] => steps.flatMap(({ java }) => java ?? []);
+
+/** Takes the run of Java steps at one end out of `steps`. */
+function takeJavaRun(steps: Step[], end: 'first' | 'last'): Step[] {
+  if (end === 'last') return steps.splice(steps.findLastIndex((step) => !isAllJava(step)) + 1);
+  const length = steps.findIndex((step) => !isAllJava(step));
+  return steps.splice(0, length < 0 ? steps.length : length);
+}
 
 /**
  * A connector's transforms and converters. A source's records go through `transform` and then `encoders`, and a sink's
- * through `decode` and then `transform`.
+ * through `decode` and then `transform`. If a step is in Java, `batched` takes the place of `transform`, and the parts
+ * that a Java converter is for pass through `encoders` and `decode` as bytes.
  */
 export class RecordPipeline {
   /** The converter that `decode` called last, which is the one at fault if it threw. */
   decodingRole: ConverterRole = 'key';
+  /** Hears of an outage that a Java step is waiting out. */
+  onJavaOutage: ((error: Error) => void) | undefined;
+  /** The transforms. */
+  readonly stages: readonly Step[];
+  readonly batched: BatchSteps | null = null;
+  readonly handedOver: HandedOverSteps;
+  private readonly java: JavaSteps | null = null;
   private readonly encodersByTopic = new Map<string, TopicEncoders>();
   private lastRawHeaders: FetchedRecord['headers'] = [];
   private lastHeaders: readonly Header[] = [];
 
-  static async create(environment: WorkerEnvironment, config: Config, log: Logger): Promise<RecordPipeline> {
-    const { catalog } = environment;
-    const { transforms, 'errors.retry.delay.max.ms': maxRetryDelayMs } = connectorSettings.read(config);
-    const stages = await Promise.all(transforms.map((alias) => createStage(catalog, config, alias, log)));
-    const choose = (role: ConverterRole): ConverterChoice => chosenConverter(environment, config, role);
-    const choices = { key: choose('key'), value: choose('value'), header: choose('header') };
-    const create = async (role: ConverterRole): Promise<Converter> =>
-      (await catalog.require(choices[role].kind, choices[role].className).load()).create(choices[role].config, role);
-    const converters = { key: await create('key'), value: await create('value'), header: await create('header') };
-    return new RecordPipeline(stages, converters, choices, maxRetryDelayMs, log);
+  /** The caller closes it. */
+  static async create(
+    environment: WorkerEnvironment,
+    config: Config,
+    log: Logger,
+    options: PipelineOptions = {},
+  ): Promise<RecordPipeline> {
+    const { name, transforms, 'errors.retry.delay.max.ms': maxRetryDelayMs } = connectorSettings.read(config);
+    const { isSink = false, label = name, handsOver = false } = options;
+    const builder = new StepBuilder(environment, config, log);
+    const stages = await Promise.all(transforms.map((alias) => builder.transform(alias)));
+    const { choices, converters, steps: conversions } = await builder.converters(isSink);
+    const steps = isSink ? [...conversions, ...stages] : [...stages, ...conversions];
+    const handedOver = handsOver ? takeJavaRun(steps, isSink ? 'last' : 'first') : [];
+    const java = { access: builder.access as JavaAccess, owner: { connector: name, label }, isSink };
+    const pipeline = new RecordPipeline({ steps, handedOver, java }, converters, choices, maxRetryDelayMs, log);
+    await pipeline.java?.open();
+    return pipeline;
   }
 
   private constructor(
-    readonly stages: readonly TransformStage[],
+    { steps, handedOver, java }: { steps: Step[]; handedOver: Step[]; java: Omit<JavaStepsOptions, 'awaitRetry'> },
     readonly converters: ByRole<Converter>,
     readonly choices: ByRole<ConverterChoice>,
     private readonly maxRetryDelayMs: number,
     private readonly log: Logger,
-  ) {}
+  ) {
+    const awaitRetry: HandedOverSteps['awaitRetry'] = (attempt, error, signal) => {
+      log.warn(`${error.message} Trying again.`);
+      this.onJavaOutage?.(error);
+      return sleep(backoffMs(attempt, FIRST_RETRY_DELAY_MS, maxRetryDelayMs), signal);
+    };
+    const failureOf = (failure: StepFailure): FailedRecord => FailedRecord.inJava(handedOver, failure);
+    this.stages = steps.filter(({ stage }) => stage === 'TRANSFORMATION');
+    this.handedOver = { steps: javaStepsOf(handedOver), failureOf, awaitRetry };
+    if (!steps.some((step) => step.java)) return;
+    this.java = new JavaSteps(javaStepsOf(steps), { ...java, awaitRetry });
+    this.batched = new BatchSteps(steps, this.java, (...args) => this.convertWhenReady(...args));
+  }
 
-  /** Null if a transform drops the record. */
+  close(): void {
+    this.java?.close();
+  }
+
+  /** Null if a transform drops the record. None of the stages may be in Java. */
   transform(original: ConnectRecord, stages = this.stages): ConnectRecord | null {
     let record: ConnectRecord | null = original;
     for (const stage of stages) {
-      record = stage.apply(record);
+      record = (stage.apply as Transformation)(record);
       if (record === null) return null;
-      // Sent on, it would be taken for a tombstone. Dropped, it would leave its readers with rows that are gone.
-      if (record.value === null && original.broadcast) {
-        throw runtimeError.BROADCAST_EMPTIED(
-          `The transform ${stage.alias} leaves nothing of a record that is about all the rows of its topic.`,
-        );
-      }
+      if (record.value === null && original.broadcast) throw broadcastEmptied(stage.alias);
     }
     return record;
   }

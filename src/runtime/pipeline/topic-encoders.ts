@@ -1,6 +1,8 @@
 import type { Converter, Encoder, Header, Schema, Value } from '../../api/index.js';
 import type { ConverterRole } from '../../config/effective/environment.js';
+import { SERIALIZED } from '../../jvm/wire/format.js';
 import { type EncodedHeaders, encodeHeaders, NO_HEADERS } from '../../kafka/index.js';
+import { PASS_THROUGH } from './java-steps.js';
 
 /** One converter's encoders for one topic, each compiled once. */
 export class EncoderCache {
@@ -19,7 +21,7 @@ export class EncoderCache {
     }
     let encoder = this.bySchema.get(schema);
     if (encoder === undefined) {
-      encoder = this.converter.encoder(this.topic, schema);
+      encoder = (schema === SERIALIZED ? PASS_THROUGH : this.converter).encoder(this.topic, schema);
       this.bySchema.set(schema, encoder);
     }
     return encoder(value);

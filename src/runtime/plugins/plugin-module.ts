@@ -3,7 +3,7 @@ import type { PluginEntry } from '../../api/index.js';
 import { runtimeError } from '../error-codes.js';
 
 /** What the worker knows of a plugin from `plugin.path`, in a form that can cross threads. */
-export type ExternalPlugin = Omit<PluginEntry, 'load'> & { readonly moduleUrl: string };
+export type ExternalPlugin = Omit<PluginEntry, 'load' | 'handles'> & { readonly moduleUrl: string };
 
 const KINDS = ['source', 'sink', 'transformation', 'predicate', 'converter', 'header_converter', 'config_provider'];
 

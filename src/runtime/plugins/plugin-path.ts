@@ -27,7 +27,6 @@ async function packageModule(folder: string): Promise<string | null> {
 /** Only what declares itself a plugin is ever imported, since the path may hold anything. */
 async function findModules(path: string, depth: number, warnings: string[]): Promise<string[]> {
   if (MODULE_FILE.test(path)) return [path];
-  if (path.endsWith('.jar')) warnings.push('plugin.path holds Java jars, which Penstock does not load.');
   try {
     const own = await packageModule(path);
     if (own) return [own];

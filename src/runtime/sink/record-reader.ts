@@ -1,8 +1,10 @@
 import type { SinkRecord } from '../../api/index.js';
-import { CONVERTER_ROLES, type ConverterRole } from '../../config/effective/environment.js';
+import { CONVERTER_ROLES } from '../../config/effective/environment.js';
 import type { FetchedRecord } from '../../kafka/index.js';
 import { runtimeError } from '../error-codes.js';
-import { type RecordPipeline, TransformError } from '../pipeline/record-pipeline.js';
+import { type BatchSteps, FailedRecord } from '../pipeline/batch-steps.js';
+import type { RecordPipeline } from '../pipeline/record-pipeline.js';
+import { stageOf, TransformError } from '../pipeline/steps.js';
 import type { WaitState } from '../task/activity.js';
 import type { RecordFailure, SinkErrorHandler } from './sink-errors.js';
 
@@ -15,6 +17,9 @@ export class RecordReader {
     private readonly pipeline: RecordPipeline,
     private readonly errors: SinkErrorHandler,
   ) {
+    pipeline.onJavaOutage = ({ message }) => {
+      this.wait = { what: `a Java plugin, after: ${message}`, since: this.wait?.since ?? Date.now() };
+    };
     for (const role of CONVERTER_ROLES) {
       if (pipeline.converters[role].decode) continue;
       const { className, key } = pipeline.choices[role];
@@ -38,11 +43,37 @@ export class RecordReader {
       }
       if (record) records.push(record);
     }
-    return records;
+    const { batched } = this.pipeline;
+    return batched ? this.throughSteps(batched, records, signal, wasRead) : records;
+  }
+
+  private async throughSteps(
+    batched: BatchSteps,
+    decoded: readonly SinkRecord[],
+    signal: AbortSignal,
+    wasRead: (record: FetchedRecord) => boolean,
+  ): Promise<SinkRecord[]> {
+    const records: SinkRecord[] = [];
+    let next = 0;
+    try {
+      for await (const results of batched.slices(decoded, signal)) {
+        for (const result of results) {
+          const record = decoded[next++]?.origin as FetchedRecord;
+          if (!(result instanceof FailedRecord)) {
+            if (result) records.push(result as SinkRecord);
+          } else if (!wasRead(record)) await this.errors.handle({ record, ...result }, signal);
+        }
+      }
+      return records;
+    } finally {
+      this.wait = null;
+    }
   }
 
   private convert(origin: FetchedRecord): SinkRecord | null {
-    const record = this.pipeline.transform(this.pipeline.decode(origin)) as SinkRecord | null;
+    const decoded = this.pipeline.decode(origin);
+    if (this.pipeline.batched) return decoded;
+    const record = this.pipeline.transform(decoded) as SinkRecord | null;
     // A transform that builds a new record may leave the origin out.
     return record === null || record.origin === origin ? record : { ...record, origin };
   }
@@ -72,6 +103,6 @@ export class RecordReader {
   private failedStage(error: unknown): Pick<RecordFailure, 'stage' | 'className'> {
     if (error instanceof TransformError) return { stage: 'TRANSFORMATION', className: error.className };
     const { decodingRole: role, choices } = this.pipeline;
-    return { stage: `${role.toUpperCase() as Uppercase<ConverterRole>}_CONVERTER`, className: choices[role].className };
+    return { stage: stageOf(role), className: choices[role].className };
   }
 }

@@ -3,7 +3,7 @@ import { messageOf } from '../../api/index.js';
 import type { SinkSettings } from '../../config/settings/connector-settings.js';
 import { encodeHeaders, type FetchedRecord, Producer } from '../../kafka/index.js';
 import { policyOf } from '../../support/error-codes.js';
-import { traceOf } from '../../support/trace.js';
+import { javaErrorOf, traceOf } from '../../support/trace.js';
 import { runtimeError } from '../error-codes.js';
 import { ErrorTolerance } from '../pipeline/error-tolerance.js';
 import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
@@ -118,7 +118,7 @@ export class SinkErrorHandler {
       'task.id': this.task.id.task,
       stage,
       'class.name': className,
-      'exception.class.name': `org.apache.kafka.connect.errors.${javaClass}`,
+      'exception.class.name': javaErrorOf(error)?.name ?? `org.apache.kafka.connect.errors.${javaClass}`,
       'exception.message': messageOf(error),
       'exception.stacktrace': traceOf(error),
     };

@@ -10,6 +10,7 @@ import {
   partitionName,
   partitionsOf,
 } from '../../kafka/index.js';
+import { formatTaskId } from '../../storage/task-id.js';
 import { RecordPipeline } from '../pipeline/record-pipeline.js';
 import type { WaitState } from '../task/activity.js';
 import { TaskRunner, type TaskRunnerOptions } from '../task/task-runner.js';
@@ -51,10 +52,12 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
   protected async work(stopping: AbortSignal): Promise<never> {
     const { environment, connector, connectorConfig, taskConfig } = this.options;
     const { settings, kafka, control, errors, writer, log } = this;
+    let pipeline: RecordPipeline | undefined;
     try {
       await control.untilResumed();
       await errors.openDeadLetterTopic(kafka, stopping);
-      const reader = new RecordReader(await RecordPipeline.create(environment, connectorConfig, log), errors);
+      pipeline = await RecordPipeline.create(environment, connectorConfig, log, { isSink: true, label: formatTaskId(this.options.id) });
+      const reader = new RecordReader(pipeline, errors);
       this.activity.watch(reader);
       await writer.start(() => connector.startTask(taskConfig, this.taskContext()));
       const batcherOptions = await this.batcherOptions(reader, stopping);
@@ -68,6 +71,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       }, stopping);
     } finally {
       if (writer.task) await this.stopTask(writer.task, () => control.end(), writer.lastCall);
+      pipeline?.close();
       errors.close();
     }
   }

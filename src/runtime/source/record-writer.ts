@@ -12,7 +12,8 @@ import { type NewTopicSpec, topicCreationRules } from '../../config/settings/top
 import { KafkaError, type Producer } from '../../kafka/index.js';
 import { isRetriable } from '../../support/error-codes.js';
 import { runtimeError } from '../error-codes.js';
-import { compactionKey, needsKeys, withBlankKey } from '../pipeline/broadcast.js';
+import { type BatchSteps, FailedRecord, type StepResult } from '../pipeline/batch-steps.js';
+import { broadcastEmptied, compactionKey, needsKeys, withBlankKey } from '../pipeline/broadcast.js';
 import type { ErrorTolerance } from '../pipeline/error-tolerance.js';
 import type { RecordPipeline } from '../pipeline/record-pipeline.js';
 import type { TopicEncoders } from '../pipeline/topic-encoders.js';
@@ -32,6 +33,8 @@ interface RecordWriterOptions extends Pick<TaskRunnerOptions, 'environment' | 'c
 
 /** Where each record of a batch went. An entry is complete once its record is acknowledged. */
 export type Receipts = (RecordMetadata | null)[];
+
+const emptyTopic = (): Error => runtimeError.EMPTY_TOPIC_NAME('its topic name is empty');
 
 function readable(value: Value): unknown {
   if (!(value instanceof Struct)) return value;
@@ -64,6 +67,8 @@ export class RecordWriter {
 
   /** Resolves when the producer holds all the records and has room for more. Adds an entry for each to `receipts`. */
   async write(records: readonly ConnectRecord[], signal: AbortSignal, receipts?: Receipts): Promise<void> {
+    const { batched } = this.pipeline;
+    if (batched) return this.writeBatched(batched, records, signal, receipts);
     let now = Date.now();
     let count = 0;
     for (const original of records) {
@@ -94,10 +99,67 @@ export class RecordWriter {
     this.topics.clear();
   }
 
+  /** For a pipeline with steps in Java. A broadcast is rare, and takes its steps alone. */
+  private async writeBatched(
+    batched: BatchSteps,
+    records: readonly ConnectRecord[],
+    signal: AbortSignal,
+    receipts?: Receipts,
+  ): Promise<void> {
+    let next = 0;
+    while (next < records.length) {
+      const broadcastAt = records.findIndex((record, index) => index >= next && record.broadcast);
+      const slices =
+        broadcastAt === next
+          ? [[await this.batchedBroadcast(batched, records[next] as ConnectRecord, signal)]]
+          : batched.slices(records.slice(next, broadcastAt < 0 ? undefined : broadcastAt), signal);
+      for await (const results of slices) {
+        await this.writeResults(records.slice(next, next + results.length), results, signal, receipts);
+        next += results.length;
+      }
+    }
+  }
+
+  private async writeResults(
+    originals: readonly ConnectRecord[],
+    results: readonly StepResult[],
+    signal: AbortSignal,
+    receipts?: Receipts,
+  ): Promise<void> {
+    const now = Date.now();
+    for (const [index, record] of results.entries()) {
+      receipts?.push(null);
+      if (record === null) continue;
+      if (record instanceof FailedRecord || record.topic === '') {
+        this.skipOrThrow(originals[index] as ConnectRecord, record instanceof FailedRecord ? record.error : emptyTopic());
+        continue;
+      }
+      const encoders = this.topics.get(record.topic) ?? (await this.openTopic(record.topic, signal));
+      try {
+        this.append(record, encoders, now, receipts);
+      } catch (error) {
+        await this.recover(record, () => this.append(record, encoders, Date.now(), receipts), error, signal);
+      }
+      if (this.producer.full) await this.producer.room(signal);
+    }
+  }
+
+  private async batchedBroadcast(batched: BatchSteps, original: ConnectRecord, signal: AbortSignal): Promise<StepResult> {
+    const broadcast = original.broadcast as Broadcast;
+    const { stages } = this.pipeline;
+    let record: StepResult = withBlankKey(original, broadcast);
+    for (const [index, { alias, className }] of stages.entries()) {
+      record = await batched.one(record, signal, index, index + 1);
+      if (record === null || record instanceof FailedRecord) return record;
+      if (record.value === null) return new FailedRecord('TRANSFORMATION', className, broadcastEmptied(alias));
+    }
+    return batched.one(await this.withBroadcastKey(record, broadcast, signal), signal, stages.length);
+  }
+
   private transformed(original: ConnectRecord): ConnectRecord | null {
     try {
       const record = this.pipeline.transform(original);
-      if (record?.topic === '') throw runtimeError.EMPTY_TOPIC_NAME('its topic name is empty');
+      if (record?.topic === '') throw emptyTopic();
       return record;
     } catch (error) {
       // A transform's outage is no fault of the record. The task starts again from its stored offsets.
@@ -107,14 +169,17 @@ export class RecordWriter {
     }
   }
 
-  /** The topic's config is read each time, since the topic may have been made compacted while the task runs. */
   private async keyedBroadcast(
     original: ConnectRecord,
     broadcast: Broadcast,
     signal: AbortSignal,
   ): Promise<ConnectRecord | null> {
     const record = this.transformed(withBlankKey(original, broadcast));
-    if (record === null) return null;
+    return record && this.withBroadcastKey(record, broadcast, signal);
+  }
+
+  /** The topic's config is read each time, since the topic may have been made compacted while the task runs. */
+  private async withBroadcastKey(record: ConnectRecord, broadcast: Broadcast, signal: AbortSignal): Promise<ConnectRecord> {
     const config = await this.options.kafka.topicConfig(record.topic, signal);
     const key = needsKeys(config) ? compactionKey(record.keySchema, broadcast) : { keySchema: null, key: null };
     return { ...record, ...key, broadcast };

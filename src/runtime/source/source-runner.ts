@@ -12,6 +12,7 @@ import { sourceSettings } from '../../config/settings/connector-settings.js';
 import { Producer, producerSettings, type TransactionSession } from '../../kafka/index.js';
 import { abortable } from '../../support/waiting.js';
 import { ErrorTolerance } from '../pipeline/error-tolerance.js';
+import { formatTaskId } from '../../storage/task-id.js';
 import { RecordPipeline } from '../pipeline/record-pipeline.js';
 import { taskEnded } from '../task/task-control.js';
 import { retryDelayMs, TaskRunner, type TaskRunnerOptions } from '../task/task-runner.js';
@@ -38,6 +39,7 @@ export interface SourceRunnerOptions extends TaskRunnerOptions {
 /** The producer and what goes with it. A task keeps them when it starts again, unless it has lost a transaction. */
 interface TaskOutput {
   readonly producer: Producer;
+  readonly pipeline: RecordPipeline;
   readonly writer: RecordWriter;
   readonly transactions: TransactionSession | undefined;
 }
@@ -85,6 +87,7 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
       }
     } finally {
       output?.producer.close();
+      output?.pipeline.close();
     }
   }
 
@@ -104,14 +107,15 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     }
     const producerOptions = { log, byteLimit: options.byteLimit, transactions };
     const producer = new Producer(kafka.producerClient, kafka.producerConfig, producerOptions);
-    const pipeline = await RecordPipeline.create(options.environment, options.connectorConfig, log);
+    const pipeline = await RecordPipeline.create(options.environment, options.connectorConfig, log, { label: formatTaskId(options.id) });
     const writerOptions = { ...options, producer, kafka, offsetsTopic: this.storage.offsetsTopic };
     const writer = new RecordWriter(writerOptions, pipeline, new ErrorTolerance(this.settings, log));
-    return { producer, writer, transactions };
+    return { producer, pipeline, writer, transactions };
   }
 
-  private discardOutput({ producer, transactions }: TaskOutput, error: unknown): void {
+  private discardOutput({ producer, pipeline, transactions }: TaskOutput, error: unknown): void {
     producer.close();
+    pipeline.close();
     transactions?.disconnect();
     if (producer.wasThrottled && this.transactionTimeout?.lengthen()) {
       this.log.warn('A quota holds the task back, so its transactions get a longer timeout.');

@@ -33,8 +33,8 @@ export class ConnectorHost {
     return this.send('', (calls) => calls.checkWorker(), signal);
   }
 
-  describePlugin(name: string, signal: AbortSignal): Promise<KeyDefinition[]> {
-    return this.send(name, (calls) => calls.describePlugin(name), signal);
+  describePlugin(name: string, signal: AbortSignal, version = ''): Promise<KeyDefinition[]> {
+    return this.send(name, (calls) => calls.describePlugin(name, version), signal);
   }
 
   /** The answer is remembered for each stored config, so that polling a status does not keep the thread alive. */

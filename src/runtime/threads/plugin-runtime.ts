@@ -1,6 +1,9 @@
 import type { Config, Holding } from '../../api/index.js';
 import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
+import type { Secrets } from '../../config/plugins/placeholders.js';
+import type { JavaHosts } from '../../jvm/host/hosts.js';
+import type { JavaScan } from '../../jvm/plugins/discovery.js';
 import type { OffsetStore } from '../../storage/offset-store.js';
 import type { Logging } from '../../support/logging.js';
 import { withTimeout } from '../../support/waiting.js';
@@ -16,6 +19,14 @@ import { TaskPool, type TaskRun } from './task-pool.js';
 
 const OFFSET_READ_TIMEOUT_MS = 30_000;
 
+/** The worker's Java plugins, and the JVMs that run them. */
+export interface JavaRuntime {
+  readonly scan: JavaScan;
+  readonly hosts: JavaHosts;
+  /** What is taken out of the hosts' log lines. */
+  readonly secrets: Secrets;
+}
+
 export interface PluginRuntimeOptions {
   readonly entry: URL;
   readonly config: Config;
@@ -23,6 +34,7 @@ export interface PluginRuntimeOptions {
   readonly isDistributed: boolean;
   readonly catalog: PluginCatalog;
   readonly externalPlugins: readonly ExternalPlugin[];
+  readonly java: JavaRuntime;
   readonly offsets: OffsetStore;
   readonly lease: Lease;
   readonly logging: Logging;
@@ -36,7 +48,7 @@ export class PluginRuntime {
   constructor(private readonly options: PluginRuntimeOptions) {
     const { entry, config, settings, isDistributed, externalPlugins, lease, logging } = options;
     const byteShare = new Float64Array(new SharedArrayBuffer(Float64Array.BYTES_PER_ELEMENT));
-    const data = { config, isDistributed, externalPlugins, byteShare, leaseCells: lease.cells };
+    const data = { config, isDistributed, externalPlugins, javaScan: options.java.scan, byteShare, leaseCells: lease.cells };
     const threadOptions: ThreadOptions = { entry, settings, data, mainCalls: this.mainCalls() };
     this.connectors = new ConnectorHost(threadOptions);
     this.tasks = new TaskPool(threadOptions, lease, logging.logger('penstock.runtime'));
@@ -73,11 +85,14 @@ export class PluginRuntime {
   }
 
   private mainCalls(): MainCalls {
-    const { offsets, logging, settings } = this.options;
+    const { offsets, logging, settings, java } = this.options;
     const unreadable = (): Error =>
       runtimeError.OFFSETS_UNREADABLE('The stored offsets cannot be read, as Kafka does not answer.');
     return {
       log: (level, logger, message) => logging.write(level, logger, message),
+      javaSocket: (connector) => resultOf(() => java.hosts.socketFor(connector)),
+      whyJavaEnded: (socket) => resultOf(() => java.hosts.whyEnded(socket)),
+      hideFromJavaLog: (value, placeholder) => java.secrets.remember(value, placeholder),
       readOffset: (connector, partition) =>
         resultOf(() =>
           withTimeout(OFFSET_READ_TIMEOUT_MS, unreadable, (signal) => offsets.read(connector, partition, signal)),

@@ -1,6 +1,7 @@
 import type { Config, Logger, Metric, OffsetMap, SourceOffset, TaskReport } from '../../api/index.js';
 import type { KeyDefinition } from '../../config/validation/descriptions.js';
 import type { MisspelledKey } from '../../config/validation/misspelled-keys.js';
+import type { JavaScan } from '../../jvm/plugins/discovery.js';
 import type { TaskId } from '../../storage/task-id.js';
 import type { ExternalPlugin } from '../plugins/plugin-module.js';
 import type { RunningState } from '../task/activity.js';
@@ -13,6 +14,7 @@ export interface ThreadData {
   readonly config: Config;
   readonly isDistributed: boolean;
   readonly externalPlugins: readonly ExternalPlugin[];
+  readonly javaScan: JavaScan;
   /** One shared number: the bytes that each task's producer may hold just now. */
   readonly byteShare: Float64Array;
   /** The memory of the worker's `Lease`. */
@@ -30,7 +32,7 @@ export interface TaskSpec {
 export interface ThreadCalls {
   ping(): void;
   checkWorker(): Promise<CallResult<void>>;
-  describePlugin(name: string): Promise<CallResult<KeyDefinition[]>>;
+  describePlugin(name: string, version: string): Promise<CallResult<KeyDefinition[]>>;
   misspelledKeys(config: Config): Promise<CallResult<MisspelledKey[]>>;
   /** Runs the `ConnectorFunction` of this name. The first argument is the connector's config. */
   callConnector(name: string, args: readonly unknown[]): Promise<CallResult<unknown>>;
@@ -48,6 +50,10 @@ export interface ThreadCalls {
 /** What a plugin thread asks of the main thread. Rows never cross: only offsets, states and log lines do. */
 export interface MainCalls {
   log(level: keyof Logger, logger: string, message: string): void;
+  javaSocket(connector: string): Promise<CallResult<string>>;
+  whyJavaEnded(socket: string): Promise<CallResult<string>>;
+  /** Java plugins log through the main thread, which must know what to hide. */
+  hideFromJavaLog(value: string, placeholder: string): void;
   readOffset(connector: string, partition: OffsetMap): Promise<CallResult<OffsetMap | null>>;
   offsetKeys(connector: string, partitions: readonly OffsetMap[]): string[][];
   storeOffsets(run: number, offsets: readonly SourceOffset[]): Promise<CallResult<void>>;

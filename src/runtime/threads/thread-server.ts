@@ -11,6 +11,7 @@ import { describePlugin } from '../../config/validation/descriptions.js';
 import { ConfigInspection, checkWorker } from '../../config/validation/inspection.js';
 import { misspelledKeys } from '../../config/validation/misspelled-keys.js';
 import { CONNECTOR_INSTANCE } from '../../storage/status-records.js';
+import type { JavaAccess } from '../../jvm/host/session.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import { loggerWritingTo } from '../../support/logger.js';
 import { withTimeout } from '../../support/waiting.js';
@@ -45,15 +46,19 @@ export class ThreadServer {
   constructor(
     port: MessagePort,
     private readonly data: ThreadData,
-    catalog: PluginCatalog,
+    catalogWith: (java: JavaAccess) => PluginCatalog,
     tools: Readonly<Record<string, ConnectorFunction>>,
   ) {
+    const catalog = catalogWith({
+      socketFor: async (connector) => unwrap(await this.main.javaSocket(connector)),
+      whyEnded: async (socket) => unwrap(await this.main.whyJavaEnded(socket)),
+    });
     this.environment = { catalog, config: data.config, settings: workerSettings.read(data.config) };
     confineThread(pathRulesOf(this.environment.settings['penstock.file.allowed.paths'], data.isDistributed));
     this.main = createBirpc<MainCalls, ThreadCalls>(this.calls({ ...tools, ...CONNECTOR_FUNCTIONS }), {
       post: (message) => port.postMessage(message),
       on: (listener) => void port.on('message', listener),
-      eventNames: ['log', 'taskState', 'tasksPlanned', 'topicUsed', 'taskStuck'],
+      eventNames: ['log', 'hideFromJavaLog', 'taskState', 'tasksPlanned', 'topicUsed', 'taskStuck'],
       timeout: -1,
     });
   }
@@ -63,9 +68,9 @@ export class ThreadServer {
     return {
       ping: () => {},
       checkWorker: () => resultOf(() => checkWorker(environment)),
-      describePlugin: (name) =>
+      describePlugin: (name, version) =>
         resultOf(async () => {
-          const plugin = environment.catalog.findAny(name);
+          const plugin = environment.catalog.findAny(name, version);
           if (!plugin) throw configError.UNKNOWN_PLUGIN(`Unknown plugin ${name}.`);
           return describePlugin(plugin);
         }),
@@ -96,7 +101,9 @@ export class ThreadServer {
   }
 
   private async withSecrets<T>(work: (secrets: Secrets) => Promise<T>): Promise<CallResult<T>> {
-    const secrets = new Secrets(await loadProviders(this.environment.config, this.environment.catalog));
+    const secrets = new Secrets(await loadProviders(this.environment.config, this.environment.catalog), (...secret) => {
+      if (this.data.javaScan.plugins.length > 0) void this.main.hideFromJavaLog(...secret);
+    });
     const redact = (text: string): string => secrets.redact(text);
     return resultOf(() => work(secrets), redact);
   }

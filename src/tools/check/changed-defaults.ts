@@ -1,7 +1,7 @@
 // The defaults in which Penstock's converters, transforms and JDBC sink differ from the JVM's.
 import { type ChangedDefault, type Config, type PluginKind, splitList } from '../../api/index.js';
 import { CONVERTER_ROLES, converterIn } from '../../config/effective/environment.js';
-import { type CheckContext, defaultFinding, type Finding } from './findings.js';
+import { type CheckContext, defaultFinding, type Finding, ifBuiltIn } from './findings.js';
 
 /** Each key that decides whether a column's default replaces NULL, with its value on either side. */
 const NULL_KEYS = [
@@ -48,7 +48,10 @@ async function changesOf(uses: readonly PluginUse[], config: Config, context: Ch
     : "NULL stays NULL, instead of becoming the column's default.";
   const changes: ChangedDefault[] = [];
   for (const { kind, className, prefix } of uses) {
-    const plugin = context.builtIn.find(kind, className);
+    const catalog = context.catalog.forConfig(config);
+    const version = config[`${prefix}plugin.version`];
+    const chosen = kind === 'sink' ? catalog.connectorFor(config) : catalog.find(kind, className, version);
+    const plugin = chosen?.kind === kind ? ifBuiltIn(context, chosen) : undefined;
     const declared = (await plugin?.load())?.settings.declarations ?? {};
     const jvmLacksKey = goesBack && plugin?.className === AIVEN_SINK;
     for (const { key, jvm, penstock } of NULL_KEYS) {

@@ -56,7 +56,7 @@ async function connectorDifferences(
   context: CheckContext,
 ): Promise<Finding[]> {
   const className = config['connector.class'] ?? '';
-  const plugin = await catalog.findConnector(className)?.load();
+  const plugin = await catalog.connectorFor(config)?.load();
   if (!plugin?.handBackRisks && !plugin?.takeoverRisks) return [];
   try {
     const hasSourceOffsets = storedOffsets && catalog.find('source', className);
@@ -82,16 +82,18 @@ async function connectorDifferences(
 export async function checkConnector(
   connector: CheckedConnector,
   worker: WorkerEnvironment | undefined,
-  context: CheckContext,
+  given: CheckContext,
 ): Promise<Finding[]> {
-  const environment = worker ?? anyWorker(context);
+  const environment = worker ?? anyWorker(given);
+  const context = { ...given, catalog: environment.catalog };
   const config = namedConfig(connector);
   const inspection = await ConfigInspection.ofConnector(environment, config);
   const { problems } = inspection;
   const findings = problemFindings(problems, config);
   const canRun = findings.every(({ level }) => level !== 'problem');
   const known = withoutKeys(config, problems);
-  const plugin = await environment.catalog.find('source', config['connector.class'] ?? '')?.load();
+  const entry = environment.catalog.connectorFor(config);
+  const plugin = entry?.kind === 'source' ? await entry.load() : undefined;
   const further = [
     ...(connector.storedOffsets ? [] : requestProblems(connector)),
     ...(plugin && canRun && plugin.settings.check(known).length === 0

@@ -59,8 +59,13 @@ export function difference({ direction }: CheckContext, message: string, key: st
   return finding(direction === 'files' ? 'note' : 'risk', message, key);
 }
 
+/** The plugin if it is one that ships with Penstock. A jar behaves as it does on the JVM. */
+export function ifBuiltIn<P>({ builtIn }: CheckContext, plugin: P | undefined): P | undefined {
+  return builtIn.all.some((each) => each === plugin) ? plugin : undefined;
+}
+
 /** The list of installed plugins is too long to repeat for each connector. */
-const INSTALLED_PLUGINS = / It has: [\w.$, ]+$/;
+const INSTALLED_PLUGINS = / Installed are: [\w.$, ]+$/;
 
 /** A check reads no secret, so it cannot judge a value that a config provider gives. */
 export function problemFindings(problems: readonly ConfigProblem[], config: Config): Finding[] {

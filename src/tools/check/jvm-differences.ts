@@ -1,5 +1,6 @@
-import { type Config, splitList, withPrefix } from '../../api/index.js';
+import { type Config, type PluginEntry, splitList, withPrefix } from '../../api/index.js';
 import { CONVERTER_ROLES } from '../../config/effective/environment.js';
+import { javaOriginOf } from '../../jvm/plugins/java-plugin.js';
 import {
   adminSettings,
   clientSettings,
@@ -8,7 +9,7 @@ import {
   producerSettings,
 } from '../../kafka/index.js';
 import { loggerWritingTo } from '../../support/logger.js';
-import { type CheckContext, difference, type Finding, finding } from './findings.js';
+import { type CheckContext, difference, type Finding, finding, ifBuiltIn } from './findings.js';
 
 /** Kafka ships its file connectors too, but leaves them off the class path. */
 const ON_EVERY_JVM = /^org\.apache\.kafka\.(?!connect\.file\.)/;
@@ -18,7 +19,7 @@ const namesIn = (config: Config, list: string): string[] => splitList(config[lis
 export function ownKeyDifferences(config: Config, context: CheckContext): Finding[] {
   if (context.direction === 'files') return [];
   return Object.keys(config)
-    .filter((key) => key.startsWith('penstock.'))
+    .filter((key) => key.startsWith('penstock.') && !key.startsWith('penstock.java.'))
     .map((key) => difference(context, `The JVM ignores ${key}.`, key));
 }
 
@@ -54,9 +55,10 @@ function namingProblem(config: Config, key: string, className: string, { jvmPlug
   return namesakes.length > 1 ? `On the JVM worker this name fits ${namesakes.join(' and ')}` : null;
 }
 
-function missingClass(key: string, className: string, { builtIn, jvmPlugins }: CheckContext): Finding[] {
+function missingClass(key: string, plugin: PluginEntry, { builtIn, jvmPlugins }: CheckContext): Finding[] {
+  const { className } = plugin;
   if (ON_EVERY_JVM.test(className) || jvmPlugins?.has(className)) return [];
-  if (!builtIn.findAny(className)) {
+  if (!builtIn.findAny(className) && !javaOriginOf(plugin)) {
     return [finding('risk', `${className} is a JavaScript plugin, which the JVM cannot load.`, key)];
   }
   return jvmPlugins
@@ -72,7 +74,7 @@ export function pluginDifferences(config: Config, context: CheckContext): Findin
     const problem = namingProblem(config, key, plugin.className, context);
     return [
       ...(problem ? [difference(context, `${problem}. Set ${key} to ${plugin.className}.`, key)] : []),
-      ...(context.direction === 'hand-back' ? missingClass(key, plugin.className, context) : []),
+      ...(context.direction === 'hand-back' ? missingClass(key, plugin, context) : []),
     ];
   });
 }
@@ -82,7 +84,7 @@ export async function transformDifferences(config: Config, context: CheckContext
   const findings: Finding[] = [];
   for (const name of namesIn(config, 'transforms')) {
     const own = withPrefix(config, `transforms.${name}.`);
-    const plugin = await context.builtIn.find('transformation', own.type ?? '')?.load();
+    const plugin = await ifBuiltIn(context, context.catalog.forConfig(config).find('transformation', own.type ?? '', own['plugin.version']))?.load();
     if (!plugin || plugin.settings.check(own).length > 0) continue;
     const log = loggerWritingTo((level, message) => {
       if (level === 'warn') findings.push(difference(context, `transforms.${name}: ${message}`, `transforms.${name}`));

@@ -27,7 +27,7 @@ const REQUIRED: Config = {
 
 function environmentOf(given: Config, { catalog }: CheckContext): WorkerEnvironment {
   const config = { ...REQUIRED, ...given };
-  return { catalog, config, settings: workerSettings.read(config) };
+  return { catalog: catalog.forConfig(config), config, settings: workerSettings.read(config) };
 }
 
 /** Used when no worker file is given. It accepts whatever any worker could accept. */

@@ -15,7 +15,10 @@ import { type ConnectorCall, connectorOf, runnableConfig } from '../../runtime/c
 import { runtimeError } from '../../runtime/error-codes.js';
 import { withBlankKey } from '../../runtime/pipeline/broadcast.js';
 import { RecordPipeline } from '../../runtime/pipeline/record-pipeline.js';
-import type { EncoderCache } from '../../runtime/pipeline/topic-encoders.js';
+import { FailedRecord } from '../../runtime/pipeline/batch-steps.js';
+import { PASS_THROUGH } from '../../runtime/pipeline/java-steps.js';
+import { SERIALIZED } from '../../jvm/wire/format.js';
+import type { ConverterRole } from '../../config/effective/environment.js';
 import { DETACHED_TASK_CONTEXT, pollBatches } from '../../runtime/source/poll-loop.js';
 import { type SampleRecord, type ShownBytes, show } from '../sample-record.js';
 
@@ -33,7 +36,7 @@ async function readFirst(
   connector: SourceConnector,
   config: Config,
   context: ConnectorContext,
-  take: (record: ConnectRecord) => boolean,
+  take: (record: ConnectRecord) => Promise<boolean>,
 ): Promise<'timed out' | 'done'> {
   const [taskConfig = config] = await connector.taskConfigs(config, 1, context);
   const stopper = new AbortController();
@@ -52,7 +55,8 @@ async function readFirst(
     timer = setTimeout(stop, Math.max(0, deadline - performance.now()));
     let sawRecords = false;
     for await (const { records } of pollBatches(task, signal)) {
-      if (!records.every(take) || isFinished()) break;
+      for (const record of records) if (!(await take(record))) return 'done';
+      if (isFinished()) break;
       if (sawRecords || records.length === 0) continue;
       sawRecords = true;
       clearTimeout(timer);
@@ -76,6 +80,17 @@ function plainJson(_key: string, value: unknown): unknown {
   return Object.fromEntries(value.schema.fields.map(({ name }, index) => [name, value.at(index)]));
 }
 
+/** Of Java converters only Kafka's own are run, which are known to write nowhere. */
+async function transformed(pipeline: RecordPipeline, signal: AbortSignal, record: ConnectRecord): Promise<ConnectRecord | null> {
+  const { batched, stages } = pipeline;
+  if (!batched) return pipeline.transform(record);
+  const converters = batched.steps.slice(stages.length);
+  const isHarmless = converters.every(({ java }) => java?.plugin.className.startsWith('org.apache.kafka.'));
+  const result = await batched.one(record, signal, 0, isHarmless ? batched.steps.length : stages.length);
+  if (result instanceof FailedRecord) throw result.error;
+  return result;
+}
+
 /** Gives a source's first records, through its transforms and converters. Writes to neither Kafka nor the source. */
 export async function preview(call: ConnectorCall, raw: Config, limit: number): Promise<Preview> {
   const { environment, secrets, context } = call;
@@ -89,33 +104,35 @@ export async function preview(call: ConnectorCall, raw: Config, limit: number): 
   const pipeline = await RecordPipeline.create(environment, config, context.log);
   const records: SampleRecord[] = [];
   const notes = new Set<string>();
-  const encode = (encoder: EncoderCache, schema: Schema | null, value: Value): ShownBytes | null => {
+  const asJson = (value: Value, reason: string): ShownBytes | null => {
+    notes.add(`${reason} Its input is shown as JSON.`);
+    return show(Buffer.from(JSON.stringify(value, plainJson)));
+  };
+  const encode = (topic: string, role: ConverterRole, schema: Schema | null, value: Value): ShownBytes | null => {
+    if (pipeline.converters[role] === PASS_THROUGH && schema !== SERIALIZED)
+      return asJson(value, 'A Java converter may register a schema, so a preview does not run it.');
     try {
-      return show(encoder.encode(schema, value));
+      return show(pipeline.encoders(topic)[role].encode(schema, value));
     } catch (error) {
       if (!(error instanceof NotReady)) throw error;
-      notes.add(
-        'The converter would first register a schema, which a preview does not do. Its input is shown as JSON.',
-      );
-      return show(Buffer.from(JSON.stringify(value, plainJson)));
+      return asJson(value, 'The converter would first register a schema, which a preview does not do.');
     }
   };
-  const take = (original: ConnectRecord): boolean => {
+  const take = async (original: ConnectRecord): Promise<boolean> => {
     try {
       const { broadcast } = original;
-      const record = pipeline.transform(broadcast ? withBlankKey(original, broadcast) : original);
+      const record = await transformed(pipeline, context.signal, broadcast ? withBlankKey(original, broadcast) : original);
       if (record === null) return true;
       const { topic, partition, timestamp } = record;
-      const encoders = pipeline.encoders(topic);
       records.push({
         topic,
         partition: broadcast ? null : partition,
         timestamp,
-        key: broadcast ? null : encode(encoders.key, record.keySchema, record.key),
-        value: encode(encoders.value, record.valueSchema, record.value),
+        key: broadcast ? null : encode(topic, 'key', record.keySchema, record.key),
+        value: encode(topic, 'value', record.valueSchema, record.value),
         headers: record.headers.map(({ key, schema, value }) => ({
           key,
-          value: encode(encoders.header, schema, value),
+          value: encode(topic, 'header', schema, value),
         })),
       });
     } catch (error) {
@@ -125,7 +142,7 @@ export async function preview(call: ConnectorCall, raw: Config, limit: number): 
     }
     return records.length < limit;
   };
-  const end = await readFirst(connector, previewConfig, context, take);
+  const end = await readFirst(connector, previewConfig, context, take).finally(() => pipeline.close());
   if (records.length === 0) {
     notes.add(
       end === 'done' ? 'There are no records yet.' : 'No record came in time. The source may be empty, or slow.',

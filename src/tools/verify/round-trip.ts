@@ -2,6 +2,7 @@ import type { Config, ConnectRecord, Logger, Value } from '../../api/index.js';
 import { chosenConverter, type WorkerEnvironment } from '../../config/effective/environment.js';
 import { runtimeError } from '../../runtime/error-codes.js';
 import { RecordPipeline } from '../../runtime/pipeline/record-pipeline.js';
+import { toolError } from '../error-codes.js';
 import { changeOf, type TopicChange } from './change.js';
 
 const MAX_RETRY_DELAY_MS = 5000;
@@ -34,6 +35,9 @@ export class RoundTrip {
     signal: AbortSignal,
   ): Promise<RoundTrip> {
     const pipeline = await RecordPipeline.create(environment, readOnlyConfig(environment, config), log);
+    const inJava = pipeline.batched?.steps.find(({ java }) => java);
+    pipeline.close();
+    if (inJava) throw toolError.NOT_COMPARABLE(`${inJava.alias} runs a Java plugin, which makes comparison impossible.`);
     for (const role of ROLES) {
       if (pipeline.converters[role].decode) continue;
       const converter = `The ${role} converter ${pipeline.choices[role].className}`;
