@@ -3,19 +3,19 @@ import { plugins as jdbc } from '../../connectors/jdbc/manifest.js';
 import { plugins as postgres } from '../../connectors/postgres/manifest.js';
 import { type Config, messageOf, splitList } from '../api/index.js';
 import { Secrets } from '../config/plugins/placeholders.js';
+import { PluginCatalog } from '../config/plugins/plugin-catalog.js';
 import { javaSettings } from '../config/settings/worker-settings.js';
+import { plugins as converters } from '../converters/manifest.js';
 import { JavaHosts } from '../jvm/host/hosts.js';
 import { findInstallation, jvmOptionsOf } from '../jvm/host/installation.js';
 import type { JavaAccess } from '../jvm/host/session.js';
 import { type JavaScan, javaLocations, scanJavaPlugins } from '../jvm/plugins/discovery.js';
 import { javaEntry } from '../jvm/plugins/entries.js';
-import type { JavaRuntime } from '../runtime/threads/plugin-runtime.js';
-import { Logging } from '../support/logging.js';
-import { PluginCatalog } from '../config/plugins/plugin-catalog.js';
-import { plugins as converters } from '../converters/manifest.js';
 import { plugins as providers } from '../providers/manifest.js';
 import { type ExternalPlugin, lazyEntry } from '../runtime/plugins/plugin-module.js';
 import { scanPluginPath } from '../runtime/plugins/plugin-path.js';
+import type { JavaRuntime } from '../runtime/threads/plugin-runtime.js';
+import { Logging } from '../support/logging.js';
 import { plugins as transforms } from '../transforms/manifest.js';
 
 /** The plugins that ship with Penstock. */

@@ -148,7 +148,9 @@ async function check({
   }
   const limits =
     readable.length === 0 ? [] : [NO_DATABASE, ...(worker ? [] : [NO_WORKER, unknownConverterDefaults(context)])];
-  const lacksPlugin = results.some(({ findings }) => findings.some(({ level, message }) => level === 'problem' && message.includes('plugin.path')));
+  const lacksPlugin = results.some(({ findings }) =>
+    findings.some(({ level, message }) => level === 'problem' && message.includes('plugin.path')),
+  );
   if (lacksPlugin && values['plugin-path'] === undefined) warnings.push(NO_PLUGIN_PATH);
   return { direction: context.direction, results, limits: [...warnings, ...limits] };
 }

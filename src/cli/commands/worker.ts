@@ -31,11 +31,17 @@ async function run(mode: WorkerMode, raw: Config, connectors: readonly CreateReq
   // A terminal and a parent process may both signal. Every step of a stop is bounded, so a repeat changes nothing.
   const stopRequested = new AbortController();
   for (const name of STOP_SIGNALS) process.on(name, () => stopRequested.abort());
-  await runUntilStopped({ mode, config, catalog, java, logging, connectors, stopRequested: stopRequested.signal }).catch(
-    (error) => {
-      throw error instanceof ConnectError ? withMessage(error, secrets.redact(error.message)) : error;
-    },
-  );
+  await runUntilStopped({
+    mode,
+    config,
+    catalog,
+    java,
+    logging,
+    connectors,
+    stopRequested: stopRequested.signal,
+  }).catch((error) => {
+    throw error instanceof ConnectError ? withMessage(error, secrets.redact(error.message)) : error;
+  });
   return 0;
 }
 

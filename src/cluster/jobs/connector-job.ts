@@ -31,13 +31,16 @@ export class ConnectorJob extends Job {
     const run = new AbortController();
     this.current = { config: connector.config, target: connector.target, run };
     this.run(connector, run.signal).catch((error: unknown) => {
-      if (!run.signal.aborted) this.fail(failureOf(error));
+      if (run.signal.aborted) return;
+      this.fail(failureOf(error));
+      this.secrets.watchFromNow(connector.config);
     });
   }
 
   protected async halt(mode: StopMode): Promise<void> {
     const { instance } = this;
     this.restarts.reset();
+    this.secrets.stop();
     this.current?.run.abort();
     this.current = null;
     await instance?.stop(mode);
@@ -90,11 +93,13 @@ export class ConnectorJob extends Job {
         this.fail(failure);
       },
       checkLease: () => coordination.checkLease(),
+      onSecrets: (digest) => this.secrets.resolved(digest),
       onState: () => {},
       onTopic: () => {},
       fenceOldTasks: async () => {},
       confirmOwnership: async () => {},
     };
+    this.secrets.watch(config);
     const spec = { id: this.id, connectorConfig: config, taskConfig: {} };
     this.instance = runtime.tasks.start(spec, false, listener, this.hasEndedThread);
   }

@@ -1,4 +1,11 @@
-import { type Config, type ConnectorPlugin, type PluginEntry, type PluginKind, type PluginOf, splitList } from '../../api/index.js';
+import {
+  type Config,
+  type ConnectorPlugin,
+  type PluginEntry,
+  type PluginKind,
+  type PluginOf,
+  splitList,
+} from '../../api/index.js';
 import { javaOriginOf } from '../../jvm/plugins/java-plugin.js';
 import { configError } from '../error-codes.js';
 import { compareVersions, hasVersion } from './versions.js';
@@ -62,7 +69,9 @@ export class PluginCatalog {
   connectorFor(config: Config): ConnectorPlugin | undefined {
     const named = this.forConfig(config).named(CONNECTOR_KINDS, config['connector.class'] ?? '');
     const able = named.filter((plugin) => plugin.handles?.(config) ?? true);
-    return best(able.length > 0 ? able : named, config['connector.plugin.version'] ?? '') as ConnectorPlugin | undefined;
+    return best(able.length > 0 ? able : named, config['connector.plugin.version'] ?? '') as
+      | ConnectorPlugin
+      | undefined;
   }
 
   requireConnector(config: Config): ConnectorPlugin {
@@ -122,7 +131,11 @@ export class PluginCatalog {
   }
 
   private unambiguous<P extends PluginOf<PluginKind>>(plugin: P, kinds: readonly PluginKind[], name: string): P {
-    const classes = new Set(this.named(kinds, name).filter(javaOriginOf).map(({ className }) => className));
+    const classes = new Set(
+      this.named(kinds, name)
+        .filter(javaOriginOf)
+        .map(({ className }) => className),
+    );
     if (!javaOriginOf(plugin) || classes.size === 1) return plugin;
     throw configError.UNKNOWN_PLUGIN(
       `More than one plugin matches the alias ${name}. Name one in full: ${[...classes].sort().join(', ')}`,

@@ -31,7 +31,11 @@ const asRanges = (spec: string): string => (/^[[(]/.test(spec) ? spec : `[${spec
 export function hasVersion({ version }: { readonly version: string }, wanted: string): boolean {
   const spec = wanted.replace(/\s/g, '');
   if (spec === '' || spec === 'latest') return true;
-  return asRanges(spec).match(/[[(][^[\]()]*[\])]/g)?.some((range) => withinBounds(version, range)) ?? false;
+  return (
+    asRanges(spec)
+      .match(/[[(][^[\]()]*[\])]/g)
+      ?.some((range) => withinBounds(version, range)) ?? false
+  );
 }
 
 /** Throws unless the plugin has the version. `installed` are all the versions of its class. */

@@ -65,7 +65,9 @@ function describeSections(sections: readonly ConfigSection[], config: Config): M
       groupSizes.set(group, order);
       const keys = [key, ...(declared.traits.aliases ?? [])].map((spelling) => prefix + spelling);
       const javaKey = javaKeys.get(key);
-      const definition = javaKey ? embed(javaKey, prefix, sectionGroup, order) : define(name, declared.traits, group, order);
+      const definition = javaKey
+        ? embed(javaKey, prefix, sectionGroup, order)
+        : define(name, declared.traits, group, order);
       described.set(name, { definition, declared, keys });
     }
   }

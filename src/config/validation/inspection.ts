@@ -31,7 +31,7 @@ import {
   producerConfig,
   type WorkerEnvironment,
 } from '../effective/environment.js';
-import { PREFER_JAVA_KEY, type PluginCatalog } from '../plugins/plugin-catalog.js';
+import { type PluginCatalog, PREFER_JAVA_KEY } from '../plugins/plugin-catalog.js';
 import { requireVersion } from '../plugins/versions.js';
 import { pluginVersion, sinkProblems, sinkSettings, sourceSettings } from '../settings/connector-settings.js';
 import { defaultTopicSettings, topicGroupPrefixes, topicGroupSettings } from '../settings/topic-creation.js';
@@ -170,7 +170,9 @@ export class ConfigInspection {
     if (name === undefined) return null;
     let plugin: PluginOf<Kind>;
     try {
-      plugin = isConnector ? (catalog.requireConnector(this.config) as PluginOf<Kind>) : catalog.require(kind, name, version);
+      plugin = isConnector
+        ? (catalog.requireConnector(this.config) as PluginOf<Kind>)
+        : catalog.require(kind, name, version);
     } catch (error) {
       this.problems.push(invalidValue(key, name, messageOf(error)));
       return null;

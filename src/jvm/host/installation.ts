@@ -73,6 +73,8 @@ export function findInstallation(env: NodeJS.ProcessEnv): JavaInstallation {
  */
 export function jvmOptionsOf(text: string, env: NodeJS.ProcessEnv): string[] {
   const words = (options: string): string[] => options.split(/\s+/).filter(Boolean);
-  const inherited = words(env.KAFKA_OPTS ?? '').filter((option) => /^(-D(?!com\.sun\.management\.)|--add-(opens|exports)=)/.test(option));
+  const inherited = words(env.KAFKA_OPTS ?? '').filter((option) =>
+    /^(-D(?!com\.sun\.management\.)|--add-(opens|exports)=)/.test(option),
+  );
   return [...inherited, ...words(text)];
 }

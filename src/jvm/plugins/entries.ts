@@ -11,7 +11,8 @@ function javaProvider(plugin: JavaPlugin, access: JavaAccess, config: Config): C
     const write: WriteBody = (out) =>
       out.string(plugin.location).string(plugin.className).plain(config).string(path).plain(keys);
     const answer =
-      answers.get(keys) ?? askPlugin(access, plugin, '', 'plugins.resolve', write).then((reply) => reply.plain<Config>());
+      answers.get(keys) ??
+      askPlugin(access, plugin, '', 'plugins.resolve', write).then((reply) => reply.plain<Config>());
     answers.set(keys, answer);
     const values = (await answer) ?? {};
     return (Object.hasOwn(values, key) ? values[key] : null) ?? undefined;

@@ -1,4 +1,10 @@
-import { type Config, type ConfigProblem, type Declarations, Setting, type SettingsDefinition } from '../../api/index.js';
+import {
+  type Config,
+  type ConfigProblem,
+  type Declarations,
+  Setting,
+  type SettingsDefinition,
+} from '../../api/index.js';
 import type { SettingType } from '../../api/setting.js';
 import { withTimeout } from '../../support/waiting.js';
 import { jvmError } from '../error-codes.js';
@@ -41,8 +47,11 @@ export function askPlugin(
   method: string,
   write: WriteBody,
 ): Promise<WireReader> {
-  const tooSlow = (): Error => jvmError.JAVA_PLUGIN_TIMEOUT(`${className} did not answer within ${ANSWER_TIMEOUT_MS} ms.`);
-  return withTimeout(ANSWER_TIMEOUT_MS, tooSlow, (signal) => JavaSession.callOnce(access, connector, method, write, signal));
+  const tooSlow = (): Error =>
+    jvmError.JAVA_PLUGIN_TIMEOUT(`${className} did not answer within ${ANSWER_TIMEOUT_MS} ms.`);
+  return withTimeout(ANSWER_TIMEOUT_MS, tooSlow, (signal) =>
+    JavaSession.callOnce(access, connector, method, write, signal),
+  );
 }
 
 const naming =

@@ -7,19 +7,54 @@ import {
   messageOf,
   type SourceOffset,
 } from '../../api/index.js';
+import type { SinkLag } from '../../api/report.js';
+import { digestOf } from '../../config/plugins/placeholders.js';
+import { sinkSettings } from '../../config/settings/connector-settings.js';
 import { type ConfigValidation, describeValidation } from '../../config/validation/descriptions.js';
 import { ConfigInspection } from '../../config/validation/inspection.js';
 import { misspellingProblems } from '../../config/validation/misspelled-keys.js';
+import type { TopicSelection } from '../../kafka/index.js';
 import type { StoredOffset } from '../../storage/offset-store.js';
-import { checkSinkOffsets, readSinkOffsets, writeSinkOffsets } from '../sink/sink-offsets.js';
+import {
+  checkSinkOffsets,
+  type OffsetMove,
+  planSinkRewind,
+  type RewindRequest,
+  readSinkOffsets,
+  writeSinkOffsets,
+} from '../sink/sink-offsets.js';
+import { readStoredLag } from '../sink/stored-lag.js';
 import { type ConnectorCall, connectorOf, deliveryProblems, runnableConfig } from './connector-calls.js';
 import { storableTaskConfigs } from './task-configs.js';
 
+/** The resolved configs of those of `others` that have the plugin's class. */
+function ofSameClass(
+  { environment, secrets }: ConnectorCall,
+  raw: Config,
+  others: readonly Config[],
+): Promise<Config>[] {
+  const plugin = connectorOf(environment, raw);
+  return others
+    .filter(
+      (other) => environment.catalog.findConnector(other['connector.class'] ?? '')?.className === plugin.className,
+    )
+    .map((other) => secrets.resolve(other));
+}
+
+/** `others` are the configs of the cluster's other connectors. What the connector logs as a warning is returned too. */
 async function validate(
-  { environment, secrets, context }: ConnectorCall,
+  call: ConnectorCall,
   raw: Config,
   nullKeys: readonly string[],
-): Promise<ConfigValidation> {
+  others: readonly Config[],
+): Promise<{ validation: ConfigValidation; warnings: string[] }> {
+  const { environment, secrets } = call;
+  const warnings = new Set<string>();
+  const warn = (message: string): void => {
+    warnings.add(secrets.redact(message));
+    call.context.log.warn(message);
+  };
+  const context = { ...call.context, log: { ...call.context.log, warn } };
   const problems: ConfigProblem[] = nullKeys.map((key) => ({
     key,
     message: `Null value can not be supplied as the configuration value. Remove ${key}, or give it a value.`,
@@ -40,6 +75,11 @@ async function validate(
       if (plugin.kind === 'source')
         problems.push(...(await deliveryProblems(environment, await plugin.load(), config)));
       problems.push(...((await connector.validate?.(config, context)) ?? []));
+      if (plugin.kind === 'source') {
+        const settled = await Promise.allSettled(ofSameClass(call, config, others));
+        const peers = settled.flatMap((peer) => (peer.status === 'fulfilled' ? [peer.value] : []));
+        problems.push(...((await (await plugin.load()).holdingConflicts?.(config, peers, context)) ?? []));
+      }
     } catch (error) {
       if (!(error instanceof ConnectError)) throw error;
       problems.push(
@@ -48,7 +88,10 @@ async function validate(
     }
   }
   const redacted = problems.map(({ key, message }) => ({ key, message: secrets.redact(message) }));
-  return describeValidation(inspection, redacted, raw, (text) => secrets.redact(text));
+  return {
+    validation: describeValidation(inspection, redacted, raw, (text) => secrets.redact(text)),
+    warnings: [...warnings],
+  };
 }
 
 /** The task configs to store for a connector. Null if it has an instance, which plans them as it runs. */
@@ -80,8 +123,7 @@ async function holdings({ environment, secrets, context }: ConnectorCall, raw: C
 async function releaseHoldings(call: ConnectorCall, raw: Config, others: readonly Config[]): Promise<void> {
   const { environment, secrets, context } = call;
   const plugin = connectorOf(environment, raw);
-  const peers = others.filter((other) => environment.catalog.findConnector(other['connector.class'] ?? '')?.className === plugin.className);
-  const resolved = await Promise.all(peers.map((peer) => secrets.resolve(peer)));
+  const resolved = await Promise.all(ofSameClass(call, raw, others));
   if (plugin.kind === 'sink') return;
   await (await plugin.load()).releaseHoldings?.(await secrets.resolve(raw), resolved, context);
 }
@@ -97,7 +139,7 @@ const isSink = ({ environment }: ConnectorCall, config: Config): boolean =>
 async function checkOffsets(call: ConnectorCall, raw: Config, offsets: readonly SourceOffset[]): Promise<void> {
   const config = await call.secrets.resolve(raw);
   const plugin = connectorOf(call.environment, config);
-  if (plugin.kind === 'sink') checkSinkOffsets(offsets);
+  if (plugin.kind === 'sink') await checkSinkOffsets(await call.kafka(), offsets, call.context.signal);
   else (await plugin.load()).checkOffsets?.(config, offsets);
 }
 
@@ -126,6 +168,23 @@ async function writeOwnOffsets(call: ConnectorCall, raw: Config, offsets: readon
   await own?.write(connectorName, offsets, signal);
 }
 
+async function topicsOf({ secrets }: ConnectorCall, raw: Config): Promise<TopicSelection> {
+  const settings = sinkSettings.read(await secrets.resolve(raw));
+  return settings['topics.regex'] ?? settings.topics;
+}
+
+async function storedSinkLag(call: ConnectorCall, raw: Config): Promise<SinkLag> {
+  return readStoredLag(await call.kafka(), await topicsOf(call, raw), call.context.signal);
+}
+
+async function planRewind(call: ConnectorCall, raw: Config, request: RewindRequest): Promise<OffsetMove[]> {
+  return planSinkRewind(await call.kafka(), await topicsOf(call, raw), request, call.context.signal);
+}
+
+async function secretsDigest({ secrets }: ConnectorCall, raw: Config): Promise<string> {
+  return digestOf(await secrets.resolve(raw));
+}
+
 /** What the main thread can ask a plugin thread to do for one connector, through `ConnectorHost.call`. */
 export const CONNECTOR_FUNCTIONS = {
   validate,
@@ -138,4 +197,7 @@ export const CONNECTOR_FUNCTIONS = {
   readOwnOffsets,
   writeOwnOffsets,
   fenceTasks,
+  storedSinkLag,
+  planRewind,
+  secretsDigest,
 };

@@ -119,7 +119,8 @@ export class BatchSteps {
       }
       // A transform that builds a new record may leave the origin out.
       const { origin } = record as SinkRecord;
-      results[index] = result && (result as SinkRecord).origin !== origin ? ({ ...result, origin } as SinkRecord) : result;
+      results[index] =
+        result && (result as SinkRecord).origin !== origin ? ({ ...result, origin } as SinkRecord) : result;
     }
   }
 

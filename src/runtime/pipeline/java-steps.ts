@@ -1,4 +1,12 @@
-import type { Config, ConnectError, ConnectRecord, Converter, PluginKind, PluginOf, SinkRecord } from '../../api/index.js';
+import type {
+  Config,
+  ConnectError,
+  ConnectRecord,
+  Converter,
+  PluginKind,
+  PluginOf,
+  SinkRecord,
+} from '../../api/index.js';
 import { type JavaAccess, JavaSession, type SessionOwner } from '../../jvm/host/session.js';
 import {
   type ConfiguredPlugin,
@@ -29,7 +37,9 @@ export function inJava(entry: PluginOf<PluginKind>, config: Config): ConfiguredP
 /** Like `inJava`, but a built-in of Kafka's own is taken from Kafka's jars, to stay with the Java step that needs it. */
 export function besideJava(entry: PluginOf<PluginKind>, config: Config): ConfiguredPlugin | null {
   const { className } = entry;
-  return inJava(entry, config) ?? (className.startsWith('org.apache.kafka.') ? { location: '', className, config } : null);
+  return (
+    inJava(entry, config) ?? (className.startsWith('org.apache.kafka.') ? { location: '', className, config } : null)
+  );
 }
 
 export interface JavaStepsOptions {

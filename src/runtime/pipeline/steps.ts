@@ -12,7 +12,12 @@ import {
   type Transformation,
   withPrefix,
 } from '../../api/index.js';
-import { type ConverterChoice, type ConverterRole, chosenConverter, type WorkerEnvironment } from '../../config/effective/environment.js';
+import {
+  type ConverterChoice,
+  type ConverterRole,
+  chosenConverter,
+  type WorkerEnvironment,
+} from '../../config/effective/environment.js';
 import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
 import { conditionSettings } from '../../config/validation/inspection.js';
 import type { JavaAccess } from '../../jvm/host/session.js';
@@ -75,7 +80,8 @@ export class StepBuilder {
       : null;
     const className = config.type ?? '';
     const step = { stage: 'TRANSFORMATION', alias, className } as const;
-    const guarded = (transform: Transformation, holds: Predicate | null, otherwise: Transformation): Transformation =>
+    const guarded =
+      (transform: Transformation, holds: Predicate | null, otherwise: Transformation): Transformation =>
       (record) => {
         try {
           return holds === null || holds(record) !== negate ? transform(record) : otherwise(record);
@@ -83,18 +89,29 @@ export class StepBuilder {
           throw isRetriable(error) ? error : new TransformError(alias, className, error);
         }
       };
-    const createPredicate = async (): Promise<Predicate | null> => predicate && (await predicate.load()).create(predicateConfig);
+    const createPredicate = async (): Promise<Predicate | null> =>
+      predicate && (await predicate.load()).create(predicateConfig);
 
     const plugin = inJava(entry, config);
     if (plugin) {
       const javaPredicate = predicate && besideJava(predicate, predicateConfig);
       if (predicate && !javaPredicate)
-        return { ...step, java: { action: 'transform', plugin }, apply: guarded(unchanged, await createPredicate(), () => null) };
+        return {
+          ...step,
+          java: { action: 'transform', plugin },
+          apply: guarded(unchanged, await createPredicate(), () => null),
+        };
       return { ...step, java: { action: 'transform', plugin, predicate: javaPredicate ?? undefined, negate } };
     }
     const transform = (await entry.load()).create(config, { log: this.log });
     const filter = predicate && inJava(predicate, predicateConfig);
-    if (filter) return { ...step, java: { action: 'filter', plugin: filter }, negate, apply: guarded(transform, null, unchanged) };
+    if (filter)
+      return {
+        ...step,
+        java: { action: 'filter', plugin: filter },
+        negate,
+        apply: guarded(transform, null, unchanged),
+      };
     return { ...step, apply: guarded(transform, await createPredicate(), unchanged) };
   }
 
@@ -108,7 +125,10 @@ export class StepBuilder {
       this.choose(kind, className, config['plugin.version']);
     // A Java key or value converter reads and adds serialized headers, so those are converted on its side.
     const needsHeaders = [choices.key, choices.value].some((each) => javaOriginOf(entryOf(each)));
-    const converters = { key: PASS_THROUGH, value: PASS_THROUGH, header: PASS_THROUGH } as Record<ConverterRole, Converter>;
+    const converters = { key: PASS_THROUGH, value: PASS_THROUGH, header: PASS_THROUGH } as Record<
+      ConverterRole,
+      Converter
+    >;
     const steps: Step[] = [];
     for (const role of isSink ? (['key', 'value', 'header'] as const) : (['header', 'key', 'value'] as const)) {
       const { key: alias, className, config } = choices[role];

@@ -58,6 +58,7 @@ interface Batch {
 export class SinkBatcher {
   readonly progress: PartitionProgress;
   readonly held: HeldPartitions;
+  readonly assignedAt = new Date().toISOString();
   private fetched: FetchedRecord[] = [];
   private fetchedBytes = 0;
   private positions: Position[] = [];
@@ -249,6 +250,7 @@ export class SinkBatcher {
 
   private async addFetched(chunks: Iterable<FetchedBatch>): Promise<void> {
     for (const { records, next } of chunks) {
+      if (records[0]) this.progress.noteFetched(records[0], next);
       let isSought = false;
       for (const record of records) {
         if (this.isFull()) {
@@ -326,7 +328,7 @@ export class SinkBatcher {
     const onTaken = (): void => {
       // The sink may have sought meanwhile.
       const { records, ends } = current();
-      writer.recordsWritten += records.length;
+      writer.countPut(records.length);
       for (const position of ends) {
         if (this.progress.lacksOffset(position)) {
           hasFirstOffset = true;

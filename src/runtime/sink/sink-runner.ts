@@ -35,7 +35,9 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
     return {
       recordsWritten: writer.recordsWritten,
       recordsSkipped: this.errors.tolerance.skipped,
+      skips: this.errors.tolerance.skips,
       ...this.activityReport(),
+      subscription: batcher && { topics: batcher.assignment.topicCount, since: batcher.assignedAt },
       partitions: batcher?.assignment.partitions.map(partitionName) ?? [],
       gaps: batcher?.assignment.gaps() ?? [],
       missingTopics: batcher?.assignment.missingTopics ?? [],
@@ -56,7 +58,10 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
     try {
       await control.untilResumed();
       await errors.openDeadLetterTopic(kafka, stopping);
-      pipeline = await RecordPipeline.create(environment, connectorConfig, log, { isSink: true, label: formatTaskId(this.options.id) });
+      pipeline = await RecordPipeline.create(environment, connectorConfig, log, {
+        isSink: true,
+        label: formatTaskId(this.options.id),
+      });
       const reader = new RecordReader(pipeline, errors);
       this.activity.watch(reader);
       await writer.start(() => connector.startTask(taskConfig, this.taskContext()));

@@ -131,7 +131,10 @@ export class RecordWriter {
       receipts?.push(null);
       if (record === null) continue;
       if (record instanceof FailedRecord || record.topic === '') {
-        this.skipOrThrow(originals[index] as ConnectRecord, record instanceof FailedRecord ? record.error : emptyTopic());
+        this.skipOrThrow(
+          originals[index] as ConnectRecord,
+          record instanceof FailedRecord ? record.error : emptyTopic(),
+        );
         continue;
       }
       const encoders = this.topics.get(record.topic) ?? (await this.openTopic(record.topic, signal));
@@ -144,7 +147,11 @@ export class RecordWriter {
     }
   }
 
-  private async batchedBroadcast(batched: BatchSteps, original: ConnectRecord, signal: AbortSignal): Promise<StepResult> {
+  private async batchedBroadcast(
+    batched: BatchSteps,
+    original: ConnectRecord,
+    signal: AbortSignal,
+  ): Promise<StepResult> {
     const broadcast = original.broadcast as Broadcast;
     const { stages } = this.pipeline;
     let record: StepResult = withBlankKey(original, broadcast);
@@ -179,7 +186,11 @@ export class RecordWriter {
   }
 
   /** The topic's config is read each time, since the topic may have been made compacted while the task runs. */
-  private async withBroadcastKey(record: ConnectRecord, broadcast: Broadcast, signal: AbortSignal): Promise<ConnectRecord> {
+  private async withBroadcastKey(
+    record: ConnectRecord,
+    broadcast: Broadcast,
+    signal: AbortSignal,
+  ): Promise<ConnectRecord> {
     const config = await this.options.kafka.topicConfig(record.topic, signal);
     const key = needsKeys(config) ? compactionKey(record.keySchema, broadcast) : { keySchema: null, key: null };
     return { ...record, ...key, broadcast };

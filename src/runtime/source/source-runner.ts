@@ -10,9 +10,9 @@ import {
 import { isExactlyOnce } from '../../config/effective/storage-topics.js';
 import { sourceSettings } from '../../config/settings/connector-settings.js';
 import { Producer, producerSettings, type TransactionSession } from '../../kafka/index.js';
+import { formatTaskId } from '../../storage/task-id.js';
 import { abortable } from '../../support/waiting.js';
 import { ErrorTolerance } from '../pipeline/error-tolerance.js';
-import { formatTaskId } from '../../storage/task-id.js';
 import { RecordPipeline } from '../pipeline/record-pipeline.js';
 import { taskEnded } from '../task/task-control.js';
 import { retryDelayMs, TaskRunner, type TaskRunnerOptions } from '../task/task-runner.js';
@@ -62,7 +62,8 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
   private writer: RecordWriter | null = null;
 
   report(): TaskReport {
-    const counts = { recordsPolled: this.recordsPolled, recordsSkipped: this.writer?.tolerance.skipped ?? 0 };
+    const { skipped = 0, skips = null } = this.writer?.tolerance ?? {};
+    const counts = { recordsPolled: this.recordsPolled, recordsSkipped: skipped, skips };
     const gaps = this.producer?.gaps ?? [];
     return { ...counts, ...(gaps.length > 0 && { gaps }), ...this.activityReport(), ...this.task?.report?.() };
   }
@@ -107,7 +108,9 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     }
     const producerOptions = { log, byteLimit: options.byteLimit, transactions };
     const producer = new Producer(kafka.producerClient, kafka.producerConfig, producerOptions);
-    const pipeline = await RecordPipeline.create(options.environment, options.connectorConfig, log, { label: formatTaskId(options.id) });
+    const pipeline = await RecordPipeline.create(options.environment, options.connectorConfig, log, {
+      label: formatTaskId(options.id),
+    });
     const writerOptions = { ...options, producer, kafka, offsetsTopic: this.storage.offsetsTopic };
     const writer = new RecordWriter(writerOptions, pipeline, new ErrorTolerance(this.settings, log));
     return { producer, pipeline, writer, transactions };

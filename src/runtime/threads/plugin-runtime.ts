@@ -1,7 +1,7 @@
 import type { Config, Holding } from '../../api/index.js';
+import type { Secrets } from '../../config/plugins/placeholders.js';
 import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
-import type { Secrets } from '../../config/plugins/placeholders.js';
 import type { JavaHosts } from '../../jvm/host/hosts.js';
 import type { JavaScan } from '../../jvm/plugins/discovery.js';
 import type { OffsetStore } from '../../storage/offset-store.js';
@@ -48,7 +48,14 @@ export class PluginRuntime {
   constructor(private readonly options: PluginRuntimeOptions) {
     const { entry, config, settings, isDistributed, externalPlugins, lease, logging } = options;
     const byteShare = new Float64Array(new SharedArrayBuffer(Float64Array.BYTES_PER_ELEMENT));
-    const data = { config, isDistributed, externalPlugins, javaScan: options.java.scan, byteShare, leaseCells: lease.cells };
+    const data = {
+      config,
+      isDistributed,
+      externalPlugins,
+      javaScan: options.java.scan,
+      byteShare,
+      leaseCells: lease.cells,
+    };
     const threadOptions: ThreadOptions = { entry, settings, data, mainCalls: this.mainCalls() };
     this.connectors = new ConnectorHost(threadOptions);
     this.tasks = new TaskPool(threadOptions, lease, logging.logger('penstock.runtime'));
@@ -57,6 +64,11 @@ export class PluginRuntime {
   /** Every scrape asks, so a task thread is used if there is one: starting a thread each time would cost more. */
   holdings(config: Config, signal: AbortSignal): Promise<Holding[]> {
     return this.connectors.call('holdings', [config], signal, this.taskThreadFor(config));
+  }
+
+  /** Stands for what the config's placeholders resolve to now. Each start of a connector asks, as in a failover. */
+  secretsDigest(config: Config, signal: AbortSignal): Promise<string> {
+    return this.connectors.call('secretsDigest', [config], signal, this.taskThreadFor(config));
   }
 
   /** Plans a connector whose tasks already run somewhere. A task thread is used, so that a failover starts no other. */
@@ -106,6 +118,7 @@ export class PluginRuntime {
       confirmOwnership: (run) => resultOf(() => this.liveRun(run).listener.confirmOwnership()),
       taskState: (run, state) => this.tasks.find(run)?.listener.onState(state),
       taskStuck: (run) => this.tasks.vacateThreadOf(run),
+      secretsResolved: (run, digest) => this.tasks.find(run)?.listener.onSecrets(digest),
       tasksPlanned: (run, configs) => this.tasks.find(run)?.listener.onPlan?.(configs),
       topicUsed: (run, topic) => this.tasks.find(run)?.listener.onTopic(topic),
     };

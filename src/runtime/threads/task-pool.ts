@@ -19,6 +19,7 @@ const STANDBY_DELAY_MS = 750;
 export interface TaskListener {
   onState(state: RunningState): void;
   onTopic(topic: string): void;
+  onSecrets(digest: string): void;
   /** Only a connector's instance calls this. */
   onPlan?(configs: readonly Config[]): void;
   onFailure(failure: SerializedFailure): void;

@@ -4,14 +4,14 @@ import { confineThread, pathRulesOf } from '../../api/allowed-paths.js';
 import type { Config, ConnectorContext, Logger, Metric, OffsetMap, SourceOffset, TaskReport } from '../../api/index.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
 import { configError } from '../../config/error-codes.js';
-import { loadProviders, Secrets } from '../../config/plugins/placeholders.js';
+import { digestOf, loadProviders, Secrets } from '../../config/plugins/placeholders.js';
 import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
 import { workerSettings } from '../../config/settings/worker-settings.js';
 import { describePlugin } from '../../config/validation/descriptions.js';
 import { ConfigInspection, checkWorker } from '../../config/validation/inspection.js';
 import { misspelledKeys } from '../../config/validation/misspelled-keys.js';
-import { CONNECTOR_INSTANCE } from '../../storage/status-records.js';
 import type { JavaAccess } from '../../jvm/host/session.js';
+import { CONNECTOR_INSTANCE } from '../../storage/status-records.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import { loggerWritingTo } from '../../support/logger.js';
 import { withTimeout } from '../../support/waiting.js';
@@ -58,7 +58,7 @@ export class ThreadServer {
     this.main = createBirpc<MainCalls, ThreadCalls>(this.calls({ ...tools, ...CONNECTOR_FUNCTIONS }), {
       post: (message) => port.postMessage(message),
       on: (listener) => void port.on('message', listener),
-      eventNames: ['log', 'hideFromJavaLog', 'taskState', 'tasksPlanned', 'topicUsed', 'taskStuck'],
+      eventNames: ['log', 'hideFromJavaLog', 'taskState', 'secretsResolved', 'tasksPlanned', 'topicUsed', 'taskStuck'],
       timeout: -1,
     });
   }
@@ -151,6 +151,7 @@ export class ThreadServer {
   private async runTask(run: number, spec: TaskSpec, control: TaskControl, secrets: Secrets): Promise<void> {
     const { environment, main } = this;
     const connectorConfig = await runnableConfig(environment, secrets, spec.connectorConfig);
+    void main.secretsResolved(run, digestOf(connectorConfig));
     const plugin = connectorOf(environment, connectorConfig);
     const connector = await plugin.load();
     const isInstance = spec.id.task === CONNECTOR_INSTANCE;

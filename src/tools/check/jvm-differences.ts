@@ -84,7 +84,10 @@ export async function transformDifferences(config: Config, context: CheckContext
   const findings: Finding[] = [];
   for (const name of namesIn(config, 'transforms')) {
     const own = withPrefix(config, `transforms.${name}.`);
-    const plugin = await ifBuiltIn(context, context.catalog.forConfig(config).find('transformation', own.type ?? '', own['plugin.version']))?.load();
+    const plugin = await ifBuiltIn(
+      context,
+      context.catalog.forConfig(config).find('transformation', own.type ?? '', own['plugin.version']),
+    )?.load();
     if (!plugin || plugin.settings.check(own).length > 0) continue;
     const log = loggerWritingTo((level, message) => {
       if (level === 'warn') findings.push(difference(context, `transforms.${name}: ${message}`, `transforms.${name}`));

@@ -10,15 +10,15 @@ import {
   Struct,
   type Value,
 } from '../../api/index.js';
+import type { ConverterRole } from '../../config/effective/environment.js';
 import { connectorSettings } from '../../config/settings/connector-settings.js';
+import { SERIALIZED } from '../../jvm/wire/format.js';
 import { type ConnectorCall, connectorOf, runnableConfig } from '../../runtime/calls/connector-calls.js';
 import { runtimeError } from '../../runtime/error-codes.js';
-import { withBlankKey } from '../../runtime/pipeline/broadcast.js';
-import { RecordPipeline } from '../../runtime/pipeline/record-pipeline.js';
 import { FailedRecord } from '../../runtime/pipeline/batch-steps.js';
+import { withBlankKey } from '../../runtime/pipeline/broadcast.js';
 import { PASS_THROUGH } from '../../runtime/pipeline/java-steps.js';
-import { SERIALIZED } from '../../jvm/wire/format.js';
-import type { ConverterRole } from '../../config/effective/environment.js';
+import { RecordPipeline } from '../../runtime/pipeline/record-pipeline.js';
 import { DETACHED_TASK_CONTEXT, pollBatches } from '../../runtime/source/poll-loop.js';
 import { type SampleRecord, type ShownBytes, show } from '../sample-record.js';
 
@@ -81,7 +81,11 @@ function plainJson(_key: string, value: unknown): unknown {
 }
 
 /** Of Java converters only Kafka's own are run, which are known to write nowhere. */
-async function transformed(pipeline: RecordPipeline, signal: AbortSignal, record: ConnectRecord): Promise<ConnectRecord | null> {
+async function transformed(
+  pipeline: RecordPipeline,
+  signal: AbortSignal,
+  record: ConnectRecord,
+): Promise<ConnectRecord | null> {
   const { batched, stages } = pipeline;
   if (!batched) return pipeline.transform(record);
   const converters = batched.steps.slice(stages.length);
@@ -121,7 +125,11 @@ export async function preview(call: ConnectorCall, raw: Config, limit: number): 
   const take = async (original: ConnectRecord): Promise<boolean> => {
     try {
       const { broadcast } = original;
-      const record = await transformed(pipeline, context.signal, broadcast ? withBlankKey(original, broadcast) : original);
+      const record = await transformed(
+        pipeline,
+        context.signal,
+        broadcast ? withBlankKey(original, broadcast) : original,
+      );
       if (record === null) return true;
       const { topic, partition, timestamp } = record;
       records.push({

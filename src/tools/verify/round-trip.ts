@@ -37,7 +37,8 @@ export class RoundTrip {
     const pipeline = await RecordPipeline.create(environment, readOnlyConfig(environment, config), log);
     const inJava = pipeline.batched?.steps.find(({ java }) => java);
     pipeline.close();
-    if (inJava) throw toolError.NOT_COMPARABLE(`${inJava.alias} runs a Java plugin, which makes comparison impossible.`);
+    if (inJava)
+      throw toolError.NOT_COMPARABLE(`${inJava.alias} runs a Java plugin, which makes comparison impossible.`);
     for (const role of ROLES) {
       if (pipeline.converters[role].decode) continue;
       const converter = `The ${role} converter ${pipeline.choices[role].className}`;
