@@ -23,8 +23,8 @@ final class PluginClassLoader extends URLClassLoader {
     registerAsParallelCapable();
   }
 
-  PluginClassLoader(String location, URL[] urls) {
-    super(location, urls, PluginClassLoader.class.getClassLoader());
+  PluginClassLoader(URL[] urls) {
+    super(urls, PluginClassLoader.class.getClassLoader());
   }
 
   @Override

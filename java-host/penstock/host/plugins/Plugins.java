@@ -89,7 +89,7 @@ public final class Plugins {
     try {
       List<URL> urls = new ArrayList<>();
       for (Path path : classPathOf(location)) urls.add(path.toUri().toURL());
-      ClassLoader loader = new PluginClassLoader(location, urls.toArray(URL[]::new));
+      ClassLoader loader = new PluginClassLoader(urls.toArray(URL[]::new));
       registerJdbcDrivers(loader);
       return loader;
     } catch (IOException unreadable) {
@@ -105,7 +105,7 @@ public final class Plugins {
         if (!drivers.hasNext()) return;
         drivers.next();
       } catch (ServiceConfigurationError | LinkageError broken) {
-        LoggerFactory.getLogger(Plugins.class).debug("Skipping a JDBC driver in {}", loader.getName(), broken);
+        LoggerFactory.getLogger(Plugins.class).debug("Skipping a JDBC driver", broken);
       }
     }
   }
