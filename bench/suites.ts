@@ -38,7 +38,8 @@ export const SUITES: readonly Suite[] = [
     scenarios: JAVA_CONNECTOR,
     contenders: [PENSTOCK, DEBEZIUM],
     targets: { speed: 0.8, memory: 1 },
-    setup: "Both workers run Debezium's Postgres source from its jars. Penstock's CPU and memory include its Java host.",
+    setup:
+      "Both workers run Debezium's Postgres source from its jars. Penstock's CPU and memory include its Java host.",
   },
   {
     name: 'java-transform',

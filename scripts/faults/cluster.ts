@@ -2,7 +2,14 @@ import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type pg from 'pg';
 import type { FAILPOINTS } from '../../src/runtime/source/failpoints.js';
-import { javaEnvironment, type Properties, request, startPenstock, type Worker, workerProperties } from '../stack/index.js';
+import {
+  javaEnvironment,
+  type Properties,
+  request,
+  startPenstock,
+  type Worker,
+  workerProperties,
+} from '../stack/index.js';
 import { faultPluginPath, JavaSink, JavaSource } from './java.js';
 import {
   CopySink,

@@ -154,7 +154,10 @@ function atHost(signal: 'SIGKILL' | 'SIGSTOP'): Fault {
 }
 
 /** Only for a run with Java connectors. */
-export const JAVA_FAULTS = { 'host-kill': atHost('SIGKILL'), 'host-freeze': atHost('SIGSTOP') } satisfies Record<string, Fault>;
+export const JAVA_FAULTS = { 'host-kill': atHost('SIGKILL'), 'host-freeze': atHost('SIGSTOP') } satisfies Record<
+  string,
+  Fault
+>;
 
 export const FAULTS = {
   ...WORKER_FAULTS,

@@ -81,8 +81,7 @@ const puts = (...values) => values.map((value) => `put ${value}`);
 
 /** The worker's flush interval must be long, so that only a request brings a commit. */
 export function sinkContextChecks(worker) {
-  const newSink = (t, more = () => ({})) =>
-    newProbe(t, worker, 'probe.ProbeSink', more);
+  const newSink = (t, more = () => ({})) => newProbe(t, worker, 'probe.ProbeSink', more);
   return {
     async 'only the offsets that the task chooses are committed, and the rest comes again'(t) {
       const sink = await newSink(t);
@@ -163,8 +162,7 @@ export function sinkContextChecks(worker) {
 
 /** The worker's flush interval must be short. */
 export function sourceContextChecks(worker) {
-  const newSource = (t, more, partitions) =>
-    newProbe(t, worker, 'probe.ProbeSource', { ...DROP, ...more }, partitions);
+  const newSource = (t, more, partitions) => newProbe(t, worker, 'probe.ProbeSource', { ...DROP, ...more }, partitions);
   return {
     async 'a source hears where each record went, also of those dropped or skipped, and of each commit'(t) {
       const source = await newSource(t, { 'errors.tolerance': 'all' }, 3);
@@ -258,7 +256,11 @@ export function transactionChecks(worker) {
 export async function runContextChecks(t, properties, start) {
   const common = { ...properties, 'penstock.restart.enable': 'false' };
   const [slow, quick] = await Promise.all([
-    startProbeWorker(t, { ...common, 'offset.flush.interval.ms': 600_000, 'exactly.once.source.support': 'enabled' }, start),
+    startProbeWorker(
+      t,
+      { ...common, 'offset.flush.interval.ms': 600_000, 'exactly.once.source.support': 'enabled' },
+      start,
+    ),
     startProbeWorker(t, { ...common, 'offset.flush.interval.ms': 50 }, start),
   ]);
   const checks = {

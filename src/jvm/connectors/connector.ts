@@ -3,6 +3,7 @@ import { type JavaAccess, JavaSession } from '../host/session.js';
 import { readFailure } from '../wire/failures.js';
 import { offsetPairs, serveStoredOffsets } from './offsets.js';
 import { callOn, type JavaClass, PluginSession, pluginMetrics } from './plugin-session.js';
+import type { RunsInHost } from './task-services.js';
 
 /** Puts a question to a new instance of the connector, which is never started. */
 export async function ask(
@@ -22,7 +23,7 @@ async function startInstance(
   access: JavaAccess,
   config: Config,
   context: InstanceContext,
-): Promise<ConnectorInstance> {
+): Promise<ConnectorInstance & RunsInHost> {
   const { connectorName: name, log, signal } = context;
   const java = await PluginSession.open(access, { connector: name, label: name }, log);
   const { session } = java;
@@ -37,6 +38,7 @@ async function startInstance(
   return {
     taskConfigs: async (maxTasks) => (await session.call('taskConfigs', (out) => out.int32(maxTasks), signal)).plain(),
     report: () => java.report(),
+    cutOff: () => session.close(),
     stop() {
       session.closed.removeEventListener('abort', onClosed);
       return java.stop();
@@ -53,7 +55,8 @@ export function javaConnector(plugin: JavaClass, access: JavaAccess): Omit<Conne
       const instance = await startInstance(plugin, access, config, detached);
       return instance.taskConfigs(maxTasks).finally(() => instance.stop());
     },
-    alterOffsets: (config, offsets, { signal }) => ask(access, 'alterOffsets', [plugin, config, offsetPairs(offsets)], signal),
+    alterOffsets: (config, offsets, { signal }) =>
+      ask(access, 'alterOffsets', [plugin, config, offsetPairs(offsets)], signal),
     metrics: pluginMetrics,
   };
 }

@@ -1,4 +1,4 @@
-import { type Config, type Logger, type Metric, messageOf, type Report, type TaskReport } from '../../api/index.js';
+import type { Config, Logger, Metric, Report, TaskReport } from '../../api/index.js';
 import { type JavaAccess, JavaSession, type SessionOwner, type WriteBody } from '../host/session.js';
 
 /** A class in plugin.path. */
@@ -20,13 +20,10 @@ export class PluginSession {
   private metrics: readonly PluginMetric[] = [];
 
   static async open(access: JavaAccess, owner: SessionOwner, log: Logger): Promise<PluginSession> {
-    return new PluginSession(await JavaSession.open(access, owner, log), log);
+    return new PluginSession(await JavaSession.open(access, owner, log));
   }
 
-  private constructor(
-    readonly session: JavaSession,
-    private readonly log: Logger,
-  ) {
+  private constructor(readonly session: JavaSession) {
     session.serve('metrics', (reader) => {
       this.metrics = reader.plain();
     });
@@ -39,22 +36,20 @@ export class PluginSession {
   /** Creates the plugin and starts it. If that fails, the plugin is stopped and the session closed. */
   async start(kind: 'connector' | 'task', create: WriteBody, signal: AbortSignal): ReturnType<JavaSession['call']> {
     const { session } = this;
-    await session.call(`${kind}.create`, create, signal).catch((error: unknown) => {
+    try {
+      await session.call(`${kind}.create`, create, signal);
+      return await session.call('start', undefined, signal);
+    } catch (error) {
+      // Java stops the plugin when its session closes, and the host is ended if that takes too long.
       session.close();
       throw error;
-    });
-    return session.call('start', undefined, signal).catch(async (error: unknown) => {
-      if (signal.aborted) session.close();
-      await this.stop().catch((failure: unknown) => this.log.warn(`The ${kind} did not stop cleanly: ${messageOf(failure)}`));
-      throw error;
-    });
+    }
   }
 
-  /** A plugin that is still stopping when `limit` aborts is interrupted, and its host is ended if that does not help. */
-  async stop(method = 'stop', limit?: AbortSignal): Promise<void> {
+  async stop(method = 'stop'): Promise<void> {
     const { session } = this;
     if (session.closed.aborted) return;
-    await session.call(method, undefined, limit).finally(() => session.close());
+    await session.call(method).finally(() => session.close());
   }
 }
 
@@ -65,7 +60,9 @@ export function pluginMetrics(_config: Config, report: TaskReport): Metric[] {
     help: "A metric that a Java connector or task has registered through Connect's plugin metrics.",
     labels: {
       metric: name,
-      tags: Object.entries(tags).map(([tag, text]) => `${tag}=${text}`).join(','),
+      tags: Object.entries(tags)
+        .map(([tag, text]) => `${tag}=${text}`)
+        .join(','),
     },
     value,
   }));

@@ -24,7 +24,8 @@ export class RecentRecords {
     if (records.length === 0) return;
     const origins = records.map(({ origin }) => origin);
     let bytes = 0;
-    for (const { key, value } of origins as ReadBytes[]) bytes += RECORD_BYTES + (key?.length ?? 0) + (value?.length ?? 0);
+    for (const { key, value } of origins as ReadBytes[])
+      bytes += RECORD_BYTES + (key?.length ?? 0) + (value?.length ?? 0);
     this.puts.push({ origins, bytes });
     this.bytes += bytes;
     while (this.bytes > MAX_BYTES && this.puts.length > 1) this.bytes -= (this.puts.shift() as Put).bytes;

@@ -22,7 +22,7 @@ import type { WireWriter } from '../wire/writer.js';
 import { javaConnector } from './connector.js';
 import { callOn, type JavaClass, PluginSession } from './plugin-session.js';
 import { RecentRecords } from './recent-records.js';
-import type { JavaSinkContext, SinkServices } from './task-services.js';
+import type { JavaSinkContext, RunsInHost, SinkServices } from './task-services.js';
 
 const readPartition = (reader: WireReader): SinkPartition => ({ topic: reader.string(), partition: reader.int32() });
 const readOffset = (reader: WireReader): SinkOffset => ({ ...readPartition(reader), offset: reader.int64() });
@@ -31,7 +31,7 @@ function writeOffsets(out: WireWriter, offsets: readonly SinkOffset[]): void {
   for (const { topic, partition, offset } of offsets) out.string(topic).int32(partition).int64(offset);
 }
 
-class JavaSinkTask implements SinkTask {
+class JavaSinkTask implements SinkTask, RunsInHost {
   /** Java makes requests about partitions only after `open` has given it some. */
   private assignment: SinkAssignment | undefined;
   private readonly recent = new RecentRecords();
@@ -90,7 +90,11 @@ class JavaSinkTask implements SinkTask {
     } catch (error) {
       const retryAfterMs = this.timeoutMs;
       if (!isRetriable(error) || retryAfterMs === undefined) throw error;
-      throw new RetriableError(messageOf(error), { ...jvmError.codes.JAVA_PLUGIN_RETRYING, cause: error, retryAfterMs });
+      throw new RetriableError(messageOf(error), {
+        ...jvmError.codes.JAVA_PLUGIN_RETRYING,
+        cause: error,
+        retryAfterMs,
+      });
     } finally {
       this.timeoutMs = undefined;
     }
@@ -116,6 +120,10 @@ class JavaSinkTask implements SinkTask {
 
   stop(): Promise<void> {
     return this.java.stop();
+  }
+
+  cutOff(): void {
+    this.java.session.close();
   }
 
   /** A record that cannot cross must be dealt with before the task gets the records after it, and so may commit them. */
@@ -153,13 +161,21 @@ class JavaSinkTask implements SinkTask {
   }
 }
 
-async function startTask(location: string, access: JavaAccess, config: Config, context: JavaSinkContext): Promise<SinkTask> {
-  const { connectorName: connector, taskId, log, signal } = context;
-  const services = context.javaServices();
+async function startTask(
+  location: string,
+  access: JavaAccess,
+  config: Config,
+  context: JavaSinkContext,
+): Promise<SinkTask> {
+  const { connectorName: connector, taskId, log, signal, java: services } = context;
   const { steps, reportsErrors } = services;
   const java = await PluginSession.open(access, { connector, label: `${connector}-${taskId}` }, log);
   const task = new JavaSinkTask(java, context, services);
-  await java.start('task', callOn({ location, className: config['task.class'] ?? '' }, config, { steps, reportsErrors }), signal);
+  await java.start(
+    'task',
+    callOn({ location, className: config['task.class'] ?? '' }, config, { steps, reportsErrors }),
+    signal,
+  );
   return task;
 }
 

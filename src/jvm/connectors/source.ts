@@ -18,7 +18,7 @@ import type { WireWriter } from '../wire/writer.js';
 import { ask, javaConnector } from './connector.js';
 import { readOffsets, serveStoredOffsets } from './offsets.js';
 import { callOn, type JavaClass, PluginSession } from './plugin-session.js';
-import type { JavaSourceContext, SourceServices } from './task-services.js';
+import type { JavaSourceContext, RunsInHost, SourceServices } from './task-services.js';
 
 /** SourceBatches.java and Transactions.java have the same numbers. */
 const END = -1;
@@ -47,7 +47,7 @@ function writeMetadata(out: WireWriter, all: readonly (RecordMetadata | null)[])
 }
 
 /** Java polls and writes the next batch while the worker sends the last. */
-class JavaSourceTask implements SourceTask {
+class JavaSourceTask implements SourceTask, RunsInHost {
   readonly wantsEmptyCommits = true;
   readonly acknowledged: SourceTask['acknowledged'];
   /** The poll that Java is working on, or has finished ahead of time. */
@@ -112,6 +112,10 @@ class JavaSourceTask implements SourceTask {
     await this.java.stop(this.patience.signal.aborted ? 'stopDuringPoll' : 'stop');
   }
 
+  cutOff(): void {
+    this.java.session.close();
+  }
+
   private pollAhead(): Promise<WireReader> {
     this.ahead = this.java.session.call('poll', undefined, this.patience.signal);
     this.ahead.catch(() => {});
@@ -125,7 +129,10 @@ class JavaSourceTask implements SourceTask {
     const giveUp = (): void => {
       if (this.ahead) this.patience.abort(this.context.signal.reason);
     };
-    this.patienceTimer = setTimeout(giveUp, Math.min(this.services.drainTimeoutMs * POLL_SHARE_OF_DRAIN, MAX_POLL_WAIT_MS));
+    this.patienceTimer = setTimeout(
+      giveUp,
+      Math.min(this.services.drainTimeoutMs * POLL_SHARE_OF_DRAIN, MAX_POLL_WAIT_MS),
+    );
   }
 
   /** As in Connect, the same task is polled again. Debezium's, for one, restarts itself then. */
@@ -166,9 +173,13 @@ class JavaSourceTask implements SourceTask {
   }
 }
 
-async function startTask(location: string, access: JavaAccess, config: Config, context: JavaSourceContext): Promise<SourceTask> {
-  const { connectorName: connector, taskId, log, signal } = context;
-  const services = context.javaServices();
+async function startTask(
+  location: string,
+  access: JavaAccess,
+  config: Config,
+  context: JavaSourceContext,
+): Promise<SourceTask> {
+  const { connectorName: connector, taskId, log, signal, java: services } = context;
   const { steps, definesTransactions } = services;
   const java = await PluginSession.open(access, { connector, label: `${connector}-${taskId}` }, log);
   serveStoredOffsets(java.session, context);

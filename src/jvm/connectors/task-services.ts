@@ -2,6 +2,12 @@
 import type { ConnectError, SinkRecord, SinkTaskContext, SourceTaskContext } from '../../api/index.js';
 import type { JavaStep, StepFailure } from '../plugins/chain.js';
 
+/** A task or a connector's instance whose code is in the Java host, and so cannot be ended with the worker's thread. */
+export interface RunsInHost {
+  /** Interrupts its code, and has the host ended if that does not help. */
+  cutOff(): void;
+}
+
 export interface TaskServices {
   /** The steps that the worker's pipeline leaves to the task. */
   readonly steps: readonly JavaStep[];
@@ -27,11 +33,10 @@ export interface SinkServices extends TaskServices {
   skip(failure: StepFailure, record: SinkRecord): Promise<void>;
 }
 
-/** The first call of `javaServices` takes the steps out of the pipeline. */
 export interface JavaSourceContext extends SourceTaskContext {
-  javaServices(): SourceServices;
+  readonly java: SourceServices;
 }
 
 export interface JavaSinkContext extends SinkTaskContext {
-  javaServices(): SinkServices;
+  readonly java: SinkServices;
 }

@@ -12,9 +12,12 @@ import { compilerOf, type JavaInstallation } from './installation.js';
 const SOURCE = fileURLToPath(new URL('../../../../java-host', import.meta.url));
 export const CLASSES_ROOT = fileURLToPath(new URL('../../../java-host', import.meta.url));
 
+/** Stands in for types that an older Kafka lacks. */
+const COMPILE_ONLY = 'compile-only';
+
 async function sourceFiles(): Promise<string[]> {
   const names = await readdir(SOURCE, { recursive: true });
-  return names.filter((name) => name.endsWith('.java')).sort();
+  return names.filter((name) => name.endsWith('.java') && !name.startsWith(COMPILE_ONLY)).sort();
 }
 
 /** The folder is named after the source, so that classes of another version are never run. */
@@ -35,7 +38,8 @@ export async function compileHost(
   const options = ['--release', '17', '-encoding', 'UTF-8', '-proc:none', '-J-XX:TieredStopAtLevel=1', ...flags];
   await mkdir(draft, { recursive: true });
   try {
-    const args = [...options, '-d', draft, '-cp', jars.join(delimiter), ...(await sourceFiles())];
+    const paths = ['-cp', jars.join(delimiter), '-sourcepath', COMPILE_ONLY, '-implicit:none'];
+    const args = [...options, '-d', draft, ...paths, ...(await sourceFiles())];
     await promisify(execFile)(javac, args, { cwd: SOURCE }).catch((error: Error & { stderr?: string }) => {
       throw jvmError.JAVA_HOST_NOT_BUILT(`The Java host does not compile: ${error.stderr || error.message}`);
     });

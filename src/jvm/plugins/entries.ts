@@ -25,6 +25,9 @@ async function load(plugin: JavaPlugin, access: JavaAccess): Promise<object> {
     return { settings, create: (config: Config) => javaProvider(plugin, access, config) };
   }
   const settings = await JavaSettings.load(plugin, access);
+  if (plugin.kind === 'source')
+    return { settings, ...(await import('../connectors/source.js')).javaSource(plugin, access) };
+  if (plugin.kind === 'sink') return { settings, ...(await import('../connectors/sink.js')).javaSink(plugin, access) };
   const create = (): never => {
     throw commonError.INTERNAL_ERROR(`${plugin.className} is a Java plugin, which only a chain can run.`);
   };

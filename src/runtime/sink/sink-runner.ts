@@ -1,5 +1,6 @@
 import type { RecordOrigin, SinkConnector, SinkTaskContext, TaskReport } from '../../api/index.js';
 import { sinkSettings } from '../../config/settings/connector-settings.js';
+import type { SinkServices } from '../../jvm/connectors/task-services.js';
 import {
   Admin,
   consumerSettings,
@@ -61,10 +62,12 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       pipeline = await RecordPipeline.create(environment, connectorConfig, log, {
         isSink: true,
         label: formatTaskId(this.options.id),
+        handsOver: this.options.isJava,
       });
       const reader = new RecordReader(pipeline, errors);
       this.activity.watch(reader);
-      await writer.start(() => connector.startTask(taskConfig, this.taskContext()));
+      const java = this.options.isJava && { java: this.javaServices(pipeline, reader) };
+      await writer.start(() => connector.startTask(taskConfig, { ...this.taskContext(), ...java }));
       const batcherOptions = await this.batcherOptions(reader, stopping);
       const topics = settings['topics.regex'] ?? settings.topics;
       const consumer = new GroupConsumer(kafka.consumerClient, kafka.memberConfig(this.options.id.task), topics);
@@ -117,6 +120,23 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
     const record = 'headers' in origin ? origin : await fetchRecord(this.kafka.consumerClient, origin, signal);
     const className = this.options.taskConfig['task.class'] ?? '';
     await this.errors.handle({ record, stage: 'TASK_PUT', className, error }, signal);
+  }
+
+  private javaServices({ handedOver }: RecordPipeline, reader: RecordReader): SinkServices {
+    const { settings, errors } = this;
+    const { halted } = this.control;
+    return {
+      steps: handedOver.steps,
+      awaitRetry: async (attempt, error) => {
+        this.activity.explain(`a Java plugin, after: ${error.message}`);
+        await handedOver.awaitRetry(attempt, error, halted).finally(() => {
+          reader.wait = null;
+        });
+      },
+      reportsErrors: settings['errors.deadletterqueue.topic.name'] !== null || settings['errors.log.enable'],
+      skip: (failure, { origin }) =>
+        errors.handle({ record: origin as FetchedRecord, ...handedOver.failureOf(failure) }, halted),
+    };
   }
 
   private taskContext(): SinkTaskContext {

@@ -33,7 +33,7 @@ export class AtLeastOnce implements Delivery {
   async deliver(batch: SourceBatch): Promise<void> {
     const { writer, producer, signal, onAcknowledged, onFailure } = this.options;
     if (batch.records.length > 0) this.lastOffsets = [];
-    if (onAcknowledged && batch.records.length > 0) {
+    if (onAcknowledged) {
       const receipts: Receipts = [];
       await writer.write(batch.records, signal, receipts);
       producer.acknowledged().then(() => {

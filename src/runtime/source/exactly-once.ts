@@ -91,7 +91,7 @@ export class ExactlyOnce implements Delivery {
     this.atBoundary = false;
     const began = performance.now();
     const { records } = batch;
-    const receipts = this.options.onAcknowledged && records.length > 0 ? [] : undefined;
+    const receipts = this.options.onAcknowledged ? [] : undefined;
     await this.options.writer.write(records, this.options.signal, receipts);
     if (receipts) this.written.push({ records, receipts });
     failpoint('after-write');

@@ -34,6 +34,9 @@ interface RecordWriterOptions extends Pick<TaskRunnerOptions, 'environment' | 'c
 /** Where each record of a batch went. An entry is complete once its record is acknowledged. */
 export type Receipts = (RecordMetadata | null)[];
 
+export const cannotSend = (topic: string, error: unknown): string =>
+  `A record for the topic ${topic} cannot be sent: ${messageOf(error)}`;
+
 const emptyTopic = (): Error => runtimeError.EMPTY_TOPIC_NAME('its topic name is empty');
 
 function readable(value: Value): unknown {
@@ -234,7 +237,7 @@ export class RecordWriter {
   }
 
   private skipOrThrow(record: ConnectRecord, error: unknown): void {
-    const problem = `A record for the topic ${record.topic} cannot be sent: ${messageOf(error)}`;
+    const problem = cannotSend(record.topic, error);
     const description = record.broadcast ? `${problem}\n${record.broadcast.remedy}` : problem;
     this.tolerance.apply(description, () => contentOf(record), error);
   }

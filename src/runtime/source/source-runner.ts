@@ -9,6 +9,7 @@ import {
 } from '../../api/index.js';
 import { isExactlyOnce } from '../../config/effective/storage-topics.js';
 import { sourceSettings } from '../../config/settings/connector-settings.js';
+import type { SourceServices } from '../../jvm/connectors/task-services.js';
 import { Producer, producerSettings, type TransactionSession } from '../../kafka/index.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import { abortable } from '../../support/waiting.js';
@@ -20,7 +21,7 @@ import { AtLeastOnce } from './at-least-once.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
 import { ExactlyOnce, isTransactionLost, TransactionTimeout } from './exactly-once.js';
 import { pollBatches } from './poll-loop.js';
-import { type Receipts, RecordWriter } from './record-writer.js';
+import { cannotSend, type Receipts, RecordWriter } from './record-writer.js';
 import { TaskStorage, type WorkerOffsets } from './task-storage.js';
 import { followTopic } from './topic-follower.js';
 
@@ -110,6 +111,7 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     const producer = new Producer(kafka.producerClient, kafka.producerConfig, producerOptions);
     const pipeline = await RecordPipeline.create(options.environment, options.connectorConfig, log, {
       label: formatTaskId(options.id),
+      handsOver: options.isJava,
     });
     const writerOptions = { ...options, producer, kafka, offsetsTopic: this.storage.offsetsTopic };
     const writer = new RecordWriter(writerOptions, pipeline, new ErrorTolerance(this.settings, log));
@@ -137,7 +139,8 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     stopping.addEventListener('abort', onStopping);
     try {
       this.activity.waitFor('its start to finish');
-      const task = await connector.startTask(taskConfig, this.taskContext(run.signal));
+      const java = this.options.isJava && { java: this.javaServices(output, run.signal) };
+      const task = await connector.startTask(taskConfig, { ...this.taskContext(run.signal), ...java });
       this.task = task;
       this.activity.started();
       await this.drive(task, output).finally(() => {
@@ -238,6 +241,28 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
       followTopic: (options, onRecord) => followTopic(options, onRecord, this.log, signal),
       holdsLease: () => this.control.holdsLease(),
       reportWait: (what) => this.activity.explain(what),
+    };
+  }
+
+  private javaServices(
+    { pipeline: { handedOver }, writer, transactions }: TaskOutput,
+    signal: AbortSignal,
+  ): SourceServices {
+    return {
+      steps: handedOver.steps,
+      awaitRetry: (attempt, error) => {
+        this.activity.explain(`a Java plugin, after: ${error.message}`);
+        return handedOver.awaitRetry(attempt, error, signal);
+      },
+      definesTransactions: transactions !== undefined && this.settings['transaction.boundary'] === 'connector',
+      drainTimeoutMs: this.options.environment.settings['offset.flush.timeout.ms'],
+      skip: (failure, topic, content) => {
+        const { error } = handedOver.failureOf(failure);
+        writer.tolerance.apply(cannotSend(topic, error), () => content, error);
+      },
+      onLeftOut: (count) => {
+        this.recordsPolled += count;
+      },
     };
   }
 

@@ -1,5 +1,6 @@
 import { type Config, type Logger, messageOf, RetriableError, type TaskReport } from '../../api/index.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
+import type { RunsInHost } from '../../jvm/connectors/task-services.js';
 import { KafkaError } from '../../kafka/index.js';
 import { formatTaskId, type TaskId } from '../../storage/task-id.js';
 import { backoffMs } from '../../support/backoff.js';
@@ -17,6 +18,8 @@ export interface TaskRunnerOptions {
   readonly id: TaskId;
   readonly connectorConfig: Config;
   readonly taskConfig: Config;
+  /** Whether the connector is a Java plugin, whose tasks run the Java steps next to them. */
+  readonly isJava?: boolean;
   readonly log: Logger;
   /** The task's share of the worker's byte budget. */
   byteLimit(): number;
@@ -85,13 +88,15 @@ export abstract class TaskRunner<Options extends TaskRunnerOptions> {
    * stop. `lastCall` is the poll or put that may still be pending.
    */
   protected async stopTask(
-    task: { stop(): Promise<void> },
+    task: { stop(): Promise<void> } & Partial<RunsInHost>,
     endWaits: () => void,
     lastCall: Promise<unknown> | null,
   ): Promise<void> {
     const timeoutMs = this.options.environment.settings['task.shutdown.graceful.timeout.ms'];
     const tooSlow = (): Error =>
-      runtimeError.TASK_STOP_TIMEOUT('it took longer than task.shutdown.graceful.timeout.ms, so its thread is ended');
+      runtimeError.TASK_STOP_TIMEOUT(
+        `it took longer than task.shutdown.graceful.timeout.ms, so its thread is ${task.cutOff ? 'interrupted' : 'ended'}`,
+      );
     const warn = (error: unknown): void => void this.log.warn(`The task did not stop cleanly: ${messageOf(error)}`);
     const stop = async (): Promise<void> => {
       await Promise.resolve()
@@ -103,6 +108,7 @@ export abstract class TaskRunner<Options extends TaskRunnerOptions> {
     await withTimeout(timeoutMs, tooSlow, stop).catch((error: unknown) => {
       warn(error);
       endWaits();
+      if (task.cutOff) return task.cutOff();
       this.isStuck = true;
       this.options.onStuck();
     });

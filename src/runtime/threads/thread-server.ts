@@ -11,6 +11,7 @@ import { describePlugin } from '../../config/validation/descriptions.js';
 import { ConfigInspection, checkWorker } from '../../config/validation/inspection.js';
 import { misspelledKeys } from '../../config/validation/misspelled-keys.js';
 import type { JavaAccess } from '../../jvm/host/session.js';
+import { javaOriginOf } from '../../jvm/plugins/java-plugin.js';
 import { CONNECTOR_INSTANCE } from '../../storage/status-records.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import { loggerWritingTo } from '../../support/logger.js';
@@ -161,6 +162,7 @@ export class ThreadServer {
       connectorConfig,
       taskConfig: await secrets.resolve(spec.taskConfig),
       log: this.loggerFor(connectorConfig, isInstance ? spec.id.connector : formatTaskId(spec.id), secrets),
+      isJava: javaOriginOf(plugin) !== undefined,
       byteLimit: () => this.data.byteShare[0] ?? 0,
       onState: (state) => void main.taskState(run, state),
       onTopic: (topic) => void main.topicUsed(run, topic),

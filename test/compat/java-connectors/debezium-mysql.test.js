@@ -54,11 +54,22 @@ test("Debezium's MySQL source", async (t) => {
 
   await t.test("gives the JVM worker's bytes, through the built-in converter and through Kafka's own", async (t) => {
     const database = await newDatabase(mysql);
-    await database.run(`${TYPES}; INSERT INTO items VALUES ${row('9007199254740993')}; INSERT INTO items (id) VALUES (1)`);
-    const [penstock, jvm] = await Promise.all([withJava, startJvmWorker].map((start) => newCluster(t, common).startWorker({}, start)));
+    await database.run(
+      `${TYPES}; INSERT INTO items VALUES ${row('9007199254740993')}; INSERT INTO items (id) VALUES (1)`,
+    );
+    const [penstock, jvm] = await Promise.all(
+      [withJava, startJvmWorker].map((start) => newCluster(t, common).startWorker({}, start)),
+    );
     // Penstock's converter keeps a null where Kafka's writes the column's default, unless the key is set.
-    const json = { 'value.converter': 'org.apache.kafka.connect.json.JsonConverter', 'value.converter.replace.null.with.default': 'true' };
-    const runs = [[jvm, {}], [penstock, {}], [penstock, { 'penstock.java.prefer': '*' }]].map(([worker, more]) => ({ worker, more, name: uniqueName('mysql') }));
+    const json = {
+      'value.converter': 'org.apache.kafka.connect.json.JsonConverter',
+      'value.converter.replace.null.with.default': 'true',
+    };
+    const runs = [
+      [jvm, {}],
+      [penstock, {}],
+      [penstock, { 'penstock.java.prefer': '*' }],
+    ].map(([worker, more]) => ({ worker, more, name: uniqueName('mysql') }));
     const topicOf = (name) => `${name}.${database.name}.items`;
     for (const { worker, name, more } of runs) {
       await worker.create(name, sourceOf(mysql, database.name, name, { ...json, ...more }));
@@ -70,8 +81,13 @@ test("Debezium's MySQL source", async (t) => {
       runs.map(async ({ name }) => {
         // Only the connector's name, its run's id and the times at which it read a row may differ.
         const neutral = (text) =>
-          text?.replaceAll(name, 'NAME').replace(/"ts_[mun]s":\d+/g, '"ts":0').replace(/^[\da-f-]{36}$/, 'RUN');
-        return (await awaitCount(topicOf(name), 9)).map(({ key, value, headers }) => [key, value, ...headers.flat()].map(neutral));
+          text
+            ?.replaceAll(name, 'NAME')
+            .replace(/"ts_[mun]s":\d+/g, '"ts":0')
+            .replace(/^[\da-f-]{36}$/, 'RUN');
+        return (await awaitCount(topicOf(name), 9)).map(({ key, value, headers }) =>
+          [key, value, ...headers.flat()].map(neutral),
+        );
       }),
     );
     assert.match(expected[2][1], /"huge":-1,"price":"/);
@@ -79,47 +95,63 @@ test("Debezium's MySQL source", async (t) => {
   });
 
   for (const mode of ['disabled', 'enabled']) {
-    await t.test(`moves between a JVM worker and Penstock, alone and in one group (exactly-once ${mode})`, async (t) => {
-      const database = await newDatabase(mysql);
-      await database.run('CREATE TABLE items (id int PRIMARY KEY); INSERT INTO items VALUES (1)');
-      const cluster = newCluster(t, { ...common, 'exactly.once.source.support': mode });
-      const name = uniqueName('mysql');
-      let ids = 1;
-      /** Each step changes the table, so the next worker can go on only with the schema history that this one wrote. */
-      const flowsOn = async (worker) => {
-        await eventually(async () => {
-          const { tasks } = await worker.status(name);
-          assert.deepEqual(tasks.map(({ state, worker_id }) => [state, worker_id]), [['RUNNING', worker.id]]);
-        }, PATIENCE);
-        await awaitCount(`${name}.${database.name}.items`, ids);
-        await database.run(`ALTER TABLE items ADD c${++ids} int DEFAULT ${ids}; INSERT INTO items (id) VALUES (${ids})`);
-        await awaitCount(`${name}.${database.name}.items`, ids);
-      };
-      const writeMeanwhile = () => database.run(`INSERT INTO items (id) VALUES (${++ids})`);
+    await t.test(
+      `moves between a JVM worker and Penstock, alone and in one group (exactly-once ${mode})`,
+      async (t) => {
+        const database = await newDatabase(mysql);
+        await database.run('CREATE TABLE items (id int PRIMARY KEY); INSERT INTO items VALUES (1)');
+        const cluster = newCluster(t, { ...common, 'exactly.once.source.support': mode });
+        const name = uniqueName('mysql');
+        let ids = 1;
+        /** Each step changes the table, so the next worker can go on only with the schema history that this one wrote. */
+        const flowsOn = async (worker) => {
+          await eventually(async () => {
+            const { tasks } = await worker.status(name);
+            assert.deepEqual(
+              tasks.map(({ state, worker_id }) => [state, worker_id]),
+              [['RUNNING', worker.id]],
+            );
+          }, PATIENCE);
+          await awaitCount(`${name}.${database.name}.items`, ids);
+          await database.run(
+            `ALTER TABLE items ADD c${++ids} int DEFAULT ${ids}; INSERT INTO items (id) VALUES (${ids})`,
+          );
+          await awaitCount(`${name}.${database.name}.items`, ids);
+        };
+        const writeMeanwhile = () => database.run(`INSERT INTO items (id) VALUES (${++ids})`);
 
-      let jvm = await cluster.startWorker({}, startJvmWorker);
-      await jvm.create(name, sourceOf(mysql, database.name, name, mode === 'enabled' ? { 'exactly.once.support': 'required' } : {}));
-      await flowsOn(jvm);
-      await jvm.stop();
-      await writeMeanwhile();
-      let penstock = await cluster.startWorker({}, withJava);
-      await flowsOn(penstock);
+        let jvm = await cluster.startWorker({}, startJvmWorker);
+        await jvm.create(
+          name,
+          sourceOf(mysql, database.name, name, mode === 'enabled' ? { 'exactly.once.support': 'required' } : {}),
+        );
+        await flowsOn(jvm);
+        await jvm.stop();
+        await writeMeanwhile();
+        let penstock = await cluster.startWorker({}, withJava);
+        await flowsOn(penstock);
 
-      jvm = await cluster.startWorker({}, startJvmWorker);
-      await Promise.all([penstock.stop(), writeMeanwhile()]);
-      await flowsOn(jvm);
-      penstock = await cluster.startWorker({}, withJava);
-      await Promise.all([jvm.stop(), writeMeanwhile()]);
-      await flowsOn(penstock);
-      await penstock.stop();
+        jvm = await cluster.startWorker({}, startJvmWorker);
+        await Promise.all([penstock.stop(), writeMeanwhile()]);
+        await flowsOn(jvm);
+        penstock = await cluster.startWorker({}, withJava);
+        await Promise.all([jvm.stop(), writeMeanwhile()]);
+        await flowsOn(penstock);
+        await penstock.stop();
 
-      await writeMeanwhile();
-      await flowsOn(await cluster.startWorker({}, startJvmWorker));
-      const events = (await readTopic(`${name}.${database.name}.items`)).map(({ value }) => JSON.parse(value).payload);
-      const inserts = Array.from({ length: ids - 1 }, (_, index) => `c ${index + 2}`);
-      assert.deepEqual(events.map(({ op, after }) => `${op} ${after.id}`), ['r 1', ...inserts]);
-      assert.equal(events.at(-1).after[`c${ids}`], ids);
-      assert.equal(new Set((await readTopic(`${cluster.group}-offsets`)).map(({ key }) => key)).size, 1);
-    });
+        await writeMeanwhile();
+        await flowsOn(await cluster.startWorker({}, startJvmWorker));
+        const events = (await readTopic(`${name}.${database.name}.items`)).map(
+          ({ value }) => JSON.parse(value).payload,
+        );
+        const inserts = Array.from({ length: ids - 1 }, (_, index) => `c ${index + 2}`);
+        assert.deepEqual(
+          events.map(({ op, after }) => `${op} ${after.id}`),
+          ['r 1', ...inserts],
+        );
+        assert.equal(events.at(-1).after[`c${ids}`], ids);
+        assert.equal(new Set((await readTopic(`${cluster.group}-offsets`)).map(({ key }) => key)).size, 1);
+      },
+    );
   }
 });

@@ -55,11 +55,14 @@ test("Debezium's JDBC sink makes the JVM worker's table, equal to its source, al
     (await database.query(`SELECT row(${COLUMNS})::text FROM ${table} ORDER BY id`)).rows.map(({ row }) => row);
   const awaitCopies = async () => {
     const expected = await rowsOf(origin, 'orders');
-    for (const { table } of copies) await eventually(async () => assert.deepEqual(await rowsOf(target, table), expected), PATIENCE);
+    for (const { table } of copies)
+      await eventually(async () => assert.deepEqual(await rowsOf(target, table), expected), PATIENCE);
   };
   await awaitCopies();
 
-  await origin.query(`${insert(301, 2000)}; UPDATE orders SET note = NULL WHERE id % 5 = 0; DELETE FROM orders WHERE id % 7 = 0`);
+  await origin.query(
+    `${insert(301, 2000)}; UPDATE orders SET note = NULL WHERE id % 5 = 0; DELETE FROM orders WHERE id % 7 = 0`,
+  );
   for (const pid of childrenOf(penstock.pid)) process.kill(pid, 'SIGKILL');
   await origin.query("UPDATE orders SET note = 'after' WHERE id % 11 = 0");
   await awaitCopies();
@@ -67,6 +70,11 @@ test("Debezium's JDBC sink makes the JVM worker's table, equal to its source, al
   assert.doesNotMatch(penstock.output(), new RegExp(`${origin.name}-0\\] Failed`));
 
   const columnsOf = async (table) =>
-    (await target.query('SELECT column_name, udt_name, is_nullable FROM information_schema.columns WHERE table_name = $1 ORDER BY ordinal_position', [table])).rows;
+    (
+      await target.query(
+        'SELECT column_name, udt_name, is_nullable FROM information_schema.columns WHERE table_name = $1 ORDER BY ordinal_position',
+        [table],
+      )
+    ).rows;
   for (const { table } of copies.slice(1)) assert.deepEqual(await columnsOf(table), await columnsOf('by_jvm'));
 });

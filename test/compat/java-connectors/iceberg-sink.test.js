@@ -22,13 +22,20 @@ const SCHEMA = {
 };
 const rowOf = (id) => [
   `${id}`,
-  JSON.stringify({ schema: SCHEMA, payload: { id, note: id % 2 ? null : `é ${id}`, price: 'MDk=', seen: 1709168523456 + id } }),
+  JSON.stringify({
+    schema: SCHEMA,
+    payload: { id, note: id % 2 ? null : `é ${id}`, price: 'MDk=', seen: 1709168523456 + id },
+  }),
 ];
 
 /** How many rows the table's newest snapshot has. */
 function rowCount(table) {
-  const versions = readdirSync(join(table, 'metadata')).flatMap((name) => /^v(\d+)\.metadata\.json$/.exec(name)?.[1] ?? []);
-  const { snapshots } = JSON.parse(readFileSync(join(table, 'metadata', `v${Math.max(...versions)}.metadata.json`), 'utf8'));
+  const versions = readdirSync(join(table, 'metadata')).flatMap(
+    (name) => /^v(\d+)\.metadata\.json$/.exec(name)?.[1] ?? [],
+  );
+  const { snapshots } = JSON.parse(
+    readFileSync(join(table, 'metadata', `v${Math.max(...versions)}.metadata.json`), 'utf8'),
+  );
   return Number(snapshots.at(-1).summary['total-records']);
 }
 
@@ -43,7 +50,11 @@ test("Iceberg's sink writes the JVM worker's table, with each row once although 
   const topic = uniqueName('events');
   await createTopic(topic, { partitions: 2 });
   let rows = 0;
-  const send = (count) => writeTopic(topic, Array.from({ length: count }, () => rowOf(++rows)));
+  const send = (count) =>
+    writeTopic(
+      topic,
+      Array.from({ length: count }, () => rowOf(++rows)),
+    );
   const sinks = [penstock, jvm].map((worker) => ({ worker, name: uniqueName('iceberg') }));
   const tables = sinks.map(({ name }) => join(scratch(name), 'shop', 'events'));
   for (const { worker, name } of sinks) {
@@ -75,11 +86,16 @@ test("Iceberg's sink writes the JVM worker's table, with each row once although 
   await send(200);
   await awaitTables();
   const { offsets } = await penstock.expect(200, 'GET', `/connectors/${sinks[0].name}/offsets`);
-  assert.equal(offsets.reduce((sum, { offset }) => sum + offset.kafka_offset, 0), rows);
+  assert.equal(
+    offsets.reduce((sum, { offset }) => sum + offset.kafka_offset, 0),
+    rows,
+  );
 
   const reader = fileURLToPath(new URL('IcebergRows.java', import.meta.url));
   const lines = (await runJava(reader, tables, { classPath: [join(plugins, 'lib', '*')] })).split('\n');
-  const [ours, theirs] = tables.map((table) => lines.flatMap((line) => (line.startsWith(`${table}\t`) ? line.split('\t')[1] : [])).sort());
+  const [ours, theirs] = tables.map((table) =>
+    lines.flatMap((line) => (line.startsWith(`${table}\t`) ? line.split('\t')[1] : [])).sort(),
+  );
   assert.equal(new Set(ours).size, rows + 1);
   assert.ok(ours.includes('Record(2, é 2, 123.45, 2024-02-29T01:02:03.458Z)'), ours[0]);
   assert.deepEqual(ours, theirs);

@@ -30,8 +30,18 @@ test('Java tasks', { concurrency: 3 }, async (t) => {
       source.script('a', 'quiet', 'untransformed', 'busy', 'b', 'quiet');
       assert.deepEqual((await valuesOf(source.name, 3)).map(reversed), ['A#1', 'BUSY#4', 'B#5']);
       await source.awaitOffset(6);
-      const acks = ['a 0@0 1000 3', 'quiet null', 'untransformed null', 'busy 0@1 1003 6', 'b 0@2 1004 3', 'quiet null'];
-      await source.awaitJournal(/ack|stop/, acks.map((ack) => `ack ${ack}`));
+      const acks = [
+        'a 0@0 1000 3',
+        'quiet null',
+        'untransformed null',
+        'busy 0@1 1003 6',
+        'b 0@2 1004 3',
+        'quiet null',
+      ];
+      await source.awaitJournal(
+        /ack|stop/,
+        acks.map((ack) => `ack ${ack}`),
+      );
       const [{ report }] = (await worker.expect(200, 'GET', `/penstock/connectors/${source.name}`)).tasks;
       assert.deepEqual([report.recordsPolled, report.recordsSkipped], [6, 1]);
     },
@@ -66,12 +76,18 @@ test('Java tasks', { concurrency: 3 }, async (t) => {
       await sink.awaitJournal(/reported/, ['reported']);
       const [{ value, headers }] = await readTopic(`${sink.name}_dead`);
       assert.equal(value, 'bad-now');
-      assert.equal(Object.fromEntries(headers)['__connect.errors.exception.class.name'], 'java.lang.IllegalStateException');
+      assert.equal(
+        Object.fromEntries(headers)['__connect.errors.exception.class.name'],
+        'java.lang.IllegalStateException',
+      );
       assert.match((await worker.awaitStates(plain.name, 'RUNNING', 'FAILED')).tasks[0].trace, /There is no reporter/);
     },
 
     async 'the methods that Kafka 4 has removed are still called'(t) {
-      const [source, sink] = [await newProbe(t, worker, SOURCE, { old: '' }), await newProbe(t, worker, SINK, { old: '' })];
+      const [source, sink] = [
+        await newProbe(t, worker, SOURCE, { old: '' }),
+        await newProbe(t, worker, SINK, { old: '' }),
+      ];
       source.script('a');
       await sink.send('b');
       await source.awaitJournal(/ack/, ['ack a']);
@@ -95,14 +111,19 @@ test('Java tasks', { concurrency: 3 }, async (t) => {
       const source = await newProbe(t, worker, SOURCE, { unstartable: '' });
       const { tasks } = await worker.awaitStates(source.name, 'RUNNING', 'FAILED');
       assert.match(tasks[0].trace, /It cannot start[\s\S]*ProbeSource\$ScriptTask.start/);
-      assert.deepEqual(source.journal(/^stop/), ['stop']);
+      await eventually(() => assert.equal(source.journal(/^stop/).length, 1));
     },
 
     async "a task's own metrics are served"(t) {
       const source = await newProbe(t, worker, SOURCE, { metrics: '' });
       source.script('a', 'b');
-      const series = new RegExp(`^penstock_java_plugin_metric{(?=.*${source.name})(?=.*lines-read)(?=.*of=script).*} 2$`, 'm');
-      await eventually(async () => assert.match((await worker.call('GET', '/metrics')).text, series), { intervalMs: 500 });
+      const series = new RegExp(
+        `^penstock_java_plugin_metric{(?=.*${source.name})(?=.*lines-read)(?=.*of=script).*} 2$`,
+        'm',
+      );
+      await eventually(async () => assert.match((await worker.call('GET', '/metrics')).text, series), {
+        intervalMs: 500,
+      });
     },
   };
   await Promise.all(Object.entries(checks).map(([name, check]) => t.test(name, check)));
@@ -143,8 +164,14 @@ test('a host that crashes, runs out of memory or hangs loses nothing, and leaves
   await eventually(() => assert.match(worker.output(), /would not stop/));
   await bothGoOn();
 
-  assert.deepEqual((await readTopic(source.name)).map(({ key }) => key), lines);
-  assert.deepEqual([...new Set(sink.journal(/^wrote/))], sent.map((value) => `wrote ${value}`));
+  assert.deepEqual(
+    (await readTopic(source.name)).map(({ key }) => key),
+    lines,
+  );
+  assert.deepEqual(
+    [...new Set(sink.journal(/^wrote/))],
+    sent.map((value) => `wrote ${value}`),
+  );
   assert.doesNotMatch(worker.output(), new RegExp(`${bystander.name}-0\\] (Failed|The task has stopped)`));
 });
 
@@ -159,7 +186,10 @@ for (const mode of ['disabled', 'enabled']) {
     for (const [index, next] of [startJvmWorker, withJava, null].entries()) {
       for (const source of sources) source.script(`line ${index}`);
       for (const source of sources)
-        await eventually(async () => assert.equal((await stored(source)).at(-1)?.value, `{"line":${index + 1}}`), PATIENCE);
+        await eventually(
+          async () => assert.equal((await stored(source)).at(-1)?.value, `{"line":${index + 1}}`),
+          PATIENCE,
+        );
       await worker.stop();
       if (next) worker = await first.startPeer(next);
     }

@@ -5,7 +5,10 @@ export const probePluginPath = () => compilePlugins(fileURLToPath(new URL('probe
 
 /** Starts Penstock so that it can run Java plugins, on a JVM that starts quickly. */
 export const withJava = async (properties) =>
-  startPenstock({ 'penstock.java.options': '-XX:TieredStopAtLevel=1', ...properties }, { env: await javaEnvironment() });
+  startPenstock(
+    { 'penstock.java.options': '-XX:TieredStopAtLevel=1', ...properties },
+    { env: await javaEnvironment() },
+  );
 
 /** For waits that include the start of a JVM and of a large plugin. */
 export const PATIENCE = { timeoutMs: 180_000, intervalMs: 500 };
