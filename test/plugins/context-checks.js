@@ -147,6 +147,7 @@ export function sinkContextChecks(worker) {
     async 'a sink connector hears of changes to its offsets, and can refuse them'(t) {
       const sink = await newSink(t);
       await sink.stop();
+      await sink.send(...Array(20).fill('a'));
       const at = (offset) => ({
         offsets: [{ partition: { kafka_topic: sink.name, kafka_partition: 0 }, offset: { kafka_offset: offset } }],
       });

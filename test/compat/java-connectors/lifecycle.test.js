@@ -179,7 +179,7 @@ for (const mode of ['disabled', 'enabled']) {
   test(`offsets have the JVM's bytes, and each kind of worker resumes from the other's (exactly-once ${mode})`, async (t) => {
     const settings = { 'exactly.once.source.support': mode, 'scheduled.rebalance.max.delay.ms': 0 };
     const first = await startWorker(t, settings);
-    const sources = [await newProbe(t, first, SOURCE), await newProbe(t, first, SOURCE, { 'no.partition': '' })];
+    const sources = [await newProbe(t, first, SOURCE, { 'float.partition': '' }), await newProbe(t, first, SOURCE, { 'no.partition': '' })];
     const stored = async ({ name }) =>
       (await readTopic(`${first.group}-offsets`)).filter(({ key, value }) => key.includes(name) && value !== null);
     let worker = first;

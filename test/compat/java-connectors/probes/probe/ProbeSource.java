@@ -110,7 +110,8 @@ public class ProbeSource extends SourceConnector {
       own = Thread.currentThread();
       // The order is not a HashMap's, so only the same bytes as Connect's let both kinds of worker find the offset.
       partition = new LinkedHashMap<>();
-      for (String name : List.of("z", "script", "a")) partition.put(name, name.equals("a") ? (Object) 1.0 : "\uD83D\uDE00");
+      for (String name : List.of("z", "script", "a")) partition.put(name, "\uD83D\uDE00");
+      if (config.containsKey("float.partition")) partition.put("whole", 1.0);
       if (config.containsKey("no.partition")) partition = null;
       Map<String, Object> offset = context.offsetStorageReader().offset(partition);
       line.set(offset == null ? 0 : ((Long) offset.get("line")).intValue());
