@@ -53,11 +53,12 @@ export class ConnectorAdmin {
     if (className === undefined || className === null) {
       throw new RequestError(400, 'Connector config contains no connector type');
     }
-    const plugin = orBadRequest(() => catalog.requireConnector(className));
+    const plugin = orBadRequest(() => catalog.requireConnector(withoutNulls(config)));
     const others = (isAlone ? [] : [...configs.connectors.values()])
       .filter(
         (other) =>
-          other.name !== config.name && catalog.findConnector(other.config['connector.class'] ?? '') === plugin,
+          other.name !== config.name &&
+          catalog.findConnector(other.config['connector.class'] ?? '')?.className === plugin.className,
       )
       .map((other) => ({ ...other.config, name: other.name }));
     const nullKeys = Object.keys(config).filter((key) => config[key] === null);

@@ -9,7 +9,9 @@ import {
 } from '../../api/index.js';
 import { isExactlyOnce } from '../../config/effective/storage-topics.js';
 import { sourceSettings } from '../../config/settings/connector-settings.js';
+import type { SourceServices } from '../../jvm/connectors/task-services.js';
 import { Producer, producerSettings, type TransactionSession } from '../../kafka/index.js';
+import { formatTaskId } from '../../storage/task-id.js';
 import { abortable } from '../../support/waiting.js';
 import { ErrorTolerance } from '../pipeline/error-tolerance.js';
 import { RecordPipeline } from '../pipeline/record-pipeline.js';
@@ -19,7 +21,7 @@ import { AtLeastOnce } from './at-least-once.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
 import { ExactlyOnce, isTransactionLost, TransactionTimeout } from './exactly-once.js';
 import { pollBatches } from './poll-loop.js';
-import { type Receipts, RecordWriter } from './record-writer.js';
+import { cannotSend, type Receipts, RecordWriter } from './record-writer.js';
 import { TaskStorage, type WorkerOffsets } from './task-storage.js';
 import { followTopic } from './topic-follower.js';
 
@@ -38,6 +40,7 @@ export interface SourceRunnerOptions extends TaskRunnerOptions {
 /** The producer and what goes with it. A task keeps them when it starts again, unless it has lost a transaction. */
 interface TaskOutput {
   readonly producer: Producer;
+  readonly pipeline: RecordPipeline;
   readonly writer: RecordWriter;
   readonly transactions: TransactionSession | undefined;
 }
@@ -86,6 +89,7 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
       }
     } finally {
       output?.producer.close();
+      output?.pipeline.close();
     }
   }
 
@@ -105,14 +109,18 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     }
     const producerOptions = { log, byteLimit: options.byteLimit, transactions };
     const producer = new Producer(kafka.producerClient, kafka.producerConfig, producerOptions);
-    const pipeline = await RecordPipeline.create(options.environment, options.connectorConfig, log);
+    const pipeline = await RecordPipeline.create(options.environment, options.connectorConfig, log, {
+      label: formatTaskId(options.id),
+      handsOver: options.isJava,
+    });
     const writerOptions = { ...options, producer, kafka, offsetsTopic: this.storage.offsetsTopic };
     const writer = new RecordWriter(writerOptions, pipeline, new ErrorTolerance(this.settings, log));
-    return { producer, writer, transactions };
+    return { producer, pipeline, writer, transactions };
   }
 
-  private discardOutput({ producer, transactions }: TaskOutput, error: unknown): void {
+  private discardOutput({ producer, pipeline, transactions }: TaskOutput, error: unknown): void {
     producer.close();
+    pipeline.close();
     transactions?.disconnect();
     if (producer.wasThrottled && this.transactionTimeout?.lengthen()) {
       this.log.warn('A quota holds the task back, so its transactions get a longer timeout.');
@@ -131,7 +139,8 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     stopping.addEventListener('abort', onStopping);
     try {
       this.activity.waitFor('its start to finish');
-      const task = await connector.startTask(taskConfig, this.taskContext(run.signal));
+      const java = this.options.isJava && { java: this.javaServices(output, run.signal) };
+      const task = await connector.startTask(taskConfig, { ...this.taskContext(run.signal), ...java });
       this.task = task;
       this.activity.started();
       await this.drive(task, output).finally(() => {
@@ -232,6 +241,28 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
       followTopic: (options, onRecord) => followTopic(options, onRecord, this.log, signal),
       holdsLease: () => this.control.holdsLease(),
       reportWait: (what) => this.activity.explain(what),
+    };
+  }
+
+  private javaServices(
+    { pipeline: { handedOver }, writer, transactions }: TaskOutput,
+    signal: AbortSignal,
+  ): SourceServices {
+    return {
+      steps: handedOver.steps,
+      awaitRetry: (attempt, error) => {
+        this.activity.explain(`a Java plugin, after: ${error.message}`);
+        return handedOver.awaitRetry(attempt, error, signal);
+      },
+      definesTransactions: transactions !== undefined && this.settings['transaction.boundary'] === 'connector',
+      drainTimeoutMs: this.options.environment.settings['offset.flush.timeout.ms'],
+      skip: (failure, topic, content) => {
+        const { error } = handedOver.failureOf(failure);
+        writer.tolerance.apply(cannotSend(topic, error), () => content, error);
+      },
+      onLeftOut: (count) => {
+        this.recordsPolled += count;
+      },
     };
   }
 
