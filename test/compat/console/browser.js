@@ -37,7 +37,7 @@ async function checkLooks(page, name) {
 export async function openConsole(t, url, options = {}) {
   const browser = await chromium.launch({ executablePath: await chromiumPath() });
   const page = await browser.newPage({ viewport: DESKTOP, ...options });
-  page.setDefaultTimeout(60_000);
+  page.setDefaultTimeout(30_000);
   const surprises = [];
   page.on('pageerror', (error) => surprises.push(error.stack));
   page.on('console', (line) => /Content.Security.Policy/.test(line.text()) && surprises.push(line.text()));
