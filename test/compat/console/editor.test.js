@@ -42,7 +42,7 @@ test('the form leads from a connection to a connector, and edits and clones it',
     await field('database.port').fill(db.config['database.port']);
     await seesNo(/Invalid value eighty/);
     await enter('table.include.list', 'public.none');
-    await sees(/matches|at least one table/, card('Check and create'));
+    await sees(/No table would be captured/, card('Check and create'));
     await enter('table.include.list', 'public.notes');
     await sees('The config is valid.');
   });
