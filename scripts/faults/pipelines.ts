@@ -256,7 +256,11 @@ export class InsertSink implements Pipeline {
     const { counts } = log ?? history;
     const surplus = (row: number): number => (inserted.get(row) ?? 0) - (counts.get(row) ?? 0);
     const skipped = [...counts.keys()].filter((row) => surplus(row) < 0 && (log || !history.isExcused(row)));
-    const doubled = [...inserted.keys()].filter((row) => surplus(row) > 0 && !history.isExcused(row));
+    // Kafka may also have lost a repeat of an earlier row, which the sink and the first reader both saw.
+    const wasSeenAsOften = (row: number): boolean => (inserted.get(row) ?? 0) <= (history.counts.get(row) ?? 0);
+    const doubled = [...inserted.keys()].filter(
+      (row) => surplus(row) > 0 && !wasSeenAsOften(row) && !history.isExcused(row),
+    );
     return [...quote(skipped, 'records were skipped'), ...quote(doubled, 'records took effect twice')];
   }
 }
