@@ -50,7 +50,7 @@ test('every route is described, and real replies fit the description', async (t)
   }
   await expect(200, 'GET', '/penstock/connectors/lines/tasks/0');
   await expect(404, 'GET', '/penstock/connectors/broken/tasks/0');
-  for (const path of ['/metrics', '/console', '/console/main.js']) await expect(200, 'GET', path);
+  for (const path of ['/metrics', '/console', '/console/main.js', '/console/style.css']) await expect(200, 'GET', path);
   await expect(404, 'GET', '/console/..%2Fpage.js');
   await expect(200, 'GET', '/penstock/connectors/lines/holdings');
   await expect(200, 'POST', '/penstock/preview?limit=1', config);
@@ -61,6 +61,8 @@ test('every route is described, and real replies fit the description', async (t)
   await expect(200, 'GET', '/penstock/connectors/lines/secrets');
   await expect(200, 'POST', '/penstock/connectors/lines/diff', { ...config, 'batch.size': 5 });
   await expect(200, 'POST', '/penstock/validate', config);
+  assert.equal(await expect(200, 'POST', '/penstock/tables', config), null);
+  assert.deepEqual(await expect(200, 'GET', '/penstock/session'), { name: null, role: 'admin' });
   const sink = { 'connector.class': 'FileStreamSink', topics: config.topic, file: `${file}.copy` };
   await expect(201, 'PUT', '/penstock/connectors/copy/config?create=true', sink);
   await expect(200, 'PUT', '/penstock/connectors/copy/config', sink);
