@@ -1,16 +1,18 @@
 import assert from 'node:assert/strict';
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { request } from '#scripts/stack/index.js';
+import { javaEnvironment, request } from '#scripts/stack/index.js';
 import { PROJECT_ROOT } from '#scripts/stack/paths.js';
 import { blockWith } from '../../docs/pages.js';
+import { append, stepPlugins, transforms } from '../../jvm/workers.js';
 import { createDatabase, eventually, uniqueName } from '../../support/servers.js';
 import { awaitRecords } from '../../support/topics.js';
 import {
   ANY_FILE,
+  fileSource,
   newCluster,
   postgresSource,
   propertiesText,
@@ -45,10 +47,10 @@ export function newProject(t) {
   return file('');
 }
 
-async function startInstalled(t, project, settings) {
+async function startInstalled(t, project, settings, env = {}) {
   const properties = await newCluster(t, settings).properties(ANY_FILE);
   const path = scratchFiles(t)('worker.properties', propertiesText(properties));
-  const child = spawn(join(project, 'node_modules/.bin/penstock'), ['worker', path], { cwd: project, env: USER_ENV });
+  const child = spawn(join(project, 'node_modules/.bin/penstock'), ['worker', path], { cwd: project, env: { ...USER_ENV, ...env } });
   let output = '';
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
   const closed = once(child, 'close');
@@ -159,4 +161,30 @@ export async function checkWithoutAddOns(t, project) {
   await eventually(() => assert.equal(readFileSync(file, 'utf8').split('\n').length - 1, topics.length * (ROWS + 1)));
   const warnings = [...(await worker.stop()).matchAll(/native add-on (\S+) cannot be loaded/g)];
   assert.deepEqual(warnings.map(([, name]) => name).sort(), ADD_ONS);
+}
+
+/** A PATH with Node and these programs, and nothing else. */
+export function pathWith(t, programs = {}) {
+  const file = scratchFiles(t);
+  for (const [name, target] of Object.entries({ node: process.execPath, ...programs })) symlinkSync(target, file(name));
+  return file('');
+}
+
+/** The installed host must run as it is: beside this `java` there is no compiler, as in a JRE. */
+export async function checkJavaPlugins(t, project) {
+  const { JAVA_HOME, KAFKA_HOME } = await javaEnvironment();
+  const jre = scratchFiles(t)('java');
+  writeFileSync(jre, `#!/bin/sh\nexec "${JAVA_HOME}/bin/java" "$@"\n`, { mode: 0o755 });
+  const settings = { 'plugin.path': await stepPlugins() };
+  const config = fileSource(scratchFiles(t)('lines', 'a\n'), transforms(append('!')));
+
+  const worker = await startInstalled(t, project, settings, { PATH: pathWith(t, { java: jre }), JAVA_HOME: '', KAFKA_HOME });
+  await worker.create('java', config);
+  assert.equal((await awaitRecords(config.topic, 1))[0].value, 'a!');
+  await worker.stop();
+
+  const plain = await startInstalled(t, project, settings, { PATH: pathWith(t), JAVA_HOME: '', KAFKA_HOME: '' });
+  const { message } = await plain.expect(400, 'POST', '/connectors', { name: 'java', config });
+  assert.match(message, /example\.Append could not be found.*Install a JRE.*set KAFKA_HOME/s);
+  await plain.stop();
 }
