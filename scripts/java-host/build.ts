@@ -30,7 +30,10 @@ async function findKafkaJars(): Promise<string[]> {
     throw new Error("It is compiled against Kafka's jars. Set KAFKA_HOME, or install Maven to have them fetched.");
   const tooSlow = (): Error => new Error("Maven did not fetch Kafka's jars in time. Set KAFKA_HOME instead.");
   const folder = await withTimeout(DOWNLOAD_TIMEOUT_MS, tooSlow, () =>
-    resolveJars(`connect-${KAFKA_VERSION}`, ['connect-api', 'connect-json', 'kafka-clients'].map((name) => `org.apache.kafka:${name}:${KAFKA_VERSION}`)),
+    resolveJars(
+      `connect-${KAFKA_VERSION}`,
+      ['connect-api', 'connect-json', 'kafka-clients'].map((name) => `org.apache.kafka:${name}:${KAFKA_VERSION}`),
+    ),
   );
   return kafkaJarsIn(join(folder, 'lib'));
 }

@@ -1,3 +1,4 @@
+import { dataPathProblems } from '../../api/allowed-paths.js';
 import {
   type Config,
   ConfigError,
@@ -13,6 +14,7 @@ import {
   withPrefix,
 } from '../../api/index.js';
 import { invalidValue } from '../../api/settings.js';
+import { javaOriginOf } from '../../jvm/plugins/java-plugin.js';
 import { JavaSettings, type KeyValue } from '../../jvm/plugins/settings.js';
 import {
   adminSettings,
@@ -45,6 +47,9 @@ export interface ConfigSection {
   /** Whether to describe only the keys that are set, because there are too many to list them all. */
   readonly sparse?: boolean;
 }
+
+/** Choosing the jar of these must not be a way around `penstock.file.allowed.paths`. */
+const FILE_CONNECTORS = 'org.apache.kafka.connect.file.';
 
 const STAGE_KINDS = [
   { kind: 'transformation', list: 'transforms', title: 'Transforms' },
@@ -104,6 +109,8 @@ export class ConfigInspection {
     const connector = inspection.findPlugin(known?.kind ?? 'source', 'connector.class', 'connector.plugin.version');
     if (connector) await inspection.addPlugin(connector, 'connector.class', { prefix: '' }, config);
     inspection.addJavaPreference();
+    if (known && javaOriginOf(known) && known.className.startsWith(FILE_CONNECTORS))
+      inspection.problems.push(...dataPathProblems('file', config.file ?? ''));
     if (known?.kind === 'sink') inspection.addSinkChecks();
     else inspection.addTopicCreation();
     inspection.addClients('.override.');

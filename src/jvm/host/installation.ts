@@ -41,7 +41,9 @@ function jarsIn(folder: string): string[] {
 /** Empty unless the folder holds Connect's API. */
 export function kafkaJarsIn(libs: string): string[] {
   const jars = jarsIn(libs);
-  return jars.some((jar) => basename(jar).startsWith('connect-api-')) ? jars : [];
+  const has = (jar: string, name: string): boolean => basename(jar).startsWith(name);
+  // Kafka's scripts leave its file connectors off the class path too.
+  return jars.some((jar) => has(jar, 'connect-api-')) ? jars.filter((jar) => !has(jar, 'connect-file-')) : [];
 }
 
 /** Kafka's scripts add `CLASSPATH`, where teams keep JDBC drivers. Java expands no `*` in a file of options. */

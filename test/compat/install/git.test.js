@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { pathToFileURL } from 'node:url';
 import { PROJECT_ROOT } from '#scripts/stack/paths.js';
-import { checkInstalled, checkJavaPlugins, newProject, npmInstall, pathWith } from './installed.js';
 import { scratchFiles } from '../../support/workers.js';
+import { checkInstalled, checkJavaPlugins, newProject, npmInstall, pathWith } from './installed.js';
 
 test('the last commit, installed from a git URL, runs the main job, the console and plugins', async (t) => {
   const project = newProject(t);

@@ -50,7 +50,10 @@ export function newProject(t) {
 async function startInstalled(t, project, settings, env = {}) {
   const properties = await newCluster(t, settings).properties(ANY_FILE);
   const path = scratchFiles(t)('worker.properties', propertiesText(properties));
-  const child = spawn(join(project, 'node_modules/.bin/penstock'), ['worker', path], { cwd: project, env: { ...USER_ENV, ...env } });
+  const child = spawn(join(project, 'node_modules/.bin/penstock'), ['worker', path], {
+    cwd: project,
+    env: { ...USER_ENV, ...env },
+  });
   let output = '';
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
   const closed = once(child, 'close');
@@ -178,7 +181,11 @@ export async function checkJavaPlugins(t, project) {
   const settings = { 'plugin.path': await stepPlugins() };
   const config = fileSource(scratchFiles(t)('lines', 'a\n'), transforms(append('!')));
 
-  const worker = await startInstalled(t, project, settings, { PATH: pathWith(t, { java: jre }), JAVA_HOME: '', KAFKA_HOME });
+  const worker = await startInstalled(t, project, settings, {
+    PATH: pathWith(t, { java: jre }),
+    JAVA_HOME: '',
+    KAFKA_HOME,
+  });
   await worker.create('java', config);
   assert.equal((await awaitRecords(config.topic, 1))[0].value, 'a!');
   await worker.stop();

@@ -9,6 +9,8 @@ test('installed from a tarball', async (t) => {
   const packed = await runIn(PROJECT_ROOT, 'npm', 'pack', '--ignore-scripts', '--pack-destination', project);
   await npmInstall(project, `./${packed.trim().split('\n').at(-1)}`);
   await t.test('it runs the main job, the console and a plugin', (t) => checkInstalled(t, project));
-  await t.test('it runs Java plugins with a JRE alone, and refuses them with none', (t) => checkJavaPlugins(t, project));
+  await t.test('it runs Java plugins with a JRE alone, and refuses them with none', (t) =>
+    checkJavaPlugins(t, project),
+  );
   await t.test('it works without its native add-ons, and says so once', (t) => checkWithoutAddOns(t, project));
 });

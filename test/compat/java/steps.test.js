@@ -81,7 +81,11 @@ test("Apicurio's converter and Iceberg's transforms", async (t) => {
       'snapshot.select.statement.overrides': 'public.items',
       'snapshot.select.statement.overrides.public.items': 'SELECT * FROM items ORDER BY id',
       'time.precision.mode': 'connect',
-      ...transforms(...steps, { type: 'org.apache.kafka.connect.transforms.RegexRouter', regex: '.*', replacement: topic }),
+      ...transforms(...steps, {
+        type: 'org.apache.kafka.connect.transforms.RegexRouter',
+        regex: '.*',
+        replacement: topic,
+      }),
       ...converters,
       // Debezium adds a header that differs for each run.
       'extended.headers.enabled': 'false',
@@ -90,7 +94,11 @@ test("Apicurio's converter and Iceberg's transforms", async (t) => {
     await worker.expect(204, 'DELETE', `/connectors/${topic}`);
     return { topic, records };
   }
-  const field = (type, keys) => ({ type: `org.apache.kafka.connect.transforms.${type}$Value`, 'replace.null.with.default': 'false', ...keys });
+  const field = (type, keys) => ({
+    type: `org.apache.kafka.connect.transforms.${type}$Value`,
+    'replace.null.with.default': 'false',
+    ...keys,
+  });
   const json = (role) => both(role, JSON_CONVERTER, { 'replace.null.with.default': 'false' });
   const avro = (role, keys) =>
     both(role, APICURIO, {
@@ -103,7 +111,9 @@ test("Apicurio's converter and Iceberg's transforms", async (t) => {
 
   await t.test('they are listed and described alike', async () => {
     const isTheirs = (plugin) => /^(io\.apicurio|org\.apache\.iceberg)/.test(plugin.class);
-    const [expected, actual] = (await ask('GET', '/connector-plugins?connectorsOnly=false')).map((all) => all.filter(isTheirs));
+    const [expected, actual] = (await ask('GET', '/connector-plugins?connectorsOnly=false')).map((all) =>
+      all.filter(isTheirs),
+    );
     assert.deepEqual(actual, expected);
     assert.ok(expected.length >= 8);
     for (const name of [...expected.map((plugin) => plugin.class), 'CopyValue']) {
@@ -116,22 +126,34 @@ test("Apicurio's converter and Iceberg's transforms", async (t) => {
     const config = {
       name: 'checked',
       'connector.class': POSTGRES_SOURCE,
-      ...transforms({ type: `${ICEBERG}.CopyValue`, 'source.field': 'id' }, { type: 'JsonToMapTransform', 'json.root': 'maybe' }),
+      ...transforms(
+        { type: `${ICEBERG}.CopyValue`, 'source.field': 'id' },
+        { type: 'JsonToMapTransform', 'json.root': 'maybe' },
+      ),
     };
-    const [expected, actual] = (await ask('PUT', '/connector-plugins/PostgresConnector/config/validate', config)).map(({ configs }) =>
-      configs
-        .filter(({ value }) => /^transforms\.t\d\.(source|target|json)\./.test(value.name))
-        .map(({ definition, value }) => ({ definition, value: { ...value, errors: value.errors.length > 0 } })),
+    const [expected, actual] = (await ask('PUT', '/connector-plugins/PostgresConnector/config/validate', config)).map(
+      ({ configs }) =>
+        configs
+          .filter(({ value }) => /^transforms\.t\d\.(source|target|json)\./.test(value.name))
+          .map(({ definition, value }) => ({ definition, value: { ...value, errors: value.errors.length > 0 } })),
     );
     assert.deepEqual(actual, expected);
-    assert.deepEqual(expected.map(({ value }) => value.errors), [false, true, true]);
+    assert.deepEqual(
+      expected.map(({ value }) => value.errors),
+      [false, true, true],
+    );
   });
 
   await t.test("a jar's connector is validated by its own validate()", async () => {
     const config = { name: 'checked', 'connector.class': POSTGRES_SOURCE, 'penstock.java.prefer': 'PostgresConnector' };
     Object.assign(config, database.config, { 'snapshot.mode': 'sometimes', 'database.password': 'hunter2' });
-    const [expected, actual] = (await ask('PUT', '/connector-plugins/PostgresConnector/config/validate', config)).map(({ configs }) =>
-      Object.fromEntries(configs.filter(({ definition }) => /^(database|snapshot|slot|topic\.prefix)/.test(definition?.name)).map((key) => [key.definition.name, key])),
+    const [expected, actual] = (await ask('PUT', '/connector-plugins/PostgresConnector/config/validate', config)).map(
+      ({ configs }) =>
+        Object.fromEntries(
+          configs
+            .filter(({ definition }) => /^(database|snapshot|slot|topic\.prefix)/.test(definition?.name))
+            .map((key) => [key.definition.name, key]),
+        ),
     );
     assert.deepEqual(actual, expected);
     assert.equal(expected['snapshot.mode'].value.errors.length, 1);
@@ -151,8 +173,14 @@ test("Apicurio's converter and Iceberg's transforms", async (t) => {
   });
 
   await t.test("Iceberg's JsonToMapTransform gives the same bytes", async () => {
-    const steps = [field('ExtractField', { field: 'after' }), field('ExtractField', { field: 'document' }), { type: `${ICEBERG}.JsonToMapTransform` }];
-    const [expected, actual] = await Promise.all([jvm, penstock].map((side) => snapshot(side, steps, json('value.converter'))));
+    const steps = [
+      field('ExtractField', { field: 'after' }),
+      field('ExtractField', { field: 'document' }),
+      { type: `${ICEBERG}.JsonToMapTransform` },
+    ];
+    const [expected, actual] = await Promise.all(
+      [jvm, penstock].map((side) => snapshot(side, steps, json('value.converter'))),
+    );
     assert.deepEqual(actual.records, expected.records);
   });
 
@@ -160,22 +188,33 @@ test("Apicurio's converter and Iceberg's transforms", async (t) => {
     headers: {},
     'the value': { 'apicurio.registry.headers.enabled': 'false', 'apicurio.registry.as-confluent': 'true' },
   })) {
-    await t.test(`Apicurio's converter, with the schema's id in ${where}, writes the same bytes and reads them`, async (t) => {
-      const converters = { ...avro('key.converter', keys), ...avro('value.converter', keys) };
-      const steps = [field('ExtractField', { field: 'after' })];
-      const expected = await snapshot(jvm, steps, converters);
-      assert.deepEqual((await snapshot(penstock, steps, converters)).records, expected.records);
+    await t.test(
+      `Apicurio's converter, with the schema's id in ${where}, writes the same bytes and reads them`,
+      async (t) => {
+        const converters = { ...avro('key.converter', keys), ...avro('value.converter', keys) };
+        const steps = [field('ExtractField', { field: 'after' })];
+        const expected = await snapshot(jvm, steps, converters);
+        assert.deepEqual((await snapshot(penstock, steps, converters)).records, expected.records);
 
-      const file = scratchFiles(t)('rows', '');
-      await penstock.create(uniqueName('sink'), {
-        'connector.class': 'FileStreamSink',
-        topics: expected.topic,
-        file,
-        ...converters,
-        ...transforms({ type: `${ICEBERG}.KafkaMetadataTransform` }, field('ReplaceField', { include: 'id,price,note,_kafka_metadata_offset' })),
-      });
-      const rows = ['id=2,_kafka_metadata_offset=0', 'id=9007199254740993,price=-12345678901234567890.1200,note=é😀",_kafka_metadata_offset=1'];
-      await eventually(() => assert.equal(readFileSync(file, 'utf8'), rows.map((row) => `Struct{${row}}\n`).join('')));
-    });
+        const file = scratchFiles(t)('rows', '');
+        await penstock.create(uniqueName('sink'), {
+          'connector.class': 'FileStreamSink',
+          topics: expected.topic,
+          file,
+          ...converters,
+          ...transforms(
+            { type: `${ICEBERG}.KafkaMetadataTransform` },
+            field('ReplaceField', { include: 'id,price,note,_kafka_metadata_offset' }),
+          ),
+        });
+        const rows = [
+          'id=2,_kafka_metadata_offset=0',
+          'id=9007199254740993,price=-12345678901234567890.1200,note=é😀",_kafka_metadata_offset=1',
+        ];
+        await eventually(() =>
+          assert.equal(readFileSync(file, 'utf8'), rows.map((row) => `Struct{${row}}\n`).join('')),
+        );
+      },
+    );
   }
 });
