@@ -1,6 +1,7 @@
 package penstock.host;
 
 import penstock.host.chain.ChainService;
+import penstock.host.connectors.ConnectorService;
 import penstock.host.plugins.PluginService;
 import penstock.host.session.Session;
 
@@ -11,5 +12,6 @@ final class Services {
   static void offer(Session session) {
     PluginService.offer(session);
     ChainService.offer(session);
+    ConnectorService.offer(session);
   }
 }
