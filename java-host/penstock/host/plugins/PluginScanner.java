@@ -129,11 +129,12 @@ final class PluginScanner {
       plugins.add(Map.of("kind", kind.label(), "className", name, "location", location, "version", versionOf(plugin)));
     } catch (Exception | LinkageError broken) {
       Throwable cause = broken.getCause() == null ? broken : broken.getCause();
-      warnings.add("Skipping the plugin " + name + " in " + (location.isEmpty() ? "KAFKA_HOME" : location) + ": " + cause);
+      String where = location.isEmpty() ? "KAFKA_HOME" : location;
+      warnings.add("Skipping the plugin " + name + " in " + where + ": " + cause);
     }
   }
 
-  /** Connect lists a plugin that tells no version as "undefined". */
+  /** Connect calls it "undefined" if a plugin tells no version. */
   private String versionOf(Object plugin) {
     try {
       String version = plugin instanceof Versioned versioned ? Plugins.within(loader, versioned::version) : null;
