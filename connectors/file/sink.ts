@@ -38,6 +38,10 @@ export const fileSink: SinkConnector = {
   settings,
   validate: async (config) => dataPathProblems('file', config.file),
 
+  rowEffects:
+    () =>
+    ({ topic }) => ({ kind: 'append', table: topic }),
+
   async taskConfigs(config, maxTasks) {
     return Array.from({ length: maxTasks }, () => config);
   },

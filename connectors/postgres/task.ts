@@ -3,6 +3,8 @@ import {
   ContestedError,
   messageOf,
   type OffsetMap,
+  type RowKey,
+  type SnapshotRequest,
   type SourceBatch,
   type SourceOffset,
   type SourceTask,
@@ -11,7 +13,7 @@ import {
   type TaskProgress,
 } from 'penstock/api';
 import { backoffMs } from '#src/support/backoff.js';
-import { isRetriable } from '#src/support/error-codes.js';
+import { commonError, isRetriable } from '#src/support/error-codes.js';
 import { Condition } from '#src/support/waiting.js';
 import { SqlState, sqlState } from '../postgres-client/failures.js';
 import { CatalogWatch } from './capture/capture.js';
@@ -34,6 +36,7 @@ import { LazyConnection, withConnection } from './server/connection.js';
 import { dropSlot } from './server/slot.js';
 import { type StartupResult, startUp } from './startup.js';
 import { StreamReader } from './stream/stream-reader.js';
+import type { StreamRequests } from './stream/stream-requests.js';
 
 const FIRST_RETRY_MS = 250;
 const DROP_SLOT_TIMEOUT_MS = 3000;
@@ -126,9 +129,34 @@ export class PostgresTask implements SourceTask {
       phase,
       snapshot: reader?.report() ?? null,
       stream: this.stream?.report() ?? null,
+      requestedSnapshots: this.stream?.requestedSnapshots ?? [],
       tables: capture.report(),
       pendingTables: [...new Set([...capture.pendingTables, ...(this.stream?.resentTables ?? [])])],
     };
+  }
+
+  async startSnapshot(request: SnapshotRequest, signal: AbortSignal): Promise<void> {
+    await this.requests.startSnapshot(request, signal);
+  }
+
+  async cancelSnapshot(id: string, signal: AbortSignal): Promise<void> {
+    await this.requests.cancelSnapshot(id, signal);
+  }
+
+  async resendRows(table: string, keys: readonly RowKey[], signal: AbortSignal): Promise<void> {
+    await this.requests.resendRows(table, keys, signal);
+  }
+
+  async flush(signal: AbortSignal): Promise<void> {
+    await this.requests.flush(signal);
+  }
+
+  private get requests(): StreamRequests {
+    if (this.stream) return this.stream.requests;
+    if (this.started?.stream) throw commonError.TASK_NOT_READY('The connector is still sending its first snapshot.');
+    throw commonError.INVALID_SNAPSHOT(
+      'With this snapshot.mode the connector streams no changes, and takes no requests. Reset its offsets to read its tables again.',
+    );
   }
 
   async stop(): Promise<void> {

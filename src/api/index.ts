@@ -1,6 +1,7 @@
 export type { RecordMetadata } from './acknowledgements.js';
 export { allowedPath } from './allowed-paths.js';
 export type { Connector, ConnectorContext, Logger } from './connector.js';
+export type { CopyColumn, CopyTable, LiveCopy, PlacedField, Placement } from './copy.js';
 export {
   ConfigError,
   type ConfigProblem,
@@ -33,6 +34,7 @@ export {
   type TransformationPlugin,
 } from './plugins.js';
 export type { Broadcast, ConnectRecord, Header, OffsetMap, SourceOffset } from './record.js';
+export type { ReplayedRecord, RowEffect } from './replay.js';
 export type {
   Metric,
   Problem,
@@ -44,6 +46,7 @@ export type {
   TaskProgress,
   TaskReport,
 } from './report.js';
+export type { RequestedSnapshot, RequestedTable, RowKey, SnapshotRequest } from './resend.js';
 export {
   type ArraySchema,
   decimalScale,
@@ -78,4 +81,14 @@ export type { StateEntry } from './state.js';
 export { LazyStruct, PlainStruct, Struct, type ValueSink } from './struct.js';
 export type { ListedTable, TableList } from './table-list.js';
 export { Decimal, Float, type Value } from './values.js';
-export type { LiveRow, LiveSource, LiveTable, SampleRow } from './verify.js';
+export type {
+  LiveColumn,
+  LiveRow,
+  LiveSource,
+  LiveTable,
+  RowCells,
+  SampleRow,
+  StoredColumn,
+  TableLayout,
+  ValueKind,
+} from './verify.js';

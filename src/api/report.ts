@@ -1,4 +1,5 @@
 // Optional: what a task says of itself at `/penstock/connectors/{name}` and `/metrics`.
+import type { RequestedSnapshot } from './resend.js';
 import type { Config } from './settings.js';
 
 /** Facts for people, served as JSON. */
@@ -43,6 +44,7 @@ export type TaskProgress = Report & {
   readonly problems?: readonly Problem[];
   readonly snapshot?: SnapshotProgress | null;
   readonly stream?: StreamProgress | null;
+  readonly requestedSnapshots?: readonly RequestedSnapshot[];
   /** The tables whose rows are still to be sent. */
   readonly pendingTables?: readonly string[];
   readonly tables?: readonly (Report & { readonly lagMs?: number | null })[];

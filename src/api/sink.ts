@@ -1,12 +1,14 @@
 // What a sink must do.
 import type { Connector, ConnectorContext } from './connector.js';
+import type { CopySupport } from './copy.js';
 import type { ConnectRecord } from './record.js';
+import type { ReplayingTask, ReplaySupport } from './replay.js';
 import type { ReportingTask } from './report.js';
 import type { Config } from './settings.js';
 import type { SinkAssignment, SinkOffset } from './sink-assignment.js';
 import type { OwnCommits } from './sink-commits.js';
 
-export interface SinkConnector extends Connector {
+export interface SinkConnector extends Connector, CopySupport, ReplaySupport {
   /** A start that throws must have released whatever it opened. After a `RetriableError` it is called again. */
   startTask(config: Config, context: SinkTaskContext): Promise<SinkTask>;
 }
@@ -25,7 +27,7 @@ export interface SinkTaskContext extends Pick<ConnectorContext, 'connectorName' 
   partitionCount?(topic: string): Promise<number | null>;
 }
 
-export interface SinkTask extends ReportingTask, OwnCommits {
+export interface SinkTask extends ReportingTask, OwnCommits, ReplayingTask {
   /**
    * Resolves once the records are durable, unless the task has `preCommit`: their offsets may then be committed.
    * Calls never overlap, and keep each partition's order. After a `RetriableError`, a crash or a rebalance, records come

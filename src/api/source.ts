@@ -7,6 +7,7 @@ import type { HoldingsSupport } from './holdings.js';
 import type { PreviewSupport } from './preview.js';
 import type { ConnectRecord, SourceOffset } from './record.js';
 import type { ReportingTask, WaitReporting } from './report.js';
+import type { ResendingTask } from './resend.js';
 import type { Config } from './settings.js';
 import type { StateChanges, StateContext } from './state.js';
 import type { TableListing } from './table-list.js';
@@ -39,7 +40,7 @@ export interface SourceTaskContext
   holdsLease?(): boolean;
 }
 
-export interface SourceTask extends ReportingTask, Acknowledgements {
+export interface SourceTask extends ReportingTask, Acknowledgements, ResendingTask {
   /**
    * Waits for the next batch, of about a megabyte of source data at most. The worker polls again only when it has room,
    * and not while paused. Once the context's signal aborts, a pending poll must settle promptly, and may reject.

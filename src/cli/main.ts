@@ -18,8 +18,10 @@ Usage:
       --hand-back, it also says what would change on the JVM; --jvm names a JVM
       worker whose plugins to compare. Exits with 0 if nothing is in the way, 1 if
       something is, and 3 if something could not be read.
-  penstock verify [--json] [--topic TOPIC]... [--wait SECONDS] NAME [WORKER.properties] [URL]
-      Replays a source connector's topics and compares them with its live tables.
+  penstock verify [--json] [--copy SINK] [--repair] [--topic TOPIC]... [--ignore COLUMN]... [--wait SECONDS] NAME [WORKER.properties] [URL]
+      Compares a source's live tables with its topics, or with the copy that a sink
+      keeps. --repair has the source send what differs. With no worker's file or
+      variables, the worker at the URL or PENSTOCK_URL does the comparing.
       Exits with 0 if they match, 1 if they differ, and 3 if it cannot tell.
   penstock --version | --help
 
@@ -30,6 +32,8 @@ With a running worker, which --url or PENSTOCK_URL names. Each has its own --hel
   penstock pause | resume | stop | restart NAME
   penstock delete NAME                  Deletes a connector, and offers to drop its slot
   penstock offsets NAME                 Prints, sets or resets its offsets
+  penstock snapshot NAME TABLE...       Has a source send tables again
+  penstock dead-letters [--replay] NAME Lists a sink's dead letters by cause, or applies them again
   penstock tail [--follow] NAME         Shows the latest records of its topics
 `;
 

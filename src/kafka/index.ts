@@ -12,8 +12,8 @@ export {
 export { type ConsumerAssignment, GroupConsumer } from './consumer/group-consumer.js';
 export { GroupOffsets } from './consumer/group-offsets.js';
 export { describeTopics, type TopicSelection } from './consumer/subscription.js';
-export { type FetchedBatch, Fetcher } from './fetch/fetcher.js';
 export { fetchRecord } from './fetch/fetch-record.js';
+export { type FetchedBatch, Fetcher } from './fetch/fetcher.js';
 export { listOffsets } from './fetch/partition-offsets.js';
 export { TopicReader } from './fetch/topic-reader.js';
 export type { FetchedRecord } from './fetch/visible-records.js';

@@ -15,6 +15,8 @@ export const runtimeError = errorCatalog({
     FLUSH_TIMEOUT: 'Check the brokers, or raise offset.flush.timeout.ms.',
     OFFSETS_NOT_STORED: 'Check that the worker can write to its offsets topic, and restart the task.',
     INVALID_REWIND: 'Name only topics that exist, and that the sink reads.',
+    REQUEST_UNSUPPORTED: 'Name a connector whose plugin can do this, such as the Postgres source or the JDBC sink.',
+    OPERATION_CANCELLED: 'Start it again if it was not meant to stop.',
     TOO_MANY_TASKS: 'Raise tasks.max.',
     TASK_STOPPED: 'Do nothing if the task was paused, moved or deleted. Otherwise restart it.',
     TASK_STOP_TIMEOUT: 'Raise task.shutdown.graceful.timeout.ms if the task needs longer to release its resources.',

@@ -41,11 +41,13 @@ export function errorCatalog<R extends Remedies>(remedies: R): ErrorCatalog<Code
 
 /** Failures that any part can have. */
 export const commonError = errorCatalog({
+  retry: { TASK_NOT_READY: 'Send the request again once the task is running, and has sent its first snapshot.' },
   manual: {
     INVALID_SETTING: API_CODES.INVALID_SETTING.remedy,
     UNREADABLE_FILE: "Check the file's path, its permissions and its format.",
     DAMAGED_OFFSET: 'Stop the connector, and store its offset without the member that the message names.',
     LATER_VERSION: 'Upgrade this worker to the version of Penstock that stored the state.',
+    INVALID_SNAPSHOT: 'Correct the table or the condition that the message names, and ask again.',
     INTERNAL_ERROR: 'Restart the task. If the error comes back, report it with its trace.',
   },
   'bad-record': { INVALID_JSON: 'Correct the JSON at the position that the message gives.' },

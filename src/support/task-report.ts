@@ -1,10 +1,13 @@
 // A plugin in JavaScript may put anything in its report, so these readers check what they take from one.
-import type { Problem, SnapshotTableProgress, TaskReport } from '../api/index.js';
+import type { Problem, RequestedSnapshot, SnapshotTableProgress, TaskReport } from '../api/index.js';
 import type { LogGap } from '../api/report.js';
 
 const listed = <T>(items: readonly T[] | undefined): readonly T[] => (Array.isArray(items) ? items : []);
 
 export const snapshotTables = (report: TaskReport): readonly SnapshotTableProgress[] => listed(report.snapshot?.tables);
+
+export const requestedSnapshots = (report: TaskReport): RequestedSnapshot[] =>
+  listed(report.requestedSnapshots).filter((snapshot) => Array.isArray(snapshot?.tables));
 
 /** `kind` is one of a catalog's `codes`, and `since` is in milliseconds since 1970. */
 export function problemOf(kind: Pick<Problem, 'code' | 'remedy'>, message: string, since: number): Problem {

@@ -1,11 +1,6 @@
-/** How far a long operation has come. */
-export interface Progress {
-  /** What it is doing, as a sentence without its full stop. */
-  readonly step: string;
-  /** The rows or records of this step. */
-  readonly done: number;
-  readonly total: number | null;
-}
+import type { Progress } from '../runtime/calls/operations.js';
+
+export type { Progress };
 
 /** An operation that a worker runs in the background, as its routes show it. */
 export interface OperationView<Request, Result> {

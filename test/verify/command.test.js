@@ -215,7 +215,8 @@ test('penstock verify', async (suite) => {
       failure(3, /FileStreamSourceConnector cannot list its rows/, 'lines', properties),
       failure(3, /connectors\/nobody\/config: the status is 404/, 'nobody', properties),
       failure(3, /No table goes to typo\. They go to .*public\.t/, db.name, properties, '--topic', 'typo'),
-      failure(2, /Name the worker's properties file/, db.name),
+      failure(3, /FileStreamSourceConnector cannot list its rows/, 'lines', worker.url),
+      failure(2, /Name a connector/),
     ]);
     assert.equal(text.code, 3);
     assert.match(text.t.notCompared, /^The key or value converter makes comparison impossible/);

@@ -7,7 +7,7 @@ import { Spill } from '#src/tools/verify/spill.js';
 
 const SEEDED = { seed: 7, numRuns: 50 };
 
-test('a spill gives each group whole and in order, in folds that keep to the limit', () => {
+test('a spill gives each group whole and in order, in folds that keep to the limit', async () => {
   const [groups, limit] = [20_000, 100];
   const spill = new Spill(limit);
   const padding = 'é\n"'.repeat(40);
@@ -27,7 +27,7 @@ test('a spill gives each group whole and in order, in folds that keep to the lim
     },
   });
   let found = 0;
-  for (const { seen } of spill.folds(newFold)) {
+  for await (const { seen } of spill.folds(newFold)) {
     assert.ok(seen.size <= limit);
     for (const rounds of seen.values()) assert.equal(rounds, '0 all 1 2 ');
     found += seen.size;
@@ -39,7 +39,7 @@ test('a spill gives each group whole and in order, in folds that keep to the lim
 test('the order check counts the descents of each partition, whatever order it is told them in', () => {
   const place = fc.record({ partition: fc.nat(1), offset: fc.nat(40_000), rank: fc.nat(20) });
   const places = fc.uniqueArray(place, { selector: ({ partition, offset }) => `${partition} ${offset}`, minLength: 1 });
-  const agrees = (given) => {
+  const agrees = async (given) => {
     const check = new OrderCheck(300);
     for (const { partition, offset, rank } of given) check.add(0, partition, offset, rank);
     const sorted = given.toSorted((a, b) => a.partition - b.partition || a.offset - b.offset);
@@ -47,14 +47,14 @@ test('the order check counts the descents of each partition, whatever order it i
       (one, at) => sorted[at - 1]?.partition === one.partition && sorted[at - 1].rank > one.rank,
     );
     const [first = null] = descents.map(({ partition, offset }) => ({ partition, offset }));
-    assert.deepEqual(check.tallies().get(0), {
+    assert.deepEqual((await check.tallies()).get(0), {
       checked: given.length,
       outOfOrder: descents.length,
       firstOutOfOrder: first,
     });
     check.close();
   };
-  fc.assert(fc.property(places, agrees), SEEDED);
+  return fc.assert(fc.asyncProperty(places, agrees), SEEDED);
 });
 
 test('a key agrees if its topic passes through the live row from the moment of reading on, and not before', () => {

@@ -13,6 +13,7 @@ import { readSinkOptions, type SinkVendor } from './config/options.js';
 import { confluentSettings, debeziumSettings } from './config/settings.js';
 import { handBackRisks, takeoverRisks } from './migration.js';
 import { locateOffsetsTable } from './offsets/offsets-table.js';
+import { rowEffects } from './row-effects.js';
 import { JdbcSinkTask, targetOf } from './task.js';
 
 const LOGIN_TIMEOUT_MS = 5000;
@@ -51,6 +52,9 @@ export function jdbcSink(vendor: SinkVendor): SinkConnector {
     taskConfigs: async (config, maxTasks) => Array.from({ length: maxTasks }, () => config),
     startTask: async (config, context) =>
       new JdbcSinkTask(readSinkOptions(config, vendor), context, Number(config['tasks.max']) > 1),
+    openCopy: async (config, context) =>
+      (await import('./live-copy.js')).openCopy(readSinkOptions(config, vendor), context),
+    rowEffects: (config) => rowEffects(readSinkOptions(config, vendor)),
     takeoverRisks: (config) => takeoverRisks(config, vendor),
     handBackRisks: (config) => handBackRisks(config, vendor),
   };

@@ -52,13 +52,13 @@ export class RecordMapper {
   }
 
   /** Null for a record that changes nothing. Undefined for one that needs `tableOf` and `resolve`, or is bad. */
-  knownChange(record: SinkRecord): SinkRowChange | null | undefined {
+  knownChange(record: SinkRecord, only?: readonly string[]): SinkRowChange | null | undefined {
     try {
       const event = eventOf(record, this.options);
       const format = event && formatFor(event, this.options);
       if (!event || format === null) return null;
       const route = this.knownRoute(event, format);
-      return route && (route.mapping?.changeOf(event) ?? null);
+      return route && (route.mapping?.changeOf(event, only) ?? null);
     } catch (error) {
       // The error is thrown again in the record's turn, when all the records before it have been written.
       if (error instanceof ConnectError) return undefined;
@@ -76,13 +76,13 @@ export class RecordMapper {
   }
 
   /** Makes the table fit the event. Throws a `DataError` or a `ConnectError` that says what it would take otherwise. */
-  async resolve(event: RowEvent, found: KnownTable): Promise<SinkRowChange | null> {
+  async resolve(event: RowEvent, found: KnownTable, only?: readonly string[]): Promise<SinkRowChange | null> {
     for (let table = found; ; ) {
       const route = await this.newRoute(event, table);
       if (this.routes.size >= MAX_ROUTES) this.routes.clear();
       this.routes.set(this.idOf(event, formatFor(event, this.options) as string), route);
       try {
-        return route.mapping?.changeOf(event) ?? null;
+        return route.mapping?.changeOf(event, only) ?? null;
       } catch (error) {
         if (!(error instanceof MisfitError)) throw error;
         table = await this.tables.change(route.table, (description) => this.stepsToHold(description, error, event));

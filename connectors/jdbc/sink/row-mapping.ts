@@ -104,8 +104,8 @@ export class RowMapping {
     this.removal = isKeyless(sample) && action === 'insert' ? { ...this.whole, action: 'remove' } : null;
   }
 
-  /** Null if there is nothing to change. */
-  changeOf(event: RowEvent): SinkRowChange | null {
+  /** Null if there is nothing to change. With `only`, a row that exists keeps its other fields. */
+  changeOf(event: RowEvent, only?: readonly string[]): SinkRowChange | null {
     const cells: (string | null)[] = [];
     let unavailable: SinkColumn[] | undefined;
     for (const binding of this.bindings) {
@@ -123,7 +123,8 @@ export class RowMapping {
         if (this.needsFiller(column)) cells.push(this.filler(binding, value));
       }
     }
-    const shape = unavailable ? this.partialShape(unavailable, event) : this.whole;
+    const available = unavailable ? this.partialShape(unavailable, event) : this.whole;
+    const shape = only ? this.updatingOnly(available, only) : available;
     if (shape.action === 'update' && shape.updated.length === 0) return null;
     return { event, table: this.table, shape, cells, removed: this.removal && this.oldRow(event, this.removal) };
   }
@@ -169,6 +170,11 @@ export class RowMapping {
     const isJsonText = column.family === 'json' || field.schema?.name === 'io.debezium.data.Json';
     if (isJsonText && !isJson(text)) return this.cellOf(binding, column.isArray ? [] : JSON.stringify(text));
     return this.cellOf(binding, column.family === 'number' && !column.isArray ? 0 : value);
+  }
+
+  private updatingOnly(shape: StatementShape, fields: readonly string[]): StatementShape {
+    const wanted = this.bindings.filter(({ field }) => fields.includes(field.name)).map(({ column }) => column);
+    return { ...shape, updated: shape.updated.filter((column) => wanted.includes(column)) };
   }
 
   private partialShape(unavailable: readonly SinkColumn[], event: RowEvent): StatementShape {

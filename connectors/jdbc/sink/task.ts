@@ -1,5 +1,6 @@
 import {
   messageOf,
+  type ReplayedRecord,
   type Report,
   type SinkAssignment,
   type SinkOffset,
@@ -88,6 +89,17 @@ export class JdbcSinkTask implements SinkTask {
       if (!this.owesWrite) this.failures = 0;
       if (writer.wantsNewSession) await this.stop();
     });
+  }
+
+  async replay(batchId: string, letters: readonly ReplayedRecord[]): Promise<void> {
+    // A person has mended the cause since the tables were read, perhaps with a grant that only a new session sees.
+    await this.stop();
+    try {
+      await (await this.currentWriter()).replay(batchId, letters);
+    } catch (error) {
+      await this.stop();
+      throw error;
+    }
   }
 
   prepare(records: readonly SinkRecord[]): void {

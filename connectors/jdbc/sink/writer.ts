@@ -3,6 +3,7 @@ import {
   ConnectError,
   DataError,
   messageOf,
+  type ReplayedRecord,
   type SinkOffset,
   type SinkRecord,
   type SinkTaskContext,
@@ -15,7 +16,7 @@ import { RecordMapper } from './mapper.js';
 import { Advance, hasAllowedFor } from './offsets/advance.js';
 import type { OffsetsSession, PartitionCursor, Partitions } from './offsets/partitions.js';
 import { eventOf, isKeyless, type RowEvent } from './records/events.js';
-import { sendOrderOf } from './records/source-order.js';
+import { compareOrders, sendOrderOf } from './records/source-order.js';
 import { Refusals } from './refusals.js';
 import type { ShapedRow, SinkRowChange } from './row-mapping.js';
 import { isShared, type KnownTable, Tables, type TaskMemory } from './tables/tables.js';
@@ -83,6 +84,64 @@ export class RecordWriter {
     this.present = { records, beganAt: performance.now() };
     await this.write(records, ends);
     await this.storeEnds(ends);
+  }
+
+  /** Writes dead letters again. No offset moves, and the partitions' states note how far the batch has come. */
+  async replay(batchId: string, letters: readonly ReplayedRecord[]): Promise<void> {
+    const isNew = ({ record, position }: ReplayedRecord): boolean => {
+      const { replayed } = this.partitions.cursorOf(record.origin).state;
+      return replayed?.batchId !== batchId || position > replayed.position;
+    };
+    await this.replayRun(batchId, letters.filter(isNew));
+  }
+
+  private async replayRun(batchId: string, letters: readonly ReplayedRecord[]): Promise<void> {
+    const [first] = letters;
+    if (!first) return;
+    const changes: SinkRowChange[] = [];
+    const advances = new Map<PartitionCursor, Advance>();
+    try {
+      for (const letter of letters) {
+        const change = await this.replayedChange(letter, letters.length === 1);
+        if (change === undefined) return await this.replayHalves(batchId, letters);
+        if (change) changes.push(change);
+        const cursor = this.partitions.cursorOf(letter.record.origin);
+        advances.set(cursor, advances.get(cursor) ?? new Advance(cursor));
+        advances.get(cursor)?.noteReplayed(batchId, letter.position);
+      }
+      await this.transact(changes, [...advances.values()]);
+    } catch (error) {
+      const kind = this.kindOf(error);
+      if (['retriable', 'lock', 'timeout'].includes(kind) || !this.session.target.session.isReady) throw error;
+      if (kind === 'stale') {
+        await this.refresh(changes.map(({ table }) => table));
+        return this.replay(batchId, letters);
+      }
+      if (letters.length > 1) return this.replayHalves(batchId, letters);
+      const [change] = changes;
+      await this.context.reject(first.record, change ? this.refusals.of(change.shape, kind, error) : error);
+    }
+  }
+
+  private async replayHalves(batchId: string, letters: readonly ReplayedRecord[]): Promise<void> {
+    const half = letters.length >> 1;
+    await this.replay(batchId, letters.slice(0, half));
+    await this.replay(batchId, letters.slice(half));
+  }
+
+  /** Undefined for a record that needs the database, unless it is alone: DDL would outdate the other records' changes. */
+  private async replayedChange(
+    { record, fields }: ReplayedRecord,
+    isAlone: boolean,
+  ): Promise<SinkRowChange | null | undefined> {
+    let change = this.mapper.knownChange(record, fields);
+    if (change === undefined && isAlone) {
+      const event = eventOf(record, this.options);
+      const table = event && (await this.mapper.tableOf(event));
+      change = event && table && (await this.mapper.resolve(event, table, fields));
+    }
+    const truncate = change?.event.envelope ? change.table.state.truncate : undefined;
+    return change && truncate && compareOrders(sendOrderOf(change.event), truncate.order) < 0 ? null : change;
   }
 
   /** Stores the offsets that no transaction of rows has, such as those after a record that was refused. */

@@ -18,8 +18,8 @@ import { planTasks, TableAssignment } from './assignment.js';
 import { type PollingOptions, readSourceOptions, type SourceVendor } from './config/options.js';
 import { settings } from './config/settings.js';
 import { discover } from './config/table-discovery.js';
-import { safeMessage } from './retry-status.js';
 import { tableLabel } from './scan/column-roles.js';
+import { safeMessage } from './scan/failures.js';
 import { PolledTable } from './scan/polled-table.js';
 import { RowThrottle } from './scan/scanner.js';
 import { PollingTask } from './task.js';
@@ -179,5 +179,7 @@ export function jdbcSource(vendor: SourceVendor): SourceConnector {
     takeoverRisks,
     listTables: async (config, context) => (await import('./table-list.js')).listTables(config, vendor, context),
     previewConfig: (config) => config,
+    openLiveSource: async (config, context) =>
+      (await import('./live-source.js')).openLiveSource(readSourceOptions(config, vendor), context),
   };
 }

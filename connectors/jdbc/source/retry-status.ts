@@ -1,6 +1,4 @@
-import { ConnectError, messageOf, type Report } from 'penstock/api';
-import { isServerError, serverCode } from '../db/session.js';
-import type { PollingOptions } from './config/options.js';
+import type { Report } from 'penstock/api';
 
 const MAX_REFUSALS = 5;
 
@@ -36,18 +34,4 @@ export class RetryStatus {
   report(): Report {
     return { retrying: this.failures > 0, lastError: this.lastError, lastSuccessAt: this.lastSuccessAt };
   }
-}
-
-/** An error's message, without the pieces of a masked query that a server may quote. */
-export function safeMessage(error: unknown, { settings }: PollingOptions): string {
-  const message = messageOf(error);
-  const quotesSql = settings['query.masked'] !== '' && isServerError(error);
-  return quotesSql ? message.replace(/['"].*['"]/s, '[hidden]') : message;
-}
-
-/** By `query.timeout.ms`, Postgres's `statement_timeout`, MySQL's `max_execution_time` or MariaDB's `max_statement_time`. */
-export function isTimeout(error: unknown): boolean {
-  const { sqlState, errno } = serverCode(error) ?? {};
-  const isOwn = error instanceof ConnectError && error.code === 'JDBC_STATEMENT_TIMEOUT';
-  return isOwn || sqlState === '57014' || errno === 3024 || errno === 1969 || errno === 1028;
 }

@@ -1,6 +1,15 @@
-import { type Report, type SourceBatch, type SourceTask, type SourceTaskContext, sleep } from 'penstock/api';
+import {
+  type RowKey,
+  type SnapshotRequest,
+  type SourceBatch,
+  type SourceTask,
+  type SourceTaskContext,
+  sleep,
+  type TaskProgress,
+} from 'penstock/api';
 import { backoffMs } from '#src/support/backoff.js';
-import { isRetriable } from '#src/support/error-codes.js';
+import { commonError, isRetriable } from '#src/support/error-codes.js';
+import { groupSnapshots } from '#src/support/resending.js';
 import { jdbcError } from '../common/error-codes.js';
 import type { JdbcListedTable } from '../db/dialect.js';
 import { type JdbcSession, StatementError } from '../db/session.js';
@@ -12,11 +21,13 @@ import { BulkReader } from './readers/bulk-reader.js';
 import { type PollingReader, type StateLoader, sharedStateLoader } from './readers/reader.js';
 import { SliceReader } from './readers/slice-reader.js';
 import { TableReader } from './readers/table-reader.js';
-import { isTimeout, RetryStatus, safeMessage } from './retry-status.js';
+import { RetryStatus } from './retry-status.js';
 import { tableLabel } from './scan/column-roles.js';
+import { isTimeout, safeMessage } from './scan/failures.js';
 import { PolledTable } from './scan/polled-table.js';
 import { type ReadSteps, RowThrottle, SESSION_IDLE } from './scan/scanner.js';
 import { Schedule } from './schedule.js';
+import { checkSnapshotRequest } from './snapshot-request.js';
 
 const FIRST_RETRY_MS = 100;
 
@@ -48,6 +59,8 @@ export class PollingTask implements SourceTask {
   private readonly retries = new RetryStatus();
   private readonly throttle: RowThrottle;
   private readonly stopping = new AbortController();
+  /** Ends the wait for the next job, if the task is in one. */
+  private wake: (() => void) | null = null;
   private readonly forwardAbort = (): void => this.stopping.abort(this.context.signal.reason);
 
   constructor(
@@ -77,7 +90,7 @@ export class PollingTask implements SourceTask {
     }
   }
 
-  report(): Report {
+  report(): TaskProgress {
     const tables = this.allJobs().flatMap(({ reader, retries, records }) => {
       const { name: table, topic, advice } = reader.polled;
       const own = reader.report();
@@ -85,13 +98,82 @@ export class PollingTask implements SourceTask {
       const outage = this.retries.failures > 0 ? { retrying: true, lastError: this.retries.report().lastError } : {};
       return own ? { table, topic, ...own, records, ...retries.report(), ...outage, advice } : [];
     });
-    return { mode: this.options.settings.mode, connection: this.retries.report(), warnings: this.warnings, tables };
+    const requestedSnapshots = groupSnapshots(this.tableReaders().flatMap(({ snapshots }) => snapshots.entries()));
+    const { mode } = this.options.settings;
+    return { mode, connection: this.retries.report(), warnings: this.warnings, tables, requestedSnapshots };
+  }
+
+  async startSnapshot({ id, tables, where }: SnapshotRequest, signal: AbortSignal): Promise<void> {
+    this.requireReady();
+    const names = await checkSnapshotRequest(this.options, tables, where, signal);
+    const unknown = names.find((name) => !this.jobs.has(name));
+    if (unknown !== undefined) {
+      throw commonError.TASK_NOT_READY(`The connector has yet to find ${unknown} (table.poll.interval.ms).`);
+    }
+    const job = { id, requestedAt: new Date().toISOString(), where, rows: 0 };
+    await this.ask(this.pollingReaders(names), (reader) => reader.startSnapshot(job, signal));
+  }
+
+  cancelSnapshot(id: string, signal: AbortSignal): Promise<void> {
+    const readers = this.tableReaders().filter(({ snapshots }) => snapshots.entries().some((entry) => entry.id === id));
+    return this.ask(readers, (reader) => reader.cancelSnapshot(id, signal));
+  }
+
+  async resendRows(table: string, keys: readonly RowKey[], signal: AbortSignal): Promise<void> {
+    this.requireReady();
+    if (!this.jobs.has(table)) throw commonError.INVALID_SNAPSHOT(`The connector reads no table ${table}.`);
+    await this.ask(this.pollingReaders([table]), (reader) => reader.resendRows(keys, signal));
+  }
+
+  /** A row is not due until its timestamp is as old as the delay. */
+  async flush(signal: AbortSignal): Promise<void> {
+    this.requireReady();
+    await sleep(Math.max(0, this.options.settings['timestamp.delay.interval.ms']), signal);
+    await this.ask(this.tableReaders(), (reader) => reader.flush(signal));
   }
 
   async stop(): Promise<void> {
     this.context.signal.removeEventListener('abort', this.forwardAbort);
     this.stopping.abort(jdbcError.JDBC_TASK_STOPPED('The task has stopped.'));
+    for (const { requests } of this.tableReaders()) requests.close();
     await this.disconnect();
+  }
+
+  private requireReady(): void {
+    const { query, settings } = this.options;
+    if (settings.mode === 'bulk')
+      throw commonError.INVALID_SNAPSHOT('With mode=bulk, each poll sends every row again.');
+    if (!query && this.jobs.size === 0) throw commonError.TASK_NOT_READY('The connector has found no table yet.');
+  }
+
+  private tableReaders(): TableReader[] {
+    return this.allJobs().flatMap(({ reader }) => (reader instanceof TableReader ? reader : []));
+  }
+
+  /** This task's readers of these tables. */
+  private pollingReaders(names: readonly string[]): TableReader[] {
+    const readers = this.tableReaders().filter(({ polled }) => names.includes(polled.name));
+    const early = readers.find(({ isInPass }) => isInPass);
+    if (early) throw commonError.TASK_NOT_READY(`The connector is still catching up with ${early.polled.name}.`);
+    return readers;
+  }
+
+  private async ask(readers: readonly TableReader[], request: (reader: TableReader) => Promise<void>): Promise<void> {
+    const answers = readers.map(request);
+    this.reschedule();
+    this.wake?.();
+    await Promise.all(answers);
+  }
+
+  private async rest(ms: number): Promise<void> {
+    const { signal } = this.stopping;
+    const woken = new AbortController();
+    const wake = (): void => woken.abort();
+    this.wake = wake;
+    signal.addEventListener('abort', wake);
+    await sleep(ms, woken.signal).catch(() => {});
+    signal.removeEventListener('abort', wake);
+    this.wake = null;
   }
 
   private allJobs(): ReaderJob[] {
@@ -141,7 +223,7 @@ export class PollingTask implements SourceTask {
     const discoverAt = this.options.query ? Number.POSITIVE_INFINITY : this.discoverAt;
     const waitMs = Math.min(job ? dueAt(job) : discoverAt, discoverAt) - Date.now();
     if (waitMs > 0) {
-      await sleep(waitMs, signal);
+      await this.rest(waitMs);
       return null;
     }
     if (!this.session?.isReady) {

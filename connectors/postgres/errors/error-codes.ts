@@ -30,6 +30,7 @@ export const postgresError = errorCatalog({
     INVALID_SIGNAL: 'Correct the signal, and send it again.',
   },
   'bad-record': {
+    INVALID_ROW_KEY: "Give each column of the table's key as text that Postgres reads as its type.",
     UNREPRESENTABLE_VALUE: 'Change the handling mode that the message names, or add the column to column.exclude.list.',
   },
 });

@@ -149,6 +149,16 @@ export class TableEvents {
     if (this.context.settings['tombstones.on.delete']) records.push(this.record(key, null, headers));
   }
 
+  /** A delete that stands for no change, and so is part of no transaction. `row` has only the key. */
+  absence(records: ConnectRecord[], source: SourceBlock, row: Tuple): void {
+    const { context } = this;
+    const key = this.keyOf(row);
+    records.push(
+      this.record(key, new Envelope(this.kinds.d, new RowStruct(this.value, row), null, source, context.micros)),
+    );
+    if (context.settings['tombstones.on.delete']) records.push(this.record(key, null));
+  }
+
   /** The headers with which each half of a key change names the other's key. */
   headersNaming(which: 'oldkey' | 'newkey', row: Tuple): Header[] {
     const header = { key: `__debezium.${which}`, schema: this.key?.schema ?? null, value: this.keyOf(row) };

@@ -1,5 +1,6 @@
 import pg from 'pg';
 import { SqlState, sqlState } from '../../postgres-client/failures.js';
+import { filterSql } from '../../postgres-client/row-filter.js';
 import type { Capture } from '../capture/capture.js';
 import { type CapturedTable, fromSql, rowConditions } from '../capture/captured-table.js';
 import { isHidden } from '../capture/columns.js';
@@ -95,7 +96,7 @@ const FIRST_LIMIT = 64;
  * The stream waits while a chunk is read, so a lock is not waited for long. The search path gains the schemas of all
  * operator classes: otherwise `>` on a key of an extension's type could disagree with ORDER BY.
  */
-const BEGIN = `
+export const BEGIN_CHUNK = `
   BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY;
   SET LOCAL lock_timeout = '500ms';
   SELECT set_config('search_path', concat_ws(',', nullif(current_setting('search_path'), ''),
@@ -114,6 +115,9 @@ export interface Chunk {
   readonly replayedLsn: Lsn | null;
   /** A position after the commits that the query saw. */
   readonly lsn: Lsn;
+}
+
+export interface RangeChunk extends Chunk {
   /** Where the next chunk starts. Null if the table is empty. */
   readonly cursor: ChunkCursor | null;
   readonly isLast: boolean;
@@ -122,6 +126,42 @@ export interface Chunk {
 interface Rows extends Pick<Chunk, 'rows' | 'visibility'> {
   /** Null if the rows are all that there are in the range. */
   readonly stoppedAt: ChunkKey | null;
+}
+
+/** The cells of a chunk's rows: those that are sent, and those by which a change names its row. */
+export function chunkColumns(scope: Scope, table: CapturedTable): Pick<Chunk, 'mapping' | 'cellNames'> {
+  const mapping = mapTable(scope, table);
+  const sent = sentColumns(mapping);
+  throwProblems(accessProblems(scope.settings, table, sent));
+  return { mapping, cellNames: [...new Set([...sent, ...(table.identity ?? [])])] };
+}
+
+/** Locks the table, and resolves to whether it is still as the capture plan has it. */
+async function lock(connection: Connection, capture: Capture, table: CapturedTable): Promise<boolean> {
+  const [locked] = await connection.query<{ oid: number }>(
+    `lock ${qualifiedName(table)}`,
+    `SELECT $1::regclass::oid AS oid WHERE NOT EXISTS (SELECT FROM ${fromSql(table)} LIMIT 0)`,
+    [sqlName(table)],
+  );
+  const versions = await readTableVersions(connection, [table.oid]);
+  return locked?.oid === table.oid && versions.get(table.oid) === capture.catalog.details.get(table.oid)?.version;
+}
+
+/** Runs `read` with the table locked, and notes where the WAL stood. Null if the table is not as the plan has it. */
+export async function readChunk<Read extends object>(
+  connection: Connection,
+  capture: Capture,
+  table: CapturedTable,
+  read: () => Promise<Read>,
+): Promise<(Read & Pick<Chunk, 'replayedLsn' | 'lsn'>) | null> {
+  return connection.closeIfFails(async () => {
+    await connection.query('begin a chunk', BEGIN_CHUNK);
+    const before = await readWalPosition(connection, 'flush');
+    const chunk = (await lock(connection, capture, table)) ? await read() : null;
+    const { lsn } = await readWalPosition(connection, 'flush');
+    await connection.query('end a chunk', 'ROLLBACK');
+    return chunk && { ...chunk, replayedLsn: before.isStandby ? before.lsn : null, lsn };
+  });
 }
 
 /** Reads the chunks of one job's table. */
@@ -137,41 +177,19 @@ export class ChunkReader {
   }
 
   /** Null if the table is no longer as the capture plan has it. */
-  async read(connection: Connection, cursor: ChunkCursor | null): Promise<Chunk | null> {
+  async read(connection: Connection, cursor: ChunkCursor | null): Promise<RangeChunk | null> {
     const table = this.capture.plan.tables.find((each) => qualifiedName(each) === this.job.table);
     if (!table) throw postgresError.INVALID_SIGNAL(`The table ${this.job.table} no longer exists.`);
     try {
-      await connection.query('begin a chunk', BEGIN);
-      const before = await readWalPosition(connection, 'flush');
-      const chunk = (await this.lock(connection, table)) && (await this.readLocked(connection, table, cursor));
-      const { lsn } = await readWalPosition(connection, 'flush');
-      await connection.query('end a chunk', 'ROLLBACK');
-      return chunk ? { ...chunk, replayedLsn: before.isStandby ? before.lsn : null, lsn } : null;
+      return await readChunk(connection, this.capture, table, () => this.readLocked(connection, table, cursor));
     } catch (error) {
-      await connection.close();
       if (sqlState(error) === SqlState.undefinedTable && this.job.filter === null) return null;
       throw error;
     }
   }
 
-  /** Locks the table, and resolves to whether it is still as the capture plan has it. */
-  private async lock(connection: Connection, table: CapturedTable): Promise<boolean> {
-    const [locked] = await connection.query<{ oid: number }>(
-      `lock ${this.job.table}`,
-      `SELECT $1::regclass::oid AS oid WHERE NOT EXISTS (SELECT FROM ${fromSql(table)} LIMIT 0)`,
-      [sqlName(table)],
-    );
-    const versions = await readTableVersions(connection, [table.oid]);
-    return (
-      locked?.oid === table.oid && versions.get(table.oid) === this.capture.catalog.details.get(table.oid)?.version
-    );
-  }
-
   private async readLocked(connection: Connection, table: CapturedTable, stored: ChunkCursor | null) {
-    const mapping = mapTable(this.scope, table);
-    const sent = sentColumns(mapping);
-    const cellNames = [...new Set([...sent, ...(table.identity ?? [])])];
-    throwProblems(accessProblems(this.scope.settings, table, sent));
+    const { mapping, cellNames } = chunkColumns(this.scope, table);
     const order = await chooseChunkOrder(connection, table, this.job.surrogateKey);
     const cursor = stored?.walk === order.name ? stored : null;
     const end = cursor?.end ?? (await order.findEnd());
@@ -230,7 +248,7 @@ function rangeSql(
   const parameters = (first: number): string => columns.map(({ type }, index) => `$${first + index}::${type}`).join();
   const conditions = [...rowConditions(table), `(${key}) <= (${parameters(1)})`];
   if (after) conditions.push(`(${key}) > (${parameters(1 + columns.length)})`);
-  if (filter !== null) conditions.push(`(${filter}\n)`);
+  if (filter !== null) conditions.push(filterSql(filter));
   const selected = [...cellNames.map(pg.escapeIdentifier), key, '(SELECT txid_current_snapshot()::text)'];
   const orderBy = columns.map((_, index) => cellNames.length + 1 + index);
   return (

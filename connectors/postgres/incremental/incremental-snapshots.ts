@@ -1,93 +1,26 @@
-import { type ConnectRecord, messageOf, type Report } from 'penstock/api';
+import {
+  type ConnectRecord,
+  messageOf,
+  type Report,
+  type RequestedSnapshot,
+  type SnapshotProgress,
+} from 'penstock/api';
 import { backoffMs } from '#src/support/backoff.js';
 import { isRetriable } from '#src/support/error-codes.js';
+import { groupSnapshots } from '#src/support/resending.js';
 import type { TaskParts } from '../capture/capture.js';
 import type { CapturedTable } from '../capture/captured-table.js';
 import { qualifiedName } from '../config/filters.js';
 import { type NotificationData, Notifier } from '../events/notifier.js';
 import { TableEvents } from '../events/table-events.js';
 import type { StreamPosition } from '../position/stream-position.js';
-import type { Begin, RowChange } from '../protocol/pgoutput.js';
-import { Tuple, type TupleCell } from '../protocol/tuple.js';
-import type { RelationShape } from '../relations/relation-shape.js';
+import type { RowChange } from '../protocol/pgoutput.js';
+import { Tuple } from '../protocol/tuple.js';
 import type { StreamedTable } from '../relations/streamed-table.js';
 import type { NameMatcher } from '../signals/signal.js';
-import { RESEND_ID, type SignalState, type SnapshotJob } from '../signals/signal-state.js';
-import { type Chunk, ChunkReader } from './chunk-reader.js';
-
-/** The rows of a chunk by their replica identity, which is how a change names its row. */
-class RowIndex {
-  /** For each cell of the chunk, its place in the relation's rows, or -1. */
-  readonly streamedCells: readonly number[];
-  private readonly identityCells: readonly number[];
-  private readonly rows = new Map<string, TupleCell[][]>();
-
-  constructor(
-    readonly relation: RelationShape,
-    cellNames: readonly string[],
-    rows: Iterable<TupleCell[]>,
-  ) {
-    this.streamedCells = cellNames.map((name) => relation.cells.findIndex((column) => column.name === name));
-    this.identityCells = this.streamedCells.flatMap((streamed, cell) =>
-      relation.cells[streamed]?.inIdentity ? [cell] : [],
-    );
-    for (const row of rows) this.add(row);
-  }
-
-  add(row: TupleCell[]): void {
-    const identity = this.identityOf(row);
-    const alike = this.rows.get(identity);
-    if (alike) alike.push(row);
-    else this.rows.set(identity, [row]);
-  }
-
-  remove(like: readonly TupleCell[]): TupleCell[] | undefined {
-    return this.rows.get(this.identityOf(like))?.pop();
-  }
-
-  private identityOf(row: readonly TupleCell[]): string {
-    return JSON.stringify(this.identityCells.map((cell) => row[cell]));
-  }
-}
-
-/**
- * A chunk that waits for the stream to pass the moment of its query. Meanwhile it takes on the changes that the query
- * did not see, so that its rows are neither older nor newer than the stream at the point where they are sent.
- */
-class HeldChunk {
-  readonly rows: Set<TupleCell[]>;
-  private index: RowIndex | null = null;
-
-  constructor(readonly chunk: Chunk) {
-    this.rows = new Set(chunk.rows);
-  }
-
-  /** Whether the query missed what this transaction does to this table. */
-  misses(oid: number, transaction: Begin | null): boolean {
-    const { table, visibility, replayedLsn } = this.chunk;
-    if (oid !== table.oid || !transaction || !visibility) return false;
-    return replayedLsn === null ? !visibility.sees(transaction.xid) : transaction.commitLsn >= replayedLsn;
-  }
-
-  apply(relation: RelationShape, { kind, before, after }: RowChange): void {
-    const old = before ?? after;
-    if (kind === 'INSERT' || !old) return;
-    if (this.index?.relation !== relation) this.index = new RowIndex(relation, this.chunk.cellNames, this.rows);
-    const { index } = this;
-    const row = index.remove(index.streamedCells.map((cell) => (cell < 0 ? null : old.text(cell))));
-    if (!row) return;
-    // A column that the change lacks may be out of date now. The change stands for the row.
-    if (!after || index.streamedCells.includes(-1)) {
-      this.rows.delete(row);
-      return;
-    }
-    for (const [cell, streamed] of index.streamedCells.entries()) {
-      const text = after.text(streamed);
-      if (text !== undefined) row[cell] = text;
-    }
-    index.add(row);
-  }
-}
+import { entryOf, RESEND_ID, type SignalState, type SnapshotJob } from '../signals/signal-state.js';
+import { type Chunk, ChunkReader, type RangeChunk } from './chunk-reader.js';
+import { HeldChunk } from './held-chunk.js';
 
 const RETRY_MS = 1000;
 const UNSEEN_COMMIT_RETRY_MS = 20;
@@ -100,7 +33,11 @@ const namesOf = (jobs: readonly SnapshotJob[]): NotificationData => ({
 export class IncrementalSnapshots {
   private readonly notifier: Notifier;
   private reader: ChunkReader | null = null;
-  private held: HeldChunk | null = null;
+  private held: HeldChunk<RangeChunk> | null = null;
+  /** The chunks that others have read, which take on the stream's changes in the same way. */
+  private readonly othersHeld = new Set<HeldChunk>();
+  /** The rows that each table's last backfill has sent. */
+  private readonly backfilledRows = new Map<string, number>();
   /** Kept for as long as the table is the same, since each new schema costs the converter a compilation. */
   private output: { readonly table: CapturedTable; readonly events: TableEvents } | null = null;
   private notBefore = 0;
@@ -141,15 +78,31 @@ export class IncrementalSnapshots {
 
   /** With no tables named, this stops all signalled snapshots. Resends go on, or their topics would stay outdated. */
   stop(records: ConnectRecord[], tables: readonly NameMatcher[]): void {
-    const { incremental: jobs, isPaused } = this.signalState.current;
+    const jobs = this.signalState.current.incremental;
     const stopped = jobs.filter((job) =>
       tables.length === 0 ? job.signalId !== RESEND_ID : tables.some((matches) => matches(job.table)),
     );
     if (!stopped[0]) return;
+    this.remove(stopped);
+    this.notifier.notify(records, 'ABORTED', tables.length > 0 ? namesOf(stopped) : {}, stopped[0].signalId);
+  }
+
+  /** Stops one snapshot, or forgets one that has ended. A table whose truncate is on its way must still be sent. */
+  cancel(records: ConnectRecord[], id: string): void {
+    const jobs = this.signalState.current.incremental.filter(({ signalId }) => signalId === id && id !== RESEND_ID);
+    const stopped = jobs.filter(({ request }) => !request?.isBackfill);
+    if (jobs.length === 0) this.signalState.dismiss(id);
+    if (stopped.length === 0) return;
+    this.remove(stopped);
+    this.notifier.notify(records, 'ABORTED', namesOf(stopped), id);
+  }
+
+  private remove(stopped: readonly SnapshotJob[]): void {
+    const { incremental: jobs, cursor, isPaused } = this.signalState.current;
     const incremental = jobs.filter((job) => !stopped.includes(job));
     if (stopped[0] === jobs[0]) this.forgetCursor();
+    for (const job of stopped) this.signalState.end(job, 'cancelled', job === jobs[0] ? (cursor?.rows ?? 0) : 0);
     this.signalState.update({ incremental, isPaused: isPaused && incremental.length > 0 });
-    this.notifier.notify(records, 'ABORTED', tables.length > 0 ? namesOf(stopped) : {}, stopped[0].signalId);
   }
 
   setPaused(records: ConnectRecord[], isPaused: boolean): void {
@@ -163,23 +116,59 @@ export class IncrementalSnapshots {
 
   /** Call it for every change to a captured table. */
   rowChanged({ route, shape }: StreamedTable, change: RowChange): void {
-    if (route.live && this.held?.misses(route.live.oid, this.position.open)) this.held.apply(shape, change);
+    if (!route.live) return;
+    if (this.held?.misses(route.live.oid, this.position.open)) this.held.apply(shape, change);
+    if (this.othersHeld.size === 0) return;
+    for (const held of this.othersHeld) if (held.misses(route.live.oid, this.position.open)) held.apply(shape, change);
   }
 
-  /** Drops the chunk that is waiting, which is then read again. */
+  /** Drops the chunks that are waiting, which are then read again. */
   dropHeldChunk(): void {
     this.held = null;
+    this.othersHeld.clear();
   }
 
   /** The table was truncated or may have a new shape, so a chunk from before that is read again. */
   tableChanged(oid: number): void {
     if (this.held?.misses(oid, this.position.open)) this.held = null;
+    for (const held of this.othersHeld) if (held.misses(oid, this.position.open)) this.release(held);
+  }
+
+  /** Keeps another reader's chunk up with the stream, until it is released or has to be read again. */
+  hold(chunk: HeldChunk): void {
+    this.othersHeld.add(chunk);
+  }
+
+  isHolding(chunk: HeldChunk): boolean {
+    return this.othersHeld.has(chunk);
+  }
+
+  release(chunk: HeldChunk): void {
+    this.othersHeld.delete(chunk);
+  }
+
+  /** Sends a delete for each of `absent`, which has only a key, and then the chunk's rows. */
+  sendHeld(records: ConnectRecord[], { chunk, rows }: HeldChunk, absent: readonly Tuple[] = []): void {
+    const { events } = this.parts;
+    const { previousCommit, boundary } = this.position;
+    events.readClock();
+    const sourceInfo = { micros: events.micros, xid: null, previousCommit, origin: null };
+    const table = this.eventsOf(chunk);
+    for (const key of absent) table.absence(records, table.source(sourceInfo, boundary), key);
+    const build = table.reads('incremental', sourceInfo, boundary);
+    for (const row of rows) records.push(build(Tuple.of(row)));
+  }
+
+  backfillEnded({ tables = [] }: SnapshotProgress): void {
+    for (const { table, rowsDone } of tables) this.backfilledRows.set(table, rowsDone);
   }
 
   /** Reads a chunk, or sends the one that the stream has caught up with. Call it only between transactions. */
   async step(records: ConnectRecord[]): Promise<void> {
     const [job] = this.signalState.current.incremental;
     if (!job || !this.isDue) return;
+    // Such a job is due only once its backfill is over.
+    if (job.request?.isBackfill) return this.finish(records, job, 'SUCCEEDED', this.backfilledRows.get(job.table));
     this.held ??= await this.read(records, job);
     if (!this.held) return;
     if (this.held.rows.size === 0 || this.isDue) this.send(records, job, this.held);
@@ -196,16 +185,28 @@ export class IncrementalSnapshots {
     };
   }
 
+  /** `backfill` is the one that is running, if any. */
+  requested(backfill: SnapshotProgress | undefined): RequestedSnapshot[] {
+    const { incremental, cursor } = this.signalState.current;
+    const open = incremental.flatMap((job, index) => {
+      if (job.signalId === RESEND_ID) return [];
+      const backfilled = job.request?.isBackfill && backfill?.tables?.find(({ table }) => table === job.table);
+      if (backfilled) return entryOf(job, 'reading', backfilled.rowsDone);
+      return index === 0 ? entryOf(job, 'reading', cursor?.rows ?? 0) : entryOf(job, 'waiting', 0);
+    });
+    return groupSnapshots([...this.signalState.outcomes, ...open]);
+  }
+
   private forgetCursor(): void {
     this.held = null;
     this.signalState.update({ cursor: null });
   }
 
-  private async read(records: ConnectRecord[], job: SnapshotJob): Promise<HeldChunk | null> {
+  private async read(records: ConnectRecord[], job: SnapshotJob): Promise<HeldChunk<RangeChunk> | null> {
     const { scope, db, capture } = this.parts;
     const reader = this.reader?.job === job ? this.reader : new ChunkReader(scope, capture, job);
     this.reader = reader;
-    let chunk: Chunk | null;
+    let chunk: RangeChunk | null;
     try {
       chunk = await db.use((connection) => reader.read(connection, this.signalState.current.cursor));
     } catch (error) {
@@ -231,17 +232,14 @@ export class IncrementalSnapshots {
     if (job.signalId === RESEND_ID && capture.plan.tables.some((table) => qualifiedName(table) === job.table))
       throw error;
     scope.log.error(`The incremental snapshot of ${job.table} is given up. ${messageOf(error)}`);
-    this.finish(records, job, 'SQL_EXCEPTION');
+    this.finish(records, job, 'SQL_EXCEPTION', undefined, messageOf(error));
   }
 
-  private send(records: ConnectRecord[], job: SnapshotJob, { chunk, rows }: HeldChunk): void {
-    const { scope, events } = this.parts;
-    const { previousCommit, boundary } = this.position;
+  private send(records: ConnectRecord[], job: SnapshotJob, held: HeldChunk<RangeChunk>): void {
+    const { scope } = this.parts;
+    const { chunk } = held;
     const { cursor } = chunk;
-    events.readClock();
-    const sourceInfo = { micros: events.micros, xid: null, previousCommit, origin: null };
-    const build = this.eventsOf(chunk).reads('incremental', sourceInfo, boundary);
-    for (const row of rows) records.push(build(Tuple.of(row)));
+    this.sendHeld(records, held);
     this.held = null;
     this.signalState.update({ cursor });
     if (cursor && chunk.rows.length > 0 && this.notifier.isEnabled) {
@@ -258,16 +256,23 @@ export class IncrementalSnapshots {
     this.finish(records, job, cursor ? 'SUCCEEDED' : 'EMPTY');
   }
 
-  private finish(records: ConnectRecord[], job: SnapshotJob, status: string): void {
-    const { incremental, cursor } = this.signalState.current;
+  private finish(
+    records: ConnectRecord[],
+    job: SnapshotJob,
+    status: string,
+    rows = this.signalState.current.cursor?.rows ?? 0,
+    error?: string,
+  ): void {
+    const { incremental } = this.signalState.current;
     const outcome = {
       scanned_collection: job.table,
-      total_rows_scanned: String(cursor?.rows ?? 0),
+      total_rows_scanned: String(rows),
       ...namesOf(incremental),
       status,
     };
     this.notifier.notify(records, 'TABLE_SCAN_COMPLETED', outcome, job.signalId);
     if (incremental.length === 1) this.notifier.notify(records, 'COMPLETED', {}, job.signalId);
+    this.signalState.end(job, error === undefined ? 'finished' : 'failed', rows, error);
     this.signalState.update({ incremental: incremental.slice(1), cursor: null });
   }
 

@@ -1,5 +1,6 @@
 import type { Logger, OffsetMap } from 'penstock/api';
 import { commonError } from '#src/support/error-codes.js';
+import { outcomesToKeep, type SnapshotEntry, withOutcome } from '#src/support/resending.js';
 import { VersionedMember } from '#src/support/stored-state.js';
 
 /** One table that a signal asked for. */
@@ -10,6 +11,17 @@ export interface SnapshotJob {
   /** A WHERE condition, or for a blocking snapshot a whole SELECT. */
   readonly filter: string | null;
   readonly surrogateKey: string | null;
+  /** Absent in a job that Debezium or Penstock 0.1 stored. */
+  readonly requestedAt?: string;
+  /** Set if a request asked for it in place of a signal. With `isBackfill`, the rows follow a truncate. */
+  readonly request?: { readonly estimatedRows: number | null; readonly isBackfill?: boolean };
+}
+
+export function entryOf(job: SnapshotJob, state: SnapshotEntry['state'], rowsDone: number): SnapshotEntry {
+  const requestedAt = job.requestedAt ?? new Date().toISOString();
+  const estimatedRows = job.request?.estimatedRows ?? null;
+  const entry = { id: job.signalId, requestedAt, table: job.table, state, rowsDone, estimatedRows };
+  return job.filter === null ? entry : { ...entry, isFiltered: true };
 }
 
 /** How far an incremental snapshot has come in a table. */
@@ -29,6 +41,8 @@ interface StoredSignals {
   /** The tables of each blocking snapshot. */
   readonly blocking: readonly (readonly SnapshotJob[])[];
   readonly kafkaOffset: string | null;
+  /** How the tables of recent snapshots have ended. */
+  readonly ended?: readonly SnapshotEntry[];
 }
 
 /** In place of a signal's id, for a table that the connector sends again of its own accord. */
@@ -47,9 +61,10 @@ function isJob({ signalId, table, filter, surrogateKey }: SnapshotJob): boolean 
 /** Throws if the text is not a state. */
 function parseState(text: string): StoredSignals {
   const state: StoredSignals = { ...EMPTY, ...JSON.parse(text) };
-  const { incremental, blocking, cursor, kafkaOffset } = state;
+  const { incremental, blocking, cursor, kafkaOffset, ended = [] } = state;
   const isSound =
     [incremental, ...blocking].every((jobs) => jobs.every(isJob)) &&
+    ended.every(({ id, table, requestedAt }) => [id, table, requestedAt].every(isText)) &&
     (!cursor || ([...(cursor.after ?? []), ...cursor.end].every(isText) && Number.isInteger(cursor.rows))) &&
     /^\d+$/.test(kafkaOffset ?? '0');
   if (!isSound) throw new SyntaxError('Not a signal state');
@@ -94,6 +109,7 @@ export class SignalState {
   /** Rises with each update. */
   revision = 0;
   private members: OffsetMap | null = null;
+  private readonly unstored = new Set<SnapshotEntry>();
 
   constructor(offset: OffsetMap | null, log: Logger) {
     this.current = readState(offset, log);
@@ -105,9 +121,44 @@ export class SignalState {
     this.revision++;
   }
 
+  /** A table counts as being read until its outcome, and so every row before that, is in Kafka. */
+  get outcomes(): SnapshotEntry[] {
+    return (this.current.ended ?? []).map((entry) =>
+      this.unstored.has(entry) ? { ...entry, state: 'reading' } : entry,
+    );
+  }
+
+  get hasUnstoredOutcome(): boolean {
+    return this.unstored.size > 0;
+  }
+
+  /** Notes how a job has ended. Nobody waits here for a signal's job, so only its failure is kept. */
+  end(job: SnapshotJob, state: 'finished' | 'failed' | 'cancelled', rows: number, error?: string): void {
+    const ended = withOutcome(this.current.ended ?? [], { ...entryOf(job, state, rows), error });
+    if (job.request || state === 'failed') this.unstored.add(ended.at(-1) as SnapshotEntry);
+    else ended.pop();
+    this.update({ ended });
+    this.forgetOldOutcomes();
+  }
+
+  dismiss(id: string): void {
+    this.update({ ended: this.current.ended?.filter((entry) => entry.id !== id) });
+  }
+
+  outcomesStored(): void {
+    this.unstored.clear();
+  }
+
+  forgetOldOutcomes(): void {
+    const { incremental, ended = [] } = this.current;
+    if (ended.length === 0) return;
+    const kept = outcomesToKeep(ended, new Set(incremental.map(({ signalId }) => signalId)));
+    if (kept.length < ended.length) this.update({ ended: kept });
+  }
+
   offsetMembers(): OffsetMap {
-    const { incremental, blocking, kafkaOffset } = this.current;
-    const isEmpty = incremental.length === 0 && blocking.length === 0 && kafkaOffset === null;
+    const { incremental, blocking, kafkaOffset, ended = [] } = this.current;
+    const isEmpty = incremental.length + blocking.length + ended.length === 0 && kafkaOffset === null;
     this.members ??= isEmpty ? {} : MEMBER.write(JSON.stringify(this.current));
     return this.members;
   }

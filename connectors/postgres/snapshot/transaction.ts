@@ -64,6 +64,16 @@ export async function awaitFlush(db: Queryable, lsn: Lsn, signal: AbortSignal): 
   while (!(await isFlushed())) await sleep(FLUSH_CHECK_INTERVAL_MS, signal);
 }
 
+/** Null if the table has not been analyzed. */
+export async function estimateRows(db: Queryable, table: CapturedTable): Promise<number | null> {
+  const [row] = await db.query<{ rows: number | null }>(
+    `measure ${qualifiedName(table)}`,
+    'SELECT sum(reltuples::float8) AS rows FROM pg_class WHERE oid = ANY ($1::oid[]) AND reltuples > 0',
+    [leafOids([table])],
+  );
+  return row?.rows ?? null;
+}
+
 /** Lets Postgres pass over the partitions that are left out, which may be large, or foreign and out of reach. */
 export async function withBounds(tx: Queryable, table: CapturedTable): Promise<CapturedTable> {
   if (!table.isPartial) return table;

@@ -139,6 +139,7 @@ export class Backfills {
     await reader.pollInto(records);
     if (!reader.isFinished) return false;
     this.running = null;
+    this.incremental.backfillEnded(reader.report());
     this.parts.capture.update({ backfill: null });
     return true;
   }

@@ -1,5 +1,6 @@
 import { type ConnectRecord, messageOf, type OffsetMap, type Report } from 'penstock/api';
-import { isRetriable } from '#src/support/error-codes.js';
+import { commonError, isRetriable } from '#src/support/error-codes.js';
+import { NO_TABLE } from '#src/support/resending.js';
 import type { TaskParts } from '../capture/capture.js';
 import { qualifiedName } from '../config/filters.js';
 import { IncrementalSnapshots } from '../incremental/incremental-snapshots.js';
@@ -9,7 +10,7 @@ import { Connection } from '../server/connection.js';
 import { TxidSnapshot } from '../server/txid-snapshot.js';
 import { FileChannel, KafkaChannel } from '../signals/channels.js';
 import { dataOf, invalidSignal, type Signal, type SnapshotSignal, snapshotSignalOf } from '../signals/signal.js';
-import { SignalState, type SnapshotJob } from '../signals/signal-state.js';
+import { resentTables, SignalState, type SnapshotJob } from '../signals/signal-state.js';
 import { openSnapshot } from '../snapshot/open.js';
 import type { SnapshotReader } from '../snapshot/snapshot-reader.js';
 import { beginSnapshot } from '../snapshot/transaction.js';
@@ -42,10 +43,12 @@ class BlockingSnapshots {
       if (!reader) return;
       await reader.pollInto(records);
       if (!reader.isFinished) return;
+      for (const job of jobs) this.signalState.end(job, 'finished', 0);
     } catch (error) {
       if (signal.aborted || isRetriable(error)) throw error;
       await this.parts.capture.throwIfInvalid();
       log.error(`The blocking snapshot of ${jobs.map((job) => job.table).join(', ')} is given up. ${messageOf(error)}`);
+      for (const job of jobs) this.signalState.end(job, 'failed', 0, messageOf(error));
     }
     await this.close();
     this.signalState.update({ blocking: later });
@@ -78,6 +81,7 @@ class BlockingSnapshots {
 
 /** The signal state is part of every offset, which must stay far below the size of a Kafka message. */
 const MAX_SIGNAL_STATE_LENGTH = 400 * 1024;
+const MAX_KEPT_ID_LENGTH = 200;
 
 /** Takes in signals, and runs the snapshots that they ask for between the stream's transactions. */
 export class SignalHandler {
@@ -130,8 +134,28 @@ export class SignalHandler {
       await this.carryOut(records, signal);
     } catch (error) {
       if (scope.signal.aborted || isRetriable(error)) throw error;
-      scope.log.warn(`The signal ${JSON.stringify(signal.id)} is ignored: ${messageOf(error)}.`);
+      const message = `The signal ${JSON.stringify(signal.id)} is ignored: ${messageOf(error)}.`;
+      scope.log.warn(message);
+      if (signal.type !== 'execute-snapshot') return;
+      const job = {
+        signalId: signal.id.slice(0, MAX_KEPT_ID_LENGTH),
+        table: NO_TABLE,
+        filter: null,
+        surrogateKey: null,
+      };
+      this.signalState.dismiss(job.signalId);
+      this.signalState.end(job, 'failed', 0, message);
     }
+  }
+
+  /** The `schema.table` names whose rows are being sent again beside the stream. */
+  get resentTables(): string[] {
+    return resentTables(this.signalState.current);
+  }
+
+  requireRoomFor(jobs: readonly SnapshotJob[]): void {
+    if (JSON.stringify([this.signalState.current, jobs]).length <= MAX_SIGNAL_STATE_LENGTH) return;
+    throw commonError.INVALID_SNAPSHOT('too many tables would be waiting. Ask for fewer at a time');
   }
 
   report(): Report {
@@ -184,12 +208,11 @@ export class SignalHandler {
         table,
         filter: request.conditions.find((condition) => condition.table(table))?.filter || null,
         surrogateKey: request.surrogateKey,
+        requestedAt: new Date().toISOString(),
       }),
     );
     if (jobs.length === 0) throw invalidSignal('its data-collections match no captured table');
-    if (JSON.stringify([this.signalState.current, jobs]).length > MAX_SIGNAL_STATE_LENGTH) {
-      throw invalidSignal('too many tables would be waiting. Ask for fewer at a time');
-    }
+    this.requireRoomFor(jobs);
     if (request.isBlocking) this.signalState.update({ blocking: [...this.signalState.current.blocking, jobs] });
     else this.incremental.add(records, jobs);
   }

@@ -1,4 +1,4 @@
-import type { ConnectRecord, OffsetMap, StreamProgress } from 'penstock/api';
+import type { ConnectRecord, OffsetMap, RequestedSnapshot, StreamProgress } from 'penstock/api';
 import { CatalogWatch, type TaskParts } from '../capture/capture.js';
 import { BATCH_BYTES, BATCH_RECORDS, type TaskBatch } from '../events/batch.js';
 import { checkHeldSlot } from '../position/start-plan.js';
@@ -8,7 +8,6 @@ import { formatLsn, type Lsn } from '../protocol/lsn.js';
 import { readServerInfo, type ServerInfo } from '../server/catalog.js';
 import { Connection } from '../server/connection.js';
 import { awaitFreeSlot, checkWithinWal, readSlot, readSlotXmin } from '../server/slot.js';
-import { resentTables } from '../signals/signal-state.js';
 import type { SnapshotReader } from '../snapshot/snapshot-reader.js';
 import { Backfills } from './backfill.js';
 import { MessageDispatcher } from './dispatcher.js';
@@ -16,6 +15,7 @@ import { FrameReader } from './frame-reader.js';
 import { HeartbeatRecords } from './heartbeats.js';
 import { ReplicationStream } from './replication-stream.js';
 import { SignalHandler } from './signal-handler.js';
+import { StreamRequests } from './stream-requests.js';
 
 /** A position that has moved without any record is reported no more often than this. */
 const QUIET_OFFSET_INTERVAL_MS = 200;
@@ -43,6 +43,7 @@ async function openReplication(
 
 /** Turns the replication stream into batches of records. */
 export class StreamReader {
+  readonly requests: StreamRequests;
   private readonly dispatcher: MessageDispatcher;
   private readonly heartbeats: HeartbeatRecords;
   private readonly signals: SignalHandler;
@@ -54,6 +55,8 @@ export class StreamReader {
   /** Whether the offset differs from the last one that `poll` returned. */
   private hasNewOffset = false;
   private serverIsWaiting = false;
+  /** Whether the last batch had its offset stored before this poll. */
+  private hasStored = false;
   /** Whether records have gone out since the last batch that ended between transactions. */
   private owesTransactionEnd = false;
   private quietOffsetAt = Number.NEGATIVE_INFINITY;
@@ -72,6 +75,7 @@ export class StreamReader {
   ) {
     const askPosition = (): void => this.replication.askPosition();
     this.signals = new SignalHandler(parts, position, stored, askPosition);
+    this.requests = new StreamRequests(parts, position, this.signals, askPosition);
     const control = { askPosition, reconnect: () => this.reconnect() };
     this.backfills = new Backfills(parts, position, this.signals.incremental, control, backfill);
     this.frames = new FrameReader(replication.queue);
@@ -96,12 +100,20 @@ export class StreamReader {
 
   async poll(): Promise<TaskBatch> {
     const { position, catalog } = this;
+    const { signalState } = this.signals;
     const records: ConnectRecord[] = [];
+    if (this.hasStored) {
+      this.requests.queue.stored();
+      signalState.outcomesStored();
+    }
     for (;;) {
       if (this.isXminDue) await this.readXmin();
       if (this.heartbeats.isDue) records.push(await this.heartbeats.beat());
-      if (catalog.isDue(this.streamAt)) await catalog.check(this.streamAt);
-      const mustStore = await this.stepSnapshots(records);
+      if (catalog.isDue(this.streamAt)) {
+        await catalog.check(this.streamAt);
+        signalState.forgetOldOutcomes();
+      }
+      const mustStore = (await this.stepSnapshots(records)) || this.isStoreAwaited;
       const mayWait = records.length === 0 && !mustStore && !this.snapshotsAreDue && !this.frames.hasLookedAhead;
       if (!this.isHeld && (!mayWait || (await this.replication.hasFrames()))) {
         const { sourceInfo } = position;
@@ -110,7 +122,7 @@ export class StreamReader {
         this.noteLag(readChanges);
         if (readChanges) this.replication.restIfInBacklog(position.sourceInfo.micros);
       }
-      const revision = this.parts.capture.revision + this.signals.signalState.revision;
+      const revision = this.parts.capture.revision + signalState.revision;
       if (position.takeMoved() || revision !== this.revision) this.hasNewOffset = true;
       this.revision = revision;
       const storeNow = this.serverIsWaiting || mustStore;
@@ -121,6 +133,7 @@ export class StreamReader {
       const offset = this.hasNewOffset || storeNow ? this.offset() : null;
       this.hasNewOffset = false;
       this.serverIsWaiting = false;
+      this.hasStored = storeNow && offset !== null;
       this.owesTransactionEnd = !endsTransaction && (this.owesTransactionEnd || records.length > 0);
       this.recordsRead += records.length;
       return { records, offset, storeNow, endsTransaction };
@@ -150,10 +163,15 @@ export class StreamReader {
 
   /** The `schema.table` names whose rows are being sent again beside the stream. */
   get resentTables(): string[] {
-    return resentTables(this.signals.signalState.current);
+    return this.signals.resentTables;
+  }
+
+  get requestedSnapshots(): RequestedSnapshot[] {
+    return this.signals.incremental.requested(this.backfill?.report());
   }
 
   async close(): Promise<void> {
+    this.requests.queue.close();
     await Promise.all([this.replication.close(), this.signals.close(), this.backfill?.close()]);
   }
 
@@ -196,13 +214,25 @@ export class StreamReader {
   }
 
   private get snapshotsAreDue(): boolean {
-    return this.position.isBetweenTransactions && (this.signals.isDue || this.backfills.isDue);
+    return this.position.isBetweenTransactions && (this.signals.isDue || this.backfills.isDue || this.requestsAreDue);
+  }
+
+  private get requestsAreDue(): boolean {
+    return !this.isHeld && this.requests.isDue;
+  }
+
+  /** Whether someone waits to hear that what has been done is stored, and an offset could say so. */
+  private get isStoreAwaited(): boolean {
+    const { requests, signals, position } = this;
+    const isAwaited = requests.queue.awaitsStore || signals.signalState.hasUnstoredOutcome;
+    return isAwaited && position.isBetweenTransactions && position.point !== null;
   }
 
   /** Resolves to whether the next offset must be stored at once. */
   private async stepSnapshots(records: ConnectRecord[]): Promise<boolean> {
     const { signals, backfills } = this;
     if (!this.snapshotsAreDue) return false;
+    if (this.requestsAreDue) return this.requests.step(records).then(() => false);
     if (!backfills.isDue || signals.holdsStream) return signals.step(records);
     // A running backfill's progress is part of the offset.
     if (backfills.reader) this.hasNewOffset = true;

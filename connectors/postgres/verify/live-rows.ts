@@ -33,7 +33,7 @@ function eventsAt(scope: Scope, nth: number, { mapping }: Pick<PlannedTable, 'ma
 }
 
 /** Builds snapshot records from rows of the table's `sentColumns`. */
-function readsOf(scope: Scope, planned: PlannedTable): (row: Tuple) => ConnectRecord {
+export function readsOf(scope: Scope, planned: PlannedTable): (row: Tuple) => ConnectRecord {
   const read = eventsAt(scope, 0, planned, sentColumns(planned.mapping)).reads('true', sampleSourceInfo(0), 0);
   const timestamp = scope.settings[ORDER_TIMESTAMP] && planned.order.length > 0 ? 0 : null;
   return (row) => read(row, timestamp);
@@ -99,7 +99,7 @@ export async function* liveRows(tx: Connection, scope: Scope, planned: PlannedTa
         if (previous && !row.equalsIn(orderCells, previous)) rank++;
         previous = row;
         bytes += rowBytes(row);
-        rows.push({ record: read(row), rank });
+        rows.push({ record: read(row), rank, cells: row });
       }
       yield rows;
     }

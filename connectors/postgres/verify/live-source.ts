@@ -1,4 +1,14 @@
-import type { Config, ConnectorContext, LiveRow, LiveSource, LiveTable, OffsetMap, SampleRow } from 'penstock/api';
+import type {
+  Config,
+  ConnectorContext,
+  LiveRow,
+  LiveSource,
+  LiveTable,
+  OffsetMap,
+  RowKey,
+  SampleRow,
+} from 'penstock/api';
+import pg from 'pg';
 import { Capture } from '../capture/capture.js';
 import type { CapturedTable } from '../capture/captured-table.js';
 import { CaptureStateStore } from '../capture/state-store.js';
@@ -7,14 +17,18 @@ import { openScope, type Scope } from '../config/scope.js';
 import { type PostgresSettings, throwProblems } from '../config/settings.js';
 import { OVERRIDES } from '../config/snapshot-settings.js';
 import { sentColumns } from '../events/table-mapping.js';
+import { BEGIN_CHUNK } from '../incremental/chunk-reader.js';
+import { lookUpKeys } from '../incremental/key-lookup.js';
 import { partitionOf, readOffset } from '../position/stored-offset.js';
 import type { Lsn } from '../protocol/lsn.js';
+import { Tuple } from '../protocol/tuple.js';
 import { Connection, LazyConnection, withConnection } from '../server/connection.js';
 import { resentTables, storedSignals } from '../signals/signal-state.js';
 import { type PlannedTable, planSnapshot } from '../snapshot/plan.js';
 import type { PgTextRow } from '../snapshot/scan-query.js';
-import { awaitFlush, beginSnapshot, lockTables, lsnAfterSnapshot } from '../snapshot/transaction.js';
-import { liveRows, sampleOf, selectAll } from './live-rows.js';
+import { awaitFlush, beginSnapshot, estimateRows, lockTables, lsnAfterSnapshot } from '../snapshot/transaction.js';
+import { layoutOf } from './layout.js';
+import { liveRows, readsOf, sampleOf, selectAll } from './live-rows.js';
 
 const SAMPLE_ROWS = 3;
 
@@ -45,6 +59,11 @@ async function describe(db: Connection, scope: Scope, planned: PlannedTable): Pr
     samples: [sample(first), ...others.map(sample)],
     isSorted: planned.order.length > 0,
     caveats: caveatsOf(scope.settings, planned.table),
+    layout: {
+      ...layoutOf(scope.settings, planned),
+      isEmpty: rows.length === 0,
+      estimatedRows: await estimateRows(db, planned.table),
+    },
   };
 }
 
@@ -59,6 +78,7 @@ class LiveDatabase implements LiveSource {
   readonly tables: readonly LiveTable[];
   /** An LSN after every commit that the rows show. */
   private snapshotEnd: Lsn | null = null;
+  private readonly db: LazyConnection;
 
   constructor(
     private readonly scope: Scope,
@@ -66,9 +86,13 @@ class LiveDatabase implements LiveSource {
     private readonly plans: ReadonlyMap<LiveTable, PlannedTable>,
   ) {
     this.tables = [...plans.keys()];
+    this.db = new LazyConnection(scope);
   }
 
-  async *read(tables: readonly LiveTable[]): AsyncGenerator<{ table: LiveTable; rows: LiveRow[] }> {
+  async *read(
+    tables: readonly LiveTable[],
+    isUnordered = false,
+  ): AsyncGenerator<{ table: LiveTable; rows: LiveRow[] }> {
     const { scope } = this;
     const wanted = [...this.plans].filter(([table]) => tables.includes(table));
     const tx = await Connection.open(scope);
@@ -78,23 +102,45 @@ class LiveDatabase implements LiveSource {
       const captured = wanted.map(([, { table }]) => table);
       await lockTables(tx, scope, captured);
       for (const [table, planned] of wanted) {
-        for await (const rows of liveRows(tx, scope, planned)) yield { table, rows };
+        for await (const rows of liveRows(tx, scope, isUnordered ? { ...planned, order: [] } : planned))
+          yield { table, rows };
       }
     } finally {
       await tx.close();
     }
-    const { snapshotEnd } = this;
-    // The stream reaches only what is flushed.
-    if (scope.settings.snapshotPolicy.streams) {
-      await withConnection(scope, 'sql', (db) => awaitFlush(db, snapshotEnd, scope.signal));
-    }
+  }
+
+  async find(table: LiveTable, keys: readonly RowKey[]): Promise<LiveRow[]> {
+    const planned = this.plans.get(table) as PlannedTable;
+    const selected = [...sentColumns(planned.mapping).map(pg.escapeIdentifier), 'xmin'];
+    const { rows } = await this.db.use((connection) =>
+      connection.closeIfFails(async () => {
+        await connection.query('begin a lookup', `${BEGIN_CHUNK}; SET LOCAL lock_timeout = 0`);
+        const found = await lookUpKeys(connection, planned.table, selected, keys);
+        this.snapshotEnd = await lsnAfterSnapshot(connection);
+        await connection.query('end a lookup', 'ROLLBACK');
+        return found;
+      }),
+    );
+    const read = readsOf(this.scope, planned);
+    return rows.map((texts) => {
+      const cells = Tuple.of(texts.slice(0, -1));
+      return { record: read(cells), rank: 0, cells, version: texts.at(-1) ?? '' };
+    });
+  }
+
+  close(): Promise<void> {
+    return this.db.close();
   }
 
   async isDelivered(): Promise<boolean> {
-    const { settings } = this.scope;
+    const { settings, signal } = this.scope;
+    this.snapshotEnd ??= await lsnAfterSnapshot(this.db);
+    // The stream reaches only what is flushed.
+    if (settings.snapshotPolicy.streams) await awaitFlush(this.db, this.snapshotEnd, signal);
     const offset = await this.context.storedOffset(partitionOf(settings['topic.prefix']));
     const stored = offset && readOffset(offset, settings['publication.name']);
-    if (stored?.snapshot !== 'finished' || this.snapshotEnd === null) return false;
+    if (stored?.snapshot !== 'finished') return false;
     if (!settings.snapshotPolicy.streams) return true;
     if ((stored.resumeLsn ?? 0) < this.snapshotEnd || resentTables(storedSignals(offset)).length > 0) return false;
     const quiet = { ...this.scope, log: { ...this.scope.log, info: this.scope.log.debug } };

@@ -4,12 +4,27 @@ import { parseCommandLine, UsageError } from '../terminal/command-line.js';
 import { printError } from '../terminal/output.js';
 import { apply } from './apply.js';
 import { type ClientCommand, DEFAULT_WAIT_SECONDS, wholeNumber } from './client-command.js';
+import { deadLetters } from './dead-letters.js';
 import { pause, remove, restart, resume, stop } from './lifecycle.js';
 import { offsets, tail } from './records.js';
+import { snapshot } from './snapshot.js';
 import { list, status } from './status.js';
 
 export const CLIENT_COMMANDS: ReadonlyMap<string, ClientCommand> = new Map(
-  Object.entries({ apply, list, status, pause, resume, stop, restart, delete: remove, offsets, tail }),
+  Object.entries({
+    apply,
+    list,
+    status,
+    pause,
+    resume,
+    stop,
+    restart,
+    delete: remove,
+    offsets,
+    tail,
+    snapshot,
+    'dead-letters': deadLetters,
+  }),
 );
 
 const COMMON_OPTIONS = {

@@ -6,6 +6,5 @@ export const cliError = errorCatalog({
     WORKER_UNREACHABLE: 'Check that the worker is running, and its address in --url or PENSTOCK_URL.',
     REQUEST_REFUSED: "Correct what the worker's message names, and run the command again.",
     COMMAND_CANCELLED: 'Run the command again, and answer its question.',
-    VERIFY_UNSUPPORTED: 'Name a connector whose plugin can list its rows, such as the Postgres source.',
   },
 });

@@ -9,6 +9,7 @@ export const healthError = errorCatalog({
     NOT_ASSIGNED: "Wait for the rebalance to end. If it lasts, check the workers' logs and that they reach Kafka.",
     TASK_STALLED: 'Clear what the task waits for. It then goes on by itself.',
     TOPIC_MISSING: 'Create the topic, or correct topics or topics.regex. The sink takes a topic up once it exists.',
+    DEAD_LETTERS_NOT_CHECKED: "Check that the sink's consumer may read and describe its dead-letter topic.",
     SOURCE_NOT_CHECKED: 'Check that the source runs, and takes one more connection from the worker.',
   },
   manual: {
@@ -16,6 +17,8 @@ export const healthError = errorCatalog({
     RECORDS_SKIPPED:
       'Correct the cause, and have the records sent again. Restarting the connector clears this problem, and brings no record back.',
     RECORDS_DEAD_LETTERED: 'Correct the cause, and run penstock dead-letters --replay.',
+    SNAPSHOT_GIVEN_UP:
+      'Correct the cause, and run penstock snapshot for the table. To do without it, run penstock snapshot --cancel with its id.',
     RECORDS_LOST: 'Have the source send its tables again. Restarting the connector clears this problem.',
     WAL_RETAINED:
       'Get the connector to read again, or delete it with --drop-slot. If it is keeping up, look for a transaction that has long been open.',

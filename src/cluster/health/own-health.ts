@@ -2,6 +2,7 @@ import { type Config, type Holding, messageOf, type Problem, type TaskReport } f
 import type { SinkLag } from '../../api/report.js';
 import { describeMisspelling, type MisspelledKey } from '../../config/validation/misspelled-keys.js';
 import type { KafkaClient } from '../../kafka/index.js';
+import type { ConnectorCall } from '../../runtime/calls/connector-calls.js';
 import type { ConnectorState } from '../../storage/config-store.js';
 import { CONNECTOR_INSTANCE } from '../../storage/status-records.js';
 import type { TaskId } from '../../storage/task-id.js';
@@ -21,6 +22,7 @@ const { codes } = healthError;
 
 const ATTEMPT_TIMEOUT_MS = 10_000;
 const MAX_CALLS_AT_ONCE = 16;
+const DEAD_LETTER_READ_MS = 300;
 const MIB = 1024 ** 2;
 
 /** `quick` is for polling, and makes do with older answers of databases. `thorough` asks everything afresh, and waits. */
@@ -32,6 +34,17 @@ const PACES: Readonly<Record<Pace, Record<'memory' | 'call', ReadOptions>>> = {
   thorough: { memory: { maxAgeMs: 0, waitMs: 4000 }, call: { maxAgeMs: 0, waitMs: 4000 } },
 };
 
+/** What the tool that lists a sink's dead letters says of them. */
+interface DeadLetterCount {
+  readonly topic: string;
+  readonly count: number;
+  readonly isPartial: boolean;
+  readonly oldestAt: string | null;
+  readonly causes: readonly { readonly message: string }[];
+}
+
+type ListDeadLetters = (call: ConnectorCall, config: Config, limitMs: number) => Promise<DeadLetterCount>;
+
 /** The questions about one job under one config. */
 class JobProbes {
   readonly createdAt = Date.now();
@@ -39,6 +52,7 @@ class JobProbes {
   readonly report = new Probe<TaskReport | null>();
   readonly holdings = new Probe<Holding[]>();
   readonly storedLag = new Probe<SinkLag>();
+  readonly deadLetters = new Probe<DeadLetterCount>();
   readonly misspellings = new Probe<readonly MisspelledKey[]>();
 
   constructor(readonly config: Config) {}
@@ -116,11 +130,12 @@ export class OwnHealth {
       const ask = (signal: AbortSignal): Promise<SinkLag> => this.context.host.call('storedSinkLag', [config], signal);
       return (await this.call(probes.storedLag, ask, PACES[pace].call)).value ?? null;
     };
-    const [task, source, misspellings, lag] = await Promise.all([
+    const [task, source, misspellings, lag, deadLetters] = await Promise.all([
       readingTask,
       isInstance && kind === 'source' ? this.readSource(probes, pace) : null,
       isInstance && kind ? this.misspellingProblems(probes, pace) : [],
       storedLag(),
+      isInstance && deadLetterTopicOf(config, kind === 'sink') ? this.deadLetterProblems(probes, pace) : [],
     ]);
     const report = task?.report ?? null;
     return {
@@ -131,6 +146,7 @@ export class OwnHealth {
         ...(task?.problems ?? []),
         ...(source?.problems ?? []),
         ...misspellings,
+        ...deadLetters,
       ],
       activity: report?.activity?.state ?? null,
       phase: typeof report?.phase === 'string' ? report.phase : null,
@@ -178,6 +194,22 @@ export class OwnHealth {
       return problemOf(codes.WAL_RETAINED, message, probes.retainingSince ?? since);
     });
     return { holdings, problems };
+  }
+
+  private async deadLetterProblems({ config, deadLetters }: JobProbes, pace: Pace): Promise<Problem[]> {
+    const ask = (signal: AbortSignal): Promise<DeadLetterCount> =>
+      this.context.host.callTool<ListDeadLetters>('listDeadLetters', [config, DEAD_LETTER_READ_MS], signal);
+    const { value, error, since } = await this.call(deadLetters, ask, PACES[pace].call);
+    if (error !== undefined) {
+      return [
+        problemOf(codes.DEAD_LETTERS_NOT_CHECKED, `The dead-letter topic cannot be read: ${messageOf(error)}`, since),
+      ];
+    }
+    if (!value?.oldestAt) return [];
+    const { topic, count, isPartial, causes } = value;
+    const records = `${isPartial ? 'At least ' : ''}${count.toLocaleString('en-US')} ${count === 1 ? 'record was' : 'records were'}`;
+    const message = `${records} sent to the dead-letter topic ${topic}. The most frequent cause: ${causes[0]?.message}`;
+    return [problemOf(codes.RECORDS_DEAD_LETTERED, message, Date.parse(value.oldestAt))];
   }
 
   /** A request with a misspelled key is refused, but a JVM worker or an earlier release may have stored one. */

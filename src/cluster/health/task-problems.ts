@@ -1,5 +1,5 @@
 import type { Problem, TaskReport } from '../../api/index.js';
-import { describeGap, problemOf, reportedProblems } from '../../support/task-report.js';
+import { describeGap, problemOf, reportedProblems, requestedSnapshots } from '../../support/task-report.js';
 import { healthError } from './error-codes.js';
 
 const { codes } = healthError;
@@ -23,14 +23,22 @@ function stallProblems({ activity, heldTopics = [], retryingAfter }: TaskReport)
   return [problemOf(codes.TASK_STALLED, message, Date.parse(activity.waitingSince))];
 }
 
+/** Dead letters are counted in their topic instead, which outlasts the task. */
 function skipProblems({ skips, recordsSkipped = 0 }: TaskReport, deadLetterTopic: string | null): Problem[] {
-  if (!skips) return [];
-  const [code, fate] =
-    deadLetterTopic === null
-      ? [codes.RECORDS_SKIPPED, 'skipped']
-      : [codes.RECORDS_DEAD_LETTERED, `sent to the dead-letter topic ${deadLetterTopic}`];
+  if (!skips || deadLetterTopic !== null) return [];
   const records = recordsSkipped === 1 ? '1 record was' : `${recordsSkipped.toLocaleString('en-US')} records were`;
-  return [problemOf(code, `${records} ${fate}. The latest: ${skips.latest}`, Date.parse(skips.since))];
+  return [problemOf(codes.RECORDS_SKIPPED, `${records} skipped. The latest: ${skips.latest}`, Date.parse(skips.since))];
+}
+
+function snapshotProblems(report: TaskReport): Problem[] {
+  return requestedSnapshots(report).flatMap(({ id, tables, endedAt, requestedAt }) =>
+    tables
+      .filter(({ state }) => state === 'failed')
+      .map(({ table, error }) => {
+        const message = table ? `The snapshot ${id} of ${table} was given up. ${error}` : String(error);
+        return problemOf(codes.SNAPSHOT_GIVEN_UP, message, Date.parse(endedAt ?? requestedAt) || Date.now());
+      }),
+  );
 }
 
 function topicProblems({ missingTopics = [], subscription }: TaskReport): Problem[] {
@@ -47,6 +55,7 @@ export function taskProblems(report: TaskReport, deadLetterTopic: string | null,
     ...heldProblems(report, longAgo),
     ...stallProblems(report),
     ...skipProblems(report, deadLetterTopic),
+    ...snapshotProblems(report),
     ...topicProblems(report),
     ...(report.gaps ?? []).map((gap) => problemOf(codes.RECORDS_LOST, describeGap(gap), Date.parse(gap.time))),
   ];

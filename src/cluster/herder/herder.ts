@@ -2,6 +2,7 @@ import { messageOf, type TaskReport } from '../../api/index.js';
 import type { DistributedSettings } from '../../config/settings/worker-settings.js';
 import type { KafkaClient } from '../../kafka/index.js';
 import type { Lease } from '../../runtime/task/lease.js';
+import type { TaskRequest } from '../../runtime/task/task-requests.js';
 import type { TaskId } from '../../storage/task-id.js';
 import { type Logging, parseLevel } from '../../support/logging.js';
 import { withTimeout } from '../../support/waiting.js';
@@ -95,6 +96,12 @@ export class Herder {
   async taskReport(id: TaskId): Promise<TaskReport | null> {
     const job = this.supervisor.find(jobId(id));
     return job instanceof TaskJob ? job.taskReport() : null;
+  }
+
+  /** Null unless the task is running on this worker. */
+  async askTask(id: TaskId, request: TaskRequest): Promise<{ readonly answer: unknown } | null> {
+    const job = this.supervisor.find(jobId(id));
+    return job instanceof TaskJob ? job.ask(request) : null;
   }
 
   /** The connector instances and tasks of this worker, and how often each has been restarted by itself. */

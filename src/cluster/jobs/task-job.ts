@@ -1,5 +1,6 @@
 import { messageOf, type TaskReport } from '../../api/index.js';
 import type { StopMode } from '../../runtime/task/task-control.js';
+import type { TaskRequest } from '../../runtime/task/task-requests.js';
 import type { TaskHandle, TaskListener } from '../../runtime/threads/task-pool.js';
 import type { ConnectorState, TaskSet } from '../../storage/config-store.js';
 import { Backoff } from '../../support/backoff.js';
@@ -23,6 +24,10 @@ export class TaskJob extends Job {
 
   async taskReport(): Promise<TaskReport | null> {
     return (await this.current?.handle.report()) ?? null;
+  }
+
+  async ask(request: TaskRequest): Promise<{ readonly answer: unknown } | null> {
+    return (await this.current?.handle.ask(request)) ?? null;
   }
 
   protected override async isStalled(): Promise<boolean> {

@@ -207,9 +207,9 @@ export const sinkSettings = new Settings({
   }),
   'errors.deadletterqueue.context.headers.enable': setting.boolean({
     ...ERRORS,
-    default: false,
+    default: true,
     displayName: 'Enable Error Context Headers',
-    doc: 'Adds `__connect.errors.*` headers that say where and why the record failed.',
+    doc: 'Adds `__connect.errors.*` headers that say where and why the record failed. `penstock dead-letters` takes the causes from them.',
   }),
 });
 

@@ -1,3 +1,4 @@
+import { repairOperations } from './repair.js';
 import { boolean, integer, type JsonSchema, listOf, mapOf, object, oneOfTexts, ref, text } from './schemas.js';
 
 export interface OpenApiOperation {
@@ -203,6 +204,7 @@ export const operations: Readonly<Record<string, OpenApiOperation>> = {
     body: config,
     replies: { 200: object({ records: listOf(ref('Sample')), notes: listOf(text) }) },
   },
+  ...repairOperations,
   'GET /metrics': { summary: "This worker's metrics, for Prometheus", mediaType: 'text/plain', replies: { 200: text } },
   'GET /console': { summary: 'The web console', mediaType: 'text/html', replies: { 200: text } },
   'GET /console/style.css': { summary: "The console's style sheet", mediaType: 'text/css', replies: { 200: text } },

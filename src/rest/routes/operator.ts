@@ -1,5 +1,6 @@
 import { messageOf } from '../../api/index.js';
 import { RequestError } from '../../cluster/error-codes.js';
+import { deadLetterTopicOf } from '../../cluster/health/own-health.js';
 import { requireConnector } from '../../cluster/herder/leadership.js';
 import { isRemoteError } from '../../runtime/threads/remote-error.js';
 import type { preview as previewTool } from '../../tools/preview/preview.js';
@@ -63,7 +64,8 @@ async function tail(call: Call, context: RestContext): Promise<Reply> {
   const { statuses, host } = context;
   const { name, config } = connectorOf(call, context);
   requireTopicTracking(context);
-  const used = statuses.topics(name);
+  const deadLetterTopic = deadLetterTopicOf(config, true);
+  const used = [...new Set([...statuses.topics(name), ...(deadLetterTopic ? [deadLetterTopic] : [])])];
   const chosen = call.query.getAll('topic');
   const unused = chosen.find((topic) => !used.includes(topic));
   if (unused !== undefined) throw new RequestError(404, `The connector ${name} has not used the topic ${unused}`);

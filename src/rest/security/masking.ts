@@ -6,7 +6,7 @@ import { HiddenSecrets } from './hidden-secrets.js';
  * Fields of free text, which may quote a secret. In other fields a match would be chance, and masking it would reveal
  * the secret.
  */
-const PROSE_FIELDS = ['trace', 'report_error', 'message', 'latest', 'waitingFor', 'retryingAfter'];
+const PROSE_FIELDS = ['trace', 'report_error', 'message', 'error', 'latest', 'waitingFor', 'retryingAfter'];
 const MIN_SECRET_LENGTH = 4;
 
 /** A replacer for `JSON.stringify` that hides secrets in the replies to read-only callers. */

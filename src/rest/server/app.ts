@@ -8,6 +8,7 @@ import { abortable, withTimeout } from '../../support/waiting.js';
 import { MAX_BODY_BYTES } from '../bodies.js';
 import { consoleRoutes } from '../console/routes.js';
 import { openApiRoute } from '../openapi/document.js';
+import { repairRoutes } from '../repair/routes.js';
 import { type Call, loginHeader, type Reply, type RestContext, type Route } from '../route.js';
 import { configRoutes } from '../routes/config.js';
 import { connectorRoutes } from '../routes/connector.js';
@@ -39,6 +40,7 @@ export const ROUTES: readonly Route[] = [
   ...configRoutes,
   ...consoleRoutes,
   ...operatorRoutes,
+  ...repairRoutes,
   openApiRoute,
 ];
 

@@ -146,6 +146,12 @@ export class SinkBatcher {
     if (failure) throw (failure as { error: unknown }).error;
   }
 
+  /** Commits ahead of the flush interval. */
+  async commitNow(): Promise<void> {
+    this.requestCommit();
+    await this.committing;
+  }
+
   private commit(): Promise<void> {
     return this.taskCommits?.commit() ?? this.progress.commitMoved();
   }

@@ -8,6 +8,10 @@ import { runtimeError } from '../error-codes.js';
 import { ErrorTolerance } from '../pipeline/error-tolerance.js';
 import type { ConnectorKafkaClients } from '../task/kafka-clients.js';
 import type { TaskRunnerOptions } from '../task/task-runner.js';
+import { CONTEXT_PREFIX, NOT_SKIPPED_HEADER } from './dead-letter-headers.js';
+
+/** A message may quote a value of the record, which would then be in the letter three times. */
+const MAX_CONTEXT_LENGTH = 10_000;
 
 export interface RecordFailure {
   readonly record: FetchedRecord;
@@ -25,6 +29,8 @@ export class SinkErrorHandler {
   /** The first failure of a record that the task rejected, and that it may not go on without. */
   private untolerated: { readonly error: unknown } | null = null;
   private readonly rejections = new Set<Promise<void>>();
+  /** The dead letters that are being replayed, and whether each has failed again. */
+  private replayed = new Map<FetchedRecord, boolean>();
   private sent = 0;
   private flushed = 0;
   private deadLetters: { readonly topic: string; readonly producer: Producer } | null = null;
@@ -55,10 +61,22 @@ export class SinkErrorHandler {
     const { topic, partition, offset, key, value } = record;
     const which = `The record at offset ${offset} of ${topic}-${partition}`;
     await this.sendDeadLetter(failure, which, signal);
+    if (this.replayed.has(record)) return void this.replayed.set(record, true);
     if (!this.tolerance.tolerates) await this.flush(signal);
     const content = (): string => inspect({ key: key?.toString(), value: value?.toString() });
     this.tolerance.apply(`${which} failed in ${stage}: ${messageOf(error)}`, content, error);
     if (stage === 'TASK_PUT') this.rejected++;
+  }
+
+  /** Resolves to how many of the records have failed again. Each is a dead letter anew, whatever `errors.tolerance` says. */
+  async whileReplaying(records: readonly FetchedRecord[], replay: () => Promise<void>): Promise<number> {
+    this.replayed = new Map(records.map((record) => [record, false]));
+    try {
+      await replay();
+      return [...this.replayed.values()].filter(Boolean).length;
+    } finally {
+      this.replayed = new Map();
+    }
   }
 
   /** Keeps track of a rejection that a task may make in the background, and need not wait for. */
@@ -125,9 +143,11 @@ export class SinkErrorHandler {
       'exception.message': messageOf(error),
       'exception.stacktrace': traceOf(error),
     };
-    return Object.entries(context).map(([name, text]) => ({
-      key: `__connect.errors.${name}`,
-      value: Buffer.from(String(text)),
+    const headers = Object.entries(context).map(([name, text]) => ({
+      key: CONTEXT_PREFIX + name,
+      value: Buffer.from(String(text).slice(0, MAX_CONTEXT_LENGTH)),
     }));
+    const isSkipped = this.tolerance.tolerates || this.replayed.has(record);
+    return isSkipped ? headers : [...headers, { key: NOT_SKIPPED_HEADER, value: Buffer.from('true') }];
   }
 }

@@ -12,9 +12,13 @@ import {
   partitionsOf,
 } from '../../kafka/index.js';
 import { formatTaskId } from '../../storage/task-id.js';
+import { commonError } from '../../support/error-codes.js';
+import { runtimeError } from '../error-codes.js';
 import { RecordPipeline } from '../pipeline/record-pipeline.js';
 import type { WaitState } from '../task/activity.js';
+import type { TaskRequest } from '../task/task-requests.js';
 import { TaskRunner, type TaskRunnerOptions } from '../task/task-runner.js';
+import { LetterReplays } from './letter-replays.js';
 import { RecordReader } from './record-reader.js';
 import { SinkBatcher, type SinkBatcherOptions } from './sink-batcher.js';
 import { SinkErrorHandler } from './sink-errors.js';
@@ -30,6 +34,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
   private readonly errors = new SinkErrorHandler(this.settings, this.options);
   private readonly writer = new SinkWriter(this.options, this.control, this.activity, this.errors);
   private batcher: SinkBatcher | null = null;
+  private replays: LetterReplays | null = null;
 
   report(): TaskReport {
     const { writer, batcher } = this;
@@ -46,6 +51,16 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       heldTopics: batcher?.held.report() ?? [],
       ...writer.task?.report?.(),
     };
+  }
+
+  async serve(request: TaskRequest, signal: AbortSignal): Promise<unknown> {
+    const { batcher, replays } = this;
+    if (request.kind === 'release') return replays?.release(request.hold);
+    if (request.kind === 'flush') return batcher?.commitNow();
+    if (!replays || this.control.paused) throw commonError.TASK_NOT_READY('The task is starting, or is paused.');
+    if (request.kind === 'hold') return replays.hold(request.hold, batcher, signal);
+    if (request.kind === 'replay') return replays.replay(request.hold, request.batchId, request.letters, signal);
+    throw runtimeError.REQUEST_UNSUPPORTED('A sink sends no rows.');
   }
 
   get wait(): WaitState | null {
@@ -68,6 +83,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       this.activity.watch(reader);
       const java = this.options.isJava && { java: this.javaServices(pipeline, reader) };
       await writer.start(() => connector.startTask(taskConfig, { ...this.taskContext(), ...java }));
+      this.replays = new LetterReplays(reader, writer, errors);
       const batcherOptions = await this.batcherOptions(reader, stopping);
       const topics = settings['topics.regex'] ?? settings.topics;
       const consumer = new GroupConsumer(kafka.consumerClient, kafka.memberConfig(this.options.id.task), topics);

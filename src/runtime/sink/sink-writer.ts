@@ -1,5 +1,6 @@
 import {
   messageOf,
+  type ReplayedRecord,
   type SinkAssignment,
   type SinkCommit,
   type SinkOffset,
@@ -87,6 +88,14 @@ export class SinkWriter {
   /** Runs `work` while no other call into the task is under way, which may be between two attempts of a `put`. */
   inTurn<T>(work: () => Promise<T>): Promise<T> {
     return this.calls.run(work);
+  }
+
+  /** To be called in turn. Resolves once the records, and the dead letters of those that fail again, are durable. */
+  async replay(batchId: string, letters: readonly ReplayedRecord[]): Promise<void> {
+    const task = this.task as SinkTask;
+    const write = (): Promise<void> => task.replay?.(batchId, letters) ?? task.put(letters.map(({ record }) => record));
+    if (letters.length > 0) await this.enter(write);
+    await this.flushDeadLetters();
   }
 
   /** To be called in turn. */

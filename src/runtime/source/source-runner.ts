@@ -12,16 +12,19 @@ import { sourceSettings } from '../../config/settings/connector-settings.js';
 import type { SourceServices } from '../../jvm/connectors/task-services.js';
 import { Producer, producerSettings, type TransactionSession } from '../../kafka/index.js';
 import { formatTaskId } from '../../storage/task-id.js';
+import { commonError } from '../../support/error-codes.js';
 import { abortable } from '../../support/waiting.js';
 import { ErrorTolerance } from '../pipeline/error-tolerance.js';
 import { RecordPipeline } from '../pipeline/record-pipeline.js';
 import { taskEnded } from '../task/task-control.js';
+import type { TaskRequest } from '../task/task-requests.js';
 import { retryDelayMs, TaskRunner, type TaskRunnerOptions } from '../task/task-runner.js';
 import { AtLeastOnce } from './at-least-once.js';
 import type { Delivery, DeliveryOptions } from './delivery.js';
 import { ExactlyOnce, isTransactionLost, TransactionTimeout } from './exactly-once.js';
 import { pollBatches } from './poll-loop.js';
 import { cannotSend, type Receipts, RecordWriter } from './record-writer.js';
+import { serveSourceRequest } from './source-requests.js';
 import { TaskStorage, type WorkerOffsets } from './task-storage.js';
 import { followTopic } from './topic-follower.js';
 
@@ -67,6 +70,11 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     const counts = { recordsPolled: this.recordsPolled, recordsSkipped: skipped, skips };
     const gaps = this.producer?.gaps ?? [];
     return { ...counts, ...(gaps.length > 0 && { gaps }), ...this.activityReport(), ...this.task?.report?.() };
+  }
+
+  async serve(request: TaskRequest, signal: AbortSignal): Promise<void> {
+    if (!this.task || this.control.paused) throw commonError.TASK_NOT_READY('The task is starting, or is paused.');
+    await serveSourceRequest(this.task, request, signal);
   }
 
   protected async work(stopping: AbortSignal): Promise<never> {

@@ -12,6 +12,7 @@ import type { ExternalPlugin } from '../plugins/plugin-module.js';
 import type { Lease } from '../task/lease.js';
 import { withinFlushTimeout } from '../task/task-control.js';
 import { ConnectorHost } from './connector-host.js';
+import { type OperationOptions, runOperation } from './operation-run.js';
 import type { PluginThread, ThreadOptions } from './plugin-thread.js';
 import type { MainCalls } from './protocol.js';
 import { resultOf } from './remote-error.js';
@@ -44,6 +45,8 @@ export interface PluginRuntimeOptions {
 export class PluginRuntime {
   readonly connectors: ConnectorHost;
   readonly tasks: TaskPool;
+  private readonly threadOptions: ThreadOptions;
+  private readonly stopped = new AbortController();
 
   constructor(private readonly options: PluginRuntimeOptions) {
     const { entry, config, settings, isDistributed, externalPlugins, lease, logging } = options;
@@ -57,6 +60,7 @@ export class PluginRuntime {
       leaseCells: lease.cells,
     };
     const threadOptions: ThreadOptions = { entry, settings, data, mainCalls: this.mainCalls() };
+    this.threadOptions = threadOptions;
     this.connectors = new ConnectorHost(threadOptions);
     this.tasks = new TaskPool(threadOptions, lease, logging.logger('penstock.runtime'));
   }
@@ -76,7 +80,16 @@ export class PluginRuntime {
     return this.connectors.call('planTasks', [config], signal, this.taskThreadFor(config));
   }
 
+  /** The first argument is the connector's config. A worker that stops cancels the operation. */
+  runOperation(name: string, args: readonly unknown[], options: OperationOptions): Promise<unknown> {
+    return runOperation(this.threadOptions, name, args, {
+      ...options,
+      signal: AbortSignal.any([options.signal, this.stopped.signal]),
+    });
+  }
+
   async stop(): Promise<void> {
+    this.stopped.abort();
     await Promise.all([this.connectors.stop(), this.tasks.stop()]);
   }
 

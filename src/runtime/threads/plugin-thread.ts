@@ -3,7 +3,7 @@ import { type BirpcReturn, createBirpc } from 'birpc';
 import { ConnectError, messageOf } from '../../api/index.js';
 import type { WorkerSettings } from '../../config/settings/worker-settings.js';
 import { runtimeError } from '../error-codes.js';
-import type { MainCalls, ThreadCalls, ThreadData } from './protocol.js';
+import type { MainCalls, OperationMainCalls, ThreadCalls, ThreadData } from './protocol.js';
 
 /** A batch's records should be collected while young. A sink needs more: it holds one batch while it reads the next. */
 const YOUNG_HEAP_MB = { usual: 24, sink: 96 };
@@ -19,7 +19,7 @@ export interface ThreadOptions {
   readonly entry: URL;
   readonly data: ThreadData;
   readonly settings: WorkerSettings;
-  readonly mainCalls: MainCalls;
+  readonly mainCalls: MainCalls & Partial<OperationMainCalls>;
 }
 
 /** The main thread's handle on one plugin thread, with a watchdog that ends the thread if it stops answering. */

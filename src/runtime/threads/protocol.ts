@@ -3,9 +3,11 @@ import type { KeyDefinition } from '../../config/validation/descriptions.js';
 import type { MisspelledKey } from '../../config/validation/misspelled-keys.js';
 import type { JavaScan } from '../../jvm/plugins/discovery.js';
 import type { TaskId } from '../../storage/task-id.js';
+import type { Progress } from '../calls/operations.js';
 import type { ExternalPlugin } from '../plugins/plugin-module.js';
 import type { RunningState } from '../task/activity.js';
 import type { StopMode } from '../task/task-control.js';
+import type { TaskRequest } from '../task/task-requests.js';
 import type { CallResult } from './remote-error.js';
 
 /** A plugin thread's `workerData`. */
@@ -36,15 +38,27 @@ export interface ThreadCalls {
   misspelledKeys(config: Config): Promise<CallResult<MisspelledKey[]>>;
   /** Runs the `ConnectorFunction` of this name. The first argument is the connector's config. */
   callConnector(name: string, args: readonly unknown[]): Promise<CallResult<unknown>>;
+  /** Runs the `Operation` of this name, on a thread that does nothing else. */
+  runOperation(name: string, args: readonly unknown[]): Promise<CallResult<unknown>>;
+  cancelOperation(): void;
   /** Loads the code that tasks of these connector classes would need. */
   preload(connectorClasses: readonly string[]): Promise<CallResult<void>>;
   /** Resolves when the task has ended. */
   runTask(run: number, spec: TaskSpec, paused: boolean, leaseTerm: bigint): Promise<CallResult<void>>;
   report(run: number): TaskReport | null;
+  /** Null if the task is not running here. */
+  askTask(run: number, request: TaskRequest): Promise<CallResult<unknown> | null>;
   metrics(run: number): readonly Metric[];
   setPaused(run: number, paused: boolean): void;
   forgetTopics(run: number): void;
   stopTask(run: number, mode: StopMode): void;
+}
+
+/** What an operation's thread also asks of the main thread. */
+export interface OperationMainCalls {
+  operationProgress(progress: Progress): void;
+  askTasks(connector: string, request: TaskRequest, task?: number): Promise<CallResult<unknown[]>>;
+  storeOperationOffsets(offsets: readonly SourceOffset[]): Promise<CallResult<void>>;
 }
 
 /** What a plugin thread asks of the main thread. Rows never cross: only offsets, states and log lines do. */

@@ -6,9 +6,10 @@ import { formatTaskId, type TaskId } from '../../storage/task-id.js';
 import type { RunningState } from '../task/activity.js';
 import type { Lease } from '../task/lease.js';
 import type { StopMode } from '../task/task-control.js';
+import type { TaskRequest } from '../task/task-requests.js';
 import { PluginThread, type ThreadOptions, type ThreadUse } from './plugin-thread.js';
 import type { TaskSpec } from './protocol.js';
-import { failureOf, type SerializedFailure } from './remote-error.js';
+import { failureOf, type SerializedFailure, unwrap } from './remote-error.js';
 
 const DEFAULT_MAX_THREADS = 4;
 const STOP_GRACE_MS = 2000;
@@ -34,6 +35,8 @@ export interface TaskHandle {
   forgetTopics(): void;
   /** Null unless it is running. */
   report(): Promise<TaskReport | null>;
+  /** Null unless it is running. */
+  ask(request: TaskRequest): Promise<{ readonly answer: unknown } | null>;
   /** Resolves once the task can send nothing more. */
   stop(mode: StopMode): Promise<void>;
 }
@@ -120,6 +123,10 @@ export class TaskPool {
       },
       forgetTopics: () => void calls()?.forgetTopics(id),
       report: async () => (await calls()?.report(id)) ?? null,
+      ask: async (request) => {
+        const result = await calls()?.askTask(id, request);
+        return result ? { answer: unwrap(result) } : null;
+      },
       stop: async (mode) => {
         if (run.stopping !== 'abandon') run.stopping = mode;
         void calls()?.stopTask(id, mode);

@@ -19,14 +19,16 @@ import { withTimeout } from '../../support/waiting.js';
 import { type ConnectorCall, type ConnectorFunction, connectorOf, runnableConfig } from '../calls/connector-calls.js';
 import { CONNECTOR_FUNCTIONS } from '../calls/connector-functions.js';
 import { InstanceRunner } from '../calls/instance-runner.js';
+import type { Operation } from '../calls/operations.js';
 import { runtimeError } from '../error-codes.js';
 import type { SinkRunner } from '../sink/sink-runner.js';
 import type { SourceRunner } from '../source/source-runner.js';
 import { ConnectorKafkaClients } from '../task/kafka-clients.js';
 import { Lease } from '../task/lease.js';
 import { TaskControl } from '../task/task-control.js';
+import type { TaskRequest } from '../task/task-requests.js';
 import type { TaskRunnerOptions } from '../task/task-runner.js';
-import type { MainCalls, TaskSpec, ThreadCalls, ThreadData } from './protocol.js';
+import type { MainCalls, OperationMainCalls, TaskSpec, ThreadCalls, ThreadData } from './protocol.js';
 import { type CallResult, resultOf, unwrap } from './remote-error.js';
 
 /** This is below the REST API's own limit, so that the caller hears which connector was slow. */
@@ -39,16 +41,19 @@ const loadSourceRunner = async (): Promise<typeof SourceRunner> =>
 
 /** The inside of a plugin thread: the only place where plugins' code and users' regexes run. */
 export class ThreadServer {
-  private readonly main: BirpcReturn<MainCalls, ThreadCalls>;
+  private readonly main: BirpcReturn<MainCalls & OperationMainCalls, ThreadCalls>;
   private readonly environment: WorkerEnvironment;
   private readonly controls = new Map<number, TaskControl>();
   private readonly reporters = new Map<number, { report(): TaskReport; metrics(): readonly Metric[] }>();
+  private readonly servers = new Map<number, (request: TaskRequest) => Promise<CallResult<unknown>>>();
+  private readonly operationCancelled = new AbortController();
 
   constructor(
     port: MessagePort,
     private readonly data: ThreadData,
     catalogWith: (java: JavaAccess) => PluginCatalog,
     tools: Readonly<Record<string, ConnectorFunction>>,
+    private readonly operations: Readonly<Record<string, Operation>> = {},
   ) {
     const catalog = catalogWith({
       socketFor: async (connector) => unwrap(await this.main.javaSocket(connector)),
@@ -56,12 +61,24 @@ export class ThreadServer {
     });
     this.environment = { catalog, config: data.config, settings: workerSettings.read(data.config) };
     confineThread(pathRulesOf(this.environment.settings['penstock.file.allowed.paths'], data.isDistributed));
-    this.main = createBirpc<MainCalls, ThreadCalls>(this.calls({ ...tools, ...CONNECTOR_FUNCTIONS }), {
-      post: (message) => port.postMessage(message),
-      on: (listener) => void port.on('message', listener),
-      eventNames: ['log', 'hideFromJavaLog', 'taskState', 'secretsResolved', 'tasksPlanned', 'topicUsed', 'taskStuck'],
-      timeout: -1,
-    });
+    this.main = createBirpc<MainCalls & OperationMainCalls, ThreadCalls>(
+      this.calls({ ...tools, ...CONNECTOR_FUNCTIONS }),
+      {
+        post: (message) => port.postMessage(message),
+        on: (listener) => void port.on('message', listener),
+        eventNames: [
+          'log',
+          'hideFromJavaLog',
+          'taskState',
+          'secretsResolved',
+          'tasksPlanned',
+          'topicUsed',
+          'taskStuck',
+          'operationProgress',
+        ],
+        timeout: -1,
+      },
+    );
   }
 
   private calls(functions: Readonly<Record<string, ConnectorFunction>>): ThreadCalls {
@@ -83,6 +100,9 @@ export class ThreadServer {
         const [config, ...rest] = args as [Config, ...never[]];
         return this.callConnector(config, (call) => (functions[name] as ConnectorFunction)(call, config, ...rest));
       },
+      runOperation: (name, args) => this.runOperation(this.operations[name] as Operation, args),
+      cancelOperation: () => this.operationCancelled.abort(runtimeError.OPERATION_CANCELLED('It was cancelled.')),
+      askTask: async (run, request) => (await this.servers.get(run)?.(request)) ?? null,
       preload: (connectorClasses) => resultOf(() => this.preload(connectorClasses)),
       runTask: (run, spec, paused, leaseTerm) => {
         const drainTimeoutMs = environment.settings['offset.flush.timeout.ms'];
@@ -109,13 +129,35 @@ export class ThreadServer {
     return resultOf(() => work(secrets), redact);
   }
 
-  private callConnector<T>(config: Config, work: (call: ConnectorCall) => Promise<T>): Promise<CallResult<T>> {
+  private runOperation(operation: Operation, args: readonly unknown[]): Promise<CallResult<unknown>> {
+    const { main } = this;
+    const [config, ...rest] = args as [Config, ...never[]];
+    const run = (call: ConnectorCall): Promise<unknown> =>
+      operation(
+        {
+          ...call,
+          context: { ...call.context, signal: this.operationCancelled.signal },
+          onProgress: (progress) => void main.operationProgress(progress),
+          askTasks: async (connector, request, task) => unwrap(await main.askTasks(connector, request, task)),
+          storeOffsets: async (offsets) => unwrap(await main.storeOperationOffsets(offsets)),
+        },
+        config,
+        ...rest,
+      );
+    return this.callConnector(config, run, Number.POSITIVE_INFINITY);
+  }
+
+  private callConnector<T>(
+    config: Config,
+    work: (call: ConnectorCall) => Promise<T>,
+    timeoutMs = CALL_TIMEOUT_MS,
+  ): Promise<CallResult<T>> {
     const { environment } = this;
     const connectorName = config.name ?? '';
     const tooSlow = (): Error =>
-      runtimeError.CONNECTOR_TIMEOUT(`The connector ${connectorName} did not answer within ${CALL_TIMEOUT_MS} ms.`);
+      runtimeError.CONNECTOR_TIMEOUT(`The connector ${connectorName} did not answer within ${timeoutMs} ms.`);
     return this.withSecrets((secrets) =>
-      withTimeout(CALL_TIMEOUT_MS, tooSlow, async (signal) => {
+      withTimeout(timeoutMs, tooSlow, async (signal) => {
         const log = this.loggerFor(config, connectorName, secrets);
         let opened: Promise<ConnectorKafkaClients> | undefined;
         const kafka = (): Promise<ConnectorKafkaClients> => {
@@ -192,7 +234,21 @@ export class ThreadServer {
       typeof value === 'string' ? secrets.redact(value) : value;
     const report = (): TaskReport => JSON.parse(JSON.stringify(runner.report(), redact));
     this.reporters.set(run, { report, metrics: () => connector.metrics?.(spec.connectorConfig, report()) ?? [] });
-    await runner.run().finally(() => this.reporters.delete(run));
+    const tooSlow = (): Error =>
+      runtimeError.CONNECTOR_TIMEOUT(`The task ${formatTaskId(spec.id)} did not answer within ${CALL_TIMEOUT_MS} ms.`);
+    if ('serve' in runner) {
+      const serve = (request: TaskRequest): Promise<unknown> =>
+        withTimeout<unknown>(CALL_TIMEOUT_MS, tooSlow, (signal) => runner.serve(request, signal));
+      this.servers.set(run, (request) =>
+        resultOf(
+          () => serve(request),
+          (text) => secrets.redact(text),
+        ),
+      );
+    }
+    await runner.run().finally(() => {
+      for (const byRun of [this.reporters, this.servers]) byRun.delete(run);
+    });
   }
 
   private async readOffset(connector: string, partition: OffsetMap): Promise<OffsetMap | null> {

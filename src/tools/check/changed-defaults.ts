@@ -85,6 +85,14 @@ function isolationChange(config: Config, worker: Config, { direction, catalog }:
     : [{ key, value: 'read_uncommitted', message: 'The sink gets the records of committed transactions only.' }];
 }
 
+function contextHeadersChange(config: Config, { direction }: CheckContext): ChangedDefault[] {
+  const key = 'errors.deadletterqueue.context.headers.enable';
+  if (key in config || !config['errors.deadletterqueue.topic.name']?.trim()) return [];
+  return direction === 'hand-back'
+    ? [{ key, value: 'true', message: "The JVM's dead letters do not say where and why their records failed." }]
+    : [{ key, value: 'false', message: 'Dead letters get headers that say where and why their records failed.' }];
+}
+
 /** `worker` is empty if no worker's file was named. */
 export async function pluginDefaults(config: Config, worker: Config, context: CheckContext): Promise<Finding[]> {
   const converters = convertersIn(config);
@@ -97,7 +105,12 @@ export async function pluginDefaults(config: Config, worker: Config, context: Ch
     value: null,
     message: `${message} This is the worker's converter, so it takes ${value} in the worker's file to prevent that.`,
   }));
-  return [...own, ...isolationChange(config, worker, context), ...workers].map(defaultFinding);
+  return [
+    ...own,
+    ...isolationChange(config, worker, context),
+    ...contextHeadersChange(config, context),
+    ...workers,
+  ].map(defaultFinding);
 }
 
 /** What can still be said of inherited converters when no worker's file was named. */

@@ -15,6 +15,8 @@ export interface DeadLetterCause {
 export interface DeadLetterList {
   readonly topic: string;
   readonly count: number;
+  /** The time of the oldest letter's record. */
+  readonly oldestAt: string | null;
   /** The most frequent first. */
   readonly causes: readonly DeadLetterCause[];
   /** True if there were too many to read in time, so that the counts are too low. */
@@ -32,5 +34,6 @@ export interface ReplayReport {
   readonly superseded: number;
   /** Failed again, or could not be replayed safely. They are listed again, with their present cause. */
   readonly failed: number;
+  /** Also those without context headers whose records the sink's topics do not have. */
   readonly discarded: number;
 }

@@ -1,12 +1,8 @@
-import { hash } from 'node:crypto';
-import { Decimal, Float, Struct, type Value } from '../../api/index.js';
+import { type ConnectRecord, PlainStruct, Struct, type Value } from '../../api/index.js';
+import { fieldsOf, fingerprint, type RowFields, textOf } from '../../support/value-text.js';
 
-/** A longer value is compared by its digest. */
-const MAX_CELL_LENGTH = 28;
 /** The name that a value with no fields is compared under. */
 const WHOLE_VALUE = '(value)';
-
-export type RowFields = ReadonlyMap<Value, Value>;
 
 /** A field's value, in a short form that is only good for comparing. */
 export type ComparedCell = string | null;
@@ -24,32 +20,13 @@ export interface TopicChange {
 
 const NO_FIELDS: RowFields = new Map();
 
-export function fieldsOf(value: Value): RowFields | null {
-  if (value instanceof Struct) return new Map(value.schema.fields.map(({ name }, index) => [name, value.at(index)]));
-  return value instanceof Map ? value : null;
-}
-
-/** Like JSON, and the same for equal values whatever their schemas and the order of their fields. */
-export function textOf(value: Value): string {
-  if (typeof value === 'string') return JSON.stringify(value);
-  if (value === null || typeof value !== 'object') return String(value);
-  if (value instanceof Float) return String(value.value);
-  if (value instanceof Decimal) return value.scale === 0 ? `${value.unscaled}` : `${value.unscaled}e${-value.scale}`;
-  if (value instanceof Uint8Array) return `"${Buffer.from(value).toString('base64')}"`;
-  const fields = fieldsOf(value);
-  if (!fields) return `[${(value as readonly Value[]).map(textOf)}]`;
-  return `{${[...fields].map(([name, field]) => `${textOf(name)}:${textOf(field)}`).sort()}}`;
-}
-
 /** A field that is absent counts as null, as it does for a consumer of records from before a column was added. */
 export function cellOf(row: RowFields, name: string): ComparedCell {
   const value = row.get(name) ?? null;
-  if (value === null) return null;
-  const text = textOf(value);
-  return text.length > MAX_CELL_LENGTH ? `#${hash('sha1', text, 'base64url')}` : text;
+  return value === null ? null : fingerprint(value);
 }
 
-function readValue(value: Value): Pick<TopicChange, 'kind' | 'row' | 'table'> {
+export function readValue(value: Value): Pick<TopicChange, 'kind' | 'row' | 'table'> {
   if (value === null) return { kind: 'delete', row: NO_FIELDS };
   const fields = fieldsOf(value);
   if (!fields) return { kind: 'write', row: new Map([[WHOLE_VALUE, value]]) };
@@ -68,4 +45,24 @@ function readValue(value: Value): Pick<TopicChange, 'kind' | 'row' | 'table'> {
 /** Understands Debezium's envelope, what `ExtractNewRecordState` makes of it, and plain rows with tombstones. */
 export function changeOf(topic: string, key: Value, value: Value): TopicChange {
   return { topic, key: key === null ? null : textOf(key), ...readValue(value) };
+}
+
+/** The record with another value in one field of its row, and of its key if that has the field too. */
+export function withField(record: ConnectRecord, name: string, replacement: Value): ConnectRecord {
+  const replaced = (struct: Value, field: string, value: (old: Value) => Value): Value =>
+    struct instanceof Struct
+      ? new PlainStruct(
+          struct.schema,
+          struct.schema.fields.map((each, at) => (each.name === field ? value(struct.at(at)) : struct.at(at))),
+        )
+      : struct;
+  const inRow = (row: Value): Value => replaced(row, name, () => replacement);
+  const value = rowOf(record) === record.value ? inRow(record.value) : replaced(record.value, 'after', inRow);
+  return { ...record, key: inRow(record.key), value };
+}
+
+/** The row in a record as its source made it, in an envelope or by itself. */
+export function rowOf({ value }: ConnectRecord): Struct {
+  const struct = value as Struct;
+  return struct.schema.name?.endsWith('.Envelope') ? (struct.get('after') as Struct) : struct;
 }

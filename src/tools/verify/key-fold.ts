@@ -1,3 +1,4 @@
+import type { RowKey } from '../../api/index.js';
 import type { ComparedCell } from './change.js';
 import type { Fold } from './spill.js';
 
@@ -21,7 +22,7 @@ export type RecordEntry = [
 /** A key's entries come in this order: early records, its live row, late records. */
 export type KeyEntry =
   | RecordEntry
-  | [kind: 'live', cells: ComparedCell[], table: number, rank: number]
+  | [kind: 'live', cells: ComparedCell[], table: number, rank: number, sourceKey: RowKey | null]
   | [kind: 'truncate', late: boolean, scope: number];
 
 export const groupOf = (topic: number, key: string | null): string => `${topic} ${key}`;
@@ -35,13 +36,19 @@ export function partsOf(group: string): { topic: number; key: string } {
 export class KeyHistory {
   /** What replaying the records so far gives. */
   replayed: ComparedCell[] | null = null;
-  live: { readonly cells: ComparedCell[]; readonly table: number; readonly rank: number } | null = null;
+  live: {
+    readonly cells: ComparedCell[];
+    readonly table: number;
+    readonly rank: number;
+    readonly sourceKey: RowKey | null;
+  } | null = null;
   liveRows = 0;
   /** The first snapshot record, unless the row has been written too, and so may have moved. */
   snapshotPosition: { readonly partition: number; readonly offset: number } | null = null;
   snapshotRecords = 0;
   /** The scope of the record that gave `replayed`, until a truncate clears it. */
   scope: number | null = null;
+  hasLateRecord = false;
   private isWritten = false;
   private hasAgreed = false;
   private partition = -1;
@@ -62,6 +69,7 @@ export class KeyHistory {
     placeholders: readonly ComparedCell[],
   ): void {
     this.isWritten ||= kind === 'write';
+    this.hasLateRecord ||= late;
     if (kind === 'snapshot') this.snapshotRecords++;
     this.snapshotPosition = this.isWritten ? null : (this.snapshotPosition ?? { partition, offset });
     // A key moves when partitions are added, and only time then tells which of its records is the last.
@@ -110,8 +118,8 @@ export class KeyFold implements Fold<KeyEntry> {
       const placeholders = this.placeholders[partsOf(group).topic] ?? [];
       const history = this.histories.get(group) ?? this.begin(group, placeholders.length);
       if (entry[0] === 'live') {
-        const [, cells, table, rank] = entry;
-        history.live = { cells, table, rank };
+        const [, cells, table, rank, sourceKey] = entry;
+        history.live = { cells, table, rank, sourceKey };
         history.liveRows++;
       } else this.apply(history, entry, placeholders);
     }

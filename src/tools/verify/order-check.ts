@@ -1,3 +1,4 @@
+import type { SnapshotOrderFindings } from './report.js';
 import { type Fold, Spill } from './spill.js';
 
 const BLOCK_OFFSETS = 8192;
@@ -5,13 +6,9 @@ const BYTES_PER_OFFSET = 100;
 
 type RankedOffset = [offset: number, rank: number];
 
-/** Counts a table's snapshot records whose rows have not changed since. */
-export interface OrderTally {
-  checked: number;
-  /** Records that sort before the one that they follow in their partition. */
-  outOfOrder: number;
-  firstOutOfOrder: { readonly partition: number; readonly offset: number } | null;
-}
+export type OrderTally = {
+  -readonly [Name in 'checked' | 'outOfOrder' | 'firstOutOfOrder']: SnapshotOrderFindings[Name];
+};
 
 /** A run of offsets in one partition. */
 interface Block {
@@ -62,9 +59,10 @@ export class OrderCheck {
   }
 
   /** Gives a tally for each table's index. */
-  tallies(): Map<number, OrderTally> {
+  async tallies(): Promise<Map<number, OrderTally>> {
     const blocks: Block[] = [];
-    for (const fold of this.spill.folds(() => new BlockFold())) for (const block of fold.blocks()) blocks.push(block);
+    for await (const fold of this.spill.folds(() => new BlockFold()))
+      for (const block of fold.blocks()) blocks.push(block);
     blocks.sort((a, b) => a.table - b.table || a.partition - b.partition || a.first[0] - b.first[0]);
     const tallies = new Map<number, OrderTally>();
     for (const [at, { table, partition, first, offsets, descents, firstDescent }] of blocks.entries()) {

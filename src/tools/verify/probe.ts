@@ -1,6 +1,7 @@
 import { ConnectError, type LiveTable, NotReady, type SampleRow } from '../../api/index.js';
+import { fieldsOf, type RowFields, textOf } from '../../support/value-text.js';
 import { toolError } from '../error-codes.js';
-import { type ComparedCell, cellOf, fieldsOf, type RowFields, type TopicChange } from './change.js';
+import { type ComparedCell, cellOf, type TopicChange } from './change.js';
 import type { RoundTrip } from './round-trip.js';
 
 /** How a table's rows look in its topic. */
@@ -25,6 +26,15 @@ type Send = (record: SampleRow['read']) => TopicChange | null;
 
 const notComparable = (reason: string): Error => toolError.NOT_COMPARABLE(reason);
 
+/** A record with no key is known by the fields of its table's key. */
+function withRowKey(change: TopicChange, keyFields: readonly string[]): TopicChange {
+  const { key, row } = change;
+  if (key !== null || keyFields.length === 0 || !keyFields.every((name) => row.has(name))) return change;
+  return { ...change, key: textOf(new Map(keyFields.map((name) => [name, row.get(name) ?? null]))) };
+}
+
+const keyFieldsOf = ({ layout }: LiveTable): string[] => layout?.key.map(({ field }) => field) ?? [];
+
 const namesIn = (changes: readonly TopicChange[]): string[] => [
   ...new Set(changes.flatMap(({ row }) => [...row.keys()].map(String))),
 ];
@@ -45,7 +55,7 @@ function versionsOf(
   if (versions.some(({ key }) => key !== first.key)) throw notComparable('the key depends on the event');
   if (versions.some(({ kind }) => kind === 'delete')) throw notComparable('some rows or changes have no value');
   const last = removal.map(send).findLast((change) => change?.topic === first.topic && change.key === first.key);
-  if (last?.kind !== 'delete') throw notComparable("a delete does not reach the row's key");
+  if (removal.length > 0 && last?.kind !== 'delete') throw notComparable("a delete does not reach the row's key");
   return versions;
 }
 
@@ -83,7 +93,11 @@ async function tryStages(trip: RoundTrip, table: LiveTable, stageCount: number):
   const stages = trip.pipeline.stages.slice(0, stageCount);
   const shapes: RowShape[] = [];
   try {
-    await trip.forEach([table], () => shapes.push(shapeOf(table, (record) => trip.send(record, stages))));
+    const send: Send = (record) => {
+      const change = trip.send(record, stages);
+      return change && withRowKey(change, keyFieldsOf(table));
+    };
+    await trip.forEach([table], () => shapes.push(shapeOf(table, send)));
     return shapes[0] as RowShape;
   } catch (error) {
     if (error instanceof ConnectError) return error;
@@ -91,7 +105,7 @@ async function tryStages(trip: RoundTrip, table: LiveTable, stageCount: number):
   }
 }
 
-function likelyTopic({ pipeline }: RoundTrip, { samples: [{ read }] }: LiveTable): string {
+export function likelyTopic({ pipeline }: RoundTrip, { samples: [{ read }] }: LiveTable): string {
   try {
     return (pipeline.transform(read) ?? read).topic;
   } catch {
@@ -105,7 +119,8 @@ export async function probe(trip: RoundTrip, table: LiveTable): Promise<RowShape
   const outcome = await tryStages(trip, table, stages.length);
   if (!(outcome instanceof ConnectError)) return outcome;
   const topic = likelyTopic(trip, table);
-  if (table.samples[0].read.key === null) return { topic, reason: `${table.name} has no key to compare it by.` };
+  if (table.samples[0].read.key === null && keyFieldsOf(table).length === 0)
+    return { topic, reason: `${table.name} has no key to compare it by.` };
   let passed = stages.length - 1;
   while (passed >= 0 && (await tryStages(trip, table, passed)) instanceof ConnectError) passed--;
   const stage = stages[passed];
@@ -127,23 +142,30 @@ export class ComparedTopic {
   readonly caveats: string[];
   /** Why the topic cannot be compared. The first reason that is found stays. */
   obstacle: string | null;
+  private readonly keyFields: readonly string[];
 
   constructor(
     readonly index: number,
     readonly topic: string,
     probes: readonly (readonly [LiveTable, RowShape | ComparisonObstacle])[],
+    isIgnored: (table: LiveTable, field: string) => boolean,
   ) {
     const shapes = probes.flatMap(([, found]) => ('reason' in found ? [] : [found]));
     this.tables = probes.map(([table]) => table);
     this.obstacle = probes.flatMap(([, found]) => ('reason' in found ? [found.reason] : []))[0] ?? null;
     this.ignoredFields = distinct(shapes.flatMap((shape) => shape.ignoredFields));
     this.fields = distinct(shapes.flatMap((shape) => shape.fields))
-      .filter((name) => !this.ignoredFields.includes(name))
+      .filter((name) => !this.ignoredFields.includes(name) && !this.tables.some((table) => isIgnored(table, name)))
       .sort();
     const placeholders = new Map(shapes.flatMap((shape) => [...shape.placeholders]));
     this.placeholders = this.fields.map((name) => placeholders.get(name) ?? null);
+    this.keyFields = keyFieldsOf(this.tables[0] as LiveTable);
     this.marksSnapshot = shapes.every((shape) => shape.marksSnapshot);
     this.caveats = distinct(this.tables.flatMap((table) => table.caveats));
+  }
+
+  keyOf(change: TopicChange): string | null {
+    return withRowKey(change, this.keyFields).key;
   }
 
   cellsOf(row: RowFields): ComparedCell[] {

@@ -21,6 +21,13 @@ function readOnlyConfig(environment: WorkerEnvironment, connector: Config): Conf
   return config;
 }
 
+/** Closes the pipeline, which only its Java steps would miss. */
+export function refuseJava(pipeline: RecordPipeline): void {
+  const inJava = pipeline.batched?.steps.find(({ java }) => java);
+  pipeline.close();
+  if (inJava) throw toolError.NOT_COMPARABLE(`${inJava.alias} runs a Java plugin, which makes comparison impossible.`);
+}
+
 /** Takes a record through the connector's pipeline and back out of its bytes, as a consumer would, without Kafka. */
 export class RoundTrip {
   private constructor(
@@ -35,10 +42,7 @@ export class RoundTrip {
     signal: AbortSignal,
   ): Promise<RoundTrip> {
     const pipeline = await RecordPipeline.create(environment, readOnlyConfig(environment, config), log);
-    const inJava = pipeline.batched?.steps.find(({ java }) => java);
-    pipeline.close();
-    if (inJava)
-      throw toolError.NOT_COMPARABLE(`${inJava.alias} runs a Java plugin, which makes comparison impossible.`);
+    refuseJava(pipeline);
     for (const role of ROLES) {
       if (pipeline.converters[role].decode) continue;
       const converter = `The ${role} converter ${pipeline.choices[role].className}`;
@@ -50,7 +54,11 @@ export class RoundTrip {
   /** Null if one of the transforms drops the record. */
   send(original: ConnectRecord, stages = this.pipeline.stages): TopicChange | null {
     const record = this.pipeline.transform(original, stages);
-    if (!record) return null;
+    return record && this.convert(record);
+  }
+
+  /** A transformed record as a consumer reads it. */
+  convert(record: ConnectRecord): TopicChange {
     const encoders = this.pipeline.encoders(record.topic);
     const key = encoders.key.encode(record.keySchema, record.key);
     return this.receive(record.topic, key, encoders.value.encode(record.valueSchema, record.value));

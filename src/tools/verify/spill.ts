@@ -2,12 +2,16 @@ import { randomUUID } from 'node:crypto';
 import { appendFileSync, closeSync, openSync, readSync, unlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { ConnectError, messageOf } from '../../api/index.js';
 import { toolError } from '../error-codes.js';
 
 const BUCKETS = 64;
 const BUCKET_BUFFER_CHARS = 64 * 1024;
 const LENGTH_BYTES = 4;
+/** A worker ends a thread that does not answer, so folding pauses this often. */
+const ITEMS_PER_TURN = 4096;
+export const FOLD_LIMIT_BYTES = 32 * 1024 * 1024;
 
 export class SpillError extends ConnectError {}
 
@@ -39,19 +43,23 @@ function openScratchFile(): number {
   return file;
 }
 
-class Bucket<Entry> {
+/** A list that may be larger than memory. Its items must survive JSON. */
+export class SpilledList<Item> {
+  length = 0;
   private file: number | null = null;
   private fileBytes = 0;
   private buffered: string[] = [];
   private bufferedChars = 0;
 
-  add(json: string): void {
+  add(item: Item): void {
+    const json = JSON.stringify(item);
+    this.length++;
     this.buffered.push(json);
     this.bufferedChars += json.length;
     if (this.bufferedChars >= BUCKET_BUFFER_CHARS) this.flush();
   }
 
-  *items(): Generator<Item<Entry>> {
+  *items(): Generator<Item> {
     for (let at = 0; at < this.fileBytes; ) {
       const length = this.read(at, LENGTH_BYTES).readUInt32BE();
       yield* JSON.parse(this.read(at + LENGTH_BYTES, length).toString());
@@ -62,6 +70,7 @@ class Bucket<Entry> {
 
   close(): void {
     if (this.file !== null) closeSync(this.file);
+    this.file = null;
   }
 
   private flush(): void {
@@ -89,7 +98,7 @@ class Bucket<Entry> {
 
 /** Groups more entries than memory holds, by hashing them into temporary files. Entries must survive JSON. */
 export class Spill<Entry> {
-  private readonly buckets = Array.from({ length: BUCKETS }, () => new Bucket<Entry>());
+  private readonly buckets = Array.from({ length: BUCKETS }, () => new SpilledList<Item<Entry>>());
 
   constructor(
     private readonly limitBytes: number,
@@ -97,22 +106,25 @@ export class Spill<Entry> {
   ) {}
 
   add(group: string | null, entry: Entry): void {
-    const json = JSON.stringify([group, entry]);
-    if (group === null) for (const bucket of this.buckets) bucket.add(json);
-    else this.buckets[bucketOf(group, this.depth)]?.add(json);
+    if (group === null) for (const bucket of this.buckets) bucket.add([group, entry]);
+    else this.buckets[bucketOf(group, this.depth)]?.add([group, entry]);
   }
 
   /** Each group is in exactly one of the folds. A fold outgrows the limit only if one group does. */
-  *folds<Result extends Fold<Entry>>(newFold: () => Result): Generator<Result> {
+  async *folds<Result extends Fold<Entry>>(newFold: () => Result): AsyncGenerator<Result> {
     for (const bucket of this.buckets) {
-      const whole = this.foldWithinLimit(bucket, newFold());
+      if (bucket.length === 0) continue;
+      const whole = await this.foldWithinLimit(bucket, newFold());
       if (whole) {
         yield whole;
         continue;
       }
       const finer = new Spill<Entry>(this.limitBytes, this.depth + 1);
       try {
-        for (const [group, entry] of bucket.items()) finer.add(group, entry);
+        for (const items of batchesOf(bucket.items(), ITEMS_PER_TURN)) {
+          for (const [group, entry] of items) finer.add(group, entry);
+          await nextTurn();
+        }
         yield* finer.folds(newFold);
       } finally {
         finer.close();
@@ -124,11 +136,34 @@ export class Spill<Entry> {
     for (const bucket of this.buckets) bucket.close();
   }
 
-  private foldWithinLimit<Result extends Fold<Entry>>(bucket: Bucket<Entry>, fold: Result): Result | null {
-    for (const [group, entry] of bucket.items()) {
-      fold.take(group, entry);
-      if (fold.bytes > this.limitBytes && fold.groups > 1) return null;
+  private async foldWithinLimit<Result extends Fold<Entry>>(
+    bucket: SpilledList<Item<Entry>>,
+    fold: Result,
+  ): Promise<Result | null> {
+    for (const items of batchesOf(bucket.items(), ITEMS_PER_TURN)) {
+      for (const [group, entry] of items) {
+        fold.take(group, entry);
+        if (fold.bytes > this.limitBytes && fold.groups > 1) return null;
+      }
+      await nextTurn();
     }
     return fold;
   }
+}
+
+/** A batch is full once the weights of its items add up to `limit`. */
+export function* batchesOf<Item>(
+  items: Iterable<Item>,
+  limit: number,
+  weightOf = (_item: Item) => 1,
+): Generator<Item[]> {
+  let [batch, weight]: [Item[], number] = [[], 0];
+  for (const item of items) {
+    batch.push(item);
+    weight += weightOf(item);
+    if (weight < limit) continue;
+    yield batch;
+    [batch, weight] = [[], 0];
+  }
+  if (batch.length > 0) yield batch;
 }

@@ -32,6 +32,10 @@ export class Advance {
     this.draft.hasInserts = true;
   }
 
+  noteReplayed(batchId: string, position: number): void {
+    this.draft.replayed = { batchId, position };
+  }
+
   get state(): PartitionState {
     const { draft } = this;
     for (const [progress, event] of this.lastEvents) progress.latest = sendOrderOf(event);

@@ -74,6 +74,12 @@ export class OffsetsTable {
     return new OffsetsTable(target, sql, consumerGroup);
   }
 
+  /** Null if the table is missing. */
+  static async find(target: TargetDatabase, given: JdbcTableName, consumerGroup: string): Promise<OffsetsTable | null> {
+    const found = await target.describe(given);
+    return found && new OffsetsTable(target, found.sql, consumerGroup);
+  }
+
   private constructor(
     private readonly target: TargetDatabase,
     readonly sql: string,

@@ -46,6 +46,8 @@ export interface PartitionState {
   isTakenOver?: boolean;
   /** Set while the partition is read again for a truncated table: the offset that it had reached. */
   replayUntil?: string | undefined;
+  /** The last dead letter that a replay has applied, so that a batch which comes again is not applied twice. */
+  replayed?: { readonly batchId: string; readonly position: number };
   tables: Record<string, TableProgress>;
 }
 

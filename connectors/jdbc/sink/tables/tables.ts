@@ -83,9 +83,9 @@ export class Tables {
 
   /**
    * Where names are folded, a table keeps its capitals if it exists with them, or if the folded name is another
-   * topic's.
+   * topic's. Changes nothing.
    */
-  private async find(given: JdbcTableName, event: RowEvent): Promise<KnownTable> {
+  async find(given: JdbcTableName, event: RowEvent): Promise<KnownTable> {
     const [stored, exact] = [this.storedName(given, this.options.keepsCase), this.storedName(given, true)];
     if (isDeepStrictEqual(stored, exact)) return this.read(stored);
     // A person may have made or renamed it since it was found missing.

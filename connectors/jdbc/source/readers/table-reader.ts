@@ -1,17 +1,32 @@
-import type { ConnectRecord, Report, SourceBatch, SourceTaskContext } from 'penstock/api';
-import type { JdbcSession } from '../../db/session.js';
+import {
+  type ConnectRecord,
+  DataError,
+  type Report,
+  type RowKey,
+  type SourceBatch,
+  type SourceTaskContext,
+} from 'penstock/api';
+import { RequestQueue } from '#src/support/request-queue.js';
+import { type JdbcSession, StatementError } from '../../db/session.js';
 import { Reconciler, type Repair } from '../reconciliation/reconciler.js';
+import { absentKeys, lookUpKeys } from '../scan/key-lookup.js';
 import type { PolledTable } from '../scan/polled-table.js';
 import type { JdbcRow } from '../scan/row.js';
 import { type ReadSteps, SESSION_IDLE, type TableScanner } from '../scan/scanner.js';
-import { bookmark, type FirstPass, positionIn, writeOffset } from '../tracking/progress.js';
+import { bookmark, type FirstPass, positionIn, type SnapshotJob, writeOffset } from '../tracking/progress.js';
 import { type PollingReader, type RestoredProgress, restore, type StateLoader } from './reader.js';
 import { planSliceBounds, sliceProgress } from './slice-reader.js';
+import { TableSnapshots } from './table-snapshots.js';
 
 const SLICE_CHECK_MS = 250;
 
+/** What a request does in one of the table's rounds. */
+type Work = (scanner: TableScanner) => ReadSteps<SourceBatch>;
+
 /** Owns a table's offset: reads its first pass, polls it, and reconciles it. */
 export class TableReader implements PollingReader {
+  readonly snapshots: TableSnapshots;
+  readonly requests = new RequestQueue<Work>();
   private restored: RestoredProgress | null = null;
   private hasStarted = false;
   private pass: FirstPass | undefined;
@@ -27,9 +42,12 @@ export class TableReader implements PollingReader {
     private readonly taskCount: number,
     /** The loader is dropped after use, since it holds every table's state. */
     private loadState: StateLoader | null,
-  ) {}
+  ) {
+    this.snapshots = new TableSnapshots(polled, context.log);
+  }
 
   get dueAt(): number {
+    if (!this.pass && (!this.requests.isEmpty || this.snapshots.isDue)) return 0;
     return this.reconciler && !this.pass ? Math.min(this.pollAt, this.reconciler.dueAt) : this.pollAt;
   }
 
@@ -59,6 +77,13 @@ export class TableReader implements PollingReader {
       this.pollAt = Date.now() + this.polled.options.settings['poll.interval.ms'];
     }
     if (this.reconciler && Date.now() >= this.reconciler.dueAt) yield* this.reconcile(scanner, this.reconciler);
+    yield* this.serveRequests(scanner);
+    for await (const rows of this.snapshots.readPage(scanner)) yield* this.sendAgain(scanner, rows);
+    if (this.requests.awaitsStore || this.snapshots.hasUnstoredOutcome) {
+      yield { ...this.batch([]), storeNow: true };
+      this.requests.stored();
+      this.snapshots.outcomesStored();
+    }
     const before = this.lastOffset;
     const last = this.batch([]);
     if (this.lastOffset !== before || last.state?.length) yield last;
@@ -73,6 +98,66 @@ export class TableReader implements PollingReader {
     };
   }
 
+  startSnapshot(job: SnapshotJob, signal: AbortSignal): Promise<void> {
+    return this.changeSnapshots(() => this.snapshots.add(job), signal);
+  }
+
+  cancelSnapshot(id: string, signal: AbortSignal): Promise<void> {
+    return this.changeSnapshots(() => this.snapshots.cancel(id), signal);
+  }
+
+  resendRows(keys: readonly RowKey[], signal: AbortSignal): Promise<void> {
+    return this.requests.add((scanner) => this.resend(scanner, keys), signal);
+  }
+
+  flush(signal: AbortSignal): Promise<void> {
+    return this.requests.add((scanner) => this.catchUp(scanner), signal);
+  }
+
+  private changeSnapshots(change: () => void, signal: AbortSignal): Promise<void> {
+    const work = async function* (): ReadSteps<SourceBatch> {
+      change();
+      yield* [];
+    };
+    return this.requests.add(work, signal);
+  }
+
+  /** What the database refuses fails the request alone. After an outage, the request is served again. */
+  private async *serveRequests(scanner: TableScanner): ReadSteps<SourceBatch> {
+    const { requests } = this;
+    for (const work of requests.pending) {
+      if (!requests.pending.includes(work)) continue;
+      try {
+        yield* work(scanner);
+        requests.finish(work);
+      } catch (error) {
+        if (!(error instanceof StatementError || error instanceof DataError)) throw error;
+        requests.fail(work, error);
+      }
+    }
+  }
+
+  /** One session reads all of a table's records in turn, so these rows are no older than any that have been sent. */
+  private async *resend(scanner: TableScanner, keys: readonly RowKey[]): ReadSteps<SourceBatch> {
+    const rows = await lookUpKeys(scanner, keys);
+    const deleted = scanner.layout.recordKey ? absentKeys(scanner.layout, keys, rows) : [];
+    this.reconciler?.doubt(deleted);
+    if (deleted.length > 0) yield* this.deliver(scanner, { deleted });
+    yield* this.sendAgain(scanner, rows);
+  }
+
+  private async *catchUp(scanner: TableScanner): ReadSteps<SourceBatch> {
+    const { reconciler } = this;
+    for await (const rows of this.known.tracker.poll(scanner)) yield* this.send(scanner, rows);
+    if (!reconciler) return;
+    for (const hasEnded = reconciler.nextWholeRound(); !hasEnded(); ) yield* this.reconcile(scanner, reconciler);
+  }
+
+  private *sendAgain(scanner: TableScanner, rows: JdbcRow[]): Generator<SourceBatch> {
+    this.reconciler?.filterRows(scanner.layout, rows);
+    if (rows.length > 0) yield* this.deliver(scanner, { rows });
+  }
+
   private get known(): RestoredProgress {
     return this.restored as RestoredProgress;
   }
@@ -85,6 +170,7 @@ export class TableReader implements PollingReader {
     this.restored = restored;
     this.hasStarted = tracker.hasStarted;
     this.pass = progress?.pass;
+    this.snapshots.restore(progress?.snapshots);
     // Splitting is now off, so no task would read the slices. This task reads the whole table.
     if (this.pass?.cuts && !settings['snapshot.split.enabled']) this.pass = {};
     if (reconciles) {
@@ -158,7 +244,14 @@ export class TableReader implements PollingReader {
     const { pass } = this;
     const { members, saved } = tracker.save();
     this.reconciler?.save();
-    const progress = { epoch, basis, tracker: saved, pass, reconciledAt: this.reconciler?.finishedAt };
+    const progress = {
+      epoch,
+      basis,
+      tracker: saved,
+      pass,
+      reconciledAt: this.reconciler?.finishedAt,
+      snapshots: this.snapshots.save(),
+    };
     // A JVM connector cannot resume a pass in another order, so its members are left out until the pass is done.
     const offset = writeOffset(pass && !pass.nullsOnly ? {} : members, progress);
     this.lastOffset = offset.penstock;

@@ -5,7 +5,7 @@ import type { JdbcRow } from '../scan/row.js';
 import { formOf, type ReadSteps, SESSION_IDLE, type TableScanner } from '../scan/scanner.js';
 import type { PollingTableState } from '../tracking/progress.js';
 import type { Eligibility } from '../tracking/tracker.js';
-import { type ComparisonStep, type KeyComparison, keyText } from './comparison.js';
+import { type ComparisonStep, type KeyCells, type KeyComparison, keyText } from './comparison.js';
 import { IntegerComparison } from './integer-comparison.js';
 import { ListingComparison } from './listing-comparison.js';
 
@@ -38,6 +38,8 @@ export class Reconciler {
   private nextIntent = 0;
   private repairedRows = 0;
   private deletedRows = 0;
+  private roundsBegun = 0;
+  private roundsEnded = 0;
 
   constructor(
     private readonly state: PollingTableState,
@@ -73,6 +75,17 @@ export class Reconciler {
     return rows.filter((row) => this.comparison.record(layout, row));
   }
 
+  /** Records that tombstones are about to be sent for these keys, so that a row which comes back is sent again. */
+  doubt(keys: readonly KeyCells[]): void {
+    for (const key of keys) this.comparison.doubt(keyText(key));
+  }
+
+  /** Gives a test of whether a round that begins after this call has ended. */
+  nextWholeRound(): () => boolean {
+    const wanted = this.roundsBegun + 1;
+    return () => this.roundsEnded >= wanted;
+  }
+
   /** Continues the comparison for up to `TURN_MS`. */
   async *turn(scanner: TableScanner, eligibilityTest: (row: JdbcRow) => Eligibility): ReadSteps<Repair> {
     const { layout } = scanner;
@@ -81,10 +94,12 @@ export class Reconciler {
       if (eligibility === 'beforeStart' && !this.comparison.has(layout, row)) this.comparison.record(layout, row);
       return eligibility !== 'early';
     };
+    this.roundsBegun = this.roundsEnded + 1;
     for (const until = performance.now() + TURN_MS; performance.now() < until; yield SESSION_IDLE) {
       for await (const step of this.comparison.step(scanner)) {
         if (step === 'finished') {
           this.finishedAt = Date.now();
+          this.roundsEnded++;
           return;
         }
         if (step === SESSION_IDLE) yield step;

@@ -40,7 +40,7 @@ export function integerTerm(sql: string): SelectTerm {
   return { sql, cell: -1, column: { name: sql, kind: 'int64', type: 'bigint', ...traits }, nullable: false };
 }
 
-function sourceOf(dialect: JdbcDialect, table: JdbcListedTable | null, { query }: PollingOptions): string {
+export function sourceOf(dialect: JdbcDialect, table: JdbcListedTable | null, { query }: PollingOptions): string {
   // The line break ends a comment in the query.
   return table ? `${dialect.quote(table.schema)}.${dialect.quote(table.name)}` : `(${query}\n) AS polled`;
 }

@@ -66,7 +66,7 @@ export class JdbcRow extends LazyStruct {
   constructor(
     readonly schema: StructSchema,
     private readonly format: RowFormat,
-    private readonly bytes: Buffer,
+    readonly bytes: Buffer,
     private readonly cells: Int32Array,
     private readonly base: number,
   ) {
@@ -139,11 +139,11 @@ export class JdbcRow extends LazyStruct {
     return (high >>> 11) * 2 ** 32 + (low >>> 0);
   }
 
-  private start(cell: number): number {
+  start(cell: number): number {
     return this.cells[this.base + 2 * cell] as number;
   }
 
-  private end(cell: number): number {
+  end(cell: number): number {
     return this.cells[this.base + 2 * cell + 1] as number;
   }
 }

@@ -1,4 +1,5 @@
 import type { OffsetMap, SourceOffset, StateEntry } from 'penstock/api';
+import type { SnapshotEntry } from '#src/support/resending.js';
 import { VersionedMember } from '#src/support/stored-state.js';
 import { jdbcError } from '../../common/error-codes.js';
 import type { ScanOrder } from '../scan/layout.js';
@@ -35,6 +36,20 @@ export interface FirstPass {
   readonly cuts?: readonly string[];
 }
 
+/** A snapshot of the table that was asked for, and is not over. */
+export interface SnapshotJob {
+  readonly id: string;
+  readonly requestedAt: string;
+  readonly where: string | null;
+  readonly rows: number;
+  readonly bookmark?: Bookmark;
+}
+
+export interface StoredSnapshots {
+  readonly jobs: readonly SnapshotJob[];
+  readonly ended: readonly SnapshotEntry[];
+}
+
 /** What Penstock keeps in a table's offset, beside the JVM connectors' members. The names of its members are stored. */
 export interface PollingProgress {
   /**
@@ -46,6 +61,7 @@ export interface PollingProgress {
   readonly tracker: unknown;
   readonly pass: FirstPass | undefined;
   readonly reconciledAt: number | undefined;
+  readonly snapshots?: StoredSnapshots | undefined;
 }
 
 const invalidOffset = (message: string): Error => jdbcError.JDBC_INVALID_OFFSET(message);

@@ -1,0 +1,322 @@
+import { DataError, type LiveRow, messageOf, type RowCells, type RowKey } from '../../api/index.js';
+import { addDifference, type DifferenceKind, newTally } from '../verify/findings.js';
+import { Repairs } from '../verify/repairs.js';
+import { BATCH_WEIGHT, findReadable, sourceKeyOf, weightOf } from '../verify/source-link.js';
+import { batchesOf, FOLD_LIMIT_BYTES, type Fold, Spill, SpilledList } from '../verify/spill.js';
+import { type ColumnPair, textAt } from './column-pair.js';
+import { Comparison } from './comparison.js';
+import { type CopiedTable, copyColumnsOf } from './plan.js';
+import { RowDigest } from './row-digest.js';
+
+const BYTES_PER_KEY = 160;
+/** A larger row has its size noted, so that fewer such are looked up at once. */
+const SMALL_ROW_BYTES = 8192;
+/** After this many checks, a row that the source keeps writing is left alone. */
+const MAX_CHECKS = 4;
+/** The causes are looked for in this many of a table's differences. */
+const DIAGNOSED_ROWS = 20;
+
+/** A row's digest, which is negative for the copy's. Its key follows if its side spells that otherwise than the group. */
+type RowEntry = number | [digest: number, key: RowKey | null, bytes: number];
+
+/** A key whose rows differed when they were last read. */
+interface Suspect {
+  /** In the spelling that both sides share. */
+  readonly key: string;
+  sourceKey: RowKey | null;
+  copyKey: RowKey | null;
+  bytes: number;
+  /** What each check saw on either side. */
+  readonly inSource: string[];
+  readonly inCopy: string[];
+}
+
+interface SourceRow {
+  readonly copied: CopiedTable;
+  readonly row: LiveRow;
+  readonly digest: number;
+}
+
+const groupOf = (parts: RowKey): string =>
+  parts.length === 1 && parts[0] !== null ? `=${parts[0]}` : JSON.stringify(parts);
+const partsOf = (group: string): RowKey => (group.startsWith('=') ? [group.slice(1)] : JSON.parse(group));
+const digestIn = (entry: RowEntry): number => (typeof entry === 'number' ? entry : entry[0]);
+const whole = (parts: readonly (string | null | undefined)[]): RowKey | null =>
+  parts.includes(undefined) ? null : (parts as RowKey);
+
+function entryOf(digest: number, plain: RowKey, own: RowKey, bytes: number): RowEntry {
+  const isPlain = own === plain || own.every((text, index) => text === plain[index]);
+  return isPlain && bytes <= SMALL_ROW_BYTES ? digest : [digest, isPlain ? null : own, bytes];
+}
+
+/** The copy is read first, so a source row mostly meets its equal and both are forgotten at once. */
+class UnmatchedRows implements Fold<RowEntry> {
+  /** Null for a key whose two rows were equal. */
+  readonly entries = new Map<string | null, RowEntry[] | null>();
+  bytes = 0;
+
+  get groups(): number {
+    return this.entries.size;
+  }
+
+  take(group: string | null, entry: RowEntry): void {
+    const known = this.entries.get(group);
+    if (known === undefined) this.bytes += BYTES_PER_KEY + 4 * (group as string).length;
+    if (!known) this.entries.set(group, [entry]);
+    else if (known.length === 1 && digestIn(known[0] as RowEntry) === -digestIn(entry)) this.entries.set(group, null);
+    // Two of a side are enough to show that it has several.
+    else if (known.filter((each) => digestIn(each) * digestIn(entry) > 0).length < 2) known.push(entry);
+  }
+}
+
+/** Compares rows by their keys. Suspects are looked up again on both sides, a batch at a time. */
+export class KeyedComparison extends Comparison {
+  private suspects = new SpilledList<Suspect>();
+  private differences = new SpilledList<Suspect>();
+  private repairs = new Repairs();
+  private diagnosed = 0;
+
+  get hasSuspects(): boolean {
+    return this.suspects.length > 0;
+  }
+
+  async findSuspects(): Promise<void> {
+    const spill = new Spill<RowEntry>(FOLD_LIMIT_BYTES);
+    try {
+      const keyPairs = this.keyPairsOf(this.sources[0]);
+      const isPlain = keyPairs.every(({ isVerbatim }) => isVerbatim);
+      const digest = new RowDigest(this.sources[0].pairs);
+      await this.readCopy((row) => {
+        const own = keyPairs.map((_, cell) => textAt(row, cell));
+        const plain = isPlain ? own : keyPairs.map((pair, cell) => pair.ofCopy(own[cell] ?? null));
+        spill.add(groupOf(plain), entryOf(-digest.ofCopy(row), plain, own, digest.bytes));
+      });
+      this.tally.rows = await this.readSources((copied) => {
+        const [pairs, digest] = [this.keyPairsOf(copied), new RowDigest(copied.pairs)];
+        return (row) => {
+          const plain = pairs.map((pair) => pair.ofSource(row));
+          const own = isPlain ? plain : sourceKeyOf(copied.layout, row);
+          spill.add(groupOf(plain), entryOf(digest.ofSource(row), plain, own, digest.bytes));
+        };
+      });
+      this.context.meter.begin(`Comparing ${this.sources[0].copy.name}`, this.tally.rows);
+      for await (const { entries } of spill.folds(() => new UnmatchedRows())) {
+        this.context.signal.throwIfAborted();
+        for (const [key, rows] of entries) if (rows) this.suspect(key as string, rows);
+        this.context.meter.add(entries.size);
+      }
+    } finally {
+      spill.close();
+    }
+    await this.recheck(false);
+  }
+
+  async recheck(isBehind: boolean): Promise<void> {
+    const { suspects, context } = this;
+    if (suspects.length === 0) return;
+    this.suspects = new SpilledList();
+    context.meter.begin(`Checking rows of ${this.sources[0].copy.name} again`, suspects.length);
+    try {
+      for (const batch of batchesOf(suspects.items(), BATCH_WEIGHT, ({ bytes, key }) => weightOf(bytes, [key]))) {
+        await this.check(batch, isBehind);
+        context.meter.add(batch.length);
+      }
+    } finally {
+      suspects.close();
+    }
+  }
+
+  repair(): Promise<number> {
+    return this.repairs.send(
+      this.sources.map(({ table }) => table),
+      this.context,
+    );
+  }
+
+  async doubtDifferences(): Promise<void> {
+    for (const suspect of this.differences.items()) this.suspects.add({ ...suspect, inSource: [], inCopy: [] });
+    this.differences.close();
+    this.repairs.close();
+    [this.differences, this.repairs] = [new SpilledList(), new Repairs()];
+    this.tally = { ...newTally(), rows: this.tally.rows };
+    await this.recheck(false);
+  }
+
+  close(): void {
+    for (const list of [this.suspects, this.differences, this.repairs]) list.close();
+  }
+
+  private keyPairsOf({ pairs, keyCount }: CopiedTable): readonly ColumnPair[] {
+    return pairs.slice(0, keyCount);
+  }
+
+  private suspect(key: string, entries: readonly RowEntry[]): void {
+    const ownKey = (entry: RowEntry | undefined): RowKey | null =>
+      entry === undefined ? null : (typeof entry !== 'number' && entry[1]) || partsOf(key);
+    const [inSource, inCopy] = [
+      entries.find((entry) => digestIn(entry) > 0),
+      entries.find((entry) => digestIn(entry) < 0),
+    ];
+    if (inSource === undefined && this.hasForeignRows) return;
+    const parts = partsOf(key);
+    const sourceKey =
+      ownKey(inSource) ??
+      whole(this.keyPairsOf(this.sources[0]).map((pair, at) => pair.keyInSource(parts[at] ?? null)));
+    const bytes = Math.max(...entries.map((entry) => (typeof entry === 'number' ? 0 : entry[2])));
+    this.suspects.add({ key, sourceKey, copyKey: ownKey(inCopy), bytes, inSource: [], inCopy: [] });
+  }
+
+  /** The first check reads the source first, to learn the copy's keys. Later ones read it last, to see that it has not moved. */
+  private async check(batch: readonly Suspect[], isBehind: boolean): Promise<void> {
+    const earlyCopies = batch[0]?.inSource.length ? await this.findInCopy(batch) : null;
+    const sourceRows = await this.findInSource(batch);
+    const copyRows = earlyCopies ?? (await this.findInCopy(batch));
+    const digest = new RowDigest(this.sources[0].pairs);
+    for (const suspect of batch) {
+      const [source, twin] = sourceRows.get(suspect.key) ?? [];
+      if (twin)
+        this.obstacle ??= `Several rows have the key ${this.shownKey(suspect)}, so a copy cannot have them all.`;
+      const copies = copyRows.get(suspect.key) ?? [];
+      const [inSource, inCopy] = [
+        String(source?.digest ?? ''),
+        copies
+          .map((row) => digest.ofCopy(row))
+          .sort()
+          .join(),
+      ];
+      const hasAgreed = inCopy === inSource || inCopy === suspect.inSource.at(-1)?.split(' ')[0];
+      if (hasAgreed || (!source && this.hasForeignRows)) continue;
+      suspect.inSource.push(`${inSource} ${source?.row.version ?? ''}`);
+      suspect.inCopy.push(inCopy);
+      if (isBehind || isSettled(suspect, source?.row.version !== undefined)) await this.count(suspect, source, copies);
+      else if (suspect.inSource.length <= MAX_CHECKS) this.suspects.add(suspect);
+      else this.changing++;
+    }
+  }
+
+  private async findInSource(batch: readonly Suspect[]): Promise<Map<string, SourceRow[]>> {
+    const found = new Map<string, SourceRow[]>();
+    const unreadable = new Set<RowKey | null>();
+    for (const copied of this.sources) {
+      const [pairs, digest] = [this.keyPairsOf(copied), new RowDigest(copied.pairs)];
+      const keys = batch.flatMap(({ sourceKey }) => (sourceKey ? [sourceKey] : []));
+      const seen = new Set<string>();
+      for (const row of await this.context.source.find(copied.table, keys, (key) => unreadable.add(key))) {
+        const key = groupOf(pairs.map((pair) => pair.ofSource(row)));
+        const each = { copied, row, digest: digest.ofSource(row) };
+        // Two spellings of a key that the source takes for one give its row twice.
+        if (seen.has(`${each.digest} ${key}`)) continue;
+        seen.add(`${each.digest} ${key}`);
+        found.set(key, [...(found.get(key) ?? []), each]);
+      }
+    }
+    for (const suspect of batch) {
+      const [source] = found.get(suspect.key) ?? [];
+      if (source) suspect.copyKey ??= whole(this.keyPairsOf(source.copied).map((pair) => pair.keyInCopy(source.row)));
+      else if (unreadable.has(suspect.sourceKey)) suspect.sourceKey = null;
+    }
+    return found;
+  }
+
+  private async findInCopy(batch: readonly Suspect[]): Promise<Map<string, RowCells[]>> {
+    const [first] = this.sources;
+    const found = new Map<string, RowCells[]>();
+    if (!first.copy.exists) return found;
+    const keys = batch.flatMap(({ copyKey }) => (copyKey ? [copyKey] : []));
+    const pairs = this.keyPairsOf(first);
+    for (const row of await findReadable(keys, (some) => first.copy.find(copyColumnsOf(first), some))) {
+      const key = groupOf(pairs.map((pair, cell) => pair.ofCopy(textAt(row, cell))));
+      if (!found.get(key)?.push(row)) found.set(key, [row]);
+    }
+    return found;
+  }
+
+  private async count(suspect: Suspect, source: SourceRow | undefined, copies: readonly RowCells[]): Promise<void> {
+    const [copy, ...doubles] = copies;
+    const kind: DifferenceKind = !source || doubles.length > 0 ? 'extra' : copy ? 'different' : 'missing';
+    const pairs = source && copy && kind === 'different' ? differingPairs(source, copy) : undefined;
+    addDifference(
+      this.tally,
+      kind,
+      this.shownKey(suspect),
+      pairs?.map((pair) => pair.source.name),
+    );
+    this.differences.add(suspect);
+    if (source && kind !== 'extra' && this.diagnosed++ < DIAGNOSED_ROWS) await this.diagnose(source, pairs ?? []);
+    if (doubles.length > 0)
+      this.notes.add('The copy has several rows with one key. Only a person can tell which to delete.');
+    else if (this.context.request.repair) this.planRepair(suspect, kind, source?.copied ?? this.sources[0]);
+  }
+
+  private planRepair(
+    { sourceKey: key, bytes }: Suspect,
+    kind: DifferenceKind,
+    { table, action, takesDeletes }: CopiedTable,
+  ): void {
+    if (kind === 'extra') {
+      // A key of a shared table could be any of its sources'.
+      if (key && takesDeletes && this.sources.length === 1) this.repairs.addDeletion(table, key);
+      else this.notes.add('No delete from the source can reach some of the extra rows. Delete them in the copy.');
+    } else if (key && action !== (kind === 'missing' ? 'update' : 'insert')) {
+      this.repairs.addRow(table, { key, bytes });
+    } else {
+      this.notes.add(`The sink only ${action}s, so sending the ${kind} rows again would not put them right.`);
+    }
+  }
+
+  /** Sends the row the whole way, to see whether the connectors would get it wrong again. */
+  private async diagnose({ copied, row }: SourceRow, pairs: readonly ColumnPair[]): Promise<void> {
+    const { notes } = this;
+    const culprits = new Map<string, string>();
+    try {
+      const placed = await this.context.path.place(row.record, (field, culprit) =>
+        culprits.set(field, culprits.get(field) ?? culprit),
+      );
+      if (!placed) notes.add('A transform drops some of these rows.');
+      else if (placed.table.name !== copied.copy.name)
+        notes.add('A transform sends some of these rows to another table.');
+      for (const { name, schema, value, column } of placed?.fields ?? []) {
+        const pair = pairs.find(({ copy }) => copy?.name === column?.name);
+        const written = column && value !== null ? column.encoder(schema)(value) : null;
+        if (!pair?.copy || pair.ofCopy(written) === pair.ofSource(row)) continue;
+        const culprit = culprits.get(pair.source.field) ?? culprits.get(name);
+        if (culprit) notes.add(`${culprit} changes ${pair.source.name}, so sending it again cannot help.`);
+        else if (!pair.isVerbatim)
+          notes.add(`The connectors' settings change ${pair.source.name}, so sending it again cannot help.`);
+      }
+    } catch (error) {
+      if (!(error instanceof DataError)) throw error;
+      notes.add(`Some of these rows cannot be written as the copy now is: ${messageOf(error).replace(/\.$/, '')}.`);
+    }
+  }
+
+  private shownKey({ key }: Suspect): string {
+    const parts = partsOf(key);
+    const members = this.keyPairsOf(this.sources[0]).map((pair, at) => {
+      const text = pair.isByText ? (pair.keyInSource(parts[at] ?? null) ?? parts[at]) : parts[at];
+      const isNumber = /^(integer|decimal)$/.test(pair.source.kind) && /^-?\d+(\.\d+)?$/.test(text ?? '');
+      return `${JSON.stringify(pair.source.name)}:${isNumber ? text : JSON.stringify(text)}`;
+    });
+    return `{${members.join()}}`;
+  }
+}
+
+/**
+ * Whether a suspect is a difference. It is if neither side moved while the connectors caught up, which takes a second
+ * check where a row could have changed and changed back unseen. It also is if the copy never follows a busy row.
+ */
+function isSettled({ inSource, inCopy }: Suspect, hasVersion: boolean): boolean {
+  const checks = hasVersion ? 2 : 3;
+  const distinct = (states: readonly string[]): number => new Set(states).size;
+  if (inSource.length >= checks && distinct(inSource.slice(-checks)) === 1 && distinct(inCopy.slice(-checks)) === 1)
+    return true;
+  const values = inSource.map((state) => state.split(' ')[0] as string);
+  return (
+    values.length > MAX_CHECKS && distinct(values) === values.length && !values.includes('') && distinct(inCopy) === 1
+  );
+}
+
+function differingPairs({ copied, row }: SourceRow, copy: RowCells): ColumnPair[] {
+  let cell = 0;
+  return copied.pairs.filter((pair) => pair.ofSource(row) !== (pair.copy && pair.ofCopy(textAt(copy, cell++))));
+}
