@@ -18,10 +18,12 @@ import {
   schemas,
   setting,
   sleep,
+  type TaskProgress,
 } from 'penstock/api';
 import { allowedDataPath, dataPathProblems } from '#src/api/allowed-paths.js';
 import { invalidValue } from '#src/api/settings.js';
 import { commonError } from '#src/support/error-codes.js';
+import { problemOf } from '#src/support/task-report.js';
 import { isTopicName, TOPIC_NAME_RULE } from '#src/support/topic-name.js';
 import { charsetName } from './charset.js';
 import { fileError } from './error-codes.js';
@@ -113,6 +115,8 @@ interface OpenFile {
 /** Follows a file by its name, as `tail -F` does. */
 class FileTask implements SourceTask {
   private file: OpenFile | null = null;
+  private missingSince: number | null = null;
+  private isCaughtUp = false;
 
   constructor(
     private readonly settings: FileSettings,
@@ -130,6 +134,7 @@ class FileTask implements SourceTask {
     for (;;) {
       signal.throwIfAborted();
       const lines = await reader.takeLines(this.settings['batch.size']);
+      if (lines.length > 0) this.isCaughtUp = false;
       if (lines.length > 0) return this.batch(lines, reader.position, reader.precedingBytes);
       const outcome = await reader.readMore();
       if (outcome === 'truncated') return this.startOver('was truncated', await reader.takeLastLine());
@@ -137,8 +142,16 @@ class FileTask implements SourceTask {
       // The old file is read to its end once more after the new one is seen, so that its last lines are not missed.
       if (isReplaced) return this.startOver('was replaced', await reader.takeLastLine());
       isReplaced = await this.hasSuccessor(status);
+      this.isCaughtUp = !isReplaced;
       if (!isReplaced) await sleep(IDLE_MS, signal);
     }
+  }
+
+  report(): TaskProgress {
+    const { missingSince: since, isCaughtUp } = this;
+    if (since === null) return { isCaughtUp };
+    const message = `The file ${this.settings.file} does not exist.`;
+    return { isCaughtUp: true, problems: [problemOf(fileError.codes.FILE_MISSING, message, since)] };
   }
 
   async stop(): Promise<void> {
@@ -185,7 +198,9 @@ class FileTask implements SourceTask {
       try {
         // Opening a pipe would block, and neither it nor a device has positions.
         if (!(await stat(real)).isFile()) throw new Error('it is not a regular file');
-        return await open(real);
+        const handle = await open(real);
+        this.missingSince = null;
+        return handle;
       } catch (error) {
         if ((error as NodeJS.ErrnoException).code !== 'ENOENT') {
           throw commonError.UNREADABLE_FILE(
@@ -193,6 +208,7 @@ class FileTask implements SourceTask {
           );
         }
       }
+      this.missingSince ??= Date.now();
       if (attempt === 0) this.context.log.warn(`${path} does not exist. Waiting for it to be created.`);
       await sleep(IDLE_MS, this.context.signal);
     }
@@ -201,6 +217,7 @@ class FileTask implements SourceTask {
   /** While the new file is empty, the writer may still be using the old one. */
   private async hasSuccessor(opened: Stats): Promise<boolean> {
     const named = await stat(this.settings.file).catch(() => null);
+    this.missingSince = named ? null : (this.missingSince ?? Date.now());
     return named !== null && named.size > 0 && (named.ino !== opened.ino || named.dev !== opened.dev);
   }
 

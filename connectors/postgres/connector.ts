@@ -3,7 +3,7 @@ import { settings } from './config/settings.js';
 import { holdingConflicts, holdings, releaseHoldings } from './holdings.js';
 import { metrics } from './metrics.js';
 import { checkOffsets } from './position/stored-offset.js';
-import { handBackRisks, takeoverRisks } from './takeover.js';
+import { handBackRisks, ignoredSpellings, takeoverRisks } from './takeover.js';
 import { PostgresTask } from './task.js';
 import { validate } from './validation.js';
 
@@ -34,5 +34,6 @@ export const postgresConnector: SourceConnector = {
   releaseHoldings,
   handBackRisks,
   takeoverRisks,
+  ignoredSpellings,
   openLiveSource: async (config, context) => (await import('./verify/live-source.js')).openLiveSource(config, context),
 };

@@ -1,7 +1,7 @@
 // What changes when a connector moves between Debezium and Penstock, for `penstock check`. Above all, Penstock's
 // defaults differ where Debezium's lose, invent or leak data.
-import type { ChangedDefault, Config, SourceOffset } from 'penstock/api';
-import { ignoredOldKeys, modernize, oldSpellingRisks, settings } from './config/settings.js';
+import type { ChangedDefault, Config, ConfigProblem, SourceOffset } from 'penstock/api';
+import { ignoredOldKeys, modernize, oldSpellingRisks, RENAMED_KEYS, settings } from './config/settings.js';
 import { isOrderKey } from './config/snapshot-settings.js';
 import { BACKFILL_MEMBER, isPosition, readOffset } from './position/stored-offset.js';
 import { signalRisks } from './signals/signal-state.js';
@@ -103,13 +103,17 @@ function changedDefaults(config: Config, direction: 'takeover' | 'handBack'): Ch
     .map(({ key, [direction]: [message, value = null] }) => ({ key, value, message }));
 }
 
+/** Only Debezium 1 runs without topic.prefix, and it honours the old keys. */
+export function ignoredSpellings(config: Config): ConfigProblem[] {
+  return ('topic.prefix' in config ? ignoredOldKeys(config) : []).map((key) => ({
+    key,
+    message: `Debezium ignores ${key}, and Penstock applies it. Rename it to ${RENAMED_KEYS.get(key)}, or remove it.`,
+  }));
+}
+
 /** What would change if Penstock took over this config from the Debezium that runs it. */
 export function takeoverRisks(config: Config): (string | ChangedDefault)[] {
-  // Only Debezium 1 runs without topic.prefix, and it honours the old keys.
-  const ignored = [
-    ...('topic.prefix' in config ? ignoredOldKeys(config) : []),
-    ...Object.keys(config).filter(isOrderKey),
-  ];
+  const ignored = [...ignoredSpellings(config).map(({ key }) => key), ...Object.keys(config).filter(isOrderKey)];
   const risks = ignored.map((key) => `Debezium ignores ${key}, which would begin to take effect.`);
   if (!('plugin.name' in config)) {
     risks.push(

@@ -16,6 +16,7 @@ export type { FollowedRecord, FollowOptions } from './follow-topic.js';
 export type { Holding } from './holdings.js';
 export type { ConnectorInstance, InstanceContext } from './instance.js';
 export type { ChangedDefault } from './migration.js';
+export { type PlainJson, toPlainJson } from './plain-json.js';
 export {
   type ConfigProvider,
   type ConfigProviderPlugin,

@@ -1,4 +1,5 @@
 // Optional: what changes when a connector moves between a JVM worker and Penstock.
+import type { ConfigProblem } from './errors.js';
 import type { SourceOffset } from './record.js';
 import type { Config } from './settings.js';
 
@@ -12,6 +13,9 @@ export interface ChangedDefault {
 }
 
 export interface MigrationRisks {
+  /** The old spellings that take effect here, though the JVM's connector that the config is written for ignores them. */
+  ignoredSpellings?(config: Config): readonly ConfigProblem[];
+
   /** What would change if the JVM's connector took over this config and these offsets, a sentence for each thing. */
   handBackRisks?(config: Config, offsets: readonly SourceOffset[]): readonly (string | ChangedDefault)[];
 

@@ -24,12 +24,13 @@ Usage:
   penstock --version | --help
 
 With a running worker, which --url or PENSTOCK_URL names. Each has its own --help:
-  penstock apply [--dry-run] FILE...    Creates or updates connectors, or previews their records
+  penstock apply [--prune] PATH...      Creates or updates connectors from files and folders
+  penstock diff [--prune] PATH...       Shows how they differ from the cluster's configs
   penstock list                         Lists the connectors
-  penstock status [--watch] [NAME]...   Shows progress, lag, stalls and failures
+  penstock status [--watch] [NAME]...   Shows each connector's problems, progress and lag
   penstock pause | resume | stop | restart NAME
   penstock delete NAME                  Deletes a connector, and offers to drop its slot
-  penstock offsets NAME                 Prints, sets or resets its offsets
+  penstock offsets NAME                 Prints or sets its offsets, or moves a sink to a time
   penstock tail [--follow] NAME         Shows the latest records of its topics
 `;
 

@@ -29,6 +29,9 @@ export class JsonSyntaxError extends DataError {
   }
 }
 
+/** The text may well be JSON, but it is past the limit. */
+export class JsonDepthError extends JsonSyntaxError {}
+
 /** Jackson's limit. */
 const MAX_DEPTH = 1000;
 const FRACTION_AND_EXPONENT = /(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
@@ -92,7 +95,9 @@ class JsonReader {
   ) {}
 
   value(depth: number): Json {
-    if (depth > MAX_DEPTH) throw this.expected(`at most ${MAX_DEPTH} levels of nesting`);
+    if (depth > MAX_DEPTH) {
+      throw new JsonDepthError(`the JSON is nested more than ${MAX_DEPTH} levels deep`, this.position);
+    }
     switch (this.peek()) {
       case '"':
         return this.string();

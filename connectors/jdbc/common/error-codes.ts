@@ -7,6 +7,8 @@ export const jdbcError = errorCatalog({
     JDBC_STATEMENT_TIMEOUT: 'Add an index that the statement can use, or raise query.timeout.ms.',
     JDBC_PARTITIONS_LOST: 'Wait. The task joins its group again. If it happens often, raise session.timeout.ms.',
     JDBC_ROW_WAITING: 'Wait for the row that it depends on. If that never comes, run the SQL that the message gives.',
+    JDBC_TABLE_MISSING:
+      'Create the table, let the user read it, or correct the table lists. It is read once it is there.',
     JDBC_COLUMNS_CHANGED: 'Wait. The task looks up the columns again.',
   },
   manual: {

@@ -1,6 +1,7 @@
 import { type Report, type SourceBatch, type SourceTask, type SourceTaskContext, sleep } from 'penstock/api';
 import { backoffMs } from '#src/support/backoff.js';
 import { isRetriable } from '#src/support/error-codes.js';
+import { problemOf } from '#src/support/task-report.js';
 import { jdbcError } from '../common/error-codes.js';
 import type { JdbcListedTable } from '../db/dialect.js';
 import { type JdbcSession, StatementError } from '../db/session.js';
@@ -27,6 +28,7 @@ interface ReaderJob {
   /** When the job last gave up its turn, or when it may retry. */
   notBefore: number;
   records: number;
+  hasEndedRound: boolean;
 }
 
 const dueAt = ({ round, reader, notBefore }: ReaderJob): number =>
@@ -44,7 +46,8 @@ export class PollingTask implements SourceTask {
   private current: ReaderJob | null = null;
   private tableCount = 1;
   private discoverAt = 0;
-  private warnings: readonly string[] = [];
+  /** When each warning about the table lists was first given. */
+  private warnings: ReadonlyMap<string, number> = new Map();
   private readonly retries = new RetryStatus();
   private readonly throttle: RowThrottle;
   private readonly stopping = new AbortController();
@@ -85,7 +88,15 @@ export class PollingTask implements SourceTask {
       const outage = this.retries.failures > 0 ? { retrying: true, lastError: this.retries.report().lastError } : {};
       return own ? { table, topic, ...own, records, ...retries.report(), ...outage, advice } : [];
     });
-    return { mode: this.options.settings.mode, connection: this.retries.report(), warnings: this.warnings, tables };
+    const hasTables = this.options.query || this.discoverAt > 0;
+    return {
+      mode: this.options.settings.mode,
+      connection: this.retries.report(),
+      warnings: [...this.warnings.keys()],
+      problems: [...this.warnings].map(([text, since]) => problemOf(jdbcError.codes.JDBC_TABLE_MISSING, text, since)),
+      isCaughtUp: Boolean(hasTables) && this.allJobs().every((job) => job.hasEndedRound && job.round === null),
+      tables,
+    };
   }
 
   async stop(): Promise<void> {
@@ -124,6 +135,7 @@ export class PollingTask implements SourceTask {
     }
     if (done) {
       job.round = null;
+      job.hasEndedRound = true;
       job.reader.polled.watch.noteProgress();
     }
     job.retries.succeed(done === true);
@@ -158,8 +170,8 @@ export class PollingTask implements SourceTask {
   private async discover(session: JdbcSession): Promise<void> {
     const { log } = this.context;
     const { tables, warnings } = await discover(session, this.options);
-    for (const warning of warnings) if (!this.warnings.includes(warning)) log.warn(warning);
-    this.warnings = warnings;
+    for (const warning of warnings) if (!this.warnings.has(warning)) log.warn(warning);
+    this.warnings = new Map(warnings.map((warning) => [warning, this.warnings.get(warning) ?? Date.now()]));
     const present = new Map(tables.map((table) => [qualifiedName(table), table]));
     for (const [name, jobs] of this.jobs) {
       if (present.has(name)) continue;
@@ -183,7 +195,14 @@ export class PollingTask implements SourceTask {
     if (table && options.settings['snapshot.split.enabled']) {
       readers.push(new SliceReader(polled, context, assignment.has.bind(assignment, table)));
     }
-    return readers.map((reader) => ({ reader, retries: new RetryStatus(), round: null, notBefore: 0, records: 0 }));
+    return readers.map((reader) => ({
+      reader,
+      retries: new RetryStatus(),
+      round: null,
+      notBefore: 0,
+      records: 0,
+      hasEndedRound: false,
+    }));
   }
 
   /** A refused statement gets one more try with tables and columns looked up again, since they may have changed. */

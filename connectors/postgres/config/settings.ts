@@ -52,7 +52,7 @@ export type PostgresSettings = ValuesOf<typeof declarations> &
     readonly signalConsumer: Config;
   };
 
-const RENAMED_KEYS = new Map([
+export const RENAMED_KEYS = new Map([
   ['database.server.name', 'topic.prefix'],
   ...['schema', 'table', 'column'].flatMap((kind): [string, string][] => [
     [`${kind}.whitelist`, `${kind}.include.list`],

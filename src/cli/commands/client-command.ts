@@ -2,7 +2,7 @@ import type { ParseArgsConfig } from 'node:util';
 import type { WorkerApi } from '../client/worker-api.js';
 import { UsageError } from '../terminal/command-line.js';
 import { print, printJson } from '../terminal/output.js';
-import { awaitStates, healthLines } from './health.js';
+import { awaitStates, diagnosisOf, healthLines, readProblems } from './health.js';
 
 export interface Invocation {
   readonly api: WorkerApi;
@@ -16,6 +16,8 @@ export interface Invocation {
 export interface ClientCommand {
   readonly help: string;
   readonly operands: readonly [fewest: number, most: number];
+  /** Whether the operands are paths, and not names of connectors. */
+  readonly takesPaths?: boolean;
   readonly options?: ParseArgsConfig['options'];
   /** Gives the exit code. */
   run(invocation: Invocation): Promise<number>;
@@ -32,19 +34,32 @@ export const DEFAULT_WAIT_SECONDS = 60;
 export const WAIT_OPTION = { wait: { type: 'string' } } as const;
 export const WAIT_HELP = `  --wait SECONDS  How long to wait for the result: ${DEFAULT_WAIT_SECONDS} by default, and 0 for not at all`;
 
-/** Prints the outcome of a change that the worker has accepted, and gives the exit code. */
-export async function reportOutcome(
+/** Waits for a change that the worker has accepted. The result prints the outcome, and gives the exit code. */
+export async function awaitOutcome(
   { api, json, waitMs }: Invocation,
   name: string,
   action: string,
   wanted: readonly string[],
-): Promise<number> {
-  if (!json) print(`${name}: ${action}`);
+): Promise<() => number> {
   const { outcome, status } =
     waitMs > 0 ? await awaitStates(api, name, wanted, waitMs) : { outcome: 'accepted', status: null };
-  if (json) printJson({ name, action, outcome, status });
-  else if (status) print(...healthLines(status));
-  if (!json && outcome === 'timed out')
-    print(`The change is stored, but has not taken effect within ${waitMs / 1000} s.`);
-  return outcome === 'reached' || outcome === 'accepted' ? 0 : 1;
+  const diagnosis = status ? diagnosisOf(await readProblems(api, [name], false), name) : undefined;
+  return () => {
+    if (json) printJson({ name, action, outcome, status, problems: diagnosis?.summary.problems });
+    else if (status) print(...healthLines(status, diagnosis));
+    if (!json && outcome === 'timed out')
+      print(`The change is stored, but has not taken effect within ${waitMs / 1000} s.`);
+    return outcome === 'reached' || outcome === 'accepted' ? 0 : 1;
+  };
+}
+
+/** Prints the outcome of a change that the worker has accepted, and gives the exit code. */
+export async function reportOutcome(
+  invocation: Invocation,
+  name: string,
+  action: string,
+  wanted: readonly string[],
+): Promise<number> {
+  if (!invocation.json) print(`${name}: ${action}`);
+  return (await awaitOutcome(invocation, name, action, wanted))();
 }

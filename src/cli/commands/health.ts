@@ -1,7 +1,7 @@
 import { type SnapshotTableProgress, sleep, type TaskReport } from '../../api/index.js';
-import { describeMisspelling } from '../../config/validation/misspelled-keys.js';
+import type { ClusterHealth, ConnectorSummary, PlacedProblem } from '../../cluster/health/views.js';
 import type { ConnectorHealth, TaskHealth } from '../../rest/views.js';
-import { describeGap, lagMsOf, snapshotTables } from '../../support/task-report.js';
+import { lagMsOf, snapshotTables } from '../../support/task-report.js';
 import { connectorPath, type WorkerApi } from '../client/worker-api.js';
 import { count, duration, indented, progressBar, table } from '../terminal/output.js';
 
@@ -16,13 +16,6 @@ export async function readHealth(api: WorkerApi, name: string): Promise<Connecto
   return (
     (await api.find<ConnectorHealth>(`/penstock${connectorPath(name)}`)) ??
     api.find<ConnectorHealth>(connectorPath(name, '/status'))
-  );
-}
-
-export function isUnhealthy({ connector, tasks }: ConnectorHealth): boolean {
-  return (
-    [connector, ...tasks].some(({ state }) => state === 'FAILED') ||
-    tasks.some(({ report }) => report?.activity?.state === 'stalled')
   );
 }
 
@@ -41,31 +34,49 @@ function progressRow({ table: name, state, rowsDone, estimatedRows }: SnapshotTa
   ];
 }
 
-function taskLines(
-  { id, state, worker_id: worker, trace, report, report_error: noReport }: TaskHealth,
-  rate?: number,
-): string[] {
+export function problemLines({ code, since, message, remedy, task }: PlacedProblem, now: number): string[] {
+  const place = task === undefined ? '' : ` in task ${task}`;
+  return [
+    `! ${code}${place}, for ${duration(now - Date.parse(since))} (since ${since.replace(/\.\d+/, '')})`,
+    ...indented(message, '  '),
+    ...(remedy ? [`  Remedy: ${remedy}`] : []),
+  ];
+}
+
+/** What the list of problems adds to a status. A JVM worker has no such list. */
+export interface Diagnosis {
+  readonly summary: ConnectorSummary;
+  /** The worker's clock. */
+  readonly now: number;
+}
+
+function lagText({ records, seconds }: { records: number | null; seconds: number | null }): string | false {
+  if (records === null) return false;
+  return `lag ${count(records)} records${seconds ? ` (${duration(1000 * seconds)})` : ''}`;
+}
+
+function taskLines(task: TaskHealth, diagnosis?: Diagnosis, rate?: number): string[] {
+  const { id, worker_id: worker, trace, report, report_error: noReport } = task;
   const [records, lagMs, activity] = [recordsOf(report), report ? lagMsOf(report) : null, report?.activity];
   const facts = [
     activity?.state,
     report?.phase,
     records !== undefined && `${count(records)} records`,
+    report?.recordsSkipped && `${count(report.recordsSkipped)} skipped`,
     rate !== undefined && `${count(Math.round(rate))}/s`,
     lagMs !== null && `lag ${duration(lagMs)}`,
-    report?.lag && `lag ${count(report.lag.records)} records`,
+    report?.lag && lagText(report.lag),
   ].filter(Boolean);
+  const state = diagnosis?.summary.tasks[id]?.state ?? task.state;
   const waited = activity?.waitingSince && duration(Date.now() - Date.parse(activity.waitingSince));
   const progress = report?.snapshot?.state === 'running' ? snapshotTables(report).map(progressRow) : [];
   const pending = Array.isArray(report?.pendingTables) && report.pendingTables.join(', ');
+  // The problems tell of stalls and failures.
   const details = [
-    waited && `Has waited ${waited} for ${activity.waitingFor}`,
-    ...(report?.heldTopics ?? []).map(
-      ({ topic, partition, message }) => `${topic}-${partition} is held up: ${message}`,
-    ),
+    waited && !(diagnosis && activity.state === 'stalled') && `Has waited ${waited} for ${activity.waitingFor}`,
     pending && `Still to be sent: ${pending}`,
-    ...(report?.gaps ?? []).map((gap) => `${gap.time} ${describeGap(gap)}`),
-    trace,
-    noReport,
+    !diagnosis && trace,
+    state === task.state && noReport,
     ...table(progress),
   ];
   return [
@@ -75,16 +86,35 @@ function taskLines(
 }
 
 export function healthLines(
-  { name, type, connector, tasks, misspelled_keys: misspelled = [], misspelled_keys_error: unchecked }: ConnectorHealth,
+  { name, type, connector, tasks }: ConnectorHealth,
+  diagnosis?: Diagnosis,
   rateOf?: (task: number) => number | undefined,
 ): string[] {
+  const { state = connector.state, problems = [], lag } = diagnosis?.summary ?? {};
+  const verdict = problems.length === 0 ? 'healthy' : `${problems.length} problem${problems.length > 1 ? 's' : ''}`;
+  const facts = [diagnosis && verdict, lag && !tasks.some(({ report }) => report?.lag) && lagText(lag)].filter(Boolean);
   return [
-    `${name}  ${connector.state}  ${type} on ${connector.worker_id}`,
-    ...(connector.trace ? indented(connector.trace, '  ') : []),
-    ...misspelled.map((key) => `  ${describeMisspelling(key)}`),
-    ...(unchecked ? indented(unchecked, '  ') : []),
-    ...tasks.flatMap((task) => taskLines(task, rateOf?.(task.id))),
+    [name, state, `${type} on ${connector.worker_id}`, facts.join(', ')].join('  ').trimEnd(),
+    ...(connector.trace && !diagnosis ? indented(connector.trace, '  ') : []),
+    ...tasks.flatMap((task) => taskLines(task, diagnosis, rateOf?.(task.id))),
+    ...problems.flatMap((problem) => problemLines(problem, diagnosis?.now ?? 0)).map((line) => `  ${line}`),
   ];
+}
+
+/** Null from a JVM worker, and if a named connector does not exist. */
+export function readProblems(
+  api: WorkerApi,
+  names: readonly string[],
+  thorough: boolean,
+): Promise<ClusterHealth | null> {
+  const query = new URLSearchParams({ thorough: String(thorough) });
+  for (const name of names) query.append('connector', name);
+  return api.find<ClusterHealth>(`/penstock/health?${query}`);
+}
+
+export function diagnosisOf(cluster: ClusterHealth | null, name: string): Diagnosis | undefined {
+  const summary = cluster?.connectors.find((connector) => connector.name === name);
+  return cluster && summary ? { summary, now: Date.parse(cluster.time) } : undefined;
 }
 
 export type WaitOutcome = 'reached' | 'failed' | 'timed out';

@@ -50,7 +50,7 @@ const describe = ({ description, retainedBytes }: Holding): string[] => [
 ];
 
 /** Ctrl-C and the end of the input cancel the deletion. */
-async function confirms(question: string): Promise<boolean> {
+export async function confirms(question: string): Promise<boolean> {
   const terminal = createInterface({ input: process.stdin, output: process.stdout });
   const cancelled = new Promise<null>((resolve) => terminal.once('close', () => resolve(null)));
   const answer = await Promise.race([terminal.question(`${question} [y/N] `).catch(() => null), cancelled]);
@@ -72,6 +72,35 @@ async function holdingsOf({ api }: Invocation, name: string): Promise<{ holdings
   }
 }
 
+export const isInteractive = ({ json }: Invocation): boolean => !json && process.stdin.isTTY && process.stdout.isTTY;
+
+/** Says what the connector leaves at its source, or drops that. Gives the exit code. */
+export async function deleteConnector(invocation: Invocation, name: string): Promise<number> {
+  const { api, options, json } = invocation;
+  await api.text('GET', connectorPath(name));
+  const { holdings, warning } = await holdingsOf(invocation, name);
+  let drops = options['drop-slot'] === true;
+  const asks = holdings.length > 0 && !drops && !options['keep-slot'] && !options.yes && isInteractive(invocation);
+  if (asks) {
+    print(...holdings.flatMap(describe));
+    drops = await confirms('Drop it too? Changes that the connector has not sent can then never be read.');
+  }
+
+  const { released, message } = drops
+    ? await api.json<{ released: boolean; message?: string }>('DELETE', `/penstock${connectorPath(name)}`)
+    : await api.text('DELETE', connectorPath(name)).then(() => ({ released: false, message: warning }));
+  if (json) printJson({ name, action: 'deleted', holdings, released, message });
+  else {
+    print(`${name}: deleted`);
+    for (const holding of holdings)
+      print(`${holding.name}: ${released ? 'dropped' : 'kept'}`, ...(released || asks ? [] : describe(holding)));
+    if (message) print(message);
+    if (released && holdings.length > 0)
+      print('Its offsets remain, so give a new connector another name, or reset them.');
+  }
+  return drops && !released ? 1 : 0;
+}
+
 export const remove: ClientCommand = {
   help: `penstock delete [--drop-slot | --keep-slot] NAME
 
@@ -83,31 +112,9 @@ replication slot, is named, and on a terminal you are asked whether to drop it.
   operands: [1, 1],
   options: { 'drop-slot': { type: 'boolean' }, 'keep-slot': { type: 'boolean' } },
   async run(invocation) {
-    const { api, options, json } = invocation;
+    const { options } = invocation;
     const [name = ''] = invocation.operands;
     if (options['drop-slot'] && options['keep-slot']) throw new UsageError('Choose --drop-slot or --keep-slot.');
-    await api.text('GET', connectorPath(name));
-    const { holdings, warning } = await holdingsOf(invocation, name);
-    let drops = options['drop-slot'] === true;
-    const asks =
-      holdings.length > 0 && !drops && !options['keep-slot'] && !json && process.stdin.isTTY && process.stdout.isTTY;
-    if (asks) {
-      print(...holdings.flatMap(describe));
-      drops = await confirms('Drop it too? Changes that the connector has not sent can then never be read.');
-    }
-
-    const { released, message } = drops
-      ? await api.json<{ released: boolean; message?: string }>('DELETE', `/penstock${connectorPath(name)}`)
-      : await api.text('DELETE', connectorPath(name)).then(() => ({ released: false, message: warning }));
-    if (json) printJson({ name, action: 'deleted', holdings, released, message });
-    else {
-      print(`${name}: deleted`);
-      for (const holding of holdings)
-        print(`${holding.name}: ${released ? 'dropped' : 'kept'}`, ...(released || asks ? [] : describe(holding)));
-      if (message) print(message);
-      if (released && holdings.length > 0)
-        print('Its offsets remain, so give a new connector another name, or reset them.');
-    }
-    return drops && !released ? 1 : 0;
+    return deleteConnector(invocation, name);
   },
 };

@@ -1,8 +1,6 @@
 import { sleep } from '../../api/index.js';
 import type { TailPage } from '../../tools/tail/tail.js';
 import { connectorPath } from '../client/worker-api.js';
-import { parseFile } from '../files/config-files.js';
-import { UsageError } from '../terminal/command-line.js';
 import { print, printJson, sampleLines } from '../terminal/output.js';
 import { type ClientCommand, wholeNumber } from './client-command.js';
 import { NEVER } from './health.js';
@@ -37,24 +35,5 @@ Shows the latest committed records of a connector's topics, read through the wor
       request = { cursor };
       if (records.length === 0) await sleep(FOLLOW_INTERVAL_MS, NEVER);
     }
-  },
-};
-
-export const offsets: ClientCommand = {
-  help: `penstock offsets [--set FILE | --reset] NAME
-
-Prints a connector's stored offsets as JSON. To change them, stop the connector first.
-
-  --set FILE      Stores the offsets in the file, which has the form that is printed
-  --reset         Removes them all, so that the connector starts from the beginning`,
-  operands: [1, 1],
-  options: { set: { type: 'string' }, reset: { type: 'boolean' } },
-  async run({ api, operands: [name = ''], options: { set, reset } }) {
-    const path = connectorPath(name, '/offsets');
-    if (set !== undefined && reset) throw new UsageError('Choose --set or --reset.');
-    if (set !== undefined) await api.text('PATCH', path, await parseFile(String(set), (bytes) => bytes));
-    if (reset) await api.text('DELETE', path);
-    print(await api.text('GET', path));
-    return 0;
   },
 };

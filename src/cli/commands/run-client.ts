@@ -4,12 +4,14 @@ import { parseCommandLine, UsageError } from '../terminal/command-line.js';
 import { printError } from '../terminal/output.js';
 import { apply } from './apply.js';
 import { type ClientCommand, DEFAULT_WAIT_SECONDS, wholeNumber } from './client-command.js';
+import { diff } from './diff.js';
 import { pause, remove, restart, resume, stop } from './lifecycle.js';
-import { offsets, tail } from './records.js';
+import { offsets } from './offsets.js';
+import { tail } from './records.js';
 import { list, status } from './status.js';
 
 export const CLIENT_COMMANDS: ReadonlyMap<string, ClientCommand> = new Map(
-  Object.entries({ apply, list, status, pause, resume, stop, restart, delete: remove, offsets, tail }),
+  Object.entries({ apply, diff, list, status, pause, resume, stop, restart, delete: remove, offsets, tail }),
 );
 
 const COMMON_OPTIONS = {
@@ -37,7 +39,9 @@ async function invoke(command: ClientCommand, args: readonly string[]): Promise<
   if (operands.length < fewest || operands.includes('')) throw new UsageError('An argument is missing.');
   if (operands.length > most) throw new UsageError('There are too many arguments.');
   // A URL would read these as a step in its path.
-  if (operands.some((operand) => /^\.\.?$/.test(operand))) throw new UsageError('. and .. name no connector or file.');
+  if (!command.takesPaths && operands.some((operand) => /^\.\.?$/.test(operand))) {
+    throw new UsageError('. and .. name no connector.');
+  }
   const api = new WorkerApi(values.url ?? (process.env.PENSTOCK_URL || DEFAULT_URL), process.env);
   const waitMs = 1000 * wholeNumber({ options: values }, 'wait', DEFAULT_WAIT_SECONDS);
   return command.run({ api, operands, options: values, json: values.json === true, waitMs });

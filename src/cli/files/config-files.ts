@@ -15,16 +15,26 @@ export type Warn = (message: string) => void;
 
 const WORKER_KEYS = ['bootstrap.servers', 'group.id', 'config.storage.topic', 'offset.storage.file.filename'];
 
-function warnOnTerminal(path: string): Warn {
+export function warnOnTerminal(path: string): Warn {
   return (message) => process.stderr.write(`${printable(`penstock warns of ${path}: ${message}`)}\n`);
+}
+
+const FILE_FAILURES = new Map([
+  ['ENOENT', 'there is no such file'],
+  ['EISDIR', 'it is a folder, and a file is needed here'],
+  ['EACCES', 'this user may not read it'],
+]);
+
+export function unreadableFile(path: string, error: unknown): Error {
+  const reason = FILE_FAILURES.get((error as NodeJS.ErrnoException).code ?? '') ?? messageOf(error);
+  return commonError.UNREADABLE_FILE(`Cannot read ${path}: ${reason}`);
 }
 
 export async function parseFile<T>(path: string, parse: (bytes: Buffer) => T | Promise<T>): Promise<T> {
   try {
     return await parse(await readFile(path));
   } catch (error) {
-    const missing = (error as NodeJS.ErrnoException).code === 'ENOENT';
-    throw commonError.UNREADABLE_FILE(`Cannot read ${path}: ${missing ? 'there is no such file' : messageOf(error)}`);
+    throw unreadableFile(path, error);
   }
 }
 
@@ -74,12 +84,17 @@ function asConnector(path: string, content: JsonObject): CreateRequest {
 }
 
 /** Only a YAML file can hold more than one connector. */
-export async function parseConnectors(path: string, bytes: Buffer, warn: Warn): Promise<CreateRequest[]> {
+export async function parseConnectors(
+  path: string,
+  bytes: Buffer,
+  warn: Warn,
+  mayHaveNone = false,
+): Promise<CreateRequest[]> {
   const format = formatOf(path, bytes);
   if (format === 'JSON') return [asConnector(path, asObject(readJson(bytes), 'A connector'))];
   if (format === 'YAML') {
     const { connectorsInYaml } = await import('./connector-yaml.js');
-    return connectorsInYaml(decodeText(bytes), warn).map((content) => asConnector(path, content));
+    return connectorsInYaml(decodeText(bytes), warn, mayHaveNone).map((content) => asConnector(path, content));
   }
   const properties = propertiesOf(bytes, warn);
   for (const warning of quoteWarnings(properties)) warn(warning);
@@ -90,9 +105,24 @@ export function readConnectorFile(path: string, warn = warnOnTerminal(path)): Pr
   return parseFile(path, (bytes) => parseConnectors(path, bytes, warn));
 }
 
+export interface FiledConnector extends CreateRequest {
+  readonly path: string;
+}
+
+export function requireOwnNames(connectors: readonly FiledConnector[]): void {
+  const paths = new Map<string, string>();
+  for (const { name, path } of connectors) {
+    if (paths.has(name)) {
+      const files = [...new Set([paths.get(name), path])].join(' and ');
+      throw commonError.INVALID_SETTING(`Two connectors are named ${name}, in ${files}. Give each a name of its own.`);
+    }
+    paths.set(name, path);
+  }
+}
+
 export async function readConnectors(paths: readonly string[]): Promise<CreateRequest[]> {
-  const connectors = (await Promise.all(paths.map((path) => readConnectorFile(path)))).flat();
-  const twice = connectors.find(({ name }, index) => connectors.findIndex((other) => other.name === name) < index);
-  if (twice) throw commonError.INVALID_SETTING(`Two connectors are named ${twice.name}. Give each a name of its own.`);
-  return connectors;
+  const read = async (path: string) => (await readConnectorFile(path)).map((connector) => ({ ...connector, path }));
+  const connectors = (await Promise.all(paths.map(read))).flat();
+  requireOwnNames(connectors);
+  return connectors.map(({ path: _path, ...connector }) => connector);
 }

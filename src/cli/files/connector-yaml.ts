@@ -45,8 +45,8 @@ function contentOf(document: Document, lines: readonly string[]): unknown {
   }
 }
 
-/** Each document is a connector as in JSON, or Strimzi's KafkaConnector. */
-export function connectorsInYaml(text: string, warn: (message: string) => void): JsonObject[] {
+/** Each document is a connector as in JSON, or Strimzi's KafkaConnector. `mayHaveNone` allows a file of other resources. */
+export function connectorsInYaml(text: string, warn: (message: string) => void, mayHaveNone: boolean): JsonObject[] {
   const lines = text.split(/\r\n?|\n/);
   // With this schema every value keeps its spelling: 010, 1.0 and no are text.
   const documents = parseAllDocuments(lines.join('\n'), { schema: 'failsafe', merge: true });
@@ -59,7 +59,7 @@ export function connectorsInYaml(text: string, warn: (message: string) => void):
     warn(`A resource of kind ${content.kind} is passed over, since it is not a KafkaConnector.`);
     return [];
   });
-  if (connectors.length === 0)
+  if (connectors.length === 0 && !(mayHaveNone && contents.some(Boolean)))
     throw unreadable("it holds neither a connector's settings nor a resource of kind KafkaConnector");
   return connectors;
 }

@@ -6,14 +6,14 @@ import type { ConnectorState } from '../../storage/config-store.js';
 import { CONNECTOR_INSTANCE } from '../../storage/status-records.js';
 import type { TaskId } from '../../storage/task-id.js';
 import { lagMsOf, problemOf } from '../../support/task-report.js';
-import { withTimeout } from '../../support/waiting.js';
+import { Limiter, withTimeout } from '../../support/waiting.js';
 import type { ClusterContext } from '../context.js';
 import type { Herder } from '../herder/herder.js';
 import { type JobId, jobId } from '../job-id.js';
 import type { JobFailure } from '../jobs/job.js';
 import { workerIdOf } from '../peer-client.js';
 import { healthError } from './error-codes.js';
-import { Limiter, Probe, type Reading, type ReadOptions } from './probe.js';
+import { Probe, type Reading, type ReadOptions } from './probe.js';
 import { failureProblem, taskProblems } from './task-problems.js';
 import type { JobHealth, WorkerHealth } from './views.js';
 

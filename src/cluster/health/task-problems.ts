@@ -4,6 +4,8 @@ import { healthError } from './error-codes.js';
 
 const { codes } = healthError;
 
+const JAVA_FRAME = /^\t+(at |\.\.\. )/;
+
 /** A locked table holds up each of its topic's partitions, which is one problem. */
 function heldProblems({ heldTopics = [] }: TaskReport, longAgo: number): Problem[] {
   const problems = new Map<string, Problem>();
@@ -56,6 +58,6 @@ export function taskProblems(report: TaskReport, deadLetterTopic: string | null,
 export function failureProblem(trace: string | null, since: number): Problem {
   const [codeLine = '', code, remedy] = /\nCode: (\w+)\. (.*)$/.exec(trace ?? '') ?? [];
   const lines = (trace ?? 'It has failed.').replace(codeLine, '').split('\n');
-  const message = lines.filter((line) => !/^\s+(at |\.\.\. )/.test(line)).join('\n');
+  const message = lines.filter((line) => !JAVA_FRAME.test(line)).join('\n');
   return problemOf(code && remedy ? { code, remedy } : codes.FAILED, message, since);
 }

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { DataError, type Schema, type Value } from '../../api/index.js';
-import { type Json, parseExactJson } from '../../support/json.js';
+import { type Json, JsonDepthError, parseExactJson } from '../../support/json.js';
 import { converterError } from '../common/error-codes.js';
 import { diagnose, type MessagePart, unreadable } from '../common/failures.js';
 import { PayloadReader } from './payload-reader.js';
@@ -143,6 +143,10 @@ export class JsonDecoder {
     try {
       return parse(bytes.toString().replace(/^\ufeff/, ''));
     } catch (error) {
+      if (error instanceof JsonDepthError) {
+        const advice = `Flatten it in the producer, or set ${this.options.role}.converter to StringConverter`;
+        throw converterError.UNREADABLE_MESSAGE(`${error.message}, which is the limit. ${advice}`);
+      }
       throw error instanceof DataError ? this.notJson(bytes, error.message) : error;
     }
   }

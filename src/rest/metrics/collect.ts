@@ -1,67 +1,73 @@
 import { setMaxListeners } from 'node:events';
-import type { Config, ConnectorPlugin, Holding, Metric, TaskReport } from '../../api/index.js';
+import type { ConnectorPlugin, Metric } from '../../api/index.js';
+import { healthError } from '../../cluster/health/error-codes.js';
+import type { OwnJob } from '../../cluster/health/own-health.js';
+import type { PlacedProblem } from '../../cluster/health/views.js';
+import { jobId } from '../../cluster/job-id.js';
 import { CONNECTOR_INSTANCE } from '../../storage/status-records.js';
-import type { TaskId } from '../../storage/task-id.js';
 import { withTimeout } from '../../support/waiting.js';
-import type { RestContext } from '../route.js';
+import { type Call, loginHeader, type RestContext } from '../route.js';
 
 /** Well within Prometheus's default of 10 s for a scrape. */
 const ANSWER_TIMEOUT_MS = 4000;
 
-interface ScrapedJob extends TaskId {
-  readonly config: Config;
+/** No worker can say these of itself. */
+const LEADERS_CODES = [healthError.codes.WORKER_NOT_ANSWERING.code, healthError.codes.NOT_ASSIGNED.code];
+
+export interface ScrapedJob extends OwnJob {
   readonly plugin: ConnectorPlugin | undefined;
   /** In lower case. */
   readonly status: string;
   readonly restarts: number;
-}
-
-export interface ScrapedConnector extends ScrapedJob {
-  /** Null if the source did not answer. */
-  readonly holdings: readonly Holding[] | null;
-}
-
-export interface ScrapedTask extends ScrapedJob {
-  readonly report: TaskReport | null;
   /** The metrics that the connector declares itself. */
   readonly metrics: readonly Metric[];
 }
 
+/** `connector` is empty for a problem of the cluster itself. */
+export type ScrapedProblem = PlacedProblem & { readonly connector: string };
+
 export interface ScrapedWorker {
-  readonly connectors: readonly ScrapedConnector[];
-  readonly tasks: readonly ScrapedTask[];
+  readonly connectors: readonly ScrapedJob[];
+  readonly tasks: readonly ScrapedJob[];
+  readonly problems: readonly ScrapedProblem[];
   readonly isRebalancing: boolean;
 }
 
+async function leadersProblems(call: Call, { health, coordination }: RestContext): Promise<ScrapedProblem[]> {
+  if (!coordination.lastView?.isLeader) return [];
+  const cluster = await health.read({ pace: 'quick', names: null, headers: loginHeader(call) });
+  return [{ name: '', problems: cluster.problems }, ...cluster.connectors].flatMap(({ name, problems }) =>
+    problems.filter(({ code }) => LEADERS_CODES.includes(code)).map((problem) => ({ ...problem, connector: name })),
+  );
+}
+
 /** As with JMX, a worker reports only its own jobs, so that sums over workers are right. */
-export async function collect(
-  { herder, runtime, coordination, configs, statuses, catalog }: RestContext,
-  signal: AbortSignal,
-): Promise<ScrapedWorker> {
+export async function collect(call: Call, context: RestContext): Promise<ScrapedWorker> {
+  const { herder, health, runtime, coordination, configs, statuses, catalog } = context;
   const orNull = <T>(ask: (signal: AbortSignal) => Promise<T>, timeoutMs = ANSWER_TIMEOUT_MS): Promise<T | null> =>
-    withTimeout(timeoutMs, () => new Error('No answer'), ask, signal).catch(() => null);
-  const jobs = herder.ownJobs().flatMap(({ id, restarts }): ScrapedJob[] => {
-    const config = configs.connectors.get(id.connector)?.config;
-    if (!config) return [];
-    const status = statuses.get(id)?.state.toLowerCase() ?? 'unassigned';
-    return [{ ...id, config, plugin: catalog.findConnector(config['connector.class'] ?? ''), status, restarts }];
+    withTimeout(timeoutMs, () => new Error('No answer'), ask, call.signal).catch(() => null);
+  setMaxListeners(0, call.signal);
+  const asking = herder.ownJobs().map(async ({ id, restarts }) => {
+    const metrics = id.task === CONNECTOR_INSTANCE ? null : await orNull(() => runtime.tasks.metrics(id));
+    return [jobId(id), { restarts, metrics: metrics ?? [] }] as const;
   });
-  const withHoldings = async (job: ScrapedJob): Promise<ScrapedConnector> => ({
-    ...job,
-    holdings: job.plugin?.kind === 'source' ? await orNull((limit) => runtime.holdings(job.config, limit)) : [],
-  });
-  const withReport = async (job: ScrapedJob): Promise<ScrapedTask> => {
-    const [report, metrics] = await Promise.all([
-      orNull(() => herder.taskReport(job)),
-      orNull(() => runtime.tasks.metrics(job)),
-    ]);
-    return { ...job, report, metrics: metrics ?? [] };
-  };
-  setMaxListeners(0, signal);
-  const [connectors, tasks, view] = await Promise.all([
-    Promise.all(jobs.filter(({ task }) => task === CONNECTOR_INSTANCE).map(withHoldings)),
-    Promise.all(jobs.filter(({ task }) => task !== CONNECTOR_INSTANCE).map(withReport)),
+  const [own, extras, ofLeader, view] = await Promise.all([
+    health.own.read('thorough', null),
+    Promise.all(asking).then((entries) => new Map(entries)),
+    leadersProblems(call, context),
     orNull((limit) => coordination.settled(limit), 1),
   ]);
-  return { connectors, tasks, isRebalancing: view === null };
+  const jobs = own.jobs.map((job) => ({
+    ...job,
+    ...(extras.get(jobId(job)) ?? { restarts: 0, metrics: [] }),
+    plugin: catalog.findConnector(configs.connectors.get(job.connector)?.config['connector.class'] ?? ''),
+    status: statuses.get(job)?.state.toLowerCase() ?? 'unassigned',
+  }));
+  const ofJobs = jobs.flatMap(({ connector, problems }) => problems.map((problem) => ({ ...problem, connector })));
+  return {
+    connectors: jobs.filter(({ task }) => task === CONNECTOR_INSTANCE),
+    tasks: jobs.filter(({ task }) => task !== CONNECTOR_INSTANCE),
+    problems: [...own.problems.map((problem) => ({ ...problem, connector: '' })), ...ofJobs, ...ofLeader],
+    isRebalancing: view === null,
+  };
 }

@@ -1,5 +1,5 @@
 import { type Traffic, threadTraffic } from '../../kafka/index.js';
-import type { ScrapedTask, ScrapedWorker } from './collect.js';
+import type { ScrapedJob, ScrapedWorker } from './collect.js';
 import type { MetricLabels, MetricRegistry } from './registry.js';
 
 const TASK_STATES = ['running', 'paused', 'failed', 'unassigned', 'restarting', 'destroyed'];
@@ -51,7 +51,7 @@ const JMX_GROUPS = { producer: 'producer', consumer: 'consumer', admin: 'admin_c
 const RATE_WINDOW_MS = 30_000;
 
 /** The tasks' Kafka clients, under the names of Strimzi's JMX exporter rules and of its Metrics Reporter. */
-export function addClientMetrics(out: MetricRegistry, tasks: readonly ScrapedTask[]): void {
+export function addClientMetrics(out: MetricRegistry, tasks: readonly ScrapedJob[]): void {
   // Tasks of one thread that were given the same client.id each report the sum.
   const clients = new Map(tasks.flatMap(({ report }) => report?.clients ?? []).map((one) => [one.clientId, one]));
   for (const { role, clientId, connections, bytesIn, bytesOut } of clients.values()) {

@@ -80,7 +80,7 @@ export const operatorRoutes: readonly Route[] = [
     method: 'GET',
     path: '/metrics',
     produces: 'text/plain; version=0.0.4; charset=utf-8',
-    handle: async ({ signal }, context) => ok(await (await import('../metrics/scrape.js')).scrape(context, signal)),
+    handle: async (call, context) => ok(await (await import('../metrics/scrape.js')).scrape(call, context)),
   },
   route('POST', '/penstock/preview', preview),
   route('POST', '/penstock/connectors/:name/tail', tail),

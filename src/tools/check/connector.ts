@@ -66,8 +66,13 @@ async function connectorDifferences(
       (context.direction === 'takeover' && takeoverRisks) || (plugin.handBackRisks?.(config, offsets) ?? []);
     // A check of files notes the risks of a hand-back, but lists the defaults that change on a takeover.
     const defaults = (takeoverRisks ?? risks).filter((risk) => typeof risk !== 'string');
+    const spellings = context.direction === 'files' ? (plugin.ignoredSpellings?.(config) ?? []) : [];
+    const isToldAlready = (risk: string): boolean => spellings.some(({ key }) => risk.includes(key));
     return [
-      ...risks.filter((risk) => typeof risk === 'string').map((risk) => difference(context, risk)),
+      ...spellings.map(({ key, message }) => finding('risk', message, key)),
+      ...risks
+        .flatMap((risk) => (typeof risk === 'string' && !isToldAlready(risk) ? risk : []))
+        .map((risk) => difference(context, risk)),
       // The plugin was not shown the keys that hold placeholders, though they are set.
       ...defaults.filter(({ key }) => key === null || typeof given[key] !== 'string').map(defaultFinding),
     ];

@@ -85,7 +85,7 @@ export async function transformDifferences(config: Config, context: CheckContext
     const plugin = await context.builtIn.find('transformation', own.type ?? '')?.load();
     if (!plugin || plugin.settings.check(own).length > 0) continue;
     const log = loggerWritingTo((level, message) => {
-      if (level === 'warn') findings.push(difference(context, `transforms.${name}: ${message}`, `transforms.${name}`));
+      if (level === 'warn') findings.push(finding('risk', `transforms.${name}: ${message}`, `transforms.${name}`));
     });
     plugin.create(own, { log });
   }

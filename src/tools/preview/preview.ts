@@ -7,7 +7,8 @@ import {
   type Schema,
   type SourceConnector,
   type SourceTask,
-  Struct,
+  type TaskProgress,
+  toPlainJson,
   type Value,
 } from '../../api/index.js';
 import { connectorSettings } from '../../config/settings/connector-settings.js';
@@ -17,11 +18,13 @@ import { withBlankKey } from '../../runtime/pipeline/broadcast.js';
 import { RecordPipeline } from '../../runtime/pipeline/record-pipeline.js';
 import type { EncoderCache } from '../../runtime/pipeline/topic-encoders.js';
 import { DETACHED_TASK_CONTEXT, pollBatches } from '../../runtime/source/poll-loop.js';
+import { reportedProblems } from '../../support/task-report.js';
 import { type SampleRecord, type ShownBytes, show } from '../sample-record.js';
 
 /** A sorted snapshot sends nothing until the server has sorted. */
 const FIRST_RECORD_TIMEOUT_MS = 20_000;
 const NEXT_RECORD_TIMEOUT_MS = 500;
+const CAUGHT_UP_CHECK_INTERVAL_MS = 100;
 
 export interface Preview {
   readonly records: readonly SampleRecord[];
@@ -34,6 +37,7 @@ async function readFirst(
   config: Config,
   context: ConnectorContext,
   take: (record: ConnectRecord) => boolean,
+  notes: Set<string>,
 ): Promise<'timed out' | 'done'> {
   const [taskConfig = config] = await connector.taskConfigs(config, 1, context);
   const stopper = new AbortController();
@@ -46,6 +50,14 @@ async function readFirst(
   let task: SourceTask | undefined;
   let timer: NodeJS.Timeout | undefined;
   const isFinished = (): boolean => task?.report?.().phase === 'finished';
+  let isCaughtUp = false;
+  const watch = setInterval(() => {
+    const report: TaskProgress = task?.report?.() ?? {};
+    if (report.isCaughtUp !== true) return;
+    isCaughtUp = true;
+    for (const { message } of reportedProblems(report)) notes.add(message);
+    stop();
+  }, CAUGHT_UP_CHECK_INTERVAL_MS);
   try {
     task = await connector.startTask(taskConfig, { ...context, ...DETACHED_TASK_CONTEXT, log, signal });
     if (isFinished()) return 'done';
@@ -61,19 +73,13 @@ async function readFirst(
     return 'done';
   } catch (error) {
     if (error !== signal.reason) throw error;
-    return 'timed out';
+    return isCaughtUp ? 'done' : 'timed out';
   } finally {
+    clearInterval(watch);
     clearTimeout(timer);
     stop();
     await task?.stop();
   }
-}
-
-function plainJson(_key: string, value: unknown): unknown {
-  if (typeof value === 'bigint') return String(value);
-  if (value instanceof Map) return [...value];
-  if (!(value instanceof Struct)) return value;
-  return Object.fromEntries(value.schema.fields.map(({ name }, index) => [name, value.at(index)]));
 }
 
 /** Gives a source's first records, through its transforms and converters. Writes to neither Kafka nor the source. */
@@ -97,7 +103,7 @@ export async function preview(call: ConnectorCall, raw: Config, limit: number): 
       notes.add(
         'The converter would first register a schema, which a preview does not do. Its input is shown as JSON.',
       );
-      return show(Buffer.from(JSON.stringify(value, plainJson)));
+      return show(Buffer.from(JSON.stringify(toPlainJson(value, schema))));
     }
   };
   const take = (original: ConnectRecord): boolean => {
@@ -121,15 +127,15 @@ export async function preview(call: ConnectorCall, raw: Config, limit: number): 
     } catch (error) {
       const problem = `A record for the topic ${original.topic} cannot be sent: ${messageOf(error)}`;
       if (settings['errors.tolerance'] !== 'all') throw runtimeError.RECORD_FAILED(problem, { cause: error });
-      if (notes.size < limit) notes.add(secrets.redact(`${problem} errors.tolerance=all skips it.`));
+      if (notes.size < limit) notes.add(`${problem} errors.tolerance=all skips it.`);
     }
     return records.length < limit;
   };
-  const end = await readFirst(connector, previewConfig, context, take);
+  const end = await readFirst(connector, previewConfig, context, take, notes);
   if (records.length === 0) {
     notes.add(
       end === 'done' ? 'There are no records yet.' : 'No record came in time. The source may be empty, or slow.',
     );
   }
-  return { records, notes: [...notes] };
+  return { records, notes: [...notes].map((note) => secrets.redact(note)) };
 }
