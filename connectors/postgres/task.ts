@@ -15,6 +15,7 @@ import { isRetriable } from '#src/support/error-codes.js';
 import { Condition } from '#src/support/waiting.js';
 import { SqlState, sqlState } from '../postgres-client/failures.js';
 import { CatalogWatch } from './capture/capture.js';
+import { MissingTables } from './capture/missing-tables.js';
 import { CaptureStateStore } from './capture/state-store.js';
 import { openScope, type Scope } from './config/scope.js';
 import { postgresError } from './errors/error-codes.js';
@@ -45,6 +46,7 @@ export class PostgresTask implements SourceTask {
   private readonly db: LazyConnection;
   private readonly partition: OffsetMap;
   private readonly stateStore: CaptureStateStore;
+  private readonly missingTables: MissingTables;
   private started: StartupResult | null = null;
   private catalog: CatalogWatch | null = null;
   private unmarking: SourceBatch | null = null;
@@ -63,6 +65,7 @@ export class PostgresTask implements SourceTask {
     this.db = new LazyConnection(this.scope);
     this.partition = partitionOf(this.scope.settings['topic.prefix']);
     this.stateStore = new CaptureStateStore(this.scope.settings['topic.prefix']);
+    this.missingTables = new MissingTables(this.scope.settings);
     this.retries = context.retries;
   }
 
@@ -77,6 +80,7 @@ export class PostgresTask implements SourceTask {
         return offset;
       });
       task.started = started;
+      task.missingTables.report(started.capture.plan);
       task.catalog = started.stream && new CatalogWatch(started.capture);
       if (!started.snapshot) await task.openStream(started);
       return task;
@@ -127,6 +131,7 @@ export class PostgresTask implements SourceTask {
       snapshot: reader?.report() ?? null,
       stream: this.stream?.report() ?? null,
       tables: capture.report(),
+      problems: this.missingTables.report(capture.plan),
       pendingTables: [...new Set([...capture.pendingTables, ...(this.stream?.resentTables ?? [])])],
     };
   }

@@ -4,6 +4,7 @@ import { type Config, ConfigError, type ConfigProblem, ConnectError, type Connec
 import pg from 'pg';
 import { withTimeout } from '#src/support/waiting.js';
 import { Capture } from './capture/capture.js';
+import { describeMissingTables } from './capture/missing-tables.js';
 import { CaptureStateStore } from './capture/state-store.js';
 import { qualifiedName, snapshotsTable } from './config/filters.js';
 import { openScope, type Scope } from './config/scope.js';
@@ -140,9 +141,8 @@ async function findProblems(scope: Scope, context: ConnectorContext): Promise<re
     const capture = await Capture.open(asking, db, { state, hasOffset: offset !== null });
     const snapshot = await inspectSnapshot(db, asking, capture, isDue);
     for (const warning of snapshot.warnings) log.warn(warning);
-    if (capture.plan.tables.length === 0 && capture.plan.problems.length === 0) {
-      log.warn('No table would be captured. Check table.include.list and the other filters.');
-    }
+    const missing = describeMissingTables(settings, capture.plan);
+    if (missing) log.warn(missing);
     const problems = [...capture.plan.problems, ...snapshot.problems];
     if (snapshot.problems.length > 0 || !isDue) return problems;
     return [...problems, ...(await timestampProblems(db, asking, context, snapshot.tables, OLD_ROWS_TIMEOUT_MS))];

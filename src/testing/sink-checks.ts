@@ -1,22 +1,47 @@
 import assert from 'node:assert/strict';
-import type { Config, ConnectRecord, SinkConnector, SinkRecord, SinkTask } from '../api/index.js';
+import {
+  type Config,
+  ConnectError,
+  type ConnectRecord,
+  DataError,
+  messageOf,
+  type SinkConnector,
+  type SinkRecord,
+  type SinkTask,
+} from '../api/index.js';
 import { silentLogger } from '../support/logger.js';
+import { CHANGE_KINDS, type ChangeKind, changeEvent } from './change-events.js';
 import { type Check, CONNECTOR_NAME, ids, promptly, singleTaskConfig } from './check.js';
 
 /** An empty destination, made anew for each check. */
 export interface SinkFixture {
   readonly config: Config;
-  /** A record that carries the item with this number. */
-  recordOf(number: number): ConnectRecord;
+  /** A record that carries the item with this number. By default, the insert of a row with that id, from `changeEvent`. */
+  recordOf?(number: number): ConnectRecord;
   /** The numbers of the items that are in the destination. */
   read(): Promise<readonly number[]>;
 }
 
 interface Steps {
   put(numbers: readonly number[]): Promise<void>;
+  /** Puts a change event. Resolves to false if the sink refuses it, and may. */
+  putChange(kind: ChangeKind, id: number, schemas: boolean): Promise<boolean>;
+  /** Whether the items are the rows of change events. */
+  readonly readsChanges: boolean;
   restart(): Promise<void>;
   assertHolds(numbers: readonly number[]): Promise<void>;
 }
+
+const takesChanges =
+  (schemas: boolean) =>
+  async ({ putChange, readsChanges, assertHolds }: Steps): Promise<void> => {
+    const taken: number[] = [];
+    for (const kind of CHANGE_KINDS) {
+      const id = kind === 'snapshot' ? 1 : 2;
+      if (await putChange(kind, id, schemas)) taken.push(id);
+      if (kind === 'update' && readsChanges) await assertHolds(taken);
+    }
+  };
 
 const SCENARIOS: Readonly<Record<string, (steps: Steps) => Promise<void>>> = {
   'has written its records when put resolves': async ({ put, assertHolds }) => {
@@ -37,6 +62,10 @@ const SCENARIOS: Readonly<Record<string, (steps: Steps) => Promise<void>>> = {
     await put(ids(11, 20));
     await assertHolds(ids(1, 30));
   },
+
+  'takes each kind of change event, or refuses it with a DataError': takesChanges(true),
+
+  'does the same for change events without schemas': takesChanges(false),
 };
 
 /** What every sink connector must do. Items may be there more than once. */
@@ -56,15 +85,29 @@ export function sinkChecks(connector: SinkConnector, newFixture: () => Promise<S
           reject: (_record, error) => Promise.reject(error),
           partitionCount: async () => 1,
         });
-      const recordOf = (number: number): SinkRecord => {
-        const record = fixture.recordOf(number);
-        return { ...record, origin: { topic: record.topic, partition: 0, offset: BigInt(number) } };
-      };
+      const itemOf = (number: number): ConnectRecord => fixture.recordOf?.(number) ?? changeEvent('insert', number);
+      const readAt = (record: ConnectRecord, offset: number): SinkRecord => ({
+        ...record,
+        origin: { topic: record.topic, partition: 0, offset: BigInt(offset) },
+      });
+      const recordOf = (number: number): SinkRecord => readAt(itemOf(number), number);
       let task = await start();
       const stop = (): Promise<void> => promptly('the task to stop', () => task.stop());
       try {
         await scenario({
           put: (numbers) => promptly('put to resolve', () => task.put(numbers.map(recordOf))),
+          readsChanges: !fixture.recordOf,
+          putChange: async (kind, id, schemas) => {
+            const event = changeEvent(kind, id, { topic: itemOf(id).topic, schemas });
+            try {
+              await promptly('put to resolve', () => task.put([readAt(event, CHANGE_KINDS.indexOf(kind))]));
+              return true;
+            } catch (cause) {
+              // A sink that is made for other records may take a change event for a fault in its config.
+              if (cause instanceof (fixture.recordOf ? ConnectError : DataError)) return false;
+              throw new Error(`On a change event (${kind}): ${messageOf(cause)}`, { cause });
+            }
+          },
           restart: async () => {
             await stop();
             task = await start();

@@ -33,5 +33,8 @@ test('it accepts and refuses the same texts as JSON.parse', () => {
 });
 
 test('deep nesting is a DataError and no stack overflow', () => {
-  assert.throws(() => parseExactJson('['.repeat(100_000)), { name: 'DataError', message: /levels of nesting/ });
+  assert.throws(() => parseExactJson('['.repeat(100_000)), {
+    name: 'DataError',
+    message: /nested more than 1000 levels/,
+  });
 });

@@ -5,7 +5,7 @@ import { describe, test } from 'node:test';
 import { freePort } from '#scripts/stack/index.js';
 import { readConnectors } from '#src/cli/files/config-files.js';
 import { createDatabase, eventually } from '../support/servers.js';
-import { awaitRecords, describeTopic } from '../support/topics.js';
+import { awaitRecords, describeTopic, writeTopic } from '../support/topics.js';
 import {
   fileSource,
   newCluster,
@@ -14,22 +14,7 @@ import {
   runPenstock,
   scratchFiles,
 } from '../support/workers.js';
-import { scrape } from './support.js';
-
-const jsonLines = (text) =>
-  text
-    .split('\n')
-    .slice(0, -1)
-    .map((line) => JSON.parse(line));
-
-/** Runs a command, checks its exit code, and gives all that it printed. */
-const commandLine =
-  (t, env) =>
-  async (code, ...args) => {
-    const { stdout, stderr, code: actual } = await runPenstock(t, args, env).ended;
-    assert.equal(actual, code, `penstock ${args.join(' ')}\n${stdout}${stderr}`);
-    return stdout + stderr;
-  };
+import { commandLine, jsonLines, scrape } from './support.js';
 
 test('YAML keeps the spelling of values, takes several connectors, and never quotes a faulty line', async (t) => {
   const file = scratchFiles(t);
@@ -66,7 +51,8 @@ test('credentials come from the environment, and each kind of trouble has its ex
 
 describe('with a worker', { concurrency: 2 }, () => {
   test('a Postgres connector, from its preview to its deletion', async (t) => {
-    const worker = await newCluster(t, { 'offset.flush.interval.ms': 100 }).startWorker();
+    const cluster = newCluster(t, { 'offset.flush.interval.ms': 100 });
+    const worker = await cluster.startWorker();
     const penstock = commandLine(t, { PENSTOCK_URL: worker.url });
     const file = scratchFiles(t);
     const db = await createDatabase(t);
@@ -125,7 +111,20 @@ describe('with a worker', { concurrency: 2 }, () => {
     });
 
     await t.test('a slot is dropped only on request, and never from under another connector', async () => {
-      for (const name of ['twin', 'triplet']) await worker.create(name, config, { initial_state: 'STOPPED' });
+      const refusal = await worker.expect(400, 'POST', '/connectors', { name: 'twin', config });
+      assert.match(refusal.message, /The connector shop uses the replication slot/);
+      const elsewhere = { ...config, 'database.hostname': 'localhost' };
+      await worker.expect(400, 'POST', '/connectors', { name: 'twin', config: elsewhere });
+      // A JVM worker stores such configs.
+      const stored = JSON.stringify({ properties: config });
+      await writeTopic(
+        (await cluster.properties())['config.storage.topic'],
+        ['twin', 'triplet'].flatMap((name) => [
+          [`target-state-${name}`, JSON.stringify({ state: 'PAUSED', 'state.v2': 'STOPPED' })],
+          [`connector-${name}`, stored],
+        ]),
+      );
+      await worker.awaitStates('triplet', 'STOPPED');
       assert.match(await penstock(0, 'delete', 'triplet'), /kept\n.*keep all new WAL.*pg_drop_replication_slot/);
       assert.match(
         await penstock(1, 'delete', 'twin', '--drop-slot'),

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { eventually } from '../support/servers.js';
+import { runPenstock } from '../support/workers.js';
 
 export const QUICK_HEALING = {
   'penstock.restart.delay.ms': 100,
@@ -49,5 +50,30 @@ export function awaitActivity(worker, name, state, waitingFor) {
     assert.equal(tasks[0]?.report?.activity.state, state, JSON.stringify(tasks));
     if (waitingFor) assert.match(tasks[0].report.activity.waitingFor, waitingFor);
     return tasks[0];
+  });
+}
+
+export const jsonLines = (text) =>
+  text
+    .split('\n')
+    .slice(0, -1)
+    .map((line) => JSON.parse(line));
+
+/** Runs a command, checks its exit code, and gives all that it printed. */
+export const commandLine =
+  (t, env) =>
+  async (code, ...args) => {
+    const { stdout, stderr, code: actual } = await runPenstock(t, args, env).ended;
+    assert.equal(actual, code, `penstock ${args.join(' ')}\n${stdout}${stderr}`);
+    return stdout + stderr;
+  };
+
+/** Waits until a connector has problems of exactly these codes, and gives its summary. */
+export function awaitProblems(worker, name, ...codes) {
+  return eventually(async () => {
+    const path = `/penstock/health?thorough=true&connector=${encodeURIComponent(name)}`;
+    const [summary] = (await worker.expect(200, 'GET', path)).connectors;
+    assert.deepEqual(summary.problems.map(({ code }) => code), codes, JSON.stringify(summary));
+    return summary;
   });
 }

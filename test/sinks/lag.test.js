@@ -1,30 +1,11 @@
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import { connect, createServer } from 'node:net';
 import { test } from 'node:test';
 import { newProducer, numbers } from '../kafka/support.js';
+import { startOnlyWay } from '../support/kafka-proxy.js';
 import { kafkaBootstrap } from '../support/servers.js';
 import { startProxy } from '../support/tcp-proxy.js';
 import { newCluster } from '../support/workers.js';
 import { awaitLines, fileSinks, linesOf, sorted, write } from './support.js';
-
-/** A proxy to the shared broker, whose replies name the proxy in place of the broker, so that no client goes around it. */
-async function startOnlyWay(t) {
-  const [host, port] = kafkaBootstrap().split(':');
-  const onWire = (number) => host + String.fromCharCode(0, 0, number >> 8, number & 0xff);
-  const renamer = createServer((client) => {
-    const broker = connect(Number(port), host).setEncoding('latin1');
-    broker.on('data', (text) => client.write(text.split(onWire(Number(port))).join(onWire(proxy.port)), 'latin1'));
-    client.pipe(broker);
-    for (const side of [client, broker]) {
-      side.on('error', () => {}).on('close', () => (side === client ? broker : client).destroy());
-    }
-  }).listen(0, '127.0.0.1');
-  await once(renamer, 'listening');
-  t.after(() => void renamer.close());
-  const proxy = await startProxy(t, renamer.address().port);
-  return proxy;
-}
 
 const stalledFor =
   (reason) =>
@@ -45,12 +26,13 @@ test("a sink's report", async (t) => {
       2,
     );
     const awaitLag = (first, second) =>
-      awaitReport(({ lag }) =>
+      awaitReport(({ lag: { seconds, ...lag } }) => {
         assert.deepEqual(lag, {
           records: first + second,
           partitions: [first, second].map((records, partition) => ({ topic: name, partition, records })),
-        }),
-      );
+        });
+        assert.equal(seconds > 0, first + second > 0);
+      });
     const { send, flush } = newProducer(t);
     const add = (partition, values) => {
       for (const value of values) send(name, null, value, { partition });

@@ -4,6 +4,8 @@ export const jdbcError = errorCatalog({
   retry: {
     JDBC_DATABASE_UNAVAILABLE: 'Wait. If it lasts, check that the database is running, and check connection.url.',
     JDBC_SERVER_BUSY: 'Wait. If it lasts, look in the database for locks, a restart or a lack of resources.',
+    JDBC_TABLE_LOCKED:
+      'End the transaction or the session that holds the lock. To have it named on MySQL or MariaDB, grant PROCESS, and SELECT on performance_schema.',
     JDBC_STATEMENT_TIMEOUT: 'Add an index that the statement can use, or raise query.timeout.ms.',
     JDBC_PARTITIONS_LOST: 'Wait. The task joins its group again. If it happens often, raise session.timeout.ms.',
     JDBC_ROW_WAITING: 'Wait for the row that it depends on. If that never comes, run the SQL that the message gives.',

@@ -75,6 +75,12 @@ export class RecordMapper {
     return this.tables.findFor(name, event);
   }
 
+  /** For a record whose table could not be looked up. */
+  tableIdOf(record: SinkRecord): string {
+    const format = formatFor(eventOf(record, this.options) as RowEvent, this.options) as string;
+    return this.tables.usualIdOf(tableNameOf(format, record.topic, this.options));
+  }
+
   /** Makes the table fit the event. Throws a `DataError` or a `ConnectError` that says what it would take otherwise. */
   async resolve(event: RowEvent, found: KnownTable): Promise<SinkRowChange | null> {
     for (let table = found; ; ) {

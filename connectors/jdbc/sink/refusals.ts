@@ -72,8 +72,12 @@ export class Refusals {
     );
   }
 
-  busy(tables: string, error: unknown): ConnectError {
-    return jdbcError.JDBC_SERVER_BUSY(`Cannot write to ${tables} in time. ${messageOf(error).replace(/\.?$/, '.')}`);
+  /** `tables` are quoted and qualified. */
+  async busy(tables: readonly string[], error: unknown): Promise<ConnectError> {
+    const failure = `Cannot write to ${tables.join(', ')} in time. ${messageOf(error).replace(/\.?$/, '.')}`;
+    const holders = await this.target.lockHolders(tables).catch(() => []);
+    if (holders.length > 0) return jdbcError.JDBC_TABLE_LOCKED(`${failure} In the way: ${holders.join('; ')}.`);
+    return jdbcError[this.target.failureKind(error) === 'lock' ? 'JDBC_TABLE_LOCKED' : 'JDBC_SERVER_BUSY'](failure);
   }
 
   /** `partitions` counts those that cannot allow for one another's truncates. */

@@ -240,8 +240,8 @@ export class RecordWriter {
     if (kind === 'lock' && topics.size > 1) {
       for (const topic of topics) await this.write(records.filter(({ origin }) => origin.topic === topic));
     } else if (kind === 'lock' || (kind === 'timeout' && changes.length === 1)) {
-      const names = [...new Set(changes.map(({ shape }) => shape.table.sql))].join(', ');
-      for (const record of records) this.wait(record, this.refusals.busy(names, error));
+      const busy = await this.refusals.busy([...new Set(changes.map(({ shape }) => shape.table.sql))], error);
+      for (const record of records) this.wait(record, busy);
     } else if (records.length > 1) {
       const half = records.length >> 1;
       await this.write(records.slice(0, half));
@@ -338,7 +338,7 @@ export class RecordWriter {
       if (kind === 'retriable' || !this.session.target.session.isReady) throw error;
       if (kind === 'stale') await this.refresh(table ? [table] : []);
       else if (kind === 'lock' || kind === 'timeout')
-        this.wait(record, this.refusals.busy(table?.id ?? 'its table', error));
+        this.wait(record, await this.refusals.busy([table?.id ?? this.mapper.tableIdOf(record)], error));
       else if (!this.isOld(table)) await this.refuse(record, error as ConnectError);
       else return false;
       return kind !== 'stale';

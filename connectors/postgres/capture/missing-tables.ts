@@ -10,7 +10,8 @@ const MAX_NAMED = 10;
 
 /** Says what the filters ask for and the plan lacks. That is no error, since a table may be created later. */
 export function describeMissingTables(settings: PostgresSettings, { tables }: CapturePlan): string | null {
-  const wanted = new NameList([...new Set(settings['table.include.list'].literals.map((name) => name.toLowerCase()))]);
+  const spellings = new Map(settings['table.include.list'].literals.map((name) => [name.toLowerCase(), name]));
+  const wanted = new NameList([...spellings.values()]);
   const names = tables.flatMap((table) => [...table.names, ...table.relatives]);
   const found = new Set(names.map((name) => wanted.indexOf(name)));
   const missing = wanted.sources.filter((_, index) => !found.has(index));

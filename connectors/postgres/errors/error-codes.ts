@@ -6,6 +6,7 @@ export const postgresError = errorCatalog({
     POSTGRES_BUSY:
       "Wait. If it lasts, look in the server's log for the lock, limit or shutdown that the message names.",
     POSTGRES_QUERY_TIMEOUT: 'Look in pg_stat_activity for what holds the query up, or raise database.query.timeout.ms.',
+    NO_TABLES: 'Create the table, or correct table.include.list. A table is captured once it exists.',
     STANDBY_BEHIND: "Wait for the standby to catch up. If it does not, check the standby's replication.",
     COMMIT_NOT_VISIBLE:
       'Bring back the standby that commits wait for. Keep the connector out of synchronous_standby_names.',

@@ -18,7 +18,7 @@ const MAX_REFUSALS = 40;
 const THAW_MS = 700;
 
 /** These may end by themselves, so their SQL is run only once they have lasted. */
-const PASSING_CODES = ['JDBC_ROW_WAITING', 'JDBC_SERVER_BUSY'];
+const PASSING_CODES = ['JDBC_ROW_WAITING', 'JDBC_SERVER_BUSY', 'JDBC_TABLE_LOCKED'];
 const WAIT_MS = 4000;
 
 const SINK_WORKER = {

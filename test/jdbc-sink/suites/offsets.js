@@ -255,6 +255,8 @@ export function offsets(db) {
     await db.rows(db.isPostgres ? 'BEGIN; LOCK narrow IN SHARE MODE' : 'LOCK TABLES narrow READ');
     await sink.read().finally(() => db.rows(db.isPostgres ? 'ROLLBACK' : 'UNLOCK TABLES'));
     assert.match(sink.held.get('narrow-0').message, /narrow.* in time/);
+    // MariaDB shows LOCK TABLES only in its performance schema, which is off.
+    if (!db.url().startsWith('jdbc:mariadb')) assert.match(sink.held.get('narrow-0').message, /In the way: .* holds .*narrow/);
     assert.deepEqual([await ids('narrow'), await ids('flowing')], [[1], [1, 2]]);
     await sink.drain();
     assert.deepEqual(await ids('narrow'), [1, 2]);

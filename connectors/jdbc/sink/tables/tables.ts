@@ -67,6 +67,11 @@ export class Tables {
     return registered;
   }
 
+  /** The table that a name leads to, unless one exists under its exact spelling. */
+  usualIdOf(given: JdbcTableName): string {
+    return this.idOf(this.storedName(given, this.options.keepsCase));
+  }
+
   /** A partition with a topic of its own has been detached at the source, and its rows must leave the parent here too. */
   private async refuseOverlap(table: KnownTable): Promise<void> {
     const { store } = this.session;

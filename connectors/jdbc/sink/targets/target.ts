@@ -6,6 +6,7 @@ import type { FieldType, FieldTypeName, SinkColumnType, TypeFamily, ValueSyntax 
 
 /** A longer wait for a lock would hold up the other tables. The table's own records are tried again later. */
 export const LOCK_TIMEOUT_S = 2;
+export const MAX_LOCK_HOLDERS = 3;
 /** The server ends a transaction that is left open for this long, so that a frozen worker does not keep its locks. */
 export const IDLE_TRANSACTION_TIMEOUT_S = 10;
 
@@ -169,6 +170,9 @@ export interface TargetDatabase extends ValueSyntax {
   /** Makes `exclusively` wait for the transaction, where `syntax.shareLock` does not. */
   shareLock(id: string): Statement[];
 
+  /** Who holds locks on these quoted and qualified tables, a clause for each, as far as the role may see. */
+  lockHolders(tables: readonly string[]): Promise<string[]>;
+
   /** Null for an error that the server did not send. */
   failureKind(error: unknown): FailureKind | null;
   /** The first column whose type cannot read its cell, where the server's message does not name it. */
@@ -181,6 +185,11 @@ export interface TargetDatabase extends ValueSyntax {
 
 export function qualified(session: JdbcSession, { schema, name }: JdbcTableName): string {
   return (schema ? [schema, name] : [name]).map((part) => session.dialect.quote(part)).join('.');
+}
+
+export function describeLockHolder(who: string, facts: Readonly<Record<string, string | null | undefined>>): string {
+  const known = Object.entries(facts).flatMap(([name, fact]) => (fact ? `${name} ${fact}` : []));
+  return known.length > 0 ? `${who} (${known.join(', ')})` : who;
 }
 
 export function familyOf(type: string, patterns: readonly (readonly [RegExp, TypeFamily])[]): TypeFamily {

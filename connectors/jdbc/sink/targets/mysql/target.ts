@@ -18,6 +18,7 @@ import {
   type TargetDatabase,
   type UniqueKey,
 } from '../target.js';
+import { lockHolders } from './locks.js';
 import { statementsOf, textLiteral } from './statements.js';
 import { columnType, MysqlDdl } from './types.js';
 
@@ -271,6 +272,10 @@ export class MysqlTarget implements TargetDatabase {
 
   shareLock(): Statement[] {
     return [];
+  }
+
+  lockHolders(tables: readonly string[]): Promise<string[]> {
+    return lockHolders(this.session, tables);
   }
 
   failureKind(error: unknown): FailureKind | null {

@@ -21,6 +21,7 @@ import {
 } from '../target.js';
 import { describeTable, versionSql } from './catalog.js';
 import { literal } from './literals.js';
+import { lockHolders } from './locks.js';
 import { readBack, writes } from './statements.js';
 import { postgresDdl } from './types.js';
 
@@ -232,6 +233,10 @@ export class PostgresTarget implements TargetDatabase {
       return `CREATE TABLE ${named(`default_${table ?? name}`)} PARTITION OF ${table ? named(table) : sql} DEFAULT`;
     if (!constraint) return null;
     return `ALTER ${dataType ? `DOMAIN ${named(dataType)}` : `TABLE ${sql}`} DROP CONSTRAINT ${pg.escapeIdentifier(constraint)}`;
+  }
+
+  lockHolders(tables: readonly string[]): Promise<string[]> {
+    return lockHolders(this.session, tables);
   }
 
   failureKind(error: unknown): FailureKind | null {

@@ -1,0 +1,120 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { startPostgres } from '#scripts/stack/index.js';
+import { awaitProblems, commandLine, scrape } from '../../ops/support.js';
+import { startOnlyWay } from '../../support/kafka-proxy.js';
+import { createDatabase, eventually, uniqueName } from '../../support/servers.js';
+import { createTopic, writeTopic } from '../../support/topics.js';
+import { fileSource, newCluster, STRING_CONVERTER, scratchFiles } from '../../support/workers.js';
+
+const codesOf = ({ problems }) => problems.map(({ code }) => code);
+
+function awaitHealth(worker, check) {
+  return eventually(async () => check(await worker.expect(200, 'GET', '/penstock/health')), { intervalMs: 200 });
+}
+
+const assertHealthy = ({ problems, connectors }) =>
+  assert.deepEqual([...problems, ...connectors.flatMap((connector) => connector.problems)], []);
+
+test('a Kafka that hangs or refuses is a problem of the cluster and of its connectors, until it is back', async (t) => {
+  const proxy = await startOnlyWay(t);
+  const worker = await newCluster(t, { 'bootstrap.servers': `127.0.0.1:${proxy.port}` }).startWorker();
+  await worker.create('lines', fileSource(scratchFiles(t)('lines.txt', 'one\n')));
+  for (const harm of [() => proxy.stall('both'), () => [proxy.refuse(), proxy.cut()]]) {
+    await worker.awaitStates('lines', 'RUNNING', 'RUNNING');
+    await awaitHealth(worker, assertHealthy);
+    harm();
+    await awaitHealth(worker, (health) => {
+      assert.deepEqual(codesOf(health), ['KAFKA_NOT_ANSWERING']);
+      assert.ok(codesOf(health.connectors[0]).includes('KAFKA_NOT_ANSWERING'));
+    });
+    assert.equal((await scrape(worker))('penstock_problem', { connector: '', code: 'KAFKA_NOT_ANSWERING' }), 1);
+    assert.match(await commandLine(t, { PENSTOCK_URL: worker.url })(1, 'status'), /^! KAFKA_NOT_ANSWERING/);
+    proxy.heal();
+  }
+  await awaitHealth(worker, assertHealthy);
+});
+
+test('the connectors of a frozen or killed worker are not shown as running', async (t) => {
+  const cluster = newCluster(t, { 'scheduled.rebalance.max.delay.ms': 600_000, 'session.timeout.ms': 30_000 });
+  const [leader, follower] = [await cluster.startWorker(), await cluster.startWorker()];
+  const file = scratchFiles(t)('lines.txt', 'one\n');
+  for (const name of ['a', 'b']) await follower.create(name, fileSource(file));
+  const settled = (health) => {
+    assertHealthy(health);
+    assert.deepEqual(health.connectors.map(({ records }) => records), [1, 1]);
+    assert.deepEqual(health.workers.filter((one) => one.leader).map((one) => one.worker_id), [leader.id]);
+    return health;
+  };
+  await awaitHealth(follower, settled);
+  const { connectors } = await awaitHealth(leader, settled);
+  const { name } = connectors.find(({ tasks }) => tasks[0].worker_id === follower.id);
+  const isMissed = (health) => {
+    const connector = health.connectors.find((one) => one.name === name);
+    assert.deepEqual([codesOf(health), codesOf(connector)], [['WORKER_NOT_ANSWERING'], ['WORKER_NOT_ANSWERING']]);
+    assert.deepEqual([connector.tasks[0].state, connector.records], ['UNREACHABLE', null]);
+  };
+  process.kill(follower.pid, 'SIGSTOP');
+  await awaitHealth(leader, isMissed).finally(() => process.kill(follower.pid, 'SIGCONT'));
+  await awaitHealth(leader, settled);
+  await follower.kill();
+  await awaitHealth(leader, isMissed);
+  assert.equal((await scrape(leader))('penstock_problem', { connector: name, code: 'WORKER_NOT_ANSWERING' }), 1);
+  assert.match(await commandLine(t, { PENSTOCK_URL: leader.url })(1, 'status', name), /task 0 {2}UNREACHABLE/);
+});
+
+test('on two workers, a sink takes up a new password and is rewound through the follower', async (t) => {
+  const hba = 'host all writer 127.0.0.1/32 scram-sha-256\nhost all all 127.0.0.1/32 trust\nlocal all all trust\n';
+  const server = await startPostgres({ files: { 'pg_hba.conf': hba } });
+  t.after(() => server.stop());
+  const db = await createDatabase(t, { url: server.url });
+  const file = scratchFiles(t);
+  const cluster = newCluster(t, {
+    'config.providers': 'file',
+    'config.providers.file.class': 'org.apache.kafka.common.config.provider.FileConfigProvider',
+    'config.providers.file.param.allowed.paths': file(''),
+    'penstock.restart.delay.ms': 600_000,
+  });
+  const [leader, follower] = [await cluster.startWorker(), await cluster.startWorker()];
+  const name = uniqueName('amounts');
+  await db.query(`CREATE ROLE writer SUPERUSER LOGIN PASSWORD 'first-one'; CREATE TABLE ${name} (id int PRIMARY KEY)`);
+  await createTopic(name, { partitions: 2 });
+  const config = {
+    'connector.class': 'io.confluent.connect.jdbc.JdbcSinkConnector',
+    'connection.url': `jdbc:postgresql://127.0.0.1:${db.connection.port}/${db.name}`,
+    'connection.user': 'writer',
+    'connection.password': `\${file:${file('db.properties', 'password=first-one')}:password}`,
+    'key.converter': STRING_CONVERTER,
+    'insert.mode': 'upsert',
+    'pk.mode': 'record_value',
+    'tasks.max': 2,
+    topics: name,
+  };
+  const schema = { type: 'struct', fields: [{ field: 'id', type: 'int32' }] };
+  const write = (from) =>
+    writeTopic(name, Array.from({ length: 10 }, (_, n) => [String(n), JSON.stringify({ schema, payload: { id: from + n } })]));
+  const awaitRows = (count) => eventually(async () => assert.equal((await db.query(`TABLE ${name}`)).rowCount, count));
+  const changed = async (worker) => (await worker.expect(200, 'GET', `/penstock/connectors/${name}/secrets`)).changed;
+  await leader.create(name, config);
+  await write(0);
+  await awaitRows(10);
+
+  await db.query("ALTER ROLE writer PASSWORD 'second-one'");
+  await db.query("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'writer'");
+  await write(10);
+  await follower.awaitStates(name, 'RUNNING', 'FAILED', 'FAILED');
+  file('db.properties', 'password=second-one');
+  await awaitRows(20);
+  await awaitProblems(follower, name);
+
+  await db.query("ALTER ROLE writer PASSWORD 'third-one'");
+  file('db.properties', 'password=third-one');
+  assert.deepEqual([await changed(leader), await changed(follower)], [true, true]);
+  await follower.expect(204, 'POST', `/connectors/${name}/restart`);
+  await eventually(async () => assert.equal(await changed(leader), false));
+
+  await db.query(`TRUNCATE ${name}`);
+  await follower.expect(200, 'POST', `/penstock/connectors/${name}/rewind`, { to: '1 hour ago' });
+  await awaitRows(20);
+  for (const worker of [leader, follower]) assert.doesNotMatch(worker.output(), /(first|second|third)-one/);
+});
