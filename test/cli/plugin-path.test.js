@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { dirname } from 'node:path';
 import { test } from 'node:test';
+import { startPenstock } from '#scripts/stack/index.js';
 import { awaitRecords } from '../support/topics.js';
 import { fileSource, newCluster, runPenstock, scratchFiles } from '../support/workers.js';
 
@@ -17,12 +18,14 @@ function shouting(t) {
   return { write, config, folder: dirname(write('shout.penstock.mjs', SHOUT)) };
 }
 
-test("a worker's tasks use the plugins on plugin.path, and its jars get a warning", async (t) => {
+test("a worker's tasks use the plugins on plugin.path, and jars that it cannot run get a warning", async (t) => {
   const { config, folder } = shouting(t);
-  const worker = await newCluster(t).startWorker({ 'plugin.path': folder });
+  const worker = await newCluster(t).startWorker({ 'plugin.path': folder }, (properties) =>
+    startPenstock(properties, { env: { KAFKA_HOME: '' } }),
+  );
   await worker.create('loud', config);
   assert.equal((await awaitRecords(config.topic, 1))[0].value, 'HELLO');
-  assert.match(worker.output(), /plugin\.path holds Java jars/);
+  assert.match(worker.output(), /The Java plugins in plugin\.path cannot run\..*KAFKA_HOME is not set/);
 });
 
 test('check knows the plugins of --plugin-path, and that the JVM cannot load them', async (t) => {

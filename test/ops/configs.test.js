@@ -23,8 +23,14 @@ test('a folder gives the connectors of its files and subfolders once, and fails 
   file('kustomization.yaml', 'apiVersion: v1\nkind: Kustomization');
   symlinkSync(file(''), file('team/loop'));
   const { connectors, passedOver } = await readConnectorFiles([file(''), file('a.JSON')]);
-  assert.deepEqual(connectors.map(({ name }) => name), ['a', 'b']);
-  assert.deepEqual(passedOver, ['README.md', 'kustomization.yaml', 'worker.properties'].map((name) => file(name)));
+  assert.deepEqual(
+    connectors.map(({ name }) => name),
+    ['a', 'b'],
+  );
+  assert.deepEqual(
+    passedOver,
+    ['README.md', 'kustomization.yaml', 'worker.properties'].map((name) => file(name)),
+  );
   await assert.rejects(readConnectorFiles([file('empty')]), /There is no connector in/);
   for (const [name, content, message] of [
     ['team/a.properties', 'connector.class=A', /named a, in .*a\.JSON and .*a\.properties/],
@@ -82,50 +88,72 @@ test('configs in files, and their secrets', async (t) => {
       'b: has no file, and would be deleted',
       '',
     ]);
-    assert.match(await penstock(0, 'apply', '--dry-run', '--prune', file('')), /\+ batch.size = 7.*b: has no file, and would/s);
+    assert.match(
+      await penstock(0, 'apply', '--dry-run', '--prune', file('')),
+      /\+ batch.size = 7.*b: has no file, and would/s,
+    );
     file('notes.json', '{"owner": "ops"}');
-    assert.match(await penstock(1, 'apply', '--prune', file('')), /Nothing was changed.*notes\.json: connector.class is missing/s);
+    assert.match(
+      await penstock(1, 'apply', '--prune', file('')),
+      /Nothing was changed.*notes\.json: connector.class is missing/s,
+    );
     assert.deepEqual(await names(), ['a', 'b']);
     rmSync(file('notes.json'));
-    assert.match(await penstock(0, 'apply', '--prune', file('')), /^b: has no file, and will be deleted\na: updated\n.*b: deleted\n$/s);
+    assert.match(
+      await penstock(0, 'apply', '--prune', file('')),
+      /^b: has no file, and will be deleted\na: updated\n.*b: deleted\n$/s,
+    );
     assert.deepEqual(await names(), ['a']);
     assert.equal((await admin.expect(200, 'GET', '/connectors/a/config'))['api.token'], 'second-secret');
   });
 
-  await t.test('a config is edited and cloned without its secrets, and a read-only user cannot test a guess', async (t) => {
-    const db = await postgresDatabase(t);
-    const name = uniqueName('sink');
-    const url = (password, more = '') => `${db.url()}?password=${password}${more}`;
-    const secret = { 'connection.password': 'hunter2', 'connection.url': url('hunter3'), 'x.with.salt.a1': 'a', 'x.with.salt.b2': 'b' };
-    const config = { name, 'connector.class': CONFLUENT, topics: name, ...configOf(db, CONFLUENT, secret) };
-    const path = `/penstock/connectors/${name}`;
-    const hidden = await admin.expect(201, 'PUT', `${path}/config?create=true`, config);
-    await admin.expect(409, 'PUT', `${path}/config?create=true`, config);
-    for (const user of [admin, viewer]) assert.deepEqual(await user.expect(200, 'GET', `${path}/config`), hidden);
-    assert.equal((await admin.expect(200, 'POST', `${path}/diff`, hidden)).action, 'unchanged');
+  await t.test(
+    'a config is edited and cloned without its secrets, and a read-only user cannot test a guess',
+    async (t) => {
+      const db = await postgresDatabase(t);
+      const name = uniqueName('sink');
+      const url = (password, more = '') => `${db.url()}?password=${password}${more}`;
+      const secret = {
+        'connection.password': 'hunter2',
+        'connection.url': url('hunter3'),
+        'x.with.salt.a1': 'a',
+        'x.with.salt.b2': 'b',
+      };
+      const config = { name, 'connector.class': CONFLUENT, topics: name, ...configOf(db, CONFLUENT, secret) };
+      const path = `/penstock/connectors/${name}`;
+      const hidden = await admin.expect(201, 'PUT', `${path}/config?create=true`, config);
+      await admin.expect(409, 'PUT', `${path}/config?create=true`, config);
+      for (const user of [admin, viewer]) assert.deepEqual(await user.expect(200, 'GET', `${path}/config`), hidden);
+      assert.equal((await admin.expect(200, 'POST', `${path}/diff`, hidden)).action, 'unchanged');
 
-    const edited = { ...hidden, 'connection.url': url(MASK, '&ApplicationName=copy') };
-    const replies = [hidden, await admin.expect(200, 'POST', '/penstock/validate', edited), await admin.expect(200, 'POST', `${path}/diff`, edited)];
-    assert.doesNotMatch(JSON.stringify(replies), /hunter|salt\.[ab]/);
-    assert.deepEqual(replies[2].changes, [{ key: 'connection.url', old: url(MASK), new: edited['connection.url'] }]);
-    await admin.expect(200, 'PUT', `${path}/config`, edited);
-    const stored = { ...config, 'connection.url': url('hunter3', '&ApplicationName=copy') };
-    assert.deepEqual(await admin.expect(200, 'GET', `/connectors/${name}/config`), stored);
+      const edited = { ...hidden, 'connection.url': url(MASK, '&ApplicationName=copy') };
+      const replies = [
+        hidden,
+        await admin.expect(200, 'POST', '/penstock/validate', edited),
+        await admin.expect(200, 'POST', `${path}/diff`, edited),
+      ];
+      assert.doesNotMatch(JSON.stringify(replies), /hunter|salt\.[ab]/);
+      assert.deepEqual(replies[2].changes, [{ key: 'connection.url', old: url(MASK), new: edited['connection.url'] }]);
+      await admin.expect(200, 'PUT', `${path}/config`, edited);
+      const stored = { ...config, 'connection.url': url('hunter3', '&ApplicationName=copy') };
+      assert.deepEqual(await admin.expect(200, 'GET', `/connectors/${name}/config`), stored);
 
-    const clone = { ...edited, name: 'clone' };
-    const { message } = await admin.expect(400, 'PUT', '/penstock/connectors/clone/config', clone);
-    assert.match(message, /in place of a secret, and none is stored/);
-    await admin.expect(201, 'PUT', `/penstock/connectors/clone/config?secretsFrom=${name}`, clone);
-    assert.deepEqual(await admin.expect(200, 'GET', '/connectors/clone/config'), { ...stored, name: 'clone' });
+      const clone = { ...edited, name: 'clone' };
+      const { message } = await admin.expect(400, 'PUT', '/penstock/connectors/clone/config', clone);
+      assert.match(message, /in place of a secret, and none is stored/);
+      await admin.expect(201, 'PUT', `/penstock/connectors/clone/config?secretsFrom=${name}`, clone);
+      assert.deepEqual(await admin.expect(200, 'GET', '/connectors/clone/config'), { ...stored, name: 'clone' });
 
-    const guess = (password) => viewer.expect(200, 'POST', `${path}/diff`, { ...stored, 'connection.password': password });
-    assert.deepEqual(await guess('wrong'), await guess('hunter2'));
-    assert.ok((await guess('wrong')).uncompared.includes('connection.password'));
-    await viewer.expect(200, 'GET', '/penstock/health');
-    await viewer.expect(403, 'PUT', `${path}/config`, edited);
-    await viewer.expect(403, 'POST', `${path}/rewind`, { to: 'latest' });
-    for (const each of [name, 'clone']) await admin.expect(204, 'DELETE', `/connectors/${each}`);
-  });
+      const guess = (password) =>
+        viewer.expect(200, 'POST', `${path}/diff`, { ...stored, 'connection.password': password });
+      assert.deepEqual(await guess('wrong'), await guess('hunter2'));
+      assert.ok((await guess('wrong')).uncompared.includes('connection.password'));
+      await viewer.expect(200, 'GET', '/penstock/health');
+      await viewer.expect(403, 'PUT', `${path}/config`, edited);
+      await viewer.expect(403, 'POST', `${path}/rewind`, { to: 'latest' });
+      for (const each of [name, 'clone']) await admin.expect(204, 'DELETE', `/connectors/${each}`);
+    },
+  );
 
   await t.test('a changed secret is taken up on apply, on a restart, and after a refused login', async (t) => {
     const db = await postgresDatabase(t);
@@ -137,8 +165,12 @@ test('configs in files, and their secrets', async (t) => {
       return role;
     };
     const streaming = `FROM pg_stat_activity JOIN pg_replication_slots ON active_pid = pid WHERE slot_name = '${db.database}'`;
-    const awaitLogin = (role) => eventually(async () => assert.deepEqual(await db.rows(`SELECT usename ${streaming}`), [[role]]));
-    const config = postgresSource({ name: db.database, config: db.config }, { 'database.user': `\${file:${outside('db.properties')}:user}` });
+    const awaitLogin = (role) =>
+      eventually(async () => assert.deepEqual(await db.rows(`SELECT usename ${streaming}`), [[role]]));
+    const config = postgresSource(
+      { name: db.database, config: db.config },
+      { 'database.user': `\${file:${outside('db.properties')}:user}` },
+    );
     const path = outside('shop.json', JSON.stringify(config));
     const first = await rotate();
     await admin.expect(201, 'PUT', '/connectors/shop/config', config);
@@ -155,7 +187,9 @@ test('configs in files, and their secrets', async (t) => {
     await awaitLogin(third);
 
     await db.rows(`ALTER ROLE ${third} NOLOGIN; SELECT pg_terminate_backend(pid) ${streaming}`);
-    await eventually(async () => assert.equal((await admin.expect(200, 'GET', '/connectors/shop/status')).tasks[0].state, 'FAILED'));
+    await eventually(async () =>
+      assert.equal((await admin.expect(200, 'GET', '/connectors/shop/status')).tasks[0].state, 'FAILED'),
+    );
     await awaitLogin(await rotate());
     await db.rows('INSERT INTO items VALUES (2)');
     await awaitRecords(`${db.database}.public.items`, 2);

@@ -6,7 +6,7 @@ import { CONFLUENT, configOf, DEBEZIUM, MIRROR, UPSERT } from '../jdbc-sink/supp
 import { newProducer } from '../kafka/support.js';
 import { createDatabase, eventually, uniqueName } from '../support/servers.js';
 import { createTopic, writeTopic } from '../support/topics.js';
-import { fileSource, newCluster, postgresSource, scratchFiles, STRING_CONVERTER } from '../support/workers.js';
+import { fileSource, newCluster, postgresSource, STRING_CONVERTER, scratchFiles } from '../support/workers.js';
 import { awaitProblems, commandLine, jsonLines, scrape } from './support.js';
 
 const HOUR_MS = 3_600_000;
@@ -65,8 +65,15 @@ describe('what an operator is told', { concurrency: 3 }, async () => {
   /** A sink, its topic and its table, all of one name. */
   async function newSink(t, settings) {
     const [db, name] = [await postgresDatabase(t), uniqueName('amounts')];
-    await Promise.all([createTopic(name), db.rows(`CREATE TABLE ${name} (id int PRIMARY KEY, amount int CHECK (amount > 0))`)]);
-    const config = { 'connector.class': CONFLUENT, topics: name, ...configOf(db, CONFLUENT, { ...UPSERT, ...settings }) };
+    await Promise.all([
+      createTopic(name),
+      db.rows(`CREATE TABLE ${name} (id int PRIMARY KEY, amount int CHECK (amount > 0))`),
+    ]);
+    const config = {
+      'connector.class': CONFLUENT,
+      topics: name,
+      ...configOf(db, CONFLUENT, { ...UPSERT, ...settings }),
+    };
     await worker.create(name, config);
     const awaitRows = (count) => eventually(async () => assert.equal((await db.rows(`TABLE ${name}`)).length, count));
     return { db, name, awaitRows };
@@ -74,23 +81,37 @@ describe('what an operator is told', { concurrency: 3 }, async () => {
 
   test('a locked table is named with the session that holds it, until the lock is gone', async (t) => {
     const { db, name, awaitRows } = await newSink(t);
-    const [[pid]] = await db.rows(`SET application_name = 'migration'; BEGIN; LOCK ${name} IN SHARE MODE; SELECT pg_backend_pid()`);
+    const [[pid]] = await db.rows(
+      `SET application_name = 'migration'; BEGIN; LOCK ${name} IN SHARE MODE; SELECT pg_backend_pid()`,
+    );
     await writeTopic(name, [row(1, 1)]);
     const { problems, lag } = await awaitProblems(worker, name, 'JDBC_TABLE_LOCKED').finally(() => db.rows('ROLLBACK'));
-    assert.match(problems[0].message, new RegExp(`server process ${pid} .*application migration.* holds ShareLock on ${name}`));
+    assert.match(
+      problems[0].message,
+      new RegExp(`server process ${pid} .*application migration.* holds ShareLock on ${name}`),
+    );
     assert.ok(lag.records === 1 && lag.seconds >= 2, JSON.stringify(lag));
     await awaitRows(1);
-    await eventually(async () => assert.deepEqual((await awaitProblems(worker, name)).lag, { records: 0, seconds: 0, bytes: null }));
+    await eventually(async () =>
+      assert.deepEqual((await awaitProblems(worker, name)).lag, { records: 0, seconds: 0, bytes: null }),
+    );
   });
 
   test('refused records make a sink unhealthy, and do not count as written', async (t) => {
     const deadLetters = uniqueName('dead');
     const tolerant = { 'errors.tolerance': 'all' };
-    const queue = { 'errors.deadletterqueue.topic.name': deadLetters, 'errors.deadletterqueue.topic.replication.factor': 1 };
+    const queue = {
+      'errors.deadletterqueue.topic.name': deadLetters,
+      'errors.deadletterqueue.topic.replication.factor': 1,
+    };
     const [queuing, skipping] = await Promise.all([newSink(t, { ...tolerant, ...queue }), newSink(t, tolerant)]);
     const before = Date.now();
-    for (const { name } of [queuing, skipping]) await writeTopic(name, [row(1, -1), ['not', 'JSON'], row(2, -2), row(3, 3)]);
-    for (const [{ name }, code] of [[queuing, 'RECORDS_DEAD_LETTERED'], [skipping, 'RECORDS_SKIPPED']]) {
+    for (const { name } of [queuing, skipping])
+      await writeTopic(name, [row(1, -1), ['not', 'JSON'], row(2, -2), row(3, 3)]);
+    for (const [{ name }, code] of [
+      [queuing, 'RECORDS_DEAD_LETTERED'],
+      [skipping, 'RECORDS_SKIPPED'],
+    ]) {
       await eventually(async () => {
         const { records, skipped, problems } = await awaitProblems(worker, name, code);
         assert.deepEqual([records, skipped], [1, 3]);
@@ -98,7 +119,10 @@ describe('what an operator is told', { concurrency: 3 }, async () => {
         assert.ok(Date.parse(problems[0].since) >= before);
       });
     }
-    assert.match(await commands(t)(1, 'status', queuing.name), /1 problem\n.*3 skipped.*\n {2}! RECORDS_DEAD_LETTERED.*since.*Remedy: /s);
+    assert.match(
+      await commands(t)(1, 'status', queuing.name),
+      /1 problem\n.*3 skipped.*\n {2}! RECORDS_DEAD_LETTERED.*since.*Remedy: /s,
+    );
     const metric = await scrape(worker);
     assert.equal(metric('penstock_problem', { connector: skipping.name, code: 'RECORDS_SKIPPED' }), 1);
     assert.equal(metric('penstock_sink_records_total', { connector: skipping.name }), 1);
@@ -152,14 +176,25 @@ describe('what an operator is told', { concurrency: 3 }, async () => {
   test('a missing table is warned of and listed, and so is the WAL that a stopped connector keeps', async (t) => {
     const db = await postgresDatabase(t);
     await db.rows('CREATE TABLE items (id int PRIMARY KEY)');
-    const polling = { 'connector.class': 'io.confluent.connect.jdbc.JdbcSourceConnector', ...configOf(db, CONFLUENT, { mode: 'bulk', 'topic.prefix': db.database }) };
-    assert.deepEqual((await worker.expect(200, 'POST', '/penstock/preview', polling)).notes, ['There are no records yet.']);
+    const polling = {
+      'connector.class': 'io.confluent.connect.jdbc.JdbcSourceConnector',
+      ...configOf(db, CONFLUENT, { mode: 'bulk', 'topic.prefix': db.database }),
+    };
+    assert.deepEqual((await worker.expect(200, 'POST', '/penstock/preview', polling)).notes, [
+      'There are no records yet.',
+    ]);
     await worker.create('polling', { ...polling, 'table.whitelist': 'itmes' });
     await awaitProblems(worker, 'polling', 'JDBC_TABLE_MISSING');
     await worker.expect(204, 'DELETE', '/connectors/polling');
 
-    const config = postgresSource({ name: db.database, config: db.config }, { 'table.include.list': 'public.items,public.Orders' });
-    const { error_count: errors, warnings } = await worker.expect(200, 'POST', '/penstock/validate', { ...config, name: 'shop' });
+    const config = postgresSource(
+      { name: db.database, config: db.config },
+      { 'table.include.list': 'public.items,public.Orders' },
+    );
+    const { error_count: errors, warnings } = await worker.expect(200, 'POST', '/penstock/validate', {
+      ...config,
+      name: 'shop',
+    });
     assert.equal(errors, 0);
     assert.match(warnings.join(), /names public\.Orders, and no such table/);
     await worker.create('shop', config);
@@ -185,7 +220,10 @@ describe('what an operator is told', { concurrency: 3 }, async () => {
     await db.rows(`TRUNCATE ${name}`);
     const time = new Date(start + 2.5 * HOUR_MS).toISOString();
     const [moved] = jsonLines(await penstock(0, 'offsets', name, '--to-time', time, '--topic', name, '--json'));
-    assert.deepEqual([moved.time, moved.partitions], [time, [{ topic: name, partition: 0, from: '5', to: '3', end: '5' }]]);
+    assert.deepEqual(
+      [moved.time, moved.partitions],
+      [time, [{ topic: name, partition: 0, from: '5', to: '3', end: '5' }]],
+    );
     await awaitRows(2);
     assert.deepEqual(await db.rows(`SELECT id FROM ${name} ORDER BY id`), [['3'], ['4']]);
 
@@ -208,7 +246,9 @@ describe('what an operator is told', { concurrency: 3 }, async () => {
     await rewind(200, { to: 'latest' });
     await eventually(async () => assert.equal((await worker.status(name)).connector.state, 'PAUSED'));
     await worker.expect(204, 'PUT', `/connectors/${name}/stop`);
-    const at = (offset) => ({ offsets: [{ partition: { kafka_topic: name, kafka_partition: 0 }, offset: { kafka_offset: offset } }] });
+    const at = (offset) => ({
+      offsets: [{ partition: { kafka_topic: name, kafka_partition: 0 }, offset: { kafka_offset: offset } }],
+    });
     const { message } = await worker.expect(400, 'PATCH', `/connectors/${name}/offsets`, at(7));
     assert.match(message, /outside the log .* from 0 to 6/);
     assert.deepEqual(await worker.expect(200, 'GET', `/connectors/${name}/offsets`), at(6));
@@ -226,7 +266,8 @@ describe('what an operator is told', { concurrency: 3 }, async () => {
     await worker.create('pets', postgresSource(origin, withSchemas));
     const settings = { ...MIRROR, topics: `${origin.name}.public.pets`, 'table.name.format': 'pets' };
     await worker.create(name, { 'connector.class': DEBEZIUM, ...configOf(db, DEBEZIUM, settings) });
-    const awaitCopy = (...rows) => eventually(async () => assert.deepEqual(await db.rows('SELECT id, age FROM pets ORDER BY id'), rows));
+    const awaitCopy = (...rows) =>
+      eventually(async () => assert.deepEqual(await db.rows('SELECT id, age FROM pets ORDER BY id'), rows));
     await awaitCopy(['1', '1'], ['2', '2']);
     await origin.query('UPDATE pets SET age = 5 WHERE id = 1; DELETE FROM pets WHERE id = 2');
     await awaitCopy(['1', '5']);

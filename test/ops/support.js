@@ -73,7 +73,11 @@ export function awaitProblems(worker, name, ...codes) {
   return eventually(async () => {
     const path = `/penstock/health?thorough=true&connector=${encodeURIComponent(name)}`;
     const [summary] = (await worker.expect(200, 'GET', path)).connectors;
-    assert.deepEqual(summary.problems.map(({ code }) => code), codes, JSON.stringify(summary));
+    assert.deepEqual(
+      summary.problems.map(({ code }) => code),
+      codes,
+      JSON.stringify(summary),
+    );
     return summary;
   });
 }

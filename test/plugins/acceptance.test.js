@@ -6,9 +6,9 @@ import { changeEvent, sinkChecks, sourceChecks, transformChecks } from 'penstock
 import { fileSink } from '#connectors/file/sink.js';
 import { fileSource } from '#connectors/file/source.js';
 import { postgresConnector } from '#connectors/postgres/connector.js';
-import { plugins as transforms } from '#src/transforms/manifest.js';
 import { jsonConverter } from '#src/converters/json/converter.js';
 import { DETACHED_TASK_CONTEXT } from '#src/runtime/source/poll-loop.js';
+import { plugins as transforms } from '#src/transforms/manifest.js';
 import { createDatabase, silentLog, uniqueName } from '../support/servers.js';
 import { postgresSource, scratchFiles } from '../support/workers.js';
 
@@ -84,7 +84,11 @@ function jsonSinkChecks(toJson, fixture) {
   return sinkChecks(connector, async () => {
     const id = uniqueName('sink');
     texts.set(id, []);
-    const read = async () => texts.get(id).map(JSON.parse).map((json) => (typeof json === 'string' ? Number(json) : json?.after?.id));
+    const read = async () =>
+      texts
+        .get(id)
+        .map(JSON.parse)
+        .map((json) => (typeof json === 'string' ? Number(json) : json?.after?.id));
     return { config: { id }, read, ...fixture };
   });
 }
@@ -109,7 +113,9 @@ test('the checks of transforms pass built-in ones, and each catches its fault', 
     for (const { run } of transformChecks(plugin, async () => ({ config }))) await run();
   }
   const failures = async (transform) => {
-    const checks = transformChecks({ settings: fileSink.settings, create: () => transform }, async () => ({ config: {} }));
+    const checks = transformChecks({ settings: fileSink.settings, create: () => transform }, async () => ({
+      config: {},
+    }));
     return (await outcomes(checks)).flatMap((outcome, index) => (outcome === 'rejected' ? index : []));
   };
   assert.deepEqual(await failures((record) => record), []);
@@ -140,12 +146,14 @@ test("the checks' change events are those that the Postgres source sends", async
     while (real.length < count) {
       const { records, offsets } = await task.poll();
       real.push(...records);
-      task.committed(offsets);
+      await task.committed(offsets);
     }
   };
   try {
     await readUntil(1);
-    await database.query(`${insert(2)}; UPDATE items SET note = 'changed' WHERE id = 2; DELETE FROM items WHERE id = 2; TRUNCATE items`);
+    await database.query(
+      `${insert(2)}; UPDATE items SET note = 'changed' WHERE id = 2; DELETE FROM items WHERE id = 2; TRUNCATE items`,
+    );
     await readUntil(6);
   } finally {
     stopped.abort();
@@ -157,11 +165,25 @@ test("the checks' change events are those that the Postgres source sends", async
     value && JSON.parse(Buffer.from(converter.encoder('', schema)(value)).toString(), withoutPlace);
   const view = (record) => [record.topic, wire(record.keySchema, record.key), wire(record.valueSchema, record.value)];
   const kinds = ['snapshot', 'insert', 'update', 'delete', 'tombstone', 'truncate'];
-  assert.deepEqual(kinds.map((kind, index) => view(changeEvent(kind, index === 0 ? 1 : 2))), real.map(view));
+  assert.deepEqual(
+    kinds.map((kind, index) => view(changeEvent(kind, index === 0 ? 1 : 2))),
+    real.map(view),
+  );
   for (const { value } of [real[1], changeEvent('insert', 2)]) {
     assert.deepEqual(toPlainJson(value).after, {
-      id: 2, name: 'item 2', note: null, price: '17.13', weight: '0.125', rating: 4.1, in_stock: true, tags: ['new', 'größe'],
-      details: '{"a": 1}', picture: 'AP8=', released: 19782, updated_at: '2024-02-29T12:00:00.123456Z', views: '9007199254740993',
+      id: 2,
+      name: 'item 2',
+      note: null,
+      price: '17.13',
+      weight: '0.125',
+      rating: 4.1,
+      in_stock: true,
+      tags: ['new', 'größe'],
+      details: '{"a": 1}',
+      picture: 'AP8=',
+      released: 19782,
+      updated_at: '2024-02-29T12:00:00.123456Z',
+      views: '9007199254740993',
     });
   }
 });
@@ -174,7 +196,13 @@ test('plain JSON keeps every digit, and every key of a map', () => {
     [-(2n ** 63n), '"-9223372036854775808"'],
     [[Number.NaN, new Float(Math.fround(0.1), 32), Number.NEGATIVE_INFINITY], '["NaN",0.1,"-Infinity"]'],
     [new Map([['__proto__', 1n]]), '{"__proto__":1}'],
-    [new Map([[1n, 'number'], ['1', 'text']]), '[[1,"number"],["1","text"]]'],
+    [
+      new Map([
+        [1n, 'number'],
+        ['1', 'text'],
+      ]),
+      '[[1,"number"],["1","text"]]',
+    ],
     [Buffer.from('abcd').subarray(1, 3), '"YmM="'],
   ]) {
     assert.equal(JSON.stringify(toPlainJson(value)), json);

@@ -20,4 +20,3 @@ export async function startOnlyWay(t) {
   const proxy = await startProxy(t, renamer.address().port);
   return proxy;
 }
-

@@ -145,10 +145,10 @@ export class OwnHealth {
   private async readTask(id: TaskId, probes: JobProbes, isSink: boolean, pace: Pace) {
     const longAgo = Date.now() - this.context.settings['penstock.task.stalled.after.ms'];
     const ask = (): Promise<TaskReport | null> => this.attempt(() => this.herder.taskReport(id));
-    const { value: report, since } = await probes.report.read(ask, PACES[pace].memory);
+    const { value: report, error, since } = await probes.report.read(ask, PACES[pace].memory);
     if (report) return { report, problems: taskProblems(report, deadLetterTopicOf(probes.config, isSink), longAgo) };
     const isSilent = report === undefined && since <= longAgo;
-    const message = "The task gives no report. Its own code, or another task's, keeps its thread busy.";
+    const message = `The task gives no report. ${messageOf(error ?? noAnswer())}`;
     return { report: null, problems: isSilent ? [problemOf(codes.TASK_STALLED, message, since)] : [] };
   }
 

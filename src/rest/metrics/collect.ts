@@ -60,7 +60,7 @@ export async function collect(call: Call, context: RestContext): Promise<Scraped
   const jobs = own.jobs.map((job) => ({
     ...job,
     ...(extras.get(jobId(job)) ?? { restarts: 0, metrics: [] }),
-    plugin: catalog.findConnector(configs.connectors.get(job.connector)?.config['connector.class'] ?? ''),
+    plugin: catalog.connectorFor(configs.connectors.get(job.connector)?.config ?? {}),
     status: statuses.get(job)?.state.toLowerCase() ?? 'unassigned',
   }));
   const ofJobs = jobs.flatMap(({ connector, problems }) => problems.map((problem) => ({ ...problem, connector })));

@@ -35,7 +35,9 @@ function ofSameClass(
 ): Promise<Config>[] {
   const plugin = connectorOf(environment, raw);
   return others
-    .filter((other) => environment.catalog.findConnector(other['connector.class'] ?? '') === plugin)
+    .filter(
+      (other) => environment.catalog.findConnector(other['connector.class'] ?? '')?.className === plugin.className,
+    )
     .map((other) => secrets.resolve(other));
 }
 
@@ -62,7 +64,7 @@ async function validate(
     problems.push(...error.problems);
     return raw;
   });
-  const inspection = await ConfigInspection.ofConnector(environment, config);
+  const inspection = await ConfigInspection.ofConnector(environment, config, { mayConnect: true });
   // Only a request is refused for a misspelled key. A stored config with one runs on, as it did on the JVM.
   problems.push(...inspection.problems, ...misspellingProblems(inspection, config));
   // UIs and kcctl validate before a name is chosen, and still want to hear from the database.
@@ -86,7 +88,10 @@ async function validate(
     }
   }
   const redacted = problems.map(({ key, message }) => ({ key, message: secrets.redact(message) }));
-  return { validation: describeValidation(inspection, redacted, raw), warnings: [...warnings] };
+  return {
+    validation: describeValidation(inspection, redacted, raw, (text) => secrets.redact(text)),
+    warnings: [...warnings],
+  };
 }
 
 /** The task configs to store for a connector. Null if it has an instance, which plans them as it runs. */

@@ -34,8 +34,8 @@ export class ConnectorHost {
     return this.send('', (calls) => calls.checkWorker(), signal);
   }
 
-  describePlugin(name: string, signal: AbortSignal): Promise<KeyDefinition[]> {
-    return this.send(name, (calls) => calls.describePlugin(name), signal);
+  describePlugin(name: string, signal: AbortSignal, version = ''): Promise<KeyDefinition[]> {
+    return this.send(name, (calls) => calls.describePlugin(name, version), signal);
   }
 
   /** The keys that a plugin declares to be passwords. */

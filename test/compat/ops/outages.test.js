@@ -42,8 +42,14 @@ test('the connectors of a frozen or killed worker are not shown as running', asy
   for (const name of ['a', 'b']) await follower.create(name, fileSource(file));
   const settled = (health) => {
     assertHealthy(health);
-    assert.deepEqual(health.connectors.map(({ records }) => records), [1, 1]);
-    assert.deepEqual(health.workers.filter((one) => one.leader).map((one) => one.worker_id), [leader.id]);
+    assert.deepEqual(
+      health.connectors.map(({ records }) => records),
+      [1, 1],
+    );
+    assert.deepEqual(
+      health.workers.filter((one) => one.leader).map((one) => one.worker_id),
+      [leader.id],
+    );
     return health;
   };
   await awaitHealth(follower, settled);
@@ -64,8 +70,7 @@ test('the connectors of a frozen or killed worker are not shown as running', asy
 });
 
 test('on two workers, a sink takes up a new password and is rewound through the follower', async (t) => {
-  const hba = 'host all writer 127.0.0.1/32 scram-sha-256\nhost all all 127.0.0.1/32 trust\nlocal all all trust\n';
-  const server = await startPostgres({ files: { 'pg_hba.conf': hba } });
+  const server = await startPostgres({ hba: 'host all writer 127.0.0.1/32 scram-sha-256' });
   t.after(() => server.stop());
   const db = await createDatabase(t, { url: server.url });
   const file = scratchFiles(t);
@@ -92,7 +97,10 @@ test('on two workers, a sink takes up a new password and is rewound through the 
   };
   const schema = { type: 'struct', fields: [{ field: 'id', type: 'int32' }] };
   const write = (from) =>
-    writeTopic(name, Array.from({ length: 10 }, (_, n) => [String(n), JSON.stringify({ schema, payload: { id: from + n } })]));
+    writeTopic(
+      name,
+      Array.from({ length: 10 }, (_, n) => [String(n), JSON.stringify({ schema, payload: { id: from + n } })]),
+    );
   const awaitRows = (count) => eventually(async () => assert.equal((await db.query(`TABLE ${name}`)).rowCount, count));
   const changed = async (worker) => (await worker.expect(200, 'GET', `/penstock/connectors/${name}/secrets`)).changed;
   await leader.create(name, config);
