@@ -25,12 +25,18 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Task {{ $labels.task }} of {{ $labels.connector }} fails again and again."
-      - alert: PenstockTaskStalled
-        expr: penstock_task_activity{activity="stalled"} == 1
+      - alert: PenstockProblem
+        expr: penstock_problem{connector!=""} == 1
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: "Task {{ $labels.task }} of {{ $labels.connector }} is stalled. penstock status says what it waits for."
+          summary: "{{ $labels.connector }} has the problem {{ $labels.code }}. penstock status gives the cause and the remedy."
+      - alert: PenstockClusterProblem
+        expr: penstock_problem{connector=""} == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The worker {{ $labels.instance }} reports {{ $labels.code }}. penstock status gives the remedy."
       - alert: PenstockSourceLagging
         expr: penstock_source_lag_seconds > 300 unless on (connector, task) penstock_task_activity{activity="paused"} == 1
         for: 10m
@@ -39,24 +45,26 @@ groups:
           summary: "{{ $labels.connector }} is {{ $value | humanizeDuration }} behind its source."
       - alert: PenstockSinkLagging
         expr: >-
-          sum by (connector, task) (penstock_sink_lag_records) > 100000
+          sum by (connector, task) (penstock_sink_lag_records{task!=""}) > 100000
           unless on (connector, task) penstock_task_activity{activity="paused"} == 1
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: "Task {{ $labels.task }} of {{ $labels.connector }} has {{ $value | humanize }} records to write."
+      - alert: PenstockSinkBehind
+        expr: >-
+          penstock_sink_lag_seconds{task!=""} > 300
+          unless on (connector, task) penstock_task_activity{activity="paused"} == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.connector }} has yet to write records that are {{ $value | humanizeDuration }} old."
       - alert: PenstockSlotRetainsWal
         expr: penstock_retained_wal_bytes > 10 * 1024 ^ 3
         for: 10m
         labels: { severity: critical }
         annotations:
           summary: "The slot {{ $labels.slot }} of {{ $labels.connector }} keeps {{ $value | humanize1024 }}B of WAL."
-      - alert: PenstockRetainedWalUnknown
-        expr: penstock_source_check_failed == 1
-        for: 15m
-        labels: { severity: warning }
-        annotations:
-          summary: "The source of {{ $labels.connector }} cannot be asked how much WAL it keeps."
       - alert: PenstockRecordsSkipped
         expr: increase(penstock_skipped_records_total[15m]) > 0
         labels: { severity: warning }

@@ -209,6 +209,15 @@ test('a risk counts only in its own direction', async (t) => {
   assert.equal(text('ignored', 'risk'), 'Debezium ignores table.whitelist, which would begin to take effect.');
   assert.equal(text('narrowed', 'risk'), 'The JVM connector ignores table.where, which would begin to take effect.');
   assert.equal(code, 1);
+
+  const file = scratchFiles(t);
+  const files = await check(
+    t,
+    file('ignored.json', JSON.stringify(old)),
+    file('debezium1.json', JSON.stringify(ordinary.debezium1)),
+  );
+  assert.deepEqual([files.code, files.verdicts], [1, ['differs', 'ok']]);
+  assert.match(files.text('ignored', 'risk'), /ignores table\.whitelist, and Penstock applies it/);
 });
 
 const JSON_VALUES = { 'value.converter': 'org.apache.kafka.connect.json.JsonConverter' };

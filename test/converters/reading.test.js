@@ -159,3 +159,12 @@ test('a header is given a type only if all of its text has it', () => {
     assert.equal(guess(text), text);
   assert.deepEqual(guess([0xff]), Buffer.of(0xff));
 });
+
+test('valid JSON that is nested past the limit is not called broken', () => {
+  const bytes = Buffer.from('['.repeat(1002) + ']'.repeat(1002));
+  const converter = jsonConverter.create({ 'schemas.enable': 'false' }, 'value');
+  assert.throws(
+    () => converter.decode('topic', bytes),
+    ({ message }) => /nested more than 1000 levels/.test(message) && !/not JSON|broken/.test(message),
+  );
+});

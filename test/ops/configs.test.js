@@ -123,7 +123,8 @@ test('configs in files, and their secrets', async (t) => {
       const path = `/penstock/connectors/${name}`;
       const hidden = await admin.expect(201, 'PUT', `${path}/config?create=true`, config);
       await admin.expect(409, 'PUT', `${path}/config?create=true`, config);
-      for (const user of [admin, viewer]) assert.deepEqual(await user.expect(200, 'GET', `${path}/config`), hidden);
+      assert.deepEqual(await admin.expect(200, 'GET', `${path}/config`), hidden);
+      assert.deepEqual(await viewer.expect(200, 'GET', `${path}/config`), { ...hidden, 'connection.url': MASK });
       assert.equal((await admin.expect(200, 'POST', `${path}/diff`, hidden)).action, 'unchanged');
 
       const edited = { ...hidden, 'connection.url': url(MASK, '&ApplicationName=copy') };

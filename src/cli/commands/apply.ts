@@ -96,7 +96,6 @@ ${PATHS_HELP}
   --drop-slot     Drops the replication slots of the connectors that are pruned
 ${WAIT_HELP}`,
   operands: [1, Number.POSITIVE_INFINITY],
-  takesPaths: true,
   options: {
     'dry-run': { type: 'boolean' },
     records: { type: 'string' },

@@ -16,8 +16,6 @@ export interface Invocation {
 export interface ClientCommand {
   readonly help: string;
   readonly operands: readonly [fewest: number, most: number];
-  /** Whether the operands are paths, and not names of connectors. */
-  readonly takesPaths?: boolean;
   readonly options?: ParseArgsConfig['options'];
   /** Gives the exit code. */
   run(invocation: Invocation): Promise<number>;

@@ -20,7 +20,6 @@ ${PATHS_HELP}
 
   --prune         Also counts the connectors that have no file`,
   operands: [1, Number.POSITIVE_INFINITY],
-  takesPaths: true,
   options: { prune: { type: 'boolean' } },
   async run(invocation) {
     const plan = await readPlan(invocation);

@@ -1,7 +1,7 @@
 // What `apply` would do, which `diff` shows.
 import type { Config } from '../../api/index.js';
 import type { ConfigChange, ConfigDiff } from '../../rest/routes/config.js';
-import { MASK } from '../../rest/security/hidden-secrets.js';
+import { MASK } from '../../support/secret-keys.js';
 import { withoutInlineSecrets } from '../../tools/check/findings.js';
 import { connectorPath, RefusedError, type WorkerApi } from '../client/worker-api.js';
 import type { FiledConnector } from '../files/config-files.js';
@@ -49,7 +49,6 @@ async function planChange(api: WorkerApi, connector: FiledConnector, isJvm: bool
 
 function fileProblem({ name, config }: FiledConnector): string | null {
   if (!config['connector.class']?.trim()) return 'connector.class is missing.';
-  if (/^\.\.?$/.test(name)) return 'A connector cannot be named . or .., which a URL reads as a step in its path.';
   return config.name === name ? null : `The connector has two names, ${name} and ${config.name}. Keep one.`;
 }
 

@@ -38,10 +38,6 @@ async function invoke(command: ClientCommand, args: readonly string[]): Promise<
   const [fewest, most] = command.operands;
   if (operands.length < fewest || operands.includes('')) throw new UsageError('An argument is missing.');
   if (operands.length > most) throw new UsageError('There are too many arguments.');
-  // A URL would read these as a step in its path.
-  if (!command.takesPaths && operands.some((operand) => /^\.\.?$/.test(operand))) {
-    throw new UsageError('. and .. name no connector.');
-  }
   const api = new WorkerApi(values.url ?? (process.env.PENSTOCK_URL || DEFAULT_URL), process.env);
   const waitMs = 1000 * wholeNumber({ options: values }, 'wait', DEFAULT_WAIT_SECONDS);
   return command.run({ api, operands, options: values, json: values.json === true, waitMs });

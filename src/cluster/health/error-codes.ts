@@ -16,7 +16,8 @@ export const healthError = errorCatalog({
     RECORDS_SKIPPED:
       'Correct the cause, and have the records sent again. Restarting the connector clears this problem, and brings no record back.',
     RECORDS_DEAD_LETTERED: 'Correct the cause, and run penstock dead-letters --replay.',
-    RECORDS_LOST: 'Have the source send its tables again. Restarting the connector clears this problem.',
+    RECORDS_LOST:
+      "Have the source send its tables again. To clear this problem, restart a source, or set a sink's offsets.",
     WAL_RETAINED:
       'Get the connector to read again, or delete it with --drop-slot. If it is keeping up, look for a transaction that has long been open.',
     MISSPELLED_KEY: 'Apply the config with the key corrected or removed.',

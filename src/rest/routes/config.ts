@@ -51,7 +51,7 @@ async function diff(call: Call, context: RestContext): Promise<Reply> {
   const stored: SubmittedConfig | undefined = context.configs.connectors.get(name)?.config;
   const sent = { name, ...asConfig(readJson(call.body)) };
   const proposed: SubmittedConfig = call.isReadOnly ? sent : await withStoredSecrets(call, context, sent, name);
-  const secrets = await HiddenSecrets.of([stored ?? {}, proposed], context, call.signal);
+  const secrets = await HiddenSecrets.of([stored ?? {}, proposed], context, call);
   const [before, after] = [stored ?? {}, proposed].map(
     (config) => new Map(Object.entries(call.isReadOnly ? secrets.hide(config) : config)),
   ) as [Map<string, string | null>, Map<string, string | null>];
@@ -72,8 +72,8 @@ async function diff(call: Call, context: RestContext): Promise<Reply> {
   } satisfies ConfigDiff);
 }
 
-async function hiddenConfig(config: SubmittedConfig, context: RestContext, signal: AbortSignal) {
-  return (await HiddenSecrets.of([config], context, signal)).hide(config);
+async function hiddenConfig(config: SubmittedConfig, context: RestContext, call: Call) {
+  return (await HiddenSecrets.of([config], context, call)).hide(config);
 }
 
 async function save(call: Call, context: RestContext): Promise<Reply> {
@@ -84,13 +84,13 @@ async function save(call: Call, context: RestContext): Promise<Reply> {
   const { connector, created } = flag(call, 'create')
     ? { connector: await herder.connectors.create(name, config, null, signal), created: true }
     : await herder.connectors.put(name, config, signal);
-  return { status: created ? 201 : 200, body: await hiddenConfig(connector.config, context, signal) };
+  return { status: created ? 201 : 200, body: await hiddenConfig(connector.config, context, call) };
 }
 
 async function validate(call: Call, context: RestContext): Promise<Reply> {
   const config = await withStoredSecrets(call, context, asConfig(readJson(call.body)));
   const { validation, warnings } = await context.herder.connectors.review(config, call.signal);
-  const secrets = await HiddenSecrets.of([config], context, call.signal);
+  const secrets = await HiddenSecrets.of([config], context, call);
   const configs = validation.configs.map(({ definition, value }) => ({
     definition,
     value: { ...value, value: value.value && secrets.hideValue(value.name, value.value) },
@@ -126,7 +126,7 @@ async function haveSecretsChanged(call: Call, context: RestContext): Promise<boo
 /** Configs for callers who need not see the secrets in them. */
 export const configRoutes: readonly Route[] = [
   route('GET', '/penstock/connectors/:name/config', async (call, context) =>
-    ok(await hiddenConfig(connectorOf(call, context).config, context, call.signal)),
+    ok(await hiddenConfig(connectorOf(call, context).config, context, call)),
   ),
   route('PUT', '/penstock/connectors/:name/config', save),
   { method: 'POST', path: '/penstock/connectors/:name/diff', onlyReads: true, handle: diff },

@@ -56,7 +56,7 @@ export class Guard {
     }
     const reply = await handle();
     if (caller !== 'readonly' || reply.body === undefined || Buffer.isBuffer(reply.body)) return reply;
-    const replacer = await maskingReplacer(context, call.signal);
+    const replacer = await maskingReplacer(context, call);
     return { ...reply, body: Buffer.from(JSON.stringify(reply.body, replacer)) };
   }
 

@@ -12,16 +12,22 @@ import {
 } from '../../support/secret-keys.js';
 import type { Call, RestContext } from '../route.js';
 
+/** `connection.url` is declared a password. Whoever edits it must see its address, and these forms' secrets are known. */
+const KNOWN_JDBC_URL = /^\s*jdbc:(postgresql|mysql|mariadb):\/\//;
+
 /** Finds the secrets of configs by a key's name, by the type that a plugin gives the key, and in URLs. */
 export class HiddenSecrets {
-  private constructor(private readonly declared: readonly string[]) {}
+  private constructor(
+    private readonly declared: readonly string[],
+    private readonly isReadOnly: boolean,
+  ) {}
 
-  static async of(configs: readonly SubmittedConfig[], { catalog, host }: RestContext, signal: AbortSignal) {
+  static async of(configs: readonly SubmittedConfig[], { catalog, host }: RestContext, { signal, isReadOnly }: Call) {
     const entries = configs.flatMap((config) => Object.entries(config));
     const plugins = new Set(entries.flatMap(([key, name]) => (name && PLUGIN_KEY.test(key) ? name.trim() : [])));
     const installed = [...plugins].filter((name) => catalog.findAny(name));
     const declared = await Promise.all(installed.map((name) => host.passwordKeys(name, signal)));
-    return new HiddenSecrets([...new Set(declared.flat())]);
+    return new HiddenSecrets([...new Set(declared.flat())], isReadOnly);
   }
 
   /** Whether the whole value is a secret. A placeholder is none. */
@@ -39,7 +45,8 @@ export class HiddenSecrets {
   }
 
   hideValue(key: string, value: string): string {
-    return hideValue(key, value, this.isDeclared(key));
+    const showsAddress = !this.isReadOnly && KNOWN_JDBC_URL.test(value);
+    return hideValue(key, value, this.isDeclared(key) && !showsAddress);
   }
 
   private isDeclared(key: string): boolean {
@@ -83,7 +90,7 @@ export class HiddenSecrets {
       if (typeof old === 'string' && this.hideValue(key, old) === value) return [key, old];
       // Such as the replacement of a MaskField.
       if (value === MASK && !this.isSecret(key, value)) return [key, value];
-      if (value === MASK) return unknown(hidden);
+      if (value === MASK) return [key, old ?? unknown(hidden)];
       const inline = new Map<string, string>();
       replaceInline(old ?? '', (secret, label) => inline.set(label.startsWith(':') ? ':' : label, secret) && secret);
       const kept = (secret: string, label: string): string =>
@@ -99,14 +106,14 @@ export class HiddenSecrets {
  * the connector that the config is for.
  */
 export async function withStoredSecrets(
-  { query, signal }: Call,
+  call: Call,
   context: RestContext,
   config: SubmittedConfig,
   name = config.name ?? '',
 ): Promise<SubmittedConfig> {
   const { configs } = context;
   if (!Object.entries(config).some(([key, value]) => key.includes(MASK) || value?.includes(MASK))) return config;
-  const from = query.get('secretsFrom');
+  const from = call.query.get('secretsFrom');
   const stored = (from === null ? configs.connectors.get(name) : requireConnector(configs, from))?.config ?? {};
-  return (await HiddenSecrets.of([stored, config], context, signal)).reveal(config, stored);
+  return (await HiddenSecrets.of([stored, config], context, call)).reveal(config, stored);
 }

@@ -1,5 +1,5 @@
 import { MASK } from '../../support/secret-keys.js';
-import type { RestContext } from '../route.js';
+import type { Call, RestContext } from '../route.js';
 import { HiddenSecrets } from './hidden-secrets.js';
 
 /**
@@ -12,10 +12,10 @@ const MIN_SECRET_LENGTH = 4;
 /** A replacer for `JSON.stringify` that hides secrets in the replies to read-only callers. */
 export async function maskingReplacer(
   context: RestContext,
-  signal: AbortSignal,
+  call: Call,
 ): Promise<(key: string, value: unknown) => unknown> {
   const configs = [...context.configs.connectors.values()].map(({ config }) => config);
-  const hidden = await HiddenSecrets.of(configs, context, signal);
+  const hidden = await HiddenSecrets.of(configs, context, call);
   const values = configs
     .flatMap((config) => Object.entries(config))
     .filter(([key, text]) => text.length >= MIN_SECRET_LENGTH && hidden.isSecret(key, text))

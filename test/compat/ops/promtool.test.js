@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { promtoolPath } from '#scripts/stack/promtool.js';
 import { createDatabase, eventually } from '../../support/servers.js';
 import { awaitRecords } from '../../support/topics.js';
-import { newCluster, postgresSource, SCHEMALESS_JSON, scratchFiles } from '../../support/workers.js';
+import { fileSource, newCluster, postgresSource, SCHEMALESS_JSON, scratchFiles } from '../../support/workers.js';
 
 const ALERTS = fileURLToPath(new URL('../../../deploy/alerts.yml', import.meta.url));
 const LINT_PROBLEMS_ONLY = 3;
@@ -20,10 +20,12 @@ test('promtool parses the metrics, finds no fault in our own names, and accepts 
   await awaitRecords(`${db.name}.public.t`, 1);
   const sink = { 'connector.class': 'FileStreamSink', topics: `${db.name}.public.t`, file: scratchFiles(t)('copy') };
   await worker.create('copy', { ...sink, ...SCHEMALESS_JSON, 'consumer.override.group.id': db.name });
+  await worker.create('missing', fileSource(scratchFiles(t)('missing.txt')));
   const metrics = await eventually(async () => {
     const { text } = await worker.call('GET', '/metrics');
     assert.match(text, /^penstock_source_lag_seconds\{/m);
     assert.match(text, /^penstock_sink_lag_records\{/m);
+    assert.match(text, /^penstock_problem\{/m);
     return text;
   });
 
@@ -44,26 +46,34 @@ test('promtool parses the metrics, finds no fault in our own names, and accepts 
   );
 });
 
-test('the alerts on lag fire for a task that runs, and not for one that is paused', async (t) => {
+test('the alerts on problems and lag fire for a task that runs, and not for one that is paused', async (t) => {
   const steady = (series, value) => ({ series, values: `${value}+0x20` });
   const series = ['running', 'paused'].flatMap((connector) => {
     const task = `connector="${connector}",task="0"`;
     return [
       steady(`penstock_task_activity{${task},activity="paused"}`, Number(connector === 'paused')),
       steady(`penstock_source_lag_seconds{${task}}`, 600),
+      steady(`penstock_sink_lag_seconds{${task}}`, 600),
       ...[0, 1].map((partition) => steady(`penstock_sink_lag_records{${task},partition="${partition}"}`, 60_000)),
     ];
   });
-  const firing = (alertname, summary) => ({
+  series.push(steady('penstock_problem{connector="running",code="TOPIC_MISSING"}', 1));
+  const firing = (alertname, summary, labels = { task: '0' }) => ({
     alertname,
     eval_time: '15m',
     exp_alerts: [
-      { exp_labels: { connector: 'running', task: '0', severity: 'warning' }, exp_annotations: { summary } },
+      { exp_labels: { connector: 'running', ...labels, severity: 'warning' }, exp_annotations: { summary } },
     ],
   });
   const alerts = [
     firing('PenstockSourceLagging', 'running is 10m 0s behind its source.'),
     firing('PenstockSinkLagging', 'Task 0 of running has 120k records to write.'),
+    firing('PenstockSinkBehind', 'running has yet to write records that are 10m 0s old.'),
+    firing(
+      'PenstockProblem',
+      'running has the problem TOPIC_MISSING. penstock status gives the cause and the remedy.',
+      { code: 'TOPIC_MISSING' },
+    ),
   ];
   const cases = { rule_files: [ALERTS], tests: [{ interval: '1m', input_series: series, alert_rule_test: alerts }] };
   const file = scratchFiles(t)('cases.yml', JSON.stringify(cases));
