@@ -162,9 +162,8 @@ test('a header is given a type only if all of its text has it', () => {
 
 test('valid JSON that is nested past the limit is not called broken', () => {
   const bytes = Buffer.from('['.repeat(1002) + ']'.repeat(1002));
-  const converter = jsonConverter.create({ 'schemas.enable': 'false' }, 'value');
   assert.throws(
-    () => converter.decode('topic', bytes),
+    () => read(json, BARE, bytes),
     ({ message }) => /nested more than 1000 levels/.test(message) && !/not JSON|broken/.test(message),
   );
 });

@@ -45,7 +45,7 @@ describe('Java steps', { concurrency: true }, () => {
       listed.filter((plugin) => plugin.class.startsWith('example.')),
       [
         { class: 'example.Append', type: 'transformation', version: '1.2.3' },
-        { class: 'example.Contains', type: 'predicate', version: 'undefined' },
+        { class: 'example.Contains', type: 'predicate' },
         { class: REVERSING, type: 'converter', version: '2' },
         { class: REVERSING, type: 'header_converter', version: '2' },
       ],

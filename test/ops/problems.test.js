@@ -211,7 +211,8 @@ describe('what an operator is told', { concurrency: 3 }, async () => {
 
   test('a sink is moved to a time or an end, and bad input changes nothing', async (t) => {
     const penstock = commands(t);
-    const { db, name, awaitRows } = await newSink(t);
+    // A static member stays in its group when its task stops.
+    const { db, name, awaitRows } = await newSink(t, { 'consumer.override.group.instance.id': 'static' });
     const start = Date.now() - 10 * HOUR_MS;
     const { send, flush } = newProducer(t);
     for (const id of [0, 1, 2, 3, 4]) send(name, ...row(id, 1), { timestamp: start + id * HOUR_MS });

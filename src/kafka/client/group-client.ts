@@ -37,10 +37,12 @@ export class GroupClient {
     this.nonBlocking = new Coordinator(client, 'group', options.groupId);
   }
 
+  /** `onMemberId` hears of a new member's id before the join ends, so that one who gives up meanwhile can leave. */
   join(
     knownMemberId: string,
     groupProtocols: readonly { name: string; metadata: Buffer }[],
     signal: AbortSignal,
+    onMemberId?: (memberId: string) => void,
   ): Promise<JoinResult> {
     const { groupId, groupInstanceId = null, protocolType, sessionTimeoutMs, rebalanceTimeoutMs } = this.options;
     const request = {
@@ -54,7 +56,10 @@ export class GroupClient {
     return this.blocking.ask(async (connection) => {
       const join = (memberId: string) => connection.call('JoinGroup', { ...request, memberId }, rebalanceTimeoutMs);
       let reply = await join(knownMemberId);
-      if (reply.errorCode === ErrorCode.MEMBER_ID_REQUIRED) reply = await join(reply.memberId);
+      if (reply.errorCode === ErrorCode.MEMBER_ID_REQUIRED) {
+        onMemberId?.(reply.memberId);
+        reply = await join(reply.memberId);
+      }
       throwIfRefused(reply.errorCode, `admit a member to the group ${groupId}`);
       return {
         memberId: reply.memberId,

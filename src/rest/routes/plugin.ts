@@ -14,13 +14,20 @@ const LISTED_KINDS: readonly PluginKind[] = [
   'header_converter',
 ];
 
+/** What a Java plugin has if it tells no version. Connect leaves it out of the list. */
+const NO_VERSION = 'undefined';
+
 function listPlugins(call: Call, { catalog }: RestContext): Reply {
   const kinds = flag(call, 'connectorsOnly', true) ? CONNECTOR_KINDS : LISTED_KINDS;
   const byName = (a: PluginOf<PluginKind>, b: PluginOf<PluginKind>): number =>
     a.className === b.className ? compareVersions(a.version, b.version) : a.className < b.className ? -1 : 1;
   const listed = kinds
     .flatMap((kind) => catalog.ofKind(kind).sort(byName))
-    .map(({ className, kind, version }) => ({ class: className, type: kind, version }));
+    .map(({ className, kind, version }) => ({
+      class: className,
+      type: kind,
+      ...(version !== NO_VERSION && { version }),
+    }));
   // A built-in and a jar may have the same class and version.
   return ok(listed.filter((plugin, index) => !isDeepStrictEqual(plugin, listed[index - 1])));
 }

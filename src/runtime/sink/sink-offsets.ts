@@ -123,6 +123,16 @@ export async function readSinkOffsets(kafka: ConnectorKafkaClients, signal: Abor
   }));
 }
 
+/** A stopped sink's tasks may still be members of its group. If they cannot be removed, the commit says so. */
+async function evictTasks(kafka: ConnectorKafkaClients, signal: AbortSignal): Promise<void> {
+  const own = kafka.consumerConfig['client.id']?.trim();
+  // Unless the config sets the client id, a task adds its number to the connector's.
+  const isOwn = (clientId: string): boolean => clientId === own || clientId.replace(/-\d+$/, '') === own;
+  await groupOf(kafka)
+    .evict(isOwn, signal)
+    .catch(() => signal.throwIfAborted());
+}
+
 export async function writeSinkOffsets(
   kafka: ConnectorKafkaClients,
   offsets: readonly StoredOffset[],
@@ -134,6 +144,7 @@ export async function writeSinkOffsets(
   );
   const removals = offsets.flatMap(({ partition, offset }) => (offset ? [] : [topicPartition(partition)]));
   await requirePartitions(kafka.admin, [...positions, ...removals], signal);
+  await evictTasks(kafka, signal);
   if (positions.length > 0) await group.commit(positions, signal);
   if (removals.length > 0) await group.remove(removals, signal);
 }

@@ -42,7 +42,7 @@ test('the form leads from a connection to a connector, and edits and clones it',
     await field('database.port').fill(db.config['database.port']);
     await seesNo(/Invalid value eighty/);
     await enter('table.include.list', 'public.none');
-    await sees(/matches|at least one table/, card('Check and create'));
+    await sees(/No table would be captured/, card('Check and create'));
     await enter('table.include.list', 'public.notes');
     await sees('The config is valid.');
   });
@@ -124,7 +124,8 @@ test('the form leads from a connection to a connector, and edits and clones it',
   });
 
   await t.test('deleting asks first, explains the slot, and drops it if told to', async () => {
-    const slots = async () => (await db.query('SELECT FROM pg_replication_slots WHERE database = $1', [db.name])).rowCount;
+    const slots = async () =>
+      (await db.query('SELECT FROM pg_replication_slots WHERE database = $1', [db.name])).rowCount;
     await eventually(async () => assert.equal(await slots(), 2));
     await press('Delete');
     await sees(/makes Postgres keep all new WAL/);

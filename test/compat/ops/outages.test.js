@@ -20,7 +20,7 @@ test('a Kafka that hangs or refuses is a problem of the cluster and of its conne
   const proxy = await startOnlyWay(t);
   const worker = await newCluster(t, { 'bootstrap.servers': `127.0.0.1:${proxy.port}` }).startWorker();
   await worker.create('lines', fileSource(scratchFiles(t)('lines.txt', 'one\n')));
-  for (const harm of [() => proxy.stall('both'), () => [proxy.refuse(), proxy.cut()]]) {
+  for (const harm of [() => proxy.stall(), () => [proxy.refuse(), proxy.cut()]]) {
     await worker.awaitStates('lines', 'RUNNING', 'RUNNING');
     await awaitHealth(worker, assertHealthy);
     harm();
