@@ -119,7 +119,8 @@ test('--hand-back makes risks of what the JVM would ignore or misread', async (t
       },
     }),
   ];
-  assert.equal((await check(t, ...files)).code, 0);
+  const plain = await check(t, ...files);
+  assert.deepEqual([plain.verdicts, plain.keys('old', 'risk')], [['ok', 'differs'], ['transforms.drop']]);
   const { code, keys, text } = await check(t, '--hand-back', ...files);
   assert.deepEqual(keys('worker.properties', 'risk'), ['penstock.task.threads', 'client.id']);
   assert.match(text('old', 'risk'), /snapshot\.mode=never.*\n.*blacklist/);

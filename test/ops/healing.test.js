@@ -8,7 +8,7 @@ import { awaitProgress, counter, withCounter } from '../cluster/support.js';
 import { deadline, newClient } from '../kafka/support.js';
 import { createDatabase, eventually, kafkaBootstrap } from '../support/servers.js';
 import { startProxy } from '../support/tcp-proxy.js';
-import { awaitRecords } from '../support/topics.js';
+import { awaitRecords, writeTopic } from '../support/topics.js';
 import { newCluster, postgresSource, scratchFiles } from '../support/workers.js';
 import { awaitActivity, QUICK_HEALING, scrape } from './support.js';
 
@@ -95,7 +95,9 @@ describe('self-healing and stalls', { concurrency: 2 }, () => {
     });
 
     await t.test('a task that found its slot busy does not seize it when it is free', async (t) => {
-      await worker.create('second', { ...config, 'topic.prefix': `${db.name}_second` });
+      // Validation would refuse the config, but a JVM worker stores it.
+      const properties = { ...config, name: 'second', 'topic.prefix': `${db.name}_second` };
+      await writeTopic(`${cluster.group}-configs`, [['connector-second', JSON.stringify({ properties })]]);
       assert.match(
         await failure(worker, 'second'),
         /^ContestedError: .* is in use .*own slot\.name.*\nIt is not restarted/,

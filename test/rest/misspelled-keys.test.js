@@ -44,11 +44,8 @@ test('misspelled keys', async (t) => {
     assert.deepEqual(Object.keys(plain), ['name', 'connector', 'tasks', 'type']);
     for (const command of ['pause', 'resume', 'restart']) assert.equal((await penstock(command, 'stored')).code, 0);
     const { code, stdout } = await penstock('status');
-    assert.equal(code, 0);
-    assert.match(
-      stdout,
-      /^stored {2}RUNNING.*\n {2}"batch_size" is not a setting.*batch\.size.*\n {2}task 0 {2}RUNNING/,
-    );
+    assert.equal(code, 1);
+    assert.match(stdout, /task 0 {2}RUNNING.*\n {2}! MISSPELLED_KEY.*\n {4}"batch_size" is not a setting.*batch\.size/);
 
     await expect(400, 'PATCH', '/connectors/stored/config', { 'tasks.max': '1' });
     await expect(200, 'PATCH', '/connectors/stored/config', { batch_size: null, 'batch.size': '1' });
@@ -58,6 +55,6 @@ test('misspelled keys', async (t) => {
   await t.test('a dry run names a changed key without its salt', async () => {
     const config = { ...(await expect(200, 'GET', '/connectors/stored/config')), ...SALTED };
     const { stdout } = await penstock('apply', '--dry-run', '--records=0', write('s.json', JSON.stringify(config)));
-    assert.match(stdout, /would be updated \(colum\.mask\.hash\.v2\.SHA-256\.with\.salt\.\[hidden\]\)/);
+    assert.match(stdout, /would be updated\n {2}\+ colum\.mask\.hash\.v2\.SHA-256\.with\.salt\.\*+ = /);
   });
 });

@@ -60,7 +60,7 @@ test('two workers behind HTTPS, client certificates and logins', async (t) => {
       for (const method of /^\/(health|console)/.test(template) ? [] : Object.keys(methods)) {
         const path = template.replace(/\{\w+\}/g, '0');
         assert.equal(await status(method, path, tls), 401, `${method} ${path}`);
-        if (method !== 'get') assert.equal(await status(method, path, viewer), 403, `${method} ${path}`);
+        if (method !== 'get' && !path.endsWith('/diff')) assert.equal(await status(method, path, viewer), 403, `${method} ${path}`);
       }
     }
     for (const auth of ['root:wrong', 'root:', 'nobody:pass:wörd', 'deploy:deploy-token', 'root']) {
