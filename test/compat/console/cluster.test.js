@@ -19,6 +19,7 @@ test('two workers over HTTPS, with an administrator and a read-only user', async
     'penstock.rest.users.file': file('users', `support:${hashSync('pässword', 4)}\n`),
     'penstock.rest.tokens.file': file('tokens', `ops:${createHash('sha256').update('ops-token').digest('hex')}\n`),
     'penstock.rest.readonly.names': 'support',
+    'offset.flush.interval.ms': 200,
   });
   const leader = await (await launch(t, await cluster.properties())).started();
   const follower = await (await launch(t, await cluster.properties())).started();
