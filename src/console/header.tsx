@@ -6,7 +6,7 @@ const PAGES = [
   ['', 'Connectors'],
   ['pipelines', 'Pipelines'],
   ['workers', 'Workers'],
-  ['new', 'New connector'],
+  ['new', 'Create'],
 ] as const;
 
 /** The drafts go too, since the next user of the tab should not find them. */
@@ -34,7 +34,11 @@ export function Header({ session, page }: { readonly session?: Session; readonly
             ))}
           </nav>
           <p>
-            {session.name === null ? 'This worker needs no login' : `Signed in as ${session.name}`}
+            {session.name === null ? (
+              <span class="wide-only">This worker needs no login</span>
+            ) : (
+              `Signed in as ${session.name}`
+            )}
             {session.role === 'readonly' && ', read-only'}
             {login.authorization !== null && (
               <button type="button" onClick={signOut}>

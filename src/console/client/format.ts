@@ -39,4 +39,4 @@ export function lagText({ seconds, records, bytes }: Lag): string {
 export const dateAndTime = (time: string | number): string =>
   new Date(time).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
 
-export const shortClassName = (className: string): string => className.replace(/^.*\./, '');
+export const shortClassName = (className: string): string => className.replace(/^.*\.|(?<=\w)Connector$/g, '');

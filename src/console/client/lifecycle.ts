@@ -14,6 +14,8 @@ interface Change {
   readonly done: string;
   readonly method: string;
   readonly rest: string;
+  /** Whether the connector should run afterwards. */
+  readonly starts?: boolean;
   /** Whether the change has taken effect. The worker answers before it has. */
   isDone(connector: ConnectorSummary): boolean;
 }
@@ -26,13 +28,21 @@ const allJobsAre =
 
 const CHANGES = {
   pause: { doing: 'Pausing', done: 'Paused', method: 'PUT', rest: '/pause', isDone: allJobsAre('PAUSED') },
-  resume: { doing: 'Resuming', done: 'Resumed', method: 'PUT', rest: '/resume', isDone: allJobsAre('RUNNING') },
+  resume: {
+    doing: 'Resuming',
+    done: 'Resumed',
+    method: 'PUT',
+    rest: '/resume',
+    starts: true,
+    isDone: allJobsAre('RUNNING'),
+  },
   stop: { doing: 'Stopping', done: 'Stopped', method: 'PUT', rest: '/stop', isDone: allJobsAre('STOPPED') },
   restart: {
     doing: 'Restarting',
     done: 'Restarted',
     method: 'POST',
     rest: '/restart?includeTasks=true',
+    starts: true,
     isDone: ({ state, tasks }) => ![{ state }, ...tasks].some((job) => /RESTARTING|UNASSIGNED/.test(job.state)),
   },
   delete: { doing: 'Deleting', done: 'Deleted', method: 'DELETE', rest: '', isDone: () => false },
@@ -85,7 +95,9 @@ export function changeConnectors(changeName: ChangeName, names: readonly string[
     const failed = connectors.filter((connector) =>
       [connector, ...connector.tasks].some((job) => job.state === 'FAILED'),
     );
-    const failures = failed.length > 0 ? ` ${subjectOf(failed.map(({ name }) => name))} failed, and needs a look.` : '';
-    return `${change.done} ${subjectOf(names)}.${failures}`;
+    if (change.starts && failed.length > 0) {
+      throw new Error(`There is a failure in ${subjectOf(failed.map(({ name }) => name))}.`);
+    }
+    return `${change.done} ${subjectOf(names)}.`;
   });
 }

@@ -41,7 +41,7 @@ function DeleteDialog({ name, onClose }: { readonly name: string; onClose(): voi
             <>
               {found.map(({ name: holding, description, retainedBytes }) => (
                 <p key={holding}>
-                  {description} It keeps {size(retainedBytes)} now.
+                  <b>{holding}</b> keeps {size(retainedBytes)} now. {description}
                 </p>
               ))}
               <Checkbox

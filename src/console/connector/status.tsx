@@ -125,6 +125,7 @@ function Figures({ title, headings, rows }: FiguresProps) {
 function polledTables(reports: readonly TaskReport[]): string[][] {
   return reports
     .flatMap(({ tables = [] }) => tables)
+    .filter((table) => 'lagMs' in table)
     .map(({ table, phase, records, lagMs }) => [
       String(table),
       String(phase ?? UNKNOWN),

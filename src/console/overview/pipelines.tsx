@@ -40,7 +40,10 @@ function Step({ connector }: { readonly connector: WatchedConnector }): JSX.Elem
     <div class="step">
       <a href={connectorAddress(connector.name)}>{connector.name}</a> <ConnectorBadges connector={connector} />
       <small>
-        Lag <Live>{lagText(connector.lag)}</Live>, <Live>{count(rateOf(connector))}</Live> a second
+        Lag: <Live>{lagText(connector.lag)}</Live>
+      </small>
+      <small>
+        Records a second: <Live>{count(rateOf(connector))}</Live>
       </small>
     </div>
   );

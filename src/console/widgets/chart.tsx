@@ -17,6 +17,11 @@ interface ChartProps {
   format(value: number): string;
 }
 
+function timeRange({ data: [times] }: UPlot): UPlot.Range.MinMax {
+  const last = times[times.length - 1] ?? 0;
+  return [Math.min(times[0] ?? 0, last - MIN_SPAN_SECONDS), last];
+}
+
 function optionsFor(container: HTMLElement, format: ChartProps['format']): UPlot.Options {
   // These are read at each drawing, so that the chart follows a change between light and dark.
   const color =
@@ -32,7 +37,7 @@ function optionsFor(container: HTMLElement, format: ChartProps['format']): UPlot
     cursor: { show: false },
     padding: [8, 28, 0, 0],
     scales: {
-      x: { range: (_plot, first, last) => [Math.min(first, last - MIN_SPAN_SECONDS), last] },
+      x: { range: timeRange },
       y: { range: (_plot, _least, most) => [0, Math.max(most ?? 0, 1) * 1.1] },
     },
     axes: [
@@ -51,9 +56,12 @@ export function Chart({ title, current, samples, measure, format }: ChartProps):
     const chart = new UPlot(optionsFor(element, format), [[], []], element);
     const observer = new ResizeObserver(() => chart.setSize({ width: element.clientWidth, height: HEIGHT }));
     observer.observe(element);
+    const scheme = matchMedia('(prefers-color-scheme: dark)');
+    scheme.onchange = () => chart.redraw();
     plot.current = chart;
     return () => {
       observer.disconnect();
+      scheme.onchange = null;
       chart.destroy();
     };
   }, []);

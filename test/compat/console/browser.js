@@ -13,7 +13,9 @@ const SCREENSHOTS = process.env.PENSTOCK_TEST_SCREENSHOTS;
 async function accessibilityFaults(page) {
   await page.evaluate(axe.source);
   const { violations } = await page.evaluate('axe.run()');
-  return violations.flatMap(({ id, nodes }) => nodes.map(({ html, failureSummary }) => `${id}: ${html} ${failureSummary}`));
+  return violations.flatMap(({ id, nodes }) =>
+    nodes.map(({ html, failureSummary }) => `${id}: ${html} ${failureSummary}`),
+  );
 }
 
 /** A page must pass axe in light on a desktop and in dark on a phone, fit the phone, and have buttons for fingers. */
@@ -29,7 +31,11 @@ async function checkLooks(page, name) {
     assert.equal(await page.evaluate('document.documentElement.scrollWidth'), size.width, `the width of ${name}`);
     if (size !== PHONE) continue;
     const heights = await page.locator('button:visible').evaluateAll((all) => all.map((one) => one.offsetHeight));
-    assert.deepEqual(heights.filter((height) => height < 44), [], `the buttons of ${name}`);
+    assert.deepEqual(
+      heights.filter((height) => height < 44),
+      [],
+      `the buttons of ${name}`,
+    );
   }
 }
 

@@ -27,9 +27,13 @@ test('two workers over HTTPS, with an administrator and a read-only user', async
   const lines = scratchFiles(t)('lines', 'one\n');
   for (const name of ['..', 'first', 'second']) {
     const body = { name, config: fileSource(lines, { 'api.token': 'hunter-two' }) };
-    await eventually(async () => assert.equal((await call(leader, 'POST', '/connectors', { ...admin, body })).status, 201));
+    await eventually(async () =>
+      assert.equal((await call(leader, 'POST', '/connectors', { ...admin, body })).status, 201),
+    );
   }
-  const { page, field, card, press, confirm, follow, sees, checkLooks } = await openConsole(t, follower, { ignoreHTTPSErrors: true });
+  const { page, field, card, press, confirm, follow, sees, checkLooks } = await openConsole(t, follower, {
+    ignoreHTTPSErrors: true,
+  });
   const signIn = async (user, secret) => {
     await field('User').fill(user);
     await field('Password or token').fill(secret);
@@ -66,7 +70,7 @@ test('two workers over HTTPS, with an administrator and a read-only user', async
   const offered = () => page.locator('main').locator('button, input[type=checkbox]').allTextContents();
   await sees('first');
   assert.deepEqual(await offered(), []);
-  assert.equal(await page.getByRole('link', { name: 'New connector' }).count(), 0);
+  assert.equal(await page.getByRole('link', { name: 'Create' }).count(), 0);
   await follow('first');
   await sees('Task 0');
   assert.deepEqual(await offered(), []);

@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict';
+import { dirname } from 'node:path';
 import { test } from 'node:test';
+import { startJavaWorker, stepPlugins } from '../../jvm/workers.js';
 import { createDatabase, eventually } from '../../support/servers.js';
-import { FILE_SOURCE, newCluster, POSTGRES_SOURCE, SCHEMALESS_JSON } from '../../support/workers.js';
+import { FILE_SOURCE, newCluster, POSTGRES_SOURCE, SCHEMALESS_JSON, scratchFiles } from '../../support/workers.js';
 import { MARKUP, openConsole } from './browser.js';
 
 const PASSWORD = 'hunter-two';
@@ -124,7 +126,8 @@ test('the form leads from a connection to a connector, and edits and clones it',
   });
 
   await t.test('deleting asks first, explains the slot, and drops it if told to', async () => {
-    const slots = async () => (await db.query('SELECT FROM pg_replication_slots WHERE database = $1', [db.name])).rowCount;
+    const slots = async () =>
+      (await db.query('SELECT FROM pg_replication_slots WHERE database = $1', [db.name])).rowCount;
     await eventually(async () => assert.equal(await slots(), 2));
     await press('Delete');
     await sees(/makes Postgres keep all new WAL/);
@@ -144,7 +147,7 @@ test("a polling source's tables say what they lack for its mode", async (t) => {
   const [worker, db] = await Promise.all([newCluster(t, SCHEMALESS_JSON).startWorker(), createDatabase(t)]);
   await db.query('CREATE TABLE orders (id serial PRIMARY KEY, note text); CREATE TABLE tags (name text)');
   const { field, card, follow, sees, enter } = await openConsole(t, worker.url);
-  await follow('New connector');
+  await follow('Create');
   await field('Connector type').selectOption('io.confluent.connect.jdbc.JdbcSourceConnector');
   await enter('connection.url', `jdbc:postgresql://${db.connection.host}:${db.connection.port}/${db.name}`);
   await enter('connection.user', db.connection.user);
@@ -152,4 +155,27 @@ test("a polling source's tables say what they lack for its mode", async (t) => {
   await enter('mode', 'incrementing');
   await sees(/no auto-increment column in table public\.tags/, card('Tables'));
   assert.equal(await field('table.whitelist').inputValue(), 'public.orders');
+});
+
+test('Java and TypeScript plugins get forms from their own settings', async (t) => {
+  const module = scratchFiles(t)(
+    'pager.penstock.mjs',
+    `import { Settings, setting } from 'penstock/api';
+    const settings = new Settings({ 'pager.number': setting.int({ doc: 'Whom to page.' }) });
+    export const plugins = [{ kind: 'sink', className: 'PagerSink', version: '1', load: async () => ({ settings }) }];`,
+  );
+  const worker = await startJavaWorker({ 'plugin.path': `${dirname(module)},${await stepPlugins()}` });
+  t.after(() => worker.kill());
+  const { field, card, follow, sees, enter } = await openConsole(t, worker.url);
+  await follow('Create');
+  await field('Connector type').selectOption('PagerSink');
+  await sees('Whom to page.');
+  await enter('pager.number', 'five');
+  await sees(/Invalid value five/, card('Settings'));
+  await field('Find a setting').fill('transforms');
+  await enter('transforms', 'a');
+  await enter('transforms.a.type', 'example.Append');
+  await sees('What to append.');
+  await enter('transforms.a.times', '0');
+  await sees(/at least 1/, card('Settings'));
 });

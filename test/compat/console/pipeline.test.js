@@ -31,7 +31,10 @@ test('a pipeline from Postgres to Postgres is watched and repaired', async (t) =
   const rows = async (from) => (await from.query('SELECT * FROM notes ORDER BY id')).rows;
   const untilEqual = () => eventually(async () => assert.deepEqual(await rows(copy), await rows(db)));
   await untilEqual();
-  const { page, field, card, press, confirm, follow, sees, enter, focusedText, checkLooks } = await openConsole(t, worker.url);
+  const { page, field, card, press, confirm, follow, sees, enter, focusedText, checkLooks } = await openConsole(
+    t,
+    worker.url,
+  );
   const open = (name, tab = '') => page.goto(`${worker.url}/console#/connectors/${encodeURIComponent(name)}/${tab}`);
 
   await t.test('a pause keeps the focus, and the lag shows at its step of the pipeline', async () => {
@@ -41,7 +44,10 @@ test('a pipeline from Postgres to Postgres is watched and repaired', async (t) =
     await eventually(async () => assert.equal(await focusedText(), 'Resume'));
     await db.query('INSERT INTO notes SELECT generate_series(21, 27)');
     await follow('Pipelines');
-    await sees(/Lag .* · 7 records/, page.locator('.pipeline', { hasText: 'shop' }).locator('.step', { hasText: 'copy' }));
+    await sees(
+      /Lag: .* · 7 records/,
+      page.locator('.pipeline', { hasText: 'shop' }).locator('.step', { hasText: 'copy' }),
+    );
     await checkLooks('pipelines');
     await follow('copy');
     await press('Resume');
