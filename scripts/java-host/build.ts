@@ -32,7 +32,9 @@ async function findKafkaJars(): Promise<string[]> {
   const folder = await withTimeout(DOWNLOAD_TIMEOUT_MS, tooSlow, () =>
     resolveJars(
       `connect-${KAFKA_VERSION}`,
-      ['connect-api', 'connect-json', 'kafka-clients'].map((name) => `org.apache.kafka:${name}:${KAFKA_VERSION}`),
+      ['connect-api', 'connect-json', 'connect-runtime', 'kafka-clients'].map(
+        (name) => `org.apache.kafka:${name}:${KAFKA_VERSION}`,
+      ),
     ),
   );
   return kafkaJarsIn(join(folder, 'lib'));

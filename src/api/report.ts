@@ -140,6 +140,6 @@ export interface Metric {
 }
 
 export interface ConnectorMetrics {
-  /** Called for each running task at each scrape. Both arguments have placeholders in place of secrets. */
+  /** Called for each running task and instance at each scrape. Both arguments have placeholders in place of secrets. */
   metrics?(config: Config, report: TaskReport): readonly Metric[];
 }

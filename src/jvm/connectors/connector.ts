@@ -24,8 +24,8 @@ async function startInstance(
   config: Config,
   context: InstanceContext,
 ): Promise<ConnectorInstance & RunsInHost> {
-  const { connectorName: name, log, signal } = context;
-  const java = await PluginSession.open(access, { connector: name, label: name }, log);
+  const { signal } = context;
+  const java = await PluginSession.open(access, context);
   const { session } = java;
   serveStoredOffsets(session, context);
   session.serve('requestReconfiguration', () => context.requestReconfiguration());

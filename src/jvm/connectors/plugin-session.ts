@@ -1,5 +1,5 @@
-import type { Config, Logger, Metric, Report, TaskReport } from '../../api/index.js';
-import { type JavaAccess, JavaSession, type SessionOwner, type WriteBody } from '../host/session.js';
+import type { Config, ConnectorContext, Metric, Report, TaskReport } from '../../api/index.js';
+import { type JavaAccess, JavaSession, type WriteBody } from '../host/session.js';
 
 /** A class in plugin.path. */
 export interface JavaClass {
@@ -7,7 +7,13 @@ export interface JavaClass {
   readonly className: string;
 }
 
-type PluginMetric = { readonly name: string; readonly tags: Readonly<Record<string, string>>; readonly value: number };
+/** `task` is empty for a connector's instance. */
+type PluginMetric = {
+  readonly task: string;
+  readonly name: string;
+  readonly tags: Readonly<Record<string, string>>;
+  readonly value: number;
+};
 
 /** The arguments that each method of Java's `ConnectorService` begins with, and then one more. */
 export const callOn =
@@ -19,13 +25,25 @@ export const callOn =
 export class PluginSession {
   private metrics: readonly PluginMetric[] = [];
 
-  static async open(access: JavaAccess, owner: SessionOwner, log: Logger): Promise<PluginSession> {
-    return new PluginSession(await JavaSession.open(access, owner, log));
+  /** Without `taskId`, it is for the connector's instance. */
+  static async open(
+    access: JavaAccess,
+    {
+      connectorName: connector,
+      log,
+      taskId,
+    }: Pick<ConnectorContext, 'connectorName' | 'log'> & { readonly taskId?: number },
+  ): Promise<PluginSession> {
+    const label = taskId === undefined ? connector : `${connector}-${taskId}`;
+    return new PluginSession(await JavaSession.open(access, { connector, label }, log), `${taskId ?? ''}`);
   }
 
-  private constructor(readonly session: JavaSession) {
+  private constructor(
+    readonly session: JavaSession,
+    task: string,
+  ) {
     session.serve('metrics', (reader) => {
-      this.metrics = reader.plain();
+      this.metrics = reader.plain<PluginMetric[]>().map((metric) => ({ ...metric, task }));
     });
   }
 
@@ -54,11 +72,13 @@ export class PluginSession {
 }
 
 /** All share one name and one set of labels, since plugins choose theirs freely and Prometheus does not allow that. */
-export function pluginMetrics(_config: Config, report: TaskReport): Metric[] {
-  return ((report.pluginMetrics ?? []) as readonly PluginMetric[]).map(({ name, tags, value }) => ({
+export function pluginMetrics(config: Config, report: TaskReport): Metric[] {
+  return ((report.pluginMetrics ?? []) as readonly PluginMetric[]).map(({ task, name, tags, value }) => ({
     name: 'penstock_java_plugin_metric',
     help: "A metric that a Java connector or task has registered through Connect's plugin metrics.",
     labels: {
+      connector: config.name ?? '',
+      task,
       metric: name,
       tags: Object.entries(tags)
         .map(([tag, text]) => `${tag}=${text}`)

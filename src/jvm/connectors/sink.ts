@@ -167,9 +167,9 @@ async function startTask(
   config: Config,
   context: JavaSinkContext,
 ): Promise<SinkTask> {
-  const { connectorName: connector, taskId, log, signal, java: services } = context;
+  const { signal, java: services } = context;
   const { steps, reportsErrors } = services;
-  const java = await PluginSession.open(access, { connector, label: `${connector}-${taskId}` }, log);
+  const java = await PluginSession.open(access, context);
   const task = new JavaSinkTask(java, context, services);
   await java.start(
     'task',

@@ -179,9 +179,9 @@ async function startTask(
   config: Config,
   context: JavaSourceContext,
 ): Promise<SourceTask> {
-  const { connectorName: connector, taskId, log, signal, java: services } = context;
+  const { signal, java: services } = context;
   const { steps, definesTransactions } = services;
-  const java = await PluginSession.open(access, { connector, label: `${connector}-${taskId}` }, log);
+  const java = await PluginSession.open(access, context);
   serveStoredOffsets(java.session, context);
   serveRetries(java.session, services.awaitRetry);
   const create = callOn({ location, className: config['task.class'] ?? '' }, config, { steps, definesTransactions });

@@ -14,6 +14,8 @@ interface ScrapedJob extends TaskId {
   /** In lower case. */
   readonly status: string;
   readonly restarts: number;
+  /** The metrics that the connector declares itself. */
+  readonly metrics: readonly Metric[];
 }
 
 export interface ScrapedConnector extends ScrapedJob {
@@ -23,8 +25,6 @@ export interface ScrapedConnector extends ScrapedJob {
 
 export interface ScrapedTask extends ScrapedJob {
   readonly report: TaskReport | null;
-  /** The metrics that the connector declares itself. */
-  readonly metrics: readonly Metric[];
 }
 
 export interface ScrapedWorker {
@@ -44,10 +44,11 @@ export async function collect(
     const config = configs.connectors.get(id.connector)?.config;
     if (!config) return [];
     const status = statuses.get(id)?.state.toLowerCase() ?? 'unassigned';
-    return [{ ...id, config, plugin: catalog.connectorFor(config), status, restarts }];
+    return [{ ...id, config, plugin: catalog.connectorFor(config), status, restarts, metrics: [] }];
   });
   const withHoldings = async (job: ScrapedJob): Promise<ScrapedConnector> => ({
     ...job,
+    metrics: (await orNull(() => runtime.tasks.metrics(job))) ?? [],
     holdings: job.plugin?.kind === 'source' ? await orNull((limit) => runtime.holdings(job.config, limit)) : [],
   });
   const withReport = async (job: ScrapedJob): Promise<ScrapedTask> => {

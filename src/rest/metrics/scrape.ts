@@ -58,11 +58,12 @@ export async function scrape(context: RestContext, signal: AbortSignal): Promise
   addClientMetrics(out, worker.tasks);
   addWorkerTraffic(out);
   for (const job of worker.connectors) addHoldings(out.with({ connector: job.connector }), job);
-  for (const { connector, task, restarts, report, metrics } of worker.tasks) {
+  for (const { connector, task, restarts, report } of worker.tasks) {
     const ofTask = out.with({ connector, task });
     ofTask.counter('penstock_task_restarts_total', 'Automatic restarts after a failure.', restarts);
-    if (!report) continue;
-    addReport(ofTask, report);
+    if (report) addReport(ofTask, report);
+  }
+  for (const { metrics } of [...worker.connectors, ...worker.tasks]) {
     for (const { name, help, labels, value } of metrics) out.with(labels).gauge(name, help, value);
   }
   return out.text();

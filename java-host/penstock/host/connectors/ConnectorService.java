@@ -56,9 +56,8 @@ public final class ConnectorService {
   /** The offsets are pairs of JSON texts, a partition's and its offset's. */
   private static boolean alterOffsets(Connector connector, Map<String, String> config, WireReader in) {
     List<List<String>> pairs = in.plain();
-    OffsetJson json = new OffsetJson();
     Map<Map<String, ?>, Map<String, ?>> offsets = new HashMap<>();
-    for (List<String> pair : pairs) offsets.put(json.parse(pair.get(0)), json.parse(pair.get(1)));
+    for (List<String> pair : pairs) offsets.put(OffsetJson.parse(pair.get(0)), OffsetJson.parse(pair.get(1)));
     try {
       if (connector instanceof SourceConnector source) return source.alterOffsets(config, offsets);
       return ((SinkConnector) connector).alterOffsets(config, ofSink(offsets));

@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ExecutorService;
+import org.apache.kafka.common.MetricName;
 import org.apache.kafka.common.metrics.KafkaMetric;
 import org.apache.kafka.common.metrics.Metrics;
 import org.apache.kafka.common.metrics.PluginMetrics;
@@ -55,14 +56,15 @@ final class MetricsFeed {
   }
 
   private static void add(KafkaMetric metric, List<Map<String, Object>> series) {
-    if (!metric.metricName().group().equals(GROUP)) return;
+    MetricName name = metric.metricName();
+    if (!name.group().equals(GROUP)) return;
     try {
       Object value = metric.metricValue();
       if (value instanceof Boolean flag) value = flag ? 1 : 0;
       if (!(value instanceof Number number) || !Double.isFinite(number.doubleValue())) return;
-      series.add(Map.of("name", metric.metricName().name(), "tags", metric.metricName().tags(), "value", number.doubleValue()));
+      series.add(Map.of("name", name.name(), "tags", name.tags(), "value", number.doubleValue()));
     } catch (RuntimeException broken) {
-      LoggerFactory.getLogger(MetricsFeed.class).debug("Could not read {}", metric.metricName(), broken);
+      LoggerFactory.getLogger(MetricsFeed.class).debug("Could not read {}", name, broken);
     }
   }
 }

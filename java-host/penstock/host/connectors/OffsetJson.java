@@ -7,19 +7,26 @@ import org.apache.kafka.connect.json.JsonConverter;
 
 /** Source partitions and offsets as Connect stores them. Its own converter writes them, since a key is found by its bytes. */
 final class OffsetJson {
-  private final JsonConverter converter = new JsonConverter();
+  /** With no schemas it keeps no state, so all tasks share it, as they do in Connect. */
+  private static final JsonConverter CONVERTER = new JsonConverter();
 
-  OffsetJson() {
-    converter.configure(Map.of("schemas.enable", "false"), false);
+  static {
+    CONVERTER.configure(Map.of("schemas.enable", "false"), false);
   }
 
+  private OffsetJson() {}
+
   /** Null for null. */
-  synchronized String format(Map<String, ?> map) {
-    return map == null ? null : new String(converter.fromConnectData("", null, map), UTF_8);
+  static String formatOffset(Map<String, ?> offset) {
+    return offset == null ? null : new String(CONVERTER.fromConnectData("", null, offset), UTF_8);
+  }
+
+  static String formatPartition(Map<String, ?> partition) {
+    return partition == null ? "null" : formatOffset(partition);
   }
 
   @SuppressWarnings("unchecked")
-  synchronized Map<String, Object> parse(String json) {
-    return (Map<String, Object>) converter.toConnectData("", json.getBytes(UTF_8)).value();
+  static Map<String, Object> parse(String json) {
+    return (Map<String, Object>) CONVERTER.toConnectData("", json.getBytes(UTF_8)).value();
   }
 }

@@ -4,6 +4,8 @@ import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import org.apache.kafka.connect.errors.ConnectException;
+import org.apache.kafka.connect.sink.SinkTask;
+import org.apache.kafka.connect.source.SourceTask;
 
 /**
  * Finds which of Connect's optional methods a task has. Kafka 4 has removed some older ones and never calls them, so a
@@ -20,8 +22,8 @@ final class Overrides {
       // Reflection would load the types of all the class's methods, and some may be in jars that are optional.
       MethodHandles.Lookup own = MethodHandles.privateLookupIn(task.getClass(), lookup);
       MethodHandle method = own.findVirtual(task.getClass(), name, type);
-      String owner = own.revealDirect(method).getDeclaringClass().getName();
-      return owner.matches("org\\.apache\\.kafka\\.connect\\.(source\\.Source|sink\\.Sink)Task") ? null : method.bindTo(task);
+      Class<?> owner = own.revealDirect(method).getDeclaringClass();
+      return owner == SourceTask.class || owner == SinkTask.class ? null : method.bindTo(task);
     } catch (NoSuchMethodException | IllegalAccessException missing) {
       return null;
     }

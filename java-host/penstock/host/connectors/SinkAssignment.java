@@ -49,7 +49,7 @@ final class SinkAssignment {
   }
 
   synchronized void seek(TopicPartition partition, long offset) {
-    if (offset < 0) throw new IllegalArgumentException("The offset to seek in " + partition + " is negative: " + offset);
+    if (offset < 0) throw new IllegalArgumentException("Cannot seek to " + offset + " in " + partition);
     if (partitions.isEmpty()) earlySeeks.put(partition, offset);
     else session.notice("seek", out -> out.string(partition.topic()).int32(partition.partition()).int64(offset));
   }
@@ -57,7 +57,7 @@ final class SinkAssignment {
   synchronized void setPaused(Collection<TopicPartition> chosen, boolean isPaused) {
     String request = isPaused ? "pause" : "resume";
     if (!partitions.containsAll(chosen)) {
-      throw new IllegalWorkerStateException("A sink task may not " + request + " partitions that are not assigned to it.");
+      throw new IllegalWorkerStateException("A task may not " + request + " partitions that are not assigned to it.");
     }
     for (TopicPartition partition : chosen) {
       if (isPaused ? paused.add(partition) : paused.remove(partition)) tell(request, partition);
@@ -83,7 +83,7 @@ final class SinkAssignment {
           }
           case "toString" -> "the worker's consumer";
           default -> throw new UnsupportedOperationException(
-              "The plugin calls " + method.getName() + " on the worker's consumer, which is not part of Connect's API.");
+              "The plugin calls the consumer's " + method.getName() + ", which is not part of Connect's API.");
         });
   }
 

@@ -20,7 +20,6 @@ final class SourceBatches {
   private final Chain<SourceRecord> chain;
   private final Transactions transactions;
   private final Acknowledgements acknowledgements;
-  private final OffsetJson json;
   private List<SourceRecord> polled = List.of();
   private int next;
   private Ending endingOfPoll = Ending.NONE;
@@ -29,11 +28,10 @@ final class SourceBatches {
   private Chain.StepFailure failure;
 
   /** `transactions` is null unless the task defines its own. */
-  SourceBatches(Chain<SourceRecord> chain, Transactions transactions, Acknowledgements acknowledgements, OffsetJson json) {
+  SourceBatches(Chain<SourceRecord> chain, Transactions transactions, Acknowledgements acknowledgements) {
     this.chain = chain;
     this.transactions = transactions;
     this.acknowledgements = acknowledgements;
-    this.json = json;
   }
 
   boolean isEmpty() {
@@ -73,7 +71,8 @@ final class SourceBatches {
       endingOfPoll = Ending.NONE;
     }
     out.int8(END).int8(ending.ordinal()).bool(!isEmpty());
-    offsets.forEach((partition, offset) -> out.string(String.valueOf(json.format(partition))).string(json.format(offset)));
+    offsets.forEach((partition, offset) ->
+        out.string(OffsetJson.formatPartition(partition)).string(OffsetJson.formatOffset(offset)));
   }
 
   private boolean write(SourceRecord record, WireWriter out) throws InterruptedException {

@@ -64,7 +64,7 @@ final class SourceRun implements SourceTaskContext {
   }
 
   private void start(WireWriter out) throws Exception {
-    batches = new SourceBatches(Chain.create(session, steps), transactions, acknowledgements, offsets.json);
+    batches = new SourceBatches(Chain.create(session, steps), transactions, acknowledgements);
     session.onClose(this::stopFromAnyThread);
     isRunning.set(true);
     task.initialize(this);

@@ -11,7 +11,6 @@ import penstock.host.session.Session;
 
 /** Reads a source's offsets from the worker, on any thread. */
 final class StoredOffsets implements OffsetStorageReader {
-  final OffsetJson json = new OffsetJson();
   private final Session session;
 
   StoredOffsets(Session session) {
@@ -27,10 +26,10 @@ final class StoredOffsets implements OffsetStorageReader {
   @Override
   public <T> Map<Map<String, T>, Map<String, Object>> offsets(Collection<Map<String, T>> partitions) {
     List<Map<String, T>> asked = new ArrayList<>(partitions);
-    List<String> texts = asked.stream().map(partition -> String.valueOf(json.format(partition))).toList();
+    List<String> texts = asked.stream().map(OffsetJson::formatPartition).toList();
     List<String> answers = session.call("storedOffsets", out -> out.plain(texts)).plain();
     Map<Map<String, T>, Map<String, Object>> offsets = new HashMap<>();
-    for (int i = 0; i < asked.size(); i++) offsets.put(asked.get(i), json.parse(answers.get(i)));
+    for (int i = 0; i < asked.size(); i++) offsets.put(asked.get(i), OffsetJson.parse(answers.get(i)));
     return offsets;
   }
 }

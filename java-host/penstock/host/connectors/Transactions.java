@@ -45,12 +45,13 @@ final class Transactions implements TransactionContext {
 
   /** A record's hash covers its whole value, so it is not taken while no record is marked. */
   synchronized Ending after(SourceRecord record) {
-    return endingOf(!commitAfter.isEmpty() && commitAfter.remove(record), !abortAfter.isEmpty() && abortAfter.remove(record));
+    boolean commits = !commitAfter.isEmpty() && commitAfter.remove(record);
+    return endingOf(commits, !abortAfter.isEmpty() && abortAfter.remove(record));
   }
 
   /** This is thrown here and not at the request, where the task could swallow it. */
   private static Ending endingOf(boolean commits, boolean aborts) {
-    if (commits && aborts) throw new IllegalStateException("The task asked both to commit and to abort one transaction");
+    if (commits && aborts) throw new IllegalStateException("The task asked to both commit and abort a transaction");
     if (aborts) return Ending.ABORT;
     return commits ? Ending.COMMIT : Ending.NONE;
   }

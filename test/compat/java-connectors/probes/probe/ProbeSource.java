@@ -113,7 +113,8 @@ public class ProbeSource extends SourceConnector {
       for (String name : List.of("z", "script", "a")) partition.put(name, "\uD83D\uDE00");
       if (config.containsKey("float.partition")) partition.put("whole", 1.0);
       if (config.containsKey("no.partition")) partition = null;
-      Map<String, Object> offset = context.offsetStorageReader().offset(partition);
+      // Connect's `offset` throws for a null partition.
+      var offset = context.offsetStorageReader().offsets(Collections.singleton(partition)).get(partition);
       line.set(offset == null ? 0 : ((Long) offset.get("line")).intValue());
       if (config.containsKey("metrics")) {
         PluginMetrics metrics = context.pluginMetrics();
