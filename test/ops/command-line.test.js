@@ -5,7 +5,7 @@ import { describe, test } from 'node:test';
 import { freePort } from '#scripts/stack/index.js';
 import { readConnectors } from '#src/cli/files/config-files.js';
 import { createDatabase, eventually } from '../support/servers.js';
-import { awaitRecords, describeTopic, writeTopic } from '../support/topics.js';
+import { awaitRecords, describeTopic } from '../support/topics.js';
 import {
   fileSource,
   newCluster,
@@ -51,8 +51,7 @@ test('credentials come from the environment, and each kind of trouble has its ex
 
 describe('with a worker', { concurrency: 2 }, () => {
   test('a Postgres connector, from its preview to its deletion', async (t) => {
-    const cluster = newCluster(t, { 'offset.flush.interval.ms': 100 });
-    const worker = await cluster.startWorker();
+    const worker = await newCluster(t, { 'offset.flush.interval.ms': 100 }).startWorker();
     const penstock = commandLine(t, { PENSTOCK_URL: worker.url });
     const file = scratchFiles(t);
     const db = await createDatabase(t);
@@ -115,16 +114,7 @@ describe('with a worker', { concurrency: 2 }, () => {
       assert.match(refusal.message, /The connector shop uses the replication slot/);
       const elsewhere = { ...config, 'database.hostname': 'localhost' };
       await worker.expect(400, 'POST', '/connectors', { name: 'twin', config: elsewhere });
-      // A JVM worker stores such configs.
-      const stored = JSON.stringify({ properties: config });
-      await writeTopic(
-        (await cluster.properties())['config.storage.topic'],
-        ['twin', 'triplet'].flatMap((name) => [
-          [`target-state-${name}`, JSON.stringify({ state: 'PAUSED', 'state.v2': 'STOPPED' })],
-          [`connector-${name}`, stored],
-        ]),
-      );
-      await worker.awaitStates('triplet', 'STOPPED');
+      for (const name of ['twin', 'triplet']) await worker.create(name, config, { initial_state: 'STOPPED' });
       assert.match(await penstock(0, 'delete', 'triplet'), /kept\n.*keep all new WAL.*pg_drop_replication_slot/);
       assert.match(
         await penstock(1, 'delete', 'twin', '--drop-slot'),

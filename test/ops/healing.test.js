@@ -72,10 +72,8 @@ describe('self-healing and stalls', { concurrency: 2 }, () => {
   });
 
   test('with Postgres', async (t) => {
-    const [server, worker] = await Promise.all([
-      startPostgres(),
-      newCluster(t, QUICK_HEALING).startWorker({}, withCounter),
-    ]);
+    const cluster = newCluster(t, QUICK_HEALING);
+    const [server, worker] = await Promise.all([startPostgres(), cluster.startWorker({}, withCounter)]);
     t.after(() => server.stop());
     const db = await createDatabase(t, { url: server.url });
     await db.query('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)');

@@ -72,7 +72,8 @@ export class ConnectorAdmin {
     signal: AbortSignal,
   ): Promise<ConnectorState> {
     const { configs } = this.context;
-    const config = await this.validateOnLeader(name, submitted, signal);
+    // A connector that is to take over another's slot is created stopped, so that its offsets can be set first.
+    const config = await this.validateOnLeader(name, submitted, signal, initialState === 'STOPPED');
     return this.leadership.asLeader(async () => {
       if (configs.connectors.has(name)) throw new RequestError(409, `Connector ${name} already exists`);
       return this.store(name, config, initialState, signal);
@@ -157,7 +158,12 @@ export class ConnectorAdmin {
     }, signal);
   }
 
-  private async validateOnLeader(name: string, submitted: SubmittedConfig, signal: AbortSignal): Promise<Config> {
+  private async validateOnLeader(
+    name: string,
+    submitted: SubmittedConfig,
+    signal: AbortSignal,
+    isAlone = false,
+  ): Promise<Config> {
     if (typeof submitted.name === 'string' && submitted.name !== name) {
       const message = `Connector name configuration (${submitted.name}) doesn't match connector name in the URL (${name})`;
       throw new RequestError(400, message);
@@ -166,7 +172,7 @@ export class ConnectorAdmin {
     requireStorable(name, config);
     // A follower forwards the request before it validates, since the leader would validate again.
     await this.leadership.requireLeader(signal);
-    const { configs, error_count: count } = await this.validate(config, signal);
+    const { configs, error_count: count } = (await this.review(config, signal, isAlone)).validation;
     if (count === 0) return withoutNulls(config);
     const lines = [
       `Connector configuration is invalid and contains the following ${count} error(s):`,

@@ -48,7 +48,7 @@ export async function collect(call: Call, context: RestContext): Promise<Scraped
     withTimeout(timeoutMs, () => new Error('No answer'), ask, call.signal).catch(() => null);
   setMaxListeners(0, call.signal);
   const asking = herder.ownJobs().map(async ({ id, restarts }) => {
-    const metrics = id.task === CONNECTOR_INSTANCE ? null : await orNull(() => runtime.tasks.metrics(id));
+    const metrics = await orNull(() => runtime.tasks.metrics(id));
     return [jobId(id), { restarts, metrics: metrics ?? [] }] as const;
   });
   const [own, extras, ofLeader, view] = await Promise.all([

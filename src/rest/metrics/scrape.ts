@@ -82,12 +82,13 @@ export async function scrape(call: Call, context: RestContext): Promise<Buffer> 
     addSinkLag(out.with({ connector: job.connector, task: '' }), job);
   }
   for (const job of worker.tasks) {
-    const { connector, task, restarts, report, metrics } = job;
+    const { connector, task, restarts, report } = job;
     const ofTask = out.with({ connector, task });
     addSinkLag(ofTask, job);
     ofTask.counter('penstock_task_restarts_total', 'Automatic restarts after a failure.', restarts);
-    if (!report) continue;
-    addReport(ofTask, report);
+    if (report) addReport(ofTask, report);
+  }
+  for (const { metrics } of [...worker.connectors, ...worker.tasks]) {
     for (const { name, help, labels, value } of metrics) out.with(labels).gauge(name, help, value);
   }
   return out.text();

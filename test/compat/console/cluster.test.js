@@ -19,6 +19,7 @@ test('two workers over HTTPS, with an administrator and a read-only user', async
     'penstock.rest.users.file': file('users', `support:${hashSync('pässword', 4)}\n`),
     'penstock.rest.tokens.file': file('tokens', `ops:${createHash('sha256').update('ops-token').digest('hex')}\n`),
     'penstock.rest.readonly.names': 'support',
+    'offset.flush.interval.ms': 200,
   });
   const leader = await (await launch(t, await cluster.properties())).started();
   const follower = await (await launch(t, await cluster.properties())).started();
@@ -26,9 +27,13 @@ test('two workers over HTTPS, with an administrator and a read-only user', async
   const lines = scratchFiles(t)('lines', 'one\n');
   for (const name of ['..', 'first', 'second']) {
     const body = { name, config: fileSource(lines, { 'api.token': 'hunter-two' }) };
-    await eventually(async () => assert.equal((await call(leader, 'POST', '/connectors', { ...admin, body })).status, 201));
+    await eventually(async () =>
+      assert.equal((await call(leader, 'POST', '/connectors', { ...admin, body })).status, 201),
+    );
   }
-  const { page, field, card, press, confirm, follow, sees, checkLooks } = await openConsole(t, follower, { ignoreHTTPSErrors: true });
+  const { page, field, card, press, confirm, follow, sees, checkLooks } = await openConsole(t, follower, {
+    ignoreHTTPSErrors: true,
+  });
   const signIn = async (user, secret) => {
     await field('User').fill(user);
     await field('Password or token').fill(secret);
@@ -65,7 +70,7 @@ test('two workers over HTTPS, with an administrator and a read-only user', async
   const offered = () => page.locator('main').locator('button, input[type=checkbox]').allTextContents();
   await sees('first');
   assert.deepEqual(await offered(), []);
-  assert.equal(await page.getByRole('link', { name: 'New connector' }).count(), 0);
+  assert.equal(await page.getByRole('link', { name: 'Create' }).count(), 0);
   await follow('first');
   await sees('Task 0');
   assert.deepEqual(await offered(), []);
