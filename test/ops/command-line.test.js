@@ -14,22 +14,7 @@ import {
   runPenstock,
   scratchFiles,
 } from '../support/workers.js';
-import { scrape } from './support.js';
-
-const jsonLines = (text) =>
-  text
-    .split('\n')
-    .slice(0, -1)
-    .map((line) => JSON.parse(line));
-
-/** Runs a command, checks its exit code, and gives all that it printed. */
-const commandLine =
-  (t, env) =>
-  async (code, ...args) => {
-    const { stdout, stderr, code: actual } = await runPenstock(t, args, env).ended;
-    assert.equal(actual, code, `penstock ${args.join(' ')}\n${stdout}${stderr}`);
-    return stdout + stderr;
-  };
+import { commandLine, jsonLines, scrape } from './support.js';
 
 test('YAML keeps the spelling of values, takes several connectors, and never quotes a faulty line', async (t) => {
   const file = scratchFiles(t);
@@ -125,6 +110,10 @@ describe('with a worker', { concurrency: 2 }, () => {
     });
 
     await t.test('a slot is dropped only on request, and never from under another connector', async () => {
+      const refusal = await worker.expect(400, 'POST', '/connectors', { name: 'twin', config });
+      assert.match(refusal.message, /The connector shop uses the replication slot/);
+      const elsewhere = { ...config, 'database.hostname': 'localhost' };
+      await worker.expect(400, 'POST', '/connectors', { name: 'twin', config: elsewhere });
       for (const name of ['twin', 'triplet']) await worker.create(name, config, { initial_state: 'STOPPED' });
       assert.match(await penstock(0, 'delete', 'triplet'), /kept\n.*keep all new WAL.*pg_drop_replication_slot/);
       assert.match(

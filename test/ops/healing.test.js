@@ -8,7 +8,7 @@ import { awaitProgress, counter, withCounter } from '../cluster/support.js';
 import { deadline, newClient } from '../kafka/support.js';
 import { createDatabase, eventually, kafkaBootstrap } from '../support/servers.js';
 import { startProxy } from '../support/tcp-proxy.js';
-import { awaitRecords } from '../support/topics.js';
+import { awaitRecords, writeTopic } from '../support/topics.js';
 import { newCluster, postgresSource, scratchFiles } from '../support/workers.js';
 import { awaitActivity, QUICK_HEALING, scrape } from './support.js';
 
@@ -72,10 +72,8 @@ describe('self-healing and stalls', { concurrency: 2 }, () => {
   });
 
   test('with Postgres', async (t) => {
-    const [server, worker] = await Promise.all([
-      startPostgres(),
-      newCluster(t, QUICK_HEALING).startWorker({}, withCounter),
-    ]);
+    const cluster = newCluster(t, QUICK_HEALING);
+    const [server, worker] = await Promise.all([startPostgres(), cluster.startWorker({}, withCounter)]);
     t.after(() => server.stop());
     const db = await createDatabase(t, { url: server.url });
     await db.query('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)');
@@ -95,7 +93,9 @@ describe('self-healing and stalls', { concurrency: 2 }, () => {
     });
 
     await t.test('a task that found its slot busy does not seize it when it is free', async (t) => {
-      await worker.create('second', { ...config, 'topic.prefix': `${db.name}_second` });
+      // Validation would refuse the config, but a JVM worker stores it.
+      const properties = { ...config, name: 'second', 'topic.prefix': `${db.name}_second` };
+      await writeTopic(`${cluster.group}-configs`, [['connector-second', JSON.stringify({ properties })]]);
       assert.match(
         await failure(worker, 'second'),
         /^ContestedError: .* is in use .*own slot\.name.*\nIt is not restarted/,

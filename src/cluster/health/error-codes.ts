@@ -17,9 +17,10 @@ export const healthError = errorCatalog({
     RECORDS_SKIPPED:
       'Correct the cause, and have the records sent again. Restarting the connector clears this problem, and brings no record back.',
     RECORDS_DEAD_LETTERED: 'Correct the cause, and run penstock dead-letters --replay.',
+    RECORDS_LOST:
+      "Have the source send its tables again. To clear this problem, restart a source, or set a sink's offsets.",
     SNAPSHOT_GIVEN_UP:
       'Correct the cause, and run penstock snapshot for the table. To do without it, run penstock snapshot --cancel with its id.',
-    RECORDS_LOST: 'Have the source send its tables again. Restarting the connector clears this problem.',
     WAL_RETAINED:
       'Get the connector to read again, or delete it with --drop-slot. If it is keeping up, look for a transaction that has long been open.',
     MISSPELLED_KEY: 'Apply the config with the key corrected or removed.',

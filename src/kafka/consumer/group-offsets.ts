@@ -9,6 +9,8 @@ import { WireReader, WireWriter } from '../protocol/wire.js';
 import { writePartitions } from './assignor.js';
 import { type CommittedPosition, decodeOffsetMetadata, encodeOffsetMetadata } from './offset-metadata.js';
 
+const LEAVE_GROUP = 13;
+const DESCRIBE_GROUPS = 15;
 const OFFSET_DELETE = 47;
 
 /** Kafka takes a commit from outside the group only while the group has no members. */
@@ -89,6 +91,46 @@ export class GroupOffsets {
       // Skips the throttle time.
       reader.skip(4);
       reader.groups(() => [reader.int32(), check(reader.int16())]);
+    }, signal);
+  }
+
+  /**
+   * Removes the members that have these client ids. A static member, or one whose process was killed, would otherwise stay
+   * until its session ends. The versions are the first that know static members, which kafkajs lacks.
+   */
+  evict(isOwn: (clientId: string) => boolean, signal: AbortSignal): Promise<void> {
+    const { groupId } = this;
+    return this.ask(async (connection) => {
+      const question = new WireWriter().int32(1).string(groupId).int8(0).finish();
+      const described = new WireReader(
+        await connection.sendRaw({ apiKey: DESCRIBE_GROUPS, apiVersion: 4, body: question }),
+      );
+      // Skips the throttle time and the number of groups.
+      described.skip(8);
+      throwIfRefused(described.int16(), `describe the group ${groupId}`);
+      // Skips the group's id, state, protocol type and protocol.
+      for (let texts = 4; texts > 0; texts--) described.string();
+      const own = described
+        .array(() => {
+          const [memberId, instanceId, clientId, _host] = [
+            described.string(),
+            described.string(),
+            described.string(),
+            described.string(),
+          ];
+          // Skips the subscription and the assignment.
+          for (let parts = 2; parts > 0; parts--) described.skip(Math.max(0, described.int32()));
+          return { memberId, instanceId, clientId };
+        })
+        .filter(({ clientId }) => isOwn(clientId));
+      if (own.length === 0) return;
+      const writer = new WireWriter().string(groupId).int32(own.length);
+      for (const { memberId, instanceId } of own) writer.string(memberId).string(instanceId || null);
+      const left = new WireReader(
+        await connection.sendRaw({ apiKey: LEAVE_GROUP, apiVersion: 3, body: writer.finish() }),
+      );
+      left.skip(4);
+      throwIfRefused(left.int16(), `remove members of the group ${groupId}`);
     }, signal);
   }
 
