@@ -40,6 +40,7 @@ import { StreamReader } from './stream/stream-reader.js';
 import type { StreamRequests } from './stream/stream-requests.js';
 
 const FIRST_RETRY_MS = 250;
+const STREAM_CHECK_MS = 50;
 const DROP_SLOT_TIMEOUT_MS = 3000;
 
 /** Takes the snapshot, if one is due, and then streams. */
@@ -141,22 +142,26 @@ export class PostgresTask implements SourceTask {
   }
 
   async startSnapshot(request: SnapshotRequest, signal: AbortSignal): Promise<void> {
-    await this.requests.startSnapshot(request, signal);
+    await (await this.requests(signal)).startSnapshot(request, signal);
   }
 
   async cancelSnapshot(id: string, signal: AbortSignal): Promise<void> {
-    await this.requests.cancelSnapshot(id, signal);
+    await (await this.requests(signal)).cancelSnapshot(id, signal);
   }
 
   async resendRows(table: string, keys: readonly RowKey[], signal: AbortSignal): Promise<void> {
-    await this.requests.resendRows(table, keys, signal);
+    await (await this.requests(signal)).resendRows(table, keys, signal);
   }
 
   async flush(signal: AbortSignal): Promise<void> {
-    await this.requests.flush(signal);
+    await (await this.requests(signal)).flush(signal);
   }
 
-  private get requests(): StreamRequests {
+  private async requests(signal: AbortSignal): Promise<StreamRequests> {
+    // The report says "streaming" from the snapshot's last row on, a moment before the stream is open.
+    while (!this.stream && this.report().phase === 'streaming') {
+      await sleep(STREAM_CHECK_MS, AbortSignal.any([signal, this.scope.signal]));
+    }
     if (this.stream) return this.stream.requests;
     if (this.started?.stream) throw commonError.TASK_NOT_READY('The connector is still sending its first snapshot.');
     throw commonError.INVALID_SNAPSHOT(

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { ROUTES } from '#src/rest/server/app.js';
+import { awaitEnd, replay, startSource, verify } from '../repair/support.js';
 import { eventually } from '../support/servers.js';
 import { awaitRecords } from '../support/topics.js';
 import { fileSource, newCluster, scratchFiles } from '../support/workers.js';
@@ -9,7 +10,8 @@ import { describedWorker } from './described-worker.js';
 test('every route is described, and real replies fit the description', async (t) => {
   // Without sessions the internal routes need no signature.
   const started = await newCluster(t, { 'connect.protocol': 'compatible' }).startWorker();
-  const { expect, awaitStates, operations, unseen } = await describedWorker(started);
+  const worker = await describedWorker(started);
+  const { expect, awaitStates, operations, unseen } = worker;
   const served = ROUTES.map(({ method, path }) => `${method} ${path.replace(/:(\w+)/g, '{$1}')}`);
   assert.deepEqual(operations.map(({ line }) => line).sort(), served.sort());
 
@@ -67,6 +69,28 @@ test('every route is described, and real replies fit the description', async (t)
   await expect(201, 'PUT', '/penstock/connectors/copy/config?create=true', sink);
   await expect(200, 'PUT', '/penstock/connectors/copy/config', sink);
   await expect(200, 'POST', '/penstock/connectors/copy/rewind', { to: '1h ago' });
+
+  const { name } = await startSource(t, worker, 'CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)');
+  const own = `/penstock/connectors/${name}`;
+  const { id } = await expect(202, 'POST', `${own}/snapshots`, { tables: ['t'] });
+  await awaitEnd(worker, `${own}/snapshots/${id}`);
+  await expect(200, 'GET', `${own}/snapshots`);
+  await expect(204, 'DELETE', `${own}/snapshots/${id}`);
+  await expect(200, 'POST', `${own}/tasks/0/requests`, { kind: 'flush' });
+  await verify(worker, name);
+  await expect(204, 'DELETE', `${own}/verification`);
+  await expect(201, 'PUT', '/connectors/letters/config', {
+    ...sink,
+    'errors.tolerance': 'all',
+    'errors.deadletterqueue.topic.name': `${name}-dead`,
+    'errors.deadletterqueue.topic.replication.factor': '1',
+  });
+  await eventually(async () => {
+    assert.equal((await expect(200, 'GET', '/penstock/connectors/letters/dead-letters')).count, 1);
+  });
+  await replay(worker, 'letters');
+  await expect(204, 'DELETE', '/penstock/connectors/letters/dead-letters/replay');
+
   await expect(200, 'GET', '/connectors');
   await expect(200, 'GET', '/connectors?expand=info&expand=status');
 

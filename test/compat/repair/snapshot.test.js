@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { hashSync } from 'bcryptjs';
 import { mysqlDatabase, postgresDatabase } from '../../jdbc-sink/support/databases.js';
-import { CONFLUENT, configOf } from '../../jdbc-sink/support/sink.js';
+import { CONFLUENT, configOf, DEBEZIUM, MIRROR } from '../../jdbc-sink/support/sink.js';
 import {
   awaitEnd,
   awaitRows,
@@ -75,7 +75,17 @@ test('snapshots on one worker', async (suite) => {
 
   await suite.test('one that is cancelled stays so after a restart, and the next one runs', async (t) => {
     const { name } = await startSource(t, worker, ORDERS, { ...SMALL_CHUNKS, 'snapshot.mode': 'no_data' });
-    const { body } = await penstock(t, worker, 'snapshot', '--json', '--no-wait', '--where', 'slowly(id)', name, 'orders');
+    const { body } = await penstock(
+      t,
+      worker,
+      'snapshot',
+      '--json',
+      '--no-wait',
+      '--where',
+      'slowly(id)',
+      name,
+      'orders',
+    );
     const next = await worker.expect(202, 'POST', pathOf(name), { tables: ['orders'], where: 'id = 1' });
     await awaitRowsDone(worker, pathOf(name, body.id), 100);
     const cancelled = await penstock(t, worker, 'snapshot', '--cancel', name, body.id);
@@ -122,7 +132,12 @@ test('snapshots on one worker', async (suite) => {
       const name = await create(t, worker, source.database, pollingSource(source));
       await awaitRecords(`${name}.orders`, 3);
       const file = scratchFiles(t)('out');
-      const conditions = ['1; DELETE FROM other', 'wipe()', `1) INTO OUTFILE '${file}' -- `, '1) UNION SELECT 9, 9 -- '];
+      const conditions = [
+        '1; DELETE FROM other',
+        'wipe()',
+        `1) INTO OUTFILE '${file}' -- `,
+        '1) UNION SELECT 9, 9 -- ',
+      ];
       for (const where of conditions) {
         const { status, body } = await worker.call('POST', pathOf(name), { tables: ['orders'], where });
         if (status !== 400) assert.equal((await awaitEnd(worker, pathOf(name, body.id))).state, 'failed', where);
@@ -144,9 +159,9 @@ test('through either worker, the read-only role may look and not change', async 
   await source.rows('CREATE TABLE orders (id int PRIMARY KEY); INSERT INTO orders VALUES (1)');
   const name = source.database;
   const sink = {
-    'connector.class': 'io.debezium.connector.jdbc.JdbcSinkConnector',
+    'connector.class': DEBEZIUM,
     topics: `${name}.public.orders`,
-    ...configOf(copy, 'io.debezium.connector.jdbc.JdbcSinkConnector', { 'collection.name.format': 'orders' }),
+    ...configOf(copy, DEBEZIUM, { ...MIRROR, 'collection.name.format': 'orders' }),
     'errors.tolerance': 'all',
     'errors.deadletterqueue.topic.name': `${name}-dead`,
     'errors.deadletterqueue.topic.replication.factor': '1',
@@ -175,8 +190,14 @@ test('through either worker, the read-only role may look and not change', async 
       });
       assert.equal((await call(url, 'DELETE', own, { auth: 'viewer:b' })).status, 403);
     }
-    assert.equal((await call(url, 'GET', `/penstock/connectors/${name}-sink/dead-letters`, { auth: 'viewer:b' })).status, 200);
+    assert.equal(
+      (await call(url, 'GET', `/penstock/connectors/${name}-sink/dead-letters`, { auth: 'viewer:b' })).status,
+      200,
+    );
     const body = { kind: 'flush' };
-    assert.equal((await call(url, 'POST', `/penstock/connectors/${name}/tasks/0/requests`, { auth: 'viewer:b', body })).status, 403);
+    assert.equal(
+      (await call(url, 'POST', `/penstock/connectors/${name}/tasks/0/requests`, { auth: 'viewer:b', body })).status,
+      403,
+    );
   }
 });

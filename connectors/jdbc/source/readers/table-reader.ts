@@ -102,8 +102,10 @@ export class TableReader implements PollingReader {
     return this.changeSnapshots(() => this.snapshots.add(job), signal);
   }
 
+  /** It takes effect at once, since the page that is being read may be the table's last. */
   cancelSnapshot(id: string, signal: AbortSignal): Promise<void> {
-    return this.changeSnapshots(() => this.snapshots.cancel(id), signal);
+    this.snapshots.cancel(id);
+    return this.changeSnapshots(() => {}, signal);
   }
 
   resendRows(keys: readonly RowKey[], signal: AbortSignal): Promise<void> {

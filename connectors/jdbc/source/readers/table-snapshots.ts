@@ -76,6 +76,7 @@ export class TableSnapshots {
       await beginReadOnly(session, options);
       for await (const chunk of scanner.scan({ where, order, after: positionIn(order, job.bookmark) })) {
         if (chunk === SESSION_IDLE) return;
+        if (this.jobs[0]?.id !== job.id) continue;
         job = {
           ...job,
           rows: job.rows + chunk.rows.length,
@@ -95,6 +96,7 @@ export class TableSnapshots {
   }
 
   private end(job: SnapshotJob, state: SnapshotEntry['state'], error?: string): void {
+    if (!this.jobs.some(({ id }) => id === job.id)) return;
     this.jobs = this.jobs.filter(({ id }) => id !== job.id);
     this.ended = withOutcome(this.ended, { ...this.entryOf(job, state), error });
     this.unstored.add(this.ended.at(-1) as SnapshotEntry);
