@@ -16,6 +16,7 @@ export const jdbcError = errorCatalog({
   manual: {
     JDBC_STATEMENT_REFUSED:
       "Correct the table, the grants or the SQL that the database's message names, and restart the task.",
+    JDBC_ROW_NOT_FOUND: 'The copy may differ from its source. Send the table again with penstock snapshot.',
     JDBC_NO_ANSWER: 'Check connection.url, and any firewall between the worker and the database.',
     JDBC_RETRIES_EXHAUSTED:
       'Bring the database back, and restart the task. Remove the limit on retries to wait out any outage.',

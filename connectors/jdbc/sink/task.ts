@@ -44,6 +44,7 @@ export class JdbcSinkTask implements SinkTask {
     limit: { records: Number.POSITIVE_INFINITY, timedOutAfterMs: 0 },
     rowsRefused: 0,
     rowsNotFound: 0,
+    differingTables: new Map(),
     warnOnce: (message) => {
       if (this.warnings.has(message) || this.warnings.size >= MAX_WARNINGS) return;
       this.warnings.add(message);
@@ -107,8 +108,8 @@ export class JdbcSinkTask implements SinkTask {
   }
 
   report(): Report {
-    const { rowsRefused, rowsNotFound } = this.memory;
-    return { rowsRefused, rowsNotFound, warnings: [...this.warnings] };
+    const { rowsRefused, rowsNotFound, differingTables } = this.memory;
+    return { rowsRefused, rowsNotFound, warnings: [...this.warnings], problems: [...differingTables.values()] };
   }
 
   async stop(): Promise<void> {

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import type { Problem } from 'penstock/api';
 import {
   ConnectError,
   DataError,
@@ -8,6 +9,7 @@ import {
   type SinkRecord,
   type SinkTaskContext,
 } from 'penstock/api';
+import { problemOf } from '#src/support/task-report.js';
 import { jdbcError } from '../common/error-codes.js';
 import { serverCode } from '../db/session.js';
 import { batchesOf } from './batches.js';
@@ -30,6 +32,8 @@ export interface WriterMemory extends TaskMemory {
   limit: { readonly records: number; readonly timedOutAfterMs: number };
   rowsRefused: number;
   rowsNotFound: number;
+  /** The tables with no key that have lacked a row since their last truncate, by id. */
+  readonly differingTables: Map<string, Problem>;
 }
 
 /** The records of one transaction. */
@@ -354,9 +358,12 @@ export class RecordWriter {
       await this.transact([], this.mapRun([record], 0, []).advances);
     }
     this.memory.rowsNotFound++;
-    this.memory.warnOnce(
-      `${shape.table.sql} has no key, and lacked a row that its source updated or deleted. It may differ until the source sends it again.`,
-    );
+    const message = `${shape.table.sql} has no key, and lacked a row that its source updated or deleted.`;
+    const { differingTables } = this.memory;
+    this.memory.warnOnce(message);
+    if (!differingTables.has(table.id)) {
+      differingTables.set(table.id, problemOf(jdbcError.codes.JDBC_ROW_NOT_FOUND, message, Date.now()));
+    }
   }
 
   /** Whether a later record of the present `put` replaces or deletes the change's row. */
@@ -408,6 +415,7 @@ export class RecordWriter {
     const { target, store } = this.session;
     const { id, state, description, revision } = table;
     const { topic } = event.record.origin;
+    this.memory.differingTables.delete(id);
     this.refusals.checkTruncate(
       table.id,
       isShared(state),

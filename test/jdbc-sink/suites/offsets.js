@@ -191,6 +191,11 @@ export function offsets(db) {
     group.append(source.event('u', { id: 7 }, { id: 8 }));
     await sink.drain();
     assert.deepEqual([(await ids('bag')).at(-1), sink.task.report().rowsNotFound], [7, 1]);
+    const problems = () => sink.task.report().problems.map(({ code }) => code);
+    assert.deepEqual(problems(), ['JDBC_ROW_NOT_FOUND']);
+    group.append(source.event('t', null, null));
+    await sink.drain();
+    assert.deepEqual(problems(), []);
   });
 
   test("a unique index that refuses a keyless table's row holds up its topic, with the SQL", async (t) => {

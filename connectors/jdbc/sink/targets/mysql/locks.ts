@@ -35,7 +35,8 @@ async function longTransactions(session: JdbcSession): Promise<string[]> {
     WHERE p.ID <> CONNECTION_ID() AND trx_lock_structs > 0 AND trx_state = 'RUNNING'
       AND p.TIME >= ${LOCK_TIMEOUT_S} ORDER BY trx_started LIMIT ${MAX_LOCK_HOLDERS}`);
   return rows.map(
-    ([id, user, host]) => `${describeLockHolder(`connection ${id}`, { user, host })} has a transaction open that holds locks`,
+    ([id, user, host]) =>
+      `${describeLockHolder(`connection ${id}`, { user, host })} has a transaction open that holds locks`,
   );
 }
 

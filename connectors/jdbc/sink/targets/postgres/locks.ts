@@ -24,7 +24,11 @@ export async function lockHolders(session: JdbcSession, tables: readonly string[
       relation::regclass, CASE WHEN NOT granted THEN array_to_string(pg_blocking_pids(pid), ', ') END
     FROM held WHERE rank = (SELECT min(rank) FROM held) ORDER BY granted DESC, xact_start, pid LIMIT ${MAX_LOCK_HOLDERS}`);
   return rows.map(([pid, user, application, since, mode, table, blockers]) => {
-    const holder = describeLockHolder(pid ? `server process ${pid}` : 'a prepared transaction', { user, application, since });
+    const holder = describeLockHolder(pid ? `server process ${pid}` : 'a prepared transaction', {
+      user,
+      application,
+      since,
+    });
     return blockers === null
       ? `${holder} holds ${mode} on ${table}`
       : `${holder} is queued for ${mode} on ${table}, behind server process ${blockers}`;
