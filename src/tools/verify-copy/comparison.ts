@@ -6,6 +6,8 @@ import type { SinkPath } from './sink-path.js';
 
 export interface CopyContext extends VerificationContext {
   readonly path: SinkPath;
+  /** The topics that got records between the last two times that the connectors caught up. */
+  readonly busyTopics: Set<string>;
 }
 
 /**

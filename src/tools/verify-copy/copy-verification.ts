@@ -1,7 +1,7 @@
 import { type Config, type ConnectorContext, type LiveTable, sleep } from '../../api/index.js';
 import type { WorkerEnvironment } from '../../config/effective/environment.js';
 import { sinkSettings } from '../../config/settings/connector-settings.js';
-import { Admin, consumerSettings, GroupOffsets, listOffsets, partitionName } from '../../kafka/index.js';
+import { Admin, consumerSettings, GroupOffsets, listOffsets, type Position, partitionName } from '../../kafka/index.js';
 import { connectorOf } from '../../runtime/calls/connector-calls.js';
 import { RecordPipeline } from '../../runtime/pipeline/record-pipeline.js';
 import { ConnectorKafkaClients } from '../../runtime/task/kafka-clients.js';
@@ -60,6 +60,7 @@ function findingsOf(comparison: Comparison): TopicFindings {
 class CopyVerification {
   private readonly opened: Comparison[] = [];
   private isBehind = false;
+  private lastEnds: ReadonlyMap<string, bigint> = new Map();
 
   constructor(
     private readonly context: CopyContext,
@@ -157,6 +158,16 @@ class CopyVerification {
     return remaining;
   }
 
+  private noteEnds(partitions: readonly Position[], ends: ReadonlyMap<string, bigint>): void {
+    const { busyTopics } = this.context;
+    busyTopics.clear();
+    for (const partition of partitions) {
+      const name = partitionName(partition);
+      if (ends.get(name) !== this.lastEnds.get(name)) busyTopics.add(partition.topic);
+    }
+    this.lastEnds = ends;
+  }
+
   /** Resolves to whether the copy has been given every change up to the last reading of the source. */
   private async catchUp(sources: readonly CopiedTable[], isAfterRepair = false): Promise<boolean> {
     const { source, meter, signal } = this.context;
@@ -168,6 +179,7 @@ class CopyVerification {
     const topics = [...new Set(sources.map(({ topic }) => topic))];
     const starts = await new TopicScan(kafka.consumerClient, signal).positions(topics);
     const ends = await listOffsets(kafka.consumerClient, starts, 'latest', signal);
+    this.noteEnds(starts, ends);
     let total: number | undefined;
     let done = 0;
     for (let flushAt = 0; ; await sleep(CHECK_INTERVAL_MS, signal)) {
@@ -228,7 +240,7 @@ export async function verifyCopy(
     const copy = await connector.openCopy(config, { ...own, connectorName: name, consumerGroup });
     const sink = { name, kafka, group: new GroupOffsets(kafka.consumerClient, groupId) };
     const verification = new CopyVerification(
-      { ...context, path: new SinkPath(context.trip, pipeline, copy) },
+      { ...context, busyTopics: new Set(), path: new SinkPath(context.trip, pipeline, copy) },
       sink,
       topics,
     );

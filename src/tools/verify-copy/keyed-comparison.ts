@@ -13,6 +13,8 @@ const BYTES_PER_KEY = 160;
 const SMALL_ROW_BYTES = 8192;
 /** After this many checks, a row that the source keeps writing is left alone. */
 const MAX_CHECKS = 4;
+/** Each check catches a row that comes and goes in the same two states with a chance of one in four at most. */
+const CHECKS_WHILE_BUSY = 10;
 /** The causes are looked for in this many of a table's differences. */
 const DIAGNOSED_ROWS = 20;
 
@@ -172,6 +174,7 @@ export class KeyedComparison extends Comparison {
     const sourceRows = await this.findInSource(batch);
     const copyRows = earlyCopies ?? (await this.findInCopy(batch));
     const digest = new RowDigest(this.sources[0].pairs);
+    const isBusy = this.sources.some(({ topic }) => this.context.busyTopics.has(topic));
     for (const suspect of batch) {
       const [source, twin] = sourceRows.get(suspect.key) ?? [];
       if (twin)
@@ -188,8 +191,10 @@ export class KeyedComparison extends Comparison {
       if (hasAgreed || (!source && this.hasForeignRows)) continue;
       suspect.inSource.push(`${inSource} ${source?.row.version ?? ''}`);
       suspect.inCopy.push(inCopy);
-      if (isBehind || isSettled(suspect, source?.row.version !== undefined)) await this.count(suspect, source, copies);
-      else if (suspect.inSource.length <= MAX_CHECKS) this.suspects.add(suspect);
+      const needed = source?.row.version !== undefined ? 2 : isBusy ? CHECKS_WHILE_BUSY : 3;
+      const steady = steadyChecks(suspect);
+      if (isBehind || steady >= needed || isCopyStuck(suspect)) await this.count(suspect, source, copies);
+      else if (suspect.inSource.length - steady < MAX_CHECKS) this.suspects.add(suspect);
       else this.changing++;
     }
   }
@@ -302,18 +307,18 @@ export class KeyedComparison extends Comparison {
 }
 
 /**
- * Whether a suspect is a difference. It is if neither side moved while the connectors caught up, which takes a second
- * check where a row could have changed and changed back unseen. It also is if the copy never follows a busy row.
+ * For how many of the last checks neither side has moved. A row with no version, such as one that is absent, could have
+ * changed and changed back unseen, unless its topic got no record meanwhile.
  */
-function isSettled({ inSource, inCopy }: Suspect, hasVersion: boolean): boolean {
-  const checks = hasVersion ? 2 : 3;
-  const distinct = (states: readonly string[]): number => new Set(states).size;
-  if (inSource.length >= checks && distinct(inSource.slice(-checks)) === 1 && distinct(inCopy.slice(-checks)) === 1)
-    return true;
-  const values = inSource.map((state) => state.split(' ')[0] as string);
-  return (
-    values.length > MAX_CHECKS && distinct(values) === values.length && !values.includes('') && distinct(inCopy) === 1
-  );
+function steadyChecks({ inSource, inCopy }: Suspect): number {
+  const lastMove = inSource.findLastIndex((state, at) => state !== inSource.at(-1) || inCopy[at] !== inCopy.at(-1));
+  return inSource.length - 1 - lastMove;
+}
+
+/** Whether the source had a new value at each check, and the copy followed none. */
+function isCopyStuck({ inSource, inCopy }: Suspect): boolean {
+  const values = new Set(inSource.map((state) => state.split(' ')[0]));
+  return values.size > MAX_CHECKS && values.size === inSource.length && !values.has('') && new Set(inCopy).size === 1;
 }
 
 function differingPairs({ copied, row }: SourceRow, copy: RowCells): ColumnPair[] {
