@@ -193,9 +193,9 @@ for (const mode of ['disabled', 'enabled']) {
       await worker.stop();
       if (next) worker = await first.startPeer(next);
     }
-    for (const source of sources) {
-      assert.equal(new Set((await stored(source)).map(({ key }) => key)).size, 1);
-      assert.deepEqual(await valuesOf(source.name, 3), ['line 0', 'line 1', 'line 2']);
-    }
+    for (const source of sources) assert.equal(new Set((await stored(source)).map(({ key }) => key)).size, 1);
+    assert.deepEqual(await valuesOf(sources[0].name, 3), ['line 0', 'line 1', 'line 2']);
+    // Connect stores the offset of a null partition, but cannot read it.
+    assert.deepEqual(await valuesOf(sources[1].name, 4), ['line 0', 'line 0', 'line 1', 'line 2']);
   });
 }
