@@ -4,14 +4,19 @@ export const jdbcError = errorCatalog({
   retry: {
     JDBC_DATABASE_UNAVAILABLE: 'Wait. If it lasts, check that the database is running, and check connection.url.',
     JDBC_SERVER_BUSY: 'Wait. If it lasts, look in the database for locks, a restart or a lack of resources.',
+    JDBC_TABLE_LOCKED:
+      'End the transaction or the session that holds the lock. To have it named on MySQL or MariaDB, grant PROCESS, and SELECT on performance_schema.',
     JDBC_STATEMENT_TIMEOUT: 'Add an index that the statement can use, or raise query.timeout.ms.',
     JDBC_PARTITIONS_LOST: 'Wait. The task joins its group again. If it happens often, raise session.timeout.ms.',
     JDBC_ROW_WAITING: 'Wait for the row that it depends on. If that never comes, run the SQL that the message gives.',
+    JDBC_TABLE_MISSING:
+      'Create the table, let the user read it, or correct the table lists. It is read once it is there.',
     JDBC_COLUMNS_CHANGED: 'Wait. The task looks up the columns again.',
   },
   manual: {
     JDBC_STATEMENT_REFUSED:
       "Correct the table, the grants or the SQL that the database's message names, and restart the task.",
+    JDBC_ROW_NOT_FOUND: 'The copy may differ from its source. Send the table again with penstock snapshot.',
     JDBC_NO_ANSWER: 'Check connection.url, and any firewall between the worker and the database.',
     JDBC_RETRIES_EXHAUSTED:
       'Bring the database back, and restart the task. Remove the limit on retries to wait out any outage.',

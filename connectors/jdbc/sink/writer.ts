@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import type { Problem } from 'penstock/api';
 import {
   ConnectError,
   DataError,
@@ -8,6 +9,7 @@ import {
   type SinkRecord,
   type SinkTaskContext,
 } from 'penstock/api';
+import { problemOf } from '#src/support/task-report.js';
 import { jdbcError } from '../common/error-codes.js';
 import { serverCode } from '../db/session.js';
 import { batchesOf } from './batches.js';
@@ -30,6 +32,8 @@ export interface WriterMemory extends TaskMemory {
   limit: { readonly records: number; readonly timedOutAfterMs: number };
   rowsRefused: number;
   rowsNotFound: number;
+  /** The tables with no key that have lacked a row since their last truncate, by id. */
+  readonly differingTables: Map<string, Problem>;
 }
 
 /** The records of one transaction. */
@@ -299,8 +303,8 @@ export class RecordWriter {
     if (kind === 'lock' && topics.size > 1) {
       for (const topic of topics) await this.write(records.filter(({ origin }) => origin.topic === topic));
     } else if (kind === 'lock' || (kind === 'timeout' && changes.length === 1)) {
-      const names = [...new Set(changes.map(({ shape }) => shape.table.sql))].join(', ');
-      for (const record of records) this.wait(record, this.refusals.busy(names, error));
+      const busy = await this.refusals.busy([...new Set(changes.map(({ shape }) => shape.table.sql))], error);
+      for (const record of records) this.wait(record, busy);
     } else if (records.length > 1) {
       const half = records.length >> 1;
       await this.write(records.slice(0, half));
@@ -354,9 +358,12 @@ export class RecordWriter {
       await this.transact([], this.mapRun([record], 0, []).advances);
     }
     this.memory.rowsNotFound++;
-    this.memory.warnOnce(
-      `${shape.table.sql} has no key, and lacked a row that its source updated or deleted. It may differ until the source sends it again.`,
-    );
+    const message = `${shape.table.sql} has no key, and lacked a row that its source updated or deleted.`;
+    const { differingTables } = this.memory;
+    this.memory.warnOnce(message);
+    if (!differingTables.has(table.id)) {
+      differingTables.set(table.id, problemOf(jdbcError.codes.JDBC_ROW_NOT_FOUND, message, Date.now()));
+    }
   }
 
   /** Whether a later record of the present `put` replaces or deletes the change's row. */
@@ -397,7 +404,7 @@ export class RecordWriter {
       if (kind === 'retriable' || !this.session.target.session.isReady) throw error;
       if (kind === 'stale') await this.refresh(table ? [table] : []);
       else if (kind === 'lock' || kind === 'timeout')
-        this.wait(record, this.refusals.busy(table?.id ?? 'its table', error));
+        this.wait(record, await this.refusals.busy([table?.id ?? this.mapper.tableIdOf(record)], error));
       else if (!this.isOld(table)) await this.refuse(record, error as ConnectError);
       else return false;
       return kind !== 'stale';
@@ -408,6 +415,7 @@ export class RecordWriter {
     const { target, store } = this.session;
     const { id, state, description, revision } = table;
     const { topic } = event.record.origin;
+    this.memory.differingTables.delete(id);
     this.refusals.checkTruncate(
       table.id,
       isShared(state),

@@ -127,7 +127,9 @@ export class GroupConsumer {
     );
     const protocols = PROTOCOLS.map((name) => ({ name, metadata }));
     try {
-      const joined = await this.group.join(this.memberId, protocols, signal);
+      const joined = await this.group.join(this.memberId, protocols, signal, (given) => {
+        this.memberId = given;
+      });
       const { memberId, generation } = joined;
       this.memberId = memberId;
       const assignments = joined.leaderId === memberId ? await this.assign(joined, shapes, signal) : [];

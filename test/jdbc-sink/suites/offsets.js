@@ -191,6 +191,11 @@ export function offsets(db) {
     group.append(source.event('u', { id: 7 }, { id: 8 }));
     await sink.drain();
     assert.deepEqual([(await ids('bag')).at(-1), sink.task.report().rowsNotFound], [7, 1]);
+    const problems = () => sink.task.report().problems.map(({ code }) => code);
+    assert.deepEqual(problems(), ['JDBC_ROW_NOT_FOUND']);
+    group.append(source.event('t', null, null));
+    await sink.drain();
+    assert.deepEqual(problems(), []);
   });
 
   test("a unique index that refuses a keyless table's row holds up its topic, with the SQL", async (t) => {
@@ -255,6 +260,9 @@ export function offsets(db) {
     await db.rows(db.isPostgres ? 'BEGIN; LOCK narrow IN SHARE MODE' : 'LOCK TABLES narrow READ');
     await sink.read().finally(() => db.rows(db.isPostgres ? 'ROLLBACK' : 'UNLOCK TABLES'));
     assert.match(sink.held.get('narrow-0').message, /narrow.* in time/);
+    // MariaDB shows LOCK TABLES only in its performance schema, which is off.
+    if (!db.url().startsWith('jdbc:mariadb'))
+      assert.match(sink.held.get('narrow-0').message, /In the way: .* holds .*narrow/);
     assert.deepEqual([await ids('narrow'), await ids('flowing')], [[1], [1, 2]]);
     await sink.drain();
     assert.deepEqual(await ids('narrow'), [1, 2]);
