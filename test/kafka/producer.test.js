@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as delay } from 'node:timers/promises';
 import { DataError } from 'penstock/api';
-import { Admin, KafkaError, TopicReader, TransactionSession } from '#src/kafka/index.js';
+import { Admin, KafkaError, NO_HEADERS, TopicReader, TransactionSession } from '#src/kafka/index.js';
 import { kafkaBootstrap, uniqueName } from '../support/servers.js';
 import { startProxy } from '../support/tcp-proxy.js';
 import { createTopic, readTopic } from '../support/topics.js';
@@ -196,4 +196,22 @@ test('an idle connection runs no timer', async (t) => {
   const timers = t.mock.method(globalThis, 'setTimeout');
   await delay(100);
   assert.equal(timers.mock.callCount(), 0);
+});
+
+test('receipts give the place of each record, through the wait for metadata and a split batch', async (t) => {
+  const configs = { 'max.message.bytes': '3000', 'message.timestamp.type': 'LogAppendTime' };
+  const topic = await newTopic({ partitions: 2, configs });
+  const { producer, flush } = newProducer(t, { 'batch.size': '20000' });
+  const receipts = numbers(3000).map((number, index) => {
+    const receipt = index % 3 === 0 ? undefined : { partition: -1, offset: -1n, timestamp: 5 };
+    producer.append(topic, null, 5, Buffer.from(number), Buffer.from(number), NO_HEADERS, receipt);
+    return receipt;
+  });
+  await flush();
+  const places = (await readTopic(topic)).filter(({ value }) => receipts[value]);
+  assert.equal(places.length, 2000);
+  for (const { value, partition, offset } of places) {
+    assert.deepEqual([receipts[value].partition, receipts[value].offset], [partition, offset]);
+    assert.ok(receipts[value].timestamp > 5);
+  }
 });

@@ -184,10 +184,10 @@ export function sourceContextChecks(worker) {
     async 'a connector asks for other tasks, raises an error, and stops with a pause'(t) {
       const source = await newSource(t, { 'tasks.max': '3' });
       await worker.awaitStates(source.name, 'RUNNING', 'RUNNING');
-      writeFileSync(source.files.plan, '3\n');
+      appendFileSync(source.files.plan, '3\n');
       await worker.awaitStates(source.name, 'RUNNING', 'RUNNING', 'RUNNING', 'RUNNING');
       assert.deepEqual(source.journal(/connector/), ['connector start']);
-      writeFileSync(source.files.plan, 'raise\n');
+      appendFileSync(source.files.plan, 'raise\n');
       const { connector } = await worker.awaitStates(source.name, 'FAILED', 'RUNNING', 'RUNNING', 'RUNNING');
       assert.match(connector.trace, /The plan is gone/);
       await worker.expect(204, 'POST', `${source.route}/restart`);

@@ -10,8 +10,8 @@ import {
   sleep,
 } from '../../api/index.js';
 import { isRetriable } from '../../support/error-codes.js';
-import { abortable } from '../../support/waiting.js';
-import type { JavaAccess } from '../host/session.js';
+import { Condition } from '../../support/waiting.js';
+import type { JavaAccess, WriteBody } from '../host/session.js';
 import { readOutcome, StepFailure, serveRetries } from '../plugins/chain.js';
 import type { WireReader } from '../wire/reader.js';
 import type { WireWriter } from '../wire/writer.js';
@@ -25,7 +25,9 @@ const END = -1;
 const Ending = { COMMIT: 1, ABORT: 2 } as const;
 
 /** A task that is slow to take its acknowledgements is not polled, or they would pile up without bound. */
-const MAX_UNTAKEN_ACKNOWLEDGEMENTS = 8;
+const MAX_UNTAKEN_CALLS = 8;
+/** Dropped records take no room in the producer, yet wait in Java for the acknowledgement of those before them. */
+const MAX_KEPT_RECORDS = 250_000;
 /** The rest of a stop's time is for Kafka to take the last records. */
 const POLL_SHARE_OF_DRAIN = 0.4;
 const MAX_POLL_WAIT_MS = 2000;
@@ -56,8 +58,12 @@ class JavaSourceTask implements SourceTask, RunsInHost {
   private readonly patience = new AbortController();
   private patienceTimer: NodeJS.Timeout | undefined;
   private readonly untaken = new Set<Promise<unknown>>();
-  /** The batches that Java did not write, and so expects no word of. */
-  private readonly madeUp = new WeakSet<SourceBatch['records']>();
+  /** How many records Java keeps for each batch that is not acknowledged. A batch that Java did not write has no entry. */
+  private readonly kept = new WeakMap<SourceBatch['records'], number>();
+  private keptRecords = 0;
+  private readonly changed = new Condition();
+  /** The commit that Java has been asked for and has not finished, if no acknowledgement has followed it. */
+  private lastCommit: Promise<unknown> | null = null;
   private lastRetry: { readonly message: string; readonly at: number } | null = null;
 
   constructor(
@@ -73,7 +79,7 @@ class JavaSourceTask implements SourceTask, RunsInHost {
 
   async poll(): Promise<SourceBatch> {
     const { signal } = this.patience;
-    if (this.untaken.size > MAX_UNTAKEN_ACKNOWLEDGEMENTS) await abortable(Promise.race(this.untaken), signal);
+    await this.changed.until(() => this.hasRoom(), signal);
     let reply: WireReader;
     try {
       reply = await (this.ahead ?? this.pollAhead());
@@ -95,8 +101,13 @@ class JavaSourceTask implements SourceTask, RunsInHost {
     return this.ahead !== null;
   }
 
-  async committed(): Promise<void> {
-    if (!this.java.session.closed.aborted) await this.java.session.call('commit');
+  /** Not waited for, since a task may guard `commit` with a lock that its next poll holds until there are records. */
+  committed(): void {
+    if (this.lastCommit) return;
+    const commit = this.tell('commit').finally(() => {
+      if (this.lastCommit === commit) this.lastCommit = null;
+    });
+    this.lastCommit = commit;
   }
 
   report(): Report {
@@ -141,9 +152,7 @@ class JavaSourceTask implements SourceTask, RunsInHost {
     if (message !== this.lastRetry?.message) this.context.log.warn(`${message} The task is polled again.`);
     this.lastRetry = { message, at: Date.now() };
     await sleep(RETRY_DELAY_MS, this.context.signal);
-    const records: ConnectRecord[] = [];
-    this.madeUp.add(records);
-    return { records, offsets: [] };
+    return { records: [], offsets: [] };
   }
 
   private readBatch(reader: WireReader): SourceBatch & { readonly hasMore: boolean } {
@@ -155,6 +164,10 @@ class JavaSourceTask implements SourceTask, RunsInHost {
       else if (outcome !== null) records.push(outcome);
     }
     this.services.onLeftOut(count - records.length);
+    if (this.acknowledged) {
+      this.kept.set(records, count);
+      this.keptRecords += count;
+    }
     reader.position++;
     const [ending, hasMore] = [reader.int8(), reader.bool()];
     const [endsTransaction, abortsTransaction] = [ending === Ending.COMMIT, ending === Ending.ABORT];
@@ -163,13 +176,33 @@ class JavaSourceTask implements SourceTask, RunsInHost {
   }
 
   private acknowledge(records: SourceBatch['records'], metadata: readonly (RecordMetadata | null)[]): void {
-    if (this.madeUp.has(records)) return;
-    // The call fails only if the host has ended, which the next poll reports.
-    const taken: Promise<unknown> = this.java.session
-      .call('acknowledge', (out) => writeMetadata(out, metadata))
-      .catch(() => {})
-      .finally(() => this.untaken.delete(taken));
+    const count = this.kept.get(records);
+    if (count === undefined) return;
+    this.keptRecords -= count;
+    this.lastCommit = null;
+    void this.tell('acknowledge', (out) => writeMetadata(out, metadata));
+  }
+
+  /** Java takes these calls in their order. The end of the host is left for the next poll to report. */
+  private tell(method: string, write?: WriteBody): Promise<unknown> {
+    const { session } = this.java;
+    const taken: Promise<unknown> = session
+      .call(method, write)
+      .catch(
+        (error: unknown) =>
+          session.closed.aborted || this.context.log.warn(`The task's ${method} failed: ${messageOf(error)}`),
+      )
+      .finally(() => {
+        this.untaken.delete(taken);
+        this.changed.notify();
+      });
     this.untaken.add(taken);
+    return taken;
+  }
+
+  /** A transaction's records are acknowledged only at its end, so waiting for them could last for ever. */
+  private hasRoom(): boolean {
+    return this.untaken.size <= MAX_UNTAKEN_CALLS && (this.keptRecords <= MAX_KEPT_RECORDS || this.context.exactlyOnce);
   }
 }
 

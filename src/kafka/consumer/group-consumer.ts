@@ -58,7 +58,7 @@ export interface ConsumerAssignment {
   /** False once the membership is lost, or may have lapsed by the clock. `revoked` has then aborted. */
   isOwned(): boolean;
   commit(positions: readonly Position[], signal: AbortSignal): Promise<void>;
-  /** What the group has committed for these partitions. */
+  /** What the group has committed for these partitions, once no open transaction has an offset for them. */
   committed(signal: AbortSignal): Promise<Position[]>;
 }
 

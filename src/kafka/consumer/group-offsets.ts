@@ -3,11 +3,12 @@ import type { BrokerConnection } from '../client/broker-connection.js';
 import type { KafkaClient } from '../client/client.js';
 import { Coordinator } from '../client/coordinator.js';
 import type { Membership } from '../client/group-client.js';
-import { groupByTopic, partitionName, type TopicPartition } from '../protocol/addresses.js';
+import { groupByTopic, type Position, partitionName, type TopicPartition } from '../protocol/addresses.js';
 import { ErrorCode, throwIfRefused } from '../protocol/errors.js';
 import { WireReader, WireWriter } from '../protocol/wire.js';
 import { writePartitions } from './assignor.js';
 import { type CommittedPosition, decodeOffsetMetadata, encodeOffsetMetadata } from './offset-metadata.js';
+import { stableOffsetsRequest } from './stable-offsets-request.js';
 
 const LEAVE_GROUP = 13;
 const DESCRIBE_GROUPS = 15;
@@ -45,6 +46,20 @@ export class GroupOffsets {
         }),
       );
       return positions.filter(({ offset }) => offset >= 0n);
+    }, signal);
+  }
+
+  /** Waits for the open transactions that have offsets for these partitions. A sink may commit its own in that way. */
+  readStable(partitions: readonly TopicPartition[], signal: AbortSignal): Promise<Position[]> {
+    const { groupId } = this;
+    return this.ask(async (connection) => {
+      const { errorCode, offsets } = await connection.send(stableOffsetsRequest(groupId, partitions));
+      throwIfRefused(errorCode, `give the offsets of the group ${groupId}`);
+      return offsets.flatMap(({ errorCode: code, ...position }) => {
+        if (code === ErrorCode.UNKNOWN_TOPIC_OR_PARTITION) return [];
+        throwIfRefused(code, `give the offset of ${partitionName(position)} in the group ${groupId}`);
+        return position.offset >= 0n ? position : [];
+      });
     }, signal);
   }
 

@@ -79,8 +79,7 @@ export class GroupPositions {
   }
 
   async committed(partitions: readonly TopicPartition[], signal: AbortSignal): Promise<Position[]> {
-    const names = new Set(partitions.map(partitionName));
-    return (await this.offsets.read(signal)).filter((position) => names.has(partitionName(position)));
+    return partitions.length === 0 ? [] : this.offsets.readStable(partitions, signal);
   }
 
   /** Adds what is known of the log to a position that has only an offset, such as one from a sink's destination. */

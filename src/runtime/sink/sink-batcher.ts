@@ -112,6 +112,8 @@ export class SinkBatcher {
     };
     let isOpened = false;
     try {
+      // The partitions' last owner may have put their offsets in a transaction that has yet to end.
+      if (taskCommits) await writer.awaitTransactions(assignment);
       const committed = await assignment.startPositions();
       for (const position of committed) {
         progress.moveTo(position);

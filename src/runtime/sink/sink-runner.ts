@@ -24,6 +24,9 @@ import { SinkBatcher, type SinkBatcherOptions } from './sink-batcher.js';
 import { SinkErrorHandler } from './sink-errors.js';
 import { SinkWriter } from './sink-writer.js';
 
+/** The default of Java's consumer. Java sinks that send each put as one request are sized for it. */
+const JAVA_MAX_POLL_RECORDS = 500;
+
 export interface SinkRunnerOptions extends TaskRunnerOptions {
   readonly connector: SinkConnector;
 }
@@ -104,11 +107,12 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
     const { settings, control, writer, log } = this;
     const { consumerClient: client, consumerConfig } = this.kafka;
     const consumer = consumerSettings.read(consumerConfig);
+    const isJavaDefault = this.options.isJava && consumerConfig['max.poll.records'] === undefined;
     const admin = new Admin(client);
     const clusterId = writer.task?.open ? await client.retrying(() => admin.clusterId(signal), signal) : '';
     return {
       settings: this.options.environment.settings,
-      maxRecords: consumer['max.poll.records'],
+      maxRecords: isJavaDefault ? JAVA_MAX_POLL_RECORDS : consumer['max.poll.records'],
       log,
       control,
       reader,

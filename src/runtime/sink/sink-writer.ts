@@ -48,6 +48,11 @@ export class SinkWriter {
     this.task?.prepare?.(records);
   }
 
+  async awaitTransactions(assignment: ConsumerAssignment): Promise<void> {
+    this.activity.waitFor("the transactions that have its group's offsets to end");
+    await assignment.committed(assignment.revoked).finally(() => this.activity.waitFor(null));
+  }
+
   /** Resolves to whether the task takes its assignments. */
   async open(sinkAssignment: SinkAssignment, assignment: ConsumerAssignment): Promise<boolean> {
     const open = this.task?.open?.bind(this.task);

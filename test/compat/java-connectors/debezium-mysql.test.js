@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { startJvmWorker, startMysql } from '#scripts/stack/index.js';
+import { javaEnvironment, startJvmWorker, startMysql } from '#scripts/stack/index.js';
 import { debeziumMysqlPluginPath } from '#scripts/stack/real-plugins.js';
 import { eventually, kafkaBootstrap, uniqueName } from '../../support/servers.js';
 import { readTopic } from '../../support/topics.js';
-import { newCluster } from '../../support/workers.js';
+import { newCluster, runPenstock } from '../../support/workers.js';
 import { PATIENCE, withJava } from './support.js';
 
 const TYPES = `CREATE TABLE items (
@@ -126,6 +126,8 @@ test("Debezium's MySQL source", async (t) => {
           sourceOf(mysql, database.name, name, mode === 'enabled' ? { 'exactly.once.support': 'required' } : {}),
         );
         await flowsOn(jvm);
+        const check = await runPenstock(t, ['check', '--plugin-path', plugins, jvm.url], await javaEnvironment()).ended;
+        assert.equal(check.code, 0, check.stdout + check.stderr);
         await jvm.stop();
         await writeMeanwhile();
         let penstock = await cluster.startWorker({}, withJava);

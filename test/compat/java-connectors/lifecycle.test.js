@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { startJvmWorker } from '#scripts/stack/index.js';
 import { newProbe, startProbeWorker } from '../../plugins/context-checks.js';
-import { eventually } from '../../support/servers.js';
+import { eventually, kafkaBootstrap } from '../../support/servers.js';
 import { awaitRecords, readTopic } from '../../support/topics.js';
+import { runPenstock } from '../../support/workers.js';
 import { PATIENCE, probePluginPath, withJava } from './support.js';
 
 const [SOURCE, SINK] = ['probe.ProbeSource', 'probe.ProbeSink'];
@@ -23,7 +25,7 @@ async function startWorker(t, properties, start = withJava) {
 }
 
 test('Java tasks', { concurrency: 3 }, async (t) => {
-  const worker = await startWorker(t, { 'penstock.restart.enable': 'false' });
+  const worker = await startWorker(t, { 'penstock.restart.enable': 'false', 'penstock.task.stalled.after.ms': 1000 });
   const checks = {
     async "a source's Java steps run beside it, and the records that they drop or fail are acknowledged in turn"(t) {
       const source = await newProbe(t, worker, SOURCE, { ...JAVA_STEPS, 'errors.tolerance': 'all' });
@@ -81,6 +83,30 @@ test('Java tasks', { concurrency: 3 }, async (t) => {
         'java.lang.IllegalStateException',
       );
       assert.match((await worker.awaitStates(plain.name, 'RUNNING', 'FAILED')).tasks[0].trace, /There is no reporter/);
+    },
+
+    async 'a sink does not start from offsets that an open transaction is about to change'(t) {
+      const sink = await newProbe(t, worker, SINK, { bootstrap: kafkaBootstrap() });
+      await sink.send('a', 'transact');
+      await sink.awaitJournal(/transaction/, ['transaction open']);
+      await worker.expect(204, 'POST', `${sink.route}/tasks/0/restart`);
+      await sink.send('b');
+      await eventually(async () => {
+        const [{ report }] = (await worker.expect(200, 'GET', `/penstock/connectors/${sink.name}`)).tasks;
+        assert.match(report.activity.waitingFor, /transactions/);
+      });
+      writeFileSync(sink.files.gate, '');
+      await sink.awaitJournal(/^put/, ['put a', 'put transact', 'put b']);
+    },
+
+    async 'the command line shows a Java source as it does a built-in one'(t) {
+      const source = await newProbe(t, worker, SOURCE);
+      source.script('hello');
+      await source.awaitOffset(1);
+      const status = await runPenstock(t, ['status', source.name, '--url', worker.url]).ended;
+      assert.match(status.stdout, /RUNNING/);
+      assert.equal(status.code, 0, status.stdout + status.stderr);
+      assert.match((await runPenstock(t, ['tail', source.name, '--url', worker.url]).ended).stdout, /hello/);
     },
 
     async 'the methods that Kafka 4 has removed are still called'(t) {
@@ -179,7 +205,10 @@ for (const mode of ['disabled', 'enabled']) {
   test(`offsets have the JVM's bytes, and each kind of worker resumes from the other's (exactly-once ${mode})`, async (t) => {
     const settings = { 'exactly.once.source.support': mode, 'scheduled.rebalance.max.delay.ms': 0 };
     const first = await startWorker(t, settings);
-    const sources = [await newProbe(t, first, SOURCE, { 'float.partition': '' }), await newProbe(t, first, SOURCE, { 'no.partition': '' })];
+    const sources = [
+      await newProbe(t, first, SOURCE, { 'float.partition': '' }),
+      await newProbe(t, first, SOURCE, { 'no.partition': '' }),
+    ];
     const stored = async ({ name }) =>
       (await readTopic(`${first.group}-offsets`)).filter(({ key, value }) => key.includes(name) && value !== null);
     let worker = first;

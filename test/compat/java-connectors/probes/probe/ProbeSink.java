@@ -1,6 +1,7 @@
 package probe;
 
 import java.io.File;
+import java.lang.reflect.Field;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
@@ -9,10 +10,14 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
+import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
+import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.config.ConfigDef;
+import org.apache.kafka.common.serialization.ByteArraySerializer;
 import org.apache.kafka.connect.connector.Task;
 import org.apache.kafka.connect.errors.ConnectException;
 import org.apache.kafka.connect.errors.RetriableException;
@@ -122,8 +127,35 @@ public class ProbeSink extends SinkConnector {
         case "bad-copy" -> rejected.add(
             new SinkRecord(partition.topic(), partition.partition(), null, null, null, null, record.kafkaOffset()));
         case "bad-now" -> reportAndWait(record);
+        case "transact" -> commitLater(partition, record.originalKafkaOffset() + 1);
         case "pause" -> context.pause(paused = partition);
         default -> journal.misbehave(words[0]);
+      }
+    }
+
+    /** Commits an offset in a transaction that outlives the task, and ends once the file `gate` is there. */
+    private void commitLater(TopicPartition partition, long offset) {
+      Map<String, Object> config = Map.of(
+          "bootstrap.servers", journal.config().get("bootstrap"), "transactional.id", partition.topic());
+      var producer = new KafkaProducer<>(config, new ByteArraySerializer(), new ByteArraySerializer());
+      producer.initTransactions();
+      producer.beginTransaction();
+      producer.sendOffsetsToTransaction(Map.of(partition, new OffsetAndMetadata(offset)), consumer().groupMetadata());
+      new Thread(() -> {
+        while (!new File(journal.config().get("gate")).exists()) LockSupport.parkNanos(20_000_000);
+        producer.commitTransaction();
+        producer.close();
+      }).start();
+      journal.note("transaction open");
+    }
+
+    private Consumer<?, ?> consumer() {
+      try {
+        Field field = context.getClass().getDeclaredField("consumer");
+        field.setAccessible(true);
+        return (Consumer<?, ?>) field.get(context);
+      } catch (ReflectiveOperationException missing) {
+        throw new ConnectException(missing);
       }
     }
 
