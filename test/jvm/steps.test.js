@@ -205,6 +205,22 @@ describe('Java steps', { concurrency: true }, () => {
     assert.doesNotMatch(readFileSync(`/proc/${hostsOf(worker)[0]}/cmdline`, 'utf8'), /hunter2/);
   });
 
+  test('tail shows what a built-in or a Java converter reads in bytes that are not text', async (t) => {
+    for (const prefer of ['', 'IntegerConverter']) {
+      const { topic } = await runSource(t, ['7'], {
+        ...transforms({ type: 'Cast$Value', spec: 'int32' }),
+        'value.converter': 'IntegerConverter',
+        'penstock.java.prefer': prefer,
+      });
+      await awaitRecords(topic, 1);
+      await writeTopic(topic, [[null, '\0']]);
+      await eventually(async () => {
+        const { records } = await worker.expect(200, 'POST', `/penstock/connectors/${topic}/tail`, {});
+        assert.deepEqual(records.map(({ value }) => [value.content, value.decoded]), [['AAAABw==', '7'], ['AA==', undefined]]);
+      });
+    }
+  });
+
   test('a preview runs Java transforms, but no converter that may register a schema', async (t) => {
     const config = fileSource(scratchFiles(t)('lines', 'a\n'), {
       name: 'p',

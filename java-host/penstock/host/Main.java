@@ -62,7 +62,7 @@ public final class Main {
   private void serveControl() {
     control.serve("host.ping", (in, out) -> {
       for (Session session : sessions) {
-        if (session.hasStalled()) reportStuck(session, "spent longer than penstock.java.stall.timeout.ms on one record");
+        if (session.hasStalled()) reportStuck(session, "spent longer than penstock.java.stall.timeout.ms on a record");
       }
       out.int32(sessions.size());
     });

@@ -13,7 +13,8 @@ const FOLLOW_INTERVAL_MS = 1000;
 export const tail: ClientCommand = {
   help: `penstock tail [--follow] [--records N] [--topic TOPIC]... NAME
 
-Shows the latest committed records of a connector's topics, read through the worker.
+Shows the latest committed records of a connector's topics, read through the worker. Keys and values that are not
+text are shown as JSON, if the connector's converter can read them.
 
   -f, --follow    Goes on showing new records until Ctrl-C
   -n, --records N How many to begin with: ${DEFAULT_TAIL_RECORDS} by default, and at most 100

@@ -54,6 +54,7 @@ export function table(rows: readonly (readonly string[])[]): string[] {
 
 function shownText(shown: ShownBytes | null): string {
   if (shown === null) return 'null';
+  if (shown.decoded !== undefined) return shown.decoded;
   const rest = shown.truncated ? `... (${byteSize(shown.size)} in all)` : '';
   return `${shown.encoding === 'base64' ? 'base64:' : ''}${shown.content}${rest}`;
 }

@@ -100,8 +100,7 @@ export const schemas: Fields = {
   Plugin: object({
     class: text,
     type: oneOfTexts('sink', 'source', 'transformation', 'predicate', 'converter', 'header_converter'),
-    version: text,
-  }),
+  }, { version: text }),
   KeyDefinition: object({
     name: text,
     type: oneOfTexts('BOOLEAN', 'STRING', 'INT', 'SHORT', 'LONG', 'DOUBLE', 'LIST', 'CLASS', 'PASSWORD'),

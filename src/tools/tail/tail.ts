@@ -11,6 +11,7 @@ import {
 import { type ConnectorCall, connectorOf } from '../../runtime/calls/connector-calls.js';
 import { withTimeout } from '../../support/waiting.js';
 import { type SampleRecord, show } from '../sample-record.js';
+import { decodeSamples } from './decoding.js';
 
 /** Reading to the end waits for open transactions, which may stay open for long. */
 const READ_TIMEOUT_MS = 3000;
@@ -41,6 +42,7 @@ function sampleOf({ topic, partition, offset, timestamp, key, value, headers }: 
 class Tail implements TailPage {
   records: SampleRecord[] = [];
   readonly cursor: Record<string, string> = {};
+  readonly originals = new WeakMap<SampleRecord, FetchedRecord>();
   private bytes = 0;
 
   constructor(
@@ -106,7 +108,9 @@ class Tail implements TailPage {
     const { cursor, last } = this.request;
     for (const record of cursor ? records : records.slice(-last)) {
       if (this.isFull) return;
-      this.records.push(sampleOf(record));
+      const sample = sampleOf(record);
+      this.records.push(sample);
+      this.originals.set(sample, record);
       this.bytes += (record.key?.length ?? 0) + (record.value?.length ?? 0);
       this.cursor[partitionName(record)] = String(record.offset + 1n);
     }
@@ -122,5 +126,5 @@ export async function tail(call: ConnectorCall, config: Config, request: TailReq
   for (let first = 0; first < request.topics.length; first += TOPICS_AT_ONCE) {
     await Promise.all(request.topics.slice(first, first + TOPICS_AT_ONCE).map((topic) => page.read(topic)));
   }
-  return { records: page.records, cursor: page.cursor };
+  return { records: await decodeSamples(call, config, page.records, page.originals), cursor: page.cursor };
 }

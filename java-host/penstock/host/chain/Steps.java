@@ -61,8 +61,8 @@ final class Steps {
     @SuppressWarnings("unchecked")
     static PluginSpec of(Object spec) {
       Map<String, Object> fields = (Map<String, Object>) spec;
-      return new PluginSpec(
-          (String) fields.get("location"), (String) fields.get("className"), (Map<String, String>) fields.get("config"));
+      return new PluginSpec((String) fields.get("location"), (String) fields.get("className"),
+          (Map<String, String>) fields.get("config"));
     }
 
     <T> T start(Session session, Class<T> type, Consumer<T> configure) throws Exception {

@@ -28,7 +28,8 @@ final class Providers {
     LEASES.values().removeIf(lease -> lease.expiresAtNanos - System.nanoTime() <= 0);
     Lease lease = LEASES.get(request);
     if (lease != null) return lease.values;
-    ConfigData data = Plugins.within(Plugins.loader(location), () -> provider(request.provider).get(path, request.keys));
+    ClassLoader loader = Plugins.loader(location);
+    ConfigData data = Plugins.within(loader, () -> provider(request.provider).get(path, request.keys));
     if (data.ttl() != null && data.ttl() > 0) {
       LEASES.put(request, new Lease(data.data(), System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(data.ttl())));
     }

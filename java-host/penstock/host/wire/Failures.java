@@ -15,7 +15,8 @@ public final class Failures {
 
   /** Kafka has two classes of this name, and Connect retries both. */
   public static boolean isRetriable(Throwable failure) {
-    return failure instanceof RetriableException || failure instanceof org.apache.kafka.common.errors.RetriableException;
+    return failure instanceof RetriableException
+        || failure instanceof org.apache.kafka.common.errors.RetriableException;
   }
 
   /** For the worker's `readFailure`. */
