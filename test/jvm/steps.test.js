@@ -216,7 +216,13 @@ describe('Java steps', { concurrency: true }, () => {
       await writeTopic(topic, [[null, '\0']]);
       await eventually(async () => {
         const { records } = await worker.expect(200, 'POST', `/penstock/connectors/${topic}/tail`, {});
-        assert.deepEqual(records.map(({ value }) => [value.content, value.decoded]), [['AAAABw==', '7'], ['AA==', undefined]]);
+        assert.deepEqual(
+          records.map(({ value }) => [value.content, value.decoded]),
+          [
+            ['AAAABw==', '7'],
+            ['AA==', undefined],
+          ],
+        );
       });
     }
   });

@@ -43,11 +43,11 @@ function define(name: string, traits: SettingTraits, group: string | null, order
   };
 }
 
-/** A Java plugin's key under its prefix. Those of a transform or predicate join the group that Connect gives it. */
+/** A Java plugin's key under its prefix. Those of a transform or predicate join its group, which Connect counts from 0. */
 function embed(key: KeyDefinition, prefix: string, group: string | undefined, order: number): KeyDefinition {
   const named = { ...key, name: prefix + key.name, dependents: key.dependents.map((name) => prefix + name) };
   if (group === undefined) return named;
-  return { ...named, group: key.group === null ? group : `${group}: ${key.group}`, order_in_group: order };
+  return { ...named, group: key.group === null ? group : `${group}: ${key.group}`, order_in_group: order - 1 };
 }
 
 type Described = { readonly definition: KeyDefinition; readonly declared: Setting<unknown>; readonly keys: string[] };

@@ -59,7 +59,10 @@ export const schemas: Fields = {
   TaskState: object(taskState, { trace: text }),
   Status: statusWith(ref('TaskState')),
   Bytes: {
-    ...object({ encoding: oneOfTexts('text', 'base64'), content: text, size: integer }, { truncated: boolean, decoded: text }),
+    ...object(
+      { encoding: oneOfTexts('text', 'base64'), content: text, size: integer },
+      { truncated: boolean, decoded: text },
+    ),
     type: ['object', 'null'],
   },
   TableList: object({
@@ -97,10 +100,13 @@ export const schemas: Fields = {
     description: 'A key of the stored config that has no effect, and the setting that it resembles.',
   },
   Offsets: object({ offsets: listOf(object({ partition: offsetMap, offset: offsetMap })) }),
-  Plugin: object({
-    class: text,
-    type: oneOfTexts('sink', 'source', 'transformation', 'predicate', 'converter', 'header_converter'),
-  }, { version: text }),
+  Plugin: object(
+    {
+      class: text,
+      type: oneOfTexts('sink', 'source', 'transformation', 'predicate', 'converter', 'header_converter'),
+    },
+    { version: text },
+  ),
   KeyDefinition: object({
     name: text,
     type: oneOfTexts('BOOLEAN', 'STRING', 'INT', 'SHORT', 'LONG', 'DOUBLE', 'LIST', 'CLASS', 'PASSWORD'),

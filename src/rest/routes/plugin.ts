@@ -23,7 +23,11 @@ function listPlugins(call: Call, { catalog }: RestContext): Reply {
     a.className === b.className ? compareVersions(a.version, b.version) : a.className < b.className ? -1 : 1;
   const listed = kinds
     .flatMap((kind) => catalog.ofKind(kind).sort(byName))
-    .map(({ className, kind, version }) => ({ class: className, type: kind, ...(version !== NO_VERSION && { version }) }));
+    .map(({ className, kind, version }) => ({
+      class: className,
+      type: kind,
+      ...(version !== NO_VERSION && { version }),
+    }));
   // A built-in and a jar may have the same class and version.
   return ok(listed.filter((plugin, index) => !isDeepStrictEqual(plugin, listed[index - 1])));
 }

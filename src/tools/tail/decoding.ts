@@ -10,10 +10,15 @@ import type { SampleRecord, ShownBytes } from '../sample-record.js';
 /** This leaves time to start a JVM, or to ask a schema registry. */
 const DECODE_TIMEOUT_MS = 5000;
 
-const needsDecoding = (shown: ShownBytes | null): shown is ShownBytes => shown?.encoding === 'base64' && !shown.truncated;
+const needsDecoding = (shown: ShownBytes | null): shown is ShownBytes =>
+  shown?.encoding === 'base64' && !shown.truncated;
 
 /** A dead letter may well be one that the converter cannot read. */
-async function decode(pipeline: RecordPipeline, record: FetchedRecord, signal: AbortSignal): Promise<ConnectRecord | null> {
+async function decode(
+  pipeline: RecordPipeline,
+  record: FetchedRecord,
+  signal: AbortSignal,
+): Promise<ConnectRecord | null> {
   let decoded: ConnectRecord;
   try {
     decoded = pipeline.decode(record);
@@ -28,7 +33,9 @@ async function decode(pipeline: RecordPipeline, record: FetchedRecord, signal: A
 
 function withDecoded(sample: SampleRecord, { keySchema, key, valueSchema, value }: ConnectRecord): SampleRecord {
   const add = (shown: ShownBytes | null, ...read: Parameters<typeof toPlainJson>): ShownBytes | null =>
-    needsDecoding(shown) && !(read[0] instanceof Uint8Array) ? { ...shown, decoded: JSON.stringify(toPlainJson(...read)) } : shown;
+    needsDecoding(shown) && !(read[0] instanceof Uint8Array)
+      ? { ...shown, decoded: JSON.stringify(toPlainJson(...read)) }
+      : shown;
   return { ...sample, key: add(sample.key, key, keySchema), value: add(sample.value, value, valueSchema) };
 }
 
