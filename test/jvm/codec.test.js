@@ -121,6 +121,15 @@ test('equal schemas come back as one object, and endless new ones are forgotten 
   assert.equal(first.value.get('n'), 1);
 });
 
+test('equal headers come back as one array, also past a record that fails', async () => {
+  const valueSchema = schemas.struct([{ name: 'n', schema: schemas.primitive('int32') }]);
+  const [one, other] = ['one', 'other'].map((value) => [{ key: 'h', schema: null, value }]);
+  const record = (headers, n) => ({ ...BLANK, headers, valueSchema, value: new PlainStruct(valueSchema, [n]) });
+  const outcomes = await (await chainOf([]))([record(one, 1), record(other, 'bad'), record(other, 3), record([...other], 4), record([], 5)]);
+  assert.deepEqual(outcomes.map(({ headers }) => headers), [one, undefined, other, other, []]);
+  assert.equal(outcomes[2].headers, outcomes[3].headers);
+});
+
 test('a record that does not fit its schema fails alone', async () => {
   const valueSchema = schemas.struct([{ name: 'n', schema: schemas.primitive('int32') }]);
   const records = [1, 'one', 2 ** 40, 4].map((n) => ({

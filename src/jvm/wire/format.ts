@@ -32,3 +32,6 @@ export const SchemaId = { NONE: -1, SERIALIZED: -2, AS_DECLARED: -3 } as const;
 export const SERIALIZED: Schema = schemas.primitive('bytes', { optional: true, name: 'penstock.Serialized' });
 
 export const TWO_TO_32 = 2 ** 32;
+
+/** In place of the length of a record's headers, if they are those of the record before. */
+export const SAME_HEADERS = -1;

@@ -1,6 +1,7 @@
 import {
   Decimal,
   Float,
+  type Header,
   LazyStruct,
   type Schema,
   type StructSchema,
@@ -8,7 +9,7 @@ import {
   type ValueSink,
 } from '../../api/index.js';
 import { commonError } from '../../support/error-codes.js';
-import { SchemaId, SERIALIZED, Tag, TWO_TO_32 } from './format.js';
+import { SAME_HEADERS, SchemaId, SERIALIZED, Tag, TWO_TO_32 } from './format.js';
 
 /** The high half of an int64 that is a safe integer is smaller than this. */
 const MAX_SAFE_HIGH = 2 ** 21 - 1;
@@ -19,6 +20,7 @@ export class WireReader {
   position = 0;
   readonly view: DataView;
   private lastTopic = '';
+  private lastHeaders: readonly Header[] = [];
 
   constructor(
     readonly body: Buffer,
@@ -45,6 +47,11 @@ export class WireReader {
 
   int64(): bigint {
     return this.view.getBigInt64(this.advance(8));
+  }
+
+  /** An int64 as the nearest number. */
+  safeInteger(): number {
+    return this.int32() * TWO_TO_32 + (this.int32() >>> 0);
   }
 
   bytes(): Buffer | null {
@@ -122,6 +129,20 @@ export class WireReader {
   topic(): string {
     if (!this.bool()) this.lastTopic = this.string();
     return this.lastTopic;
+  }
+
+  /** Records in a row with equal headers get one array, which is then encoded once. */
+  headers(): readonly Header[] {
+    const length = this.int32();
+    if (length === SAME_HEADERS) return this.lastHeaders;
+    const headers: Header[] = [];
+    for (const end = this.position + length; this.position < end; ) {
+      const key = this.string();
+      const schema = this.schema();
+      headers.push({ key, schema, value: this.value(schema) });
+    }
+    this.lastHeaders = headers;
+    return headers;
   }
 
   /** Reads a length, and gives the position at which that many bytes end. */

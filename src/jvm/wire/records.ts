@@ -1,9 +1,7 @@
-import type { ConnectRecord, Header, SinkRecord } from '../../api/index.js';
+import type { ConnectRecord, SinkRecord } from '../../api/index.js';
 import { Tag } from './format.js';
 import type { WireReader } from './reader.js';
 import type { WireWriter } from './writer.js';
-
-const NO_HEADERS: readonly Header[] = [];
 
 /** For Java's `Records.readSource`. */
 export function writeRecord(out: WireWriter, record: ConnectRecord): void {
@@ -11,8 +9,8 @@ export function writeRecord(out: WireWriter, record: ConnectRecord): void {
   out.topic(record.topic).value(null, record.partition);
   if (record.timestamp === null) out.int8(Tag.NULL);
   else out.int8(Tag.INT64).int64(record.timestamp);
+  out.headers(record.headers);
   out.schemaAndValue(record.keySchema, record.key).schemaAndValue(record.valueSchema, record.value);
-  for (const { key, schema, value } of record.headers) out.string(key).schemaAndValue(schema, value);
   out.endLength(start);
 }
 
@@ -26,33 +24,23 @@ export function writeSinkRecord(out: WireWriter, record: SinkRecord): void {
 
 /** Reads what Java's `Records.write` wrote. */
 export function readRecord(reader: WireReader): ConnectRecord {
-  const end = reader.endOfLength();
+  reader.endOfLength();
   const topic = reader.topic();
   const partition = reader.value(null) as number | null;
-  const millis = reader.value(null);
+  const timestamp = reader.int8() === Tag.NULL ? null : reader.safeInteger();
+  const headers = reader.headers();
   const keySchema = reader.schema();
   const key = reader.value(keySchema);
   const valueSchema = reader.schema();
   const value = reader.value(valueSchema);
-  const headers = reader.position < end ? readHeaders(reader, end) : NO_HEADERS;
   return {
     topic,
     partition,
-    timestamp: millis === null ? null : Number(millis),
+    timestamp,
     keySchema,
     key,
     valueSchema,
     value,
     headers,
   };
-}
-
-function readHeaders(reader: WireReader, end: number): Header[] {
-  const headers: Header[] = [];
-  while (reader.position < end) {
-    const key = reader.string();
-    const schema = reader.schema();
-    headers.push({ key, schema, value: reader.value(schema) });
-  }
-  return headers;
 }

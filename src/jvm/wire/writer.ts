@@ -1,12 +1,11 @@
-import { Decimal, decimalScale, Float, type Schema, Struct, type Value, type ValueSink } from '../../api/index.js';
+import { Decimal, decimalScale, Float, type Header, type Schema, Struct, type Value, type ValueSink } from '../../api/index.js';
 import { parseFloat32 } from '../../api/values.js';
 import { jvmError } from '../error-codes.js';
-import { SchemaId, SERIALIZED, Tag, TWO_TO_32 } from './format.js';
+import { SAME_HEADERS, SchemaId, SERIALIZED, Tag, TWO_TO_32 } from './format.js';
 
 const INTEGER_TAGS: Partial<Record<Schema['type'], number>> = { int8: Tag.INT8, int16: Tag.INT16, int32: Tag.INT32 };
 /** Up to this length a loop copies faster than a call into Node. */
 const SHORT_COPY = 48;
-const MAX_SAFE_DIGITS = 15;
 const MINUS = 0x2d;
 const ZERO = 0x30;
 
@@ -20,6 +19,7 @@ export class WireWriter {
   private buffer: Buffer;
   private view: DataView;
   private lastTopic: string | null = null;
+  private lastHeaders: readonly Header[] | null = null;
   private readonly fieldSink = new FieldSink(this);
 
   /** `inDefinition` is for a schema's default, whose structs cannot name a schema that has no id yet. */
@@ -72,7 +72,11 @@ export class WireWriter {
     if (value === null) return this.int32(-1);
     const start = this.beginLength();
     this.claim(value.length > 1024 ? Buffer.byteLength(value) : 3 * value.length);
-    this.size = start + this.buffer.write(value, start);
+    const { buffer } = this;
+    let ascii = 0;
+    if (value.length <= SHORT_COPY)
+      for (; ascii < value.length && value.charCodeAt(ascii) < 0x80; ascii++) buffer[start + ascii] = value.charCodeAt(ascii);
+    this.size = start + (ascii === value.length ? ascii : buffer.write(value, start));
     return this.endLength(start);
   }
 
@@ -124,10 +128,26 @@ export class WireWriter {
     return isRepeated ? this.bool(true) : this.bool(false).string(topic);
   }
 
+  /** A shared array is written once, unless a Java plugin could change one of its values in place. */
+  headers(headers: readonly Header[]): this {
+    if (headers === this.lastHeaders) return this.int32(SAME_HEADERS);
+    const start = this.beginLength();
+    for (const { key, schema, value } of headers) this.string(key).schemaAndValue(schema, value);
+    const isImmutable = ({ schema, value }: Header): boolean => typeof value !== 'object' && !schema?.name;
+    this.lastHeaders = headers.every(isImmutable) ? headers : null;
+    return this.endLength(start);
+  }
+
+  /** Makes room at once for this many further bytes. */
+  expect(bytes: number): void {
+    this.size = this.claim(bytes);
+  }
+
   /** Takes back what was written since the writer had this size. */
   truncate(size: number): void {
     this.size = size;
     this.lastTopic = null;
+    this.lastHeaders = null;
   }
 
   /** Leaves room for the length of what follows, which `endLength` fills in. */
@@ -207,15 +227,12 @@ class FieldSink implements ValueSink {
   }
 
   integerText(bytes: Buffer, start: number, end: number): void {
-    if (end - start > MAX_SAFE_DIGITS) {
-      this.value(BigInt(bytes.toString('latin1', start, end)));
-      return;
-    }
     const isNegative = bytes[start] === MINUS;
     let magnitude = 0;
     for (let at = isNegative ? start + 1 : start; at < end; at++)
-      magnitude = magnitude * 10 + (bytes[at] as number) - ZERO;
-    this.integer(isNegative ? -magnitude : magnitude);
+      magnitude = magnitude * 10 + ((bytes[at] as number) - ZERO);
+    if (Number.isSafeInteger(magnitude)) this.integer(isNegative ? -magnitude : magnitude);
+    else this.value(BigInt(bytes.toString('latin1', start, end)));
   }
 
   floatText(bytes: Buffer, start: number, end: number): void {

@@ -22,6 +22,8 @@ import { writeRecord, writeSinkRecord } from '../../jvm/wire/records.js';
 import type { WireWriter } from '../../jvm/wire/writer.js';
 import { commonError } from '../../support/error-codes.js';
 
+const MAX_EXPECTED_BYTES = 1 << 20;
+
 /** Stands where a converter is in Java, whose chain takes and gives the bytes. */
 export const PASS_THROUGH: Required<Converter> = {
   encoder: () => (value) => value as Uint8Array | null,
@@ -53,6 +55,8 @@ export interface JavaStepsOptions {
 export class JavaSteps {
   private session: Promise<JavaSession> | null = null;
   private isClosed = false;
+  /** A guess from the last batch, so that a frame's buffer seldom has to grow. */
+  private bytesPerRecord = 0;
 
   constructor(
     private readonly steps: readonly JavaStep[],
@@ -79,7 +83,7 @@ export class JavaSteps {
     const session = await this.open();
     const unsent = new Map<number, StepFailure>();
     const write = (out: WireWriter): void => {
-      out.int32(from).int32(to);
+      out.int32(from).int32(to).expect(Math.min(records.length * this.bytesPerRecord, MAX_EXPECTED_BYTES));
       for (const [index, record] of records.entries()) {
         const start = out.size;
         try {
@@ -90,6 +94,7 @@ export class JavaSteps {
           unsent.set(index, new StepFailure(-1, error));
         }
       }
+      this.bytesPerRecord = Math.ceil((1.1 * out.size) / records.length);
     };
     const reply = await session.call('chain.apply', write, signal);
     return records.map((_, index) => unsent.get(index) ?? readOutcome(reply));

@@ -5,7 +5,6 @@ import org.apache.kafka.common.record.TimestampType;
 import org.apache.kafka.connect.connector.ConnectRecord;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.header.ConnectHeaders;
-import org.apache.kafka.connect.header.Header;
 import org.apache.kafka.connect.sink.SinkRecord;
 import org.apache.kafka.connect.source.SourceRecord;
 
@@ -19,9 +18,8 @@ public final class Records {
   /** Writes what sources' and sinks' records have in common, for the worker's `readRecord`. */
   public static void write(WireWriter out, ConnectRecord<?> record) {
     int start = out.beginLength();
-    out.topic(record.topic()).plain(record.kafkaPartition()).plain(record.timestamp());
+    out.topic(record.topic()).plain(record.kafkaPartition()).plain(record.timestamp()).headers(record.headers());
     out.schemaAndValue(record.keySchema(), record.key()).schemaAndValue(record.valueSchema(), record.value());
-    for (Header header : record.headers()) out.string(header.key()).schemaAndValue(header.schema(), header.value());
     out.endLength(start);
   }
 
@@ -54,16 +52,11 @@ public final class Records {
         String topic = in.topic();
         Integer partition = in.plain();
         Long timestamp = in.plain();
+        ConnectHeaders headers = in.headers();
         Schema keySchema = in.schema();
         Object key = in.value(keySchema);
         Schema valueSchema = in.schema();
         Object value = in.value(valueSchema);
-        ConnectHeaders headers = new ConnectHeaders();
-        while (in.isBefore(end)) {
-          String name = in.string();
-          Schema schema = in.schema();
-          headers.add(name, in.value(schema), schema);
-        }
         return new Parts(topic, partition, timestamp, keySchema, key, valueSchema, value, headers);
       } finally {
         in.skipTo(end);

@@ -23,5 +23,8 @@ final class Tag {
   static final int SERIALIZED = -2;
   static final int AS_DECLARED = -3;
 
+  /** In place of the length of a record's headers, if they are those of the record before. */
+  static final int SAME_HEADERS = -1;
+
   private Tag() {}
 }

@@ -15,12 +15,14 @@ import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.Struct;
 import org.apache.kafka.connect.data.Time;
 import org.apache.kafka.connect.data.Timestamp;
+import org.apache.kafka.connect.header.ConnectHeaders;
 
 /** Reads the body of one frame. */
 public final class WireReader {
   private final ByteBuffer buffer;
   private final Schema[] schemas;
   private String lastTopic;
+  private ConnectHeaders lastHeaders;
 
   WireReader(ByteBuffer buffer, Schema[] schemas) {
     this.buffer = buffer;
@@ -107,13 +109,27 @@ public final class WireReader {
     return lastTopic;
   }
 
+  /** Each record gets headers of its own, since transforms change them in place. */
+  ConnectHeaders headers() {
+    int length = int32();
+    if (length != Tag.SAME_HEADERS) {
+      lastHeaders = new ConnectHeaders();
+      for (int end = buffer.position() + length; isBefore(end); ) {
+        String name = string();
+        Schema schema = schema();
+        lastHeaders.add(name, value(schema), schema);
+      }
+    }
+    return new ConnectHeaders(lastHeaders);
+  }
+
   /** Reads a length, and gives the position at which that many bytes end. */
   int endOfLength() {
     int length = int32();
     return buffer.position() + length;
   }
 
-  boolean isBefore(int position) {
+  private boolean isBefore(int position) {
     return buffer.position() < position;
   }
 

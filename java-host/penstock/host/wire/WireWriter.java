@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
@@ -13,6 +14,7 @@ import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.Struct;
 import org.apache.kafka.connect.data.Time;
 import org.apache.kafka.connect.errors.DataException;
+import org.apache.kafka.connect.header.Header;
 
 /** Builds the body of one frame. One thread uses it at a time, and closes it once the frame is sent or given up. */
 public final class WireWriter implements AutoCloseable {
@@ -22,6 +24,8 @@ public final class WireWriter implements AutoCloseable {
   /** A struct's default is written within the definition of its schema, which has no id yet. */
   private boolean inDefinition;
   private String lastTopic;
+  private int lastHeadersStart;
+  private int lastHeadersEnd;
 
   public WireWriter(SentSchemas schemas) {
     this.schemas = schemas;
@@ -111,6 +115,20 @@ public final class WireWriter implements AutoCloseable {
     return isRepeated ? bool(true) : bool(false).string(topic);
   }
 
+  /** Headers that come out as the bytes of those before are taken back, so that the worker encodes them once. */
+  WireWriter headers(Iterable<Header> headers) {
+    int start = beginLength();
+    for (Header header : headers) string(header.key()).schemaAndValue(header.schema(), header.value());
+    byte[] bytes = buffer.array();
+    if (lastHeadersEnd > 0 && Arrays.equals(bytes, start, size(), bytes, lastHeadersStart, lastHeadersEnd)) {
+      buffer.position(start).putInt(start - 4, Tag.SAME_HEADERS);
+      return this;
+    }
+    lastHeadersStart = start;
+    lastHeadersEnd = size();
+    return endLength(start);
+  }
+
   /** Makes room at once for about this many bytes, and a little more. */
   public void expect(int bytes) {
     room(bytes + bytes / 4);
@@ -124,6 +142,7 @@ public final class WireWriter implements AutoCloseable {
   public void truncate(int size) {
     buffer.position(size);
     lastTopic = null;
+    lastHeadersEnd = 0;
   }
 
   /** Leaves room for the length of what follows, which {@link #endLength} fills in. */
