@@ -5,6 +5,7 @@ import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { blockWith } from '../docs/pages.js';
 import { uniqueName } from '../support/servers.js';
 import { awaitRecords } from '../support/topics.js';
 import { newCluster, STRING_CONVERTER, scratchFiles } from '../support/workers.js';
@@ -27,6 +28,8 @@ test("the guide's connector compiles, passes its checks, and runs beside broken 
   assert.ok(blockOf('ts').split('\n').length < 60);
   put('project/folder.penstock.mts', blockOf('ts'));
   put('project/folder.test.mjs', blockOf('js'));
+  for (const name of ['lines.penstock.mts', 'lines.test.mjs'])
+    put(`project/${name}`, blockWith('docs/plugins.md', `// ${name}`));
   mkdirSync(path('project/node_modules'));
   symlinkSync(ROOT, path('project/node_modules/penstock'));
   symlinkSync(join(ROOT, 'node_modules/@types'), path('project/node_modules/@types'));
@@ -35,7 +38,11 @@ test("the guide's connector compiles, passes its checks, and runs beside broken 
       cwd: path('project'),
       env: { PATH: process.env.PATH, TMPDIR: path('project') },
     });
-  await run(join(ROOT, 'node_modules/.bin/tsc'), GUIDE.match(/`tsc (.*?)`/s)[1].split(/\s+/));
+  await run(join(ROOT, 'node_modules/.bin/tsc'), [
+    ...GUIDE.match(/`tsc (.*?)`/s)[1].split(/\s+/),
+    'lines.penstock.mts',
+  ]);
+  assert.match((await run(process.execPath, ['--test', 'lines.test.mjs'])).stdout, /pass 9/);
   assert.match((await run(process.execPath, ['--test', 'folder.test.mjs'])).stdout, /pass 3/);
 
   put('plugins/node_modules/@example/shout/package.json', '{ "type": "module", "penstock": "./main.js" }');

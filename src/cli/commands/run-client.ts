@@ -5,14 +5,17 @@ import { printError } from '../terminal/output.js';
 import { apply } from './apply.js';
 import { type ClientCommand, DEFAULT_WAIT_SECONDS, wholeNumber } from './client-command.js';
 import { deadLetters } from './dead-letters.js';
+import { diff } from './diff.js';
 import { pause, remove, restart, resume, stop } from './lifecycle.js';
-import { offsets, tail } from './records.js';
+import { offsets } from './offsets.js';
+import { tail } from './records.js';
 import { snapshot } from './snapshot.js';
 import { list, status } from './status.js';
 
 export const CLIENT_COMMANDS: ReadonlyMap<string, ClientCommand> = new Map(
   Object.entries({
     apply,
+    diff,
     list,
     status,
     pause,
@@ -51,8 +54,6 @@ async function invoke(command: ClientCommand, args: readonly string[]): Promise<
   const [fewest, most] = command.operands;
   if (operands.length < fewest || operands.includes('')) throw new UsageError('An argument is missing.');
   if (operands.length > most) throw new UsageError('There are too many arguments.');
-  // A URL would read these as a step in its path.
-  if (operands.some((operand) => /^\.\.?$/.test(operand))) throw new UsageError('. and .. name no connector or file.');
   const api = new WorkerApi(values.url ?? (process.env.PENSTOCK_URL || DEFAULT_URL), process.env);
   const waitMs = 1000 * wholeNumber({ options: values }, 'wait', DEFAULT_WAIT_SECONDS);
   return command.run({ api, operands, options: values, json: values.json === true, waitMs });

@@ -7,14 +7,14 @@ import type { ConnectorState } from '../../storage/config-store.js';
 import { CONNECTOR_INSTANCE } from '../../storage/status-records.js';
 import type { TaskId } from '../../storage/task-id.js';
 import { lagMsOf, problemOf } from '../../support/task-report.js';
-import { withTimeout } from '../../support/waiting.js';
+import { Limiter, withTimeout } from '../../support/waiting.js';
 import type { ClusterContext } from '../context.js';
 import type { Herder } from '../herder/herder.js';
 import { type JobId, jobId } from '../job-id.js';
 import type { JobFailure } from '../jobs/job.js';
 import { workerIdOf } from '../peer-client.js';
 import { healthError } from './error-codes.js';
-import { Limiter, Probe, type Reading, type ReadOptions } from './probe.js';
+import { Probe, type Reading, type ReadOptions } from './probe.js';
 import { failureProblem, taskProblems } from './task-problems.js';
 import type { JobHealth, WorkerHealth } from './views.js';
 
@@ -161,10 +161,10 @@ export class OwnHealth {
   private async readTask(id: TaskId, probes: JobProbes, isSink: boolean, pace: Pace) {
     const longAgo = Date.now() - this.context.settings['penstock.task.stalled.after.ms'];
     const ask = (): Promise<TaskReport | null> => this.attempt(() => this.herder.taskReport(id));
-    const { value: report, since } = await probes.report.read(ask, PACES[pace].memory);
+    const { value: report, error, since } = await probes.report.read(ask, PACES[pace].memory);
     if (report) return { report, problems: taskProblems(report, deadLetterTopicOf(probes.config, isSink), longAgo) };
     const isSilent = report === undefined && since <= longAgo;
-    const message = "The task gives no report. Its own code, or another task's, keeps its thread busy.";
+    const message = `The task gives no report. ${messageOf(error ?? noAnswer())}`;
     return { report: null, problems: isSilent ? [problemOf(codes.TASK_STALLED, message, since)] : [] };
   }
 
