@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { Decimal, LazyStruct, PlainStruct, Struct, schemas } from 'penstock/api';
+import { Decimal, PlainStruct, schemas } from 'penstock/api';
 import { parseFloat32 } from '#src/api/values.js';
 import * as any from './arbitraries.js';
 import { json, simpleHeader, string, textOf } from './plugin.js';
+import { rebuild, WireStruct } from './wire-struct.js';
 
 const flag = fc.constantFrom('true', 'false');
 const config = fc.record({
@@ -12,56 +13,6 @@ const config = fc.record({
   'replace.null.with.default': flag,
   'decimal.format': fc.constantFrom('BASE64', 'NUMERIC'),
 });
-
-/** The text amid other bytes, as in a message from a database. */
-function slice(text) {
-  const bytes = Buffer.from(`1"${text}5e"`);
-  return [bytes, 2, bytes.length - 3];
-}
-
-/** Of two texts that are equally near, a database prints the even one, and `toPrecision` the larger. */
-function shortestText(value, type) {
-  if (Object.is(value, -0)) return '-0';
-  if (type === 'float64' || !Number.isFinite(value)) return String(value);
-  for (let digits = 1; ; digits++) {
-    const format = new Intl.NumberFormat('en', {
-      maximumSignificantDigits: digits,
-      roundingMode: 'halfEven',
-      useGrouping: false,
-    });
-    const text = format.format(value.toPrecision(60));
-    if (parseFloat32(text) === value) return String(Number(text));
-  }
-}
-
-class WireStruct extends LazyStruct {
-  constructor(schema, values, constantFields) {
-    super();
-    Object.assign(this, { schema, values, constantFields });
-  }
-
-  emit(index, sink) {
-    const value = this.values[index];
-    const { type } = this.schema.fields[index].schema;
-    const number = Number(value instanceof Decimal ? value.unscaled : type.startsWith('int') && value);
-    if (value === null) sink.value(null);
-    else if (type === 'string') sink.utf8(...slice(value));
-    else if (type.startsWith('float')) sink.floatText(...slice(shortestText(value, type)));
-    else if (type.startsWith('int') && index % 2 === 0 && Number.isSafeInteger(number)) sink.integer(number);
-    else if (type.startsWith('int')) sink.integerText(...slice(value));
-    else if (value instanceof Decimal && Number.isSafeInteger(number)) sink.unscaled(number);
-    else sink.value(value);
-  }
-}
-
-function rebuild(Kind, struct, constantFields) {
-  const values = struct.schema.fields.map((_, index) => struct.at(index));
-  return new Kind(
-    struct.schema,
-    values.map((value) => (value instanceof Struct ? rebuild(Kind, value, null) : value)),
-    constantFields,
-  );
-}
 
 /** Rows of one schema, in runs that each share some fields with their first row. */
 const table = any.structSchema(any.anySchema(1)).chain((generated) => {

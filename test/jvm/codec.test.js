@@ -6,7 +6,8 @@ import { readOutcome, StepFailure } from '#src/jvm/plugins/chain.js';
 import { SERIALIZED } from '#src/jvm/wire/format.js';
 import { writeRecord } from '#src/jvm/wire/records.js';
 import { catalog } from '#src/worker/catalog.js';
-import { anySchema, schemalessValue, signed, text, withValue } from '../converters/arbitraries.js';
+import { anySchema, schemalessValue, signed, structSchema, text, withValue } from '../converters/arbitraries.js';
+import { rebuild, WireStruct } from '../converters/wire-struct.js';
 import { startHosts } from './hosts.js';
 
 const SEED = { seed: Number(process.env.PENSTOCK_TEST_SEED ?? 20), numRuns: 150 };
@@ -105,6 +106,16 @@ test("Kafka's JsonConverter finds in a crossed value what the built-in one finds
   await fc.assert(property, SEED);
 });
 
+test('a lazy struct crosses as its decoded values do', async () => {
+  const cross = await chainOf([]);
+  const rows = withValue(structSchema(anySchema(1)).map((schema) => ({ ...schema, optional: false })));
+  const property = fc.asyncProperty(rows, async ({ schema, value }) => {
+    const [crossed] = await cross([{ ...BLANK, valueSchema: schema, value: rebuild(WireStruct, value, null) }]);
+    assert.deepEqual(canonical(crossed.value), canonical(value));
+  });
+  await fc.assert(property, SEED);
+});
+
 test('equal schemas come back as one object, and endless new ones are forgotten without a mix-up', async () => {
   const cross = await chainOf([]);
   const recordWith = (doc) => {
@@ -125,8 +136,17 @@ test('equal headers come back as one array, also past a record that fails', asyn
   const valueSchema = schemas.struct([{ name: 'n', schema: schemas.primitive('int32') }]);
   const [one, other] = ['one', 'other'].map((value) => [{ key: 'h', schema: null, value }]);
   const record = (headers, n) => ({ ...BLANK, headers, valueSchema, value: new PlainStruct(valueSchema, [n]) });
-  const outcomes = await (await chainOf([]))([record(one, 1), record(other, 'bad'), record(other, 3), record([...other], 4), record([], 5)]);
-  assert.deepEqual(outcomes.map(({ headers }) => headers), [one, undefined, other, other, []]);
+  const outcomes = await (await chainOf([]))([
+    record(one, 1),
+    record(other, 'bad'),
+    record(other, 3),
+    record([...other], 4),
+    record([], 5),
+  ]);
+  assert.deepEqual(
+    outcomes.map(({ headers }) => headers),
+    [one, undefined, other, other, []],
+  );
   assert.equal(outcomes[2].headers, outcomes[3].headers);
 });
 

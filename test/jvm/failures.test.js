@@ -61,6 +61,13 @@ test('a transform that hangs has its JVM ended, and its record is tried again', 
   assert.match(failuresOf('guilty').at(-1), /connector guilty spent longer than penstock\.java\.stall\.timeout\.ms/);
 });
 
+test('a JVM that is frozen is ended', async () => {
+  await expectArrival('guilty', 'warm', 'warm!');
+  process.kill(hostsOf(worker).at(-1), 'SIGSTOP');
+  await eventually(() => assert.match(worker.output(), /it did not answer for 4000 ms/));
+  await expectArrival('guilty', 'thawed', 'thawed!');
+});
+
 test('the JVMs end with a worker that is killed, and leave no socket behind', async () => {
   await expectArrival('neighbour', 'third', 'third!');
   const hosts = hostsOf(worker);

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { appendFileSync, readFileSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
 import { javaEnvironment } from '#scripts/stack/index.js';
+import { countsOf, create, verify } from '../repair/support.js';
 import { createDatabase, eventually, uniqueName } from '../support/servers.js';
 import { awaitRecords, createTopic, writeTopic } from '../support/topics.js';
 import { fileSource, postgresSource, runPenstock, STRING_CONVERTER, scratchFiles } from '../support/workers.js';
@@ -16,6 +17,7 @@ const HEADER = { type: 'InsertHeader', header: 'h', 'value.literal': 'abc' };
 let worker;
 before(async () => {
   worker = await startJavaWorker({
+    'offset.flush.interval.ms': 300,
     'config.providers': 'vault',
     'config.providers.vault.class': 'example.Issuer',
     'config.providers.vault.param.prefix': 'secret-',
@@ -203,6 +205,25 @@ describe('Java steps', { concurrency: true }, () => {
     await eventually(() => assert.match(worker.output(), /whispered/));
     assert.doesNotMatch(worker.output(), /secret-user/);
     assert.doesNotMatch(readFileSync(`/proc/${hostsOf(worker)[0]}/cmdline`, 'utf8'), /hunter2/);
+  });
+
+  test('verify takes rows through Java transforms', async (t) => {
+    const database = await createDatabase(t);
+    await database.query("CREATE TABLE t (id int PRIMARY KEY, note text); INSERT INTO t VALUES (1, 'a'), (2, 'b')");
+    const config = postgresSource(database, {
+      'penstock.java.prefer': 'RegexRouter,ReplaceField$Value',
+      ...transforms(
+        { type: 'RegexRouter', regex: '(.*)', replacement: '$1.routed' },
+        { type: 'ExtractNewRecordState', 'delete.tombstone.handling.mode': 'tombstone' },
+        { type: 'ReplaceField$Value', renames: 'note:text' },
+      ),
+    });
+    await create(t, worker, database.name, config);
+    const topic = `${database.name}.public.t.routed`;
+    await awaitRecords(topic, 2);
+    assert.deepEqual(countsOf(await verify(worker, database.name)), { t: [0, 0, 0] });
+    await writeTopic(topic, [['{"id":2}', '{"id":2,"text":"wrong"}']]);
+    assert.deepEqual(countsOf(await verify(worker, database.name)), { t: [0, 0, 1] });
   });
 
   test('tail shows what a built-in or a Java converter reads in bytes that are not text', async (t) => {

@@ -19,9 +19,11 @@ const REMEMBERED_LINES = 5;
 const MAX_TEMP_PATH_BYTES = 64;
 const OUT_OF_MEMORY = /^Terminating due to java\.lang\.OutOfMemoryError/;
 
-/** The smallest collector, on a heap that starts small and is given back. The JVM's own default takes far more memory. */
-const DEFAULT_FLAGS = ['-Xms16m', '-XX:+ExitOnOutOfMemoryError', '-XX:-UsePerfData', '-Djava.awt.headless=true'];
+const DEFAULT_FLAGS = ['-XX:+ExitOnOutOfMemoryError', '-XX:-UsePerfData', '-Djava.awt.headless=true'];
+/** It takes the least memory and CPU time, and the host has no heartbeat that a pause could miss. */
 const DEFAULT_COLLECTOR = ['-XX:+UseSerialGC'];
+/** Enough for a batch's records to be collected while young. Only the pages that are used take memory. */
+const FIRST_HEAP_MB = 128;
 
 export interface HostSettings {
   readonly heapMb: number;
@@ -84,7 +86,8 @@ export class HostProcess {
     // Options may hold a key store's password, and every user can read a command line.
     const options = [...DEFAULT_FLAGS, ...collector, ...jvmOptions, '-cp', [classes, ...kafkaJars].join(delimiter)];
     writeFileSync(this.optionsFile, options.map((option) => `"${option.replace(/["\\]/g, '\\$&')}"\n`).join(''));
-    const args = [`-Xmx${heapMb}m`, `@${this.optionsFile}`, 'penstock.host.Main', this.socket, String(stopTimeoutMs)];
+    const heap = [`-Xms${Math.min(FIRST_HEAP_MB, heapMb)}m`, `-Xmx${heapMb}m`];
+    const args = [...heap, `@${this.optionsFile}`, 'penstock.host.Main', this.socket, String(stopTimeoutMs)];
     // In a process group of its own, Ctrl-C does not reach it before the worker has stopped its tasks.
     this.child = spawn(java, args, { detached: true });
     this.child.stdin.on('error', () => {});

@@ -1,4 +1,13 @@
-import { Decimal, decimalScale, Float, type Header, type Schema, Struct, type Value, type ValueSink } from '../../api/index.js';
+import {
+  Decimal,
+  decimalScale,
+  Float,
+  type Header,
+  type Schema,
+  Struct,
+  type Value,
+  type ValueSink,
+} from '../../api/index.js';
 import { parseFloat32 } from '../../api/values.js';
 import { jvmError } from '../error-codes.js';
 import { SAME_HEADERS, SchemaId, SERIALIZED, Tag, TWO_TO_32 } from './format.js';
@@ -75,7 +84,8 @@ export class WireWriter {
     const { buffer } = this;
     let ascii = 0;
     if (value.length <= SHORT_COPY)
-      for (; ascii < value.length && value.charCodeAt(ascii) < 0x80; ascii++) buffer[start + ascii] = value.charCodeAt(ascii);
+      for (; ascii < value.length && value.charCodeAt(ascii) < 0x80; ascii++)
+        buffer[start + ascii] = value.charCodeAt(ascii);
     this.size = start + (ascii === value.length ? ascii : buffer.write(value, start));
     return this.endLength(start);
   }

@@ -83,7 +83,10 @@ export class JavaSteps {
     const session = await this.open();
     const unsent = new Map<number, StepFailure>();
     const write = (out: WireWriter): void => {
-      out.int32(from).int32(to).expect(Math.min(records.length * this.bytesPerRecord, MAX_EXPECTED_BYTES));
+      out
+        .int32(from)
+        .int32(to)
+        .expect(Math.min(records.length * this.bytesPerRecord, MAX_EXPECTED_BYTES));
       for (const [index, record] of records.entries()) {
         const start = out.size;
         try {

@@ -58,8 +58,9 @@ export async function verify(
   if (!connector?.openLiveSource)
     throw toolError.VERIFY_UNSUPPORTED(`${plugin.className} cannot list its rows for a comparison.`);
   const trip = await RoundTrip.create(environment, config, log, signal);
-  const live = await connector.openLiveSource(config, own);
+  let live: LiveSource | undefined;
   try {
+    live = await connector.openLiveSource(config, own);
     requireKnownColumns(request, live);
     const usualWaitMs = 2 * environment.settings['offset.flush.interval.ms'] + LAG_ALLOWANCE_MS;
     const waitMs = request.waitSeconds === null ? usualWaitMs : 1000 * request.waitSeconds;
@@ -80,6 +81,7 @@ export async function verify(
     }));
     return reportOf({ ...found, topics }, sink !== null);
   } finally {
-    await live.close?.();
+    trip.pipeline.close();
+    await live?.close?.();
   }
 }

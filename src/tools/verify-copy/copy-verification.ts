@@ -10,7 +10,6 @@ import { TopicScan } from '../topic-scan.js';
 import { countDifferences, hasDifferences, newTally } from '../verify/findings.js';
 import { likelyTopic } from '../verify/probe.js';
 import type { TopicFindings, VerifyFindings } from '../verify/report.js';
-import { refuseJava } from '../verify/round-trip.js';
 import type { VerificationContext } from '../verify/source-link.js';
 import { requireKnownTopics } from '../verify/topic-verification.js';
 import type { Comparison, CopyContext } from './comparison.js';
@@ -192,9 +191,13 @@ class CopyVerification {
 }
 
 /** The tables whose topics the sink reads. */
-function topicsRead({ source, trip, request }: VerificationContext, config: Config): Map<LiveTable, string> {
+async function topicsRead(
+  { source, trip, request }: VerificationContext,
+  config: Config,
+): Promise<Map<LiveTable, string>> {
   const { topics: listed, 'topics.regex': pattern } = sinkSettings.read(config);
-  const all = source.live.tables.map((table): [LiveTable, string] => [table, likelyTopic(trip, table)]);
+  const all: [LiveTable, string][] = [];
+  for (const table of source.live.tables) all.push([table, await likelyTopic(trip, table)]);
   requireKnownTopics(request.topics, [...new Set(all.map(([, topic]) => topic))]);
   const isRead = (topic: string): boolean => (pattern ? pattern.test(topic) : listed.includes(topic));
   const unread = request.topics.find((topic) => !isRead(topic));
@@ -218,17 +221,18 @@ export async function verifyCopy(
   if (!connector) throw toolError.VERIFY_UNSUPPORTED(`${name} is not a sink, and so has no copy.`);
   if (!connector.openCopy)
     throw toolError.VERIFY_UNSUPPORTED(`${plugin.className} cannot read its destination for a comparison.`);
-  const topics = topicsRead(context, config);
+  const topics = await topicsRead(context, config);
   const kafka = new ConnectorKafkaClients(environment, config, `${name}-verify`, own.log);
+  let pipeline: RecordPipeline | undefined;
   try {
     const groupId = consumerSettings.read(kafka.consumerConfig)['group.id'];
     const consumerGroup = `${await new Admin(kafka.consumerClient).clusterId(own.signal)}/${groupId}`;
-    const pipeline = await RecordPipeline.create(environment, config, own.log, { isSink: true });
-    refuseJava(pipeline);
+    pipeline = await RecordPipeline.create(environment, config, own.log, { isSink: true });
+    const stages = context.trip.java.stagesOf(pipeline);
     const copy = await connector.openCopy(config, { ...own, connectorName: name, consumerGroup });
     const sink = { name, kafka, group: new GroupOffsets(kafka.consumerClient, groupId) };
     const verification = new CopyVerification(
-      { ...context, path: new SinkPath(context.trip, pipeline, copy) },
+      { ...context, path: new SinkPath(context.trip, pipeline, stages, copy) },
       sink,
       topics,
     );
@@ -237,6 +241,7 @@ export async function verifyCopy(
       return copy.close();
     });
   } finally {
+    pipeline?.close();
     await kafka.close();
   }
 }

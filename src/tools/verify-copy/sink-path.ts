@@ -1,5 +1,6 @@
 import { type ConnectRecord, DataError, type LiveCopy, type Placement, type SinkRecord } from '../../api/index.js';
 import type { RecordPipeline } from '../../runtime/pipeline/record-pipeline.js';
+import type { Step } from '../../runtime/pipeline/steps.js';
 import { alteredFields, traceStages } from '../verify/alterations.js';
 import { readValue } from '../verify/change.js';
 import type { RoundTrip } from '../verify/round-trip.js';
@@ -9,11 +10,12 @@ export class SinkPath {
   constructor(
     private readonly trip: RoundTrip,
     private readonly sink: RecordPipeline,
+    private readonly sinkStages: readonly Step[],
     readonly copy: LiveCopy,
   ) {}
 
   get hasTransforms(): boolean {
-    return this.trip.pipeline.stages.length + this.sink.stages.length > 0;
+    return this.trip.stages.length + this.sinkStages.length > 0;
   }
 
   /** Null if the record is dropped on the way. `onAltered` hears who changes which field. */
@@ -23,13 +25,13 @@ export class SinkPath {
   ): Promise<Placement | null> {
     let arrived: SinkRecord | null = null;
     await this.trip.forEach([original], () => {
-      const sent = traceStages(original, this.trip.pipeline.stages, onAltered);
+      const sent = traceStages(original, this.trip.stages, onAltered);
       if (!sent) return;
       const read = this.convert(sent);
       for (const field of alteredFields(readValue(sent.value).row, readValue(read.value).row)) {
         onAltered(field, "The source's or the sink's value converter");
       }
-      const transformed = traceStages(read, this.sink.stages, onAltered);
+      const transformed = traceStages(read, this.sinkStages, onAltered);
       arrived = transformed && { ...transformed, origin: read.origin };
     });
     return arrived && this.copy.locate(arrived);

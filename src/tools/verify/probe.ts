@@ -90,7 +90,7 @@ function shapeOf({ samples }: LiveTable, send: Send): RowShape {
 }
 
 async function tryStages(trip: RoundTrip, table: LiveTable, stageCount: number): Promise<RowShape | ConnectError> {
-  const stages = trip.pipeline.stages.slice(0, stageCount);
+  const stages = trip.stages.slice(0, stageCount);
   const shapes: RowShape[] = [];
   try {
     const send: Send = (record) => {
@@ -105,20 +105,22 @@ async function tryStages(trip: RoundTrip, table: LiveTable, stageCount: number):
   }
 }
 
-export function likelyTopic({ pipeline }: RoundTrip, { samples: [{ read }] }: LiveTable): string {
-  try {
-    return (pipeline.transform(read) ?? read).topic;
-  } catch {
-    return read.topic;
-  }
+export async function likelyTopic(trip: RoundTrip, { samples: [{ read }] }: LiveTable): Promise<string> {
+  let { topic } = read;
+  const route = (): void => {
+    topic = (trip.pipeline.transform(read, trip.stages) ?? read).topic;
+  };
+  // A sample that a transform refuses stays with its own topic.
+  await trip.forEach([read], route).catch(() => {});
+  return topic;
 }
 
 /** Sends sample events through the transforms and converters, so that verify need not know any of them by name. */
 export async function probe(trip: RoundTrip, table: LiveTable): Promise<RowShape | ComparisonObstacle> {
-  const { stages } = trip.pipeline;
+  const { stages } = trip;
   const outcome = await tryStages(trip, table, stages.length);
   if (!(outcome instanceof ConnectError)) return outcome;
-  const topic = likelyTopic(trip, table);
+  const topic = await likelyTopic(trip, table);
   if (table.samples[0].read.key === null && keyFieldsOf(table).length === 0)
     return { topic, reason: `${table.name} has no key to compare it by.` };
   let passed = stages.length - 1;

@@ -2,8 +2,9 @@ import type { Config, ConnectRecord, Logger, Value } from '../../api/index.js';
 import { chosenConverter, type WorkerEnvironment } from '../../config/effective/environment.js';
 import { runtimeError } from '../../runtime/error-codes.js';
 import { RecordPipeline } from '../../runtime/pipeline/record-pipeline.js';
-import { toolError } from '../error-codes.js';
+import type { Step } from '../../runtime/pipeline/steps.js';
 import { changeOf, type TopicChange } from './change.js';
+import { JavaTransforms } from './java-transforms.js';
 
 const MAX_RETRY_DELAY_MS = 5000;
 const ROLES = ['key', 'value'] as const;
@@ -21,20 +22,24 @@ function readOnlyConfig(environment: WorkerEnvironment, connector: Config): Conf
   return config;
 }
 
-/** Closes the pipeline, which only its Java steps would miss. */
-export function refuseJava(pipeline: RecordPipeline): void {
-  const inJava = pipeline.batched?.steps.find(({ java }) => java);
-  pipeline.close();
-  if (inJava) throw toolError.NOT_COMPARABLE(`${inJava.alias} runs a Java plugin, which makes comparison impossible.`);
-}
-
 /** Takes a record through the connector's pipeline and back out of its bytes, as a consumer would, without Kafka. */
 export class RoundTrip {
+  readonly java = new JavaTransforms();
+  readonly stages: readonly Step[];
+
   private constructor(
     readonly pipeline: RecordPipeline,
     private readonly signal: AbortSignal,
-  ) {}
+  ) {
+    this.stages = this.java.stagesOf(pipeline);
+    for (const role of ROLES) {
+      if (pipeline.converters[role].decode) continue;
+      const converter = `The ${role} converter ${pipeline.choices[role].className}`;
+      throw runtimeError.CONVERTER_CANNOT_READ(`${converter} makes comparison impossible: it cannot read records.`);
+    }
+  }
 
+  /** The caller closes its pipeline. */
   static async create(
     environment: WorkerEnvironment,
     config: Config,
@@ -42,17 +47,16 @@ export class RoundTrip {
     signal: AbortSignal,
   ): Promise<RoundTrip> {
     const pipeline = await RecordPipeline.create(environment, readOnlyConfig(environment, config), log);
-    refuseJava(pipeline);
-    for (const role of ROLES) {
-      if (pipeline.converters[role].decode) continue;
-      const converter = `The ${role} converter ${pipeline.choices[role].className}`;
-      throw runtimeError.CONVERTER_CANNOT_READ(`${converter} makes comparison impossible: it cannot read records.`);
+    try {
+      return new RoundTrip(pipeline, signal);
+    } catch (error) {
+      pipeline.close();
+      throw error;
     }
-    return new RoundTrip(pipeline, signal);
   }
 
   /** Null if one of the transforms drops the record. */
-  send(original: ConnectRecord, stages = this.pipeline.stages): TopicChange | null {
+  send(original: ConnectRecord, stages = this.stages): TopicChange | null {
     const record = this.pipeline.transform(original, stages);
     return record && this.convert(record);
   }
@@ -70,13 +74,14 @@ export class RoundTrip {
     return changeOf(topic, decode('key', key), decode('value', value));
   }
 
-  /** Calls `work` for each item, and again for one that had to wait for a converter. */
+  /** Calls `work` for each item, and again for one that had to wait for a converter or for Java. */
   async forEach<Item>(items: readonly Item[], work: (item: Item) => void): Promise<void> {
     for (const item of items) {
+      const attempt = this.java.repeatable(() => work(item));
       try {
-        work(item);
+        attempt();
       } catch (error) {
-        const outcome = await this.pipeline.convertWhenReady(error, () => work(item), this.signal);
+        const outcome = await this.pipeline.convertWhenReady(error, attempt, this.signal);
         if ('error' in outcome) throw outcome.error;
       }
     }

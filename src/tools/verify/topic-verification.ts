@@ -276,7 +276,7 @@ class TopicVerification {
   ): { key: string | null; cells: ComparedCell[] } {
     const { trip } = this.context;
     const altered: [field: string, culprit: string][] = [];
-    const transformed = traceStages(record, trip.pipeline.stages, (field, culprit) => altered.push([field, culprit]));
+    const transformed = traceStages(record, trip.stages, (field, culprit) => altered.push([field, culprit]));
     if (transformed?.topic !== compared.topic)
       throw toolError.NOT_COMPARABLE('it is dropped, or goes to another topic.');
     const change = trip.convert(transformed);
