@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { test } from 'node:test';
+import { javaLocations } from '#src/jvm/catalog/discovery.js';
 import { jvmOptionsOf } from '#src/jvm/host/installation.js';
-import { javaLocations } from '#src/jvm/plugins/discovery.js';
 import { installedCatalog, installPlugins } from '#src/worker/catalog.js';
 import { scratchFiles } from '../support/workers.js';
 

@@ -8,6 +8,7 @@ import {
 } from '../../api/index.js';
 import { JavaSettings, type KeyDefinition, type KeyValue } from '../../jvm/plugins/settings.js';
 import { hasPlaceholder } from '../plugins/placeholders.js';
+import { PREFER_JAVA_KEY } from '../plugins/plugin-catalog.js';
 import { type ConfigInspection, type ConfigSection, commonSettings } from './inspection.js';
 
 export type { KeyDefinition };
@@ -59,7 +60,9 @@ function describeSections(sections: readonly ConfigSection[], config: Config): M
     const javaKeys = new Map(settings instanceof JavaSettings ? settings.keys.map((key) => [key.name, key]) : []);
     for (const [key, declared] of Object.entries(settings.declarations)) {
       const name = prefix + key;
-      if (described.has(name) || (sparse && config[name] === undefined)) continue;
+      // Connect has no such key, and its routes get nothing extra.
+      const isOnlyIfSet = sparse || name === PREFER_JAVA_KEY;
+      if (described.has(name) || (isOnlyIfSet && config[name] === undefined)) continue;
       const group = sparse ? null : (sectionGroup ?? declared.traits.group ?? null);
       const order = (groupSizes.get(group) ?? 0) + 1;
       groupSizes.set(group, order);

@@ -2,7 +2,6 @@ import {
   type Config,
   messageOf,
   type Report,
-  RetriableError,
   type SinkAssignment,
   type SinkCommit,
   type SinkConnector,
@@ -90,11 +89,7 @@ class JavaSinkTask implements SinkTask, RunsInHost {
     } catch (error) {
       const retryAfterMs = this.timeoutMs;
       if (!isRetriable(error) || retryAfterMs === undefined) throw error;
-      throw new RetriableError(messageOf(error), {
-        ...jvmError.codes.JAVA_PLUGIN_RETRYING,
-        cause: error,
-        retryAfterMs,
-      });
+      throw jvmError.JAVA_PLUGIN_RETRYING(messageOf(error), { cause: error, retryAfterMs });
     } finally {
       this.timeoutMs = undefined;
     }

@@ -1,7 +1,7 @@
 import type { Config, Logger, Metric, OffsetMap, SourceOffset, TaskReport } from '../../api/index.js';
 import type { KeyDefinition } from '../../config/validation/descriptions.js';
 import type { MisspelledKey } from '../../config/validation/misspelled-keys.js';
-import type { JavaScan } from '../../jvm/plugins/discovery.js';
+import type { JavaScan } from '../../jvm/catalog/discovery.js';
 import type { TaskId } from '../../storage/task-id.js';
 import type { Progress } from '../calls/operations.js';
 import type { ExternalPlugin } from '../plugins/plugin-module.js';

@@ -5,7 +5,7 @@ import { withTimeout } from '../../support/waiting.js';
 import { jvmError } from '../error-codes.js';
 import type { JavaHosts } from '../host/hosts.js';
 import { JavaSession } from '../host/session.js';
-import type { JavaPlugin } from './java-plugin.js';
+import type { JavaPlugin } from '../plugins/java-plugin.js';
 
 const JAVA_FILE = /\.(jar|zip|class)$/i;
 const ARCHIVE = /\.(jar|zip)$/i;

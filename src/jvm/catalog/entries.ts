@@ -1,8 +1,8 @@
 import type { Config, ConfigProvider, PluginEntry } from '../../api/index.js';
 import { commonError } from '../../support/error-codes.js';
 import type { JavaAccess, WriteBody } from '../host/session.js';
-import type { JavaOrigin, JavaPlugin } from './java-plugin.js';
-import { askPlugin, JavaSettings } from './settings.js';
+import type { JavaOrigin, JavaPlugin } from '../plugins/java-plugin.js';
+import { askPlugin, JavaSettings } from '../plugins/settings.js';
 
 /** The keys of one path are fetched in one call, as Connect does, since a user and a password may be issued together. */
 function javaProvider(plugin: JavaPlugin, access: JavaAccess, config: Config): ConfigProvider {
