@@ -78,12 +78,9 @@ export class TableReader implements PollingReader {
     }
     if (this.reconciler && Date.now() >= this.reconciler.dueAt) yield* this.reconcile(scanner, this.reconciler);
     yield* this.serveRequests(scanner);
+    yield* this.storeAnswers();
     for await (const rows of this.snapshots.readPage(scanner)) yield* this.sendAgain(scanner, rows);
-    if (this.requests.awaitsStore || this.snapshots.hasUnstoredOutcome) {
-      yield { ...this.batch([]), storeNow: true };
-      this.requests.stored();
-      this.snapshots.outcomesStored();
-    }
+    yield* this.storeAnswers();
     const before = this.lastOffset;
     const last = this.batch([]);
     if (this.lastOffset !== before || last.state?.length) yield last;
@@ -137,6 +134,13 @@ export class TableReader implements PollingReader {
         requests.fail(work, error);
       }
     }
+  }
+
+  private *storeAnswers(): Generator<SourceBatch> {
+    if (!this.requests.awaitsStore && !this.snapshots.hasUnstoredOutcome) return;
+    yield { ...this.batch([]), storeNow: true };
+    this.requests.stored();
+    this.snapshots.outcomesStored();
   }
 
   /** One session reads all of a table's records in turn, so these rows are no older than any that have been sent. */
