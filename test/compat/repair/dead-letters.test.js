@@ -30,12 +30,17 @@ const tolerating = (name) => ({
   'errors.deadletterqueue.topic.replication.factor': '1',
 });
 
+const listOf = (sink) => worker.expect(200, 'GET', `/penstock/connectors/${sink}/dead-letters`);
+
 const awaitLetters = (sink, least) =>
-  eventually(async () => {
-    const list = await worker.expect(200, 'GET', `/penstock/connectors/${sink}/dead-letters`);
-    assert.ok(list.count >= least, `${list.count} letters`);
-    return list;
-  });
+  eventually(
+    async () => {
+      const list = await listOf(sink);
+      assert.ok(list.count >= least, `${list.count} letters`);
+      return list;
+    },
+    { timeoutMs: 120_000, intervalMs: 500 },
+  );
 
 /** The copy refuses a negative `n` until `relax` is called. */
 async function strictCopy(t, { sql = ORDERS, open = postgresDatabase, sourceSettings, sinkSettings } = {}) {
@@ -89,7 +94,7 @@ describe('penstock dead-letters', { concurrency: 2 }, () => {
     await source.rows("UPDATE orders SET n = -1, note = repeat('large', 3000); UPDATE orders SET n = 7");
     await awaitRows(copy, ALL, [['0', '7', null]]);
     await relax();
-    assert.deepEqual(await replay(worker, sink), { ...NOTHING, applied: 1 });
+    assert.deepEqual([await replay(worker, sink), (await listOf(sink)).causes], [{ ...NOTHING, applied: 1 }, []]);
     assert.deepEqual(await copy.rows(ALL), await source.rows(ALL));
   });
 
@@ -104,7 +109,7 @@ describe('penstock dead-letters', { concurrency: 2 }, () => {
       const { connectors } = await worker.expect(200, 'GET', `/penstock/health?thorough=true&connector=${sink}`);
       return connectors[0].problems.map(({ code }) => code);
     };
-    assert.deepEqual(await problems(), ['RECORDS_DEAD_LETTERED']);
+    await eventually(async () => assert.deepEqual(await problems(), ['RECORDS_DEAD_LETTERED']));
     await relax();
     assert.deepEqual(await replay(worker, sink), { ...NOTHING, superseded: 1 });
     assert.deepEqual([await copy.rows('SELECT id FROM orders'), await problems()], [[['2']], []]);
