@@ -105,6 +105,13 @@ test('configs in files, and their secrets', async (t) => {
     );
     assert.deepEqual(await names(), ['a']);
     assert.equal((await admin.expect(200, 'GET', '/connectors/a/config'))['api.token'], 'second-secret');
+
+    await admin.expect(201, 'POST', '/connectors', { name: 'größe', config, initial_state: 'STOPPED' });
+    file('größe.json'.normalize('NFD'), JSON.stringify(config));
+    assert.match(
+      await penstock(1, 'apply', '--prune', file('')),
+      /Nothing was changed.*accents are encoded another way/s,
+    );
   });
 
   await t.test(

@@ -47,8 +47,13 @@ async function planChange(api: WorkerApi, connector: FiledConnector, isJvm: bool
   return { ...connector, ...diff, ...(isStale && { action: 'restarted' }) };
 }
 
-function fileProblem({ name, config }: FiledConnector): string | null {
+/** `stored` has the names of the cluster's connectors, by their composed forms. */
+function fileProblem({ name, config }: FiledConnector, stored: ReadonlyMap<string, string[]>): string | null {
   if (!config['connector.class']?.trim()) return 'connector.class is missing.';
+  // macOS may write ö as two characters, and the connector of that name would start with no offsets.
+  if (stored.get(name.normalize())?.includes(name) === false) {
+    return `The name ${name} looks like a stored connector's, but its accents are encoded another way. Copy the name from penstock list.`;
+  }
   return config.name === name ? null : `The connector has two names, ${name} and ${config.name}. Keep one.`;
 }
 
@@ -63,15 +68,21 @@ export function naming<T>({ path }: FiledConnector, request: Promise<T>): Promis
 export async function readPlan({ api, operands, options }: Invocation): Promise<Plan> {
   const { connectors: given, passedOver } = await readConnectorFiles(operands);
   const connectors = given.map((one) => ({ ...one, config: { name: one.name, ...one.config } }));
-  const problems = connectors.flatMap((one) => (fileProblem(one) ? `${one.path}: ${fileProblem(one)}` : []));
+  const stored = await api.json<string[]>('GET', '/connectors');
+  const byForm = new Map<string, string[]>();
+  for (const name of stored) byForm.set(name.normalize(), [...(byForm.get(name.normalize()) ?? []), name]);
+  const problems = connectors.flatMap((one) => {
+    const problem = fileProblem(one, byForm);
+    return problem ? `${one.path}: ${problem}` : [];
+  });
   if (problems.length > 0) throw cliError.REQUEST_REFUSED(['Nothing was changed.', ...problems].join('\n'));
   const { commit } = await api.json<{ commit?: string }>('GET', '/');
   const isJvm = !commit?.startsWith('penstock');
   const changes: PlannedChange[] = [];
   for (const connector of connectors) changes.push(await naming(connector, planChange(api, connector, isJvm)));
   const filed = new Set(connectors.map(({ name }) => name));
-  const stored = options.prune ? await api.json<string[]>('GET', '/connectors') : [];
-  return { isJvm, changes, pruned: stored.filter((name) => !filed.has(name)).sort(), passedOver };
+  const pruned = options.prune ? stored.filter((name) => !filed.has(name)).sort() : [];
+  return { isJvm, changes, pruned, passedOver };
 }
 
 /** Quotes a value whose ends could not otherwise be seen. */

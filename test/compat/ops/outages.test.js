@@ -69,7 +69,7 @@ test('the connectors of a frozen or killed worker are not shown as running', asy
   assert.match(await commandLine(t, { PENSTOCK_URL: leader.url })(1, 'status', name), /task 0 {2}UNREACHABLE/);
 });
 
-test('on two workers, a sink takes up a new password and is rewound through the follower', async (t) => {
+test('on two workers, a sink takes up a new password, names who locks its rows, and is rewound through the follower', async (t) => {
   const server = await startPostgres({ hba: 'host all writer 127.0.0.1/32 scram-sha-256' });
   t.after(() => server.stop());
   const db = await createDatabase(t, { url: server.url });
@@ -121,8 +121,33 @@ test('on two workers, a sink takes up a new password and is rewound through the 
   await follower.expect(204, 'POST', `/connectors/${name}/restart`);
   await eventually(async () => assert.equal(await changed(leader), false));
 
+  await db.query(`BEGIN; SELECT FROM ${name} FOR UPDATE`);
+  await write(0);
+  await eventually(async () => {
+    const { connectors } = await follower.expect(200, 'GET', '/penstock/health');
+    assert.match(connectors[0].problems[0].message, /server process \d+ \(user postgres, since .* holds RowShareLock/);
+  }).finally(() => db.query('ROLLBACK'));
+  await awaitProblems(follower, name);
+
   await db.query(`TRUNCATE ${name}`);
   await follower.expect(200, 'POST', `/penstock/connectors/${name}/rewind`, { to: '1 hour ago' });
   await awaitRows(20);
   for (const worker of [leader, follower]) assert.doesNotMatch(worker.output(), /(first|second|third)-one/);
+});
+
+test('a task that its Penstock worker does not run is not put down to a JVM', async (t) => {
+  const cluster = newCluster(t);
+  const [one, other] = [await cluster.startWorker(), await cluster.startWorker()];
+  await one.create('lines', fileSource(scratchFiles(t)('lines.txt', 'one\n')));
+  const { tasks } = await one.awaitStates('lines', 'RUNNING', 'RUNNING');
+  const [owner, idle] = tasks[0].worker_id === one.id ? [one, other] : [other, one];
+  // The status that a worker leaves behind when its task moves on.
+  const stale = { state: 'RUNNING', trace: null, worker_id: idle.id, generation: 1000 };
+  await writeTopic(`${cluster.group}-status`, [['status-task-lines-0', JSON.stringify(stale)]]);
+  await eventually(async () => {
+    const [task] = (await idle.expect(200, 'GET', '/penstock/connectors/lines')).tasks;
+    assert.equal(task.report_error, `The task is starting or stopping on ${idle.id}.`);
+  });
+  const [task] = (await owner.expect(200, 'GET', '/penstock/connectors/lines')).tasks;
+  assert.equal(task.report.recordsPolled, 1);
 });

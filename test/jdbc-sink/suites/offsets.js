@@ -261,6 +261,14 @@ export function offsets(db) {
     assert.deepEqual([await ids('narrow'), await ids('flowing')], [[1], [1, 2]]);
     await sink.drain();
     assert.deepEqual(await ids('narrow'), [1, 2]);
+
+    // On Postgres a row lock takes a transaction id, which new replication slots on the shared server would wait for.
+    if (db.isPostgres) return;
+    group.append([sources[1].event('u', { id: 2, note: 'new' })]);
+    await db.rows('BEGIN');
+    await db.rows('SELECT id FROM narrow FOR UPDATE');
+    await sink.read().finally(() => db.rows('ROLLBACK'));
+    assert.match(sink.held.get('narrow-0').message, /In the way: connection \d+ \(user root/);
   });
 
   test('two topics never share a table by accident, even in different tasks', async (t) => {
