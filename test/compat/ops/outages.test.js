@@ -121,11 +121,14 @@ test('on two workers, a sink takes up a new password, names who locks its rows, 
   await follower.expect(204, 'POST', `/connectors/${name}/restart`);
   await eventually(async () => assert.equal(await changed(leader), false));
 
-  await db.query(`BEGIN; SELECT FROM ${name} FOR UPDATE`);
+  await db.query(`BEGIN; DELETE FROM ${name}`);
   await write(0);
   await eventually(async () => {
     const { connectors } = await follower.expect(200, 'GET', '/penstock/health');
-    assert.match(connectors[0].problems[0].message, /server process \d+ \(user postgres, since .* holds RowShareLock/);
+    assert.match(
+      connectors[0].problems[0].message,
+      /server process \d+ \(user postgres, since .* holds RowExclusiveLock/,
+    );
   }).finally(() => db.query('ROLLBACK'));
   await awaitProblems(follower, name);
 

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { createDatabase, eventually } from '../../support/servers.js';
-import { newCluster, postgresSource, propertiesText, scratchFiles } from '../../support/workers.js';
+import { fileSource, newCluster, postgresSource, propertiesText, scratchFiles } from '../../support/workers.js';
 
 const BIN = fileURLToPath(new URL('../../../bin/penstock.js', import.meta.url));
 const CTRL_C = '\x03';
@@ -60,4 +60,22 @@ test('logs are JSON elsewhere, and a deletion on a terminal offers to drop the s
     'logger',
     'msg',
   ]);
+});
+
+test('pruning on a terminal asks before anything is changed', async (t) => {
+  const worker = await newCluster(t).startWorker();
+  const file = scratchFiles(t);
+  const config = fileSource(file('lines.txt', ''));
+  file('new.json', JSON.stringify(config));
+  await worker.create('old', config);
+  for (const [answer, code, connectors] of [
+    ['\n', 1, ['old']],
+    ['y\n', 0, ['new']],
+  ]) {
+    const terminal = onTerminal(t, 'apply', '--prune', file(''), '--url', worker.url);
+    await terminal.shows(/old: has no file, and will be deleted.*Go on\?/s);
+    terminal.type(answer);
+    assert.equal(await terminal.ended, code);
+    assert.deepEqual(await worker.expect(200, 'GET', '/connectors'), connectors);
+  }
 });

@@ -19,7 +19,10 @@ export async function postgresDatabase(t = { after }) {
 
 /** The same, on a server of its own. */
 export async function mysqlDatabase(flavor, t = { after }) {
-  const server = await startMysql({ flavor, settings: { 'max-allowed-packet': '4M' } });
+  const server = await startMysql({
+    flavor,
+    settings: { 'max-allowed-packet': '4M', 'performance-schema': flavor === 'mysql' ? 'ON' : 'OFF' },
+  });
   const { host, port } = server;
   const typeCast = (field) => field.string('utf8');
   const client = await createConnection({ host, port, user: 'root', rowsAsArray: true, typeCast });
