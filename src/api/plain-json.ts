@@ -31,7 +31,7 @@ function plainFloat(value: number, isFloat32: boolean): number | string {
 
 function plainStruct(struct: Struct): PlainJson {
   const { name, fields } = struct.schema;
-  const [bytes, scale] = name === VARIABLE_DECIMAL ? fields.map(({ name: field }) => struct.get(field)).reverse() : [];
+  const [scale, bytes] = name === VARIABLE_DECIMAL ? [struct.at(0), struct.at(1)] : [];
   if (bytes instanceof Uint8Array && typeof scale === 'number') return decimalText(Decimal.fromBytes(bytes, scale));
   return Object.fromEntries(fields.map((field, index) => [field.name, toPlainJson(struct.at(index), field.schema)]));
 }
