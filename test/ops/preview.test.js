@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { indentJson } from '#src/console/indent-json.js';
+import { connectorPath } from '#src/support/connector-path.js';
+import { indentJson } from '#src/support/indent-json.js';
+import { createDatabase } from '../support/servers.js';
 import { awaitRecords, describeTopic, readTopic } from '../support/topics.js';
-import { fileSource, newCluster, scratchFiles } from '../support/workers.js';
+import { fileSource, newCluster, postgresSource, scratchFiles } from '../support/workers.js';
 
 test("a file source's preview has the records that it then sends, and leaves nothing behind", async (t) => {
   const cluster = newCluster(t, { 'offset.flush.interval.ms': 50 });
@@ -25,6 +27,29 @@ test("a file source's preview has the records that it then sends, and leaves not
     records.map(({ value, headers }) => [value.content, headers.map((header) => [header.key, header.value.content])]),
     (await awaitRecords(config.topic, 3)).slice(0, 2).map(({ value, headers }) => [value, headers]),
   );
+});
+
+test('what the console needs of a worker', async (t) => {
+  const [worker, db] = await Promise.all([newCluster(t).startWorker(), createDatabase(t)]);
+
+  await t.test("a Postgres source's tables are listed with what each needs, and an entry that chooses it", async () => {
+    await db.query('CREATE TABLE "a, (b)" (id int PRIMARY KEY); CREATE UNLOGGED TABLE scratch (id int)');
+    const list = async (more) =>
+      (await worker.expect(200, 'POST', '/penstock/tables', postgresSource(db, more))).tables;
+    const [odd, scratch] = await list();
+    assert.deepEqual([odd.name, odd.columns, odd.needs], ['public.a, (b)', [{ name: 'id', type: 'int4' }], []]);
+    assert.match(scratch.needs.join(), /SET LOGGED/);
+    const chosen = await list({ 'table.include.list': odd.entry });
+    assert.deepEqual(
+      chosen.map(({ isRead }) => isRead),
+      [true, false],
+    );
+  });
+
+  await t.test('a connector named .. can be addressed', async () => {
+    await worker.create('..', fileSource(scratchFiles(t)('lines', '')), { initial_state: 'STOPPED' });
+    assert.equal((await worker.expect(200, 'GET', connectorPath('..'))).name, '..');
+  });
 });
 
 test('the console indents JSON without changing it', () => {

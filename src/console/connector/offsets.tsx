@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Rewind } from '../../rest/routes/offset.js';
+import { indentJson } from '../../support/indent-json.js';
 import { runAction } from '../client/actions.js';
 import { call, callForText, connectorPath, penstockPath } from '../client/api.js';
 import { useCluster } from '../client/cluster.js';
@@ -8,7 +9,6 @@ import { counted, dateAndTime, UNKNOWN } from '../client/format.js';
 import { useLoaded } from '../client/use-reading.js';
 import { Button, Card, type Choice, Code, Form, Loaded, Select, TextArea, TextField } from '../widgets/controls.js';
 import { ConfirmedButton, Dialog } from '../widgets/dialog.js';
-import { indentJson } from '../widgets/indent-json.js';
 import { Pages } from '../widgets/pages.js';
 import type { TabProps } from './tab.js';
 

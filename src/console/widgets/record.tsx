@@ -1,8 +1,8 @@
 import type { JSX } from 'preact';
+import { indentJson } from '../../support/indent-json.js';
 import type { SampleRecord, ShownBytes } from '../../tools/sample-record.js';
 import { dateAndTime } from '../client/format.js';
 import { Code } from './controls.js';
-import { indentJson } from './indent-json.js';
 
 /** What JsonConverter writes with schemas, once it is indented. */
 const ENVELOPE = /^\{\n {2}"schema": (.*),\n {2}"payload": (.*)\n\}$/s;
