@@ -22,7 +22,12 @@ const OPERATIONS = { snapshot: 'r', insert: 'c', update: 'u', delete: 'd', trunc
 const COMMITTED_MS = 1_709_208_000_000;
 const FIRST_LSN = 24_000_000;
 
-const required = (field: string, type: string, traits?: object): object => ({ type, optional: false, ...traits, field });
+const required = (field: string, type: string, traits?: object): object => ({
+  type,
+  optional: false,
+  ...traits,
+  field,
+});
 const optional = (field: string, type: string, traits?: object): object => ({ type, optional: true, ...traits, field });
 const named = (name: string, traits?: object): object => ({ name, version: 1, ...traits });
 
@@ -147,7 +152,8 @@ function envelopeOf(kind: keyof typeof OPERATIONS, id: number): object {
   };
 }
 
-const converterOf = (schemas: boolean): Converter => jsonConverter.create({ 'schemas.enable': String(schemas) }, 'value');
+const converterOf = (schemas: boolean): Converter =>
+  jsonConverter.create({ 'schemas.enable': String(schemas) }, 'value');
 
 /** These are kept, so that all events share their schemas, as in a worker. */
 const [WITH_SCHEMAS, SCHEMALESS] = [converterOf(true), converterOf(false)];
