@@ -3,7 +3,7 @@ import { sleep } from '../../api/index.js';
 import { partitionName } from '../../kafka/index.js';
 import type { OperationCall } from '../../runtime/calls/operations.js';
 import type { HeldPosition, LetterToReplay } from '../../runtime/task/task-requests.js';
-import { isRetriable } from '../../support/error-codes.js';
+import { commonError, isRetriable } from '../../support/error-codes.js';
 
 const RETRY_MS = 1000;
 /** The tasks are given this long to come back, as after a rebalance. */
@@ -27,6 +27,7 @@ export async function whileHeld<T>(call: OperationCall, work: (sink: HeldSink) =
       const positions = new Map(
         byTask.flatMap((own, task) => own.map((each) => [partitionName(each), { ...each, task }] as const)),
       );
+      if (positions.size === 0) throw commonError.TASK_NOT_READY('The sink reads no partition now.');
       const replay: HeldSink['replay'] = async (task, batchId, letters) =>
         (await call.askTasks(name, { kind: 'replay', hold, batchId, letters }, task))[0] as number;
       return await work({ positions, replay });

@@ -14,6 +14,7 @@ import type { OperationCall } from '../../runtime/calls/operations.js';
 import { RecordPipeline } from '../../runtime/pipeline/record-pipeline.js';
 import { CONTEXT_PREFIX } from '../../runtime/sink/dead-letter-headers.js';
 import type { LetterToReplay } from '../../runtime/task/task-requests.js';
+import { commonError } from '../../support/error-codes.js';
 import { fingerprint } from '../../support/value-text.js';
 import { ProgressMeter } from '../progress-meter.js';
 import { TopicScan } from '../topic-scan.js';
@@ -27,6 +28,8 @@ import type { ReplayReport, ReplayRequest } from './report.js';
 const WINDOW_LETTERS = 100_000;
 /** The sink's own records wait while a batch is written. */
 const BATCH = { letters: 1000, bytes: 1024 * 1024 };
+/** A task that has just started or moved may need this long to get back to where it wrote a letter. */
+const RETURN_MS = 10_000;
 const FLUSH_TIMEOUT_MS = 60_000;
 const PRODUCER_BYTES = 8 * 1024 * 1024;
 
@@ -36,6 +39,9 @@ type Entry = WatchedRecord | { readonly place: Place; readonly problem: string }
 const contentOf = ({ timestamp, key, value }: FetchedRecord): string => fingerprint([timestamp, key, value]);
 
 const base64 = (bytes: Buffer | null): string | null => bytes?.toString('base64') ?? null;
+
+const hasPassed = ({ positions }: HeldSink, place: Place): boolean =>
+  place.offset < BigInt(positions.get(partitionName(place))?.offset ?? 0);
 
 interface SinkSide {
   readonly reader: EffectReader;
@@ -56,6 +62,7 @@ class Window {
   private readonly topicScan: TopicScan;
   private topics: readonly string[] = [];
   private earliestTime = Number.POSITIVE_INFINITY;
+  private returnDeadline: number | undefined;
 
   constructor(
     private readonly call: OperationCall,
@@ -242,6 +249,11 @@ class Window {
     kept: Map<DeadLetter, string>,
   ): Promise<void> {
     const { counts } = this;
+    const placeOf = ({ stored }: DeadLetter): Place => (this.entries.get(stored.offset) as WatchedRecord).place;
+    if (![...waiting].every((letter) => hasPassed(sink, placeOf(letter)))) {
+      this.returnDeadline ??= performance.now() + RETURN_MS;
+      if (performance.now() < this.returnDeadline) throw commonError.TASK_NOT_READY('The sink is behind its letters.');
+    }
     await this.readOn([...new Set([...this.topics, ...[...sink.positions.values()].map(({ topic }) => topic)])]);
     const byTask = new Map<number, Map<DeadLetter, LetterToReplay>>();
     for (const letter of waiting) {
@@ -249,7 +261,7 @@ class Window {
       const { place } = watched;
       const position = sink.positions.get(partitionName(place));
       const judgement = this.later.judge(watched);
-      if (judgement.verdict === 'apply' && position && place.offset < BigInt(position.offset)) {
+      if (judgement.verdict === 'apply' && position && hasPassed(sink, place)) {
         const { key, value, offset } = letter.stored;
         const headers = ownHeaders(letter.stored).map(({ key: name, value: bytes }) => [name, base64(bytes)] as const);
         const record = { ...place, offset: String(place.offset), key: base64(key), value: base64(value), headers };
