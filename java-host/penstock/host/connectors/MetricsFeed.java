@@ -8,16 +8,14 @@ import org.apache.kafka.common.MetricName;
 import org.apache.kafka.common.metrics.KafkaMetric;
 import org.apache.kafka.common.metrics.Metrics;
 import org.apache.kafka.common.metrics.PluginMetrics;
-import org.apache.kafka.connect.errors.ConnectException;
 import org.slf4j.LoggerFactory;
+import penstock.host.plugins.MetricRegistry;
 import penstock.host.session.Session;
 
 /** The metrics that a plugin registers, which the worker is sent each second. A plugin that has none costs nothing. */
 final class MetricsFeed {
   private static final long INTERVAL_MS = 1000;
   private static final String GROUP = "plugins";
-  /** Named as text, since a Kafka before 4.1 lacks the class. */
-  private static final String IMPLEMENTATION = "org.apache.kafka.common.metrics.internals.PluginMetricsImpl";
 
   private final Session session;
   private Object pluginMetrics;
@@ -36,11 +34,7 @@ final class MetricsFeed {
     ExecutorService thread = session.newThread("metrics");
     thread.execute(() -> feed(registry));
     session.onClose(registry);
-    try {
-      return Class.forName(IMPLEMENTATION).getConstructor(Metrics.class, Map.class).newInstance(registry, Map.of());
-    } catch (ReflectiveOperationException missing) {
-      throw new ConnectException("The Kafka in KAFKA_HOME has no plugin metrics", missing);
-    }
+    return MetricRegistry.over(registry);
   }
 
   private void feed(Metrics registry) {

@@ -55,6 +55,7 @@ public final class Plugins {
     }
     return within(loader, () -> {
       configure.accept(plugin);
+      MetricRegistry.offerTo(plugin);
       return plugin;
     });
   }

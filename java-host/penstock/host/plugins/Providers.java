@@ -41,6 +41,7 @@ final class Providers {
     if (provider == null) {
       provider = Plugins.create(spec.location, spec.className, ConfigProvider.class);
       provider.configure(spec.config);
+      MetricRegistry.offerTo(provider);
       PROVIDERS.put(spec, provider);
     }
     return provider;

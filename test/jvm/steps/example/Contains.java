@@ -2,11 +2,20 @@ package example;
 
 import java.util.Map;
 import org.apache.kafka.common.config.ConfigDef;
+import org.apache.kafka.common.metrics.Monitorable;
+import org.apache.kafka.common.metrics.PluginMetrics;
+import org.apache.kafka.common.metrics.Sensor;
 import org.apache.kafka.connect.connector.ConnectRecord;
 import org.apache.kafka.connect.transforms.predicates.Predicate;
 
-public class Contains<R extends ConnectRecord<R>> implements Predicate<R> {
+public class Contains<R extends ConnectRecord<R>> implements Predicate<R>, Monitorable {
   private String text;
+  private Sensor tests;
+
+  @Override
+  public void withPluginMetrics(PluginMetrics metrics) {
+    tests = metrics.addSensor("tests");
+  }
 
   @Override
   public ConfigDef config() {
@@ -20,6 +29,7 @@ public class Contains<R extends ConnectRecord<R>> implements Predicate<R> {
 
   @Override
   public boolean test(R record) {
+    tests.record();
     return String.valueOf(record.value()).contains(text);
   }
 

@@ -2,10 +2,10 @@ import assert from 'node:assert/strict';
 import { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { after, before, test } from 'node:test';
-import { eventually } from '../support/servers.js';
-import { readTopic } from '../support/topics.js';
-import { fileSource, scratchFiles } from '../support/workers.js';
-import { append, hostsOf, startJavaWorker, transforms } from './workers.js';
+import { append, hostsOf, startJavaWorker, transforms } from '../../jvm/workers.js';
+import { eventually } from '../../support/servers.js';
+import { readTopic } from '../../support/topics.js';
+import { fileSource, scratchFiles } from '../../support/workers.js';
 
 const write = scratchFiles({ after });
 const sources = {};
