@@ -62,15 +62,18 @@ async function run({ replies, maxRecords, delays, mishap, mishapAt, seeks }) {
     settings: { 'offset.flush.interval.ms': 60_000, 'offset.flush.timeout.ms': 60_000 },
     maxRecords,
     log: silentLog,
-    control: { untilResumed: async (signal) => signal.throwIfAborted() },
+    control: { untilResumed: async (signal) => signal.throwIfAborted(), off() {} },
     reader: { read: (records) => step('read').then(() => records.map((record) => ({ ...record, origin: record }))) },
     writer: {
       prepare() {},
+      countPut() {},
+      async close() {},
       async open(given) {
         sinkAssignment = given;
         return false;
       },
-      async write(records) {
+      async write(current, onTaken) {
+        const { records } = current();
         check(!isWriting, 'writes overlap');
         check(records.length <= maxRecords, 'too many records');
         check(records.filter(({ value }) => value).length <= 4, 'too many bytes');
@@ -82,6 +85,7 @@ async function run({ replies, maxRecords, delays, mishap, mishapAt, seeks }) {
           sinkAssignment.seek({ topic: 't', partition, offset: written[partition] });
         }
         isWriting = false;
+        onTaken();
       },
     },
   });
