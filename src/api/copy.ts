@@ -52,6 +52,8 @@ export interface CopyTable {
   readonly isShared: boolean;
   /** Whether a source's truncate empties it. */
   readonly takesTruncates: boolean;
+  /** The columns of each unique index that covers all its rows. */
+  readonly uniqueColumns: readonly (readonly string[])[];
   /** Every row, in batches of about a megabyte at most. */
   read(columns: readonly CopyColumn[]): AsyncIterable<readonly RowCells[]>;
   /** The rows whose first columns are one of the keys. Throws a `DataError` if a key is not of their types. */

@@ -60,6 +60,7 @@ describe('penstock verify --copy', { concurrency: true }, () => {
     const report = await verify(worker, name, { copy: sink });
     assert.deepEqual(countsOf(report), { orders: [0, 0, 200] });
     assert.deepEqual(report.topics[0].different.examples[0].fields, ['at']);
+    assert.match(report.topics[0].notes.join(), /settings change at, so sending it again cannot help/);
     assert.equal((await verify(worker, name, { copy: sink, ignore: ['at'] })).verdict, 'same');
   });
 

@@ -155,6 +155,7 @@ class JdbcCopy implements LiveCopy {
       exists: description !== null,
       isShared: isShared(state),
       takesTruncates: rules.truncates,
+      uniqueColumns: (description?.uniqueKeys ?? []).filter(({ findsRows }) => findsRows).map(({ columns }) => columns),
       read: (columns) => this.select(from, columns, null),
       find: async (columns, keys) => {
         const found: RowCells[][] = [];

@@ -113,9 +113,9 @@ export class ColumnPair {
     this.isByText = !source.isMasked && (!copy || isSameType || haveCommonForm(source, copy));
     const [from, to] = [source.kind, copy?.kind ?? source.kind];
     const isPadded = from === 'paddedText' || to === 'paddedText';
-    // Numbers of one type may still differ in scale, texts in padding, and MySQL's times in their zeros.
+    // Numbers of one type may still differ in scale, intervals in units, texts in padding, and MySQL's times in zeros.
     const isSpeltAlike =
-      (isSameType && source.type.startsWith('postgres') && from !== 'decimal' && !isPadded) ||
+      (isSameType && source.type.startsWith('postgres') && from !== 'decimal' && from !== 'interval' && !isPadded) ||
       (from === to && (from === 'integer' || from === 'text') && source.isArray === copy?.isArray);
     this.isVerbatim = this.isByText && isSpeltAlike;
     const wrap = (form: PlainForm | null, isArray = false): PlainForm | null =>
@@ -148,6 +148,16 @@ export class ColumnPair {
     return text === null || !this.copyForm ? text : this.copyForm(text);
   }
 
+  /** Whether the copy would be right with a text that the sink writes, which the database may then spell otherwise. */
+  wouldMatch(written: string | null, row: LiveRow): boolean {
+    const [text, wanted] = [this.ofCopy(written), this.ofSource(row)];
+    if (!this.isVerbatim || text === null || wanted === null) return text === wanted;
+    const { kind, isArray } = this.source;
+    const element = formOf(kind, kind, false);
+    const form = isArray ? plainArray(element) : element;
+    return form ? form(text) === form(wanted) : text === wanted;
+  }
+
   /** The text by which the copy finds the row. Undefined if its column cannot hold the value. */
   keyInCopy(row: LiveRow): string | null | undefined {
     const text = this.asWritten(row);
@@ -156,7 +166,7 @@ export class ColumnPair {
 
   /** The text by which the source finds a value in its plain form. Undefined if that cannot be told. */
   keyInSource(plain: string | null): string | null | undefined {
-    if (!this.isByText || (this.source.kind === 'interval' && !this.isVerbatim)) return undefined;
+    if (!this.isByText || this.source.kind === 'interval') return undefined;
     return this.source.kind === 'date' ? (plain?.replace(' 00:00:00', '') ?? null) : plain;
   }
 

@@ -18,6 +18,8 @@ export abstract class Comparison {
   tally: Tally = newTally();
   /** Rows that were written during each check, so that the copy could never be judged by them. */
   changing = 0;
+  /** Rows that a repair must not send yet, because other rows of the copy hold their unique values. */
+  blocked = 0;
   readonly notes = new Set<string>();
   /** Why the comparison had to end. */
   obstacle: string | null = null;

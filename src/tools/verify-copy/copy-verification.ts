@@ -20,6 +20,9 @@ import { SinkPath } from './sink-path.js';
 
 const CHECK_INTERVAL_MS = 100;
 const FLUSH_INTERVAL_MS = 300;
+const MAX_REPAIR_ROUNDS = 10;
+const BLOCKED =
+  'Some rows were not sent, since other rows of the copy hold their unique values. Delete one of those there, and repair again.';
 
 type Sources = [CopiedTable, ...CopiedTable[]];
 
@@ -72,14 +75,13 @@ class CopyVerification {
     const { comparisons, refused } = await this.compare([...this.topics.keys()]);
     const found = new Map(comparisons.map((comparison) => [comparison, findingsOf(comparison)]));
     const differing = comparisons.filter(({ tally, obstacle }) => hasDifferences(tally) && !obstacle);
-    if (this.context.request.repair && !this.isBehind && differing.length > 0) {
-      const sent = new Map<Comparison, number>();
-      for (const comparison of differing) sent.set(comparison, await comparison.repair());
-      const before = new Map(differing.map((comparison) => [comparison, findingsOf(comparison)]));
-      const after = await this.checkRepairs(differing.filter((comparison) => sent.get(comparison)));
-      for (const [comparison, findings] of before) {
-        const remaining = after.get(comparison) ?? countDifferences(findings);
-        found.set(comparison, { ...findings, repair: { sent: sent.get(comparison) ?? 0, remaining } });
+    const repairs = new Map(differing.map((each) => [each, { sent: 0, remaining: countDifferences(each.tally) }]));
+    if (this.context.request.repair && !this.isBehind) {
+      await this.repair(repairs);
+      for (const [comparison, repair] of repairs) {
+        const before = found.get(comparison) as TopicFindings;
+        const notes = new Set([...before.notes, ...comparison.notes, ...(comparison.blocked > 0 ? [BLOCKED] : [])]);
+        found.set(comparison, { ...before, repair, notes: [...notes] });
       }
     }
     return { topics: [...found.values(), ...refused], isBehind: this.isBehind };
@@ -135,6 +137,22 @@ class CopyVerification {
       const isBehind = wasBehind || !(await this.catchUp(unsettled.flatMap(({ sources }) => sources)));
       for (const comparison of unsettled) await comparison.recheck(isBehind);
       this.isBehind ||= isBehind && unsettled.some(({ tally }) => hasDifferences(tally));
+    }
+  }
+
+  /** A round may free the unique values that blocked other rows, which the next one then sends. */
+  private async repair(repairs: ReadonlyMap<Comparison, { sent: number; remaining: number }>): Promise<void> {
+    let due = [...repairs];
+    for (let round = 0; round < MAX_REPAIR_ROUNDS && due.length > 0 && !this.isBehind; round++) {
+      const sending = new Map<Comparison, number>();
+      for (const [comparison, repair] of due) {
+        const sent = await comparison.repair();
+        repair.sent += sent;
+        if (sent > 0) sending.set(comparison, comparison.blocked);
+      }
+      const remaining = await this.checkRepairs([...sending.keys()]);
+      for (const [comparison, repair] of due) repair.remaining = remaining.get(comparison) ?? repair.remaining;
+      due = due.filter(([comparison]) => comparison.blocked < (sending.get(comparison) ?? 0));
     }
   }
 

@@ -7,6 +7,7 @@ import { type ColumnPair, textAt } from './column-pair.js';
 import { Comparison } from './comparison.js';
 import { type CopiedTable, copyColumnsOf } from './plan.js';
 import { RowDigest } from './row-digest.js';
+import { blockedRows } from './unique-values.js';
 
 const BYTES_PER_KEY = 160;
 /** A larger row has its size noted, so that fewer such are looked up at once. */
@@ -37,6 +38,12 @@ interface SourceRow {
   readonly copied: CopiedTable;
   readonly row: LiveRow;
   readonly digest: number;
+}
+
+interface Difference {
+  readonly suspect: Suspect;
+  readonly source: SourceRow | undefined;
+  readonly copies: readonly RowCells[];
 }
 
 const groupOf = (parts: RowKey): string =>
@@ -141,6 +148,7 @@ export class KeyedComparison extends Comparison {
     this.repairs.close();
     [this.differences, this.repairs] = [new SpilledList(), new Repairs()];
     this.tally = { ...newTally(), rows: this.tally.rows };
+    this.blocked = 0;
     await this.recheck(false);
   }
 
@@ -175,6 +183,7 @@ export class KeyedComparison extends Comparison {
     const copyRows = earlyCopies ?? (await this.findInCopy(batch));
     const digest = new RowDigest(this.sources[0].pairs);
     const isBusy = this.sources.some(({ topic }) => this.context.busyTopics.has(topic));
+    const settled: Difference[] = [];
     for (const suspect of batch) {
       const [source, twin] = sourceRows.get(suspect.key) ?? [];
       if (twin)
@@ -193,10 +202,16 @@ export class KeyedComparison extends Comparison {
       suspect.inCopy.push(inCopy);
       const needed = source?.row.version !== undefined ? 2 : isBusy ? CHECKS_WHILE_BUSY : 3;
       const steady = steadyChecks(suspect);
-      if (isBehind || steady >= needed || isCopyStuck(suspect)) await this.count(suspect, source, copies);
+      if (isBehind || steady >= needed || isCopyStuck(suspect)) settled.push({ suspect, source, copies });
       else if (suspect.inSource.length - steady < MAX_CHECKS) this.suspects.add(suspect);
       else this.changing++;
     }
+    const blocked = new Set<LiveRow | undefined>();
+    for (const copied of this.context.request.repair ? this.sources : []) {
+      const rows = settled.flatMap(({ source }) => (source?.copied === copied ? [source.row] : []));
+      for (const row of await blockedRows(copied, rows)) blocked.add(row);
+    }
+    for (const difference of settled) await this.count(difference, blocked.has(difference.source?.row));
   }
 
   private async findInSource(batch: readonly Suspect[]): Promise<Map<string, SourceRow[]>> {
@@ -236,7 +251,7 @@ export class KeyedComparison extends Comparison {
     return found;
   }
 
-  private async count(suspect: Suspect, source: SourceRow | undefined, copies: readonly RowCells[]): Promise<void> {
+  private async count({ suspect, source, copies }: Difference, isBlocked: boolean): Promise<void> {
     const [copy, ...doubles] = copies;
     const kind: DifferenceKind = !source || doubles.length > 0 ? 'extra' : copy ? 'different' : 'missing';
     const pairs = source && copy && kind === 'different' ? differingPairs(source, copy) : undefined;
@@ -250,6 +265,7 @@ export class KeyedComparison extends Comparison {
     if (source && kind !== 'extra' && this.diagnosed++ < DIAGNOSED_ROWS) await this.diagnose(source, pairs ?? []);
     if (doubles.length > 0)
       this.notes.add('The copy has several rows with one key. Only a person can tell which to delete.');
+    else if (isBlocked) this.blocked++;
     else if (this.context.request.repair) this.planRepair(suspect, kind, source?.copied ?? this.sources[0]);
   }
 
@@ -283,10 +299,10 @@ export class KeyedComparison extends Comparison {
       for (const { name, schema, value, column } of placed?.fields ?? []) {
         const pair = pairs.find(({ copy }) => copy?.name === column?.name);
         const written = column && value !== null ? column.encoder(schema)(value) : null;
-        if (!pair?.copy || pair.ofCopy(written) === pair.ofSource(row)) continue;
+        if (!pair?.copy || pair.wouldMatch(written, row)) continue;
         const culprit = culprits.get(pair.source.field) ?? culprits.get(name);
         if (culprit) notes.add(`${culprit} changes ${pair.source.name}, so sending it again cannot help.`);
-        else if (!pair.isVerbatim)
+        else if (pair.source.kind !== 'other')
           notes.add(`The connectors' settings change ${pair.source.name}, so sending it again cannot help.`);
       }
     } catch (error) {

@@ -40,9 +40,11 @@ const TYPES = {
   time: ['23:59:59.999999', '23:59:59.999998'],
   timestamp: ['2024-03-31 02:30:00.000001', '2024-03-31 02:30:00'],
   timestamptz: ['2024-03-31 02:30:00.5+02', '2024-03-31 02:30:00.5+01'],
+  interval: ['3 days 04:05:06.5', '3 days 04:05:06.500001'],
+  'text[]': ['{a,NULL}', '{a,"NULL"}'],
   jsonb: ['{"b": [1, 2.50], "aa": null}', '{"b": [1, 2.51], "aa": null}'],
 };
-const COLUMNS = Object.keys(TYPES).map((type) => `of_${type.replace(/\W.*/, '')}`);
+const COLUMNS = Object.keys(TYPES).map((type) => `of_${type.replace(/\W/g, '_')}`);
 const valuesAt = (changed) => Object.values(TYPES).map((pair, index) => `'${pair[index === changed ? 1 : 0]}'`);
 
 const ORDERS = `CREATE TABLE orders (id int PRIMARY KEY, n int, note text);
@@ -99,6 +101,24 @@ describe('penstock verify', { concurrency: 2 }, () => {
     assertVerdict(report, 'repaired');
     assert.deepEqual(await copy.rows('SELECT * FROM "lines" ORDER BY n'), before);
   });
+
+  for (const kind of ['postgres', 'mysql']) {
+    test(`a repair never stops the sink on a unique value in ${kind}`, async (t) => {
+      const { copy, check } = await mirrored(t, ORDERS, { kind });
+      await awaitRows(copy, 'SELECT count(*) FROM orders', [['100']]);
+      await copy.rows('DELETE FROM orders WHERE id = 1');
+      // Row 1 needs the value of row 2, and row 2 that of an extra row. Rows 3 and 4 need each other's.
+      await copy.rows('UPDATE orders SET n = CASE id WHEN 2 THEN 1 WHEN 3 THEN 4 WHEN 4 THEN 3 ELSE n END');
+      await copy.rows('INSERT INTO orders (id, n) VALUES (900, 2)');
+      await copy.rows('ALTER TABLE orders ADD UNIQUE (n)');
+      const report = await check({ repair: true });
+      assertVerdict(report, 'different');
+      assert.deepEqual(report.topics[0].repair, { sent: 3, remaining: 2 });
+      assert.match(report.topics[0].notes.join(), /hold their unique values/);
+      await copy.rows('DELETE FROM orders WHERE id = 3');
+      assertVerdict(await check({ repair: true }), 'repaired');
+    });
+  }
 
   test('a repair of many rows does not undo the changes that are made to them meanwhile', async (t) => {
     const { source, copy, check } = await mirrored(t, ORDERS.replace('100', '20000'));
