@@ -85,7 +85,7 @@ public final class Main {
 
   private void release(Session session) {
     try {
-      if (!session.release(stopTimeout)) reportStuck(session, "would not stop");
+      if (!session.release(stopTimeout) && !session.mayLinger()) reportStuck(session, "would not stop");
     } catch (InterruptedException interruption) {
       Thread.currentThread().interrupt();
     }

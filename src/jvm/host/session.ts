@@ -25,6 +25,8 @@ export interface SessionOwner {
   readonly connector: string;
   /** Begins the plugins' log lines. */
   readonly label: string;
+  /** For a question that changes nothing. If its plugin will not stop, that is not worth ending other tasks' host. */
+  readonly mayLinger?: boolean;
 }
 
 /** How any thread reaches the worker's Java hosts. */
@@ -60,11 +62,16 @@ export class JavaSession {
   static async open(access: JavaAccess, owner: SessionOwner, log?: Logger): Promise<JavaSession> {
     const path = await access.socketFor(owner.connector);
     const session = await JavaSession.connect(path, () => access.whyEnded(path), log);
-    session.notice('session.name', (out) => out.string(owner.connector).string(owner.label));
+    session.notice('session.name', (out) =>
+      out
+        .string(owner.connector)
+        .string(owner.label)
+        .bool(owner.mayLinger ?? false),
+    );
     return session;
   }
 
-  /** One call, in a session of its own. */
+  /** One call that changes nothing, in a session of its own. */
   static async callOnce(
     access: JavaAccess,
     connector: string,
@@ -72,7 +79,7 @@ export class JavaSession {
     write: WriteBody,
     signal?: AbortSignal,
   ): Promise<WireReader> {
-    const session = await JavaSession.open(access, { connector, label: connector });
+    const session = await JavaSession.open(access, { connector, label: connector, mayLinger: true });
     return session.call(method, write, signal).finally(() => session.close());
   }
 

@@ -39,7 +39,7 @@ export interface KeyValue {
   readonly visible: boolean;
 }
 
-/** Asks in a session of its own, which is closed when the time is up, so that a plugin that hangs is not left running. */
+/** Asks in a session of its own, which is closed when the time is up. That interrupts a plugin that hangs. */
 export function askPlugin(
   access: JavaAccess,
   { className }: JavaPlugin,

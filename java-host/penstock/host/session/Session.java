@@ -47,6 +47,7 @@ public final class Session {
   private final List<Progress> watched = new CopyOnWriteArrayList<>();
   private volatile String connector = "";
   private volatile String label = "";
+  private volatile boolean mayLinger;
   private volatile boolean isClosed;
 
   public Session(SocketChannel socket) {
@@ -54,12 +55,18 @@ public final class Session {
     serve("session.name", Runnable::run, (in, out) -> {
       connector = in.string();
       label = in.string();
+      mayLinger = in.bool();
     });
   }
 
   /** The name of the connector that the session works for. It is empty for the worker's own. */
   public String connector() {
     return connector;
+  }
+
+  /** Whether the session only asks a question, so that its plugin may be left to finish by itself. */
+  public boolean mayLinger() {
+    return mayLinger;
   }
 
   public boolean isClosed() {
