@@ -78,12 +78,9 @@ export class TableReader implements PollingReader {
     }
     if (this.reconciler && Date.now() >= this.reconciler.dueAt) yield* this.reconcile(scanner, this.reconciler);
     yield* this.serveRequests(scanner);
+    yield* this.storeAnswers();
     for await (const rows of this.snapshots.readPage(scanner)) yield* this.sendAgain(scanner, rows);
-    if (this.requests.awaitsStore || this.snapshots.hasUnstoredOutcome) {
-      yield { ...this.batch([]), storeNow: true };
-      this.requests.stored();
-      this.snapshots.outcomesStored();
-    }
+    yield* this.storeAnswers();
     const before = this.lastOffset;
     const last = this.batch([]);
     if (this.lastOffset !== before || last.state?.length) yield last;
@@ -102,8 +99,10 @@ export class TableReader implements PollingReader {
     return this.changeSnapshots(() => this.snapshots.add(job), signal);
   }
 
+  /** It takes effect at once, since the page that is being read may be the table's last. */
   cancelSnapshot(id: string, signal: AbortSignal): Promise<void> {
-    return this.changeSnapshots(() => this.snapshots.cancel(id), signal);
+    this.snapshots.cancel(id);
+    return this.changeSnapshots(() => {}, signal);
   }
 
   resendRows(keys: readonly RowKey[], signal: AbortSignal): Promise<void> {
@@ -135,6 +134,13 @@ export class TableReader implements PollingReader {
         requests.fail(work, error);
       }
     }
+  }
+
+  private *storeAnswers(): Generator<SourceBatch> {
+    if (!this.requests.awaitsStore && !this.snapshots.hasUnstoredOutcome) return;
+    yield { ...this.batch([]), storeNow: true };
+    this.requests.stored();
+    this.snapshots.outcomesStored();
   }
 
   /** One session reads all of a table's records in turn, so these rows are no older than any that have been sent. */
