@@ -20,10 +20,15 @@ const MAX_TEMP_PATH_BYTES = 64;
 const OUT_OF_MEMORY = /^Terminating due to java\.lang\.OutOfMemoryError/;
 
 const DEFAULT_FLAGS = ['-XX:+ExitOnOutOfMemoryError', '-XX:-UsePerfData', '-Djava.awt.headless=true'];
-/** It takes the least memory and CPU time, and the host has no heartbeat that a pause could miss. */
-const DEFAULT_COLLECTOR = ['-XX:+UseSerialGC'];
-/** Enough for a batch's records to be collected while young. Only the pages that are used take memory. */
-const FIRST_HEAP_MB = 128;
+/**
+ * It takes the least memory and CPU time, and the host has no heartbeat that a pause could miss. The ratios let the heap
+ * grow with what is alive in it, or a source with a long queue would spend its time in full collections.
+ */
+const DEFAULT_COLLECTOR = ['-XX:+UseSerialGC', '-XX:MinHeapFreeRatio=80', '-XX:MaxHeapFreeRatio=90'];
+/** Only the pages that are used take memory. */
+const FIRST_HEAP_MB = 192;
+/** A busy source has some batches alive at each collection, so a smaller young heap spends its time copying them. */
+const YOUNG_HEAP_MB = 128;
 
 export interface HostSettings {
   readonly heapMb: number;
@@ -82,7 +87,10 @@ export class HostProcess {
     this.socket = join(folder, 'socket');
     this.optionsFile = join(folder, 'options');
     const { heapMb, jvmOptions, stopTimeoutMs } = settings;
-    const collector = jvmOptions.some((option) => /^-XX:\+Use\w+GC$/.test(option)) ? [] : DEFAULT_COLLECTOR;
+    const youngHeap = `-XX:NewSize=${Math.min(YOUNG_HEAP_MB, Math.floor(heapMb / 3))}m`;
+    const hasOwnSizes = jvmOptions.some((option) => /^-Xm[snx]/.test(option));
+    const hasOwnCollector = jvmOptions.some((option) => /^-XX:\+Use\w+GC$/.test(option));
+    const collector = hasOwnCollector ? [] : [...DEFAULT_COLLECTOR, ...(hasOwnSizes ? [] : [youngHeap])];
     // Options may hold a key store's password, and every user can read a command line.
     const options = [...DEFAULT_FLAGS, ...collector, ...jvmOptions, '-cp', [classes, ...kafkaJars].join(delimiter)];
     writeFileSync(this.optionsFile, options.map((option) => `"${option.replace(/["\\]/g, '\\$&')}"\n`).join(''));
