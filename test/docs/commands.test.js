@@ -86,6 +86,11 @@ test("the manual's commands and SQL run", async (t) => {
     await shell.run(lineWith('docs/verify.md', '$ penstock').slice(2).replace(' shop ', ' orders '));
   });
 
+  await t.test('snapshots.md', async () => {
+    const command = lineWith('docs/snapshots.md', '$ penstock').slice(2).replace(' shop ', ' orders ');
+    assert.match(await shell.run(`${command} --url http://localhost:8083`), /public\.orders: finished, 0 rows/);
+  });
+
   await t.test('postgres.md', async () => {
     await shell.run(`penstock delete --drop-slot orders --url http://localhost:8083`);
     await sql('DROP PUBLICATION dbz_publication');

@@ -2,6 +2,7 @@
 export const DIFFERENCES = {
   nullsKept: 'A null stays null by default, where the JVM writes the default of its field.',
   ownTimeUnit: "Debezium's times are read in their own unit by default, where the JVM reads them as milliseconds",
+  lettersExplained: 'Dead letters say where and why their records failed by default, where the JVM adds no headers',
   clientMistake: "4xx where the JVM answers 500 to a client's mistake",
   labelledErrors: 'every error is labelled as JSON, and a 405 lists the methods allowed',
   refusedEarlier: 'refused at validation, where the JVM accepts the config and then fails the task',

@@ -9,6 +9,7 @@ import { commonKeys, firstErrors, keysWithErrors, meaning } from './views.js';
 
 const VALIDATE = 'PUT /connector-plugins/FileStreamSink/config/validate';
 const DEAD_LETTERS = 'errors.deadletterqueue.topic.name';
+const CONTEXT_HEADERS = 'errors.deadletterqueue.context.headers.enable';
 
 test('the JVM and Penstock give the same replies about a sink', async (t) => {
   const file = scratchFiles(t);
@@ -34,7 +35,14 @@ test('the JVM and Penstock give the same replies about a sink', async (t) => {
   };
 
   await same('GET /connector-plugins', 200, { view: (plugins) => plugins.filter((plugin) => plugin.class === SINK) });
-  await same('GET /connector-plugins/FileStreamSink/config', 200, { view: (keys) => commonKeys(keys).map(meaning) });
+  const definitions = 'GET /connector-plugins/FileStreamSink/config';
+  const others = (keys) => commonKeys(keys).filter(({ name }) => name !== CONTEXT_HEADERS);
+  await same(definitions, 200, { view: (keys) => others(keys).map(meaning) });
+  await bodiesDiffer(definitions, DIFFERENCES.lettersExplained, {
+    view: (keys) => keys.find(({ name }) => name === CONTEXT_HEADERS).default_value,
+    jvm: 'false',
+    penstock: 'true',
+  });
   for (const [view, overrides] of [
     [firstErrors, {}],
     [firstErrors, { topics: '' }],
