@@ -5,10 +5,13 @@ interface Answer {
   reject(error: unknown): void;
 }
 
+const stopped = (): Error => commonError.TASK_NOT_READY('The task stopped before it had answered.');
+
 /** Requests that a source task carries out inside its polls. Each is answered once the offsets after it are stored. */
 export class RequestQueue<Work> {
   private readonly waiting = new Map<Work, Answer>();
   private unstored: Answer[] = [];
+  private isClosed = false;
 
   get isEmpty(): boolean {
     return this.waiting.size === 0;
@@ -27,6 +30,7 @@ export class RequestQueue<Work> {
   /** Work that has not begun when the signal aborts is dropped. */
   add(work: Work, signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
+    if (this.isClosed) return Promise.reject(stopped());
     const giveUp = (): void => this.fail(work, signal.reason);
     signal.addEventListener('abort', giveUp);
     return new Promise<void>((resolve, reject) => {
@@ -51,8 +55,8 @@ export class RequestQueue<Work> {
   }
 
   close(): void {
-    const error = commonError.TASK_NOT_READY('The task stopped before it had answered.');
-    for (const { reject } of [...this.waiting.values(), ...this.unstored]) reject(error);
+    this.isClosed = true;
+    for (const { reject } of [...this.waiting.values(), ...this.unstored]) reject(stopped());
     this.waiting.clear();
     this.unstored = [];
   }

@@ -8,6 +8,8 @@ const KEPT_FOR_MS = 600_000;
 const MAX_ENDED_SNAPSHOTS = 10;
 const MAX_ERROR_LENGTH = 500;
 const MAX_LISTED_TABLES = 20;
+/** The snapshots that are waiting are part of every offset, which must stay far below the size of a Kafka message. */
+const MAX_STATE_BYTES = 400 * 1024;
 
 /** One table of a snapshot, in a form that offsets store. */
 export interface SnapshotEntry extends RequestedTable {
@@ -79,6 +81,12 @@ export function outcomesToKeep(ended: readonly SnapshotEntry[], runningIds: Read
   return ended.filter(
     ({ id, state }) => runningIds.has(id) || recent.has(id) || (state === 'failed' && failed.has(id)),
   );
+}
+
+/** Refuses a request if an offset could not hold `state`, which is all that would be stored of the snapshots with it. */
+export function requireRoomInOffset(state: unknown): void {
+  if (Buffer.byteLength(JSON.stringify(state)) <= MAX_STATE_BYTES) return;
+  throw commonError.INVALID_SNAPSHOT('too many tables or conditions would be waiting. Ask for fewer at a time');
 }
 
 /** The `schema.table` names that a user means. The schema may be left out where that is clear. */

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
+import { RequestQueue } from '#src/support/request-queue.js';
+import { requireRoomInOffset } from '#src/support/resending.js';
 import { LaterRecords } from '#src/tools/dead-letters/later-records.js';
 import { plainInterval, plainJson, plainNumber, plainTimestamp } from '#src/tools/verify/plain-forms.js';
 
@@ -66,4 +68,16 @@ test('a letter whose record Kafka no longer has is not applied', () => {
   const letter = { place, effect: { kind: 'write', table: 't', row: 'a' }, key: null };
   later.watch(letter);
   assert.equal(later.judge(letter).verdict, 'unsafe');
+});
+
+test('a request that reaches a task after its stop is refused at once', async () => {
+  const queue = new RequestQueue();
+  queue.close();
+  await assert.rejects(queue.add({}, new AbortController().signal), { code: 'TASK_NOT_READY' });
+});
+
+test('the snapshots that an offset may hold are bounded in bytes', () => {
+  const jobsWith = (letter) => Array(2).fill({ where: letter.repeat(100_000) });
+  requireRoomInOffset(jobsWith('a'));
+  assert.throws(() => requireRoomInOffset(jobsWith('語')), { code: 'INVALID_SNAPSHOT' });
 });

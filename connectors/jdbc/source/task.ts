@@ -9,7 +9,7 @@ import {
 } from 'penstock/api';
 import { backoffMs } from '#src/support/backoff.js';
 import { commonError, isRetriable } from '#src/support/error-codes.js';
-import { groupSnapshots } from '#src/support/resending.js';
+import { groupSnapshots, requireRoomInOffset } from '#src/support/resending.js';
 import { problemOf } from '#src/support/task-report.js';
 import { jdbcError } from '../common/error-codes.js';
 import type { JdbcListedTable } from '../db/dialect.js';
@@ -122,7 +122,9 @@ export class PollingTask implements SourceTask {
       throw commonError.TASK_NOT_READY(`The connector has yet to find ${unknown} (table.poll.interval.ms).`);
     }
     const job = { id, requestedAt: new Date().toISOString(), where, rows: 0 };
-    await this.ask(this.pollingReaders(names), (reader) => reader.startSnapshot(job, signal));
+    const readers = this.pollingReaders(names);
+    for (const { snapshots } of readers) requireRoomInOffset([snapshots.save(), job]);
+    await this.ask(readers, (reader) => reader.startSnapshot(job, signal));
   }
 
   cancelSnapshot(id: string, signal: AbortSignal): Promise<void> {
@@ -257,6 +259,7 @@ export class PollingTask implements SourceTask {
     const present = new Map(tables.map((table) => [qualifiedName(table), table]));
     for (const [name, jobs] of this.jobs) {
       if (present.has(name)) continue;
+      for (const { reader } of jobs) if (reader instanceof TableReader) reader.requests.close();
       if (jobs.length > 0) log.warn(`The table ${name} is gone, and is no longer polled.`);
       this.jobs.delete(name);
     }

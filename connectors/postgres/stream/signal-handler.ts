@@ -1,6 +1,6 @@
 import { type ConnectRecord, messageOf, type OffsetMap, type Report } from 'penstock/api';
-import { commonError, isRetriable } from '#src/support/error-codes.js';
-import { NO_TABLE } from '#src/support/resending.js';
+import { isRetriable } from '#src/support/error-codes.js';
+import { NO_TABLE, requireRoomInOffset } from '#src/support/resending.js';
 import type { TaskParts } from '../capture/capture.js';
 import { qualifiedName } from '../config/filters.js';
 import { IncrementalSnapshots } from '../incremental/incremental-snapshots.js';
@@ -79,8 +79,6 @@ class BlockingSnapshots {
   }
 }
 
-/** The signal state is part of every offset, which must stay far below the size of a Kafka message. */
-const MAX_SIGNAL_STATE_LENGTH = 400 * 1024;
 const MAX_KEPT_ID_LENGTH = 200;
 
 /** Takes in signals, and runs the snapshots that they ask for between the stream's transactions. */
@@ -154,8 +152,7 @@ export class SignalHandler {
   }
 
   requireRoomFor(jobs: readonly SnapshotJob[]): void {
-    if (JSON.stringify([this.signalState.current, jobs]).length <= MAX_SIGNAL_STATE_LENGTH) return;
-    throw commonError.INVALID_SNAPSHOT('too many tables would be waiting. Ask for fewer at a time');
+    requireRoomInOffset([this.signalState.current, jobs]);
   }
 
   report(): Report {
