@@ -23,6 +23,7 @@ const startTask = async ({ file, gate, label }, context) => ({
     if (!existsSync(gate)) throw new RetriableError('The gate is shut.', { retryAfterMs: 20 });
     for (const record of records) {
       if (record.value === 'unwritten') await context.reject(record, new DataError('nor this one'));
+      else if (record.value === 'unawaited') void context.reject(record, new DataError('nor that one'));
       else appendFileSync(file, label + ' ' + record.value + '\\n');
     }
   },
@@ -84,4 +85,15 @@ test("a plugin's sink, converter, transform and config provider get the runtime'
     assert.match(worker.output(), /offset 2 of \S+ failed in TASK_PUT: nor this one/);
     assert.doesNotMatch(worker.output(), new RegExp(values[2]));
   });
+  await t.test(
+    'a rejection that the sink does not wait for still fails it, before any offset passes',
+    async (inner) => {
+      const settings = { 'connector.class': 'example.GatedSink', gate: path('open', ''), label: 'x' };
+      const { name, config, offsets, at } = await fileSinks(t, worker)(inner, settings);
+      await write(name, ['unawaited', 'last']);
+      await worker.create(name, config);
+      await worker.awaitStates(name, 'RUNNING', 'FAILED');
+      assert.deepEqual(await offsets(), at(0));
+    },
+  );
 });

@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { messageOf } from '../../api/index.js';
+import { messageOf, type RecordOrigin } from '../../api/index.js';
 import type { SinkSettings } from '../../config/settings/connector-settings.js';
 import { encodeHeaders, type FetchedRecord, Producer } from '../../kafka/index.js';
 import { policyOf } from '../../support/error-codes.js';
@@ -30,7 +30,7 @@ export class SinkErrorHandler {
   private untolerated: { readonly error: unknown } | null = null;
   private readonly rejections = new Set<Promise<void>>();
   /** The dead letters that are being replayed, and whether each has failed again. */
-  private replayed = new Map<FetchedRecord, boolean>();
+  private replayed = new Map<RecordOrigin, boolean>();
   private sent = 0;
   private flushed = 0;
   private deadLetters: { readonly topic: string; readonly producer: Producer } | null = null;
@@ -79,8 +79,9 @@ export class SinkErrorHandler {
     }
   }
 
-  /** Keeps track of a rejection that a task may make in the background, and need not wait for. */
-  track(rejection: Promise<void>): Promise<void> {
+  /** Keeps track of a rejection that a task may not wait for. That of a replayed letter fails only the replay. */
+  track(origin: RecordOrigin, rejection: Promise<void>): Promise<void> {
+    if (this.replayed.has(origin)) return rejection;
     const settled: Promise<void> = rejection
       .catch((error: unknown) => {
         this.untolerated ??= { error };

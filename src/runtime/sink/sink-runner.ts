@@ -167,7 +167,7 @@ export class SinkRunner extends TaskRunner<SinkRunnerOptions> {
       taskId: id.task,
       log: this.log,
       signal,
-      reject: ({ origin }, error) => this.errors.track(this.reject(origin, error)),
+      reject: ({ origin }, error) => this.errors.track(origin, this.reject(origin, error)),
       partitionCount: (topic) => new Admin(this.kafka.consumerClient).partitionCount(topic, signal),
     };
   }

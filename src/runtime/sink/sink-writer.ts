@@ -86,7 +86,7 @@ export class SinkWriter {
     } else if (task.open) await this.call(null, put, assignment, inTurn);
     else inTurn?.();
     if (inTurn) return this.errors.settleRejections();
-    await this.flushDeadLetters();
+    await this.settleRejections();
     onTaken();
   }
 

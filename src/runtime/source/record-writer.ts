@@ -88,7 +88,7 @@ export class RecordWriter {
       try {
         this.append(record, encoders, now, receipts);
       } catch (error) {
-        await this.recover(record, () => this.append(record, encoders, Date.now(), receipts), error, signal);
+        await this.recover(record, encoders, error, signal, receipts);
       }
       if (this.producer.full) {
         await this.producer.room(signal);
@@ -144,7 +144,7 @@ export class RecordWriter {
       try {
         this.append(record, encoders, now, receipts);
       } catch (error) {
-        await this.recover(record, () => this.append(record, encoders, Date.now(), receipts), error, signal);
+        await this.recover(record, encoders, error, signal, receipts);
       }
       if (this.producer.full) await this.producer.room(signal);
     }
@@ -224,10 +224,12 @@ export class RecordWriter {
 
   private async recover(
     record: ConnectRecord,
-    append: () => void,
+    encoders: TopicEncoders,
     firstError: unknown,
     signal: AbortSignal,
+    receipts?: Receipts,
   ): Promise<void> {
+    const append = (): void => this.append(record, encoders, Date.now(), receipts);
     const outcome = await this.pipeline.convertWhenReady(firstError, append, signal);
     if ('result' in outcome) return;
     const { error } = outcome;
