@@ -58,7 +58,7 @@ export class ClusterClient {
 
   /** Gives the tasks' answers. The error is retriable if they may take the request later. */
   async askTasks(name: string, request: TaskRequest): Promise<unknown[]> {
-    const path = `connectors/${encodeURIComponent(name)}`;
+    const path = connectorPath(name).slice(1);
     const tasks = await this.get(`${path}/tasks`, asArray);
     if (tasks.length === 0) throw toolError.TASK_UNAVAILABLE(`The connector ${name} has no running task.`);
     const ask = async (_config: unknown, task: number): Promise<unknown> => {

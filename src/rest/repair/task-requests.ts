@@ -4,6 +4,7 @@ import { requireConnector } from '../../cluster/herder/leadership.js';
 import { workerIdOf, workerUrl } from '../../cluster/peer-client.js';
 import type { TaskRequest } from '../../runtime/task/task-requests.js';
 import { formatTaskId, type TaskId } from '../../storage/task-id.js';
+import { connectorPath } from '../../support/connector-path.js';
 import { isJsonObject, parseObject } from '../../support/json.js';
 import { abortable } from '../../support/waiting.js';
 import { asObject, readJson } from '../bodies.js';
@@ -97,7 +98,7 @@ export async function callOwner(
   rest: string,
   request: { readonly method?: string; readonly body?: string; readonly headers: Login; readonly signal: AbortSignal },
 ): Promise<Members> {
-  const path = `/penstock/connectors/${encodeURIComponent(id.connector)}/tasks/${id.task}${rest}`;
+  const path = `/penstock${connectorPath(id.connector, `/tasks/${id.task}${rest}`)}`;
   const { status, body } = await context.peers.request(workerUrl(context.url, ownerOf(context, id), path), request);
   const reply = parseObject(body.toString());
   if (status === 200 && reply) return reply;
