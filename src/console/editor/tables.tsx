@@ -63,10 +63,13 @@ export function Tables({ config, settled, query, onValue }: TablesProps): JSX.El
   // Only the connector knows which tables a pattern matches.
   const isListAsRead = entries.size > 0 && latest.config[key] === config[key];
   const isChosen = (table: ListedTable): boolean => entries.has(table.entry) || (isListAsRead && table.isRead);
-  const toggle = (toggled: ListedTable, isChecked: boolean): void => {
-    const chosen = tables.filter((table) => (table === toggled ? isChecked : isChosen(table)));
-    onValue(key, chosen.map(({ entry }) => entry).join(','));
+  // The list may have patterns, and tables that are yet to be made. Only unticking what a pattern matches spells it out.
+  const entriesAfter = (toggled: ListedTable, isChecked: boolean): string[] => {
+    if (isChecked) return [...entries, toggled.entry];
+    if (entries.has(toggled.entry)) return [...entries].filter((entry) => entry !== toggled.entry);
+    return tables.filter((table) => table !== toggled && isChosen(table)).map(({ entry }) => entry);
   };
+  const toggle = (table: ListedTable, isChecked: boolean): void => onValue(key, entriesAfter(table, isChecked).join());
   const row = (table: ListedTable): JSX.Element => {
     const isRead = entries.size === 0 ? table.isRead : isChosen(table);
     return (

@@ -63,8 +63,8 @@ export function ProblemList({ problems }: { readonly problems: readonly PlacedPr
   const now = Date.parse(useCluster().time);
   return (
     <ul class="problems">
-      {problems.map(({ code, since, message, remedy, sql, task }) => (
-        <li key={`${code} ${task} ${since}`}>
+      {problems.map(({ code, since, message, remedy, sql, task }, index) => (
+        <li key={index}>
           <p>
             <code>{code}</code>{' '}
             <span class="soft">

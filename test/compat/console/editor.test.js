@@ -45,6 +45,8 @@ test('the form leads from a connection to a connector, and edits and clones it',
     await seesNo(/Invalid value eighty/);
     await enter('table.include.list', 'public.none');
     await sees(/No table would be captured/, card('Check and create'));
+    await field('public.notes').check();
+    assert.equal(await field('table.include.list').inputValue(), 'public.none,public.notes');
     await enter('table.include.list', 'public.notes');
     await sees('The config is valid.');
   });
