@@ -17,7 +17,7 @@ const reselect = inGroup('Reselect');
 
 function onlyReselect(className: string): string {
   if (className === RESELECT_CLASS) return className;
-  throw invalid(`Penstock loads no Java classes. Its one post-processor is ${RESELECT_CLASS}`);
+  throw invalid(`The built-in connector loads no Java classes. Its one post-processor is ${RESELECT_CLASS}`);
 }
 
 const processorSettings = new Settings({

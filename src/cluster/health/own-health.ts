@@ -23,6 +23,7 @@ const { codes } = healthError;
 const ATTEMPT_TIMEOUT_MS = 10_000;
 const MAX_CALLS_AT_ONCE = 16;
 const DEAD_LETTER_READ_MS = 300;
+const USABLE_FOR_MS = 60_000;
 const MIB = 1024 ** 2;
 
 /** `quick` is for polling, and makes do with older answers of databases. `thorough` asks everything afresh, and waits. */
@@ -30,7 +31,10 @@ export type Pace = 'quick' | 'thorough';
 
 /** `memory` is for what costs no connection, and `call` for what a connector's source or its Kafka must be asked. */
 const PACES: Readonly<Record<Pace, Record<'memory' | 'call', ReadOptions>>> = {
-  quick: { memory: { maxAgeMs: 250, waitMs: 1200 }, call: { maxAgeMs: 15_000, waitMs: 1000, usableForMs: 60_000 } },
+  quick: {
+    memory: { maxAgeMs: 250, waitMs: 1200 },
+    call: { maxAgeMs: 15_000, waitMs: 1000, usableForMs: USABLE_FOR_MS },
+  },
   thorough: { memory: { maxAgeMs: 0, waitMs: 4000 }, call: { maxAgeMs: 0, waitMs: 4000 } },
 };
 
@@ -199,11 +203,12 @@ export class OwnHealth {
   private async deadLetterProblems({ config, deadLetters }: JobProbes, pace: Pace): Promise<Problem[]> {
     const ask = (signal: AbortSignal): Promise<DeadLetterCount> =>
       this.context.host.callTool<ListDeadLetters>('listDeadLetters', [config, DEAD_LETTER_READ_MS], signal);
-    const { value, error, since } = await this.call(deadLetters, ask, PACES[pace].call);
-    if (error !== undefined) {
-      return [
-        problemOf(codes.DEAD_LETTERS_NOT_CHECKED, `The dead-letter topic cannot be read: ${messageOf(error)}`, since),
-      ];
+    await this.call(deadLetters, ask, PACES[pace].call);
+    // Nothing else shows that the sink drops records, so a late answer must not pass for a healthy one.
+    const { value, error, since } = await this.call(deadLetters, ask, { maxAgeMs: USABLE_FOR_MS, waitMs: 0 });
+    if (error !== undefined || (!value && pace === 'thorough')) {
+      const reason = error === undefined ? 'has not been read in time.' : `cannot be read: ${messageOf(error)}`;
+      return [problemOf(codes.DEAD_LETTERS_NOT_CHECKED, `The dead-letter topic ${reason}`, since)];
     }
     if (!value?.oldestAt) return [];
     const { topic, count, isPartial, causes } = value;

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { startPostgres } from '#scripts/stack/index.js';
+import { OwnHealth } from '#src/cluster/health/own-health.js';
 import { awaitProblems, commandLine, scrape } from '../../ops/support.js';
 import { startOnlyWay } from '../../support/kafka-proxy.js';
 import { createDatabase, eventually, uniqueName } from '../../support/servers.js';
@@ -153,4 +154,25 @@ test('a task that its Penstock worker does not run is not put down to a JVM', as
   });
   const [task] = (await owner.expect(200, 'GET', '/penstock/connectors/lines')).tasks;
   assert.equal(task.report.recordsPolled, 1);
+});
+
+test('a sink whose dead letters are slow to count does not pass for healthy', async () => {
+  const config = { 'errors.deadletterqueue.topic.name': 'letters' };
+  const answers = [];
+  const context = {
+    configs: { connectors: new Map([['sink', { config, tasks: { configs: [{}] } }]]) },
+    catalog: { findConnector: () => ({ kind: 'sink' }) },
+    coordination: {},
+    statuses: new Map(),
+    host: { misspelledKeys: async () => [], callTool: () => new Promise((resolve) => answers.push(resolve)) },
+  };
+  const herder = { context, ownJobs: () => [{ id: { connector: 'sink', task: -1 }, failure: null }] };
+  const health = new OwnHealth(herder, { async ping() {} }, new AbortController().signal);
+  const codes = async (pace) => codesOf((await health.read(pace, null)).jobs[0]);
+  const count = { topic: 'letters', count: 1, oldestAt: '2026-03-01T14:30:00Z', causes: [{ message: 'Refused.' }] };
+  assert.deepEqual(await codes('thorough'), ['DEAD_LETTERS_NOT_CHECKED']);
+  answers[0](count);
+  await eventually(async () => assert.deepEqual(await codes('quick'), ['RECORDS_DEAD_LETTERED']));
+  assert.deepEqual(await codes('thorough'), ['RECORDS_DEAD_LETTERED']);
+  answers[1](count);
 });

@@ -103,7 +103,7 @@ test('a wrong or incomplete setting names its key and the remedy', () => {
     [{ 'signal.enabled.channels': 'kafka' }, /needs signal\.kafka\.bootstrap\.servers/],
     [{ 'notification.enabled.channels': 'sink' }, /needs notification\.sink\.topic\.name/],
     [{ 'post.processors': 'x' }, /Missing required configuration "post\.processors\.x\.type"/],
-    [{ 'post.processors': 'x', 'x.type': 'a.B' }, /x\.type: Penstock loads no Java classes/],
+    [{ 'post.processors': 'x', 'x.type': 'a.B' }, /x\.type: The built-in connector loads no Java classes/],
   ]) {
     assert.match(
       problemsOf(config)
