@@ -44,7 +44,7 @@ test('the form leads from a connection to a connector, and edits and clones it',
     await field('database.port').fill(db.config['database.port']);
     await seesNo(/Invalid value eighty/);
     await enter('table.include.list', 'public.none');
-    await sees(/No table would be captured/, card('Check and create'));
+    await sees(/names public\.none, and no such table is captured/, card('Check and create'));
     await field('public.notes').check();
     assert.equal(await field('table.include.list').inputValue(), 'public.none,public.notes');
     await enter('table.include.list', 'public.notes');
