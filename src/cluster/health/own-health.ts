@@ -187,8 +187,8 @@ export class OwnHealth {
     const ask = (signal: AbortSignal): Promise<Holding[]> => runtime.holdings(probes.config, signal);
     const { value, error, since } = await this.call(probes.holdings, ask, PACES[pace].call);
     const holdings = value?.map(({ name, retainedBytes, lagBytes }) => ({ name, retainedBytes, lagBytes })) ?? null;
-    if (error !== undefined) {
-      const message = `The source cannot be asked how much of its log it keeps: ${messageOf(error)}`;
+    if (error !== undefined || (!holdings && pace === 'thorough')) {
+      const message = `The source cannot be asked how much of its log it keeps: ${messageOf(error ?? noAnswer())}`;
       return { holdings, problems: [problemOf(codes.SOURCE_NOT_CHECKED, message, since)] };
     }
     const large = (holdings ?? []).filter((one) => one.retainedBytes > settings['penstock.health.retained.wal.bytes']);

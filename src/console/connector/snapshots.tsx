@@ -9,6 +9,7 @@ import { useCluster } from '../client/cluster.js';
 import { counted, dateAndTime } from '../client/format.js';
 import { useLoaded, usePolled } from '../client/use-reading.js';
 import { Button, Card, Checkbox, Form, Loaded, Notice, TextField } from '../widgets/controls.js';
+import { Dialog } from '../widgets/dialog.js';
 import { Badge, TableProgress } from '../widgets/health.js';
 import { Pages } from '../widgets/pages.js';
 import type { TabProps } from './tab.js';
@@ -31,6 +32,7 @@ function SnapshotForm({ name, tables, onChanged }: SnapshotsProps & { readonly t
   const [chosen, setChosen] = useState<readonly string[]>([]);
   const [search, setSearch] = useState('');
   const [where, setWhere] = useState('');
+  const [isAsking, setAsking] = useState(false);
   const start = (): Promise<boolean> =>
     runAction(`Starting a snapshot of ${name}`, async () => {
       await call('POST', penstockPath(name, '/snapshots'), { body: { tables: chosen, where: where.trim() || null } });
@@ -41,7 +43,7 @@ function SnapshotForm({ name, tables, onChanged }: SnapshotsProps & { readonly t
   const toggle = (table: string, isChecked: boolean): void =>
     setChosen(isChecked ? [...chosen, table] : chosen.filter((other) => other !== table));
   return (
-    <Form onSubmit={start}>
+    <Form onSubmit={() => setAsking(chosen.length > 0)}>
       {tables.length > PAGE_SIZE && <TextField label="Find a table" type="search" value={search} onInput={setSearch} />}
       <Pages items={tables.filter((table) => table.toLowerCase().includes(search.toLowerCase()))} size={PAGE_SIZE}>
         {(page) =>
@@ -65,6 +67,20 @@ function SnapshotForm({ name, tables, onChanged }: SnapshotsProps & { readonly t
       <Button kind="primary" isDisabled={chosen.length === 0}>
         Send {chosen.length > 0 ? counted(chosen.length, 'table') : 'tables'} again
       </Button>
+      {isAsking && (
+        <Dialog
+          title={`Send ${counted(chosen.length, 'table')} again?`}
+          confirm="Send"
+          onConfirm={start}
+          onClose={() => setAsking(false)}
+        >
+          <p>{chosen.join(', ')}</p>
+          <p>
+            Every reader of the topics gets the rows. A Postgres table with no key gets a truncate first, which empties
+            its copies until its rows have come.
+          </p>
+        </Dialog>
+      )}
     </Form>
   );
 }

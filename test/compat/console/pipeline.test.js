@@ -86,6 +86,7 @@ test('a pipeline from Postgres to Postgres is watched and repaired', async (t) =
     await field('public.notes').check();
     await field('Only the rows where').fill('id > 10');
     await press('Send 1 table again');
+    await confirm('Send');
     await sees('17 rows, finished');
     await checkLooks('snapshots');
     await untilEqual();
