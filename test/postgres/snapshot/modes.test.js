@@ -67,6 +67,8 @@ test('initial_only makes no slot, starts again if it is interrupted, and then re
     stream: null,
     tables: [{ table: 'public.t', topic: 'test.public.t' }],
     pendingTables: [],
+    problems: [],
+    requestedSnapshots: [],
   });
   assert.equal(await slotOf(db, source), undefined);
   assert.deepEqual(await column(db, 'SELECT pubname FROM pg_publication'), []);
