@@ -28,6 +28,7 @@ const REFUSALS = [
   /the time is out of range|not a valid time in the format/,
   /outside the range of that type|neither true nor false/,
   /the field within it is required/,
+  /which would be sent as it is/,
 ];
 
 /** Java fails in this plugin with this message, where Penstock answers. */
