@@ -6,9 +6,8 @@ import { cached } from '../stack/cache.js';
 import type { ConnectorConfig } from '../stack/connectors.js';
 import { compilePlugins, debeziumPluginPath, type Postgres } from '../stack/index.js';
 import { CACHE_ROOT, PROJECT_ROOT } from '../stack/paths.js';
-import { History, quote } from './history.js';
-import { highestIn, jdbcUrl, type Pipeline, type SourcePipeline } from './pipelines.js';
-import type { ReadRecord } from './reader.js';
+import { quote } from './history.js';
+import { highestIn, jdbcUrl, NumberedSource, type Pipeline } from './pipelines.js';
 import type { NumberedTable } from './tables.js';
 
 /** The two connectors, in one folder with the Postgres driver. */
@@ -24,33 +23,15 @@ export async function faultPluginPath(): Promise<string> {
 
 const urlOf = (postgres: Postgres): string => `${jdbcUrl(postgres)}?user=postgres`;
 
-/** Polls numbered rows, every one of which must arrive. */
-export class JavaSource implements SourcePipeline {
-  readonly history = new History();
+/** Polls its rows. */
+export class JavaSource extends NumberedSource {
   readonly topic: string;
   readonly config: ConnectorConfig;
 
-  constructor(
-    readonly name: string,
-    readonly table: NumberedTable,
-    postgres: Postgres,
-    private readonly mayRepeat: boolean,
-  ) {
+  constructor(name: string, table: NumberedTable, postgres: Postgres, mayRepeat: boolean) {
+    super(name, table, mayRepeat);
     this.topic = name;
     this.config = { 'connector.class': 'faults.NumberedSource', url: urlOf(postgres), table: table.name, topic: name };
-  }
-
-  onRecord({ value }: ReadRecord): void {
-    const { n, k } = JSON.parse(value);
-    this.history.add(n, k);
-  }
-
-  newest(): number {
-    return this.history.newest;
-  }
-
-  async violations(): Promise<string[]> {
-    return this.history.violations(await this.table.highest(), this.mayRepeat);
   }
 }
 

@@ -30,19 +30,39 @@ export interface SourcePipeline extends Pipeline {
   onRecord(record: ReadRecord): void;
 }
 
-/** Streams numbered rows, every one of which must arrive. */
-export class LogSource implements SourcePipeline {
+/** Sends numbered rows, every one of which must arrive. */
+export abstract class NumberedSource implements SourcePipeline {
   readonly history = new History();
-  readonly topic: string;
-  readonly config: ConnectorConfig;
+  abstract readonly topic: string;
+  abstract readonly config: ConnectorConfig;
 
   constructor(
     readonly name: string,
     readonly table: NumberedTable,
-    postgres: Postgres,
     private readonly mayRepeat: boolean,
-    overrides: ConnectorConfig,
-  ) {
+  ) {}
+
+  onRecord({ value }: ReadRecord): void {
+    const { n, k } = JSON.parse(value);
+    this.history.add(n, k);
+  }
+
+  newest(): number {
+    return this.history.newest;
+  }
+
+  async violations(): Promise<string[]> {
+    return this.history.violations(await this.table.highest(), this.mayRepeat);
+  }
+}
+
+/** Streams its rows from the WAL. */
+export class LogSource extends NumberedSource {
+  readonly topic: string;
+  readonly config: ConnectorConfig;
+
+  constructor(name: string, table: NumberedTable, postgres: Postgres, mayRepeat: boolean, overrides: ConnectorConfig) {
+    super(name, table, mayRepeat);
     this.topic = `${name}.public.${table.name}`;
     this.config = {
       ...postgresSource(postgres),
@@ -56,19 +76,6 @@ export class LogSource implements SourcePipeline {
       'transforms.row.field': 'after',
       ...overrides,
     };
-  }
-
-  onRecord({ value }: ReadRecord): void {
-    const { n, k } = JSON.parse(value);
-    this.history.add(n, k);
-  }
-
-  newest(): number {
-    return this.history.newest;
-  }
-
-  async violations(): Promise<string[]> {
-    return this.history.violations(await this.table.highest(), this.mayRepeat);
   }
 }
 
