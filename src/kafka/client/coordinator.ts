@@ -1,8 +1,11 @@
+import { sleep } from '../../api/index.js';
 import { abortable } from '../../support/waiting.js';
-import type { BrokerAddress } from '../protocol/addresses.js';
+import { type BrokerAddress, formatAddress } from '../protocol/addresses.js';
 import { ErrorCode, KafkaError, throwIfRefused } from '../protocol/errors.js';
 import type { BrokerConnection, ConnectionPool } from './broker-connection.js';
 import type { KafkaClient } from './client.js';
+
+const MOVE_CHECK_INTERVAL_MS = 2000;
 
 /** After these, and after no answer at all, the coordinator is looked up again. */
 const MOVED: readonly (number | null)[] = [
@@ -39,9 +42,31 @@ export class Coordinator {
     }
   }
 
+  /**
+   * For a request that a coordinator may hold for minutes, so that its timeout would not show a broker that hangs. The
+   * attempt fails as soon as Kafka names another coordinator.
+   */
+  askAndWait<T>(exchange: (connection: BrokerConnection) => Promise<T>, signal: AbortSignal): Promise<T> {
+    const ended = new AbortController();
+    return this.ask((connection) => {
+      this.closeOnceMoved(connection, ended.signal).catch(() => {});
+      return exchange(connection);
+    }, signal).finally(() => ended.abort());
+  }
+
   disconnect(): void {
     this.address = null;
     this.connections.disconnect();
+  }
+
+  private async closeOnceMoved(connection: BrokerConnection, signal: AbortSignal): Promise<void> {
+    for (;;) {
+      await sleep(MOVE_CHECK_INTERVAL_MS, signal);
+      const named = await this.find(signal).catch(() => connection.address);
+      if (formatAddress(named) === formatAddress(connection.address)) continue;
+      const message = `The coordinator of the ${this.kind} ${this.id} has moved to ${formatAddress(named)}.`;
+      return connection.close(new KafkaError('KAFKA_UNREACHABLE', message));
+    }
   }
 
   private async find(signal: AbortSignal): Promise<BrokerAddress> {

@@ -53,7 +53,7 @@ export class GroupClient {
       sessionTimeout: sessionTimeoutMs,
       rebalanceTimeout: rebalanceTimeoutMs,
     };
-    return this.blocking.ask(async (connection) => {
+    return this.blocking.askAndWait(async (connection) => {
       const join = (memberId: string) => connection.call('JoinGroup', { ...request, memberId }, rebalanceTimeoutMs);
       let reply = await join(knownMemberId);
       if (reply.errorCode === ErrorCode.MEMBER_ID_REQUIRED) {
@@ -79,7 +79,7 @@ export class GroupClient {
   ): Promise<Buffer> {
     const { groupId, groupInstanceId = null, rebalanceTimeoutMs } = this.options;
     const groupAssignment = assignments.map((one) => ({ memberId: one.memberId, memberAssignment: one.assignment }));
-    return this.blocking.ask(async (connection) => {
+    return this.blocking.askAndWait(async (connection) => {
       const request = { groupId, groupInstanceId, memberId, generationId, groupAssignment };
       const { errorCode, memberAssignment } = await connection.call('SyncGroup', request, rebalanceTimeoutMs);
       throwIfRefused(errorCode, `give out the assignment of the group ${groupId}`);
