@@ -48,7 +48,7 @@ export async function setQuota(client, clientId, key, rate) {
  * `held` is a promise, it takes no reply, as a paused sink does.
  */
 export function newMember(t, topics, config, log = silentLog) {
-  const stopped = new AbortController();
+  const [stopped, gaveUp] = [new AbortController(), new AbortController()];
   const client = new KafkaClient({ 'bootstrap.servers': kafkaBootstrap(), ...config }, log);
   const consumer = new GroupConsumer(client, { 'heartbeat.interval.ms': '100', ...config }, topics);
   const member = { consumer, values: [], assignment: null, start: null, held: null, onBatch() {} };
@@ -63,14 +63,17 @@ export function newMember(t, topics, config, log = silentLog) {
         positions.set(`${batch.next.topic}-${batch.next.partition}`, { ...batch.next, tag: 'a tag & more' });
         member.onBatch(batch);
       }
-      await assignment.commit([...positions.values()], deadline()).catch(() => {});
+      await assignment.commit([...positions.values()], gaveUp.signal).catch(() => {});
     });
   };
   member.running = consumer.run(consume, stopped.signal);
   member.running.catch(() => {});
   member.stop = async () => {
     stopped.abort();
+    // A last commit cannot end if the test has already closed its proxy.
+    const timer = setTimeout(() => gaveUp.abort(), 5000);
     await member.running.catch(() => {});
+    clearTimeout(timer);
     await client.close();
   };
   t.after(member.stop);
