@@ -69,7 +69,7 @@ test('options choose the suites', () => {
   };
   assert.deepEqual(chosen(), ['source', 'variants', 'java', 'java-transform', 'sink', 'response']);
   assert.deepEqual(chosen('--suite', 'sink', '--suite', 'source'), ['source', 'sink']);
-  assert.deepEqual(chosen('--worker', 'penstock'), ['source', 'variants']);
+  assert.deepEqual(chosen('--worker', 'penstock'), ['source', 'variants', 'java', 'java-transform']);
   assert.deepEqual(chosen('--scenario', 'avro-stream'), ['variants']);
   assert.deepEqual(parseOptions(['--suite', 'sink', '--rounds', '1']).separateSuites[0].args, ['--rounds', '1']);
 });
