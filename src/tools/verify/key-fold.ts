@@ -53,6 +53,9 @@ export class KeyHistory {
   private hasAgreed = false;
   private partition = -1;
   private timestamp = Number.NEGATIVE_INFINITY;
+  /** A record of the same millisecond in another partition. It is the last after all if a truncate clears the present one. */
+  private tied: { readonly cells: ComparedCell[] | null; readonly partition: number; readonly scope: number } | null =
+    null;
 
   /**
    * The tables were read at a moment between the early records and the last of the late ones. So a sound topic
@@ -74,6 +77,10 @@ export class KeyHistory {
     this.snapshotPosition = this.isWritten ? null : (this.snapshotPosition ?? { partition, offset });
     // A key moves when partitions are added, and only time then tells which of its records is the last.
     if (partition !== this.partition && timestamp < this.timestamp) return;
+    if (timestamp > this.timestamp) this.tied = null;
+    else if (partition !== this.partition && this.scope !== null) {
+      this.tied = { cells: this.replayed, partition: this.partition, scope: this.scope };
+    }
     [this.partition, this.timestamp, this.scope] = [partition, timestamp, scope];
     const before = this.replayed;
     const keepsOld = (cell: ComparedCell, at: number): boolean => cell !== null && cell === placeholders[at];
@@ -83,9 +90,12 @@ export class KeyHistory {
     );
   }
 
-  truncate(late: boolean): void {
-    this.setReplayed(null, late);
-    this.scope = null;
+  truncate(late: boolean, scope: number): void {
+    if (scope === this.tied?.scope) this.tied = null;
+    if (scope !== this.scope) return;
+    const { tied } = this;
+    this.setReplayed(tied?.cells ?? null, late);
+    [this.scope, this.partition, this.tied] = [tied?.scope ?? null, tied?.partition ?? this.partition, null];
     // A snapshot that follows is no repeat, and has an order of its own. The live rows cannot rank a late snapshot.
     [this.snapshotPosition, this.snapshotRecords, this.isWritten] = [null, 0, late];
   }
@@ -112,7 +122,7 @@ export class KeyFold implements Fold<KeyEntry> {
   take(group: string | null, entry: KeyEntry): void {
     if (entry[0] === 'truncate') {
       const [, late, scope] = entry;
-      for (const history of this.byScope.get(scope) ?? []) history.truncate(late);
+      for (const history of this.byScope.get(scope) ?? []) history.truncate(late, scope);
       this.byScope.delete(scope);
     } else if (group !== null) {
       const placeholders = this.placeholders[partsOf(group).topic] ?? [];
@@ -130,7 +140,6 @@ export class KeyFold implements Fold<KeyEntry> {
     history.apply(entry, placeholders);
     const { scope } = history;
     if (scope === before) return;
-    this.byScope.get(before)?.delete(history);
     this.byScope.set(scope, (this.byScope.get(scope) ?? new Set<KeyHistory>()).add(history));
   }
 
