@@ -51,10 +51,10 @@ function orderLine({ table, checked, outOfOrder, firstOutOfOrder: first, repeate
 }
 
 function topicLines(found: TopicFindings): string[] {
-  const { topic, tables, copyTable, notCompared, rows, missing, extra, different, repair } = found;
+  const { topic, tables, copyTable, notCompared, rows, missing, extra, different, undecided, repair } = found;
   const name = copyTable === undefined ? topic : `${tables.join(', ')} in ${copyTable}`;
   if (notCompared !== null) return [`${name}: not compared`, `  ${notCompared}`];
-  const kinds = Object.entries({ missing, extra, different });
+  const kinds = Object.entries({ missing, extra, different, ...(undecided.count > 0 && { undecided }) });
   const counts = kinds.map(([label, kind]) => `${count(kind.count)} ${label}`).join(', ');
   const details = [...kinds.flatMap((kind) => exampleLines(...kind)), ...found.order.map(orderLine), ...found.notes];
   if (repair) details.push(`Sent again: ${count(repair.sent)}. Still differing: ${count(repair.remaining)}.`);

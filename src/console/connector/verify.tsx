@@ -33,6 +33,7 @@ function Findings({ findings }: { readonly findings: TopicFindings }): JSX.Eleme
     ...describe('missing', missing),
     ...describe('extra', extra),
     ...describe('different', different),
+    ...describe('undecided', findings.undecided),
     ...order.flatMap(({ table, outOfOrder }) =>
       outOfOrder > 0 ? `${counted(outOfOrder, 'row')} of ${table} out of order` : [],
     ),
@@ -44,7 +45,7 @@ function Findings({ findings }: { readonly findings: TopicFindings }): JSX.Eleme
       <b>{tables.join(', ')}</b> and <b>{copyTable ?? topic}</b>:{' '}
       {notCompared
         ? `not compared. ${notCompared}`
-        : `${counted(rows, 'row')}${differing(findings) > 0 ? '' : ', all the same'}`}
+        : `${counted(rows, 'row')}${differing(findings) + findings.undecided.count > 0 ? '' : ', all the same'}`}
       {lines.map((line) => (
         <small key={line}>{line}</small>
       ))}

@@ -53,6 +53,7 @@ const findings = object(
     missing: differences,
     extra: differences,
     different: differences,
+    undecided: differences,
     order: listOf(order),
     notes: listOf(text),
   },

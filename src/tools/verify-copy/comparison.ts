@@ -8,6 +8,8 @@ export interface CopyContext extends VerificationContext {
   readonly path: SinkPath;
   /** The topics that got records between the last two times that the connectors caught up. */
   readonly busyTopics: Set<string>;
+  /** How long the connectors last took to catch up. */
+  lagMs: number;
 }
 
 /**
@@ -16,8 +18,6 @@ export interface CopyContext extends VerificationContext {
  */
 export abstract class Comparison {
   tally: Tally = newTally();
-  /** Rows that were written during each check, so that the copy could never be judged by them. */
-  changing = 0;
   /** Rows that a repair must not send yet, because other rows of the copy hold their unique values. */
   blocked = 0;
   readonly notes = new Set<string>();

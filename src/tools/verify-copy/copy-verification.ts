@@ -40,14 +40,13 @@ function notCompared(topic: string, tables: readonly LiveTable[], reason: string
 }
 
 function findingsOf(comparison: Comparison): TopicFindings {
-  const { sources, tally, changing, obstacle } = comparison;
+  const { sources, tally, obstacle } = comparison;
   const [{ topic, copy, pairs }] = sources;
   const tables = sources.map(({ table }) => table);
   if (obstacle) return { ...notCompared(topic, tables, obstacle), copyTable: copy.name };
   const notes = sources.flatMap((each) => each.notes);
   if (copy.isShared && sources.length === 1)
     notes.push('The table also has rows from elsewhere, so none counts as extra.');
-  if (changing > 0) notes.push(`Rows that were written during every check, and so were not judged: ${changing}.`);
   if (hasDifferences(tally)) {
     const lacking = pairs.filter((pair) => !pair.copy).map(({ source }) => source.name);
     if (!copy.exists) notes.push('The table does not exist.');
@@ -81,7 +80,7 @@ class CopyVerification {
       for (const [comparison, repair] of repairs) {
         const before = found.get(comparison) as TopicFindings;
         const notes = new Set([...before.notes, ...comparison.notes, ...(comparison.blocked > 0 ? [BLOCKED] : [])]);
-        found.set(comparison, { ...before, repair, notes: [...notes] });
+        found.set(comparison, { ...before, repair, undecided: comparison.tally.undecided, notes: [...notes] });
       }
     }
     return { topics: [...found.values(), ...refused], isBehind: this.isBehind };
@@ -134,7 +133,9 @@ class CopyVerification {
     for (;;) {
       const unsettled = comparisons.filter(({ hasSuspects, obstacle }) => hasSuspects && !obstacle);
       if (unsettled.length === 0) return;
+      const began = performance.now();
       const isBehind = wasBehind || !(await this.catchUp(unsettled.flatMap(({ sources }) => sources)));
+      this.context.lagMs = performance.now() - began;
       for (const comparison of unsettled) await comparison.recheck(isBehind);
       this.isBehind ||= isBehind && unsettled.some(({ tally }) => hasDifferences(tally));
     }
@@ -170,7 +171,9 @@ class CopyVerification {
     for (const comparison of repaired) {
       const tables = comparison.sources.map(({ table }) => table);
       const [now] = complete.includes(comparison) ? [comparison] : (await this.compare(tables)).comparisons;
-      if (now && !now.obstacle) remaining.set(comparison, countDifferences(now.tally));
+      if (!now || now.obstacle) continue;
+      remaining.set(comparison, countDifferences(now.tally));
+      comparison.tally = { ...comparison.tally, undecided: now.tally.undecided };
     }
     return remaining;
   }
@@ -262,7 +265,7 @@ export async function verifyCopy(
     const copy = await connector.openCopy(config, { ...own, connectorName: name, consumerGroup });
     const sink = { name, kafka, group: new GroupOffsets(kafka.consumerClient, groupId) };
     const verification = new CopyVerification(
-      { ...context, busyTopics: new Set(), path: new SinkPath(context.trip, pipeline, stages, copy) },
+      { ...context, busyTopics: new Set(), lagMs: 0, path: new SinkPath(context.trip, pipeline, stages, copy) },
       sink,
       topics,
     );

@@ -1,10 +1,12 @@
 import { DataError, type LiveRow, messageOf, type RowCells, type RowKey } from '../../api/index.js';
+import { fingerprint } from '../../support/value-text.js';
 import { addDifference, type DifferenceKind, newTally } from '../verify/findings.js';
 import { Repairs } from '../verify/repairs.js';
 import { BATCH_WEIGHT, findReadable, sourceKeyOf, weightOf } from '../verify/source-link.js';
 import { batchesOf, FOLD_LIMIT_BYTES, type Fold, Spill, SpilledList } from '../verify/spill.js';
 import { type ColumnPair, textAt } from './column-pair.js';
 import { Comparison } from './comparison.js';
+import { MAX_WATCHES, type RowStates, type WatchedRow, watchHotRows } from './hot-rows.js';
 import { type CopiedTable, copyColumnsOf } from './plan.js';
 import { RowDigest } from './row-digest.js';
 import { blockedRows } from './unique-values.js';
@@ -12,7 +14,7 @@ import { blockedRows } from './unique-values.js';
 const BYTES_PER_KEY = 160;
 /** A larger row has its size noted, so that fewer such are looked up at once. */
 const SMALL_ROW_BYTES = 8192;
-/** After this many checks, a row that the source keeps writing is left alone. */
+/** After this many checks, a row that the source keeps writing is watched. */
 const MAX_CHECKS = 4;
 /** Each check catches a row that comes and goes in the same two states with a chance of one in four at most. */
 const CHECKS_WHILE_BUSY = 10;
@@ -23,7 +25,7 @@ const DIAGNOSED_ROWS = 20;
 type RowEntry = number | [digest: number, key: RowKey | null, bytes: number];
 
 /** A key whose rows differed when they were last read. */
-interface Suspect {
+interface Suspect extends WatchedRow {
   /** In the spelling that both sides share. */
   readonly key: string;
   sourceKey: RowKey | null;
@@ -40,11 +42,18 @@ interface SourceRow {
   readonly digest: number;
 }
 
-interface Difference {
-  readonly suspect: Suspect;
+/** What one lookup of a suspect found on both sides. */
+interface Reading extends RowStates<Suspect> {
   readonly source: SourceRow | undefined;
   readonly copies: readonly RowCells[];
 }
+
+const unchecked = (): Pick<Suspect, 'inSource' | 'inCopy' | keyof WatchedRow> => ({
+  inSource: [],
+  inCopy: [],
+  watches: 0,
+  lastingMismatches: null,
+});
 
 const groupOf = (parts: RowKey): string =>
   parts.length === 1 && parts[0] !== null ? `=${parts[0]}` : JSON.stringify(parts);
@@ -143,11 +152,11 @@ export class KeyedComparison extends Comparison {
   }
 
   async doubtDifferences(): Promise<void> {
-    for (const suspect of this.differences.items()) this.suspects.add({ ...suspect, inSource: [], inCopy: [] });
+    for (const suspect of this.differences.items()) this.suspects.add({ ...suspect, ...unchecked() });
     this.differences.close();
     this.repairs.close();
     [this.differences, this.repairs] = [new SpilledList(), new Repairs()];
-    this.tally = { ...newTally(), rows: this.tally.rows };
+    this.tally = { ...newTally(), rows: this.tally.rows, undecided: this.tally.undecided };
     this.blocked = 0;
     await this.recheck(false);
   }
@@ -173,45 +182,55 @@ export class KeyedComparison extends Comparison {
       ownKey(inSource) ??
       whole(this.keyPairsOf(this.sources[0]).map((pair, at) => pair.keyInSource(parts[at] ?? null)));
     const bytes = Math.max(...entries.map((entry) => (typeof entry === 'number' ? 0 : entry[2])));
-    this.suspects.add({ key, sourceKey, copyKey: ownKey(inCopy), bytes, inSource: [], inCopy: [] });
+    this.suspects.add({ key, sourceKey, copyKey: ownKey(inCopy), bytes, ...unchecked() });
   }
 
   /** The first check reads the source first, to learn the copy's keys. Later ones read it last, to see that it has not moved. */
   private async check(batch: readonly Suspect[], isBehind: boolean): Promise<void> {
-    const earlyCopies = batch[0]?.inSource.length ? await this.findInCopy(batch) : null;
-    const sourceRows = await this.findInSource(batch);
-    const copyRows = earlyCopies ?? (await this.findInCopy(batch));
-    const digest = new RowDigest(this.sources[0].pairs);
     const isBusy = this.sources.some(({ topic }) => this.context.busyTopics.has(topic));
-    const settled: Difference[] = [];
-    for (const suspect of batch) {
-      const [source, twin] = sourceRows.get(suspect.key) ?? [];
-      if (twin)
-        this.obstacle ??= `Several rows have the key ${this.shownKey(suspect)}, so a copy cannot have them all.`;
-      const copies = copyRows.get(suspect.key) ?? [];
-      const [inSource, inCopy] = [
-        String(source?.digest ?? ''),
-        copies
-          .map((row) => digest.ofCopy(row))
-          .sort()
-          .join(),
-      ];
-      const hasAgreed = inCopy === inSource || inCopy === suspect.inSource.at(-1)?.split(' ')[0];
-      if (hasAgreed || (!source && this.hasForeignRows)) continue;
+    const settled: Reading[] = [];
+    const hot: Suspect[] = [];
+    for (const reading of await this.lookUp(batch, batch[0]?.inSource.length ? 'copy' : 'source')) {
+      const { suspect, source, inSource, inCopy } = reading;
+      if (inCopy === inSource || inCopy === suspect.inSource.at(-1)?.split(' ')[0]) continue;
       suspect.inSource.push(`${inSource} ${source?.row.version ?? ''}`);
       suspect.inCopy.push(inCopy);
       const needed = source?.row.version !== undefined ? 2 : isBusy ? CHECKS_WHILE_BUSY : 3;
       const steady = steadyChecks(suspect);
-      if (isBehind || steady >= needed || isCopyStuck(suspect)) settled.push({ suspect, source, copies });
-      else if (suspect.inSource.length - steady < MAX_CHECKS) this.suspects.add(suspect);
-      else this.changing++;
+      if (isBehind || steady >= needed || isCopyStuck(suspect)) settled.push(reading);
+      else if (steady > 1 || suspect.inSource.length <= MAX_CHECKS) this.suspects.add(suspect);
+      else hot.push(suspect);
+    }
+    const lookUp = (suspects: readonly Suspect[]): Promise<Reading[]> => this.lookUp(suspects, 'source');
+    for (const reading of await watchHotRows(hot, lookUp, mismatchesIn, this.context)) {
+      const { suspect } = reading;
+      if (suspect.watches < MAX_WATCHES) this.suspects.add(suspect);
+      else if (suspect.lastingMismatches?.length) settled.push(reading);
+      else addDifference(this.tally, 'undecided', this.shownKey(suspect));
     }
     const blocked = new Set<LiveRow | undefined>();
     for (const copied of this.context.request.repair ? this.sources : []) {
       const rows = settled.flatMap(({ source }) => (source?.copied === copied ? [source.row] : []));
       for (const row of await blockedRows(copied, rows)) blocked.add(row);
     }
-    for (const difference of settled) await this.count(difference, blocked.has(difference.source?.row));
+    for (const reading of settled) await this.count(reading, blocked.has(reading.source?.row));
+  }
+
+  /** Leaves out the rows that are another source's. */
+  private async lookUp(batch: readonly Suspect[], first: 'source' | 'copy'): Promise<Reading[]> {
+    const earlyCopies = first === 'copy' ? await this.findInCopy(batch) : null;
+    const sourceRows = await this.findInSource(batch);
+    const copyRows = earlyCopies ?? (await this.findInCopy(batch));
+    const digest = new RowDigest(this.sources[0].pairs);
+    return batch.flatMap((suspect) => {
+      const [source, twin] = sourceRows.get(suspect.key) ?? [];
+      if (twin)
+        this.obstacle ??= `Several rows have the key ${this.shownKey(suspect)}, so a copy cannot have them all.`;
+      if (!source && this.hasForeignRows) return [];
+      const copies = copyRows.get(suspect.key) ?? [];
+      const digests = copies.map((row) => digest.ofCopy(row));
+      return { suspect, source, copies, inSource: String(source?.digest ?? ''), inCopy: digests.sort().join() };
+    });
   }
 
   private async findInSource(batch: readonly Suspect[]): Promise<Map<string, SourceRow[]>> {
@@ -251,10 +270,11 @@ export class KeyedComparison extends Comparison {
     return found;
   }
 
-  private async count({ suspect, source, copies }: Difference, isBlocked: boolean): Promise<void> {
+  private async count({ suspect, source, copies }: Reading, isBlocked: boolean): Promise<void> {
     const [copy, ...doubles] = copies;
     const kind: DifferenceKind = !source || doubles.length > 0 ? 'extra' : copy ? 'different' : 'missing';
-    const pairs = source && copy && kind === 'different' ? differingPairs(source, copy) : undefined;
+    const pairs =
+      source && copy && kind === 'different' ? differingColumns(source, copy).map(({ pair }) => pair) : undefined;
     addDifference(
       this.tally,
       kind,
@@ -337,7 +357,16 @@ function isCopyStuck({ inSource, inCopy }: Suspect): boolean {
   return values.size > MAX_CHECKS && values.size === inSource.length && !values.has('') && new Set(inCopy).size === 1;
 }
 
-function differingPairs({ copied, row }: SourceRow, copy: RowCells): ColumnPair[] {
+function differingColumns({ copied, row }: SourceRow, copy: RowCells): { pair: ColumnPair; texts: RowKey }[] {
   let cell = 0;
-  return copied.pairs.filter((pair) => pair.ofSource(row) !== (pair.copy && pair.ofCopy(textAt(copy, cell++))));
+  return copied.pairs
+    .map((pair) => ({ pair, texts: [pair.ofSource(row), pair.copy && pair.ofCopy(textAt(copy, cell++))] }))
+    .filter(({ texts }) => texts[0] !== texts[1]);
+}
+
+function mismatchesIn({ source, copies }: Reading): string[] {
+  if (!source || copies.length !== 1) return [`${source ? 1 : 0} in the source and ${copies.length} in the copy`];
+  return differingColumns(source, copies[0] as RowCells).map(({ pair, texts }) =>
+    fingerprint([pair.source.name, ...texts]),
+  );
 }

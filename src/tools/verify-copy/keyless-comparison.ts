@@ -50,7 +50,7 @@ export class KeylessComparison extends Comparison {
       return (row) => spill.add(digest.ofSource(row).toString(36), place + 1);
     });
     this.tally = { ...newTally(), rows };
-    [this.suspects, this.changing] = [0, 0];
+    this.suspects = 0;
     for await (const { counts } of spill.folds(() => new CountFold())) {
       for (const each of counts.values()) this.judge(each.slice(0, place + 2), isBehind);
     }
@@ -86,6 +86,6 @@ export class KeylessComparison extends Comparison {
     const isSteady = new Set(inSource).size === 1 && new Set(inCopy.slice(1)).size <= 1;
     if (!isBehind && this.readings < READINGS) this.suspects++;
     else if (isBehind || isSteady) this.tally[surplus > 0 ? 'extra' : 'missing'].count += Math.abs(surplus);
-    else this.changing++;
+    else this.tally.undecided.count += Math.abs(surplus);
   }
 }

@@ -19,10 +19,11 @@ export type RecordEntry = [
   scope: number,
 ];
 
-/** A key's entries come in this order: early records, its live row, late records. */
+/** A key's entries come in this order: early records, its live row, and then late records and later versions of the row. */
 export type KeyEntry =
   | RecordEntry
   | [kind: 'live', cells: ComparedCell[], table: number, rank: number, sourceKey: RowKey | null]
+  | [kind: 'version', cells: ComparedCell[] | null, table: number, sourceKey: RowKey]
   | [kind: 'truncate', late: boolean, scope: number];
 
 export const groupOf = (topic: number, key: string | null): string => `${topic} ${key}`;
@@ -49,6 +50,8 @@ export class KeyHistory {
   /** The scope of the record that gave `replayed`, until a truncate clears it. */
   scope: number | null = null;
   hasLateRecord = false;
+  /** The states that the row was seen in before `live`. */
+  private earlierVersions: Set<string> | null = null;
   private isWritten = false;
   private hasAgreed = false;
   private partition = -1;
@@ -63,7 +66,7 @@ export class KeyHistory {
    */
   get agrees(): boolean {
     const { replayed, live } = this;
-    if (this.hasAgreed) return true;
+    if (this.hasAgreed || this.earlierVersions?.has(JSON.stringify(replayed))) return true;
     return replayed && live ? replayed.every((cell, at) => cell === live.cells[at]) : !replayed && !live;
   }
 
@@ -88,6 +91,13 @@ export class KeyHistory {
       before && cells ? cells.map((cell, at) => (keepsOld(cell, at) ? (before[at] ?? null) : cell)) : cells,
       late,
     );
+  }
+
+  /** The row has been looked up again. Null cells mean that it was not there. */
+  takeVersion(cells: ComparedCell[] | null, table: number, sourceKey: RowKey): void {
+    this.earlierVersions = (this.earlierVersions ?? new Set<string>()).add(JSON.stringify(this.live?.cells ?? null));
+    this.live = cells && { cells, table, rank: this.live?.rank ?? 0, sourceKey };
+    this.hasLateRecord = false;
   }
 
   truncate(late: boolean, scope: number): void {
@@ -131,7 +141,8 @@ export class KeyFold implements Fold<KeyEntry> {
         const [, cells, table, rank, sourceKey] = entry;
         history.live = { cells, table, rank, sourceKey };
         history.liveRows++;
-      } else this.apply(history, entry, placeholders);
+      } else if (entry[0] === 'version') history.takeVersion(entry[1], entry[2], entry[3]);
+      else this.apply(history, entry, placeholders);
     }
   }
 

@@ -44,7 +44,9 @@ export interface TopicFindings {
   readonly missing: Differences;
   readonly extra: Differences;
   readonly different: Differences;
-  /** Set if a repair was tried. The three kinds above are from before it, and `remaining` is their sum after it. */
+  /** Rows that were written so often that the two sides were never seen to agree, nor to stay apart. */
+  readonly undecided: Differences;
+  /** Set if a repair was tried. `missing`, `extra` and `different` are from before it, and `remaining` is their sum after it. */
   readonly repair?: { readonly sent: number; readonly remaining: number };
   /** One for each sorted table. Empty for a copy. */
   readonly order: readonly SnapshotOrderFindings[];

@@ -1,28 +1,24 @@
-import { ConnectError, type LiveRow, type LiveTable, type RowKey } from '../../api/index.js';
+import { ConnectError, type LiveRow, type LiveTable } from '../../api/index.js';
 import { type FetchedRecord, type KafkaClient, listOffsets, partitionName } from '../../kafka/index.js';
 import { toolError } from '../error-codes.js';
 import { TopicScan } from '../topic-scan.js';
 import { alteredFields, traceStages } from './alterations.js';
 import { type ComparedCell, cellOf, readValue } from './change.js';
 import { addDifference, countDifferences, hasDifferences, newTally, type Tally } from './findings.js';
-import { groupOf, type KeyEntry, KeyFold, type KeyHistory, partsOf } from './key-fold.js';
+import { groupOf, type KeyEntry, KeyFold, partsOf } from './key-fold.js';
 import { OrderCheck } from './order-check.js';
+import { type DifferingKey, MAX_WATCHES, PolledRows } from './polled-rows.js';
 import { ComparedTopic, type ComparisonObstacle, probe, type RowShape } from './probe.js';
 import { sourceKeyFrom } from './record-key.js';
 import { Repairs } from './repairs.js';
 import type { TopicFindings, VerifyFindings } from './report.js';
 import { isIgnored, sourceKeyOf, type VerificationContext } from './source-link.js';
-import { batchesOf, FOLD_LIMIT_BYTES, Spill, SpillError } from './spill.js';
+import { FOLD_LIMIT_BYTES, Spill, SpillError } from './spill.js';
 
-/** The rows' sizes are not kept, so fewer are looked up or sent at a time than small ones would allow. */
-const ROWS_PER_LOOKUP = 200;
+/** The rows' sizes are not kept, so fewer are sent at a time than small ones would allow. */
 const ASSUMED_ROW_BYTES = 40_000;
 
-interface Differing {
-  readonly compared: ComparedTopic;
-  readonly key: string;
-  readonly history: KeyHistory;
-}
+const isUnsettled = (found: TopicFindings): boolean => hasDifferences(found) || found.undecided.count > 0;
 
 export function requireKnownTopics(wanted: readonly string[], all: readonly string[]): void {
   if (all.length === 0)
@@ -55,6 +51,7 @@ class TopicVerification {
   repairs = new Repairs();
   private readonly entries = new Spill<KeyEntry>(FOLD_LIMIT_BYTES);
   private readonly scan: TopicScan;
+  private readonly polled: PolledRows;
   private readonly byTopic: ReadonlyMap<string, ComparedTopic>;
   private readonly scopes = new Map<string, number>();
   /** For each topic, who changes which field, and in how many rows. */
@@ -66,6 +63,7 @@ class TopicVerification {
     private readonly comparedTopics: readonly ComparedTopic[],
   ) {
     this.scan = new TopicScan(client, context.signal);
+    this.polled = new PolledRows(context, (compared, row) => this.cellsOf(compared, row, false));
     this.byTopic = new Map(comparedTopics.map((compared) => [compared.topic, compared]));
     this.alterations = comparedTopics.map(() => new Map());
   }
@@ -76,16 +74,24 @@ class TopicVerification {
     await this.readTables();
     await this.readTopics(true);
     const first = await this.summarize();
-    if (!first.some(hasDifferences)) return { topics: first, isBehind: false };
-    meter.begin('Waiting for the connector to catch up with what was read');
-    const isDelivered = await source.catchUp(performance.now() + source.waitMs);
-    await this.readTopics(true);
-    const topics = await this.summarize();
-    return { topics, isBehind: !isDelivered && topics.some(hasDifferences) };
+    if (!first.some(isUnsettled)) return { topics: first, isBehind: false };
+    for (let watches = 0; ; watches++) {
+      meter.begin('Waiting for the connector to catch up with what was read');
+      const isDelivered = await source.catchUp(performance.now() + source.waitMs);
+      await this.readTopics(true);
+      const topics = await this.summarize();
+      if (!isDelivered || !this.polled.hasUndecided || watches === MAX_WATCHES) {
+        return { topics, isBehind: !isDelivered && topics.some(isUnsettled) };
+      }
+      await this.polled.watch(this.comparedTopics, (topic, key, cells, table, sourceKey) =>
+        this.entries.add(groupOf(topic, key), ['version', cells, table, sourceKey]),
+      );
+    }
   }
 
   close(): void {
     this.entries.close();
+    this.polled.close();
     this.repairs.close();
   }
 
@@ -102,11 +108,12 @@ class TopicVerification {
     const orderCheck = new OrderCheck(FOLD_LIMIT_BYTES);
     this.repairs.close();
     this.repairs = new Repairs();
+    this.polled.forgetUndecided();
     context.meter.begin('Comparing the topics with the tables');
     try {
       for await (const { histories } of this.entries.folds(() => new KeyFold(placeholders))) {
         context.signal.throwIfAborted();
-        const differing: Differing[] = [];
+        const differing: DifferingKey[] = [];
         for (const [group, history] of histories) {
           const { topic, key } = partsOf(group);
           const compared = comparedTopics[topic] as ComparedTopic;
@@ -118,7 +125,12 @@ class TopicVerification {
           if (history.snapshotRecords > 1) repeats[live.table] = (repeats[live.table] ?? 0) + 1;
           if (agrees && position) orderCheck.add(live.table, position.partition, position.offset, live.rank);
         }
-        for (const each of await this.withoutMoved(differing)) this.count(each, tallies[each.compared.index] as Tally);
+        const undecided = await this.polled.findUndecided(differing);
+        for (const each of differing) {
+          const tally = tallies[each.compared.index] as Tally;
+          if (undecided.has(each)) addDifference(tally, 'undecided', each.key);
+          else this.count(each, tally);
+        }
         context.meter.add(histories.size);
       }
       const orders = await orderCheck.tallies();
@@ -141,31 +153,7 @@ class TopicVerification {
     }
   }
 
-  /** A poll may never see a row as it was read here. Such a row has changed since, and is not judged. */
-  private async withoutMoved(differing: readonly Differing[]): Promise<readonly Differing[]> {
-    const { source } = this.context;
-    if (!source.live.skipsVersions) return differing;
-    const quiet = differing.filter(({ history }) => !history.hasLateRecord);
-    const unchanged = new Set<string>();
-    for (const [index, table] of source.live.tables.entries()) {
-      const ofTable = quiet.filter(({ history }) => history.live?.table === index && history.live.sourceKey?.length);
-      for (const batch of batchesOf(ofTable, ROWS_PER_LOOKUP)) {
-        const { compared } = batch[0] as Differing;
-        const rows = await source.find(
-          table,
-          batch.map(({ history }) => history.live?.sourceKey as RowKey),
-        );
-        await this.context.trip.forEach(rows, (row) =>
-          unchanged.add(JSON.stringify([index, this.cellsOf(compared, row, false).cells])),
-        );
-      }
-    }
-    return quiet.filter(
-      ({ history: { live } }) => !live?.sourceKey?.length || unchanged.has(JSON.stringify([live.table, live.cells])),
-    );
-  }
-
-  private count({ compared, key, history: { live, replayed } }: Differing, tally: Tally): void {
+  private count({ compared, key, history: { live, replayed } }: DifferingKey, tally: Tally): void {
     const { request, source } = this.context;
     const fields = live && replayed ? compared.fields.filter((_, at) => live.cells[at] !== replayed[at]) : undefined;
     addDifference(tally, fields ? 'different' : live ? 'missing' : 'extra', key, fields);
@@ -192,7 +180,7 @@ class TopicVerification {
     for (const [change, rows] of this.alterations[compared.index] ?? []) {
       notes.push(`${change} in ${rows.toLocaleString('en-US')} ${rows === 1 ? 'row' : 'rows'}.`);
     }
-    if (hasDifferences(tally)) notes.push(...caveats);
+    if (hasDifferences(tally) || tally.undecided.count > 0) notes.push(...caveats);
     if (ignoredFields.length > 0) {
       notes.push(`These fields vary between the events of a row, and were left out: ${ignoredFields.join(', ')}.`);
     }
@@ -335,7 +323,7 @@ export async function verifyTopics(context: VerificationContext, client: KafkaCl
       const now = after.topics.find(({ topic }) => topic === before.topic);
       if (!now) return before;
       const remaining = countDifferences(now.notCompared === null ? now : before);
-      return { ...before, repair: { sent: sent.get(before.topic) ?? 0, remaining } };
+      return { ...before, undecided: now.undecided, repair: { sent: sent.get(before.topic) ?? 0, remaining } };
     });
     return { topics, isBehind: after.isBehind };
   } finally {
