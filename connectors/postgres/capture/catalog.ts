@@ -102,6 +102,8 @@ export interface PublicationCoverage extends Pick<PublishedTable, 'rowFilter' | 
   readonly streamedAs: number;
   /** The OIDs of the catalog rows that publish the table. While one of them lasts, no change is missed. */
   readonly entries: readonly number[];
+  /** The OID of the row that names the table itself, if one does. */
+  readonly ownEntry: number | null;
 }
 
 /** Returns a function that gives null for a table which the publication does not send. */
@@ -120,6 +122,7 @@ export function coverageBy(publication: Publication, tree: TableTree): (table: P
     return {
       streamedAs: sender.oid,
       entries: isLimited ? entriesOf(sender) : published.reverse().flatMap(entriesOf),
+      ownEntry: tables.get(table.oid)?.entryOid ?? null,
       rowFilter: limits?.rowFilter ?? null,
       columnList: limits?.columnList ?? null,
     };

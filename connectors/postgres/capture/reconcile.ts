@@ -29,7 +29,24 @@ const MAX_FORMER_TABLES = 1000;
 
 function leafState(leaf: LeafTable, isWaiting: boolean): LeafState {
   const { oid, attachedBy, movedBy, fileNode, toastOid, coverage } = leaf;
-  return { oid, attachedBy, movedBy, fileNode, toastOid, entry: coverage?.entries[0] ?? null, isWaiting };
+  const entry = coverage?.entries[0] ?? null;
+  const state = { oid, attachedBy, movedBy, fileNode, toastOid, entry, isWaiting };
+  return coverage?.ownEntry && coverage.ownEntry !== entry ? { ...state, ownEntry: coverage.ownEntry } : state;
+}
+
+/** Whether the publication has named the leaf itself ever since `was`. */
+function hasBeenNamed({ coverage }: LeafTable, was: LeafState): boolean {
+  return Boolean(coverage?.ownEntry) && coverage?.ownEntry === (was.ownEntry ?? was.entry);
+}
+
+/**
+ * Whether a leaf with a new file may have been UNLOGGED meanwhile, which keeps its changes out of the stream. Postgres
+ * refuses that only for a table that a publication names. SET LOGGED leaves the same traces as any other rewrite by ALTER
+ * TABLE, and without a TOAST table, the same as VACUUM FULL.
+ */
+function mayHaveBeenUnlogged(leaf: LeafTable, was: LeafState): boolean {
+  if (hasBeenNamed(leaf, was)) return false;
+  return leaf.hasToast ? leaf.toastOid !== null && leaf.toastOid !== was.toastOid : !leaf.isTruncatedLast;
 }
 
 function tableState(
@@ -175,17 +192,15 @@ class Reconciler {
       resend = strongerResend(resend, allowed);
     };
     const { publication } = this.catalog;
-    const isNamed = (leaf: LeafTable): boolean => publication?.tables.some(({ oid }) => oid === leaf.oid) ?? false;
     let isRewritten = false;
-    let mayHaveBeenUnlogged = false;
-    let isRewriteUnexplained = false;
     const leaves = table.leaves.map((leaf) => {
       const was = earlierLeaves.get(leaf.oid);
       const now = leafState(leaf, was?.isWaiting ?? false);
       if (was?.attachedBy !== now.attachedBy) return { ...now, isWaiting: this.needsRows(table, leaf, true) };
       earlierLeaves.delete(leaf.oid);
       if (was.isWaiting || isSignalTable(settings, table)) return now;
-      const hasLeftSchema = was.movedBy !== now.movedBy && Boolean(publication?.schemas.length) && !isNamed(leaf);
+      const hasLeftSchema =
+        was.movedBy !== now.movedBy && Boolean(publication?.schemas.length) && !hasBeenNamed(leaf, was);
       if (was.entry !== null && (hasLeftSchema || !leaf.coverage?.entries.includes(was.entry))) {
         note('it left the publication for a while', 'truncate', sendsTruncates(settings) ? 'truncate' : null);
         return { ...now, isWaiting: true };
@@ -195,10 +210,9 @@ class Reconciler {
       }
       if (was.fileNode === now.fileNode) return now;
       isRewritten = true;
-      // Postgres refuses SET UNLOGGED only for a table that a publication names.
-      mayHaveBeenUnlogged ||= now.toastOid !== null && now.toastOid !== was.toastOid && !isNamed(leaf);
-      // Without a TOAST table, SET LOGGED looks like VACUUM FULL, after which a truncate would be out of place.
-      isRewriteUnexplained ||= !leaf.hasToast && !leaf.isTruncatedLast && !isNamed(leaf);
+      if (mayHaveBeenUnlogged(leaf, was)) {
+        note(`${qualifiedName(leaf)} has been rewritten, and may have been unlogged for a while`, 'truncate');
+      }
       const isTruncateSent = leaf.coverage?.streamedAs === leaf.oid && publication?.publishes.t;
       if (!isTruncateSent) note('it may have been truncated, which the publication would not send', 'truncate');
       return now;
@@ -212,10 +226,6 @@ class Reconciler {
       note('its key has changed', 'truncate');
     } else if (altered.length > 0) {
       note(`the column ${altered.join(', ')} has changed`, 'rows');
-    } else if (mayHaveBeenUnlogged) {
-      note('it may have been unlogged for a while', 'truncate');
-    } else if (isRewriteUnexplained) {
-      note('it has been rewritten, and may have been unlogged for a while', 'rows');
     }
     // A new column of the same name must not take on the values of a dropped one.
     const dropped = earlier.columns

@@ -16,6 +16,8 @@ export interface LeafState {
   readonly toastOid: number | null;
   /** One of the leaf's `PublicationCoverage.entries`, or null while it is not published. */
   readonly entry: number | null;
+  /** The leaf's `PublicationCoverage.ownEntry`, if it has one and that is not `entry`. */
+  readonly ownEntry?: number;
   /** Whether the leaf's rows have yet to be sent. Its changes are skipped until then. */
   readonly isWaiting: boolean;
 }

@@ -109,7 +109,7 @@ export interface TableDetails {
   readonly hasToast: boolean;
   /**
    * The TOAST table, if CREATE TABLE or a rewrite by ALTER TABLE made it. TRUNCATE and VACUUM FULL make no new one, and
-   * pg_repack makes and renames its own in two transactions.
+   * pg_repack makes its own in one transaction and gives it to the table in another.
    */
   readonly toastOid: number | null;
   /**
@@ -220,8 +220,8 @@ const TABLES = `
     has_table_privilege(c.oid, 'SELECT') AS "isReadable", c.relnatts AS "lastColumn", c.reltoastrelid <> 0 AS "hasToast",
     (SELECT xmin::text FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid
       AND refclassid = 'pg_namespace'::regclass LIMIT 1) AS "movedBy",
-    (SELECT t.oid FROM pg_class t JOIN pg_attribute a ON a.attrelid = t.oid AND a.attnum = 1 AND a.xmin = t.xmin
-      WHERE t.oid = c.reltoastrelid) AS "toastOid",
+    (SELECT d.objid FROM pg_depend d JOIN pg_attribute a ON a.attrelid = d.objid AND a.attnum = 1 AND a.xmin = d.xmin
+      WHERE d.classid = 'pg_class'::regclass AND d.objid = c.reltoastrelid LIMIT 1) AS "toastOid",
     EXISTS (SELECT FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
       WHERE i.indrelid = c.oid AND x.relfilenode::int8 - c.relfilenode::int8 IN (1, 2)) AS "isTruncatedLast",
     (SELECT coalesce(json_agg(json_build_object('columns', ${INDEX_COLUMNS}, 'isPrimary', i.indisprimary,
