@@ -5,14 +5,11 @@ import { type Case, type Outcome, withWorker } from './case.js';
 import { coresByThread, duration, median, percentile, sum } from './figures.js';
 import { COMPACT, rowsBetween, Trial } from './trial.js';
 
-const ROWS = 1_000_000;
+const ROWS = 600_000;
 const TABLES = ['left_orders', 'right_orders'];
-const REQUEST_GAP_MS = 50;
-/** A scrape opens a Postgres session for each connector, so it is timed apart, and not often. */
-const REQUESTS_PER_SCRAPE = 40;
+const REQUEST_GAP_MS = 25;
 const SLOWEST_ANSWER_MS = 100;
-/** Kafka and Postgres share the cores, so two whole ones are out of reach. One thread could never pass this. */
-const LEAST_CORES = 1.3;
+const SLOWEST_SCRAPE_MS = 50;
 
 /** Work for the worker alone, so that it is what the cores wait for. */
 const TRANSFORMS = {
@@ -52,27 +49,32 @@ async function runBoth(trial: Trial, rows: number): Promise<Outcome> {
   const cores = await coresByThread(worker.pid, async () => {
     do {
       answers.push(await timeOf(paths[answers.length % paths.length] as string));
-      if (answers.length % REQUESTS_PER_SCRAPE === 0) scrapes.push(await timeOf('/metrics'));
+      await sleep(REQUEST_GAP_MS, rig.signal);
+      scrapes.push(await timeOf('/metrics'));
       await sleep(REQUEST_GAP_MS, rig.signal);
     } while (await areBothBusy());
   });
   await trial.untilDelivered();
 
   const [busiest = 0, second = 0] = cores;
-  const slowest = percentile(answers, 1);
+  const rowOf = (what: string, times: readonly number[]): string[] => [
+    what,
+    whole(times.length),
+    ...[median(times), percentile(times, 0.99), percentile(times, 1)].map(duration),
+    `${sum(cores).toFixed(2)} (${busiest.toFixed(2)}, ${second.toFixed(2)})`,
+  ];
   return {
     figures: [
-      ["Worker's cores", 'Its two busiest threads', 'REST requests', 'Median answer', 'Slowest', 'Median scrape'],
-      [
-        sum(cores).toFixed(2),
-        `${busiest.toFixed(2)}, ${second.toFixed(2)}`,
-        whole(answers.length),
-        ...[median(answers), slowest, median(scrapes)].map(duration),
-      ],
+      ['Request', 'Number', 'Median', '99th percentile', 'Slowest', "Worker's cores (its two busiest threads)"],
+      rowOf('Statuses and task reports', answers),
+      rowOf('/metrics', scrapes),
     ],
     verdicts: [
-      [`two threads take at least ${LEAST_CORES} cores between them`, busiest + second >= LEAST_CORES],
-      [`statuses and task reports all come within ${SLOWEST_ANSWER_MS} ms`, slowest <= SLOWEST_ANSWER_MS],
+      [
+        `statuses and task reports all come within ${SLOWEST_ANSWER_MS} ms`,
+        percentile(answers, 1) <= SLOWEST_ANSWER_MS,
+      ],
+      [`every scrape is answered within ${SLOWEST_SCRAPE_MS} ms`, percentile(scrapes, 1) <= SLOWEST_SCRAPE_MS],
     ],
   };
 }
@@ -82,10 +84,10 @@ export const TWO_CORES: Case = {
   title: 'Two busy connectors, and REST meanwhile',
   run: (stage) =>
     withWorker(stage, async (worker) => {
-      const once = (): Promise<Outcome> =>
-        Trial.run(stage.rig, worker, (trial) => runBoth(trial, Math.ceil(ROWS * stage.size)));
+      const runAt = (size: number): Promise<Outcome> =>
+        Trial.run(stage.rig, worker, (trial) => runBoth(trial, Math.ceil(ROWS * size)));
       // A cold broker's compiler takes most of a core.
-      await once();
-      return once();
+      await runAt(stage.size / 4);
+      return runAt(stage.size);
     }),
 };

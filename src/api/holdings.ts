@@ -15,7 +15,7 @@ export interface Holding {
 }
 
 export interface HoldingsSupport {
-  /** Called at each scrape of the metrics, and before a deletion. Must change nothing. */
+  /** Called for health checks, once a minute for the metrics, and before a deletion. Must change nothing. */
   holdings?(config: Config, context: ConnectorContext): Promise<readonly Holding[]>;
 
   /** For a validation: what the connector would hold that one of `others`, of the same class, holds already. */

@@ -102,6 +102,8 @@ describe('with a worker', { concurrency: 2 }, () => {
       await penstock(0, 'stop', 'shop');
       // In pieces that fit a Kafka record, since the connector sends them once it resumes.
       await db.query("SELECT pg_logical_emit_message(true, 'filler', repeat('x', 100000)) FROM generate_series(1, 10)");
+      // A scrape gives what the last check of the slot has found.
+      await worker.expect(200, 'GET', '/penstock/health?thorough=true');
       const stopped = await scrape(worker);
       assert.equal(stopped('penstock_source_records_total', labels), undefined);
       for (const name of ['penstock_retained_wal_bytes', 'penstock_source_lag_bytes']) {

@@ -125,6 +125,7 @@ describe('self-healing and stalls', { concurrency: 2 }, () => {
       );
       await server.shutDown();
       for (const name of ['first', 'polling']) await awaitActivity(worker, name, 'stalled', /^another try, after: /);
+      await worker.expect(200, 'GET', '/penstock/health?thorough=true');
       assert.equal((await scrape(worker))('penstock_source_check_failed', { connector: 'first' }), 1);
       await server.start();
       for (const name of ['first', 'polling']) await awaitActivity(worker, name, 'idle');

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { setTimeout as delay } from 'node:timers/promises';
 import { createDatabase, eventually } from '../support/servers.js';
+import { startProxy } from '../support/tcp-proxy.js';
 import { awaitRecords } from '../support/topics.js';
 import { newCluster, postgresSource, runPenstock, SCHEMALESS_JSON, scratchFiles } from '../support/workers.js';
 import { heldSnapshot, scrape } from './support.js';
@@ -100,6 +102,31 @@ test('metrics', async (t) => {
       assert.ok(value(`kafka_${client}_connection_count`, { clientId }) >= 1);
     }
     assert.ok(value('kafka_connect_metrics_incoming_byte_rate', { client: 'penstock' }) > 0);
+  });
+
+  await t.test('scrapes share one login to the database, and do not wait for it', async (t) => {
+    const other = await createDatabase(t);
+    await other.query('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)');
+    const link = await startProxy(t, `${other.connection.host}:${other.connection.port}`);
+    const address = { 'database.hostname': '127.0.0.1', 'database.port': `${link.port}` };
+    await worker.create('linked', postgresSource(other, address));
+    await awaitRecords(`${other.name}.public.t`, 1);
+    await worker.expect(204, 'PUT', '/connectors/linked/stop');
+    await worker.awaitStates('linked', 'STOPPED');
+    const labels = { connector: 'linked' };
+    const retained = async () => (await scrape(worker))('penstock_retained_wal_bytes', labels);
+
+    link.stall('replies');
+    assert.equal((await scrape(worker))('penstock_source_check_failed', labels), 0);
+    link.heal();
+    await eventually(async () => assert.ok((await retained()) >= 0));
+    const logins = link.connections;
+    assert.ok(logins > 0);
+    for (let round = 0; round < 5; round++) {
+      await delay(100);
+      assert.ok((await retained()) >= 0);
+    }
+    assert.equal(link.connections, logins);
   });
 
   await t.test('every name that the dashboards query is served', async () => {

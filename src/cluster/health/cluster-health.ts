@@ -10,7 +10,7 @@ import { clusterError } from '../error-codes.js';
 import { type JobId, jobId } from '../job-id.js';
 import { workerIdOf, workerUrl } from '../peer-client.js';
 import { healthError } from './error-codes.js';
-import { deadLetterTopicOf, type OwnHealth, type Pace } from './own-health.js';
+import { deadLetterTopicOf, IN_BACKGROUND, type OwnHealth, type Pace } from './own-health.js';
 import { Probe, type ReadOptions } from './probe.js';
 import { failureProblem } from './task-problems.js';
 import type {
@@ -25,10 +25,11 @@ import type {
 const { codes } = healthError;
 
 const PEER_TIMEOUT_MS = 10_000;
-/** Each is longer than a worker waits for its own parts. */
+/** Apart from a scrape's, each wait is longer than a worker waits for its own parts. */
 const PEER_PACES: Readonly<Record<Pace, ReadOptions>> = {
   quick: { maxAgeMs: 250, waitMs: 2000 },
   thorough: { maxAgeMs: 0, waitMs: 6000 },
+  scrape: { ...IN_BACKGROUND, usableForMs: 60_000 },
 };
 
 export interface HealthRequest {
@@ -149,10 +150,10 @@ export class HealthMonitor {
 
   /** Callers share the answer, so a peer is always asked about all its jobs. */
   private async askPeer(id: string, { pace, headers }: HealthRequest): Promise<WorkerAnswer> {
-    const probes = this.probes.get(id) ?? { quick: new Probe(), thorough: new Probe() };
+    const probes = this.probes.get(id) ?? { quick: new Probe(), thorough: new Probe(), scrape: new Probe() };
     this.probes.set(id, probes);
     const get = async (signal: AbortSignal): Promise<WorkerHealth | null> => {
-      const url = workerUrl(this.url, id, `/penstock/worker/health?thorough=${pace === 'thorough'}`);
+      const url = workerUrl(this.url, id, `/penstock/worker/health${pace === 'quick' ? '' : `?${pace}=true`}`);
       const { status, body } = await this.context.peers.request(url, { headers, signal });
       if (status === 404) return null;
       if (status !== 200) throw clusterError.PEER_UNAVAILABLE(`It answered with the status ${status}.`);
@@ -160,11 +161,13 @@ export class HealthMonitor {
     };
     const timedOut = (): Error => clusterError.PEER_UNAVAILABLE('It may be frozen, overloaded or cut off.');
     const attempt = (): Promise<WorkerHealth | null> => withTimeout(PEER_TIMEOUT_MS, timedOut, get, this.stopping);
-    const { value, error = timedOut(), since } = await probes[pace].read(attempt, PEER_PACES[pace]);
+    const { value, error, since } = await probes[pace].read(attempt, PEER_PACES[pace]);
     if (value !== undefined) return answerOf(id, value);
+    // A scrape has not waited long enough to miss the worker, so the stored statuses stand.
+    if (pace === 'scrape' && error === undefined) return answerOf(id, null);
     const problem = problemOf(
       codes.WORKER_NOT_ANSWERING,
-      `The worker ${id} does not answer. ${messageOf(error)}`,
+      `The worker ${id} does not answer. ${messageOf(error ?? timedOut())}`,
       since,
     );
     return { health: null, jobs: new Map(), isReachable: false, problems: [{ ...problem, worker_id: id }] };

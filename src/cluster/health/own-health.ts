@@ -26,16 +26,30 @@ const DEAD_LETTER_READ_MS = 300;
 const USABLE_FOR_MS = 60_000;
 const MIB = 1024 ** 2;
 
-/** `quick` is for polling, and makes do with older answers of databases. `thorough` asks everything afresh, and waits. */
-export type Pace = 'quick' | 'thorough';
+/**
+ * `quick` is for polling, and makes do with older answers of databases. `thorough` asks everything afresh, and waits.
+ * `scrape` is for the metrics, and gives the last answer of anything outside the worker while it asks for the next.
+ */
+export type Pace = 'quick' | 'thorough' | 'scrape';
 
-/** `memory` is for what costs no connection, and `call` for what a connector's source or its Kafka must be asked. */
-const PACES: Readonly<Record<Pace, Record<'memory' | 'call', ReadOptions>>> = {
-  quick: {
-    memory: { maxAgeMs: 250, waitMs: 1200 },
-    call: { maxAgeMs: 15_000, waitMs: 1000, usableForMs: USABLE_FOR_MS },
+/** A scrape waits only for an answer that it has no earlier one to stand in for, and only briefly. */
+export const IN_BACKGROUND: ReadOptions = { maxAgeMs: 250, waitMs: 20, usableForMs: 600_000 };
+
+const QUICK_CALL: ReadOptions = { maxAgeMs: 15_000, waitMs: 1000, usableForMs: USABLE_FOR_MS };
+const QUICK_REPLY: ReadOptions = { maxAgeMs: 250, waitMs: 1200 };
+const AFRESH: ReadOptions = { maxAgeMs: 0, waitMs: 4000 };
+
+/** What is asked: a task for its report, a broker for a sign of life, a sink's topics, or a connector's own code. */
+const PACES: Readonly<Record<Pace, Record<'task' | 'broker' | 'topics' | 'connector', ReadOptions>>> = {
+  quick: { task: QUICK_REPLY, broker: QUICK_REPLY, topics: QUICK_CALL, connector: QUICK_CALL },
+  thorough: { task: AFRESH, broker: AFRESH, topics: AFRESH, connector: AFRESH },
+  // A source logs in to its database to answer.
+  scrape: {
+    task: AFRESH,
+    broker: IN_BACKGROUND,
+    topics: IN_BACKGROUND,
+    connector: { ...IN_BACKGROUND, maxAgeMs: 60_000 },
   },
-  thorough: { memory: { maxAgeMs: 0, waitMs: 4000 }, call: { maxAgeMs: 0, waitMs: 4000 } },
 };
 
 /** What the tool that lists a sink's dead letters says of them. */
@@ -109,8 +123,8 @@ export class OwnHealth {
 
   private async kafkaProblems(pace: Pace): Promise<Problem[]> {
     const ping = (): Promise<void> => this.attempt((signal) => this.client.ping(signal));
-    const reading = await this.kafka.read(ping, PACES[pace].memory);
-    if ('value' in reading) return [];
+    const reading = await this.kafka.read(ping, PACES[pace].broker);
+    if ('value' in reading || (pace === 'scrape' && reading.error === undefined)) return [];
     const reason = reading.error === undefined ? '' : ` ${messageOf(reading.error)}`;
     return [problemOf(codes.KAFKA_NOT_ANSWERING, `No Kafka broker answers.${reason}`, reading.since)];
   }
@@ -132,7 +146,7 @@ export class OwnHealth {
       const report = (await readingTask)?.report ?? null;
       if (kind !== 'sink' || !this.measuresLag(id, connector, report)) return null;
       const ask = (signal: AbortSignal): Promise<SinkLag> => this.context.host.call('storedSinkLag', [config], signal);
-      return (await this.call(probes.storedLag, ask, PACES[pace].call)).value ?? null;
+      return (await this.call(probes.storedLag, ask, PACES[pace].topics)).value ?? null;
     };
     const [task, source, misspellings, lag, deadLetters] = await Promise.all([
       readingTask,
@@ -165,7 +179,7 @@ export class OwnHealth {
   private async readTask(id: TaskId, probes: JobProbes, isSink: boolean, pace: Pace) {
     const longAgo = Date.now() - this.context.settings['penstock.task.stalled.after.ms'];
     const ask = (): Promise<TaskReport | null> => this.attempt(() => this.herder.taskReport(id));
-    const { value: report, error, since } = await probes.report.read(ask, PACES[pace].memory);
+    const { value: report, error, since } = await probes.report.read(ask, PACES[pace].task);
     if (report) return { report, problems: taskProblems(report, deadLetterTopicOf(probes.config, isSink), longAgo) };
     const isSilent = report === undefined && since <= longAgo;
     const message = `The task gives no report. ${messageOf(error ?? noAnswer())}`;
@@ -185,7 +199,7 @@ export class OwnHealth {
   private async readSource(probes: JobProbes, pace: Pace) {
     const { runtime, settings } = this.context;
     const ask = (signal: AbortSignal): Promise<Holding[]> => runtime.holdings(probes.config, signal);
-    const { value, error, since } = await this.call(probes.holdings, ask, PACES[pace].call);
+    const { value, error, since } = await this.call(probes.holdings, ask, PACES[pace].connector);
     const holdings = value?.map(({ name, retainedBytes, lagBytes }) => ({ name, retainedBytes, lagBytes })) ?? null;
     if (error !== undefined || (!holdings && pace === 'thorough')) {
       const message = `The source cannot be asked how much of its log it keeps: ${messageOf(error ?? noAnswer())}`;
@@ -203,9 +217,11 @@ export class OwnHealth {
   private async deadLetterProblems({ config, deadLetters }: JobProbes, pace: Pace): Promise<Problem[]> {
     const ask = (signal: AbortSignal): Promise<DeadLetterCount> =>
       this.context.host.callTool<ListDeadLetters>('listDeadLetters', [config, DEAD_LETTER_READ_MS], signal);
-    await this.call(deadLetters, ask, PACES[pace].call);
+    const reading = await this.call(deadLetters, ask, PACES[pace].topics);
     // Nothing else shows that the sink drops records, so a late answer must not pass for a healthy one.
-    const { value, error, since } = await this.call(deadLetters, ask, { maxAgeMs: USABLE_FOR_MS, waitMs: 0 });
+    const { value, error, since } = reading.value
+      ? reading
+      : await this.call(deadLetters, ask, { maxAgeMs: USABLE_FOR_MS, waitMs: 0 });
     if (error !== undefined || (!value && pace === 'thorough')) {
       const reason = error === undefined ? 'has not been read in time.' : `cannot be read: ${messageOf(error)}`;
       return [problemOf(codes.DEAD_LETTERS_NOT_CHECKED, `The dead-letter topic ${reason}`, since)];
@@ -220,7 +236,7 @@ export class OwnHealth {
   /** A request with a misspelled key is refused, but a JVM worker or an earlier release may have stored one. */
   private async misspellingProblems({ config, misspellings, createdAt }: JobProbes, pace: Pace): Promise<Problem[]> {
     const ask = (signal: AbortSignal) => this.context.host.misspelledKeys(config, signal);
-    const { value = [] } = await this.call(misspellings, ask, PACES[pace].call);
+    const { value = [] } = await this.call(misspellings, ask, PACES[pace].connector);
     return value.map((key) => problemOf(codes.MISSPELLED_KEY, describeMisspelling(key), createdAt));
   }
 

@@ -35,7 +35,7 @@ export interface ScrapedWorker {
 
 async function leadersProblems(call: Call, { health, coordination }: RestContext): Promise<ScrapedProblem[]> {
   if (!coordination.lastView?.isLeader) return [];
-  const cluster = await health.read({ pace: 'quick', names: null, headers: loginHeader(call) });
+  const cluster = await health.read({ pace: 'scrape', names: null, headers: loginHeader(call) });
   return [{ name: '', problems: cluster.problems }, ...cluster.connectors].flatMap(({ name, problems }) =>
     problems.filter(({ code }) => LEADERS_CODES.includes(code)).map((problem) => ({ ...problem, connector: name })),
   );
@@ -52,7 +52,7 @@ export async function collect(call: Call, context: RestContext): Promise<Scraped
     return [jobId(id), { restarts, metrics: metrics ?? [] }] as const;
   });
   const [own, extras, ofLeader, view] = await Promise.all([
-    health.own.read('thorough', null),
+    health.own.read('scrape', null),
     Promise.all(asking).then((entries) => new Map(entries)),
     leadersProblems(call, context),
     orNull((limit) => coordination.settled(limit), 1),

@@ -1,4 +1,5 @@
 import type { TaskReport } from '../../api/index.js';
+import { healthError } from '../../cluster/health/error-codes.js';
 import { lagMsOf, snapshotTables } from '../../support/task-report.js';
 import type { Call, RestContext } from '../route.js';
 import { collect, type ScrapedJob, type ScrapedProblem } from './collect.js';
@@ -16,9 +17,10 @@ function addProcessMetrics(out: MetricRegistry, version: string): void {
   out.gauge('process_start_time_seconds', 'When the worker started.', Math.round(performance.timeOrigin / 1000));
 }
 
-function addHoldings(out: MetricRegistry, { plugin, holdings }: ScrapedJob): void {
+function addHoldings(out: MetricRegistry, { plugin, holdings, problems }: ScrapedJob): void {
   if (plugin?.kind !== 'source') return;
-  out.gauge('penstock_source_check_failed', 'Whether the source could not be asked what it retains.', !holdings);
+  const hasFailed = problems.some(({ code }) => code === healthError.codes.SOURCE_NOT_CHECKED.code);
+  out.gauge('penstock_source_check_failed', 'Whether the source could not be asked what it retains.', hasFailed);
   for (const { name, retainedBytes, lagBytes } of holdings ?? []) {
     const slot = out.with({ slot: name });
     slot.gauge('penstock_retained_wal_bytes', 'WAL that the slot keeps on the server.', retainedBytes);
@@ -68,7 +70,7 @@ function addReport(out: MetricRegistry, report: TaskReport): void {
   }
 }
 
-/** Everything is read when it is asked for, so a worker that nobody scrapes pays nothing. */
+/** Only a scrape sets off the questions behind it, so a worker that nobody scrapes pays nothing. */
 export async function scrape(call: Call, context: RestContext): Promise<Buffer> {
   const worker = await collect(call, context);
   const out = new MetricRegistry();

@@ -122,7 +122,7 @@ export const operations: Readonly<Record<string, OpenApiOperation>> = {
   },
   'GET /penstock/worker/health': {
     summary: 'Internal: what this worker says of its own connectors and tasks',
-    query: { thorough },
+    query: { thorough, scrape: { ...boolean, description: 'Makes do with older answers, as the metrics do.' } },
     replies: {
       200: object({
         problems: listOf(ref('Problem')),

@@ -15,7 +15,8 @@ export const healthRoutes: readonly Route[] = [
     return ok(await health.read(requestOf(call, names)));
   }),
   route('GET', '/penstock/worker/health', async (call, { health }) => {
-    const { jobs, ...worker } = await health.own.read(requestOf(call, []).pace, null);
+    const pace = flag(call, 'scrape') ? 'scrape' : requestOf(call, []).pace;
+    const { jobs, ...worker } = await health.own.read(pace, null);
     return ok({ ...worker, jobs: jobs.map(({ report: _report, ...job }) => job) });
   }),
 ];

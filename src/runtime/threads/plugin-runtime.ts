@@ -65,7 +65,7 @@ export class PluginRuntime {
     this.tasks = new TaskPool(threadOptions, lease, logging.logger('penstock.runtime'));
   }
 
-  /** Every scrape asks, so a task thread is used if there is one: starting a thread each time would cost more. */
+  /** Health checks keep asking, so a task thread is used if there is one: starting a thread each time would cost more. */
   holdings(config: Config, signal: AbortSignal): Promise<Holding[]> {
     return this.connectors.call('holdings', [config], signal, this.taskThreadFor(config));
   }

@@ -17,6 +17,9 @@ function awaitHealth(worker, check) {
 const assertHealthy = ({ problems, connectors }) =>
   assert.deepEqual([...problems, ...connectors.flatMap((connector) => connector.problems)], []);
 
+const awaitScraped = (worker, labels) =>
+  eventually(async () => assert.equal((await scrape(worker))('penstock_problem', labels), 1));
+
 test('a Kafka that hangs or refuses is a problem of the cluster and of its connectors, until it is back', async (t) => {
   const proxy = await startOnlyWay(t);
   const worker = await newCluster(t, { 'bootstrap.servers': `127.0.0.1:${proxy.port}` }).startWorker();
@@ -29,7 +32,7 @@ test('a Kafka that hangs or refuses is a problem of the cluster and of its conne
       assert.deepEqual(codesOf(health), ['KAFKA_NOT_ANSWERING']);
       assert.ok(codesOf(health.connectors[0]).includes('KAFKA_NOT_ANSWERING'));
     });
-    assert.equal((await scrape(worker))('penstock_problem', { connector: '', code: 'KAFKA_NOT_ANSWERING' }), 1);
+    await awaitScraped(worker, { connector: '', code: 'KAFKA_NOT_ANSWERING' });
     assert.match(await commandLine(t, { PENSTOCK_URL: worker.url })(1, 'status'), /^! KAFKA_NOT_ANSWERING/);
     proxy.heal();
   }
@@ -66,7 +69,7 @@ test('the connectors of a frozen or killed worker are not shown as running', asy
   await awaitHealth(leader, settled);
   await follower.kill();
   await awaitHealth(leader, isMissed);
-  assert.equal((await scrape(leader))('penstock_problem', { connector: name, code: 'WORKER_NOT_ANSWERING' }), 1);
+  await awaitScraped(leader, { connector: name, code: 'WORKER_NOT_ANSWERING' });
   assert.match(await commandLine(t, { PENSTOCK_URL: leader.url })(1, 'status', name), /task 0 {2}UNREACHABLE/);
 });
 
