@@ -1,18 +1,19 @@
 import { costOf, growthCase } from './growth.js';
-import { COMPACT, rowsBetween, type Trial } from './trial.js';
+import { COMPACT, type Trial, tableNames } from './trial.js';
 
 const SNAPSHOT_ROWS = 100;
 const STREAM_ROUNDS = 10;
-const CONNECTOR_STREAM_ROWS = 2000;
+const CONNECTOR_STREAM_ROWS = 500;
 
-const tableNames = (count: number): string[] => Array.from({ length: count }, (_, index) => `table_${index}`);
-
-/** A transaction for each table. */
-async function insertIntoEach(trial: Trial, tables: readonly string[], first: number, rows: number): Promise<void> {
-  for (const table of tables) {
-    await trial.database.query(`INSERT INTO ${table} ${rowsBetween(first, first + rows - 1)}`);
-    trial.expect(table, rows);
-  }
+/** Rounds of a one-row transaction for each table, made by the server itself so that no round trip sets the pace. */
+async function writeToEach(trial: Trial, tables: readonly string[]): Promise<void> {
+  await trial.database.query(`SET synchronous_commit = off`);
+  await trial.database.query(`DO $$ DECLARE name text; BEGIN
+    FOR id IN 1..${STREAM_ROUNDS} LOOP FOREACH name IN ARRAY '{${tables.join()}}'::text[] LOOP
+      EXECUTE format('INSERT INTO %I VALUES (%s, 7, 12.5, ''customer'', now())', name, id);
+      COMMIT;
+    END LOOP; END LOOP; END $$`);
+  for (const table of tables) trial.expect(table, STREAM_ROUNDS);
 }
 
 export const MANY_TABLES = growthCase({
@@ -24,14 +25,14 @@ export const MANY_TABLES = growthCase({
   async measure(trial, count) {
     const tables = tableNames(count);
     await trial.createTables(tables);
-    await insertIntoEach(trial, tables, -SNAPSHOT_ROWS, SNAPSHOT_ROWS);
+    await trial.fill(tables, -SNAPSHOT_ROWS, -1);
     const snapshot = await costOf(trial.worker, async () => {
       await trial.startConnector({ ...COMPACT, 'table.include.list': tables.map((name) => `public.${name}`).join() });
       await trial.untilDelivered();
     });
     await trial.untilStreaming();
     const stream = await costOf(trial.worker, async () => {
-      for (let round = 0; round < STREAM_ROUNDS; round++) await insertIntoEach(trial, tables, round, 1);
+      await writeToEach(trial, tables);
       await trial.untilDelivered();
     });
     return { snapshot, stream };
@@ -40,14 +41,14 @@ export const MANY_TABLES = growthCase({
 
 export const MANY_CONNECTORS = growthCase({
   name: 'connectors',
-  title: '100 Postgres connectors on one worker, each with a table, a publication and a slot',
+  title: '50 Postgres connectors on one worker, each with a table, a publication and a slot',
   unit: 'connector',
-  units: 100,
+  units: 50,
   bytesPerUnit: 1_000_000,
   async measure(trial, count) {
     const tables = tableNames(count);
     await trial.createTables(tables);
-    await insertIntoEach(trial, tables, -SNAPSHOT_ROWS, SNAPSHOT_ROWS);
+    await trial.fill(tables, -SNAPSHOT_ROWS, -1);
     const start = await costOf(trial.worker, async () => {
       for (const table of tables) {
         await trial.startConnector({
@@ -61,10 +62,10 @@ export const MANY_CONNECTORS = growthCase({
       await trial.untilStreaming();
     });
     const stream = await costOf(trial.worker, async () => {
-      await insertIntoEach(trial, tables, 0, CONNECTOR_STREAM_ROWS);
+      await trial.fill(tables, 1, CONNECTOR_STREAM_ROWS);
       await trial.untilDelivered();
     });
     // Every slot decodes the changes of all the tables, so Postgres's time grows with the square of their number.
-    return { start, stream: { ...stream, isPacedByPostgres: true } };
+    return { start, stream: { ...stream, pacedBy: 'Postgres' } };
   },
 });

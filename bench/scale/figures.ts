@@ -1,4 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { childrenOf } from '../../scripts/stack/processes.js';
+
+const TICK_MS = 10;
 
 export type Verdict = readonly [target: string, isMet: boolean];
 
@@ -28,27 +31,45 @@ export function residentBytes(pid: number): number {
   return Number(/^VmRSS:\s*(\d+) kB/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) * 1024;
 }
 
-function threadNanos(pid: number): Map<string, number> {
-  const nanos = new Map<string, number>();
-  for (const thread of readdirSync(`/proc/${pid}/task`)) {
-    try {
-      nanos.set(thread, Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'utf8'), 10));
-    } catch {
-      // It has ended since the listing.
-    }
+/** Zero for a process or thread that has ended since it was listed. */
+function nanosIn(directory: string): number {
+  try {
+    return Number.parseInt(readFileSync(`${directory}/schedstat`, 'utf8'), 10);
+  } catch {
+    return 0;
   }
-  return nanos;
 }
 
-/** The share of a core that each of the process's threads takes during `work`, the busiest first. */
-export async function coresByThread(pid: number, work: () => Promise<unknown>): Promise<number[]> {
+function threadNanos(pid: number): Map<string, number> {
+  return new Map(readdirSync(`/proc/${pid}/task`).map((thread) => [thread, nanosIn(`/proc/${pid}/task/${thread}`)]));
+}
+
+/** The CPU time in milliseconds that each of the process's threads takes during `work`, the busiest first. */
+export async function cpuByThread(pid: number, work: () => Promise<unknown>): Promise<number[]> {
   const before = threadNanos(pid);
-  const began = performance.now();
   await work();
-  const elapsedNanos = (performance.now() - began) * 1e6;
   return [...threadNanos(pid)]
-    .map(([thread, nanos]) => (nanos - (before.get(thread) ?? 0)) / elapsedNanos)
+    .map(([thread, nanos]) => (nanos - (before.get(thread) ?? 0)) / 1e6)
     .sort((a, b) => b - a);
+}
+
+/** The share of a core that each of them takes. */
+export async function coresByThread(pid: number, work: () => Promise<unknown>): Promise<number[]> {
+  const began = performance.now();
+  const cpuMs = await cpuByThread(pid, work);
+  const elapsedMs = performance.now() - began;
+  return cpuMs.map((ms) => ms / elapsedMs);
+}
+
+/** The CPU time so far, in milliseconds, of a server whose work is done by child processes that come and go. */
+export function childrenCpuMs(pid: number): number {
+  const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
+  const [endedUser, endedSystem] = stat
+    .slice(stat.lastIndexOf(')') + 2)
+    .split(' ')
+    .slice(13);
+  const running = childrenOf(pid).map((child) => nanosIn(`/proc/${child}`));
+  return (Number(endedUser) + Number(endedSystem)) * TICK_MS + sum(running) / 1e6;
 }
 
 export const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);

@@ -14,8 +14,11 @@ export const MEMORY_SLACK_BYTES = 48e6;
 export interface Cost {
   readonly ms: number;
   readonly cpuMs: number;
-  /** Its time is shown, but not held against the worker. */
-  readonly isPacedByPostgres?: boolean;
+  readonly postgresCpuMs?: number;
+  /** What sets the time, if the worker's speed does not. The time is then shown, but not judged. */
+  readonly pacedBy?: string;
+  /** For a step with no work to do, the share of a core that the worker and Postgres may each take at any size. */
+  readonly maxShareOfCore?: number;
 }
 
 export interface Run {
@@ -43,23 +46,44 @@ export async function costOf({ pid }: Worker, work: () => Promise<unknown>): Pro
   return { ms: performance.now() - began, cpuMs: (cpuMicros(pid) - cpuBefore) / 1000 };
 }
 
+function growthVerdict(unit: string, tenth: Cost, full: Cost, sizeRatio: number): Verdict {
+  const limits = [
+    ["the worker's CPU", 'cpuMs', CPU_GROWTH],
+    ["Postgres's CPU", 'postgresCpuMs', CPU_GROWTH],
+    ['the time', 'ms', full.pacedBy ? null : TIME_GROWTH],
+  ] as const;
+  const findings = limits.flatMap(([what, measure, limit]): Verdict[] => {
+    const [small, large] = [tenth[measure], full[measure]];
+    if (small === undefined || large === undefined) return [];
+    const growth = large / small / sizeRatio;
+    const bound = limit === null ? `set by ${full.pacedBy}` : `at most ${limit}`;
+    return [[`${growth.toFixed(2)} times ${what} (${bound})`, limit === null || growth <= limit]];
+  });
+  const texts = findings.map(([text]) => text).join(', ');
+  return [`each ${unit} takes, against a tenth, ${texts}`, findings.every(([, isMet]) => isMet)];
+}
+
+function idleVerdict({ ms, cpuMs, postgresCpuMs = 0 }: Cost, maxShare: number): Verdict {
+  const percent = (share: number): string => `${(100 * share).toFixed(2)}%`;
+  const shares = `the worker takes ${percent(cpuMs / ms)} of a core, and Postgres ${percent(postgresCpuMs / ms)}`;
+  return [`${shares} (at most ${percent(maxShare)} each)`, Math.max(cpuMs, postgresCpuMs) / ms <= maxShare];
+}
+
 export function judgeGrowth({ unit, bytesPerUnit = 0 }: Work, tenth: Run, full: Run): Outcome {
+  const showsPostgres = Object.values(full.costs).some(({ postgresCpuMs }) => postgresCpuMs !== undefined);
   const rowsOf = ({ units, costs, peakBytes }: Run): string[][] =>
-    Object.entries(costs).map(([step, { ms, cpuMs }]) => [
+    Object.entries(costs).map(([step, { ms, cpuMs, postgresCpuMs = 0 }]) => [
       step,
       whole(units),
-      ...[ms, ms / units, cpuMs / units].map(duration),
+      ...[ms, ms / units, cpuMs / units, ...(showsPostgres ? [postgresCpuMs / units] : [])].map(duration),
       megabytes(peakBytes),
     ]);
-  const verdicts = Object.keys(full.costs).map((step): Verdict => {
-    const growth = (measure: 'ms' | 'cpuMs'): number =>
-      ((full.costs[step]?.[measure] ?? Number.NaN) / (tenth.costs[step]?.[measure] ?? 0)) * (tenth.units / full.units);
-    const timeLimit = full.costs[step]?.isPacedByPostgres ? null : TIME_GROWTH;
-    return [
-      `${step}: each ${unit} takes ${growth('cpuMs').toFixed(2)} times the CPU (at most ${CPU_GROWTH}) and ` +
-        `${growth('ms').toFixed(2)} times the time (${timeLimit ? `at most ${timeLimit}` : 'set by Postgres'}) that it does at a tenth`,
-      growth('cpuMs') <= CPU_GROWTH && (timeLimit === null || growth('ms') <= timeLimit),
-    ];
+  const verdicts = Object.entries(full.costs).map(([step, cost]): Verdict => {
+    const [text, isMet] =
+      cost.maxShareOfCore === undefined
+        ? growthVerdict(unit, tenth.costs[step] as Cost, cost, full.units / tenth.units)
+        : idleVerdict(cost, cost.maxShareOfCore);
+    return [`${step}: ${text}`, isMet];
   });
   const grown = full.peakBytes - tenth.peakBytes;
   const allowed = MEMORY_SLACK_BYTES + bytesPerUnit * (full.units - tenth.units);
@@ -68,12 +92,15 @@ export function judgeGrowth({ unit, bytesPerUnit = 0 }: Work, tenth: Run, full: 
     `peak memory grows by ${megabytes(grown)} (at most ${megabytes(allowed)}${allowance})`,
     grown <= allowed,
   ]);
-  const header = ['Step', `Number of ${unit}s`, 'Time', 'Time for each', "Worker's CPU for each", 'Peak memory'];
+  const cpu = ["Worker's CPU for each", ...(showsPostgres ? ["Postgres's CPU for each"] : [])];
+  const header = ['Step', `Number of ${unit}s`, 'Time', 'Time for each', ...cpu, 'Peak memory'];
   return { figures: [header, ...rowsOf(tenth), ...rowsOf(full)], verdicts };
 }
 
 export interface Growth extends Work, Pick<Case, 'name' | 'title'> {
   measure(trial: Trial, units: number): Promise<Run['costs']>;
+  /** A shorter first run, where `measure` spends its time in waiting. */
+  warmUp?(trial: Trial, units: number): Promise<unknown>;
 }
 
 /** A first run is not counted: the cost of a cold worker would make the tenth look dear, and hide growth. */
@@ -85,7 +112,8 @@ export function growthCase(growth: Growth): Case {
         return { units, costs, peakBytes: peakResidentBytes(worker.pid) };
       };
       const [tenth, full] = sizesOf(growth, stage);
-      await runAt(Math.ceil(tenth / 2));
+      const { measure, warmUp = measure } = growth;
+      await Trial.run(stage.rig, worker, (trial) => warmUp(trial, Math.ceil(tenth / 2)));
       return judgeGrowth(growth, await runAt(tenth), await runAt(full));
     });
   return { name: growth.name, title: growth.title, run };

@@ -3,15 +3,17 @@ import { parseArgs } from 'node:util';
 import { step } from '../../scripts/stack/progress.js';
 import { MANY_CONNECTORS, MANY_TABLES } from './breadth.js';
 import type { Case } from './case.js';
+import { LARGE_CATALOG } from './catalog.js';
 import { TWO_CORES } from './cores.js';
 import { duration, table, verdictLines } from './figures.js';
 import { LONG_OFFSETS_TOPIC } from './offsets.js';
 import { MACHINE, Rig } from './rig.js';
+import { SINK_ROWS, SINK_TABLES } from './sink.js';
 import { SOAK } from './soak.js';
 import { STALLED_BROKER } from './stall.js';
 import { LARGE_TRANSACTION, MANY_ROWS, WIDE_ROWS } from './volume.js';
 
-/** The tables come last, because the broker is long busy removing their topics. */
+/** The cases with many topics come last, because the broker keeps those. */
 const DEFAULT_CASES = [
   MANY_ROWS,
   TWO_CORES,
@@ -19,7 +21,10 @@ const DEFAULT_CASES = [
   WIDE_ROWS,
   LONG_OFFSETS_TOPIC,
   STALLED_BROKER,
+  SINK_ROWS,
+  LARGE_CATALOG,
   MANY_CONNECTORS,
+  SINK_TABLES,
   MANY_TABLES,
 ];
 const CASES = [...DEFAULT_CASES, SOAK];

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import kafkajs, { type Admin } from 'kafkajs';
 import pg from 'pg';
@@ -54,6 +55,10 @@ export class Rig {
       ]),
     );
     return new Rig(postgres, kafka.bootstrap, kafka.brokers[0]?.pid, signal);
+  }
+
+  get postgresPid(): number {
+    return Number.parseInt(readFileSync(`${this.postgres.dataDirectory}/postmaster.pid`, 'utf8'), 10);
   }
 
   /** Fit for a group, a connector, a topic prefix, a slot and a database alike. */

@@ -12,6 +12,9 @@ import type { Rig } from './rig.js';
 
 const POLL_MS = 20;
 const STATUS_EVERY_MS = 2000;
+/** A broker is long busy removing more topics than this, which would slow the next run down. */
+const MAX_DELETED_TOPICS = 10;
+const TABLES_AT_ONCE = 100;
 const STALL_MS = 120_000;
 const JSON_CONVERTER = 'org.apache.kafka.connect.json.JsonConverter';
 
@@ -32,6 +35,8 @@ export const rowsBetween = (first: number, last: number): string => `
   SELECT n, n % 1000, n % 100000, 'customer-' || n % 50000,
     timestamp '2024-01-01' + n * 2654435761 % 4294967296 * interval '7001 microseconds'
   FROM generate_series(${first}::bigint, ${last}) n`;
+
+export const tableNames = (count: number): string[] => Array.from({ length: count }, (_, index) => `table_${index}`);
 
 /** A database of its own, the connectors that read it, and the records that their topics must get. */
 export class Trial {
@@ -55,7 +60,7 @@ export class Trial {
     await trial.finish();
     await admin.query(`DROP DATABASE ${name} WITH (FORCE)`);
     await admin.end();
-    await rig.deleteTopics(name);
+    if (trial.expected.size <= MAX_DELETED_TOPICS) await rig.deleteTopics(name);
     return result;
   }
 
@@ -63,24 +68,45 @@ export class Trial {
     return `${this.name}.public.${table}`;
   }
 
+  /** Runs a statement for each table, many in one transaction. */
+  async forEach(tables: readonly string[], statementFor: (table: string, index: number) => string): Promise<void> {
+    const statements = tables.map(statementFor);
+    while (statements.length > 0) await this.database.query(statements.splice(0, TABLES_AT_ONCE).join(';'));
+  }
+
+  /** Gives each table the rows with these ids, which its topic must then get. */
+  async fill(tables: readonly string[], first: number, last: number): Promise<void> {
+    await this.forEach(tables, (table) => `INSERT INTO ${table} ${rowsBetween(first, last)}`);
+    for (const table of tables) this.expect(table, last - first + 1);
+  }
+
   /** Each table gets a topic, and is published. */
   async createTables(tables: readonly string[], columns = COLUMNS): Promise<void> {
-    for (const table of tables) await this.database.query(`CREATE TABLE ${table} (${columns})`);
+    await this.forEach(tables, (table) => `CREATE TABLE ${table} (${columns})`);
     await this.database.query('CREATE PUBLICATION dbz_publication FOR ALL TABLES');
     await this.rig.createTopics(tables.map((table) => this.topicOf(table)));
   }
 
-  /** Returns the connector's name. */
-  async startConnector(settings: ConnectorConfig = {}): Promise<string> {
-    const name = `${this.name}${this.connectors.length}`;
-    this.connectors.push(name);
-    await createConnector(this.worker.url, name, {
+  sourceConfig(settings: ConnectorConfig): ConnectorConfig {
+    return {
       ...postgresSource(this.rig.postgres),
       'database.dbname': this.name,
       'topic.prefix': this.name,
-      'slot.name': name,
+      'slot.name': this.nextName(),
       ...settings,
-    });
+    };
+  }
+
+  /** Starts a Postgres source, and returns its name. */
+  startConnector(settings: ConnectorConfig = {}): Promise<string> {
+    return this.start(this.sourceConfig(settings));
+  }
+
+  /** Returns the connector's name. */
+  async start(config: ConnectorConfig): Promise<string> {
+    const name = this.nextName();
+    this.connectors.push(name);
+    await createConnector(this.worker.url, name, config);
     return name;
   }
 
@@ -114,6 +140,10 @@ export class Trial {
       }
       await sleep(POLL_MS, this.rig.signal);
     }
+  }
+
+  private nextName(): string {
+    return `${this.name}${this.connectors.length}`;
   }
 
   private async countRows(query: string): Promise<number> {
