@@ -19,14 +19,20 @@ export const connectionSettings = {
   'connection.url': setting.password({ group, importance: 'HIGH', doc: 'The JDBC URL.' }).map(parseJdbcUrl),
   'connection.user': setting.string({ group, importance: 'HIGH', default: null, doc: 'The user, unless in the URL.' }),
   'connection.password': setting.password({ group, importance: 'HIGH', default: null, doc: 'The password.' }),
-  'connection.attempts': setting.int({ group, default: 3, doc: 'No effect: see query.retry.attempts.' }),
-  'connection.backoff.ms': setting.long({ group, default: 10_000, min: 0, doc: 'The longest pause between retries.' }),
-  'dialect.name': setting.string({ group, default: '', doc: 'No effect: the URL decides.' }).map((name) => {
-    if (/^((MySql|PostgreSql|Generic)DatabaseDialect)?$/.test(name)) return name;
-    throw commonError.INVALID_SETTING(
-      'Penstock has MySqlDatabaseDialect and PostgreSqlDatabaseDialect only. Remove it',
-    );
+  'connection.attempts': setting.int({
+    group,
+    default: 3,
+    doc: 'Has no effect: `query.retry.attempts` limits the retries.',
   }),
+  'connection.backoff.ms': setting.long({ group, default: 10_000, min: 0, doc: 'The longest pause between retries.' }),
+  'dialect.name': setting
+    .string({ group, default: '', doc: 'Has no effect: the URL decides the dialect.' })
+    .map((name) => {
+      if (/^((MySql|PostgreSql|Generic)DatabaseDialect)?$/.test(name)) return name;
+      throw commonError.INVALID_SETTING(
+        'Penstock has MySqlDatabaseDialect and PostgreSqlDatabaseDialect only. Remove it',
+      );
+    }),
   'query.timeout.ms': setting.long({
     group,
     default: 0,

@@ -58,7 +58,7 @@ export const eventSettings = {
   'unavailable.value.placeholder': setting
     .string(
       events(
-        'Stands for a large value that an update left alone. Unless this is set, the value is read from the table. hex: gives bytes.',
+        'If set, this is sent in place of a large value that an update left unchanged. Otherwise the value is read from the table. Begin it with hex: to give bytes.',
         { default: '__debezium_unavailable_value' },
       ),
     )
@@ -67,7 +67,12 @@ export const eventSettings = {
     ADJUSTMENTS,
     events('Replace what Avro forbids in schema names with _ (avro) or _uXXXX (avro_unicode).', { default: 'none' }),
   ),
-  'field.name.adjustment.mode': setting.choice(ADJUSTMENTS, events('The same for field names.', { default: 'none' })),
+  'field.name.adjustment.mode': setting.choice(
+    ADJUSTMENTS,
+    events('Replace what Avro forbids in field names, as schema.name.adjustment.mode does in schema names.', {
+      default: 'none',
+    }),
+  ),
   'heartbeat.interval.ms': setting.int(
     events('Time between heartbeat records; 0 sends none. An idle slot advances without them.', { default: 0, min: 0 }),
   ),

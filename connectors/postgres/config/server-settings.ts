@@ -74,7 +74,10 @@ export const connectionSettings = {
     }),
   ),
   'retriable.restart.connector.wait.ms': setting.long(
-    connection('Longest wait before such a restart. The first waits are shorter.', { default: 10_000, min: 0 }),
+    connection('Longest wait before the task reconnects after a retriable failure. The first waits are shorter.', {
+      default: 10_000,
+      min: 0,
+    }),
   ),
 };
 
@@ -99,9 +102,17 @@ export const replicationSettings = {
     }),
   ),
   'slot.max.retries': setting.int(
-    replication('A slot that is in use is waited for this many times slot.retry.delay.ms.', { default: 6, min: 0 }),
+    replication('A task waits for a slot that is in use for this number times slot.retry.delay.ms, and then fails.', {
+      default: 6,
+      min: 0,
+    }),
   ),
-  'slot.retry.delay.ms': setting.long(replication('See slot.max.retries.', { default: 10_000, min: 0 })),
+  'slot.retry.delay.ms': setting.long(
+    replication('Multiplied by slot.max.retries, how long a task waits for a slot that is in use.', {
+      default: 10_000,
+      min: 0,
+    }),
+  ),
   'publication.name': setting
     .string(replication('The publication whose changes are read.', { default: 'dbz_publication' }))
     .map(matching(/^("[^"]{1,63}"|[^"]{1,63})$/, 'Use 1 to 63 characters'))
@@ -110,7 +121,7 @@ export const replicationSettings = {
   'publication.autocreate.mode': setting.choice(
     ['all_tables', 'filtered', 'no_tables', 'disabled'],
     replication(
-      'What a missing publication is created for. Unset, it is for the captured tables, and follows them. filtered also makes an existing one follow them.',
+      'Which tables a missing publication is created for. If unset, the captured tables, and the connector keeps it up to date. filtered also keeps an existing publication up to date.',
       { default: null },
     ),
   ),

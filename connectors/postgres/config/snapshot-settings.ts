@@ -23,8 +23,9 @@ export const snapshotSettings = {
   'snapshot.mode': setting.choice(
     ['initial', 'initial_only', 'no_data', 'always', 'when_needed', 'configuration_based'],
     snapshot(
-      'When existing rows are read: once; once, with no streaming; never; at every start; once and whenever the slot ' +
-        'is lost; or as the snapshot.mode.configuration.based settings say.',
+      'When existing rows are read: once (`initial`), once with no streaming (`initial_only`), never (`no_data`), ' +
+        'at every start (`always`), once and whenever the slot is lost (`when_needed`), or as the ' +
+        'snapshot.mode.configuration.based settings say (`configuration_based`).',
       { default: 'initial', importance: 'HIGH' },
     ),
   ),

@@ -47,5 +47,8 @@ export const typeSettings = {
     'Regexes of the schema.table.column names whose schemas name their Postgres type.',
     'Types',
   ),
-  'datatype.propagate.source.type': patternList('The same, by regexes of schema.table.type.', 'Types'),
+  'datatype.propagate.source.type': patternList(
+    "Regexes of the schema.table.type names whose columns' schemas name their Postgres type.",
+    'Types',
+  ),
 };

@@ -95,7 +95,7 @@ export const connectorSettings = new Settings({
     default: 'restart',
     importance: 'LOW',
     displayName: 'Reload Action',
-    doc: "No effect: the built-in config providers' values do not expire.",
+    doc: "Has no effect: the built-in config providers' values do not expire.",
   }),
   'penstock.java.prefer': setting.list({
     default: '',
@@ -106,13 +106,13 @@ export const connectorSettings = new Settings({
     ...ERRORS,
     default: 0,
     displayName: 'Retry Timeout for Errors',
-    doc: 'No effect: an outage of a schema registry is waited out for as long as it lasts, and no record is skipped for it.',
+    doc: "Has no effect: an outage, such as a schema registry's, is retried until it ends, and no record is skipped for it.",
   }),
   'errors.retry.delay.max.ms': setting.long({
     ...ERRORS,
     default: 60_000,
     displayName: 'Maximum Delay Between Retries for Errors',
-    doc: 'The longest wait between those tries.',
+    doc: 'The longest wait between retries of a converter or a transform.',
   }),
   'errors.tolerance': setting.choice(['none', 'all'], {
     ...ERRORS,

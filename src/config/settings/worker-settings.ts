@@ -74,7 +74,12 @@ export const workerSettings = new Settings({
     default: null,
     doc: "The host at which other workers reach this one. By default, the listener's.",
   }),
-  'rest.advertised.port': setting.int({ default: null, min: 1, max: 65535, doc: 'The port that goes with it.' }),
+  'rest.advertised.port': setting.int({
+    default: null,
+    min: 1,
+    max: 65535,
+    doc: "The port at which other workers reach this one. By default, the listener's.",
+  }),
   'offset.flush.interval.ms': milliseconds(60_000, 'How often the offsets of acknowledged records are stored.'),
   'offset.flush.timeout.ms': milliseconds(
     5000,
@@ -86,7 +91,10 @@ export const workerSettings = new Settings({
     doc: 'Lets source connectors create their topics from `topic.creation.*`.',
   }),
   'topic.tracking.enable': setting.boolean({ default: true, doc: 'Records which topics each connector writes to.' }),
-  'topic.tracking.allow.reset': setting.boolean({ default: true, doc: 'Lets REST clients clear that record.' }),
+  'topic.tracking.allow.reset': setting.boolean({
+    default: true,
+    doc: "Lets REST clients clear a connector's list of topics.",
+  }),
   'plugin.path': setting.list({
     default: '',
     doc: 'Folders with plugins in Java, and folders and npm packages with plugins in JavaScript.',
@@ -152,12 +160,12 @@ export const workerSettings = new Settings({
   'penstock.restart.delay.ms': setting.long({
     default: 30_000,
     min: 1,
-    doc: 'The wait before the first such restart. It doubles with each failure in a row.',
+    doc: 'The wait before the first automatic restart. It doubles with each failure in a row.',
   }),
   'penstock.restart.delay.max.ms': setting.long({
     default: 600_000,
     min: 1,
-    doc: 'The wait stops doubling here.',
+    doc: 'The longest wait before an automatic restart.',
   }),
   'penstock.task.stalled.after.ms': setting.long({
     default: 10_000,
@@ -207,7 +215,7 @@ export const distributedSettings = new Settings({
   ),
   'inter.worker.key.generation.algorithm': setting.choice(HMACS, {
     default: 'HmacSHA256',
-    doc: 'The kind of that key.',
+    doc: 'The algorithm of the key that signs internal calls.',
   }),
   'inter.worker.key.size': setting.int({
     default: null,

@@ -14,7 +14,10 @@ function parseUrls(text: string): URL[] {
 
 const strategy = (role: string) =>
   setting
-    .className({ default: `${SERIALIZERS}.subject.TopicNameStrategy`, doc: `How the subject of a ${role} is named.` })
+    .className({
+      default: `${SERIALIZERS}.subject.TopicNameStrategy`,
+      doc: `How the subject of a ${role} is named. RecordNameStrategy and TopicRecordNameStrategy of the same package also work.`,
+    })
     .map((name) => {
       const found = STRATEGIES.find((each) => name === `${SERIALIZERS}.subject.${each}`);
       if (!found)
@@ -71,9 +74,12 @@ export const settings = new Settings({
   'normalize.schemas': off('Has the registry normalize a schema before it registers or looks it up.'),
   'key.subject.name.strategy': strategy('key'),
   'value.subject.name.strategy': strategy('value'),
-  'connect.meta.data': setting.boolean({ default: true, doc: 'Keeps what only Connect knows as `connect.*`.' }),
+  'connect.meta.data': setting.boolean({
+    default: true,
+    doc: "Writes Connect's type names, versions and parameters into the schema, as `connect.*` properties.",
+  }),
   'enhanced.avro.schema.support': off('Writes enums back as enums, and gives the fields of a union full names.'),
-  'scrub.invalid.names': off('Repairs names that Avro does not allow.'),
+  'scrub.invalid.names': off('Repairs names that Avro does not allow, so that `a+b` becomes `a_2Bb`.'),
   'ignore.default.for.nullables': setting.boolean({
     default: true,
     doc: "Writes a null in an optional field as null, even if it has a default. Confluent's default is false.",
@@ -84,8 +90,16 @@ export const settings = new Settings({
     min: 0,
     doc: 'How long the registry must go on saying that it lacks a schema before the record fails.',
   }),
-  'http.connect.timeout.ms': setting.int({ default: 60_000, min: 1, doc: 'With the next, bounds a request.' }),
-  'http.read.timeout.ms': setting.int({ default: 60_000, min: 1, doc: 'With the previous, bounds a request.' }),
+  'http.connect.timeout.ms': setting.int({
+    default: 60_000,
+    min: 1,
+    doc: 'A request to the registry may take the sum of this and `http.read.timeout.ms`.',
+  }),
+  'http.read.timeout.ms': setting.int({
+    default: 60_000,
+    min: 1,
+    doc: 'A request to the registry may take the sum of this and `http.connect.timeout.ms`.',
+  }),
   'basic.auth.credentials.source': setting.choice(['URL', 'USER_INFO'], {
     default: 'URL',
     aliases: ['schema.registry.basic.auth.credentials.source'],

@@ -51,7 +51,7 @@ const KEYLESS = because('records without a key avoid the partitions that are fai
 export const ineffectiveProducerSettings = {
   'max.block.ms': setting.long(WAITS),
   'metadata.max.idle.ms': setting.long({ ...because("a task keeps its topics' metadata."), min: 5000 }),
-  'compression.lz4.level': setting.int({ ...because('lz4 has one level here.'), min: 1, max: 17 }),
+  'compression.lz4.level': setting.int({ ...because('Penstock has only one level of lz4.'), min: 1, max: 17 }),
   'partitioner.adaptive.partitioning.enable': setting.boolean(KEYLESS),
   'partitioner.availability.timeout.ms': setting.long({ ...KEYLESS, min: 0 }),
   'transactional.id': setting.string(because('the worker names the transactions of exactly-once tasks.')),

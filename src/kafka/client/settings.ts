@@ -33,7 +33,11 @@ const connectionSettings = new Settings({
   }),
   'socket.connection.setup.timeout.ms': setting.long({ default: 10_000, min: 0, doc: 'How long connecting may take.' }),
   'retry.backoff.ms': setting.long({ default: 100, min: 0, doc: 'The wait before the first retry of a request.' }),
-  'retry.backoff.max.ms': setting.long({ default: 1000, min: 0, doc: 'That wait doubles up to this.' }),
+  'retry.backoff.max.ms': setting.long({
+    default: 1000,
+    min: 0,
+    doc: 'The longest wait before a retry. The wait doubles up to this.',
+  }),
   'metadata.max.age.ms': setting.long({ default: 300_000, min: 0, doc: 'How often new partitions are looked for.' }),
   'security.protocol': setting.choice(['PLAINTEXT', 'SSL', 'SASL_PLAINTEXT', 'SASL_SSL', ''], {
     default: 'PLAINTEXT',
@@ -92,7 +96,7 @@ export const producerSettings = new Settings({
   acks: setting
     .choice(['all', '-1', '1', '0'], {
       default: 'all',
-      doc: 'Who must have a record before it counts as sent. With `1`, a broker that fails can lose rows. `0` counts as `1`.',
+      doc: 'Which replicas must have a record before it counts as sent. With `1`, a broker that fails can lose rows. `0` counts as `1`.',
     })
     // `0` counts as `1`: without replies, a producer would not learn that a leader has moved or a broker has stopped
     // reading.
@@ -172,7 +176,11 @@ export const fetchSettings = new Settings({
     min: 0,
     doc: 'The most that one fetch asks of a broker. A larger first batch still comes whole.',
   }),
-  'max.partition.fetch.bytes': setting.int({ default: 1024 * 1024, min: 0, doc: 'The same for each partition.' }),
+  'max.partition.fetch.bytes': setting.int({
+    default: 1024 * 1024,
+    min: 0,
+    doc: 'The most bytes that one fetch asks for from each partition.',
+  }),
   'penstock.max.batch.bytes': setting.int({
     default: 64 * 1024 * 1024,
     min: 1,

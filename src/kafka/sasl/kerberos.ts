@@ -29,7 +29,7 @@ function loadKerberos(): Kerberos {
   } catch (error) {
     const [reason] = messageOf(error).split('\n');
     throw loginFailed(
-      `GSSAPI needs the package kerberos (${reason}). Install MIT Kerberos's libraries, and the npm package kerberos beside Penstock (see docs/install.md).`,
+      `GSSAPI needs the package kerberos (${reason}). Install MIT Kerberos's libraries, and the npm package kerberos beside Penstock (see docs/tasks/install.md).`,
     );
   }
 }

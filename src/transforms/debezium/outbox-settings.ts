@@ -38,7 +38,7 @@ export const outboxSettings = new DependentSettings(
     'table.field.event.type': setting.string({
       ...table('LOW'),
       default: 'type',
-      doc: 'Has no effect, as in Debezium. Name the column in `table.fields.additional.placement` to send it.',
+      doc: 'Has no effect: Debezium ignores it too. To send the column, name it in `table.fields.additional.placement`.',
     }),
     'table.field.event.payload': setting.string({
       ...table('LOW'),

@@ -8,7 +8,7 @@ export const database = inGroup('Database');
 export const writes = inGroup('Writes');
 export const tables = inGroup('Tables');
 export const values = inGroup('Values');
-export const inert = inGroup('No effect');
+export const inert = inGroup('Without effect');
 
 const zoneSetting = (aliases: readonly string[]) =>
   setting
@@ -21,7 +21,7 @@ const retriesSetting = setting.int(
 
 const placeholderSetting = setting
   .string(
-    values("The source's stand-in for an unchanged large value. Such a column is left as it is.", {
+    values("The source's placeholder for an unchanged large value. A column that gets it is left as it is.", {
       default: '__debezium_unavailable_value',
     }),
   )
@@ -48,21 +48,29 @@ const ownSettings = {
       return { schema, name };
     }),
   'triggers.enabled': setting.boolean(
-    writes("Let the destination's triggers and foreign keys act. Unset, they do for rows and not for change events.", {
-      default: null,
-    }),
+    writes(
+      "Whether the destination's triggers and foreign keys act. If unset, they are bypassed for change events only.",
+      {
+        default: null,
+      },
+    ),
   ),
 };
 
 const MODE_DOC = 'How a row is written. Unset is `upsert` for change events, and `insert` for other records.';
 const KEY_MODE_DOC = "Where a row's key comes from. Unset is `none` for inserts, and otherwise `record_key`.";
 const deletesSetting = setting.boolean(
-  writes('A tombstone or a delete event deletes its row. Unset, it does wherever the key finds the row.', {
-    default: null,
-  }),
+  writes(
+    'Whether a tombstone or a delete event deletes its row. If unset, it does whenever the key identifies the row.',
+    {
+      default: null,
+    },
+  ),
 );
 const truncatesSetting = setting.boolean(
-  writes('A truncate event empties the table. Unset, it does wherever deletes are applied.', { default: null }),
+  writes('Whether a truncate event empties the table. If unset, it does whenever deletes are applied.', {
+    default: null,
+  }),
 );
 
 function parseMapping(pairs: readonly string[]): Map<string, string> {
@@ -140,7 +148,7 @@ export const confluentSettings = new Settings({
   'timestamp.fields.list': setting.list(values('Integer or string fields to write as timestamps.', { default: '' })),
   'timestamp.precision.mode': setting.choice(
     ['microseconds', 'nanoseconds'],
-    values('What the numbers in those fields count since 1970.', { default: 'microseconds' }),
+    values('The unit of the numbers in timestamp.fields.list, counted from 1970.', { default: 'microseconds' }),
   ),
   'string.output.value.column.name': setting.string(
     values('The column for a value that is a plain string.', { default: 'record_value' }),
@@ -203,7 +211,9 @@ export const debeziumSettings = new Settings({
     }),
   ),
   'table.naming.strategy': setting.unsupported(
-    tables('Its old name.', { harmless: ['io.debezium.connector.jdbc.naming.DefaultTableNamingStrategy'] }),
+    tables('The old name of collection.naming.strategy.', {
+      harmless: ['io.debezium.connector.jdbc.naming.DefaultTableNamingStrategy'],
+    }),
   ),
   'column.naming.strategy': setting.unsupported(
     tables('A Java class that names columns.', {

@@ -10,7 +10,7 @@ const mode = inGroup('Mode');
 const pace = inGroup('Pace');
 const values = inGroup('Records');
 const safety = inGroup('Late commits');
-const inert = inGroup('Accepted, with no effect');
+const inert = inGroup('Without effect');
 
 const patterns = (text: string): RegExp[] => splitRegexList(text).map((source) => javaRegex(source));
 
@@ -41,23 +41,41 @@ export const settings = new Settings({
   'schema.pattern': setting.string(tables('A LIKE pattern of Postgres schemas to look in.', { default: null })),
   'table.types': setting.list(tables('TABLE, PARTITIONED TABLE, VIEW and the like.', { default: 'TABLE' })),
   'table.poll.interval.ms': setting.long(tables('How often to look for new tables.', { default: 60_000, min: 1 })),
-  'table.columns': setting.list(tables('The columns to send. Empty is all of them.', { default: '' })),
-  'table.where': setting.string(tables('An SQL condition that rows must meet.', { default: '' })),
+  'table.columns': setting.list(
+    tables('The columns to send. If empty, all of them. Tracked and key columns need not be listed.', { default: '' }),
+  ),
+  'table.where': setting.string(
+    tables('An SQL condition that rows must meet. The session is in UTC.', { default: '' }),
+  ),
   query: setting.string(tables('A SELECT to read in place of tables.', { default: '' })).map(withoutSemicolon),
   'query.masked': setting.password(tables('A query that is kept secret.', { default: '' })).map(withoutSemicolon),
   'query.suffix': setting
-    .string(tables('In bulk mode, SQL to append. Otherwise LIMIT n, the page size.', { default: '' }))
+    .string(
+      tables('SQL to append in bulk mode. In other modes it can only be `LIMIT n`, which sets the page size.', {
+        default: '',
+      }),
+    )
     .map(withoutSemicolon),
-  'key.columns': setting.list(tables('Columns that identify a row, in place of the primary key.', { default: '' })),
+  'key.columns': setting.list(
+    tables('Columns that are unique together, in place of the primary key. Set this for a view or a query.', {
+      default: '',
+    }),
+  ),
 
   mode: setting.choice(
     ['bulk', 'incrementing', 'timestamp', 'timestamp+incrementing', 'xmin'],
     mode('How new and changed rows are found.', { importance: 'HIGH' }),
   ),
-  'incrementing.column.name': setting.string(mode('The id. Empty finds the auto-increment column.', { default: '' })),
-  'incrementing.column.mapping': setting.string(mode('regex:column, by table.', { default: '' })).map(parseMappings),
+  'incrementing.column.name': setting.string(
+    mode('The id column to track. If empty, the auto-increment column.', { default: '' }),
+  ),
+  'incrementing.column.mapping': setting
+    .string(mode('The id column of each table, as `tableRegex:column`.', { default: '' }))
+    .map(parseMappings),
   'timestamp.column.name': setting.list(mode('The columns that hold the time of a change.', { default: '' })),
-  'timestamp.columns.mapping': setting.string(mode('regex:[a|b], by table.', { default: '' })).map(parseMappings),
+  'timestamp.columns.mapping': setting
+    .string(mode('The timestamp columns of each table, as `tableRegex:[a|b]`.', { default: '' }))
+    .map(parseMappings),
   'timestamp.columns.combine': setting.choice(
     ['coalesce', 'greatest'],
     mode('Of several timestamp columns, use the first that is not NULL, or the latest.', { default: 'coalesce' }),
@@ -99,26 +117,42 @@ export const settings = new Settings({
     }),
   ),
   'reconcile.interval.ms': setting.long(
-    safety('The pause between comparisons of each table with what was sent. 0 is never.', { default: 0, min: 0 }),
+    safety('Turns on reconciliation, which finds deletes, and sets the pause between its rounds. 0 is off.', {
+      default: 0,
+      min: 0,
+    }),
   ),
 
   'poll.interval.ms': setting.long(pace('The pause after a table is read to its end.', { default: 5000, min: 0 })),
   'batch.max.rows': setting.int(pace('Records handed to the worker at a time.', { default: 1000, min: 1 })),
   'page.size': setting.int(
-    pace('Rows a statement. 0 is no limit. Unset is 10000, or more if each needs a sort.', { default: null, min: 0 }),
+    pace(
+      'The most rows that one statement reads; 0 is no limit. If unset, 10000, and more if pages are slow to start.',
+      { default: null, min: 0 },
+    ),
   ),
   'page.range.column': setting.string(
     pace('An integer column by whose ranges the first pass, or every bulk pass, is paged.', { default: '' }),
   ),
-  'poll.max.rows.per.second': setting.int(pace('A limit on all tasks together. 0 is none.', { default: 0, min: 0 })),
+  'poll.max.rows.per.second': setting.int(
+    pace('The most rows that all tasks together read in a second, including rows that are read again. 0 is no limit.', {
+      default: 0,
+      min: 0,
+    }),
+  ),
   'query.retry.attempts': setting.int(pace('Retries in a row before failing. -1 is for ever.', { default: -1 })),
 
   'topic.prefix': setting.string(
-    values("Put before a table's name. With a query, the topic.", { default: '', importance: 'HIGH' }),
+    values("Goes before a table's name to make its topic. With a query, it is the whole topic.", {
+      default: '',
+      importance: 'HIGH',
+    }),
   ),
-  'key.enabled': setting.boolean(values('Give each record a struct of its key columns as key.', { default: false })),
+  'key.enabled': setting.boolean(
+    values('Gives each record a key, which is a struct of its key columns.', { default: false }),
+  ),
   'db.timezone': setting
-    .string(values('The zone of times that have none.', { default: 'UTC' }))
+    .string(values('The time zone of columns that have no zone of their own.', { default: 'UTC' }))
     .map((name) => new TimeZone(name)),
   'date.calendar.system': setting.choice(
     ['LEGACY', 'PROLEPTIC_GREGORIAN'],
