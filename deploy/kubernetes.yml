@@ -1,4 +1,4 @@
-# Two workers. Set the image and CONNECT_BOOTSTRAP_SERVERS: see docs/install.md.
+# Two workers. Set the image and CONNECT_BOOTSTRAP_SERVERS: see docs/tasks/install.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -27,7 +27,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: worker
-          image: registry.example.com/penstock:0.1.0
+          image: registry.example.com/penstock:0.2.0
           ports:
             - name: rest
               containerPort: 8083
