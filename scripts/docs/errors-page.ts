@@ -3,46 +3,121 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { API_CODES } from '../../src/api/error-codes.js';
 import type { ErrorPolicy } from '../../src/api/index.js';
-import { commonError, type ErrorCode } from '../../src/support/error-codes.js';
+import { type CatalogEntry, commonError, type ErrorOutcome } from '../../src/support/error-codes.js';
 import { PROJECT_ROOT } from '../stack/paths.js';
-import { REGENERATE } from './markdown.js';
+import { generatedFrom } from './markdown.js';
 
-const INTRODUCTION = `# Error codes
+const INTRODUCTION = `# Troubleshooting
 
-Generated from the \`error-codes.ts\` files in the source by \`${REGENERATE}\`.
+This page says what each error code means, whether the worker tries again by itself, and what you should do.
 
-The trace of a failed task ends with one of these codes. A code stays the same from release to release. The message before it
-names the table, topic or setting, and often has a more exact remedy.`;
+## Where to look first
 
-const SECTIONS: Readonly<Record<ErrorPolicy, string>> = {
-  manual: '## Failures that need a person\n\nThe task, the request or the command fails.',
-  retry: '## Failures that are retried\n\nThese may pass by themselves, and fail a task only when its retries run out.',
-  'bad-record': '## Bad records\n\nOne record is at fault. The task fails unless `errors.tolerance=all`.',
+1. Run \`penstock status\`, or open \`/console\` on any worker. Each problem has a code, a message and a remedy.
+2. Read the message. It names the table, topic or setting, and its remedy is often more exact than this page's.
+3. Search this page for the code. A failed task's trace also ends with it, after \`Code:\`.
+4. If a task is \`RUNNING\` but nothing moves, \`penstock status\` says what it is waiting for.
+5. If the worker does not start, read the last lines of its output.
+
+While a Postgres connector is down, its replication slot keeps the changes, so watch the database's disk.
+
+## Automatic restarts
+
+The worker restarts a failed task or connector after 30 seconds. The wait doubles with each failure in a row, up to 10 minutes, and is
+shortened by up to a fifth at random. It starts over after 10 minutes without a failure, after a new config, and after
+\`penstock restart NAME\`, which restarts at once. The \`penstock.restart.*\` [settings](reference/settings.md#worker) change this or turn it off.
+
+Between attempts the state is \`FAILED\`, and the trace gives the time of the next attempt. A paused connector is not restarted until you
+resume it. A restart helps only once the cause is gone. A task that has lost its slot or its transactional id to another client is not
+restarted, because it could take them back.
+
+A bad record is skipped only with \`errors.tolerance=all\`. Otherwise the task fails on the same record after each restart. If the cause of an
+error is in the worker's own config, the worker exits instead of starting.`;
+
+const RESTARTED = 'the task fails, and is restarted automatically.';
+const HELD = 'the sink [holds the topic](reference/jdbc-sink.md#held-topics), and keeps trying.';
+
+const OUTCOMES: Readonly<Record<ErrorPolicy | ErrorOutcome, string>> = {
+  retry: 'the worker keeps trying by itself.',
+  manual: RESTARTED,
+  'bad-record': `unless the record is skipped, ${RESTARTED}`,
+  held: HELD,
+  'held-record': `unless the record is skipped, ${HELD}`,
+  config: 'a new config is refused. With a stored one, the task fails and is restarted.',
+  contested: '**the task stays failed until you restart it.**',
+  problem: 'the connector keeps running, and nothing is retried.',
+  request: 'the request or command fails, and is not retried.',
+  startup: 'the worker exits.',
+  stopping: 'the task stops or starts again, and nothing is lost.',
 };
 
-/** The codes of the plugin contract and of every catalog. `commonError` repeats one of the contract's. */
-export async function errorCodes(): Promise<ErrorCode[]> {
-  const codes: ErrorCode[] = Object.entries(API_CODES)
-    .filter(([code]) => !(code in commonError.codes))
-    .map(([code, entry]) => ({ code, ...entry }));
-  for (const top of ['src', 'connectors']) {
-    const files = readdirSync(join(PROJECT_ROOT, top), { recursive: true, encoding: 'utf8' });
-    for (const file of files.filter((name) => name.endsWith('error-codes.ts'))) {
-      const built = pathToFileURL(join(PROJECT_ROOT, 'dist', top, file.replace(/ts$/, 'js')));
-      const exported: Record<string, { codes?: Record<string, ErrorCode> }> = await import(built.href);
-      codes.push(...Object.values(exported).flatMap((catalog) => Object.values(catalog.codes ?? {})));
-    }
+/** The sections of the page, each with the folders whose catalogs it lists. */
+const AREAS: Readonly<Record<string, readonly string[]>> = {
+  'Health problems': ['src/cluster/health'],
+  'The Postgres source': ['connectors/postgres/errors', 'connectors/postgres-client'],
+  'The JDBC source and sink': ['connectors/jdbc/common'],
+  'The file connectors': ['connectors/file'],
+  Kafka: ['src/kafka/protocol'],
+  'Converters and transforms': ['src/converters/common', 'src/transforms/shared', 'src/java'],
+  'Java plugins': ['src/jvm'],
+  'Tasks, configs and offsets': ['src/runtime', 'src/api', 'src/support', 'src/config', 'src/providers'],
+  'Workers and the REST API': ['src/worker', 'src/cluster', 'src/storage', 'src/rest'],
+  Commands: ['src/cli/terminal', 'src/tools'],
+};
+
+const CATALOG_FILE = '/error-codes.ts';
+
+async function entriesIn(folder: string): Promise<CatalogEntry[]> {
+  if (folder === 'src/api') {
+    // `commonError` repeats one of the contract's codes.
+    return Object.entries(API_CODES)
+      .filter(([code]) => !(code in commonError.codes))
+      .map(([code, entry]) => ({ code, ...entry }));
   }
-  return codes.sort((one, other) => (one.code < other.code ? -1 : 1));
+  const built = pathToFileURL(join(PROJECT_ROOT, 'dist', folder, 'error-codes.js'));
+  const exported: Record<string, { codes?: Record<string, CatalogEntry> }> = await import(built.href);
+  return Object.values(exported).flatMap((catalog) => Object.values(catalog.codes ?? {}));
 }
 
-export async function errorsPage(): Promise<string[]> {
-  const codes = await errorCodes();
-  const sections = Object.entries(SECTIONS).flatMap(([policy, heading]) => {
-    const rows = codes
-      .filter((each) => each.policy === policy)
-      .map(({ code, remedy }) => `| \`${code}\` | ${remedy} |`);
-    return [heading, ['| Code | Remedy |', '| - | - |', ...rows].join('\n')];
-  });
-  return [INTRODUCTION, ...sections];
+function catalogFolders(): string[] {
+  return ['src', 'connectors']
+    .flatMap((top) =>
+      readdirSync(join(PROJECT_ROOT, top), { recursive: true, encoding: 'utf8' }).map((file) => `${top}/${file}`),
+    )
+    .filter((file) => file.endsWith(CATALOG_FILE))
+    .map((file) => file.slice(0, -CATALOG_FILE.length));
+}
+
+/** The codes of the catalogs in these folders, or of all, in alphabetical order. */
+export async function errorCodes(folders: readonly string[] = catalogFolders()): Promise<CatalogEntry[]> {
+  const entries = await Promise.all(folders.map(entriesIn));
+  return entries.flat().sort((one, other) => (one.code < other.code ? -1 : 1));
+}
+
+/** The catalogs' texts are plain, since they also go to terminals. This finds their commands, settings and identifiers. */
+const CODE_WORDS =
+  /(?<![\w/])(?:penstock [a-z-]+(?: --[a-z-]+)?|--[a-z-]+|GET \/[\w?=-]+|[A-Za-z]\w*(?:[._][\w*]+)+(?:=\w+)?)/g;
+
+const withCodeSpans = (text: string): string => text.replace(CODE_WORDS, '`$&`');
+
+const lowerFirst = (text: string): string => text.charAt(0).toLowerCase() + text.slice(1);
+
+function entryBlocks({ code, policy, meaning, remedy, outcome }: CatalogEntry): string[] {
+  const lines = [
+    `- What happens: ${OUTCOMES[outcome ?? policy]}`,
+    `- What to do: ${lowerFirst(withCodeSpans(remedy))}`,
+  ];
+  return [`### ${code}`, withCodeSpans(meaning), lines.join('\n')];
+}
+
+export async function troubleshootingPage(): Promise<string[]> {
+  const listed = Object.values(AREAS).flat();
+  const unlisted = catalogFolders().find((folder) => !listed.includes(folder));
+  if (unlisted) throw new Error(`Add ${unlisted} to AREAS in scripts/docs/errors-page.ts.`);
+
+  const blocks = [generatedFrom('the error-codes.ts files'), INTRODUCTION];
+  for (const [title, folders] of Object.entries(AREAS)) {
+    blocks.push(`## ${title}`, ...(await errorCodes(folders)).flatMap(entryBlocks));
+  }
+  return blocks;
 }

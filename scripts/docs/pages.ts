@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import { PROJECT_ROOT } from '../stack/paths.js';
-import { errorsPage } from './errors-page.js';
+import { troubleshootingPage } from './errors-page.js';
 import { formatPage } from './markdown.js';
 import { settingsPage } from './settings-page.js';
 
-const PAGES = { 'docs/settings.md': settingsPage, 'docs/errors.md': errorsPage };
+const PAGES = { 'docs/reference/settings.md': settingsPage, 'docs/troubleshooting.md': troubleshootingPage };
 
 /** The pages that are generated from the source, as they should be. */
 export function generatedPages(): Promise<{ path: string; text: string }[]> {

@@ -1,4 +1,4 @@
-// Where Penstock means to answer otherwise than Java. docs/transforms.md explains each.
+// Where Penstock means to answer otherwise than Java. docs/reference/transforms.md explains each.
 import { isDeepStrictEqual } from 'node:util';
 import { Struct } from 'penstock/api';
 
