@@ -17,6 +17,7 @@ Values are trimmed, booleans and choices are read in any letter case, and lists 
 change the data and is not implemented, so a config that asks for it is rejected.`;
 
 const NO_EFFECT = 'Has no effect: ';
+const SET_BY_WORKER = 'converter.type';
 
 const code = (text: string): string => `\`${text}\``;
 
@@ -90,7 +91,9 @@ async function plugins(kinds: readonly PluginKind[], tables = tableOf): Promise<
   const sections = new Map<string, { title: string; classes: Set<string>; body: string }>();
   for (const plugin of catalog.all.filter(({ kind }) => kinds.includes(kind))) {
     const [outerClass = ''] = plugin.className.split('$');
-    const body = describe((await plugin.load()).settings.declarations, '', tables);
+    const { declarations } = (await plugin.load()).settings;
+    const forUsers = only(declarations, (key) => key !== SET_BY_WORKER);
+    const body = describe(forUsers, '', tables);
     const title = outerClass.slice(outerClass.lastIndexOf('.') + 1);
     const section = sections.get(title + body) ?? { title, classes: new Set(), body };
     section.classes.add(plugin.className);
@@ -147,7 +150,7 @@ export async function settingsPage(): Promise<string[]> {
     ...(await plugins(['predicate'])),
 
     '## Converters',
-    'The keys go under `key.converter.`, `value.converter.` or `header.converter.`.',
+    'The keys go under `key.converter.`, `value.converter.` or `header.converter.`. The worker sets `converter.type` itself.',
     ...(await plugins(['converter', 'header_converter'])),
 
     '## Config providers',

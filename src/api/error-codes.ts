@@ -18,7 +18,7 @@ export const API_CODES = {
   },
   INVALID_CONFIG: {
     policy: 'manual',
-    meaning: 'The config has invalid settings, or asks for tables that cannot be captured.',
+    meaning: 'The config has invalid settings, the database refuses its login, or its tables cannot be captured.',
     remedy: 'Correct each setting that the message names.',
     outcome: 'config',
   },

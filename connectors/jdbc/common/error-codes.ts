@@ -13,7 +13,7 @@ export const jdbcError = errorCatalog({
     JDBC_TABLE_LOCKED: {
       meaning: 'Another session holds a lock on a table that the sink must write.',
       remedy:
-        'End the transaction or session that holds the lock. On MySQL or MariaDB, grant PROCESS, and SELECT on performance_schema, so that the message can name it.',
+        'End the transaction or the session that holds the lock. On MySQL or MariaDB, grant PROCESS, and SELECT on performance_schema, so that the message can name it.',
     },
     JDBC_STATEMENT_TIMEOUT: {
       meaning: 'A statement ran longer than its time limit.',
