@@ -16,7 +16,7 @@ const job = (topic, options = '') => `
   SELECT id FROM orders;`;
 
 test('debezium-json fails on a truncate, and keeps the old rows if that is ignored or not sent', async (t) => {
-  const worker = await newCluster(t).startWorker();
+  const worker = await newCluster(t, { 'exactly.once.source.support': 'enabled' }).startWorker();
   const openShop = async (overrides) => {
     const db = await createDatabase(t);
     const topic = `${db.name}.public.orders`;

@@ -24,7 +24,7 @@ const ROWS = 2000;
 const ADD_ONS = ['@node-rs/crc32', '@toondepauw/node-zstd', 'lz4-napi', 'snappy'];
 
 /** A user's shell has nothing from npm or the test runner, and here it has no C compiler that works. */
-const USER_ENV = {
+export const USER_ENV = {
   ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(npm_|NODE_TEST|INIT_CWD)/.test(name))),
   CC: 'false',
   CXX: 'false',
@@ -102,12 +102,15 @@ async function checkConsole({ url }) {
   }
 }
 
-/** Builds the plugin of docs/plugins.md, with the checkout's compiler but the installed package's types. */
+const PLUGIN_PAGE = 'docs/tasks/write-a-plugin.md';
+const MODULES = ['folder.penstock.mts', 'lines.penstock.mts', 'lowercase.penstock.mts'];
+
+/** Builds the manual's plugins, with the checkout's compiler but the installed package's types. */
 async function buildPlugin(project) {
   const folder = join(project, 'plugin');
   mkdirSync(folder);
-  for (const name of ['folder.penstock.mts', 'folder.test.mjs']) {
-    writeFileSync(join(folder, name), blockWith('docs/plugins.md', `// ${name}`));
+  for (const name of [...MODULES, 'plugins.test.mjs']) {
+    writeFileSync(join(folder, name), blockWith(PLUGIN_PAGE, `// ${name}`));
   }
   writeFileSync(
     join(folder, 'typed.mts'),
@@ -121,8 +124,8 @@ async function buildPlugin(project) {
   const flags = ['--module', 'nodenext', '--target', 'es2023', '--types', 'node', '--strict'];
   const typeRoots = ['--typeRoots', join(PROJECT_ROOT, 'node_modules/@types')];
   const tsc = join(PROJECT_ROOT, 'node_modules/.bin/tsc');
-  await runIn(folder, tsc, ...flags, ...typeRoots, 'folder.penstock.mts', 'typed.mts');
-  const results = await runIn(folder, process.execPath, '--test', '--test-reporter=tap', 'folder.test.mjs');
+  await runIn(folder, tsc, ...flags, ...typeRoots, ...MODULES, 'typed.mts');
+  const results = await runIn(folder, process.execPath, '--test', '--test-reporter=tap', 'plugins.test.mjs');
   assert.match(results, /# pass [1-9]/);
   return folder;
 }
@@ -135,11 +138,10 @@ export async function checkInstalled(t, project) {
   await checkMainJob(t, worker, ['lz4']);
   await checkConsole(worker);
 
-  const { name, config } = JSON.parse(blockWith('docs/plugins.md', '"arrivals"'));
   const file = scratchFiles(t);
   file('first', '');
   const topic = uniqueName('arrivals');
-  await worker.create(name, { ...config, folder: file(''), topic });
+  await worker.create('arrivals', { 'connector.class': 'FolderSource', folder: file(''), topic });
   assert.equal(JSON.parse((await awaitRecords(topic, 1))[0].value).payload, 'first');
   assert.doesNotMatch(await worker.stop(), /add-on/);
 }

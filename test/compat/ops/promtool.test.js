@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { promtoolPath } from '#scripts/stack/promtool.js';
+import { blockWith } from '../../docs/pages.js';
 import { createDatabase, eventually } from '../../support/servers.js';
 import { awaitRecords } from '../../support/topics.js';
 import { fileSource, newCluster, postgresSource, SCHEMALESS_JSON, scratchFiles } from '../../support/workers.js';
@@ -44,6 +45,15 @@ test('promtool parses the metrics, finds no fault in our own names, and accepts 
     queried.filter((name) => !metrics.includes(`# TYPE ${name} `)),
     [],
   );
+});
+
+test("promtool accepts the manual's config, with the rules beside it", async (t) => {
+  const file = scratchFiles(t);
+  file('alerts.yml', readFileSync(ALERTS));
+  const config = file('prometheus.yml', blockWith('docs/tasks/monitor-a-worker.md', '# prometheus.yml'));
+  const { status, stdout, stderr } = spawnSync(await promtoolPath(), ['check', 'config', config], { encoding: 'utf8' });
+  assert.equal(status, 0, stdout + stderr);
+  assert.match(stdout, /1 rule files found/);
 });
 
 test('the alerts on problems and lag fire for a task that runs, and not for one that is paused', async (t) => {
