@@ -82,6 +82,27 @@ test('each class and setting in the way is named, and a placeholder is not judge
   assert.deepEqual([code, verdicts], [1, ['blocked', 'blocked', 'blocked', 'ok', 'blocked']]);
 });
 
+test('a secret that a config provider gives is not judged, in a worker or a connector', async (t) => {
+  const login = (prefix) => ({
+    [`${prefix}security.protocol`]: 'SASL_SSL',
+    [`${prefix}sasl.mechanism`]: 'PLAIN',
+    [`${prefix}sasl.jaas.config`]: '${env:JAAS}',
+  });
+  const logins = propertiesText({ ...login(''), ...login('producer.'), ...login('consumer.') });
+  const worker = scratchFiles(t)('worker.properties', WORKER + logins);
+  const sink = { 'connector.class': 'io.confluent.connect.jdbc.JdbcSinkConnector', topics: 'orders' };
+  const files = connectorFiles(t, {
+    inherits: ORDERS,
+    overrides: { ...ORDERS, ...login('producer.override.') },
+    provided: { ...sink, 'connection.url': '${env:URL}' },
+    oracle: { ...sink, 'connection.url': 'jdbc:oracle:thin:@${env:HOST}' },
+  });
+  const { keys, verdicts, stdout } = await check(t, worker, ...files);
+  assert.deepEqual(verdicts, ['ok', 'ok', 'ok', 'ok', 'blocked'], stdout);
+  assert.ok(keys('worker.properties', 'note').includes('sasl.jaas.config'));
+  assert.ok(keys('provided', 'note').includes('connection.url'));
+});
+
 test("connectors are held to the worker's file, whose own problems are reported once", async (t) => {
   const changes = propertiesText({
     'connector.client.config.override.policy': 'None',

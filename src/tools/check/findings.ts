@@ -71,7 +71,9 @@ const INSTALLED_PLUGINS = / Installed are: [\w.$, ]+$/;
 export function problemFindings(problems: readonly ConfigProblem[], config: Config): Finding[] {
   return problems.map(({ key, message }) => {
     const value = config[key]?.trim() ?? '';
-    if (hasPlaceholder(value) && message.includes(value)) {
+    // The message about a secret does not quote it. If it begins with plain text, the fault may lie in that.
+    const isHidden = value.startsWith('${') && message.includes(`value ${HIDDEN} `);
+    if (hasPlaceholder(value) && (message.includes(value) || isHidden)) {
       return finding('note', `${key} holds a placeholder, so its value was not checked.`, key);
     }
     const text = message.replace(INSTALLED_PLUGINS, '');
@@ -81,6 +83,8 @@ export function problemFindings(problems: readonly ConfigProblem[], config: Conf
   });
 }
 
+/** A client's `security.protocol` goes with its JAAS config, or the next check would find that the login is missing. */
 export function withoutKeys(config: Config, problems: readonly ConfigProblem[]): Config {
-  return Object.fromEntries(Object.entries(config).filter(([name]) => !problems.some(({ key }) => key === name)));
+  const keys = problems.flatMap(({ key }) => [key, key.replace(/sasl\.jaas\.config$/, 'security.protocol')]);
+  return Object.fromEntries(Object.entries(config).filter(([name]) => !keys.includes(name)));
 }
