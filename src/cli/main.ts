@@ -18,7 +18,7 @@ Usage:
       --hand-back, it also says what would change on the JVM; --jvm names a JVM
       worker whose plugins to compare. Exits with 0 if nothing is in the way, 1 if
       something is, and 3 if something could not be read.
-  penstock verify [--json] [--copy SINK] [--repair] [--topic TOPIC]... [--ignore COLUMN]... [--wait SECONDS] NAME [WORKER.properties] [URL]
+  penstock verify [--json] [--copy SINK] [--repair] [--topic TOPIC]... [--ignore COLUMN]... [--wait SECONDS] NAME [WORKER.properties] [[--url] URL]
       Compares a source's live tables with its topics, or with the copy that a sink
       keeps. --repair has the source send what differs. With no worker's file or
       variables, the worker at the URL or PENSTOCK_URL does the comparing.
