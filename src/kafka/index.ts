@@ -17,6 +17,7 @@ export { type FetchedBatch, Fetcher } from './fetch/fetcher.js';
 export { listOffsets } from './fetch/partition-offsets.js';
 export { TopicReader } from './fetch/topic-reader.js';
 export type { FetchedRecord } from './fetch/visible-records.js';
+export type { EnsureTopics } from './producer/metadata-updater.js';
 export { Producer } from './producer/producer.js';
 export { TransactionSession } from './producer/session.js';
 export { partitionOfKey } from './producer/topic-queue.js';

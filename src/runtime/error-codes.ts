@@ -24,10 +24,6 @@ export const runtimeError = errorCatalog({
       meaning: 'A bad record could not be written to the dead-letter topic. It has not been skipped.',
       remedy: "Check the dead-letter topic, and the producer's max.request.size.",
     },
-    TOPIC_CREATION_FAILED: {
-      meaning: 'A topic that the connector needs could not be created.',
-      remedy: "Create the topic by hand, or correct the connector's settings and ACLs for creating it.",
-    },
     RESERVED_TOPIC: {
       meaning: 'A record is addressed to a topic in which the worker stores offsets.',
       remedy: 'Route the records to a topic that does not hold offsets.',

@@ -215,3 +215,27 @@ test('receipts give the place of each record, through the wait for metadata and 
     assert.ok(receipts[value].timestamp > 5);
   }
 });
+
+test('topics that come up together are created together, while their records wait', async (t) => {
+  const admin = new Admin(newClient(t));
+  const names = numbers(23).map((number) => uniqueName(`ensured${number}`));
+  const calls = [];
+  const ensureTopics = (topics, signal) => {
+    calls.push(topics);
+    return admin.createTopics(
+      topics.map((name) => ({ name, partitions: 2, replicationFactor: 1, configs: {} })),
+      signal,
+    );
+  };
+  const { send, flush } = newProducer(t, {}, { ensureTopics });
+  for (const value of ['a', 'b']) for (const name of names) send(name, null, value, { partition: 1 });
+  await flush();
+  send(names[0], null, 'c', { partition: 1 });
+  await flush();
+  assert.deepEqual(calls, [names.slice(0, 1), names.slice(1)]);
+  assert.deepEqual(await admin.missingTopics([...names, 'never-made'], deadline()), ['never-made']);
+  assert.deepEqual(
+    (await awaitRecords(names.at(-1), 2)).map(({ value }) => value),
+    ['a', 'b'],
+  );
+});

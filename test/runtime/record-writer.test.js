@@ -11,7 +11,7 @@ test('a costly batch lets the thread do other work, and ends when it is cancelle
     Atomics.wait(nothing, 0, 0, 1);
     return null;
   };
-  const writer = new RecordWriter({ environment: { settings: {} } }, { transform: dropSlowly });
+  const writer = new RecordWriter({}, { transform: dropSlowly });
   const stop = new AbortController();
   setImmediate(() => stop.abort(new Error('Stopped')));
   await assert.rejects(writer.write(records, stop.signal), /Stopped/);

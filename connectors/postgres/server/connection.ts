@@ -99,6 +99,15 @@ export class Connection implements Queryable {
     return this.limited(doing, () => this.session.query<Row>(sql, values));
   }
 
+  /** Runs the statements in one round trip, and gives the rows of each. */
+  queryAll<Row>(doing: string, statements: readonly string[]): Promise<Row[][]> {
+    return this.limited(doing, async () => {
+      const answer = await this.session.run(() => this.client.query(statements.join('\n;')));
+      // pg gives a list only for several statements.
+      return [answer].flat().map(({ rows }) => rows);
+    });
+  }
+
   /** For a statement that may take any time. Only the scope's signal ends the wait. */
   queryWithoutLimit<Row>(doing: string, sql: string, values?: unknown[]): Promise<Row[]> {
     return abortable(this.track(doing, this.session.query<Row>(sql, values)), this.scope.signal);

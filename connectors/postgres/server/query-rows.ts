@@ -1,5 +1,5 @@
-import type pg from 'pg';
-import Cursor from 'pg-cursor';
+import { once } from 'node:events';
+import pg from 'pg';
 import type { Condition } from '#src/support/waiting.js';
 import { DATA_ROW, type MessageTap, onRowDescription, tapMessages } from '../../postgres-client/pg-internals.js';
 import { readDataRow, type Tuple } from '../protocol/tuple.js';
@@ -11,7 +11,7 @@ export interface SqlQuery {
 }
 
 /**
- * One query's rows, as bytes. The cursor is asked for all of them at once, so Postgres never waits for a round trip:
+ * One query's rows, as bytes. They are all asked for at once, so Postgres never waits for a round trip:
  * it is held back by the socket, which pauses while the queue is full.
  */
 export class QueryRows {
@@ -32,8 +32,9 @@ export class QueryRows {
       if (outcome === 'finished') this.tap.remove();
       changed.notify();
     };
-    const cursor = client.query(new Cursor(query.text, query.values));
-    connection.track(doing, cursor.read(0)).then(() => end('finished'), end);
+    // The extended protocol takes only one statement, which matters for a user's own SELECT.
+    const config = { ...query, queryMode: 'extended' };
+    connection.track(doing, once(client.query(new pg.Query(config)), 'end')).then(() => end('finished'), end);
   }
 
   get hasRow(): boolean {

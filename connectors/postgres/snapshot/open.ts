@@ -6,7 +6,7 @@ import { throwProblems } from '../config/settings.js';
 import { ORDER_MERGE, ORDER_TIMESTAMP } from '../config/snapshot-settings.js';
 import type { SnapshotPoint } from '../position/stored-offset.js';
 import { sqlName } from '../server/catalog.js';
-import type { Connection, Queryable } from '../server/connection.js';
+import type { Connection } from '../server/connection.js';
 import { fullIdentitySql } from '../server/publication.js';
 import { type PlannedTable, planSnapshot, type Selections } from './plan.js';
 import { TableProgress } from './progress.js';
@@ -17,7 +17,7 @@ import { type RowSource, SnapshotReader } from './snapshot-reader.js';
 import { TableMerge } from './table-merge.js';
 import { TableQueue } from './table-queue.js';
 import { maxTimestamp, timestampAdvice, timestampProblems } from './timestamps.js';
-import { lockTables, shareSnapshot, withBounds } from './transaction.js';
+import { lockTables, shareSnapshot, TABLES_PER_ROUND_TRIP, withBounds } from './transaction.js';
 
 interface ScanEstimate {
   readonly rows: number;
@@ -26,14 +26,22 @@ interface ScanEstimate {
 
 const LARGE_SORT: ScanEstimate = { rows: 100_000, bytes: 64 << 20 };
 
-/** The planner's estimate, which exists even for a table that was never analysed. Null for a select override. */
-async function estimateScan(db: Queryable, scan: TableScan): Promise<ScanEstimate | null> {
-  if (scan.override !== null) return null;
+/** The planner's estimates, which exist even for a table that was never analysed. A select override gets none. */
+async function estimateScans(tx: Connection, scans: readonly TableScan[]): Promise<Map<TableScan, ScanEstimate>> {
   type Row = { 'QUERY PLAN': [{ Plan: { 'Plan Rows': number; 'Plan Width': number } }] };
-  const sql = `EXPLAIN (FORMAT JSON) ${scanQuery(scan, null, null).text}`;
-  const [row] = await db.query<Row>(`plan the scan of ${scan.name}`, sql);
-  const { 'Plan Rows': rows, 'Plan Width': width } = (row as Row)['QUERY PLAN'][0].Plan;
-  return { rows, bytes: rows * width };
+  const estimates = new Map<TableScan, ScanEstimate>();
+  const plannable = scans.filter(({ override }) => override === null);
+  for (let first = 0; first < plannable.length; first += TABLES_PER_ROUND_TRIP) {
+    const some = plannable.slice(first, first + TABLES_PER_ROUND_TRIP);
+    const statements = some.map((scan) => `EXPLAIN (FORMAT JSON) ${scanQuery(scan, null, null).text}`);
+    const plans = await tx.queryAll<Row>(`plan the scan of ${some.map(({ name }) => name).join(', ')}`, statements);
+    for (const [index, scan] of some.entries()) {
+      const [row] = plans[index] as [Row];
+      const { 'Plan Rows': rows, 'Plan Width': width } = row['QUERY PLAN'][0].Plan;
+      estimates.set(scan, { rows, bytes: rows * width });
+    }
+  }
+  return estimates;
 }
 
 function sortAdvice({ name, table, terms, storage }: TableScan, estimate: ScanEstimate | null): string[] {
@@ -156,10 +164,15 @@ export async function openSnapshot(task: TaskParts, tx: Connection, request: Sna
     const plans = await planTables(task, { ...request, tables: bounded }, advice);
     const tables = await startTables(task, tx, plans, request);
     const maxTimestamps = new Map<TableProgress, number>();
-    for (const table of tables.filter(({ isFinished }) => !isFinished)) {
+    const unfinished = tables.filter(({ isFinished }) => !isFinished);
+    const estimates = await estimateScans(
+      tx,
+      unfinished.map(({ scan }) => scan),
+    );
+    for (const table of unfinished) {
       const { scan } = table;
       if (!request.isAtStreamStart) table.inexactReason ??= 'the snapshot did not begin where the stream does';
-      const estimate = await estimateScan(tx, scan);
+      const estimate = estimates.get(scan) ?? null;
       table.estimatedRows = estimate?.rows ?? null;
       advice.push(...adviseOn(scan, estimate, settings.snapshotPolicy.streams));
       if (settings[ORDER_TIMESTAMP] && scan.order.length > 0) {

@@ -16,6 +16,10 @@ import { readClock } from './transaction.js';
 
 const { INT2, INT4, INT8 } = pg.types.builtins;
 const INTEGERS_BY_WIDTH: readonly number[] = [INT2, INT4, INT8];
+/** For this long, the worker's clock carries a reading of the server's forward. */
+const CLOCK_READING_LIFE_MS = 1000;
+/** A smaller table is read too quickly for its start to be worth a line of the log. */
+const ANNOUNCED_ROWS = 10_000;
 
 function fits(resultOid: number, columnOid: number): boolean {
   const width = INTEGERS_BY_WIDTH.indexOf(resultOid);
@@ -46,20 +50,11 @@ class TableCursor implements OpenTable {
   isDrained = false;
   private ahead: Tuple | null = null;
 
-  private constructor(
+  constructor(
     readonly progress: TableProgress,
     readonly micros: number,
     private readonly rows: QueryRows,
   ) {}
-
-  static async open(connection: Connection, progress: TableProgress, changed: Condition): Promise<TableCursor> {
-    const { name, followsHeap } = progress.scan;
-    const micros = await readClock(connection);
-    // Parallel workers speed up a sort, but would shuffle the heap's order.
-    const workers = followsHeap ? '0' : 'DEFAULT';
-    await connection.query('prepare a scan', `SET LOCAL max_parallel_workers_per_gather TO ${workers}`);
-    return new TableCursor(progress, micros, new QueryRows(connection, `read ${name}`, progress.query(), changed));
-  }
 
   cellNames(): string[] {
     const { scan } = this.progress;
@@ -93,18 +88,44 @@ class TableCursor implements OpenTable {
   }
 }
 
+/** Starts scans on one connection. It remembers what it has asked and set, so that a small table takes one round trip. */
+class Scanner {
+  private clock = { micros: 0, readAt: Number.NEGATIVE_INFINITY };
+  private followsHeap: boolean | null = null;
+
+  constructor(private readonly connection: Connection) {}
+
+  async open(progress: TableProgress, changed: Condition): Promise<TableCursor> {
+    const { connection } = this;
+    const { name, followsHeap } = progress.scan;
+    if (performance.now() - this.clock.readAt > CLOCK_READING_LIFE_MS) {
+      this.clock = { micros: await readClock(connection), readAt: performance.now() };
+    }
+    const micros = this.clock.micros + Math.floor(1000 * (performance.now() - this.clock.readAt));
+    if (followsHeap !== this.followsHeap) {
+      // Parallel workers speed up a sort, but would shuffle the heap's order.
+      const workers = followsHeap ? '0' : 'DEFAULT';
+      await connection.query('prepare a scan', `SET LOCAL max_parallel_workers_per_gather TO ${workers}`);
+      this.followsHeap = followsHeap;
+    }
+    return new TableCursor(progress, micros, new QueryRows(connection, `read ${name}`, progress.query(), changed));
+  }
+}
+
 /** Reads tables in the order given, as many at once as it has connections. */
 export class TableQueue implements RowSource {
   private readonly changed = new Condition();
   private readonly waiting: TableProgress[];
-  private readonly cursors = new Map<Connection, TableCursor>();
+  private readonly scanners: readonly Scanner[];
+  private readonly cursors = new Map<Scanner, TableCursor>();
   private current: TableCursor | null = null;
 
   constructor(
     private readonly scope: Scope,
-    private readonly connections: readonly Connection[],
+    connections: readonly Connection[],
     tables: readonly TableProgress[],
   ) {
+    this.scanners = connections.map((connection) => new Scanner(connection));
     this.waiting = [...tables];
   }
 
@@ -117,7 +138,7 @@ export class TableQueue implements RowSource {
       await this.startIdleConnections();
       if (this.cursors.size === 0) return false;
       const open = [...this.cursors];
-      const isReady = ([, cursor]: [Connection, TableCursor]): boolean => cursor.hasRow() || cursor.isDrained;
+      const isReady = ([, cursor]: [Scanner, TableCursor]): boolean => cursor.hasRow() || cursor.isDrained;
       await this.changed.until(() => open.some(isReady), this.scope.signal);
       const turn = open.find(([, cursor]) => cursor.hasRow());
       if (!turn) continue;
@@ -138,13 +159,14 @@ export class TableQueue implements RowSource {
   }
 
   private async startIdleConnections(): Promise<void> {
-    for (const connection of this.connections) {
-      if (this.cursors.get(connection)?.isDrained === false) continue;
-      this.cursors.delete(connection);
+    for (const scanner of this.scanners) {
+      if (this.cursors.get(scanner)?.isDrained === false) continue;
+      this.cursors.delete(scanner);
       const progress = this.waiting.shift();
       if (!progress) continue;
-      this.scope.log.info(`Reading ${progress.scan.name}`);
-      this.cursors.set(connection, await TableCursor.open(connection, progress, this.changed));
+      if ((progress.estimatedRows ?? ANNOUNCED_ROWS) >= ANNOUNCED_ROWS)
+        this.scope.log.info(`Reading ${progress.scan.name}`);
+      this.cursors.set(scanner, await scanner.open(progress, this.changed));
     }
   }
 }

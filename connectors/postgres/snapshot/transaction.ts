@@ -10,6 +10,8 @@ import { sqlName } from '../server/catalog.js';
 import { Connection, type Queryable, walPositionSql } from '../server/connection.js';
 
 const FLUSH_CHECK_INTERVAL_MS = 20;
+/** A round trip costs more than a small table's statement. An error can still name this many tables. */
+export const TABLES_PER_ROUND_TRIP = 20;
 
 /** Begins the transaction in which all tables are read: as of now, or as of an exported snapshot. */
 export async function beginSnapshot(connection: Connection, exported: string | null): Promise<void> {
@@ -102,9 +104,12 @@ export async function lockTables(
   await connection.query('set a lock timeout', `SET LOCAL lock_timeout = ${settings['snapshot.lock.timeout.ms']}`);
   // Unlike LOCK TABLE, a query is allowed to a role that may read only some columns. An override may need not even that.
   const tables = wanted.filter((table) => table.columns.some((column) => column.readable));
-  for (const table of tables) {
+  const lockSql = (table: CapturedTable): string =>
+    `SELECT FROM ${fromSql(table)} WHERE ${table.bounds ?? 'true'} LIMIT 0`;
+  for (let first = 0; first < tables.length; first += TABLES_PER_ROUND_TRIP) {
+    const some = tables.slice(first, first + TABLES_PER_ROUND_TRIP);
     await connection
-      .query(`lock ${qualifiedName(table)}`, `SELECT FROM ${fromSql(table)} WHERE ${table.bounds ?? 'true'} LIMIT 0`)
+      .queryAll(`lock ${some.map(qualifiedName).join(', ')}`, some.map(lockSql))
       .catch((error: unknown) => {
         // The next attempt will see that the table has been dropped or renamed.
         throw sqlState(error) === SqlState.undefinedTable

@@ -18,6 +18,9 @@ const UNSUPPORTED: readonly unknown[] = [
   ErrorCode.POLICY_VIOLATION,
 ];
 
+/** A controller takes only so many partitions and configs in one request. */
+const TOPICS_PER_REQUEST = 20;
+
 interface NewTopic {
   readonly name: string;
   /** For this and for `replicationFactor`, -1 means the broker's default. */
@@ -44,24 +47,36 @@ export class Admin {
     }, signal);
   }
 
-  /** Returns false if the topic already existed. Either way, a broker knows the topic when this resolves. */
-  async createTopic({ name, partitions, replicationFactor, configs }: NewTopic, signal: AbortSignal): Promise<boolean> {
-    const configEntries = Object.entries(configs).map(([key, value]) => ({ name: key, value }));
-    const request = {
-      topics: [{ topic: name, numPartitions: partitions, replicationFactor, configEntries }],
-      timeout: this.client.settings['request.timeout.ms'],
-    };
-    const created = await this.client.retrying(async () => {
-      const { controller } = await this.client.metadata([], false, signal);
-      if (!controller) throw new KafkaError('KAFKA_NOT_READY', 'The Kafka cluster has no controller.');
-      const [result] = (await this.client.shared.to(controller).call('CreateTopics', request)).topicErrors;
-      if (result?.errorCode === ErrorCode.TOPIC_ALREADY_EXISTS) return false;
-      throwIfRefused(result?.errorCode ?? -1, `create the topic ${name}`, result?.errorMessage);
-      return true;
+  /** Those of the topics that do not exist. Asking does not create them. */
+  missingTopics(names: readonly string[], signal: AbortSignal): Promise<string[]> {
+    return this.client.retrying(async () => {
+      const { topics } = await this.client.metadata(names, false, signal);
+      return names.filter((name) => {
+        const { errorCode = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION } = topics.get(name) ?? {};
+        if (errorCode === ErrorCode.UNKNOWN_TOPIC_OR_PARTITION) return true;
+        throwIfRefused(errorCode, `describe the topic ${name}`);
+        return false;
+      });
     }, signal);
+  }
+
+  /** Returns false if the topic already existed. Either way, a broker knows the topic when this resolves. */
+  async createTopic(topic: NewTopic, signal: AbortSignal): Promise<boolean> {
+    return (await this.createTopics([topic], signal)).length > 0;
+  }
+
+  /** Returns the names of the topics that did not exist already. A broker knows them all when this resolves. */
+  async createTopics(topics: readonly NewTopic[], signal: AbortSignal): Promise<string[]> {
+    const created: string[] = [];
+    for (let first = 0; first < topics.length; first += TOPICS_PER_REQUEST) {
+      const some = topics.slice(first, first + TOPICS_PER_REQUEST);
+      await this.client.retrying(() => this.requestTopics(some, created, signal), signal);
+    }
+    const names = topics.map(({ name }) => name);
     await this.client.retrying(async () => {
-      if ((await this.partitionCount(name, signal)) !== null) return;
-      throwIfRefused(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, `describe the new topic ${name}`);
+      const [unknown] = await this.missingTopics(names, signal);
+      if (unknown !== undefined)
+        throwIfRefused(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, `describe the new topic ${unknown}`);
     }, signal);
     return created;
   }
@@ -84,6 +99,27 @@ export class Admin {
       return configOf(await this.client.shared.to(broker).call('DescribeConfigs', { resources }), 'a broker');
     };
     return this.client.retrying(describe, signal).catch(nullIfUnsupported);
+  }
+
+  /** One attempt. It adds to `created` as it goes, since a later attempt would find those topics existing. */
+  private async requestTopics(topics: readonly NewTopic[], created: string[], signal: AbortSignal): Promise<void> {
+    const { controller } = await this.client.metadata([], false, signal);
+    if (!controller) throw new KafkaError('KAFKA_NOT_READY', 'The Kafka cluster has no controller.');
+    const { topicErrors } = await this.client.shared.to(controller).call('CreateTopics', {
+      topics: topics.map(({ name, partitions, replicationFactor, configs }) => ({
+        topic: name,
+        numPartitions: partitions,
+        replicationFactor,
+        configEntries: Object.entries(configs).map(([key, value]) => ({ name: key, value })),
+      })),
+      timeout: this.client.settings['request.timeout.ms'],
+    });
+    created.push(...topicErrors.flatMap(({ topic, errorCode }) => (errorCode === ErrorCode.NONE ? [topic] : [])));
+    for (const { name } of topics) {
+      const { errorCode = -1, errorMessage } = topicErrors.find(({ topic }) => topic === name) ?? {};
+      if (errorCode !== ErrorCode.TOPIC_ALREADY_EXISTS)
+        throwIfRefused(errorCode, `create the topic ${name}`, errorMessage);
+    }
   }
 }
 

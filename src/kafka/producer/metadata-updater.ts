@@ -6,6 +6,18 @@ import type { TopicQueue } from './topic-queue.js';
 
 const MISSING_TOPIC_HINT = 'Create the topic, or let the connector do so with topic.creation.default.*';
 
+/**
+ * Creates those of the topics that are missing, before the producer first looks them up. Their records are held meanwhile,
+ * and the topics that come up in that time are created together.
+ */
+export type EnsureTopics = (topics: readonly string[], signal: AbortSignal) => Promise<void>;
+
+interface MetadataListener {
+  readonly ensureTopics: EnsureTopics | undefined;
+  onRouted(): void;
+  onFailure(error: unknown): void;
+}
+
 /** Finds the partitions and leaders of a producer's topics, asking about many at once. */
 export class MetadataUpdater {
   /** The topics that need metadata, each with the time when it began to wait. */
@@ -16,7 +28,7 @@ export class MetadataUpdater {
     private readonly client: KafkaClient,
     private readonly timeoutMs: number,
     private readonly signal: AbortSignal,
-    private readonly listener: { onRouted(): void; onFailure(error: unknown): void },
+    private readonly listener: MetadataListener,
   ) {}
 
   request(topic: TopicQueue): void {
@@ -42,6 +54,8 @@ export class MetadataUpdater {
 
   private async attempt(): Promise<void> {
     const topics = [...this.wanted.keys()];
+    const unrouted = topics.flatMap(({ name, routedAt }) => (routedAt === 0 ? [name] : []));
+    if (unrouted.length > 0) await this.listener.ensureTopics?.(unrouted, this.signal);
     const names = topics.map(({ name }) => name);
     const { topics: routes } = await this.client.metadata(names, true, this.signal);
     let failure: Error | null = null;

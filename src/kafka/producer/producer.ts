@@ -9,7 +9,7 @@ import { kafkaError } from '../protocol/error-codes.js';
 import { errorCodeOf, KafkaError } from '../protocol/errors.js';
 import { BatchField, type Bytes, type EncodedHeaders } from '../records/batch-format.js';
 import { AckTracker } from './ack-tracker.js';
-import { MetadataUpdater } from './metadata-updater.js';
+import { type EnsureTopics, MetadataUpdater } from './metadata-updater.js';
 import type { PartitionQueue, Receipt } from './partition-queue.js';
 import { SendRate } from './send-rate.js';
 import { Sender } from './sender.js';
@@ -24,6 +24,7 @@ interface ProducerOptions {
   readonly byteLimit?: () => number;
   /** Puts every record in this session's transactions. */
   readonly transactions?: TransactionSession;
+  readonly ensureTopics?: EnsureTopics;
 }
 
 function sessionFor(client: KafkaClient, config: Config, log: Logger): ProducerSession {
@@ -76,7 +77,7 @@ export class Producer {
       onLeaderLost: ({ topic }) => this.metadataUpdater.request(this.topic(topic)),
       onFailure,
     });
-    const listener = { onRouted: () => this.sender.dispatch(), onFailure };
+    const listener = { onRouted: () => this.sender.dispatch(), onFailure, ensureTopics: options.ensureTopics };
     this.metadataUpdater = new MetadataUpdater(client, settings['delivery.timeout.ms'], signal, listener);
     this.updateByteLimit();
   }

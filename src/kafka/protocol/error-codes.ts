@@ -43,6 +43,10 @@ export const kafkaError = errorCatalog({
       remedy: 'Restart the task, unless it runs on another worker. If it recurs, raise transaction.timeout.ms.',
       outcome: 'contested',
     },
+    TOPIC_CREATION_FAILED: {
+      meaning: 'A topic that the connector needs could not be created.',
+      remedy: "Create the topic by hand, or correct the connector's settings and ACLs for creating it.",
+    },
     KAFKA_DELIVERY_TIMEOUT: {
       meaning: 'Records could not be sent within delivery.timeout.ms.',
       remedy: 'Restore the topic or its brokers, and restart the task. Raise delivery.timeout.ms to wait longer.',

@@ -17,7 +17,7 @@ export interface Requests {
       }[];
       timeout: number;
     },
-    { topicErrors: WithErrorMessage[] }
+    { topicErrors: (WithErrorMessage & { topic: string })[] }
   >;
   DescribeConfigs: Exchange<
     { resources: { type: number; name: string }[] },

@@ -47,7 +47,7 @@ export class SinkErrorHandler {
     if (topic === null) return;
     const replicationFactor = this.settings['errors.deadletterqueue.topic.replication.factor'];
     const spec = { partitions: 1, replicationFactor, configs: {} };
-    await kafka.ensureTopic(topic, spec, 'errors.deadletterqueue.topic.*', signal);
+    await kafka.ensureTopics([topic], () => spec, 'errors.deadletterqueue.topic.*', signal);
     const { log, byteLimit } = this.task;
     this.deadLetters = {
       topic,

@@ -8,7 +8,6 @@ import {
   Struct,
   type Value,
 } from '../../api/index.js';
-import { type NewTopicSpec, topicCreationRules } from '../../config/settings/topic-creation.js';
 import { KafkaError, type Producer } from '../../kafka/index.js';
 import { isRetriable } from '../../support/error-codes.js';
 import { runtimeError } from '../error-codes.js';
@@ -24,7 +23,7 @@ import type { TaskRunnerOptions } from '../task/task-runner.js';
 const MAX_TURN_MS = 10;
 const RECORDS_PER_CLOCK_READ = 64;
 
-interface RecordWriterOptions extends Pick<TaskRunnerOptions, 'environment' | 'connectorConfig' | 'onTopic'> {
+interface RecordWriterOptions extends Pick<TaskRunnerOptions, 'onTopic'> {
   readonly kafka: ConnectorKafkaClients;
   readonly producer: Producer;
   /** The task's offsets topic, which no record may go to. */
@@ -52,10 +51,9 @@ function contentOf({ key, value }: ConnectRecord): string {
   }
 }
 
-/** Takes a source's records through the pipeline to the producer. Creates their topics, and applies `errors.*`. */
+/** Takes a source's records through the pipeline to the producer. Applies `errors.*`. */
 export class RecordWriter {
   private readonly producer: Producer;
-  private readonly specOf: ((topic: string) => NewTopicSpec) | null;
   private readonly topics = new Map<string, TopicEncoders>();
 
   constructor(
@@ -63,9 +61,7 @@ export class RecordWriter {
     private readonly pipeline: RecordPipeline,
     readonly tolerance: ErrorTolerance,
   ) {
-    const { producer, environment, connectorConfig } = options;
-    this.producer = producer;
-    this.specOf = environment.settings['topic.creation.enable'] ? topicCreationRules(connectorConfig) : null;
+    this.producer = options.producer;
   }
 
   /** Resolves when the producer holds all the records and has room for more. Adds an entry for each to `receipts`. */
@@ -84,7 +80,7 @@ export class RecordWriter {
       const { broadcast } = original;
       const record = broadcast ? await this.keyedBroadcast(original, broadcast, signal) : this.transformed(original);
       if (record === null) continue;
-      const encoders = this.topics.get(record.topic) ?? (await this.openTopic(record.topic, signal));
+      const encoders = this.topics.get(record.topic) ?? this.openTopic(record.topic);
       try {
         this.append(record, encoders, now, receipts);
       } catch (error) {
@@ -140,7 +136,7 @@ export class RecordWriter {
         );
         continue;
       }
-      const encoders = this.topics.get(record.topic) ?? (await this.openTopic(record.topic, signal));
+      const encoders = this.topics.get(record.topic) ?? this.openTopic(record.topic);
       try {
         this.append(record, encoders, now, receipts);
       } catch (error) {
@@ -244,13 +240,12 @@ export class RecordWriter {
     this.tolerance.apply(description, () => contentOf(record), error);
   }
 
-  private async openTopic(topic: string, signal: AbortSignal): Promise<TopicEncoders> {
+  private openTopic(topic: string): TopicEncoders {
     if (topic === this.options.offsetsTopic) {
       throw runtimeError.RESERVED_TOPIC(
         `A record is addressed to ${topic}, which holds offsets. Route it to another topic.`,
       );
     }
-    if (this.specOf) await this.options.kafka.ensureTopic(topic, this.specOf(topic), 'topic.creation.*', signal);
     const encoders = this.pipeline.encoders(topic);
     this.topics.set(topic, encoders);
     this.options.onTopic(topic);

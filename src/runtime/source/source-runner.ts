@@ -9,8 +9,9 @@ import {
 } from '../../api/index.js';
 import { isExactlyOnce } from '../../config/effective/storage-topics.js';
 import { sourceSettings } from '../../config/settings/connector-settings.js';
+import { topicCreationRules } from '../../config/settings/topic-creation.js';
 import type { SourceServices } from '../../jvm/connectors/task-services.js';
-import { Producer, producerSettings, type TransactionSession } from '../../kafka/index.js';
+import { type EnsureTopics, Producer, producerSettings, type TransactionSession } from '../../kafka/index.js';
 import { formatTaskId } from '../../storage/task-id.js';
 import { commonError } from '../../support/error-codes.js';
 import { abortable } from '../../support/waiting.js';
@@ -115,7 +116,7 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
       transactions = await this.transactionTimeout.claim((ms) => kafka.claimTransactions(options.id.task, signal, ms));
       await abortable(options.confirmOwnership(), signal);
     }
-    const producerOptions = { log, byteLimit: options.byteLimit, transactions };
+    const producerOptions = { log, byteLimit: options.byteLimit, transactions, ensureTopics: this.topicCreation() };
     const producer = new Producer(kafka.producerClient, kafka.producerConfig, producerOptions);
     const pipeline = await RecordPipeline.create(options.environment, options.connectorConfig, log, {
       label: formatTaskId(options.id),
@@ -124,6 +125,17 @@ export class SourceRunner extends TaskRunner<SourceRunnerOptions> {
     const writerOptions = { ...options, producer, kafka, offsetsTopic: this.storage.offsetsTopic };
     const writer = new RecordWriter(writerOptions, pipeline, new ErrorTolerance(this.settings, log));
     return { producer, pipeline, writer, transactions };
+  }
+
+  /** What creates the records' topics by `topic.creation.*`, if the connector has such rules. */
+  private topicCreation(): EnsureTopics | undefined {
+    const { environment, connectorConfig } = this.options;
+    const specOf = environment.settings['topic.creation.enable'] ? topicCreationRules(connectorConfig) : null;
+    if (!specOf) return undefined;
+    return async (topics, signal) => {
+      const names = topics.filter((topic) => topic !== this.storage.offsetsTopic);
+      if (names.length > 0) await this.kafka.ensureTopics(names, specOf, 'topic.creation.*', signal);
+    };
   }
 
   private discardOutput({ producer, pipeline, transactions }: TaskOutput, error: unknown): void {

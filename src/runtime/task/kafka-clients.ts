@@ -20,7 +20,6 @@ import {
 } from '../../kafka/index.js';
 import { OffsetStore } from '../../storage/offset-store.js';
 import { TopicLog } from '../../storage/topic-log.js';
-import { runtimeError } from '../error-codes.js';
 
 type Role = ClientTraffic['role'];
 
@@ -92,15 +91,20 @@ export class ConnectorKafkaClients {
   }
 
   /** A topic that exists is left alone. `keys` names the settings that gave the spec. */
-  async ensureTopic(name: string, spec: NewTopicSpec, keys: string, signal: AbortSignal): Promise<void> {
+  async ensureTopics(
+    names: readonly string[],
+    specOf: (topic: string) => NewTopicSpec,
+    keys: string,
+    signal: AbortSignal,
+  ): Promise<void> {
     try {
-      if ((await this.admin.partitionCount(name, signal)) !== null) return;
-      if (await this.admin.createTopic({ name, ...spec }, signal)) this.log.info(`Created the topic ${name}`);
+      const missing = (await this.admin.missingTopics(names, signal)).map((name) => ({ name, ...specOf(name) }));
+      if (missing.length === 0) return;
+      for (const name of await this.admin.createTopics(missing, signal)) this.log.info(`Created the topic ${name}`);
     } catch (error) {
       signal.throwIfAborted();
-      throw runtimeError.TOPIC_CREATION_FAILED(`${messageOf(error)} Check the connector's ${keys} keys.`, {
-        cause: error,
-      });
+      const message = `${messageOf(error)} Check the connector's ${keys} keys.`;
+      throw new KafkaError('TOPIC_CREATION_FAILED', message);
     }
   }
 
