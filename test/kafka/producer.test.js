@@ -234,8 +234,5 @@ test('topics that come up together are created together, while their records wai
   await flush();
   assert.deepEqual(calls, [names.slice(0, 1), names.slice(1)]);
   assert.deepEqual(await admin.missingTopics([...names, 'never-made'], deadline()), ['never-made']);
-  assert.deepEqual(
-    (await awaitRecords(names.at(-1), 2)).map(({ value }) => value),
-    ['a', 'b'],
-  );
+  assert.deepEqual(await valuesIn(names.at(-1)), ['a', 'b']);
 });

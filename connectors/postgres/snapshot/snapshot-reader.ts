@@ -14,6 +14,12 @@ import type { TableProgress } from './progress.js';
 import { rowBytes } from './sort-value.js';
 import { timestampOf } from './timestamps.js';
 
+/**
+ * How long a batch waits for the next table's rows. A batch for each small table would cost several requests to Kafka
+ * and a stored position each.
+ */
+const GATHER_MS = 20;
+
 /** Watches an initial or blocking snapshot, and announces what each of its batches has brought about. */
 export class SnapshotNotifications {
   private readonly notifier: Notifier;
@@ -164,6 +170,8 @@ export class SnapshotReader {
   /** A table's last row waits until it is known whether it is also the snapshot's last. */
   private held: { readonly output: TableOutput; readonly row: Tuple } | null = null;
   private hasSent: boolean;
+  /** A call of the first source's `ready` that has outlasted the last batch. */
+  private readying: Promise<boolean> | null = null;
 
   constructor(private readonly parts: SnapshotParts) {
     this.notifications = new SnapshotNotifications(parts.scope);
@@ -181,9 +189,10 @@ export class SnapshotReader {
     const { events, scope } = this.parts;
     const records: ConnectRecord[] = [];
     for (let source = this.sources[0]; source; source = this.sources[0]) {
-      if (await source.ready()) {
-        events.readClock();
-        this.fill(records, source);
+      const readying = this.readying ?? source.ready();
+      this.readying = null;
+      if (await readying) {
+        await this.gather(records, source);
         if (records.length > 0) return records;
       } else {
         this.sources.shift();
@@ -213,10 +222,33 @@ export class SnapshotReader {
     await Promise.all(this.parts.connections.map((connection) => connection.close()));
   }
 
-  private fill(records: ConnectRecord[], source: RowSource): void {
-    for (let bytes = 0; bytes < BATCH_BYTES && records.length < BATCH_RECORDS; ) {
+  /** Fills the batch from a source that is ready, and goes on into further tables if they come quickly. */
+  private async gather(records: ConnectRecord[], source: RowSource): Promise<void> {
+    let bytes = this.fill(records, source, 0);
+    const hasRoomAfterTable = (): boolean =>
+      this.held !== null && bytes < BATCH_BYTES && records.length < BATCH_RECORDS;
+    if (!hasRoomAfterTable()) return;
+    let timer: NodeJS.Timeout | undefined;
+    const timeUp = new Promise<false>((resolve) => {
+      timer = setTimeout(resolve, GATHER_MS, false);
+    });
+    do {
+      this.readying = source.ready();
+      // A failure is left for the next poll, after these records have been sent.
+      if (!(await Promise.race([timeUp, this.readying.catch(() => false)]))) break;
+      this.readying = null;
+      bytes = this.fill(records, source, bytes);
+    } while (hasRoomAfterTable());
+    clearTimeout(timer);
+  }
+
+  /** Takes the rows that are waiting. Returns the batch's bytes with them. */
+  private fill(records: ConnectRecord[], source: RowSource, bytesSoFar: number): number {
+    this.parts.events.readClock();
+    let bytes = bytesSoFar;
+    while (bytes < BATCH_BYTES && records.length < BATCH_RECORDS) {
       const row = source.next();
-      if (!row) return;
+      if (!row) break;
       bytes += rowBytes(row);
       const { table } = source;
       const output = this.outputs.get(table) ?? this.openOutput(table);
@@ -230,6 +262,7 @@ export class SnapshotReader {
         );
       }
     }
+    return bytes;
   }
 
   private openOutput(table: OpenTable): TableOutput {
