@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import pg from 'pg';
+import Cursor from 'pg-cursor';
 import type { Condition } from '#src/support/waiting.js';
 import { DATA_ROW, type MessageTap, onRowDescription, tapMessages } from '../../postgres-client/pg-internals.js';
 import { readDataRow, type Tuple } from '../protocol/tuple.js';
@@ -8,6 +9,16 @@ import type { Connection } from './connection.js';
 export interface SqlQuery {
   readonly text: string;
   readonly values: unknown[];
+}
+
+function readThroughCursor(client: pg.Client, { text, values }: SqlQuery): Promise<unknown> {
+  return client.query(new Cursor(text, values)).read(0);
+}
+
+/** This spares the round trips that open and close a cursor, which cost more than the rows of a tiny result. */
+function readDirectly(client: pg.Client, query: SqlQuery): Promise<unknown> {
+  const config = { ...query, queryMode: 'extended' };
+  return once(client.query(new pg.Query(config)), 'end');
 }
 
 /**
@@ -20,7 +31,7 @@ export class QueryRows {
   private outcome: 'running' | 'finished' | Error = 'running';
 
   /** The connection must be in a transaction. `changed` is notified when rows arrive, and at the end. */
-  constructor(connection: Connection, doing: string, query: SqlQuery, changed: Condition) {
+  constructor(connection: Connection, doing: string, query: SqlQuery, changed: Condition, isTiny = false) {
     const { client } = connection;
     this.tap = tapMessages(client, DATA_ROW, () => changed.notify());
     const stopListening = onRowDescription(client, (fields) => {
@@ -32,9 +43,8 @@ export class QueryRows {
       if (outcome === 'finished') this.tap.remove();
       changed.notify();
     };
-    // The extended protocol takes only one statement, which matters for a user's own SELECT.
-    const config = { ...query, queryMode: 'extended' };
-    connection.track(doing, once(client.query(new pg.Query(config)), 'end')).then(() => end('finished'), end);
+    const reading = isTiny ? readDirectly(client, query) : readThroughCursor(client, query);
+    connection.track(doing, reading).then(() => end('finished'), end);
   }
 
   get hasRow(): boolean {

@@ -18,8 +18,10 @@ const { INT2, INT4, INT8 } = pg.types.builtins;
 const INTEGERS_BY_WIDTH: readonly number[] = [INT2, INT4, INT8];
 /** For this long, the worker's clock carries a reading of the server's forward. */
 const CLOCK_READING_LIFE_MS = 1000;
-/** A smaller table is read too quickly for its start to be worth a line of the log. */
-const ANNOUNCED_ROWS = 10_000;
+/** The planner takes a table that was never analysed to have ten pages, which can hold about this many rows. */
+const MAX_TINY_ROWS = 3000;
+
+const isTiny = ({ estimatedRows }: TableProgress): boolean => estimatedRows !== null && estimatedRows <= MAX_TINY_ROWS;
 
 function fits(resultOid: number, columnOid: number): boolean {
   const width = INTEGERS_BY_WIDTH.indexOf(resultOid);
@@ -88,7 +90,7 @@ class TableCursor implements OpenTable {
   }
 }
 
-/** Starts scans on one connection. It remembers what it has asked and set, so that a small table takes one round trip. */
+/** Starts scans on one connection. It remembers what it has asked and set, so that a tiny table takes one round trip. */
 class Scanner {
   private clock = { micros: 0, readAt: Number.NEGATIVE_INFINITY };
   private followsHeap: boolean | null = null;
@@ -108,7 +110,8 @@ class Scanner {
       await connection.query('prepare a scan', `SET LOCAL max_parallel_workers_per_gather TO ${workers}`);
       this.followsHeap = followsHeap;
     }
-    return new TableCursor(progress, micros, new QueryRows(connection, `read ${name}`, progress.query(), changed));
+    const rows = new QueryRows(connection, `read ${name}`, progress.query(), changed, isTiny(progress));
+    return new TableCursor(progress, micros, rows);
   }
 }
 
@@ -164,8 +167,7 @@ export class TableQueue implements RowSource {
       this.cursors.delete(scanner);
       const progress = this.waiting.shift();
       if (!progress) continue;
-      if ((progress.estimatedRows ?? ANNOUNCED_ROWS) >= ANNOUNCED_ROWS)
-        this.scope.log.info(`Reading ${progress.scan.name}`);
+      if (!isTiny(progress)) this.scope.log.info(`Reading ${progress.scan.name}`);
       this.cursors.set(scanner, await scanner.open(progress, this.changed));
     }
   }
