@@ -13,6 +13,7 @@ FROM node:24-slim AS plain
 ENV NODE_ENV=production
 WORKDIR /opt/penstock
 COPY --from=build /opt/penstock/node_modules node_modules
+COPY --from=build /opt/penstock/dist/bundle dist/bundle
 COPY --from=build /opt/penstock/dist/src dist/src
 COPY --from=build /opt/penstock/dist/connectors dist/connectors
 COPY package.json LICENSE ./

@@ -6,11 +6,12 @@ import { mkdir, readdir, readFile, rename, rm } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { PACKAGE_ROOT } from '../../support/package-root.js';
 import { jvmError } from '../error-codes.js';
 import { compilerOf, type JavaInstallation } from './installation.js';
 
-const SOURCE = fileURLToPath(new URL('../../../../java-host', import.meta.url));
-export const CLASSES_ROOT = fileURLToPath(new URL('../../../java-host', import.meta.url));
+const SOURCE = fileURLToPath(new URL('java-host', PACKAGE_ROOT));
+export const CLASSES_ROOT = fileURLToPath(new URL('dist/java-host', PACKAGE_ROOT));
 
 /** Stands in for types that an older Kafka lacks. */
 const COMPILE_ONLY = 'compile-only';

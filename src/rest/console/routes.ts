@@ -1,10 +1,11 @@
 import { readFile } from 'node:fs/promises';
 import { RequestError } from '../../cluster/error-codes.js';
+import { PACKAGE_ROOT } from '../../support/package-root.js';
 import { ok, type Reply, type Route } from '../route.js';
 import { PAGE } from './page.js';
 
 const bundled = async (name: string): Promise<Reply> =>
-  ok(await readFile(new URL(`../../console/${name}`, import.meta.url)));
+  ok(await readFile(new URL(`dist/src/console/${name}`, PACKAGE_ROOT)));
 
 function served(path: string, type: string, handle: Route['handle']): Route {
   return { method: 'GET', path, early: true, produces: `${type}; charset=utf-8`, handle };

@@ -155,7 +155,8 @@ export function createApp(
   for (const path of new Set(routes.map((route) => route.path))) {
     const methods = routes.filter((route) => route.path === path).map((route) => route.method);
     const allowed = [...(methods.includes('GET') ? ['HEAD'] : []), ...methods, 'OPTIONS'];
-    app.all(path, (request, response) => {
+    // A route's `all` is one layer, whereas the app's makes one for each of HTTP's 35 methods.
+    app.route(path).all((request, response) => {
       response.setHeader('Allow', allowed.join(','));
       if (request.method !== 'OPTIONS') throw httpError(405);
       response.setHeader('Content-Type', 'text/plain').end(allowed.join(', '));

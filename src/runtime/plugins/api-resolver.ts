@@ -1,6 +1,6 @@
 import type { ResolveHook } from 'node:module';
 
-const API_URL = new URL('../../api/index.js', import.meta.url).href;
+const API_URL = new URL('./plugin-api.js', import.meta.url).href;
 
 /** A plugin gets the worker's own `penstock/api`, whatever copy it was built with, so that both know one `Struct`. */
 export const resolve: ResolveHook = (specifier, context, nextResolve) =>

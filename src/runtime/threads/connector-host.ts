@@ -16,6 +16,14 @@ type Functions = typeof CONNECTOR_FUNCTIONS;
 type ArgumentsOf<F> = F extends (call: never, ...rest: infer Rest) => unknown ? Rest : never;
 type ResultOf<F extends ConnectorFunction> = Promise<Awaited<ReturnType<F>>>;
 
+/** What the host may ask of the tasks' threads. */
+export interface TaskThreads {
+  /** A busy thread that may run this config's quick calls too. */
+  borrow(config: Config): PluginThread | undefined;
+  /** A thread without tasks, which is the host's from then on. */
+  takeIdle(): PluginThread | undefined;
+}
+
 /**
  * Runs validation and planning on a thread apart from the tasks', so that a bad request cannot stall any rows. The
  * thread ends when idle, to give its memory back.
@@ -28,7 +36,19 @@ export class ConnectorHost {
   private readonly misspellings = new WeakMap<Config, MisspelledKey[]>();
   private readonly passwordKeysByPlugin = new Map<string, readonly string[]>();
 
-  constructor(private readonly options: ThreadOptions) {}
+  constructor(
+    private readonly options: ThreadOptions,
+    private readonly taskThreads: TaskThreads,
+  ) {}
+
+  /** Gives up the thread, unless a call is running on it. */
+  takeIdle(): PluginThread | undefined {
+    const { thread } = this;
+    if (!thread || thread.ended || this.pendingCalls > 0) return undefined;
+    clearTimeout(this.idleTimer);
+    this.thread = null;
+    return thread;
+  }
 
   checkWorker(signal: AbortSignal): Promise<void> {
     return this.send('', (calls) => calls.checkWorker(), signal);
@@ -49,9 +69,10 @@ export class ConnectorHost {
 
   /** The answer is remembered for each stored config, so that polling a status does not keep the thread alive. */
   async misspelledKeys(config: Config, signal: AbortSignal): Promise<readonly MisspelledKey[]> {
+    const request: Request<MisspelledKey[]> = (calls) => calls.misspelledKeys(config);
     const keys =
       this.misspellings.get(config) ??
-      (await this.send(config.name ?? '', (calls) => calls.misspelledKeys(config), signal));
+      (await this.send(config.name ?? '', request, signal, this.taskThreads.borrow(config)));
     this.misspellings.set(config, keys);
     return keys;
   }
@@ -87,24 +108,23 @@ export class ConnectorHost {
   /** Another connector's code may have ended a shared thread, so the call is then repeated on a thread of its own. */
   private async send<T>(user: string, request: Request<T>, signal: AbortSignal, borrowed?: PluginThread): Promise<T> {
     signal.throwIfAborted();
-    const sendTo = async (thread: PluginThread): Promise<T> => unwrap(await abortable(request(thread.calls), signal));
     const shared = borrowed ?? this.acquire();
     shared.users.add(`call ${user}`);
+    // A call goes on running when its caller gives up, so the thread is busy until the answer.
+    const answer = request(shared.calls).finally(() => borrowed || this.release());
     try {
-      return await sendTo(shared);
+      return unwrap(await abortable(answer, signal));
     } catch (error) {
       if (!(error instanceof ThreadEndedError) || shared.users.size === 1 || this.isStopped) throw error;
       const own = new PluginThread(this.options);
-      return await sendTo(own).finally(() => own.end());
-    } finally {
-      if (!borrowed) this.release();
+      return unwrap(await abortable(request(own.calls), signal).finally(() => own.end()));
     }
   }
 
   private acquire(): PluginThread {
     clearTimeout(this.idleTimer);
     this.pendingCalls++;
-    if (!this.thread || this.thread.ended) this.thread = new PluginThread(this.options);
+    if (!this.thread || this.thread.ended) this.thread = this.taskThreads.takeIdle() ?? new PluginThread(this.options);
     return this.thread;
   }
 

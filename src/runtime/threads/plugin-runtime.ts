@@ -61,8 +61,12 @@ export class PluginRuntime {
     };
     const threadOptions: ThreadOptions = { entry, settings, data, mainCalls: this.mainCalls() };
     this.threadOptions = threadOptions;
-    this.connectors = new ConnectorHost(threadOptions);
-    this.tasks = new TaskPool(threadOptions, lease, logging.logger('penstock.runtime'));
+    this.connectors = new ConnectorHost(threadOptions, {
+      borrow: (config) => this.taskThreadFor(config),
+      takeIdle: () => this.handOver(this.tasks),
+    });
+    const log = logging.logger('penstock.runtime');
+    this.tasks = new TaskPool(threadOptions, lease, log, () => this.handOver(this.connectors));
   }
 
   /** Health checks keep asking, so a task thread is used if there is one: starting a thread each time would cost more. */
@@ -91,6 +95,16 @@ export class PluginRuntime {
   async stop(): Promise<void> {
     this.stopped.abort();
     await Promise.all([this.connectors.stop(), this.tasks.stop()]);
+  }
+
+  /**
+   * The thread that has validated a connector goes on to run it, which saves a thread's start and its memory. Only
+   * built-in code is known to leave nothing running, for which the thread's next user would be blamed.
+   */
+  private handOver(owner: TaskPool | ConnectorHost): PluginThread | undefined {
+    const thread = this.options.externalPlugins.length === 0 ? owner.takeIdle() : undefined;
+    thread?.users.clear();
+    return thread;
   }
 
   /** Only a built-in connector may borrow a task thread. A fault in another's call would interrupt the tasks there. */

@@ -25,7 +25,7 @@ export interface ThreadOptions {
 /** The main thread's handle on one plugin thread, with a watchdog that ends the thread if it stops answering. */
 export class PluginThread {
   readonly calls: BirpcReturn<ThreadCalls, MainCalls>;
-  /** Who has had code run here. Code may leave timers behind, so no name is ever taken out. */
+  /** Who has had code run here. Code may leave timers behind, so a name stays when its code ends. */
   readonly users = new Set<string>();
   private readonly worker: Worker;
   private readonly watchdog: NodeJS.Timeout;

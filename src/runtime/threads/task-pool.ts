@@ -81,7 +81,18 @@ export class TaskPool {
     private readonly options: ThreadOptions,
     private readonly lease: Lease,
     private readonly log: Logger,
+    /** Offers a thread that is already running, in place of a new one. */
+    private readonly takeSpare: () => PluginThread | undefined,
   ) {}
+
+  /** Gives up a thread that has no task and is not kept for a failover. */
+  takeIdle(): PluginThread | undefined {
+    const idle = [...this.threads].find(({ thread, tasks, instances }) => tasks + instances === 0 && !thread.ended);
+    if (!idle || this.expectedClasses.length > 0) return undefined;
+    clearTimeout(idle.idleTimer);
+    this.threads.delete(idle);
+    return idle.thread;
+  }
 
   /** Undefined once the run has ended, so that a late message is not mistaken for that of a running task. */
   find(run: number): TaskRun | undefined {
@@ -240,7 +251,8 @@ export class TaskPool {
   }
 
   private newThread(exclusive: boolean, use?: ThreadUse): PooledThread {
-    const pooled = { thread: new PluginThread(this.options, use), tasks: 0, instances: 0, exclusive };
+    const spare = exclusive || use === 'sink' ? undefined : this.takeSpare();
+    const pooled = { thread: spare ?? new PluginThread(this.options, use), tasks: 0, instances: 0, exclusive };
     this.threads.add(pooled);
     return pooled;
   }
