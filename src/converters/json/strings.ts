@@ -34,54 +34,56 @@ function escapeFourBytes(bytes: Buffer, at: number, sequence: number): number {
   return escapeUnit(bytes, escapeUnit(bytes, at, 0xd800 | (beyond >> 10)), 0xdc00 | (beyond & 0x3ff));
 }
 
-/** Whether all four bytes are ASCII that needs no escape. Each subtraction sets the top bit of a byte that is smaller. */
-function isPlainAscii(word: number): boolean {
+/**
+ * Sets the top bit of each of four bytes that needs an escape. A subtraction sets it in a byte that is smaller, and its
+ * borrow may mark higher bytes too, so only the lowest mark is exact.
+ */
+function escapeMarks(word: number): number {
   const controls = word - 0x20202020;
   const quotes = (word ^ 0x22222222) - 0x01010101;
   const backslashes = (word ^ 0x5c5c5c5c) - 0x01010101;
-  return ((word | controls | quotes | backslashes) & 0x80808080) === 0;
+  const fourByteLeads = word & (word << 1) & (word << 2) & (word << 3);
+  return (((controls | quotes | backslashes) & ~word) | fourByteLeads) & 0x80808080;
 }
 
-/** Copies up to the first byte that needs an escape, and returns that byte's index. The caller reserves the room. */
-function copyUnescaped(out: Output, source: Buffer, start: number, end: number): number {
-  const { bytes, view } = out;
-  const words = wordsOf(source);
-  const letters = ESCAPE_LETTERS;
-  let at = out.position;
-  let index = start;
-  if (words !== null) {
-    for (; index + 4 <= end; index += 4, at += 4) {
-      const word = words.getInt32(index, true);
-      if (!isPlainAscii(word)) break;
-      view.setInt32(at, word, true);
-    }
-  }
-  for (; index < end; index++) {
-    const byte = source[index] as number;
-    if (letters[byte] !== 0) break;
-    bytes[at++] = byte;
-  }
-  out.position = at;
-  return index;
-}
-
-/** Quotes valid UTF-8 without decoding it. */
+/** Quotes valid UTF-8 without decoding it. It copies four bytes at a time where it can, even past the text's end. */
 export function writeUtf8(out: Output, source: Buffer, start: number, end: number): void {
-  out.reserve(end - start + 2)[out.position++] = QUOTE;
-  let index = copyUnescaped(out, source, start, end);
+  const words = end + 3 <= source.length ? wordsOf(source) : null;
+  let bytes = out.reserve(end - start + 5);
+  let { view, position: at } = out;
+  let index = start;
+  bytes[at++] = QUOTE;
   while (index < end) {
-    const bytes = out.reserve(MAX_ESCAPE_BYTES + end - index);
-    const byte = source[index] as number;
-    if (byte < FIRST_OF_FOUR_BYTES) {
-      out.position = escapeUnit(bytes, out.position, byte);
-      index += 1;
-    } else {
-      out.position = escapeFourBytes(bytes, out.position, source.readInt32BE(index));
-      index += 4;
+    if (words !== null) {
+      let marks = 0;
+      for (; index < end; index += 4, at += 4) {
+        const word = words.getInt32(index, true);
+        view.setInt32(at, word, true);
+        marks = escapeMarks(word);
+        if (marks !== 0) break;
+      }
+      if (marks === 0) break;
+      const plainBytes = (31 - Math.clz32(marks & -marks)) >> 3;
+      index += plainBytes;
+      at += plainBytes;
+      if (index >= end) break;
     }
-    index = copyUnescaped(out, source, index, end);
+    const byte = source[index] as number;
+    if (ESCAPE_LETTERS[byte] === 0) {
+      bytes[at++] = byte;
+      index++;
+      continue;
+    }
+    out.position = at;
+    bytes = out.reserve(MAX_ESCAPE_BYTES + end - index + 4);
+    view = out.view;
+    const isFourBytes = byte >= FIRST_OF_FOUR_BYTES;
+    at = isFourBytes ? escapeFourBytes(bytes, at, source.readInt32BE(index)) : escapeUnit(bytes, at, byte);
+    index += isFourBytes ? 4 : 1;
   }
-  out.bytes[out.position++] = QUOTE;
+  at -= index - end;
+  bytes[at] = QUOTE;
+  out.position = at + 1;
 }
 
 export function writeString(out: Output, text: string): void {
