@@ -1,3 +1,4 @@
+import type { FetchSettings } from '../kafka/client/settings.js';
 import type { Isolation } from '../kafka/fetch/fetch-request.js';
 import { type FetchedBatch, Fetcher } from '../kafka/fetch/fetcher.js';
 import {
@@ -13,6 +14,7 @@ import {
 export interface ScanOptions {
   /** Where to stop, by partition name. By default at the present ends, which waits for open transactions. */
   readonly ends?: ReadonlyMap<string, bigint>;
+  readonly settings?: FetchSettings;
   /** Asked after each batch. */
   isEnough?(): boolean;
 }
@@ -70,7 +72,7 @@ export class TopicScan {
       }
       if (unfinished.size === 0) stop.abort();
     };
-    const fetcher = new Fetcher(client, behind, { isolation, reset: 'earliest', onReply });
+    const fetcher = new Fetcher(client, behind, { isolation, reset: 'earliest', settings: options.settings, onReply });
     await fetcher.run(AbortSignal.any([signal, stop.signal])).catch((error: unknown) => {
       if (error !== stop.signal.reason) throw error;
     });

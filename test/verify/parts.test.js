@@ -1,46 +1,47 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { KeyFold } from '#src/tools/verify/key-fold.js';
+import { Digest, viewOf } from '#src/tools/verify/digest.js';
 import { OrderCheck } from '#src/tools/verify/order-check.js';
-import { Spill } from '#src/tools/verify/spill.js';
+import { Spill, SpillKey } from '#src/tools/verify/spill.js';
 
 const SEEDED = { seed: 7, numRuns: 50 };
 
-test('a spill gives each group whole and in order, in folds that keep to the limit', async () => {
-  const [groups, limit] = [20_000, 100];
-  const spill = new Spill(limit);
-  const padding = 'é\n"'.repeat(40);
-  for (let at = 0; at < 3 * groups; at++) {
-    if (at === groups) spill.add(null, ['all']);
-    spill.add(`key ${at % groups}`, [Math.floor(at / groups), padding]);
+test('a spill gives each key its entries whole and in order, also where its buckets outgrow the limit', async () => {
+  const textOf = (at) => (at % 5000 === 0 ? 'large'.repeat(20_000) : 'é\n"'.repeat(at % 7));
+  const keyOf = (at) => (at % 4 === 0 ? 'hot' : `ключ ${at % 10_001}`);
+  for (const limitBytes of [undefined, 50_000]) {
+    const spill = new Spill(limitBytes);
+    const key = new SpillKey();
+    const expected = new Map();
+    for (let at = 0; at < 40_000; at++) {
+      spill.add(key.clear().addText(keyOf(at)), new Float64Array(1 + (at % 3)).fill(at), textOf(at));
+      if (!expected.get(keyOf(at))?.push(at)) expected.set(keyOf(at), [at]);
+    }
+    const found = new Map();
+    let taken = [];
+    await spill.read({
+      take(entry) {
+        const at = entry.number(entry.numberCount - 1);
+        assert.deepEqual([entry.numberCount, entry.text()], [1 + (at % 3), textOf(at)]);
+        taken.push(at);
+      },
+      finish(entry) {
+        assert.ok(!found.has(entry.key()));
+        found.set(entry.key(), taken);
+        taken = [];
+      },
+    });
+    spill.close();
+    assert.deepEqual(found, expected);
   }
-  const newFold = () => ({
-    seen: new Map(),
-    groups: 0,
-    bytes: 0,
-    take(group, [round, text = padding]) {
-      assert.equal(text, padding);
-      for (const one of group === null ? this.seen.keys() : [group])
-        this.seen.set(one, `${this.seen.get(one) ?? ''}${round} `);
-      this.groups = this.bytes = this.seen.size;
-    },
-  });
-  let found = 0;
-  for await (const { seen } of spill.folds(newFold)) {
-    assert.ok(seen.size <= limit);
-    for (const rounds of seen.values()) assert.equal(rounds, '0 all 1 2 ');
-    found += seen.size;
-  }
-  spill.close();
-  assert.equal(found, groups);
 });
 
 test('the order check counts the descents of each partition, whatever order it is told them in', () => {
   const place = fc.record({ partition: fc.nat(1), offset: fc.nat(40_000), rank: fc.nat(20) });
   const places = fc.uniqueArray(place, { selector: ({ partition, offset }) => `${partition} ${offset}`, minLength: 1 });
   const agrees = async (given) => {
-    const check = new OrderCheck(300);
+    const check = new OrderCheck(100);
     for (const { partition, offset, rank } of given) check.add(0, partition, offset, rank);
     const sorted = given.toSorted((a, b) => a.partition - b.partition || a.offset - b.offset);
     const descents = sorted.filter(
@@ -57,34 +58,31 @@ test('the order check counts the descents of each partition, whatever order it i
   return fc.assert(fc.asyncProperty(places, agrees), SEEDED);
 });
 
-test('a key agrees if its topic passes through the live row from the moment of reading on, and not before', () => {
-  const agrees = (early, live, late) => {
-    const fold = new KeyFold([[null]]);
-    const cells = (state) => (state === '-' ? null : [state]);
-    for (const state of early) fold.take('0 k', ['write', false, cells(state), 0, 0, 0, 0]);
-    if (live !== '-') fold.take('0 k', ['live', cells(live), 0, 0]);
-    for (const state of late) fold.take('0 k', ['write', true, cells(state), 0, 0, 0, 0]);
-    return fold.histories.get('0 k').agrees;
-  };
-  const state = fc.constantFrom('a', 'b', 'c', '-');
-  const holds = (early, live, late) => assert.equal(agrees(early, live, late), [early.at(-1), ...late].includes(live));
-  const states = (minLength) => fc.array(state, { minLength, maxLength: 3 });
-  fc.assert(fc.property(states(1), state, states(0), holds), { ...SEEDED, numRuns: 500 });
-});
-
-test('a truncate clears only its own scope, and a snapshot after it is no repeat', () => {
-  const fold = new KeyFold([[null]]);
-  const read = (key, partition, offset, scope) =>
-    fold.take(`0 ${key}`, ['snapshot', false, ['row'], partition, offset, offset, scope]);
-  read('cleared', 0, 0, 0);
-  read('again', 0, 1, 0);
-  read('moved', 0, 2, 0);
-  read('moved', 1, 5, 1);
-  read('other table', 0, 3, 2);
-  fold.take(null, ['truncate', false, 0]);
-  read('again', 0, 6, 0);
-  const left = [...fold.histories].filter(([, { replayed }]) => replayed).map(([group]) => group);
-  assert.deepEqual(left, ['0 again', '0 moved', '0 other table']);
-  const { snapshotRecords, snapshotPosition } = fold.histories.get('0 again');
-  assert.deepEqual([snapshotRecords, snapshotPosition], [1, { partition: 0, offset: 6 }]);
+test('a digest changes with every bit and with every boundary between values', () => {
+  const digest = new Digest();
+  const found = [];
+  for (let length = 0; length <= 13; length++) {
+    for (let one = -1; one < 8 * length; one++) {
+      for (let other = -1; other < Math.max(0, one); other++) {
+        const bytes = new Uint8Array(length);
+        for (const bit of [one, other]) if (bit >= 0) bytes[bit >> 3] ^= 1 << (bit & 7);
+        found.push(digest.addBytes(viewOf(bytes), 0, length).finish());
+      }
+    }
+  }
+  for (const values of [
+    ['a', 'b'],
+    ['ab', ''],
+    ['', 'ab'],
+    ['ab', null],
+    [null, 'ab'],
+  ]) {
+    for (const value of values) value === null ? digest.addNull() : digest.addText(value);
+    found.push(digest.finish());
+  }
+  assert.equal(new Set(found).size, found.length);
+  for (const text of ['é🙂', 'é🙂'.repeat(1000)]) {
+    const bytes = Buffer.from(text);
+    assert.equal(digest.addText(text).finish(), digest.addBytes(viewOf(bytes), 0, bytes.length).finish());
+  }
 });

@@ -12,6 +12,7 @@ import {
 import { textOf } from '../../support/value-text.js';
 import { rowOf } from '../verify/change.js';
 import {
+  type PlainEnd,
   type PlainForm,
   plainArray,
   plainFloat32,
@@ -20,8 +21,10 @@ import {
   plainInterval,
   plainJson,
   plainNumber,
+  plainNumberEnd,
   plainTime,
   plainTimestamp,
+  plainTimestampEnd,
   withoutPadding,
 } from '../verify/plain-forms.js';
 
@@ -49,6 +52,15 @@ const FAMILIES: Readonly<Record<ValueKind, Family>> = {
   other: 'other',
 };
 
+const UTC_TIMESTAMP = plainTimestamp();
+const WHOLE_TEXT: PlainEnd = (_bytes, _start, end) => end;
+const NO_TEXT: PlainEnd = () => -1;
+
+function plainEndOf(form: PlainForm | null): PlainEnd {
+  if (form === plainNumber) return plainNumberEnd;
+  return form === UTC_TIMESTAMP ? plainTimestampEnd : form ? NO_TEXT : WHOLE_TEXT;
+}
+
 /** Whether the two databases' own texts can be compared. A number column may count an interval's microseconds. */
 function haveCommonForm(source: LiveColumn, copy: CopyColumn): boolean {
   const [from, to] = [FAMILIES[source.kind], FAMILIES[copy.kind]];
@@ -65,7 +77,7 @@ function formOf(kind: ValueKind, own: ValueKind, isPadded: boolean, shift?: (ms:
       if (kind === 'float32' || own === 'float32') return plainFloat32;
       return own === 'float64' ? plainFloat64 : plainNumber;
     case 'timestamp':
-      return plainTimestamp(shift);
+      return shift ? plainTimestamp(shift) : UTC_TIMESTAMP;
     case 'time':
       return plainTime;
     case 'interval':
@@ -99,6 +111,10 @@ export class ColumnPair {
    * the copy must have what the sink would write for the source's record before any transform or converter.
    */
   readonly isByText: boolean;
+  /** Whether the two sides have the same plain form, and equal values nearly always have the same bytes, as JSON that is stored as it comes. */
+  readonly isMostlyVerbatim: boolean;
+  readonly sourceEnd: PlainEnd;
+  readonly copyEnd: PlainEnd;
   private readonly sourceForm: PlainForm | null;
   private readonly copyForm: PlainForm | null;
   private readonly encode: (row: Struct) => string | null;
@@ -127,6 +143,10 @@ export class ColumnPair {
       this.copyForm = wrap(formOf(to, to, isPadded), copy?.isArray);
       this.sourceForm = this.copyForm;
     }
+    const keepsText = to === 'text' || copy?.type === 'postgres json';
+    this.isMostlyVerbatim = this.isByText && this.sourceForm === plainJson && this.copyForm === plainJson && keepsText;
+    this.sourceEnd = this.isByText && from !== 'rawBytes' ? plainEndOf(this.sourceForm) : NO_TEXT;
+    this.copyEnd = plainEndOf(this.copyForm);
     const index = fieldIndex(sample.schema, source.field);
     const encoder = copy?.encoder(sample.schema.fields[index]?.schema ?? null) ?? textOf;
     this.encode = (row) => {

@@ -2,27 +2,22 @@ import { DataError, type LiveRow, messageOf, type RowCells, type RowKey } from '
 import { fingerprint } from '../../support/value-text.js';
 import { addDifference, type DifferenceKind, newTally } from '../verify/findings.js';
 import { Repairs } from '../verify/repairs.js';
-import { BATCH_WEIGHT, findReadable, sourceKeyOf, weightOf } from '../verify/source-link.js';
-import { batchesOf, FOLD_LIMIT_BYTES, type Fold, Spill, SpilledList } from '../verify/spill.js';
+import { BATCH_WEIGHT, findReadable, weightOf } from '../verify/source-link.js';
+import { batchesOf, SpilledList } from '../verify/spilled-list.js';
 import { type ColumnPair, textAt } from './column-pair.js';
 import { Comparison } from './comparison.js';
 import { MAX_WATCHES, type RowStates, type WatchedRow, watchHotRows } from './hot-rows.js';
 import { type CopiedTable, copyColumnsOf } from './plan.js';
 import { RowDigest } from './row-digest.js';
+import { groupOf, partsOf, RowMatcher, type UnmatchedKey } from './row-matcher.js';
 import { blockedRows } from './unique-values.js';
 
-const BYTES_PER_KEY = 160;
-/** A larger row has its size noted, so that fewer such are looked up at once. */
-const SMALL_ROW_BYTES = 8192;
 /** After this many checks, a row that the source keeps writing is watched. */
 const MAX_CHECKS = 4;
 /** Each check catches a row that comes and goes in the same two states with a chance of one in four at most. */
 const CHECKS_WHILE_BUSY = 10;
 /** The causes are looked for in this many of a table's differences. */
 const DIAGNOSED_ROWS = 20;
-
-/** A row's digest, which is negative for the copy's. Its key follows if its side spells that otherwise than the group. */
-type RowEntry = number | [digest: number, key: RowKey | null, bytes: number];
 
 /** A key whose rows differed when they were last read. */
 interface Suspect extends WatchedRow {
@@ -55,37 +50,8 @@ const unchecked = (): Pick<Suspect, 'inSource' | 'inCopy' | keyof WatchedRow> =>
   lastingMismatches: null,
 });
 
-const groupOf = (parts: RowKey): string =>
-  parts.length === 1 && parts[0] !== null ? `=${parts[0]}` : JSON.stringify(parts);
-const partsOf = (group: string): RowKey => (group.startsWith('=') ? [group.slice(1)] : JSON.parse(group));
-const digestIn = (entry: RowEntry): number => (typeof entry === 'number' ? entry : entry[0]);
 const whole = (parts: readonly (string | null | undefined)[]): RowKey | null =>
   parts.includes(undefined) ? null : (parts as RowKey);
-
-function entryOf(digest: number, plain: RowKey, own: RowKey, bytes: number): RowEntry {
-  const isPlain = own === plain || own.every((text, index) => text === plain[index]);
-  return isPlain && bytes <= SMALL_ROW_BYTES ? digest : [digest, isPlain ? null : own, bytes];
-}
-
-/** The copy is read first, so a source row mostly meets its equal and both are forgotten at once. */
-class UnmatchedRows implements Fold<RowEntry> {
-  /** Null for a key whose two rows were equal. */
-  readonly entries = new Map<string | null, RowEntry[] | null>();
-  bytes = 0;
-
-  get groups(): number {
-    return this.entries.size;
-  }
-
-  take(group: string | null, entry: RowEntry): void {
-    const known = this.entries.get(group);
-    if (known === undefined) this.bytes += BYTES_PER_KEY + 4 * (group as string).length;
-    if (!known) this.entries.set(group, [entry]);
-    else if (known.length === 1 && digestIn(known[0] as RowEntry) === -digestIn(entry)) this.entries.set(group, null);
-    // Two of a side are enough to show that it has several.
-    else if (known.filter((each) => digestIn(each) * digestIn(entry) > 0).length < 2) known.push(entry);
-  }
-}
 
 /** Compares rows by their keys. Suspects are looked up again on both sides, a batch at a time. */
 export class KeyedComparison extends Comparison {
@@ -99,32 +65,21 @@ export class KeyedComparison extends Comparison {
   }
 
   async findSuspects(): Promise<void> {
-    const spill = new Spill<RowEntry>(FOLD_LIMIT_BYTES);
+    const { meter, signal } = this.context;
+    const matcher = new RowMatcher();
     try {
-      const keyPairs = this.keyPairsOf(this.sources[0]);
-      const isPlain = keyPairs.every(({ isVerbatim }) => isVerbatim);
-      const digest = new RowDigest(this.sources[0].pairs);
-      await this.readCopy((row) => {
-        const own = keyPairs.map((_, cell) => textAt(row, cell));
-        const plain = isPlain ? own : keyPairs.map((pair, cell) => pair.ofCopy(own[cell] ?? null));
-        spill.add(groupOf(plain), entryOf(-digest.ofCopy(row), plain, own, digest.bytes));
-      });
-      this.tally.rows = await this.readSources((copied) => {
-        const [pairs, digest] = [this.keyPairsOf(copied), new RowDigest(copied.pairs)];
-        return (row) => {
-          const plain = pairs.map((pair) => pair.ofSource(row));
-          const own = isPlain ? plain : sourceKeyOf(copied.layout, row);
-          spill.add(groupOf(plain), entryOf(digest.ofSource(row), plain, own, digest.bytes));
-        };
-      });
-      this.context.meter.begin(`Comparing ${this.sources[0].copy.name}`, this.tally.rows);
-      for await (const { entries } of spill.folds(() => new UnmatchedRows())) {
-        this.context.signal.throwIfAborted();
-        for (const [key, rows] of entries) if (rows) this.suspect(key as string, rows);
-        this.context.meter.add(entries.size);
-      }
+      await this.readCopy(matcher.copyTaker(this.sources[0]));
+      this.tally.rows = await this.readSources((copied) => matcher.sourceTaker(copied));
+      meter.begin(`Comparing ${this.sources[0].copy.name}`, this.tally.rows);
+      await matcher.findUnmatched(
+        (unmatched) => this.suspect(unmatched),
+        (keys) => {
+          signal.throwIfAborted();
+          meter.add(keys);
+        },
+      );
     } finally {
-      spill.close();
+      matcher.close();
     }
     await this.recheck(false);
   }
@@ -169,20 +124,12 @@ export class KeyedComparison extends Comparison {
     return pairs.slice(0, keyCount);
   }
 
-  private suspect(key: string, entries: readonly RowEntry[]): void {
-    const ownKey = (entry: RowEntry | undefined): RowKey | null =>
-      entry === undefined ? null : (typeof entry !== 'number' && entry[1]) || partsOf(key);
-    const [inSource, inCopy] = [
-      entries.find((entry) => digestIn(entry) > 0),
-      entries.find((entry) => digestIn(entry) < 0),
-    ];
-    if (inSource === undefined && this.hasForeignRows) return;
+  private suspect({ key, sourceKey: ownKey, copyKey, bytes }: UnmatchedKey): void {
+    if (!ownKey && this.hasForeignRows) return;
     const parts = partsOf(key);
     const sourceKey =
-      ownKey(inSource) ??
-      whole(this.keyPairsOf(this.sources[0]).map((pair, at) => pair.keyInSource(parts[at] ?? null)));
-    const bytes = Math.max(...entries.map((entry) => (typeof entry === 'number' ? 0 : entry[2])));
-    this.suspects.add({ key, sourceKey, copyKey: ownKey(inCopy), bytes, ...unchecked() });
+      ownKey ?? whole(this.keyPairsOf(this.sources[0]).map((pair, at) => pair.keyInSource(parts[at] ?? null)));
+    this.suspects.add({ key, sourceKey, copyKey, bytes, ...unchecked() });
   }
 
   /** The first check reads the source first, to learn the copy's keys. Later ones read it last, to see that it has not moved. */

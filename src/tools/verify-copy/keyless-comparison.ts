@@ -1,34 +1,15 @@
 import { newTally } from '../verify/findings.js';
-import { FOLD_LIMIT_BYTES, type Fold, Spill } from '../verify/spill.js';
+import { Spill, type SpillEntry, SpillKey } from '../verify/spill.js';
 import { Comparison } from './comparison.js';
 import { RowDigest } from './row-digest.js';
 
-const BYTES_PER_ROW = 200;
 /** The first reading, and two that each follow a catching up. */
 const READINGS = 3;
 
-/** For each distinct row, how often each reading had it: the copy's at even places, and the source's after each. */
-class CountFold implements Fold<number> {
-  readonly counts = new Map<string | null, number[]>();
-
-  get groups(): number {
-    return this.counts.size;
-  }
-
-  get bytes(): number {
-    return this.counts.size * BYTES_PER_ROW;
-  }
-
-  take(group: string | null, place: number): void {
-    const counts = this.counts.get(group) ?? new Array<number>(2 * READINGS).fill(0);
-    counts[place] = (counts[place] as number) + 1;
-    this.counts.set(group, counts);
-  }
-}
-
 /** Rows with no key cannot be looked up, so both sides are read again, and equal rows are counted. */
 export class KeylessComparison extends Comparison {
-  private spill = new Spill<number>(FOLD_LIMIT_BYTES);
+  /** Has an entry for each row of each reading, under the row's digest. */
+  private spill = new Spill();
   private readings = 0;
   private suspects = 0;
 
@@ -41,19 +22,27 @@ export class KeylessComparison extends Comparison {
   }
 
   async recheck(isBehind: boolean): Promise<void> {
-    const { spill } = this;
+    // The copy's readings have the even places, and the source's follow each.
     const place = 2 * this.readings++;
-    const ofCopy = new RowDigest(this.sources[0].pairs);
-    await this.readCopy((row) => spill.add(ofCopy.ofCopy(row).toString(36), place));
+    const [ofCopy, addCopy] = [new RowDigest(this.sources[0].pairs), this.adderAt(place)];
+    await this.readCopy((row) => addCopy(ofCopy.ofCopy(row)));
     const rows = await this.readSources(({ pairs }) => {
-      const digest = new RowDigest(pairs);
-      return (row) => spill.add(digest.ofSource(row).toString(36), place + 1);
+      const [digest, add] = [new RowDigest(pairs), this.adderAt(place + 1)];
+      return (row) => add(digest.ofSource(row));
     });
     this.tally = { ...newTally(), rows };
     this.suspects = 0;
-    for await (const { counts } of spill.folds(() => new CountFold())) {
-      for (const each of counts.values()) this.judge(each.slice(0, place + 2), isBehind);
-    }
+    const counts = new Array<number>(place + 2).fill(0);
+    await this.spill.read({
+      take: (entry: SpillEntry) => {
+        counts[entry.number(0)] = (counts[entry.number(0)] as number) + 1;
+      },
+      finish: () => {
+        if (counts[place] !== counts[place + 1]) this.judge(counts, isBehind);
+        counts.fill(0);
+      },
+      pause: () => this.context.signal.throwIfAborted(),
+    });
   }
 
   async repair(): Promise<number> {
@@ -69,12 +58,21 @@ export class KeylessComparison extends Comparison {
 
   async doubtDifferences(): Promise<void> {
     this.spill.close();
-    [this.spill, this.readings] = [new Spill(FOLD_LIMIT_BYTES), 0];
+    [this.spill, this.readings] = [new Spill(), 0];
     await this.findSuspects();
   }
 
   close(): void {
     this.spill.close();
+  }
+
+  private adderAt(place: number): (digest: number) => void {
+    const [key, numbers, digests] = [new SpillKey(), Float64Array.of(place), new Float64Array(1)];
+    const digestBytes = new Uint8Array(digests.buffer);
+    return (digest) => {
+      digests[0] = digest;
+      this.spill.add(key.clear().addBytes(digestBytes), numbers);
+    };
   }
 
   private judge(counts: readonly number[], isBehind: boolean): void {

@@ -2,7 +2,7 @@
 import { type ConnectRecord, Decimal, Float, type Transformation, type Value } from '../../api/index.js';
 import type { Step } from '../../runtime/pipeline/steps.js';
 import { fieldsOf, type RowFields, textOf } from '../../support/value-text.js';
-import { readValue } from './change.js';
+import { readValue, rowStructOf } from './change.js';
 import { plainNumber } from './plain-forms.js';
 
 const isNumeric = (value: Value): boolean =>
@@ -14,11 +14,11 @@ export function mayBeSame(before: Value, after: Value): boolean {
   if (before === null || after === null) return false;
   if (isNumeric(before) && isNumeric(after)) {
     const [one, other] = [textOf(before), textOf(after)];
-    // JSON with no schema gives a float32 back as the double that has its shortest digits.
+    // JSON with no schema gives a float back as the number that has Java's digits for it, such as 4.9E-324 for 5e-324.
     return (
       one === other ||
       plainNumber(one) === plainNumber(other) ||
-      (typeof before === 'number' && before === Math.fround(Number(other)))
+      (typeof before === 'number' && (before === Number(other) || before === Math.fround(Number(other))))
     );
   }
   if (typeof before !== 'object' || typeof after !== 'object') return typeof before !== typeof after;
@@ -50,10 +50,13 @@ export function traceStages<Traced extends ConnectRecord>(
 ): Traced | null {
   let record: Traced | null = original;
   for (const stage of stages) {
-    const before = readValue(record.value).row;
-    record = (stage.apply as Transformation)(record) as Traced | null;
+    const before: Traced = record;
+    record = (stage.apply as Transformation)(before) as Traced | null;
     if (!record) return null;
-    for (const field of alteredFields(before, readValue(record.value).row)) onAltered(field, stageName(stage));
+    const row = rowStructOf(record);
+    if (row && row === rowStructOf(before)) continue;
+    const altered = alteredFields(readValue(before.value).row, readValue(record.value).row);
+    for (const field of altered) onAltered(field, stageName(stage));
   }
   return record;
 }

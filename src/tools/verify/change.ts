@@ -1,45 +1,103 @@
-import { type ConnectRecord, PlainStruct, Struct, type Value } from '../../api/index.js';
-import { fieldsOf, fingerprint, type RowFields, textOf } from '../../support/value-text.js';
+import { type ConnectRecord, fieldIndex, PlainStruct, Struct, type StructSchema, type Value } from '../../api/index.js';
+import { fieldsOf, type RowFields, textOf } from '../../support/value-text.js';
+import { Digest } from './digest.js';
 
 /** The name that a value with no fields is compared under. */
 const WHOLE_VALUE = '(value)';
 
-/** A field's value, in a short form that is only good for comparing. */
-export type ComparedCell = string | null;
+/** The digest of a field's value as `textOf` spells it. */
+export type ComparedCell = number;
+export const NULL_CELL: ComparedCell = 0;
 
-/** What a record does to a consumer's copy of a table. */
-export interface TopicChange {
-  readonly topic: string;
-  readonly key: string | null;
+export interface ChangeMeaning {
   readonly kind: 'snapshot' | 'write' | 'delete' | 'truncate';
-  /** Empty for a delete and a truncate. */
-  readonly row: RowFields;
   /** Tells apart the tables that share a topic. Only an envelope has it. */
   readonly table?: string;
 }
 
+/** What a record does to a consumer's copy of a table. */
+export interface TopicChange extends ChangeMeaning {
+  readonly topic: string;
+  readonly key: string | null;
+  /** Empty for a delete and a truncate. */
+  readonly row: RowFields;
+}
+
 const NO_FIELDS: RowFields = new Map();
+const digest = new Digest();
 
 /** A field that is absent counts as null, as it does for a consumer of records from before a column was added. */
 export function cellOf(row: RowFields, name: string): ComparedCell {
   const value = row.get(name) ?? null;
-  return value === null ? null : fingerprint(value);
+  return value === null ? NULL_CELL : digest.addText(textOf(value)).finish();
 }
+
+const hasFields = (value: Value | undefined): value is Struct | RowFields =>
+  value instanceof Struct || value instanceof Map;
+
+/** Undefined if there is no such field. The others are not decoded. */
+function fieldIn(value: Struct | RowFields, name: string): Value | undefined {
+  if (!(value instanceof Struct)) return value.get(name);
+  const index = fieldIndex(value.schema, name);
+  return index < 0 ? undefined : value.at(index);
+}
+
+/** The paths of all the values besides the row that `readValue` goes by. */
+const TELLING_IN_ENVELOPE = ['op', 'source.schema', 'source.table', 'source.snapshot'];
+const TELLING_IN_ROW = ['__deleted', '__op', '__source_snapshot'];
 
 export function readValue(value: Value): Pick<TopicChange, 'kind' | 'row' | 'table'> {
   if (value === null) return { kind: 'delete', row: NO_FIELDS };
-  const fields = fieldsOf(value);
-  if (!fields) return { kind: 'write', row: new Map([[WHOLE_VALUE, value]]) };
-  const source = fields.has('op') && fields.has('after') ? fieldsOf(fields.get('source') ?? null) : null;
-  if (!source) {
+  if (!hasFields(value)) return { kind: 'write', row: new Map([[WHOLE_VALUE, value]]) };
+  const [op, after, source] = [fieldIn(value, 'op'), fieldIn(value, 'after'), fieldIn(value, 'source')];
+  if (op === undefined || after === undefined || !hasFields(source)) {
+    const fields = fieldsOf(value) as RowFields;
     if (fields.get('__deleted') === 'true') return { kind: 'delete', row: NO_FIELDS };
     const isSnapshot = fields.get('__op') === 'r' && fields.get('__source_snapshot') !== 'incremental';
     return { kind: isSnapshot ? 'snapshot' : 'write', row: fields };
   }
-  const [op, row] = [fields.get('op'), fieldsOf(fields.get('after') ?? null)];
-  const table = textOf([source.get('schema') ?? null, source.get('table') ?? null]);
+  const row = fieldsOf(after);
+  const table = textOf([fieldIn(source, 'schema') ?? null, fieldIn(source, 'table') ?? null]);
   if (!row) return { kind: op === 't' ? 'truncate' : 'delete', row: NO_FIELDS, table };
-  return { kind: op === 'r' && source.get('snapshot') !== 'incremental' ? 'snapshot' : 'write', row, table };
+  return { kind: op === 'r' && fieldIn(source, 'snapshot') !== 'incremental' ? 'snapshot' : 'write', row, table };
+}
+
+/**
+ * Of the places that hold a message's values, those of its row by their names, and those that tell what it means. Null
+ * if other values in them could move the row, as where `after` and `op` are columns.
+ */
+export function rolesOf<Place extends { readonly path: readonly string[] }>(
+  places: readonly Place[],
+  isEnvelope: boolean,
+): { readonly row: ReadonlyMap<string, Place>; readonly telling: readonly Place[] } | null {
+  const has = (name: string): boolean => places.some(({ path }) => path.length === 1 && path[0] === name);
+  const mayMoveRow = isEnvelope ? has('after') || has('source') : has('after') && has('op');
+  if (mayMoveRow || places[0]?.path.length === 0) return null;
+  const inRow = places.filter(({ path }) => !isEnvelope || path[0] === 'after');
+  const telling = isEnvelope ? TELLING_IN_ENVELOPE : TELLING_IN_ROW;
+  return {
+    row: new Map(inRow.map((place) => [place.path.at(-1) as string, place])),
+    telling: places.filter(({ path }) => telling.includes(path.join('.'))),
+  };
+}
+
+/** For each schema, the indexes of `after` and `source` if it has an envelope's fields. */
+const envelopeFields = new WeakMap<StructSchema, readonly [after: number, source: number] | null>();
+
+/** The struct whose fields `readValue` takes for the row, without decoding them. Null unless the record's schema is its own. */
+export function rowStructOf({ value, valueSchema }: ConnectRecord): Struct | null {
+  if (!(value instanceof Struct) || value.schema !== valueSchema) return null;
+  const { schema } = value;
+  let indexes = envelopeFields.get(schema);
+  if (indexes === undefined) {
+    const [after, source] = [fieldIndex(schema, 'after'), fieldIndex(schema, 'source')];
+    indexes = Math.min(after, source, fieldIndex(schema, 'op')) < 0 ? null : [after, source];
+    envelopeFields.set(schema, indexes);
+  }
+  if (!indexes) return value;
+  const row = value.at(indexes[0]);
+  const isOwn = row instanceof Struct && row.schema === schema.fields[indexes[0]]?.schema;
+  return isOwn && hasFields(value.at(indexes[1])) ? row : null;
 }
 
 /** Understands Debezium's envelope, what `ExtractNewRecordState` makes of it, and plain rows with tombstones. */

@@ -1,10 +1,10 @@
 import type { SnapshotOrderFindings } from './report.js';
-import { type Fold, Spill } from './spill.js';
+import { type GroupReader, Spill, type SpillEntry, SpillKey } from './spill.js';
 
 const BLOCK_OFFSETS = 8192;
-const BYTES_PER_OFFSET = 100;
-
-type RankedOffset = [offset: number, rank: number];
+const NO_RANK = -1;
+// The numbers of an entry.
+const [TABLE, PARTITION, OFFSET, RANK] = [0, 1, 2, 3];
 
 export type OrderTally = {
   -readonly [Name in 'checked' | 'outOfOrder' | 'firstOutOfOrder']: SnapshotOrderFindings[Name];
@@ -14,64 +14,90 @@ export type OrderTally = {
 interface Block {
   readonly table: number;
   readonly partition: number;
-  readonly first: RankedOffset;
-  readonly lastRank: number;
-  readonly offsets: number;
-  readonly descents: number;
-  readonly firstDescent: number | undefined;
+  readonly firstOffset: number;
+  readonly firstRank: number;
+  lastRank: number;
+  offsets: number;
+  descents: number;
+  firstDescent: number | undefined;
 }
 
-class BlockFold implements Fold<RankedOffset> {
-  readonly offsets = new Map<string | null, RankedOffset[]>();
-  bytes = 0;
+class BlockReader implements GroupReader {
+  readonly blocks: Block[] = [];
+  /** By an offset's place in its block. */
+  private readonly ranks = new Float64Array(BLOCK_OFFSETS).fill(NO_RANK);
 
-  get groups(): number {
-    return this.offsets.size;
+  take(entry: SpillEntry): void {
+    const offset = entry.number(OFFSET);
+    this.ranks[offset - BLOCK_OFFSETS * Math.floor(offset / BLOCK_OFFSETS)] = entry.number(RANK);
   }
 
-  take(group: string | null, ranked: RankedOffset): void {
-    if (!this.offsets.get(group)?.push(ranked)) this.offsets.set(group, [ranked]);
-    this.bytes += BYTES_PER_OFFSET;
-  }
-
-  *blocks(): Generator<Block> {
-    for (const [group, offsets] of this.offsets) {
-      const [table = 0, partition = 0] = String(group).split(' ').map(Number);
-      offsets.sort(([one], [other]) => one - other);
-      const descents = offsets.filter(([, rank], at) => rank < (offsets[at - 1]?.[1] ?? 0));
-      const [first, last] = [offsets[0], offsets.at(-1)] as [RankedOffset, RankedOffset];
-      const counts = { offsets: offsets.length, descents: descents.length, firstDescent: descents[0]?.[0] };
-      yield { table, partition, first, lastRank: last[1], ...counts };
+  finish(entry: SpillEntry): void {
+    const { ranks } = this;
+    const base = BLOCK_OFFSETS * Math.floor(entry.number(OFFSET) / BLOCK_OFFSETS);
+    const first = ranks.findIndex((rank) => rank !== NO_RANK);
+    const block: Block = {
+      table: entry.number(TABLE),
+      partition: entry.number(PARTITION),
+      firstOffset: base + first,
+      firstRank: ranks[first] as number,
+      lastRank: NO_RANK,
+      offsets: 0,
+      descents: 0,
+      firstDescent: undefined,
+    };
+    for (let at = first; at < BLOCK_OFFSETS; at++) {
+      const rank = ranks[at] as number;
+      if (rank === NO_RANK) continue;
+      if (rank < block.lastRank && block.descents++ === 0) block.firstDescent = base + at;
+      block.offsets++;
+      block.lastRank = rank;
     }
+    ranks.fill(NO_RANK);
+    this.blocks.push(block);
   }
 }
 
 /** Tells whether ranks rise with offsets in each partition. They may be added in any order. */
 export class OrderCheck {
-  private readonly spill: Spill<RankedOffset>;
+  private readonly spill: Spill;
+  private readonly key = new SpillKey();
+  private readonly block = new Uint32Array(3);
+  private readonly blockBytes = new Uint8Array(this.block.buffer);
+  private readonly numbers = new Float64Array(4);
 
-  constructor(limitBytes: number) {
+  constructor(limitBytes?: number) {
     this.spill = new Spill(limitBytes);
   }
 
   add(table: number, partition: number, offset: number, rank: number): void {
-    this.spill.add(`${table} ${partition} ${Math.floor(offset / BLOCK_OFFSETS)}`, [offset, rank]);
+    const { block, numbers } = this;
+    block[TABLE] = numbers[TABLE] = table;
+    block[PARTITION] = numbers[PARTITION] = partition;
+    block[OFFSET] = offset / BLOCK_OFFSETS;
+    numbers[OFFSET] = offset;
+    numbers[RANK] = rank;
+    this.spill.add(this.key.clear().addBytes(this.blockBytes), numbers);
   }
 
   /** Gives a tally for each table's index. */
   async tallies(): Promise<Map<number, OrderTally>> {
-    const blocks: Block[] = [];
-    for await (const fold of this.spill.folds(() => new BlockFold()))
-      for (const block of fold.blocks()) blocks.push(block);
-    blocks.sort((a, b) => a.table - b.table || a.partition - b.partition || a.first[0] - b.first[0]);
+    const reader = new BlockReader();
+    await this.spill.read(reader);
+    const blocks = reader.blocks.sort(
+      (a, b) => a.table - b.table || a.partition - b.partition || a.firstOffset - b.firstOffset,
+    );
     const tallies = new Map<number, OrderTally>();
-    for (const [at, { table, partition, first, offsets, descents, firstDescent }] of blocks.entries()) {
+    for (const [
+      at,
+      { table, partition, firstOffset, firstRank, offsets, descents, firstDescent },
+    ] of blocks.entries()) {
       const tally = tallies.get(table) ?? { checked: 0, outOfOrder: 0, firstOutOfOrder: null };
       tallies.set(table, tally);
       const previous = blocks[at - 1];
       const descendsAtStart =
-        previous?.table === table && previous.partition === partition && first[1] < previous.lastRank;
-      const offset = descendsAtStart ? first[0] : firstDescent;
+        previous?.table === table && previous.partition === partition && firstRank < previous.lastRank;
+      const offset = descendsAtStart ? firstOffset : firstDescent;
       tally.checked += offsets;
       tally.outOfOrder += descents + Number(descendsAtStart);
       if (offset !== undefined) tally.firstOutOfOrder ??= { partition, offset };

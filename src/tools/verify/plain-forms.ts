@@ -67,6 +67,53 @@ export const plainFloat64: PlainForm = (text) => {
 
 export const plainHex: PlainForm = (text) => (text.startsWith('\\x') ? text : `\\x${text}`);
 
+const [POINT, MINUS, PLUS, NINE] = [0x2e, 0x2d, 0x2b, 0x39];
+
+/**
+ * Spares decoding a text whose plain form is the text itself or its beginning, as is usual. Gives where that form ends,
+ * or -1 for any other text.
+ */
+export type PlainEnd = (bytes: Uint8Array, start: number, end: number) => number;
+
+const isDigit = (byte: number | undefined): boolean => (byte as number) >= ZERO && (byte as number) <= NINE;
+
+/** Leaves out the zeros that end a fraction. -1 unless the bytes are a point and digits, or none. */
+function endOfFraction(bytes: Uint8Array, start: number, end: number): number {
+  if (start === end) return end;
+  if (bytes[start] !== POINT || start + 1 === end) return -1;
+  let last = start;
+  for (let at = start + 1; at < end; at++) {
+    if (!isDigit(bytes[at])) return -1;
+    if (bytes[at] !== ZERO) last = at + 1;
+  }
+  return last;
+}
+
+/** For `plainNumber`. */
+export const plainNumberEnd: PlainEnd = (bytes, start, end) => {
+  const first = bytes[start] === MINUS ? start + 1 : start;
+  let at = first;
+  while (at < end && isDigit(bytes[at])) at++;
+  if (at === first || (bytes[first] === ZERO && at > start + 1)) return -1;
+  return endOfFraction(bytes, at, end);
+};
+
+/** A zero stands for any digit. */
+const TIMESTAMP_PATTERN = Buffer.from('0000-00-00 00:00:00');
+
+/** For `plainTimestamp` with no shift. */
+export const plainTimestampEnd: PlainEnd = (bytes, start, end) => {
+  const isUtc = bytes[end - 3] === PLUS && bytes[end - 2] === ZERO && bytes[end - 1] === ZERO;
+  const localEnd = isUtc ? end - 3 : end;
+  const { length } = TIMESTAMP_PATTERN;
+  if (localEnd - start < length) return -1;
+  for (let at = 0; at < length; at++) {
+    const expected = TIMESTAMP_PATTERN[at];
+    if (expected === ZERO ? !isDigit(bytes[start + at]) : bytes[start + at] !== expected) return -1;
+  }
+  return endOfFraction(bytes, start + length, localEnd);
+};
+
 const two = (value: number): string => String(value).padStart(2, '0');
 
 const clockText = (seconds: number): string =>

@@ -1,12 +1,14 @@
 // A poll may never see a row as verify read it. So a key that differs counts only if its row has stood still since, and
 // any other is watched until its topic shows a version that the table was seen to have.
-import type { LiveRow, LiveTable, RowKey } from '../../api/index.js';
+import type { LiveTable, RowKey } from '../../api/index.js';
 import type { ComparedCell } from './change.js';
-import type { KeyHistory } from './key-fold.js';
+import { ChangeReader } from './change-reader.js';
+import type { KeyHistory } from './key-history.js';
+import type { KeyLog } from './key-log.js';
 import type { ComparedTopic } from './probe.js';
 import { sourceKeyFrom } from './record-key.js';
 import type { VerificationContext } from './source-link.js';
-import { batchesOf, SpilledList } from './spill.js';
+import { batchesOf, SpilledList } from './spilled-list.js';
 
 /** A key that has agreed in none of this many watches stays undecided. */
 export const MAX_WATCHES = 5;
@@ -30,18 +32,14 @@ interface WatchedKey {
   readonly sourceKey: RowKey;
 }
 
-/** Null cells mean that the table had no row for the key. */
-type TakeVersion = (topic: number, key: string, cells: ComparedCell[] | null, table: number, sourceKey: RowKey) => void;
-
-type ReadRow = (compared: ComparedTopic, row: LiveRow) => { key: string | null; cells: ComparedCell[] };
-
 export class PolledRows {
   /** By the index of their table. */
   private readonly undecided = new Map<number, SpilledList<WatchedKey>>();
+  private readonly readers = new Map<ComparedTopic, ChangeReader>();
 
   constructor(
     private readonly context: VerificationContext,
-    private readonly readRow: ReadRow,
+    private readonly log: KeyLog,
   ) {}
 
   get hasUndecided(): boolean {
@@ -70,8 +68,8 @@ export class PolledRows {
     return moved;
   }
 
-  /** Looks the undecided rows up without a pause while the source polls, and passes on each new version. */
-  async watch(comparedTopics: readonly ComparedTopic[], take: TakeVersion): Promise<void> {
+  /** Looks the undecided rows up without a pause while the source polls, and logs each new version. */
+  async watch(comparedTopics: readonly ComparedTopic[]): Promise<void> {
     const { meter } = this.context;
     meter.begin(
       'Watching the rows that are being written',
@@ -79,7 +77,7 @@ export class PolledRows {
     );
     for (const [table, keys] of this.undecided) {
       for (const batch of batchesOf(keys.items(), ROWS_PER_LOOKUP)) {
-        await this.watchBatch(comparedTopics[(batch[0] as WatchedKey).topic] as ComparedTopic, table, batch, take);
+        await this.watchBatch(comparedTopics[(batch[0] as WatchedKey).topic] as ComparedTopic, table, batch);
         meter.add(batch.length);
       }
     }
@@ -88,10 +86,6 @@ export class PolledRows {
   forgetUndecided(): void {
     for (const list of this.undecided.values()) list.close();
     this.undecided.clear();
-  }
-
-  close(): void {
-    this.forgetUndecided();
   }
 
   /** A key with no row cannot be watched if the source's key cannot be told from it. */
@@ -105,12 +99,7 @@ export class PolledRows {
     list.add({ topic: compared.index, key, sourceKey });
   }
 
-  private async watchBatch(
-    compared: ComparedTopic,
-    table: number,
-    batch: readonly WatchedKey[],
-    take: TakeVersion,
-  ): Promise<void> {
+  private async watchBatch(compared: ComparedTopic, table: number, batch: readonly WatchedKey[]): Promise<void> {
     const { source, signal } = this.context;
     const sourceKeys = batch.map(({ sourceKey }) => sourceKey);
     const seen = batch.map(() => ({ last: '', count: 0 }));
@@ -134,7 +123,7 @@ export class PolledRows {
           const version = JSON.stringify(cells);
           if (version === versions.last || versions.count++ >= MAX_VERSIONS) continue;
           versions.last = version;
-          take(compared.index, key, cells, table, sourceKey);
+          this.log.addVersion(compared.index, key, cells, table, sourceKey);
         }
       }
     } finally {
@@ -148,12 +137,14 @@ export class PolledRows {
     compared: ComparedTopic,
     table: LiveTable,
     keys: readonly RowKey[],
-  ): Promise<Map<string | null, ComparedCell[]>> {
+  ): Promise<Map<string, ComparedCell[]>> {
     const { source, trip } = this.context;
-    const found = new Map<string | null, ComparedCell[]>();
+    const reader = this.readers.get(compared) ?? new ChangeReader(trip, compared);
+    this.readers.set(compared, reader);
+    const found = new Map<string, ComparedCell[]>();
     await trip.forEach(await source.find(table, keys), (row) => {
-      const { key, cells } = this.readRow(compared, row);
-      found.set(key, cells);
+      reader.readRow(row.record);
+      found.set(reader.key.toString(), [...reader.cells]);
     });
     return found;
   }

@@ -1,7 +1,7 @@
 import { ConnectError, type LiveTable, NotReady, type SampleRow } from '../../api/index.js';
-import { fieldsOf, type RowFields, textOf } from '../../support/value-text.js';
+import { fieldsOf, textOf } from '../../support/value-text.js';
 import { toolError } from '../error-codes.js';
-import { type ComparedCell, cellOf, type TopicChange } from './change.js';
+import { type ComparedCell, cellOf, NULL_CELL, type TopicChange } from './change.js';
 import type { RoundTrip } from './round-trip.js';
 
 /** How a table's rows look in its topic. */
@@ -64,7 +64,7 @@ function placeholdersOf({ partialUpdate }: SampleRow, read: TopicChange, send: S
     const partial = send(partialUpdate);
     if (!partial) return [];
     const cells = namesIn([partial]).map((name): [string, ComparedCell] => [name, cellOf(partial.row, name)]);
-    return cells.filter(([name, cell]) => cell !== null && cell !== cellOf(read.row, name));
+    return cells.filter(([name, cell]) => cell !== NULL_CELL && cell !== cellOf(read.row, name));
   } catch (error) {
     if (error instanceof NotReady) throw error;
     // An update that fails here cannot have reached the topic either.
@@ -137,14 +137,15 @@ export class ComparedTopic {
   readonly tables: readonly LiveTable[];
   readonly fields: readonly string[];
   readonly ignoredFields: readonly string[];
-  /** One for each of `fields`, or null. */
+  /** One for each of `fields`, or `NULL_CELL`. */
   readonly placeholders: readonly ComparedCell[];
   readonly marksSnapshot: boolean;
   /** Why the topic may differ from its tables by design. */
   readonly caveats: string[];
   /** Why the topic cannot be compared. The first reason that is found stays. */
   obstacle: string | null;
-  private readonly keyFields: readonly string[];
+  /** The fields by which a record with no key is known. */
+  readonly keyFields: readonly string[];
 
   constructor(
     readonly index: number,
@@ -160,7 +161,7 @@ export class ComparedTopic {
       .filter((name) => !this.ignoredFields.includes(name) && !this.tables.some((table) => isIgnored(table, name)))
       .sort();
     const placeholders = new Map(shapes.flatMap((shape) => [...shape.placeholders]));
-    this.placeholders = this.fields.map((name) => placeholders.get(name) ?? null);
+    this.placeholders = this.fields.map((name) => placeholders.get(name) ?? NULL_CELL);
     this.keyFields = keyFieldsOf(this.tables[0] as LiveTable);
     this.marksSnapshot = shapes.every((shape) => shape.marksSnapshot);
     this.caveats = distinct(this.tables.flatMap((table) => table.caveats));
@@ -168,9 +169,5 @@ export class ComparedTopic {
 
   keyOf(change: TopicChange): string | null {
     return withRowKey(change, this.keyFields).key;
-  }
-
-  cellsOf(row: RowFields): ComparedCell[] {
-    return this.fields.map((name) => cellOf(row, name));
   }
 }

@@ -1,6 +1,6 @@
 import type { LiveTable, RowKey } from '../../api/index.js';
 import { BATCH_WEIGHT, type VerificationContext, type WantedRow, weightOf } from './source-link.js';
-import { batchesOf, SpilledList } from './spill.js';
+import { batchesOf, SpilledList } from './spilled-list.js';
 
 /** The keys that the source is to send again, by table. */
 export class Repairs {

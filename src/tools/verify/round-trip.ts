@@ -1,10 +1,14 @@
-import type { Config, ConnectRecord, Logger, Value } from '../../api/index.js';
+import { type Config, type ConnectRecord, type Converter, type Logger, Settings, type Value } from '../../api/index.js';
 import { chosenConverter, type WorkerEnvironment } from '../../config/effective/environment.js';
+import type { PluginCatalog } from '../../config/plugins/plugin-catalog.js';
+import { jsonConverter } from '../../converters/json/converter.js';
+import { javaOriginOf } from '../../jvm/plugins/java-plugin.js';
 import { runtimeError } from '../../runtime/error-codes.js';
 import { RecordPipeline } from '../../runtime/pipeline/record-pipeline.js';
 import type { Step } from '../../runtime/pipeline/steps.js';
 import { changeOf, type TopicChange } from './change.js';
 import { JavaTransforms } from './java-transforms.js';
+import type { JsonFormat } from './json-reader.js';
 
 const MAX_RETRY_DELAY_MS = 5000;
 const ROLES = ['key', 'value'] as const;
@@ -22,6 +26,24 @@ function readOnlyConfig(environment: WorkerEnvironment, connector: Config): Conf
   return config;
 }
 
+/** Null unless the converter is the built-in JsonConverter, and reads what it writes. */
+async function jsonFormatOf(
+  catalog: PluginCatalog,
+  { choices, converters }: RecordPipeline,
+  role: (typeof ROLES)[number],
+): Promise<JsonFormat | null> {
+  const { className, config } = choices[role];
+  const entry = catalog.require('converter', className, config['plugin.version']);
+  if (javaOriginOf(entry) || (await entry.load()) !== jsonConverter) return null;
+  const settings = new Settings(jsonConverter.settings.declarations).read(config);
+  if (settings['schema.content'] !== null) return null;
+  return {
+    converter: converters[role] as Required<Converter>,
+    withSchemas: settings['schemas.enable'] === true,
+    useDefaults: settings['replace.null.with.default'] === true,
+  };
+}
+
 /** Takes a record through the connector's pipeline and back out of its bytes, as a consumer would, without Kafka. */
 export class RoundTrip {
   readonly java = new JavaTransforms();
@@ -29,6 +51,7 @@ export class RoundTrip {
 
   private constructor(
     readonly pipeline: RecordPipeline,
+    readonly jsonFormats: Readonly<Record<(typeof ROLES)[number], JsonFormat | null>>,
     private readonly signal: AbortSignal,
   ) {
     this.stages = this.java.stagesOf(pipeline);
@@ -48,7 +71,12 @@ export class RoundTrip {
   ): Promise<RoundTrip> {
     const pipeline = await RecordPipeline.create(environment, readOnlyConfig(environment, config), log);
     try {
-      return new RoundTrip(pipeline, signal);
+      const catalog = environment.catalog.forConfig(config);
+      const [key, value] = await Promise.all([
+        jsonFormatOf(catalog, pipeline, 'key'),
+        jsonFormatOf(catalog, pipeline, 'value'),
+      ]);
+      return new RoundTrip(pipeline, { key, value }, signal);
     } catch (error) {
       pipeline.close();
       throw error;
@@ -77,11 +105,12 @@ export class RoundTrip {
   /** Calls `work` for each item, and again for one that had to wait for a converter or for Java. */
   async forEach<Item>(items: readonly Item[], work: (item: Item) => void): Promise<void> {
     for (const item of items) {
-      const attempt = this.java.repeatable(() => work(item));
+      const inJava = this.pipeline.batched && this.java.repeatable(() => work(item));
       try {
-        attempt();
+        if (inJava) inJava();
+        else work(item);
       } catch (error) {
-        const outcome = await this.pipeline.convertWhenReady(error, attempt, this.signal);
+        const outcome = await this.pipeline.convertWhenReady(error, inJava ?? work.bind(null, item), this.signal);
         if ('error' in outcome) throw outcome.error;
       }
     }

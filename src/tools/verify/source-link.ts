@@ -17,7 +17,7 @@ import { toolError } from '../error-codes.js';
 import type { ProgressMeter } from '../progress-meter.js';
 import type { VerifyRequest } from './report.js';
 import type { RoundTrip } from './round-trip.js';
-import { batchesOf } from './spill.js';
+import { batchesOf } from './spilled-list.js';
 
 const CHECK_INTERVAL_MS = 250;
 const FLUSH_RETRY_MS = 2000;

@@ -1,0 +1,175 @@
+// Reads the topics and the tables into a log of what each has for each key.
+import { ConnectError, type LiveRow, type LiveTable } from '../../api/index.js';
+import { fetchSettings } from '../../kafka/client/settings.js';
+import { type FetchedRecord, type KafkaClient, listOffsets, type Position, partitionName } from '../../kafka/index.js';
+import { TopicScan } from '../topic-scan.js';
+import { ChangeReader } from './change-reader.js';
+import { KeyLog } from './key-log.js';
+import type { ComparedTopic } from './probe.js';
+import { SpillError } from './scratch-file.js';
+import { sourceKeyOf, type VerificationContext } from './source-link.js';
+
+/** One partition may fill a whole fetch, which saves round trips and takes no more memory than several would. */
+const LARGE_FETCHES = fetchSettings.read({ 'max.partition.fetch.bytes': String(4 * 1024 * 1024) });
+
+interface Stretch {
+  readonly start: readonly Position[];
+  readonly ends: ReadonlyMap<string, bigint>;
+  readonly offsets: number;
+}
+
+export class TopicReading {
+  readonly log: KeyLog;
+  readonly scan: TopicScan;
+  /** For each topic, who changes which field, and in how many rows. */
+  readonly alterations: readonly Map<string, number>[];
+  private readonly failed = new AbortController();
+  private readonly readers = new Map<string, { readonly compared: ComparedTopic; readonly reader: ChangeReader }>();
+  private readonly scopes = new Map<string, number>();
+
+  constructor(
+    private readonly context: VerificationContext,
+    private readonly client: KafkaClient,
+    private readonly comparedTopics: readonly ComparedTopic[],
+  ) {
+    this.log = new KeyLog(comparedTopics.map(({ placeholders }) => placeholders));
+    this.scan = new TopicScan(client, AbortSignal.any([context.signal, this.failed.signal]));
+    this.alterations = comparedTopics.map(() => new Map());
+    for (const compared of comparedTopics) {
+      this.readers.set(compared.topic, { compared, reader: new ChangeReader(context.trip, compared) });
+    }
+  }
+
+  /**
+   * Reads the tables at one moment, and the records that the topics had before it. The two go side by side, since a
+   * database sends nothing while it sorts.
+   */
+  async readTablesAndEarlyRecords(): Promise<void> {
+    const stretch = await this.unreadStretch();
+    const tables = this.comparable.flatMap((compared) => compared.tables);
+    const rows = tables.reduce((sum, { layout }) => sum + (layout?.estimatedRows ?? 0), 0);
+    this.context.meter.begin('Reading the topics and the tables', stretch.offsets + rows);
+    const both = [this.readRecords(stretch, false), this.readTables()];
+    await Promise.all(both.map((reading) => reading.catch((error: unknown) => this.failed.abort(error))));
+    this.failed.signal.throwIfAborted();
+  }
+
+  async readLateRecords(): Promise<void> {
+    const stretch = await this.unreadStretch();
+    this.context.meter.begin("Reading the topics' new records", stretch.offsets);
+    await this.readRecords(stretch, true);
+  }
+
+  close(): void {
+    this.log.close();
+  }
+
+  private get comparable(): ComparedTopic[] {
+    return this.comparedTopics.filter(({ obstacle }) => obstacle === null);
+  }
+
+  private async unreadStretch(): Promise<Stretch> {
+    const start = await this.scan.positions(this.comparable.map(({ topic }) => topic));
+    const ends = await listOffsets(this.client, start, 'latest', this.context.signal);
+    const offsets = start.reduce((sum, each) => sum + Number((ends.get(partitionName(each)) ?? 0n) - each.offset), 0);
+    return { start, ends, offsets };
+  }
+
+  /** A record from beyond the ends may be newer than the tables' moment, so it is left for the next reading. */
+  private async readRecords({ start, ends }: Stretch, isLate: boolean): Promise<void> {
+    const { reached } = this.scan;
+    const take = async (records: readonly FetchedRecord[]): Promise<void> => {
+      const last = records.at(-1);
+      if (!last) return;
+      const end = ends.get(partitionName(last)) ?? 0n;
+      await this.takeRecords(last.offset < end ? records : records.filter(({ offset }) => offset < end), isLate);
+    };
+    await this.scan.read(start, take, { ends, settings: LARGE_FETCHES });
+    for (const [name, end] of ends) if ((reached.get(name) ?? 0n) > end) reached.set(name, end);
+  }
+
+  /** The records are of one partition. */
+  private async takeRecords(records: readonly FetchedRecord[], isLate: boolean): Promise<void> {
+    const found = this.readers.get(records[0]?.topic ?? '');
+    if (!found) return;
+    const { compared, reader } = found;
+    let last: { readonly table: string | undefined; readonly scope: number } | undefined;
+    const take = ({ key, value, partition, offset, timestamp }: FetchedRecord): void => {
+      const { kind, table } = reader.readRecord(key, value);
+      if (!last || table !== last.table) last = { table, scope: this.scopeOf(compared, partition, table) };
+      const { scope } = last;
+      if (kind === 'truncate') this.log.addTruncate(scope, isLate);
+      else
+        this.log.addRecord(reader, {
+          kind,
+          isLate,
+          partition,
+          offset: Number(offset),
+          timestamp,
+          scope,
+        });
+    };
+    const failure = (record: FetchedRecord): string =>
+      `The converter cannot read offset ${record.offset} of ${partitionName(record)}`;
+    await this.takeAll(compared, records, take, failure);
+  }
+
+  private scopeOf({ index }: ComparedTopic, partition: number, table: string | undefined): number {
+    const name = `${index} ${partition} ${table}`;
+    const scope = this.scopes.get(name) ?? this.scopes.size;
+    this.scopes.set(name, scope);
+    return scope;
+  }
+
+  private async readTables(): Promise<void> {
+    const { source, request, trip } = this.context;
+    const { live } = source;
+    const topics = new Map(this.comparable.flatMap((compared) => compared.tables.map((table) => [table, compared])));
+    let current: { readonly table: LiveTable; readonly index: number; readonly reader: ChangeReader } | undefined;
+    for await (const { table, rows } of live.read([...topics.keys()])) {
+      this.failed.signal.throwIfAborted();
+      const compared = topics.get(table) as ComparedTopic;
+      if (current?.table !== table) {
+        current = { table, index: live.tables.indexOf(table), reader: new ChangeReader(trip, compared) };
+      }
+      const { index, reader } = current;
+      const layout = request.repair || live.skipsVersions ? table.layout : undefined;
+      const take = (row: LiveRow): void => {
+        reader.readRow(row.record);
+        if (reader.altered.length > 0) this.countAlterations(compared, reader);
+        this.log.addRow(reader, index, row.rank, layout ? sourceKeyOf(layout, row) : null);
+      };
+      const failure = (): string => `A transform or converter makes comparison impossible for a row of ${table.name}`;
+      await this.takeAll(compared, rows, take, failure);
+    }
+  }
+
+  private countAlterations({ index, fields }: ComparedTopic, { altered }: ChangeReader): void {
+    const counts = this.alterations[index] as Map<string, number>;
+    for (const [field, culprit] of altered) {
+      const change = `${culprit} changes ${field}`;
+      if (fields.includes(field)) counts.set(change, (counts.get(change) ?? 0) + 1);
+    }
+  }
+
+  /** An item that cannot be understood ends the comparison of its topic, and of no other. */
+  private async takeAll<Item>(
+    compared: ComparedTopic,
+    items: readonly Item[],
+    take: (item: Item) => void,
+    failure: (item: Item) => string,
+  ): Promise<void> {
+    this.context.meter.add(items.length);
+    if (compared.obstacle !== null) return;
+    let current = items[0] as Item;
+    try {
+      await this.context.trip.forEach(items, (item) => {
+        current = item;
+        take(item);
+      });
+    } catch (error) {
+      if (!(error instanceof ConnectError) || error instanceof SpillError || this.context.signal.aborted) throw error;
+      compared.obstacle ??= `${failure(current)}: ${error.message}`;
+    }
+  }
+}
