@@ -3,6 +3,7 @@ import { parseArgs } from 'node:util';
 import { bench as benchResponse } from './response/main.js';
 import { bench as benchSink } from './sink/main.js';
 import { SUITES, type Suite } from './suites.js';
+import { bench as benchVerify } from './verify/main.js';
 
 /** A benchmark with servers and a report of its own. */
 export interface SeparateSuite {
@@ -15,6 +16,7 @@ export interface SeparateSuite {
 const SEPARATE_SUITES: readonly SeparateSuite[] = [
   { name: 'sink', flags: ['rows', 'rounds'], bench: benchSink },
   { name: 'response', flags: ['rounds'], bench: benchResponse },
+  { name: 'verify', flags: ['rows', 'rounds'], bench: benchVerify },
 ];
 const ALL_SUITES = [...SUITES, ...SEPARATE_SUITES];
 const CONTENDERS = [...new Set(SUITES.flatMap(({ contenders }) => contenders))];

@@ -67,7 +67,7 @@ test('options choose the suites', () => {
     const { suites, separateSuites } = parseOptions(args);
     return [...suites, ...separateSuites.map(({ suite }) => suite)].map(({ name }) => name);
   };
-  assert.deepEqual(chosen(), ['source', 'variants', 'java', 'java-transform', 'sink', 'response']);
+  assert.deepEqual(chosen(), ['source', 'variants', 'java', 'java-transform', 'sink', 'response', 'verify']);
   assert.deepEqual(chosen('--suite', 'sink', '--suite', 'source'), ['source', 'sink']);
   assert.deepEqual(chosen('--worker', 'penstock'), ['source', 'variants', 'java', 'java-transform']);
   assert.deepEqual(chosen('--scenario', 'avro-stream'), ['variants']);
