@@ -31,7 +31,10 @@ export class PluginThread {
   private readonly watchdog: NodeJS.Timeout;
   private unansweredPings = 0;
 
-  constructor({ entry, data, settings, mainCalls }: ThreadOptions, use: ThreadUse = 'usual') {
+  constructor(
+    { entry, data, settings, mainCalls }: ThreadOptions,
+    readonly use: ThreadUse = 'usual',
+  ) {
     const heapMb = settings['penstock.thread.heap.mb'];
     const stallMs = settings['penstock.thread.stall.timeout.ms'];
     this.worker = new Worker(entry, {

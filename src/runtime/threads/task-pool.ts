@@ -85,10 +85,10 @@ export class TaskPool {
     private readonly takeSpare: () => PluginThread | undefined,
   ) {}
 
-  /** Gives up a thread that has no task and is not kept for a failover. */
+  /** Gives up a thread that has no task, unless it is kept for a failover or sized for a sink. */
   takeIdle(): PluginThread | undefined {
     const idle = [...this.threads].find(({ thread, tasks, instances }) => tasks + instances === 0 && !thread.ended);
-    if (!idle || this.expectedClasses.length > 0) return undefined;
+    if (idle?.thread.use !== 'usual' || this.expectedClasses.length > 0) return undefined;
     clearTimeout(idle.idleTimer);
     this.threads.delete(idle);
     return idle.thread;
