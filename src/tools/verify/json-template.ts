@@ -160,22 +160,21 @@ export class Slot {
   private readonly takesNull: boolean;
   private readonly min: number;
   private readonly max: number;
-  private readonly direct: PayloadReader | null;
-  private readonly plain: ValueReader;
+  /** Made when first needed, which for most slots is never. */
+  private direct: PayloadReader | null = null;
+  private plain: ValueReader | null = null;
 
   constructor(
     /** The names of the members that lead to it. */
     readonly path: readonly string[],
     readonly before: Literal,
-    schema: Schema | null,
-    useDefaults: boolean,
+    private readonly schema: Schema | null,
+    private readonly useDefaults: boolean,
   ) {
     this.takesStrings = !schema || schema.type === 'string';
     this.takesBooleans = !schema || schema.type === 'boolean';
     this.takesNull = readsNull(schema, useDefaults);
     [this.min, this.max] = integerRangeOf(schema);
-    this.direct = schema && new PayloadReader(schema, useDefaults);
-    this.plain = schema ? valueReader(schema, useDefaults) : readSchemaless;
   }
 
   get isNull(): boolean {
@@ -211,6 +210,7 @@ export class Slot {
   private respell(start: number): number {
     const end = endOfValue(start);
     if (end < 0) return -1;
+    this.direct ??= this.schema && new PayloadReader(this.schema, this.useDefaults);
     const value = this.direct?.read(loaded.subarray(start, end), 0, end - start) ?? this.parse(start, end);
     if (value === undefined) return -1;
     const text = textOf(value);
@@ -224,6 +224,7 @@ export class Slot {
   private parse(start: number, end: number): Value | undefined {
     const json = loaded.toString('utf8', start, end);
     if (json.includes(REPLACEMENT_CHARACTER) && !isUtf8Between(start, end)) return undefined;
+    this.plain ??= this.schema ? valueReader(this.schema, this.useDefaults) : readSchemaless;
     try {
       return this.plain(parseExactJson(json));
     } catch (error) {

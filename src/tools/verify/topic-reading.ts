@@ -11,6 +11,8 @@ import { sourceKeyOf, type VerificationContext } from './source-link.js';
 
 /** One partition may fill a whole fetch, which saves round trips and takes no more memory than several would. */
 const LARGE_FETCHES = fetchSettings.read({ 'max.partition.fetch.bytes': String(4 * 1024 * 1024) });
+/** A topic's reader holds its templates, and a source may have thousands of topics. */
+const MAX_READERS = 200;
 
 interface Stretch {
   readonly start: readonly Position[];
@@ -24,7 +26,8 @@ export class TopicReading {
   /** For each topic, who changes which field, and in how many rows. */
   readonly alterations: readonly Map<string, number>[];
   private readonly failed = new AbortController();
-  private readonly readers = new Map<string, { readonly compared: ComparedTopic; readonly reader: ChangeReader }>();
+  private readonly byTopic: ReadonlyMap<string, ComparedTopic>;
+  private readonly readers = new Map<ComparedTopic, ChangeReader>();
   private readonly scopes = new Map<string, number>();
 
   constructor(
@@ -35,9 +38,7 @@ export class TopicReading {
     this.log = new KeyLog(comparedTopics.map(({ placeholders }) => placeholders));
     this.scan = new TopicScan(client, AbortSignal.any([context.signal, this.failed.signal]));
     this.alterations = comparedTopics.map(() => new Map());
-    for (const compared of comparedTopics) {
-      this.readers.set(compared.topic, { compared, reader: new ChangeReader(context.trip, compared) });
-    }
+    this.byTopic = new Map(comparedTopics.map((compared) => [compared.topic, compared]));
   }
 
   /**
@@ -90,9 +91,9 @@ export class TopicReading {
 
   /** The records are of one partition. */
   private async takeRecords(records: readonly FetchedRecord[], isLate: boolean): Promise<void> {
-    const found = this.readers.get(records[0]?.topic ?? '');
-    if (!found) return;
-    const { compared, reader } = found;
+    const compared = this.byTopic.get(records[0]?.topic ?? '');
+    if (!compared) return;
+    const reader = this.readerOf(compared);
     let last: { readonly table: string | undefined; readonly scope: number } | undefined;
     const take = ({ key, value, partition, offset, timestamp }: FetchedRecord): void => {
       const { kind, table } = reader.readRecord(key, value);
@@ -112,6 +113,15 @@ export class TopicReading {
     const failure = (record: FetchedRecord): string =>
       `The converter cannot read offset ${record.offset} of ${partitionName(record)}`;
     await this.takeAll(compared, records, take, failure);
+  }
+
+  private readerOf(compared: ComparedTopic): ChangeReader {
+    const known = this.readers.get(compared);
+    if (known) return known;
+    if (this.readers.size >= MAX_READERS) this.readers.clear();
+    const reader = new ChangeReader(this.context.trip, compared);
+    this.readers.set(compared, reader);
+    return reader;
   }
 
   private scopeOf({ index }: ComparedTopic, partition: number, table: string | undefined): number {
