@@ -9,8 +9,6 @@ import { generatedFrom } from './markdown.js';
 
 const INTRODUCTION = `# Troubleshooting
 
-This page says what each error code means, whether the worker tries again by itself, and what you should do.
-
 ## Where to look first
 
 1. Run \`penstock status\`, or open \`/console\` on any worker. Each problem has a code, a message and a remedy.
@@ -23,32 +21,35 @@ While a Postgres connector is down, its replication slot keeps the changes, so w
 
 ## Automatic restarts
 
-The worker restarts a failed task or connector after 30 seconds. The wait doubles with each failure in a row, up to 10 minutes, and is
-shortened by up to a fifth at random. It starts over after 10 minutes without a failure, after a new config, and after
-\`penstock restart NAME\`, which restarts at once. The \`penstock.restart.*\` [settings](reference/settings.md#worker) change this or turn it off.
+The worker restarts a failed task or connector after 30 seconds. The wait doubles with each failure in a row, up to 10 minutes. Each wait is
+up to a fifth shorter at random, so that tasks which failed together do not restart together. The \`penstock.restart.*\`
+[settings](reference/settings.md#worker) change this or turn it off.
 
-Between attempts the state is \`FAILED\`, and the trace gives the time of the next attempt. A paused connector is not restarted until you
-resume it. A restart helps only once the cause is gone. A task that has lost its slot or its transactional id to another client is not
-restarted, because it could take them back.
+- Between attempts the state is \`FAILED\`, and the trace gives the time of the next attempt.
+- Once you have removed the cause, \`penstock restart NAME\` restarts at once.
+- The wait goes back to 30 seconds after that command, after a new config, and after 10 minutes without a failure.
+- A paused connector is not restarted until you resume it.
+- [\`SLOT_IN_USE\`](#slot_in_use) and [\`KAFKA_PRODUCER_FENCED\`](#kafka_producer_fenced) are never restarted automatically, because the task
+  could take the slot or the transactional id from another client.
 
-A bad record is skipped only with \`errors.tolerance=all\`. Otherwise the task fails on the same record after each restart. If the cause of an
-error is in the worker's own config, the worker exits instead of starting.`;
+Each code below has its meaning, then **what happens**, and then what to do. A _bad record_ is skipped only with \`errors.tolerance=all\`.
+Otherwise the task fails on it again after each restart. A sink that lists only one topic fails instead of holding it. If an error's cause is
+in the worker's own config, the worker does not start.`;
 
-const RESTARTED = 'the task fails, and is restarted automatically.';
-const HELD = 'the sink [holds the topic](reference/jdbc-sink.md#held-topics), and keeps trying.';
+const HELD_TOPICS = 'reference/jdbc-sink.md#held-topics';
 
 const OUTCOMES: Readonly<Record<ErrorPolicy | ErrorOutcome, string>> = {
-  retry: 'the worker keeps trying by itself.',
-  manual: RESTARTED,
-  'bad-record': `unless the record is skipped, ${RESTARTED}`,
-  held: HELD,
-  'held-record': `unless the record is skipped, ${HELD}`,
-  config: 'a new config is refused. With a stored one, the task fails and is restarted.',
-  contested: '**the task stays failed until you restart it.**',
-  problem: 'the connector keeps running, and nothing is retried.',
-  request: 'the request or command fails, and is not retried.',
-  startup: 'the worker exits.',
-  stopping: 'the task stops or starts again, and nothing is lost.',
+  retry: 'The worker keeps trying.',
+  manual: 'The task fails and restarts.',
+  'bad-record': 'Bad record: skipped, or the task fails.',
+  held: `The sink [holds the topic](${HELD_TOPICS}) and keeps trying.`,
+  'held-record': `Bad record: skipped, or the sink [holds the topic](${HELD_TOPICS}).`,
+  config: 'The config is refused, or its task fails.',
+  contested: 'The task stays failed until you restart it.',
+  problem: 'Nothing is retried.',
+  request: 'The request fails.',
+  startup: 'The worker exits.',
+  stopping: 'Nothing is lost.',
 };
 
 /** The sections of the page, each with the folders whose catalogs it lists. */
@@ -100,14 +101,8 @@ const CODE_WORDS =
 
 const withCodeSpans = (text: string): string => text.replace(CODE_WORDS, '`$&`');
 
-const lowerFirst = (text: string): string => text.charAt(0).toLowerCase() + text.slice(1);
-
 function entryBlocks({ code, policy, meaning, remedy, outcome }: CatalogEntry): string[] {
-  const lines = [
-    `- What happens: ${OUTCOMES[outcome ?? policy]}`,
-    `- What to do: ${lowerFirst(withCodeSpans(remedy))}`,
-  ];
-  return [`### ${code}`, withCodeSpans(meaning), lines.join('\n')];
+  return [`### ${code}`, `${withCodeSpans(meaning)} **${OUTCOMES[outcome ?? policy]}**`, withCodeSpans(remedy)];
 }
 
 export async function troubleshootingPage(): Promise<string[]> {

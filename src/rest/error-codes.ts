@@ -4,7 +4,7 @@ export const restError = errorCatalog({
   manual: {
     CANNOT_LISTEN: {
       meaning: 'The worker cannot open its REST port.',
-      remedy: 'Stop whatever uses the port, or choose another address in listeners or admin.listeners.',
+      remedy: 'Stop whatever uses the port, or give the listener another address.',
       outcome: 'startup',
     },
     INVALID_ACCOUNTS: {

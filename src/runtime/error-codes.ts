@@ -39,7 +39,8 @@ export const runtimeError = errorCatalog({
       outcome: 'stopping',
     },
     OFFSETS_NOT_STORED: {
-      meaning: "A source's offsets could not be written to the offsets topic.",
+      meaning:
+        "An exactly-once source could not write to the worker's offsets topic. Other sources only log this, and try again.",
       remedy: 'Check that the worker can write to its offsets topic, and restart the task.',
     },
     INVALID_REWIND: {

@@ -21,8 +21,8 @@ export const healthError = errorCatalog({
       remedy: 'Fix what the message says the task is waiting for. It then continues by itself.',
     },
     TOPIC_MISSING: {
-      meaning: "A topic in a sink's topics does not exist, or its topics.regex matches none.",
-      remedy: 'Create the topic, or correct topics or topics.regex. The sink reads a topic as soon as it exists.',
+      meaning: 'A topic that a sink lists does not exist, or its topics.regex matches none.',
+      remedy: 'Create the topic, or correct its name in the config. The sink notices a new topic within 30 seconds.',
     },
     DEAD_LETTERS_NOT_CHECKED: {
       meaning:

@@ -57,7 +57,7 @@ export const kafkaError = errorCatalog({
     },
     KAFKA_OFFSET_MISSING: {
       meaning:
-        'The sink has no usable offset in a partition and auto.offset.reset is none, or a record that it needs is gone.',
+        'The sink has no usable offset in a partition, and auto.offset.reset=none. Or a record that it must read again is gone.',
       remedy: "Set the group's offset for the partition, or change auto.offset.reset.",
     },
     KAFKA_BATCH_UNREADABLE: {

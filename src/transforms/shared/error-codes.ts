@@ -4,7 +4,7 @@ export const transformError = errorCatalog({
   manual: {
     TRANSFORM_FIELD_NOT_HIDDEN: {
       meaning:
-        'A field that should be masked or removed is missing, but the record has one with a similar name, or nested. It would have been sent in clear.',
+        'A field to mask or remove is nested, or spelled differently in the record, so it would have been sent in clear.',
       remedy: 'Name the field as the record has it, at the top level, or use a predicate.',
     },
   },
