@@ -36,8 +36,9 @@ export const healthError = errorCatalog({
   },
   manual: {
     FAILED: {
-      meaning: 'A connector or task has failed with no code, as those on a JVM worker do.',
+      meaning: 'A connector or task has failed on a JVM worker, which gives no code.',
       remedy: 'Correct what the trace names, and restart the connector.',
+      outcome: 'problem',
     },
     RECORDS_SKIPPED: {
       meaning: 'A task has skipped bad records under errors.tolerance=all.',
