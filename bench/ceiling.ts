@@ -4,7 +4,6 @@ import { BACKLOG_REST_MS, WAL_DATA, WAL_DATA_HEADER_LENGTH } from '../connectors
 import { COPY_DATA, DATA_ROW, destroySocket, tapMessages } from '../connectors/postgres-client/pg-internals.js';
 import { abortable } from '../src/support/waiting.js';
 import { type Dataset, sortedQuery } from './datasets.js';
-import { type Sighting, steadyPace } from './pace.js';
 import type { Rig } from './trial.js';
 
 const INSERT = 'I'.charCodeAt(0);
@@ -18,11 +17,11 @@ async function request(client: pg.Client, { table, publication, slot }: Dataset)
   );
 }
 
-/** The rows a second that Postgres gives a reader that counts them and throws them away. */
+/** The rows a second that Postgres gives a reader that counts them and throws them away, over a whole run. */
 export async function postgresCeiling({ postgres, signal }: Rig, dataset: Dataset): Promise<number> {
   const client = new pg.Client(dataset.slot ? `${postgres.url}?replication=database` : postgres.url);
   await client.on('error', () => {}).connect();
-  const sightings: Sighting[] = [{ atMs: performance.now(), rows: 0, cpuMicros: 0 }];
+  const began = performance.now();
   let rows = 0;
   let isRestDue = false;
   const allRead = new Promise<void>((resolve, reject) => {
@@ -31,7 +30,6 @@ export async function postgresCeiling({ postgres, signal }: Rig, dataset: Datase
         const { bytes, start } = queue;
         if (!dataset.slot || (bytes[start] === WAL_DATA && bytes[start + WAL_DATA_HEADER_LENGTH] === INSERT)) rows++;
       }
-      sightings.push({ atMs: performance.now(), rows, cpuMicros: 0 });
       if (rows >= dataset.rows) resolve();
       // Like the connector, and for its reason: Postgres is slower with a reader that never rests.
       if (!dataset.slot || isRestDue) return;
@@ -44,5 +42,5 @@ export async function postgresCeiling({ postgres, signal }: Rig, dataset: Datase
     request(client, dataset).then(() => reject(new Error(`Postgres gave ${rows} of ${dataset.rows} rows.`)), reject);
   });
   await abortable(allRead, signal).finally(() => destroySocket(client));
-  return steadyPace(sightings, dataset.rows).rowsPerSecond;
+  return (1000 * rows) / (performance.now() - began);
 }

@@ -32,6 +32,8 @@ export interface PluginNeeds {
 export interface Contender {
   readonly name: string;
   readonly title: string;
+  /** Whether it runs only when `--worker` names it. */
+  readonly isOptional?: boolean;
   start(properties: Properties, profileDirectory: string | undefined, needs?: PluginNeeds): Promise<Worker>;
   /** Null if it sits this scenario out. */
   rowsIn(scenario: Scenario): number | null;
@@ -88,7 +90,12 @@ export const PENSTOCK: Contender = {
 };
 
 /** The same build in a second process. How far its figures are from the first's is the noise. */
-export const PENSTOCK_AGAIN: Contender = { ...PENSTOCK, name: 'penstock-again', title: 'Penstock again' };
+export const PENSTOCK_AGAIN: Contender = {
+  ...PENSTOCK,
+  name: 'penstock-again',
+  title: 'Penstock again',
+  isOptional: true,
+};
 
 export const DEBEZIUM: Contender = {
   name: 'debezium',
@@ -113,6 +120,7 @@ export const DEBEZIUM: Contender = {
 export const SMALL_DEBEZIUM: Contender = {
   ...DEBEZIUM,
   name: 'debezium-256',
+  isOptional: true,
   title: 'Debezium, 256 MB heap',
   // Of two flags, the later holds.
   start: onJvm([...STOCK_CONNECT_JVM, '-Xmx256M']),

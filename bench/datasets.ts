@@ -18,7 +18,10 @@ export class Datasets {
 
   constructor(private readonly database: pg.Client) {}
 
-  async of({ phase, transactionRows = TRANSACTION_ROWS }: Scenario, rows: number): Promise<Dataset> {
+  async of(
+    { phase, transactionRows = TRANSACTION_ROWS }: Pick<Scenario, 'phase' | 'transactionRows'>,
+    rows: number,
+  ): Promise<Dataset> {
     const what =
       phase === 'snapshot' ? `a table of ${rows} rows` : `a backlog of ${rows} rows, ${transactionRows} a commit`;
     const dataset =

@@ -5,7 +5,7 @@ import { messageOf } from '../src/api/index.js';
 import { Arena } from './arena.js';
 import { chart } from './chart.js';
 import { type Options, parseOptions, USAGE } from './options.js';
-import { METHOD, report } from './report.js';
+import { methodOf, report } from './report.js';
 import type { Results } from './results.js';
 import { runSuite } from './suites.js';
 
@@ -17,7 +17,7 @@ async function benchSources(options: Options, signal: AbortSignal): Promise<numb
     const results = await runSuite(arena, suite, options.rounds, signal);
     const { markdown, targetMissed } = report(results, suite.targets);
     if (targetMissed) code = 1;
-    console.log(`\n## ${suite.name}\n\n${markdown}\n\n- ${suite.setup}\n${METHOD}`);
+    console.log(`\n## ${suite.name}\n\n${markdown}\n\n- ${suite.setup}\n${methodOf(suite.scenarios)}`);
     console.log(`- Measured rounds: ${options.rounds}, after one that warms the worker up.`);
     console.log(`- ${await arena.describeMachine()}`);
     measured.push(results);

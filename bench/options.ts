@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
+import { bench as benchEndToEnd } from './end-to-end/main.js';
 import { bench as benchResponse } from './response/main.js';
 import { bench as benchSink } from './sink/main.js';
 import { SUITES, type Suite } from './suites.js';
@@ -15,6 +16,7 @@ export interface SeparateSuite {
 
 const SEPARATE_SUITES: readonly SeparateSuite[] = [
   { name: 'sink', flags: ['rows', 'rounds'], bench: benchSink },
+  { name: 'end-to-end', flags: ['rows', 'rounds'], bench: benchEndToEnd },
   { name: 'response', flags: ['rounds'], bench: benchResponse },
   { name: 'verify', flags: ['rows', 'rounds'], bench: benchVerify },
 ];
@@ -83,7 +85,7 @@ export function parseOptions(args: string[]): Options {
   const suites = SUITES.filter(wantsSuite)
     .map((suite) => ({
       ...suite,
-      contenders: suite.contenders.filter(wantsWorker),
+      contenders: suite.contenders.filter((each) => (values.worker ? wantsWorker(each) : !each.isOptional)),
       scenarios: suite.scenarios.filter(wantsScenario).map((each) => (rows ? { ...each, rows, jvmRows: rows } : each)),
     }))
     .filter(({ contenders, scenarios }) => contenders.some(({ rowsIn }) => scenarios.some(rowsIn)));

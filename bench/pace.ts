@@ -10,6 +10,10 @@ export interface Pace {
   readonly cpuMicrosPerRow: number;
 }
 
+/** The pace of a whole run, whose sightings go from no rows to all. */
+export const wholePace = (sightings: readonly Sighting[]): Pace =>
+  paceBetween(sightings[0] as Sighting, sightings.at(-1) as Sighting);
+
 const EDGE = 0.1;
 
 /**
@@ -20,7 +24,10 @@ export function steadyPace(sightings: readonly Sighting[], rows: number): Pace {
   const reaching = (share: number): number => sightings.findIndex((sighting) => sighting.rows >= share * rows);
   const [first, last] = [reaching(EDGE), reaching(1 - EDGE)];
   // A tiny run arrives all at once.
-  const [from, to] = [sightings[Math.min(first, last - 1)], sightings[last]] as [Sighting, Sighting];
+  return paceBetween(sightings[Math.min(first, last - 1)] as Sighting, sightings[last] as Sighting);
+}
+
+function paceBetween(from: Sighting, to: Sighting): Pace {
   return {
     rowsPerSecond: ((to.rows - from.rows) * 1000) / (to.atMs - from.atMs),
     cpuMicrosPerRow: (to.cpuMicros - from.cpuMicros) / (to.rows - from.rows),

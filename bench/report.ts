@@ -1,13 +1,15 @@
 import { type Contender, DEBEZIUM, PENSTOCK, PENSTOCK_AGAIN, SMALL_DEBEZIUM } from './contenders.js';
-import type { Entry, Results } from './results.js';
+import { type Entry, median, type Results } from './results.js';
+import { table } from './scale/figures.js';
 import { POLL_MS } from './trial.js';
 import { type Scenario, TRANSACTION_ROWS } from './workload.js';
 
-/** How many times better than Debezium with its stock heap. */
+/** How many times better than Debezium with its stock heap, and the most memory. */
 export interface Targets {
   readonly speed: number;
   readonly cpu?: number;
   readonly memory?: number;
+  readonly peakMegabytes?: number;
 }
 
 export interface Report {
@@ -28,15 +30,11 @@ export const whole = (value: number): string => Math.round(value).toLocaleString
 export const times = (ratio: number, digits = 2): string =>
   Number.isNaN(ratio) ? '' : `${(Math.floor(ratio * 10 ** digits) / 10 ** digits).toFixed(digits)}x`;
 
-function table(header: readonly string[], rows: readonly (readonly string[])[]): string {
-  return [header, header.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
-}
+export const medianAndRange = (values: readonly number[], show = whole): string =>
+  `${show(median(values))} (${show(Math.min(...values))}–${show(Math.max(...values))})`;
 
-function speedCell(results: Results, { contender, scenario, runs }: Entry): string {
-  const speeds = runs.map(({ rowsPerSecond }) => rowsPerSecond);
-  const range = `${whole(Math.min(...speeds))}–${whole(Math.max(...speeds))}`;
-  return `${whole(results.median(contender, scenario, 'rowsPerSecond'))} (${range})`;
-}
+const speedCell = (_results: Results, { runs }: Entry): string =>
+  medianAndRange(runs.map(({ rowsPerSecond }) => rowsPerSecond));
 
 function cpuCell(results: Results, { contender, scenario }: Entry): string {
   return `${results.median(contender, scenario, 'cpuMicrosPerRow').toFixed(1)} µs`;
@@ -58,10 +56,10 @@ function byScenario(results: Results, title: string, cell: typeof speedCell, mor
     },
   ];
   const columns = [...results.contenders.map(columnOf), ...more];
-  return table(
+  return table([
     [title, ...columns.map(([heading]) => heading)],
-    results.scenarios.map((scenario) => [scenario.title, ...columns.map(([, cell]) => cell(scenario))]),
-  );
+    ...results.scenarios.map((scenario) => [scenario.title, ...columns.map(([, cell]) => cell(scenario))]),
+  ]);
 }
 
 function speedComparisons(results: Results): Column[] {
@@ -85,7 +83,7 @@ function checksOf(results: Results, { speed, cpu, memory }: Targets): Check[] {
   const checks = results.scenarios.map((scenario) => ({
     what: `${scenario.title}: more rows a second`,
     ratio: results.ratio(PENSTOCK, DEBEZIUM, scenario, 'rowsPerSecond'),
-    least: speed,
+    least: scenario.speedTarget ?? speed,
   }));
   if (cpu) {
     for (const scenario of results.scenarios) {
@@ -108,23 +106,33 @@ export function report(results: Results, targets: Targets): Report {
     times(check.ratio),
     isMet(check) ? 'met' : 'MISSED',
   ]);
+  const { peakMegabytes } = targets;
+  if (peakMegabytes && results.contenders.includes(PENSTOCK)) {
+    const peak = Math.ceil(results.peakBytes(PENSTOCK) / 1e6);
+    verdicts.push(['Peak memory', `${peakMegabytes} MB`, `${peak} MB`, peak <= peakMegabytes ? 'met' : 'MISSED']);
+  }
   const peaks = results.contenders.map((each) => [each.title, `${whole(results.peakBytes(each) / 1e6)} MB`]);
   const sections = [
     byScenario(results, 'Rows a second: median (range)', speedCell, speedComparisons(results)),
     byScenario(results, "Worker's CPU a row", cpuCell),
     byScenario(results, 'From the POST to the last record', runCell),
-    table(['Worker', 'Peak memory'], peaks),
-    ...(checks.length > 0 ? [table(['Beside Debezium', 'Target', 'Measured', 'Result'], verdicts)] : []),
+    table([['Worker', 'Peak memory'], ...peaks]),
+    ...(verdicts.length > 0 ? [table([['Beside Debezium', 'Target', 'Measured', 'Result'], ...verdicts])] : []),
   ];
-  const targetMissed = !checks.every(isMet) || results.entries.some(({ failed }) => failed);
+  const targetMissed =
+    verdicts.some((cells) => cells.includes('MISSED')) || results.entries.some(({ failed }) => failed);
   return { markdown: sections.join('\n\n'), targetMissed };
 }
 
-export const METHOD = [
-  `- A stream is a backlog in transactions of ${whole(TRANSACTION_ROWS)} rows, unless its name says otherwise.`,
-  `- Records are counted at the broker every ${POLL_MS} ms, and each run's count must be exact.`,
-  '- Rows a second and CPU are taken from a tenth of the rows to nine tenths, which leaves out start-up and the sort.',
-  "  Debezium's queue drains near the end, which counts a little in its favour.",
-  '- Postgres alone is the same query or stream, to a reader that throws the rows away.',
-  "- Peak memory is the worker's highest resident size since it started, added to that of its Java host if it has one.",
-].join('\n');
+const WHOLE_TIMING = '- Rows a second and CPU are taken from the POST to the last record.';
+const STEADY_TIMING = `- Rows a second and CPU are taken from a tenth of the rows to nine tenths, which leaves out start-up and the sort.
+  Debezium's queue drains near the end, which counts a little in its favour.`;
+
+export const methodOf = (scenarios: readonly Scenario[]): string =>
+  [
+    `- A stream is a backlog in transactions of ${whole(TRANSACTION_ROWS)} rows, unless its name says otherwise.`,
+    `- Records are counted at the broker every ${POLL_MS} ms, and each run's count must be exact.`,
+    scenarios.every(({ isTimedWhole }) => isTimedWhole) ? WHOLE_TIMING : STEADY_TIMING,
+    '- Postgres alone is the same query or stream, to a reader that throws the rows away.',
+    "- Peak memory is the worker's highest resident size since it started, added to that of its Java host if it has one.",
+  ].join('\n');

@@ -21,7 +21,7 @@ export const SUITES: readonly Suite[] = [
     name: 'source',
     scenarios: SCENARIOS,
     contenders: [PENSTOCK, DEBEZIUM, PENSTOCK_AGAIN, SMALL_DEBEZIUM],
-    targets: { speed: 3, cpu: 5, memory: 8 },
+    targets: { speed: 4.5, cpu: 10, peakMegabytes: 170 },
     setup: 'Default is JSON with schemas, uncompressed. Tuned is JSON without schemas, lz4 and large batches.',
   },
   {
@@ -52,8 +52,10 @@ export const SUITES: readonly Suite[] = [
   },
 ];
 
+const MAX_WARM_UP_ROWS = 200_000;
+
 /** The JVM needs the longest to warm up, so its rows are enough for anyone. */
-const warmUpRows = ({ scenario }: Entry): number => DEBEZIUM.rowsIn(scenario) ?? 0;
+const warmUpRows = ({ scenario }: Entry): number => Math.min(DEBEZIUM.rowsIn(scenario) ?? 0, MAX_WARM_UP_ROWS);
 
 async function runRound(arena: Arena, entry: Entry, round: number, signal: AbortSignal): Promise<void> {
   const { contender, scenario } = entry;
@@ -111,7 +113,7 @@ export async function runSuite(arena: Arena, suite: Suite, rounds: number, signa
   for (const exactlyOnce of [false, true]) {
     const onSameWorkers = entries.filter(({ scenario }) => Boolean(scenario.exactlyOnce) === exactlyOnce);
     // The JVM compiles code by how often it has run, so the runs with the most rows warm it up soonest.
-    const warmUps = onSameWorkers.toSorted((one, other) => warmUpRows(other) - warmUpRows(one));
+    const warmUps = onSameWorkers.toSorted((one, other) => other.scenario.rows - one.scenario.rows);
     for (let round = 0; round <= rounds; round++) {
       for (const entry of round === 0 ? warmUps : onSameWorkers)
         if (!entry.failed) await runRound(arena, entry, round, signal);

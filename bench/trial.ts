@@ -10,7 +10,7 @@ import type { Postgres, Worker } from '../scripts/stack/index.js';
 import { sleep } from '../src/api/index.js';
 import { type Contender, DEBEZIUM } from './contenders.js';
 import { copySlot, type Dataset } from './datasets.js';
-import { type Pace, type Sighting, steadyPace } from './pace.js';
+import { type Pace, type Sighting, steadyPace, wholePace } from './pace.js';
 import type { Topics } from './topics.js';
 import { cpuMicros, processesOf, sumOver } from './usage.js';
 import type { Scenario } from './workload.js';
@@ -109,7 +109,8 @@ export class Trial {
     // Validation has started the Java host, if one is needed.
     processes = processesOf(this.worker.pid);
     await this.until(`${rows} records`, allArrived, () => arrived);
-    return { ...steadyPace(sightings, rows), totalSeconds: (performance.now() - posted.atMs) / 1000 };
+    const pace = this.plan.scenario.isTimedWhole ? wholePace(sightings) : steadyPace(sightings, rows);
+    return { ...pace, totalSeconds: (performance.now() - posted.atMs) / 1000 };
   }
 
   private async stopConnector(): Promise<void> {

@@ -11,6 +11,10 @@ export interface Scenario {
   readonly rows: number;
   /** Rows in a run on the JVM, which takes longer over them. */
   readonly jvmRows?: number;
+  /** Whether a run is timed from the POST to the last record, which is fair only if all workers have the same rows. */
+  readonly isTimedWhole?: boolean;
+  /** How many times Debezium's rows a second it must reach, if that differs from its suite's target. */
+  readonly speedTarget?: number;
   readonly settings: ConnectorConfig;
   readonly partitions?: number;
   readonly transactionRows?: number;
@@ -53,13 +57,15 @@ function inBothPhases(name: string, title: string, traits: Traits): Scenario[] {
   return phases.map((phase) => ({ name: `${name}-${phase}`, title: `${title} ${phase}`, phase, ...traits }));
 }
 
+const DEFAULT_RUN: Traits = { rows: 200_000, isTimedWhole: true, settings: {}, speedTarget: 7 };
+const TUNED_RUN: Traits = { rows: 1_000_000, isTimedWhole: true, settings: TUNED, hasCeiling: true };
 /** Sized so that every worker's run lasts some seconds. Few sizes, since scenarios of one size share their rows. */
-const TUNED_RUN: Traits = { rows: 400_000, jvmRows: 160_000, settings: TUNED };
-const VARIANT_RUN: Traits = { ...TUNED_RUN, jvmRows: 100_000 };
+const VARIANT_RUN: Traits = { rows: 400_000, jvmRows: 100_000, settings: TUNED };
 
 export const SCENARIOS: readonly Scenario[] = [
-  ...inBothPhases('default', 'Default', { rows: 100_000, jvmRows: 30_000, settings: {} }),
-  ...inBothPhases('tuned', 'Tuned', { ...TUNED_RUN, hasCeiling: true }),
+  ...inBothPhases('default', 'Default', DEFAULT_RUN),
+  { name: 'tuned-snapshot', title: 'Tuned snapshot', phase: 'snapshot', ...TUNED_RUN, speedTarget: 5 },
+  { name: 'tuned-stream', title: 'Tuned stream', phase: 'stream', ...TUNED_RUN },
 ];
 
 /** Each is a change to the tuned settings, with which Debezium is at its fastest. */

@@ -13,7 +13,7 @@ const POSTGRES_SETTINGS = { shared_buffers: '1GB', max_wal_size: '8GB', autovacu
 const WAYS = ['sorted', 'merged'] as const;
 
 /** With the tuned settings Kafka costs the least, so the merge's own cost shows the most. */
-const TUNED = SCENARIOS.find(({ name }) => name === 'tuned-snapshot') as Scenario;
+const TUNED = { ...(SCENARIOS.find(({ name }) => name === 'tuned-snapshot') as Scenario), isTimedWhole: false };
 
 const OPTIONS = {
   tables: { type: 'string', default: '4' },

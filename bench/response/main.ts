@@ -1,6 +1,6 @@
 import { parseArgs } from 'node:util';
 import { DEBEZIUM, PENSTOCK } from '../contenders.js';
-import { whole } from '../report.js';
+import { medianAndRange, whole } from '../report.js';
 import { duration, median, table, type Verdict, verdictLines } from '../scale/figures.js';
 import { MACHINE, Rig } from '../scale/rig.js';
 import {
@@ -31,8 +31,7 @@ const ENTRIES = [
   { contender: DEBEZIUM, tunings: [polling(2), polling(1), DEFAULTS] },
 ];
 
-const spread = (values: readonly number[], show = duration): string =>
-  `${show(median(values))} (${show(Math.min(...values))} to ${show(Math.max(...values))})`;
+const spread = (values: readonly number[], show = duration): string => medianAndRange(values, show);
 
 function tables(results: readonly Result[]): string {
   const latencies = results.flatMap(({ contender, latencies }) =>
@@ -59,7 +58,7 @@ function judge(ours: Result, theirs: Result): Verdict[] {
   return [
     ["a 99th percentile of at most a tenth of Debezium's default", untuned(ours) <= untuned(theirs) / 10],
     ["a 99th percentile no worse than Debezium's best tuning", untuned(ours) <= Math.min(...tailsOf(theirs))],
-    ['healthy in a fifth of the time', median(ours.startsMs) <= median(theirs.startsMs) / 5],
+    ['healthy in a sixth of the time', median(ours.startsMs) <= median(theirs.startsMs) / 6],
     ["no more CPU when idle than the JVM's", median(ours.idleCores) <= median(theirs.idleCores)],
   ];
 }

@@ -1,3 +1,5 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import {
   type ConnectorConfig,
   createConnector,
@@ -5,123 +7,107 @@ import {
   postgresSource,
   throwIfFailed,
 } from '../../scripts/stack/connectors.js';
-import type { Worker } from '../../scripts/stack/index.js';
+import { run, tempDirectory, type Worker } from '../../scripts/stack/index.js';
 import { sleep } from '../../src/api/index.js';
+import type { Dataset } from '../datasets.js';
+import type { Pace } from '../pace.js';
 import { POLL_MS, type Rig } from '../trial.js';
 import { cpuMicros } from '../usage.js';
-import { createTables, PUBLICATION, type Scenario, tableOf } from '../workload.js';
+import { createTable } from '../workload.js';
+import { type Destination, postgresChecksum } from './destinations.js';
 
-const PREFIX = 'bench';
 const STATUS_EVERY_MS = 2000;
 const MAX_RUN_MS = 600_000;
+const PSQL_STATEMENT_ROWS = 1000;
 
-export interface SinkScenario {
-  readonly name: string;
-  readonly urlQuery: string;
-  readonly settings: ConnectorConfig;
-}
-
-export interface Round {
-  readonly rowsPerSecond: number;
-  readonly cpuMicrosPerRow: number;
-}
-
-interface Run {
-  readonly timedRows: number;
-  readonly timedMs: number;
-  /** From the POST to the last row. */
-  readonly cpuMicros: number;
-}
-
-const snapshotOf = (rows: number): Scenario => ({ name: 'orders', title: '', phase: 'snapshot', rows, settings: {} });
-const SOURCE_TABLE = tableOf(snapshotOf(0));
-const TOPIC = `${PREFIX}.${SOURCE_TABLE}`;
-
-async function until(rig: Rig, worker: Worker, name: string, holds: () => Promise<boolean>): Promise<void> {
+/** Gives up when one of the connectors fails. */
+export async function until(
+  worker: Worker,
+  connectors: readonly string[],
+  holds: () => Promise<boolean>,
+  signal: AbortSignal,
+): Promise<void> {
   const began = performance.now();
-  for (let statusDue = began + STATUS_EVERY_MS; !(await holds()); await sleep(POLL_MS, rig.signal)) {
+  for (let statusDue = began + STATUS_EVERY_MS; !(await holds()); await sleep(POLL_MS, signal)) {
     if (performance.now() < statusDue) continue;
-    await throwIfFailed(worker.url, name);
+    for (const name of connectors) await throwIfFailed(worker.url, name);
     statusDue = performance.now() + STATUS_EVERY_MS;
-    if (statusDue > began + MAX_RUN_MS) throw new Error(`${name} did not finish in ${MAX_RUN_MS / 1000} s.`);
+    if (statusDue > began + MAX_RUN_MS) throw new Error(`${connectors} did not finish in ${MAX_RUN_MS / 1000} s.`);
   }
 }
 
-/** Puts the benchmark's rows on one topic, in the order of their ids, as change events in JSON with schemas. */
-export async function fillTopic(rig: Rig, worker: Worker, rows: number): Promise<void> {
-  await createTables(rig.database, [snapshotOf(rows)]);
-  await rig.topics.create(TOPIC, rig.signal);
-  await createConnector(worker.url, 'source', {
-    ...postgresSource(rig.postgres),
-    'topic.prefix': PREFIX,
-    'publication.name': PUBLICATION,
-    'snapshot.mode': 'initial_only',
-    'snapshot.scan.order.columns': 'id',
-  });
-  await until(rig, worker, 'source', async () => (await rig.topics.count(TOPIC)) >= rows);
-  await deleteConnector(worker.url, 'source');
-}
+/** A source of the table's rows, whose prefix and slot are called `name`. They come in the order of their ids. */
+export const sourceConfig = (rig: Rig, name: string, { table, publication }: Dataset): ConnectorConfig => ({
+  ...postgresSource(rig.postgres),
+  'topic.prefix': name,
+  'slot.name': name,
+  'publication.name': publication,
+  'publication.autocreate.mode': 'disabled',
+  'table.include.list': table,
+});
 
-async function assertCopied({ database }: Rig, table: string): Promise<void> {
-  const { rows } = await database.query<{ wrong: string }>(`
-    SELECT count(*) AS wrong FROM ${SOURCE_TABLE} s FULL JOIN ${table} t USING (id) WHERE s::text IS DISTINCT FROM t::text`);
-  if (rows[0]?.wrong !== '0') throw new Error(`${rows[0]?.wrong} rows of ${table} differ from the source's.`);
-}
-
-/** Upserts the whole topic into a new table called `name`. */
-async function runSink(
-  rig: Rig,
-  worker: Worker,
-  name: string,
-  rows: number,
-  { urlQuery, settings }: SinkScenario,
-): Promise<Run> {
-  const { database, postgres } = rig;
-  await database.query(`CREATE TABLE ${name} (LIKE ${SOURCE_TABLE} INCLUDING ALL)`);
-  await database.query('CHECKPOINT');
-  const cpuBefore = cpuMicros(worker.pid);
-  const posted = performance.now();
-  await createConnector(worker.url, name, {
-    'connector.class': 'io.debezium.connector.jdbc.JdbcSinkConnector',
-    topics: TOPIC,
-    'connection.url': `jdbc:postgresql://${postgres.host}:${postgres.port}/postgres${urlQuery}`,
-    'connection.username': 'postgres',
-    'connection.password': 'unused',
-    'collection.name.format': name,
-    'insert.mode': 'upsert',
-    'primary.key.mode': 'record_key',
-    'delete.enabled': 'true',
-    ...settings,
-  });
-  let first = { rows: 0, at: posted };
-  await until(rig, worker, name, async () => {
-    const written = Number((await database.query<{ max: string }>(`SELECT max(id) FROM ${name}`)).rows[0]?.max ?? 0);
-    if (first.rows === 0 && written > 0 && written < rows) first = { rows: written, at: performance.now() };
-    return written >= rows;
-  });
-  const ended = performance.now();
-  const cpu = cpuMicros(worker.pid) - cpuBefore;
+/** Puts the rows on a new topic, as change events in JSON with schemas, and returns its name. */
+export async function fillTopic(rig: Rig, worker: Worker, dataset: Dataset): Promise<string> {
+  const name = dataset.publication;
+  const topic = `${name}.${dataset.table}`;
+  await rig.topics.create(topic, rig.signal);
+  await createConnector(worker.url, name, { ...sourceConfig(rig, name, dataset), 'snapshot.mode': 'initial_only' });
+  await until(worker, [name], async () => (await rig.topics.count(topic)) >= dataset.rows, rig.signal);
   await deleteConnector(worker.url, name);
-  await assertCopied(rig, name);
-  await database.query(`DROP TABLE ${name}`);
-  return { timedRows: rows - first.rows, timedMs: ended - first.at, cpuMicros: cpu };
+  return topic;
 }
 
-/** Repeats the run until `shortestMs` of it are timed, since a short time says little. */
-export async function runRound(
+export async function assertCopied(rig: Rig, source: string, destination: Destination, copy: string): Promise<void> {
+  const [wanted, found] = [await postgresChecksum(rig.database, source), await destination.checksum(copy)];
+  if (wanted !== found) throw new Error(`${copy} has the count and checksum ${found}, and ${source} has ${wanted}.`);
+}
+
+export interface SinkRun {
+  /** Of the connector and its table. */
+  readonly name: string;
+  readonly config: ConnectorConfig;
+  readonly dataset: Dataset;
+  readonly destination: Destination;
+}
+
+/** Upserts a whole topic into a new table, timed from the POST to the last row. */
+export async function runSink(
   rig: Rig,
   worker: Worker,
-  name: string,
-  rows: number,
-  scenario: SinkScenario,
-  shortestMs: number,
-): Promise<Round> {
-  const runs: Run[] = [];
-  const sum = (metric: keyof Run): number => runs.reduce((total, run) => total + run[metric], 0);
-  do runs.push(await runSink(rig, worker, `${name}_${runs.length}`, rows, scenario));
-  while (sum('timedMs') < shortestMs);
-  return {
-    rowsPerSecond: (1000 * sum('timedRows')) / sum('timedMs'),
-    cpuMicrosPerRow: sum('cpuMicros') / (rows * runs.length),
-  };
+  { name, config, dataset, destination }: SinkRun,
+): Promise<Pace> {
+  const { rows } = dataset;
+  await destination.createTable(name);
+  const [cpuBefore, posted] = [cpuMicros(worker.pid), performance.now()];
+  await createConnector(worker.url, name, config);
+  await until(worker, [name], async () => (await destination.highestId(name)) >= rows, rig.signal);
+  const rowsPerSecond = (1000 * rows) / (performance.now() - posted);
+  const cpuMicrosPerRow = (cpuMicros(worker.pid) - cpuBefore) / rows;
+  await deleteConnector(worker.url, name);
+  await assertCopied(rig, dataset.table, destination, name);
+  await destination.dropTable(name);
+  return { rowsPerSecond, cpuMicrosPerRow };
+}
+
+/** The rows a second that Postgres takes from psql, as upserts that are ready in a file. */
+export async function psqlCeiling({ postgres, database }: Rig, { table, rows }: Dataset): Promise<number> {
+  const columns = (await database.query(`SELECT * FROM ${table} LIMIT 0`)).fields.map(({ name }) => name);
+  const tuple = `format('(${columns.map(() => '%L')})', ${columns})`;
+  const onConflict = `ON CONFLICT (id) DO UPDATE SET ${columns.slice(1).map((name) => `${name} = excluded.${name}`)}`;
+  const statements = await database.query<{ tuples: string }>(
+    `SELECT string_agg(${tuple}, ',' ORDER BY id) AS tuples FROM ${table} GROUP BY id / ${PSQL_STATEMENT_ROWS} ORDER BY min(id)`,
+  );
+  const directory = tempDirectory('psql');
+  const file = join(directory.path, 'upserts.sql');
+  await writeFile(
+    file,
+    statements.rows.map(({ tuples }) => `INSERT INTO from_psql VALUES ${tuples} ${onConflict};\n`),
+  );
+  await createTable(database, 'from_psql');
+  const began = performance.now();
+  await run(join(postgres.binDirectory, 'psql'), ['-Xq', '-v', 'ON_ERROR_STOP=1', '-f', file, postgres.url]);
+  const elapsedMs = performance.now() - began;
+  await database.query('DROP TABLE from_psql');
+  await directory.remove();
+  return (1000 * rows) / elapsedMs;
 }

@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import { chart } from '../../dist/bench/chart.js';
 import { DEBEZIUM, PENSTOCK } from '../../dist/bench/contenders.js';
 import { parseOptions } from '../../dist/bench/options.js';
-import { steadyPace } from '../../dist/bench/pace.js';
+import { steadyPace, wholePace } from '../../dist/bench/pace.js';
 import { report } from '../../dist/bench/report.js';
 import { Results } from '../../dist/bench/results.js';
 
@@ -20,22 +20,22 @@ function entry(contender, { speeds, cpu, megabytes, failed = false }) {
 }
 
 function justMeeting(changes) {
-  const ours = entry(PENSTOCK, { speeds: [10_000, 500, 3000], cpu: 10, megabytes: 250, ...changes });
+  const ours = entry(PENSTOCK, { speeds: [10_000, 500, 4500], cpu: 5, megabytes: 170, ...changes });
   return new Results([ours, entry(DEBEZIUM, { speeds: [900, 1100], cpu: 50, megabytes: 2000 })], new Map());
 }
 
 test('the targets are judged on medians', () => {
   const { markdown, targetMissed } = report(justMeeting(), targets);
-  assert.match(markdown, /\| Tuned stream \| 3,000 \(500–10,000\) \| 1,000 \(900–1,100\) \| 3\.00x \|/);
-  assert.match(markdown, /\| Penstock \| 250 MB \|/);
+  assert.match(markdown, /\| Tuned stream \| 4,500 \(500–10,000\) \| 1,000 \(900–1,100\) \| 4\.50x \|/);
+  assert.match(markdown, /\| Penstock \| 170 MB \|/);
   assert.equal(targetMissed, false);
 });
 
 test('a narrow miss of any target shows as a miss', () => {
   for (const [changes, line] of [
-    [{ speeds: [2999] }, /rows a second \| 3x \| 2\.99x \| MISSED/],
-    [{ cpu: 10.01 }, /CPU a row \| 5x \| 4\.99x \| MISSED/],
-    [{ megabytes: 250.1 }, /peak \| 8x \| 7\.99x \| MISSED/],
+    [{ speeds: [4499] }, /rows a second \| 4\.5x \| 4\.49x \| MISSED/],
+    [{ cpu: 5.001 }, /CPU a row \| 10x \| 9\.99x \| MISSED/],
+    [{ megabytes: 170.1 }, /memory \| 170 MB \| 171 MB \| MISSED/],
   ]) {
     const { markdown, targetMissed } = report(justMeeting(changes), targets);
     assert.match(markdown, line);
@@ -48,17 +48,18 @@ test("a failed run meets no target, and keeps the others' figures", () => {
   const { markdown, targetMissed } = report(results, targets);
   assert.match(markdown, /\| Tuned stream \| FAILED \| 1,000 /);
   assert.equal(targetMissed, true);
-  assert.doesNotMatch(chart([results]), /NaN|3,000/);
+  assert.doesNotMatch(chart([results]), /NaN|4,500/);
 });
 
 test("the chart's bars are to scale", () => {
-  assert.match(chart([justMeeting()]), /width="380".*>3,000 \(3\.0x\)<.*width="127".*>1,000</);
+  assert.match(chart([justMeeting()]), /width="380".*>4,500 \(4\.5x\)<.*width="84".*>1,000</);
 });
 
-test('the pace leaves out a slow start and a late last batch', () => {
+test('the steady pace leaves out a slow start and a late last batch, and the whole pace does not', () => {
   const sightings = (...points) => points.map(([atMs, rows]) => ({ atMs, rows, cpuMicros: atMs * 500 }));
   const steady = sightings([0, 0], [5000, 0], [5100, 100], [5500, 500], [5900, 900], [9000, 1000]);
   assert.deepEqual(steadyPace(steady, 1000), { rowsPerSecond: 1000, cpuMicrosPerRow: 500 });
+  assert.deepEqual(wholePace(steady), { rowsPerSecond: 1000 / 9, cpuMicrosPerRow: 4500 });
   assert.equal(steadyPace(sightings([0, 0], [80, 0], [100, 10]), 10).rowsPerSecond, 500);
 });
 
@@ -67,7 +68,16 @@ test('options choose the suites', () => {
     const { suites, separateSuites } = parseOptions(args);
     return [...suites, ...separateSuites.map(({ suite }) => suite)].map(({ name }) => name);
   };
-  assert.deepEqual(chosen(), ['source', 'variants', 'java', 'java-transform', 'sink', 'response', 'verify']);
+  assert.deepEqual(chosen(), [
+    'source',
+    'variants',
+    'java',
+    'java-transform',
+    'sink',
+    'end-to-end',
+    'response',
+    'verify',
+  ]);
   assert.deepEqual(chosen('--suite', 'sink', '--suite', 'source'), ['source', 'sink']);
   assert.deepEqual(chosen('--worker', 'penstock'), ['source', 'variants', 'java', 'java-transform']);
   assert.deepEqual(chosen('--scenario', 'avro-stream'), ['variants']);
