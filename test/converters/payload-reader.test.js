@@ -69,3 +69,19 @@ test('numbers at the edges of their types are read as parsing reads them', () =>
     assertAgreesOrDeclines({ schema: schemas.decimal(2), bytes: Buffer.from(`"${text}"`) });
   }
 });
+
+test('a reader that keeps a repeated struct gives each message its own values', () => {
+  const fields = { id: schemas.primitive('int64'), note: schemas.primitive('string', { optional: true }) };
+  const inner = schemas.struct(Object.entries(fields).map(([name, schema]) => ({ name, schema })));
+  const schema = schemas.struct([{ name: 'source', schema: inner }]);
+  const source = fc.record({ id: fc.constantFrom(1, 12, -1), note: fc.constantFrom(null, '', 'a', 'a}', 'é') });
+  const property = fc.property(fc.array(source, { minLength: 20 }), (sources) => {
+    const reader = new PayloadReader(schema, false);
+    for (const { id, note } of sources) {
+      const bytes = Buffer.from(JSON.stringify({ source: { id, note } }));
+      assert.equal(reader.read(bytes.subarray(0, -2), 0, bytes.length - 2), undefined);
+      assert.deepEqual(reader.read(bytes, 0, bytes.length), readPlainly({ schema, useDefaults: false, bytes }));
+    }
+  });
+  fc.assert(property, { seed: 4 });
+});

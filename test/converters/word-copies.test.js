@@ -42,9 +42,20 @@ test('text that is quoted in words equals text that is quoted character by chara
     fc.stringMatching(/^[a-z !#]{0,9}$/),
     fc.string({ unit: 'binary', maxLength: 2 }),
     fc.string(),
+    fc.constantFrom('😀', '日本', '"', '\\'),
   );
   const text = fc.array(piece).map((pieces) => pieces.join(''));
   fc.assert(fc.property(text, offset, size, check), { seed: 3, numRuns: 500 });
+});
+
+test('what follows a text in its buffer is never quoted with it', () => {
+  for (const text of ['', 'a', 'ab', 'abc', 'abcd', 'abcd"', 'é']) {
+    const length = Buffer.byteLength(text);
+    for (const after of ['"\\"', '\n\0\\', '😀', 'x"', 'x', '']) {
+      const source = Buffer.from(`${'x'.repeat(4096)}${text}${after}`);
+      assert.equal(written((out) => writeUtf8(out, source, 4096, 4096 + length)).toString(), JSON.stringify(text));
+    }
+  }
 });
 
 test('a copy in words is exact', () => {

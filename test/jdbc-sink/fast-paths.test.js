@@ -31,7 +31,10 @@ test('a column is spelt as it would be cell by cell', () => {
     fc.constantFrom('NULL', '\0', '\x80', 'é😀', 'x'.repeat(300)),
   );
   fc.assert(fc.property(fc.array(cell), assertSame), { seed: 1, numRuns: 500 });
-  for (const count of [500, 508, 509, 510, 600]) assertSame(Array(count).fill('"'.repeat(256)));
+  // Around the size from which a column is no longer copied byte by byte.
+  for (const count of [510, 511])
+    for (const text of ['"'.repeat(256), 'é'.repeat(128)]) assertSame(Array(count).fill(text));
+  for (const count of [2 ** 17, 2 ** 17 + 1]) assertSame(Array(count).fill(null));
 });
 
 test('a count since 1970 keeps every digit, on both sides of 2^53', () => {

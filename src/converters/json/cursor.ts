@@ -6,6 +6,28 @@ const [OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [0x5b, 0x5d, 0x7b
 const REPLACEMENT_CHARACTER = '\ufffd';
 const MAX_DEPTH = 64;
 
+/** Text of four bytes or more, ready to be compared four at a time. The last word may overlap the one before it. */
+export class Token {
+  readonly length: number;
+  readonly words: number[] = [];
+  readonly lastWord: number;
+
+  constructor(text: string) {
+    const bytes = Buffer.from(text);
+    this.length = bytes.length;
+    for (let at = 0; at + 4 < bytes.length; at += 4) this.words.push(bytes.readInt32LE(at));
+    this.lastWord = bytes.readInt32LE(bytes.length - 4);
+  }
+}
+
+/** Whether four bytes are all ASCII that stands for itself. Each subtraction sets the top bit of a smaller byte. */
+function isPlainAscii(word: number): boolean {
+  const controls = word - 0x20202020;
+  const quotes = (word ^ 0x22222222) - 0x01010101;
+  const backslashes = (word ^ 0x5c5c5c5c) - 0x01010101;
+  return ((word | controls | quotes | backslashes) & 0x80808080) === 0;
+}
+
 /**
  * A position in JSON that has no white space between its tokens. A method that meets anything else gives undefined, and
  * the position is then of no use. Reading past the end of the bytes gives undefined too.
@@ -14,6 +36,8 @@ export class JsonCursor {
   position: number;
   /** One character for each byte from `start` on. Slicing it costs far less than a call to decode each string. */
   private readonly latin1: string;
+  private readonly view: DataView;
+  private readonly length: number;
 
   constructor(
     readonly bytes: Buffer,
@@ -21,6 +45,8 @@ export class JsonCursor {
   ) {
     this.position = start;
     this.latin1 = bytes.toString('latin1', start);
+    this.length = bytes.length;
+    this.view = new DataView(bytes.buffer, bytes.byteOffset, this.length);
   }
 
   takeByte(byte: number): boolean {
@@ -29,11 +55,20 @@ export class JsonCursor {
     return true;
   }
 
-  take(expected: Uint8Array): boolean {
-    const { bytes, position } = this;
-    const { length } = expected;
-    for (let index = 0; index < length; index++) if (bytes[position + index] !== expected[index]) return false;
+  take({ length, words, lastWord }: Token): boolean {
+    const { view, position } = this;
+    if (position + length > this.length || view.getInt32(position + length - 4, true) !== lastWord) return false;
+    for (let index = 0; index < words.length; index++) {
+      if (view.getInt32(position + 4 * index, true) !== words[index]) return false;
+    }
     this.position += length;
+    return true;
+  }
+
+  /** Takes text that `ascii` has given. */
+  takeText(text: string): boolean {
+    if (this.ascii(this.position, this.position + text.length) !== text) return false;
+    this.position += text.length;
     return true;
   }
 
@@ -53,9 +88,10 @@ export class JsonCursor {
   }
 
   string(): string | undefined {
-    const { bytes, position: opening } = this;
+    const { bytes, view, position: opening } = this;
     if (bytes[opening] !== QUOTE) return undefined;
     let end = opening + 1;
+    while (end + 4 <= this.length && isPlainAscii(view.getInt32(end, true))) end += 4;
     let allBits = 0;
     let isEscaped = false;
     for (let byte = bytes[end] as number; byte !== QUOTE; byte = bytes[++end] as number) {

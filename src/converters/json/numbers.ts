@@ -18,6 +18,13 @@ const HIGH_HALF = endianness() === 'LE' ? 1 : 0;
 const int64 = new BigInt64Array(1);
 const int64Halves = new Int32Array(int64.buffer);
 
+/** Makes a bigint of a safe integer from its two halves, since `BigInt()` is a slow call into the engine. */
+export function toBigInt(value: number): bigint {
+  int64Halves[HIGH_HALF] = Math.floor(value / 2 ** 32);
+  int64Halves[1 - HIGH_HALF] = value;
+  return int64[0] as bigint;
+}
+
 function digitCount(value: number): number {
   if (value < 10_000) return value < 100 ? (value < 10 ? 1 : 2) : value < 1000 ? 3 : 4;
   if (value < 1_000_000) return value < 100_000 ? 5 : 6;

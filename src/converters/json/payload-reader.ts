@@ -11,11 +11,13 @@ import { valueForNull } from '../../api/struct.js';
 import { parseExactJson } from '../../support/json.js';
 import { rangeOf, valueKindOf } from '../common/schema-layout.js';
 import { BASE64_ALPHABET } from './base64.js';
-import { JsonCursor } from './cursor.js';
+import { JsonCursor, Token } from './cursor.js';
+import { toBigInt } from './numbers.js';
 import { type ValueReader, valueReader } from './value-reader.js';
 
-const [NULL, TRUE, FALSE] = [Buffer.from('null'), Buffer.from('true'), Buffer.from('false')];
+const [NULL, TRUE, FALSE] = [new Token('null'), new Token('true'), new Token('false')];
 const [QUOTE, COMMA, OPEN_BRACKET, CLOSE_BRACKET, LETTER_N] = [0x22, 0x2c, 0x5b, 0x5d, 0x6e];
+const [OPEN_BRACE, CLOSE_BRACE] = [0x7b, 0x7d];
 const SIX_BITS = Int8Array.from({ length: 128 }, (_, code) => BASE64_ALPHABET.indexOf(code));
 /** Eight Base64 digits are six bytes, which a number holds exactly. */
 const MAX_SMALL_DECIMAL_LENGTH = 8;
@@ -27,11 +29,13 @@ function kindOf(schema: Schema): Kind {
   return kind === 'float32' || kind === 'float64' || kind === 'bytes' || kind === 'map' ? 'other' : kind;
 }
 
-/** The text before each field's value, and after the last. */
-function labelsOf({ fields }: StructSchema): Buffer[] {
-  const labels = fields.map(({ name }, index) => `${index === 0 ? '{' : ','}${JSON.stringify(name)}:`);
-  return [...labels, fields.length === 0 ? '{}' : '}'].map((label) => Buffer.from(label));
-}
+/** The text before each field's value. */
+const labelsOf = ({ fields }: StructSchema): Token[] =>
+  fields.map(({ name }, index) => new Token(`${index === 0 ? '{' : ','}${JSON.stringify(name)}:`));
+
+const IMMUTABLE_KINDS: readonly Kind[] = ['string', 'boolean', 'integer', 'long'];
+/** The text that is kept of a struct keeps its whole message alive. */
+const MAX_REPEATED_MESSAGE_BYTES = 32 * 1024;
 
 /** The two's complement in a short Base64 text. */
 function smallUnscaled(text: string): number | undefined {
@@ -59,21 +63,29 @@ export class PayloadReader {
   private readonly scale: number;
   private readonly ifNull: Value | undefined;
   private readonly parts: readonly PayloadReader[];
-  private readonly labels: readonly Buffer[];
+  private readonly labels: readonly Token[];
   private readonly plain: ValueReader | null;
+  /** Whether a value is worth keeping for the next message. All rows of a snapshot have one source block. */
+  private readonly mayRepeat: boolean;
+  private lastText = '';
+  private lastValue: Value | undefined = undefined;
 
   constructor(
     private readonly schema: Schema,
     useDefaults: boolean,
+    isNested = false,
   ) {
     const parts = schema.type === 'struct' ? schema.fields.map((field) => field.schema) : [];
     this.kind = kindOf(schema);
     [this.min, this.max] = rangeOf(schema);
     this.scale = this.kind === 'decimal' ? decimalScale(schema) : 0;
     this.ifNull = valueForNull(schema, useDefaults) ?? (schema.optional ? null : undefined);
-    this.parts = (schema.type === 'array' ? [schema.items] : parts).map((part) => new PayloadReader(part, useDefaults));
+    this.parts = (schema.type === 'array' ? [schema.items] : parts).map(
+      (part) => new PayloadReader(part, useDefaults, true),
+    );
     this.labels = schema.type === 'struct' ? labelsOf(schema) : [];
     this.plain = this.kind === 'other' || this.kind === 'decimal' ? valueReader(schema, useDefaults) : null;
+    this.mayRepeat = isNested && this.parts.every(({ kind }) => IMMUTABLE_KINDS.includes(kind));
   }
 
   /** The value that lies exactly between the two positions. */
@@ -102,7 +114,7 @@ export class PayloadReader {
       case 'boolean':
         return cursor.take(TRUE) || (cursor.take(FALSE) ? false : undefined);
       case 'struct':
-        return this.struct(cursor);
+        return this.mayRepeat ? this.repeatedStruct(cursor) : this.struct(cursor);
       case 'decimal':
         return this.decimal(cursor);
       case 'array':
@@ -116,7 +128,7 @@ export class PayloadReader {
     const start = cursor.position;
     const rounded = cursor.integer();
     if (rounded === undefined) return undefined;
-    if (Number.isSafeInteger(rounded)) return BigInt(rounded);
+    if (Number.isSafeInteger(rounded)) return toBigInt(rounded);
     const exact = BigInt(cursor.ascii(start, cursor.position));
     return BigInt.asIntN(64, exact) === exact ? exact : undefined;
   }
@@ -126,21 +138,31 @@ export class PayloadReader {
     if (text === null) return this.parsed(cursor);
     if (text === undefined) return undefined;
     const unscaled = smallUnscaled(text);
-    return unscaled === undefined ? this.plain?.(text) : new Decimal(BigInt(unscaled), this.scale);
+    return unscaled === undefined ? this.plain?.(text) : new Decimal(toBigInt(unscaled), this.scale);
+  }
+
+  private repeatedStruct(cursor: JsonCursor): Value | undefined {
+    if (this.lastValue !== undefined && cursor.takeText(this.lastText)) return this.lastValue;
+    const start = cursor.position;
+    const value = this.struct(cursor);
+    if (value !== undefined && cursor.bytes.length <= MAX_REPEATED_MESSAGE_BYTES) {
+      this.lastText = cursor.ascii(start, cursor.position);
+      this.lastValue = value;
+    }
+    return value;
   }
 
   private struct(cursor: JsonCursor): Value | undefined {
     const { parts, labels } = this;
     const values = new Array<Value>(parts.length);
     for (let index = 0; index < parts.length; index++) {
-      if (!cursor.take(labels[index] as Buffer)) return undefined;
+      if (!cursor.take(labels[index] as Token)) return undefined;
       const value = (parts[index] as PayloadReader).value(cursor);
       if (value === undefined) return undefined;
       values[index] = value;
     }
-    return cursor.take(labels[parts.length] as Buffer)
-      ? new PlainStruct(this.schema as StructSchema, values)
-      : undefined;
+    const isClosed = (parts.length > 0 || cursor.takeByte(OPEN_BRACE)) && cursor.takeByte(CLOSE_BRACE);
+    return isClosed ? new PlainStruct(this.schema as StructSchema, values) : undefined;
   }
 
   private array(cursor: JsonCursor): Value | undefined {

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createRequire } from 'node:module';
-import { isIP, Socket } from 'node:net';
+import { type ConnectOpts, isIP, Socket, type SocketConstructorOpts } from 'node:net';
 import { type ConnectionOptions, connect as connectTls } from 'node:tls';
 import { messageOf } from '../../api/index.js';
 import { formatAddress } from '../protocol/addresses.js';
@@ -51,6 +51,10 @@ interface RequestQueue {
 
 interface Connection {
   requestQueue: RequestQueue;
+  /** What has arrived of an unfinished reply, and that reply's whole size. */
+  chunks: Buffer[];
+  bytesBuffered: number;
+  bytesNeeded: number;
   connect(): Promise<void>;
   send(codec: object): Promise<unknown>;
   processData(data: Buffer): void;
@@ -140,12 +144,19 @@ export async function logInWithPassword(
   }
 }
 
+/** Each read from a socket lands here, and is copied at once. */
+const readBuffer = Buffer.allocUnsafeSlow(16 * 1024);
+/** A server that is no broker may announce any size, so a larger reply is gathered as it comes. */
+const MAX_RESERVED_REPLY_BYTES = 16 * 1024 * 1024;
+
 /** One kafkajs connection. Once closed, it is never connected again. */
 export class KafkaJsTransport {
   private readonly connection: Connection;
   private readonly clientId: Buffer;
+  private largeReply: Buffer | null = null;
+  private largeReplyFilled = 0;
   /** This socket's errors reach the caller through `connect`, and later through `socket`. */
-  private readonly tcp = new Socket().on('error', () => {});
+  private readonly tcp = new Socket(this.readOptions()).on('error', () => {});
   /** The TCP socket itself, or a TLS socket over it. */
   private socket = this.tcp;
 
@@ -274,6 +285,31 @@ export class KafkaJsTransport {
     this.connection.requestQueue.destroy();
     // Passing the error makes a connect that is still under way clear its timer.
     this.socket.destroy(reason);
+  }
+
+  /** TLS does its own reading, and gives kafkajs the chunks. */
+  private readOptions(): SocketConstructorOpts & ConnectOpts {
+    const buffer = (): Buffer => this.largeReply?.subarray(this.largeReplyFilled) ?? readBuffer;
+    return { onread: { buffer, callback: (count) => this.onRead(count) } };
+  }
+
+  /** The rest of a large reply is read straight into its place, where kafkajs would gather chunks and copy them all. */
+  private onRead(count: number): true {
+    const { connection, largeReply } = this;
+    if (largeReply) {
+      this.largeReplyFilled += count;
+      if (this.largeReplyFilled < largeReply.length) return true;
+      this.largeReply = null;
+    }
+    connection.processData(largeReply ?? Buffer.from(readBuffer.subarray(0, count)));
+    const { chunks, bytesBuffered, bytesNeeded } = connection;
+    if (bytesNeeded - bytesBuffered > readBuffer.length && bytesNeeded <= MAX_RESERVED_REPLY_BYTES) {
+      this.largeReply = Buffer.allocUnsafeSlow(bytesNeeded);
+      this.largeReplyFilled = Buffer.concat(chunks).copy(this.largeReply);
+      connection.chunks = [];
+      connection.bytesBuffered = 0;
+    }
+    return true;
   }
 
   /** A broker answers a version that it does not know by closing the connection, which looks like an outage. */

@@ -70,6 +70,7 @@ export function surelyShareSource(one: RowEvent, other: RowEvent): boolean {
   if (one.envelope === null || other.envelope === null) return one.envelope === other.envelope;
   const first = sourceBlockOf(one.envelope);
   const second = sourceBlockOf(other.envelope);
+  if (first === second) return true;
   const schema = schemaOf(first);
   if (tableOf(first) !== tableOf(second) || schema !== schemaOf(second)) return false;
   return schema !== null || databaseOf(first) === databaseOf(second);

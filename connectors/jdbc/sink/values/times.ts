@@ -20,7 +20,7 @@ const LAST_ORDINARY_DAY = epochDay(9999, 12, 31);
 const ISO_TIMESTAMP =
   /^([+-]?\d{4,})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(\.\d+)?)?)?(Z|[+-]\d\d(?::?\d\d){0,2})?$/;
 const ZONED_CLOCK = /^(\d\d:\d\d:\d\d)(\.\d+)?([+-]\d\d(?::\d\d){1,2})$/;
-const ORDINARY_INSTANT = /^[1-9]\d{3}-.*T.*Z$/;
+const ORDINARY_INSTANT = /^[1-9]\d{3}-\d\d-\d\dT[\d:.]+Z$/;
 
 const civil = { year: 0, month: 0, day: 0 };
 
@@ -166,7 +166,8 @@ export function timeEncoder(schema: Schema | null, family: TypeFamily, given: Ti
   };
 }
 
-const two = (value: number): string => (value < 10 ? `0${value}` : String(value));
+const TWO_DIGITS = Array.from({ length: 100 }, (_, value) => String(value).padStart(2, '0'));
+const two = (value: number): string => TWO_DIGITS[value] ?? String(value);
 
 /** `YYYY-MM-DD`, then `clock`, then Postgres's mark of the era. With `julian`, old dates are as in `java.util.Date`. */
 export function dateText(day: number, clock: string, julian: boolean): string {

@@ -9,10 +9,13 @@ function cast({ columns }: StatementShape, column: SinkColumn): string {
   return `v.c${columns.indexOf(column)}::${column.type.replace(/^money(\[\])?$/, 'numeric$1::$&')}`;
 }
 
-/** One array for each column costs the server far less to parse than one list for each row. */
+/**
+ * One array for each column costs the server far less to parse than one list for each row. In a select list they are
+ * read in step, whereas in FROM each is first copied whole.
+ */
 function unnest({ columns }: StatementShape, rows: readonly RowCells[]): string {
-  const arrays = columns.map((_, index) => `${columnLiteral(rows, index)}::text[]`);
-  return `unnest(${arrays.join(', ')}) AS v (${columns.map((_, index) => `c${index}`).join(', ')})`;
+  const arrays = columns.map((_, index) => `unnest(${columnLiteral(rows, index)}::text[]) AS c${index}`);
+  return `(SELECT ${arrays.join(', ')}) AS v`;
 }
 
 /** A change event is of one table, and each table that inherits from it has events of its own. */
