@@ -3,6 +3,7 @@ import { test } from 'node:test';
 import { setTimeout as delay } from 'node:timers/promises';
 import { DataError } from 'penstock/api';
 import { Admin, KafkaError, NO_HEADERS, TopicReader, TransactionSession } from '#src/kafka/index.js';
+import { BatchBuilder } from '#src/kafka/records/batch-builder.js';
 import { kafkaBootstrap, uniqueName } from '../support/servers.js';
 import { startProxy } from '../support/tcp-proxy.js';
 import { createTopic, readTopic } from '../support/topics.js';
@@ -60,6 +61,27 @@ test('a batch that the topic finds too large is split, and keeps its order', asy
   for (const number of numbers(8000)) send(topic, null, number);
   await flush();
   assert.deepEqual(await valuesIn(topic), numbers(8000));
+});
+
+test('only a busy partition gets larger batches, and only if batch.size is not set', async (t) => {
+  let now = performance.now();
+  t.mock.method(performance, 'now', () => now);
+  const encode = t.mock.method(BatchBuilder.prototype, 'encode');
+  async function largestBatchKb({ send, flush }, topic, megabytes) {
+    encode.mock.resetCalls();
+    for (let count = 0; count < 100 * megabytes; count++) send(topic, null, 'x'.repeat(10_000));
+    await flush();
+    return Math.ceil(Math.max(...encode.mock.calls.map((call) => call.this.size)) / 2 ** 16) * 64;
+  }
+  const [busy, quiet] = [await newTopic(), await newTopic()];
+  const [usual, set] = [newProducer(t), newProducer(t, { 'batch.size': '131072' })];
+  assert.equal(await largestBatchKb(usual, busy, 18), 128);
+  assert.equal(await largestBatchKb(usual, busy, 1), 512);
+  assert.equal(await largestBatchKb(usual, quiet, 1), 128);
+  await largestBatchKb(set, busy, 18);
+  assert.equal(await largestBatchKb(set, busy, 1), 128);
+  now += 2000;
+  assert.equal(await largestBatchKb(usual, busy, 1), 128);
 });
 
 test('a record that the broker refuses stops everything after it', async (t) => {

@@ -119,7 +119,7 @@ export const producerSettings = new Settings({
   'batch.size': setting.int({
     default: 128 * 1024,
     min: 0,
-    doc: 'The most bytes in a batch, before compression. A batch that its topic finds too large is split. A consumer can read only batches that fit into ten seconds of its quota.',
+    doc: 'The most bytes in a batch, before compression. Unless it is set, a partition that takes over about 10 MB a second gets batches of 512 KB. A batch that its topic finds too large is split. A consumer can read only batches that fit into ten seconds of its quota.',
   }),
   'linger.ms': setting.long({ default: 0, min: 0, doc: 'How long a batch that is not full waits for more records.' }),
   'max.request.size': setting.int({ default: 1024 * 1024, min: 1, doc: 'The largest record, and request.' }),

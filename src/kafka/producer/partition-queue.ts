@@ -9,6 +9,9 @@ const SEQUENCE_LIMIT = 2 ** 31;
 /** A broker forgets a producer that is silent for producer.id.expiration.ms, which is a day unless it is lowered. */
 const REMEMBERED_FOR_MS = 10_000;
 
+/** A partition is busy while its bytes, each halved for every second of its age, add up to this much. */
+const BUSY_BYTES = 16 * 1024 * 1024;
+
 /** Filled in when its record is acknowledged. The timestamp changes only in a topic that sets its own. */
 export interface Receipt {
   partition: number;
@@ -48,6 +51,8 @@ export class PartitionQueue {
    */
   private pipelinesUntil = 0;
   private recovering = false;
+  private recentBytes = 0;
+  private acknowledgedAt = 0;
 
   constructor(
     readonly topic: string,
@@ -67,6 +72,11 @@ export class PartitionQueue {
   /** Whether the partition has a leader, and that leader took the last batch that it was sent. */
   get isAvailable(): boolean {
     return this.leader !== null && !this.recovering;
+  }
+
+  /** Whether it has lately been taking more than about 10 MB a second. */
+  get isBusy(): boolean {
+    return this.recentBytesAt(performance.now()) >= BUSY_BYTES;
   }
 
   /** Whether a record of at most this size would go into the open batch. */
@@ -140,7 +150,10 @@ export class PartitionQueue {
     batch.state = 'acknowledged';
     this.inFlight--;
     if (batch === this.oldest) this.recovering = false;
-    this.pipelinesUntil = performance.now() + REMEMBERED_FOR_MS;
+    const now = performance.now();
+    this.pipelinesUntil = now + REMEMBERED_FOR_MS;
+    this.recentBytes = this.recentBytesAt(now) + batch.builder.size;
+    this.acknowledgedAt = now;
     for (let first = this.oldest; first?.state === 'acknowledged'; first = this.oldest) {
       this.batches.shift();
       first.builder.release();
@@ -191,6 +204,10 @@ export class PartitionQueue {
     this.batchBytes = Math.min(this.batchBytes, whole.builder.size >> 1);
     whole.builder.release();
     this.acks.acknowledge(whole.pending, whole.builder.size);
+  }
+
+  private recentBytesAt(now: number): number {
+    return this.recentBytes / 2 ** ((now - this.acknowledgedAt) / 1000);
   }
 
   private newBatch(shared: PendingAck | null, state: ProducerBatch['state']): ProducerBatch {

@@ -17,6 +17,11 @@ import { IdempotentSession, NO_SESSION, type ProducerSession, type TransactionSe
 import { recordSizeBound, TopicQueue } from './topic-queue.js';
 
 const MAX_GAPS = 20;
+/**
+ * Unless `batch.size` is set, a busy partition gets batches of this size, which cost the broker and the worker far less.
+ * A consumer whose quota is too low for them could not keep up with such a partition anyway.
+ */
+const BUSY_BATCH_BYTES = 512 * 1024;
 
 interface ProducerOptions {
   readonly log: Logger;
@@ -52,6 +57,8 @@ export class Producer {
   private readonly sender: Sender;
   private readonly metadataUpdater: MetadataUpdater;
   private readonly maxRecordBytes: number;
+  /** The size of a batch for a partition that is not busy. */
+  private readonly usualBatchBytes: number;
   private byteLimit = 0;
 
   constructor(
@@ -62,7 +69,12 @@ export class Producer {
     const settings = producerSettings.read(config);
     const { signal } = this.ended;
     const onFailure = (error: unknown): void => this.fail(error);
-    this.settings = options.transactions ? { ...settings, acks: -1 } : settings;
+    this.settings = {
+      ...settings,
+      ...(options.transactions && { acks: -1 }),
+      ...(config['batch.size'] === undefined && { 'batch.size': BUSY_BATCH_BYTES }),
+    };
+    this.usualBatchBytes = settings['batch.size'] - BatchField.RECORDS;
     this.maxRecordBytes = settings['max.request.size'] - BatchField.RECORDS;
     this.sender = new Sender({
       client,
@@ -182,12 +194,17 @@ export class Producer {
     if (topic === undefined) {
       topic = new TopicQueue(name, this.settings, this.acks, {
         onBatch: (queue, sealed) => this.onBatch(queue, sealed),
-        maxBatchBytes: () => (this.rate.isThrottled ? this.rate.backlogBytes : Number.POSITIVE_INFINITY),
+        maxBatchBytes: (queue) => this.maxBatchBytes(queue),
         onRouteNeeded: (unrouted) => this.metadataUpdater.request(unrouted),
       });
       this.topics.set(name, topic);
     }
     return topic;
+  }
+
+  private maxBatchBytes(queue: PartitionQueue): number {
+    if (this.rate.isThrottled) return Math.min(this.rate.backlogBytes, this.usualBatchBytes);
+    return queue.isBusy ? Number.POSITIVE_INFINITY : this.usualBatchBytes;
   }
 
   private onBatch(queue: PartitionQueue, sealed: boolean): void {

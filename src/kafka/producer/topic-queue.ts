@@ -46,7 +46,7 @@ interface TopicListener {
   onBatch(queue: PartitionQueue, sealed: boolean): void;
   onRouteNeeded(topic: TopicQueue): void;
   /** A further limit on the size of a batch that is begun now. */
-  maxBatchBytes(): number;
+  maxBatchBytes(queue: PartitionQueue): number;
 }
 
 export function recordSizeBound(key: Bytes, value: Bytes, headers: EncodedHeaders): number {
@@ -90,7 +90,7 @@ export class TopicQueue {
       return;
     }
     const isNew = !queue.fits(size);
-    const sealed = isNew && queue.startBatch(this.inherited, this.listener.maxBatchBytes());
+    const sealed = isNew && queue.startBatch(this.inherited, this.listener.maxBatchBytes(queue));
     queue.append(timestamp, key, value, headers, receipt);
     if (isNew) this.listener.onBatch(queue, sealed);
   }
