@@ -1,4 +1,4 @@
-import { type Config, type Holding, messageOf, type Problem, type TaskReport } from '../../api/index.js';
+import { type Config, type Holding, type Metric, messageOf, type Problem, type TaskReport } from '../../api/index.js';
 import type { SinkLag } from '../../api/report.js';
 import { describeMisspelling, type MisspelledKey } from '../../config/validation/misspelled-keys.js';
 import type { KafkaClient } from '../../kafka/index.js';
@@ -24,6 +24,8 @@ const ATTEMPT_TIMEOUT_MS = 10_000;
 const MAX_CALLS_AT_ONCE = 16;
 const DEAD_LETTER_READ_MS = 300;
 const USABLE_FOR_MS = 60_000;
+/** A task's thread answers between two batches, which takes long while the cores are full. */
+const SCRAPE_WAITS_FOR_TASK_MS = 10;
 const MIB = 1024 ** 2;
 
 /**
@@ -33,7 +35,7 @@ const MIB = 1024 ** 2;
 export type Pace = 'quick' | 'thorough' | 'scrape';
 
 /** A scrape waits only for an answer that it has no earlier one to stand in for, and only briefly. */
-export const IN_BACKGROUND: ReadOptions = { maxAgeMs: 250, waitMs: 20, usableForMs: 600_000 };
+export const IN_BACKGROUND: ReadOptions = { maxAgeMs: 250, waitMs: 10, usableForMs: 600_000 };
 
 const QUICK_CALL: ReadOptions = { maxAgeMs: 15_000, waitMs: 1000, usableForMs: USABLE_FOR_MS };
 const QUICK_REPLY: ReadOptions = { maxAgeMs: 250, waitMs: 1200 };
@@ -63,11 +65,18 @@ interface DeadLetterCount {
 
 type ListDeadLetters = (call: ConnectorCall, config: Config, limitMs: number) => Promise<DeadLetterCount>;
 
+interface TaskSample {
+  readonly report: TaskReport | null;
+  /** The metrics that the connector declares itself. Only a scrape asks for them. */
+  readonly metrics: readonly Metric[];
+}
+
 /** The questions about one job under one config. */
 class JobProbes {
   readonly createdAt = Date.now();
   retainingSince: number | null = null;
-  readonly report = new Probe<TaskReport | null>();
+  readonly report = new Probe<TaskSample>();
+  readonly scraped = new Probe<TaskSample>();
   readonly holdings = new Probe<Holding[]>();
   readonly storedLag = new Probe<SinkLag>();
   readonly deadLetters = new Probe<DeadLetterCount>();
@@ -76,9 +85,7 @@ class JobProbes {
   constructor(readonly config: Config) {}
 }
 
-export interface OwnJob extends JobHealth {
-  readonly report: TaskReport | null;
-}
+export interface OwnJob extends JobHealth, TaskSample {}
 
 export interface OwnReading extends WorkerHealth {
   readonly jobs: readonly OwnJob[];
@@ -141,7 +148,9 @@ export class OwnHealth {
     this.probes.set(jobId(id), probes);
     const kind = this.context.catalog.findConnector(config['connector.class'] ?? '')?.kind;
     const isInstance = id.task === CONNECTOR_INSTANCE;
-    const readingTask = isInstance ? null : this.readTask(id, probes, kind === 'sink', pace);
+    // An instance has no report of its own to show, but may have metrics.
+    const sample = isInstance && pace !== 'scrape' ? null : this.sample(id, probes, pace);
+    const readingTask = sample && !isInstance ? this.readTask(sample, probes, kind === 'sink') : null;
     const storedLag = async (): Promise<SinkLag | null> => {
       const report = (await readingTask)?.report ?? null;
       if (kind !== 'sink' || !this.measuresLag(id, connector, report)) return null;
@@ -159,6 +168,7 @@ export class OwnHealth {
     return {
       ...id,
       report,
+      metrics: (await sample)?.value?.metrics ?? [],
       problems: [
         ...(failure ? [failureProblem(failure.trace, failure.since)] : []),
         ...(task?.problems ?? []),
@@ -176,10 +186,25 @@ export class OwnHealth {
     };
   }
 
-  private async readTask(id: TaskId, probes: JobProbes, isSink: boolean, pace: Pace) {
+  private sample(id: TaskId, probes: JobProbes, pace: Pace): Promise<Reading<TaskSample>> {
+    const ask = (): Promise<TaskSample> =>
+      this.attempt(async () => {
+        const [report, metrics] = await Promise.all([
+          id.task === CONNECTOR_INSTANCE ? null : this.herder.taskReport(id),
+          // A fault in a connector's metrics must not hide its task's report.
+          pace === 'scrape' ? this.context.runtime.tasks.metrics(id).catch(() => []) : [],
+        ]);
+        return { report, metrics };
+      });
+    return pace === 'scrape'
+      ? probes.scraped.readPromptly(ask, SCRAPE_WAITS_FOR_TASK_MS, PACES.scrape.task.waitMs)
+      : probes.report.read(ask, PACES[pace].task);
+  }
+
+  private async readTask(sample: Promise<Reading<TaskSample>>, probes: JobProbes, isSink: boolean) {
     const longAgo = Date.now() - this.context.settings['penstock.task.stalled.after.ms'];
-    const ask = (): Promise<TaskReport | null> => this.attempt(() => this.herder.taskReport(id));
-    const { value: report, error, since } = await probes.report.read(ask, PACES[pace].task);
+    const { value, error, since } = await sample;
+    const report = value?.report;
     if (report) return { report, problems: taskProblems(report, deadLetterTopicOf(probes.config, isSink), longAgo) };
     const isSilent = report === undefined && since <= longAgo;
     const message = `The task gives no report. ${messageOf(error ?? noAnswer())}`;

@@ -3,6 +3,8 @@ import { withTimeout } from '../../support/waiting.js';
 /** A failure this recent is expected to last, so that callers do not wait in full for each new attempt. */
 const RECENT_FAILURE_MS = 5000;
 const MIN_WAIT_MS = 250;
+/** After a late answer, `readPromptly` has the question asked this often, for longer than the gap between two scrapes. */
+const FOLLOW_UP = { everyMs: 2000, forMs: 120_000 };
 
 export interface ReadOptions {
   /** An outcome younger than this is given without asking again. */
@@ -27,6 +29,7 @@ export class Probe<T> {
   private outcome: { readonly value?: T; readonly error?: unknown; readonly at: number } | null = null;
   private attempt: { readonly startedAt: number; readonly ended: Promise<void> } | null = null;
   private unansweredSince: number | null = null;
+  private followUp: NodeJS.Timeout | undefined;
 
   async read(ask: () => Promise<T>, { maxAgeMs, waitMs, usableForMs = 0 }: ReadOptions): Promise<Reading<T>> {
     if (this.age() >= maxAgeMs) {
@@ -39,6 +42,22 @@ export class Probe<T> {
     return !attempt || this.hasValueWithin(Math.max(usableForMs, maxAgeMs))
       ? { value: outcome?.value, since }
       : { since };
+  }
+
+  /**
+   * Gives a fresh value if it comes within `promptMs`, and otherwise the last, which is then kept recent for the next
+   * caller. Only a caller for whom there is no value at all waits for `waitMs`.
+   */
+  async readPromptly(ask: () => Promise<T>, promptMs: number, waitMs: number): Promise<Reading<T>> {
+    const fresh = await this.read(ask, { maxAgeMs: 0, waitMs: promptMs });
+    if ('value' in fresh || 'error' in fresh) return fresh;
+    const until = performance.now() + FOLLOW_UP.forMs;
+    clearInterval(this.followUp);
+    this.followUp = setInterval(() => {
+      if (performance.now() > until) clearInterval(this.followUp);
+      else this.attempt ??= this.begin(ask);
+    }, FOLLOW_UP.everyMs).unref();
+    return this.read(ask, { maxAgeMs: 0, waitMs, usableForMs: FOLLOW_UP.forMs });
   }
 
   private age(): number {

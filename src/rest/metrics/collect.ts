@@ -1,5 +1,4 @@
-import { setMaxListeners } from 'node:events';
-import type { ConnectorPlugin, Metric } from '../../api/index.js';
+import type { ConnectorPlugin } from '../../api/index.js';
 import { healthError } from '../../cluster/health/error-codes.js';
 import type { OwnJob } from '../../cluster/health/own-health.js';
 import type { PlacedProblem } from '../../cluster/health/views.js';
@@ -7,9 +6,6 @@ import { jobId } from '../../cluster/job-id.js';
 import { CONNECTOR_INSTANCE } from '../../storage/status-records.js';
 import { withTimeout } from '../../support/waiting.js';
 import { type Call, loginHeader, type RestContext } from '../route.js';
-
-/** Well within Prometheus's default of 10 s for a scrape. */
-const ANSWER_TIMEOUT_MS = 4000;
 
 /** No worker can say these of itself. */
 const LEADERS_CODES = [healthError.codes.WORKER_NOT_ANSWERING.code, healthError.codes.NOT_ASSIGNED.code];
@@ -19,8 +15,6 @@ export interface ScrapedJob extends OwnJob {
   /** In lower case. */
   readonly status: string;
   readonly restarts: number;
-  /** The metrics that the connector declares itself. */
-  readonly metrics: readonly Metric[];
 }
 
 /** `connector` is empty for a problem of the cluster itself. */
@@ -43,23 +37,17 @@ async function leadersProblems(call: Call, { health, coordination }: RestContext
 
 /** As with JMX, a worker reports only its own jobs, so that sums over workers are right. */
 export async function collect(call: Call, context: RestContext): Promise<ScrapedWorker> {
-  const { herder, health, runtime, coordination, configs, statuses, catalog } = context;
-  const orNull = <T>(ask: (signal: AbortSignal) => Promise<T>, timeoutMs = ANSWER_TIMEOUT_MS): Promise<T | null> =>
-    withTimeout(timeoutMs, () => new Error('No answer'), ask, call.signal).catch(() => null);
-  setMaxListeners(0, call.signal);
-  const asking = herder.ownJobs().map(async ({ id, restarts }) => {
-    const metrics = await orNull(() => runtime.tasks.metrics(id));
-    return [jobId(id), { restarts, metrics: metrics ?? [] }] as const;
-  });
-  const [own, extras, ofLeader, view] = await Promise.all([
+  const { herder, health, coordination, configs, statuses, catalog } = context;
+  const restarts = new Map(herder.ownJobs().map((job) => [jobId(job.id), job.restarts]));
+  const rebalancing = (): Error => new Error('The group is rebalancing');
+  const [own, ofLeader, view] = await Promise.all([
     health.own.read('scrape', null),
-    Promise.all(asking).then((entries) => new Map(entries)),
     leadersProblems(call, context),
-    orNull((limit) => coordination.settled(limit), 1),
+    withTimeout(1, rebalancing, (limit) => coordination.settled(limit), call.signal).catch(() => null),
   ]);
   const jobs = own.jobs.map((job) => ({
     ...job,
-    ...(extras.get(jobId(job)) ?? { restarts: 0, metrics: [] }),
+    restarts: restarts.get(jobId(job)) ?? 0,
     plugin: catalog.connectorFor(configs.connectors.get(job.connector)?.config ?? {}),
     status: statuses.get(job)?.state.toLowerCase() ?? 'unassigned',
   }));

@@ -1,39 +1,69 @@
-import { Counter, Gauge, Registry } from 'prom-client';
+// Prometheus's text format. prom-client takes ten times as long over the series of a few thousand tables.
 
 export type MetricLabels = Readonly<Record<string, string | number>>;
 
 /** A value that is missing or not finite makes no series. */
 type Value = number | boolean | null | undefined;
 
+interface Family {
+  readonly type: 'gauge' | 'counter';
+  readonly help: string;
+  /** By the text of their labels. */
+  readonly series: Map<string, number>;
+}
+
+const METRIC_NAME = /^[a-zA-Z_:][\w:]*$/;
+const LABEL_NAME = /^[a-zA-Z_]\w*$/;
+
+const escapeHelp = (text: string): string => text.replaceAll('\\', '\\\\').replaceAll('\n', '\\n');
+
+/** The labels are sorted, so that equal sets have the same text. Null if Prometheus would refuse one of their names. */
+function labelText(labels: MetricLabels): string | null {
+  const names = Object.keys(labels).sort();
+  if (!names.every((name) => LABEL_NAME.test(name))) return null;
+  const pairs = names.map((name) => `${name}="${escapeHelp(String(labels[name])).replaceAll('"', '\\"')}"`);
+  return pairs.length > 0 ? `{${pairs.join()}}` : '';
+}
+
 /** The metrics of one scrape. Each scrape begins empty, so that no series outlives its task. */
 export class MetricRegistry {
+  private readonly labelText: string | null;
+
   constructor(
-    private readonly registry = new Registry(),
+    private readonly families = new Map<string, Family>(),
     private readonly labels: MetricLabels = {},
-  ) {}
+  ) {
+    this.labelText = labelText(labels);
+  }
 
   /** A view that adds these labels to each series. */
   with(labels: MetricLabels): MetricRegistry {
-    return new MetricRegistry(this.registry, { ...this.labels, ...labels });
+    return new MetricRegistry(this.families, { ...this.labels, ...labels });
   }
 
   gauge(name: string, help: string, value: Value): void {
-    this.add(Gauge, name, help, typeof value === 'boolean' ? Number(value) : value);
+    this.add('gauge', name, help, typeof value === 'boolean' ? Number(value) : value);
   }
 
   counter(name: string, help: string, value: Value): void {
-    this.add(Counter, name, help, value);
+    this.add('counter', name, help, value);
   }
 
-  async text(): Promise<Buffer> {
-    return Buffer.from(await this.registry.metrics());
+  text(): Buffer {
+    let text = '';
+    for (const [name, { type, help, series }] of this.families) {
+      text += `# HELP ${name} ${escapeHelp(help)}\n# TYPE ${name} ${type}\n`;
+      for (const [labels, value] of series) text += `${name}${labels} ${value}\n`;
+    }
+    return Buffer.from(text);
   }
 
-  /** Values with the same name and labels add up. */
-  private add(Kind: typeof Gauge | typeof Counter, name: string, help: string, value: Value): void {
-    if (typeof value !== 'number' || !Number.isFinite(value)) return;
-    const { registry, labels } = this;
-    const known = registry.getSingleMetric(name) as Gauge | Counter | undefined;
-    (known ?? new Kind({ name, help, labelNames: Object.keys(labels), registers: [registry] })).inc(labels, value);
+  /** Values with the same name and labels add up. A plugin's invalid name is left out, or it would fail the whole scrape. */
+  private add(type: Family['type'], name: string, help: string, value: Value): void {
+    const { families, labelText } = this;
+    if (typeof value !== 'number' || !Number.isFinite(value) || labelText === null || !METRIC_NAME.test(name)) return;
+    const family = families.get(name) ?? { type, help, series: new Map() };
+    families.set(name, family);
+    family.series.set(labelText, (family.series.get(labelText) ?? 0) + value);
   }
 }

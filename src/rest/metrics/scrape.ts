@@ -8,7 +8,6 @@ import { MetricRegistry } from './registry.js';
 
 const ACTIVITIES = ['starting', 'working', 'idle', 'stalled', 'paused'];
 
-/** prom-client's default metrics would keep a timer running. */
 function addProcessMetrics(out: MetricRegistry, version: string): void {
   const { user, system } = process.cpuUsage();
   out.with({ version }).gauge('penstock_build_info', "Penstock's version.", 1);

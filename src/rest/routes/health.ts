@@ -17,6 +17,6 @@ export const healthRoutes: readonly Route[] = [
   route('GET', '/penstock/worker/health', async (call, { health }) => {
     const pace = flag(call, 'scrape') ? 'scrape' : requestOf(call, []).pace;
     const { jobs, ...worker } = await health.own.read(pace, null);
-    return ok({ ...worker, jobs: jobs.map(({ report: _report, ...job }) => job) });
+    return ok({ ...worker, jobs: jobs.map(({ report: _report, metrics: _metrics, ...job }) => job) });
   }),
 ];
