@@ -1,27 +1,24 @@
 import { request } from '../../scripts/stack/index.js';
 import { sleep } from '../../src/api/index.js';
-import { childrenCpuMs, cpuByThread, sum } from './figures.js';
+import { childrenCpuMs, cpuByThread, median, sum } from './figures.js';
 import { type Cost, growthCase } from './growth.js';
 import { COLUMNS, type Trial, tableNames } from './trial.js';
 
 const POLL_MS = 100;
-const IDLE_MS = 2000;
-const IDLE_SHARE_OF_CORE = 0.02;
+const IDLE = { slices: 7, sliceMs: 500, maxShareOfCore: 0.02 };
 const MAX_WAIT_MS = 30_000;
 
-/** Creates the tables, and one more with as many partitions. Returns the settings that capture them, with no snapshot. */
+/** Creates the tables, and one more with as many partitions. Returns the settings that capture them. */
 async function createCatalog(trial: Trial, count: number): Promise<Record<string, string>> {
   const tables = tableNames(count);
-  await trial.database.query(
-    `CREATE TABLE parted (${COLUMNS}) PARTITION BY LIST (id); CREATE TABLE uncaptured (n int)`,
-  );
+  await trial.database.query(`CREATE TABLE parted (${COLUMNS}) PARTITION BY LIST (id)`);
   await trial.forEach(
     tables,
     (table, index) =>
       `CREATE TABLE ${table} (${COLUMNS}); CREATE TABLE part_${index} PARTITION OF parted FOR VALUES IN (${index})`,
   );
   const names = [...tables, 'parted'].map((name) => `public.${name}`);
-  return { 'snapshot.mode': 'no_data', 'table.include.list': names.join() };
+  return { 'snapshot.include.collection.list': 'public.parted', 'table.include.list': names.join() };
 }
 
 /** These steps are too short for the kernel's count of a whole process, which is in hundredths of a second. */
@@ -30,6 +27,14 @@ async function costWithPostgres({ worker, rig }: Trial, work: () => Promise<unkn
   const began = performance.now();
   const cpuMs = sum(await cpuByThread(worker.pid, work));
   return { ms: performance.now() - began, cpuMs, postgresCpuMs: childrenCpuMs(rig.postgresPid) - postgresBefore };
+}
+
+/** The median of several slices, since V8 tidies its heap once when the work ends. */
+async function idleCost(trial: Trial): Promise<Cost> {
+  const slices: Cost[] = [];
+  while (slices.length < IDLE.slices) slices.push(await costWithPostgres(trial, () => sleep(IDLE.sliceMs, trial.rig.signal)));
+  const medianOf = (measure: 'ms' | 'cpuMs' | 'postgresCpuMs'): number => median(slices.map((slice) => slice[measure] ?? 0));
+  return { ms: medianOf('ms'), cpuMs: medianOf('cpuMs'), postgresCpuMs: medianOf('postgresCpuMs'), maxShareOfCore: IDLE.maxShareOfCore };
 }
 
 async function validate(trial: Trial, settings: Record<string, string>): Promise<void> {
@@ -70,27 +75,34 @@ export const LARGE_CATALOG = growthCase({
   async measure(trial, count) {
     const settings = await createCatalog(trial, count);
     const validation = await costWithPostgres(trial, () => validate(trial, settings));
+    await trial.rig.createTopics([trial.topicOf('parted')]);
+    await trial.fill(['parted'], 0, count - 1);
     let connector = '';
     const start = await costWithPostgres(trial, async () => {
       connector = await trial.startConnector(settings);
+      await trial.untilDelivered();
       await trial.untilStreaming();
     });
-    const readingAfter = async (sql: string): Promise<Cost> => ({
+    const readingAfter = async (sql: string | null): Promise<Cost> => ({
       ...(await costWithPostgres(trial, () => untilNextReading(trial, connector, sql))),
       pacedBy: "the task's timer",
     });
-    await untilNextReading(trial, connector, 'INSERT INTO uncaptured VALUES (1)');
+    await readingAfter('SELECT txid_current()');
+    const changes = await costWithPostgres(trial, async () => {
+      await trial.database.query('UPDATE parted SET quantity = 0');
+      trial.expect('parted', count);
+      await trial.untilDelivered();
+    });
     const afterDdl = await readingAfter('ALTER TABLE table_0 ADD note text');
-    const unchanged = await readingAfter('INSERT INTO uncaptured VALUES (2)');
     // The task reads the catalog once more after the last write.
-    await untilNextReading(trial, connector, null);
-    const idle = await costWithPostgres(trial, () => sleep(IDLE_MS, trial.rig.signal));
+    const unchanged = await readingAfter(null);
     return {
       validation,
-      start,
-      'a reading with no change': unchanged,
+      'start, with a snapshot of the partitions': start,
+      'a change in each partition': changes,
       'a reading after DDL': afterDdl,
-      idle: { ...idle, maxShareOfCore: IDLE_SHARE_OF_CORE },
+      'a reading with no change': unchanged,
+      idle: await idleCost(trial),
     };
   },
 });

@@ -5,7 +5,7 @@ import { type Case, type Outcome, withWorker } from './case.js';
 import { coresByThread, duration, median, percentile, sum } from './figures.js';
 import { COMPACT, rowsBetween, Trial } from './trial.js';
 
-const ROWS = 600_000;
+const ROWS = 400_000;
 const TABLES = ['left_orders', 'right_orders'];
 const REQUEST_GAP_MS = 25;
 const SLOWEST_ANSWER_MS = 100;

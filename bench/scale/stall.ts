@@ -8,7 +8,13 @@ import { costOf } from './growth.js';
 import { COMPACT, rowsBetween, Trial } from './trial.js';
 
 /** Longer than the group's session and than a request's timeout, so the worker goes through both. */
-const STALL_MS = 40_000;
+const STALL_MS = 12_000;
+const SHORT_TIMEOUTS = {
+  'session.timeout.ms': 6000,
+  'heartbeat.interval.ms': 1000,
+  'request.timeout.ms': 8000,
+  'producer.request.timeout.ms': 8000,
+};
 const ROWS = 1_000_000;
 const STEPS = 10;
 const ALLOWED_BYTES = 16e6;
@@ -77,6 +83,7 @@ export const STALLED_BROKER: Case = {
     const { rig, size } = stage;
     const { brokerPid } = rig;
     if (brokerPid === undefined) throw new Error('The stall case suspends its broker, so it cannot run with --kafka.');
-    return withWorker(stage, (worker) => Trial.run(rig, worker, (trial) => stall(trial, brokerPid, size)));
+    const properties = await rig.workerProperties(SHORT_TIMEOUTS);
+    return withWorker(stage, (worker) => Trial.run(rig, worker, (trial) => stall(trial, brokerPid, size)), properties);
   },
 };

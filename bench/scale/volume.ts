@@ -24,9 +24,9 @@ export const MANY_ROWS = growthCase({
 
 export const LARGE_TRANSACTION = growthCase({
   name: 'transaction',
-  title: 'One transaction of 2 GB, in rows of 2 kB',
+  title: 'One transaction of 1 GB, in rows of 2 kB',
   unit: 'row',
-  units: 1_000_000,
+  units: 500_000,
   async measure(trial, rows) {
     await trial.createTables(['documents'], DOCUMENT_COLUMNS);
     await trial.database.query('ALTER TABLE documents ALTER body SET STORAGE PLAIN');
@@ -42,7 +42,7 @@ export const WIDE_ROWS = growthCase({
   name: 'wide-rows',
   title: 'Rows of 500 kB',
   unit: 'row',
-  units: 1000,
+  units: 500,
   async measure(trial, rows) {
     const insert = async (first: number): Promise<void> => {
       const ids = `generate_series(${first}, ${first + rows - 1})`;
