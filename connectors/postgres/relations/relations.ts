@@ -72,6 +72,7 @@ class RelationRouter {
     const live = this.byOid.get(oid);
     if (!live) return null;
     const target = this.capture.stateOf(live) as TopicState;
+    if (!this.capture.pendingTables.has(qualifiedName(live))) return { target, live, known: live };
     const senders = new Set(live.leaves.flatMap((leaf) => (streamedOid(leaf) === oid ? [leaf.oid] : [])));
     const isWaiting = target.leaves.every((leaf) => leaf.isWaiting || !senders.has(leaf.oid));
     return isWaiting ? null : { target, live, known: live };

@@ -17,20 +17,30 @@ import { type RowSource, SnapshotReader } from './snapshot-reader.js';
 import { TableMerge } from './table-merge.js';
 import { TableQueue } from './table-queue.js';
 import { maxTimestamp, timestampAdvice, timestampProblems } from './timestamps.js';
-import { lockTables, shareSnapshot, TABLES_PER_ROUND_TRIP, withBounds } from './transaction.js';
+import { estimateRows, lockTables, shareSnapshot, TABLES_PER_ROUND_TRIP, withBounds } from './transaction.js';
 
 interface ScanEstimate {
   readonly rows: number;
   readonly bytes: number;
 }
 
+/** A plan repeats the list of a table's partitions for each of them, so its size grows with their square. */
+const MAX_EXPLAINED_LEAVES = 100;
 const LARGE_SORT: ScanEstimate = { rows: 100_000, bytes: 64 << 20 };
 
 /** The planner's estimates, which exist even for a table that was never analysed. A select override gets none. */
 async function estimateScans(tx: Connection, scans: readonly TableScan[]): Promise<Map<TableScan, ScanEstimate>> {
   type Row = { 'QUERY PLAN': [{ Plan: { 'Plan Rows': number; 'Plan Width': number } }] };
   const estimates = new Map<TableScan, ScanEstimate>();
-  const plannable = scans.filter(({ override }) => override === null);
+  const plannable: TableScan[] = [];
+  for (const scan of scans.filter(({ override }) => override === null)) {
+    if (scan.table.leaves.length <= MAX_EXPLAINED_LEAVES) {
+      plannable.push(scan);
+      continue;
+    }
+    const rows = await estimateRows(tx, scan.table);
+    if (rows !== null) estimates.set(scan, { rows, bytes: 0 });
+  }
   for (let first = 0; first < plannable.length; first += TABLES_PER_ROUND_TRIP) {
     const some = plannable.slice(first, first + TABLES_PER_ROUND_TRIP);
     const statements = some.map((scan) => `EXPLAIN (FORMAT JSON) ${scanQuery(scan, null, null).text}`);

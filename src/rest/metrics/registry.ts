@@ -1,4 +1,4 @@
-// Prometheus's text format. prom-client takes ten times as long over the series of a few thousand tables.
+// Prometheus's text format. prom-client is too slow for the series of a few thousand tables.
 
 export type MetricLabels = Readonly<Record<string, string | number>>;
 
