@@ -6,6 +6,7 @@ import type { Scope } from '../config/scope.js';
 import { throwProblems } from '../config/settings.js';
 import type { EventContext } from '../events/event-context.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
+import type { PgClass } from '../server/catalog.js';
 import type { LazyConnection, Queryable } from '../server/connection.js';
 import { TxidSnapshot } from '../server/txid-snapshot.js';
 import type { CapturedTable } from './captured-table.js';
@@ -77,6 +78,8 @@ export class Capture {
   private isStarted: boolean;
   private reconciled: CapturePlan | null = null;
   private index: StateIndex | null = null;
+  /** The partitions that were named in the publication only beside their root, and have since been detached. */
+  private detached: PgClass[] = [];
 
   private constructor(
     private readonly scope: Scope,
@@ -226,12 +229,26 @@ export class Capture {
 
   private async applyPlan(lockTimeoutMs?: number): Promise<void> {
     await this.throwIfInvalid();
-    if (this.plan.publication && this.isPublishing) {
-      await this.publisher.publish(this.catalog, this.plan, this.plan.publication);
+    // A root's partitions are named once the root is published, which takes a second round.
+    for (let round = 0; round < 2 && this.plan.publication && this.isPublishing; round++) {
+      const { plan } = this;
+      await this.publisher.publish(this.catalog, plan, this.plan.publication);
       await this.rereadCatalog(lockTimeoutMs);
       await this.throwIfInvalid();
+      if (this.plan === plan) break;
     }
     this.reconcile();
+    await this.unpublishDetached();
+  }
+
+  /** A detached partition is the application's own again, to make unlogged or to leave without a key. */
+  private async unpublishDetached(): Promise<void> {
+    if (this.detached.length === 0) return;
+    const { unused = [], publication } = this.plan.publication ?? {};
+    const oids = new Set(this.detached.map(({ oid }) => oid));
+    this.detached =
+      publication?.owned && !this.catalog.server.isStandby ? unused.filter(({ oid }) => oids.has(oid)) : [];
+    if (this.detached.length > 0) await this.publisher.drop(this.detached);
   }
 
   private async rereadCatalog(lockTimeoutMs?: number): Promise<void> {
@@ -253,6 +270,11 @@ export class Capture {
   private reconcile(): void {
     if (!this.isStarted || this.reconciled === this.plan) return;
     this.reconciled = this.plan;
+    const named = new Set(
+      this.state.tables.flatMap(({ leaves }) => leaves.flatMap(({ oid, ownEntry }) => (ownEntry ? [oid] : []))),
+    );
+    const unused = this.plan.publication?.unused ?? [];
+    this.detached.push(...unused.filter(({ oid, isPartition }) => !isPartition && named.has(oid)));
     this.state = reconcile(this.scope, this.catalog, this.plan, this.state);
     this.revision++;
   }

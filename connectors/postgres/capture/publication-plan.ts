@@ -58,6 +58,22 @@ function tablesToAdd(table: CapturedTable, catalog: Catalog, { viaRoot }: Public
   return table.kind !== 'p' || viaRoot || coversNewPartitions ? [describe(catalog, table)] : table.leaves;
 }
 
+/**
+ * The partitions to name in a managed publication beside their root. Postgres then refuses to make one UNLOGGED, which
+ * would keep its changes out of the stream. Under publish_via_partition_root any rewrite is made up for anyway. They are
+ * published without this, so a role that may not name them is not refused.
+ */
+function partitionsToName(
+  { server }: Catalog,
+  publication: Publication,
+  tables: readonly CapturedTable[],
+): LeafTable[] {
+  if (publication.allTables || publication.viaRoot || !publication.owned || server.isStandby) return [];
+  return tables
+    .flatMap(({ kind, leaves }) => (kind === 'p' ? leaves : []))
+    .filter(({ coverage, owned }) => coverage && coverage.ownEntry === null && owned);
+}
+
 /** Why publishing the table would make its updates fail even with the identity that the connector would set. */
 export function whyUnsafeToPublish(settings: PostgresSettings, tree: TableTree, leaf: LeafTable): string | null {
   const name = qualifiedName(leaf);
@@ -192,7 +208,7 @@ export function planPublication(
     publication.allTables ||
     tree.pathToRoot(table).some(({ oid }) => named.has(oid)) ||
     publication.schemas.some(({ oid }) => tree.pathToRoot(table).some(({ schemaOid }) => schemaOid === oid));
-  const toAdd = streamable
+  const unpublished = streamable
     .filter(({ leaves }) => leaves.length === 0 || leaves.some(({ coverage }) => !coverage))
     .flatMap((table) => tablesToAdd(table, catalog, publication))
     .filter((table) => !isPublished(table));
@@ -210,7 +226,7 @@ export function planPublication(
       server.version >= FIRST_WITH_GENERATED_COLUMNS &&
       !publication.publishesStoredColumns &&
       needIdentity.some(hasGeneratedIdentity),
-    toAdd,
+    toAdd: [...unpublished, ...(isManaged ? partitionsToName(catalog, publication, streamable) : [])],
     unsafeTables: namedTables.filter((table) => unsafeTables.has(table)),
     unused: namedTables.filter((table) => !used.has(table)),
   };

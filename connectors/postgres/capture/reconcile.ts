@@ -40,13 +40,14 @@ function hasBeenNamed({ coverage }: LeafTable, was: LeafState): boolean {
 }
 
 /**
- * Whether a leaf with a new file may have been UNLOGGED meanwhile, which keeps its changes out of the stream. Postgres
- * refuses that only for a table that a publication names. SET LOGGED leaves the same traces as any other rewrite by ALTER
- * TABLE, and without a TOAST table, the same as VACUUM FULL.
+ * What is known of a leaf's rewrite, if it may hide that the leaf was UNLOGGED meanwhile, which keeps its changes out of the stream.
+ * Postgres refuses that only for a table that a publication names. SET LOGGED leaves the same traces as any other rewrite
+ * by ALTER TABLE. Without a TOAST table, those are also the traces of VACUUM FULL.
  */
-function mayHaveBeenUnlogged(leaf: LeafTable, was: LeafState): boolean {
-  if (hasBeenNamed(leaf, was)) return false;
-  return leaf.hasToast ? leaf.toastOid !== null && leaf.toastOid !== was.toastOid : !leaf.isTruncatedLast;
+function suspectRewrite(leaf: LeafTable, was: LeafState): 'by ALTER TABLE' | 'of any kind' | null {
+  if (hasBeenNamed(leaf, was)) return null;
+  if (!leaf.hasToast) return leaf.isTruncatedLast ? null : 'of any kind';
+  return leaf.toastOid !== null && leaf.toastOid !== was.toastOid ? 'by ALTER TABLE' : null;
 }
 
 function tableState(
@@ -192,7 +193,7 @@ class Reconciler {
       resend = strongerResend(resend, allowed);
     };
     const { publication } = this.catalog;
-    let isRewritten = false;
+    const rewrites = new Set<ReturnType<typeof suspectRewrite>>();
     const leaves = table.leaves.map((leaf) => {
       const was = earlierLeaves.get(leaf.oid);
       const now = leafState(leaf, was?.isWaiting ?? false);
@@ -209,10 +210,7 @@ class Reconciler {
         note("the publication's options have been altered", 'truncate');
       }
       if (was.fileNode === now.fileNode) return now;
-      isRewritten = true;
-      if (mayHaveBeenUnlogged(leaf, was)) {
-        note(`${qualifiedName(leaf)} has been rewritten, and may have been unlogged for a while`, 'truncate');
-      }
+      rewrites.add(suspectRewrite(leaf, was));
       const isTruncateSent = leaf.coverage?.streamedAs === leaf.oid && publication?.publishes.t;
       if (!isTruncateSent) note('it may have been truncated, which the publication would not send', 'truncate');
       return now;
@@ -220,12 +218,17 @@ class Reconciler {
     if ([...earlierLeaves.values()].some((leaf) => !leaf.isWaiting)) note('a partition has gone', 'truncate');
     const now = tableState(table, leaves, null, earlier);
     if (earlier.leaves.every((leaf) => leaf.isWaiting)) return { ...now, resend };
-    const altered = alteredColumns(table, earlier, isRewritten).map(({ name }) => name);
+    const altered = alteredColumns(table, earlier, rewrites.size > 0).map(({ name }) => name);
     const isKeyAltered = altered.some((name) => table.recordKey.includes(name));
     if (isKeyAltered || !isDeepStrictEqual(earlier.recordKey, table.recordKey)) {
       note('its key has changed', 'truncate');
+    } else if (rewrites.has('by ALTER TABLE') || (rewrites.has('of any kind') && altered.length > 0)) {
+      note('ALTER TABLE has rewritten it, and it may have been unlogged for a while', 'truncate');
     } else if (altered.length > 0) {
       note(`the column ${altered.join(', ')} has changed`, 'rows');
+    } else if (rewrites.has('of any kind')) {
+      // This is most likely VACUUM FULL or CLUSTER, which must not empty the topic.
+      note('it has been rewritten, and may have been unlogged for a while', 'rows');
     }
     // A new column of the same name must not take on the values of a dropped one.
     const dropped = earlier.columns

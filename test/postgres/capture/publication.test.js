@@ -179,7 +179,7 @@ describe("someone else's publication", TOGETHER, () => {
     await assertMirrors(db, source, 'pairs');
     assert.doesNotMatch(source.log.messages('info').join(), /will be sent again/);
     await source.stop();
-    await db.query(`ALTER TABLE pairs SET UNLOGGED; DELETE FROM pairs; INSERT INTO pairs VALUES (2, 2);
+    await db.query(`ALTER TABLE pairs SET UNLOGGED; UPDATE pairs SET n = 2; INSERT INTO pairs VALUES (2, 2);
       ALTER TABLE pairs SET LOGGED`);
     await source.start();
     await assertMirrors(db, source, 'pairs');

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { assertMirrors, capturing, opsOf, TOGETHER } from './support.js';
+import { assertMirrors, capturing, opsOf, published, settle, TABLES, TOGETHER } from './support.js';
 
 const ROWS = "INSERT INTO orders VALUES (1, '1'), (2, '2');";
 const partitioned = (type) => `
@@ -20,42 +20,54 @@ async function after(t, sql, statements) {
   return source;
 }
 
-describe('a row that is deleted while its table is unlogged leaves the topic', TOGETHER, () => {
+describe("in the connector's own publication", TOGETHER, () => {
+  test('a partition cannot be made unlogged, old or new, until it is detached', async (t) => {
+    const { db, source } = await capturing(t, partitioned('int'), { [TABLES]: 'public.orders' });
+    await db.query('CREATE TABLE rest PARTITION OF orders DEFAULT; INSERT INTO orders VALUES (11, 1)');
+    await settle(db, source, () => assert.match(opsOf(source, 'orders'), /rrr/));
+    for (const name of ['low', 'rest']) {
+      await assert.rejects(db.query(`ALTER TABLE ${name} SET UNLOGGED`), /part of a publication/);
+    }
+    await db.query('ALTER TABLE orders DETACH PARTITION low');
+    await settle(db, source, async () => assert.deepEqual(await published(db), ['rest']));
+    await db.query('ALTER TABLE low SET UNLOGGED');
+    await assertMirrors(db, source, 'orders');
+  });
+});
+
+describe('in another publication, a row that is deleted while its table is unlogged leaves the topic', TOGETHER, () => {
   const unlogged = (name) =>
     `ALTER TABLE ${name} SET UNLOGGED; DELETE FROM orders WHERE id = 2; ALTER TABLE ${name} SET LOGGED`;
   const CASES = [
-    ['a fixed-width partition', partitioned('int'), 'low'],
-    ['a partition that is then retyped', partitioned('text'), 'low', RETYPE],
-    ['a partition that then gains a default', partitioned('text'), 'low', 'ALTER TABLE orders ADD n int DEFAULT 7'],
-    ['a partition that is then vacuumed', partitioned('text'), 'low', 'VACUUM FULL low'],
-    [
-      'a partition whose TOAST table is then altered',
-      partitioned('text'),
-      'low',
-      'ALTER TABLE low SET (toast.autovacuum_enabled = off)',
-    ],
-    [
-      'a partition that is then named in the publication',
-      partitioned('text'),
-      'low',
-      'ALTER PUBLICATION dbz_publication ADD TABLE low',
-    ],
-    ['a retyped table of a publication for all tables', plain('int') + publication('ALL TABLES'), 'orders', RETYPE],
+    ['is retyped', RETYPE],
+    ['gains a default', 'ALTER TABLE orders ADD n int DEFAULT 7'],
+    ['is vacuumed', 'VACUUM FULL low'],
+    ['has its TOAST table altered', 'ALTER TABLE low SET (toast.autovacuum_enabled = off)'],
+    ['is named in the publication', 'ALTER PUBLICATION dbz_publication ADD TABLE low'],
   ];
-  for (const [what, sql, name, ...statements] of CASES) {
-    test(`for ${what}`, (t) => after(t, sql, [unlogged(name), ...statements]));
+  for (const [what, statement] of CASES) {
+    test(`although the partition then ${what}`, (t) =>
+      after(t, partitioned('text') + publication('TABLE orders'), [unlogged('low'), statement]));
   }
+
+  test('although a fixed-width table is then retyped', (t) =>
+    after(t, plain('int') + publication('ALL TABLES'), [unlogged('orders'), RETYPE]));
 });
 
-describe('a rewrite that cannot hide such a delete sends no truncate', TOGETHER, () => {
-  const named = partitioned('int') + publication('TABLE orders, low');
+describe('no truncate is sent', TOGETHER, () => {
   const CASES = [
-    ['VACUUM FULL of a partition with a TOAST table', partitioned('text'), 'VACUUM FULL low', 'rr'],
-    ['VACUUM FULL of a fixed-width table', plain('int'), 'VACUUM FULL orders', 'rr'],
-    ['VACUUM FULL of a fixed-width partition that the publication names', named, 'VACUUM FULL low', 'rr'],
-    ['a new type in a partition that the publication names', named, RETYPE, 'rrrr'],
+    ['VACUUM FULL of a fixed-width partition', partitioned('int'), 'VACUUM FULL low', 'rr'],
+    ['CLUSTER of a fixed-width partition', partitioned('int'), 'CLUSTER low USING low_pkey', 'rr'],
+    ['a new type in a partition', partitioned('int'), RETYPE, 'rrrr'],
+    [
+      'VACUUM FULL under a publication for all tables',
+      plain('text') + publication('ALL TABLES'),
+      'VACUUM FULL orders',
+      'rr',
+    ],
+    ['the same with fixed-width columns', plain('int') + publication('ALL TABLES'), 'VACUUM FULL orders', 'rrrr'],
   ];
   for (const [what, sql, statement, ops] of CASES) {
-    test(what, async (t) => assert.equal(opsOf(await after(t, sql, [statement]), 'orders'), ops));
+    test(`for ${what}`, async (t) => assert.equal(opsOf(await after(t, sql, [statement]), 'orders'), ops));
   }
 });
