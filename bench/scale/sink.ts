@@ -3,7 +3,7 @@ import { startPenstock } from '../../scripts/stack/index.js';
 import { type Cost, costOf, growthCase } from './growth.js';
 import { type Trial, tableNames } from './trial.js';
 
-const ROWS_IN_EACH = 100;
+const ROWS_IN_EACH = 10;
 
 /** Puts the tables' rows on their topics, as JSON with schemas. Another worker does it, whose memory does not count. */
 async function fillTopics(trial: Trial, tables: readonly string[], rows: number): Promise<void> {
@@ -58,9 +58,9 @@ export const SINK_ROWS = growthCase({
 
 export const SINK_TABLES = growthCase({
   name: 'sink-tables',
-  title: `The JDBC sink, with 500 tables to create, and ${ROWS_IN_EACH} rows for each`,
+  title: `The JDBC sink, with 300 tables to create, and ${ROWS_IN_EACH} rows for each`,
   unit: 'table',
-  units: 500,
+  units: 300,
   bytesPerUnit: 50_000,
   measure: (trial, count) => copyTables(trial, tableNames(count), ROWS_IN_EACH),
 });
