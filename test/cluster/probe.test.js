@@ -17,7 +17,7 @@ test('a prompt reading falls back on the last value, which is then kept recent',
   assert.equal(await read(0), 'first');
   answers[1]('late');
   await eventually(() => assert.ok(answers.length > 2));
-  const fresh = read(LONG_MS);
-  answers[2]('fresh');
-  assert.equal(await fresh, 'fresh');
+  assert.equal(await read(LONG_MS), 'late');
+  answers[2]('recent');
+  await eventually(async () => assert.equal(await read(LONG_MS), 'recent'));
 });

@@ -89,11 +89,14 @@ describe('with a worker', { concurrency: 2 }, () => {
 
     await t.test('the metrics count the records, and the WAL that a stopped connector retains', async () => {
       const [labels, debezium] = [{ connector: 'shop' }, { name: db.name, plugin: 'postgres' }];
-      const running = await scrape(worker);
+      const running = await eventually(async () => {
+        const value = await scrape(worker);
+        assert.equal(value('penstock_source_records_total', labels), 7);
+        return value;
+      });
       assert.equal(running('kafka_connect_connector_task_status', { ...labels, task: 0, status: 'running' }), 1);
       assert.equal(running('kafka_connect_worker_connector_failed_task_count', labels), 0);
       assert.equal(running('kafka_connect_worker_rebalance_rebalancing'), 0);
-      assert.equal(running('penstock_source_records_total', labels), 7);
       assert.equal(running('penstock_snapshot_rows', { ...labels, table: 'public.t' }), 5);
       assert.equal(running('debezium_metrics_TotalNumberOfEventsSeen', { ...debezium, context: 'streaming' }), 2);
       assert.equal(running('debezium_metrics_SnapshotCompleted', debezium), 1);

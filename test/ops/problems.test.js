@@ -123,9 +123,11 @@ describe('what an operator is told', { concurrency: 3 }, async () => {
       await commands(t)(1, 'status', queuing.name),
       /1 problem\n.*3 skipped.*\n {2}! RECORDS_DEAD_LETTERED.*since.*Remedy: /s,
     );
-    const metric = await scrape(worker);
-    assert.equal(metric('penstock_problem', { connector: skipping.name, code: 'RECORDS_SKIPPED' }), 1);
-    assert.equal(metric('penstock_sink_records_total', { connector: skipping.name }), 1);
+    await eventually(async () => {
+      const metric = await scrape(worker);
+      assert.equal(metric('penstock_problem', { connector: skipping.name, code: 'RECORDS_SKIPPED' }), 1);
+      assert.equal(metric('penstock_sink_records_total', { connector: skipping.name }), 1);
+    });
   });
 
   test('a failed sink shows its lag, also once it is paused or stopped', async (t) => {

@@ -45,19 +45,27 @@ export class Probe<T> {
   }
 
   /**
-   * Gives a fresh value if it comes within `promptMs`, and otherwise the last, which is then kept recent for the next
-   * caller. Only a caller for whom there is no value at all waits for `waitMs`.
+   * Gives a fresh value if it comes within `promptMs`, and otherwise the last. After a late answer it asks on a timer for
+   * a while, and callers get the timer's last value at once. Only a caller for whom there is none waits for `waitMs`.
    */
   async readPromptly(ask: () => Promise<T>, promptMs: number, waitMs: number): Promise<Reading<T>> {
-    const fresh = await this.read(ask, { maxAgeMs: 0, waitMs: promptMs });
-    if ('value' in fresh || 'error' in fresh) return fresh;
-    const until = performance.now() + FOLLOW_UP.forMs;
-    clearInterval(this.followUp);
-    this.followUp = setInterval(() => {
-      if (performance.now() > until) clearInterval(this.followUp);
-      else this.attempt ??= this.begin(ask);
+    const { everyMs, forMs } = FOLLOW_UP;
+    if (!this.followUp) {
+      const fresh = await this.read(ask, { maxAgeMs: 0, waitMs: promptMs });
+      if ('value' in fresh || 'error' in fresh) return fresh;
+      this.followUp ??= this.keepAsking(ask);
+    }
+    return this.read(ask, { maxAgeMs: this.attempt ? 0 : everyMs, waitMs, usableForMs: forMs });
+  }
+
+  private keepAsking(ask: () => Promise<T>): NodeJS.Timeout {
+    setTimeout(() => {
+      clearInterval(this.followUp);
+      this.followUp = undefined;
+    }, FOLLOW_UP.forMs).unref();
+    return setInterval(() => {
+      this.attempt ??= this.begin(ask);
     }, FOLLOW_UP.everyMs).unref();
-    return this.read(ask, { maxAgeMs: 0, waitMs, usableForMs: FOLLOW_UP.forMs });
   }
 
   private age(): number {
