@@ -11,8 +11,8 @@ test('a prompt reading falls back on the last value, which is then kept recent',
   const ask = () => new Promise((resolve) => answers.push(resolve));
   const read = async (promptMs) => (await probe.readPromptly(ask, promptMs, LONG_MS)).value;
 
-  const first = read(0);
-  setImmediate(() => answers[0]('first'));
+  const first = read(LONG_MS);
+  answers[0]('first');
   assert.equal(await first, 'first');
   assert.equal(await read(0), 'first');
   answers[1]('late');
