@@ -32,9 +32,16 @@ async function costWithPostgres({ worker, rig }: Trial, work: () => Promise<unkn
 /** The median of several slices, since V8 tidies its heap once when the work ends. */
 async function idleCost(trial: Trial): Promise<Cost> {
   const slices: Cost[] = [];
-  while (slices.length < IDLE.slices) slices.push(await costWithPostgres(trial, () => sleep(IDLE.sliceMs, trial.rig.signal)));
-  const medianOf = (measure: 'ms' | 'cpuMs' | 'postgresCpuMs'): number => median(slices.map((slice) => slice[measure] ?? 0));
-  return { ms: medianOf('ms'), cpuMs: medianOf('cpuMs'), postgresCpuMs: medianOf('postgresCpuMs'), maxShareOfCore: IDLE.maxShareOfCore };
+  while (slices.length < IDLE.slices)
+    slices.push(await costWithPostgres(trial, () => sleep(IDLE.sliceMs, trial.rig.signal)));
+  const medianOf = (measure: 'ms' | 'cpuMs' | 'postgresCpuMs'): number =>
+    median(slices.map((slice) => slice[measure] ?? 0));
+  return {
+    ms: medianOf('ms'),
+    cpuMs: medianOf('cpuMs'),
+    postgresCpuMs: medianOf('postgresCpuMs'),
+    maxShareOfCore: IDLE.maxShareOfCore,
+  };
 }
 
 async function validate(trial: Trial, settings: Record<string, string>): Promise<void> {
