@@ -4,7 +4,7 @@ import type { MisspelledKey } from '../../config/validation/misspelled-keys.js';
 import { abortable } from '../../support/waiting.js';
 import type { ConnectorFunction } from '../calls/connector-calls.js';
 import type { CONNECTOR_FUNCTIONS } from '../calls/connector-functions.js';
-import { PluginThread, ThreadEndedError, type ThreadOptions } from './plugin-thread.js';
+import { PluginThread, ThreadEndedError, type ThreadOptions, type ThreadUse } from './plugin-thread.js';
 import { type CallResult, unwrap } from './remote-error.js';
 
 const IDLE_THREAD_LIFE_MS = 10_000;
@@ -41,10 +41,10 @@ export class ConnectorHost {
     private readonly taskThreads: TaskThreads,
   ) {}
 
-  /** Gives up the thread, unless a call is running on it. */
-  takeIdle(): PluginThread | undefined {
+  /** Gives up the thread, unless a call is running on it or its heap is too small for a sink. */
+  takeIdle(use?: ThreadUse): PluginThread | undefined {
     const { thread } = this;
-    if (!thread || thread.ended || this.pendingCalls > 0) return undefined;
+    if (!thread || thread.ended || this.pendingCalls > 0 || (use === 'sink' && thread.use !== use)) return undefined;
     clearTimeout(this.idleTimer);
     this.thread = null;
     return thread;

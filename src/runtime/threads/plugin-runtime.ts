@@ -13,7 +13,7 @@ import type { Lease } from '../task/lease.js';
 import { withinFlushTimeout } from '../task/task-control.js';
 import { ConnectorHost } from './connector-host.js';
 import { type OperationOptions, runOperation } from './operation-run.js';
-import type { PluginThread, ThreadOptions } from './plugin-thread.js';
+import type { PluginThread, ThreadOptions, ThreadUse } from './plugin-thread.js';
 import type { MainCalls } from './protocol.js';
 import { resultOf } from './remote-error.js';
 import { TaskPool, type TaskRun } from './task-pool.js';
@@ -66,7 +66,7 @@ export class PluginRuntime {
       takeIdle: () => this.handOver(this.tasks),
     });
     const log = logging.logger('penstock.runtime');
-    this.tasks = new TaskPool(threadOptions, lease, log, () => this.handOver(this.connectors));
+    this.tasks = new TaskPool(threadOptions, lease, log, (use) => this.handOver(this.connectors, use));
   }
 
   /** Health checks keep asking, so a task thread is used if there is one: starting a thread each time would cost more. */
@@ -101,8 +101,8 @@ export class PluginRuntime {
    * The thread that has validated a connector goes on to run it, which saves a thread's start and its memory. Only
    * built-in code is known to leave nothing running, for which the thread's next user would be blamed.
    */
-  private handOver(owner: TaskPool | ConnectorHost): PluginThread | undefined {
-    const thread = this.options.externalPlugins.length === 0 ? owner.takeIdle() : undefined;
+  private handOver(owner: TaskPool | ConnectorHost, use?: ThreadUse): PluginThread | undefined {
+    const thread = this.options.externalPlugins.length === 0 ? owner.takeIdle(use) : undefined;
     thread?.users.clear();
     return thread;
   }

@@ -82,13 +82,13 @@ export class TaskPool {
     private readonly lease: Lease,
     private readonly log: Logger,
     /** Offers a thread that is already running, in place of a new one. */
-    private readonly takeSpare: () => PluginThread | undefined,
+    private readonly takeSpare: (use?: ThreadUse) => PluginThread | undefined,
   ) {}
 
-  /** Gives up a thread that has no task, unless it is kept for a failover or sized for a sink. */
+  /** Gives up a thread that has no task, unless it is kept for a failover. */
   takeIdle(): PluginThread | undefined {
     const idle = [...this.threads].find(({ thread, tasks, instances }) => tasks + instances === 0 && !thread.ended);
-    if (idle?.thread.use !== 'usual' || this.expectedClasses.length > 0) return undefined;
+    if (!idle || this.expectedClasses.length > 0) return undefined;
     clearTimeout(idle.idleTimer);
     this.threads.delete(idle);
     return idle.thread;
@@ -251,7 +251,7 @@ export class TaskPool {
   }
 
   private newThread(exclusive: boolean, use?: ThreadUse): PooledThread {
-    const spare = exclusive || use === 'sink' ? undefined : this.takeSpare();
+    const spare = exclusive ? undefined : this.takeSpare(use);
     const pooled = { thread: spare ?? new PluginThread(this.options, use), tasks: 0, instances: 0, exclusive };
     this.threads.add(pooled);
     return pooled;
