@@ -1,4 +1,4 @@
 #!/usr/bin/env node
-import { main } from '../dist/bundle/main.js';
+import { main } from '#command';
 
 process.exitCode = await main(process.argv.slice(2));

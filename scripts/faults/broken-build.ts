@@ -1,6 +1,4 @@
 // Preloaded into workers by --broken, to show that the harness catches the two classic mistakes.
-import { isMainThread } from 'node:worker_threads';
-import { main } from '../../src/cli/main.js';
 import { Producer } from '../../src/kafka/index.js';
 import { AtLeastOnce } from '../../src/runtime/source/at-least-once.js';
 import { ExactlyOnce } from '../../src/runtime/source/exactly-once.js';
@@ -32,6 +30,3 @@ ExactlyOnce.prototype.deliver = function (this: ExactlyOnce, ...args): Promise<v
   Object.assign(Reflect.get(this, 'options'), { onStored: () => {} });
   return deliverOnce.apply(this, args);
 };
-
-// The bundle has its own copies of these classes, so the worker runs from the modules that are patched here.
-if (isMainThread) process.exit(await main(process.argv.slice(2)));

@@ -5,6 +5,7 @@ import type { FAILPOINTS } from '../../src/runtime/source/failpoints.js';
 import {
   javaEnvironment,
   type Properties,
+  preloading,
   request,
   startPenstock,
   type Worker,
@@ -182,7 +183,7 @@ export class Cluster {
     const { broken, java, logFolder } = this.options;
     const properties = this.properties[seat] ?? (await this.propertiesOf(seat));
     this.properties[seat] = properties;
-    const runtimeFlags = broken ? [`--import=${new URL('broken-build.js', import.meta.url)}`] : [];
+    const runtimeFlags = broken ? preloading(new URL('broken-build.js', import.meta.url)) : [];
     const env = { ...this.traps.env, ...(java && (await javaEnvironment())) };
     const worker = await startPenstock(properties, { env, runtimeFlags });
     this.workers[seat] = worker;

@@ -11,4 +11,4 @@ export { freePort } from './ports.js';
 export { type Postgres, startPostgres } from './postgres.js';
 export { type Properties, writeProperties } from './properties.js';
 export { type Reply, request } from './rest.js';
-export { startJvmWorker, startPenstock, type Worker, workerProperties } from './workers.js';
+export { preloading, startJvmWorker, startPenstock, type Worker, workerProperties } from './workers.js';

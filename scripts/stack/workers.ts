@@ -80,6 +80,9 @@ async function startWorker(properties: Properties, spawn: (file: string) => Chil
   };
 }
 
+/** Node's flags for a module that changes Penstock's own in each thread. The bundle has copies, so it is not used. */
+export const preloading = (module: URL): string[] => ['--conditions=unbundled', `--import=${module}`];
+
 /** Starts Penstock and waits until it is healthy. If it exits first, fails with its output. */
 export function startPenstock(properties: Properties, options: PenstockOptions = {}): Promise<Worker> {
   const { runtimeFlags = [], checkout = PROJECT_ROOT, standalone } = options;

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { startPenstock } from '#scripts/stack/index.js';
+import { preloading, startPenstock } from '#scripts/stack/index.js';
 import { eventually, uniqueName } from '../support/servers.js';
 import { readTopic } from '../support/topics.js';
 import { STRING_CONVERTER } from '../support/workers.js';
@@ -9,7 +9,7 @@ export const EXACTLY_ONCE = { 'exactly.once.source.support': 'enabled' };
 
 /** For `startWorker`: a worker that also has the connector of `counter-plugin.js`. */
 export const withCounter = (properties) =>
-  startPenstock(properties, { runtimeFlags: [`--import=${new URL('counter-plugin.js', import.meta.url)}`] });
+  startPenstock(properties, { runtimeFlags: preloading(new URL('counter-plugin.js', import.meta.url)) });
 
 export const counter = (overrides) => ({
   'connector.class': 'test.Counter',

@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import { after, before, test } from 'node:test';
 import { setTimeout as delay } from 'node:timers/promises';
 import { hashSync } from 'bcryptjs';
-import { workerProperties } from '#scripts/stack/index.js';
+import { preloading, workerProperties } from '#scripts/stack/index.js';
 import { Admin, GroupOffsets, TopicReader } from '#src/kafka/index.js';
 import { needsKeys } from '#src/runtime/pipeline/broadcast.js';
 import { ConnectorKafkaClients } from '#src/runtime/task/kafka-clients.js';
@@ -303,7 +303,7 @@ test('exactly-once runs under ACLs and a REST login, and a follower has the lead
     'heartbeat.interval.ms': 300,
     'penstock.rest.users.file': file('users', `root:${hashSync('secret', 4)}\n`),
   };
-  const env = { NODE_OPTIONS: `--import=${new URL('../cluster/counter-plugin.js', import.meta.url)}` };
+  const env = { NODE_OPTIONS: preloading(new URL('../cluster/counter-plugin.js', import.meta.url)).join(' ') };
   const start = async () => (await securedWorker(t, group, security, settings, env)).started();
   const [, follower] = [await start(), await start()];
   const ask = (method, path, body) =>

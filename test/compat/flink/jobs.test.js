@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { startFlink } from '#scripts/stack/flink.js';
-import { startPenstock } from '#scripts/stack/index.js';
+import { preloading, startPenstock } from '#scripts/stack/index.js';
 import { createDatabase, eventually } from '../../support/servers.js';
 import { createTopic } from '../../support/topics.js';
 import { newCluster, postgresSource } from '../../support/workers.js';
@@ -47,7 +47,7 @@ const QUESTIONS = {
 const LAST_ROWS = { window: '2025-07-01T00:00|1|5', intervalJoin: '-2|-2|5', ttlJoin: '-2|-2|5' };
 
 const slowWorker = (properties) =>
-  startPenstock(properties, { runtimeFlags: [`--import=${new URL('slow-plugin.js', import.meta.url)}`] });
+  startPenstock(properties, { runtimeFlags: preloading(new URL('slow-plugin.js', import.meta.url)) });
 
 async function openShop(t, overrides) {
   const db = await createDatabase(t);
