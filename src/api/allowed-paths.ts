@@ -16,7 +16,8 @@ function orNull<T>(attempt: () => T): T | null {
 function withLinksFollowed(path: string): string | null {
   const real = orNull(() => realpathSync.native(path));
   if (real !== null) return real;
-  if (dirname(path) === path || orNull(() => lstatSync(path))) return null;
+  // Another task may have created the file since, so only a link counts here.
+  if (dirname(path) === path || orNull(() => lstatSync(path))?.isSymbolicLink()) return null;
   const directory = withLinksFollowed(dirname(path));
   return directory && basename(path) !== '..' ? join(directory, basename(path)) : null;
 }
