@@ -1,4 +1,5 @@
 import { unquote } from '../../support/json.js';
+import { escapeMarks, TOP_BITS } from './words.js';
 
 const [QUOTE, BACKSLASH, SPACE, COMMA] = [0x22, 0x5c, 0x20, 0x2c];
 const [MINUS, ZERO] = [0x2d, 0x30];
@@ -20,13 +21,8 @@ export class Token {
   }
 }
 
-/** Whether four bytes are all ASCII that stands for itself. Each subtraction sets the top bit of a smaller byte. */
-function isPlainAscii(word: number): boolean {
-  const controls = word - 0x20202020;
-  const quotes = (word ^ 0x22222222) - 0x01010101;
-  const backslashes = (word ^ 0x5c5c5c5c) - 0x01010101;
-  return ((word | controls | quotes | backslashes) & 0x80808080) === 0;
-}
+/** Whether four bytes are all ASCII that stands for itself. */
+const isPlainAscii = (word: number): boolean => ((word & TOP_BITS) | escapeMarks(word)) === 0;
 
 /**
  * A position in JSON that has no white space between its tokens. A method that meets anything else gives undefined, and

@@ -1,5 +1,6 @@
 import { quoteJson } from '../../java/index.js';
 import { type Output, wordsOf } from '../common/output.js';
+import { bytesBeforeMark, escapeMarks, TOP_BITS } from './words.js';
 
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
@@ -34,17 +35,8 @@ function escapeFourBytes(bytes: Buffer, at: number, sequence: number): number {
   return escapeUnit(bytes, escapeUnit(bytes, at, 0xd800 | (beyond >> 10)), 0xdc00 | (beyond & 0x3ff));
 }
 
-/**
- * Sets the top bit of each of four bytes that needs an escape. A subtraction sets it in a byte that is smaller, and its
- * borrow may mark higher bytes too, so only the lowest mark is exact.
- */
-function escapeMarks(word: number): number {
-  const controls = word - 0x20202020;
-  const quotes = (word ^ 0x22222222) - 0x01010101;
-  const backslashes = (word ^ 0x5c5c5c5c) - 0x01010101;
-  const fourByteLeads = word & (word << 1) & (word << 2) & (word << 3);
-  return (((controls | quotes | backslashes) & ~word) | fourByteLeads) & 0x80808080;
-}
+/** Sets the top bit of each byte of a word that begins a four-byte character, which is escaped too. */
+const fourByteMarks = (word: number): number => word & (word << 1) & (word << 2) & (word << 3) & TOP_BITS;
 
 /** Quotes valid UTF-8 without decoding it. It copies four bytes at a time where it can, even past the text's end. */
 export function writeUtf8(out: Output, source: Buffer, start: number, end: number): void {
@@ -59,11 +51,11 @@ export function writeUtf8(out: Output, source: Buffer, start: number, end: numbe
       for (; index < end; index += 4, at += 4) {
         const word = words.getInt32(index, true);
         view.setInt32(at, word, true);
-        marks = escapeMarks(word);
+        marks = escapeMarks(word) | fourByteMarks(word);
         if (marks !== 0) break;
       }
       if (marks === 0) break;
-      const plainBytes = (31 - Math.clz32(marks & -marks)) >> 3;
+      const plainBytes = bytesBeforeMark(marks);
       index += plainBytes;
       at += plainBytes;
       if (index >= end) break;

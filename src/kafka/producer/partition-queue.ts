@@ -9,7 +9,7 @@ const SEQUENCE_LIMIT = 2 ** 31;
 /** A broker forgets a producer that is silent for producer.id.expiration.ms, which is a day unless it is lowered. */
 const REMEMBERED_FOR_MS = 10_000;
 
-/** A partition is busy while its bytes, each halved for every second of its age, add up to this much. */
+/** A partition is busy while its count of acknowledged bytes, which halves every second, is at least this. */
 const BUSY_BYTES = 16 * 1024 * 1024;
 
 /** Filled in when its record is acknowledged. The timestamp changes only in a topic that sets its own. */

@@ -12,10 +12,13 @@ export class RowDigest {
   private viewed: Uint8Array = new Uint8Array(0);
   private view = viewOf(this.viewed);
 
-  /** With `isStrict`, equal rows may get different digests, though seldom. That is good enough for finding suspects. */
+  /**
+   * With `takesJsonVerbatim`, JSON that is stored as it comes is not parsed. Equal rows may then get different digests,
+   * though seldom, which is good enough for finding suspects.
+   */
   constructor(
     private readonly pairs: readonly ColumnPair[],
-    private readonly isStrict = false,
+    private readonly takesJsonVerbatim = false,
   ) {}
 
   /** From 1 up, so that a sign can be put on it. */
@@ -47,7 +50,7 @@ export class RowDigest {
       this.digest.addNull();
       return true;
     }
-    const isWhole = pair.isVerbatim || (this.isStrict && pair.isMostlyVerbatim);
+    const isWhole = pair.isVerbatim || (this.takesJsonVerbatim && pair.isMostlyVerbatim);
     const end = isWhole ? row.end(cell) : plainEnd(row.bytes, start, row.end(cell));
     if (end < 0) return false;
     if (row.bytes !== this.viewed) [this.viewed, this.view] = [row.bytes, viewOf(row.bytes)];

@@ -6,6 +6,7 @@ import { valueForNull } from '../../api/struct.js';
 import { rangeOf, valueKindOf } from '../../converters/common/schema-layout.js';
 import { PayloadReader } from '../../converters/json/payload-reader.js';
 import { readSchemaless, type ValueReader, valueReader } from '../../converters/json/value-reader.js';
+import { bytesBeforeMark, escapeMarks, TOP_BITS } from '../../converters/json/words.js';
 import { parseExactJson, unquote } from '../../support/json.js';
 import { textOf } from '../../support/value-text.js';
 import type { Digest } from './digest.js';
@@ -103,27 +104,20 @@ function endOfValue(start: number): number {
 
 const isUtf8Between = (start: number, end: number): boolean => isUtf8(loaded.subarray(start, end));
 
-/**
- * Sets the top bit of each of four bytes that is a quote, a backslash or a control character. A subtraction sets it in a
- * byte that is smaller, and its borrow may mark higher bytes too, so only the lowest mark is exact.
- */
-const marksOf = (word: number): number =>
-  ((word - 0x20202020) | ((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101)) & ~word & 0x80808080;
-
 /** The position after a string that is spelt as `textOf` spells it, or -1. */
 function endOfPlainString(start: number): number {
   let allBits = 0;
   for (let at = start + 1; ; ) {
     const word = loadedView.getInt32(at, true);
-    const marks = marksOf(word);
+    const marks = escapeMarks(word);
     allBits |= word;
     if (marks === 0) {
       at += 4;
       continue;
     }
-    at += (31 - Math.clz32(marks & -marks)) >> 3;
+    at += bytesBeforeMark(marks);
     const byte = loaded[at];
-    if (byte === QUOTE) return (allBits & 0x80808080) === 0 || isUtf8Between(start, at) ? at + 1 : -1;
+    if (byte === QUOTE) return (allBits & TOP_BITS) === 0 || isUtf8Between(start, at) ? at + 1 : -1;
     if (byte !== BACKSLASH || IS_KEPT_ESCAPE[loaded[at + 1] as number] === 0) return -1;
     at += 2;
   }
