@@ -71,7 +71,7 @@ export async function startUp(
   // The offset is read only now, because the slot's last owner could store a later one until it let go.
   const offset = await readStoredOffset();
   const state = streams ? await stateStore.read(offset, context) : null;
-  const capture = await Capture.open(scope, db, { state, hasOffset: offset !== null });
+  const capture = await Capture.open(scope, db, { state, offset });
   const startup = new Startup({ ...parts, capture }, offset);
   const nothing = { capture, opening: null, snapshot: null, backfill: null, stream: null, timeline: 1 };
   return { ...nothing, ...(await (streams ? startup.withStream(slot) : startup.withoutStream())) };

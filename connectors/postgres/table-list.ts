@@ -48,7 +48,7 @@ export async function listTables(given: Config, context: ConnectorContext): Prom
   const settings = declared.read(config);
   const db = new LazyConnection(scope);
   try {
-    const capture = await Capture.open(scope, db, { state: null, hasOffset: false });
+    const capture = await Capture.open(scope, db, { state: null, offset: null });
     const tables = capture.plan.tables.map((table) => describe(capture, table, settings));
     return { key: TABLE_LIST, tables: tables.sort((a, b) => (a.name < b.name ? -1 : 1)) };
   } finally {

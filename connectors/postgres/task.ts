@@ -30,6 +30,7 @@ import {
   type PostgresOffset,
   partitionOf,
   readOffset,
+  withComparedXmin,
   withTimeline,
   withToastReread,
 } from './position/stored-offset.js';
@@ -223,7 +224,8 @@ export class PostgresTask implements SourceTask {
     if (!stream) return offset;
     const { rereadToastUntil } = stream;
     const position = rereadToastUntil === undefined ? offset : withToastReread(offset, rereadToastUntil);
-    return { ...withTimeline(position, timeline), ...this.stateStore.member(capture.state) };
+    const compared = withComparedXmin(withTimeline(position, timeline), capture.lastComparison?.xmin);
+    return { ...compared, ...this.stateStore.member(capture.state) };
   }
 
   /** The mark must be gone from Kafka before another record is sent. */

@@ -138,7 +138,7 @@ async function findProblems(scope: Scope, context: ConnectorContext): Promise<re
     `took over ${CATALOG_TIMEOUT_MS / 1000} seconds to describe the captured tables. ` +
     'Look in pg_locks for a session that holds one of them locked.';
   return ask(CATALOG_TIMEOUT_MS, slow, async (db, asking) => {
-    const capture = await Capture.open(asking, db, { state, hasOffset: offset !== null });
+    const capture = await Capture.open(asking, db, { state, offset });
     const snapshot = await inspectSnapshot(db, asking, capture, isDue);
     for (const warning of snapshot.warnings) log.warn(warning);
     const missing = describeMissingTables(settings, capture.plan);

@@ -1,10 +1,11 @@
-import { type ConfigProblem, type Report, type SourceTaskContext, sleep } from 'penstock/api';
+import { type ConfigProblem, type OffsetMap, type Report, type SourceTaskContext, sleep } from 'penstock/api';
 import { backoffMs } from '#src/support/backoff.js';
 import { SqlState, sqlState } from '../../postgres-client/failures.js';
 import { qualifiedName, type TableName, tableId } from '../config/filters.js';
 import type { Scope } from '../config/scope.js';
 import { throwProblems } from '../config/settings.js';
 import type { EventContext } from '../events/event-context.js';
+import { comparedXmin } from '../position/stored-offset.js';
 import { type Lsn, parseLsn } from '../protocol/lsn.js';
 import type { PgClass } from '../server/catalog.js';
 import type { LazyConnection, Queryable } from '../server/connection.js';
@@ -24,6 +25,7 @@ import {
   strongerResend,
   type TopicState,
 } from './state.js';
+import { type LastComparison, possiblyUnlogged } from './unlogged.js';
 
 const PUBLISH_RETRY_MS = 500;
 
@@ -37,10 +39,10 @@ export interface TaskParts {
   readonly context: SourceTaskContext;
 }
 
-/** What the stored offset says of earlier runs. */
+/** The stored offset, and the state that it holds. */
 interface EarlierRuns {
   readonly state: CaptureState | null;
-  readonly hasOffset: boolean;
+  readonly offset: OffsetMap | null;
 }
 
 interface StateIndex {
@@ -54,16 +56,27 @@ interface StateIndex {
 interface CatalogReading {
   readonly catalog: Catalog;
   readonly visibility: TxidSnapshot;
+  /** The OIDs of the leaves that may have been unlogged since the last comparison. */
+  readonly unlogged: ReadonlySet<number>;
 }
 
-async function readIn(tx: Queryable, { settings }: Scope, earlier?: Catalog): Promise<CatalogReading> {
-  return { visibility: await TxidSnapshot.read(tx), catalog: await readCatalog(tx, settings, earlier) };
+/** What is known before a reading. */
+interface Known {
+  readonly catalog?: Catalog;
+  readonly state: CaptureState;
+  readonly lastComparison: LastComparison | null;
 }
 
-function readNow(db: LazyConnection, scope: Scope, earlier?: Catalog, lockTimeoutMs?: number): Promise<CatalogReading> {
+async function readIn(tx: Queryable, { settings }: Scope, known: Known): Promise<CatalogReading> {
+  const visibility = await TxidSnapshot.read(tx);
+  const catalog = await readCatalog(tx, settings, known.catalog);
+  return { visibility, catalog, unlogged: await possiblyUnlogged(tx, catalog, known.state, known.lastComparison) };
+}
+
+function readNow(db: LazyConnection, scope: Scope, known: Known, lockTimeoutMs?: number): Promise<CatalogReading> {
   return db.inTransaction('ISOLATION LEVEL REPEATABLE READ READ ONLY', async (tx) => {
     if (lockTimeoutMs) await tx.query('set a lock timeout', `SET LOCAL lock_timeout = ${lockTimeoutMs}`);
-    return readIn(tx, scope, earlier);
+    return readIn(tx, scope, known);
   });
 }
 
@@ -85,10 +98,11 @@ export class Capture {
     private readonly scope: Scope,
     private readonly db: LazyConnection,
     private reading: CatalogReading,
-    { state, hasOffset }: EarlierRuns,
+    public lastComparison: LastComparison | null,
+    { state, offset }: EarlierRuns,
   ) {
     const { catalog } = reading;
-    const isInherited = !state && hasOffset && scope.settings.snapshotPolicy.streams;
+    const isInherited = !state && offset !== null && scope.settings.snapshotPolicy.streams;
     // Debezium and Penstock 0.1 send each partition under its own name.
     this.isStarted = isInherited || state !== null;
     this.state = state ?? { ...EMPTY_STATE, byPartition: isInherited && !catalog.publication?.isMadeByPenstock };
@@ -99,7 +113,10 @@ export class Capture {
 
   /** Reads the catalog and makes the plan, without changing the database. */
   static async open(scope: Scope, db: LazyConnection, earlier: EarlierRuns): Promise<Capture> {
-    const capture = new Capture(scope, db, await readNow(db, scope), earlier);
+    const xmin = comparedXmin(earlier.offset);
+    const lastComparison = xmin === null ? null : { xmin, catalog: null };
+    const reading = await readNow(db, scope, { state: earlier.state ?? EMPTY_STATE, lastComparison });
+    const capture = new Capture(scope, db, reading, lastComparison, earlier);
     if (capture.plan.problems.length === 0) capture.reconcile();
     return capture;
   }
@@ -153,7 +170,7 @@ export class Capture {
 
   /** Reads the catalog in a snapshot's transaction, which must be newer than the last reading. */
   async refreshIn(tx: Queryable): Promise<void> {
-    this.replan(await readIn(tx, this.scope, this.catalog));
+    this.replan(await readIn(tx, this.scope, this));
     await this.throwIfInvalid();
     this.reconcile();
   }
@@ -161,6 +178,7 @@ export class Capture {
   /** Records that the topics are up to date. Call it when every table is about to be read, or none ever will be. */
   resetState(): void {
     this.isStarted = true;
+    this.noteCompared();
     this.update(freshState(this.scope, this.catalog, this.plan, this.state));
   }
 
@@ -253,7 +271,7 @@ export class Capture {
 
   private async rereadCatalog(lockTimeoutMs?: number): Promise<void> {
     try {
-      this.replan(await readNow(this.db, this.scope, this.catalog, lockTimeoutMs));
+      this.replan(await readNow(this.db, this.scope, this, lockTimeoutMs));
     } catch (error) {
       if (!lockTimeoutMs || sqlState(error) !== SqlState.lockNotAvailable) throw error;
     }
@@ -267,15 +285,21 @@ export class Capture {
     this.revision++;
   }
 
+  private noteCompared(): void {
+    this.lastComparison = { xmin: this.reading.visibility.xmin, catalog: this.catalog };
+  }
+
   private reconcile(): void {
-    if (!this.isStarted || this.reconciled === this.plan) return;
+    if (!this.isStarted) return;
+    this.noteCompared();
+    if (this.reconciled === this.plan) return;
     this.reconciled = this.plan;
     const named = new Set(
       this.state.tables.flatMap(({ leaves }) => leaves.flatMap(({ oid, ownEntry }) => (ownEntry ? [oid] : []))),
     );
     const unused = this.plan.publication?.unused ?? [];
     this.detached.push(...unused.filter(({ oid, isPartition }) => !isPartition && named.has(oid)));
-    this.state = reconcile(this.scope, this.catalog, this.plan, this.state);
+    this.state = reconcile(this.scope, this.catalog, this.plan, this.state, this.reading.unlogged);
     this.revision++;
   }
 }

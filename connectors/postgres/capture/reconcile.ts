@@ -24,6 +24,7 @@ import {
   wantsSnapshot,
 } from './state.js';
 import { defaultTopic } from './topics.js';
+import { hasBeenNamed } from './unlogged.js';
 
 const MAX_FORMER_TABLES = 1000;
 
@@ -32,22 +33,6 @@ function leafState(leaf: LeafTable, isWaiting: boolean): LeafState {
   const entry = coverage?.entries[0] ?? null;
   const state = { oid, attachedBy, movedBy, fileNode, toastOid, entry, isWaiting };
   return coverage?.ownEntry && coverage.ownEntry !== entry ? { ...state, ownEntry: coverage.ownEntry } : state;
-}
-
-/** Whether the publication has named the leaf itself ever since `was`. */
-function hasBeenNamed({ coverage }: LeafTable, was: LeafState): boolean {
-  return Boolean(coverage?.ownEntry) && coverage?.ownEntry === (was.ownEntry ?? was.entry);
-}
-
-/**
- * What is known of a leaf's rewrite, if it may hide that the leaf was UNLOGGED meanwhile, which keeps its changes out of the stream.
- * Postgres refuses that only for a table that a publication names. SET LOGGED leaves the same traces as any other rewrite
- * by ALTER TABLE. Without a TOAST table, those are also the traces of VACUUM FULL.
- */
-function suspectRewrite(leaf: LeafTable, was: LeafState): 'by ALTER TABLE' | 'of any kind' | null {
-  if (hasBeenNamed(leaf, was)) return null;
-  if (!leaf.hasToast) return leaf.isTruncatedLast ? null : 'of any kind';
-  return leaf.toastOid !== null && leaf.toastOid !== was.toastOid ? 'by ALTER TABLE' : null;
 }
 
 function tableState(
@@ -166,6 +151,7 @@ class Reconciler {
     private readonly scope: Scope,
     private readonly catalog: Catalog,
     private readonly state: CaptureState,
+    private readonly possiblyUnlogged: ReadonlySet<number>,
   ) {}
 
   /** `former` is an earlier table of this name, whose rows are still in the topic. */
@@ -193,7 +179,7 @@ class Reconciler {
       resend = strongerResend(resend, allowed);
     };
     const { publication } = this.catalog;
-    const rewrites = new Set<ReturnType<typeof suspectRewrite>>();
+    let isRewritten = false;
     const leaves = table.leaves.map((leaf) => {
       const was = earlierLeaves.get(leaf.oid);
       const now = leafState(leaf, was?.isWaiting ?? false);
@@ -201,7 +187,9 @@ class Reconciler {
       earlierLeaves.delete(leaf.oid);
       if (was.isWaiting || isSignalTable(settings, table)) return now;
       const hasLeftSchema =
-        was.movedBy !== now.movedBy && Boolean(publication?.schemas.length) && !hasBeenNamed(leaf, was);
+        was.movedBy !== now.movedBy &&
+        Boolean(publication?.schemas.length) &&
+        !hasBeenNamed(leaf.coverage?.ownEntry, was);
       if (was.entry !== null && (hasLeftSchema || !leaf.coverage?.entries.includes(was.entry))) {
         note('it left the publication for a while', 'truncate', sendsTruncates(settings) ? 'truncate' : null);
         return { ...now, isWaiting: true };
@@ -210,7 +198,8 @@ class Reconciler {
         note("the publication's options have been altered", 'truncate');
       }
       if (was.fileNode === now.fileNode) return now;
-      rewrites.add(suspectRewrite(leaf, was));
+      isRewritten = true;
+      if (this.possiblyUnlogged.has(leaf.oid)) note('it has been rewritten, and may have been unlogged', 'truncate');
       const isTruncateSent = leaf.coverage?.streamedAs === leaf.oid && publication?.publishes.t;
       if (!isTruncateSent) note('it may have been truncated, which the publication would not send', 'truncate');
       return now;
@@ -218,17 +207,12 @@ class Reconciler {
     if ([...earlierLeaves.values()].some((leaf) => !leaf.isWaiting)) note('a partition has gone', 'truncate');
     const now = tableState(table, leaves, null, earlier);
     if (earlier.leaves.every((leaf) => leaf.isWaiting)) return { ...now, resend };
-    const altered = alteredColumns(table, earlier, rewrites.size > 0).map(({ name }) => name);
+    const altered = alteredColumns(table, earlier, isRewritten).map(({ name }) => name);
     const isKeyAltered = altered.some((name) => table.recordKey.includes(name));
     if (isKeyAltered || !isDeepStrictEqual(earlier.recordKey, table.recordKey)) {
       note('its key has changed', 'truncate');
-    } else if (rewrites.has('by ALTER TABLE') || (rewrites.has('of any kind') && altered.length > 0)) {
-      note('ALTER TABLE has rewritten it, and it may have been unlogged for a while', 'truncate');
     } else if (altered.length > 0) {
       note(`the column ${altered.join(', ')} has changed`, 'rows');
-    } else if (rewrites.has('of any kind')) {
-      // This is most likely VACUUM FULL or CLUSTER, which must not empty the topic.
-      note('it has been rewritten, and may have been unlogged for a while', 'rows');
     }
     // A new column of the same name must not take on the values of a dropped one.
     const dropped = earlier.columns
@@ -253,8 +237,14 @@ class Reconciler {
 }
 
 /** Returns the state for the new plan. An unchanged table keeps its state object, which callers rely on. */
-export function reconcile(scope: Scope, catalog: Catalog, plan: CapturePlan, state: CaptureState): CaptureState {
-  const reconciler = new Reconciler(scope, catalog, state);
+export function reconcile(
+  scope: Scope,
+  catalog: Catalog,
+  plan: CapturePlan,
+  state: CaptureState,
+  possiblyUnlogged: ReadonlySet<number>,
+): CaptureState {
+  const reconciler = new Reconciler(scope, catalog, state, possiblyUnlogged);
   const earlier = new Map(state.tables.map((table) => [tableId(table), table]));
   const former = new Map(state.formerTables.map((table) => [tableId(table), table]));
   const tables = plan.tables.map((table) => {

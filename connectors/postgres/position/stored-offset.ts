@@ -67,6 +67,7 @@ export interface PostgresOffset {
 
 const OWN_MEMBER = new VersionedMember('penstock');
 const TIMELINE_MEMBER = new VersionedMember('penstock_timeline');
+const CATALOG_MEMBER = new VersionedMember('penstock_catalog');
 export const TABLES_MEMBER = new VersionedMember('penstock_tables');
 export const BACKFILL_MEMBER = new VersionedMember('penstock_backfill');
 /** Set on an offset inside a snapshot if no record was sent after it. */
@@ -112,6 +113,17 @@ export function withToastReread(offset: OffsetMap, until: Lsn): OffsetMap {
 /** Records the timeline, since an LSN means the same on two servers only up to their switch. Timeline 1 is implied. */
 export function withTimeline(offset: OffsetMap, timeline: number): OffsetMap {
   return timeline > 1 ? { ...offset, ...TIMELINE_MEMBER.write(String(timeline)) } : offset;
+}
+
+/** Records that the offset's capture state allows for the DDL of all transactions before `xmin`. */
+export function withComparedXmin(offset: OffsetMap, xmin: bigint | undefined): OffsetMap {
+  return xmin === undefined ? offset : { ...offset, ...CATALOG_MEMBER.write(String(xmin)) };
+}
+
+/** Null if the offset does not say. */
+export function comparedXmin(offset: OffsetMap | null): bigint | null {
+  const text = CATALOG_MEMBER.read(offset) ?? '';
+  return /^\d{1,18}$/.test(text) ? BigInt(text) : null;
 }
 
 /** Whether rows of a snapshot may have been sent after the offset, and so would be sent twice. */

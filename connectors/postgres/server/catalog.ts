@@ -106,11 +106,7 @@ export interface TableDetails {
   readonly lastColumn: number;
   /** The transaction that put the table in its schema. */
   readonly movedBy: string;
-  readonly hasToast: boolean;
-  /**
-   * The TOAST table, if CREATE TABLE or a rewrite by ALTER TABLE made it. TRUNCATE and VACUUM FULL make no new one, and
-   * pg_repack makes its own in one transaction and gives it to the table in another.
-   */
+  /** The TOAST table, if there is one. A rewrite by ALTER TABLE or pg_repack replaces it. TRUNCATE and VACUUM FULL do not. */
   readonly toastOid: number | null;
   /**
    * Whether TRUNCATE made the table's present file. It numbers an index's file next, whereas a rewrite first spends two
@@ -217,11 +213,10 @@ const GENERATION = `
 /** pg_get_expr is given no table for a default, which reads no column. It would go through all columns each time. */
 const TABLES = `
   SELECT c.oid, pg_has_role(c.relowner, 'USAGE') AS owned, ${HAS_ROW_SECURITY} AS "hasRowSecurity",
-    has_table_privilege(c.oid, 'SELECT') AS "isReadable", c.relnatts AS "lastColumn", c.reltoastrelid <> 0 AS "hasToast",
+    has_table_privilege(c.oid, 'SELECT') AS "isReadable", c.relnatts AS "lastColumn",
+    nullif(c.reltoastrelid, 0) AS "toastOid",
     (SELECT xmin::text FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid
       AND refclassid = 'pg_namespace'::regclass LIMIT 1) AS "movedBy",
-    (SELECT d.objid FROM pg_depend d JOIN pg_attribute a ON a.attrelid = d.objid AND a.attnum = 1 AND a.xmin = d.xmin
-      WHERE d.classid = 'pg_class'::regclass AND d.objid = c.reltoastrelid LIMIT 1) AS "toastOid",
     EXISTS (SELECT FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
       WHERE i.indrelid = c.oid AND x.relfilenode::int8 - c.relfilenode::int8 IN (1, 2)) AS "isTruncatedLast",
     (SELECT coalesce(json_agg(json_build_object('columns', ${INDEX_COLUMNS}, 'isPrimary', i.indisprimary,

@@ -17,12 +17,15 @@ export const shortXid = (xid: string | number | bigint): number => Number(BigInt
 
 /** Which committed transactions a query saw, by the 32-bit ids that the stream gives them. */
 export class TxidSnapshot {
+  /** Every transaction before this one had ended. */
+  readonly xmin: bigint;
   private readonly next: number;
   private readonly running: ReadonlySet<number>;
 
   /** `text` is the result of `txid_current_snapshot()`. */
   constructor(readonly text: string) {
-    const [, next = '0', running] = text.split(':');
+    const [xmin = '0', next = '0', running] = text.split(':');
+    this.xmin = BigInt(xmin);
     this.next = shortXid(next);
     this.running = new Set(running ? running.split(',').map(shortXid) : []);
   }

@@ -71,7 +71,7 @@ async function describe(db: Connection, scope: Scope, planned: PlannedTable): Pr
 async function openCapture(scope: Scope, context: ConnectorContext, offset: OffsetMap | null): Promise<Capture> {
   const state = await new CaptureStateStore(scope.settings['topic.prefix']).read(offset, context);
   const db = new LazyConnection(scope);
-  return Capture.open(scope, db, { state, hasOffset: offset !== null }).finally(() => db.close());
+  return Capture.open(scope, db, { state, offset }).finally(() => db.close());
 }
 
 class LiveDatabase implements LiveSource {

@@ -10,6 +10,14 @@ const plain = (type) => `CREATE TABLE orders (id int PRIMARY KEY, v ${type}); ${
 const publication = (target) => `CREATE PUBLICATION dbz_publication FOR ${target};`;
 const RETYPE = 'ALTER TABLE orders ALTER v TYPE float8 USING v::float8';
 
+/** pg_repack copies the table in one transaction, and swaps the two files in another. */
+const REPACK = {
+  copy: 'CREATE TABLE copy AS TABLE orders',
+  swap: `UPDATE pg_class one SET relfilenode = other.relfilenode FROM pg_class other
+    WHERE (one.relname, other.relname) IN (('orders', 'copy'), ('copy', 'orders'));
+    REINDEX TABLE orders; DROP TABLE copy`,
+};
+
 /** The connector is stopped meanwhile, so that it sees only the outcome of the statements. */
 async function after(t, sql, statements) {
   const { db, source } = await capturing(t, sql);
@@ -50,8 +58,32 @@ describe('in another publication, a row that is deleted while its table is unlog
       after(t, partitioned('text') + publication('TABLE orders'), [unlogged('low'), statement]));
   }
 
-  test('although a fixed-width table is then retyped', (t) =>
-    after(t, plain('int') + publication('ALL TABLES'), [unlogged('orders'), RETYPE]));
+  const FIXED_WIDTH_CASES = [
+    ['is left alone', []],
+    ['is retyped', [RETYPE]],
+    ['is vacuumed', ['VACUUM FULL orders']],
+    ['is clustered', ['CLUSTER orders USING orders_pkey']],
+    ['is repacked', [REPACK.copy, REPACK.swap]],
+  ];
+  for (const [what, statements] of FIXED_WIDTH_CASES) {
+    test(`although the table has no TOAST table, and then ${what}`, (t) =>
+      after(t, plain('int') + publication('ALL TABLES'), [unlogged('orders'), ...statements]));
+  }
+
+  test('although it was the last row, and the connector is running', async (t) => {
+    const { db, source } = await capturing(t, plain('int') + publication('ALL TABLES'));
+    await db.query(`DELETE FROM orders WHERE id = 1; ${unlogged('orders')}`);
+    await assertMirrors(db, source, 'orders');
+  });
+
+  test('although the offset does not say when the catalog was last read', async (t) => {
+    const { db, source } = await capturing(t, plain('int') + publication('ALL TABLES'));
+    await source.stop();
+    await db.query(unlogged('orders'));
+    source.offset = { ...source.offset, penstock_catalog: null };
+    await source.start();
+    await assertMirrors(db, source, 'orders');
+  });
 });
 
 describe('no truncate is sent', TOGETHER, () => {
@@ -65,9 +97,21 @@ describe('no truncate is sent', TOGETHER, () => {
       'VACUUM FULL orders',
       'rr',
     ],
-    ['the same with fixed-width columns', plain('int') + publication('ALL TABLES'), 'VACUUM FULL orders', 'rrrr'],
+    ['the same with fixed-width columns', plain('int') + publication('ALL TABLES'), 'VACUUM FULL orders', 'rr'],
+    ['CLUSTER of such a table', plain('int') + publication('ALL TABLES'), 'CLUSTER orders USING orders_pkey', 'rr'],
   ];
   for (const [what, sql, statement, ops] of CASES) {
     test(`for ${what}`, async (t) => assert.equal(opsOf(await after(t, sql, [statement]), 'orders'), ops));
   }
+
+  test('for pg_repack, if the connector has seen its copy', async (t) => {
+    const { db, source } = await capturing(t, plain('int') + publication('ALL TABLES'));
+    await db.query(REPACK.copy);
+    await assertMirrors(db, source, 'copy');
+    await db.query(REPACK.swap);
+    await db.query('CREATE TABLE later AS SELECT 1 AS id');
+    await assertMirrors(db, source, 'later');
+    await assertMirrors(db, source, 'orders');
+    assert.equal(opsOf(source, 'orders'), 'rr');
+  });
 });

@@ -102,7 +102,7 @@ test("offsets have Debezium's shape, and an unfinished one is stored before the 
   source.autoStore = false;
   await snapshot(source);
   const [opening] = source.batches;
-  const { lsn, txId, ts_usec, penstock_tables } = opening.offset;
+  const { lsn, txId, ts_usec, penstock_catalog, penstock_tables } = opening.offset;
   const shape = (done) => ({
     lsn,
     txId,
@@ -110,6 +110,7 @@ test("offsets have Debezium's shape, and an unfinished one is stored before the 
     snapshot: 'INITIAL',
     last_snapshot_record: done,
     snapshot_completed: done,
+    penstock_catalog,
     penstock_tables,
   });
   const end = source.batches.findIndex(({ offset }) => offset.snapshot_completed);

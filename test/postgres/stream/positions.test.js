@@ -56,6 +56,7 @@ test("a commit gives an offset of Debezium's shape, and a clean restart repeats 
     messageType: 'COMMIT',
     txId: BigInt(value.source.txId),
     ts_usec: BigInt(value.source.ts_us),
+    penstock_catalog: offset.penstock_catalog,
     penstock_tables: offset.penstock_tables,
   });
   assert.match(offset.penstock_tables, /^v1;/);
