@@ -24,9 +24,7 @@ import type { Run } from './results.js';
 import { Topics } from './topics.js';
 import { type Rig, Trial } from './trial.js';
 import { peakResidentBytes, processesOf, sumOver } from './usage.js';
-import type { Scenario } from './workload.js';
-
-const POSTGRES_SETTINGS = { shared_buffers: '1GB', max_wal_size: '8GB', autovacuum: 'off', checkpoint_timeout: '1d' };
+import { POSTGRES_SETTINGS, type Scenario } from './workload.js';
 
 interface Seat {
   readonly worker: Worker;

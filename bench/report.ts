@@ -1,6 +1,6 @@
 import { type Contender, DEBEZIUM, PENSTOCK, PENSTOCK_AGAIN, SMALL_DEBEZIUM } from './contenders.js';
-import { type Entry, median, type Results } from './results.js';
-import { table } from './scale/figures.js';
+import { median, table } from './figures.js';
+import type { Entry, Results } from './results.js';
 import { POLL_MS } from './trial.js';
 import { type Scenario, TRANSACTION_ROWS } from './workload.js';
 

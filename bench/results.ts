@@ -1,4 +1,5 @@
 import type { Contender } from './contenders.js';
+import { median } from './figures.js';
 import type { Measurement } from './trial.js';
 import type { Scenario } from './workload.js';
 
@@ -13,11 +14,6 @@ export interface Entry {
   readonly scenario: Scenario;
   readonly runs: Run[];
   failed: boolean;
-}
-
-export function median(values: readonly number[]): number {
-  const sorted = [...values].sort((a, b) => a - b);
-  return ((sorted[(sorted.length - 1) >> 1] ?? Number.NaN) + (sorted[sorted.length >> 1] ?? Number.NaN)) / 2;
 }
 
 /** What a suite measured. A figure that is missing, or of a failed entry, is NaN, and so meets no target. */

@@ -2,8 +2,9 @@ import { say } from '../scripts/stack/progress.js';
 import { messageOf } from '../src/api/index.js';
 import type { Arena } from './arena.js';
 import { APICURIO_VERSION, type Contender, DEBEZIUM, PENSTOCK, PENSTOCK_AGAIN, SMALL_DEBEZIUM } from './contenders.js';
+import { median } from './figures.js';
 import { type Targets, whole } from './report.js';
-import { type Entry, median, Results } from './results.js';
+import { type Entry, Results } from './results.js';
 import { JAVA_CONNECTOR, JAVA_TRANSFORM, SCENARIOS, type Scenario, VARIANTS } from './workload.js';
 
 /** Scenarios in which source connectors race. */

@@ -1,6 +1,13 @@
 import type pg from 'pg';
 import type { ConnectorConfig } from '../scripts/stack/connectors.js';
 
+/** Room for the rows, and no work in the background while the clock runs. */
+export const POSTGRES_SETTINGS = {
+  shared_buffers: '1GB',
+  max_wal_size: '8GB',
+  autovacuum: 'off',
+  checkpoint_timeout: '1d',
+};
 export const PUBLICATION = 'bench';
 export const TRANSACTION_ROWS = 1000;
 

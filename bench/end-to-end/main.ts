@@ -1,8 +1,8 @@
 import { STOCK_BROKER_JVM, startKafka } from '../../scripts/stack/index.js';
 import { say, step } from '../../scripts/stack/progress.js';
 import { Datasets } from '../datasets.js';
+import { duration, megabytes, table } from '../figures.js';
 import { medianAndRange, whole } from '../report.js';
-import { duration, megabytes, table } from '../scale/figures.js';
 import { MACHINE } from '../scale/rig.js';
 import { DEBEZIUM, PENSTOCK, withBothWorkers } from '../sink/contenders.js';
 import { readCounts } from '../sink/counts.js';

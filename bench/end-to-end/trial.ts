@@ -3,7 +3,7 @@ import { createConnector, deleteConnector } from '../../scripts/stack/connectors
 import type { Worker } from '../../scripts/stack/index.js';
 import { sleep } from '../../src/api/index.js';
 import type { Dataset } from '../datasets.js';
-import { median, percentile } from '../scale/figures.js';
+import { median, percentile } from '../figures.js';
 import type { Destination } from '../sink/destinations.js';
 import { assertCopied, sourceConfig, until } from '../sink/trial.js';
 import type { Rig } from '../trial.js';

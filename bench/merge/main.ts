@@ -3,13 +3,13 @@ import pg from 'pg';
 import { STOCK_BROKER_JVM, startKafka, startPostgres, workerProperties } from '../../scripts/stack/index.js';
 import { say, step } from '../../scripts/stack/progress.js';
 import { PENSTOCK } from '../contenders.js';
+import { median } from '../figures.js';
 import { whole } from '../report.js';
 import { type Measurement, type Rig, Trial } from '../trial.js';
-import { createTables, PUBLICATION, SCENARIOS, type Scenario, tableOf } from '../workload.js';
+import { createTables, POSTGRES_SETTINGS, PUBLICATION, SCENARIOS, type Scenario, tableOf } from '../workload.js';
 import { TableTopics } from './table-topics.js';
 
 const TARGET_RATIO = 0.7;
-const POSTGRES_SETTINGS = { shared_buffers: '1GB', max_wal_size: '8GB', autovacuum: 'off' };
 const WAYS = ['sorted', 'merged'] as const;
 
 /** With the tuned settings Kafka costs the least, so the merge's own cost shows the most. */
@@ -32,20 +32,19 @@ function parseOptions(args: string[]): { tables: number; rowsEach: number; round
   return { tables, rowsEach: Math.floor(count('rows', tables) / tables), rounds: count('rounds', 1) };
 }
 
-function median(rounds: readonly Measurement[], metric: keyof Measurement): number {
-  const values = rounds.map((round) => round[metric]).sort((a, b) => a - b);
-  return ((values[(values.length - 1) >> 1] ?? 0) + (values[values.length >> 1] ?? 0)) / 2;
-}
+const medianOf = (rounds: readonly Measurement[], metric: keyof Measurement): number =>
+  median(rounds.map((round) => round[metric]));
 
 /** Returns whether the target is met. */
 function report(rounds: Record<(typeof WAYS)[number], Measurement[]>): boolean {
-  const ratio = (metric: keyof Measurement): number => median(rounds.merged, metric) / median(rounds.sorted, metric);
+  const ratio = (metric: keyof Measurement): number =>
+    medianOf(rounds.merged, metric) / medianOf(rounds.sorted, metric);
   const percent = (share: number): string => `${Math.floor(share * 100)}%`;
   // A merge does all its sorting before the first record, which rows a second would hide.
   const shares = [ratio('rowsPerSecond'), 1 / ratio('totalSeconds')];
   const isMet = shares.every((share) => share >= TARGET_RATIO);
   const lines = WAYS.map((way) => {
-    const [speed, seconds] = [median(rounds[way], 'rowsPerSecond'), median(rounds[way], 'totalSeconds')];
+    const [speed, seconds] = [medianOf(rounds[way], 'rowsPerSecond'), medianOf(rounds[way], 'totalSeconds')];
     return `| ${way} | ${whole(speed)} | ${seconds.toFixed(2)} s |`;
   });
   console.log(`\n| Medians | Rows a second | From the POST to the last record |\n| --- | --- | --- |`);

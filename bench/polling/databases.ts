@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { type MysqlFlavor, run, startMysql, startPostgres } from '../../scripts/stack/index.js';
+import { POSTGRES_SETTINGS } from '../workload.js';
 
 export const DATABASE_NAMES = ['postgres', 'mysql', 'mariadb'] as const;
 export type DatabaseName = (typeof DATABASE_NAMES)[number];
@@ -22,7 +23,7 @@ async function inSteps(rows: number, insert: (first: number, last: number) => Pr
 }
 
 async function postgres(): Promise<Database> {
-  const server = await startPostgres({ settings: { shared_buffers: '1GB', max_wal_size: '8GB', autovacuum: 'off' } });
+  const server = await startPostgres({ settings: POSTGRES_SETTINGS });
   const psql = (sql: string, ...flags: string[]): Promise<string> =>
     run(join(server.binDirectory, 'psql'), ['-X', '-At', '-d', server.url, ...flags, '-c', sql]);
   return {

@@ -1,7 +1,7 @@
 import { parseArgs } from 'node:util';
 import { DEBEZIUM, PENSTOCK } from '../contenders.js';
+import { duration, median, table, type Verdict, verdictLines } from '../figures.js';
 import { medianAndRange, whole } from '../report.js';
-import { duration, median, table, type Verdict, verdictLines } from '../scale/figures.js';
 import { MACHINE, Rig } from '../scale/rig.js';
 import {
   IDLE_MS,

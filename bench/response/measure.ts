@@ -3,9 +3,10 @@ import { type Properties, request, type Worker } from '../../scripts/stack/index
 import { say, step } from '../../scripts/stack/progress.js';
 import { sleep } from '../../src/api/index.js';
 import type { Contender } from '../contenders.js';
-import { coresByThread, duration, median, percentile, sum } from '../scale/figures.js';
+import { duration, median, percentile, sum } from '../figures.js';
 import { type Rig, withLog } from '../scale/rig.js';
 import { Trial } from '../scale/trial.js';
+import { coresByThread } from '../usage.js';
 import { LatencyProbe, TABLE, TABLE_COLUMNS } from './latency.js';
 
 export const PER_SECOND = 500;

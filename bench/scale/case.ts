@@ -1,5 +1,5 @@
 import { type Properties, startPenstock, type Worker } from '../../scripts/stack/index.js';
-import type { Verdict } from './figures.js';
+import type { Verdict } from '../figures.js';
 import { type Rig, withLog } from './rig.js';
 
 export interface Stage {

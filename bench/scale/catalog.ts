@@ -1,6 +1,7 @@
 import { request } from '../../scripts/stack/index.js';
 import { sleep } from '../../src/api/index.js';
-import { childrenCpuMs, cpuByThread, median, sum } from './figures.js';
+import { median, sum } from '../figures.js';
+import { childrenCpuMs, cpuByThread } from '../usage.js';
 import { type Cost, growthCase } from './growth.js';
 import { COLUMNS, type Trial, tableNames } from './trial.js';
 

@@ -1,8 +1,9 @@
 import { request } from '../../scripts/stack/index.js';
 import { sleep } from '../../src/api/index.js';
+import { duration, median, percentile, sum } from '../figures.js';
 import { whole } from '../report.js';
+import { coresByThread } from '../usage.js';
 import { type Case, type Outcome, withWorker } from './case.js';
-import { coresByThread, duration, median, percentile, sum } from './figures.js';
 import { COMPACT, rowsBetween, Trial } from './trial.js';
 
 const ROWS = 400_000;

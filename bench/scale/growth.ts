@@ -1,8 +1,8 @@
 import type { Worker } from '../../scripts/stack/index.js';
+import { duration, megabytes, type Verdict } from '../figures.js';
 import { whole } from '../report.js';
 import { cpuMicros, peakResidentBytes } from '../usage.js';
 import { type Case, type Outcome, type Stage, withWorker } from './case.js';
-import { duration, megabytes, type Verdict } from './figures.js';
 import { Trial } from './trial.js';
 
 /** Quadratic work would cost ten times as much for each unit. These leave room for noise only. */

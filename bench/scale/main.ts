@@ -1,11 +1,11 @@
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { step } from '../../scripts/stack/progress.js';
+import { duration, table, verdictLines } from '../figures.js';
 import { MANY_CONNECTORS, MANY_TABLES } from './breadth.js';
 import type { Case } from './case.js';
 import { LARGE_CATALOG } from './catalog.js';
 import { TWO_CORES } from './cores.js';
-import { duration, table, verdictLines } from './figures.js';
 import { LONG_OFFSETS_TOPIC } from './offsets.js';
 import { MACHINE, Rig } from './rig.js';
 import { SINK_ROWS, SINK_TABLES } from './sink.js';

@@ -14,11 +14,9 @@ import {
 import { step } from '../../scripts/stack/progress.js';
 import { messageOf, sleep } from '../../src/api/index.js';
 import { Topics } from '../topics.js';
+import { POSTGRES_SETTINGS } from '../workload.js';
 
-const POSTGRES_SETTINGS = {
-  shared_buffers: '1GB',
-  max_wal_size: '8GB',
-  autovacuum: 'off',
+const MANY_SESSIONS = {
   max_replication_slots: 150,
   max_wal_senders: 150,
   max_connections: 400,
@@ -50,7 +48,7 @@ export class Rig {
     if (process.platform !== 'linux') throw new Error('The benchmark needs Linux: it reads CPU and memory from /proc.');
     const [postgres, kafka] = await step('Starting the servers', () =>
       Promise.all([
-        startPostgres({ settings: POSTGRES_SETTINGS }),
+        startPostgres({ settings: { ...POSTGRES_SETTINGS, ...MANY_SESSIONS } }),
         borrowed ? { bootstrap: borrowed, brokers: [] } : startKafka({ jvmFlags: STOCK_BROKER_JVM }),
       ]),
     );

@@ -2,11 +2,11 @@ import { readdirSync } from 'node:fs';
 import { request } from '../../scripts/stack/index.js';
 import { say } from '../../scripts/stack/progress.js';
 import { sleep } from '../../src/api/index.js';
+import { duration, median, megabytes } from '../figures.js';
 import { whole } from '../report.js';
-import { cpuMicros } from '../usage.js';
+import { cpuMicros, residentBytes } from '../usage.js';
 import { type Case, type Outcome, withWorker } from './case.js';
 import { DeliveredIds } from './delivered-ids.js';
-import { duration, median, megabytes, residentBytes } from './figures.js';
 import { COMPACT, rowsBetween, Trial } from './trial.js';
 
 const SECONDS = 30 * 60;

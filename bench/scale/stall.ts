@@ -1,9 +1,9 @@
 import { sleep } from '../../src/api/index.js';
+import { duration, megabytes } from '../figures.js';
 import { whole } from '../report.js';
-import { peakResidentBytes } from '../usage.js';
+import { peakResidentBytes, residentBytes } from '../usage.js';
 import { type Case, type Outcome, withWorker } from './case.js';
 import { DeliveredIds } from './delivered-ids.js';
-import { duration, megabytes, residentBytes } from './figures.js';
 import { costOf } from './growth.js';
 import { COMPACT, rowsBetween, Trial } from './trial.js';
 

@@ -3,7 +3,7 @@ import pg from 'pg';
 import type { ConnectorConfig } from '../../scripts/stack/connectors.js';
 import { startMysql, startPostgres } from '../../scripts/stack/index.js';
 import type { Properties } from '../../scripts/stack/properties.js';
-import { createTable } from '../workload.js';
+import { createTable, POSTGRES_SETTINGS } from '../workload.js';
 
 /** A server that takes copies of the benchmark's table. */
 export interface Destination {
@@ -43,7 +43,7 @@ export async function postgresChecksum(database: pg.Client, table: string): Prom
 /** A Postgres server with room for the benchmark's rows, and a session with it. */
 export async function openPostgres(settings: Properties = {}) {
   const postgres = await startPostgres({
-    settings: { shared_buffers: '1GB', max_wal_size: '8GB', autovacuum: 'off', ...settings },
+    settings: { ...POSTGRES_SETTINGS, ...settings },
   });
   // The next query reports a lost connection.
   const database = new pg.Client(postgres.url).on('error', () => {});
