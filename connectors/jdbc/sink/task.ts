@@ -96,7 +96,7 @@ export class JdbcSinkTask implements SinkTask {
     // A person has mended the cause since the tables were read, perhaps with a grant that only a new session sees.
     await this.stop();
     try {
-      await (await this.currentWriter()).replay(batchId, letters);
+      await (await this.currentWriter()).replayer.replay(batchId, letters);
     } catch (error) {
       await this.stop();
       throw error;

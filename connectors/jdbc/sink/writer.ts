@@ -1,10 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import type { Problem } from 'penstock/api';
 import {
-  ConnectError,
+  type ConnectError,
   DataError,
   messageOf,
-  type ReplayedRecord,
+  type Problem,
   type SinkOffset,
   type SinkRecord,
   type SinkTaskContext,
@@ -12,20 +11,18 @@ import {
 import { problemOf } from '#src/support/task-report.js';
 import { jdbcError } from '../common/error-codes.js';
 import { serverCode } from '../db/session.js';
-import { batchesOf } from './batches.js';
 import type { JdbcSinkOptions } from './config/options.js';
+import { LetterReplayer } from './letter-replayer.js';
 import { RecordMapper } from './mapper.js';
 import { Advance, hasAllowedFor } from './offsets/advance.js';
 import type { OffsetsSession, PartitionCursor, Partitions } from './offsets/partitions.js';
 import { eventOf, isKeyless, type RowEvent } from './records/events.js';
-import { compareOrders, sendOrderOf } from './records/source-order.js';
+import { sendOrderOf } from './records/source-order.js';
 import { Refusals } from './refusals.js';
-import type { ShapedRow, SinkRowChange } from './row-mapping.js';
+import type { SinkRowChange } from './row-mapping.js';
 import { isShared, type KnownTable, Tables, type TaskMemory } from './tables/tables.js';
-import { CheckError, type CheckFailure, type FailureKind, type SinkTable, type Statement } from './targets/target.js';
-
-/** Other tasks' changes can make a few transactions in a row stale. More than this is taken for an outage. */
-const MAX_STALE_IN_A_ROW = 20;
+import { CheckError, type CheckFailure, type FailureKind, type Statement } from './targets/target.js';
+import { Transactions } from './transactions.js';
 
 export interface WriterMemory extends TaskMemory {
   /** The most records in a transaction, and how long the one that timed out took. */
@@ -53,13 +50,14 @@ interface Run {
 export class RecordWriter {
   /** Set when a person is asked for a grant that only a new session would see. */
   wantsNewSession = false;
+  readonly replayer: LetterReplayer;
   private readonly tables: Tables;
+  private readonly transactions: Transactions;
   private readonly mapper: RecordMapper;
   private readonly refusals: Refusals;
   private preparing = new Map<SinkRecord, SinkRowChange>();
   private prepared = new Map<SinkRecord, SinkRowChange>();
   private present = { records: [] as readonly SinkRecord[], beganAt: 0 };
-  private staleInARow = 0;
   private tablesVersion = '';
 
   constructor(
@@ -72,6 +70,17 @@ export class RecordWriter {
     this.tables = new Tables(session, options, memory, context.log);
     this.mapper = new RecordMapper(session.target, this.tables, options, memory.warnOnce);
     this.refusals = new Refusals(session.target, options);
+    this.transactions = new Transactions(session, partitions, this.tables, options);
+    const { mapper, refusals, transactions } = this;
+    this.replayer = new LetterReplayer({
+      target: session.target,
+      partitions,
+      mapper,
+      refusals,
+      transactions,
+      options,
+      context,
+    });
   }
 
   /** Maps records ahead of their turn, up to the first that needs the database. */
@@ -90,72 +99,14 @@ export class RecordWriter {
     await this.storeEnds(ends);
   }
 
-  /** Writes dead letters again. No offset moves, and the partitions' states note how far the batch has come. */
-  async replay(batchId: string, letters: readonly ReplayedRecord[]): Promise<void> {
-    const isNew = ({ record, position }: ReplayedRecord): boolean => {
-      const { replayed } = this.partitions.cursorOf(record.origin).state;
-      return replayed?.batchId !== batchId || position > replayed.position;
-    };
-    await this.replayRun(batchId, letters.filter(isNew));
-  }
-
-  private async replayRun(batchId: string, letters: readonly ReplayedRecord[]): Promise<void> {
-    const [first] = letters;
-    if (!first) return;
-    const changes: SinkRowChange[] = [];
-    const advances = new Map<PartitionCursor, Advance>();
-    try {
-      for (const letter of letters) {
-        const change = await this.replayedChange(letter, letters.length === 1);
-        if (change === undefined) return await this.replayHalves(batchId, letters);
-        if (change) changes.push(change);
-        const cursor = this.partitions.cursorOf(letter.record.origin);
-        advances.set(cursor, advances.get(cursor) ?? new Advance(cursor));
-        advances.get(cursor)?.noteReplayed(batchId, letter.position);
-      }
-      await this.transact(changes, [...advances.values()]);
-    } catch (error) {
-      const kind = this.kindOf(error);
-      if (['retriable', 'lock', 'timeout'].includes(kind) || !this.session.target.session.isReady) throw error;
-      if (kind === 'stale') {
-        await this.refresh(changes.map(({ table }) => table));
-        return this.replay(batchId, letters);
-      }
-      if (letters.length > 1) return this.replayHalves(batchId, letters);
-      const [change] = changes;
-      await this.context.reject(first.record, change ? this.refusals.of(change.shape, kind, error) : error);
-    }
-  }
-
-  private async replayHalves(batchId: string, letters: readonly ReplayedRecord[]): Promise<void> {
-    const half = letters.length >> 1;
-    await this.replay(batchId, letters.slice(0, half));
-    await this.replay(batchId, letters.slice(half));
-  }
-
-  /** Undefined for a record that needs the database, unless it is alone: DDL would outdate the other records' changes. */
-  private async replayedChange(
-    { record, fields }: ReplayedRecord,
-    isAlone: boolean,
-  ): Promise<SinkRowChange | null | undefined> {
-    let change = this.mapper.knownChange(record, fields);
-    if (change === undefined && isAlone) {
-      const event = eventOf(record, this.options);
-      const table = event && (await this.mapper.tableOf(event));
-      change = event && table && (await this.mapper.resolve(event, table, fields));
-    }
-    const truncate = change?.event.envelope ? change.table.state.truncate : undefined;
-    return change && truncate && compareOrders(sendOrderOf(change.event), truncate.order) < 0 ? null : change;
-  }
-
   /** Stores the offsets that no transaction of rows has, such as those after a record that was refused. */
   private async storeEnds(ends: readonly SinkOffset[]): Promise<void> {
     const overdue = new Map(this.partitions.overdue().map((cursor) => [cursor, new Advance(cursor)]));
     try {
-      await this.transact([], this.advancesTo(ends, overdue));
+      await this.transactions.commit([], this.advancesTo(ends, overdue));
     } catch (error) {
       if (!(error instanceof CheckError)) throw error;
-      await this.refresh([]);
+      await this.transactions.refresh([]);
       await this.storeEnds(ends);
     }
   }
@@ -234,11 +185,11 @@ export class RecordWriter {
     const { memory } = this;
     const began = performance.now();
     try {
-      await this.transact(run.changes, run.advances);
+      await this.transactions.commit(run.changes, run.advances);
     } catch (error) {
-      const kind = this.kindOf(error);
+      const kind = this.transactions.failureKind(error);
       if (kind === 'stale') {
-        await this.refresh(run.changes.map(({ table }) => table));
+        await this.transactions.refresh(run.changes.map(({ table }) => table));
         return this.write(run.records);
       }
       if (kind === 'timeout' && run.changes.length > 1) {
@@ -251,49 +202,6 @@ export class RecordWriter {
     const { records, timedOutAfterMs } = memory.limit;
     const isQuick = run.changes.length === records && performance.now() - began < timedOutAfterMs / 4;
     if (isQuick) memory.limit = { records: 2 * records, timedOutAfterMs };
-  }
-
-  private async transact(changes: readonly SinkRowChange[], advances: readonly Advance[]): Promise<void> {
-    const { target, store } = this.session;
-    const tables = new Set<KnownTable>();
-    let last: KnownTable | undefined;
-    let removes = false;
-    for (const { table, removed } of changes) {
-      if (table !== last) tables.add(table);
-      last = table;
-      removes ||= removed !== null;
-    }
-    const rows = removes
-      ? changes.flatMap((change): ShapedRow[] => (change.removed ? [change.removed, change] : [change]))
-      : changes;
-    const statements = [
-      ...[...tables].flatMap(({ id, revision, state }) =>
-        store && state.hasChangeEvents ? store.holdTable(id, revision) : [],
-      ),
-      ...batchesOf(rows, this.options).flatMap(({ shape, rows: cells }) => target.statements(shape, cells)),
-    ];
-    const descriptions = [...tables].map(({ description }) => description as SinkTable);
-    await this.partitions.commit(this.session, advances, statements, descriptions);
-    this.partitions.settle(advances);
-    this.staleInARow = 0;
-  }
-
-  /** Throws an error that is not about the records or their tables. */
-  private kindOf(error: unknown): FailureKind | CheckFailure {
-    // A rebalance, or a dead letter that cannot be sent, comes as an error of the worker's.
-    if (!(error instanceof ConnectError) || !(error instanceof DataError || error.code in jdbcError.codes)) throw error;
-    if (error instanceof CheckError) return error.failure;
-    if (error.code === 'JDBC_STATEMENT_TIMEOUT') return 'timeout';
-    const own = { retry: 'retriable', manual: 'table', 'bad-record': 'row' } as const;
-    return this.session.target.failureKind(error) ?? own[error.policy];
-  }
-
-  private async refresh(tables: readonly KnownTable[]): Promise<void> {
-    if (++this.staleInARow > MAX_STALE_IN_A_ROW) {
-      throw jdbcError.JDBC_SERVER_BUSY("The sink's tables or its offsets keep changing under it.");
-    }
-    for (const table of tables) this.tables.forget(table);
-    await this.partitions.synchronize(this.session);
   }
 
   /** A row is refused only if it fails alone, after all earlier rows are written, and in the table as it now is. */
@@ -329,9 +237,9 @@ export class RecordWriter {
     if (kind === 'missing') return this.withoutOldRow(change);
     if (kind === 'unique' && shape.isChangeEvent && shape.action !== 'insert') {
       // The source sends the row's later changes again too.
-      if (run.hasRepeat) return this.transact([], run.advances);
+      if (run.hasRepeat) return this.transactions.commit([], run.advances);
       if (((await this.context.partitionCount?.(event.record.origin.topic)) ?? 1) > 1) {
-        if (this.isSuperseded(change)) return this.transact([], run.advances);
+        if (this.isSuperseded(change)) return this.transactions.commit([], run.advances);
         return this.wait(event.record, this.refusals.conflict(shape, error));
       }
     }
@@ -355,7 +263,7 @@ export class RecordWriter {
       this.prepared.set(record, { ...change, removed: null });
       await this.write([record]);
     } else {
-      await this.transact([], this.mapRun([record], 0, []).advances);
+      await this.transactions.commit([], this.mapRun([record], 0, []).advances);
     }
     this.memory.rowsNotFound++;
     const message = `${shape.table.sql} has no key, and lacked a row that its source updated or deleted.`;
@@ -400,9 +308,9 @@ export class RecordWriter {
       if (change) this.prepared.set(record, change);
       return change === null;
     } catch (error) {
-      const kind = this.kindOf(error);
+      const kind = this.transactions.failureKind(error);
       if (kind === 'retriable' || !this.session.target.session.isReady) throw error;
-      if (kind === 'stale') await this.refresh(table ? [table] : []);
+      if (kind === 'stale') await this.transactions.refresh(table ? [table] : []);
       else if (kind === 'lock' || kind === 'timeout')
         this.wait(record, await this.refusals.busy([table?.id ?? this.mapper.tableIdOf(record)], error));
       else if (!this.isOld(table)) await this.refuse(record, error as ConnectError);
@@ -423,7 +331,7 @@ export class RecordWriter {
     );
     const truncate = { id: randomUUID(), topic, order: sendOrderOf(event) };
     const advance = new Advance(this.partitions.cursorOf(event.record.origin));
-    if (!advance.passTruncate(event, id, state.truncate, truncate)) return this.transact([], [advance]);
+    if (!advance.passTruncate(event, id, state.truncate, truncate)) return this.transactions.commit([], [advance]);
     const statements: Statement[] = store
       ? [store.saveTable(id, { revision: revision + 1, state: { ...state, truncate } })]
       : [];
