@@ -18,6 +18,27 @@ const struct = (payload) =>
   });
 const row = (id, amount) => [struct({ id }), struct({ id, amount })];
 
+test('a dry run of a rewind counts from what a running sink has written, not from its last commit', async (t) => {
+  const worker = await newCluster(t, { 'offset.flush.interval.ms': HOUR_MS }).startWorker();
+  const [db, name] = [await postgresDatabase(t), uniqueName('amounts')];
+  await Promise.all([createTopic(name), db.rows(`CREATE TABLE ${name} (id int PRIMARY KEY, amount int)`)]);
+  await worker.create(name, { 'connector.class': CONFLUENT, topics: name, ...configOf(db, CONFLUENT, UPSERT) });
+  for (const id of [1, 2]) {
+    await writeTopic(name, [row(id, 1)]);
+    await eventually(async () =>
+      assert.equal(
+        (await worker.expect(200, 'GET', `/penstock/connectors/${name}`)).tasks[0]?.report?.recordsWritten,
+        id,
+      ),
+    );
+  }
+  const { partitions } = await worker.expect(200, 'POST', `/penstock/connectors/${name}/rewind`, {
+    to: 'earliest',
+    dryRun: true,
+  });
+  assert.deepEqual(partitions, [{ topic: name, partition: 0, from: '2', to: '0', end: '2' }]);
+});
+
 test('a typed time is read in its usual spellings, and is never guessed', () => {
   const now = Date.UTC(2026, 2, 1, 16);
   for (const text of [

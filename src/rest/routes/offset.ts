@@ -2,8 +2,12 @@ import { orBadRequest, RequestError } from '../../cluster/error-codes.js';
 import type { OffsetMove, RewindRequest } from '../../runtime/sink/sink-offsets.js';
 import { formatOffsetMap } from '../../storage/offset-codec.js';
 import { parseTypedTime } from '../../support/typed-time.js';
+import { withTimeout } from '../../support/waiting.js';
 import { asObject, readJson, readOffsets } from '../bodies.js';
-import { type Call, ok, type Reply, type RestContext, type Route, route } from '../route.js';
+import { askTasks } from '../repair/task-requests.js';
+import { type Call, loginHeader, ok, type Reply, type RestContext, type Route, route } from '../route.js';
+
+const COMMIT_TIMEOUT_MS = 2000;
 
 function modified(verb: 'altered' | 'reset', isComplete: boolean): Reply {
   if (isComplete) return ok({ message: `The offsets for this connector have been ${verb} successfully` });
@@ -37,9 +41,21 @@ function readRewind(body: Buffer): RewindRequest & { readonly dryRun: boolean } 
   );
 }
 
-async function rewind({ param, body, signal }: Call, { herder: { offsets } }: RestContext): Promise<Reply> {
-  const { dryRun, ...request } = readRewind(body);
-  const partitions = await offsets[dryRun ? 'planRewind' : 'rewind'](param('name'), request, signal);
+/** A running sink commits only at intervals. One that cannot commit now is shown at its last commit. */
+async function commitNow(call: Call, context: RestContext): Promise<void> {
+  const ask = (signal: AbortSignal): Promise<unknown> =>
+    askTasks(context, call.param('name'), { kind: 'flush' }, { login: loginHeader(call), signal });
+  await withTimeout(COMMIT_TIMEOUT_MS, () => new Error('No answer'), ask, call.signal).catch(() => {});
+}
+
+async function rewind(call: Call, context: RestContext): Promise<Reply> {
+  const { dryRun, ...request } = readRewind(call.body);
+  if (dryRun) await commitNow(call, context);
+  const partitions = await context.herder.offsets[dryRun ? 'planRewind' : 'rewind'](
+    call.param('name'),
+    request,
+    call.signal,
+  );
   return ok({
     time: typeof request.to === 'number' ? new Date(request.to).toISOString() : null,
     partitions,
