@@ -26,6 +26,8 @@ const DEAD_LETTER_READ_MS = 300;
 const USABLE_FOR_MS = 60_000;
 /** A task's thread answers between two batches, which takes long while the cores are full. */
 const SCRAPE_WAITS_FOR_TASK_MS = 10;
+/** With no earlier answer to show, a scrape waits longer, and then leaves the task's figures out. */
+const FIRST_SCRAPE: ReadOptions = { maxAgeMs: 0, waitMs: 25 };
 const MIB = 1024 ** 2;
 
 /**
@@ -47,7 +49,7 @@ const PACES: Readonly<Record<Pace, Record<'task' | 'broker' | 'topics' | 'connec
   thorough: { task: AFRESH, broker: AFRESH, topics: AFRESH, connector: AFRESH },
   // A source logs in to its database to answer.
   scrape: {
-    task: AFRESH,
+    task: FIRST_SCRAPE,
     broker: IN_BACKGROUND,
     topics: IN_BACKGROUND,
     connector: { ...IN_BACKGROUND, maxAgeMs: 60_000 },

@@ -12,7 +12,12 @@ followPage('docs/tasks/size-a-worker.md', async ({ site, page }) => {
 
   const [, memory] = /^process_resident_memory_bytes (\d+)/m.exec(await page.run('/metrics'));
   assert.ok(Number(memory) < 2 ** 30, `${memory} bytes fit in the page's 1 GiB`);
-  const { text } = await site.rest.call('GET', '/metrics');
-  const [, sent] = /^kafka_producer_outgoing_byte_total\{.*\} (\d+)/m.exec(text);
+  const [, sent] = await eventually(async () => {
+    const series = /^kafka_producer_outgoing_byte_total\{.*\} (\d+)/m.exec(
+      (await site.rest.call('GET', '/metrics')).text,
+    );
+    assert.ok(series);
+    return series;
+  });
   assert.ok(sent / ROWS < 500, `${sent} bytes were sent, for records of over 2,000 bytes each`);
 });
