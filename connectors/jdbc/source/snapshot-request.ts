@@ -31,9 +31,7 @@ export function checkSnapshotRequest(
 ): Promise<string[]> {
   // These sessions run whatever statements a text has, and MySQL runs what is in a comment with an exclamation mark.
   if (where !== null && /;|\/\*/.test(where)) {
-    throw commonError.INVALID_SNAPSHOT(
-      'The condition of a polling source may have neither ; nor /*, also in a string.',
-    );
+    throw commonError.INVALID_SNAPSHOT("A JDBC source's condition must not contain ; or /*, even inside a string.");
   }
   return withSession(options.endpoint, signal, async (session) => {
     const found = options.query ? [null] : (await discover(session, options)).tables;

@@ -38,26 +38,14 @@ export class Admin {
   }
 
   /** Null if there is no such topic. Asking does not create it. */
-  partitionCount(topic: string, signal: AbortSignal): Promise<number | null> {
-    return this.client.retrying(async () => {
-      const route = (await this.client.metadata([topic], false, signal)).topics.get(topic);
-      if (!route || route.errorCode === ErrorCode.UNKNOWN_TOPIC_OR_PARTITION) return null;
-      throwIfRefused(route.errorCode, `describe the topic ${topic}`);
-      return route.leaders.length;
-    }, signal);
+  async partitionCount(topic: string, signal: AbortSignal): Promise<number | null> {
+    return (await this.partitionCounts([topic], signal))[0] ?? null;
   }
 
   /** Those of the topics that do not exist. Asking does not create them. */
-  missingTopics(names: readonly string[], signal: AbortSignal): Promise<string[]> {
-    return this.client.retrying(async () => {
-      const { topics } = await this.client.metadata(names, false, signal);
-      return names.filter((name) => {
-        const { errorCode = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION } = topics.get(name) ?? {};
-        if (errorCode === ErrorCode.UNKNOWN_TOPIC_OR_PARTITION) return true;
-        throwIfRefused(errorCode, `describe the topic ${name}`);
-        return false;
-      });
-    }, signal);
+  async missingTopics(names: readonly string[], signal: AbortSignal): Promise<string[]> {
+    const counts = await this.partitionCounts(names, signal);
+    return names.filter((_, index) => counts[index] === null);
   }
 
   /** Returns false if the topic already existed. Either way, a broker knows the topic when this resolves. */
@@ -99,6 +87,18 @@ export class Admin {
       return configOf(await this.client.shared.to(broker).call('DescribeConfigs', { resources }), 'a broker');
     };
     return this.client.retrying(describe, signal).catch(nullIfUnsupported);
+  }
+
+  private partitionCounts(names: readonly string[], signal: AbortSignal): Promise<(number | null)[]> {
+    return this.client.retrying(async () => {
+      const { topics } = await this.client.metadata(names, false, signal);
+      return names.map((name) => {
+        const route = topics.get(name);
+        if (!route || route.errorCode === ErrorCode.UNKNOWN_TOPIC_OR_PARTITION) return null;
+        throwIfRefused(route.errorCode, `describe the topic ${name}`);
+        return route.leaders.length;
+      });
+    }, signal);
   }
 
   /** One attempt. It adds to `created` as it goes, since a later attempt would find those topics existing. */
