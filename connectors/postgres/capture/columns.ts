@@ -24,7 +24,7 @@ export interface TableAliases {
 export const isHidden = (column: ColumnFilters): boolean => column.isExcluded || maskOf(column.rules) !== undefined;
 
 export interface ColumnMatch extends ColumnFilters {
-  /** The names by which a mask or an exclusion matches the column. */
+  /** The names by which a mask, a truncation or an exclusion matches the column. */
   readonly hiddenAs: readonly string[];
 }
 
@@ -40,14 +40,14 @@ export function filterColumn(
     return table && `${table}.${column}`;
   };
   const hiddenAs = new Set<string>();
-  const applies = (list: NameList, hides: boolean): boolean => {
+  const applies = (list: NameList): boolean => {
     const match = matchIn(list, names) ?? matchIn(list, relatives) ?? formerNames.find((name) => list.matches(name));
-    if (match && hides) hiddenAs.add(match);
+    if (match) hiddenAs.add(match);
     return match !== undefined;
   };
   const include = settings['column.include.list'];
-  const isExcluded = include.length > 0 ? !matchIn(include, names) : applies(settings['column.exclude.list'], true);
-  const rules = settings.columnRules.filter((rule) => applies(rule.columns, rule.kind !== 'truncate'));
+  const isExcluded = include.length > 0 ? !matchIn(include, names) : applies(settings['column.exclude.list']);
+  const rules = settings.columnRules.filter((rule) => applies(rule.columns));
   return { isExcluded, rules, hiddenAs: [...hiddenAs] };
 }
 
@@ -84,11 +84,11 @@ export function rememberHidden(
 
 const MAX_REPORTED = 20;
 
-/** A mask or an exclusion that is misspelled, or whose column was renamed, would let the column out in clear. */
+/** An entry that is misspelled, or whose column was renamed, would let the whole column out in clear. */
 export function unknownColumnProblems(settings: PostgresSettings, { tree, details }: Catalog): ConfigProblem[] {
   const lists = [
     { key: 'column.exclude.list', columns: settings['column.exclude.list'] },
-    ...settings.columnRules.filter((rule) => rule.kind !== 'truncate'),
+    ...settings.columnRules,
   ].filter(({ columns }) => columns.literals.length > 0);
   if (lists.length === 0) return [];
   const columnsOf = (table: TableName & { oid: number }): string[] =>

@@ -21,6 +21,7 @@ import {
 
 const MASK = 'column.mask.with.8.chars';
 const HASH = 'column.mask.hash.v2.SHA-256.with.salt.pepper';
+const TRUNCATE = 'column.truncate.to.3.chars';
 const EXCLUDE = 'column.exclude.list';
 const EMAIL = 'public.people.email';
 const PEOPLE = `CREATE TABLE people (id int PRIMARY KEY, email text, v text);
@@ -324,7 +325,7 @@ describe('a hidden key', TOGETHER, () => {
 describe('a rule for a column that does not exist', TOGETHER, () => {
   test('is refused with the name that was meant, and without its salt', async (t) => {
     const { db } = await setUp(t, PEOPLE);
-    for (const key of [MASK, HASH, EXCLUDE]) {
+    for (const key of [MASK, HASH, TRUNCATE, EXCLUDE]) {
       const source = createSource(t, db, { [key]: 'public.people.emial' });
       const messages = await assertRefused(db, source, /public\.people\.emial .*does not exist.*public\.people\.email/);
       assert.doesNotMatch(messages.join(), /pepper/);
@@ -367,6 +368,15 @@ describe('a rule for a column that does not exist', TOGETHER, () => {
       assertNowhere(source);
     });
   }
+
+  test('keeps a column truncated when a migration renames it and adds another in its place', async (t) => {
+    const { db, source } = await watching(t, PEOPLE, { [TRUNCATE]: EMAIL });
+    await db.query(
+      "ALTER TABLE people RENAME email TO old_email; ALTER TABLE people ADD email text; UPDATE people SET v = 'z'",
+    );
+    await assertMirrors(db, source, { people: "SELECT id, 'sec' AS old_email, v FROM people" });
+    assertNowhere(source);
+  });
 
   test('lets the task go on under the new name, with the earlier changes hidden too', async (t) => {
     const { db, source } = await watching(t, PEOPLE, { [MASK]: EMAIL });
