@@ -1,5 +1,6 @@
 // Finds the values that a transform or a converter changes, as opposed to giving them another form.
 import { type ConnectRecord, Decimal, Float, type Transformation, type Value } from '../../api/index.js';
+import { parseFloat32 } from '../../api/values.js';
 import type { Step } from '../../runtime/pipeline/steps.js';
 import { fieldsOf, type RowFields, textOf } from '../../support/value-text.js';
 import { readValue, rowStructOf } from './change.js';
@@ -18,7 +19,7 @@ export function mayBeSame(before: Value, after: Value): boolean {
     return (
       one === other ||
       plainNumber(one) === plainNumber(other) ||
-      (typeof before === 'number' && (before === Number(other) || before === Math.fround(Number(other))))
+      (typeof before === 'number' && (before === Number(other) || before === parseFloat32(other)))
     );
   }
   if (typeof before !== 'object' || typeof after !== 'object') return typeof before !== typeof after;

@@ -1,4 +1,5 @@
 // One spelling for each value, whichever database wrote it. A text that is not of the expected kind stays as it is.
+import { parseFloat32 } from '../../api/values.js';
 import { formatJavaFloat } from '../../java/index.js';
 import { DAY_MS, DAY_SECONDS, epochDay, setCivilDate } from '../../support/calendar.js';
 import { type Json, JsonNumber, JsonSyntaxError, parseExactJson } from '../../support/json.js';
@@ -6,7 +7,7 @@ import { type Json, JsonNumber, JsonSyntaxError, parseExactJson } from '../../su
 export type PlainForm = (text: string) => string;
 
 const [ZERO, SPACE] = [0x30, 0x20];
-/** A number beyond this power of ten keeps its exponent. */
+/** A number beyond this power of ten is written with an exponent, which bounds the length of `1e999999999`. */
 const MAX_PLAIN_EXPONENT = 400;
 
 function trimEnd(text: string, code: number): string {
@@ -38,7 +39,7 @@ const NUMBER_WORDS = new Map([
 
 /** Booleans are 0 and 1. */
 export const plainNumber: PlainForm = (text) => {
-  if (USUAL_NUMBER.test(text)) return withoutFractionZeros(text);
+  if (text.length <= MAX_PLAIN_EXPONENT && USUAL_NUMBER.test(text)) return withoutFractionZeros(text);
   const [, sign, whole = '', fraction = '', power = '0'] = NUMBER.exec(text) ?? [];
   if (sign === undefined) return NUMBER_WORDS.get(text) ?? text;
   const all = whole + fraction;
@@ -56,7 +57,7 @@ export const plainNumber: PlainForm = (text) => {
 
 /** The shortest digits of the nearest float32, which a database may also show as a double. */
 export const plainFloat32: PlainForm = (text) => {
-  const value = Math.fround(Number(text));
+  const value = parseFloat32(text);
   return plainNumber(Number.isFinite(value) && text !== '' ? formatJavaFloat(value) : text);
 };
 
@@ -91,6 +92,7 @@ function endOfFraction(bytes: Uint8Array, start: number, end: number): number {
 
 /** For `plainNumber`. */
 export const plainNumberEnd: PlainEnd = (bytes, start, end) => {
+  if (end - start > MAX_PLAIN_EXPONENT) return -1;
   const first = bytes[start] === MINUS ? start + 1 : start;
   let at = first;
   while (at < end && isDigit(bytes[at])) at++;

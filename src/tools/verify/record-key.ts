@@ -10,6 +10,7 @@ function countText(count: bigint, name: string): string {
   if (name.endsWith('Date')) return timestampText(Number(count) * DAY_SECONDS, '').replace(' 00:00:00', '');
   const digits = name.includes('.Nano') ? 9 : name.includes('.Micro') ? 6 : 3;
   const unit = 10n ** BigInt(digits);
+  if (name.endsWith('Time') && count === BigInt(DAY_SECONDS) * unit) return '24:00:00';
   const fraction = ((count % unit) + unit) % unit;
   const text = timestampText(Number((count - fraction) / unit), `.${String(fraction).padStart(digits, '0')}`);
   return name.endsWith('Timestamp') ? text : text.slice(text.indexOf(' ') + 1);
