@@ -37,7 +37,7 @@ test('a spill gives each key its entries whole and in order, also where its buck
   }
 });
 
-test('the order check counts the descents of each partition, whatever order it is told them in', () => {
+test('the order check counts the descents of each partition, whatever order it is told them in', (t) => {
   const place = fc.record({ partition: fc.nat(1), offset: fc.nat(40_000), rank: fc.nat(20) });
   const places = fc.uniqueArray(place, { selector: ({ partition, offset }) => `${partition} ${offset}`, minLength: 1 });
   const agrees = async (given) => {
@@ -48,7 +48,7 @@ test('the order check counts the descents of each partition, whatever order it i
       (one, at) => sorted[at - 1]?.partition === one.partition && sorted[at - 1].rank > one.rank,
     );
     const [first = null] = descents.map(({ partition, offset }) => ({ partition, offset }));
-    assert.deepEqual((await check.tallies()).get(0), {
+    assert.deepEqual((await check.tallies(t.signal)).get(0), {
       checked: given.length,
       outOfOrder: descents.length,
       firstOutOfOrder: first,
@@ -85,4 +85,21 @@ test('a digest changes with every bit and with every boundary between values', (
     const bytes = Buffer.from(text);
     assert.equal(digest.addText(text).finish(), digest.addBytes(viewOf(bytes), 0, bytes.length).finish());
   }
+});
+
+test('reading a spill can be cancelled while it splits a bucket', async () => {
+  const spill = new Spill(100);
+  const key = new SpillKey();
+  for (let at = 0; at < 10_000; at++) spill.add(key.clear().addText(String(at)), new Float64Array(1));
+  const taken = () => assert.fail('An entry was taken before the first pause.');
+  const pause = () => AbortSignal.abort().throwIfAborted();
+  await assert.rejects(spill.read({ take: taken, finish: taken, pause }), { name: 'AbortError' });
+  spill.close();
+});
+
+test('the order check can be cancelled', async () => {
+  const check = new OrderCheck();
+  check.add(0, 0, 0, 0);
+  await assert.rejects(check.tallies(AbortSignal.abort()), { name: 'AbortError' });
+  check.close();
 });

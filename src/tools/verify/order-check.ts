@@ -27,6 +27,12 @@ class BlockReader implements GroupReader {
   /** By an offset's place in its block. */
   private readonly ranks = new Float64Array(BLOCK_OFFSETS).fill(NO_RANK);
 
+  constructor(private readonly signal: AbortSignal) {}
+
+  pause(): void {
+    this.signal.throwIfAborted();
+  }
+
   take(entry: SpillEntry): void {
     const offset = entry.number(OFFSET);
     this.ranks[offset - BLOCK_OFFSETS * Math.floor(offset / BLOCK_OFFSETS)] = entry.number(RANK);
@@ -81,8 +87,8 @@ export class OrderCheck {
   }
 
   /** Gives a tally for each table's index. */
-  async tallies(): Promise<Map<number, OrderTally>> {
-    const reader = new BlockReader();
+  async tallies(signal: AbortSignal): Promise<Map<number, OrderTally>> {
+    const reader = new BlockReader(signal);
     await this.spill.read(reader);
     const blocks = reader.blocks.sort(
       (a, b) => a.table - b.table || a.partition - b.partition || a.firstOffset - b.firstOffset,

@@ -243,7 +243,7 @@ export class Spill {
     for (const bucket of this.buckets) {
       if (bucket.count === 0) continue;
       if (bucket.size <= this.limitBytes) await readInMemory(bucket, memory, reader);
-      else if (await hasOneKey(bucket)) await readOneKey(bucket, reader);
+      else if (await hasOneKey(bucket, reader)) await readOneKey(bucket, reader);
       else await this.readSplit(bucket, reader);
     }
     await reader.pause?.();
@@ -265,7 +265,7 @@ export class Spill {
     try {
       for (const block of bucket.blocks()) {
         for (block.start = 0; block.start < block.bytes.length; block.start = block.end) finer.addCopyOf(block);
-        await nextTurn();
+        await pause(reader);
       }
       await finer.read(reader);
     } finally {
@@ -308,14 +308,14 @@ async function readInMemory(bucket: Bucket, memory: Entries, reader: GroupReader
   for (let key = 0; key < firsts.length; await pause(reader)) key = readFrom(key);
 }
 
-async function hasOneKey(bucket: Bucket): Promise<boolean> {
+async function hasOneKey(bucket: Bucket, reader: GroupReader): Promise<boolean> {
   let first: Buffer | undefined;
   for (const block of bucket.blocks()) {
     for (; block.start < block.bytes.length; block.start = block.end) {
       first ??= block.bytes.subarray(block.keyStart, block.keyEnd);
       if (first.compare(block.bytes, block.keyStart, block.keyEnd) !== 0) return false;
     }
-    await nextTurn();
+    await pause(reader);
   }
   return true;
 }

@@ -114,7 +114,7 @@ class TopicVerification {
     context.meter.begin('Comparing the topics with the tables');
     try {
       await this.reading.log.read({ take, pause });
-      const orders = await orderCheck.tallies();
+      const orders = await orderCheck.tallies(context.signal);
       return comparedTopics.map((compared) => {
         const { topic, obstacle } = compared;
         const named = { topic, tables: compared.tables.map(({ name }) => name), notCompared: obstacle };
