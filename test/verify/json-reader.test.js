@@ -144,6 +144,7 @@ function outcomeOf(reader, read) {
     const { kind, table } = read(reader) ?? {};
     return { kind, table, key: reader.key.toString(), cells: [...reader.cells], altered: [...reader.altered] };
   } catch (error) {
+    if (/reads as a delete/.test(error.message)) return 'not comparable';
     if (error.policy !== 'bad-record') throw error;
     return 'refused';
   }
@@ -194,3 +195,18 @@ for (const settings of [
     assert.ok(counts.decoded < counts.read / 2, `Too few messages fitted a template: ${JSON.stringify(counts)}`);
   });
 }
+
+test('a row that reads as a delete is refused, rather than reported as missing from its topic', async (t) => {
+  const config = { name: 'test', 'connector.class': 'FileStreamSource' };
+  const trip = await RoundTrip.create(environment, config, silentLog, t.signal);
+  const table = { caveats: [], layout: { key: [{ field: 'id' }] } };
+  const shape = { topic: 't', fields: ['__deleted', 'id'], ignoredFields: [], placeholders: new Map() };
+  const reader = new ChangeReader(trip, new ComparedTopic(0, 't', [[table, shape]], () => false));
+  const valueSchema = structOf({ id: optional('int32'), __deleted: optional('string') });
+  const read = (deleted) => {
+    const value = new PlainStruct(valueSchema, [1, deleted]);
+    reader.readRow({ topic: 't', keySchema: optional('int32'), key: 1, valueSchema, value, headers: [] });
+  };
+  read('false');
+  assert.throws(() => read('true'), /reads as a delete/);
+});

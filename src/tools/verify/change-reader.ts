@@ -52,6 +52,9 @@ export class ChangeReader extends KeyedCells {
       throw toolError.NOT_COMPARABLE('it is dropped, or goes to another topic.');
     if (this.readRowAsJson(transformed)) return;
     const change = trip.convert(transformed);
+    if (change.kind === 'delete') {
+      throw toolError.NOT_COMPARABLE("its record reads as a delete, since it has no value or __deleted is 'true'.");
+    }
     this.take(change);
     const { row } = readValue(transformed.value);
     for (const field of alteredFields(row, change.row)) {
