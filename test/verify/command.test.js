@@ -201,6 +201,21 @@ test('penstock verify', async (suite) => {
     assert.equal(reasons['public.keyless'], 'public.keyless has no key to compare it by.');
   });
 
+  await suite.test('ignores a column in the named table only, also where tables share a topic', async (t) => {
+    const sql = `${table('a', 2)} ${table('b', 2)} UPDATE b SET id = id + 10`;
+    const route = { type: `${KAFKA}.RegexRouter`, regex: '(.*)\\.[ab]', replacement: '$1.both' };
+    const { verify, topic } = await connect(t, sql, transforms({ route }));
+    const records = await awaitRecords(topic('both'), 4);
+    const changed = (id, fields) => {
+      const { key, value } = records.find(({ key }) => key === `{"id":${id}}`);
+      const event = JSON.parse(value);
+      return [key, JSON.stringify({ ...event, op: 'u', after: { ...event.after, ...fields } })];
+    };
+    await writeTopic(topic('both'), [changed(1, { n: -1 }), changed(2, { n: -1, body: '' }), changed(11, { n: -1 })]);
+    const { examples } = (await verify('--ignore', 'a.n')).both.different;
+    assert.deepEqual(examples.map(({ key, fields }) => `${key} ${fields}`).sort(), ['{"id":11} n', '{"id":2} body']);
+  });
+
   await suite.test('exits with neither 0 nor 1 when it cannot compare', async (t) => {
     const stopped = { initial_state: 'STOPPED' };
     const { db, verify } = await connect(t, table('t', 1), { 'value.converter': STRING_CONVERTER }, stopped);

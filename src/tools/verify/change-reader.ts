@@ -1,10 +1,18 @@
 // Turns a topic's records, and its tables' rows, into keys and cells that can be compared.
-import type { ConnectRecord, Schema, Struct } from '../../api/index.js';
+import type { ConnectRecord, LiveTable, Schema, Struct } from '../../api/index.js';
 import { valueForNull } from '../../api/struct.js';
 import { partsOf } from '../../converters/common/schema-layout.js';
 import { toolError } from '../error-codes.js';
 import { alteredFields, traceStages } from './alterations.js';
-import { type ChangeMeaning, cellOf, NULL_CELL, readValue, rowStructOf, type TopicChange } from './change.js';
+import {
+  type ChangeMeaning,
+  cellOf,
+  IGNORED_CELL,
+  NULL_CELL,
+  readValue,
+  rowStructOf,
+  type TopicChange,
+} from './change.js';
 import { type JsonFormat, JsonKeyReader, JsonRowReader } from './json-reader.js';
 import { KeyedCells } from './key-log.js';
 import type { ComparedTopic } from './probe.js';
@@ -27,13 +35,17 @@ export class ChangeReader extends KeyedCells {
   readonly altered: [field: string, culprit: string][] = [];
   private readonly jsonKeys: JsonKeyReader | null;
   private readonly jsonRows: JsonRowReader | null;
+  private readonly ignored: readonly number[];
   private readonly defaults = new WeakMap<Schema, number[] | null>();
 
+  /** `table` is the one whose rows will be read, if any. */
   constructor(
     private readonly trip: RoundTrip,
     private readonly compared: ComparedTopic,
+    table?: LiveTable,
   ) {
     super(compared.index, compared.fields.length);
+    this.ignored = table ? compared.fieldsIgnoredIn(table) : [];
     const { key, value } = trip.jsonFormats;
     this.jsonKeys = key && new JsonKeyReader(key, compared.topic);
     this.jsonRows = value && new JsonRowReader(value, compared);
@@ -43,14 +55,19 @@ export class ChangeReader extends KeyedCells {
     return this.readJson(key, value) ?? this.take(this.trip.receive(this.compared.topic, key, value));
   }
 
-  /** A transform is meant to change values, and is only noted. Where a converter does, the true value is expected. */
   readRow(record: ConnectRecord): void {
     const { trip, compared, altered } = this;
     if (altered.length > 0) altered.length = 0;
     const transformed = traceStages(record, trip.stages, this.noteAltered);
     if (transformed?.topic !== compared.topic)
       throw toolError.NOT_COMPARABLE('it is dropped, or goes to another topic.');
-    if (this.readRowAsJson(transformed)) return;
+    if (!this.readRowAsJson(transformed)) this.readRowByDecoding(transformed);
+    for (const at of this.ignored) this.cells[at] = IGNORED_CELL;
+  }
+
+  /** A converter is not meant to change values, so where it does, the cell is that of the value before conversion. */
+  private readRowByDecoding(transformed: ConnectRecord): void {
+    const { trip, compared, altered } = this;
     const change = trip.convert(transformed);
     if (change.kind === 'delete') {
       throw toolError.NOT_COMPARABLE("its record reads as a delete, since it has no value or __deleted is 'true'.");

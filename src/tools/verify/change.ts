@@ -8,6 +8,11 @@ const WHOLE_VALUE = '(value)';
 /** The digest of a field's value as `textOf` spells it. */
 export type ComparedCell = number;
 export const NULL_CELL: ComparedCell = 0;
+/** Equals any cell. A table's row has it for a column that is ignored in that table but not in others of its topic. */
+export const IGNORED_CELL: ComparedCell = -1;
+
+export const cellsMatch = (inTable: ComparedCell | undefined, inTopic: ComparedCell | undefined): boolean =>
+  inTable === inTopic || inTable === IGNORED_CELL;
 
 export interface ChangeMeaning {
   readonly kind: 'snapshot' | 'write' | 'delete' | 'truncate';

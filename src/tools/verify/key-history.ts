@@ -1,5 +1,5 @@
 import type { RowKey } from '../../api/index.js';
-import { type ComparedCell, NULL_CELL } from './change.js';
+import { type ComparedCell, cellsMatch, NULL_CELL } from './change.js';
 
 export interface TopicRecord {
   readonly kind: 'snapshot' | 'write' | 'delete';
@@ -21,9 +21,9 @@ export interface TableRow {
 
 type Cells = readonly ComparedCell[];
 
-function areEqual(one: Cells | null, other: Cells | null): boolean {
-  if (!one || !other) return one === other;
-  for (let at = 0; at < one.length; at++) if (one[at] !== other[at]) return false;
+function rowsMatch(inTable: Cells | null, inTopic: Cells | null): boolean {
+  if (!inTable || !inTopic) return inTable === inTopic;
+  for (let at = 0; at < inTopic.length; at++) if (!cellsMatch(inTable[at], inTopic[at])) return false;
   return true;
 }
 
@@ -43,7 +43,7 @@ export class KeyHistory {
   /** Since the row was last read. */
   hasLateRecord = false;
   /** The states that the row was seen in before `live`. */
-  private earlierVersions: Set<string> | null = null;
+  private earlierVersions: (Cells | null)[] | null = null;
   private isWritten = false;
   private hasAgreed = false;
   private partition = -1;
@@ -61,8 +61,8 @@ export class KeyHistory {
    */
   get agrees(): boolean {
     const { replayed, live } = this;
-    if (this.hasAgreed || this.earlierVersions?.has(JSON.stringify(replayed))) return true;
-    return areEqual(replayed, live?.cells ?? null);
+    if (this.hasAgreed || this.earlierVersions?.some((version) => rowsMatch(version, replayed))) return true;
+    return rowsMatch(live?.cells ?? null, replayed);
   }
 
   takeRow(row: TableRow): void {
@@ -72,7 +72,8 @@ export class KeyHistory {
 
   /** The row has been looked up again. Null means that it was not there. */
   takeVersion(row: TableRow | null): void {
-    this.earlierVersions = (this.earlierVersions ?? new Set<string>()).add(JSON.stringify(this.live?.cells ?? null));
+    this.earlierVersions ??= [];
+    this.earlierVersions.push(this.live?.cells ?? null);
     this.live = row && { ...row, rank: this.live?.rank ?? 0 };
     this.hasLateRecord = false;
   }

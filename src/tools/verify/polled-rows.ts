@@ -35,7 +35,7 @@ interface WatchedKey {
 export class PolledRows {
   /** By the index of their table. */
   private readonly undecided = new Map<number, SpilledList<WatchedKey>>();
-  private readonly readers = new Map<ComparedTopic, ChangeReader>();
+  private readonly readers = new Map<LiveTable, ChangeReader>();
 
   constructor(
     private readonly context: VerificationContext,
@@ -139,8 +139,8 @@ export class PolledRows {
     keys: readonly RowKey[],
   ): Promise<Map<string, ComparedCell[]>> {
     const { source, trip } = this.context;
-    const reader = this.readers.get(compared) ?? new ChangeReader(trip, compared);
-    this.readers.set(compared, reader);
+    const reader = this.readers.get(table) ?? new ChangeReader(trip, compared, table);
+    this.readers.set(table, reader);
     const found = new Map<string, ComparedCell[]>();
     await trip.forEach(await source.find(table, keys), (row) => {
       reader.readRow(row.record);

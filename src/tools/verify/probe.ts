@@ -151,20 +151,25 @@ export class ComparedTopic {
     readonly index: number,
     readonly topic: string,
     probes: readonly (readonly [LiveTable, RowShape | ComparisonObstacle])[],
-    isIgnored: (table: LiveTable, field: string) => boolean,
+    private readonly isIgnored: (table: LiveTable, field: string) => boolean,
   ) {
     const shapes = probes.flatMap(([, found]) => ('reason' in found ? [] : [found]));
     this.tables = probes.map(([table]) => table);
     this.obstacle = probes.flatMap(([, found]) => ('reason' in found ? [found.reason] : []))[0] ?? null;
     this.ignoredFields = distinct(shapes.flatMap((shape) => shape.ignoredFields));
     this.fields = distinct(shapes.flatMap((shape) => shape.fields))
-      .filter((name) => !this.ignoredFields.includes(name) && !this.tables.some((table) => isIgnored(table, name)))
+      .filter((name) => !this.ignoredFields.includes(name) && !this.tables.every((table) => isIgnored(table, name)))
       .sort();
     const placeholders = new Map(shapes.flatMap((shape) => [...shape.placeholders]));
     this.placeholders = this.fields.map((name) => placeholders.get(name) ?? NULL_CELL);
     this.keyFields = keyFieldsOf(this.tables[0] as LiveTable);
     this.marksSnapshot = shapes.every((shape) => shape.marksSnapshot);
     this.caveats = distinct(this.tables.flatMap((table) => table.caveats));
+  }
+
+  /** The indexes of the fields that are compared for other tables of the topic only. */
+  fieldsIgnoredIn(table: LiveTable): number[] {
+    return this.fields.flatMap((name, at) => (this.isIgnored(table, name) ? at : []));
   }
 
   keyOf(change: TopicChange): string | null {

@@ -3,6 +3,7 @@ import { ConnectError, type LiveRow, type LiveTable } from '../../api/index.js';
 import { fetchSettings } from '../../kafka/client/settings.js';
 import { type FetchedRecord, type KafkaClient, listOffsets, type Position, partitionName } from '../../kafka/index.js';
 import { TopicScan } from '../topic-scan.js';
+import { IGNORED_CELL } from './change.js';
 import { ChangeReader } from './change-reader.js';
 import { KeyLog } from './key-log.js';
 import type { ComparedTopic } from './probe.js';
@@ -140,7 +141,7 @@ export class TopicReading {
       this.failed.signal.throwIfAborted();
       const compared = topics.get(table) as ComparedTopic;
       if (current?.table !== table) {
-        current = { table, index: live.tables.indexOf(table), reader: new ChangeReader(trip, compared) };
+        current = { table, index: live.tables.indexOf(table), reader: new ChangeReader(trip, compared, table) };
       }
       const { index, reader } = current;
       const layout = request.repair || live.skipsVersions ? table.layout : undefined;
@@ -154,11 +155,12 @@ export class TopicReading {
     }
   }
 
-  private countAlterations({ index, fields }: ComparedTopic, { altered }: ChangeReader): void {
+  private countAlterations({ index, fields }: ComparedTopic, { altered, cells }: ChangeReader): void {
     const counts = this.alterations[index] as Map<string, number>;
     for (const [field, culprit] of altered) {
       const change = `${culprit} changes ${field}`;
-      if (fields.includes(field)) counts.set(change, (counts.get(change) ?? 0) + 1);
+      const at = fields.indexOf(field);
+      if (at >= 0 && cells[at] !== IGNORED_CELL) counts.set(change, (counts.get(change) ?? 0) + 1);
     }
   }
 

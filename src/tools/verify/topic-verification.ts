@@ -1,6 +1,7 @@
 import type { LiveTable } from '../../api/index.js';
 import type { KafkaClient } from '../../kafka/index.js';
 import { toolError } from '../error-codes.js';
+import { cellsMatch } from './change.js';
 import { addDifference, countDifferences, hasDifferences, newTally, type Tally } from './findings.js';
 import type { KeyHistory } from './key-history.js';
 import { OrderCheck } from './order-check.js';
@@ -145,7 +146,8 @@ class TopicVerification {
 
   private count({ compared, key, history: { live, replayed } }: DifferingKey, tally: Tally): void {
     const { request, source } = this.context;
-    const fields = live && replayed ? compared.fields.filter((_, at) => live.cells[at] !== replayed[at]) : undefined;
+    const fields =
+      live && replayed ? compared.fields.filter((_, at) => !cellsMatch(live.cells[at], replayed[at])) : undefined;
     addDifference(tally, fields ? 'different' : live ? 'missing' : 'extra', key, fields);
     if (!request.repair) return;
     if (live?.sourceKey?.length) {
