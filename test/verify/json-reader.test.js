@@ -5,7 +5,7 @@ import fc from 'fast-check';
 import { Decimal, LogicalName, PlainStruct, schemas } from 'penstock/api';
 import { workerSettings } from '#src/config/settings/worker-settings.js';
 import { ChangeReader } from '#src/tools/verify/change-reader.js';
-import { ComparedTopic } from '#src/tools/verify/probe.js';
+import { ComparedTopic } from '#src/tools/verify/compared-topic.js';
 import { RoundTrip } from '#src/tools/verify/round-trip.js';
 import { installPlugins } from '#src/worker/catalog.js';
 import { silentLog } from '../support/servers.js';

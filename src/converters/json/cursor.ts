@@ -1,10 +1,11 @@
 import { unquote } from '../../support/json.js';
 import { escapeMarks, TOP_BITS } from './words.js';
 
-const [QUOTE, BACKSLASH, SPACE, COMMA] = [0x22, 0x5c, 0x20, 0x2c];
+const [QUOTE, BACKSLASH, SPACE, COMMA, COLON] = [0x22, 0x5c, 0x20, 0x2c, 0x3a];
 const [MINUS, ZERO] = [0x2d, 0x30];
 const [OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [0x5b, 0x5d, 0x7b, 0x7d];
 const REPLACEMENT_CHARACTER = '\ufffd';
+/** A value that is nested more deeply is left to the full parser, which reports its own limit. */
 const MAX_DEPTH = 64;
 
 /** Text of four bytes or more, ready to be compared four at a time. The last word may overlap the one before it. */
@@ -19,6 +20,22 @@ export class Token {
     for (let at = 0; at + 4 < bytes.length; at += 4) this.words.push(bytes.readInt32LE(at));
     this.lastWord = bytes.readInt32LE(bytes.length - 4);
   }
+}
+
+/** The position of the comma, colon or bracket after a value, whether or not the value is valid. -1 if it is too deep. */
+export function endOfValue(bytes: Uint8Array, start: number, limit: number): number {
+  let at = start;
+  for (let depth = 0, isQuoted = false; at < limit; at++) {
+    const byte = bytes[at];
+    if (byte === QUOTE) isQuoted = !isQuoted;
+    else if (isQuoted) at += byte === BACKSLASH ? 1 : 0;
+    else if (byte === OPEN_BRACE || byte === OPEN_BRACKET) depth++;
+    else if (byte === CLOSE_BRACE || byte === CLOSE_BRACKET) {
+      if (depth-- === 0) break;
+    } else if (depth === 0 && (byte === COMMA || byte === COLON)) break;
+    if (depth > MAX_DEPTH) return -1;
+  }
+  return Math.min(at, limit);
 }
 
 /** Whether four bytes are all ASCII that stands for itself. */
@@ -105,16 +122,9 @@ export class JsonCursor {
 
   /** The text up to the comma or bracket that ends a value. The caller must still parse it. */
   anyValue(): string | undefined {
-    const { bytes, position: from } = this;
-    let end = from;
-    for (let depth = 0, isQuoted = false; end < bytes.length; end++) {
-      const byte = bytes[end];
-      if (byte === QUOTE) isQuoted = !isQuoted;
-      else if (isQuoted) end += byte === BACKSLASH ? 1 : 0;
-      else if (byte === OPEN_BRACE || byte === OPEN_BRACKET) depth++;
-      else if (byte === CLOSE_BRACE || byte === CLOSE_BRACKET ? depth-- === 0 : byte === COMMA && depth === 0) break;
-      if (depth > MAX_DEPTH) return undefined;
-    }
+    const from = this.position;
+    const end = endOfValue(this.bytes, from, this.length);
+    if (end < 0) return undefined;
     this.position = end;
     return this.utf8(from, end);
   }

@@ -47,7 +47,7 @@ const stageName = ({ alias, className }: Step): string => `The transform ${alias
 export function traceStages<Traced extends ConnectRecord>(
   original: Traced,
   stages: readonly Step[],
-  onAltered: (field: string, culprit: string) => void,
+  onAltered: (field: string, plugin: string) => void,
 ): Traced | null {
   let record: Traced | null = original;
   for (const stage of stages) {

@@ -5,7 +5,7 @@ import { partsOf } from '../../converters/common/schema-layout.js';
 import { toolError } from '../error-codes.js';
 import { alteredFields, traceStages } from './alterations.js';
 import {
-  type ChangeMeaning,
+  type ChangeMetadata,
   cellOf,
   IGNORED_CELL,
   NULL_CELL,
@@ -13,12 +13,12 @@ import {
   rowStructOf,
   type TopicChange,
 } from './change.js';
+import type { ComparedTopic } from './compared-topic.js';
 import { type JsonFormat, JsonKeyReader, JsonRowReader } from './json-reader.js';
 import { KeyedCells } from './key-log.js';
-import type { ComparedTopic } from './probe.js';
 import type { RoundTrip } from './round-trip.js';
 
-const TOMBSTONE: ChangeMeaning = { kind: 'delete', table: undefined };
+const TOMBSTONE: ChangeMetadata = { kind: 'delete', table: undefined };
 
 /** The fields of a row in which JsonConverter would put a default for a null. Null if it would do so within a field. */
 function fieldsWithDefaults(schema: Schema, { useDefaults }: JsonFormat): number[] | null {
@@ -31,8 +31,8 @@ function fieldsWithDefaults(schema: Schema, { useDefaults }: JsonFormat): number
 
 /** `key` and `cells` are those of the last record or row. */
 export class ChangeReader extends KeyedCells {
-  /** Who changes which field of the row that was read last. */
-  readonly altered: [field: string, culprit: string][] = [];
+  /** The fields of the last row that a transform or the converter changed, each with that plugin. */
+  readonly altered: [field: string, plugin: string][] = [];
   private readonly jsonKeys: JsonKeyReader | null;
   private readonly jsonRows: JsonRowReader | null;
   private readonly ignored: readonly number[];
@@ -51,7 +51,7 @@ export class ChangeReader extends KeyedCells {
     this.jsonRows = value && new JsonRowReader(value, compared);
   }
 
-  readRecord(key: Uint8Array | null, value: Uint8Array | null): ChangeMeaning {
+  readRecord(key: Uint8Array | null, value: Uint8Array | null): ChangeMetadata {
     return this.readJson(key, value) ?? this.take(this.trip.receive(this.compared.topic, key, value));
   }
 
@@ -81,18 +81,18 @@ export class ChangeReader extends KeyedCells {
     }
   }
 
-  private readonly noteAltered = (field: string, culprit: string): void => {
-    this.altered.push([field, culprit]);
+  private readonly noteAltered = (field: string, plugin: string): void => {
+    this.altered.push([field, plugin]);
   };
 
-  private take(change: TopicChange): ChangeMeaning {
+  private take(change: TopicChange): ChangeMetadata {
     this.key.clear().addText(String(this.compared.keyOf(change)));
     for (const [at, name] of this.compared.fields.entries()) this.cells[at] = cellOf(change.row, name);
     return change;
   }
 
   /** Null if the record must be decoded. */
-  private readJson(key: Uint8Array | null, value: Uint8Array | null): ChangeMeaning | null {
+  private readJson(key: Uint8Array | null, value: Uint8Array | null): ChangeMetadata | null {
     if (!this.jsonRows || (key !== null && !this.readKey(key))) return null;
     if (value !== null) return this.jsonRows.read(value, this.cells, key === null ? this.key : null);
     this.cells.fill(NULL_CELL);
@@ -114,9 +114,9 @@ export class ChangeReader extends KeyedCells {
     if (!format || !row || this.mayGetDefault(row, format)) return false;
     const encoders = this.trip.pipeline.encoders(record.topic);
     const key = encoders.key.encode(record.keySchema, record.key);
-    const meaning = this.readJson(key, encoders.value.encode(row.schema, row));
+    const metadata = this.readJson(key, encoders.value.encode(row.schema, row));
     // A row's own columns may be named like the fields of an envelope, or like the mark of a deleted row.
-    return meaning !== null && meaning.table === undefined && meaning.kind !== 'delete';
+    return metadata !== null && metadata.table === undefined && metadata.kind !== 'delete';
   }
 
   private mayGetDefault(row: Struct, format: JsonFormat): boolean {

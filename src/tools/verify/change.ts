@@ -5,7 +5,7 @@ import { Digest } from './digest.js';
 /** The name that a value with no fields is compared under. */
 const WHOLE_VALUE = '(value)';
 
-/** The digest of a field's value as `textOf` spells it. */
+/** The digest of a field's value in the text that `textOf` gives. */
 export type ComparedCell = number;
 export const NULL_CELL: ComparedCell = 0;
 /** Equals any cell. A table's row has it for a column that is ignored in that table but not in others of its topic. */
@@ -14,14 +14,15 @@ export const IGNORED_CELL: ComparedCell = -1;
 export const cellsMatch = (inTable: ComparedCell | undefined, inTopic: ComparedCell | undefined): boolean =>
   inTable === inTopic || inTable === IGNORED_CELL;
 
-export interface ChangeMeaning {
+/** What a record says besides its key and its row. */
+export interface ChangeMetadata {
   readonly kind: 'snapshot' | 'write' | 'delete' | 'truncate';
   /** Tells apart the tables that share a topic. Only an envelope has it. */
   readonly table?: string;
 }
 
 /** What a record does to a consumer's copy of a table. */
-export interface TopicChange extends ChangeMeaning {
+export interface TopicChange extends ChangeMetadata {
   readonly topic: string;
   readonly key: string | null;
   /** Empty for a delete and a truncate. */
@@ -47,9 +48,9 @@ function fieldIn(value: Struct | RowFields, name: string): Value | undefined {
   return index < 0 ? undefined : value.at(index);
 }
 
-/** The paths of all the values besides the row that `readValue` goes by. */
-const TELLING_IN_ENVELOPE = ['op', 'source.schema', 'source.table', 'source.snapshot'];
-const TELLING_IN_ROW = ['__deleted', '__op', '__source_snapshot'];
+/** The paths of the values from which `readValue` takes a record's kind and table. */
+const ENVELOPE_METADATA = ['op', 'source.schema', 'source.table', 'source.snapshot'];
+const FLATTENED_METADATA = ['__deleted', '__op', '__source_snapshot'];
 
 export function readValue(value: Value): Pick<TopicChange, 'kind' | 'row' | 'table'> {
   if (value === null) return { kind: 'delete', row: NO_FIELDS };
@@ -68,28 +69,28 @@ export function readValue(value: Value): Pick<TopicChange, 'kind' | 'row' | 'tab
 }
 
 /**
- * Of the places that hold a message's values, those of its row by their names, and those that tell what it means. Null
- * if other values in them could move the row, as where `after` and `op` are columns.
+ * Picks out a template's slots for the row, by field name, and those for the metadata. Null if the values decide whether
+ * a message is an envelope, as where a table has columns named `after` and `op`.
  */
-export function rolesOf<Place extends { readonly path: readonly string[] }>(
-  places: readonly Place[],
+export function groupSlots<Slot extends { readonly path: readonly string[] }>(
+  slots: readonly Slot[],
   isEnvelope: boolean,
-): { readonly row: ReadonlyMap<string, Place>; readonly telling: readonly Place[] } | null {
-  const has = (name: string): boolean => places.some(({ path }) => path.length === 1 && path[0] === name);
-  const mayMoveRow = isEnvelope ? has('after') || has('source') : has('after') && has('op');
-  if (mayMoveRow || places[0]?.path.length === 0) return null;
-  const inRow = places.filter(({ path }) => !isEnvelope || path[0] === 'after');
-  const telling = isEnvelope ? TELLING_IN_ENVELOPE : TELLING_IN_ROW;
+): { readonly row: ReadonlyMap<string, Slot>; readonly metadata: readonly Slot[] } | null {
+  const has = (name: string): boolean => slots.some(({ path }) => path.length === 1 && path[0] === name);
+  const isAmbiguous = isEnvelope ? has('after') || has('source') : has('after') && has('op');
+  if (isAmbiguous || slots[0]?.path.length === 0) return null;
+  const inRow = slots.filter(({ path }) => !isEnvelope || path[0] === 'after');
+  const metadataPaths = isEnvelope ? ENVELOPE_METADATA : FLATTENED_METADATA;
   return {
-    row: new Map(inRow.map((place) => [place.path.at(-1) as string, place])),
-    telling: places.filter(({ path }) => telling.includes(path.join('.'))),
+    row: new Map(inRow.map((slot) => [slot.path.at(-1) as string, slot])),
+    metadata: slots.filter(({ path }) => metadataPaths.includes(path.join('.'))),
   };
 }
 
 /** For each schema, the indexes of `after` and `source` if it has an envelope's fields. */
 const envelopeFields = new WeakMap<StructSchema, readonly [after: number, source: number] | null>();
 
-/** The struct whose fields `readValue` takes for the row, without decoding them. Null unless the record's schema is its own. */
+/** The row that `readValue` would give, without decoding its fields. Null if a schema is not the declared one. */
 export function rowStructOf({ value, valueSchema }: ConnectRecord): Struct | null {
   if (!(value instanceof Struct) || value.schema !== valueSchema) return null;
   const { schema } = value;
@@ -101,8 +102,8 @@ export function rowStructOf({ value, valueSchema }: ConnectRecord): Struct | nul
   }
   if (!indexes) return value;
   const row = value.at(indexes[0]);
-  const isOwn = row instanceof Struct && row.schema === schema.fields[indexes[0]]?.schema;
-  return isOwn && hasFields(value.at(indexes[1])) ? row : null;
+  const hasDeclaredSchema = row instanceof Struct && row.schema === schema.fields[indexes[0]]?.schema;
+  return hasDeclaredSchema && hasFields(value.at(indexes[1])) ? row : null;
 }
 
 /** Understands Debezium's envelope, what `ExtractNewRecordState` makes of it, and plain rows with tombstones. */

@@ -11,7 +11,7 @@ export const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer
 
 const shortTextView = viewOf(shortText);
 
-/** Sums up a list of values in 52 bits. A text counts as its UTF-8. */
+/** Hashes a list of values to 52 bits. A text counts as its UTF-8. */
 export class Digest {
   private low = LOW_SEED;
   private high = HIGH_SEED;

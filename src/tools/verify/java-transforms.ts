@@ -5,11 +5,11 @@ import type { Step } from '../../runtime/pipeline/steps.js';
 import { toolError } from '../error-codes.js';
 
 /**
- * Lets code that takes one record at a time, and cannot wait, call transforms that are in Java. A call with no answer yet
- * throws `NotReady`, as a converter does. When the work is repeated, its calls get the answers so far, in their order.
+ * Lets code that takes one record at a time, and cannot wait, call transforms that are in Java. A call with no result yet
+ * throws `NotReady`, as a converter does. When the work is repeated, its calls get the results so far, in their order.
  */
 export class JavaTransforms {
-  private answers: StepResult[] | null = null;
+  private results: StepResult[] | null = null;
   private calls = 0;
 
   /** The pipeline's transforms, each with `apply`. Throws if it has a Java converter, which may write to a registry. */
@@ -20,30 +20,30 @@ export class JavaTransforms {
       throw toolError.NOT_COMPARABLE(`${converter.alias} is a Java plugin, which makes comparison impossible.`);
     return stages.map((step, index) => {
       const apply = (record: ConnectRecord): ConnectRecord | null =>
-        this.answer((signal) => batched.one(record, signal, index, index + 1));
+        this.resultOf((signal) => batched.one(record, signal, index, index + 1));
       return step.java ? { ...step, apply } : step;
     });
   }
 
   /** Gives a function that does the work, and may be called again after it has thrown `NotReady`. */
   repeatable(work: () => void): () => void {
-    const answers: StepResult[] = [];
+    const results: StepResult[] = [];
     return () => {
-      this.answers = answers;
+      this.results = results;
       this.calls = 0;
       try {
         work();
       } finally {
-        this.answers = null;
+        this.results = null;
       }
     };
   }
 
-  private answer(ask: (signal: AbortSignal) => Promise<StepResult>): ConnectRecord | null {
-    const answers = this.answers ?? [];
-    const answer = answers[this.calls++];
-    if (answer === undefined) throw new NotReady(async (signal) => void answers.push(await ask(signal)));
-    if (answer instanceof FailedRecord) throw answer.error;
-    return answer;
+  private resultOf(ask: (signal: AbortSignal) => Promise<StepResult>): ConnectRecord | null {
+    const results = this.results ?? [];
+    const result = results[this.calls++];
+    if (result === undefined) throw new NotReady(async (signal) => void results.push(await ask(signal)));
+    if (result instanceof FailedRecord) throw result.error;
+    return result;
   }
 }

@@ -1,15 +1,16 @@
-// Reads the keys and rows of JsonConverter's messages through templates. Whatever does not fit one, the caller decodes.
+// Reads the keys and rows of JsonConverter's messages through templates. Whatever matches none, the caller decodes.
 import type { Converter, Schema, Value } from '../../api/index.js';
 import { textOf } from '../../support/value-text.js';
-import { type ChangeMeaning, NULL_CELL, readValue, rolesOf } from './change.js';
+import { type ChangeMetadata, groupSlots, NULL_CELL, readValue } from './change.js';
 import { Digest } from './digest.js';
-import { type JsonSettings, JsonTemplate, load, MAX_MESSAGE_BYTES, type Slot } from './json-template.js';
+import { load, MAX_MESSAGE_BYTES } from './json-buffer.js';
+import { type JsonSettings, JsonTemplate, type Slot } from './json-template.js';
 import type { SpillKey } from './spill.js';
 
 const MAX_TEMPLATES = 8;
 /** Making a template costs more than decoding. So after one that failed or displaced another, this many messages get none. */
 const MESSAGES_WITHOUT_TEMPLATE = 100;
-const MAX_MEANINGS = 10_000;
+const MAX_CACHED_METADATA = 10_000;
 /** As `JsonTemplate` counts it. An envelope's row is one level down. */
 const [FLAT_DEPTH, ENVELOPE_DEPTH] = [1, 2];
 
@@ -19,10 +20,10 @@ export interface JsonFormat extends JsonSettings {
 
 const digest = new Digest();
 
-/** The templates of one topic's keys or values, with the one that fitted last in front. */
-class Templates<Plan extends { readonly template: JsonTemplate }> {
+/** The templates of one topic's keys or values, with the one that matched last in front. */
+class TemplateCache<Plan extends { readonly template: JsonTemplate }> {
   private readonly plans: Plan[] = [];
-  private messagesToPass = 0;
+  private messagesToSkip = 0;
 
   constructor(
     private readonly format: JsonFormat,
@@ -37,27 +38,27 @@ class Templates<Plan extends { readonly template: JsonTemplate }> {
     load(message);
     for (let index = 0; index < plans.length; index++) {
       const plan = plans[index] as Plan;
-      if (!plan.template.fitsLoaded()) continue;
+      if (!plan.template.matchesLoaded()) continue;
       if (index > 0) plans.unshift(...plans.splice(index, 1));
       return plan;
     }
-    return this.messagesToPass-- > 0 ? null : this.learn(message);
+    return this.messagesToSkip-- > 0 ? null : this.addTemplate(message);
   }
 
-  private learn(message: Uint8Array): Plan | null {
+  private addTemplate(message: Uint8Array): Plan | null {
     const { plans } = this;
     const { schema, value } = this.format.converter.decode(this.topic, message);
     const plan = this.planOf(schema, value);
-    const fits = plan?.template.fitsLoaded() ?? false;
-    this.messagesToPass = fits && plans.length < MAX_TEMPLATES ? 0 : MESSAGES_WITHOUT_TEMPLATE;
-    if (!plan || !fits) return null;
+    const matches = plan?.template.matchesLoaded() ?? false;
+    this.messagesToSkip = matches && plans.length < MAX_TEMPLATES ? 0 : MESSAGES_WITHOUT_TEMPLATE;
+    if (!plan || !matches) return null;
     if (plans.unshift(plan) > MAX_TEMPLATES) plans.pop();
     return plan;
   }
 }
 
-/** Spells some slots as `textOf` spells an object of them, or the one slot that has no name. */
-class KeyText {
+/** Writes a key from slots as `textOf` would: an object with sorted members, or the bare value of a slot with no name. */
+class KeyWriter {
   private readonly slots: readonly Slot[];
   /** One before each slot, and one after the last. */
   private readonly labels: readonly Buffer[];
@@ -81,12 +82,12 @@ class KeyText {
 }
 
 export class JsonKeyReader {
-  private readonly templates: Templates<{ readonly template: JsonTemplate; readonly text: KeyText }>;
+  private readonly templates: TemplateCache<{ readonly template: JsonTemplate; readonly key: KeyWriter }>;
 
   constructor(format: JsonFormat, topic: string) {
-    this.templates = new Templates(format, topic, (schema) => {
+    this.templates = new TemplateCache(format, topic, (schema) => {
       const template = JsonTemplate.ofLoaded(schema, format, FLAT_DEPTH);
-      return template && { template, text: new KeyText(template.slots) };
+      return template && { template, key: new KeyWriter(template.slots) };
     });
   }
 
@@ -95,7 +96,7 @@ export class JsonKeyReader {
     const plan = this.templates.find(message);
     const first = plan?.template.slots[0];
     if (!plan || (first?.path.length === 0 && first.isNull)) return false;
-    plan.text.write(key);
+    plan.key.write(key);
     return true;
   }
 }
@@ -105,11 +106,11 @@ interface RowPlan {
   /** One for each compared field, or null if the row lacks it. */
   readonly cells: readonly (Slot | null)[];
   /** Null unless the row has the fields of its table's key. */
-  readonly key: KeyText | null;
-  /** The slots that decide what a record means, and what it meant for each digest of theirs so far. */
-  readonly telling: readonly Slot[];
-  readonly meanings: Map<number, ChangeMeaning>;
-  lastMeaning: ChangeMeaning | null;
+  readonly key: KeyWriter | null;
+  /** The slots that decide a record's kind and table. A record is decoded only if their values are new. */
+  readonly metadataSlots: readonly Slot[];
+  readonly metadataByDigest: Map<number, ChangeMetadata>;
+  lastMetadata: ChangeMetadata | null;
 }
 
 /** The fields that are compared, and those of the table's key. */
@@ -120,22 +121,22 @@ export interface ReadFields {
 }
 
 export class JsonRowReader {
-  private readonly templates: Templates<RowPlan>;
+  private readonly templates: TemplateCache<RowPlan>;
 
   constructor(
     private readonly format: JsonFormat,
     private readonly wanted: ReadFields,
   ) {
-    this.templates = new Templates(format, wanted.topic, (schema, value) => this.planOf(schema, value));
+    this.templates = new TemplateCache(format, wanted.topic, (schema, value) => this.planOf(schema, value));
   }
 
   /** Fills in the row's cells, and `key` from the row if one is given. Null if the message must be decoded. */
-  read(message: Uint8Array, cells: Float64Array, key: SpillKey | null): ChangeMeaning | null {
+  read(message: Uint8Array, cells: Float64Array, key: SpillKey | null): ChangeMetadata | null {
     const plan = this.templates.find(message);
     if (!plan) return null;
-    if (!plan.template.repeatsTail) plan.lastMeaning = this.meaningOf(plan, message);
-    const meaning = plan.lastMeaning as ChangeMeaning;
-    const hasRow = meaning.kind === 'snapshot' || meaning.kind === 'write';
+    if (!plan.template.repeatsSuffix) plan.lastMetadata = this.metadataOf(plan, message);
+    const metadata = plan.lastMetadata as ChangeMetadata;
+    const hasRow = metadata.kind === 'snapshot' || metadata.kind === 'write';
     if (key) {
       if (!plan.key || !hasRow) return null;
       plan.key.write(key);
@@ -145,38 +146,38 @@ export class JsonRowReader {
       if (hasRow && slot && !slot.isNull) cells[at] = slot.addTo(digest).finish();
       else cells[at] = NULL_CELL;
     }
-    return meaning;
+    return metadata;
   }
 
-  private meaningOf({ telling, meanings }: RowPlan, message: Uint8Array): ChangeMeaning {
-    for (const slot of telling) slot.addTo(digest);
-    const told = digest.finish();
-    const known = meanings.get(told);
+  private metadataOf({ metadataSlots, metadataByDigest }: RowPlan, message: Uint8Array): ChangeMetadata {
+    for (const slot of metadataSlots) slot.addTo(digest);
+    const slotsDigest = digest.finish();
+    const known = metadataByDigest.get(slotsDigest);
     if (known) return known;
     const { kind, table } = readValue(this.format.converter.decode(this.wanted.topic, message).value);
-    if (meanings.size >= MAX_MEANINGS) meanings.clear();
-    const meaning = { kind, table };
-    meanings.set(told, meaning);
-    return meaning;
+    if (metadataByDigest.size >= MAX_CACHED_METADATA) metadataByDigest.clear();
+    const metadata = { kind, table };
+    metadataByDigest.set(slotsDigest, metadata);
+    return metadata;
   }
 
   private planOf(schema: Schema | null, value: Value): RowPlan | null {
     const isEnvelope = readValue(value).table !== undefined;
     const template = JsonTemplate.ofLoaded(schema, this.format, isEnvelope ? ENVELOPE_DEPTH : FLAT_DEPTH);
-    const roles = template && rolesOf(template.slots, isEnvelope);
-    if (!template || !roles) return null;
-    const places = (slots: Iterable<Slot>): number[] => [...slots].map((slot) => template.slots.indexOf(slot));
-    const afterRow = Math.max(-1, ...places(roles.row.values())) + 1;
-    if (places(roles.telling).every((place) => place >= afterRow)) template.firstOfTail = afterRow;
+    const groups = template && groupSlots(template.slots, isEnvelope);
+    if (!template || !groups) return null;
+    const indexesOf = (slots: Iterable<Slot>): number[] => [...slots].map((slot) => template.slots.indexOf(slot));
+    const afterRow = Math.max(-1, ...indexesOf(groups.row.values())) + 1;
+    if (indexesOf(groups.metadata).every((index) => index >= afterRow)) template.firstSuffixSlot = afterRow;
     const { fields, keyFields } = this.wanted;
-    const keySlots = keyFields.flatMap((name) => roles.row.get(name) ?? []);
+    const keySlots = keyFields.flatMap((name) => groups.row.get(name) ?? []);
     return {
       template,
-      cells: fields.map((name) => roles.row.get(name) ?? null),
-      key: keySlots.length > 0 && keySlots.length === keyFields.length ? new KeyText(keySlots) : null,
-      telling: roles.telling,
-      meanings: new Map(),
-      lastMeaning: null,
+      cells: fields.map((name) => groups.row.get(name) ?? null),
+      key: keySlots.length > 0 && keySlots.length === keyFields.length ? new KeyWriter(keySlots) : null,
+      metadataSlots: groups.metadata,
+      metadataByDigest: new Map(),
+      lastMetadata: null,
     };
   }
 }

@@ -3,7 +3,7 @@ import { type ComparedCell, cellsMatch, NULL_CELL } from './change.js';
 
 export interface TopicRecord {
   readonly kind: 'snapshot' | 'write' | 'delete';
-  /** Whether it was written after the tables' reading had begun. */
+  /** Whether it lies beyond the end offsets that were taken before the tables were read. */
   readonly isLate: boolean;
   readonly partition: number;
   readonly offset: number;

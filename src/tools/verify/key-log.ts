@@ -1,4 +1,4 @@
-// Keeps what the topics and the tables have said of each key, and gives it back as one history for each.
+// Stores the topics' records and the tables' rows, and reads them back as one history for each key.
 import type { RowKey } from '../../api/index.js';
 import type { ComparedCell } from './change.js';
 import { KeyHistory, type TableRow, type TopicRecord } from './key-history.js';

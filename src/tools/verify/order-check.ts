@@ -18,8 +18,8 @@ interface Block {
   readonly firstRank: number;
   lastRank: number;
   offsets: number;
-  descents: number;
-  firstDescent: number | undefined;
+  outOfOrder: number;
+  firstOutOfOrder: number | undefined;
 }
 
 class BlockReader implements GroupReader {
@@ -49,13 +49,13 @@ class BlockReader implements GroupReader {
       firstRank: ranks[first] as number,
       lastRank: NO_RANK,
       offsets: 0,
-      descents: 0,
-      firstDescent: undefined,
+      outOfOrder: 0,
+      firstOutOfOrder: undefined,
     };
     for (let at = first; at < BLOCK_OFFSETS; at++) {
       const rank = ranks[at] as number;
       if (rank === NO_RANK) continue;
-      if (rank < block.lastRank && block.descents++ === 0) block.firstDescent = base + at;
+      if (rank < block.lastRank && block.outOfOrder++ === 0) block.firstOutOfOrder = base + at;
       block.offsets++;
       block.lastRank = rank;
     }
@@ -96,16 +96,16 @@ export class OrderCheck {
     const tallies = new Map<number, OrderTally>();
     for (const [
       at,
-      { table, partition, firstOffset, firstRank, offsets, descents, firstDescent },
+      { table, partition, firstOffset, firstRank, offsets, outOfOrder, firstOutOfOrder },
     ] of blocks.entries()) {
       const tally = tallies.get(table) ?? { checked: 0, outOfOrder: 0, firstOutOfOrder: null };
       tallies.set(table, tally);
       const previous = blocks[at - 1];
-      const descendsAtStart =
+      const startsOutOfOrder =
         previous?.table === table && previous.partition === partition && firstRank < previous.lastRank;
-      const offset = descendsAtStart ? firstOffset : firstDescent;
+      const offset = startsOutOfOrder ? firstOffset : firstOutOfOrder;
       tally.checked += offsets;
-      tally.outOfOrder += descents + Number(descendsAtStart);
+      tally.outOfOrder += outOfOrder + Number(startsOutOfOrder);
       if (offset !== undefined) tally.firstOutOfOrder ??= { partition, offset };
     }
     return tallies;

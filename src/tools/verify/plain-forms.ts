@@ -1,4 +1,4 @@
-// One spelling for each value, whichever database wrote it. A text that is not of the expected kind stays as it is.
+// One canonical text for each value, whichever database wrote it. A text that is not of the expected kind stays as it is.
 import { parseFloat32 } from '../../api/values.js';
 import { formatJavaFloat } from '../../java/index.js';
 import { DAY_MS, DAY_SECONDS, epochDay, setCivilDate } from '../../support/calendar.js';

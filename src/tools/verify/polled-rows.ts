@@ -1,11 +1,11 @@
-// A poll may never see a row as verify read it. So a key that differs counts only if its row has stood still since, and
+// A poll may never see a row as verify read it. So a key that differs counts only if its row has not changed since, and
 // any other is watched until its topic shows a version that the table was seen to have.
 import type { LiveTable, RowKey } from '../../api/index.js';
 import type { ComparedCell } from './change.js';
 import { ChangeReader } from './change-reader.js';
+import type { ComparedTopic } from './compared-topic.js';
 import type { KeyHistory } from './key-history.js';
 import type { KeyLog } from './key-log.js';
-import type { ComparedTopic } from './probe.js';
 import { sourceKeyFrom } from './record-key.js';
 import type { VerificationContext } from './source-link.js';
 import { batchesOf, SpilledList } from './spilled-list.js';
@@ -46,26 +46,26 @@ export class PolledRows {
     return this.undecided.size > 0;
   }
 
-  /** Gives the keys whose rows or topics have moved since the rows were last read, and keeps them for `watch`. */
+  /** Gives the keys whose rows or topics have changed since the rows were last read, and keeps them for `watch`. */
   async findUndecided(differing: readonly DifferingKey[]): Promise<Set<DifferingKey>> {
     const { tables, skipsVersions } = this.context.source.live;
     if (!skipsVersions) return new Set();
-    const moved = new Set(differing.filter(({ history }) => history.hasLateRecord));
-    const quiet = new Map<number, DifferingKey[]>();
+    const changed = new Set(differing.filter(({ history }) => history.hasLateRecord));
+    const toLookUp = new Map<number, DifferingKey[]>();
     for (const each of differing) {
       const { live } = each.history;
-      if (moved.has(each) || !live?.sourceKey?.length) continue;
-      if (!quiet.get(live.table)?.push(each)) quiet.set(live.table, [each]);
+      if (changed.has(each) || !live?.sourceKey?.length) continue;
+      if (!toLookUp.get(live.table)?.push(each)) toLookUp.set(live.table, [each]);
     }
-    for (const [table, ofTable] of quiet) {
+    for (const [table, ofTable] of toLookUp) {
       for (const batch of batchesOf(ofTable, ROWS_PER_LOOKUP)) {
         const keys = batch.map(({ history }) => history.live?.sourceKey as RowKey);
         const now = await this.lookUp((batch[0] as DifferingKey).compared, tables[table] as LiveTable, keys);
-        for (const each of batch) if (now.get(each.key)?.join() !== each.history.live?.cells.join()) moved.add(each);
+        for (const each of batch) if (now.get(each.key)?.join() !== each.history.live?.cells.join()) changed.add(each);
       }
     }
-    for (const each of moved) this.keep(each);
-    return moved;
+    for (const each of changed) this.keep(each);
+    return changed;
   }
 
   /** Looks the undecided rows up without a pause while the source polls, and logs each new version. */

@@ -1,39 +1,14 @@
+// Finds out how a table's rows look in its topic, and whether replaying the topic can give them back.
 import { ConnectError, type LiveTable, NotReady, type SampleRow } from '../../api/index.js';
-import { fieldsOf, textOf } from '../../support/value-text.js';
+import { fieldsOf } from '../../support/value-text.js';
 import { toolError } from '../error-codes.js';
 import { type ComparedCell, cellOf, NULL_CELL, type TopicChange } from './change.js';
+import { keyFieldsOf, type NotComparable, type RowShape, withRowKey } from './compared-topic.js';
 import type { RoundTrip } from './round-trip.js';
-
-/** How a table's rows look in its topic. */
-export interface RowShape {
-  readonly topic: string;
-  /** The fields that depend on the row alone. */
-  readonly fields: readonly string[];
-  /** The fields that also depend on the event, such as on its time. */
-  readonly ignoredFields: readonly string[];
-  /** What a field holds in an update that leaves its value out. */
-  readonly placeholders: ReadonlyMap<string, ComparedCell>;
-  /** Whether a snapshot's records can be told from the others. */
-  readonly marksSnapshot: boolean;
-}
-
-export interface ComparisonObstacle {
-  readonly topic: string;
-  readonly reason: string;
-}
 
 type Send = (record: SampleRow['read']) => TopicChange | null;
 
 const notComparable = (reason: string): Error => toolError.NOT_COMPARABLE(reason);
-
-/** A record with no key is known by the fields of its table's key. */
-function withRowKey(change: TopicChange, keyFields: readonly string[]): TopicChange {
-  const { key, row } = change;
-  if (key !== null || keyFields.length === 0 || !keyFields.every((name) => row.has(name))) return change;
-  return { ...change, key: textOf(new Map(keyFields.map((name) => [name, row.get(name) ?? null]))) };
-}
-
-const keyFieldsOf = ({ layout }: LiveTable): string[] => layout?.key.map(({ field }) => field) ?? [];
 
 const namesIn = (changes: readonly TopicChange[]): string[] => [
   ...new Set(changes.flatMap(({ row }) => [...row.keys()].map(String))),
@@ -77,9 +52,9 @@ function shapeOf({ samples }: LiveTable, send: Send): RowShape {
   const [read] = first;
   const rows = [first, ...samples.slice(1).map((sample) => versionsOf(sample, send, read.topic))];
   const names = namesIn(rows.flat());
-  const isSteady = (name: string, versions: readonly TopicChange[]): boolean =>
+  const isStable = (name: string, versions: readonly TopicChange[]): boolean =>
     versions.every(({ row }) => row.has(name)) && new Set(versions.map(({ row }) => cellOf(row, name))).size === 1;
-  const fields = names.filter((name) => rows.every((versions) => isSteady(name, versions)));
+  const fields = names.filter((name) => rows.every((versions) => isStable(name, versions)));
   const ignoredFields = names.filter((name) => !fields.includes(name));
   const mayHoldRow = (name: string): boolean => first.every(({ row }) => fieldsOf(row.get(name) ?? null) !== null);
   if ((fields.length === 0 && names.length > 0) || ignoredFields.some(mayHoldRow)) {
@@ -116,7 +91,7 @@ export async function likelyTopic(trip: RoundTrip, { samples: [{ read }] }: Live
 }
 
 /** Sends sample events through the transforms and converters, so that verify need not know any of them by name. */
-export async function probe(trip: RoundTrip, table: LiveTable): Promise<RowShape | ComparisonObstacle> {
+export async function probe(trip: RoundTrip, table: LiveTable): Promise<RowShape | NotComparable> {
   const { stages } = trip;
   const outcome = await tryStages(trip, table, stages.length);
   if (!(outcome instanceof ConnectError)) return outcome;
@@ -126,53 +101,6 @@ export async function probe(trip: RoundTrip, table: LiveTable): Promise<RowShape
   let passed = stages.length - 1;
   while (passed >= 0 && (await tryStages(trip, table, passed)) instanceof ConnectError) passed--;
   const stage = stages[passed];
-  const culprit = stage ? `transform ${stage.alias} (${stage.className})` : 'key or value converter';
-  return { topic, reason: `The ${culprit} makes comparison impossible: ${outcome.message.replace(/\.$/, '')}.` };
-}
-
-const distinct = <T>(items: readonly T[]): T[] => [...new Set(items)];
-
-/** A topic, and the tables that go to it. */
-export class ComparedTopic {
-  readonly tables: readonly LiveTable[];
-  readonly fields: readonly string[];
-  readonly ignoredFields: readonly string[];
-  /** One for each of `fields`, or `NULL_CELL`. */
-  readonly placeholders: readonly ComparedCell[];
-  readonly marksSnapshot: boolean;
-  /** Why the topic may differ from its tables by design. */
-  readonly caveats: string[];
-  /** Why the topic cannot be compared. The first reason that is found stays. */
-  obstacle: string | null;
-  /** The fields by which a record with no key is known. */
-  readonly keyFields: readonly string[];
-
-  constructor(
-    readonly index: number,
-    readonly topic: string,
-    probes: readonly (readonly [LiveTable, RowShape | ComparisonObstacle])[],
-    private readonly isIgnored: (table: LiveTable, field: string) => boolean,
-  ) {
-    const shapes = probes.flatMap(([, found]) => ('reason' in found ? [] : [found]));
-    this.tables = probes.map(([table]) => table);
-    this.obstacle = probes.flatMap(([, found]) => ('reason' in found ? [found.reason] : []))[0] ?? null;
-    this.ignoredFields = distinct(shapes.flatMap((shape) => shape.ignoredFields));
-    this.fields = distinct(shapes.flatMap((shape) => shape.fields))
-      .filter((name) => !this.ignoredFields.includes(name) && !this.tables.every((table) => isIgnored(table, name)))
-      .sort();
-    const placeholders = new Map(shapes.flatMap((shape) => [...shape.placeholders]));
-    this.placeholders = this.fields.map((name) => placeholders.get(name) ?? NULL_CELL);
-    this.keyFields = keyFieldsOf(this.tables[0] as LiveTable);
-    this.marksSnapshot = shapes.every((shape) => shape.marksSnapshot);
-    this.caveats = distinct(this.tables.flatMap((table) => table.caveats));
-  }
-
-  /** The indexes of the fields that are compared for other tables of the topic only. */
-  fieldsIgnoredIn(table: LiveTable): number[] {
-    return this.fields.flatMap((name, at) => (this.isIgnored(table, name) ? at : []));
-  }
-
-  keyOf(change: TopicChange): string | null {
-    return withRowKey(change, this.keyFields).key;
-  }
+  const cause = stage ? `transform ${stage.alias} (${stage.className})` : 'key or value converter';
+  return { topic, reason: `The ${cause} makes comparison impossible: ${outcome.message.replace(/\.$/, '')}.` };
 }

@@ -8,7 +8,7 @@ import { toolError } from '../error-codes.js';
 export class SpillError extends ConnectError {}
 
 /** The file has no name, so that nothing is left of it however the process ends. */
-function openNameless(): number {
+function openUnlinked(): number {
   const path = join(tmpdir(), `penstock-verify-${randomUUID()}`);
   const file = openSync(path, 'ax+', 0o600);
   unlinkSync(path);
@@ -23,7 +23,7 @@ export class ScratchFile {
 
   append(block: Uint8Array): void {
     try {
-      this.file ??= openNameless();
+      this.file ??= openUnlinked();
       appendFileSync(this.file, block);
     } catch (error) {
       throw new SpillError(

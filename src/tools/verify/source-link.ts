@@ -22,7 +22,7 @@ import { batchesOf } from './spilled-list.js';
 const CHECK_INTERVAL_MS = 250;
 const FLUSH_RETRY_MS = 2000;
 /** A task is given this long to come back in the middle of a repair, as after a rebalance. */
-const RESEND_PATIENCE_MS = 60_000;
+const RESEND_TIMEOUT_MS = 60_000;
 
 /** A batch of keys ends at this weight: a thousand small rows, or fewer that are large. */
 export const BATCH_WEIGHT = 8 * 1024 * 1024;
@@ -129,7 +129,7 @@ export class SourceLink {
   async resend(table: LiveTable, rows: Iterable<WantedRow>, meter: ProgressMeter): Promise<number> {
     let sent = 0;
     for (const batch of batchesOf(rows, BATCH_WEIGHT, ({ key, bytes }) => weightOf(bytes, key))) {
-      await this.insist({ kind: 'resendRows', table: table.name, keys: batch.map(({ key }) => key) });
+      await this.askWithRetries({ kind: 'resendRows', table: table.name, keys: batch.map(({ key }) => key) });
       sent += batch.length;
       meter.add(batch.length);
     }
@@ -137,11 +137,14 @@ export class SourceLink {
   }
 
   resendTable(table: LiveTable): Promise<void> {
-    return this.insist({ kind: 'startSnapshot', snapshot: { id: randomUUID(), tables: [table.name], where: null } });
+    return this.askWithRetries({
+      kind: 'startSnapshot',
+      snapshot: { id: randomUUID(), tables: [table.name], where: null },
+    });
   }
 
-  private async insist(request: TaskRequest): Promise<void> {
-    const deadline = performance.now() + Math.min(this.waitMs, RESEND_PATIENCE_MS);
+  private async askWithRetries(request: TaskRequest): Promise<void> {
+    const deadline = performance.now() + Math.min(this.waitMs, RESEND_TIMEOUT_MS);
     for (;;) {
       try {
         await abortable(this.services.askTasks(this.name, request), this.signal);

@@ -5,8 +5,8 @@ import { type FetchedRecord, type KafkaClient, listOffsets, type Position, parti
 import { TopicScan } from '../topic-scan.js';
 import { IGNORED_CELL } from './change.js';
 import { ChangeReader } from './change-reader.js';
+import type { ComparedTopic } from './compared-topic.js';
 import { KeyLog } from './key-log.js';
-import type { ComparedTopic } from './probe.js';
 import { SpillError } from './scratch-file.js';
 import { sourceKeyOf, type VerificationContext } from './source-link.js';
 
@@ -15,7 +15,7 @@ const LARGE_FETCHES = fetchSettings.read({ 'max.partition.fetch.bytes': String(4
 /** A topic's reader holds its templates, and a source may have thousands of topics. */
 const MAX_READERS = 200;
 
-interface Stretch {
+interface OffsetRanges {
   readonly start: readonly Position[];
   readonly ends: ReadonlyMap<string, bigint>;
   readonly offsets: number;
@@ -24,7 +24,7 @@ interface Stretch {
 export class TopicReading {
   readonly log: KeyLog;
   readonly scan: TopicScan;
-  /** For each topic, who changes which field, and in how many rows. */
+  /** For each topic, the number of rows in which each plugin changed each field. */
   readonly alterations: readonly Map<string, number>[];
   private readonly failed = new AbortController();
   private readonly byTopic: ReadonlyMap<string, ComparedTopic>;
@@ -47,19 +47,19 @@ export class TopicReading {
    * database sends nothing while it sorts.
    */
   async readTablesAndEarlyRecords(): Promise<void> {
-    const stretch = await this.unreadStretch();
+    const ranges = await this.unreadRanges();
     const tables = this.comparable.flatMap((compared) => compared.tables);
     const rows = tables.reduce((sum, { layout }) => sum + (layout?.estimatedRows ?? 0), 0);
-    this.context.meter.begin('Reading the topics and the tables', stretch.offsets + rows);
-    const both = [this.readRecords(stretch, false), this.readTables()];
+    this.context.meter.begin('Reading the topics and the tables', ranges.offsets + rows);
+    const both = [this.readRecords(ranges, false), this.readTables()];
     await Promise.all(both.map((reading) => reading.catch((error: unknown) => this.failed.abort(error))));
     this.failed.signal.throwIfAborted();
   }
 
   async readLateRecords(): Promise<void> {
-    const stretch = await this.unreadStretch();
-    this.context.meter.begin("Reading the topics' new records", stretch.offsets);
-    await this.readRecords(stretch, true);
+    const ranges = await this.unreadRanges();
+    this.context.meter.begin("Reading the topics' new records", ranges.offsets);
+    await this.readRecords(ranges, true);
   }
 
   close(): void {
@@ -67,10 +67,10 @@ export class TopicReading {
   }
 
   private get comparable(): ComparedTopic[] {
-    return this.comparedTopics.filter(({ obstacle }) => obstacle === null);
+    return this.comparedTopics.filter(({ notCompared }) => notCompared === null);
   }
 
-  private async unreadStretch(): Promise<Stretch> {
+  private async unreadRanges(): Promise<OffsetRanges> {
     const start = await this.scan.positions(this.comparable.map(({ topic }) => topic));
     const ends = await listOffsets(this.client, start, 'latest', this.context.signal);
     const offsets = start.reduce((sum, each) => sum + Number((ends.get(partitionName(each)) ?? 0n) - each.offset), 0);
@@ -78,7 +78,7 @@ export class TopicReading {
   }
 
   /** A record from beyond the ends may be newer than the tables' moment, so it is left for the next reading. */
-  private async readRecords({ start, ends }: Stretch, isLate: boolean): Promise<void> {
+  private async readRecords({ start, ends }: OffsetRanges, isLate: boolean): Promise<void> {
     const { reached } = this.scan;
     const take = async (records: readonly FetchedRecord[]): Promise<void> => {
       const last = records.at(-1);
@@ -157,8 +157,8 @@ export class TopicReading {
 
   private countAlterations({ index, fields }: ComparedTopic, { altered, cells }: ChangeReader): void {
     const counts = this.alterations[index] as Map<string, number>;
-    for (const [field, culprit] of altered) {
-      const change = `${culprit} changes ${field}`;
+    for (const [field, plugin] of altered) {
+      const change = `${plugin} changes ${field}`;
       const at = fields.indexOf(field);
       if (at >= 0 && cells[at] !== IGNORED_CELL) counts.set(change, (counts.get(change) ?? 0) + 1);
     }
@@ -172,7 +172,7 @@ export class TopicReading {
     failure: (item: Item) => string,
   ): Promise<void> {
     this.context.meter.add(items.length);
-    if (compared.obstacle !== null) return;
+    if (compared.notCompared !== null) return;
     let current = items[0] as Item;
     try {
       await this.context.trip.forEach(items, (item) => {
@@ -181,7 +181,7 @@ export class TopicReading {
       });
     } catch (error) {
       if (!(error instanceof ConnectError) || error instanceof SpillError || this.context.signal.aborted) throw error;
-      compared.obstacle ??= `${failure(current)}: ${error.message}`;
+      compared.notCompared ??= `${failure(current)}: ${error.message}`;
     }
   }
 }

@@ -2,11 +2,12 @@ import type { LiveTable } from '../../api/index.js';
 import type { KafkaClient } from '../../kafka/index.js';
 import { toolError } from '../error-codes.js';
 import { cellsMatch } from './change.js';
+import { ComparedTopic, type NotComparable, type RowShape } from './compared-topic.js';
 import { addDifference, countDifferences, hasDifferences, newTally, type Tally } from './findings.js';
 import type { KeyHistory } from './key-history.js';
 import { OrderCheck } from './order-check.js';
 import { type DifferingKey, MAX_WATCHES, PolledRows } from './polled-rows.js';
-import { ComparedTopic, type ComparisonObstacle, probe, type RowShape } from './probe.js';
+import { probe } from './probe.js';
 import { sourceKeyFrom } from './record-key.js';
 import { Repairs } from './repairs.js';
 import type { TopicFindings, VerifyFindings } from './report.js';
@@ -16,7 +17,7 @@ import { TopicReading } from './topic-reading.js';
 /** The rows' sizes are not kept, so fewer are sent at a time than small ones would allow. */
 const ASSUMED_ROW_BYTES = 40_000;
 
-const isUnsettled = (found: TopicFindings): boolean => hasDifferences(found) || found.undecided.count > 0;
+const differsOrIsUndecided = (found: TopicFindings): boolean => hasDifferences(found) || found.undecided.count > 0;
 
 export function requireKnownTopics(wanted: readonly string[], all: readonly string[]): void {
   if (all.length === 0)
@@ -30,7 +31,7 @@ async function probeTopics(
   { source, trip, request }: VerificationContext,
   topics: readonly string[],
 ): Promise<ComparedTopic[]> {
-  const probes: [LiveTable, RowShape | ComparisonObstacle][] = [];
+  const probes: [LiveTable, RowShape | NotComparable][] = [];
   for (const table of source.live.tables) probes.push([table, await probe(trip, table)]);
   const all = [...new Set(probes.map(([, { topic }]) => topic))];
   requireKnownTopics(topics, all);
@@ -64,14 +65,14 @@ class TopicVerification {
     await this.reading.readTablesAndEarlyRecords();
     await this.reading.readLateRecords();
     const first = await this.summarize();
-    if (!first.some(isUnsettled)) return { topics: first, isBehind: false };
+    if (!first.some(differsOrIsUndecided)) return { topics: first, isBehind: false };
     for (let watches = 0; ; watches++) {
       meter.begin('Waiting for the connector to catch up with what was read');
       const isDelivered = await source.catchUp(performance.now() + source.waitMs);
       await this.reading.readLateRecords();
       const topics = await this.summarize();
       if (!isDelivered || !this.polled.hasUndecided || watches === MAX_WATCHES) {
-        return { topics, isBehind: !isDelivered && topics.some(isUnsettled) };
+        return { topics, isBehind: !isDelivered && topics.some(differsOrIsUndecided) };
       }
       await this.polled.watch(this.comparedTopics);
     }
@@ -96,7 +97,7 @@ class TopicVerification {
       const compared = comparedTopics[topic] as ComparedTopic;
       keys++;
       if (liveRows > 1)
-        compared.obstacle ??= `Several rows have the key ${keyText()}, so a replay cannot give them all.`;
+        compared.notCompared ??= `Several rows have the key ${keyText()}, so a replay cannot give them all.`;
       (tallies[topic] as Tally).rows += liveRows;
       if (!agrees) differing.push({ compared, key: keyText(), history });
       if (!live || !tables[live.table]?.isSorted) return;
@@ -107,7 +108,7 @@ class TopicVerification {
       context.signal.throwIfAborted();
       context.meter.add(keys);
       keys = 0;
-      await this.judge(differing.splice(0), tallies);
+      await this.tallyDifferences(differing.splice(0), tallies);
     };
     this.repairs.close();
     this.repairs = new Repairs();
@@ -117,9 +118,9 @@ class TopicVerification {
       await this.reading.log.read({ take, pause });
       const orders = await orderCheck.tallies(context.signal);
       return comparedTopics.map((compared) => {
-        const { topic, obstacle } = compared;
-        const named = { topic, tables: compared.tables.map(({ name }) => name), notCompared: obstacle };
-        if (obstacle) return { ...named, ...newTally(), order: [], notes: [] };
+        const { topic, notCompared } = compared;
+        const named = { topic, tables: compared.tables.map(({ name }) => name), notCompared };
+        if (notCompared) return { ...named, ...newTally(), order: [], notes: [] };
         const tally = tallies[compared.index] as Tally;
         const order = compared.tables
           .filter((table) => table.isSorted && compared.marksSnapshot)
@@ -135,7 +136,7 @@ class TopicVerification {
     }
   }
 
-  private async judge(differing: readonly DifferingKey[], tallies: readonly Tally[]): Promise<void> {
+  private async tallyDifferences(differing: readonly DifferingKey[], tallies: readonly Tally[]): Promise<void> {
     const undecided = await this.polled.findUndecided(differing);
     for (const each of differing) {
       const tally = tallies[each.compared.index] as Tally;
