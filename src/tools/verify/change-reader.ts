@@ -1,16 +1,24 @@
 // Turns a topic's records, and its tables' rows, into keys and cells that can be compared.
-import type { ConnectRecord, Schema, Struct } from '../../api/index.js';
+import type { ConnectRecord, LiveTable, Schema, Struct } from '../../api/index.js';
 import { valueForNull } from '../../api/struct.js';
 import { partsOf } from '../../converters/common/schema-layout.js';
 import { toolError } from '../error-codes.js';
 import { alteredFields, traceStages } from './alterations.js';
-import { type ChangeMeaning, cellOf, NULL_CELL, readValue, rowStructOf, type TopicChange } from './change.js';
+import {
+  type ChangeMetadata,
+  cellOf,
+  IGNORED_CELL,
+  NULL_CELL,
+  readValue,
+  rowStructOf,
+  type TopicChange,
+} from './change.js';
+import type { ComparedTopic } from './compared-topic.js';
 import { type JsonFormat, JsonKeyReader, JsonRowReader } from './json-reader.js';
 import { KeyedCells } from './key-log.js';
-import type { ComparedTopic } from './probe.js';
 import type { RoundTrip } from './round-trip.js';
 
-const TOMBSTONE: ChangeMeaning = { kind: 'delete', table: undefined };
+const TOMBSTONE: ChangeMetadata = { kind: 'delete', table: undefined };
 
 /** The fields of a row in which JsonConverter would put a default for a null. Null if it would do so within a field. */
 function fieldsWithDefaults(schema: Schema, { useDefaults }: JsonFormat): number[] | null {
@@ -23,35 +31,47 @@ function fieldsWithDefaults(schema: Schema, { useDefaults }: JsonFormat): number
 
 /** `key` and `cells` are those of the last record or row. */
 export class ChangeReader extends KeyedCells {
-  /** Who changes which field of the row that was read last. */
-  readonly altered: [field: string, culprit: string][] = [];
+  /** The fields of the last row that a transform or the converter changed, each with that plugin. */
+  readonly altered: [field: string, plugin: string][] = [];
   private readonly jsonKeys: JsonKeyReader | null;
   private readonly jsonRows: JsonRowReader | null;
+  private readonly ignored: readonly number[];
   private readonly defaults = new WeakMap<Schema, number[] | null>();
 
+  /** `table` is the one whose rows will be read, if any. */
   constructor(
     private readonly trip: RoundTrip,
     private readonly compared: ComparedTopic,
+    table?: LiveTable,
   ) {
     super(compared.index, compared.fields.length);
+    this.ignored = table ? compared.fieldsIgnoredIn(table) : [];
     const { key, value } = trip.jsonFormats;
     this.jsonKeys = key && new JsonKeyReader(key, compared.topic);
     this.jsonRows = value && new JsonRowReader(value, compared);
   }
 
-  readRecord(key: Uint8Array | null, value: Uint8Array | null): ChangeMeaning {
+  readRecord(key: Uint8Array | null, value: Uint8Array | null): ChangeMetadata {
     return this.readJson(key, value) ?? this.take(this.trip.receive(this.compared.topic, key, value));
   }
 
-  /** A transform is meant to change values, and is only noted. Where a converter does, the true value is expected. */
   readRow(record: ConnectRecord): void {
     const { trip, compared, altered } = this;
     if (altered.length > 0) altered.length = 0;
     const transformed = traceStages(record, trip.stages, this.noteAltered);
     if (transformed?.topic !== compared.topic)
       throw toolError.NOT_COMPARABLE('it is dropped, or goes to another topic.');
-    if (this.readRowAsJson(transformed)) return;
+    if (!this.readRowAsJson(transformed)) this.readRowByDecoding(transformed);
+    for (const at of this.ignored) this.cells[at] = IGNORED_CELL;
+  }
+
+  /** A converter is not meant to change values, so where it does, the cell is that of the value before conversion. */
+  private readRowByDecoding(transformed: ConnectRecord): void {
+    const { trip, compared, altered } = this;
     const change = trip.convert(transformed);
+    if (change.kind === 'delete') {
+      throw toolError.NOT_COMPARABLE("its record reads as a delete, since it has no value or __deleted is 'true'.");
+    }
     this.take(change);
     const { row } = readValue(transformed.value);
     for (const field of alteredFields(row, change.row)) {
@@ -61,18 +81,18 @@ export class ChangeReader extends KeyedCells {
     }
   }
 
-  private readonly noteAltered = (field: string, culprit: string): void => {
-    this.altered.push([field, culprit]);
+  private readonly noteAltered = (field: string, plugin: string): void => {
+    this.altered.push([field, plugin]);
   };
 
-  private take(change: TopicChange): ChangeMeaning {
+  private take(change: TopicChange): ChangeMetadata {
     this.key.clear().addText(String(this.compared.keyOf(change)));
     for (const [at, name] of this.compared.fields.entries()) this.cells[at] = cellOf(change.row, name);
     return change;
   }
 
   /** Null if the record must be decoded. */
-  private readJson(key: Uint8Array | null, value: Uint8Array | null): ChangeMeaning | null {
+  private readJson(key: Uint8Array | null, value: Uint8Array | null): ChangeMetadata | null {
     if (!this.jsonRows || (key !== null && !this.readKey(key))) return null;
     if (value !== null) return this.jsonRows.read(value, this.cells, key === null ? this.key : null);
     this.cells.fill(NULL_CELL);
@@ -94,9 +114,9 @@ export class ChangeReader extends KeyedCells {
     if (!format || !row || this.mayGetDefault(row, format)) return false;
     const encoders = this.trip.pipeline.encoders(record.topic);
     const key = encoders.key.encode(record.keySchema, record.key);
-    const meaning = this.readJson(key, encoders.value.encode(row.schema, row));
+    const metadata = this.readJson(key, encoders.value.encode(row.schema, row));
     // A row's own columns may be named like the fields of an envelope, or like the mark of a deleted row.
-    return meaning !== null && meaning.table === undefined && meaning.kind !== 'delete';
+    return metadata !== null && metadata.table === undefined && metadata.kind !== 'delete';
   }
 
   private mayGetDefault(row: Struct, format: JsonFormat): boolean {
