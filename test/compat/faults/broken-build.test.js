@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { run } from '../../faults/support.js';
+import { run } from './support.js';
 
 test('a broken build is caught', async (t) => {
   const found = (await run(t, ['kill-unsent'], { broken: true, patienceMs: 5000 })).violations.join('\n');

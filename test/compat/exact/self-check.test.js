@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, test } from 'node:test';
-import { run } from './support.js';
+import { run } from '../../exact/support.js';
 
 describe('with a real worker', { concurrency: true }, () => {
   test('a connector that skips updates is caught, and its log is kept', async (t) => {

@@ -1,4 +1,0 @@
-import { everySuite } from './suites/index.js';
-import { mysqlDatabase } from './support/databases.js';
-
-everySuite(await mysqlDatabase('mariadb'));
