@@ -47,6 +47,23 @@ test('placeholders resolve once, and their values can be taken out again', async
   assert.deepEqual(secrets.unresolve({ ...resolved, copy: 's3cr.t$1' }, raw), { ...raw, copy: '${vault:/p:password}' });
 });
 
+test('a secret that a connector adds to a plain setting is stored as its placeholder', async () => {
+  const secrets = new Secrets(new Map([['vault', async () => 'orders']]));
+  const raw = { password: '${vault:password}', url: 'db://host', topic: 'orders' };
+  const derived = { ...(await secrets.resolve(raw)), url: 'db://host?password=orders' };
+  assert.deepEqual(secrets.unresolve(derived, raw), { ...raw, url: 'db://host?password=${vault:password}' });
+});
+
+test('a secret as long as a bundle of certificates is hidden, and so are the others', async () => {
+  const values = { bundle: 'MIIF+azCC\n'.repeat(20_000).trim(), password: 'hunter2', longer: 'hunter22' };
+  const secrets = new Secrets(new Map([['vault', async (_path, key) => values[key]]]));
+  await secrets.resolve({ a: '${vault:bundle}', b: '${vault:password}', c: '${vault:longer}' });
+  assert.equal(
+    secrets.redact(`hunter2hunter22, ${values.bundle}: hunter2.`),
+    '${vault:password}${vault:longer}, ${vault:bundle}: ${vault:password}.',
+  );
+});
+
 test('the first matching topic group decides, and inherits only the counts', () => {
   const shapeOf = topicCreationRules({
     'topic.creation.groups': 'logs',

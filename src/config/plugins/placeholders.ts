@@ -88,18 +88,28 @@ export class Secrets {
 
   /** Puts the placeholders back wherever their values stand in a message. */
   redact(message: string): string {
-    if (this.placeholdersByValue.size === 0) return message;
-    const longestFirst = [...this.placeholdersByValue.keys()].sort((a, b) => b.length - a.length);
-    const values = longestFirst.map((value) => value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('|');
-    return message.replace(new RegExp(values, 'g'), (value) => this.placeholdersByValue.get(value) ?? value);
+    const longestFirst = [...this.placeholdersByValue]
+      .filter(([value]) => message.includes(value))
+      .sort(([a], [b]) => b.length - a.length);
+    // A regex would not do: V8 refuses a long one, with an error that quotes it.
+    const hide = (text: string, index: number): string => {
+      const secret = longestFirst[index];
+      if (!secret) return text;
+      const [value, placeholder] = secret;
+      return text
+        .split(value)
+        .map((part) => hide(part, index + 1))
+        .join(placeholder);
+    };
+    return hide(message, 0);
   }
 
-  /** Makes a config that a connector derived from `raw` fit to be stored, even where it copied a secret to a new key. */
+  /** Makes a config that a connector derived from `raw` fit to be stored, even where it copied a secret to another key. */
   unresolve(derived: Config, raw: Config): Config {
     const storable = ([key, value]: [string, string]): [string, string] => {
       const original = raw[key];
-      if (original === undefined) return [key, this.redact(value)];
-      return [key, hasPlaceholder(original) ? original : value];
+      if (original !== undefined && hasPlaceholder(original)) return [key, original];
+      return [key, value === original ? value : this.redact(value)];
     };
     return Object.fromEntries(Object.entries(derived).map(storable));
   }

@@ -32,7 +32,6 @@ const partitions = (topic: string, fallback: number): Setting<number> =>
 
 const HMACS = ['HmacSHA1', 'HmacSHA224', 'HmacSHA256', 'HmacSHA384', 'HmacSHA512'] as const;
 
-/** The settings of every worker. Keys under `producer.` and `admin.`, and Kafka's client keys, are declared in kafka/. */
 /** These are read before the others, since a config provider may be in Java. */
 export const javaSettings = new Settings({
   'penstock.java.prefer': setting.list({
@@ -55,6 +54,7 @@ export const javaSettings = new Settings({
   }),
 });
 
+/** The settings of every worker. Keys under `producer.` and `admin.`, and Kafka's client keys, are declared in kafka/. */
 export const workerSettings = new Settings({
   'bootstrap.servers': setting.list({ doc: 'Kafka brokers to start from, as `host:port`.', importance: 'HIGH' }),
   'default.api.timeout.ms': milliseconds(30_000, 'How long a starting worker waits for Kafka before it gives up.'),
