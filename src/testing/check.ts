@@ -28,7 +28,9 @@ export async function singleTaskConfig(connector: Connector, config: Config): Pr
     storedOffset: async () => null,
     topicConfig: async () => ({}),
   };
-  const [first, ...others] = await connector.taskConfigs({ name: CONNECTOR_NAME, ...config }, 1, context);
+  const [first, ...others] = await promptly('the task configs', () =>
+    connector.taskConfigs({ name: CONNECTOR_NAME, ...config }, 1, context),
+  );
   if (!first || others.length > 0) throw new Error('With tasks.max=1, the connector must plan exactly one task');
   return first;
 }

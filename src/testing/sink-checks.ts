@@ -22,6 +22,46 @@ export interface SinkFixture {
   read(): Promise<readonly number[]>;
 }
 
+/** Plays the worker's part for one run of a task after another. */
+class SinkDriver {
+  private task: SinkTask | null = null;
+  private ended = new AbortController();
+
+  constructor(
+    private readonly connector: SinkConnector,
+    private readonly config: Config,
+  ) {}
+
+  async start(): Promise<void> {
+    this.ended = new AbortController();
+    this.task = await promptly('the task to start', () =>
+      this.connector.startTask(this.config, {
+        connectorName: CONNECTOR_NAME,
+        taskId: 0,
+        log: silentLogger,
+        signal: this.ended.signal,
+        reject: (_record, error) => Promise.reject(error),
+        partitionCount: async () => 1,
+      }),
+    );
+  }
+
+  /** A task that has `preCommit` need not write before that call, so it follows each `put`. */
+  async put(records: readonly SinkRecord[]): Promise<void> {
+    const { task } = this;
+    if (!task) throw new Error('The task is not running');
+    const ends = new Map(records.map(({ origin }) => [origin.topic, { ...origin, offset: origin.offset + 1n }]));
+    await promptly('put to resolve', () => task.put(records));
+    await promptly('preCommit to resolve', async () => task.preCommit?.([...ends.values()]));
+  }
+
+  async stop(): Promise<void> {
+    const { task, ended } = this;
+    this.task = null;
+    await promptly('the task to stop', async () => task?.stop()).finally(() => ended.abort());
+  }
+}
+
 interface Steps {
   put(numbers: readonly number[]): Promise<void>;
   /** Puts a change event. Resolves to false if the sink refuses it, and may. */
@@ -74,33 +114,22 @@ export function sinkChecks(connector: SinkConnector, newFixture: () => Promise<S
     name,
     async run() {
       const fixture = await newFixture();
-      const config = await singleTaskConfig(connector, fixture.config);
-      const ended = new AbortController();
-      const start = (): Promise<SinkTask> =>
-        connector.startTask(config, {
-          connectorName: CONNECTOR_NAME,
-          taskId: 0,
-          log: silentLogger,
-          signal: ended.signal,
-          reject: (_record, error) => Promise.reject(error),
-          partitionCount: async () => 1,
-        });
+      const driver = new SinkDriver(connector, await singleTaskConfig(connector, fixture.config));
       const itemOf = (number: number): ConnectRecord => fixture.recordOf?.(number) ?? changeEvent('insert', number);
       const readAt = (record: ConnectRecord, offset: number): SinkRecord => ({
         ...record,
         origin: { topic: record.topic, partition: 0, offset: BigInt(offset) },
       });
       const recordOf = (number: number): SinkRecord => readAt(itemOf(number), number);
-      let task = await start();
-      const stop = (): Promise<void> => promptly('the task to stop', () => task.stop());
       try {
+        await driver.start();
         await scenario({
-          put: (numbers) => promptly('put to resolve', () => task.put(numbers.map(recordOf))),
+          put: (numbers) => driver.put(numbers.map(recordOf)),
           readsChanges: !fixture.recordOf,
           putChange: async (kind, id, schemas) => {
             const event = changeEvent(kind, id, { topic: itemOf(id).topic, schemas });
             try {
-              await promptly('put to resolve', () => task.put([readAt(event, CHANGE_KINDS.indexOf(kind))]));
+              await driver.put([readAt(event, CHANGE_KINDS.indexOf(kind))]);
               return true;
             } catch (cause) {
               // A sink that is made for other records may take a change event for a fault in its config.
@@ -109,13 +138,13 @@ export function sinkChecks(connector: SinkConnector, newFixture: () => Promise<S
             }
           },
           restart: async () => {
-            await stop();
-            task = await start();
+            await driver.stop();
+            await driver.start();
           },
           assertHolds: async (numbers) => assert.deepEqual(new Set(await fixture.read()), new Set(numbers)),
         });
       } finally {
-        await stop().finally(() => ended.abort());
+        await driver.stop();
       }
     },
   }));

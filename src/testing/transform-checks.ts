@@ -23,19 +23,19 @@ export interface TransformFixture {
 interface Sample {
   readonly label: string;
   readonly record: ConnectRecord;
-  /** Whether a `DataError` is a fair answer. */
+  /** Whether the transform may throw a `DataError`. */
   readonly mayRefuse: boolean;
 }
 
 /** Throws if a part of the record does not fit its schema. */
-function encoded({ key, keySchema, value, valueSchema, headers, ...place }: ConnectRecord): unknown {
+function encoded({ key, keySchema, value, valueSchema, headers, ...rest }: ConnectRecord): unknown {
   const converter = jsonConverter.create({}, 'value');
   const text = (schema: Schema | null, part: Value): string | null => {
-    const bytes = converter.encoder(place.topic, schema)(part);
+    const bytes = converter.encoder(rest.topic, schema)(part);
     return bytes && Buffer.from(bytes).toString();
   };
   const parts = [text(keySchema, key), text(valueSchema, value)];
-  return { ...place, parts, headers: headers.map((header) => [header.key, text(header.schema, header.value)]) };
+  return { ...rest, parts, headers: headers.map((header) => [header.key, text(header.schema, header.value)]) };
 }
 
 function samplesOf({ records = [changeEvent('insert', 1)] }: TransformFixture): Sample[] {
@@ -50,7 +50,7 @@ function samplesOf({ records = [changeEvent('insert', 1)] }: TransformFixture): 
   return [...records.map((record, index) => ({ label: `record ${index + 1}`, record, mayRefuse: false })), ...events];
 }
 
-/** Null if the record is dropped, or fairly refused. */
+/** Null if the record is dropped, or refused where that is allowed. */
 function apply(transform: Transformation, { record, mayRefuse }: Sample): ConnectRecord | null {
   try {
     return transform(record);
