@@ -3,8 +3,13 @@ import type { RecordOrigin, SinkRecord } from '../../api/index.js';
 const MAX_BYTES = 8 * 1024 * 1024;
 /** What a record's objects are taken to cost beyond its bytes. */
 const RECORD_BYTES = 400;
+const HEADER_BYTES = 100;
 
-type ReadBytes = { readonly key?: Uint8Array | null; readonly value?: Uint8Array | null };
+type ReadBytes = {
+  readonly key?: Uint8Array | null;
+  readonly value?: Uint8Array | null;
+  readonly headers?: readonly { readonly key: string; readonly value: Uint8Array | null }[];
+};
 
 interface Put {
   readonly origins: readonly RecordOrigin[];
@@ -24,8 +29,10 @@ export class RecentRecords {
     if (records.length === 0) return;
     const origins = records.map(({ origin }) => origin);
     let bytes = 0;
-    for (const { key, value } of origins as ReadBytes[])
+    for (const { key, value, headers = [] } of origins as ReadBytes[]) {
       bytes += RECORD_BYTES + (key?.length ?? 0) + (value?.length ?? 0);
+      for (const header of headers) bytes += HEADER_BYTES + header.key.length + (header.value?.length ?? 0);
+    }
     this.puts.push({ origins, bytes });
     this.bytes += bytes;
     while (this.bytes > MAX_BYTES && this.puts.length > 1) this.bytes -= (this.puts.shift() as Put).bytes;
