@@ -1,7 +1,10 @@
 import assert from 'node:assert/strict';
+import { join } from 'node:path';
 import { after, before, test } from 'node:test';
+import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
 import { Decimal, Float, PlainStruct, Struct, schemas } from 'penstock/api';
+import { compilePlugins } from '#scripts/stack/index.js';
 import { readOutcome, StepFailure } from '#src/jvm/plugins/chain.js';
 import { SERIALIZED } from '#src/jvm/wire/format.js';
 import { writeRecord } from '#src/jvm/wire/records.js';
@@ -30,6 +33,11 @@ async function chainOf(steps) {
     });
     return records.map(() => readOutcome(reply));
   };
+}
+
+async function examplePlugin(name) {
+  const folder = await compilePlugins(fileURLToPath(new URL('crossing', import.meta.url)));
+  return { location: join(folder, 'crossing.jar'), className: `example.${name}`, config: {} };
 }
 
 /** What must be the same on both sides of a crossing. It keeps the order of maps, and the sign of a zero. */
@@ -161,5 +169,64 @@ test('a record that does not fit its schema fails alone', async () => {
   assert.deepEqual(
     outcomes.map((outcome) => (outcome instanceof StepFailure ? outcome.error.name : outcome.value.get('n'))),
     [1, 'org.apache.kafka.connect.errors.DataException', 'org.apache.kafka.connect.errors.DataException', 4],
+  );
+});
+
+test('a number that is too large for its int8 or int16 field fails, and does not wrap round', async () => {
+  const cross = await chainOf([]);
+  for (const [type, max] of Object.entries({ int8: 127, int16: 32_767 })) {
+    const valueSchema = schemas.struct([{ name: 'n', schema: schemas.primitive(type) }]);
+    const outcomes = await cross(
+      [max, max + 1, -max - 1, -max - 2].map((n) => ({
+        ...BLANK,
+        valueSchema,
+        value: new PlainStruct(valueSchema, [n]),
+      })),
+    );
+    assert.deepEqual(
+      outcomes.map((outcome) => (outcome instanceof StepFailure ? 'failed' : outcome.value.get('n'))),
+      [max, 'failed', -max - 1, 'failed'],
+    );
+  }
+});
+
+test("Kafka's timestamp -1 comes from Java as no timestamp", async () => {
+  const records = [-1, 0, -2].map((timestamp) => ({ ...BLANK, timestamp, valueSchema: null, value: null }));
+  assert.deepEqual(
+    (await (await chainOf([]))(records)).map(({ timestamp }) => timestamp),
+    [null, 0, -2],
+  );
+});
+
+test('a schema with a default that Java refuses fails only its own records', async () => {
+  const time = schemas.primitive('int32', { name: 'org.apache.kafka.connect.data.Time', defaultValue: -1 });
+  const row = schemas.struct([{ name: 'time', schema: time }]);
+  const cross = await chainOf([]);
+  const [alone, nested, other] = await cross([
+    { ...BLANK, valueSchema: time, value: 1 },
+    { ...BLANK, valueSchema: row, value: new PlainStruct(row, [1]) },
+    { ...BLANK, valueSchema: schemas.primitive('string'), value: 'fine' },
+  ]);
+  for (const { error } of [alone, nested]) assert.match(error.message, /Time values must/);
+  assert.deepEqual([other.valueSchema.type, other.value], ['string', 'fine']);
+});
+
+test('a field that is added to a SchemaBuilder after it has crossed is not lost', async () => {
+  const widen = await chainOf([{ action: 'transform', plugin: await examplePlugin('Widen') }]);
+  const outcomes = await widen(['a', 'b'].map((value) => ({ ...BLANK, valueSchema: null, value })));
+  const rows = [{ struct: ['set'] }, { struct: [null, 'set'] }];
+  assert.deepEqual(
+    outcomes.map(({ key, value }) => canonical([key, value.get('row')])),
+    rows.map((row) => [row, row]),
+  );
+});
+
+test('the headers that a converter changes as it reads a record stay changed', async () => {
+  const read = await chainOf([{ action: 'deserialize', role: 'value', plugin: await examplePlugin('Unwrapping') }]);
+  const headers = ['wrapped', 'other'].map((key) => ({ key, schema: SERIALIZED, value: Buffer.from(key) }));
+  const [record] = await read([{ ...BLANK, headers, valueSchema: SERIALIZED, value: null }]);
+  assert.deepEqual(
+    record.headers.map(({ key, value }) => `${key}=${value}`),
+    ['other=other', 'unwrapped=wrapped'],
   );
 });

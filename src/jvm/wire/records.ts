@@ -3,6 +3,9 @@ import { Tag } from './format.js';
 import type { WireReader } from './reader.js';
 import type { WireWriter } from './writer.js';
 
+/** Kafka's `RecordBatch.NO_TIMESTAMP`, which Connect takes as null. */
+const NO_TIMESTAMP = -1;
+
 /** For Java's `Records.readSource`. */
 export function writeRecord(out: WireWriter, record: ConnectRecord): void {
   const start = out.beginLength();
@@ -27,7 +30,7 @@ export function readRecord(reader: WireReader): ConnectRecord {
   reader.endOfLength();
   const topic = reader.topic();
   const partition = reader.value(null) as number | null;
-  const timestamp = reader.int8() === Tag.NULL ? null : reader.safeInteger();
+  const timestamp = reader.int8() === Tag.NULL ? NO_TIMESTAMP : reader.safeInteger();
   const headers = reader.headers();
   const keySchema = reader.schema();
   const key = reader.value(keySchema);
@@ -36,7 +39,7 @@ export function readRecord(reader: WireReader): ConnectRecord {
   return {
     topic,
     partition,
-    timestamp,
+    timestamp: timestamp === NO_TIMESTAMP ? null : timestamp,
     keySchema,
     key,
     valueSchema,

@@ -12,7 +12,6 @@ import { parseFloat32 } from '../../api/values.js';
 import { jvmError } from '../error-codes.js';
 import { SAME_HEADERS, SchemaId, SERIALIZED, Tag, TWO_TO_32 } from './format.js';
 
-const INTEGER_TAGS: Partial<Record<Schema['type'], number>> = { int8: Tag.INT8, int16: Tag.INT16, int32: Tag.INT32 };
 /** Up to this length a loop copies faster than a call into Node. */
 const SHORT_COPY = 48;
 const MINUS = 0x2d;
@@ -122,13 +121,15 @@ export class WireWriter {
     throw jvmError.JAVA_BAD_RECORD(`A value of type ${typeof value} is not one that a record can hold.`);
   }
 
-  /** A number that its integer schema cannot hold stays a float, for Java to refuse. */
+  /** A number that its integer schema cannot hold crosses as a wider type, for Java to refuse. */
   number(schema: Schema | null, value: number): this {
     const type = schema?.type;
     if (type === 'float32') return this.float(value, 32);
     if (type === 'float64' || !Number.isSafeInteger(value)) return this.float(value, 64);
     if (type === 'int64' || (value | 0) !== value) return this.int8(Tag.INT64).int64(value);
-    return this.int8((type && INTEGER_TAGS[type]) ?? Tag.INT32).int32(value);
+    if (type === 'int8' && (value << 24) >> 24 === value) return this.int8(Tag.INT8).int32(value);
+    if (type === 'int16' && (value << 16) >> 16 === value) return this.int8(Tag.INT16).int32(value);
+    return this.int8(Tag.INT32).int32(value);
   }
 
   /** Records in a row mostly share their topic, which is then written once. */

@@ -22,18 +22,17 @@ final class Conversions {
       byte[] bytes = isKey
           ? converter.fromConnectData(record.topic(), headers, record.keySchema(), record.key())
           : converter.fromConnectData(record.topic(), headers, record.valueSchema(), record.value());
-      ConnectHeaders all = new ConnectHeaders();
-      for (Header header : record.headers()) if (header.schema() != Serialized.SCHEMA) all.add(header);
-      headers.forEach(header -> all.add(header.key(), header.value(), Serialized.SCHEMA));
-      return withPart(record, isKey, Serialized.SCHEMA, bytes, all);
+      return withPart(record, isKey, Serialized.SCHEMA, bytes, replaceSerialized(record, headers));
     };
   }
 
+  /** The converter may change the headers here too, as to remove one that was meant only for it. */
   static <R extends ConnectRecord<R>> Step<R> deserialize(Converter converter, boolean isKey) {
     return record -> {
       byte[] bytes = (byte[]) (isKey ? record.key() : record.value());
-      SchemaAndValue read = converter.toConnectData(record.topic(), serializedHeaders(record), bytes);
-      return withPart(record, isKey, read.schema(), read.value(), record.headers());
+      Headers headers = serializedHeaders(record);
+      SchemaAndValue read = converter.toConnectData(record.topic(), headers, bytes);
+      return withPart(record, isKey, read.schema(), read.value(), replaceSerialized(record, headers));
     };
   }
 
@@ -66,6 +65,13 @@ final class Conversions {
       if (header.schema() == Serialized.SCHEMA) headers.add(header.key(), (byte[]) header.value());
     }
     return headers;
+  }
+
+  private static ConnectHeaders replaceSerialized(ConnectRecord<?> record, Headers serialized) {
+    ConnectHeaders all = new ConnectHeaders();
+    for (Header header : record.headers()) if (header.schema() != Serialized.SCHEMA) all.add(header);
+    serialized.forEach(header -> all.add(header.key(), header.value(), Serialized.SCHEMA));
+    return all;
   }
 
   private static <R extends ConnectRecord<R>> R withPart(

@@ -10,10 +10,21 @@ import java.util.function.Function;
 import org.apache.kafka.connect.data.ConnectSchema;
 import org.apache.kafka.connect.data.Field;
 import org.apache.kafka.connect.data.Schema;
+import org.apache.kafka.connect.errors.DataException;
 
 /** The schemas that the worker has defined, by id. Only the thread that reads the socket uses it. */
 public final class ReceivedSchemas {
   private static final int FIRST_CAPACITY = 64;
+
+  /** Stands for a schema whose default Java refuses. Each record that uses it fails, and the session goes on. */
+  static final class Refused extends ConnectSchema {
+    final String reason;
+
+    Refused(String reason) {
+      super(Type.BYTES);
+      this.reason = reason;
+    }
+  }
 
   /** An entry never changes, so a reader on another thread keeps the array that its frame arrived with. */
   private Schema[] byId = new Schema[FIRST_CAPACITY];
@@ -30,7 +41,12 @@ public final class ReceivedSchemas {
       count = 0;
       return;
     }
-    Schema schema = read(readerOf(body));
+    Schema schema;
+    try {
+      schema = read(readerOf(body));
+    } catch (DataException refusal) {
+      schema = new Refused(refusal.getMessage());
+    }
     if (count == byId.length) byId = Arrays.copyOf(byId, 2 * count);
     byId[count++] = schema;
   }

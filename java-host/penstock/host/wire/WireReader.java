@@ -15,6 +15,7 @@ import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.Struct;
 import org.apache.kafka.connect.data.Time;
 import org.apache.kafka.connect.data.Timestamp;
+import org.apache.kafka.connect.errors.DataException;
 import org.apache.kafka.connect.header.ConnectHeaders;
 
 /** Reads the body of one frame. */
@@ -142,7 +143,10 @@ public final class WireReader {
       case Tag.NO_SCHEMA -> null;
       case Tag.SERIALIZED -> Serialized.SCHEMA;
       case Tag.AS_DECLARED -> declared;
-      default -> schemas[id];
+      default -> {
+        if (schemas[id] instanceof ReceivedSchemas.Refused refused) throw new DataException(refused.reason);
+        yield schemas[id];
+      }
     };
   }
 
