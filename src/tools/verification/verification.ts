@@ -5,10 +5,11 @@ import type { OperationServices } from '../../runtime/calls/operations.js';
 import type { ConnectorKafkaClients } from '../../runtime/task/kafka-clients.js';
 import { toolError } from '../error-codes.js';
 import { ProgressMeter } from '../progress-meter.js';
+import { isIgnored, type VerificationContext } from '../verify/context.js';
 import { reportOf } from '../verify/findings.js';
 import type { VerifyFindings, VerifyReport, VerifyRequest } from '../verify/report.js';
 import { RoundTrip } from '../verify/round-trip.js';
-import { isIgnored, SourceLink, type VerificationContext } from '../verify/source-link.js';
+import { RunningSource } from '../verify/running-source.js';
 import { verifyTopics } from '../verify/topic-verification.js';
 import { verifyCopy } from '../verify-copy/copy-verification.js';
 
@@ -66,7 +67,7 @@ export async function verify(
     const waitMs = request.waitSeconds === null ? usualWaitMs : 1000 * request.waitSeconds;
     const context = {
       request,
-      source: new SourceLink(own.connectorName, live, call, waitMs, signal),
+      source: new RunningSource(own.connectorName, live, call, waitMs, signal),
       trip,
       meter,
       signal,

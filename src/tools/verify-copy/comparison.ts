@@ -1,6 +1,6 @@
 import type { LiveRow, RowCells } from '../../api/index.js';
+import type { VerificationContext } from '../verify/context.js';
 import { newTally, type Tally } from '../verify/findings.js';
-import type { VerificationContext } from '../verify/source-link.js';
 import { type CopiedTable, copyColumnsOf } from './plan.js';
 import type { SinkPath } from './sink-path.js';
 

@@ -2,8 +2,8 @@ import { DataError, type LiveRow, messageOf, type RowCells, type RowKey } from '
 import { fingerprint } from '../../support/value-text.js';
 import { addDifference, type DifferenceKind, newTally } from '../verify/findings.js';
 import { Repairs } from '../verify/repairs.js';
-import { BATCH_WEIGHT, findReadable, weightOf } from '../verify/source-link.js';
-import { batchesOf, SpilledList } from '../verify/spilled-list.js';
+import { findReadable, lookupBatches } from '../verify/row-keys.js';
+import { SpilledList } from '../verify/spilled-list.js';
 import { type ColumnPair, textAt } from './column-pair.js';
 import { Comparison } from './comparison.js';
 import { MAX_WATCHES, type RowStates, type WatchedRow, watchHotRows } from './hot-rows.js';
@@ -90,7 +90,7 @@ export class KeyedComparison extends Comparison {
     this.suspects = new SpilledList();
     context.meter.begin(`Checking rows of ${this.sources[0].copy.name} again`, suspects.length);
     try {
-      for (const batch of batchesOf(suspects.items(), BATCH_WEIGHT, ({ bytes, key }) => weightOf(bytes, [key]))) {
+      for (const batch of lookupBatches(suspects.items())) {
         await this.check(batch, isBehind);
         context.meter.add(batch.length);
       }

@@ -19,8 +19,8 @@ import {
 import { textOf } from '../../support/value-text.js';
 import { toolError } from '../error-codes.js';
 import { rowOf, withField } from '../verify/change.js';
+import { isIgnored } from '../verify/context.js';
 import type { VerifyRequest } from '../verify/report.js';
-import { isIgnored } from '../verify/source-link.js';
 import { ColumnPair } from './column-pair.js';
 import type { SinkPath } from './sink-path.js';
 

@@ -1,6 +1,6 @@
 // The first reading of a table and its copy, which keeps only each row's key and digest.
 import type { LiveRow, RowCells, RowKey } from '../../api/index.js';
-import { sourceKeyOf } from '../verify/source-link.js';
+import { sourceKeyOf } from '../verify/row-keys.js';
 import { type GroupReader, Spill, type SpillEntry, SpillKey } from '../verify/spill.js';
 import { textAt } from './column-pair.js';
 import type { CopiedTable } from './plan.js';

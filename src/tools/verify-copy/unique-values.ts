@@ -1,7 +1,7 @@
 // A sink cannot write a row while another row of the copy holds one of its unique values, and its topic would stop there.
 import type { CopyColumn, LiveRow, RowKey } from '../../api/index.js';
 import { looseKey } from '../../support/resending.js';
-import { findReadable } from '../verify/source-link.js';
+import { findReadable } from '../verify/row-keys.js';
 import { type ColumnPair, textAt } from './column-pair.js';
 import type { CopiedTable } from './plan.js';
 

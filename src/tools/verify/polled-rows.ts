@@ -4,10 +4,10 @@ import type { LiveTable, RowKey } from '../../api/index.js';
 import type { ComparedCell } from './change.js';
 import { ChangeReader } from './change-reader.js';
 import type { ComparedTopic } from './compared-topic.js';
+import type { VerificationContext } from './context.js';
 import type { KeyHistory } from './key-history.js';
 import type { KeyLog } from './key-log.js';
 import { sourceKeyFrom } from './record-key.js';
-import type { VerificationContext } from './source-link.js';
 import { batchesOf, SpilledList } from './spilled-list.js';
 
 /** A key that has agreed in none of this many watches stays undecided. */

@@ -1,6 +1,7 @@
 import type { LiveTable, RowKey } from '../../api/index.js';
-import { BATCH_WEIGHT, type VerificationContext, type WantedRow, weightOf } from './source-link.js';
-import { batchesOf, SpilledList } from './spilled-list.js';
+import type { VerificationContext } from './context.js';
+import { lookupBatches, type WantedRow } from './row-keys.js';
+import { SpilledList } from './spilled-list.js';
 
 /** The keys that the source is to send again, by table. */
 export class Repairs {
@@ -22,7 +23,7 @@ export class Repairs {
     for (const table of tables) {
       const [deletions, rows] = [listIn(this.deletions, table), listIn(this.rows, table)];
       meter.begin(`Sending what differs in ${table.name}`, deletions.length + rows.length);
-      for (const batch of batchesOf(deletions.items(), BATCH_WEIGHT, ({ key }) => weightOf(0, key))) {
+      for (const batch of lookupBatches(deletions.items())) {
         const unreadable = new Set<RowKey>();
         await source.find(
           table,

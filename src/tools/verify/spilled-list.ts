@@ -30,19 +30,15 @@ export class SpilledList<Item> {
   }
 }
 
-/** A batch is full once the weights of its items add up to `limit`. */
-export function* batchesOf<Item>(
-  items: Iterable<Item>,
-  limit: number,
-  weightOf = (_item: Item) => 1,
-): Generator<Item[]> {
-  let [batch, weight]: [Item[], number] = [[], 0];
+/** A batch is full once the sizes of its items add up to `limit`. */
+export function* batchesOf<Item>(items: Iterable<Item>, limit: number, sizeOf = (_item: Item) => 1): Generator<Item[]> {
+  let [batch, size]: [Item[], number] = [[], 0];
   for (const item of items) {
     batch.push(item);
-    weight += weightOf(item);
-    if (weight < limit) continue;
+    size += sizeOf(item);
+    if (size < limit) continue;
     yield batch;
-    [batch, weight] = [[], 0];
+    [batch, size] = [[], 0];
   }
   if (batch.length > 0) yield batch;
 }

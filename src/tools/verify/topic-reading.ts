@@ -6,9 +6,10 @@ import { TopicScan } from '../topic-scan.js';
 import { IGNORED_CELL } from './change.js';
 import { ChangeReader } from './change-reader.js';
 import type { ComparedTopic } from './compared-topic.js';
+import type { VerificationContext } from './context.js';
 import { KeyLog } from './key-log.js';
+import { sourceKeyOf } from './row-keys.js';
 import { SpillError } from './scratch-file.js';
-import { sourceKeyOf, type VerificationContext } from './source-link.js';
 
 /** One partition may fill a whole fetch, which saves round trips and takes no more memory than several would. */
 const LARGE_FETCHES = fetchSettings.read({ 'max.partition.fetch.bytes': String(4 * 1024 * 1024) });

@@ -3,6 +3,7 @@ import type { KafkaClient } from '../../kafka/index.js';
 import { toolError } from '../error-codes.js';
 import { cellsMatch } from './change.js';
 import { ComparedTopic, type NotComparable, type RowShape } from './compared-topic.js';
+import { isIgnored, type VerificationContext } from './context.js';
 import { addDifference, countDifferences, hasDifferences, newTally, type Tally } from './findings.js';
 import type { KeyHistory } from './key-history.js';
 import { OrderCheck } from './order-check.js';
@@ -11,7 +12,6 @@ import { probe } from './probe.js';
 import { sourceKeyFrom } from './record-key.js';
 import { Repairs } from './repairs.js';
 import type { TopicFindings, VerifyFindings } from './report.js';
-import { isIgnored, type VerificationContext } from './source-link.js';
 import { TopicReading } from './topic-reading.js';
 
 /** The rows' sizes are not kept, so fewer are sent at a time than small ones would allow. */

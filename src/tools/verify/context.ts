@@ -1,0 +1,17 @@
+import type { LiveTable } from '../../api/index.js';
+import type { ProgressMeter } from '../progress-meter.js';
+import type { VerifyRequest } from './report.js';
+import type { RoundTrip } from './round-trip.js';
+import type { RunningSource } from './running-source.js';
+
+/** What both kinds of verification work with. */
+export interface VerificationContext {
+  readonly request: VerifyRequest;
+  readonly source: RunningSource;
+  readonly trip: RoundTrip;
+  readonly meter: ProgressMeter;
+  readonly signal: AbortSignal;
+}
+
+export const isIgnored = ({ ignore }: VerifyRequest, table: LiveTable, column: string): boolean =>
+  ignore.some((name) => `.${table.name}.${column}`.endsWith(`.${name}`));
