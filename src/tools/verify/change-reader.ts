@@ -5,6 +5,7 @@ import { partsOf } from '../../converters/common/schema-layout.js';
 import { toolError } from '../error-codes.js';
 import { alteredFields, traceStages } from './alterations.js';
 import {
+  applyDeleteMark,
   type ChangeMetadata,
   cellOf,
   IGNORED_CELL,
@@ -52,7 +53,7 @@ export class ChangeReader extends KeyedCells {
   }
 
   readRecord(key: Uint8Array | null, value: Uint8Array | null): ChangeMetadata {
-    return this.readJson(key, value) ?? this.take(this.trip.receive(this.compared.topic, key, value));
+    return this.readJson(key, value) ?? this.take(this.interpret(this.trip.receive(this.compared.topic, key, value)));
   }
 
   readRow(record: ConnectRecord): void {
@@ -68,7 +69,7 @@ export class ChangeReader extends KeyedCells {
   /** A converter is not meant to change values, so where it does, the cell is that of the value before conversion. */
   private readRowByDecoding(transformed: ConnectRecord): void {
     const { trip, compared, altered } = this;
-    const change = trip.convert(transformed);
+    const change = this.interpret(trip.convert(transformed));
     if (change.kind === 'delete') {
       throw toolError.NOT_COMPARABLE("its record reads as a delete, since it has no value or __deleted is 'true'.");
     }
@@ -84,6 +85,10 @@ export class ChangeReader extends KeyedCells {
   private readonly noteAltered = (field: string, plugin: string): void => {
     this.altered.push([field, plugin]);
   };
+
+  private interpret(change: TopicChange): TopicChange {
+    return this.compared.hasDeletedColumn ? change : applyDeleteMark(change);
+  }
 
   private take(change: TopicChange): ChangeMetadata {
     this.key.clear().addText(String(this.compared.keyOf(change)));

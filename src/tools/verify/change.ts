@@ -48,17 +48,29 @@ function fieldIn(value: Struct | RowFields, name: string): Value | undefined {
   return index < 0 ? undefined : value.at(index);
 }
 
-/** The paths of the values from which `readValue` takes a record's kind and table. */
-const ENVELOPE_METADATA = ['op', 'source.schema', 'source.table', 'source.snapshot'];
-const FLATTENED_METADATA = ['__deleted', '__op', '__source_snapshot'];
+/** The field by which `ExtractNewRecordState` may mark a deleted row. A table may have a column of that name too. */
+export const DELETED_FIELD = '__deleted';
 
-export function readValue(value: Value): Pick<TopicChange, 'kind' | 'row' | 'table'> {
+/** The paths of the values that decide a record's kind and table. */
+const ENVELOPE_METADATA = ['op', 'source.schema', 'source.table', 'source.snapshot'];
+const FLATTENED_METADATA = [DELETED_FIELD, '__op', '__source_snapshot'];
+
+type ValueChange = Pick<TopicChange, 'kind' | 'row' | 'table'>;
+
+export const hasDeleteMark = ({ row, table }: ValueChange): boolean =>
+  table === undefined && row.get(DELETED_FIELD) === 'true';
+
+/** For a topic in which `DELETED_FIELD` is not a column. */
+export const applyDeleteMark = <Change extends ValueChange>(change: Change): Change =>
+  hasDeleteMark(change) ? { ...change, kind: 'delete', row: NO_FIELDS } : change;
+
+/** Takes `DELETED_FIELD` for a column. */
+export function readValue(value: Value): ValueChange {
   if (value === null) return { kind: 'delete', row: NO_FIELDS };
   if (!hasFields(value)) return { kind: 'write', row: new Map([[WHOLE_VALUE, value]]) };
   const [op, after, source] = [fieldIn(value, 'op'), fieldIn(value, 'after'), fieldIn(value, 'source')];
   if (op === undefined || after === undefined || !hasFields(source)) {
     const fields = fieldsOf(value) as RowFields;
-    if (fields.get('__deleted') === 'true') return { kind: 'delete', row: NO_FIELDS };
     const isSnapshot = fields.get('__op') === 'r' && fields.get('__source_snapshot') !== 'incremental';
     return { kind: isSnapshot ? 'snapshot' : 'write', row: fields };
   }

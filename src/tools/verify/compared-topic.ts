@@ -1,6 +1,7 @@
 import type { LiveTable } from '../../api/index.js';
 import { textOf } from '../../support/value-text.js';
-import { type ComparedCell, NULL_CELL, type TopicChange } from './change.js';
+import { type ComparedCell, DELETED_FIELD, type TopicChange } from './change.js';
+import type { Placeholders } from './key-history.js';
 
 /** How a table's rows look in its topic. */
 export interface RowShape {
@@ -13,6 +14,8 @@ export interface RowShape {
   readonly placeholders: ReadonlyMap<string, ComparedCell>;
   /** Whether a snapshot's records can be told from the others. */
   readonly marksSnapshot: boolean;
+  /** Whether a delete becomes a row with `DELETED_FIELD` set. */
+  readonly marksDeletes: boolean;
 }
 
 export interface NotComparable {
@@ -31,20 +34,35 @@ export const keyFieldsOf = ({ layout }: LiveTable): string[] => layout?.key.map(
 
 const distinct = <T>(items: readonly T[]): T[] => [...new Set(items)];
 
+interface TableKey {
+  readonly table: string;
+  readonly keyFields: readonly string[];
+  /** All the fields of the table's records. */
+  readonly fields: ReadonlySet<string>;
+}
+
+/** Null if the keys have different fields. */
+function commonKeyOf(tables: readonly TableKey[]): readonly string[] | null {
+  const keys = distinct(tables.map(({ keyFields }) => JSON.stringify(keyFields.toSorted())));
+  return keys.length > 1 ? null : (tables[0]?.keyFields ?? []);
+}
+
 /** A topic, and the tables that go to it. */
 export class ComparedTopic {
   readonly tables: readonly LiveTable[];
   readonly fields: readonly string[];
   readonly ignoredFields: readonly string[];
-  /** One for each of `fields`, or `NULL_CELL`. */
-  readonly placeholders: readonly ComparedCell[];
+  readonly placeholders: Placeholders;
+  /** If not, `DELETED_FIELD` marks a delete, also in records from before a change of the transforms. */
+  readonly hasDeletedColumn: boolean;
   readonly marksSnapshot: boolean;
   /** Why the topic may differ from its tables by design. */
   readonly caveats: string[];
   /** Why the topic cannot be compared. The first reason that is found stays. */
   notCompared: string | null;
-  /** The fields by which a record with no key is known. */
-  readonly keyFields: readonly string[];
+  private readonly tableKeys: readonly TableKey[];
+  /** The key's fields, if all the tables have the same. */
+  private readonly commonKey: readonly string[] | null;
 
   constructor(
     readonly index: number,
@@ -59,9 +77,17 @@ export class ComparedTopic {
     this.fields = distinct(shapes.flatMap((shape) => shape.fields))
       .filter((name) => !this.ignoredFields.includes(name) && !this.tables.every((table) => isIgnored(table, name)))
       .sort();
-    const placeholders = new Map(shapes.flatMap((shape) => [...shape.placeholders]));
-    this.placeholders = this.fields.map((name) => placeholders.get(name) ?? NULL_CELL);
-    this.keyFields = keyFieldsOf(this.tables[0] as LiveTable);
+    this.placeholders = this.fields.map((name) =>
+      distinct(shapes.flatMap((shape) => shape.placeholders.get(name) ?? [])),
+    );
+    this.hasDeletedColumn =
+      shapes.some((shape) => shape.fields.includes(DELETED_FIELD)) && !shapes.some((shape) => shape.marksDeletes);
+    this.tableKeys = probes.map(([table, found]) => ({
+      table: table.name,
+      keyFields: keyFieldsOf(table),
+      fields: new Set('reason' in found ? [] : [...found.fields, ...found.ignoredFields]),
+    }));
+    this.commonKey = commonKeyOf(this.tableKeys);
     this.marksSnapshot = shapes.every((shape) => shape.marksSnapshot);
     this.caveats = distinct(this.tables.flatMap((table) => table.caveats));
   }
@@ -71,7 +97,29 @@ export class ComparedTopic {
     return this.fields.flatMap((name, at) => (this.isIgnored(table, name) ? at : []));
   }
 
+  /** The fields by which a record with this row and no key is known. Null if it fits tables with different keys. */
+  keyFieldsFor(row: ReadonlyMap<unknown, unknown>): readonly string[] | null {
+    return this.commonKey ?? commonKeyOf(this.closestTables(row));
+  }
+
+  /** Ends the topic's comparison if the key cannot be told. */
   keyOf(change: TopicChange): string | null {
-    return withRowKey(change, this.keyFields).key;
+    if (change.key !== null) return change.key;
+    const keyFields = this.keyFieldsFor(change.row);
+    if (keyFields) return withRowKey(change, keyFields).key;
+    const tables = this.closestTables(change.row).map(({ table }) => table);
+    this.notCompared ??= `A record with no key could be a row of ${tables.join(' or ')}, whose keys differ. Give the records keys, or each table its own topic.`;
+    return null;
+  }
+
+  /** The tables whose fields differ least from the row's. An older record may lack a column, or have a dropped one. */
+  private closestTables(row: ReadonlyMap<unknown, unknown>): TableKey[] {
+    const candidates = this.tableKeys.filter(({ keyFields }) => keyFields.every((name) => row.has(name)));
+    const distances = candidates.map(({ fields }) => {
+      const shared = [...fields].filter((name) => row.has(name)).length;
+      return fields.size + row.size - 2 * shared;
+    });
+    const least = Math.min(...distances);
+    return candidates.filter((_, at) => distances[at] === least);
   }
 }

@@ -1,7 +1,8 @@
 // Reads the keys and rows of JsonConverter's messages through templates. Whatever matches none, the caller decodes.
 import type { Converter, Schema, Value } from '../../api/index.js';
 import { textOf } from '../../support/value-text.js';
-import { type ChangeMetadata, groupSlots, NULL_CELL, readValue } from './change.js';
+import { applyDeleteMark, type ChangeMetadata, groupSlots, NULL_CELL, readValue } from './change.js';
+import type { ComparedTopic } from './compared-topic.js';
 import { Digest } from './digest.js';
 import { load, MAX_MESSAGE_BYTES } from './json-buffer.js';
 import { type JsonSettings, JsonTemplate, type Slot } from './json-template.js';
@@ -113,19 +114,12 @@ interface RowPlan {
   lastMetadata: ChangeMetadata | null;
 }
 
-/** The fields that are compared, and those of the table's key. */
-export interface ReadFields {
-  readonly topic: string;
-  readonly fields: readonly string[];
-  readonly keyFields: readonly string[];
-}
-
 export class JsonRowReader {
   private readonly templates: TemplateCache<RowPlan>;
 
   constructor(
     private readonly format: JsonFormat,
-    private readonly wanted: ReadFields,
+    private readonly wanted: ComparedTopic,
   ) {
     this.templates = new TemplateCache(format, wanted.topic, (schema, value) => this.planOf(schema, value));
   }
@@ -154,7 +148,8 @@ export class JsonRowReader {
     const slotsDigest = digest.finish();
     const known = metadataByDigest.get(slotsDigest);
     if (known) return known;
-    const { kind, table } = readValue(this.format.converter.decode(this.wanted.topic, message).value);
+    const change = readValue(this.format.converter.decode(this.wanted.topic, message).value);
+    const { kind, table } = this.wanted.hasDeletedColumn ? change : applyDeleteMark(change);
     if (metadataByDigest.size >= MAX_CACHED_METADATA) metadataByDigest.clear();
     const metadata = { kind, table };
     metadataByDigest.set(slotsDigest, metadata);
@@ -169,7 +164,8 @@ export class JsonRowReader {
     const indexesOf = (slots: Iterable<Slot>): number[] => [...slots].map((slot) => template.slots.indexOf(slot));
     const afterRow = Math.max(-1, ...indexesOf(groups.row.values())) + 1;
     if (indexesOf(groups.metadata).every((index) => index >= afterRow)) template.firstSuffixSlot = afterRow;
-    const { fields, keyFields } = this.wanted;
+    const { fields } = this.wanted;
+    const keyFields = this.wanted.keyFieldsFor(groups.row) ?? [];
     const keySlots = keyFields.flatMap((name) => groups.row.get(name) ?? []);
     return {
       template,

@@ -1,5 +1,5 @@
 import type { RowKey } from '../../api/index.js';
-import { type ComparedCell, cellsMatch, NULL_CELL } from './change.js';
+import { type ComparedCell, cellsMatch } from './change.js';
 
 export interface TopicRecord {
   readonly kind: 'snapshot' | 'write' | 'delete';
@@ -20,6 +20,9 @@ export interface TableRow {
 }
 
 type Cells = readonly ComparedCell[];
+
+/** For each field, what an update may send in place of a value that it leaves out. Tables of one topic may differ in it. */
+export type Placeholders = readonly Cells[];
 
 function rowsMatch(inTable: Cells | null, inTopic: Cells | null): boolean {
   if (!inTable || !inTopic) return inTable === inTopic;
@@ -49,10 +52,9 @@ export class KeyHistory {
   private partition = -1;
   private timestamp = Number.NEGATIVE_INFINITY;
 
-  /** `placeholders` has for each field what an update sends in place of a value that it leaves out, or `NULL_CELL`. */
   constructor(
     readonly topic: number,
-    private readonly placeholders: Cells,
+    private readonly placeholders: Placeholders,
   ) {}
 
   /**
@@ -109,7 +111,7 @@ export class KeyHistory {
 
   private withKeptValues(cells: Cells, before: Cells): Cells {
     const { placeholders } = this;
-    return cells.map((cell, at) => (cell !== NULL_CELL && cell === placeholders[at] ? (before[at] as number) : cell));
+    return cells.map((cell, at) => (placeholders[at]?.includes(cell) ? (before[at] as number) : cell));
   }
 
   private setReplayed(cells: Cells | null, isLate: boolean): void {

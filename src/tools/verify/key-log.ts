@@ -1,7 +1,7 @@
 // Stores the topics' records and the tables' rows, and reads them back as one history for each key.
 import type { RowKey } from '../../api/index.js';
 import type { ComparedCell } from './change.js';
-import { KeyHistory, type TableRow, type TopicRecord } from './key-history.js';
+import { KeyHistory, type Placeholders, type TableRow, type TopicRecord } from './key-history.js';
 import { type GroupReader, Spill, type SpillEntry, SpillKey } from './spill.js';
 
 const KINDS = ['snapshot', 'write', 'delete', 'row', 'version', 'noVersion'] as const;
@@ -92,7 +92,7 @@ class HistoryBuilder implements GroupReader {
   private lastEntry: SpillEntry | null = null;
 
   constructor(
-    private readonly placeholders: readonly (readonly ComparedCell[])[],
+    private readonly placeholders: readonly Placeholders[],
     private readonly truncates: Truncates,
     private readonly reader: HistoryReader,
   ) {}
@@ -151,9 +151,9 @@ export class KeyLog {
   private readonly spill: Spill;
   private readonly truncates = new Truncates();
 
-  /** `placeholders` has those of each topic, as `KeyHistory` takes them. */
+  /** `placeholders` has those of each topic. */
   constructor(
-    private readonly placeholders: readonly (readonly ComparedCell[])[],
+    private readonly placeholders: readonly Placeholders[],
     limitBytes?: number,
   ) {
     this.spill = new Spill(limitBytes);

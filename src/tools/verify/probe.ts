@@ -2,7 +2,7 @@
 import { ConnectError, type LiveTable, NotReady, type SampleRow } from '../../api/index.js';
 import { fieldsOf } from '../../support/value-text.js';
 import { toolError } from '../error-codes.js';
-import { type ComparedCell, cellOf, NULL_CELL, type TopicChange } from './change.js';
+import { applyDeleteMark, type ComparedCell, cellOf, hasDeleteMark, NULL_CELL, type TopicChange } from './change.js';
 import { keyFieldsOf, type NotComparable, type RowShape, withRowKey } from './compared-topic.js';
 import type { RoundTrip } from './round-trip.js';
 
@@ -47,7 +47,12 @@ function placeholdersOf({ partialUpdate }: SampleRow, read: TopicChange, send: S
   }
 }
 
-function shapeOf({ samples }: LiveTable, send: Send): RowShape {
+function shapeOf({ samples }: LiveTable, sendUnmarked: Send): RowShape {
+  const marksDeletes = samples[0].removal.map(sendUnmarked).some((change) => change && hasDeleteMark(change));
+  const send: Send = (record) => {
+    const change = sendUnmarked(record);
+    return change && marksDeletes ? applyDeleteMark(change) : change;
+  };
   const first = versionsOf(samples[0], send, undefined);
   const [read] = first;
   const rows = [first, ...samples.slice(1).map((sample) => versionsOf(sample, send, read.topic))];
@@ -61,7 +66,9 @@ function shapeOf({ samples }: LiveTable, send: Send): RowShape {
     throw notComparable("the row cannot be told apart from the event's details");
   }
   const placeholders = new Map(placeholdersOf(samples[0], read, send));
-  return { topic: read.topic, fields, ignoredFields, placeholders, marksSnapshot: read.kind === 'snapshot' };
+  // A table's own `__op` column says the same in every event.
+  const marksSnapshot = read.kind === 'snapshot' && first.slice(1).every(({ kind }) => kind === 'write');
+  return { topic: read.topic, fields, ignoredFields, placeholders, marksSnapshot, marksDeletes };
 }
 
 async function tryStages(trip: RoundTrip, table: LiveTable, stageCount: number): Promise<RowShape | ConnectError> {
