@@ -50,7 +50,9 @@ export async function verify(
   request: VerifyRequest,
 ): Promise<VerifyReport> {
   const { environment, secrets, context: own } = call;
-  const { signal, log } = own;
+  const { log } = own;
+  const failed = new AbortController();
+  const signal = AbortSignal.any([own.signal, failed.signal]);
   const meter = new ProgressMeter((progress) => call.onProgress(progress));
   const config = await runnableConfig(environment, secrets, raw);
   const sinkConfig = sink && (await runnableConfig(environment, secrets, sink));
@@ -61,7 +63,7 @@ export async function verify(
   const trip = await RoundTrip.create(environment, config, log, signal);
   let live: LiveSource | undefined;
   try {
-    live = await connector.openLiveSource(config, own);
+    live = await connector.openLiveSource(config, { ...own, signal });
     requireKnownColumns(request, live);
     const usualWaitMs = 2 * environment.settings['offset.flush.interval.ms'] + LAG_ALLOWANCE_MS;
     const waitMs = request.waitSeconds === null ? usualWaitMs : 1000 * request.waitSeconds;
@@ -71,6 +73,7 @@ export async function verify(
       trip,
       meter,
       signal,
+      abort: (reason: unknown) => failed.abort(reason),
     };
     const found = sinkConfig
       ? await verifyCopy(context, environment, sinkConfig, own)

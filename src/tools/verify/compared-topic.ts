@@ -1,7 +1,9 @@
-import type { LiveTable } from '../../api/index.js';
+import { ConnectError, type LiveRow, type LiveTable } from '../../api/index.js';
 import { textOf } from '../../support/value-text.js';
 import { type ComparedCell, DELETED_FIELD, type TopicChange } from './change.js';
+import type { VerificationContext } from './context.js';
 import type { Placeholders } from './key-history.js';
+import { SpillError } from './scratch-file.js';
 
 /** How a table's rows look in its topic. */
 export interface RowShape {
@@ -95,6 +97,36 @@ export class ComparedTopic {
   /** The indexes of the fields that are compared for other tables of the topic only. */
   fieldsIgnoredIn(table: LiveTable): number[] {
     return this.fields.flatMap((name, at) => (this.isIgnored(table, name) ? at : []));
+  }
+
+  /** An item that cannot be understood ends the comparison of this topic, and of no other. */
+  async readEach<Item>(
+    { trip, signal }: VerificationContext,
+    items: readonly Item[],
+    take: (item: Item) => void,
+    failure: (item: Item) => string,
+  ): Promise<void> {
+    if (this.notCompared !== null) return;
+    let current = items[0] as Item;
+    try {
+      await trip.forEach(items, (item) => {
+        current = item;
+        take(item);
+      });
+    } catch (error) {
+      if (!(error instanceof ConnectError) || error instanceof SpillError || signal.aborted) throw error;
+      this.notCompared ??= `${failure(current)}: ${error.message}`;
+    }
+  }
+
+  readRows(
+    context: VerificationContext,
+    table: LiveTable,
+    rows: readonly LiveRow[],
+    take: (row: LiveRow) => void,
+  ): Promise<void> {
+    const failure = (): string => `A transform or converter makes comparison impossible for a row of ${table.name}`;
+    return this.readEach(context, rows, take, failure);
   }
 
   /** The fields by which a record with this row and no key is known. Null if it fits tables with different keys. */

@@ -11,6 +11,8 @@ export interface VerificationContext {
   readonly trip: RoundTrip;
   readonly meter: ProgressMeter;
   readonly signal: AbortSignal;
+  /** Aborts `signal`, and with it whatever the source is waiting for. */
+  abort(reason: unknown): void;
 }
 
 export const isIgnored = ({ ignore }: VerifyRequest, table: LiveTable, column: string): boolean =>

@@ -64,7 +64,7 @@ export class PolledRows {
         for (const each of batch) if (now.get(each.key)?.join() !== each.history.live?.cells.join()) changed.add(each);
       }
     }
-    for (const each of changed) this.keep(each);
+    for (const each of changed) if (each.compared.notCompared === null) this.keep(each);
     return changed;
   }
 
@@ -101,6 +101,7 @@ export class PolledRows {
 
   private async watchBatch(compared: ComparedTopic, table: number, batch: readonly WatchedKey[]): Promise<void> {
     const { source, signal } = this.context;
+    if (compared.notCompared !== null) return;
     const sourceKeys = batch.map(({ sourceKey }) => sourceKey);
     const seen = batch.map(() => ({ last: '', count: 0 }));
     const deadline = performance.now() + source.waitMs;
@@ -115,7 +116,7 @@ export class PolledRows {
         isPolling = false;
       });
     try {
-      for (let lookups = 0; isPolling || lookups < MIN_LOOKUPS; lookups++) {
+      for (let lookups = 0; compared.notCompared === null && (isPolling || lookups < MIN_LOOKUPS); lookups++) {
         signal.throwIfAborted();
         const now = await this.lookUp(compared, source.live.tables[table] as LiveTable, sourceKeys);
         for (const [at, { key, sourceKey }] of batch.entries()) {
@@ -132,7 +133,7 @@ export class PolledRows {
     }
   }
 
-  /** By the keys of the rows' records. */
+  /** By the keys of the rows' records. A topic that is not compared gets no lookup. */
   private async lookUp(
     compared: ComparedTopic,
     table: LiveTable,
@@ -142,7 +143,8 @@ export class PolledRows {
     const reader = this.readers.get(table) ?? new ChangeReader(trip, compared, table);
     this.readers.set(table, reader);
     const found = new Map<string, ComparedCell[]>();
-    await trip.forEach(await source.find(table, keys), (row) => {
+    if (compared.notCompared !== null) return found;
+    await compared.readRows(this.context, table, await source.find(table, keys), (row) => {
       reader.readRow(row.record);
       found.set(reader.key.toString(), [...reader.cells]);
     });

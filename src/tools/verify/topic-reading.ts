@@ -1,5 +1,5 @@
 // Reads the topics and the tables into a log of what each has for each key.
-import { ConnectError, type LiveRow, type LiveTable } from '../../api/index.js';
+import type { LiveRow, LiveTable } from '../../api/index.js';
 import { fetchSettings } from '../../kafka/client/settings.js';
 import { type FetchedRecord, type KafkaClient, listOffsets, type Position, partitionName } from '../../kafka/index.js';
 import { TopicScan } from '../topic-scan.js';
@@ -9,7 +9,6 @@ import type { ComparedTopic } from './compared-topic.js';
 import type { VerificationContext } from './context.js';
 import { KeyLog } from './key-log.js';
 import { sourceKeyOf } from './row-keys.js';
-import { SpillError } from './scratch-file.js';
 
 /** One partition may fill a whole fetch, which saves round trips and takes no more memory than several would. */
 const LARGE_FETCHES = fetchSettings.read({ 'max.partition.fetch.bytes': String(4 * 1024 * 1024) });
@@ -27,7 +26,6 @@ export class TopicReading {
   readonly scan: TopicScan;
   /** For each topic, the number of rows in which each plugin changed each field. */
   readonly alterations: readonly Map<string, number>[];
-  private readonly failed = new AbortController();
   private readonly byTopic: ReadonlyMap<string, ComparedTopic>;
   private readonly readers = new Map<ComparedTopic, ChangeReader>();
   private readonly scopes = new Map<string, number>();
@@ -38,7 +36,7 @@ export class TopicReading {
     private readonly comparedTopics: readonly ComparedTopic[],
   ) {
     this.log = new KeyLog(comparedTopics.map(({ placeholders }) => placeholders));
-    this.scan = new TopicScan(client, AbortSignal.any([context.signal, this.failed.signal]));
+    this.scan = new TopicScan(client, context.signal);
     this.alterations = comparedTopics.map(() => new Map());
     this.byTopic = new Map(comparedTopics.map((compared) => [compared.topic, compared]));
   }
@@ -53,8 +51,8 @@ export class TopicReading {
     const rows = tables.reduce((sum, { layout }) => sum + (layout?.estimatedRows ?? 0), 0);
     this.context.meter.begin('Reading the topics and the tables', ranges.offsets + rows);
     const both = [this.readRecords(ranges, false), this.readTables()];
-    await Promise.all(both.map((reading) => reading.catch((error: unknown) => this.failed.abort(error))));
-    this.failed.signal.throwIfAborted();
+    await Promise.all(both.map((reading) => reading.catch((error: unknown) => this.context.abort(error))));
+    this.context.signal.throwIfAborted();
   }
 
   async readLateRecords(): Promise<void> {
@@ -114,7 +112,8 @@ export class TopicReading {
     };
     const failure = (record: FetchedRecord): string =>
       `The converter cannot read offset ${record.offset} of ${partitionName(record)}`;
-    await this.takeAll(compared, records, take, failure);
+    this.context.meter.add(records.length);
+    await compared.readEach(this.context, records, take, failure);
   }
 
   private readerOf(compared: ComparedTopic): ChangeReader {
@@ -139,7 +138,7 @@ export class TopicReading {
     const topics = new Map(this.comparable.flatMap((compared) => compared.tables.map((table) => [table, compared])));
     let current: { readonly table: LiveTable; readonly index: number; readonly reader: ChangeReader } | undefined;
     for await (const { table, rows } of live.read([...topics.keys()])) {
-      this.failed.signal.throwIfAborted();
+      this.context.signal.throwIfAborted();
       const compared = topics.get(table) as ComparedTopic;
       if (current?.table !== table) {
         current = { table, index: live.tables.indexOf(table), reader: new ChangeReader(trip, compared, table) };
@@ -151,8 +150,8 @@ export class TopicReading {
         if (reader.altered.length > 0) this.countAlterations(compared, reader);
         this.log.addRow(reader, index, row.rank, layout ? sourceKeyOf(layout, row) : null);
       };
-      const failure = (): string => `A transform or converter makes comparison impossible for a row of ${table.name}`;
-      await this.takeAll(compared, rows, take, failure);
+      this.context.meter.add(rows.length);
+      await compared.readRows(this.context, table, rows, take);
     }
   }
 
@@ -162,27 +161,6 @@ export class TopicReading {
       const change = `${plugin} changes ${field}`;
       const at = fields.indexOf(field);
       if (at >= 0 && cells[at] !== IGNORED_CELL) counts.set(change, (counts.get(change) ?? 0) + 1);
-    }
-  }
-
-  /** An item that cannot be understood ends the comparison of its topic, and of no other. */
-  private async takeAll<Item>(
-    compared: ComparedTopic,
-    items: readonly Item[],
-    take: (item: Item) => void,
-    failure: (item: Item) => string,
-  ): Promise<void> {
-    this.context.meter.add(items.length);
-    if (compared.notCompared !== null) return;
-    let current = items[0] as Item;
-    try {
-      await this.context.trip.forEach(items, (item) => {
-        current = item;
-        take(item);
-      });
-    } catch (error) {
-      if (!(error instanceof ConnectError) || error instanceof SpillError || this.context.signal.aborted) throw error;
-      compared.notCompared ??= `${failure(current)}: ${error.message}`;
     }
   }
 }
