@@ -14,6 +14,8 @@ const IS_KEPT_ESCAPE = Uint8Array.from({ length: 256 }, (_, code) =>
 const LONG_LITERAL = 256;
 /** Up to this length, a loop is quicker than a native copy. */
 const SHORT_MESSAGE = 32;
+/** A longer suffix is not kept. An envelope's `source` has a few hundred bytes. */
+export const MAX_SUFFIX_BYTES = 4096;
 /** A larger message is left to the converter, since its time goes into its long values either way. */
 export const MAX_MESSAGE_BYTES = 256 * 1024;
 
@@ -92,7 +94,7 @@ export class CachedSuffix {
   }
 
   keepFrom(start: number): void {
-    this.length = messageEnd - start;
+    this.length = messageEnd - start > MAX_SUFFIX_BYTES ? -1 : messageEnd - start;
     if (8 * this.words.length < this.length) this.words = new Float64Array((this.length + 7) >> 3);
     const { words, length } = this;
     for (let at = 0; 8 * at < length; at++) words[at] = loadedView.getFloat64(start + 8 * at, true);

@@ -4,18 +4,40 @@ import { textOf } from '../../support/value-text.js';
 import { applyDeleteMark, type ChangeMetadata, groupSlots, NULL_CELL, readValue } from './change.js';
 import type { ComparedTopic } from './compared-topic.js';
 import { Digest } from './digest.js';
-import { load, MAX_MESSAGE_BYTES } from './json-buffer.js';
+import { load, MAX_MESSAGE_BYTES, MAX_SUFFIX_BYTES } from './json-buffer.js';
 import { type JsonSettings, JsonTemplate, type Slot } from './json-template.js';
 import type { SpillKey } from './spill.js';
 
 const MAX_TEMPLATES = 8;
 /** Making a template costs more than decoding. So after one that failed or displaced another, this many messages get none. */
 const MESSAGES_WITHOUT_TEMPLATE = 100;
-const MAX_CACHED_METADATA = 10_000;
+const MAX_CACHED_BYTES = 64 * 1024 * 1024;
+/** Upper estimates of what is cached. A template has its message's text as bytes, as words, and as names or a schema. */
+const [BYTES_PER_MESSAGE_BYTE, BYTES_PER_SLOT, BYTES_PER_METADATA] = [5, 1024, 128];
 /** As `JsonTemplate` counts it. An envelope's row is one level down. */
 const [FLAT_DEPTH, ENVELOPE_DEPTH] = [1, 2];
 
+/** Bounds the template caches of one verification together, by emptying them all when they are full. */
+export class TemplateBudget {
+  private readonly caches = new Set<{ clear(): void }>();
+  private bytes = 0;
+
+  /** Call it before adding to the cache. False if the caches had to be emptied. */
+  reserve(cache: { clear(): void }, bytes: number): boolean {
+    const fits = this.bytes + bytes <= MAX_CACHED_BYTES;
+    if (!fits) {
+      for (const each of this.caches) each.clear();
+      this.caches.clear();
+      this.bytes = 0;
+    }
+    this.caches.add(cache);
+    this.bytes += bytes;
+    return fits;
+  }
+}
+
 export interface JsonFormat extends JsonSettings {
+  readonly budget: TemplateBudget;
   readonly converter: Required<Converter>;
 }
 
@@ -46,6 +68,10 @@ class TemplateCache<Plan extends { readonly template: JsonTemplate }> {
     return this.messagesToSkip-- > 0 ? null : this.addTemplate(message);
   }
 
+  clear(): void {
+    this.plans.length = 0;
+  }
+
   private addTemplate(message: Uint8Array): Plan | null {
     const { plans } = this;
     const { schema, value } = this.format.converter.decode(this.topic, message);
@@ -53,6 +79,9 @@ class TemplateCache<Plan extends { readonly template: JsonTemplate }> {
     const matches = plan?.template.matchesLoaded() ?? false;
     this.messagesToSkip = matches && plans.length < MAX_TEMPLATES ? 0 : MESSAGES_WITHOUT_TEMPLATE;
     if (!plan || !matches) return null;
+    const bytes =
+      BYTES_PER_MESSAGE_BYTE * message.length + BYTES_PER_SLOT * plan.template.slots.length + MAX_SUFFIX_BYTES;
+    if (!this.format.budget.reserve(this, bytes)) this.messagesToSkip = MESSAGES_WITHOUT_TEMPLATE;
     if (plans.unshift(plan) > MAX_TEMPLATES) plans.pop();
     return plan;
   }
@@ -150,7 +179,7 @@ export class JsonRowReader {
     if (known) return known;
     const change = readValue(this.format.converter.decode(this.wanted.topic, message).value);
     const { kind, table } = this.wanted.hasDeletedColumn ? change : applyDeleteMark(change);
-    if (metadataByDigest.size >= MAX_CACHED_METADATA) metadataByDigest.clear();
+    this.format.budget.reserve(this.templates, BYTES_PER_METADATA + 2 * (table?.length ?? 0));
     const metadata = { kind, table };
     metadataByDigest.set(slotsDigest, metadata);
     return metadata;

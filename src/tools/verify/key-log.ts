@@ -3,6 +3,7 @@ import type { RowKey } from '../../api/index.js';
 import type { ComparedCell } from './change.js';
 import { KeyHistory, type Placeholders, type TableRow, type TopicRecord } from './key-history.js';
 import { type GroupReader, Spill, type SpillEntry, SpillKey } from './spill.js';
+import { Truncates } from './truncates.js';
 
 const KINDS = ['snapshot', 'write', 'delete', 'row', 'version', 'noVersion'] as const;
 type EntryKind = (typeof KINDS)[number];
@@ -36,42 +37,6 @@ export interface HistoryReader {
   take(history: KeyHistory, keyText: () => string): void;
   /** Awaited every few thousand keys, and at the end. */
   pause?(): Promise<void> | void;
-}
-
-/** The truncates in the order of their reading. They belong to no key, so they are kept in memory. */
-class Truncates {
-  private readonly isLate: boolean[] = [];
-  private readonly byScope = new Map<number | null | undefined, number[]>();
-
-  get count(): number {
-    return this.isLate.length;
-  }
-
-  add(scope: number, isLate: boolean): void {
-    if (!this.byScope.get(scope)?.push(this.count)) this.byScope.set(scope, [this.count]);
-    this.isLate.push(isLate);
-  }
-
-  /** Applies those that touch the history, from the one with the index `from` up to that with `to`. */
-  apply(history: KeyHistory, from: number, to: number): void {
-    for (let index = from; index < to; index++) {
-      const [own, tied] = [this.firstIn(history.scope, index), this.firstIn(history.tied?.scope, index)];
-      index = Math.min(own, tied);
-      if (index >= to) return;
-      history.truncate(this.isLate[index] as boolean, (index === own ? history.scope : history.tied?.scope) as number);
-    }
-  }
-
-  private firstIn(scope: number | null | undefined, from: number): number {
-    const indexes = this.byScope.get(scope) ?? [];
-    let [low, high] = [0, indexes.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if ((indexes[middle] as number) < from) low = middle + 1;
-      else high = middle;
-    }
-    return indexes[low] ?? Number.POSITIVE_INFINITY;
-  }
 }
 
 function cellsIn(entry: SpillEntry, first: number): ComparedCell[] {
@@ -199,6 +164,7 @@ export class KeyLog {
 
   close(): void {
     this.spill.close();
+    this.truncates.close();
   }
 
   private addFromTable(kind: EntryKind, row: KeyedCells, table: number, rank: number, sourceKey: RowKey | null): void {

@@ -8,7 +8,7 @@ import { RecordPipeline } from '../../runtime/pipeline/record-pipeline.js';
 import type { Step } from '../../runtime/pipeline/steps.js';
 import { changeOf, type TopicChange } from './change.js';
 import { JavaTransforms } from './java-transforms.js';
-import type { JsonFormat } from './json-reader.js';
+import { type JsonFormat, TemplateBudget } from './json-reader.js';
 
 const MAX_RETRY_DELAY_MS = 5000;
 const ROLES = ['key', 'value'] as const;
@@ -31,6 +31,7 @@ async function jsonFormatOf(
   catalog: PluginCatalog,
   { choices, converters }: RecordPipeline,
   role: (typeof ROLES)[number],
+  budget: TemplateBudget,
 ): Promise<JsonFormat | null> {
   const { className, config } = choices[role];
   const entry = catalog.require('converter', className, config['plugin.version']);
@@ -38,6 +39,7 @@ async function jsonFormatOf(
   const settings = new Settings(jsonConverter.settings.declarations).read(config);
   if (settings['schema.content'] !== null) return null;
   return {
+    budget,
     converter: converters[role] as Required<Converter>,
     withSchemas: settings['schemas.enable'] === true,
     useDefaults: settings['replace.null.with.default'] === true,
@@ -72,9 +74,10 @@ export class RoundTrip {
     const pipeline = await RecordPipeline.create(environment, readOnlyConfig(environment, config), log);
     try {
       const catalog = environment.catalog.forConfig(config);
+      const budget = new TemplateBudget();
       const [key, value] = await Promise.all([
-        jsonFormatOf(catalog, pipeline, 'key'),
-        jsonFormatOf(catalog, pipeline, 'value'),
+        jsonFormatOf(catalog, pipeline, 'key', budget),
+        jsonFormatOf(catalog, pipeline, 'value', budget),
       ]);
       return new RoundTrip(pipeline, { key, value }, signal);
     } catch (error) {

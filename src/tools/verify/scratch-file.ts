@@ -55,7 +55,7 @@ export class ScratchFile {
     this.file = null;
   }
 
-  private read(target: Buffer, position: number, length: number): void {
+  read(target: Buffer, position: number, length: number): void {
     for (let done = 0; done < length; ) {
       const count = readSync(this.file as number, target, done, length - done, position + done);
       if (count === 0)

@@ -12,7 +12,7 @@ import { sourceKeyOf } from './row-keys.js';
 
 /** One partition may fill a whole fetch, which saves round trips and takes no more memory than several would. */
 const LARGE_FETCHES = fetchSettings.read({ 'max.partition.fetch.bytes': String(4 * 1024 * 1024) });
-/** A topic's reader holds its templates, and a source may have thousands of topics. */
+/** A source may have thousands of topics. The readers' templates are bounded apart, by `TemplateBudget`. */
 const MAX_READERS = 200;
 
 interface OffsetRanges {
