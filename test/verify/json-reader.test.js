@@ -171,9 +171,9 @@ for (const settings of [
       return trip.receive(...args);
     };
 
-    const holds = ({ keyFields, records }, edits) => {
+    const holds = ({ keyFields, records }, edits, marksDeletes) => {
       const table = { caveats: [], layout: { key: keyFields.map((field) => ({ field })) } };
-      const shape = { topic: 't', fields: NAMES, ignoredFields: [], placeholders: new Map() };
+      const shape = { topic: 't', fields: NAMES, ignoredFields: [], placeholders: new Map(), marksDeletes };
       const compared = new ComparedTopic(0, 't', [[table, shape]], () => false);
       const readers = () => [countingTrip, plainTrip].map((each) => new ChangeReader(each, compared));
       const [ofRecords, ofRows] = [readers(), readers()];
@@ -191,7 +191,7 @@ for (const settings of [
         assertAlike(ofRecords, (reader) => reader.readRecord(key, edited(value, edits[at])));
       }
     };
-    fc.assert(fc.property(tables, fc.array(edit, { minLength: 20, maxLength: 20 }), holds), SEEDED);
+    fc.assert(fc.property(tables, fc.array(edit, { minLength: 20, maxLength: 20 }), fc.boolean(), holds), SEEDED);
     assert.ok(counts.decoded < counts.read / 2, `Too few messages fitted a template: ${JSON.stringify(counts)}`);
   });
 }
@@ -200,7 +200,13 @@ test('a row that reads as a delete is refused, rather than reported as missing f
   const config = { name: 'test', 'connector.class': 'FileStreamSource' };
   const trip = await RoundTrip.create(environment, config, silentLog, t.signal);
   const table = { caveats: [], layout: { key: [{ field: 'id' }] } };
-  const shape = { topic: 't', fields: ['__deleted', 'id'], ignoredFields: [], placeholders: new Map() };
+  const shape = {
+    topic: 't',
+    fields: ['__deleted', 'id'],
+    ignoredFields: [],
+    placeholders: new Map(),
+    marksDeletes: true,
+  };
   const reader = new ChangeReader(trip, new ComparedTopic(0, 't', [[table, shape]], () => false));
   const valueSchema = structOf({ id: optional('int32'), __deleted: optional('string') });
   const read = (deleted) => {

@@ -5,7 +5,7 @@ import { KeyHistory } from '#src/tools/verify/key-history.js';
 import { KeyedCells, KeyLog } from '#src/tools/verify/key-log.js';
 
 const SEEDED = { seed: 7, numRuns: 300 };
-const NO_PLACEHOLDER = [0];
+const NO_PLACEHOLDER = [[]];
 const RECORD = { kind: 'write', isLate: false, partition: 0, offset: 0, timestamp: 0, scope: 0 };
 
 // Each of these is a step that adds to a log. A row has one cell, and null is no row.
