@@ -5,10 +5,11 @@ import type { OperationServices } from '../../runtime/calls/operations.js';
 import type { ConnectorKafkaClients } from '../../runtime/task/kafka-clients.js';
 import { toolError } from '../error-codes.js';
 import { ProgressMeter } from '../progress-meter.js';
+import { isIgnored, type VerificationContext } from '../verify/context.js';
 import { reportOf } from '../verify/findings.js';
 import type { VerifyFindings, VerifyReport, VerifyRequest } from '../verify/report.js';
 import { RoundTrip } from '../verify/round-trip.js';
-import { isIgnored, SourceLink, type VerificationContext } from '../verify/source-link.js';
+import { RunningSource } from '../verify/running-source.js';
 import { verifyTopics } from '../verify/topic-verification.js';
 import { verifyCopy } from '../verify-copy/copy-verification.js';
 
@@ -49,7 +50,9 @@ export async function verify(
   request: VerifyRequest,
 ): Promise<VerifyReport> {
   const { environment, secrets, context: own } = call;
-  const { signal, log } = own;
+  const { log } = own;
+  const failed = new AbortController();
+  const signal = AbortSignal.any([own.signal, failed.signal]);
   const meter = new ProgressMeter((progress) => call.onProgress(progress));
   const config = await runnableConfig(environment, secrets, raw);
   const sinkConfig = sink && (await runnableConfig(environment, secrets, sink));
@@ -60,16 +63,17 @@ export async function verify(
   const trip = await RoundTrip.create(environment, config, log, signal);
   let live: LiveSource | undefined;
   try {
-    live = await connector.openLiveSource(config, own);
+    live = await connector.openLiveSource(config, { ...own, signal });
     requireKnownColumns(request, live);
     const usualWaitMs = 2 * environment.settings['offset.flush.interval.ms'] + LAG_ALLOWANCE_MS;
     const waitMs = request.waitSeconds === null ? usualWaitMs : 1000 * request.waitSeconds;
     const context = {
       request,
-      source: new SourceLink(own.connectorName, live, call, waitMs, signal),
+      source: new RunningSource(own.connectorName, live, call, waitMs, signal),
       trip,
       meter,
       signal,
+      abort: (reason: unknown) => failed.abort(reason),
     };
     const found = sinkConfig
       ? await verifyCopy(context, environment, sinkConfig, own)

@@ -1,8 +1,9 @@
 // Stores the topics' records and the tables' rows, and reads them back as one history for each key.
 import type { RowKey } from '../../api/index.js';
 import type { ComparedCell } from './change.js';
-import { KeyHistory, type TableRow, type TopicRecord } from './key-history.js';
+import { KeyHistory, type Placeholders, type TableRow, type TopicRecord } from './key-history.js';
 import { type GroupReader, Spill, type SpillEntry, SpillKey } from './spill.js';
+import { Truncates } from './truncates.js';
 
 const KINDS = ['snapshot', 'write', 'delete', 'row', 'version', 'noVersion'] as const;
 type EntryKind = (typeof KINDS)[number];
@@ -38,42 +39,6 @@ export interface HistoryReader {
   pause?(): Promise<void> | void;
 }
 
-/** The truncates in the order of their reading. They belong to no key, so they are kept in memory. */
-class Truncates {
-  private readonly isLate: boolean[] = [];
-  private readonly byScope = new Map<number | null | undefined, number[]>();
-
-  get count(): number {
-    return this.isLate.length;
-  }
-
-  add(scope: number, isLate: boolean): void {
-    if (!this.byScope.get(scope)?.push(this.count)) this.byScope.set(scope, [this.count]);
-    this.isLate.push(isLate);
-  }
-
-  /** Applies those that touch the history, from the one with the index `from` up to that with `to`. */
-  apply(history: KeyHistory, from: number, to: number): void {
-    for (let index = from; index < to; index++) {
-      const [own, tied] = [this.firstIn(history.scope, index), this.firstIn(history.tied?.scope, index)];
-      index = Math.min(own, tied);
-      if (index >= to) return;
-      history.truncate(this.isLate[index] as boolean, (index === own ? history.scope : history.tied?.scope) as number);
-    }
-  }
-
-  private firstIn(scope: number | null | undefined, from: number): number {
-    const indexes = this.byScope.get(scope) ?? [];
-    let [low, high] = [0, indexes.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if ((indexes[middle] as number) < from) low = middle + 1;
-      else high = middle;
-    }
-    return indexes[low] ?? Number.POSITIVE_INFINITY;
-  }
-}
-
 function cellsIn(entry: SpillEntry, first: number): ComparedCell[] {
   const cells = new Array<ComparedCell>(entry.numberCount - first);
   for (let at = 0; at < cells.length; at++) cells[at] = entry.number(first + at);
@@ -92,7 +57,7 @@ class HistoryBuilder implements GroupReader {
   private lastEntry: SpillEntry | null = null;
 
   constructor(
-    private readonly placeholders: readonly (readonly ComparedCell[])[],
+    private readonly placeholders: readonly Placeholders[],
     private readonly truncates: Truncates,
     private readonly reader: HistoryReader,
   ) {}
@@ -151,9 +116,9 @@ export class KeyLog {
   private readonly spill: Spill;
   private readonly truncates = new Truncates();
 
-  /** `placeholders` has those of each topic, as `KeyHistory` takes them. */
+  /** `placeholders` has those of each topic. */
   constructor(
-    private readonly placeholders: readonly (readonly ComparedCell[])[],
+    private readonly placeholders: readonly Placeholders[],
     limitBytes?: number,
   ) {
     this.spill = new Spill(limitBytes);
@@ -199,6 +164,7 @@ export class KeyLog {
 
   close(): void {
     this.spill.close();
+    this.truncates.close();
   }
 
   private addFromTable(kind: EntryKind, row: KeyedCells, table: number, rank: number, sourceKey: RowKey | null): void {
