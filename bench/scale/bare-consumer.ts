@@ -1,6 +1,7 @@
 import { connect, type Socket } from 'node:net';
 
 const MAX_WAIT_MS = 500;
+const NOT_LEADER = 6;
 const MAX_BYTES = 4 * 1024 * 1024;
 
 /** Places in a record batch. */
@@ -55,6 +56,8 @@ export class BareConsumer {
     // After the header, the throttle time, the topic and the partition's number.
     const errorAt = 26 + Buffer.byteLength(this.topic);
     const errorCode = reply.readInt16BE(errorAt);
+    // A broker that has been suspended leads nothing until its controller hears from it again.
+    if (errorCode === NOT_LEADER) return [];
     if (errorCode !== 0) throw new Error(`The broker gave error ${errorCode} for a fetch from ${this.topic}.`);
     const batches: Buffer[] = [];
     // After two offsets, an empty list of aborted transactions and a length. The last batch may be cut short.
