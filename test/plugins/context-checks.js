@@ -34,7 +34,8 @@ export async function newProbe(t, worker, className, settings = {}, partitions =
   const files = Object.fromEntries(
     ['journal', 'gate', 'script', 'plan'].map((file) => [file, worker.scratch(`${name}.${file}`)]),
   );
-  await createTopic(name, { partitions });
+  // The probes' timestamps are in 1970, so retention would delete their records.
+  await createTopic(name, { partitions, configs: { 'retention.ms': '-1' } });
   const config = {
     'connector.class': className,
     [className.endsWith('Sink') ? 'topics' : 'topic']: name,
