@@ -34,6 +34,14 @@ const MAX_POLL_WAIT_MS = 2000;
 const RETRY_DELAY_MS = 250;
 /** A task that has not thrown again for this long has recovered, even if it has no records. */
 const RECOVERED_AFTER_MS = 60_000;
+/** A poll that takes this long is waiting for records, or for a commit. Java ends a series of empty polls sooner. */
+const BLOCKED_POLL_MS = 1000;
+
+/** Which of Connect's optional methods the task has. */
+interface TaskMethods {
+  readonly hasCommitRecord: boolean;
+  readonly hasCommit: boolean;
+}
 
 function writeMetadata(out: WireWriter, all: readonly (RecordMetadata | null)[]): void {
   let topic: string | undefined;
@@ -48,7 +56,10 @@ function writeMetadata(out: WireWriter, all: readonly (RecordMetadata | null)[])
   }
 }
 
-/** Java polls and writes the next batch while the worker sends the last. */
+/**
+ * Java polls and writes the next batch while the worker sends the last. A task that has `commit` but no `commitRecord` can
+ * only take a commit to cover all that it has returned. So it is not polled ahead, and its commits wait until that is true.
+ */
 class JavaSourceTask implements SourceTask, RunsInHost {
   readonly wantsEmptyCommits = true;
   readonly acknowledged: SourceTask['acknowledged'];
@@ -64,15 +75,24 @@ class JavaSourceTask implements SourceTask, RunsInHost {
   private readonly changed = new Condition();
   /** The commit that Java has been asked for and has not finished, if no acknowledgement has followed it. */
   private lastCommit: Promise<unknown> | null = null;
+  private readonly commitsAllPolled: boolean;
+  private isCommitDue = false;
+  /** Whether Java has polled records that are in no batch yet. */
+  private isMidPoll = false;
+  /** Whether a transaction that the task defines has records, and has yet to end. */
+  private isMidTransaction = false;
+  private isPollBlocked = false;
   private lastRetry: { readonly message: string; readonly at: number } | null = null;
 
   constructor(
     private readonly java: PluginSession,
     private readonly context: JavaSourceContext,
     private readonly services: SourceServices,
-    wantsAcknowledgements: boolean,
+    private readonly methods: TaskMethods,
   ) {
-    if (wantsAcknowledgements) this.acknowledged = (records, metadata) => this.acknowledge(records, metadata);
+    this.commitsAllPolled = methods.hasCommit && !methods.hasCommitRecord;
+    if (methods.hasCommitRecord || methods.hasCommit)
+      this.acknowledged = (records, metadata) => this.acknowledge(records, metadata);
     if (context.signal.aborted) this.stopPolling();
     context.signal.addEventListener('abort', () => this.stopPolling());
   }
@@ -80,19 +100,26 @@ class JavaSourceTask implements SourceTask, RunsInHost {
   async poll(): Promise<SourceBatch> {
     const { signal } = this.patience;
     await this.changed.until(() => this.hasRoom(), signal);
+    if (this.commitsAllPolled && !this.isMidPoll) {
+      if (this.isCommitDue && !this.isMidTransaction) return { records: [], offsets: [], storeNow: true };
+      await this.changed.until(() => this.untaken.size === 0, signal);
+    }
     let reply: WireReader;
     try {
-      reply = await (this.ahead ?? this.pollAhead());
+      reply = await (this.ahead ?? this.pollNow());
     } catch (error) {
       this.ahead = null;
       if (!isRetriable(error)) throw error;
       return this.afterRetriable(error);
     }
     this.ahead = null;
-    const isStopping = this.patienceTimer !== undefined;
-    if (!isStopping) void this.pollAhead();
+    const readsAhead = this.patienceTimer === undefined && !this.commitsAllPolled;
+    if (readsAhead) void this.pollAhead();
+    // This stays set if a record fails the task.
+    this.isMidPoll = true;
     const batch = this.readBatch(reply);
-    if (isStopping && batch.hasMore) void this.pollAhead();
+    this.isMidPoll = batch.hasMore;
+    if (!readsAhead && batch.hasMore) void this.pollAhead();
     if (batch.records.length > 0) this.lastRetry = null;
     return batch;
   }
@@ -101,13 +128,9 @@ class JavaSourceTask implements SourceTask, RunsInHost {
     return this.ahead !== null;
   }
 
-  /** Not waited for, since a task may guard `commit` with a lock that its next poll holds until there are records. */
   committed(): void {
-    if (this.lastCommit) return;
-    const commit = this.tell('commit').finally(() => {
-      if (this.lastCommit === commit) this.lastCommit = null;
-    });
-    this.lastCommit = commit;
+    this.isCommitDue = true;
+    this.commitIfSafe();
   }
 
   report(): Report {
@@ -125,6 +148,29 @@ class JavaSourceTask implements SourceTask, RunsInHost {
 
   cutOff(): void {
     this.java.session.close();
+  }
+
+  /** Not waited for, since a task may guard `commit` with a lock that its next poll holds until there are records. */
+  private commitIfSafe(): void {
+    const hasUnsent = this.keptRecords > 0 || this.isMidPoll || (this.ahead !== null && !this.isPollBlocked);
+    if (!this.isCommitDue || (this.commitsAllPolled && hasUnsent)) return;
+    this.isCommitDue = false;
+    if (this.lastCommit) return;
+    const commit = this.tell('commit').finally(() => {
+      if (this.lastCommit === commit) this.lastCommit = null;
+    });
+    this.lastCommit = commit;
+  }
+
+  private pollNow(): Promise<WireReader> {
+    const timer = setTimeout(() => {
+      this.isPollBlocked = true;
+      this.commitIfSafe();
+    }, BLOCKED_POLL_MS);
+    return this.pollAhead().finally(() => {
+      clearTimeout(timer);
+      this.isPollBlocked = false;
+    });
   }
 
   private pollAhead(): Promise<WireReader> {
@@ -171,6 +217,8 @@ class JavaSourceTask implements SourceTask, RunsInHost {
     reader.position++;
     const [ending, hasMore] = [reader.int8(), reader.bool()];
     const [endsTransaction, abortsTransaction] = [ending === Ending.COMMIT, ending === Ending.ABORT];
+    const isOpen = this.isMidTransaction || count > 0;
+    this.isMidTransaction = this.services.definesTransactions && isOpen && !endsTransaction && !abortsTransaction;
     const isPartial = hasMore && !endsTransaction && !abortsTransaction;
     return { records, offsets: readOffsets(reader), endsTransaction, abortsTransaction, isPartial, hasMore };
   }
@@ -179,8 +227,9 @@ class JavaSourceTask implements SourceTask, RunsInHost {
     const count = this.kept.get(records);
     if (count === undefined) return;
     this.keptRecords -= count;
+    this.changed.notify();
     this.lastCommit = null;
-    void this.tell('acknowledge', (out) => writeMetadata(out, metadata));
+    if (this.methods.hasCommitRecord) void this.tell('acknowledge', (out) => writeMetadata(out, metadata));
   }
 
   /** Java takes these calls in their order. The end of the host is left for the next poll to report. */
@@ -218,7 +267,8 @@ async function startTask(
   serveStoredOffsets(java.session, context);
   serveRetries(java.session, services.awaitRetry);
   const create = callOn({ location, className: config['task.class'] ?? '' }, config, { steps, definesTransactions });
-  return new JavaSourceTask(java, context, services, (await java.start('task', create, signal)).bool());
+  const reply = await java.start('task', create, signal);
+  return new JavaSourceTask(java, context, services, { hasCommitRecord: reply.bool(), hasCommit: reply.bool() });
 }
 
 /** A Java source connector, apart from its settings and validation. */

@@ -69,7 +69,7 @@ final class SourceRun implements SourceTaskContext {
     isRunning.set(true);
     task.initialize(this);
     task.start(config);
-    out.bool(acknowledgements.areWanted);
+    out.bool(acknowledgements.areWanted).bool(Overrides.find(task, "commit") != null);
   }
 
   private void poll(WireWriter out) throws InterruptedException {
